@@ -1,0 +1,276 @@
+//! Drives the product's search over simulated histories. `docs/search.md` has the figures.
+//!
+//! `cargo bench --bench search -- [TRIALS] [SECTION]`
+
+#[allow(unused)]
+#[path = "../src/model/mod.rs"]
+mod model;
+#[allow(unused)]
+#[path = "../src/search/mod.rs"]
+mod search;
+
+use std::collections::HashSet;
+use std::time::Instant;
+
+use model::{Axis, Outcome};
+use search::{Conclusion, Costs, Graph, Node, Observation, Policy, Search, Seen, Step, plan_round};
+use search::{Course, Hunt, Line, Point, Route, Target, Trial, Trials};
+
+const COMMITS: usize = 1024;
+const DEAR: Costs = Costs { build: 100.0, run: 1.0, wait: 0.0 };
+const RATES: [(f64, f64); 7] =
+    [(0.0, 1.0), (0.0, 0.5), (0.0, 0.3), (0.0, 0.1), (0.05, 0.5), (0.1, 0.9), (0.3, 0.3)];
+
+#[derive(Clone, Copy)]
+struct Case {
+    commits: usize,
+    rates: (f64, f64),
+    costs: Costs,
+    policy: Policy,
+    tests: usize,
+    culprits: usize,
+    width: usize,
+}
+
+impl Case {
+    fn new(rates: (f64, f64)) -> Self {
+        let policy = Policy::default();
+        Self { commits: COMMITS, rates, costs: DEAR, policy, tests: 1, culprits: 1, width: 1 }
+    }
+}
+
+/// Sums over trials. The ends' builds and rounds are not counted.
+#[derive(Default)]
+struct Totals {
+    trials: f64,
+    right: f64,
+    wrong: f64,
+    builds: f64,
+    most_builds: usize,
+    runs: f64,
+    rounds: f64,
+}
+
+impl Totals {
+    fn print(&self, name: &str) {
+        let [right, wrong, builds, runs, rounds] =
+            [self.right, self.wrong, self.builds, self.runs, self.rounds].map(|sum| sum / self.trials);
+        println!(
+            "{name:<38} right {:6.2}%  wrong {:5.2}%  builds {builds:5.2} (most {:2})  runs {runs:7.1}  \
+             rounds {rounds:5.2}  cost {:6.0}",
+            100.0 * right,
+            100.0 * wrong,
+            self.most_builds,
+            runs + 100.0 * builds,
+        );
+    }
+}
+
+/// Trial `seed` has this culprit here and in `scripts/bench-peers.py`.
+fn culprit_of(seed: u64, commits: usize) -> Node {
+    1 + (seed * 2_654_435_761 % 4_294_967_296 * commits as u64 / 4_294_967_296) as usize
+}
+
+fn trial(case: Case, graph: &Graph, seed: u64, totals: &mut Totals) {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut culprits = vec![culprit_of(seed, case.commits)];
+    culprits.resize_with(case.culprits, || rng.usize(1..=case.commits));
+    let mut built = HashSet::from([0, case.commits]);
+    let mut observations = vec![Vec::new(); case.tests];
+    let mut done = vec![None; case.tests];
+    let queued = case.costs.wait > 0.0;
+    let mut round = 0;
+    loop {
+        let is_built = |node| built.contains(&node);
+        let search = Search { graph, policy: &case.policy, costs: case.costs, is_built: &is_built };
+        let probes = plan_round(case.tests, case.width, queued, |test, width| {
+            if done[test].is_none() {
+                match search.next(&observations[test], width) {
+                    Step::Probe(wish) => return Some(wish),
+                    Step::Done(conclusion) => done[test] = Some(conclusion),
+                }
+            }
+            None
+        });
+        if probes.is_empty() {
+            break;
+        }
+        let at_ends = probes.iter().all(|(_, probe)| probe.at % case.commits == 0);
+        let builds = probes.iter().any(|(_, probe)| probe.builds);
+        totals.rounds += f64::from(builds || (queued && !(at_ends && built.len() == 2)));
+        for (test, probe) in probes {
+            built.insert(probe.at);
+            round += i64::from(!queued);
+            let changed = probe.at >= culprits[test % case.culprits];
+            for _ in 0..probe.runs {
+                let fails = rng.f64() < if changed { case.rates.1 } else { case.rates.0 };
+                let seen = if fails { Seen::Fail } else { Seen::Pass };
+                observations[test].push(Observation { node: probe.at, seen, round });
+                totals.runs += 1.0;
+            }
+        }
+        round += 1;
+    }
+    for (test, conclusion) in done.into_iter().enumerate() {
+        if let Some(Conclusion::Located(located)) = conclusion {
+            let right = case.rates.0 < case.rates.1 && located.suspects == [culprits[test % case.culprits]];
+            *if right { &mut totals.right } else { &mut totals.wrong } += 1.0 / case.tests as f64;
+        }
+    }
+    totals.trials += 1.0;
+    totals.builds += (built.len() - 2) as f64;
+    totals.most_builds = totals.most_builds.max(built.len() - 2);
+}
+
+fn measure(name: &str, case: Case, trials: u64) {
+    let graph = Graph::chain(case.commits + 1);
+    let mut totals = Totals::default();
+    (0..trials).for_each(|seed| trial(case, &graph, seed, &mut totals));
+    totals.print(name);
+}
+
+fn rates(trials: u64) {
+    for rates in RATES {
+        measure(&format!("rates {}, {}", rates.0, rates.1), Case::new(rates), trials);
+    }
+}
+
+fn shapes(trials: u64) {
+    let plain = Case::new((0.0, 1.0));
+    let even = Case { costs: Costs { build: 1.0, ..DEAR }, ..plain };
+    let trusting = Policy { deterministic: true, ..Policy::default() };
+    measure("run as dear as a build", even, trials);
+    measure("the same, --deterministic", Case { policy: trusting, ..even }, trials);
+    measure("nine installs", Case { commits: 8, ..plain }, trials);
+    measure("nine installs, run as dear as a build", Case { commits: 8, ..even }, trials);
+    for rate in [0.1, 0.3, 0.5, 0.8] {
+        let name = format!("two installs, both failing at {rate}");
+        measure(&name, Case { commits: 1, ..Case::new((rate, rate)) }, trials);
+    }
+    let many = Case { tests: 40, culprits: 4, ..plain };
+    measure("40 tests, 4 culprits", many, trials / 10);
+    measure("the same on 8 workers", Case { width: 8, ..many }, trials / 10);
+    for rates in [(0.0, 1.0), (0.0, 0.5)] {
+        let case = Case { costs: Costs { wait: 1000.0, ..DEAR }, width: 8, ..Case::new(rates) };
+        measure(&format!("queue, 8 jobs, rates {}, {}", rates.0, rates.1), case, trials);
+    }
+}
+
+/// One draw of noise with a standard deviation of one, outliers aside.
+fn noise(shape: &str, rng: &mut fastrand::Rng) -> f64 {
+    let normal = (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos();
+    match shape {
+        "log-normal" => (0.5 * normal).exp() / 0.6039,
+        "5% outliers" if rng.f64() < 0.05 => normal + 20.0 * rng.f64(),
+        _ => normal,
+    }
+}
+
+/// A trial is right if it names the culprit, and only that, within twelve builds.
+fn metric_trial(shape: &str, step: f64, course: &Course, seed: u64, totals: &mut Totals) {
+    let (mut rng, culprit) = (fastrand::Rng::with_seed(seed), culprit_of(seed, COMMITS));
+    let (mut trials, mut round) = (Trials::new(), 0);
+    let answers = loop {
+        let is_built = |point| trials.contains_key(&point);
+        let target = Target::Metric { exact: false, threshold: None };
+        let (ends, policy) = (course.ends(), Policy::default());
+        let hunt = Hunt { trials: &trials, ends, target, policy, costs: DEAR, is_built: &is_built, width: 1 };
+        let wish = match hunt.follow(course, false) {
+            Ok(answers) => break answers,
+            Err(wish) => wish,
+        };
+        for probe in wish.probes {
+            for _ in 0..probe.runs {
+                let value = 100.0 + noise(shape, &mut rng) + step * f64::from(probe.at.commit >= culprit);
+                round += 1;
+                let trial =
+                    Trial { outcome: Outcome::Pass, failure: None, matches: true, value: Some(value), round };
+                trials.entry(probe.at).or_default().push(trial);
+            }
+        }
+    };
+    let blamed: Vec<usize> = answers.iter().filter(|a| a.verdict.blames()).map(|a| a.after.commit).collect();
+    let builds = trials.len() - 2;
+    totals.right += f64::from(step > 0.0 && blamed == [culprit] && builds <= 12);
+    totals.wrong += f64::from(blamed.iter().any(|&commit| step == 0.0 || commit != culprit));
+    totals.trials += 1.0;
+    totals.builds += builds as f64;
+    totals.rounds += builds as f64;
+    totals.most_builds = totals.most_builds.max(builds);
+    totals.runs += round as f64;
+}
+
+fn metrics(trials: u64) {
+    let line = Line::chain((0..=COMMITS).map(|commit| Point::new(0, commit)).collect());
+    let course = Course::Single(Route { axis: Axis::Commit, named_old: line.old_end(), line });
+    for shape in ["normal", "log-normal", "5% outliers"] {
+        for step in [2.0, 0.0] {
+            let mut totals = Totals::default();
+            (0..trials).for_each(|seed| metric_trial(shape, step, &course, seed, &mut totals));
+            totals.print(&format!("metric, {shape}, step {step}"));
+        }
+    }
+}
+
+/// The slowest choice of a probe among 100,000 commits, of which a fifth are merges.
+fn large() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut parents: Vec<Vec<Node>> = vec![Vec::new()];
+    let mut main = vec![0];
+    while parents.len() < 100_000 {
+        let mut tip = main[main.len().saturating_sub(rng.usize(1..200))];
+        for _ in 0..rng.usize(1..8) {
+            parents.push(vec![tip]);
+            tip = parents.len() - 1;
+        }
+        parents.push(vec![main[main.len() - 1], tip]);
+        main.push(parents.len() - 1);
+    }
+    let graph = Graph::new(parents, 0);
+    let (culprit, policy) = (61_803, Policy::default());
+    let (mut observations, mut built, mut slowest) = (Vec::new(), HashSet::new(), 0.0_f64);
+    let conclusion = loop {
+        let is_built = |node| built.contains(&node);
+        let search = Search { graph: &graph, policy: &policy, costs: DEAR, is_built: &is_built };
+        let start = Instant::now();
+        let step = search.next(&observations, 1);
+        slowest = slowest.max(start.elapsed().as_secs_f64());
+        match step {
+            Step::Done(conclusion) => break conclusion,
+            Step::Probe(wish) => {
+                for probe in wish.probes {
+                    built.insert(probe.at);
+                    let seen = if graph.ancestors(probe.at)[culprit] { Seen::Fail } else { Seen::Pass };
+                    observations.push(Observation { node: probe.at, seen, round: observations.len() as i64 });
+                }
+            }
+        }
+    };
+    let right = matches!(conclusion, Conclusion::Located(located) if located.suspects == [culprit]);
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown");
+    println!(
+        "100,000 commits with merges: right {right}, {} builds, slowest choice {:.0} ms, peak memory {}",
+        built.len() - 2,
+        1000.0 * slowest,
+        peak.trim(),
+    );
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let trials = arguments.first().and_then(|word| word.parse().ok()).unwrap_or(2000);
+    let wanted = |section: &str| arguments.get(1).is_none_or(|word| word == section);
+    if wanted("rates") {
+        rates(trials);
+    }
+    if wanted("shapes") {
+        shapes(trials);
+    }
+    if wanted("metrics") {
+        metrics(trials);
+    }
+    if wanted("large") {
+        large();
+    }
+}

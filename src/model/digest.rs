@@ -1,0 +1,20 @@
+//! Content keys, for the build cache and for telling whether stored results still apply.
+
+use serde::Serialize;
+
+fn hash(value: &impl Serialize) -> blake3::Hash {
+    let mut hasher = blake3::Hasher::new();
+    // Only a path that is not UTF-8 fails to serialise, and those are refused on the way in.
+    let _ = serde_json::to_writer(&mut hasher, value);
+    hasher.finalize()
+}
+
+/// Twenty hexadecimal digits.
+pub fn digest(value: &impl Serialize) -> String {
+    hash(value).to_hex()[..20].to_string()
+}
+
+/// A key of 47 bits, which SQLite stores in six bytes. It only tells apart attempts of one test.
+pub fn basis_of(value: &impl Serialize) -> i64 {
+    hash(value).as_bytes()[..6].iter().fold(0, |key, &byte| key << 8 | i64::from(byte)) >> 1
+}

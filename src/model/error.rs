@@ -1,0 +1,77 @@
+//! An error says what went wrong, where, and what to do. Its kind decides the exit code.
+
+use std::fmt::Display;
+use std::path::Path;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// Bad usage or input.
+    Input,
+    /// The machine or an install is unfit.
+    Unfit,
+    Interrupted,
+    /// Whoever read our output has stopped reading.
+    ClosedPipe,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub kind: ErrorKind,
+    pub message: String,
+    pub details: Vec<String>,
+    pub hints: Vec<String>,
+}
+
+impl Error {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), details: Vec::new(), hints: Vec::new() }
+    }
+
+    pub fn input(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Input, message)
+    }
+
+    pub fn unfit(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::Unfit, message)
+    }
+
+    pub fn interrupted() -> Self {
+        Self::new(ErrorKind::Interrupted, "interrupted")
+    }
+
+    pub fn unreadable(path: &Path, cause: impl Display) -> Self {
+        Self::input(format!("cannot read {}: {cause}", path.display()))
+    }
+
+    pub fn detail(mut self, text: impl AsRef<str>) -> Self {
+        self.details.extend(text.as_ref().lines().filter(|line| !line.trim().is_empty()).map(String::from));
+        self
+    }
+
+    pub fn hint(mut self, hint: impl Into<String>) -> Self {
+        self.hints.push(hint.into());
+        self
+    }
+
+    /// Adds a hint that names the candidates closest to `typed`, if any is close.
+    pub fn suggest<'a>(self, typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        match super::text::near_misses(typed, candidates).as_slice() {
+            [] => self,
+            near => self.hint(format!("did you mean `{}`?", near.join("` or `"))),
+        }
+    }
+}
+
+/// Turns a failure of the system into an error that names the action and the path.
+pub trait OrUnfit<T> {
+    fn or_unfit(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Display> OrUnfit<T> for std::result::Result<T, E> {
+    fn or_unfit(self, action: &str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::unfit(format!("cannot {action} {}: {cause}", path.display())))
+    }
+}

@@ -1,0 +1,64 @@
+//! The product's words, as types.
+
+mod attempt;
+mod bisection;
+mod change;
+mod digest;
+mod error;
+mod finding;
+mod outcome;
+mod process;
+pub mod stats;
+mod test;
+pub mod text;
+mod version;
+
+pub use attempt::{Attempt, Better, Context, Kernel, Measure, RESOURCES, Run};
+pub use bisection::{Bisection, Mark, Marked, Request, Selection, State, Threshold};
+pub use change::{Change, Happened};
+pub use digest::{basis_of, digest};
+pub use error::{Error, ErrorKind, OrUnfit, Result};
+pub use finding::{Axis, Blame, Finding, LaterStep, ProbeRow, Shift, Side, Verdict};
+pub use outcome::{Failure, Kind, Outcome};
+pub use process::{Capture, Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia};
+pub use test::{Action, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe, SignatureRule};
+pub use test::{Targets, Test, requirement};
+pub use version::Version;
+
+/// Declares an enum whose variants have fixed names in JSON, SQL and the terminal.
+macro_rules! words {
+    ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        pub enum $name {
+            $($(#[$doc])* #[serde(rename = $word)] $variant,)+
+        }
+
+        impl $name {
+            pub fn word(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $word,)+
+                }
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(self.word())
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = String;
+
+            fn from_str(word: &str) -> std::result::Result<Self, String> {
+                match word {
+                    $($word => Ok(Self::$variant),)+
+                    _ => Err(format!("`{word}` is not one of {}", [$($word),+].join(", "))),
+                }
+            }
+        }
+    };
+}
+pub(crate) use words;

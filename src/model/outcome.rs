@@ -1,0 +1,88 @@
+//! What one attempt showed.
+
+use serde::{Deserialize, Serialize};
+
+use super::words;
+
+words! {
+    /// An observation. Whether it was expected, new or flaky is judged when reading.
+    Outcome {
+        Pass = "pass",
+        /// Exited non-zero.
+        Fail = "fail",
+        /// Died of a signal.
+        Crash = "crash",
+        Timeout = "timeout",
+        BuildFail = "build-fail",
+        /// Compiled, with no GPU to run on.
+        Built = "built",
+        Skip = "skip",
+        Disabled = "disabled",
+        /// Says nothing about the test.
+        Error = "error",
+    }
+}
+
+impl Outcome {
+    /// In the order of their codes in the database.
+    pub const ALL: [Self; 9] = [
+        Self::Pass,
+        Self::Fail,
+        Self::Crash,
+        Self::Timeout,
+        Self::BuildFail,
+        Self::Built,
+        Self::Skip,
+        Self::Disabled,
+        Self::Error,
+    ];
+
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Fail | Self::Crash | Self::Timeout | Self::BuildFail)
+    }
+
+    /// Whether it says anything about the test.
+    pub fn is_real(self) -> bool {
+        !matches!(self, Self::Skip | Self::Disabled | Self::Error)
+    }
+}
+
+words! {
+    /// A failure's family.
+    Kind {
+        BuildError = "build-error",
+        CompilerCrash = "compiler-crash",
+        WrongResult = "wrong-result",
+        GpuFault = "gpu-fault",
+        HsaError = "hsa-error",
+        Sanitizer = "sanitizer",
+        Signal = "signal",
+        Hang = "hang",
+        Setup = "setup",
+        Machine = "machine",
+    }
+}
+
+impl Kind {
+    pub fn is_of_build(self) -> bool {
+        matches!(self, Self::BuildError | Self::CompilerCrash)
+    }
+
+    /// Whether it speaks of the surroundings and not of the test.
+    pub fn is_error(self) -> bool {
+        matches!(self, Self::Setup | Self::Machine)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: Kind,
+    /// The telling line, without what varies between occurrences.
+    pub signature: String,
+}
+
+impl Failure {
+    pub fn new(kind: Kind, signature: impl Into<String>) -> Self {
+        Self { kind, signature: signature.into() }
+    }
+}

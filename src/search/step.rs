@@ -1,0 +1,215 @@
+//! One step of the search: from the evidence to the next probes, or to a conclusion.
+
+use super::choose::{cuts, rank};
+use super::evidence::{Evidence, Observation, Seen};
+use super::graph::Node;
+use super::posterior::{Posterior, chance_of_no_change};
+use super::{Conclusion, Doubt, Located, Probe, Search, Step, Wish};
+
+/// Above this chance of no change, the ends are compared before anything else is built.
+const DOUBT_OF_ENDS: f64 = 0.05;
+/// No node runs more often than this many times `tries`.
+const PATIENCE: u32 = 30;
+
+impl Search<'_> {
+    /// What to do next, with up to `width` builds at once.
+    pub fn next(&self, observations: &[Observation], width: usize) -> Step {
+        let mut evidence = Evidence::count(self.graph, observations);
+        if let Some(step) = self.test_ends(&evidence) {
+            return step;
+        }
+        evidence.drop_episodes(self.graph, self.policy);
+        let posterior = Posterior::new(&evidence, self.policy);
+        if let Some(step) = self.compare_ends(&evidence, &posterior) {
+            return step;
+        }
+        let suspects = posterior.suspects(self.policy.confidence);
+        let wanted = match self.locate(&evidence, &posterior, observations, width) {
+            Ok(located) => return Step::Done(Conclusion::Located(located)),
+            Err(wanted) => wanted,
+        };
+        let worn = |&node: &Node| evidence.tally(node).runs() >= PATIENCE * self.policy.tries;
+        if wanted.is_empty() || wanted.iter().any(worn) {
+            return Step::Done(Conclusion::Inconclusive(Doubt::Unsettled(suspects)));
+        }
+        self.wish(wanted, suspects)
+    }
+
+    fn wish(&self, nodes: Vec<Node>, suspects: Vec<Node>) -> Step {
+        let runs = self.repeats();
+        let probe = |at| Probe { at, runs, builds: !(self.is_built)(at) };
+        Step::Probe(Wish { probes: nodes.into_iter().map(probe).collect(), suspects })
+    }
+
+    /// Behind a queue, a probe may as well spend a fraction of the wait on repeats.
+    fn repeats(&self) -> u32 {
+        if self.policy.deterministic || self.costs.wait == 0.0 {
+            return 1;
+        }
+        ((self.costs.wait + self.costs.build) / (16.0 * self.costs.run)).clamp(1.0, 64.0) as u32
+    }
+
+    pub(super) fn cost_of_reaching(&self, node: Node) -> f64 {
+        self.costs.wait + if (self.is_built)(node) { 0.0 } else { self.costs.build }
+    }
+
+    fn wish_ends(&self, ends: Vec<Node>) -> Option<Step> {
+        (!ends.is_empty()).then(|| self.wish(ends, self.graph.candidates().collect()))
+    }
+
+    fn ends(&self) -> (Node, Node) {
+        self.policy.healthy_and_sick(self.graph.old_end(), self.graph.new_end())
+    }
+
+    fn test_ends(&self, evidence: &Evidence) -> Option<Step> {
+        let (healthy, sick) = self.ends();
+        let untried = [sick, healthy].into_iter().filter(|&end| evidence.is_untried(end));
+        if let Some(step) = self.wish_ends(untried.collect()) {
+            return Some(step);
+        }
+        let at_sick = evidence.tally(sick);
+        if at_sick.failures == 0 && !evidence.is_untestable(sick) {
+            if self.policy.deterministic || at_sick.runs() >= self.policy.first_tries {
+                return Some(Step::Done(Conclusion::NotReproduced));
+            }
+            return self.wish_ends(vec![sick]);
+        }
+        let doubt = if let Some(end) = [sick, healthy].into_iter().find(|&end| evidence.is_untestable(end)) {
+            Doubt::EndUntestable(end)
+        } else if self.policy.deterministic {
+            let mut nodes = evidence.probed.iter();
+            Doubt::Contradiction(*nodes.find(|(_, probed)| probed.tally.is_mixed())?.0)
+        } else {
+            return None;
+        };
+        Some(Step::Done(Conclusion::Inconclusive(doubt)))
+    }
+
+    fn compare_ends(&self, evidence: &Evidence, posterior: &Posterior) -> Option<Step> {
+        let (healthy, sick) = self.ends();
+        let no_change = Some(Step::Done(Conclusion::NoChange));
+        if self.policy.deterministic {
+            return no_change.filter(|_| evidence.tally(healthy).failures > 0);
+        }
+        let by_ends = chance_of_no_change(evidence.tally(healthy), evidence.tally(sick));
+        if by_ends >= self.policy.confidence {
+            return no_change;
+        }
+        if by_ends.max(posterior.no_change) <= DOUBT_OF_ENDS {
+            return None;
+        }
+        let runs = |end: Node| evidence.tally(end).runs();
+        let mut short: Vec<Node> = vec![healthy, sick];
+        short.retain(|&end| runs(end) < 2 * self.policy.tries);
+        if self.costs.wait == 0.0 && (self.is_built)(healthy) == (self.is_built)(sick) {
+            short = Vec::from_iter(short.into_iter().min_by_key(|&end| runs(end)));
+        } else if self.costs.wait == 0.0 && short.len() == 2 {
+            // Only one end is built at a time: finish a batch there before paying for the other.
+            let (here, there) = if (self.is_built)(sick) { (sick, healthy) } else { (healthy, sick) };
+            short = vec![if runs(here) < 4 * runs(there) { here } else { there }];
+        }
+        self.wish_ends(short).or(no_change.filter(|_| by_ends > 0.5 || posterior.no_change > 0.9))
+    }
+
+    /// The place of the change, or the nodes to probe in order to find it.
+    fn locate(
+        &self,
+        evidence: &Evidence,
+        posterior: &Posterior,
+        observations: &[Observation],
+        width: usize,
+    ) -> Result<Located, Vec<Node>> {
+        if !evidence.doubtful.is_empty() {
+            return Err(evidence.doubtful.clone());
+        }
+        let top = posterior.classes.first().ok_or_else(Vec::new)?;
+        // Equal rates get a hundredth of the allowed doubt: that mistake blames someone for a flake.
+        let sure = top.probability >= self.policy.confidence
+            && posterior.no_change <= (1.0 - self.policy.confidence) / 100.0;
+        let mass = posterior.mass(&evidence.weights, top.probability / 4.0);
+        let mut fresh = cuts(self.graph, evidence, &mass, width);
+        if sure && fresh.is_empty() {
+            let checks = self.checks(evidence, observations, &top.members);
+            if !checks.is_empty() {
+                return Err(checks);
+            }
+            return Ok(self.located(evidence, &top.members, top.probability));
+        }
+        if self.policy.deterministic {
+            return Err(fresh);
+        }
+        let mut known: Vec<Node> = evidence.probed.keys().copied().collect();
+        if self.costs.wait > 0.0 {
+            // Spare places in a round cost nothing, and may save the round of checks.
+            let (before, after) = self.bounds(evidence, &top.members);
+            known.retain(|node| ![before, after].contains(node));
+            fresh.extend([before, after]);
+            if !sure {
+                fresh.extend(rank(self, evidence, posterior, &known));
+            }
+            fresh.truncate(width);
+            return Err(fresh);
+        }
+        known.extend(fresh.get(fresh.len() / 2));
+        // Builds made for other tests cost nothing more.
+        let free = |&node: &Node| mass[node] > 0.0 && (self.is_built)(node) && evidence.is_untried(node);
+        known.extend((0..self.graph.len()).filter(free).take(64));
+        let best = rank(self, evidence, posterior, &known)[0];
+        Err(if fresh.contains(&best) { fresh } else { vec![best] })
+    }
+
+    /// What must still be seen before the blame is laid: the culprit and its parents themselves,
+    /// with a pass on the healthy side between two failures on the sick side. Without that pass,
+    /// a machine that fell ill during the search looks just like a culprit.
+    fn checks(&self, evidence: &Evidence, observations: &[Observation], suspects: &[Node]) -> Vec<Node> {
+        let (before, after) = self.bounds(evidence, suspects);
+        let mut parents = vec![before];
+        if let [culprit] = *suspects {
+            let mut direct = self.graph.parents(culprit).to_vec();
+            direct.retain(|&parent| !evidence.is_untestable(parent));
+            let untried = direct.iter().chain(suspects).filter(|&&node| evidence.is_untried(node));
+            if let Some(&node) = untried.into_iter().next() {
+                return vec![node];
+            }
+            if !direct.is_empty() {
+                parents = direct;
+            }
+        }
+        if self.policy.deterministic {
+            return Vec::new();
+        }
+        let rounds = |node: Node, seen: Seen| {
+            let matching = observations.iter().filter(move |o| o.node == node && o.seen == seen);
+            matching.map(|observation| observation.round)
+        };
+        for parent in parents {
+            let (healthy, sick) = self.policy.healthy_and_sick(parent, after);
+            let first_failure = rounds(sick, Seen::Fail).min();
+            let pass = rounds(healthy, Seen::Pass).filter(|&round| Some(round) >= first_failure).min();
+            let wanted = match (first_failure, pass) {
+                (Some(_), None) => healthy,
+                (Some(_), Some(pass)) if rounds(sick, Seen::Fail).any(|round| round >= pass) => continue,
+                _ => sick,
+            };
+            return if self.costs.wait > 0.0 { vec![healthy, sick] } else { vec![wanted] };
+        }
+        Vec::new()
+    }
+
+    /// The nearest probed nodes before all the suspects, and after them all.
+    fn bounds(&self, evidence: &Evidence, suspects: &[Node]) -> (Node, Node) {
+        let mut probed = evidence.probed.iter();
+        let after = probed.find(|(_, probed)| suspects.iter().all(|&node| probed.ancestors[node]));
+        let after = after.map_or(self.graph.new_end(), |(&node, _)| node);
+        let first_parent = self.graph.parents(suspects[0]).first().copied();
+        let below = self.graph.ancestors(suspects[0]);
+        let nearest = evidence.probed.keys().rev().find(|&&node| node != suspects[0] && below[node]);
+        let before = first_parent.filter(|parent| evidence.probed.contains_key(parent));
+        (before.or(nearest.copied()).unwrap_or(self.graph.old_end()), after)
+    }
+
+    fn located(&self, evidence: &Evidence, suspects: &[Node], confidence: f64) -> Located {
+        let (before, after) = self.bounds(evidence, suspects);
+        Located { suspects: suspects.to_vec(), before, after, confidence, episode: evidence.episode }
+    }
+}
