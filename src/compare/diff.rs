@@ -1,0 +1,169 @@
+//! Two sets of attempts side by side: two releases, two commits or two runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::{Cell, group_by, latest, target};
+use crate::model::stats::{median, rank_excess};
+use crate::model::{Attempt, Change, Context, Happened, Kernel, RESOURCES, Shift};
+
+/// One kernel's resources on either side, in the order of [`RESOURCES`].
+#[derive(Serialize)]
+pub struct KernelPair {
+    pub test: String,
+    pub kernel: String,
+    pub before: Option<BTreeMap<&'static str, u64>>,
+    pub after: Option<BTreeMap<&'static str, u64>>,
+    pub same_code: bool,
+}
+
+#[derive(Serialize)]
+pub struct Setting {
+    pub name: String,
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Diff {
+    pub changes: Vec<Change>,
+    /// How many tests are on both sides.
+    pub compared: usize,
+    pub environment: Vec<Setting>,
+    pub kernels: Vec<KernelPair>,
+    /// The attempts whose logs are worth comparing.
+    #[serde(skip)]
+    pub telling: Vec<(i64, i64)>,
+}
+
+/// A context as names and values, without what is unknown.
+pub fn settings(context: &Context) -> Vec<(String, String)> {
+    let named = [
+        ("rocm", context.rocm.clone()),
+        ("fingerprint", context.fingerprint.clone()),
+        ("runtime", context.runtime.clone()),
+        (
+            "commit",
+            context
+                .commit
+                .as_ref()
+                .map(|id| if context.dirty { format!("{id}, with uncommitted changes") } else { id.clone() }),
+        ),
+        ("arch", context.arch.clone()),
+        ("variant", context.variant.clone()),
+        ("host", context.host.clone()),
+        ("device", context.device.clone()),
+        ("driver", context.driver.clone()),
+        ("firmware", context.firmware.clone()),
+        ("launcher", context.launcher.clone()),
+        ("libraries", Some(context.libraries.join(" ")).filter(|list| !list.is_empty())),
+    ];
+    let known = named.into_iter().filter_map(|(name, value)| Some((name.to_string(), value?)));
+    known.chain(context.environment.clone()).collect()
+}
+
+pub fn differences(before: &Context, after: &Context) -> Vec<Setting> {
+    let [before, after] = [before, after].map(|context| BTreeMap::from_iter(settings(context)));
+    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    let setting = |name: &String| Setting {
+        name: name.clone(),
+        before: before.get(name).cloned(),
+        after: after.get(name).cloned(),
+    };
+    names.into_iter().map(setting).filter(|setting| setting.before != setting.after).collect()
+}
+
+/// A resource counts whenever it differs. A measured metric counts only beyond its noise.
+fn shifts(before: &[&Attempt], after: &[&Attempt], kernel: Option<&str>) -> Vec<Shift> {
+    let values = |attempts: &[&Attempt], name: &str| -> Vec<f64> {
+        attempts.iter().filter_map(|attempt| Some(attempt.measure(name, kernel)?.value)).collect()
+    };
+    let shift = |name: &str| {
+        let (old, new) = (values(before, name), values(after, name));
+        let (before, after) = (median(&old), median(&new));
+        let is_clear = RESOURCES.contains(&name)
+            || (rank_excess(&old, &new).abs() > 2.5 && (after - before).abs() > 0.02 * before.abs());
+        (is_clear && (after - before).abs() > 0.0).then(|| Shift { name: name.to_string(), before, after })
+    };
+    let names: BTreeSet<&str> =
+        after.iter().flat_map(|attempt| attempt.metrics(kernel).into_keys()).collect();
+    names
+        .into_iter()
+        .filter(|name| !["build_seconds", "code_size", "sgprs"].contains(name))
+        .filter_map(shift)
+        .collect()
+}
+
+fn kernel_pairs(before: &Attempt, after: &Attempt, glob: Option<&str>) -> Vec<KernelPair> {
+    let (Some(old), Some(new)) = (&before.kernels, &after.kernels) else { return Vec::new() };
+    let wanted = |kernel: &&Kernel| !kernel.helper && glob.is_none_or(|glob| kernel.is_named(glob));
+    let [old, new] = [old, new].map(|kernels| {
+        BTreeMap::from_iter(kernels.iter().filter(wanted).map(|kernel| (&kernel.name, kernel)))
+    });
+    let pair = |name: &&String| {
+        let [was, is] = [&old, &new].map(|kernels| kernels.get(name));
+        let resources = |kernel: &&Kernel| RESOURCES.into_iter().zip(kernel.resources()).collect();
+        let same_code = was.map(|kernel| &kernel.code) == is.map(|kernel| &kernel.code);
+        KernelPair {
+            test: after.test.clone(),
+            kernel: name.to_string(),
+            before: was.map(resources),
+            after: is.map(resources),
+            same_code,
+        }
+    };
+    old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().map(pair).collect()
+}
+
+impl Diff {
+    /// Tests are paired by name, and by whatever else varies within a side.
+    pub fn of(before: &[Attempt], after: &[Attempt], kernel: Option<&str>) -> Self {
+        let varies = |part: fn(&Attempt) -> String| {
+            [before, after].iter().any(|side| side.iter().any(|attempt| part(attempt) != part(&side[0])))
+        };
+        let parts: [fn(&Attempt) -> String; 3] =
+            [target, super::history::release, |attempt| attempt.run.suite.clone()];
+        let shared = |part: &fn(&Attempt) -> String| {
+            let old: BTreeSet<String> = before.iter().map(part).collect();
+            varies(*part) && after.iter().any(|attempt| old.contains(&part(attempt)))
+        };
+        let parts: Vec<_> = parts.into_iter().filter(shared).collect();
+        let key = |attempt: &Attempt| {
+            (attempt.test.clone(), parts.iter().map(|part| part(attempt)).collect::<Vec<_>>())
+        };
+        let [old, new] = [before, after]
+            .map(|side| group_by(side.iter().filter(|attempt| attempt.context.runtime.is_none()), key));
+        let mut diff = Self::default();
+        for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
+            let [was, is] =
+                [&old, &new].map(|side| side.get(key).map(|attempts| latest(attempts)).unwrap_or_default());
+            match (Cell::of(was.clone()), Cell::of(is.clone())) {
+                (Some(before), Some(after)) => {
+                    if diff.compared == 0 {
+                        diff.environment = differences(&before.telling.context, &after.telling.context);
+                    }
+                    diff.compared += 1;
+                    diff.telling.push((before.telling.id, after.telling.id));
+                    diff.changes.extend(
+                        after.change_from(&before).map(|change| Change::shown_by(change, after.telling)),
+                    );
+                    let moved = |shift| Change {
+                        metric: Some(shift),
+                        ..Change::shown_by(Happened::Metric, after.telling)
+                    };
+                    diff.changes.extend(shifts(&was, &is, kernel).into_iter().map(moved));
+                    diff.kernels.extend(kernel_pairs(before.telling, after.telling, kernel));
+                }
+                (Some(before), None) => {
+                    diff.changes.push(Change::shown_by(Happened::Vanished, before.telling))
+                }
+                (_, after) => {
+                    diff.changes.extend(after.map(|after| Change::shown_by(Happened::New, after.telling)))
+                }
+            }
+        }
+        diff.changes.sort_by_key(|change| change.change);
+        diff
+    }
+}

@@ -1,0 +1,196 @@
+//! One test over releases and time.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Cell, Standing, footing, group_by, target};
+use crate::model::stats::median;
+use crate::model::{Attempt, Happened, Measure};
+
+/// A place where the outcome changed: between two releases, or over time on one.
+#[derive(Clone, Debug, Serialize)]
+pub struct Turn {
+    pub test: String,
+    pub suite: String,
+    /// The arch and the variant.
+    pub target: String,
+    pub change: Happened,
+    pub over_time: bool,
+    pub from: String,
+    pub to: String,
+    pub before: String,
+    pub after: String,
+    pub signature: Option<String>,
+    pub time: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Flakiness {
+    pub target: String,
+    pub rocm: Option<String>,
+    pub failures: usize,
+    pub runs: usize,
+}
+
+pub struct History<'a> {
+    /// Arch and variant, after the suite where there are several.
+    pub columns: Vec<String>,
+    several_suites: bool,
+    /// Releases, oldest first, each with its latest result in each column.
+    pub rows: Vec<(String, Vec<Option<Cell<'a>>>)>,
+    pub turns: Vec<Turn>,
+    pub flakiness: Vec<Flakiness>,
+    /// One cell for each run in each configuration, oldest first.
+    pub timeline: Vec<Cell<'a>>,
+}
+
+pub fn release(attempt: &Attempt) -> String {
+    attempt.context.rocm.clone().unwrap_or("no ROCm".into())
+}
+
+/// "2026-03-01 on 6.4.3 at 1a2b3c4d5e".
+pub fn moment(attempt: &Attempt) -> String {
+    let on = attempt.context.rocm.as_ref().map_or(String::new(), |name| format!(" on {name}"));
+    let at = attempt.context.revision().map_or(String::new(), |revision| format!(" at {revision}"));
+    format!("{}{on}{at}", attempt.time.strftime("%Y-%m-%d"))
+}
+
+/// A bisection visits old commits, which says nothing of how things stand.
+pub fn without_probes<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
+    let usual: Vec<&Attempt> =
+        attempts.iter().copied().filter(|attempt| attempt.run.command != "start").collect();
+    let Some(last) = usual.last() else { return attempts.to_vec() };
+    let is_current = |attempt: &&Attempt| {
+        attempt.run.command != "start"
+            || (attempt.time >= last.time && attempt.context.commit == last.context.commit)
+    };
+    attempts.iter().copied().filter(is_current).collect()
+}
+
+fn sittings<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Cell<'a>> {
+    let groups = group_by(attempts, |attempt| (attempt.run.started, footing(attempt)));
+    let mut cells: Vec<Cell> = groups.into_values().filter_map(Cell::of).collect();
+    cells.sort_by_key(|cell| (cell.telling.time, cell.telling.id));
+    cells
+}
+
+fn turns(cells: &[Cell], column: &str, over_time: bool) -> Vec<Turn> {
+    let real: Vec<&Cell> = cells.iter().filter(|cell| cell.standing().is_some()).collect();
+    let name = if over_time { moment } else { release };
+    let turn = |pair: &[&Cell]| {
+        let (before, after) = (pair[0], pair[1]);
+        let failed_anew =
+            before.standing() == after.standing() && before.telling.kind() != after.telling.kind();
+        let steadied = (before.standing(), after.standing())
+            == (Some(Standing::Flaky), Some(Standing::Passing))
+            && !over_time;
+        Some(Turn {
+            change: after
+                .change_from(before)
+                .or(failed_anew.then_some(Happened::Broke))
+                .or(steadied.then_some(Happened::Fixed))?,
+            test: after.telling.test.clone(),
+            suite: after.telling.run.suite.clone(),
+            target: column.to_string(),
+            over_time,
+            from: name(before.telling),
+            to: name(after.telling),
+            before: before.label(),
+            after: after.label(),
+            signature: after.telling.signature().map(String::from),
+            time: after.telling.time,
+        })
+    };
+    real.windows(2).filter_map(turn).collect()
+}
+
+fn column(attempt: &Attempt, with_suite: bool) -> String {
+    if with_suite { format!("{}: {}", attempt.run.suite, target(attempt)) } else { target(attempt) }
+}
+
+impl<'a> History<'a> {
+    pub fn column_of(&self, attempt: &Attempt) -> String {
+        column(attempt, self.several_suites)
+    }
+
+    /// `attempts` are one test's, oldest first.
+    pub fn of(attempts: &'a [Attempt]) -> Self {
+        let own = || attempts.iter().filter(|attempt| attempt.context.runtime.is_none());
+        let suites: BTreeSet<&str> = own().map(|attempt| attempt.run.suite.as_str()).collect();
+        let several_suites = suites.len() > 1;
+        let by_column = group_by(own(), |attempt| column(attempt, several_suites));
+        let mut rows = BTreeMap::new();
+        let (mut all_turns, mut flakiness) = (Vec::new(), Vec::new());
+        for (at, (column, attempts)) in by_column.iter().enumerate() {
+            let mut across = Vec::new();
+            for (key, attempts) in group_by(attempts.iter().copied(), |attempt| {
+                (&attempt.context.rocm_version, &attempt.context.rocm)
+            }) {
+                let current = without_probes(&attempts);
+                let cell = Cell::latest(&current);
+                rows.entry(key).or_insert_with(|| (release(attempts[0]), vec![None; by_column.len()])).1
+                    [at] = cell;
+                across.extend(cell);
+                all_turns.extend(turns(
+                    &sittings(current.into_iter().filter(|attempt| attempt.run.command != "start")),
+                    column,
+                    true,
+                ));
+                let alike = group_by(attempts.iter().copied(), footing).into_values().filter_map(Cell::of);
+                let mixed: Vec<Cell> =
+                    alike.filter(|cell| cell.standing() == Some(Standing::Flaky)).collect();
+                let (failures, passes) =
+                    mixed.iter().fold((0, 0), |sum, cell| (sum.0 + cell.failures, sum.1 + cell.passes));
+                flakiness.extend((failures > 0).then(|| Flakiness {
+                    target: column.clone(),
+                    rocm: key.1.clone(),
+                    failures,
+                    runs: failures + passes,
+                }));
+            }
+            all_turns.extend(turns(&across, column, false));
+        }
+        Self {
+            several_suites,
+            columns: by_column.into_keys().collect(),
+            rows: rows.into_values().collect(),
+            turns: all_turns,
+            flakiness,
+            timeline: sittings(own()),
+        }
+    }
+}
+
+/// One metric's median in each run and configuration, by arch and variant. Releases come in
+/// order, and within one, time.
+pub fn trends<'a>(
+    attempts: &'a [Attempt],
+    name: &str,
+    kernel: Option<&str>,
+) -> BTreeMap<String, Vec<(&'a Attempt, Measure)>> {
+    let measured = attempts
+        .iter()
+        .filter(|attempt| attempt.context.runtime.is_none() && attempt.measure(name, kernel).is_some());
+    let trend = |attempts: Vec<&'a Attempt>| {
+        let by_release = group_by(attempts, |attempt| attempt.context.release()).into_values();
+        let groups = by_release.flat_map(|attempts| {
+            group_by(without_probes(&attempts), |attempt| (attempt.run.started, footing(attempt)))
+                .into_values()
+        });
+        let point = |group: Vec<&'a Attempt>| {
+            let measures: Vec<Measure> =
+                group.iter().filter_map(|attempt| attempt.measure(name, kernel)).collect();
+            (
+                group[0],
+                Measure {
+                    value: median(&measures.iter().map(|measure| measure.value).collect::<Vec<_>>()),
+                    ..measures[0]
+                },
+            )
+        };
+        groups.map(point).collect()
+    };
+    group_by(measured, target).into_iter().map(|(target, attempts)| (target, trend(attempts))).collect()
+}

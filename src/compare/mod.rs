@@ -1,0 +1,124 @@
+//! Judgements over attempts: what is flaky, what changed, and which failures belong together.
+
+pub mod diff;
+pub mod groups;
+pub mod history;
+pub mod night;
+
+use std::collections::BTreeMap;
+
+use crate::model::{Attempt, Happened, Outcome, words};
+
+words! {
+    Standing {
+        Passing = "pass",
+        Failing = "fail",
+        Flaky = "flaky",
+        /// Compiled and never run.
+        Built = "built",
+    }
+}
+
+impl Standing {
+    /// What a move from one standing to another is called, if it is news.
+    pub fn change(before: Self, after: Self, built_before: bool) -> Option<Happened> {
+        match (before, after) {
+            (Self::Passing | Self::Flaky, Self::Failing) => Some(Happened::Broke),
+            (Self::Failing, Self::Passing) => Some(Happened::Fixed),
+            (Self::Passing | Self::Failing, Self::Flaky) => Some(Happened::Flaky),
+            // Where nothing runs, only the build can break or be fixed.
+            (Self::Failing, Self::Built) if !built_before => Some(Happened::Fixed),
+            _ => None,
+        }
+    }
+}
+
+/// The attempts of one test that ought to agree, taken together.
+#[derive(Clone, Copy)]
+pub struct Cell<'a> {
+    /// The one that says most: the latest failure, else the latest real outcome, else the latest.
+    pub telling: &'a Attempt,
+    pub passes: usize,
+    pub failures: usize,
+}
+
+impl<'a> Cell<'a> {
+    pub fn of(attempts: impl IntoIterator<Item = &'a Attempt>) -> Option<Self> {
+        let (mut passes, mut failures) = (0, 0);
+        let counted = attempts.into_iter().inspect(|attempt| {
+            passes += usize::from(attempt.outcome == Outcome::Pass);
+            failures += usize::from(attempt.outcome.is_failure());
+        });
+        let weight = |outcome: Outcome| (outcome.is_failure(), outcome == Outcome::Pass, outcome.is_real());
+        let telling = counted.max_by_key(|attempt| (weight(attempt.outcome), attempt.time))?;
+        Some(Self { telling, passes, failures })
+    }
+
+    /// Of attempts in time order, those made on the same footing as the latest real one.
+    pub fn latest(attempts: &[&'a Attempt]) -> Option<Self> {
+        Self::of(latest(attempts))
+    }
+
+    pub fn standing(&self) -> Option<Standing> {
+        match (self.passes, self.failures) {
+            (0, 0) => (self.telling.outcome == Outcome::Built).then_some(Standing::Built),
+            (_, 0) => Some(Standing::Passing),
+            (0, _) => Some(Standing::Failing),
+            _ => Some(Standing::Flaky),
+        }
+    }
+
+    pub fn change_from(&self, before: &Self) -> Option<Happened> {
+        if before.standing() == Some(Standing::Built) && self.telling.outcome == Outcome::BuildFail {
+            return Some(Happened::Broke);
+        }
+        Standing::change(before.standing()?, self.standing()?, before.telling.outcome != Outcome::BuildFail)
+    }
+
+    /// "pass", "crash", or "flaky 2/10".
+    pub fn label(&self) -> String {
+        match self.standing() {
+            Some(Standing::Flaky) => format!("flaky {}/{}", self.failures, self.passes + self.failures),
+            _ => self.telling.outcome.to_string(),
+        }
+    }
+}
+
+/// Equal for attempts between which nothing that we know of has changed.
+pub fn footing(attempt: &Attempt) -> impl Ord + std::hash::Hash {
+    let context = &attempt.context;
+    let basis = attempt.basis.ok_or(&attempt.run.uid);
+    (
+        &context.rocm,
+        &context.commit,
+        &context.arch,
+        &context.variant,
+        &context.driver,
+        &context.firmware,
+        basis,
+    )
+}
+
+pub fn latest<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
+    let last = attempts.iter().rfind(|attempt| attempt.outcome != Outcome::Error).or(attempts.last());
+    attempts
+        .iter()
+        .copied()
+        .filter(|attempt| last.is_some_and(|last| footing(last) == footing(attempt)))
+        .collect()
+}
+
+pub fn group_by<'a, K: Ord>(
+    attempts: impl IntoIterator<Item = &'a Attempt>,
+    key: impl Fn(&'a Attempt) -> K,
+) -> BTreeMap<K, Vec<&'a Attempt>> {
+    let mut groups = BTreeMap::<K, Vec<&Attempt>>::new();
+    attempts.into_iter().for_each(|attempt| groups.entry(key(attempt)).or_default().push(attempt));
+    groups
+}
+
+/// "gfx90a", or "gfx90a asan".
+pub fn target(attempt: &Attempt) -> String {
+    let parts = [attempt.context.arch.as_deref().or(Some("any arch")), attempt.context.variant.as_deref()];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}

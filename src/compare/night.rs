@@ -1,0 +1,265 @@
+//! Tonight against the nights before: what is news, and what must be rerun to be sure.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::{Cell, Standing};
+use crate::model::stats::{median, spread};
+use crate::model::{Attempt, Change, Happened, Outcome, RESOURCES, Shift};
+
+/// How many nights are looked back on. A flake is known for that long.
+pub const MEMORY: usize = 30;
+/// A break or a fix is believed after this many runs that agree; after more, for a known flake.
+const RUNS_TO_BELIEVE: usize = 8;
+const RUNS_TO_BELIEVE_A_FLAKE: usize = 24;
+/// A measured metric needs this many nights before its noise is known.
+const NIGHTS_OF_NOISE: usize = 3;
+
+/// Install, arch and variant.
+pub type Place = (Option<String>, Option<String>, Option<String>);
+
+pub fn place(attempt: &Attempt) -> Place {
+    (attempt.context.rocm.clone(), attempt.context.arch.clone(), attempt.context.variant.clone())
+}
+
+/// Whether it stands for tests that could not be listed.
+fn is_placeholder(test: &str) -> bool {
+    test.starts_with('(')
+}
+
+/// What the nights so far say of one test in one place.
+#[derive(Default)]
+pub struct Past {
+    /// What told most on the latest night with a real outcome, and how that night stood.
+    last: Option<(Attempt, Standing)>,
+    /// The latest attempt on a night without a failure.
+    pub last_good: Option<Attempt>,
+    flaked: bool,
+    metrics: BTreeMap<String, Vec<f64>>,
+}
+
+#[derive(Default)]
+pub struct Memory {
+    pub tests: HashMap<Place, HashMap<String, Past>>,
+    /// For each place, an attempt of each test that its latest complete night had.
+    roster: HashMap<Place, HashMap<String, Attempt>>,
+    /// The places that gave a real outcome on the latest night.
+    working: HashSet<Place>,
+}
+
+fn is_watched(name: &str) -> bool {
+    !["build_seconds", "max_rss", "code_size", "sgprs"].contains(&name)
+}
+
+fn values(attempts: &[&Attempt]) -> BTreeMap<String, Vec<f64>> {
+    let mut all = BTreeMap::<String, Vec<f64>>::new();
+    for attempt in attempts {
+        let counts =
+            |name: &str| is_watched(name) && (attempt.outcome == Outcome::Pass || RESOURCES.contains(&name));
+        for (name, measure) in attempt.metrics(None).into_iter().filter(|(name, _)| counts(name)) {
+            all.entry(name.to_string()).or_default().push(measure.value);
+        }
+    }
+    all
+}
+
+fn by_place(attempts: &[Attempt]) -> BTreeMap<Place, BTreeMap<&String, Vec<&Attempt>>> {
+    let places = super::group_by(attempts, |attempt| {
+        (&attempt.context.rocm, &attempt.context.arch, &attempt.context.variant)
+    });
+    places
+        .into_values()
+        .map(|attempts| (place(attempts[0]), super::group_by(attempts, |attempt| &attempt.test)))
+        .collect()
+}
+
+fn is_complete(tests: &BTreeMap<&String, Vec<&Attempt>>) -> bool {
+    !tests.keys().any(|test| is_placeholder(test))
+        && tests.values().flatten().any(|attempt| attempt.outcome != Outcome::Error)
+}
+
+/// What is to be done about tonight.
+#[derive(Default)]
+pub struct Judgement {
+    pub changes: Vec<Change>,
+    /// Tests that need another run before anything is said of them.
+    pub reruns: Vec<(Place, String)>,
+}
+
+impl Memory {
+    /// Takes in a night. Nights come oldest first.
+    pub fn learn(&mut self, night: &[Attempt]) {
+        self.working.clear();
+        for (place, tests) in by_place(night) {
+            if tests.values().flatten().any(|attempt| attempt.outcome.is_real()) {
+                self.working.insert(place.clone());
+            }
+            let known = self.tests.entry(place.clone()).or_default();
+            if is_complete(&tests) {
+                known.retain(|test, _| !is_placeholder(test));
+                self.roster.insert(
+                    place,
+                    tests.iter().map(|(test, attempts)| (test.to_string(), attempts[0].clone())).collect(),
+                );
+            }
+            for (test, attempts) in tests {
+                let Some((cell, standing)) =
+                    Cell::of(attempts.clone()).and_then(|cell| Some((cell, cell.standing()?)))
+                else {
+                    continue;
+                };
+                let past = known.entry(test.clone()).or_default();
+                let believed = standing == Standing::Failing && cell.failures >= RUNS_TO_BELIEVE_A_FLAKE;
+                past.flaked = standing == Standing::Flaky || (past.flaked && !believed);
+                if standing != Standing::Failing {
+                    past.last_good = Some(cell.telling.clone());
+                }
+                past.last = Some((cell.telling.clone(), standing));
+                values(&attempts)
+                    .into_iter()
+                    .for_each(|(name, values)| past.metrics.entry(name).or_default().push(median(&values)));
+            }
+        }
+    }
+
+    pub fn ran_last_night(&self, place: &Place) -> bool {
+        self.working.contains(place)
+    }
+
+    /// `may_vanish` says whether a test's absence is news, and not just tonight's selection.
+    pub fn judge(&self, tonight: &[Attempt], may_vanish: &dyn Fn(&str) -> bool) -> Judgement {
+        let mut judgement = Judgement::default();
+        let places = by_place(tonight);
+        for (place, tests) in &places {
+            let known = self.tests.get(place).filter(|known| !known.is_empty());
+            let older =
+                if known.is_none() && !self.tests.is_empty() { older_release(&places, place) } else { None };
+            for (&test, attempts) in tests {
+                let Some(cell) = Cell::of(attempts.clone()).filter(|cell| cell.standing().is_some()) else {
+                    continue;
+                };
+                let is_listed = self.roster.get(place).is_none_or(|roster| roster.contains_key(test))
+                    || is_placeholder(test);
+                let past = known.and_then(|known| known.get(test)).filter(|_| is_listed);
+                let on_older = older.and_then(|older| Cell::of(older.get(test)?.clone()));
+                let errors = attempts.iter().filter(|attempt| !attempt.outcome.is_real()).count();
+                let verdict = match (past, on_older) {
+                    (Some(past), _) => past.judge(&cell, attempts),
+                    (None, Some(older)) if cell.change_from(&older) == Some(Happened::Broke) => {
+                        confirm(Happened::Broke, &cell, RUNS_TO_BELIEVE)
+                    }
+                    _ if is_placeholder(test) && known.is_some() => {
+                        Some(vec![Change::shown_by(Happened::Broke, cell.telling)])
+                    }
+                    _ => Some(vec![Change::shown_by(Happened::New, cell.telling)]),
+                };
+                match verdict {
+                    Some(changes) => judgement.changes.extend(changes),
+                    None if errors < RUNS_TO_BELIEVE => judgement.reruns.push((place.clone(), test.clone())),
+                    None => {}
+                }
+            }
+            if is_complete(tests) {
+                let present: HashSet<&String> = tests.keys().copied().collect();
+                let gone = self
+                    .roster
+                    .get(place)
+                    .into_iter()
+                    .flatten()
+                    .filter(|(test, _)| !present.contains(test) && may_vanish(test));
+                judgement
+                    .changes
+                    .extend(gone.map(|(_, attempt)| Change::shown_by(Happened::Vanished, attempt)));
+                let mended = known
+                    .into_iter()
+                    .flatten()
+                    .filter(|(test, _)| is_placeholder(test))
+                    .filter_map(|(_, past)| past.last.as_ref());
+                let fixed = |(attempt, _): &(Attempt, _)| Change {
+                    change: Happened::Fixed,
+                    id: None,
+                    ..Change::shown_by(Happened::Vanished, attempt)
+                };
+                judgement.changes.extend(mended.map(fixed));
+            }
+        }
+        judgement.changes.sort_by(|a, b| (a.change, &a.test).cmp(&(b.change, &b.test)));
+        judgement
+    }
+}
+
+type Tests<'a> = BTreeMap<&'a String, Vec<&'a Attempt>>;
+
+/// Tonight's results on the release before a new one.
+fn older_release<'a, 'b>(places: &'b BTreeMap<Place, Tests<'a>>, new: &Place) -> Option<&'b Tests<'a>> {
+    let release = |tests: &Tests| tests.values().flatten().next().map(|attempt| attempt.context.release());
+    let own = release(&places[new]);
+    let alike = places
+        .iter()
+        .filter(|(place, tests)| (&place.1, &place.2) == (&new.1, &new.2) && release(tests) < own);
+    alike.map(|(_, tests)| tests).max_by_key(|tests| release(tests))
+}
+
+/// The change, once enough runs agree. A build's outcome is trusted once.
+fn confirm(change: Happened, cell: &Cell, runs: usize) -> Option<Vec<Change>> {
+    let is_sure = matches!(cell.telling.outcome, Outcome::BuildFail | Outcome::Built)
+        || cell.passes + cell.failures >= runs;
+    (is_sure || change == Happened::Flaky).then(|| vec![Change::shown_by(change, cell.telling)])
+}
+
+impl Past {
+    /// The news, or `None` while another run is needed.
+    fn judge(&self, cell: &Cell, attempts: &[&Attempt]) -> Option<Vec<Change>> {
+        let (last, stood) = self.last.as_ref()?;
+        let (passes, failures) = match stood {
+            Standing::Built => (0, 0),
+            Standing::Passing => (1, 0),
+            Standing::Failing => (0, 1),
+            Standing::Flaky => (1, 1),
+        };
+        match cell.change_from(&Cell { telling: last, passes, failures }) {
+            Some(Happened::Flaky) if self.flaked => Some(Vec::new()),
+            Some(change) => {
+                confirm(change, cell, if self.flaked { RUNS_TO_BELIEVE_A_FLAKE } else { RUNS_TO_BELIEVE })
+            }
+            None => {
+                let moved = |shift| Change {
+                    metric: Some(shift),
+                    ..Change::shown_by(Happened::Metric, cell.telling)
+                };
+                let mut changes = Vec::new();
+                for (name, tonight) in values(attempts) {
+                    match self.metrics.get(&name).and_then(|nights| shift(&name, nights, &tonight)) {
+                        Some(_) if !RESOURCES.contains(&name.as_str()) && tonight.len() < RUNS_TO_BELIEVE => {
+                            return None;
+                        }
+                        shift => changes.extend(shift.map(moved)),
+                    }
+                }
+                Some(changes)
+            }
+        }
+    }
+}
+
+/// Tonight's level against that of the nights since the last shift, if it is beyond their noise.
+fn shift(name: &str, nights: &[f64], tonight: &[f64]) -> Option<Shift> {
+    let (&last, after) = (nights.last()?, median(tonight));
+    let is_exact = RESOURCES.contains(&name);
+    // Differences between neighbours give the noise, and an earlier shift does not inflate it.
+    let steps: Vec<f64> = nights.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+    let noise = (1.05 * median(&steps)).max(spread(tonight));
+    let limit = match name {
+        _ if is_exact => 0.1 * last,
+        "seconds" => (4.0 * noise).max(0.25 * last).max(0.2),
+        _ => (4.0 * noise).max(0.05 * last.abs()),
+    };
+    let level: Vec<f64> =
+        nights.iter().rev().take_while(|night| (*night - last).abs() <= limit).take(10).copied().collect();
+    let before = median(&level);
+    let is_known = is_exact || nights.len() >= NIGHTS_OF_NOISE;
+    (is_known && (after - before).abs() > limit && (after - last).abs() > limit / 2.0).then(|| Shift {
+        name: name.to_string(),
+        before,
+        after,
+    })
+}

@@ -1,0 +1,87 @@
+//! CTest's console, plain, verbose or with the output of failures.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::console::Console;
+use super::{DIED, FAILED, Record, Said, TIMED_OUT};
+use crate::model::text::pattern;
+use crate::model::{Capture, Ending};
+
+static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ +Start +(\d+): "));
+/// A retry has no `n/m` in front.
+static RESULT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^ *(?:\d+/\d+ +)?Test +#(\d+): (.*?) \.+ *(Passed|[A-Za-z ]*\*\*\*.*?)(?: +([\d.]+) sec)?\s*$")
+});
+
+#[derive(Default)]
+pub struct Reader {
+    /// The verbose output of the tests that are running, by number.
+    running: HashMap<String, Capture>,
+    /// The latest result, whose output may still follow.
+    latest: Option<(String, Said, Option<f64>, Capture)>,
+}
+
+/// Reads CTest's word for a result, on its console or in its JUnit.
+pub fn said(status: &str) -> Said {
+    let has = |word: &str| status.to_lowercase().contains(word);
+    if status == "Passed" {
+        Said::Pass
+    } else if has("disabled") {
+        Said::Disabled
+    } else if has("***skipped") {
+        Said::Skip
+    } else if has("not run") {
+        Said::Error
+    } else if has("timeout") {
+        TIMED_OUT
+    } else if has("aborted") {
+        Said::Failed(Ending::Signal(6))
+    } else if has("segfault") {
+        Said::Failed(Ending::Signal(11))
+    } else if has("***exception") {
+        DIED
+    } else {
+        FAILED
+    }
+}
+
+impl Console for Reader {
+    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
+        if let Some(found) = line.contains("Test ").then(|| RESULT.captures(line)).flatten() {
+            self.end(records);
+            let log = self.running.remove(&found[1]).unwrap_or_default();
+            let seconds = found.get(4).and_then(|seconds| seconds.as_str().parse().ok());
+            self.latest = Some((found[2].to_string(), said(&found[3]), seconds, log));
+            return true;
+        }
+        if let Some(found) = line.contains("Start ").then(|| START.captures(line)).flatten() {
+            self.end(records);
+            self.running.insert(found[1].to_string(), Capture::default());
+            return true;
+        }
+        let verbose =
+            line.split_once(':').and_then(|(number, text)| Some((self.running.get_mut(number)?, text)));
+        if let Some((log, text)) = verbose {
+            let text = text.strip_prefix(' ').unwrap_or(text);
+            if text.starts_with("Test timeout computed") {
+                *log = Capture::default();
+            } else {
+                log.push_line(text);
+            }
+        } else if line.contains("% tests passed") || line.starts_with("The following tests") {
+            self.end(records);
+        } else if let Some((_, _, _, log)) = &mut self.latest {
+            log.push_line(line);
+        }
+        false
+    }
+
+    fn end(&mut self, records: &mut Vec<Record>) {
+        records.extend(
+            self.latest.take().map(|(test, said, seconds, log)| Record::new(test, said, seconds, log)),
+        );
+    }
+}

@@ -1,0 +1,58 @@
+//! GoogleTest's console. A test that began and never ended has crashed.
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::console::Console;
+use super::{DIED, FAILED, Record, Said};
+use crate::model::Capture;
+use crate::model::text::pattern;
+
+static MARK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\[( RUN      |       OK |  FAILED  |  SKIPPED | DISABLED )\] ([^\s,]+\.[^\s,]+)(?:.*\((\d+) ms\))?",
+    )
+});
+
+#[derive(Default)]
+pub struct Reader {
+    running: Option<(String, Capture)>,
+    /// The closing summary names these again.
+    failed: HashSet<String>,
+}
+
+impl Console for Reader {
+    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
+        let Some(found) = line.contains("] ").then(|| MARK.captures(line)).flatten() else {
+            if let Some((_, log)) = &mut self.running {
+                log.push_line(line);
+            }
+            return false;
+        };
+        let name = found[2].to_string();
+        let said = match found[1].trim() {
+            "RUN" => {
+                self.end(records);
+                self.running = Some((name, Capture::default()));
+                return true;
+            }
+            "OK" => Said::Pass,
+            "FAILED" => FAILED,
+            "SKIPPED" => Said::Skip,
+            _ => Said::Disabled,
+        };
+        let running = self.running.take_if(|(running, _)| *running == name);
+        let first_failure = said == FAILED && self.failed.insert(name.clone());
+        if running.is_some() || first_failure || said == Said::Disabled {
+            let seconds = found.get(3).and_then(|ms| ms.as_str().parse::<f64>().ok()).map(|ms| ms / 1000.0);
+            records.push(Record::new(name, said, seconds, running.map(|(_, log)| log).unwrap_or_default()));
+        }
+        true
+    }
+
+    fn end(&mut self, records: &mut Vec<Record>) {
+        records.extend(self.running.take().map(|(name, log)| Record::new(name, DIED, None, log)));
+    }
+}

@@ -1,0 +1,52 @@
+//! The lines of a CI log as the program printed them, in bounded memory.
+
+use std::borrow::Cow;
+use std::io::{BufRead, Read};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::text::{pattern, without_escapes};
+
+/// A longer line is read in pieces.
+const LONGEST: u64 = 64 * 1024;
+
+/// Each prefix takes exactly one separator with it, so that columns stay in line.
+static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^\x{feff}?(?:[^\t]*\t[^\t]*\t\x{feff}?)?(?:\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,]*(?:Z|[+-]\d\d:?\d\d)?\]? ?)",
+        r"(?:\d+(?:\.\d+)?\t)?|^\x{feff}|^\[\d\d:\d\d:\d\d[\d.]*\] ?|^\d+(?:\.\d+)?\t|^ *From worker \d+:\t",
+    ))
+});
+static LINK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[(\d+)\]\(https?://[^)\s]*\)"));
+static STAMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b_bk;[^\x07]*\x07"));
+
+fn clean(line: &str) -> Cow<'_, str> {
+    // A carriage return redraws the line, and the last drawing stands.
+    let line = line.trim_end_matches(['\n', '\r']).rsplit('\r').next().unwrap_or("");
+    if line.contains('\x1b') || line.contains("](http") {
+        let plain = without_escapes(&STAMP.replace_all(line, "")).into_owned();
+        return without_prefix(&LINK.replace_all(&plain, "$1")).to_string().into();
+    }
+    without_prefix(line).into()
+}
+
+fn without_prefix(line: &str) -> &str {
+    let line = PREFIX.find(line).map_or(line, |prefix| &line[prefix.end()..]);
+    line.strip_prefix("##[group]").or(line.strip_prefix("##[error]")).unwrap_or(line)
+}
+
+pub fn each_line(
+    mut input: impl BufRead,
+    mut take: impl FnMut(&str) -> Result<(), String>,
+) -> Result<(), String> {
+    let mut bytes = Vec::new();
+    loop {
+        bytes.clear();
+        if input.by_ref().take(LONGEST).read_until(b'\n', &mut bytes).map_err(|error| error.to_string())? == 0
+        {
+            return Ok(());
+        }
+        take(&clean(&String::from_utf8_lossy(&bytes)))?;
+    }
+}

@@ -1,0 +1,122 @@
+//! lit's console and its JSON. Only the result code counts, whatever the test or a banner prints.
+
+use std::fmt;
+use std::io::BufRead;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use super::console::Console;
+use super::{FAILED, Record, Said, Sink, TIMED_OUT};
+use crate::model::text::pattern;
+use crate::model::{Capture, Ending};
+
+static RESULT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^([A-Z]{4,11}): (.+? :: .+) \(\d+ of \d+(?:, \d+ of \d+ attempts)?\)\s*$"));
+static EXIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^Exit Code: (-?\d+)"));
+
+/// The records of one result. A flaky pass is a failure and a pass.
+fn push(test: &str, code: &str, seconds: Option<f64>, log: Capture, records: &mut Vec<Record>) {
+    let mut record = Record::new(test, FAILED, seconds, log);
+    let exit = EXIT.captures(&record.log).and_then(|found| found[1].parse::<i32>().ok());
+    record.said = match (code, exit) {
+        ("PASS" | "FIXED", _) => Said::Pass,
+        ("FLAKYPASS", _) => {
+            records.push(Record { log: "failed, then passed when lit tried again".into(), ..record.clone() });
+            Said::Pass
+        }
+        ("XFAIL" | "UNSUPPORTED" | "SKIPPED" | "EXCLUDED", _) => Said::Skip,
+        ("TIMEOUT", _) => TIMED_OUT,
+        ("XPASS", _) => {
+            record.log.push_str("\npassed, though it is marked XFAIL\n");
+            FAILED
+        }
+        ("FAIL", Some(signal @ -64..0)) => Said::Failed(Ending::Signal(-signal)),
+        ("FAIL", Some(126 | 127)) => Said::Error,
+        ("FAIL", code) => Said::Failed(Ending::Exit(code.unwrap_or(1))),
+        _ => Said::Error,
+    };
+    records.push(record);
+}
+
+#[derive(Default)]
+pub struct Reader {
+    latest: Option<(String, String, Capture)>,
+}
+
+impl Console for Reader {
+    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
+        if let Some(found) = line.contains(" :: ").then(|| RESULT.captures(line)).flatten() {
+            self.end(records);
+            self.latest = Some((found[2].to_string(), found[1].to_string(), Capture::default()));
+            return true;
+        }
+        if line.trim_end() == "********************" || line.starts_with("Testing Time:") {
+            self.end(records);
+        } else if let Some((_, _, log)) = &mut self.latest {
+            log.push_line(line.strip_prefix("# | ").unwrap_or(line));
+        }
+        false
+    }
+
+    fn end(&mut self, records: &mut Vec<Record>) {
+        if let Some((test, code, log)) = self.latest.take() {
+            push(&test, &code, None, log, records);
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    name: String,
+    code: String,
+    elapsed: Option<f64>,
+    #[serde(default)]
+    output: String,
+}
+
+/// Visits the whole object, and then its `tests` one at a time.
+struct Stream<'a>(Sink<'a>);
+
+impl<'de> DeserializeSeed<'de> for Stream<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Stream<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("lit's list of tests")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            match key.as_str() {
+                "tests" => map.next_value_seed(Stream(&mut *self.0))?,
+                _ => drop(map.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        while let Some(entry) = entries.next_element::<Entry>()? {
+            let (mut log, mut records) = (Capture::default(), Vec::new());
+            entry.output.lines().for_each(|line| log.push_line(line.strip_prefix("# | ").unwrap_or(line)));
+            push(&entry.name, &entry.code, entry.elapsed, log, &mut records);
+            records.into_iter().try_for_each(&mut *self.0).map_err(A::Error::custom)?;
+        }
+        Ok(())
+    }
+}
+
+pub fn read_json(input: impl BufRead, sink: Sink) -> Result<(), String> {
+    let mut json = serde_json::Deserializer::from_reader(input);
+    Stream(sink).deserialize(&mut json).map_err(|error| format!("as lit's JSON: {error}"))
+}

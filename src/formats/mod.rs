@@ -1,0 +1,94 @@
+//! Other tools' output: their lists of tests, their consoles and their result files.
+
+mod console;
+mod ctest;
+mod facts;
+pub mod frameworks;
+mod gtest;
+mod julia;
+mod lines;
+mod lit;
+pub mod probe;
+mod pytest;
+#[cfg(test)]
+mod tests;
+mod xml;
+
+use std::io::BufRead;
+
+pub use facts::Facts;
+pub use lines::each_line;
+
+use crate::model::{Capture, Ending};
+
+/// What a framework said of a test, before the failure is explained.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Said {
+    Pass,
+    Skip,
+    Disabled,
+    /// The test did not run, though it should have.
+    Error,
+    Failed(Ending),
+}
+
+const FAILED: Said = Said::Failed(Ending::Exit(1));
+const TIMED_OUT: Said = Said::Failed(Ending::Timeout);
+/// It began and never finished, and nobody says which signal it was.
+const DIED: Said = Said::Failed(Ending::Signal(0));
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub test: String,
+    /// The sets that hold it, innermost first.
+    pub within: Vec<String>,
+    pub said: Said,
+    pub seconds: Option<f64>,
+    pub log: String,
+}
+
+impl Record {
+    fn new(test: impl Into<String>, said: Said, seconds: Option<f64>, log: Capture) -> Self {
+        let log = log.finish();
+        Self { test: test.into(), within: Vec::new(), said: vet(said, &log), seconds, log }
+    }
+}
+
+/// Holds a framework's word against the test's own output, which knows better.
+fn vet(said: Said, log: &str) -> Said {
+    let has = |marks: &[&str]| marks.iter().any(|mark| log.contains(mark));
+    let failed = || has(&[": FAILED:\n", "[  FAILED  ]"]);
+    match said {
+        Said::Pass if has(&["No test cases matched", "No tests ran", "] Running 0 tests"]) => Said::Error,
+        Said::Skip if failed() => FAILED,
+        Said::Pass if has(&["HIP_SKIP_THIS_TEST"]) => Said::Skip,
+        Said::Pass if has(&["[  SKIPPED ]"]) && has(&["[  PASSED  ] 0 tests"]) => Said::Skip,
+        _ => said,
+    }
+}
+
+/// Takes each record as it is read. An error stops the reading, and is handed back as it is.
+pub type Sink<'a> = &'a mut dyn FnMut(Record) -> Result<(), String>;
+
+/// Reads a result file of any known format, and gives the format's name. `None` if it has none.
+pub fn read(mut input: impl BufRead, sink: Sink) -> Result<Option<&'static str>, String> {
+    let start = input.fill_buf().map_err(|error| error.to_string())?;
+    if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") {
+        return Err("it is UTF-16; save it as UTF-8".into());
+    }
+    if start.starts_with(b"\x1f\x8b") || start.starts_with(b"PK\x03\x04") {
+        return Err("it is compressed; unpack it first".into());
+    }
+    let mark = if start.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+    let head = String::from_utf8_lossy(&start[mark..]).into_owned();
+    input.consume(mark);
+    if xml::is_report(&head) {
+        xml::read(input, sink).map(Some)
+    } else if head.trim_start().starts_with('{')
+        && (head.contains("\"__version__\"") || head.contains("\"tests\""))
+    {
+        lit::read_json(input, sink).map(|()| Some("lit JSON"))
+    } else {
+        console::read(input, sink)
+    }
+}

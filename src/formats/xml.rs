@@ -1,0 +1,228 @@
+//! JUnit in each tool's dialect, and Catch2's own XML, as a stream. Entities are never expanded.
+
+use std::collections::HashMap;
+use std::io::BufRead;
+
+use quick_xml::escape::{resolve_predefined_entity, unescape};
+use quick_xml::events::{BytesStart, Event};
+
+use super::{DIED, FAILED, Record, Said, Sink, ctest};
+use crate::model::Capture;
+
+const LARGEST_ELEMENT: u64 = 64 << 20;
+const DEEPEST: usize = 256;
+
+pub fn is_report(head: &str) -> bool {
+    let opens =
+        |line: &str| ["<?xml", "<testsuite", "<Catch"].iter().any(|tag| line.trim_start().starts_with(tag));
+    head.lines().take(200).any(opens) && (head.contains("<testsuite") || head.contains("<Catch"))
+}
+
+#[derive(Default)]
+struct Attributes(HashMap<String, String>);
+
+impl Attributes {
+    fn of(element: &BytesStart) -> Self {
+        let pairs = element.html_attributes().flatten().map(|attribute| {
+            let value =
+                unescape(&attribute.value).map_or(attribute.value.to_string(), |value| value.into_owned());
+            (attribute.key.as_ref().to_string(), value)
+        });
+        Self(pairs.collect::<HashMap<_, _>>())
+    }
+
+    fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+}
+
+struct Case {
+    name: String,
+    said: Said,
+    seconds: Option<f64>,
+    output: Capture,
+    /// The failure's own words. They go last, where a signature is looked for.
+    complaint: Capture,
+    /// Failed attempts before the one that is reported.
+    retries: usize,
+}
+
+#[derive(Default)]
+struct Report {
+    suite: Attributes,
+    case: Option<Case>,
+    /// The latest case, which further rows for its sections may join.
+    finished: Option<Case>,
+    in_complaint: bool,
+}
+
+impl Report {
+    fn is_catch2(&self) -> bool {
+        self.suite.get("hostname") == "tbd"
+    }
+
+    /// The name that the framework's own listing gives.
+    fn name(&self, case: &Attributes) -> String {
+        let (suite, class, name) = (self.suite.get("name"), case.get("classname"), case.get("name"));
+        let below_suite = class.strip_prefix(suite).and_then(|rest| rest.strip_prefix('.'));
+        if self.is_catch2() {
+            name.split('/').next().unwrap_or(name).to_string()
+        } else if class.is_empty() || class == name {
+            name.to_string()
+        } else if suite == "pytest" {
+            let (classes, modules): (Vec<_>, Vec<_>) =
+                class.split('.').partition(|part| part.starts_with("Test"));
+            format!("{}.py::{}", modules.join("/"), [classes, vec![name]].concat().join("::"))
+        } else if let Some(folder) = below_suite.filter(|_| self.suite.get("timestamp").is_empty()) {
+            if folder == suite { format!("{suite} :: {name}") } else { format!("{suite} :: {folder}/{name}") }
+        } else {
+            format!("{class}.{name}")
+        }
+    }
+
+    fn open(&mut self, element: &BytesStart) {
+        let (tag, attributes) = (element.name(), Attributes::of(element));
+        let get = |name| attributes.get(name);
+        let case = |name, said| {
+            let seconds = get("time").trim_end_matches('s').parse().ok();
+            Some(Case {
+                name,
+                said,
+                seconds,
+                output: Capture::default(),
+                complaint: Capture::default(),
+                retries: 0,
+            })
+        };
+        match (tag.as_ref(), &mut self.case) {
+            ("testsuite", _) => self.suite = attributes,
+            ("testcase", _) => {
+                let said = match (get("status"), get("result")) {
+                    ("disabled", _) | (_, "suppressed") => Said::Disabled,
+                    (_, "skipped") => Said::Skip,
+                    ("notrun", _) => Said::Error,
+                    ("fail", _) => FAILED,
+                    _ => Said::Pass,
+                };
+                self.case = case(self.name(&attributes), said);
+            }
+            // Only its `OverallResult` says that it finished.
+            ("TestCase", _) => self.case = case(get("name").to_string(), DIED),
+            ("failure" | "error", Some(case)) => {
+                let message = get("message");
+                case.said = match message {
+                    "Timeout" | "Subprocess aborted" | "SEGFAULT" => ctest::said(message),
+                    _ if message.starts_with("SIG") => DIED,
+                    _ => FAILED,
+                };
+                if message != "Failed" {
+                    case.complaint.push_line(message);
+                }
+                self.in_complaint = true;
+            }
+            ("skipped", Some(case)) if !matches!(case.said, Said::Failed(_)) => {
+                // CTest also calls a missing executable skipped.
+                let by_choice = case.said != Said::Error
+                    || get("message").starts_with("SKIP_")
+                    || get("message").is_empty();
+                case.said = if by_choice { Said::Skip } else { Said::Error };
+                case.output.push_line(get("message"));
+            }
+            ("flakyFailure" | "flakyError" | "rerunFailure" | "rerunError", Some(case)) => case.retries += 1,
+            ("Expression", Some(case)) if get("success") == "false" => {
+                case.complaint.push(format!("test: FAILED:\n  {}(", get("type")).as_bytes());
+            }
+            ("Original" | "Failure" | "Exception", Some(_)) => self.in_complaint = true,
+            ("FatalErrorCondition", Some(case)) => (case.retries, self.in_complaint) = (usize::MAX, true),
+            ("OverallResult", Some(case)) => {
+                case.seconds = get("durationInSeconds").parse().ok();
+                case.said = match (get("success"), get("skips"), std::mem::take(&mut case.retries)) {
+                    ("true", "" | "0", _) => Said::Pass,
+                    ("true", _, _) => Said::Skip,
+                    (_, _, 0) => FAILED,
+                    _ => DIED,
+                };
+            }
+            _ => {}
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        if let Some(case) = &mut self.case {
+            if self.in_complaint { &mut case.complaint } else { &mut case.output }.push(text.as_bytes());
+        }
+    }
+
+    fn close(&mut self, tag: &str, sink: Sink) -> Result<(), String> {
+        if std::mem::take(&mut self.in_complaint) {
+            self.text("\n");
+        }
+        let Some(mut case) = self.case.take_if(|_| tag.eq_ignore_ascii_case("testcase")) else {
+            return Ok(());
+        };
+        let is_catch2 = self.is_catch2();
+        if let Some(earlier) = self.finished.take_if(|earlier| is_catch2 && earlier.name == case.name)
+            && (matches!(earlier.said, Said::Failed(_)) || case.said == Said::Pass)
+        {
+            case = earlier;
+        }
+        self.flush(sink)?;
+        self.finished = Some(case);
+        Ok(())
+    }
+
+    fn flush(&mut self, sink: Sink) -> Result<(), String> {
+        let Some(mut case) = self.finished.take() else { return Ok(()) };
+        case.output.push(case.complaint.finish().as_bytes());
+        let record = Record::new(case.name, case.said, case.seconds, case.output);
+        for _ in 0..case.retries.min(100) {
+            sink(Record { said: FAILED, ..record.clone() })?;
+        }
+        sink(record)
+    }
+}
+
+pub fn read(input: impl BufRead, sink: Sink) -> Result<&'static str, String> {
+    let mut reader = quick_xml::Reader::from_reader(input.take(LARGEST_ELEMENT));
+    reader.config_mut().expand_empty_elements = true;
+    reader.config_mut().allow_dangling_amp = true;
+    let (mut report, mut buffer, mut depth, mut format) = (Report::default(), Vec::new(), 0, "JUnit");
+    loop {
+        buffer.clear();
+        reader.get_mut().set_limit(LARGEST_ELEMENT);
+        let event = reader.read_event_into(&mut buffer);
+        if reader.get_ref().limit() == 0 {
+            return Err(format!("one of its elements is larger than {} MiB", LARGEST_ELEMENT >> 20));
+        }
+        match event.map_err(|error| format!("bad XML at byte {}: {error}", reader.buffer_position()))? {
+            Event::Start(_) if depth == DEEPEST => {
+                return Err(format!("its XML is more than {DEEPEST} levels deep"));
+            }
+            Event::Start(element) => {
+                depth += 1;
+                if element.name().as_ref() == "TestCase" {
+                    format = "Catch2 XML";
+                }
+                report.open(&element);
+            }
+            Event::End(element) => {
+                depth -= 1;
+                report.close(element.name().as_ref(), sink)?;
+            }
+            Event::Text(text) => report.text(&text),
+            Event::CData(text) => report.text(&text),
+            Event::GeneralRef(name) => match name.resolve_char_ref() {
+                Ok(Some(character)) => report.text(&character.to_string()),
+                _ => report.text(resolve_predefined_entity(&name).unwrap_or("\u{fffd}")),
+            },
+            Event::DocType(text) if text.contains("<!ENTITY") => {
+                return Err("it declares XML entities, which no test report needs".into());
+            }
+            Event::Eof if depth > 0 => {
+                return Err("its XML is cut short; import the run's console log instead".into());
+            }
+            Event::Eof => return report.flush(sink).map(|()| format),
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! From how a process ended and what it printed, to an outcome, a kind and a signature.
+
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::text::{clip, pattern, without_escapes};
+use crate::model::{Ending, Failure, Kind, Outcome, SignatureRule};
+
+struct Rule {
+    kind: Kind,
+    pattern: Regex,
+    signature: String,
+}
+
+fn compile(rows: &[table::Row]) -> Vec<Rule> {
+    let rule = |&(kind, source, signature): &table::Row| Rule {
+        kind,
+        pattern: pattern(source),
+        signature: signature.into(),
+    };
+    rows.iter().map(rule).collect()
+}
+
+static SURROUNDINGS: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::SURROUNDINGS));
+static BUILD: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::BUILD));
+static RUN: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::RUN));
+static CONSEQUENCES: LazyLock<Regex> = LazyLock::new(|| pattern(table::CONSEQUENCES));
+static MASKS: LazyLock<Vec<(Regex, &str)>> =
+    LazyLock::new(|| table::MASKS.iter().map(|&(source, mask)| (pattern(source), mask)).collect());
+
+pub type Judged = (Outcome, Option<Failure>);
+
+/// The built-in table, after a suite's own rules.
+#[derive(Default)]
+pub struct Signatures {
+    own: Vec<Rule>,
+}
+
+impl Signatures {
+    /// The patterns were checked when the suite was read.
+    pub fn new(rules: &[SignatureRule]) -> Self {
+        let rule = |rule: &SignatureRule| {
+            let signature = rule.signature.clone().unwrap_or("$0".into());
+            Some(Rule { kind: rule.kind, pattern: Regex::new(&rule.pattern).ok()?, signature })
+        };
+        Self { own: rules.iter().filter_map(rule).collect() }
+    }
+
+    fn matches<'a>(&'a self, log: &'a str, of_build: bool) -> impl Iterator<Item = Failure> {
+        let own =
+            self.own.iter().filter(move |rule| rule.kind.is_error() || rule.kind.is_of_build() == of_build);
+        let rules = own.chain(SURROUNDINGS.iter()).chain(if of_build { BUILD.iter() } else { RUN.iter() });
+        rules.filter(|rule| rule.pattern.is_match(log)).filter_map(|rule| {
+            let mut signature = String::new();
+            rule.pattern.captures(log)?.expand(&rule.signature, &mut signature);
+            Some(Failure::new(rule.kind, normalise(&signature)))
+        })
+    }
+
+    /// The failure that each line of a text names, if any, other than a test's own complaint.
+    pub fn named_in(&self, text: &str) -> Vec<Failure> {
+        let rules = self
+            .own
+            .iter()
+            .chain(SURROUNDINGS.iter())
+            .chain(RUN.iter().filter(|rule| rule.kind != Kind::WrongResult));
+        let line_start = |at: usize| text[..at].rfind('\n').map_or(0, |end| end + 1);
+        let hits = rules
+            .flat_map(|rule| rule.pattern.find_iter(text).take(50).map(|found| line_start(found.start())));
+        let starts: std::collections::BTreeSet<usize> = hits.collect();
+        starts
+            .into_iter()
+            .filter_map(|start| self.matches(text[start..].lines().next()?, false).next())
+            .collect()
+    }
+
+    /// Judges a plain command, for which exit codes 77, 125, 126 and 127 have their usual meaning.
+    pub fn of_command(&self, ending: Ending, log: &str) -> Judged {
+        match ending {
+            Ending::Exit(0) => (Outcome::Pass, None),
+            Ending::Exit(77 | 125) => (Outcome::Skip, None),
+            Ending::Exit(126 | 127) => self.of_error(log),
+            _ => self.of_failure(ending, log),
+        }
+    }
+
+    /// Explains something that could not run.
+    pub fn of_error(&self, log: &str) -> Judged {
+        let log = plain(log);
+        let named = self.matches(&log, false).find(|failure| failure.kind.is_error());
+        let told = || Failure::new(Kind::Setup, last_line(&log).unwrap_or("it could not start".into()));
+        (Outcome::Error, Some(named.unwrap_or_else(told)))
+    }
+
+    /// Explains a run that is known not to have passed.
+    pub fn of_failure(&self, ending: Ending, log: &str) -> Judged {
+        let log = plain(log);
+        let (outcome, kind, fallback) = match (ending, ending.signal()) {
+            (Ending::Timeout, _) => (Outcome::Timeout, Kind::Hang, "timed out".to_string()),
+            (_, Some(signal)) => (Outcome::Crash, Kind::Signal, signal_name(signal)),
+            (_, None) => (
+                Outcome::Fail,
+                Kind::WrongResult,
+                last_line(&log).unwrap_or("failed and printed nothing".into()),
+            ),
+        };
+        match self.matches(&log, false).next() {
+            Some(named) if named.kind.is_error() => (Outcome::Error, Some(named)),
+            Some(named) if named.kind != Kind::WrongResult => (outcome, Some(named)),
+            Some(named) if kind != Kind::Hang => (outcome, Some(Failure { kind, ..named })),
+            _ => (outcome, Some(Failure::new(kind, fallback))),
+        }
+    }
+
+    /// Judges a build. One that was killed is an error, since it says nothing of the source.
+    pub fn of_build(&self, ending: Ending, log: &str) -> Judged {
+        let killed = |why: String| (Outcome::Error, Some(Failure::new(Kind::Machine, why)));
+        match ending {
+            Ending::Exit(0) => return (Outcome::Built, None),
+            Ending::Exit(77 | 125 | 126 | 127) => return self.of_command(ending, log),
+            Ending::Timeout => return killed("the build ran past build_timeout".into()),
+            _ => {}
+        }
+        let log = plain(log);
+        match (self.matches(&log, true).next(), ending.signal()) {
+            (Some(named), _) if named.kind.is_error() => (Outcome::Error, Some(named)),
+            (Some(named), _) if named.kind == Kind::CompilerCrash => (Outcome::BuildFail, Some(named)),
+            (_, Some(signal)) => killed(format!("the build died of {}", signal_name(signal))),
+            (named, None) => {
+                let told =
+                    || Failure::new(Kind::BuildError, last_line(&log).unwrap_or("the build failed".into()));
+                (Outcome::BuildFail, Some(named.unwrap_or_else(told)))
+            }
+        }
+    }
+}
+
+fn plain(log: &str) -> String {
+    without_escapes(log).replace("\r\n", "\n")
+}
+
+fn last_line(log: &str) -> Option<String> {
+    let mut lines = log.lines().rev().map(str::trim);
+    lines.find(|line| !line.is_empty() && !CONSEQUENCES.is_match(line)).map(normalise)
+}
+
+fn signal_name(signal: i32) -> String {
+    let unnamed = if signal == 0 { "it died without a result".into() } else { format!("signal {signal}") };
+    signal_hook::low_level::signal_name(signal).map_or(unnamed, String::from)
+}
+
+/// A line without its addresses, pids, paths, line numbers and other numbers that vary.
+pub fn normalise(line: &str) -> String {
+    let mut text = clip(line, 1000).into_owned();
+    for (pattern, mask) in MASKS.iter() {
+        text = pattern.replace_all(&text, *mask).into_owned();
+    }
+    clip(text.trim(), 200).into_owned()
+}

@@ -1,0 +1,164 @@
+//! The built-in signatures. The first rule that matches a log wins, so the order is by authority:
+//! the machine, the setup, the GPU, and last the test's own words.
+
+use crate::model::Kind::{self, *};
+
+/// A kind, a pattern, and the signature, in which `$1` stands for a group.
+pub type Row = (Kind, &'static str, &'static str);
+
+/// Rules for builds and runs alike.
+pub const SURROUNDINGS: &[Row] = &[
+    (Machine, r"Reason: ([DS]RAM ECC failure)|by GPU.*reason ?: ?(ECC)", "GPU memory error: $1$2"),
+    (Machine, r"Unable to open /dev/kfd[^\n]*|ROCk module is NOT loaded", "$0"),
+    (Machine, r"No space left on device|Disk quota exceeded", "$0"),
+    (
+        Machine,
+        r"CANCELLED AT \S+ DUE TO (NODE FAILURE|PREEMPTION|JOB REQUEUE|TIME LIMIT)",
+        "job cancelled: $1",
+    ),
+    (Machine, r"srun: error: (Node failure|Unable to (?:allocate resources|create step))", "srun: $1"),
+    (Machine, r"oom[-_]kill event", "the scheduler ended it for lack of memory"),
+    (Setup, r"error while loading shared libraries: [^\n]*", "$0"),
+    (Setup, r"version `[A-Za-z_0-9.]+' not found", "$0"),
+    (Setup, r"(?m)^bwrap: [^\n]*|^FATAL: +(?:container creation|While )[^\n]*|^docker: [^\n]*", "$0"),
+    (Setup, r"cannot find ROCm device library[^;\n]*|undefined symbol: __oclc_ABI_version", "$0"),
+    (Setup, r"Invalid value \(Producer: 'LLVM", "bitcode from a newer LLVM than its reader"),
+];
+
+pub const BUILD: &[Row] = &[
+    (
+        Machine,
+        r"(?m)Killed signal terminated|unable to execute command: (?:Killed|Terminated)|^Killed$",
+        "the build was killed",
+    ),
+    (Machine, r"\*\*\* \[[^\n]*\] (?:Killed|Terminated|Error 137)|\d+ Killed  ", "the build was killed"),
+    (
+        Machine,
+        r"virtual memory exhausted|LLVM ERROR: out of memory|out of memory allocating|Cannot allocate memory",
+        "the build ran out of memory",
+    ),
+    (
+        Setup,
+        r"invalid target ID '[^']*'|unsupported (?:HIP|CUDA) gpu architecture: \S+|Unsupported gpu architecture \S+",
+        "$0",
+    ),
+    (CompilerCrash, r"unhandled SGPR spill to memory|ran out of registers during register allocation", "$0"),
+    (CompilerCrash, r"(?i)cannot scavenge register without an emergency spill slot", "$0"),
+    (
+        CompilerCrash,
+        r"(?:Illegal instruction detected|LLVM ERROR|error in backend|internal compiler error): [^\n]*",
+        "$0",
+    ),
+    (
+        CompilerCrash,
+        r"(?s)PLEASE submit a bug report.*Running pass '?([^'\n]*?)'? on ",
+        "the compiler crashed in $1",
+    ),
+    (
+        CompilerCrash,
+        r"PLEASE submit a bug report|unable to execute command: (?:Segmentation fault|Aborted)",
+        "the compiler crashed",
+    ),
+    (BuildError, r"undefined (?:reference to|(?:hidden )?symbol:) [^\n]*", "$0"),
+    (BuildError, r"\b(?:fatal )?error(?: #[\w-]+)?: ([^\n]+)", "$1"),
+    (BuildError, r"CMake Error[^\n]*:\n +([^\n]+)", "CMake: $1"),
+    (BuildError, r"\*\*\* (No rule to make target[^\n]*)", "$1"),
+];
+
+/// A `WrongResult` here only gives the words: a signal or a timeout still decides the kind.
+pub const RUN: &[Row] = &[
+    (Machine, r"no (?:ROCm|CUDA)-capable device is detected|hipErrorNoDevice\b", "no GPU is detected"),
+    (Machine, r"uncorrectable ECC error", "GPU memory error: ECC"),
+    (
+        Setup,
+        r"hipErrorNoBinaryForGpu|hipErrorSharedObjectInitFailed|invalid device function|invalid kernel file",
+        "$0",
+    ),
+    (
+        Setup,
+        r"device kernel image is invalid|no kernel image is available|HSA_STATUS_ERROR_INVALID_(?:CODE_OBJECT|ISA)\b",
+        "$0",
+    ),
+    (Sanitizer, r"ERROR: (\w+Sanitizer): ([a-zA-Z][\w-]*(?: memory leaks)?)", "$1: $2"),
+    (Sanitizer, r"WARNING: ((?:Thread|Memory)Sanitizer): ([a-z -]*[a-z])", "$1: $2"),
+    (Sanitizer, r"\d: runtime error: ([^\n]*)", "UndefinedBehaviorSanitizer: $1"),
+    (
+        GpuFault,
+        r"([\w.+-]+):\d+: [^\n]*(?:Device-side assertion|thread: \[[\d,]+\] Assertion) [`']([^\n]*)['`] failed",
+        "device assertion in $1: $2",
+    ),
+    (
+        GpuFault,
+        r"Memory access fault by GPU[^\n]*on address \(nil\)[^\n]*Reason: ([^.\n]*)",
+        "Memory access fault on a null address: $1",
+    ),
+    (GpuFault, r"Memory access fault by GPU[^\n]*Reason: ([^.\n]*)", "Memory access fault: $1"),
+    (GpuFault, r"Memory access fault by GPU", "Memory access fault"),
+    (GpuFault, r"Memory Fault Error \[[^\n]*kernel: ([^\n]*)\]", "Memory fault in $1"),
+    (
+        GpuFault,
+        r"HSA_STATUS_ERROR_(?:MEMORY_APERTURE_VIOLATION|MEMORY_FAULT|ILLEGAL_INSTRUCTION|EXCEPTION)",
+        "$0",
+    ),
+    (GpuFault, r"Memory critical error by agent[^\n]*Reason: ([^.\n]*)", "Memory critical error: $1"),
+    (
+        GpuFault,
+        r"hipErrorIllegalAddress|an illegal memory access was encountered",
+        "an illegal memory access was encountered",
+    ),
+    (GpuFault, r"unspecified launch failure|device-side assert triggered|no-retry page fault", "$0"),
+    (Hang, r"HW Exception by GPU[^\n]*reason ?: ?GPU Hang", "GPU hang"),
+    (Hang, r"qcm fence wait loop timeout expired|MES failed to respond|GPU reset begin!", "$0"),
+    (HsaError, r"HSA_STATUS_ERROR_[A-Z_]+", "$0"),
+    (HsaError, r"hsa_status_t\(0x0*1003\)", "HSA_STATUS_ERROR_INVALID_ALLOCATION"),
+    (HsaError, r"hsa_status_t\(0x0*1008\)", "HSA_STATUS_ERROR_OUT_OF_RESOURCES"),
+    (HsaError, r"hsa_status_t\(0x0*([0-9a-f]+)\)", "HSA status x$1"),
+    (HsaError, r"(?i:HIP error|HIPError|failed with|returned)[^\n]{0,80}?\b(hipError[A-Z]\w+)", "$1"),
+    (HsaError, r"(?m)^HIP error: ([^\n]*)", "$0"),
+    (WrongResult, r"([\w.+-]+):\d+: [^\n]*Assertion [`']([^\n]*)' failed", "assertion in $1: $2"),
+    (WrongResult, r"terminate called after throwing[^\n]*\n +what\(\): +([^\n]*)", "uncaught exception: $1"),
+    (WrongResult, r"FAILED:\n +((?:REQUIRE|CHECK)[^\n]*)", "$1"),
+    (
+        WrongResult,
+        r"FAILED:\n(?:[^\n]*\n){0,2}?(?:explicitly|due to [a-z ]*)(?: with messages?)?:\n +([^\n]*)",
+        "$1",
+    ),
+    (
+        WrongResult,
+        r"Expected equality of these values:\n +([^\n]*)\n(?: +Which is: [^\n]*\n)? +([^\n]*)",
+        "expected $1 == $2",
+    ),
+    (WrongResult, r":\d+: Failure\n([^\n]+)", "$1"),
+    (WrongResult, r"Test Failed at[^\n]*\n +Expression: ([^\n]*)", "Test Failed: $1"),
+    (
+        WrongResult,
+        r"Error During Test at[^\n]*\n(?: +(?:Got exception|Test threw|Expression)[^\n]*\n)+ +([^\n]*)",
+        "$1",
+    ),
+    (WrongResult, r"(?m)^E   +([^\n]+)", "$1"),
+    (WrongResult, r"error: ([A-Z][A-Z0-9-]*: [^\n]*in input)", "$1"),
+];
+
+/// Lines that follow from a failure and do not explain it.
+pub const CONSEQUENCES: &str = concat!(
+    r"^(?:srun: |GPU core dump|Aborted|Segmentation fault|Killed$|g?make(?:\[\d+\])?: |ninja: build stopped",
+    r"|failed to execute:|\[\.\.\.|[-=*~ ]+$|Errors while running CTest)",
+);
+
+/// What varies between occurrences of one failure, and what stands in for it.
+pub const MASKS: &[(&str, &str)] = &[
+    (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]+)?Z?|\b\d\d?:\d\d:\d\d(?:\.\d+)?\b", "<time>"),
+    (r"\b0x[0-9a-fA-F]+\b", "<addr>"),
+    (r"\.intern\.[0-9a-f]+", ""),
+    (r"(?:/tmp|/var/tmp)/[\w.+-]+(?:\s|$)", "<tmp> "),
+    (r#"(^|[\s'"`(=\[])(?:\.{0,2}/)(?:[^\s/:'"]+/)*"#, "$1"),
+    (r"(\.[a-zA-Z+]+) ?(?::\d+)+|(\.[a-zA-Z+]+)\(\d+\)", "$1$2"),
+    (
+        r"(?i)\b(pid|tid|line|node|job|rank|task|thread|seed|iteration|attempt|run|commit|index)([ :=#-]+)\d+",
+        "$1$2<n>",
+    ),
+    (r"\b[0-9a-f]{7,}\b", "<n>"),
+    (r"\b\d+(?:\.\d+)? ?(s|ms|us|ns|sec|seconds)\b", "<n>$1"),
+    (r"\b\d+(?:\.\d+)+(?:[eE][+-]?\d+)?|\b\d{3,}\b", "<n>"),
+    (r"\s+", " "),
+];

@@ -1,0 +1,153 @@
+//! AMD's hip-tests catalogue: levels, tags and disabled targets, by test name.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::Path;
+
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_saphyr::{DuplicateKeyPolicy, Spanned};
+
+use super::raw::RawTest;
+use super::values::{Entries, List, TargetList};
+use super::yaml::{Document, File};
+use super::{Suite, unknown_targets};
+use crate::model::{Error, Result, Test};
+
+/// AMD's loader ignores other keys, and so do we.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    level: List<u32>,
+    tags: List<String>,
+    disabled: TargetList,
+    unsupported: TargetList,
+}
+
+/// A file's groups. The definitions, which are read in front of each file, have none.
+struct Groups(Vec<(String, Entries<Spanned<Option<Entry>>>)>);
+
+impl<'de> Deserialize<'de> for Groups {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        struct Top;
+
+        impl<'de> Visitor<'de> for Top {
+            type Value = Groups;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a group's name, and its tests below it")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<Groups, A::Error> {
+                let mut groups = Vec::new();
+                while let Some(key) = map.next_key::<String>()? {
+                    if matches!(key.as_str(), "definitions" | "cmd_options") {
+                        map.next_value::<IgnoredAny>()?;
+                    } else {
+                        groups.push((key, map.next_value::<Option<_>>()?.unwrap_or_default()));
+                    }
+                }
+                Ok(Groups(groups))
+            }
+        }
+
+        deserializer.deserialize_map(Top)
+    }
+}
+
+fn stem(file: &File) -> &str {
+    Path::new(&file.path).file_stem().and_then(|stem| stem.to_str()).unwrap_or("")
+}
+
+/// Whether a file is one of the catalogue's groups, whose one top-level key is the file's stem.
+pub fn is_group(file: &File) -> bool {
+    let own = !file.only(stem(file)).text.trim().is_empty()
+        && !matches!(stem(file), "tests" | "discover" | "build");
+    let is_suite =
+        ["tests", "discover", "include", "catalog"].iter().any(|key| !file.only(key).text.trim().is_empty());
+    (own && stem(file) != "test_categories" && stem(file) != "definitions")
+        || (!is_suite && file.text.contains("<<: *level_"))
+}
+
+/// Text that went through a browser or a chat arrives as one line, and its comments swallow the rest.
+pub fn refuse_flattened(file: &File) -> Result<()> {
+    let flattened = |line: &str| line.matches("<<:").count() > 3 && !line.contains('{');
+    match file.text.lines().position(flattened) {
+        None => Ok(()),
+        Some(at) => Err(Error::input(format!(
+            "{}:{}:1: its line breaks were lost, so it is no longer YAML",
+            file.path,
+            at + 1
+        ))
+        .hint("get the raw file again, and do not copy it from a rendered page")),
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Catalog {
+    names: Vec<String>,
+    entries: HashMap<String, RawTest>,
+}
+
+impl Catalog {
+    pub fn parse(definitions: Option<&File>, groups: &[File], warnings: &mut Vec<String>) -> Result<Self> {
+        let mut catalog = Self::default();
+        for file in groups {
+            refuse_flattened(file)?;
+            let files: Vec<File> = definitions.into_iter().chain([file]).cloned().collect();
+            let document = Document::new(&files);
+            let parsed = document.read::<Groups>(DuplicateKeyPolicy::PassThrough).or_else(|_| {
+                // A key repeated inside one entry. The last one wins there too.
+                document.read::<Groups>(DuplicateKeyPolicy::LastWins)
+            });
+            let parsed = parsed.map_err(|error| match definitions {
+                None => error
+                    .hint("a catalogue's anchors are in definitions.yaml, in this folder or the one above"),
+                Some(_) => error,
+            })?;
+            for (group, entries) in parsed.into_iter().flatten().flat_map(|groups| groups.0) {
+                for (name, entry) in entries.0 {
+                    let place = || document.place(entry.referenced);
+                    let Entry { level, mut tags, disabled, unsupported } = entry.value.unwrap_or_default();
+                    warnings.extend(
+                        unknown_targets([&disabled, &unsupported], &[])
+                            .map(|text| format!("{}: {text}", place())),
+                    );
+                    tags.0.push(group.clone());
+                    let settings = RawTest { level, tags, disabled, unsupported, ..RawTest::default() };
+                    if catalog.entries.insert(name.clone(), settings).is_some() {
+                        warnings.push(format!("{}: duplicate key `{name}`; the last one wins", place()));
+                    } else {
+                        catalog.names.push(name);
+                    }
+                }
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// A templated test has one entry, and run-time names of the form `Key - type`.
+    pub(super) fn apply(&self, name: &str, test: &mut Test) {
+        if let Some(entry) = self.entries.get(super::template_of(name)) {
+            entry.clone().apply(test);
+        }
+    }
+
+    /// Every entry, as a test that nothing runs.
+    pub fn tests(&self) -> impl Iterator<Item = Test> {
+        self.names.iter().map(|name| {
+            let mut test = Test { name: name.clone(), ..Test::default() };
+            self.apply(name, &mut test);
+            test
+        })
+    }
+}
+
+impl Suite {
+    pub fn adopt(&mut self, catalog: Catalog) {
+        for test in &mut self.tests {
+            catalog.apply(&test.name.clone(), test);
+        }
+        self.catalog = catalog;
+    }
+}

@@ -1,0 +1,186 @@
+//! Suites and site settings: their text in, checked values out.
+
+mod catalog;
+mod parse;
+mod raw;
+mod schema;
+mod site;
+#[cfg(test)]
+mod tests;
+mod values;
+mod yaml;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+use wildmatch::WildMatch;
+
+pub use catalog::{Catalog, is_group};
+pub use parse::includes;
+pub use schema::schema;
+pub use site::{Declared, Engine, Executor, NightlySettings, Site, SlurmSettings};
+pub use values::{bytes, seconds, valid_pattern};
+pub use yaml::{File, MOST_BYTES};
+
+use crate::model::text::pattern;
+use crate::model::{Action, Collection, Error, Result, Selection, SignatureRule, Test, requirement};
+use raw::RawTest;
+use values::TargetList;
+
+const TEST_TIMEOUT: f64 = 600.0;
+const BUILD_TIMEOUT: f64 = 24.0 * 3600.0;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Variant {
+    pub name: String,
+    pub env: BTreeMap<String, String>,
+    pub flags: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Discover {
+    pub collection: Collection,
+    pub prefix: String,
+    pub template: Test,
+}
+
+#[derive(Clone, Default)]
+pub struct Suite {
+    pub name: String,
+    pub source: Option<String>,
+    pub copy: Vec<String>,
+    pub build: Option<String>,
+    pub incremental: bool,
+    pub build_timeout: f64,
+    pub env: BTreeMap<String, String>,
+    pub flags: Vec<String>,
+    pub variants: Vec<Variant>,
+    pub tests: Vec<Test>,
+    pub discover: Vec<Discover>,
+    pub catalog_path: Option<String>,
+    pub catalog: Catalog,
+    pub signatures: Vec<SignatureRule>,
+    pub allow_libraries: Vec<String>,
+    pub site: Site,
+    pub nightly: NightlySettings,
+    pub warnings: Vec<String>,
+    positions: HashMap<String, usize>,
+    /// What every test starts from.
+    defaults: Test,
+    /// Settings for discovered tests, by name or glob.
+    settings: Vec<(String, RawTest)>,
+}
+
+impl Suite {
+    pub fn empty(name: &str) -> Self {
+        let mut suite = Self { name: name.to_string(), build_timeout: BUILD_TIMEOUT, ..Self::default() };
+        suite.defaults.recipe.timeout = TEST_TIMEOUT;
+        suite
+    }
+
+    /// The suite of `start -- CMD`, whose one test is named after the command.
+    pub fn of_command(name: &str, command: Option<&str>, timeout: Option<f64>) -> Self {
+        let mut suite = Self::empty(name);
+        if let Some(command) = command {
+            let mut test = Test { name: command.to_string(), ..suite.defaults.clone() };
+            test.recipe.action = Action::Run(command.to_string());
+            test.recipe.timeout = timeout.unwrap_or(TEST_TIMEOUT);
+            suite.positions.insert(test.name.clone(), 0);
+            suite.tests.push(test);
+        }
+        suite
+    }
+
+    /// A declared test, by its exact name.
+    pub fn test(&self, name: &str) -> Option<&Test> {
+        self.tests.get(*self.positions.get(name)?)
+    }
+
+    /// What the suite says of a name without a build: its declared test, or what each framework would make of it.
+    pub fn described(&self, name: &str) -> Vec<Test> {
+        let case =
+            |discover: &Discover| Some(self.discovered(discover, name.strip_prefix(&discover.prefix)?));
+        self.test(name)
+            .map_or_else(|| self.discover.iter().filter_map(case).collect(), |test| vec![test.clone()])
+    }
+
+    pub fn variant(&self, name: &str) -> Result<&Variant> {
+        let names = || self.variants.iter().map(|variant| variant.name.as_str());
+        self.variants.iter().find(|variant| variant.name == name).ok_or_else(|| {
+            let declared =
+                if self.variants.is_empty() { "none".into() } else { names().collect::<Vec<_>>().join(", ") };
+            Error::input(format!("the suite has no variant `{name}`"))
+                .detail(format!("variants: {declared}"))
+                .suggest(name, names())
+        })
+    }
+
+    /// The test for a case that a framework listed, with the catalogue's and the suite's settings.
+    pub fn discovered(&self, discover: &Discover, case: &str) -> Test {
+        let mut test = Test { name: format!("{}{case}", discover.prefix), ..discover.template.clone() };
+        test.recipe.action = Action::Case(discover.collection.clone(), case.to_string());
+        self.catalog.apply(case, &mut test);
+        for (glob, settings) in &self.settings {
+            if is_meant(glob, &test.name) {
+                settings.clone().apply(&mut test);
+            }
+        }
+        test
+    }
+}
+
+fn template_of(name: &str) -> &str {
+    name.split_once(" - ").map_or(name, |(key, _)| key)
+}
+
+fn is_meant(glob: &str, name: &str) -> bool {
+    glob == template_of(name) || WildMatch::new(glob).matches(name)
+}
+
+/// The names that `typed` means: itself if it is one, else those it matches as a glob or a template.
+pub fn meant<'a>(typed: &str, names: &[&'a str]) -> Result<Vec<&'a str>> {
+    let mut found: Vec<&str> = names.iter().copied().filter(|&name| name == typed).collect();
+    if found.is_empty() {
+        found.extend(names.iter().filter(|name| is_meant(typed, name)));
+    }
+    if found.is_empty() {
+        return Err(Error::input(format!("no test matches `{typed}`")).suggest(typed, names.iter().copied()));
+    }
+    Ok(found)
+}
+
+/// The tests that a selection means. A name that matches nothing is left to [`meant`] to report.
+pub fn select(tests: Vec<Test>, selection: &Selection) -> Vec<Test> {
+    let names: Vec<&str> = tests.iter().map(|test| test.name.as_str()).collect();
+    let named = selection.names.iter().flat_map(|typed| meant(typed, &names).unwrap_or_default());
+    let named: std::collections::HashSet<String> = named.map(String::from).collect();
+    let wanted = |test: &Test| {
+        (selection.names.is_empty() || named.contains(&test.name))
+            && (selection.tags.is_empty() || selection.tags.iter().any(|tag| test.tags.contains(tag)))
+            && (selection.levels.is_empty()
+                || selection.levels.iter().any(|level| test.levels.contains(level)))
+    };
+    tests.into_iter().filter(wanted).collect()
+}
+
+static TARGET: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:all|asan|amd_wsl|(?:amd|nvidia)_(?:linux|windows)|(?:linux_|windows_)?(?:gfx[0-9a-f]{3,4}|sm_[0-9]+))$",
+    )
+});
+
+/// A warning for each target that can never match.
+fn unknown_targets<'a, const N: usize>(
+    lists: [&'a TargetList; N],
+    variants: &'a [Variant],
+) -> impl Iterator<Item = String> {
+    let known = |token: &str| {
+        TARGET.is_match(token)
+            || variants.iter().any(|variant| variant.name == token)
+            || token.strip_prefix("rocm ").is_some_and(|wanted| requirement(wanted).is_ok())
+    };
+    let unknown = lists.into_iter().flat_map(|list| &list.0).filter(move |token| !known(token));
+    unknown.map(|token| format!("unknown target `{token}`, which matches nothing"))
+}

@@ -1,0 +1,149 @@
+//! A suite file, key for key as it is written.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use super::schema::Scalar;
+use super::site::{Declared, Executor, NightlySettings, SlurmSettings};
+use super::values::{Entries, Inside, List, Pattern, Requirement, Seconds, TargetList};
+use crate::model::{Better, Kind, MetricRule, Needs, Test};
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RawSuite {
+    #[schemars(with = "Option<Scalar>")]
+    pub name: Option<String>,
+    pub include: List<String>,
+    pub source: Option<String>,
+    pub copy: List<String>,
+    #[schemars(with = "Option<Scalar>")]
+    pub build: Option<String>,
+    pub incremental: Option<bool>,
+    pub timeout: Option<Seconds>,
+    pub build_timeout: Option<Seconds>,
+    #[schemars(with = "BTreeMap<String, Scalar>")]
+    pub env: BTreeMap<String, String>,
+    pub flags: List<String>,
+    pub artifacts: List<String>,
+    pub metrics: BTreeMap<String, RawMetric>,
+    pub rocm: Option<Requirement>,
+    pub variants: Entries<Option<RawVariant>>,
+    #[schemars(with = "Entries<Option<RawTest>>")]
+    pub tests: Entries<Spanned<Option<RawTest>>>,
+    #[schemars(with = "Vec<RawDiscover>")]
+    pub discover: Vec<Spanned<RawDiscover>>,
+    pub catalog: Option<String>,
+    pub signatures: Vec<RawSignature>,
+    pub allow_libraries: List<String>,
+    #[schemars(with = "Vec<Declared>")]
+    pub installs: Vec<Spanned<Declared>>,
+    pub launcher: Option<String>,
+    pub executor: Option<Executor>,
+    pub slurm: Option<SlurmSettings>,
+    pub nightly: Option<NightlySettings>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RawVariant {
+    #[schemars(with = "BTreeMap<String, Scalar>")]
+    pub env: BTreeMap<String, String>,
+    pub flags: List<String>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawMetric {
+    pattern: Pattern,
+    better: Option<Better>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RawSignature {
+    pub pattern: Pattern,
+    pub kind: Kind,
+    pub signature: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RawDiscover {
+    pub ctest: Option<String>,
+    pub catch2: Option<String>,
+    pub gtest: Option<String>,
+    pub lit: Option<String>,
+    pub pytest: Option<String>,
+    pub julia: Option<String>,
+    pub command: Option<String>,
+    pub prefix: Option<String>,
+    pub needs: Option<Needs>,
+    pub tags: List<String>,
+    #[schemars(with = "BTreeMap<String, Scalar>")]
+    pub env: BTreeMap<String, String>,
+    pub timeout: Option<Seconds>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RawTest {
+    #[schemars(with = "Option<Scalar>")]
+    pub run: Option<String>,
+    pub kernel: Option<String>,
+    #[schemars(with = "Option<Scalar>")]
+    pub build: Option<String>,
+    pub needs: Option<Needs>,
+    pub all_gpus: Option<bool>,
+    pub flags: List<String>,
+    #[schemars(with = "BTreeMap<String, Scalar>")]
+    pub env: BTreeMap<String, String>,
+    pub outputs: List<Inside>,
+    pub artifacts: List<String>,
+    pub metrics: BTreeMap<String, RawMetric>,
+    pub timeout: Option<Seconds>,
+    pub tags: List<String>,
+    pub level: List<u32>,
+    pub rocm: Option<Requirement>,
+    pub disabled: TargetList,
+    pub unsupported: TargetList,
+    #[serde(alias = "xfail")]
+    pub expect_fail: TargetList,
+}
+
+impl RawTest {
+    /// Lays these settings over a test. Lists add up, and single values replace.
+    pub fn apply(self, test: &mut Test) {
+        let recipe = &mut test.recipe;
+        recipe.needs = self.needs.or(recipe.needs);
+        recipe.all_gpus = self.all_gpus.unwrap_or(recipe.all_gpus);
+        recipe.flags.extend(self.flags.0);
+        recipe.env.extend(self.env);
+        recipe.outputs.extend(self.outputs.0.into_iter().map(|path| path.0));
+        recipe.timeout = self.timeout.map_or(recipe.timeout, |seconds| seconds.0);
+        if !self.artifacts.0.is_empty() {
+            recipe.artifacts = self.artifacts.0;
+        }
+        for (name, RawMetric { pattern, better }) in self.metrics {
+            recipe
+                .metrics
+                .insert(name, MetricRule { pattern: pattern.0, better: better.unwrap_or(Better::Lower) });
+        }
+        test.rocm = self.rocm.map(|wanted| wanted.0).or(test.rocm.take());
+        add(&mut test.tags, self.tags.0);
+        add(&mut test.levels, self.level.0);
+        add(&mut test.disabled, self.disabled.0);
+        add(&mut test.unsupported, self.unsupported.0);
+        add(&mut test.expect_fail, self.expect_fail.0);
+    }
+}
+
+fn add<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}

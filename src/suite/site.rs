@@ -1,0 +1,183 @@
+//! Settings that describe a site and not a project. A suite may carry them too.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_saphyr::{DuplicateKeyPolicy, Spanned};
+
+use super::schema::Scalar;
+use super::values::{Bytes, List, Seconds, WithAnchors};
+use super::yaml::{Document, File};
+use crate::model::{Result, Version, words};
+
+/// One entry of `installs:`.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Declared {
+    #[schemars(with = "Option<Scalar>")]
+    pub name: Option<String>,
+    #[schemars(with = "Option<Scalar>")]
+    pub version: Option<Version>,
+    /// One install for each, with `{version}` replaced in `name`, `path`, `root`, `image` and `modules`.
+    #[schemars(with = "Vec<Scalar>")]
+    pub versions: Vec<Version>,
+    pub path: Option<String>,
+    pub root: Option<String>,
+    pub image: Option<String>,
+    pub engine: Option<Engine>,
+    pub modules: List<String>,
+    pub setup: Option<String>,
+    pub fetch: Option<String>,
+    pub launcher: Option<String>,
+    #[schemars(with = "BTreeMap<String, Scalar>")]
+    pub env: BTreeMap<String, String>,
+    /// The folder of the file that declared it, against which its paths are resolved.
+    #[serde(skip)]
+    pub folder: PathBuf,
+}
+
+words! {
+    Engine {
+        Apptainer = "apptainer",
+        Singularity = "singularity",
+        Docker = "docker",
+        Podman = "podman",
+    }
+}
+
+words! {
+    Executor {
+        Local = "local",
+        Slurm = "slurm",
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SlurmSettings {
+    pub partition: Option<String>,
+    pub account: Option<String>,
+    pub gres: Option<String>,
+    /// As `sbatch --time` reads it.
+    #[schemars(with = "Option<Scalar>")]
+    pub time: Option<String>,
+    /// By arch.
+    #[schemars(with = "BTreeMap<String, Scalar>")]
+    pub constraints: BTreeMap<String, String>,
+    pub args: Vec<String>,
+    /// Whether builds are jobs of their own.
+    pub builds: bool,
+    pub build_partition: Option<String>,
+    pub build_args: Vec<String>,
+    pub max_jobs: Option<usize>,
+    pub tests_per_job: Option<usize>,
+}
+
+impl SlurmSettings {
+    /// These settings, with `others` where they are silent.
+    pub fn over(self, others: Self) -> Self {
+        Self {
+            partition: self.partition.or(others.partition),
+            account: self.account.or(others.account),
+            gres: self.gres.or(others.gres),
+            time: self.time.or(others.time),
+            constraints: others.constraints.into_iter().chain(self.constraints).collect(),
+            args: [others.args, self.args].concat(),
+            builds: self.builds || others.builds,
+            build_partition: self.build_partition.or(others.build_partition),
+            build_args: [others.build_args, self.build_args].concat(),
+            max_jobs: self.max_jobs.or(others.max_jobs),
+            tests_per_job: self.tests_per_job.or(others.tests_per_job),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct NightlySettings {
+    pub rocm: Option<String>,
+    pub archs: List<String>,
+    pub variants: List<String>,
+    /// `REMOTE/BRANCH`, fetched each night.
+    pub branch: Option<String>,
+    pub bisect_time: Option<Seconds>,
+    pub notify: Option<String>,
+}
+
+/// The user's `config.yaml`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct RawConfig {
+    installs: Vec<Spanned<Declared>>,
+    launcher: Option<String>,
+    executor: Option<Executor>,
+    slurm: SlurmSettings,
+    work_dir: Option<PathBuf>,
+    cache_budget: Option<Bytes>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Site {
+    pub installs: Vec<Declared>,
+    pub launcher: Option<String>,
+    pub executor: Option<Executor>,
+    pub slurm: SlurmSettings,
+    pub work_dir: Option<PathBuf>,
+    pub cache_budget: Option<u64>,
+}
+
+impl Site {
+    pub fn parse(file: File) -> Result<Self> {
+        let files = [file];
+        let document = Document::new(&files);
+        let parsed = document.read::<WithAnchors<RawConfig>>(DuplicateKeyPolicy::Error)?;
+        let raw = parsed.into_iter().flatten().next().map(|raw| raw.0).unwrap_or_default();
+        Ok(Self {
+            installs: declarations(&document, &files[0], raw.installs)?,
+            launcher: raw.launcher,
+            executor: raw.executor,
+            slurm: raw.slurm,
+            work_dir: raw.work_dir,
+            cache_budget: raw.cache_budget.map(|bytes| bytes.0),
+        })
+    }
+
+    /// These settings, with `others` where they are silent.
+    pub fn over(mut self, others: Self) -> Self {
+        self.installs.extend(others.installs);
+        Self {
+            installs: self.installs,
+            launcher: self.launcher.or(others.launcher),
+            executor: self.executor.or(others.executor),
+            slurm: self.slurm.over(others.slurm),
+            work_dir: self.work_dir.or(others.work_dir),
+            cache_budget: self.cache_budget.or(others.cache_budget),
+        }
+    }
+}
+
+pub(super) fn declarations(
+    document: &Document,
+    file: &File,
+    raw: Vec<Spanned<Declared>>,
+) -> Result<Vec<Declared>> {
+    let check = |Spanned { value: mut declared, referenced, .. }: Spanned<Declared>| {
+        let places = [&declared.path, &declared.root, &declared.image].into_iter().flatten().count();
+        let loaded = !declared.modules.0.is_empty() || declared.setup.is_some();
+        let versioned = declared.version.is_some() || !declared.versions.is_empty();
+        let fault = if places > 1 {
+            "an install has only one of `path`, `root` and `image`"
+        } else if places == 0 && !loaded && declared.fetch.is_none() {
+            "an install needs `path`, `root`, `image`, `modules`, `setup` or `fetch`"
+        } else if !versioned && (declared.fetch.is_some() || declared.image.is_some()) {
+            "an install with `fetch` or `image` needs `version` or `versions`"
+        } else {
+            declared.folder = std::path::Path::new(&file.path).with_file_name("");
+            return Ok(declared);
+        };
+        Err(document.error(referenced, fault))
+    };
+    raw.into_iter().map(check).collect()
+}

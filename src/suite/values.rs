@@ -1,0 +1,236 @@
+//! The values of a suite file that have more than one spelling, or need checking.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
+use serde::de::{DeserializeSeed, Error, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::model::{EVERYWHERE, requirement};
+
+/// A list, or one item standing alone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct List<T>(pub Vec<T>);
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Any<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Any<T> {
+            type Value = Vec<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("a list, such as [a, b]")
+            }
+
+            fn visit_unit<E: Error>(self) -> Result<Vec<T>, E> {
+                Ok(Vec::new())
+            }
+
+            fn visit_str<E: Error>(self, text: &str) -> Result<Vec<T>, E> {
+                Ok(vec![T::deserialize(text.into_deserializer())?])
+            }
+
+            fn visit_u64<E: Error>(self, number: u64) -> Result<Vec<T>, E> {
+                Ok(vec![T::deserialize(number.into_deserializer())?])
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<T>, A::Error> {
+                Ok(vec![T::deserialize(MapAccessDeserializer::new(map))?])
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(items))
+            }
+        }
+
+        deserializer.deserialize_any(Any(PhantomData)).map(Self)
+    }
+}
+
+/// A mapping in the order in which it was written, duplicates included.
+#[derive(Clone, Debug)]
+pub struct Entries<T>(pub Vec<(String, T)>);
+
+impl<T> Default for Entries<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Entries<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Pairs<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Pairs<T> {
+            type Value = Vec<(String, T)>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("names, each followed by a colon and its settings")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose()).collect()
+            }
+        }
+
+        deserializer.deserialize_map(Pairs(PhantomData)).map(Self)
+    }
+}
+
+/// A mapping in which `definitions`, and keys that begin with `x-` or `.`, only hold anchors.
+pub struct WithAnchors<T>(pub T);
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for WithAnchors<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Skipping<A>(A);
+
+        impl<'de, A: MapAccess<'de>> MapAccess<'de> for Skipping<A> {
+            type Error = A::Error;
+
+            fn next_key_seed<K: DeserializeSeed<'de>>(
+                &mut self,
+                seed: K,
+            ) -> Result<Option<K::Value>, A::Error> {
+                while let Some(key) = self.0.next_key::<String>()? {
+                    if key != "definitions" && !key.starts_with("x-") && !key.starts_with('.') {
+                        return seed.deserialize(StrDeserializer::new(&key)).map(Some);
+                    }
+                    self.0.next_value::<IgnoredAny>()?;
+                }
+                Ok(None)
+            }
+
+            fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
+                self.0.next_value_seed(seed)
+            }
+        }
+
+        struct Outer<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Outer<T> {
+            type Value = T;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("keys such as `tests:`")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(Skipping(map)))
+            }
+        }
+
+        deserializer.deserialize_map(Outer(PhantomData)).map(Self)
+    }
+}
+
+/// Where something holds: `true`, a target, a list of them, or `{targets: [...], reason: ...}`.
+#[derive(Clone, Debug, Default)]
+pub struct TargetList(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for TargetList {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Reasoned {
+            targets: TargetList,
+        }
+
+        struct Any;
+
+        impl<'de> Visitor<'de> for Any {
+            type Value = Vec<String>;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("true, or a list of targets such as [gfx1030, \"rocm >=6.4\"]")
+            }
+
+            fn visit_unit<E: Error>(self) -> Result<Vec<String>, E> {
+                Ok(Vec::new())
+            }
+
+            fn visit_bool<E: Error>(self, everywhere: bool) -> Result<Vec<String>, E> {
+                Ok(Vec::from_iter(everywhere.then(|| EVERYWHERE.to_string())))
+            }
+
+            fn visit_str<E: Error>(self, target: &str) -> Result<Vec<String>, E> {
+                Ok(vec![target.to_string()])
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<String>, A::Error> {
+                Ok(Reasoned::deserialize(MapAccessDeserializer::new(map))?.targets.0)
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<String>, A::Error> {
+                Vec::deserialize(SeqAccessDeserializer::new(items))
+            }
+        }
+
+        deserializer.deserialize_any(Any).map(Self)
+    }
+}
+
+/// Declares a value that is read as text and then checked, with the error placed at the text.
+macro_rules! checked {
+    ($(#[$doc:meta])* $name:ident($inner:ty) = $check:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug)]
+        pub struct $name(pub $inner);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $check(&String::deserialize(deserializer)?).map(Self).map_err(D::Error::custom)
+            }
+        }
+    };
+}
+
+checked!(Seconds(f64) = seconds);
+checked!(Bytes(u64) = bytes);
+checked!(Requirement(semver::VersionReq) = requirement);
+checked!(Pattern(String) = valid_pattern);
+checked!(
+    /// A path that stays inside the checkout.
+    Inside(String) = inside
+);
+
+/// Reads `90`, `90s`, `1.5m` or `2h 30m`.
+pub fn seconds(text: &str) -> Result<f64, String> {
+    let parsed = text.parse().ok().or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()));
+    let sane = parsed.filter(|&seconds| seconds > 0.0 && seconds < 1e9);
+    sane.ok_or_else(|| format!("`{text}` is not a duration, such as 90s, 2m or 1h 30m"))
+}
+
+/// Reads `500M`, `20G` or `1.5TB`, in powers of 1024.
+pub fn bytes(text: &str) -> Result<u64, String> {
+    let upper = text.to_uppercase();
+    let bare = upper.trim_end_matches('B').trim_end_matches('I');
+    let power = "KMGT".chars().position(|unit| bare.ends_with(unit)).map_or(0, |at| at + 1);
+    let number = bare[..bare.len() - power.min(1)].trim().parse::<f64>().ok().filter(|&number| number >= 0.0);
+    let size = number.map(|number| (number * 1024_f64.powi(power as i32)) as u64);
+    size.ok_or_else(|| format!("`{text}` is not a size, such as 500M or 20G"))
+}
+
+pub fn valid_pattern(text: &str) -> Result<String, String> {
+    let why = |error: regex::Error| {
+        format!(
+            "`{text}` is not a regular expression: {}",
+            error.to_string().lines().last().unwrap_or("").trim_start_matches("error: ")
+        )
+    };
+    regex::Regex::new(text).map(|_| text.to_string()).map_err(why)
+}
+
+fn inside(text: &str) -> Result<String, String> {
+    let parts: Vec<&str> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    if text.starts_with('/') || parts.is_empty() || parts.contains(&"..") {
+        return Err(format!("`{text}` must be a path below the suite's folder"));
+    }
+    Ok(parts.join("/"))
+}
