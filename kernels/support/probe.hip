@@ -1,0 +1,46 @@
+// Lists the GPUs that this install's runtime can use, one a line. It has no kernel of its own, so
+// one build serves every arch; a fill and a copy make the runtime run its own kernels on each.
+#include <hip/hip_runtime.h>
+
+#include <cstdio>
+
+static hipError_t exercise(int device) {
+  const int pattern = 0x5a5a5a5a;
+  int* memory = nullptr;
+  int back = 0;
+  hipError_t error = hipSetDevice(device);
+  if (error == hipSuccess) error = hipMalloc(&memory, 1 << 16);
+  if (error == hipSuccess) error = hipMemset(memory, 0x5a, 1 << 16);
+  if (error == hipSuccess) error = hipMemcpy(&back, memory + 999, sizeof back, hipMemcpyDeviceToHost);
+  if (error == hipSuccess) error = hipFree(memory);
+  return error == hipSuccess && back != pattern ? hipErrorUnknown : error;
+}
+
+int main() {
+  int count = 0, runtime = 0, healthy = 0;
+  hipError_t error = hipGetDeviceCount(&count);
+  if (error == hipSuccess) error = hipRuntimeGetVersion(&runtime);
+  if (error != hipSuccess || count == 0) {
+    printf("no usable GPU: %s\n", hipGetErrorName(error));
+    return 1;
+  }
+  for (int device = 0; device < count; device++) {
+    hipDeviceProp_t properties;
+    error = hipGetDeviceProperties(&properties, device);
+    if (error == hipSuccess) error = exercise(device);
+    if (error != hipSuccess) {
+      printf("GPU %d does not work: %s\n", device, hipGetErrorName(error));
+      continue;
+    }
+    char arch[300];
+#ifdef __HIP_PLATFORM_NVIDIA__
+    snprintf(arch, sizeof arch, "sm_%d%d", properties.major, properties.minor);
+#else
+    snprintf(arch, sizeof arch, "%s", properties.gcnArchName);
+#endif
+    printf("gpubisect-device\t%d\t%s\t%d\t%d\t%s\n", device, arch, properties.warpSize, runtime, properties.name);
+    fflush(stdout);
+    healthy++;
+  }
+  return healthy == 0;
+}

@@ -1,0 +1,93 @@
+//! Sees to it that nothing we start outlives us.
+//!
+//! A second process holds the far end of a pipe. When the pipe closes, however this process ended,
+//! it kills the process groups that it was told of, and every process that inherited our mark,
+//! which finds daemons too.
+
+use std::collections::HashSet;
+use std::io::{BufRead, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+pub const MARK_VARIABLE: &str = "GPUBISECT_PARENT";
+pub static MARK: LazyLock<String> = LazyLock::new(|| format!("{:032x}", fastrand::u128(..)));
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static GUARD: Mutex<Option<Child>> = Mutex::new(None);
+
+/// From here on, a first Ctrl-C or SIGTERM asks for a clean stop, and a second ends us at once.
+pub fn catch_signals() {
+    static CAUGHT: std::sync::Once = std::sync::Once::new();
+    CAUGHT.call_once(|| {
+        for signal in [SIGINT, SIGTERM] {
+            // Without the handlers a signal simply ends us, and the guard cleans up.
+            let _ = signal_hook::flag::register_conditional_shutdown(signal, 130, INTERRUPTED.clone());
+            let _ = signal_hook::flag::register(signal, INTERRUPTED.clone());
+        }
+    });
+}
+
+pub fn is_interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
+/// Tells the guard of a process group: positive once it has begun, negative once it is gone.
+pub(super) fn tell(group: i32) -> std::io::Result<()> {
+    let mut guard = GUARD.lock().unwrap_or_else(PoisonError::into_inner);
+    if guard.is_none() {
+        let mut command = Command::new("/proc/self/exe");
+        command
+            .arg0("gpubisect")
+            .args(["guard", &MARK])
+            .process_group(0)
+            .current_dir("/")
+            .env_remove(MARK_VARIABLE);
+        *guard = Some(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
+    }
+    guard
+        .iter_mut()
+        .filter_map(|guard| guard.stdin.as_mut())
+        .try_for_each(|pipe| pipe.write_all(format!("{group}\n").as_bytes()))
+}
+
+/// Lets the guard do its work, and waits for it.
+pub fn finish() {
+    if let Some(mut guard) = GUARD.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        let _ = guard.wait();
+    }
+}
+
+/// The guard's own life.
+pub fn stand_guard(mark: &str) {
+    let mut groups = HashSet::new();
+    for group in
+        std::io::stdin().lock().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok())
+    {
+        if group > 0 {
+            groups.insert(group)
+        } else {
+            groups.remove(&-group)
+        };
+    }
+    for group in groups.into_iter().filter_map(Pid::from_raw) {
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+    let entry = format!("{MARK_VARIABLE}={mark}");
+    let marked = |process: std::fs::DirEntry| {
+        let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
+        let environment = std::fs::read(process.path().join("environ")).ok()?;
+        environment.split(|&byte| byte == 0).any(|own| own == entry.as_bytes()).then_some(pid)
+    };
+    // A process may fork between our look and our kill.
+    for _ in 0..10 {
+        let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+        if processes.filter_map(marked).filter(|&pid| kill_process(pid, Signal::KILL).is_ok()).count() == 0 {
+            break;
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Slurm's own commands. Jobs are known by their names, which are ours, and are written down
+//! before they are submitted; so a job is found again even if we died before we learnt its id.
+
+use std::collections::HashMap;
+use std::process::{Command, Stdio};
+
+use crate::model::{Error, Result};
+
+pub struct Queued {
+    pub id: String,
+    pub state: String,
+    pub reason: String,
+}
+
+impl Queued {
+    pub fn is_over(&self) -> bool {
+        !["PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "COMPLETING", "REQUEUED", "STAGE_OUT"]
+            .contains(&self.state.as_str())
+    }
+
+    /// Slurm accepts a request that is above a limit, and lets it pend for ever.
+    pub fn can_never_start(&self) -> bool {
+        let reasons = [
+            "PartitionTimeLimit",
+            "PartitionNodeLimit",
+            "PartitionConfig",
+            "PartitionInactive",
+            "BadConstraints",
+            "PerJob",
+            "Invalid",
+            "NotAllowed",
+            "NeverSatisfied",
+            "QOSMin",
+        ];
+        self.state == "PENDING" && reasons.iter().any(|reason| self.reason.contains(reason))
+    }
+}
+
+pub fn call(program: &str, arguments: &[String]) -> Result<String> {
+    let mut command = Command::new(program);
+    // The user's defaults for squeue would hide jobs from us.
+    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SQUEUE_")) {
+        command.env_remove(name);
+    }
+    let missing = |error| {
+        Error::unfit(format!("cannot run {program}: {error}"))
+            .hint("--executor slurm needs Slurm's commands on PATH")
+    };
+    let output = command.args(arguments).stdin(Stdio::null()).output().map_err(missing)?;
+    if !output.status.success() {
+        return Err(Error::unfit(format!("{program} failed")).detail(String::from_utf8_lossy(&output.stderr)));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// This user's jobs by name, lately finished ones included, in one call.
+pub fn poll() -> Result<HashMap<String, Queued>> {
+    let listing = call(
+        "squeue",
+        &["--noheader", "--me", "--all", "--states=all", "--format=%i|%T|%j|%r"].map(String::from),
+    )?;
+    let job = |line: &str| {
+        let mut fields = line.trim().splitn(4, '|').map(String::from);
+        let (id, state, name, reason) = (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
+        Some((name, Queued { id, state, reason }))
+    };
+    Ok(listing.lines().filter_map(job).collect())
+}

@@ -1,0 +1,269 @@
+//! Makes one install the only ROCm that a command can find.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::environment::Environment;
+use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS, children, name};
+use super::wrap::Sandbox;
+use super::{Install, ModuleSystem, Place};
+use crate::model::{EnvChanges, Error, Result, digest};
+
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
+
+/// An install, ready for use.
+#[derive(Clone, Debug)]
+pub struct Active {
+    pub fingerprint: String,
+    /// As commands see it.
+    pub prefix: PathBuf,
+    /// As this process sees it.
+    pub files: PathBuf,
+    pub env: EnvChanges,
+    /// How commands name its own compiler.
+    pub hipcc: String,
+    pub(super) sandbox: Sandbox,
+    /// The folders that its libraries may come from.
+    pub(super) homes: Vec<PathBuf>,
+}
+
+impl Install {
+    /// `others` are all installs, whose traces are removed from the environment.
+    pub fn activate(&self, others: &[Install]) -> Result<Active> {
+        self.try_activate(others)
+            .map_err(|error| Error { message: format!("ROCm {}: {error}", self.name), ..error })
+    }
+
+    fn try_activate(&self, others: &[Install]) -> Result<Active> {
+        let prefix_of = |install: &Install| {
+            if let Place::Prefix(path) = &install.place { Some(path.clone()) } else { None }
+        };
+        let known: Vec<PathBuf> = others.iter().filter_map(prefix_of).collect();
+        let (clean, mut env) = self.load(&known)?;
+        let mut active = match self.locate(&env)? {
+            Place::Root(root) => enter_root(&root, &mut env)?,
+            Place::Image(engine, image) => {
+                let file = std::fs::metadata(&image).ok().map(|file| (file.len(), file.mtime()));
+                let sandbox = Sandbox::Image(engine, image.clone());
+                let identity = (file.is_none().then(|| sandbox.image_id()), file, &image);
+                let (fingerprint, homes) = (digest(&identity)[..12].to_string(), Sandbox::system_folders());
+                Active {
+                    fingerprint,
+                    prefix: "/".into(),
+                    files: image.into(),
+                    env: EnvChanges::new(),
+                    hipcc: String::new(),
+                    sandbox,
+                    homes,
+                }
+            }
+            Place::Prefix(prefix) => enter_prefix(&prefix, &clean, &mut env),
+            _ => {
+                return Err(Error::unfit(format!("no ROCm is in {}", self.location())).hint(
+                    "its modules, setup or fetch must set ROCM_PATH, put hipcc on PATH, or fill the folder",
+                ));
+            }
+        };
+        // Only a module, a script or an image may put it on PATH: any other would be another ROCm's.
+        let on_path =
+            !self.modules.is_empty() || self.setup.is_some() || matches!(self.place, Place::Image(..));
+        let usual =
+            if on_path { "hipcc".into() } else { active.prefix.join("bin/hipcc").display().to_string() };
+        active.hipcc = active.tool("hipcc").unwrap_or(usual);
+        env.move_compilers(&active.prefix, &known);
+        env.0.extend(self.env.clone());
+        active.env = env.changes();
+        active.env.extend(self.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
+        Ok(active)
+    }
+
+    /// The environment without any ROCm, and the same after this install's modules and setup.
+    fn load(&self, known: &[PathBuf]) -> Result<(Environment, Environment)> {
+        let mut env = Environment::current();
+        let no_system = || Error::unfit("no module system is found").hint("set LMOD_CMD or MODULES_CMD");
+        let system =
+            (!self.modules.is_empty()).then(|| ModuleSystem::find().ok_or_else(no_system)).transpose()?;
+        if let Some(system) = system {
+            env = system.unload_rocm(env)?;
+        }
+        env.scrub(known);
+        let clean = env.clone();
+        if let Some(system) = system {
+            env = system.load(&env, &self.modules)?;
+        }
+        if let Some(setup) = &self.setup {
+            env.set("GPUBISECT_ROCM", self.version.as_str());
+            if let Place::Fetched(folder) = &self.place {
+                env.set("GPUBISECT_PREFIX", folder);
+            }
+            let failed = |error: Error| Error { message: format!("its setup failed ({error})"), ..error };
+            env = env.after(&["bash"], setup, &[], &self.folder).map_err(failed)?;
+        }
+        Ok((clean, env))
+    }
+
+    fn locate(&self, env: &Environment) -> Result<Place> {
+        let recognised = |folder: &Path| layout::recognise(folder).map(|(place, _)| place);
+        let loaded = || {
+            let named =
+                ["ROCM_PATH", "HIP_PATH"].into_iter().find_map(|name| env.get(name)).map(PathBuf::from);
+            let venv = || env.get("VIRTUAL_ENV").and_then(|venv| recognised(Path::new(venv)));
+            let on_path = || {
+                env.entries("PATH")
+                    .into_iter()
+                    .find(|folder| folder.join("hipcc").exists())?
+                    .parent()
+                    .map(PathBuf::from)
+            };
+            let prefix = |path: PathBuf| path.canonicalize().ok().map(Place::Prefix);
+            named
+                .and_then(prefix)
+                .or_else(venv)
+                .or_else(|| on_path().filter(|path| !layout::is_system(path)).and_then(prefix))
+        };
+        Ok(match &self.place {
+            Place::Prefix(path) | Place::Root(path) if !path.is_dir() => {
+                return Err(Error::unfit(format!("{} is gone", path.display())));
+            }
+            Place::Loaded => loaded().unwrap_or(Place::Loaded),
+            Place::Fetched(folder) => {
+                let unpacked = recognised(folder)
+                    .or_else(|| children(folder).iter().find_map(|inner| recognised(inner)));
+                self.setup
+                    .as_ref()
+                    .and_then(|_| loaded())
+                    .or(unpacked)
+                    .unwrap_or(Place::Prefix(folder.clone()))
+            }
+            place => place.clone(),
+        })
+    }
+}
+
+/// Sets what selects `prefix`, whose files this process finds at `files`.
+fn select(prefix: &Path, files: &Path, env: &mut Environment) {
+    let present = |folders: &[&str]| -> Vec<PathBuf> {
+        folders
+            .iter()
+            .filter(|folder| files.join(folder).is_dir())
+            .map(|folder| prefix.join(folder))
+            .collect()
+    };
+    let hip = if files.join("hip/bin/hipcc").exists() && !files.join("include/hip").is_dir() {
+        prefix.join("hip")
+    } else {
+        prefix.into()
+    };
+    for (name, value) in
+        [("ROCM_PATH", prefix), ("ROCM_HOME", prefix), ("HIP_PATH", &hip), ("HIP_PLATFORM", Path::new("amd"))]
+    {
+        // What a module or a setup script chose stands, as Spack has a prefix for each part.
+        if env.get(name).is_none() {
+            env.set(name, value);
+        }
+    }
+    if layout::is_system(prefix) {
+        // Once ROCM_PATH is set, Debian's clang no longer looks in its own folder for the device library.
+        let compilers =
+            children(&files.join("lib")).into_iter().filter(|path| name(path).starts_with("llvm-"));
+        let bitcode = compilers
+            .flat_map(|llvm| children(&llvm.join("lib/clang")))
+            .map(|clang| clang.join("amdgcn/bitcode"));
+        if let Some(Ok(below)) =
+            bitcode.filter(|folder| folder.is_dir()).last().as_ref().map(|folder| folder.strip_prefix(files))
+        {
+            env.set("HIP_DEVICE_LIB_PATH", prefix.join(below));
+        }
+        return;
+    }
+    env.prepend("PATH", present(&PROGRAM_FOLDERS[..2]));
+    env.prepend("LD_LIBRARY_PATH", present(&LIBRARY_FOLDERS));
+    env.prepend("LIBRARY_PATH", present(&LIBRARY_FOLDERS));
+    env.prepend("CMAKE_PREFIX_PATH", vec![prefix.to_path_buf()]);
+}
+
+fn enter_prefix(prefix: &Path, clean: &Environment, env: &mut Environment) -> Active {
+    let mut homes = if layout::is_system(prefix) {
+        vec![prefix.join("lib"), prefix.join("lib64")]
+    } else {
+        vec![prefix.to_path_buf()]
+    };
+    for list in ["LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"] {
+        let before = clean.entries(list);
+        let added = env.entries(list).into_iter().filter(|entry| !before.contains(entry));
+        // A companion module may bring another ROCm's libraries along, and those are not ours.
+        let version_of = |entry: &Path| entry.ancestors().take(2).find_map(layout::version);
+        let ours = added
+            .filter(|entry| version_of(entry).is_none_or(|other| Some(other) == layout::version(prefix)));
+        homes.extend(ours.filter_map(|entry| entry.canonicalize().ok()));
+    }
+    // Spack and AMD's wheels keep the HSA runtime beside HIP, and not in it.
+    let series = name(prefix).strip_prefix("hip-").and_then(|rest| rest.split('-').next());
+    let kin = series
+        .map(|series| format!("hsa-rocr-dev-{series}-"))
+        .or(name(prefix).starts_with("_rocm_sdk").then(|| "_rocm_sdk".into()));
+    if let (Some(kin), Some(parent)) = (kin, prefix.parent()) {
+        homes.extend(children(parent).into_iter().filter(|path| name(path).starts_with(&kin)));
+    }
+    select(prefix, prefix, env);
+    let fingerprint = layout::fingerprint(prefix);
+    Active {
+        fingerprint,
+        prefix: prefix.into(),
+        files: prefix.into(),
+        env: EnvChanges::new(),
+        hipcc: String::new(),
+        sandbox: Sandbox::None,
+        homes,
+    }
+}
+
+fn enter_root(root: &Path, env: &mut Environment) -> Result<Active> {
+    let bwrap = which::which("bwrap").map_err(|_| {
+        Error::unfit("it runs under bubblewrap, which is not installed")
+            .hint("install the package bubblewrap")
+    })?;
+    let prefix = layout::prefix_in_root(root).map_or(PathBuf::from("/usr"), |(prefix, _)| prefix);
+    let files = root.join(prefix.strip_prefix("/").unwrap_or(&prefix));
+    // The host's programs and libraries need the host's C library, so the root's come first.
+    let outer_path = env.get("PATH").unwrap_or(SYSTEM_PATH).to_string();
+    env.prepend("PATH", std::env::split_paths(SYSTEM_PATH).collect());
+    select(&prefix, &files, env);
+    let inner_path = env.get("PATH").unwrap_or(SYSTEM_PATH).to_string();
+    env.set("PATH", outer_path);
+    let sandbox = Sandbox::root(&bwrap, root, &inner_path);
+    let fingerprint = layout::fingerprint(&files);
+    Ok(Active {
+        fingerprint,
+        prefix,
+        files,
+        env: EnvChanges::new(),
+        hipcc: String::new(),
+        sandbox,
+        homes: Sandbox::system_folders(),
+    })
+}
+
+impl Active {
+    /// Whether a library that a test loaded is this install's.
+    pub fn owns(&self, library: &str) -> bool {
+        let real =
+            || Path::new(library).canonicalize().ok().filter(|_| matches!(self.sandbox, Sandbox::None));
+        let library = real().unwrap_or(library.into());
+        self.homes.iter().any(|home| library.starts_with(home))
+    }
+
+    /// One of the install's LLVM tools, as commands see it.
+    pub fn tool(&self, tool: &str) -> Option<String> {
+        let debian = children(&self.files.join("lib"))
+            .into_iter()
+            .rev()
+            .filter(|path| name(path).starts_with("llvm-"));
+        let mut folders = PROGRAM_FOLDERS
+            .iter()
+            .map(PathBuf::from)
+            .chain(debian.map(|llvm| Path::new("lib").join(name(&llvm)).join("bin")));
+        let found = folders.find(|folder| self.files.join(folder).join(tool).exists());
+        found.map(|folder| self.prefix.join(folder).join(tool).display().to_string())
+    }
+}

@@ -1,0 +1,198 @@
+//! Debian's ROCm releases, each unpacked by mmdebstrap into a root of its own.
+
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::layout::{children, name};
+use crate::model::{Error, OrUnfit, Result, Version};
+
+/// Each suite, with the one that supplies everything but ROCm. What they hold moves, so apt is asked.
+const SUITES: [(&str, &str); 5] = [
+    ("bookworm", "bookworm"),
+    ("trixie", "trixie"),
+    ("forky", "forky"),
+    ("sid", "sid"),
+    ("experimental", "sid"),
+];
+
+const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+
+const PACKAGES: &str = "hipcc,libamdhip64-dev,base-files,dash,bash,coreutils,sed,grep,findutils,diffutils,mawk,\
+    tar,gzip,perl-base,libc-bin,g++,make,ninja-build,cmake,git,python3";
+
+const PIN: &str = "Package: src:rocm* src:rocr* src:roct* src:rocprofiler* src:hip*\n\
+    Pin: release a=experimental\nPin-Priority: 600\n";
+
+/// Unpacking runs no maintainer scripts, and these links are theirs to make.
+const ALTERNATIVES: [(&str, &str); 4] =
+    [("cc", "gcc"), ("c++", "g++"), ("awk", "mawk"), ("which", "which.debianutils")];
+
+const PARTIAL: &str = ".partial-";
+
+/// `5.7.1-6+deb13u1` is 5.7.1.
+pub fn release_of(package_version: &str) -> Option<Version> {
+    package_version.rsplit(':').next()?.split(['-', '+']).next()?.parse().ok()
+}
+
+pub struct Offer {
+    pub version: Version,
+    pub suite: &'static str,
+    base: &'static str,
+}
+
+/// A Debian mirror, reached with this machine's own apt settings.
+pub struct Archive {
+    mirror: String,
+    packages: String,
+    scratch: tempfile::TempDir,
+}
+
+fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output = command.stdin(Stdio::null()).output().or_unfit("run", Path::new(&program))?;
+    if !output.status.success() {
+        return Err(Error::unfit(format!("{program} failed")).detail(String::from_utf8_lossy(&output.stderr)));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The mirror from which this machine gets Debian itself.
+fn own_mirror() -> Result<String> {
+    let format = "$(RELEASE) $(REPO_URI)";
+    let targets =
+        output(Command::new("apt-get").args(["indextargets", "--no-release-info", "--format", format]))?;
+    let is_debian = |suite: &str| {
+        SUITES.iter().any(|(known, _)| *known == suite) || ["stable", "testing", "unstable"].contains(&suite)
+    };
+    let found = targets.lines().filter_map(|line| line.split_once(' ')).filter(|(suite, _)| is_debian(suite));
+    let likeliest = found.min_by_key(|(_, mirror)| !mirror.trim_end_matches('/').ends_with("/debian"));
+    let none = || Error::unfit("apt has no Debian mirror here").hint("name one with --mirror URL");
+    Ok(likeliest.ok_or_else(none)?.1.to_string())
+}
+
+impl Archive {
+    pub fn open(mirror: Option<String>, more_packages: &[String]) -> Result<Self> {
+        let mut missing: Vec<&str> =
+            [("apt-get", "apt"), ("mmdebstrap", "mmdebstrap"), ("bwrap", "bubblewrap")]
+                .into_iter()
+                .filter_map(|(program, package)| which::which(program).is_err().then_some(package))
+                .collect();
+        missing.extend((!Path::new(KEYRING).exists()).then_some("debian-archive-keyring"));
+        if !missing.is_empty() {
+            return Err(Error::unfit("`rocm install` needs packages that are not installed")
+                .hint(format!("as root: apt-get install {}", missing.join(" "))));
+        }
+        let scratch = tempfile::tempdir().or_unfit("create a folder in", &std::env::temp_dir())?;
+        let packages = [&[PACKAGES.to_string()], more_packages].concat().join(",");
+        let archive = Self { mirror: mirror.map_or_else(own_mirror, Ok)?, packages, scratch };
+        // mmdebstrap starts from apt's defaults, so the host's ways of reaching a mirror are handed on.
+        let settings = output(Command::new("apt-config").arg("dump"))?;
+        let handed =
+            ["Acquire::http", "Acquire::Check-", "Acquire::Retries", "Acquire::Force", "Acquire::Max-"];
+        let settings: Vec<&str> =
+            settings.lines().filter(|line| handed.iter().any(|start| line.starts_with(start))).collect();
+        archive.write("apt.conf", &(settings.join("\n") + "\n"))?;
+        Ok(archive)
+    }
+
+    fn write(&self, file: &str, text: &str) -> Result<PathBuf> {
+        let path = self.scratch.path().join(file);
+        fs::write(&path, text).or_unfit("write", &path).map(|()| path)
+    }
+
+    fn source(&self, suite: &str) -> String {
+        format!("deb [signed-by={KEYRING} target=Packages] {} {suite} main", self.mirror)
+    }
+
+    /// What each suite holds, asked one suite at a time.
+    pub fn offers(&self) -> impl Iterator<Item = Result<Offer>> {
+        SUITES.into_iter().filter_map(|(suite, base)| {
+            self.release_in(suite).map(|version| Some(Offer { version: version?, suite, base })).transpose()
+        })
+    }
+
+    fn release_in(&self, suite: &str) -> Result<Option<Version>> {
+        let sources = self.write("sources.list", &self.source(suite))?;
+        let lists = self.scratch.path().join(suite);
+        let is_known = lists.exists();
+        fs::create_dir_all(lists.join("partial")).or_unfit("create", &lists)?;
+        let options = [
+            format!("-oDir::Etc::SourceList={}", sources.display()),
+            format!("-oDir::State::Lists={}", lists.display()),
+            format!("-oDir::Cache={}", lists.display()),
+            "-oDir::Etc::SourceParts=/dev/null".into(),
+            "-oDir::State::status=/dev/null".into(),
+        ];
+        if !is_known {
+            output(Command::new("apt-get").args(&options).args(["update", "--error-on=any"]))?;
+        }
+        let listing = output(Command::new("apt-cache").args(&options).args(["madison", "libamdhip64-dev"]))?;
+        Ok(listing.lines().find_map(|line| release_of(line.split('|').nth(1)?.trim())))
+    }
+
+    /// Unpacks under a hidden name, and renames only a whole root into `folder`.
+    pub fn unpack(&self, offer: &Offer, folder: &Path) -> Result<PathBuf> {
+        fs::create_dir_all(folder).or_unfit("create", folder)?;
+        let lock = File::create(folder.join(".lock")).or_unfit("write in", folder)?;
+        lock.lock().or_unfit("lock", folder)?;
+        let target = folder.join(offer.version.as_str());
+        if target.exists() {
+            return Ok(target);
+        }
+        for leftover in children(folder).iter().filter(|path| name(path).starts_with(PARTIAL)) {
+            fs::remove_dir_all(leftover).or_unfit("remove", leftover)?;
+        }
+        let draft =
+            tempfile::Builder::new().prefix(PARTIAL).tempdir_in(folder).or_unfit("write in", folder)?;
+        let root = draft.path().join("root");
+        let mut command = Command::new("mmdebstrap");
+        command.args([
+            "--mode=chrootless",
+            "--variant=extract",
+            "--format=directory",
+            "--include",
+            &self.packages,
+        ]);
+        command.arg("--aptopt").arg(self.scratch.path().join("apt.conf"));
+        let mut sources = vec![self.source(offer.base)];
+        if offer.suite != offer.base {
+            sources.push(self.source(offer.suite));
+            command.env("GPUBISECT_PIN", self.write("pin", PIN)?);
+            command.arg(r#"--setup-hook=cp "$GPUBISECT_PIN" "$1/etc/apt/preferences.d/rocm""#);
+        }
+        output(command.arg(offer.base).arg(&root).args(sources))?;
+        complete(&root, &offer.version).or_unfit("complete", &root)?;
+        fs::rename(&root, &target).or_unfit("create", &target)?;
+        Ok(target)
+    }
+}
+
+fn complete(root: &Path, version: &Version) -> std::io::Result<()> {
+    for (link, program) in ALTERNATIVES {
+        let bin = root.join("usr/bin");
+        if bin.join(program).exists() && !bin.join(link).is_symlink() {
+            symlink(program, bin.join(link))?;
+        }
+    }
+    // Before the merged /usr, scripts that name /usr/bin/bash would find nothing.
+    for program in children(&root.join("bin")).iter().filter(|_| !root.join("bin").is_symlink()) {
+        let merged = root.join("usr/bin").join(name(program));
+        if merged.symlink_metadata().is_err() {
+            symlink(Path::new("/bin").join(name(program)), merged)?;
+        }
+    }
+    // Mount points for the host's files of these names.
+    for file in ["passwd", "group", "hosts", "resolv.conf"] {
+        File::create(root.join("etc").join(file))?;
+    }
+    fs::create_dir_all(root.join("usr/.info"))?;
+    fs::write(root.join("usr/.info/version"), format!("{version}\n"))
+}
+
+/// Hides a root before taking it apart, so that half of one never looks installed.
+pub fn remove(root: &Path) -> Result<()> {
+    let hidden = root.with_file_name(format!("{PARTIAL}{}", name(root)));
+    fs::rename(root, &hidden).and_then(|()| fs::remove_dir_all(&hidden)).or_unfit("remove", root)
+}

@@ -1,0 +1,250 @@
+//! Every install that this machine offers, and which of them a word means.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use super::layout::{self, children, name};
+use super::{Install, ModuleSystem, Place};
+use crate::model::text::some_of;
+use crate::model::{Error, Result, Version, digest};
+use crate::suite::{Declared, Engine};
+
+/// Oldest first.
+#[derive(Clone, Default)]
+pub struct Installs {
+    pub all: Vec<Install>,
+    pub warnings: Vec<String>,
+}
+
+/// A folder that is an install, or the installs in it. TheRock's `/opt/rocm` holds `core-7.10`.
+fn in_folder(folder: &Path) -> Vec<Install> {
+    let found = |path: &Path| layout::recognise(path).map(|(place, version)| Install::new(version, place));
+    let own = found(folder);
+    let wanted =
+        |path: &PathBuf| !name(path).starts_with('.') && (own.is_none() || name(path).starts_with("core-"));
+    let inner: Vec<Install> =
+        children(folder).into_iter().filter(wanted).filter_map(|path| found(&path)).collect();
+    if inner.is_empty() { Vec::from_iter(own) } else { inner }
+}
+
+fn searched(fetched: &Path, warnings: &mut Vec<String>) -> Vec<Install> {
+    if let Some(list) = env::var_os("GPUBISECT_ROCM_PATH") {
+        let search = |folder: PathBuf| {
+            let found = in_folder(&folder);
+            if found.is_empty() {
+                warnings.push(format!("GPUBISECT_ROCM_PATH: no ROCm install in {}", folder.display()));
+            }
+            found
+        };
+        return env::split_paths(&list)
+            .filter(|folder| !folder.as_os_str().is_empty())
+            .flat_map(search)
+            .collect();
+    }
+    let mut folders = children(Path::new("/opt"));
+    folders.retain(|path| name(path).starts_with("rocm"));
+    folders.push(fetched.to_path_buf());
+    let mut found: Vec<Install> = folders.iter().flat_map(|folder| in_folder(folder)).collect();
+    let named =
+        ["ROCM_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"].into_iter().filter_map(env::var_os).map(PathBuf::from);
+    let single = named.chain([PathBuf::from("/usr")]).filter_map(|folder| layout::recognise(&folder));
+    found.extend(single.map(|(place, version)| Install::new(version, place)));
+    for (module, version) in ModuleSystem::find().iter().flat_map(|system| system.rocm_modules()) {
+        // A site's module is its own way into a prefix that was found above.
+        found.retain(|other| {
+            other.version != version
+                || !matches!(&other.place, Place::Prefix(path) if path.starts_with("/opt"))
+        });
+        found.push(Install { modules: vec![module], ..Install::new(version, Place::Loaded) });
+    }
+    found
+}
+
+fn declare(declared: &Declared, version: Option<&Version>, fetched: &Path) -> Result<Install> {
+    let fill =
+        |text: &String| version.map_or(text.clone(), |version| text.replace("{version}", version.as_str()));
+    let resolve = |text: &String| match (fill(text).strip_prefix("~/"), env::home_dir()) {
+        (Some(below), Some(home)) => home.join(below),
+        _ => declared.folder.join(fill(text)),
+    };
+    let real = |text| resolve(text).canonicalize().unwrap_or(resolve(text));
+    let modules: Vec<String> = declared.modules.0.iter().map(fill).collect();
+    let recognised =
+        declared.path.as_ref().or(declared.root.as_ref()).and_then(|path| layout::recognise(&resolve(path)));
+    let place = match (declared, &recognised) {
+        (_, Some((place, _))) => place.clone(),
+        (Declared { path: Some(path), .. }, _) => Place::Prefix(real(path)),
+        (Declared { root: Some(root), .. }, _) => Place::Root(real(root)),
+        (Declared { image: Some(image), engine, .. }, _) => {
+            let is_file = resolve(image).exists() || image.ends_with(".sif");
+            let usual = if is_file || image.contains("://") { Engine::Apptainer } else { Engine::Docker };
+            Place::Image(
+                engine.unwrap_or(usual),
+                if is_file { real(image).display().to_string() } else { fill(image) },
+            )
+        }
+        (Declared { fetch: Some(fetch), .. }, _) => {
+            let folder = format!("{}-{}", version.map_or("", Version::as_str), &digest(fetch)[..8]);
+            Place::Fetched(fetched.join(".fetched").join(folder))
+        }
+        _ => Place::Loaded,
+    };
+    let from_module = || modules.iter().find_map(|module| module.strip_prefix("rocm/")?.parse().ok());
+    let known = version.cloned().or(recognised.map(|(_, version)| version)).or_else(from_module);
+    let mut install = Install {
+        modules,
+        setup: declared.setup.clone(),
+        fetch: declared.fetch.clone(),
+        launcher: declared.launcher.clone(),
+        env: declared.env.clone(),
+        folder: declared.folder.clone(),
+        ..Install::new(known.clone().map_or_else(|| "0".parse().map_err(Error::input), Ok)?, place)
+    };
+    if known.is_none() {
+        let loaded = (install.place == Place::Loaded).then(|| install.activate(&[])).transpose()?;
+        install.version = loaded.and_then(|active| layout::version(&active.prefix)).ok_or_else(|| {
+            Error::input(format!("cannot tell which ROCm is in {}", install.location()))
+                .hint("check the path, or give its `version:`")
+        })?;
+    }
+    install.name = declared.name.as_ref().map_or(install.version.to_string(), fill);
+    Ok(install)
+}
+
+impl Installs {
+    pub fn in_folder(folder: &Path) -> Vec<Install> {
+        in_folder(folder)
+    }
+
+    /// `fetched` is the folder of `rocm install`.
+    pub fn find(declarations: &[Declared], fetched: &Path) -> Self {
+        let mut found = Self::default();
+        for declared in declarations {
+            let mut versions: Vec<_> = declared.versions.iter().chain(&declared.version).map(Some).collect();
+            versions.resize(versions.len().max(1), None);
+            for version in versions {
+                match declare(declared, version, fetched) {
+                    Ok(install) => found.add(install),
+                    Err(error) => found.warnings.push(format!("{error}; that install is left out")),
+                }
+            }
+        }
+        for install in searched(fetched, &mut found.warnings) {
+            let same = |other: &Install| match install.place {
+                Place::Loaded => other.modules.contains(&install.modules[0]),
+                _ => other.place == install.place,
+            };
+            if !found.all.iter().any(same) {
+                found.add(install);
+            }
+        }
+        found.all.sort_by(|a, b| a.version.cmp(&b.version));
+        found
+    }
+
+    fn add(&mut self, mut install: Install) {
+        if self.named(&install.name).is_some() {
+            let identity = (install.location(), &install.modules, &install.env, &install.launcher);
+            install.name = format!("{}@{}", install.name, &digest(&identity)[..4]);
+        }
+        if self.named(&install.name).is_none() {
+            self.all.push(install);
+        }
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Install> {
+        self.all.iter().find(|install| install.name == name)
+    }
+
+    /// The one that this shell would use, else the newest that is present.
+    pub fn usual(&self) -> Option<&Install> {
+        let loaded = env::var("LOADEDMODULES").unwrap_or_default();
+        let from_path = || Some(which::which("hipcc").ok()?.parent()?.parent()?.to_path_buf());
+        let prefix = env::var_os("ROCM_PATH")
+            .map(PathBuf::from)
+            .or_else(from_path)
+            .and_then(|path| path.canonicalize().ok());
+        let is_active = |install: &&Install| match &install.place {
+            Place::Prefix(own) => prefix.as_ref() == Some(own),
+            _ => {
+                !install.modules.is_empty()
+                    && install.modules.iter().all(|own| loaded.split(':').any(|name| name == own))
+            }
+        };
+        let present = || self.all.iter().rfind(|install| install.missing().is_none());
+        self.all.iter().find(is_active).or_else(present).or(self.all.last())
+    }
+
+    /// All that a word matches, the one that it means last.
+    pub fn matching(&self, word: &str) -> Vec<&Install> {
+        let wanted = word.parse::<Version>().ok();
+        let is_series = wanted.is_some() && word.split('.').count() < 3;
+        match self.named(word) {
+            Some(install) if !is_series => vec![install],
+            _ if word == "latest" => Vec::from_iter(self.all.last()),
+            _ => {
+                let matches = |install: &&Install| {
+                    wanted.as_ref().is_some_and(|wanted| install.version.matches(wanted))
+                };
+                self.all.iter().filter(|install| matches(install) || install.name == word).collect()
+            }
+        }
+    }
+
+    pub fn one(&self, word: &str) -> Result<&Install> {
+        self.matching(word).pop().ok_or_else(|| self.no_match(word))
+    }
+
+    /// Reads `all`, `present` (all that need no fetch), `5.7,6.4` and `5.3..6.0`.
+    pub fn several(&self, list: &str) -> Result<Vec<&Install>> {
+        let mut chosen = Vec::new();
+        for word in list.split(',').map(str::trim) {
+            let found: Vec<&Install> = match word.split_once("..") {
+                _ if word == "all" => self.all.iter().collect(),
+                _ if word == "present" => {
+                    self.all.iter().filter(|install| install.missing().is_none()).collect()
+                }
+                Some((low, high)) => {
+                    let bound = |text: &str| match text {
+                        "" | "latest" => Ok(None),
+                        _ => text
+                            .parse()
+                            .or_else(|_| self.one(text).map(|install| install.version.clone()))
+                            .map(Some),
+                    };
+                    let (low, high) = (bound(low)?, bound(high)?);
+                    self.all
+                        .iter()
+                        .filter(|install| install.version.within(low.as_ref(), high.as_ref()))
+                        .collect()
+                }
+                None => vec![self.one(word)?],
+            };
+            if found.is_empty() {
+                return Err(self.no_match(word));
+            }
+            chosen.extend(found.into_iter().map(|install| &install.name));
+        }
+        Ok(self.all.iter().filter(|install| chosen.contains(&&install.name)).collect())
+    }
+
+    pub fn no_match(&self, word: &str) -> Error {
+        let error = Error::input(format!("no ROCm install matches {word}"));
+        if self.all.is_empty() {
+            return error
+                .detail("installed: none")
+                .hint("`gpubisect rocm install 5.7` fetches one; GPUBISECT_ROCM_PATH points to yours");
+        }
+        let names = || self.all.iter().map(|install| install.name.as_str());
+        let error = error.detail(format!("installed: {}", some_of(names(), 30)));
+        let Ok(wanted) = word.parse::<Version>() else {
+            return error.suggest(word, names());
+        };
+        let (below, above) = self.all.split_at(self.all.partition_point(|install| install.version < wanted));
+        let nearest = [("below", below.last()), ("above", above.first())];
+        let hints = nearest
+            .into_iter()
+            .filter_map(|(side, install)| Some(format!("the nearest {side} is {}", install?.name)));
+        hints.fold(error, Error::hint)
+    }
+}

@@ -1,0 +1,138 @@
+//! An environment in the making: other ROCm installs are taken out of it, and one is put in.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::layout;
+use crate::model::{EnvChanges, Error, Result};
+
+/// Each of these chooses a ROCm, or a part of one. A stale `HIP_PATH` defeats a correct `ROCM_PATH`.
+const SELECTORS: &str = "ROCM_PATH ROCM_HOME ROCM_ROOT ROCM_DIR ROCM_VERSION HIP_PATH HIP_HOME HIP_DIR HIP_ROOT \
+    HIP_ROOT_DIR HIP_CLANG_PATH HIP_CLANG_INCLUDE_PATH HIP_DEVICE_LIB_PATH DEVICE_LIB_PATH HIP_LIB_PATH \
+    HIP_INCLUDE_PATH HIP_ROCCLR_HOME HSA_PATH LLVM_PATH HIP_PLATFORM HIP_COMPILER HIP_RUNTIME hip_DIR";
+
+const SEARCH_PATHS: &str = "PATH LD_LIBRARY_PATH LD_RUN_PATH LD_PRELOAD LIBRARY_PATH CPATH C_INCLUDE_PATH \
+    CPLUS_INCLUDE_PATH CMAKE_PREFIX_PATH CMAKE_MODULE_PATH PKG_CONFIG_PATH CRAY_LD_LIBRARY_PATH";
+
+const COMPILERS: [&str; 5] = ["CC", "CXX", "FC", "HIPCXX", "HIPCC"];
+
+#[derive(Clone, Debug, Default)]
+pub struct Environment(pub BTreeMap<String, String>);
+
+impl Environment {
+    /// Variables that are not UTF-8 are left out here, and so reach commands unchanged.
+    pub fn current() -> Self {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        Self(std::env::vars_os().filter_map(text).collect())
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<Path>) {
+        self.0.insert(name.to_string(), value.as_ref().display().to_string());
+    }
+
+    pub fn entries(&self, name: &str) -> Vec<PathBuf> {
+        self.get(name).unwrap_or("").split(':').filter(|entry| !entry.is_empty()).map(PathBuf::from).collect()
+    }
+
+    pub fn set_entries(&mut self, name: &str, entries: &[PathBuf]) {
+        let entries: Vec<_> = entries.iter().map(|entry| entry.to_string_lossy()).collect();
+        if entries.is_empty() {
+            self.0.remove(name);
+        } else {
+            self.set(name, entries.join(":"));
+        }
+    }
+
+    pub fn prepend(&mut self, name: &str, mut first: Vec<PathBuf>) {
+        let rest: Vec<PathBuf> =
+            self.entries(name).into_iter().filter(|entry| !first.contains(entry)).collect();
+        first.extend(rest);
+        self.set_entries(name, &first);
+    }
+
+    /// Removes every trace of ROCm. `known` has prefixes that may not look like one.
+    pub fn scrub(&mut self, known: &[PathBuf]) {
+        let mut known = known.to_vec();
+        for name in SELECTORS.split_whitespace() {
+            let value = self.0.remove(name).map(PathBuf::from);
+            known.extend(value.filter(|_| matches!(name, "ROCM_PATH" | "HIP_PATH" | "ROCM_HOME")));
+        }
+        known.retain(|prefix| prefix.is_absolute() && !layout::is_system(prefix));
+        for name in SEARCH_PATHS.split_whitespace() {
+            let mut entries = self.entries(name);
+            let before = entries.len();
+            entries.retain(|entry| owner(entry, &known).is_none());
+            if entries.len() < before {
+                self.set_entries(name, &entries);
+            }
+        }
+    }
+
+    /// Points `CXX` and its kin at the same compiler in `prefix`, where they name another ROCm's.
+    pub fn move_compilers(&mut self, prefix: &Path, known: &[PathBuf]) {
+        for name in COMPILERS {
+            let Some(compiler) = self.get(name).map(PathBuf::from) else { continue };
+            if let Some(below) = owner(&compiler, known).and_then(|owner| compiler.strip_prefix(owner).ok()) {
+                self.set(name, prefix.join(below));
+            }
+        }
+    }
+
+    /// The environment that a script leaves behind. Its own output is shown only if it fails.
+    pub fn after(&self, shell: &[&str], script: &str, arguments: &[String], folder: &Path) -> Result<Self> {
+        let output = Command::new(shell[0])
+            .args(&shell[1..])
+            .arg("-c")
+            .arg(format!("{{ {script}\n}} >&2 && printf '\\0' && exec env -0"))
+            .arg(shell[0])
+            .args(arguments)
+            .env_clear()
+            .envs(&self.0)
+            .current_dir(folder)
+            .stdin(Stdio::null())
+            .output()
+            .map_err(|error| Error::unfit(format!("cannot start {}: {error}", shell[0])))?;
+        if !output.status.success() {
+            return Err(
+                Error::unfit(output.status.to_string()).detail(String::from_utf8_lossy(&output.stderr))
+            );
+        }
+        let text = String::from_utf8_lossy(&output.stdout);
+        let pairs = text.split('\0').skip(1).filter_map(|pair| pair.split_once('='));
+        let mut after = Self(pairs.map(|(name, value)| (name.to_string(), value.to_string())).collect());
+        for name in ["PWD", "OLDPWD", "SHLVL", "_"] {
+            after.0.remove(name);
+            after.0.extend(self.0.get_key_value(name).map(|(name, value)| (name.clone(), value.clone())));
+        }
+        Ok(after)
+    }
+
+    /// What turns this process's environment into this one.
+    pub fn changes(&self) -> EnvChanges {
+        let current = Self::current();
+        let removed =
+            current.0.keys().filter(|name| !self.0.contains_key(*name)).map(|name| (name.clone(), None));
+        let set = self.0.iter().filter(|(name, value)| current.0.get(*name) != Some(value));
+        removed.chain(set.map(|(name, value)| (name.clone(), Some(value.clone())))).collect()
+    }
+}
+
+/// The ROCm prefix that a path lies in.
+fn owner<'a>(path: &'a Path, known: &[PathBuf]) -> Option<&'a Path> {
+    let is_rocm = |folder: &&Path| {
+        known.iter().any(|prefix| prefix == folder)
+            || (folder.parent() == Some(Path::new("/opt")) && layout::name(folder).starts_with("rocm"))
+            || layout::version(folder).is_some()
+    };
+    path.ancestors()
+        .filter(|folder| folder.is_absolute())
+        .take_while(|folder| !layout::is_system(folder))
+        .find(is_rocm)
+}

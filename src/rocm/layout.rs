@@ -1,0 +1,182 @@
+//! What a folder's files say about the ROCm in it. Nothing here runs a program.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::Place;
+use crate::model::{Version, digest};
+
+pub const LIBRARY_FOLDERS: [&str; 5] =
+    ["lib", "lib64", "hip/lib", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"];
+pub const PROGRAM_FOLDERS: [&str; 5] = ["bin", "hip/bin", "llvm/bin", "lib/llvm/bin", "lib64/rocm/llvm/bin"];
+
+/// HIP's build numbers that name exactly one release.
+const HIP_BUILDS: [(&str, &str); 7] = [
+    ("5.2.21153", "5.2.3"),
+    ("5.7.31921", "5.7.1"),
+    ("6.1.40091", "6.1.0"),
+    ("6.1.40092", "6.1.1"),
+    ("6.2.41133", "6.2.0"),
+    ("7.2.26015", "7.2.0"),
+    ("7.2.53211", "7.2.4"),
+];
+
+pub fn children(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+pub fn name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or("")
+}
+
+fn read(path: PathBuf) -> Option<String> {
+    Some(fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}').trim().to_string())
+}
+
+/// The three numbers in lines such as `HIP_VERSION_MAJOR=5` or `#define ROCM_VERSION_MAJOR 5`.
+fn triple(text: &str, stem: &str) -> Option<[String; 3]> {
+    let field = |part| {
+        let value = text.lines().find_map(|line| line.split_once(&format!("{stem}_VERSION_{part}")))?.1;
+        Some(value.trim_start_matches(['=', ' ', '\t']).chars().take_while(char::is_ascii_digit).collect())
+    };
+    Some([field("MAJOR")?, field("MINOR")?, field("PATCH")?])
+}
+
+/// `5.7.1-98` is release 5.7.1, build 98.
+fn without_build(text: &str) -> Option<Version> {
+    text.split('-').next()?.parse().ok()
+}
+
+fn from_manifest(prefix: &Path) -> Option<Version> {
+    let manifest: serde_json::Value =
+        serde_json::from_str(&read(prefix.join("share/therock/therock_manifest.json"))?).ok()?;
+    manifest["rocm_package_version"].as_str()?.parse().ok()
+}
+
+fn from_wheel(prefix: &Path) -> Option<Version> {
+    let stem = format!("{}-", name(prefix).strip_prefix('_').filter(|stem| stem.starts_with("rocm_sdk"))?);
+    let version = |path: &PathBuf| name(path).strip_prefix(&stem)?.strip_suffix(".dist-info")?.parse().ok();
+    children(prefix.parent()?).iter().find_map(version)
+}
+
+fn from_info(prefix: &Path) -> Option<Version> {
+    let files = ["version", "version-rocm", "version-dev"].into_iter();
+    let version = files
+        .filter_map(|file| read(prefix.join(".info").join(file)))
+        .find_map(|text| without_build(&text))?;
+    // A site's patched copy differs only in its folder's name: rocm-6.4.3leakfix.
+    let named = from_name(prefix).filter(|named| named.triple() == version.triple() && *named > version);
+    Some(named.unwrap_or(version))
+}
+
+fn from_header(prefix: &Path) -> Option<Version> {
+    triple(&read(prefix.join("include/rocm-core/rocm_version.h"))?, "ROCM")?.join(".").parse().ok()
+}
+
+fn from_dpkg(prefix: &Path) -> Option<Version> {
+    let status = read(prefix.parent().filter(|_| is_debian(prefix))?.join("var/lib/dpkg/status"))?;
+    let package = status.split_once("Package: libamdhip64-dev\n")?.1.split("\n\n").next()?;
+    super::debian::release_of(package.lines().find_map(|line| line.strip_prefix("Version: "))?)
+}
+
+/// `rocm-6.1.1`, `rocm/6.1.1`, or Spack's `hip-6.1.1-<hash>`.
+fn from_name(prefix: &Path) -> Option<Version> {
+    let own = name(prefix);
+    let bare = own.strip_prefix("rocm-").or(own.strip_prefix("hip-")).unwrap_or(own);
+    without_build(bare).filter(|_| bare.contains('.'))
+}
+
+/// AMD's `libamdhip64.so.6.3.60303` is 6.3.3.
+fn from_soname(prefix: &Path) -> Option<Version> {
+    children(&prefix.join("lib")).iter().find_map(|path| {
+        let numbers: Version = name(path).strip_prefix("libamdhip64.so.")?.parse().ok()?;
+        let [major, minor, packed] = numbers.triple();
+        (packed / 10_000 == major && packed / 100 % 100 == minor).then_some(())?;
+        format!("{major}.{minor}.{}", packed % 100).parse().ok()
+    })
+}
+
+/// HIP's patch field is a build number, so an unknown build gives only the series.
+fn from_hip(prefix: &Path) -> Option<Version> {
+    let files = ["share/hip/version", "bin/.hipVersion", "hip/bin/.hipVersion"];
+    let hip = files.into_iter().find_map(|file| triple(&read(prefix.join(file))?, "HIP"))?;
+    let known = HIP_BUILDS.iter().find(|(build, _)| *build == hip.join("."));
+    known.map_or(hip[..2].join("."), |(_, release)| release.to_string()).parse().ok()
+}
+
+pub fn version(prefix: &Path) -> Option<Version> {
+    let stated = [from_manifest, from_wheel, from_info, from_header, from_dpkg]
+        .into_iter()
+        .find_map(|from| from(prefix));
+    stated.or_else(|| {
+        let hip = from_hip(prefix);
+        let is_rocm =
+            hip.is_some() || prefix.join("bin/hipcc").exists() || prefix.join("lib/libamdhip64.so").exists();
+        is_rocm.then(|| from_name(prefix).or_else(|| from_soname(prefix)).or(hip))?
+    })
+}
+
+pub fn is_debian(prefix: &Path) -> bool {
+    prefix.join("share/doc/libamdhip64-dev").is_dir()
+}
+
+/// Whether a prefix holds the rest of the system too.
+pub fn is_system(prefix: &Path) -> bool {
+    matches!(prefix.to_str(), Some("/" | "/usr" | "/usr/local"))
+}
+
+/// The prefix inside a root, as a path from that root.
+pub fn prefix_in_root(root: &Path) -> Option<(PathBuf, Version)> {
+    // A link in a root points into the root, and cannot be followed from here.
+    let mut candidates = children(&root.join("opt"));
+    candidates.retain(|path| name(path).starts_with("rocm") && !path.is_symlink());
+    candidates.push(root.join("usr"));
+    candidates
+        .iter()
+        .find_map(|prefix| Some((Path::new("/").join(prefix.strip_prefix(root).ok()?), version(prefix)?)))
+}
+
+/// The install that a folder is, if it is one.
+pub fn recognise(folder: &Path) -> Option<(Place, Version)> {
+    let folder = folder.canonicalize().ok().filter(|folder| folder.to_str().is_some())?;
+    if let Some(version) = version(&folder) {
+        return Some((Place::Prefix(folder), version));
+    }
+    if folder.join("usr").is_dir() && folder.join("etc").is_dir() && !is_system(&folder) {
+        return prefix_in_root(&folder).map(|(_, version)| (Place::Root(folder), version));
+    }
+    // A Python environment, or its site-packages, with AMD's wheels.
+    let mut sites = vec![folder.clone()];
+    sites.extend(
+        children(&folder.join("lib"))
+            .iter()
+            .filter(|path| name(path).starts_with("python"))
+            .map(|path| path.join("site-packages")),
+    );
+    let wheels =
+        ["_rocm_sdk_devel", "_rocm_sdk_core"].map(|wheel| sites.iter().map(move |site| site.join(wheel)));
+    wheels.into_iter().flatten().filter(|wheel| wheel.is_dir()).find_map(|wheel| recognise(&wheel))
+}
+
+/// Changes whenever the prefix moves, or any of its programs, libraries or HIP headers changes.
+pub fn fingerprint(prefix: &Path) -> String {
+    let shared = name(prefix) == "usr";
+    let is_rocms = |path: &PathBuf| {
+        !shared || ["hip", "hsa", "roc", "amd", "clang", "LLVM"].iter().any(|word| name(path).contains(word))
+    };
+    let folders = LIBRARY_FOLDERS.iter().chain(&PROGRAM_FOLDERS).chain(&["", ".info", "amdgcn/bitcode"]);
+    let mut files: Vec<PathBuf> =
+        folders.flat_map(|folder| children(&prefix.join(folder))).filter(is_rocms).collect();
+    let headers = walkdir::WalkDir::new(prefix.join("include/hip")).into_iter().flatten();
+    files.extend(headers.map(|entry| entry.into_path()));
+    files.sort();
+    let stamp = |path: &PathBuf| {
+        let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        Some((path.to_string_lossy().into_owned(), file.len(), file.mtime(), file.mtime_nsec()))
+    };
+    digest(&(prefix, version(prefix), files.iter().filter_map(stamp).collect::<Vec<_>>()))[..12].to_string()
+}

@@ -1,0 +1,69 @@
+//! This machine's GPUs, driver and firmware, as the kernel reports them.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::layout::children;
+use crate::model::Machine;
+
+pub fn machine() -> Machine {
+    let uname = rustix::system::uname();
+    let host = std::env::var("SLURMD_NODENAME").unwrap_or(uname.nodename().to_string_lossy().into_owned());
+    let sysfs = std::env::var_os("GPUBISECT_SYSFS").map(PathBuf::from);
+    let found = amd(sysfs.as_deref().unwrap_or(Path::new("/sys")), &uname.release().to_string_lossy());
+    Machine { host, ..found.or_else(|| sysfs.is_none().then(nvidia)?).unwrap_or_default() }
+}
+
+/// 90010 is gfx90a: the major in decimal, then the minor and the stepping in hexadecimal.
+fn arch_of(target: u64) -> String {
+    format!("gfx{}{:x}{:x}", target / 10_000, target / 100 % 100, target % 100)
+}
+
+fn amd(sysfs: &Path, kernel: &str) -> Option<Machine> {
+    let read = |path: PathBuf| Some(fs::read_to_string(path).ok()?.trim().to_string());
+    let (mut archs, mut firmware) = (Vec::new(), BTreeSet::new());
+    for node in children(&sysfs.join("class/kfd/kfd/topology/nodes")) {
+        let properties = read(node.join("properties")).unwrap_or_default();
+        let number = |name| {
+            properties
+                .lines()
+                .find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse::<u64>().ok())
+        };
+        let Some(target) = number("gfx_target_version").filter(|&target| target != 0) else { continue };
+        archs.push(arch_of(target));
+        let mes = number("drm_render_minor").and_then(|minor| {
+            read(sysfs.join(format!("class/drm/renderD{minor}/device/fw_version/mes_fw_version")))
+        });
+        let numbered = [("mec", "fw_version"), ("sdma", "sdma_fw_version")]
+            .map(|(part, name)| Some(format!("{part} {}", number(name)?)));
+        firmware.extend(numbered.into_iter().flatten().chain(mes.map(|version| format!("mes {version}"))));
+    }
+    // The driver that comes with the kernel has no version of its own.
+    let driver = read(sysfs.join("module/amdgpu/version")).unwrap_or(format!("of Linux {kernel}"));
+    let firmware = Some(Vec::from_iter(firmware).join(", ")).filter(|text| !text.is_empty());
+    (!archs.is_empty()).then(|| Machine {
+        archs,
+        driver: Some(format!("amdgpu {driver}")),
+        firmware,
+        ..Machine::default()
+    })
+}
+
+/// An NVIDIA GPU counts only beside a compiler for it.
+fn nvidia() -> Option<Machine> {
+    Path::new("/dev/nvidiactl").exists().then(|| which::which("nvcc").ok())??;
+    let query = ["--query-gpu=compute_cap,driver_version,vbios_version", "--format=csv,noheader"];
+    let output =
+        Command::new("nvidia-smi").args(query).output().ok().filter(|output| output.status.success())?;
+    let mut machine = Machine::default();
+    for line in String::from_utf8_lossy(&output.stdout).lines() {
+        if let [capability, driver, firmware] = line.split(", ").collect::<Vec<_>>()[..] {
+            machine.archs.push(format!("sm_{}", capability.replace('.', "")));
+            (machine.driver, machine.firmware) =
+                (Some(format!("nvidia {driver}")), Some(format!("vbios {firmware}")));
+        }
+    }
+    Some(machine)
+}

@@ -1,0 +1,66 @@
+//! HIP's NVIDIA platform: an install's headers, compiled by this machine's `nvcc`.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use super::environment::Environment;
+use super::wrap::Sandbox;
+use super::{Active, layout};
+use crate::model::{Error, OrUnfit, Result, digest};
+
+const HIPCC: &str = include_str!("../../kernels/support/hipcc-nvidia.sh");
+const COMPAT: &str = include_str!("../../kernels/support/cuda_compat.h");
+
+impl Active {
+    /// Lays out a small prefix under `cache`, with these headers and a `hipcc` that calls `nvcc`.
+    pub fn for_nvidia(&self, name: &str, cache: &Path) -> Result<Self> {
+        let headers = self.files.join("include/hip");
+        if !headers.join("nvidia_detail").is_dir() {
+            return Err(Error::unfit(format!("ROCm {name} has no headers for HIP's NVIDIA platform"))
+                .detail(format!("missing: {}/nvidia_detail", headers.display())));
+        }
+        let missing = |_| Error::unfit("nvcc is not on PATH").hint("an sm_ arch needs the CUDA toolkit");
+        let nvcc = which::which("nvcc").map_err(missing)?;
+        let toolkit =
+            nvcc.canonicalize().or_unfit("read", &nvcc)?.ancestors().nth(2).map(layout::fingerprint);
+        let fingerprint = digest(&(&self.fingerprint, toolkit, HIPCC, COMPAT))[..12].to_string();
+        let prefix = cache.join(&fingerprint);
+        if !prefix.exists() {
+            lay_out(cache, &prefix, &headers).or_unfit("create", &prefix)?;
+        }
+        let mut env = Environment::current();
+        env.scrub(&[]);
+        env.prepend(
+            "PATH",
+            [Some(prefix.join("bin")), nvcc.parent().map(Into::into)].into_iter().flatten().collect(),
+        );
+        env.set("HIP_PLATFORM", "nvidia");
+        env.set("ROCM_PATH", &prefix);
+        env.set("HIP_PATH", &prefix);
+        let hipcc = prefix.join("bin/hipcc").display().to_string();
+        Ok(Self {
+            fingerprint,
+            hipcc,
+            files: prefix.clone(),
+            prefix,
+            env: env.changes(),
+            sandbox: Sandbox::None,
+            homes: Vec::new(),
+        })
+    }
+}
+
+fn lay_out(cache: &Path, prefix: &Path, headers: &Path) -> std::io::Result<()> {
+    fs::create_dir_all(cache)?;
+    let draft = tempfile::tempdir_in(cache)?;
+    for folder in ["bin", "include"] {
+        fs::create_dir(draft.path().join(folder))?;
+    }
+    // Only HIP's headers: a root's own `include` has another C library's beside them.
+    symlink(headers, draft.path().join("include/hip"))?;
+    fs::write(draft.path().join("include/cuda_compat.h"), COMPAT)?;
+    fs::write(draft.path().join("bin/hipcc"), HIPCC)?;
+    fs::set_permissions(draft.path().join("bin/hipcc"), fs::Permissions::from_mode(0o755))?;
+    fs::rename(draft.path(), prefix).or_else(|error| if prefix.exists() { Ok(()) } else { Err(error) })
+}

@@ -1,0 +1,124 @@
+//! Roots and images wrap a command: the words that go in front of it.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::Active;
+use super::layout::{children, name};
+use crate::suite::Engine;
+
+/// These come from the root or the image. Every other folder is the host's.
+const SYSTEM: [&str; 9] = ["usr", "etc", "opt", "bin", "sbin", "lib", "lib32", "lib64", "libx32"];
+
+/// Set by the worker once a command is wrapped, and needed inside.
+const LATE_VARIABLES: [&str; 5] =
+    ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "LD_DEBUG", "LD_DEBUG_OUTPUT"];
+
+#[derive(Clone, Debug)]
+pub enum Sandbox {
+    None,
+    Root(Vec<String>),
+    Image(Engine, String),
+}
+
+fn text(path: &Path) -> String {
+    path.display().to_string()
+}
+
+impl Sandbox {
+    pub fn system_folders() -> Vec<PathBuf> {
+        SYSTEM.iter().map(|folder| Path::new("/").join(folder)).collect()
+    }
+
+    pub fn root(bwrap: &Path, root: &Path, path: &str) -> Self {
+        let mut words = vec![text(bwrap)];
+        let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
+        let own = SYSTEM.iter().map(|folder| (root.join(folder), "--ro-bind"));
+        let hosts = children(Path::new("/")).into_iter().filter(|path| !SYSTEM.contains(&name(path)));
+        for (source, bind) in own.chain(hosts.map(|path| (path, "--dev-bind-try"))) {
+            let inside = format!("/{}", name(&source));
+            if let Ok(target) = source.read_link() {
+                add(&["--symlink", &text(&target), &inside]);
+            } else if source.is_dir() && name(&source) != "opt" {
+                add(&[bind, &text(&source), &inside]);
+            }
+        }
+        // The root's own /opt stays open to further mounts.
+        for source in children(&root.join("opt")) {
+            let inside = format!("/opt/{}", name(&source));
+            match source.read_link() {
+                Ok(target) => add(&["--symlink", &text(&target), &inside]),
+                Err(_) => add(&["--ro-bind", &text(&source), &inside]),
+            }
+        }
+        for file in ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/resolv.conf"] {
+            if root.join(&file[1..]).is_file() {
+                add(&["--ro-bind-try", file, file]);
+            }
+        }
+        add(&["--setenv", "PATH", path]);
+        Self::Root(words)
+    }
+
+    /// What a tag points to at present, where the engine can say.
+    pub fn image_id(&self) -> Option<Vec<u8>> {
+        let Self::Image(engine @ (Engine::Docker | Engine::Podman), image) = self else { return None };
+        Some(
+            Command::new(engine.word())
+                .args(["image", "inspect", "--format", "{{.Id}}", image])
+                .output()
+                .ok()?
+                .stdout,
+        )
+    }
+}
+
+impl Active {
+    /// The words that run a command in `cwd` under this install, with `folders` in reach and
+    /// `variables` passed in.
+    pub fn wrapper<'a>(
+        &self,
+        cwd: &Path,
+        folders: &[&Path],
+        variables: impl Iterator<Item = &'a str>,
+    ) -> Vec<String> {
+        let mut words = Vec::new();
+        let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
+        match &self.sandbox {
+            Sandbox::None => {}
+            Sandbox::Root(fixed) => {
+                add(&fixed.iter().map(String::as_str).collect::<Vec<_>>());
+                for folder in folders.iter().filter(|folder| folder.starts_with("/opt")) {
+                    add(&["--bind", &text(folder), &text(folder)]);
+                }
+                add(&["--chdir", &text(cwd), "--"]);
+            }
+            // Not `--rocm`, which would lay the host's ROCm over the image's.
+            Sandbox::Image(engine @ (Engine::Apptainer | Engine::Singularity), image) => {
+                add(&[engine.word(), "--silent", "exec", "--pwd", &text(cwd)]);
+                folders.iter().for_each(|folder| add(&["--bind", &text(folder)]));
+                add(&[image]);
+            }
+            Sandbox::Image(engine, image) => {
+                let user =
+                    format!("{}:{}", rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+                add(&[engine.word(), "run", "--rm", "--init", "--user", &user, "--workdir", &text(cwd)]);
+                for device in ["/dev/kfd", "/dev/dri"].into_iter().filter(|device| Path::new(device).exists())
+                {
+                    add(&["--device", device]);
+                }
+                rustix::process::getgroups()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|group| add(&["--group-add", &group.as_raw().to_string()]));
+                folders.iter().for_each(|folder| add(&["--volume", &format!("{0}:{0}", text(folder))]));
+                variables
+                    .chain(LATE_VARIABLES)
+                    .filter(|name| !name.ends_with("PATH"))
+                    .for_each(|name| add(&["--env", name]));
+                add(&[image]);
+            }
+        }
+        words
+    }
+}

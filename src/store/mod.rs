@@ -1,0 +1,140 @@
+//! The results database. Homes on clusters are on network file systems, where SQLite's WAL is
+//! unsafe; so it uses a rollback journal, a busy timeout and short transactions.
+
+mod bisections;
+mod read;
+mod upkeep;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+
+pub use read::{Filter, Logs};
+pub use upkeep::unsafe_mount;
+pub use write::Writer;
+
+use crate::model::{Error, OrUnfit, Result};
+
+/// Each runs once, in order. `user_version` counts those that have.
+const MIGRATIONS: [&str; 1] = [include_str!("../../db/0001_initial.sql")];
+/// "gpub".
+const APPLICATION_ID: i64 = 0x6770_7562;
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub struct Store {
+    connection: Connection,
+    pub path: PathBuf,
+}
+
+/// Turns SQLite's errors into ones that name the file and the cure.
+trait OrDatabase<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T> OrDatabase<T> for rusqlite::Result<T> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| {
+            let error = Error::unfit(format!("cannot use the database {}: {cause}", path.display()));
+            match cause.sqlite_error_code() {
+                Some(ErrorCode::NotADatabase) => {
+                    Error::input(error.message).hint("check --db and GPUBISECT_DB")
+                }
+                Some(ErrorCode::DatabaseCorrupt) => {
+                    error.hint("restore a copy, or salvage it: sqlite3 OLD .recover | sqlite3 NEW")
+                }
+                Some(ErrorCode::DiskFull) => {
+                    error.hint("free some space, as with `gpubisect gc`; stored results are safe")
+                }
+                Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
+                    error.hint("it and its folder must be writable; --db names another")
+                }
+                Some(ErrorCode::DatabaseBusy) => error.hint("another program has held it for five minutes"),
+                _ => error,
+            }
+        })
+    }
+}
+
+impl Store {
+    /// Opens a database to write in, creating it if need be.
+    pub fn open(path: &Path) -> Result<Self> {
+        if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty()) {
+            std::fs::create_dir_all(folder).or_unfit("create", folder)?;
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
+        Self::prepare(Connection::open_with_flags(path, flags).at(path)?, path)
+    }
+
+    /// Opens a database to look at. One that is not there reads as empty, and is not created.
+    pub fn open_existing(path: &Path) -> Result<Self> {
+        if path.exists() {
+            Self::open(path)
+        } else {
+            Self::prepare(Connection::open_in_memory().at(path)?, path)
+        }
+    }
+
+    fn prepare(connection: Connection, path: &Path) -> Result<Self> {
+        connection.busy_timeout(PATIENCE).at(path)?;
+        connection.set_prepared_statement_cache_capacity(64);
+        let mut store = Self { connection, path: path.to_path_buf() };
+        if pending(&store.connection, path)? > 0 {
+            store.migrate()?;
+        }
+        store.connection.execute_batch("PRAGMA cache_size = -32768").at(path)?;
+        Ok(store)
+    }
+
+    fn migrate(&mut self) -> Result<()> {
+        let path = &self.path;
+        self.connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL").at(path)?;
+        let transaction =
+            self.connection.transaction_with_behavior(TransactionBehavior::Immediate).at(path)?;
+        // Another process may have migrated it while we waited.
+        for migration in &MIGRATIONS[MIGRATIONS.len() - pending(&transaction, path)?..] {
+            transaction.execute_batch(migration).at(path)?;
+        }
+        transaction.pragma_update(None, "application_id", APPLICATION_ID).at(path)?;
+        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64).at(path)?;
+        transaction.commit().at(path)
+    }
+
+    /// Fails now if it would fail after hours of building.
+    pub fn check_writable(&self) -> Result<()> {
+        let change = format!("BEGIN IMMEDIATE; PRAGMA application_id = {APPLICATION_ID}; ROLLBACK");
+        self.connection.execute_batch(&change).at(&self.path)
+    }
+}
+
+/// How many migrations have yet to run. Refuses a database that is newer, or another program's.
+fn pending(connection: &Connection, path: &Path) -> Result<usize> {
+    let query = "SELECT (SELECT * FROM pragma_user_version), (SELECT * FROM pragma_application_id), count(*) FROM sqlite_schema";
+    let (version, application, tables): (u32, i64, i64) =
+        connection.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?))).at(path)?;
+    let pending = MIGRATIONS.len().checked_sub(version as usize).ok_or_else(|| {
+        Error::input(format!(
+            "{} has format {version}, which is newer than this gpubisect reads",
+            path.display()
+        ))
+        .hint("upgrade gpubisect, or name another database with --db; this one is untouched")
+    })?;
+    if application != APPLICATION_ID && tables > 0 {
+        return Err(Error::input(format!("{} is another program's database", path.display()))
+            .hint("check --db and GPUBISECT_DB"));
+    }
+    Ok(pending)
+}
+
+fn to_json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
+    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+}
+
+fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> rusqlite::Result<T> {
+    serde_json::from_str(text).map_err(damaged)
+}
+
+fn damaged(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> rusqlite::Error {
+    rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
+}

@@ -1,0 +1,150 @@
+//! Adds attempts. An attempt is known by its run's uid and its place in it, so adding one twice
+//! changes nothing.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use rusqlite::{OptionalExtension, Params, Transaction, TransactionBehavior, params};
+
+use super::{OrDatabase, Store, to_json};
+use crate::model::{Attempt, Context, Result, digest};
+
+pub struct Writer<'a> {
+    pub(super) transaction: Transaction<'a>,
+    pub(super) path: &'a Path,
+    runs: HashMap<String, i64>,
+    contexts: HashMap<Arc<Context>, i64>,
+}
+
+impl Store {
+    /// All that `write` does is kept, or none of it.
+    pub fn write<T>(&self, write: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        let transaction =
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate).at(&self.path)?;
+        let mut writer =
+            Writer { transaction, path: &self.path, runs: HashMap::new(), contexts: HashMap::new() };
+        let value = write(&mut writer)?;
+        writer.transaction.commit().at(&self.path)?;
+        Ok(value)
+    }
+}
+
+impl Writer<'_> {
+    /// Stores an attempt and gives it its id. Says whether it is new.
+    pub fn add(&mut self, attempt: &mut Attempt) -> Result<bool> {
+        self.insert(attempt).at(self.path)
+    }
+
+    pub fn add_night(&mut self, uid: &str, suite: &str, started: jiff::Timestamp) -> Result<()> {
+        let insert = "INSERT OR IGNORE INTO nights VALUES (?, ?, ?)";
+        self.transaction
+            .execute(insert, params![uid, suite, started.as_millisecond()])
+            .map(drop)
+            .at(self.path)
+    }
+
+    fn id(&self, select: &str, key: impl Params) -> rusqlite::Result<Option<i64>> {
+        self.transaction.prepare_cached(select)?.query_row(key, |row| row.get(0)).optional()
+    }
+
+    fn create(&self, insert: &str, values: impl Params) -> rusqlite::Result<i64> {
+        self.transaction.prepare_cached(insert)?.insert(values)
+    }
+
+    /// The row of a value that is stored once, as JSON.
+    fn shared(&self, table: &str, value: &impl serde::Serialize) -> rusqlite::Result<i64> {
+        let key = digest(value);
+        match self.id(&format!("SELECT id FROM {table} WHERE digest = ?"), [&key])? {
+            Some(id) => Ok(id),
+            None => self
+                .create(&format!("INSERT INTO {table} (digest, json) VALUES (?, ?)"), [key, to_json(value)?]),
+        }
+    }
+
+    fn run_id(&mut self, attempt: &Attempt) -> rusqlite::Result<i64> {
+        let run = &attempt.run;
+        if let Some(&id) = self.runs.get(&run.uid) {
+            return Ok(id);
+        }
+        let values = params![run.uid, run.command, run.suite, run.started.as_millisecond(), run.owner];
+        let create = || {
+            self.create(
+                "INSERT INTO runs (uid, command, suite, started, owner) VALUES (?, ?, ?, ?, ?)",
+                values,
+            )
+        };
+        let id = self.id("SELECT id FROM runs WHERE uid = ?", [&run.uid])?.map_or_else(create, Ok)?;
+        self.runs.insert(run.uid.clone(), id);
+        Ok(id)
+    }
+
+    fn test_id(&self, attempt: &Attempt) -> rusqlite::Result<i64> {
+        let key = [&attempt.test, &attempt.run.suite];
+        let create = || self.create("INSERT INTO tests (name, suite) VALUES (?, ?)", key);
+        let id =
+            self.id("SELECT id FROM tests WHERE name = ? AND suite = ?", key)?.map_or_else(create, Ok)?;
+        if !attempt.within.is_empty() {
+            self.transaction.execute(
+                "UPDATE tests SET within = ? WHERE id = ?",
+                params![to_json(&attempt.within)?, id],
+            )?;
+        }
+        Ok(id)
+    }
+
+    fn log_id(&self, attempt: &Attempt) -> rusqlite::Result<Option<i64>> {
+        let Some(log) = attempt.log.as_ref().filter(|log| !log.is_empty()) else { return Ok(None) };
+        let upsert = "INSERT INTO logs (digest, used, text) VALUES (?, ?, ?)
+                      ON CONFLICT DO UPDATE SET used = max(used, excluded.used) RETURNING id";
+        self.id(upsert, params![digest(log), attempt.time.as_millisecond(), log])
+    }
+
+    fn insert(&mut self, attempt: &mut Attempt) -> rusqlite::Result<bool> {
+        let run = self.run_id(attempt)?;
+        let log = self.log_id(attempt)?;
+        if let Some(id) =
+            self.id("SELECT id FROM attempts WHERE run_id = ? AND seq = ?", [run, attempt.seq])?
+        {
+            // Whichever database withdrew or restored it last has the say.
+            let update = "UPDATE attempts SET log_id = coalesce(?1, log_id),
+                          withdrawn = iif(abs(?2) > abs(coalesce(withdrawn, 0)), ?2, withdrawn) WHERE id = ?3";
+            self.transaction.prepare_cached(update)?.execute(params![log, attempt.withdrawn, id])?;
+            attempt.id = id;
+            return Ok(false);
+        }
+        let context = match self.contexts.get(&attempt.context) {
+            Some(&id) => id,
+            None => self.shared("contexts", &attempt.context)?,
+        };
+        self.contexts.insert(attempt.context.clone(), context);
+        let signature = attempt.failure.as_ref().map(|failure| {
+            let key = [failure.signature.as_str(), failure.kind.word()];
+            let create = || self.create("INSERT INTO signatures (text, kind) VALUES (?, ?)", key);
+            self.id("SELECT id FROM signatures WHERE text = ? AND kind = ?", key)?.map_or_else(create, Ok)
+        });
+        let values = params![
+            run,
+            attempt.seq,
+            self.test_id(attempt)?,
+            context,
+            attempt.outcome as i64,
+            signature.transpose()?,
+            attempt.time.as_millisecond(),
+            attempt.seconds.map(|seconds| (seconds * 1e6).round() as i64),
+            attempt.build_seconds.map(|seconds| (seconds * 1e3).round() as i64),
+            attempt.max_rss,
+            (!attempt.measures.is_empty()).then(|| to_json(&attempt.measures)).transpose()?,
+            attempt.kernels.as_ref().map(|kernels| self.shared("kernel_sets", kernels)).transpose()?,
+            attempt.basis,
+            attempt.round,
+            attempt.withdrawn,
+            log,
+        ];
+        attempt.id = self.create(
+            "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            values,
+        )?;
+        Ok(true)
+    }
+}

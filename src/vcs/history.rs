@@ -1,0 +1,102 @@
+//! The commits between two ends, as a graph.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+
+use git2::{Oid, Sort};
+
+use super::{Repo, git};
+use crate::model::text::short;
+use crate::model::{Error, Result};
+
+pub struct History {
+    /// Parents before children. First come the commits that the range's branches fork from, then
+    /// the merge base of the ends, then the range, which ends with the new end.
+    pub commits: Vec<String>,
+    pub parents: Vec<Vec<usize>>,
+    pub base: usize,
+    /// The commits that change the given paths, if any were given.
+    pub touching: Option<HashSet<String>>,
+}
+
+impl Repo {
+    /// Whether `ancestor` is `commit`, or comes before it.
+    pub fn contains(&self, commit: &str, ancestor: &str) -> bool {
+        let descends = || self.git.graph_descendant_of(Oid::from_str(commit)?, Oid::from_str(ancestor)?);
+        commit == ancestor || descends().unwrap_or(false)
+    }
+
+    pub fn history(&self, old: &str, new: &str, first_parent: bool, paths: &[PathBuf]) -> Result<History> {
+        let unreadable = |error: git2::Error| {
+            let error = Error::input(format!(
+                "cannot read the history from {} to {}: {}",
+                short(old),
+                short(new),
+                error.message()
+            ));
+            if self.git.is_shallow() {
+                error.hint("this clone is shallow: run `git fetch --unshallow`")
+            } else {
+                error
+            }
+        };
+        let mut history = self.walk(old, new, first_parent).map_err(unreadable)?;
+        if !paths.is_empty() && history.commits.len() > history.base + 1 {
+            let range = format!("{}..{new}", history.commits[history.base]);
+            let mut arguments = vec![
+                "rev-list",
+                if first_parent { "--first-parent" } else { "--full-history" },
+                &range,
+                "--",
+            ];
+            arguments.extend(paths.iter().filter_map(|path| path.to_str()));
+            let touching: HashSet<String> = git(&self.root, &arguments)?.lines().map(String::from).collect();
+            if touching.is_empty() {
+                return Err(Error::input("no commit between the ends changes the given paths")
+                    .hint("check --path, or leave it out"));
+            }
+            history.touching = Some(touching);
+        }
+        Ok(history)
+    }
+
+    fn walk(&self, old: &str, new: &str, first_parent: bool) -> std::result::Result<History, git2::Error> {
+        let new = Oid::from_str(new)?;
+        let base = self.git.merge_base(Oid::from_str(old)?, new)?;
+        let mut walk = self.git.revwalk()?;
+        walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
+        walk.push(new)?;
+        walk.hide(base)?;
+        let mut range = Vec::new();
+        for id in walk {
+            let commit = self.git.find_commit(id?)?;
+            range.push((
+                commit.id(),
+                Vec::from_iter(commit.parent_ids().take(if first_parent { 1 } else { usize::MAX })),
+            ));
+        }
+        if first_parent {
+            let mut wanted = Some(new);
+            range.reverse();
+            range.retain(|(id, parents)| {
+                wanted.take_if(|wanted| wanted == id).map(|_| wanted = parents.first().copied()).is_some()
+            });
+            range.reverse();
+        }
+        let mut known: HashSet<Oid> = range.iter().map(|(id, _)| *id).chain([base]).collect();
+        let forks: Vec<Oid> =
+            range.iter().flat_map(|(_, parents)| parents).copied().filter(|&id| known.insert(id)).collect();
+        let all = forks.iter().map(|&id| (id, Vec::new())).chain([(base, forks.clone())]).chain(range);
+        let mut history =
+            History { commits: Vec::new(), parents: Vec::new(), base: forks.len(), touching: None };
+        let mut positions = HashMap::new();
+        for (id, parents) in all {
+            history
+                .parents
+                .push(parents.iter().filter_map(|parent| positions.get(parent).copied()).collect());
+            positions.insert(id, history.commits.len());
+            history.commits.push(id.to_string());
+        }
+        Ok(history)
+    }
+}

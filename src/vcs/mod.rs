@@ -1,0 +1,150 @@
+//! Git. History is read with libgit2; files are checked out by `git` itself, which also knows
+//! partial clones, sparse patterns and filters. The user's tree, index and HEAD are never written.
+
+mod checkout;
+mod history;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+pub use checkout::apply_patch;
+
+use crate::model::{Error, OrUnfit, Result};
+
+/// These would point git at the repository of whoever started us, as in a hook.
+pub const GIT_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+
+pub struct Repo {
+    /// The working tree, or the repository itself if it is bare.
+    pub root: PathBuf,
+    git: git2::Repository,
+}
+
+/// Runs git in a folder, and gives what it printed.
+fn git(folder: &Path, arguments: &[&str]) -> Result<String> {
+    let mut command = Command::new("git");
+    command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0"]);
+    for name in GIT_VARIABLES {
+        command.env_remove(name);
+    }
+    command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
+    let output = command
+        .args(arguments)
+        .current_dir(folder)
+        .stdin(Stdio::null())
+        .output()
+        .or_unfit("run git in", folder)?;
+    if !output.status.success() {
+        let verb = arguments.iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or(&"");
+        let error = Error::unfit(format!("git {verb} failed in {}", folder.display()));
+        return Err(error.detail(String::from_utf8_lossy(&output.stderr)));
+    }
+    let odd = |_| {
+        Error::input(format!("a file name in {} is not UTF-8", folder.display()))
+            .hint("rename it, or have git ignore it")
+    };
+    String::from_utf8(output.stdout).map_err(odd)
+}
+
+/// A path in the working tree that differs from HEAD.
+pub struct Change {
+    pub path: String,
+    pub tracked: bool,
+}
+
+impl Repo {
+    /// The repository that holds a folder, if any does.
+    pub fn discover(folder: &Path) -> Result<Option<Self>> {
+        let git = match git2::Repository::discover(folder) {
+            Ok(git) => git,
+            Err(error) if error.code() == git2::ErrorCode::NotFound => return Ok(None),
+            Err(error) => {
+                let refused = Error::input(format!(
+                    "cannot open the repository of {}: {}",
+                    folder.display(),
+                    error.message()
+                ));
+                let message = error.message().to_lowercase();
+                return Err(if message.contains("refstorage") {
+                    refused.hint("reftable is not supported: run `git refs migrate --ref-format=files`")
+                } else if message.contains("object") && message.contains("format") {
+                    refused.hint("SHA-256 is not supported: `git fast-export --all` into a repository made with --object-format=sha1")
+                } else {
+                    refused
+                });
+            }
+        };
+        let root = git.workdir().unwrap_or(git.path());
+        Ok(Some(Self { root: root.canonicalize().or_unfit("read", root)?, git }))
+    }
+
+    pub fn ignores(&self, path: &Path) -> bool {
+        path != self.root && self.git.is_path_ignored(path.join("")).unwrap_or(false)
+    }
+
+    /// The full id of the commit that a revision names.
+    pub fn resolve(&self, revision: &str) -> Option<String> {
+        Some(self.git.revparse_single(revision).ok()?.peel_to_commit().ok()?.id().to_string())
+    }
+
+    pub fn subject(&self, commit: &str) -> Option<String> {
+        let commit = self.git.find_commit(git2::Oid::from_str(commit).ok()?).ok()?;
+        Some(String::from_utf8_lossy(commit.summary_bytes()?).into_owned())
+    }
+
+    /// Whether HEAD has this path, or the submodule that holds it.
+    pub fn tracks(&self, path: &Path) -> bool {
+        let Ok(tree) = self.git.head().and_then(|head| head.peel_to_tree()) else { return false };
+        let is_submodule = |above: &Path| {
+            tree.get_path(above).is_ok_and(|entry| entry.kind() == Some(git2::ObjectType::Commit))
+        };
+        tree.get_path(path).is_ok() || path.ancestors().any(is_submodule)
+    }
+
+    /// Uncommitted changes, and untracked files that are not ignored. A changed submodule comes
+    /// whole: first its folder, then each of its files.
+    pub fn changes(&self) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        if self.git.is_bare() {
+            return Ok(changes);
+        }
+        let status =
+            git(&self.root, &["status", "--porcelain", "-z", "--untracked-files=all", "--no-renames"])?;
+        for (state, path) in status.split('\0').filter_map(|entry| entry.split_at_checked(3)) {
+            push_change(&self.root, path.trim_end_matches('/'), state != "?? ", &mut changes)?;
+        }
+        Ok(changes)
+    }
+
+    /// Fetches `REMOTE/BRANCH`, or a branch of `origin`, and gives its tip.
+    pub fn fetch(&self, branch: &str) -> Result<String> {
+        let named = branch.split_once('/').filter(|(remote, _)| self.git.find_remote(remote).is_ok());
+        let (remote, branch) = named.unwrap_or(("origin", branch));
+        let tracking = format!("refs/remotes/{remote}/{branch}");
+        git(
+            &self.root,
+            &[
+                "fetch",
+                "--quiet",
+                "--no-write-fetch-head",
+                "--",
+                remote,
+                &format!("+refs/heads/{branch}:{tracking}"),
+            ],
+        )?;
+        self.resolve(&tracking)
+            .ok_or_else(|| Error::unfit(format!("{tracking} is not there after fetching it")))
+    }
+}
+
+fn push_change(root: &Path, path: &str, tracked: bool, changes: &mut Vec<Change>) -> Result<()> {
+    changes.push(Change { path: path.to_string(), tracked });
+    if root.join(path).join(".git").exists() {
+        let files = git(&root.join(path), &["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;
+        for file in files.split('\0').filter(|file| !file.is_empty()) {
+            push_change(root, &format!("{path}/{}", file.trim_end_matches('/')), tracked, changes)?;
+        }
+    }
+    Ok(())
+}
