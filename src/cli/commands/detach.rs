@@ -1,0 +1,52 @@
+//! `--detach`: the same program again, in a session of its own, with its output in a file.
+
+use std::ffi::OsString;
+use std::process::{Command, Stdio};
+
+use serde_json::json;
+
+use crate::cli::{App, Exit};
+use crate::engine::Home;
+use crate::model::{OrUnfit, Result};
+
+const DETACHED: &str = "GPUBISECT_DETACHED";
+
+/// Leaves the terminal's session, if this process was started in order to.
+pub fn settle() {
+    if std::env::var_os(DETACHED).is_some() && std::env::var_os(crate::exec::guard::MARK_VARIABLE).is_none() {
+        let _ = rustix::process::setsid();
+    }
+}
+
+/// This very command line, less the flag.
+pub fn same_again() -> Vec<OsString> {
+    std::env::args_os().skip(1).filter(|word| word != "--detach").collect()
+}
+
+pub fn spawn(app: &App, home: &Home, arguments: Vec<OsString>, bisection: Option<i64>) -> Result<Exit> {
+    let folder = home.work.join("logs");
+    let log = folder.join(format!(
+        "{}-{}.log",
+        jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S"),
+        std::process::id()
+    ));
+    let start = || {
+        std::fs::create_dir_all(&folder)?;
+        let file = std::fs::File::create(&log)?;
+        let mut command = Command::new(std::env::current_exe()?);
+        command
+            .args(arguments)
+            .env(DETACHED, "1")
+            .stdin(Stdio::null())
+            .stdout(file.try_clone()?)
+            .stderr(file)
+            .spawn()
+    };
+    let pid = start().or_unfit("write", &log)?.id();
+    let what = bisection.map_or("running".into(), |id| format!("bisection {id} is running"));
+    app.print(
+        || json!({"bisection": bisection, "pid": pid, "log": log}),
+        || format!("{what} as process {pid}; its output goes to {}\n", log.display()),
+    )?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,146 @@
+use std::collections::BTreeSet;
+
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::App;
+use crate::cli::flags::Filters;
+use crate::compare;
+use crate::engine::sweep::Matrix;
+use crate::engine::{Lab, Options, query};
+use crate::model::{Attempt, Error, Result, Selection};
+use crate::report::{plain_log, text};
+use crate::signature::normalise;
+use crate::store::{Filter, Store};
+
+/// Compare two releases, commits or runs: outcomes, environment and kernel resources
+///
+/// With one test, it also compares the logs, without what varies from run to run.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gpubisect diff 5.7 6.4
+  gpubisect diff run:11 run:12 test_react
+  gpubisect diff 5.2 5.7 --isa dmath")]
+pub struct Diff {
+    /// A release, a commit, or run:N
+    #[arg(value_name = "A")]
+    before: String,
+    /// Another
+    #[arg(value_name = "B")]
+    after: String,
+    /// Exact names, or else globs [default: all]
+    #[arg(value_name = "TEST")]
+    tests: Vec<String>,
+    /// Compare this kernel's disassembly instead, building it if need be
+    #[arg(long, value_name = "KERNEL")]
+    isa: Option<String>,
+    /// Only these kernels' resources
+    #[arg(long, value_name = "GLOB")]
+    kernel: Option<String>,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl Diff {
+    pub fn run(self, app: &App) -> Result<()> {
+        let store = app.store()?;
+        let filter = self.filters.filter(app, &store)?;
+        if let Some(kernel) = &self.isa {
+            return self.disassembly(app, &store, &filter, kernel);
+        }
+        let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
+        let side = |word: &String| {
+            let attempts = query::latest(&store, &tests, &query::side(&store, word, &filter)?)?;
+            if attempts.is_empty() {
+                Err(Error::input(format!("there are no such results for {word}")))
+            } else {
+                Ok(attempts)
+            }
+        };
+        let diff = compare::diff::Diff::of(&side(&self.before)?, &side(&self.after)?, self.kernel.as_deref());
+        let log = |id| {
+            Ok::<_, Error>(store.attempt(id)?.and_then(|attempt: Attempt| attempt.log).unwrap_or_default())
+        };
+        let normalised =
+            |log: String| plain_log(&log).lines().map(|line| normalise(line) + "\n").collect::<String>();
+        let logs = match diff.telling[..] {
+            [(before, after), ..] if tests.len() == 1 => Some(text::unified(
+                (&self.before, &self.after),
+                &normalised(log(before)?),
+                &normalised(log(after)?),
+            )),
+            _ => None,
+        };
+        let mut fields = json!(diff);
+        fields["log_diff"] = json!(logs);
+        app.print(|| fields, || text::diff(&diff, &self.before, &self.after) + logs.as_deref().unwrap_or(""))
+    }
+
+    fn disassembly(&self, app: &App, store: &Store, filter: &Filter, kernel: &str) -> Result<()> {
+        let (home, events) = (app.home()?, app.events());
+        let project = app.project(&home)?;
+        let installs = home.installs(Some(&project.suite.site), &events);
+        let mut lab =
+            Lab::open(&home, project, installs, Options { command: "diff", ..Options::default() }, &events)?;
+        let selection = Selection { names: self.tests.clone(), ..Selection::default() };
+        let mut listings = Vec::new();
+        for word in [&self.before, &self.after] {
+            let mut matrix = Matrix {
+                rocm: filter.rocm.clone(),
+                commits: Vec::from_iter(filter.commit.clone()),
+                archs: filter.archs.clone(),
+                variants: filter.variants.clone(),
+            };
+            let install = word.trim_start_matches("rocm:");
+            if word.starts_with("run:") {
+                let attempts =
+                    store.attempts(&query::side(store, word, filter)?, crate::store::Logs::Without)?;
+                let context = &attempts
+                    .first()
+                    .ok_or_else(|| Error::input(format!("there are no results for {word}")))?
+                    .context;
+                let one = |value: &Option<String>| Vec::from_iter(value.clone());
+                matrix = Matrix {
+                    rocm: context.rocm.clone(),
+                    commits: one(&context.commit),
+                    archs: one(&context.arch),
+                    variants: one(&context.variant),
+                };
+            } else if install != word
+                || lab.source.repo.is_none()
+                || !lab.installs.matching(install).is_empty()
+            {
+                matrix.rocm = Some(install.to_string());
+            } else {
+                matrix.commits = vec![word.trim_start_matches("git:").to_string()];
+            }
+            let configs = lab.configs(&matrix)?;
+            listings.push(lab.disassemble(&configs[0], &selection, kernel)?);
+        }
+        let names: BTreeSet<&String> = listings.iter().flat_map(|side| side.keys()).collect();
+        if names.is_empty() {
+            return Err(Error::input(format!("no kernel matches `{kernel}`"))
+                .hint("`gpubisect diff A B` lists the kernels; a `run:` test needs `artifacts:`"));
+        }
+        let compare = |name: &&String| {
+            let [before, after] =
+                [0, 1].map(|side: usize| listings[side].get(*name).map_or("", String::as_str));
+            (
+                name.to_string(),
+                text::unified(
+                    (&format!("{name} at {}", self.before), &format!("{name} at {}", self.after)),
+                    before,
+                    after,
+                ),
+            )
+        };
+        let diffs: Vec<(String, String)> = names.iter().map(compare).collect();
+        let told = |(name, diff): &(String, String)| {
+            if diff.is_empty() { format!("{name}: the same instructions\n") } else { diff.clone() }
+        };
+        let each =
+            || diffs.iter().map(|(name, diff)| json!({"kernel": name, "diff": diff})).collect::<Vec<_>>();
+        app.print(|| json!({"changes": [], "isa": each()}), || diffs.iter().map(told).collect())
+    }
+}

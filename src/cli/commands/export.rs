@@ -1,0 +1,27 @@
+use clap::Args;
+
+use crate::cli::App;
+use crate::cli::flags::Filters;
+use crate::cli::output::Out;
+use crate::engine::transfer::export;
+use crate::model::Result;
+use crate::store::Logs;
+
+/// Print results and bisections as JSON Lines, which `import` merges into another database
+#[derive(Args)]
+pub struct Export {
+    /// Leave the logs out
+    #[arg(long)]
+    no_logs: bool,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl Export {
+    pub fn run(self, app: &App) -> Result<()> {
+        let (store, mut out) = (app.store()?, Out::new());
+        let logs = if self.no_logs { Logs::Without } else { Logs::With };
+        export(&store, &self.filters.filter(app, &store)?, logs, |line| out.write(&(line + "\n")))?;
+        out.finish("")
+    }
+}

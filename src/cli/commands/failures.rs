@@ -1,0 +1,30 @@
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::App;
+use crate::cli::flags::Filters;
+use crate::engine::query;
+use crate::model::Result;
+use crate::report::text;
+
+/// Group failures by signature: which tests, releases, archs and hosts, and since when
+#[derive(Args)]
+pub struct Failures {
+    /// Exact names, or else globs [default: all]
+    #[arg(value_name = "TEST")]
+    tests: Vec<String>,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl Failures {
+    pub fn run(self, app: &App) -> Result<()> {
+        let store = app.store()?;
+        let filter = self.filters.filter(app, &store)?;
+        let tests = (!self.tests.is_empty())
+            .then(|| query::tests_meant(&store, &self.tests, filter.suite.as_deref()))
+            .transpose()?;
+        let groups = query::failures(&store, &filter, tests.as_deref())?;
+        app.print(|| json!({"groups": groups}), || text::failures(&groups))
+    }
+}

@@ -1,0 +1,36 @@
+use std::time::SystemTime;
+
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::App;
+use crate::engine::cache;
+use crate::model::Result;
+use crate::model::text::count;
+use crate::suite::bytes;
+
+/// Trim cached builds and old logs to a budget. Results are never removed
+#[derive(Args)]
+#[command(after_help = "Example:\n  gpubisect gc --builds 5G --logs 100M")]
+pub struct Gc {
+    /// How much of the builds to keep [default: the config's cache_budget, or 50G]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    builds: Option<u64>,
+    /// How much of the logs to keep
+    #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = bytes)]
+    logs: u64,
+}
+
+impl Gc {
+    pub fn run(self, app: &App) -> Result<()> {
+        let home = app.home()?;
+        let budget = self.builds.or(home.site.cache_budget).unwrap_or(cache::USUAL_BUDGET);
+        let trimmed = cache::trim(&home.work, budget, SystemTime::now())?;
+        let (logs, log_bytes) = app.store()?.trim_logs(self.logs)?;
+        let size = indicatif::HumanBytes;
+        app.print(
+            || json!({"builds": trimmed.builds, "build_bytes": trimmed.bytes, "build_bytes_kept": trimmed.bytes_kept, "logs": logs, "log_bytes": log_bytes}),
+            || format!("removed {} ({}) and {} ({}); {} of builds are kept\n", count(trimmed.builds, "build"), size(trimmed.bytes), count(logs, "log"), size(log_bytes), size(trimmed.bytes_kept)),
+        )
+    }
+}

@@ -1,0 +1,37 @@
+//! Files that are generated from the command line's and the suite's own definitions.
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Subcommand};
+
+use crate::cli::{Cli, output};
+use crate::model::{OrUnfit, Result};
+
+#[derive(Subcommand)]
+pub enum Generate {
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages into a folder
+    Man {
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
+    /// Print the JSON Schema of a suite file
+    Schema,
+}
+
+impl Generate {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "gpubisect", &mut script);
+                output::raw(&String::from_utf8_lossy(&script))
+            }
+            Self::Man { folder } => std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
+                .or_unfit("write in", &folder),
+            Self::Schema => output::raw(&format!("{:#}\n", crate::suite::schema().as_value())),
+        }
+    }
+}

@@ -1,0 +1,96 @@
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::flags::Filters;
+use crate::cli::{App, output};
+use crate::compare::history::{self, trends};
+use crate::engine::query;
+use crate::model::{Error, Result};
+use crate::report::{json, text};
+
+/// Show one test over releases, commits and archs: where it changed, and how flaky it is
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gpubisect history Unit_ballot
+  gpubisect history 'Unit_*' --arch gfx90a --since 30d
+  gpubisect history test_react --metric zones_per_s")]
+pub struct History {
+    /// An exact name, or else a glob
+    test: String,
+    /// Draw this metric's trend
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
+    /// The kernels whose resources count
+    #[arg(long, value_name = "GLOB", requires = "metric")]
+    kernel: Option<String>,
+    /// Lines of the timeline or the trend. JSON has them all
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    limit: usize,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+impl History {
+    pub fn run(self, app: &App) -> Result<()> {
+        let store = app.store()?;
+        let filter = self.filters.filter(app, &store)?;
+        let tests = query::tests_meant(&store, std::slice::from_ref(&self.test), filter.suite.as_deref())?;
+        if app.global.json {
+            let (mut turns, mut flakiness, mut findings) = (Vec::new(), Vec::new(), Vec::new());
+            for test in &tests {
+                let attempts = query::history(&store, test, &filter)?;
+                let history = history::History::of(&attempts);
+                turns.extend(history.turns);
+                flakiness.extend(history.flakiness);
+                findings.extend(
+                    store
+                        .bisections_of(test)?
+                        .into_iter()
+                        .flat_map(|bisection| bisection.findings)
+                        .filter(|finding| finding.tests.contains(test)),
+                );
+            }
+            return output::results(
+                json!({"changes": turns, "flakiness": flakiness, "findings": findings}),
+                |emit| {
+                    tests.iter().try_for_each(|test| {
+                        query::history(&store, test, &filter)?
+                            .iter()
+                            .map(json::result)
+                            .try_for_each(&mut *emit)
+                    })
+                },
+            );
+        }
+        for (at, test) in tests.iter().enumerate() {
+            let attempts = query::history(&store, test, &filter)?;
+            let text = match &self.metric {
+                _ if attempts.is_empty() => {
+                    format!("{test}: no result passes these filters, or all are withdrawn\n")
+                }
+                None => text::history(
+                    test,
+                    &history::History::of(&attempts),
+                    &store.bisections_of(test)?,
+                    self.limit,
+                ),
+                Some(name) => {
+                    let trends = trends(&attempts, name, self.kernel.as_deref());
+                    if trends.is_empty() && tests.len() == 1 {
+                        let known = attempts
+                            .iter()
+                            .flat_map(|attempt| attempt.metrics(None).into_keys())
+                            .collect::<std::collections::BTreeSet<_>>();
+                        let listed =
+                            format!("its metrics: {}", Vec::from_iter(known.iter().copied()).join(", "));
+                        return Err(Error::input(format!("{test} has no value of `{name}`")).detail(listed));
+                    }
+                    text::trend(test, name, &trends, self.limit)
+                }
+            };
+            output::text(&format!("{}{text}", if at > 0 { "\n" } else { "" }))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,102 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use jiff::Timestamp;
+use serde_json::json;
+
+use crate::cli::{App, flags, output};
+use crate::engine::import::{Imported, Labels, import};
+use crate::engine::{Project, query};
+use crate::model::text::count;
+use crate::model::{Outcome, Result};
+use crate::report::{json, text};
+use crate::signature::Signatures;
+use crate::store::{Filter, Logs};
+
+/// Read other tools' results, or an export
+///
+/// It recognises JUnit, Catch2 XML, lit JSON, the consoles of CTest, GoogleTest, lit and pytest,
+/// and Julia's summaries. The ROCm version and the arch are read from the file where it is clear.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gpubisect import results.xml --rocm 6.4.3 --arch gfx942 --name solver
+  gpubisect import crash.log --test test_react
+  gpubisect import other-machine.jsonl")]
+pub struct Import {
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// The ROCm version, or none
+    #[arg(long, value_name = "VERSION")]
+    rocm: Option<String>,
+    /// The arch, or none
+    #[arg(long, value_parser = flags::arch)]
+    arch: Option<String>,
+    /// The commit that was tested
+    #[arg(long, value_name = "REV")]
+    commit: Option<String>,
+    /// The variant that was tested
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+    /// The machine that ran it
+    #[arg(long)]
+    host: Option<String>,
+    /// When it ran [default: now]
+    #[arg(long, value_name = "WHEN", value_parser = flags::moment)]
+    date: Option<Timestamp>,
+    /// The suite to file it under [default: that of --suite, or "imported"]
+    #[arg(long)]
+    name: Option<String>,
+    /// The file is the raw output of this one test
+    #[arg(long, value_name = "NAME")]
+    test: Option<String>,
+    /// How that test ended, if its log shows no known failure
+    #[arg(long, requires = "test")]
+    outcome: Option<Outcome>,
+}
+
+fn summary(file: &Imported) -> String {
+    let added = file.added.values().sum();
+    let place = file
+        .context
+        .iter()
+        .flat_map(|context| [context.rocm.as_ref().map(|name| format!("ROCm {name}")), context.arch.clone()]);
+    let about =
+        [Some(file.format.to_string())].into_iter().chain(place).flatten().collect::<Vec<_>>().join(", ");
+    let counts = if added > 0 { format!(": {}", text::outcomes(&file.added)) } else { String::new() };
+    let known = if file.known > 0 { format!("; {} there already", file.known) } else { String::new() };
+    format!("{} ({about}): added {}{counts}{known}\n", file.file.display(), count(added, "result"))
+}
+
+impl Import {
+    pub fn run(self, app: &App) -> Result<()> {
+        let (home, events) = (app.home()?, app.events());
+        let suite = Project::own(app.global.suite.as_deref(), &home, &events)?.map(|project| project.suite);
+        let signatures = suite.as_ref().map(|suite| Signatures::new(&suite.signatures)).unwrap_or_default();
+        let named = suite.filter(|_| app.global.suite.is_some()).map(|suite| suite.name);
+        let Self { files, rocm, arch, commit, variant, host, date, name, test, outcome } = self;
+        let (suite, commit) =
+            (name.or(named).unwrap_or("imported".into()), commit.as_deref().map(query::commit_word));
+        let store = home.store(&events)?;
+        let imported = import(
+            &store,
+            &files,
+            &Labels { suite, rocm, arch, commit, variant, host, date, test, outcome },
+            &signatures,
+        )?;
+        if !app.global.json {
+            return output::text(&imported.iter().map(summary).collect::<String>());
+        }
+        let file = |file: &Imported| json!({"file": file.file.to_string_lossy(), "format": file.format, "added": file.added.values().sum::<usize>(), "known": file.known});
+        output::results(json!({"files": imported.iter().map(file).collect::<Vec<_>>()}), |emit| {
+            let mut added = imported.iter().filter(|file| file.span.is_some()).map(|file| Filter {
+                span: file.span,
+                with_withdrawn: true,
+                ..Filter::default()
+            });
+            added.try_for_each(|filter| {
+                store.each(&filter, Logs::Without, |attempt| emit(json::result(&attempt)))
+            })
+        })
+    }
+}

@@ -1,0 +1,32 @@
+use std::path::PathBuf;
+
+use clap::Args;
+use serde_json::json;
+
+use crate::cli::App;
+use crate::engine::init::init;
+use crate::model::Result;
+
+/// Write a first gpubisect.yaml for a project
+///
+/// It recognises CMake with CTest, Catch2 or GoogleTest, make, lit, pytest, Julia and HIP programs.
+#[derive(Args)]
+pub struct Init {
+    #[arg(default_value = ".", value_name = "DIR")]
+    folder: PathBuf,
+}
+
+impl Init {
+    pub fn run(self, app: &App) -> Result<()> {
+        let (path, found) = init(&self.folder)?;
+        let about = if found.is_empty() {
+            "with an example to replace".into()
+        } else {
+            format!("for {}", found.join(", "))
+        };
+        app.print(
+            || json!({"path": path, "recognised": found}),
+            || format!("wrote {}, {about}\nnext: gpubisect run\n", path.display()),
+        )
+    }
+}

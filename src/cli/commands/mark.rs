@@ -1,0 +1,44 @@
+use clap::{Args, ValueEnum};
+
+use super::resume::{Limits, chosen, go_on, reopen};
+use crate::cli::{App, Exit};
+use crate::model::{self, Result};
+
+/// Judge a candidate by hand, and go on to the next
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gpubisect mark bad              The candidate that is waiting
+  gpubisect mark skip 1a2b3c4     Any candidate, also in a bisection that runs itself
+  gpubisect mark undo             Withdraw the last mark")]
+pub struct Mark {
+    verdict: Verdict,
+    /// An install or a commit [default: the one that is waiting]
+    candidate: Option<String>,
+    /// [default: this suite's latest]
+    #[arg(long, value_name = "ID")]
+    bisection: Option<i64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Verdict {
+    Good,
+    Bad,
+    Skip,
+    Undo,
+}
+
+impl Mark {
+    pub fn run(self, app: &App) -> Result<Exit> {
+        let mark = match self.verdict {
+            Verdict::Good => Some(model::Mark::Good),
+            Verdict::Bad => Some(model::Mark::Bad),
+            Verdict::Skip => Some(model::Mark::Skip),
+            Verdict::Undo => None,
+        };
+        let events = app.events();
+        let (home, mut bisector) = reopen(app, chosen(app, &app.store()?, self.bisection)?, &events)?;
+        bisector.mark(mark, self.candidate.as_deref())?;
+        go_on(app, &home, bisector, &Limits::default(), false)
+    }
+}

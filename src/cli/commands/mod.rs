@@ -1,0 +1,100 @@
+//! One file for each command, whose doc comment is its help.
+
+mod check;
+pub mod detach;
+mod diff;
+mod doctor;
+mod export;
+mod failures;
+mod gc;
+mod generate;
+mod history;
+mod import;
+mod init;
+mod mark;
+mod nightly;
+mod report;
+mod resume;
+mod rocm;
+mod run;
+mod schedule;
+mod show;
+mod site;
+mod start;
+mod status;
+mod withdraw;
+
+use std::path::PathBuf;
+
+use clap::Subcommand;
+
+use super::{App, Exit};
+use crate::model::Result;
+
+#[derive(Subcommand)]
+pub enum Command {
+    Start(Box<start::Start>),
+    Resume(resume::Resume),
+    Status(status::Status),
+    Mark(mark::Mark),
+    Run(run::Run),
+    History(history::History),
+    Diff(diff::Diff),
+    Show(show::Show),
+    Failures(failures::Failures),
+    Nightly(nightly::Nightly),
+    Import(import::Import),
+    Export(export::Export),
+    /// Leave results out of every judgement, as when their runner was faulty
+    Withdraw(withdraw::Withdraw),
+    /// Bring withdrawn results back
+    Restore(withdraw::Withdraw),
+    Report(report::Report),
+    #[command(subcommand)]
+    Rocm(rocm::Rocm),
+    Init(init::Init),
+    Check(check::Check),
+    Doctor(doctor::Doctor),
+    Gc(gc::Gc),
+    #[command(flatten)]
+    Generate(generate::Generate),
+    #[command(hide = true)]
+    Guard {
+        mark: String,
+    },
+    #[command(hide = true)]
+    Worker {
+        folder: PathBuf,
+    },
+}
+
+impl Command {
+    pub(super) fn run(self, app: &App) -> Result<Exit> {
+        match self {
+            Self::Start(command) => return command.run(app),
+            Self::Resume(command) => return command.run(app),
+            Self::Mark(command) => return command.run(app),
+            Self::Run(command) => return command.run(app),
+            Self::Nightly(command) => return command.run(app),
+            Self::Doctor(command) => return command.run(app),
+            Self::Status(command) => command.run(app)?,
+            Self::History(command) => command.run(app)?,
+            Self::Diff(command) => command.run(app)?,
+            Self::Show(command) => command.run(app)?,
+            Self::Failures(command) => command.run(app)?,
+            Self::Import(command) => command.run(app)?,
+            Self::Export(command) => command.run(app)?,
+            Self::Withdraw(command) => command.run(app, true)?,
+            Self::Restore(command) => command.run(app, false)?,
+            Self::Report(command) => command.run(app)?,
+            Self::Rocm(command) => command.run(app)?,
+            Self::Init(command) => command.run(app)?,
+            Self::Check(command) => command.run(app)?,
+            Self::Gc(command) => command.run(app)?,
+            Self::Generate(command) => command.run()?,
+            Self::Guard { mark } => crate::exec::guard::stand_guard(&mark),
+            Self::Worker { folder } => crate::engine::work_as_batch_job(&folder)?,
+        }
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,141 @@
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use super::{resume, site};
+use crate::cli::App;
+use crate::cli::flags::Filters;
+use crate::cli::output::Out;
+use crate::engine::query;
+use crate::model::{Attempt, Bisection, Error, Finding, Result};
+use crate::report::{ci, markdown};
+use crate::store::{Filter, Logs, Store};
+
+/// A Markdown report shows the logs of this many different failures.
+const MOST_LOGS: usize = 10;
+
+/// Write Markdown for a bug report, JUnit or CSV for CI, or a site to browse
+///
+/// With nothing chosen, Markdown tells of this suite's latest bisection, or else the latest run;
+/// JUnit has the latest run; CSV and the site have everything.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gpubisect report --bisection 1
+  gpubisect report Unit_complex_mul
+  gpubisect report --format junit > results.xml
+  gpubisect report --html site")]
+pub struct Report {
+    /// Exact names, or else globs
+    #[arg(value_name = "TEST")]
+    tests: Vec<String>,
+    /// This bisection's findings, or its attempts
+    #[arg(long, value_name = "ID")]
+    bisection: Option<i64>,
+    #[arg(long, default_value = "markdown")]
+    format: Format,
+    /// Write a static site into this folder
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "bisection"])]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Markdown,
+    Junit,
+    Csv,
+}
+
+pub fn junit(store: &Store, filters: &[Filter], write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+    let mut counts = ci::Counts::default();
+    for filter in filters {
+        store.each(filter, Logs::Without, |attempt| {
+            counts.add(attempt.outcome);
+            Ok(())
+        })?;
+    }
+    write(&counts.junit_start())?;
+    filters
+        .iter()
+        .try_for_each(|filter| store.each(filter, Logs::With, |attempt| write(&ci::junit_case(&attempt))))?;
+    write(ci::JUNIT_END)
+}
+
+fn of_bisection(store: &Store, bisection: &Bisection) -> Result<String> {
+    if bisection.findings.is_empty() {
+        return Err(Error::input(format!("bisection {} has no findings yet", bisection.id))
+            .hint("`gpubisect status` shows how far it is"));
+    }
+    let failing = |finding: &Finding| {
+        let sick = finding.first_bad.as_ref().or(finding.last_bad.as_ref());
+        let row =
+            finding.probes.iter().find(|row| sick.map_or(row.failures > 0, |name| row.candidate == *name));
+        Ok(row.and_then(|row| row.attempt).map(|id| store.attempt(id)).transpose()?.flatten())
+    };
+    Ok(markdown::bisection(bisection, &bisection.findings.iter().map(failing).collect::<Result<Vec<_>>>()?))
+}
+
+fn of_results(store: &Store, attempts: &[Attempt]) -> Result<String> {
+    let mut seen = HashSet::new();
+    let failing = attempts
+        .iter()
+        .filter(|attempt| attempt.outcome.is_failure() && seen.insert(&attempt.failure))
+        .take(MOST_LOGS);
+    let logged =
+        failing.filter_map(|attempt| store.attempt(attempt.id).transpose()).collect::<Result<Vec<_>>>()?;
+    Ok(markdown::results(attempts, &logged))
+}
+
+impl Report {
+    pub fn run(self, app: &App) -> Result<()> {
+        let store = app.store()?;
+        let mut filter = self.filters.filter(app, &store)?;
+        let bisection = self.bisection.map(|id| resume::chosen(app, &store, Some(id))).transpose()?;
+        let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
+        if let Some(folder) = &self.html {
+            let index = site::write(&store, &tests, &filter, folder)?;
+            return app.print(
+                || json!({"index": index.to_string_lossy()}),
+                || format!("wrote {}\n", index.display()),
+            );
+        }
+        let is_unchosen = self.tests.is_empty() && self.filters.is_empty() && bisection.is_none();
+        filter.owner = bisection.as_ref().map(|bisection| bisection.uid.clone());
+        if is_unchosen && self.format != Format::Csv {
+            filter.run = store.latest_run(filter.suite.as_deref())?;
+        }
+        let each_test = self
+            .tests
+            .iter()
+            .take(1)
+            .flat_map(|_| &tests)
+            .map(|test| Filter { test: Some(test.clone()), ..filter.clone() });
+        let filters: Vec<Filter> = each_test.chain(self.tests.is_empty().then(|| filter.clone())).collect();
+        if self.format == Format::Markdown {
+            let latest = || {
+                resume::chosen(app, &store, None)
+                    .ok()
+                    .filter(|latest| is_unchosen && !latest.findings.is_empty())
+            };
+            let text = match bisection.or_else(latest) {
+                Some(bisection) => of_bisection(&store, &bisection)?,
+                None => of_results(&store, &query::latest(&store, &tests, &filter)?)?,
+            };
+            return app.print(|| json!({"markdown": text}), || text.clone());
+        }
+        let mut out = Out::new();
+        if self.format == Format::Junit {
+            junit(&store, &filters, &mut |text| out.write(text))?;
+        } else {
+            out.write(ci::CSV_HEADER)?;
+            filters.iter().try_for_each(|filter| {
+                store.each(filter, Logs::Without, |attempt| out.write(&ci::csv_row(&attempt)))
+            })?;
+        }
+        out.finish("")
+    }
+}

@@ -1,0 +1,101 @@
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+
+use super::detach;
+use crate::cli::{App, Exit};
+use crate::engine::bisect::{Bisector, Budget};
+use crate::engine::{Events, Home, Project, nearest, query, resolved};
+use crate::model::{Bisection, Result, State};
+use crate::report::{json, text};
+use crate::store::Store;
+use crate::suite::seconds;
+
+/// Continue a bisection that was interrupted or ran out of budget
+#[derive(Args)]
+pub struct Resume {
+    /// [default: this suite's latest]
+    id: Option<i64>,
+    /// Go on in the background, and return at once
+    #[arg(long)]
+    detach: bool,
+    /// How many candidates to probe at once [default: as before]
+    #[arg(long, short, value_name = "N", value_parser = crate::cli::flags::positive)]
+    jobs: Option<u32>,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "Budget")]
+pub struct Limits {
+    /// Stop before this many builds are exceeded; `resume` goes on
+    #[arg(long, value_name = "N")]
+    max_builds: Option<u32>,
+    /// Begin no probe after this long: 30m, 8h
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    max_time: Option<f64>,
+}
+
+/// The given bisection, else the latest of the suite in use here, or of a bare command begun here.
+pub fn chosen(app: &App, store: &Store, id: Option<i64>) -> Result<Bisection> {
+    let (name, here, file) = (app.suite_name(store)?, resolved(Path::new("."))?, nearest()?);
+    query::bisection(store, id, |bisection| match (&name, &bisection.request.suite) {
+        (Some(name), _) => bisection.suite == *name,
+        (None, folder) if bisection.request.bare => here.starts_with(folder),
+        (None, suite) => file.as_ref().is_none_or(|file| file == suite),
+    })
+}
+
+/// Opens a stored bisection, in the work folder that it began in unless another is named.
+pub fn reopen<'a>(app: &App, record: Bisection, events: Events<'a>) -> Result<(Home, Bisector<'a>)> {
+    let home = Home::find(
+        app.global.db.as_deref(),
+        app.global.work_dir.as_deref().or(record.request.work_dir.as_deref()),
+    )?;
+    let project = Project::of_request(&record.request, &home, events)?;
+    let installs = home.installs(Some(&project.suite.site), events);
+    let bisector = Bisector::open(record, &home, project, installs, false, events)?;
+    Ok((home, bisector))
+}
+
+pub fn conclude(app: &App, bisection: &Bisection) -> Result<Exit> {
+    app.print(|| json::bisection(bisection), || text::bisection(bisection, false))?;
+    let blames =
+        !bisection.findings.is_empty() && bisection.findings.iter().all(|finding| finding.verdict.blames());
+    Ok(if blames || bisection.state == State::Waiting { Exit::Success } else { Exit::Failure })
+}
+
+pub fn go_on(app: &App, home: &Home, bisector: Bisector, limits: &Limits, detach: bool) -> Result<Exit> {
+    if detach {
+        let id = bisector.record.id;
+        drop(bisector);
+        let limits = [
+            limits.max_builds.map(|most| format!("--max-builds={most}")),
+            limits.max_time.map(|time| format!("--max-time={time}")),
+        ];
+        let mut arguments: Vec<OsString> =
+            vec!["resume".into(), id.to_string().into(), "--db".into(), home.database.clone().into()];
+        arguments.extend(limits.into_iter().flatten().map(OsString::from));
+        return detach::spawn(app, home, arguments, Some(id));
+    }
+    let deadline = limits.max_time.map(|time| Instant::now() + Duration::from_secs_f64(time));
+    conclude(app, &bisector.pursue(Budget { builds: limits.max_builds, deadline })?)
+}
+
+impl Resume {
+    pub fn run(self, app: &App) -> Result<Exit> {
+        let mut record = chosen(app, &app.store()?, self.id)?;
+        let is_settled = record.state == State::Done
+            && record.findings.iter().all(|finding| finding.verdict != crate::model::Verdict::Inconclusive);
+        if is_settled {
+            return conclude(app, &record);
+        }
+        record.request.jobs = self.jobs.map(|jobs| jobs as usize).or(record.request.jobs);
+        let events = app.events();
+        let (home, bisector) = reopen(app, record, &events)?;
+        go_on(app, &home, bisector, &self.limits, self.detach)
+    }
+}

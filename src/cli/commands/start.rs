@@ -1,0 +1,211 @@
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::resume::{self, Limits};
+use crate::cli::flags::{self, Tests, Where};
+use crate::cli::{App, Exit};
+use crate::engine::bisect::{self, Bisector, ends};
+use crate::engine::{Project, nearest, resolved};
+use crate::model::text::shell_line;
+use crate::model::{Error, Request, Result, Threshold};
+use crate::suite::{seconds, valid_pattern};
+
+/// Bisect across ROCm installs or commits, unattended
+///
+/// With no test named, it hunts every test that regressed between the ends. An end is an install
+/// (5.3 is the newest 5.3.x) or a git revision; write rocm:5.7 or git:5.7 where both match.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gpubisect start --good 5.3 --bad 5.7
+  gpubisect start --good v1.0 --bad HEAD test_react
+  gpubisect start --good 5.3 --bad latest --build make -- ./app input
+  gpubisect start --good 5.3 --good v1.0 --bad 5.7 --bad HEAD
+  gpubisect start --good 5.2 --bad 5.7 --metric vgprs")]
+pub struct Start {
+    /// Where it works. Give an install and a commit, in two flags, if both changed
+    #[arg(long, required = true, value_name = "END")]
+    good: Vec<String>,
+    /// Where it fails
+    #[arg(long, required = true, value_name = "END")]
+    bad: Vec<String>,
+    #[command(flatten)]
+    tests: Tests,
+    /// The test, in place of a suite. A single word is shell text
+    #[arg(last = true, value_name = "CMD", conflicts_with_all = ["names", "tags", "levels"])]
+    command: Vec<String>,
+    /// The install to hold still while commits vary, or none
+    #[arg(long, value_name = "VERSION")]
+    rocm: Option<String>,
+    /// The commit to hold still while installs vary [default: the working tree]
+    #[arg(long, value_name = "REV")]
+    commit: Option<String>,
+    /// [default: the GPU's]
+    #[arg(long, value_parser = flags::arch)]
+    arch: Option<String>,
+    /// One of the suite's variants
+    #[arg(long, value_name = "NAME")]
+    variant: Option<String>,
+
+    /// Hunt the change from failing (--bad, the older) to passing
+    #[arg(long, help_heading = "What to hunt")]
+    find_fix: bool,
+    /// Only a failure whose log or signature matches
+    #[arg(long = "match", value_name = "REGEX", value_parser = valid_pattern, help_heading = "What to hunt")]
+    pattern: Option<String>,
+    /// Any failure, and not only the kinds seen at the bad end
+    #[arg(long, help_heading = "What to hunt")]
+    any_failure: bool,
+    /// Where a metric got worse: seconds, vgprs, scratch, or one of the suite's
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["pattern", "any_failure"], help_heading = "What to hunt")]
+    metric: Option<String>,
+    /// The least change of the metric that counts: 5%, or an amount
+    #[arg(long, requires = "metric", help_heading = "What to hunt")]
+    threshold: Option<Threshold>,
+    /// The kernels whose resources count [default: the largest of all]
+    #[arg(long, value_name = "GLOB", requires = "metric", help_heading = "What to hunt")]
+    kernel: Option<String>,
+    /// Cross the two installs at the boundary, to blame the compiler or the runtime
+    #[arg(long, help_heading = "What to hunt")]
+    isolate: bool,
+    /// Build each candidate, and wait for `gpubisect mark`
+    #[arg(long, conflicts_with_all = ["metric", "isolate", "detach"], help_heading = "What to hunt")]
+    manual: bool,
+
+    /// How sure to be before blaming
+    #[arg(long, default_value = "0.99", value_parser = confidence, help_heading = "How hard to look")]
+    confidence: f64,
+    /// Runs to reproduce a failure; the ends get twice as many to differ [default: 60, or 3 with no test named]
+    #[arg(long, value_name = "N", value_parser = flags::positive, help_heading = "How hard to look")]
+    tries: Option<u32>,
+    /// Trust single runs
+    #[arg(long, help_heading = "How hard to look")]
+    deterministic: bool,
+    /// Ignore stored results
+    #[arg(long, help_heading = "How hard to look")]
+    fresh: bool,
+    /// Ignore stored results and cached builds
+    #[arg(long, help_heading = "How hard to look")]
+    rebuild: bool,
+    #[command(flatten)]
+    limits: Limits,
+
+    /// Follow only the first parent of each merge
+    #[arg(long, help_heading = "Commits")]
+    first_parent: bool,
+    /// Look first at the commits that change this path
+    #[arg(long = "path", value_name = "PATH", help_heading = "Commits")]
+    paths: Vec<PathBuf>,
+    /// Apply this patch at each step
+    #[arg(long = "patch", value_name = "FILE", help_heading = "Commits")]
+    patches: Vec<PathBuf>,
+
+    /// Shell text that builds
+    #[arg(long, value_name = "CMD", help_heading = "With no suite")]
+    build: Option<String>,
+    /// A file from the working tree, to lay over every commit
+    #[arg(long, value_name = "PATH", help_heading = "With no suite")]
+    copy: Vec<String>,
+    /// The command's time limit [default: 10m]
+    #[arg(long, value_parser = seconds, help_heading = "With no suite")]
+    timeout: Option<f64>,
+    /// Reuse one build tree for all commits
+    #[arg(long, help_heading = "With no suite")]
+    incremental: bool,
+    #[command(flatten)]
+    place: Where,
+}
+
+fn confidence(text: &str) -> std::result::Result<f64, String> {
+    text.parse()
+        .ok()
+        .filter(|level| (0.5..=0.999_999).contains(level))
+        .ok_or("give a probability from 0.5 to 0.999999".into())
+}
+
+impl Start {
+    /// Whether the command line stands in for a suite.
+    fn is_bare(&self, app: &App) -> Result<bool> {
+        let has_suite = app.global.suite.is_some();
+        let bare = !self.command.is_empty()
+            || (self.manual && !has_suite && (self.build.is_some() || nearest()?.is_none()));
+        if bare && has_suite {
+            return Err(Error::input("give either --suite or a command after `--`"));
+        }
+        if !bare
+            && (self.build.is_some() || !self.copy.is_empty() || self.timeout.is_some() || self.incremental)
+        {
+            return Err(Error::input("--build, --copy, --timeout and --incremental go with a command")
+                .hint("end the line with `-- CMD`, or set them in the suite"));
+        }
+        if self.manual && self.good.len() > 1 {
+            return Err(Error::input("--manual follows one axis at a time"));
+        }
+        Ok(bare)
+    }
+
+    pub fn run(self, app: &App) -> Result<Exit> {
+        let (home, events, bare) = (app.home()?, app.events(), self.is_bare(app)?);
+        let options = self.place.options("start", &self.tests);
+        let absolute =
+            |paths: &[PathBuf]| paths.iter().map(|path| resolved(path)).collect::<Result<Vec<_>>>();
+        let mut request = Request {
+            suite: resolved(Path::new("."))?,
+            bare,
+            command: match &self.command[..] {
+                [] => None,
+                [text] if !Path::new(text).is_file() => Some(text.clone()),
+                words => Some(shell_line(words)),
+            },
+            build: self.build,
+            copy: self.copy,
+            timeout: self.timeout,
+            incremental: self.incremental,
+            selection: self.tests.selection(),
+            arch: self.arch,
+            variant: self.variant,
+            first_parent: self.first_parent,
+            paths: absolute(&self.paths)?,
+            patches: absolute(&self.patches)?,
+            confidence: self.confidence,
+            tries: self.tries,
+            deterministic: self.deterministic,
+            find_fix: self.find_fix,
+            pattern: self.pattern,
+            any_failure: self.any_failure,
+            fresh: self.fresh || self.rebuild,
+            manual: self.manual,
+            metric: self.metric,
+            threshold: self.threshold,
+            kernel: self.kernel,
+            isolate: self.isolate,
+            jobs: options.jobs,
+            launcher: options.launcher,
+            work_dir: Some(home.work.clone()),
+            executor: serde_json::to_value(&options.execution).unwrap_or_default(),
+            ..Request::default()
+        };
+        let project = if bare { Project::of_request(&request, &home, &events)? } else { app.project(&home)? };
+        request.suite = project.reference.clone();
+        let installs = home.installs(Some(&project.suite.site), &events);
+        let words = ends::Words {
+            good: &self.good,
+            bad: &self.bad,
+            rocm: self.rocm.as_deref(),
+            commit: self.commit.as_deref(),
+        };
+        ends::resolve(&mut request, &words, &project, &installs, &events)?;
+        if request.isolate && request.installs.len() < 2 {
+            return Err(Error::input("--isolate crosses two installs, and the ends are not installs"));
+        }
+        let record = bisect::begin(request, &project.suite.name);
+        resume::go_on(
+            app,
+            &home,
+            Bisector::open(record, &home, project, installs, self.rebuild, &events)?,
+            &self.limits,
+            self.place.detach,
+        )
+    }
+}

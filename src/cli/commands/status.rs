@@ -1,0 +1,36 @@
+use clap::Args;
+use serde_json::json;
+
+use super::resume::chosen;
+use crate::cli::App;
+use crate::model::{Result, State};
+use crate::report::{json, text};
+
+/// Show a bisection's findings, or what is left of it and the expected time
+#[derive(Args)]
+pub struct Status {
+    /// [default: this suite's latest]
+    id: Option<i64>,
+    /// List every bisection
+    #[arg(long, conflicts_with = "id")]
+    all: bool,
+}
+
+impl Status {
+    pub fn run(self, app: &App) -> Result<()> {
+        let store = app.store()?;
+        if self.all {
+            let all = store.bisections(None)?;
+            return app.print(
+                || json!({"bisections": all.iter().map(json::bisection).collect::<Vec<_>>()}),
+                || text::bisections(&all),
+            );
+        }
+        let bisection = chosen(app, &store, self.id)?;
+        let is_running = bisection.state == State::Open
+            && app.home()?.try_lock(&bisection.uid).is_ok_and(|lock| lock.is_none());
+        let mut fields = json::bisection(&bisection);
+        fields["running"] = is_running.into();
+        app.print(|| fields, || text::bisection(&bisection, is_running))
+    }
+}

@@ -1,0 +1,226 @@
+//! Flags that several commands share, and their conversion to checked values.
+
+use clap::Args;
+use jiff::{SignedDuration, Timestamp, civil};
+
+use super::App;
+use crate::engine::sweep::Matrix;
+use crate::engine::{Execution, Options, query};
+use crate::model::{Result, Selection};
+use crate::store::{Filter, Store};
+use crate::suite::{Executor, SlurmSettings, seconds};
+
+/// Reads `2026-03-01`, an RFC 3339 time, or an age such as `7d`.
+pub fn moment(text: &str) -> std::result::Result<Timestamp, String> {
+    let in_utc = || format!("{}Z", text.parse::<civil::DateTime>().ok()?).parse().ok();
+    let age = || seconds(text).ok().filter(|_| text.ends_with(char::is_alphabetic));
+    let ago = || Timestamp::now().checked_sub(SignedDuration::from_secs_f64(age()?)).ok();
+    text.parse().ok().or_else(in_utc).or_else(ago).ok_or(
+        "give a date such as 2026-03-01, a time such as 2026-03-01T08:00:00Z, or an age such as 7d".into(),
+    )
+}
+
+/// As [`moment`], but a bare date takes in its whole day.
+fn end_moment(text: &str) -> std::result::Result<Timestamp, String> {
+    let is_date = text.len() == 10 && text.parse::<civil::Date>().is_ok();
+    moment(text)?
+        .checked_add(SignedDuration::from_hours(if is_date { 24 } else { 0 }))
+        .map_err(|error| error.to_string())
+}
+
+pub fn arch(text: &str) -> std::result::Result<String, String> {
+    let is_plain = text.starts_with(char::is_alphabetic)
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_:+-".contains(c));
+    if is_plain {
+        Ok(text.to_lowercase())
+    } else {
+        Err("give an arch such as gfx90a, gfx90a:xnack+ or sm_90".into())
+    }
+}
+
+pub fn positive(text: &str) -> std::result::Result<u32, String> {
+    text.parse()
+        .ok()
+        .filter(|number| (1..=1_000_000).contains(number))
+        .ok_or("give a whole number from 1 to 1000000".into())
+}
+
+#[derive(Args)]
+pub struct Tests {
+    /// Exact names, or else globs [default: all]
+    #[arg(value_name = "TEST")]
+    pub names: Vec<String>,
+    /// Only tests with one of these tags
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Only tests of one of these levels
+    #[arg(long = "level", value_name = "N", value_delimiter = ',')]
+    levels: Vec<u32>,
+    /// Run disabled tests too, to see which of them pass now
+    #[arg(long)]
+    include_disabled: bool,
+}
+
+impl Tests {
+    pub fn selection(&self) -> Selection {
+        Selection {
+            names: self.names.clone(),
+            tags: self.tags.clone(),
+            levels: self.levels.clone(),
+            include_disabled: self.include_disabled,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Configurations {
+    /// Installs: 6.4, 5.7,6.4, 5.3..6.0, all, or none
+    #[arg(long, value_name = "LIST")]
+    rocm: Vec<String>,
+    /// Commits, in place of the working tree
+    #[arg(long = "commit", value_name = "REV", value_delimiter = ',')]
+    commits: Vec<String>,
+    /// GPU archs [default: the GPU's]
+    #[arg(long = "arch", value_name = "ARCH", value_delimiter = ',', value_parser = arch)]
+    archs: Vec<String>,
+    /// The suite's variants, all, or none
+    #[arg(long = "variant", value_name = "NAME", value_delimiter = ',')]
+    variants: Vec<String>,
+}
+
+impl Configurations {
+    pub fn matrix(&self) -> Matrix {
+        let rocm = (!self.rocm.is_empty()).then(|| self.rocm.join(","));
+        Matrix {
+            rocm,
+            commits: self.commits.clone(),
+            archs: self.archs.clone(),
+            variants: self.variants.clone(),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Where to run")]
+pub struct Where {
+    /// How much to do at once [default: a build for each core; a bisection probes one candidate]
+    #[arg(long, short, value_name = "N", value_parser = positive)]
+    jobs: Option<u32>,
+    /// Shell text to put in front of each GPU test, such as "srun -n1"
+    #[arg(long, value_name = "PREFIX")]
+    launcher: Option<String>,
+    /// local or slurm
+    #[arg(long, value_name = "NAME")]
+    executor: Option<Executor>,
+    /// Slurm's partition
+    #[arg(long, value_name = "NAME")]
+    partition: Option<String>,
+    /// Slurm's account
+    #[arg(long, value_name = "NAME")]
+    account: Option<String>,
+    /// What a test job asks Slurm for, such as gpu:1
+    #[arg(long)]
+    gres: Option<String>,
+    /// A Slurm job's time limit, as sbatch reads it
+    #[arg(long)]
+    time: Option<String>,
+    /// The nodes for an arch, such as gfx90a=mi250x
+    #[arg(long = "constraint", value_name = "ARCH=FEATURE", value_parser = constraint)]
+    constraints: Vec<(String, String)>,
+    /// A further argument for sbatch
+    #[arg(long = "sbatch-arg", value_name = "ARG", allow_hyphen_values = true)]
+    sbatch_args: Vec<String>,
+    /// Make builds Slurm jobs of their own, without a GPU
+    #[arg(long)]
+    slurm_builds: bool,
+    /// The most jobs to have in the queue [default: 8]
+    #[arg(long, value_name = "N", value_parser = positive)]
+    max_jobs: Option<u32>,
+    /// Go on in the background, and return at once
+    #[arg(long)]
+    pub detach: bool,
+}
+
+fn constraint(text: &str) -> std::result::Result<(String, String), String> {
+    let (name, feature) = text.split_once('=').ok_or("give an arch and a feature, such as gfx90a=mi250x")?;
+    Ok((arch(name)?, feature.to_string()))
+}
+
+impl Where {
+    pub fn options(&self, command: &'static str, tests: &Tests) -> Options {
+        let slurm = SlurmSettings {
+            partition: self.partition.clone(),
+            account: self.account.clone(),
+            gres: self.gres.clone(),
+            time: self.time.clone(),
+            constraints: self.constraints.iter().cloned().collect(),
+            args: self.sbatch_args.clone(),
+            builds: self.slurm_builds,
+            max_jobs: self.max_jobs.map(|most| most as usize),
+            ..SlurmSettings::default()
+        };
+        Options {
+            command,
+            jobs: self.jobs.map(|jobs| jobs as usize),
+            launcher: self.launcher.clone(),
+            execution: Execution { executor: self.executor, slurm },
+            include_disabled: tests.include_disabled,
+            ..Options::default()
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Which results")]
+pub struct Filters {
+    /// Only these releases: 6.4, 5.7,6.4 or 5.3..6.0
+    #[arg(long, value_name = "LIST")]
+    rocm: Option<String>,
+    /// Only this commit
+    #[arg(long, value_name = "REV")]
+    commit: Option<String>,
+    /// Only these archs
+    #[arg(long = "arch", value_name = "ARCH", value_delimiter = ',')]
+    archs: Vec<String>,
+    /// Only these variants, or none
+    #[arg(long = "variant", value_name = "NAME", value_delimiter = ',')]
+    variants: Vec<String>,
+    /// Only this host
+    #[arg(long)]
+    host: Option<String>,
+    /// Only this run, by the number that `show` gives
+    #[arg(long, value_name = "N")]
+    run: Option<i64>,
+    /// From this date or time (UTC), or this long ago: 2026-03-01, 7d
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    since: Option<Timestamp>,
+    /// Up to this date or time
+    #[arg(long, value_name = "WHEN", value_parser = end_moment)]
+    until: Option<Timestamp>,
+}
+
+impl Filters {
+    pub fn is_empty(&self) -> bool {
+        let texts = [&self.rocm, &self.commit, &self.host].into_iter().all(Option::is_none);
+        texts
+            && self.archs.is_empty()
+            && self.variants.is_empty()
+            && self.run.is_none()
+            && self.since.or(self.until).is_none()
+    }
+
+    pub fn filter(&self, app: &App, store: &Store) -> Result<Filter> {
+        Ok(Filter {
+            suite: app.suite_name(store)?,
+            rocm: self.rocm.clone(),
+            commit: self.commit.as_deref().map(query::commit_word),
+            archs: self.archs.clone(),
+            variants: self.variants.clone(),
+            host: self.host.clone(),
+            run: self.run,
+            since: self.since,
+            until: self.until,
+            ..Filter::default()
+        })
+    }
+}

@@ -1,0 +1,144 @@
+//! What the words after `--good` and `--bad` mean.
+
+use crate::engine::source::repository;
+use crate::engine::sweep::{NONE, commit_of, no_commit};
+use crate::engine::{Event, Events, Project};
+use crate::model::text::short;
+use crate::model::{Error, Request, Result, Version};
+use crate::rocm::{Installs, releases};
+use crate::vcs::Repo;
+
+pub struct Words<'a> {
+    pub good: &'a [String],
+    pub bad: &'a [String],
+    /// What is held still while the other axis is searched.
+    pub rocm: Option<&'a str>,
+    pub commit: Option<&'a str>,
+}
+
+/// One side's install, as all that its word matches, and its commit.
+#[derive(Default)]
+struct End {
+    installs: Vec<String>,
+    commit: Option<String>,
+}
+
+fn end(
+    flag: &str,
+    words: &[String],
+    installs: &Installs,
+    repo: Option<&Repo>,
+    events: Events,
+) -> Result<End> {
+    let mut end = End::default();
+    for word in words {
+        let (as_rocm, as_git) = match word.split_once(':') {
+            Some(("rocm", rest)) => (Some(rest), None),
+            Some(("git", rest)) => (None, Some(rest)),
+            _ => (Some(word.as_str()), Some(word.as_str())),
+        };
+        let matches = as_rocm.map(|word| installs.matching(word)).unwrap_or_default();
+        let commit = as_git.and_then(|revision| repo?.resolve(revision));
+        let is_second = match (matches.last(), commit) {
+            (Some(_), Some(_)) => {
+                return Err(Error::input(format!("{word} is both a ROCm install and a git revision"))
+                    .hint(format!("write rocm:{word} or git:{word}")));
+            }
+            (Some(taken), None) => {
+                if taken.name != *word {
+                    events(Event::Note(format!("{flag} {word} is ROCm {}", taken.name)));
+                }
+                !std::mem::replace(
+                    &mut end.installs,
+                    matches.iter().map(|install| install.name.clone()).collect(),
+                )
+                .is_empty()
+            }
+            (None, Some(commit)) => end.commit.replace(commit).is_some(),
+            (None, None) => {
+                let is_version = as_rocm.filter(|word| {
+                    as_git.is_none()
+                        || *word == "latest"
+                        || word.contains('.') && word.parse::<Version>().is_ok()
+                });
+                return Err(match is_version {
+                    None if repo.is_some() => no_commit(as_git.unwrap_or(word)),
+                    _ => installs.no_match(is_version.unwrap_or(word)),
+                });
+            }
+        };
+        if is_second {
+            return Err(Error::input(format!("{flag} takes at most one install and one commit")));
+        }
+    }
+    Ok(end)
+}
+
+fn backwards(request: &Request, old: &str, new: &str) -> Error {
+    let (first, second) = if request.find_fix { ("--bad", "--good") } else { ("--good", "--bad") };
+    let error = Error::input(format!(
+        "{first} must be older than {second}, and {} is not older than {}",
+        short(old),
+        short(new)
+    ));
+    if request.find_fix || old == new {
+        error
+    } else {
+        error.hint("to find where a failure was fixed, add --find-fix")
+    }
+}
+
+/// Fills in a request's installs and commits.
+pub fn resolve(
+    request: &mut Request,
+    words: &Words,
+    project: &Project,
+    installs: &Installs,
+    events: Events,
+) -> Result<()> {
+    let (repo, _) = repository(project)?;
+    let good = end("--good", words.good, installs, repo.as_ref(), events)?;
+    let bad = end("--bad", words.bad, installs, repo.as_ref(), events)?;
+    if good.installs.is_empty() != bad.installs.is_empty() || good.commit.is_some() != bad.commit.is_some() {
+        return Err(Error::input(
+            "--good and --bad must both name an install, both name a commit, or both name one of each",
+        ));
+    }
+    if (words.rocm.is_some() && !good.installs.is_empty())
+        || (words.commit.is_some() && good.commit.is_some())
+    {
+        return Err(Error::input(
+            "--rocm and --commit hold one axis still, and --good and --bad already move it",
+        ));
+    }
+    request.spare_bad = bad.installs.iter().rev().skip(1).filter(|_| !request.find_fix).cloned().collect();
+    let (old, new) = if request.find_fix { (bad, good) } else { (good, bad) };
+    let position = |name: &String| installs.all.iter().position(|install| install.name == *name).unwrap_or(0);
+    request.installs = match (old.installs.last(), new.installs.last(), words.rocm) {
+        (Some(old), Some(new), _) if position(old) >= position(new) => {
+            return Err(backwards(request, old, new));
+        }
+        (Some(old), Some(new), _) => {
+            let range = &installs.all[position(old)..=position(new)];
+            if releases::crosses_streams(&range[0].version, &range[range.len() - 1].version) {
+                events(Event::Warning("7.0 to 7.2 and 7.9 onward were made side by side, so across them version order is not time order".into()));
+            }
+            range.iter().map(|install| install.name.clone()).collect()
+        }
+        (_, _, Some(NONE)) => Vec::new(),
+        (_, _, Some(word)) => vec![installs.one(word)?.name.clone()],
+        (_, _, None) => Vec::from_iter(installs.usual().map(|install| install.name.clone())),
+    };
+    request.spare_bad.retain(|spare| request.installs.iter().skip(1).any(|name| name == spare));
+    request.commits = match (old.commit, new.commit, &repo) {
+        (Some(old), Some(new), Some(repo)) if repo.contains(&old, &new) => {
+            return Err(backwards(request, &old, &new));
+        }
+        (Some(old), Some(new), _) => vec![old, new],
+        _ => Vec::from_iter(words.commit.map(|revision| commit_of(repo.as_ref(), revision)).transpose()?),
+    };
+    if request.commits.len() < 2 && (request.first_parent || !request.paths.is_empty()) {
+        return Err(Error::input("--first-parent and --path limit commits, and the ends are not commits"));
+    }
+    Ok(())
+}

@@ -1,0 +1,195 @@
+//! The build cache: a folder for each checkout, with a record of each step that finished in it.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::home::try_lock;
+use crate::exec::guard::is_interrupted;
+use crate::model::{Error, Failure, OrUnfit, Outcome, Result};
+
+pub const USUAL_BUDGET: u64 = 50 << 30;
+/// Copies of the user's files, and of this program, are dropped after this long unused.
+const SHELF_LIFE: Duration = Duration::from_secs(14 * 24 * 3600);
+
+/// How a build, or anything else that comes before a test, ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Step {
+    /// `Built` if all went well.
+    pub outcome: Outcome,
+    pub failure: Option<Failure>,
+    pub log: String,
+    pub seconds: f64,
+}
+
+impl Step {
+    pub fn read(record: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(record).ok()?).ok()
+    }
+
+    /// Notes that a step has begun which may leave its checkout in any state.
+    pub fn begin(record: &Path) -> Result<()> {
+        File::create(record.with_extension("busy")).and_then(|file| file.sync_all()).or_unfit("write", record)
+    }
+
+    pub fn write(&self, record: &Path) -> std::io::Result<()> {
+        let busy = record.with_extension("busy");
+        // After a power cut, the record must not be there without what the step made.
+        if busy.exists() && self.seconds > 10.0 {
+            rustix::fs::syncfs(File::open(&busy)?)?;
+        }
+        fs::write(&busy, serde_json::to_vec(self)?)?;
+        fs::rename(busy, record)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Tree {
+    pub folder: PathBuf,
+    /// Says which source it should hold. An incremental tree holds one after another.
+    pub wanted: String,
+}
+
+impl Tree {
+    pub fn checkout(&self) -> PathBuf {
+        self.folder.join("src")
+    }
+
+    /// For what we compile ourselves.
+    pub fn output(&self, name: &str) -> PathBuf {
+        self.folder.join("out").join(name)
+    }
+
+    pub fn record(&self, step: &str) -> PathBuf {
+        self.folder.join("steps").join(format!("{step}.json"))
+    }
+
+    /// Whether it holds any source whole, with no step left half done.
+    pub fn is_sound(&self) -> bool {
+        let mut steps = fs::read_dir(self.folder.join("steps")).into_iter().flatten().flatten();
+        self.folder.join("state").exists()
+            && self.checkout().is_dir()
+            && !steps.any(|step| step.path().extension().is_some_and(|end| end == "busy"))
+    }
+
+    pub fn is_ready(&self) -> bool {
+        fs::read_to_string(self.folder.join("state")).is_ok_and(|state| state == self.wanted)
+            && self.is_sound()
+    }
+
+    /// Forgets what it holds and what was built, and keeps the files.
+    pub fn unsettle(&self) -> Result<()> {
+        for name in ["state", "size", "steps", "out"] {
+            remove(&self.folder.join(name))?;
+        }
+        ["steps", "out", "src"]
+            .iter()
+            .try_for_each(|name| fs::create_dir_all(self.folder.join(name)))
+            .or_unfit("create", &self.folder)
+    }
+
+    pub fn settle(&self) -> Result<()> {
+        fs::write(self.folder.join("state"), &self.wanted).or_unfit("write in", &self.folder)
+    }
+
+    pub fn wipe(&self) -> Result<()> {
+        evict(&self.folder)
+    }
+
+    /// Keeps other processes out while the file is held, and marks the tree as used.
+    pub fn lock(&self, on_wait: impl FnOnce()) -> Result<File> {
+        let mut on_wait = Some(on_wait);
+        loop {
+            if let Some(lock) = try_lock(&self.folder.with_extension("lock"))? {
+                let _ = (lock.set_modified(SystemTime::now()), fs::remove_file(self.folder.join("size")));
+                return Ok(lock);
+            }
+            if is_interrupted() {
+                return Err(Error::interrupted());
+            }
+            on_wait.take().into_iter().for_each(|tell| tell());
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+}
+
+pub(super) fn remove(path: &Path) -> Result<()> {
+    let attempt = || fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
+    if attempt().is_ok() || path.symlink_metadata().is_err() {
+        return Ok(());
+    }
+    // Some build tools leave read-only folders.
+    for folder in walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir())
+    {
+        let _ = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
+    }
+    attempt().or_unfit("remove", path)
+}
+
+fn evict(folder: &Path) -> Result<()> {
+    remove(&folder.join("state"))?;
+    remove(folder)
+}
+
+fn size_of(folder: &Path) -> u64 {
+    let note = folder.join("size");
+    fs::read_to_string(&note).ok().and_then(|text| text.parse().ok()).unwrap_or_else(|| {
+        let files = walkdir::WalkDir::new(folder)
+            .into_iter()
+            .flatten()
+            .filter_map(|entry| entry.path().symlink_metadata().ok());
+        let size: u64 = files.map(|file| file.blocks() * 512).sum();
+        let _ = fs::write(&note, size.to_string());
+        size
+    })
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+#[derive(Default, Serialize)]
+pub struct Trimmed {
+    pub builds: usize,
+    pub bytes: u64,
+    pub bytes_kept: u64,
+}
+
+/// Removes the least recently used builds until the rest fit the budget, sparing those used `since`.
+pub fn trim(work: &Path, budget: u64, since: SystemTime) -> Result<Trimmed> {
+    let changed =
+        |path: &Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
+    let folders = entries(&work.join("builds")).filter(|path| path.is_dir());
+    let mut trees: Vec<_> =
+        folders.map(|folder| (changed(&folder.with_extension("lock")), size_of(&folder), folder)).collect();
+    trees.sort();
+    let mut trimmed = Trimmed { bytes_kept: trees.iter().map(|tree| tree.1).sum(), ..Trimmed::default() };
+    // A queued job holds no lock on the tree that it will use.
+    let queued = entries(&work.join("jobs")).any(|owner| changed(&owner) + SHELF_LIFE > SystemTime::now());
+    for (used, size, folder) in trees {
+        if trimmed.bytes_kept > budget
+            && used < since
+            && !queued
+            && let Some(_lock) = try_lock(&folder.with_extension("lock"))?
+        {
+            evict(&folder)?;
+            trimmed = Trimmed {
+                builds: trimmed.builds + 1,
+                bytes: trimmed.bytes + size,
+                bytes_kept: trimmed.bytes_kept - size,
+            };
+        }
+    }
+    let shelved = entries(&work.join("files"))
+        .chain(entries(&work.join("programs")))
+        .chain(entries(&work.join("jobs")));
+    for path in shelved.filter(|path| {
+        changed(path) + SHELF_LIFE < SystemTime::now() || (budget == 0 && !queued && changed(path) < since)
+    }) {
+        remove(&path)?;
+    }
+    Ok(trimmed)
+}

@@ -1,0 +1,180 @@
+//! What this machine has and lacks, each with its cure.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::{Config, Events, Home, Lab, Options, Project};
+use crate::model::{Error, ErrorKind, Request, Result, words};
+use crate::rocm::{self, Install, ModuleSystem};
+use crate::store::Store;
+
+words! {
+    Health {
+        Ok = "ok",
+        /// Something optional is absent.
+        Missing = "missing",
+        Broken = "broken",
+    }
+}
+
+#[derive(Serialize)]
+pub struct Check {
+    pub name: String,
+    pub status: Health,
+    pub detail: String,
+    pub cure: Option<String>,
+}
+
+fn check(name: &str, found: Result<String>, otherwise: Health) -> Check {
+    match found {
+        Ok(detail) => Check { name: name.into(), status: Health::Ok, detail, cure: None },
+        Err(error) => {
+            let cause = error.details.iter().find(|line| line.contains("error")).or(error.details.last());
+            let detail = cause.map_or(error.message.clone(), |cause| format!("{error}: {cause}"));
+            Check { name: name.into(), status: otherwise, detail, cure: error.hints.into_iter().next() }
+        }
+    }
+}
+
+fn program(name: &str, cure: &str) -> Result<String> {
+    which::which(name)
+        .map(|path| path.display().to_string())
+        .map_err(|_| Error::unfit("not on PATH").hint(cure))
+}
+
+fn gpus() -> Check {
+    let machine = rocm::machine();
+    if machine.archs.is_empty() {
+        let cure = "kernels are only compiled here; --launcher or --executor slurm reaches a GPU elsewhere";
+        return check("GPU", Err(Error::unfit("none found").hint(cure)), Health::Missing);
+    }
+    let parts = [Some(machine.archs.join(", ")), machine.driver, machine.firmware];
+    let is_amd = !crate::model::is_nvidia(&machine.archs[0]);
+    let opened = std::fs::File::options().read(true).write(true).open("/dev/kfd").err().filter(|_| is_amd);
+    let refused = opened.map(|error| {
+        Error::unfit(format!("cannot open /dev/kfd: {error}"))
+            .hint("join the group that owns it, usually render; a container needs --device /dev/kfd")
+    });
+    check(
+        "GPU",
+        refused.map_or(Ok(parts.into_iter().flatten().collect::<Vec<_>>().join("; ")), Err),
+        Health::Broken,
+    )
+}
+
+fn database(home: &Home) -> Result<String> {
+    let store = Store::open_existing(&home.database)?;
+    store.check_writable()?;
+    match store.damage()?.or(home.lock_warning()) {
+        Some(trouble) => Err(Error::unfit(trouble).hint("name another with --db")),
+        None => Ok(home.database.display().to_string()),
+    }
+}
+
+fn work_folder(folder: &Path) -> Result<String> {
+    let unusable = |why: &dyn std::fmt::Display| {
+        Error::unfit(format!("{}: {why}", folder.display())).hint("name another with --work-dir")
+    };
+    std::fs::create_dir_all(folder)
+        .and_then(|()| tempfile::tempfile_in(folder))
+        .map_err(|error| unusable(&error))?;
+    let space = rustix::fs::statvfs(folder).map_err(|error| unusable(&error))?;
+    let free = (space.f_bavail * space.f_frsize) >> 20;
+    if free < 100 {
+        Err(unusable(&"the disk is full"))
+    } else {
+        Ok(format!("{}, with {} GiB free", folder.display(), free >> 10))
+    }
+}
+
+fn under(lab: &mut Lab, install: &Install, arch: &str) -> Result<String> {
+    if install.missing().is_some() {
+        return Ok("not fetched yet".into());
+    }
+    let config = Config {
+        install: Some(install.name.clone()),
+        runtime: None,
+        commit: None,
+        arch: arch.into(),
+        variant: None,
+    };
+    let stand = lab.stand(&config)?;
+    let cure =
+        "it needs hipcc and HIP's headers; on a node without them, build gpubisect with --features hip-sys";
+    lab.compile_probe(&stand).map_err(|error| error.hint(cure))?;
+    let devices = lab
+        .devices(&config)
+        .map_err(|error| error.hint("this release may not support this GPU or its driver"))?;
+    let found = if devices.is_empty() {
+        "no GPU to run it on".into()
+    } else {
+        devices.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+    };
+    Ok(format!("compiles the probe for {arch}; {found}"))
+}
+
+pub fn examine(
+    home: &Home,
+    suite: Option<&Path>,
+    arch: Option<String>,
+    options: Options,
+    events: Events,
+) -> Result<Vec<Check>> {
+    let project = Project::own(suite, home, events);
+    let named = project.as_ref().map(|project| {
+        project.as_ref().map_or("none here, so the built-in one is used".into(), |project| {
+            project.reference.display().to_string()
+        })
+    });
+    let modules = ModuleSystem::find()
+        .map(|system| system.program.clone())
+        .ok_or(Error::unfit("none found").hint("only installs that are modules need one"));
+    let mut checks = vec![
+        check("suite", named.map_err(Error::clone), Health::Broken),
+        check("database", database(home), Health::Broken),
+        check("work folder", work_folder(&home.work), Health::Broken),
+        check("git", program("git", "install git, to test a repository"), Health::Missing),
+        check(
+            "bubblewrap",
+            program("bwrap", "install bubblewrap, for `rocm install` and roots"),
+            Health::Missing,
+        ),
+        check("mmdebstrap", program("mmdebstrap", "install mmdebstrap, for `rocm install`"), Health::Missing),
+        check("modules", modules, Health::Missing),
+        check("Slurm", program("sbatch", "only --executor slurm needs it"), Health::Missing),
+        gpus(),
+    ];
+    let site = project.ok().flatten().map(|project| project.suite.site).unwrap_or_default();
+    let installs = home.installs(Some(&site), events);
+    if installs.all.is_empty() {
+        checks.push(check(
+            "ROCm",
+            Err(Error::unfit("no install found")
+                .hint("`gpubisect rocm install 5.7` fetches one; GPUBISECT_ROCM_PATH points to yours")),
+            Health::Missing,
+        ));
+    }
+    if checks[2].status != Health::Ok {
+        return Ok(checks);
+    }
+    // An empty suite in a scratch folder, so that a broken suite or database hides nothing else.
+    let scratch = tempfile::tempdir_in(&home.work).map_err(|error| Error::unfit(error.to_string()))?;
+    let home = Home { database: scratch.path().join("results.db"), ..home.clone() };
+    let mut project = Project::of_request(
+        &Request { bare: true, suite: scratch.path().into(), ..Request::default() },
+        &home,
+        events,
+    )?;
+    project.suite.site = crate::suite::Site { executor: Some(crate::suite::Executor::Local), ..site };
+    let mut lab = Lab::open(&home, project, installs.clone(), options, &|_| ())?;
+    let arch =
+        arch.map_or_else(|| lab.usual_arch(installs.usual().map(|install| install.name.as_str())), Ok)?;
+    for install in &installs.all {
+        match under(&mut lab, install, &arch) {
+            Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+            found => checks.push(check(&format!("ROCm {}", install.name), found, Health::Broken)),
+        }
+    }
+    Ok(checks)
+}

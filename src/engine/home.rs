@@ -1,0 +1,97 @@
+//! Where state lives, and the user's own settings.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{self, Path, PathBuf};
+
+use etcetera::BaseStrategy;
+
+use super::project::read_text;
+use super::{Event, Events};
+use crate::model::{Error, OrUnfit, Result};
+use crate::rocm::Installs;
+use crate::store::{Store, unsafe_mount};
+use crate::suite::Site;
+
+#[derive(Clone)]
+pub struct Home {
+    pub database: PathBuf,
+    /// Holds what `rocm install` and `fetch` bring.
+    pub rocm: PathBuf,
+    pub work: PathBuf,
+    pub site: Site,
+}
+
+/// Absolute, and with links resolved as far as it exists.
+pub fn resolved(given: &Path) -> Result<PathBuf> {
+    let path = path::absolute(given).map_err(|error| Error::unreadable(given, error))?;
+    let real = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
+    let path: PathBuf = path.ancestors().find_map(real).unwrap_or(path.clone()).components().collect();
+    match path.to_str() {
+        Some(_) => Ok(path),
+        None => Err(Error::input(format!("the path {} is not UTF-8", path.display()))
+            .hint("rename it, or use another")),
+    }
+}
+
+impl Home {
+    pub fn find(database: Option<&Path>, work: Option<&Path>) -> Result<Self> {
+        let xdg = etcetera::choose_base_strategy()
+            .map_err(|_| Error::unfit("cannot find the home folder").hint("set HOME"))?;
+        let (data, config) =
+            (xdg.data_dir().join("gpubisect"), xdg.config_dir().join("gpubisect/config.yaml"));
+        let site = if config.exists() { Site::parse(read_text(&config)?)? } else { Site::default() };
+        let configured = site
+            .work_dir
+            .as_ref()
+            .map(|path| path.strip_prefix("~").map_or(path.clone(), |below| xdg.home_dir().join(below)));
+        Ok(Self {
+            database: resolved(database.unwrap_or(&data.join("results.db")))?,
+            rocm: resolved(&data.join("rocm"))?,
+            work: resolved(work.or(configured.as_deref()).unwrap_or(&xdg.cache_dir().join("gpubisect")))?,
+            site,
+        })
+    }
+
+    /// The database, to be written in.
+    pub fn store(&self, events: Events) -> Result<Store> {
+        if let Some(warning) = self.lock_warning() {
+            events(Event::Warning(warning));
+        }
+        let store = Store::open(&self.database)?;
+        store.check_writable()?;
+        Ok(store)
+    }
+
+    pub fn lock_warning(&self) -> Option<String> {
+        let mount = unsafe_mount(&self.database, &fs::read_to_string("/proc/self/mounts").ok()?)?;
+        Some(format!(
+            "the database is on {mount}, whose locks do not reach other machines; write it from one machine only, and merge others with export and import"
+        ))
+    }
+
+    pub fn installs(&self, suites_site: Option<&Site>, events: Events) -> Installs {
+        let site = suites_site.cloned().unwrap_or_default().over(self.site.clone());
+        let installs = Installs::find(&site.installs, &self.rocm);
+        installs.warnings.iter().for_each(|warning| events(Event::Warning(warning.clone())));
+        installs
+    }
+
+    /// Takes the lock of this name for this database, unless another process holds it.
+    pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
+        let folder = PathBuf::from(format!("{}-locks", self.database.display()));
+        try_lock(&folder.join(crate::model::digest(&name)))
+    }
+}
+
+pub(super) fn lock_file(path: &Path) -> Result<File> {
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder)
+        .and_then(|()| File::options().append(true).create(true).open(path))
+        .or_unfit("write in", folder)
+}
+
+/// On a file system without locks, every lock is granted.
+pub(super) fn try_lock(path: &Path) -> Result<Option<File>> {
+    let file = lock_file(path)?;
+    Ok((!matches!(file.try_lock(), Err(TryLockError::WouldBlock))).then_some(file))
+}

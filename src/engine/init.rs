@@ -1,0 +1,190 @@
+//! Writes a first suite for the project in a folder.
+
+use std::fmt::Write as _;
+use std::fs;
+use std::io::Write as _;
+use std::path::{Path, PathBuf};
+
+use super::project::SUITE_FILE;
+use crate::model::text::pattern;
+use crate::model::{Error, OrUnfit, Result};
+
+const MOST_FILES: usize = 20_000;
+
+/// The project's files, as paths from its folder.
+struct Survey {
+    folder: PathBuf,
+    files: Vec<String>,
+}
+
+/// A string as YAML reads it back.
+fn quoted(text: &str) -> String {
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '.')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
+    if is_plain { text.to_string() } else { serde_json::Value::from(text).to_string() }
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+impl Survey {
+    fn of(folder: &Path) -> Self {
+        let is_foreign = |entry: &walkdir::DirEntry| {
+            let name = entry.file_name().to_string_lossy();
+            let is_made =
+                ["CMakeCache.txt", "pyvenv.cfg"].iter().any(|mark| entry.path().join(mark).exists());
+            entry.depth() > 0
+                && (name.starts_with('.')
+                    || is_made
+                    || ["third_party", "external", "extern", "node_modules"].contains(&&*name))
+        };
+        let entries = walkdir::WalkDir::new(folder)
+            .max_depth(5)
+            .into_iter()
+            .filter_entry(|entry| !is_foreign(entry))
+            .flatten();
+        let files = entries
+            .take(MOST_FILES)
+            .filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_string()));
+        let mut files: Vec<String> = files.collect();
+        files.sort_by_key(|path| (path.matches('/').count(), path.clone()));
+        Self { folder: folder.into(), files }
+    }
+
+    fn find(&self, is_meant: impl Fn(&str) -> bool) -> Vec<&str> {
+        self.files.iter().map(String::as_str).filter(|path| is_meant(file_name(path))).collect()
+    }
+
+    fn read(&self, path: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.folder.join(path)).unwrap_or_default()).into_owned()
+    }
+
+    /// The build command, and the entries of `discover`.
+    fn cmake(&self) -> (String, Vec<String>) {
+        let lists = self.find(|name| name == "CMakeLists.txt" || name.ends_with(".cmake"));
+        let all: String = lists.iter().map(|path| self.read(path)).collect();
+        let has = |source: &str| pattern(&format!("(?i){source}")).is_match(&all);
+        let mut options = vec!["-DCMAKE_BUILD_TYPE=Release".to_string()];
+        if has(r"find_package *\( *hip|hip::|hipcc") {
+            options.push(r#"-DCMAKE_CXX_COMPILER=hipcc -DROCM_PATH="$ROCM_PATH""#.into());
+            options.push(r#"-DGPU_TARGETS="$GPUBISECT_ARCH" -DAMDGPU_TARGETS="$GPUBISECT_ARCH""#.into());
+        }
+        if has(r"(?:enable_language|project) *\([^)]*\bHIP\b") {
+            options.push(r#"-DCMAKE_HIP_ARCHITECTURES="$GPUBISECT_ARCH""#.into());
+        }
+        options.push(r#"-DCMAKE_CXX_FLAGS="$GPUBISECT_FLAGS""#.into());
+        let switches = pattern(
+            r"(?i)\boption *\( *((?:\w+_)?(?:(?:BUILD|ENABLE|WITH)_(?:UNIT_)?TEST(?:S|ING)?|(?:ENABLE|WITH|USE)_HIP))\b",
+        );
+        options.extend(
+            switches.captures_iter(&self.read("CMakeLists.txt")).map(|found| format!("-D{}=ON", &found[1])),
+        );
+        let build = format!(
+            "|\n  cmake -S . -B build \\\n    {} &&\n  cmake --build build --parallel \"$(nproc)\"",
+            options.join(" \\\n    ")
+        );
+        if has(r"enable_testing *\(|include *\( *CTest") {
+            return (build, vec!["ctest: build".into()]);
+        }
+        let linked = pattern(r"(?i)target_link_libraries *\( *([\w.-]+)[^)]*?\b(gtest|catch2)");
+        let mut programs = Vec::new();
+        for list in lists
+            .iter()
+            .filter_map(|path| path.strip_suffix("CMakeLists.txt").map(|folder| (folder, self.read(path))))
+        {
+            programs.extend(linked.captures_iter(&list.1).map(|found| {
+                format!("{}: {}", found[2].to_lowercase(), quoted(&format!("build/{}{}", list.0, &found[1])))
+            }));
+        }
+        (build, programs)
+    }
+
+    /// The suite's text after its name, and what was recognised.
+    fn suite(&self) -> (String, Vec<&'static str>) {
+        let has = |path: &str| self.folder.join(path).exists();
+        let (mut build, mut discover, mut tests, mut found) = (None, Vec::new(), Vec::new(), Vec::new());
+        if has("CMakeLists.txt") {
+            let (command, entries) = self.cmake();
+            (build, discover) = (Some(command), entries);
+            found.push("CMake");
+        } else if has("Makefile") {
+            build = Some(r#"make -j"$(nproc)""#.into());
+            let target = ["check", "test"]
+                .into_iter()
+                .find(|target| pattern(&format!("(?m)^{target} *:")).is_match(&self.read("Makefile")));
+            tests.extend(target.map(|target| format!("{target}:\n    run: make {target}")));
+            found.push("make");
+        }
+        if let Some(config) =
+            self.find(|name| matches!(name, "lit.cfg" | "lit.cfg.py")).first().filter(|_| discover.is_empty())
+        {
+            let folder = config.rsplit_once('/').map_or(".", |(folder, _)| folder);
+            let is_configured =
+                !self.find(|name| name.starts_with("lit.site.cfg") && name.ends_with(".in")).is_empty();
+            discover.push(format!(
+                "lit: {}",
+                quoted(&if is_configured { format!("build/{folder}") } else { folder.into() })
+            ));
+            found.push("lit");
+        } else if let Some(test) = self
+            .find(|name| (name.starts_with("test_") && name.ends_with(".py")) || name.ends_with("_test.py"))
+            .first()
+            .filter(|_| discover.is_empty())
+        {
+            discover.push(format!("pytest: {}", quoted(test.split_once('/').map_or(".", |(top, _)| top))));
+            found.push("pytest");
+        }
+        if has("test/runtests.jl") {
+            discover.push("julia: test/runtests.jl".into());
+            found.push("Julia");
+        }
+        let is_program = |path: &&str| self.read(path).contains(" main(");
+        for path in self
+            .find(|name| name.ends_with(".hip"))
+            .into_iter()
+            .filter(|_| build.is_none())
+            .filter(is_program)
+        {
+            tests.push(format!("{}:\n    kernel: {}", quoted(path.trim_end_matches(".hip")), quoted(path)));
+            found.extend((!found.contains(&"HIP programs")).then_some("HIP programs"));
+        }
+        if discover.is_empty() && tests.is_empty() {
+            let example =
+                "example:\n    run: echo \"replace this with a test, run under ROCm $GPUBISECT_ROCM\"";
+            tests.push(if build.is_some() { "builds:\n    needs: build" } else { example }.into());
+        }
+        let mut text = build.map_or(String::new(), |build| format!("build: {build}\n"));
+        text += "timeout: 10m\n";
+        let catalog = self
+            .find(|name| name == "definitions.yaml")
+            .first()
+            .and_then(|path| path.strip_suffix("/definitions.yaml"));
+        let _ = catalog.map(|folder| writeln!(text, "catalog: {}", quoted(folder)));
+        for (key, mark, entries) in [("discover", "- ", discover), ("tests", "", tests)]
+            .into_iter()
+            .filter(|(.., entries)| !entries.is_empty())
+        {
+            let _ = writeln!(text, "{key}:\n  {mark}{}", entries.join(&format!("\n  {mark}")));
+        }
+        (text, found)
+    }
+}
+
+/// Writes the suite file, never over one that is there. Gives its path, and what was recognised.
+pub fn init(folder: &Path) -> Result<(PathBuf, Vec<&'static str>)> {
+    let folder = super::home::resolved(folder)?;
+    let (path, (body, found)) = (folder.join(SUITE_FILE), Survey::of(&folder).suite());
+    if path.exists() {
+        return Err(Error::input(format!("{} is there already", path.display()))
+            .hint("edit it, or delete it to start again"));
+    }
+    let name = quoted(&folder.file_name().map_or("suite".into(), |name| name.to_string_lossy()));
+    let text = format!(
+        "# Commands run in a private checkout, under the ROCm being tested. `gpubisect check` checks this file.\nname: {name}\n{body}"
+    );
+    fs::File::create_new(&path)
+        .and_then(|mut file| file.write_all(text.as_bytes()))
+        .or_unfit("write", &path)?;
+    Ok((path, found))
+}

@@ -1,0 +1,252 @@
+//! Builds configurations, runs tests in them, and records what happened.
+
+mod build;
+mod devices;
+mod record;
+mod run;
+mod stand;
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+pub use build::BUILD_TEST;
+pub use record::{judge_said, read_artifact};
+pub use run::{Order, Want};
+pub use stand::{Role, Stand};
+
+use super::cache::{self, Step};
+use super::source::Source;
+use super::{Event, Events, Home, Project, new_uid};
+use crate::exec::{Job, Launch, Slurm, Worker};
+use crate::model::text::short;
+use crate::model::{Attempt, Kernel, OrUnfit, Result, Run};
+use crate::rocm::{self, Active, Installs};
+use crate::signature::Signatures;
+use crate::store::Store;
+use crate::suite::{Executor, SlurmSettings};
+use record::Ticket;
+
+/// Install x commit x arch x variant.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Config {
+    pub install: Option<String>,
+    /// The install that runs what `install` built, if that is another.
+    pub runtime: Option<String>,
+    /// `None` is the working tree.
+    pub commit: Option<String>,
+    pub arch: String,
+    pub variant: Option<String>,
+}
+
+impl std::fmt::Display for Config {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let install = self.install.as_ref().map(|name| format!("ROCm {name}"));
+        let parts = [
+            install.as_deref(),
+            self.commit.as_deref().map(short),
+            Some(&self.arch),
+            self.variant.as_deref(),
+        ];
+        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// Where jobs run, as the command line put it. What it leaves open comes from the suite and the config.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Execution {
+    pub executor: Option<Executor>,
+    pub slurm: SlurmSettings,
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub command: &'static str,
+    /// The uid of the bisection or the night that the attempts serve.
+    pub owner: Option<String>,
+    pub jobs: Option<usize>,
+    pub launcher: Option<String>,
+    pub execution: Execution,
+    pub patches: Vec<PathBuf>,
+    pub include_disabled: bool,
+    /// Discard each cached build the first time that it is needed.
+    pub rebuild: bool,
+    /// Runs are measured, so each has the machine to itself.
+    pub timed: bool,
+    pub drop_passing_logs: bool,
+}
+
+pub struct Lab<'a> {
+    pub project: Project,
+    pub installs: Installs,
+    pub store: Store,
+    pub source: Source,
+    pub home: Home,
+    pub events: Events<'a>,
+    /// Builds and test runs that were really executed.
+    pub builds: u32,
+    pub runs: u32,
+    options: Options,
+    worker: Worker,
+    slurm: Option<Slurm>,
+    signatures: Signatures,
+    run: Arc<Run>,
+    opened: SystemTime,
+    /// Recorded, and not yet handed to the caller.
+    recorded: Vec<Attempt>,
+    sequence: i64,
+    round: i64,
+    actives: HashMap<(String, bool), Result<Active>>,
+    stands: HashMap<Config, Rc<Stand>>,
+    probes: HashMap<String, Option<Launch>>,
+    /// Steps that ended in an error. They are not cached, and the next call tries again.
+    mishaps: HashMap<PathBuf, Step>,
+    /// The trees that were prepared, and those in which anything was built.
+    prepared: HashSet<PathBuf>,
+    built_in: HashSet<Config>,
+    kernels: HashMap<String, Option<Arc<Vec<Kernel>>>>,
+}
+
+impl<'a> Lab<'a> {
+    pub fn open(
+        home: &Home,
+        project: Project,
+        installs: Installs,
+        mut options: Options,
+        events: Events<'a>,
+    ) -> Result<Self> {
+        crate::exec::guard::catch_signals();
+        let store = home.store(events)?;
+        let database = ["", "-journal", "-locks"]
+            .map(|suffix| PathBuf::from(format!("{}{suffix}", home.database.display())));
+        let ours = [home.work.clone(), home.rocm.clone()].into_iter().chain(database);
+        let excluded = ours.chain(installs.all.iter().map(|install| install.location().into())).collect();
+        let source = Source::open(&project, &options.patches, &home.work, excluded)?;
+        let site = project.suite.site.clone().over(home.site.clone());
+        options.launcher = options.launcher.or(site.launcher);
+        let uid = new_uid();
+        let mut slurm = None;
+        if options.execution.executor.or(site.executor) == Some(Executor::Slurm) {
+            if let Ok(job) = std::env::var("SLURM_JOB_ID") {
+                events(Event::Note(format!(
+                    "inside Slurm job {job}: using its allocation, and submitting nothing"
+                )));
+                // After salloc, the shell may still be on the login node.
+                let elsewhere = std::env::var_os("SLURMD_NODENAME").is_none();
+                options.launcher = options.launcher.or(elsewhere.then(|| "srun --ntasks=1".into()));
+            } else {
+                let settings = options.execution.slurm.clone().over(site.slurm);
+                let folder = home.work.join("jobs").join(options.owner.as_ref().unwrap_or(&uid));
+                slurm = Some(Slurm::new(settings, folder, shared_program(home)?));
+            }
+        }
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let suite = project.suite.name.clone();
+        Ok(Self {
+            run: Arc::new(Run {
+                uid,
+                command: options.command.into(),
+                suite,
+                started: Timestamp::now(),
+                owner: options.owner.clone(),
+            }),
+            worker: Worker::new(rocm::machine(), options.jobs.unwrap_or(cores)),
+            signatures: Signatures::new(&project.suite.signatures),
+            home: home.clone(),
+            opened: SystemTime::now(),
+            project,
+            installs,
+            store,
+            source,
+            events,
+            builds: 0,
+            runs: 0,
+            options,
+            slurm,
+            recorded: Vec::new(),
+            sequence: 0,
+            round: 0,
+            actives: HashMap::new(),
+            stands: HashMap::new(),
+            probes: HashMap::new(),
+            mishaps: HashMap::new(),
+            prepared: HashSet::new(),
+            built_in: HashSet::new(),
+            kernels: HashMap::new(),
+        })
+    }
+
+    /// The queue's wait in seconds and its cap on jobs, if there is a queue.
+    pub fn queue(&self) -> Option<(f64, usize)> {
+        self.slurm.as_ref().map(|slurm| (slurm.wait.max(1.0), slurm.most_jobs()))
+    }
+
+    pub fn machine(&self) -> &crate::model::Machine {
+        &self.worker.machine
+    }
+
+    pub fn note(&self, text: impl Into<String>) {
+        (self.events)(Event::Note(text.into()));
+    }
+
+    pub fn warn(&self, text: impl Into<String>) {
+        (self.events)(Event::Warning(text.into()));
+    }
+
+    /// Records what the jobs of an earlier coordinator have done, and waits for those still queued.
+    pub fn take_over_jobs(&mut self) -> Result<()> {
+        self.dispatch(Vec::new(), "waiting", true)?;
+        self.recorded.clear();
+        Ok(())
+    }
+
+    fn dispatch(&mut self, jobs: Vec<Job<Ticket>>, what: &str, may_queue: bool) -> Result<()> {
+        let events = self.events;
+        self.round = Timestamp::now().as_millisecond();
+        events(Event::Began(
+            what,
+            jobs.iter().flat_map(|job| &job.tasks).map(|task| task.repeats as usize).sum(),
+        ));
+        let result = match self.slurm.take_if(|_| may_queue) {
+            Some(mut slurm) => {
+                let result =
+                    slurm.run(jobs, &mut |batch| self.receive(batch), &|text| events(Event::Note(text)));
+                self.slurm = Some(slurm);
+                result
+            }
+            None => self.worker.clone().run(&jobs, &mut |batch| self.receive(batch)),
+        };
+        events(Event::Ended);
+        result
+    }
+
+    /// Keeps the cache to its budget. What this process has used is spared.
+    pub fn trim_cache(&self) -> Result<()> {
+        cache::trim(&self.home.work, self.home.site.cache_budget.unwrap_or(cache::USUAL_BUDGET), self.opened)
+            .map(drop)
+    }
+}
+
+/// A copy of this program in the work folder, which the nodes can see and no upgrade replaces.
+fn shared_program(home: &Home) -> Result<PathBuf> {
+    let (own, folder) = (std::path::Path::new("/proc/self/exe"), home.work.join("programs"));
+    let bytes = std::fs::read(own).or_unfit("read", own)?;
+    let program = folder.join(&blake3::hash(&bytes).to_hex()[..20]).join("gpubisect");
+    let copy = || {
+        let parent = program.parent().unwrap_or(&folder);
+        std::fs::create_dir_all(parent)?;
+        let draft = tempfile::NamedTempFile::new_in(parent)?.into_temp_path();
+        if !program.exists() {
+            std::fs::copy(own, &draft)?;
+            draft.persist(&program)?;
+        }
+        Ok::<_, std::io::Error>(())
+    };
+    copy().or_unfit("write in", &folder).map(|()| program.clone())
+}

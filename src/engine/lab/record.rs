@@ -1,0 +1,298 @@
+//! Turns a worker's reports into cached steps and stored attempts.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use super::build::{Sort, mishap};
+use super::stand::is_recorded;
+use super::{Config, Lab, Stand};
+use crate::codeobj;
+use crate::engine::Event;
+use crate::engine::cache::{Step, Tree};
+use crate::exec::{Done, Report, Status};
+use crate::formats::{Said, frameworks};
+use crate::model::text::duration;
+use crate::model::{
+    Action, Attempt, Context, Error, Failure, Kernel, Kind, Measure, Outcome, Result, Run, Test, base_arch,
+};
+use crate::signature::{Judged, Signatures};
+
+/// All that is needed to record a task's result. It travels with the job.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Ticket {
+    Step { config: Config, record: PathBuf, label: String, sort: Sort },
+    Trial(Box<Trial>),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Trial {
+    pub config: Config,
+    pub test: Test,
+    pub basis: i64,
+    pub build_seconds: Option<f64>,
+    pub kernels: Option<Arc<Vec<Kernel>>>,
+    pub checkout: PathBuf,
+}
+
+/// Explains what a framework said.
+pub fn judge_said(signatures: &Signatures, said: Said, log: &str) -> Judged {
+    match said {
+        Said::Pass => (Outcome::Pass, None),
+        Said::Skip => (Outcome::Skip, None),
+        Said::Disabled => (Outcome::Disabled, None),
+        Said::Error => signatures.of_error(log),
+        Said::Failed(ending) => signatures.of_failure(ending, log),
+    }
+}
+
+fn unfinished(report: &Report) -> Judged {
+    let last = report.log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no result");
+    let kind =
+        if report.status == Status::Sick || report.origin.is_some() { Kind::Machine } else { Kind::Setup };
+    (Outcome::Error, Some(Failure::new(kind, last)))
+}
+
+/// The last value that each of a test's patterns finds.
+fn measures(test: &Test, log: &str) -> BTreeMap<String, Measure> {
+    let measure = |(name, rule): (&String, &crate::model::MetricRule)| {
+        let found = Regex::new(&format!("(?m){}", rule.pattern)).ok()?.captures_iter(log).last()?;
+        let value = found
+            .get(1)
+            .or(found.get(0))?
+            .as_str()
+            .trim()
+            .parse()
+            .ok()
+            .filter(|value: &f64| value.is_finite())?;
+        Some((name.clone(), Measure { value, better: rule.better }))
+    };
+    test.recipe.metrics.iter().filter_map(measure).collect()
+}
+
+impl Lab<'_> {
+    pub(super) fn receive(&mut self, batch: Vec<Done<Ticket>>) -> Result<()> {
+        let mut attempts = Vec::new();
+        for Done { ticket, report } in batch {
+            match ticket {
+                Ticket::Step { config, record, label, sort } => {
+                    self.close_step(config, record, label, *sort, report)
+                }
+                Ticket::Trial(trial) => attempts.push(self.attempt_from(trial, report)?),
+            }
+        }
+        self.record(attempts)
+    }
+
+    fn close_step(&mut self, config: &Config, record: &Path, label: &str, sort: Sort, report: Report) {
+        let (outcome, failure) = match report.status {
+            Status::Ended(_) if sort == Sort::Listing && !report.succeeded() => {
+                self.signatures.of_error(&report.log)
+            }
+            Status::Ended(ending) => self.signatures.of_build(ending, &report.log),
+            _ => unfinished(&report),
+        };
+        if sort != Sort::Listing {
+            self.builds += u32::from(self.built_in.insert(config.clone()) || sort == Sort::Shared);
+            let verb = if outcome == Outcome::Built { "built" } else { "could not build" };
+            (self.events)(Event::Step(format!("{verb} {label} in {}", duration(report.seconds))));
+        }
+        let step = Step { outcome, failure, log: report.log, seconds: report.seconds };
+        if outcome == Outcome::Error {
+            self.mishaps.insert(record.into(), step);
+        } else if let Err(error) = step.write(record) {
+            self.mishaps.insert(
+                record.into(),
+                mishap(&Error::unfit(format!("cannot write in the build cache: {error}"))),
+            );
+        }
+    }
+
+    fn attempt_from(&mut self, trial: &Trial, mut report: Report) -> Result<Attempt> {
+        let stand = self.stand(&trial.config)?;
+        let (mut outcome, mut failure) = match (report.status, &trial.test.recipe.action) {
+            (Status::Ended(ending), Action::Case(collection, case)) => {
+                let said;
+                (said, report.log) = frameworks::judge(collection.framework, case, ending, &report.log);
+                judge_said(&self.signatures, said, &report.log)
+            }
+            (Status::Ended(ending), _) => self.signatures.of_command(ending, &report.log),
+            (Status::NoGpu, _) => (Outcome::Built, None),
+            _ => unfinished(&report),
+        };
+        let is_gone = || outcome.is_failure() && !trial.checkout.exists();
+        let removed = || is_gone().then(|| "its build was removed from the cache while in use".to_string());
+        if let Some(why) = self.foreign_library(&stand, trial, &report).or_else(removed) {
+            report.log += &format!("\n{why}\n");
+            (outcome, failure) = (Outcome::Error, Some(Failure::new(Kind::Setup, why)));
+        }
+        let ran = matches!(report.status, Status::Ended(_));
+        self.runs += u32::from(ran);
+        let mut context = Context {
+            host: Some(report.machine.host).filter(|host| !host.is_empty()),
+            device: report.device.map(|device| device.to_string()),
+            libraries: report
+                .libraries
+                .iter()
+                .map(|path| path.replace(&*trial.checkout.to_string_lossy(), "$GPUBISECT_SOURCE"))
+                .collect(),
+            ..stand.context.clone()
+        };
+        context.environment.extend(
+            trial
+                .test
+                .recipe
+                .env
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| is_recorded(name))
+                .chain(report.visible),
+        );
+        let measures = if ran { measures(&trial.test, &report.log) } else { BTreeMap::new() };
+        let mut attempt =
+            self.attempt_at(trial, context, Step { outcome, failure, log: report.log, seconds: 0.0 });
+        let context = Arc::make_mut(&mut attempt.context);
+        (context.driver, context.firmware) = (report.machine.driver, report.machine.firmware);
+        (attempt.time, attempt.seconds, attempt.max_rss) =
+            (report.started, ran.then_some(report.seconds), report.max_rss);
+        attempt.measures = measures;
+        if let Some((job, line)) = report.origin {
+            // Known by its place in the job, so that reading a result file twice records it once.
+            attempt.run = Arc::new(Run { uid: job, ..Run::clone(&self.run) });
+            (attempt.seq, attempt.round) = (line, Some(self.round));
+        }
+        Ok(attempt)
+    }
+
+    /// Names a HIP or HSA library that a test loaded from outside the install under test.
+    fn foreign_library(&self, stand: &Stand, trial: &Trial, report: &Report) -> Option<String> {
+        let runner = stand.runner.as_ref()?;
+        let workplace = trial.checkout.join(&self.source.below);
+        let is_allowed = |library: &str| {
+            let path = crate::engine::named::tidy(&workplace.join(library));
+            let forms =
+                [Some(path.as_path()), path.strip_prefix(&workplace).ok(), path.file_name().map(Path::new)];
+            let allows = |rule: &String| {
+                forms.iter().flatten().any(|form| {
+                    form.starts_with(rule) || WildMatch::new(rule).matches(&form.to_string_lossy())
+                })
+            };
+            self.project.suite.allow_libraries.iter().any(allows)
+        };
+        let library =
+            report.libraries.iter().find(|library| !runner.owns(library) && !is_allowed(library))?;
+        let name = trial.config.runtime.as_ref().or(trial.config.install.as_ref())?;
+        Some(format!("loaded {library}, which is outside ROCm {name} in {}", runner.files.display()))
+    }
+
+    pub(super) fn attempt_of(&mut self, test: &str, mut context: Context, step: Step) -> Attempt {
+        if self.slurm.is_none() {
+            (context.driver, context.firmware) =
+                (self.machine().driver.clone(), self.machine().firmware.clone());
+        }
+        self.sequence += 1;
+        let is_dull = self.options.drop_passing_logs && step.failure.is_none();
+        Attempt {
+            seq: self.sequence,
+            failure: step.failure,
+            round: self.slurm.as_ref().map(|_| self.round),
+            log: (!is_dull).then_some(step.log),
+            ..Attempt::new(self.run.clone(), test, Arc::new(context), step.outcome, Timestamp::now())
+        }
+    }
+
+    pub(super) fn attempt_at(&mut self, trial: &Trial, context: Context, step: Step) -> Attempt {
+        let attempt = self.attempt_of(&trial.test.name, context, step);
+        Attempt {
+            basis: Some(trial.basis),
+            build_seconds: trial.build_seconds,
+            kernels: trial.kernels.clone(),
+            ..attempt
+        }
+    }
+
+    /// Nothing is reported before it is stored.
+    pub(super) fn record(&mut self, mut attempts: Vec<Attempt>) -> Result<()> {
+        if attempts.is_empty() {
+            return Ok(());
+        }
+        self.store
+            .write(|writer| attempts.iter_mut().try_for_each(|attempt| writer.add(attempt).map(drop)))?;
+        for mut attempt in attempts {
+            (self.events)(Event::Recorded(&attempt));
+            attempt.log = None;
+            self.recorded.push(attempt);
+        }
+        Ok(())
+    }
+
+    /// The files that hold a test's GPU code.
+    pub fn artifacts(&self, tree: &Tree, test: &Test) -> Vec<PathBuf> {
+        let mut files = Vec::from_iter(self.kernel_key(test).map(|key| tree.output(&key)));
+        let workplace = self.workplace(tree);
+        for artifact in &test.recipe.artifacts {
+            let glob = WildMatch::new(artifact.trim_start_matches("./"));
+            let is_meant = |path: &PathBuf| {
+                path.strip_prefix(&workplace).is_ok_and(|path| glob.matches(&path.to_string_lossy()))
+            };
+            let walked = walkdir::WalkDir::new(&workplace)
+                .into_iter()
+                .flatten()
+                .filter(|entry| entry.file_type().is_file());
+            let mut found: Vec<PathBuf> = if artifact.contains(['*', '?']) {
+                walked.map(|entry| entry.into_path()).filter(is_meant).collect()
+            } else {
+                Vec::new()
+            };
+            found.sort();
+            files.extend(if found.is_empty() { vec![workplace.join(artifact)] } else { found });
+        }
+        files
+    }
+
+    pub(super) fn kernels_of(&mut self, stand: &Stand, tree: &Tree, test: &Test) -> Option<Arc<Vec<Kernel>>> {
+        let own = self.kernel_key(test);
+        if own.is_none() && test.recipe.artifacts.is_empty() {
+            return None;
+        }
+        let key = crate::model::digest(&(
+            &tree.folder,
+            &tree.wanted,
+            own,
+            &test.recipe.artifacts,
+            &test.recipe.build,
+        ));
+        if !self.kernels.contains_key(&key) {
+            let read = |file: &PathBuf| {
+                read_artifact(file)
+                    .and_then(|bytes| codeobj::kernels(&bytes))
+                    .map_err(|why| format!("{}: {why}", file.display()))
+            };
+            let all = self.artifacts(tree, test).iter().map(read).collect::<std::result::Result<Vec<_>, _>>();
+            let mut kernels = all
+                .inspect_err(|why| self.warn(format!("cannot read the kernels of {why}")))
+                .unwrap_or_default()
+                .concat();
+            let is_ours = |kernel: &Kernel| base_arch(&kernel.arch) == base_arch(&stand.config.arch);
+            if kernels.iter().any(is_ours) {
+                kernels.retain(is_ours);
+            }
+            kernels.sort();
+            kernels.dedup();
+            self.kernels.insert(key.clone(), (!kernels.is_empty()).then(|| Arc::new(kernels)));
+        }
+        self.kernels[&key].clone()
+    }
+}
+
+pub fn read_artifact(file: &Path) -> std::result::Result<Vec<u8>, String> {
+    if file.metadata().map_err(|error| error.to_string())?.len() > codeobj::MOST_BYTES {
+        return Err(format!("it is larger than {} GiB", codeobj::MOST_BYTES >> 30));
+    }
+    std::fs::read(file).map_err(|error| error.to_string())
+}

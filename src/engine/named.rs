@@ -1,0 +1,116 @@
+//! The files and variables that a command names, and so depends on.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::text::pattern;
+
+const LARGEST_SCRIPT: u64 = 256 * 1024;
+const MOST_FILES: usize = 500;
+const CODE: &str = "sh bash py pl jl mk cmake h hpp hh inc cuh hip c cc cpp cu";
+
+/// These differ between two logins, and say nothing of a test.
+const PASSING: &str = "_ PWD OLDPWD SHLVL TERM COLUMNS LINES DISPLAY TMPDIR SHELL USER LOGNAME HOSTNAME";
+
+static WRITTEN: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"(?:>>?|\btee(?: +-a)?|\btouch) *(?:"[^"]*"|'[^']*'|[^\s;|&)]+)"#));
+
+#[derive(Default)]
+pub struct Named {
+    /// Each as a path from the suite's folder, which means the checkout's copy.
+    pub relative: BTreeSet<PathBuf>,
+    /// Each is used where it is.
+    pub absolute: BTreeSet<PathBuf>,
+    /// Those of this process's variables that are mentioned.
+    pub variables: BTreeSet<String>,
+}
+
+/// Resolves `.` and `..` without looking at the disk.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for part in path.components().filter(|part| *part != Component::CurDir) {
+        if part == Component::ParentDir && tidied.file_name().is_some() {
+            tidied.pop();
+        } else {
+            tidied.push(part);
+        }
+    }
+    tidied
+}
+
+fn is_code(path: &Path) -> bool {
+    let extension = path.extension().and_then(|extension| extension.to_str());
+    CODE.split(' ').any(|known| Some(known) == extension)
+        || fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
+}
+
+/// Where relative words start from: the suite's folder, and the way from there to the source's top.
+pub struct Scope<'a> {
+    pub folder: &'a Path,
+    pub to_source: &'a Path,
+}
+
+impl Named {
+    /// Follows a command into the scripts and sources that it names, and on into theirs.
+    pub fn scan(&mut self, scope: &Scope, command: &str) {
+        let mut pending = vec![(command.to_string(), None)];
+        while let Some((text, from)) = pending.pop() {
+            let identifiers =
+                text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+            let is_lasting = |word: &&str| {
+                !PASSING.split(' ').any(|passing| passing == *word) && !word.starts_with("SLURM")
+            };
+            self.variables.extend(
+                identifiers
+                    .filter(|word| std::env::var_os(word).is_some())
+                    .filter(is_lasting)
+                    .map(String::from),
+            );
+            for word in words(&text, scope) {
+                // A script's data may be its own output, so only the code that it names is followed.
+                let beside =
+                    from.as_ref().map(|script: &PathBuf| script.with_file_name(word.trim_start_matches('/')));
+                for path in [Some(PathBuf::from(&word)), beside].into_iter().flatten().map(|path| tidy(&path))
+                {
+                    let file = scope.folder.join(&path);
+                    let is_system = ["/dev", "/proc", "/sys"].iter().any(|folder| path.starts_with(folder));
+                    let wanted = !is_system && file.is_file() && (from.is_none() || is_code(&file));
+                    let set = if path.is_absolute() { &mut self.absolute } else { &mut self.relative };
+                    if wanted && set.len() < MOST_FILES && set.insert(path.clone()) {
+                        pending.extend(small_text(&file).map(|text| (text, Some(path))));
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn small_text(file: &Path) -> Option<String> {
+    let is_build_file = file.ends_with("Makefile") || file.ends_with("CMakeLists.txt");
+    (fs::metadata(file).ok()?.len() <= LARGEST_SCRIPT && (is_code(file) || is_build_file))
+        .then(|| fs::read_to_string(file).ok())?
+}
+
+fn words(text: &str, scope: &Scope) -> BTreeSet<String> {
+    let read = WRITTEN.replace_all(text, " ");
+    let whole = shlex::split(&read).unwrap_or_default();
+    let parts = read
+        .split(|c: char| c.is_whitespace() || ";|&()<>=`".contains(c))
+        .map(|part| part.replace(['"', '\''], ""));
+    let home = std::env::home_dir().unwrap_or_default();
+    let expand = |word: String| {
+        let known =
+            [("GPUBISECT_SUITE", scope.folder), ("GPUBISECT_SOURCE", scope.to_source), ("HOME", &home)];
+        let word = word.strip_prefix("~/").map_or(word.clone(), |below| format!("$HOME/{below}"));
+        known.iter().filter(|_| word.contains('$')).fold(word.clone(), |word, (name, value)| {
+            let value = value.to_string_lossy();
+            word.replace(&format!("${{{name}}}"), &value).replace(&format!("${name}"), &value)
+        })
+    };
+    whole.into_iter().chain(parts).filter(|word| !word.is_empty() && word.len() < 1000).map(expand).collect()
+}

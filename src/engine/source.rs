@@ -1,0 +1,366 @@
+//! What goes into a checkout besides its commit. The user's files are copied aside once, at the
+//! start, so that they may go on working while a hunt runs.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+
+use super::Project;
+use super::home::resolved;
+use super::named::{Named, Scope, tidy};
+use crate::model::text::shell_line;
+use crate::model::{Action, Error, OrUnfit, Recipe, Result, digest};
+use crate::vcs::Repo;
+
+/// Limits on what is not in git, and so must be copied.
+const MOST_FILES: usize = 50_000;
+const MOST_BYTES: u64 = 8 << 30;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+enum Entry {
+    File {
+        content: String,
+        executable: bool,
+        /// A command names it and git does not know it, so it may be left over from a build.
+        backdated: bool,
+        #[serde(skip)]
+        origin: PathBuf,
+    },
+    Link(PathBuf),
+    Gone,
+}
+
+/// Files to lay over a checkout, by their path in it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Layer(BTreeMap<PathBuf, Entry>);
+
+pub struct Source {
+    pub repo: Option<Repo>,
+    pub head: Option<String>,
+    pub root: PathBuf,
+    /// Where commands run, from the top of a checkout.
+    pub below: PathBuf,
+    pub patches: Vec<PathBuf>,
+    folder: PathBuf,
+    blobs: PathBuf,
+    /// Ours, or the suite's own, and never part of the source.
+    excluded: Vec<PathBuf>,
+    builds: bool,
+    /// Laid over every commit.
+    fixed: Layer,
+    /// The same with the uncommitted work, and whether there is any.
+    working: OnceCell<(Layer, bool)>,
+    stamps: RefCell<HashMap<PathBuf, String>>,
+}
+
+/// The repository whose commits a project tests, and the folder that it names.
+pub fn repository(project: &Project) -> Result<(Option<Repo>, PathBuf)> {
+    let named = resolved(&project.folder.join(project.suite.source.as_deref().unwrap_or(".")))?;
+    if !named.is_dir() {
+        return Err(Error::input(format!("the suite's source, {}, is not a folder", named.display())));
+    }
+    let is_built_in = project.reference.is_relative();
+    let repo = if is_built_in { None } else { Repo::discover(&named)? };
+    Ok((repo.filter(|repo| repo.resolve("HEAD").is_some() && !repo.ignores(&named)), named))
+}
+
+pub fn no_copy(path: &str, folder: &Path) -> Error {
+    Error::input(format!("`copy` names {path}, which is not in the source"))
+        .hint(format!("give a path from {}", folder.display()))
+}
+
+fn content_of(path: &Path) -> io::Result<String> {
+    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_hex()[..32].to_string())
+}
+
+fn is_compiled(path: &Path) -> bool {
+    let mut magic = [0; 4];
+    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
+        && matches!(&magic, b"\x7fELF" | b"!<ar")
+}
+
+/// The commands of a recipe, as text to scan.
+pub fn commands(recipe: &Recipe) -> Vec<String> {
+    let action = match &recipe.action {
+        Action::Run(command) => Some(command.clone()),
+        Action::Kernel(path) => Some(shell_line([path].into_iter().chain(&recipe.flags))),
+        Action::Case(collection, _) => collection.command.clone(),
+        Action::Build => None,
+    };
+    recipe.build.iter().cloned().chain(action).collect()
+}
+
+impl Source {
+    pub fn open(
+        project: &Project,
+        patches: &[PathBuf],
+        work: &Path,
+        mut excluded: Vec<PathBuf>,
+    ) -> Result<Self> {
+        let suite = &project.suite;
+        let (repo, named) = repository(project)?;
+        let root = repo.as_ref().map_or(named.clone(), |repo| repo.root.clone());
+        let below = project.folder.strip_prefix(&root).or(named.strip_prefix(&root)).unwrap_or(Path::new(""));
+        excluded.retain(|path| !root.starts_with(path));
+        excluded.extend(project.files.iter().cloned());
+        let mut source = Self {
+            head: repo.as_ref().and_then(|repo| repo.resolve("HEAD")),
+            below: below.to_path_buf(),
+            repo,
+            root,
+            patches: Vec::new(),
+            folder: project.folder.clone(),
+            blobs: work.join("files"),
+            excluded,
+            builds: suite.build.is_some() || suite.tests.iter().any(|test| test.recipe.build.is_some()),
+            fixed: Layer::default(),
+            working: OnceCell::new(),
+            stamps: RefCell::default(),
+        };
+        for patch in patches {
+            source.patches.push(source.blobs.join(source.keep(patch)?));
+        }
+        source.fixed = source.fixed_files(project)?;
+        Ok(source)
+    }
+
+    pub fn scan(&self, commands: impl IntoIterator<Item = String>) -> Named {
+        let to_source: PathBuf = self.below.components().map(|_| "..").chain(["."]).collect();
+        let mut named = Named::default();
+        commands
+            .into_iter()
+            .for_each(|command| named.scan(&Scope { folder: &self.folder, to_source: &to_source }, &command));
+        named
+    }
+
+    /// A path from the suite's folder, as a path in the checkout. `None` if it leads outside.
+    pub fn in_checkout(&self, path: &Path) -> Option<PathBuf> {
+        Some(tidy(&self.below.join(path))).filter(|inside| inside.is_relative() && !inside.starts_with(".."))
+    }
+
+    /// A key over the files that commands use where they are.
+    pub fn stamp(&self, named: &Named) -> String {
+        let outside = named
+            .relative
+            .iter()
+            .filter(|path| self.in_checkout(path).is_none())
+            .map(|path| self.folder.join(path));
+        let mut stamps = self.stamps.borrow_mut();
+        let stamp = |path: PathBuf| {
+            stamps.entry(path).or_insert_with_key(|path| content_of(path).unwrap_or_default()).clone()
+        };
+        digest(&named.absolute.iter().cloned().chain(outside).map(stamp).collect::<Vec<_>>())
+    }
+
+    fn fixed_files(&self, project: &Project) -> Result<Layer> {
+        let (suite, mut layer) = (&project.suite, Layer::default());
+        let mut texts: Vec<String> = suite.build.iter().cloned().collect();
+        texts.extend(suite.discover.iter().filter_map(|discover| discover.collection.command.clone()));
+        texts.extend(suite.tests.iter().flat_map(|test| commands(&test.recipe)));
+        texts.sort();
+        texts.dedup();
+        let outputs: Vec<&String> = suite.tests.iter().flat_map(|test| &test.recipe.outputs).collect();
+        for path in texts.into_iter().flat_map(|text| self.scan([text]).relative) {
+            let (file, Some(inside)) = (self.folder.join(&path), self.in_checkout(&path)) else { continue };
+            let is_ours = self.folder.starts_with(&self.root)
+                && self.repo.as_ref().is_some_and(|repo| repo.tracks(&inside));
+            let is_output = outputs.iter().any(|output| path.starts_with(output));
+            if !(is_ours || is_output || layer.0.contains_key(&inside) || self.is_leftover(&file)) {
+                layer.0.insert(inside, self.entry(&file.canonicalize().or_unfit("read", &file)?, true)?);
+            }
+        }
+        for copy in &suite.copy {
+            let top = self.folder.join(copy);
+            let Some(inside) = self.in_checkout(Path::new(copy)).filter(|_| top.exists()) else {
+                return Err(no_copy(copy, &self.folder));
+            };
+            let top = top.canonicalize().or_unfit("read", &top)?;
+            for file in self.walk(&top, |_| false)? {
+                layer.0.insert(
+                    tidy(&inside.join(file.strip_prefix(&top).unwrap_or(&file))),
+                    self.entry(&file, false)?,
+                );
+            }
+        }
+        Ok(layer)
+    }
+
+    /// Whether the user's own build made it. It must never run as another configuration's.
+    fn is_leftover(&self, file: &Path) -> bool {
+        let mut above =
+            file.ancestors().take_while(|folder| folder.starts_with(&self.root) && *folder != self.root);
+        self.builds
+            && (is_compiled(file)
+                || file.ends_with("CMakeCache.txt")
+                || above.any(|folder| folder.join("CMakeCache.txt").exists()))
+    }
+
+    fn walk(&self, top: &Path, skip: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+        let wanted = |entry: &walkdir::DirEntry| {
+            entry.file_name() != ".git"
+                && !self.excluded.iter().any(|path| path == entry.path())
+                && !skip(entry.path())
+        };
+        let entries = walkdir::WalkDir::new(top).into_iter().filter_entry(wanted);
+        let files = entries
+            .filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()))
+            .take(MOST_FILES + 1);
+        let files = files.map(|entry| {
+            entry.map_err(|error| Error::unreadable(top, error)).and_then(|entry| {
+                entry
+                    .path()
+                    .to_str()
+                    .map(PathBuf::from)
+                    .ok_or_else(|| Error::unreadable(entry.path(), "its name is not UTF-8"))
+            })
+        });
+        self.within_limits(top, files.collect::<Result<_>>()?)
+    }
+
+    fn within_limits(&self, top: &Path, files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+        let bytes = || {
+            files.iter().filter_map(|file| file.symlink_metadata().ok()).map(|file| file.len()).sum::<u64>()
+        };
+        if files.len() > MOST_FILES || bytes() > MOST_BYTES {
+            let limits = format!("{MOST_FILES} files or {} GiB", MOST_BYTES >> 30);
+            return Err(Error::input(format!(
+                "{} has more than {limits} that are not in git, and each build needs a copy",
+                top.display()
+            ))
+            .hint("work in a smaller folder, have git ignore them, or reach them by an absolute path"));
+        }
+        Ok(files)
+    }
+
+    /// Copies a file aside, and gives the name of the copy.
+    fn keep(&self, file: &Path) -> Result<String> {
+        let content = content_of(file).map_err(|error| Error::unreadable(file, error))?;
+        let blob = self.blobs.join(&content);
+        if File::open(&blob).and_then(|blob| blob.set_modified(SystemTime::now())).is_err() {
+            let copy = || {
+                fs::create_dir_all(&self.blobs)?;
+                let mut draft = tempfile::NamedTempFile::new_in(&self.blobs)?;
+                io::copy(&mut File::open(file)?, &mut draft)?;
+                draft.persist(&blob).map_err(io::Error::from)
+            };
+            copy().or_unfit("write in", &self.blobs)?;
+        }
+        Ok(content)
+    }
+
+    fn entry(&self, file: &Path, backdated: bool) -> Result<Entry> {
+        Ok(match file.symlink_metadata() {
+            Ok(link) if link.is_symlink() => Entry::Link(file.read_link().or_unfit("read", file)?),
+            Ok(own) if own.is_file() => Entry::File {
+                content: self.keep(file)?,
+                executable: own.permissions().mode() & 0o100 != 0,
+                backdated,
+                origin: file.into(),
+            },
+            _ => Entry::Gone,
+        })
+    }
+
+    /// The layer for a commit or, with `None`, for the working tree; and whether it holds uncommitted work.
+    pub fn layer(&self, commit: Option<&str>) -> Result<(&Layer, bool)> {
+        if commit.is_some() {
+            return Ok((&self.fixed, false));
+        }
+        if self.working.get().is_none() {
+            let _ = self.working.set(self.working_files()?);
+        }
+        Ok(self.working.get().map_or((&self.fixed, false), |(layer, dirty)| (layer, *dirty)))
+    }
+
+    fn working_files(&self) -> Result<(Layer, bool)> {
+        let files = match &self.repo {
+            None => self.walk(&self.root, |path| self.is_leftover(path))?,
+            Some(repo) => {
+                let changes =
+                    repo.changes()?.into_iter().map(|change| (self.root.join(change.path), change.tracked));
+                let is_excluded = |file: &Path| self.excluded.iter().any(|path| file.starts_with(path));
+                let wanted = changes
+                    .filter(|(file, tracked)| !is_excluded(file) && (*tracked || !self.is_leftover(file)));
+                self.within_limits(&self.root, wanted.map(|(file, _)| file).collect())?
+            }
+        };
+        let mut layer = self.fixed.clone();
+        for file in &files {
+            let inside = file.strip_prefix(&self.root).unwrap_or(file);
+            if !layer.0.contains_key(inside) {
+                layer.0.insert(inside.to_path_buf(), self.entry(file, false)?);
+            }
+        }
+        Ok((layer, self.repo.is_some() && !files.is_empty()))
+    }
+
+    /// Writes a layer into a checkout. A file that is right already keeps its time.
+    pub fn lay(&self, layer: &Layer, tree: &Path) -> Result<()> {
+        for (inside, entry) in &layer.0 {
+            let target = tree.join(inside);
+            if matches!(entry, Entry::File { content, .. } if !target.is_symlink() && content_of(&target).is_ok_and(|own| own == *content))
+            {
+                set_mode(&target, entry).or_unfit("write", &target)?;
+                continue;
+            }
+            if let Entry::File { content, origin, .. } = entry
+                && !self.blobs.join(content).exists()
+                && self.keep(origin)? != *content
+            {
+                return Err(Error::unfit(format!(
+                    "{} has changed, and the cache has lost its copy",
+                    origin.display()
+                ))
+                .hint("start again"));
+            }
+            self.write(entry, &target, tree).or_unfit("write", &target)?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, entry: &Entry, target: &Path, tree: &Path) -> io::Result<()> {
+        // Never through a link that the commit has there: it may lead to the user's own files.
+        for link in target
+            .ancestors()
+            .skip(1)
+            .take_while(|&folder| folder != tree)
+            .filter(|folder| folder.is_symlink())
+        {
+            fs::remove_file(link)?;
+        }
+        let existed = fs::remove_file(target).or_else(|_| fs::remove_dir_all(target)).is_ok();
+        if *entry != Entry::Gone {
+            fs::create_dir_all(target.parent().unwrap_or(tree))?;
+        }
+        match entry {
+            Entry::Gone => Ok(()),
+            Entry::Link(destination) => symlink(destination, target),
+            Entry::File { content, backdated, .. } => {
+                fs::copy(self.blobs.join(content), target)?;
+                if *backdated && !existed {
+                    // Older than any source, so that make builds it again if it knows how.
+                    File::open(target)?
+                        .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 29))?;
+                }
+                set_mode(target, entry)
+            }
+        }
+    }
+}
+
+fn set_mode(target: &Path, entry: &Entry) -> io::Result<()> {
+    let executable = matches!(entry, Entry::File { executable: true, .. });
+    fs::set_permissions(target, fs::Permissions::from_mode(if executable { 0o755 } else { 0o644 }))
+}
+
+impl Layer {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.keys()
+    }
+}

@@ -1,0 +1,191 @@
+//! `run`: the same tests in every configuration that was asked for.
+
+use std::collections::HashSet;
+
+use super::lab::{Order, Want};
+use super::{Config, Lab};
+use crate::model::{Action, Attempt, Error, Result, Selection, Targets, Test};
+use crate::suite::{Suite, meant, select};
+
+/// The words of `--rocm`, `--commit`, `--arch` and `--variant`.
+#[derive(Clone, Default)]
+pub struct Matrix {
+    pub rocm: Option<String>,
+    pub commits: Vec<String>,
+    pub archs: Vec<String>,
+    pub variants: Vec<String>,
+}
+
+/// Stands for "without any" in `--rocm` and `--variant`.
+pub const NONE: &str = "none";
+
+pub fn commit_of(repo: Option<&crate::vcs::Repo>, revision: &str) -> Result<String> {
+    let outside = || {
+        Error::input(format!("{revision} cannot be a commit: the suite's source is not in a git repository"))
+    };
+    repo.ok_or_else(outside)?.resolve(revision).ok_or_else(|| no_commit(revision))
+}
+
+pub fn no_commit(revision: &str) -> Error {
+    Error::input(format!("{revision} is not a commit of this repository"))
+        .hint("in a shallow clone, run `git fetch --unshallow`")
+}
+
+/// Refuses a selection that means nothing. With `discover`, that is known only after a build.
+pub fn check_selection(tests: &[Test], selection: &Selection) -> Result<()> {
+    let names: Vec<&str> = tests.iter().map(|test| test.name.as_str()).collect();
+    selection.names.iter().try_for_each(|typed| meant(typed, &names).map(drop))?;
+    if select(tests.to_vec(), selection).is_empty() {
+        let error = Error::input("no test is selected");
+        let tags = tests.iter().flat_map(|test| &test.tags).map(String::as_str);
+        let error = selection.tags.iter().fold(error, |error, tag| error.suggest(tag, tags.clone()));
+        return Err(error.hint(if tests.is_empty() {
+            "a catalogue only describes tests: add `discover:`"
+        } else {
+            "`gpubisect check` lists them"
+        }));
+    }
+    Ok(())
+}
+
+impl Lab<'_> {
+    /// Refuses work that is all kernels, when there is no ROCm to compile them.
+    pub fn check_has_rocm(&self, install: Option<&str>, selection: &Selection) -> Result<()> {
+        let tests = select(self.project.suite.tests.clone(), selection);
+        if install.is_none()
+            && !tests.is_empty()
+            && tests.iter().all(|test| matches!(test.recipe.action, Action::Kernel(_)))
+        {
+            return Err(Error::unfit("these tests need a ROCm install, and none was found")
+                .hint("`gpubisect rocm install 5.7` fetches one; GPUBISECT_ROCM_PATH points to yours"));
+        }
+        Ok(())
+    }
+
+    pub fn configs(&mut self, matrix: &Matrix) -> Result<Vec<Config>> {
+        let installs: Vec<Option<String>> = match matrix.rocm.as_deref() {
+            None => vec![self.installs.usual().map(|install| install.name.clone())],
+            Some(NONE) => vec![None],
+            Some(list) => {
+                self.installs.several(list)?.into_iter().map(|install| Some(install.name.clone())).collect()
+            }
+        };
+        let resolve = |revision: &String| commit_of(self.source.repo.as_ref(), revision).map(Some);
+        let mut commits = matrix.commits.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+        commits.resize(commits.len().max(1), None);
+        let mut variants = Vec::new();
+        for name in &matrix.variants {
+            match name.as_str() {
+                NONE => variants.push(None),
+                "all" => variants.extend(
+                    [None]
+                        .into_iter()
+                        .chain(self.project.suite.variants.iter().map(|variant| Some(variant.name.clone()))),
+                ),
+                _ => variants.push(Some(self.project.suite.variant(name)?.name.clone())),
+            }
+        }
+        variants.resize(variants.len().max(1), None);
+        let mut archs = matrix.archs.clone();
+        if archs.is_empty() {
+            archs = self.queue_archs();
+        }
+        if archs.is_empty() {
+            archs.push(self.usual_arch(installs.last().and_then(Option::as_deref))?);
+        }
+        let mut configs = Vec::new();
+        for (arch, variant) in
+            archs.iter().flat_map(|arch| variants.iter().map(move |variant| (arch, variant)))
+        {
+            for (commit, install) in
+                commits.iter().flat_map(|commit| installs.iter().map(move |install| (commit, install)))
+            {
+                configs.push(Config {
+                    install: install.clone(),
+                    runtime: None,
+                    commit: commit.clone(),
+                    arch: arch.clone(),
+                    variant: variant.clone(),
+                });
+            }
+        }
+        let mut seen = HashSet::new();
+        configs.retain(|config| seen.insert(config.clone()));
+        Ok(configs)
+    }
+
+    pub fn sweep(&mut self, configs: &[Config], selection: &Selection, repeats: u32) -> Result<Vec<Attempt>> {
+        if self.project.suite.discover.is_empty() {
+            check_selection(&self.project.suite.tests, selection)?;
+        } else if !selection.names.is_empty() {
+            self.check_discovered(configs, selection)?;
+        }
+        self.check_has_rocm(configs.iter().find_map(|config| config.install.as_deref()), selection)?;
+        if configs.iter().any(|config| config.commit.is_none()) && self.source.layer(None)?.1 {
+            self.note("testing the working tree, with its uncommitted changes");
+        }
+        let attempts = self.execute(orders(configs, selection, repeats))?;
+        self.trim_cache()?;
+        if attempts.is_empty() {
+            return Err(Error::input("no test is selected").hint("`gpubisect check --build` lists them"));
+        }
+        Ok(attempts)
+    }
+
+    /// Every test that any of the configurations has, after building them.
+    pub fn discover(&mut self, configs: &[Config]) -> Result<Vec<Test>> {
+        let mut seen = HashSet::new();
+        let lists = self.list(orders(configs, &Selection::default(), 1))?;
+        Ok(lists.into_iter().flatten().filter(|test| seen.insert(test.name.clone())).collect())
+    }
+
+    /// Where a listing failed, a name cannot be called wrong.
+    pub fn check_discovered(&mut self, configs: &[Config], selection: &Selection) -> Result<Vec<Test>> {
+        let tests = self.discover(configs)?;
+        if tests.iter().all(|test| !test.name.starts_with('(')) && !tests.is_empty() {
+            check_selection(&tests, selection)?;
+        }
+        Ok(tests)
+    }
+}
+
+fn orders(configs: &[Config], selection: &Selection, repeats: u32) -> Vec<Order> {
+    configs
+        .iter()
+        .map(|config| Order { config: config.clone(), want: Want::Selected(selection.clone(), repeats) })
+        .collect()
+}
+
+/// Whether the suite says of this attempt's test that it is disabled there, and that it fails there.
+pub fn expectations(suite: &Suite, attempt: &Attempt) -> (bool, bool) {
+    let context = &attempt.context;
+    let targets = Targets {
+        version: context.rocm_version.as_ref(),
+        arch: context.arch.as_deref().unwrap_or(""),
+        variant: context.variant.as_deref(),
+    };
+    let holds = |list: fn(&Test) -> &Vec<String>| {
+        suite.described(&attempt.test).iter().any(|test| targets.first_match(list(test)).is_some())
+    };
+    (holds(|test| &test.disabled), holds(|test| &test.expect_fail))
+}
+
+/// Refuses a suite whose source or `copy` is not there, and warns of kernels that are not.
+pub fn check_files(project: &super::Project, events: super::Events) -> Result<()> {
+    let (_, source) = super::source::repository(project)?;
+    let is_there = |path: &String| project.folder.join(path).exists() || source.join(path).exists();
+    if let Some(path) = project.suite.copy.iter().find(|path| !is_there(path)) {
+        return Err(super::source::no_copy(path, &project.folder));
+    }
+    for test in &project.suite.tests {
+        if let Action::Kernel(path) = &test.recipe.action
+            && !is_there(path)
+        {
+            events(super::Event::Warning(format!(
+                "the kernel of {}, {path}, is not in the working tree",
+                test.name
+            )));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! Moves results between databases, as JSON Lines. Merging is the same in any order.
+
+use std::io::BufRead;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Attempt, Bisection, Error, Result};
+use crate::store::{Filter, Logs, Store, Writer};
+
+const FORMAT: u32 = 1;
+const LONGEST_LINE: u64 = 64 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    format: u32,
+    #[serde(flatten)]
+    entry: Entry,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum Entry {
+    Result {
+        suite: String,
+        #[serde(flatten)]
+        attempt: Box<Attempt>,
+    },
+    Bisection(Box<Bisection>),
+    Night {
+        uid: String,
+        suite: String,
+        started: Timestamp,
+    },
+}
+
+pub fn is_export(start: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(&start[..start.len().min(64)]);
+    let packed: String = text.trim_start_matches('\u{feff}').split_whitespace().collect();
+    packed.starts_with("{\"format\":") && packed.contains("\"type\":")
+}
+
+/// Hands over one line at a time. Withdrawn results go too, marked as such.
+pub fn export(
+    store: &Store,
+    filter: &Filter,
+    logs: Logs,
+    mut write: impl FnMut(String) -> Result<()>,
+) -> Result<()> {
+    let mut emit = |entry| {
+        write(
+            serde_json::to_string(&Line { format: FORMAT, entry })
+                .map_err(|error| Error::unfit(error.to_string()))?,
+        )
+    };
+    let filter = Filter { with_withdrawn: true, ..filter.clone() };
+    store.each(&filter, logs, |attempt| {
+        emit(Entry::Result { suite: attempt.run.suite.clone(), attempt: Box::new(attempt) })
+    })?;
+    let wanted = |suite: &String, time| {
+        filter.suite.as_ref().is_none_or(|own| own == suite) && filter.since.is_none_or(|since| time >= since)
+    };
+    for bisection in
+        store.bisections(None)?.into_iter().filter(|bisection| wanted(&bisection.suite, bisection.updated))
+    {
+        emit(Entry::Bisection(Box::new(bisection)))?;
+    }
+    let mut nights = store.nights()?.into_iter().filter(|(_, suite, started)| wanted(suite, *started));
+    nights.try_for_each(|(uid, suite, started)| emit(Entry::Night { uid, suite, started }))
+}
+
+/// Reads an export. `add` stores each attempt.
+pub(super) fn merge(
+    mut input: impl BufRead,
+    name: &str,
+    writer: &mut Writer,
+    mut add: impl FnMut(&mut Writer, Attempt) -> Result<()>,
+) -> Result<()> {
+    let mut text = String::new();
+    for number in 1.. {
+        let refuse = |why: &dyn std::fmt::Display| Error::input(format!("{name}:{number}: {why}"));
+        text.clear();
+        if std::io::Read::take(&mut input, LONGEST_LINE)
+            .read_line(&mut text)
+            .map_err(|error| refuse(&error))?
+            == 0
+        {
+            break;
+        }
+        let text = text.trim_start_matches('\u{feff}').trim();
+        if text.is_empty() {
+            continue;
+        }
+        let line = serde_json::from_str::<Line>(text);
+        let format = line.as_ref().map_or_else(
+            |_| serde_json::from_str::<serde_json::Value>(text).ok()?["format"].as_u64(),
+            |line| Some(line.format.into()),
+        );
+        if format.is_some_and(|format| format > FORMAT.into()) {
+            return Err(refuse(&"this export is from a newer gpubisect").hint("upgrade gpubisect"));
+        }
+        match line
+            .map_err(|error| {
+                refuse(&format!("this is not a line of an export: {error}"))
+                    .hint("it may be cut short; export it again")
+            })?
+            .entry
+        {
+            Entry::Result { attempt, .. } => add(writer, *attempt)?,
+            Entry::Night { uid, suite, started } => writer.add_night(&uid, &suite, started)?,
+            Entry::Bisection(mut bisection) => {
+                // Those are the other database's numbers, and its nights' own work.
+                bisection
+                    .findings
+                    .iter_mut()
+                    .flat_map(|finding| &mut finding.probes)
+                    .for_each(|probe| probe.attempt = None);
+                bisection.nightly = false;
+                writer.save(&mut bisection)?;
+            }
+        }
+    }
+    Ok(())
+}

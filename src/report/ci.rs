@@ -1,0 +1,96 @@
+//! JUnit and CSV, one attempt at a time.
+
+use quick_xml::escape::escape;
+
+use super::{one_line, plain_log};
+use crate::compare::history::release;
+use crate::compare::target;
+use crate::model::{Attempt, Outcome};
+
+/// XML has no way to write these two, even escaped.
+fn xml(text: &str) -> String {
+    escape(text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
+}
+
+#[derive(Default)]
+pub struct Counts {
+    tests: usize,
+    failures: usize,
+    errors: usize,
+    skipped: usize,
+}
+
+impl Counts {
+    pub fn add(&mut self, outcome: Outcome) {
+        self.tests += 1;
+        self.failures += usize::from(outcome.is_failure());
+        self.errors += usize::from(outcome == Outcome::Error);
+        self.skipped += usize::from(matches!(outcome, Outcome::Built | Outcome::Skip | Outcome::Disabled));
+    }
+
+    pub fn junit_start(&self) -> String {
+        let Self { tests, failures, errors, skipped } = self;
+        let counts = format!(r#"name="gpubisect" tests="{tests}" failures="{failures}" errors="{errors}""#);
+        format!(
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n<testsuite {counts} skipped=\"{skipped}\">\n"
+        )
+    }
+}
+
+pub const JUNIT_END: &str = "</testsuite>\n</testsuites>\n";
+
+/// `built` is skipped, never passed.
+pub fn junit_case(attempt: &Attempt) -> String {
+    let class = format!("{} {} {}", attempt.run.suite, release(attempt), target(attempt));
+    let (class, name) = (xml(&one_line(&class)), xml(&one_line(&attempt.test)));
+    let trouble = |tag: &str| {
+        let (kind, message) = (
+            attempt.kind().map_or("", |kind| kind.word()),
+            xml(&one_line(attempt.signature().unwrap_or(""))),
+        );
+        format!(
+            r#"<{tag} type="{kind}" message="{message}">{}</{tag}>"#,
+            xml(&plain_log(attempt.log.as_deref().unwrap_or("")))
+        )
+    };
+    let body = match attempt.outcome {
+        Outcome::Pass => String::new(),
+        Outcome::Error => trouble("error"),
+        outcome if outcome.is_failure() => trouble("failure"),
+        outcome => format!(r#"<skipped message="{outcome}"/>"#),
+    };
+    format!(
+        "<testcase classname=\"{class}\" name=\"{name}\" time=\"{:.3}\">{body}</testcase>\n",
+        attempt.seconds.unwrap_or(0.0)
+    )
+}
+
+pub const CSV_HEADER: &str =
+    "id,suite,test,rocm,commit,arch,variant,outcome,kind,signature,seconds,time,host\n";
+
+/// A spreadsheet would run a cell that begins like a formula, so such a cell gets a `'` in front.
+pub fn csv_row(attempt: &Attempt) -> String {
+    let text = |text: Option<&str>| {
+        let text = super::printable(text.unwrap_or(""));
+        if text.starts_with(['=', '+', '-', '@', '\t']) { format!("'{text}") } else { text }
+    };
+    let context = &attempt.context;
+    let fields = [
+        attempt.id.to_string(),
+        text(Some(&attempt.run.suite)),
+        text(Some(&attempt.test)),
+        text(context.rocm.as_deref()),
+        text(context.commit.as_deref()),
+        text(context.arch.as_deref()),
+        text(context.variant.as_deref()),
+        attempt.outcome.to_string(),
+        text(attempt.kind().map(|kind| kind.word())),
+        text(attempt.signature()),
+        attempt.seconds.map_or(String::new(), |seconds| seconds.to_string()),
+        format!("{:.3}", attempt.time),
+        text(context.host.as_deref()),
+    ];
+    let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
+    let row = writer.write_record(&fields).ok().and_then(|()| writer.into_inner().ok());
+    String::from_utf8_lossy(&row.unwrap_or_default()).into_owned()
+}

@@ -1,0 +1,52 @@
+// Draws the heat map from data.js, a page of rows at a time. Names only ever become text nodes.
+"use strict";
+const CELLS = {
+  p: ["✓", "pass"], f: ["✕", "fail"], c: ["B", "does not build"], k: ["~", "flaky"],
+  b: ["○", "built, not run"], e: ["!", "error"], s: ["–", "skipped"],
+};
+const PAGE = 200;
+const byId = (id) => document.getElementById(id);
+let limit = PAGE;
+
+function add(parent, tag, text, className) {
+  const element = parent.appendChild(document.createElement(tag));
+  element.textContent = text || "";
+  if (className) element.className = className;
+  return element;
+}
+
+function draw() {
+  const byNight = byId("axis").value === "nights";
+  const columns = byNight ? NIGHTS : RELEASES;
+  const cells = (row) => (byNight ? [...row[4]] : RELEASES.map((name) => row[3][name] || " "));
+  const [words, target, show] = ["search", "target", "show"].map((id) => byId(id).value);
+  const rows = ROWS.filter((row) => row[0].toLowerCase().includes(words.toLowerCase())
+    && (!target || row[2] === target) && (!show || cells(row).some((cell) => show.includes(cell))));
+  const map = byId("map");
+  map.replaceChildren();
+  map.className = byNight || columns.length > 12 ? "narrow" : "";
+  const header = add(map, "tr");
+  for (const name of ["Test", "Target"]) add(header, "th", name);
+  for (const name of columns) add(add(header, "th", "", "column"), "span", name);
+  for (const row of rows.slice(0, limit)) {
+    const line = add(map, "tr");
+    add(add(line, "td"), "a", row[0]).href = row[1];
+    add(line, "td", row[2]);
+    cells(row).forEach((code, at) => {
+      const [mark, meaning] = CELLS[code] || ["", "no result"];
+      add(line, "td", mark, `cell ${code}`).title = `${columns[at]}: ${meaning}`;
+    });
+  }
+  byId("shown").textContent = `${Math.min(limit, rows.length)} of ${rows.length} rows`;
+  byId("more").hidden = rows.length <= limit;
+}
+
+// What needs attention comes first.
+const isTroubled = (row) => Object.values(row[3]).some((code) => "fck".includes(code));
+ROWS.sort((a, b) => isTroubled(b) - isTroubled(a));
+for (const [code, [mark, meaning]] of Object.entries(CELLS)) add(byId("legend"), "span", `${mark} ${meaning}`, `badge ${code}`);
+for (const name of [...new Set(ROWS.map((row) => row[2]))].sort()) add(byId("target"), "option", name).value = name;
+byId("filters").addEventListener("input", () => { limit = PAGE; draw(); });
+byId("filters").addEventListener("submit", (event) => event.preventDefault());
+byId("more").addEventListener("click", () => { limit += 5 * PAGE; draw(); });
+draw();

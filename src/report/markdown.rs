@@ -1,0 +1,168 @@
+//! Markdown for a bug report. Whatever came from a test or a commit stands in code spans and blocks.
+
+use std::fmt::Write;
+
+use super::{Grid, one_line, plain_log, story};
+use crate::compare::diff::settings;
+use crate::model::text::{shell_line, short};
+use crate::model::{Attempt, Axis, Bisection, Finding, Request};
+
+const LOG_LINES: usize = 40;
+
+/// More backticks than the text has in a row.
+fn fence(text: &str, least: usize) -> String {
+    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+}
+
+fn code(text: &str) -> String {
+    let (text, fence) = (one_line(text), fence(text, 1));
+    let pad = if fence.len() > 1 { " " } else { "" };
+    if text.is_empty() { text } else { format!("{fence}{pad}{text}{pad}{fence}") }
+}
+
+fn block(language: &str, text: &str) -> String {
+    let fence = fence(text, 3);
+    format!("{fence}{language}\n{}\n{fence}\n\n", text.trim_end())
+}
+
+/// A sentence that holds names, with nothing in it left for Markdown to act on.
+fn prose(text: &str) -> String {
+    let is_markup = |c: char| "\\`*_[]<>|~#&@!$".contains(c);
+    one_line(text).chars().flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
+fn table(header: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let line = |cells: &[String]| {
+        format!("| {} |\n", cells.iter().map(|cell| cell.replace('|', "\\|")).collect::<Vec<_>>().join(" | "))
+    };
+    let body: String = rows.into_iter().map(|row| line(&row)).collect();
+    format!("{}{}|\n{body}\n", line(header), "|---".repeat(header.len()))
+}
+
+fn environment(attempt: &Attempt) -> String {
+    let rows = settings(&attempt.context).into_iter().map(|(name, value)| vec![code(&name), code(&value)]);
+    table(&["Environment".into(), String::new()], rows)
+}
+
+fn log_tail(attempt: &Attempt) -> String {
+    let log = plain_log(attempt.log.as_deref().unwrap_or(""));
+    let lines: Vec<&str> = log.lines().collect();
+    let tail = lines[lines.len().saturating_sub(LOG_LINES)..].join("\n");
+    if tail.trim().is_empty() {
+        String::new()
+    } else {
+        format!("The end of the log:\n\n{}", block("text", &tail))
+    }
+}
+
+/// A command that shows the change again: both sides of it, for the first test.
+fn reproducer(request: &Request, finding: &Finding) -> String {
+    let mut words = vec!["gpubisect".to_string()];
+    let mut flag = |name: &str, value: Option<&str>| {
+        words.extend(value.into_iter().flat_map(|value| [name.to_string(), value.to_string()]))
+    };
+    let ends = if finding.axis == Axis::Rocm { &request.installs } else { &request.commits };
+    let (before, after) = finding
+        .bounds()
+        .or(ends.first().zip(ends.last()).map(|(old, new)| (old.as_str(), new.as_str())))
+        .unwrap_or_default();
+    let (moving, held, sort) = if finding.axis == Axis::Rocm {
+        ("--rocm", "--commit", "rocm")
+    } else {
+        ("--commit", "--rocm", "git")
+    };
+    let hunts_again = request.bare || request.metric.is_some() || !request.patches.is_empty();
+    if hunts_again {
+        let (good, bad) = if request.find_fix { (after, before) } else { (before, after) };
+        flag("--good", Some(&format!("{sort}:{good}")));
+        flag("--bad", Some(&format!("{sort}:{bad}")));
+        flag("--metric", request.metric.as_deref());
+        flag("--kernel", request.kernel.as_deref());
+        flag("--build", request.build.as_deref());
+        request.copy.iter().for_each(|path| flag("--copy", Some(path)));
+        request.patches.iter().for_each(|path| flag("--patch", path.to_str()));
+    } else {
+        flag(moving, Some(&format!("{before},{after}")));
+        let is_flaky = story::rows(finding).iter().any(|row| row.failures > 0 && row.failures < row.runs);
+        flag("--repeat", is_flaky.then_some("50"));
+    }
+    flag(held, finding.held.as_deref());
+    flag("--suite", request.suite.to_str().filter(|_| !request.bare));
+    flag("--arch", request.arch.as_deref());
+    flag("--variant", request.variant.as_deref());
+    flag("--launcher", request.launcher.as_deref());
+    words.insert(1, if hunts_again { "start" } else { "run" }.into());
+    words.extend((hunts_again && request.find_fix).then(|| "--find-fix".into()));
+    let last = request.command.as_ref().or(finding.tests.first());
+    words.extend((request.bare || !hunts_again).then(|| "--".into()).into_iter().chain(last.cloned()));
+    shell_line(words)
+}
+
+/// `failing` has, for each finding, the attempt that shows the failure.
+pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
+    let mut text = String::new();
+    for (finding, attempt) in bisection.findings.iter().zip(failing) {
+        let _ = write!(text, "## {}\n\n", prose(&story::headline(finding)));
+        let header = [if finding.axis == Axis::Rocm { "ROCm" } else { "Commit" }, "Result", "Detail"]
+            .map(String::from);
+        let row = |row: &&crate::model::ProbeRow| {
+            let detail = [row.subject.as_deref(), row.signature.as_deref()]
+                .into_iter()
+                .flatten()
+                .map(code)
+                .collect::<Vec<_>>();
+            vec![
+                code(short(&row.candidate)),
+                story::tally(row) + if row.untestable { " (untestable)" } else { "" },
+                detail.join(" "),
+            ]
+        };
+        text += &table(&header, story::rows(finding).iter().map(row));
+        let _ =
+            finding.signature.as_ref().map(|signature| write!(text, "Signature: {}\n\n", code(signature)));
+        text.extend(story::remarks(finding).iter().map(|remark| format!("- {}\n", prose(remark))));
+        let _ = write!(
+            text,
+            "\nTo reproduce:\n\n{}",
+            block("sh", &super::printable(&reproducer(&bisection.request, finding)))
+        );
+        text.extend(attempt.iter().flat_map(|attempt| [environment(attempt), log_tail(attempt)]));
+    }
+    text + &format!("Found by gpubisect {}.\n", env!("CARGO_PKG_VERSION"))
+}
+
+/// Tests against configurations. `failing` has an attempt, with its log, for each signature.
+pub fn results(attempts: &[Attempt], failing: &[Attempt]) -> String {
+    let grid = Grid::of(attempts);
+    let header: Vec<String> =
+        ["Test".to_string()].into_iter().chain(grid.columns.iter().map(|column| code(column))).collect();
+    let row = |(test, cells): &(&str, Vec<Option<crate::compare::Cell>>)| {
+        [code(test)]
+            .into_iter()
+            .chain(cells.iter().map(|cell| cell.map(|cell| cell.label()).unwrap_or_default()))
+            .collect()
+    };
+    let mut text = table(&header, grid.rows.iter().map(row));
+    for attempt in failing {
+        let context = &attempt.context;
+        let flags = [
+            ("--rocm", &context.rocm),
+            ("--commit", &context.commit),
+            ("--arch", &context.arch),
+            ("--variant", &context.variant),
+        ];
+        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag, value.as_deref()?])).flatten();
+        let command = shell_line(["gpubisect", "run"].into_iter().chain(flags).chain(["--", &attempt.test]));
+        let _ = write!(
+            text,
+            "### {}\n\nSignature: {}\n\n",
+            code(&attempt.test),
+            code(attempt.signature().unwrap_or(""))
+        );
+        if attempt.run.command != "import" {
+            let _ = write!(text, "To reproduce:\n\n{}", block("sh", &super::printable(&command)));
+        }
+        text.extend([environment(attempt), log_tail(attempt)]);
+    }
+    text
+}

@@ -1,0 +1,161 @@
+//! A finding in words, the same in the terminal, in Markdown and in HTML.
+
+use crate::model::text::{count, number, short, some_of};
+use crate::model::{Axis, Blame, Change, Finding, Happened, Kind, ProbeRow, Shift, Side, Verdict};
+
+fn failure(kind: Option<Kind>) -> &'static str {
+    match kind {
+        Some(Kind::BuildError) => "build error",
+        Some(Kind::CompilerCrash) => "compiler crash",
+        Some(Kind::WrongResult) => "wrong result",
+        Some(Kind::GpuFault) => "GPU fault",
+        Some(Kind::HsaError) => "HSA error",
+        Some(Kind::Sanitizer) => "sanitizer report",
+        Some(Kind::Signal) => "crash",
+        Some(Kind::Hang) => "hang",
+        _ => "failure",
+    }
+}
+
+pub fn shift(shift: &Shift) -> String {
+    let Shift { name, before, after } = shift;
+    let percent = if *before == 0.0 {
+        String::new()
+    } else {
+        format!(" ({:+.0}%)", 100.0 * (after - before) / before.abs())
+    };
+    format!("{name} went from {} to {}{percent}", number(*before), number(*after))
+}
+
+/// The answer, in one line.
+pub fn headline(finding: &Finding) -> String {
+    let what = finding.metric.as_ref().map_or(failure(finding.kind).to_string(), shift);
+    let verb = match (&finding.metric, &finding.first_good) {
+        (Some(_), _) => "",
+        (None, Some(_)) => ", fixed",
+        (None, None) => ", began",
+    };
+    let answer = match (finding.verdict, finding.bounds(), finding.axis) {
+        (Verdict::Culprit, Some((_, after)), Axis::Commit) => {
+            format!("{what}{verb} at commit {}", short(after))
+        }
+        (_, Some((before, after)), Axis::Rocm) => format!("{what}{verb} after ROCm {before} and by {after}"),
+        (_, Some((before, after)), Axis::Commit) => {
+            format!("{what}{verb} after commit {} and by {}", short(before), short(after))
+        }
+        (Verdict::NotReproduced, ..) => "not reproduced".into(),
+        (Verdict::NoChange, ..) => "no change between the ends".into(),
+        _ => "inconclusive".into(),
+    };
+    let arch = finding.arch.as_ref().map_or(String::new(), |arch| format!(" ({arch})"));
+    format!("{}: {answer}{arch}", some_of(&finding.tests, 3))
+}
+
+/// What was seen at a candidate: "pass", "pass 0/12", "fail 3/9".
+pub fn tally(row: &ProbeRow) -> String {
+    match (row.runs, row.value) {
+        (1, Some(value)) => number(value),
+        (runs, Some(value)) => format!("{} (median of {runs})", number(value)),
+        (1, None) => row.outcome.to_string(),
+        (runs, None) => {
+            format!("{} {}/{runs}", row.outcome, if row.failures > 0 { row.failures } else { runs })
+        }
+    }
+}
+
+/// The rows of a finding's first test.
+pub fn rows(finding: &Finding) -> Vec<&ProbeRow> {
+    finding.probes.iter().filter(|row| Some(&row.test) == finding.tests.first()).collect()
+}
+
+/// All else that is known, a sentence each.
+pub fn remarks(finding: &Finding) -> Vec<String> {
+    let mut remarks = Vec::new();
+    let (rows, suspects) = (rows(finding), finding.suspects.iter().map(|name| short(name)));
+    let row = |name: &str| rows.iter().find(|row| row.candidate == name);
+    if let (Some(confidence), Some((before, after))) = (finding.confidence, finding.bounds()) {
+        let side = |name| {
+            row(name).map_or(String::new(), |row| {
+                format!("{} of {} failed at {}", row.failures, count(row.runs as usize, "run"), short(name))
+            })
+        };
+        let sure = if confidence >= 1.0 && row(after).is_some_and(|row| row.runs == 1) {
+            "single results are trusted".into()
+        } else {
+            format!("confidence {:.1}%", (1000.0 * confidence).floor().min(999.0) / 10.0)
+        };
+        remarks.push(if finding.metric.is_some() {
+            sure
+        } else {
+            format!("{sure}: {}, {}", side(before), side(after))
+        });
+    }
+    match finding.verdict {
+        Verdict::Range => remarks
+            .push(format!("untestable candidates hide the culprit; it is one of {}", some_of(suspects, 40))),
+        Verdict::Inconclusive if !finding.suspects.is_empty() => remarks.push(format!(
+            "{} left: {}",
+            count(finding.suspects.len(), "candidate"),
+            some_of(suspects, 6)
+        )),
+        _ => {}
+    }
+    if finding.tests.len() > 3 {
+        remarks.push(format!("tests: {}", some_of(&finding.tests, 60)));
+    }
+    let held = finding.held.as_deref().map(short).unwrap_or("");
+    remarks.extend(finding.blame.map(|blame| match blame {
+        Blame::Rocm => format!("ROCm is to blame: the old code, {held}, fails on the new ROCm too"),
+        Blame::Code => format!("the code is to blame: it fails on the old ROCm, {held}, too"),
+        Blame::Together => {
+            format!("only the new code and the new ROCm together fail; this search holds {held}")
+        }
+        Blame::Either => format!("the new code and the new ROCm each fail alone; this search holds {held}"),
+    }));
+    remarks.extend(finding.side.map(|side| match side {
+        Side::Compiler => {
+            "the compiler is to blame, headers included: the change follows what built it".to_string()
+        }
+        Side::Runtime => "the runtime is to blame: the change follows what runs it".into(),
+        Side::Both => "both compiler and runtime are to blame: the change follows neither alone".into(),
+    }));
+    if let Some(later) = &finding.later_step {
+        let place = some_of(later.suspects.iter().map(|name| short(name)), 6);
+        remarks.push(format!(
+            "a second step: the bad end fails differently, and that began at {place}: {}",
+            later.signature
+        ));
+    }
+    if !finding.untested_releases.is_empty() {
+        remarks.push(format!(
+            "releases in the gap that were not there to test: {}",
+            some_of(&finding.untested_releases, 12)
+        ));
+    }
+    remarks.extend(finding.changed_kernels.as_ref().map(|kernels| match kernels.len() {
+        0 => "no kernel's machine code changed".to_string(),
+        _ => format!("kernels whose machine code changed: {}", some_of(kernels, 8)),
+    }));
+    remarks.extend(finding.notes.iter().cloned());
+    remarks
+}
+
+/// Where a change happened.
+pub fn place(change: &Change) -> String {
+    [&change.rocm, &change.arch, &change.variant]
+        .into_iter()
+        .flatten()
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+/// What a change consists of.
+pub fn detail(change: &Change) -> String {
+    match (&change.metric, change.outcome, &change.signature) {
+        (Some(metric), ..) => shift(metric),
+        (_, Some(outcome), Some(signature)) => format!("{outcome}: {signature}"),
+        (_, Some(outcome), None) if change.change == Happened::New => outcome.to_string(),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,79 @@
+//! What changed, between two nights or two configurations.
+
+use super::table;
+use crate::compare::diff::{Diff, KernelPair};
+use crate::model::text::{clip, count};
+use crate::model::{Change, Happened, RESOURCES};
+use crate::report::story;
+
+/// More of one sort than this are counted and not listed.
+const MOST_LISTED: usize = 40;
+
+pub fn changes(changes: &[Change]) -> String {
+    let mut text = String::new();
+    for sort in changes.chunk_by(|a, b| a.change == b.change) {
+        let mut sort: Vec<&Change> = sort.iter().collect();
+        sort.sort_by_key(|change| change.signature.is_none());
+        let row = |change: &&Change| {
+            let log = change.id.filter(|_| change.signature.is_some() && change.change != Happened::Vanished);
+            [
+                change.test.clone(),
+                story::place(change),
+                clip(&story::detail(change), 90).into(),
+                log.map_or(String::new(), |id| format!("gpubisect show {id}")),
+            ]
+        };
+        text += &format!(
+            "{} ({})\n{}",
+            sort[0].change,
+            sort.len(),
+            table(2, sort.iter().take(MOST_LISTED).map(row))
+        );
+        if sort.len() > MOST_LISTED {
+            text += &format!("  and {} more; --json has them all\n", sort.len() - MOST_LISTED);
+        }
+        text += "\n";
+    }
+    text
+}
+
+fn kernel_row(pair: &KernelPair) -> Vec<String> {
+    let resource = |name: &str| match [&pair.before, &pair.after]
+        .map(|side| side.as_ref().map_or("-".into(), |all| all[name].to_string()))
+    {
+        [before, after] if before == after => before,
+        [before, after] => format!("{before} > {after}"),
+    };
+    [pair.test.clone(), clip(&pair.kernel, 50).into()].into_iter().chain(RESOURCES.map(resource)).collect()
+}
+
+pub fn diff(diff: &Diff, before: &str, after: &str) -> String {
+    let mut text = format!(
+        "{before} to {after}: {} compared, {}\n\n",
+        count(diff.compared, "test"),
+        count(diff.changes.len(), "change")
+    );
+    text += &changes(&diff.changes);
+    if !diff.environment.is_empty() {
+        let side = |value: &Option<String>| value.clone().unwrap_or("-".into());
+        let rows = diff
+            .environment
+            .iter()
+            .map(|setting| [setting.name.clone(), side(&setting.before), side(&setting.after)]);
+        text += &format!("environment\n{}\n", table(2, rows));
+    }
+    if !diff.kernels.is_empty() {
+        let header = ["test", "kernel"].into_iter().chain(RESOURCES).map(String::from).collect();
+        text += &format!(
+            "kernels\n{}\n",
+            table(2, [header].into_iter().chain(diff.kernels.iter().map(kernel_row)))
+        );
+    }
+    text
+}
+
+pub fn unified(names: (&str, &str), before: &str, after: &str) -> String {
+    let diff =
+        similar::TextDiff::configure().timeout(std::time::Duration::from_secs(5)).diff_lines(before, after);
+    diff.unified_diff().header(names.0, names.1).to_string()
+}
