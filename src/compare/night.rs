@@ -228,12 +228,13 @@ impl Past {
                 };
                 let mut changes = Vec::new();
                 for (name, tonight) in values(attempts) {
-                    match self.metrics.get(&name).and_then(|nights| shift(&name, nights, &tonight)) {
-                        Some(_) if !RESOURCES.contains(&name.as_str()) && tonight.len() < RUNS_TO_BELIEVE => {
-                            return None;
-                        }
-                        shift => changes.extend(shift.map(moved)),
+                    let Some(nights) = self.metrics.get(&name) else { continue };
+                    // One odd value gets all its reruns, so that it cannot pull the night's median.
+                    let is_unsure = !RESOURCES.contains(&name.as_str()) && tonight.len() < RUNS_TO_BELIEVE;
+                    if is_unsure && shift(&name, nights, &tonight[..1]).is_some() {
+                        return None;
                     }
+                    changes.extend(shift(&name, nights, &tonight).filter(|_| !is_unsure).map(moved));
                 }
                 Some(changes)
             }

@@ -143,11 +143,13 @@ pub fn prefix_in_root(root: &Path) -> Option<(PathBuf, Version)> {
 /// The install that a folder is, if it is one.
 pub fn recognise(folder: &Path) -> Option<(Place, Version)> {
     let folder = folder.canonicalize().ok().filter(|folder| folder.to_str().is_some())?;
+// A root first: with a merged /usr it has a `bin/hipcc` too.
+    let is_root = folder.join("usr").is_dir() && folder.join("etc").is_dir() && !is_system(&folder);
+    if let Some((_, version)) = is_root.then(|| prefix_in_root(&folder)).flatten() {
+        return Some((Place::Root(folder), version));
+    }
     if let Some(version) = version(&folder) {
         return Some((Place::Prefix(folder), version));
-    }
-    if folder.join("usr").is_dir() && folder.join("etc").is_dir() && !is_system(&folder) {
-        return prefix_in_root(&folder).map(|(_, version)| (Place::Root(folder), version));
     }
     // A Python environment, or its site-packages, with AMD's wheels.
     let mut sites = vec![folder.clone()];

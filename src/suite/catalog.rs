@@ -61,12 +61,10 @@ fn stem(file: &File) -> &str {
 
 /// Whether a file is one of the catalogue's groups, whose one top-level key is the file's stem.
 pub fn is_group(file: &File) -> bool {
-    let own = !file.only(stem(file)).text.trim().is_empty()
-        && !matches!(stem(file), "tests" | "discover" | "build");
-    let is_suite =
-        ["tests", "discover", "include", "catalog"].iter().any(|key| !file.only(key).text.trim().is_empty());
-    (own && stem(file) != "test_categories" && stem(file) != "definitions")
-        || (!is_suite && file.text.contains("<<: *level_"))
+    let has = |key: &str| !file.only(key).text.trim().is_empty();
+    let is_other =
+        ["tests", "discover", "include", "catalog", "test_categories", "definitions"].into_iter().any(has);
+    !is_other && (has(stem(file)) || file.text.contains("<<: *level_"))
 }
 
 /// Text that went through a browser or a chat arrives as one line, and its comments swallow the rest.

@@ -1,0 +1,54 @@
+//! Hunts for a step in a metric.
+
+use crate::common::*;
+
+/// A test whose rate is `level`, give or take 2.
+fn measuring(level: &str) -> (World, Vec<String>) {
+    let world = World::new();
+    let ids = world.history(32);
+    world.test(&format!("echo rate: $(({level} + (run * 7 + n * 3) % 5 - 2))"));
+    world.suite("build: cp n built\ntests:\n  t:\n    run: ./t.sh\n    metrics:\n      rate: {pattern: 'rate: (\\d+)', better: higher}");
+    (world, ids)
+}
+
+#[test]
+fn two_steps_are_reported_as_two_with_their_sizes() {
+    let (world, ids) = measuring("200 - 40 * (n >= 7) - 40 * (n >= 23)");
+    let report = world.json(0, "start --good c0 --bad HEAD --metric rate");
+    assert_eq!(items(&report["findings"]).len(), 2);
+    for (found, at) in items(&report["findings"]).iter().zip([7, 23]) {
+        let size = found["metric"]["before"].as_f64().unwrap() - found["metric"]["after"].as_f64().unwrap();
+        assert!(found["first_bad"] == ids[at] && (36.0..=44.0).contains(&size), "{found:#}");
+    }
+    world.run("history t --metric rate").exits(0).says("higher is better").says("███");
+}
+
+#[test]
+fn noise_alone_is_no_change_and_says_what_would_have_been_seen() {
+    let (world, _) = measuring("200");
+    world
+        .run("start --good c0 --bad HEAD --metric rate --tries 20")
+        .exits(1)
+        .says("no change")
+        .says("would have been seen");
+    world.run("start --good c0 --bad HEAD --metric rtae").exits(2).says("did you mean `rate`");
+}
+
+#[test]
+fn a_threshold_and_a_direction_are_kept() {
+    let (world, ids) = measuring("200 + 20 * (n >= 5)");
+    world.run("start --good c0 --bad HEAD --metric rate --tries 10").exits(1);
+    world.run("start --bad c0 --good HEAD --find-fix --metric rate --threshold 30%").exits(1);
+    assert_eq!(
+        finding(&world.json(0, "start --bad c0 --good HEAD --find-fix --metric rate --threshold 5%"))["first_good"],
+        ids[5]
+    );
+}
+
+#[test]
+fn a_machine_that_drifts_blames_no_commit() {
+    let (world, _) = measuring("900 - 3 * $(cat \"$SCRATCH\"/runs* | wc -l)");
+    world.run("run --commit c0 --repeat 20").exits(0);
+    world.run("run --commit HEAD --repeat 20").exits(0);
+    world.run("start --good c0 --bad HEAD --metric rate --tries 30").exits(1);
+}
