@@ -1,1 +1,183 @@
+use super::*;
 
+fn records(bytes: &[u8]) -> Result<Vec<Record>, String> {
+    let mut all = Vec::new();
+    read(bytes, &mut |record| {
+        all.push(record);
+        Ok(())
+    })?;
+    Ok(all)
+}
+
+#[track_caller]
+fn summary(text: &[u8]) -> String {
+    let word = |said| match said {
+        FAILED => "fail".into(),
+        TIMED_OUT => "timeout".into(),
+        Said::Failed(_) => "crash".into(),
+        other => format!("{other:?}").to_lowercase(),
+    };
+    records(text)
+        .unwrap()
+        .iter()
+        .map(|record| format!("{}={}", record.test, word(record.said)))
+        .collect::<Vec<_>>()
+        .join("; ")
+}
+
+const CONSOLES: [(&str, &str); 6] = [
+    (
+        "    Start 1: a b\n1/7 Test #1: a b ......   Passed    0.01 sec\n2/7 Test #2: flaky ....***Failed    0.00 sec\n[ RUN      ] Inner.Case\n    \
+         Test #2: flaky ....   Passed    0.00 sec\n3/7 Test #3: gone .....***Not Run   0.00 sec\n4/7 Test #4: off ......***Not Run (Disabled)   0.00 sec\n\
+         5/7 Test #5: slow .....***Timeout   1.00 sec\n6/7 Test #6: abort ....Subprocess aborted***Exception:   0.00 sec\n    Start 7: mixed\n\
+         7: HIP_SKIP_THIS_TEST\n7: t.cpp:3: FAILED:\n7/7 Test #7: mixed ....***Skipped   0.00 sec\n",
+        "a b=pass; flaky=fail; flaky=pass; gone=error; off=disabled; slow=timeout; abort=crash; mixed=fail",
+    ),
+    (
+        "[ RUN      ] S.ok\nno newline[       OK ] S.ok (1 ms)\n[ RUN      ] P/S.bad/0\n[  FAILED  ] P/S.bad/0, where GetParam() = 1 (0 ms)\n\
+         [  FAILED  ] 1 test, listed below:\n[  FAILED  ] P/S.bad/0, where GetParam() = 1\n[ RUN      ] S.dies\n",
+        "S.ok=pass; P/S.bad/0=fail; S.dies=crash",
+    ),
+    (
+        "TIMEOUT: S :: a.cpp (1 of 5)\n******************** TEST 'S :: a.cpp' FAILED ********************\n********************\n\
+         FAIL: S :: b.cpp (2 of 5)\nExit Code: 1\n# | PASSED\nFLAKYPASS: S :: c.cpp (3 of 5, 2 of 3 attempts)\nXFAIL: S :: d.cpp (4 of 5)\nUNRESOLVED: S :: e.cpp (5 of 5)\n",
+        "S :: a.cpp=timeout; S :: b.cpp=fail; S :: c.cpp=fail; S :: c.cpp=pass; S :: d.cpp=skip; S :: e.cpp=error",
+    ),
+    (
+        "===== test session starts =====\nt.py::ok[a b::c] PASSED  [ 20%]\nt.py::x XFAIL (why)\nt.py::torn PASSED\nt.py::torn ERROR\nt.py::TestK::bad FAILED\n\
+         ____ TestK.bad ____\nE   assert 1 == 2\n=== short test summary info ===\nPASSED t.py::ok[a b::c]\nFAILED t.py::TestK::bad - assert 1 == 2\n",
+        "t.py::ok[a b::c]=pass; t.py::x=skip; t.py::torn=fail; t.py::TestK::bad=fail",
+    ),
+    ("t.py::ok PASSED\nt.py::dies Fatal Python error: Aborted\n", "t.py::ok=pass; t.py::dies=crash"),
+    (
+        "Test Summary: | Pass  Error  Broken  Total      Time\n\
+         all           |  475      2       9    486  14m55.1s\n  \
+         é | π       |  473              9    482\n  \
+         one         |           1              1\n    \
+         same      |           1              1      0.0s\n  \
+         two         |    2      1              3\n    \
+         same      |    2                     2\n  \
+         empty       |                          0\nprose\nlate: Test Failed at /t.jl:1\n  Expression: x\n",
+        "é | π=pass; one/same=fail; two=fail; two/same=pass; empty=skip; late=fail",
+    ),
+];
+
+const FILES: [(&str, &str); 7] = [
+    (
+        r#"<testsuite name="x"><testcase name="gone" classname="gone" status="notrun"><skipped message="Unable to find executable"/></testcase>
+        <testcase name="off" classname="off" status="disabled"/><testcase name="s" classname="s" status="notrun"><skipped message="SKIP_RETURN_CODE=4"/></testcase></testsuite>"#,
+        "gone=error; off=disabled; s=skip",
+    ),
+    (
+        r#"<testsuite name="S"><testcase name="DISABLED_a" status="notrun" result="suppressed" classname="S"/><testcase name="b" status="run" classname="S"/></testsuite>"#,
+        "S.DISABLED_a=disabled; S.b=pass",
+    ),
+    (
+        r#"<testsuite name="exe" hostname="tbd" tests="9"><testcase classname="exe.global" name="T/one"/><testcase classname="exe.global" name="T/two"><failure/></testcase>
+        <testcase classname="exe.global" name="T/three"><skipped/></testcase><testcase classname="exe.global" name="U &lt;int&gt;"/></testsuite>"#,
+        "T=fail; U <int>=pass",
+    ),
+    (
+        r#"<testsuite name="pytest"><testcase classname="tests.test_a.TestK" name="t[a b]"><error/></testcase><testcase classname="test_b" name="x"><skipped type="pytest.xfail"/></testcase></testsuite>"#,
+        "tests/test_a.py::TestK::t[a b]=fail; test_b.py::x=skip",
+    ),
+    (
+        r#"<testsuite name="SYCL"><testcase classname="SYCL.Sub" name="p.t"/><testcase classname="SYCL.SYCL" name="q.t"/></testsuite>"#,
+        "SYCL :: Sub/p.t=pass; SYCL :: q.t=pass",
+    ),
+    (
+        r#"<Catch2TestRun><TestCase name="a"><OverallResult success="true" skips="1"/></TestCase><TestCase name="b"><FatalErrorCondition>SIGABRT</FatalErrorCondition>
+        <OverallResult success="false"/></TestCase><TestCase name="c"><OverallResult success="true"><StdOut>HIP_SKIP_THIS_TEST</StdOut></OverallResult></TestCase></Catch2TestRun>"#,
+        "a=skip; b=crash; c=skip",
+    ),
+    (
+        r#"{"__version__": [1], "tests": [{"code": "XPASS", "name": "S :: a"}, {"code": "UNSUPPORTED", "name": "S :: b"}]}"#,
+        "S :: a=fail; S :: b=skip",
+    ),
+];
+
+#[test]
+fn each_formats_traps_are_read_correctly() {
+    for (text, expected) in CONSOLES.into_iter().chain(FILES) {
+        assert_eq!(summary(text.as_bytes()), expected);
+        assert_eq!(summary(format!("\u{feff}{}", text.replace('\n', "\r\n")).as_bytes()), expected);
+    }
+}
+
+#[test]
+fn what_ci_adds_to_a_console_does_no_harm() {
+    let prefixes = [
+        "2026-01-02T03:04:05.678Z ",
+        "[2026-01-02T03:04:05Z] ",
+        "12.5\t",
+        "\x1b_bk;t=17\x07",
+        "\x1b[1m",
+        "job\tstep\t2026-01-02T03:04:05.1Z ",
+        "50%\r",
+    ];
+    for ((text, expected), prefix) in
+        CONSOLES.into_iter().flat_map(|case| prefixes.map(|prefix| (case, prefix)))
+    {
+        let lines: String = text.lines().map(|line| format!("{prefix}{line}\n")).collect();
+        assert_eq!(
+            summary(&[b"It fails for me \xff:\n\n", lines.as_bytes()].concat()),
+            expected,
+            "{prefix:?}"
+        );
+    }
+}
+
+#[test]
+fn a_log_states_its_release_and_arch_only_if_it_agrees_with_itself() {
+    let facts = |text: &str| {
+        let mut facts = Facts::default();
+        let notice = |line: &str| {
+            facts.notice(line);
+            Ok(())
+        };
+        each_line(text.as_bytes(), notice).unwrap();
+        (facts.version().ok().map(String::from), facts.arch().ok())
+    };
+    assert_eq!(
+        facts("Rocm 6.1\n/opt/rocm-6.1.1/lib rocBLAS 4.1.0\ngfx10[31](https://x/31):xnack-"),
+        (Some("6.1.1".into()), Some("gfx1031".into()))
+    );
+    assert_eq!(facts("Driver: HIP 60342.13 [gfxhub0]"), (Some("6.3".into()), None));
+    assert_eq!(facts("rocm/5.3.0 rocm/5.7.0 gfx90a gfx942"), (None, None));
+}
+
+#[test]
+fn bombs_and_broken_files_are_refused_by_cause() {
+    let deep = format!("<testsuite>{}", "<a>".repeat(10_000));
+    let cases = [
+        ("<?xml version='1.0'?><!DOCTYPE t [<!ENTITY a 'b'>]><testsuite/>", "entities"),
+        (&deep, "deep"),
+        ("<testsuite><testcase>", "cut short"),
+    ];
+    for (text, cause) in cases {
+        assert!(records(text.as_bytes()).unwrap_err().contains(cause));
+    }
+    assert!(records(b"\xff\xfe<\0").unwrap_err().contains("UTF-16"));
+}
+
+#[test]
+fn mutated_files_never_panic_and_never_yield_more_records_than_bytes() {
+    let mut rng = fastrand::Rng::with_seed(5);
+    let rounds = std::env::var("FUZZ_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap());
+    for (text, _) in CONSOLES.into_iter().chain(FILES) {
+        for _ in 0..rounds {
+            let mut bytes = text.as_bytes().to_vec();
+            for _ in 0..rng.usize(1..6) {
+                let (at, from) = (rng.usize(..bytes.len()), rng.usize(..text.len()));
+                let piece = [
+                    &text.as_bytes()[from..text.len().min(from + rng.usize(..60))],
+                    "π9|\n".as_bytes(),
+                    &[rng.u8(..)],
+                ][rng.usize(..3)]
+                .to_vec();
+                bytes.splice(at..bytes.len().min(at + rng.usize(..4)), piece);
+            }
+            assert!(records(&bytes).unwrap_or_default().len() <= bytes.len());
+        }
+    }
+}

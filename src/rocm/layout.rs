@@ -143,7 +143,7 @@ pub fn prefix_in_root(root: &Path) -> Option<(PathBuf, Version)> {
 /// The install that a folder is, if it is one.
 pub fn recognise(folder: &Path) -> Option<(Place, Version)> {
     let folder = folder.canonicalize().ok().filter(|folder| folder.to_str().is_some())?;
-// A root first: with a merged /usr it has a `bin/hipcc` too.
+    // A root first: with a merged /usr it has a `bin/hipcc` too.
     let is_root = folder.join("usr").is_dir() && folder.join("etc").is_dir() && !is_system(&folder);
     if let Some((_, version)) = is_root.then(|| prefix_in_root(&folder)).flatten() {
         return Some((Place::Root(folder), version));

@@ -104,9 +104,14 @@ impl Evidence {
                 }
             }
             // A branch that has the undone change and not its cure fails for that older reason.
+            let is_undone = |(&node, probed): (&Node, &Probed)| {
+                (before[node] && node != graph.old_end() && policy.looks_changed(probed.tally))
+                    .then_some(node)
+            };
+            let undone_changes: Vec<Node> = self.probed.iter().filter_map(is_undone).collect();
             let untestable = &mut self.untestable;
             self.probed.retain(|&node, probed| {
-                let tainted = probed.ancestors[changed]
+                let tainted = undone_changes.iter().any(|&changed| probed.ancestors[changed])
                     && !probed.ancestors[undone]
                     && policy.looks_changed(probed.tally);
                 let kept = node == undone || node == graph.old_end() || !(before[node] || tainted);

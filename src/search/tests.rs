@@ -1,1 +1,124 @@
+use std::collections::HashSet;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+/// A random graph in which every node leads to the last.
+fn graph(rng: &mut fastrand::Rng, len: usize) -> Graph {
+    let mut parents: Vec<Vec<Node>> = vec![Vec::new()];
+    let mut tips = vec![0];
+    for node in 1..len {
+        let mut own =
+            if node == len - 1 { tips.clone() } else { vec![rng.usize(node.saturating_sub(4)..node)] };
+        own.extend((rng.u8(..4) == 0).then(|| rng.usize(..node)).filter(|other| !own.contains(other)));
+        tips.retain(|tip| !own.contains(tip));
+        tips.push(node);
+        parents.push(own);
+    }
+    Graph::new(parents, 0)
+}
+
+/// Searches to the end, starting from `observations`, and gives each step that it took.
+fn drive(
+    graph: &Graph,
+    policy: Policy,
+    width: usize,
+    observations: &mut Vec<Observation>,
+    see: &dyn Fn(Node, usize) -> Seen,
+) -> Vec<(usize, Step)> {
+    let mut steps = Vec::new();
+    loop {
+        let built: HashSet<Node> = observations.iter().map(|observation| observation.node).collect();
+        let (is_built, costs) = (|node| built.contains(&node), Costs { build: 100.0, run: 1.0, wait: 0.0 });
+        let step = Search { graph, policy: &policy, costs, is_built: &is_built }.next(observations, width);
+        steps.push((observations.len(), step.clone()));
+        let Step::Probe(wish) = step else { return steps };
+        assert!(steps.len() < 3000, "the search ends");
+        for probe in wish.probes {
+            let run = observations.iter().filter(|observation| observation.node == probe.at).count();
+            observations.push(Observation {
+                node: probe.at,
+                seen: see(probe.at, run),
+                round: observations.len() as i64,
+            });
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 150, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_truth_is_among_the_suspects_and_resuming_changes_nothing(
+        seed: u64, len in 2..50_usize, period in 1..3_usize, untestable in 0..4_u64, width in 1..4_usize, find_fix: bool,
+    ) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let graph = graph(&mut rng, len);
+        let culprit = rng.usize(1..len);
+        let broken: Vec<bool> = (0..len).map(|node| node % (len - 1) != 0 && rng.u64(..8) < untestable).collect();
+        let see = |node: Node, run: usize| match graph.ancestors(node)[culprit] != find_fix {
+            _ if broken[node] => Seen::Untestable,
+            true if (run + node).is_multiple_of(period) => Seen::Fail,
+            _ => Seen::Pass,
+        };
+        let policy = Policy { find_fix, deterministic: period == 1 && rng.bool(), confidence: 0.9999, ..Policy::default() };
+        let mut observations = Vec::new();
+        let steps = drive(&graph, policy, width, &mut observations, &see);
+        let Some((_, Step::Done(Conclusion::Located(located)))) = steps.last() else { panic!("{:?}", steps.last()) };
+        prop_assert!(located.suspects.contains(&culprit), "{culprit} is not in {located:?}");
+        prop_assert!(untestable > 0 || located.suspects == [culprit]);
+
+        let stop = rng.usize(..steps.len());
+        observations.truncate(steps[stop].0);
+        prop_assert_eq!(&drive(&graph, policy, width, &mut observations, &see)[..], &steps[stop..]);
+    }
+
+    #[test]
+    fn whatever_history_does_a_culprit_fails_and_its_parents_pass(seed: u64, len in 3..40_usize, deterministic: bool) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let graph = graph(&mut rng, len);
+        let fails: Vec<bool> = (0..len).map(|node| node == len - 1 || (node > 0 && rng.bool())).collect();
+        let see = |node: Node, _| if fails[node] { Seen::Fail } else { Seen::Pass };
+        let steps = drive(&graph, Policy { deterministic, tries: 10, ..Policy::default() }, 1, &mut Vec::new(), &see);
+        if let Some((_, Step::Done(Conclusion::Located(located)))) = steps.last() && located.suspects == [located.after] {
+            // A parent may fail for a reason that a later, passing commit has cured.
+            let is_cleared = |&parent: &Node| (parent..len).any(|later| !fails[later] && graph.ancestors(later)[parent]);
+            prop_assert!(fails[located.after] && !fails[located.before], "{located:?}");
+            prop_assert!(graph.parents(located.after).iter().all(is_cleared), "{located:?}");
+        }
+    }
+}
+
+#[test]
+fn a_long_untestable_stretch_is_given_up_on_with_every_suspect_listed() {
+    let see = |node: Node, _| match node {
+        ..400 => Seen::Pass,
+        400..600 => Seen::Untestable,
+        _ => Seen::Fail,
+    };
+    let mut observations = Vec::new();
+    let steps = drive(&Graph::chain(1025), Policy::default(), 1, &mut observations, &see);
+    let Some((_, Step::Done(Conclusion::Located(located)))) = steps.last() else { panic!() };
+    assert_eq!(located.suspects, Vec::from_iter(400..=600));
+    assert!(observations.iter().map(|observation| observation.node).collect::<HashSet<_>>().len() < 40);
+}
+
+#[test]
+fn trusted_runs_that_disagree_are_a_contradiction() {
+    let mut observations =
+        Vec::from([(0, Seen::Pass), (4, Seen::Fail), (4, Seen::Pass)].map(|(node, seen)| Observation {
+            node,
+            seen,
+            round: 0,
+        }));
+    let steps = drive(
+        &Graph::chain(5),
+        Policy { deterministic: true, ..Policy::default() },
+        1,
+        &mut observations,
+        &|_, _| Seen::Pass,
+    );
+    assert_eq!(steps[0].1, Step::Done(Conclusion::Inconclusive(Doubt::Contradiction(4))));
+}

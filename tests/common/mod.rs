@@ -274,3 +274,28 @@ impl World {
         self.database().query_row(query, [], |row| row.get(0)).unwrap()
     }
 }
+
+/// Where `scripts/test` put what it fetched.
+pub fn tools(below: &str) -> String {
+    format!("{}/{below}", std::env::var("GPUBISECT_TEST_TOOLS").expect("run these through scripts/test"))
+}
+
+impl World {
+    /// With the real ROCm 5.2.3 and 5.7.1.
+    pub fn real() -> Self {
+        let mut world = Self::named("real");
+        world.set("GPUBISECT_ROCM_PATH", &format!("{}:{}", tools("rocm/5.2.3"), tools("rocm/5.7.1")));
+        world
+    }
+
+    /// Shell text that must succeed, run as an ordinary user.
+    #[track_caller]
+    pub fn sh_unprivileged(&self, script: &str) -> String {
+        if !rustix::process::getuid().is_root() {
+            return self.sh(script);
+        }
+        self.write("../scratch/script", script);
+        self.sh(r#"cp "$GPUBISECT" ../scratch/gpubisect; chmod 755 ..; chown -Rh nobody ..
+            GPUBISECT=$SCRATCH/gpubisect setpriv --reuid nobody --regid nogroup --clear-groups sh -e "$SCRATCH/script""#)
+    }
+}

@@ -1,1 +1,10 @@
+//! The real binary on real components: ROCm 5.2.3 and 5.7.1, test frameworks, module systems,
+//! Apptainer and Chromium. `scripts/test` installs them, and a missing one fails its test.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod browser;
+#[path = "../common/mod.rs"]
+mod common;
+mod frameworks;
+mod rocm;
+mod sites;

@@ -1,1 +1,7 @@
+//! The real binary under real Slurm and real cron, which need root. See `scripts/test --all`.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
 
+#[path = "../common/mod.rs"]
+mod common;
+mod cron;
+mod slurm;

@@ -1,0 +1,218 @@
+//! Real test frameworks: discovery, one case at a time, and their own result files.
+
+use crate::common::*;
+
+#[track_caller]
+fn outcomes(world: &World, code: i32, line: &str) -> String {
+    rows(&world.json(code, line)["results"], "test outcome").join("; ")
+}
+
+#[track_caller]
+fn imported(world: &World, file: &str) -> String {
+    outcomes(world, 0, &format!("import {file} --rocm none --arch none"))
+}
+
+fn with_tools(folder: &str) -> World {
+    let mut world = World::new();
+    world.set("PATH", &format!("{}:{}", tools(folder), world.env["PATH"]));
+    world
+}
+
+const CMAKE: &str = r#"cmake_minimum_required(VERSION 3.16)
+project(p NONE)
+enable_testing()
+add_test(NAME a.b COMMAND true)
+add_test(NAME aXb COMMAND false)
+add_test(NAME abort COMMAND sh -c "kill -ABRT $$")
+add_test(NAME gone COMMAND /nowhere)
+add_test(NAME off COMMAND true)
+add_test(NAME skip COMMAND echo HIP_SKIP_THIS_TEST)
+add_test(NAME mixed COMMAND sh -c "echo HIP_SKIP_THIS_TEST; echo t.cpp:1: FAILED:; exit 42")
+add_test(NAME unmatched COMMAND echo No test cases matched)
+set_tests_properties(off PROPERTIES DISABLED TRUE)
+set_tests_properties(a.b PROPERTIES LABELS quick)
+set_tests_properties(skip mixed PROPERTIES SKIP_REGULAR_EXPRESSION HIP_SKIP_THIS_TEST)
+"#;
+
+#[test]
+fn ctest() {
+    let world = World::new();
+    world.write("CMakeLists.txt", CMAKE);
+    world.run("init").exits(0);
+    let expected =
+        "a.b pass; aXb fail; abort crash; gone error; mixed fail; off disabled; skip skip; unmatched error";
+    assert_eq!(outcomes(&world, 1, "run"), expected);
+    assert_eq!(outcomes(&world, 0, "run --tag quick"), "a.b pass");
+    assert_eq!(outcomes(&world, 0, "run off --include-disabled"), "off pass");
+    world.run("run nothing").exits(2);
+    world.sh("cmake -B ../b >&2; cd ../b; ctest -V --output-junit ../junit.xml >../console || true");
+    assert_eq!(imported(&world, "../console"), expected);
+    assert_eq!(imported(&world, "../junit.xml").replace("abort fail", "abort crash"), expected);
+}
+
+#[test]
+fn a_bisection_reruns_only_the_hunted_case_and_skips_commits_that_lack_it() {
+    let world = World::new();
+    world.write(
+        "CMakeLists.txt",
+        r#"cmake_minimum_required(VERSION 3.16)
+project(p NONE)
+enable_testing()
+file(STRINGS n N)
+add_test(NAME other COMMAND sh -c "echo >>\"$SCRATCH/other\"")
+if(NOT N EQUAL 4)
+  add_test(NAME hunted COMMAND test ${N} -lt 5)
+endif()"#,
+    );
+    let ids = world.history(8);
+    world.suite("copy: [CMakeLists.txt]\nbuild: cmake -B build\ndiscover:\n  - ctest: build");
+    let report = world.json(0, "start --good c0 --bad HEAD hunted");
+    assert_eq!((&finding(&report)["suspects"], world.scratch("other")), (&json!(ids[4..6]), String::new()));
+}
+
+const GTEST: &str = r#"#include <gtest/gtest.h>
+TEST(S, ok) {}
+TEST(S, bad) { EXPECT_EQ(1, 2); }
+TEST(S, skip) { GTEST_SKIP(); }
+TEST(S, DISABLED_off) {}
+struct P : testing::TestWithParam<int> {};
+TEST_P(P, odd) { EXPECT_EQ(GetParam() % 2, 1); }
+INSTANTIATE_TEST_SUITE_P(N, P, testing::Values(1, 2));
+TEST(Z, dies) { abort(); }"#;
+
+#[test]
+fn googletest() {
+    let world = World::new();
+    world.write("t.cpp", GTEST);
+    world.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.16)\nproject(p CXX)\nadd_executable(t t.cpp)\ntarget_link_libraries(t gtest_main gtest pthread)");
+    world.run("init").exits(0);
+    let expected =
+        "N/P.odd/0 pass; N/P.odd/1 fail; S.DISABLED_off disabled; S.bad fail; S.ok pass; S.skip skip";
+    assert_eq!(outcomes(&world, 1, "run"), format!("{expected}; Z.dies crash"));
+    world.run("failures").says("expected 1 == 2");
+    world.sh("t=$(find ../home -path '*/build/t'); \"$t\" >../console || true; \"$t\" --gtest_filter=-Z.* --gtest_output=xml:../junit.xml || true");
+    assert_eq!(imported(&world, "../junit.xml"), expected);
+    assert!(imported(&world, "../console").ends_with("S.ok pass; S.skip skip; Z.dies crash"));
+    world.suite("discover:\n  - gtest: missing");
+    world.run("run").exits(3);
+}
+
+const CATCH: &str = r##"#include <cstdio>
+#include <cstdlib>
+TEST_CASE("Unit_ok") { CHECK(true); }
+TEST_CASE("Unit_ok_not") { CHECK(1 == 2); }
+TEST_CASE("odd, [name]*") { CHECK(true); }
+TEST_CASE("Unit_skip") { puts("HIP_SKIP_THIS_TEST"); }
+TEST_CASE("Unit_mixed") { SECTION("a") { puts("HIP_SKIP_THIS_TEST"); } SECTION("b") { CHECK(false); } }
+TEST_CASE("Unit_hidden", "[.]") { CHECK(true); }
+TEMPLATE_TEST_CASE("Unit_typed", "", int, (std::pair<int, int>)) { CHECK(true); }
+TEST_CASE("Unit_zdies") { abort(); }"##;
+
+fn catch2(header: &str, flags: &str) {
+    let world = World::new();
+    world.write("t.cpp", &format!("{header}\n{CATCH}"));
+    world.write("configs/definitions.yaml", "definitions:\n  level_2: &level_2 {level: [2]}");
+    world.write("configs/unit/warp.yaml", "---\nwarp:\n  Unit_typed:\n    <<: *level_2\n    disabled: [amd_linux]\n  Unit_ok:\n    <<: *level_2");
+    world.suite(&format!(
+        "build: c++ -std=c++17 t.cpp {flags} -o t\ncatalog: configs\ndiscover:\n  - catch2: t"
+    ));
+    let expected = "Unit_hidden disabled; Unit_mixed fail; Unit_ok pass; Unit_ok_not fail; Unit_skip skip; \
+                    Unit_typed - (std::pair<int, int>) disabled; Unit_typed - int disabled; Unit_zdies crash; odd, [name]* pass";
+    assert_eq!(outcomes(&world, 1, "run"), expected);
+    assert_eq!(
+        outcomes(&world, 0, "run --level 2 --include-disabled"),
+        "Unit_ok pass; Unit_typed - (std::pair<int, int>) pass; Unit_typed - int pass"
+    );
+    world.sh("for r in xml junit; do ../home/.cache/gpubisect/builds/*/src/t --order lex -r $r -o ../$r 'Unit_ok*,Unit_mixed,Unit_zdies' || true; done");
+    for file in ["../xml", "../junit"] {
+        assert_eq!(
+            imported(&world, file),
+            "Unit_mixed fail; Unit_ok pass; Unit_ok_not fail; Unit_zdies crash"
+        );
+    }
+}
+
+#[test]
+fn catch2_version_2() {
+    catch2("#define CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>", "");
+}
+
+#[test]
+fn catch2_version_3() {
+    let headers = "#include <catch2/catch_test_macros.hpp>\n#include <catch2/catch_template_test_macros.hpp>";
+    catch2(
+        headers,
+        &format!("-I{0}/include -L{0}/lib -Wl,-rpath,{0}/lib -lCatch2Main -lCatch2", tools("conda")),
+    );
+}
+
+#[test]
+fn lit() {
+    let world = with_tools("python/bin");
+    world.write("t/lit.cfg", "import lit.formats\nconfig.name = 'S'\nconfig.suffixes = ['.t']\nconfig.test_format = lit.formats.ShTest()");
+    for (name, text) in [
+        ("a.t", "RUN: true"),
+        ("aa.t", "RUN: false"),
+        ("sub/x.t", "XFAIL: *\nRUN: false"),
+        ("u.t", "UNSUPPORTED: true\nRUN: true"),
+        ("z.t", ""),
+    ] {
+        world.write(&format!("t/{name}"), text);
+    }
+    world.run("init").exits(0);
+    let expected = "S :: a.t pass; S :: aa.t fail; S :: sub/x.t skip; S :: u.t skip; S :: z.t error";
+    assert_eq!(outcomes(&world, 1, "run"), expected);
+    world.sh("lit -a t -o ../lit.json --xunit-xml-output ../junit.xml >../console || true");
+    assert_eq!([imported(&world, "../console"), imported(&world, "../lit.json")], [expected; 2]);
+    assert!(imported(&world, "../junit.xml").starts_with("S :: a.t pass; S :: aa.t fail; S :: sub/x.t"));
+}
+
+const PYTEST: &str = r#"import os, pytest
+@pytest.mark.parametrize("x", ["a b::c", "z"])
+def test_p(x): assert x != "z"
+@pytest.mark.xfail
+def test_x(): assert False
+class TestK:
+    def test_raises(self): raise KeyError("k")
+def test_zdies(): os.abort()
+"#;
+
+#[test]
+fn pytest() {
+    let world = with_tools("python/bin");
+    world.write("t/test_a.py", PYTEST);
+    world.write("t/test_broken.py", "import nothing_of_the_kind");
+    world.run("init").exits(0);
+    let expected = "t/test_a.py::TestK::test_raises fail; t/test_a.py::test_p[a b::c] pass; t/test_a.py::test_p[z] fail; t/test_a.py::test_x skip";
+    assert_eq!(
+        outcomes(&world, 1, "run"),
+        format!("{expected}; t/test_a.py::test_zdies crash; t/test_broken.py fail")
+    );
+    world.sh("pytest -v t/test_a.py -k 'not dies' --junitxml ../junit.xml >../console || true; pytest -v t/test_a.py >../aborted 2>&1 || true");
+    assert_eq!([imported(&world, "../console"), imported(&world, "../junit.xml")], [expected; 2]);
+    assert_eq!(imported(&world, "../aborted"), format!("{expected}; t/test_a.py::test_zdies crash"));
+    world.suite("discover:\n  - pytest: gpubisect.yaml");
+    world.run("run").exits(3);
+}
+
+#[test]
+fn julia() {
+    let mut world = World::new();
+    world.set("PATH", &format!("{}:{}", world.env["PATH"], tools("conda/bin")));
+    world.write("test/a_tests.jl", "@testset \"π | a\" begin @test true; @test_broken false end");
+    world.write("test/b_tests.jl", "@testset \"b\" begin @testset \"inner\" begin @test 1 == 2 end; @testset \"throws\" begin error(\"x\") end end");
+    world.write("test/empty_tests.jl", "");
+    world.write(
+        "test/runtests.jl",
+        "using Test\n@testset \"all\" begin include(\"a_tests.jl\"); include(\"b_tests.jl\") end",
+    );
+    world.run("init").exits(0);
+    assert_eq!(outcomes(&world, 1, "run"), "test/runtests.jl fail");
+    world.suite("discover:\n  - julia: test/*_tests.jl");
+    assert_eq!(
+        outcomes(&world, 1, "run"),
+        "test/a_tests.jl pass; test/b_tests.jl fail; test/empty_tests.jl skip"
+    );
+    world.sh("julia test/runtests.jl >../console 2>&1 || true");
+    assert_eq!(imported(&world, "../console"), "inner fail; throws fail; π | a pass");
+}

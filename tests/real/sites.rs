@@ -1,0 +1,73 @@
+//! Real Lmod, Environment Modules and Apptainer.
+
+use crate::common::*;
+
+/// Two ROCm modules around pretend prefixes, each with a companion, and one of them loaded already.
+fn with_modules(variable: &str, program: &str) -> World {
+    let mut world = World::named("modules");
+    for version in ["5.3.0", "5.7.1"] {
+        world.pretend_at(&format!("sw/{version}"), version);
+        let prefix = world.path(&format!("sw/{version}"));
+        world.write(
+            &format!("../modules/rocm/{version}"),
+            &format!("#%Module\nconflict rocm\nsetenv ROCM_PATH {prefix}\nprepend-path PATH {prefix}/bin"),
+        );
+        world.write(&format!("../modules/cce/{version}"), &format!("#%Module\nsetenv COMPANION {version}"));
+    }
+    world.env.remove("GPUBISECT_ROCM_PATH");
+    world.set("MODULEPATH", &world.path("modules"));
+    world.set(variable, program);
+    world
+}
+
+fn bisects_with_companions(variable: &str, program: &str) {
+    let world = with_modules(variable, program);
+    let listed = rows(&world.json(0, "rocm list")["installs"], "name source");
+    assert!(listed.contains(&"5.3.0 module".into()) && listed.contains(&"5.7.1 module".into()), "{listed:?}");
+    world.suite(
+        "installs:
+  - {versions: [5.3.0, 5.7.1], modules: ['cce/{version}', 'rocm/{version}']}
+  - {name: absent, version: 9.0, modules: [rocm/9.0]}
+tests:
+  t: {run: '[ $COMPANION = $GPUBISECT_ROCM ] || exit 127; command -v hipcc | grep 5.3.0'}",
+    );
+    let report = world.sh(&format!(
+        r#"eval "$({program} sh load rocm/5.7.1)"; "$GPUBISECT" start --json --good 5.3.0 --bad 5.7.1"#
+    ));
+    assert_eq!(finding(&serde_json::from_str(&report).unwrap())["first_bad"], "5.7.1");
+    world.run("run --rocm absent").exits(3).says("cannot load the modules rocm/9.0");
+}
+
+const LMOD: &str = "/usr/share/lmod/lmod/libexec/lmod";
+
+#[test]
+fn lmod() {
+    bisects_with_companions("LMOD_CMD", LMOD);
+}
+
+#[test]
+fn environment_modules() {
+    bisects_with_companions("MODULES_CMD", &tools("modulecmd"));
+}
+
+#[test]
+fn modules_are_found_where_no_login_shell_has_run() {
+    let world = with_modules("UNUSED", "");
+    world.run("rocm exec 5.3 -- env").exits(0).says("LOADEDMODULES=rocm/5.3.0");
+}
+
+#[test]
+fn apptainer_runs_a_real_rocm_for_an_ordinary_user() {
+    let world = World::named("apptainer");
+    world.write("t.hip", include_str!("../../kernels/compat/error_string.hip"));
+    world
+        .suite("installs:\n  - {image: ../image, version: 5.2.3}\ntests:\n  t: {kernel: t.hip, needs: host}");
+    // Copies, since the tools may lie in a home that no other user can enter.
+    world.sh(&format!("cp -a {} ../image; cp -aL {} ../apptainer", tools("rocm/5.2.3"), tools("apptainer")));
+    let report: Value = serde_json::from_str(
+        &world.sh_unprivileged(r#"PATH=$PWD/../apptainer/bin:/usr/bin:/bin "$GPUBISECT" run --json"#),
+    )
+    .unwrap();
+    assert_eq!(rows(&report["results"], "rocm outcome"), ["5.2.3 pass"]);
+    assert!(report["results"][0]["libraries"].to_string().contains("libamdhip64.so.5"), "{report}");
+}
