@@ -128,7 +128,7 @@ __host__ __device__ inline int other(int i) { return (7 * i + 3) % N; }
   }
 
 template <class In, class Out>
-std::vector<Out> apply(void (*kernel)(const In*, Out*), const std::vector<In>& values) {
+std::vector<Out> evaluate(void (*kernel)(const In*, Out*), const std::vector<In>& values) {
   Buffer<In> in(values);
   Buffer<Out> out(values.size());
   kernel<<<values.size() / BLOCK, BLOCK>>>(in.data, out.data);

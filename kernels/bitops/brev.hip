@@ -12,6 +12,6 @@ u64 reversed(u64 value, int width) {
 int main() {
   const auto words = bit_patterns<unsigned>();
   const auto longs = bit_patterns<u64>();
-  expect_each("__brev", apply(narrow, words), [&](int i) { return reversed(words[i], 32); });
-  expect_each("__brevll", apply(wide, longs), [&](int i) { return reversed(longs[i], 64); });
+  expect_each("__brev", evaluate(narrow, words), [&](int i) { return reversed(words[i], 32); });
+  expect_each("__brevll", evaluate(wide, longs), [&](int i) { return reversed(longs[i], 64); });
 }

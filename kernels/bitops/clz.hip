@@ -11,6 +11,6 @@ int leading_zeros(u64 value, int width) {
 int main() {
   const auto words = bit_patterns<unsigned>();
   const auto longs = bit_patterns<u64>();
-  expect_each("__clz", apply(narrow, words), [&](int i) { return leading_zeros(words[i], 32); });
-  expect_each("__clzll", apply(wide, longs), [&](int i) { return leading_zeros(longs[i], 64); });
+  expect_each("__clz", evaluate(narrow, words), [&](int i) { return leading_zeros(words[i], 32); });
+  expect_each("__clzll", evaluate(wide, longs), [&](int i) { return leading_zeros(longs[i], 64); });
 }

@@ -13,6 +13,6 @@ int first_set(u64 value) {
 int main() {
   const auto words = bit_patterns<int>();
   const auto longs = bit_patterns<long long>();
-  expect_each("__ffs", apply(narrow, words), [&](int i) { return first_set(words[i]); });
-  expect_each("__ffsll", apply(wide, longs), [&](int i) { return first_set(longs[i]); });
+  expect_each("__ffs", evaluate(narrow, words), [&](int i) { return first_set(words[i]); });
+  expect_each("__ffsll", evaluate(wide, longs), [&](int i) { return first_set(longs[i]); });
 }

@@ -6,7 +6,7 @@ MAP(clamped, float, float, __saturatef(x))
 
 int main() {
   const auto in = uniform<float>(-3, 3);
-  expect_near("__expf", apply(exponential, in), 1e-4, [&](int i) { return expl(in[i]); });
-  expect_near("__sinf", apply(sine, in), 1e-4, [&](int i) { return sinl(in[i]); });
-  expect_each("__saturatef", apply(clamped, in), [&](int i) { return std::min(1.0f, std::max(0.0f, in[i])); });
+  expect_near("__expf", evaluate(exponential, in), 1e-4, [&](int i) { return expl(in[i]); });
+  expect_near("__sinf", evaluate(sine, in), 1e-4, [&](int i) { return sinl(in[i]); });
+  expect_each("__saturatef", evaluate(clamped, in), [&](int i) { return std::min(1.0f, std::max(0.0f, in[i])); });
 }

@@ -5,6 +5,6 @@ MAP(up, unsigned, unsigned, __urhadd(x, y))
 
 int main() {
   const auto in = uniform<unsigned>(0, 2e9);
-  expect_each("__uhadd", apply(down, in), [&](int i) { return (u64(in[i]) + in[other(i)]) / 2; });
-  expect_each("__urhadd", apply(up, in), [&](int i) { return (u64(in[i]) + in[other(i)] + 1) / 2; });
+  expect_each("__uhadd", evaluate(down, in), [&](int i) { return (u64(in[i]) + in[other(i)]) / 2; });
+  expect_each("__urhadd", evaluate(up, in), [&](int i) { return (u64(in[i]) + in[other(i)] + 1) / 2; });
 }

@@ -7,9 +7,9 @@ MAP(short_product, int, int, __mul24(x % 40000, y % 40000))
 int main() {
   const auto in = bit_patterns<int>();
   const auto longs = bit_patterns<u64>();
-  expect_each("__mulhi", apply(high, in), [&](int i) { return (long long)in[i] * in[other(i)] >> 32; });
-  expect_each("__umul64hi", apply(wide_high, longs), [&](int i) {
+  expect_each("__mulhi", evaluate(high, in), [&](int i) { return (long long)in[i] * in[other(i)] >> 32; });
+  expect_each("__umul64hi", evaluate(wide_high, longs), [&](int i) {
     return u64((unsigned __int128)longs[i] * longs[other(i)] >> 64);
   });
-  expect_each("__mul24", apply(short_product, in), [&](int i) { return in[i] % 40000 * (in[other(i)] % 40000); });
+  expect_each("__mul24", evaluate(short_product, in), [&](int i) { return in[i] % 40000 * (in[other(i)] % 40000); });
 }

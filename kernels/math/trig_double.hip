@@ -6,6 +6,6 @@ MAP(cosine, double, double, cos(x))
 
 int main() {
   const auto in = uniform<double>(-1e12, 1e12);
-  expect_near("sin", apply(sine, in), 1e-15, [&](int i) { return sinl(in[i]); });
-  expect_near("cos", apply(cosine, in), 1e-15, [&](int i) { return cosl(in[i]); });
+  expect_near("sin", evaluate(sine, in), 1e-15, [&](int i) { return sinl(in[i]); });
+  expect_near("cos", evaluate(cosine, in), 1e-15, [&](int i) { return cosl(in[i]); });
 }

@@ -6,7 +6,7 @@ MAP(angle, float, float, atan2f(x, y))
 
 int main() {
   const auto in = uniform<float>(-1000, 1000);
-  expect_near("sinf", apply(sine, in), 1e-6, [&](int i) { return sinl(in[i]); });
-  expect_near("cosf", apply(cosine, in), 1e-6, [&](int i) { return cosl(in[i]); });
-  expect_near("atan2f", apply(angle, in), 1e-6, [&](int i) { return atan2l(in[i], in[other(i)]); });
+  expect_near("sinf", evaluate(sine, in), 1e-6, [&](int i) { return sinl(in[i]); });
+  expect_near("cosf", evaluate(cosine, in), 1e-6, [&](int i) { return cosl(in[i]); });
+  expect_near("atan2f", evaluate(angle, in), 1e-6, [&](int i) { return atan2l(in[i], in[other(i)]); });
 }

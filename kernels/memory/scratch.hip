@@ -11,5 +11,5 @@ MAP(walk, unsigned, unsigned, shuffled(x))
 
 int main() {
   const auto in = bit_patterns<unsigned>();
-  expect_each("the private array", apply(walk, in), [&](int i) { return shuffled(in[i]); });
+  expect_each("the private array", evaluate(walk, in), [&](int i) { return shuffled(in[i]); });
 }

@@ -11,5 +11,5 @@ MAP(mirror, int, int, mirrored(x))
 
 int main() {
   const auto in = bit_patterns<int>();
-  expect_each("__syncthreads", apply(mirror, in), [&](int i) { return in[i ^ (BLOCK - 1)]; });
+  expect_each("__syncthreads", evaluate(mirror, in), [&](int i) { return in[i ^ (BLOCK - 1)]; });
 }

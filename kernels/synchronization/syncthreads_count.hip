@@ -4,5 +4,5 @@ MAP(vote, int, int, __syncthreads_count(x))
 
 int main() {
   const auto in = conditions(BLOCK);
-  expect_each("__syncthreads_count", apply(vote, in), [&](int i) { return count_true(in, i, BLOCK); });
+  expect_each("__syncthreads_count", evaluate(vote, in), [&](int i) { return count_true(in, i, BLOCK); });
 }

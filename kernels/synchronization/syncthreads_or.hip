@@ -4,5 +4,5 @@ MAP(vote, int, int, __syncthreads_or(x) != 0)
 
 int main() {
   const auto in = conditions(BLOCK);
-  expect_each("__syncthreads_or", apply(vote, in), [&](int i) { return count_true(in, i, BLOCK) > 0; });
+  expect_each("__syncthreads_or", evaluate(vote, in), [&](int i) { return count_true(in, i, BLOCK) > 0; });
 }

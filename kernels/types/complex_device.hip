@@ -7,6 +7,6 @@ MAP(imaginary, double, double, hipCimag(hipCdiv(make_hipDoubleComplex(x, y), mak
 
 int main() {
   const auto in = uniform<double>(-1, 1);
-  expect_near("hipCmul", apply(real, in), 2e-15, [&](int i) { return 3.0L * in[i] + 2.0L * in[other(i)]; });
-  expect_near("hipCdiv", apply(imaginary, in), 2e-15, [&](int i) { return (3.0L * in[other(i)] - 4.0L * in[i]) / 25; });
+  expect_near("hipCmul", evaluate(real, in), 2e-15, [&](int i) { return 3.0L * in[i] + 2.0L * in[other(i)]; });
+  expect_near("hipCdiv", evaluate(imaginary, in), 2e-15, [&](int i) { return (3.0L * in[other(i)] - 4.0L * in[i]) / 25; });
 }

@@ -5,5 +5,5 @@ MAP(lane, int, unsigned, __builtin_amdgcn_mbcnt_hi(~0u, __builtin_amdgcn_mbcnt_l
 
 int main() {
   const int wave = device().warpSize;
-  expect_each("mbcnt", apply(lane, std::vector<int>(N)), [&](int i) { return i % wave; });
+  expect_each("mbcnt", evaluate(lane, std::vector<int>(N)), [&](int i) { return i % wave; });
 }

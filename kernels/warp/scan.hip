@@ -13,7 +13,7 @@ MAP(scan, unsigned, unsigned, scanned(x))
 int main() {
   const int wave = device().warpSize;
   const auto in = bit_patterns<unsigned>();
-  expect_each("scan", apply(scan, in), [&](int i) {
+  expect_each("scan", evaluate(scan, in), [&](int i) {
     unsigned sum = 0;
     for (int j = i - i % wave; j <= i; j++) sum += in[j];
     return sum;

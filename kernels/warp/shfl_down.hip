@@ -6,5 +6,5 @@ MAP(down, u64, u64, __shfl_down(x, 7))
 int main() {
   const int wave = device().warpSize;
   const auto in = bit_patterns<u64>();
-  expect_each("__shfl_down", apply(down, in), [&](int i) { return in[i % wave + 7 < wave ? i + 7 : i]; });
+  expect_each("__shfl_down", evaluate(down, in), [&](int i) { return in[i % wave + 7 < wave ? i + 7 : i]; });
 }

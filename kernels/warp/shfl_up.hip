@@ -6,5 +6,5 @@ MAP(up, float, float, __shfl_up(x, 3))
 int main() {
   const int wave = device().warpSize;
   const auto in = uniform<float>(-1, 1);
-  expect_each("__shfl_up", apply(up, in), [&](int i) { return in[i % wave < 3 ? i : i - 3]; });
+  expect_each("__shfl_up", evaluate(up, in), [&](int i) { return in[i % wave < 3 ? i : i - 3]; });
 }

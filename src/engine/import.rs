@@ -16,7 +16,7 @@ use crate::formats::{self, Facts, Said};
 use crate::model::{
     Attempt, Capture, Context, Ending, Error, Failure, Outcome, Result, Run, Version, digest,
 };
-use crate::signature::Signatures;
+use crate::signature::{Judged, Signatures};
 use crate::store::{Store, Writer};
 
 /// A raw log gives at most this many different failures.
@@ -203,11 +203,7 @@ fn read_results(
 }
 
 /// Each different failure that a raw log shows, or else the outcome that the user states.
-fn read_raw(
-    path: &Path,
-    stated: Option<Outcome>,
-    signatures: &Signatures,
-) -> Result<(Vec<(Outcome, Option<Failure>)>, String)> {
+fn read_raw(path: &Path, stated: Option<Outcome>, signatures: &Signatures) -> Result<(Vec<Judged>, String)> {
     let (mut capture, mut failures) = (Capture::default(), Vec::new());
     let mut block = String::new();
     let mut scan = |block: &mut String| {

@@ -91,7 +91,7 @@ pub fn commands(recipe: &Recipe) -> Vec<String> {
         Action::Run(command) => Some(command.clone()),
         Action::Kernel(path) => Some(shell_line([path].into_iter().chain(&recipe.flags))),
         Action::Case(collection, _) => collection.command.clone(),
-        Action::Build => None,
+        Action::Build | Action::Unframed(_) => None,
     };
     recipe.build.iter().cloned().chain(action).collect()
 }

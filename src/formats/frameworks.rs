@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::console::records;
 use super::{FAILED, Record, Said, ctest, gtest, julia, lit, vet};
+use crate::model::text::shell_line;
 use crate::model::{Collection, Ending, Framework};
 
 pub struct Shell {
@@ -20,6 +21,8 @@ pub struct Listed {
     pub case: String,
     pub tags: Vec<String>,
     pub disabled: bool,
+    /// Shell text that runs it, where the framework itself would not.
+    pub command: Option<String>,
 }
 
 const HIDDEN: &str = "--- hidden ---";
@@ -96,6 +99,7 @@ fn ctest_listing(text: &str) -> Result<Vec<Listed>, String> {
         name: String,
         #[serde(default)]
         properties: Vec<Property>,
+        command: Option<Vec<String>>,
     }
     #[derive(Deserialize)]
     struct Property {
@@ -110,7 +114,23 @@ fn ctest_listing(text: &str) -> Result<Vec<Listed>, String> {
             |name: &str| Some(entry.properties.iter().find(|property| property.name == name)?.value.clone());
         let tags =
             property("LABELS").and_then(|labels| serde_json::from_value(labels).ok()).unwrap_or_default();
-        Listed { disabled: property("DISABLED") == Some(true.into()), tags, case: entry.name }
+        let disabled = property("DISABLED") == Some(true.into());
+        let unframed = |command: &Vec<String>| {
+            let folder = property("WORKING_DIRECTORY").and_then(|folder| folder.as_str().map(String::from));
+            let env: Vec<String> =
+                property("ENVIRONMENT").and_then(|env| serde_json::from_value(env).ok()).unwrap_or_default();
+            format!(
+                "cd {} && exec env {}",
+                shell_line([folder.unwrap_or(".".into())]),
+                shell_line(env.iter().chain(command))
+            )
+        };
+        Listed {
+            disabled,
+            tags,
+            command: entry.command.as_ref().filter(|_| disabled).map(unframed),
+            case: entry.name,
+        }
     };
     Ok(listing.tests.into_iter().map(listed).collect())
 }
@@ -122,7 +142,11 @@ fn catch2_listing(text: &str) -> Vec<Listed> {
             let names = names.lines().filter(|name| !name.is_empty());
             let unquoted =
                 names.map(|name| if name.starts_with("\"#") { name.trim_matches('"') } else { name });
-            cases.extend(unquoted.map(|name| Listed { case: name.to_string(), tags: Vec::new(), disabled }));
+            cases.extend(unquoted.map(|name| Listed {
+                case: name.to_string(),
+                disabled,
+                ..Listed::default()
+            }));
         }
         return cases;
     }
@@ -136,7 +160,7 @@ fn catch2_listing(text: &str) -> Vec<Listed> {
             tags.split(['[', ']']).filter(|tag| !tag.is_empty()).map(String::from).collect();
         let disabled = tags.iter().any(|tag| tag == "." || tag == "disabled");
         tags.retain(|tag| tag != ".");
-        cases.extend(field("Name").map(|case| Listed { case, tags, disabled }));
+        cases.extend(field("Name").map(|case| Listed { case, tags, disabled, command: None }));
     }
     // Version 3 shuffles its list.
     cases.sort_by(|a, b| a.case.cmp(&b.case));
@@ -152,7 +176,7 @@ fn gtest_listing(text: &str) -> Vec<Listed> {
         } else if let Some(suite) = suite {
             let case = format!("{suite}{word}");
             let disabled = case.split(['.', '/']).any(|part| part.starts_with("DISABLED_"));
-            cases.push(Listed { case, tags: Vec::new(), disabled });
+            cases.push(Listed { case, disabled, ..Listed::default() });
         }
     }
     cases

@@ -55,7 +55,7 @@ impl Record {
 }
 
 /// Holds a framework's word against the test's own output, which knows better.
-fn vet(said: Said, log: &str) -> Said {
+pub fn vet(said: Said, log: &str) -> Said {
     let has = |marks: &[&str]| marks.iter().any(|mark| log.contains(mark));
     let failed = || has(&[": FAILED:\n", "[  FAILED  ]"]);
     match said {

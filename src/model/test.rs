@@ -45,6 +45,8 @@ pub enum Action {
     Kernel(String),
     /// One case of a framework, by the framework's own name for it.
     Case(Collection, String),
+    /// Shell text for a case that its framework has disabled, and so will not run.
+    Unframed(String),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

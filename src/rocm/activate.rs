@@ -166,11 +166,11 @@ fn select(prefix: &Path, files: &Path, env: &mut Environment) {
         // Once ROCM_PATH is set, Debian's clang no longer looks in its own folder for the device library.
         let compilers =
             children(&files.join("lib")).into_iter().filter(|path| name(path).starts_with("llvm-"));
-        let bitcode = compilers
+        let mut bitcode = compilers
             .flat_map(|llvm| children(&llvm.join("lib/clang")))
             .map(|clang| clang.join("amdgcn/bitcode"));
         if let Some(Ok(below)) =
-            bitcode.filter(|folder| folder.is_dir()).last().as_ref().map(|folder| folder.strip_prefix(files))
+            bitcode.rfind(|folder| folder.is_dir()).as_ref().map(|folder| folder.strip_prefix(files))
         {
             env.set("HIP_DEVICE_LIB_PATH", prefix.join(below));
         }

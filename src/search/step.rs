@@ -8,6 +8,8 @@ use super::{Conclusion, Doubt, Located, Probe, Search, Step, Wish};
 
 /// Above this chance of no change, the ends are compared before anything else is built.
 const DOUBT_OF_ENDS: f64 = 0.05;
+/// Of the allowed doubt, only this share is used, since real rates do not follow the prior.
+const MARGIN: f64 = 0.7;
 /// No node runs more often than this many times `tries`.
 const PATIENCE: u32 = 30;
 
@@ -124,7 +126,7 @@ impl Search<'_> {
         }
         let top = posterior.classes.first().ok_or_else(Vec::new)?;
         // Equal rates get a hundredth of the allowed doubt: that mistake blames someone for a flake.
-        let sure = top.probability >= self.policy.confidence
+        let sure = 1.0 - top.probability <= MARGIN * (1.0 - self.policy.confidence)
             && posterior.no_change <= (1.0 - self.policy.confidence) / 100.0;
         let mass = posterior.mass(&evidence.weights, top.probability / 4.0);
         let mut fresh = cuts(self.graph, evidence, &mass, width);

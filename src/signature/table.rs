@@ -157,8 +157,8 @@ pub const MASKS: &[(&str, &str)] = &[
         r"(?i)\b(pid|tid|line|node|job|rank|task|thread|seed|iteration|attempt|run|commit|index)([ :=#-]+)\d+",
         "$1$2<n>",
     ),
-    (r"\b[0-9a-f]{7,}\b", "<n>"),
     (r"\b\d+(?:\.\d+)? ?(s|ms|us|ns|sec|seconds)\b", "<n>$1"),
     (r"\b\d+(?:\.\d+)+(?:[eE][+-]?\d+)?|\b\d{3,}\b", "<n>"),
+    (r"\b[0-9a-f]{7,}\b", "<n>"),
     (r"\s+", " "),
 ];

@@ -1,1 +1,149 @@
+//! What was released keeps working: stored files, and the fields of the JSON.
 
+use std::path::{Path, PathBuf};
+
+use crate::common::*;
+
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+fn fixture(name: &str) -> String {
+    in_repository("tests/fixtures/format-1").join(name).display().to_string()
+}
+
+#[track_caller]
+fn holds_the_released_results(world: &World) {
+    let results = world.json(0, "history test_react")["results"].clone();
+    let expected = ["5.3.0 pass null", "5.7.1 crash Memory access fault: Unknown"];
+    assert_eq!(
+        Vec::from_iter(std::collections::BTreeSet::from_iter(rows(&results, "rocm outcome signature"))),
+        expected
+    );
+    assert_eq!(results[0]["metrics"]["zones_per_s"], 1200.0);
+    assert_eq!(finding(&world.json(0, "status 1"))["first_bad"], "5.7.1");
+    world.run("report --bisection 1").exits(0).says("GPU fault, began after ROCm 5.3.0 and by 5.7.1");
+    assert_eq!(world.count("SELECT count(*) FROM result_kernels WHERE kernel = 'saxpy'"), 1);
+    assert_eq!(world.count("SELECT count(*) FROM findings"), 1);
+    world.run("restore --since 2000-01-01").exits(0).says("restored 1 result");
+    let exported = std::fs::read_to_string(fixture("export.jsonl")).unwrap();
+    assert_eq!(world.run("export").exits(0).out.lines().count(), exported.lines().count());
+}
+
+#[test]
+fn a_released_database_opens_whole() {
+    let mut world = World::new();
+    world.set("FIXTURE", &fixture("results.db"));
+    world.sh("mkdir -p ../home/.local/share/gpubisect; cat \"$FIXTURE\" >../home/.local/share/gpubisect/results.db");
+    holds_the_released_results(&world);
+    world.run(&format!("import '{}'", fixture("export.jsonl"))).exits(0).says("added 0 results");
+}
+
+#[test]
+fn a_released_export_imports_whole() {
+    let world = World::new();
+    world.run(&format!("import '{}'", fixture("export.jsonl"))).exits(0);
+    holds_the_released_results(&world);
+}
+
+#[test]
+fn a_released_suite_with_every_key_still_reads() {
+    let checked = World::new().json(0, &format!("check --suite '{}'", fixture("gpubisect.yaml")));
+    assert_eq!(
+        rows(&checked["tests"], "name levels disabled"),
+        [r#"ballot [0,1] ["gfx1030"]"#, "test_react [2] []"]
+    );
+}
+
+#[track_caller]
+fn is_as_committed(path: &str, text: &str) {
+    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+        write_file(&in_repository(path), text);
+    }
+    assert_eq!(
+        std::fs::read_to_string(in_repository(path)).unwrap(),
+        text,
+        "{path}: fields may be added, with UPDATE_SNAPSHOTS=1, and never removed"
+    );
+}
+
+/// A value's fields and their types, with the first item standing for each list.
+fn shape(value: &Value) -> Value {
+    match value {
+        Value::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), shape(value))).collect(),
+        Value::Array(items) => items.iter().take(1).map(shape).collect(),
+        Value::String(_) => "string".into(),
+        Value::Number(_) => "number".into(),
+        Value::Bool(_) => "boolean".into(),
+        Value::Null => Value::Null,
+    }
+}
+
+#[test]
+fn the_json_and_the_schema_are_as_committed() {
+    let mut world = World::new();
+    world.installs("5.3.0 5.7.1");
+    world.history(0);
+    world.suite("tests:\n  t: {run: 'echo wrong; [ $GPUBISECT_ROCM = 5.3.0 ]', tags: [a], level: 1}");
+    world.write("a.xml", "<testsuite><testcase name='i'/></testsuite>");
+    let lines = [
+        "run",
+        "start --good 5.3 --bad 5.7",
+        "status",
+        "history t",
+        "show 1",
+        "diff 5.3 5.7",
+        "failures",
+        "nightly",
+        "import a.xml --rocm 6.4 --arch gfx90a",
+        "rocm list",
+        "check",
+        "gc",
+    ];
+    for line in lines {
+        let shape = shape(&world.run(&format!("--json {line}")).json());
+        is_as_committed(
+            &format!("tests/fixtures/json/{}.json", line.split(' ').next().unwrap()),
+            &format!("{shape:#}\n"),
+        );
+    }
+    is_as_committed("docs/suite.schema.json", &world.run("schema").exits(0).out);
+}
+
+#[test]
+fn completions_and_man_pages_know_the_commands() {
+    let world = World::new();
+    world.run("completions bash").exits(0).says("--find-fix");
+    world.run("man pages").exits(0);
+    assert!(world.sh("cat pages/gpubisect-start.1").contains("isolate"));
+}
+
+#[test]
+fn a_module_imports_only_from_the_layers_below_it() {
+    let layers = [
+        "model",
+        "suite search compare signature formats codeobj",
+        "store rocm vcs exec",
+        "engine",
+        "report",
+        "cli",
+    ];
+    let layer =
+        |module: &str| layers.iter().position(|layer| layer.split(' ').any(|own| own == module)).unwrap();
+    for module in layers.join(" ").split(' ') {
+        for file in walkdir::WalkDir::new(in_repository("src").join(module)).into_iter().flatten() {
+            let text = std::fs::read_to_string(file.path()).unwrap_or_default();
+            for used in text
+                .split("crate::")
+                .skip(1)
+                .filter_map(|rest| rest.split(|c: char| !c.is_alphabetic()).next())
+            {
+                assert!(
+                    used == module || layer(used) < layer(module),
+                    "{} imports {used}",
+                    file.path().display()
+                );
+            }
+        }
+    }
+}

@@ -6,6 +6,7 @@ mod commits;
 mod common;
 mod compatibility;
 mod devices;
+mod docs;
 mod faults;
 mod hunts;
 mod installs;

@@ -1,5 +1,5 @@
 //! A private home, project and set of pretend installs for each test, and the real binary to run in them.
-#![allow(dead_code, clippy::unwrap_used, clippy::expect_used)]
+#![allow(dead_code, unused_imports, clippy::unwrap_used, clippy::expect_used)]
 
 use std::collections::BTreeMap;
 use std::fs;

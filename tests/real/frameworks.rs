@@ -117,11 +117,11 @@ fn catch2(header: &str, flags: &str) {
         "build: c++ -std=c++17 t.cpp {flags} -o t\ncatalog: configs\ndiscover:\n  - catch2: t"
     ));
     let expected = "Unit_hidden disabled; Unit_mixed fail; Unit_ok pass; Unit_ok_not fail; Unit_skip skip; \
-                    Unit_typed - (std::pair<int, int>) disabled; Unit_typed - int disabled; Unit_zdies crash; odd, [name]* pass";
+                    Unit_typed - int disabled; Unit_typed - std::pair<int, int> disabled; Unit_zdies crash; odd, [name]* pass";
     assert_eq!(outcomes(&world, 1, "run"), expected);
     assert_eq!(
         outcomes(&world, 0, "run --level 2 --include-disabled"),
-        "Unit_ok pass; Unit_typed - (std::pair<int, int>) pass; Unit_typed - int pass"
+        "Unit_ok pass; Unit_typed - int pass; Unit_typed - std::pair<int, int> pass"
     );
     world.sh("for r in xml junit; do ../home/.cache/gpubisect/builds/*/src/t --order lex -r $r -o ../$r 'Unit_ok*,Unit_mixed,Unit_zdies' || true; done");
     for file in ["../xml", "../junit"] {
@@ -215,4 +215,13 @@ fn julia() {
     );
     world.sh("julia test/runtests.jl >../console 2>&1 || true");
     assert_eq!(imported(&world, "../console"), "inner fail; throws fail; π | a pass");
+}
+
+#[test]
+fn a_real_validator_holds_suites_against_the_schema() {
+    let mut world = with_tools("python/bin");
+    world.set("TOP", env!("CARGO_MANIFEST_DIR"));
+    world.write("bad.yaml", "tests:\n  t: {run: x, timout: 2m}");
+    world.sh(r#"check() { check-jsonschema --schemafile "$TOP/docs/suite.schema.json" "$@" >&2; }
+        check "$TOP"/suites/*.yaml "$TOP"/tests/fixtures/*/gpubisect.yaml; if check bad.yaml; then exit 1; fi"#);
 }

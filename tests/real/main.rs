@@ -5,6 +5,7 @@
 mod browser;
 #[path = "../common/mod.rs"]
 mod common;
+mod disks;
 mod frameworks;
 mod rocm;
 mod sites;

@@ -247,7 +247,10 @@ impl Bisector<'_> {
                 notes.extend(reversed.then(|| "it fails at the good end; if the ends are the other way round, swap them and toggle --find-fix".into()));
                 notes
             }
-            Verdict::NoChange if self.record.request.metric.is_none() => {
+            Verdict::NoChange
+                if self.record.request.metric.is_none()
+                    && rows.iter().all(|row| row.outcome != Outcome::BuildFail) =>
+            {
                 vec!["a change that less than triples the odds of failing could have been missed; raise --tries to look harder, or hunt one failure with --match".into()]
             }
             Verdict::Range => {

@@ -272,6 +272,7 @@ impl Lab<'_> {
         };
         let test = |listed: frameworks::Listed| {
             let mut test = self.project.suite.discovered(discover, &listed.case);
+            test.recipe.action = listed.command.map_or(test.recipe.action, Action::Unframed);
             test.tags.extend(listed.tags);
             test.disabled.extend(listed.disabled.then(|| EVERYWHERE.to_string()));
             test

@@ -16,7 +16,7 @@ use crate::codeobj;
 use crate::engine::Event;
 use crate::engine::cache::{Step, Tree};
 use crate::exec::{Done, Report, Status};
-use crate::formats::{Said, frameworks};
+use crate::formats::{Said, frameworks, vet};
 use crate::model::text::duration;
 use crate::model::{
     Action, Attempt, Context, Error, Failure, Kernel, Kind, Measure, Outcome, Result, Run, Test, base_arch,
@@ -120,6 +120,9 @@ impl Lab<'_> {
                 let said;
                 (said, report.log) = frameworks::judge(collection.framework, case, ending, &report.log);
                 judge_said(&self.signatures, said, &report.log)
+            }
+            (Status::Ended(_), Action::Unframed(_)) if report.succeeded() => {
+                judge_said(&self.signatures, vet(Said::Pass, &report.log), &report.log)
             }
             (Status::Ended(ending), _) => self.signatures.of_command(ending, &report.log),
             (Status::NoGpu, _) => (Outcome::Built, None),

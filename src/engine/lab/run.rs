@@ -295,7 +295,7 @@ impl Lab<'_> {
         let (test, recipe) = (&trial.test, &trial.test.recipe);
         let on_host = recipe.needs == Some(Needs::Host);
         let (script, arguments) = match &recipe.action {
-            Action::Run(command) => (command.clone(), Vec::new()),
+            Action::Run(command) | Action::Unframed(command) => (command.clone(), Vec::new()),
             Action::Case(collection, case) => {
                 let shell = frameworks::run_command(collection, case);
                 (shell.script, shell.arguments)

@@ -14,12 +14,17 @@ fn finding(finding: &Finding) -> String {
                 (false, true) => "<- the culprit",
                 _ => "",
             };
-        let optional = [
-            row.subject.as_deref().map(|subject| clip(subject, 50)),
-            row.signature.as_deref().map(|signature| clip(signature, 70)),
-        ];
-        let detail = optional.into_iter().flatten().collect::<Vec<_>>().join("  ");
-        [short(&row.candidate).to_string(), story::tally(row), detail, mark.to_string()]
+        let subject = row.subject.as_deref().map(|subject| clip(subject, 50).into_owned());
+        let signature = clip(row.signature.as_deref().unwrap_or(""), 70).into_owned();
+        [
+            Some(short(&row.candidate).to_string()),
+            subject,
+            Some(story::tally(row)),
+            Some(signature),
+            Some(mark.to_string()),
+        ]
+        .into_iter()
+        .flatten()
     };
     let rows = story::rows(finding);
     let remarks: String =

@@ -1,0 +1,85 @@
+#!/usr/bin/env python3
+"""The database at one and ten million attempts, and the import of large files.
+
+    cargo build --release && scripts/bench_scale.py [history|import]
+
+One real night of 5,000 tests on 4 archs is recorded. SQL then copies it, a day and a commit apart.
+"""
+
+import sqlite3
+import sys
+import tempfile
+import xml.etree.ElementTree
+from pathlib import Path
+from time import perf_counter
+
+from benchlib import PROGRAM, make_history, measure
+
+TESTS = 5000
+ARCHS = ["gfx90a", "gfx942", "gfx1030", "gfx1100"]
+DAY = 24 * 3600 * 1000
+
+COPY_NIGHT = """
+INSERT INTO nights SELECT 'night' || :n, suite, started - :back FROM runs WHERE id = 1;
+INSERT INTO runs SELECT 1000 + :n, 'run' || :n, command, suite, started - :back, 'night' || :n FROM runs WHERE id = 1;
+INSERT INTO contexts SELECT 10 * :n + id, digest || :n, json_set(json, '$.commit', printf('%040x', :n)) FROM contexts WHERE id <= 4;
+INSERT INTO attempts SELECT NULL, 1000 + :n, seq, test_id, 10 * :n + context_id, outcome, signature_id, time - :back,
+    micros + 1000000, build_millis, max_rss_kib, measures, kernels_id, basis, round, withdrawn, log_id
+    FROM attempts WHERE run_id = 1 ORDER BY seq
+"""
+
+
+def history(repo: Path) -> None:
+    make_history(repo, 0)
+    tests = "".join(f"  t{n}: {{run: /bin/true}}\n" for n in range(TESTS))
+    (repo / "gpubisect.yaml").write_text(f"build: 'true'\nnightly: {{archs: [{', '.join(ARCHS)}]}}\ntests:\n{tests}")
+    measure([PROGRAM, "nightly"], repo)
+    path, copied = repo.parent / "home/gpubisect/results.db", 1
+    for nights in (50, 500):
+        with sqlite3.connect(path) as database:
+            database.execute("PRAGMA cache_size = -2000000")
+            for n in range(copied, nights):
+                for statement in COPY_NIGHT.split(";"):
+                    database.execute(statement, {"n": n, "back": n * DAY})
+            attempts = database.execute("SELECT count(*) FROM attempts").fetchone()[0]
+        copied = nights
+        print(f"{attempts} attempts: {path.stat().st_size / attempts:.0f} bytes each")
+        peer = ["sqlite3", str(path), "SELECT * FROM results WHERE test = 't2500'"]
+        for name, command in (("history", [PROGRAM, "history", "t2500"]), ("sqlite3, the same rows", peer)):
+            print(f"  {name}: {1000 * min(measure(command, repo).wall for _ in range(5)):.0f} ms", flush=True)
+        for words in (["nightly", "t1"], ["export"], ["report", "--format", "csv"], ["report", "--html", "../site"]):
+            usage = measure([PROGRAM, *words], repo)
+            print(f"  {' '.join(words)}: {usage.wall:.1f} s, {usage.megabytes:.0f} MB", flush=True)
+
+
+def imports(folder: Path) -> None:
+    folder.mkdir()
+    flags, cases = ["--rocm", "6.4", "--arch", "gfx90a"], 500_000
+    with (folder / "lit.log").open("w") as log:
+        for n in range(10_000):
+            log.write(f"FAIL: S :: t{n}.cpp ({n} of 10000)\n" + f"on ROCm 6.4.3 and gfx90a, test {n}\n" + f"{'output ' * 14}\n" * 1010)
+    usage = measure([PROGRAM, "import", "lit.log"], folder)
+    print(f"a lit log of {(folder / 'lit.log').stat().st_size / 1e9:.1f} GB: {usage.wall:.0f} s, {usage.megabytes:.0f} MB")
+    with (folder / "junit.xml").open("w") as report:
+        report.write("<testsuite>\n")
+        for n in range(cases):
+            body = "<failure message='wrong sum'/>" if n % 100 == 0 else ""
+            report.write(f"<testcase classname='S{n // 100}' name='t{n}' time='0.1'>{body}</testcase>\n")
+        report.write("</testsuite>\n")
+    usage = measure([PROGRAM, "import", "junit.xml", *flags], folder)
+    start = perf_counter()
+    xml.etree.ElementTree.parse(folder / "junit.xml")
+    print(f"JUnit: {cases / usage.wall:.0f} results a second, {usage.megabytes:.0f} MB;", end=" ")
+    print(f"Python's ElementTree only parses {cases / (perf_counter() - start):.0f}")
+
+
+def main() -> None:
+    sections = sys.argv[1:] or ["history", "import"]
+    for name, section in (("history", history), ("import", imports)):
+        if name in sections:
+            with tempfile.TemporaryDirectory() as scratch:
+                section(Path(scratch, "project"))
+
+
+if __name__ == "__main__":
+    main()

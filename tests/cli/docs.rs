@@ -1,0 +1,78 @@
+//! The examples in the README and in docs/ are run.
+
+use crate::common::*;
+
+fn pages() -> String {
+    let top = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let files = std::fs::read_dir(top.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain([top.join("README.md")]);
+    files
+        .filter(|path| path.extension().unwrap() == "md")
+        .map(|path| std::fs::read_to_string(path).unwrap())
+        .collect()
+}
+
+fn blocks(language: &str) -> Vec<String> {
+    pages()
+        .split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap().to_string())
+        .collect()
+}
+
+#[test]
+fn every_suite_config_and_query_is_valid() {
+    for block in blocks("yaml").into_iter().filter(|block| !block.starts_with("on:")) {
+        let world = World::new();
+        world.write("kernels/ballot.hip", "");
+        let is_config = block.contains("work_dir:");
+        world.write(
+            if is_config { "../home/.config/gpubisect/config.yaml" } else { "gpubisect.yaml" },
+            &block,
+        );
+        assert_eq!(world.run("check").exits(0).err, "", "{block}");
+    }
+    let world = World::new();
+    world.run("run --rocm none").exits(3);
+    blocks("sql").iter().for_each(|query| assert!(world.database().prepare(query).is_ok(), "{query}"));
+}
+
+#[test]
+fn every_command_works() {
+    let mut world = World::new();
+    world.installs("5.2.3 5.3.0 5.7.1 6.4.3");
+    world.sh("git init -q; mkdir -p llvm/lib/Target/AMDGPU; echo all: >Makefile; git add .; git commit -qm one; git tag v1.0
+        touch llvm/lib/Target/AMDGPU/a; git add .; git commit -qm two; git remote add origin .; : >other-machine.jsonl");
+    world.write("app", "#!/bin/sh\necho zones/s: 5; [ $GPUBISECT_ROCM != 5.7.1 ]");
+    world.write("fix.diff", "--- /dev/null\n+++ b/fixed\n@@ -0,0 +1 @@\n+yes\n");
+    world.write("results.xml", "<testsuite><testcase name='t'/></testsuite>");
+    world.write("crash.log", "ROCm 5.7.0 gfx90a HSA_STATUS_ERROR_EXCEPTION");
+    world.suite("tests:\n  test_react: {run: ./app, metrics: {zones_per_s: {pattern: 'zones/s: (\\d+)'}}}\n  Unit_ballot: {run: 'true'}");
+    world.sh(r#""$GPUBISECT" run --rocm all --repeat 2 || "$GPUBISECT" export >other-machine.jsonl; "$GPUBISECT" start --good 5.3 --bad 5.7"#);
+    let text = pages();
+    let inline = text
+        .split("`gpubisect ")
+        .skip(1)
+        .filter_map(|rest| rest.split('`').next())
+        .filter(|line| line.contains(" -"));
+    let lines: Vec<&str> =
+        text.lines().filter_map(|line| line.strip_prefix("$ gpubisect ")).chain(inline).collect();
+    assert!(lines.len() > 30);
+    for line in lines {
+        // These need a real ROCm, or hold a placeholder; their flags are still checked.
+        let only_parsed =
+            ["compat", "resources", "rocm install", "rocm remove", "rocm exec", "--good X", "--level"]
+                .iter()
+                .any(|word| line.contains(word));
+        if line != "check --suite" {
+            let ran = world.run(&if only_parsed {
+                format!("{} --help", line.split(" -- ").next().unwrap())
+            } else {
+                line.to_string()
+            });
+            assert!(ran.code == 0 || ran.code == 1, "gpubisect {line}\n{}", ran.err);
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Disks that are really full or really read-only, mounted by bubblewrap.
+
+use crate::common::*;
+
+#[test]
+fn a_full_disk_loses_no_result_and_fails_no_test() {
+    let world = World::named("full");
+    world.suite("build: head -c 200000 /dev/zero >made\ntests:\n  t: {run: head -c 40000 /dev/urandom}");
+    world.write(
+        "../steps",
+        r#"run() { "$GPUBISECT" run "$@" 2>&1 | grep -E '^(error|machine)'; }
+        "$GPUBISECT" --db ../disk/db run >/dev/null 2>&1
+        cat /dev/zero >../disk/filler 2>/dev/null
+        run --db ../disk/db
+        run --work-dir ../disk/work
+        truncate -s -100000 ../disk/filler
+        run --work-dir ../disk/work
+        rm ../disk/filler
+        "$GPUBISECT" --db ../disk/db export | wc -l
+        "$GPUBISECT" run --work-dir ../disk/work 2>&1 | tail -n 1"#,
+    );
+    let said =
+        world.sh("mkdir ../disk; bwrap --dev-bind / / --size 2000000 --tmpfs $PWD/../disk sh ../steps");
+    for part in
+        ["disk is full", "No space left on device", "machine: No space left on device\n1\n1 result: 1 pass"]
+    {
+        assert!(said.contains(part), "no `{part}` in:\n{said}");
+    }
+    assert_eq!(world.count("SELECT count(*) FROM results WHERE outcome NOT IN ('pass', 'error')"), 0);
+}
+
+#[test]
+fn a_read_only_database_can_be_read_and_is_refused_before_any_build() {
+    let world = World::named("readonly");
+    world.suite("build: echo >>\"$SCRATCH/builds\"\ntests:\n  t: {run: 'true'}");
+    world.run("run").exits(0);
+    let steps = r#""$GPUBISECT" history t; "$GPUBISECT" run --rebuild 2>&1; echo $?"#;
+    let said = world.sh(&format!("bwrap --dev-bind / / --ro-bind $HOME/.local $HOME/.local sh -c '{steps}'"));
+    assert!(
+        said.starts_with("t: 1 result") && said.contains("must be writable") && said.ends_with('3'),
+        "{said}"
+    );
+    assert_eq!(world.scratch("builds"), "\n");
+}
