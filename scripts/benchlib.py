@@ -23,12 +23,15 @@ def measure(command: list[str], folder: Path, codes: tuple[int, ...] = (0,)) -> 
     homes = {f"XDG_{sort}_HOME": str(folder.parent / "home") for sort in ("DATA", "CACHE", "CONFIG")}
     env = {"GPUBISECT_ROCM_PATH": "", **os.environ, **homes}
     env.pop("GPUBISECT_DB", None)
+    # A child inherits this process's peak memory, so a small one in between takes the measure.
+    note = folder.parent / "peak"
     start = time.perf_counter()
+    command = ["/usr/bin/time", "-f", "%M", "-o", str(note), *command]
     with subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
     if os.waitstatus_to_exitcode(status) not in codes:
         raise SystemExit(f"{' '.join(command)} exited with {os.waitstatus_to_exitcode(status)}")
-    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, int(note.read_text().split()[-1]) / 1024)
 
 
 def make_history(folder: Path, last: int, files: int = 0) -> None:

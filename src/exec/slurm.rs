@@ -1,6 +1,7 @@
 //! Runs jobs through Slurm. Only a worker's result file is believed: whatever else becomes of a
 //! job, its unfinished tasks are sent again, and in the end are lost, never failed.
 
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fs;
 use std::path::PathBuf;
@@ -30,14 +31,14 @@ pub struct Slurm {
     folder: PathBuf,
     /// A copy of this program, where the nodes can see it.
     program: PathBuf,
-    sick_nodes: BTreeSet<String>,
+    sick_nodes: RefCell<BTreeSet<String>>,
     /// How long the latest round's jobs waited, in seconds.
-    pub wait: f64,
+    pub wait: Cell<f64>,
 }
 
 impl Slurm {
     pub fn new(settings: SlurmSettings, folder: PathBuf, program: PathBuf) -> Self {
-        Self { settings, folder, program, sick_nodes: BTreeSet::new(), wait: 60.0 }
+        Self { settings, folder, program, sick_nodes: RefCell::default(), wait: Cell::new(60.0) }
     }
 
     pub fn most_jobs(&self) -> usize {
@@ -45,7 +46,7 @@ impl Slurm {
     }
 
     /// Runs `jobs`, and finishes whatever an earlier coordinator left in the folder.
-    pub fn run<T>(&mut self, jobs: Vec<Job<T>>, sink: Sink<T>, say: &dyn Fn(String)) -> Result<()>
+    pub fn run<T>(&self, jobs: Vec<Job<T>>, sink: Sink<T>, say: &dyn Fn(String)) -> Result<()>
     where
         T: Clone + Serialize + DeserializeOwned,
     {
@@ -78,7 +79,7 @@ impl Slurm {
     }
 
     fn attend<T: Clone + Serialize>(
-        &mut self,
+        &self,
         mut waiting: VecDeque<(Job<T>, u32)>,
         flying: &mut Vec<Batch<T>>,
         sink: Sink<T>,
@@ -128,7 +129,7 @@ impl Slurm {
                         .hint("check the partition, account, time and GRES that it asks for"));
                     }
                     Some(job) if job.state == "PENDING" => {
-                        self.wait = began.elapsed().as_secs_f64();
+                        self.wait.set(began.elapsed().as_secs_f64());
                         if job.reason != "None"
                             && reasons.insert(job.id.clone(), job.reason.clone()).as_ref()
                                 != Some(&job.reason)
@@ -146,14 +147,14 @@ impl Slurm {
 
     /// Clears away a job that is over, and gives what is left of it to send again.
     fn close<T: Clone>(
-        &mut self,
+        &self,
         batch: Batch<T>,
         job: Option<&Queued>,
         sink: Sink<T>,
         say: &dyn Fn(String),
     ) -> Result<Option<(Job<T>, u32)>> {
         let output = fs::read(batch.output()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        self.sick_nodes.extend(batch.sick_node());
+        self.sick_nodes.borrow_mut().extend(batch.sick_node());
         fs::remove_dir_all(&batch.folder).or_unfit("remove", &batch.folder)?;
         let left: Vec<_> = batch.job.tasks.iter().filter(|task| task.repeats > 0).cloned().collect();
         if left.is_empty() {
@@ -202,7 +203,7 @@ impl Slurm {
             ("constraint", for_tests(settings.constraints.get(base_arch(&job.arch)))),
             (
                 "exclude",
-                Some(Vec::from_iter(self.sick_nodes.iter().cloned()).join(","))
+                Some(Vec::from_iter(self.sick_nodes.borrow().clone()).join(","))
                     .filter(|nodes| !nodes.is_empty() && !job.is_build),
             ),
             ("wrap", Some(format!("exec {}", shell_line(worker)))),

@@ -60,7 +60,12 @@ impl Lab<'_> {
         let is_wanted =
             self.slurm.is_some() || stand.context.launcher.is_some() || !self.machine().archs.is_empty();
         let Some(runner) = stand.runner.as_ref().filter(|_| is_wanted) else { return Ok(None) };
-        let key = digest(&(&runner.fingerprint, &stand.context.launcher, &stand.config.variant));
+        let key = digest(&(
+            &runner.fingerprint,
+            &stand.context.launcher,
+            &stand.config.arch,
+            &stand.config.variant,
+        ));
         if !self.probes.contains_key(&key) {
             let beside_us = std::env::current_exe()
                 .map(|own| own.with_file_name("gpubisect-probe"))

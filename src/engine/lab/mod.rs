@@ -94,7 +94,7 @@ pub struct Lab<'a> {
     pub runs: u32,
     options: Options,
     worker: Worker,
-    slurm: Option<Slurm>,
+    slurm: Option<Rc<Slurm>>,
     signatures: Signatures,
     run: Arc<Run>,
     opened: SystemTime,
@@ -143,7 +143,7 @@ impl<'a> Lab<'a> {
             } else {
                 let settings = options.execution.slurm.clone().over(site.slurm);
                 let folder = home.work.join("jobs").join(options.owner.as_ref().unwrap_or(&uid));
-                slurm = Some(Slurm::new(settings, folder, shared_program(home)?));
+                slurm = Some(Rc::new(Slurm::new(settings, folder, shared_program(home)?)));
             }
         }
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -184,7 +184,7 @@ impl<'a> Lab<'a> {
 
     /// The queue's wait in seconds and its cap on jobs, if there is a queue.
     pub fn queue(&self) -> Option<(f64, usize)> {
-        self.slurm.as_ref().map(|slurm| (slurm.wait.max(1.0), slurm.most_jobs()))
+        self.slurm.as_ref().map(|slurm| (slurm.wait.get().max(1.0), slurm.most_jobs()))
     }
 
     pub fn machine(&self) -> &crate::model::Machine {
@@ -213,12 +213,9 @@ impl<'a> Lab<'a> {
             what,
             jobs.iter().flat_map(|job| &job.tasks).map(|task| task.repeats as usize).sum(),
         ));
-        let result = match self.slurm.take_if(|_| may_queue) {
-            Some(mut slurm) => {
-                let result =
-                    slurm.run(jobs, &mut |batch| self.receive(batch), &|text| events(Event::Note(text)));
-                self.slurm = Some(slurm);
-                result
+        let result = match self.slurm.clone().filter(|_| may_queue) {
+            Some(slurm) => {
+                slurm.run(jobs, &mut |batch| self.receive(batch), &|text| events(Event::Note(text)))
             }
             None => self.worker.clone().run(&jobs, &mut |batch| self.receive(batch)),
         };
