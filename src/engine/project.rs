@@ -42,7 +42,7 @@ pub(super) fn read_text(path: &Path) -> Result<File> {
             .count();
         Error::input(format!("{}:{line}: this is not UTF-8", path.display())).hint("save the file as UTF-8")
     })?;
-    Ok(File { path: path.display().to_string(), text })
+    Ok(File { path: path.display().to_string(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
 }
 
 /// The nearest suite file at or above the current folder.

@@ -59,6 +59,7 @@ pub fn vet(said: Said, log: &str) -> Said {
     let has = |marks: &[&str]| marks.iter().any(|mark| log.contains(mark));
     let failed = || has(&[": FAILED:\n", "[  FAILED  ]"]);
     match said {
+        _ if log.is_empty() => said,
         Said::Pass if has(&["No test cases matched", "No tests ran", "] Running 0 tests"]) => Said::Error,
         Said::Skip if failed() => FAILED,
         Said::Pass if has(&["HIP_SKIP_THIS_TEST"]) => Said::Skip,

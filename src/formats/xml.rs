@@ -1,6 +1,5 @@
 //! JUnit in each tool's dialect, and Catch2's own XML, as a stream. Entities are never expanded.
 
-use std::collections::HashMap;
 use std::io::BufRead;
 
 use quick_xml::escape::{resolve_predefined_entity, unescape};
@@ -19,7 +18,7 @@ pub fn is_report(head: &str) -> bool {
 }
 
 #[derive(Default)]
-struct Attributes(HashMap<String, String>);
+struct Attributes(Vec<(String, String)>);
 
 impl Attributes {
     fn of(element: &BytesStart) -> Self {
@@ -28,11 +27,11 @@ impl Attributes {
                 unescape(&attribute.value).map_or(attribute.value.to_string(), |value| value.into_owned());
             (attribute.key.as_ref().to_string(), value)
         });
-        Self(pairs.collect::<HashMap<_, _>>())
+        Self(pairs.collect())
     }
 
     fn get(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", String::as_str)
+        self.0.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)
     }
 }
 

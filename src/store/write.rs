@@ -14,7 +14,8 @@ pub struct Writer<'a> {
     pub(super) transaction: Transaction<'a>,
     pub(super) path: &'a Path,
     runs: HashMap<String, i64>,
-    contexts: HashMap<Arc<Context>, i64>,
+    /// The latest, which the next attempt most likely shares.
+    context: Option<(Arc<Context>, i64)>,
 }
 
 impl Store {
@@ -22,8 +23,7 @@ impl Store {
     pub fn write<T>(&self, write: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         let transaction =
             Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate).at(&self.path)?;
-        let mut writer =
-            Writer { transaction, path: &self.path, runs: HashMap::new(), contexts: HashMap::new() };
+        let mut writer = Writer { transaction, path: &self.path, runs: HashMap::new(), context: None };
         let value = write(&mut writer)?;
         writer.transaction.commit().at(&self.path)?;
         Ok(value)
@@ -113,11 +113,11 @@ impl Writer<'_> {
             attempt.id = id;
             return Ok(false);
         }
-        let context = match self.contexts.get(&attempt.context) {
-            Some(&id) => id,
-            None => self.shared("contexts", &attempt.context)?,
+        let context = match &self.context {
+            Some((latest, id)) if *latest == attempt.context => *id,
+            _ => self.shared("contexts", &attempt.context)?,
         };
-        self.contexts.insert(attempt.context.clone(), context);
+        self.context = Some((attempt.context.clone(), context));
         let signature = attempt.failure.as_ref().map(|failure| {
             let key = [failure.signature.as_str(), failure.kind.word()];
             let create = || self.create("INSERT INTO signatures (text, kind) VALUES (?, ?)", key);

@@ -46,6 +46,7 @@ fn errors_give_the_place_and_the_key_that_was_meant() {
         assert!(said.starts_with(expected), "{said}");
     }
     assert!(complaint("tests:\n\ta: {run: x}").contains("not tabs"));
+    assert!(complaint("name:\u{a0}x\n").contains("no-break space"));
 }
 
 #[test]

@@ -89,10 +89,16 @@ impl<'a> Document<'a> {
         let (place, line) = self.find(location);
         let error = Error::input(format!("{place}: {}", message.as_ref()));
         let error = error.detail(crate::model::text::clip(line.unwrap_or("").trim(), 120));
-        if line.is_some_and(|line| line.trim_start_matches(' ').starts_with('\t')) {
-            return error.hint("YAML is indented with spaces, not tabs");
-        }
-        error
+        let line = line.unwrap_or("").trim_start_matches(' ');
+        let slips = [
+            (line.starts_with('\t'), "YAML is indented with spaces, not tabs"),
+            (
+                line.contains('\u{a0}'),
+                "this line has a no-break space, as text copied from a page often does; retype it",
+            ),
+            (line.starts_with("```"), "remove the Markdown fence around the YAML"),
+        ];
+        slips.into_iter().filter(|(found, _)| *found).fold(error, |error, (_, hint)| error.hint(hint))
     }
 
     fn explain(&self, error: &YamlError) -> Error {
