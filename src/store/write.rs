@@ -103,16 +103,6 @@ impl Writer<'_> {
     fn insert(&mut self, attempt: &mut Attempt) -> rusqlite::Result<bool> {
         let run = self.run_id(attempt)?;
         let log = self.log_id(attempt)?;
-        if let Some(id) =
-            self.id("SELECT id FROM attempts WHERE run_id = ? AND seq = ?", [run, attempt.seq])?
-        {
-            // Whichever database withdrew or restored it last has the say.
-            let update = "UPDATE attempts SET log_id = coalesce(?1, log_id),
-                          withdrawn = iif(abs(?2) > abs(coalesce(withdrawn, 0)), ?2, withdrawn) WHERE id = ?3";
-            self.transaction.prepare_cached(update)?.execute(params![log, attempt.withdrawn, id])?;
-            attempt.id = id;
-            return Ok(false);
-        }
         let context = match &self.context {
             Some((latest, id)) if *latest == attempt.context => *id,
             _ => self.shared("contexts", &attempt.context)?,
@@ -141,10 +131,16 @@ impl Writer<'_> {
             attempt.withdrawn,
             log,
         ];
-        attempt.id = self.create(
-            "INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            values,
-        )?;
-        Ok(true)
+        let insert = "INSERT OR IGNORE INTO attempts VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
+        if self.transaction.prepare_cached(insert)?.execute(values)? == 1 {
+            attempt.id = self.transaction.last_insert_rowid();
+            return Ok(true);
+        }
+        // Whichever database withdrew or restored it last has the say.
+        let update = "UPDATE attempts SET log_id = coalesce(?1, log_id),
+                      withdrawn = iif(abs(?2) > abs(coalesce(withdrawn, 0)), ?2, withdrawn)
+                      WHERE run_id = ?3 AND seq = ?4 RETURNING id";
+        attempt.id = self.id(update, params![log, attempt.withdrawn, run, attempt.seq])?.unwrap_or(0);
+        Ok(false)
     }
 }
