@@ -62,6 +62,8 @@ pub fn vet(said: Said, log: &str) -> Said {
         _ if log.is_empty() => said,
         Said::Pass if has(&["No test cases matched", "No tests ran", "] Running 0 tests"]) => Said::Error,
         Said::Skip if failed() => FAILED,
+        // Catch2 catches a fatal signal, and reports it as one more failure.
+        FAILED if has(&["SIGABRT - Abort", "SIGSEGV - Segmentation"]) => DIED,
         Said::Pass if has(&["HIP_SKIP_THIS_TEST"]) => Said::Skip,
         Said::Pass if has(&["[  SKIPPED ]"]) && has(&["[  PASSED  ] 0 tests"]) => Said::Skip,
         _ => said,
