@@ -10,6 +10,7 @@ mod engine;
 mod exec;
 mod formats;
 mod model;
+mod os;
 mod report;
 mod rocm;
 mod search;

@@ -121,10 +121,10 @@ pub fn main() -> ExitCode {
     let app = App { global, console: Console::new() };
     commands::detach::settle();
     let result = command.run(&app);
-    crate::exec::guard::finish();
+    crate::os::guard::finish();
     let exit = result.unwrap_or_else(|mut error| {
         // Ctrl-C also reaches helpers such as git, whose failure is then no news.
-        if crate::exec::guard::is_interrupted() && error.kind != ErrorKind::Interrupted {
+        if crate::os::guard::is_interrupted() && error.kind != ErrorKind::Interrupted {
             error = Error::interrupted();
         }
         if error.kind != ErrorKind::ClosedPipe {

@@ -1,15 +1,15 @@
 //! The build cache: a folder for each checkout, with a record of each step that finished in it.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::home::try_lock;
-use crate::exec::guard::is_interrupted;
-use crate::model::{Error, Failure, OrUnfit, Outcome, Result};
+use crate::model::{Failure, OrUnfit, Outcome, Result};
+use crate::os::files::{children, remove};
+use crate::os::lock;
 
 pub const USUAL_BUDGET: u64 = 50 << 30;
 /// Copies of the user's files, and of this program, are dropped after this long unused.
@@ -69,10 +69,10 @@ impl Tree {
 
     /// Whether it holds any source whole, with no step left half done.
     pub fn is_sound(&self) -> bool {
-        let mut steps = fs::read_dir(self.folder.join("steps")).into_iter().flatten().flatten();
+        let steps = children(&self.folder.join("steps"));
         self.folder.join("state").exists()
             && self.checkout().is_dir()
-            && !steps.any(|step| step.path().extension().is_some_and(|end| end == "busy"))
+            && !steps.iter().any(|step| step.extension().is_some_and(|end| end == "busy"))
     }
 
     pub fn is_ready(&self) -> bool {
@@ -101,32 +101,10 @@ impl Tree {
 
     /// Keeps other processes out while the file is held, and marks the tree as used.
     pub fn lock(&self, on_wait: impl FnOnce()) -> Result<File> {
-        let mut on_wait = Some(on_wait);
-        loop {
-            if let Some(lock) = try_lock(&self.folder.with_extension("lock"))? {
-                let _ = (lock.set_modified(SystemTime::now()), fs::remove_file(self.folder.join("size")));
-                return Ok(lock);
-            }
-            if is_interrupted() {
-                return Err(Error::interrupted());
-            }
-            on_wait.take().into_iter().for_each(|tell| tell());
-            std::thread::sleep(Duration::from_millis(100));
-        }
+        let lock = lock::wait(&self.folder.with_extension("lock"), on_wait)?;
+        let _ = (lock.set_modified(SystemTime::now()), fs::remove_file(self.folder.join("size")));
+        Ok(lock)
     }
-}
-
-pub(super) fn remove(path: &Path) -> Result<()> {
-    let attempt = || fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
-    if attempt().is_ok() || path.symlink_metadata().is_err() {
-        return Ok(());
-    }
-    // Some build tools leave read-only folders.
-    for folder in walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir())
-    {
-        let _ = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
-    }
-    attempt().or_unfit("remove", path)
 }
 
 fn evict(folder: &Path) -> Result<()> {
@@ -147,10 +125,6 @@ fn size_of(folder: &Path) -> u64 {
     })
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 #[derive(Default, Serialize)]
 pub struct Trimmed {
     pub builds: usize,
@@ -162,18 +136,19 @@ pub struct Trimmed {
 pub fn trim(work: &Path, budget: u64, since: SystemTime) -> Result<Trimmed> {
     let changed =
         |path: &Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
-    let folders = entries(&work.join("builds")).filter(|path| path.is_dir());
+    let entries = |name| children(&work.join(name)).into_iter();
+    let folders = entries("builds").filter(|path| path.is_dir());
     let mut trees: Vec<_> =
         folders.map(|folder| (changed(&folder.with_extension("lock")), size_of(&folder), folder)).collect();
     trees.sort();
     let mut trimmed = Trimmed { bytes_kept: trees.iter().map(|tree| tree.1).sum(), ..Trimmed::default() };
     // A queued job holds no lock on the tree that it will use.
-    let queued = entries(&work.join("jobs")).any(|owner| changed(&owner) + SHELF_LIFE > SystemTime::now());
+    let queued = entries("jobs").any(|owner| changed(&owner) + SHELF_LIFE > SystemTime::now());
     for (used, size, folder) in trees {
         if trimmed.bytes_kept > budget
             && used < since
             && !queued
-            && let Some(_lock) = try_lock(&folder.with_extension("lock"))?
+            && let Some(_lock) = lock::attempt(&folder.with_extension("lock"))?
         {
             evict(&folder)?;
             trimmed = Trimmed {
@@ -183,9 +158,7 @@ pub fn trim(work: &Path, budget: u64, since: SystemTime) -> Result<Trimmed> {
             };
         }
     }
-    let shelved = entries(&work.join("files"))
-        .chain(entries(&work.join("programs")))
-        .chain(entries(&work.join("jobs")));
+    let shelved = ["files", "programs", "jobs"].into_iter().flat_map(entries);
     for path in shelved.filter(|path| {
         changed(path) + SHELF_LIFE < SystemTime::now() || (budget == 0 && !queued && changed(path) < since)
     }) {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{Config, Events, Home, Lab, Options, Project};
 use crate::model::{Error, ErrorKind, Request, Result, words};
+use crate::rocm::GETTING_ONE;
 use crate::rocm::{self, Install, ModuleSystem};
 use crate::store::Store;
 
@@ -148,12 +149,7 @@ pub fn examine(
     let site = project.ok().flatten().map(|project| project.suite.site).unwrap_or_default();
     let installs = home.installs(Some(&site), events);
     if installs.all.is_empty() {
-        checks.push(check(
-            "ROCm",
-            Err(Error::unfit("no install found")
-                .hint("`gpubisect rocm install 5.7` fetches one; GPUBISECT_ROCM_PATH points to yours")),
-            Health::Missing,
-        ));
+        checks.push(check("ROCm", Err(Error::unfit("no install found").hint(GETTING_ONE)), Health::Missing));
     }
     if checks[2].status != Health::Ok {
         return Ok(checks);

@@ -1,13 +1,15 @@
 //! Where state lives, and the user's own settings.
 
-use std::fs::{self, File, TryLockError};
-use std::path::{self, Path, PathBuf};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use super::project::read_text;
+use super::yaml::read_text;
 use super::{Event, Events};
-use crate::model::{Error, OrUnfit, Result};
+use crate::model::{Error, Result, digest};
+use crate::os::files::resolved;
+use crate::os::lock;
 use crate::rocm::Installs;
 use crate::store::{Store, unsafe_mount};
 use crate::suite::Site;
@@ -19,18 +21,6 @@ pub struct Home {
     pub rocm: PathBuf,
     pub work: PathBuf,
     pub site: Site,
-}
-
-/// Absolute, and with links resolved as far as it exists.
-pub fn resolved(given: &Path) -> Result<PathBuf> {
-    let path = path::absolute(given).map_err(|error| Error::unreadable(given, error))?;
-    let real = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
-    let path: PathBuf = path.ancestors().find_map(real).unwrap_or(path.clone()).components().collect();
-    match path.to_str() {
-        Some(_) => Ok(path),
-        None => Err(Error::input(format!("the path {} is not UTF-8", path.display()))
-            .hint("rename it, or use another")),
-    }
 }
 
 impl Home {
@@ -79,19 +69,6 @@ impl Home {
     /// Takes the lock of this name for this database, unless another process holds it.
     pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
         let folder = PathBuf::from(format!("{}-locks", self.database.display()));
-        try_lock(&folder.join(crate::model::digest(&name)))
+        lock::attempt(&folder.join(digest(&name)))
     }
-}
-
-pub(super) fn lock_file(path: &Path) -> Result<File> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder)
-        .and_then(|()| File::options().append(true).create(true).open(path))
-        .or_unfit("write in", folder)
-}
-
-/// On a file system without locks, every lock is granted.
-pub(super) fn try_lock(path: &Path) -> Result<Option<File>> {
-    let file = lock_file(path)?;
-    Ok((!matches!(file.try_lock(), Err(TryLockError::WouldBlock))).then_some(file))
 }

@@ -5,9 +5,10 @@ use std::fs;
 use std::io::Write as _;
 use std::path::{Path, PathBuf};
 
-use super::project::SUITE_FILE;
+use super::yaml::SUITE_FILE;
 use crate::model::text::pattern;
 use crate::model::{Error, OrUnfit, Result};
+use crate::os::files::resolved;
 
 const MOST_FILES: usize = 20_000;
 
@@ -173,7 +174,7 @@ impl Survey {
 
 /// Writes the suite file, never over one that is there. Gives its path, and what was recognised.
 pub fn init(folder: &Path) -> Result<(PathBuf, Vec<&'static str>)> {
-    let folder = super::home::resolved(folder)?;
+    let folder = resolved(folder)?;
     let (path, (body, found)) = (folder.join(SUITE_FILE), Survey::of(&folder).suite());
     if path.exists() {
         return Err(Error::input(format!("{} is there already", path.display()))

@@ -4,11 +4,12 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use super::cache::{Tree, remove};
-use super::home::resolved;
 use super::{Event, Events, Home};
 use crate::exec::{Launch, Worker, run_one, work_on};
 use crate::model::{Error, OrUnfit, Result, digest, is_nvidia};
+use crate::os::files::remove;
+use crate::os::files::resolved;
+use crate::os::{guard, helper, lock};
 use crate::rocm::{self, Active, Install, Installs, Place};
 
 const FETCH_TIMEOUT: f64 = 24.0 * 3600.0;
@@ -31,8 +32,7 @@ impl Home {
         let (Some(script), Some((target, marker))) = (&install.fetch, install.missing()) else {
             return Ok(());
         };
-        let _lock = Tree { folder: self.rocm.join(".fetched").join(digest(&target)), wanted: String::new() }
-            .lock(|| ())?;
+        let _lock = lock::wait(&self.rocm.join(".fetched").join(digest(&target) + ".lock"), || ())?;
         if install.missing().is_none() {
             return Ok(());
         }
@@ -77,14 +77,10 @@ impl Home {
         ];
         active.env.extend(values.map(|(name, value)| (name.to_string(), Some(value.to_string()))));
         let set = active.env.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.as_str());
-        let words = [&active.wrapper(&here, &[&here], set), words].concat();
+        let words = [&active.sandbox.wrapper(&here, &[&here], set), words].concat();
         let mut command = Command::new(&words[0]);
-        for (name, value) in &active.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
+        helper::change_env(&mut command, &active.env);
+        guard::finish();
         Err(Error::input(format!("cannot run {}: {}", words[0], command.args(&words[1..]).exec())))
     }
 

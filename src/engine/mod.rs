@@ -2,6 +2,7 @@
 //! tells what it is doing through events.
 
 pub mod bisect;
+mod built_in;
 pub mod cache;
 pub mod doctor;
 mod home;
@@ -17,8 +18,9 @@ pub mod query;
 mod source;
 pub mod sweep;
 pub mod transfer;
+mod yaml;
 
-pub use home::{Home, resolved};
+pub use home::Home;
 pub use installs::work_as_batch_job;
 pub use lab::{Config, Execution, Lab, Options};
 pub use project::{Project, nearest};

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::model::text::pattern;
+use crate::os::files::tidy;
 
 const LARGEST_SCRIPT: u64 = 256 * 1024;
 const MOST_FILES: usize = 500;
@@ -28,19 +29,6 @@ pub struct Named {
     pub absolute: BTreeSet<PathBuf>,
     /// Those of this process's variables that are mentioned.
     pub variables: BTreeSet<String>,
-}
-
-/// Resolves `.` and `..` without looking at the disk.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidied = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part == Component::ParentDir && tidied.file_name().is_some() {
-            tidied.pop();
-        } else {
-            tidied.push(part);
-        }
-    }
-    tidied
 }
 
 fn is_code(path: &Path) -> bool {

@@ -1,8 +1,8 @@
 //! One night: run everything, confirm what looks new, and bisect what broke.
 
 use std::collections::BTreeMap;
-use std::io::Write;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -19,6 +19,7 @@ use crate::model::{
     Attempt, Bisection, Change, Error, ErrorKind, Finding, Happened, Outcome, Request, Result, Selection,
     State, Verdict,
 };
+use crate::os::helper;
 use crate::store::{Filter, Logs, Store};
 
 const BISECT_TIME: f64 = 3600.0;
@@ -334,13 +335,8 @@ impl<'a> Night<'a> {
 }
 
 /// Gives the news to the user's command, on its standard input.
-pub fn notify(command: &str, folder: &std::path::Path, json: &str) -> Result<()> {
-    let failed = |why: &dyn std::fmt::Display| Error::unfit(format!("the notify command failed: {why}"));
+pub fn notify(command: &str, folder: &Path, json: &str) -> Result<()> {
     let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", command]).current_dir(folder).stdin(Stdio::piped()).stdout(std::io::stderr());
-    let mut child = shell.spawn().map_err(|error| failed(&error))?;
-    // A command that has no use for the news may close its input.
-    let _ = child.stdin.take().map(|mut input| input.write_all(json.as_bytes()));
-    let status = child.wait().map_err(|error| failed(&error))?;
-    if status.success() { Ok(()) } else { Err(failed(&status)) }
+    shell.args(["-c", command]).current_dir(folder).stdout(std::io::stderr());
+    helper::printed("the notify command", helper::hand_over(&mut shell, json)).map(drop)
 }

@@ -1,22 +1,13 @@
-//! Finds a suite and reads its files.
+//! A suite in its place: which one is meant, and the folder that it belongs to.
 
-use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use include_dir::{Dir, include_dir};
-
-use super::home::resolved;
+use super::built_in;
+use super::yaml::{SUITE_FILE, gather, read_catalog, read_text};
 use super::{Event, Events, Home};
-use crate::model::{Error, OrUnfit, Request, Result, digest};
-use crate::suite::{Catalog, File, MOST_BYTES, Suite, includes, is_group};
-
-pub const SUITE_FILE: &str = "gpubisect.yaml";
-const BUILT_IN: [&str; 2] = ["kernels", "compat"];
-const MOST_FILES: usize = 1000;
-
-static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
-pub(super) static KERNELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
+use crate::model::{Request, Result};
+use crate::os::files::resolved;
+use crate::suite::{Suite, is_group};
 
 #[derive(Clone)]
 pub struct Project {
@@ -27,22 +18,6 @@ pub struct Project {
     pub reference: PathBuf,
     /// The suite's own files, which stay fixed and are no part of the source.
     pub files: Vec<PathBuf>,
-}
-
-pub(super) fn read_text(path: &Path) -> Result<File> {
-    let mut bytes = Vec::new();
-    let read = fs::File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
-    if read.map_err(|error| Error::unreadable(path, error))? > MOST_BYTES {
-        return Err(Error::unreadable(path, format!("it is larger than {} MiB", MOST_BYTES >> 20)));
-    }
-    let text = String::from_utf8(bytes).map_err(|error| {
-        let line = 1 + error.as_bytes()[..error.utf8_error().valid_up_to()]
-            .iter()
-            .filter(|&&byte| byte == b'\n')
-            .count();
-        Error::input(format!("{}:{line}: this is not UTF-8", path.display())).hint("save the file as UTF-8")
-    })?;
-    Ok(File { path: path.display().to_string(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
 }
 
 /// The nearest suite file at or above the current folder.
@@ -59,15 +34,13 @@ impl Project {
         let reference = given
             .map(PathBuf::from)
             .map_or_else(nearest, |given| Ok(Some(given)))?
-            .unwrap_or(BUILT_IN[0].into());
+            .unwrap_or(built_in::NAMES[0].into());
         let is_suite = reference.is_file() || reference.join(SUITE_FILE).is_file();
-        let project = match BUILT_IN
+        let project = match built_in::NAMES
             .iter()
             .find(|name| reference == Path::new(name) && !(given.is_some() && is_suite))
         {
-            Some(name) => {
-                Self { reference, ..Self::read(&unpack_built_in(home)?.join(format!("suites/{name}.yaml")))? }
-            }
+            Some(name) => Self { reference, ..Self::read(&built_in::suite_file(&home.work, name)?)? },
             None => Self::read(&resolved(&reference)?)?,
         };
         project.suite.warnings.iter().for_each(|warning| events(Event::Warning(warning.clone())));
@@ -119,89 +92,4 @@ impl Project {
 
 fn name_of(folder: &Path) -> String {
     folder.file_name().map_or("suite".into(), |name| name.to_string_lossy().into_owned())
-}
-
-/// Adds a file after all that it includes, and each only once.
-fn gather(path: &Path, chain: &mut Vec<PathBuf>, files: &mut Vec<File>) -> Result<()> {
-    if chain.iter().any(|above| above == path) {
-        let circle: Vec<String> = chain.iter().map(|path| path.display().to_string()).collect();
-        return Err(Error::input(format!("{} includes itself", path.display()))
-            .detail(format!("by way of {}", circle.join(", "))));
-    }
-    let size: usize = files.iter().map(|file| file.text.len()).sum();
-    if files.len() + chain.len() >= MOST_FILES || size > MOST_BYTES {
-        return Err(Error::input(format!(
-            "the suite has more than {MOST_FILES} files or {} MiB",
-            MOST_BYTES >> 20
-        )));
-    }
-    let file = read_text(path)?;
-    chain.push(path.to_path_buf());
-    for include in includes(&file)? {
-        let included = resolved(&path.with_file_name(&include))?;
-        if !included.is_file() {
-            return Err(Error::input(format!("{} includes {include}, which is not there", path.display()))
-                .hint("an include is a path from the folder of the file that names it"));
-        }
-        if !files.iter().any(|file| Path::new(&file.path) == included) {
-            gather(&included, chain, files)?;
-        }
-    }
-    chain.pop();
-    files.push(file);
-    Ok(())
-}
-
-/// One group file of AMD's catalogue, or a folder of them.
-fn read_catalog(path: &Path, warnings: &mut Vec<String>) -> Result<Catalog> {
-    let definitions =
-        path.ancestors().take(3).map(|folder| folder.join("definitions.yaml")).find(|file| file.is_file());
-    let mut groups = Vec::new();
-    if path.is_dir() {
-        let entries =
-            walkdir::WalkDir::new(path).max_depth(2).into_iter().flatten().map(|entry| entry.into_path());
-        let mut paths: Vec<PathBuf> =
-            entries.filter(|path| path.extension().is_some_and(|extension| extension == "yaml")).collect();
-        paths.sort();
-        for path in paths.iter().filter(|_| definitions.is_some()) {
-            groups.extend(Some(read_text(path)?).filter(is_group));
-        }
-    } else {
-        groups.push(read_text(path)?);
-    }
-    if groups.is_empty() {
-        return Err(Error::input(format!(
-            "{} has no {SUITE_FILE}, and no catalogue with its definitions.yaml",
-            path.display()
-        )));
-    }
-    Catalog::parse(definitions.as_deref().map(read_text).transpose()?.as_ref(), &groups, warnings)
-}
-
-fn contents(folder: &'static Dir, all: &mut Vec<(&'static Path, String)>) {
-    all.extend(folder.files().map(|file| (file.path(), blake3::hash(file.contents()).to_string())));
-    folder.dirs().for_each(|inner| contents(inner, all));
-}
-
-fn unpack_built_in(home: &Home) -> Result<PathBuf> {
-    let mut all = Vec::new();
-    contents(&SUITES, &mut all);
-    contents(&KERNELS, &mut all);
-    let parent = home.work.join("built-in");
-    let folder = parent.join(digest(&all));
-    let unpack = || {
-        fs::create_dir_all(&parent)?;
-        let draft = tempfile::tempdir_in(&parent)?;
-        for (name, files) in [("suites", &SUITES), ("kernels", &KERNELS)] {
-            fs::create_dir(draft.path().join(name))?;
-            files.extract(draft.path().join(name))?;
-        }
-        fs::rename(draft.path(), &folder)
-    };
-    if !folder.exists() {
-        unpack()
-            .or_else(|error| if folder.exists() { Ok(()) } else { Err(error) })
-            .or_unfit("write in", &parent)?;
-    }
-    Ok(folder)
 }

@@ -12,10 +12,11 @@ use std::time::{Duration, SystemTime};
 use serde::Serialize;
 
 use super::Project;
-use super::home::resolved;
-use super::named::{Named, Scope, tidy};
+use super::named::{Named, Scope};
 use crate::model::text::shell_line;
 use crate::model::{Action, Error, OrUnfit, Recipe, Result, digest};
+use crate::os::files::resolved;
+use crate::os::files::{content_of, publish, tidy};
 use crate::vcs::Repo;
 
 /// Limits on what is not in git, and so must be copied.
@@ -73,10 +74,6 @@ pub fn repository(project: &Project) -> Result<(Option<Repo>, PathBuf)> {
 pub fn no_copy(path: &str, folder: &Path) -> Error {
     Error::input(format!("`copy` names {path}, which is not in the source"))
         .hint(format!("give a path from {}", folder.display()))
-}
-
-fn content_of(path: &Path) -> io::Result<String> {
-    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize().to_hex()[..32].to_string())
 }
 
 fn is_compiled(path: &Path) -> bool {
@@ -243,13 +240,7 @@ impl Source {
         let content = content_of(file).map_err(|error| Error::unreadable(file, error))?;
         let blob = self.blobs.join(&content);
         if File::open(&blob).and_then(|blob| blob.set_modified(SystemTime::now())).is_err() {
-            let copy = || {
-                fs::create_dir_all(&self.blobs)?;
-                let mut draft = tempfile::NamedTempFile::new_in(&self.blobs)?;
-                io::copy(&mut File::open(file)?, &mut draft)?;
-                draft.persist(&blob).map_err(io::Error::from)
-            };
-            copy().or_unfit("write in", &self.blobs)?;
+            publish(&blob, |draft| io::copy(&mut File::open(file)?, &mut File::create(draft)?).map(drop))?;
         }
         Ok(content)
     }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::lab::{Order, Want};
 use super::{Config, Lab};
 use crate::model::{Action, Attempt, Error, Result, Selection, Targets, Test};
+use crate::rocm::GETTING_ONE;
 use crate::suite::{Suite, meant, select};
 
 /// The words of `--rocm`, `--commit`, `--arch` and `--variant`.
@@ -56,8 +57,7 @@ impl Lab<'_> {
             && !tests.is_empty()
             && tests.iter().all(|test| matches!(test.recipe.action, Action::Kernel(_)))
         {
-            return Err(Error::unfit("these tests need a ROCm install, and none was found")
-                .hint("`gpubisect rocm install 5.7` fetches one; GPUBISECT_ROCM_PATH points to yours"));
+            return Err(Error::unfit("these tests need a ROCm install, and none was found").hint(GETTING_ONE));
         }
         Ok(())
     }

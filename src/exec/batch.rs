@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
-use super::guard::is_interrupted;
 use super::{Job, Report, Status, Task, Worker};
 use crate::model::{Error, ErrorKind, OrUnfit, Result};
+use crate::os::guard::is_interrupted;
 
 const JOB: &str = "job.json";
 const RESULTS: &str = "results.jsonl";

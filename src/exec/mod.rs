@@ -1,7 +1,6 @@
 //! Running jobs, here or on Slurm. A job is data, and both executors hand it to the same worker.
 
 mod batch;
-pub mod guard;
 mod job;
 mod process;
 mod slurm;

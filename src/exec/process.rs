@@ -11,9 +11,10 @@ use rustix::process::{
 };
 use wait4::Wait4;
 
-use super::guard::{self, MARK, MARK_VARIABLE, is_interrupted};
 use super::{Launch, Report, Status};
 use crate::model::{Capture, Ending};
+use crate::os::guard::{self, is_interrupted};
+use crate::os::helper;
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -22,13 +23,8 @@ const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 fn spawn(launch: &Launch, extra: &[(&str, &str)], output: &io::PipeWriter) -> io::Result<Child> {
     let start = |words: &[&str]| {
         let mut command = Command::new(words[0]);
-        for (name, value) in &launch.env {
-            match value {
-                Some(value) => command.env(name, value),
-                None => command.env_remove(name),
-            };
-        }
-        command.envs(extra.iter().copied()).env("PWD", &launch.cwd).env(MARK_VARIABLE, &*MARK);
+        helper::change_env(&mut command, &launch.env);
+        guard::mark(&mut command)?.envs(extra.iter().copied()).env("PWD", &launch.cwd);
         command.args(&words[1..]).current_dir(&launch.cwd).process_group(0);
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()
     };
@@ -52,12 +48,9 @@ fn plain_words(launch: &Launch) -> Option<Vec<&str>> {
 /// `None` if we were interrupted, and so the process says nothing.
 pub fn run(launch: &Launch, extra: &[(&str, &str)]) -> Option<Report> {
     let mut report = Report::new(Status::Lost, String::new());
-    match supervise(launch, extra, &mut report) {
-        Ok(()) => {}
-        Err(error) => {
-            let program = launch.wrapper.first().map_or("the command", String::as_str);
-            report.log = format!("cannot start {program} in {}: {error}", launch.cwd.display());
-        }
+    if let Err(error) = supervise(launch, extra, &mut report) {
+        let program = launch.wrapper.first().map_or("the command", String::as_str);
+        report.log = format!("cannot start {program} in {}: {error}", launch.cwd.display());
     }
     // At a shutdown, or the end of an allocation, its signal may arrive just before ours.
     if matches!(report.status, Status::Ended(ending) if matches!(ending.signal(), Some(2 | 9 | 15))) {
@@ -67,7 +60,6 @@ pub fn run(launch: &Launch, extra: &[(&str, &str)]) -> Option<Report> {
 }
 
 fn supervise(launch: &Launch, extra: &[(&str, &str)], report: &mut Report) -> io::Result<()> {
-    guard::tell(0)?;
     let (pipe, output) = io::pipe()?;
     let began = Instant::now();
     let child = spawn(launch, extra, &output)?;

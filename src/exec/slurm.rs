@@ -11,11 +11,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::batch::Batch;
-use super::guard::{catch_signals, is_interrupted};
 use super::squeue::{self, Queued};
 use super::{Done, Job, Report, Sink, Status};
 use crate::model::text::{clip, count, shell_line};
 use crate::model::{Error, OrUnfit, Result, base_arch};
+use crate::os::files::children;
+use crate::os::guard::{catch_signals, is_interrupted};
 use crate::suite::SlurmSettings;
 
 const MOST_SETBACKS: u32 = 3;
@@ -51,8 +52,8 @@ impl Slurm {
         T: Clone + Serialize + DeserializeOwned,
     {
         catch_signals();
-        let left = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let mut flying: Vec<Batch<T>> = left.filter_map(|entry| Batch::open(&entry.path()).ok()).collect();
+        let mut flying: Vec<Batch<T>> =
+            children(&self.folder).iter().filter_map(|left| Batch::open(left).ok()).collect();
         if !flying.is_empty() {
             say(format!("taking over {} from before", count(flying.len(), "Slurm job")));
         }

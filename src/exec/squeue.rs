@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::process::{Command, Stdio};
 
 use crate::model::{Error, Result};
+use crate::os::helper;
 
 pub struct Queued {
     pub id: String,
@@ -42,15 +43,10 @@ pub fn call(program: &str, arguments: &[String]) -> Result<String> {
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SQUEUE_")) {
         command.env_remove(name);
     }
-    let missing = |error| {
-        Error::unfit(format!("cannot run {program}: {error}"))
-            .hint("--executor slurm needs Slurm's commands on PATH")
-    };
-    let output = command.args(arguments).stdin(Stdio::null()).output().map_err(missing)?;
-    if !output.status.success() {
-        return Err(Error::unfit(format!("{program} failed")).detail(String::from_utf8_lossy(&output.stderr)));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    let ran = helper::hand_over(command.args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()), "");
+    let hint = ran.is_err().then(|| "--executor slurm needs Slurm's commands on PATH".to_string());
+    let printed = helper::printed(program, ran).map_err(|error| hint.into_iter().fold(error, Error::hint))?;
+    Ok(String::from_utf8_lossy(&printed).into_owned())
 }
 
 /// This user's jobs by name, lately finished ones included, in one call.

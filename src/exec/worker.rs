@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use super::guard::{catch_signals, is_interrupted};
 use super::{Done, Job, Lane, Launch, Report, Sink, Status, Task, process};
 use crate::formats::{each_line, probe};
 use crate::model::{Device, Error, Kind, Machine, Result, base_arch, digest, is_nvidia};
+use crate::os::files;
+use crate::os::guard::{catch_signals, is_interrupted};
 use crate::signature::Signatures;
 
 /// Reports are handed over this often at most, so that each is not a transaction of its own.
@@ -193,9 +194,7 @@ impl<'a, T: Sync> Shift<'a, T> {
             if is_interrupted() || self.stop.load(Relaxed) {
                 return;
             }
-            task.clear
-                .iter()
-                .for_each(|path| drop(fs::remove_file(path).or_else(|_| fs::remove_dir_all(path))));
+            task.clear.iter().for_each(|path| drop(files::remove(path)));
             let trace = task
                 .trace
                 .as_ref()
@@ -256,12 +255,7 @@ fn may_have_hurt_the_gpu(report: &Report) -> bool {
 /// Reads and removes the loader's traces, of which there is one for each process.
 fn loaded(folder: &Path) -> BTreeSet<String> {
     let mut libraries = BTreeSet::new();
-    for file in fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|entry| fs::File::open(entry.path()).ok())
-    {
+    for file in files::children(folder).iter().flat_map(fs::File::open) {
         let _ = each_line(std::io::BufReader::new(file), |line| {
             libraries.extend(probe::loaded_library(line).map(String::from));
             Ok(())

@@ -4,10 +4,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::environment::Environment;
-use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS, children, name};
+use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS};
 use super::wrap::Sandbox;
 use super::{Install, ModuleSystem, Place};
 use crate::model::{EnvChanges, Error, Result, digest};
+use crate::os::files::{children, name};
 
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
@@ -22,7 +23,7 @@ pub struct Active {
     pub env: EnvChanges,
     /// How commands name its own compiler.
     pub hipcc: String,
-    pub(super) sandbox: Sandbox,
+    pub sandbox: Sandbox,
     /// The folders that its libraries may come from.
     pub(super) homes: Vec<PathBuf>,
 }

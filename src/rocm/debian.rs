@@ -3,10 +3,13 @@
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use super::layout::{children, name};
+use super::layout::release_of;
 use crate::model::{Error, OrUnfit, Result, Version};
+use crate::os::files::{children, name};
+use crate::os::helper::ask;
+use crate::os::lock;
 
 /// Each suite, with the one that supplies everything but ROCm. What they hold moves, so apt is asked.
 const SUITES: [(&str, &str); 5] = [
@@ -31,11 +34,6 @@ const ALTERNATIVES: [(&str, &str); 4] =
 
 const PARTIAL: &str = ".partial-";
 
-/// `5.7.1-6+deb13u1` is 5.7.1.
-pub fn release_of(package_version: &str) -> Option<Version> {
-    package_version.rsplit(':').next()?.split(['-', '+']).next()?.parse().ok()
-}
-
 pub struct Offer {
     pub version: Version,
     pub suite: &'static str,
@@ -49,20 +47,11 @@ pub struct Archive {
     scratch: tempfile::TempDir,
 }
 
-fn output(command: &mut Command) -> Result<String> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let output = command.stdin(Stdio::null()).output().or_unfit("run", Path::new(&program))?;
-    if !output.status.success() {
-        return Err(Error::unfit(format!("{program} failed")).detail(String::from_utf8_lossy(&output.stderr)));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
 /// The mirror from which this machine gets Debian itself.
 fn own_mirror() -> Result<String> {
     let format = "$(RELEASE) $(REPO_URI)";
     let targets =
-        output(Command::new("apt-get").args(["indextargets", "--no-release-info", "--format", format]))?;
+        ask(Command::new("apt-get").args(["indextargets", "--no-release-info", "--format", format]))?;
     let is_debian = |suite: &str| {
         SUITES.iter().any(|(known, _)| *known == suite) || ["stable", "testing", "unstable"].contains(&suite)
     };
@@ -88,7 +77,7 @@ impl Archive {
         let packages = [&[PACKAGES.to_string()], more_packages].concat().join(",");
         let archive = Self { mirror: mirror.map_or_else(own_mirror, Ok)?, packages, scratch };
         // mmdebstrap starts from apt's defaults, so the host's ways of reaching a mirror are handed on.
-        let settings = output(Command::new("apt-config").arg("dump"))?;
+        let settings = ask(Command::new("apt-config").arg("dump"))?;
         let handed =
             ["Acquire::http", "Acquire::Check-", "Acquire::Retries", "Acquire::Force", "Acquire::Max-"];
         let settings: Vec<&str> =
@@ -126,17 +115,15 @@ impl Archive {
             "-oDir::State::status=/dev/null".into(),
         ];
         if !is_known {
-            output(Command::new("apt-get").args(&options).args(["update", "--error-on=any"]))?;
+            ask(Command::new("apt-get").args(&options).args(["update", "--error-on=any"]))?;
         }
-        let listing = output(Command::new("apt-cache").args(&options).args(["madison", "libamdhip64-dev"]))?;
+        let listing = ask(Command::new("apt-cache").args(&options).args(["madison", "libamdhip64-dev"]))?;
         Ok(listing.lines().find_map(|line| release_of(line.split('|').nth(1)?.trim())))
     }
 
     /// Unpacks under a hidden name, and renames only a whole root into `folder`.
     pub fn unpack(&self, offer: &Offer, folder: &Path) -> Result<PathBuf> {
-        fs::create_dir_all(folder).or_unfit("create", folder)?;
-        let lock = File::create(folder.join(".lock")).or_unfit("write in", folder)?;
-        lock.lock().or_unfit("lock", folder)?;
+        let _lock = lock::wait(&folder.join(".lock"), || ())?;
         let target = folder.join(offer.version.as_str());
         if target.exists() {
             return Ok(target);
@@ -162,7 +149,7 @@ impl Archive {
             command.env("GPUBISECT_PIN", self.write("pin", PIN)?);
             command.arg(r#"--setup-hook=cp "$GPUBISECT_PIN" "$1/etc/apt/preferences.d/rocm""#);
         }
-        output(command.arg(offer.base).arg(&root).args(sources))?;
+        ask(command.arg(offer.base).arg(&root).args(sources))?;
         complete(&root, &offer.version).or_unfit("complete", &root)?;
         fs::rename(&root, &target).or_unfit("create", &target)?;
         Ok(target)

@@ -3,11 +3,15 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::layout::{self, children, name};
+use super::layout::{self};
 use super::{Install, ModuleSystem, Place};
 use crate::model::text::some_of;
 use crate::model::{Error, Result, Version, digest};
+use crate::os::files::{children, name};
 use crate::suite::{Declared, Engine};
+
+/// The cure for having no install.
+pub const GETTING_ONE: &str = "`gpubisect rocm install 5.7` fetches one; GPUBISECT_ROCM_PATH points to yours";
 
 /// Oldest first.
 #[derive(Clone, Default)]
@@ -17,7 +21,7 @@ pub struct Installs {
 }
 
 /// A folder that is an install, or the installs in it. TheRock's `/opt/rocm` holds `core-7.10`.
-fn in_folder(folder: &Path) -> Vec<Install> {
+pub fn in_folder(folder: &Path) -> Vec<Install> {
     let found = |path: &Path| layout::recognise(path).map(|(place, version)| Install::new(version, place));
     let own = found(folder);
     let wanted =
@@ -112,10 +116,6 @@ fn declare(declared: &Declared, version: Option<&Version>, fetched: &Path) -> Re
 }
 
 impl Installs {
-    pub fn in_folder(folder: &Path) -> Vec<Install> {
-        in_folder(folder)
-    }
-
     /// `fetched` is the folder of `rocm install`.
     pub fn find(declarations: &[Declared], fetched: &Path) -> Self {
         let mut found = Self::default();
@@ -231,9 +231,7 @@ impl Installs {
     pub fn no_match(&self, word: &str) -> Error {
         let error = Error::input(format!("no ROCm install matches {word}"));
         if self.all.is_empty() {
-            return error
-                .detail("installed: none")
-                .hint("`gpubisect rocm install 5.7` fetches one; GPUBISECT_ROCM_PATH points to yours");
+            return error.detail("installed: none").hint(GETTING_ONE);
         }
         let names = || self.all.iter().map(|install| install.name.as_str());
         let error = error.detail(format!("installed: {}", some_of(names(), 30)));

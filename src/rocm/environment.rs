@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use super::layout;
 use crate::model::{EnvChanges, Error, Result};
+use crate::os::files::name;
+use crate::os::guard::MARK_VARIABLE;
+use crate::os::helper;
 
 /// Each of these chooses a ROCm, or a part of one. A stale `HIP_PATH` defeats a correct `ROCM_PATH`.
 const SELECTORS: &str = "ROCM_PATH ROCM_HOME ROCM_ROOT ROCM_DIR ROCM_VERSION HIP_PATH HIP_HOME HIP_DIR HIP_ROOT \
@@ -87,7 +90,8 @@ impl Environment {
 
     /// The environment that a script leaves behind. Its own output is shown only if it fails.
     pub fn after(&self, shell: &[&str], script: &str, arguments: &[String], folder: &Path) -> Result<Self> {
-        let output = Command::new(shell[0])
+        let mut command = Command::new(shell[0]);
+        command
             .args(&shell[1..])
             .arg("-c")
             .arg(format!("{{ {script}\n}} >&2 && printf '\\0' && exec env -0"))
@@ -95,9 +99,8 @@ impl Environment {
             .args(arguments)
             .env_clear()
             .envs(&self.0)
-            .current_dir(folder)
-            .stdin(Stdio::null())
-            .output()
+            .current_dir(folder);
+        let output = helper::run(&mut command)
             .map_err(|error| Error::unfit(format!("cannot start {}: {error}", shell[0])))?;
         if !output.status.success() {
             return Err(
@@ -107,7 +110,7 @@ impl Environment {
         let text = String::from_utf8_lossy(&output.stdout);
         let pairs = text.split('\0').skip(1).filter_map(|pair| pair.split_once('='));
         let mut after = Self(pairs.map(|(name, value)| (name.to_string(), value.to_string())).collect());
-        for name in ["PWD", "OLDPWD", "SHLVL", "_"] {
+        for name in ["PWD", "OLDPWD", "SHLVL", "_", MARK_VARIABLE] {
             after.0.remove(name);
             after.0.extend(self.0.get_key_value(name).map(|(name, value)| (name.clone(), value.clone())));
         }
@@ -128,7 +131,7 @@ impl Environment {
 fn owner<'a>(path: &'a Path, known: &[PathBuf]) -> Option<&'a Path> {
     let is_rocm = |folder: &&Path| {
         known.iter().any(|prefix| prefix == folder)
-            || (folder.parent() == Some(Path::new("/opt")) && layout::name(folder).starts_with("rocm"))
+            || (folder.parent() == Some(Path::new("/opt")) && name(folder).starts_with("rocm"))
             || layout::version(folder).is_some()
     };
     path.ancestors()

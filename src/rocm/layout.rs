@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::Place;
 use crate::model::{Version, digest};
+use crate::os::files::{children, name};
 
 pub const LIBRARY_FOLDERS: [&str; 5] =
     ["lib", "lib64", "hip/lib", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"];
@@ -21,17 +22,6 @@ const HIP_BUILDS: [(&str, &str); 7] = [
     ("7.2.26015", "7.2.0"),
     ("7.2.53211", "7.2.4"),
 ];
-
-pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> =
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}
-
-pub fn name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or("")
-}
 
 fn read(path: PathBuf) -> Option<String> {
     Some(fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}').trim().to_string())
@@ -77,10 +67,15 @@ fn from_header(prefix: &Path) -> Option<Version> {
     triple(&read(prefix.join("include/rocm-core/rocm_version.h"))?, "ROCM")?.join(".").parse().ok()
 }
 
+/// Of a Debian package: `5.7.1-6+deb13u1` is 5.7.1.
+pub fn release_of(package_version: &str) -> Option<Version> {
+    package_version.rsplit(':').next()?.split(['-', '+']).next()?.parse().ok()
+}
+
 fn from_dpkg(prefix: &Path) -> Option<Version> {
     let status = read(prefix.parent().filter(|_| is_debian(prefix))?.join("var/lib/dpkg/status"))?;
     let package = status.split_once("Package: libamdhip64-dev\n")?.1.split("\n\n").next()?;
-    super::debian::release_of(package.lines().find_map(|line| line.strip_prefix("Version: "))?)
+    release_of(package.lines().find_map(|line| line.strip_prefix("Version: "))?)
 }
 
 /// `rocm-6.1.1`, `rocm/6.1.1`, or Spack's `hip-6.1.1-<hash>`.

@@ -5,8 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::layout::children;
 use crate::model::Machine;
+use crate::os::files::children;
+use crate::os::helper;
 
 pub fn machine() -> Machine {
     let uname = rustix::system::uname();
@@ -55,10 +56,9 @@ fn amd(sysfs: &Path, kernel: &str) -> Option<Machine> {
 fn nvidia() -> Option<Machine> {
     Path::new("/dev/nvidiactl").exists().then(|| which::which("nvcc").ok())??;
     let query = ["--query-gpu=compute_cap,driver_version,vbios_version", "--format=csv,noheader"];
-    let output =
-        Command::new("nvidia-smi").args(query).output().ok().filter(|output| output.status.success())?;
+    let listing = helper::ask(Command::new("nvidia-smi").args(query)).ok()?;
     let mut machine = Machine::default();
-    for line in String::from_utf8_lossy(&output.stdout).lines() {
+    for line in listing.lines() {
         if let [capability, driver, firmware] = line.split(", ").collect::<Vec<_>>()[..] {
             machine.archs.push(format!("sm_{}", capability.replace('.', "")));
             (machine.driver, machine.firmware) =

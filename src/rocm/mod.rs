@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use activate::Active;
-pub use discover::Installs;
+pub use discover::{GETTING_ONE, Installs, in_folder};
 pub use machine::machine;
 pub use modules::ModuleSystem;
 

@@ -1,12 +1,13 @@
 //! Lmod and Environment Modules, driven through their programs, since `module` is a shell function.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::OnceLock;
 
 use super::environment::Environment;
-use super::layout::{children, name};
 use crate::model::{Error, Result, Version};
+use crate::os::files::{children, name};
+use crate::os::helper;
 
 /// Modules that bring a ROCm, and so must go before another is loaded.
 const FAMILIES: [&str; 4] = ["rocm/", "amd/", "amd-mixed/", "rocmcc/"];
@@ -44,8 +45,7 @@ impl ModuleSystem {
     /// The available `rocm/VERSION` modules. The listing is on stderr, among folders and aliases.
     pub fn rocm_modules(&self) -> Vec<(String, Version)> {
         let mut list = Command::new(&self.program);
-        let output =
-            list.args(["sh", "--terse", "avail", "rocm/"]).envs(&self.login.0).stdin(Stdio::null()).output();
+        let output = helper::run(list.args(["sh", "--terse", "avail", "rocm/"]).envs(&self.login.0));
         let listing =
             output.map(|output| String::from_utf8_lossy(&output.stderr).into_owned()).unwrap_or_default();
         let module = |line: &str| {

@@ -8,6 +8,7 @@ use super::environment::Environment;
 use super::wrap::Sandbox;
 use super::{Active, layout};
 use crate::model::{Error, OrUnfit, Result, digest};
+use crate::os::files::publish;
 
 const HIPCC: &str = include_str!("../../kernels/support/hipcc-nvidia.sh");
 const COMPAT: &str = include_str!("../../kernels/support/cuda_compat.h");
@@ -26,9 +27,7 @@ impl Active {
             nvcc.canonicalize().or_unfit("read", &nvcc)?.ancestors().nth(2).map(layout::fingerprint);
         let fingerprint = digest(&(&self.fingerprint, toolkit, HIPCC, COMPAT))[..12].to_string();
         let prefix = cache.join(&fingerprint);
-        if !prefix.exists() {
-            lay_out(cache, &prefix, &headers).or_unfit("create", &prefix)?;
-        }
+        publish(&prefix, |draft| lay_out(draft, &headers))?;
         let mut env = Environment::current();
         env.scrub(&[]);
         env.prepend(
@@ -51,16 +50,13 @@ impl Active {
     }
 }
 
-fn lay_out(cache: &Path, prefix: &Path, headers: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(cache)?;
-    let draft = tempfile::tempdir_in(cache)?;
+fn lay_out(prefix: &Path, headers: &Path) -> std::io::Result<()> {
     for folder in ["bin", "include"] {
-        fs::create_dir(draft.path().join(folder))?;
+        fs::create_dir_all(prefix.join(folder))?;
     }
     // Only HIP's headers: a root's own `include` has another C library's beside them.
-    symlink(headers, draft.path().join("include/hip"))?;
-    fs::write(draft.path().join("include/cuda_compat.h"), COMPAT)?;
-    fs::write(draft.path().join("bin/hipcc"), HIPCC)?;
-    fs::set_permissions(draft.path().join("bin/hipcc"), fs::Permissions::from_mode(0o755))?;
-    fs::rename(draft.path(), prefix).or_else(|error| if prefix.exists() { Ok(()) } else { Err(error) })
+    symlink(headers, prefix.join("include/hip"))?;
+    fs::write(prefix.join("include/cuda_compat.h"), COMPAT)?;
+    fs::write(prefix.join("bin/hipcc"), HIPCC)?;
+    fs::set_permissions(prefix.join("bin/hipcc"), fs::Permissions::from_mode(0o755))
 }

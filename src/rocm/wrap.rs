@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::Active;
-use super::layout::{children, name};
+use crate::os::files::{children, name};
+use crate::os::helper;
 use crate::suite::Engine;
 
 /// These come from the root or the image. Every other folder is the host's.
@@ -61,20 +61,12 @@ impl Sandbox {
     }
 
     /// What a tag points to at present, where the engine can say.
-    pub fn image_id(&self) -> Option<Vec<u8>> {
+    pub fn image_id(&self) -> Option<String> {
         let Self::Image(engine @ (Engine::Docker | Engine::Podman), image) = self else { return None };
-        Some(
-            Command::new(engine.word())
-                .args(["image", "inspect", "--format", "{{.Id}}", image])
-                .output()
-                .ok()?
-                .stdout,
-        )
+        helper::ask(Command::new(engine.word()).args(["image", "inspect", "--format", "{{.Id}}", image])).ok()
     }
-}
 
-impl Active {
-    /// The words that run a command in `cwd` under this install, with `folders` in reach and
+    /// The words that run a command in `cwd` in this sandbox, with `folders` in reach and
     /// `variables` passed in.
     pub fn wrapper<'a>(
         &self,
@@ -84,9 +76,9 @@ impl Active {
     ) -> Vec<String> {
         let mut words = Vec::new();
         let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
-        match &self.sandbox {
-            Sandbox::None => {}
-            Sandbox::Root(fixed) => {
+        match self {
+            Self::None => {}
+            Self::Root(fixed) => {
                 add(&fixed.iter().map(String::as_str).collect::<Vec<_>>());
                 for folder in folders.iter().filter(|folder| folder.starts_with("/opt")) {
                     add(&["--bind", &text(folder), &text(folder)]);
@@ -94,12 +86,12 @@ impl Active {
                 add(&["--chdir", &text(cwd), "--"]);
             }
             // Not `--rocm`, which would lay the host's ROCm over the image's.
-            Sandbox::Image(engine @ (Engine::Apptainer | Engine::Singularity), image) => {
+            Self::Image(engine @ (Engine::Apptainer | Engine::Singularity), image) => {
                 add(&[engine.word(), "--silent", "exec", "--pwd", &text(cwd)]);
                 folders.iter().for_each(|folder| add(&["--bind", &text(folder)]));
                 add(&[image]);
             }
-            Sandbox::Image(engine, image) => {
+            Self::Image(engine, image) => {
                 let user =
                     format!("{}:{}", rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
                 add(&[engine.word(), "run", "--rm", "--init", "--user", &user, "--workdir", &text(cwd)]);

@@ -5,11 +5,12 @@ mod checkout;
 mod history;
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 pub use checkout::apply_patch;
 
 use crate::model::{Error, OrUnfit, Result};
+use crate::os::helper;
 
 /// These would point git at the repository of whoever started us, as in a hook.
 pub const GIT_VARIABLES: [&str; 5] =
@@ -29,22 +30,14 @@ fn git(folder: &Path, arguments: &[&str]) -> Result<String> {
         command.env_remove(name);
     }
     command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
-    let output = command
-        .args(arguments)
-        .current_dir(folder)
-        .stdin(Stdio::null())
-        .output()
-        .or_unfit("run git in", folder)?;
-    if !output.status.success() {
-        let verb = arguments.iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or(&"");
-        let error = Error::unfit(format!("git {verb} failed in {}", folder.display()));
-        return Err(error.detail(String::from_utf8_lossy(&output.stderr)));
-    }
+    let verb = arguments.iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or(&"");
+    let what = format!("git {verb} in {}", folder.display());
+    let printed = helper::printed(&what, helper::run(command.args(arguments).current_dir(folder)))?;
     let odd = |_| {
         Error::input(format!("a file name in {} is not UTF-8", folder.display()))
             .hint("rename it, or have git ignore it")
     };
-    String::from_utf8(output.stdout).map_err(odd)
+    String::from_utf8(printed).map_err(odd)
 }
 
 /// A path in the working tree that differs from HEAD.

@@ -123,6 +123,7 @@ fn a_module_imports_only_from_the_layers_below_it() {
     let layers = [
         "model",
         "suite search compare signature formats codeobj",
+        "os",
         "store rocm vcs exec",
         "engine",
         "report",

@@ -13,7 +13,7 @@ const DETACHED: &str = "GPUBISECT_DETACHED";
 
 /// Leaves the terminal's session, if this process was started in order to.
 pub fn settle() {
-    if std::env::var_os(DETACHED).is_some() && std::env::var_os(crate::exec::guard::MARK_VARIABLE).is_none() {
+    if std::env::var_os(DETACHED).is_some() && std::env::var_os(crate::os::guard::MARK_VARIABLE).is_none() {
         let _ = rustix::process::setsid();
     }
 }

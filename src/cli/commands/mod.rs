@@ -92,7 +92,7 @@ impl Command {
             Self::Check(command) => command.run(app)?,
             Self::Gc(command) => command.run(app)?,
             Self::Generate(command) => command.run()?,
-            Self::Guard { mark } => crate::exec::guard::stand_guard(&mark),
+            Self::Guard { mark } => crate::os::guard::stand_guard(&mark),
             Self::Worker { folder } => crate::engine::work_as_batch_job(&folder)?,
         }
         Ok(Exit::Success)

@@ -101,7 +101,7 @@ fn install(
     open: impl Fn() -> Result<Archive>,
 ) -> Result<()> {
     let (mut archive, mut done, events) = (None, Vec::new(), app.events());
-    let unpacked = Installs::in_folder(&home.rocm);
+    let unpacked = crate::rocm::in_folder(&home.rocm);
     for wanted in versions {
         let declared =
             installs.matching(wanted.as_str()).into_iter().rfind(|install| install.fetch.is_some());
@@ -141,7 +141,7 @@ impl Rocm {
         match self {
             Self::List => list(app, &installs),
             Self::Install { versions, with, mirror } => {
-                crate::exec::guard::catch_signals();
+                crate::os::guard::catch_signals();
                 install(app, &home, &installs, &versions, || Archive::open(mirror.clone(), &with))
             }
             Self::Remove { names } => {

@@ -5,9 +5,10 @@ use std::path::Path;
 use serde_json::json;
 
 use crate::cli::{App, Exit};
-use crate::engine::{Home, Project, resolved};
+use crate::engine::{Home, Project};
 use crate::model::text::shell_line;
 use crate::model::{Error, OrUnfit, Result};
+use crate::os::files::resolved;
 
 /// What a bare environment lacks and a night needs.
 const CARRIED: [&str; 8] = [

@@ -6,9 +6,10 @@ use super::resume::{self, Limits};
 use crate::cli::flags::{self, Tests, Where};
 use crate::cli::{App, Exit};
 use crate::engine::bisect::{self, Bisector, ends};
-use crate::engine::{Project, nearest, resolved};
+use crate::engine::{Project, nearest};
 use crate::model::text::shell_line;
 use crate::model::{Error, Request, Result, Threshold};
+use crate::os::files::resolved;
 use crate::suite::{seconds, valid_pattern};
 
 /// Bisect across ROCm installs or commits, unattended

@@ -10,10 +10,11 @@ use super::record::Ticket;
 use super::stand::Role;
 use super::{Lab, Stand};
 use crate::engine::Event;
-use crate::engine::cache::{Step, Tree, remove};
+use crate::engine::cache::{Step, Tree};
 use crate::exec::{Job, Launch, Task};
 use crate::formats::frameworks;
 use crate::model::{Action, EVERYWHERE, Error, Failure, Kind, Needs, OrUnfit, Outcome, Result, Test, digest};
+use crate::os::files::remove;
 use crate::suite::Discover;
 use crate::vcs::apply_patch;
 
@@ -93,7 +94,7 @@ impl Lab<'_> {
                     "left empty, as not initialised in your clone: submodule {}",
                     absent.join(", ")
                 )),
-                Err(_) if crate::exec::guard::is_interrupted() => return Err(Error::interrupted()),
+                Err(_) if crate::os::guard::is_interrupted() => return Err(Error::interrupted()),
                 Err(error) => {
                     self.mishaps.insert(tree.record(CHECKOUT), mishap(&error));
                     return Ok(());

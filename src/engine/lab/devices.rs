@@ -1,12 +1,14 @@
 //! The device probe, which each install compiles for itself, and the arch to build for.
 
-use std::fs;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use super::stand::Role;
 use super::{Config, Lab, Stand};
-use crate::engine::project::KERNELS;
+use crate::engine::built_in::probe_source;
 use crate::exec::{Launch, run_one};
-use crate::model::{Device, Error, ErrorKind, OrUnfit, Result, USUAL_ARCH, base_arch, digest};
+use crate::model::{Device, Error, ErrorKind, Result, USUAL_ARCH, base_arch, digest};
+use crate::os::files::publish;
 
 const PROBE_TIMEOUT: f64 = 120.0;
 
@@ -87,7 +89,7 @@ impl Lab<'_> {
         Ok(self.probes[&key].clone())
     }
 
-    pub fn probe_launch(&self, stand: &Stand, program: &std::path::Path) -> Launch {
+    fn probe_launch(&self, stand: &Stand, program: &Path) -> Launch {
         let mut launch = self.launch(stand, Role::Gpu, None, (&self.home.work, self.home.work.clone()));
         launch.env.remove("GPUBISECT_COMMIT");
         Launch {
@@ -98,29 +100,29 @@ impl Lab<'_> {
         }
     }
 
-    pub fn compile_probe(&mut self, stand: &Stand) -> Result<std::path::PathBuf> {
+    pub fn compile_probe(&mut self, stand: &Stand) -> Result<PathBuf> {
         let install = stand.config.runtime.clone().or(stand.config.install.clone());
         let plain = self.stand(&Config { install, runtime: None, variant: None, ..stand.config.clone() })?;
-        let text = KERNELS.get_file("support/probe.hip").map(|file| file.contents()).unwrap_or_default();
-        let folder = self.home.work.join("probes");
-        let program = folder.join(digest(&(&plain.context.fingerprint, text)));
-        if program.exists() {
-            return Ok(program);
-        }
-        let draft = fs::create_dir_all(&folder)
-            .and_then(|()| tempfile::tempdir_in(&folder))
-            .or_unfit("write in", &folder)?;
-        fs::write(draft.path().join("probe.hip"), text).or_unfit("write in", &folder)?;
-        let launch = self.launch(&plain, Role::Build, None, (draft.path(), draft.path().into()));
-        let output = draft.path().join("probe");
-        let report = run_one(&self.hipcc(&plain, launch, &["probe.hip", "-o", &output.to_string_lossy()]))?;
-        if !report.succeeded() || fs::rename(output, &program).is_err() {
+        let program =
+            self.home.work.join("probes").join(digest(&(&plain.context.fingerprint, probe_source())));
+        let mut compiled = None;
+        let published = publish(&program, |draft| {
+            let folder = draft.parent().unwrap_or(draft);
+            fs::write(folder.join("probe.hip"), probe_source())?;
+            let launch = self.launch(&plain, Role::Build, None, (folder, folder.into()));
+            let launch = self.hipcc(&plain, launch, &["probe.hip", "-o", &draft.to_string_lossy()]);
+            match compiled.insert(run_one(&launch)) {
+                Ok(report) if report.succeeded() => Ok(()),
+                _ => Err(io::ErrorKind::Other.into()),
+            }
+        });
+        if let (Some(report), Err(_)) = (compiled.transpose()?, &published) {
             let name = plain.config.install.as_deref().unwrap_or("");
             return Err(
                 Error::unfit(format!("ROCm {name} cannot compile the device probe")).detail(report.log)
             );
         }
-        Ok(program)
+        published.map(|()| program)
     }
 
     /// A call of the install's own hipcc, for the stand's arch.

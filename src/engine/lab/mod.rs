@@ -7,7 +7,8 @@ mod run;
 mod stand;
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -26,6 +27,7 @@ use super::{Event, Events, Home, Project, new_uid};
 use crate::exec::{Job, Launch, Slurm, Worker};
 use crate::model::text::short;
 use crate::model::{Attempt, Kernel, OrUnfit, Result, Run};
+use crate::os::files::{content_of, publish};
 use crate::rocm::{self, Active, Installs};
 use crate::signature::Signatures;
 use crate::store::Store;
@@ -121,7 +123,7 @@ impl<'a> Lab<'a> {
         mut options: Options,
         events: Events<'a>,
     ) -> Result<Self> {
-        crate::exec::guard::catch_signals();
+        crate::os::guard::catch_signals();
         let store = home.store(events)?;
         let database = ["", "-journal", "-locks"]
             .map(|suffix| PathBuf::from(format!("{}{suffix}", home.database.display())));
@@ -232,18 +234,8 @@ impl<'a> Lab<'a> {
 
 /// A copy of this program in the work folder, which the nodes can see and no upgrade replaces.
 fn shared_program(home: &Home) -> Result<PathBuf> {
-    let (own, folder) = (std::path::Path::new("/proc/self/exe"), home.work.join("programs"));
-    let bytes = std::fs::read(own).or_unfit("read", own)?;
-    let program = folder.join(&blake3::hash(&bytes).to_hex()[..20]).join("gpubisect");
-    let copy = || {
-        let parent = program.parent().unwrap_or(&folder);
-        std::fs::create_dir_all(parent)?;
-        let draft = tempfile::NamedTempFile::new_in(parent)?.into_temp_path();
-        if !program.exists() {
-            std::fs::copy(own, &draft)?;
-            draft.persist(&program)?;
-        }
-        Ok::<_, std::io::Error>(())
-    };
-    copy().or_unfit("write in", &folder).map(|()| program.clone())
+    let own = Path::new("/proc/self/exe");
+    let content = content_of(own).or_unfit("read", own)?;
+    let program = home.work.join("programs").join(content).join("gpubisect");
+    publish(&program, |draft| fs::copy(own, draft).map(drop)).map(|()| program)
 }

@@ -21,6 +21,7 @@ use crate::model::text::duration;
 use crate::model::{
     Action, Attempt, Context, Error, Failure, Kernel, Kind, Measure, Outcome, Result, Run, Test, base_arch,
 };
+use crate::os::files::tidy;
 use crate::signature::{Judged, Signatures};
 
 /// All that is needed to record a task's result. It travels with the job.
@@ -177,7 +178,7 @@ impl Lab<'_> {
         let runner = stand.runner.as_ref()?;
         let workplace = trial.checkout.join(&self.source.below);
         let is_allowed = |library: &str| {
-            let path = crate::engine::named::tidy(&workplace.join(library));
+            let path = tidy(&workplace.join(library));
             let forms =
                 [Some(path.as_path()), path.strip_prefix(&workplace).ok(), path.file_name().map(Path::new)];
             let allows = |rule: &String| {

@@ -297,7 +297,7 @@ impl Lab<'_> {
         }
         let folders = [self.home.work.as_path(), &self.project.folder, &self.source.root];
         let set = env.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.as_str());
-        wrapper.extend(active.map(|active| active.wrapper(&cwd, &folders, set)).unwrap_or_default());
+        wrapper.extend(active.map(|active| active.sandbox.wrapper(&cwd, &folders, set)).unwrap_or_default());
         let timeout = test
             .filter(|_| role != Role::Build)
             .map_or(self.project.suite.build_timeout, |test| test.recipe.timeout);

@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 pub const MARK_VARIABLE: &str = "GPUBISECT_PARENT";
-pub static MARK: LazyLock<String> = LazyLock::new(|| format!("{:032x}", fastrand::u128(..)));
+static MARK: LazyLock<String> = LazyLock::new(|| format!("{:032x}", fastrand::u128(..)));
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static GUARD: Mutex<Option<Child>> = Mutex::new(None);
@@ -37,7 +37,7 @@ pub fn is_interrupted() -> bool {
 }
 
 /// Tells the guard of a process group: positive once it has begun, negative once it is gone.
-pub(super) fn tell(group: i32) -> std::io::Result<()> {
+pub fn tell(group: i32) -> std::io::Result<()> {
     let mut guard = GUARD.lock().unwrap_or_else(PoisonError::into_inner);
     if guard.is_none() {
         let mut command = Command::new("/proc/self/exe");
@@ -53,6 +53,11 @@ pub(super) fn tell(group: i32) -> std::io::Result<()> {
         .iter_mut()
         .filter_map(|guard| guard.stdin.as_mut())
         .try_for_each(|pipe| pipe.write_all(format!("{group}\n").as_bytes()))
+}
+
+/// Makes a command, and all that it starts, end with us.
+pub fn mark(command: &mut Command) -> std::io::Result<&mut Command> {
+    tell(0).map(|()| command.env(MARK_VARIABLE, &*MARK))
 }
 
 /// Lets the guard do its work, and waits for it.

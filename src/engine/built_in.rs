@@ -1,0 +1,40 @@
+//! The suites and kernels that the binary carries.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+
+use crate::model::{Result, digest};
+use crate::os::files::publish;
+
+/// The first is the default.
+pub const NAMES: [&str; 2] = ["kernels", "compat"];
+
+static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
+static KERNELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
+
+pub fn probe_source() -> &'static [u8] {
+    KERNELS.get_file("support/probe.hip").map(|file| file.contents()).unwrap_or_default()
+}
+
+fn contents(folder: &'static Dir, all: &mut Vec<(&'static Path, String)>) {
+    all.extend(folder.files().map(|file| (file.path(), blake3::hash(file.contents()).to_string())));
+    folder.dirs().for_each(|inner| contents(inner, all));
+}
+
+/// Unpacks them below the work folder, and gives the file of the suite of this name.
+pub fn suite_file(work: &Path, name: &str) -> Result<PathBuf> {
+    let mut all = Vec::new();
+    contents(&SUITES, &mut all);
+    contents(&KERNELS, &mut all);
+    let folder = work.join("built-in").join(digest(&all));
+    publish(&folder, |draft| {
+        for (name, files) in [("suites", &SUITES), ("kernels", &KERNELS)] {
+            fs::create_dir_all(draft.join(name))?;
+            files.extract(draft.join(name))?;
+        }
+        Ok(())
+    })?;
+    Ok(folder.join(format!("suites/{name}.yaml")))
+}
