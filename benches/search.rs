@@ -13,8 +13,10 @@ use std::collections::HashSet;
 use std::time::Instant;
 
 use model::{Axis, Outcome};
-use search::{Conclusion, Costs, Graph, Node, Observation, Policy, Search, Seen, Step, plan_round};
-use search::{Course, Hunt, Line, Point, Route, Target, Trial, Trials};
+use search::{
+    Conclusion, Costs, Course, Graph, Hunt, Line, Node, Observation, Point, Policy, Route, Search, Seen,
+    Step, Target, Trial, Trials, plan_round,
+};
 
 const COMMITS: usize = 1024;
 const DEAR: Costs = Costs { build: 100.0, run: 1.0, wait: 0.0 };

@@ -4,8 +4,9 @@ use clap::Args;
 use jiff::{SignedDuration, Timestamp, civil};
 
 use super::App;
+use crate::engine::revisions::commit_word;
 use crate::engine::sweep::Matrix;
-use crate::engine::{Execution, Options, query};
+use crate::engine::{Execution, Options};
 use crate::model::{Result, Selection};
 use crate::store::{Filter, Store};
 use crate::suite::{Executor, SlurmSettings, seconds};
@@ -213,7 +214,7 @@ impl Filters {
         Ok(Filter {
             suite: app.suite_name(store)?,
             rocm: self.rocm.clone(),
-            commit: self.commit.as_deref().map(query::commit_word),
+            commit: self.commit.as_deref().map(commit_word),
             archs: self.archs.clone(),
             variants: self.variants.clone(),
             host: self.host.clone(),

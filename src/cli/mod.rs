@@ -1,18 +1,23 @@
 //! Arguments, printing and exit codes. Each command has a file in `commands`.
 
 mod commands;
+mod detach;
 mod flags;
 mod output;
+mod schedule;
+mod site;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
+use output::Console;
 
 use crate::engine::{Event, Home, Project};
 use crate::model::{Error, ErrorKind, Result};
+use crate::os::guard;
+use crate::report::json::document;
 use crate::store::Store;
-use output::Console;
 
 /// Find the ROCm release or the commit at which a HIP test began to fail
 #[derive(Parser)]
@@ -98,11 +103,7 @@ impl App {
 
     /// Prints a result as JSON or as text.
     fn print(&self, json: impl FnOnce() -> serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {
-        if self.global.json {
-            output::raw(&crate::report::json::document(json()))
-        } else {
-            output::text(&text())
-        }
+        if self.global.json { output::raw(&document(json())) } else { output::text(&text()) }
     }
 }
 
@@ -119,12 +120,12 @@ fn exit_of(error: &Error) -> Exit {
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     let app = App { global, console: Console::new() };
-    commands::detach::settle();
+    detach::settle();
     let result = command.run(&app);
-    crate::os::guard::finish();
+    guard::finish();
     let exit = result.unwrap_or_else(|mut error| {
         // Ctrl-C also reaches helpers such as git, whose failure is then no news.
-        if crate::os::guard::is_interrupted() && error.kind != ErrorKind::Interrupted {
+        if guard::is_interrupted() && error.kind != ErrorKind::Interrupted {
             error = Error::interrupted();
         }
         if error.kind != ErrorKind::ClosedPipe {

@@ -5,6 +5,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::Value;
 
 use crate::compare::history::release;
 use crate::engine::Event;
@@ -46,15 +47,12 @@ pub fn text(text: &str) -> Result<()> {
     raw(&printable(text))
 }
 
-/// Prints a JSON object whose `results` come one at a time.
-pub fn results(
-    fields: serde_json::Value,
-    each: impl FnOnce(&mut dyn FnMut(serde_json::Value) -> Result<()>) -> Result<()>,
-) -> Result<()> {
-    let ((start, end), mut out, mut comma) = (json::around_results(fields), Out::new(), "");
-    out.write(&start)?;
-    each(&mut |result| out.write(&format!("{}{result}", std::mem::replace(&mut comma, ","))))?;
-    out.finish(end)
+/// Prints a JSON object whose `results` come one at a time. `each` then gives its other fields.
+pub fn results(each: impl FnOnce(&mut dyn FnMut(Value) -> Result<()>) -> Result<Value>) -> Result<()> {
+    let (mut out, mut comma) = (Out::new(), "");
+    out.write(json::BEFORE_RESULTS)?;
+    let fields = each(&mut |result| out.write(&format!("{}{result}", std::mem::replace(&mut comma, ","))))?;
+    out.finish(&json::after_results(fields))
 }
 
 /// A progress bar on a terminal, and plain lines elsewhere.

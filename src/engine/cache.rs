@@ -125,7 +125,7 @@ fn size_of(folder: &Path) -> u64 {
     })
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default)]
 pub struct Trimmed {
     pub builds: usize,
     pub bytes: u64,

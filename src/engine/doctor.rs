@@ -5,10 +5,10 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::{Config, Events, Home, Lab, Options, Project};
-use crate::model::{Error, ErrorKind, Request, Result, words};
-use crate::rocm::GETTING_ONE;
-use crate::rocm::{self, Install, ModuleSystem};
+use crate::model::{Error, ErrorKind, Request, Result, is_nvidia, words};
+use crate::rocm::{self, GETTING_ONE, Install, ModuleSystem};
 use crate::store::Store;
+use crate::suite::{Executor, Site};
 
 words! {
     Health {
@@ -51,7 +51,7 @@ fn gpus() -> Check {
         return check("GPU", Err(Error::unfit("none found").hint(cure)), Health::Missing);
     }
     let parts = [Some(machine.archs.join(", ")), machine.driver, machine.firmware];
-    let is_amd = !crate::model::is_nvidia(&machine.archs[0]);
+    let is_amd = !is_nvidia(&machine.archs[0]);
     let opened = std::fs::File::options().read(true).write(true).open("/dev/kfd").err().filter(|_| is_amd);
     let refused = opened.map(|error| {
         Error::unfit(format!("cannot open /dev/kfd: {error}"))
@@ -162,8 +162,8 @@ pub fn examine(
         &home,
         events,
     )?;
-    project.suite.site = crate::suite::Site { executor: Some(crate::suite::Executor::Local), ..site };
-    let mut lab = Lab::open(&home, project, installs.clone(), options, &|_| ())?;
+    project.suite.site = Site { executor: Some(Executor::Local), ..site };
+    let mut lab = Lab::with_installs(&home, project, installs.clone(), options, &|_| ())?;
     let arch =
         arch.map_or_else(|| lab.usual_arch(installs.usual().map(|install| install.name.as_str())), Ok)?;
     for install in &installs.all {

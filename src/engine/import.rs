@@ -9,12 +9,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::lab::judge_said;
-use super::sweep::NONE;
 use super::transfer;
-use crate::formats::{self, Facts, Said};
+use crate::formats::{self, Facts};
 use crate::model::{
-    Attempt, Capture, Context, Ending, Error, Failure, Outcome, Result, Run, Version, digest,
+    Attempt, Capture, Context, Ending, Error, Failure, NONE, Outcome, Result, Run, Version, digest,
 };
 use crate::signature::{Judged, Signatures};
 use crate::store::{Store, Writer};
@@ -185,7 +183,7 @@ fn read_results(
     }
     let mut stored = Ok(());
     let format = formats::read(open(path)?, &mut |record| {
-        let judged = judge_said(signatures, record.said, &record.log);
+        let judged = signatures.of_said(record.said, &record.log);
         let seconds = record.seconds.filter(|seconds| (0.0..1e9).contains(seconds));
         stored = imported.add(
             writer,
@@ -243,7 +241,7 @@ fn read_raw(path: &Path, stated: Option<Outcome>, signatures: &Signatures) -> Re
         Some(Outcome::Crash) => vec![signatures.of_failure(Ending::Signal(0), &log)],
         Some(Outcome::Timeout) => vec![signatures.of_failure(Ending::Timeout, &log)],
         Some(Outcome::BuildFail) => vec![signatures.of_build(Ending::Exit(1), &log)],
-        Some(Outcome::Error) => vec![judge_said(signatures, Said::Error, &log)],
+        Some(Outcome::Error) => vec![signatures.of_error(&log)],
         Some(outcome) => vec![(outcome, None)],
     };
     Ok((judged, log))

@@ -1,16 +1,15 @@
-//! Getting an install ready, and the two ways to run under one outside a suite.
+//! Installs outside a suite: bringing them here, activating them, and removing them.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
 use super::{Event, Events, Home};
-use crate::exec::{Launch, Worker, run_one, work_on};
-use crate::model::{Error, OrUnfit, Result, digest, is_nvidia};
-use crate::os::files::remove;
-use crate::os::files::resolved;
+use crate::exec::{Launch, run_one};
+use crate::model::{Error, OrUnfit, Result, USUAL_ARCH, Version, digest, is_nvidia};
+use crate::os::files::{remove, resolved};
 use crate::os::{guard, helper, lock};
-use crate::rocm::{self, Active, Install, Installs, Place};
+use crate::rocm::{self, Active, Install, Installs, Place, debian};
 
 const FETCH_TIMEOUT: f64 = 24.0 * 3600.0;
 
@@ -28,7 +27,7 @@ impl Home {
         if is_nvidia(arch) { active.for_nvidia(&install.name, &self.work.join("nvidia")) } else { Ok(active) }
     }
 
-    pub fn fetch(&self, install: &Install, events: Events) -> Result<()> {
+    fn fetch(&self, install: &Install, events: Events) -> Result<()> {
         let (Some(script), Some((target, marker))) = (&install.fetch, install.missing()) else {
             return Ok(());
         };
@@ -60,15 +59,53 @@ impl Home {
         if is_ours { std::fs::write(&marker, "").or_unfit("write", &marker) } else { Ok(()) }
     }
 
+    /// Brings each release here, by its declared `fetch` or else from Debian, and gives its place.
+    pub fn install(
+        &self,
+        versions: &[Version],
+        installs: &Installs,
+        (mirror, packages): (Option<&str>, &[String]),
+        events: Events,
+    ) -> Result<Vec<(Version, String)>> {
+        guard::catch_signals();
+        let (mut archive, mut done, unpacked) = (None, Vec::new(), rocm::in_folder(&self.rocm));
+        for wanted in versions {
+            let declared =
+                installs.matching(wanted.as_str()).into_iter().rfind(|install| install.fetch.is_some());
+            let is_enough = |install: &&Install| {
+                install.version.matches(wanted)
+                    && debian::has_packages(Path::new(&install.location()), packages)
+            };
+            if let Some(install) = declared.or(unpacked.iter().rfind(is_enough)) {
+                self.fetch(install, events)?;
+                done.push((install.version.clone(), install.location()));
+                continue;
+            }
+            let archive = match &mut archive {
+                Some(archive) => archive,
+                None => archive.insert(debian::Archive::open(mirror)?),
+            };
+            let offer = archive.offer(wanted)?;
+            events(Event::Note(format!(
+                "unpacking ROCm {} from Debian {}, which takes about a minute",
+                offer.version, offer.suite
+            )));
+            let root = archive.unpack(&offer, packages, &self.rocm)?;
+            done.push((offer.version, root.display().to_string()));
+        }
+        Ok(done)
+    }
+
     /// Becomes a command under an install. It returns only if that fails.
     pub fn exec(
         &self,
         install: &Install,
         installs: &Installs,
-        arch: &str,
+        arch: Option<String>,
         words: &[String],
         events: Events,
     ) -> Result<()> {
+        let arch = &*arch.or_else(|| rocm::machine().archs.into_iter().next()).unwrap_or(USUAL_ARCH.into());
         let (mut active, here) = (self.activate(install, installs, arch, events)?, resolved(Path::new("."))?);
         let values = [
             ("GPUBISECT_ROCM", install.version.as_str()),
@@ -87,8 +124,8 @@ impl Home {
     /// Removes an install that `rocm install` or a `fetch` brought, and no other.
     pub fn uninstall(&self, install: &Install) -> Result<()> {
         match (&install.place, install.missing()) {
-            (Place::Root(root), _) if root.parent() == Some(&self.rocm) => rocm::debian::remove(root),
-            (Place::Fetched(folder), None) => rocm::debian::remove(folder),
+            (Place::Root(root), _) if root.parent() == Some(&self.rocm) => debian::remove(root),
+            (Place::Fetched(folder), None) => debian::remove(folder),
             _ => Err(Error::input(format!(
                 "gpubisect did not put ROCm {} in {}, so it leaves it alone",
                 install.name,
@@ -96,11 +133,4 @@ impl Home {
             ))),
         }
     }
-}
-
-/// The life of a worker that Slurm started.
-pub fn work_as_batch_job(folder: &Path) -> Result<()> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let granted = std::env::var("SLURM_CPUS_ON_NODE").ok().and_then(|count| count.parse().ok());
-    work_on(folder, &Worker::new(rocm::machine(), granted.unwrap_or(cores).min(cores)))
 }

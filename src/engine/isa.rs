@@ -6,11 +6,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::lab::{Order, Role, Want, read_artifact};
-use super::{Config, Lab};
+use super::sweep::Matrix;
+use super::{Config, Lab, query};
 use crate::codeobj;
 use crate::exec::{Launch, run_one};
 use crate::model::text::pattern;
-use crate::model::{Error, OrUnfit, Outcome, Result, Selection, base_arch};
+use crate::model::{Context, Error, OrUnfit, Outcome, Result, Selection, base_arch};
+use crate::store::{Filter, Logs};
 use crate::suite::select;
 
 /// Addresses, encodings and the offsets of branches, all of which move when anything does.
@@ -25,6 +27,31 @@ fn without_addresses(listing: &str) -> String {
 }
 
 impl Lab<'_> {
+    /// What to build for one side of a comparison: that of `run:N`, a release, or a commit.
+    pub fn config_of_side(&mut self, word: &str, filter: &Filter) -> Result<Config> {
+        let mut matrix = Matrix {
+            rocm: filter.rocm.clone(),
+            commits: Vec::from_iter(filter.commit.clone()),
+            archs: filter.archs.clone(),
+            variants: filter.variants.clone(),
+        };
+        let install = word.trim_start_matches("rocm:");
+        if word.starts_with("run:") {
+            let attempts = self.store.attempts(&query::side(&self.store, word, filter)?, Logs::Without)?;
+            let none = || Error::input(format!("there are no results for {word}"));
+            let Context { rocm, commit, arch, variant, .. } =
+                Context::clone(&attempts.first().ok_or_else(none)?.context);
+            let [commits, archs, variants] = [commit, arch, variant].map(Vec::from_iter);
+            matrix = Matrix { rocm, commits, archs, variants };
+        } else if install != word || self.source.repo.is_none() || !self.installs.matching(install).is_empty()
+        {
+            matrix.rocm = Some(install.to_string());
+        } else {
+            matrix.commits = vec![word.trim_start_matches("git:").to_string()];
+        }
+        Ok(self.configs(&matrix)?.remove(0))
+    }
+
     /// The disassembly of each kernel that `glob` names in the selected tests, by its name.
     pub fn disassemble(
         &mut self,

@@ -4,25 +4,25 @@
 pub mod bisect;
 mod built_in;
 pub mod cache;
+pub mod check;
 pub mod doctor;
 mod home;
 pub mod import;
 pub mod init;
 mod installs;
-pub mod isa;
+mod isa;
 mod lab;
-mod named;
 pub mod nightly;
 mod project;
 pub mod query;
+pub mod revisions;
 mod source;
 pub mod sweep;
 pub mod transfer;
 mod yaml;
 
 pub use home::Home;
-pub use installs::work_as_batch_job;
-pub use lab::{Config, Execution, Lab, Options};
+pub use lab::{Config, Execution, Lab, Options, work_as_batch_job};
 pub use project::{Project, nearest};
 
 use crate::model::Attempt;

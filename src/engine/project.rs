@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::built_in;
 use super::yaml::{SUITE_FILE, gather, read_catalog, read_text};
-use super::{Event, Events, Home};
+use super::{Event, Events, Home, built_in};
 use crate::model::{Request, Result};
 use crate::os::files::resolved;
 use crate::suite::{Suite, is_group};

@@ -1,14 +1,14 @@
 //! Questions put to the database.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::path::Path;
 
+use super::revisions::commit_word;
 use crate::compare;
 use crate::compare::groups::{Group, Groups};
-use crate::model::{Attempt, Bisection, Error, Outcome, Result};
+use crate::model::text::some_of;
+use crate::model::{Attempt, Bisection, Error, Finding, Outcome, Result};
 use crate::store::{Filter, Logs, Store};
 use crate::suite::meant;
-use crate::vcs::Repo;
 
 /// The stored tests that some words mean: exact names first, else globs.
 pub fn tests_meant(store: &Store, words: &[String], suite: Option<&str>) -> Result<Vec<String>> {
@@ -93,12 +93,6 @@ pub fn bisection(store: &Store, id: Option<i64>, is_ours: impl Fn(&Bisection) ->
     })
 }
 
-/// A revision's full id where the repository here knows it, else the word itself.
-pub fn commit_word(word: &str) -> String {
-    let repo = Repo::discover(Path::new(".")).ok().flatten();
-    repo.and_then(|repo| repo.resolve(word)).unwrap_or(word.to_string())
-}
-
 /// Narrows a filter to one side of a comparison: `run:N`, a release, or a commit.
 pub fn side(store: &Store, word: &str, filter: &Filter) -> Result<Filter> {
     let contexts = store.contexts()?;
@@ -130,7 +124,7 @@ pub fn side(store: &Store, word: &str, filter: &Filter) -> Result<Filter> {
         (None, true) => Ok(as_commit),
         (None, false) => {
             let known: BTreeSet<_> = contexts.iter().map(|context| context.release()).collect();
-            let names = crate::model::text::some_of(known.iter().filter_map(|(_, name)| name.as_ref()), 30);
+            let names = some_of(known.iter().filter_map(|(_, name)| name.as_ref()), 30);
             Err(Error::input(format!("there are no results for {word}"))
                 .detail(format!("releases with results: {names}"))
                 .hint("name a release, a commit, or run:N"))
@@ -160,4 +154,22 @@ pub fn latest(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<At
     }
     kept.sort_by_key(|attempt| (attempt.time, attempt.id));
     Ok(kept)
+}
+
+/// The first attempt with each different failure, up to `most` of them, with their logs.
+pub fn with_logs<'a>(
+    store: &Store,
+    attempts: impl Iterator<Item = &'a Attempt>,
+    most: usize,
+) -> Result<Vec<Attempt>> {
+    let mut seen = HashSet::new();
+    let different = attempts.filter(|attempt| attempt.failure.is_some() && seen.insert(&attempt.failure));
+    different.take(most).filter_map(|attempt| store.attempt(attempt.id).transpose()).collect()
+}
+
+/// The attempt that shows a finding's failure, with its log.
+pub fn failing(store: &Store, finding: &Finding) -> Result<Option<Attempt>> {
+    let sick = finding.first_bad.as_ref().or(finding.last_bad.as_ref());
+    let row = finding.probes.iter().find(|row| sick.map_or(row.failures > 0, |name| row.candidate == *name));
+    row.and_then(|row| row.attempt).map_or(Ok(None), |id| store.attempt(id))
 }

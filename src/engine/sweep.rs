@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use super::lab::{Order, Want};
+use super::revisions::commit_of;
 use super::{Config, Lab};
-use crate::model::{Action, Attempt, Error, Result, Selection, Targets, Test};
+use crate::model::{Action, Attempt, Error, NONE, Result, Selection, Test};
 use crate::rocm::GETTING_ONE;
-use crate::suite::{Suite, meant, select};
+use crate::suite::{check_selection, select};
 
 /// The words of `--rocm`, `--commit`, `--arch` and `--variant`.
 #[derive(Clone, Default)]
@@ -15,38 +16,6 @@ pub struct Matrix {
     pub commits: Vec<String>,
     pub archs: Vec<String>,
     pub variants: Vec<String>,
-}
-
-/// Stands for "without any" in `--rocm` and `--variant`.
-pub const NONE: &str = "none";
-
-pub fn commit_of(repo: Option<&crate::vcs::Repo>, revision: &str) -> Result<String> {
-    let outside = || {
-        Error::input(format!("{revision} cannot be a commit: the suite's source is not in a git repository"))
-    };
-    repo.ok_or_else(outside)?.resolve(revision).ok_or_else(|| no_commit(revision))
-}
-
-pub fn no_commit(revision: &str) -> Error {
-    Error::input(format!("{revision} is not a commit of this repository"))
-        .hint("in a shallow clone, run `git fetch --unshallow`")
-}
-
-/// Refuses a selection that means nothing. With `discover`, that is known only after a build.
-pub fn check_selection(tests: &[Test], selection: &Selection) -> Result<()> {
-    let names: Vec<&str> = tests.iter().map(|test| test.name.as_str()).collect();
-    selection.names.iter().try_for_each(|typed| meant(typed, &names).map(drop))?;
-    if select(tests.to_vec(), selection).is_empty() {
-        let error = Error::input("no test is selected");
-        let tags = tests.iter().flat_map(|test| &test.tags).map(String::as_str);
-        let error = selection.tags.iter().fold(error, |error, tag| error.suggest(tag, tags.clone()));
-        return Err(error.hint(if tests.is_empty() {
-            "a catalogue only describes tests: add `discover:`"
-        } else {
-            "`gpubisect check` lists them"
-        }));
-    }
-    Ok(())
 }
 
 impl Lab<'_> {
@@ -154,38 +123,4 @@ fn orders(configs: &[Config], selection: &Selection, repeats: u32) -> Vec<Order>
         .iter()
         .map(|config| Order { config: config.clone(), want: Want::Selected(selection.clone(), repeats) })
         .collect()
-}
-
-/// Whether the suite says of this attempt's test that it is disabled there, and that it fails there.
-pub fn expectations(suite: &Suite, attempt: &Attempt) -> (bool, bool) {
-    let context = &attempt.context;
-    let targets = Targets {
-        version: context.rocm_version.as_ref(),
-        arch: context.arch.as_deref().unwrap_or(""),
-        variant: context.variant.as_deref(),
-    };
-    let holds = |list: fn(&Test) -> &Vec<String>| {
-        suite.described(&attempt.test).iter().any(|test| targets.first_match(list(test)).is_some())
-    };
-    (holds(|test| &test.disabled), holds(|test| &test.expect_fail))
-}
-
-/// Refuses a suite whose source or `copy` is not there, and warns of kernels that are not.
-pub fn check_files(project: &super::Project, events: super::Events) -> Result<()> {
-    let (_, source) = super::source::repository(project)?;
-    let is_there = |path: &String| project.folder.join(path).exists() || source.join(path).exists();
-    if let Some(path) = project.suite.copy.iter().find(|path| !is_there(path)) {
-        return Err(super::source::no_copy(path, &project.folder));
-    }
-    for test in &project.suite.tests {
-        if let Action::Kernel(path) = &test.recipe.action
-            && !is_there(path)
-        {
-            events(super::Event::Warning(format!(
-                "the kernel of {}, {path}, is not in the working tree",
-                test.name
-            )));
-        }
-    }
-    Ok(())
 }

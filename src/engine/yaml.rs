@@ -1,11 +1,12 @@
 //! Reads YAML from disk: a suite with all that it includes, a catalogue, and the user's config.
 
-use crate::model::{Error, Result};
-use crate::os::files::resolved;
-use crate::suite::{Catalog, File, MOST_BYTES, includes, is_group};
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+
+use crate::model::{Error, Result};
+use crate::os::files::resolved;
+use crate::suite::{Catalog, File, MOST_BYTES, includes, is_group};
 
 pub const SUITE_FILE: &str = "gpubisect.yaml";
 const MOST_FILES: usize = 1000;

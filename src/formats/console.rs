@@ -4,6 +4,7 @@
 use std::io::BufRead;
 
 use super::{Record, Sink, ctest, each_line, gtest, julia, lit, pytest};
+use crate::model::text::without_escapes;
 
 pub trait Console {
     /// Takes the next line, and says whether it is unmistakably this framework's.
@@ -38,7 +39,7 @@ pub fn read(input: impl BufRead, sink: Sink) -> Result<Option<&'static str>, Str
 /// All the records in a text that is known to be one framework's.
 pub fn records<C: Console + Default>(text: &str) -> Vec<Record> {
     let (mut reader, mut records) = (C::default(), Vec::new());
-    for line in crate::model::text::without_escapes(text).lines() {
+    for line in without_escapes(text).lines() {
         reader.line(line, &mut records);
     }
     reader.end(&mut records);

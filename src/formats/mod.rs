@@ -19,18 +19,7 @@ use std::io::BufRead;
 pub use facts::Facts;
 pub use lines::each_line;
 
-use crate::model::{Capture, Ending};
-
-/// What a framework said of a test, before the failure is explained.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Said {
-    Pass,
-    Skip,
-    Disabled,
-    /// The test did not run, though it should have.
-    Error,
-    Failed(Ending),
-}
+use crate::model::{Capture, Ending, Said};
 
 const FAILED: Said = Said::Failed(Ending::Exit(1));
 const TIMED_OUT: Said = Said::Failed(Ending::Timeout);

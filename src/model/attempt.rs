@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Failure, Kind, Outcome, Version, text, words};
 
+/// The word for a part that a configuration lacks, in `--rocm`, `--arch` and `--variant`.
+pub const NONE: &str = "none";
+
 /// The configuration and the machine. Many attempts share one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]

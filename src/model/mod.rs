@@ -13,16 +13,18 @@ mod test;
 pub mod text;
 mod version;
 
-pub use attempt::{Attempt, Better, Context, Kernel, Measure, RESOURCES, Run};
+pub use attempt::{Attempt, Better, Context, Kernel, Measure, NONE, RESOURCES, Run};
 pub use bisection::{Bisection, Mark, Marked, Request, Selection, State, Threshold};
 pub use change::{Change, Happened};
 pub use digest::{basis_of, digest};
 pub use error::{Error, ErrorKind, OrUnfit, Result};
 pub use finding::{Axis, Blame, Finding, LaterStep, ProbeRow, Shift, Side, Verdict};
-pub use outcome::{Failure, Kind, Outcome};
+pub use outcome::{Failure, Kind, Outcome, Said};
 pub use process::{Capture, Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia};
-pub use test::{Action, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe, SignatureRule};
-pub use test::{Targets, Test, requirement};
+pub use test::{
+    Action, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe, SignatureRule, Targets, Test,
+    requirement,
+};
 pub use version::Version;
 
 /// Declares an enum whose variants have fixed names in JSON, SQL and the terminal.

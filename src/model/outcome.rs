@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::words;
+use super::{Ending, words};
 
 words! {
     /// An observation. Whether it was expected, new or flaky is judged when reading.
@@ -85,4 +85,15 @@ impl Failure {
     pub fn new(kind: Kind, signature: impl Into<String>) -> Self {
         Self { kind, signature: signature.into() }
     }
+}
+
+/// What a framework said of a test, before the failure is explained.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Said {
+    Pass,
+    Skip,
+    Disabled,
+    /// The test did not run, though it should have.
+    Error,
+    Failed(Ending),
 }

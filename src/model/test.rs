@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Better, Kind, Version, base_arch, is_nvidia, words};
+use super::{Better, Context, Kind, Version, base_arch, is_nvidia, words};
 
 words! {
     Needs {
@@ -34,6 +34,12 @@ pub struct Collection {
     pub target: String,
     /// Shell text that starts the framework's tool, in place of the usual one.
     pub command: Option<String>,
+}
+
+impl std::fmt::Display for Collection {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} {}", self.framework, self.target)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -98,12 +104,20 @@ pub const EVERYWHERE: &str = "all";
 /// What the words of `disabled`, `unsupported` and `expect_fail` are compared with.
 #[derive(Clone, Copy, Debug)]
 pub struct Targets<'a> {
-    pub version: Option<&'a Version>,
-    pub arch: &'a str,
-    pub variant: Option<&'a str>,
+    version: Option<&'a Version>,
+    arch: &'a str,
+    variant: Option<&'a str>,
 }
 
-impl Targets<'_> {
+impl<'a> Targets<'a> {
+    pub fn of(context: &'a Context) -> Self {
+        Self {
+            version: context.rocm_version.as_ref(),
+            arch: context.arch.as_deref().unwrap_or(""),
+            variant: context.variant.as_deref(),
+        }
+    }
+
     pub fn first_match<'t>(&self, tokens: &'t [String]) -> Option<&'t str> {
         let arch = base_arch(self.arch);
         let platform = if is_nvidia(arch) { "nvidia_linux" } else { "amd_linux" };

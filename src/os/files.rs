@@ -1,9 +1,8 @@
 //! Paths, folders, and files that appear whole or not at all.
 
-use std::fs;
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Component, Path, PathBuf};
+use std::{fs, io};
 
 use crate::model::{Error, OrUnfit, Result};
 

@@ -47,10 +47,12 @@ pub fn result(attempt: &Attempt) -> Value {
     })
 }
 
-/// The text before and after the items of `results`, which are then streamed.
-pub fn around_results(fields: Value) -> (String, &'static str) {
-    let whole = document(fields);
-    (format!("{},\"results\":[", whole.trim_end().strip_suffix('}').unwrap_or(&whole)), "]}\n")
+/// The text in front of the items of `results`, which are streamed.
+pub const BEFORE_RESULTS: &str = "{\"results\":[";
+
+/// The text after them, with the object's other fields.
+pub fn after_results(fields: Value) -> String {
+    document(fields).replacen('{', "],", 1)
 }
 
 pub fn bisection(bisection: &Bisection) -> Value {

@@ -3,9 +3,10 @@
 use std::fmt::Write;
 
 use super::{Grid, one_line, plain_log, story};
+use crate::compare::Cell;
 use crate::compare::diff::settings;
 use crate::model::text::{shell_line, short};
-use crate::model::{Attempt, Axis, Bisection, Finding, Request};
+use crate::model::{Attempt, Axis, Bisection, Finding, ProbeRow, Request};
 
 const LOG_LINES: usize = 40;
 
@@ -105,7 +106,7 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
         let _ = write!(text, "## {}\n\n", prose(&story::headline(finding)));
         let header = [if finding.axis == Axis::Rocm { "ROCm" } else { "Commit" }, "Result", "Detail"]
             .map(String::from);
-        let row = |row: &&crate::model::ProbeRow| {
+        let row = |row: &&ProbeRow| {
             let detail = [row.subject.as_deref(), row.signature.as_deref()]
                 .into_iter()
                 .flatten()
@@ -136,7 +137,7 @@ pub fn results(attempts: &[Attempt], failing: &[Attempt]) -> String {
     let grid = Grid::of(attempts);
     let header: Vec<String> =
         ["Test".to_string()].into_iter().chain(grid.columns.iter().map(|column| code(column))).collect();
-    let row = |(test, cells): &(&str, Vec<Option<crate::compare::Cell>>)| {
+    let row = |(test, cells): &(&str, Vec<Option<Cell>>)| {
         [code(test)]
             .into_iter()
             .chain(cells.iter().map(|cell| cell.map(|cell| cell.label()).unwrap_or_default()))

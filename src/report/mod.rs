@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 
 use crate::compare::{Cell, group_by};
 use crate::model::Attempt;
+use crate::model::text::without_escapes;
 
 /// Text that cannot steer a terminal: each control character is spelled out.
 pub fn printable(text: &str) -> String {
@@ -33,7 +34,7 @@ pub fn one_line(text: &str) -> String {
 
 /// A log without its colours and carriage returns.
 pub fn plain_log(log: &str) -> String {
-    printable(&crate::model::text::without_escapes(&log.replace("\r\n", "\n").replace('\r', "\n")))
+    printable(&without_escapes(&log.replace("\r\n", "\n").replace('\r', "\n")))
 }
 
 /// Tests against configurations, each named by what varies between them.

@@ -1,5 +1,6 @@
 //! Debian's ROCm releases, each unpacked by mmdebstrap into a root of its own.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -32,6 +33,10 @@ const PIN: &str = "Package: src:rocm* src:rocr* src:roct* src:rocprofiler* src:h
 const ALTERNATIVES: [(&str, &str); 4] =
     [("cc", "gcc"), ("c++", "g++"), ("awk", "mawk"), ("which", "which.debianutils")];
 
+/// Where CMake before 3.28 looks for these, and Debian does not put them.
+const CMAKE_PACKAGES: [&str; 2] = ["hip-lang", "amd_comgr"];
+/// Lists the packages that a root has beyond the usual ones.
+const ADDED: &str = "etc/gpubisect-packages";
 const PARTIAL: &str = ".partial-";
 
 pub struct Offer {
@@ -43,7 +48,6 @@ pub struct Offer {
 /// A Debian mirror, reached with this machine's own apt settings.
 pub struct Archive {
     mirror: String,
-    packages: String,
     scratch: tempfile::TempDir,
 }
 
@@ -62,7 +66,7 @@ fn own_mirror() -> Result<String> {
 }
 
 impl Archive {
-    pub fn open(mirror: Option<String>, more_packages: &[String]) -> Result<Self> {
+    pub fn open(mirror: Option<&str>) -> Result<Self> {
         let mut missing: Vec<&str> =
             [("apt-get", "apt"), ("mmdebstrap", "mmdebstrap"), ("bwrap", "bubblewrap")]
                 .into_iter()
@@ -74,8 +78,7 @@ impl Archive {
                 .hint(format!("as root: apt-get install {}", missing.join(" "))));
         }
         let scratch = tempfile::tempdir().or_unfit("create a folder in", &std::env::temp_dir())?;
-        let packages = [&[PACKAGES.to_string()], more_packages].concat().join(",");
-        let archive = Self { mirror: mirror.map_or_else(own_mirror, Ok)?, packages, scratch };
+        let archive = Self { mirror: mirror.map_or_else(own_mirror, |url| Ok(url.into()))?, scratch };
         // mmdebstrap starts from apt's defaults, so the host's ways of reaching a mirror are handed on.
         let settings = ask(Command::new("apt-config").arg("dump"))?;
         let handed =
@@ -95,11 +98,18 @@ impl Archive {
         format!("deb [signed-by={KEYRING} target=Packages] {} {suite} main", self.mirror)
     }
 
-    /// What each suite holds, asked one suite at a time.
-    pub fn offers(&self) -> impl Iterator<Item = Result<Offer>> {
-        SUITES.into_iter().filter_map(|(suite, base)| {
-            self.release_in(suite).map(|version| Some(Offer { version: version?, suite, base })).transpose()
-        })
+    /// The first suite that holds a release. They are asked one at a time.
+    pub fn offer(&self, wanted: &Version) -> Result<Offer> {
+        let mut offered = Vec::new();
+        for (suite, base) in SUITES {
+            match self.release_in(suite)? {
+                Some(version) if version.matches(wanted) => return Ok(Offer { version, suite, base }),
+                other => offered.extend(other.map(|version| format!("{version} ({suite})"))),
+            }
+        }
+        Err(Error::input(format!("Debian has no ROCm {wanted}"))
+            .detail(format!("it has {}", offered.join(", ")))
+            .hint("declare other releases under `installs:`, with a `fetch` command"))
     }
 
     fn release_in(&self, suite: &str) -> Result<Option<Version>> {
@@ -121,13 +131,18 @@ impl Archive {
         Ok(listing.lines().find_map(|line| release_of(line.split('|').nth(1)?.trim())))
     }
 
-    /// Unpacks under a hidden name, and renames only a whole root into `folder`.
-    pub fn unpack(&self, offer: &Offer, folder: &Path) -> Result<PathBuf> {
+    /// Unpacks under a hidden name, and renames only a whole root into `folder`. One that is there
+    /// and lacks some of the `more` packages is replaced, and keeps those that it had.
+    pub fn unpack(&self, offer: &Offer, more: &[String], folder: &Path) -> Result<PathBuf> {
         let _lock = lock::wait(&folder.join(".lock"), || ())?;
         let target = folder.join(offer.version.as_str());
-        if target.exists() {
+        if target.exists() && has_packages(&target, more) {
             return Ok(target);
         }
+        let more: BTreeSet<String> =
+            added_packages(&target).into_iter().chain(more.iter().cloned()).collect();
+        let packages =
+            Vec::from_iter([PACKAGES].into_iter().chain(more.iter().map(String::as_str))).join(",");
         for leftover in children(folder).iter().filter(|path| name(path).starts_with(PARTIAL)) {
             fs::remove_dir_all(leftover).or_unfit("remove", leftover)?;
         }
@@ -140,7 +155,7 @@ impl Archive {
             "--variant=extract",
             "--format=directory",
             "--include",
-            &self.packages,
+            &packages,
         ]);
         command.arg("--aptopt").arg(self.scratch.path().join("apt.conf"));
         let mut sources = vec![self.source(offer.base)];
@@ -150,10 +165,24 @@ impl Archive {
             command.arg(r#"--setup-hook=cp "$GPUBISECT_PIN" "$1/etc/apt/preferences.d/rocm""#);
         }
         ask(command.arg(offer.base).arg(&root).args(sources))?;
-        complete(&root, &offer.version).or_unfit("complete", &root)?;
+        complete(&root, &offer.version)
+            .and_then(|()| fs::write(root.join(ADDED), Vec::from_iter(more).join("\n")))
+            .or_unfit("complete", &root)?;
+        if target.exists() {
+            remove(&target)?;
+        }
         fs::rename(&root, &target).or_unfit("create", &target)?;
         Ok(target)
     }
+}
+
+fn added_packages(root: &Path) -> Vec<String> {
+    fs::read_to_string(root.join(ADDED)).unwrap_or_default().lines().map(String::from).collect()
+}
+
+pub fn has_packages(root: &Path, packages: &[String]) -> bool {
+    let added = added_packages(root);
+    packages.iter().all(|package| added.contains(package))
 }
 
 fn complete(root: &Path, version: &Version) -> std::io::Result<()> {
@@ -168,6 +197,14 @@ fn complete(root: &Path, version: &Version) -> std::io::Result<()> {
         let merged = root.join("usr/bin").join(name(program));
         if merged.symlink_metadata().is_err() {
             symlink(Path::new("/bin").join(name(program)), merged)?;
+        }
+    }
+    let triple = format!("{}-linux-gnu", std::env::consts::ARCH);
+    fs::create_dir_all(root.join("usr/lib/cmake"))?;
+    for package in CMAKE_PACKAGES {
+        let (link, real) = (root.join("usr/lib/cmake").join(package), format!("../{triple}/cmake/{package}"));
+        if !link.exists() && link.with_file_name(&real).exists() {
+            symlink(real, link)?;
         }
     }
     // Mount points for the host's files of these names.

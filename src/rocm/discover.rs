@@ -156,6 +156,11 @@ impl Installs {
         self.all.iter().find(|install| install.name == name)
     }
 
+    /// `None` for one that has yet to be fetched.
+    pub fn fingerprint(&self, install: &Install) -> Result<Option<String>> {
+        install.missing().is_none().then(|| Ok(install.activate(&self.all)?.fingerprint)).transpose()
+    }
+
     /// The one that this shell would use, else the newest that is present.
     pub fn usual(&self) -> Option<&Install> {
         let loaded = env::var("LOADEDMODULES").unwrap_or_default();

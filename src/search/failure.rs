@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::hunt::{Answer, Hunt, Pending, Target, Trial};
 use super::line::{Line, Point};
 use super::{Policy, Seen, Wish};
-use crate::model::{Kind, Outcome};
+use crate::model::{Failure, Kind, Outcome};
 
 /// Before another kind of failure makes a candidate untestable, the failing end gets this many
 /// failures to show that kind too.
@@ -33,7 +33,7 @@ impl Hunt<'_> {
         self.policy.healthy_and_sick(self.ends.0, self.ends.1).1
     }
 
-    fn failures(&self, point: Point) -> impl Iterator<Item = &crate::model::Failure> {
+    fn failures(&self, point: Point) -> impl Iterator<Item = &Failure> {
         let failed = self.at(point).iter().filter(|trial| trial.outcome.is_failure() && trial.matches);
         failed.filter_map(|trial| trial.failure.as_ref())
     }

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::text::{clip, pattern, without_escapes};
-use crate::model::{Ending, Failure, Kind, Outcome, SignatureRule};
+use crate::model::{Ending, Failure, Kind, Outcome, Said, SignatureRule};
 
 struct Rule {
     kind: Kind,
@@ -86,6 +86,17 @@ impl Signatures {
             Ending::Exit(77 | 125) => (Outcome::Skip, None),
             Ending::Exit(126 | 127) => self.of_error(log),
             _ => self.of_failure(ending, log),
+        }
+    }
+
+    /// Explains what a framework said.
+    pub fn of_said(&self, said: Said, log: &str) -> Judged {
+        match said {
+            Said::Pass => (Outcome::Pass, None),
+            Said::Skip => (Outcome::Skip, None),
+            Said::Disabled => (Outcome::Disabled, None),
+            Said::Error => self.of_error(log),
+            Said::Failed(ending) => self.of_failure(ending, log),
         }
     }
 

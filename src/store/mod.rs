@@ -2,16 +2,18 @@
 //! unsafe; so it uses a rollback journal, a busy timeout and short transactions.
 
 mod bisections;
+mod filter;
 mod read;
+mod rows;
 mod upkeep;
 mod write;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use filter::Filter;
+pub use read::Logs;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
-
-pub use read::{Filter, Logs};
 pub use upkeep::unsafe_mount;
 pub use write::Writer;
 
@@ -113,7 +115,8 @@ impl Store {
 
 /// How many migrations have yet to run. Refuses a database that is newer, or another program's.
 fn pending(connection: &Connection, path: &Path) -> Result<usize> {
-    let query = "SELECT (SELECT * FROM pragma_user_version), (SELECT * FROM pragma_application_id), count(*) FROM sqlite_schema";
+    let query = "SELECT (SELECT * FROM pragma_user_version), (SELECT * FROM pragma_application_id), count(*)
+        FROM sqlite_schema";
     let (version, application, tables): (u32, i64, i64) =
         connection.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?))).at(path)?;
     let pending = MIGRATIONS.len().checked_sub(version as usize).ok_or_else(|| {

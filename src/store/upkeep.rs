@@ -27,7 +27,8 @@ impl Store {
     /// Drops the least recently used logs down to `budget` bytes. Gives how many, and their size.
     pub fn trim_logs(&self, budget: u64) -> Result<(usize, u64)> {
         let delete = "DELETE FROM logs WHERE id IN (
-                          SELECT id FROM (SELECT id, sum(octet_length(text)) OVER (ORDER BY used DESC, id DESC) AS total FROM logs)
+                          SELECT id FROM (
+                SELECT id, sum(octet_length(text)) OVER (ORDER BY used DESC, id DESC) AS total FROM logs)
                           WHERE total > ?)
                       RETURNING octet_length(text)";
         let mut statement = self.connection.prepare(delete).at(&self.path)?;

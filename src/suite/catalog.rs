@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::raw::RawTest;
+use super::select::template_of;
 use super::values::{Entries, List, TargetList};
 use super::yaml::{Document, File};
 use super::{Suite, unknown_targets};
@@ -126,7 +127,7 @@ impl Catalog {
 
     /// A templated test has one entry, and run-time names of the form `Key - type`.
     pub(super) fn apply(&self, name: &str, test: &mut Test) {
-        if let Some(entry) = self.entries.get(super::template_of(name)) {
+        if let Some(entry) = self.entries.get(template_of(name)) {
             entry.clone().apply(test);
         }
     }

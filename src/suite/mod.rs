@@ -4,6 +4,7 @@ mod catalog;
 mod parse;
 mod raw;
 mod schema;
+mod select;
 mod site;
 #[cfg(test)]
 mod tests;
@@ -13,21 +14,21 @@ mod yaml;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
-use regex::Regex;
-use serde::Serialize;
-use wildmatch::WildMatch;
-
 pub use catalog::{Catalog, is_group};
 pub use parse::includes;
+use raw::RawTest;
+use regex::Regex;
 pub use schema::schema;
+use select::is_meant;
+pub use select::{check_selection, meant, select};
+use serde::Serialize;
 pub use site::{Declared, Engine, Executor, NightlySettings, Site, SlurmSettings};
+use values::TargetList;
 pub use values::{bytes, seconds, valid_pattern};
 pub use yaml::{File, MOST_BYTES};
 
 use crate::model::text::pattern;
-use crate::model::{Action, Collection, Error, Result, Selection, SignatureRule, Test, requirement};
-use raw::RawTest;
-use values::TargetList;
+use crate::model::{Action, Attempt, Collection, Error, Result, SignatureRule, Targets, Test, requirement};
 
 const TEST_TIMEOUT: f64 = 600.0;
 const BUILD_TIMEOUT: f64 = 24.0 * 3600.0;
@@ -106,6 +107,15 @@ impl Suite {
             .map_or_else(|| self.discover.iter().filter_map(case).collect(), |test| vec![test.clone()])
     }
 
+    /// Whether the suite says of an attempt's test that it is disabled there, and that it fails there.
+    pub fn expectations(&self, attempt: &Attempt) -> (bool, bool) {
+        let (targets, tests) = (Targets::of(&attempt.context), self.described(&attempt.test));
+        let holds = |list: fn(&Test) -> &Vec<String>| {
+            tests.iter().any(|test| targets.first_match(list(test)).is_some())
+        };
+        (holds(|test| &test.disabled), holds(|test| &test.expect_fail))
+    }
+
     pub fn variant(&self, name: &str) -> Result<&Variant> {
         let names = || self.variants.iter().map(|variant| variant.name.as_str());
         self.variants.iter().find(|variant| variant.name == name).ok_or_else(|| {
@@ -131,44 +141,11 @@ impl Suite {
     }
 }
 
-fn template_of(name: &str) -> &str {
-    name.split_once(" - ").map_or(name, |(key, _)| key)
-}
-
-fn is_meant(glob: &str, name: &str) -> bool {
-    glob == template_of(name) || WildMatch::new(glob).matches(name)
-}
-
-/// The names that `typed` means: itself if it is one, else those it matches as a glob or a template.
-pub fn meant<'a>(typed: &str, names: &[&'a str]) -> Result<Vec<&'a str>> {
-    let mut found: Vec<&str> = names.iter().copied().filter(|&name| name == typed).collect();
-    if found.is_empty() {
-        found.extend(names.iter().filter(|name| is_meant(typed, name)));
-    }
-    if found.is_empty() {
-        return Err(Error::input(format!("no test matches `{typed}`")).suggest(typed, names.iter().copied()));
-    }
-    Ok(found)
-}
-
-/// The tests that a selection means. A name that matches nothing is left to [`meant`] to report.
-pub fn select(tests: Vec<Test>, selection: &Selection) -> Vec<Test> {
-    let names: Vec<&str> = tests.iter().map(|test| test.name.as_str()).collect();
-    let named = selection.names.iter().flat_map(|typed| meant(typed, &names).unwrap_or_default());
-    let named: std::collections::HashSet<String> = named.map(String::from).collect();
-    let wanted = |test: &Test| {
-        (selection.names.is_empty() || named.contains(&test.name))
-            && (selection.tags.is_empty() || selection.tags.iter().any(|tag| test.tags.contains(tag)))
-            && (selection.levels.is_empty()
-                || selection.levels.iter().any(|level| test.levels.contains(level)))
-    };
-    tests.into_iter().filter(wanted).collect()
-}
-
 static TARGET: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r"^(?:all|asan|amd_wsl|(?:amd|nvidia)_(?:linux|windows)|(?:linux_|windows_)?(?:gfx[0-9a-f]{3,4}|sm_[0-9]+))$",
-    )
+    pattern(concat!(
+        r"^(?:all|asan|amd_wsl|(?:amd|nvidia)_(?:linux|windows)",
+        r"|(?:linux_|windows_)?(?:gfx[0-9a-f]{3,4}|sm_[0-9]+))$",
+    ))
 });
 
 /// A warning for each target that can never match.

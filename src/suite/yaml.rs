@@ -6,6 +6,7 @@ use std::fmt::Write;
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Budget, DuplicateKeyPolicy, Error as YamlError, Location, Options};
 
+use crate::model::text::clip;
 use crate::model::{Error, Result};
 
 /// The most text that one suite may have, over all its files.
@@ -88,7 +89,7 @@ impl<'a> Document<'a> {
     pub fn error(&self, location: Location, message: impl AsRef<str>) -> Error {
         let (place, line) = self.find(location);
         let error = Error::input(format!("{place}: {}", message.as_ref()));
-        let error = error.detail(crate::model::text::clip(line.unwrap_or("").trim(), 120));
+        let error = error.detail(clip(line.unwrap_or("").trim(), 120));
         let line = line.unwrap_or("").trim_start_matches(' ');
         let slips = [
             (line.starts_with('\t'), "YAML is indented with spaces, not tabs"),

@@ -3,12 +3,10 @@ use serde_json::json;
 
 use crate::cli::App;
 use crate::cli::flags::{Configurations, Tests};
-use crate::engine::sweep::{check_files, check_selection};
-use crate::engine::{Lab, Options};
+use crate::engine::check::check;
 use crate::model::text::count;
-use crate::model::{Result, Selection, Test};
+use crate::model::{Result, Test};
 use crate::report::{json, text};
-use crate::suite::select;
 
 /// Validate a suite, or one of AMD's catalogue files, and list its tests
 #[derive(Args)]
@@ -40,33 +38,18 @@ impl Check {
     pub fn run(self, app: &App) -> Result<()> {
         let (home, events) = (app.home()?, app.events());
         let project = app.project(&home)?;
-        check_files(&project, &events)?;
-        let (suite, selection) = (project.suite.clone(), self.tests.selection());
-        let mut tests = suite.tests.clone();
-        if self.build {
-            let installs = home.installs(Some(&suite.site), &events);
-            let mut lab = Lab::open(
-                &home,
-                project,
-                installs,
-                Options { command: "check", ..Options::default() },
-                &events,
-            )?;
-            let configs = lab.configs(&self.configurations.matrix())?;
-            tests = lab.discover(&configs)?;
-        } else {
-            tests.extend(suite.catalog.tests().filter(|test| suite.test(&test.name).is_none()));
-        }
-        let is_partial = !self.build && !suite.discover.is_empty();
-        if selection != Selection::default() && !is_partial {
-            check_selection(&tests, &selection)?;
-        }
-        let tests = select(tests, &selection);
+        let matrix = self.build.then(|| self.configurations.matrix());
+        let (suite, tests) =
+            (&project.suite, check(&home, &project, &self.tests.selection(), matrix, &events)?);
+        let listed = || tests.iter().map(json::test).collect::<Vec<_>>();
         let disabled = tests.iter().filter(|test| !test.disabled.is_empty()).count();
+        let is_partial = !self.build && !suite.discover.is_empty();
         let more = if is_partial { "; --build lists those that are discovered" } else { "" };
+        let total =
+            format!("{}: {}, {disabled} with `disabled`{more}\n", suite.name, count(tests.len(), "test"));
         app.print(
-            || json!({"suite": suite.name, "tests": tests.iter().map(json::test).collect::<Vec<_>>(), "warnings": suite.warnings}),
-            || format!("{}{}: {}, {disabled} with `disabled`{more}\n", text::table(0, tests.iter().map(row)), suite.name, count(tests.len(), "test")),
+            || json!({"suite": suite.name, "tests": listed(), "warnings": suite.warnings}),
+            || text::table(0, tests.iter().map(row)) + &total,
         )
     }
 }

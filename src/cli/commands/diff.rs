@@ -6,12 +6,11 @@ use serde_json::json;
 use crate::cli::App;
 use crate::cli::flags::Filters;
 use crate::compare;
-use crate::engine::sweep::Matrix;
 use crate::engine::{Lab, Options, query};
 use crate::model::{Attempt, Error, Result, Selection};
 use crate::report::{plain_log, text};
 use crate::signature::normalise;
-use crate::store::{Filter, Store};
+use crate::store::Filter;
 
 /// Compare two releases, commits or runs: outcomes, environment and kernel resources
 ///
@@ -47,7 +46,7 @@ impl Diff {
         let store = app.store()?;
         let filter = self.filters.filter(app, &store)?;
         if let Some(kernel) = &self.isa {
-            return self.disassembly(app, &store, &filter, kernel);
+            return self.disassembly(app, &filter, kernel);
         }
         let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
         let side = |word: &String| {
@@ -77,47 +76,15 @@ impl Diff {
         app.print(|| fields, || text::diff(&diff, &self.before, &self.after) + logs.as_deref().unwrap_or(""))
     }
 
-    fn disassembly(&self, app: &App, store: &Store, filter: &Filter, kernel: &str) -> Result<()> {
+    fn disassembly(&self, app: &App, filter: &Filter, kernel: &str) -> Result<()> {
         let (home, events) = (app.home()?, app.events());
         let project = app.project(&home)?;
-        let installs = home.installs(Some(&project.suite.site), &events);
-        let mut lab =
-            Lab::open(&home, project, installs, Options { command: "diff", ..Options::default() }, &events)?;
+        let mut lab = Lab::open(&home, project, Options { command: "diff", ..Options::default() }, &events)?;
         let selection = Selection { names: self.tests.clone(), ..Selection::default() };
-        let mut listings = Vec::new();
-        for word in [&self.before, &self.after] {
-            let mut matrix = Matrix {
-                rocm: filter.rocm.clone(),
-                commits: Vec::from_iter(filter.commit.clone()),
-                archs: filter.archs.clone(),
-                variants: filter.variants.clone(),
-            };
-            let install = word.trim_start_matches("rocm:");
-            if word.starts_with("run:") {
-                let attempts =
-                    store.attempts(&query::side(store, word, filter)?, crate::store::Logs::Without)?;
-                let context = &attempts
-                    .first()
-                    .ok_or_else(|| Error::input(format!("there are no results for {word}")))?
-                    .context;
-                let one = |value: &Option<String>| Vec::from_iter(value.clone());
-                matrix = Matrix {
-                    rocm: context.rocm.clone(),
-                    commits: one(&context.commit),
-                    archs: one(&context.arch),
-                    variants: one(&context.variant),
-                };
-            } else if install != word
-                || lab.source.repo.is_none()
-                || !lab.installs.matching(install).is_empty()
-            {
-                matrix.rocm = Some(install.to_string());
-            } else {
-                matrix.commits = vec![word.trim_start_matches("git:").to_string()];
-            }
-            let configs = lab.configs(&matrix)?;
-            listings.push(lab.disassemble(&configs[0], &selection, kernel)?);
-        }
+        let mut listing = |word| {
+            lab.config_of_side(word, filter).and_then(|config| lab.disassemble(&config, &selection, kernel))
+        };
+        let listings = [listing(&self.before)?, listing(&self.after)?];
         let names: BTreeSet<&String> = listings.iter().flat_map(|side| side.keys()).collect();
         if names.is_empty() {
             return Err(Error::input(format!("no kernel matches `{kernel}`"))

@@ -1,6 +1,7 @@
 use std::time::SystemTime;
 
 use clap::Args;
+use indicatif::HumanBytes;
 use serde_json::json;
 
 use crate::cli::App;
@@ -27,10 +28,19 @@ impl Gc {
         let budget = self.builds.or(home.site.cache_budget).unwrap_or(cache::USUAL_BUDGET);
         let trimmed = cache::trim(&home.work, budget, SystemTime::now())?;
         let (logs, log_bytes) = app.store()?.trim_logs(self.logs)?;
-        let size = indicatif::HumanBytes;
+        let cache::Trimmed { builds, bytes, bytes_kept } = trimmed;
+        let fields = json!({
+            "builds": builds,
+            "build_bytes": bytes,
+            "build_bytes_kept": bytes_kept,
+            "logs": logs,
+            "log_bytes": log_bytes,
+        });
+        let [builds, logs] = [(builds, "build", bytes), (logs, "log", log_bytes)]
+            .map(|(number, noun, size)| format!("{} ({})", count(number, noun), HumanBytes(size)));
         app.print(
-            || json!({"builds": trimmed.builds, "build_bytes": trimmed.bytes, "build_bytes_kept": trimmed.bytes_kept, "logs": logs, "log_bytes": log_bytes}),
-            || format!("removed {} ({}) and {} ({}); {} of builds are kept\n", count(trimmed.builds, "build"), size(trimmed.bytes), count(logs, "log"), size(log_bytes), size(trimmed.bytes_kept)),
+            || fields,
+            || format!("removed {builds} and {logs}; {} of builds are kept\n", HumanBytes(bytes_kept)),
         )
     }
 }

@@ -6,6 +6,7 @@ use clap::{CommandFactory, Subcommand};
 
 use crate::cli::{Cli, output};
 use crate::model::{OrUnfit, Result};
+use crate::suite::schema;
 
 #[derive(Subcommand)]
 pub enum Generate {
@@ -31,7 +32,7 @@ impl Generate {
             Self::Man { folder } => std::fs::create_dir_all(&folder)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
                 .or_unfit("write in", &folder),
-            Self::Schema => output::raw(&format!("{:#}\n", crate::suite::schema().as_value())),
+            Self::Schema => output::raw(&format!("{:#}\n", schema().as_value())),
         }
     }
 }

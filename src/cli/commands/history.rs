@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use clap::Args;
 use serde_json::json;
 
@@ -7,6 +9,7 @@ use crate::compare::history::{self, trends};
 use crate::engine::query;
 use crate::model::{Error, Result};
 use crate::report::{json, text};
+use crate::store::{Filter, Store};
 
 /// Show one test over releases, commits and archs: where it changed, and how flaky it is
 #[derive(Args)]
@@ -31,37 +34,29 @@ pub struct History {
     filters: Filters,
 }
 
+fn print_json(store: &Store, tests: &[String], filter: &Filter) -> Result<()> {
+    output::results(|emit| {
+        let (mut turns, mut flakiness, mut findings) = (Vec::new(), Vec::new(), Vec::new());
+        for test in tests {
+            let attempts = query::history(store, test, filter)?;
+            attempts.iter().map(json::result).try_for_each(&mut *emit)?;
+            let history = history::History::of(&attempts);
+            turns.extend(history.turns);
+            flakiness.extend(history.flakiness);
+            let found = store.bisections_of(test)?.into_iter().flat_map(|bisection| bisection.findings);
+            findings.extend(found.filter(|finding| finding.tests.contains(test)));
+        }
+        Ok(json!({"changes": turns, "flakiness": flakiness, "findings": findings}))
+    })
+}
+
 impl History {
     pub fn run(self, app: &App) -> Result<()> {
         let store = app.store()?;
         let filter = self.filters.filter(app, &store)?;
         let tests = query::tests_meant(&store, std::slice::from_ref(&self.test), filter.suite.as_deref())?;
         if app.global.json {
-            let (mut turns, mut flakiness, mut findings) = (Vec::new(), Vec::new(), Vec::new());
-            for test in &tests {
-                let attempts = query::history(&store, test, &filter)?;
-                let history = history::History::of(&attempts);
-                turns.extend(history.turns);
-                flakiness.extend(history.flakiness);
-                findings.extend(
-                    store
-                        .bisections_of(test)?
-                        .into_iter()
-                        .flat_map(|bisection| bisection.findings)
-                        .filter(|finding| finding.tests.contains(test)),
-                );
-            }
-            return output::results(
-                json!({"changes": turns, "flakiness": flakiness, "findings": findings}),
-                |emit| {
-                    tests.iter().try_for_each(|test| {
-                        query::history(&store, test, &filter)?
-                            .iter()
-                            .map(json::result)
-                            .try_for_each(&mut *emit)
-                    })
-                },
-            );
+            return print_json(&store, &tests, &filter);
         }
         for (at, test) in tests.iter().enumerate() {
             let attempts = query::history(&store, test, &filter)?;
@@ -81,7 +76,7 @@ impl History {
                         let known = attempts
                             .iter()
                             .flat_map(|attempt| attempt.metrics(None).into_keys())
-                            .collect::<std::collections::BTreeSet<_>>();
+                            .collect::<BTreeSet<_>>();
                         let listed =
                             format!("its metrics: {}", Vec::from_iter(known.iter().copied()).join(", "));
                         return Err(Error::input(format!("{test} has no value of `{name}`")).detail(listed));

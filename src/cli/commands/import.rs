@@ -5,8 +5,9 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use crate::cli::{App, flags, output};
+use crate::engine::Project;
 use crate::engine::import::{Imported, Labels, import};
-use crate::engine::{Project, query};
+use crate::engine::revisions::commit_word;
 use crate::model::text::count;
 use crate::model::{Outcome, Result};
 use crate::report::{json, text};
@@ -68,6 +69,11 @@ fn summary(file: &Imported) -> String {
     format!("{} ({about}): added {}{counts}{known}\n", file.file.display(), count(added, "result"))
 }
 
+fn fields(file: &Imported) -> serde_json::Value {
+    let added: usize = file.added.values().sum();
+    json!({"file": file.file.to_string_lossy(), "format": file.format, "added": added, "known": file.known})
+}
+
 impl Import {
     pub fn run(self, app: &App) -> Result<()> {
         let (home, events) = (app.home()?, app.events());
@@ -76,7 +82,7 @@ impl Import {
         let named = suite.filter(|_| app.global.suite.is_some()).map(|suite| suite.name);
         let Self { files, rocm, arch, commit, variant, host, date, name, test, outcome } = self;
         let (suite, commit) =
-            (name.or(named).unwrap_or("imported".into()), commit.as_deref().map(query::commit_word));
+            (name.or(named).unwrap_or("imported".into()), commit.as_deref().map(commit_word));
         let store = home.store(&events)?;
         let imported = import(
             &store,
@@ -87,16 +93,12 @@ impl Import {
         if !app.global.json {
             return output::text(&imported.iter().map(summary).collect::<String>());
         }
-        let file = |file: &Imported| json!({"file": file.file.to_string_lossy(), "format": file.format, "added": file.added.values().sum::<usize>(), "known": file.known});
-        output::results(json!({"files": imported.iter().map(file).collect::<Vec<_>>()}), |emit| {
-            let mut added = imported.iter().filter(|file| file.span.is_some()).map(|file| Filter {
-                span: file.span,
-                with_withdrawn: true,
-                ..Filter::default()
-            });
-            added.try_for_each(|filter| {
-                store.each(&filter, Logs::Without, |attempt| emit(json::result(&attempt)))
-            })
+        output::results(|emit| {
+            for span in imported.iter().filter_map(|file| file.span) {
+                let added = Filter { span: Some(span), with_withdrawn: true, ..Filter::default() };
+                store.each(&added, Logs::Without, |attempt| emit(json::result(&attempt)))?;
+            }
+            Ok(json!({"files": imported.iter().map(fields).collect::<Vec<_>>()}))
         })
     }
 }

@@ -1,7 +1,6 @@
 //! One file for each command, whose doc comment is its help.
 
 mod check;
-pub mod detach;
 mod diff;
 mod doctor;
 mod export;
@@ -17,9 +16,7 @@ mod report;
 mod resume;
 mod rocm;
 mod run;
-mod schedule;
 mod show;
-mod site;
 mod start;
 mod status;
 mod withdraw;
@@ -29,7 +26,9 @@ use std::path::PathBuf;
 use clap::Subcommand;
 
 use super::{App, Exit};
+use crate::engine::work_as_batch_job;
 use crate::model::Result;
+use crate::os::guard::stand_guard;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -92,8 +91,8 @@ impl Command {
             Self::Check(command) => command.run(app)?,
             Self::Gc(command) => command.run(app)?,
             Self::Generate(command) => command.run()?,
-            Self::Guard { mark } => crate::os::guard::stand_guard(&mark),
-            Self::Worker { folder } => crate::engine::work_as_batch_job(&folder)?,
+            Self::Guard { mark } => stand_guard(&mark),
+            Self::Worker { folder } => work_as_batch_job(&folder)?,
         }
         Ok(Exit::Success)
     }

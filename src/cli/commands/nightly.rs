@@ -1,13 +1,13 @@
 use clap::Args;
 use serde_json::json;
 
-use super::{detach, schedule};
 use crate::cli::flags::{Configurations, Tests, Where};
-use crate::cli::{App, Exit};
+use crate::cli::{App, Exit, detach, schedule};
 use crate::engine::nightly::{News, Night, Plan, notify};
 use crate::model::text::short;
 use crate::model::{Error, Happened, Result};
 use crate::report::{json, one_line, text};
+use crate::suite::seconds;
 
 /// For cron: run everything, speak only of changes, and bisect what broke
 ///
@@ -46,7 +46,7 @@ pub struct Nightly {
 }
 
 fn time_or_zero(text: &str) -> std::result::Result<f64, String> {
-    if text.trim_end_matches(['s', 'm', 'h']) == "0" { Ok(0.0) } else { crate::suite::seconds(text) }
+    if text.trim_end_matches(['s', 'm', 'h']) == "0" { Ok(0.0) } else { seconds(text) }
 }
 
 fn message(news: &News) -> String {

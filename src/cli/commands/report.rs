@@ -1,15 +1,14 @@
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::{resume, site};
-use crate::cli::App;
+use super::resume;
 use crate::cli::flags::Filters;
 use crate::cli::output::Out;
+use crate::cli::{App, site};
 use crate::engine::query;
-use crate::model::{Attempt, Bisection, Error, Finding, Result};
+use crate::model::{Attempt, Bisection, Error, Result};
 use crate::report::{ci, markdown};
 use crate::store::{Filter, Logs, Store};
 
@@ -70,24 +69,13 @@ fn of_bisection(store: &Store, bisection: &Bisection) -> Result<String> {
         return Err(Error::input(format!("bisection {} has no findings yet", bisection.id))
             .hint("`gpubisect status` shows how far it is"));
     }
-    let failing = |finding: &Finding| {
-        let sick = finding.first_bad.as_ref().or(finding.last_bad.as_ref());
-        let row =
-            finding.probes.iter().find(|row| sick.map_or(row.failures > 0, |name| row.candidate == *name));
-        Ok(row.and_then(|row| row.attempt).map(|id| store.attempt(id)).transpose()?.flatten())
-    };
-    Ok(markdown::bisection(bisection, &bisection.findings.iter().map(failing).collect::<Result<Vec<_>>>()?))
+    let failing = bisection.findings.iter().map(|finding| query::failing(store, finding));
+    Ok(markdown::bisection(bisection, &failing.collect::<Result<Vec<_>>>()?))
 }
 
 fn of_results(store: &Store, attempts: &[Attempt]) -> Result<String> {
-    let mut seen = HashSet::new();
-    let failing = attempts
-        .iter()
-        .filter(|attempt| attempt.outcome.is_failure() && seen.insert(&attempt.failure))
-        .take(MOST_LOGS);
-    let logged =
-        failing.filter_map(|attempt| store.attempt(attempt.id).transpose()).collect::<Result<Vec<_>>>()?;
-    Ok(markdown::results(attempts, &logged))
+    let failures = attempts.iter().filter(|attempt| attempt.outcome.is_failure());
+    Ok(markdown::results(attempts, &query::with_logs(store, failures, MOST_LOGS)?))
 }
 
 impl Report {
@@ -108,13 +96,9 @@ impl Report {
         if is_unchosen && self.format != Format::Csv {
             filter.run = store.latest_run(filter.suite.as_deref())?;
         }
-        let each_test = self
-            .tests
-            .iter()
-            .take(1)
-            .flat_map(|_| &tests)
-            .map(|test| Filter { test: Some(test.clone()), ..filter.clone() });
-        let filters: Vec<Filter> = each_test.chain(self.tests.is_empty().then(|| filter.clone())).collect();
+        let of_test = |test: &String| Filter { test: Some(test.clone()), ..filter.clone() };
+        let filters =
+            if self.tests.is_empty() { vec![filter.clone()] } else { tests.iter().map(of_test).collect() };
         if self.format == Format::Markdown {
             let latest = || {
                 resume::chosen(app, &store, None)

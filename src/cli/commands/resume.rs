@@ -4,11 +4,10 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 
-use super::detach;
-use crate::cli::{App, Exit};
+use crate::cli::{App, Exit, detach, flags};
 use crate::engine::bisect::{Bisector, Budget};
 use crate::engine::{Events, Home, Project, nearest, query};
-use crate::model::{Bisection, Result, State};
+use crate::model::{Bisection, Result, State, Verdict};
 use crate::os::files::resolved;
 use crate::report::{json, text};
 use crate::store::Store;
@@ -23,7 +22,7 @@ pub struct Resume {
     #[arg(long)]
     detach: bool,
     /// How many candidates to probe at once [default: as before]
-    #[arg(long, short, value_name = "N", value_parser = crate::cli::flags::positive)]
+    #[arg(long, short, value_name = "N", value_parser = flags::positive)]
     jobs: Option<u32>,
     #[command(flatten)]
     limits: Limits,
@@ -90,7 +89,7 @@ impl Resume {
     pub fn run(self, app: &App) -> Result<Exit> {
         let mut record = chosen(app, &app.store()?, self.id)?;
         let is_settled = record.state == State::Done
-            && record.findings.iter().all(|finding| finding.verdict != crate::model::Verdict::Inconclusive);
+            && record.findings.iter().all(|finding| finding.verdict != Verdict::Inconclusive);
         if is_settled {
             return conclude(app, &record);
         }

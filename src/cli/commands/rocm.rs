@@ -2,11 +2,10 @@ use clap::Subcommand;
 use serde_json::json;
 
 use crate::cli::{App, flags};
-use crate::engine::{Event, Home, Project};
-use crate::model::{Error, Result, Version};
+use crate::engine::{Event, Project};
+use crate::model::{Result, Version};
 use crate::report::text::table;
-use crate::rocm::debian::{Archive, Offer};
-use crate::rocm::{Install, Installs};
+use crate::rocm::{GETTING_ONE, Installs};
 
 /// List, fetch, remove and use ROCm installs
 #[derive(Subcommand)]
@@ -46,90 +45,34 @@ pub enum Rocm {
 }
 
 fn list(app: &App, installs: &Installs) -> Result<()> {
-    let fingerprint = |install: &Install| {
-        let active = install.missing().is_none().then(|| install.activate(&installs.all))?;
-        Some(
-            active.inspect_err(|error| app.console.show(Event::Warning(error.to_string()))).ok()?.fingerprint,
-        )
-    };
-    let rows: Vec<(&Install, Option<String>)> =
-        installs.all.iter().map(|install| (install, fingerprint(install))).collect();
-    let usual = installs.usual().map(|install| &install.name);
-    let entry = |(install, fingerprint): &(&Install, Option<String>)| {
-        let (name, is_usual) = (&install.name, usual == Some(&install.name));
-        json!({"name": name, "version": install.version, "fingerprint": fingerprint, "source": install.source(), "location": install.location(), "default": is_usual})
-    };
-    let row = |(install, fingerprint): &(&Install, Option<String>)| {
-        let name = format!("{}{}", install.name, if usual == Some(&install.name) { " *" } else { "" });
-        [
-            name,
+    let header = ["name", "version", "fingerprint", "source", "location"].map(String::from);
+    let (mut entries, mut rows, usual) =
+        (Vec::new(), vec![header], installs.usual().map(|usual| &usual.name));
+    for install in &installs.all {
+        let fingerprint = installs.fingerprint(install).unwrap_or_else(|error| {
+            app.console.show(Event::Warning(error.to_string()));
+            None
+        });
+        let is_usual = usual == Some(&install.name);
+        entries.push(json!({
+            "name": install.name,
+            "version": install.version,
+            "fingerprint": fingerprint,
+            "source": install.source(),
+            "location": install.location(),
+            "default": is_usual,
+        }));
+        rows.push([
+            format!("{}{}", install.name, if is_usual { " *" } else { "" }),
             install.version.to_string(),
-            fingerprint.clone().unwrap_or("-".into()),
+            fingerprint.unwrap_or("-".into()),
             install.source().into(),
             install.location(),
-        ]
-    };
-    let header = ["name", "version", "fingerprint", "source", "location"].map(String::from);
-    let text = || {
-        match rows.len() {
-        0 => "no ROCm installs found; `gpubisect rocm install 5.7` fetches one, and GPUBISECT_ROCM_PATH points to yours\n".into(),
-        _ => table(0, [header].into_iter().chain(rows.iter().map(row))),
+        ]);
     }
-    };
-    app.print(|| json!({"installs": rows.iter().map(entry).collect::<Vec<_>>()}), text)
-}
-
-fn offer(archive: &Archive, wanted: &Version) -> Result<Offer> {
-    let mut offered = Vec::new();
-    for offer in archive.offers() {
-        let offer = offer?;
-        if offer.version.matches(wanted) {
-            return Ok(offer);
-        }
-        offered.push(format!("{} ({})", offer.version, offer.suite));
-    }
-    Err(Error::input(format!("Debian has no ROCm {wanted}"))
-        .detail(format!("it has {}", offered.join(", ")))
-        .hint("declare other releases under `installs:`, with a `fetch` command"))
-}
-
-fn install(
-    app: &App,
-    home: &Home,
-    installs: &Installs,
-    versions: &[Version],
-    open: impl Fn() -> Result<Archive>,
-) -> Result<()> {
-    let (mut archive, mut done, events) = (None, Vec::new(), app.events());
-    let unpacked = crate::rocm::in_folder(&home.rocm);
-    for wanted in versions {
-        let declared =
-            installs.matching(wanted.as_str()).into_iter().rfind(|install| install.fetch.is_some());
-        if let Some(install) = declared.or(unpacked.iter().rfind(|install| install.version.matches(wanted))) {
-            home.fetch(install, &events)?;
-            done.push((install.version.clone(), install.location()));
-            continue;
-        }
-        let archive = match &mut archive {
-            Some(archive) => archive,
-            None => archive.insert(open()?),
-        };
-        let offer = offer(archive, wanted)?;
-        events(Event::Note(format!(
-            "unpacking ROCm {} from Debian {}, which takes about a minute",
-            offer.version, offer.suite
-        )));
-        done.push((offer.version.clone(), archive.unpack(&offer, &home.rocm)?.display().to_string()));
-    }
-    let each = || {
-        done.iter()
-            .map(|(version, location)| json!({"version": version, "location": location}))
-            .collect::<Vec<_>>()
-    };
-    app.print(
-        || json!({"installs": each()}),
-        || done.iter().map(|(version, location)| format!("ROCm {version} is in {location}\n")).collect(),
-    )
+    let text =
+        if entries.is_empty() { format!("no ROCm installs found; {GETTING_ONE}\n") } else { table(0, rows) };
+    app.print(|| json!({"installs": entries}), || text)
 }
 
 impl Rocm {
@@ -141,8 +84,17 @@ impl Rocm {
         match self {
             Self::List => list(app, &installs),
             Self::Install { versions, with, mirror } => {
-                crate::os::guard::catch_signals();
-                install(app, &home, &installs, &versions, || Archive::open(mirror.clone(), &with))
+                let done = home.install(&versions, &installs, (mirror.as_deref(), &with), &events)?;
+                let entries =
+                    done.iter().map(|(version, place)| json!({"version": version, "location": place}));
+                app.print(
+                    || json!({"installs": entries.collect::<Vec<_>>()}),
+                    || {
+                        done.iter()
+                            .map(|(version, place)| format!("ROCm {version} is in {place}\n"))
+                            .collect()
+                    },
+                )
             }
             Self::Remove { names } => {
                 let chosen = names.iter().map(|name| installs.one(name)).collect::<Result<Vec<_>>>()?;
@@ -154,10 +106,7 @@ impl Rocm {
                 )
             }
             Self::Exec { name, arch, command } => {
-                let arch = arch
-                    .or_else(|| crate::rocm::machine().archs.into_iter().next())
-                    .unwrap_or(crate::model::USUAL_ARCH.into());
-                home.exec(installs.one(&name)?, &installs, &arch, &command, &events)
+                home.exec(installs.one(&name)?, &installs, arch, &command, &events)
             }
         }
     }

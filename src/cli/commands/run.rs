@@ -3,11 +3,10 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::json;
 
-use super::{detach, report};
+use super::report;
 use crate::cli::flags::{self, Configurations, Tests, Where};
-use crate::cli::{App, Exit, output};
+use crate::cli::{App, Exit, detach, output};
 use crate::compare::group_by;
-use crate::engine::sweep::expectations;
 use crate::engine::{Lab, Options};
 use crate::model::{Attempt, ErrorKind, OrUnfit, Outcome, Result};
 use crate::report::{json, text};
@@ -67,20 +66,19 @@ impl Run {
         if self.place.detach {
             return detach::spawn(app, &home, detach::same_again(), None);
         }
-        let installs = home.installs(Some(&project.suite.site), &events);
         let options = Options { rebuild: self.rebuild, ..self.place.options("run", &self.tests) };
-        let mut lab = Lab::open(&home, project, installs, options, &events)?;
+        let mut lab = Lab::open(&home, project, options, &events)?;
         let configs = lab.configs(&self.configurations.matrix())?;
         let attempts = lab.sweep(&configs, &self.tests.selection(), self.repeat)?;
         let suite = &lab.project.suite;
-        let remark = |attempt: &Attempt| match (expectations(suite, attempt), attempt.outcome) {
+        let remark = |attempt: &Attempt| match (suite.expectations(attempt), attempt.outcome) {
             ((true, _), Outcome::Pass) => Some("though disabled"),
             ((_, true), Outcome::Pass) => Some("unexpectedly"),
             ((true, _), outcome) if outcome.is_failure() => Some("disabled"),
             ((_, true), outcome) if outcome.is_failure() => Some("expected"),
             _ => None,
         };
-        let is_expected = |attempt: &Attempt| attempt.outcome.is_failure() && expectations(suite, attempt).1;
+        let is_expected = |attempt: &Attempt| attempt.outcome.is_failure() && suite.expectations(attempt).1;
         if let Some(path) = &self.junit {
             let mut text = String::new();
             let own =
@@ -96,12 +94,13 @@ impl Run {
         }
         let printed = if app.global.json {
             let number = lab.store.run_number(&attempts[0].run.uid)?;
-            output::results(json!({"run": number, "builds": lab.builds, "runs": lab.runs}), |emit| {
-                attempts.iter().try_for_each(|attempt| {
+            output::results(|emit| {
+                for attempt in &attempts {
                     let mut result = json::result(attempt);
                     result["expected"] = is_expected(attempt).into();
-                    emit(result)
-                })
+                    emit(result)?;
+                }
+                Ok(json!({"run": number, "builds": lab.builds, "runs": lab.runs}))
             })
         } else {
             output::text(&text::run(&attempts, &remark))

@@ -1,12 +1,14 @@
 //! What the words after `--good` and `--bad` mean.
 
-use crate::engine::source::repository;
-use crate::engine::sweep::{NONE, commit_of, no_commit};
+use crate::engine::revisions::{commit_of, no_commit, repository};
 use crate::engine::{Event, Events, Project};
 use crate::model::text::short;
-use crate::model::{Error, Request, Result, Version};
+use crate::model::{Error, NONE, Request, Result, Version};
 use crate::rocm::{Installs, releases};
 use crate::vcs::Repo;
+
+const TWO_STREAMS: &str =
+    "7.0 to 7.2 and 7.9 onward were made side by side, so across them version order is not time order";
 
 pub struct Words<'a> {
     pub good: &'a [String],
@@ -121,7 +123,7 @@ pub fn resolve(
         (Some(old), Some(new), _) => {
             let range = &installs.all[position(old)..=position(new)];
             if releases::crosses_streams(&range[0].version, &range[range.len() - 1].version) {
-                events(Event::Warning("7.0 to 7.2 and 7.9 onward were made side by side, so across them version order is not time order".into()));
+                events(Event::Warning(TWO_STREAMS.into()));
             }
             range.iter().map(|install| install.name.clone()).collect()
         }

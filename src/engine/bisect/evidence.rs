@@ -139,6 +139,16 @@ impl Evidence {
 }
 
 impl Dossier {
+    pub fn at(&self, point: Point) -> &[Attempt] {
+        self.attempts.get(&point).map_or(&[], Vec::as_slice)
+    }
+
+    /// The attempt at a point that says most: the first failure, else the last.
+    pub fn telling(&self, point: Point) -> Option<&Attempt> {
+        let attempts = self.at(point);
+        attempts.iter().find(|attempt| attempt.outcome.is_failure()).or(attempts.last())
+    }
+
     /// The mean seconds of a build and of a run. Neither is ever free.
     pub fn costs(&self) -> (f64, f64) {
         let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len().max(1) as f64;

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use crate::engine::{Config, Lab};
-use crate::model::{Axis, Error, Request, Result};
+use crate::model::text::short;
+use crate::model::{Axis, Context, Error, Request, Result};
 use crate::search::{Course, Graph, Line, Point, Route};
 
 pub struct Field {
@@ -81,7 +82,7 @@ impl Field {
         }
     }
 
-    pub fn point(&self, context: &crate::model::Context) -> Option<Point> {
+    pub fn point(&self, context: &Context) -> Option<Point> {
         let position = |name: &Option<String>| self.installs.iter().position(|own| own == name);
         let install = position(&context.rocm)?;
         let runtime = if context.runtime.is_some() { position(&context.runtime)? } else { install };
@@ -104,10 +105,7 @@ impl Field {
     pub fn describe(&self, point: Point) -> String {
         let config = self.config(point);
         let install = config.install.filter(|_| self.installs.len() > 1).map(|name| format!("ROCm {name}"));
-        let commit = config
-            .commit
-            .filter(|_| self.commits.len() > 1)
-            .map(|id| crate::model::text::short(&id).to_string());
+        let commit = config.commit.filter(|_| self.commits.len() > 1).map(|id| short(&id).to_string());
         let name = [commit, install].into_iter().flatten().collect::<Vec<_>>().join(" on ");
         config
             .runtime

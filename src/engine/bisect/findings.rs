@@ -2,36 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::evidence::{Dossier, Evidence};
+use super::evidence::Evidence;
 use super::{Bisector, Standing};
 use crate::model::stats::median;
-use crate::model::text::{count, number, short, some_of};
-use crate::model::{Attempt, Axis, Finding, LaterStep, Outcome, ProbeRow, Shift, Verdict};
+use crate::model::text::{count, some_of};
+use crate::model::{Attempt, Axis, Finding, LaterStep, Outcome, ProbeRow, Shift, Verdict, Version};
 use crate::rocm::releases;
-use crate::search::{Answer, Note, Point};
+use crate::search::{Answer, Note, Point, Wish};
 
 /// Tests beyond this many in one finding are listed without their evidence.
 const MOST_DETAILED: usize = 20;
-
-fn at(dossier: &Dossier, point: Point) -> &[Attempt] {
-    dossier.attempts.get(&point).map_or(&[], Vec::as_slice)
-}
-
-/// The attempt that says most: the first failure, else the last.
-fn telling(attempts: &[Attempt]) -> Option<&Attempt> {
-    attempts.iter().find(|attempt| attempt.outcome.is_failure()).or(attempts.last())
-}
-
-fn reason(attempts: &[Attempt]) -> String {
-    telling(attempts).map_or("it was marked skip".into(), |attempt| {
-        match (attempt.outcome, attempt.signature()) {
-            (Outcome::Built, _) => "it was built, with no GPU to run on".into(),
-            (Outcome::Pass, _) => "it gave no value for the metric".into(),
-            (outcome, None) => outcome.to_string(),
-            (outcome, Some(signature)) => format!("{outcome}: {signature}"),
-        }
-    })
-}
 
 impl Bisector<'_> {
     /// The findings, and notes on the tests that are left out of them.
@@ -43,7 +23,7 @@ impl Bisector<'_> {
         let (old, new) = self.field.course.ends();
         let mut groups: Vec<(Finding, bool)> = Vec::new();
         for (test, standing) in self.record.tests.iter().zip(standings) {
-            let unfinished = |wish: crate::search::Wish<Point>| {
+            let unfinished = |wish: Wish<Point>| {
                 let moves_commit = wish
                     .suspects
                     .first()
@@ -64,7 +44,7 @@ impl Bisector<'_> {
             for answer in standing.unwrap_or_else(unfinished) {
                 let dossier = &evidence.by_test[test];
                 let unfit =
-                    |end: &Point| at(dossier, *end).iter().any(|attempt| attempt.outcome == Outcome::Error);
+                    |end: &Point| dossier.at(*end).iter().any(|attempt| attempt.outcome == Outcome::Error);
                 let is_dull = matches!(answer.verdict, Verdict::NotReproduced | Verdict::NoChange)
                     || matches!(answer.notes[..], [Note::EndUntestable(end)] if !unfit(&end));
                 let finding = self.finding(evidence, test, &answer);
@@ -118,7 +98,7 @@ impl Bisector<'_> {
             .request
             .metric
             .clone()
-            .zip(self.value(at(dossier, answer.before)).zip(self.value(at(dossier, answer.after))));
+            .zip(self.value(dossier.at(answer.before)).zip(self.value(dossier.at(answer.after))));
         let probes = self.rows(evidence, test, answer);
         let mut notes: Vec<String> = answer.notes.iter().map(|note| self.explain(note, dossier)).collect();
         notes.extend(self.caveats(dossier, answer, &probes));
@@ -144,7 +124,7 @@ impl Bisector<'_> {
                 signature: signature.clone(),
             }),
             untested_releases: if blames && axis == Axis::Rocm { self.gap(answer) } else { Vec::new() },
-            changed_kernels: changed_kernels(at(dossier, answer.before), at(dossier, answer.after))
+            changed_kernels: changed_kernels(dossier.at(answer.before), dossier.at(answer.after))
                 .filter(|_| blames),
             probes,
             notes,
@@ -166,9 +146,8 @@ impl Bisector<'_> {
         };
         let known =
             version(answer.before).zip(version(answer.after)).map(|(low, high)| releases::between(low, high));
-        let is_installed = |release: &crate::model::Version| {
-            self.lab.installs.all.iter().any(|install| install.version == *release)
-        };
+        let is_installed =
+            |release: &Version| self.lab.installs.all.iter().any(|install| install.version == *release);
         known.into_iter().flatten().filter(|release| !is_installed(release)).map(String::from).collect()
     }
 
@@ -180,7 +159,7 @@ impl Bisector<'_> {
             let is_end = [answer.before, answer.after, route.named_old].contains(&point);
             let Some(node) = route.line.node(point).or(is_end.then_some(0)) else { continue };
             let (attempts, candidate) =
-                (at(dossier, point), self.field.name(point, route.axis).unwrap_or_default());
+                (dossier.at(point), self.field.name(point, route.axis).unwrap_or_default());
             let failures = trials.iter().filter(|trial| trial.outcome.is_failure());
             let Some(shown) = failures.clone().next().or(trials.last()) else { continue };
             rows.push(ProbeRow {
@@ -200,79 +179,11 @@ impl Bisector<'_> {
                 untestable: hunt.is_untestable(point),
                 signature: shown.failure.as_ref().map(|failure| failure.signature.clone()),
                 value: self.value(attempts),
-                attempt: telling(attempts).map(|attempt| attempt.id),
+                attempt: dossier.telling(point).map(|attempt| attempt.id),
             });
         }
         rows.sort_by(|a, b| a.position.total_cmp(&b.position));
         rows
-    }
-
-    fn explain(&self, note: &Note, dossier: &Dossier) -> String {
-        let name = |point: &Point| self.field.describe(*point);
-        match note {
-            Note::EndUntestable(end) => {
-                let wider = telling(at(dossier, *end)).is_some_and(|attempt| attempt.outcome.is_failure());
-                let advice = if wider { "; choose another end" } else { "" };
-                format!("{} cannot be tested ({}){advice}", name(end), reason(at(dossier, *end)))
-            }
-            Note::Contradiction(point) => format!("{} both passed and failed, so single runs cannot be trusted; search again without --deterministic", name(point)),
-            Note::Unsettled => "the results do not fit one change: the failure may depend on the machine or the time; try --fresh on a healthy GPU, or --match".into(),
-            Note::OutOfBudget => format!("the budget ran out; `gpubisect resume {}` goes on", self.record.id),
-            Note::Episode(from, to) => format!("an earlier change, seen at {}, was undone by {}", name(from), name(to)),
-            Note::BaseChanged(base) => format!(
-                "the merge base, {}, already behaves like the newer end, so the difference was made on the older end's own branch; search from the merge base to it, in the other direction (--find-fix)",
-                name(base)
-            ),
-            Note::Resolution(step) if *step > 0.0 => format!("a step of {} or more would have been seen; --tries and --threshold change that", number(*step)),
-            Note::Resolution(_) => "it did not move in the hunted direction; --find-fix looks the other way".into(),
-            Note::Gradual => "the ends differ, but no single step stands out: the change is gradual, or the machine drifts; --threshold looks for smaller steps".into(),
-            Note::CornersUntestable => "neither the old code on the new ROCm nor the new code on the old ROCm could be tested".into(),
-            Note::NotCrossed(mix) => format!("the installs cannot be crossed: {} gives {}", name(mix), reason(at(dossier, *mix))),
-        }
-    }
-
-    /// What a verdict leaves open.
-    fn caveats(&self, dossier: &Dossier, answer: &Answer, rows: &[ProbeRow]) -> Vec<String> {
-        let (healthy, sick) = self.ends();
-        let runs = |point| dossier.trials.get(&point).map_or(0, Vec::len);
-        match answer.verdict {
-            Verdict::NotReproduced => {
-                let missed = 100.0 * (1.0 - 0.05_f64.powf(1.0 / runs(sick).max(1) as f64));
-                let mut notes = vec![format!(
-                    "no such failure in {} at {}; one that strikes less than {missed:.0}% of runs could have been missed. To look harder, name the test and raise --tries",
-                    count(runs(sick), "run"),
-                    self.field.describe(sick),
-                )];
-                let reversed = at(dossier, healthy).iter().any(|attempt| attempt.outcome.is_failure());
-                notes.extend(reversed.then(|| "it fails at the good end; if the ends are the other way round, swap them and toggle --find-fix".into()));
-                notes
-            }
-            Verdict::NoChange
-                if self.record.request.metric.is_none()
-                    && rows.iter().all(|row| row.outcome != Outcome::BuildFail) =>
-            {
-                vec!["a change that less than triples the odds of failing could have been missed; raise --tries to look harder, or hunt one failure with --match".into()]
-            }
-            Verdict::Range => {
-                let axis = self.field.course.routes()[answer.route].axis;
-                let is_tried = |point: &&Point| {
-                    rows.iter().any(|row| self.field.name(**point, axis).as_ref() == Some(&row.candidate))
-                };
-                let untried = answer.suspects.iter().filter(|point| !is_tried(point)).count();
-                let text = format!(
-                    "{} inside the untestable stretch were not tried; --patch can make them testable",
-                    count(untried, "suspect")
-                );
-                Vec::from_iter((untried > 0).then_some(text))
-            }
-            Verdict::Culprit if self.field.course.routes()[answer.route].line.is_unexpected(answer.after) => {
-                vec![format!(
-                    "{} changes none of the paths given with --path",
-                    short(&self.field.describe(answer.after))
-                )]
-            }
-            _ => Vec::new(),
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::Bisector;
 use crate::engine::lab::{BUILD_TEST, Order, Want};
-use crate::engine::sweep::commit_of;
+use crate::engine::revisions::commit_of;
 use crate::model::text::short;
 use crate::model::{Axis, Error, Mark, Marked, Outcome, Result, State};
 use crate::search::Point;

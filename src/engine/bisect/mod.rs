@@ -5,21 +5,25 @@ mod evidence;
 mod field;
 mod findings;
 mod manual;
+mod notes;
 mod rounds;
 
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::time::Instant;
 
+use evidence::Evidence;
+use field::Field;
 use jiff::Timestamp;
 
 use super::lab::BUILD_TEST;
-use super::sweep::check_selection;
 use super::{Events, Home, Lab, Options, Project, new_uid};
-use crate::model::{Bisection, Error, Outcome, RESOURCES, Request, Result, State, Threshold, Verdict};
+use crate::model::{
+    Bisection, Error, ErrorKind, Outcome, RESOURCES, Request, Result, State, Threshold, Verdict,
+};
 use crate::rocm::Installs;
 use crate::search::{Answer, Costs, Hunt, Point, Policy, Target, Wish};
-use crate::suite::select;
-use evidence::Evidence;
-use field::Field;
+use crate::suite::{Suite, check_selection, select};
 
 const TRIES: u32 = 60;
 /// With no test named, each gets this many runs to fail.
@@ -62,7 +66,7 @@ pub struct Bisector<'a> {
     field: Field,
     /// The counts from earlier sittings.
     before: (u32, u32),
-    _lock: std::fs::File,
+    _lock: File,
 }
 
 /// Where each test's hunt stands.
@@ -96,7 +100,7 @@ impl<'a> Bisector<'a> {
             timed: request.metric.is_some(),
             drop_passing_logs: false,
         };
-        let mut lab = Lab::open(home, project, installs, options, events)?;
+        let mut lab = Lab::with_installs(home, project, installs, options, events)?;
         if let Some(gone) = request.installs.iter().find(|name| lab.installs.named(name).is_none()) {
             return Err(lab.installs.no_match(gone));
         }
@@ -106,23 +110,7 @@ impl<'a> Bisector<'a> {
             check_selection(&suite.tests, &request.selection)?;
             lab.check_has_rocm(request.installs.first().map(String::as_str), &request.selection)?;
         }
-        if let Some(metric) = &request.metric {
-            let own = suite
-                .tests
-                .iter()
-                .chain(suite.discover.iter().map(|discover| &discover.template))
-                .flat_map(|test| test.recipe.metrics.keys());
-            let known: Vec<&str> = ["seconds", "build_seconds", "max_rss"]
-                .into_iter()
-                .chain(RESOURCES)
-                .chain(own.map(String::as_str))
-                .collect();
-            if !known.contains(&metric.as_str()) && suite.discover.is_empty() {
-                return Err(Error::input(format!("there is no metric `{metric}`"))
-                    .detail(format!("metrics: {}", known.join(", ")))
-                    .suggest(metric, known));
-            }
-        }
+        request.metric.iter().try_for_each(|metric| check_metric(suite, metric))?;
         if request.arch.is_none() {
             request.arch = Some(lab.usual_arch(request.installs.last().map(String::as_str))?);
         }
@@ -159,9 +147,7 @@ impl<'a> Bisector<'a> {
         let pursued = self.hunt_all(budget);
         let saved = self.save();
         let resume = format!("`gpubisect resume {}` continues", self.record.id);
-        pursued.map_err(|error| {
-            if error.kind == crate::model::ErrorKind::Input { error } else { error.hint(resume) }
-        })?;
+        pursued.map_err(|error| if error.kind == ErrorKind::Input { error } else { error.hint(resume) })?;
         saved.and_then(|()| self.lab.trim_cache()).map(|()| self.record)
     }
 
@@ -292,4 +278,16 @@ impl<'a> Bisector<'a> {
         }
         Ok(())
     }
+}
+
+/// Refuses a metric that no test has. With `discover`, which tests there are is not known yet.
+fn check_metric(suite: &Suite, metric: &str) -> Result<()> {
+    let own = suite.tests.iter().flat_map(|test| test.recipe.metrics.keys()).map(String::as_str);
+    let usual = ["seconds", "build_seconds", "max_rss"].into_iter().chain(RESOURCES);
+    let known: BTreeSet<&str> = usual.chain(own).collect();
+    if known.contains(metric) || !suite.discover.is_empty() {
+        return Ok(());
+    }
+    let listed = format!("metrics: {}", Vec::from_iter(known.iter().copied()).join(", "));
+    Err(Error::input(format!("there is no metric `{metric}`")).detail(listed).suggest(metric, known))
 }

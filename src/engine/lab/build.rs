@@ -1,27 +1,23 @@
-//! Everything that comes before a test runs: its checkout, the shared build, the listing of a
-//! framework's cases, the test's own build, and its kernel. Each step is done once, and cached.
+//! The steps before a test runs: the shared build, the test's own, and its kernel. Each is done
+//! once, and cached.
 
 use std::collections::{BTreeMap, HashSet};
-use std::fs;
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::rc::Rc;
 
 use super::record::Ticket;
 use super::stand::Role;
-use super::{Lab, Stand};
-use crate::engine::Event;
+use super::{Config, Lab, Stand};
 use crate::engine::cache::{Step, Tree};
+use crate::engine::source::commands;
 use crate::exec::{Job, Launch, Task};
-use crate::formats::frameworks;
-use crate::model::{Action, EVERYWHERE, Error, Failure, Kind, Needs, OrUnfit, Outcome, Result, Test, digest};
-use crate::os::files::remove;
-use crate::suite::Discover;
-use crate::vcs::apply_patch;
+use crate::model::{Action, Error, Failure, Kind, Needs, Outcome, Result, Test, digest};
 
 /// Stands for the shared build, where it fails before any test can be listed.
 pub const BUILD_TEST: &str = "(build)";
 
-const CHECKOUT: &str = "checkout";
+pub(super) const CHECKOUT: &str = "checkout";
 const SHARED: &str = "shared";
 
 /// A step that is wanted, and not yet known to be done.
@@ -53,73 +49,35 @@ pub(super) fn mishap(error: &Error) -> Step {
 }
 
 impl Lab<'_> {
-    fn step(&self, record: &Path) -> Option<Step> {
+    pub(super) fn step(&self, record: &Path) -> Option<Step> {
         self.mishaps.get(record).cloned().or_else(|| Step::read(record))
     }
 
     /// Whether a configuration's shared build is there to be used.
-    pub fn is_built(&mut self, config: &super::Config) -> bool {
+    pub fn is_built(&mut self, config: &Config) -> bool {
         let Ok(stand) = self.stand(config) else { return false };
         let tree = self.tree(&stand, None);
         let is_apart = self.project.suite.build.is_none() && !self.project.suite.incremental;
         is_apart || (tree.is_ready() && (self.project.suite.build.is_none() || tree.record(SHARED).exists()))
     }
 
-    /// Makes a tree hold its source. The caller has its lock.
-    pub(super) fn check_out(&mut self, stand: &Stand, tree: &Tree) -> Result<()> {
-        let discard = self.prepared.insert(tree.folder.clone()) && self.options.rebuild;
-        if tree.is_ready() && !discard {
-            return Ok(());
-        }
-        let began = Instant::now();
-        if discard || !tree.is_sound() {
-            tree.wipe()?;
-        }
-        tree.unsettle()?;
-        let mut step = Step { outcome: Outcome::Built, failure: None, log: String::new(), seconds: 0.0 };
-        let (checkout, (layer, _)) = (tree.checkout(), self.source.layer(stand.config.commit.as_deref())?);
-        // An incremental tree still has what was laid or patched over its last commit.
-        let laid = tree.folder.join("laid");
-        let earlier: Vec<PathBuf> =
-            fs::read(&laid).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-        let mut now: Vec<PathBuf> = layer.paths().cloned().collect();
-        earlier
-            .iter()
-            .filter(|path| !now.contains(path))
-            .try_for_each(|path| remove(&checkout.join(path)))?;
-        if let (Some(repo), Some(commit)) = (&self.source.repo, &stand.context.commit) {
-            match repo.check_out(commit, &checkout, &tree.folder.join("git")) {
-                Ok(absent) if absent.is_empty() => {}
-                Ok(absent) => self.warn(format!(
-                    "left empty, as not initialised in your clone: submodule {}",
-                    absent.join(", ")
-                )),
-                Err(_) if crate::os::guard::is_interrupted() => return Err(Error::interrupted()),
-                Err(error) => {
-                    self.mishaps.insert(tree.record(CHECKOUT), mishap(&error));
-                    return Ok(());
-                }
+    /// Locks trees, always in one order, checks them out, and does their shared builds.
+    pub(super) fn prepare(
+        &mut self,
+        trees: BTreeMap<Tree, Rc<Stand>>,
+        locks: &mut BTreeMap<Tree, File>,
+    ) -> Result<()> {
+        for (tree, stand) in &trees {
+            if !locks.contains_key(tree) {
+                let busy =
+                    format!("waiting for another gpubisect, which is using the build of {}", stand.config);
+                locks.insert(tree.clone(), tree.lock(|| self.note(busy))?);
+                self.check_out(stand, tree)?;
             }
         }
-        self.source.lay(layer, &checkout)?;
-        for (patch, name) in self.source.patches.iter().zip(&self.options.patches) {
-            match apply_patch(&checkout, patch) {
-                Ok(touched) => now.extend(touched),
-                Err(error) => {
-                    let failure =
-                        Failure::new(Kind::Setup, format!("the patch {} does not apply", name.display()));
-                    step = Step { outcome: Outcome::Skip, failure: Some(failure), ..mishap(&error) };
-                }
-            }
-        }
-        step.seconds = began.elapsed().as_secs_f64();
-        let finish = || {
-            fs::create_dir_all(self.workplace(tree))?;
-            fs::write(&laid, serde_json::to_vec(&now)?)?;
-            step.write(&tree.record(CHECKOUT))
-        };
-        finish().or_unfit("write in", &tree.folder)?;
-        tree.settle()
+        self.perform(
+            trees.iter().filter_map(|(tree, stand)| self.work(Sort::Shared, stand, tree, None)).collect(),
+        )
     }
 
     /// The records of the steps that a test waits for, in order.
@@ -134,7 +92,7 @@ impl Lab<'_> {
 
     pub(super) fn kernel_key(&self, test: &Test) -> Option<String> {
         let (recipe, Action::Kernel(path)) = (&test.recipe, &test.recipe.action) else { return None };
-        let inputs = self.inputs(crate::engine::source::commands(recipe));
+        let inputs = self.inputs(commands(recipe));
         Some(digest(&(
             path,
             &recipe.flags,
@@ -221,70 +179,5 @@ impl Lab<'_> {
             sort != Sort::Listing && self.slurm.as_ref().is_some_and(|slurm| slurm.settings.builds);
         let jobs = by_tree.into_values().map(|tasks| Job::of_builds(tasks, sort == Sort::Own)).collect();
         self.dispatch(jobs, if sort == Sort::Listing { "listing" } else { "building" }, may_queue)
-    }
-
-    fn listing_key(discover: &Discover) -> String {
-        digest(&(&discover.collection, &discover.template.recipe.env))
-    }
-
-    pub(super) fn listing_work<'s>(
-        &self,
-        stand: &'s Stand,
-        tree: &Tree,
-        discover: &Discover,
-    ) -> Option<Work<'s>> {
-        let key = Self::listing_key(discover);
-        if self.step(&tree.record(&key)).is_some() || self.readiness(tree, None).outcome != Outcome::Built {
-            return None;
-        }
-        let shell = frameworks::list_command(&discover.collection);
-        let launch = Launch {
-            script: format!("exec >\"$1\"; shift\n{}", shell.script),
-            arguments: [vec![tree.output(&key).display().to_string()], shell.arguments].concat(),
-            ..self.launch_in(stand, Role::Host, Some(&discover.template), tree)
-        };
-        let label = format!("{} {}", discover.collection.framework, discover.collection.target);
-        Some(Work {
-            stand,
-            tree: tree.clone(),
-            record: tree.record(&key),
-            label,
-            launch,
-            sort: Sort::Listing,
-        })
-    }
-
-    /// The cases that a framework has in a tree, or why they are not known.
-    pub(super) fn listed(&self, tree: &Tree, discover: &Discover) -> std::result::Result<Vec<Test>, Step> {
-        let key = Self::listing_key(discover);
-        let step = self.step(&tree.record(&key)).unwrap_or_else(|| self.readiness(tree, None));
-        if step.outcome != Outcome::Built {
-            return Err(step);
-        }
-        let text = fs::read(tree.output(&key)).map_err(|error| error.to_string());
-        let cases = text.and_then(|text| {
-            frameworks::read_listing(discover.collection.framework, &String::from_utf8_lossy(&text))
-        });
-        let unlisted = |why| {
-            mishap(&Error::unfit(format!(
-                "{} {}: {why}",
-                discover.collection.framework, discover.collection.target
-            )))
-        };
-        let test = |listed: frameworks::Listed| {
-            let mut test = self.project.suite.discovered(discover, &listed.case);
-            test.recipe.action = listed.command.map_or(test.recipe.action, Action::Unframed);
-            test.tags.extend(listed.tags);
-            test.disabled.extend(listed.disabled.then(|| EVERYWHERE.to_string()));
-            test
-        };
-        Ok(cases.map_err(unlisted)?.into_iter().map(test).collect())
-    }
-
-    pub(super) fn announce_wait(&self, stand: &Stand) {
-        (self.events)(Event::Note(format!(
-            "waiting for another gpubisect, which is using the build of {}",
-            stand.config
-        )));
     }
 }

@@ -1,24 +1,30 @@
 //! Builds configurations, runs tests in them, and records what happened.
 
+mod artifacts;
 mod build;
+mod checkout;
 mod devices;
+mod listing;
+mod plan;
+mod queue;
 mod record;
 mod run;
 mod stand;
+mod variables;
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
+pub use artifacts::read_artifact;
 pub use build::BUILD_TEST;
-pub use record::{judge_said, read_artifact};
-pub use run::{Order, Want};
+use jiff::Timestamp;
+pub use plan::{Order, Want};
+pub use queue::work_as_batch_job;
+use record::Ticket;
+use serde::{Deserialize, Serialize};
 pub use stand::{Role, Stand};
 
 use super::cache::{self, Step};
@@ -26,13 +32,12 @@ use super::source::Source;
 use super::{Event, Events, Home, Project, new_uid};
 use crate::exec::{Job, Launch, Slurm, Worker};
 use crate::model::text::short;
-use crate::model::{Attempt, Kernel, OrUnfit, Result, Run};
-use crate::os::files::{content_of, publish};
+use crate::model::{Attempt, Kernel, Machine, Result, Run};
+use crate::os::guard::catch_signals;
 use crate::rocm::{self, Active, Installs};
 use crate::signature::Signatures;
 use crate::store::Store;
 use crate::suite::{Executor, SlurmSettings};
-use record::Ticket;
 
 /// Install x commit x arch x variant.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -116,14 +121,20 @@ pub struct Lab<'a> {
 }
 
 impl<'a> Lab<'a> {
-    pub fn open(
+    /// With the installs that the suite, the config and this machine offer.
+    pub fn open(home: &Home, project: Project, options: Options, events: Events<'a>) -> Result<Self> {
+        let installs = home.installs(Some(&project.suite.site), events);
+        Self::with_installs(home, project, installs, options, events)
+    }
+
+    pub fn with_installs(
         home: &Home,
         project: Project,
         installs: Installs,
         mut options: Options,
         events: Events<'a>,
     ) -> Result<Self> {
-        crate::os::guard::catch_signals();
+        catch_signals();
         let store = home.store(events)?;
         let database = ["", "-journal", "-locks"]
             .map(|suffix| PathBuf::from(format!("{}{suffix}", home.database.display())));
@@ -131,23 +142,8 @@ impl<'a> Lab<'a> {
         let excluded = ours.chain(installs.all.iter().map(|install| install.location().into())).collect();
         let source = Source::open(&project, &options.patches, &home.work, excluded)?;
         let site = project.suite.site.clone().over(home.site.clone());
-        options.launcher = options.launcher.or(site.launcher);
         let uid = new_uid();
-        let mut slurm = None;
-        if options.execution.executor.or(site.executor) == Some(Executor::Slurm) {
-            if let Ok(job) = std::env::var("SLURM_JOB_ID") {
-                events(Event::Note(format!(
-                    "inside Slurm job {job}: using its allocation, and submitting nothing"
-                )));
-                // After salloc, the shell may still be on the login node.
-                let elsewhere = std::env::var_os("SLURMD_NODENAME").is_none();
-                options.launcher = options.launcher.or(elsewhere.then(|| "srun --ntasks=1".into()));
-            } else {
-                let settings = options.execution.slurm.clone().over(site.slurm);
-                let folder = home.work.join("jobs").join(options.owner.as_ref().unwrap_or(&uid));
-                slurm = Some(Rc::new(Slurm::new(settings, folder, shared_program(home)?)));
-            }
-        }
+        let slurm = queue::choose(home, site, &mut options, &uid, events)?.map(Rc::new);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let suite = project.suite.name.clone();
         Ok(Self {
@@ -189,7 +185,7 @@ impl<'a> Lab<'a> {
         self.slurm.as_ref().map(|slurm| (slurm.wait.get().max(1.0), slurm.most_jobs()))
     }
 
-    pub fn machine(&self) -> &crate::model::Machine {
+    pub fn machine(&self) -> &Machine {
         &self.worker.machine
     }
 
@@ -230,12 +226,4 @@ impl<'a> Lab<'a> {
         cache::trim(&self.home.work, self.home.site.cache_budget.unwrap_or(cache::USUAL_BUDGET), self.opened)
             .map(drop)
     }
-}
-
-/// A copy of this program in the work folder, which the nodes can see and no upgrade replaces.
-fn shared_program(home: &Home) -> Result<PathBuf> {
-    let own = Path::new("/proc/self/exe");
-    let content = content_of(own).or_unfit("read", own)?;
-    let program = home.work.join("programs").join(content).join("gpubisect");
-    publish(&program, |draft| fs::copy(own, draft).map(drop)).map(|()| program)
 }

@@ -10,19 +10,19 @@ use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use super::build::{Sort, mishap};
-use super::stand::is_recorded;
+use super::variables::is_recorded;
 use super::{Config, Lab, Stand};
-use crate::codeobj;
 use crate::engine::Event;
-use crate::engine::cache::{Step, Tree};
+use crate::engine::cache::Step;
 use crate::exec::{Done, Report, Status};
-use crate::formats::{Said, frameworks, vet};
+use crate::formats::{frameworks, vet};
 use crate::model::text::duration;
 use crate::model::{
-    Action, Attempt, Context, Error, Failure, Kernel, Kind, Measure, Outcome, Result, Run, Test, base_arch,
+    Action, Attempt, Context, Error, Failure, Kernel, Kind, Measure, MetricRule, Outcome, Result, Run, Said,
+    Test,
 };
 use crate::os::files::tidy;
-use crate::signature::{Judged, Signatures};
+use crate::signature::Judged;
 
 /// All that is needed to record a task's result. It travels with the job.
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,17 +41,6 @@ pub struct Trial {
     pub checkout: PathBuf,
 }
 
-/// Explains what a framework said.
-pub fn judge_said(signatures: &Signatures, said: Said, log: &str) -> Judged {
-    match said {
-        Said::Pass => (Outcome::Pass, None),
-        Said::Skip => (Outcome::Skip, None),
-        Said::Disabled => (Outcome::Disabled, None),
-        Said::Error => signatures.of_error(log),
-        Said::Failed(ending) => signatures.of_failure(ending, log),
-    }
-}
-
 fn unfinished(report: &Report) -> Judged {
     let last = report.log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no result");
     let kind =
@@ -61,7 +50,7 @@ fn unfinished(report: &Report) -> Judged {
 
 /// The last value that each of a test's patterns finds.
 fn measures(test: &Test, log: &str) -> BTreeMap<String, Measure> {
-    let measure = |(name, rule): (&String, &crate::model::MetricRule)| {
+    let measure = |(name, rule): (&String, &MetricRule)| {
         let found = Regex::new(&format!("(?m){}", rule.pattern)).ok()?.captures_iter(log).last()?;
         let value = found
             .get(1)
@@ -120,10 +109,10 @@ impl Lab<'_> {
             (Status::Ended(ending), Action::Case(collection, case)) => {
                 let said;
                 (said, report.log) = frameworks::judge(collection.framework, case, ending, &report.log);
-                judge_said(&self.signatures, said, &report.log)
+                self.signatures.of_said(said, &report.log)
             }
             (Status::Ended(_), Action::Unframed(_)) if report.succeeded() => {
-                judge_said(&self.signatures, vet(Said::Pass, &report.log), &report.log)
+                self.signatures.of_said(vet(Said::Pass, &report.log), &report.log)
             }
             (Status::Ended(ending), _) => self.signatures.of_command(ending, &report.log),
             (Status::NoGpu, _) => (Outcome::Built, None),
@@ -234,69 +223,4 @@ impl Lab<'_> {
         }
         Ok(())
     }
-
-    /// The files that hold a test's GPU code.
-    pub fn artifacts(&self, tree: &Tree, test: &Test) -> Vec<PathBuf> {
-        let mut files = Vec::from_iter(self.kernel_key(test).map(|key| tree.output(&key)));
-        let workplace = self.workplace(tree);
-        for artifact in &test.recipe.artifacts {
-            let glob = WildMatch::new(artifact.trim_start_matches("./"));
-            let is_meant = |path: &PathBuf| {
-                path.strip_prefix(&workplace).is_ok_and(|path| glob.matches(&path.to_string_lossy()))
-            };
-            let walked = walkdir::WalkDir::new(&workplace)
-                .into_iter()
-                .flatten()
-                .filter(|entry| entry.file_type().is_file());
-            let mut found: Vec<PathBuf> = if artifact.contains(['*', '?']) {
-                walked.map(|entry| entry.into_path()).filter(is_meant).collect()
-            } else {
-                Vec::new()
-            };
-            found.sort();
-            files.extend(if found.is_empty() { vec![workplace.join(artifact)] } else { found });
-        }
-        files
-    }
-
-    pub(super) fn kernels_of(&mut self, stand: &Stand, tree: &Tree, test: &Test) -> Option<Arc<Vec<Kernel>>> {
-        let own = self.kernel_key(test);
-        if own.is_none() && test.recipe.artifacts.is_empty() {
-            return None;
-        }
-        let key = crate::model::digest(&(
-            &tree.folder,
-            &tree.wanted,
-            own,
-            &test.recipe.artifacts,
-            &test.recipe.build,
-        ));
-        if !self.kernels.contains_key(&key) {
-            let read = |file: &PathBuf| {
-                read_artifact(file)
-                    .and_then(|bytes| codeobj::kernels(&bytes))
-                    .map_err(|why| format!("{}: {why}", file.display()))
-            };
-            let all = self.artifacts(tree, test).iter().map(read).collect::<std::result::Result<Vec<_>, _>>();
-            let mut kernels = all
-                .inspect_err(|why| self.warn(format!("cannot read the kernels of {why}")))
-                .unwrap_or_default()
-                .concat();
-            let is_ours = |kernel: &Kernel| base_arch(&kernel.arch) == base_arch(&stand.config.arch);
-            if kernels.iter().any(is_ours) {
-                kernels.retain(is_ours);
-            }
-            kernels.sort();
-            kernels.dedup();
-            self.kernels.insert(key.clone(), (!kernels.is_empty()).then(|| Arc::new(kernels)));
-        }
-        self.kernels[&key].clone()
-    }
-}
-
-pub fn read_artifact(file: &Path) -> std::result::Result<Vec<u8>, String> {
-    if file.metadata().map_err(|error| error.to_string())?.len() > codeobj::MOST_BYTES {
-        return Err(format!("it is larger than {} GiB", codeobj::MOST_BYTES >> 30));
-    }
-    std::fs::read(file).map_err(|error| error.to_string())
 }

@@ -1,58 +1,19 @@
 //! From "these tests, in these configurations" to recorded attempts.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::rc::Rc;
 
 use super::build::{BUILD_TEST, Sort, mishap};
+use super::plan::{Order, Planned, Visit, Want};
 use super::record::{Ticket, Trial};
 use super::stand::Role;
 use super::{Config, Lab, Stand};
 use crate::engine::cache::{Step, Tree};
 use crate::exec::{Job, Lane, Launch, Task};
 use crate::formats::frameworks;
-use crate::model::{
-    Action, Attempt, Error, ErrorKind, Failure, Kind, Needs, Outcome, Result, Selection, Test,
-};
+use crate::model::{Action, Attempt, Error, ErrorKind, Needs, Outcome, Result, Test};
 use crate::suite::select;
-
-#[derive(Clone)]
-pub enum Want {
-    /// Whatever a selection means in that configuration, each so many times.
-    Selected(Selection, u32),
-    Named(Vec<(String, u32)>),
-}
-
-#[derive(Clone)]
-pub struct Order {
-    pub config: Config,
-    pub want: Want,
-}
-
-/// A test on its way to being run.
-struct Planned {
-    test: Test,
-    repeats: u32,
-    /// Set once it is known that the test will not run, and why.
-    settled: Option<Step>,
-}
-
-/// An order whose install is active.
-struct Visit {
-    stand: Rc<Stand>,
-    want: Want,
-    planned: Vec<Planned>,
-}
-
-fn unrun(outcome: Outcome, log: String) -> Step {
-    Step { outcome, failure: None, log, seconds: 0.0 }
-}
-
-fn placeholder(name: &str) -> Test {
-    let mut test = Test { name: name.to_string(), ..Test::default() };
-    test.recipe.needs = Some(Needs::Build);
-    test
-}
 
 impl Lab<'_> {
     /// Builds, runs and records. What was recorded before an error stays recorded.
@@ -133,91 +94,6 @@ impl Lab<'_> {
         let attempts =
             names.iter().map(|name| self.attempt_of(name, self.context(config), mishap(error))).collect();
         self.record(attempts)
-    }
-
-    /// Locks trees, always in one order, checks them out, and does their shared builds.
-    fn prepare(&mut self, trees: BTreeMap<Tree, Rc<Stand>>, locks: &mut BTreeMap<Tree, File>) -> Result<()> {
-        for (tree, stand) in &trees {
-            if !locks.contains_key(tree) {
-                locks.insert(tree.clone(), tree.lock(|| self.announce_wait(stand))?);
-                self.check_out(stand, tree)?;
-            }
-        }
-        self.perform(
-            trees.iter().filter_map(|(tree, stand)| self.work(Sort::Shared, stand, tree, None)).collect(),
-        )
-    }
-
-    fn plan(&mut self, visits: &mut [Visit], locks: &mut BTreeMap<Tree, File>) -> Result<()> {
-        let discover = self.project.suite.discover.clone();
-        let is_declared =
-            |(name, _): &(String, u32)| self.project.suite.test(name).is_some() || name == BUILD_TEST;
-        let needs_listing = |visit: &&Visit| {
-            !discover.is_empty()
-                && !matches!(&visit.want, Want::Named(named) if named.iter().all(is_declared))
-        };
-        let trees: BTreeMap<_, _> = visits
-            .iter()
-            .filter(needs_listing)
-            .map(|visit| (self.tree(&visit.stand, None), visit.stand.clone()))
-            .collect();
-        self.prepare(trees.clone(), locks)?;
-        let works = trees
-            .iter()
-            .flat_map(|(tree, stand)| discover.iter().map(move |discover| (tree, stand, discover)));
-        self.perform(
-            works.filter_map(|(tree, stand, discover)| self.listing_work(stand, tree, discover)).collect(),
-        )?;
-
-        let mut offers = Vec::new();
-        for visit in visits.iter() {
-            let tree = self.tree(&visit.stand, None);
-            let (mut tests, mut unlisted) = (self.project.suite.tests.clone(), Vec::new());
-            for discover in discover.iter().filter(|_| trees.contains_key(&tree)) {
-                match self.listed(&tree, discover) {
-                    Ok(cases) => tests.extend(cases),
-                    Err(step) if step.outcome != Outcome::Error => {
-                        unlisted = vec![(BUILD_TEST.to_string(), step)]
-                    }
-                    Err(step) => unlisted.push((
-                        format!("({} {})", discover.collection.framework, discover.collection.target),
-                        step,
-                    )),
-                }
-            }
-            let mut names = HashSet::new();
-            if let Some(twice) = tests.iter().find(|test| !names.insert(&test.name)) {
-                return Err(Error::input(format!("two tests are named `{}`", twice.name))
-                    .hint("give an entry of `discover` a `prefix:`"));
-            }
-            offers.push((tests, unlisted));
-        }
-        let listed_somewhere =
-            offers.iter().find(|(_, unlisted)| unlisted.is_empty()).map(|(tests, _)| tests.clone());
-        for (visit, (tests, unlisted)) in visits.iter_mut().zip(offers) {
-            visit.planned = choose(&visit.want, tests, unlisted, listed_somewhere.as_ref());
-            for planned in visit.planned.iter_mut().filter(|planned| planned.settled.is_none()) {
-                planned.settled = self.excuse(&visit.stand, &planned.test);
-            }
-        }
-        Ok(())
-    }
-
-    /// Why a test is not even built in a configuration.
-    fn excuse(&self, stand: &Stand, test: &Test) -> Option<Step> {
-        let targets = stand.targets();
-        if let Some(target) = targets.first_match(&test.unsupported) {
-            return Some(unrun(Outcome::Skip, format!("unsupported on {target}")));
-        }
-        if let Some(wanted) = test.rocm.as_ref().filter(|wanted| !targets.meets(wanted)) {
-            return Some(unrun(Outcome::Skip, format!("needs ROCm {wanted}")));
-        }
-        if let Some(target) = targets.first_match(&test.disabled).filter(|_| !self.options.include_disabled) {
-            return Some(unrun(Outcome::Disabled, format!("disabled on {target}")));
-        }
-        let failure = Some(Failure::new(Kind::Setup, "a kernel needs a ROCm install, and none is in use"));
-        let stranded = matches!(test.recipe.action, Action::Kernel(_)) && stand.builder.is_none();
-        stranded.then(|| Step { failure, ..unrun(Outcome::Error, "see `gpubisect rocm list`".into()) })
     }
 
     fn build_tests(&mut self, visits: &mut [Visit], locks: &mut BTreeMap<Tree, File>) -> Result<()> {
@@ -326,55 +202,6 @@ impl Lab<'_> {
             repeats,
             launch,
             ticket: Ticket::Trial(Box::new(trial)),
-        }
-    }
-}
-
-/// Matches a want against the tests that a configuration has. `unlisted` tells why some are not
-/// known there; those that another configuration lists then share that fate.
-fn choose(
-    want: &Want,
-    mut tests: Vec<Test>,
-    unlisted: Vec<(String, Step)>,
-    elsewhere: Option<&Vec<Test>>,
-) -> Vec<Planned> {
-    let absent = || {
-        unlisted
-            .first()
-            .map_or(unrun(Outcome::Skip, "it does not exist in this build".into()), |(_, step)| step.clone())
-    };
-    match want {
-        Want::Named(named) => {
-            let mut tests: HashMap<String, Test> =
-                tests.into_iter().map(|test| (test.name.clone(), test)).collect();
-            let plan = |(name, repeats): &(String, u32)| match tests.remove(name) {
-                Some(test) => Planned { test, repeats: *repeats, settled: None },
-                None => Planned {
-                    test: placeholder(name),
-                    repeats: 1,
-                    settled: (name != BUILD_TEST).then(absent),
-                },
-            };
-            named.iter().map(plan).collect()
-        }
-        Want::Selected(selection, repeats) => {
-            let present: HashSet<String> = tests.iter().map(|test| test.name.clone()).collect();
-            let borrowed = elsewhere.filter(|_| !unlisted.is_empty());
-            tests
-                .extend(borrowed.into_iter().flatten().filter(|test| !present.contains(&test.name)).cloned());
-            let plan = |test: Test| Planned {
-                settled: (!present.contains(&test.name)).then(absent),
-                test,
-                repeats: *repeats,
-            };
-            let mut planned: Vec<Planned> = select(tests, selection).into_iter().map(plan).collect();
-            let nameless = unlisted.iter().filter(|_| borrowed.is_none());
-            planned.extend(nameless.map(|(name, step)| Planned {
-                test: placeholder(name),
-                repeats: 1,
-                settled: Some(step.clone()),
-            }));
-            planned
         }
     }
 }

@@ -5,45 +5,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::variables::{OF_BUILDS, OF_RUNS, in_force, is_listed, is_recorded};
 use super::{Config, Lab};
 use crate::engine::cache::Tree;
 use crate::engine::source::commands;
 use crate::exec::Launch;
-use crate::model::{Context, EnvChanges, Result, Targets, Test, basis_of, digest, is_nvidia};
+use crate::model::{Context, EnvChanges, Result, Test, basis_of, digest, is_nvidia};
 use crate::rocm::{Active, Install};
 use crate::vcs::GIT_VARIABLES;
-
-/// Variables that change a build whether or not a command names them. A star ends a prefix.
-const OF_BUILDS: &str = "PATH LD_LIBRARY_PATH LIBRARY_PATH CPATH CC CXX FC CFLAGS CXXFLAGS CPPFLAGS LDFLAGS HIPCXX \
-    HIPFLAGS HIPCC_* NVCC_* CMAKE_PREFIX_PATH CMAKE_BUILD_TYPE CMAKE_GENERATOR PKG_CONFIG_PATH LOADEDMODULES";
-/// And those that change a run.
-const OF_RUNS: &str = "HSA_* HIP_* ROCR_* ROC_* ROCBLAS_* MIOPEN_* AMD_* GPU_* CUDA_* MPICH_* OMP_* LD_PRELOAD \
-    ASAN_OPTIONS PYTHONPATH JULIA_*";
-/// Only these are ever stored, so that no secret is.
-const RECORDED: &str = "HSA_* HIP_TEST_LEVEL HIP_LAUNCH_BLOCKING AMD_SERIALIZE_KERNEL LD_PRELOAD \
-    MPICH_GPU_SUPPORT_ENABLED HIPCC_COMPILE_FLAGS_APPEND LOADEDMODULES";
-
-fn is_listed(list: &str, name: &str) -> bool {
-    let names =
-        |entry: &str| entry.strip_suffix('*').map_or(entry == name, |prefix| name.starts_with(prefix));
-    list.split_whitespace().any(names) && !name.ends_with("VISIBLE_DEVICES")
-}
-
-pub fn is_recorded(name: &str) -> bool {
-    is_listed(RECORDED, name) && !["TOKEN", "SECRET", "PASSW", "KEY"].iter().any(|word| name.contains(word))
-}
-
-/// The variables that a command would see, of those that are `wanted`.
-fn in_force(changes: &EnvChanges, wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
-    let own = std::env::vars_os().map(|(name, value)| {
-        (name.to_string_lossy().into_owned(), Some(value.to_string_lossy().into_owned()))
-    });
-    let all: EnvChanges = own.chain(changes.clone()).collect();
-    all.into_iter()
-        .filter(|(name, _)| wanted(name))
-        .filter_map(|(name, value)| Some((name, value?)))
-        .collect()
-}
 
 pub struct Stand {
     pub config: Config,
@@ -70,14 +39,6 @@ pub enum Role {
 }
 
 impl Stand {
-    pub fn targets(&self) -> Targets<'_> {
-        Targets {
-            version: self.context.rocm_version.as_ref(),
-            arch: &self.config.arch,
-            variant: self.config.variant.as_deref(),
-        }
-    }
-
     fn changes(&self, active: Option<&Active>, test: Option<&Test>) -> EnvChanges {
         let mut changes = active.map(|active| active.env.clone()).unwrap_or_default();
         changes.extend(
@@ -112,7 +73,7 @@ impl Lab<'_> {
     }
 
     /// Activates an install for an arch, fetching it first if need be.
-    pub fn active(&mut self, name: &str, arch: &str) -> Result<Active> {
+    fn active(&mut self, name: &str, arch: &str) -> Result<Active> {
         let key = (name.to_string(), is_nvidia(arch));
         if !self.actives.contains_key(&key) {
             let install = self.install(name)?;

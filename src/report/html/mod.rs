@@ -5,14 +5,13 @@ mod plots;
 
 use jiff::{SignedDuration, Timestamp};
 use maud::{DOCTYPE, Markup, html};
-use serde_json::json;
-
 pub use pages::{bisection, failures, index, test};
+use serde_json::json;
 
 use super::one_line;
 use crate::compare::history::History;
 use crate::compare::{Cell, Standing, group_by};
-use crate::model::{Outcome, digest};
+use crate::model::{Attempt, Outcome, digest};
 
 pub const ASSETS: [(&str, &str); 2] =
     [("style.css", include_str!("style.css")), ("map.js", include_str!("map.js"))];
@@ -91,7 +90,7 @@ pub fn map_rows(test: &str, history: &History, latest: Timestamp) -> String {
             .copied()
             .filter(|attempt| attempt.run.command != "start");
         let days = group_by(nightly, |attempt| day(attempt.time));
-        let cell_of = |attempt: &&crate::model::Attempt| {
+        let cell_of = |attempt: &&Attempt| {
             history.timeline.iter().rev().find(|cell| cell.telling.id == attempt.id).map(code)
         };
         let worst = |day: i64| {

@@ -5,10 +5,9 @@ mod changes;
 mod history;
 mod results;
 
-use comfy_table::{Table, presets};
-
 pub use bisection::{bisection, bisections, findings};
 pub use changes::{changes, diff, unified};
+use comfy_table::{Table, presets};
 pub use history::{failures, history, trend};
 pub use results::{attempt, outcomes, run};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::table;
 use crate::compare::diff::settings;
 use crate::compare::{Cell, group_by};
-use crate::model::text::{count, number, some_of};
+use crate::model::text::{count, number, short, some_of};
 use crate::model::{Attempt, Outcome};
 use crate::report::{Grid, one_line, plain_log};
 
@@ -73,7 +73,7 @@ pub fn run(attempts: &[Attempt], remark: &dyn Fn(&Attempt) -> Option<&'static st
         .find(|attempt| attempt.context.dirty)
         .and_then(|attempt| attempt.context.commit.as_deref())
     {
-        text += &format!("\nof {} with uncommitted changes", crate::model::text::short(commit));
+        text += &format!("\nof {} with uncommitted changes", short(commit));
     }
     text + "\n"
 }

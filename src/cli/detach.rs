@@ -8,12 +8,13 @@ use serde_json::json;
 use crate::cli::{App, Exit};
 use crate::engine::Home;
 use crate::model::{OrUnfit, Result};
+use crate::os::guard::MARK_VARIABLE;
 
 const DETACHED: &str = "GPUBISECT_DETACHED";
 
 /// Leaves the terminal's session, if this process was started in order to.
 pub fn settle() {
-    if std::env::var_os(DETACHED).is_some() && std::env::var_os(crate::os::guard::MARK_VARIABLE).is_none() {
+    if std::env::var_os(DETACHED).is_some() && std::env::var_os(MARK_VARIABLE).is_none() {
         let _ = rustix::process::setsid();
     }
 }

@@ -1,45 +1,28 @@
 //! What goes into a checkout besides its commit. The user's files are copied aside once, at the
 //! start, so that they may go on working while a hunt runs.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+mod layer;
+mod named;
 
-use serde::Serialize;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use layer::{Layer, Shelf};
+use named::{Named, Scope};
 
 use super::Project;
-use super::named::{Named, Scope};
+use super::revisions::repository;
 use crate::model::text::shell_line;
 use crate::model::{Action, Error, OrUnfit, Recipe, Result, digest};
-use crate::os::files::resolved;
-use crate::os::files::{content_of, publish, tidy};
+use crate::os::files::{content_of, tidy};
 use crate::vcs::Repo;
 
 /// Limits on what is not in git, and so must be copied.
 const MOST_FILES: usize = 50_000;
 const MOST_BYTES: u64 = 8 << 30;
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-enum Entry {
-    File {
-        content: String,
-        executable: bool,
-        /// A command names it and git does not know it, so it may be left over from a build.
-        backdated: bool,
-        #[serde(skip)]
-        origin: PathBuf,
-    },
-    Link(PathBuf),
-    Gone,
-}
-
-/// Files to lay over a checkout, by their path in it.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct Layer(BTreeMap<PathBuf, Entry>);
 
 pub struct Source {
     pub repo: Option<Repo>,
@@ -49,7 +32,7 @@ pub struct Source {
     pub below: PathBuf,
     pub patches: Vec<PathBuf>,
     folder: PathBuf,
-    blobs: PathBuf,
+    pub shelf: Shelf,
     /// Ours, or the suite's own, and never part of the source.
     excluded: Vec<PathBuf>,
     builds: bool,
@@ -58,17 +41,6 @@ pub struct Source {
     /// The same with the uncommitted work, and whether there is any.
     working: OnceCell<(Layer, bool)>,
     stamps: RefCell<HashMap<PathBuf, String>>,
-}
-
-/// The repository whose commits a project tests, and the folder that it names.
-pub fn repository(project: &Project) -> Result<(Option<Repo>, PathBuf)> {
-    let named = resolved(&project.folder.join(project.suite.source.as_deref().unwrap_or(".")))?;
-    if !named.is_dir() {
-        return Err(Error::input(format!("the suite's source, {}, is not a folder", named.display())));
-    }
-    let is_built_in = project.reference.is_relative();
-    let repo = if is_built_in { None } else { Repo::discover(&named)? };
-    Ok((repo.filter(|repo| repo.resolve("HEAD").is_some() && !repo.ignores(&named)), named))
 }
 
 pub fn no_copy(path: &str, folder: &Path) -> Error {
@@ -113,7 +85,7 @@ impl Source {
             root,
             patches: Vec::new(),
             folder: project.folder.clone(),
-            blobs: work.join("files"),
+            shelf: Shelf(work.join("files")),
             excluded,
             builds: suite.build.is_some() || suite.tests.iter().any(|test| test.recipe.build.is_some()),
             fixed: Layer::default(),
@@ -121,7 +93,7 @@ impl Source {
             stamps: RefCell::default(),
         };
         for patch in patches {
-            source.patches.push(source.blobs.join(source.keep(patch)?));
+            source.patches.push(source.shelf.0.join(source.shelf.keep(patch)?));
         }
         source.fixed = source.fixed_files(project)?;
         Ok(source)
@@ -169,7 +141,9 @@ impl Source {
                 && self.repo.as_ref().is_some_and(|repo| repo.tracks(&inside));
             let is_output = outputs.iter().any(|output| path.starts_with(output));
             if !(is_ours || is_output || layer.0.contains_key(&inside) || self.is_leftover(&file)) {
-                layer.0.insert(inside, self.entry(&file.canonicalize().or_unfit("read", &file)?, true)?);
+                layer
+                    .0
+                    .insert(inside, self.shelf.entry(&file.canonicalize().or_unfit("read", &file)?, true)?);
             }
         }
         for copy in &suite.copy {
@@ -181,7 +155,7 @@ impl Source {
             for file in self.walk(&top, |_| false)? {
                 layer.0.insert(
                     tidy(&inside.join(file.strip_prefix(&top).unwrap_or(&file))),
-                    self.entry(&file, false)?,
+                    self.shelf.entry(&file, false)?,
                 );
             }
         }
@@ -235,29 +209,6 @@ impl Source {
         Ok(files)
     }
 
-    /// Copies a file aside, and gives the name of the copy.
-    fn keep(&self, file: &Path) -> Result<String> {
-        let content = content_of(file).map_err(|error| Error::unreadable(file, error))?;
-        let blob = self.blobs.join(&content);
-        if File::open(&blob).and_then(|blob| blob.set_modified(SystemTime::now())).is_err() {
-            publish(&blob, |draft| io::copy(&mut File::open(file)?, &mut File::create(draft)?).map(drop))?;
-        }
-        Ok(content)
-    }
-
-    fn entry(&self, file: &Path, backdated: bool) -> Result<Entry> {
-        Ok(match file.symlink_metadata() {
-            Ok(link) if link.is_symlink() => Entry::Link(file.read_link().or_unfit("read", file)?),
-            Ok(own) if own.is_file() => Entry::File {
-                content: self.keep(file)?,
-                executable: own.permissions().mode() & 0o100 != 0,
-                backdated,
-                origin: file.into(),
-            },
-            _ => Entry::Gone,
-        })
-    }
-
     /// The layer for a commit or, with `None`, for the working tree; and whether it holds uncommitted work.
     pub fn layer(&self, commit: Option<&str>) -> Result<(&Layer, bool)> {
         if commit.is_some() {
@@ -285,73 +236,9 @@ impl Source {
         for file in &files {
             let inside = file.strip_prefix(&self.root).unwrap_or(file);
             if !layer.0.contains_key(inside) {
-                layer.0.insert(inside.to_path_buf(), self.entry(file, false)?);
+                layer.0.insert(inside.to_path_buf(), self.shelf.entry(file, false)?);
             }
         }
         Ok((layer, self.repo.is_some() && !files.is_empty()))
-    }
-
-    /// Writes a layer into a checkout. A file that is right already keeps its time.
-    pub fn lay(&self, layer: &Layer, tree: &Path) -> Result<()> {
-        for (inside, entry) in &layer.0 {
-            let target = tree.join(inside);
-            if matches!(entry, Entry::File { content, .. } if !target.is_symlink() && content_of(&target).is_ok_and(|own| own == *content))
-            {
-                set_mode(&target, entry).or_unfit("write", &target)?;
-                continue;
-            }
-            if let Entry::File { content, origin, .. } = entry
-                && !self.blobs.join(content).exists()
-                && self.keep(origin)? != *content
-            {
-                return Err(Error::unfit(format!(
-                    "{} has changed, and the cache has lost its copy",
-                    origin.display()
-                ))
-                .hint("start again"));
-            }
-            self.write(entry, &target, tree).or_unfit("write", &target)?;
-        }
-        Ok(())
-    }
-
-    fn write(&self, entry: &Entry, target: &Path, tree: &Path) -> io::Result<()> {
-        // Never through a link that the commit has there: it may lead to the user's own files.
-        for link in target
-            .ancestors()
-            .skip(1)
-            .take_while(|&folder| folder != tree)
-            .filter(|folder| folder.is_symlink())
-        {
-            fs::remove_file(link)?;
-        }
-        let existed = fs::remove_file(target).or_else(|_| fs::remove_dir_all(target)).is_ok();
-        if *entry != Entry::Gone {
-            fs::create_dir_all(target.parent().unwrap_or(tree))?;
-        }
-        match entry {
-            Entry::Gone => Ok(()),
-            Entry::Link(destination) => symlink(destination, target),
-            Entry::File { content, backdated, .. } => {
-                fs::copy(self.blobs.join(content), target)?;
-                if *backdated && !existed {
-                    // Older than any source, so that make builds it again if it knows how.
-                    File::open(target)?
-                        .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 29))?;
-                }
-                set_mode(target, entry)
-            }
-        }
-    }
-}
-
-fn set_mode(target: &Path, entry: &Entry) -> io::Result<()> {
-    let executable = matches!(entry, Entry::File { executable: true, .. });
-    fs::set_permissions(target, fs::Permissions::from_mode(if executable { 0o755 } else { 0o644 }))
-}
-
-impl Layer {
-    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
-        self.0.keys()
     }
 }

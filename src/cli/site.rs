@@ -1,6 +1,6 @@
 //! Writes the HTML report, holding one test's results at a time.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -43,15 +43,8 @@ pub fn write(store: &Store, tests: &[String], filter: &Filter, folder: &Path) ->
     let (mut lately, mut releases, mut shown) = (Vec::<Turn>::new(), BTreeSet::new(), 0);
     for test in tests {
         let attempts = query::history(store, test, filter)?;
-        let (history, mut seen) = (History::of(&attempts), HashSet::new());
-        let failures = attempts
-            .iter()
-            .rev()
-            .filter(|attempt| attempt.failure.is_some() && seen.insert(&attempt.failure))
-            .take(LOGS_A_TEST);
-        let logged = failures
-            .filter_map(|attempt| store.attempt(attempt.id).transpose())
-            .collect::<Result<Vec<_>>>()?;
+        let (history, logged) =
+            (History::of(&attempts), query::with_logs(store, attempts.iter().rev(), LOGS_A_TEST)?);
         let own: Vec<_> = bisections
             .iter()
             .filter(|bisection| bisection.findings.iter().any(|finding| finding.tests.contains(test)))

@@ -1,0 +1,114 @@
+//! What a finding says besides its verdict: why it got no further, and what it leaves open.
+
+use super::Bisector;
+use super::evidence::Dossier;
+use crate::model::text::{count, number, short};
+use crate::model::{Attempt, Outcome, ProbeRow, Verdict};
+use crate::search::{Answer, Note, Point};
+
+const SAME_RATE: &str = "a change that less than triples the odds of failing could have been missed; \
+    raise --tries to look harder, or hunt one failure with --match";
+const REVERSED: &str =
+    "it fails at the good end; if the ends are the other way round, swap them and toggle --find-fix";
+const UNSETTLED: &str = "the results do not fit one change: the failure may depend on the machine or the \
+    time; try --fresh on a healthy GPU, or --match";
+const GRADUAL: &str = "the ends differ, but no single step stands out: the change is gradual, or the \
+    machine drifts; --threshold looks for smaller steps";
+const UNMOVED: &str = "it did not move in the hunted direction; --find-fix looks the other way";
+const NO_CORNERS: &str =
+    "neither the old code on the new ROCm nor the new code on the old ROCm could be tested";
+
+/// Why a point is untestable.
+fn reason(telling: Option<&Attempt>) -> String {
+    match telling.map(|attempt| (attempt.outcome, attempt.signature())) {
+        None => "it was marked skip".into(),
+        Some((Outcome::Built, _)) => "it was built, with no GPU to run on".into(),
+        Some((Outcome::Pass, _)) => "it gave no value for the metric".into(),
+        Some((outcome, None)) => outcome.to_string(),
+        Some((outcome, Some(signature))) => format!("{outcome}: {signature}"),
+    }
+}
+
+impl Bisector<'_> {
+    pub(super) fn explain(&self, note: &Note, dossier: &Dossier) -> String {
+        let name = |point| self.field.describe(point);
+        match *note {
+            Note::EndUntestable(end) => {
+                let fails = dossier.telling(end).is_some_and(|attempt| attempt.outcome.is_failure());
+                let advice = if fails { "; choose another end" } else { "" };
+                format!("{} cannot be tested ({}){advice}", name(end), reason(dossier.telling(end)))
+            }
+            Note::Contradiction(point) => format!(
+                "{} both passed and failed, so single runs cannot be trusted; \
+                 search again without --deterministic",
+                name(point)
+            ),
+            Note::Unsettled => UNSETTLED.into(),
+            Note::OutOfBudget => format!("the budget ran out; `gpubisect resume {}` goes on", self.record.id),
+            Note::Episode(from, to) => {
+                format!("an earlier change, seen at {}, was undone by {}", name(from), name(to))
+            }
+            Note::BaseChanged(base) => format!(
+                "the merge base, {}, already behaves like the newer end, so the difference was made on the \
+                 older end's own branch; search from the merge base to it, in the other direction (--find-fix)",
+                name(base)
+            ),
+            Note::Resolution(step) if step > 0.0 => format!(
+                "a step of {} or more would have been seen; --tries and --threshold change that",
+                number(step)
+            ),
+            Note::Resolution(_) => UNMOVED.into(),
+            Note::Gradual => GRADUAL.into(),
+            Note::CornersUntestable => NO_CORNERS.into(),
+            Note::NotCrossed(mix) => {
+                format!(
+                    "the installs cannot be crossed: {} gives {}",
+                    name(mix),
+                    reason(dossier.telling(mix))
+                )
+            }
+        }
+    }
+
+    /// What a verdict leaves open.
+    pub(super) fn caveats(&self, dossier: &Dossier, answer: &Answer, rows: &[ProbeRow]) -> Vec<String> {
+        let route = self.field.course.routes()[answer.route];
+        let has_rates =
+            self.record.request.metric.is_none() && rows.iter().all(|row| row.outcome != Outcome::BuildFail);
+        match answer.verdict {
+            Verdict::NotReproduced => self.what_was_missed(dossier),
+            Verdict::NoChange if has_rates => vec![SAME_RATE.into()],
+            Verdict::Range => {
+                let is_tried = |point: Point| {
+                    let name = self.field.name(point, route.axis);
+                    rows.iter().any(|row| name.as_ref() == Some(&row.candidate))
+                };
+                let untried = answer.suspects.iter().filter(|&&point| !is_tried(point)).count();
+                let text = format!(
+                    "{} inside the untestable stretch were not tried; --patch can make them testable",
+                    count(untried, "suspect")
+                );
+                Vec::from_iter((untried > 0).then_some(text))
+            }
+            Verdict::Culprit if route.line.is_unexpected(answer.after) => {
+                let culprit = self.field.describe(answer.after);
+                vec![format!("{} changes none of the paths given with --path", short(&culprit))]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn what_was_missed(&self, dossier: &Dossier) -> Vec<String> {
+        let (healthy, sick) = self.ends();
+        let runs = dossier.trials.get(&sick).map_or(0, Vec::len);
+        let missed = 100.0 * (1.0 - 0.05_f64.powf(1.0 / runs.max(1) as f64));
+        let bound = format!(
+            "no such failure in {} at {}; one that strikes less than {missed:.0}% of runs could have been \
+             missed. To look harder, name the test and raise --tries",
+            count(runs, "run"),
+            self.field.describe(sick),
+        );
+        let is_reversed = dossier.at(healthy).iter().any(|attempt| attempt.outcome.is_failure());
+        [bound].into_iter().chain(is_reversed.then(|| REVERSED.into())).collect()
+    }
+}

@@ -1,0 +1,53 @@
+//! `check`: what is wrong with a suite that reading it does not show, and which tests it has.
+
+use super::revisions::repository;
+use super::source::no_copy;
+use super::sweep::Matrix;
+use super::{Event, Events, Home, Lab, Options, Project};
+use crate::model::{Action, Result, Selection, Test};
+use crate::suite::{check_selection, select};
+
+/// Refuses a suite whose source or `copy` is not there, and warns of kernels that are not.
+fn check_files(project: &Project, events: Events) -> Result<()> {
+    let (_, source) = repository(project)?;
+    let is_there = |path: &String| project.folder.join(path).exists() || source.join(path).exists();
+    if let Some(path) = project.suite.copy.iter().find(|path| !is_there(path)) {
+        return Err(no_copy(path, &project.folder));
+    }
+    for test in &project.suite.tests {
+        if let Action::Kernel(path) = &test.recipe.action
+            && !is_there(path)
+        {
+            events(Event::Warning(format!(
+                "the kernel of {}, {path}, is not in the working tree",
+                test.name
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// The selected tests. Those of `discover` are known only with a matrix to build in.
+pub fn check(
+    home: &Home,
+    project: &Project,
+    selection: &Selection,
+    build_in: Option<Matrix>,
+    events: Events,
+) -> Result<Vec<Test>> {
+    check_files(project, events)?;
+    let suite = &project.suite;
+    let tests = if let Some(matrix) = &build_in {
+        let mut lab =
+            Lab::open(home, project.clone(), Options { command: "check", ..Options::default() }, events)?;
+        let configs = lab.configs(matrix)?;
+        lab.discover(&configs)?
+    } else {
+        let described = suite.catalog.tests().filter(|test| suite.test(&test.name).is_none());
+        suite.tests.iter().cloned().chain(described).collect()
+    };
+    if *selection != Selection::default() && (build_in.is_some() || suite.discover.is_empty()) {
+        check_selection(&tests, selection)?;
+    }
+    Ok(select(tests, selection))
+}

@@ -1,0 +1,37 @@
+//! The repository that a suite tests, and what a word means in it.
+
+use std::path::{Path, PathBuf};
+
+use super::Project;
+use crate::model::{Error, Result};
+use crate::os::files::resolved;
+use crate::vcs::Repo;
+
+/// The repository whose commits a project tests, and the folder that it names.
+pub fn repository(project: &Project) -> Result<(Option<Repo>, PathBuf)> {
+    let named = resolved(&project.folder.join(project.suite.source.as_deref().unwrap_or(".")))?;
+    if !named.is_dir() {
+        return Err(Error::input(format!("the suite's source, {}, is not a folder", named.display())));
+    }
+    let is_built_in = project.reference.is_relative();
+    let repo = if is_built_in { None } else { Repo::discover(&named)? };
+    Ok((repo.filter(|repo| repo.resolve("HEAD").is_some() && !repo.ignores(&named)), named))
+}
+
+pub fn commit_of(repo: Option<&Repo>, revision: &str) -> Result<String> {
+    let outside = || {
+        Error::input(format!("{revision} cannot be a commit: the suite's source is not in a git repository"))
+    };
+    repo.ok_or_else(outside)?.resolve(revision).ok_or_else(|| no_commit(revision))
+}
+
+pub fn no_commit(revision: &str) -> Error {
+    Error::input(format!("{revision} is not a commit of this repository"))
+        .hint("in a shallow clone, run `git fetch --unshallow`")
+}
+
+/// A revision's full id where the repository here knows it, else the word itself.
+pub fn commit_word(word: &str) -> String {
+    let repo = Repo::discover(Path::new(".")).ok().flatten();
+    repo.and_then(|repo| repo.resolve(word)).unwrap_or(word.to_string())
+}

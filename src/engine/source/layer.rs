@@ -1,0 +1,125 @@
+//! Files that are laid over a checkout, and the copies that they are laid from.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::Serialize;
+
+use crate::model::{Error, OrUnfit, Result};
+use crate::os::files::{content_of, publish};
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Entry {
+    File {
+        content: String,
+        executable: bool,
+        /// A command names it and git does not know it, so it may be left over from a build.
+        backdated: bool,
+        #[serde(skip)]
+        origin: PathBuf,
+    },
+    Link(PathBuf),
+    Gone,
+}
+
+/// Files to lay over a checkout, by their path in it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Layer(pub(super) BTreeMap<PathBuf, Entry>);
+
+impl Layer {
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.keys()
+    }
+}
+
+/// The folder that holds a copy of each file, under its digest.
+pub struct Shelf(pub(super) PathBuf);
+
+impl Shelf {
+    /// Copies a file aside, and gives the name of the copy.
+    pub(super) fn keep(&self, file: &Path) -> Result<String> {
+        let content = content_of(file).map_err(|error| Error::unreadable(file, error))?;
+        let blob = self.0.join(&content);
+        if File::open(&blob).and_then(|blob| blob.set_modified(SystemTime::now())).is_err() {
+            publish(&blob, |draft| io::copy(&mut File::open(file)?, &mut File::create(draft)?).map(drop))?;
+        }
+        Ok(content)
+    }
+
+    pub(super) fn entry(&self, file: &Path, backdated: bool) -> Result<Entry> {
+        Ok(match file.symlink_metadata() {
+            Ok(link) if link.is_symlink() => Entry::Link(file.read_link().or_unfit("read", file)?),
+            Ok(own) if own.is_file() => Entry::File {
+                content: self.keep(file)?,
+                executable: own.permissions().mode() & 0o100 != 0,
+                backdated,
+                origin: file.into(),
+            },
+            _ => Entry::Gone,
+        })
+    }
+
+    /// Writes a layer into a checkout. A file that is right already keeps its time.
+    pub fn lay(&self, layer: &Layer, tree: &Path) -> Result<()> {
+        for (inside, entry) in &layer.0 {
+            let target = tree.join(inside);
+            if let Entry::File { content, .. } = entry
+                && !target.is_symlink()
+                && content_of(&target).is_ok_and(|own| own == *content)
+            {
+                set_mode(&target, entry).or_unfit("write", &target)?;
+                continue;
+            }
+            if let Entry::File { content, origin, .. } = entry
+                && !self.0.join(content).exists()
+                && self.keep(origin)? != *content
+            {
+                return Err(Error::unfit(format!(
+                    "{} has changed, and the cache has lost its copy",
+                    origin.display()
+                ))
+                .hint("start again"));
+            }
+            self.write(entry, &target, tree).or_unfit("write", &target)?;
+        }
+        Ok(())
+    }
+
+    fn write(&self, entry: &Entry, target: &Path, tree: &Path) -> io::Result<()> {
+        // Never through a link that the commit has there: it may lead to the user's own files.
+        for link in target
+            .ancestors()
+            .skip(1)
+            .take_while(|&folder| folder != tree)
+            .filter(|folder| folder.is_symlink())
+        {
+            fs::remove_file(link)?;
+        }
+        let existed = fs::remove_file(target).or_else(|_| fs::remove_dir_all(target)).is_ok();
+        if *entry != Entry::Gone {
+            fs::create_dir_all(target.parent().unwrap_or(tree))?;
+        }
+        match entry {
+            Entry::Gone => Ok(()),
+            Entry::Link(destination) => symlink(destination, target),
+            Entry::File { content, backdated, .. } => {
+                fs::copy(self.0.join(content), target)?;
+                if *backdated && !existed {
+                    // Older than any source, so that make builds it again if it knows how.
+                    File::open(target)?
+                        .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 29))?;
+                }
+                set_mode(target, entry)
+            }
+        }
+    }
+}
+
+fn set_mode(target: &Path, entry: &Entry) -> io::Result<()> {
+    let executable = matches!(entry, Entry::File { executable: true, .. });
+    fs::set_permissions(target, fs::Permissions::from_mode(if executable { 0o755 } else { 0o644 }))
+}
