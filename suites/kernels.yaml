@@ -3,6 +3,7 @@
 name: kernels
 source: ..
 timeout: 2m
+precompile: ../kernels/check.h
 
 definitions:
   - &quick [0, 1, 2]

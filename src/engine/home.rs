@@ -55,7 +55,8 @@ impl Home {
     pub fn lock_warning(&self) -> Option<String> {
         let mount = unsafe_mount(&self.database, &fs::read_to_string("/proc/self/mounts").ok()?)?;
         Some(format!(
-            "the database is on {mount}, whose locks do not reach other machines; write it from one machine only, and merge others with export and import"
+            "the database is on {mount}, whose locks do not reach other machines; \
+             write it from one machine only, and merge others with export and import"
         ))
     }
 

@@ -11,6 +11,8 @@ use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::resolved;
 
 const MOST_FILES: usize = 20_000;
+const HEADING: &str =
+    "# Commands run in a private checkout, under the ROCm being tested. `gpubisect check` checks this file.";
 
 /// The project's files, as paths from its folder.
 struct Survey {
@@ -71,21 +73,26 @@ impl Survey {
             options.push(r#"-DCMAKE_CXX_COMPILER=hipcc -DROCM_PATH="$ROCM_PATH""#.into());
             options.push(r#"-DGPU_TARGETS="$GPUBISECT_ARCH" -DAMDGPU_TARGETS="$GPUBISECT_ARCH""#.into());
         }
-        if has(r"(?:enable_language|project) *\([^)]*\bHIP\b") {
+        if has(r"(?:enable_language|project)\s*\([^)]*\bHIP\b|enable_language\s*\(\s*\$") {
             options.push(r#"-DCMAKE_HIP_ARCHITECTURES="$GPUBISECT_ARCH""#.into());
+            options.push(r#"-DCMAKE_HIP_FLAGS="$GPUBISECT_FLAGS""#.into());
         }
         options.push(r#"-DCMAKE_CXX_FLAGS="$GPUBISECT_FLAGS""#.into());
-        let switches = pattern(
-            r"(?i)\boption *\( *((?:\w+_)?(?:(?:BUILD|ENABLE|WITH)_(?:UNIT_)?TEST(?:S|ING)?|(?:ENABLE|WITH|USE)_HIP))\b",
-        );
+        let switches = pattern(concat!(
+            r"(?i)\boption *\( *((?:\w+_)?",
+            r"(?:(?:BUILD|ENABLE|WITH)_(?:UNIT_)?TEST(?:S|ING)?|(?:ENABLE|WITH|USE)_HIP))\b"
+        ));
         options.extend(
             switches.captures_iter(&self.read("CMakeLists.txt")).map(|found| format!("-D{}=ON", &found[1])),
         );
+        // A part of a larger project adds tests, and leaves it to the whole to enable them.
+        let (enables, adds) = (has(r"enable_testing *\(|include *\( *CTest"), has(r"\badd_test *\("));
+        options.extend((adds && !enables).then(|| "-DCMAKE_TESTING_ENABLED=ON".into()));
         let build = format!(
             "|\n  cmake -S . -B build \\\n    {} &&\n  cmake --build build --parallel \"$(nproc)\"",
             options.join(" \\\n    ")
         );
-        if has(r"enable_testing *\(|include *\( *CTest") {
+        if enables || adds {
             return (build, vec!["ctest: build".into()]);
         }
         let linked = pattern(r"(?i)target_link_libraries *\( *([\w.-]+)[^)]*?\b(gtest|catch2)");
@@ -181,9 +188,7 @@ pub fn init(folder: &Path) -> Result<(PathBuf, Vec<&'static str>)> {
             .hint("edit it, or delete it to start again"));
     }
     let name = quoted(&folder.file_name().map_or("suite".into(), |name| name.to_string_lossy()));
-    let text = format!(
-        "# Commands run in a private checkout, under the ROCm being tested. `gpubisect check` checks this file.\nname: {name}\n{body}"
-    );
+    let text = format!("{HEADING}\nname: {name}\n{body}");
     fs::File::create_new(&path)
         .and_then(|mut file| file.write_all(text.as_bytes()))
         .or_unfit("write", &path)?;

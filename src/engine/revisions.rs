@@ -35,3 +35,10 @@ pub fn commit_word(word: &str) -> String {
     let repo = Repo::discover(Path::new(".")).ok().flatten();
     repo.and_then(|repo| repo.resolve(word)).unwrap_or(word.to_string())
 }
+
+pub fn submodule(outer: &Repo, path: &str) -> Result<Repo> {
+    outer.submodule(&outer.root, path).ok_or_else(|| {
+        Error::input(format!("the submodule {path} is not initialised in {}", outer.root.display()))
+            .hint("run `git submodule update --init`")
+    })
+}

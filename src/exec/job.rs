@@ -46,7 +46,7 @@ pub struct Task<T> {
     pub repeats: u32,
     /// Removed before each attempt.
     pub clear: Vec<PathBuf>,
-    /// A folder for the loader's trace of the first attempt.
+    /// A folder for the loader's trace, which is taken until an attempt shows its libraries.
     pub trace: Option<PathBuf>,
 }
 
@@ -134,6 +134,11 @@ impl Report {
             visible: BTreeMap::new(),
             origin: None,
         }
+    }
+
+    /// Whether a trace of it is worth keeping. A test that failed may have loaded nothing yet.
+    pub fn shows_libraries(&self) -> bool {
+        self.succeeded() || !self.libraries.is_empty()
     }
 
     pub fn succeeded(&self) -> bool {

@@ -190,8 +190,8 @@ impl<'a, T: Sync> Shift<'a, T> {
     fn perform(&self, job: &Job<T>, task: &'a Task<T>, device: Option<&Device>, choose: bool) {
         let choice = device.filter(|_| choose).map(|device| choice_of(device, &task.launch));
         let choice: Vec<(&str, &str)> = choice.iter().map(|(name, value)| (*name, value.as_str())).collect();
-        let mut libraries = Vec::new();
-        for attempt in 0..task.repeats {
+        let (mut libraries, mut is_traced) = (Vec::new(), false);
+        for _ in 0..task.repeats {
             if is_interrupted() || self.stop.load(Relaxed) {
                 return;
             }
@@ -199,7 +199,7 @@ impl<'a, T: Sync> Shift<'a, T> {
             let trace = task
                 .trace
                 .as_ref()
-                .filter(|_| attempt == 0)
+                .filter(|_| !is_traced)
                 .map(|folder| folder.join(format!("{:x}", fastrand::u64(..))));
             let file = trace
                 .as_ref()
@@ -217,6 +217,7 @@ impl<'a, T: Sync> Shift<'a, T> {
             report.visible =
                 inherited.chain(choice.iter().map(|&(name, value)| (name.into(), value.into()))).collect();
             (report.libraries, report.device) = (libraries.clone(), device.cloned());
+            is_traced |= report.shows_libraries();
             let checked = job.probe.as_ref().zip(device).filter(|_| may_have_hurt_the_gpu(&report));
             if let Some((Err(log), device)) =
                 checked.map(|(probe, device)| (run_probe(probe, &choice), device))

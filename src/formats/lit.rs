@@ -1,7 +1,8 @@
 //! lit's console and its JSON. Only the result code counts, whatever the test or a banner prints.
 
+use std::cell::Cell;
 use std::fmt;
-use std::io::BufRead;
+use std::io::{self, BufRead, BufReader, Read};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -9,7 +10,7 @@ use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visito
 use serde::{Deserialize, Deserializer};
 
 use super::console::Console;
-use super::{FAILED, Record, Said, Sink, TIMED_OUT};
+use super::{FAILED, LARGEST_ELEMENT, Record, Said, Sink, TIMED_OUT};
 use crate::model::text::pattern;
 use crate::model::{Capture, Ending};
 
@@ -78,7 +79,18 @@ struct Entry {
 }
 
 /// Visits the whole object, and then its `tests` one at a time.
-struct Stream<'a>(Sink<'a>);
+struct Stream<'a>(Sink<'a>, &'a Cell<u64>);
+
+/// Ends once more has been read than the cell allows. Each test refills the cell.
+struct Rationed<'a, R>(R, &'a Cell<u64>);
+
+impl<R: Read> Read for Rationed<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.by_ref().take(self.1.get()).read(buffer)?;
+        self.1.update(|left| left - length as u64);
+        Ok(length)
+    }
+}
 
 impl<'de> DeserializeSeed<'de> for Stream<'_> {
     type Value = ();
@@ -98,7 +110,7 @@ impl<'de> Visitor<'de> for Stream<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key::<String>()? {
             match key.as_str() {
-                "tests" => map.next_value_seed(Stream(&mut *self.0))?,
+                "tests" => map.next_value_seed(Stream(&mut *self.0, self.1))?,
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }
@@ -107,6 +119,7 @@ impl<'de> Visitor<'de> for Stream<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         while let Some(entry) = entries.next_element::<Entry>()? {
+            self.1.set(LARGEST_ELEMENT);
             let (mut log, mut records) = (Capture::default(), Vec::new());
             entry.output.lines().for_each(|line| log.push_line(line.strip_prefix("# | ").unwrap_or(line)));
             push(&entry.name, &entry.code, entry.elapsed, log, &mut records);
@@ -117,6 +130,13 @@ impl<'de> Visitor<'de> for Stream<'_> {
 }
 
 pub fn read_json(input: impl BufRead, sink: Sink) -> Result<(), String> {
-    let mut json = serde_json::Deserializer::from_reader(input);
-    Stream(sink).deserialize(&mut json).map_err(|error| format!("as lit's JSON: {error}"))
+    let left = Cell::new(LARGEST_ELEMENT);
+    let mut json = serde_json::Deserializer::from_reader(BufReader::new(Rationed(input, &left)));
+    Stream(sink, &left).deserialize(&mut json).map_err(|error| match left.get() {
+        0 => format!(
+            "one of its tests is larger than {} MiB; import lit's console instead",
+            LARGEST_ELEMENT >> 20
+        ),
+        _ => format!("as lit's JSON: {error}"),
+    })
 }

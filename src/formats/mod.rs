@@ -21,6 +21,9 @@ pub use lines::each_line;
 
 use crate::model::{Capture, Ending, Said};
 
+/// The most of a result file that is held at once: an element of XML, or a test of JSON.
+const LARGEST_ELEMENT: u64 = 32 << 20;
+
 const FAILED: Said = Said::Failed(Ending::Exit(1));
 const TIMED_OUT: Said = Said::Failed(Ending::Timeout);
 /// It began and never finished, and nobody says which signal it was.

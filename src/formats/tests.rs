@@ -161,6 +161,15 @@ fn bombs_and_broken_files_are_refused_by_cause() {
 }
 
 #[test]
+fn a_test_too_large_to_hold_is_refused() {
+    for (start, end) in [(r#"{"tests": [{"output": ""#, r#""}]}"#), ("<testsuite><testcase>", "</testcase>")] {
+        let text = [start, &"x".repeat(LARGEST_ELEMENT as usize + (1 << 20)), end].concat();
+        let input = std::io::BufReader::new(text.as_bytes());
+        assert!(read(input, &mut |_| Ok(())).unwrap_err().contains("larger than 32 MiB"));
+    }
+}
+
+#[test]
 fn mutated_files_never_panic_and_never_yield_more_records_than_bytes() {
     let mut rng = fastrand::Rng::with_seed(5);
     let rounds = std::env::var("FUZZ_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap());

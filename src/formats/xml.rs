@@ -1,14 +1,15 @@
 //! JUnit in each tool's dialect, and Catch2's own XML, as a stream. Entities are never expanded.
 
+use std::borrow::Cow;
 use std::io::BufRead;
 
 use quick_xml::escape::{resolve_predefined_entity, unescape};
+use quick_xml::events::attributes::Attribute;
 use quick_xml::events::{BytesStart, Event};
 
-use super::{DIED, FAILED, Record, Said, Sink, ctest};
+use super::{DIED, FAILED, LARGEST_ELEMENT, Record, Said, Sink, ctest};
 use crate::model::Capture;
 
-const LARGEST_ELEMENT: u64 = 64 << 20;
 const DEEPEST: usize = 256;
 
 pub fn is_report(head: &str) -> bool {
@@ -17,22 +18,28 @@ pub fn is_report(head: &str) -> bool {
     head.lines().take(200).any(opens) && (head.contains("<testsuite") || head.contains("<Catch"))
 }
 
-#[derive(Default)]
-struct Attributes(Vec<(String, String)>);
+struct Attributes<'a>(Vec<(&'a str, Cow<'a, str>)>);
 
-impl Attributes {
-    fn of(element: &BytesStart) -> Self {
-        let pairs = element.html_attributes().flatten().map(|attribute| {
-            let value =
-                unescape(&attribute.value).map_or(attribute.value.to_string(), |value| value.into_owned());
-            (attribute.key.as_ref().to_string(), value)
-        });
-        Self(pairs.collect())
+impl<'a> Attributes<'a> {
+    fn of(element: &'a BytesStart) -> Self {
+        let pair = |Attribute { key, value }: Attribute<'a>| {
+            let plain = value.contains('&').then(|| unescape(&value).map(Cow::into_owned));
+            (key.into_inner(), plain.and_then(Result::ok).map_or(value, Cow::Owned))
+        };
+        Self(element.html_attributes().with_checks(false).flatten().map(pair).collect())
     }
 
     fn get(&self, name: &str) -> &str {
-        self.0.iter().find(|(own, _)| own == name).map_or("", |(_, value)| value)
+        self.0.iter().find(|(own, _)| *own == name).map_or("", |(_, value)| value)
     }
+}
+
+/// What tells the dialects apart.
+#[derive(Default)]
+struct Suite {
+    name: String,
+    is_catch2: bool,
+    is_dated: bool,
 }
 
 struct Case {
@@ -48,7 +55,7 @@ struct Case {
 
 #[derive(Default)]
 struct Report {
-    suite: Attributes,
+    suite: Suite,
     case: Option<Case>,
     /// The latest case, which further rows for its sections may join.
     finished: Option<Case>,
@@ -56,15 +63,11 @@ struct Report {
 }
 
 impl Report {
-    fn is_catch2(&self) -> bool {
-        self.suite.get("hostname") == "tbd"
-    }
-
     /// The name that the framework's own listing gives.
     fn name(&self, case: &Attributes) -> String {
-        let (suite, class, name) = (self.suite.get("name"), case.get("classname"), case.get("name"));
+        let (suite, class, name) = (self.suite.name.as_str(), case.get("classname"), case.get("name"));
         let below_suite = class.strip_prefix(suite).and_then(|rest| rest.strip_prefix('.'));
-        if self.is_catch2() {
+        if self.suite.is_catch2 {
             name.split('/').next().unwrap_or(name).to_string()
         } else if class.is_empty() || class == name {
             name.to_string()
@@ -72,7 +75,7 @@ impl Report {
             let (classes, modules): (Vec<_>, Vec<_>) =
                 class.split('.').partition(|part| part.starts_with("Test"));
             format!("{}.py::{}", modules.join("/"), [classes, vec![name]].concat().join("::"))
-        } else if let Some(folder) = below_suite.filter(|_| self.suite.get("timestamp").is_empty()) {
+        } else if let Some(folder) = below_suite.filter(|_| !self.suite.is_dated) {
             if folder == suite { format!("{suite} :: {name}") } else { format!("{suite} :: {folder}/{name}") }
         } else {
             format!("{class}.{name}")
@@ -94,7 +97,13 @@ impl Report {
             })
         };
         match (tag.as_ref(), &mut self.case) {
-            ("testsuite", _) => self.suite = attributes,
+            ("testsuite", _) => {
+                self.suite = Suite {
+                    name: get("name").into(),
+                    is_catch2: get("hostname") == "tbd",
+                    is_dated: !get("timestamp").is_empty(),
+                }
+            }
             ("testcase", _) => {
                 let said = match (get("status"), get("result")) {
                     ("disabled", _) | (_, "suppressed") => Said::Disabled,
@@ -159,7 +168,7 @@ impl Report {
         let Some(mut case) = self.case.take_if(|_| tag.eq_ignore_ascii_case("testcase")) else {
             return Ok(());
         };
-        let is_catch2 = self.is_catch2();
+        let is_catch2 = self.suite.is_catch2;
         if let Some(earlier) = self.finished.take_if(|earlier| is_catch2 && earlier.name == case.name)
             && (matches!(earlier.said, Said::Failed(_)) || case.said == Said::Pass)
         {
@@ -191,7 +200,10 @@ pub fn read(input: impl BufRead, sink: Sink) -> Result<&'static str, String> {
         reader.get_mut().set_limit(LARGEST_ELEMENT);
         let event = reader.read_event_into(&mut buffer);
         if reader.get_ref().limit() == 0 {
-            return Err(format!("one of its elements is larger than {} MiB", LARGEST_ELEMENT >> 20));
+            return Err(format!(
+                "one of its elements is larger than {} MiB; import the console instead",
+                LARGEST_ELEMENT >> 20
+            ));
         }
         match event.map_err(|error| format!("bad XML at byte {}: {error}", reader.buffer_position()))? {
             Event::Start(_) if depth == DEEPEST => {

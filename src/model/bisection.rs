@@ -46,6 +46,16 @@ impl FromStr for Threshold {
     }
 }
 
+/// A search among the commits of a submodule.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inside {
+    /// From the top of the repository.
+    pub path: String,
+    /// The repository's own commits that gave the ends. It is held at the new one.
+    pub old: String,
+    pub new: String,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Request {
@@ -67,6 +77,8 @@ pub struct Request {
     pub commits: Vec<String>,
     pub arch: Option<String>,
     pub variant: Option<String>,
+    /// Set where `commits` are a submodule's.
+    pub submodule: Option<Inside>,
     pub first_parent: bool,
     pub paths: Vec<PathBuf>,
     pub patches: Vec<PathBuf>,

@@ -14,7 +14,7 @@ pub mod text;
 mod version;
 
 pub use attempt::{Attempt, Better, Context, Kernel, Measure, NONE, RESOURCES, Run};
-pub use bisection::{Bisection, Mark, Marked, Request, Selection, State, Threshold};
+pub use bisection::{Bisection, Inside, Mark, Marked, Request, Selection, State, Threshold};
 pub use change::{Change, Happened};
 pub use digest::{basis_of, digest};
 pub use error::{Error, ErrorKind, OrUnfit, Result};

@@ -51,9 +51,11 @@ impl Capture {
     pub fn push(&mut self, bytes: &[u8]) {
         let (first, rest) = bytes.split_at(bytes.len().min(HEAD - self.head.len()));
         self.head.extend_from_slice(first);
-        self.tail.extend_from_slice(rest);
-        if self.tail.len() > 2 * TAIL {
-            self.shrink();
+        for piece in rest.chunks(TAIL) {
+            self.tail.extend_from_slice(piece);
+            if self.tail.len() > 2 * TAIL {
+                self.shrink();
+            }
         }
     }
 

@@ -76,6 +76,9 @@ pub struct Recipe {
     pub action: Action,
     pub build: Option<String>,
     pub needs: Option<Needs>,
+    /// A header that its kernel includes first, and that is compiled once for all such kernels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub precompile: Option<String>,
     pub all_gpus: bool,
     pub flags: Vec<String>,
     pub env: BTreeMap<String, String>,

@@ -56,7 +56,7 @@ fn log_tail(attempt: &Attempt) -> String {
     }
 }
 
-/// A command that shows the change again: both sides of it, for the first test.
+/// A command that shows the change again, for the first test.
 fn reproducer(request: &Request, finding: &Finding) -> String {
     let mut words = vec!["gpubisect".to_string()];
     let mut flag = |name: &str, value: Option<&str>| {
@@ -72,11 +72,15 @@ fn reproducer(request: &Request, finding: &Finding) -> String {
     } else {
         ("--commit", "--rocm", "git")
     };
-    let hunts_again = request.bare || request.metric.is_some() || !request.patches.is_empty();
+    let inside = request.submodule.as_ref();
+    let (before, after) = inside.map_or((before, after), |inside| (&inside.old, &inside.new));
+    let hunts_again =
+        request.bare || request.metric.is_some() || !request.patches.is_empty() || inside.is_some();
     if hunts_again {
         let (good, bad) = if request.find_fix { (after, before) } else { (before, after) };
         flag("--good", Some(&format!("{sort}:{good}")));
         flag("--bad", Some(&format!("{sort}:{bad}")));
+        flag("--submodule", inside.map(|inside| inside.path.as_str()));
         flag("--metric", request.metric.as_deref());
         flag("--kernel", request.kernel.as_deref());
         flag("--build", request.build.as_deref());

@@ -141,6 +141,12 @@ impl Install {
     }
 }
 
+/// Debian's `lib/llvm-17` and its kin, the newest first, as paths from a prefix.
+fn debian_llvms(files: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let all = children(&files.join("lib")).into_iter().rev();
+    all.filter(|path| name(path).starts_with("llvm-")).map(|path| Path::new("lib").join(name(&path)))
+}
+
 /// Sets what selects `prefix`, whose files this process finds at `files`.
 fn select(prefix: &Path, files: &Path, env: &mut Environment) {
     let present = |folders: &[&str]| -> Vec<PathBuf> {
@@ -165,14 +171,10 @@ fn select(prefix: &Path, files: &Path, env: &mut Environment) {
     }
     if layout::is_system(prefix) {
         // Once ROCM_PATH is set, Debian's clang no longer looks in its own folder for the device library.
-        let compilers =
-            children(&files.join("lib")).into_iter().filter(|path| name(path).starts_with("llvm-"));
-        let mut bitcode = compilers
-            .flat_map(|llvm| children(&llvm.join("lib/clang")))
-            .map(|clang| clang.join("amdgcn/bitcode"));
-        if let Some(Ok(below)) =
-            bitcode.rfind(|folder| folder.is_dir()).as_ref().map(|folder| folder.strip_prefix(files))
-        {
+        let clangs = debian_llvms(files).flat_map(|llvm| children(&files.join(llvm).join("lib/clang")));
+        let folders = clangs.chain(LIBRARY_FOLDERS.iter().map(|folder| files.join(folder)));
+        let bitcode = folders.map(|folder| folder.join("amdgcn/bitcode")).find(|folder| folder.is_dir());
+        if let Some(Ok(below)) = bitcode.as_ref().map(|folder| folder.strip_prefix(files)) {
             env.set("HIP_DEVICE_LIB_PATH", prefix.join(below));
         }
         return;
@@ -230,6 +232,11 @@ fn enter_root(root: &Path, env: &mut Environment) -> Result<Active> {
     let outer_path = env.get("PATH").unwrap_or(SYSTEM_PATH).to_string();
     env.prepend("PATH", std::env::split_paths(SYSTEM_PATH).collect());
     select(&prefix, &files, env);
+    // CMake's HIP language looks for a plain `clang++`, and Debian's has a number in its name.
+    let mut clangs = debian_llvms(&files).map(|llvm| llvm.join("bin/clang++"));
+    if let Some(clang) = clangs.find(|clang| layout::is_debian(&files) && files.join(clang).exists()) {
+        env.set("HIPCXX", prefix.join(clang));
+    }
     let inner_path = env.get("PATH").unwrap_or(SYSTEM_PATH).to_string();
     env.set("PATH", outer_path);
     let sandbox = Sandbox::root(&bwrap, root, &inner_path);
@@ -256,14 +263,8 @@ impl Active {
 
     /// One of the install's LLVM tools, as commands see it.
     pub fn tool(&self, tool: &str) -> Option<String> {
-        let debian = children(&self.files.join("lib"))
-            .into_iter()
-            .rev()
-            .filter(|path| name(path).starts_with("llvm-"));
-        let mut folders = PROGRAM_FOLDERS
-            .iter()
-            .map(PathBuf::from)
-            .chain(debian.map(|llvm| Path::new("lib").join(name(&llvm)).join("bin")));
+        let debian = debian_llvms(&self.files).map(|llvm| llvm.join("bin"));
+        let mut folders = PROGRAM_FOLDERS.iter().map(PathBuf::from).chain(debian);
         let found = folders.find(|folder| self.files.join(folder).join(tool).exists());
         found.map(|folder| self.prefix.join(folder).join(tool).display().to_string())
     }

@@ -1,20 +1,24 @@
 //! Adds attempts. An attempt is known by its run's uid and its place in it, so adding one twice
 //! changes nothing.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use rusqlite::{OptionalExtension, Params, Transaction, TransactionBehavior, params};
+use rusqlite::{CachedStatement, OptionalExtension, Params, Transaction, TransactionBehavior, params};
 
 use super::{OrDatabase, Store, to_json};
-use crate::model::{Attempt, Context, Result, digest};
+use crate::model::{Attempt, Context, Result, Run, digest};
 
 pub struct Writer<'a> {
     pub(super) transaction: Transaction<'a>,
     pub(super) path: &'a Path,
-    runs: HashMap<String, i64>,
-    /// The latest, which the next attempt most likely shares.
+    /// Those that every attempt needs. Looking them up each time costs a tenth of an import.
+    find_test: CachedStatement<'a>,
+    add_test: CachedStatement<'a>,
+    add_attempt: CachedStatement<'a>,
+    /// These three are of the latest attempt, which the next is most likely to resemble.
+    was_new_test: bool,
+    run: Option<(Arc<Run>, i64)>,
     context: Option<(Arc<Context>, i64)>,
 }
 
@@ -23,7 +27,19 @@ impl Store {
     pub fn write<T>(&self, write: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         let transaction =
             Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate).at(&self.path)?;
-        let mut writer = Writer { transaction, path: &self.path, runs: HashMap::new(), context: None };
+        let prepare = |sql| self.connection.prepare_cached(sql).at(&self.path);
+        let mut writer = Writer {
+            transaction,
+            path: &self.path,
+            find_test: prepare("SELECT id FROM tests WHERE name = ? AND suite = ?")?,
+            add_test: prepare("INSERT OR IGNORE INTO tests (name, suite) VALUES (?, ?)")?,
+            add_attempt: prepare(
+                "INSERT OR IGNORE INTO attempts VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            )?,
+            was_new_test: false,
+            run: None,
+            context: None,
+        };
         let value = write(&mut writer)?;
         writer.transaction.commit().at(&self.path)?;
         Ok(value)
@@ -64,8 +80,8 @@ impl Writer<'_> {
 
     fn run_id(&mut self, attempt: &Attempt) -> rusqlite::Result<i64> {
         let run = &attempt.run;
-        if let Some(&id) = self.runs.get(&run.uid) {
-            return Ok(id);
+        if let Some((_, id)) = self.run.as_ref().filter(|(latest, _)| latest.uid == run.uid) {
+            return Ok(*id);
         }
         let values = params![run.uid, run.command, run.suite, run.started.as_millisecond(), run.owner];
         let create = || {
@@ -75,15 +91,20 @@ impl Writer<'_> {
             )
         };
         let id = self.id("SELECT id FROM runs WHERE uid = ?", [&run.uid])?.map_or_else(create, Ok)?;
-        self.runs.insert(run.uid.clone(), id);
+        self.run = Some((run.clone(), id));
         Ok(id)
     }
 
-    fn test_id(&self, attempt: &Attempt) -> rusqlite::Result<i64> {
+    fn test_id(&mut self, attempt: &Attempt) -> rusqlite::Result<i64> {
         let key = [&attempt.test, &attempt.run.suite];
-        let create = || self.create("INSERT INTO tests (name, suite) VALUES (?, ?)", key);
-        let id =
-            self.id("SELECT id FROM tests WHERE name = ? AND suite = ?", key)?.map_or_else(create, Ok)?;
+        let mut find = || self.find_test.query_row(key, |row| row.get(0));
+        let known = if self.was_new_test { None } else { find().optional()? };
+        self.was_new_test = known.is_none() && self.add_test.execute(key)? == 1;
+        let id = if self.was_new_test {
+            self.transaction.last_insert_rowid()
+        } else {
+            known.map_or_else(find, Ok)?
+        };
         if !attempt.within.is_empty() {
             self.transaction.execute(
                 "UPDATE tests SET within = ? WHERE id = ?",
@@ -102,12 +123,11 @@ impl Writer<'_> {
 
     fn insert(&mut self, attempt: &mut Attempt) -> rusqlite::Result<bool> {
         let run = self.run_id(attempt)?;
-        let log = self.log_id(attempt)?;
+        let (test, log) = (self.test_id(attempt)?, self.log_id(attempt)?);
         let context = match &self.context {
             Some((latest, id)) if *latest == attempt.context => *id,
-            _ => self.shared("contexts", &attempt.context)?,
+            _ => self.context.insert((attempt.context.clone(), self.shared("contexts", &attempt.context)?)).1,
         };
-        self.context = Some((attempt.context.clone(), context));
         let signature = attempt.failure.as_ref().map(|failure| {
             let key = [failure.signature.as_str(), failure.kind.word()];
             let create = || self.create("INSERT INTO signatures (text, kind) VALUES (?, ?)", key);
@@ -116,7 +136,7 @@ impl Writer<'_> {
         let values = params![
             run,
             attempt.seq,
-            self.test_id(attempt)?,
+            test,
             context,
             attempt.outcome as i64,
             signature.transpose()?,
@@ -131,8 +151,7 @@ impl Writer<'_> {
             attempt.withdrawn,
             log,
         ];
-        let insert = "INSERT OR IGNORE INTO attempts VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
-        if self.transaction.prepare_cached(insert)?.execute(values)? == 1 {
+        if self.add_attempt.execute(values)? == 1 {
             attempt.id = self.transaction.last_insert_rowid();
             return Ok(true);
         }

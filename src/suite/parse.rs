@@ -104,8 +104,9 @@ impl Suite {
                 signature: rule.signature,
             });
         }
-        let RawSuite { timeout, artifacts, metrics, rocm, .. } = raw;
-        RawTest { timeout, artifacts, metrics, rocm, ..RawTest::default() }.apply(&mut self.defaults);
+        let RawSuite { timeout, precompile, artifacts, metrics, rocm, .. } = raw;
+        RawTest { timeout, precompile, artifacts, metrics, rocm, ..RawTest::default() }
+            .apply(&mut self.defaults);
     }
 
     fn declare(&self, name: &str, action: Action, mut raw: RawTest) -> Test {

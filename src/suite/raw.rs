@@ -27,6 +27,7 @@ pub struct RawSuite {
     #[schemars(with = "BTreeMap<String, Scalar>")]
     pub env: BTreeMap<String, String>,
     pub flags: List<String>,
+    pub precompile: Option<String>,
     pub artifacts: List<String>,
     pub metrics: BTreeMap<String, RawMetric>,
     pub rocm: Option<Requirement>,
@@ -93,6 +94,7 @@ pub struct RawTest {
     #[schemars(with = "Option<Scalar>")]
     pub run: Option<String>,
     pub kernel: Option<String>,
+    pub precompile: Option<String>,
     #[schemars(with = "Option<Scalar>")]
     pub build: Option<String>,
     pub needs: Option<Needs>,
@@ -118,6 +120,7 @@ impl RawTest {
     pub fn apply(self, test: &mut Test) {
         let recipe = &mut test.recipe;
         recipe.needs = self.needs.or(recipe.needs);
+        recipe.precompile = self.precompile.or(recipe.precompile.take());
         recipe.all_gpus = self.all_gpus.unwrap_or(recipe.all_gpus);
         recipe.flags.extend(self.flags.0);
         recipe.env.extend(self.env);

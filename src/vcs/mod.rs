@@ -3,6 +3,7 @@
 
 mod checkout;
 mod history;
+mod submodules;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -62,7 +63,10 @@ impl Repo {
                 return Err(if message.contains("refstorage") {
                     refused.hint("reftable is not supported: run `git refs migrate --ref-format=files`")
                 } else if message.contains("object") && message.contains("format") {
-                    refused.hint("SHA-256 is not supported: `git fast-export --all` into a repository made with --object-format=sha1")
+                    refused.hint(
+                        "SHA-256 is not supported: `git fast-export --all` into a repository \
+                         made with --object-format=sha1",
+                    )
                 } else {
                     refused
                 });

@@ -65,6 +65,23 @@ fn submodules_follow_their_commit() {
 }
 
 #[test]
+fn a_culprit_that_moves_a_submodule_leads_to_a_search_inside_it() {
+    let world = World::new();
+    world.history(0);
+    world.sh("git init -q ../lib; cd ../lib; for i in $(seq 9); do echo $i >v; git add v; git commit -qm \"v $i\"; git tag v$i; done
+        cd ../project; git submodule -q add ../lib 'my lib'; git -C 'my lib' checkout -q v1; git commit -qam old
+        git -C 'my lib' checkout -q v9; echo new >n; git commit -qam new");
+    let test = r#"-- '[ $(cat n) != new ] || [ $(cat "my lib/v") -lt 6 ]'"#;
+    let outer = world.json(0, &format!("start --good HEAD~ --bad HEAD {test}"));
+    let flags = finding(&outer)["notes"][0].as_str().unwrap().split_once("start with ").unwrap().1;
+    let inner = world.json(0, &format!("start {flags} {test}"));
+    assert_eq!(finding(&inner)["first_bad"], world.sh("git -C ../lib rev-parse v6"));
+    world.run("report").exits(0).says("--submodule 'my lib'");
+    world.run("start --good HEAD~ --bad HEAD --submodule n -- true").exits(2).says("those that move: my lib");
+    assert_eq!(world.sh("git status --porcelain; cat 'my lib/v'"), "9");
+}
+
+#[test]
 fn shallow_and_partial_clones_work() {
     for flag in ["--depth 8", "--filter=blob:none"] {
         let world = World::named("clone");

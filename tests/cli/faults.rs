@@ -139,8 +139,8 @@ fn tests_that_misbehave_are_contained() {
         r#"tests:
   floods: {run: 'echo first; head -c 300000000 /dev/zero; head -c 99999 /dev/urandom; echo last'}
   reads: {run: cat}
-  stubborn: {run: 'trap "" TERM; sleep 100 & echo $! >"$SCRATCH/child"; wait', timeout: 0.3s}
-  daemon: {run: 'setsid sh -c ''echo $$ >"$SCRATCH/daemon"; exec sleep 100'' & until [ -s "$SCRATCH/daemon" ]; do :; done'}"#,
+  stubborn: {run: 'trap "" TERM; sleep 300 & echo $! >"$SCRATCH/child"; wait', timeout: 0.3s}
+  daemon: {run: 'setsid sh -c ''echo $$ >"$SCRATCH/daemon"; exec sleep 300'' & until [ -s "$SCRATCH/daemon" ]; do :; done'}"#,
     );
     assert_eq!(
         rows(&world.json(1, "run")["results"], "test outcome"),
@@ -154,12 +154,46 @@ fn tests_that_misbehave_are_contained() {
 #[test]
 fn no_process_outlives_a_sigkill() {
     let world = World::new();
-    world.suite(r#"tests: {t: {run: 'setsid sleep 100 & a=$!; env -i sleep 100 & echo $a $! $$ >"$SCRATCH/pids"; wait'}}"#);
+    world.suite(r#"tests: {t: {run: 'setsid sleep 300 & a=$!; env -i sleep 300 & echo $a $! $$ >"$SCRATCH/pids"; wait'}}"#);
     let child = world.spawn("run");
     wait_until("it runs", || world.scratch("pids").ends_with('\n'));
     signal(&child, Signal::KILL);
     finish(child);
     wait_until("all are gone", || !world.scratch("pids").split_whitespace().any(is_alive));
+}
+
+#[test]
+fn no_helper_outlives_a_sigkill_either() {
+    let stall = r#"sleep 300 & echo $! $$ >"$SCRATCH/pids"; wait"#;
+    let suites = [
+        (format!("installs: [{{version: 6.4.3, setup: '{stall}'}}]"), "run"),
+        (format!("nightly: {{notify: '{stall}'}}"), "nightly"),
+        ("env: {}".into(), "run --executor slurm"),
+        ("env: {}".into(), "run --commit HEAD"),
+    ];
+    for (settings, line) in suites {
+        let mut world = World::new();
+        world.history(0);
+        world.suite(&format!("{settings}\ntests: {{t: {{run: 'true'}}}}"));
+        let helper = if line.contains("HEAD") { "git" } else { "sbatch" };
+        world.write(&format!("../bin/{helper}"), &format!("#!/bin/sh\n{stall}"));
+        world.set("PATH", &format!("{}:{}", world.path("bin"), world.env["PATH"]));
+        let mut child = world.spawn(line);
+        wait_until("it runs", || world.scratch("pids").ends_with('\n'));
+        signal(&child, Signal::KILL);
+        child.wait().unwrap();
+        wait_until("all are gone", || !world.scratch("pids").split_whitespace().any(is_alive));
+    }
+}
+
+#[test]
+fn a_notification_on_its_way_is_let_go() {
+    let world = World::new();
+    let notify = r#"(until [ -e "$SCRATCH/go" ]; do sleep 0.1; done; echo sent >"$SCRATCH/mail") >/dev/null 2>&1 &"#;
+    world.suite(&format!("nightly: {{notify: '{notify}'}}\ntests: {{t: {{run: 'true'}}}}"));
+    world.run("nightly").exits(0);
+    world.write("../scratch/go", "");
+    wait_until("it is sent", || world.scratch("mail") == "sent\n");
 }
 
 #[test]

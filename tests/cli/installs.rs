@@ -133,3 +133,15 @@ fn doctor_names_a_broken_install_and_its_cure() {
     world.write("../rocm/rocm-6.0.0/.info/version", "6.0.0");
     world.run("doctor").exits(3).says("ROCm 6.0.0 cannot compile the device probe").says("hip-sys");
 }
+
+#[test]
+fn a_test_is_traced_once_in_each_build_and_again_if_it_died_too_early() {
+    let mut world = World::new();
+    world.installs("5.3.0 5.7.1");
+    world.history(0);
+    world.test(r#"echo "$GPUBISECT_ROCM $LD_DEBUG" >>"$SCRATCH/traces"; [ $GPUBISECT_ROCM = 5.3.0 ]"#);
+    world.run("start --good 5.3 --bad 5.7").exits(0);
+    let count = |line: &str| world.scratch("traces").lines().filter(|own| *own == line).count();
+    assert_eq!((count("5.3.0 libs"), count("5.7.1 ")), (1, 0));
+    assert!(count("5.3.0 ") > 1 && count("5.7.1 libs") > 1);
+}

@@ -183,10 +183,11 @@ fn the_reports_command_reproduces_the_change() {
 fn no_secret_of_the_environment_is_stored() {
     let mut world = World::new();
     for name in ["API_TOKEN", "HSA_SECRET_KEY", "HIP_PASSWORD"] {
-        world.set(name, "hunter2");
+        world.set(name, "hunter2hunter2");
     }
     world.history(2);
-    world.test("[ -n \"$API_TOKEN\" ] && [ $n = 0 ]");
+    world.test("env; echo \"sent $API_TOKEN\"; [ -n \"$API_TOKEN\" ] && [ $n = 0 ]");
     let script = r#""$GPUBISECT" start --good c0 --bad HEAD >&2; "$GPUBISECT" export >../home/export; "$GPUBISECT" report >../home/report; "$GPUBISECT" report --html ../home/site >&2; grep -rl hunter2 ../home || true"#;
     assert_eq!(world.sh(script), "");
+    world.run("failures").exits(0).says("sent $");
 }

@@ -123,6 +123,40 @@ fn a_cmake_project_goes_from_init_to_a_sweep() {
 }
 
 #[test]
+fn a_part_of_a_project_in_cmakes_hip_language_does_too() {
+    let world = World::real();
+    world.write("t.hip", include_str!("../../kernels/compat/error_string.hip"));
+    world.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.21)\nproject(p LANGUAGES HIP)\nadd_executable(t t.hip)\nadd_test(NAME text COMMAND t)\n");
+    world.run("init").exits(0);
+    assert_eq!(
+        rows(&world.json(1, "run --rocm all")["results"], "test rocm outcome"),
+        ["text 5.2.3 pass", "text 5.7.1 fail"]
+    );
+}
+
+#[test]
+fn a_precompiled_header_is_used_and_changes_no_code_and_no_failure() {
+    let world = World::real();
+    world.write("first.h", "#pragma once\n#include <hip/hip_runtime.h>\n");
+    world.write("a.hip", &format!("#include \"first.h\"\n{}", include_str!("../../kernels/compat/resources.hip")));
+    world.write("used.hip", "#ifndef __HIP_DEVICE_COMPILE__\nhipError_t error;\n#endif\n");
+    world.write("broken.hip", "#include \"first.h\"\nint i = nowhere;\n");
+    world.suite(
+        "tests:
+  a: {kernel: a.hip, needs: build, precompile: first.h}
+  plain: {kernel: a.hip, needs: build}
+  used: {kernel: used.hip, needs: build, precompile: first.h}
+  broken: {kernel: broken.hip, needs: build, precompile: first.h}
+  unusable: {kernel: a.hip, needs: build, precompile: broken.hip}",
+    );
+    let results = world.json(1, "run --rocm 5.7")["results"].clone();
+    let told = ["a null", "broken use of undeclared identifier 'nowhere'", "plain null", "unusable null", "used null"];
+    assert_eq!(rows(&results, "test signature"), told);
+    let [with, plain] = [1, 2].map(|id| world.json(0, &format!("show {id}"))["kernels"].clone());
+    assert!(with == plain && items(&with).len() >= 15);
+}
+
+#[test]
 fn doctor_compiles_the_probe_and_a_launcher_runs_it() {
     let world = World::real();
     world.run("doctor").exits(0).says("compiles the probe for gfx90a");

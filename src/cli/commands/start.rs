@@ -77,7 +77,8 @@ pub struct Start {
     /// How sure to be before blaming
     #[arg(long, default_value = "0.99", value_parser = confidence, help_heading = "How hard to look")]
     confidence: f64,
-    /// Runs to reproduce a failure; the ends get twice as many to differ [default: 60, or 3 with no test named]
+    /// Runs to reproduce a failure; the ends get twice as many to differ
+    /// [default: 60, or 3 with no test named]
     #[arg(long, value_name = "N", value_parser = flags::positive, help_heading = "How hard to look")]
     tries: Option<u32>,
     /// Trust single runs
@@ -98,6 +99,9 @@ pub struct Start {
     /// Look first at the commits that change this path
     #[arg(long = "path", value_name = "PATH", help_heading = "Commits")]
     paths: Vec<PathBuf>,
+    /// Search the commits that this submodule gained between the ends, holding the rest at the newer end
+    #[arg(long, value_name = "PATH", help_heading = "Commits")]
+    submodule: Option<PathBuf>,
     /// Apply this patch at each step
     #[arg(long = "patch", value_name = "FILE", help_heading = "Commits")]
     patches: Vec<PathBuf>,
@@ -142,6 +146,9 @@ impl Start {
         }
         if self.manual && self.good.len() > 1 {
             return Err(Error::input("--manual follows one axis at a time"));
+        }
+        if self.submodule.is_some() && self.good.len() > 1 {
+            return Err(Error::input("--submodule searches commits only").hint("hold ROCm still with --rocm"));
         }
         Ok(bare)
     }
@@ -195,11 +202,10 @@ impl Start {
             bad: &self.bad,
             rocm: self.rocm.as_deref(),
             commit: self.commit.as_deref(),
+            submodule: self.submodule.as_deref(),
         };
         ends::resolve(&mut request, &words, &project, &installs, &events)?;
-        if request.isolate && request.installs.len() < 2 {
-            return Err(Error::input("--isolate crosses two installs, and the ends are not installs"));
-        }
+
         let record = bisect::begin(request, &project.suite.name);
         resume::go_on(
             app,

@@ -1,9 +1,12 @@
 //! What the words after `--good` and `--bad` mean.
 
-use crate::engine::revisions::{commit_of, no_commit, repository};
+use std::path::Path;
+
+use crate::engine::revisions::{commit_of, no_commit, repository, submodule};
 use crate::engine::{Event, Events, Project};
-use crate::model::text::short;
-use crate::model::{Error, NONE, Request, Result, Version};
+use crate::model::text::{short, some_of};
+use crate::model::{Error, Inside, NONE, Request, Result, Version};
+use crate::os::files::resolved;
 use crate::rocm::{Installs, releases};
 use crate::vcs::Repo;
 
@@ -16,6 +19,7 @@ pub struct Words<'a> {
     /// What is held still while the other axis is searched.
     pub rocm: Option<&'a str>,
     pub commit: Option<&'a str>,
+    pub submodule: Option<&'a Path>,
 }
 
 /// One side's install, as all that its word matches, and its commit.
@@ -90,6 +94,30 @@ fn backwards(request: &Request, old: &str, new: &str) -> Error {
     }
 }
 
+/// Puts, in place of the two commits, those that a submodule has at them.
+fn descend(request: &mut Request, repo: &Repo, given: &Path) -> Result<()> {
+    let (old, new) = (request.commits[0].clone(), request.commits[1].clone());
+    let (moved, from_here) = (repo.moved_submodules(&old, &new)?, resolved(given)?);
+    let is_meant = |path: &&String| repo.root.join(path) == from_here || Path::new(path) == given;
+    let Some(path) = moved.keys().find(is_meant) else {
+        let names = if moved.is_empty() { "none".into() } else { some_of(moved.keys(), 30) };
+        return Err(Error::input(format!(
+            "{} is not a submodule that moves between the ends",
+            given.display()
+        ))
+        .detail(format!("those that move: {names}")));
+    };
+    let (module, [before, after]) = (submodule(repo, path)?, &moved[path]);
+    module.obtain(before).and_then(|()| module.obtain(after))?;
+    if module.contains(before, after) {
+        return Err(Error::input(format!("{path} moves back, from {} to {}", short(before), short(after)))
+            .hint("search in the submodule itself, from the older of the two, in the other direction (--find-fix)"));
+    }
+    (request.commits, request.submodule) =
+        (moved[path].to_vec(), Some(Inside { path: path.clone(), old, new }));
+    Ok(())
+}
+
 /// Fills in a request's installs and commits.
 pub fn resolve(
     request: &mut Request,
@@ -139,8 +167,13 @@ pub fn resolve(
         (Some(old), Some(new), _) => vec![old, new],
         _ => Vec::from_iter(words.commit.map(|revision| commit_of(repo.as_ref(), revision)).transpose()?),
     };
-    if request.commits.len() < 2 && (request.first_parent || !request.paths.is_empty()) {
-        return Err(Error::input("--first-parent and --path limit commits, and the ends are not commits"));
+    if request.commits.len() < 2
+        && (request.first_parent || !request.paths.is_empty() || words.submodule.is_some())
+    {
+        return Err(Error::input("--first-parent, --path and --submodule go with ends that are commits"));
     }
-    Ok(())
+    if request.isolate && request.installs.len() < 2 {
+        return Err(Error::input("--isolate crosses two installs, and the ends are not installs"));
+    }
+    repo.zip(words.submodule).map_or(Ok(()), |(repo, path)| descend(request, &repo, path))
 }

@@ -102,6 +102,7 @@ impl Bisector<'_> {
         let probes = self.rows(evidence, test, answer);
         let mut notes: Vec<String> = answer.notes.iter().map(|note| self.explain(note, dossier)).collect();
         notes.extend(self.caveats(dossier, answer, &probes));
+        notes.extend(self.submodule_notes(answer));
         Finding {
             tests: vec![test.to_string()],
             verdict: answer.verdict,

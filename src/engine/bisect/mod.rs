@@ -101,6 +101,7 @@ impl<'a> Bisector<'a> {
             drop_passing_logs: false,
         };
         let mut lab = Lab::with_installs(home, project, installs, options, events)?;
+        request.submodule.iter().try_for_each(|inside| lab.source.enter(inside))?;
         if let Some(gone) = request.installs.iter().find(|name| lab.installs.named(name).is_none()) {
             return Err(lab.installs.no_match(gone));
         }

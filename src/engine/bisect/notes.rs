@@ -2,8 +2,8 @@
 
 use super::Bisector;
 use super::evidence::Dossier;
-use crate::model::text::{count, number, short};
-use crate::model::{Attempt, Outcome, ProbeRow, Verdict};
+use crate::model::text::{count, number, shell_line, short};
+use crate::model::{Attempt, Inside, Outcome, ProbeRow, Verdict};
 use crate::search::{Answer, Note, Point};
 
 const SAME_RATE: &str = "a change that less than triples the odds of failing could have been missed; \
@@ -96,6 +96,33 @@ impl Bisector<'_> {
             }
             _ => Vec::new(),
         }
+    }
+
+    /// Says whose commits a finding names if they are a submodule's, and else which submodules it moves.
+    pub(super) fn submodule_notes(&self, answer: &Answer) -> Vec<String> {
+        let request = &self.record.request;
+        if let Some(Inside { path, new, .. }) = &request.submodule {
+            return vec![format!(
+                "these are commits of the submodule {path}; the rest is held at {}",
+                short(new)
+            )];
+        }
+        let [before, after] = [answer.before, answer.after].map(|point| &self.field.commits[point.commit]);
+        let (Some(repo), Some(before), Some(after), true) =
+            (&self.lab.source.repo, before, after, answer.verdict.blames())
+        else {
+            return Vec::new();
+        };
+        let (good, bad) = if request.find_fix { (after, before) } else { (before, after) };
+        let note = |(path, [old, new]): (String, [String; 2])| {
+            let flags = shell_line(["--good", short(good), "--bad", short(bad), "--submodule", &path]);
+            format!(
+                "the submodule {path} moves from {} to {}; to search in it, start with {flags}",
+                short(&old),
+                short(&new)
+            )
+        };
+        repo.moved_submodules(before, after).unwrap_or_default().into_iter().map(note).collect()
     }
 
     fn what_was_missed(&self, dossier: &Dossier) -> Vec<String> {

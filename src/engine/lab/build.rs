@@ -1,5 +1,5 @@
-//! The steps before a test runs: the shared build, the test's own, and its kernel. Each is done
-//! once, and cached.
+//! The steps before a test runs: the shared build, the test's own, its header and its kernel.
+//! Each is done once, and cached.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
@@ -10,9 +10,8 @@ use super::record::Ticket;
 use super::stand::Role;
 use super::{Config, Lab, Stand};
 use crate::engine::cache::{Step, Tree};
-use crate::engine::source::commands;
 use crate::exec::{Job, Launch, Task};
-use crate::model::{Action, Error, Failure, Kind, Needs, Outcome, Result, Test, digest};
+use crate::model::{Error, Failure, Kind, Outcome, Result, Test};
 
 /// Stands for the shared build, where it fails before any test can be listed.
 pub const BUILD_TEST: &str = "(build)";
@@ -34,6 +33,7 @@ pub(super) struct Work<'s> {
 pub enum Sort {
     Shared,
     Own,
+    Header,
     Kernel,
     Listing,
 }
@@ -84,23 +84,13 @@ impl Lab<'_> {
     fn records(&self, tree: &Tree, test: Option<&Test>) -> Vec<(Option<Sort>, PathBuf)> {
         let shared = self.project.suite.build.as_ref().map(|_| (Sort::Shared, SHARED.to_string()));
         let own = test.and_then(|test| Some((Sort::Own, self.own_build_key(test)?)));
+        let header = test.and_then(|test| Some((Sort::Header, self.header_key(test)?)));
         let kernel = test.and_then(|test| Some((Sort::Kernel, self.kernel_key(test)?)));
-        let steps =
-            [shared, own, kernel].into_iter().flatten().map(|(sort, key)| (Some(sort), tree.record(&key)));
+        let steps = [shared, own, header, kernel]
+            .into_iter()
+            .flatten()
+            .map(|(sort, key)| (Some(sort), tree.record(&key)));
         [(None, tree.record(CHECKOUT))].into_iter().chain(steps).collect()
-    }
-
-    pub(super) fn kernel_key(&self, test: &Test) -> Option<String> {
-        let (recipe, Action::Kernel(path)) = (&test.recipe, &test.recipe.action) else { return None };
-        let inputs = self.inputs(commands(recipe));
-        Some(digest(&(
-            path,
-            &recipe.flags,
-            &recipe.env,
-            &recipe.build,
-            recipe.needs == Some(Needs::Build),
-            inputs,
-        )))
     }
 
     /// How the steps before a test went: the first that did not succeed, or else their total time.
@@ -132,28 +122,17 @@ impl Lab<'_> {
         if self.step(&records[at].1).is_some() || !records[..at].iter().all(succeeded) {
             return None;
         }
-        let launch = self.launch_in(stand, Role::Build, test, tree);
+        let launch = || self.launch_in(stand, Role::Build, test, tree);
         let launch = match (sort, test) {
-            (
-                Sort::Kernel,
-                Some(test @ Test { recipe: crate::model::Recipe { action: Action::Kernel(path), .. }, .. }),
-            ) => {
-                let outside = self.project.folder.join(path).display().to_string();
-                let output = tree.output(&self.kernel_key(test)?).display().to_string();
-                let mut words = vec![
-                    if self.source.in_checkout(Path::new(path)).is_some() { path } else { &outside },
-                    "-o",
-                    &output,
-                ];
-                words.extend((test.recipe.needs == Some(Needs::Build)).then_some("-c"));
-                words.extend(test.recipe.flags.iter().flat_map(|flags| flags.split_whitespace()));
-                self.hipcc(stand, launch, &words)
-            }
-            (Sort::Own, Some(test)) => Launch { script: test.recipe.build.clone()?, ..launch },
-            _ => Launch { script: self.project.suite.build.clone()?, ..launch },
+            (Sort::Header, Some(test)) => self.header_launch(stand, tree, test)?,
+            (Sort::Kernel, Some(test)) => self.kernel_launch(stand, tree, test)?,
+            (Sort::Own, Some(test)) => Launch { script: test.recipe.build.clone()?, ..launch() },
+            _ => Launch { script: self.project.suite.build.clone()?, ..launch() },
         };
-        let label =
-            test.map_or(stand.config.to_string(), |test| format!("{} for {}", test.name, stand.config));
+        let what = test.and_then(|test| {
+            if sort == Sort::Header { test.recipe.precompile.as_ref() } else { Some(&test.name) }
+        });
+        let label = what.map_or(stand.config.to_string(), |what| format!("{what} for {}", stand.config));
         Some(Work { stand, tree: tree.clone(), record: records[at].1.clone(), label, launch, sort })
     }
 

@@ -36,8 +36,8 @@ impl Lab<'_> {
             .iter()
             .filter(|path| !now.contains(*path))
             .try_for_each(|path| remove(&checkout.join(path)))?;
-        if let (Some(repo), Some(commit)) = (&self.source.repo, &stand.context.commit) {
-            match repo.check_out(commit, &checkout, &tree.folder.join("git")) {
+        if let Some(commit) = &stand.context.commit {
+            match self.source.check_out(commit, &checkout, &tree.folder.join("git")) {
                 Ok(absent) if absent.is_empty() => {}
                 Ok(absent) => self.warn(format!(
                     "left empty, as not initialised in your clone: submodule {}",

@@ -124,12 +124,4 @@ impl Lab<'_> {
         }
         published.map(|()| program)
     }
-
-    /// A call of the install's own hipcc, for the stand's arch.
-    pub(super) fn hipcc(&self, stand: &Stand, launch: Launch, arguments: &[&str]) -> Launch {
-        let program = stand.builder.as_ref().map_or("hipcc".into(), |active| active.hipcc.clone());
-        let first = [program, format!("--offload-arch={}", stand.config.arch)];
-        let arguments = first.into_iter().chain(arguments.iter().map(|word| word.to_string())).collect();
-        Launch { script: r#"exec "$@""#.into(), arguments, ..launch }
-    }
 }

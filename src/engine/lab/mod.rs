@@ -3,6 +3,7 @@
 mod artifacts;
 mod build;
 mod checkout;
+mod compile;
 mod devices;
 mod listing;
 mod plan;
@@ -26,13 +27,14 @@ pub use queue::work_as_batch_job;
 use record::Ticket;
 use serde::{Deserialize, Serialize};
 pub use stand::{Role, Stand};
+use variables::Secrets;
 
 use super::cache::{self, Step};
 use super::source::Source;
 use super::{Event, Events, Home, Project, new_uid};
 use crate::exec::{Job, Launch, Slurm, Worker};
 use crate::model::text::short;
-use crate::model::{Attempt, Kernel, Machine, Result, Run};
+use crate::model::{Attempt, EnvChanges, Kernel, Machine, Result, Run};
 use crate::os::guard::catch_signals;
 use crate::rocm::{self, Active, Installs};
 use crate::signature::Signatures;
@@ -103,6 +105,7 @@ pub struct Lab<'a> {
     worker: Worker,
     slurm: Option<Rc<Slurm>>,
     signatures: Signatures,
+    secrets: Secrets,
     run: Arc<Run>,
     opened: SystemTime,
     /// Recorded, and not yet handed to the caller.
@@ -117,6 +120,8 @@ pub struct Lab<'a> {
     /// The trees that were prepared, and those in which anything was built.
     prepared: HashSet<PathBuf>,
     built_in: HashSet<Config>,
+    /// The libraries that a test has been seen to load in a build.
+    traced: HashMap<(Config, String), Vec<String>>,
     kernels: HashMap<String, Option<Arc<Vec<Kernel>>>>,
 }
 
@@ -144,6 +149,8 @@ impl<'a> Lab<'a> {
         let site = project.suite.site.clone().over(home.site.clone());
         let uid = new_uid();
         let slurm = queue::choose(home, site, &mut options, &uid, events)?.map(Rc::new);
+        let mut secrets = Secrets::default();
+        secrets.learn(&EnvChanges::new());
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let suite = project.suite.name.clone();
         Ok(Self {
@@ -166,6 +173,7 @@ impl<'a> Lab<'a> {
             builds: 0,
             runs: 0,
             options,
+            secrets,
             slurm,
             recorded: Vec::new(),
             sequence: 0,
@@ -176,6 +184,7 @@ impl<'a> Lab<'a> {
             mishaps: HashMap::new(),
             prepared: HashSet::new(),
             built_in: HashSet::new(),
+            traced: HashMap::new(),
             kernels: HashMap::new(),
         })
     }

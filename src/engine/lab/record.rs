@@ -79,7 +79,8 @@ impl Lab<'_> {
         self.record(attempts)
     }
 
-    fn close_step(&mut self, config: &Config, record: &Path, label: &str, sort: Sort, report: Report) {
+    fn close_step(&mut self, config: &Config, record: &Path, label: &str, sort: Sort, mut report: Report) {
+        self.secrets.hide(&mut report.log);
         let (outcome, failure) = match report.status {
             Status::Ended(_) if sort == Sort::Listing && !report.succeeded() => {
                 self.signatures.of_error(&report.log)
@@ -103,21 +104,39 @@ impl Lab<'_> {
         }
     }
 
+    /// Leaves in the report only the test's own log, without secrets.
+    fn judge(&self, action: &Action, report: &mut Report) -> Judged {
+        let mut said = None;
+        if let (Status::Ended(ending), Action::Case(collection, case)) = (report.status, action) {
+            let (word, own) = frameworks::judge(collection.framework, case, ending, &report.log);
+            (said, report.log) = (Some(word), own);
+        } else if matches!(action, Action::Unframed(_)) && report.succeeded() {
+            said = Some(vet(Said::Pass, &report.log));
+        }
+        self.secrets.hide(&mut report.log);
+        match (said, report.status) {
+            (Some(said), _) => self.signatures.of_said(said, &report.log),
+            (None, Status::Ended(ending)) => self.signatures.of_command(ending, &report.log),
+            (None, Status::NoGpu) => (Outcome::Built, None),
+            (None, _) => unfinished(report),
+        }
+    }
+
+    /// One trace speaks for every run of a test in a build, except behind a queue, where the
+    /// next run may be on another node.
+    fn share_trace(&mut self, trial: &Trial, report: &mut Report) {
+        let key = (trial.config.clone(), trial.test.name.clone());
+        if let Some(libraries) = self.traced.get(&key) {
+            report.libraries = libraries.clone();
+        } else if self.slurm.is_none() && report.shows_libraries() {
+            self.traced.insert(key, report.libraries.clone());
+        }
+    }
+
     fn attempt_from(&mut self, trial: &Trial, mut report: Report) -> Result<Attempt> {
         let stand = self.stand(&trial.config)?;
-        let (mut outcome, mut failure) = match (report.status, &trial.test.recipe.action) {
-            (Status::Ended(ending), Action::Case(collection, case)) => {
-                let said;
-                (said, report.log) = frameworks::judge(collection.framework, case, ending, &report.log);
-                self.signatures.of_said(said, &report.log)
-            }
-            (Status::Ended(_), Action::Unframed(_)) if report.succeeded() => {
-                self.signatures.of_said(vet(Said::Pass, &report.log), &report.log)
-            }
-            (Status::Ended(ending), _) => self.signatures.of_command(ending, &report.log),
-            (Status::NoGpu, _) => (Outcome::Built, None),
-            _ => unfinished(&report),
-        };
+        let (mut outcome, mut failure) = self.judge(&trial.test.recipe.action, &mut report);
+        self.share_trace(trial, &mut report);
         let is_gone = || outcome.is_failure() && !trial.checkout.exists();
         let removed = || is_gone().then(|| "its build was removed from the cache while in use".to_string());
         if let Some(why) = self.foreign_library(&stand, trial, &report).or_else(removed) {

@@ -107,7 +107,7 @@ impl Lab<'_> {
             );
         }
         self.prepare(open.iter().map(|(stand, tree, _)| (tree.clone(), Rc::clone(stand))).collect(), locks)?;
-        for sort in [Sort::Own, Sort::Kernel] {
+        for sort in [Sort::Own, Sort::Header, Sort::Kernel] {
             self.perform(
                 open.iter()
                     .filter_map(|(stand, tree, test)| self.work(sort, stand, tree, Some(test)))
@@ -186,6 +186,7 @@ impl Lab<'_> {
             arguments,
             ..self.launch_in(stand, if on_host { Role::Host } else { Role::Gpu }, Some(test), tree)
         };
+        let is_traced = self.traced.contains_key(&(trial.config.clone(), test.name.clone()));
         // Two tests may name the same outputs, and a measurement must not share the machine.
         let alone = !recipe.outputs.is_empty() || self.options.timed || !recipe.metrics.is_empty();
         Task {
@@ -198,7 +199,7 @@ impl Lab<'_> {
             },
             needs_gpu: recipe.needs == Some(Needs::Gpu),
             clear: recipe.outputs.iter().map(|output| launch.cwd.join(output)).collect(),
-            trace: stand.runner.as_ref().map(|_| tree.output("traces")),
+            trace: (stand.runner.is_some() && !is_traced).then(|| tree.output("traces")),
             repeats,
             launch,
             ticket: Ticket::Trial(Box::new(trial)),

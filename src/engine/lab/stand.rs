@@ -77,7 +77,12 @@ impl Lab<'_> {
         let key = (name.to_string(), is_nvidia(arch));
         if !self.actives.contains_key(&key) {
             let install = self.install(name)?;
-            self.actives.insert(key.clone(), self.home.activate(&install, &self.installs, arch, self.events));
+            let mut active = self.home.activate(&install, &self.installs, arch, self.events);
+            match &mut active {
+                Ok(active) => self.secrets.learn(&active.env),
+                Err(error) => error.details.iter_mut().for_each(|line| self.secrets.hide(line)),
+            }
+            self.actives.insert(key.clone(), active);
         }
         self.actives[&key].clone()
     }
@@ -129,12 +134,6 @@ impl Lab<'_> {
             ("HCC_AMDGPU_TARGET", Some(config.arch.clone())),
         ];
         env.extend(values.map(|(name, value)| (name.to_string(), value.unwrap_or_default())));
-        let patches: Vec<_> = self
-            .source
-            .patches
-            .iter()
-            .map(|patch| patch.file_name().map(|name| name.to_string_lossy()))
-            .collect();
         let mut stand = Stand {
             flags: suite
                 .flags
@@ -142,7 +141,7 @@ impl Lab<'_> {
                 .chain(variant.iter().flat_map(|variant| &variant.flags))
                 .cloned()
                 .collect(),
-            overlay: digest(&(layer, patches)),
+            overlay: self.source.overlay(layer),
             config: config.clone(),
             context,
             builder,

@@ -14,10 +14,10 @@ use layer::{Layer, Shelf};
 use named::{Named, Scope};
 
 use super::Project;
-use super::revisions::repository;
+use super::revisions::{repository, submodule};
 use crate::model::text::shell_line;
-use crate::model::{Action, Error, OrUnfit, Recipe, Result, digest};
-use crate::os::files::{content_of, tidy};
+use crate::model::{Action, Error, Inside, OrUnfit, Recipe, Result, digest};
+use crate::os::files::{content_of, name, tidy};
 use crate::vcs::Repo;
 
 /// Limits on what is not in git, and so must be copied.
@@ -25,7 +25,10 @@ const MOST_FILES: usize = 50_000;
 const MOST_BYTES: u64 = 8 << 30;
 
 pub struct Source {
+    /// The repository whose commits vary.
     pub repo: Option<Repo>,
+    /// The one around it, where that is a submodule.
+    outer: Option<(Repo, Inside)>,
     pub head: Option<String>,
     pub root: PathBuf,
     /// Where commands run, from the top of a checkout.
@@ -82,6 +85,7 @@ impl Source {
             head: repo.as_ref().and_then(|repo| repo.resolve("HEAD")),
             below: below.to_path_buf(),
             repo,
+            outer: None,
             root,
             patches: Vec::new(),
             folder: project.folder.clone(),
@@ -97,6 +101,33 @@ impl Source {
         }
         source.fixed = source.fixed_files(project)?;
         Ok(source)
+    }
+
+    /// From here on, commits are those of a submodule, and the rest of the source stands still.
+    pub fn enter(&mut self, inside: &Inside) -> Result<()> {
+        let outer =
+            self.repo.take().ok_or_else(|| Error::input("the source is no longer a git repository"))?;
+        self.repo = Some(submodule(&outer, &inside.path)?);
+        self.outer = Some((outer, inside.clone()));
+        Ok(())
+    }
+
+    /// A key over all of a checkout that its commit does not decide.
+    pub fn overlay(&self, layer: &Layer) -> String {
+        let patches = self.patches.iter().map(|patch| name(patch));
+        let around = self.outer.iter().flat_map(|(_, inside)| [&*inside.path, &inside.new]);
+        digest(&(layer, patches.chain(around).collect::<Vec<_>>()))
+    }
+
+    /// Makes `tree` hold a commit. Gives the submodules that are not at hand.
+    pub fn check_out(&self, commit: &str, tree: &Path, admin: &Path) -> Result<Vec<String>> {
+        match (&self.outer, &self.repo) {
+            (Some((outer, inside)), _) => {
+                outer.check_out(&inside.new, Some((&inside.path, commit)), tree, admin)
+            }
+            (None, Some(repo)) => repo.check_out(commit, None, tree, admin),
+            (None, None) => Ok(Vec::new()),
+        }
     }
 
     pub fn scan(&self, commands: impl IntoIterator<Item = String>) -> Named {

@@ -1,24 +1,29 @@
 //! Reads other tools' results into the database: all the files, or nothing.
 
+mod context;
+mod raw;
+
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::thread;
 
+use context::context;
 use jiff::Timestamp;
+use raw::read_raw;
 use serde::Serialize;
 
 use super::transfer;
-use crate::formats::{self, Facts};
-use crate::model::{
-    Attempt, Capture, Context, Ending, Error, Failure, NONE, Outcome, Result, Run, Version, digest,
+use crate::formats::{
+    Record, {self},
 };
-use crate::signature::{Judged, Signatures};
+use crate::model::{Attempt, Context, Error, Failure, Outcome, Result, Run, digest};
+use crate::signature::Signatures;
 use crate::store::{Store, Writer};
 
-/// A raw log gives at most this many different failures.
-const MOST_FAILURES: usize = 20;
+const BATCH_BYTES: usize = 256 * 1024;
 
 /// What the user says of the files.
 #[derive(Clone, Default, Serialize)]
@@ -90,44 +95,6 @@ pub fn import(
     imported.map_err(|error| error.detail("nothing was imported"))
 }
 
-/// The configuration, from the flags or else from what the file states.
-fn context(path: &Path, labels: &Labels) -> Result<Context> {
-    let mut facts = Facts::default();
-    if labels.rocm.is_none() || labels.arch.is_none() {
-        let notice = |line: &str| {
-            facts.notice(line);
-            Ok(())
-        };
-        formats::each_line(open(path)?, notice).map_err(|why| Error::unreadable(path, why))?;
-    }
-    let rocm = labels.rocm.clone().map_or_else(|| facts.version().map(String::from), Ok);
-    let arch = labels.arch.clone().map_or_else(|| facts.arch(), Ok);
-    let (Ok(rocm), Ok(arch)) = (&rocm, &arch) else {
-        let mut error = Error::input(format!("{} does not say for certain what it ran on", path.display()));
-        for (found, what, flag) in [(&rocm, "ROCm version", "--rocm"), (&arch, "arch", "--arch")] {
-            if let Err(named) = found {
-                error = error.detail(if named.is_empty() {
-                    format!("it names no {what}")
-                } else {
-                    format!("it names {}", named.join(" and "))
-                });
-                error = error.hint(format!("give {flag}, or `{flag} {NONE}` if that is not known"));
-            }
-        }
-        return Err(error);
-    };
-    let known = |word: &String| Some(word.clone()).filter(|word| word != NONE);
-    Ok(Context {
-        rocm: known(rocm),
-        rocm_version: known(rocm).map(|text| text.parse::<Version>()).transpose().map_err(Error::input)?,
-        arch: known(arch),
-        commit: labels.commit.clone(),
-        variant: labels.variant.clone(),
-        host: labels.host.clone(),
-        ..Context::default()
-    })
-}
-
 fn read_results(
     writer: &mut Writer,
     labels: &Labels,
@@ -181,17 +148,14 @@ fn read_results(
             .into_iter()
             .try_for_each(|judged| imported.add(writer, attempt(test, judged, log.clone())));
     }
-    let mut stored = Ok(());
-    let format = formats::read(open(path)?, &mut |record| {
+    let format = each_record(open(path)?, |record| {
         let judged = signatures.of_said(record.said, &record.log);
         let seconds = record.seconds.filter(|seconds| (0.0..1e9).contains(seconds));
-        stored = imported.add(
+        imported.add(
             writer,
             Attempt { seconds, within: record.within, ..attempt(&record.test, judged, record.log) },
-        );
-        stored.as_ref().copied().map_err(Error::to_string)
-    });
-    stored?;
+        )
+    })?;
     imported.format = format.map_err(|why| Error::unreadable(path, why))?.ok_or_else(unknown)?;
     if imported.added.is_empty() && imported.known == 0 {
         return Err(Error::input(format!("{} is a {} that names no test", path.display(), imported.format))
@@ -200,49 +164,29 @@ fn read_results(
     Ok(())
 }
 
-/// Each different failure that a raw log shows, or else the outcome that the user states.
-fn read_raw(path: &Path, stated: Option<Outcome>, signatures: &Signatures) -> Result<(Vec<Judged>, String)> {
-    let (mut capture, mut failures) = (Capture::default(), Vec::new());
-    let mut block = String::new();
-    let mut scan = |block: &mut String| {
-        for failure in signatures.named_in(block) {
-            if !failures.contains(&failure) && failures.len() < MOST_FAILURES {
-                failures.push(failure);
+/// Parses on another thread, so that the database never waits. The inner result is the parser's.
+fn each_record(
+    input: BufReader<File>,
+    mut take: impl FnMut(Record) -> Result<()>,
+) -> Result<std::result::Result<Option<&'static str>, String>> {
+    let (sender, receiver) = mpsc::sync_channel(4);
+    let parse = move || {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let send = |batch| sender.send(batch).map_err(|error| error.to_string());
+        let format = formats::read(input, &mut |record| {
+            bytes += size_of::<Record>() + record.test.len() + record.log.len();
+            batch.push(record);
+            if bytes < BATCH_BYTES {
+                return Ok(());
             }
-        }
-        block.clear();
+            bytes = 0;
+            send(std::mem::take(&mut batch))
+        })?;
+        send(batch).map(|()| format)
     };
-    let take = |line: &str| {
-        capture.push_line(line);
-        block.extend([line, "\n"]);
-        if block.len() > 1 << 20 {
-            scan(&mut block);
-        }
-        Ok(())
-    };
-    formats::each_line(open(path)?, take).map_err(|why| Error::unreadable(path, why))?;
-    scan(&mut block);
-    let log = capture.finish();
-    let judged = match stated {
-        None | Some(Outcome::Fail | Outcome::Crash) if !failures.is_empty() => {
-            let outcome = |failure: &Failure| {
-                if failure.kind.is_error() { Outcome::Error } else { stated.unwrap_or(Outcome::Fail) }
-            };
-            failures.into_iter().map(|failure| (outcome(&failure), Some(failure))).collect()
-        }
-        None => {
-            return Err(Error::input(format!(
-                "{} shows no known failure, and that alone is not a pass",
-                path.display()
-            ))
-            .hint("say how it ended: --outcome pass, or --outcome fail"));
-        }
-        Some(Outcome::Fail) => vec![signatures.of_failure(Ending::Exit(1), &log)],
-        Some(Outcome::Crash) => vec![signatures.of_failure(Ending::Signal(0), &log)],
-        Some(Outcome::Timeout) => vec![signatures.of_failure(Ending::Timeout, &log)],
-        Some(Outcome::BuildFail) => vec![signatures.of_build(Ending::Exit(1), &log)],
-        Some(Outcome::Error) => vec![signatures.of_error(&log)],
-        Some(outcome) => vec![(outcome, None)],
-    };
-    Ok((judged, log))
+    thread::scope(|scope| {
+        let parser = scope.spawn(parse);
+        receiver.into_iter().flatten().try_for_each(&mut take)?;
+        Ok(parser.join().unwrap_or(Err("the parser stopped".into())))
+    })
 }

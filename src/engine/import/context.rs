@@ -1,0 +1,45 @@
+//! What a file's results ran on.
+
+use std::path::Path;
+
+use super::{Labels, open};
+use crate::formats::{self, Facts};
+use crate::model::{Context, Error, NONE, Result, Version};
+
+/// The configuration, from the flags or else from what the file states.
+pub fn context(path: &Path, labels: &Labels) -> Result<Context> {
+    let mut facts = Facts::default();
+    if labels.rocm.is_none() || labels.arch.is_none() {
+        let notice = |line: &str| {
+            facts.notice(line);
+            Ok(())
+        };
+        formats::each_line(open(path)?, notice).map_err(|why| Error::unreadable(path, why))?;
+    }
+    let rocm = labels.rocm.clone().map_or_else(|| facts.version().map(String::from), Ok);
+    let arch = labels.arch.clone().map_or_else(|| facts.arch(), Ok);
+    let (Ok(rocm), Ok(arch)) = (&rocm, &arch) else {
+        let mut error = Error::input(format!("{} does not say for certain what it ran on", path.display()));
+        for (found, what, flag) in [(&rocm, "ROCm version", "--rocm"), (&arch, "arch", "--arch")] {
+            if let Err(named) = found {
+                error = error.detail(if named.is_empty() {
+                    format!("it names no {what}")
+                } else {
+                    format!("it names {}", named.join(" and "))
+                });
+                error = error.hint(format!("give {flag}, or `{flag} {NONE}` if that is not known"));
+            }
+        }
+        return Err(error);
+    };
+    let known = |word: &String| Some(word.clone()).filter(|word| word != NONE);
+    Ok(Context {
+        rocm: known(rocm),
+        rocm_version: known(rocm).map(|text| text.parse::<Version>()).transpose().map_err(Error::input)?,
+        arch: known(arch),
+        commit: labels.commit.clone(),
+        variant: labels.variant.clone(),
+        host: labels.host.clone(),
+        ..Context::default()
+    })
+}

@@ -1,0 +1,62 @@
+//! A log that is one test's own output, in no framework's format.
+
+use std::path::Path;
+
+use super::open;
+use crate::formats::{self};
+use crate::model::{Capture, Ending, Error, Failure, Outcome, Result};
+use crate::signature::{Judged, Signatures};
+
+/// A raw log gives at most this many different failures.
+const MOST_FAILURES: usize = 20;
+
+/// Each different failure that a raw log shows, or else the outcome that the user states.
+pub fn read_raw(
+    path: &Path,
+    stated: Option<Outcome>,
+    signatures: &Signatures,
+) -> Result<(Vec<Judged>, String)> {
+    let (mut capture, mut failures) = (Capture::default(), Vec::new());
+    let mut block = String::new();
+    let mut scan = |block: &mut String| {
+        for failure in signatures.named_in(block) {
+            if !failures.contains(&failure) && failures.len() < MOST_FAILURES {
+                failures.push(failure);
+            }
+        }
+        block.clear();
+    };
+    let take = |line: &str| {
+        capture.push_line(line);
+        block.extend([line, "\n"]);
+        if block.len() > 1 << 20 {
+            scan(&mut block);
+        }
+        Ok(())
+    };
+    formats::each_line(open(path)?, take).map_err(|why| Error::unreadable(path, why))?;
+    scan(&mut block);
+    let log = capture.finish();
+    let judged = match stated {
+        None | Some(Outcome::Fail | Outcome::Crash) if !failures.is_empty() => {
+            let outcome = |failure: &Failure| {
+                if failure.kind.is_error() { Outcome::Error } else { stated.unwrap_or(Outcome::Fail) }
+            };
+            failures.into_iter().map(|failure| (outcome(&failure), Some(failure))).collect()
+        }
+        None => {
+            return Err(Error::input(format!(
+                "{} shows no known failure, and that alone is not a pass",
+                path.display()
+            ))
+            .hint("say how it ended: --outcome pass, or --outcome fail"));
+        }
+        Some(Outcome::Fail) => vec![signatures.of_failure(Ending::Exit(1), &log)],
+        Some(Outcome::Crash) => vec![signatures.of_failure(Ending::Signal(0), &log)],
+        Some(Outcome::Timeout) => vec![signatures.of_failure(Ending::Timeout, &log)],
+        Some(Outcome::BuildFail) => vec![signatures.of_build(Ending::Exit(1), &log)],
+        Some(Outcome::Error) => vec![signatures.of_error(&log)],
+        Some(outcome) => vec![(outcome, None)],
+    };
+    Ok((judged, log))
+}
