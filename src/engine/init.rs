@@ -73,6 +73,8 @@ impl Survey {
             options.push(r#"-DCMAKE_CXX_COMPILER=hipcc -DROCM_PATH="$ROCM_PATH""#.into());
             options.push(r#"-DGPU_TARGETS="$GPUBISECT_ARCH" -DAMDGPU_TARGETS="$GPUBISECT_ARCH""#.into());
         }
+        // Left alone, it is /opt/rocm whichever install is being tested.
+        options.extend(has(r"\bROCM_ROOT\b").then(|| r#"-DROCM_ROOT="$ROCM_PATH""#.into()));
         if has(r"(?:enable_language|project)\s*\([^)]*\bHIP\b|enable_language\s*\(\s*\$") {
             options.push(r#"-DCMAKE_HIP_ARCHITECTURES="$GPUBISECT_ARCH""#.into());
             options.push(r#"-DCMAKE_HIP_FLAGS="$GPUBISECT_FLAGS""#.into());

@@ -162,7 +162,8 @@ fn bombs_and_broken_files_are_refused_by_cause() {
 
 #[test]
 fn a_test_too_large_to_hold_is_refused() {
-    for (start, end) in [(r#"{"tests": [{"output": ""#, r#""}]}"#), ("<testsuite><testcase>", "</testcase>")] {
+    for (start, end) in [(r#"{"tests": [{"output": ""#, r#""}]}"#), ("<testsuite><testcase>", "</testcase>")]
+    {
         let text = [start, &"x".repeat(LARGEST_ELEMENT as usize + (1 << 20)), end].concat();
         let input = std::io::BufReader::new(text.as_bytes());
         assert!(read(input, &mut |_| Ok(())).unwrap_err().contains("larger than 32 MiB"));

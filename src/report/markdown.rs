@@ -47,7 +47,7 @@ fn environment(attempt: &Attempt) -> String {
 
 fn log_tail(attempt: &Attempt) -> String {
     let log = plain_log(attempt.log.as_deref().unwrap_or(""));
-    let lines: Vec<&str> = log.lines().collect();
+    let lines: Vec<&str> = log.lines().skip_while(|line| line.is_empty()).collect();
     let tail = lines[lines.len().saturating_sub(LOG_LINES)..].join("\n");
     if tail.trim().is_empty() {
         String::new()

@@ -40,6 +40,8 @@ pub fn plain_log(log: &str) -> String {
 /// Tests against configurations, each named by what varies between them.
 pub struct Grid<'a> {
     pub columns: Vec<String>,
+    /// Those of each column.
+    pub attempts: Vec<Vec<&'a Attempt>>,
     pub rows: Vec<(&'a str, Vec<Option<Cell<'a>>>)>,
 }
 
@@ -79,6 +81,10 @@ impl<'a> Grid<'a> {
                 rows.entry(test).or_insert_with(|| vec![None; columns.len()])[at] = Cell::of(attempts);
             }
         }
-        Self { columns: named.iter().map(label).collect(), rows: rows.into_iter().collect() }
+        Self {
+            columns: named.iter().map(label).collect(),
+            rows: rows.into_iter().collect(),
+            attempts: columns,
+        }
     }
 }

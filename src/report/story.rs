@@ -68,13 +68,46 @@ pub fn rows(finding: &Finding) -> Vec<&ProbeRow> {
     finding.probes.iter().filter(|row| Some(&row.test) == finding.tests.first()).collect()
 }
 
+/// Which of ROCm and the code made the change, where both moved.
+fn blame(finding: &Finding) -> Option<String> {
+    let held = finding.held.as_deref().map(short).unwrap_or("");
+    let (verdict, behave, behaves) = if finding.first_good.is_some() {
+        ("has the fix", "pass", "passes")
+    } else {
+        ("is to blame", "fail", "fails")
+    };
+    Some(match finding.blame? {
+        Blame::Rocm => format!("ROCm {verdict}: the old code, {held}, {behaves} on the new ROCm too"),
+        Blame::Code => format!("the code {verdict}: it {behaves} on the old ROCm, {held}, too"),
+        Blame::Together => {
+            format!("only the new code and the new ROCm together {behave}; this search holds {held}")
+        }
+        Blame::Either => {
+            format!("the new code and the new ROCm each {behave} alone; this search holds {held}")
+        }
+    })
+}
+
+fn side(finding: &Finding) -> Option<String> {
+    let (one, both) = if finding.first_good.is_some() {
+        ("has the fix", "have a part in the fix")
+    } else {
+        ("is to blame", "are to blame")
+    };
+    Some(match finding.side? {
+        Side::Compiler => format!("the compiler {one}, headers included: the change follows what built it"),
+        Side::Runtime => format!("the runtime {one}: the change follows what runs it"),
+        Side::Both => format!("both compiler and runtime {both}: the change follows neither alone"),
+    })
+}
+
 /// All else that is known, a sentence each.
 pub fn remarks(finding: &Finding) -> Vec<String> {
     let mut remarks = Vec::new();
     let (rows, suspects) = (rows(finding), finding.suspects.iter().map(|name| short(name)));
     let row = |name: &str| rows.iter().find(|row| row.candidate == name);
     if let (Some(confidence), Some((before, after))) = (finding.confidence, finding.bounds()) {
-        let side = |name| {
+        let seen = |name| {
             row(name).map_or(String::new(), |row| {
                 format!("{} of {} failed at {}", row.failures, count(row.runs as usize, "run"), short(name))
             })
@@ -87,7 +120,7 @@ pub fn remarks(finding: &Finding) -> Vec<String> {
         remarks.push(if finding.metric.is_some() {
             sure
         } else {
-            format!("{sure}: {}, {}", side(before), side(after))
+            format!("{sure}: {}, {}", seen(before), seen(after))
         });
     }
     match finding.verdict {
@@ -103,22 +136,7 @@ pub fn remarks(finding: &Finding) -> Vec<String> {
     if finding.tests.len() > 3 {
         remarks.push(format!("tests: {}", some_of(&finding.tests, 60)));
     }
-    let held = finding.held.as_deref().map(short).unwrap_or("");
-    remarks.extend(finding.blame.map(|blame| match blame {
-        Blame::Rocm => format!("ROCm is to blame: the old code, {held}, fails on the new ROCm too"),
-        Blame::Code => format!("the code is to blame: it fails on the old ROCm, {held}, too"),
-        Blame::Together => {
-            format!("only the new code and the new ROCm together fail; this search holds {held}")
-        }
-        Blame::Either => format!("the new code and the new ROCm each fail alone; this search holds {held}"),
-    }));
-    remarks.extend(finding.side.map(|side| match side {
-        Side::Compiler => {
-            "the compiler is to blame, headers included: the change follows what built it".to_string()
-        }
-        Side::Runtime => "the runtime is to blame: the change follows what runs it".into(),
-        Side::Both => "both compiler and runtime are to blame: the change follows neither alone".into(),
-    }));
+    remarks.extend(blame(finding).into_iter().chain(side(finding)));
     if let Some(later) = &finding.later_step {
         let place = some_of(later.suspects.iter().map(|name| short(name)), 6);
         remarks.push(format!(

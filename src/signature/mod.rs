@@ -33,6 +33,8 @@ static CONSEQUENCES: LazyLock<Regex> = LazyLock::new(|| pattern(table::CONSEQUEN
 static MASKS: LazyLock<Vec<(Regex, &str)>> =
     LazyLock::new(|| table::MASKS.iter().map(|&(source, mask)| (pattern(source), mask)).collect());
 
+static NO_DEVICE_ZERO: LazyLock<Regex> = LazyLock::new(|| pattern(table::NO_DEVICE_ZERO));
+
 pub type Judged = (Outcome, Option<Failure>);
 
 /// The built-in table, after a suite's own rules.
@@ -149,6 +151,14 @@ impl Signatures {
             }
         }
     }
+}
+
+/// Judges again a run that loaded HIP and was given no GPU.
+pub fn without_gpu(judged: Judged, log: &str) -> Judged {
+    if judged.0.is_failure() && NO_DEVICE_ZERO.is_match(log) {
+        return (Outcome::Error, Some(Failure::new(Kind::Machine, table::NO_GPU)));
+    }
+    judged
 }
 
 fn plain(log: &str) -> String {

@@ -67,7 +67,7 @@ pub const BUILD: &[Row] = &[
 
 /// A `WrongResult` here only gives the words: a signal or a timeout still decides the kind.
 pub const RUN: &[Row] = &[
-    (Machine, r"no (?:ROCm|CUDA)-capable device is detected|hipErrorNoDevice\b", "no GPU is detected"),
+    (Machine, r"no (?:ROCm|CUDA)-capable device is detected|hipErrorNoDevice\b", NO_GPU),
     (Machine, r"uncorrectable ECC error", "GPU memory error: ECC"),
     (
         Setup,
@@ -113,7 +113,11 @@ pub const RUN: &[Row] = &[
     (HsaError, r"hsa_status_t\(0x0*1003\)", "HSA_STATUS_ERROR_INVALID_ALLOCATION"),
     (HsaError, r"hsa_status_t\(0x0*1008\)", "HSA_STATUS_ERROR_OUT_OF_RESOURCES"),
     (HsaError, r"hsa_status_t\(0x0*([0-9a-f]+)\)", "HSA status x$1"),
-    (HsaError, r"(?i:HIP error|HIPError|failed with|returned)[^\n]{0,80}?\b(hipError[A-Z]\w+)", "$1"),
+    (
+        HsaError,
+        r"(?i:HIP error|HIPError|failed with|returned|encountered)[^\n]{0,80}?\b(hipError[A-Z]\w+)",
+        "$1",
+    ),
     (HsaError, r"(?m)^HIP error: ([^\n]*)", "$0"),
     (WrongResult, r"([\w.+-]+):\d+: [^\n]*Assertion [`']([^\n]*)' failed", "assertion in $1: $2"),
     (WrongResult, r"terminate called after throwing[^\n]*\n +what\(\): +([^\n]*)", "uncaught exception: $1"),
@@ -139,10 +143,15 @@ pub const RUN: &[Row] = &[
     (WrongResult, r"error: ([A-Z][A-Z0-9-]*: [^\n]*in input)", "$1"),
 ];
 
+/// Where there is no GPU, ROCm 5 complains of the first device's number instead.
+pub const NO_DEVICE_ZERO: &str = r"hipErrorInvalidDevice\b|invalid device ordinal";
+pub const NO_GPU: &str = "no GPU is detected";
+
 /// Lines that follow from a failure and do not explain it.
 pub const CONSEQUENCES: &str = concat!(
     r"^(?:srun: |GPU core dump|Aborted|Segmentation fault|Killed$|g?make(?:\[\d+\])?: |ninja: build stopped",
-    r"|failed to execute:|\[\.\.\.|[-=*~ ]+$|Errors while running CTest)",
+    r"|failed to execute:|\[\.\.\.|[-=*~ ]+$|Errors while running CTest",
+    r"|\[ *\d+%\] |\[\d+/\d+\] (?:Building|Linking|Generating) )",
 );
 
 /// What varies between occurrences of one failure, and what stands in for it.

@@ -97,6 +97,16 @@ fn a_killed_build_is_an_error_and_a_broken_one_is_not() {
             "c++: fatal error: Killed signal terminated program cc1plus",
             "error machine: the build was killed",
         ),
+        (
+            2,
+            "No such script\ngmake[2]: *** [a] Error 2\n[ 43%] Linking b\n[ 43%] Built target b\ngmake: *** [all] Error 2",
+            "build-fail build-error: No such script",
+        ),
+        (
+            1,
+            "CMake Error at a.cmake:1 (message):\n  The folder:\n\n   a\n\n  lacks HIP\n\nCall Stack:\n  b",
+            "build-fail build-error: CMake: The folder: a lacks HIP",
+        ),
         (137, "", "error machine: the build died of SIGKILL"),
         (1, "clang: error: invalid target ID 'gfx942'; format is", "error setup: invalid target ID 'gfx942'"),
         (125, "", "skip"),

@@ -1,6 +1,6 @@
 //! A suite file, key for key as it is written.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -143,10 +143,7 @@ impl RawTest {
     }
 }
 
-fn add<T: PartialEq>(list: &mut Vec<T>, more: Vec<T>) {
-    for item in more {
-        if !list.contains(&item) {
-            list.push(item);
-        }
-    }
+fn add<T: Clone + Ord>(list: &mut Vec<T>, more: Vec<T>) {
+    let mut seen: BTreeSet<T> = list.iter().cloned().collect();
+    list.extend(more.into_iter().filter(|item| seen.insert(item.clone())));
 }

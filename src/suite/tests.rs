@@ -77,6 +77,25 @@ fn an_alias_bomb_is_refused() {
 }
 
 #[test]
+fn mutated_suites_are_read_or_refused_with_their_place() {
+    let (mut rng, whole) =
+        (fastrand::Rng::with_seed(7), include_str!("../../tests/fixtures/format-1/gpubisect.yaml"));
+    let pieces =
+        ["", "\n", "\t", ": ", "- ", "&a ", "*a", "<<: ", "[", "}", "\"", "é", "---\n", "1e999", "!!set "];
+    for _ in 0..std::env::var("FUZZ_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap()) {
+        let mut text = whole.to_string();
+        for _ in 0..rng.usize(1..4) {
+            let at = text.floor_char_boundary(rng.usize(..text.len()));
+            text.replace_range(
+                at..text.ceil_char_boundary(at + rng.usize(..6)),
+                pieces[rng.usize(..pieces.len())],
+            );
+        }
+        assert!(parse(&text).err().is_none_or(|error| error.message.starts_with("s.yaml:")), "{text}");
+    }
+}
+
+#[test]
 fn an_exact_name_is_not_a_glob_or_a_prefix() {
     let names = ["Unit_a", "Unit_ab", "Unit_*", "Shfl - int", "Shfl - long"];
     assert_eq!(meant("Unit_a", &names).unwrap(), ["Unit_a"]);

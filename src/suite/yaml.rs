@@ -67,10 +67,11 @@ impl<'a> Document<'a> {
         // AMD's files merge one anchor hundreds of times.
         budget.enforce_alias_anchor_ratio = false;
         (budget.max_merge_keys, budget.max_aliases) = (100_000, 100_000);
-        (budget.max_nodes, budget.max_events) = (1_000_000, 2_000_000);
+        (budget.max_nodes, budget.max_events) = (500_000, 1_000_000);
         budget.max_total_scalar_bytes = 2 * MOST_BYTES;
         let mut options = Options::default();
         (options.budget, options.duplicate_keys, options.with_snippet) = (Some(budget), duplicates, false);
+        options.alias_limits.max_total_replayed_events = 400_000;
         serde_saphyr::from_str_with_options(&self.text, options).map_err(|error| self.explain(&error))
     }
 
@@ -122,7 +123,7 @@ impl<'a> Document<'a> {
                 .hint("remove or rename one of the two"),
             YamlError::Budget { .. } | YamlError::AliasReplayLimitExceeded { .. } => self
                 .error(location, "too large or too deep, once its aliases are expanded")
-                .hint("the limits are 1,000,000 values and 64 levels"),
+                .hint("the limits are 500,000 values, 400,000 of them from aliases, and 64 levels"),
             _ => {
                 // The parser's own places are those of the joined document.
                 let text = cause.to_string();

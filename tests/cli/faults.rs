@@ -189,7 +189,8 @@ fn no_helper_outlives_a_sigkill_either() {
 #[test]
 fn a_notification_on_its_way_is_let_go() {
     let world = World::new();
-    let notify = r#"(until [ -e "$SCRATCH/go" ]; do sleep 0.1; done; echo sent >"$SCRATCH/mail") >/dev/null 2>&1 &"#;
+    let notify =
+        r#"(until [ -e "$SCRATCH/go" ]; do sleep 0.1; done; echo sent >"$SCRATCH/mail") >/dev/null 2>&1 &"#;
     world.suite(&format!("nightly: {{notify: '{notify}'}}\ntests: {{t: {{run: 'true'}}}}"));
     world.run("nightly").exits(0);
     world.write("../scratch/go", "");

@@ -52,3 +52,12 @@ fn a_machine_that_drifts_blames_no_commit() {
     world.run("run --commit HEAD --repeat 20").exits(0);
     world.run("start --good c0 --bad HEAD --metric rate --tries 30").exits(1);
 }
+
+#[test]
+fn a_sweep_shows_a_metric_and_a_hunt_between_equal_ends_points_at_its_detour() {
+    let mut world = World::new();
+    world.installs("5.2.3 5.3.0 5.5.1");
+    world.suite("tests:\n  t: {run: '[ $GPUBISECT_ROCM = 5.3.0 ] && echo 0.94 || echo 0.49', metrics: {s: {pattern: '.+'}}}");
+    world.run("run --rocm all").exits(0).says("t: s  0.49   0.94   0.49");
+    world.run("start --good 5.2 --bad 5.5 --metric s --tries 6").exits(1).says("it was 0.94 at 5.3.0");
+}

@@ -146,3 +146,21 @@ fn isolation_tells_the_compiler_from_the_runtime() {
     );
     world.run("status").says("the installs cannot be crossed");
 }
+
+#[test]
+fn a_crossed_run_is_told_the_version_that_runs_it_and_a_fix_is_not_blamed() {
+    let mut world = World::new();
+    world.installs("5.3.0 5.7.1");
+    let line = "start --find-fix --bad 5.3 --good 5.7 --isolate -- '[ $GPUBISECT_ROCM = 5.7.1 ]'";
+    world.run(line).exits(0).says("the runtime has the fix");
+}
+
+#[test]
+fn a_range_behind_another_failure_says_how_to_count_it() {
+    let mut world = World::new();
+    world.installs("5.3.0 5.4.3 5.5.1");
+    let test = "-- 'case $GPUBISECT_ROCM in 5.4*) exit 1;; 5.5*) kill -SEGV $$;; esac'";
+    world.run(&format!("start --good 5.3 --bad 5.5 {test}")).exits(0).says("--any-failure");
+    let report = world.json(0, &format!("start --good 5.3 --bad 5.5 --any-failure {test}"));
+    assert_eq!(finding(&report)["first_bad"], "5.4.3");
+}

@@ -138,7 +138,10 @@ fn a_part_of_a_project_in_cmakes_hip_language_does_too() {
 fn a_precompiled_header_is_used_and_changes_no_code_and_no_failure() {
     let world = World::real();
     world.write("first.h", "#pragma once\n#include <hip/hip_runtime.h>\n");
-    world.write("a.hip", &format!("#include \"first.h\"\n{}", include_str!("../../kernels/compat/resources.hip")));
+    world.write(
+        "a.hip",
+        &format!("#include \"first.h\"\n{}", include_str!("../../kernels/compat/resources.hip")),
+    );
     world.write("used.hip", "#ifndef __HIP_DEVICE_COMPILE__\nhipError_t error;\n#endif\n");
     world.write("broken.hip", "#include \"first.h\"\nint i = nowhere;\n");
     world.suite(
@@ -150,10 +153,29 @@ fn a_precompiled_header_is_used_and_changes_no_code_and_no_failure() {
   unusable: {kernel: a.hip, needs: build, precompile: broken.hip}",
     );
     let results = world.json(1, "run --rocm 5.7")["results"].clone();
-    let told = ["a null", "broken use of undeclared identifier 'nowhere'", "plain null", "unusable null", "used null"];
+    let told = [
+        "a null",
+        "broken use of undeclared identifier 'nowhere'",
+        "plain null",
+        "unusable null",
+        "used null",
+    ];
     assert_eq!(rows(&results, "test signature"), told);
     let [with, plain] = [1, 2].map(|id| world.json(0, &format!("show {id}"))["kernels"].clone());
     assert!(with == plain && items(&with).len() >= 15);
+}
+
+#[test]
+fn a_program_that_finds_no_gpu_has_not_failed() {
+    let world = World::real();
+    let body =
+        "void* p; hipError_t e = hipMalloc(&p, 8); puts(hipGetErrorString(e)); return e != hipSuccess;";
+    world.write("t.hip", &format!("#include <hip/hip_runtime.h>\nint main() {{ {body} }}"));
+    world.suite("build: hipcc t.hip -o t\nenv: {ROCR_VISIBLE_DEVICES: ''}\ntests: {t: {run: ./t}}");
+    assert_eq!(
+        rows(&world.json(3, "run --rocm all")["results"], "outcome signature"),
+        ["error no GPU is detected"; 2]
+    );
 }
 
 #[test]

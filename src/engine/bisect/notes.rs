@@ -6,8 +6,12 @@ use crate::model::text::{count, number, shell_line, short};
 use crate::model::{Attempt, Inside, Outcome, ProbeRow, Verdict};
 use crate::search::{Answer, Note, Point};
 
+/// A share of the ends' level.
+const DETOUR: f64 = 0.25;
+
 const SAME_RATE: &str = "a change that less than triples the odds of failing could have been missed; \
     raise --tries to look harder, or hunt one failure with --match";
+const OTHER_FAILURE: &str = "a suspect fails in another way; --any-failure counts that too";
 const REVERSED: &str =
     "it fails at the good end; if the ends are the other way round, swap them and toggle --find-fix";
 const UNSETTLED: &str = "the results do not fit one change: the failure may depend on the machine or the \
@@ -27,6 +31,17 @@ fn reason(telling: Option<&Attempt>) -> String {
         Some((outcome, None)) => outcome.to_string(),
         Some((outcome, Some(signature))) => format!("{outcome}: {signature}"),
     }
+}
+
+/// Points out a metric that is known to have gone far from the ends' level, and come back.
+fn detour(rows: &[ProbeRow]) -> Option<String> {
+    let level = rows.first()?.value?;
+    let values = rows.iter().filter_map(|row| Some((row.value?, short(&row.candidate))));
+    let (value, name) = values.max_by(|a, b| (a.0 - level).abs().total_cmp(&(b.0 - level).abs()))?;
+    let is_far = |other: f64| (value - other).abs() > DETOUR * other.abs();
+    (is_far(level) && is_far(rows.last()?.value?)).then(|| {
+        format!("between the ends it was {} at {name}; take that as an end to look into it", number(value))
+    })
 }
 
 impl Bisector<'_> {
@@ -54,7 +69,7 @@ impl Bisector<'_> {
                 name(base)
             ),
             Note::Resolution(step) if step > 0.0 => format!(
-                "a step of {} or more would have been seen; --tries and --threshold change that",
+                "a difference between the ends of {} or more would have been seen; --tries and --threshold change that",
                 number(step)
             ),
             Note::Resolution(_) => UNMOVED.into(),
@@ -78,6 +93,7 @@ impl Bisector<'_> {
         match answer.verdict {
             Verdict::NotReproduced => self.what_was_missed(dossier),
             Verdict::NoChange if has_rates => vec![SAME_RATE.into()],
+            Verdict::NoChange => Vec::from_iter(detour(rows)),
             Verdict::Range => {
                 let is_tried = |point: Point| {
                     let name = self.field.name(point, route.axis);
@@ -88,7 +104,13 @@ impl Bisector<'_> {
                     "{} inside the untestable stretch were not tried; --patch can make them testable",
                     count(untried, "suspect")
                 );
-                Vec::from_iter((untried > 0).then_some(text))
+                let fails_otherwise = |row: &ProbeRow| {
+                    let is_suspect =
+                        |&point: &Point| self.field.name(point, route.axis).as_ref() == Some(&row.candidate);
+                    row.untestable && row.failures > 0 && answer.suspects.iter().any(is_suspect)
+                };
+                let wider = (has_rates && rows.iter().any(fails_otherwise)).then(|| OTHER_FAILURE.into());
+                (untried > 0).then_some(text).into_iter().chain(wider).collect()
             }
             Verdict::Culprit if route.line.is_unexpected(answer.after) => {
                 let culprit = self.field.describe(answer.after);

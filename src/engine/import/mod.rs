@@ -64,7 +64,7 @@ impl Imported {
 }
 
 fn open(path: &Path) -> Result<BufReader<File>> {
-    if path.exists() && !path.is_file() {
+    if path == Path::new("-") || (path.exists() && !path.is_file()) {
         return Err(Error::unreadable(path, "it is not a plain file, and must be read twice")
             .hint("name the files themselves; save a pipe to a file first"));
     }

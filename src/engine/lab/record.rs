@@ -22,7 +22,7 @@ use crate::model::{
     Test,
 };
 use crate::os::files::tidy;
-use crate::signature::Judged;
+use crate::signature::{Judged, without_gpu};
 
 /// All that is needed to record a task's result. It travels with the job.
 #[derive(Clone, Serialize, Deserialize)]
@@ -135,8 +135,10 @@ impl Lab<'_> {
 
     fn attempt_from(&mut self, trial: &Trial, mut report: Report) -> Result<Attempt> {
         let stand = self.stand(&trial.config)?;
-        let (mut outcome, mut failure) = self.judge(&trial.test.recipe.action, &mut report);
         self.share_trace(trial, &mut report);
+        let judged = self.judge(&trial.test.recipe.action, &mut report);
+        let lacked_gpu = report.device.is_none() && !report.libraries.is_empty();
+        let (mut outcome, mut failure) = if lacked_gpu { without_gpu(judged, &report.log) } else { judged };
         let is_gone = || outcome.is_failure() && !trial.checkout.exists();
         let removed = || is_gone().then(|| "its build was removed from the cache while in use".to_string());
         if let Some(why) = self.foreign_library(&stand, trial, &report).or_else(removed) {

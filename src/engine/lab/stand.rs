@@ -248,6 +248,10 @@ impl Lab<'_> {
     ) -> Launch {
         let active = if role == Role::Build { &stand.builder } else { &stand.runner }.as_ref();
         let mut env = stand.changes(active, test);
+        if let Some(runtime) = stand.config.runtime.as_ref().filter(|_| role != Role::Build) {
+            let version = self.installs.named(runtime).map(|install| install.version.to_string());
+            env.insert("GPUBISECT_ROCM".into(), version);
+        }
         env.insert("GPUBISECT_SOURCE".into(), Some(checkout.display().to_string()));
         let mut wrapper = Vec::new();
         if let Some(launcher) = stand.context.launcher.as_ref().filter(|_| role == Role::Gpu) {

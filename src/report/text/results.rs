@@ -1,12 +1,13 @@
 //! A run, and one attempt.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::table;
 use crate::compare::diff::settings;
 use crate::compare::{Cell, group_by};
+use crate::model::stats::median;
 use crate::model::text::{count, number, short, some_of};
-use crate::model::{Attempt, Outcome};
+use crate::model::{Attempt, Failure, Outcome};
 use crate::report::{Grid, one_line, plain_log};
 
 /// "3 pass, 1 fail".
@@ -14,65 +15,82 @@ pub fn outcomes(counts: &BTreeMap<Outcome, usize>) -> String {
     counts.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect::<Vec<_>>().join(", ")
 }
 
-/// `remark` adds a word to a result, such as that it was expected.
-pub fn run(attempts: &[Attempt], remark: &dyn Fn(&Attempt) -> Option<&'static str>) -> String {
-    let grid = Grid::of(attempts);
-    let label = |cell: &Cell| {
-        cell.label() + &remark(cell.telling).map_or(String::new(), |remark| format!(" ({remark})"))
+type Remark<'a> = &'a dyn Fn(&Attempt) -> Option<&'static str>;
+
+fn outcome_table(grid: &Grid, remark: Remark) -> String {
+    let label = |cell: &Option<Cell>| match cell.map(|cell| (cell.label(), remark(cell.telling))) {
+        None => "-".to_string(),
+        Some((label, None)) => label,
+        Some((label, Some(remark))) => format!("{label} ({remark})"),
     };
-    let mut text = if grid.columns.len() == 1 {
-        let row =
-            |(test, cells): &(&str, Vec<Option<Cell>>)| cells[0].map(|cell| [label(&cell), test.to_string()]);
-        table(0, grid.rows.iter().filter_map(row))
-    } else {
-        let row = |(test, cells): &(&str, Vec<Option<Cell>>)| {
-            [test.to_string()]
-                .into_iter()
-                .chain(cells.iter().map(|cell| cell.as_ref().map_or("-".into(), label)))
-                .collect()
-        };
-        table(
-            0,
-            [[vec![String::new()], grid.columns.clone()].concat()]
-                .into_iter()
-                .chain(grid.rows.iter().map(row)),
-        )
-    };
-    let troubled = attempts.iter().filter(|attempt| attempt.failure.is_some());
-    for (failure, attempts) in group_by(troubled, |attempt| &attempt.failure)
-        .into_iter()
-        .filter_map(|(failure, attempts)| Some((failure.as_ref()?, attempts)))
-    {
-        let tests = group_by(attempts.iter().copied(), |attempt| &attempt.test)
-            .into_keys()
-            .map(|test| one_line(test));
-        let releases = group_by(attempts.iter().copied(), |attempt| attempt.context.release())
-            .into_keys()
-            .filter_map(|(_, name)| name);
-        let on = Some(some_of(releases, 8))
-            .filter(|names| !names.is_empty())
-            .map_or(String::new(), |names| format!(" on {names}"));
-        text += &format!(
-            "\n{}: {}\n  {}{on}    log: gpubisect show {}\n",
-            failure.kind,
-            one_line(&failure.signature),
-            some_of(tests, 4),
-            attempts[0].id
-        );
+    if grid.columns.len() == 1 {
+        return table(0, grid.rows.iter().map(|(test, cells)| [label(&cells[0]), test.to_string()]));
     }
-    let counts = group_by(attempts, |attempt| attempt.outcome)
-        .into_iter()
-        .map(|(outcome, all)| (outcome, all.len()))
-        .collect();
+    let rows = grid.rows.iter().map(|(test, cells)| headed(test, cells.iter().map(label)));
+    table(0, [headed("", grid.columns.iter().cloned())].into_iter().chain(rows))
+}
+
+fn headed(heading: &str, cells: impl Iterator<Item = String>) -> Vec<String> {
+    [heading.to_string()].into_iter().chain(cells).collect()
+}
+
+/// The median of each of the suite's own metrics, in each configuration.
+fn metric_table(grid: &Grid) -> String {
+    let mut values = BTreeMap::<_, Vec<Vec<f64>>>::new();
+    for (at, attempts) in grid.attempts.iter().enumerate() {
+        for attempt in attempts.iter().filter(|attempt| attempt.outcome == Outcome::Pass) {
+            for (name, measure) in &attempt.measures {
+                let row = values
+                    .entry((&attempt.test, name))
+                    .or_insert_with(|| vec![Vec::new(); grid.columns.len()]);
+                row[at].push(measure.value);
+            }
+        }
+    }
+    if values.is_empty() {
+        return String::new();
+    }
+    let cell = |values: &Vec<f64>| if values.is_empty() { "-".into() } else { number(median(values)) };
+    let header = (grid.columns.len() > 1).then(|| headed("", grid.columns.iter().cloned()));
+    let rows =
+        values.iter().map(|((test, name), row)| headed(&format!("{test}: {name}"), row.iter().map(cell)));
+    format!("\n{}", table(0, header.into_iter().chain(rows)))
+}
+
+/// Each different failure, with its tests, its configurations and a log.
+fn failure_list(grid: &Grid) -> String {
+    let mut groups = BTreeMap::<&Failure, (BTreeSet<String>, Vec<&str>, i64)>::new();
+    for (column, attempts) in grid.columns.iter().zip(&grid.attempts) {
+        for (attempt, failure) in
+            attempts.iter().filter_map(|attempt| Some((attempt, attempt.failure.as_ref()?)))
+        {
+            let (tests, places, _) =
+                groups.entry(failure).or_insert((BTreeSet::new(), Vec::new(), attempt.id));
+            tests.insert(one_line(&attempt.test));
+            let is_named = grid.columns.len() > 1 || attempt.context.rocm.is_some();
+            places.extend(Some(column.as_str()).filter(|column| is_named && places.last() != Some(column)));
+        }
+    }
+    let entry = |(failure, (tests, places, id)): (&Failure, (_, Vec<&str>, _))| {
+        let on = if places.is_empty() { String::new() } else { format!(" on {}", some_of(places, 8)) };
+        let (kind, signature, tests) = (failure.kind, one_line(&failure.signature), some_of(tests, 4));
+        format!("\n{kind}: {signature}\n  {tests}{on}    log: gpubisect show {id}\n")
+    };
+    groups.into_iter().map(entry).collect()
+}
+
+/// `remark` adds a word to a result, such as that it was expected.
+pub fn run(attempts: &[Attempt], remark: Remark) -> String {
+    let grid = Grid::of(attempts);
+    let mut text = outcome_table(&grid, remark) + &metric_table(&grid) + &failure_list(&grid);
+    let by_outcome = group_by(attempts, |attempt| attempt.outcome);
+    let counts = by_outcome.into_iter().map(|(outcome, all)| (outcome, all.len())).collect();
     text += &format!("\n{}: {}", count(attempts.len(), "result"), outcomes(&counts));
     if counts.contains_key(&Outcome::Built) {
         text += " (built: compiled, with no GPU to run on)";
     }
-    if let Some(commit) = attempts
-        .iter()
-        .find(|attempt| attempt.context.dirty)
-        .and_then(|attempt| attempt.context.commit.as_deref())
-    {
+    let dirty = attempts.iter().find(|attempt| attempt.context.dirty);
+    if let Some(commit) = dirty.and_then(|attempt| attempt.context.commit.as_deref()) {
         text += &format!("\nof {} with uncommitted changes", short(commit));
     }
     text + "\n"
