@@ -2,9 +2,11 @@
 """What gpubisect costs per test beside CTest and lit, and per step beside `git bisect run`.
 
     cargo build --release && scripts/bench_speed.py [tests|steps]    (needs ctest and lit on PATH)
+    GPUBISECT_ROCM_PATH=... scripts/bench_speed.py kernels    (a cold sweep, with and without `precompile`)
 """
 
 import shutil
+import sqlite3
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +14,11 @@ from pathlib import Path
 from benchlib import PROGRAM, make_history, measure
 
 STEPS = 6
+# A kernel set's digest covers each kernel's resources and machine code.
+WHAT_WAS_MADE = """
+SELECT test, rocm, r.outcome, signature, digest
+FROM results r JOIN attempts a USING (id) LEFT JOIN kernel_sets k ON k.id = a.kernels_id
+"""
 
 
 def per_test(folder: Path, count: int) -> None:
@@ -50,6 +57,22 @@ def per_step(repo: Path) -> None:
         print(f"50,000 files, {tool:30} {measure(command, repo).wall / steps:.2f} s a step", flush=True)
 
 
+def cold_sweep(folder: Path) -> None:
+    for name in ("suites", "kernels"):
+        shutil.copytree(Path(__file__).resolve().parent.parent / name, folder / name)
+    lines = (folder / "suites/kernels.yaml").read_text().splitlines(keepends=True)
+    (folder / "suites/plain.yaml").write_text("".join(line for line in lines if not line.startswith("precompile:")))
+    made = []
+    for suite in ("plain", "kernels"):
+        database = folder.parent / f"{suite}.db"
+        command = [PROGRAM, "run", "--rocm", "all", "--suite", f"suites/{suite}.yaml", "--db", str(database), "--rebuild"]
+        usage = measure(command, folder, codes=(0, 1))
+        with sqlite3.connect(database) as results:
+            made.append(set(results.execute(WHAT_WAS_MADE)))
+        print(f"{suite}.yaml: {len(made[-1])} results in {usage.wall:.0f} s, {usage.cpu:.0f} s of CPU", flush=True)
+    print("outcomes, signatures or kernels differ for:", sorted(row[:2] for row in made[1] - made[0]) or "none")
+
+
 def main() -> None:
     sections = sys.argv[1:] or ["tests", "steps"]
     with tempfile.TemporaryDirectory() as scratch:
@@ -58,6 +81,8 @@ def main() -> None:
             shutil.rmtree(Path(scratch, "suite"))
         if "steps" in sections:
             per_step(Path(scratch, "repo"))
+        if "kernels" in sections:
+            cold_sweep(Path(scratch, "kernels"))
 
 
 if __name__ == "__main__":

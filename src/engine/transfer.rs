@@ -34,10 +34,12 @@ enum Entry {
     },
 }
 
+/// Whether a file's first line is an entry, in whatever order and spacing a tool has left its keys.
 pub fn is_export(start: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(&start[..start.len().min(64)]);
-    let packed: String = text.trim_start_matches('\u{feff}').split_whitespace().collect();
-    packed.starts_with("{\"format\":") && packed.contains("\"type\":")
+    let text = String::from_utf8_lossy(start);
+    let line = text.trim_start_matches('\u{feff}').trim_start().lines().next().unwrap_or("");
+    let packed: String = line.split_whitespace().collect();
+    packed.starts_with('{') && packed.contains("\"format\":") && packed.contains("\"type\":")
 }
 
 /// Hands over one line at a time. Withdrawn results go too, marked as such.

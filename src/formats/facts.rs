@@ -14,7 +14,8 @@ const MOST: usize = 16;
 /// A release is named by a path, a module or a sentence. HIP's own version gives only the series.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?-u)(?:(?i:rocm)(?:[-/ =]|(?i:[ _]version)[:= ] ?|/core-)v?|\broc-)(?<rocm>\d{1,2}\.\d+(?:\.\d+(?:a\d{8}|rc\d+)?)?)",
+        r"(?-u)(?:(?i:rocm)(?:[-/ =]|(?i:[ _]version)[:= ] ?|/core-)v?|\broc-)",
+        r"(?<rocm>\d{1,2}\.\d+(?:\.\d+(?:a\d{8}|rc\d+)?)?)",
         r"|HIP version ?: (?<series>\d+\.\d+)\.|HIP (?<major>\d{1,2})(?<minor>\d\d)\d\d\.\d+\b",
         r"|\b(?<arch>gfx[0-9]{2,3}[0-9a-f])\b",
     ))

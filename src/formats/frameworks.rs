@@ -198,7 +198,8 @@ pub fn run_command(collection: &Collection, case: &str) -> Shell {
         Framework::Lit => (r#"exec TOOL --show-all --filter "$2" "$1""#, exactly),
         Framework::Pytest => (r#"exec TOOL --rootdir=. --color=no --capture=no "$2""#, case.into()),
         Framework::Julia => (
-            r#"exec TOOL -e 'using Test; file = popfirst!(ARGS); @testset "$file" begin include(abspath(file)) end' "$2""#,
+            r#"exec TOOL -e 'using Test; file = popfirst!(ARGS)
+                @testset "$file" begin include(abspath(file)) end' "$2""#,
             case.into(),
         ),
     };

@@ -14,7 +14,8 @@ const LONGEST: u64 = 64 * 1024;
 /// Each prefix takes exactly one separator with it, so that columns stay in line.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^\x{feff}?(?:[^\t]*\t[^\t]*\t\x{feff}?)?(?:\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,]*(?:Z|[+-]\d\d:?\d\d)?\]? ?)",
+        r"^\x{feff}?(?:[^\t]*\t[^\t]*\t\x{feff}?)?",
+        r"(?:\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,]*(?:Z|[+-]\d\d:?\d\d)?\]? ?)",
         r"(?:\d+(?:\.\d+)?\t)?|^\x{feff}|^\[\d\d:\d\d:\d\d[\d.]*\] ?|^\d+(?:\.\d+)?\t|^ *From worker \d+:\t",
     ))
 });
@@ -24,8 +25,9 @@ static STAMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b_bk;[^\x07]*\x07"
 fn clean(line: &str) -> Cow<'_, str> {
     // A carriage return redraws the line, and the last drawing stands.
     let line = line.trim_end_matches(['\n', '\r']).rsplit('\r').next().unwrap_or("");
-    if line.contains('\x1b') || line.contains("](http") {
-        let plain = without_escapes(&STAMP.replace_all(line, "")).into_owned();
+    // Text that was copied from a page has links and no-break spaces.
+    if line.contains('\x1b') || line.contains("](http") || line.contains('\u{a0}') {
+        let plain = without_escapes(&STAMP.replace_all(line, "")).replace('\u{a0}', " ");
         return without_prefix(&LINK.replace_all(&plain, "$1")).to_string().into();
     }
     without_prefix(line).into()

@@ -124,6 +124,7 @@ fn what_ci_adds_to_a_console_does_no_harm() {
             expected,
             "{prefix:?}"
         );
+        assert_eq!(summary(text.replace(' ', "\u{a0}").as_bytes()), expected);
     }
 }
 

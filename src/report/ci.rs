@@ -32,7 +32,8 @@ impl Counts {
         let Self { tests, failures, errors, skipped } = self;
         let counts = format!(r#"name="gpubisect" tests="{tests}" failures="{failures}" errors="{errors}""#);
         format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n<testsuite {counts} skipped=\"{skipped}\">\n"
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n\
+             <testsuites {counts}>\n<testsuite {counts} skipped=\"{skipped}\">\n"
         )
     }
 }

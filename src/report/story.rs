@@ -1,5 +1,6 @@
 //! A finding in words, the same in the terminal, in Markdown and in HTML.
 
+use crate::compare::groups::Group;
 use crate::model::text::{count, number, short, some_of};
 use crate::model::{Axis, Blame, Change, Finding, Happened, Kind, ProbeRow, Shift, Side, Verdict};
 
@@ -176,4 +177,13 @@ pub fn detail(change: &Change) -> String {
         (_, Some(outcome), None) if change.change == Happened::New => outcome.to_string(),
         _ => String::new(),
     }
+}
+
+/// Why a signature points at the machine, if it does.
+pub fn suspicions(group: &Group) -> impl Iterator<Item = String> {
+    let wanders = "it wanders over unrelated tests, which points at the machine or the runtime";
+    let keeps = |host| {
+        format!("it keeps to one host, {host}, while these tests pass on others: suspect that machine")
+    };
+    group.wanders.then(|| wanders.to_string()).into_iter().chain(group.only_on.as_ref().map(keeps))
 }

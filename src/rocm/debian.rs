@@ -23,8 +23,8 @@ const SUITES: [(&str, &str); 5] = [
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
-const PACKAGES: &str = "hipcc,libamdhip64-dev,base-files,dash,bash,coreutils,sed,grep,findutils,diffutils,mawk,\
-    tar,gzip,perl-base,libc-bin,g++,make,ninja-build,cmake,git,python3";
+const PACKAGES: &str = "hipcc,libamdhip64-dev,base-files,dash,bash,coreutils,sed,grep,findutils,\
+    diffutils,mawk,tar,gzip,perl-base,libc-bin,g++,make,ninja-build,cmake,git,python3";
 
 const PIN: &str = "Package: src:rocm* src:rocr* src:roct* src:rocprofiler* src:hip*\n\
     Pin: release a=experimental\nPin-Priority: 600\n";

@@ -99,7 +99,8 @@ impl Suite {
         self.tests.get(*self.positions.get(name)?)
     }
 
-    /// What the suite says of a name without a build: its declared test, or what each framework would make of it.
+    /// What the suite says of a name without a build: its declared test, or what each framework would
+    /// make of it.
     pub fn described(&self, name: &str) -> Vec<Test> {
         let case =
             |discover: &Discover| Some(self.discovered(discover, name.strip_prefix(&discover.prefix)?));

@@ -43,8 +43,10 @@ fn every_suite_config_and_query_is_valid() {
 fn every_command_works() {
     let mut world = World::new();
     world.installs("5.2.3 5.3.0 5.7.1 6.4.3");
-    world.sh("git init -q; mkdir -p llvm/lib/Target/AMDGPU; echo all: >Makefile; git add .; git commit -qm one; git tag v1.0
-        touch llvm/lib/Target/AMDGPU/a; git add .; git commit -qm two; git remote add origin .; : >other-machine.jsonl");
+    world.sh("git init -q; mkdir -p llvm/lib/Target/AMDGPU; echo all: >Makefile; git init -q rocm-libraries
+        bump() { git -C rocm-libraries commit -q --allow-empty -m $1; }
+        bump one; git submodule -q add ./rocm-libraries; git add .; git commit -qm one; git tag v1.0
+        bump two; touch llvm/lib/Target/AMDGPU/a; git add .; git commit -qm two; git remote add origin .; : >other-machine.jsonl");
     world.write("app", "#!/bin/sh\necho zones/s: 5; [ $GPUBISECT_ROCM != 5.7.1 ]");
     world.write("fix.diff", "--- /dev/null\n+++ b/fixed\n@@ -0,0 +1 @@\n+yes\n");
     world.write("results.xml", "<testsuite><testcase name='t'/></testsuite>");

@@ -105,6 +105,19 @@ fn databases_merge_without_loss_or_duplicates_in_any_order() {
 }
 
 #[test]
+fn an_export_whose_keys_were_sorted_still_imports() {
+    let world = World::new();
+    world.suite("tests: {t: {run: echo output}}");
+    world.run("run").exits(0);
+    let sorted: Value = serde_json::from_str(&world.run("export").out).unwrap();
+    world.write("sorted.jsonl", &format!("\n{sorted}\n"));
+    assert_eq!(
+        rows(&world.json(0, "import sorted.jsonl --db other.db")["results"], "test outcome"),
+        ["t pass"]
+    );
+}
+
+#[test]
 fn diff_compares_logs_without_what_varies() {
     let world = World::new();
     world.history(1);

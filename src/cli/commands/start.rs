@@ -59,7 +59,8 @@ pub struct Start {
     #[arg(long, help_heading = "What to hunt")]
     any_failure: bool,
     /// Where a metric got worse: seconds, vgprs, scratch, or one of the suite's
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["pattern", "any_failure"], help_heading = "What to hunt")]
+    #[arg(long, value_name = "NAME", help_heading = "What to hunt")]
+    #[arg(conflicts_with_all = ["pattern", "any_failure"])]
     metric: Option<String>,
     /// The least change of the metric that counts: 5%, or an amount
     #[arg(long, requires = "metric", help_heading = "What to hunt")]

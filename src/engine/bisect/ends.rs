@@ -111,7 +111,7 @@ fn descend(request: &mut Request, repo: &Repo, given: &Path) -> Result<()> {
     module.obtain(before).and_then(|()| module.obtain(after))?;
     if module.contains(before, after) {
         return Err(Error::input(format!("{path} moves back, from {} to {}", short(before), short(after)))
-            .hint("search in the submodule itself, from the older of the two, in the other direction (--find-fix)"));
+            .hint("search in the submodule itself, in the other direction (--find-fix)"));
     }
     (request.commits, request.submodule) =
         (moved[path].to_vec(), Some(Inside { path: path.clone(), old, new }));

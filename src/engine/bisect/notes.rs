@@ -65,11 +65,13 @@ impl Bisector<'_> {
             }
             Note::BaseChanged(base) => format!(
                 "the merge base, {}, already behaves like the newer end, so the difference was made on the \
-                 older end's own branch; search from the merge base to it, in the other direction (--find-fix)",
+                 older end's own branch; search from the merge base to it, in the other direction \
+                 (--find-fix)",
                 name(base)
             ),
             Note::Resolution(step) if step > 0.0 => format!(
-                "a difference between the ends of {} or more would have been seen; --tries and --threshold change that",
+                "a difference between the ends of {} or more would have been seen; \
+                 --tries and --threshold change that",
                 number(step)
             ),
             Note::Resolution(_) => UNMOVED.into(),

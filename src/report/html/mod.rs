@@ -39,7 +39,11 @@ fn page(title: &str, up: &str, body: Markup) -> String {
                 link rel="stylesheet" href={ (up) "style.css" };
             }
             body {
-                nav { strong { "gpubisect" } a href={ (up) "index.html" } { "Results" } a href={ (up) "failures.html" } { "Failures" } }
+                nav {
+                    strong { "gpubisect" }
+                    a href={ (up) "index.html" } { "Results" }
+                    a href={ (up) "failures.html" } { "Failures" }
+                }
                 main { (body) }
             }
         }

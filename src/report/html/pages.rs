@@ -17,10 +17,24 @@ fn badge(cell: &Cell) -> Markup {
     html! { span class={ "badge " (code(cell)) } { (cell.label()) } }
 }
 
+fn headings(names: &[&str]) -> Markup {
+    html! { tr { @for name in names { th { (name) } } } }
+}
+
+/// Each option is a value and its label.
+fn menu(label: &str, id: &str, options: &[(&str, &str)]) -> Markup {
+    html! {
+        label {
+            (label) " "
+            select id=(id) { @for (value, label) in options { option value=(value) { (label) } } }
+        }
+    }
+}
+
 fn turns(turns: &[Turn], up: &str) -> Markup {
     html! {
         table {
-            tr { th { "Change" } th { "Test" } th { "Target" } th { "From" } th { "To" } th { "Signature" } }
+            (headings(&["Change", "Test", "Target", "From", "To", "Signature"]))
             @for turn in turns {
                 tr {
                     td { span class={ "badge " (turn.change) } { (turn.change) } }
@@ -58,9 +72,9 @@ pub fn index(tests: usize, lately: &[Turn], bisections: &[Bisection]) -> String 
         h2 { "Heat map" }
         form #filters {
             label { "Search " input #search type="search" placeholder="test name"; }
-            label { "Against " select #axis { option value="releases" { "releases" } option value="nights" { "nights" } } }
-            label { "Target " select #target { option value="" { "all" } } }
-            label { "Show " select #show { option value="" { "all" } option value="fc" { "failing" } option value="k" { "flaky" } option value="e" { "errors" } } }
+            (menu("Against", "axis", &[("releases", "releases"), ("nights", "nights")]))
+            (menu("Target", "target", &[("", "all")]))
+            (menu("Show", "show", &[("", "all"), ("fc", "failing"), ("k", "flaky"), ("e", "errors")]))
         }
         p #legend {}
         div.wide { table #map {} }
@@ -90,33 +104,47 @@ pub fn test(
         table {
             tr { th { "ROCm" } @for column in &history.columns { th { (column) } } }
             @for (release, cells) in &history.rows {
-                tr { th { (release) } @for cell in cells { td { @if let Some(cell) = cell { (badge(cell)) } } } }
+                tr {
+                    th { (release) }
+                    @for cell in cells { td { @if let Some(cell) = cell { (badge(cell)) } } }
+                }
             }
         }
         @for flaky in &history.flakiness {
-            p { "Flaky on " (flaky.rocm.as_deref().unwrap_or("")) " " (flaky.target) ": failed " (flaky.failures) " of " (flaky.runs) " runs." }
+            p {
+                "Flaky on " (flaky.rocm.as_deref().unwrap_or("")) " " (flaky.target)
+                ": failed " (flaky.failures) " of " (flaky.runs) " runs."
+            }
         }
-        @if !history.turns.is_empty() { h2 { "Changes" } (turns(&history.turns[history.turns.len().saturating_sub(TIMELINE)..], "../")) }
+        @if !history.turns.is_empty() {
+            h2 { "Changes" }
+            (turns(&history.turns[history.turns.len().saturating_sub(TIMELINE)..], "../"))
+        }
         (bisection_list(bisections, "../"))
         div.plots {
             @for metric in metrics.unwrap_or_default().into_keys() {
-                @for (target, points) in trends(attempts, metric, None).iter().filter(|(_, points)| points.len() > 1) {
+                @let trends = trends(attempts, metric, None);
+                @for (target, points) in trends.iter().filter(|(_, points)| points.len() > 1) {
                     (plots::trend(&format!("{metric} ({target})"), points))
                 }
             }
         }
         @for attempt in logged {
-            h2 { "Log of result " (attempt.id) small { (attempt.outcome) " on " (release(attempt)) " " (target(attempt)) } }
+            h2 {
+                "Log of result " (attempt.id)
+                small { (attempt.outcome) " on " (release(attempt)) " " (target(attempt)) }
+            }
             pre { (plain_log(attempt.log.as_deref().unwrap_or(""))) }
         }
         h2 { "Timeline" }
         table {
-            tr { th { "Time" } th { "ROCm" } th { "Commit" } th { "Target" } th { "Result" } th { "Signature" } }
+            (headings(&["Time", "ROCm", "Commit", "Target", "Result", "Signature"]))
             @for cell in history.timeline.iter().rev().take(TIMELINE) {
                 @let attempt = cell.telling;
                 tr {
                     td { (attempt.time.strftime("%Y-%m-%d %H:%M")) } td { (release(attempt)) }
-                    td { (attempt.context.revision().unwrap_or_default()) } td { (target(attempt)) } td { (badge(cell)) }
+                    td { (attempt.context.revision().unwrap_or_default()) }
+                    td { (target(attempt)) } td { (badge(cell)) }
                     td { code { (one_line(attempt.signature().unwrap_or(""))) } }
                 }
             }
@@ -132,15 +160,21 @@ pub fn failures(groups: &[Group]) -> String {
             section {
                 h2 { span.badge.f { (group.kind) } " " code { (one_line(&group.signature)) } }
                 p {
-                    (count(group.count, "time")) " from " (group.first.strftime("%Y-%m-%d")) " to " (group.last.strftime("%Y-%m-%d"))
-                    @for (what, list) in [("ROCm", some_of(&group.releases, 12)), ("archs", some_of(&group.archs, 12)), ("hosts", some_of(&group.hosts, 6))] {
+                    (count(group.count, "time"))
+                    " from " (group.first.strftime("%Y-%m-%d")) " to " (group.last.strftime("%Y-%m-%d"))
+                    @for (what, list) in [
+                        ("ROCm", some_of(&group.releases, 12)),
+                        ("archs", some_of(&group.archs, 12)),
+                        ("hosts", some_of(&group.hosts, 6)),
+                    ] {
                         @if !list.is_empty() { "; " (what) " " (list) }
                     }
                 }
-                @if group.wanders { p { strong { "It wanders over unrelated tests, which points at the machine or the runtime." } } }
-                @if let Some(host) = &group.only_on { p { strong { "It keeps to one host, " (host) ": suspect that machine." } } }
+                @for note in story::suspicions(group) { p { strong { "Note: " (note) "." } } }
                 p.links {
-                    @for test in group.tests.iter().take(30) { a href=(test_page(test)) { (one_line(test)) } " " }
+                    @for test in group.tests.iter().take(30) {
+                        a href=(test_page(test)) { (one_line(test)) } " "
+                    }
                     @if group.tests.len() > 30 { "and " (group.tests.len() - 30) " more" }
                 }
             }
@@ -151,18 +185,26 @@ pub fn failures(groups: &[Group]) -> String {
 
 pub fn bisection(bisection: &Bisection) -> String {
     let title = format!("Bisection {}", bisection.id);
+    let (builds, runs) = (count(bisection.builds as usize, "build"), count(bisection.runs as usize, "run"));
     let body = html! {
-        h1 { (title) small { (bisection.state) ", " (count(bisection.builds as usize, "build")) ", " (count(bisection.runs as usize, "run")) } }
+        h1 { (title) small { (bisection.state) ", " (builds) ", " (runs) } }
         @for finding in &bisection.findings {
             h2 { (one_line(&story::headline(finding))) }
             (plots::probes(finding))
             table {
-                tr { th { "Candidate" } th { "Result" } th { "Detail" } }
+                (headings(&["Candidate", "Result", "Detail"]))
                 @for row in story::rows(finding) {
                     tr {
                         td { (short(&row.candidate)) }
-                        td { span class={ "badge " (plots::probe_code(row)) } { (story::tally(row)) @if row.untestable { ", untestable" } } }
-                        td { (one_line(row.subject.as_deref().unwrap_or(""))) " " code { (one_line(row.signature.as_deref().unwrap_or(""))) } }
+                        td {
+                            span class={ "badge " (plots::probe_code(row)) } {
+                                (story::tally(row)) @if row.untestable { ", untestable" }
+                            }
+                        }
+                        td {
+                            (one_line(row.subject.as_deref().unwrap_or(""))) " "
+                            code { (one_line(row.signature.as_deref().unwrap_or(""))) }
+                        }
                     }
                 }
             }

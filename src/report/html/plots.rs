@@ -59,13 +59,16 @@ pub fn probes(finding: &Finding) -> Markup {
             text x="52" y="24" text-anchor="end" { "old" }
             text x="848" y="24" { "new" }
             @for (at, row) in rows.iter().enumerate() {
-                @let (from, x) = (60.0 + 780.0 * row.position, 60.0 + 780.0 * at as f64 / (rows.len() - 1).max(1) as f64);
+                @let from = 60.0 + 780.0 * row.position;
+                @let x = 60.0 + 780.0 * at as f64 / (rows.len() - 1).max(1) as f64;
                 @let is_culprit = finding.verdict.blames() && finding.suspects.contains(&row.candidate);
                 path.axis d=(format!("M{from:.0} 14V26L{x:.0} 66")) {}
                 g class=(probe_code(row)) {
                     title { (short(&row.candidate)) ": " (story::tally(row)) }
                     circle.culprit[is_culprit] cx=(x.round()) cy="78" r="12" {}
-                    text.mark x=(x.round()) y="83" text-anchor="middle" { (match probe_code(row) { "p" => "✓", "s" => "?", "k" => "~", _ => "✕" }) }
+                    text.mark x=(x.round()) y="83" text-anchor="middle" {
+                        (match probe_code(row) { "p" => "✓", "s" => "?", "k" => "~", _ => "✕" })
+                    }
                 }
                 text transform=(format!("translate({x:.0} 104) rotate(40)")) { (short(&row.candidate)) }
             }

@@ -121,17 +121,7 @@ pub fn failures(groups: &[Group]) -> String {
             "since",
             format!("{}, last on {}", group.first.strftime("%Y-%m-%d"), group.last.strftime("%Y-%m-%d")),
         ));
-        rows.extend(group.wanders.then(|| {
-            ("note", "it wanders over unrelated tests, which points at the machine or the runtime".into())
-        }));
-        rows.extend(group.only_on.as_ref().map(|host| {
-            (
-                "note",
-                format!(
-                    "it keeps to one host, {host}, while these tests pass on others: suspect that machine"
-                ),
-            )
-        }));
+        rows.extend(story::suspicions(group).map(|note| ("note", note)));
         rows.push(("log", format!("gpubisect show {}", group.id)));
         let rows = rows
             .into_iter()
