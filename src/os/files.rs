@@ -49,8 +49,8 @@ pub fn remove(path: &Path) -> Result<()> {
         return Ok(());
     }
     // Some build tools leave read-only folders.
-    for folder in walkdir::WalkDir::new(path).into_iter().flatten().filter(|entry| entry.file_type().is_dir())
-    {
+    let entries = walkdir::WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    for folder in entries.filter(|entry| entry.file_type().is_dir()) {
         let _ = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
     }
     attempt().or_unfit("remove", path)

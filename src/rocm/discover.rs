@@ -3,8 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::layout::{self};
-use super::{Install, ModuleSystem, Place};
+use super::{Install, ModuleSystem, Place, layout};
 use crate::model::text::some_of;
 use crate::model::{Error, Result, Version, digest};
 use crate::os::files::{children, name};

@@ -10,6 +10,7 @@ use crate::report::{json, text};
 
 /// Validate a suite, or one of AMD's catalogue files, and list its tests
 #[derive(Args)]
+#[command(after_help = "Example:\n  gpubisect check --build --rocm 6.4")]
 pub struct Check {
     #[command(flatten)]
     tests: Tests,

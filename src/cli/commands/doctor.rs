@@ -9,6 +9,7 @@ use crate::report::text::table;
 
 /// Say what this machine has and lacks, and try the device probe under each install
 #[derive(Args)]
+#[command(after_help = "Example:\n  gpubisect doctor --launcher 'srun -n1'")]
 pub struct Doctor {
     /// [default: the GPU's]
     #[arg(long, value_parser = flags::arch)]

@@ -9,6 +9,7 @@ use crate::store::Logs;
 
 /// Print results and bisections as JSON Lines, which `import` merges into another database
 #[derive(Args)]
+#[command(after_help = "Example:\n  gpubisect export --since 7d > week.jsonl")]
 pub struct Export {
     /// Leave the logs out
     #[arg(long)]

@@ -9,6 +9,7 @@ use crate::report::text;
 
 /// Group failures by signature: which tests, releases, archs and hosts, and since when
 #[derive(Args)]
+#[command(after_help = "Example:\n  gpubisect failures --since 7d --arch gfx942")]
 pub struct Failures {
     /// Exact names, or else globs [default: all]
     #[arg(value_name = "TEST")]

@@ -11,8 +11,10 @@ use crate::suite::schema;
 #[derive(Subcommand)]
 pub enum Generate {
     /// Print a shell's completions
+    #[command(after_help = "Example:\n  source <(gpubisect completions bash)")]
     Completions { shell: clap_complete::Shell },
     /// Write the man pages into a folder
+    #[command(after_help = "Example:\n  gpubisect man ~/.local/share/man/man1")]
     Man {
         #[arg(value_name = "DIR")]
         folder: PathBuf,

@@ -11,6 +11,7 @@ use crate::model::Result;
 ///
 /// It recognises CMake with CTest, Catch2 or GoogleTest, make, lit, pytest, Julia and HIP programs.
 #[derive(Args)]
+#[command(after_help = "Example:\n  gpubisect init ~/burner")]
 pub struct Init {
     #[arg(default_value = ".", value_name = "DIR")]
     folder: PathBuf,

@@ -15,6 +15,7 @@ use crate::suite::seconds;
 
 /// Continue a bisection that was interrupted or ran out of budget
 #[derive(Args)]
+#[command(after_help = "Example:\n  gpubisect resume 3 --max-time 8h")]
 pub struct Resume {
     /// [default: this suite's latest]
     id: Option<i64>,

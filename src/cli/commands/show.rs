@@ -7,6 +7,7 @@ use crate::report::{json, text};
 
 /// Show one attempt, with its environment and its log
 #[derive(Args)]
+#[command(after_help = "Example:\n  gpubisect show 14")]
 pub struct Show {
     id: i64,
 }

@@ -8,6 +8,7 @@ use crate::report::{json, text};
 
 /// Show a bisection's findings, or what is left of it and the expected time
 #[derive(Args)]
+#[command(after_help = "Example:\n  gpubisect status --all")]
 pub struct Status {
     /// [default: this suite's latest]
     id: Option<i64>,

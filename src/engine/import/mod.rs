@@ -16,9 +16,7 @@ use raw::read_raw;
 use serde::Serialize;
 
 use super::transfer;
-use crate::formats::{
-    Record, {self},
-};
+use crate::formats::{self, Record};
 use crate::model::{Attempt, Context, Error, Failure, Outcome, Result, Run, digest};
 use crate::signature::Signatures;
 use crate::store::{Store, Writer};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::open;
-use crate::formats::{self};
+use crate::formats;
 use crate::model::{Capture, Ending, Error, Failure, Outcome, Result};
 use crate::signature::{Judged, Signatures};
 
