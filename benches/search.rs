@@ -185,8 +185,14 @@ fn metric_trial(shape: &str, step: f64, course: &Course, seed: u64, totals: &mut
             for _ in 0..probe.runs {
                 let value = 100.0 + noise(shape, &mut rng) + step * f64::from(probe.at.commit >= culprit);
                 round += 1;
-                let trial =
-                    Trial { outcome: Outcome::Pass, failure: None, matches: true, value: Some(value), round };
+                let trial = Trial {
+                    outcome: Outcome::Pass,
+                    failure: None,
+                    matches: true,
+                    built: true,
+                    value: Some(value),
+                    round,
+                };
                 trials.entry(probe.at).or_default().push(trial);
             }
         }

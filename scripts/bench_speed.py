@@ -5,6 +5,7 @@
     GPUBISECT_ROCM_PATH=... scripts/bench_speed.py kernels    (a cold sweep, with and without `precompile`)
 """
 
+import os
 import shutil
 import sqlite3
 import sys
@@ -54,6 +55,8 @@ def per_step(repo: Path) -> None:
         "git bisect run": (["sh", "-c", f"git bisect start main {old} && git bisect run sh -c '{test}'"], STEPS),
     }
     for tool, (command, steps) in commands.items():
+        # So that no tool waits for the disk to take in the files of the one before.
+        os.sync()
         print(f"50,000 files, {tool:30} {measure(command, repo).wall / steps:.2f} s a step", flush=True)
 
 

@@ -178,6 +178,12 @@ impl Attempt {
         self.failure.as_ref().map(|failure| failure.signature.as_str())
     }
 
+    /// A test that started and then found the machine wanting was built too.
+    pub fn was_built(&self) -> bool {
+        let lacked_machine = self.seconds.is_some() && self.kind() == Some(Kind::Machine);
+        lacked_machine || (self.outcome.is_real() && self.outcome != Outcome::BuildFail)
+    }
+
     pub fn is_withdrawn(&self) -> bool {
         self.withdrawn.is_some_and(|when| when > 0)
     }

@@ -118,8 +118,11 @@ pub fn remarks(finding: &Finding) -> Vec<String> {
         } else {
             format!("confidence {:.1}%", (1000.0 * confidence).floor().min(999.0) / 10.0)
         };
+        let (builds, broken) = if finding.first_good.is_some() { (after, before) } else { (before, after) };
         remarks.push(if finding.metric.is_some() {
             sure
+        } else if confidence >= 1.0 && finding.kind.is_some_and(Kind::is_of_build) {
+            format!("a build is trusted once: {} builds, and {} does not", short(builds), short(broken))
         } else {
             format!("{sure}: {}, {}", seen(before), seen(after))
         });

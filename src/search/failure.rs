@@ -62,10 +62,9 @@ impl Hunt<'_> {
         {
             return Some(Seen::Fail);
         }
-        let builds = trial.outcome.is_real() && trial.outcome != Outcome::BuildFail;
         // While the pattern has not been seen at the failing end, other failures are just tries.
-        let unrelated = kinds.is_empty() && trial.outcome.is_failure() && builds;
-        (trial.outcome == Outcome::Pass || (of_build && builds) || unrelated).then_some(Seen::Pass)
+        let unrelated = kinds.is_empty() && trial.outcome.is_failure() && trial.built;
+        (trial.outcome == Outcome::Pass || (of_build && trial.built) || unrelated).then_some(Seen::Pass)
     }
 
     /// Whether the trials at a point say nothing of the hunt.

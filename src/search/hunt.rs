@@ -16,6 +16,8 @@ pub struct Trial {
     pub failure: Option<Failure>,
     /// Whether the user's pattern, if there is one, is found in it.
     pub matches: bool,
+    /// Whether it got past its build, whatever the machine then made of it.
+    pub built: bool,
     /// The hunted metric, signed so that more is worse.
     pub value: Option<f64>,
     pub round: i64,

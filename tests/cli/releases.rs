@@ -164,3 +164,15 @@ fn a_range_behind_another_failure_says_how_to_count_it() {
     let report = world.json(0, &format!("start --good 5.3 --bad 5.5 --any-failure {test}"));
     assert_eq!(finding(&report)["first_bad"], "5.4.3");
 }
+
+#[test]
+fn a_broken_build_is_found_on_a_machine_that_cannot_run_what_builds() {
+    let mut world = World::new();
+    world.installs("5.3.0 5.7.1 6.4.3 7.2.4");
+    let line = "start --good 5.3 --bad 7.2 --build '[ $GPUBISECT_ROCM != 7.2.4 ]' --";
+    world
+        .run(&format!("{line} 'echo hipErrorNoDevice; exit 1'"))
+        .exits(0)
+        .says("6.4.3 builds, and 7.2.4 does not");
+    world.run(&format!("{line} ./missing")).exits(3);
+}

@@ -94,6 +94,7 @@ impl Evidence {
             outcome: attempt.outcome,
             failure: attempt.failure.clone(),
             matches,
+            built: attempt.was_built(),
             value,
             round: attempt.round.unwrap_or(attempt.id),
         };
@@ -126,7 +127,14 @@ impl Evidence {
             for dossier in self.by_test.values_mut() {
                 dossier.trials.insert(
                     point,
-                    vec![Trial { outcome, failure: failure.clone(), matches: true, value: None, round: 0 }],
+                    vec![Trial {
+                        outcome,
+                        failure: failure.clone(),
+                        matches: true,
+                        built: mark != Mark::Skip,
+                        value: None,
+                        round: 0,
+                    }],
                 );
             }
         }

@@ -163,8 +163,10 @@ impl<'a> Bisector<'a> {
             if self.record.state == State::Waiting {
                 return Ok(());
             }
-            self.check_ends(&evidence)?;
             let answers = || standings.iter().flatten().flatten();
+            if !answers().any(|answer| answer.verdict.blames()) {
+                self.check_ends(&evidence)?;
+            }
             let is_done = standings.iter().all(|standing| standing.is_ok());
             let request = &mut self.record.request;
             if is_done
