@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::cli::{App, Exit};
 use crate::engine::Home;
 use crate::model::{OrUnfit, Result};
-use crate::os::guard::MARK_VARIABLE;
+use crate::os::guard::{MARK_VARIABLE, spawn_unmarked};
 
 const DETACHED: &str = "GPUBISECT_DETACHED";
 
@@ -35,13 +35,8 @@ pub fn spawn(app: &App, home: &Home, arguments: Vec<OsString>, bisection: Option
         std::fs::create_dir_all(&folder)?;
         let file = std::fs::File::create(&log)?;
         let mut command = Command::new(std::env::current_exe()?);
-        command
-            .args(arguments)
-            .env(DETACHED, "1")
-            .stdin(Stdio::null())
-            .stdout(file.try_clone()?)
-            .stderr(file)
-            .spawn()
+        command.args(arguments).env(DETACHED, "1").stdin(Stdio::null());
+        spawn_unmarked(command.stdout(file.try_clone()?).stderr(file))
     };
     let pid = start().or_unfit("write", &log)?.id();
     let what = bisection.map_or("running".into(), |id| format!("bisection {id} is running"));

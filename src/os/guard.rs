@@ -2,20 +2,27 @@
 //!
 //! A second process holds the far end of a pipe. When the pipe closes, however this process ended,
 //! it kills the process groups that it was told of, and every process that inherited our mark,
-//! which finds daemons too.
+//! which finds daemons too. The mark is inherited twice over: as a variable, which also passes
+//! through launchers, and as the soft limit on file locks, which Linux ignores and which a daemon
+//! keeps even if it clears its environment.
 
 use std::collections::HashSet;
 use std::io::{BufRead, Write};
+use std::ops::Range;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use rustix::process::{
+    Pid, Resource, Rlimit, Signal, getrlimit, kill_process, kill_process_group, setrlimit,
+};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 pub const MARK_VARIABLE: &str = "GPUBISECT_PARENT";
-static MARK: LazyLock<String> = LazyLock::new(|| format!("{:032x}", fastrand::u128(..)));
+/// No limit that anyone would set is among these.
+pub const MARKS: Range<u64> = 1 << 61..1 << 62;
+static MARK: LazyLock<u64> = LazyLock::new(|| fastrand::u64(MARKS));
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 static GUARD: Mutex<Option<Child>> = Mutex::new(None);
@@ -36,6 +43,21 @@ pub fn is_interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
+/// Sets or clears the mark that our children inherit. Where the limit cannot be set, the variable must do.
+fn bear(mark: Option<u64>) {
+    let maximum = getrlimit(Resource::Locks).maximum;
+    let _ = setrlimit(Resource::Locks, Rlimit { current: mark.or(maximum), maximum });
+}
+
+/// Starts a process that may outlive us. No other thread may be starting one.
+pub fn spawn_unmarked(command: &mut Command) -> std::io::Result<Child> {
+    let before = getrlimit(Resource::Locks).current;
+    bear(None);
+    let child = command.spawn();
+    bear(before);
+    child
+}
+
 /// Tells the guard of a process group: positive once it has begun, negative once it is gone.
 pub fn tell(group: i32) -> std::io::Result<()> {
     let mut guard = GUARD.lock().unwrap_or_else(PoisonError::into_inner);
@@ -43,11 +65,12 @@ pub fn tell(group: i32) -> std::io::Result<()> {
         let mut command = Command::new("/proc/self/exe");
         command
             .arg0("gpubisect")
-            .args(["guard", &MARK])
+            .args(["guard", &MARK.to_string()])
             .process_group(0)
             .current_dir("/")
             .env_remove(MARK_VARIABLE);
         *guard = Some(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
+        bear(Some(*MARK));
     }
     guard
         .iter_mut()
@@ -57,18 +80,21 @@ pub fn tell(group: i32) -> std::io::Result<()> {
 
 /// Makes a command, and all that it starts, end with us.
 pub fn mark(command: &mut Command) -> std::io::Result<&mut Command> {
-    tell(0).map(|()| command.env(MARK_VARIABLE, &*MARK))
+    tell(0).map(|()| command.env(MARK_VARIABLE, MARK.to_string()))
 }
 
 /// Lets the guard do its work, and waits for it.
 pub fn finish() {
     if let Some(mut guard) = GUARD.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        bear(None);
         let _ = guard.wait();
     }
 }
 
 /// The guard's own life.
-pub fn stand_guard(mark: &str) {
+pub fn stand_guard(mark: u64) {
+    // Where gpubisect is itself a test, its guard has work to do after the outer one has struck.
+    bear(None);
     let mut groups = HashSet::new();
     for group in
         std::io::stdin().lock().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok())
@@ -82,11 +108,14 @@ pub fn stand_guard(mark: &str) {
     for group in groups.into_iter().filter_map(Pid::from_raw) {
         let _ = kill_process_group(group, Signal::KILL);
     }
-    let entry = format!("{MARK_VARIABLE}={mark}");
+    let (entry, limit) = (format!("{MARK_VARIABLE}={mark}"), mark.to_string());
     let marked = |process: std::fs::DirEntry| {
         let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
-        let environment = std::fs::read(process.path().join("environ")).ok()?;
-        environment.split(|&byte| byte == 0).any(|own| own == entry.as_bytes()).then_some(pid)
+        let holds = |file: &str, separator: u8, wanted: &str| {
+            let bytes = std::fs::read(process.path().join(file)).unwrap_or_default();
+            bytes.split(|&byte| byte == separator).any(|part| part == wanted.as_bytes())
+        };
+        (holds("environ", 0, &entry) || holds("limits", b' ', &limit)).then_some(pid)
     };
     // A process may fork between our look and our kill.
     for _ in 0..10 {

@@ -25,7 +25,7 @@ pub fn run(command: &mut Command) -> io::Result<Output> {
 /// way. It ends with us only while it is still running. Its output goes where `command` says.
 pub fn hand_over(command: &mut Command, input: &str) -> io::Result<Output> {
     guard::tell(0)?;
-    let mut child = command.process_group(0).stdin(Stdio::piped()).spawn()?;
+    let mut child = guard::spawn_unmarked(command.process_group(0).stdin(Stdio::piped()))?;
     let group = child.id() as i32;
     guard::tell(group)?;
     // A helper that has no use for its input may close it.

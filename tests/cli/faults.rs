@@ -154,12 +154,17 @@ fn tests_that_misbehave_are_contained() {
 #[test]
 fn no_process_outlives_a_sigkill() {
     let world = World::new();
-    world.suite(r#"tests: {t: {run: 'setsid sleep 300 & a=$!; env -i sleep 300 & echo $a $! $$ >"$SCRATCH/pids"; wait'}}"#);
+    world.suite(r#"tests: {t: {run: 'setsid sleep 300 & a=$!; env -i sleep 300 & b=$!; env -i setsid sleep 300 & echo $a $b $! $$ >"$SCRATCH/pids"; wait'}}"#);
     let child = world.spawn("run");
     wait_until("it runs", || world.scratch("pids").ends_with('\n'));
     signal(&child, Signal::KILL);
     finish(child);
     wait_until("all are gone", || !world.scratch("pids").split_whitespace().any(is_alive));
+}
+
+#[test]
+fn the_guard_takes_no_mark_that_another_process_could_have() {
+    World::new().run("guard 7777777777777").exits(2).says("invalid value");
 }
 
 #[test]

@@ -28,7 +28,7 @@ use clap::Subcommand;
 use super::{App, Exit};
 use crate::engine::work_as_batch_job;
 use crate::model::Result;
-use crate::os::guard::stand_guard;
+use crate::os::guard::{MARKS, stand_guard};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -59,7 +59,8 @@ pub enum Command {
     Generate(generate::Generate),
     #[command(hide = true)]
     Guard {
-        mark: String,
+        #[arg(value_parser = clap::value_parser!(u64).range(MARKS))]
+        mark: u64,
     },
     #[command(hide = true)]
     Worker {
@@ -91,7 +92,7 @@ impl Command {
             Self::Check(command) => command.run(app)?,
             Self::Gc(command) => command.run(app)?,
             Self::Generate(command) => command.run()?,
-            Self::Guard { mark } => stand_guard(&mark),
+            Self::Guard { mark } => stand_guard(mark),
             Self::Worker { folder } => work_as_batch_job(&folder)?,
         }
         Ok(Exit::Success)
