@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Cell, Standing};
 use crate::model::stats::{median, spread};
-use crate::model::{Attempt, Change, Happened, Outcome, RESOURCES, Shift};
+use crate::model::{Attempt, Change, Happened, Outcome, RESOURCES, Shift, is_placeholder};
 
 /// How many nights are looked back on. A flake is known for that long.
 pub const MEMORY: usize = 30;
@@ -19,11 +19,6 @@ pub type Place = (Option<String>, Option<String>, Option<String>);
 
 pub fn place(attempt: &Attempt) -> Place {
     (attempt.context.rocm.clone(), attempt.context.arch.clone(), attempt.context.variant.clone())
-}
-
-/// Whether it stands for tests that could not be listed.
-fn is_placeholder(test: &str) -> bool {
-    test.starts_with('(')
 }
 
 /// What the nights so far say of one test in one place.

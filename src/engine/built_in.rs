@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
 
-use crate::model::{Result, digest};
+use crate::model::{OrUnfit, Result, digest};
 use crate::os::files::publish;
 
 /// The first is the default.
@@ -31,8 +31,8 @@ pub fn suite_file(work: &Path, name: &str) -> Result<PathBuf> {
     let folder = work.join("built-in").join(digest(&all));
     publish(&folder, |draft| {
         for (name, files) in [("suites", &SUITES), ("kernels", &KERNELS)] {
-            fs::create_dir_all(draft.join(name))?;
-            files.extract(draft.join(name))?;
+            let inner = draft.join(name);
+            fs::create_dir_all(&inner).and_then(|()| files.extract(&inner)).or_unfit("create", &folder)?;
         }
         Ok(())
     })?;

@@ -11,7 +11,7 @@ use crate::model::{Failure, OrUnfit, Outcome, Result};
 use crate::os::files::{children, remove};
 use crate::os::lock;
 
-pub const USUAL_BUDGET: u64 = 50 << 30;
+pub const REMOVED_IN_USE: &str = "its build was removed from the cache while in use";
 /// Copies of the user's files, and of this program, are dropped after this long unused.
 const SHELF_LIFE: Duration = Duration::from_secs(14 * 24 * 3600);
 
@@ -26,6 +26,11 @@ pub struct Step {
 }
 
 impl Step {
+    /// One that took no time, and is no failure.
+    pub fn new(outcome: Outcome, log: String) -> Self {
+        Self { outcome, failure: None, log, seconds: 0.0 }
+    }
+
     pub fn read(record: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(record).ok()?).ok()
     }

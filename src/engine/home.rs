@@ -14,6 +14,8 @@ use crate::rocm::Installs;
 use crate::store::{Store, unsafe_mount};
 use crate::suite::Site;
 
+const USUAL_BUDGET: u64 = 50 << 30;
+
 #[derive(Clone)]
 pub struct Home {
     pub database: PathBuf,
@@ -40,6 +42,11 @@ impl Home {
             work: resolved(work.or(configured.as_deref()).unwrap_or(&xdg.cache_dir().join("gpubisect")))?,
             site,
         })
+    }
+
+    /// How many bytes of builds are kept.
+    pub fn cache_budget(&self) -> u64 {
+        self.site.cache_budget.unwrap_or(USUAL_BUDGET)
     }
 
     /// The database, to be written in.

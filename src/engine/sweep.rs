@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::lab::{Order, Want};
 use super::revisions::commit_of;
 use super::{Config, Lab};
-use crate::model::{Action, Attempt, Error, NONE, Result, Selection, Test};
+use crate::model::{Action, Attempt, Error, NONE, Result, Selection, Test, is_placeholder};
 use crate::rocm::GETTING_ONE;
 use crate::suite::{check_selection, select};
 
@@ -21,11 +21,11 @@ pub struct Matrix {
 impl Lab<'_> {
     /// Refuses work that is all kernels, when there is no ROCm to compile them.
     pub fn check_has_rocm(&self, install: Option<&str>, selection: &Selection) -> Result<()> {
+        if install.is_some() {
+            return Ok(());
+        }
         let tests = select(self.project.suite.tests.clone(), selection);
-        if install.is_none()
-            && !tests.is_empty()
-            && tests.iter().all(|test| matches!(test.recipe.action, Action::Kernel(_)))
-        {
+        if !tests.is_empty() && tests.iter().all(|test| matches!(test.recipe.action, Action::Kernel(_))) {
             return Err(Error::unfit("these tests need a ROCm install, and none was found").hint(GETTING_ONE));
         }
         Ok(())
@@ -90,8 +90,8 @@ impl Lab<'_> {
             self.check_discovered(configs, selection)?;
         }
         self.check_has_rocm(configs.iter().find_map(|config| config.install.as_deref()), selection)?;
-        if configs.iter().any(|config| config.commit.is_none()) && self.source.layer(None)?.1 {
-            self.note("testing the working tree, with its uncommitted changes");
+        if configs.iter().any(|config| config.commit.is_none()) {
+            self.note_uncommitted_work()?;
         }
         let attempts = self.execute(orders(configs, selection, repeats))?;
         self.trim_cache()?;
@@ -111,7 +111,7 @@ impl Lab<'_> {
     /// Where a listing failed, a name cannot be called wrong.
     pub fn check_discovered(&mut self, configs: &[Config], selection: &Selection) -> Result<Vec<Test>> {
         let tests = self.discover(configs)?;
-        if tests.iter().all(|test| !test.name.starts_with('(')) && !tests.is_empty() {
+        if tests.iter().all(|test| !is_placeholder(&test.name)) && !tests.is_empty() {
             check_selection(&tests, selection)?;
         }
         Ok(tests)

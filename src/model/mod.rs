@@ -23,7 +23,7 @@ pub use outcome::{Failure, Kind, Outcome, Said};
 pub use process::{Capture, Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia};
 pub use test::{
     Action, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe, SignatureRule, Targets, Test,
-    requirement,
+    is_placeholder, requirement,
 };
 pub use version::Version;
 

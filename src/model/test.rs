@@ -158,3 +158,8 @@ pub fn requirement(text: &str) -> Result<semver::VersionReq, String> {
     let parsed = parts.join(", ").parse().ok().filter(|_| operator.is_empty());
     parsed.ok_or_else(|| format!("`{text}` is not a ROCm requirement, such as \">=5.2, <7\" or 5.7"))
 }
+
+/// Whether a name stands for tests that could not be listed.
+pub fn is_placeholder(test: &str) -> bool {
+    test.starts_with('(')
+}

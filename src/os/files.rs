@@ -58,19 +58,19 @@ pub fn remove(path: &Path) -> Result<()> {
 
 /// Makes a file or a folder unless it is there. `make` is given a path to fill, alone in a hidden
 /// folder, and only its finished work is moved into place. Several processes may race to do it.
-pub fn publish(target: &Path, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
+pub fn publish(target: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
     if target.exists() {
         return Ok(());
     }
     let parent = target.parent().unwrap_or(target);
-    let attempt = || {
-        fs::create_dir_all(parent)?;
-        let hidden = tempfile::tempdir_in(parent)?;
-        let draft = hidden.path().join("draft");
-        make(&draft)?;
-        fs::rename(draft, target).or_else(|error| if target.exists() { Ok(()) } else { Err(error) })
-    };
-    attempt().or_unfit("write in", parent)
+    let hidden = fs::create_dir_all(parent)
+        .and_then(|()| tempfile::tempdir_in(parent))
+        .or_unfit("write in", parent)?;
+    let draft = hidden.path().join("draft");
+    make(&draft)?;
+    fs::rename(draft, target)
+        .or_else(|error| if target.exists() { Ok(()) } else { Err(error) })
+        .or_unfit("create", target)
 }
 
 /// A digest of a file.

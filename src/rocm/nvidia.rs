@@ -27,7 +27,7 @@ impl Active {
             nvcc.canonicalize().or_unfit("read", &nvcc)?.ancestors().nth(2).map(layout::fingerprint);
         let fingerprint = digest(&(&self.fingerprint, toolkit, HIPCC, COMPAT))[..12].to_string();
         let prefix = cache.join(&fingerprint);
-        publish(&prefix, |draft| lay_out(draft, &headers))?;
+        publish(&prefix, |draft| lay_out(draft, &headers).or_unfit("create", &prefix))?;
         let mut env = Environment::current();
         env.scrub(&[]);
         env.prepend(

@@ -42,14 +42,16 @@ impl Repo {
 
     /// The user's own copy of a submodule: in their tree, or kept by git under the name that it has in `tree`.
     pub fn submodule(&self, tree: &Path, path: &str) -> Option<Self> {
-        let listing = git(tree, &["config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$"])
-            .unwrap_or_default();
-        let entry =
-            listing.split('\0').filter_map(|entry| entry.split_once('\n')).find(|(_, value)| *value == path);
-        let name = entry.and_then(|(key, _)| key.strip_prefix("submodule.")?.strip_suffix(".path"));
-        let kept = name.map(|name| self.git.commondir().join("modules").join(name));
+        let kept = || {
+            let listing =
+                git(tree, &["config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$"]).ok()?;
+            let mut entries = listing.split('\0').filter_map(|entry| entry.split_once('\n'));
+            let (key, _) = entries.find(|(_, value)| *value == path)?;
+            let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
+            Some(self.git.commondir().join("modules").join(name))
+        };
         let open = |root: PathBuf| Some(Self { git: git2::Repository::open(&root).ok()?, root });
-        open(self.root.join(path)).or_else(|| kept.and_then(open))
+        open(self.root.join(path)).or_else(|| kept().and_then(open))
     }
 
     /// Fetches a commit from `origin`, unless it is here.

@@ -25,7 +25,7 @@ pub struct Gc {
 impl Gc {
     pub fn run(self, app: &App) -> Result<()> {
         let home = app.home()?;
-        let budget = self.builds.or(home.site.cache_budget).unwrap_or(cache::USUAL_BUDGET);
+        let budget = self.builds.unwrap_or(home.cache_budget());
         let trimmed = cache::trim(&home.work, budget, SystemTime::now())?;
         let (logs, log_bytes) = app.store()?.trim_logs(self.logs)?;
         let cache::Trimmed { builds, bytes, bytes_kept } = trimmed;

@@ -54,6 +54,9 @@ impl Bisector<'_> {
                 }
             }
         }
+        for (finding, _) in &mut groups {
+            finding.notes.extend(self.submodule_notes(finding));
+        }
         let mut notes = Vec::new();
         if !self.is_named() && groups.iter().any(|(_, is_dull)| !is_dull) {
             for (finding, _) in groups.extract_if(.., |(_, is_dull)| *is_dull) {
@@ -102,7 +105,6 @@ impl Bisector<'_> {
         let probes = self.rows(evidence, test, answer);
         let mut notes: Vec<String> = answer.notes.iter().map(|note| self.explain(note, dossier)).collect();
         notes.extend(self.caveats(dossier, answer, &probes));
-        notes.extend(self.submodule_notes(answer));
         Finding {
             tests: vec![test.to_string()],
             verdict: answer.verdict,

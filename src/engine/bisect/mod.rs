@@ -116,8 +116,8 @@ impl<'a> Bisector<'a> {
             request.arch = Some(lab.usual_arch(request.installs.last().map(String::as_str))?);
         }
         let field = Field::new(&lab, request)?;
-        if request.commits.is_empty() && lab.source.layer(None)?.1 {
-            lab.note("testing the working tree, with its uncommitted changes");
+        if request.commits.is_empty() {
+            lab.note_uncommitted_work()?;
         }
         if record.id == 0 {
             record.candidates_left = field

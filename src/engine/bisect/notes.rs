@@ -3,7 +3,7 @@
 use super::Bisector;
 use super::evidence::Dossier;
 use crate::model::text::{count, number, shell_line, short};
-use crate::model::{Attempt, Inside, Outcome, ProbeRow, Verdict};
+use crate::model::{Attempt, Axis, Finding, Inside, Outcome, ProbeRow, Verdict};
 use crate::search::{Answer, Note, Point};
 
 /// A share of the ends' level.
@@ -123,7 +123,7 @@ impl Bisector<'_> {
     }
 
     /// Says whose commits a finding names if they are a submodule's, and else which submodules it moves.
-    pub(super) fn submodule_notes(&self, answer: &Answer) -> Vec<String> {
+    pub(super) fn submodule_notes(&self, finding: &Finding) -> Vec<String> {
         let request = &self.record.request;
         if let Some(Inside { path, new, .. }) = &request.submodule {
             return vec![format!(
@@ -131,9 +131,8 @@ impl Bisector<'_> {
                 short(new)
             )];
         }
-        let [before, after] = [answer.before, answer.after].map(|point| &self.field.commits[point.commit]);
-        let (Some(repo), Some(before), Some(after), true) =
-            (&self.lab.source.repo, before, after, answer.verdict.blames())
+        let (Some(repo), Some((before, after)), Axis::Commit) =
+            (&self.lab.source.repo, finding.bounds(), finding.axis)
         else {
             return Vec::new();
         };

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use super::record::Ticket;
 use super::stand::Role;
 use super::{Config, Lab, Stand};
-use crate::engine::cache::{Step, Tree};
+use crate::engine::cache::{REMOVED_IN_USE, Step, Tree};
 use crate::exec::{Job, Launch, Task};
 use crate::model::{Error, Failure, Kind, Outcome, Result, Test};
 
@@ -95,9 +95,9 @@ impl Lab<'_> {
 
     /// How the steps before a test went: the first that did not succeed, or else their total time.
     pub(super) fn readiness(&self, tree: &Tree, test: Option<&Test>) -> Step {
-        let mut whole = Step { outcome: Outcome::Built, failure: None, log: String::new(), seconds: 0.0 };
+        let mut whole = Step::new(Outcome::Built, String::new());
         for (sort, record) in self.records(tree, test) {
-            let gone = || mishap(&Error::unfit("its build was removed from the cache while in use"));
+            let gone = || mishap(&Error::unfit(REMOVED_IN_USE));
             let step = self.step(&record).unwrap_or_else(gone);
             whole = Step { seconds: whole.seconds + sort.map_or(0.0, |_| step.seconds), ..step };
             if whole.outcome != Outcome::Built {

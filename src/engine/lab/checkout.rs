@@ -25,7 +25,7 @@ impl Lab<'_> {
             tree.wipe()?;
         }
         tree.unsettle()?;
-        let mut step = Step { outcome: Outcome::Built, failure: None, log: String::new(), seconds: 0.0 };
+        let mut step = Step::new(Outcome::Built, String::new());
         let (checkout, (layer, _)) = (tree.checkout(), self.source.layer(stand.config.commit.as_deref())?);
         // An incremental tree still has what was laid or patched over its last commit.
         let laid = tree.folder.join("laid");

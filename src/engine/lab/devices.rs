@@ -1,13 +1,13 @@
 //! The device probe, which each install compiles for itself, and the arch to build for.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use super::stand::Role;
 use super::{Config, Lab, Stand};
 use crate::engine::built_in::probe_source;
 use crate::exec::{Launch, run_one};
-use crate::model::{Device, Error, ErrorKind, Result, USUAL_ARCH, base_arch, digest};
+use crate::model::{Device, Error, ErrorKind, OrUnfit, Result, USUAL_ARCH, base_arch, digest};
 use crate::os::files::publish;
 
 const PROBE_TIMEOUT: f64 = 120.0;
@@ -105,23 +105,20 @@ impl Lab<'_> {
         let plain = self.stand(&Config { install, runtime: None, variant: None, ..stand.config.clone() })?;
         let program =
             self.home.work.join("probes").join(digest(&(&plain.context.fingerprint, probe_source())));
-        let mut compiled = None;
-        let published = publish(&program, |draft| {
+        publish(&program, |draft| {
             let folder = draft.parent().unwrap_or(draft);
-            fs::write(folder.join("probe.hip"), probe_source())?;
+            fs::write(folder.join("probe.hip"), probe_source()).or_unfit("write in", folder)?;
             let launch = self.launch(&plain, Role::Build, None, (folder, folder.into()));
-            let launch = self.hipcc(&plain, launch, &["probe.hip", "-o", &draft.to_string_lossy()]);
-            match compiled.insert(run_one(&launch)) {
-                Ok(report) if report.succeeded() => Ok(()),
-                _ => Err(io::ErrorKind::Other.into()),
+            let report =
+                run_one(&self.hipcc(&plain, launch, &["probe.hip", "-o", &draft.to_string_lossy()]))?;
+            if !report.succeeded() || !draft.exists() {
+                let name = plain.config.install.as_deref().unwrap_or("");
+                return Err(
+                    Error::unfit(format!("ROCm {name} cannot compile the device probe")).detail(report.log)
+                );
             }
-        });
-        if let (Some(report), Err(_)) = (compiled.transpose()?, &published) {
-            let name = plain.config.install.as_deref().unwrap_or("");
-            return Err(
-                Error::unfit(format!("ROCm {name} cannot compile the device probe")).detail(report.log)
-            );
-        }
-        published.map(|()| program)
+            Ok(())
+        })?;
+        Ok(program)
     }
 }

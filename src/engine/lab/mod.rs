@@ -13,6 +13,7 @@ mod run;
 mod stand;
 mod variables;
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -32,7 +33,7 @@ use variables::Secrets;
 use super::cache::{self, Step};
 use super::source::Source;
 use super::{Event, Events, Home, Project, new_uid};
-use crate::exec::{Job, Launch, Slurm, Worker};
+use crate::exec::{Job, Launch, Slurm, Worker, cores};
 use crate::model::text::short;
 use crate::model::{Attempt, EnvChanges, Kernel, Machine, Result, Run};
 use crate::os::guard::catch_signals;
@@ -114,6 +115,8 @@ pub struct Lab<'a> {
     round: i64,
     actives: HashMap<(String, bool), Result<Active>>,
     stands: HashMap<Config, Rc<Stand>>,
+    /// By the commands. Each key takes reading all the scripts and headers that they name.
+    inputs: RefCell<HashMap<Vec<String>, String>>,
     probes: HashMap<String, Option<Launch>>,
     /// Steps that ended in an error. They are not cached, and the next call tries again.
     mishaps: HashMap<PathBuf, Step>,
@@ -151,7 +154,6 @@ impl<'a> Lab<'a> {
         let slurm = queue::choose(home, site, &mut options, &uid, events)?.map(Rc::new);
         let mut secrets = Secrets::default();
         secrets.learn(&EnvChanges::new());
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let suite = project.suite.name.clone();
         Ok(Self {
             run: Arc::new(Run {
@@ -161,7 +163,7 @@ impl<'a> Lab<'a> {
                 started: Timestamp::now(),
                 owner: options.owner.clone(),
             }),
-            worker: Worker::new(rocm::machine(), options.jobs.unwrap_or(cores)),
+            worker: Worker::new(rocm::machine(), options.jobs.unwrap_or_else(cores)),
             signatures: Signatures::new(&project.suite.signatures),
             home: home.clone(),
             opened: SystemTime::now(),
@@ -180,6 +182,7 @@ impl<'a> Lab<'a> {
             round: 0,
             actives: HashMap::new(),
             stands: HashMap::new(),
+            inputs: RefCell::default(),
             probes: HashMap::new(),
             mishaps: HashMap::new(),
             prepared: HashSet::new(),
@@ -204,6 +207,14 @@ impl<'a> Lab<'a> {
 
     pub fn warn(&self, text: impl Into<String>) {
         (self.events)(Event::Warning(text.into()));
+    }
+
+    /// Says so if the working tree differs from its commit.
+    pub fn note_uncommitted_work(&self) -> Result<()> {
+        if self.source.layer(None)?.1 {
+            self.note("testing the working tree, with its uncommitted changes");
+        }
+        Ok(())
     }
 
     /// Records what the jobs of an earlier coordinator have done, and waits for those still queued.
@@ -232,7 +243,6 @@ impl<'a> Lab<'a> {
 
     /// Keeps the cache to its budget. What this process has used is spared.
     pub fn trim_cache(&self) -> Result<()> {
-        cache::trim(&self.home.work, self.home.site.cache_budget.unwrap_or(cache::USUAL_BUDGET), self.opened)
-            .map(drop)
+        cache::trim(&self.home.work, self.home.cache_budget(), self.opened).map(drop)
     }
 }

@@ -41,10 +41,6 @@ pub(super) struct Visit {
 /// Stand-ins for the tests that could not be listed, each with the step that failed.
 type Unlisted = Vec<(String, Step)>;
 
-fn unrun(outcome: Outcome, log: String) -> Step {
-    Step { outcome, failure: None, log, seconds: 0.0 }
-}
-
 fn placeholder(name: &str) -> Test {
     let mut test = Test { name: name.to_string(), ..Test::default() };
     test.recipe.needs = Some(Needs::Build);
@@ -113,17 +109,17 @@ impl Lab<'_> {
     fn excuse(&self, stand: &Stand, test: &Test) -> Option<Step> {
         let targets = Targets::of(&stand.context);
         if let Some(target) = targets.first_match(&test.unsupported) {
-            return Some(unrun(Outcome::Skip, format!("unsupported on {target}")));
+            return Some(Step::new(Outcome::Skip, format!("unsupported on {target}")));
         }
         if let Some(wanted) = test.rocm.as_ref().filter(|wanted| !targets.meets(wanted)) {
-            return Some(unrun(Outcome::Skip, format!("needs ROCm {wanted}")));
+            return Some(Step::new(Outcome::Skip, format!("needs ROCm {wanted}")));
         }
         if let Some(target) = targets.first_match(&test.disabled).filter(|_| !self.options.include_disabled) {
-            return Some(unrun(Outcome::Disabled, format!("disabled on {target}")));
+            return Some(Step::new(Outcome::Disabled, format!("disabled on {target}")));
         }
         let failure = Some(Failure::new(Kind::Setup, "a kernel needs a ROCm install, and none is in use"));
         let stranded = matches!(test.recipe.action, Action::Kernel(_)) && stand.builder.is_none();
-        stranded.then(|| Step { failure, ..unrun(Outcome::Error, "see `gpubisect rocm list`".into()) })
+        stranded.then(|| Step { failure, ..Step::new(Outcome::Error, "see `gpubisect rocm list`".into()) })
     }
 }
 
@@ -138,7 +134,9 @@ fn choose(
     let absent = || {
         unlisted
             .first()
-            .map_or(unrun(Outcome::Skip, "it does not exist in this build".into()), |(_, step)| step.clone())
+            .map_or(Step::new(Outcome::Skip, "it does not exist in this build".into()), |(_, step)| {
+                step.clone()
+            })
     };
     match want {
         Want::Named(named) => {

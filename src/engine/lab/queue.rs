@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use super::Options;
 use crate::engine::{Event, Events, Home};
-use crate::exec::{Slurm, Worker, work_on};
+use crate::exec::{Slurm, Worker, cores, work_on};
 use crate::model::{OrUnfit, Result};
 use crate::os::files::{content_of, publish};
 use crate::rocm;
@@ -40,12 +40,11 @@ fn shared_program(home: &Home) -> Result<PathBuf> {
     let own = Path::new("/proc/self/exe");
     let content = content_of(own).or_unfit("read", own)?;
     let program = home.work.join("programs").join(content).join("gpubisect");
-    publish(&program, |draft| fs::copy(own, draft).map(drop)).map(|()| program)
+    publish(&program, |draft| fs::copy(own, draft).map(drop).or_unfit("write", &program)).map(|()| program)
 }
 
 /// The life of a worker that Slurm started.
 pub fn work_as_batch_job(folder: &Path) -> Result<()> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let granted = env::var("SLURM_CPUS_ON_NODE").ok().and_then(|count| count.parse().ok());
-    work_on(folder, &Worker::new(rocm::machine(), granted.unwrap_or(cores).min(cores)))
+    work_on(folder, &Worker::new(rocm::machine(), cores().min(granted.unwrap_or(usize::MAX))))
 }

@@ -13,7 +13,7 @@ use super::build::{Sort, mishap};
 use super::variables::is_recorded;
 use super::{Config, Lab, Stand};
 use crate::engine::Event;
-use crate::engine::cache::Step;
+use crate::engine::cache::{REMOVED_IN_USE, Step};
 use crate::exec::{Done, Report, Status};
 use crate::formats::{frameworks, vet};
 use crate::model::text::duration;
@@ -140,7 +140,7 @@ impl Lab<'_> {
         let lacked_gpu = report.device.is_none() && !report.libraries.is_empty();
         let (mut outcome, mut failure) = if lacked_gpu { without_gpu(judged, &report.log) } else { judged };
         let is_gone = || outcome.is_failure() && !trial.checkout.exists();
-        let removed = || is_gone().then(|| "its build was removed from the cache while in use".to_string());
+        let removed = || is_gone().then(|| REMOVED_IN_USE.to_string());
         if let Some(why) = self.foreign_library(&stand, trial, &report).or_else(removed) {
             report.log += &format!("\n{why}\n");
             (outcome, failure) = (Outcome::Error, Some(Failure::new(Kind::Setup, why)));
@@ -149,6 +149,8 @@ impl Lab<'_> {
         self.runs += u32::from(ran);
         let mut context = Context {
             host: Some(report.machine.host).filter(|host| !host.is_empty()),
+            driver: report.machine.driver,
+            firmware: report.machine.firmware,
             device: report.device.map(|device| device.to_string()),
             libraries: report
                 .libraries
@@ -170,8 +172,7 @@ impl Lab<'_> {
         let measures = if ran { measures(&trial.test, &report.log) } else { BTreeMap::new() };
         let mut attempt =
             self.attempt_at(trial, context, Step { outcome, failure, log: report.log, seconds: 0.0 });
-        let context = Arc::make_mut(&mut attempt.context);
-        (context.driver, context.firmware) = (report.machine.driver, report.machine.firmware);
+
         (attempt.time, attempt.seconds, attempt.max_rss) =
             (report.started, ran.then_some(report.seconds), report.max_rss);
         attempt.measures = measures;

@@ -184,14 +184,13 @@ impl Lab<'_> {
 
     /// A key over what some commands name: files outside the checkout, and variables.
     pub(super) fn inputs(&self, commands: impl IntoIterator<Item = String>) -> String {
-        let named = self.source.scan(commands);
-        let values: Vec<_> = named
-            .variables
-            .iter()
-            .filter(|name| !name.starts_with("GPUBISECT_"))
-            .map(|name| (name, std::env::var(name).ok()))
-            .collect();
-        digest(&(self.source.stamp(&named), values))
+        let key = |commands: &Vec<String>| {
+            let named = self.source.scan(commands.clone());
+            let lasting = named.variables.iter().filter(|name| !name.starts_with("GPUBISECT_"));
+            let values: Vec<_> = lasting.map(|name| (name, std::env::var(name).ok())).collect();
+            digest(&(self.source.stamp(&named), values))
+        };
+        self.inputs.borrow_mut().entry(Vec::from_iter(commands)).or_insert_with_key(key).clone()
     }
 
     /// Where a test is built. With no shared build, a test's own build has a checkout to itself.

@@ -45,7 +45,8 @@ impl Shelf {
         let content = content_of(file).map_err(|error| Error::unreadable(file, error))?;
         let blob = self.0.join(&content);
         if File::open(&blob).and_then(|blob| blob.set_modified(SystemTime::now())).is_err() {
-            publish(&blob, |draft| io::copy(&mut File::open(file)?, &mut File::create(draft)?).map(drop))?;
+            let copy = |draft: &Path| io::copy(&mut File::open(file)?, &mut File::create(draft)?).map(drop);
+            publish(&blob, |draft| copy(draft).or_unfit("write in", &self.0))?;
         }
         Ok(content)
     }
