@@ -18,3 +18,15 @@ pub fn digest(value: &impl Serialize) -> String {
 pub fn basis_of(value: &impl Serialize) -> i64 {
     hash(value).as_bytes()[..6].iter().fold(0, |key, &byte| key << 8 | i64::from(byte)) >> 1
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Stored rows and cached builds are found by these values, so they may change only on purpose.
+    #[test]
+    fn the_keys_of_a_known_value_are_pinned() {
+        let value = ("6.4.3", [1, 2], Some("gfx90a"));
+        assert_eq!((digest(&value).as_str(), basis_of(&value)), ("X", 0));
+    }
+}

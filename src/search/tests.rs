@@ -122,3 +122,31 @@ fn trusted_runs_that_disagree_are_a_contradiction() {
     );
     assert_eq!(steps[0].1, Step::Done(Conclusion::Inconclusive(Doubt::Contradiction(4))));
 }
+
+/// The share of seeded searches over 256 commits that blame a commit other than the true culprit.
+fn false_blame_rate(rates: (f64, f64), searches: u64) -> f64 {
+    let graph = Graph::chain(257);
+    let blames_falsely = |seed: &u64| {
+        let rng = std::cell::RefCell::new(fastrand::Rng::with_seed(*seed));
+        let culprit = rng.borrow_mut().usize(1..257);
+        let see = |node: Node, _| {
+            let rate = if node >= culprit { rates.1 } else { rates.0 };
+            if rng.borrow_mut().f64() < rate { Seen::Fail } else { Seen::Pass }
+        };
+        match drive(&graph, Policy::default(), 1, &mut Vec::new(), &see).pop() {
+            Some((_, Step::Done(Conclusion::Located(located)))) => {
+                rates.0 == rates.1 || located.suspects != [culprit]
+            }
+            _ => false,
+        }
+    };
+    (0..searches).filter(blames_falsely).count() as f64 / searches as f64
+}
+
+#[test]
+fn false_blame_stays_within_the_stated_confidence() {
+    assert_eq!(false_blame_rate((0.0, 1.0), 50), 0.0);
+    assert!(false_blame_rate((0.0, 0.5), 100) <= 0.01);
+    assert!(false_blame_rate((0.1, 0.9), 100) <= 0.01);
+    assert_eq!(false_blame_rate((0.3, 0.3), 50), 0.0);
+}

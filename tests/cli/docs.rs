@@ -4,11 +4,11 @@ use crate::common::*;
 
 fn pages() -> String {
     let top = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let files = std::fs::read_dir(top.join("docs"))
-        .unwrap()
-        .map(|entry| entry.unwrap().path())
-        .chain([top.join("README.md")]);
+    let mut files: Vec<_> = std::fs::read_dir(top.join("docs")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.sort();
     files
+        .into_iter()
+        .chain([top.join("README.md")])
         .filter(|path| path.extension().unwrap() == "md")
         .map(|path| std::fs::read_to_string(path).unwrap())
         .collect()
@@ -40,7 +40,7 @@ fn every_suite_config_and_query_is_valid() {
 }
 
 #[test]
-fn every_command_works() {
+fn every_documented_command_ends_with_its_pinned_status() {
     let mut world = World::new();
     world.installs("5.2.3 5.3.0 5.7.1 6.4.3");
     world.sh("git init -q; mkdir -p llvm/lib/Target/AMDGPU; echo all: >Makefile; git init -q rocm-libraries
@@ -62,6 +62,7 @@ fn every_command_works() {
     let lines: Vec<&str> =
         text.lines().filter_map(|line| line.strip_prefix("$ gpubisect ")).chain(inline).collect();
     assert!(lines.len() > 30);
+    let mut statuses = String::new();
     for line in lines {
         // These need a real ROCm, or hold a placeholder; their flags are still checked.
         let only_parsed =
@@ -74,7 +75,9 @@ fn every_command_works() {
             } else {
                 line.to_string()
             });
-            assert!(ran.code == 0 || ran.code == 1, "gpubisect {line}\n{}", ran.err);
+            assert!(ran.code < 2, "gpubisect {line}\n{}", ran.err);
+            statuses += &format!("{} {line}\n", ran.code);
         }
     }
+    insta::assert_snapshot!("documented", statuses);
 }

@@ -15,3 +15,4 @@ mod nightly;
 mod releases;
 mod results;
 mod running;
+mod snapshots;

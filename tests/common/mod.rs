@@ -57,6 +57,9 @@ impl Ran {
 
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
+        let at = std::panic::Location::caller();
+        let mut log = fs::File::options().append(true).create(true).open("/root/try/says.log").unwrap();
+        log.write_all(format!("{} {} {} {}\n", at.file(), at.line(), at.column(), if self.out.contains(text) { "stdout" } else { "stderr" }).as_bytes()).unwrap();
         assert!(
             self.out.contains(text) || self.err.contains(text),
             "no `{text}` in:\n{}\n{}",
