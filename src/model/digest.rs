@@ -27,6 +27,6 @@ mod tests {
     #[test]
     fn the_keys_of_a_known_value_are_pinned() {
         let value = ("6.4.3", [1, 2], Some("gfx90a"));
-        assert_eq!((digest(&value).as_str(), basis_of(&value)), ("X", 0));
+        assert_eq!((digest(&value).as_str(), basis_of(&value)), ("71808de9164c1d1f4155", 62_398_475_307_814));
     }
 }

@@ -38,8 +38,8 @@ fn a_good_end_that_is_no_ancestor_has_its_merge_base_tested() {
     world
         .run("start --good release --bad main -- test -e fix")
         .exits(1)
-        .says("inconclusive")
-        .says("the merge base");
+        .stdout_has("inconclusive")
+        .stdout_has("the merge base");
 }
 
 #[test]
@@ -76,8 +76,11 @@ fn a_culprit_that_moves_a_submodule_leads_to_a_search_inside_it() {
     let flags = finding(&outer)["notes"][0].as_str().unwrap().split_once("start with ").unwrap().1;
     let inner = world.json(0, &format!("start {flags} {test}"));
     assert_eq!(finding(&inner)["first_bad"], world.sh("git -C ../lib rev-parse v6"));
-    world.run("report").exits(0).says("--submodule 'my lib'");
-    world.run("start --good HEAD~ --bad HEAD --submodule n -- true").exits(2).says("those that move: my lib");
+    world.run("report").exits(0).stdout_has("--submodule 'my lib'");
+    world
+        .run("start --good HEAD~ --bad HEAD --submodule n -- true")
+        .exits(2)
+        .stderr_has("those that move: my lib");
     assert_eq!(world.sh("git status --porcelain; cat 'my lib/v'"), "9");
 }
 
@@ -88,7 +91,7 @@ fn shallow_and_partial_clones_work() {
         world.history(12);
         world.sh(&format!("git config uploadpack.allowFilter true; git config uploadpack.allowAnySHA1InWant true; mv .git ../origin; rm n; git clone -q --no-tags {flag} file://$PWD/../origin ."));
         assert_eq!(culprit(&world, "--good HEAD~7 --bad HEAD -- '[ $(cat n) -lt 9 ]'"), "change 9");
-        world.run("start --good HEAD~30 --bad HEAD -- true").exits(2).says("--unshallow");
+        world.run("start --good HEAD~30 --bad HEAD -- true").exits(2).stderr_has("--unshallow");
     }
 }
 
@@ -144,7 +147,7 @@ fn a_budget_stops_it_and_resume_goes_on() {
     let stopped = world.json(1, "start --good c0 --bad HEAD --max-builds 4");
     assert!(stopped["builds"] == 4 && finding(&stopped)["verdict"] == "inconclusive");
     assert!(items(&finding(&stopped)["suspects"]).contains(&json!(ids[21])));
-    world.run("status").exits(0).says("candidates left, about");
+    world.run("status").exits(0).stdout_has("candidates left, about");
     assert_eq!(finding(&world.json(0, "resume"))["first_bad"], ids[21]);
     assert_eq!(world.scratch("builds").lines().count(), 7);
 }
@@ -159,7 +162,7 @@ fn resume_repeats_no_finished_build_and_uses_no_half_finished_one() {
         world.suite(&format!("build: |\n  {build}\ntests:\n  t: {{run: '[ $(cat built) -lt 13 ]'}}"));
         let child = world.spawn("start --good c0 --bad HEAD");
         wait_until("the build hangs", || world.scratch("pid").ends_with('\n'));
-        world.run("resume").exits(2).says("another process");
+        world.run("resume").exits(2).stderr_has("another process");
         signal(&child, stop);
         finish(child).exits(code);
         wait_until("the build is gone", || !is_alive(&world.scratch("pid")));

@@ -22,10 +22,10 @@ fn holds_the_released_results(world: &World) {
     );
     assert_eq!(results[0]["metrics"]["zones_per_s"], 1200.0);
     assert_eq!(finding(&world.json(0, "status 1"))["first_bad"], "5.7.1");
-    world.run("report --bisection 1").exits(0).says("GPU fault, began after ROCm 5.3.0 and by 5.7.1");
+    world.run("report --bisection 1").exits(0).stdout_has("GPU fault, began after ROCm 5.3.0 and by 5.7.1");
     assert_eq!(world.count("SELECT count(*) FROM result_kernels WHERE kernel = 'saxpy'"), 1);
     assert_eq!(world.count("SELECT count(*) FROM findings"), 1);
-    world.run("restore --since 2000-01-01").exits(0).says("restored 1 result");
+    world.run("restore --since 2000-01-01").exits(0).stdout_has("restored 1 result");
     let exported = std::fs::read_to_string(fixture("export.jsonl")).unwrap();
     assert_eq!(world.run("export").exits(0).out.lines().count(), exported.lines().count());
 }
@@ -36,7 +36,7 @@ fn a_released_database_opens_whole() {
     world.set("FIXTURE", &fixture("results.db"));
     world.sh("mkdir -p ../home/.local/share/gpubisect; cat \"$FIXTURE\" >../home/.local/share/gpubisect/results.db");
     holds_the_released_results(&world);
-    world.run(&format!("import '{}'", fixture("export.jsonl"))).exits(0).says("added 0 results");
+    world.run(&format!("import '{}'", fixture("export.jsonl"))).exits(0).stdout_has("added 0 results");
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn the_json_and_the_schema_are_as_committed() {
 #[test]
 fn completions_and_man_pages_know_the_commands() {
     let world = World::new();
-    world.run("completions bash").exits(0).says("--find-fix");
+    world.run("completions bash").exits(0).stdout_has("--find-fix");
     world.run("man pages").exits(0);
     assert!(world.sh("cat pages/gpubisect-start.1").contains("isolate"));
 }
@@ -147,4 +147,19 @@ fn a_module_imports_only_from_the_layers_below_it() {
             }
         }
     }
+}
+
+#[test]
+fn a_bisection_that_a_release_left_unfinished_resumes_where_it_stood() {
+    let mut world = World::new();
+    let commits = world.history(16);
+    world.suite("name: s\nbuild: cp n built\ntests:\n  t: {run: \"[ $(cat built) -lt 11 ]\"}\n");
+    world.set("FIXTURE", &fixture("unfinished.db"));
+    world.sh("mkdir -p ../home/.local/share/gpubisect; cat \"$FIXTURE\" >../home/.local/share/gpubisect/results.db");
+    let moved = "UPDATE bisections SET json = replace(json, '/tmp/format-1', ?)";
+    world.database().execute(moved, [world.root.to_str().unwrap()]).unwrap();
+    let resumed = world.json(0, "resume 1");
+    assert_eq!(finding(&resumed)["first_bad"], commits[11]);
+    // Four builds were made before, and its ends and their two cuts are not tested again.
+    assert_eq!(resumed["builds"], 6);
 }

@@ -64,7 +64,11 @@ fn with_no_gpu_left_it_stops_ready_to_resume() {
     let kernel =
         format!("[ -e \"$SCRATCH/reset\" ] || {{ : >\"$SCRATCH/gpus\"; {FAULT}; }}; [ $BUILT_WITH = 5.7.1 ]");
     let world = with_gpus(1, &kernel, 1);
-    world.run("start --good 5.7 --bad 6.4").exits(3).says("no working GPU is left").says("gpubisect resume");
+    world
+        .run("start --good 5.7 --bad 6.4")
+        .exits(3)
+        .stderr_has("no working GPU is left")
+        .stderr_has("gpubisect resume");
     world.write("../scratch/reset", "");
     world.gpus(1, "6.8.5");
     assert_eq!(rows(&world.json(0, "resume")["findings"], "first_bad kind"), ["6.4.3 wrong-result"]);

@@ -119,7 +119,7 @@ fn a_newer_damaged_or_foreign_database_is_refused_untouched() {
     ];
     for (bytes, code, word) in cases {
         std::fs::write(&path, &bytes).unwrap();
-        ["run", "history t"].iter().for_each(|line| drop(world.run(line).exits(code).says(word)));
+        ["run", "history t"].iter().for_each(|line| drop(world.run(line).exits(code).stderr_has(word)));
         assert!(std::fs::read(&path).unwrap() == bytes);
     }
 }
@@ -164,7 +164,7 @@ fn no_process_outlives_a_sigkill() {
 
 #[test]
 fn the_guard_takes_no_mark_that_another_process_could_have() {
-    World::new().run("guard 7777777777777").exits(2).says("invalid value");
+    World::new().run("guard 7777777777777").exits(2).stderr_has("invalid value");
 }
 
 #[test]

@@ -58,11 +58,11 @@ fn activation_removes_every_other_rocm() {
         world.set(name, &stale);
     }
     world.set("CXX", &format!("{stale}/bin/hipcc"));
-    let ran = world.run("rocm exec 5.7 -- env").exits(0).says("LD_LIBRARY_PATH=/my/libs");
+    let ran = world.run("rocm exec 5.7 -- env").exits(0).stdout_has("LD_LIBRARY_PATH=/my/libs");
     assert!(!ran.out.contains("6.4.3") && !ran.out.contains("elsewhere"), "{}", ran.out);
-    ran.says(&format!("HIP_PATH={}", world.path("rocm/rocm-5.7.1"))).says("5.7.1/bin/hipcc");
+    ran.stdout_has(&format!("HIP_PATH={}", world.path("rocm/rocm-5.7.1"))).stdout_has("5.7.1/bin/hipcc");
     world.run("rocm exec 5.7 sh -c 'exit 9'").exits(9);
-    world.run("rocm remove 5.7").exits(2).says("leaves it alone");
+    world.run("rocm remove 5.7").exits(2).stderr_has("leaves it alone");
 }
 
 #[test]
@@ -118,9 +118,9 @@ fn a_library_from_outside_the_install_makes_an_error() {
     world
         .run("run --rocm 5.7")
         .exits(3)
-        .says(&format!("loaded {old}/libamdhip64.so"))
-        .says(&world.path("rocm/rocm-5.7.1"));
-    world.run("start --good 5.2 --bad 5.7").exits(3).says("only errors");
+        .stdout_has(&format!("loaded {old}/libamdhip64.so"))
+        .stdout_has(&world.path("rocm/rocm-5.7.1"));
+    world.run("start --good 5.2 --bad 5.7").exits(3).stderr_has("only errors");
     world.suite(&format!("{suite}allow_libraries: ['{old}/*']"));
     world.run("run --rocm 5.7").exits(0);
 }
@@ -129,9 +129,13 @@ fn a_library_from_outside_the_install_makes_an_error() {
 fn doctor_names_a_broken_install_and_its_cure() {
     let mut world = World::new();
     world.installs("5.7.1");
-    world.run("doctor").exits(0).says("compiles the probe");
+    world.run("doctor").exits(0).stdout_has("compiles the probe");
     world.write("../rocm/rocm-6.0.0/.info/version", "6.0.0");
-    world.run("doctor").exits(3).says("ROCm 6.0.0 cannot compile the device probe").says("hip-sys");
+    world
+        .run("doctor")
+        .exits(3)
+        .stdout_has("ROCm 6.0.0 cannot compile the device probe")
+        .stdout_has("hip-sys");
 }
 
 #[test]

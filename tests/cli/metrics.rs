@@ -20,7 +20,7 @@ fn two_steps_are_reported_as_two_with_their_sizes() {
         let size = found["metric"]["before"].as_f64().unwrap() - found["metric"]["after"].as_f64().unwrap();
         assert!(found["first_bad"] == ids[at] && (36.0..=44.0).contains(&size), "{found:#}");
     }
-    world.run("history t --metric rate").exits(0).says("higher is better").says("███");
+    world.run("history t --metric rate").exits(0).stdout_has("higher is better").stdout_has("███");
 }
 
 #[test]
@@ -29,9 +29,9 @@ fn noise_alone_is_no_change_and_says_what_would_have_been_seen() {
     world
         .run("start --good c0 --bad HEAD --metric rate --tries 20")
         .exits(1)
-        .says("no change")
-        .says("would have been seen");
-    world.run("start --good c0 --bad HEAD --metric rtae").exits(2).says("did you mean `rate`");
+        .stdout_has("no change")
+        .stdout_has("would have been seen");
+    world.run("start --good c0 --bad HEAD --metric rtae").exits(2).stderr_has("did you mean `rate`");
 }
 
 #[test]
@@ -58,6 +58,6 @@ fn a_sweep_shows_a_metric_and_a_hunt_between_equal_ends_points_at_its_detour() {
     let mut world = World::new();
     world.installs("5.2.3 5.3.0 5.5.1");
     world.suite("tests:\n  t: {run: '[ $GPUBISECT_ROCM = 5.3.0 ] && echo 0.94 || echo 0.49', metrics: {s: {pattern: '.+'}}}");
-    world.run("run --rocm all").exits(0).says("t: s  0.49   0.94   0.49");
-    world.run("start --good 5.2 --bad 5.5 --metric s --tries 6").exits(1).says("it was 0.94 at 5.3.0");
+    world.run("run --rocm all").exits(0).stdout_has("t: s  0.49   0.94   0.49");
+    world.run("start --good 5.2 --bad 5.5 --metric s --tries 6").exits(1).stdout_has("it was 0.94 at 5.3.0");
 }

@@ -29,8 +29,8 @@ fn it_speaks_only_of_changes_and_names_the_culprit() {
     world
         .run("nightly --notify 'cat >\"$SCRATCH/news\"'")
         .exits(1)
-        .says("broke (1)")
-        .says(&format!("began at commit {}", &ids[3][..10]));
+        .stdout_has("broke (1)")
+        .stdout_has(&format!("began at commit {}", &ids[3][..10]));
     assert_eq!(finding(&serde_json::from_str(&world.scratch("news")).unwrap())["first_bad"], ids[3]);
     silent(&world);
     world.commit(9);
@@ -51,7 +51,7 @@ fn a_flake_is_news_once() {
 fn a_night_of_errors_exits_3_and_is_not_the_baseline() {
     let world = after_one_night("[ $n != 1 ] || exit 127");
     world.commit(1);
-    world.run("nightly").exits(3).says("nothing could run");
+    world.run("nightly").exits(3).stderr_has("nothing could run");
     world.commit(2);
     silent(&world);
 }
@@ -60,7 +60,7 @@ fn a_night_of_errors_exits_3_and_is_not_the_baseline() {
 fn the_next_night_continues_an_unfinished_bisection() {
     let world = after_one_night("[ $n -lt 4 ]");
     let ids: Vec<String> = (1..8).map(|n| world.commit(n)).collect();
-    world.run("nightly --bisect-time 1ms").exits(1).says("the next night continues");
+    world.run("nightly --bisect-time 1ms").exits(1).stdout_has("the next night continues");
     assert_eq!(finding(&world.json(0, "nightly"))["first_bad"], ids[3]);
     silent(&world);
 }
@@ -77,7 +77,7 @@ fn a_new_driver_that_breaks_the_old_good_point_blames_no_commit() {
     world
         .run("nightly")
         .exits(1)
-        .says("the driver changed from amdgpu 6.8.5 to amdgpu 6.10.5, so no commit is blamed");
+        .stdout_has("the driver changed from amdgpu 6.8.5 to amdgpu 6.10.5, so no commit is blamed");
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn a_second_copy_finds_the_lock() {
     );
     let first = world.spawn("nightly");
     wait_until("it runs", || !world.scratch("in").is_empty());
-    world.run("nightly").exits(3).says("holds the lock");
+    world.run("nightly").exits(3).stderr_has("holds the lock");
     world.write("../scratch/go", "");
     finish(first).exits(0);
 }
@@ -136,6 +136,6 @@ fn the_printed_crontab_line_runs_in_a_bare_environment() {
     bare.env_clear().envs(["HOME", "SCRATCH"].map(|name| (name, &world.env[name]))).current_dir("/");
     finish(bare.args(["-c", line.strip_prefix("0 2 * * * ").unwrap()]).spawn().unwrap())
         .exits(1)
-        .says("broke");
-    world.run("nightly --print-systemd").exits(0).says("OnCalendar=");
+        .stdout_has("broke");
+    world.run("nightly --print-systemd").exits(0).stdout_has("OnCalendar=");
 }

@@ -34,15 +34,15 @@ fn nine_candidates_take_at_most_six_builds_and_asking_again_none() {
 #[test]
 fn it_says_which_ends_it_took_and_what_the_gap_hides() {
     let world = nine(&format!("  t: {}", fails_from("5.5.1")));
-    let ran = world.run("start --good 5.3 --bad 5.7").exits(0).says("--good 5.3 is ROCm 5.3.3");
-    ran.says("t: wrong result, began after ROCm 5.4.3 and by 5.5.1 (gfx90a)")
-        .says("not there to test: 5.5.0");
+    let ran = world.run("start --good 5.3 --bad 5.7").exits(0).stderr_has("--good 5.3 is ROCm 5.3.3");
+    ran.stdout_has("t: wrong result, began after ROCm 5.4.3 and by 5.5.1 (gfx90a)")
+        .stdout_has("not there to test: 5.5.0");
     world
         .run("start --good 5.2 --bad 5.7")
         .exits(2)
-        .says("no ROCm install matches 5.2")
-        .says("the nearest above is 5.3.0");
-    world.run("start --good 5.7 --bad 5.3").exits(2).says("--find-fix");
+        .stderr_has("no ROCm install matches 5.2")
+        .stderr_has("the nearest above is 5.3.0");
+    world.run("start --good 5.7 --bad 5.3").exits(2).stderr_has("--find-fix");
 }
 
 #[test]
@@ -124,7 +124,7 @@ fn when_both_changed_the_corners_say_who_is_to_blame() {
     ];
     assert_eq!(rows(&report["findings"], "tests blame axis first_bad"), expected);
     world.sh("git tag 5.7");
-    world.run("start --good 5.3 --bad 5.7").exits(2).says("rocm:5.7 or git:5.7");
+    world.run("start --good 5.3 --bad 5.7").exits(2).stderr_has("rocm:5.7 or git:5.7");
 }
 
 #[test]
@@ -144,7 +144,7 @@ fn isolation_tells_the_compiler_from_the_runtime() {
         rows(&world.json(0, "start --good 5.2 --bad 5.7 --isolate")["findings"], "tests side"),
         expected
     );
-    world.run("status").says("the installs cannot be crossed");
+    world.run("status").stdout_has("the installs cannot be crossed");
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn a_crossed_run_is_told_the_version_that_runs_it_and_a_fix_is_not_blamed() {
     let mut world = World::new();
     world.installs("5.3.0 5.7.1");
     let line = "start --find-fix --bad 5.3 --good 5.7 --isolate -- '[ $GPUBISECT_ROCM = 5.7.1 ]'";
-    world.run(line).exits(0).says("the runtime has the fix");
+    world.run(line).exits(0).stdout_has("the runtime has the fix");
 }
 
 #[test]
@@ -160,7 +160,7 @@ fn a_range_behind_another_failure_says_how_to_count_it() {
     let mut world = World::new();
     world.installs("5.3.0 5.4.3 5.5.1");
     let test = "-- 'case $GPUBISECT_ROCM in 5.4*) exit 1;; 5.5*) kill -SEGV $$;; esac'";
-    world.run(&format!("start --good 5.3 --bad 5.5 {test}")).exits(0).says("--any-failure");
+    world.run(&format!("start --good 5.3 --bad 5.5 {test}")).exits(0).stdout_has("--any-failure");
     let report = world.json(0, &format!("start --good 5.3 --bad 5.5 --any-failure {test}"));
     assert_eq!(finding(&report)["first_bad"], "5.4.3");
 }
@@ -173,6 +173,6 @@ fn a_broken_build_is_found_on_a_machine_that_cannot_run_what_builds() {
     world
         .run(&format!("{line} 'echo hipErrorNoDevice; exit 1'"))
         .exits(0)
-        .says("6.4.3 builds, and 7.2.4 does not");
+        .stdout_has("6.4.3 builds, and 7.2.4 does not");
     world.run(&format!("{line} ./missing")).exits(3);
 }

@@ -9,12 +9,12 @@ fn importing_twice_adds_nothing_and_a_failed_import_adds_nothing() {
     let world = World::new();
     world.write("ok.xml", JUNIT);
     world.write("cut.xml", &JUNIT[..60]);
-    world.run("import ok.xml").exits(2).says("--rocm").says("--arch");
+    world.run("import ok.xml").exits(2).stderr_has("--rocm").stderr_has("--arch");
     world
         .run("import ok.xml cut.xml --rocm 6.4 --arch gfx942")
         .exits(2)
-        .says("cut.xml")
-        .says("nothing was imported");
+        .stderr_has("cut.xml")
+        .stderr_has("nothing was imported");
     let line = "import ok.xml --rocm 6.4 --arch gfx942 --name solver --date 2026-03-01";
     assert_eq!(
         rows(&world.json(0, line)["results"], "suite test outcome time"),
@@ -41,9 +41,9 @@ fn a_raw_log_gives_its_configuration_and_never_a_pass_by_default() {
         ["5.7.0 gfx90a hsa-error"]
     );
     world.write("two.log", "ROCm 5.3.0 and ROCm 5.7.0 on gfx90a\n");
-    world.run("import two.log --test t").exits(2).says("it names 5.3.0 and 5.7.0");
-    world.run("import two.log --test t --rocm 5.3.0").exits(2).says("--outcome");
-    world.run("import two.log").exits(2).says("--test NAME");
+    world.run("import two.log --test t").exits(2).stderr_has("it names 5.3.0 and 5.7.0");
+    world.run("import two.log --test t --rocm 5.3.0").exits(2).stderr_has("--outcome");
+    world.run("import two.log").exits(2).stderr_has("--test NAME");
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_julia_set_that_passed_stands_for_its_hidden_members() {
     world.write("new.log", "Test Summary: | Pass  Fail  Total\nall           |    4     1      5\n  core        |          1      1\n");
     world.run("import old.log --rocm 6.0 --arch gfx90a").exits(0);
     world.run("import new.log --rocm 6.1 --arch gfx90a").exits(0);
-    world.run("history core").says("broke between 6.0 and 6.1").says("as part of all");
+    world.run("history core").stdout_has("broke between 6.0 and 6.1").stdout_has("as part of all");
 }
 
 #[test]
@@ -64,8 +64,8 @@ fn history_takes_an_exact_name_first_and_suggests_near_misses() {
     );
     world.run("run --repeat 4").exits(1);
     assert_eq!(rows(&world.json(0, "history Unit_clz")["results"], "test"), ["Unit_clz"; 4]);
-    world.run("history Unit_clz").says("failed 1 of 4 runs");
-    world.run("history unit_czl").exits(2).says("did you mean `Unit_clz`");
+    world.run("history Unit_clz").stdout_has("failed 1 of 4 runs");
+    world.run("history unit_czl").exits(2).stderr_has("did you mean `Unit_clz`");
 }
 
 #[test]
@@ -86,9 +86,9 @@ fn failures_point_at_a_host_and_its_results_can_be_withdrawn() {
         rows(&world.json(0, "failures")["groups"], "signature count wanders only_on"),
         ["GPU hang 3 true n2"]
     );
-    world.run("withdraw --host n2").exits(0).says("withdrew 3 results");
-    world.run("failures").says("no failures");
-    world.run("restore --host n2").exits(0).says("restored 3 results");
+    world.run("withdraw --host n2").exits(0).stdout_has("withdrew 3 results");
+    world.run("failures").stdout_has("no failures");
+    world.run("restore --host n2").exits(0).stdout_has("restored 3 results");
     world.run("withdraw").exits(2);
 }
 
@@ -123,8 +123,12 @@ fn diff_compares_logs_without_what_varies() {
     world.history(1);
     world.test("echo pid $$ at 0x$$; echo answer is $n");
     world.run("run --commit c0,c1").exits(0);
-    world.run("diff c0 c1 t").exits(0).says(" pid <n> at <addr>\n-answer is 0\n+answer is 1").says("commit");
-    world.run("diff c0 9.9").exits(2).says("no results for 9.9");
+    world
+        .run("diff c0 c1 t")
+        .exits(0)
+        .stdout_has(" pid <n> at <addr>\n-answer is 0\n+answer is 1")
+        .stdout_has("commit");
+    world.run("diff c0 9.9").exits(2).stderr_has("no results for 9.9");
 }
 
 #[test]
@@ -134,7 +138,7 @@ fn gc_trims_builds_and_logs_and_never_results() {
     world.test("echo output $n");
     world.run("run --commit c0,c1").exits(0);
     assert_eq!(rows(&json!([world.json(0, "gc --builds 0 --logs 0")]), "builds logs"), ["2 2"]);
-    world.run("show 1").exits(0).says("no log");
+    world.run("show 1").exits(0).stdout_has("no log");
     world.write("../home/.config/gpubisect/config.yaml", "cache_budget: 1K");
     (0..3).for_each(|n| drop(world.run(&format!("run --commit c{n}")).exits(0)));
     assert_eq!(world.json(0, "gc")["builds"], 1, "each run evicts the build before it");
@@ -160,8 +164,8 @@ fn hostile_names_and_logs_stay_text_everywhere() {
         assert!(!(ran.out + &ran.err).contains(['\u{1b}', '\u{7}']), "{line}");
     }
     assert_eq!(world.json(0, "history '*'")["results"][0]["test"], name);
-    world.run("report").says("\\<img src=x\\> \\|").says("````text\n```\n");
-    world.run("report --format csv").says(",'=a'; DROP");
+    world.run("report").stdout_has("\\<img src=x\\> \\|").stdout_has("````text\n```\n");
+    world.run("report --format csv").stdout_has(",'=a'; DROP");
     world.write("out.xml", &world.run("report --format junit").out);
     assert_eq!(
         rows(&world.json(0, "import out.xml --rocm none --arch none")["results"], "outcome"),
@@ -185,9 +189,9 @@ fn the_reports_command_reproduces_the_change() {
         let report = world.run("report").exits(0).out;
         let again = world.run(report.lines().find_map(|line| line.strip_prefix("gpubisect ")).unwrap());
         if start.is_empty() {
-            again.exits(1).says("pass   fail")
+            again.exits(1).stdout_has("pass   fail")
         } else {
-            again.exits(first.code).says(first.out.lines().next().unwrap())
+            again.exits(first.code).stdout_has(first.out.lines().next().unwrap())
         };
     }
 }
@@ -202,5 +206,5 @@ fn no_secret_of_the_environment_is_stored() {
     world.test("env; echo \"sent $API_TOKEN\"; [ -n \"$API_TOKEN\" ] && [ $n = 0 ]");
     let script = r#""$GPUBISECT" start --good c0 --bad HEAD >&2; "$GPUBISECT" export >../home/export; "$GPUBISECT" report >../home/report; "$GPUBISECT" report --html ../home/site >&2; grep -rl hunter2 ../home || true"#;
     assert_eq!(world.sh(script), "");
-    world.run("failures").exits(0).says("sent $");
+    world.run("failures").exits(0).stdout_has("sent $");
 }

@@ -38,11 +38,11 @@ fn every_outcome_stays_distinct() {
         "too_old skip null",
     ];
     assert_eq!(rows(&world.json(1, "run")["results"], "test outcome kind"), expected);
-    world.run("run on_gpu").exits(1).says("no test was executed").says("building for gfx90a");
+    world.run("run on_gpu").exits(1).stderr_has("no test was executed").stderr_has("building for gfx90a");
     world.run("run absent").exits(3);
     world.run("run passes skips").exits(0);
-    world.run("run pases").exits(2).says("did you mean `passes`");
-    world.run("run off --include-disabled").exits(1).says("fail (disabled)");
+    world.run("run pases").exits(2).stderr_has("did you mean `passes`");
+    world.run("run off --include-disabled").exits(1).stdout_has("fail (disabled)");
 }
 
 #[test]
@@ -59,12 +59,12 @@ fn a_sweep_prints_tests_against_releases() {
     let mut world = World::new();
     world.installs("5.3.0 5.7.1 5.10.0 6.0.2 6.4.3");
     world.suite("tests:\n  t: {run: '[ $GPUBISECT_ROCM != 5.10.0 ]'}");
-    world.run("run --rocm 5.7..6.0").exits(1).says("   5.7.1  5.10.0  6.0.2\nt  pass   fail    pass\n");
+    world.run("run --rocm 5.7..6.0").exits(1).stdout_has("   5.7.1  5.10.0  6.0.2\nt  pass   fail    pass\n");
     world
         .run("history t")
         .exits(0)
-        .says("broke between 5.7.1 and 5.10.0")
-        .says("fixed between 5.10.0 and 6.0.2");
+        .stdout_has("broke between 5.7.1 and 5.10.0")
+        .stdout_has("fixed between 5.10.0 and 6.0.2");
     assert_eq!(rows(&world.json(0, "diff 5.7 5.10")["changes"], "test change"), ["t broke"]);
 }
 
@@ -147,10 +147,10 @@ fn a_variant_reaches_hipcc_and_the_run() {
     world.run("run --variant asan --arch gfx942").exits(0);
     world
         .run("show 1")
-        .says("--offload-arch=gfx942 k.hip")
-        .says("-O0 -fsanitize=address 1")
-        .says("HSA_XNACK");
-    world.run("run --variant asn").exits(2).says("did you mean `asan`");
+        .stdout_has("--offload-arch=gfx942 k.hip")
+        .stdout_has("-O0 -fsanitize=address 1")
+        .stdout_has("HSA_XNACK");
+    world.run("run --variant asn").exits(2).stderr_has("did you mean `asan`");
 }
 
 #[test]
@@ -165,9 +165,9 @@ fn tests_without_needs_run_alone() {
 fn init_writes_a_suite_that_runs_and_never_overwrites() {
     let world = World::new();
     world.run("init").exits(0);
-    world.run("check").exits(0).says("1 test");
+    world.run("check").exits(0).stdout_has("1 test");
     world.run("run").exits(0);
-    world.run("init").exits(2).says("already");
+    world.run("init").exits(2).stderr_has("already");
 }
 
 #[test]
@@ -175,8 +175,8 @@ fn the_built_in_suites_need_no_checkout() {
     let world = World::new();
     let tests = world.json(0, "check")["tests"].clone();
     assert!(items(&tests).len() >= 60 && rows(&tests, "name").contains(&"Unit_ballot".into()));
-    assert_eq!(world.run("check --suite compat").exits(0).says("own_hmax").err, "");
-    world.run("run").exits(3).says("need a ROCm install");
+    assert_eq!(world.run("check --suite compat").exits(0).stdout_has("own_hmax").err, "");
+    world.run("run").exits(3).stderr_has("need a ROCm install");
 }
 
 #[test]
@@ -184,5 +184,5 @@ fn includes_that_go_in_a_circle_are_refused() {
     let world = World::new();
     world.suite("include: a.yaml");
     world.write("a.yaml", "include: [gpubisect.yaml]");
-    world.run("check").exits(2).says("includes itself");
+    world.run("check").exits(2).stderr_has("includes itself");
 }

@@ -93,7 +93,10 @@ fn bisecting() {
 #[test]
 fn nights_imports_and_new_projects() {
     let world = solver();
-    world.write("../scratch/a.xml", "<testsuite><testcase name='t'><failure message='no'/></testcase></testsuite>");
+    world.write(
+        "../scratch/a.xml",
+        "<testsuite><testcase name='t'><failure message='no'/></testcase></testsuite>",
+    );
     world.write("../scratch/fresh/Makefile", "check:\n\ttrue\n");
     let lines = [
         "nightly --rocm 5.3 --variant none -j1",

@@ -56,16 +56,14 @@ impl Ran {
     }
 
     #[track_caller]
-    pub fn says(self, text: &str) -> Self {
-        let at = std::panic::Location::caller();
-        let mut log = fs::File::options().append(true).create(true).open("/root/try/says.log").unwrap();
-        log.write_all(format!("{} {} {} {}\n", at.file(), at.line(), at.column(), if self.out.contains(text) { "stdout" } else { "stderr" }).as_bytes()).unwrap();
-        assert!(
-            self.out.contains(text) || self.err.contains(text),
-            "no `{text}` in:\n{}\n{}",
-            self.out,
-            self.err
-        );
+    pub fn stdout_has(self, text: &str) -> Self {
+        assert!(self.out.contains(text), "no `{text}` on stdout:\n{}\nstderr:\n{}", self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn stderr_has(self, text: &str) -> Self {
+        assert!(self.err.contains(text), "no `{text}` on stderr:\n{}\nstdout:\n{}", self.err, self.out);
         self
     }
 

@@ -89,7 +89,7 @@ fn googletest() {
     let expected =
         "N/P.odd/0 pass; N/P.odd/1 fail; S.DISABLED_off disabled; S.bad fail; S.ok pass; S.skip skip";
     assert_eq!(outcomes(&world, 1, "run"), format!("{expected}; Z.dies crash"));
-    world.run("failures").says("expected 1 == 2");
+    world.run("failures").stdout_has("expected 1 == 2");
     world.sh("t=$(find ../home -path '*/build/t'); \"$t\" >../console || true; \"$t\" --gtest_filter=-Z.* --gtest_output=xml:../junit.xml || true");
     assert_eq!(imported(&world, "../junit.xml"), expected);
     assert!(imported(&world, "../console").ends_with("S.ok pass; S.skip skip; Z.dies crash"));

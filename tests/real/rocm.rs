@@ -35,12 +35,12 @@ fn a_kernel_that_needs_more_registers_is_found_and_its_code_compared() {
         world.json(0, "start --suite compat --good 5.2 --bad 5.7 resources --metric vgprs --kernel dmath");
     assert_eq!(finding(&report)["metric"], json!({"name": "vgprs", "before": 48.0, "after": 64.0}));
     assert!(items(&finding(&report)["changed_kernels"]).contains(&json!("dmath")));
-    world.run("diff 5.2 5.7").exits(0).says("48 > 64");
+    world.run("diff 5.2 5.7").exits(0).stdout_has("48 > 64");
     let ran = world
         .run("diff --suite compat 5.2 5.7 resources --isa saxpy")
         .exits(0)
-        .says("s_endpgm")
-        .says("+++ saxpy at 5.7");
+        .stdout_has("s_endpgm")
+        .stdout_has("+++ saxpy at 5.7");
     assert!(!ran.out.contains("//"));
 }
 
@@ -105,7 +105,7 @@ fn the_runtime_of_5_2_loaded_under_5_7_is_an_error() {
     world
         .run("run --rocm 5.7")
         .exits(3)
-        .says(&format!("loaded {stale}/libamdhip64.so.5, which is outside ROCm 5.7.1 in"));
+        .stdout_has(&format!("loaded {stale}/libamdhip64.so.5, which is outside ROCm 5.7.1 in"));
     world.suite(&format!("{suite}allow_libraries: [{stale}]"));
     world.run("run --rocm 5.7").exits(0);
 }
@@ -181,9 +181,9 @@ fn a_program_that_finds_no_gpu_has_not_failed() {
 #[test]
 fn doctor_compiles_the_probe_and_a_launcher_runs_it() {
     let world = World::real();
-    world.run("doctor").exits(0).says("compiles the probe for gfx90a");
+    world.run("doctor").exits(0).stdout_has("compiles the probe for gfx90a");
     let hidden = "--launcher 'env ROCR_VISIBLE_DEVICES='";
-    world.run(&format!("doctor {hidden}")).exits(3).says("no usable GPU");
+    world.run(&format!("doctor {hidden}")).exits(3).stdout_has("no usable GPU");
     assert_eq!(
         rows(&world.json(3, &format!("run Unit_clz {hidden}"))["results"], "outcome kind"),
         ["error machine"]
@@ -195,7 +195,7 @@ fn the_hip_sys_probe_runs_on_5_2() {
     World::real()
         .run(&format!("rocm exec 5.2 -- env ROCR_VISIBLE_DEVICES= {}", tools("gpubisect-probe")))
         .exits(1)
-        .says("no usable GPU under runtime 50221153");
+        .stdout_has("no usable GPU under runtime 50221153");
 }
 
 #[test]

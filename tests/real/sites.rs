@@ -35,7 +35,7 @@ tests:
         r#"eval "$({program} sh load rocm/5.7.1)"; "$GPUBISECT" start --json --good 5.3.0 --bad 5.7.1"#
     ));
     assert_eq!(finding(&serde_json::from_str(&report).unwrap())["first_bad"], "5.7.1");
-    world.run("run --rocm absent").exits(3).says("cannot load the modules rocm/9.0");
+    world.run("run --rocm absent").exits(3).stdout_has("cannot load the modules rocm/9.0");
 }
 
 const LMOD: &str = "/usr/share/lmod/lmod/libexec/lmod";
@@ -53,7 +53,7 @@ fn environment_modules() {
 #[test]
 fn modules_are_found_where_no_login_shell_has_run() {
     let world = with_modules("UNUSED", "");
-    world.run("rocm exec 5.3 -- env").exits(0).says("LOADEDMODULES=rocm/5.3.0");
+    world.run("rocm exec 5.3 -- env").exits(0).stdout_has("LOADEDMODULES=rocm/5.3.0");
 }
 
 #[test]

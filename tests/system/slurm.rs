@@ -143,7 +143,7 @@ fn ctrl_c_cancels_its_own_jobs_and_no_others() {
 #[test]
 fn what_can_never_run_is_named() {
     let Cluster(world) = &waiting_suite();
-    world.run("run first --time 600").exits(3).says("can never start: Partition");
+    world.run("run first --time 600").exits(3).stderr_has("can never start: Partition");
     // A mount that only this process sees is a folder that the nodes cannot.
     let script = r#"mkdir ../local; unshare -m sh -c 'mount -t tmpfs none ../local; "$GPUBISECT" run first --work-dir ../local 2>&1; echo $?'"#;
     let said = world.sh(script);
