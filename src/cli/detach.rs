@@ -42,7 +42,7 @@ pub fn spawn(app: &App, home: &Home, arguments: Vec<OsString>, bisection: Option
     let what = bisection.map_or("running".into(), |id| format!("bisection {id} is running"));
     app.print(
         || json!({"bisection": bisection, "pid": pid, "log": log}),
-        || format!("{what} as process {pid}; its output goes to {}\n", log.display()),
+        || format!("{what} as process {pid}; its output goes to {}\n", log),
     )?;
     Ok(Exit::Success)
 }

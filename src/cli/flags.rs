@@ -111,7 +111,7 @@ pub struct Where {
     #[arg(long, value_name = "PREFIX")]
     launcher: Option<String>,
     /// local or slurm
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", value_parser = word::<Executor>)]
     executor: Option<Executor>,
     /// Slurm's partition
     #[arg(long, value_name = "NAME")]
@@ -224,4 +224,9 @@ impl Filters {
             ..Filter::default()
         })
     }
+}
+
+/// Reads one of an enum's words, and lists them all if it is none of them.
+pub fn word<T: std::str::FromStr + strum::VariantNames>(text: &str) -> std::result::Result<T, String> {
+    text.parse().map_err(|_| format!("`{text}` is not one of {}", T::VARIANTS.join(", ")))
 }

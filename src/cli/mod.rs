@@ -7,9 +7,9 @@ mod output;
 mod schedule;
 mod site;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
+use camino::Utf8PathBuf;
 use clap::{Args, Parser};
 use output::Console;
 
@@ -47,13 +47,13 @@ struct Cli {
 struct Global {
     /// A suite file, or a built-in suite: kernels or compat [default: the nearest gpubisect.yaml]
     #[arg(long, global = true, value_name = "PATH")]
-    suite: Option<PathBuf>,
+    suite: Option<Utf8PathBuf>,
     /// The results database [default: $XDG_DATA_HOME/gpubisect/results.db]
     #[arg(long, global = true, env = "GPUBISECT_DB", hide_env_values = true, value_name = "PATH")]
-    db: Option<PathBuf>,
+    db: Option<Utf8PathBuf>,
     /// Where builds go [default: $XDG_CACHE_HOME/gpubisect]
     #[arg(long, global = true, value_name = "DIR")]
-    work_dir: Option<PathBuf>,
+    work_dir: Option<Utf8PathBuf>,
     /// Print one JSON object
     #[arg(long, global = true)]
     json: bool,

@@ -1,14 +1,12 @@
 //! This `nightly` command line, as cron or systemd should run it.
 
-use std::path::Path;
-
 use serde_json::json;
 
 use crate::cli::{App, Exit};
 use crate::engine::{Home, Project};
 use crate::model::text::shell_line;
-use crate::model::{Error, OrUnfit, Result};
-use crate::os::files::resolved;
+use crate::model::{Error, Result};
+use crate::os::files::{current_folder, own_program};
 
 /// What a bare environment lacks and a night needs.
 const CARRIED: [&str; 8] = [
@@ -23,21 +21,21 @@ const CARRIED: [&str; 8] = [
 ];
 
 pub fn print(app: &App, home: &Home, project: &Project, systemd: bool) -> Result<Exit> {
-    let program = std::env::current_exe().or_unfit("find", Path::new("this program"))?;
+    let program = own_program()?;
     let mut words = vec!["/usr/bin/env".to_string()];
     words.extend(CARRIED.iter().filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?))));
-    words.push(program.display().to_string());
+    words.push(program.to_string());
     let given: Vec<String> =
         std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let implied = [("--suite", &project.reference), ("--db", &home.database)]
-        .map(|(flag, path)| format!("{flag}={}", path.display()));
+        .map(|(flag, path)| format!("{flag}={}", path));
     words.extend(
         implied
             .into_iter()
             .filter(|word| !given.iter().any(|own| word.split('=').next() == own.split('=').next())),
     );
     words.extend(given.into_iter().filter(|word| !word.starts_with("--print-")));
-    let folder = resolved(Path::new("."))?.display().to_string();
+    let folder = current_folder()?.to_string();
     if words.iter().chain([&folder]).any(|word| word.contains('\n')) {
         return Err(
             Error::input("a schedule cannot hold a line break").hint("move that command into a script")

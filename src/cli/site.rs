@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::compare::history::{History, Turn, release};
 use crate::engine::query;
@@ -16,13 +17,10 @@ const LOGS_A_TEST: usize = 3;
 const MARK: &str = ".gpubisect-site";
 
 /// Gives the path of the first page.
-pub fn write(store: &Store, tests: &[String], filter: &Filter, folder: &Path) -> Result<PathBuf> {
+pub fn write(store: &Store, tests: &[String], filter: &Filter, folder: &Utf8Path) -> Result<Utf8PathBuf> {
     if folder.join("index.html").exists() && !folder.join(MARK).exists() {
-        return Err(Error::input(format!(
-            "{} has an index.html that gpubisect did not write",
-            folder.display()
-        ))
-        .hint("name another folder"));
+        return Err(Error::input(format!("{} has an index.html that gpubisect did not write", folder))
+            .hint("name another folder"));
     }
     let put = |name: &str, text: &str| fs::write(folder.join(name), text).or_unfit("write in", folder);
     ["tests", "bisections"]
@@ -53,7 +51,8 @@ pub fn write(store: &Store, tests: &[String], filter: &Filter, folder: &Path) ->
         put(&html::test_page(test), &html::test(test, &attempts, &history, &logged, &own))?;
         append(html::map_rows(test, &history, latest))?;
         let cells = history.rows.iter().flat_map(|(_, cells)| cells.iter().flatten());
-        releases.extend(cells.map(|cell| (cell.telling.context.release(), release(cell.telling))));
+        releases
+            .extend(cells.map(|cell| (cell.representative.context.release(), release(cell.representative))));
         shown += usize::from(!attempts.is_empty());
         lately.extend(history.turns);
         lately.sort_by_key(|turn| std::cmp::Reverse(turn.time));

@@ -34,7 +34,7 @@ pub struct Diff {
     pub kernels: Vec<KernelPair>,
     /// The attempts whose logs are worth comparing.
     #[serde(skip)]
-    pub telling: Vec<(i64, i64)>,
+    pub representative: Vec<(i64, i64)>,
 }
 
 /// A context as names and values, without what is unknown.
@@ -141,26 +141,29 @@ impl Diff {
             match (Cell::of(was.clone()), Cell::of(is.clone())) {
                 (Some(before), Some(after)) => {
                     if diff.compared == 0 {
-                        diff.environment = differences(&before.telling.context, &after.telling.context);
+                        diff.environment =
+                            differences(&before.representative.context, &after.representative.context);
                     }
                     diff.compared += 1;
-                    diff.telling.push((before.telling.id, after.telling.id));
+                    diff.representative.push((before.representative.id, after.representative.id));
                     diff.changes.extend(
-                        after.change_from(&before).map(|change| Change::shown_by(change, after.telling)),
+                        after
+                            .change_from(&before)
+                            .map(|change| Change::shown_by(change, after.representative)),
                     );
                     let moved = |shift| Change {
                         metric: Some(shift),
-                        ..Change::shown_by(Happened::Metric, after.telling)
+                        ..Change::shown_by(Happened::Metric, after.representative)
                     };
                     diff.changes.extend(shifts(&was, &is, kernel).into_iter().map(moved));
-                    diff.kernels.extend(kernel_pairs(before.telling, after.telling, kernel));
+                    diff.kernels.extend(kernel_pairs(before.representative, after.representative, kernel));
                 }
                 (Some(before), None) => {
-                    diff.changes.push(Change::shown_by(Happened::Vanished, before.telling))
+                    diff.changes.push(Change::shown_by(Happened::Vanished, before.representative))
                 }
-                (_, after) => {
-                    diff.changes.extend(after.map(|after| Change::shown_by(Happened::New, after.telling)))
-                }
+                (_, after) => diff
+                    .changes
+                    .extend(after.map(|after| Change::shown_by(Happened::New, after.representative))),
             }
         }
         diff.changes.sort_by_key(|change| change.change);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Cell, Standing, footing, group_by, target};
+use super::{Cell, Standing, circumstances, group_by, target};
 use crate::model::stats::median;
 use crate::model::{Attempt, Happened, Measure};
 
@@ -70,9 +70,9 @@ pub fn without_probes<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
 }
 
 fn sittings<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Cell<'a>> {
-    let groups = group_by(attempts, |attempt| (attempt.run.started, footing(attempt)));
+    let groups = group_by(attempts, |attempt| (attempt.run.started, circumstances(attempt)));
     let mut cells: Vec<Cell> = groups.into_values().filter_map(Cell::of).collect();
-    cells.sort_by_key(|cell| (cell.telling.time, cell.telling.id));
+    cells.sort_by_key(|cell| (cell.representative.time, cell.representative.id));
     cells
 }
 
@@ -81,8 +81,8 @@ fn turns(cells: &[Cell], column: &str, over_time: bool) -> Vec<Turn> {
     let name = if over_time { moment } else { release };
     let turn = |pair: &[&Cell]| {
         let (before, after) = (pair[0], pair[1]);
-        let failed_anew =
-            before.standing() == after.standing() && before.telling.kind() != after.telling.kind();
+        let failed_anew = before.standing() == after.standing()
+            && before.representative.kind() != after.representative.kind();
         let steadied = (before.standing(), after.standing())
             == (Some(Standing::Flaky), Some(Standing::Passing))
             && !over_time;
@@ -91,16 +91,16 @@ fn turns(cells: &[Cell], column: &str, over_time: bool) -> Vec<Turn> {
                 .change_from(before)
                 .or(failed_anew.then_some(Happened::Broke))
                 .or(steadied.then_some(Happened::Fixed))?,
-            test: after.telling.test.clone(),
-            suite: after.telling.run.suite.clone(),
+            test: after.representative.test.clone(),
+            suite: after.representative.run.suite.clone(),
             target: column.to_string(),
             over_time,
-            from: name(before.telling),
-            to: name(after.telling),
+            from: name(before.representative),
+            to: name(after.representative),
             before: before.label(),
             after: after.label(),
-            signature: after.telling.signature().map(String::from),
-            time: after.telling.time,
+            signature: after.representative.signature().map(String::from),
+            time: after.representative.time,
         })
     };
     real.windows(2).filter_map(turn).collect()
@@ -138,7 +138,8 @@ impl<'a> History<'a> {
                     column,
                     true,
                 ));
-                let alike = group_by(attempts.iter().copied(), footing).into_values().filter_map(Cell::of);
+                let alike =
+                    group_by(attempts.iter().copied(), circumstances).into_values().filter_map(Cell::of);
                 let mixed: Vec<Cell> =
                     alike.filter(|cell| cell.standing() == Some(Standing::Flaky)).collect();
                 let (failures, passes) =
@@ -176,7 +177,7 @@ pub fn trends<'a>(
     let trend = |attempts: Vec<&'a Attempt>| {
         let by_release = group_by(attempts, |attempt| attempt.context.release()).into_values();
         let groups = by_release.flat_map(|attempts| {
-            group_by(without_probes(&attempts), |attempt| (attempt.run.started, footing(attempt)))
+            group_by(without_probes(&attempts), |attempt| (attempt.run.started, circumstances(attempt)))
                 .into_values()
         });
         let point = |group: Vec<&'a Attempt>| {

@@ -37,7 +37,7 @@ impl Standing {
 #[derive(Clone, Copy)]
 pub struct Cell<'a> {
     /// The one that says most: the latest failure, else the latest real outcome, else the latest.
-    pub telling: &'a Attempt,
+    pub representative: &'a Attempt,
     pub passes: usize,
     pub failures: usize,
 }
@@ -50,18 +50,18 @@ impl<'a> Cell<'a> {
             failures += usize::from(attempt.outcome.is_failure());
         });
         let weight = |outcome: Outcome| (outcome.is_failure(), outcome == Outcome::Pass, outcome.is_real());
-        let telling = counted.max_by_key(|attempt| (weight(attempt.outcome), attempt.time))?;
-        Some(Self { telling, passes, failures })
+        let representative = counted.max_by_key(|attempt| (weight(attempt.outcome), attempt.time))?;
+        Some(Self { representative, passes, failures })
     }
 
-    /// Of attempts in time order, those made on the same footing as the latest real one.
+    /// Of attempts in time order, those made on the same circumstances as the latest real one.
     pub fn latest(attempts: &[&'a Attempt]) -> Option<Self> {
         Self::of(latest(attempts))
     }
 
     pub fn standing(&self) -> Option<Standing> {
         match (self.passes, self.failures) {
-            (0, 0) => (self.telling.outcome == Outcome::Built).then_some(Standing::Built),
+            (0, 0) => (self.representative.outcome == Outcome::Built).then_some(Standing::Built),
             (_, 0) => Some(Standing::Passing),
             (0, _) => Some(Standing::Failing),
             _ => Some(Standing::Flaky),
@@ -69,23 +69,27 @@ impl<'a> Cell<'a> {
     }
 
     pub fn change_from(&self, before: &Self) -> Option<Happened> {
-        if before.standing() == Some(Standing::Built) && self.telling.outcome == Outcome::BuildFail {
+        if before.standing() == Some(Standing::Built) && self.representative.outcome == Outcome::BuildFail {
             return Some(Happened::Broke);
         }
-        Standing::change(before.standing()?, self.standing()?, before.telling.outcome != Outcome::BuildFail)
+        Standing::change(
+            before.standing()?,
+            self.standing()?,
+            before.representative.outcome != Outcome::BuildFail,
+        )
     }
 
     /// "pass", "crash", or "flaky 2/10".
     pub fn label(&self) -> String {
         match self.standing() {
             Some(Standing::Flaky) => format!("flaky {}/{}", self.failures, self.passes + self.failures),
-            _ => self.telling.outcome.to_string(),
+            _ => self.representative.outcome.to_string(),
         }
     }
 }
 
 /// Equal for attempts between which nothing that we know of has changed.
-pub fn footing(attempt: &Attempt) -> impl Ord + std::hash::Hash {
+pub fn circumstances(attempt: &Attempt) -> impl Ord + std::hash::Hash {
     let context = &attempt.context;
     let basis = attempt.basis.ok_or(&attempt.run.uid);
     (
@@ -104,7 +108,7 @@ pub fn latest<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
     attempts
         .iter()
         .copied()
-        .filter(|attempt| last.is_some_and(|last| footing(last) == footing(attempt)))
+        .filter(|attempt| last.is_some_and(|last| circumstances(last) == circumstances(attempt)))
         .collect()
 }
 

@@ -106,9 +106,9 @@ impl Memory {
                 let believed = standing == Standing::Failing && cell.failures >= RUNS_TO_BELIEVE_A_FLAKE;
                 past.flaked = standing == Standing::Flaky || (past.flaked && !believed);
                 if standing != Standing::Failing {
-                    past.last_good = Some(cell.telling.clone());
+                    past.last_good = Some(cell.representative.clone());
                 }
-                past.last = Some((cell.telling.clone(), standing));
+                past.last = Some((cell.representative.clone(), standing));
                 values(&attempts)
                     .into_iter()
                     .for_each(|(name, values)| past.metrics.entry(name).or_default().push(median(&values)));
@@ -143,9 +143,9 @@ impl Memory {
                         confirm(Happened::Broke, &cell, RUNS_TO_BELIEVE)
                     }
                     _ if is_placeholder(test) && known.is_some() => {
-                        Some(vec![Change::shown_by(Happened::Broke, cell.telling)])
+                        Some(vec![Change::shown_by(Happened::Broke, cell.representative)])
                     }
-                    _ => Some(vec![Change::shown_by(Happened::New, cell.telling)]),
+                    _ => Some(vec![Change::shown_by(Happened::New, cell.representative)]),
                 };
                 match verdict {
                     Some(changes) => judgement.changes.extend(changes),
@@ -196,9 +196,9 @@ fn older_release<'a, 'b>(places: &'b BTreeMap<Place, Tests<'a>>, new: &Place) ->
 
 /// The change, once enough runs agree. A build's outcome is trusted once.
 fn confirm(change: Happened, cell: &Cell, runs: usize) -> Option<Vec<Change>> {
-    let is_sure = matches!(cell.telling.outcome, Outcome::BuildFail | Outcome::Built)
+    let is_sure = matches!(cell.representative.outcome, Outcome::BuildFail | Outcome::Built)
         || cell.passes + cell.failures >= runs;
-    (is_sure || change == Happened::Flaky).then(|| vec![Change::shown_by(change, cell.telling)])
+    (is_sure || change == Happened::Flaky).then(|| vec![Change::shown_by(change, cell.representative)])
 }
 
 impl Past {
@@ -211,7 +211,7 @@ impl Past {
             Standing::Failing => (0, 1),
             Standing::Flaky => (1, 1),
         };
-        match cell.change_from(&Cell { telling: last, passes, failures }) {
+        match cell.change_from(&Cell { representative: last, passes, failures }) {
             Some(Happened::Flaky) if self.flaked => Some(Vec::new()),
             Some(change) => {
                 confirm(change, cell, if self.flaked { RUNS_TO_BELIEVE_A_FLAKE } else { RUNS_TO_BELIEVE })
@@ -219,7 +219,7 @@ impl Past {
             None => {
                 let moved = |shift| Change {
                     metric: Some(shift),
-                    ..Change::shown_by(Happened::Metric, cell.telling)
+                    ..Change::shown_by(Happened::Metric, cell.representative)
                 };
                 let mut changes = Vec::new();
                 for (name, tonight) in values(attempts) {

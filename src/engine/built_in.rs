@@ -1,8 +1,8 @@
 //! The suites and kernels that the binary carries.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use include_dir::{Dir, include_dir};
 
 use crate::model::{OrUnfit, Result, digest};
@@ -18,13 +18,13 @@ pub fn probe_source() -> &'static [u8] {
     KERNELS.get_file("support/probe.hip").map(|file| file.contents()).unwrap_or_default()
 }
 
-fn contents(folder: &'static Dir, all: &mut Vec<(&'static Path, String)>) {
+fn contents(folder: &'static Dir, all: &mut Vec<(&'static std::path::Path, String)>) {
     all.extend(folder.files().map(|file| (file.path(), blake3::hash(file.contents()).to_string())));
     folder.dirs().for_each(|inner| contents(inner, all));
 }
 
 /// Unpacks them below the work folder, and gives the file of the suite of this name.
-pub fn suite_file(work: &Path, name: &str) -> Result<PathBuf> {
+pub fn suite_file(work: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
     let mut all = Vec::new();
     contents(&SUITES, &mut all);
     contents(&KERNELS, &mut all);

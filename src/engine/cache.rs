@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Failure, OrUnfit, Outcome, Result};
@@ -31,16 +31,16 @@ impl Step {
         Self { outcome, failure: None, log, seconds: 0.0 }
     }
 
-    pub fn read(record: &Path) -> Option<Self> {
+    pub fn read(record: &Utf8Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(record).ok()?).ok()
     }
 
     /// Notes that a step has begun which may leave its checkout in any state.
-    pub fn begin(record: &Path) -> Result<()> {
+    pub fn begin(record: &Utf8Path) -> Result<()> {
         File::create(record.with_extension("busy")).and_then(|file| file.sync_all()).or_unfit("write", record)
     }
 
-    pub fn write(&self, record: &Path) -> std::io::Result<()> {
+    pub fn write(&self, record: &Utf8Path) -> std::io::Result<()> {
         let busy = record.with_extension("busy");
         // After a power cut, the record must not be there without what the step made.
         if busy.exists() && self.seconds > 10.0 {
@@ -53,22 +53,22 @@ impl Step {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Tree {
-    pub folder: PathBuf,
+    pub folder: Utf8PathBuf,
     /// Says which source it should hold. An incremental tree holds one after another.
     pub wanted: String,
 }
 
 impl Tree {
-    pub fn checkout(&self) -> PathBuf {
+    pub fn checkout(&self) -> Utf8PathBuf {
         self.folder.join("src")
     }
 
     /// For what we compile ourselves.
-    pub fn output(&self, name: &str) -> PathBuf {
+    pub fn output(&self, name: &str) -> Utf8PathBuf {
         self.folder.join("out").join(name)
     }
 
-    pub fn record(&self, step: &str) -> PathBuf {
+    pub fn record(&self, step: &str) -> Utf8PathBuf {
         self.folder.join("steps").join(format!("{step}.json"))
     }
 
@@ -112,12 +112,12 @@ impl Tree {
     }
 }
 
-fn evict(folder: &Path) -> Result<()> {
+fn evict(folder: &Utf8Path) -> Result<()> {
     remove(&folder.join("state"))?;
     remove(folder)
 }
 
-fn size_of(folder: &Path) -> u64 {
+fn size_of(folder: &Utf8Path) -> u64 {
     let note = folder.join("size");
     fs::read_to_string(&note).ok().and_then(|text| text.parse().ok()).unwrap_or_else(|| {
         let files = walkdir::WalkDir::new(folder)
@@ -138,9 +138,9 @@ pub struct Trimmed {
 }
 
 /// Removes the least recently used builds until the rest fit the budget, sparing those used `since`.
-pub fn trim(work: &Path, budget: u64, since: SystemTime) -> Result<Trimmed> {
+pub fn trim(work: &Utf8Path, budget: u64, since: SystemTime) -> Result<Trimmed> {
     let changed =
-        |path: &Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
+        |path: &Utf8Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
     let entries = |name| children(&work.join(name)).into_iter();
     let folders = entries("builds").filter(|path| path.is_dir());
     let mut trees: Vec<_> =

@@ -1,7 +1,6 @@
 //! What this machine has and lacks, each with its cure.
 
-use std::path::Path;
-
+use camino::Utf8Path;
 use serde::Serialize;
 
 use super::{Config, Events, Home, Lab, Options, Project};
@@ -69,23 +68,23 @@ fn database(home: &Home) -> Result<String> {
     store.check_writable()?;
     match store.damage()?.or(home.lock_warning()) {
         Some(trouble) => Err(Error::unfit(trouble).hint("name another with --db")),
-        None => Ok(home.database.display().to_string()),
+        None => Ok(home.database.to_string()),
     }
 }
 
-fn work_folder(folder: &Path) -> Result<String> {
+fn work_folder(folder: &Utf8Path) -> Result<String> {
     let unusable = |why: &dyn std::fmt::Display| {
-        Error::unfit(format!("{}: {why}", folder.display())).hint("name another with --work-dir")
+        Error::unfit(format!("{}: {why}", folder)).hint("name another with --work-dir")
     };
     std::fs::create_dir_all(folder)
-        .and_then(|()| tempfile::tempfile_in(folder))
+        .and_then(|()| camino_tempfile::tempfile_in(folder))
         .map_err(|error| unusable(&error))?;
-    let space = rustix::fs::statvfs(folder).map_err(|error| unusable(&error))?;
+    let space = rustix::fs::statvfs(folder.as_std_path()).map_err(|error| unusable(&error))?;
     let free = (space.f_bavail * space.f_frsize) >> 20;
     if free < 100 {
         Err(unusable(&"the disk is full"))
     } else {
-        Ok(format!("{}, with {} GiB free", folder.display(), free >> 10))
+        Ok(format!("{}, with {} GiB free", folder, free >> 10))
     }
 }
 
@@ -117,16 +116,16 @@ fn under(lab: &mut Lab, install: &Install, arch: &str) -> Result<String> {
 
 pub fn examine(
     home: &Home,
-    suite: Option<&Path>,
+    suite: Option<&Utf8Path>,
     arch: Option<String>,
     options: Options,
     events: Events,
 ) -> Result<Vec<Check>> {
     let project = Project::own(suite, home, events);
     let named = project.as_ref().map(|project| {
-        project.as_ref().map_or("none here, so the built-in one is used".into(), |project| {
-            project.reference.display().to_string()
-        })
+        project
+            .as_ref()
+            .map_or("none here, so the built-in one is used".into(), |project| project.reference.to_string())
     });
     let modules = ModuleSystem::find()
         .map(|system| system.program.clone())
@@ -155,7 +154,7 @@ pub fn examine(
         return Ok(checks);
     }
     // An empty suite in a scratch folder, so that a broken suite or database hides nothing else.
-    let scratch = tempfile::tempdir_in(&home.work).map_err(|error| Error::unfit(error.to_string()))?;
+    let scratch = camino_tempfile::tempdir_in(&home.work).map_err(|error| Error::unfit(error.to_string()))?;
     let home = Home { database: scratch.path().join("results.db"), ..home.clone() };
     let mut project = Project::of_request(
         &Request { bare: true, suite: scratch.path().into(), ..Request::default() },

@@ -1,14 +1,14 @@
 //! Where state lives, and the user's own settings.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use etcetera::BaseStrategy;
 
 use super::yaml::read_text;
 use super::{Event, Events};
 use crate::model::{Error, Result, digest};
-use crate::os::files::resolved;
+use crate::os::files::{resolved, utf8};
 use crate::os::lock;
 use crate::rocm::Installs;
 use crate::store::{Store, unsafe_mount};
@@ -18,28 +18,30 @@ const USUAL_BUDGET: u64 = 50 << 30;
 
 #[derive(Clone)]
 pub struct Home {
-    pub database: PathBuf,
+    pub database: Utf8PathBuf,
     /// Holds what `rocm install` and `fetch` bring.
-    pub rocm: PathBuf,
-    pub work: PathBuf,
+    pub rocm: Utf8PathBuf,
+    pub work: Utf8PathBuf,
     pub site: Site,
 }
 
 impl Home {
-    pub fn find(database: Option<&Path>, work: Option<&Path>) -> Result<Self> {
+    pub fn find(database: Option<&Utf8Path>, work: Option<&Utf8Path>) -> Result<Self> {
         let xdg = etcetera::choose_base_strategy()
             .map_err(|_| Error::unfit("cannot find the home folder").hint("set HOME"))?;
-        let (data, config) =
-            (xdg.data_dir().join("gpubisect"), xdg.config_dir().join("gpubisect/config.yaml"));
+        let data = utf8(xdg.data_dir())?.join("gpubisect");
+        let config = utf8(xdg.config_dir())?.join("gpubisect/config.yaml");
+        let cache = utf8(xdg.cache_dir())?.join("gpubisect");
+        let home = utf8(xdg.home_dir())?;
         let site = if config.exists() { Site::parse(read_text(&config)?)? } else { Site::default() };
         let configured = site
             .work_dir
             .as_ref()
-            .map(|path| path.strip_prefix("~").map_or(path.clone(), |below| xdg.home_dir().join(below)));
+            .map(|path| path.strip_prefix("~").map_or(path.clone(), |below| home.join(below)));
         Ok(Self {
             database: resolved(database.unwrap_or(&data.join("results.db")))?,
             rocm: resolved(&data.join("rocm"))?,
-            work: resolved(work.or(configured.as_deref()).unwrap_or(&xdg.cache_dir().join("gpubisect")))?,
+            work: resolved(work.or(configured.as_deref()).unwrap_or(&cache))?,
             site,
         })
     }
@@ -76,7 +78,7 @@ impl Home {
 
     /// Takes the lock of this name for this database, unless another process holds it.
     pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
-        let folder = PathBuf::from(format!("{}-locks", self.database.display()));
+        let folder = Utf8PathBuf::from(format!("{}-locks", self.database));
         lock::attempt(&folder.join(digest(&name)))
     }
 }

@@ -3,7 +3,8 @@
 use std::fmt::Write as _;
 use std::fs;
 use std::io::Write as _;
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::yaml::SUITE_FILE;
 use crate::model::text::pattern;
@@ -16,7 +17,7 @@ const HEADING: &str =
 
 /// The project's files, as paths from its folder.
 struct Survey {
-    folder: PathBuf,
+    folder: Utf8PathBuf,
     files: Vec<String>,
 }
 
@@ -32,7 +33,7 @@ fn file_name(path: &str) -> &str {
 }
 
 impl Survey {
-    fn of(folder: &Path) -> Self {
+    fn of(folder: &Utf8Path) -> Self {
         let is_foreign = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
             let is_made =
@@ -182,14 +183,15 @@ impl Survey {
 }
 
 /// Writes the suite file, never over one that is there. Gives its path, and what was recognised.
-pub fn init(folder: &Path) -> Result<(PathBuf, Vec<&'static str>)> {
+pub fn init(folder: &Utf8Path) -> Result<(Utf8PathBuf, Vec<&'static str>)> {
     let folder = resolved(folder)?;
     let (path, (body, found)) = (folder.join(SUITE_FILE), Survey::of(&folder).suite());
     if path.exists() {
-        return Err(Error::input(format!("{} is there already", path.display()))
-            .hint("edit it, or delete it to start again"));
+        return Err(
+            Error::input(format!("{} is there already", path)).hint("edit it, or delete it to start again")
+        );
     }
-    let name = quoted(&folder.file_name().map_or("suite".into(), |name| name.to_string_lossy()));
+    let name = quoted(folder.file_name().unwrap_or("suite"));
     let text = format!("{HEADING}\nname: {name}\n{body}");
     fs::File::create_new(&path)
         .and_then(|mut file| file.write_all(text.as_bytes()))

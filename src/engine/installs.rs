@@ -1,15 +1,16 @@
 //! Installs outside a suite: bringing them here, activating them, and removing them.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::Command;
+
+use camino::Utf8Path;
 
 use super::{Event, Events, Home};
 use crate::exec::{Launch, run_one};
 use crate::model::{Error, OrUnfit, Result, USUAL_ARCH, Version, digest, is_nvidia};
-use crate::os::files::{remove, resolved};
+use crate::os::files::{current_folder, remove};
 use crate::os::{guard, helper, lock};
-use crate::rocm::{self, Active, Install, Installs, Place, debian};
+use crate::rocm::{self, Active, Install, Installs, Location, debian};
 
 const FETCH_TIMEOUT: f64 = 24.0 * 3600.0;
 
@@ -36,15 +37,13 @@ impl Home {
             return Ok(());
         }
         events(Event::Note(format!("fetching ROCm {}", install.name)));
-        let is_ours = matches!(install.place, Place::Fetched(_));
+        let is_ours = matches!(install.location, Location::Fetched(_));
         if is_ours {
             remove(&target)?;
             std::fs::create_dir_all(&target).or_unfit("create", &target)?;
         }
-        let values = [
-            ("GPUBISECT_ROCM", install.version.to_string()),
-            ("GPUBISECT_PREFIX", target.display().to_string()),
-        ];
+        let values =
+            [("GPUBISECT_ROCM", install.version.to_string()), ("GPUBISECT_PREFIX", target.to_string())];
         let env = values.into_iter().map(|(name, value)| (name.to_string(), Some(value))).collect();
         let report = run_one(&Launch {
             script: script.clone(),
@@ -74,11 +73,11 @@ impl Home {
                 installs.matching(wanted.as_str()).into_iter().rfind(|install| install.fetch.is_some());
             let is_enough = |install: &&Install| {
                 install.version.matches(wanted)
-                    && debian::has_packages(Path::new(&install.location()), packages)
+                    && debian::has_packages(Utf8Path::new(&install.address()), packages)
             };
             if let Some(install) = declared.or(unpacked.iter().rfind(is_enough)) {
                 self.fetch(install, events)?;
-                done.push((install.version.clone(), install.location()));
+                done.push((install.version.clone(), install.address()));
                 continue;
             }
             let archive = match &mut archive {
@@ -91,7 +90,7 @@ impl Home {
                 offer.version, offer.suite
             )));
             let root = archive.unpack(&offer, packages, &self.rocm)?;
-            done.push((offer.version, root.display().to_string()));
+            done.push((offer.version, root.to_string()));
         }
         Ok(done)
     }
@@ -106,7 +105,7 @@ impl Home {
         events: Events,
     ) -> Result<()> {
         let arch = &*arch.or_else(|| rocm::machine().archs.into_iter().next()).unwrap_or(USUAL_ARCH.into());
-        let (mut active, here) = (self.activate(install, installs, arch, events)?, resolved(Path::new("."))?);
+        let (mut active, here) = (self.activate(install, installs, arch, events)?, current_folder()?);
         let values = [
             ("GPUBISECT_ROCM", install.version.as_str()),
             ("GPUBISECT_ARCH", arch),
@@ -123,13 +122,13 @@ impl Home {
 
     /// Removes an install that `rocm install` or a `fetch` brought, and no other.
     pub fn uninstall(&self, install: &Install) -> Result<()> {
-        match (&install.place, install.missing()) {
-            (Place::Root(root), _) if root.parent() == Some(&self.rocm) => debian::remove(root),
-            (Place::Fetched(folder), None) => debian::remove(folder),
+        match (&install.location, install.missing()) {
+            (Location::Root(root), _) if root.parent() == Some(&self.rocm) => debian::remove(root),
+            (Location::Fetched(folder), None) => debian::remove(folder),
             _ => Err(Error::input(format!(
                 "gpubisect did not put ROCm {} in {}, so it leaves it alone",
                 install.name,
-                install.location()
+                install.address()
             ))),
         }
     }

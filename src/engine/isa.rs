@@ -77,7 +77,7 @@ impl Lab<'_> {
             .as_ref()
             .and_then(|active| active.tool("llvm-objdump"))
             .unwrap_or("llvm-objdump".into());
-        let scratch = tempfile::tempdir_in(&self.home.work).or_unfit("write in", &self.home.work)?;
+        let scratch = camino_tempfile::tempdir_in(&self.home.work).or_unfit("write in", &self.home.work)?;
         let mut found = BTreeMap::new();
         for file in tests
             .iter()

@@ -1,27 +1,27 @@
 //! A suite in its place: which one is meant, and the folder that it belongs to.
 
-use std::path::{Path, PathBuf};
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::yaml::{SUITE_FILE, gather, read_catalog, read_text};
 use super::{Event, Events, Home, built_in};
 use crate::model::{Request, Result};
-use crate::os::files::resolved;
+use crate::os::files::{current_folder, resolved};
 use crate::suite::{Suite, is_group};
 
 #[derive(Clone)]
 pub struct Project {
     pub suite: Suite,
     /// The suite's own folder.
-    pub folder: PathBuf,
+    pub folder: Utf8PathBuf,
     /// What `--suite` takes to find it again.
-    pub reference: PathBuf,
+    pub reference: Utf8PathBuf,
     /// The suite's own files, which stay fixed and are no part of the source.
-    pub files: Vec<PathBuf>,
+    pub files: Vec<Utf8PathBuf>,
 }
 
 /// The nearest suite file at or above the current folder.
-pub fn nearest() -> Result<Option<PathBuf>> {
-    let here = resolved(Path::new("."))?;
+pub fn nearest() -> Result<Option<Utf8PathBuf>> {
+    let here = current_folder()?;
     let mut candidates =
         here.ancestors().flat_map(|folder| [folder.join(SUITE_FILE), folder.join("gpubisect.yml")]);
     Ok(candidates.find(|path| path.is_file()))
@@ -29,15 +29,15 @@ pub fn nearest() -> Result<Option<PathBuf>> {
 
 impl Project {
     /// The given suite, else the nearest, else the built-in kernel suite.
-    pub fn find(given: Option<&Path>, home: &Home, events: Events) -> Result<Self> {
+    pub fn find(given: Option<&Utf8Path>, home: &Home, events: Events) -> Result<Self> {
         let reference = given
-            .map(PathBuf::from)
+            .map(Utf8PathBuf::from)
             .map_or_else(nearest, |given| Ok(Some(given)))?
             .unwrap_or(built_in::NAMES[0].into());
         let is_suite = reference.is_file() || reference.join(SUITE_FILE).is_file();
         let project = match built_in::NAMES
             .iter()
-            .find(|name| reference == Path::new(name) && !(given.is_some() && is_suite))
+            .find(|name| reference == Utf8Path::new(name) && !(given.is_some() && is_suite))
         {
             Some(name) => Self { reference, ..Self::read(&built_in::suite_file(&home.work, name)?)? },
             None => Self::read(&resolved(&reference)?)?,
@@ -47,7 +47,7 @@ impl Project {
     }
 
     /// The suite that is named or nearest, if there is one.
-    pub fn own(given: Option<&Path>, home: &Home, events: Events) -> Result<Option<Self>> {
+    pub fn own(given: Option<&Utf8Path>, home: &Home, events: Events) -> Result<Option<Self>> {
         (given.is_some() || nearest()?.is_some()).then(|| Self::find(given, home, events)).transpose()
     }
 
@@ -63,7 +63,7 @@ impl Project {
         Ok(Self { suite, reference: folder.clone(), folder, files: Vec::new() })
     }
 
-    fn read(path: &Path) -> Result<Self> {
+    fn read(path: &Utf8Path) -> Result<Self> {
         let path = &if path.join(SUITE_FILE).is_file() { path.join(SUITE_FILE) } else { path.to_path_buf() };
         let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) }.to_path_buf();
         let mut project = Self {
@@ -78,7 +78,7 @@ impl Project {
             let mut files = Vec::new();
             gather(path, &mut Vec::new(), &mut files)?;
             project.suite = Suite::parse(&files, &project.suite.name)?;
-            project.files = files.iter().map(|file| PathBuf::from(&file.path)).collect();
+            project.files = files.iter().map(|file| Utf8PathBuf::from(&file.path)).collect();
             project.suite.catalog_path.as_ref().map(|catalog| project.folder.join(catalog))
         };
         if let Some(path) = catalog {
@@ -89,6 +89,6 @@ impl Project {
     }
 }
 
-fn name_of(folder: &Path) -> String {
-    folder.file_name().map_or("suite".into(), |name| name.to_string_lossy().into_owned())
+fn name_of(folder: &Utf8Path) -> String {
+    folder.file_name().map_or("suite".into(), |name| name.to_string())
 }

@@ -14,7 +14,7 @@ use crate::suite::meant;
 pub fn tests_meant(store: &Store, words: &[String], suite: Option<&str>) -> Result<Vec<String>> {
     let names = store.test_names(suite)?;
     if names.is_empty() {
-        return Err(Error::input(format!("there are no such results in {}", store.path.display()))
+        return Err(Error::input(format!("there are no such results in {}", store.path))
             .hint("`gpubisect run` and `gpubisect import` add some"));
     }
     let all: Vec<&str> = names.iter().map(String::as_str).collect();
@@ -132,7 +132,7 @@ pub fn side(store: &Store, word: &str, filter: &Filter) -> Result<Filter> {
     }
 }
 
-/// For each test in each configuration, the attempts made on the same footing as its latest.
+/// For each test in each configuration, the attempts made on the same circumstances as its latest.
 pub fn latest(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<Attempt>> {
     if filter.run.is_some() {
         let mut attempts = store.attempts(filter, Logs::Without)?;

@@ -1,6 +1,6 @@
 //! The repository that a suite tests, and what a word means in it.
 
-use std::path::{Path, PathBuf};
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Project;
 use crate::model::{Error, Result};
@@ -8,10 +8,10 @@ use crate::os::files::resolved;
 use crate::vcs::Repo;
 
 /// The repository whose commits a project tests, and the folder that it names.
-pub fn repository(project: &Project) -> Result<(Option<Repo>, PathBuf)> {
+pub fn repository(project: &Project) -> Result<(Option<Repo>, Utf8PathBuf)> {
     let named = resolved(&project.folder.join(project.suite.source.as_deref().unwrap_or(".")))?;
     if !named.is_dir() {
-        return Err(Error::input(format!("the suite's source, {}, is not a folder", named.display())));
+        return Err(Error::input(format!("the suite's source, {}, is not a folder", named)));
     }
     let is_built_in = project.reference.is_relative();
     let repo = if is_built_in { None } else { Repo::discover(&named)? };
@@ -32,13 +32,13 @@ pub fn no_commit(revision: &str) -> Error {
 
 /// A revision's full id where the repository here knows it, else the word itself.
 pub fn commit_word(word: &str) -> String {
-    let repo = Repo::discover(Path::new(".")).ok().flatten();
+    let repo = Repo::discover(Utf8Path::new(".")).ok().flatten();
     repo.and_then(|repo| repo.resolve(word)).unwrap_or(word.to_string())
 }
 
 pub fn submodule(outer: &Repo, path: &str) -> Result<Repo> {
     outer.submodule(&outer.root, path).ok_or_else(|| {
-        Error::input(format!("the submodule {path} is not initialised in {}", outer.root.display()))
+        Error::input(format!("the submodule {path} is not initialised in {}", outer.root))
             .hint("run `git submodule update --init`")
     })
 }

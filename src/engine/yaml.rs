@@ -2,16 +2,17 @@
 
 use std::fs;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::model::{Error, Result};
-use crate::os::files::resolved;
+use crate::os::files::{resolved, utf8};
 use crate::suite::{Catalog, File, MOST_BYTES, includes, is_group};
 
 pub const SUITE_FILE: &str = "gpubisect.yaml";
 const MOST_FILES: usize = 1000;
 
-pub fn read_text(path: &Path) -> Result<File> {
+pub fn read_text(path: &Utf8Path) -> Result<File> {
     let mut bytes = Vec::new();
     let read = fs::File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
     if read.map_err(|error| Error::unreadable(path, error))? > MOST_BYTES {
@@ -22,16 +23,16 @@ pub fn read_text(path: &Path) -> Result<File> {
             .iter()
             .filter(|&&byte| byte == b'\n')
             .count();
-        Error::input(format!("{}:{line}: this is not UTF-8", path.display())).hint("save the file as UTF-8")
+        Error::input(format!("{}:{line}: this is not UTF-8", path)).hint("save the file as UTF-8")
     })?;
-    Ok(File { path: path.display().to_string(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
+    Ok(File { path: path.to_string(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
 }
 
 /// Adds a file after all that it includes, and each only once.
-pub fn gather(path: &Path, chain: &mut Vec<PathBuf>, files: &mut Vec<File>) -> Result<()> {
+pub fn gather(path: &Utf8Path, chain: &mut Vec<Utf8PathBuf>, files: &mut Vec<File>) -> Result<()> {
     if chain.iter().any(|above| above == path) {
-        let circle: Vec<String> = chain.iter().map(|path| path.display().to_string()).collect();
-        return Err(Error::input(format!("{} includes itself", path.display()))
+        let circle: Vec<String> = chain.iter().map(|path| path.to_string()).collect();
+        return Err(Error::input(format!("{} includes itself", path))
             .detail(format!("by way of {}", circle.join(", "))));
     }
     let size: usize = files.iter().map(|file| file.text.len()).sum();
@@ -46,10 +47,10 @@ pub fn gather(path: &Path, chain: &mut Vec<PathBuf>, files: &mut Vec<File>) -> R
     for include in includes(&file)? {
         let included = resolved(&path.with_file_name(&include))?;
         if !included.is_file() {
-            return Err(Error::input(format!("{} includes {include}, which is not there", path.display()))
+            return Err(Error::input(format!("{} includes {include}, which is not there", path))
                 .hint("an include is a path from the folder of the file that names it"));
         }
-        if !files.iter().any(|file| Path::new(&file.path) == included) {
+        if !files.iter().any(|file| Utf8Path::new(&file.path) == included) {
             gather(&included, chain, files)?;
         }
     }
@@ -59,14 +60,17 @@ pub fn gather(path: &Path, chain: &mut Vec<PathBuf>, files: &mut Vec<File>) -> R
 }
 
 /// One group file of AMD's catalogue, or a folder of them.
-pub fn read_catalog(path: &Path, warnings: &mut Vec<String>) -> Result<Catalog> {
+pub fn read_catalog(path: &Utf8Path, warnings: &mut Vec<String>) -> Result<Catalog> {
     let definitions =
         path.ancestors().take(3).map(|folder| folder.join("definitions.yaml")).find(|file| file.is_file());
     let mut groups = Vec::new();
     if path.is_dir() {
-        let entries =
-            walkdir::WalkDir::new(path).max_depth(2).into_iter().flatten().map(|entry| entry.into_path());
-        let mut paths: Vec<PathBuf> =
+        let entries = walkdir::WalkDir::new(path)
+            .max_depth(2)
+            .into_iter()
+            .flatten()
+            .filter_map(|entry| utf8(entry.into_path()).ok());
+        let mut paths: Vec<Utf8PathBuf> =
             entries.filter(|path| path.extension().is_some_and(|extension| extension == "yaml")).collect();
         paths.sort();
         for path in paths.iter().filter(|_| definitions.is_some()) {
@@ -78,7 +82,7 @@ pub fn read_catalog(path: &Path, warnings: &mut Vec<String>) -> Result<Catalog> 
     if groups.is_empty() {
         return Err(Error::input(format!(
             "{} has no {SUITE_FILE}, and no catalogue with its definitions.yaml",
-            path.display()
+            path
         )));
     }
     Catalog::parse(definitions.as_deref().map(read_text).transpose()?.as_ref(), &groups, warnings)

@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,7 @@ pub struct Batch<T> {
     /// How often this work was sent before without any of it getting done.
     pub setbacks: u32,
     #[serde(skip)]
-    pub folder: PathBuf,
+    pub folder: Utf8PathBuf,
     /// How far the results have been read, in bytes and in lines.
     #[serde(skip)]
     read: (u64, i64),
@@ -36,10 +36,10 @@ pub struct Batch<T> {
 
 impl<T> Batch<T> {
     pub fn name(&self) -> String {
-        self.folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.folder.file_name().unwrap_or_default().to_string()
     }
 
-    pub fn output(&self) -> PathBuf {
+    pub fn output(&self) -> Utf8PathBuf {
         self.folder.join(OUTPUT)
     }
 
@@ -47,7 +47,7 @@ impl<T> Batch<T> {
         fs::read_to_string(self.folder.join(SICK)).ok()
     }
 
-    pub fn create(parent: &Path, job: Job<T>, setbacks: u32) -> Result<Self>
+    pub fn create(parent: &Utf8Path, job: Job<T>, setbacks: u32) -> Result<Self>
     where
         T: Serialize,
     {
@@ -60,7 +60,7 @@ impl<T> Batch<T> {
         Ok(batch)
     }
 
-    pub fn open(folder: &Path) -> Result<Self>
+    pub fn open(folder: &Utf8Path) -> Result<Self>
     where
         T: DeserializeOwned,
     {
@@ -95,11 +95,11 @@ impl<T> Batch<T> {
 }
 
 /// The worker's whole life on a compute node.
-pub fn work_on(folder: &Path, worker: &Worker) -> Result<()> {
+pub fn work_on(folder: &Utf8Path, worker: &Worker) -> Result<()> {
     let Job { tasks, is_build, serial, arch, probe, launched } = Batch::<IgnoredAny>::open(folder)?.job;
-    let number = |(ticket, task): (usize, Task<IgnoredAny>)| {
+    let number = |(purpose, task): (usize, Task<IgnoredAny>)| {
         let Task { launch, lane, needs_gpu, repeats, clear, trace, .. } = task;
-        Task { ticket, launch, lane, needs_gpu, repeats, clear, trace }
+        Task { purpose, launch, lane, needs_gpu, repeats, clear, trace }
     };
     let job = Job {
         tasks: tasks.into_iter().enumerate().map(number).collect(),
@@ -127,7 +127,7 @@ pub fn work_on(folder: &Path, worker: &Worker) -> Result<()> {
             batch.into_iter().partition(|done| done.report.status == Status::Sick);
         lost.iter().for_each(|done| eprintln!("{}", done.report.log));
         sick |= !lost.is_empty();
-        held.extend(sound.into_iter().map(|done| (Instant::now(), *done.ticket, done.report)));
+        held.extend(sound.into_iter().map(|done| (Instant::now(), *done.purpose, done.report)));
         release(&mut held, Instant::now())
     });
     let ended = Instant::now();

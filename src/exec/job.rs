@@ -1,8 +1,8 @@
 //! What is to be run, and what came of it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
+use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ pub struct Launch {
     pub script: String,
     /// `$1` and on.
     pub arguments: Vec<String>,
-    pub cwd: PathBuf,
+    pub cwd: Utf8PathBuf,
     pub env: EnvChanges,
     /// In seconds.
     pub timeout: f64,
@@ -38,22 +38,22 @@ pub enum Lane {
 /// `T` is whatever the sender needs in order to record the result, even after a restart.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task<T> {
-    pub ticket: T,
+    pub purpose: T,
     pub launch: Launch,
     pub lane: Lane,
     /// Whether it must not start without a GPU of the job's arch.
     pub needs_gpu: bool,
     pub repeats: u32,
     /// Removed before each attempt.
-    pub clear: Vec<PathBuf>,
+    pub clear: Vec<Utf8PathBuf>,
     /// A folder for the loader's trace, which is taken until an attempt shows its libraries.
-    pub trace: Option<PathBuf>,
+    pub trace: Option<Utf8PathBuf>,
 }
 
 impl<T> Task<T> {
-    pub fn shared(ticket: T, launch: Launch) -> Self {
+    pub fn shared(purpose: T, launch: Launch) -> Self {
         Self {
-            ticket,
+            purpose,
             launch,
             lane: Lane::Shared,
             needs_gpu: false,
@@ -147,7 +147,7 @@ impl Report {
 }
 
 pub struct Done<'a, T> {
-    pub ticket: &'a T,
+    pub purpose: &'a T,
     pub report: Report,
 }
 

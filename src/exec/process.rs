@@ -50,7 +50,7 @@ pub fn run(launch: &Launch, extra: &[(&str, &str)]) -> Option<Report> {
     let mut report = Report::new(Status::Lost, String::new());
     if let Err(error) = supervise(launch, extra, &mut report) {
         let program = launch.wrapper.first().map_or("the command", String::as_str);
-        report.log = format!("cannot start {program} in {}: {error}", launch.cwd.display());
+        report.log = format!("cannot start {program} in {}: {error}", launch.cwd);
     }
     // At a shutdown, or the end of an allocation, its signal may arrive just before ours.
     if matches!(report.status, Status::Ended(ending) if matches!(ending.signal(), Some(2 | 9 | 15))) {

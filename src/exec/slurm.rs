@@ -4,9 +4,9 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::fs;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use camino::Utf8PathBuf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -29,16 +29,16 @@ const MOST_FAILED_POLLS: u32 = 10;
 pub struct Slurm {
     pub settings: SlurmSettings,
     /// Holds the jobs of one bisection or run, where the nodes can see them.
-    folder: PathBuf,
+    folder: Utf8PathBuf,
     /// A copy of this program, where the nodes can see it.
-    program: PathBuf,
+    program: Utf8PathBuf,
     sick_nodes: RefCell<BTreeSet<String>>,
     /// How long the latest round's jobs waited, in seconds.
     pub wait: Cell<f64>,
 }
 
 impl Slurm {
-    pub fn new(settings: SlurmSettings, folder: PathBuf, program: PathBuf) -> Self {
+    pub fn new(settings: SlurmSettings, folder: Utf8PathBuf, program: Utf8PathBuf) -> Self {
         Self { settings, folder, program, sick_nodes: RefCell::default(), wait: Cell::new(60.0) }
     }
 
@@ -166,7 +166,7 @@ impl Slurm {
             return Err(Error::unfit(format!(
                 "Slurm job {id} failed and wrote nothing: its node cannot see the work folder"
             ))
-            .detail(self.folder.display().to_string())
+            .detail(self.folder.to_string())
             .hint("give --work-dir a folder on a file system that the nodes share"));
         }
         let setbacks = if batch.has_results() { 0 } else { batch.setbacks + 1 };
@@ -180,7 +180,7 @@ impl Slurm {
         );
         sink(
             left.iter()
-                .map(|task| Done { ticket: &task.ticket, report: Report::new(Status::Lost, log.clone()) })
+                .map(|task| Done { purpose: &task.purpose, report: Report::new(Status::Lost, log.clone()) })
                 .collect(),
         )?;
         Ok(None)
@@ -188,12 +188,12 @@ impl Slurm {
 
     fn arguments<T>(&self, batch: &Batch<T>) -> Vec<String> {
         let (settings, job) = (&self.settings, &batch.job);
-        let worker = [self.program.to_string_lossy(), "worker".into(), batch.folder.to_string_lossy()];
+        let worker = [self.program.to_string(), "worker".into(), batch.folder.to_string()];
         let for_tests = |value: Option<&String>| value.filter(|_| !job.is_build).cloned();
         let options = [
             ("job-name", Some(batch.name())),
-            ("output", Some(batch.output().display().to_string().replace('%', "%%"))),
-            ("chdir", Some(batch.folder.display().to_string())),
+            ("output", Some(batch.output().to_string().replace('%', "%%"))),
+            ("chdir", Some(batch.folder.to_string())),
             (
                 "partition",
                 settings.build_partition.clone().filter(|_| job.is_build).or(settings.partition.clone()),
@@ -226,7 +226,7 @@ fn deliver<T>(batch: &mut Batch<T>, sink: Sink<T>) -> Result<()> {
     sink(
         reports
             .into_iter()
-            .map(|(task, report)| Done { ticket: &batch.job.tasks[task].ticket, report })
+            .map(|(task, report)| Done { purpose: &batch.job.tasks[task].purpose, report })
             .collect(),
     )
 }

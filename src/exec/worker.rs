@@ -2,12 +2,13 @@
 //! be alone. It retires a GPU that stops working.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
+
+use camino::Utf8Path;
 
 use super::{Done, Job, Lane, Launch, Report, Sink, Status, Task, process};
 use crate::formats::{each_line, probe};
@@ -60,7 +61,7 @@ impl Worker {
         let stop = &AtomicBool::new(false);
         let (sender, receiver) = mpsc::channel();
         let finished = thread::scope(|scope| {
-            let shift = scope.spawn(move || Shift { worker: self, sender, stop }.work(jobs));
+            let scheduler = scope.spawn(move || Schedule { worker: self, sender, stop }.work(jobs));
             let mut delivered = Ok(());
             while let Ok(first) = receiver.recv() {
                 let (mut batch, until) = (vec![first], Instant::now() + BATCH);
@@ -73,7 +74,7 @@ impl Worker {
                 delivered = delivered.and_then(|()| sink(batch));
                 stop.store(delivered.is_err(), Relaxed);
             }
-            delivered.map(|()| shift.join().unwrap_or(false))
+            delivered.map(|()| scheduler.join().unwrap_or(false))
         })?;
         if is_interrupted() {
             return Err(Error::interrupted());
@@ -104,13 +105,13 @@ fn run_probe(probe: &Launch, choice: &[(&str, &str)]) -> Probed {
 }
 
 /// One call of [`Worker::run`].
-struct Shift<'a, T> {
+struct Schedule<'a, T> {
     worker: &'a Worker,
     sender: mpsc::Sender<Done<'a, T>>,
     stop: &'a AtomicBool,
 }
 
-impl<'a, T: Sync> Shift<'a, T> {
+impl<'a, T: Sync> Schedule<'a, T> {
     /// Whether every task found somewhere to run.
     fn work(self, jobs: &'a [Job<T>]) -> bool {
         let in_lane = |job: &'a Job<T>, lane| {
@@ -187,7 +188,7 @@ impl<'a, T: Sync> Shift<'a, T> {
     fn send(&self, task: &'a Task<T>, report: Report) {
         if report.succeeded() || !is_interrupted() {
             let report = Report { machine: self.worker.machine.clone(), ..report };
-            let _ = self.sender.send(Done { ticket: &task.ticket, report });
+            let _ = self.sender.send(Done { purpose: &task.purpose, report });
         }
     }
 
@@ -208,7 +209,7 @@ impl<'a, T: Sync> Shift<'a, T> {
             let file = trace
                 .as_ref()
                 .filter(|folder| fs::create_dir_all(folder).is_ok())
-                .map(|folder| folder.join("ld").display().to_string());
+                .map(|folder| folder.join("ld").to_string());
             let tracing = file.iter().flat_map(|file| [("LD_DEBUG", "libs"), ("LD_DEBUG_OUTPUT", file)]);
             let Some(mut report) =
                 process::run(&task.launch, &choice.iter().copied().chain(tracing).collect::<Vec<_>>())
@@ -259,7 +260,7 @@ fn may_have_hurt_the_gpu(report: &Report) -> bool {
 }
 
 /// Reads and removes the loader's traces, of which there is one for each process.
-fn loaded(folder: &Path) -> BTreeSet<String> {
+fn loaded(folder: &Utf8Path) -> BTreeSet<String> {
     let mut libraries = BTreeSet::new();
     for file in files::children(folder).iter().flat_map(fs::File::open) {
         let _ = each_line(std::io::BufReader::new(file), |line| {

@@ -10,6 +10,7 @@ mod lines;
 mod lit;
 pub mod probe;
 mod pytest;
+mod recognise;
 #[cfg(test)]
 mod tests;
 mod xml;
@@ -84,6 +85,6 @@ pub fn read(mut input: impl BufRead, sink: Sink) -> Result<Option<&'static str>,
     {
         lit::read_json(input, sink).map(|()| Some("lit JSON"))
     } else {
-        console::read(input, sink)
+        recognise::read(input, sink)
     }
 }

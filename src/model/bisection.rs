@@ -1,8 +1,8 @@
 //! A hunt as it was asked for and as it stands. It is stored, so that it can be resumed.
 
-use std::path::PathBuf;
 use std::str::FromStr;
 
+use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -60,7 +60,7 @@ pub struct Inside {
 #[serde(default)]
 pub struct Request {
     /// The suite as `--suite` would name it. If `bare`, the folder that the commands run in.
-    pub suite: PathBuf,
+    pub suite: Utf8PathBuf,
     /// Whether the next five fields stand in for a suite file.
     pub bare: bool,
     pub command: Option<String>,
@@ -80,8 +80,8 @@ pub struct Request {
     /// Set where `commits` are a submodule's.
     pub submodule: Option<Inside>,
     pub first_parent: bool,
-    pub paths: Vec<PathBuf>,
-    pub patches: Vec<PathBuf>,
+    pub paths: Vec<Utf8PathBuf>,
+    pub patches: Vec<Utf8PathBuf>,
     pub confidence: f64,
     pub tries: Option<u32>,
     pub deterministic: bool,
@@ -96,7 +96,7 @@ pub struct Request {
     pub isolate: bool,
     pub jobs: Option<usize>,
     pub launcher: Option<String>,
-    pub work_dir: Option<PathBuf>,
+    pub work_dir: Option<Utf8PathBuf>,
     /// The executor's settings, as the engine reads them.
     pub executor: serde_json::Value,
 }
@@ -142,7 +142,7 @@ pub struct Bisection {
     pub tests: Vec<String>,
     pub marks: Vec<Marked>,
     /// The candidate to be judged by hand, and where it is checked out.
-    pub current: Option<(String, PathBuf)>,
+    pub current: Option<(String, Utf8PathBuf)>,
     pub builds: u32,
     pub runs: u32,
     /// Candidates that may still be the culprit.

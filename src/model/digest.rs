@@ -15,7 +15,7 @@ pub fn digest(value: &impl Serialize) -> String {
 }
 
 /// A key of 47 bits, which SQLite stores in six bytes. It only tells apart attempts of one test.
-pub fn basis_of(value: &impl Serialize) -> i64 {
+pub fn short_key(value: &impl Serialize) -> i64 {
     hash(value).as_bytes()[..6].iter().fold(0, |key, &byte| key << 8 | i64::from(byte)) >> 1
 }
 
@@ -27,6 +27,9 @@ mod tests {
     #[test]
     fn the_keys_of_a_known_value_are_pinned() {
         let value = ("6.4.3", [1, 2], Some("gfx90a"));
-        assert_eq!((digest(&value).as_str(), basis_of(&value)), ("71808de9164c1d1f4155", 62_398_475_307_814));
+        assert_eq!(
+            (digest(&value).as_str(), short_key(&value)),
+            ("71808de9164c1d1f4155", 62_398_475_307_814)
+        );
     }
 }

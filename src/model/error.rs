@@ -1,7 +1,8 @@
 //! An error says what went wrong, where, and what to do. Its kind decides the exit code.
 
 use std::fmt::Display;
-use std::path::Path;
+
+use camino::Utf8Path;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -42,8 +43,8 @@ impl Error {
         Self::new(ErrorKind::Interrupted, "interrupted")
     }
 
-    pub fn unreadable(path: &Path, cause: impl Display) -> Self {
-        Self::input(format!("cannot read {}: {cause}", path.display()))
+    pub fn unreadable(path: &Utf8Path, cause: impl Display) -> Self {
+        Self::input(format!("cannot read {}: {cause}", path))
     }
 
     pub fn detail(mut self, text: impl AsRef<str>) -> Self {
@@ -67,11 +68,11 @@ impl Error {
 
 /// Turns a failure of the system into an error that names the action and the path.
 pub trait OrUnfit<T> {
-    fn or_unfit(self, action: &str, path: &Path) -> Result<T>;
+    fn or_unfit(self, action: &str, path: &Utf8Path) -> Result<T>;
 }
 
 impl<T, E: Display> OrUnfit<T> for std::result::Result<T, E> {
-    fn or_unfit(self, action: &str, path: &Path) -> Result<T> {
-        self.map_err(|cause| Error::unfit(format!("cannot {action} {}: {cause}", path.display())))
+    fn or_unfit(self, action: &str, path: &Utf8Path) -> Result<T> {
+        self.map_err(|cause| Error::unfit(format!("cannot {action} {}: {cause}", path)))
     }
 }

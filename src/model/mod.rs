@@ -16,7 +16,7 @@ mod version;
 pub use attempt::{Attempt, Better, Context, Kernel, Measure, NONE, RESOURCES, Run};
 pub use bisection::{Bisection, Inside, Mark, Marked, Request, Selection, State, Threshold};
 pub use change::{Change, Happened};
-pub use digest::{basis_of, digest};
+pub use digest::{digest, short_key};
 pub use error::{Error, ErrorKind, OrUnfit, Result};
 pub use finding::{Axis, Blame, Finding, LaterStep, ProbeRow, Shift, Side, Verdict};
 pub use outcome::{Failure, Kind, Outcome, Said};
@@ -27,38 +27,21 @@ pub use test::{
 };
 pub use version::Version;
 
-/// Declares an enum whose variants have fixed names in JSON, SQL and the terminal.
+/// Declares an enum whose variants have one fixed name in JSON, SQL, YAML and the terminal.
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray, strum::VariantNames)]
         pub enum $name {
-            $($(#[$doc])* #[serde(rename = $word)] $variant,)+
+            $($(#[$doc])* #[serde(rename = $word)] #[strum(serialize = $word)] $variant,)+
         }
 
         impl $name {
+            #[allow(dead_code)]
             pub fn word(self) -> &'static str {
-                match self {
-                    $(Self::$variant => $word,)+
-                }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.word())
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = String;
-
-            fn from_str(word: &str) -> std::result::Result<Self, String> {
-                match word {
-                    $($word => Ok(Self::$variant),)+
-                    _ => Err(format!("`{word}` is not one of {}", [$($word),+].join(", "))),
-                }
+                self.into()
             }
         }
     };

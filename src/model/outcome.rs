@@ -6,6 +6,8 @@ use super::{Ending, words};
 
 words! {
     /// An observation. Whether it was expected, new or flaky is judged when reading.
+    ///
+    /// The order of the variants gives their codes in the database.
     Outcome {
         Pass = "pass",
         /// Exited non-zero.
@@ -24,19 +26,6 @@ words! {
 }
 
 impl Outcome {
-    /// In the order of their codes in the database.
-    pub const ALL: [Self; 9] = [
-        Self::Pass,
-        Self::Fail,
-        Self::Crash,
-        Self::Timeout,
-        Self::BuildFail,
-        Self::Built,
-        Self::Skip,
-        Self::Disabled,
-        Self::Error,
-    ];
-
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Fail | Self::Crash | Self::Timeout | Self::BuildFail)
     }

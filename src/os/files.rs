@@ -1,40 +1,76 @@
 //! Paths, folders, and files that appear whole or not at all.
+//!
+//! Every path in the program is UTF-8. The functions here are where the system's paths become such.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::{self, Component, Path, PathBuf};
+use std::path::PathBuf;
 use std::{fs, io};
+
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 use crate::model::{Error, OrUnfit, Result};
 
-/// Sorted. A folder that cannot be read has none.
-pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let mut paths: Vec<PathBuf> =
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+/// Refuses a path that is not UTF-8.
+pub fn utf8(path: impl Into<PathBuf>) -> Result<Utf8PathBuf> {
+    Utf8PathBuf::from_path_buf(path.into()).map_err(|path| {
+        Error::input(format!("the path {} is not UTF-8", path.display())).hint("rename it, or use another")
+    })
+}
+
+/// A folder's entries, sorted. A folder that cannot be read has none.
+pub fn children(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let entries = folder.read_dir_utf8().into_iter().flatten().flatten();
+    let mut paths: Vec<Utf8PathBuf> = entries.map(camino::Utf8DirEntry::into_path).collect();
     paths.sort();
     paths
 }
 
-pub fn name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or("")
+/// Everything below a folder that is not itself a folder, sorted. Links are not followed.
+pub fn files_below(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+    let files = entries.filter(|entry| !entry.file_type().is_dir());
+    let mut paths: Vec<Utf8PathBuf> = files.filter_map(|entry| utf8(entry.into_path()).ok()).collect();
+    paths.sort();
+    paths
 }
 
-/// Absolute, and with links resolved as far as it exists.
-pub fn resolved(given: &Path) -> Result<PathBuf> {
-    let path = path::absolute(given).map_err(|error| Error::unreadable(given, error))?;
-    let real = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
-    let path: PathBuf = path.ancestors().find_map(real).unwrap_or(path.clone()).components().collect();
-    match path.to_str() {
-        Some(_) => Ok(path),
-        None => Err(Error::input(format!("the path {} is not UTF-8", path.display()))
-            .hint("rename it, or use another")),
-    }
+/// The last part of a path, or nothing if it has none.
+pub fn name(path: &Utf8Path) -> &str {
+    path.file_name().unwrap_or("")
+}
+
+/// The absolute form of a path, with links resolved as far as it exists.
+pub fn resolved(given: &Utf8Path) -> Result<Utf8PathBuf> {
+    let path = std::path::absolute(given).map_err(|error| Error::unreadable(given, error))?;
+    let real =
+        |above: &std::path::Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
+    utf8(path.ancestors().find_map(real).unwrap_or(path.clone()).components().collect::<PathBuf>())
+}
+
+/// The folder in which this process was started.
+pub fn current_folder() -> Result<Utf8PathBuf> {
+    resolved(Utf8Path::new("."))
+}
+
+pub fn home_folder() -> Option<Utf8PathBuf> {
+    utf8(std::env::home_dir()?).ok()
+}
+
+/// This program's own file.
+pub fn own_program() -> Result<Utf8PathBuf> {
+    utf8(std::env::current_exe().or_unfit("find", Utf8Path::new("this program"))?)
+}
+
+/// Where `PATH` finds a program.
+pub fn find_program(name: &str) -> Option<Utf8PathBuf> {
+    utf8(which::which(name).ok()?).ok()
 }
 
 /// Resolves `.` and `..` without looking at the disk.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidied = PathBuf::new();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part == Component::ParentDir && tidied.file_name().is_some() {
+pub fn tidy(path: &Utf8Path) -> Utf8PathBuf {
+    let mut tidied = Utf8PathBuf::new();
+    for part in path.components().filter(|part| *part != Utf8Component::CurDir) {
+        if part == Utf8Component::ParentDir && tidied.file_name().is_some() {
             tidied.pop();
         } else {
             tidied.push(part);
@@ -43,7 +79,8 @@ pub fn tidy(path: &Path) -> PathBuf {
     tidied
 }
 
-pub fn remove(path: &Path) -> Result<()> {
+/// Removes a file or a folder. One that is not there is no error.
+pub fn remove(path: &Utf8Path) -> Result<()> {
     let attempt = || fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
     if attempt().is_ok() || path.symlink_metadata().is_err() {
         return Ok(());
@@ -56,16 +93,38 @@ pub fn remove(path: &Path) -> Result<()> {
     attempt().or_unfit("remove", path)
 }
 
+pub fn create_folder(folder: &Utf8Path) -> Result<()> {
+    fs::create_dir_all(folder).or_unfit("create", folder)
+}
+
+/// Writes a file, and creates the folders that lead to it.
+pub fn write(path: &Utf8Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    create_folder(path.parent().unwrap_or(path))?;
+    fs::write(path, contents).or_unfit("write", path)
+}
+
+pub fn write_json(path: &Utf8Path, value: &impl serde::Serialize) -> Result<()> {
+    write(path, serde_json::to_vec(value).or_unfit("write", path)?)
+}
+
+/// Reads a file of our own. One that is missing or damaged gives `None`.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Utf8Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// A hidden folder inside `parent`, which is removed when the value is dropped.
+pub fn scratch_folder(parent: &Utf8Path) -> Result<camino_tempfile::Utf8TempDir> {
+    create_folder(parent)?;
+    camino_tempfile::tempdir_in(parent).or_unfit("write in", parent)
+}
+
 /// Makes a file or a folder unless it is there. `make` is given a path to fill, alone in a hidden
 /// folder, and only its finished work is moved into place. Several processes may race to do it.
-pub fn publish(target: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+pub fn publish(target: &Utf8Path, make: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
     if target.exists() {
         return Ok(());
     }
-    let parent = target.parent().unwrap_or(target);
-    let hidden = fs::create_dir_all(parent)
-        .and_then(|()| tempfile::tempdir_in(parent))
-        .or_unfit("write in", parent)?;
+    let hidden = scratch_folder(target.parent().unwrap_or(target))?;
     let draft = hidden.path().join("draft");
     make(&draft)?;
     fs::rename(draft, target)
@@ -73,7 +132,7 @@ pub fn publish(target: &Path, make: impl FnOnce(&Path) -> Result<()>) -> Result<
         .or_unfit("create", target)
 }
 
-/// A digest of a file.
-pub fn content_of(path: &Path) -> io::Result<String> {
+/// A digest of a file's contents.
+pub fn content_of(path: &Utf8Path) -> io::Result<String> {
     Ok(blake3::Hasher::new().update_reader(fs::File::open(path)?)?.finalize().to_hex()[..32].to_string())
 }

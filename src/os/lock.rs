@@ -1,14 +1,15 @@
 //! Locks between processes. Each lasts while its file is held, and so ends with its process.
 
 use std::fs::{self, File, TryLockError};
-use std::path::Path;
 use std::time::Duration;
+
+use camino::Utf8Path;
 
 use super::guard::is_interrupted;
 use crate::model::{Error, OrUnfit, Result};
 
 /// `None` if another process has it. On a file system without locks, every lock is granted.
-pub fn attempt(path: &Path) -> Result<Option<File>> {
+pub fn attempt(path: &Utf8Path) -> Result<Option<File>> {
     let folder = path.parent().unwrap_or(path);
     let file = fs::create_dir_all(folder)
         .and_then(|()| File::options().append(true).create(true).open(path))
@@ -17,7 +18,7 @@ pub fn attempt(path: &Path) -> Result<Option<File>> {
 }
 
 /// Waits for a lock, until we are interrupted. `on_wait` is called if it is not free at once.
-pub fn wait(path: &Path, on_wait: impl FnOnce()) -> Result<File> {
+pub fn wait(path: &Utf8Path, on_wait: impl FnOnce()) -> Result<File> {
     let mut on_wait = Some(on_wait);
     while !is_interrupted() {
         if let Some(lock) = attempt(path)? {

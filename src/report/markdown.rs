@@ -85,14 +85,14 @@ fn reproducer(request: &Request, finding: &Finding) -> String {
         flag("--kernel", request.kernel.as_deref());
         flag("--build", request.build.as_deref());
         request.copy.iter().for_each(|path| flag("--copy", Some(path)));
-        request.patches.iter().for_each(|path| flag("--patch", path.to_str()));
+        request.patches.iter().for_each(|path| flag("--patch", Some(path.as_str())));
     } else {
         flag(moving, Some(&format!("{before},{after}")));
         let is_flaky = story::rows(finding).iter().any(|row| row.failures > 0 && row.failures < row.runs);
         flag("--repeat", is_flaky.then_some("50"));
     }
     flag(held, finding.held.as_deref());
-    flag("--suite", request.suite.to_str().filter(|_| !request.bare));
+    flag("--suite", Some(request.suite.as_str()).filter(|_| !request.bare));
     flag("--arch", request.arch.as_deref());
     flag("--variant", request.variant.as_deref());
     flag("--launcher", request.launcher.as_deref());

@@ -1,14 +1,15 @@
 //! Makes one install the only ROCm that a command can find.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::environment::Environment;
 use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS};
 use super::wrap::Sandbox;
-use super::{Install, ModuleSystem, Place};
+use super::{Install, Location, ModuleSystem};
 use crate::model::{EnvChanges, Error, Result, digest};
-use crate::os::files::{children, name};
+use crate::os::files::{children, find_program, name};
 
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
@@ -17,15 +18,15 @@ const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 pub struct Active {
     pub fingerprint: String,
     /// As commands see it.
-    pub prefix: PathBuf,
+    pub prefix: Utf8PathBuf,
     /// As this process sees it.
-    pub files: PathBuf,
+    pub files: Utf8PathBuf,
     pub env: EnvChanges,
     /// How commands name its own compiler.
     pub hipcc: String,
     pub sandbox: Sandbox,
     /// The folders that its libraries may come from.
-    pub(super) homes: Vec<PathBuf>,
+    pub(super) homes: Vec<Utf8PathBuf>,
 }
 
 impl Install {
@@ -37,13 +38,13 @@ impl Install {
 
     fn try_activate(&self, others: &[Install]) -> Result<Active> {
         let prefix_of = |install: &Install| {
-            if let Place::Prefix(path) = &install.place { Some(path.clone()) } else { None }
+            if let Location::Prefix(path) = &install.location { Some(path.clone()) } else { None }
         };
-        let known: Vec<PathBuf> = others.iter().filter_map(prefix_of).collect();
+        let known: Vec<Utf8PathBuf> = others.iter().filter_map(prefix_of).collect();
         let (clean, mut env) = self.load(&known)?;
         let mut active = match self.locate(&env)? {
-            Place::Root(root) => enter_root(&root, &mut env)?,
-            Place::Image(engine, image) => {
+            Location::Root(root) => enter_root(&root, &mut env)?,
+            Location::Image(engine, image) => {
                 let file = std::fs::metadata(&image).ok().map(|file| (file.len(), file.mtime()));
                 let sandbox = Sandbox::Image(engine, image.clone());
                 let identity = (file.is_none().then(|| sandbox.image_id()), file, &image);
@@ -58,18 +59,17 @@ impl Install {
                     homes,
                 }
             }
-            Place::Prefix(prefix) => enter_prefix(&prefix, &clean, &mut env),
+            Location::Prefix(prefix) => enter_prefix(&prefix, &clean, &mut env),
             _ => {
-                return Err(Error::unfit(format!("no ROCm is in {}", self.location())).hint(
+                return Err(Error::unfit(format!("no ROCm is in {}", self.address())).hint(
                     "its modules, setup or fetch must set ROCM_PATH, put hipcc on PATH, or fill the folder",
                 ));
             }
         };
         // Only a module, a script or an image may put it on PATH: any other would be another ROCm's.
         let on_path =
-            !self.modules.is_empty() || self.setup.is_some() || matches!(self.place, Place::Image(..));
-        let usual =
-            if on_path { "hipcc".into() } else { active.prefix.join("bin/hipcc").display().to_string() };
+            !self.modules.is_empty() || self.setup.is_some() || matches!(self.location, Location::Image(..));
+        let usual = if on_path { "hipcc".into() } else { active.prefix.join("bin/hipcc").to_string() };
         active.hipcc = active.tool("hipcc").unwrap_or(usual);
         env.move_compilers(&active.prefix, &known);
         env.0.extend(self.env.clone());
@@ -79,7 +79,7 @@ impl Install {
     }
 
     /// The environment without any ROCm, and the same after this install's modules and setup.
-    fn load(&self, known: &[PathBuf]) -> Result<(Environment, Environment)> {
+    fn load(&self, known: &[Utf8PathBuf]) -> Result<(Environment, Environment)> {
         let mut env = Environment::current();
         let no_system = || Error::unfit("no module system is found").hint("set LMOD_CMD or MODULES_CMD");
         let system =
@@ -94,7 +94,7 @@ impl Install {
         }
         if let Some(setup) = &self.setup {
             env.set("GPUBISECT_ROCM", self.version.as_str());
-            if let Place::Fetched(folder) = &self.place {
+            if let Location::Fetched(folder) = &self.location {
                 env.set("GPUBISECT_PREFIX", folder);
             }
             let failed = |error: Error| Error { message: format!("its setup failed ({error})"), ..error };
@@ -103,53 +103,53 @@ impl Install {
         Ok((clean, env))
     }
 
-    fn locate(&self, env: &Environment) -> Result<Place> {
-        let recognised = |folder: &Path| layout::recognise(folder).map(|(place, _)| place);
+    fn locate(&self, env: &Environment) -> Result<Location> {
+        let recognised = |folder: &Utf8Path| layout::recognise(folder).map(|(location, _)| location);
         let loaded = || {
             let named =
-                ["ROCM_PATH", "HIP_PATH"].into_iter().find_map(|name| env.get(name)).map(PathBuf::from);
-            let venv = || env.get("VIRTUAL_ENV").and_then(|venv| recognised(Path::new(venv)));
+                ["ROCM_PATH", "HIP_PATH"].into_iter().find_map(|name| env.get(name)).map(Utf8PathBuf::from);
+            let venv = || env.get("VIRTUAL_ENV").and_then(|venv| recognised(Utf8Path::new(venv)));
             let on_path = || {
                 env.entries("PATH")
                     .into_iter()
                     .find(|folder| folder.join("hipcc").exists())?
                     .parent()
-                    .map(PathBuf::from)
+                    .map(Utf8PathBuf::from)
             };
-            let prefix = |path: PathBuf| path.canonicalize().ok().map(Place::Prefix);
+            let prefix = |path: Utf8PathBuf| path.canonicalize_utf8().ok().map(Location::Prefix);
             named
                 .and_then(prefix)
                 .or_else(venv)
                 .or_else(|| on_path().filter(|path| !layout::is_system(path)).and_then(prefix))
         };
-        Ok(match &self.place {
-            Place::Prefix(path) | Place::Root(path) if !path.is_dir() => {
-                return Err(Error::unfit(format!("{} is gone", path.display())));
+        Ok(match &self.location {
+            Location::Prefix(path) | Location::Root(path) if !path.is_dir() => {
+                return Err(Error::unfit(format!("{} is gone", path)));
             }
-            Place::Loaded => loaded().unwrap_or(Place::Loaded),
-            Place::Fetched(folder) => {
+            Location::Loaded => loaded().unwrap_or(Location::Loaded),
+            Location::Fetched(folder) => {
                 let unpacked = recognised(folder)
                     .or_else(|| children(folder).iter().find_map(|inner| recognised(inner)));
                 self.setup
                     .as_ref()
                     .and_then(|_| loaded())
                     .or(unpacked)
-                    .unwrap_or(Place::Prefix(folder.clone()))
+                    .unwrap_or(Location::Prefix(folder.clone()))
             }
-            place => place.clone(),
+            location => location.clone(),
         })
     }
 }
 
 /// Debian's `lib/llvm-17` and its kin, the newest first, as paths from a prefix.
-fn debian_llvms(files: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+fn debian_llvms(files: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
     let all = children(&files.join("lib")).into_iter().rev();
-    all.filter(|path| name(path).starts_with("llvm-")).map(|path| Path::new("lib").join(name(&path)))
+    all.filter(|path| name(path).starts_with("llvm-")).map(|path| Utf8Path::new("lib").join(name(&path)))
 }
 
 /// Sets what selects `prefix`, whose files this process finds at `files`.
-fn select(prefix: &Path, files: &Path, env: &mut Environment) {
-    let present = |folders: &[&str]| -> Vec<PathBuf> {
+fn select(prefix: &Utf8Path, files: &Utf8Path, env: &mut Environment) {
+    let present = |folders: &[&str]| -> Vec<Utf8PathBuf> {
         folders
             .iter()
             .filter(|folder| files.join(folder).is_dir())
@@ -161,9 +161,12 @@ fn select(prefix: &Path, files: &Path, env: &mut Environment) {
     } else {
         prefix.into()
     };
-    for (name, value) in
-        [("ROCM_PATH", prefix), ("ROCM_HOME", prefix), ("HIP_PATH", &hip), ("HIP_PLATFORM", Path::new("amd"))]
-    {
+    for (name, value) in [
+        ("ROCM_PATH", prefix),
+        ("ROCM_HOME", prefix),
+        ("HIP_PATH", &hip),
+        ("HIP_PLATFORM", Utf8Path::new("amd")),
+    ] {
         // What a module or a setup script chose stands, as Spack has a prefix for each part.
         if env.get(name).is_none() {
             env.set(name, value);
@@ -185,7 +188,7 @@ fn select(prefix: &Path, files: &Path, env: &mut Environment) {
     env.prepend("CMAKE_PREFIX_PATH", vec![prefix.to_path_buf()]);
 }
 
-fn enter_prefix(prefix: &Path, clean: &Environment, env: &mut Environment) -> Active {
+fn enter_prefix(prefix: &Utf8Path, clean: &Environment, env: &mut Environment) -> Active {
     let mut homes = if layout::is_system(prefix) {
         vec![prefix.join("lib"), prefix.join("lib64")]
     } else {
@@ -195,10 +198,10 @@ fn enter_prefix(prefix: &Path, clean: &Environment, env: &mut Environment) -> Ac
         let before = clean.entries(list);
         let added = env.entries(list).into_iter().filter(|entry| !before.contains(entry));
         // A companion module may bring another ROCm's libraries along, and those are not ours.
-        let version_of = |entry: &Path| entry.ancestors().take(2).find_map(layout::version);
+        let version_of = |entry: &Utf8Path| entry.ancestors().take(2).find_map(layout::version);
         let ours = added
             .filter(|entry| version_of(entry).is_none_or(|other| Some(other) == layout::version(prefix)));
-        homes.extend(ours.filter_map(|entry| entry.canonicalize().ok()));
+        homes.extend(ours.filter_map(|entry| entry.canonicalize_utf8().ok()));
     }
     // Spack and AMD's wheels keep the HSA runtime beside HIP, and not in it.
     let series = name(prefix).strip_prefix("hip-").and_then(|rest| rest.split('-').next());
@@ -221,16 +224,16 @@ fn enter_prefix(prefix: &Path, clean: &Environment, env: &mut Environment) -> Ac
     }
 }
 
-fn enter_root(root: &Path, env: &mut Environment) -> Result<Active> {
-    let bwrap = which::which("bwrap").map_err(|_| {
+fn enter_root(root: &Utf8Path, env: &mut Environment) -> Result<Active> {
+    let bwrap = find_program("bwrap").ok_or_else(|| {
         Error::unfit("it runs under bubblewrap, which is not installed")
             .hint("install the package bubblewrap")
     })?;
-    let prefix = layout::prefix_in_root(root).map_or(PathBuf::from("/usr"), |(prefix, _)| prefix);
+    let prefix = layout::prefix_in_root(root).map_or(Utf8PathBuf::from("/usr"), |(prefix, _)| prefix);
     let files = root.join(prefix.strip_prefix("/").unwrap_or(&prefix));
     // The host's programs and libraries need the host's C library, so the root's come first.
     let outer_path = env.get("PATH").unwrap_or(SYSTEM_PATH).to_string();
-    env.prepend("PATH", std::env::split_paths(SYSTEM_PATH).collect());
+    env.prepend("PATH", SYSTEM_PATH.split(':').map(Utf8PathBuf::from).collect());
     select(&prefix, &files, env);
     // CMake's HIP language looks for a plain `clang++`, and Debian's has a number in its name.
     let mut clangs = debian_llvms(&files).map(|llvm| llvm.join("bin/clang++"));
@@ -255,8 +258,9 @@ fn enter_root(root: &Path, env: &mut Environment) -> Result<Active> {
 impl Active {
     /// Whether a library that a test loaded is this install's.
     pub fn owns(&self, library: &str) -> bool {
-        let real =
-            || Path::new(library).canonicalize().ok().filter(|_| matches!(self.sandbox, Sandbox::None));
+        let real = || {
+            Utf8Path::new(library).canonicalize_utf8().ok().filter(|_| matches!(self.sandbox, Sandbox::None))
+        };
         let library = real().unwrap_or(library.into());
         self.homes.iter().any(|home| library.starts_with(home))
     }
@@ -264,8 +268,8 @@ impl Active {
     /// One of the install's LLVM tools, as commands see it.
     pub fn tool(&self, tool: &str) -> Option<String> {
         let debian = debian_llvms(&self.files).map(|llvm| llvm.join("bin"));
-        let mut folders = PROGRAM_FOLDERS.iter().map(PathBuf::from).chain(debian);
+        let mut folders = PROGRAM_FOLDERS.iter().map(Utf8PathBuf::from).chain(debian);
         let found = folders.find(|folder| self.files.join(folder).join(tool).exists());
-        found.map(|folder| self.prefix.join(folder).join(tool).display().to_string())
+        found.map(|folder| self.prefix.join(folder).join(tool).to_string())
     }
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::layout::release_of;
 use crate::model::{Error, OrUnfit, Result, Version};
-use crate::os::files::{children, name};
+use crate::os::files::{children, name, scratch_folder, utf8};
 use crate::os::helper::ask;
 use crate::os::lock;
 
@@ -48,7 +49,7 @@ pub struct Offer {
 /// A Debian mirror, reached with this machine's own apt settings.
 pub struct Archive {
     mirror: String,
-    scratch: tempfile::TempDir,
+    scratch: camino_tempfile::Utf8TempDir,
 }
 
 /// The mirror from which this machine gets Debian itself.
@@ -72,12 +73,12 @@ impl Archive {
                 .into_iter()
                 .filter_map(|(program, package)| which::which(program).is_err().then_some(package))
                 .collect();
-        missing.extend((!Path::new(KEYRING).exists()).then_some("debian-archive-keyring"));
+        missing.extend((!Utf8Path::new(KEYRING).exists()).then_some("debian-archive-keyring"));
         if !missing.is_empty() {
             return Err(Error::unfit("`rocm install` needs packages that are not installed")
                 .hint(format!("as root: apt-get install {}", missing.join(" "))));
         }
-        let scratch = tempfile::tempdir().or_unfit("create a folder in", &std::env::temp_dir())?;
+        let scratch = scratch_folder(&utf8(std::env::temp_dir())?)?;
         let archive = Self { mirror: mirror.map_or_else(own_mirror, |url| Ok(url.into()))?, scratch };
         // mmdebstrap starts from apt's defaults, so the host's ways of reaching a mirror are handed on.
         let settings = ask(Command::new("apt-config").arg("dump"))?;
@@ -89,7 +90,7 @@ impl Archive {
         Ok(archive)
     }
 
-    fn write(&self, file: &str, text: &str) -> Result<PathBuf> {
+    fn write(&self, file: &str, text: &str) -> Result<Utf8PathBuf> {
         let path = self.scratch.path().join(file);
         fs::write(&path, text).or_unfit("write", &path).map(|()| path)
     }
@@ -118,9 +119,9 @@ impl Archive {
         let is_known = lists.exists();
         fs::create_dir_all(lists.join("partial")).or_unfit("create", &lists)?;
         let options = [
-            format!("-oDir::Etc::SourceList={}", sources.display()),
-            format!("-oDir::State::Lists={}", lists.display()),
-            format!("-oDir::Cache={}", lists.display()),
+            format!("-oDir::Etc::SourceList={}", sources),
+            format!("-oDir::State::Lists={}", lists),
+            format!("-oDir::Cache={}", lists),
             "-oDir::Etc::SourceParts=/dev/null".into(),
             "-oDir::State::status=/dev/null".into(),
         ];
@@ -133,7 +134,7 @@ impl Archive {
 
     /// Unpacks under a hidden name, and renames only a whole root into `folder`. One that is there
     /// and lacks some of the `more` packages is replaced, and keeps those that it had.
-    pub fn unpack(&self, offer: &Offer, more: &[String], folder: &Path) -> Result<PathBuf> {
+    pub fn unpack(&self, offer: &Offer, more: &[String], folder: &Utf8Path) -> Result<Utf8PathBuf> {
         let _lock = lock::wait(&folder.join(".lock"), || ())?;
         let target = folder.join(offer.version.as_str());
         if target.exists() && has_packages(&target, more) {
@@ -146,8 +147,10 @@ impl Archive {
         for leftover in children(folder).iter().filter(|path| name(path).starts_with(PARTIAL)) {
             fs::remove_dir_all(leftover).or_unfit("remove", leftover)?;
         }
-        let draft =
-            tempfile::Builder::new().prefix(PARTIAL).tempdir_in(folder).or_unfit("write in", folder)?;
+        let draft = camino_tempfile::Builder::new()
+            .prefix(PARTIAL)
+            .tempdir_in(folder)
+            .or_unfit("write in", folder)?;
         let root = draft.path().join("root");
         let mut command = Command::new("mmdebstrap");
         command.args([
@@ -176,16 +179,16 @@ impl Archive {
     }
 }
 
-fn added_packages(root: &Path) -> Vec<String> {
+fn added_packages(root: &Utf8Path) -> Vec<String> {
     fs::read_to_string(root.join(ADDED)).unwrap_or_default().lines().map(String::from).collect()
 }
 
-pub fn has_packages(root: &Path, packages: &[String]) -> bool {
+pub fn has_packages(root: &Utf8Path, packages: &[String]) -> bool {
     let added = added_packages(root);
     packages.iter().all(|package| added.contains(package))
 }
 
-fn complete(root: &Path, version: &Version) -> std::io::Result<()> {
+fn complete(root: &Utf8Path, version: &Version) -> std::io::Result<()> {
     for (link, program) in ALTERNATIVES {
         let bin = root.join("usr/bin");
         if bin.join(program).exists() && !bin.join(link).is_symlink() {
@@ -196,7 +199,7 @@ fn complete(root: &Path, version: &Version) -> std::io::Result<()> {
     for program in children(&root.join("bin")).iter().filter(|_| !root.join("bin").is_symlink()) {
         let merged = root.join("usr/bin").join(name(program));
         if merged.symlink_metadata().is_err() {
-            symlink(Path::new("/bin").join(name(program)), merged)?;
+            symlink(Utf8Path::new("/bin").join(name(program)), merged)?;
         }
     }
     let triple = format!("{}-linux-gnu", std::env::consts::ARCH);
@@ -216,7 +219,7 @@ fn complete(root: &Path, version: &Version) -> std::io::Result<()> {
 }
 
 /// Hides a root before taking it apart, so that half of one never looks installed.
-pub fn remove(root: &Path) -> Result<()> {
+pub fn remove(root: &Utf8Path) -> Result<()> {
     let hidden = root.with_file_name(format!("{PARTIAL}{}", name(root)));
     fs::rename(root, &hidden).and_then(|()| fs::remove_dir_all(&hidden)).or_unfit("remove", root)
 }

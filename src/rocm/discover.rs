@@ -1,13 +1,14 @@
 //! Every install that this machine offers, and which of them a word means.
 
 use std::env;
-use std::path::{Path, PathBuf};
 
-use super::{Install, ModuleSystem, Place, layout};
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::{Install, Location, ModuleSystem, layout};
 use crate::model::text::some_of;
 use crate::model::{Error, Result, Version, digest};
-use crate::os::files::{children, name};
-use crate::suite::{Declared, Engine};
+use crate::os::files::{children, find_program, home_folder, name};
+use crate::suite::{ContainerEngine, Declared};
 
 /// The cure for having no install.
 pub const GETTING_ONE: &str = "`gpubisect rocm install 5.7` fetches one; GPUBISECT_ROCM_PATH points to yours";
@@ -20,77 +21,87 @@ pub struct Installs {
 }
 
 /// A folder that is an install, or the installs in it. TheRock's `/opt/rocm` holds `core-7.10`.
-pub fn in_folder(folder: &Path) -> Vec<Install> {
-    let found = |path: &Path| layout::recognise(path).map(|(place, version)| Install::new(version, place));
+pub fn in_folder(folder: &Utf8Path) -> Vec<Install> {
+    let found =
+        |path: &Utf8Path| layout::recognise(path).map(|(location, version)| Install::new(version, location));
     let own = found(folder);
-    let wanted =
-        |path: &PathBuf| !name(path).starts_with('.') && (own.is_none() || name(path).starts_with("core-"));
+    let wanted = |path: &Utf8PathBuf| {
+        !name(path).starts_with('.') && (own.is_none() || name(path).starts_with("core-"))
+    };
     let inner: Vec<Install> =
         children(folder).into_iter().filter(wanted).filter_map(|path| found(&path)).collect();
     if inner.is_empty() { Vec::from_iter(own) } else { inner }
 }
 
-fn searched(fetched: &Path, warnings: &mut Vec<String>) -> Vec<Install> {
-    if let Some(list) = env::var_os("GPUBISECT_ROCM_PATH") {
-        let search = |folder: PathBuf| {
+fn searched(fetched: &Utf8Path, warnings: &mut Vec<String>) -> Vec<Install> {
+    if let Ok(list) = env::var("GPUBISECT_ROCM_PATH") {
+        let search = |folder: Utf8PathBuf| {
             let found = in_folder(&folder);
             if found.is_empty() {
-                warnings.push(format!("GPUBISECT_ROCM_PATH: no ROCm install in {}", folder.display()));
+                warnings.push(format!("GPUBISECT_ROCM_PATH: no ROCm install in {}", folder));
             }
             found
         };
-        return env::split_paths(&list)
-            .filter(|folder| !folder.as_os_str().is_empty())
+        return list
+            .split(':')
+            .filter(|folder| !folder.is_empty())
+            .map(Utf8PathBuf::from)
             .flat_map(search)
             .collect();
     }
-    let mut folders = children(Path::new("/opt"));
+    let mut folders = children(Utf8Path::new("/opt"));
     folders.retain(|path| name(path).starts_with("rocm"));
     folders.push(fetched.to_path_buf());
     let mut found: Vec<Install> = folders.iter().flat_map(|folder| in_folder(folder)).collect();
-    let named =
-        ["ROCM_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"].into_iter().filter_map(env::var_os).map(PathBuf::from);
-    let single = named.chain([PathBuf::from("/usr")]).filter_map(|folder| layout::recognise(&folder));
-    found.extend(single.map(|(place, version)| Install::new(version, place)));
+    let named = ["ROCM_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"]
+        .into_iter()
+        .filter_map(|name| env::var(name).ok())
+        .map(Utf8PathBuf::from);
+    let single = named.chain([Utf8PathBuf::from("/usr")]).filter_map(|folder| layout::recognise(&folder));
+    found.extend(single.map(|(location, version)| Install::new(version, location)));
     for (module, version) in ModuleSystem::find().iter().flat_map(|system| system.rocm_modules()) {
         // A site's module is its own way into a prefix that was found above.
         found.retain(|other| {
             other.version != version
-                || !matches!(&other.place, Place::Prefix(path) if path.starts_with("/opt"))
+                || !matches!(&other.location, Location::Prefix(path) if path.starts_with("/opt"))
         });
-        found.push(Install { modules: vec![module], ..Install::new(version, Place::Loaded) });
+        found.push(Install { modules: vec![module], ..Install::new(version, Location::Loaded) });
     }
     found
 }
 
-fn declare(declared: &Declared, version: Option<&Version>, fetched: &Path) -> Result<Install> {
+fn declare(declared: &Declared, version: Option<&Version>, fetched: &Utf8Path) -> Result<Install> {
     let fill =
         |text: &String| version.map_or(text.clone(), |version| text.replace("{version}", version.as_str()));
-    let resolve = |text: &String| match (fill(text).strip_prefix("~/"), env::home_dir()) {
+    let resolve = |text: &String| match (fill(text).strip_prefix("~/"), home_folder()) {
         (Some(below), Some(home)) => home.join(below),
         _ => declared.folder.join(fill(text)),
     };
-    let real = |text| resolve(text).canonicalize().unwrap_or(resolve(text));
+    let real = |text| resolve(text).canonicalize_utf8().unwrap_or(resolve(text));
     let modules: Vec<String> = declared.modules.0.iter().map(fill).collect();
     let recognised =
         declared.path.as_ref().or(declared.root.as_ref()).and_then(|path| layout::recognise(&resolve(path)));
-    let place = match (declared, &recognised) {
-        (_, Some((place, _))) => place.clone(),
-        (Declared { path: Some(path), .. }, _) => Place::Prefix(real(path)),
-        (Declared { root: Some(root), .. }, _) => Place::Root(real(root)),
+    let location = match (declared, &recognised) {
+        (_, Some((location, _))) => location.clone(),
+        (Declared { path: Some(path), .. }, _) => Location::Prefix(real(path)),
+        (Declared { root: Some(root), .. }, _) => Location::Root(real(root)),
         (Declared { image: Some(image), engine, .. }, _) => {
             let is_file = resolve(image).exists() || image.ends_with(".sif");
-            let usual = if is_file || image.contains("://") { Engine::Apptainer } else { Engine::Docker };
-            Place::Image(
+            let usual = if is_file || image.contains("://") {
+                ContainerEngine::Apptainer
+            } else {
+                ContainerEngine::Docker
+            };
+            Location::Image(
                 engine.unwrap_or(usual),
-                if is_file { real(image).display().to_string() } else { fill(image) },
+                if is_file { real(image).to_string() } else { fill(image) },
             )
         }
         (Declared { fetch: Some(fetch), .. }, _) => {
             let folder = format!("{}-{}", version.map_or("", Version::as_str), &digest(fetch)[..8]);
-            Place::Fetched(fetched.join(".fetched").join(folder))
+            Location::Fetched(fetched.join(".fetched").join(folder))
         }
-        _ => Place::Loaded,
+        _ => Location::Loaded,
     };
     let from_module = || modules.iter().find_map(|module| module.strip_prefix("rocm/")?.parse().ok());
     let known = version.cloned().or(recognised.map(|(_, version)| version)).or_else(from_module);
@@ -101,12 +112,12 @@ fn declare(declared: &Declared, version: Option<&Version>, fetched: &Path) -> Re
         launcher: declared.launcher.clone(),
         env: declared.env.clone(),
         folder: declared.folder.clone(),
-        ..Install::new(known.clone().map_or_else(|| "0".parse().map_err(Error::input), Ok)?, place)
+        ..Install::new(known.clone().map_or_else(|| "0".parse().map_err(Error::input), Ok)?, location)
     };
     if known.is_none() {
-        let loaded = (install.place == Place::Loaded).then(|| install.activate(&[])).transpose()?;
+        let loaded = (install.location == Location::Loaded).then(|| install.activate(&[])).transpose()?;
         install.version = loaded.and_then(|active| layout::version(&active.prefix)).ok_or_else(|| {
-            Error::input(format!("cannot tell which ROCm is in {}", install.location()))
+            Error::input(format!("cannot tell which ROCm is in {}", install.address()))
                 .hint("check the path, or give its `version:`")
         })?;
     }
@@ -116,7 +127,7 @@ fn declare(declared: &Declared, version: Option<&Version>, fetched: &Path) -> Re
 
 impl Installs {
     /// `fetched` is the folder of `rocm install`.
-    pub fn find(declarations: &[Declared], fetched: &Path) -> Self {
+    pub fn find(declarations: &[Declared], fetched: &Utf8Path) -> Self {
         let mut found = Self::default();
         for declared in declarations {
             let mut versions: Vec<_> = declared.versions.iter().chain(&declared.version).map(Some).collect();
@@ -129,9 +140,9 @@ impl Installs {
             }
         }
         for install in searched(fetched, &mut found.warnings) {
-            let same = |other: &Install| match install.place {
-                Place::Loaded => other.modules.contains(&install.modules[0]),
-                _ => other.place == install.place,
+            let same = |other: &Install| match install.location {
+                Location::Loaded => other.modules.contains(&install.modules[0]),
+                _ => other.location == install.location,
             };
             if !found.all.iter().any(same) {
                 found.add(install);
@@ -143,7 +154,7 @@ impl Installs {
 
     fn add(&mut self, mut install: Install) {
         if self.named(&install.name).is_some() {
-            let identity = (install.location(), &install.modules, &install.env, &install.launcher);
+            let identity = (install.address(), &install.modules, &install.env, &install.launcher);
             install.name = format!("{}@{}", install.name, &digest(&identity)[..4]);
         }
         if self.named(&install.name).is_none() {
@@ -163,13 +174,14 @@ impl Installs {
     /// The one that this shell would use, else the newest that is present.
     pub fn usual(&self) -> Option<&Install> {
         let loaded = env::var("LOADEDMODULES").unwrap_or_default();
-        let from_path = || Some(which::which("hipcc").ok()?.parent()?.parent()?.to_path_buf());
-        let prefix = env::var_os("ROCM_PATH")
-            .map(PathBuf::from)
+        let from_path = || Some(find_program("hipcc")?.parent()?.parent()?.to_path_buf());
+        let prefix = env::var("ROCM_PATH")
+            .ok()
+            .map(Utf8PathBuf::from)
             .or_else(from_path)
-            .and_then(|path| path.canonicalize().ok());
-        let is_active = |install: &&Install| match &install.place {
-            Place::Prefix(own) => prefix.as_ref() == Some(own),
+            .and_then(|path| path.canonicalize_utf8().ok());
+        let is_active = |install: &&Install| match &install.location {
+            Location::Prefix(own) => prefix.as_ref() == Some(own),
             _ => {
                 !install.modules.is_empty()
                     && install.modules.iter().all(|own| loaded.split(':').any(|name| name == own))

@@ -1,8 +1,9 @@
 //! An environment in the making: other ROCm installs are taken out of it, and one is put in.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::layout;
 use crate::model::{EnvChanges, Error, Result};
@@ -37,16 +38,21 @@ impl Environment {
         self.0.get(name).map(String::as_str)
     }
 
-    pub fn set(&mut self, name: &str, value: impl AsRef<Path>) {
-        self.0.insert(name.to_string(), value.as_ref().display().to_string());
+    pub fn set(&mut self, name: &str, value: impl AsRef<Utf8Path>) {
+        self.0.insert(name.to_string(), value.as_ref().to_string());
     }
 
-    pub fn entries(&self, name: &str) -> Vec<PathBuf> {
-        self.get(name).unwrap_or("").split(':').filter(|entry| !entry.is_empty()).map(PathBuf::from).collect()
+    pub fn entries(&self, name: &str) -> Vec<Utf8PathBuf> {
+        self.get(name)
+            .unwrap_or("")
+            .split(':')
+            .filter(|entry| !entry.is_empty())
+            .map(Utf8PathBuf::from)
+            .collect()
     }
 
-    pub fn set_entries(&mut self, name: &str, entries: &[PathBuf]) {
-        let entries: Vec<_> = entries.iter().map(|entry| entry.to_string_lossy()).collect();
+    pub fn set_entries(&mut self, name: &str, entries: &[Utf8PathBuf]) {
+        let entries: Vec<_> = entries.iter().map(|entry| entry.to_string()).collect();
         if entries.is_empty() {
             self.0.remove(name);
         } else {
@@ -54,18 +60,18 @@ impl Environment {
         }
     }
 
-    pub fn prepend(&mut self, name: &str, mut first: Vec<PathBuf>) {
-        let rest: Vec<PathBuf> =
+    pub fn prepend(&mut self, name: &str, mut first: Vec<Utf8PathBuf>) {
+        let rest: Vec<Utf8PathBuf> =
             self.entries(name).into_iter().filter(|entry| !first.contains(entry)).collect();
         first.extend(rest);
         self.set_entries(name, &first);
     }
 
     /// Removes every trace of ROCm. `known` has prefixes that may not look like one.
-    pub fn scrub(&mut self, known: &[PathBuf]) {
+    pub fn scrub(&mut self, known: &[Utf8PathBuf]) {
         let mut known = known.to_vec();
         for name in SELECTORS.split_whitespace() {
-            let value = self.0.remove(name).map(PathBuf::from);
+            let value = self.0.remove(name).map(Utf8PathBuf::from);
             known.extend(value.filter(|_| matches!(name, "ROCM_PATH" | "HIP_PATH" | "ROCM_HOME")));
         }
         known.retain(|prefix| prefix.is_absolute() && !layout::is_system(prefix));
@@ -80,9 +86,9 @@ impl Environment {
     }
 
     /// Points `CXX` and its kin at the same compiler in `prefix`, where they name another ROCm's.
-    pub fn move_compilers(&mut self, prefix: &Path, known: &[PathBuf]) {
+    pub fn move_compilers(&mut self, prefix: &Utf8Path, known: &[Utf8PathBuf]) {
         for name in COMPILERS {
-            let Some(compiler) = self.get(name).map(PathBuf::from) else { continue };
+            let Some(compiler) = self.get(name).map(Utf8PathBuf::from) else { continue };
             if let Some(below) = owner(&compiler, known).and_then(|owner| compiler.strip_prefix(owner).ok()) {
                 self.set(name, prefix.join(below));
             }
@@ -90,7 +96,13 @@ impl Environment {
     }
 
     /// The environment that a script leaves behind. Its own output is shown only if it fails.
-    pub fn after(&self, shell: &[&str], script: &str, arguments: &[String], folder: &Path) -> Result<Self> {
+    pub fn after(
+        &self,
+        shell: &[&str],
+        script: &str,
+        arguments: &[String],
+        folder: &Utf8Path,
+    ) -> Result<Self> {
         let mut command = Command::new(shell[0]);
         command
             .args(&shell[1..])
@@ -129,10 +141,10 @@ impl Environment {
 }
 
 /// The ROCm prefix that a path lies in.
-fn owner<'a>(path: &'a Path, known: &[PathBuf]) -> Option<&'a Path> {
-    let is_rocm = |folder: &&Path| {
+fn owner<'a>(path: &'a Utf8Path, known: &[Utf8PathBuf]) -> Option<&'a Utf8Path> {
+    let is_rocm = |folder: &&Utf8Path| {
         known.iter().any(|prefix| prefix == folder)
-            || (folder.parent() == Some(Path::new("/opt")) && name(folder).starts_with("rocm"))
+            || (folder.parent() == Some(Utf8Path::new("/opt")) && name(folder).starts_with("rocm"))
             || layout::version(folder).is_some()
     };
     path.ancestors()

@@ -2,9 +2,10 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 
-use super::Place;
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::Location;
 use crate::model::{Version, digest};
 use crate::os::files::{children, name};
 
@@ -23,7 +24,7 @@ const HIP_BUILDS: [(&str, &str); 7] = [
     ("7.2.53211", "7.2.4"),
 ];
 
-fn read(path: PathBuf) -> Option<String> {
+fn read(path: Utf8PathBuf) -> Option<String> {
     Some(fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}').trim().to_string())
 }
 
@@ -41,19 +42,20 @@ fn without_build(text: &str) -> Option<Version> {
     text.split('-').next()?.parse().ok()
 }
 
-fn from_manifest(prefix: &Path) -> Option<Version> {
+fn from_manifest(prefix: &Utf8Path) -> Option<Version> {
     let manifest: serde_json::Value =
         serde_json::from_str(&read(prefix.join("share/therock/therock_manifest.json"))?).ok()?;
     manifest["rocm_package_version"].as_str()?.parse().ok()
 }
 
-fn from_wheel(prefix: &Path) -> Option<Version> {
+fn from_wheel(prefix: &Utf8Path) -> Option<Version> {
     let stem = format!("{}-", name(prefix).strip_prefix('_').filter(|stem| stem.starts_with("rocm_sdk"))?);
-    let version = |path: &PathBuf| name(path).strip_prefix(&stem)?.strip_suffix(".dist-info")?.parse().ok();
+    let version =
+        |path: &Utf8PathBuf| name(path).strip_prefix(&stem)?.strip_suffix(".dist-info")?.parse().ok();
     children(prefix.parent()?).iter().find_map(version)
 }
 
-fn from_info(prefix: &Path) -> Option<Version> {
+fn from_info(prefix: &Utf8Path) -> Option<Version> {
     let files = ["version", "version-rocm", "version-dev"].into_iter();
     let version = files
         .filter_map(|file| read(prefix.join(".info").join(file)))
@@ -63,7 +65,7 @@ fn from_info(prefix: &Path) -> Option<Version> {
     Some(named.unwrap_or(version))
 }
 
-fn from_header(prefix: &Path) -> Option<Version> {
+fn from_header(prefix: &Utf8Path) -> Option<Version> {
     triple(&read(prefix.join("include/rocm-core/rocm_version.h"))?, "ROCM")?.join(".").parse().ok()
 }
 
@@ -72,21 +74,21 @@ pub fn release_of(package_version: &str) -> Option<Version> {
     package_version.rsplit(':').next()?.split(['-', '+']).next()?.parse().ok()
 }
 
-fn from_dpkg(prefix: &Path) -> Option<Version> {
+fn from_dpkg(prefix: &Utf8Path) -> Option<Version> {
     let status = read(prefix.parent().filter(|_| is_debian(prefix))?.join("var/lib/dpkg/status"))?;
     let package = status.split_once("Package: libamdhip64-dev\n")?.1.split("\n\n").next()?;
     release_of(package.lines().find_map(|line| line.strip_prefix("Version: "))?)
 }
 
 /// `rocm-6.1.1`, `rocm/6.1.1`, or Spack's `hip-6.1.1-<hash>`.
-fn from_name(prefix: &Path) -> Option<Version> {
+fn from_name(prefix: &Utf8Path) -> Option<Version> {
     let own = name(prefix);
     let bare = own.strip_prefix("rocm-").or(own.strip_prefix("hip-")).unwrap_or(own);
     without_build(bare).filter(|_| bare.contains('.'))
 }
 
 /// AMD's `libamdhip64.so.6.3.60303` is 6.3.3.
-fn from_soname(prefix: &Path) -> Option<Version> {
+fn from_soname(prefix: &Utf8Path) -> Option<Version> {
     children(&prefix.join("lib")).iter().find_map(|path| {
         let numbers: Version = name(path).strip_prefix("libamdhip64.so.")?.parse().ok()?;
         let [major, minor, packed] = numbers.triple();
@@ -96,14 +98,14 @@ fn from_soname(prefix: &Path) -> Option<Version> {
 }
 
 /// HIP's patch field is a build number, so an unknown build gives only the series.
-fn from_hip(prefix: &Path) -> Option<Version> {
+fn from_hip(prefix: &Utf8Path) -> Option<Version> {
     let files = ["share/hip/version", "bin/.hipVersion", "hip/bin/.hipVersion"];
     let hip = files.into_iter().find_map(|file| triple(&read(prefix.join(file))?, "HIP"))?;
     let known = HIP_BUILDS.iter().find(|(build, _)| *build == hip.join("."));
     known.map_or(hip[..2].join("."), |(_, release)| release.to_string()).parse().ok()
 }
 
-pub fn version(prefix: &Path) -> Option<Version> {
+pub fn version(prefix: &Utf8Path) -> Option<Version> {
     let stated = [from_manifest, from_wheel, from_info, from_header, from_dpkg]
         .into_iter()
         .find_map(|from| from(prefix));
@@ -115,36 +117,36 @@ pub fn version(prefix: &Path) -> Option<Version> {
     })
 }
 
-pub fn is_debian(prefix: &Path) -> bool {
+pub fn is_debian(prefix: &Utf8Path) -> bool {
     prefix.join("share/doc/libamdhip64-dev").is_dir()
 }
 
 /// Whether a prefix holds the rest of the system too.
-pub fn is_system(prefix: &Path) -> bool {
-    matches!(prefix.to_str(), Some("/" | "/usr" | "/usr/local"))
+pub fn is_system(prefix: &Utf8Path) -> bool {
+    matches!(prefix.as_str(), "/" | "/usr" | "/usr/local")
 }
 
 /// The prefix inside a root, as a path from that root.
-pub fn prefix_in_root(root: &Path) -> Option<(PathBuf, Version)> {
+pub fn prefix_in_root(root: &Utf8Path) -> Option<(Utf8PathBuf, Version)> {
     // A link in a root points into the root, and cannot be followed from here.
     let mut candidates = children(&root.join("opt"));
     candidates.retain(|path| name(path).starts_with("rocm") && !path.is_symlink());
     candidates.push(root.join("usr"));
     candidates
         .iter()
-        .find_map(|prefix| Some((Path::new("/").join(prefix.strip_prefix(root).ok()?), version(prefix)?)))
+        .find_map(|prefix| Some((Utf8Path::new("/").join(prefix.strip_prefix(root).ok()?), version(prefix)?)))
 }
 
 /// The install that a folder is, if it is one.
-pub fn recognise(folder: &Path) -> Option<(Place, Version)> {
-    let folder = folder.canonicalize().ok().filter(|folder| folder.to_str().is_some())?;
+pub fn recognise(folder: &Utf8Path) -> Option<(Location, Version)> {
+    let folder = folder.canonicalize_utf8().ok()?;
     // A root first: with a merged /usr it has a `bin/hipcc` too.
     let is_root = folder.join("usr").is_dir() && folder.join("etc").is_dir() && !is_system(&folder);
     if let Some((_, version)) = is_root.then(|| prefix_in_root(&folder)).flatten() {
-        return Some((Place::Root(folder), version));
+        return Some((Location::Root(folder), version));
     }
     if let Some(version) = version(&folder) {
-        return Some((Place::Prefix(folder), version));
+        return Some((Location::Prefix(folder), version));
     }
     // A Python environment, or its site-packages, with AMD's wheels.
     let mut sites = vec![folder.clone()];
@@ -160,20 +162,20 @@ pub fn recognise(folder: &Path) -> Option<(Place, Version)> {
 }
 
 /// Changes whenever the prefix moves, or any of its programs, libraries or HIP headers changes.
-pub fn fingerprint(prefix: &Path) -> String {
+pub fn fingerprint(prefix: &Utf8Path) -> String {
     let shared = name(prefix) == "usr";
-    let is_rocms = |path: &PathBuf| {
+    let is_rocms = |path: &Utf8PathBuf| {
         !shared || ["hip", "hsa", "roc", "amd", "clang", "LLVM"].iter().any(|word| name(path).contains(word))
     };
     let folders = LIBRARY_FOLDERS.iter().chain(&PROGRAM_FOLDERS).chain(&["", ".info", "amdgcn/bitcode"]);
-    let mut files: Vec<PathBuf> =
+    let mut files: Vec<Utf8PathBuf> =
         folders.flat_map(|folder| children(&prefix.join(folder))).filter(is_rocms).collect();
     let headers = walkdir::WalkDir::new(prefix.join("include/hip")).into_iter().flatten();
-    files.extend(headers.map(|entry| entry.into_path()));
+    files.extend(headers.filter_map(|entry| crate::os::files::utf8(entry.into_path()).ok()));
     files.sort();
-    let stamp = |path: &PathBuf| {
+    let stamp = |path: &Utf8PathBuf| {
         let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-        Some((path.to_string_lossy().into_owned(), file.len(), file.mtime(), file.mtime_nsec()))
+        Some((path.to_string(), file.len(), file.mtime(), file.mtime_nsec()))
     };
     digest(&(prefix, version(prefix), files.iter().filter_map(stamp).collect::<Vec<_>>()))[..12].to_string()
 }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::model::Machine;
 use crate::os::files::children;
@@ -12,8 +13,8 @@ use crate::os::helper;
 pub fn machine() -> Machine {
     let uname = rustix::system::uname();
     let host = std::env::var("SLURMD_NODENAME").unwrap_or(uname.nodename().to_string_lossy().into_owned());
-    let sysfs = std::env::var_os("GPUBISECT_SYSFS").map(PathBuf::from);
-    let found = amd(sysfs.as_deref().unwrap_or(Path::new("/sys")), &uname.release().to_string_lossy());
+    let sysfs = std::env::var("GPUBISECT_SYSFS").ok().map(Utf8PathBuf::from);
+    let found = amd(sysfs.as_deref().unwrap_or(Utf8Path::new("/sys")), &uname.release().to_string_lossy());
     Machine { host, ..found.or_else(|| sysfs.is_none().then(nvidia)?).unwrap_or_default() }
 }
 
@@ -22,8 +23,8 @@ fn arch_of(target: u64) -> String {
     format!("gfx{}{:x}{:x}", target / 10_000, target / 100 % 100, target % 100)
 }
 
-fn amd(sysfs: &Path, kernel: &str) -> Option<Machine> {
-    let read = |path: PathBuf| Some(fs::read_to_string(path).ok()?.trim().to_string());
+fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
+    let read = |path: Utf8PathBuf| Some(fs::read_to_string(path).ok()?.trim().to_string());
     let (mut archs, mut firmware) = (Vec::new(), BTreeSet::new());
     for node in children(&sysfs.join("class/kfd/kfd/topology/nodes")) {
         let properties = read(node.join("properties")).unwrap_or_default();
@@ -54,7 +55,7 @@ fn amd(sysfs: &Path, kernel: &str) -> Option<Machine> {
 
 /// An NVIDIA GPU counts only beside a compiler for it.
 fn nvidia() -> Option<Machine> {
-    Path::new("/dev/nvidiactl").exists().then(|| which::which("nvcc").ok())??;
+    Utf8Path::new("/dev/nvidiactl").exists().then(|| which::which("nvcc").ok())??;
     let query = ["--query-gpu=compute_cap,driver_version,vbios_version", "--format=csv,noheader"];
     let listing = helper::ask(Command::new("nvidia-smi").args(query)).ok()?;
     let mut machine = Machine::default();

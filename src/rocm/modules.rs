@@ -1,8 +1,9 @@
 //! Lmod and Environment Modules, driven through their programs, since `module` is a shell function.
 
-use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
+
+use camino::Utf8Path;
 
 use super::environment::Environment;
 use crate::model::{Error, Result, Version};
@@ -30,14 +31,14 @@ impl ModuleSystem {
         if let Some(program) = program(&current) {
             return Some(Self { program, login: Environment::default() });
         }
-        let scripts = children(Path::new("/etc/profile.d"));
+        let scripts = children(Utf8Path::new("/etc/profile.d"));
         scripts
             .iter()
             .find(|script| ["lmod", "modules", "cray"].iter().any(|word| name(script).contains(word)))?;
-        let mut login = current.after(&["bash", "--login"], ":", &[], Path::new("/")).ok()?;
+        let mut login = current.after(&["bash", "--login"], ":", &[], Utf8Path::new("/")).ok()?;
         login.0.retain(|name, _| name.contains("LMOD") || name.starts_with("MODULE"));
         if let Some(own) = current.get("MODULEPATH") {
-            login.prepend("MODULEPATH", std::env::split_paths(own).collect());
+            login.prepend("MODULEPATH", own.split(':').map(Into::into).collect());
         }
         Some(Self { program: program(&login)?, login })
     }
@@ -60,7 +61,7 @@ impl ModuleSystem {
         let script = r#"program=$1 verb=$2; shift 2
             for module; do code=$("$program" sh "$verb" "$module") && eval "$code" || exit; done"#;
         let arguments = [&[self.program.clone(), verb.to_string()], modules].concat();
-        env.after(&["bash"], script, &arguments, Path::new("/")).map_err(|error| Error {
+        env.after(&["bash"], script, &arguments, Utf8Path::new("/")).map_err(|error| Error {
             message: format!("cannot {verb} the modules {}", modules.join(" ")),
             ..error
         })

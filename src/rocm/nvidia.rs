@@ -2,29 +2,30 @@
 
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
+
+use camino::Utf8Path;
 
 use super::environment::Environment;
 use super::wrap::Sandbox;
 use super::{Active, layout};
 use crate::model::{Error, OrUnfit, Result, digest};
-use crate::os::files::publish;
+use crate::os::files::{find_program, publish};
 
 const HIPCC: &str = include_str!("../../kernels/support/hipcc-nvidia.sh");
 const COMPAT: &str = include_str!("../../kernels/support/cuda_compat.h");
 
 impl Active {
     /// Lays out a small prefix under `cache`, with these headers and a `hipcc` that calls `nvcc`.
-    pub fn for_nvidia(&self, name: &str, cache: &Path) -> Result<Self> {
+    pub fn for_nvidia(&self, name: &str, cache: &Utf8Path) -> Result<Self> {
         let headers = self.files.join("include/hip");
         if !headers.join("nvidia_detail").is_dir() {
             return Err(Error::unfit(format!("ROCm {name} has no headers for HIP's NVIDIA platform"))
-                .detail(format!("missing: {}/nvidia_detail", headers.display())));
+                .detail(format!("missing: {}/nvidia_detail", headers)));
         }
-        let missing = |_| Error::unfit("nvcc is not on PATH").hint("an sm_ arch needs the CUDA toolkit");
-        let nvcc = which::which("nvcc").map_err(missing)?;
+        let missing = || Error::unfit("nvcc is not on PATH").hint("an sm_ arch needs the CUDA toolkit");
+        let nvcc = find_program("nvcc").ok_or_else(missing)?;
         let toolkit =
-            nvcc.canonicalize().or_unfit("read", &nvcc)?.ancestors().nth(2).map(layout::fingerprint);
+            nvcc.canonicalize_utf8().or_unfit("read", &nvcc)?.ancestors().nth(2).map(layout::fingerprint);
         let fingerprint = digest(&(&self.fingerprint, toolkit, HIPCC, COMPAT))[..12].to_string();
         let prefix = cache.join(&fingerprint);
         publish(&prefix, |draft| lay_out(draft, &headers).or_unfit("create", &prefix))?;
@@ -37,7 +38,7 @@ impl Active {
         env.set("HIP_PLATFORM", "nvidia");
         env.set("ROCM_PATH", &prefix);
         env.set("HIP_PATH", &prefix);
-        let hipcc = prefix.join("bin/hipcc").display().to_string();
+        let hipcc = prefix.join("bin/hipcc").to_string();
         Ok(Self {
             fingerprint,
             hipcc,
@@ -50,7 +51,7 @@ impl Active {
     }
 }
 
-fn lay_out(prefix: &Path, headers: &Path) -> std::io::Result<()> {
+fn lay_out(prefix: &Utf8Path, headers: &Utf8Path) -> std::io::Result<()> {
     for folder in ["bin", "include"] {
         fs::create_dir_all(prefix.join(folder))?;
     }

@@ -1,11 +1,12 @@
 //! Roots and images wrap a command: the words that go in front of it.
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::os::files::{children, name};
 use crate::os::helper;
-use crate::suite::Engine;
+use crate::suite::ContainerEngine;
 
 /// These come from the root or the image. Every other folder is the host's.
 const SYSTEM: [&str; 9] = ["usr", "etc", "opt", "bin", "sbin", "lib", "lib32", "lib64", "libx32"];
@@ -18,26 +19,26 @@ const LATE_VARIABLES: [&str; 5] =
 pub enum Sandbox {
     None,
     Root(Vec<String>),
-    Image(Engine, String),
+    Image(ContainerEngine, String),
 }
 
-fn text(path: &Path) -> String {
-    path.display().to_string()
+fn text(path: &Utf8Path) -> String {
+    path.to_string()
 }
 
 impl Sandbox {
-    pub fn system_folders() -> Vec<PathBuf> {
-        SYSTEM.iter().map(|folder| Path::new("/").join(folder)).collect()
+    pub fn system_folders() -> Vec<Utf8PathBuf> {
+        SYSTEM.iter().map(|folder| Utf8Path::new("/").join(folder)).collect()
     }
 
-    pub fn root(bwrap: &Path, root: &Path, path: &str) -> Self {
+    pub fn root(bwrap: &Utf8Path, root: &Utf8Path, path: &str) -> Self {
         let mut words = vec![text(bwrap)];
         let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
         let own = SYSTEM.iter().map(|folder| (root.join(folder), "--ro-bind"));
-        let hosts = children(Path::new("/")).into_iter().filter(|path| !SYSTEM.contains(&name(path)));
+        let hosts = children(Utf8Path::new("/")).into_iter().filter(|path| !SYSTEM.contains(&name(path)));
         for (source, bind) in own.chain(hosts.map(|path| (path, "--dev-bind-try"))) {
             let inside = format!("/{}", name(&source));
-            if let Ok(target) = source.read_link() {
+            if let Ok(target) = source.read_link_utf8() {
                 add(&["--symlink", &text(&target), &inside]);
             } else if source.is_dir() && name(&source) != "opt" {
                 add(&[bind, &text(&source), &inside]);
@@ -46,7 +47,7 @@ impl Sandbox {
         // The root's own /opt stays open to further mounts.
         for source in children(&root.join("opt")) {
             let inside = format!("/opt/{}", name(&source));
-            match source.read_link() {
+            match source.read_link_utf8() {
                 Ok(target) => add(&["--symlink", &text(&target), &inside]),
                 Err(_) => add(&["--ro-bind", &text(&source), &inside]),
             }
@@ -62,7 +63,9 @@ impl Sandbox {
 
     /// What a tag points to at present, where the engine can say.
     pub fn image_id(&self) -> Option<String> {
-        let Self::Image(engine @ (Engine::Docker | Engine::Podman), image) = self else { return None };
+        let Self::Image(engine @ (ContainerEngine::Docker | ContainerEngine::Podman), image) = self else {
+            return None;
+        };
         helper::ask(Command::new(engine.word()).args(["image", "inspect", "--format", "{{.Id}}", image])).ok()
     }
 
@@ -70,8 +73,8 @@ impl Sandbox {
     /// `variables` passed in.
     pub fn wrapper<'a>(
         &self,
-        cwd: &Path,
-        folders: &[&Path],
+        cwd: &Utf8Path,
+        folders: &[&Utf8Path],
         variables: impl Iterator<Item = &'a str>,
     ) -> Vec<String> {
         let mut words = Vec::new();
@@ -86,7 +89,7 @@ impl Sandbox {
                 add(&["--chdir", &text(cwd), "--"]);
             }
             // Not `--rocm`, which would lay the host's ROCm over the image's.
-            Self::Image(engine @ (Engine::Apptainer | Engine::Singularity), image) => {
+            Self::Image(engine @ (ContainerEngine::Apptainer | ContainerEngine::Singularity), image) => {
                 add(&[engine.word(), "--silent", "exec", "--pwd", &text(cwd)]);
                 folders.iter().for_each(|folder| add(&["--bind", &text(folder)]));
                 add(&[image]);
@@ -95,7 +98,8 @@ impl Sandbox {
                 let user =
                     format!("{}:{}", rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
                 add(&[engine.word(), "run", "--rm", "--init", "--user", &user, "--workdir", &text(cwd)]);
-                for device in ["/dev/kfd", "/dev/dri"].into_iter().filter(|device| Path::new(device).exists())
+                for device in
+                    ["/dev/kfd", "/dev/dri"].into_iter().filter(|device| Utf8Path::new(device).exists())
                 {
                     add(&["--device", device]);
                 }

@@ -8,9 +8,9 @@ mod rows;
 mod upkeep;
 mod write;
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use camino::{Utf8Path, Utf8PathBuf};
 pub use filter::Filter;
 pub use read::Logs;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
@@ -27,18 +27,18 @@ const PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Store {
     connection: Connection,
-    pub path: PathBuf,
+    pub path: Utf8PathBuf,
 }
 
 /// Turns SQLite's errors into ones that name the file and the cure.
 trait OrDatabase<T> {
-    fn at(self, path: &Path) -> Result<T>;
+    fn at(self, path: &Utf8Path) -> Result<T>;
 }
 
 impl<T> OrDatabase<T> for rusqlite::Result<T> {
-    fn at(self, path: &Path) -> Result<T> {
+    fn at(self, path: &Utf8Path) -> Result<T> {
         self.map_err(|cause| {
-            let error = Error::unfit(format!("cannot use the database {}: {cause}", path.display()));
+            let error = Error::unfit(format!("cannot use the database {}: {cause}", path));
             match cause.sqlite_error_code() {
                 Some(ErrorCode::NotADatabase) => {
                     Error::input(error.message).hint("check --db and GPUBISECT_DB")
@@ -61,7 +61,7 @@ impl<T> OrDatabase<T> for rusqlite::Result<T> {
 
 impl Store {
     /// Opens a database to write in, creating it if need be.
-    pub fn open(path: &Path) -> Result<Self> {
+    pub fn open(path: &Utf8Path) -> Result<Self> {
         if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty()) {
             std::fs::create_dir_all(folder).or_unfit("create", folder)?;
         }
@@ -72,7 +72,7 @@ impl Store {
     }
 
     /// Opens a database to look at. One that is not there reads as empty, and is not created.
-    pub fn open_existing(path: &Path) -> Result<Self> {
+    pub fn open_existing(path: &Utf8Path) -> Result<Self> {
         if path.exists() {
             Self::open(path)
         } else {
@@ -80,7 +80,7 @@ impl Store {
         }
     }
 
-    fn prepare(connection: Connection, path: &Path) -> Result<Self> {
+    fn prepare(connection: Connection, path: &Utf8Path) -> Result<Self> {
         connection.busy_timeout(PATIENCE).at(path)?;
         connection.set_prepared_statement_cache_capacity(64);
         let mut store = Self { connection, path: path.to_path_buf() };
@@ -114,20 +114,17 @@ impl Store {
 }
 
 /// How many migrations have yet to run. Refuses a database that is newer, or another program's.
-fn pending(connection: &Connection, path: &Path) -> Result<usize> {
+fn pending(connection: &Connection, path: &Utf8Path) -> Result<usize> {
     let query = "SELECT (SELECT * FROM pragma_user_version), (SELECT * FROM pragma_application_id), count(*)
         FROM sqlite_schema";
     let (version, application, tables): (u32, i64, i64) =
         connection.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?))).at(path)?;
     let pending = MIGRATIONS.len().checked_sub(version as usize).ok_or_else(|| {
-        Error::input(format!(
-            "{} has format {version}, which is newer than this gpubisect reads",
-            path.display()
-        ))
-        .hint("upgrade gpubisect, or name another database with --db; this one is untouched")
+        Error::input(format!("{} has format {version}, which is newer than this gpubisect reads", path))
+            .hint("upgrade gpubisect, or name another database with --db; this one is untouched")
     })?;
     if application != APPLICATION_ID && tables > 0 {
-        return Err(Error::input(format!("{} is another program's database", path.display()))
+        return Err(Error::input(format!("{} is another program's database", path))
             .hint("check --db and GPUBISECT_DB"));
     }
     Ok(pending)

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Row};
+use strum::VariantArray;
 
 use super::{Filter, damaged, from_json};
 use crate::model::{Attempt, Context, Failure, Kernel, Outcome, Run};
@@ -97,7 +98,7 @@ impl Shared {
         }
         let (test, within) = self.test(db, row.get(3)?)?;
         let number = |column| row.get::<_, Option<i64>>(column);
-        let outcome = Outcome::ALL.get(row.get::<_, u32>(5)? as usize);
+        let outcome = Outcome::VARIANTS.get(row.get::<_, u32>(5)? as usize);
         let measures = row.get::<_, Option<String>>(11)?.map(|text| from_json(&text));
         let attempt = Attempt {
             id: row.get(0)?,

@@ -1,7 +1,6 @@
 //! The few changes that stored results allow: withdrawing them, and dropping old logs.
 
-use std::path::Path;
-
+use camino::Utf8Path;
 use jiff::Timestamp;
 
 use super::{Filter, Logs, OrDatabase, Store};
@@ -48,7 +47,7 @@ impl Store {
 
 /// Describes the mount that holds `path`, if its locks do not reach other machines.
 /// `mounts` is the text of `/proc/self/mounts`.
-pub fn unsafe_mount(path: &Path, mounts: &str) -> Option<String> {
+pub fn unsafe_mount(path: &Utf8Path, mounts: &str) -> Option<String> {
     let entries = mounts.lines().filter_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
         [_, point, kind, options, ..] => Some((point.replace("\\040", " "), kind, options)),
         _ => None,
@@ -73,7 +72,7 @@ mod tests {
     fn only_the_innermost_mount_counts() {
         let mounts = "/dev/a / ext4 rw 0 0\ns:/h /home nfs rw,nolock 0 0\n/dev/b /home/local xfs rw 0 0\n\
                       l /my\\040scratch lustre rw,localflock 0 0\nl /project lustre rw,flock 0 0";
-        let check = |path| unsafe_mount(Path::new(path), mounts);
+        let check = |path| unsafe_mount(Utf8Path::new(path), mounts);
         assert_eq!(check("/home/me/r.db").as_deref(), Some("/home (nfs)"));
         assert_eq!(check("/my scratch/r.db").as_deref(), Some("/my scratch (lustre)"));
         assert_eq!(

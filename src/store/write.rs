@@ -1,9 +1,9 @@
 //! Adds attempts. An attempt is known by its run's uid and its place in it, so adding one twice
 //! changes nothing.
 
-use std::path::Path;
 use std::sync::Arc;
 
+use camino::Utf8Path;
 use rusqlite::{CachedStatement, OptionalExtension, Params, Transaction, TransactionBehavior, params};
 
 use super::{OrDatabase, Store, to_json};
@@ -11,7 +11,7 @@ use crate::model::{Attempt, Context, Result, Run, digest};
 
 pub struct Writer<'a> {
     pub(super) transaction: Transaction<'a>,
-    pub(super) path: &'a Path,
+    pub(super) path: &'a Utf8Path,
     /// Those that every attempt needs. Looking them up each time costs a tenth of an import.
     find_test: CachedStatement<'a>,
     add_test: CachedStatement<'a>,

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::path::Path;
 
+use camino::Utf8Path;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
@@ -57,7 +57,7 @@ impl<'de> Deserialize<'de> for Groups {
 }
 
 fn stem(file: &File) -> &str {
-    Path::new(&file.path).file_stem().and_then(|stem| stem.to_str()).unwrap_or("")
+    Utf8Path::new(&file.path).file_stem().unwrap_or("")
 }
 
 /// Whether a file is one of the catalogue's groups, whose one top-level key is the file's stem.

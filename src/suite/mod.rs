@@ -5,6 +5,7 @@ mod parse;
 mod raw;
 mod schema;
 mod select;
+mod shapes;
 mod site;
 #[cfg(test)]
 mod tests;
@@ -22,7 +23,7 @@ pub use schema::schema;
 use select::is_meant;
 pub use select::{check_selection, meant, select};
 use serde::Serialize;
-pub use site::{Declared, Engine, Executor, NightlySettings, Site, SlurmSettings};
+pub use site::{ContainerEngine, Declared, Executor, NightlySettings, Site, SlurmSettings};
 use values::TargetList;
 pub use values::{bytes, seconds, valid_pattern};
 pub use yaml::{File, MOST_BYTES};

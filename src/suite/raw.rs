@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::schema::Scalar;
+use super::shapes::Scalar;
 use super::site::{Declared, Executor, NightlySettings, SlurmSettings};
 use super::values::{Entries, Inside, List, Pattern, Requirement, Seconds, TargetList};
 use crate::model::{Better, Kind, MetricRule, Needs, Test};

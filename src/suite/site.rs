@@ -1,13 +1,13 @@
 //! Settings that describe a site and not a project. A suite may carry them too.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
+use camino::Utf8PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
-use super::schema::Scalar;
+use super::shapes::Scalar;
 use super::values::{Bytes, List, Seconds, WithAnchors};
 use super::yaml::{Document, File};
 use crate::model::{Result, Version, words};
@@ -26,7 +26,7 @@ pub struct Declared {
     pub path: Option<String>,
     pub root: Option<String>,
     pub image: Option<String>,
-    pub engine: Option<Engine>,
+    pub engine: Option<ContainerEngine>,
     pub modules: List<String>,
     pub setup: Option<String>,
     pub fetch: Option<String>,
@@ -35,11 +35,11 @@ pub struct Declared {
     pub env: BTreeMap<String, String>,
     /// The folder of the file that declared it, against which its paths are resolved.
     #[serde(skip)]
-    pub folder: PathBuf,
+    pub folder: Utf8PathBuf,
 }
 
 words! {
-    Engine {
+    ContainerEngine {
         Apptainer = "apptainer",
         Singularity = "singularity",
         Docker = "docker",
@@ -114,7 +114,7 @@ struct RawConfig {
     launcher: Option<String>,
     executor: Option<Executor>,
     slurm: SlurmSettings,
-    work_dir: Option<PathBuf>,
+    work_dir: Option<Utf8PathBuf>,
     cache_budget: Option<Bytes>,
 }
 
@@ -124,7 +124,7 @@ pub struct Site {
     pub launcher: Option<String>,
     pub executor: Option<Executor>,
     pub slurm: SlurmSettings,
-    pub work_dir: Option<PathBuf>,
+    pub work_dir: Option<Utf8PathBuf>,
     pub cache_budget: Option<u64>,
 }
 
@@ -174,7 +174,7 @@ pub(super) fn declarations(
         } else if !versioned && (declared.fetch.is_some() || declared.image.is_some()) {
             "an install with `fetch` or `image` needs `version` or `versions`"
         } else {
-            declared.folder = std::path::Path::new(&file.path).with_file_name("");
+            declared.folder = camino::Utf8Path::new(&file.path).with_file_name("");
             return Ok(declared);
         };
         Err(document.error(referenced, fault))

@@ -5,7 +5,8 @@
 //! and deleting the cache leaves nothing behind.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Repo, git};
 use crate::model::{OrUnfit, Result, digest};
@@ -18,8 +19,8 @@ impl Repo {
         &self,
         commit: &str,
         pinned: Option<(&str, &str)>,
-        tree: &Path,
-        admin: &Path,
+        tree: &Utf8Path,
+        admin: &Utf8Path,
     ) -> Result<Vec<String>> {
         if !tree.join(".git").exists() {
             self.link(commit, tree, admin).or_unfit("create", tree)?;
@@ -42,23 +43,23 @@ impl Repo {
         Ok(absent)
     }
 
-    fn link(&self, commit: &str, tree: &Path, admin: &Path) -> std::io::Result<()> {
+    fn link(&self, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> std::io::Result<()> {
         fs::create_dir_all(tree)?;
         fs::create_dir_all(admin.join("info"))?;
         fs::write(admin.join("HEAD"), format!("{commit}\n"))?;
         fs::write(admin.join("commondir"), format!("{}\n", self.git.commondir().display()))?;
-        fs::write(admin.join("gitdir"), format!("{}\n", tree.join(".git").display()))?;
+        fs::write(admin.join("gitdir"), format!("{}\n", tree.join(".git")))?;
         if self.git.config().and_then(|config| config.get_bool("core.sparseCheckout")).unwrap_or(false) {
             fs::copy(self.git.path().join("info/sparse-checkout"), admin.join("info/sparse-checkout"))?;
         }
-        fs::write(tree.join(".git"), format!("gitdir: {}\n", admin.display()))
+        fs::write(tree.join(".git"), format!("gitdir: {}\n", admin))
     }
 }
 
 /// Applies a patch to a checkout, and gives the paths that it touches. One that the checkout
 /// already has is no failure.
-pub fn apply_patch(tree: &Path, patch: &Path) -> Result<Vec<PathBuf>> {
-    let patch = patch.to_string_lossy();
+pub fn apply_patch(tree: &Utf8Path, patch: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+    let patch = patch.to_string();
     // A folder that is no checkout must not be taken for part of a repository above it.
     let apply = |flags: &[&str]| git(tree, &[&["--git-dir=.git", "apply"], flags, &["--", &patch]].concat());
     apply(&[]).or_else(|error| apply(&["--reverse", "--check"]).map_err(|_| error))?;
@@ -67,6 +68,6 @@ pub fn apply_patch(tree: &Path, patch: &Path) -> Result<Vec<PathBuf>> {
         .split('\0')
         .filter_map(|entry| entry.splitn(3, '\t').nth(2))
         .filter(|path| !path.is_empty())
-        .map(PathBuf::from)
+        .map(Utf8PathBuf::from)
         .collect())
 }

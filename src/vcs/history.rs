@@ -1,8 +1,8 @@
 //! The commits between two ends, as a graph.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
 
+use camino::Utf8PathBuf;
 use git2::{Oid, Sort};
 
 use super::{Repo, git};
@@ -26,7 +26,13 @@ impl Repo {
         commit == ancestor || descends().unwrap_or(false)
     }
 
-    pub fn history(&self, old: &str, new: &str, first_parent: bool, paths: &[PathBuf]) -> Result<History> {
+    pub fn history(
+        &self,
+        old: &str,
+        new: &str,
+        first_parent: bool,
+        paths: &[Utf8PathBuf],
+    ) -> Result<History> {
         let unreadable = |error: git2::Error| {
             let error = Error::input(format!(
                 "cannot read the history from {} to {}: {}",
@@ -49,7 +55,7 @@ impl Repo {
                 &range,
                 "--",
             ];
-            arguments.extend(paths.iter().filter_map(|path| path.to_str()));
+            arguments.extend(paths.iter().map(|path| path.as_str()));
             let touching: HashSet<String> = git(&self.root, &arguments)?.lines().map(String::from).collect();
             if touching.is_empty() {
                 return Err(Error::input("no commit between the ends changes the given paths")

@@ -5,12 +5,13 @@ mod checkout;
 mod history;
 mod submodules;
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use camino::{Utf8Path, Utf8PathBuf};
 pub use checkout::apply_patch;
 
 use crate::model::{Error, OrUnfit, Result};
+use crate::os::files::utf8;
 use crate::os::helper;
 
 /// These would point git at the repository of whoever started us, as in a hook.
@@ -19,12 +20,12 @@ pub const GIT_VARIABLES: [&str; 5] =
 
 pub struct Repo {
     /// The working tree, or the repository itself if it is bare.
-    pub root: PathBuf,
+    pub root: Utf8PathBuf,
     git: git2::Repository,
 }
 
 /// Runs git in a folder, and gives what it printed.
-fn git(folder: &Path, arguments: &[&str]) -> Result<String> {
+fn git(folder: &Utf8Path, arguments: &[&str]) -> Result<String> {
     let mut command = Command::new("git");
     command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "gc.auto=0"]);
     for name in GIT_VARIABLES {
@@ -32,10 +33,10 @@ fn git(folder: &Path, arguments: &[&str]) -> Result<String> {
     }
     command.env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0");
     let verb = arguments.iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or(&"");
-    let what = format!("git {verb} in {}", folder.display());
+    let what = format!("git {verb} in {}", folder);
     let printed = helper::printed(&what, helper::run(command.args(arguments).current_dir(folder)))?;
     let odd = |_| {
-        Error::input(format!("a file name in {} is not UTF-8", folder.display()))
+        Error::input(format!("a file name in {} is not UTF-8", folder))
             .hint("rename it, or have git ignore it")
     };
     String::from_utf8(printed).map_err(odd)
@@ -49,16 +50,13 @@ pub struct Change {
 
 impl Repo {
     /// The repository that holds a folder, if any does.
-    pub fn discover(folder: &Path) -> Result<Option<Self>> {
+    pub fn discover(folder: &Utf8Path) -> Result<Option<Self>> {
         let git = match git2::Repository::discover(folder) {
             Ok(git) => git,
             Err(error) if error.code() == git2::ErrorCode::NotFound => return Ok(None),
             Err(error) => {
-                let refused = Error::input(format!(
-                    "cannot open the repository of {}: {}",
-                    folder.display(),
-                    error.message()
-                ));
+                let refused =
+                    Error::input(format!("cannot open the repository of {}: {}", folder, error.message()));
                 let message = error.message().to_lowercase();
                 return Err(if message.contains("refstorage") {
                     refused.hint("reftable is not supported: run `git refs migrate --ref-format=files`")
@@ -72,11 +70,11 @@ impl Repo {
                 });
             }
         };
-        let root = git.workdir().unwrap_or(git.path());
-        Ok(Some(Self { root: root.canonicalize().or_unfit("read", root)?, git }))
+        let root = utf8(git.workdir().unwrap_or(git.path()))?;
+        Ok(Some(Self { root: root.canonicalize_utf8().or_unfit("read", &root)?, git }))
     }
 
-    pub fn ignores(&self, path: &Path) -> bool {
+    pub fn ignores(&self, path: &Utf8Path) -> bool {
         path != self.root && self.git.is_path_ignored(path.join("")).unwrap_or(false)
     }
 
@@ -91,12 +89,13 @@ impl Repo {
     }
 
     /// Whether HEAD has this path, or the submodule that holds it.
-    pub fn tracks(&self, path: &Path) -> bool {
+    pub fn tracks(&self, path: &Utf8Path) -> bool {
         let Ok(tree) = self.git.head().and_then(|head| head.peel_to_tree()) else { return false };
-        let is_submodule = |above: &Path| {
-            tree.get_path(above).is_ok_and(|entry| entry.kind() == Some(git2::ObjectType::Commit))
+        let is_submodule = |above: &Utf8Path| {
+            tree.get_path(above.as_std_path())
+                .is_ok_and(|entry| entry.kind() == Some(git2::ObjectType::Commit))
         };
-        tree.get_path(path).is_ok() || path.ancestors().any(is_submodule)
+        tree.get_path(path.as_std_path()).is_ok() || path.ancestors().any(is_submodule)
     }
 
     /// Uncommitted changes, and untracked files that are not ignored. A changed submodule comes
@@ -135,7 +134,7 @@ impl Repo {
     }
 }
 
-fn push_change(root: &Path, path: &str, tracked: bool, changes: &mut Vec<Change>) -> Result<()> {
+fn push_change(root: &Utf8Path, path: &str, tracked: bool, changes: &mut Vec<Change>) -> Result<()> {
     changes.push(Change { path: path.to_string(), tracked });
     if root.join(path).join(".git").exists() {
         let files = git(&root.join(path), &["ls-files", "-z", "--cached", "--others", "--exclude-standard"])?;

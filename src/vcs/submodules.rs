@@ -1,12 +1,13 @@
 //! Submodules, which come from the user's own clones of them.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use git2::{ObjectType, Oid, TreeWalkMode, TreeWalkResult};
 
 use super::{Repo, git};
 use crate::model::{OrUnfit, Result};
+use crate::os::files::utf8;
 
 impl Repo {
     /// The commit of each submodule at a commit, by its path.
@@ -41,23 +42,23 @@ impl Repo {
     }
 
     /// The user's own copy of a submodule: in their tree, or kept by git under the name that it has in `tree`.
-    pub fn submodule(&self, tree: &Path, path: &str) -> Option<Self> {
+    pub fn submodule(&self, tree: &Utf8Path, path: &str) -> Option<Self> {
         let kept = || {
             let listing =
                 git(tree, &["config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$"]).ok()?;
             let mut entries = listing.split('\0').filter_map(|entry| entry.split_once('\n'));
             let (key, _) = entries.find(|(_, value)| *value == path)?;
             let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
-            Some(self.git.commondir().join("modules").join(name))
+            utf8(self.git.commondir().join("modules").join(name)).ok()
         };
-        let open = |root: PathBuf| Some(Self { git: git2::Repository::open(&root).ok()?, root });
+        let open = |root: Utf8PathBuf| Some(Self { git: git2::Repository::open(&root).ok()?, root });
         open(self.root.join(path)).or_else(|| kept().and_then(open))
     }
 
     /// Fetches a commit from `origin`, unless it is here.
     pub fn obtain(&self, commit: &str) -> Result<()> {
         if self.resolve(commit).is_none() {
-            git(self.git.path(), &["fetch", "--quiet", "--no-write-fetch-head", "origin", commit])?;
+            git(&utf8(self.git.path())?, &["fetch", "--quiet", "--no-write-fetch-head", "origin", commit])?;
         }
         Ok(())
     }

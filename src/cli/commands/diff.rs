@@ -63,7 +63,7 @@ impl Diff {
         };
         let normalised =
             |log: String| plain_log(&log).lines().map(|line| normalise(line) + "\n").collect::<String>();
-        let logs = match diff.telling[..] {
+        let logs = match diff.representative[..] {
             [(before, after), ..] if tests.len() == 1 => Some(text::unified(
                 (&self.before, &self.after),
                 &normalised(log(before)?),

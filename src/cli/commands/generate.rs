@@ -1,7 +1,6 @@
 //! Files that are generated from the command line's and the suite's own definitions.
 
-use std::path::PathBuf;
-
+use camino::Utf8PathBuf;
 use clap::{CommandFactory, Subcommand};
 
 use crate::cli::{Cli, output};
@@ -17,7 +16,7 @@ pub enum Generate {
     #[command(after_help = "Example:\n  gpubisect man ~/.local/share/man/man1")]
     Man {
         #[arg(value_name = "DIR")]
-        folder: PathBuf,
+        folder: Utf8PathBuf,
     },
     /// Print the JSON Schema of a suite file
     Schema,

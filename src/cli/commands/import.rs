@@ -1,5 +1,4 @@
-use std::path::PathBuf;
-
+use camino::Utf8PathBuf;
 use clap::Args;
 use jiff::Timestamp;
 use serde_json::json;
@@ -26,7 +25,7 @@ Examples:
   gpubisect import other-machine.jsonl")]
 pub struct Import {
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    files: Vec<Utf8PathBuf>,
     /// The ROCm version, or none
     #[arg(long, value_name = "VERSION")]
     rocm: Option<String>,
@@ -52,7 +51,7 @@ pub struct Import {
     #[arg(long, value_name = "NAME")]
     test: Option<String>,
     /// How that test ended, if its log shows no known failure
-    #[arg(long, requires = "test")]
+    #[arg(long, requires = "test", value_parser = flags::word::<Outcome>)]
     outcome: Option<Outcome>,
 }
 
@@ -66,12 +65,12 @@ fn summary(file: &Imported) -> String {
         [Some(file.format.to_string())].into_iter().chain(place).flatten().collect::<Vec<_>>().join(", ");
     let counts = if added > 0 { format!(": {}", text::outcomes(&file.added)) } else { String::new() };
     let known = if file.known > 0 { format!("; {} there already", file.known) } else { String::new() };
-    format!("{} ({about}): added {}{counts}{known}\n", file.file.display(), count(added, "result"))
+    format!("{} ({about}): added {}{counts}{known}\n", file.file, count(added, "result"))
 }
 
 fn fields(file: &Imported) -> serde_json::Value {
     let added: usize = file.added.values().sum();
-    json!({"file": file.file.to_string_lossy(), "format": file.format, "added": added, "known": file.known})
+    json!({"file": file.file.to_string(), "format": file.format, "added": added, "known": file.known})
 }
 
 impl Import {

@@ -1,5 +1,4 @@
-use std::path::PathBuf;
-
+use camino::Utf8PathBuf;
 use clap::Args;
 use serde_json::json;
 
@@ -14,7 +13,7 @@ use crate::model::Result;
 #[command(after_help = "Example:\n  gpubisect init ~/burner")]
 pub struct Init {
     #[arg(default_value = ".", value_name = "DIR")]
-    folder: PathBuf,
+    folder: Utf8PathBuf,
 }
 
 impl Init {
@@ -27,7 +26,7 @@ impl Init {
         };
         app.print(
             || json!({"path": path, "recognised": found}),
-            || format!("wrote {}, {about}\nnext: gpubisect run\n", path.display()),
+            || format!("wrote {}, {about}\nnext: gpubisect run\n", path),
         )
     }
 }

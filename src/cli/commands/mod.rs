@@ -21,8 +21,7 @@ mod start;
 mod status;
 mod withdraw;
 
-use std::path::PathBuf;
-
+use camino::Utf8PathBuf;
 use clap::Subcommand;
 
 use super::{App, Exit};
@@ -64,7 +63,7 @@ pub enum Command {
     },
     #[command(hide = true)]
     Worker {
-        folder: PathBuf,
+        folder: Utf8PathBuf,
     },
 }
 

@@ -1,5 +1,4 @@
-use std::path::PathBuf;
-
+use camino::Utf8PathBuf;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
@@ -37,7 +36,7 @@ pub struct Report {
     format: Format,
     /// Write a static site into this folder
     #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "bisection"])]
-    html: Option<PathBuf>,
+    html: Option<Utf8PathBuf>,
     #[command(flatten)]
     filters: Filters,
 }
@@ -86,10 +85,7 @@ impl Report {
         let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
         if let Some(folder) = &self.html {
             let index = site::write(&store, &tests, &filter, folder)?;
-            return app.print(
-                || json!({"index": index.to_string_lossy()}),
-                || format!("wrote {}\n", index.display()),
-            );
+            return app.print(|| json!({"index": index.to_string()}), || format!("wrote {}\n", index));
         }
         let is_unchosen = self.tests.is_empty() && self.filters.is_empty() && bisection.is_none();
         filter.owner = bisection.as_ref().map(|bisection| bisection.uid.clone());

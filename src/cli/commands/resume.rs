@@ -1,5 +1,4 @@
 use std::ffi::OsString;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -8,7 +7,7 @@ use crate::cli::{App, Exit, detach, flags};
 use crate::engine::bisect::{Bisector, Budget};
 use crate::engine::{Events, Home, Project, nearest, query};
 use crate::model::{Bisection, Result, State, Verdict};
-use crate::os::files::resolved;
+use crate::os::files::current_folder;
 use crate::report::{json, text};
 use crate::store::Store;
 use crate::suite::seconds;
@@ -42,7 +41,7 @@ pub struct Limits {
 
 /// The given bisection, else the latest of the suite in use here, or of a bare command begun here.
 pub fn chosen(app: &App, store: &Store, id: Option<i64>) -> Result<Bisection> {
-    let (name, here, file) = (app.suite_name(store)?, resolved(Path::new("."))?, nearest()?);
+    let (name, here, file) = (app.suite_name(store)?, current_folder()?, nearest()?);
     query::bisection(store, id, |bisection| match (&name, &bisection.request.suite) {
         (Some(name), _) => bisection.suite == *name,
         (None, folder) if bisection.request.bare => here.starts_with(folder),

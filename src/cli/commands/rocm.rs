@@ -59,7 +59,7 @@ fn list(app: &App, installs: &Installs) -> Result<()> {
             "version": install.version,
             "fingerprint": fingerprint,
             "source": install.source(),
-            "location": install.location(),
+            "location": install.address(),
             "default": is_usual,
         }));
         rows.push([
@@ -67,7 +67,7 @@ fn list(app: &App, installs: &Installs) -> Result<()> {
             install.version.to_string(),
             fingerprint.unwrap_or("-".into()),
             install.source().into(),
-            install.location(),
+            install.address(),
         ]);
     }
     let text =

@@ -1,5 +1,4 @@
-use std::path::PathBuf;
-
+use camino::Utf8PathBuf;
 use clap::Args;
 use serde_json::json;
 
@@ -34,7 +33,7 @@ pub struct Run {
     rebuild: bool,
     /// Also write the results as JUnit
     #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
+    junit: Option<Utf8PathBuf>,
     #[command(flatten)]
     place: Where,
 }

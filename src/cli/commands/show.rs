@@ -16,7 +16,7 @@ impl Show {
     pub fn run(self, app: &App) -> Result<()> {
         let store = app.store()?;
         let missing = || {
-            Error::input(format!("there is no result {} in {}", self.id, store.path.display()))
+            Error::input(format!("there is no result {} in {}", self.id, store.path))
                 .hint("`gpubisect history TEST` gives the numbers")
         };
         let attempt = store.attempt(self.id)?.ok_or_else(missing)?;

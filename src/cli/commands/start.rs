@@ -1,5 +1,4 @@
-use std::path::{Path, PathBuf};
-
+use camino::{Utf8Path, Utf8PathBuf};
 use clap::Args;
 
 use super::resume::{self, Limits};
@@ -9,7 +8,7 @@ use crate::engine::bisect::{self, Bisector, ends};
 use crate::engine::{Project, nearest};
 use crate::model::text::shell_line;
 use crate::model::{Error, Request, Result, Threshold};
-use crate::os::files::resolved;
+use crate::os::files::{current_folder, resolved};
 use crate::suite::{seconds, valid_pattern};
 
 /// Bisect across ROCm installs or commits, unattended
@@ -99,13 +98,13 @@ pub struct Start {
     first_parent: bool,
     /// Look first at the commits that change this path
     #[arg(long = "path", value_name = "PATH", help_heading = "Commits")]
-    paths: Vec<PathBuf>,
+    paths: Vec<Utf8PathBuf>,
     /// Search the commits that this submodule gained between the ends, holding the rest at the newer end
     #[arg(long, value_name = "PATH", help_heading = "Commits")]
-    submodule: Option<PathBuf>,
+    submodule: Option<Utf8PathBuf>,
     /// Apply this patch at each step
     #[arg(long = "patch", value_name = "FILE", help_heading = "Commits")]
-    patches: Vec<PathBuf>,
+    patches: Vec<Utf8PathBuf>,
 
     /// Shell text that builds
     #[arg(long, value_name = "CMD", help_heading = "With no suite")]
@@ -158,13 +157,13 @@ impl Start {
         let (home, events, bare) = (app.home()?, app.events(), self.is_bare(app)?);
         let options = self.place.options("start", &self.tests);
         let absolute =
-            |paths: &[PathBuf]| paths.iter().map(|path| resolved(path)).collect::<Result<Vec<_>>>();
+            |paths: &[Utf8PathBuf]| paths.iter().map(|path| resolved(path)).collect::<Result<Vec<_>>>();
         let mut request = Request {
-            suite: resolved(Path::new("."))?,
+            suite: current_folder()?,
             bare,
             command: match &self.command[..] {
                 [] => None,
-                [text] if !Path::new(text).is_file() => Some(text.clone()),
+                [text] if !Utf8Path::new(text).is_file() => Some(text.clone()),
                 words => Some(shell_line(words)),
             },
             build: self.build,

@@ -1,6 +1,6 @@
 //! What the words after `--good` and `--bad` mean.
 
-use std::path::Path;
+use camino::Utf8Path;
 
 use crate::engine::revisions::{commit_of, no_commit, repository, submodule};
 use crate::engine::{Event, Events, Project};
@@ -19,7 +19,7 @@ pub struct Words<'a> {
     /// What is held still while the other axis is searched.
     pub rocm: Option<&'a str>,
     pub commit: Option<&'a str>,
-    pub submodule: Option<&'a Path>,
+    pub submodule: Option<&'a Utf8Path>,
 }
 
 /// One side's install, as all that its word matches, and its commit.
@@ -95,17 +95,14 @@ fn backwards(request: &Request, old: &str, new: &str) -> Error {
 }
 
 /// Puts, in place of the two commits, those that a submodule has at them.
-fn descend(request: &mut Request, repo: &Repo, given: &Path) -> Result<()> {
+fn descend(request: &mut Request, repo: &Repo, given: &Utf8Path) -> Result<()> {
     let (old, new) = (request.commits[0].clone(), request.commits[1].clone());
     let (moved, from_here) = (repo.moved_submodules(&old, &new)?, resolved(given)?);
-    let is_meant = |path: &&String| repo.root.join(path) == from_here || Path::new(path) == given;
+    let is_meant = |path: &&String| repo.root.join(path) == from_here || Utf8Path::new(path) == given;
     let Some(path) = moved.keys().find(is_meant) else {
         let names = if moved.is_empty() { "none".into() } else { some_of(moved.keys(), 30) };
-        return Err(Error::input(format!(
-            "{} is not a submodule that moves between the ends",
-            given.display()
-        ))
-        .detail(format!("those that move: {names}")));
+        return Err(Error::input(format!("{} is not a submodule that moves between the ends", given))
+            .detail(format!("those that move: {names}")));
     };
     let (module, [before, after]) = (submodule(repo, path)?, &moved[path]);
     module.obtain(before).and_then(|()| module.obtain(after))?;

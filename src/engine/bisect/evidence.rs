@@ -152,7 +152,7 @@ impl Dossier {
     }
 
     /// The attempt at a point that says most: the first failure, else the last.
-    pub fn telling(&self, point: Point) -> Option<&Attempt> {
+    pub fn representative(&self, point: Point) -> Option<&Attempt> {
         let attempts = self.at(point);
         attempts.iter().find(|attempt| attempt.outcome.is_failure()).or(attempts.last())
     }

@@ -182,7 +182,7 @@ impl Bisector<'_> {
                 untestable: hunt.is_untestable(point),
                 signature: shown.failure.as_ref().map(|failure| failure.signature.clone()),
                 value: self.value(attempts),
-                attempt: dossier.telling(point).map(|attempt| attempt.id),
+                attempt: dossier.representative(point).map(|attempt| attempt.id),
             });
         }
         rows.sort_by(|a, b| a.position.total_cmp(&b.position));

@@ -23,8 +23,8 @@ const NO_CORNERS: &str =
     "neither the old code on the new ROCm nor the new code on the old ROCm could be tested";
 
 /// Why a point is untestable.
-fn reason(telling: Option<&Attempt>) -> String {
-    match telling.map(|attempt| (attempt.outcome, attempt.signature())) {
+fn reason(representative: Option<&Attempt>) -> String {
+    match representative.map(|attempt| (attempt.outcome, attempt.signature())) {
         None => "it was marked skip".into(),
         Some((Outcome::Built, _)) => "it was built, with no GPU to run on".into(),
         Some((Outcome::Pass, _)) => "it gave no value for the metric".into(),
@@ -49,9 +49,9 @@ impl Bisector<'_> {
         let name = |point| self.field.describe(point);
         match *note {
             Note::EndUntestable(end) => {
-                let fails = dossier.telling(end).is_some_and(|attempt| attempt.outcome.is_failure());
+                let fails = dossier.representative(end).is_some_and(|attempt| attempt.outcome.is_failure());
                 let advice = if fails { "; choose another end" } else { "" };
-                format!("{} cannot be tested ({}){advice}", name(end), reason(dossier.telling(end)))
+                format!("{} cannot be tested ({}){advice}", name(end), reason(dossier.representative(end)))
             }
             Note::Contradiction(point) => format!(
                 "{} both passed and failed, so single runs cannot be trusted; \
@@ -81,7 +81,7 @@ impl Bisector<'_> {
                 format!(
                     "the installs cannot be crossed: {} gives {}",
                     name(mix),
-                    reason(dossier.telling(mix))
+                    reason(dossier.representative(mix))
                 )
             }
         }

@@ -1,13 +1,13 @@
 //! What a file's results ran on.
 
-use std::path::Path;
+use camino::Utf8Path;
 
 use super::{Labels, open};
 use crate::formats::{self, Facts};
 use crate::model::{Context, Error, NONE, Result, Version};
 
 /// The configuration, from the flags or else from what the file states.
-pub fn context(path: &Path, labels: &Labels) -> Result<Context> {
+pub fn context(path: &Utf8Path, labels: &Labels) -> Result<Context> {
     let mut facts = Facts::default();
     if labels.rocm.is_none() || labels.arch.is_none() {
         let notice = |line: &str| {
@@ -19,7 +19,7 @@ pub fn context(path: &Path, labels: &Labels) -> Result<Context> {
     let rocm = labels.rocm.clone().map_or_else(|| facts.version().map(String::from), Ok);
     let arch = labels.arch.clone().map_or_else(|| facts.arch(), Ok);
     let (Ok(rocm), Ok(arch)) = (&rocm, &arch) else {
-        let mut error = Error::input(format!("{} does not say for certain what it ran on", path.display()));
+        let mut error = Error::input(format!("{} does not say for certain what it ran on", path));
         for (found, what, flag) in [(&rocm, "ROCm version", "--rocm"), (&arch, "arch", "--arch")] {
             if let Err(named) = found {
                 error = error.detail(if named.is_empty() {

@@ -6,10 +6,10 @@ mod raw;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use context::context;
 use jiff::Timestamp;
 use raw::read_raw;
@@ -40,7 +40,7 @@ pub struct Labels {
 
 #[derive(Default)]
 pub struct Imported {
-    pub file: PathBuf,
+    pub file: Utf8PathBuf,
     pub format: &'static str,
     pub context: Option<Arc<Context>>,
     pub added: BTreeMap<Outcome, usize>,
@@ -61,8 +61,8 @@ impl Imported {
     }
 }
 
-fn open(path: &Path) -> Result<BufReader<File>> {
-    if path == Path::new("-") || (path.exists() && !path.is_file()) {
+fn open(path: &Utf8Path) -> Result<BufReader<File>> {
+    if path == Utf8Path::new("-") || (path.exists() && !path.is_file()) {
         return Err(Error::unreadable(path, "it is not a plain file, and must be read twice")
             .hint("name the files themselves; save a pipe to a file first"));
     }
@@ -73,15 +73,15 @@ fn open(path: &Path) -> Result<BufReader<File>> {
 
 pub fn import(
     store: &Store,
-    files: &[PathBuf],
+    files: &[Utf8PathBuf],
     labels: &Labels,
     signatures: &Signatures,
 ) -> Result<Vec<Imported>> {
-    let import_one = |writer: &mut Writer, path: &PathBuf| {
+    let import_one = |writer: &mut Writer, path: &Utf8PathBuf| {
         let (mut imported, mut input) = (Imported { file: path.clone(), ..Imported::default() }, open(path)?);
         if input.fill_buf().is_ok_and(transfer::is_export) {
             imported.format = "gpubisect export";
-            transfer::merge(input, &path.display().to_string(), writer, |writer, attempt| {
+            transfer::merge(input, &path.to_string(), writer, |writer, attempt| {
                 imported.add(writer, attempt)
             })?;
         } else {
@@ -101,7 +101,7 @@ fn read_results(
 ) -> Result<()> {
     let path = &imported.file.clone();
     let unknown = || {
-        Error::input(format!("{} holds no test results in a known format", path.display()))
+        Error::input(format!("{} holds no test results in a known format", path))
             .hint("for one test's raw log, give --test NAME")
     };
     let context = context(path, labels).map(Arc::new).map_err(|error| {
@@ -156,7 +156,7 @@ fn read_results(
     })?;
     imported.format = format.map_err(|why| Error::unreadable(path, why))?.ok_or_else(unknown)?;
     if imported.added.is_empty() && imported.known == 0 {
-        return Err(Error::input(format!("{} is a {} that names no test", path.display(), imported.format))
+        return Err(Error::input(format!("{} is a {} that names no test", path, imported.format))
             .hint("run pytest with -v or -rA"));
     }
     Ok(())

@@ -1,6 +1,6 @@
 //! A log that is one test's own output, in no framework's format.
 
-use std::path::Path;
+use camino::Utf8Path;
 
 use super::open;
 use crate::formats;
@@ -12,7 +12,7 @@ const MOST_FAILURES: usize = 20;
 
 /// Each different failure that a raw log shows, or else the outcome that the user states.
 pub fn read_raw(
-    path: &Path,
+    path: &Utf8Path,
     stated: Option<Outcome>,
     signatures: &Signatures,
 ) -> Result<(Vec<Judged>, String)> {
@@ -47,7 +47,7 @@ pub fn read_raw(
         None => {
             return Err(Error::input(format!(
                 "{} shows no known failure, and that alone is not a pass",
-                path.display()
+                path
             ))
             .hint("say how it ended: --outcome pass, or --outcome fail"));
         }

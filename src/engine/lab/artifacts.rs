@@ -1,8 +1,8 @@
 //! The GPU code that a test's build left behind.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use wildmatch::WildMatch;
 
 use super::{Lab, Stand};
@@ -12,20 +12,23 @@ use crate::model::{Kernel, Test, base_arch, digest};
 
 impl Lab<'_> {
     /// The files that hold a test's GPU code.
-    pub fn artifacts(&self, tree: &Tree, test: &Test) -> Vec<PathBuf> {
+    pub fn artifacts(&self, tree: &Tree, test: &Test) -> Vec<Utf8PathBuf> {
         let mut files = Vec::from_iter(self.kernel_key(test).map(|key| tree.output(&key)));
         let workplace = self.workplace(tree);
         for artifact in &test.recipe.artifacts {
             let glob = WildMatch::new(artifact.trim_start_matches("./"));
-            let is_meant = |path: &PathBuf| {
-                path.strip_prefix(&workplace).is_ok_and(|path| glob.matches(&path.to_string_lossy()))
+            let is_meant = |path: &Utf8PathBuf| {
+                path.strip_prefix(&workplace).is_ok_and(|path| glob.matches(path.as_str()))
             };
             let walked = walkdir::WalkDir::new(&workplace)
                 .into_iter()
                 .flatten()
                 .filter(|entry| entry.file_type().is_file());
-            let mut found: Vec<PathBuf> = if artifact.contains(['*', '?']) {
-                walked.map(|entry| entry.into_path()).filter(is_meant).collect()
+            let mut found: Vec<Utf8PathBuf> = if artifact.contains(['*', '?']) {
+                walked
+                    .filter_map(|entry| crate::os::files::utf8(entry.into_path()).ok())
+                    .filter(is_meant)
+                    .collect()
             } else {
                 Vec::new()
             };
@@ -42,10 +45,10 @@ impl Lab<'_> {
         }
         let key = digest(&(&tree.folder, &tree.wanted, own, &test.recipe.artifacts, &test.recipe.build));
         if !self.kernels.contains_key(&key) {
-            let read = |file: &PathBuf| {
+            let read = |file: &Utf8PathBuf| {
                 read_artifact(file)
                     .and_then(|bytes| codeobj::kernels(&bytes))
-                    .map_err(|why| format!("{}: {why}", file.display()))
+                    .map_err(|why| format!("{}: {why}", file))
             };
             let all = self.artifacts(tree, test).iter().map(read).collect::<std::result::Result<Vec<_>, _>>();
             let mut kernels = all
@@ -64,7 +67,7 @@ impl Lab<'_> {
     }
 }
 
-pub fn read_artifact(file: &Path) -> std::result::Result<Vec<u8>, String> {
+pub fn read_artifact(file: &Utf8Path) -> std::result::Result<Vec<u8>, String> {
     if file.metadata().map_err(|error| error.to_string())?.len() > codeobj::MOST_BYTES {
         return Err(format!("it is larger than {} GiB", codeobj::MOST_BYTES >> 30));
     }

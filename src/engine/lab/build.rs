@@ -3,8 +3,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::record::Ticket;
 use super::stand::Role;
@@ -23,7 +24,7 @@ const SHARED: &str = "shared";
 pub(super) struct Work<'s> {
     pub stand: &'s Stand,
     pub tree: Tree,
-    pub record: PathBuf,
+    pub record: Utf8PathBuf,
     pub label: String,
     pub launch: Launch,
     pub sort: Sort,
@@ -49,7 +50,7 @@ pub(super) fn mishap(error: &Error) -> Step {
 }
 
 impl Lab<'_> {
-    pub(super) fn step(&self, record: &Path) -> Option<Step> {
+    pub(super) fn step(&self, record: &Utf8Path) -> Option<Step> {
         self.mishaps.get(record).cloned().or_else(|| Step::read(record))
     }
 
@@ -81,7 +82,7 @@ impl Lab<'_> {
     }
 
     /// The records of the steps that a test waits for, in order.
-    fn records(&self, tree: &Tree, test: Option<&Test>) -> Vec<(Option<Sort>, PathBuf)> {
+    fn records(&self, tree: &Tree, test: Option<&Test>) -> Vec<(Option<Sort>, Utf8PathBuf)> {
         let shared = self.project.suite.build.as_ref().map(|_| (Sort::Shared, SHARED.to_string()));
         let own = test.and_then(|test| Some((Sort::Own, self.own_build_key(test)?)));
         let header = test.and_then(|test| Some((Sort::Header, self.header_key(test)?)));
@@ -117,8 +118,9 @@ impl Lab<'_> {
     ) -> Option<Work<'s>> {
         let records = self.records(tree, test);
         let at = records.iter().position(|(own, _)| *own == Some(sort))?;
-        let succeeded =
-            |(_, record): &(_, PathBuf)| self.step(record).is_some_and(|step| step.outcome == Outcome::Built);
+        let succeeded = |(_, record): &(_, Utf8PathBuf)| {
+            self.step(record).is_some_and(|step| step.outcome == Outcome::Built)
+        };
         if self.step(&records[at].1).is_some() || !records[..at].iter().all(succeeded) {
             return None;
         }

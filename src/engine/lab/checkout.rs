@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
 use std::time::Instant;
+
+use camino::Utf8PathBuf;
 
 use super::build::{CHECKOUT, mishap};
 use super::{Lab, Stand};
@@ -29,9 +30,9 @@ impl Lab<'_> {
         let (checkout, (layer, _)) = (tree.checkout(), self.source.layer(stand.config.commit.as_deref())?);
         // An incremental tree still has what was laid or patched over its last commit.
         let laid = tree.folder.join("laid");
-        let earlier: Vec<PathBuf> =
+        let earlier: Vec<Utf8PathBuf> =
             fs::read(&laid).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-        let mut now: BTreeSet<PathBuf> = layer.paths().cloned().collect();
+        let mut now: BTreeSet<Utf8PathBuf> = layer.paths().cloned().collect();
         earlier
             .iter()
             .filter(|path| !now.contains(*path))
@@ -50,13 +51,12 @@ impl Lab<'_> {
                 }
             }
         }
-        self.source.shelf.lay(layer, &checkout)?;
+        self.source.copies.lay(layer, &checkout)?;
         for (patch, name) in self.source.patches.iter().zip(&self.options.patches) {
             match apply_patch(&checkout, patch) {
                 Ok(touched) => now.extend(touched),
                 Err(error) => {
-                    let failure =
-                        Failure::new(Kind::Setup, format!("the patch {} does not apply", name.display()));
+                    let failure = Failure::new(Kind::Setup, format!("the patch {} does not apply", name));
                     step = Step { outcome: Outcome::Skip, failure: Some(failure), ..mishap(&error) };
                 }
             }

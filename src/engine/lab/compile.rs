@@ -1,6 +1,6 @@
 //! Our own calls of hipcc, for `kernel:` and the device probe.
 
-use std::path::Path;
+use camino::Utf8Path;
 
 use super::stand::Role;
 use super::{Lab, Stand};
@@ -53,9 +53,9 @@ impl Lab<'_> {
 
     /// A path from the suite's folder, as a command in the checkout names it.
     fn reach(&self, path: &str) -> String {
-        match self.source.in_checkout(Path::new(path)) {
+        match self.source.in_checkout(Utf8Path::new(path)) {
             Some(_) => path.to_string(),
-            None => self.project.folder.join(path).display().to_string(),
+            None => self.project.folder.join(path).to_string(),
         }
     }
 
@@ -69,7 +69,7 @@ impl Lab<'_> {
     /// Hands a call of hipcc to one of the scripts above.
     fn around(&self, script: &str, tree: &Tree, test: &Test, mut launch: Launch) -> Launch {
         if let Some(key) = self.header_key(test) {
-            launch.arguments.insert(0, tree.output(&key).display().to_string());
+            launch.arguments.insert(0, tree.output(&key).to_string());
             launch.script = script.into();
         }
         launch
@@ -82,7 +82,7 @@ impl Lab<'_> {
 
     pub(super) fn kernel_launch(&self, stand: &Stand, tree: &Tree, test: &Test) -> Option<Launch> {
         let Action::Kernel(path) = &test.recipe.action else { return None };
-        let (source, output) = (self.reach(path), tree.output(&self.kernel_key(test)?).display().to_string());
+        let (source, output) = (self.reach(path), tree.output(&self.kernel_key(test)?).to_string());
         let mut words = vec![source.as_str(), "-o", &output];
         words.extend((test.recipe.needs == Some(Needs::Build)).then_some("-c"));
         Some(self.around(WITH_PRECOMPILED, tree, test, self.compile(stand, tree, test, &words)))

@@ -1,7 +1,8 @@
 //! The device probe, which each install compiles for itself, and the arch to build for.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::stand::Role;
 use super::{Config, Lab, Stand};
@@ -69,7 +70,7 @@ impl Lab<'_> {
             &stand.config.variant,
         ));
         if !self.probes.contains_key(&key) {
-            let beside_us = std::env::current_exe()
+            let beside_us = crate::os::files::own_program()
                 .map(|own| own.with_file_name("gpubisect-probe"))
                 .ok()
                 .filter(|path| path.exists());
@@ -89,18 +90,18 @@ impl Lab<'_> {
         Ok(self.probes[&key].clone())
     }
 
-    fn probe_launch(&self, stand: &Stand, program: &Path) -> Launch {
+    fn probe_launch(&self, stand: &Stand, program: &Utf8Path) -> Launch {
         let mut launch = self.launch(stand, Role::Gpu, None, (&self.home.work, self.home.work.clone()));
         launch.env.remove("GPUBISECT_COMMIT");
         Launch {
             script: r#"exec "$1""#.into(),
-            arguments: vec![program.display().to_string()],
+            arguments: vec![program.to_string()],
             timeout: PROBE_TIMEOUT,
             ..launch
         }
     }
 
-    pub fn compile_probe(&mut self, stand: &Stand) -> Result<PathBuf> {
+    pub fn compile_probe(&mut self, stand: &Stand) -> Result<Utf8PathBuf> {
         let install = stand.config.runtime.clone().or(stand.config.install.clone());
         let plain = self.stand(&Config { install, runtime: None, variant: None, ..stand.config.clone() })?;
         let program =
@@ -109,8 +110,7 @@ impl Lab<'_> {
             let folder = draft.parent().unwrap_or(draft);
             fs::write(folder.join("probe.hip"), probe_source()).or_unfit("write in", folder)?;
             let launch = self.launch(&plain, Role::Build, None, (folder, folder.into()));
-            let report =
-                run_one(&self.hipcc(&plain, launch, &["probe.hip", "-o", &draft.to_string_lossy()]))?;
+            let report = run_one(&self.hipcc(&plain, launch, &["probe.hip", "-o", draft.as_str()]))?;
             if !report.succeeded() || !draft.exists() {
                 let name = plain.config.install.as_deref().unwrap_or("");
                 return Err(

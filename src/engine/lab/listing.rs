@@ -29,7 +29,7 @@ impl Lab<'_> {
         let shell = frameworks::list_command(&discover.collection);
         let launch = Launch {
             script: format!("exec >\"$1\"; shift\n{}", shell.script),
-            arguments: [vec![tree.output(&key).display().to_string()], shell.arguments].concat(),
+            arguments: [vec![tree.output(&key).to_string()], shell.arguments].concat(),
             ..self.launch_in(stand, Role::Host, Some(&discover.template), tree)
         };
         let label = discover.collection.to_string();

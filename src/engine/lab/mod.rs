@@ -15,13 +15,13 @@ mod variables;
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use artifacts::read_artifact;
 pub use build::BUILD_TEST;
+use camino::Utf8PathBuf;
 use jiff::Timestamp;
 pub use plan::{Order, Want};
 pub use queue::work_as_batch_job;
@@ -83,7 +83,7 @@ pub struct Options {
     pub jobs: Option<usize>,
     pub launcher: Option<String>,
     pub execution: Execution,
-    pub patches: Vec<PathBuf>,
+    pub patches: Vec<Utf8PathBuf>,
     pub include_disabled: bool,
     /// Discard each cached build the first time that it is needed.
     pub rebuild: bool,
@@ -119,9 +119,9 @@ pub struct Lab<'a> {
     inputs: RefCell<HashMap<Vec<String>, String>>,
     probes: HashMap<String, Option<Launch>>,
     /// Steps that ended in an error. They are not cached, and the next call tries again.
-    mishaps: HashMap<PathBuf, Step>,
+    mishaps: HashMap<Utf8PathBuf, Step>,
     /// The trees that were prepared, and those in which anything was built.
-    prepared: HashSet<PathBuf>,
+    prepared: HashSet<Utf8PathBuf>,
     built_in: HashSet<Config>,
     /// The libraries that a test has been seen to load in a build.
     traced: HashMap<(Config, String), Vec<String>>,
@@ -144,10 +144,10 @@ impl<'a> Lab<'a> {
     ) -> Result<Self> {
         catch_signals();
         let store = home.store(events)?;
-        let database = ["", "-journal", "-locks"]
-            .map(|suffix| PathBuf::from(format!("{}{suffix}", home.database.display())));
+        let database =
+            ["", "-journal", "-locks"].map(|suffix| Utf8PathBuf::from(format!("{}{suffix}", home.database)));
         let ours = [home.work.clone(), home.rocm.clone()].into_iter().chain(database);
-        let excluded = ours.chain(installs.all.iter().map(|install| install.location().into())).collect();
+        let excluded = ours.chain(installs.all.iter().map(|install| install.address().into())).collect();
         let source = Source::open(&project, &options.patches, &home.work, excluded)?;
         let site = project.suite.site.clone().over(home.site.clone());
         let uid = new_uid();

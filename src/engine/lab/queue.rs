@@ -1,7 +1,8 @@
 //! Whether jobs go through Slurm, and what its nodes then need.
 
-use std::path::{Path, PathBuf};
 use std::{env, fs};
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Options;
 use crate::engine::{Event, Events, Home};
@@ -36,15 +37,15 @@ pub fn choose(
 }
 
 /// A copy of this program in the work folder, which the nodes can see and no upgrade replaces.
-fn shared_program(home: &Home) -> Result<PathBuf> {
-    let own = Path::new("/proc/self/exe");
+fn shared_program(home: &Home) -> Result<Utf8PathBuf> {
+    let own = Utf8Path::new("/proc/self/exe");
     let content = content_of(own).or_unfit("read", own)?;
     let program = home.work.join("programs").join(content).join("gpubisect");
     publish(&program, |draft| fs::copy(own, draft).map(drop).or_unfit("write", &program)).map(|()| program)
 }
 
 /// The life of a worker that Slurm started.
-pub fn work_as_batch_job(folder: &Path) -> Result<()> {
+pub fn work_as_batch_job(folder: &Utf8Path) -> Result<()> {
     let granted = env::var("SLURM_CPUS_ON_NODE").ok().and_then(|count| count.parse().ok());
     work_on(folder, &Worker::new(rocm::machine(), cores().min(granted.unwrap_or(usize::MAX))))
 }

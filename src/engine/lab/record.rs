@@ -1,9 +1,9 @@
 //! Turns a worker's reports into cached steps and stored attempts.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
@@ -27,7 +27,7 @@ use crate::signature::{Judged, without_gpu};
 /// All that is needed to record a task's result. It travels with the job.
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Ticket {
-    Step { config: Config, record: PathBuf, label: String, sort: Sort },
+    Step { config: Config, record: Utf8PathBuf, label: String, sort: Sort },
     Trial(Box<Trial>),
 }
 
@@ -38,7 +38,7 @@ pub struct Trial {
     pub basis: i64,
     pub build_seconds: Option<f64>,
     pub kernels: Option<Arc<Vec<Kernel>>>,
-    pub checkout: PathBuf,
+    pub checkout: Utf8PathBuf,
 }
 
 fn unfinished(report: &Report) -> Judged {
@@ -68,8 +68,8 @@ fn measures(test: &Test, log: &str) -> BTreeMap<String, Measure> {
 impl Lab<'_> {
     pub(super) fn receive(&mut self, batch: Vec<Done<Ticket>>) -> Result<()> {
         let mut attempts = Vec::new();
-        for Done { ticket, report } in batch {
-            match ticket {
+        for Done { purpose, report } in batch {
+            match purpose {
                 Ticket::Step { config, record, label, sort } => {
                     self.close_step(config, record, label, *sort, report)
                 }
@@ -79,7 +79,14 @@ impl Lab<'_> {
         self.record(attempts)
     }
 
-    fn close_step(&mut self, config: &Config, record: &Path, label: &str, sort: Sort, mut report: Report) {
+    fn close_step(
+        &mut self,
+        config: &Config,
+        record: &Utf8Path,
+        label: &str,
+        sort: Sort,
+        mut report: Report,
+    ) {
         self.secrets.hide(&mut report.log);
         let (outcome, failure) = match report.status {
             Status::Ended(_) if sort == Sort::Listing && !report.succeeded() => {
@@ -155,7 +162,7 @@ impl Lab<'_> {
             libraries: report
                 .libraries
                 .iter()
-                .map(|path| path.replace(&*trial.checkout.to_string_lossy(), "$GPUBISECT_SOURCE"))
+                .map(|path| path.replace(trial.checkout.as_str(), "$GPUBISECT_SOURCE"))
                 .collect(),
             ..stand.context.clone()
         };
@@ -190,19 +197,23 @@ impl Lab<'_> {
         let workplace = trial.checkout.join(&self.source.below);
         let is_allowed = |library: &str| {
             let path = tidy(&workplace.join(library));
-            let forms =
-                [Some(path.as_path()), path.strip_prefix(&workplace).ok(), path.file_name().map(Path::new)];
+            let forms = [
+                Some(path.as_path()),
+                path.strip_prefix(&workplace).ok(),
+                path.file_name().map(Utf8Path::new),
+            ];
             let allows = |rule: &String| {
-                forms.iter().flatten().any(|form| {
-                    form.starts_with(rule) || WildMatch::new(rule).matches(&form.to_string_lossy())
-                })
+                forms
+                    .iter()
+                    .flatten()
+                    .any(|form| form.starts_with(rule) || WildMatch::new(rule).matches(form.as_str()))
             };
             self.project.suite.allow_libraries.iter().any(allows)
         };
         let library =
             report.libraries.iter().find(|library| !runner.owns(library) && !is_allowed(library))?;
         let name = trial.config.runtime.as_ref().or(trial.config.install.as_ref())?;
-        Some(format!("loaded {library}, which is outside ROCm {name} in {}", runner.files.display()))
+        Some(format!("loaded {library}, which is outside ROCm {name} in {}", runner.files))
     }
 
     pub(super) fn attempt_of(&mut self, test: &str, mut context: Context, step: Step) -> Attempt {

@@ -178,7 +178,7 @@ impl Lab<'_> {
             }
             _ => (
                 r#"exec "$1""#.into(),
-                Vec::from_iter(self.kernel_key(test).map(|key| tree.output(&key).display().to_string())),
+                Vec::from_iter(self.kernel_key(test).map(|key| tree.output(&key).to_string())),
             ),
         };
         let launch = Launch {
@@ -202,7 +202,7 @@ impl Lab<'_> {
             trace: (stand.runner.is_some() && !is_traced).then(|| tree.output("traces")),
             repeats,
             launch,
-            ticket: Ticket::Trial(Box::new(trial)),
+            purpose: Ticket::Trial(Box::new(trial)),
         }
     }
 }

@@ -2,15 +2,16 @@
 //! build or a stored result still applies.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
+
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::variables::{OF_BUILDS, OF_RUNS, in_force, is_listed, is_recorded};
 use super::{Config, Lab};
 use crate::engine::cache::Tree;
 use crate::engine::source::commands;
 use crate::exec::Launch;
-use crate::model::{Context, EnvChanges, Result, Test, basis_of, digest, is_nvidia};
+use crate::model::{Context, EnvChanges, Result, Test, digest, is_nvidia, short_key};
 use crate::rocm::{Active, Install};
 use crate::vcs::GIT_VARIABLES;
 
@@ -125,7 +126,7 @@ impl Lab<'_> {
         env.extend(variant.iter().flat_map(|variant| variant.env.clone()));
         let declared = digest(&env);
         let values = [
-            ("GPUBISECT_SUITE", Some(self.project.folder.display().to_string())),
+            ("GPUBISECT_SUITE", Some(self.project.folder.to_string())),
             ("GPUBISECT_ROCM", context.rocm_version.as_ref().map(ToString::to_string)),
             ("GPUBISECT_COMMIT", context.commit.clone()),
             ("GPUBISECT_VARIANT", config.variant.clone()),
@@ -225,7 +226,7 @@ impl Lab<'_> {
         let essentials = |test: &Test| {
             digest(&(&test.recipe, &test.rocm, &test.unsupported, self.inputs(commands(&test.recipe))))
         };
-        basis_of(&(
+        short_key(&(
             &stand.tools,
             &stand.overlay,
             &stand.surroundings,
@@ -233,7 +234,7 @@ impl Lab<'_> {
         ))
     }
 
-    pub fn workplace(&self, tree: &Tree) -> PathBuf {
+    pub fn workplace(&self, tree: &Tree) -> Utf8PathBuf {
         tree.checkout().join(&self.source.below).components().collect()
     }
 
@@ -243,7 +244,7 @@ impl Lab<'_> {
         stand: &Stand,
         role: Role,
         test: Option<&Test>,
-        (checkout, cwd): (&Path, PathBuf),
+        (checkout, cwd): (&Utf8Path, Utf8PathBuf),
     ) -> Launch {
         let active = if role == Role::Build { &stand.builder } else { &stand.runner }.as_ref();
         let mut env = stand.changes(active, test);
@@ -251,7 +252,7 @@ impl Lab<'_> {
             let version = self.installs.named(runtime).map(|install| install.version.to_string());
             env.insert("GPUBISECT_ROCM".into(), version);
         }
-        env.insert("GPUBISECT_SOURCE".into(), Some(checkout.display().to_string()));
+        env.insert("GPUBISECT_SOURCE".into(), Some(checkout.to_string()));
         let mut wrapper = Vec::new();
         if let Some(launcher) = stand.context.launcher.as_ref().filter(|_| role == Role::Gpu) {
             wrapper = ["/bin/sh", "-c", &format!("{} \"$@\"", launcher.trim()), "launcher"]

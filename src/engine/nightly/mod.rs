@@ -4,9 +4,9 @@ mod hunts;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::Path;
 use std::process::Command;
 
+use camino::Utf8Path;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -173,7 +173,7 @@ impl<'a> Night<'a> {
 }
 
 /// Gives the news to the user's command, on its standard input.
-pub fn notify(command: &str, folder: &Path, json: &str) -> Result<()> {
+pub fn notify(command: &str, folder: &Utf8Path, json: &str) -> Result<()> {
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", command]).current_dir(folder).stdout(std::io::stderr());
     helper::printed("the notify command", helper::hand_over(&mut shell, json)).map(drop)

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
 use crate::model::{Error, OrUnfit, Result};
@@ -20,40 +20,41 @@ pub enum Entry {
         /// A command names it and git does not know it, so it may be left over from a build.
         backdated: bool,
         #[serde(skip)]
-        origin: PathBuf,
+        origin: Utf8PathBuf,
     },
-    Link(PathBuf),
+    Link(Utf8PathBuf),
     Gone,
 }
 
 /// Files to lay over a checkout, by their path in it.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Layer(pub(super) BTreeMap<PathBuf, Entry>);
+pub struct Layer(pub(super) BTreeMap<Utf8PathBuf, Entry>);
 
 impl Layer {
-    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+    pub fn paths(&self) -> impl Iterator<Item = &Utf8PathBuf> {
         self.0.keys()
     }
 }
 
 /// The folder that holds a copy of each file, under its digest.
-pub struct Shelf(pub(super) PathBuf);
+pub struct FileStore(pub(super) Utf8PathBuf);
 
-impl Shelf {
+impl FileStore {
     /// Copies a file aside, and gives the name of the copy.
-    pub(super) fn keep(&self, file: &Path) -> Result<String> {
+    pub(super) fn keep(&self, file: &Utf8Path) -> Result<String> {
         let content = content_of(file).map_err(|error| Error::unreadable(file, error))?;
         let blob = self.0.join(&content);
         if File::open(&blob).and_then(|blob| blob.set_modified(SystemTime::now())).is_err() {
-            let copy = |draft: &Path| io::copy(&mut File::open(file)?, &mut File::create(draft)?).map(drop);
+            let copy =
+                |draft: &Utf8Path| io::copy(&mut File::open(file)?, &mut File::create(draft)?).map(drop);
             publish(&blob, |draft| copy(draft).or_unfit("write in", &self.0))?;
         }
         Ok(content)
     }
 
-    pub(super) fn entry(&self, file: &Path, backdated: bool) -> Result<Entry> {
+    pub(super) fn entry(&self, file: &Utf8Path, backdated: bool) -> Result<Entry> {
         Ok(match file.symlink_metadata() {
-            Ok(link) if link.is_symlink() => Entry::Link(file.read_link().or_unfit("read", file)?),
+            Ok(link) if link.is_symlink() => Entry::Link(file.read_link_utf8().or_unfit("read", file)?),
             Ok(own) if own.is_file() => Entry::File {
                 content: self.keep(file)?,
                 executable: own.permissions().mode() & 0o100 != 0,
@@ -65,7 +66,7 @@ impl Shelf {
     }
 
     /// Writes a layer into a checkout. A file that is right already keeps its time.
-    pub fn lay(&self, layer: &Layer, tree: &Path) -> Result<()> {
+    pub fn lay(&self, layer: &Layer, tree: &Utf8Path) -> Result<()> {
         for (inside, entry) in &layer.0 {
             let target = tree.join(inside);
             if let Entry::File { content, .. } = entry
@@ -79,18 +80,15 @@ impl Shelf {
                 && !self.0.join(content).exists()
                 && self.keep(origin)? != *content
             {
-                return Err(Error::unfit(format!(
-                    "{} has changed, and the cache has lost its copy",
-                    origin.display()
-                ))
-                .hint("start again"));
+                return Err(Error::unfit(format!("{} has changed, and the cache has lost its copy", origin))
+                    .hint("start again"));
             }
             self.write(entry, &target, tree).or_unfit("write", &target)?;
         }
         Ok(())
     }
 
-    fn write(&self, entry: &Entry, target: &Path, tree: &Path) -> io::Result<()> {
+    fn write(&self, entry: &Entry, target: &Utf8Path, tree: &Utf8Path) -> io::Result<()> {
         // Never through a link that the commit has there: it may lead to the user's own files.
         for link in target
             .ancestors()
@@ -120,7 +118,7 @@ impl Shelf {
     }
 }
 
-fn set_mode(target: &Path, entry: &Entry) -> io::Result<()> {
+fn set_mode(target: &Utf8Path, entry: &Entry) -> io::Result<()> {
     let executable = matches!(entry, Entry::File { executable: true, .. });
     fs::set_permissions(target, fs::Permissions::from_mode(if executable { 0o755 } else { 0o644 }))
 }

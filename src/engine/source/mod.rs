@@ -8,16 +8,16 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
 
-use layer::{Layer, Shelf};
+use camino::{Utf8Path, Utf8PathBuf};
+use layer::{FileStore, Layer};
 use named::{Named, Scope};
 
 use super::Project;
 use super::revisions::{repository, submodule};
 use crate::model::text::shell_line;
 use crate::model::{Action, Error, Inside, OrUnfit, Recipe, Result, digest};
-use crate::os::files::{content_of, name, tidy};
+use crate::os::files::{content_of, name, tidy, utf8};
 use crate::vcs::Repo;
 
 /// Limits on what is not in git, and so must be copied.
@@ -30,28 +30,28 @@ pub struct Source {
     /// The one around it, where that is a submodule.
     outer: Option<(Repo, Inside)>,
     pub head: Option<String>,
-    pub root: PathBuf,
+    pub root: Utf8PathBuf,
     /// Where commands run, from the top of a checkout.
-    pub below: PathBuf,
-    pub patches: Vec<PathBuf>,
-    folder: PathBuf,
-    pub shelf: Shelf,
+    pub below: Utf8PathBuf,
+    pub patches: Vec<Utf8PathBuf>,
+    folder: Utf8PathBuf,
+    pub copies: FileStore,
     /// Ours, or the suite's own, and never part of the source.
-    excluded: Vec<PathBuf>,
+    excluded: Vec<Utf8PathBuf>,
     builds: bool,
     /// Laid over every commit.
     fixed: Layer,
     /// The same with the uncommitted work, and whether there is any.
     working: OnceCell<(Layer, bool)>,
-    stamps: RefCell<HashMap<PathBuf, String>>,
+    stamps: RefCell<HashMap<Utf8PathBuf, String>>,
 }
 
-pub fn no_copy(path: &str, folder: &Path) -> Error {
+pub fn no_copy(path: &str, folder: &Utf8Path) -> Error {
     Error::input(format!("`copy` names {path}, which is not in the source"))
-        .hint(format!("give a path from {}", folder.display()))
+        .hint(format!("give a path from {}", folder))
 }
 
-fn is_compiled(path: &Path) -> bool {
+fn is_compiled(path: &Utf8Path) -> bool {
     let mut magic = [0; 4];
     File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
         && matches!(&magic, b"\x7fELF" | b"!<ar")
@@ -71,14 +71,15 @@ pub fn commands(recipe: &Recipe) -> Vec<String> {
 impl Source {
     pub fn open(
         project: &Project,
-        patches: &[PathBuf],
-        work: &Path,
-        mut excluded: Vec<PathBuf>,
+        patches: &[Utf8PathBuf],
+        work: &Utf8Path,
+        mut excluded: Vec<Utf8PathBuf>,
     ) -> Result<Self> {
         let suite = &project.suite;
         let (repo, named) = repository(project)?;
         let root = repo.as_ref().map_or(named.clone(), |repo| repo.root.clone());
-        let below = project.folder.strip_prefix(&root).or(named.strip_prefix(&root)).unwrap_or(Path::new(""));
+        let below =
+            project.folder.strip_prefix(&root).or(named.strip_prefix(&root)).unwrap_or(Utf8Path::new(""));
         excluded.retain(|path| !root.starts_with(path));
         excluded.extend(project.files.iter().cloned());
         let mut source = Self {
@@ -89,7 +90,7 @@ impl Source {
             root,
             patches: Vec::new(),
             folder: project.folder.clone(),
-            shelf: Shelf(work.join("files")),
+            copies: FileStore(work.join("files")),
             excluded,
             builds: suite.build.is_some() || suite.tests.iter().any(|test| test.recipe.build.is_some()),
             fixed: Layer::default(),
@@ -97,7 +98,7 @@ impl Source {
             stamps: RefCell::default(),
         };
         for patch in patches {
-            source.patches.push(source.shelf.0.join(source.shelf.keep(patch)?));
+            source.patches.push(source.copies.0.join(source.copies.keep(patch)?));
         }
         source.fixed = source.fixed_files(project)?;
         Ok(source)
@@ -120,7 +121,7 @@ impl Source {
     }
 
     /// Makes `tree` hold a commit. Gives the submodules that are not at hand.
-    pub fn check_out(&self, commit: &str, tree: &Path, admin: &Path) -> Result<Vec<String>> {
+    pub fn check_out(&self, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> Result<Vec<String>> {
         match (&self.outer, &self.repo) {
             (Some((outer, inside)), _) => {
                 outer.check_out(&inside.new, Some((&inside.path, commit)), tree, admin)
@@ -131,7 +132,7 @@ impl Source {
     }
 
     pub fn scan(&self, commands: impl IntoIterator<Item = String>) -> Named {
-        let to_source: PathBuf = self.below.components().map(|_| "..").chain(["."]).collect();
+        let to_source: Utf8PathBuf = self.below.components().map(|_| "..").chain(["."]).collect();
         let mut named = Named::default();
         commands
             .into_iter()
@@ -140,7 +141,7 @@ impl Source {
     }
 
     /// A path from the suite's folder, as a path in the checkout. `None` if it leads outside.
-    pub fn in_checkout(&self, path: &Path) -> Option<PathBuf> {
+    pub fn in_checkout(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
         Some(tidy(&self.below.join(path))).filter(|inside| inside.is_relative() && !inside.starts_with(".."))
     }
 
@@ -152,7 +153,7 @@ impl Source {
             .filter(|path| self.in_checkout(path).is_none())
             .map(|path| self.folder.join(path));
         let mut stamps = self.stamps.borrow_mut();
-        let stamp = |path: PathBuf| {
+        let stamp = |path: Utf8PathBuf| {
             stamps.entry(path).or_insert_with_key(|path| content_of(path).unwrap_or_default()).clone()
         };
         digest(&named.absolute.iter().cloned().chain(outside).map(stamp).collect::<Vec<_>>())
@@ -172,21 +173,22 @@ impl Source {
                 && self.repo.as_ref().is_some_and(|repo| repo.tracks(&inside));
             let is_output = outputs.iter().any(|output| path.starts_with(output));
             if !(is_ours || is_output || layer.0.contains_key(&inside) || self.is_leftover(&file)) {
-                layer
-                    .0
-                    .insert(inside, self.shelf.entry(&file.canonicalize().or_unfit("read", &file)?, true)?);
+                layer.0.insert(
+                    inside,
+                    self.copies.entry(&file.canonicalize_utf8().or_unfit("read", &file)?, true)?,
+                );
             }
         }
         for copy in &suite.copy {
             let top = self.folder.join(copy);
-            let Some(inside) = self.in_checkout(Path::new(copy)).filter(|_| top.exists()) else {
+            let Some(inside) = self.in_checkout(Utf8Path::new(copy)).filter(|_| top.exists()) else {
                 return Err(no_copy(copy, &self.folder));
             };
-            let top = top.canonicalize().or_unfit("read", &top)?;
+            let top = top.canonicalize_utf8().or_unfit("read", &top)?;
             for file in self.walk(&top, |_| false)? {
                 layer.0.insert(
                     tidy(&inside.join(file.strip_prefix(&top).unwrap_or(&file))),
-                    self.shelf.entry(&file, false)?,
+                    self.copies.entry(&file, false)?,
                 );
             }
         }
@@ -194,7 +196,7 @@ impl Source {
     }
 
     /// Whether the user's own build made it. It must never run as another configuration's.
-    fn is_leftover(&self, file: &Path) -> bool {
+    fn is_leftover(&self, file: &Utf8Path) -> bool {
         let mut above =
             file.ancestors().take_while(|folder| folder.starts_with(&self.root) && *folder != self.root);
         self.builds
@@ -203,29 +205,23 @@ impl Source {
                 || above.any(|folder| folder.join("CMakeCache.txt").exists()))
     }
 
-    fn walk(&self, top: &Path, skip: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+    fn walk(&self, top: &Utf8Path, skip: impl Fn(&Utf8Path) -> bool) -> Result<Vec<Utf8PathBuf>> {
         let wanted = |entry: &walkdir::DirEntry| {
             entry.file_name() != ".git"
                 && !self.excluded.iter().any(|path| path == entry.path())
-                && !skip(entry.path())
+                && !Utf8Path::from_path(entry.path()).is_some_and(&skip)
         };
         let entries = walkdir::WalkDir::new(top).into_iter().filter_entry(wanted);
         let files = entries
             .filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()))
             .take(MOST_FILES + 1);
         let files = files.map(|entry| {
-            entry.map_err(|error| Error::unreadable(top, error)).and_then(|entry| {
-                entry
-                    .path()
-                    .to_str()
-                    .map(PathBuf::from)
-                    .ok_or_else(|| Error::unreadable(entry.path(), "its name is not UTF-8"))
-            })
+            entry.map_err(|error| Error::unreadable(top, error)).and_then(|entry| utf8(entry.path()))
         });
         self.within_limits(top, files.collect::<Result<_>>()?)
     }
 
-    fn within_limits(&self, top: &Path, files: Vec<PathBuf>) -> Result<Vec<PathBuf>> {
+    fn within_limits(&self, top: &Utf8Path, files: Vec<Utf8PathBuf>) -> Result<Vec<Utf8PathBuf>> {
         let bytes = || {
             files.iter().filter_map(|file| file.symlink_metadata().ok()).map(|file| file.len()).sum::<u64>()
         };
@@ -233,7 +229,7 @@ impl Source {
             let limits = format!("{MOST_FILES} files or {} GiB", MOST_BYTES >> 30);
             return Err(Error::input(format!(
                 "{} has more than {limits} that are not in git, and each build needs a copy",
-                top.display()
+                top
             ))
             .hint("work in a smaller folder, have git ignore them, or reach them by an absolute path"));
         }
@@ -257,7 +253,7 @@ impl Source {
             Some(repo) => {
                 let changes =
                     repo.changes()?.into_iter().map(|change| (self.root.join(change.path), change.tracked));
-                let is_excluded = |file: &Path| self.excluded.iter().any(|path| file.starts_with(path));
+                let is_excluded = |file: &Utf8Path| self.excluded.iter().any(|path| file.starts_with(path));
                 let wanted = changes
                     .filter(|(file, tracked)| !is_excluded(file) && (*tracked || !self.is_leftover(file)));
                 self.within_limits(&self.root, wanted.map(|(file, _)| file).collect())?
@@ -267,7 +263,7 @@ impl Source {
         for file in &files {
             let inside = file.strip_prefix(&self.root).unwrap_or(file);
             if !layer.0.contains_key(inside) {
-                layer.0.insert(inside.to_path_buf(), self.shelf.entry(file, false)?);
+                layer.0.insert(inside.to_path_buf(), self.copies.entry(file, false)?);
             }
         }
         Ok((layer, self.repo.is_some() && !files.is_empty()))

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use camino::{Utf8Path, Utf8PathBuf};
 use regex::Regex;
 
 use crate::model::text::pattern;
-use crate::os::files::tidy;
+use crate::os::files::{home_folder, tidy};
 
 const LARGEST_SCRIPT: u64 = 256 * 1024;
 const MOST_FILES: usize = 500;
@@ -24,23 +24,23 @@ static WRITTEN: LazyLock<Regex> =
 #[derive(Default)]
 pub struct Named {
     /// Each as a path from the suite's folder, which means the checkout's copy.
-    pub relative: BTreeSet<PathBuf>,
+    pub relative: BTreeSet<Utf8PathBuf>,
     /// Each is used where it is.
-    pub absolute: BTreeSet<PathBuf>,
+    pub absolute: BTreeSet<Utf8PathBuf>,
     /// Those of this process's variables that are mentioned.
     pub variables: BTreeSet<String>,
 }
 
-fn is_code(path: &Path) -> bool {
-    let extension = path.extension().and_then(|extension| extension.to_str());
+fn is_code(path: &Utf8Path) -> bool {
+    let extension = path.extension();
     CODE.split(' ').any(|known| Some(known) == extension)
         || fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
 }
 
 /// Where relative words start from: the suite's folder, and the way from there to the source's top.
 pub struct Scope<'a> {
-    pub folder: &'a Path,
-    pub to_source: &'a Path,
+    pub folder: &'a Utf8Path,
+    pub to_source: &'a Utf8Path,
 }
 
 impl Named {
@@ -61,9 +61,11 @@ impl Named {
             );
             for word in words(&text, scope) {
                 // A script's data may be its own output, so only the code that it names is followed.
-                let beside =
-                    from.as_ref().map(|script: &PathBuf| script.with_file_name(word.trim_start_matches('/')));
-                for path in [Some(PathBuf::from(&word)), beside].into_iter().flatten().map(|path| tidy(&path))
+                let beside = from
+                    .as_ref()
+                    .map(|script: &Utf8PathBuf| script.with_file_name(word.trim_start_matches('/')));
+                for path in
+                    [Some(Utf8PathBuf::from(&word)), beside].into_iter().flatten().map(|path| tidy(&path))
                 {
                     let file = scope.folder.join(&path);
                     let is_system = ["/dev", "/proc", "/sys"].iter().any(|folder| path.starts_with(folder));
@@ -78,7 +80,7 @@ impl Named {
     }
 }
 
-fn small_text(file: &Path) -> Option<String> {
+fn small_text(file: &Utf8Path) -> Option<String> {
     let is_build_file = file.ends_with("Makefile") || file.ends_with("CMakeLists.txt");
     (fs::metadata(file).ok()?.len() <= LARGEST_SCRIPT && (is_code(file) || is_build_file))
         .then(|| fs::read_to_string(file).ok())?
@@ -90,13 +92,13 @@ fn words(text: &str, scope: &Scope) -> BTreeSet<String> {
     let parts = read
         .split(|c: char| c.is_whitespace() || ";|&()<>=`".contains(c))
         .map(|part| part.replace(['"', '\''], ""));
-    let home = std::env::home_dir().unwrap_or_default();
+    let home = home_folder().unwrap_or_default();
     let expand = |word: String| {
         let known =
             [("GPUBISECT_SUITE", scope.folder), ("GPUBISECT_SOURCE", scope.to_source), ("HOME", &home)];
         let word = word.strip_prefix("~/").map_or(word.clone(), |below| format!("$HOME/{below}"));
         known.iter().filter(|_| word.contains('$')).fold(word.clone(), |word, (name, value)| {
-            let value = value.to_string_lossy();
+            let value = value.to_string();
             word.replace(&format!("${{{name}}}"), &value).replace(&format!("${name}"), &value)
         })
     };

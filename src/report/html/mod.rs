@@ -53,7 +53,7 @@ fn page(title: &str, up: &str, body: Markup) -> String {
 
 /// One letter, which is both a style's name and a cell of the map's data.
 fn code(cell: &Cell) -> &'static str {
-    match (cell.standing(), cell.telling.outcome) {
+    match (cell.standing(), cell.representative.outcome) {
         (Some(Standing::Flaky), _) => "k",
         (Some(Standing::Passing), _) => "p",
         (_, Outcome::BuildFail) => "c",
@@ -80,8 +80,9 @@ pub fn map_end(releases: &[String]) -> String {
 
 /// A test's rows of the map, one for each arch and variant.
 pub fn map_rows(test: &str, history: &History, latest: Timestamp) -> String {
-    let by_column =
-        group_by(history.timeline.iter().map(|cell| cell.telling), |attempt| history.column_of(attempt));
+    let by_column = group_by(history.timeline.iter().map(|cell| cell.representative), |attempt| {
+        history.column_of(attempt)
+    });
     let row = |(at, column): (usize, &String)| {
         let cells = history
             .rows
@@ -95,7 +96,7 @@ pub fn map_rows(test: &str, history: &History, latest: Timestamp) -> String {
             .filter(|attempt| attempt.run.command != "start");
         let days = group_by(nightly, |attempt| day(attempt.time));
         let cell_of = |attempt: &&Attempt| {
-            history.timeline.iter().rev().find(|cell| cell.telling.id == attempt.id).map(code)
+            history.timeline.iter().rev().find(|cell| cell.representative.id == attempt.id).map(code)
         };
         let worst = |day: i64| {
             days.get(&day)

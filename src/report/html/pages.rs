@@ -140,7 +140,7 @@ pub fn test(
         table {
             (headings(&["Time", "ROCm", "Commit", "Target", "Result", "Signature"]))
             @for cell in history.timeline.iter().rev().take(TIMELINE) {
-                @let attempt = cell.telling;
+                @let attempt = cell.representative;
                 tr {
                     td { (attempt.time.strftime("%Y-%m-%d %H:%M")) } td { (release(attempt)) }
                     td { (attempt.context.revision().unwrap_or_default()) }

@@ -51,7 +51,7 @@ pub fn bisection(bisection: &Bisection, is_running: bool) -> String {
     text.extend(bisection.notes.iter().map(|note| format!("left out: {}\n", one_line(note))));
     let next = match (bisection.state, &bisection.current) {
         (State::Waiting, Some((candidate, folder))) => {
-            text += &format!("judge {}, which is ready in {}\n", short(candidate), folder.display());
+            text += &format!("judge {}, which is ready in {}\n", short(candidate), folder);
             format!("{}; then: gpubisect mark good|bad|skip", progress(bisection))
         }
         (State::Done, _) => format!("for a bug report: gpubisect report --bisection {id}"),

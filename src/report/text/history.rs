@@ -58,8 +58,10 @@ pub fn history(test: &str, history: &History, bisections: &[Bisection], most: us
     });
     text += &section("findings", table(2, found));
     let lines = history.timeline.iter().rev().take(most).rev().map(|cell| {
-        let (attempt, inferred) =
-            (cell.telling, cell.telling.inferred_from.as_ref().map(|set| format!("as part of {set}")));
+        let (attempt, inferred) = (
+            cell.representative,
+            cell.representative.inferred_from.as_ref().map(|set| format!("as part of {set}")),
+        );
         let detail = inferred.unwrap_or(clip(attempt.signature().unwrap_or(""), 60).into());
         let time = attempt.time.strftime("%Y-%m-%d %H:%M").to_string();
         [

@@ -18,7 +18,7 @@ pub fn outcomes(counts: &BTreeMap<Outcome, usize>) -> String {
 type Remark<'a> = &'a dyn Fn(&Attempt) -> Option<&'static str>;
 
 fn outcome_table(grid: &Grid, remark: Remark) -> String {
-    let label = |cell: &Option<Cell>| match cell.map(|cell| (cell.label(), remark(cell.telling))) {
+    let label = |cell: &Option<Cell>| match cell.map(|cell| (cell.label(), remark(cell.representative))) {
         None => "-".to_string(),
         Some((label, None)) => label,
         Some((label, Some(remark))) => format!("{label} ({remark})"),

@@ -1,0 +1,37 @@
+//! How the suite's own kinds of value appear in its JSON Schema.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+
+use super::values::{Entries, Inside, List, Pattern, Requirement, Seconds, TargetList};
+
+/// Text, which YAML lets be written as a bare number or boolean.
+pub struct Scalar;
+
+macro_rules! spelled {
+    ($name:ident $(<$item:ident>)?, |$generator:pat_param| $schema:tt) => {
+        impl$(<$item: JsonSchema>)? JsonSchema for $name$(<$item>)? {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema($generator: &mut SchemaGenerator) -> Schema {
+                json_schema!($schema)
+            }
+        }
+    };
+}
+
+spelled!(Scalar, |_| {"type": ["string", "number", "boolean"]});
+spelled!(Seconds, |_| {"type": ["string", "number"], "examples": ["90s", "2m"]});
+spelled!(Requirement, |_| {"type": ["string", "number"], "examples": [">=5.2, <7"]});
+spelled!(Pattern, |_| {"type": "string", "format": "regex"});
+spelled!(Inside, |_| {"type": "string"});
+spelled!(TargetList, |_| {"type": ["boolean", "string", "array", "object"], "items": {"type": "string"}});
+spelled!(List<T>, |of| {"anyOf": [of.subschema_for::<T>(), of.subschema_for::<Vec<T>>()]});
+spelled!(Entries<T>, |of| {"type": "object", "additionalProperties": of.subschema_for::<T>()});
