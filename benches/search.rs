@@ -10,12 +10,13 @@ mod model;
 mod search;
 
 use std::collections::HashSet;
+use std::ops::ControlFlow::{Break, Continue};
 use std::time::Instant;
 
-use model::{Axis, Outcome};
+use model::{Axis, Failure, Kind, Outcome};
 use search::{
-    Conclusion, Costs, Course, Graph, Hunt, Line, Node, Observation, Point, Policy, Route, Search, Seen,
-    Step, Target, Trial, Trials, plan_round,
+    Candidate, Conclusion, Costs, Graph, Line, Node, Observation, Policy, Route, Search, Seen, Space, Step,
+    Subsets, Target, TestSearch, Trial, Trials, plan_round,
 };
 
 const COMMITS: usize = 1024;
@@ -88,7 +89,7 @@ fn trial(case: Case, graph: &Graph, seed: u64, totals: &mut Totals) {
         let probes = plan_round(case.tests, case.width, queued, |test, width| {
             if done[test].is_none() {
                 match search.next(&observations[test], width) {
-                    Step::Probe(wish) => return Some(wish),
+                    Step::Probe(plan) => return Some(plan),
                     Step::Done(conclusion) => done[test] = Some(conclusion),
                 }
             }
@@ -169,35 +170,28 @@ fn noise(shape: &str, rng: &mut fastrand::Rng) -> f64 {
 }
 
 /// A trial is right if it names the culprit, and only that, within twelve builds.
-fn metric_trial(shape: &str, step: f64, course: &Course, seed: u64, totals: &mut Totals) {
+fn metric_trial(shape: &str, step: f64, course: &Space, seed: u64, totals: &mut Totals) {
     let (mut rng, culprit) = (fastrand::Rng::with_seed(seed), culprit_of(seed, COMMITS));
     let (mut trials, mut round) = (Trials::new(), 0);
     let answers = loop {
-        let is_built = |point| trials.contains_key(&point);
         let target = Target::Metric { exact: false, threshold: None };
         let (ends, policy) = (course.ends(), Policy::default());
-        let hunt = Hunt { trials: &trials, ends, target, policy, costs: DEAR, is_built: &is_built, width: 1 };
-        let wish = match hunt.follow(course, false) {
-            Ok(answers) => break answers,
-            Err(wish) => wish,
+        let hunt =
+            TestSearch { trials: &trials, ends, target, policy, costs: DEAR, oracle: &trials, width: 1 };
+        let plan = match hunt.search_space(course) {
+            Continue(answers) => break answers,
+            Break(plan) => plan,
         };
-        for probe in wish.probes {
+        for probe in plan.probes {
             for _ in 0..probe.runs {
-                let value = 100.0 + noise(shape, &mut rng) + step * f64::from(probe.at.commit >= culprit);
+                let value = 100.0 + noise(shape, &mut rng) + step * f64::from(probe.at.0 >= culprit);
                 round += 1;
-                let trial = Trial {
-                    outcome: Outcome::Pass,
-                    failure: None,
-                    matches: true,
-                    built: true,
-                    value: Some(value),
-                    round,
-                };
+                let trial = Trial { value: Some(value), ..Trial::new(Outcome::Pass, round) };
                 trials.entry(probe.at).or_default().push(trial);
             }
         }
     };
-    let blamed: Vec<usize> = answers.iter().filter(|a| a.verdict.blames()).map(|a| a.after.commit).collect();
+    let blamed: Vec<usize> = answers.iter().filter(|a| a.verdict.blames()).map(|a| a.after.0).collect();
     let builds = trials.len() - 2;
     totals.right += f64::from(step > 0.0 && blamed == [culprit] && builds <= 12);
     totals.wrong += f64::from(blamed.iter().any(|&commit| step == 0.0 || commit != culprit));
@@ -209,14 +203,65 @@ fn metric_trial(shape: &str, step: f64, course: &Course, seed: u64, totals: &mut
 }
 
 fn metrics(trials: u64) {
-    let line = Line::chain((0..=COMMITS).map(|commit| Point::new(0, commit)).collect());
-    let course = Course::Single(Route { axis: Axis::Commit, named_old: line.old_end(), line });
+    let line = Line::chain((0..=COMMITS).map(Candidate).collect());
+    let course = Space::Single(Route { axis: Axis::Commit, named_old: line.old_end(), line });
     for shape in ["normal", "log-normal", "5% outliers"] {
         for step in [2.0, 0.0] {
             let mut totals = Totals::default();
             (0..trials).for_each(|seed| metric_trial(shape, step, &course, seed, &mut totals));
             totals.print(&format!("metric, {shape}, step {step}"));
         }
+    }
+}
+
+/// A test fails at `rate` when all of `guilty` members of 1,000 are in the subset.
+fn subset_trial(guilty: usize, rate: f64, seed: u64, totals: &mut Totals) {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut culprits = rng.choose_multiple(0..1000, guilty);
+    culprits.sort_unstable();
+    let subsets = Subsets::new(1000);
+    let mut trials = Trials::new();
+    let mut round = 0;
+    let found = loop {
+        let search = TestSearch {
+            trials: &trials,
+            ends: subsets.ends(),
+            target: Target::SameKind,
+            policy: Policy::default(),
+            costs: DEAR,
+            oracle: &trials,
+            width: 1,
+        };
+        let plan = match search.smallest_subset(&subsets) {
+            Continue(found) => break found,
+            Break(plan) => plan,
+        };
+        for probe in plan.probes {
+            round += 1;
+            let members = subsets.members(probe.at);
+            let mut trial = Trial::new(Outcome::Pass, round);
+            if culprits.iter().all(|culprit| members.contains(culprit)) && rng.f64() < rate {
+                trial.outcome = Outcome::Fail;
+                trial.failure = Some(Failure::new(Kind::WrongResult, "wrong"));
+            }
+            trials.entry(probe.at).or_default().push(trial);
+        }
+    };
+    let builds = trials.len() - 2;
+    totals.right += f64::from(found.members == culprits);
+    totals.wrong += f64::from(found.answer.verdict.blames() && found.members != culprits);
+    totals.trials += 1.0;
+    totals.builds += builds as f64;
+    totals.rounds += builds as f64;
+    totals.most_builds = totals.most_builds.max(builds);
+    totals.runs += round as f64;
+}
+
+fn subsets(trials: u64) {
+    for (guilty, rate) in [(1, 1.0), (2, 1.0), (1, 0.3)] {
+        let mut totals = Totals::default();
+        (0..trials).for_each(|seed| subset_trial(guilty, rate, seed, &mut totals));
+        totals.print(&format!("subset, {guilty} of 1,000, rate {rate}"));
     }
 }
 
@@ -245,8 +290,8 @@ fn large() {
         slowest = slowest.max(start.elapsed().as_secs_f64());
         match step {
             Step::Done(conclusion) => break conclusion,
-            Step::Probe(wish) => {
-                for probe in wish.probes {
+            Step::Probe(plan) => {
+                for probe in plan.probes {
                     built.insert(probe.at);
                     let seen = if graph.ancestors(probe.at)[culprit] { Seen::Fail } else { Seen::Pass };
                     observations.push(Observation { node: probe.at, seen, round: observations.len() as i64 });
@@ -277,6 +322,9 @@ fn main() {
     }
     if wanted("metrics") {
         metrics(trials);
+    }
+    if wanted("subsets") {
+        subsets(trials / 10);
     }
     if wanted("large") {
         large();

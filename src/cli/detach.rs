@@ -3,12 +3,11 @@
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
-use serde_json::json;
-
 use crate::cli::{App, Exit};
 use crate::engine::Home;
 use crate::model::{OrUnfit, Result};
 use crate::os::guard::{MARK_VARIABLE, spawn_unmarked};
+use crate::report::json::Document;
 
 const DETACHED: &str = "GPUBISECT_DETACHED";
 
@@ -41,7 +40,7 @@ pub fn spawn(app: &App, home: &Home, arguments: Vec<OsString>, bisection: Option
     let pid = start().or_unfit("write", &log)?.id();
     let what = bisection.map_or("running".into(), |id| format!("bisection {id} is running"));
     app.print(
-        || json!({"bisection": bisection, "pid": pid, "log": log}),
+        || Document::Detached { bisection, pid, log: &log },
         || format!("{what} as process {pid}; its output goes to {}\n", log),
     )?;
     Ok(Exit::Success)

@@ -5,11 +5,11 @@ use jiff::{SignedDuration, Timestamp, civil};
 
 use super::App;
 use crate::engine::revisions::commit_word;
-use crate::engine::sweep::Matrix;
-use crate::engine::{Execution, Options};
-use crate::model::{Result, Selection};
+use crate::engine::sweep::Selector;
+use crate::engine::{Options, query};
+use crate::model::{Execution, Executor, Platform, ReleaseSelector, Result, Selection, SlurmSettings};
 use crate::store::{Filter, Store};
-use crate::suite::{Executor, SlurmSettings, seconds};
+use crate::suite::seconds;
 
 /// Reads `2026-03-01`, an RFC 3339 time, or an age such as `7d`.
 pub fn moment(text: &str) -> std::result::Result<Timestamp, String> {
@@ -77,7 +77,7 @@ impl Tests {
 pub struct Configurations {
     /// Installs: 6.4, 5.7,6.4, 5.3..6.0, all, or none
     #[arg(long, value_name = "LIST")]
-    rocm: Vec<String>,
+    rocm: Vec<ReleaseSelector>,
     /// Commits, in place of the working tree
     #[arg(long = "commit", value_name = "REV", value_delimiter = ',')]
     commits: Vec<String>,
@@ -90,10 +90,10 @@ pub struct Configurations {
 }
 
 impl Configurations {
-    pub fn matrix(&self) -> Matrix {
-        let rocm = (!self.rocm.is_empty()).then(|| self.rocm.join(","));
-        Matrix {
-            rocm,
+    pub fn selector(&self) -> Selector {
+        let terms: Vec<_> = self.rocm.iter().flat_map(|list| list.0.clone()).collect();
+        Selector {
+            releases: (!terms.is_empty()).then_some(ReleaseSelector(terms)),
             commits: self.commits.clone(),
             archs: self.archs.clone(),
             variants: self.variants.clone(),
@@ -110,6 +110,12 @@ pub struct Where {
     /// Shell text to put in front of each GPU test, such as "srun -n1"
     #[arg(long, value_name = "PREFIX")]
     launcher: Option<String>,
+    /// Run device code on AMD's emulator [default: where there is no GPU, and one is found]
+    #[arg(long, overrides_with = "no_emulate")]
+    emulate: bool,
+    /// Never use the emulator
+    #[arg(long)]
+    no_emulate: bool,
     /// local or slurm
     #[arg(long, value_name = "NAME", value_parser = word::<Executor>)]
     executor: Option<Executor>,
@@ -148,7 +154,7 @@ fn constraint(text: &str) -> std::result::Result<(String, String), String> {
 }
 
 impl Where {
-    pub fn options(&self, command: &'static str, tests: &Tests) -> Options {
+    pub fn execution(&self) -> Execution {
         let slurm = SlurmSettings {
             partition: self.partition.clone(),
             account: self.account.clone(),
@@ -160,11 +166,20 @@ impl Where {
             max_jobs: self.max_jobs.map(|most| most as usize),
             ..SlurmSettings::default()
         };
-        Options {
-            command,
+        Execution {
             jobs: self.jobs.map(|jobs| jobs as usize),
             launcher: self.launcher.clone(),
-            execution: Execution { executor: self.executor, slurm },
+            executor: self.executor,
+            slurm,
+            emulate: (self.emulate || self.no_emulate).then_some(!self.no_emulate),
+            fetch: false,
+        }
+    }
+
+    pub fn options(&self, command: &'static str, tests: &Tests) -> Options {
+        Options {
+            command,
+            execution: self.execution(),
             include_disabled: tests.include_disabled,
             ..Options::default()
         }
@@ -174,9 +189,9 @@ impl Where {
 #[derive(Args)]
 #[command(next_help_heading = "Which results")]
 pub struct Filters {
-    /// Only these releases: 6.4, 5.7,6.4 or 5.3..6.0
+    /// Only these releases: 6.4, 5.7,6.4, 5.3..6.0 or latest
     #[arg(long, value_name = "LIST")]
-    rocm: Option<String>,
+    rocm: Option<ReleaseSelector>,
     /// Only this commit
     #[arg(long, value_name = "REV")]
     commit: Option<String>,
@@ -186,6 +201,9 @@ pub struct Filters {
     /// Only these variants, or none
     #[arg(long = "variant", value_name = "NAME", value_delimiter = ',')]
     variants: Vec<String>,
+    /// Only this platform: gpu, emulator or host
+    #[arg(long, value_parser = word::<Platform>)]
+    platform: Option<Platform>,
     /// Only this host
     #[arg(long)]
     host: Option<String>,
@@ -202,18 +220,31 @@ pub struct Filters {
 
 impl Filters {
     pub fn is_empty(&self) -> bool {
-        let texts = [&self.rocm, &self.commit, &self.host].into_iter().all(Option::is_none);
-        texts
+        self.rocm.is_none()
+            && self.commit.is_none()
+            && self.host.is_none()
+            && self.platform.is_none()
             && self.archs.is_empty()
             && self.variants.is_empty()
             && self.run.is_none()
             && self.since.or(self.until).is_none()
     }
 
+    /// The same words, for choosing what to build.
+    pub fn selector(&self) -> Selector {
+        Selector {
+            releases: self.rocm.clone(),
+            commits: Vec::from_iter(self.commit.clone()),
+            archs: self.archs.clone(),
+            variants: self.variants.clone(),
+        }
+    }
+
     pub fn filter(&self, app: &App, store: &Store) -> Result<Filter> {
         Ok(Filter {
             suite: app.suite_name(store)?,
-            rocm: self.rocm.clone(),
+            releases: self.rocm.as_ref().map(|selector| query::releases(store, selector)).transpose()?,
+            platform: self.platform,
             commit: self.commit.as_deref().map(commit_word),
             archs: self.archs.clone(),
             variants: self.variants.clone(),

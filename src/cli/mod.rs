@@ -16,7 +16,7 @@ use output::Console;
 use crate::engine::{Event, Home, Project};
 use crate::model::{Error, ErrorKind, Result};
 use crate::os::guard;
-use crate::report::json::document;
+use crate::report::json::Document;
 use crate::store::Store;
 
 /// Find the ROCm release or the commit at which a HIP test began to fail
@@ -102,8 +102,8 @@ impl App {
     }
 
     /// Prints a result as JSON or as text.
-    fn print(&self, json: impl FnOnce() -> serde_json::Value, text: impl FnOnce() -> String) -> Result<()> {
-        if self.global.json { output::raw(&document(json())) } else { output::text(&text()) }
+    fn print<'d>(&self, json: impl FnOnce() -> Document<'d>, text: impl FnOnce() -> String) -> Result<()> {
+        if self.global.json { output::raw(&json().to_line()) } else { output::text(&text()) }
     }
 }
 

@@ -5,11 +5,10 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::Value;
 
-use crate::compare::history::release;
 use crate::engine::Event;
 use crate::model::{Attempt, Error, ErrorKind, Outcome, Result};
+use crate::report::json::{Document, ResultJson};
 use crate::report::{json, one_line, printable, text};
 
 /// Buffered standard output.
@@ -48,11 +47,17 @@ pub fn text(text: &str) -> Result<()> {
 }
 
 /// Prints a JSON object whose `results` come one at a time. `each` then gives its other fields.
-pub fn results(each: impl FnOnce(&mut dyn FnMut(Value) -> Result<()>) -> Result<Value>) -> Result<()> {
-    let (mut out, mut comma) = (Out::new(), "");
+pub fn results<'d>(
+    each: impl FnOnce(&mut dyn FnMut(&Attempt) -> Result<()>) -> Result<Document<'d>>,
+) -> Result<()> {
+    let mut out = Out::new();
     out.write(json::BEFORE_RESULTS)?;
-    let fields = each(&mut |result| out.write(&format!("{}{result}", std::mem::replace(&mut comma, ","))))?;
-    out.finish(&json::after_results(fields))
+    let mut separator = "";
+    let rest = each(&mut |attempt| {
+        out.write(std::mem::replace(&mut separator, ","))?;
+        out.write(&ResultJson::of(attempt).to_text())
+    })?;
+    out.finish(&rest.after_results())
 }
 
 /// A progress bar on a terminal, and plain lines elsewhere.
@@ -64,9 +69,9 @@ pub struct Console {
 }
 
 fn describe(attempt: &Attempt) -> String {
-    let context = &attempt.context;
-    let place =
-        [context.rocm.as_ref().map(|_| release(attempt)), context.revision(), context.variant.clone()];
+    let configuration = &attempt.configuration;
+    let toolchain = configuration.toolchain.install.as_ref().map(|_| configuration.toolchain.to_string());
+    let place = [toolchain, configuration.revision(), configuration.variant.clone()];
     let place: String = place.into_iter().flatten().map(|part| format!("  {part}")).collect();
     format!("{:<10} {}{place}", attempt.outcome, one_line(&attempt.test))
 }

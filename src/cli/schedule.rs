@@ -1,12 +1,11 @@
 //! This `nightly` command line, as cron or systemd should run it.
 
-use serde_json::json;
-
 use crate::cli::{App, Exit};
 use crate::engine::{Home, Project};
 use crate::model::text::shell_line;
 use crate::model::{Error, Result};
 use crate::os::files::{current_folder, own_program};
+use crate::report::json::Document;
 
 /// What a bare environment lacks and a night needs.
 const CARRIED: [&str; 8] = [
@@ -61,5 +60,5 @@ pub fn print(app: &App, home: &Home, project: &Project, systemd: bool) -> Result
         // To cron, a bare % ends the command.
         format!("0 2 * * * cd {} && {}\n", shell_line([folder]), shell_line(words)).replace('%', "\\%")
     };
-    app.print(|| json!({"schedule": text}), || text.clone()).map(|()| Exit::Success)
+    app.print(|| Document::Schedule { schedule: &text }, || text.clone()).map(|()| Exit::Success)
 }

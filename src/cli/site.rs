@@ -51,8 +51,11 @@ pub fn write(store: &Store, tests: &[String], filter: &Filter, folder: &Utf8Path
         put(&html::test_page(test), &html::test(test, &attempts, &history, &logged, &own))?;
         append(html::map_rows(test, &history, latest))?;
         let cells = history.rows.iter().flat_map(|(_, cells)| cells.iter().flatten());
-        releases
-            .extend(cells.map(|cell| (cell.representative.context.release(), release(cell.representative))));
+        releases.extend(
+            cells.map(|cell| {
+                (cell.representative.configuration.toolchain.clone(), release(cell.representative))
+            }),
+        );
         shown += usize::from(!attempts.is_empty());
         lately.extend(history.turns);
         lately.sort_by_key(|turn| std::cmp::Reverse(turn.time));

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{Cell, group_by, latest, target};
 use crate::model::stats::{median, rank_excess};
-use crate::model::{Attempt, Change, Context, Happened, Kernel, RESOURCES, Shift};
+use crate::model::{Attempt, Change, Happened, Kernel, RESOURCES, Shift};
 
 /// One kernel's resources on either side, in the order of [`RESOURCES`].
 #[derive(Serialize)]
@@ -37,34 +37,34 @@ pub struct Diff {
     pub representative: Vec<(i64, i64)>,
 }
 
-/// A context as names and values, without what is unknown.
-pub fn settings(context: &Context) -> Vec<(String, String)> {
+/// An attempt's configuration and conditions as names and values, without what is unknown.
+pub fn settings(attempt: &Attempt) -> Vec<(String, String)> {
+    let configuration = &attempt.configuration;
+    let conditions = &attempt.conditions;
+    let uncommitted = if configuration.dirty { ", with uncommitted changes" } else { "" };
     let named = [
-        ("rocm", context.rocm.clone()),
-        ("fingerprint", context.fingerprint.clone()),
-        ("runtime", context.runtime.clone()),
-        (
-            "commit",
-            context
-                .commit
-                .as_ref()
-                .map(|id| if context.dirty { format!("{id}, with uncommitted changes") } else { id.clone() }),
-        ),
-        ("arch", context.arch.clone()),
-        ("variant", context.variant.clone()),
-        ("host", context.host.clone()),
-        ("device", context.device.clone()),
-        ("driver", context.driver.clone()),
-        ("firmware", context.firmware.clone()),
-        ("launcher", context.launcher.clone()),
-        ("libraries", Some(context.libraries.join(" ")).filter(|list| !list.is_empty())),
+        ("rocm", configuration.toolchain.install.as_ref().map(|_| configuration.toolchain.to_string())),
+        ("fingerprint", conditions.fingerprint.clone()),
+        ("provenance", conditions.provenance.clone()),
+        ("runtime", configuration.runtime.as_ref().map(ToString::to_string)),
+        ("units", configuration.units.as_ref().map(ToString::to_string)),
+        ("commit", configuration.innermost_commit().map(|id| format!("{id}{uncommitted}"))),
+        ("arch", configuration.arch.clone()),
+        ("variant", configuration.variant.clone()),
+        ("host", conditions.host.clone()),
+        ("device", conditions.device.clone()),
+        ("driver", conditions.driver.clone()),
+        ("firmware", conditions.firmware.clone()),
+        ("launcher", conditions.launcher.clone()),
+        ("emulator", conditions.emulator.clone()),
+        ("libraries", Some(conditions.libraries.join(" ")).filter(|list| !list.is_empty())),
     ];
     let known = named.into_iter().filter_map(|(name, value)| Some((name.to_string(), value?)));
-    known.chain(context.environment.clone()).collect()
+    known.chain(conditions.environment.clone()).collect()
 }
 
-pub fn differences(before: &Context, after: &Context) -> Vec<Setting> {
-    let [before, after] = [before, after].map(|context| BTreeMap::from_iter(settings(context)));
+pub fn differences(before: &Attempt, after: &Attempt) -> Vec<Setting> {
+    let [before, after] = [before, after].map(|attempt| BTreeMap::from_iter(settings(attempt)));
     let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     let setting = |name: &String| Setting {
         name: name.clone(),
@@ -84,7 +84,12 @@ fn shifts(before: &[&Attempt], after: &[&Attempt], kernel: Option<&str>) -> Vec<
         let (before, after) = (median(&old), median(&new));
         let is_clear = RESOURCES.contains(&name)
             || (rank_excess(&old, &new).abs() > 2.5 && (after - before).abs() > 0.02 * before.abs());
-        (is_clear && (after - before).abs() > 0.0).then(|| Shift { name: name.to_string(), before, after })
+        (is_clear && (after - before).abs() > 0.0).then(|| Shift {
+            name: name.to_string(),
+            before,
+            after,
+            kernel: None,
+        })
     };
     let names: BTreeSet<&str> =
         after.iter().flat_map(|attempt| attempt.metrics(kernel).into_keys()).collect();
@@ -130,10 +135,14 @@ impl Diff {
         };
         let parts: Vec<_> = parts.into_iter().filter(shared).collect();
         let key = |attempt: &Attempt| {
-            (attempt.test.clone(), parts.iter().map(|part| part(attempt)).collect::<Vec<_>>())
+            (
+                attempt.test.clone(),
+                attempt.configuration.is_emulated(),
+                parts.iter().map(|part| part(attempt)).collect::<Vec<_>>(),
+            )
         };
         let [old, new] = [before, after]
-            .map(|side| group_by(side.iter().filter(|attempt| attempt.context.runtime.is_none()), key));
+            .map(|side| group_by(side.iter().filter(|attempt| !attempt.configuration.is_mixed()), key));
         let mut diff = Self::default();
         for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let [was, is] =
@@ -141,8 +150,7 @@ impl Diff {
             match (Cell::of(was.clone()), Cell::of(is.clone())) {
                 (Some(before), Some(after)) => {
                     if diff.compared == 0 {
-                        diff.environment =
-                            differences(&before.representative.context, &after.representative.context);
+                        diff.environment = differences(before.representative, after.representative);
                     }
                     diff.compared += 1;
                     diff.representative.push((before.representative.id, after.representative.id));

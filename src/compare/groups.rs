@@ -52,12 +52,14 @@ impl Groups {
             only_on: None,
             versions: BTreeSet::new(),
         });
-        let context = &attempt.context;
+        let toolchain = &attempt.configuration.toolchain;
         group.count += 1;
         group.tests.insert(attempt.test.clone());
-        group.versions.extend(context.rocm.clone().map(|name| (context.rocm_version.clone(), name)));
-        group.archs.extend(context.arch.clone());
-        group.hosts.extend(context.host.clone());
+        group.versions.extend(toolchain.install.clone().map(|name| (toolchain.version.clone(), name)));
+        group.archs.extend(attempt.configuration.arch.iter().map(|arch| {
+            if attempt.configuration.is_emulated() { format!("{arch} emulated") } else { arch.clone() }
+        }));
+        group.hosts.extend(attempt.conditions.host.clone());
         group.first = group.first.min(attempt.time);
         if attempt.time >= group.last {
             (group.last, group.id) = (attempt.time, attempt.id);

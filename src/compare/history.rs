@@ -47,13 +47,14 @@ pub struct History<'a> {
 }
 
 pub fn release(attempt: &Attempt) -> String {
-    attempt.context.rocm.clone().unwrap_or("no ROCm".into())
+    attempt.configuration.toolchain.install.clone().unwrap_or("no ROCm".into())
 }
 
 /// "2026-03-01 on 6.4.3 at 1a2b3c4d5e".
 pub fn moment(attempt: &Attempt) -> String {
-    let on = attempt.context.rocm.as_ref().map_or(String::new(), |name| format!(" on {name}"));
-    let at = attempt.context.revision().map_or(String::new(), |revision| format!(" at {revision}"));
+    let on =
+        attempt.configuration.toolchain.install.as_ref().map_or(String::new(), |name| format!(" on {name}"));
+    let at = attempt.configuration.revision().map_or(String::new(), |revision| format!(" at {revision}"));
     format!("{}{on}{at}", attempt.time.strftime("%Y-%m-%d"))
 }
 
@@ -64,7 +65,7 @@ pub fn without_probes<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
     let Some(last) = usual.last() else { return attempts.to_vec() };
     let is_current = |attempt: &&Attempt| {
         attempt.run.command != "start"
-            || (attempt.time >= last.time && attempt.context.commit == last.context.commit)
+            || (attempt.time >= last.time && attempt.configuration.commit == last.configuration.commit)
     };
     attempts.iter().copied().filter(is_current).collect()
 }
@@ -117,7 +118,7 @@ impl<'a> History<'a> {
 
     /// `attempts` are one test's, oldest first.
     pub fn of(attempts: &'a [Attempt]) -> Self {
-        let own = || attempts.iter().filter(|attempt| attempt.context.runtime.is_none());
+        let own = || attempts.iter().filter(|attempt| !attempt.configuration.is_mixed());
         let suites: BTreeSet<&str> = own().map(|attempt| attempt.run.suite.as_str()).collect();
         let several_suites = suites.len() > 1;
         let by_column = group_by(own(), |attempt| column(attempt, several_suites));
@@ -126,7 +127,7 @@ impl<'a> History<'a> {
         for (at, (column, attempts)) in by_column.iter().enumerate() {
             let mut across = Vec::new();
             for (key, attempts) in group_by(attempts.iter().copied(), |attempt| {
-                (&attempt.context.rocm_version, &attempt.context.rocm)
+                (&attempt.configuration.toolchain.version, &attempt.configuration.toolchain.install)
             }) {
                 let current = without_probes(&attempts);
                 let cell = Cell::latest(&current);
@@ -173,9 +174,9 @@ pub fn trends<'a>(
 ) -> BTreeMap<String, Vec<(&'a Attempt, Measure)>> {
     let measured = attempts
         .iter()
-        .filter(|attempt| attempt.context.runtime.is_none() && attempt.measure(name, kernel).is_some());
+        .filter(|attempt| !attempt.configuration.is_mixed() && attempt.measure(name, kernel).is_some());
     let trend = |attempts: Vec<&'a Attempt>| {
-        let by_release = group_by(attempts, |attempt| attempt.context.release()).into_values();
+        let by_release = group_by(attempts, |attempt| attempt.configuration.toolchain.clone()).into_values();
         let groups = by_release.flat_map(|attempts| {
             group_by(without_probes(&attempts), |attempt| (attempt.run.started, circumstances(attempt)))
                 .into_values()

@@ -4,6 +4,7 @@ pub mod diff;
 pub mod groups;
 pub mod history;
 pub mod night;
+pub mod run;
 
 use std::collections::BTreeMap;
 
@@ -90,16 +91,17 @@ impl<'a> Cell<'a> {
 
 /// Equal for attempts between which nothing that we know of has changed.
 pub fn circumstances(attempt: &Attempt) -> impl Ord + std::hash::Hash {
-    let context = &attempt.context;
-    let basis = attempt.basis.ok_or(&attempt.run.uid);
+    let configuration = &attempt.configuration;
+    let conditions = &attempt.conditions;
+    let key = attempt.evidence_key.ok_or(&attempt.run.uid);
+    let target = (&configuration.arch, &configuration.variant, configuration.is_emulated());
     (
-        &context.rocm,
-        &context.commit,
-        &context.arch,
-        &context.variant,
-        &context.driver,
-        &context.firmware,
-        basis,
+        &configuration.toolchain.install,
+        configuration.innermost_commit(),
+        target,
+        &conditions.driver,
+        &conditions.firmware,
+        key,
     )
 }
 
@@ -121,8 +123,12 @@ pub fn group_by<'a, K: Ord>(
     groups
 }
 
-/// "gfx90a", or "gfx90a asan".
+/// "gfx90a", "gfx90a asan" or "gfx942 emulated".
 pub fn target(attempt: &Attempt) -> String {
-    let parts = [attempt.context.arch.as_deref().or(Some("any arch")), attempt.context.variant.as_deref()];
+    let parts = [
+        attempt.configuration.arch.as_deref().or(Some("any arch")),
+        attempt.configuration.variant.as_deref(),
+        attempt.configuration.is_emulated().then_some("emulated"),
+    ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Cell, Standing};
 use crate::model::stats::{median, spread};
-use crate::model::{Attempt, Change, Happened, Outcome, RESOURCES, Shift, is_placeholder};
+use crate::model::{Attempt, Change, Configuration, Happened, Outcome, RESOURCES, Shift, is_placeholder};
 
 /// How many nights are looked back on. A flake is known for that long.
 pub const MEMORY: usize = 30;
@@ -14,14 +14,12 @@ const RUNS_TO_BELIEVE_A_FLAKE: usize = 24;
 /// A measured metric needs this many nights before its noise is known.
 const NIGHTS_OF_NOISE: usize = 3;
 
-/// Install, arch and variant.
-pub type Place = (Option<String>, Option<String>, Option<String>);
-
-pub fn place(attempt: &Attempt) -> Place {
-    (attempt.context.rocm.clone(), attempt.context.arch.clone(), attempt.context.variant.clone())
+/// What an attempt is compared within, from night to night.
+pub fn series(attempt: &Attempt) -> Configuration {
+    attempt.configuration.series()
 }
 
-/// What the nights so far say of one test in one place.
+/// What the nights so far say of one test in one series.
 #[derive(Default)]
 pub struct Past {
     /// What told most on the latest night with a real outcome, and how that night stood.
@@ -34,11 +32,11 @@ pub struct Past {
 
 #[derive(Default)]
 pub struct Memory {
-    pub tests: HashMap<Place, HashMap<String, Past>>,
-    /// For each place, an attempt of each test that its latest complete night had.
-    roster: HashMap<Place, HashMap<String, Attempt>>,
-    /// The places that gave a real outcome on the latest night.
-    working: HashSet<Place>,
+    pub tests: HashMap<Configuration, HashMap<String, Past>>,
+    /// For each series, an attempt of each test that its latest complete night had.
+    roster: HashMap<Configuration, HashMap<String, Attempt>>,
+    /// The series that gave nothing but errors on the latest night.
+    broken: HashSet<Configuration>,
 }
 
 fn is_watched(name: &str) -> bool {
@@ -57,14 +55,9 @@ fn values(attempts: &[&Attempt]) -> BTreeMap<String, Vec<f64>> {
     all
 }
 
-fn by_place(attempts: &[Attempt]) -> BTreeMap<Place, BTreeMap<&String, Vec<&Attempt>>> {
-    let places = super::group_by(attempts, |attempt| {
-        (&attempt.context.rocm, &attempt.context.arch, &attempt.context.variant)
-    });
-    places
-        .into_values()
-        .map(|attempts| (place(attempts[0]), super::group_by(attempts, |attempt| &attempt.test)))
-        .collect()
+fn by_series(attempts: &[Attempt]) -> BTreeMap<Configuration, BTreeMap<&String, Vec<&Attempt>>> {
+    let all = super::group_by(attempts, series).into_iter();
+    all.map(|(series, attempts)| (series, super::group_by(attempts, |attempt| &attempt.test))).collect()
 }
 
 fn is_complete(tests: &BTreeMap<&String, Vec<&Attempt>>) -> bool {
@@ -77,22 +70,22 @@ fn is_complete(tests: &BTreeMap<&String, Vec<&Attempt>>) -> bool {
 pub struct Judgement {
     pub changes: Vec<Change>,
     /// Tests that need another run before anything is said of them.
-    pub reruns: Vec<(Place, String)>,
+    pub reruns: Vec<(Configuration, String)>,
 }
 
 impl Memory {
     /// Takes in a night. Nights come oldest first.
     pub fn learn(&mut self, night: &[Attempt]) {
-        self.working.clear();
-        for (place, tests) in by_place(night) {
-            if tests.values().flatten().any(|attempt| attempt.outcome.is_real()) {
-                self.working.insert(place.clone());
+        self.broken.clear();
+        for (series, tests) in by_series(night) {
+            if tests.values().flatten().all(|attempt| attempt.outcome == Outcome::Error) {
+                self.broken.insert(series.clone());
             }
-            let known = self.tests.entry(place.clone()).or_default();
+            let known = self.tests.entry(series.clone()).or_default();
             if is_complete(&tests) {
                 known.retain(|test, _| !is_placeholder(test));
                 self.roster.insert(
-                    place,
+                    series,
                     tests.iter().map(|(test, attempts)| (test.to_string(), attempts[0].clone())).collect(),
                 );
             }
@@ -116,23 +109,27 @@ impl Memory {
         }
     }
 
-    pub fn ran_last_night(&self, place: &Place) -> bool {
-        self.working.contains(place)
+    /// Whether that was so on the latest night, and so has been told.
+    pub fn has_only_given_errors(&self, series: &Configuration) -> bool {
+        self.broken.contains(series)
     }
 
     /// `may_vanish` says whether a test's absence is news, and not just tonight's selection.
     pub fn judge(&self, tonight: &[Attempt], may_vanish: &dyn Fn(&str) -> bool) -> Judgement {
         let mut judgement = Judgement::default();
-        let places = by_place(tonight);
-        for (place, tests) in &places {
-            let known = self.tests.get(place).filter(|known| !known.is_empty());
-            let older =
-                if known.is_none() && !self.tests.is_empty() { older_release(&places, place) } else { None };
+        let all_series = by_series(tonight);
+        for (series, tests) in &all_series {
+            let known = self.tests.get(series).filter(|known| !known.is_empty());
+            let older = if known.is_none() && !self.tests.is_empty() {
+                older_release(&all_series, series)
+            } else {
+                None
+            };
             for (&test, attempts) in tests {
                 let Some(cell) = Cell::of(attempts.clone()).filter(|cell| cell.standing().is_some()) else {
                     continue;
                 };
-                let is_listed = self.roster.get(place).is_none_or(|roster| roster.contains_key(test))
+                let is_listed = self.roster.get(series).is_none_or(|roster| roster.contains_key(test))
                     || is_placeholder(test);
                 let past = known.and_then(|known| known.get(test)).filter(|_| is_listed);
                 let on_older = older.and_then(|older| Cell::of(older.get(test)?.clone()));
@@ -149,7 +146,7 @@ impl Memory {
                 };
                 match verdict {
                     Some(changes) => judgement.changes.extend(changes),
-                    None if errors < RUNS_TO_BELIEVE => judgement.reruns.push((place.clone(), test.clone())),
+                    None if errors < RUNS_TO_BELIEVE => judgement.reruns.push((series.clone(), test.clone())),
                     None => {}
                 }
             }
@@ -157,7 +154,7 @@ impl Memory {
                 let present: HashSet<&String> = tests.keys().copied().collect();
                 let gone = self
                     .roster
-                    .get(place)
+                    .get(series)
                     .into_iter()
                     .flatten()
                     .filter(|(test, _)| !present.contains(test) && may_vanish(test));
@@ -185,12 +182,18 @@ impl Memory {
 type Tests<'a> = BTreeMap<&'a String, Vec<&'a Attempt>>;
 
 /// Tonight's results on the release before a new one.
-fn older_release<'a, 'b>(places: &'b BTreeMap<Place, Tests<'a>>, new: &Place) -> Option<&'b Tests<'a>> {
-    let release = |tests: &Tests| tests.values().flatten().next().map(|attempt| attempt.context.release());
-    let own = release(&places[new]);
-    let alike = places
-        .iter()
-        .filter(|(place, tests)| (&place.1, &place.2) == (&new.1, &new.2) && release(tests) < own);
+fn older_release<'a, 'b>(
+    all_series: &'b BTreeMap<Configuration, Tests<'a>>,
+    new: &Configuration,
+) -> Option<&'b Tests<'a>> {
+    let release = |tests: &Tests| {
+        tests.values().flatten().next().map(|attempt| attempt.configuration.toolchain.clone())
+    };
+    let own = release(&all_series[new]);
+    let alike = all_series.iter().filter(|(series, tests)| {
+        (&series.arch, &series.variant, series.platform) == (&new.arch, &new.variant, new.platform)
+            && release(tests) < own
+    });
     alike.map(|(_, tests)| tests).max_by_key(|tests| release(tests))
 }
 
@@ -257,5 +260,6 @@ fn shift(name: &str, nights: &[f64], tonight: &[f64]) -> Option<Shift> {
         name: name.to_string(),
         before,
         after,
+        kernel: None,
     })
 }

@@ -14,8 +14,9 @@ pub const NAMES: [&str; 2] = ["kernels", "compat"];
 static SUITES: Dir = include_dir!("$CARGO_MANIFEST_DIR/suites");
 static KERNELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
 
-pub fn probe_source() -> &'static [u8] {
-    KERNELS.get_file("support/probe.hip").map(|file| file.contents()).unwrap_or_default()
+/// One of the files in `kernels/support`.
+pub fn support_file(name: &str) -> &'static [u8] {
+    KERNELS.get_file(format!("support/{name}")).map(|file| file.contents()).unwrap_or_default()
 }
 
 fn contents(folder: &'static Dir, all: &mut Vec<(&'static std::path::Path, String)>) {

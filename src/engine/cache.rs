@@ -5,11 +5,13 @@ use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Failure, OrUnfit, Outcome, Result};
-use crate::os::files::{children, remove};
+use crate::model::{Error, Failure, Kind, OrUnfit, Outcome, Result};
+use crate::os::files::{children, read_json, remove, write, write_json};
 use crate::os::lock;
+use crate::os::snapshot::{Snapshot, Stamp, Stamps};
 
 pub const REMOVED_IN_USE: &str = "its build was removed from the cache while in use";
 /// Copies of the user's files, and of this program, are dropped after this long unused.
@@ -17,22 +19,58 @@ const SHELF_LIFE: Duration = Duration::from_secs(14 * 24 * 3600);
 
 /// How a build, or anything else that comes before a test, ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
+pub struct BuildStep {
     /// `Built` if all went well.
     pub outcome: Outcome,
     pub failure: Option<Failure>,
     pub log: String,
     pub seconds: f64,
+    /// The submodules that the checkout lacks.
+    pub absent: Vec<String>,
+    /// The files outside the checkout and the install that the compiler read.
+    pub inputs: Stamps,
+    /// What a test's own build wrote in a tree that others share, and a digest of how it builds.
+    pub outputs: Stamps,
+    pub recipe: Option<String>,
 }
 
-impl Step {
+impl BuildStep {
     /// One that took no time, and is no failure.
     pub fn new(outcome: Outcome, log: String) -> Self {
-        Self { outcome, failure: None, log, seconds: 0.0 }
+        Self {
+            outcome,
+            failure: None,
+            log,
+            seconds: 0.0,
+            absent: Vec::new(),
+            inputs: Stamps::new(),
+            outputs: Stamps::new(),
+            recipe: None,
+        }
+    }
+
+    /// One that could not be done at all.
+    pub fn of_error(error: &Error) -> Self {
+        let signature = [&error.message].into_iter().chain(error.details.last()).join(": ");
+        let log = [&error.message].into_iter().chain(&error.details).chain(&error.hints).join("\n");
+        Self { failure: Some(Failure::new(Kind::Setup, signature)), ..Self::new(Outcome::Error, log) }
+    }
+
+    /// An input that is no longer what the step read.
+    pub fn changed_input(&self) -> Option<&str> {
+        let has_changed = |(path, stamp): &(&String, &Stamp)| Stamp::of(Utf8Path::new(path)) != Some(**stamp);
+        self.inputs.iter().find(has_changed).map(|(path, _)| path.as_str())
+    }
+
+    /// Whether all that it wrote is still as it left it.
+    pub fn has_its_outputs(&self, checkout: &Utf8Path) -> bool {
+        self.outputs.iter().all(|(path, stamp)| {
+            checkout.join(path).is_symlink() || Stamp::of(&checkout.join(path)) == Some(*stamp)
+        })
     }
 
     pub fn read(record: &Utf8Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(record).ok()?).ok()
+        read_json(record)
     }
 
     /// Notes that a step has begun which may leave its checkout in any state.
@@ -56,6 +94,21 @@ pub struct Tree {
     pub folder: Utf8PathBuf,
     /// Says which source it should hold. An incremental tree holds one after another.
     pub wanted: String,
+    pub incremental: bool,
+}
+
+/// Says that a tree was built from nothing.
+#[derive(Serialize, Deserialize)]
+struct CleanBuilds {
+    /// The bisection, the night or the run that it was built for.
+    owner: String,
+    times: u32,
+}
+
+/// The headers in a list that clang wrote.
+pub fn listed_headers(list: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let text = fs::read_to_string(list).unwrap_or_default();
+    text.lines().unique().map(Utf8PathBuf::from).collect()
 }
 
 impl Tree {
@@ -70,6 +123,43 @@ impl Tree {
 
     pub fn record(&self, step: &str) -> Utf8PathBuf {
         self.folder.join("steps").join(format!("{step}.json"))
+    }
+
+    /// Where the compiler lists the headers that it read for a step.
+    pub fn header_list(&self, step: &str) -> Utf8PathBuf {
+        self.output(&format!("{step}.headers"))
+    }
+
+    /// Every step that has finished in it, with its record.
+    pub fn steps(&self) -> impl Iterator<Item = (Utf8PathBuf, BuildStep)> {
+        children(&self.folder.join("steps"))
+            .into_iter()
+            .filter_map(|record| Some((record.clone(), BuildStep::read(&record)?)))
+    }
+
+    /// The checkout as its builds left it.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot { folder: self.checkout(), store: self.output("snapshot") }
+    }
+
+    /// How many times it was built from nothing for this owner.
+    pub fn clean_builds_for(&self, owner: &str) -> u32 {
+        read_json::<CleanBuilds>(&self.output("clean"))
+            .filter(|builds| builds.owner == owner)
+            .map_or(0, |builds| builds.times)
+    }
+
+    pub fn mark_clean(&self, owner: &str, times: u32) -> Result<()> {
+        write_json(&self.output("clean"), &CleanBuilds { owner: owner.into(), times })
+    }
+
+    /// Whether a test's own build, given by its key, must not be done in this tree.
+    pub fn is_set_apart(&self, own_build: &str) -> bool {
+        self.output(&format!("{own_build}.apart")).exists()
+    }
+
+    pub fn set_apart(&self, own_build: &str) -> Result<()> {
+        write(&self.output(&format!("{own_build}.apart")), "")
     }
 
     /// Whether it holds any source whole, with no step left half done.
@@ -163,7 +253,7 @@ pub fn trim(work: &Utf8Path, budget: u64, since: SystemTime) -> Result<Trimmed> 
             };
         }
     }
-    let shelved = ["files", "programs", "jobs"].into_iter().flat_map(entries);
+    let shelved = ["files", "programs", "jobs", "toolchains"].into_iter().flat_map(entries);
     for path in shelved.filter(|path| {
         changed(path) + SHELF_LIFE < SystemTime::now() || (budget == 0 && !queued && changed(path) < since)
     }) {

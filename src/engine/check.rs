@@ -1,10 +1,11 @@
 //! `check`: what is wrong with a suite that reading it does not show, and which tests it has.
 
+use super::evaluate::{BUILD_TEST, Order};
 use super::revisions::repository;
 use super::source::no_copy;
-use super::sweep::Matrix;
-use super::{Event, Events, Home, Lab, Options, Project};
-use crate::model::{Action, Result, Selection, Test};
+use super::sweep::Selector;
+use super::{Engine, Event, Events, Home, Options, Project};
+use crate::model::{Action, Error, Outcome, Result, Selection, Test};
 use crate::suite::{check_selection, select};
 
 /// Refuses a suite whose source or `copy` is not there, and warns of kernels that are not.
@@ -27,21 +28,36 @@ fn check_files(project: &Project, events: Events) -> Result<()> {
     Ok(())
 }
 
-/// The selected tests. Those of `discover` are known only with a matrix to build in.
+/// Refuses a suite whose shared build fails, or whose tests cannot be listed.
+fn check_builds(engine: &mut Engine, configurations: &[crate::model::Configuration]) -> Result<()> {
+    let shared = configurations.iter().map(|configuration| Order::single(configuration.clone(), BUILD_TEST));
+    let steps = engine.evaluator.build(shared.collect())?;
+    let Some(step) =
+        steps.into_iter().find(|step| matches!(step.outcome, Outcome::BuildFail | Outcome::Error))
+    else {
+        return Ok(());
+    };
+    let reason = step.failure.map(|failure| failure.signature).unwrap_or_default();
+    Err(Error::unfit(format!("the build failed: {reason}")).hint("`gpubisect run` records it, with its log"))
+}
+
+/// The selected tests. Those of `discover` are known only with a selector to build in.
 pub fn check(
     home: &Home,
     project: &Project,
     selection: &Selection,
-    build_in: Option<Matrix>,
+    build_in: Option<Selector>,
     events: Events,
 ) -> Result<Vec<Test>> {
     check_files(project, events)?;
     let suite = &project.suite;
-    let tests = if let Some(matrix) = &build_in {
-        let mut lab =
-            Lab::open(home, project.clone(), Options { command: "check", ..Options::default() }, events)?;
-        let configs = lab.configs(matrix)?;
-        lab.discover(&configs)?
+    let tests = if let Some(selector) = &build_in {
+        let mut engine =
+            Engine::open(home, project.clone(), Options { command: "check", ..Options::default() }, events)?;
+        let configurations = engine.configurations(selector)?;
+        let tests = engine.discover(&configurations)?;
+        check_builds(&mut engine, &configurations)?;
+        tests
     } else {
         let described = suite.catalog.tests().filter(|test| suite.test(&test.name).is_none());
         suite.tests.iter().cloned().chain(described).collect()

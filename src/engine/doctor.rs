@@ -1,13 +1,17 @@
 //! What this machine has and lacks, each with its cure.
 
 use camino::Utf8Path;
+use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Config, Events, Home, Lab, Options, Project};
-use crate::model::{Error, ErrorKind, Request, Result, is_nvidia, words};
-use crate::rocm::{self, GETTING_ONE, Install, ModuleSystem};
+use super::{Engine, Events, Home, Options, Project};
+use crate::model::{
+    BareCommand, Configuration, Error, ErrorKind, Executor, Result, SuiteSource, Toolchain, is_nvidia, words,
+};
+use crate::os::files::expand_home;
+use crate::rocm::{self, Emulator, GETTING_ONE, GETTING_THE_EMULATOR, Install, ModuleSystem};
 use crate::store::Store;
-use crate::suite::{Executor, Site};
+use crate::suite::Site;
 
 words! {
     Health {
@@ -63,6 +67,19 @@ fn gpus() -> Check {
     )
 }
 
+fn emulator(site: &Site, installs: &[Install]) -> Check {
+    let describe = |found: Option<Emulator>| {
+        let emulator = found.ok_or(Error::unfit("none found").hint(GETTING_THE_EMULATOR))?;
+        Ok(format!("{} in {}, for {}", emulator.version, emulator.prefix(), emulator.archs().join(", ")))
+    };
+    let found = Emulator::find(site.emulator.as_deref().map(expand_home).as_deref(), installs);
+    check(
+        "emulator",
+        found.and_then(describe),
+        if site.emulator.is_some() { Health::Broken } else { Health::Missing },
+    )
+}
+
 fn database(home: &Home) -> Result<String> {
     let store = Store::open_existing(&home.database)?;
     store.check_writable()?;
@@ -88,30 +105,29 @@ fn work_folder(folder: &Utf8Path) -> Result<String> {
     }
 }
 
-fn under(lab: &mut Lab, install: &Install, arch: &str) -> Result<String> {
+fn under(engine: &mut Engine, install: &Install, arch: &str) -> Result<String> {
     if install.missing().is_some() {
         return Ok("not fetched yet".into());
     }
-    let config = Config {
-        install: Some(install.name.clone()),
-        runtime: None,
-        commit: None,
-        arch: arch.into(),
-        variant: None,
-    };
-    let stand = lab.stand(&config)?;
+    let toolchain = install.toolchain();
+    let platform = engine.evaluator.platform(arch, std::slice::from_ref(&toolchain))?;
+    let configuration =
+        Configuration { toolchain, arch: Some(arch.into()), platform, ..Configuration::default() };
+    engine.evaluator.prepare(&configuration)?;
     let cure =
         "it needs hipcc and HIP's headers; on a node without them, build gpubisect with --features hip-sys";
-    lab.compile_probe(&stand).map_err(|error| error.hint(cure))?;
-    let devices = lab
-        .devices(&config)
+    engine.evaluator.compile_probe(&configuration).map_err(|error| error.hint(cure))?;
+    let devices = engine
+        .evaluator
+        .devices(&configuration)
         .map_err(|error| error.hint("this release may not support this GPU or its driver"))?;
     let found = if devices.is_empty() {
         "no GPU to run it on".into()
     } else {
         devices.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
     };
-    Ok(format!("compiles the probe for {arch}; {found}"))
+    let emulated = if configuration.is_emulated() { ", emulated" } else { "" };
+    Ok(format!("compiles the probe for {arch}; {found}{emulated}"))
 }
 
 pub fn examine(
@@ -147,6 +163,7 @@ pub fn examine(
     ];
     let site = project.ok().flatten().map(|project| project.suite.site).unwrap_or_default();
     let installs = home.installs(Some(&site), events);
+    checks.push(emulator(&site.clone().over(home.site.clone()), &installs.all));
     if installs.all.is_empty() {
         checks.push(check("ROCm", Err(Error::unfit("no install found").hint(GETTING_ONE)), Health::Missing));
     }
@@ -156,17 +173,17 @@ pub fn examine(
     // An empty suite in a scratch folder, so that a broken suite or database hides nothing else.
     let scratch = camino_tempfile::tempdir_in(&home.work).map_err(|error| Error::unfit(error.to_string()))?;
     let home = Home { database: scratch.path().join("results.db"), ..home.clone() };
-    let mut project = Project::of_request(
-        &Request { bare: true, suite: scratch.path().into(), ..Request::default() },
+    let mut project = Project::open(
+        &SuiteSource::Command(BareCommand { folder: scratch.path().into(), ..BareCommand::default() }),
         &home,
         events,
     )?;
     project.suite.site = Site { executor: Some(Executor::Local), ..site };
-    let mut lab = Lab::with_installs(&home, project, installs.clone(), options, &|_| ())?;
-    let arch =
-        arch.map_or_else(|| lab.usual_arch(installs.usual().map(|install| install.name.as_str())), Ok)?;
+    let mut engine = Engine::with_installs(&home, project, installs.clone(), options, &|_| ())?;
+    let toolchains: Vec<Toolchain> = installs.all.iter().map(Install::toolchain).collect();
+    let arch = arch.map_or_else(|| engine.evaluator.usual_arch(&toolchains), Ok)?;
     for install in &installs.all {
-        match under(&mut lab, install, &arch) {
+        match under(&mut engine, install, &arch) {
             Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             found => checks.push(check(&format!("ROCm {}", install.name), found, Health::Broken)),
         }

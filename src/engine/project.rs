@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::yaml::{SUITE_FILE, gather, read_catalog, read_text};
 use super::{Event, Events, Home, built_in};
-use crate::model::{Request, Result};
+use crate::model::{Result, SuiteSource};
 use crate::os::files::{current_folder, resolved};
 use crate::suite::{Suite, is_group};
 
@@ -52,14 +52,16 @@ impl Project {
     }
 
     /// The suite that a bisection was asked of, which may be a bare command.
-    pub fn of_request(request: &Request, home: &Home, events: Events) -> Result<Self> {
-        if !request.bare {
-            return Self::find(Some(&request.suite), home, events);
-        }
-        let folder = request.suite.clone();
-        let mut suite = Suite::of_command(&name_of(&folder), request.command.as_deref(), request.timeout);
-        (suite.build, suite.copy, suite.incremental) =
-            (request.build.clone(), request.copy.clone(), request.incremental);
+    pub fn open(source: &SuiteSource, home: &Home, events: Events) -> Result<Self> {
+        let command = match source {
+            SuiteSource::File(file) => return Self::find(Some(file), home, events),
+            SuiteSource::Command(command) => command,
+        };
+        let folder = command.folder.clone();
+        let mut suite = Suite::of_command(&name_of(&folder), command.test.as_deref(), command.timeout);
+        suite.build = command.build.clone();
+        suite.copy = command.copy.clone();
+        suite.incremental = command.incremental;
         Ok(Self { suite, reference: folder.clone(), folder, files: Vec::new() })
     }
 

@@ -2,11 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use itertools::Itertools;
+
 use super::revisions::commit_word;
 use crate::compare;
 use crate::compare::groups::{Group, Groups};
 use crate::model::text::some_of;
-use crate::model::{Attempt, Bisection, Error, Finding, Outcome, Result};
+use crate::model::{
+    Attempt, Bisection, Configuration, Error, Finding, Outcome, ReleaseSelector, Result, Toolchain,
+};
 use crate::store::{Filter, Logs, Store};
 use crate::suite::meant;
 
@@ -64,7 +68,8 @@ pub fn failures(store: &Store, filter: &Filter, tests: Option<&[String]>) -> Res
         Ok(())
     })?;
     let mut passes_on = BTreeMap::<String, BTreeSet<String>>::new();
-    let hosts: BTreeSet<_> = store.contexts()?.into_iter().filter_map(|context| context.host).collect();
+    let hosts: BTreeSet<_> =
+        store.contexts()?.into_iter().filter_map(|(_, conditions)| conditions.host).collect();
     for test in groups.tests_to_look_up().into_iter().filter(|_| hosts.len() > 1) {
         store.each(
             &Filter { test: Some(test.clone()), host: None, ..filter.clone() },
@@ -73,7 +78,7 @@ pub fn failures(store: &Store, filter: &Filter, tests: Option<&[String]>) -> Res
                 passes_on
                     .entry(attempt.test)
                     .or_default()
-                    .extend(attempt.context.host.clone().filter(|_| attempt.outcome == Outcome::Pass));
+                    .extend(attempt.conditions.host.clone().filter(|_| attempt.outcome == Outcome::Pass));
                 Ok(())
             },
         )?;
@@ -93,9 +98,29 @@ pub fn bisection(store: &Store, id: Option<i64>, is_ours: impl Fn(&Bisection) ->
     })
 }
 
+/// The stored releases that a selector means.
+pub fn releases(store: &Store, selector: &ReleaseSelector) -> Result<Vec<Toolchain>> {
+    let known = store.releases()?;
+    let mut chosen = Vec::new();
+    for term in &selector.0 {
+        let unknown = |bound| {
+            Error::input(format!("`{bound}`, in {term}, is neither a version nor the name of a release"))
+                .detail(releases_with_results(&known))
+        };
+        chosen.extend(term.matches(&known).map_err(unknown)?.into_iter().cloned());
+    }
+    Ok(chosen)
+}
+
+fn releases_with_results(known: &[Toolchain]) -> String {
+    format!(
+        "releases with results: {}",
+        some_of(known.iter().filter_map(|toolchain| toolchain.install.as_ref()).dedup(), 30)
+    )
+}
+
 /// Narrows a filter to one side of a comparison: `run:N`, a release, or a commit.
 pub fn side(store: &Store, word: &str, filter: &Filter) -> Result<Filter> {
-    let contexts = store.contexts()?;
     let (sort, bare) =
         word.split_once(':').filter(|(sort, _)| ["run", "rocm", "git"].contains(sort)).unwrap_or(("", word));
     if sort == "run" {
@@ -103,32 +128,29 @@ pub fn side(store: &Store, word: &str, filter: &Filter) -> Result<Filter> {
             bare.parse().map_err(|_| Error::input(format!("{word} is not a run, such as run:12")))?;
         return Ok(Filter { run: Some(number), ..filter.clone() });
     }
-    let as_rocm =
-        Filter { rocm: Some(if bare == "latest" { "all" } else { bare }.to_string()), ..Filter::default() };
-    let releases =
-        contexts.iter().filter(|context| sort != "git" && context.rocm.is_some() && as_rocm.admits(context));
-    let release = releases
-        .max_by_key(|context| (context.rocm.as_deref() == Some(bare), context.release()))
-        .and_then(|context| context.rocm.clone());
-    let as_commit = Filter { commit: Some(commit_word(bare)), ..filter.clone() };
-    let has_commit = sort != "rocm"
-        && contexts
-            .iter()
-            .any(|context| Filter { commit: as_commit.commit.clone(), ..Filter::default() }.admits(context));
-    match (release, has_commit) {
+    let known = store.releases()?;
+    let matching = bare.parse().ok().and_then(|selector| releases(store, &selector).ok()).unwrap_or_default();
+    let names = matching.into_iter().filter_map(|toolchain| toolchain.install);
+    let name = if sort == "git" { None } else { names.max_by_key(|name| name == bare) };
+    let commit = commit_word(bare);
+    let is_of_commit = |configuration: &Configuration| {
+        configuration.innermost_commit().is_some_and(|own| own.starts_with(&commit))
+    };
+    let has_commit =
+        sort != "rocm" && store.contexts()?.iter().any(|(configuration, _)| is_of_commit(configuration));
+    match (name, has_commit) {
         (Some(_), true) if bare.contains('.') => {
             Err(Error::input(format!("{word} is both a release and a commit"))
                 .hint(format!("write rocm:{word} or git:{word}")))
         }
-        (Some(name), _) => Ok(Filter { install: Some(name), ..filter.clone() }),
-        (None, true) => Ok(as_commit),
-        (None, false) => {
-            let known: BTreeSet<_> = contexts.iter().map(|context| context.release()).collect();
-            let names = some_of(known.iter().filter_map(|(_, name)| name.as_ref()), 30);
-            Err(Error::input(format!("there are no results for {word}"))
-                .detail(format!("releases with results: {names}"))
-                .hint("name a release, a commit, or run:N"))
+        (Some(name), _) => {
+            let releases = known.into_iter().filter(|toolchain| toolchain.install.as_ref() == Some(&name));
+            Ok(Filter { releases: Some(releases.collect()), ..filter.clone() })
         }
+        (None, true) => Ok(Filter { commit: Some(commit), ..filter.clone() }),
+        (None, false) => Err(Error::input(format!("there are no results for {word}"))
+            .detail(releases_with_results(&known))
+            .hint("name a release, a commit, or run:N")),
     }
 }
 
@@ -143,7 +165,7 @@ pub fn latest(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<At
     for test in tests {
         let attempts = history(store, test, filter)?;
         let places = compare::group_by(&attempts, |attempt| {
-            (compare::night::place(attempt), &attempt.run.suite, &attempt.context.runtime)
+            (compare::night::series(attempt), &attempt.run.suite, &attempt.configuration.runtime)
         });
         kept.extend(
             places
@@ -169,7 +191,5 @@ pub fn with_logs<'a>(
 
 /// The attempt that shows a finding's failure, with its log.
 pub fn failing(store: &Store, finding: &Finding) -> Result<Option<Attempt>> {
-    let sick = finding.first_bad.as_ref().or(finding.last_bad.as_ref());
-    let row = finding.probes.iter().find(|row| sick.map_or(row.failures > 0, |name| row.candidate == *name));
-    row.and_then(|row| row.attempt).map_or(Ok(None), |id| store.attempt(id))
+    finding.failing_row().and_then(|row| row.attempt).map_or(Ok(None), |id| store.attempt(id))
 }

@@ -3,7 +3,8 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Project;
-use crate::model::{Error, Result};
+use crate::model::text::short;
+use crate::model::{Ends, Error, Result, SubmoduleRange};
 use crate::os::files::resolved;
 use crate::vcs::Repo;
 
@@ -41,4 +42,22 @@ pub fn submodule(outer: &Repo, path: &str) -> Result<Repo> {
         Error::input(format!("the submodule {path} is not initialised in {}", outer.root))
             .hint("run `git submodule update --init`")
     })
+}
+
+/// Puts, in place of the two commits of `ends`, those that a submodule has at them.
+pub fn enter_submodule(ends: &mut Ends, repo: &Repo, path: &str) -> Result<()> {
+    let [old, new] = <[String; 2]>::try_from(ends.commits.clone())
+        .map_err(|_| Error::input("the ends are not commits"))?;
+    let unmoved = || Error::input(format!("{path} is not a submodule that moves between the ends"));
+    let [before, after] = repo.moved_submodules(&old, &new)?.remove(path).ok_or_else(unmoved)?;
+    let module = submodule(repo, path)?;
+    module.obtain(&before)?;
+    module.obtain(&after)?;
+    if module.contains(&before, &after) {
+        return Err(Error::input(format!("{path} moves back, from {} to {}", short(&before), short(&after)))
+            .hint("search in the submodule itself, in the other direction (--find-fix)"));
+    }
+    ends.commits = vec![before, after];
+    ends.submodule = Some(SubmoduleRange { path: path.to_string(), old, new });
+    Ok(())
 }

@@ -1,116 +1,154 @@
 //! `run`: the same tests in every configuration that was asked for.
 
-use std::collections::HashSet;
+use itertools::{Itertools, iproduct};
 
-use super::lab::{Order, Want};
+use super::Engine;
+use super::evaluate::{Order, Wanted};
 use super::revisions::commit_of;
-use super::{Config, Lab};
-use crate::model::{Action, Attempt, Error, NONE, Result, Selection, Test, is_placeholder};
-use crate::rocm::GETTING_ONE;
+use crate::model::{
+    Action, Attempt, Configuration, Error, NONE, ReleaseSelector, Result, Selection, Test, Toolchain,
+    is_placeholder,
+};
+use crate::rocm::{GETTING_ONE, Install};
 use crate::suite::{check_selection, select};
 
-/// The words of `--rocm`, `--commit`, `--arch` and `--variant`.
+/// Selects configurations, as `--rocm`, `--commit`, `--arch` and `--variant` do. What is left empty
+/// means the usual one.
 #[derive(Clone, Default)]
-pub struct Matrix {
-    pub rocm: Option<String>,
+pub struct Selector {
+    pub releases: Option<ReleaseSelector>,
     pub commits: Vec<String>,
     pub archs: Vec<String>,
     pub variants: Vec<String>,
 }
 
-impl Lab<'_> {
+impl Engine<'_> {
     /// Refuses work that is all kernels, when there is no ROCm to compile them.
-    pub fn check_has_rocm(&self, install: Option<&str>, selection: &Selection) -> Result<()> {
-        if install.is_some() {
+    pub(super) fn check_has_rocm(&self, has_rocm: bool, selection: &Selection) -> Result<()> {
+        if has_rocm {
             return Ok(());
         }
-        let tests = select(self.project.suite.tests.clone(), selection);
+        let tests = select(self.workspace.project.suite.tests.clone(), selection);
         if !tests.is_empty() && tests.iter().all(|test| matches!(test.recipe.action, Action::Kernel(_))) {
             return Err(Error::unfit("these tests need a ROCm install, and none was found").hint(GETTING_ONE));
         }
         Ok(())
     }
 
-    pub fn configs(&mut self, matrix: &Matrix) -> Result<Vec<Config>> {
-        let installs: Vec<Option<String>> = match matrix.rocm.as_deref() {
-            None => vec![self.installs.usual().map(|install| install.name.clone())],
-            Some(NONE) => vec![None],
-            Some(list) => {
-                self.installs.several(list)?.into_iter().map(|install| Some(install.name.clone())).collect()
-            }
+    /// Every combination of what a selector names, each once.
+    pub fn configurations(&mut self, selector: &Selector) -> Result<Vec<Configuration>> {
+        let toolchains: Vec<Toolchain> = match &selector.releases {
+            Some(releases) => self.installs().select(releases)?,
+            None => vec![self.installs().usual().map(Install::toolchain).unwrap_or_default()],
         };
-        let resolve = |revision: &String| commit_of(self.source.repo.as_ref(), revision).map(Some);
-        let mut commits = matrix.commits.iter().map(resolve).collect::<Result<Vec<_>>>()?;
-        commits.resize(commits.len().max(1), None);
-        let mut variants = Vec::new();
-        for name in &matrix.variants {
-            match name.as_str() {
-                NONE => variants.push(None),
-                "all" => variants.extend(
-                    [None]
-                        .into_iter()
-                        .chain(self.project.suite.variants.iter().map(|variant| Some(variant.name.clone()))),
-                ),
-                _ => variants.push(Some(self.project.suite.variant(name)?.name.clone())),
-            }
-        }
-        variants.resize(variants.len().max(1), None);
-        let mut archs = matrix.archs.clone();
+        let revisions = self.revisions(&selector.commits)?;
+        let variants = self.variants(&selector.variants)?;
+        let mut archs = selector.archs.clone();
         if archs.is_empty() {
-            archs = self.queue_archs();
+            archs = self.evaluator.queue_archs();
         }
         if archs.is_empty() {
-            archs.push(self.usual_arch(installs.last().and_then(Option::as_deref))?);
+            archs.push(self.evaluator.usual_arch(&toolchains)?);
         }
-        let mut configs = Vec::new();
-        for (arch, variant) in
-            archs.iter().flat_map(|arch| variants.iter().map(move |variant| (arch, variant)))
-        {
-            for (commit, install) in
-                commits.iter().flat_map(|commit| installs.iter().map(move |install| (commit, install)))
-            {
-                configs.push(Config {
-                    install: install.clone(),
-                    runtime: None,
+        let mut configurations = Vec::new();
+        for arch in archs {
+            let platform = self.evaluator.platform(&arch, &toolchains)?;
+            for (variant, (commit, dirty), toolchain) in iproduct!(&variants, &revisions, &toolchains) {
+                configurations.push(Configuration {
+                    toolchain: toolchain.clone(),
                     commit: commit.clone(),
-                    arch: arch.clone(),
+                    dirty: *dirty,
+                    arch: Some(arch.clone()),
                     variant: variant.clone(),
+                    platform,
+                    ..Configuration::default()
                 });
             }
         }
-        let mut seen = HashSet::new();
-        configs.retain(|config| seen.insert(config.clone()));
-        Ok(configs)
+        Ok(configurations.into_iter().unique().collect())
     }
 
-    pub fn sweep(&mut self, configs: &[Config], selection: &Selection, repeats: u32) -> Result<Vec<Attempt>> {
-        if self.project.suite.discover.is_empty() {
-            check_selection(&self.project.suite.tests, selection)?;
+    /// Each commit, and whether uncommitted work lies over it. With none named, the working tree.
+    fn revisions(&self, commits: &[String]) -> Result<Vec<(Option<String>, bool)>> {
+        let source = &self.workspace.source;
+        if commits.is_empty() {
+            return Ok(vec![(source.head.clone(), source.has_uncommitted_work()?)]);
+        }
+        commits
+            .iter()
+            .map(|revision| Ok((Some(commit_of(source.repo.as_deref(), revision)?), false)))
+            .collect()
+    }
+
+    fn variants(&self, names: &[String]) -> Result<Vec<Option<String>>> {
+        let suite = &self.workspace.project.suite;
+        let mut variants = Vec::new();
+        for name in names {
+            match name.as_str() {
+                NONE => variants.push(None),
+                "all" => variants.extend(
+                    [None].into_iter().chain(suite.variants.iter().map(|variant| Some(variant.name.clone()))),
+                ),
+                _ => variants.push(Some(suite.variant(name)?.name.clone())),
+            }
+        }
+        Ok(if variants.is_empty() { vec![None] } else { variants })
+    }
+
+    pub fn sweep(
+        &mut self,
+        configurations: &[Configuration],
+        selection: &Selection,
+        repeats: u32,
+    ) -> Result<Vec<Attempt>> {
+        let suite = &self.workspace.project.suite;
+        if suite.discover.is_empty() {
+            check_selection(&suite.tests, selection)?;
         } else if !selection.names.is_empty() {
-            self.check_discovered(configs, selection)?;
+            self.check_discovered(configurations, selection)?;
         }
-        self.check_has_rocm(configs.iter().find_map(|config| config.install.as_deref()), selection)?;
-        if configs.iter().any(|config| config.commit.is_none()) {
-            self.note_uncommitted_work()?;
+        self.check_has_rocm(
+            configurations.iter().any(|configuration| configuration.toolchain.install.is_some()),
+            selection,
+        )?;
+        if configurations.iter().any(|configuration| configuration.dirty) {
+            self.workspace.note_uncommitted_work()?;
         }
-        let attempts = self.execute(orders(configs, selection, repeats))?;
-        self.trim_cache()?;
+        // Here each repeat is a round of its own, in a restored tree. A queue would make that too slow.
+        let is_queued = self.workspace.dispatcher.queue().is_some();
+        let mut attempts =
+            self.attempts(orders(configurations, selection, if is_queued { repeats } else { 1 }))?;
+        if !is_queued && repeats > 1 {
+            let again = repeat_orders(configurations, &attempts);
+            for _ in 1..repeats {
+                attempts.extend(self.attempts(again.clone())?);
+            }
+        }
+        self.workspace.trim_cache()?;
         if attempts.is_empty() {
             return Err(Error::input("no test is selected").hint("`gpubisect check --build` lists them"));
         }
         Ok(attempts)
     }
 
+    /// Executes orders, for a caller that has no use for how far the results may be trusted.
+    pub(super) fn attempts(&mut self, orders: Vec<Order>) -> Result<Vec<Attempt>> {
+        Ok(self.execute(orders)?.into_iter().map(|evaluation| evaluation.attempt).collect())
+    }
+
     /// Every test that any of the configurations has, after building them.
-    pub fn discover(&mut self, configs: &[Config]) -> Result<Vec<Test>> {
-        let mut seen = HashSet::new();
-        let lists = self.list(orders(configs, &Selection::default(), 1))?;
-        Ok(lists.into_iter().flatten().filter(|test| seen.insert(test.name.clone())).collect())
+    pub fn discover(&mut self, configurations: &[Configuration]) -> Result<Vec<Test>> {
+        let tests = self.evaluator.list(orders(configurations, &Selection::default(), 1))?;
+        Ok(tests.into_iter().unique_by(|test| test.name.clone()).collect())
     }
 
     /// Where a listing failed, a name cannot be called wrong.
-    pub fn check_discovered(&mut self, configs: &[Config], selection: &Selection) -> Result<Vec<Test>> {
-        let tests = self.discover(configs)?;
+    pub(super) fn check_discovered(
+        &mut self,
+        configurations: &[Configuration],
+        selection: &Selection,
+    ) -> Result<Vec<Test>> {
+        let tests = self.discover(configurations)?;
         if tests.iter().all(|test| !is_placeholder(&test.name)) && !tests.is_empty() {
             check_selection(&tests, selection)?;
         }
@@ -118,9 +156,24 @@ impl Lab<'_> {
     }
 }
 
-fn orders(configs: &[Config], selection: &Selection, repeats: u32) -> Vec<Order> {
-    configs
-        .iter()
-        .map(|config| Order { config: config.clone(), want: Want::Selected(selection.clone(), repeats) })
-        .collect()
+pub(super) fn orders(configurations: &[Configuration], selection: &Selection, repeats: u32) -> Vec<Order> {
+    let order = |configuration: &Configuration| {
+        Order::new(configuration.clone(), Wanted::Selected(selection.clone(), repeats))
+    };
+    configurations.iter().map(order).collect()
+}
+
+/// One more run of each test that has really run.
+fn repeat_orders(configurations: &[Configuration], attempts: &[Attempt]) -> Vec<Order> {
+    let ran = attempts.iter().filter(|attempt| attempt.seconds.is_some());
+    let mut tests = ran
+        .map(|attempt| (attempt.configuration.on_any_platform(), (attempt.test.clone(), 1)))
+        .into_group_map();
+    let order = |configuration: &Configuration| {
+        Some(Order::new(
+            configuration.clone(),
+            Wanted::Named(tests.remove(&configuration.on_any_platform())?),
+        ))
+    };
+    configurations.iter().filter_map(order).collect()
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Attempt, Bisection, Error, Result};
-use crate::store::{Filter, Logs, Store, Writer};
+use crate::store::{Filter, Logs, Store, StoredAttempt, StoredBisection, Writer};
 
 const FORMAT: u32 = 1;
 const LONGEST_LINE: u64 = 64 << 20;
@@ -21,17 +21,9 @@ struct Line {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
 enum Entry {
-    Result {
-        suite: String,
-        #[serde(flatten)]
-        attempt: Box<Attempt>,
-    },
-    Bisection(Box<Bisection>),
-    Night {
-        uid: String,
-        suite: String,
-        started: Timestamp,
-    },
+    Result(Box<StoredAttempt>),
+    Bisection(Box<StoredBisection>),
+    Night { uid: String, suite: String, started: Timestamp },
 }
 
 /// Whether a file's first line is an entry, in whatever order and spacing a tool has left its keys.
@@ -55,20 +47,20 @@ pub fn export(
                 .map_err(|error| Error::unfit(error.to_string()))?,
         )
     };
-    let filter = Filter { with_withdrawn: true, ..filter.clone() };
-    store.each(&filter, logs, |attempt| {
-        emit(Entry::Result { suite: attempt.run.suite.clone(), attempt: Box::new(attempt) })
-    })?;
+    let filter = Filter { with_withdrawn: true, with_mixed: true, ..filter.clone() };
+    store.each(&filter, logs, |attempt| emit(Entry::Result(Box::new(attempt.into()))))?;
     let wanted = |suite: &String, time| {
         filter.suite.as_ref().is_none_or(|own| own == suite) && filter.since.is_none_or(|since| time >= since)
     };
     for bisection in
         store.bisections(None)?.into_iter().filter(|bisection| wanted(&bisection.suite, bisection.updated))
     {
-        emit(Entry::Bisection(Box::new(bisection)))?;
+        emit(Entry::Bisection(Box::new(bisection.into())))?;
     }
-    let mut nights = store.nights()?.into_iter().filter(|(_, suite, started)| wanted(suite, *started));
-    nights.try_for_each(|(uid, suite, started)| emit(Entry::Night { uid, suite, started }))
+    let mut nights = store.nights()?.into_iter().filter(|night| wanted(&night.suite, night.started));
+    nights.try_for_each(|night| {
+        emit(Entry::Night { uid: night.uid, suite: night.suite, started: night.started })
+    })
 }
 
 /// Reads an export. `add` stores each attempt.
@@ -108,9 +100,10 @@ pub(super) fn merge(
             })?
             .entry
         {
-            Entry::Result { attempt, .. } => add(writer, *attempt)?,
+            Entry::Result(attempt) => add(writer, (*attempt).into())?,
             Entry::Night { uid, suite, started } => writer.add_night(&uid, &suite, started)?,
-            Entry::Bisection(mut bisection) => {
+            Entry::Bisection(stored) => {
+                let mut bisection = Bisection::from(*stored);
                 // Those are the other database's numbers, and its nights' own work.
                 bisection
                     .findings
@@ -118,6 +111,7 @@ pub(super) fn merge(
                     .flat_map(|finding| &mut finding.probes)
                     .for_each(|probe| probe.attempt = None);
                 bisection.nightly = false;
+                bisection.distrusted.clear();
                 writer.save(&mut bisection)?;
             }
         }

@@ -97,10 +97,7 @@ impl<T> Batch<T> {
 /// The worker's whole life on a compute node.
 pub fn work_on(folder: &Utf8Path, worker: &Worker) -> Result<()> {
     let Job { tasks, is_build, serial, arch, probe, launched } = Batch::<IgnoredAny>::open(folder)?.job;
-    let number = |(purpose, task): (usize, Task<IgnoredAny>)| {
-        let Task { launch, lane, needs_gpu, repeats, clear, trace, .. } = task;
-        Task { purpose, launch, lane, needs_gpu, repeats, clear, trace }
-    };
+    let number = |(position, task): (usize, Task<IgnoredAny>)| task.with_purpose(position);
     let job = Job {
         tasks: tasks.into_iter().enumerate().map(number).collect(),
         is_build,

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Device, Ending, EnvChanges, Machine, Result};
+use crate::os::snapshot::{Snapshot, Stamps};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
@@ -19,6 +20,8 @@ pub struct Launch {
     pub env: EnvChanges,
     /// In seconds.
     pub timeout: f64,
+    /// Patterns whose matches must be in the log, however long the output is.
+    pub keep: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +51,10 @@ pub struct Task<T> {
     pub clear: Vec<Utf8PathBuf>,
     /// A folder for the loader's trace, which is taken until an attempt shows its libraries.
     pub trace: Option<Utf8PathBuf>,
+    /// Restored before each attempt.
+    pub restore: Option<Snapshot>,
+    /// A folder whose changed files are reported.
+    pub watch: Option<Utf8PathBuf>,
 }
 
 impl<T> Task<T> {
@@ -60,7 +67,15 @@ impl<T> Task<T> {
             repeats: 1,
             clear: Vec::new(),
             trace: None,
+            restore: None,
+            watch: None,
         }
+    }
+
+    /// The same work, for another purpose.
+    pub fn with_purpose<U>(self, purpose: U) -> Task<U> {
+        let Self { launch, lane, needs_gpu, repeats, clear, trace, restore, watch, .. } = self;
+        Task { purpose, launch, lane, needs_gpu, repeats, clear, trace, restore, watch }
     }
 }
 
@@ -118,6 +133,10 @@ pub struct Report {
     pub visible: BTreeMap<String, String>,
     /// The queued job that made it, and its place among that job's results.
     pub origin: Option<(String, i64)>,
+    /// The files that it wrote in the watched folder.
+    pub changed: Stamps,
+    /// Whether its snapshot could not be restored in full before it ran.
+    pub unrestored: bool,
 }
 
 impl Report {
@@ -133,6 +152,8 @@ impl Report {
             device: None,
             visible: BTreeMap::new(),
             origin: None,
+            changed: Stamps::new(),
+            unrestored: false,
         }
     }
 

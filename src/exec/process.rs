@@ -3,6 +3,7 @@
 use std::io::{self, PipeReader, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -12,9 +13,10 @@ use rustix::process::{
 use wait4::Wait4;
 
 use super::{Launch, Report, Status};
-use crate::model::{Capture, Ending};
+use crate::model::{Capture, Ending, Keep};
 use crate::os::guard::{self, is_interrupted};
 use crate::os::helper;
+use crate::signature::built_in_patterns;
 
 /// Between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -87,7 +89,7 @@ fn supervise(launch: &Launch, extra: &[(&str, &str)], report: &mut Report) -> io
         let mut waiting: Vec<PollFd> = pipe.iter().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
         waiting.extend(exit.iter().map(|exit| PollFd::new(exit, PollFlags::IN)));
         if poll(&mut waiting, Some(&TICK)).is_ok() && pipe.is_some() && !waiting[0].revents().is_empty() {
-            pipe.take_if(|pipe| !read_some(pipe, &mut capture));
+            pipe.take_if(|pipe| !read_some(pipe, &mut capture, launch));
         }
     }
     report.seconds = began.elapsed().as_secs_f64();
@@ -99,7 +101,7 @@ fn supervise(launch: &Launch, extra: &[(&str, &str)], report: &mut Report) -> io
         let has_more = |pipe: &PipeReader| {
             poll(&mut [PollFd::new(pipe, PollFlags::IN)], Some(&Timespec::default())) == Ok(1)
         };
-        (0..64).all(|_| has_more(pipe) && read_some(pipe, &mut capture));
+        (0..64).all(|_| has_more(pipe) && read_some(pipe, &mut capture, launch));
     }
     report.status = Status::Ended(match (stopped, usage.status.code()) {
         (Some(_), _) => Ending::Timeout,
@@ -110,8 +112,21 @@ fn supervise(launch: &Launch, extra: &[(&str, &str)], report: &mut Report) -> io
     Ok(())
 }
 
+/// What must survive in a long log: whatever a signature or the launch itself looks for.
+fn wanted_lines(launch: &Launch) -> Arc<Keep> {
+    static BUILT_IN: LazyLock<Arc<Keep>> = LazyLock::new(|| Arc::new(Keep::new(built_in_patterns())));
+    if launch.keep.is_empty() {
+        return BUILT_IN.clone();
+    }
+    let patterns: Vec<&str> = built_in_patterns().collect();
+    Arc::new(Keep::new(patterns.into_iter().chain(launch.keep.iter().map(String::as_str))))
+}
+
 /// Whether the pipe is still open.
-fn read_some(pipe: &mut PipeReader, capture: &mut Capture) -> bool {
+fn read_some(pipe: &mut PipeReader, capture: &mut Capture, launch: &Launch) -> bool {
+    if capture.is_filling_up() {
+        capture.keep(|| wanted_lines(launch));
+    }
     let mut buffer = [0; 32 * 1024];
     match pipe.read(&mut buffer) {
         Ok(length) => {

@@ -14,10 +14,9 @@ use super::batch::Batch;
 use super::squeue::{self, Queued};
 use super::{Done, Job, Report, Sink, Status};
 use crate::model::text::{clip, count, shell_line};
-use crate::model::{Error, OrUnfit, Result, base_arch};
+use crate::model::{Error, OrUnfit, Result, SlurmSettings, base_arch};
 use crate::os::files::children;
 use crate::os::guard::{catch_signals, is_interrupted};
-use crate::suite::SlurmSettings;
 
 const MOST_SETBACKS: u32 = 3;
 const MOST_JOBS: usize = 8;

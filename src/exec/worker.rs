@@ -15,6 +15,7 @@ use crate::formats::{each_line, probe};
 use crate::model::{Device, Error, Kind, Machine, Result, base_arch, digest, is_nvidia};
 use crate::os::files;
 use crate::os::guard::{catch_signals, is_interrupted};
+use crate::os::snapshot::stamps_below;
 use crate::signature::Signatures;
 
 /// Reports are handed over this often at most, so that each is not a transaction of its own.
@@ -200,6 +201,8 @@ impl<'a, T: Sync> Schedule<'a, T> {
             if is_interrupted() || self.stop.load(Relaxed) {
                 return;
             }
+            let unrestored = task.restore.as_ref().is_some_and(|snapshot| !snapshot.restore().is_empty());
+            let watched = task.watch.as_ref().map(|folder| (folder, stamps_below(folder)));
             task.clear.iter().for_each(|path| drop(files::remove(path)));
             let trace = task
                 .trace
@@ -216,6 +219,11 @@ impl<'a, T: Sync> Schedule<'a, T> {
             else {
                 return;
             };
+            report.unrestored = unrestored;
+            if let Some((folder, before)) = watched {
+                report.changed = stamps_below(folder);
+                report.changed.retain(|path, stamp| !stamp.is_folder() && before.get(path) != Some(stamp));
+            }
             libraries.extend(trace.iter().flat_map(|folder| loaded(folder)));
             let inherited =
                 VISIBLE.into_iter().filter_map(|name| Some((name.to_string(), env::var(name).ok()?)));

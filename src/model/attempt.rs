@@ -6,46 +6,28 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Failure, Kind, Outcome, Version, text, words};
+use super::{Configuration, Failure, Kernel, Kind, Outcome, RESOURCES, words};
 
-/// The word for a part that a configuration lacks, in `--rocm`, `--arch` and `--variant`.
-pub const NONE: &str = "none";
-
-/// The configuration and the machine. Many attempts share one.
+/// What was seen of the machine and the install when a test ran. Many attempts share one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Context {
-    /// The install's name.
-    pub rocm: Option<String>,
-    pub rocm_version: Option<Version>,
+pub struct Conditions {
     pub fingerprint: Option<String>,
-    /// The install that ran it, where that is not the one that built it.
-    pub runtime: Option<String>,
-    pub commit: Option<String>,
-    /// Whether uncommitted work lay over the commit.
-    pub dirty: bool,
-    pub arch: Option<String>,
-    pub variant: Option<String>,
+    /// Who built the install, and from what.
+    pub provenance: Option<String>,
     pub host: Option<String>,
     pub device: Option<String>,
     pub driver: Option<String>,
     pub firmware: Option<String>,
     pub launcher: Option<String>,
+    /// The emulator's name and version.
+    pub emulator: Option<String>,
     pub environment: BTreeMap<String, String>,
     /// The HIP and HSA libraries that were really loaded.
     pub libraries: Vec<String>,
-}
-
-impl Context {
-    /// Sorts installs oldest first.
-    pub fn release(&self) -> (Option<Version>, Option<String>) {
-        (self.rocm_version.clone(), self.rocm.clone())
-    }
-
-    /// The short commit, with `+` for uncommitted work.
-    pub fn revision(&self) -> Option<String> {
-        Some(format!("{}{}", text::short(self.commit.as_ref()?), if self.dirty { "+" } else { "" }))
-    }
+    /// What the suite said of the test in this configuration.
+    pub disabled: bool,
+    pub expected_to_fail: bool,
 }
 
 /// One invocation, job or imported file.
@@ -73,46 +55,9 @@ pub struct Measure {
     pub better: Better,
 }
 
-/// The names of a kernel's static metrics.
-pub const RESOURCES: [&str; 6] = ["vgprs", "sgprs", "scratch", "spills", "lds", "code_size"];
-
-/// What one compiled kernel needs of the GPU.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Kernel {
-    /// Demangled.
-    pub name: String,
-    pub symbol: String,
-    pub arch: String,
-    /// A device function that kernels call. Only its code is known.
-    pub helper: bool,
-    pub vgprs: u64,
-    pub sgprs: u64,
-    pub scratch: u64,
-    pub spills: u64,
-    pub lds: u64,
-    pub code_size: u64,
-    /// A digest of the machine code.
-    pub code: String,
-}
-
-impl Kernel {
-    /// In the order of [`RESOURCES`].
-    pub fn resources(&self) -> [u64; 6] {
-        [self.vgprs, self.sgprs, self.scratch, self.spills, self.lds, self.code_size]
-    }
-
-    /// A glob may name the whole signature, the name without its parameters, or the symbol.
-    pub fn is_named(&self, glob: &str) -> bool {
-        let bare = self.name.rsplit_once('(').map_or(self.name.as_str(), |(bare, _)| bare);
-        let names = [self.name.as_str(), bare, bare.trim_start_matches("void "), &self.symbol];
-        names.iter().any(|name| wildmatch::WildMatch::new(glob).matches(name))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Attempt {
     /// Its number in this database. Zero until it is stored.
-    #[serde(skip)]
     pub id: i64,
     pub run: Arc<Run>,
     /// Its place in the run.
@@ -121,12 +66,10 @@ pub struct Attempt {
     /// The sets that hold the test, innermost first. A set that passes may hide its members.
     pub within: Vec<String>,
     /// The set whose pass this is, where the test itself was not printed. Never stored.
-    #[serde(skip)]
     pub inferred_from: Option<String>,
-    #[serde(flatten)]
-    pub context: Arc<Context>,
+    pub configuration: Arc<Configuration>,
+    pub conditions: Arc<Conditions>,
     pub outcome: Outcome,
-    #[serde(flatten)]
     pub failure: Option<Failure>,
     pub time: Timestamp,
     pub seconds: Option<f64>,
@@ -137,7 +80,7 @@ pub struct Attempt {
     pub measures: BTreeMap<String, Measure>,
     pub kernels: Option<Arc<Vec<Kernel>>>,
     /// A key over all that could change the outcome, apart from the commit and the machine.
-    pub basis: Option<i64>,
+    pub evidence_key: Option<i64>,
     /// Shared by attempts that were queued side by side.
     pub round: Option<i64>,
     /// When it was withdrawn, in milliseconds; negated once it is restored.
@@ -146,7 +89,13 @@ pub struct Attempt {
 }
 
 impl Attempt {
-    pub fn new(run: Arc<Run>, test: &str, context: Arc<Context>, outcome: Outcome, time: Timestamp) -> Self {
+    pub fn new(
+        run: Arc<Run>,
+        test: &str,
+        configuration: Arc<Configuration>,
+        outcome: Outcome,
+        time: Timestamp,
+    ) -> Self {
         Self {
             id: 0,
             run,
@@ -154,7 +103,8 @@ impl Attempt {
             test: test.to_string(),
             within: Vec::new(),
             inferred_from: None,
-            context,
+            configuration,
+            conditions: Arc::default(),
             outcome,
             failure: None,
             time,
@@ -163,7 +113,7 @@ impl Attempt {
             max_rss: None,
             measures: BTreeMap::new(),
             kernels: None,
-            basis: None,
+            evidence_key: None,
             round: None,
             withdrawn: None,
             log: None,
@@ -184,6 +134,11 @@ impl Attempt {
         lacked_machine || (self.outcome.is_real() && self.outcome != Outcome::BuildFail)
     }
 
+    /// Whether it failed where the suite says that it does.
+    pub fn is_expected_failure(&self) -> bool {
+        self.outcome.is_failure() && self.conditions.expected_to_fail
+    }
+
     pub fn is_withdrawn(&self) -> bool {
         self.withdrawn.is_some_and(|when| when > 0)
     }
@@ -192,7 +147,12 @@ impl Attempt {
     pub fn metrics(&self, kernels: Option<&str>) -> BTreeMap<&str, Measure> {
         let lower = |value| Measure { value, better: Better::Lower };
         let rss = self.max_rss.map(|kib| kib as f64 * 1024.0);
-        let own = [("seconds", self.seconds), ("build_seconds", self.build_seconds), ("max_rss", rss)];
+        let is_real = !self.configuration.is_emulated();
+        let mut own = vec![("build_seconds", self.build_seconds)];
+        // An emulator's time and memory, and any rate that a test prints on it, say nothing of a GPU's.
+        if is_real {
+            own.extend([("seconds", self.seconds), ("max_rss", rss)]);
+        }
         let mut metrics: BTreeMap<_, _> =
             own.into_iter().filter_map(|(name, value)| Some((name, lower(value?)))).collect();
         let all = self.kernels.iter().flat_map(|kernels| kernels.iter());
@@ -203,8 +163,21 @@ impl Attempt {
                 largest.value = largest.value.max(amount as f64);
             }
         }
-        metrics.extend(self.measures.iter().map(|(name, measure)| (name.as_str(), *measure)));
+        if is_real {
+            metrics.extend(self.measures.iter().map(|(name, measure)| (name.as_str(), *measure)));
+        }
         metrics
+    }
+
+    /// The kernel that needs most of a resource, among those that a glob names.
+    pub fn largest_kernel(&self, resource: &str, glob: Option<&str>) -> Option<&Kernel> {
+        let at = RESOURCES.iter().position(|name| *name == resource)?;
+        let named = self
+            .kernels
+            .as_ref()?
+            .iter()
+            .filter(|kernel| !kernel.helper && glob.is_none_or(|glob| kernel.is_named(glob)));
+        named.max_by_key(|kernel| kernel.resources()[at])
     }
 
     /// One metric, if this attempt got far enough for it to mean something.

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Attempt, Kind, Outcome, Shift, words};
+use super::{Attempt, Kind, Outcome, Platform, Shift, words};
 
 words! {
     Happened {
@@ -22,6 +22,7 @@ pub struct Change {
     pub rocm: Option<String>,
     pub arch: Option<String>,
     pub variant: Option<String>,
+    pub platform: Platform,
     pub outcome: Option<Outcome>,
     pub kind: Option<Kind>,
     pub signature: Option<String>,
@@ -36,9 +37,10 @@ impl Change {
         Self {
             test: attempt.test.clone(),
             change,
-            rocm: attempt.context.rocm.clone(),
-            arch: attempt.context.arch.clone(),
-            variant: attempt.context.variant.clone(),
+            rocm: attempt.configuration.toolchain.install.clone(),
+            arch: attempt.configuration.arch.clone(),
+            variant: attempt.configuration.variant.clone(),
+            platform: attempt.configuration.platform,
             outcome: is_there.then_some(attempt.outcome),
             kind: attempt.kind().filter(|_| is_there),
             signature: attempt.signature().filter(|_| is_there).map(String::from),

@@ -57,6 +57,11 @@ impl Error {
         self
     }
 
+    /// The message and its hints, as one sentence.
+    pub fn with_cure(&self) -> String {
+        [std::slice::from_ref(&self.message), &self.hints].concat().join("; ")
+    }
+
     /// Adds a hint that names the candidates closest to `typed`, if any is close.
     pub fn suggest<'a>(self, typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         match super::text::near_misses(typed, candidates).as_slice() {

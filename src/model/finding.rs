@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Outcome, words};
+use super::{Cause, Kind, Outcome, Platform, words};
 
 words! {
     Verdict {
@@ -55,6 +55,21 @@ pub struct Shift {
     pub name: String,
     pub before: f64,
     pub after: f64,
+    /// The kernel whose resource it is.
+    #[serde(default)]
+    pub kernel: Option<String>,
+}
+
+/// A change of outcome between two neighbours among the candidates that were probed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Transition {
+    /// The first candidate that was seen with the new outcome.
+    pub at: String,
+    /// The last candidate that was seen with the old one.
+    pub after: String,
+    pub from: Outcome,
+    pub to: Outcome,
+    pub signature: Option<String>,
 }
 
 /// Where the bad end's own signature began, when the culprit fails differently.
@@ -82,6 +97,9 @@ pub struct ProbeRow {
     pub value: Option<f64>,
     /// The attempt whose log tells most.
     pub attempt: Option<i64>,
+    /// How many of its runs were stored before, or made in a cached or an incremental build.
+    #[serde(default)]
+    pub reused: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,9 +128,41 @@ pub struct Finding {
     pub changed_kernels: Option<Vec<String>>,
     pub probes: Vec<ProbeRow>,
     pub notes: Vec<String>,
+    /// Whether both sides were built clean and run unspoiled in this bisection.
+    #[serde(default)]
+    pub confirmed: bool,
+    #[serde(default)]
+    pub platform: Option<Platform>,
+    /// Oldest first.
+    #[serde(default)]
+    pub transitions: Vec<Transition>,
+    /// The paths of the submodules that the culprit moves.
+    #[serde(default)]
+    pub moved_submodules: Vec<String>,
+    /// The stages below this one.
+    #[serde(default)]
+    pub why: Vec<Cause>,
 }
 
 impl Finding {
+    /// The candidate on the failing side of the change.
+    pub fn failing_side(&self) -> Option<&str> {
+        self.first_bad.as_deref().or(self.last_bad.as_deref())
+    }
+
+    /// The row of the first test that shows the failure: the culprit's own, if there is one.
+    pub fn failing_row(&self) -> Option<&ProbeRow> {
+        let mut rows = self.probes.iter().filter(|row| Some(&row.test) == self.tests.first());
+        match self.failing_side() {
+            Some(name) => rows.find(|row| row.candidate == name),
+            None => rows.rfind(|row| row.failures > 0),
+        }
+    }
+
+    pub fn cause(&self, step: super::Step) -> Option<&Cause> {
+        self.why.iter().find(|cause| cause.step == step)
+    }
+
     /// The candidates on either side of the change, the older first.
     pub fn bounds(&self) -> Option<(&str, &str)> {
         let before = self.last_good.as_ref().or(self.last_bad.as_ref())?;

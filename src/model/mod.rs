@@ -1,26 +1,46 @@
-//! The product's words, as types.
+//! The product's words, as types. Every other module uses these, and they use nothing else.
 
 mod attempt;
 mod bisection;
+mod capture;
+mod cause;
 mod change;
+mod configuration;
 mod digest;
 mod error;
+mod execution;
 mod finding;
+mod kernel;
 mod outcome;
 mod process;
+mod request;
+mod scalar;
+mod secrets;
+mod selector;
 pub mod stats;
 mod test;
 pub mod text;
 mod version;
 
-pub use attempt::{Attempt, Better, Context, Kernel, Measure, NONE, RESOURCES, Run};
-pub use bisection::{Bisection, Inside, Mark, Marked, Request, Selection, State, Threshold};
+pub use attempt::{Attempt, Better, Conditions, Measure, Run};
+pub use bisection::{Bisection, Mark, Marked, State};
+pub use capture::{Capture, Keep};
+pub use cause::{Cause, Step};
 pub use change::{Change, Happened};
+pub use configuration::{Configuration, NONE, Overlay, Pin, Platform, Toolchain, UnitRules};
 pub use digest::{digest, short_key};
 pub use error::{Error, ErrorKind, OrUnfit, Result};
-pub use finding::{Axis, Blame, Finding, LaterStep, ProbeRow, Shift, Side, Verdict};
+pub use execution::{Execution, Executor, SlurmSettings};
+pub use finding::{Axis, Blame, Finding, LaterStep, ProbeRow, Shift, Side, Transition, Verdict};
+pub use kernel::{Kernel, RESOURCES};
 pub use outcome::{Failure, Kind, Outcome, Said};
-pub use process::{Capture, Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia};
+pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia};
+pub use request::{
+    BareCommand, Descent, Ends, Goal, Request, Rigor, Selection, SubmoduleRange, SuiteSource, Threshold,
+};
+pub use scalar::Scalar;
+pub use secrets::{Secrets, is_secret};
+pub use selector::{ReleaseSelector, ReleaseTerm};
 pub use test::{
     Action, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe, SignatureRule, Targets, Test,
     is_placeholder, requirement,

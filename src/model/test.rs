@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Better, Context, Kind, Version, base_arch, is_nvidia, words};
+use super::{Better, Configuration, Kind, Version, base_arch, is_nvidia, words};
 
 words! {
     Needs {
@@ -82,6 +83,9 @@ pub struct Recipe {
     pub all_gpus: bool,
     pub flags: Vec<String>,
     pub env: BTreeMap<String, String>,
+    /// Files and folders that its commands read, beyond the checkout and the install.
+    #[serde(default)]
+    pub inputs: Vec<String>,
     pub outputs: Vec<String>,
     pub artifacts: Vec<String>,
     pub metrics: BTreeMap<String, MetricRule>,
@@ -110,14 +114,16 @@ pub struct Targets<'a> {
     version: Option<&'a Version>,
     arch: &'a str,
     variant: Option<&'a str>,
+    is_emulated: bool,
 }
 
 impl<'a> Targets<'a> {
-    pub fn of(context: &'a Context) -> Self {
+    pub fn of(configuration: &'a Configuration) -> Self {
         Self {
-            version: context.rocm_version.as_ref(),
-            arch: context.arch.as_deref().unwrap_or(""),
-            variant: context.variant.as_deref(),
+            version: configuration.toolchain.version.as_ref(),
+            arch: configuration.arch_name(),
+            variant: configuration.variant.as_deref(),
+            is_emulated: configuration.is_emulated(),
         }
     }
 
@@ -127,12 +133,21 @@ impl<'a> Targets<'a> {
         let matches = |token: &&String| match token.strip_prefix("rocm ").map(requirement) {
             Some(wanted) => wanted.is_ok_and(|wanted| self.version.is_some() && self.meets(&wanted)),
             None => {
+                let on_emulator = *token == "emulator" || token.strip_prefix("emulator_") == Some(arch);
                 [EVERYWHERE, platform, arch].contains(&token.as_str())
+                    || (self.is_emulated && on_emulator)
+                    || self.has_target(token)
                     || token.strip_prefix("linux_") == Some(arch)
                     || self.variant == Some(token)
             }
         };
         tokens.iter().find(matches).map(String::as_str)
+    }
+
+    /// Whether a token such as `gfx90a:xnack+` names this arch, and only features that it has.
+    fn has_target(&self, token: &str) -> bool {
+        base_arch(token) == base_arch(self.arch)
+            && token.split(':').all(|part| self.arch.split(':').contains(&part))
     }
 
     /// With no ROCm, there is nothing to hold a requirement against.

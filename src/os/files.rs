@@ -56,6 +56,14 @@ pub fn home_folder() -> Option<Utf8PathBuf> {
     utf8(std::env::home_dir()?).ok()
 }
 
+/// Replaces a leading `~` with the home folder.
+pub fn expand_home(path: &Utf8Path) -> Utf8PathBuf {
+    path.strip_prefix("~")
+        .ok()
+        .zip(home_folder())
+        .map_or(path.to_path_buf(), |(below, home)| home.join(below))
+}
+
 /// This program's own file.
 pub fn own_program() -> Result<Utf8PathBuf> {
     utf8(std::env::current_exe().or_unfit("find", Utf8Path::new("this program"))?)
@@ -95,6 +103,14 @@ pub fn remove(path: &Utf8Path) -> Result<()> {
 
 pub fn create_folder(folder: &Utf8Path) -> Result<()> {
     fs::create_dir_all(folder).or_unfit("create", folder)
+}
+
+/// Creates a folder that other users cannot look into, or closes one that is there.
+pub fn create_private_folder(folder: &Utf8Path) -> Result<()> {
+    create_folder(folder)?;
+    // A folder that belongs to another user, or to a file system without modes, stays as it is.
+    let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+    Ok(())
 }
 
 /// Writes a file, and creates the folders that lead to it.

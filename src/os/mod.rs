@@ -4,3 +4,4 @@ pub mod files;
 pub mod guard;
 pub mod helper;
 pub mod lock;
+pub mod snapshot;

@@ -21,11 +21,14 @@ pub struct Counts {
 }
 
 impl Counts {
-    pub fn add(&mut self, outcome: Outcome) {
+    pub fn add(&mut self, attempt: &Attempt) {
         self.tests += 1;
-        self.failures += usize::from(outcome.is_failure());
-        self.errors += usize::from(outcome == Outcome::Error);
-        self.skipped += usize::from(matches!(outcome, Outcome::Built | Outcome::Skip | Outcome::Disabled));
+        match attempt.outcome {
+            Outcome::Pass => {}
+            Outcome::Error => self.errors += 1,
+            outcome if outcome.is_failure() && !attempt.is_expected_failure() => self.failures += 1,
+            _ => self.skipped += 1,
+        }
     }
 
     pub fn junit_start(&self) -> String {
@@ -57,6 +60,7 @@ pub fn junit_case(attempt: &Attempt) -> String {
     let body = match attempt.outcome {
         Outcome::Pass => String::new(),
         Outcome::Error => trouble("error"),
+        _ if attempt.is_expected_failure() => r#"<skipped message="failed, as expected"/>"#.into(),
         outcome if outcome.is_failure() => trouble("failure"),
         outcome => format!(r#"<skipped message="{outcome}"/>"#),
     };
@@ -67,7 +71,7 @@ pub fn junit_case(attempt: &Attempt) -> String {
 }
 
 pub const CSV_HEADER: &str =
-    "id,suite,test,rocm,commit,arch,variant,outcome,kind,signature,seconds,time,host\n";
+    "id,suite,test,rocm,commit,arch,variant,outcome,kind,signature,seconds,time,host,platform\n";
 
 /// A spreadsheet would run a cell that begins like a formula, so such a cell gets a `'` in front.
 pub fn csv_row(attempt: &Attempt) -> String {
@@ -75,21 +79,22 @@ pub fn csv_row(attempt: &Attempt) -> String {
         let text = super::printable(text.unwrap_or(""));
         if text.starts_with(['=', '+', '-', '@', '\t']) { format!("'{text}") } else { text }
     };
-    let context = &attempt.context;
+    let configuration = &attempt.configuration;
     let fields = [
         attempt.id.to_string(),
         text(Some(&attempt.run.suite)),
         text(Some(&attempt.test)),
-        text(context.rocm.as_deref()),
-        text(context.commit.as_deref()),
-        text(context.arch.as_deref()),
-        text(context.variant.as_deref()),
+        text(configuration.toolchain.install.as_deref()),
+        text(configuration.innermost_commit().map(String::as_str)),
+        text(configuration.arch.as_deref()),
+        text(configuration.variant.as_deref()),
         attempt.outcome.to_string(),
         text(attempt.kind().map(|kind| kind.word())),
         text(attempt.signature()),
         attempt.seconds.map_or(String::new(), |seconds| seconds.to_string()),
         format!("{:.3}", attempt.time),
-        text(context.host.as_deref()),
+        text(attempt.conditions.host.as_deref()),
+        configuration.platform.to_string(),
     ];
     let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
     let row = writer.write_record(&fields).ok().and_then(|()| writer.into_inner().ok());

@@ -2,87 +2,310 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use camino::Utf8Path;
+use jiff::Timestamp;
+use serde::Serialize;
 
-use crate::model::{Attempt, Bisection, Test};
+use crate::compare::diff::Diff;
+use crate::compare::groups::Group;
+use crate::compare::history::{Flakiness, Turn};
+use crate::engine::doctor::Check;
+use crate::engine::nightly::News;
+use crate::model::{
+    Attempt, Bisection, Change, Finding, Kernel, Kind, Marked, Needs, Outcome, Platform, State, Step, Test,
+    Version,
+};
 
-pub const FORMAT: u32 = 1;
+const FORMAT: u32 = 1;
 
-/// An object with the format's number in it.
-pub fn document(mut fields: Value) -> String {
-    fields["format"] = FORMAT.into();
-    format!("{fields}\n")
+/// What each command prints. Those that print `results` stream them, and give the rest here.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Document<'a> {
+    Bisection(BisectionJson<'a>),
+    Bisections {
+        bisections: Vec<BisectionJson<'a>>,
+    },
+    Detached {
+        bisection: Option<i64>,
+        pid: u32,
+        log: &'a Utf8Path,
+    },
+    Run {
+        run: Option<i64>,
+        builds: u32,
+        runs: u32,
+    },
+    History {
+        changes: Vec<Turn>,
+        flakiness: Vec<Flakiness>,
+        findings: Vec<Finding>,
+    },
+    Diff {
+        #[serde(flatten)]
+        diff: &'a Diff,
+        log_diff: Option<&'a str>,
+    },
+    Disassembly {
+        changes: [Change; 0],
+        isa: &'a [KernelDiff],
+    },
+    Shown {
+        #[serde(flatten)]
+        result: Box<ResultJson<'a>>,
+        run: Option<i64>,
+        log: Option<&'a str>,
+        kernels: Option<&'a Vec<Kernel>>,
+    },
+    Failures {
+        groups: &'a [Group],
+    },
+    News(&'a News),
+    Schedule {
+        schedule: &'a str,
+    },
+    Imported {
+        files: Vec<ImportedJson<'a>>,
+    },
+    Withdrawn {
+        changed: usize,
+    },
+    Markdown {
+        markdown: &'a str,
+    },
+    Site {
+        index: &'a Utf8Path,
+    },
+    Installs {
+        installs: Vec<InstallJson<'a>>,
+    },
+    Installed {
+        installs: Vec<InstalledJson<'a>>,
+    },
+    Removed {
+        removed: Vec<&'a str>,
+    },
+    Initialised {
+        path: &'a Utf8Path,
+        recognised: &'a [&'a str],
+    },
+    Checked {
+        suite: &'a str,
+        tests: Vec<TestJson<'a>>,
+        warnings: &'a [String],
+    },
+    Examined {
+        checks: &'a [Check],
+    },
+    Collected {
+        builds: usize,
+        build_bytes: u64,
+        build_bytes_kept: u64,
+        logs: usize,
+        log_bytes: u64,
+    },
 }
 
-pub fn result(attempt: &Attempt) -> Value {
-    let context = &attempt.context;
-    let metrics: BTreeMap<&str, f64> =
-        attempt.metrics(None).into_iter().map(|(name, measure)| (name, measure.value)).collect();
-    json!({
-        "id": attempt.id,
-        "suite": attempt.run.suite,
-        "test": attempt.test,
-        "rocm": context.rocm,
-        "runtime": context.runtime,
-        "commit": context.commit,
-        "dirty": context.dirty,
-        "arch": context.arch,
-        "variant": context.variant,
-        "outcome": attempt.outcome,
-        "kind": attempt.kind(),
-        "signature": attempt.signature(),
-        "seconds": attempt.seconds,
-        "time": format!("{:.3}", attempt.time),
-        "metrics": metrics,
-        "fingerprint": context.fingerprint,
-        "host": context.host,
-        "device": context.device,
-        "driver": context.driver,
-        "firmware": context.firmware,
-        "launcher": context.launcher,
-        "environment": context.environment,
-        "libraries": context.libraries,
-        "withdrawn": attempt.is_withdrawn(),
-        "inferred_from": attempt.inferred_from,
-    })
-}
-
-/// The text in front of the items of `results`, which are streamed.
+/// The text in front of the items of `results`.
 pub const BEFORE_RESULTS: &str = "{\"results\":[";
 
-/// The text after them, with the object's other fields.
-pub fn after_results(fields: Value) -> String {
-    document(fields).replacen('{', "],", 1)
+fn to_text(value: &impl Serialize) -> String {
+    // None of these types has a map whose keys are not text, which is all that could fail.
+    serde_json::to_string(value).unwrap_or_default()
 }
 
-pub fn bisection(bisection: &Bisection) -> Value {
-    let current = bisection.current.as_ref();
-    json!({
-        "bisection": bisection.id,
-        "suite": bisection.suite,
-        "state": bisection.state,
-        "started": bisection.started,
-        "builds": bisection.builds,
-        "runs": bisection.runs,
-        "candidates_left": bisection.candidates_left,
-        "seconds_left": bisection.seconds_left,
-        "current": current.map(|(name, _)| name),
-        "checkout": current.map(|(_, folder)| folder),
-        "marks": bisection.marks,
-        "findings": bisection.findings,
-        "notes": bisection.notes,
-    })
+impl Document<'_> {
+    /// One object with the format's number in it, on one line.
+    pub fn to_line(&self) -> String {
+        #[derive(Serialize)]
+        struct Numbered<'a> {
+            format: u32,
+            #[serde(flatten)]
+            document: &'a Document<'a>,
+        }
+        to_text(&Numbered { format: FORMAT, document: self }) + "\n"
+    }
+
+    /// The text after the items of `results`, with the object's other fields.
+    pub fn after_results(&self) -> String {
+        self.to_line().replacen('{', "],", 1)
+    }
 }
 
-pub fn test(test: &Test) -> Value {
-    json!({
-        "name": test.name,
-        "tags": test.tags,
-        "levels": test.levels,
-        "disabled": test.disabled,
-        "unsupported": test.unsupported,
-        "expect_fail": test.expect_fail,
-        "needs": test.recipe.needs,
-        "rocm": test.rocm,
-    })
+#[derive(Serialize)]
+pub struct ResultJson<'a> {
+    id: i64,
+    suite: &'a str,
+    test: &'a str,
+    rocm: Option<&'a str>,
+    runtime: Option<&'a str>,
+    commit: Option<&'a String>,
+    dirty: bool,
+    arch: Option<&'a str>,
+    variant: Option<&'a str>,
+    platform: Platform,
+    outcome: Outcome,
+    expected: bool,
+    kind: Option<Kind>,
+    signature: Option<&'a str>,
+    seconds: Option<f64>,
+    time: String,
+    metrics: BTreeMap<&'a str, f64>,
+    fingerprint: Option<&'a str>,
+    provenance: Option<&'a str>,
+    host: Option<&'a str>,
+    device: Option<&'a str>,
+    driver: Option<&'a str>,
+    firmware: Option<&'a str>,
+    launcher: Option<&'a str>,
+    emulator: Option<&'a str>,
+    environment: &'a BTreeMap<String, String>,
+    libraries: &'a [String],
+    withdrawn: bool,
+    inferred_from: Option<&'a str>,
+}
+
+impl<'a> ResultJson<'a> {
+    pub fn of(attempt: &'a Attempt) -> Self {
+        let configuration = &attempt.configuration;
+        let conditions = &attempt.conditions;
+        Self {
+            id: attempt.id,
+            suite: &attempt.run.suite,
+            test: &attempt.test,
+            rocm: configuration.toolchain.install.as_deref(),
+            runtime: configuration.runtime.as_ref().and_then(|runtime| runtime.install.as_deref()),
+            commit: configuration.innermost_commit(),
+            dirty: configuration.dirty,
+            arch: configuration.arch.as_deref(),
+            variant: configuration.variant.as_deref(),
+            platform: configuration.platform,
+            outcome: attempt.outcome,
+            expected: attempt.is_expected_failure(),
+            kind: attempt.kind(),
+            signature: attempt.signature(),
+            seconds: attempt.seconds,
+            time: format!("{:.3}", attempt.time),
+            metrics: attempt.metrics(None).into_iter().map(|(name, measure)| (name, measure.value)).collect(),
+            fingerprint: conditions.fingerprint.as_deref(),
+            provenance: conditions.provenance.as_deref(),
+            host: conditions.host.as_deref(),
+            device: conditions.device.as_deref(),
+            driver: conditions.driver.as_deref(),
+            firmware: conditions.firmware.as_deref(),
+            launcher: conditions.launcher.as_deref(),
+            emulator: conditions.emulator.as_deref(),
+            environment: &conditions.environment,
+            libraries: &conditions.libraries,
+            withdrawn: attempt.is_withdrawn(),
+            inferred_from: attempt.inferred_from.as_deref(),
+        }
+    }
+
+    pub fn to_text(&self) -> String {
+        to_text(self)
+    }
+}
+
+#[derive(Serialize)]
+pub struct BisectionJson<'a> {
+    bisection: i64,
+    suite: &'a str,
+    state: State,
+    /// The stage below the first that is being searched.
+    stage: Option<Step>,
+    started: Timestamp,
+    builds: u32,
+    runs: u32,
+    candidates_left: usize,
+    seconds_left: Option<f64>,
+    current: Option<&'a str>,
+    checkout: Option<&'a Utf8Path>,
+    marks: &'a [Marked],
+    findings: &'a [Finding],
+    notes: &'a [String],
+    /// Only `status` looks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    running: Option<bool>,
+}
+
+impl<'a> BisectionJson<'a> {
+    pub fn of(bisection: &'a Bisection, running: Option<bool>) -> Self {
+        let current = bisection.current.as_ref();
+        Self {
+            bisection: bisection.id,
+            suite: &bisection.suite,
+            state: bisection.state,
+            stage: bisection.stage,
+            started: bisection.started,
+            builds: bisection.builds,
+            runs: bisection.runs,
+            candidates_left: bisection.candidates_left,
+            seconds_left: bisection.seconds_left,
+            current: current.map(|(name, _)| name.as_str()),
+            checkout: current.map(|(_, folder)| folder.as_path()),
+            marks: &bisection.marks,
+            findings: &bisection.findings,
+            notes: &bisection.notes,
+            running,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct TestJson<'a> {
+    name: &'a str,
+    tags: &'a [String],
+    levels: &'a [u32],
+    disabled: &'a [String],
+    unsupported: &'a [String],
+    expect_fail: &'a [String],
+    needs: Option<Needs>,
+    rocm: Option<&'a semver::VersionReq>,
+}
+
+impl<'a> TestJson<'a> {
+    pub fn of(test: &'a Test) -> Self {
+        Self {
+            name: &test.name,
+            tags: &test.tags,
+            levels: &test.levels,
+            disabled: &test.disabled,
+            unsupported: &test.unsupported,
+            expect_fail: &test.expect_fail,
+            needs: test.recipe.needs,
+            rocm: test.rocm.as_ref(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct KernelDiff {
+    pub kernel: String,
+    /// Empty if the instructions are the same.
+    pub diff: String,
+}
+
+#[derive(Serialize)]
+pub struct ImportedJson<'a> {
+    pub file: &'a Utf8Path,
+    pub format: &'a str,
+    pub added: usize,
+    pub known: usize,
+}
+
+#[derive(Serialize)]
+pub struct InstallJson<'a> {
+    pub name: &'a str,
+    pub version: &'a Version,
+    pub fingerprint: Option<String>,
+    pub source: &'a str,
+    pub location: String,
+    pub default: bool,
+}
+
+#[derive(Serialize)]
+pub struct InstalledJson<'a> {
+    pub version: &'a Version,
+    pub location: &'a str,
 }

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use super::{Grid, one_line, plain_log, story};
+use super::{Grid, command_line, one_line, plain_log, story};
 use crate::compare::Cell;
 use crate::compare::diff::settings;
-use crate::model::text::{shell_line, short};
-use crate::model::{Attempt, Axis, Bisection, Finding, ProbeRow, Request};
+use crate::model::text::short;
+use crate::model::{Attempt, Axis, Bisection, ProbeRow};
 
 const LOG_LINES: usize = 40;
 
@@ -41,7 +41,7 @@ fn table(header: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> Stri
 }
 
 fn environment(attempt: &Attempt) -> String {
-    let rows = settings(&attempt.context).into_iter().map(|(name, value)| vec![code(&name), code(&value)]);
+    let rows = settings(attempt).into_iter().map(|(name, value)| vec![code(&name), code(&value)]);
     table(&["Environment".into(), String::new()], rows)
 }
 
@@ -54,53 +54,6 @@ fn log_tail(attempt: &Attempt) -> String {
     } else {
         format!("The end of the log:\n\n{}", block("text", &tail))
     }
-}
-
-/// A command that shows the change again, for the first test.
-fn reproducer(request: &Request, finding: &Finding) -> String {
-    let mut words = vec!["gpubisect".to_string()];
-    let mut flag = |name: &str, value: Option<&str>| {
-        words.extend(value.into_iter().flat_map(|value| [name.to_string(), value.to_string()]))
-    };
-    let ends = if finding.axis == Axis::Rocm { &request.installs } else { &request.commits };
-    let (before, after) = finding
-        .bounds()
-        .or(ends.first().zip(ends.last()).map(|(old, new)| (old.as_str(), new.as_str())))
-        .unwrap_or_default();
-    let (moving, held, sort) = if finding.axis == Axis::Rocm {
-        ("--rocm", "--commit", "rocm")
-    } else {
-        ("--commit", "--rocm", "git")
-    };
-    let inside = request.submodule.as_ref();
-    let (before, after) = inside.map_or((before, after), |inside| (&inside.old, &inside.new));
-    let hunts_again =
-        request.bare || request.metric.is_some() || !request.patches.is_empty() || inside.is_some();
-    if hunts_again {
-        let (good, bad) = if request.find_fix { (after, before) } else { (before, after) };
-        flag("--good", Some(&format!("{sort}:{good}")));
-        flag("--bad", Some(&format!("{sort}:{bad}")));
-        flag("--submodule", inside.map(|inside| inside.path.as_str()));
-        flag("--metric", request.metric.as_deref());
-        flag("--kernel", request.kernel.as_deref());
-        flag("--build", request.build.as_deref());
-        request.copy.iter().for_each(|path| flag("--copy", Some(path)));
-        request.patches.iter().for_each(|path| flag("--patch", Some(path.as_str())));
-    } else {
-        flag(moving, Some(&format!("{before},{after}")));
-        let is_flaky = story::rows(finding).iter().any(|row| row.failures > 0 && row.failures < row.runs);
-        flag("--repeat", is_flaky.then_some("50"));
-    }
-    flag(held, finding.held.as_deref());
-    flag("--suite", Some(request.suite.as_str()).filter(|_| !request.bare));
-    flag("--arch", request.arch.as_deref());
-    flag("--variant", request.variant.as_deref());
-    flag("--launcher", request.launcher.as_deref());
-    words.insert(1, if hunts_again { "start" } else { "run" }.into());
-    words.extend((hunts_again && request.find_fix).then(|| "--find-fix".into()));
-    let last = request.command.as_ref().or(finding.tests.first());
-    words.extend((request.bare || !hunts_again).then(|| "--".into()).into_iter().chain(last.cloned()));
-    shell_line(words)
 }
 
 /// `failing` has, for each finding, the attempt that shows the failure.
@@ -129,7 +82,7 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
         let _ = write!(
             text,
             "\nTo reproduce:\n\n{}",
-            block("sh", &super::printable(&reproducer(&bisection.request, finding)))
+            block("sh", &super::printable(&command_line::reproduce(&bisection.request, finding)))
         );
         text.extend(attempt.iter().flat_map(|attempt| [environment(attempt), log_tail(attempt)]));
     }
@@ -149,15 +102,7 @@ pub fn results(attempts: &[Attempt], failing: &[Attempt]) -> String {
     };
     let mut text = table(&header, grid.rows.iter().map(row));
     for attempt in failing {
-        let context = &attempt.context;
-        let flags = [
-            ("--rocm", &context.rocm),
-            ("--commit", &context.commit),
-            ("--arch", &context.arch),
-            ("--variant", &context.variant),
-        ];
-        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag, value.as_deref()?])).flatten();
-        let command = shell_line(["gpubisect", "run"].into_iter().chain(flags).chain(["--", &attempt.test]));
+        let command = command_line::rerun(attempt);
         let _ = write!(
             text,
             "### {}\n\nSignature: {}\n\n",

@@ -2,6 +2,7 @@
 //! only ever text in each of them.
 
 pub mod ci;
+mod command_line;
 pub mod html;
 pub mod json;
 pub mod markdown;
@@ -48,22 +49,22 @@ pub struct Grid<'a> {
 impl<'a> Grid<'a> {
     pub fn of(attempts: &'a [Attempt]) -> Self {
         let parts = |attempt: &Attempt| {
-            let context = &attempt.context;
-            [context.rocm.clone(), context.revision(), context.arch.clone(), context.variant.clone()]
+            let configuration = &attempt.configuration;
+            [
+                configuration.toolchain.install.clone(),
+                configuration.revision(),
+                configuration.arch.clone(),
+                configuration.variant.clone(),
+            ]
         };
         let mut commits = BTreeMap::new();
         for attempt in attempts {
-            commits.entry(&attempt.context.commit).or_insert(attempt.time);
+            commits.entry(&attempt.configuration.commit).or_insert(attempt.time);
         }
         let columns = group_by(attempts, |attempt| {
-            let context = &attempt.context;
-            (
-                &context.arch,
-                &context.variant,
-                (commits[&context.commit], &context.commit),
-                &context.rocm_version,
-                &context.rocm,
-            )
+            let configuration = &attempt.configuration;
+            let commit = (commits[&configuration.commit], configuration.innermost_commit());
+            (&configuration.arch, &configuration.variant, commit, &configuration.toolchain)
         });
         let columns: Vec<Vec<&Attempt>> = columns.into_values().collect();
         let named: Vec<_> = columns.iter().map(|column| parts(column[0])).collect();

@@ -1,8 +1,8 @@
 //! A finding in words, the same in the terminal, in Markdown and in HTML.
 
 use crate::compare::groups::Group;
-use crate::model::text::{count, number, short, some_of};
-use crate::model::{Axis, Blame, Change, Finding, Happened, Kind, ProbeRow, Shift, Side, Verdict};
+use crate::model::text::{clip, count, number, short, some_of};
+use crate::model::{Axis, Blame, Change, Finding, Happened, Kind, Platform, ProbeRow, Shift, Side, Verdict};
 
 fn failure(kind: Option<Kind>) -> &'static str {
     match kind {
@@ -19,7 +19,8 @@ fn failure(kind: Option<Kind>) -> &'static str {
 }
 
 pub fn shift(shift: &Shift) -> String {
-    let Shift { name, before, after } = shift;
+    let Shift { name, before, after, kernel } = shift;
+    let name = kernel.as_ref().map_or(name.clone(), |kernel| format!("{name} of {}", clip(kernel, 60)));
     let percent = if *before == 0.0 {
         String::new()
     } else {
@@ -48,7 +49,8 @@ pub fn headline(finding: &Finding) -> String {
         (Verdict::NoChange, ..) => "no change between the ends".into(),
         _ => "inconclusive".into(),
     };
-    let arch = finding.arch.as_ref().map_or(String::new(), |arch| format!(" ({arch})"));
+    let emulated = if finding.platform == Some(Platform::Emulator) { ", emulated" } else { "" };
+    let arch = finding.arch.as_ref().map_or(String::new(), |arch| format!(" ({arch}{emulated})"));
     format!("{}: {answer}{arch}", some_of(&finding.tests, 3))
 }
 
@@ -102,6 +104,17 @@ fn side(finding: &Finding) -> Option<String> {
     })
 }
 
+/// What was confirmed and what was only reused, where anything was reused.
+fn confirmation(finding: &Finding) -> Option<String> {
+    let reused: usize = rows(finding).iter().map(|row| row.reused as usize).sum();
+    let reused = (reused > 0).then(|| count(reused, "stored, cached or incremental result"))?;
+    Some(match (finding.confirmed, finding.verdict.blames()) {
+        (true, _) => format!("confirmed in clean builds of both sides; {reused} only steered the search"),
+        (false, true) => format!("unconfirmed: it rests on {reused}; leave out --trust-stored to confirm it"),
+        (false, false) => format!("this rests on {reused}; --rebuild looks again"),
+    })
+}
+
 /// All else that is known, a sentence each.
 pub fn remarks(finding: &Finding) -> Vec<String> {
     let mut remarks = Vec::new();
@@ -122,14 +135,15 @@ pub fn remarks(finding: &Finding) -> Vec<String> {
         remarks.push(if finding.metric.is_some() {
             sure
         } else if confidence >= 1.0 && finding.kind.is_some_and(Kind::is_of_build) {
-            format!("a build is trusted once: {} builds, and {} does not", short(builds), short(broken))
+            format!("{} builds, and {} does not", short(builds), short(broken))
         } else {
             format!("{sure}: {}, {}", seen(before), seen(after))
         });
     }
+    remarks.extend(confirmation(finding));
     match finding.verdict {
         Verdict::Range => remarks
-            .push(format!("untestable candidates hide the culprit; it is one of {}", some_of(suspects, 40))),
+            .push(format!("untestable candidates hide the culprit; it is one of {}", some_of(suspects, 12))),
         Verdict::Inconclusive if !finding.suspects.is_empty() => remarks.push(format!(
             "{} left: {}",
             count(finding.suspects.len(), "candidate"),
@@ -168,6 +182,7 @@ pub fn place(change: &Change) -> String {
         .into_iter()
         .flatten()
         .map(String::as_str)
+        .chain((change.platform == Platform::Emulator).then_some("emulated"))
         .collect::<Vec<_>>()
         .join(" ")
 }

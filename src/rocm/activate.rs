@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::environment::Environment;
 use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS};
 use super::wrap::Sandbox;
-use super::{Install, Location, ModuleSystem};
+use super::{Install, Location, ModuleSystem, fingerprint};
 use crate::model::{EnvChanges, Error, Result, digest};
 use crate::os::files::{children, find_program, name};
 
@@ -212,7 +212,7 @@ fn enter_prefix(prefix: &Utf8Path, clean: &Environment, env: &mut Environment) -
         homes.extend(children(parent).into_iter().filter(|path| name(path).starts_with(&kin)));
     }
     select(prefix, prefix, env);
-    let fingerprint = layout::fingerprint(prefix);
+    let fingerprint = fingerprint::of_prefix(prefix);
     Active {
         fingerprint,
         prefix: prefix.into(),
@@ -243,7 +243,7 @@ fn enter_root(root: &Utf8Path, env: &mut Environment) -> Result<Active> {
     let inner_path = env.get("PATH").unwrap_or(SYSTEM_PATH).to_string();
     env.set("PATH", outer_path);
     let sandbox = Sandbox::root(&bwrap, root, &inner_path);
-    let fingerprint = layout::fingerprint(&files);
+    let fingerprint = fingerprint::of_root(root);
     Ok(Active {
         fingerprint,
         prefix,
@@ -263,6 +263,15 @@ impl Active {
         };
         let library = real().unwrap_or(library.into());
         self.homes.iter().any(|home| library.starts_with(home))
+    }
+
+    /// The folders, as commands see them, whose files the fingerprint covers.
+    pub fn covered_folders(&self) -> Vec<Utf8PathBuf> {
+        match self.sandbox {
+            Sandbox::None if layout::is_system(&self.prefix) => Vec::new(),
+            Sandbox::None => vec![self.prefix.clone()],
+            _ => Sandbox::system_folders(),
+        }
     }
 
     /// One of the install's LLVM tools, as commands see it.

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Install, Location, ModuleSystem, layout};
 use crate::model::text::some_of;
-use crate::model::{Error, Result, Version, digest};
+use crate::model::{Error, ReleaseSelector, ReleaseTerm, Result, Toolchain, Version, digest};
 use crate::os::files::{children, find_program, home_folder, name};
 use crate::suite::{ContainerEngine, Declared};
 
@@ -211,37 +211,34 @@ impl Installs {
         self.matching(word).pop().ok_or_else(|| self.no_match(word))
     }
 
-    /// Reads `all`, `present` (all that need no fetch), `5.7,6.4` and `5.3..6.0`.
-    pub fn several(&self, list: &str) -> Result<Vec<&Install>> {
+    /// The toolchains that a selector means, oldest first. A name or a series means one install.
+    pub fn select(&self, selector: &ReleaseSelector) -> Result<Vec<Toolchain>> {
+        let known: Vec<Toolchain> = self.all.iter().map(Install::toolchain).collect();
         let mut chosen = Vec::new();
-        for word in list.split(',').map(str::trim) {
-            let found: Vec<&Install> = match word.split_once("..") {
-                _ if word == "all" => self.all.iter().collect(),
-                _ if word == "present" => {
-                    self.all.iter().filter(|install| install.missing().is_none()).collect()
-                }
-                Some((low, high)) => {
-                    let bound = |text: &str| match text {
-                        "" | "latest" => Ok(None),
-                        _ => text
-                            .parse()
-                            .or_else(|_| self.one(text).map(|install| install.version.clone()))
-                            .map(Some),
-                    };
-                    let (low, high) = (bound(low)?, bound(high)?);
-                    self.all
-                        .iter()
-                        .filter(|install| install.version.within(low.as_ref(), high.as_ref()))
-                        .collect()
-                }
-                None => vec![self.one(word)?],
+        for term in &selector.0 {
+            let found: Vec<Toolchain> = match term {
+                ReleaseTerm::None => vec![Toolchain::default()],
+                ReleaseTerm::Named(word) => vec![self.one(word)?.toolchain()],
+                ReleaseTerm::Present => self
+                    .all
+                    .iter()
+                    .filter(|install| install.missing().is_none())
+                    .map(Install::toolchain)
+                    .collect(),
+                _ => term
+                    .matches(&known)
+                    .map_err(|bound| self.no_match(&bound))?
+                    .into_iter()
+                    .cloned()
+                    .collect(),
             };
             if found.is_empty() {
-                return Err(self.no_match(word));
+                return Err(self.no_match(&term.to_string()));
             }
-            chosen.extend(found.into_iter().map(|install| &install.name));
+            chosen.extend(found);
         }
-        Ok(self.all.iter().filter(|install| chosen.contains(&&install.name)).collect())
+        let all = [Toolchain::default()].into_iter().chain(known);
+        Ok(all.filter(|toolchain| chosen.contains(toolchain)).collect())
     }
 
     pub fn no_match(&self, word: &str) -> Error {

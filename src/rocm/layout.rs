@@ -1,12 +1,11 @@
 //! What a folder's files say about the ROCm in it. Nothing here runs a program.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Location;
-use crate::model::{Version, digest};
+use crate::model::Version;
 use crate::os::files::{children, name};
 
 pub const LIBRARY_FOLDERS: [&str; 5] =
@@ -159,23 +158,4 @@ pub fn recognise(folder: &Utf8Path) -> Option<(Location, Version)> {
     let wheels =
         ["_rocm_sdk_devel", "_rocm_sdk_core"].map(|wheel| sites.iter().map(move |site| site.join(wheel)));
     wheels.into_iter().flatten().filter(|wheel| wheel.is_dir()).find_map(|wheel| recognise(&wheel))
-}
-
-/// Changes whenever the prefix moves, or any of its programs, libraries or HIP headers changes.
-pub fn fingerprint(prefix: &Utf8Path) -> String {
-    let shared = name(prefix) == "usr";
-    let is_rocms = |path: &Utf8PathBuf| {
-        !shared || ["hip", "hsa", "roc", "amd", "clang", "LLVM"].iter().any(|word| name(path).contains(word))
-    };
-    let folders = LIBRARY_FOLDERS.iter().chain(&PROGRAM_FOLDERS).chain(&["", ".info", "amdgcn/bitcode"]);
-    let mut files: Vec<Utf8PathBuf> =
-        folders.flat_map(|folder| children(&prefix.join(folder))).filter(is_rocms).collect();
-    let headers = walkdir::WalkDir::new(prefix.join("include/hip")).into_iter().flatten();
-    files.extend(headers.filter_map(|entry| crate::os::files::utf8(entry.into_path()).ok()));
-    files.sort();
-    let stamp = |path: &Utf8PathBuf| {
-        let file = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
-        Some((path.to_string(), file.len(), file.mtime(), file.mtime_nsec()))
-    };
-    digest(&(prefix, version(prefix), files.iter().filter_map(stamp).collect::<Vec<_>>()))[..12].to_string()
 }

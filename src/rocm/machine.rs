@@ -19,7 +19,7 @@ pub fn machine() -> Machine {
 }
 
 /// 90010 is gfx90a: the major in decimal, then the minor and the stepping in hexadecimal.
-fn arch_of(target: u64) -> String {
+pub(super) fn arch_of(target: u64) -> String {
     format!("gfx{}{:x}{:x}", target / 10_000, target / 100 % 100, target % 100)
 }
 

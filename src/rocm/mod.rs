@@ -3,7 +3,9 @@
 mod activate;
 pub mod debian;
 mod discover;
+mod emulator;
 mod environment;
+mod fingerprint;
 mod layout;
 mod machine;
 mod modules;
@@ -16,10 +18,11 @@ use std::collections::BTreeMap;
 pub use activate::Active;
 use camino::Utf8PathBuf;
 pub use discover::{GETTING_ONE, Installs, in_folder};
+pub use emulator::{Emulator, GETTING_THE_EMULATOR};
 pub use machine::machine;
 pub use modules::ModuleSystem;
 
-use crate::model::Version;
+use crate::model::{Toolchain, Version};
 use crate::suite::ContainerEngine;
 
 /// Where an install's files are.
@@ -68,6 +71,12 @@ impl Install {
         }
     }
 
+    /// The install as it is, with nothing laid over it.
+    pub fn toolchain(&self) -> Toolchain {
+        Toolchain::new(&self.name, &self.version)
+    }
+
+    /// Its folder, image, modules or script, for people.
     pub fn address(&self) -> String {
         match &self.location {
             Location::Prefix(path) | Location::Root(path) | Location::Fetched(path) => path.to_string(),

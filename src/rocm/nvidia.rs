@@ -7,7 +7,7 @@ use camino::Utf8Path;
 
 use super::environment::Environment;
 use super::wrap::Sandbox;
-use super::{Active, layout};
+use super::{Active, fingerprint};
 use crate::model::{Error, OrUnfit, Result, digest};
 use crate::os::files::{find_program, publish};
 
@@ -25,7 +25,7 @@ impl Active {
         let missing = || Error::unfit("nvcc is not on PATH").hint("an sm_ arch needs the CUDA toolkit");
         let nvcc = find_program("nvcc").ok_or_else(missing)?;
         let toolkit =
-            nvcc.canonicalize_utf8().or_unfit("read", &nvcc)?.ancestors().nth(2).map(layout::fingerprint);
+            nvcc.canonicalize_utf8().or_unfit("read", &nvcc)?.ancestors().nth(2).map(fingerprint::of_prefix);
         let fingerprint = digest(&(&self.fingerprint, toolkit, HIPCC, COMPAT))[..12].to_string();
         let prefix = cache.join(&fingerprint);
         publish(&prefix, |draft| lay_out(draft, &headers).or_unfit("create", &prefix))?;

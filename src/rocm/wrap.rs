@@ -9,7 +9,7 @@ use crate::os::helper;
 use crate::suite::ContainerEngine;
 
 /// These come from the root or the image. Every other folder is the host's.
-const SYSTEM: [&str; 9] = ["usr", "etc", "opt", "bin", "sbin", "lib", "lib32", "lib64", "libx32"];
+pub(super) const SYSTEM: [&str; 9] = ["usr", "etc", "opt", "bin", "sbin", "lib", "lib32", "lib64", "libx32"];
 
 /// Set by the worker once a command is wrapped, and needed inside.
 const LATE_VARIABLES: [&str; 5] =

@@ -153,7 +153,7 @@ impl Evidence {
 }
 
 /// Fisher's exact test: how often every failure falls to `sick` when both share one rate.
-fn chance_of_no_failure(healthy: Tally, sick: Tally) -> f64 {
+pub(super) fn chance_of_no_failure(healthy: Tally, sick: Tally) -> f64 {
     let (own, all) = (f64::from(sick.runs()), f64::from(sick.runs() + healthy.runs()));
     (0..sick.failures).map(f64::from).map(|taken| (own - taken) / (all - taken)).product()
 }

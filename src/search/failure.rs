@@ -1,17 +1,19 @@
-//! The hunt for a failure: which trials count for it, against it, or not at all.
+//! The search for a failure: which trials count for it, against it, or not at all.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow::{Break, Continue};
 
-use super::hunt::{Answer, Hunt, Pending, Target, Trial};
-use super::line::{Line, Point};
-use super::{Policy, Seen, Wish};
+use super::line::{Candidate, Line};
+use super::test_search::{Progress, Target, TestSearch};
+use super::trial::{Answer, Note, Trial};
+use super::{Policy, ProbePlan, Seen};
 use crate::model::{Failure, Kind, Outcome};
 
 /// Before another kind of failure makes a candidate untestable, the failing end gets this many
 /// failures to show that kind too.
 const FAILURES_TO_KNOW_KINDS: usize = 6;
 
-/// Gives up on a point whose trials say nothing, once one more try is not worth making.
+/// Gives up on a candidate whose trials say nothing, once one more try is not worth making.
 pub(super) fn with_untestable(
     trials: &[Trial],
     mut seen: Vec<(Seen, i64)>,
@@ -28,13 +30,13 @@ pub(super) fn with_untestable(
     seen
 }
 
-impl Hunt<'_> {
-    fn sick_end(&self) -> Point {
+impl TestSearch<'_> {
+    fn sick_end(&self) -> Candidate {
         self.policy.healthy_and_sick(self.ends.0, self.ends.1).1
     }
 
-    fn failures(&self, point: Point) -> impl Iterator<Item = &Failure> {
-        let failed = self.at(point).iter().filter(|trial| trial.outcome.is_failure() && trial.matches);
+    fn failures(&self, candidate: Candidate) -> impl Iterator<Item = &Failure> {
+        let failed = self.at(candidate).iter().filter(|trial| trial.outcome.is_failure() && trial.matches);
         failed.filter_map(|trial| trial.failure.as_ref())
     }
 
@@ -43,7 +45,7 @@ impl Hunt<'_> {
     }
 
     /// Whether the build alone decides, so that one look at each candidate is enough.
-    pub(super) fn is_about_builds(&self) -> bool {
+    pub fn is_about_builds(&self) -> bool {
         match self.target {
             Target::Metric { exact, .. } => exact,
             Target::AnyFailure => false,
@@ -67,19 +69,30 @@ impl Hunt<'_> {
         (trial.outcome == Outcome::Pass || (of_build && trial.built) || unrelated).then_some(Seen::Pass)
     }
 
-    /// Whether the trials at a point say nothing of the hunt.
-    pub fn is_untestable(&self, point: Point) -> bool {
+    pub(super) fn has_passed(&self, candidate: Candidate) -> bool {
+        let kinds = self.kinds();
+        self.at(candidate).iter().any(|trial| self.judge(trial, &kinds) == Some(Seen::Pass))
+    }
+
+    /// Whether the failure that is searched for was seen at a candidate.
+    pub(super) fn has_failed(&self, candidate: Candidate) -> bool {
+        let kinds = self.kinds();
+        self.at(candidate).iter().any(|trial| self.judge(trial, &kinds) == Some(Seen::Fail))
+    }
+
+    /// Whether the trials at a candidate say nothing of the search.
+    pub fn is_untestable(&self, candidate: Candidate) -> bool {
         match self.target {
-            Target::Metric { .. } => self.at(point).iter().all(|trial| trial.value.is_none()),
+            Target::Metric { .. } => self.at(candidate).iter().all(|trial| trial.value.is_none()),
             _ => {
                 let kinds = self.kinds();
-                self.at(point).iter().all(|trial| self.judge(trial, &kinds).is_none())
+                self.at(candidate).iter().all(|trial| self.judge(trial, &kinds).is_none())
             }
         }
     }
 
     /// Searches for the hunted failure or, given a `signature`, for that one form of it.
-    fn search_failure(&self, line: &Line, signature: Option<&str>) -> Pending<Answer> {
+    pub(super) fn search_failure(&self, line: &Line, signature: Option<&str>) -> Progress<Answer> {
         let kinds = self.kinds();
         let policy =
             Policy { deterministic: self.policy.deterministic || self.is_about_builds(), ..self.policy };
@@ -93,24 +106,25 @@ impl Hunt<'_> {
         })
     }
 
-    pub(super) fn failure_change(&self, line: &Line) -> Pending<Answer> {
+    pub(super) fn failure_change(&self, line: &Line) -> Progress<Answer> {
         self.learn_kinds()?;
-        let first = self.search_failure(line, None)?;
-        let signatures = |point| self.failures(point).map(|f| f.signature.as_str()).collect::<BTreeSet<_>>();
+        let first = self.live_change(line)?;
+        let signatures =
+            |candidate| self.failures(candidate).map(|f| f.signature.as_str()).collect::<BTreeSet<_>>();
         let at_end = signatures(line.new_end());
         let (Some(&stable), 1) = (at_end.first(), at_end.len()) else {
-            return Ok(first);
+            return Continue(first);
         };
         if self.policy.find_fix || !first.verdict.blames() || signatures(first.after).contains(stable) {
-            return Ok(first);
+            return Continue(first);
         }
         let later = self.search_failure(&line.between(first.after, line.new_end()), Some(stable))?;
         if !later.verdict.blames() {
-            return Ok(first);
+            return Continue(first);
         }
         let was_healthy = self.at(later.before).iter().all(|trial| !trial.outcome.is_failure());
-        Ok(if was_healthy {
-            let episode = super::Note::Episode(first.after, later.before);
+        Continue(if was_healthy {
+            let episode = Note::Episode(first.after, later.before);
             later.noting(episode)
         } else {
             Answer { later: Some((later.suspects, stable.to_string())), ..first }
@@ -118,19 +132,19 @@ impl Hunt<'_> {
     }
 
     /// One bug may fault and hang by turns, so a new kind elsewhere sends us back to the end.
-    fn learn_kinds(&self) -> Pending<()> {
+    fn learn_kinds(&self) -> Progress<()> {
         let (kinds, end) = (self.kinds(), self.sick_end());
         let known = self.failures(end).count() >= FAILURES_TO_KNOW_KINDS
             || self.at(end).len() >= self.policy.tries as usize;
         if known || kinds.is_empty() || self.policy.deterministic || self.is_about_builds() {
-            return Ok(());
+            return Continue(());
         }
         let strange = |kind: Kind| !kinds.contains(&kind) && !kind.is_of_build();
-        let mut elsewhere = self.trials.keys().flat_map(|&point| self.failures(point));
+        let mut elsewhere = self.trials.keys().flat_map(|&candidate| self.failures(candidate));
         if matches!(self.target, Target::SameKind) && elsewhere.any(|failure| strange(failure.kind)) {
             let runs = if self.costs.wait > 0.0 { FAILURES_TO_KNOW_KINDS as u32 } else { 1 };
-            return Err(Wish { probes: vec![self.probe(end, runs)], suspects: Vec::new() });
+            return Break(ProbePlan { probes: vec![self.probe(end, runs)], suspects: Vec::new() });
         }
-        Ok(())
+        Continue(())
     }
 }

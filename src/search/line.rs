@@ -1,64 +1,65 @@
-//! A graph whose nodes stand for configurations.
+//! A graph whose nodes stand for candidates: the form in which a dimension is given to a search.
 
 use std::collections::HashMap;
 
 use super::graph::{Graph, Node};
 
-/// An install and a commit, as positions in the engine's lists.
+/// Something that can be built and tested. Only the engine knows what the number stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Point {
-    pub install: usize,
-    pub commit: usize,
-    /// The install that runs what `install` built.
-    pub runtime: usize,
-}
-
-impl Point {
-    pub fn new(install: usize, commit: usize) -> Self {
-        Self { install, commit, runtime: install }
-    }
-}
+pub struct Candidate(pub usize);
 
 #[derive(Clone)]
 pub struct Line {
     pub graph: Graph,
-    pub points: Vec<Point>,
-    nodes: HashMap<Point, Node>,
+    pub candidates: Vec<Candidate>,
+    nodes: HashMap<Candidate, Node>,
 }
 
 impl Line {
-    pub fn new(graph: Graph, points: Vec<Point>) -> Self {
-        let nodes = points.iter().enumerate().map(|(node, &point)| (point, node)).collect();
-        Self { graph, points, nodes }
+    pub fn new(graph: Graph, candidates: Vec<Candidate>) -> Self {
+        let nodes = candidates.iter().enumerate().map(|(node, &candidate)| (candidate, node)).collect();
+        Self { graph, candidates, nodes }
     }
 
-    pub fn chain(points: Vec<Point>) -> Self {
-        Self::new(Graph::chain(points.len()), points)
+    pub fn chain(candidates: Vec<Candidate>) -> Self {
+        Self::new(Graph::chain(candidates.len()), candidates)
     }
 
-    pub fn between(&self, old: Point, new: Point) -> Self {
+    pub fn between(&self, old: Candidate, new: Candidate) -> Self {
         let (graph, nodes) = self.graph.between(self.nodes[&old], self.nodes[&new]);
-        Self::new(graph, nodes.into_iter().map(|node| self.points[node]).collect())
+        Self::new(graph, nodes.into_iter().map(|node| self.candidates[node]).collect())
     }
 
-    pub fn node(&self, point: Point) -> Option<Node> {
-        self.nodes.get(&point).copied()
+    pub fn node(&self, candidate: Candidate) -> Option<Node> {
+        self.nodes.get(&candidate).copied()
     }
 
     /// Whether a candidate lies outside those that the graph was told to favour.
-    pub fn is_unexpected(&self, point: Point) -> bool {
-        self.node(point).is_some_and(|node| self.graph.weights()[node] < 1.0)
+    pub fn is_unexpected(&self, candidate: Candidate) -> bool {
+        self.node(candidate).is_some_and(|node| self.graph.weights()[node] < 1.0)
     }
 
-    pub fn points_of(&self, nodes: &[Node]) -> Vec<Point> {
-        nodes.iter().map(|&node| self.points[node]).collect()
+    pub fn candidates_of(&self, nodes: &[Node]) -> Vec<Candidate> {
+        nodes.iter().map(|&node| self.candidates[node]).collect()
     }
 
-    pub fn old_end(&self) -> Point {
-        self.points[self.graph.old_end()]
+    pub fn parents(&self, candidate: Candidate) -> Vec<Candidate> {
+        self.candidates_of(self.graph.parents(self.nodes[&candidate]))
     }
 
-    pub fn new_end(&self) -> Point {
-        self.points[self.graph.new_end()]
+    /// The latest candidate that comes before both of these.
+    pub fn fork(&self, first: Candidate, second: Candidate) -> Option<Candidate> {
+        let below_first = self.graph.ancestors(self.nodes[&first]);
+        let below_second = self.graph.ancestors(self.nodes[&second]);
+        let shared = (0..self.graph.len()).rfind(|&node| below_first[node] && below_second[node])?;
+        Some(self.candidates[shared])
+    }
+
+    pub fn old_end(&self) -> Candidate {
+        self.candidates[self.graph.old_end()]
+    }
+
+    pub fn new_end(&self) -> Candidate {
+        self.candidates[self.graph.new_end()]
     }
 }

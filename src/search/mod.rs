@@ -2,25 +2,33 @@
 //! or a conclusion. `docs/search.md` explains the method.
 
 mod choose;
+mod confirm;
 mod evidence;
 mod failure;
 mod graph;
-mod hunt;
+mod history;
 mod line;
 mod metric;
 mod posterior;
 mod rates;
+mod round;
+mod space;
 mod step;
-mod team;
+mod subset;
+mod test_search;
 #[cfg(test)]
 mod tests;
+mod trial;
 
 use evidence::Tally;
 pub use evidence::{Observation, Seen};
 pub use graph::{Graph, Node};
-pub use hunt::{Answer, Course, Hunt, Note, Route, Target, Trial, Trials};
-pub use line::{Line, Point};
-pub use team::plan_round;
+pub use line::{Candidate, Line};
+pub use round::plan_round;
+pub use space::{Route, Space};
+pub use subset::GuiltySubset;
+pub use test_search::{Oracle, Progress, Target, TestSearch};
+pub use trial::{Answer, Note, Trial, Trials, Trust};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
@@ -71,12 +79,12 @@ pub struct Search<'a> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
-    Probe(Wish<Node>),
+    Probe(ProbePlan<Node>),
     Done(Conclusion),
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Wish<P> {
+pub struct ProbePlan<P> {
     pub probes: Vec<Probe<P>>,
     /// Where the change may still lie.
     pub suspects: Vec<P>,
@@ -88,6 +96,19 @@ pub struct Probe<P> {
     pub runs: u32,
     /// Whether it must be built first.
     pub builds: bool,
+    pub demand: Demand,
+}
+
+/// What kind of build a probe must run in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Demand {
+    /// A cached or an incremental one will do.
+    #[default]
+    Any,
+    /// One that this bisection made from nothing, restored to what the build left before each run.
+    Clean,
+    /// The same, and made again now.
+    Rebuilt,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,10 +1,12 @@
 //! One step of the search: from the evidence to the next probes, or to a conclusion.
 
+use std::ops::ControlFlow::{self, Break, Continue};
+
 use super::choose::{cuts, rank};
 use super::evidence::{Evidence, Observation, Seen};
 use super::graph::Node;
 use super::posterior::{Posterior, chance_of_no_change};
-use super::{Conclusion, Doubt, Located, Probe, Search, Step, Wish};
+use super::{Conclusion, Demand, Doubt, Located, Probe, ProbePlan, Search, Step};
 
 /// Above this chance of no change, the ends are compared before anything else is built.
 const DOUBT_OF_ENDS: f64 = 0.05;
@@ -27,20 +29,20 @@ impl Search<'_> {
         }
         let suspects = posterior.suspects(self.policy.confidence);
         let wanted = match self.locate(&evidence, &posterior, observations, width) {
-            Ok(located) => return Step::Done(Conclusion::Located(located)),
-            Err(wanted) => wanted,
+            Continue(located) => return Step::Done(Conclusion::Located(located)),
+            Break(wanted) => wanted,
         };
         let worn = |&node: &Node| evidence.tally(node).runs() >= PATIENCE * self.policy.tries;
         if wanted.is_empty() || wanted.iter().any(worn) {
             return Step::Done(Conclusion::Inconclusive(Doubt::Unsettled(suspects)));
         }
-        self.wish(wanted, suspects)
+        self.plan(wanted, suspects)
     }
 
-    fn wish(&self, nodes: Vec<Node>, suspects: Vec<Node>) -> Step {
+    fn plan(&self, nodes: Vec<Node>, suspects: Vec<Node>) -> Step {
         let runs = self.repeats();
-        let probe = |at| Probe { at, runs, builds: !(self.is_built)(at) };
-        Step::Probe(Wish { probes: nodes.into_iter().map(probe).collect(), suspects })
+        let probe = |at| Probe { at, runs, builds: !(self.is_built)(at), demand: Demand::Any };
+        Step::Probe(ProbePlan { probes: nodes.into_iter().map(probe).collect(), suspects })
     }
 
     /// Behind a queue, a probe may as well spend a fraction of the wait on repeats.
@@ -55,8 +57,8 @@ impl Search<'_> {
         self.costs.wait + if (self.is_built)(node) { 0.0 } else { self.costs.build }
     }
 
-    fn wish_ends(&self, ends: Vec<Node>) -> Option<Step> {
-        (!ends.is_empty()).then(|| self.wish(ends, self.graph.candidates().collect()))
+    fn probe_ends(&self, ends: Vec<Node>) -> Option<Step> {
+        (!ends.is_empty()).then(|| self.plan(ends, self.graph.candidates().collect()))
     }
 
     fn ends(&self) -> (Node, Node) {
@@ -66,7 +68,7 @@ impl Search<'_> {
     fn test_ends(&self, evidence: &Evidence) -> Option<Step> {
         let (healthy, sick) = self.ends();
         let untried = [sick, healthy].into_iter().filter(|&end| evidence.is_untried(end));
-        if let Some(step) = self.wish_ends(untried.collect()) {
+        if let Some(step) = self.probe_ends(untried.collect()) {
             return Some(step);
         }
         let at_sick = evidence.tally(sick);
@@ -74,7 +76,7 @@ impl Search<'_> {
             if self.policy.deterministic || at_sick.runs() >= self.policy.first_tries {
                 return Some(Step::Done(Conclusion::NotReproduced));
             }
-            return self.wish_ends(vec![sick]);
+            return self.probe_ends(vec![sick]);
         }
         let doubt = if let Some(end) = [sick, healthy].into_iter().find(|&end| evidence.is_untestable(end)) {
             Doubt::EndUntestable(end)
@@ -110,7 +112,7 @@ impl Search<'_> {
             let (here, there) = if (self.is_built)(sick) { (sick, healthy) } else { (healthy, sick) };
             short = vec![if runs(here) < 4 * runs(there) { here } else { there }];
         }
-        self.wish_ends(short).or(no_change.filter(|_| by_ends > 0.5 || posterior.no_change > 0.9))
+        self.probe_ends(short).or(no_change.filter(|_| by_ends > 0.5 || posterior.no_change > 0.9))
     }
 
     /// The place of the change, or the nodes to probe in order to find it.
@@ -120,11 +122,11 @@ impl Search<'_> {
         posterior: &Posterior,
         observations: &[Observation],
         width: usize,
-    ) -> Result<Located, Vec<Node>> {
+    ) -> ControlFlow<Vec<Node>, Located> {
         if !evidence.doubtful.is_empty() {
-            return Err(evidence.doubtful.clone());
+            return Break(evidence.doubtful.clone());
         }
-        let top = posterior.classes.first().ok_or_else(Vec::new)?;
+        let Some(top) = posterior.classes.first() else { return Break(Vec::new()) };
         // Equal rates get a hundredth of the allowed doubt: that mistake blames someone for a flake.
         let sure = 1.0 - top.probability <= MARGIN * (1.0 - self.policy.confidence)
             && posterior.no_change <= (1.0 - self.policy.confidence) / 100.0;
@@ -133,12 +135,12 @@ impl Search<'_> {
         if sure && fresh.is_empty() {
             let checks = self.checks(evidence, observations, &top.members);
             if !checks.is_empty() {
-                return Err(checks);
+                return Break(checks);
             }
-            return Ok(self.located(evidence, &top.members, top.probability));
+            return Continue(self.located(evidence, &top.members, top.probability));
         }
         if self.policy.deterministic {
-            return Err(fresh);
+            return Break(fresh);
         }
         let mut known: Vec<Node> = evidence.probed.keys().copied().collect();
         if self.costs.wait > 0.0 {
@@ -150,14 +152,14 @@ impl Search<'_> {
                 fresh.extend(rank(self, evidence, posterior, &known));
             }
             fresh.truncate(width);
-            return Err(fresh);
+            return Break(fresh);
         }
         known.extend(fresh.get(fresh.len() / 2));
         // Builds made for other tests cost nothing more.
         let free = |&node: &Node| mass[node] > 0.0 && (self.is_built)(node) && evidence.is_untried(node);
         known.extend((0..self.graph.len()).filter(free).take(64));
         let best = rank(self, evidence, posterior, &known)[0];
-        Err(if fresh.contains(&best) { fresh } else { vec![best] })
+        Break(if fresh.contains(&best) { fresh } else { vec![best] })
     }
 
     /// What must still be seen before the blame is laid: the culprit and its parents themselves,

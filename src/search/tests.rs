@@ -1,9 +1,11 @@
 use std::collections::HashSet;
+use std::ops::ControlFlow::{Break, Continue};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::model::{Failure, Kind, Outcome, Verdict};
 
 /// A random graph in which every node leads to the last.
 fn graph(rng: &mut fastrand::Rng, len: usize) -> Graph {
@@ -34,9 +36,9 @@ fn drive(
         let (is_built, costs) = (|node| built.contains(&node), Costs { build: 100.0, run: 1.0, wait: 0.0 });
         let step = Search { graph, policy: &policy, costs, is_built: &is_built }.next(observations, width);
         steps.push((observations.len(), step.clone()));
-        let Step::Probe(wish) = step else { return steps };
+        let Step::Probe(plan) = step else { return steps };
         assert!(steps.len() < 3000, "the search ends");
-        for probe in wish.probes {
+        for probe in plan.probes {
             let run = observations.iter().filter(|observation| observation.node == probe.at).count();
             observations.push(Observation {
                 node: probe.at,
@@ -149,4 +151,63 @@ fn false_blame_stays_within_the_stated_confidence() {
     assert!(false_blame_rate((0.0, 0.5), 100) <= 0.01);
     assert!(false_blame_rate((0.1, 0.9), 100) <= 0.01);
     assert_eq!(false_blame_rate((0.3, 0.3), 50), 0.0);
+}
+
+/// The subset that is found where `outcome` says how each behaves, and how many were built.
+fn search_subsets(len: usize, outcome: impl Fn(&[usize]) -> Outcome) -> (Vec<usize>, Verdict, usize) {
+    let subsets = Subsets::new(len);
+    let mut trials = Trials::new();
+    for round in 0..5000 {
+        let costs = Costs { build: 100.0, run: 1.0, wait: 0.0 };
+        let search = TestSearch {
+            trials: &trials,
+            ends: subsets.ends(),
+            target: Target::SameKind,
+            policy: Policy::default(),
+            costs,
+            oracle: &trials,
+            width: 1,
+        };
+        let plan = match search.smallest_subset(&subsets) {
+            Continue(found) => return (found.members, found.answer.verdict, trials.len() - 2),
+            Break(plan) => plan,
+        };
+        for probe in plan.probes {
+            let outcome = outcome(&subsets.members(probe.at));
+            let failure = (outcome == Outcome::Fail).then(|| Failure::new(Kind::WrongResult, "wrong"));
+            trials.entry(probe.at).or_default().push(Trial { failure, ..Trial::new(outcome, round) });
+        }
+    }
+    panic!("the search does not end");
+}
+
+fn fails_if(condition: bool) -> Outcome {
+    if condition { Outcome::Fail } else { Outcome::Pass }
+}
+
+#[test]
+fn one_guilty_member_of_a_thousand_takes_at_most_twelve_builds() {
+    for guilty in [0, 1, 499, 998, 999] {
+        let (members, verdict, builds) = search_subsets(1000, |members| fails_if(members.contains(&guilty)));
+        assert_eq!((members, verdict), (vec![guilty], Verdict::Culprit));
+        assert!(builds <= 12, "{builds} builds");
+    }
+}
+
+#[test]
+fn members_that_fail_only_together_are_all_found() {
+    for guilty in [vec![0, 1], vec![3, 39], vec![5, 6, 30]] {
+        let found = search_subsets(40, |members| fails_if(guilty.iter().all(|own| members.contains(own))));
+        assert_eq!((found.0, found.1), (guilty, Verdict::Culprit));
+    }
+}
+
+#[test]
+fn members_that_cannot_be_parted_are_a_range() {
+    let outcome = |members: &[usize]| match (members.contains(&4), members.contains(&5)) {
+        (fourth, fifth) if fourth != fifth => Outcome::Skip,
+        (both, _) => fails_if(both),
+    };
+    let (members, verdict, _) = search_subsets(10, outcome);
+    assert_eq!((members, verdict), (vec![4, 5], Verdict::Range));
 }

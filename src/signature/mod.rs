@@ -35,6 +35,11 @@ static MASKS: LazyLock<Vec<(Regex, &str)>> =
 
 static NO_DEVICE_ZERO: LazyLock<Regex> = LazyLock::new(|| pattern(table::NO_DEVICE_ZERO));
 
+/// The pattern of every built-in rule.
+pub fn built_in_patterns() -> impl Iterator<Item = &'static str> {
+    [table::SURROUNDINGS, table::BUILD, table::RUN].into_iter().flatten().map(|(_, pattern, _)| *pattern)
+}
+
 pub type Judged = (Outcome, Option<Failure>);
 
 /// The built-in table, after a suite's own rules.
@@ -159,6 +164,16 @@ pub fn without_gpu(judged: Judged, log: &str) -> Judged {
         return (Outcome::Error, Some(Failure::new(Kind::Machine, table::NO_GPU)));
     }
     judged
+}
+
+/// Whether two signatures tell of one failure: they differ at most in their numbers, and in what a
+/// compiler suggests.
+pub fn is_alike(first: &str, second: &str) -> bool {
+    let words = |signature: &str| -> String {
+        let stem = signature.split("; did you mean").next().unwrap_or(signature).replace("<n>", "");
+        stem.chars().filter(|c| !c.is_ascii_digit() && !"+-.".contains(*c)).collect()
+    };
+    words(first) == words(second)
 }
 
 fn plain(log: &str) -> String {

@@ -13,6 +13,28 @@ pub const SURROUNDINGS: &[Row] = &[
     (Machine, r"No space left on device|Disk quota exceeded", "$0"),
     (
         Machine,
+        r"Stale (?:NFS )?file handle|Transport endpoint is not connected|Structure needs cleaning",
+        "$0",
+    ),
+    (
+        Machine,
+        r"Too many open files in system|Cannot send after transport endpoint shutdown|Remote I/O error",
+        "$0",
+    ),
+    (
+        Machine,
+        r"(?i)(?:fork|posix_spawn\w*|pthread_create)[^\n]{0,40}: Resource temporarily unavailable|can(?:not|'t) fork",
+        "no more processes could be started",
+    ),
+    (
+        Machine,
+        r"(?i)Could(?: not|n't) resolve (?:host|proxy)|Temporary failure (?:in name resolution|resolving)|Network is unreachable|No route to host",
+        "$0",
+    ),
+    (Machine, r"Unimplemented instruction: (\w+)", "the emulator lacks the instruction $1"),
+    (Setup, r"(?m)^rocjitsu: (?:failed|could not|config file|execvp)[^\n]*", "$0"),
+    (
+        Machine,
         r"CANCELLED AT \S+ DUE TO (NODE FAILURE|PREEMPTION|JOB REQUEUE|TIME LIMIT)",
         "job cancelled: $1",
     ),
@@ -26,6 +48,17 @@ pub const SURROUNDINGS: &[Row] = &[
 ];
 
 pub const BUILD: &[Row] = &[
+    // A test may meet these through a fault of its own, and a build does not.
+    (
+        Machine,
+        r"Input/output error|Too many open files|Resource temporarily unavailable|Text file busy|Read-only file system|Device or resource busy",
+        "$0",
+    ),
+    (
+        Machine,
+        r"(?i)Connection (?:timed out|refused|reset by peer)|Name or service not known|Failed to connect to|SSL connect error|Timeout was reached|remote end hung up|returned error: (?:429|5\d\d)",
+        "$0",
+    ),
     (
         Machine,
         r"(?m)Killed signal terminated|unable to execute command: (?:Killed|Terminated)|^Killed$",
@@ -150,7 +183,7 @@ pub const NO_GPU: &str = "no GPU is detected";
 /// Lines that follow from a failure and do not explain it.
 pub const CONSEQUENCES: &str = concat!(
     r"^(?:srun: |GPU core dump|Aborted|Segmentation fault|Killed$|g?make(?:\[\d+\])?: |ninja: build stopped",
-    r"|failed to execute:|\[\.\.\.|[-=*~ ]+$|Errors while running CTest",
+    r"|Warning: Resource leak detected by|failed to execute:|\[\.\.\.|[-=*~ ]+$|Errors while running CTest",
     r"|\[ *\d+%\] |\[\d+/\d+\] (?:Building|Linking|Generating) )",
 );
 

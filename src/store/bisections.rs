@@ -2,7 +2,7 @@
 
 use rusqlite::{Row, params};
 
-use super::{OrDatabase, Store, Writer, from_json, to_json};
+use super::{OrDatabase, Store, StoredBisection, Writer, from_json, to_json};
 use crate::model::{Bisection, Result};
 
 impl Writer<'_> {
@@ -11,9 +11,9 @@ impl Writer<'_> {
         let upsert =
             "INSERT INTO bisections (uid, suite, updated, json) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE
                       SET updated = max(updated, ?3), json = iif(?3 > updated, ?4, json) RETURNING id";
-        let json = to_json(bisection).at(self.path)?;
+        let json = to_json(&StoredBisection::from(bisection.clone())).at(self.path)?;
         let values = params![bisection.uid, bisection.suite, bisection.updated.as_millisecond(), json];
-        bisection.id = self.transaction.query_row(upsert, values, |row| row.get(0)).at(self.path)?;
+        bisection.id = self.transaction.query_row(upsert, values, |row| row.get("id")).at(self.path)?;
         Ok(())
     }
 }
@@ -34,7 +34,10 @@ impl Store {
     fn bisections_where(&self, condition: &str, value: impl rusqlite::ToSql) -> Result<Vec<Bisection>> {
         let select = format!("SELECT id, json FROM bisections WHERE {condition} ORDER BY id");
         let mut statement = self.connection.prepare(&select).at(&self.path)?;
-        let read = |row: &Row| Ok(Bisection { id: row.get(0)?, ..from_json(&row.get::<_, String>(1)?)? });
+        let read = |row: &Row| {
+            let stored: StoredBisection = from_json(&row.get::<_, String>("json")?)?;
+            Ok(Bisection { id: row.get("id")?, ..stored.into() })
+        };
         statement.query_map([value], read).and_then(Iterator::collect).at(&self.path)
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rusqlite::types::Value;
 
 use super::to_json;
-use crate::model::{Context, NONE, Run, Version, base_arch};
+use crate::model::{Conditions, Configuration, NONE, Platform, Run, Toolchain, base_arch};
 
 /// What is left empty does not narrow them.
 #[derive(Clone, Debug, Default)]
@@ -21,10 +21,11 @@ pub struct Filter {
     pub until: Option<Timestamp>,
     pub only_failures: bool,
     pub with_withdrawn: bool,
-    /// Names, series or ranges, with commas between them.
-    pub rocm: Option<String>,
-    /// Exactly this install.
-    pub install: Option<String>,
+    /// Exactly these releases.
+    pub releases: Option<Vec<Toolchain>>,
+    pub platform: Option<Platform>,
+    /// Whether the results of mixed toolchains, which belong to no release, are wanted too.
+    pub with_mixed: bool,
     /// The start of a commit's id.
     pub commit: Option<String>,
     pub archs: Vec<String>,
@@ -32,34 +33,29 @@ pub struct Filter {
     pub host: Option<String>,
 }
 
-fn names_release(word: &str, context: &Context) -> bool {
-    let bound = |text: &str| text.parse::<Version>().ok();
-    let version = context.rocm_version.as_ref();
-    match word.split_once("..") {
-        Some((low, high)) => {
-            version.is_some_and(|version| version.within(bound(low).as_ref(), bound(high).as_ref()))
-        }
-        None if word == "all" => true,
-        None => {
-            context.rocm.as_deref().unwrap_or(NONE) == word
-                || version.zip(bound(word)).is_some_and(|(own, wanted)| own.matches(&wanted))
-        }
-    }
-}
-
 impl Filter {
-    pub fn admits(&self, context: &Context) -> bool {
-        let (arch, variant) =
-            (context.arch.as_deref().unwrap_or(NONE), context.variant.as_deref().unwrap_or(NONE));
-        let has_release = |list: &String| list.split(',').any(|word| names_release(word.trim(), context));
-        let has_commit = |start: &String| context.commit.as_ref().is_some_and(|own| own.starts_with(start));
+    /// Every attempt that is stored, whatever was said of it since.
+    pub fn everything() -> Self {
+        Self { with_withdrawn: true, with_mixed: true, ..Self::default() }
+    }
+
+    pub fn admits(&self, configuration: &Configuration, conditions: &Conditions) -> bool {
+        let arch = configuration.arch.as_deref().unwrap_or(NONE);
+        let variant = configuration.variant.as_deref().unwrap_or(NONE);
+        let own = &configuration.toolchain;
+        let is_release = |wanted: &Toolchain| wanted.install == own.install && wanted.version == own.version;
+        let has_commit =
+            |start: &String| configuration.innermost_commit().is_some_and(|own| own.starts_with(start));
         let is_arch = |wanted: &String| wanted == arch || wanted == base_arch(arch);
-        self.rocm.as_ref().is_none_or(has_release)
-            && (self.install.is_none() || self.install == context.rocm)
+        // Crossed installs are listed, with their `runtime`, since format 1 listed them.
+        let is_listed = own.overlays.is_empty() && configuration.units.is_none();
+        (self.with_mixed || is_listed)
+            && self.releases.as_ref().is_none_or(|releases| releases.iter().any(is_release))
+            && self.platform.is_none_or(|platform| platform == configuration.platform)
             && self.commit.as_ref().is_none_or(has_commit)
             && (self.archs.is_empty() || self.archs.iter().any(is_arch))
             && (self.variants.is_empty() || self.variants.iter().any(|wanted| wanted == variant))
-            && (self.host.is_none() || self.host == context.host)
+            && (self.host.is_none() || self.host == conditions.host)
     }
 
     pub(super) fn admits_run(&self, run: &Run) -> bool {

@@ -1,8 +1,10 @@
 //! The results database. Homes on clusters are on network file systems, where SQLite's WAL is
 //! unsafe; so it uses a rollback journal, a busy timeout and short transactions.
 
+mod bisection_forms;
 mod bisections;
 mod filter;
+mod forms;
 mod read;
 mod rows;
 mod upkeep;
@@ -10,8 +12,10 @@ mod write;
 
 use std::time::Duration;
 
+pub use bisection_forms::StoredBisection;
 use camino::{Utf8Path, Utf8PathBuf};
 pub use filter::Filter;
+pub use forms::{StoredAttempt, StoredContext};
 pub use read::Logs;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 pub use upkeep::unsafe_mount;
@@ -20,7 +24,8 @@ pub use write::Writer;
 use crate::model::{Error, OrUnfit, Result};
 
 /// Each runs once, in order. `user_version` counts those that have.
-const MIGRATIONS: [&str; 1] = [include_str!("../../db/0001_initial.sql")];
+const MIGRATIONS: [&str; 2] =
+    [include_str!("../../db/0001_initial.sql"), include_str!("../../db/0002_platforms_and_causes.sql")];
 /// "gpub".
 const APPLICATION_ID: i64 = 0x6770_7562;
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -84,7 +89,10 @@ impl Store {
         connection.busy_timeout(PATIENCE).at(path)?;
         connection.set_prepared_statement_cache_capacity(64);
         let mut store = Self { connection, path: path.to_path_buf() };
-        if pending(&store.connection, path)? > 0 {
+        let pending = pending(&store.connection, path)?;
+        // Later migrations only redefine views, so a released database that may not be written still reads.
+        let may_stay = pending > 0 && pending < MIGRATIONS.len() && store.check_writable().is_err();
+        if pending > 0 && !may_stay {
             store.migrate()?;
         }
         // The writer takes each reference from the row itself, so checking it again only slows imports.
@@ -115,10 +123,12 @@ impl Store {
 
 /// How many migrations have yet to run. Refuses a database that is newer, or another program's.
 fn pending(connection: &Connection, path: &Utf8Path) -> Result<usize> {
-    let query = "SELECT (SELECT * FROM pragma_user_version), (SELECT * FROM pragma_application_id), count(*)
+    let query = "SELECT (SELECT * FROM pragma_user_version) AS version,
+        (SELECT * FROM pragma_application_id) AS application, count(*) AS tables
         FROM sqlite_schema";
-    let (version, application, tables): (u32, i64, i64) =
-        connection.query_row(query, [], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?))).at(path)?;
+    let (version, application, tables): (u32, i64, i64) = connection
+        .query_row(query, [], |row| Ok((row.get("version")?, row.get("application")?, row.get("tables")?)))
+        .at(path)?;
     let pending = MIGRATIONS.len().checked_sub(version as usize).ok_or_else(|| {
         Error::input(format!("{} has format {version}, which is newer than this gpubisect reads", path))
             .hint("upgrade gpubisect, or name another database with --db; this one is untouched")

@@ -1,12 +1,13 @@
 //! Reads attempts, a page at a time, so that memory stays bounded and writers get their turn.
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use rusqlite::types::Value;
 use rusqlite::{OptionalExtension, Row, params_from_iter};
 
-use super::rows::{Shared, time};
-use super::{Filter, OrDatabase, Store, from_json};
-use crate::model::{Attempt, Context, Result};
+use super::rows::{Columns, Shared, time};
+use super::{Filter, OrDatabase, Store, StoredContext, from_json};
+use crate::model::{Attempt, Conditions, Configuration, Result, Toolchain};
 
 const PAGE: usize = 2000;
 
@@ -16,7 +17,15 @@ pub enum Logs {
     Without,
 }
 
+/// A night whose news was told.
+pub struct Night {
+    pub uid: String,
+    pub suite: String,
+    pub started: Timestamp,
+}
+
 impl Store {
+    /// The values of a query that has one column.
     fn column<T: rusqlite::types::FromSql>(
         &self,
         select: &str,
@@ -60,15 +69,18 @@ impl Store {
         let mut shared = Shared::default();
         for (range, order) in self.ranges(filter)? {
             let select = format!(
-                "SELECT *, {order} FROM attempts WHERE {range}{conditions} AND {order} > ?
+                "SELECT *, {order} AS position FROM attempts WHERE {range}{conditions} AND {order} > ?
                 ORDER BY {order} LIMIT {PAGE}"
             );
             let mut statement = self.connection.prepare(&select).at(&self.path)?;
+            let columns = Columns::of(&statement).at(&self.path)?;
             let mut after = filter.span.map_or(-1, |(first, _)| first - 1);
             loop {
                 let values = params_from_iter(values.iter().cloned().chain([Value::from(after)]));
-                let read =
-                    |row: &Row| Ok((row.get::<_, i64>(17)?, shared.attempt(&self.connection, row, filter)?));
+                let read = |row: &Row| {
+                    let found = shared.attempt(&self.connection, row, &columns, filter)?;
+                    Ok((row.get::<_, i64>(columns.position)?, found))
+                };
                 let page: Vec<_> =
                     statement.query_map(values, read).and_then(Iterator::collect).at(&self.path)?;
                 let is_last = page.len() < PAGE;
@@ -100,9 +112,7 @@ impl Store {
     }
 
     pub fn attempt(&self, id: i64) -> Result<Option<Attempt>> {
-        Ok(self
-            .attempts(&Filter { ids: vec![id], with_withdrawn: true, ..Filter::default() }, Logs::With)?
-            .pop())
+        Ok(self.attempts(&Filter { ids: vec![id], ..Filter::everything() }, Logs::With)?.pop())
     }
 
     pub fn test_names(&self, suite: Option<&str>) -> Result<Vec<String>> {
@@ -113,9 +123,22 @@ impl Store {
         self.column("SELECT DISTINCT suite FROM runs ORDER BY suite", [])
     }
 
-    pub fn contexts(&self) -> Result<Vec<Context>> {
+    /// Every configuration that has a result, once for each set of conditions that it ran in.
+    pub fn contexts(&self) -> Result<Vec<(Configuration, Conditions)>> {
         let texts: Vec<String> = self.column("SELECT json FROM contexts", [])?;
-        texts.iter().map(|text| from_json(text)).collect::<rusqlite::Result<_>>().at(&self.path)
+        let read = |text: &String| from_json(text).map(StoredContext::into_parts);
+        texts.iter().map(read).collect::<rusqlite::Result<_>>().at(&self.path)
+    }
+
+    /// The releases that have results, oldest first.
+    pub fn releases(&self) -> Result<Vec<Toolchain>> {
+        let toolchains = self.contexts()?.into_iter().map(|(configuration, _)| configuration.toolchain);
+        Ok(toolchains.filter(|toolchain| toolchain.overlays.is_empty()).sorted().dedup().collect())
+    }
+
+    /// The id of the attempt that was stored last.
+    pub fn last_id(&self) -> Result<i64> {
+        Ok(self.column("SELECT coalesce(max(id), 0) FROM attempts", [])?.pop().unwrap_or(0))
     }
 
     /// The number of the latest run that was no bisection's.
@@ -133,16 +156,18 @@ impl Store {
     /// A run's number in this database.
     pub fn run_number(&self, uid: &str) -> Result<Option<i64>> {
         self.connection
-            .query_row("SELECT id FROM runs WHERE uid = ?", [uid], |row| row.get(0))
+            .query_row("SELECT id FROM runs WHERE uid = ?", [uid], |row| row.get("id"))
             .optional()
             .at(&self.path)
     }
 
-    /// The uid, suite and start of each night whose news was told, the latest first.
-    pub fn nights(&self) -> Result<Vec<(String, String, Timestamp)>> {
+    /// The latest first.
+    pub fn nights(&self) -> Result<Vec<Night>> {
         let mut statement =
             self.connection.prepare("SELECT * FROM nights ORDER BY started DESC").at(&self.path)?;
-        let read = |row: &Row| Ok((row.get(0)?, row.get(1)?, time(row.get(2)?)?));
+        let read = |row: &Row| {
+            Ok(Night { uid: row.get("uid")?, suite: row.get("suite")?, started: time(row.get("started")?)? })
+        };
         statement.query_map([], read).and_then(Iterator::collect).at(&self.path)
     }
 }

@@ -7,19 +7,55 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Row};
 use strum::VariantArray;
 
-use super::{Filter, damaged, from_json};
-use crate::model::{Attempt, Context, Failure, Kernel, Outcome, Run};
+use super::{Filter, StoredContext, damaged, from_json};
+use crate::model::{Attempt, Conditions, Configuration, Failure, Kernel, Outcome, Run};
 
 /// The caches of shared rows are emptied when one of them has this many.
 const MOST_CACHED: usize = 50_000;
 const MOST_KERNEL_SETS: usize = 500;
+
+/// Declares the columns that are read, so that each is looked up by name once and not in every row.
+macro_rules! columns {
+    ($($name:ident),+) => {
+        pub struct Columns {
+            $(pub $name: usize,)+
+        }
+
+        impl Columns {
+            pub fn of(statement: &rusqlite::Statement) -> rusqlite::Result<Self> {
+                Ok(Self { $($name: statement.column_index(stringify!($name))?,)+ })
+            }
+        }
+    };
+}
+
+columns!(
+    id,
+    run_id,
+    seq,
+    test_id,
+    context_id,
+    outcome,
+    signature_id,
+    time,
+    micros,
+    build_millis,
+    max_rss_kib,
+    measures,
+    kernels_id,
+    basis,
+    round,
+    withdrawn,
+    log_id,
+    position
+);
 
 /// The rows that attempts share, each read once.
 #[derive(Default)]
 pub struct Shared {
     runs: HashMap<i64, Arc<Run>>,
     tests: HashMap<i64, (String, Vec<String>)>,
-    contexts: HashMap<i64, Arc<Context>>,
+    contexts: HashMap<i64, (Arc<Configuration>, Arc<Conditions>)>,
     failures: HashMap<i64, Failure>,
     kernels: HashMap<i64, Arc<Vec<Kernel>>>,
 }
@@ -45,36 +81,46 @@ pub fn time(millis: i64) -> rusqlite::Result<Timestamp> {
     Timestamp::from_millisecond(millis).map_err(damaged)
 }
 
-fn json<T: serde::de::DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
+fn json<T: serde::de::DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T> {
     from_json(&row.get::<_, String>(column)?)
 }
 
 impl Shared {
-    fn context(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Arc<Context>> {
-        cached(db, &mut self.contexts, ("SELECT json FROM contexts WHERE id = ?", id), |row| json(row, 0))
+    fn context(
+        &mut self,
+        db: &Connection,
+        id: i64,
+    ) -> rusqlite::Result<(Arc<Configuration>, Arc<Conditions>)> {
+        cached(db, &mut self.contexts, ("SELECT json FROM contexts WHERE id = ?", id), |row| {
+            let (configuration, conditions) = json::<StoredContext>(row, "json")?.into_parts();
+            Ok((Arc::new(configuration), Arc::new(conditions)))
+        })
     }
 
     fn run(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Arc<Run>> {
         let select = "SELECT uid, command, suite, started, owner FROM runs WHERE id = ?";
         cached(db, &mut self.runs, (select, id), |row| {
             Ok(Arc::new(Run {
-                uid: row.get(0)?,
-                command: row.get(1)?,
-                suite: row.get(2)?,
-                started: time(row.get(3)?)?,
-                owner: row.get(4)?,
+                uid: row.get("uid")?,
+                command: row.get("command")?,
+                suite: row.get("suite")?,
+                started: time(row.get("started")?)?,
+                owner: row.get("owner")?,
             }))
         })
     }
 
     fn test(&mut self, db: &Connection, id: i64) -> rusqlite::Result<(String, Vec<String>)> {
         let select = "SELECT name, within FROM tests WHERE id = ?";
-        cached(db, &mut self.tests, (select, id), |row| Ok((row.get(0)?, json(row, 1)?)))
+        cached(db, &mut self.tests, (select, id), |row| Ok((row.get("name")?, json(row, "within")?)))
     }
 
     fn failure(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Failure> {
         cached(db, &mut self.failures, ("SELECT kind, text FROM signatures WHERE id = ?", id), |row| {
-            Ok(Failure { kind: row.get::<_, String>(0)?.parse().map_err(damaged)?, signature: row.get(1)? })
+            Ok(Failure {
+                kind: row.get::<_, String>("kind")?.parse().map_err(damaged)?,
+                signature: row.get("text")?,
+            })
         })
     }
 
@@ -82,7 +128,9 @@ impl Shared {
         if self.kernels.len() >= MOST_KERNEL_SETS {
             self.kernels.clear();
         }
-        cached(db, &mut self.kernels, ("SELECT json FROM kernel_sets WHERE id = ?", id), |row| json(row, 0))
+        cached(db, &mut self.kernels, ("SELECT json FROM kernel_sets WHERE id = ?", id), |row| {
+            json(row, "json")
+        })
     }
 
     /// The attempt in a row and the id of its log, unless the filter turns down its run or context.
@@ -90,37 +138,40 @@ impl Shared {
         &mut self,
         db: &Connection,
         row: &Row,
+        columns: &Columns,
         filter: &Filter,
     ) -> rusqlite::Result<Option<(Attempt, Option<i64>)>> {
-        let (run, context) = (self.run(db, row.get(1)?)?, self.context(db, row.get(4)?)?);
-        if !filter.admits(&context) || !filter.admits_run(&run) {
+        let run = self.run(db, row.get(columns.run_id)?)?;
+        let (configuration, conditions) = self.context(db, row.get(columns.context_id)?)?;
+        if !filter.admits(&configuration, &conditions) || !filter.admits_run(&run) {
             return Ok(None);
         }
-        let (test, within) = self.test(db, row.get(3)?)?;
+        let (test, within) = self.test(db, row.get(columns.test_id)?)?;
         let number = |column| row.get::<_, Option<i64>>(column);
-        let outcome = Outcome::VARIANTS.get(row.get::<_, u32>(5)? as usize);
-        let measures = row.get::<_, Option<String>>(11)?.map(|text| from_json(&text));
+        let outcome = Outcome::VARIANTS.get(row.get::<_, u32>(columns.outcome)? as usize);
+        let measures = row.get::<_, Option<String>>(columns.measures)?.map(|text| from_json(&text));
         let attempt = Attempt {
-            id: row.get(0)?,
+            id: row.get(columns.id)?,
             run,
-            seq: row.get(2)?,
+            seq: row.get(columns.seq)?,
             test,
             within,
             inferred_from: None,
-            context,
+            configuration,
+            conditions,
             outcome: *outcome.ok_or_else(|| damaged("an unknown outcome"))?,
-            failure: number(6)?.map(|id| self.failure(db, id)).transpose()?,
-            time: time(row.get(7)?)?,
-            seconds: number(8)?.map(|micros| micros as f64 / 1e6),
-            build_seconds: number(9)?.map(|millis| millis as f64 / 1e3),
-            max_rss: number(10)?,
+            failure: number(columns.signature_id)?.map(|id| self.failure(db, id)).transpose()?,
+            time: time(row.get(columns.time)?)?,
+            seconds: number(columns.micros)?.map(|micros| micros as f64 / 1e6),
+            build_seconds: number(columns.build_millis)?.map(|millis| millis as f64 / 1e3),
+            max_rss: number(columns.max_rss_kib)?,
             measures: measures.transpose()?.unwrap_or_default(),
-            kernels: number(12)?.map(|id| self.kernels(db, id)).transpose()?,
-            basis: number(13)?,
-            round: number(14)?,
-            withdrawn: number(15)?,
+            kernels: number(columns.kernels_id)?.map(|id| self.kernels(db, id)).transpose()?,
+            evidence_key: number(columns.basis)?,
+            round: number(columns.round)?,
+            withdrawn: number(columns.withdrawn)?,
             log: None,
         };
-        Ok(Some((attempt, number(16)?)))
+        Ok(Some((attempt, number(columns.log_id)?)))
     }
 }

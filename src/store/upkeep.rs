@@ -10,10 +10,14 @@ impl Store {
     /// Withdraws the wanted attempts, or restores them. Gives how many that changed.
     pub fn set_withdrawn(&self, filter: &Filter, withdrawn: bool) -> Result<usize> {
         let mut ids = Vec::new();
-        self.each(&Filter { with_withdrawn: true, ..filter.clone() }, Logs::Without, |attempt| {
-            ids.extend((attempt.is_withdrawn() != withdrawn).then_some(attempt.id));
-            Ok(())
-        })?;
+        self.each(
+            &Filter { with_withdrawn: true, with_mixed: true, ..filter.clone() },
+            Logs::Without,
+            |attempt| {
+                ids.extend((attempt.is_withdrawn() != withdrawn).then_some(attempt.id));
+                Ok(())
+            },
+        )?;
         let stamp = Timestamp::now().as_millisecond() * if withdrawn { 1 } else { -1 };
         self.write(|writer| {
             let mut update =

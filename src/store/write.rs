@@ -6,8 +6,8 @@ use std::sync::Arc;
 use camino::Utf8Path;
 use rusqlite::{CachedStatement, OptionalExtension, Params, Transaction, TransactionBehavior, params};
 
-use super::{OrDatabase, Store, to_json};
-use crate::model::{Attempt, Context, Result, Run, digest};
+use super::{OrDatabase, Store, StoredContext, to_json};
+use crate::model::{Attempt, Conditions, Configuration, Result, Run, digest};
 
 pub struct Writer<'a> {
     pub(super) transaction: Transaction<'a>,
@@ -19,7 +19,7 @@ pub struct Writer<'a> {
     /// These three are of the latest attempt, which the next is most likely to resemble.
     was_new_test: bool,
     run: Option<(Arc<Run>, i64)>,
-    context: Option<(Arc<Context>, i64)>,
+    context: Option<(Arc<Configuration>, Arc<Conditions>, i64)>,
 }
 
 impl Store {
@@ -34,7 +34,9 @@ impl Store {
             find_test: prepare("SELECT id FROM tests WHERE name = ? AND suite = ?")?,
             add_test: prepare("INSERT OR IGNORE INTO tests (name, suite) VALUES (?, ?)")?,
             add_attempt: prepare(
-                "INSERT OR IGNORE INTO attempts VALUES (NULL,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+                "INSERT OR IGNORE INTO attempts (run_id, seq, test_id, context_id, outcome, signature_id, time,
+                     micros, build_millis, max_rss_kib, measures, kernels_id, basis, round, withdrawn, log_id)
+                 VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
             )?,
             was_new_test: false,
             run: None,
@@ -114,6 +116,18 @@ impl Writer<'_> {
         Ok(id)
     }
 
+    fn context_id(&mut self, attempt: &Attempt) -> rusqlite::Result<i64> {
+        if let Some((configuration, conditions, id)) = &self.context
+            && *configuration == attempt.configuration
+            && *conditions == attempt.conditions
+        {
+            return Ok(*id);
+        }
+        let id = self.shared("contexts", &StoredContext::new(&attempt.configuration, &attempt.conditions))?;
+        self.context = Some((attempt.configuration.clone(), attempt.conditions.clone(), id));
+        Ok(id)
+    }
+
     fn log_id(&self, attempt: &Attempt) -> rusqlite::Result<Option<i64>> {
         let Some(log) = attempt.log.as_ref().filter(|log| !log.is_empty()) else { return Ok(None) };
         let upsert = "INSERT INTO logs (digest, used, text) VALUES (?, ?, ?)
@@ -124,10 +138,7 @@ impl Writer<'_> {
     fn insert(&mut self, attempt: &mut Attempt) -> rusqlite::Result<bool> {
         let run = self.run_id(attempt)?;
         let (test, log) = (self.test_id(attempt)?, self.log_id(attempt)?);
-        let context = match &self.context {
-            Some((latest, id)) if *latest == attempt.context => *id,
-            _ => self.context.insert((attempt.context.clone(), self.shared("contexts", &attempt.context)?)).1,
-        };
+        let context = self.context_id(attempt)?;
         let signature = attempt.failure.as_ref().map(|failure| {
             let key = [failure.signature.as_str(), failure.kind.word()];
             let create = || self.create("INSERT INTO signatures (text, kind) VALUES (?, ?)", key);
@@ -146,7 +157,7 @@ impl Writer<'_> {
             attempt.max_rss,
             (!attempt.measures.is_empty()).then(|| to_json(&attempt.measures)).transpose()?,
             attempt.kernels.as_ref().map(|kernels| self.shared("kernel_sets", kernels)).transpose()?,
-            attempt.basis,
+            attempt.evidence_key,
             attempt.round,
             attempt.withdrawn,
             log,

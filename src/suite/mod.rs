@@ -23,13 +23,13 @@ pub use schema::schema;
 use select::is_meant;
 pub use select::{check_selection, meant, select};
 use serde::Serialize;
-pub use site::{ContainerEngine, Declared, Executor, NightlySettings, Site, SlurmSettings};
+pub use site::{ContainerEngine, Declared, NightlySettings, Site};
 use values::TargetList;
 pub use values::{bytes, seconds, valid_pattern};
 pub use yaml::{File, MOST_BYTES};
 
 use crate::model::text::pattern;
-use crate::model::{Action, Attempt, Collection, Error, Result, SignatureRule, Targets, Test, requirement};
+use crate::model::{Action, Collection, Error, Result, SignatureRule, Test, requirement};
 
 const TEST_TIMEOUT: f64 = 600.0;
 const BUILD_TIMEOUT: f64 = 24.0 * 3600.0;
@@ -53,6 +53,10 @@ pub struct Suite {
     pub name: String,
     pub source: Option<String>,
     pub copy: Vec<String>,
+    /// Files and folders that the build reads, beyond the checkout and the install.
+    pub inputs: Vec<String>,
+    /// Variables that change neither a build nor a run. A star ends a prefix.
+    pub ignore_env: Vec<String>,
     pub build: Option<String>,
     pub incremental: bool,
     pub build_timeout: f64,
@@ -109,13 +113,16 @@ impl Suite {
             .map_or_else(|| self.discover.iter().filter_map(case).collect(), |test| vec![test.clone()])
     }
 
-    /// Whether the suite says of an attempt's test that it is disabled there, and that it fails there.
-    pub fn expectations(&self, attempt: &Attempt) -> (bool, bool) {
-        let (targets, tests) = (Targets::of(&attempt.context), self.described(&attempt.test));
-        let holds = |list: fn(&Test) -> &Vec<String>| {
-            tests.iter().any(|test| targets.first_match(list(test)).is_some())
-        };
-        (holds(|test| &test.disabled), holds(|test| &test.expect_fail))
+    /// The name and the value of each variable under any `env:`.
+    pub fn all_variables(&self) -> impl Iterator<Item = (String, String)> {
+        let tests = self.tests.iter().chain(self.discover.iter().map(|discover| &discover.template));
+        let of_tests =
+            tests.map(|test| &test.recipe.env).chain(self.settings.iter().map(|(_, raw)| &raw.env));
+        [&self.env]
+            .into_iter()
+            .chain(self.variants.iter().map(|variant| &variant.env))
+            .chain(of_tests)
+            .flat_map(BTreeMap::clone)
     }
 
     pub fn variant(&self, name: &str) -> Result<&Variant> {
@@ -145,8 +152,8 @@ impl Suite {
 
 static TARGET: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^(?:all|asan|amd_wsl|(?:amd|nvidia)_(?:linux|windows)",
-        r"|(?:linux_|windows_)?(?:gfx[0-9a-f]{3,4}|sm_[0-9]+))$",
+        r"^(?:all|asan|emulator|amd_wsl|(?:amd|nvidia)_(?:linux|windows)",
+        r"|(?:linux_|windows_|emulator_)?(?:gfx[0-9a-f]{3,4}|gfx[0-9-]+generic|sm_[0-9]+)(?::\w+[+-])*)$",
     ))
 });
 

@@ -35,6 +35,8 @@ impl Suite {
             tests.append(&mut raw.tests.0);
             discover.append(&mut raw.discover);
             suite.site.installs.extend(declarations(&document, file, std::mem::take(&mut raw.installs))?);
+            suite.site.emulator =
+                raw.emulator.as_ref().map(|path| file.beside(path)).or(suite.site.emulator.take());
             suite.absorb(raw);
         }
         for entry in discover {
@@ -84,11 +86,14 @@ impl Suite {
         replace(&mut self.catalog_path, raw.catalog);
         replace(&mut self.site.launcher, raw.launcher);
         replace(&mut self.site.executor, raw.executor);
+        replace(&mut self.site.compiler_cache, raw.compiler_cache);
         self.site.slurm = raw.slurm.unwrap_or_default().over(self.site.slurm.clone());
         self.nightly = raw.nightly.unwrap_or(std::mem::take(&mut self.nightly));
         self.incremental = raw.incremental.unwrap_or(self.incremental);
         self.build_timeout = raw.build_timeout.map_or(self.build_timeout, |seconds| seconds.0);
         self.copy.extend(raw.copy.0);
+        self.inputs.extend(raw.inputs.0);
+        self.ignore_env.extend(raw.ignore_env.0);
         self.env.extend(raw.env);
         self.flags.extend(raw.flags.0);
         self.allow_libraries.extend(raw.allow_libraries.0);

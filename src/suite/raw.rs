@@ -6,10 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use super::shapes::Scalar;
-use super::site::{Declared, Executor, NightlySettings, SlurmSettings};
+use super::site::{Declared, NightlySettings};
 use super::values::{Entries, Inside, List, Pattern, Requirement, Seconds, TargetList};
-use crate::model::{Better, Kind, MetricRule, Needs, Test};
+use crate::model::{Better, Executor, Kind, MetricRule, Needs, Scalar, SlurmSettings, Test};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -19,6 +18,8 @@ pub struct RawSuite {
     pub include: List<String>,
     pub source: Option<String>,
     pub copy: List<String>,
+    pub inputs: List<String>,
+    pub ignore_env: List<String>,
     #[schemars(with = "Option<Scalar>")]
     pub build: Option<String>,
     pub incremental: Option<bool>,
@@ -42,6 +43,8 @@ pub struct RawSuite {
     #[schemars(with = "Vec<Declared>")]
     pub installs: Vec<Spanned<Declared>>,
     pub launcher: Option<String>,
+    pub emulator: Option<String>,
+    pub compiler_cache: Option<bool>,
     pub executor: Option<Executor>,
     pub slurm: Option<SlurmSettings>,
     pub nightly: Option<NightlySettings>,
@@ -102,6 +105,7 @@ pub struct RawTest {
     pub flags: List<String>,
     #[schemars(with = "BTreeMap<String, Scalar>")]
     pub env: BTreeMap<String, String>,
+    pub inputs: List<String>,
     pub outputs: List<Inside>,
     pub artifacts: List<String>,
     pub metrics: BTreeMap<String, RawMetric>,
@@ -124,6 +128,7 @@ impl RawTest {
         recipe.all_gpus = self.all_gpus.unwrap_or(recipe.all_gpus);
         recipe.flags.extend(self.flags.0);
         recipe.env.extend(self.env);
+        recipe.inputs.extend(self.inputs.0);
         recipe.outputs.extend(self.outputs.0.into_iter().map(|path| path.0));
         recipe.timeout = self.timeout.map_or(recipe.timeout, |seconds| seconds.0);
         if !self.artifacts.0.is_empty() {

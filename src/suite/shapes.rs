@@ -6,9 +6,6 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use super::values::{Entries, Inside, List, Pattern, Requirement, Seconds, TargetList};
 
-/// Text, which YAML lets be written as a bare number or boolean.
-pub struct Scalar;
-
 macro_rules! spelled {
     ($name:ident $(<$item:ident>)?, |$generator:pat_param| $schema:tt) => {
         impl$(<$item: JsonSchema>)? JsonSchema for $name$(<$item>)? {
@@ -27,7 +24,6 @@ macro_rules! spelled {
     };
 }
 
-spelled!(Scalar, |_| {"type": ["string", "number", "boolean"]});
 spelled!(Seconds, |_| {"type": ["string", "number"], "examples": ["90s", "2m"]});
 spelled!(Requirement, |_| {"type": ["string", "number"], "examples": [">=5.2, <7"]});
 spelled!(Pattern, |_| {"type": "string", "format": "regex"});

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 
 use camino::Utf8PathBuf;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
-use super::shapes::Scalar;
 use super::values::{Bytes, List, Seconds, WithAnchors};
 use super::yaml::{Document, File};
-use crate::model::{Result, Version, words};
+use crate::model::{Executor, Result, Scalar, SlurmSettings, Version, words};
 
 /// One entry of `installs:`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -47,53 +46,6 @@ words! {
     }
 }
 
-words! {
-    Executor {
-        Local = "local",
-        Slurm = "slurm",
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct SlurmSettings {
-    pub partition: Option<String>,
-    pub account: Option<String>,
-    pub gres: Option<String>,
-    /// As `sbatch --time` reads it.
-    #[schemars(with = "Option<Scalar>")]
-    pub time: Option<String>,
-    /// By arch.
-    #[schemars(with = "BTreeMap<String, Scalar>")]
-    pub constraints: BTreeMap<String, String>,
-    pub args: Vec<String>,
-    /// Whether builds are jobs of their own.
-    pub builds: bool,
-    pub build_partition: Option<String>,
-    pub build_args: Vec<String>,
-    pub max_jobs: Option<usize>,
-    pub tests_per_job: Option<usize>,
-}
-
-impl SlurmSettings {
-    /// These settings, with `others` where they are silent.
-    pub fn over(self, others: Self) -> Self {
-        Self {
-            partition: self.partition.or(others.partition),
-            account: self.account.or(others.account),
-            gres: self.gres.or(others.gres),
-            time: self.time.or(others.time),
-            constraints: others.constraints.into_iter().chain(self.constraints).collect(),
-            args: [others.args, self.args].concat(),
-            builds: self.builds || others.builds,
-            build_partition: self.build_partition.or(others.build_partition),
-            build_args: [others.build_args, self.build_args].concat(),
-            max_jobs: self.max_jobs.or(others.max_jobs),
-            tests_per_job: self.tests_per_job.or(others.tests_per_job),
-        }
-    }
-}
-
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NightlySettings {
@@ -104,6 +56,8 @@ pub struct NightlySettings {
     pub branch: Option<String>,
     pub bisect_time: Option<Seconds>,
     pub notify: Option<String>,
+    /// Whether each bisection goes on to the cause.
+    pub why: bool,
 }
 
 /// The user's `config.yaml`.
@@ -116,6 +70,8 @@ struct RawConfig {
     slurm: SlurmSettings,
     work_dir: Option<Utf8PathBuf>,
     cache_budget: Option<Bytes>,
+    emulator: Option<String>,
+    compiler_cache: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -126,6 +82,9 @@ pub struct Site {
     pub slurm: SlurmSettings,
     pub work_dir: Option<Utf8PathBuf>,
     pub cache_budget: Option<u64>,
+    /// The emulator's program or prefix, resolved against the file that names it.
+    pub emulator: Option<Utf8PathBuf>,
+    pub compiler_cache: Option<bool>,
 }
 
 impl Site {
@@ -141,6 +100,8 @@ impl Site {
             slurm: raw.slurm,
             work_dir: raw.work_dir,
             cache_budget: raw.cache_budget.map(|bytes| bytes.0),
+            emulator: raw.emulator.map(|path| files[0].beside(&path)),
+            compiler_cache: raw.compiler_cache,
         })
     }
 
@@ -154,6 +115,8 @@ impl Site {
             slurm: self.slurm.over(others.slurm),
             work_dir: self.work_dir.or(others.work_dir),
             cache_budget: self.cache_budget.or(others.cache_budget),
+            emulator: self.emulator.or(others.emulator),
+            compiler_cache: self.compiler_cache.or(others.compiler_cache),
         }
     }
 }

@@ -20,6 +20,15 @@ pub struct File {
 }
 
 impl File {
+    /// A path that this file names. One that starts at the home folder is left for the engine.
+    pub(super) fn beside(&self, path: &str) -> camino::Utf8PathBuf {
+        if path.starts_with("~/") {
+            path.into()
+        } else {
+            camino::Utf8Path::new(&self.path).with_file_name("").join(path)
+        }
+    }
+
     fn lines(&self) -> impl Iterator<Item = &str> {
         self.text.trim_start_matches('\u{feff}').lines()
     }

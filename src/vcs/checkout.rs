@@ -49,8 +49,8 @@ impl Repo {
         fs::write(admin.join("HEAD"), format!("{commit}\n"))?;
         fs::write(admin.join("commondir"), format!("{}\n", self.git.commondir().display()))?;
         fs::write(admin.join("gitdir"), format!("{}\n", tree.join(".git")))?;
-        if self.git.config().and_then(|config| config.get_bool("core.sparseCheckout")).unwrap_or(false) {
-            fs::copy(self.git.path().join("info/sparse-checkout"), admin.join("info/sparse-checkout"))?;
+        if let Some(patterns) = self.sparse_patterns() {
+            fs::write(admin.join("info/sparse-checkout"), patterns)?;
         }
         fs::write(tree.join(".git"), format!("gitdir: {}\n", admin))
     }

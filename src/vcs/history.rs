@@ -4,10 +4,16 @@ use std::collections::{HashMap, HashSet};
 
 use camino::Utf8PathBuf;
 use git2::{Oid, Sort};
+use itertools::Itertools;
 
 use super::{Repo, git};
 use crate::model::text::short;
 use crate::model::{Error, Result};
+
+/// Of a commit that changes more files than this, only so many are watched for being changed back.
+const MOST_FOLLOWED_FILES: usize = 200;
+/// Each costs a build.
+const MOST_REVERTS: usize = 4;
 
 pub struct History {
     /// Parents before children. First come the commits that the range's branches fork from, then
@@ -64,6 +70,56 @@ impl Repo {
             history.touching = Some(touching);
         }
         Ok(history)
+    }
+
+    /// The commits up to `end` that appear to take back what `commit` changed, oldest first: those that
+    /// say that they revert it, and those that return one of its files to what it was before.
+    pub fn reverts_of(&self, commit: &str, end: &str) -> Vec<String> {
+        let log = |range: &str, more: &[&str]| {
+            let usual = [
+                "--literal-pathspecs",
+                "log",
+                "--reverse",
+                "--no-abbrev",
+                "--no-renames",
+                "--format=%H",
+                range,
+            ];
+            git(&self.root, &[&usual, more].concat()).unwrap_or_default()
+        };
+        // A raw line has two modes, the blob before, the blob after, a status, a tab and the path.
+        let blobs = |line: &str| {
+            let (fields, path) = line.strip_prefix(':')?.split_once('\t')?;
+            let (before, after) = fields.split(' ').skip(2).next_tuple()?;
+            Some((path.to_string(), before.to_string(), after.to_string()))
+        };
+        let own = log(commit, &["--max-count=1", "--raw", "--diff-merges=first-parent"]);
+        let earlier: HashMap<String, String> = own
+            .lines()
+            .filter_map(blobs)
+            .take(MOST_FOLLOWED_FILES)
+            .map(|(path, before, _)| (path, before))
+            .collect();
+        let range = format!("{commit}..{end}");
+        let mut reverts: Vec<String> =
+            log(&range, &["--fixed-strings", "--grep", &format!("reverts commit {commit}")])
+                .lines()
+                .map(String::from)
+                .collect();
+        let paths: Vec<&str> =
+            ["--raw", "--"].into_iter().chain(earlier.keys().map(String::as_str)).collect();
+        let mut later = "";
+        let changes = log(&range, &paths);
+        for line in changes.lines().filter(|line| !line.is_empty()) {
+            match blobs(line) {
+                Some((path, _, after)) if earlier.get(&path) == Some(&after) => {
+                    reverts.push(later.to_string())
+                }
+                Some(_) => {}
+                None => later = line,
+            }
+        }
+        reverts.into_iter().unique().tail(MOST_REVERTS).collect()
     }
 
     fn walk(&self, old: &str, new: &str, first_parent: bool) -> std::result::Result<History, git2::Error> {

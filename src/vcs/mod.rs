@@ -110,7 +110,29 @@ impl Repo {
         for (state, path) in status.split('\0').filter_map(|entry| entry.split_at_checked(3)) {
             push_change(&self.root, path.trim_end_matches('/'), state != "?? ", &mut changes)?;
         }
+        changes.extend(self.hidden_changes()?.into_iter().map(|path| Change { path, tracked: true }));
         Ok(changes)
+    }
+
+    /// The patterns of a sparse checkout, which a private checkout follows.
+    pub fn sparse_patterns(&self) -> Option<String> {
+        let is_sparse = git(&self.root, &["config", "--bool", "core.sparseCheckout"])
+            .is_ok_and(|value| value.trim() == "true");
+        is_sparse.then(|| std::fs::read_to_string(self.git.path().join("info/sparse-checkout")).ok())?
+    }
+
+    /// The edited files that git was told not to look at, which `git status` leaves out.
+    fn hidden_changes(&self) -> Result<Vec<String>> {
+        let listing = git(&self.root, &["ls-files", "-z", "-v", "--stage"])?;
+        let edited = |entry: &str| {
+            let (fields, path) = entry.split_once('\t')?;
+            let mut fields = fields.split(' ');
+            let is_hidden = fields.next()?.starts_with(|tag: char| tag == 'S' || tag.is_lowercase());
+            let stored = fields.nth(1).filter(|_| is_hidden)?;
+            let own = git2::Oid::hash_file(git2::ObjectType::Blob, self.root.join(path)).ok()?;
+            (own.to_string() != stored).then(|| path.to_string())
+        };
+        Ok(listing.split('\0').filter_map(edited).collect())
     }
 
     /// Fetches `REMOTE/BRANCH`, or a branch of `origin`, and gives its tip.

@@ -1,11 +1,11 @@
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::App;
 use crate::cli::flags::{Configurations, Tests};
 use crate::engine::check::check;
 use crate::model::text::count;
 use crate::model::{Result, Test};
+use crate::report::json::Document;
 use crate::report::{json, text};
 
 /// Validate a suite, or one of AMD's catalogue files, and list its tests
@@ -39,17 +39,21 @@ impl Check {
     pub fn run(self, app: &App) -> Result<()> {
         let (home, events) = (app.home()?, app.events());
         let project = app.project(&home)?;
-        let matrix = self.build.then(|| self.configurations.matrix());
+        let selector = self.build.then(|| self.configurations.selector());
         let (suite, tests) =
-            (&project.suite, check(&home, &project, &self.tests.selection(), matrix, &events)?);
-        let listed = || tests.iter().map(json::test).collect::<Vec<_>>();
+            (&project.suite, check(&home, &project, &self.tests.selection(), selector, &events)?);
+
         let disabled = tests.iter().filter(|test| !test.disabled.is_empty()).count();
         let is_partial = !self.build && !suite.discover.is_empty();
         let more = if is_partial { "; --build lists those that are discovered" } else { "" };
         let total =
             format!("{}: {}, {disabled} with `disabled`{more}\n", suite.name, count(tests.len(), "test"));
         app.print(
-            || json!({"suite": suite.name, "tests": listed(), "warnings": suite.warnings}),
+            || Document::Checked {
+                suite: &suite.name,
+                tests: tests.iter().map(json::TestJson::of).collect(),
+                warnings: &suite.warnings,
+            },
             || text::table(0, tests.iter().map(row)) + &total,
         )
     }

@@ -1,13 +1,13 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::App;
 use crate::cli::flags::Filters;
 use crate::compare;
-use crate::engine::{Lab, Options, query};
+use crate::engine::{Engine, Options, query};
 use crate::model::{Attempt, Error, Result, Selection};
+use crate::report::json::{Document, KernelDiff};
 use crate::report::{plain_log, text};
 use crate::signature::normalise;
 use crate::store::Filter;
@@ -71,18 +71,21 @@ impl Diff {
             )),
             _ => None,
         };
-        let mut fields = json!(diff);
-        fields["log_diff"] = json!(logs);
-        app.print(|| fields, || text::diff(&diff, &self.before, &self.after) + logs.as_deref().unwrap_or(""))
+        app.print(
+            || Document::Diff { diff: &diff, log_diff: logs.as_deref() },
+            || text::diff(&diff, &self.before, &self.after) + logs.as_deref().unwrap_or(""),
+        )
     }
 
     fn disassembly(&self, app: &App, filter: &Filter, kernel: &str) -> Result<()> {
         let (home, events) = (app.home()?, app.events());
         let project = app.project(&home)?;
-        let mut lab = Lab::open(&home, project, Options { command: "diff", ..Options::default() }, &events)?;
+        let mut engine =
+            Engine::open(&home, project, Options { command: "diff", ..Options::default() }, &events)?;
         let selection = Selection { names: self.tests.clone(), ..Selection::default() };
         let mut listing = |word| {
-            lab.config_of_side(word, filter).and_then(|config| lab.disassemble(&config, &selection, kernel))
+            let configuration = engine.configuration_of_side(word, self.filters.selector(), filter)?;
+            engine.disassemble(&configuration, &selection, kernel)
         };
         let listings = [listing(&self.before)?, listing(&self.after)?];
         let names: BTreeSet<&String> = listings.iter().flat_map(|side| side.keys()).collect();
@@ -93,21 +96,14 @@ impl Diff {
         let compare = |name: &&String| {
             let [before, after] =
                 [0, 1].map(|side: usize| listings[side].get(*name).map_or("", String::as_str));
-            (
-                name.to_string(),
-                text::unified(
-                    (&format!("{name} at {}", self.before), &format!("{name} at {}", self.after)),
-                    before,
-                    after,
-                ),
-            )
+            let headings = [&self.before, &self.after].map(|side| format!("{name} at {side}"));
+            KernelDiff {
+                kernel: name.to_string(),
+                diff: text::unified((&headings[0], &headings[1]), before, after),
+            }
         };
-        let diffs: Vec<(String, String)> = names.iter().map(compare).collect();
-        let told = |(name, diff): &(String, String)| {
-            if diff.is_empty() { format!("{name}: the same instructions\n") } else { diff.clone() }
-        };
-        let each =
-            || diffs.iter().map(|(name, diff)| json!({"kernel": name, "diff": diff})).collect::<Vec<_>>();
-        app.print(|| json!({"changes": [], "isa": each()}), || diffs.iter().map(told).collect())
+        let diffs: Vec<KernelDiff> = names.iter().map(compare).collect();
+
+        app.print(|| Document::Disassembly { changes: [], isa: &diffs }, || text::disassembly(&diffs))
     }
 }

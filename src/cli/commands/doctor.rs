@@ -1,10 +1,10 @@
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::{App, Exit, flags};
 use crate::engine::Options;
 use crate::engine::doctor::{Check, Health, examine};
-use crate::model::Result;
+use crate::model::{Execution, Result};
+use crate::report::json::Document;
 use crate::report::text::table;
 
 /// Say what this machine has and lacks, and try the device probe under each install
@@ -21,13 +21,17 @@ pub struct Doctor {
 
 impl Doctor {
     pub fn run(self, app: &App) -> Result<Exit> {
-        let options = Options { command: "doctor", launcher: self.launcher, ..Options::default() };
+        let options = Options {
+            command: "doctor",
+            execution: Execution { launcher: self.launcher, ..Execution::default() },
+            ..Options::default()
+        };
         let checks = examine(&app.home()?, app.global.suite.as_deref(), self.arch, options, &app.events())?;
         let rows = |check: &Check| {
             let cure = check.cure.clone().map(|cure| [String::new(), String::new(), cure]);
             [[check.status.to_string(), check.name.clone(), check.detail.clone()]].into_iter().chain(cure)
         };
-        app.print(|| json!({"checks": checks}), || table(0, checks.iter().flat_map(rows)))?;
+        app.print(|| Document::Examined { checks: &checks }, || table(0, checks.iter().flat_map(rows)))?;
         Ok(if checks.iter().any(|check| check.status == Health::Broken) {
             Exit::Unfit
         } else {

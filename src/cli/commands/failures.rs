@@ -1,10 +1,10 @@
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::App;
 use crate::cli::flags::Filters;
 use crate::engine::query;
 use crate::model::Result;
+use crate::report::json::Document;
 use crate::report::text;
 
 /// Group failures by signature: which tests, releases, archs and hosts, and since when
@@ -26,6 +26,6 @@ impl Failures {
             .then(|| query::tests_meant(&store, &self.tests, filter.suite.as_deref()))
             .transpose()?;
         let groups = query::failures(&store, &filter, tests.as_deref())?;
-        app.print(|| json!({"groups": groups}), || text::failures(&groups))
+        app.print(|| Document::Failures { groups: &groups }, || text::failures(&groups))
     }
 }

@@ -2,12 +2,12 @@ use std::time::SystemTime;
 
 use clap::Args;
 use indicatif::HumanBytes;
-use serde_json::json;
 
 use crate::cli::App;
 use crate::engine::cache;
 use crate::model::Result;
 use crate::model::text::count;
+use crate::report::json::Document;
 use crate::suite::bytes;
 
 /// Trim cached builds and old logs to a budget. Results are never removed
@@ -29,13 +29,8 @@ impl Gc {
         let trimmed = cache::trim(&home.work, budget, SystemTime::now())?;
         let (logs, log_bytes) = app.store()?.trim_logs(self.logs)?;
         let cache::Trimmed { builds, bytes, bytes_kept } = trimmed;
-        let fields = json!({
-            "builds": builds,
-            "build_bytes": bytes,
-            "build_bytes_kept": bytes_kept,
-            "logs": logs,
-            "log_bytes": log_bytes,
-        });
+        let fields =
+            Document::Collected { builds, build_bytes: bytes, build_bytes_kept: bytes_kept, logs, log_bytes };
         let [builds, logs] = [(builds, "build", bytes), (logs, "log", log_bytes)]
             .map(|(number, noun, size)| format!("{} ({})", count(number, noun), HumanBytes(size)));
         app.print(

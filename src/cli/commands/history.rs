@@ -1,14 +1,14 @@
 use std::collections::BTreeSet;
 
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::flags::Filters;
 use crate::cli::{App, output};
 use crate::compare::history::{self, trends};
 use crate::engine::query;
 use crate::model::{Error, Result};
-use crate::report::{json, text};
+use crate::report::json::Document;
+use crate::report::text;
 use crate::store::{Filter, Store};
 
 /// Show one test over releases, commits and archs: where it changed, and how flaky it is
@@ -39,14 +39,14 @@ fn print_json(store: &Store, tests: &[String], filter: &Filter) -> Result<()> {
         let (mut turns, mut flakiness, mut findings) = (Vec::new(), Vec::new(), Vec::new());
         for test in tests {
             let attempts = query::history(store, test, filter)?;
-            attempts.iter().map(json::result).try_for_each(&mut *emit)?;
+            attempts.iter().try_for_each(&mut *emit)?;
             let history = history::History::of(&attempts);
             turns.extend(history.turns);
             flakiness.extend(history.flakiness);
             let found = store.bisections_of(test)?.into_iter().flat_map(|bisection| bisection.findings);
             findings.extend(found.filter(|finding| finding.tests.contains(test)));
         }
-        Ok(json!({"changes": turns, "flakiness": flakiness, "findings": findings}))
+        Ok(Document::History { changes: turns, flakiness, findings })
     })
 }
 

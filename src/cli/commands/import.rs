@@ -1,7 +1,6 @@
 use camino::Utf8PathBuf;
 use clap::Args;
 use jiff::Timestamp;
-use serde_json::json;
 
 use crate::cli::{App, flags, output};
 use crate::engine::Project;
@@ -9,8 +8,8 @@ use crate::engine::import::{Imported, Labels, import};
 use crate::engine::revisions::commit_word;
 use crate::model::text::count;
 use crate::model::{Outcome, Result};
+use crate::report::json::Document;
 use crate::report::{json, text};
-use crate::signature::Signatures;
 use crate::store::{Filter, Logs};
 
 /// Read other tools' results, or an export
@@ -57,10 +56,9 @@ pub struct Import {
 
 fn summary(file: &Imported) -> String {
     let added = file.added.values().sum();
-    let place = file
-        .context
-        .iter()
-        .flat_map(|context| [context.rocm.as_ref().map(|name| format!("ROCm {name}")), context.arch.clone()]);
+    let place = file.configuration.iter().flat_map(|own| {
+        [own.toolchain.install.as_ref().map(|name| format!("ROCm {name}")), own.arch.clone()]
+    });
     let about =
         [Some(file.format.to_string())].into_iter().chain(place).flatten().collect::<Vec<_>>().join(", ");
     let counts = if added > 0 { format!(": {}", text::outcomes(&file.added)) } else { String::new() };
@@ -68,17 +66,20 @@ fn summary(file: &Imported) -> String {
     format!("{} ({about}): added {}{counts}{known}\n", file.file, count(added, "result"))
 }
 
-fn fields(file: &Imported) -> serde_json::Value {
-    let added: usize = file.added.values().sum();
-    json!({"file": file.file.to_string(), "format": file.format, "added": added, "known": file.known})
+fn fields(file: &Imported) -> json::ImportedJson<'_> {
+    json::ImportedJson {
+        file: &file.file,
+        format: file.format,
+        added: file.added.values().sum(),
+        known: file.known,
+    }
 }
 
 impl Import {
     pub fn run(self, app: &App) -> Result<()> {
         let (home, events) = (app.home()?, app.events());
-        let suite = Project::own(app.global.suite.as_deref(), &home, &events)?.map(|project| project.suite);
-        let signatures = suite.as_ref().map(|suite| Signatures::new(&suite.signatures)).unwrap_or_default();
-        let named = suite.filter(|_| app.global.suite.is_some()).map(|suite| suite.name);
+        let project = Project::own(app.global.suite.as_deref(), &home, &events)?;
+        let named = app.global.suite.as_ref().and(project.as_ref()).map(|project| project.suite.name.clone());
         let Self { files, rocm, arch, commit, variant, host, date, name, test, outcome } = self;
         let (suite, commit) =
             (name.or(named).unwrap_or("imported".into()), commit.as_deref().map(commit_word));
@@ -87,17 +88,18 @@ impl Import {
             &store,
             &files,
             &Labels { suite, rocm, arch, commit, variant, host, date, test, outcome },
-            &signatures,
+            &home,
+            project.as_ref(),
         )?;
         if !app.global.json {
             return output::text(&imported.iter().map(summary).collect::<String>());
         }
         output::results(|emit| {
             for span in imported.iter().filter_map(|file| file.span) {
-                let added = Filter { span: Some(span), with_withdrawn: true, ..Filter::default() };
-                store.each(&added, Logs::Without, |attempt| emit(json::result(&attempt)))?;
+                let added = Filter { span: Some(span), ..Filter::everything() };
+                store.each(&added, Logs::Without, |attempt| emit(&attempt))?;
             }
-            Ok(json!({"files": imported.iter().map(fields).collect::<Vec<_>>()}))
+            Ok(Document::Imported { files: imported.iter().map(fields).collect() })
         })
     }
 }

@@ -1,10 +1,10 @@
 use camino::Utf8PathBuf;
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::App;
 use crate::engine::init::init;
 use crate::model::Result;
+use crate::report::json::Document;
 
 /// Write a first gpubisect.yaml for a project
 ///
@@ -25,7 +25,7 @@ impl Init {
             format!("for {}", found.join(", "))
         };
         app.print(
-            || json!({"path": path, "recognised": found}),
+            || Document::Initialised { path: &path, recognised: &found },
             || format!("wrote {}, {about}\nnext: gpubisect run\n", path),
         )
     }

@@ -19,6 +19,7 @@ mod run;
 mod show;
 mod start;
 mod status;
+mod why;
 mod withdraw;
 
 use camino::Utf8PathBuf;
@@ -32,6 +33,7 @@ use crate::os::guard::{MARKS, stand_guard};
 #[derive(Subcommand)]
 pub enum Command {
     Start(Box<start::Start>),
+    Why(why::Why),
     Resume(resume::Resume),
     Status(status::Status),
     Mark(mark::Mark),
@@ -71,6 +73,7 @@ impl Command {
     pub(super) fn run(self, app: &App) -> Result<Exit> {
         match self {
             Self::Start(command) => return command.run(app),
+            Self::Why(command) => return command.run(app),
             Self::Resume(command) => return command.run(app),
             Self::Mark(command) => return command.run(app),
             Self::Run(command) => return command.run(app),

@@ -1,12 +1,12 @@
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::flags::{Configurations, Tests, Where};
 use crate::cli::{App, Exit, detach, schedule};
 use crate::engine::nightly::{News, Night, Plan, notify};
 use crate::model::text::short;
 use crate::model::{Error, Happened, Result};
-use crate::report::{json, one_line, text};
+use crate::report::json::Document;
+use crate::report::{one_line, text};
 use crate::suite::seconds;
 
 /// For cron: run everything, speak only of changes, and bisect what broke
@@ -29,6 +29,9 @@ pub struct Nightly {
     /// How long to bisect tonight, or 0 for not at all [default: 1h]
     #[arg(long, value_name = "TIME", value_parser = time_or_zero)]
     bisect_time: Option<f64>,
+    /// Follow each break to its cause, as `why` does
+    #[arg(long)]
+    why: bool,
     /// Shell text that gets the news, as JSON, on its input
     #[arg(long, value_name = "CMD")]
     notify: Option<String>,
@@ -73,18 +76,19 @@ impl Nightly {
             (self.notify.or(project.suite.nightly.notify.clone()), project.folder.clone());
         let options = self.place.options("nightly", &self.tests);
         let plan = Plan {
-            matrix: self.configurations.matrix(),
+            selector: self.configurations.selector(),
             selection: self.tests.selection(),
             options,
             branch: self.branch,
             bisect_time: self.bisect_time,
+            why: self.why,
         };
         let mut night = Night::open(&home, project, plan, &events)?;
         let news = night.run()?;
-        app.print(|| json!(news), || message(&news))?;
+        app.print(|| Document::News(&news), || message(&news))?;
         let notified = command
             .filter(|_| !news.is_empty())
-            .map(|command| notify(&command, &folder, &json::document(json!(news))));
+            .map(|command| notify(&command, &folder, &Document::News(&news).to_line()));
         night.close()?;
         notified.and_then(Result::err).inspect(|error| app.console.error(error));
         if let Some(why) = news.error {

@@ -1,6 +1,5 @@
 use camino::Utf8PathBuf;
 use clap::{Args, ValueEnum};
-use serde_json::json;
 
 use super::resume;
 use crate::cli::flags::Filters;
@@ -8,6 +7,7 @@ use crate::cli::output::Out;
 use crate::cli::{App, site};
 use crate::engine::query;
 use crate::model::{Attempt, Bisection, Error, Result};
+use crate::report::json::Document;
 use crate::report::{ci, markdown};
 use crate::store::{Filter, Logs, Store};
 
@@ -52,7 +52,7 @@ pub fn junit(store: &Store, filters: &[Filter], write: &mut dyn FnMut(&str) -> R
     let mut counts = ci::Counts::default();
     for filter in filters {
         store.each(filter, Logs::Without, |attempt| {
-            counts.add(attempt.outcome);
+            counts.add(&attempt);
             Ok(())
         })?;
     }
@@ -85,7 +85,7 @@ impl Report {
         let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
         if let Some(folder) = &self.html {
             let index = site::write(&store, &tests, &filter, folder)?;
-            return app.print(|| json!({"index": index.to_string()}), || format!("wrote {}\n", index));
+            return app.print(|| Document::Site { index: &index }, || format!("wrote {}\n", index));
         }
         let is_unchosen = self.tests.is_empty() && self.filters.is_empty() && bisection.is_none();
         filter.owner = bisection.as_ref().map(|bisection| bisection.uid.clone());
@@ -105,7 +105,7 @@ impl Report {
                 Some(bisection) => of_bisection(&store, &bisection)?,
                 None => of_results(&store, &query::latest(&store, &tests, &filter)?)?,
             };
-            return app.print(|| json!({"markdown": text}), || text.clone());
+            return app.print(|| Document::Markdown { markdown: &text }, || text.clone());
         }
         let mut out = Out::new();
         if self.format == Format::Junit {

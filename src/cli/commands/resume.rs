@@ -6,8 +6,9 @@ use clap::Args;
 use crate::cli::{App, Exit, detach, flags};
 use crate::engine::bisect::{Bisector, Budget};
 use crate::engine::{Events, Home, Project, nearest, query};
-use crate::model::{Bisection, Result, State, Verdict};
+use crate::model::{Bisection, Result, State, SuiteSource, Verdict};
 use crate::os::files::current_folder;
+use crate::report::json::Document;
 use crate::report::{json, text};
 use crate::store::Store;
 use crate::suite::seconds;
@@ -28,7 +29,7 @@ pub struct Resume {
     limits: Limits,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Budget")]
 pub struct Limits {
     /// Stop before this many builds are exceeded; `resume` goes on
@@ -44,8 +45,8 @@ pub fn chosen(app: &App, store: &Store, id: Option<i64>) -> Result<Bisection> {
     let (name, here, file) = (app.suite_name(store)?, current_folder()?, nearest()?);
     query::bisection(store, id, |bisection| match (&name, &bisection.request.suite) {
         (Some(name), _) => bisection.suite == *name,
-        (None, folder) if bisection.request.bare => here.starts_with(folder),
-        (None, suite) => file.as_ref().is_none_or(|file| file == suite),
+        (None, SuiteSource::Command(command)) => here.starts_with(&command.folder),
+        (None, SuiteSource::File(suite)) => file.as_ref().is_none_or(|file| file == suite),
     })
 }
 
@@ -55,14 +56,17 @@ pub fn reopen<'a>(app: &App, record: Bisection, events: Events<'a>) -> Result<(H
         app.global.db.as_deref(),
         app.global.work_dir.as_deref().or(record.request.work_dir.as_deref()),
     )?;
-    let project = Project::of_request(&record.request, &home, events)?;
+    let project = Project::open(&record.request.suite, &home, events)?;
     let installs = home.installs(Some(&project.suite.site), events);
     let bisector = Bisector::open(record, &home, project, installs, false, events)?;
     Ok((home, bisector))
 }
 
 pub fn conclude(app: &App, bisection: &Bisection) -> Result<Exit> {
-    app.print(|| json::bisection(bisection), || text::bisection(bisection, false))?;
+    app.print(
+        || Document::Bisection(json::BisectionJson::of(bisection, None)),
+        || text::bisection(bisection, false),
+    )?;
     let blames =
         !bisection.findings.is_empty() && bisection.findings.iter().all(|finding| finding.verdict.blames());
     Ok(if blames || bisection.state == State::Waiting { Exit::Success } else { Exit::Failure })
@@ -93,7 +97,8 @@ impl Resume {
         if is_settled {
             return conclude(app, &record);
         }
-        record.request.jobs = self.jobs.map(|jobs| jobs as usize).or(record.request.jobs);
+        let execution = &mut record.request.execution;
+        execution.jobs = self.jobs.map(|jobs| jobs as usize).or(execution.jobs);
         let events = app.events();
         let (home, bisector) = reopen(app, record, &events)?;
         go_on(app, &home, bisector, &self.limits, self.detach)

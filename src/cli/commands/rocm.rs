@@ -1,9 +1,9 @@
 use clap::Subcommand;
-use serde_json::json;
 
 use crate::cli::{App, flags};
 use crate::engine::{Event, Project};
 use crate::model::{Result, Version};
+use crate::report::json::{Document, InstallJson, InstalledJson};
 use crate::report::text::table;
 use crate::rocm::{GETTING_ONE, Installs};
 
@@ -54,14 +54,14 @@ fn list(app: &App, installs: &Installs) -> Result<()> {
             None
         });
         let is_usual = usual == Some(&install.name);
-        entries.push(json!({
-            "name": install.name,
-            "version": install.version,
-            "fingerprint": fingerprint,
-            "source": install.source(),
-            "location": install.address(),
-            "default": is_usual,
-        }));
+        entries.push(InstallJson {
+            name: &install.name,
+            version: &install.version,
+            fingerprint: fingerprint.clone(),
+            source: install.source(),
+            location: install.address(),
+            default: is_usual,
+        });
         rows.push([
             format!("{}{}", install.name, if is_usual { " *" } else { "" }),
             install.version.to_string(),
@@ -72,7 +72,7 @@ fn list(app: &App, installs: &Installs) -> Result<()> {
     }
     let text =
         if entries.is_empty() { format!("no ROCm installs found; {GETTING_ONE}\n") } else { table(0, rows) };
-    app.print(|| json!({"installs": entries}), || text)
+    app.print(|| Document::Installs { installs: entries }, || text)
 }
 
 impl Rocm {
@@ -85,10 +85,9 @@ impl Rocm {
             Self::List => list(app, &installs),
             Self::Install { versions, with, mirror } => {
                 let done = home.install(&versions, &installs, (mirror.as_deref(), &with), &events)?;
-                let entries =
-                    done.iter().map(|(version, place)| json!({"version": version, "location": place}));
+                let entries = done.iter().map(|(version, location)| InstalledJson { version, location });
                 app.print(
-                    || json!({"installs": entries.collect::<Vec<_>>()}),
+                    || Document::Installed { installs: entries.collect() },
                     || {
                         done.iter()
                             .map(|(version, place)| format!("ROCm {version} is in {place}\n"))
@@ -99,9 +98,9 @@ impl Rocm {
             Self::Remove { names } => {
                 let chosen = names.iter().map(|name| installs.one(name)).collect::<Result<Vec<_>>>()?;
                 chosen.iter().try_for_each(|install| home.uninstall(install))?;
-                let names: Vec<&String> = chosen.iter().map(|install| &install.name).collect();
+                let names: Vec<&str> = chosen.iter().map(|install| install.name.as_str()).collect();
                 app.print(
-                    || json!({"removed": names}),
+                    || Document::Removed { removed: names.clone() },
                     || names.iter().map(|name| format!("removed ROCm {name}\n")).collect(),
                 )
             }

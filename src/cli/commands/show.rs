@@ -1,8 +1,8 @@
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::App;
 use crate::model::{Error, Result};
+use crate::report::json::Document;
 use crate::report::{json, text};
 
 /// Show one attempt, with its environment and its log
@@ -21,9 +21,9 @@ impl Show {
         };
         let attempt = store.attempt(self.id)?.ok_or_else(missing)?;
         let run = store.run_number(&attempt.run.uid)?;
-        let mut fields = json::result(&attempt);
-        (fields["run"], fields["log"], fields["kernels"]) =
-            (json!(run), json!(attempt.log), json!(attempt.kernels));
+        let result = Box::new(json::ResultJson::of(&attempt));
+        let fields =
+            Document::Shown { result, run, log: attempt.log.as_deref(), kernels: attempt.kernels.as_deref() };
         app.print(|| fields, || text::attempt(&attempt, run))
     }
 }

@@ -2,12 +2,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use clap::Args;
 
 use super::resume::{self, Limits};
+use super::why::Permissions;
 use crate::cli::flags::{self, Tests, Where};
 use crate::cli::{App, Exit};
 use crate::engine::bisect::{self, Bisector, ends};
 use crate::engine::{Project, nearest};
 use crate::model::text::shell_line;
-use crate::model::{Error, Request, Result, Threshold};
+use crate::model::{BareCommand, Ends, Error, Goal, Request, Result, Rigor, SuiteSource, Threshold};
 use crate::os::files::{current_folder, resolved};
 use crate::suite::{seconds, valid_pattern};
 
@@ -67,6 +68,11 @@ pub struct Start {
     /// The kernels whose resources count [default: the largest of all]
     #[arg(long, value_name = "GLOB", requires = "metric", help_heading = "What to hunt")]
     kernel: Option<String>,
+    /// Go on from each finding to its cause, as `why` does
+    #[arg(long, conflicts_with = "manual", help_heading = "What to hunt")]
+    why: bool,
+    #[command(flatten)]
+    permissions: Permissions,
     /// Cross the two installs at the boundary, to blame the compiler or the runtime
     #[arg(long, help_heading = "What to hunt")]
     isolate: bool,
@@ -87,6 +93,9 @@ pub struct Start {
     /// Ignore stored results
     #[arg(long, help_heading = "How hard to look")]
     fresh: bool,
+    /// Let stored results and cached builds convict, without confirming them
+    #[arg(long, conflicts_with = "rebuild", help_heading = "How hard to look")]
+    trust_stored: bool,
     /// Ignore stored results and cached builds
     #[arg(long, help_heading = "How hard to look")]
     rebuild: bool,
@@ -153,49 +162,71 @@ impl Start {
         Ok(bare)
     }
 
-    pub fn run(self, app: &App) -> Result<Exit> {
-        let (home, events, bare) = (app.home()?, app.events(), self.is_bare(app)?);
-        let options = self.place.options("start", &self.tests);
-        let absolute =
-            |paths: &[Utf8PathBuf]| paths.iter().map(|path| resolved(path)).collect::<Result<Vec<_>>>();
-        let mut request = Request {
-            suite: current_folder()?,
-            bare,
-            command: match &self.command[..] {
+    fn bare_command(&self) -> Result<BareCommand> {
+        Ok(BareCommand {
+            folder: current_folder()?,
+            test: match &self.command[..] {
                 [] => None,
                 [text] if !Utf8Path::new(text).is_file() => Some(text.clone()),
                 words => Some(shell_line(words)),
             },
-            build: self.build,
-            copy: self.copy,
+            build: self.build.clone(),
+            copy: self.copy.clone(),
             timeout: self.timeout,
             incremental: self.incremental,
+        })
+    }
+
+    fn goal(&self) -> Goal {
+        match self.metric.clone() {
+            _ if self.manual => Goal::Judgement,
+            Some(name) => Goal::Metric { name, threshold: self.threshold, kernel: self.kernel.clone() },
+            None => Goal::Failure { pattern: self.pattern.clone(), of_any_kind: self.any_failure },
+        }
+    }
+
+    /// All that was asked for, with the ends still to be resolved.
+    fn request(&self, suite: SuiteSource) -> Result<Request> {
+        let absolute =
+            |paths: &[Utf8PathBuf]| paths.iter().map(|path| resolved(path)).collect::<Result<Vec<_>>>();
+        Ok(Request {
             selection: self.tests.selection(),
-            arch: self.arch,
-            variant: self.variant,
-            first_parent: self.first_parent,
-            paths: absolute(&self.paths)?,
+            ends: Ends {
+                first_parent: self.first_parent,
+                paths: absolute(&self.paths)?,
+                find_fix: self.find_fix,
+                ..Ends::default()
+            },
+            arch: self.arch.clone(),
+            variant: self.variant.clone(),
             patches: absolute(&self.patches)?,
-            confidence: self.confidence,
-            tries: self.tries,
-            deterministic: self.deterministic,
-            find_fix: self.find_fix,
-            pattern: self.pattern,
-            any_failure: self.any_failure,
-            fresh: self.fresh || self.rebuild,
-            manual: self.manual,
-            metric: self.metric,
-            threshold: self.threshold,
-            kernel: self.kernel,
+            goal: self.goal(),
+            rigor: Rigor {
+                confidence: self.confidence,
+                tries: self.tries,
+                deterministic: self.deterministic,
+                fresh: self.fresh || self.rebuild,
+                trust_stored: self.trust_stored,
+            },
             isolate: self.isolate,
-            jobs: options.jobs,
-            launcher: options.launcher,
-            work_dir: Some(home.work.clone()),
-            executor: serde_json::to_value(&options.execution).unwrap_or_default(),
-            ..Request::default()
+            descent: self.why.then(|| self.permissions.descent(Vec::new())),
+            execution: self.place.execution(),
+            ..Request::new(suite)
+        })
+    }
+
+    pub fn run(self, app: &App) -> Result<Exit> {
+        let home = app.home()?;
+        let events = app.events();
+        let (project, source) = if self.is_bare(app)? {
+            let source = SuiteSource::Command(self.bare_command()?);
+            (Project::open(&source, &home, &events)?, source)
+        } else {
+            let project = app.project(&home)?;
+            let source = SuiteSource::File(project.reference.clone());
+            (project, source)
         };
-        let project = if bare { Project::of_request(&request, &home, &events)? } else { app.project(&home)? };
-        request.suite = project.reference.clone();
+        let mut request = Request { work_dir: Some(home.work.clone()), ..self.request(source)? };
         let installs = home.installs(Some(&project.suite.site), &events);
         let words = ends::Words {
             good: &self.good,
@@ -205,14 +236,8 @@ impl Start {
             submodule: self.submodule.as_deref(),
         };
         ends::resolve(&mut request, &words, &project, &installs, &events)?;
-
         let record = bisect::begin(request, &project.suite.name);
-        resume::go_on(
-            app,
-            &home,
-            Bisector::open(record, &home, project, installs, self.rebuild, &events)?,
-            &self.limits,
-            self.place.detach,
-        )
+        let bisector = Bisector::open(record, &home, project, installs, self.rebuild, &events)?;
+        resume::go_on(app, &home, bisector, &self.limits, self.place.detach)
     }
 }

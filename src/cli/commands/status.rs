@@ -1,9 +1,9 @@
 use clap::Args;
-use serde_json::json;
 
 use super::resume::chosen;
 use crate::cli::App;
 use crate::model::{Result, State};
+use crate::report::json::Document;
 use crate::report::{json, text};
 
 /// Show a bisection's findings, or what is left of it and the expected time
@@ -23,15 +23,16 @@ impl Status {
         if self.all {
             let all = store.bisections(None)?;
             return app.print(
-                || json!({"bisections": all.iter().map(json::bisection).collect::<Vec<_>>()}),
+                || Document::Bisections {
+                    bisections: all.iter().map(|own| json::BisectionJson::of(own, None)).collect(),
+                },
                 || text::bisections(&all),
             );
         }
         let bisection = chosen(app, &store, self.id)?;
         let is_running = bisection.state == State::Open
             && app.home()?.try_lock(&bisection.uid).is_ok_and(|lock| lock.is_none());
-        let mut fields = json::bisection(&bisection);
-        fields["running"] = is_running.into();
+        let fields = Document::Bisection(json::BisectionJson::of(&bisection, Some(is_running)));
         app.print(|| fields, || text::bisection(&bisection, is_running))
     }
 }

@@ -1,10 +1,10 @@
 use clap::Args;
-use serde_json::json;
 
 use crate::cli::App;
 use crate::cli::flags::Filters;
 use crate::model::text::count;
 use crate::model::{Error, Result};
+use crate::report::json::Document;
 use crate::store::Filter;
 
 #[derive(Args)]
@@ -30,6 +30,6 @@ impl Withdraw {
         let changed =
             store.set_withdrawn(&Filter { ids: self.ids, ..self.filters.filter(app, &store)? }, withdraw)?;
         let verb = if withdraw { "withdrew" } else { "restored" };
-        app.print(|| json!({"changed": changed}), || format!("{verb} {}\n", count(changed, "result")))
+        app.print(|| Document::Withdrawn { changed }, || format!("{verb} {}\n", count(changed, "result")))
     }
 }

@@ -2,10 +2,10 @@
 
 use camino::Utf8Path;
 
-use crate::engine::revisions::{commit_of, no_commit, repository, submodule};
+use crate::engine::revisions::{commit_of, enter_submodule, no_commit, repository};
 use crate::engine::{Event, Events, Project};
 use crate::model::text::{short, some_of};
-use crate::model::{Error, Inside, NONE, Request, Result, Version};
+use crate::model::{Ends, Error, NONE, Request, Result, Version};
 use crate::os::files::resolved;
 use crate::rocm::{Installs, releases};
 use crate::vcs::Repo;
@@ -81,38 +81,30 @@ fn end(
 }
 
 fn backwards(request: &Request, old: &str, new: &str) -> Error {
-    let (first, second) = if request.find_fix { ("--bad", "--good") } else { ("--good", "--bad") };
+    let (first, second) = if request.ends.find_fix { ("--bad", "--good") } else { ("--good", "--bad") };
     let error = Error::input(format!(
         "{first} must be older than {second}, and {} is not older than {}",
         short(old),
         short(new)
     ));
-    if request.find_fix || old == new {
+    if request.ends.find_fix || old == new {
         error
     } else {
         error.hint("to find where a failure was fixed, add --find-fix")
     }
 }
 
-/// Puts, in place of the two commits, those that a submodule has at them.
-fn descend(request: &mut Request, repo: &Repo, given: &Utf8Path) -> Result<()> {
-    let (old, new) = (request.commits[0].clone(), request.commits[1].clone());
-    let (moved, from_here) = (repo.moved_submodules(&old, &new)?, resolved(given)?);
+/// Goes into the submodule at a path that is given from here, or from the top of the repository.
+fn enter(ends: &mut Ends, repo: &Repo, given: &Utf8Path) -> Result<()> {
+    let moved = repo.moved_submodules(&ends.commits[0], &ends.commits[1])?;
+    let from_here = resolved(given)?;
     let is_meant = |path: &&String| repo.root.join(path) == from_here || Utf8Path::new(path) == given;
     let Some(path) = moved.keys().find(is_meant) else {
         let names = if moved.is_empty() { "none".into() } else { some_of(moved.keys(), 30) };
-        return Err(Error::input(format!("{} is not a submodule that moves between the ends", given))
+        return Err(Error::input(format!("{given} is not a submodule that moves between the ends"))
             .detail(format!("those that move: {names}")));
     };
-    let (module, [before, after]) = (submodule(repo, path)?, &moved[path]);
-    module.obtain(before).and_then(|()| module.obtain(after))?;
-    if module.contains(before, after) {
-        return Err(Error::input(format!("{path} moves back, from {} to {}", short(before), short(after)))
-            .hint("search in the submodule itself, in the other direction (--find-fix)"));
-    }
-    (request.commits, request.submodule) =
-        (moved[path].to_vec(), Some(Inside { path: path.clone(), old, new }));
-    Ok(())
+    enter_submodule(ends, repo, path)
 }
 
 /// Fills in a request's installs and commits.
@@ -138,10 +130,11 @@ pub fn resolve(
             "--rocm and --commit hold one axis still, and --good and --bad already move it",
         ));
     }
-    request.spare_bad = bad.installs.iter().rev().skip(1).filter(|_| !request.find_fix).cloned().collect();
-    let (old, new) = if request.find_fix { (bad, good) } else { (good, bad) };
+    request.ends.spare_bad =
+        bad.installs.iter().rev().skip(1).filter(|_| !request.ends.find_fix).cloned().collect();
+    let (old, new) = if request.ends.find_fix { (bad, good) } else { (good, bad) };
     let position = |name: &String| installs.all.iter().position(|install| install.name == *name).unwrap_or(0);
-    request.installs = match (old.installs.last(), new.installs.last(), words.rocm) {
+    request.ends.installs = match (old.installs.last(), new.installs.last(), words.rocm) {
         (Some(old), Some(new), _) if position(old) >= position(new) => {
             return Err(backwards(request, old, new));
         }
@@ -156,21 +149,21 @@ pub fn resolve(
         (_, _, Some(word)) => vec![installs.one(word)?.name.clone()],
         (_, _, None) => Vec::from_iter(installs.usual().map(|install| install.name.clone())),
     };
-    request.spare_bad.retain(|spare| request.installs.iter().skip(1).any(|name| name == spare));
-    request.commits = match (old.commit, new.commit, &repo) {
+    request.ends.spare_bad.retain(|spare| request.ends.installs.iter().skip(1).any(|name| name == spare));
+    request.ends.commits = match (old.commit, new.commit, &repo) {
         (Some(old), Some(new), Some(repo)) if repo.contains(&old, &new) => {
             return Err(backwards(request, &old, &new));
         }
         (Some(old), Some(new), _) => vec![old, new],
         _ => Vec::from_iter(words.commit.map(|revision| commit_of(repo.as_ref(), revision)).transpose()?),
     };
-    if request.commits.len() < 2
-        && (request.first_parent || !request.paths.is_empty() || words.submodule.is_some())
+    if request.ends.commits.len() < 2
+        && (request.ends.first_parent || !request.ends.paths.is_empty() || words.submodule.is_some())
     {
         return Err(Error::input("--first-parent, --path and --submodule go with ends that are commits"));
     }
-    if request.isolate && request.installs.len() < 2 {
+    if request.isolate && request.ends.installs.len() < 2 {
         return Err(Error::input("--isolate crosses two installs, and the ends are not installs"));
     }
-    repo.zip(words.submodule).map_or(Ok(()), |(repo, path)| descend(request, &repo, path))
+    repo.zip(words.submodule).map_or(Ok(()), |(repo, path)| enter(&mut request.ends, &repo, path))
 }

@@ -1,172 +1,188 @@
-//! The attempts that count for a bisection, by test and by point.
+//! The attempts that count in one stage: those made for it, and the stored ones that still apply.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use regex::Regex;
 
-use super::field::Field;
-use crate::engine::Lab;
-use crate::model::{Attempt, Better, Bisection, Error, Failure, Kind, Mark, Outcome, Result};
-use crate::search::{Point, Trial, Trials};
+use super::Bisector;
+use super::stage::{Dimension, Stage};
+use super::trials::{Dropped, TestEvidence};
+use crate::model::{Attempt, Better, Configuration, Error, Outcome, Result};
+use crate::search::{Candidate, Trial, Trust};
+use crate::signature::is_alike;
 use crate::store::{Filter, Logs};
 
-#[derive(Default)]
-pub struct Dossier {
-    pub trials: Trials,
-    pub attempts: BTreeMap<Point, Vec<Attempt>>,
-}
-
 pub struct Evidence {
-    pub by_test: HashMap<String, Dossier>,
+    pub by_test: HashMap<String, TestEvidence>,
+    /// Stored attempts that count once their configuration is asked for.
+    waiting: HashMap<Configuration, Vec<Attempt>>,
     pattern: Option<Regex>,
-    metric: Option<String>,
-    kernel: Option<String>,
+    /// Below the first stage, a failure with a signature unlike this one says nothing.
+    signature: Option<String>,
 }
 
 impl Evidence {
-    /// What is stored and still applies. Errors are left out: they deserve another try.
-    pub fn load(lab: &mut Lab, field: &Field, bisection: &Bisection) -> Result<Self> {
-        let request = &bisection.request;
-        let pattern = request
-            .pattern
-            .as_deref()
-            .map(Regex::new)
-            .transpose()
-            .map_err(|error| Error::input(error.to_string()))?;
-        let by_test = bisection.tests.iter().map(|test| (test.clone(), Dossier::default())).collect();
-        let mut evidence =
-            Self { by_test, pattern, metric: request.metric.clone(), kernel: request.kernel.clone() };
-        // Behind a queue, the driver of the next node is not known, so no other run is comparable.
-        let own_only = request.fresh || lab.queue().is_some();
-        let machine = lab.machine().clone();
-        for test in bisection.tests.iter().filter(|_| !request.manual) {
-            let filter = Filter {
-                test: Some(test.clone()),
-                suite: Some(bisection.suite.clone()),
-                owner: own_only.then(|| bisection.uid.clone()),
-                ..Filter::default()
-            };
-            let mut bases = HashMap::new();
-            for attempt in lab.store.attempts(&filter, Logs::Without)? {
-                let Some(point) = field.point(&attempt.context) else { continue };
-                let same_machine = lab.queue().is_some()
-                    || (&attempt.context.driver, &attempt.context.firmware)
-                        == (&machine.driver, &machine.firmware);
-                let basis = *bases.entry((point.install, point.runtime)).or_insert_with(|| {
-                    let config = field.config(point);
-                    let is_here = config.install.as_ref().is_none_or(|name| {
-                        lab.installs.named(name).is_some_and(|install| install.missing().is_none())
-                    });
-                    is_here.then(|| lab.stand(&config).ok()).flatten().map(|stand| lab.basis(&stand, test))
-                });
-                if same_machine
-                    && basis.is_some()
-                    && attempt.basis == basis
-                    && !matches!(attempt.outcome, Outcome::Error | Outcome::Disabled)
-                {
-                    evidence.add(lab, field, attempt)?;
-                }
-            }
-        }
-        evidence.apply_marks(field, bisection);
-        Ok(evidence)
-    }
-
-    pub fn add(&mut self, lab: &Lab, field: &Field, attempt: Attempt) -> Result<()> {
-        let (Some(point), Some(dossier)) =
-            (field.point(&attempt.context), self.by_test.get_mut(&attempt.test))
-        else {
-            return Ok(());
-        };
-        let matches = match self.pattern.as_ref().filter(|_| attempt.outcome.is_failure()) {
-            None => true,
-            Some(pattern) => {
-                let log = lab.store.attempt(attempt.id)?.and_then(|stored| stored.log).unwrap_or_default();
-                [log.as_str(), attempt.signature().unwrap_or("")]
-                    .iter()
-                    .any(|text| pattern.is_match(text) || text.lines().any(|line| pattern.is_match(line)))
-            }
-        };
-        let measure = self.metric.as_ref().and_then(|name| attempt.measure(name, self.kernel.as_deref()));
-        let value = measure
-            .map(|measure| if measure.better == Better::Lower { measure.value } else { -measure.value });
-        let trial = Trial {
-            outcome: attempt.outcome,
-            failure: attempt.failure.clone(),
-            matches,
-            built: attempt.was_built(),
-            value,
-            round: attempt.round.unwrap_or(attempt.id),
-        };
-        dossier.trials.entry(point).or_default().push(trial);
-        dossier.attempts.entry(point).or_default().push(attempt);
-        Ok(())
-    }
-
-    /// A mark replaces whatever was seen at its candidate. By hand, the ends are taken as given.
-    fn apply_marks(&mut self, field: &Field, bisection: &Bisection) {
-        let mut marks = Vec::new();
-        if bisection.request.manual {
-            let (old, new) = field.course.ends();
-            let (good, bad) = if bisection.request.find_fix { (new, old) } else { (old, new) };
-            marks.extend([(good, Mark::Good), (bad, Mark::Bad)]);
-        }
-        for marked in &bisection.marks {
-            for route in field.course.routes() {
-                let is_meant =
-                    |&&point: &&Point| field.name(point, route.axis).as_ref() == Some(&marked.candidate);
-                marks.extend(route.line.points.iter().find(is_meant).map(|&point| (point, marked.mark)));
-            }
-        }
-        for (point, mark) in marks {
-            let (outcome, failure) = match mark {
-                Mark::Good => (Outcome::Pass, None),
-                Mark::Bad => (Outcome::Fail, Some(Failure::new(Kind::WrongResult, "marked bad"))),
-                Mark::Skip => (Outcome::Skip, None),
-            };
-            for dossier in self.by_test.values_mut() {
-                dossier.trials.insert(
-                    point,
-                    vec![Trial {
-                        outcome,
-                        failure: failure.clone(),
-                        matches: true,
-                        built: mark != Mark::Skip,
-                        value: None,
-                        round: 0,
-                    }],
-                );
-            }
-        }
-    }
-
-    /// Every point at which anything was recorded.
-    pub fn points(&self) -> BTreeSet<Point> {
-        self.by_test.values().flat_map(|dossier| dossier.attempts.keys().copied()).collect()
+    /// No stored attempt counts any more that does not count already.
+    pub fn forget_waiting(&mut self) {
+        self.waiting.clear();
     }
 }
 
-impl Dossier {
-    pub fn at(&self, point: Point) -> &[Attempt] {
-        self.attempts.get(&point).map_or(&[], Vec::as_slice)
+impl Bisector<'_> {
+    /// Begins a stage, with what is stored and still applies.
+    pub(super) fn stage<'d>(
+        &self,
+        dimension: &'d dyn Dimension,
+        ends: (Candidate, Candidate),
+        tests: Vec<String>,
+        signature: Option<String>,
+    ) -> Result<Stage<'d>> {
+        let request = &self.record.request;
+        let pattern = request
+            .goal
+            .pattern()
+            .map(Regex::new)
+            .transpose()
+            .map_err(|error| Error::input(error.to_string()))?;
+        let begin = |test: &String| {
+            let isolates_runs = self.record.distrusted.contains_key(test);
+            (test.clone(), TestEvidence { isolates_runs, ..TestEvidence::default() })
+        };
+        let evidence = Evidence {
+            by_test: tests.iter().map(begin).collect(),
+            waiting: HashMap::new(),
+            pattern,
+            signature,
+        };
+        let mut stage = Stage { dimension, ends, tests, evidence };
+        if !request.is_manual() {
+            stage.tests.clone().iter().try_for_each(|test| self.load(&mut stage, test))?;
+        }
+        Ok(stage)
     }
 
-    /// The attempt at a point that says most: the first failure, else the last.
-    pub fn representative(&self, point: Point) -> Option<&Attempt> {
-        let attempts = self.at(point);
-        attempts.iter().find(|attempt| attempt.outcome.is_failure()).or(attempts.last())
+    fn load(&self, stage: &mut Stage, test: &str) -> Result<()> {
+        let dispatcher = &self.engine.workspace.dispatcher;
+        let machine = &dispatcher.worker.machine;
+        let is_queued = dispatcher.queue().is_some();
+        let distrusted_up_to = self.record.distrusted.get(test).copied();
+        // Behind a queue, the driver of the next node is not known, so no other run is comparable.
+        let is_own_only = self.record.request.rigor.fresh || is_queued || distrusted_up_to.is_some();
+        let filter = Filter {
+            test: Some(test.to_string()),
+            suite: Some(self.record.suite.clone()),
+            owner: is_own_only.then(|| self.record.uid.clone()),
+            with_mixed: true,
+            ..Filter::default()
+        };
+        let mut keys = HashMap::new();
+        for attempt in self.engine.store().attempts(&filter, Logs::Without)? {
+            let conditions = &attempt.conditions;
+            let is_same_machine =
+                is_queued || (conditions.driver == machine.driver && conditions.firmware == machine.firmware);
+            // An error deserves another try.
+            let is_useless = matches!(attempt.outcome, Outcome::Error | Outcome::Disabled);
+            let is_distrusted = distrusted_up_to.is_some_and(|last| attempt.id <= last)
+                && self.trust_of(&attempt).0 != Trust::Unspoiled;
+            if !is_same_machine || is_useless || is_distrusted {
+                continue;
+            }
+            if let Some(candidate) = stage.dimension.candidate_of(&attempt.configuration) {
+                // The commit is no part of the key, so one key serves a whole history.
+                let toolchain = attempt.configuration.toolchain.clone();
+                let key = *keys
+                    .entry(toolchain)
+                    .or_insert_with(|| self.evidence_key(&stage.dimension.configuration(candidate), test));
+                self.admit(stage, candidate, attempt, key)?;
+            } else if attempt.configuration.is_mixed() || self.made_now.contains_key(&attempt.id) {
+                stage
+                    .evidence
+                    .waiting
+                    .entry(attempt.configuration.on_any_platform())
+                    .or_default()
+                    .push(attempt);
+            }
+        }
+        Ok(())
     }
 
-    /// The mean seconds of a build and of a run. Neither is ever free.
-    pub fn costs(&self) -> (f64, f64) {
-        let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len().max(1) as f64;
-        let run =
-            mean(self.attempts.values().flatten().filter_map(|attempt| attempt.seconds).collect()) + 0.01;
-        let builds = self
-            .attempts
-            .values()
-            .filter_map(|attempts| attempts.last())
-            .filter(|attempt| attempt.outcome != Outcome::BuildFail);
-        (mean(builds.filter_map(|attempt| attempt.build_seconds).collect()).max(run) + 0.05, run)
+    fn evidence_key(&self, configuration: &Configuration, test: &str) -> Option<i64> {
+        let evaluator = &self.engine.evaluator;
+        if !evaluator.toolchains.is_present(&configuration.toolchain) {
+            return None;
+        }
+        Some(evaluator.prepare(configuration).ok()?.evidence_key(test))
+    }
+
+    /// Lets a stored attempt count, if it has the key that a new one would get.
+    fn admit(
+        &self,
+        stage: &mut Stage,
+        candidate: Candidate,
+        attempt: Attempt,
+        key: Option<i64>,
+    ) -> Result<()> {
+        let is_inherited = self.record.inherited && attempt.run.owner.as_ref() == Some(&self.record.uid);
+        if is_inherited || (key.is_some() && attempt.evidence_key == key) {
+            self.add(stage, candidate, attempt)?;
+        }
+        Ok(())
+    }
+
+    /// Lets the stored attempts at a candidate count. Says whether there were any.
+    pub(super) fn admit_waiting(&self, stage: &mut Stage, candidate: Candidate) -> Result<bool> {
+        if stage.evidence.waiting.is_empty() {
+            return Ok(false);
+        }
+        let configuration = stage.dimension.configuration(candidate);
+        let Some(attempts) = stage.evidence.waiting.remove(&configuration.on_any_platform()) else {
+            return Ok(false);
+        };
+        for attempt in attempts {
+            let key = self.evidence_key(&configuration, &attempt.test);
+            self.admit(stage, candidate, attempt, key)?;
+        }
+        Ok(true)
+    }
+
+    /// Anything may have changed between two processes, so only this one's attempts are trusted.
+    fn trust_of(&self, attempt: &Attempt) -> (Trust, bool) {
+        self.made_now.get(&attempt.id).copied().unwrap_or((Trust::Reused, false))
+    }
+
+    pub(super) fn add(
+        &self,
+        stage: &mut Stage,
+        candidate: Candidate,
+        attempt: Attempt,
+    ) -> Result<Option<Dropped>> {
+        let goal = &self.record.request.goal;
+        let measure = goal.metric().and_then(|name| attempt.measure(name, goal.kernel()));
+        let (trust, rebuilt) = self.trust_of(&attempt);
+        let trial = Trial {
+            outcome: attempt.outcome,
+            failure: attempt.failure.clone(),
+            matches: !attempt.outcome.is_failure() || self.is_wanted_failure(&stage.evidence, &attempt)?,
+            built: attempt.was_built(),
+            value: measure
+                .map(|measure| if measure.better == Better::Lower { measure.value } else { -measure.value }),
+            round: attempt.round.unwrap_or(attempt.id),
+            // An error is never cached.
+            trust: if attempt.outcome == Outcome::Error { Trust::Unspoiled } else { trust },
+            rebuilt,
+        };
+        Ok(stage.evidence.by_test.get_mut(&attempt.test).and_then(|own| own.add(candidate, attempt, trial)))
+    }
+
+    fn is_wanted_failure(&self, evidence: &Evidence, attempt: &Attempt) -> Result<bool> {
+        let signature = attempt.signature().unwrap_or("");
+        if evidence.signature.as_ref().is_some_and(|wanted| !is_alike(wanted, signature)) {
+            return Ok(false);
+        }
+        let Some(pattern) = &evidence.pattern else { return Ok(true) };
+        let log = self.engine.store().attempt(attempt.id)?.and_then(|stored| stored.log).unwrap_or_default();
+        let has_match =
+            |text: &str| pattern.is_match(text) || text.lines().any(|line| pattern.is_match(line));
+        Ok(has_match(&log) || has_match(signature))
     }
 }

@@ -1,40 +1,63 @@
 //! Bisection by hand: each candidate is built, and a person says whether it is good.
 
 use super::Bisector;
-use crate::engine::lab::{BUILD_TEST, Order, Want};
+use super::stage::{Dimension, Stage};
+use crate::engine::evaluate::{BUILD_TEST, Order, Wanted};
 use crate::engine::revisions::commit_of;
 use crate::model::text::short;
 use crate::model::{Axis, Error, Mark, Marked, Outcome, Result, State};
-use crate::search::Point;
+use crate::search::{Candidate, Demand};
 
 pub(super) const TEST: &str = "(by hand)";
 
 impl Bisector<'_> {
     fn axis(&self) -> Axis {
-        self.field.course.routes()[0].axis
+        self.grid.space.routes()[0].axis
+    }
+
+    /// Lays the marks over a stage's evidence. By hand, the ends are taken as given.
+    pub(super) fn apply_marks(&self, stage: &mut Stage) {
+        let mut marks = Vec::new();
+        if self.record.request.is_manual() {
+            let (good, bad) = self.healthy_and_sick_ends();
+            marks.extend([(good, Mark::Good), (bad, Mark::Bad)]);
+        }
+        for marked in &self.record.marks {
+            for route in self.grid.space.routes() {
+                let is_meant = |&&candidate: &&Candidate| {
+                    self.grid.name(candidate, route.axis).as_ref() == Some(&marked.candidate)
+                };
+                marks.extend(
+                    route.line.candidates.iter().find(is_meant).map(|&candidate| (candidate, marked.mark)),
+                );
+            }
+        }
+        for (candidate, mark) in marks {
+            stage.evidence.by_test.values_mut().for_each(|evidence| evidence.mark(candidate, mark));
+        }
     }
 
     /// Builds a candidate, and runs the named tests there for the person to look at.
     /// Says whether it is ready to be judged; one that does not build is skipped.
-    pub(super) fn present(&mut self, point: Point) -> Result<bool> {
-        let (config, request) = (self.field.config(point), &self.record.request);
-        let name = self.field.name(point, self.axis()).unwrap_or_default();
-        let has_tests = request.command.is_some() || !request.selection.names.is_empty();
-        let want = if has_tests {
-            Want::Selected(request.selection.clone(), 1)
+    pub(super) fn present(&mut self, candidate: Candidate) -> Result<bool> {
+        let request = &self.record.request;
+        let configuration = self.grid.configuration(candidate);
+        let name = self.grid.name(candidate, self.axis()).unwrap_or_default();
+        let has_tests = request.bare_command().is_some_and(|command| command.test.is_some())
+            || !request.selection.names.is_empty();
+        let order = if has_tests {
+            Order::new(configuration.clone(), Wanted::Selected(request.selection.clone(), 1))
         } else {
-            Want::Named(vec![(BUILD_TEST.into(), 1)])
+            Order::single(configuration.clone(), BUILD_TEST)
         };
-        let attempts = self.lab.execute(vec![Order { config: config.clone(), want }])?;
-        if attempts.iter().any(|attempt| {
-            attempt.outcome == Outcome::BuildFail || (!has_tests && attempt.outcome != Outcome::Pass)
-        }) {
-            self.lab.note(format!("{} does not build, and is skipped", short(&name)));
+        let is_unbuilt = |outcome| outcome == Outcome::BuildFail || (!has_tests && outcome != Outcome::Pass);
+        if self.engine.execute(vec![order])?.iter().any(|evaluation| is_unbuilt(evaluation.attempt.outcome)) {
+            self.engine.workspace.note(format!("{} does not build, and is skipped", short(&name)));
             self.record.marks.push(Marked { candidate: name, mark: Mark::Skip });
             return Ok(false);
         }
-        let stand = self.lab.stand(&config)?;
-        self.record.current = Some((name, self.lab.workplace(&self.lab.tree(&stand, None))));
+        let prepared = self.engine.evaluator.prepare(&configuration)?;
+        self.record.current = Some((name, prepared.working_folder(&prepared.tree(None, Demand::Any))));
         self.record.state = State::Waiting;
         Ok(true)
     }
@@ -42,7 +65,7 @@ impl Bisector<'_> {
     /// Marks a candidate, by default the current one. With no mark, withdraws one, by default the last.
     pub fn mark(&mut self, mark: Option<Mark>, word: Option<&str>) -> Result<()> {
         let is_skip_or_undo = mark.is_none_or(|mark| mark == Mark::Skip);
-        if !self.record.request.manual && !is_skip_or_undo {
+        if !self.record.request.is_manual() && !is_skip_or_undo {
             return Err(Error::input(format!(
                 "bisection {} runs its tests itself, so it takes only `mark skip`",
                 self.record.id
@@ -72,20 +95,28 @@ impl Bisector<'_> {
             return Err(Error::input(format!("{} has no mark to withdraw", short(&candidate))));
         }
         self.record.marks.extend(mark.map(|mark| Marked { candidate, mark }));
-        (self.record.findings, self.record.notes) = (Vec::new(), Vec::new());
+        self.record.findings.clear();
+        self.record.notes.clear();
+        self.record.stage = None;
         self.save()
     }
 
     fn candidate(&self, word: &str) -> Result<String> {
         let install =
-            self.lab.installs.one(word.trim_start_matches("rocm:")).map(|install| install.name.clone());
+            self.engine.installs().one(word.trim_start_matches("rocm:")).map(|install| install.name.clone());
         let name = match install {
-            Ok(name) if self.field.installs.len() > 1 => name,
-            Err(error) if self.field.commits.len() == 1 => return Err(error),
-            _ => commit_of(self.lab.source.repo.as_ref(), word.trim_start_matches("git:"))?,
+            Ok(name) if self.grid.toolchains.len() > 1 => name,
+            Err(error) if self.grid.commits.len() == 1 => return Err(error),
+            _ => commit_of(self.grid.repo.as_deref(), word.trim_start_matches("git:"))?,
         };
-        let is_inside =
-            self.field.installs.iter().chain(&self.field.commits).flatten().any(|own| *own == name);
+        let is_inside = self
+            .grid
+            .toolchains
+            .iter()
+            .map(|toolchain| &toolchain.install)
+            .chain(&self.grid.commits)
+            .flatten()
+            .any(|own| *own == name);
         if is_inside {
             Ok(name)
         } else {

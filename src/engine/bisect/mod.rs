@@ -1,41 +1,50 @@
 //! A bisection from its request to its findings.
+//!
+//! It is a list of [`stage`]s. The [`first`] searches the installs and commits that the user named, and
+//! gives the findings. If a cause is asked for, [`why`] then adds stages below each of them.
 
 pub mod ends;
 mod evidence;
-mod field;
 mod findings;
+mod first;
+mod grid;
 mod manual;
 mod notes;
+mod oracle;
 mod rounds;
+mod stage;
+mod trials;
+pub mod why;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
+use std::rc::Rc;
 use std::time::Instant;
 
-use evidence::Evidence;
-use field::Field;
+use grid::Grid;
+use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::lab::BUILD_TEST;
-use super::{Events, Home, Lab, Options, Project, new_uid};
+use super::{Engine, Events, Home, Options, Project, new_uid};
 use crate::model::{
-    Bisection, Error, ErrorKind, Outcome, RESOURCES, Request, Result, State, Threshold, Verdict,
+    Bisection, Configuration, Error, ErrorKind, Platform, RESOURCES, Request, Result, State, Toolchain,
 };
 use crate::rocm::Installs;
-use crate::search::{Answer, Costs, Hunt, Point, Policy, Target, Wish};
-use crate::suite::{Suite, check_selection, select};
-
-const TRIES: u32 = 60;
-/// With no test named, each gets this many runs to fail.
-const TRIES_UNNAMED: u32 = 3;
-/// A build is timed once, so by default only a change of this many percent counts.
-const BUILD_TIME_THRESHOLD: f64 = 25.0;
+use crate::search::Trust;
+use crate::suite::{Suite, check_selection};
 
 /// Limits on one sitting. They are checked between rounds, so nothing is cut off.
 #[derive(Clone, Copy, Default)]
 pub struct Budget {
     pub builds: Option<u32>,
     pub deadline: Option<Instant>,
+}
+
+impl Budget {
+    fn is_spent(&self, builds_so_far: u32, next_round_builds: bool) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+            || (next_round_builds && self.builds.is_some_and(|most| builds_so_far >= most))
+    }
 }
 
 pub fn begin(request: Request, suite: &str) -> Bisection {
@@ -57,20 +66,23 @@ pub fn begin(request: Request, suite: &str) -> Bisection {
         seconds_left: None,
         findings: Vec::new(),
         notes: Vec::new(),
+        stage: None,
+        distrusted: BTreeMap::new(),
+        inherited: false,
     }
 }
 
 pub struct Bisector<'a> {
     pub record: Bisection,
-    lab: Lab<'a>,
-    field: Field,
-    /// The counts from earlier sittings.
-    before: (u32, u32),
+    engine: Engine<'a>,
+    grid: Rc<Grid>,
+    budget: Budget,
+    /// The builds and the runs of earlier sittings.
+    earlier: (u32, u32),
+    /// The attempts of this sitting by their ids, each with its trust and whether its tree was rebuilt.
+    made_now: HashMap<i64, (Trust, bool)>,
     _lock: File,
 }
-
-/// Where each test's hunt stands.
-type Standing = std::result::Result<Vec<Answer>, Wish<Point>>;
 
 impl<'a> Bisector<'a> {
     /// Checks all that can be checked without building, and stores the bisection.
@@ -91,44 +103,40 @@ impl<'a> Bisector<'a> {
         let options = Options {
             command: "start",
             owner: Some(record.uid.clone()),
-            jobs: request.jobs,
-            launcher: request.launcher.clone(),
-            execution: serde_json::from_value(request.executor.clone()).unwrap_or_default(),
+            execution: request.execution.clone(),
             patches: request.patches.clone(),
             include_disabled: request.selection.include_disabled,
             rebuild,
-            timed: request.metric.is_some(),
+            timed: request.goal.metric().is_some(),
+            pattern: request.goal.pattern().map(String::from),
             drop_passing_logs: false,
         };
-        let mut lab = Lab::with_installs(home, project, installs, options, events)?;
-        request.submodule.iter().try_for_each(|inside| lab.source.enter(inside))?;
-        if let Some(gone) = request.installs.iter().find(|name| lab.installs.named(name).is_none()) {
-            return Err(lab.installs.no_match(gone));
-        }
-        let suite = &lab.project.suite;
+        let mut engine = Engine::with_installs(home, project, installs, options, events)?;
+        let toolchain = |name: &String| Ok(engine.evaluator.toolchains.install(name)?.toolchain());
+        let toolchains: Vec<Toolchain> =
+            request.ends.installs.iter().map(toolchain).collect::<Result<_>>()?;
+        let suite = &engine.workspace.project.suite;
         request.variant.iter().try_for_each(|name| suite.variant(name).map(drop))?;
-        if suite.discover.is_empty() && !request.manual && record.tests.is_empty() {
+        if suite.discover.is_empty() && !request.is_manual() && record.tests.is_empty() {
             check_selection(&suite.tests, &request.selection)?;
-            lab.check_has_rocm(request.installs.first().map(String::as_str), &request.selection)?;
+            engine.check_has_rocm(!toolchains.is_empty(), &request.selection)?;
         }
-        request.metric.iter().try_for_each(|metric| check_metric(suite, metric))?;
-        if request.arch.is_none() {
-            request.arch = Some(lab.usual_arch(request.installs.last().map(String::as_str))?);
-        }
-        let field = Field::new(&lab, request)?;
-        if request.commits.is_empty() {
-            lab.note_uncommitted_work()?;
-        }
+        request.goal.metric().map_or(Ok(()), |metric| check_metric(suite, metric))?;
+        let base = base_configuration(&mut engine, request, &toolchains)?;
+        let grid = Grid::new(&engine, &request.ends, base)?;
         if record.id == 0 {
-            record.candidates_left = field
-                .course
-                .routes()
-                .iter()
-                .map(|route| route.line.graph.candidates().count())
-                .max()
-                .unwrap_or(0);
+            let sizes = grid.space.routes().into_iter().map(|route| route.line.graph.candidates().count());
+            record.candidates_left = sizes.max().unwrap_or(0);
         }
-        let mut bisector = Self { before: (record.builds, record.runs), record, lab, field, _lock: lock };
+        let mut bisector = Self {
+            earlier: (record.builds, record.runs),
+            record,
+            engine,
+            grid: Rc::new(grid),
+            budget: Budget::default(),
+            made_now: HashMap::new(),
+            _lock: lock,
+        };
         bisector.save()?;
         Ok(bisector)
     }
@@ -137,150 +145,72 @@ impl<'a> Bisector<'a> {
         // Always later than before, since the later of two states is the one that is kept.
         self.record.updated =
             Timestamp::now().max(self.record.updated + jiff::SignedDuration::from_millis(1));
-        (self.record.builds, self.record.runs) =
-            (self.before.0 + self.lab.builds, self.before.1 + self.lab.runs);
-        self.lab.store.write(|writer| writer.save(&mut self.record))
+        self.record.builds = self.earlier.0 + self.engine.builds();
+        self.record.runs = self.earlier.1 + self.engine.runs();
+        self.engine.store().write(|writer| writer.save(&mut self.record))
     }
 
     /// Goes on until there is an answer, the budget is spent, or a person must judge.
     pub fn pursue(mut self, budget: Budget) -> Result<Bisection> {
-        (self.record.state, self.record.current) = (State::Open, None);
-        let pursued = self.hunt_all(budget);
+        self.budget = budget;
+        self.record.state = State::Open;
+        self.record.current = None;
+        let pursued = self.run_stages();
         let saved = self.save();
         let resume = format!("`gpubisect resume {}` continues", self.record.id);
         pursued.map_err(|error| if error.kind == ErrorKind::Input { error } else { error.hint(resume) })?;
-        saved.and_then(|()| self.lab.trim_cache()).map(|()| self.record)
+        saved?;
+        self.engine.workspace.trim_cache()?;
+        Ok(self.record)
     }
 
-    fn hunt_all(&mut self, budget: Budget) -> Result<()> {
-        self.lab.take_over_jobs()?;
-        if self.record.tests.is_empty() {
-            self.record.tests = self.resolve_tests()?;
-        }
-        loop {
-            let mut evidence = Evidence::load(&mut self.lab, &self.field, &self.record)?;
-            let standings = self.rounds(&mut evidence, budget)?;
-            if self.record.state == State::Waiting {
-                return Ok(());
-            }
-            let answers = || standings.iter().flatten().flatten();
-            if !answers().any(|answer| answer.verdict.blames()) {
-                self.check_ends(&evidence)?;
-            }
-            let is_done = standings.iter().all(|standing| standing.is_ok());
-            let request = &mut self.record.request;
-            if is_done
-                && !request.spare_bad.is_empty()
-                && answers().all(|answer| answer.verdict == Verdict::NotReproduced)
-            {
-                let spare = request.spare_bad.remove(0);
-                self.lab.note(format!(
-                    "nothing fails at the bad end, so trying ROCm {spare}, which --bad matches too"
-                ));
-                request
-                    .installs
-                    .truncate(request.installs.iter().position(|name| *name == spare).unwrap_or(0) + 1);
-                self.field = Field::new(&self.lab, request)?;
-                continue;
-            }
-            (self.record.findings, self.record.notes) = self.findings(&evidence, standings);
-            self.record.state = if is_done { State::Done } else { State::Open };
-            return Ok(());
-        }
-    }
-
-    fn ends(&self) -> (Point, Point) {
-        let (old, new) = self.field.course.ends();
-        self.policy().healthy_and_sick(old, new)
-    }
-
-    fn resolve_tests(&mut self) -> Result<Vec<String>> {
-        let selection = self.record.request.selection.clone();
-        if self.record.request.manual {
-            return Ok(vec![manual::TEST.to_string()]);
-        }
-        let mut tests = self.lab.project.suite.tests.clone();
-        if !self.lab.project.suite.discover.is_empty() {
-            let (healthy, sick) = self.ends();
-            tests =
-                self.lab.check_discovered(&[sick, healthy].map(|end| self.field.config(end)), &selection)?;
-        }
-        let mut names: Vec<String> = select(tests, &selection).into_iter().map(|test| test.name).collect();
-        if names.is_empty() {
-            names = if selection.names.is_empty() { vec![BUILD_TEST.to_string()] } else { selection.names };
-        }
-        Ok(names)
-    }
-
-    /// Whether the user said which tests fail.
-    fn is_named(&self) -> bool {
-        let request = &self.record.request;
-        request.bare || request.manual || !request.selection.names.is_empty()
-    }
-
-    fn policy(&self) -> Policy {
-        let request = &self.record.request;
-        Policy {
-            confidence: request.confidence,
-            tries: request.tries.unwrap_or(TRIES),
-            first_tries: request.tries.unwrap_or(if self.is_named() { TRIES } else { TRIES_UNNAMED }),
-            deterministic: request.deterministic || request.manual,
-            find_fix: request.find_fix,
-        }
-    }
-
-    fn hunt<'h>(
-        &self,
-        evidence: &'h Evidence,
-        test: &str,
-        is_built: &'h dyn Fn(Point) -> bool,
-        width: usize,
-    ) -> Hunt<'h> {
-        let (request, dossier) = (&self.record.request, &evidence.by_test[test]);
-        let target = match request.metric.as_deref() {
-            Some("build_seconds") => Target::Metric {
-                exact: true,
-                threshold: request.threshold.or(Some(Threshold::Percent(BUILD_TIME_THRESHOLD))),
-            },
-            Some(name) => Target::Metric { exact: RESOURCES.contains(&name), threshold: request.threshold },
-            None if request.any_failure => Target::AnyFailure,
-            None => Target::SameKind,
-        };
-        let (build, run) = dossier.costs();
-        // Until a run has been timed, a queued probe must not bet on many repeats.
-        let wait = self.lab.queue().map_or(0.0, |(wait, _)| wait);
-        let run = if dossier.attempts.is_empty() { run.max(wait / 48.0) } else { run };
-        let costs = Costs { build, run, wait };
-        Hunt {
-            trials: &dossier.trials,
-            ends: self.field.course.ends(),
-            target,
-            policy: self.policy(),
-            costs,
-            is_built,
-            width,
-        }
-    }
-
-    /// An end that gives only `error` means that the machine or the install is unfit.
-    fn check_ends(&self, evidence: &Evidence) -> Result<()> {
-        for end in <[Point; 2]>::from(self.ends()) {
-            let attempts =
-                || evidence.by_test.values().filter_map(|dossier| dossier.attempts.get(&end)).flatten();
-            let error = attempts()
-                .filter(|attempt| attempt.outcome == Outcome::Error)
-                .min_by_key(|attempt| attempt.id);
-            if let Some(error) = error.filter(|_| !attempts().any(|attempt| attempt.outcome.is_real())) {
-                return Err(Error::unfit(format!(
-                    "{} gives only errors, so nothing can be concluded",
-                    self.field.describe(end)
-                ))
-                .detail(error.signature().unwrap_or(""))
-                .hint(format!("`gpubisect show {}` has the log", error.id)));
-            }
+    fn run_stages(&mut self) -> Result<()> {
+        self.engine.take_over_jobs()?;
+        let is_first_done = self.record.stage.is_some() || self.run_first_stage()?;
+        if is_first_done && self.descend()? {
+            self.record.state = State::Done;
         }
         Ok(())
     }
+}
+
+/// All that the first stage holds still. The arch and the platform are fixed in the request, so that a
+/// later sitting keeps to them.
+fn base_configuration(
+    engine: &mut Engine,
+    request: &mut Request,
+    toolchains: &[Toolchain],
+) -> Result<Configuration> {
+    let arch = match &request.arch {
+        Some(arch) => arch.clone(),
+        None => engine.evaluator.usual_arch(toolchains)?,
+    };
+    let platform = engine.evaluator.platform(&arch, toolchains)?;
+    if platform == Platform::Emulator
+        && request.goal.metric().is_some_and(|name| name != "build_seconds" && !RESOURCES.contains(&name))
+    {
+        if request.execution.emulate == Some(true) {
+            return Err(Error::input("what is measured on the emulator says nothing of a GPU")
+                .hint("leave out --emulate"));
+        }
+        request.execution.emulate = Some(false);
+    } else {
+        request.execution.emulate = Some(platform == Platform::Emulator);
+    }
+    request.arch = Some(arch);
+    let source = &engine.workspace.source;
+    let is_working_tree = request.ends.commits.is_empty();
+    if is_working_tree {
+        engine.workspace.note_uncommitted_work()?;
+    }
+    Ok(Configuration {
+        commit: source.head.clone(),
+        dirty: is_working_tree && source.has_uncommitted_work()?,
+        arch: request.arch.clone(),
+        variant: request.variant.clone(),
+        platform: if request.execution.emulate == Some(true) { Platform::Emulator } else { Platform::Gpu },
+        ..Configuration::default()
+    })
 }
 
 /// Refuses a metric that no test has. With `discover`, which tests there are is not known yet.
@@ -291,6 +221,6 @@ fn check_metric(suite: &Suite, metric: &str) -> Result<()> {
     if known.contains(metric) || !suite.discover.is_empty() {
         return Ok(());
     }
-    let listed = format!("metrics: {}", Vec::from_iter(known.iter().copied()).join(", "));
+    let listed = format!("metrics: {}", known.iter().join(", "));
     Err(Error::input(format!("there is no metric `{metric}`")).detail(listed).suggest(metric, known))
 }

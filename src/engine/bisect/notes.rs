@@ -1,10 +1,11 @@
 //! What a finding says besides its verdict: why it got no further, and what it leaves open.
 
 use super::Bisector;
-use super::evidence::Dossier;
+use super::stage::Dimension;
+use super::trials::TestEvidence;
 use crate::model::text::{count, number, shell_line, short};
-use crate::model::{Attempt, Axis, Finding, Inside, Outcome, ProbeRow, Verdict};
-use crate::search::{Answer, Note, Point};
+use crate::model::{Attempt, Axis, Finding, Outcome, ProbeRow, SubmoduleRange, Verdict};
+use crate::search::{Answer, Candidate, Note};
 
 /// A share of the ends' level.
 const DETOUR: f64 = 0.25;
@@ -19,11 +20,13 @@ const UNSETTLED: &str = "the results do not fit one change: the failure may depe
 const GRADUAL: &str = "the ends differ, but no single step stands out: the change is gradual, or the \
     machine drifts; --threshold looks for smaller steps";
 const UNMOVED: &str = "it did not move in the hunted direction; --find-fix looks the other way";
+const DISTRUSTED: &str =
+    "clean builds contradicted stored, cached or incremental evidence, which was dropped";
 const NO_CORNERS: &str =
     "neither the old code on the new ROCm nor the new code on the old ROCm could be tested";
 
-/// Why a point is untestable.
-fn reason(representative: Option<&Attempt>) -> String {
+/// Why a candidate is untestable, from the attempt that says most of it.
+pub(super) fn why_untestable(representative: Option<&Attempt>) -> String {
     match representative.map(|attempt| (attempt.outcome, attempt.signature())) {
         None => "it was marked skip".into(),
         Some((Outcome::Built, _)) => "it was built, with no GPU to run on".into(),
@@ -45,18 +48,22 @@ fn detour(rows: &[ProbeRow]) -> Option<String> {
 }
 
 impl Bisector<'_> {
-    pub(super) fn explain(&self, note: &Note, dossier: &Dossier) -> String {
-        let name = |point| self.field.describe(point);
+    pub(super) fn explain(&self, note: &Note, evidence: &TestEvidence) -> String {
+        let name = |candidate| self.grid.describe(candidate);
         match *note {
             Note::EndUntestable(end) => {
-                let fails = dossier.representative(end).is_some_and(|attempt| attempt.outcome.is_failure());
+                let fails = evidence.representative(end).is_some_and(|attempt| attempt.outcome.is_failure());
                 let advice = if fails { "; choose another end" } else { "" };
-                format!("{} cannot be tested ({}){advice}", name(end), reason(dossier.representative(end)))
+                format!(
+                    "{} cannot be tested ({}){advice}",
+                    name(end),
+                    why_untestable(evidence.representative(end))
+                )
             }
-            Note::Contradiction(point) => format!(
+            Note::Contradiction(candidate) => format!(
                 "{} both passed and failed, so single runs cannot be trusted; \
                  search again without --deterministic",
-                name(point)
+                name(candidate)
             ),
             Note::Unsettled => UNSETTLED.into(),
             Note::OutOfBudget => format!("the budget ran out; `gpubisect resume {}` goes on", self.record.id),
@@ -77,45 +84,57 @@ impl Bisector<'_> {
             Note::Resolution(_) => UNMOVED.into(),
             Note::Gradual => GRADUAL.into(),
             Note::CornersUntestable => NO_CORNERS.into(),
-            Note::NotCrossed(mix) => {
-                format!(
-                    "the installs cannot be crossed: {} gives {}",
-                    name(mix),
-                    reason(dossier.representative(mix))
-                )
-            }
+            Note::MergeRestores(fork) => format!(
+                "this merge brings back a failure that had been fixed: its branch began at {}, which fails too",
+                name(fork)
+            ),
         }
     }
 
     /// What a verdict leaves open.
-    pub(super) fn caveats(&self, dossier: &Dossier, answer: &Answer, rows: &[ProbeRow]) -> Vec<String> {
-        let route = self.field.course.routes()[answer.route];
-        let has_rates =
-            self.record.request.metric.is_none() && rows.iter().all(|row| row.outcome != Outcome::BuildFail);
+    pub(super) fn caveats(
+        &self,
+        test: &str,
+        evidence: &TestEvidence,
+        answer: &Answer,
+        rows: &[ProbeRow],
+    ) -> Vec<String> {
+        let mut caveats = self.limits_of_verdict(evidence, answer, rows);
+        if self.record.distrusted.contains_key(test) {
+            caveats.push(DISTRUSTED.into());
+        }
+        caveats
+    }
+
+    fn limits_of_verdict(&self, evidence: &TestEvidence, answer: &Answer, rows: &[ProbeRow]) -> Vec<String> {
+        let route = self.grid.space.routes()[answer.route];
+        let has_rates = self.record.request.goal.metric().is_none()
+            && rows.iter().all(|row| row.outcome != Outcome::BuildFail);
         match answer.verdict {
-            Verdict::NotReproduced => self.what_was_missed(dossier),
+            Verdict::NotReproduced => self.what_was_missed(evidence),
             Verdict::NoChange if has_rates => vec![SAME_RATE.into()],
             Verdict::NoChange => Vec::from_iter(detour(rows)),
             Verdict::Range => {
-                let is_tried = |point: Point| {
-                    let name = self.field.name(point, route.axis);
+                let is_tried = |candidate: Candidate| {
+                    let name = self.grid.name(candidate, route.axis);
                     rows.iter().any(|row| name.as_ref() == Some(&row.candidate))
                 };
-                let untried = answer.suspects.iter().filter(|&&point| !is_tried(point)).count();
+                let untried = answer.suspects.iter().filter(|&&candidate| !is_tried(candidate)).count();
                 let text = format!(
                     "{} inside the untestable stretch were not tried; --patch can make them testable",
                     count(untried, "suspect")
                 );
                 let fails_otherwise = |row: &ProbeRow| {
-                    let is_suspect =
-                        |&point: &Point| self.field.name(point, route.axis).as_ref() == Some(&row.candidate);
+                    let is_suspect = |&candidate: &Candidate| {
+                        self.grid.name(candidate, route.axis).as_ref() == Some(&row.candidate)
+                    };
                     row.untestable && row.failures > 0 && answer.suspects.iter().any(is_suspect)
                 };
                 let wider = (has_rates && rows.iter().any(fails_otherwise)).then(|| OTHER_FAILURE.into());
                 (untried > 0).then_some(text).into_iter().chain(wider).collect()
             }
             Verdict::Culprit if route.line.is_unexpected(answer.after) => {
-                let culprit = self.field.describe(answer.after);
+                let culprit = self.grid.describe(answer.after);
                 vec![format!("{} changes none of the paths given with --path", short(&culprit))]
             }
             _ => Vec::new(),
@@ -123,42 +142,47 @@ impl Bisector<'_> {
     }
 
     /// Says whose commits a finding names if they are a submodule's, and else which submodules it moves.
-    pub(super) fn submodule_notes(&self, finding: &Finding) -> Vec<String> {
-        let request = &self.record.request;
-        if let Some(Inside { path, new, .. }) = &request.submodule {
-            return vec![format!(
+    pub(super) fn note_submodules(&self, finding: &mut Finding) {
+        let ends = &self.record.request.ends;
+        if let Some(SubmoduleRange { path, new, .. }) = &ends.submodule {
+            finding.notes.push(format!(
                 "these are commits of the submodule {path}; the rest is held at {}",
                 short(new)
-            )];
+            ));
+            return;
         }
         let (Some(repo), Some((before, after)), Axis::Commit) =
-            (&self.lab.source.repo, finding.bounds(), finding.axis)
+            (&self.grid.repo, finding.bounds(), finding.axis)
         else {
-            return Vec::new();
+            return;
         };
-        let (good, bad) = if request.find_fix { (after, before) } else { (before, after) };
-        let note = |(path, [old, new]): (String, [String; 2])| {
-            let flags = shell_line(["--good", short(good), "--bad", short(bad), "--submodule", &path]);
-            format!(
-                "the submodule {path} moves from {} to {}; to search in it, start with {flags}",
-                short(&old),
-                short(&new)
-            )
+        let (good, bad) = if ends.find_fix { (after, before) } else { (before, after) };
+        let moved = repo.moved_submodules(before, after).unwrap_or_default();
+        let note = |(path, [old, new]): (&String, &[String; 2])| {
+            let flags = shell_line(["--good", short(good), "--bad", short(bad), "--submodule", path]);
+            let next = if finding.verdict == Verdict::Culprit {
+                "`gpubisect why` follows it".into()
+            } else {
+                format!("to search in it, start with {flags}")
+            };
+            format!("the submodule {path} moves from {} to {}; {next}", short(old), short(new))
         };
-        repo.moved_submodules(before, after).unwrap_or_default().into_iter().map(note).collect()
+        let notes: Vec<String> = moved.iter().map(note).collect();
+        finding.notes.extend(notes);
+        finding.moved_submodules = moved.into_keys().collect();
     }
 
-    fn what_was_missed(&self, dossier: &Dossier) -> Vec<String> {
-        let (healthy, sick) = self.ends();
-        let runs = dossier.trials.get(&sick).map_or(0, Vec::len);
+    fn what_was_missed(&self, evidence: &TestEvidence) -> Vec<String> {
+        let (healthy, sick) = self.healthy_and_sick_ends();
+        let runs = evidence.trials.get(&sick).map_or(0, Vec::len);
         let missed = 100.0 * (1.0 - 0.05_f64.powf(1.0 / runs.max(1) as f64));
         let bound = format!(
             "no such failure in {} at {}; one that strikes less than {missed:.0}% of runs could have been \
              missed. To look harder, name the test and raise --tries",
             count(runs, "run"),
-            self.field.describe(sick),
+            self.grid.describe(sick),
         );
-        let is_reversed = dossier.at(healthy).iter().any(|attempt| attempt.outcome.is_failure());
+        let is_reversed = evidence.at(healthy).iter().any(|attempt| attempt.outcome.is_failure());
         [bound].into_iter().chain(is_reversed.then(|| REVERSED.into())).collect()
     }
 }

@@ -1,137 +1,259 @@
-//! The loop of a bisection: plan a round of probes, run it, and take in what it showed.
+//! The loop of every stage: plan a round of probes, run it, and take in what it showed.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::ControlFlow::{Break, Continue};
 use std::time::Instant;
 
-use super::evidence::Evidence;
-use super::{Bisector, Budget, Standing};
-use crate::engine::lab::{Order, Want};
+use itertools::Itertools;
+
+use super::Bisector;
+use super::oracle::StageOracle;
+use super::stage::{Answers, Confirmation, Stage, Standing};
+use super::trials::Dropped;
+use crate::engine::evaluate::{Order, Wanted};
 use crate::model::text::count;
-use crate::model::{Action, Error, Result};
-use crate::search::{Point, Probe, Wish, plan_round};
+use crate::model::{Error, Result, Verdict};
+use crate::search::{Answer, Candidate, Demand, Probe, Progress, TestSearch, plan_round};
+
+/// After this many answers of one test were refuted, its search ends without one.
+const MOST_REFUTATIONS: u32 = 3;
+const SECONDS_BETWEEN_SAVES: u64 = 5;
+
+/// A search of one test, as a stage asks for it.
+pub type Question<'q, T> = &'q dyn Fn(&TestSearch) -> Progress<T>;
+
+/// The probes of one round, each with the position of its test.
+type Round = Vec<(usize, Probe<Candidate>)>;
 
 impl Bisector<'_> {
     /// Each test's standing, once all are settled, the budget is spent, or a person must judge.
-    pub(super) fn rounds(&mut self, evidence: &mut Evidence, budget: Budget) -> Result<Vec<Standing>> {
-        let tests = self.record.tests.clone();
-        let mut standings: Vec<Standing> =
-            vec![Err(Wish { probes: Vec::new(), suspects: Vec::new() }); tests.len()];
-        let queue = self.lab.queue();
-        let width = if self.record.request.manual {
-            1
-        } else {
-            self.record.request.jobs.or(queue.map(|(_, most)| most)).unwrap_or(1)
-        };
+    pub(super) fn settle<T: Answers>(
+        &mut self,
+        stage: &mut Stage,
+        question: Question<T>,
+    ) -> Result<Vec<Standing<T>>> {
+        let mut standings = vec![Standing::unstarted(); stage.tests.len()];
+        let mut refutations = vec![0; stage.tests.len()];
         let mut saved = Instant::now();
         loop {
-            let built: HashSet<Point> = evidence
-                .points()
-                .into_iter()
-                .filter(|&point| self.lab.is_built(&self.field.config(point)))
-                .collect();
-            let probes = plan_round(tests.len(), width, queue.is_some(), |at, width| {
-                if standings[at].is_err() {
-                    let own = self.lab.project.suite.test(&tests[at]).is_some_and(|test| {
-                        test.recipe.build.is_some() || matches!(test.recipe.action, Action::Kernel(_))
-                    });
-                    let attempts = &evidence.by_test[&tests[at]].attempts;
-                    let is_built = |point| built.contains(&point) && (!own || attempts.contains_key(&point));
-                    standings[at] = self
-                        .hunt(evidence, &tests[at], &is_built, width)
-                        .follow(&self.field.course, self.record.request.isolate);
-                }
-                standings[at].clone().err()
-            });
-            self.estimate(evidence, &standings);
-            let builds = probes.iter().any(|(_, probe)| probe.builds);
-            let spent = budget.deadline.is_some_and(|deadline| Instant::now() >= deadline)
-                || (builds && budget.builds.is_some_and(|most| self.lab.builds >= most));
-            if probes.is_empty() || spent {
-                return Ok(standings);
+            let (round, refuted) = self.plan(stage, question, &mut standings, &refutations);
+            for &(at, candidate) in &refuted {
+                refutations[at] += 1;
+                standings[at] = Standing::unstarted();
+                self.distrust(stage, at, candidate)?;
             }
-            if self.record.request.manual {
-                if self.present(probes[0].1.at)? {
-                    return Ok(standings);
-                }
-                *evidence = Evidence::load(&mut self.lab, &self.field, &self.record)?;
+            let admitted: Vec<bool> =
+                round.iter().map(|(_, probe)| self.admit_waiting(stage, probe.at)).try_collect()?;
+            if !refuted.is_empty() || admitted.contains(&true) {
                 continue;
             }
-            if builds || saved.elapsed().as_secs() >= 5 {
+            self.estimate(stage, &standings);
+            let builds = round.iter().any(|(_, probe)| probe.builds);
+            if round.is_empty()
+                || self.budget.is_spent(self.engine.builds(), builds)
+                || self.record.request.is_manual()
+            {
+                return Ok(standings);
+            }
+            if builds || saved.elapsed().as_secs() >= SECONDS_BETWEEN_SAVES {
                 self.save()?;
                 saved = Instant::now();
             }
             if builds && self.record.candidates_left > 1 {
-                self.lab.note(format!("{} left", count(self.record.candidates_left, "candidate")));
+                self.engine
+                    .workspace
+                    .note(format!("{} left", count(self.record.candidates_left, "candidate")));
             }
-            let spare =
-                budget.builds.map_or(usize::MAX, |most| most.saturating_sub(self.lab.builds) as usize);
-            let orders = self.orders(probes, &standings, spare);
-            let attempts = self.lab.execute(orders)?;
-            if attempts.is_empty() {
-                return Err(Error::unfit("a round of probes gave no result"));
-            }
-            attempts.into_iter().try_for_each(|attempt| evidence.add(&self.lab, &self.field, attempt))?;
+            self.probe(stage, round, &mut standings)?;
         }
     }
 
-    /// One order for each point, with at most `most_builds` that are not built.
-    fn orders(
+    /// The next round, and the tests whose evidence was refuted, each with a candidate that showed it.
+    fn plan<T: Answers>(
         &self,
-        probes: Vec<(usize, Probe<Point>)>,
-        standings: &[Standing],
-        most_builds: usize,
-    ) -> Vec<Order> {
-        let (mut by_point, mut building) = (BTreeMap::<Point, BTreeMap<usize, u32>>::new(), HashSet::new());
-        for (at, probe) in probes {
+        stage: &Stage,
+        question: Question<T>,
+        standings: &mut [Standing<T>],
+        refutations: &[u32],
+    ) -> (Round, Vec<(usize, Candidate)>) {
+        let tried: HashSet<Candidate> =
+            stage.evidence.by_test.values().flat_map(|own| own.attempts.keys().copied()).collect();
+        let is_built = |candidate: &Candidate| {
+            self.engine.evaluator.is_built(&stage.dimension.configuration(*candidate))
+        };
+        let built: HashSet<Candidate> = tried.into_iter().filter(is_built).collect();
+        let mut refuted = BTreeMap::new();
+        let is_queued = self.engine.workspace.dispatcher.queue().is_some();
+        let round = plan_round(stage.tests.len(), self.width(), is_queued, |at, width| {
+            let oracle = StageOracle::new(self, stage, &stage.tests[at], &built);
+            let search = self.search(stage, &stage.tests[at], &oracle, width);
+            let may_start_again = refutations[at] < MOST_REFUTATIONS;
+            if let Some(candidate) = self.advance(&search, question, &mut standings[at], may_start_again) {
+                refuted.insert(at, candidate);
+                return None;
+            }
+            standings[at].plan().cloned()
+        });
+        (round, refuted.into_iter().collect())
+    }
+
+    /// Takes one test as far as its trials allow. Gives a candidate at which they were refuted, if any.
+    fn advance<T: Answers>(
+        &self,
+        search: &TestSearch,
+        question: Question<T>,
+        standing: &mut Standing<T>,
+        may_start_again: bool,
+    ) -> Option<Candidate> {
+        let Standing::Open { proposed, plan } = standing else { return None };
+        if may_start_again && let Some(candidate) = search.contradicted_candidate() {
+            return Some(candidate);
+        }
+        let found = match proposed.take().map_or_else(|| question(search), Continue) {
+            Continue(found) => found,
+            Break(wanted) => {
+                *plan = wanted;
+                return None;
+            }
+        };
+        let mut confirmation = Confirmation::Confirmed;
+        for answer in found.answers() {
+            if !self.must_confirm(answer, search) {
+                if search.has_reused_trials() {
+                    confirmation = Confirmation::Unconfirmed;
+                }
+                continue;
+            }
+            match search.confirm(answer) {
+                Continue(true) => {}
+                Continue(false) if may_start_again => return Some(answer.after),
+                Continue(false) => confirmation = Confirmation::Refuted,
+                Break(_) if self.record.request.rigor.trust_stored => {
+                    confirmation = Confirmation::Unconfirmed
+                }
+                Break(wanted) => {
+                    *standing = Standing::Open { proposed: Some(found.clone()), plan: wanted };
+                    return None;
+                }
+            }
+        }
+        *standing = Standing::Settled(found, confirmation);
+        None
+    }
+
+    /// Blame is always confirmed. So is any other answer about a test that the user named, since a
+    /// stale result can hide a failure too.
+    fn must_confirm(&self, answer: &Answer, search: &TestSearch) -> bool {
+        let is_in_doubt = answer.verdict == Verdict::Inconclusive && search.has_reused_trials();
+        !self.record.request.is_manual() && (answer.verdict.blames() || self.is_named() || is_in_doubt)
+    }
+
+    /// Drops all of a test's evidence that may be stale or spoiled, for the rest of this bisection.
+    fn distrust(&mut self, stage: &mut Stage, at: usize, candidate: Candidate) -> Result<()> {
+        let test = &stage.tests[at];
+        self.engine.workspace.warn(format!(
+            "{test}: clean builds do not bear out what was seen at {}; dropping its stored, cached and incremental evidence, and searching on",
+            stage.dimension.describe(candidate)
+        ));
+        self.record.distrusted.insert(test.clone(), self.engine.store().last_id()?);
+        stage.evidence.by_test.entry(test.clone()).or_default().distrust();
+        stage.evidence.forget_waiting();
+        self.save()
+    }
+
+    /// Runs a round, and adds its attempts to the evidence.
+    fn probe<T>(&mut self, stage: &mut Stage, round: Round, standings: &mut [Standing<T>]) -> Result<()> {
+        let orders = self.orders(stage, round, standings);
+        let candidates: HashMap<_, _> = orders
+            .iter()
+            .map(|(candidate, order)| (order.configuration.on_any_platform(), *candidate))
+            .collect();
+        let evaluations = self.engine.execute(orders.into_iter().map(|(_, order)| order).collect())?;
+        if evaluations.is_empty() {
+            return Err(Error::unfit("a round of probes gave no result"));
+        }
+        for evaluation in evaluations {
+            let attempt = evaluation.attempt;
+            self.made_now.insert(attempt.id, (evaluation.trust, evaluation.rebuilt));
+            let Some(&candidate) = candidates.get(&attempt.configuration.on_any_platform()) else { continue };
+            let test = attempt.test.clone();
+            let Some(dropped) = self.add(stage, candidate, attempt)? else { continue };
+            self.engine.workspace.note(match dropped {
+                Dropped::BuildFailure => format!(
+                    "{} builds now, so its earlier failure does not count",
+                    stage.dimension.describe(candidate)
+                ),
+                Dropped::Spoiled => format!(
+                    "{test} varies, and runs leave files; its tree is restored before each run from now on"
+                ),
+            });
+            if let Some(at) = stage.tests.iter().position(|own| *own == test) {
+                standings[at] = Standing::unstarted();
+            }
+        }
+        Ok(())
+    }
+
+    /// One order for each candidate, with no more builds than the budget has left.
+    fn orders<T>(&self, stage: &Stage, round: Round, standings: &[Standing<T>]) -> Vec<(Candidate, Order)> {
+        let is_queued = self.engine.workspace.dispatcher.queue().is_some();
+        let most_builds =
+            self.budget.builds.map_or(usize::MAX, |most| most.saturating_sub(self.engine.builds()) as usize);
+        let mut by_candidate = BTreeMap::<Candidate, (Demand, BTreeMap<usize, u32>)>::new();
+        let mut building = HashSet::new();
+        for (at, probe) in round {
             if probe.builds && !building.contains(&probe.at) && building.len() >= most_builds {
                 continue;
             }
-            let runs = by_point.entry(probe.at).or_default();
+            let (demand, runs) = by_candidate.entry(probe.at).or_default();
+            *demand = probe.demand.max(*demand);
             runs.insert(at, probe.runs);
             // A later look at this build would cost a round in the queue, or the build again.
-            if probe.builds && building.insert(probe.at) && self.lab.queue().is_some() {
-                let could_use = |standing: &Standing| {
-                    standing.as_ref().is_err_and(|wish| wish.suspects.contains(&probe.at))
+            if probe.builds && building.insert(probe.at) && is_queued {
+                let could_use = |standing: &Standing<T>| {
+                    standing.plan().is_some_and(|plan| plan.suspects.contains(&probe.at))
                 };
-                for other in (0..standings.len()).filter(|&other| could_use(&standings[other])) {
+                for other in standings.iter().positions(could_use) {
                     runs.entry(other).or_insert(probe.runs);
                 }
             }
         }
-        let order = |(point, runs): (Point, BTreeMap<usize, u32>)| Order {
-            config: self.field.config(point),
-            want: Want::Named(
-                runs.into_iter().map(|(at, runs)| (self.record.tests[at].clone(), runs)).collect(),
-            ),
+        let order = |(candidate, (demand, runs)): (Candidate, (Demand, BTreeMap<usize, u32>))| {
+            let tests = runs.into_iter().map(|(at, runs)| (stage.tests[at].clone(), runs)).collect_vec();
+            let is_distrusted = tests.iter().any(|(test, _)| self.record.distrusted.contains_key(test));
+            let order = Order {
+                demand: if is_distrusted { demand.max(Demand::Clean) } else { demand },
+                isolates_runs: demand != Demand::Any
+                    || tests.iter().any(|(test, _)| stage.evidence.by_test[test].isolates_runs),
+                keeps_leftovers: true,
+                ..Order::new(stage.dimension.configuration(candidate), Wanted::Named(tests))
+            };
+            (candidate, order)
         };
-        by_point.into_iter().map(order).collect()
+        by_candidate.into_iter().map(order).collect()
     }
 
     /// What is left, for `status`: a build for each halving, and the runs that each has taken so far.
-    fn estimate(&mut self, evidence: &Evidence, standings: &[Standing]) {
-        let (mut suspects, mut groups, mut seconds) = (HashSet::new(), HashSet::new(), 0.0);
-        for (test, wish) in self
-            .record
-            .tests
-            .iter()
-            .zip(standings)
-            .filter_map(|(test, standing)| Some((test, standing.as_ref().err()?)))
-        {
-            let dossier = &evidence.by_test[test];
-            let ((build, run), halvings) =
-                (dossier.costs(), (wish.suspects.len().max(1) as f64).log2().ceil());
-            let runs_each = dossier.attempts.values().map(Vec::len).sum::<usize>() as f64
-                / dossier.attempts.len().max(1) as f64;
-            let is_first = groups.insert((wish.suspects.first().copied(), wish.suspects.len()));
-            seconds += (halvings + 1.0) * run * runs_each
-                + if is_first {
-                    halvings * (build + self.lab.queue().map_or(0.0, |(wait, _)| wait))
-                } else {
-                    0.0
-                };
-            suspects.extend(wish.suspects.iter().filter(|_| is_first).copied());
+    fn estimate<T>(&mut self, stage: &Stage, standings: &[Standing<T>]) {
+        let wait = self.engine.workspace.dispatcher.queue().map_or(0.0, |queue| queue.wait);
+        let mut suspects = HashSet::<Candidate>::new();
+        let mut groups = HashSet::new();
+        let mut seconds = 0.0;
+        for (test, standing) in stage.tests.iter().zip(standings) {
+            let Some(plan) = standing.plan() else { continue };
+            let evidence = &stage.evidence.by_test[test];
+            let (build, run) = evidence.costs();
+            let halvings = (plan.suspects.len().max(1) as f64).log2().ceil();
+            let runs = evidence.attempts.values().map(Vec::len).sum::<usize>();
+            seconds += (halvings + 1.0) * run * runs as f64 / evidence.attempts.len().max(1) as f64;
+            // Tests with the same suspects share their builds.
+            if groups.insert((plan.suspects.first().copied(), plan.suspects.len())) {
+                seconds += halvings * (build + wait);
+                suspects.extend(&plan.suspects);
+            }
         }
         self.record.candidates_left = suspects.len();
-        self.record.seconds_left = (!evidence.points().is_empty()).then_some(seconds);
+        let has_begun = stage.evidence.by_test.values().any(|own| !own.attempts.is_empty());
+        self.record.seconds_left = has_begun.then_some(seconds);
     }
 }

@@ -4,10 +4,10 @@ use camino::Utf8Path;
 
 use super::{Labels, open};
 use crate::formats::{self, Facts};
-use crate::model::{Context, Error, NONE, Result, Version};
+use crate::model::{Conditions, Configuration, Error, NONE, Result, Toolchain, Version};
 
 /// The configuration, from the flags or else from what the file states.
-pub fn context(path: &Utf8Path, labels: &Labels) -> Result<Context> {
+pub fn context(path: &Utf8Path, labels: &Labels) -> Result<(Configuration, Conditions)> {
     let mut facts = Facts::default();
     if labels.rocm.is_none() || labels.arch.is_none() {
         let notice = |line: &str| {
@@ -33,13 +33,13 @@ pub fn context(path: &Utf8Path, labels: &Labels) -> Result<Context> {
         return Err(error);
     };
     let known = |word: &String| Some(word.clone()).filter(|word| word != NONE);
-    Ok(Context {
-        rocm: known(rocm),
-        rocm_version: known(rocm).map(|text| text.parse::<Version>()).transpose().map_err(Error::input)?,
+    let version = known(rocm).map(|text| text.parse::<Version>()).transpose().map_err(Error::input)?;
+    let configuration = Configuration {
+        toolchain: Toolchain { version, install: known(rocm), overlays: Vec::new() },
         arch: known(arch),
         commit: labels.commit.clone(),
         variant: labels.variant.clone(),
-        host: labels.host.clone(),
-        ..Context::default()
-    })
+        ..Configuration::default()
+    };
+    Ok((configuration, Conditions { host: labels.host.clone(), ..Conditions::default() }))
 }

@@ -15,11 +15,11 @@ use jiff::Timestamp;
 use raw::read_raw;
 use serde::Serialize;
 
-use super::transfer;
+use super::{Home, Project, transfer, variables};
 use crate::formats::{self, Record};
-use crate::model::{Attempt, Context, Error, Failure, Outcome, Result, Run, digest};
+use crate::model::{Attempt, Configuration, Error, Failure, Outcome, Result, Run, Secrets, digest};
 use crate::signature::Signatures;
-use crate::store::{Store, Writer};
+use crate::store::{Store, StoredContext, Writer};
 
 const BATCH_BYTES: usize = 256 * 1024;
 
@@ -42,7 +42,7 @@ pub struct Labels {
 pub struct Imported {
     pub file: Utf8PathBuf,
     pub format: &'static str,
-    pub context: Option<Arc<Context>>,
+    pub configuration: Option<Arc<Configuration>>,
     pub added: BTreeMap<Outcome, usize>,
     pub known: usize,
     /// The first and the last id of what was added.
@@ -71,12 +71,18 @@ fn open(path: &Utf8Path) -> Result<BufReader<File>> {
         .map_err(|error| Error::unreadable(path, error))
 }
 
+/// A suite lends its signatures, and the secrets under its `env:`.
 pub fn import(
     store: &Store,
     files: &[Utf8PathBuf],
     labels: &Labels,
-    signatures: &Signatures,
+    home: &Home,
+    project: Option<&Project>,
 ) -> Result<Vec<Imported>> {
+    let suite = project.map(|project| &project.suite);
+    let signatures = &suite.map(|suite| Signatures::new(&suite.signatures)).unwrap_or_default();
+    let site = suite.map(|suite| suite.site.clone()).unwrap_or_default().over(home.site.clone());
+    let secrets = &variables::secrets(suite, &site);
     let import_one = |writer: &mut Writer, path: &Utf8PathBuf| {
         let (mut imported, mut input) = (Imported { file: path.clone(), ..Imported::default() }, open(path)?);
         if input.fill_buf().is_ok_and(transfer::is_export) {
@@ -85,7 +91,7 @@ pub fn import(
                 imported.add(writer, attempt)
             })?;
         } else {
-            read_results(writer, labels, signatures, &mut imported)?;
+            read_results(writer, labels, signatures, secrets, &mut imported)?;
         }
         Ok(imported)
     };
@@ -97,6 +103,7 @@ fn read_results(
     writer: &mut Writer,
     labels: &Labels,
     signatures: &Signatures,
+    secrets: &Secrets,
     imported: &mut Imported,
 ) -> Result<()> {
     let path = &imported.file.clone();
@@ -104,7 +111,7 @@ fn read_results(
         Error::input(format!("{} holds no test results in a known format", path))
             .hint("for one test's raw log, give --test NAME")
     };
-    let context = context(path, labels).map(Arc::new).map_err(|error| {
+    let (configuration, conditions) = context(path, labels).map_err(|error| {
         // Asking for flags is no help where the file is no result file at all.
         let read = open(path).map(|input| formats::read(input, &mut |_| Err(String::new())));
         match read.unwrap_or(Ok(None)) {
@@ -119,6 +126,7 @@ fn read_results(
         .map_err(|error| Error::unreadable(path, error))?
         .finalize();
     let time = labels.date.unwrap_or_else(Timestamp::now);
+    let context = StoredContext::new(&configuration, &conditions).identity();
     let uid =
         digest(&(content.to_string(), &context, &labels.suite, labels.date, &labels.test, labels.outcome));
     let run = Arc::new(Run {
@@ -128,7 +136,9 @@ fn read_results(
         started: time,
         owner: None,
     });
-    imported.context = Some(context.clone());
+    let configuration = Arc::new(configuration);
+    let conditions = Arc::new(conditions);
+    imported.configuration = Some(configuration.clone());
     let mut seq = 0;
     let mut attempt = |test: &str, (outcome, failure): (Outcome, Option<Failure>), log: String| {
         seq += 1;
@@ -136,17 +146,19 @@ fn read_results(
             seq,
             log: failure.is_some().then_some(log),
             failure,
-            ..Attempt::new(run.clone(), test, context.clone(), outcome, time)
+            conditions: conditions.clone(),
+            ..Attempt::new(run.clone(), test, configuration.clone(), outcome, time)
         }
     };
     if let Some(test) = &labels.test {
         imported.format = "raw log";
-        let (judged, log) = read_raw(path, labels.outcome, signatures)?;
+        let (judged, log) = read_raw(path, labels.outcome, signatures, secrets)?;
         return judged
             .into_iter()
             .try_for_each(|judged| imported.add(writer, attempt(test, judged, log.clone())));
     }
-    let format = each_record(open(path)?, |record| {
+    let format = each_record(open(path)?, |mut record| {
+        secrets.hide(&mut record.log);
         let judged = signatures.of_said(record.said, &record.log);
         let seconds = record.seconds.filter(|seconds| (0.0..1e9).contains(seconds));
         imported.add(

@@ -4,7 +4,7 @@ use camino::Utf8Path;
 
 use super::open;
 use crate::formats;
-use crate::model::{Capture, Ending, Error, Failure, Outcome, Result};
+use crate::model::{Capture, Ending, Error, Failure, Outcome, Result, Secrets};
 use crate::signature::{Judged, Signatures};
 
 /// A raw log gives at most this many different failures.
@@ -15,6 +15,7 @@ pub fn read_raw(
     path: &Utf8Path,
     stated: Option<Outcome>,
     signatures: &Signatures,
+    secrets: &Secrets,
 ) -> Result<(Vec<Judged>, String)> {
     let (mut capture, mut failures) = (Capture::default(), Vec::new());
     let mut block = String::new();
@@ -27,8 +28,10 @@ pub fn read_raw(
         block.clear();
     };
     let take = |line: &str| {
-        capture.push_line(line);
-        block.extend([line, "\n"]);
+        let mut line = line.to_string();
+        secrets.hide(&mut line);
+        capture.push_line(&line);
+        block.extend([&line, "\n"]);
         if block.len() > 1 << 20 {
             scan(&mut block);
         }

@@ -7,12 +7,14 @@ use jiff::Timestamp;
 
 use super::{News, Night};
 use crate::compare::diff::{Setting, differences};
-use crate::compare::night::{Memory, place};
+use crate::compare::night::{Memory, series};
 use crate::engine::bisect::{self, Bisector, Budget};
 use crate::model::text::{short, some_of};
-use crate::model::{Attempt, Bisection, ErrorKind, Happened, Request, Result, Selection, State, Verdict};
+use crate::model::{
+    Attempt, Bisection, Descent, Ends, ErrorKind, Execution, Happened, Request, Result, Selection, State,
+    SuiteSource, Verdict,
+};
 use crate::rocm::Install;
-use crate::search::Policy;
 
 const BISECT_TIME: f64 = 3600.0;
 
@@ -24,7 +26,7 @@ struct Hunt {
 
 /// The test's own last good attempt in that place, else the latest of any test there.
 fn last_good<'m>(memory: &'m Memory, bad: &Attempt) -> Option<&'m Attempt> {
-    let known = memory.tests.get(&place(bad))?;
+    let known = memory.tests.get(&series(bad))?;
     let any = || known.values().filter_map(|past| past.last_good.as_ref()).max_by_key(|attempt| attempt.time);
     known.get(&bad.test).and_then(|past| past.last_good.as_ref()).or_else(any)
 }
@@ -39,7 +41,7 @@ fn moved_between(good: &Attempt, bad: &Attempt) -> Option<String> {
         let [before, after] = [before, after].map(|value| value.unwrap_or("unknown".into()));
         Some(format!("the {name} changed from {before} to {after}"))
     };
-    let moved: Vec<String> = differences(&good.context, &bad.context).into_iter().filter_map(told).collect();
+    let moved: Vec<String> = differences(good, bad).into_iter().filter_map(told).collect();
     (!moved.is_empty()).then(|| moved.join(", and "))
 }
 
@@ -47,25 +49,32 @@ impl Night<'_> {
     /// A request in an attempt's configuration, with its tests and its ends still to be filled in.
     fn request(&self, bad: &Attempt) -> Request {
         let options = &self.plan.options;
+        let configuration = &bad.configuration;
         Request {
-            suite: self.lab.project.reference.clone(),
             selection: Selection { include_disabled: options.include_disabled, ..Selection::default() },
-            installs: Vec::from_iter(bad.context.rocm.clone()),
-            commits: self.plan.branch.as_ref().and(bad.context.commit.clone()).into_iter().collect(),
-            arch: bad.context.arch.clone(),
-            variant: bad.context.variant.clone(),
-            confidence: Policy::default().confidence,
-            launcher: options.launcher.clone(),
-            executor: serde_json::to_value(&options.execution).unwrap_or_default(),
-            ..Request::default()
+            ends: Ends {
+                installs: Vec::from_iter(configuration.toolchain.install.clone()),
+                commits: self.plan.branch.as_ref().and(configuration.commit.clone()).into_iter().collect(),
+                ..Ends::default()
+            },
+            arch: configuration.arch.clone(),
+            variant: configuration.variant.clone(),
+            descent: self.plan.why.then(Descent::default),
+            execution: Execution {
+                jobs: None,
+                emulate: Some(configuration.is_emulated()),
+                ..options.execution.clone()
+            },
+            ..Request::new(SuiteSource::File(self.engine.workspace.project.reference.clone()))
         }
     }
 
     /// The installs from the nearest older one that ran tonight up to that of an attempt.
     fn installs_up_to(&self, bad: &Attempt, tonight: &[Attempt]) -> Option<Vec<String>> {
-        let all = &self.lab.installs.all;
-        let is_of =
-            |attempt: &Attempt, install: &Install| attempt.context.rocm.as_ref() == Some(&install.name);
+        let all = &self.engine.installs().all;
+        let is_of = |attempt: &Attempt, install: &Install| {
+            attempt.configuration.toolchain.install.as_ref() == Some(&install.name)
+        };
         let at = all.iter().position(|install| is_of(bad, install))?;
         let older =
             all[..at].iter().rposition(|install| tonight.iter().any(|attempt| is_of(attempt, install)))?;
@@ -74,8 +83,8 @@ impl Night<'_> {
 
     /// The commits of two attempts, if the second has any that the first lacks.
     fn commits_between(&self, good: &Attempt, bad: &Attempt) -> Option<Vec<String>> {
-        let (old, new) = (good.context.commit.clone()?, bad.context.commit.clone()?);
-        let repo = self.lab.source.repo.as_ref()?;
+        let (old, new) = (good.configuration.commit.clone()?, bad.configuration.commit.clone()?);
+        let repo = self.engine.workspace.source.repo.as_ref()?;
         (repo.resolve(&old).is_some() && !repo.contains(&old, &new)).then(|| vec![old, new])
     }
 
@@ -88,7 +97,7 @@ impl Night<'_> {
             let (mut request, good) = (self.request(bad), last_good(memory, bad));
             let moved = good.and_then(|good| moved_between(good, bad));
             match good.map(|good| self.commits_between(good, bad)) {
-                Some(Some(commits)) => request.commits = commits,
+                Some(Some(commits)) => request.ends.commits = commits,
                 Some(None) => {
                     let why = match moved {
                         Some(moved) => moved + ", and the old good point now fails",
@@ -98,7 +107,7 @@ impl Night<'_> {
                     continue;
                 }
                 None => match self.installs_up_to(bad, tonight) {
-                    Some(installs) => request.installs = installs,
+                    Some(installs) => request.ends.installs = installs,
                     None => continue,
                 },
             }
@@ -126,7 +135,7 @@ impl Night<'_> {
         if time.is_zero() {
             return Ok(());
         }
-        let mut open = self.lab.store.bisections(None)?;
+        let mut open = self.engine.store().bisections(None)?;
         open.retain(|record| record.nightly && record.state == State::Open && record.suite == news.suite);
         new.retain(|hunt| open.iter().all(|record| record.request != hunt.record.request));
         let budget = Budget { builds: None, deadline: Some(Instant::now() + time) };
@@ -135,14 +144,14 @@ impl Night<'_> {
     }
 
     fn pursue(&self, Hunt { mut record, moved }: Hunt, budget: Budget, news: &mut News) -> Result<()> {
-        let (lab, tests) = (&self.lab, some_of(&record.tests, 4));
+        let (engine, tests) = (&self.engine, some_of(&record.tests, 4));
         let bisector = Bisector::open(
             record.clone(),
-            &lab.home,
-            lab.project.clone(),
-            lab.installs.clone(),
+            &engine.workspace.home,
+            engine.workspace.project.clone(),
+            engine.installs().clone(),
             false,
-            lab.events,
+            engine.workspace.events,
         );
         match bisector.and_then(|bisector| bisector.pursue(budget)) {
             Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
@@ -150,11 +159,11 @@ impl Night<'_> {
                 news.notes.push(format!("{tests}: the bisection stopped: {error}"));
                 // Left for a person to resume, so that it is not news every night.
                 (record.nightly, record.updated) = (false, Timestamp::now());
-                lab.store.write(|writer| writer.save(&mut record))?;
+                engine.store().write(|writer| writer.save(&mut record))?;
             }
             Ok(mut done) if done.state == State::Done => {
                 let cause = moved.unwrap_or("something outside the source changed".into());
-                let old = done.request.commits.first().map_or("", |commit| short(commit));
+                let old = done.request.ends.commits.first().map_or("", |commit| short(commit));
                 let note = format!("the old good point {old} now fails too: {cause}, so no commit is blamed");
                 for finding in done.findings.iter_mut().filter(|finding| finding.verdict == Verdict::NoChange)
                 {

@@ -10,21 +10,26 @@ use camino::Utf8Path;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::lab::{Order, Want};
-use super::sweep::Matrix;
-use super::{Config, Events, Home, Lab, Options, Project, new_uid};
+use super::evaluate::{Order, Wanted};
+use super::sweep::Selector;
+use super::{Engine, Events, Home, Options, Project, new_uid};
 use crate::compare::group_by;
-use crate::compare::night::{MEMORY, Memory, Place, place};
-use crate::model::{Attempt, Change, Error, ErrorKind, Finding, Outcome, Result, Selection};
+use crate::compare::night::{MEMORY, Memory, series};
+use crate::model::{
+    Attempt, Change, Configuration, Error, ErrorKind, Finding, Outcome, ReleaseSelector, ReleaseTerm, Result,
+    Selection,
+};
 use crate::os::helper;
 use crate::store::{Filter, Logs, Store};
 
 pub struct Plan {
-    pub matrix: Matrix,
+    pub selector: Selector,
     pub selection: Selection,
     pub options: Options,
     pub branch: Option<String>,
     pub bisect_time: Option<f64>,
+    /// Whether each bisection goes on to the cause.
+    pub why: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -45,7 +50,7 @@ impl News {
 }
 
 pub struct Night<'a> {
-    lab: Lab<'a>,
+    engine: Engine<'a>,
     plan: Plan,
     uid: String,
     started: Timestamp,
@@ -55,10 +60,11 @@ pub struct Night<'a> {
 /// The latest nights of a suite, taken in oldest first. Its cost does not grow with the history.
 fn remember(store: &Store, suite: &str) -> Result<Memory> {
     let nights: Vec<_> =
-        store.nights()?.into_iter().filter(|(_, own, _)| own == suite).take(MEMORY).collect();
+        store.nights()?.into_iter().filter(|night| night.suite == suite).take(MEMORY).collect();
     let mut memory = Memory::default();
-    for (uid, ..) in nights.into_iter().rev() {
-        memory.learn(&store.attempts(&Filter { owner: Some(uid), ..Filter::default() }, Logs::Without)?);
+    for night in nights.into_iter().rev() {
+        memory
+            .learn(&store.attempts(&Filter { owner: Some(night.uid), ..Filter::default() }, Logs::Without)?);
     }
     Ok(memory)
 }
@@ -69,13 +75,15 @@ impl<'a> Night<'a> {
         let running =
             || Error::unfit(format!("another nightly of {name} is still running, and holds the lock"));
         let lock = home.try_lock(&format!("nightly {name}"))?.ok_or_else(running)?;
-        let (settings, matrix) = (project.suite.nightly.clone(), &mut plan.matrix);
+        let (settings, selector) = (project.suite.nightly.clone(), &mut plan.selector);
         let installs = home.installs(Some(&project.suite.site), events);
         let any_present = installs.all.iter().any(|install| install.missing().is_none());
-        matrix.rocm = matrix.rocm.take().or(settings.rocm).or(any_present.then(|| "present".into()));
+        let own_releases = settings.rocm.map(|list| list.parse()).transpose().map_err(Error::input)?;
+        let present = any_present.then(|| ReleaseSelector(vec![ReleaseTerm::Present]));
+        selector.releases = selector.releases.take().or(own_releases).or(present);
         for (list, own, usual) in [
-            (&mut matrix.archs, settings.archs.0, None),
-            (&mut matrix.variants, settings.variants.0, Some("all")),
+            (&mut selector.archs, settings.archs.0, None),
+            (&mut selector.variants, settings.variants.0, Some("all")),
         ] {
             if list.is_empty() {
                 *list = if own.is_empty() { Vec::from_iter(usual.map(String::from)) } else { own };
@@ -83,6 +91,7 @@ impl<'a> Night<'a> {
         }
         plan.branch = plan.branch.or(settings.branch);
         plan.bisect_time = plan.bisect_time.or(settings.bisect_time.map(|seconds| seconds.0));
+        plan.why |= settings.why;
         let uid = new_uid();
         let options = Options {
             command: "nightly",
@@ -91,7 +100,7 @@ impl<'a> Night<'a> {
             ..plan.options.clone()
         };
         Ok(Self {
-            lab: Lab::with_installs(home, project, installs, options, events)?,
+            engine: Engine::with_installs(home, project, installs, options, events)?,
             plan,
             uid,
             started: Timestamp::now(),
@@ -100,7 +109,7 @@ impl<'a> Night<'a> {
     }
 
     pub fn run(&mut self) -> Result<News> {
-        let mut news = News { suite: self.lab.project.suite.name.clone(), ..News::default() };
+        let mut news = News { suite: self.engine.workspace.project.suite.name.clone(), ..News::default() };
         match self.observe(&mut news) {
             Err(error) if error.kind == ErrorKind::Unfit => {
                 news.error = Some([vec![error.message], error.details].concat().join(": "))
@@ -112,46 +121,47 @@ impl<'a> Night<'a> {
 
     /// Marks the night as told. Until then, the next night would tell its news again.
     pub fn close(self) -> Result<()> {
-        self.lab.store.write(|writer| writer.add_night(&self.uid, &self.lab.project.suite.name, self.started))
+        self.engine.store().write(|writer| {
+            writer.add_night(&self.uid, &self.engine.workspace.project.suite.name, self.started)
+        })
     }
 
     fn observe(&mut self, news: &mut News) -> Result<()> {
         if let Some(branch) = &self.plan.branch {
             let outside = || Error::input("a branch needs the suite's source to be a git repository");
-            self.plan.matrix.commits =
-                vec![self.lab.source.repo.as_ref().ok_or_else(outside)?.fetch(branch)?];
+            self.plan.selector.commits =
+                vec![self.engine.workspace.source.repo.as_ref().ok_or_else(outside)?.fetch(branch)?];
         }
-        let configs = self.lab.configs(&self.plan.matrix)?;
-        news.commit = configs[0].commit.clone().or(self.lab.source.head.clone());
-        let mut tonight = self.lab.sweep(&configs, &self.plan.selection, 1)?;
+        let configurations = self.engine.configurations(&self.plan.selector)?;
+        news.commit = configurations[0].commit.clone();
+        let mut tonight = self.engine.sweep(&configurations, &self.plan.selection, 1)?;
         if !tonight.iter().any(|attempt| attempt.outcome.is_real()) {
             let why =
                 tonight.iter().find_map(Attempt::signature).unwrap_or("every test was skipped or disabled");
             return Err(Error::unfit("nothing could run tonight").detail(why));
         }
-        let memory = remember(&self.lab.store, &news.suite)?;
-        let config_of = |wanted: &Place| {
-            configs.iter().find(|config| {
-                (&config.install, Some(&config.arch), &config.variant)
-                    == (&wanted.0, wanted.1.as_ref(), &wanted.2)
-            })
+        let memory = remember(&self.engine.store(), &news.suite)?;
+        // A host test's results are in the series of the GPU, even where other tests are emulated.
+        let configuration_of = |wanted: &Configuration| {
+            configurations.iter().find(|own| own.series().on_any_platform() == wanted.on_any_platform())
         };
         loop {
             let is_whole = self.plan.selection == Selection::default();
-            let judgement =
-                memory.judge(&tonight, &|test| is_whole || self.lab.project.suite.described(test).is_empty());
+            let judgement = memory.judge(&tonight, &|test| {
+                is_whole || self.engine.workspace.project.suite.described(test).is_empty()
+            });
             news.changes = judgement.changes;
-            let mut reruns = BTreeMap::<&Config, Vec<(String, u32)>>::new();
-            for (place, test) in judgement.reruns {
-                let runs = if self.lab.queue().is_some() { 8 } else { 1 };
-                config_of(&place)
-                    .into_iter()
-                    .for_each(|config| reruns.entry(config).or_default().push((test.clone(), runs)));
+            let mut reruns = BTreeMap::<&Configuration, Vec<(String, u32)>>::new();
+            let runs = if self.engine.workspace.dispatcher.queue().is_some() { 8 } else { 1 };
+            for (series, test) in judgement.reruns {
+                if let Some(configuration) = configuration_of(&series) {
+                    reruns.entry(configuration).or_default().push((test, runs));
+                }
             }
-            let more = self.lab.execute(
+            let more = self.engine.attempts(
                 reruns
                     .into_iter()
-                    .map(|(config, named)| Order { config: config.clone(), want: Want::Named(named) })
+                    .map(|(configuration, named)| Order::new(configuration.clone(), Wanted::Named(named)))
                     .collect(),
             )?;
             if more.is_empty() {
@@ -159,11 +169,11 @@ impl<'a> Night<'a> {
             }
             tonight.extend(more);
         }
-        for (place, attempts) in group_by(&tonight, place) {
-            if memory.ran_last_night(&place)
+        for (series, attempts) in group_by(&tonight, series) {
+            if !memory.has_only_given_errors(&series)
                 && attempts.iter().all(|attempt| attempt.outcome == Outcome::Error)
             {
-                let name = config_of(&place).map(Config::to_string).unwrap_or_default();
+                let name = series.to_string();
                 news.notes
                     .push(format!("nothing could run on {name}: {}", attempts[0].signature().unwrap_or("")));
             }

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
-use crate::model::{Error, OrUnfit, Result};
+use crate::model::{Error, OrUnfit, Result, digest};
 use crate::os::files::{content_of, publish};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -31,6 +31,11 @@ pub enum Entry {
 pub struct Layer(pub(super) BTreeMap<Utf8PathBuf, Entry>);
 
 impl Layer {
+    /// A digest of each entry, by its path.
+    pub fn digests(&self) -> impl Iterator<Item = (&Utf8PathBuf, String)> {
+        self.0.iter().map(|(path, entry)| (path, digest(entry)))
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &Utf8PathBuf> {
         self.0.keys()
     }

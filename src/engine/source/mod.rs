@@ -2,22 +2,26 @@
 //! start, so that they may go on working while a hunt runs.
 
 mod layer;
+mod litter;
 mod named;
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
-use std::fs::File;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Read;
+use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use layer::{FileStore, Layer};
+use litter::{is_build_product, is_litter};
+pub use named::BUILD_FILES;
 use named::{Named, Scope};
 
 use super::Project;
-use super::revisions::{repository, submodule};
+use super::revisions::repository;
 use crate::model::text::shell_line;
-use crate::model::{Action, Error, Inside, OrUnfit, Recipe, Result, digest};
-use crate::os::files::{content_of, name, tidy, utf8};
+use crate::model::{Action, Configuration, Error, OrUnfit, Recipe, Result, digest};
+use crate::os::files::{content_of, expand_home, files_below, name, tidy, utf8};
+use crate::os::snapshot::Stamp;
 use crate::vcs::Repo;
 
 /// Limits on what is not in git, and so must be copied.
@@ -26,9 +30,8 @@ const MOST_BYTES: u64 = 8 << 30;
 
 pub struct Source {
     /// The repository whose commits vary.
-    pub repo: Option<Repo>,
-    /// The one around it, where that is a submodule.
-    outer: Option<(Repo, Inside)>,
+    pub repo: Option<Rc<Repo>>,
+    sparse_patterns: Option<String>,
     pub head: Option<String>,
     pub root: Utf8PathBuf,
     /// Where commands run, from the top of a checkout.
@@ -38,6 +41,7 @@ pub struct Source {
     pub copies: FileStore,
     /// Ours, or the suite's own, and never part of the source.
     excluded: Vec<Utf8PathBuf>,
+    /// Whether anything is built here, so that a compiled file may be left over from another build.
     builds: bool,
     /// Laid over every commit.
     fixed: Layer,
@@ -51,10 +55,24 @@ pub fn no_copy(path: &str, folder: &Utf8Path) -> Error {
         .hint(format!("give a path from {}", folder))
 }
 
-fn is_compiled(path: &Utf8Path) -> bool {
-    let mut magic = [0; 4];
-    File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
-        && matches!(&magic, b"\x7fELF" | b"!<ar")
+/// Every command of a suite, each once.
+fn all_commands(project: &Project) -> Vec<String> {
+    let suite = &project.suite;
+    let mut texts: Vec<String> = suite.build.iter().cloned().collect();
+    texts.extend(suite.discover.iter().filter_map(|discover| discover.collection.command.clone()));
+    texts.extend(suite.tests.iter().flat_map(|test| commands(&test.recipe)));
+    texts.sort();
+    texts.dedup();
+    texts
+}
+
+/// A file is known by its contents, and a folder by the sizes and times of its files.
+fn key_of(path: &Utf8Path) -> String {
+    if !path.is_dir() {
+        return content_of(path).unwrap_or_default();
+    }
+    let files = files_below(path);
+    digest(&files.iter().map(|file| (file, Stamp::of(file))).collect::<Vec<_>>())
 }
 
 /// The commands of a recipe, as text to scan.
@@ -85,8 +103,8 @@ impl Source {
         let mut source = Self {
             head: repo.as_ref().and_then(|repo| repo.resolve("HEAD")),
             below: below.to_path_buf(),
-            repo,
-            outer: None,
+            sparse_patterns: repo.as_ref().and_then(Repo::sparse_patterns),
+            repo: repo.map(Rc::new),
             root,
             patches: Vec::new(),
             folder: project.folder.clone(),
@@ -100,35 +118,36 @@ impl Source {
         for patch in patches {
             source.patches.push(source.copies.0.join(source.copies.keep(patch)?));
         }
-        source.fixed = source.fixed_files(project)?;
+        let texts = all_commands(project);
+        source.builds |= source.scan(texts.clone()).builds;
+        source.fixed = source.fixed_files(project, texts)?;
         Ok(source)
     }
 
-    /// From here on, commits are those of a submodule, and the rest of the source stands still.
-    pub fn enter(&mut self, inside: &Inside) -> Result<()> {
-        let outer =
-            self.repo.take().ok_or_else(|| Error::input("the source is no longer a git repository"))?;
-        self.repo = Some(submodule(&outer, &inside.path)?);
-        self.outer = Some((outer, inside.clone()));
-        Ok(())
+    /// Digests of all that a checkout holds which its commit does not decide, each under a name for people.
+    pub fn additions(&self, configuration: &Configuration) -> Result<BTreeMap<String, String>> {
+        let files = self.layer(configuration)?.digests();
+        let mut additions: BTreeMap<_, _> =
+            files.map(|(path, digest)| (format!("the file {path}"), digest)).collect();
+        let patches: Vec<&str> = self.patches.iter().map(|patch| name(patch)).collect();
+        additions.insert("the patches".into(), digest(&patches));
+        additions.insert("the sparse checkout".into(), digest(&self.sparse_patterns));
+        let around = configuration.submodule.as_ref().map(|pin| (&pin.path, &configuration.commit));
+        additions
+            .extend(around.map(|around| ("the repository around the submodule".into(), digest(&around))));
+        Ok(additions)
     }
 
-    /// A key over all of a checkout that its commit does not decide.
-    pub fn overlay(&self, layer: &Layer) -> String {
-        let patches = self.patches.iter().map(|patch| name(patch));
-        let around = self.outer.iter().flat_map(|(_, inside)| [&*inside.path, &inside.new]);
-        digest(&(layer, patches.chain(around).collect::<Vec<_>>()))
-    }
-
-    /// Makes `tree` hold a commit. Gives the submodules that are not at hand.
-    pub fn check_out(&self, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> Result<Vec<String>> {
-        match (&self.outer, &self.repo) {
-            (Some((outer, inside)), _) => {
-                outer.check_out(&inside.new, Some((&inside.path, commit)), tree, admin)
-            }
-            (None, Some(repo)) => repo.check_out(commit, None, tree, admin),
-            (None, None) => Ok(Vec::new()),
-        }
+    /// Makes `tree` hold a configuration's commit. Gives the submodules that are not at hand.
+    pub fn check_out(
+        &self,
+        configuration: &Configuration,
+        tree: &Utf8Path,
+        admin: &Utf8Path,
+    ) -> Result<Vec<String>> {
+        let (Some(repo), Some(commit)) = (&self.repo, &configuration.commit) else { return Ok(Vec::new()) };
+        let pinned = configuration.submodule.as_ref().map(|pin| (pin.path.as_str(), pin.commit.as_str()));
+        repo.check_out(commit, pinned, tree, admin)
     }
 
     pub fn scan(&self, commands: impl IntoIterator<Item = String>) -> Named {
@@ -145,27 +164,21 @@ impl Source {
         Some(tidy(&self.below.join(path))).filter(|inside| inside.is_relative() && !inside.starts_with(".."))
     }
 
-    /// A key over the files that commands use where they are.
-    pub fn stamp(&self, named: &Named) -> String {
-        let outside = named
-            .relative
-            .iter()
-            .filter(|path| self.in_checkout(path).is_none())
-            .map(|path| self.folder.join(path));
+    /// A digest of each file that commands use where it is, and of each of a suite's `inputs`.
+    pub fn outside_files(&self, named: &Named, inputs: &[String]) -> BTreeMap<String, String> {
+        let relative = named.relative.iter().filter(|path| self.in_checkout(path).is_none());
+        let declared = inputs.iter().map(|input| expand_home(Utf8Path::new(input)));
+        let paths = named.absolute.iter().chain(relative).cloned().chain(declared);
         let mut stamps = self.stamps.borrow_mut();
         let stamp = |path: Utf8PathBuf| {
-            stamps.entry(path).or_insert_with_key(|path| content_of(path).unwrap_or_default()).clone()
+            let stamp = stamps.entry(self.folder.join(&path)).or_insert_with_key(|path| key_of(path));
+            (format!("the file {path}"), stamp.clone())
         };
-        digest(&named.absolute.iter().cloned().chain(outside).map(stamp).collect::<Vec<_>>())
+        paths.map(stamp).collect()
     }
 
-    fn fixed_files(&self, project: &Project) -> Result<Layer> {
+    fn fixed_files(&self, project: &Project, texts: Vec<String>) -> Result<Layer> {
         let (suite, mut layer) = (&project.suite, Layer::default());
-        let mut texts: Vec<String> = suite.build.iter().cloned().collect();
-        texts.extend(suite.discover.iter().filter_map(|discover| discover.collection.command.clone()));
-        texts.extend(suite.tests.iter().flat_map(|test| commands(&test.recipe)));
-        texts.sort();
-        texts.dedup();
         let outputs: Vec<&String> = suite.tests.iter().flat_map(|test| &test.recipe.outputs).collect();
         for path in texts.into_iter().flat_map(|text| self.scan([text]).relative) {
             let (file, Some(inside)) = (self.folder.join(&path), self.in_checkout(&path)) else { continue };
@@ -200,7 +213,7 @@ impl Source {
         let mut above =
             file.ancestors().take_while(|folder| folder.starts_with(&self.root) && *folder != self.root);
         self.builds
-            && (is_compiled(file)
+            && (is_build_product(file)
                 || file.ends_with("CMakeCache.txt")
                 || above.any(|folder| folder.join("CMakeCache.txt").exists()))
     }
@@ -236,26 +249,33 @@ impl Source {
         Ok(files)
     }
 
-    /// The layer for a commit or, with `None`, for the working tree; and whether it holds uncommitted work.
-    pub fn layer(&self, commit: Option<&str>) -> Result<(&Layer, bool)> {
-        if commit.is_some() {
-            return Ok((&self.fixed, false));
+    /// What is laid over a configuration's commit.
+    pub fn layer(&self, configuration: &Configuration) -> Result<&Layer> {
+        Ok(if configuration.is_working_tree() { &self.working_tree()?.0 } else { &self.fixed })
+    }
+
+    pub fn has_uncommitted_work(&self) -> Result<bool> {
+        Ok(self.working_tree()?.1)
+    }
+
+    fn working_tree(&self) -> Result<&(Layer, bool)> {
+        if let Some(known) = self.working.get() {
+            return Ok(known);
         }
-        if self.working.get().is_none() {
-            let _ = self.working.set(self.working_files()?);
-        }
-        Ok(self.working.get().map_or((&self.fixed, false), |(layer, dirty)| (layer, *dirty)))
+        let found = self.working_files()?;
+        Ok(self.working.get_or_init(|| found))
     }
 
     fn working_files(&self) -> Result<(Layer, bool)> {
         let files = match &self.repo {
-            None => self.walk(&self.root, |path| self.is_leftover(path))?,
+            None => self.walk(&self.root, |path| self.is_leftover(path) || is_litter(path))?,
             Some(repo) => {
                 let changes =
                     repo.changes()?.into_iter().map(|change| (self.root.join(change.path), change.tracked));
                 let is_excluded = |file: &Utf8Path| self.excluded.iter().any(|path| file.starts_with(path));
-                let wanted = changes
-                    .filter(|(file, tracked)| !is_excluded(file) && (*tracked || !self.is_leftover(file)));
+                let wanted = changes.filter(|(file, tracked)| {
+                    !is_excluded(file) && (*tracked || !(self.is_leftover(file) || is_litter(file)))
+                });
                 self.within_limits(&self.root, wanted.map(|(file, _)| file).collect())?
             }
         };

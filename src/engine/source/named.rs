@@ -11,11 +11,15 @@ use regex::Regex;
 use crate::model::text::pattern;
 use crate::os::files::{home_folder, tidy};
 
+/// A build reads these without naming them.
+pub const BUILD_FILES: &str = "Makefile GNUmakefile makefile CMakeLists.txt";
 const LARGEST_SCRIPT: u64 = 256 * 1024;
 const MOST_FILES: usize = 500;
 const CODE: &str = "sh bash py pl jl mk cmake h hpp hh inc cuh hip c cc cpp cu";
 
-/// These differ between two logins, and say nothing of a test.
+/// A command or a script that mentions one of these builds something.
+const BUILDERS: &str = "make gmake cmake ninja meson bazel hipcc amdclang clang gcc cc gfortran nvcc";
+/// These differ between two logins, and say nothing of a test even where a script mentions them.
 const PASSING: &str = "_ PWD OLDPWD SHLVL TERM COLUMNS LINES DISPLAY TMPDIR SHELL USER LOGNAME HOSTNAME";
 
 static WRITTEN: LazyLock<Regex> =
@@ -29,6 +33,8 @@ pub struct Named {
     pub absolute: BTreeSet<Utf8PathBuf>,
     /// Those of this process's variables that are mentioned.
     pub variables: BTreeSet<String>,
+    /// Whether a build tool or a compiler is mentioned.
+    pub builds: bool,
 }
 
 fn is_code(path: &Utf8Path) -> bool {
@@ -50,6 +56,7 @@ impl Named {
         while let Some((text, from)) = pending.pop() {
             let identifiers =
                 text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+            self.builds |= identifiers.clone().any(|word| BUILDERS.split(' ').any(|builder| builder == word));
             let is_lasting = |word: &&str| {
                 !PASSING.split(' ').any(|passing| passing == *word) && !word.starts_with("SLURM")
             };
@@ -81,7 +88,7 @@ impl Named {
 }
 
 fn small_text(file: &Utf8Path) -> Option<String> {
-    let is_build_file = file.ends_with("Makefile") || file.ends_with("CMakeLists.txt");
+    let is_build_file = BUILD_FILES.split(' ').any(|name| file.ends_with(name));
     (fs::metadata(file).ok()?.len() <= LARGEST_SCRIPT && (is_code(file) || is_build_file))
         .then(|| fs::read_to_string(file).ok())?
 }

@@ -143,7 +143,7 @@ pub fn test(
                 @let attempt = cell.representative;
                 tr {
                     td { (attempt.time.strftime("%Y-%m-%d %H:%M")) } td { (release(attempt)) }
-                    td { (attempt.context.revision().unwrap_or_default()) }
+                    td { (attempt.configuration.revision().unwrap_or_default()) }
                     td { (target(attempt)) } td { (badge(cell)) }
                     td { code { (one_line(attempt.signature().unwrap_or(""))) } }
                 }

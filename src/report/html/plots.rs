@@ -20,7 +20,11 @@ pub fn trend(title: &str, points: &[(&Attempt, Measure)]) -> Markup {
     let line: String =
         values().enumerate().map(|(at, value)| place(at, value)).map(|(x, y)| format!("{x},{y} ")).collect();
     let label = |(attempt, _): &(&Attempt, Measure)| {
-        format!("{} {}", attempt.context.rocm.as_deref().unwrap_or(""), attempt.time.strftime("%m-%d"))
+        format!(
+            "{} {}",
+            attempt.configuration.toolchain.install.as_deref().unwrap_or(""),
+            attempt.time.strftime("%m-%d")
+        )
     };
     html! {
         figure {

@@ -29,8 +29,7 @@ fn finding(finding: &Finding) -> String {
     let rows = story::rows(finding);
     let remarks: String =
         story::remarks(finding).iter().map(|remark| format!("  {}\n", one_line(remark))).collect();
-    let log =
-        rows.iter().filter(|row| row.failures > 0).find(|row| !row.untestable).and_then(|row| row.attempt);
+    let log = finding.failing_row().filter(|row| row.failures > 0).and_then(|row| row.attempt);
     let log = log.map_or(String::new(), |id| format!("  log: gpubisect show {id}\n"));
     format!("{}\n\n{}\n{remarks}{log}\n", one_line(&story::headline(finding)), table(2, rows.iter().map(row)))
 }

@@ -4,6 +4,7 @@ use super::table;
 use crate::compare::diff::{Diff, KernelPair};
 use crate::model::text::{clip, count};
 use crate::model::{Change, Happened, RESOURCES};
+use crate::report::json::KernelDiff;
 use crate::report::story;
 
 /// More of one sort than this are counted and not listed.
@@ -76,4 +77,18 @@ pub fn unified(names: (&str, &str), before: &str, after: &str) -> String {
     let diff =
         similar::TextDiff::configure().timeout(std::time::Duration::from_secs(5)).diff_lines(before, after);
     diff.unified_diff().header(names.0, names.1).to_string()
+}
+
+/// A summary of each kernel's change, and then the changes themselves.
+pub fn disassembly(diffs: &[KernelDiff]) -> String {
+    let summary = |KernelDiff { kernel, diff }: &KernelDiff| {
+        // The two lines that name the sides begin like changed lines.
+        let lines = |mark: char| diff.lines().skip(2).filter(|line| line.starts_with(mark)).count();
+        if diff.is_empty() {
+            return format!("{kernel}: the same instructions\n");
+        }
+        format!("{kernel}: {} removed and {} added\n", count(lines('-'), "instruction"), lines('+'))
+    };
+    let changes = diffs.iter().filter(|own| !own.diff.is_empty()).map(|own| format!("\n{}", own.diff));
+    diffs.iter().map(summary).chain(changes).collect()
 }

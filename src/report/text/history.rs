@@ -68,7 +68,7 @@ pub fn history(test: &str, history: &History, bisections: &[Bisection], most: us
             attempt.id.to_string(),
             time,
             release(attempt),
-            attempt.context.revision().unwrap_or_default(),
+            attempt.configuration.revision().unwrap_or_default(),
             target(attempt),
             cell.label(),
             detail,

@@ -6,7 +6,7 @@ mod history;
 mod results;
 
 pub use bisection::{bisection, bisections, findings};
-pub use changes::{changes, diff, unified};
+pub use changes::{changes, diff, disassembly, unified};
 use comfy_table::{Table, presets};
 pub use history::{failures, history, trend};
 pub use results::{attempt, outcomes, run};

@@ -15,9 +15,19 @@ pub fn outcomes(counts: &BTreeMap<Outcome, usize>) -> String {
     counts.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect::<Vec<_>>().join(", ")
 }
 
-type Remark<'a> = &'a dyn Fn(&Attempt) -> Option<&'static str>;
+/// What the suite's word on a test adds to its outcome.
+fn remark(attempt: &Attempt) -> Option<&'static str> {
+    let conditions = &attempt.conditions;
+    match attempt.outcome {
+        Outcome::Pass if conditions.disabled => Some("though disabled"),
+        Outcome::Pass if conditions.expected_to_fail => Some("unexpectedly"),
+        outcome if outcome.is_failure() && conditions.disabled => Some("disabled"),
+        _ if attempt.is_expected_failure() => Some("expected"),
+        _ => None,
+    }
+}
 
-fn outcome_table(grid: &Grid, remark: Remark) -> String {
+fn outcome_table(grid: &Grid) -> String {
     let label = |cell: &Option<Cell>| match cell.map(|cell| (cell.label(), remark(cell.representative))) {
         None => "-".to_string(),
         Some((label, None)) => label,
@@ -67,7 +77,7 @@ fn failure_list(grid: &Grid) -> String {
             let (tests, places, _) =
                 groups.entry(failure).or_insert((BTreeSet::new(), Vec::new(), attempt.id));
             tests.insert(one_line(&attempt.test));
-            let is_named = grid.columns.len() > 1 || attempt.context.rocm.is_some();
+            let is_named = grid.columns.len() > 1 || attempt.configuration.toolchain.install.is_some();
             places.extend(Some(column.as_str()).filter(|column| is_named && places.last() != Some(column)));
         }
     }
@@ -79,18 +89,20 @@ fn failure_list(grid: &Grid) -> String {
     groups.into_iter().map(entry).collect()
 }
 
-/// `remark` adds a word to a result, such as that it was expected.
-pub fn run(attempts: &[Attempt], remark: Remark) -> String {
+pub fn run(attempts: &[Attempt]) -> String {
     let grid = Grid::of(attempts);
-    let mut text = outcome_table(&grid, remark) + &metric_table(&grid) + &failure_list(&grid);
+    let mut text = outcome_table(&grid) + &metric_table(&grid) + &failure_list(&grid);
     let by_outcome = group_by(attempts, |attempt| attempt.outcome);
     let counts = by_outcome.into_iter().map(|(outcome, all)| (outcome, all.len())).collect();
     text += &format!("\n{}: {}", count(attempts.len(), "result"), outcomes(&counts));
     if counts.contains_key(&Outcome::Built) {
         text += " (built: compiled, with no GPU to run on)";
     }
-    let dirty = attempts.iter().find(|attempt| attempt.context.dirty);
-    if let Some(commit) = dirty.and_then(|attempt| attempt.context.commit.as_deref()) {
+    if let Some(emulator) = attempts.iter().find_map(|attempt| attempt.conditions.emulator.as_ref()) {
+        text += &format!("\ndevice code was emulated, by {}", one_line(emulator));
+    }
+    let dirty = attempts.iter().find(|attempt| attempt.configuration.dirty);
+    if let Some(commit) = dirty.and_then(|attempt| attempt.configuration.commit.as_deref()) {
         text += &format!("\nof {} with uncommitted changes", short(commit));
     }
     text + "\n"
@@ -103,7 +115,7 @@ pub fn attempt(attempt: &Attempt, run: Option<i64>) -> String {
     }));
     rows.push(("time".into(), format!("{:.0}", attempt.time)));
     rows.extend(run.map(|run| ("run".into(), format!("{run} ({})", attempt.run.command))));
-    rows.extend(settings(&attempt.context));
+    rows.extend(settings(attempt));
     rows.extend(
         attempt.metrics(None).into_iter().map(|(name, measure)| (name.to_string(), number(measure.value))),
     );

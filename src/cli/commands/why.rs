@@ -1,0 +1,80 @@
+use clap::Args;
+
+use super::resume::{Limits, chosen, go_on, reopen};
+use crate::cli::{App, Exit};
+use crate::model::{Bisection, Descent, Error, Result};
+use crate::suite::meant;
+
+/// Go on from a bisection's findings to their causes
+///
+/// Below a release come the component, the header or the unit, and ROCm's own commit or the
+/// compiler's pass. Below a commit that moves a submodule comes the commit in that submodule.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gpubisect why
+  gpubisect why test_react --bisection 3")]
+pub struct Why {
+    /// Exact names, or else globs [default: the first test of each finding]
+    #[arg(value_name = "TEST")]
+    tests: Vec<String>,
+    /// [default: this suite's latest]
+    #[arg(long, value_name = "ID")]
+    bisection: Option<i64>,
+    #[command(flatten)]
+    permissions: Permissions,
+    /// Go on in the background, and return at once
+    #[arg(long)]
+    detach: bool,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+/// What the stages below a finding may do that is too costly to do unasked.
+#[derive(Args)]
+pub struct Permissions {
+    /// Clone a component's repository, where the search of its commits needs one
+    #[arg(long, hide_short_help = true)]
+    clone: bool,
+    /// Build components as large as LLVM at each commit that is tried
+    #[arg(long, hide_short_help = true)]
+    build_large: bool,
+}
+
+impl Permissions {
+    pub fn descent(&self, tests: Vec<String>) -> Descent {
+        Descent { tests, clone: self.clone, build_large: self.build_large }
+    }
+}
+
+/// The tests that some words mean, among those that a bisection blames something for.
+pub fn blamed_tests(bisection: &Bisection, words: &[String]) -> Result<Vec<String>> {
+    let findings = bisection.findings.iter().filter(|finding| finding.verdict.blames());
+    let names: Vec<&str> = findings.flat_map(|finding| &finding.tests).map(String::as_str).collect();
+    if names.is_empty() {
+        return Err(Error::input(format!(
+            "bisection {} blames nothing, so there is nothing to explain",
+            bisection.id
+        ))
+        .hint("`gpubisect status` shows what it found"));
+    }
+    let found = words.iter().map(|word| meant(word, &names)).collect::<Result<Vec<_>>>()?;
+    Ok(found.concat().into_iter().map(String::from).collect())
+}
+
+impl Why {
+    pub fn run(self, app: &App) -> Result<Exit> {
+        let record = chosen(app, &app.store()?, self.bisection)?;
+        if record.request.is_manual() {
+            return Err(Error::input(format!(
+                "bisection {} was judged by hand, and `why` needs a test to run",
+                record.id
+            )));
+        }
+        let descent = self.permissions.descent(blamed_tests(&record, &self.tests)?);
+        let events = app.events();
+        let (home, mut bisector) = reopen(app, record, &events)?;
+        bisector.ask_why(descent)?;
+        go_on(app, &home, bisector, &self.limits, self.detach)
+    }
+}

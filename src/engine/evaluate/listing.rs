@@ -1,0 +1,67 @@
+//! Asks a framework which cases a build has. The answer is cached like any step.
+
+use std::fs;
+
+use super::build::Builder;
+use super::prepared::{Prepared, Role};
+use super::steps::{Work, pending};
+use super::tasks::StepKind;
+use crate::engine::cache::{BuildStep, Tree};
+use crate::exec::Launch;
+use crate::formats::frameworks;
+use crate::model::{Action, EVERYWHERE, Error, Outcome, Test, digest};
+use crate::suite::Discover;
+
+fn key(discover: &Discover) -> String {
+    digest(&(&discover.collection, &discover.template.recipe.env))
+}
+
+/// The listings that a built tree does not have yet.
+pub fn missing(builder: &Builder, prepared: &Prepared, tree: &Tree) -> Vec<Work> {
+    if builder.readiness(prepared, tree, None).outcome != Outcome::Built {
+        return Vec::new();
+    }
+    let work = |discover: &Discover| {
+        let shell = frameworks::list_command(&discover.collection);
+        let launch = Launch {
+            script: format!("exec >\"$1\"; shift\n{}", shell.script),
+            arguments: [vec![tree.output(&key(discover)).to_string()], shell.arguments].concat(),
+            ..prepared.launch_in(tree, Role::Host, Some(&discover.template))
+        };
+        let step = pending(prepared, StepKind::Listing, tree.record(&key(discover)), None);
+        Work { tree: tree.clone(), step, launch }
+    };
+    let unlisted = prepared
+        .suite()
+        .discover
+        .iter()
+        .filter(|discover| builder.step(&tree.record(&key(discover))).is_none());
+    unlisted.map(work).collect()
+}
+
+/// The cases that a framework has in a tree, or the step whose failure hides them.
+pub fn listed(
+    builder: &Builder,
+    prepared: &Prepared,
+    tree: &Tree,
+    discover: &Discover,
+) -> Result<Vec<Test>, Box<BuildStep>> {
+    let key = key(discover);
+    let step = builder.step(&tree.record(&key)).unwrap_or_else(|| builder.readiness(prepared, tree, None));
+    if step.outcome != Outcome::Built {
+        return Err(Box::new(step));
+    }
+    let text = fs::read(tree.output(&key)).map_err(|error| error.to_string());
+    let cases = text.and_then(|text| {
+        frameworks::read_listing(discover.collection.framework, &String::from_utf8_lossy(&text))
+    });
+    let unlisted = |why| BuildStep::of_error(&Error::unfit(format!("{}: {why}", discover.collection)));
+    let test = |listed: frameworks::Listed| {
+        let mut test = prepared.suite().discovered(discover, &listed.case);
+        test.recipe.action = listed.command.map_or(test.recipe.action, Action::Unframed);
+        test.tags.extend(listed.tags);
+        test.disabled.extend(listed.disabled.then(|| EVERYWHERE.to_string()));
+        test
+    };
+    Ok(cases.map_err(unlisted)?.into_iter().map(test).collect())
+}

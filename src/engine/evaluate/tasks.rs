@@ -1,0 +1,59 @@
+//! What travels with a task, so that its result can be taken in even by a later coordinator.
+
+use std::sync::Arc;
+
+use camino::Utf8PathBuf;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Configuration, Kernel, Test};
+use crate::search::Trust;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Purpose {
+    Build(Box<PendingStep>),
+    Run(Box<PendingRun>),
+}
+
+/// The steps that may come before a test, in their order.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum StepKind {
+    Checkout,
+    /// The suite's `build`.
+    Shared,
+    /// A framework's list of its cases.
+    Listing,
+    /// A test's own `build`.
+    Own,
+    /// A precompiled header.
+    Header,
+    Kernel,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PendingStep {
+    pub kind: StepKind,
+    pub configuration: Configuration,
+    pub record: Utf8PathBuf,
+    pub label: String,
+    /// The files in which the compiler lists the headers that it read for this step.
+    pub header_lists: Vec<Utf8PathBuf>,
+    /// A header below one of these is covered by the tree's key already.
+    pub covered: Vec<Utf8PathBuf>,
+    /// For a test's own build: a digest of its command, flags and variables.
+    pub recipe: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct PendingRun {
+    pub configuration: Configuration,
+    pub test: Test,
+    pub evidence_key: i64,
+    pub build_seconds: Option<f64>,
+    pub kernels: Option<Arc<Vec<Kernel>>>,
+    pub checkout: Utf8PathBuf,
+    /// The submodules that its checkout lacks.
+    pub absent: Vec<String>,
+    /// That of its first repeat, and that of the others.
+    pub trust: [Trust; 2],
+    pub rebuilt: bool,
+}

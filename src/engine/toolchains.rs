@@ -1,0 +1,62 @@
+//! Makes toolchains ready for use: it fetches and activates installs, each once, and finds the emulator.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use super::variables::in_force;
+use super::workspace::Workspace;
+use crate::model::{Result, Toolchain, is_nvidia, is_secret};
+use crate::os::files::expand_home;
+use crate::rocm::{Active, Emulator, Install, Installs};
+
+pub struct Toolchains<'a> {
+    workspace: Rc<Workspace<'a>>,
+    pub installs: Installs,
+    /// By toolchain, and by whether it is for HIP's NVIDIA platform.
+    active: RefCell<HashMap<(Toolchain, bool), Result<Active>>>,
+    emulator: OnceCell<Result<Option<Emulator>>>,
+}
+
+impl<'a> Toolchains<'a> {
+    pub fn new(workspace: Rc<Workspace<'a>>, installs: Installs) -> Self {
+        Self { workspace, installs, active: RefCell::default(), emulator: OnceCell::new() }
+    }
+
+    pub fn install(&self, name: &str) -> Result<&Install> {
+        self.installs.named(name).ok_or_else(|| self.installs.no_match(name))
+    }
+
+    pub fn install_of(&self, toolchain: &Toolchain) -> Option<&Install> {
+        self.installs.named(toolchain.install.as_ref()?)
+    }
+
+    /// Whether it can be used without a fetch.
+    pub fn is_present(&self, toolchain: &Toolchain) -> bool {
+        toolchain.install.is_none()
+            || self.install_of(toolchain).is_some_and(|install| install.missing().is_none())
+    }
+
+    /// Activates a toolchain for an arch, fetching it first if need be. `None` where it is no ROCm.
+    pub fn activate(&self, toolchain: &Toolchain, arch: &str) -> Result<Option<Active>> {
+        let Some(name) = &toolchain.install else { return Ok(None) };
+        let key = (toolchain.clone(), is_nvidia(arch));
+        if let Some(known) = self.active.borrow().get(&key) {
+            return known.clone().map(Some);
+        }
+        let Workspace { home, secrets, events, .. } = &*self.workspace;
+        let mut active = home.activate(self.install(name)?, &self.installs, arch, *events);
+        match &mut active {
+            Ok(active) => secrets.borrow_mut().learn(in_force(&active.env, is_secret)),
+            Err(error) => error.details.iter_mut().for_each(|line| secrets.borrow().hide(line)),
+        }
+        self.active.borrow_mut().insert(key, active.clone());
+        active.map(Some)
+    }
+
+    pub fn emulator(&self) -> Result<Option<&Emulator>> {
+        let named = self.workspace.site.emulator.as_deref().map(expand_home);
+        let found = self.emulator.get_or_init(|| Emulator::find(named.as_deref(), &self.installs.all));
+        found.as_ref().map(Option::as_ref).map_err(Clone::clone)
+    }
+}

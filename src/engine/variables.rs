@@ -1,0 +1,72 @@
+//! Which environment variables matter to a build or a run, and which may be stored.
+//!
+//! Any variable may be read by make or by a compiler, so each counts unless it is known not to.
+
+use std::collections::BTreeMap;
+
+use crate::model::{EnvChanges, Secrets, is_secret};
+use crate::suite::{Site, Suite};
+
+/// These describe a login, a terminal, a scheduler's job or a CI job. A star ends a prefix.
+const HARMLESS: &str = "_ PWD OLDPWD SHLVL SHELL USER LOGNAME MAIL MAILTO HOSTNAME HOST TERM* COLORTERM COLUMNS \
+    LINES DISPLAY WAYLAND_* XAUTHORITY WINDOWID TMPDIR TMP TEMP EDITOR VISUAL PAGER LESS* MANPATH INFOPATH \
+    LS_COLORS NO_COLOR CLICOLOR* FORCE_COLOR PS1 PS2 PS4 PROMPT* HIST* MOTD_* SSH_* SUDO_* GPG_* KRB5CCNAME \
+    XDG_* DBUS_* TMUX* STY WINDOW VSCODE_* GNOME_* KDE_* DESKTOP_* SESSION_MANAGER BASH_FUNC_* INVOCATION_ID \
+    JOURNAL_STREAM SYSTEMD_* MANAGERPID TRIGGER_* MEMORY_PRESSURE_* GPUBISECT_* GIT_* CCACHE_* SCCACHE_* \
+    SLURM* SBATCH_* SALLOC_* SRUN_* SQUEUE_* PBS_* LSB_* LSF_* FLUX_* PMI_* PMIX_* ENVIRONMENT \
+    _ModuleTable* __LMOD_* __MODULES_* _LMFILES_ LMOD_* MODULE* CI CI_* GITHUB_* GITLAB_* RUNNER_* ACTIONS_* \
+    BUILDKITE* JENKINS_* HUDSON_* BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL BUILD_DISPLAY_NAME JOB_* \
+    EXECUTOR_NUMBER http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY";
+
+/// Only a running program reads these, so they never cause a rebuild.
+const OF_RUNS_ONLY: &str = "HSA_* ROCR_* OMP_* MPICH_* OMPI_MCA_* NCCL_* RCCL_* MIOPEN_* ASAN_OPTIONS \
+    AMD_LOG_* AMD_SERIALIZE_* HIP_LAUNCH_BLOCKING HIP_TEST_LEVEL GPU_MAX_* ROCBLAS_LAYER";
+
+/// Only these are ever stored, so that no secret is.
+const RECORDED: &str = "HSA_* HIP_TEST_LEVEL HIP_LAUNCH_BLOCKING AMD_SERIALIZE_KERNEL LD_PRELOAD \
+    MPICH_GPU_SUPPORT_ENABLED HIPCC_COMPILE_FLAGS_APPEND LOADEDMODULES";
+
+fn is_listed<'a>(list: impl IntoIterator<Item = &'a str>, name: &str) -> bool {
+    list.into_iter()
+        .any(|entry| entry.strip_suffix('*').map_or(entry == name, |prefix| name.starts_with(prefix)))
+}
+
+/// Whether a change of this variable may change what a test does.
+pub fn affects_runs(name: &str, suite: &Suite) -> bool {
+    let harmless = HARMLESS.split_whitespace().chain(suite.ignore_env.iter().map(String::as_str));
+    !is_listed(harmless, name) && !is_secret(name) && !name.ends_with("VISIBLE_DEVICES")
+}
+
+pub fn affects_builds(name: &str, suite: &Suite) -> bool {
+    affects_runs(name, suite) && !is_listed(OF_RUNS_ONLY.split_whitespace(), name)
+}
+
+/// Whether a variable counts because a command mentions it.
+pub fn counts_when_named(name: &str, suite: &Suite) -> bool {
+    !name.starts_with("GPUBISECT_") && !is_listed(suite.ignore_env.iter().map(String::as_str), name)
+}
+
+pub fn is_recorded(name: &str) -> bool {
+    is_listed(RECORDED.split_whitespace(), name) && !is_secret(name)
+}
+
+/// The variables that a command would see, of those that are `wanted`.
+pub fn in_force(changes: &EnvChanges, wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
+    let own = std::env::vars_os().map(|(name, value)| {
+        (name.to_string_lossy().into_owned(), Some(value.to_string_lossy().into_owned()))
+    });
+    let all: EnvChanges = own.chain(changes.clone()).collect();
+    all.into_iter()
+        .filter(|(name, _)| wanted(name))
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect()
+}
+
+/// The secrets of this process's environment, and those under every `env:`.
+pub fn secrets(suite: Option<&Suite>, site: &Site) -> Secrets {
+    let mut secrets = Secrets::default();
+    secrets.learn(in_force(&EnvChanges::new(), is_secret));
+    secrets.learn(site.installs.iter().flat_map(|install| install.env.clone()));
+    secrets.learn(suite.into_iter().flat_map(Suite::all_variables));
+    secrets
+}

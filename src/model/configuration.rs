@@ -1,0 +1,187 @@
+//! What a test is built and run in. A sweep, a stage of a bisection and a stored result all use this
+//! one type, so whatever can be searched can also be run, compared and stored.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::text::{count, short};
+use super::{Version, words};
+
+/// The word for a part that a configuration lacks, in `--rocm`, `--arch` and `--variant`.
+pub const NONE: &str = "none";
+
+words! {
+    /// What executes a test's device code.
+    #[derive(Default)]
+    Platform {
+        #[default]
+        Gpu = "gpu",
+        Emulator = "emulator",
+        /// The test ran no device code, or there was nothing to run it on.
+        Host = "host",
+    }
+}
+
+/// Files that are laid over an install.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Overlay {
+    /// A whole component, from the install of this name.
+    Component { name: String, from: String },
+    /// Headers, as paths from `include/`. One that the other install lacks is taken away.
+    Headers { paths: Vec<String>, from: String },
+    /// A component as it is at a commit of its own repository.
+    Commit { component: String, commit: String },
+}
+
+/// An install with overlays. Toolchains sort oldest first, and the default one is no ROCm at all.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Toolchain {
+    pub version: Option<Version>,
+    /// The install's name.
+    pub install: Option<String>,
+    pub overlays: Vec<Overlay>,
+}
+
+impl Toolchain {
+    pub fn new(install: &str, version: &Version) -> Self {
+        Self { version: Some(version.clone()), install: Some(install.to_string()), overlays: Vec::new() }
+    }
+
+    pub fn with_overlays(&self, overlays: Vec<Overlay>) -> Self {
+        Self { overlays, ..self.clone() }
+    }
+}
+
+/// A submodule that is put at another commit than the one that its repository records.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Pin {
+    /// From the top of the repository.
+    pub path: String,
+    pub commit: String,
+}
+
+/// How the compiler shim treats a build's translation units, which are named by their sources.
+/// With no rule at all, the shim only keeps each unit's command and object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UnitRules {
+    /// These units are compiled by `lender`, and the others by the configuration's own toolchain.
+    pub borrowed: Vec<String>,
+    pub lender: Option<Toolchain>,
+    /// Flags that come last on a unit's command.
+    pub flags: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Configuration {
+    /// The toolchain that builds.
+    pub toolchain: Toolchain,
+    /// The toolchain that runs, where that is another.
+    pub runtime: Option<Toolchain>,
+    /// `None` where the source is not in git.
+    pub commit: Option<String>,
+    /// Whether uncommitted work lies over the commit.
+    pub dirty: bool,
+    pub submodule: Option<Pin>,
+    pub units: Option<UnitRules>,
+    /// `None` only in an imported result that does not say.
+    pub arch: Option<String>,
+    pub variant: Option<String>,
+    pub platform: Platform,
+}
+
+impl Configuration {
+    pub fn arch_name(&self) -> &str {
+        self.arch.as_deref().unwrap_or("")
+    }
+
+    pub fn running_toolchain(&self) -> &Toolchain {
+        self.runtime.as_ref().unwrap_or(&self.toolchain)
+    }
+
+    /// Whether it is put together from several releases, and so says nothing of any one of them.
+    pub fn is_mixed(&self) -> bool {
+        self.runtime.is_some() || !self.toolchain.overlays.is_empty() || self.units.is_some()
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.platform == Platform::Emulator
+    }
+
+    pub fn is_working_tree(&self) -> bool {
+        self.dirty || self.commit.is_none()
+    }
+
+    /// The commit that says most about its source: a pinned submodule's, or else the repository's.
+    pub fn innermost_commit(&self) -> Option<&String> {
+        self.submodule.as_ref().map(|pin| &pin.commit).or(self.commit.as_ref())
+    }
+
+    /// The short commit, with `+` for uncommitted work.
+    pub fn revision(&self) -> Option<String> {
+        Some(format!("{}{}", short(self.innermost_commit()?), if self.dirty { "+" } else { "" }))
+    }
+
+    /// What stays the same from night to night: the install's name, the arch, the variant, and
+    /// whether it is emulated.
+    pub fn series(&self) -> Self {
+        Self {
+            toolchain: Toolchain { install: self.toolchain.install.clone(), ..Toolchain::default() },
+            arch: self.arch.clone(),
+            variant: self.variant.clone(),
+            platform: if self.is_emulated() { Platform::Emulator } else { Platform::Gpu },
+            ..Self::default()
+        }
+    }
+
+    /// Equal for an order and its results, whose platform depends on what each test needs.
+    pub fn on_any_platform(&self) -> Self {
+        Self { platform: Platform::default(), ..self.clone() }
+    }
+}
+
+impl fmt::Display for Overlay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Component { name, from } => write!(f, "{name} of {from}"),
+            Self::Headers { paths, from } => write!(f, "{} of {from}", count(paths.len(), "header")),
+            Self::Commit { component, commit } => write!(f, "{component} at {}", short(commit)),
+        }
+    }
+}
+
+impl fmt::Display for Toolchain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.install.as_deref().unwrap_or("no ROCm"))?;
+        if !self.overlays.is_empty() {
+            write!(f, " with {}", self.overlays.iter().join(", "))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for UnitRules {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let borrowed =
+            self.lender.iter().map(|lender| format!("{} of {lender}", count(self.borrowed.len(), "unit")));
+        let flags = self.flags.iter().map(|(unit, flags)| format!("{} on {unit}", flags.join(" ")));
+        let rules = borrowed.chain(flags).join(", ");
+        f.write_str(if rules.is_empty() { "unit by unit" } else { &rules })
+    }
+}
+
+impl fmt::Display for Configuration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [
+            self.toolchain.install.as_ref().map(|_| format!("ROCm {}", self.toolchain)),
+            self.revision(),
+            self.arch.clone(),
+            self.variant.clone(),
+            self.units.as_ref().map(|units| format!("({units})")),
+        ];
+        f.write_str(&parts.into_iter().flatten().join(" "))
+    }
+}

@@ -1,0 +1,133 @@
+//! Command lines that show a finding or a failure again, with every flag that mattered.
+
+use super::story;
+use crate::model::text::{number, shell_line};
+use crate::model::{Attempt, Axis, Finding, Goal, Platform, Request, SuiteSource, Threshold};
+
+struct CommandLine(Vec<String>);
+
+impl CommandLine {
+    fn new(command: &str) -> Self {
+        Self(vec!["gpubisect".into(), command.into()])
+    }
+
+    fn option(&mut self, name: &str, values: impl IntoIterator<Item = impl ToString>) {
+        for value in values {
+            self.0.extend([name.to_string(), value.to_string()]);
+        }
+    }
+
+    fn switch(&mut self, name: &str, is_on: bool) {
+        if is_on {
+            self.0.push(name.into());
+        }
+    }
+
+    /// A word after `--` can never be taken for a flag.
+    fn ending_with(mut self, last: &str) -> String {
+        self.0.extend(["--".into(), last.into()]);
+        shell_line(self.0)
+    }
+}
+
+/// Shows a finding's change again, for its first test, on the platform that it was found on.
+pub fn reproduce(request: &Request, finding: &Finding) -> String {
+    command(request, finding, finding.platform == Some(Platform::Emulator))
+}
+
+/// Shows whether what was found on the emulator holds on a GPU.
+pub fn confirm_on_gpu(request: &Request, finding: &Finding) -> String {
+    command(request, finding, false)
+}
+
+fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
+    let ends = &request.ends;
+    let named = if finding.axis == Axis::Rocm { &ends.installs } else { &ends.commits };
+    let whole = named.first().zip(named.last()).map(|(old, new)| (old.as_str(), new.as_str()));
+    let bounds = ends.submodule.as_ref().map(|range| (range.old.as_str(), range.new.as_str()));
+    let (before, after) = bounds.or(finding.bounds()).or(whole).unwrap_or_default();
+    let (moving, held, prefix) = if finding.axis == Axis::Rocm {
+        ("--rocm", "--commit", "rocm")
+    } else {
+        ("--commit", "--rocm", "git")
+    };
+    let bare = request.bare_command();
+    // `run` can show a plain suite's failure, and anything else takes a search of the two sides.
+    let searches = bare.is_some()
+        || request.goal.metric().is_some()
+        || !request.patches.is_empty()
+        || ends.submodule.is_some();
+    let mut line = CommandLine::new(if searches { "start" } else { "run" });
+    if searches {
+        let (good, bad) = if ends.find_fix { (after, before) } else { (before, after) };
+        line.option("--good", [format!("{prefix}:{good}")]);
+        line.option("--bad", [format!("{prefix}:{bad}")]);
+        add_search_flags(&mut line, request);
+    } else {
+        line.option(moving, [format!("{before},{after}")]);
+        let is_flaky = story::rows(finding).iter().any(|row| row.failures > 0 && row.failures < row.runs);
+        line.option("--repeat", is_flaky.then_some(50));
+    }
+    let is_without_rocm = finding.axis == Axis::Commit && ends.installs.is_empty();
+    line.option(held, finding.held.as_deref().or(is_without_rocm.then_some("none")));
+    if let SuiteSource::File(file) = &request.suite {
+        line.option("--suite", [file]);
+    }
+    line.option("--arch", &request.arch);
+    line.option("--variant", &request.variant);
+    line.option("--launcher", &request.execution.launcher);
+    line.option("--executor", request.execution.executor);
+    line.switch("--include-disabled", request.selection.include_disabled);
+    line.switch("--fetch", request.execution.fetch);
+    if finding.platform == Some(Platform::Emulator) {
+        line.switch(if emulates { "--emulate" } else { "--no-emulate" }, true);
+    }
+    let test = finding.tests.first().map_or("", String::as_str);
+    match bare {
+        Some(command) => line.ending_with(command.test.as_deref().unwrap_or(test)),
+        None if searches => shell_line(line.0.iter().map(String::as_str).chain([test])),
+        None => line.ending_with(test),
+    }
+}
+
+fn add_search_flags(line: &mut CommandLine, request: &Request) {
+    line.option("--submodule", request.ends.submodule.as_ref().map(|range| &range.path));
+    line.switch("--find-fix", request.ends.find_fix);
+    match &request.goal {
+        Goal::Failure { pattern, of_any_kind } => {
+            line.option("--match", pattern);
+            line.switch("--any-failure", *of_any_kind);
+        }
+        Goal::Metric { name, threshold, kernel } => {
+            let spelled = |threshold| match threshold {
+                Threshold::Percent(percent) => format!("{percent}%"),
+                Threshold::Amount(amount) => amount.to_string(),
+            };
+            line.option("--metric", [name]);
+            line.option("--threshold", threshold.map(spelled));
+            line.option("--kernel", kernel);
+        }
+        Goal::Judgement => {}
+    }
+    line.option("--tries", request.rigor.tries);
+    line.option("--patch", &request.patches);
+    if let Some(command) = request.bare_command() {
+        line.option("--build", &command.build);
+        line.option("--copy", &command.copy);
+        line.option("--timeout", command.timeout.map(|seconds| format!("{}s", number(seconds))));
+    }
+}
+
+/// Runs an attempt's test again in its configuration.
+pub fn rerun(attempt: &Attempt) -> String {
+    let configuration = &attempt.configuration;
+    let mut line = CommandLine::new("run");
+    line.option("--rocm", &configuration.toolchain.install);
+    line.option("--commit", if configuration.dirty { &None } else { &configuration.commit });
+    line.option("--arch", &configuration.arch);
+    line.option("--variant", &configuration.variant);
+    line.option("--launcher", &attempt.conditions.launcher);
+    line.switch("--include-disabled", attempt.conditions.disabled);
+    line.switch("--emulate", configuration.is_emulated());
+    line.ending_with(&attempt.test)
+}

@@ -1,0 +1,109 @@
+//! AMD's emulator, rocjitsu, which runs an unchanged HIP program on the CPU under the real runtime.
+//! This finds it, and says which of its configs simulates an arch.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use serde_json::Value;
+
+use super::machine::arch_of;
+use super::{Install, Location, layout};
+use crate::model::text::pattern;
+use crate::model::{Error, Result, base_arch};
+use crate::os::files::{children, find_program, name, read_json};
+use crate::os::helper;
+
+const PROGRAM: &str = "rocjitsu";
+pub const GETTING_THE_EMULATOR: &str = "AMD ships rocjitsu with TheRock's builds of ROCm, and its source is \
+    emulation/rocjitsu in ROCm/rocm-systems; put it on PATH, or name it with `emulator:`";
+
+#[derive(Clone, Debug)]
+pub struct Emulator {
+    pub program: Utf8PathBuf,
+    /// Its name and version, as it states them.
+    pub version: String,
+    /// The stock config of each arch that it simulates.
+    configs: BTreeMap<String, Value>,
+}
+
+impl Emulator {
+    /// The one that is named, else the one on `PATH`, else that of the newest install that has one.
+    pub fn find(named: Option<&Utf8Path>, installs: &[Install]) -> Result<Option<Self>> {
+        if let Some(path) = named {
+            let program = if path.is_dir() { path.join("bin").join(PROGRAM) } else { path.to_path_buf() };
+            return Self::open(&program).map(Some);
+        }
+        let in_install = |install: &Install| {
+            let prefix = match &install.location {
+                Location::Prefix(prefix) | Location::Fetched(prefix) => prefix.clone(),
+                Location::Root(root) => root.join(layout::prefix_in_root(root)?.0.strip_prefix("/").ok()?),
+                _ => return None,
+            };
+            Some(prefix.join("bin").join(PROGRAM)).filter(|program| program.is_file())
+        };
+        let mut programs =
+            find_program(PROGRAM).into_iter().chain(installs.iter().rev().filter_map(in_install));
+        Ok(programs.find_map(|program| Self::open(&program).ok()))
+    }
+
+    fn open(program: &Utf8Path) -> Result<Self> {
+        let unusable = |why: &dyn std::fmt::Display| {
+            Error::input(format!("cannot use the emulator {program}: {why}")).hint(GETTING_THE_EMULATOR)
+        };
+        let program = program.canonicalize_utf8().map_err(|error| unusable(&error))?;
+        let stated =
+            helper::ask(Command::new(&program).arg("--version")).map_err(|error| unusable(&error))?;
+        let version = stated.lines().next().unwrap_or(PROGRAM).trim().to_string();
+        let mut emulator = Self { program, version, configs: BTreeMap::new() };
+        let folder = emulator.prefix().join("share/rocjitsu/configs");
+        // The files have been renamed between versions, so only their contents say what they simulate.
+        // One that stands in for the kernel driver comes last, and so wins.
+        let mut files = children(&folder);
+        files.sort_by_key(|file| name(file).contains("kmd"));
+        for config in files.iter().filter_map(|file| read_json::<Value>(file)) {
+            let gpu = &config["vm"]["gpu"];
+            let is_single = gpu["num_gpus"].as_u64().is_none_or(|gpus| gpus == 1);
+            if let Some(target) = gpu["device"]["gfx_target_version"].as_u64().filter(|_| is_single) {
+                emulator.configs.insert(arch_of(target), config);
+            }
+        }
+        if emulator.configs.is_empty() {
+            return Err(unusable(&format!("there is no config in {folder}")));
+        }
+        Ok(emulator)
+    }
+
+    /// The folder that holds its `bin`, `lib` and `share`.
+    pub fn prefix(&self) -> &Utf8Path {
+        self.program.ancestors().nth(2).unwrap_or(&self.program)
+    }
+
+    pub fn archs(&self) -> impl Iterator<Item = &str> {
+        self.configs.keys().map(String::as_str)
+    }
+
+    /// The config for an arch, cut down to one die. Starting a program takes time in proportion to the
+    /// compute units, and a test's results do not depend on their number.
+    pub fn config(&self, arch: &str) -> Option<Value> {
+        let stock = self.configs.get(base_arch(arch))?;
+        Some(with_one_die(stock).unwrap_or_else(|| stock.clone()))
+    }
+}
+
+/// `None` if the config is not laid out as expected.
+fn with_one_die(stock: &Value) -> Option<Value> {
+    let mut config = stock.clone();
+    let parts = config.pointer_mut("/topology/root/children")?.as_array_mut()?;
+    let die = parts.iter_mut().find(|part| part["type"] == "xcd")?;
+    let dies: u64 = pattern(r"^xcd\[0:(\d+)\]$").captures(die["name"].as_str()?)?[1].parse().ok()?;
+    die["name"] = "xcd[0:1]".into();
+    for link in config.pointer_mut("/topology/links")?.as_array_mut()? {
+        let variable = pattern(r"^xcd\[(\w+)\]").captures(link["pattern"].as_str()?)?[1].to_string();
+        let ranges = link.get_mut("for_ranges")?.as_array_mut()?;
+        ranges.iter_mut().find(|range| range["var_name"] == variable.as_str())?["end"] = 1.into();
+    }
+    let simds = config.pointer_mut("/vm/gpu/device/simd_count")?;
+    *simds = simds.as_u64()?.checked_div(dies)?.into();
+    Some(config)
+}

@@ -1,0 +1,153 @@
+//! One test's search, over the trials that were made of it. The other files of this module add the
+//! searches for a failure, a metric's step and a subset, and the confirmation of an answer.
+//!
+//! Every function starts again from the trials, and breaks off with a [`ProbePlan`] as soon as it
+//! lacks one. So there is no state to save, and resuming is reloading trials.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use super::line::{Candidate, Line};
+use super::trial::{Answer, Note, Trial, Trials};
+use super::{Conclusion, Costs, Demand, Doubt, Observation, Policy, Probe, ProbePlan, Search, Seen, Step};
+use crate::model::{Threshold, Verdict};
+
+/// What change is looked for.
+#[derive(Clone, Copy, Debug)]
+pub enum Target {
+    /// The kinds of failure seen at the failing end.
+    SameKind,
+    AnyFailure,
+    /// An `exact` metric comes out of the build, and is measured once.
+    Metric {
+        exact: bool,
+        threshold: Option<Threshold>,
+    },
+}
+
+/// A result, or the probes that must come first.
+pub type Progress<T> = ControlFlow<ProbePlan<Candidate>, T>;
+
+/// What a search may ask about a candidate without probing it.
+pub trait Oracle {
+    fn is_built(&self, candidate: Candidate) -> bool;
+
+    /// Whether this bisection has built it from nothing.
+    fn is_built_clean(&self, candidate: Candidate) -> bool {
+        self.is_built(candidate)
+    }
+
+    /// The later candidates that appear to take back what this one changed, oldest first.
+    fn reverts_of(&self, _candidate: Candidate) -> Vec<Candidate> {
+        Vec::new()
+    }
+}
+
+/// Trials alone are an oracle for which whatever was tried is built.
+impl Oracle for Trials {
+    fn is_built(&self, candidate: Candidate) -> bool {
+        self.contains_key(&candidate)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct TestSearch<'a> {
+    pub trials: &'a Trials,
+    /// The ends between which the test is known to change, the older first.
+    pub ends: (Candidate, Candidate),
+    pub target: Target,
+    pub policy: Policy,
+    pub costs: Costs,
+    pub oracle: &'a dyn Oracle,
+    /// How many candidates may be built at once.
+    pub width: usize,
+}
+
+impl TestSearch<'_> {
+    pub(super) fn at(&self, candidate: Candidate) -> &[Trial] {
+        self.trials.get(&candidate).map_or(&[], Vec::as_slice)
+    }
+
+    /// Every change on the line. Never empty: an answer that blames nothing says why.
+    pub fn changes(&self, line: &Line) -> Progress<Vec<Answer>> {
+        match self.target {
+            Target::Metric { .. } => self.steps(line),
+            _ => Continue(vec![self.failure_change(line)?]),
+        }
+    }
+
+    /// Whether `middle` behaves like `after` and unlike `before`. `None` if that cannot be told.
+    pub fn has_changed(
+        &self,
+        before: Candidate,
+        middle: Candidate,
+        after: Candidate,
+    ) -> Progress<Option<bool>> {
+        if middle == before || middle == after {
+            return Continue(Some(middle == after));
+        }
+        let line = Line::chain(vec![before, middle, after]);
+        let answer = match self.target {
+            Target::Metric { .. } => self.steps(&line)?.remove(0),
+            _ => self.search_failure(&line, None)?,
+        };
+        Continue((answer.verdict == Verdict::Culprit).then(|| answer.suspects == [middle]))
+    }
+
+    /// One search of the line, over what `observe` makes of each candidate's trials.
+    pub(super) fn search(
+        &self,
+        line: &Line,
+        policy: &Policy,
+        observe: impl Fn(&[Trial]) -> Vec<(Seen, i64)>,
+    ) -> Progress<Answer> {
+        let mut observations = Vec::new();
+        for (&candidate, trials) in self.trials {
+            if let Some(node) = line.node(candidate) {
+                let seen = observe(trials).into_iter();
+                observations.extend(seen.map(|(seen, round)| Observation { node, seen, round }));
+            }
+        }
+        let is_built = |node: usize| self.oracle.is_built(line.candidates[node]);
+        let search = Search { graph: &line.graph, policy, costs: self.costs, is_built: &is_built };
+        let conclusion = match search.next(&observations, self.width) {
+            Step::Done(conclusion) => conclusion,
+            Step::Probe(plan) => {
+                let place = |probe: Probe<usize>| self.probe(line.candidates[probe.at], probe.runs);
+                let probes = plan.probes.into_iter().map(place).collect();
+                return Break(ProbePlan { probes, suspects: line.candidates_of(&plan.suspects) });
+            }
+        };
+        let at_ends = |verdict| Answer::new(verdict, line.old_end(), line.new_end());
+        let unsure = at_ends(Verdict::Inconclusive);
+        Continue(match conclusion {
+            Conclusion::NotReproduced => at_ends(Verdict::NotReproduced),
+            Conclusion::NoChange => at_ends(Verdict::NoChange),
+            Conclusion::Inconclusive(Doubt::EndUntestable(node)) => {
+                unsure.noting(Note::EndUntestable(line.candidates[node]))
+            }
+            Conclusion::Inconclusive(Doubt::Contradiction(node)) => {
+                unsure.noting(Note::Contradiction(line.candidates[node]))
+            }
+            Conclusion::Inconclusive(Doubt::Unsettled(nodes)) => {
+                Answer { suspects: line.candidates_of(&nodes), ..unsure.noting(Note::Unsettled) }
+            }
+            Conclusion::Located(located) => {
+                let verdict =
+                    if located.suspects == [located.after] { Verdict::Culprit } else { Verdict::Range };
+                let episode = located
+                    .episode
+                    .map(|(from, to)| Note::Episode(line.candidates[from], line.candidates[to]));
+                Answer {
+                    suspects: line.candidates_of(&located.suspects),
+                    confidence: Some(located.confidence),
+                    notes: Vec::from_iter(episode),
+                    ..Answer::new(verdict, line.candidates[located.before], line.candidates[located.after])
+                }
+            }
+        })
+    }
+
+    pub(super) fn probe(&self, at: Candidate, runs: u32) -> Probe<Candidate> {
+        Probe { at, runs, builds: !self.oracle.is_built(at), demand: Demand::Any }
+    }
+}

@@ -1,0 +1,223 @@
+//! A bisection as it is written in the database and in exports.
+
+use std::collections::BTreeMap;
+
+use camino::Utf8PathBuf;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{
+    BareCommand, Bisection, Descent, Ends, Execution, Executor, Finding, Goal, Marked, Request, Rigor,
+    Selection, SlurmSettings, State, Step, SuiteSource, Threshold,
+};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct StoredExecutor {
+    executor: Option<Executor>,
+    slurm: SlurmSettings,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct StoredRequest {
+    /// The suite's file. If `bare`, the folder that the next five fields' commands run in.
+    suite: Utf8PathBuf,
+    bare: bool,
+    command: Option<String>,
+    build: Option<String>,
+    copy: Vec<String>,
+    timeout: Option<f64>,
+    incremental: bool,
+    selection: Selection,
+    #[serde(flatten)]
+    ends: Ends,
+    arch: Option<String>,
+    variant: Option<String>,
+    patches: Vec<Utf8PathBuf>,
+    #[serde(flatten)]
+    rigor: Rigor,
+    pattern: Option<String>,
+    any_failure: bool,
+    manual: bool,
+    metric: Option<String>,
+    threshold: Option<Threshold>,
+    kernel: Option<String>,
+    isolate: bool,
+    descent: Option<Descent>,
+    jobs: Option<usize>,
+    launcher: Option<String>,
+    emulate: Option<bool>,
+    fetch: bool,
+    work_dir: Option<Utf8PathBuf>,
+    executor: Option<StoredExecutor>,
+}
+
+impl From<Request> for StoredRequest {
+    fn from(request: Request) -> Self {
+        let is_bare = request.bare_command().is_some();
+        let bare = match request.suite.clone() {
+            SuiteSource::File(file) => BareCommand { folder: file, ..BareCommand::default() },
+            SuiteSource::Command(command) => command,
+        };
+        let Execution { jobs, launcher, executor, slurm, emulate, fetch } = request.execution.clone();
+        Self {
+            suite: bare.folder,
+            bare: is_bare,
+            command: bare.test,
+            build: bare.build,
+            copy: bare.copy,
+            timeout: bare.timeout,
+            incremental: bare.incremental,
+            pattern: request.goal.pattern().map(String::from),
+            any_failure: matches!(request.goal, Goal::Failure { of_any_kind: true, .. }),
+            manual: request.is_manual(),
+            metric: request.goal.metric().map(String::from),
+            kernel: request.goal.kernel().map(String::from),
+            threshold: if let Goal::Metric { threshold, .. } = request.goal { threshold } else { None },
+            selection: request.selection,
+            ends: request.ends,
+            arch: request.arch,
+            variant: request.variant,
+            patches: request.patches,
+            rigor: request.rigor,
+            isolate: request.isolate,
+            descent: request.descent,
+            jobs,
+            launcher,
+            emulate,
+            fetch,
+            work_dir: request.work_dir,
+            executor: Some(StoredExecutor { executor, slurm }),
+        }
+    }
+}
+
+impl From<StoredRequest> for Request {
+    fn from(stored: StoredRequest) -> Self {
+        let suite = if stored.bare {
+            SuiteSource::Command(BareCommand {
+                folder: stored.suite,
+                test: stored.command,
+                build: stored.build,
+                copy: stored.copy,
+                timeout: stored.timeout,
+                incremental: stored.incremental,
+            })
+        } else {
+            SuiteSource::File(stored.suite)
+        };
+        let goal = match stored.metric {
+            _ if stored.manual => Goal::Judgement,
+            Some(name) => Goal::Metric { name, threshold: stored.threshold, kernel: stored.kernel },
+            None => Goal::Failure { pattern: stored.pattern, of_any_kind: stored.any_failure },
+        };
+        let StoredExecutor { executor, slurm } = stored.executor.unwrap_or_default();
+        Self {
+            suite,
+            selection: stored.selection,
+            ends: stored.ends,
+            arch: stored.arch,
+            variant: stored.variant,
+            patches: stored.patches,
+            goal,
+            rigor: stored.rigor,
+            isolate: stored.isolate,
+            descent: stored.descent,
+            execution: Execution {
+                jobs: stored.jobs,
+                launcher: stored.launcher,
+                executor,
+                slurm,
+                emulate: stored.emulate,
+                fetch: stored.fetch,
+            },
+            work_dir: stored.work_dir,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct StoredBisection {
+    uid: String,
+    suite: String,
+    nightly: bool,
+    started: Timestamp,
+    updated: Timestamp,
+    request: StoredRequest,
+    state: State,
+    tests: Vec<String>,
+    marks: Vec<Marked>,
+    current: Option<(String, Utf8PathBuf)>,
+    builds: u32,
+    runs: u32,
+    candidates_left: usize,
+    seconds_left: Option<f64>,
+    findings: Vec<Finding>,
+    notes: Vec<String>,
+    #[serde(default)]
+    stage: Option<Step>,
+    #[serde(default)]
+    distrusted: BTreeMap<String, i64>,
+    /// Format 1 did not write this.
+    inherited: Option<bool>,
+}
+
+impl From<Bisection> for StoredBisection {
+    fn from(bisection: Bisection) -> Self {
+        Self {
+            uid: bisection.uid,
+            suite: bisection.suite,
+            nightly: bisection.nightly,
+            started: bisection.started,
+            updated: bisection.updated,
+            state: bisection.state,
+            tests: bisection.tests,
+            marks: bisection.marks,
+            current: bisection.current,
+            builds: bisection.builds,
+            runs: bisection.runs,
+            candidates_left: bisection.candidates_left,
+            seconds_left: bisection.seconds_left,
+            findings: bisection.findings,
+            notes: bisection.notes,
+            stage: bisection.stage,
+            distrusted: bisection.distrusted,
+            request: bisection.request.into(),
+            inherited: Some(bisection.inherited),
+        }
+    }
+}
+
+impl From<StoredBisection> for Bisection {
+    fn from(stored: StoredBisection) -> Self {
+        let inherited = stored.inherited.unwrap_or(true);
+        let mut request = Request::from(stored.request);
+        if inherited {
+            // It began before there was an emulator, and must not change platform half way.
+            request.execution.emulate = Some(false);
+        }
+        Self {
+            id: 0,
+            uid: stored.uid,
+            suite: stored.suite,
+            nightly: stored.nightly,
+            started: stored.started,
+            updated: stored.updated,
+            state: stored.state,
+            tests: stored.tests,
+            marks: stored.marks,
+            current: stored.current,
+            builds: stored.builds,
+            runs: stored.runs,
+            candidates_left: stored.candidates_left,
+            seconds_left: stored.seconds_left,
+            findings: stored.findings,
+            notes: stored.notes,
+            stage: stored.stage,
+            distrusted: stored.distrusted,
+            request,
+            inherited,
+        }
+    }
+}
