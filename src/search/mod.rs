@@ -26,7 +26,7 @@ pub use graph::{Graph, Node};
 pub use line::{Candidate, Line};
 pub use round::plan_round;
 pub use space::{Route, Space};
-pub use subset::GuiltySubset;
+pub use subset::{GuiltySubset, Subsets};
 pub use test_search::{Oracle, Progress, Target, TestSearch};
 pub use trial::{Answer, Note, Trial, Trials, Trust};
 

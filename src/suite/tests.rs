@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::{Context, Needs, Targets};
+use crate::model::{Configuration, Needs, Targets, Toolchain};
 
 fn file(path: &str, text: &str) -> File {
     File { path: path.into(), text: text.into() }
@@ -21,8 +21,9 @@ fn a_version_survives_anchors_and_merges() {
     let test = &suite.tests[0];
     assert_eq!((test.recipe.env["V"].as_str(), test.recipe.needs), ("5.10", Some(Needs::Gpu)));
     for (version, meets) in [("5.10.2", true), ("5.1.0", false), ("5.11", false)] {
-        let context = Context { rocm_version: version.parse().ok(), ..Context::default() };
-        assert_eq!(Targets::of(&context).meets(test.rocm.as_ref().unwrap()), meets, "{version}");
+        let toolchain = Toolchain::new(version, &version.parse().unwrap());
+let configuration = Configuration { toolchain, ..Configuration::default() };
+        assert_eq!(Targets::of(&configuration).meets(test.rocm.as_ref().unwrap()), meets, "{version}");
     }
 }
 

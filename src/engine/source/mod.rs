@@ -7,7 +7,6 @@ mod named;
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
-use std::io::Read;
 use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
