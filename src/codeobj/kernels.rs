@@ -67,7 +67,7 @@ fn functions<'a>(elf: &Elf<'a>) -> object::Result<BTreeMap<&'a str, &'a [u8]>> {
 }
 
 /// A file-local name carries a hash of its file's path, which differs between builds.
-fn readable(symbol: &str) -> String {
+pub fn readable(symbol: &str) -> String {
     let stable =
         symbol.split_once(".intern.").or(symbol.split_once(".static.")).map_or(symbol, |(name, _)| name);
     let mangled = stable.starts_with("_Z").then(|| cpp_demangle::Symbol::new(stable).ok()?.demangle().ok());

@@ -49,7 +49,7 @@ fn is_code_object(image: &[u8]) -> bool {
     image.starts_with(ELF) && image.get(18..20) == Some(&AMDGPU)
 }
 
-pub use kernels::kernels_of;
+pub use kernels::{kernels_of, readable};
 
 /// Every kernel and device function in a file, for every arch.
 pub fn kernels(file: &[u8]) -> Result<Vec<Kernel>, String> {

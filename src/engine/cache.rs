@@ -130,6 +130,11 @@ impl Tree {
         self.output(&format!("{step}.headers"))
     }
 
+    /// Where the compiler shim records each unit and each link.
+    pub fn units(&self) -> Utf8PathBuf {
+        self.output("units")
+    }
+
     /// Every step that has finished in it, with its record.
     pub fn steps(&self) -> impl Iterator<Item = (Utf8PathBuf, BuildStep)> {
         children(&self.folder.join("steps"))

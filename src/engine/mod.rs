@@ -17,6 +17,7 @@ pub mod init;
 mod installs;
 mod isa;
 pub mod nightly;
+mod overlays;
 mod project;
 pub mod query;
 mod recorder;

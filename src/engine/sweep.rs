@@ -114,16 +114,7 @@ impl Engine<'_> {
         if configurations.iter().any(|configuration| configuration.dirty) {
             self.workspace.note_uncommitted_work()?;
         }
-        // Here each repeat is a round of its own, in a restored tree. A queue would make that too slow.
-        let is_queued = self.workspace.dispatcher.queue().is_some();
-        let mut attempts =
-            self.attempts(orders(configurations, selection, if is_queued { repeats } else { 1 }))?;
-        if !is_queued && repeats > 1 {
-            let again = repeat_orders(configurations, &attempts);
-            for _ in 1..repeats {
-                attempts.extend(self.attempts(again.clone())?);
-            }
-        }
+        let attempts = self.attempts(orders(configurations, selection, repeats))?;
         self.workspace.trim_cache()?;
         if attempts.is_empty() {
             return Err(Error::input("no test is selected").hint("`gpubisect check --build` lists them"));
@@ -161,19 +152,4 @@ pub(super) fn orders(configurations: &[Configuration], selection: &Selection, re
         Order::new(configuration.clone(), Wanted::Selected(selection.clone(), repeats))
     };
     configurations.iter().map(order).collect()
-}
-
-/// One more run of each test that has really run.
-fn repeat_orders(configurations: &[Configuration], attempts: &[Attempt]) -> Vec<Order> {
-    let ran = attempts.iter().filter(|attempt| attempt.seconds.is_some());
-    let mut tests = ran
-        .map(|attempt| (attempt.configuration.on_any_platform(), (attempt.test.clone(), 1)))
-        .into_group_map();
-    let order = |configuration: &Configuration| {
-        Some(Order::new(
-            configuration.clone(),
-            Wanted::Named(tests.remove(&configuration.on_any_platform())?),
-        ))
-    };
-    configurations.iter().filter_map(order).collect()
 }

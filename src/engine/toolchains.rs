@@ -8,11 +8,14 @@ use super::variables::in_force;
 use super::workspace::Workspace;
 use crate::model::{Result, Toolchain, is_nvidia, is_secret};
 use crate::os::files::expand_home;
+use crate::rocm::components::Inventory;
 use crate::rocm::{Active, Emulator, Install, Installs};
 
 pub struct Toolchains<'a> {
-    workspace: Rc<Workspace<'a>>,
+    pub(super) workspace: Rc<Workspace<'a>>,
     pub installs: Installs,
+    /// By the install's fingerprint.
+    inventories: RefCell<HashMap<String, Rc<Inventory>>>,
     /// By toolchain, and by whether it is for HIP's NVIDIA platform.
     active: RefCell<HashMap<(Toolchain, bool), Result<Active>>>,
     emulator: OnceCell<Result<Option<Emulator>>>,
@@ -20,7 +23,13 @@ pub struct Toolchains<'a> {
 
 impl<'a> Toolchains<'a> {
     pub fn new(workspace: Rc<Workspace<'a>>, installs: Installs) -> Self {
-        Self { workspace, installs, active: RefCell::default(), emulator: OnceCell::new() }
+        Self {
+            workspace,
+            installs,
+            inventories: RefCell::default(),
+            active: RefCell::default(),
+            emulator: OnceCell::new(),
+        }
     }
 
     pub fn install(&self, name: &str) -> Result<&Install> {
@@ -45,13 +54,24 @@ impl<'a> Toolchains<'a> {
             return known.clone().map(Some);
         }
         let Workspace { home, secrets, events, .. } = &*self.workspace;
-        let mut active = home.activate(self.install(name)?, &self.installs, arch, *events);
+        let mut active = if toolchain.overlays.is_empty() {
+            home.activate(self.install(name)?, &self.installs, arch, *events)
+        } else {
+            self.mix(toolchain, &self.plain(name, arch)?, arch)
+        };
         match &mut active {
             Ok(active) => secrets.borrow_mut().learn(in_force(&active.env, is_secret)),
             Err(error) => error.details.iter_mut().for_each(|line| secrets.borrow().hide(line)),
         }
         self.active.borrow_mut().insert(key, active.clone());
         active.map(Some)
+    }
+
+    /// The files of an install, by their components.
+    pub fn inventory(&self, install: &Active) -> Rc<Inventory> {
+        let mut known = self.inventories.borrow_mut();
+        let take = || Rc::new(self.components().inventory(install));
+        known.entry(install.fingerprint.clone()).or_insert_with(take).clone()
     }
 
     pub fn emulator(&self) -> Result<Option<&Emulator>> {

@@ -32,6 +32,8 @@ pub struct Options {
     pub rebuild: bool,
     /// Runs are measured, so each has the machine to itself.
     pub timed: bool,
+    /// Builds are measured, so none goes through a compiler cache.
+    pub times_builds: bool,
     /// A pattern that will be looked for in the logs.
     pub pattern: Option<String>,
     pub drop_passing_logs: bool,

@@ -6,6 +6,7 @@ use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::formats::probe::is_runtime;
 use crate::model::{Device, Ending, EnvChanges, Machine, Result};
 use crate::os::snapshot::{Snapshot, Stamps};
 
@@ -159,7 +160,12 @@ impl Report {
 
     /// Whether a trace of it is worth keeping. A test that failed may have loaded nothing yet.
     pub fn shows_libraries(&self) -> bool {
-        self.succeeded() || !self.libraries.is_empty()
+        self.succeeded() || self.runtime_libraries().next().is_some()
+    }
+
+    /// The HIP and HSA libraries among those that were loaded.
+    pub fn runtime_libraries(&self) -> impl Iterator<Item = &String> {
+        self.libraries.iter().filter(|library| is_runtime(library))
     }
 
     pub fn succeeded(&self) -> bool {

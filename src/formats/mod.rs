@@ -8,6 +8,7 @@ mod gtest;
 mod julia;
 mod lines;
 mod lit;
+pub mod passes;
 pub mod probe;
 mod pytest;
 mod recognise;

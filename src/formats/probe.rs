@@ -23,9 +23,13 @@ pub fn devices(output: &str) -> Vec<Device> {
     devices
 }
 
-/// The HIP or HSA library that a line of `LD_DEBUG=libs` shows to have been loaded.
+/// The library that a line of `LD_DEBUG=libs` shows to have been loaded.
 pub fn loaded_library(line: &str) -> Option<&str> {
-    let path = line.split_once("calling init: ")?.1.trim_end();
-    let name = path.rsplit('/').next()?;
-    ["libamdhip64", "libhsa-runtime64", "libhiprtc"].iter().any(|stem| name.starts_with(stem)).then_some(path)
+    Some(line.split_once("calling init: ")?.1.trim_end())
+}
+
+/// Whether a path is that of a HIP or an HSA library.
+pub fn is_runtime(library: &str) -> bool {
+    let name = library.rsplit('/').next().unwrap_or(library);
+    ["libamdhip64", "libhsa-runtime64", "libhiprtc"].iter().any(|stem| name.starts_with(stem))
 }

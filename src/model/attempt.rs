@@ -25,6 +25,9 @@ pub struct Conditions {
     pub environment: BTreeMap<String, String>,
     /// The HIP and HSA libraries that were really loaded.
     pub libraries: Vec<String>,
+    /// The file names of ROCm's other libraries that were loaded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_libraries: Vec<String>,
     /// What the suite said of the test in this configuration.
     pub disabled: bool,
     pub expected_to_fail: bool,

@@ -25,6 +25,13 @@ words! {
     }
 }
 
+/// A commit of the repository in a folder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Revision {
+    pub repository: camino::Utf8PathBuf,
+    pub commit: String,
+}
+
 /// Files that are laid over an install.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,8 +40,8 @@ pub enum Overlay {
     Component { name: String, from: String },
     /// Headers, as paths from `include/`. One that the other install lacks is taken away.
     Headers { paths: Vec<String>, from: String },
-    /// A component as it is at a commit of its own repository.
-    Commit { component: String, commit: String },
+    /// A component as it is at a commit of each of its own repositories.
+    Commit { component: String, revisions: Vec<Revision> },
 }
 
 /// An install with overlays. Toolchains sort oldest first, and the default one is no ROCm at all.
@@ -98,6 +105,11 @@ impl Configuration {
         self.arch.as_deref().unwrap_or("")
     }
 
+    /// The name of the install that builds, or nothing where there is no ROCm.
+    pub fn install_name(&self) -> String {
+        self.toolchain.install.clone().unwrap_or_default()
+    }
+
     pub fn running_toolchain(&self) -> &Toolchain {
         self.runtime.as_ref().unwrap_or(&self.toolchain)
     }
@@ -148,7 +160,9 @@ impl fmt::Display for Overlay {
         match self {
             Self::Component { name, from } => write!(f, "{name} of {from}"),
             Self::Headers { paths, from } => write!(f, "{} of {from}", count(paths.len(), "header")),
-            Self::Commit { component, commit } => write!(f, "{component} at {}", short(commit)),
+            Self::Commit { component, revisions } => {
+                write!(f, "{component} at {}", revisions.iter().map(|own| short(&own.commit)).join(" and "))
+            }
         }
     }
 }

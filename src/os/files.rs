@@ -148,6 +148,17 @@ pub fn publish(target: &Utf8Path, make: impl FnOnce(&Utf8Path) -> Result<()>) ->
         .or_unfit("create", target)
 }
 
+/// Whether two files are both there and the same, or are links that say the same.
+pub fn have_same_contents(first: &Utf8Path, second: &Utf8Path) -> bool {
+    if let (Ok(one), Ok(other)) = (first.read_link(), second.read_link())
+        && one == other
+    {
+        return true;
+    }
+    let size = |path: &Utf8Path| path.metadata().ok().map(|file| file.len());
+    size(first).is_some() && size(first) == size(second) && content_of(first).ok() == content_of(second).ok()
+}
+
 /// A digest of a file's contents.
 pub fn content_of(path: &Utf8Path) -> io::Result<String> {
     Ok(blake3::Hasher::new().update_reader(fs::File::open(path)?)?.finalize().to_hex()[..32].to_string())

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-use super::{Grid, command_line, one_line, plain_log, story};
+use super::{Grid, causes, command_line, one_line, plain_log, story};
 use crate::compare::Cell;
 use crate::compare::diff::settings;
 use crate::model::text::short;
-use crate::model::{Attempt, Axis, Bisection, ProbeRow};
+use crate::model::{Attempt, Axis, Bisection, Platform, ProbeRow};
 
 const LOG_LINES: usize = 40;
 
@@ -61,6 +61,11 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
     let mut text = String::new();
     for (finding, attempt) in bisection.findings.iter().zip(failing) {
         let _ = write!(text, "## {}\n\n", prose(&story::headline(finding)));
+        if !finding.why.is_empty() {
+            let links = causes::chain(finding).into_iter().map(|link| vec![link.label, code(&link.answer)]);
+            text += &table(&["Cause".into(), String::new()], links);
+            text.extend(causes::diff(finding).map(|diff| block("diff", &super::printable(diff))));
+        }
         let header = [if finding.axis == Axis::Rocm { "ROCm" } else { "Commit" }, "Result", "Detail"]
             .map(String::from);
         let row = |row: &&ProbeRow| {
@@ -84,6 +89,14 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
             "\nTo reproduce:\n\n{}",
             block("sh", &super::printable(&command_line::reproduce(&bisection.request, finding)))
         );
+        if finding.platform == Some(Platform::Emulator) {
+            let command = super::printable(&command_line::confirm_on_gpu(&bisection.request, finding));
+            let _ = write!(
+                text,
+                "This was seen on AMD's emulator. To confirm it on a GPU:\n\n{}",
+                block("sh", &command)
+            );
+        }
         text.extend(attempt.iter().flat_map(|attempt| [environment(attempt), log_tail(attempt)]));
     }
     text + &format!("Found by gpubisect {}.\n", env!("CARGO_PKG_VERSION"))

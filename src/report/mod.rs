@@ -1,6 +1,7 @@
 //! Values in; text, JSON, JUnit, CSV, Markdown or HTML out. Names, logs and commit messages are
 //! only ever text in each of them.
 
+mod causes;
 pub mod ci;
 mod command_line;
 pub mod html;

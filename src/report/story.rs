@@ -117,7 +117,7 @@ fn confirmation(finding: &Finding) -> Option<String> {
 
 /// All else that is known, a sentence each.
 pub fn remarks(finding: &Finding) -> Vec<String> {
-    let mut remarks = Vec::new();
+    let mut remarks = super::causes::remarks(finding);
     let (rows, suspects) = (rows(finding), finding.suspects.iter().map(|name| short(name)));
     let row = |name: &str| rows.iter().find(|row| row.candidate == name);
     if let (Some(confidence), Some((before, after))) = (finding.confidence, finding.bounds()) {

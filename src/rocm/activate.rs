@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::environment::Environment;
 use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS};
+use super::mix::Origins;
 use super::wrap::Sandbox;
 use super::{Install, Location, ModuleSystem, fingerprint};
 use crate::model::{EnvChanges, Error, Result, digest};
@@ -27,6 +28,8 @@ pub struct Active {
     pub sandbox: Sandbox,
     /// The folders that its libraries may come from.
     pub(super) homes: Vec<Utf8PathBuf>,
+    /// Set for a mix that commands could reach around.
+    pub origins: Option<Origins>,
 }
 
 impl Install {
@@ -55,6 +58,7 @@ impl Install {
                     files: image.into(),
                     env: EnvChanges::new(),
                     hipcc: String::new(),
+                    origins: None,
                     sandbox,
                     homes,
                 }
@@ -142,7 +146,7 @@ impl Install {
 }
 
 /// Debian's `lib/llvm-17` and its kin, the newest first, as paths from a prefix.
-fn debian_llvms(files: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
+pub(super) fn debian_llvms(files: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
     let all = children(&files.join("lib")).into_iter().rev();
     all.filter(|path| name(path).starts_with("llvm-")).map(|path| Utf8Path::new("lib").join(name(&path)))
 }
@@ -219,6 +223,7 @@ fn enter_prefix(prefix: &Utf8Path, clean: &Environment, env: &mut Environment) -
         files: prefix.into(),
         env: EnvChanges::new(),
         hipcc: String::new(),
+        origins: None,
         sandbox: Sandbox::None,
         homes,
     }
@@ -250,6 +255,7 @@ fn enter_root(root: &Utf8Path, env: &mut Environment) -> Result<Active> {
         files,
         env: EnvChanges::new(),
         hipcc: String::new(),
+        origins: None,
         sandbox,
         homes: Sandbox::system_folders(),
     })
@@ -263,6 +269,15 @@ impl Active {
         };
         let library = real().unwrap_or(library.into());
         self.homes.iter().any(|home| library.starts_with(home))
+    }
+
+    /// Whether commands under this install find a program of the system.
+    pub fn can_run(&self, program: &str) -> bool {
+        match self.sandbox {
+            Sandbox::None => find_program(program).is_some(),
+            Sandbox::Root(_) => self.files.join("bin").join(program).exists(),
+            Sandbox::Image(..) => false,
+        }
     }
 
     /// The folders, as commands see them, whose files the fingerprint covers.

@@ -34,6 +34,29 @@ impl Environment {
         Self(std::env::vars_os().filter_map(text).collect())
     }
 
+    /// This process's environment after some changes.
+    pub fn with_changes(changes: &EnvChanges) -> Self {
+        let mut env = Self::current();
+        for (name, value) in changes {
+            match value {
+                Some(value) => env.0.insert(name.clone(), value.clone()),
+                None => env.0.remove(name),
+            };
+        }
+        env
+    }
+
+    /// Points every path into one prefix at the same place in another.
+    pub fn move_prefix(&mut self, from: &Utf8Path, to: &Utf8Path) {
+        let moved = |entry: &str| match entry.strip_prefix(from.as_str()) {
+            Some(below) if below.is_empty() || below.starts_with('/') => format!("{to}{below}"),
+            _ => entry.to_string(),
+        };
+        for value in self.0.values_mut() {
+            *value = value.split(':').map(moved).collect::<Vec<_>>().join(":");
+        }
+    }
+
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)
     }

@@ -98,10 +98,15 @@ fn from_soname(prefix: &Utf8Path) -> Option<Version> {
 
 /// HIP's patch field is a build number, so an unknown build gives only the series.
 fn from_hip(prefix: &Utf8Path) -> Option<Version> {
+    let hip = hip_version(prefix)?;
+    let known = HIP_BUILDS.iter().find(|(build, _)| *build == hip);
+    known.map_or(hip.rsplit_once('.')?.0, |(_, release)| release).parse().ok()
+}
+
+/// HIP's own version, such as `5.7.31921`.
+pub fn hip_version(prefix: &Utf8Path) -> Option<String> {
     let files = ["share/hip/version", "bin/.hipVersion", "hip/bin/.hipVersion"];
-    let hip = files.into_iter().find_map(|file| triple(&read(prefix.join(file))?, "HIP"))?;
-    let known = HIP_BUILDS.iter().find(|(build, _)| *build == hip.join("."));
-    known.map_or(hip[..2].join("."), |(_, release)| release.to_string()).parse().ok()
+    Some(files.into_iter().find_map(|file| triple(&read(prefix.join(file))?, "HIP"))?.join("."))
 }
 
 pub fn version(prefix: &Utf8Path) -> Option<Version> {

@@ -1,6 +1,7 @@
 //! ROCm installs: finding them, fetching them, activating them, and the GPUs of this machine.
 
 mod activate;
+pub mod components;
 pub mod debian;
 mod discover;
 mod emulator;
@@ -8,8 +9,10 @@ mod environment;
 mod fingerprint;
 mod layout;
 mod machine;
+mod mix;
 mod modules;
 mod nvidia;
+mod provenance;
 pub mod releases;
 mod wrap;
 
@@ -20,6 +23,7 @@ use camino::Utf8PathBuf;
 pub use discover::{GETTING_ONE, Installs, in_folder};
 pub use emulator::{Emulator, GETTING_THE_EMULATOR};
 pub use machine::machine;
+pub use mix::{Mix, Origins};
 pub use modules::ModuleSystem;
 
 use crate::model::{Toolchain, Version};

@@ -47,6 +47,7 @@ impl Active {
             env: env.changes(),
             sandbox: Sandbox::None,
             homes: Vec::new(),
+            origins: None,
         })
     }
 }

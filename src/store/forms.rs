@@ -134,6 +134,7 @@ impl StoredContext {
         let conditions = Conditions {
             fingerprint: self.fingerprint,
             provenance: self.provenance,
+            other_libraries: Vec::new(),
             host: self.host,
             device: self.device,
             driver: self.driver,

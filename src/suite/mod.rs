@@ -1,6 +1,7 @@
 //! Suites and site settings: their text in, checked values out.
 
 mod catalog;
+mod components;
 mod parse;
 mod raw;
 mod schema;
@@ -16,6 +17,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 pub use catalog::{Catalog, is_group};
+pub use components::{DeclaredComponents, is_url};
 pub use parse::includes;
 use raw::RawTest;
 use regex::Regex;

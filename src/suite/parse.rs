@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
+use super::components::located;
 use super::raw::{RawDiscover, RawSuite, RawTest};
 use super::site::declarations;
 use super::values::{List, WithAnchors};
@@ -37,6 +38,7 @@ impl Suite {
             suite.site.installs.extend(declarations(&document, file, std::mem::take(&mut raw.installs))?);
             suite.site.emulator =
                 raw.emulator.as_ref().map(|path| file.beside(path)).or(suite.site.emulator.take());
+            suite.site.components.extend(located(std::mem::take(&mut raw.components), file));
             suite.absorb(raw);
         }
         for entry in discover {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
+use super::components::DeclaredComponents;
 use super::site::{Declared, NightlySettings};
 use super::values::{Entries, Inside, List, Pattern, Requirement, Seconds, TargetList};
 use crate::model::{Better, Executor, Kind, MetricRule, Needs, Scalar, SlurmSettings, Test};
@@ -45,6 +46,7 @@ pub struct RawSuite {
     pub launcher: Option<String>,
     pub emulator: Option<String>,
     pub compiler_cache: Option<bool>,
+    pub components: DeclaredComponents,
     pub executor: Option<Executor>,
     pub slurm: Option<SlurmSettings>,
     pub nightly: Option<NightlySettings>,

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
+use super::components::{DeclaredComponents, located};
 use super::values::{Bytes, List, Seconds, WithAnchors};
 use super::yaml::{Document, File};
 use crate::model::{Executor, Result, Scalar, SlurmSettings, Version, words};
@@ -72,6 +73,7 @@ struct RawConfig {
     cache_budget: Option<Bytes>,
     emulator: Option<String>,
     compiler_cache: Option<bool>,
+    components: DeclaredComponents,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -85,6 +87,7 @@ pub struct Site {
     /// The emulator's program or prefix, resolved against the file that names it.
     pub emulator: Option<Utf8PathBuf>,
     pub compiler_cache: Option<bool>,
+    pub components: DeclaredComponents,
 }
 
 impl Site {
@@ -102,6 +105,7 @@ impl Site {
             cache_budget: raw.cache_budget.map(|bytes| bytes.0),
             emulator: raw.emulator.map(|path| files[0].beside(&path)),
             compiler_cache: raw.compiler_cache,
+            components: located(raw.components, &files[0]),
         })
     }
 
@@ -117,6 +121,7 @@ impl Site {
             cache_budget: self.cache_budget.or(others.cache_budget),
             emulator: self.emulator.or(others.emulator),
             compiler_cache: self.compiler_cache.or(others.compiler_cache),
+            components: others.components.into_iter().chain(self.components).collect(),
         }
     }
 }

@@ -22,7 +22,7 @@ fn a_version_survives_anchors_and_merges() {
     assert_eq!((test.recipe.env["V"].as_str(), test.recipe.needs), ("5.10", Some(Needs::Gpu)));
     for (version, meets) in [("5.10.2", true), ("5.1.0", false), ("5.11", false)] {
         let toolchain = Toolchain::new(version, &version.parse().unwrap());
-let configuration = Configuration { toolchain, ..Configuration::default() };
+        let configuration = Configuration { toolchain, ..Configuration::default() };
         assert_eq!(Targets::of(&configuration).meets(test.rocm.as_ref().unwrap()), meets, "{version}");
     }
 }

@@ -2,6 +2,7 @@
 //! partial clones, sparse patterns and filters. The user's tree, index and HEAD are never written.
 
 mod checkout;
+mod components;
 mod history;
 mod submodules;
 
@@ -9,6 +10,7 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub use checkout::apply_patch;
+pub use components::{ChangeLine, clone_partially};
 
 use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::utf8;

@@ -73,9 +73,14 @@ fn a_culprit_that_moves_a_submodule_leads_to_a_search_inside_it() {
         git -C 'my lib' checkout -q v9; echo new >n; git commit -qam new");
     let test = r#"-- '[ $(cat n) != new ] || [ $(cat "my lib/v") -lt 6 ]'"#;
     let outer = world.json(0, &format!("start --good HEAD~ --bad HEAD {test}"));
-    let flags = finding(&outer)["notes"][0].as_str().unwrap().split_once("start with ").unwrap().1;
-    let inner = world.json(0, &format!("start {flags} {test}"));
-    assert_eq!(finding(&inner)["first_bad"], world.sh("git -C ../lib rev-parse v6"));
+    assert_eq!(finding(&outer)["moved_submodules"], json!(["my lib"]));
+    world.run("status").stdout_has("gpubisect why");
+    let guilty = world.sh("git -C ../lib rev-parse v6");
+    let explained = world.json(0, "why");
+    let expected = format!(r#"submodule culprit ["{guilty}"] my lib"#);
+    assert_eq!(rows(&finding(&explained)["why"], "step verdict culprits repository"), [expected]);
+    let inner = world.json(0, &format!("start --good HEAD~ --bad HEAD --submodule 'my lib' {test}"));
+    assert_eq!(finding(&inner)["first_bad"], guilty);
     world.run("report").exits(0).stdout_has("--submodule 'my lib'");
     world
         .run("start --good HEAD~ --bad HEAD --submodule n -- true")
@@ -113,9 +118,12 @@ fn a_patch_is_applied_at_each_step() {
 fn an_incremental_suite_keeps_one_tree() {
     let world = World::new();
     world.history(16);
-    world.suite("incremental: true\nbuild: 'cp n built; echo >>all; cp all \"$SCRATCH/all\"'\ntests:\n  t: {run: '[ $(cat built) -lt 11 ]'}");
+    world.suite("incremental: true\nbuild: 'cp n built; echo >>all; cat all | wc -l >>\"$SCRATCH/depths\"'\ntests:\n  t: {run: '[ $(cat built) -lt 11 ]'}");
     assert_eq!(culprit(&world, "--good c0 --bad HEAD --jobs 3"), "change 11");
-    assert_eq!(world.json(0, "status")["builds"], world.scratch("all").lines().count());
+    let depths: Vec<usize> = world.scratch("depths").lines().map(|line| line.parse().unwrap()).collect();
+    let (searching, confirming) = depths.split_at(depths.len() - 2);
+    assert_eq!(searching, Vec::from_iter(1..=searching.len()));
+    assert_eq!(confirming, [1, 1], "the culprit and its parent are built once more, from nothing");
 }
 
 #[test]

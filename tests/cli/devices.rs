@@ -77,7 +77,7 @@ fn with_no_gpu_left_it_stops_ready_to_resume() {
 #[test]
 fn results_under_another_driver_are_not_evidence() {
     let world = with_gpus(1, "[ $BUILT_WITH = 5.7.1 ]", 1);
-    let runs = || world.json(0, "start --good 5.7 --bad 6.4 --deterministic")["runs"].clone();
+    let runs = || world.json(0, "start --good 5.7 --bad 6.4 --deterministic --trust-stored")["runs"].clone();
     assert_eq!([runs(), runs()], [2, 0]);
     world.gpus(1, "6.10.5");
     assert_eq!(runs(), 2);

@@ -17,7 +17,7 @@ fn nine(tests: &str) -> World {
 }
 
 #[test]
-fn nine_candidates_take_at_most_six_builds_and_asking_again_none() {
+fn nine_candidates_take_at_most_six_builds_and_asking_again_only_confirms() {
     for culprit in NINE.split(' ').skip(1) {
         let world = nine(&format!("  t: {}", fails_from(culprit)));
         let report = world.json(0, "start --good 5.3.0 --bad 5.7");
@@ -27,7 +27,10 @@ fn nine_candidates_take_at_most_six_builds_and_asking_again_none() {
                 && report["builds"].as_u64() <= Some(6)
         );
         let again = world.json(0, "start --good 5.3.0 --bad 5.7");
-        assert_eq!([&again["builds"], &again["runs"]], [0, 0]);
+        assert_eq!([&again["builds"], &finding(&again)["confirmed"]], [&json!(2), &json!(true)]);
+        let trusting = world.json(0, "start --good 5.3.0 --bad 5.7 --trust-stored");
+        assert_eq!([&trusting["builds"], &trusting["runs"]], [0, 0]);
+        assert_eq!(finding(&trusting)["confirmed"], false);
     }
 }
 

@@ -84,8 +84,11 @@ fn a_build_is_cached_by_all_that_affects_it() {
     assert_eq!(builds(&world, ""), 1);
     world.set("TUNING", "x");
     assert_eq!(builds(&world, ""), 1);
-    world.set("UNRELATED", "x");
+    world.set("SSH_TTY", "/dev/pts/3");
+    world.write("slurm-123.out", "litter");
     assert_eq!(builds(&world, ""), 0);
+    world.set("NEVER_MENTIONED", "x");
+    world.run("run").stderr_has("as this changed: the variable NEVER_MENTIONED");
     world.write("../rocm/rocm-6.4.3/lib/librocfft.so", "patched in place");
     assert_eq!(builds(&world, ""), 1);
 }

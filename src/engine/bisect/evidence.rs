@@ -7,7 +7,7 @@ use regex::Regex;
 use super::Bisector;
 use super::stage::{Dimension, Stage};
 use super::trials::{Dropped, TestEvidence};
-use crate::model::{Attempt, Better, Configuration, Error, Outcome, Result};
+use crate::model::{Attempt, Better, Configuration, Ending, Error, Outcome, Result};
 use crate::search::{Candidate, Trial, Trust};
 use crate::signature::is_alike;
 use crate::store::{Filter, Logs};
@@ -176,11 +176,24 @@ impl Bisector<'_> {
 
     fn is_wanted_failure(&self, evidence: &Evidence, attempt: &Attempt) -> Result<bool> {
         let signature = attempt.signature().unwrap_or("");
-        if evidence.signature.as_ref().is_some_and(|wanted| !is_alike(wanted, signature)) {
-            return Ok(false);
+        let read_log = || {
+            Result::Ok(
+                self.engine.store().attempt(attempt.id)?.and_then(|stored| stored.log).unwrap_or_default(),
+            )
+        };
+        if let Some(wanted) = &evidence.signature
+            && !is_alike(wanted, signature)
+        {
+            // A compiler goes on after an error, so the wanted one may come behind those of a poor mix.
+            let log = if attempt.outcome == Outcome::BuildFail { read_log()? } else { String::new() };
+            let named = |line| self.engine.workspace.signatures.of_build(Ending::Exit(1), line).1;
+            let mut errors = log.lines().filter(|line| line.contains("error")).filter_map(named);
+            if !errors.any(|error| is_alike(wanted, &error.signature)) {
+                return Ok(false);
+            }
         }
         let Some(pattern) = &evidence.pattern else { return Ok(true) };
-        let log = self.engine.store().attempt(attempt.id)?.and_then(|stored| stored.log).unwrap_or_default();
+        let log = read_log()?;
         let has_match =
             |text: &str| pattern.is_match(text) || text.lines().any(|line| pattern.is_match(line));
         Ok(has_match(&log) || has_match(signature))

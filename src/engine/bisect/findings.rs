@@ -42,7 +42,9 @@ impl Bisector<'_> {
                     confirmed: confirmation == Confirmation::Confirmed,
                     ..self.finding(stage, test, &answer)
                 };
-                match groups.iter_mut().find(|(group, _)| is_same_story(group, &finding)) {
+                // Each test is isolated on its own, and only then joined to those of the same side.
+                let stays_alone = self.record.request.isolate && finding.verdict.blames();
+                match groups.iter_mut().find(|(group, _)| !stays_alone && is_same_story(group, &finding)) {
                     Some((group, _)) => join(group, finding),
                     None => groups.push((finding, is_empty)),
                 }
@@ -222,6 +224,18 @@ impl Bisector<'_> {
     }
 }
 
+/// Joins the findings that can be told as one.
+pub(super) fn grouped(findings: Vec<Finding>) -> Vec<Finding> {
+    let mut groups: Vec<Finding> = Vec::new();
+    for finding in findings {
+        match groups.iter_mut().find(|group| is_same_story(group, &finding)) {
+            Some(group) => join(group, finding),
+            None => groups.push(finding),
+        }
+    }
+    groups
+}
+
 fn refuted(answer: Answer) -> Answer {
     Answer { verdict: Verdict::Inconclusive, confidence: None, ..answer }.noting(Note::Unsettled)
 }
@@ -249,7 +263,15 @@ fn are_alike(first: &Option<String>, second: &Option<String>) -> bool {
 /// Whether two tests' findings can be told as one.
 fn is_same_story(a: &Finding, b: &Finding) -> bool {
     let place = |f: &Finding| {
-        (f.verdict, f.axis, f.kind, f.blame, f.held.clone(), f.bounds().map(|(_, after)| after.to_string()))
+        (
+            f.verdict,
+            f.axis,
+            f.kind,
+            f.blame,
+            f.side,
+            f.held.clone(),
+            f.bounds().map(|(_, after)| after.to_string()),
+        )
     };
     let has_same_reason = match a.verdict {
         Verdict::Culprit | Verdict::Range => {

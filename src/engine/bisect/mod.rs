@@ -108,6 +108,7 @@ impl<'a> Bisector<'a> {
             include_disabled: request.selection.include_disabled,
             rebuild,
             timed: request.goal.metric().is_some(),
+            times_builds: request.goal.metric() == Some("build_seconds"),
             pattern: request.goal.pattern().map(String::from),
             drop_passing_logs: false,
         };

@@ -271,7 +271,17 @@ impl<'a> Builder<'a> {
     pub fn finish_step(&mut self, pending: &PendingStep, report: Report) {
         let mut step = judge::step(&self.workspace, pending.kind, report);
         step.recipe = pending.recipe.clone();
-        step.inputs = compile::outside_headers(&pending.header_lists, &pending.covered);
+        if matches!(pending.kind, StepKind::Header | StepKind::Kernel) {
+            step.inputs = compile::outside_headers(&pending.header_lists, &pending.covered);
+        }
+        if let Some(origins) = &pending.origins
+            && let Some(header) = compile::stray_header(&pending.header_lists, origins)
+        {
+            let toolchain = &pending.configuration.toolchain;
+            step = BuildStep::of_error(&Error::unfit(format!(
+                "the compiler read {header}, which is no part of ROCm {toolchain}"
+            )));
+        }
         if pending.kind != StepKind::Listing {
             let is_first = self.counted.insert(pending.configuration.clone());
             self.builds += u32::from(is_first || pending.kind == StepKind::Shared);

@@ -8,6 +8,7 @@ use crate::engine::cache::{Tree, listed_headers};
 use crate::exec::Launch;
 use crate::model::{Action, EnvChanges, Needs, Test};
 use crate::os::snapshot::{Stamp, Stamps};
+use crate::rocm::Origins;
 
 /// Given a folder and a hipcc command, precompiles for the host and for the device. It never fails:
 /// the folder is then gone, and kernels are compiled without it.
@@ -41,6 +42,14 @@ pub fn outside_headers(lists: &[Utf8PathBuf], covered: &[Utf8PathBuf]) -> Stamps
     outside.filter_map(|header| Some((header.to_string(), Stamp::of(&header)?))).collect()
 }
 
+/// A listed header that shows that the compiler reached around a mixed toolchain.
+pub fn stray_header(lists: &[Utf8PathBuf], origins: &Origins) -> Option<Utf8PathBuf> {
+    lists
+        .iter()
+        .flat_map(|list| listed_headers(list))
+        .find(|header| header.is_absolute() && origins.is_stray(header))
+}
+
 impl Prepared<'_> {
     /// A path from the suite's folder, as a command in the checkout names it.
     fn reach(&self, path: &str) -> String {
@@ -61,7 +70,10 @@ impl Prepared<'_> {
     pub(super) fn build_launch(&self, tree: &Tree, test: Option<&Test>, key: Option<&str>) -> Launch {
         let mut env = self.environment(Role::Build, test);
         env.insert("GPUBISECT_SOURCE".into(), Some(tree.checkout().into()));
-        if let Some(key) = key.or(self.configuration.is_mixed().then_some("build")) {
+        if let Some(shim) = &self.shim {
+            env.extend(shim.variables(self, tree, test));
+        }
+        if let Some(key) = key {
             list_headers_in(&tree.header_list(key), &mut env);
         }
         self.wrap(Role::Build, test, self.working_folder(tree), env)

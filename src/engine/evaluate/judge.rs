@@ -15,12 +15,14 @@ use crate::engine::cache::{BuildStep, REMOVED_IN_USE};
 use crate::engine::variables::is_recorded;
 use crate::engine::workspace::Workspace;
 use crate::exec::{Report, Status};
+use crate::formats::probe::is_runtime;
 use crate::formats::{frameworks, vet};
 use crate::model::{
     Action, Attempt, Conditions, Configuration, Error, Failure, Kind, Measure, MetricRule, Needs, Outcome,
     Platform, Run, Said, Targets, Test,
 };
 use crate::os::files::tidy;
+use crate::rocm::components::is_rocm_library;
 use crate::search::Trust;
 use crate::signature::{Judged, without_gpu};
 use crate::suite::select;
@@ -184,7 +186,8 @@ pub fn unfit(workspace: &Workspace, order: &Order, error: &Error) -> Vec<Evaluat
 /// The result of one run.
 pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Attempt {
     let mut judged = verdict(&prepared.workspace, &run.test.recipe.action, &mut report);
-    if report.device.is_none() && !report.libraries.is_empty() && prepared.emulation.is_none() {
+    if report.device.is_none() && report.runtime_libraries().next().is_some() && prepared.emulation.is_none()
+    {
         judged = without_gpu(judged, &report.log);
     }
     let was_removed = judged.0.is_failure() && !run.checkout.exists();
@@ -193,16 +196,20 @@ pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Att
         report.log += &format!("\n{why}\n");
         judged = (Outcome::Error, Some(Failure::new(Kind::Setup, why)));
     }
+    let libraries = report
+        .runtime_libraries()
+        .map(|path| path.replace(run.checkout.as_str(), "$GPUBISECT_SOURCE"))
+        .collect();
+    let file_names = report.libraries.iter().filter_map(|path| Utf8Path::new(path).file_name());
+    let other_libraries =
+        file_names.filter(|file| is_rocm_library(file) && !is_runtime(file)).map(String::from).collect();
     let mut conditions = Conditions {
         host: Some(report.machine.host).filter(|host| !host.is_empty()),
         driver: report.machine.driver,
         firmware: report.machine.firmware,
         device: report.device.map(|device| device.to_string()),
-        libraries: report
-            .libraries
-            .iter()
-            .map(|path| path.replace(run.checkout.as_str(), "$GPUBISECT_SOURCE"))
-            .collect(),
+        libraries,
+        other_libraries,
         ..prepared.conditions.clone()
     };
     let own_variables = run.test.recipe.env.clone().into_iter().filter(|(name, _)| is_recorded(name));
@@ -240,7 +247,12 @@ fn foreign_library(prepared: &Prepared, run: &PendingRun, report: &Report) -> Op
         };
         prepared.suite().allow_libraries.iter().any(allows)
     };
-    let library = report.libraries.iter().find(|library| !runner.owns(library) && !is_allowed(library))?;
     let toolchain = prepared.configuration.running_toolchain();
+    if let Some(origins) = &runner.origins
+        && let Some(stray) = report.libraries.iter().find(|library| origins.is_stray(Utf8Path::new(library)))
+    {
+        return Some(format!("loaded {stray}, which is no part of ROCm {toolchain}"));
+    }
+    let library = report.runtime_libraries().find(|library| !runner.owns(library) && !is_allowed(library))?;
     Some(format!("loaded {library}, which is outside ROCm {toolchain} in {}", runner.files))
 }

@@ -146,9 +146,7 @@ impl Prepared<'_> {
     pub(super) fn header_key(&self, test: &Test) -> Option<String> {
         let recipe = &test.recipe;
         // Where units are treated one by one, each must hold all of its own code.
-        if !matches!(recipe.action, Action::Kernel(_))
-            || self.configuration.is_mixed() && self.configuration.runtime.is_none()
-        {
+        if !matches!(recipe.action, Action::Kernel(_)) || self.configuration.units.is_some() {
             return None;
         }
         let header = recipe.precompile.as_ref()?;
@@ -226,6 +224,6 @@ mod tests {
             ..Keys::default()
         };
         let test = digest(&Test::default().recipe);
-        assert_eq!(evidence_key(&keys, None, &[test]), 0);
+        assert_eq!(evidence_key(&keys, None, &[test]), 4_195_840_868_352);
     }
 }

@@ -18,8 +18,10 @@ mod plan;
 mod platform;
 mod prepared;
 mod run;
+mod shim;
 mod steps;
 mod tasks;
+mod units;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -31,7 +33,9 @@ use order::{Assignment, EvaluationSink};
 pub use order::{BUILD_TEST, Evaluation, Order, Wanted};
 pub use prepared::{Prepared, Role};
 use run::Runner;
+pub use shim::recording;
 use tasks::Purpose;
+pub use units::Recording;
 
 use super::cache::BuildStep;
 use super::toolchains::Toolchains;

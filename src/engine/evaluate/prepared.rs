@@ -8,6 +8,7 @@ use itertools::Itertools;
 
 use super::emulation::Emulation;
 use super::keys::Keys;
+use super::shim::Shim;
 use crate::engine::cache::Tree;
 use crate::engine::toolchains::Toolchains;
 use crate::engine::variables::{in_force, is_recorded};
@@ -37,6 +38,7 @@ pub struct Prepared<'a> {
     pub(super) declared: BTreeMap<String, String>,
     pub(super) flags: Vec<String>,
     pub(super) emulation: Option<Emulation>,
+    pub(super) shim: Option<Shim<'a>>,
     pub(super) keys: Keys,
 }
 
@@ -58,6 +60,7 @@ impl<'a> Prepared<'a> {
             configuration: configuration.clone(),
             conditions: Conditions::default(),
             emulation: None,
+            shim: None,
             keys: Keys::default(),
             declared,
             flags,
@@ -69,6 +72,7 @@ impl<'a> Prepared<'a> {
             prepared.conditions.emulator = Some(emulation.version.clone());
             prepared.emulation = Some(emulation);
         }
+        prepared.shim = Shim::set_up(&prepared, toolchains)?;
         prepared.keys = Keys::of(&prepared, toolchains)?;
         Ok(prepared)
     }
@@ -80,6 +84,7 @@ impl<'a> Prepared<'a> {
             .and_then(|install| install.launcher.clone());
         let mut conditions = Conditions {
             fingerprint: self.builder.as_ref().map(|active| active.fingerprint.clone()),
+            provenance: self.builder.as_ref().and_then(Active::provenance),
             environment: in_force(&self.environment(Role::Gpu, None), is_recorded),
             ..dispatcher.local_conditions()
         };

@@ -56,6 +56,7 @@ pub fn pending(
         label,
         header_lists: Vec::new(),
         covered: Vec::new(),
+        origins: prepared.builder.as_ref().and_then(|active| active.origins.clone()),
         recipe: None,
     }
 }
@@ -72,8 +73,12 @@ pub fn work(
         if kind == StepKind::Header { test.recipe.precompile.as_deref() } else { Some(&test.name) }
     });
     let mut step = pending(prepared, kind, record, subject);
+    // The user's own build lists its headers only under a mix, to show what the mix gave it.
+    let is_overlaid = !prepared.configuration.toolchain.overlays.is_empty();
+    let list = step.record.file_stem().filter(|_| is_overlaid).map(String::from);
+    step.header_lists.extend(list.iter().map(|list| tree.header_list(list)));
     let user_build = |script: &Option<String>| {
-        Some(Launch { script: script.clone()?, ..prepared.build_launch(tree, test, None) })
+        Some(Launch { script: script.clone()?, ..prepared.build_launch(tree, test, list.as_deref()) })
     };
     let launch = match (kind, test) {
         (StepKind::Header | StepKind::Kernel, Some(test)) => {

@@ -6,6 +6,7 @@ use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Configuration, Kernel, Test};
+use crate::rocm::Origins;
 use crate::search::Trust;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -39,6 +40,8 @@ pub struct PendingStep {
     pub header_lists: Vec<Utf8PathBuf>,
     /// A header below one of these is covered by the tree's key already.
     pub covered: Vec<Utf8PathBuf>,
+    /// Set where the toolchain is a mix, which the listed headers must have come from.
+    pub origins: Option<Origins>,
     /// For a test's own build: a digest of its command, flags and variables.
     pub recipe: Option<String>,
 }

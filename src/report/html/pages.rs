@@ -8,7 +8,7 @@ use crate::compare::history::{History, Turn, release, trends};
 use crate::compare::{Cell, target};
 use crate::model::text::{count, short, some_of};
 use crate::model::{Attempt, Bisection};
-use crate::report::{one_line, plain_log, story};
+use crate::report::{causes, command_line, one_line, plain_log, story};
 
 const TIMELINE: usize = 60;
 const MOST_GROUPS: usize = 500;
@@ -187,9 +187,18 @@ pub fn bisection(bisection: &Bisection) -> String {
     let title = format!("Bisection {}", bisection.id);
     let (builds, runs) = (count(bisection.builds as usize, "build"), count(bisection.runs as usize, "run"));
     let body = html! {
-        h1 { (title) small { (bisection.state) ", " (builds) ", " (runs) } }
+        h1 { (title) small { (bisection.started.strftime("%Y-%m-%d")) ", " (bisection.state) ", " (builds) ", " (runs) } }
         @for finding in &bisection.findings {
             h2 { (one_line(&story::headline(finding))) }
+                        p { "To reproduce: " code { (one_line(&command_line::reproduce(&bisection.request, finding))) } }
+            @if !finding.why.is_empty() {
+                table {
+                    @for link in causes::chain(finding) {
+                        tr { th { (link.label) } td { code { (one_line(&link.answer)) } } td { (link.cost) } }
+                    }
+                }
+            }
+            @if let Some(diff) = causes::diff(finding) { pre { (plain_log(diff)) } }
             (plots::probes(finding))
             table {
                 (headings(&["Candidate", "Result", "Detail"]))

@@ -2,10 +2,25 @@
 
 use super::table;
 use crate::model::text::{clip, count, duration, short, some_of};
-use crate::model::{Bisection, Finding, ProbeRow, State};
-use crate::report::{one_line, story};
+use crate::model::{Axis, Bisection, Finding, Platform, ProbeRow, Request, State, Step};
+use crate::report::{causes, command_line, one_line, story};
 
-fn finding(finding: &Finding) -> String {
+/// So many lines of a header's diff are shown. The Markdown report has them all.
+const DIFF_LINES: usize = 12;
+
+/// The stages below a finding, and the start of its headers' diff.
+fn why(finding: &Finding) -> String {
+    if finding.why.is_empty() {
+        return String::new();
+    }
+    let links = causes::chain(finding).into_iter().map(|link| [link.label, link.answer, link.cost]);
+    let lines = causes::diff(finding).into_iter().flat_map(str::lines).skip(2).take(DIFF_LINES);
+    let diff: String = lines.map(|line| format!("    {}\n", one_line(&clip(line, 110)))).collect();
+    [table(2, links), diff].iter().filter(|part| !part.is_empty()).map(|part| format!("{part}\n")).collect()
+}
+
+/// `request` is that of its bisection, where that is known.
+fn finding(finding: &Finding, request: Option<&Request>) -> String {
     let row = |row: &&ProbeRow| {
         let mark =
             match (row.untestable, finding.suspects == [row.candidate.clone()] && finding.verdict.blames()) {
@@ -31,29 +46,58 @@ fn finding(finding: &Finding) -> String {
         story::remarks(finding).iter().map(|remark| format!("  {}\n", one_line(remark))).collect();
     let log = finding.failing_row().filter(|row| row.failures > 0).and_then(|row| row.attempt);
     let log = log.map_or(String::new(), |id| format!("  log: gpubisect show {id}\n"));
-    format!("{}\n\n{}\n{remarks}{log}\n", one_line(&story::headline(finding)), table(2, rows.iter().map(row)))
+    let is_emulated = finding.platform == Some(Platform::Emulator) && finding.verdict.blames();
+    let on_gpu = request.filter(|_| is_emulated).map_or(String::new(), |request| {
+        format!("  to confirm on a GPU: {}\n", one_line(&command_line::confirm_on_gpu(request, finding)))
+    });
+    let headline = one_line(&story::headline(finding));
+    format!("{headline}\n\n{}{}\n{remarks}{on_gpu}{log}\n", why(finding), table(2, rows.iter().map(row)))
 }
 
 pub fn findings(findings: &[Finding]) -> String {
-    findings.iter().map(finding).collect()
+    findings.iter().map(|own| finding(own, None)).collect()
+}
+
+/// What is most useful once a bisection is done.
+fn next_command(bisection: &Bisection) -> String {
+    let id = bisection.id;
+    let can_descend = |finding: &Finding| {
+        finding.verdict.blames()
+            && finding.why.is_empty()
+            && (finding.axis == Axis::Rocm || !finding.moved_submodules.is_empty())
+    };
+    let report = format!("for a bug report: gpubisect report --bisection {id}");
+    if bisection
+        .findings
+        .iter()
+        .any(|finding| finding.cause(Step::Unit).is_some_and(|cause| cause.verdict.blames()))
+    {
+        "smaller: gpubisect reduce; to send: gpubisect report --bundle DIR".into()
+    } else if !bisection.request.is_manual() && bisection.findings.iter().any(can_descend) {
+        format!("for the cause: gpubisect why; {report}")
+    } else {
+        report
+    }
 }
 
 fn progress(bisection: &Bisection) -> String {
     let time =
         bisection.seconds_left.map_or(String::new(), |seconds| format!(", about {}", duration(seconds)));
-    format!("{} left{time}", count(bisection.candidates_left, "candidate"))
+    let stage = bisection.stage.map_or(String::new(), |step| format!("looking for the {step}, "));
+    format!("{stage}{} left{time}", count(bisection.candidates_left, "candidate"))
 }
 
 pub fn bisection(bisection: &Bisection, is_running: bool) -> String {
     let id = bisection.id;
-    let mut text = findings(&bisection.findings);
+    let mut text: String =
+        bisection.findings.iter().map(|own| finding(own, Some(&bisection.request))).collect();
     text.extend(bisection.notes.iter().map(|note| format!("left out: {}\n", one_line(note))));
     let next = match (bisection.state, &bisection.current) {
         (State::Waiting, Some((candidate, folder))) => {
             text += &format!("judge {}, which is ready in {}\n", short(candidate), folder);
             format!("{}; then: gpubisect mark good|bad|skip", progress(bisection))
         }
-        (State::Done, _) => format!("for a bug report: gpubisect report --bisection {id}"),
+        (State::Done, _) => next_command(bisection),
         _ if is_running => format!("running, {}", progress(bisection)),
         _ => format!("stopped, {}; to go on: gpubisect resume {id}", progress(bisection)),
     };

@@ -3,15 +3,12 @@
 use super::{Staged, Subject};
 use crate::engine::bisect::Bisector;
 use crate::engine::bisect::notes::why_untestable;
-use crate::model::{Configuration, Kind, RESOURCES, Side};
+use crate::model::{Configuration, Side};
 use crate::search::Candidate;
 
 impl Bisector<'_> {
     pub(super) fn isolate(&mut self, subject: &mut Subject) -> Staged<()> {
-        let is_of_build = |name: &str| name == "build_seconds" || RESOURCES.contains(&name);
-        if subject.finding.kind.is_some_and(Kind::is_of_build)
-            || self.record.request.goal.metric().is_some_and(is_of_build)
-        {
+        if self.is_of_build(subject) {
             subject.finding.side = Some(Side::Compiler);
             return Ok(());
         }

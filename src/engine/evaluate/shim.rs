@@ -1,0 +1,159 @@
+//! Puts the compiler shim, `shim.bash`, between a build and the install's clang.
+//!
+//! hipcc is pointed at a folder in which `clang++` is the shim, and CMake is given it as a launcher.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::prepared::Prepared;
+use crate::engine::cache::Tree;
+use crate::engine::toolchains::Toolchains;
+use crate::model::text::{pattern, shell_line};
+use crate::model::{
+    Configuration, EnvChanges, OrUnfit, Result, Test, Toolchain, UnitRules, digest, is_nvidia,
+};
+use crate::os::files::{children, name, publish, write};
+use crate::rocm::Active;
+use crate::search::Demand;
+
+const SCRIPT: &str = include_str!("shim.bash");
+
+pub struct Shim<'a> {
+    /// Holds the script, its rules, and a stand-in for the folder of clang.
+    folder: Utf8PathBuf,
+    /// Whether compiles go through ccache.
+    caches: bool,
+    /// The builds whose objects this one uses again: its own toolchain's, and the lender's.
+    own: Option<Box<Prepared<'a>>>,
+    lender: Option<Box<Prepared<'a>>>,
+}
+
+/// The build that compiles every unit under a toolchain, and keeps each one's command and object.
+pub fn recording(configuration: &Configuration, toolchain: &Toolchain) -> Configuration {
+    Configuration { toolchain: toolchain.clone(), units: Some(UnitRules::default()), ..configuration.clone() }
+}
+
+impl<'a> Shim<'a> {
+    /// `None` where the shim has nothing to do, or the install has no clang to stand in for.
+    pub fn set_up(prepared: &Prepared<'a>, toolchains: &Toolchains) -> Result<Option<Self>> {
+        let configuration = &prepared.configuration;
+        let workspace = &prepared.workspace;
+        let Some(install) = prepared.builder.as_ref().filter(|_| !is_nvidia(configuration.arch_name()))
+        else {
+            return Ok(None);
+        };
+        let Some(clang) = install.tool("clang++").map(Utf8PathBuf::from) else { return Ok(None) };
+        // A cached compile lists no headers, and takes no time that could be measured.
+        let wants_cache = workspace.site.compiler_cache != Some(false)
+            && !configuration.is_mixed()
+            && !workspace.options.times_builds
+            && prepared.suite().build.is_some();
+        let caches = wants_cache && install.can_run("ccache");
+        if !caches && prepared.flags.is_empty() && configuration.units.is_none() {
+            return Ok(None);
+        }
+        let rules = rules(&prepared.flags, configuration.units.as_ref(), caches);
+        let key = digest(&(SCRIPT, &rules, &install.fingerprint));
+        let folder = workspace.home.work.join("toolchains").join(format!("shim-{key}"));
+        publish(&folder, |draft| {
+            write_program(&draft.join("shim"), SCRIPT)?;
+            write(&draft.join("rules"), &rules)?;
+            stand_in_for(&clang, install, &draft.join("llvm"), &folder.join("shim"))
+        })?;
+        let recorded = |toolchain: &Toolchain| {
+            Prepared::new(workspace.clone(), toolchains, &recording(configuration, toolchain)).map(Box::new)
+        };
+        let units = configuration.units.as_ref().filter(|units| **units != UnitRules::default());
+        Ok(Some(Self {
+            own: units.map(|_| recorded(&configuration.toolchain)).transpose()?,
+            lender: units.and_then(|units| units.lender.as_ref()).map(recorded).transpose()?,
+            folder,
+            caches,
+        }))
+    }
+
+    /// The variables that send a build in a tree through the shim.
+    pub fn variables(&self, prepared: &Prepared, tree: &Tree, test: Option<&Test>) -> EnvChanges {
+        let script = self.folder.join("shim");
+        let mut set = vec![
+            ("HIP_CLANG_PATH", self.folder.join("llvm/bin").into_string()),
+            ("CMAKE_HIP_COMPILER_LAUNCHER", script.to_string()),
+            ("CMAKE_CXX_COMPILER_LAUNCHER", script.to_string()),
+            ("GPUBISECT_SHIM_RULES", self.folder.join("rules").into_string()),
+        ];
+        if prepared.configuration.units.is_some() {
+            set.push(("GPUBISECT_UNITS", tree.units().into_string()));
+        }
+        for (variable, earlier) in
+            [("GPUBISECT_OWN_UNITS", &self.own), ("GPUBISECT_LENT_UNITS", &self.lender)]
+        {
+            set.extend(
+                earlier.iter().map(|earlier| (variable, earlier.tree(test, Demand::Clean).units().into())),
+            );
+        }
+        if self.caches {
+            let fingerprint = prepared.conditions.fingerprint.as_deref().unwrap_or("");
+            set.extend([
+                ("CCACHE_DIR", prepared.workspace.home.work.join("ccache").into_string()),
+                ("CCACHE_BASEDIR", tree.folder.to_string()),
+                ("CCACHE_NOHASHDIR", "1".into()),
+                // The direct mode misses a new header that hides an old one, so it would not leave a build clean.
+                ("CCACHE_NODIRECT", "1".into()),
+                ("CCACHE_COMPILERCHECK", format!("string:{fingerprint}")),
+            ]);
+        }
+        set.into_iter().map(|(name, value)| (name.to_string(), Some(value))).collect()
+    }
+}
+
+/// The rules as assignments in bash.
+fn rules(last_flags: &[String], units: Option<&UnitRules>, caches: bool) -> String {
+    let words = last_flags.iter().flat_map(|flags| flags.split_whitespace());
+    let mut lines = vec![format!("last_flags=({})", shell_line(words))];
+    if caches {
+        lines.push("cache=(ccache)".into());
+    }
+    for unit in units.iter().flat_map(|units| &units.borrowed) {
+        lines.push(format!("unit={}; borrowed[$unit]=yes", shell_line([unit])));
+    }
+    for (unit, flags) in units.iter().flat_map(|units| &units.flags) {
+        lines.push(format!(
+            "unit={}; unit_flags[$unit]={}",
+            shell_line([unit]),
+            shell_line([shell_line(flags)])
+        ));
+    }
+    lines.join("\n")
+}
+
+fn write_program(path: &Utf8Path, text: &str) -> Result<()> {
+    write(path, text)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).or_unfit("write", path)
+}
+
+/// Fills `target` with links to all of clang's LLVM, except that each name of clang calls `shim`.
+fn stand_in_for(clang: &Utf8Path, install: &Active, target: &Utf8Path, shim: &Utf8Path) -> Result<()> {
+    let programs = clang.parent().unwrap_or(clang);
+    let llvm = programs.parent().unwrap_or(programs);
+    let entries = |folder: &Utf8Path| {
+        let here = install.files.join(folder.strip_prefix(&install.prefix).unwrap_or(folder));
+        children(&here).iter().map(|path| name(path).to_string()).collect::<Vec<_>>()
+    };
+    // Debian's hipcc asks for `clang++-17`, which is only in `/usr/bin`.
+    let suffix = name(llvm).strip_prefix("llvm").unwrap_or("");
+    for driver in ["clang", "clang++"] {
+        let call = shell_line([shim, &programs.join(driver)].map(Utf8Path::as_str));
+        for own_name in [driver.to_string(), format!("{driver}{suffix}")] {
+            write_program(&target.join("bin").join(own_name), &format!("#!/bin/sh\nexec {call} \"$@\"\n"))?;
+        }
+    }
+    let is_replaced = pattern(r"^(bin|clang(\+\+)?(-\d+)?)$");
+    for (folder, own) in [(llvm, target.to_path_buf()), (programs, target.join("bin"))] {
+        for entry in entries(folder).iter().filter(|entry| !is_replaced.is_match(entry)) {
+            symlink(folder.join(entry), own.join(entry)).or_unfit("write in", &own)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,62 @@
+# ROCm's own components. A file belongs to the first component that has a glob for it, and a star
+# also matches a slash. The first era that fits the newer release says where the sources are.
+
+- name: device-libs
+  files: ["*amdgcn/bitcode/*"]
+  eras:
+    - rocm: ">=6.1"
+      repository: [https://github.com/ROCm/llvm-project]
+      large: true
+      build: &device-libs |
+        cmake -S "$([ -d amd/device-libs ] && echo amd/device-libs || echo .)" -B build \
+            -DCMAKE_PREFIX_PATH="$ROCM_PATH/llvm" -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX" &&
+            cmake --build build --parallel "$(nproc)" --target install
+    - repository: [https://github.com/ROCm/ROCm-Device-Libs]
+      build: *device-libs
+
+- name: compiler
+  files: [llvm, lib/llvm*, lib64/rocm/llvm, bin/hipcc*, bin/hipvars.pm, bin/amdclang*, bin/amdlld, bin/clang*, hip/bin/hipcc*]
+  eras:
+    - repository: [https://github.com/ROCm/llvm-project]
+      large: true
+      build: |
+        cmake -S llvm -B build -DCMAKE_BUILD_TYPE=Release -DLLVM_TARGETS_TO_BUILD='AMDGPU;Native' \
+            -DLLVM_ENABLE_PROJECTS='clang;lld' -DLLVM_ENABLE_RUNTIMES=compiler-rt \
+            -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX/llvm" &&
+            cmake --build build --parallel "$(nproc)" --target install
+
+- name: hsa
+  files: ["*libhsa-runtime64*", "*libhsakmt*"]
+  eras:
+    - rocm: ">=7.1"
+      repository: [https://github.com/ROCm/rocm-systems]
+      build: &hsa |
+        for source in projects/rocr-runtime . src; do [ -e $source/CMakeLists.txt ] && break; done
+        cmake -S $source -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$ROCM_PATH" \
+            -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX" &&
+            cmake --build build --parallel "$(nproc)" --target install
+    - repository: [https://github.com/ROCm/ROCR-Runtime]
+      build: *hsa
+
+- name: runtime
+  files: ["*libamdhip64*", "*libhiprtc*", "*libamd_comgr*"]
+  eras:
+    - rocm: ">=7.1"
+      repository: [https://github.com/ROCm/rocm-systems]
+      build: &runtime |
+        clr=$PWD hip=$GPUBISECT_COMPANION
+        [ -d projects/clr ] && clr=$PWD/projects/clr hip=$PWD/projects/hip
+        cmake -S "$clr" -B build -DCMAKE_BUILD_TYPE=Release -DCLR_BUILD_HIP=ON -DHIP_PLATFORM=amd \
+            -DHIP_COMMON_DIR="$hip" -DHIPCC_BIN_DIR="$ROCM_PATH/bin" -D__HIP_ENABLE_PCH=OFF -DUSE_PROF_API=OFF \
+            -DCMAKE_PREFIX_PATH="$ROCM_PATH" &&
+            cmake --build build --parallel "$(nproc)" --target amdhip64 &&
+            mkdir "$GPUBISECT_PREFIX/lib" && cp -a build/hipamd/lib/libamdhip64.so* "$GPUBISECT_PREFIX/lib"
+    - repository: [https://github.com/ROCm/clr, https://github.com/ROCm/HIP]
+      build: *runtime
+
+- name: headers
+  files: [include, hip/include]
+  eras:
+    - rocm: ">=7.1"
+      repository: [https://github.com/ROCm/rocm-systems]
+    - repository: [https://github.com/ROCm/clr, https://github.com/ROCm/HIP]

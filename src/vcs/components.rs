@@ -1,0 +1,113 @@
+//! The repositories of ROCm's components: their release tags, the commits that change some folders,
+//! and those folders' files.
+
+use std::collections::HashSet;
+use std::process::Command;
+
+use camino::Utf8Path;
+use git2::{Commit, Oid};
+
+use super::{Repo, git};
+use crate::model::{Error, Result, Version};
+use crate::os::files::{create_folder, publish, scratch_folder};
+use crate::os::helper;
+
+/// A commit and when it landed, in seconds.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Landed {
+    pub commit: String,
+    pub time: i64,
+}
+
+/// The commits on one line of a history that change some folders.
+pub struct ChangeLine {
+    /// The commit before the first of them, which is an ancestor of the old end. `None` if the line
+    /// goes back to a root.
+    pub base: Option<Landed>,
+    /// Oldest first. Each has the folders of the one before it as its parent has them.
+    pub changes: Vec<Landed>,
+}
+
+/// Clones a repository without its files' contents, which git then fetches as they are needed.
+pub fn clone_partially(url: &str, folder: &Utf8Path) -> Result<()> {
+    publish(folder, |draft| {
+        let arguments = ["clone", "--quiet", "--bare", "--filter=blob:none", "--", url, draft.as_str()];
+        git(draft.parent().unwrap_or(draft), &arguments).map(drop)
+    })
+}
+
+fn landed(commit: &Commit) -> Landed {
+    Landed { commit: commit.id().to_string(), time: commit.time().seconds() }
+}
+
+/// The trees of these folders in a commit. With no folder, the tree of the whole commit.
+fn trees(commit: &Commit, folders: &[&str]) -> Vec<Option<Oid>> {
+    let of = |folder: &&str| Some(commit.tree().ok()?.get_path(std::path::Path::new(folder)).ok()?.id());
+    if folders.is_empty() { vec![Some(commit.tree_id())] } else { folders.iter().map(of).collect() }
+}
+
+impl Repo {
+    pub fn open(folder: &Utf8Path) -> Result<Self> {
+        let found = Self::discover(folder)?;
+        let is_top = |repo: &Self| folder.canonicalize_utf8().is_ok_and(|real| real == repo.root);
+        found.filter(is_top).ok_or_else(|| Error::input(format!("{folder} is not a git repository")))
+    }
+
+    /// The commits of the tags `rocm-X.Y.Z`, oldest release first.
+    pub fn release_tags(&self) -> Result<Vec<(Version, String)>> {
+        let names = git(&self.root, &["tag", "--list", "rocm-*"])?;
+        let tagged = |name: &str| Some((name.strip_prefix("rocm-")?.parse().ok()?, self.resolve(name)?));
+        let mut tags: Vec<_> = names.lines().filter_map(tagged).collect();
+        tags.sort();
+        Ok(tags)
+    }
+
+    /// Goes back from `new` until it meets the history of `old`. At a merge it follows a parent that has
+    /// the same folders, so it never strays into a project that was merged in with a root of its own.
+    pub fn change_line(&self, old: Option<&str>, new: &str, folders: &[&str]) -> Result<ChangeLine> {
+        let walk = || {
+            let mut range = self.git.revwalk()?;
+            range.push(Oid::from_str(new)?)?;
+            old.map_or(Ok(()), |old| range.hide(Oid::from_str(old)?))?;
+            let range: HashSet<Oid> = range.collect::<std::result::Result<_, _>>()?;
+            let mut changes = Vec::new();
+            let mut next = Some(self.git.find_commit(Oid::from_str(new)?)?);
+            while let Some(commit) = next.take_if(|commit| range.contains(&commit.id())) {
+                let own = trees(&commit, folders);
+                next = commit.parents().find(|parent| trees(parent, folders) == own);
+                if next.is_none() {
+                    changes.push(landed(&commit));
+                    let has_folders = |parent: &Commit| trees(parent, folders).iter().any(Option::is_some);
+                    next = commit.parents().find(has_folders);
+                }
+            }
+            changes.reverse();
+            Ok(ChangeLine { base: next.as_ref().map(landed), changes })
+        };
+        walk().map_err(|error: git2::Error| {
+            Error::input(format!("cannot read the history of {}: {}", self.root, error.message()))
+        })
+    }
+
+    /// The commits between two others that change any of these paths, oldest first.
+    pub fn commits_touching(&self, old: &str, new: &str, paths: &[String]) -> Result<Vec<String>> {
+        let range = format!("{old}..{new}");
+        let mut arguments = vec!["--literal-pathspecs", "rev-list", "--reverse", "--no-merges", &range, "--"];
+        arguments.extend(paths.iter().map(String::as_str));
+        Ok(git(&self.root, &arguments)?.lines().map(String::from).collect())
+    }
+
+    /// Writes the contents of those of `folders` that a commit has into `target`, one over the other.
+    pub fn export(&self, commit: &str, folders: &[&str], target: &Utf8Path) -> Result<()> {
+        create_folder(target)?;
+        let scratch = scratch_folder(target.parent().unwrap_or(target))?;
+        let archive = scratch.path().join("files.tar");
+        for tree in folders.iter().map(|folder| format!("{commit}:{folder}")) {
+            if self.git.revparse_single(&tree).is_ok() {
+                git(&self.root, &["archive", "--output", archive.as_str(), &tree])?;
+                helper::ask(Command::new("tar").arg("-xf").arg(&archive).current_dir(target))?;
+            }
+        }
+        Ok(())
+    }
+}
