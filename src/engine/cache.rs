@@ -258,7 +258,7 @@ pub fn trim(work: &Utf8Path, budget: u64, since: SystemTime) -> Result<Trimmed> 
             };
         }
     }
-    let shelved = ["files", "programs", "jobs", "toolchains"].into_iter().flat_map(entries);
+    let shelved = ["files", "programs", "jobs", "toolchains", "reproducers"].into_iter().flat_map(entries);
     for path in shelved.filter(|path| {
         changed(path) + SHELF_LIFE < SystemTime::now() || (budget == 0 && !queued && changed(path) < since)
     }) {

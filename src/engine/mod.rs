@@ -21,6 +21,7 @@ mod overlays;
 mod project;
 pub mod query;
 mod recorder;
+pub mod reproducer;
 pub mod revisions;
 mod source;
 pub mod sweep;

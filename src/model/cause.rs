@@ -54,6 +54,8 @@ pub struct CompilerDetails {
     pub limit: Option<usize>,
     pub side: Option<CompileSide>,
     pub workaround: Option<Workaround>,
+    /// Whether the test dies under the good release once the unit's host code traps undefined behaviour.
+    pub sanitizer_objects: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

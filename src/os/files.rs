@@ -119,6 +119,12 @@ pub fn write(path: &Utf8Path, contents: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, contents).or_unfit("write", path)
 }
 
+/// Writes a script, and lets everyone run it.
+pub fn write_program(path: &Utf8Path, text: &str) -> Result<()> {
+    write(path, text)?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).or_unfit("write", path)
+}
+
 pub fn write_json(path: &Utf8Path, value: &impl serde::Serialize) -> Result<()> {
     write(path, serde_json::to_vec(value).or_unfit("write", path)?)
 }

@@ -5,7 +5,17 @@ use itertools::Itertools;
 use crate::model::text::{clip, count, short, some_of};
 use crate::model::{Cause, Finding, Step, Verdict};
 
-const LIKELY_THE_CODE: &str = "that flag points at undefined behaviour, so the code is the likelier culprit";
+const LIKELY_THE_CODE: &str =
+    "this points at undefined behaviour, so the code is a likelier culprit than the compiler";
+
+/// Whether a flag that gives undefined code a meaning cured it, or the sanitizer objects to it.
+pub fn suspects_the_code(finding: &Finding) -> bool {
+    finding.cause(Step::Pass).is_some_and(|cause| {
+        let workaround = cause.compiler.workaround.as_ref();
+        cause.compiler.sanitizer_objects
+            || workaround.is_some_and(|workaround| workaround.suggests_undefined_behaviour)
+    })
+}
 
 /// One line of the chain: what is named, the answer, and what it cost.
 pub struct Link {
@@ -64,14 +74,9 @@ pub fn remarks(finding: &Finding) -> Vec<String> {
     }
     for cause in &finding.why {
         remarks.extend(cause.notes.iter().map(|note| format!("{}: {note}", cause.step)));
-        if cause
-            .compiler
-            .workaround
-            .as_ref()
-            .is_some_and(|workaround| workaround.suggests_undefined_behaviour)
-        {
-            remarks.push(format!("workaround: {LIKELY_THE_CODE}"));
-        }
+    }
+    if suspects_the_code(finding) {
+        remarks.push(LIKELY_THE_CODE.into());
     }
     remarks
 }

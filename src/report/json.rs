@@ -11,6 +11,7 @@ use crate::compare::groups::Group;
 use crate::compare::history::{Flakiness, Turn};
 use crate::engine::doctor::Check;
 use crate::engine::nightly::News;
+use crate::engine::reproducer::Reduction;
 use crate::model::{
     Attempt, Bisection, Change, Finding, Kernel, Kind, Marked, Needs, Outcome, Platform, State, Step, Test,
     Version,
@@ -61,6 +62,21 @@ pub enum Document<'a> {
         groups: &'a [Group],
     },
     News(&'a News),
+    Reduced {
+        test: &'a str,
+        file: &'a Utf8Path,
+        lines_before: usize,
+        lines: usize,
+        seconds: f64,
+        finished: bool,
+        command: &'a str,
+        notes: &'a [String],
+    },
+    Bundled {
+        bundle: &'a Utf8Path,
+        reduced: bool,
+        sources: &'a [String],
+    },
     Schedule {
         schedule: &'a str,
     },
@@ -114,7 +130,20 @@ fn to_text(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
-impl Document<'_> {
+impl<'a> Document<'a> {
+    pub fn of_reduction(reduction: &'a Reduction) -> Self {
+        Self::Reduced {
+            test: &reduction.test,
+            file: &reduction.file,
+            lines_before: reduction.lines_before,
+            lines: reduction.lines,
+            seconds: reduction.seconds,
+            finished: reduction.is_finished,
+            command: &reduction.command,
+            notes: &reduction.notes,
+        }
+    }
+
     /// One object with the format's number in it, on one line.
     pub fn to_line(&self) -> String {
         #[derive(Serialize)]

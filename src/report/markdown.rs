@@ -15,19 +15,19 @@ fn fence(text: &str, least: usize) -> String {
     "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
 }
 
-fn code(text: &str) -> String {
+pub(super) fn code(text: &str) -> String {
     let (text, fence) = (one_line(text), fence(text, 1));
     let pad = if fence.len() > 1 { " " } else { "" };
     if text.is_empty() { text } else { format!("{fence}{pad}{text}{pad}{fence}") }
 }
 
-fn block(language: &str, text: &str) -> String {
+pub(super) fn block(language: &str, text: &str) -> String {
     let fence = fence(text, 3);
     format!("{fence}{language}\n{}\n{fence}\n\n", text.trim_end())
 }
 
 /// A sentence that holds names, with nothing in it left for Markdown to act on.
-fn prose(text: &str) -> String {
+pub(super) fn prose(text: &str) -> String {
     let is_markup = |c: char| "\\`*_[]<>|~#&@!$".contains(c);
     one_line(text).chars().flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c])).collect()
 }

@@ -5,12 +5,15 @@ mod causes;
 pub mod ci;
 mod command_line;
 pub mod html;
+mod issue;
 pub mod json;
 pub mod markdown;
 mod story;
 pub mod text;
 
 use std::collections::BTreeMap;
+
+pub use issue::issue;
 
 use crate::compare::{Cell, group_by};
 use crate::model::Attempt;

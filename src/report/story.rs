@@ -4,7 +4,7 @@ use crate::compare::groups::Group;
 use crate::model::text::{clip, count, number, short, some_of};
 use crate::model::{Axis, Blame, Change, Finding, Happened, Kind, Platform, ProbeRow, Shift, Side, Verdict};
 
-fn failure(kind: Option<Kind>) -> &'static str {
+pub fn failure(kind: Option<Kind>) -> &'static str {
     match kind {
         Some(Kind::BuildError) => "build error",
         Some(Kind::CompilerCrash) => "compiler crash",

@@ -12,6 +12,7 @@ mod import;
 mod init;
 mod mark;
 mod nightly;
+mod reduce;
 mod report;
 mod resume;
 mod rocm;
@@ -26,6 +27,7 @@ use camino::Utf8PathBuf;
 use clap::Subcommand;
 
 use super::{App, Exit};
+use crate::engine::reproducer::judge_candidate;
 use crate::engine::work_as_batch_job;
 use crate::model::Result;
 use crate::os::guard::{MARKS, stand_guard};
@@ -34,6 +36,7 @@ use crate::os::guard::{MARKS, stand_guard};
 pub enum Command {
     Start(Box<start::Start>),
     Why(why::Why),
+    Reduce(reduce::Reduce),
     Resume(resume::Resume),
     Status(status::Status),
     Mark(mark::Mark),
@@ -64,6 +67,11 @@ pub enum Command {
         mark: u64,
     },
     #[command(hide = true)]
+    Judge {
+        judge: Utf8PathBuf,
+        candidate: Utf8PathBuf,
+    },
+    #[command(hide = true)]
     Worker {
         folder: Utf8PathBuf,
     },
@@ -79,6 +87,10 @@ impl Command {
             Self::Run(command) => return command.run(app),
             Self::Nightly(command) => return command.run(app),
             Self::Doctor(command) => return command.run(app),
+            Self::Judge { judge, candidate } => {
+                return Ok(if judge_candidate(&judge, &candidate)? { Exit::Success } else { Exit::Failure });
+            }
+            Self::Reduce(command) => command.run(app)?,
             Self::Status(command) => command.run(app)?,
             Self::History(command) => command.run(app)?,
             Self::Diff(command) => command.run(app)?,

@@ -1,4 +1,4 @@
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::resume;
@@ -6,9 +6,10 @@ use crate::cli::flags::Filters;
 use crate::cli::output::Out;
 use crate::cli::{App, site};
 use crate::engine::query;
+use crate::engine::reproducer::Workbench;
 use crate::model::{Attempt, Bisection, Error, Result};
 use crate::report::json::Document;
-use crate::report::{ci, markdown};
+use crate::report::{ci, issue, markdown, text};
 use crate::store::{Filter, Logs, Store};
 
 /// A Markdown report shows the logs of this many different failures.
@@ -24,6 +25,7 @@ Examples:
   gpubisect report --bisection 1
   gpubisect report Unit_complex_mul
   gpubisect report --format junit > results.xml
+  gpubisect report --bundle for-amd
   gpubisect report --html site")]
 pub struct Report {
     /// Exact names, or else globs
@@ -37,6 +39,9 @@ pub struct Report {
     /// Write a static site into this folder
     #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "bisection"])]
     html: Option<Utf8PathBuf>,
+    /// Write a reproducer that needs only ROCm, with the text of an issue, into this new folder
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "html"])]
+    bundle: Option<Utf8PathBuf>,
     #[command(flatten)]
     filters: Filters,
 }
@@ -78,7 +83,23 @@ fn of_results(store: &Store, attempts: &[Attempt]) -> Result<String> {
 }
 
 impl Report {
+    fn write_bundle(&self, app: &App, folder: &Utf8Path) -> Result<()> {
+        Workbench::check_is_empty(folder)?;
+        let record = resume::chosen(app, &app.store()?, self.bisection)?;
+        let test = super::reduce::one_test(&record, &self.tests)?;
+        let events = app.events();
+        let (_, mut bisector) = resume::reopen(app, record, &events)?;
+        let bundle = Workbench::open(&mut bisector, test.as_deref())?.bundle(folder, issue)?;
+        app.print(
+            || Document::Bundled { bundle: folder, reduced: bundle.is_reduced, sources: &bundle.sources },
+            || text::bundle(&bundle, folder),
+        )
+    }
+
     pub fn run(self, app: &App) -> Result<()> {
+        if let Some(folder) = &self.bundle {
+            return self.write_bundle(app, folder);
+        }
         let store = app.store()?;
         let mut filter = self.filters.filter(app, &store)?;
         let bisection = self.bisection.map(|id| resume::chosen(app, &store, Some(id))).transpose()?;

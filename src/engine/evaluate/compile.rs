@@ -12,7 +12,7 @@ use crate::rocm::Origins;
 
 /// Given a folder and a hipcc command, precompiles for the host and for the device. It never fails:
 /// the folder is then gone, and kernels are compiled without it.
-const PRECOMPILE: &str = r#"folder=$1; shift
+pub const PRECOMPILE: &str = r#"folder=$1; shift
 mkdir -p "$folder" && : >"$folder.hip"
 for side in host device; do
     "$@" "$folder.hip" --cuda-$side-only -S -Xclang -emit-pch -o "$folder/$side" || rm -rf "$folder" &

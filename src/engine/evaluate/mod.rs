@@ -10,6 +10,7 @@ mod compile;
 mod devices;
 mod emulation;
 mod hygiene;
+mod invocation;
 mod judge;
 mod keys;
 mod listing;
@@ -27,15 +28,17 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-pub use artifacts::{artifacts, read_artifact};
+pub use artifacts::{artifacts, kernels_in, read_artifact};
 use build::Builder;
+pub use compile::PRECOMPILE;
+pub use invocation::Invocation;
 use order::{Assignment, EvaluationSink};
 pub use order::{BUILD_TEST, Evaluation, Order, Wanted};
 pub use prepared::{Prepared, Role};
 use run::Runner;
 pub use shim::recording;
 use tasks::Purpose;
-pub use units::Recording;
+pub use units::{Link, Recording, Unit};
 
 use super::cache::BuildStep;
 use super::toolchains::Toolchains;

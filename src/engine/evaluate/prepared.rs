@@ -14,7 +14,8 @@ use crate::engine::toolchains::Toolchains;
 use crate::engine::variables::{in_force, is_recorded};
 use crate::engine::workspace::Workspace;
 use crate::exec::Launch;
-use crate::model::{Conditions, Configuration, EnvChanges, Needs, Result, Test};
+use crate::formats::frameworks;
+use crate::model::{Action, Conditions, Configuration, EnvChanges, Needs, Result, Test};
 use crate::rocm::Active;
 use crate::suite::Suite;
 use crate::vcs::GIT_VARIABLES;
@@ -103,7 +104,7 @@ impl<'a> Prepared<'a> {
     }
 
     /// The role in which a test itself runs.
-    pub(super) fn role_of(test: &Test) -> Role {
+    pub fn role_of(test: &Test) -> Role {
         if matches!(test.recipe.needs, Some(Needs::Host | Needs::Build)) { Role::Host } else { Role::Gpu }
     }
 
@@ -156,6 +157,29 @@ impl<'a> Prepared<'a> {
     /// A command in a folder of our own.
     pub fn launch_at(&self, folder: &Utf8Path, role: Role) -> Launch {
         self.wrap(role, None, folder.into(), self.environment(role, None))
+    }
+
+    /// The same, with a test's variables and its time limit.
+    pub fn timed_launch_at(&self, folder: &Utf8Path, role: Role, test: &Test) -> Launch {
+        self.wrap(role, Some(test), folder.into(), self.environment(role, Some(test)))
+    }
+
+    /// The command that runs a test in a built tree.
+    pub(super) fn test_launch(&self, tree: &Tree, test: &Test) -> Launch {
+        let mut launch = self.launch_in(tree, Self::role_of(test), Some(test));
+        match &test.recipe.action {
+            Action::Run(command) | Action::Unframed(command) => launch.script = command.clone(),
+            Action::Case(collection, case) => {
+                let shell = frameworks::run_command(collection, case);
+                launch.script = shell.script;
+                launch.arguments = shell.arguments;
+            }
+            Action::Kernel(_) | Action::Build => {
+                launch.script = r#"exec "$1""#.into();
+                launch.arguments.extend(self.kernel_key(test).map(|key| tree.output(&key).to_string()));
+            }
+        }
+        launch
     }
 
     /// Puts the launcher, the sandbox and the emulator in front of a command, in that order.

@@ -15,7 +15,6 @@ use super::tasks::{PendingRun, Purpose};
 use crate::engine::cache::{BuildStep, Tree};
 use crate::engine::workspace::Workspace;
 use crate::exec::{Job, Lane, Launch, Report, Status, Task};
-use crate::formats::frameworks;
 use crate::model::{Action, Configuration, Error, Kernel, Needs, Outcome, Result, Test, digest};
 use crate::search::Trust;
 
@@ -197,19 +196,7 @@ impl<'a> Runner<'a> {
         let test = &run.test;
         let recipe = &test.recipe;
         let role = Prepared::role_of(test);
-        let mut launch = prepared.launch_in(tree, role, Some(test));
-        match &recipe.action {
-            Action::Run(command) | Action::Unframed(command) => launch.script = command.clone(),
-            Action::Case(collection, case) => {
-                let shell = frameworks::run_command(collection, case);
-                launch.script = shell.script;
-                launch.arguments = shell.arguments;
-            }
-            Action::Kernel(_) | Action::Build => {
-                launch.script = r#"exec "$1""#.into();
-                launch.arguments.extend(prepared.kernel_key(test).map(|key| tree.output(&key).to_string()));
-            }
-        }
+        let launch = prepared.test_launch(tree, test);
         let is_isolated = assignment.order.isolates_runs && !tree.incremental;
         // Two tests may name the same outputs, and a measurement must not share the machine.
         let is_alone = is_isolated

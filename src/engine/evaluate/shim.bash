@@ -94,7 +94,6 @@ compile_unit() {
     unit=$(realpath --canonicalize-missing --no-symlinks --relative-base="$GPUBISECT_SOURCE" -- "$source")
     begin_record "$unit" "$4"
     printf %s "$unit" >"$record/unit"
-    printf %s "$language" >"$record/language"
     printf '%s\0' "${options[@]}" >"$record/words"
     eval "flags=(${unit_flags[$unit]-})"
     local saved=${GPUBISECT_OWN_UNITS-/nonexistent}/$id/object

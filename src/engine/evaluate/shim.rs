@@ -2,8 +2,7 @@
 //!
 //! hipcc is pointed at a folder in which `clang++` is the shim, and CMake is given it as a launcher.
 
-use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
@@ -14,7 +13,7 @@ use crate::model::text::{pattern, shell_line};
 use crate::model::{
     Configuration, EnvChanges, OrUnfit, Result, Test, Toolchain, UnitRules, digest, is_nvidia,
 };
-use crate::os::files::{children, name, publish, write};
+use crate::os::files::{children, name, publish, write, write_program};
 use crate::rocm::Active;
 use crate::search::Demand;
 
@@ -126,11 +125,6 @@ fn rules(last_flags: &[String], units: Option<&UnitRules>, caches: bool) -> Stri
         ));
     }
     lines.join("\n")
-}
-
-fn write_program(path: &Utf8Path, text: &str) -> Result<()> {
-    write(path, text)?;
-    fs::set_permissions(path, fs::Permissions::from_mode(0o755)).or_unfit("write", path)
 }
 
 /// Fills `target` with links to all of clang's LLVM, except that each name of clang calls `shim`.

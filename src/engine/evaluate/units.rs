@@ -16,8 +16,7 @@ pub struct Unit {
     pub folder: Utf8PathBuf,
     /// Its object, or the program if one command compiled and linked it.
     pub output: Utf8PathBuf,
-    /// What followed `-x`, or `none`.
-    pub language: String,
+
     /// All that clang was given, apart from the files.
     pub options: Vec<String>,
     pub has_failed: bool,
@@ -60,7 +59,7 @@ impl Recording {
                     name,
                     folder,
                     output,
-                    language: text("language"),
+
                     options: words,
                     has_failed: record.join("failed").exists(),
                     record,
@@ -69,6 +68,11 @@ impl Recording {
         }
         recording.units.sort_by(|a, b| (&a.name, &a.output).cmp(&(&b.name, &b.output)));
         recording
+    }
+
+    /// The links that made a program, and not a library.
+    pub fn programs(&self) -> impl Iterator<Item = &Link> {
+        self.links.iter().filter(|link| !link.words.iter().any(|word| word == "-shared" || word == "-r"))
     }
 
     pub fn unit(&self, name: &str) -> Option<&Unit> {
@@ -89,8 +93,12 @@ impl Unit {
     pub fn log(&self) -> String {
         field(&self.record, "log").unwrap_or_default()
     }
+}
 
-    pub fn is_hip(&self) -> bool {
-        self.language == "hip" || self.name.ends_with(".hip")
+impl Link {
+    /// Whether it was given a unit itself, and not by way of a library.
+    pub fn names(&self, unit: &Unit) -> bool {
+        unit.output == self.output
+            || self.words.iter().any(|word| tidy(&self.folder.join(word)) == unit.output)
     }
 }

@@ -3,12 +3,14 @@
 mod bisection;
 mod changes;
 mod history;
+mod reproducer;
 mod results;
 
 pub use bisection::{bisection, bisections, findings};
 pub use changes::{changes, diff, disassembly, unified};
 use comfy_table::{Table, presets};
 pub use history::{failures, history, trend};
+pub use reproducer::{bundle, reduction};
 pub use results::{attempt, outcomes, run};
 
 use super::one_line;

@@ -1,6 +1,5 @@
 //! The stage below a release: the components that carry the change.
 
-use camino::Utf8PathBuf;
 use itertools::Itertools;
 
 use super::sets::Set;

@@ -7,6 +7,7 @@ mod component;
 mod header_changes;
 mod headers;
 mod isolate;
+mod origin;
 mod pass;
 mod rocm_commit;
 mod sets;
@@ -14,6 +15,10 @@ mod submodule;
 mod timeline;
 mod unit;
 mod workaround;
+
+pub use origin::{GuiltyBuild, Origin};
+pub use pass::limit_flags;
+pub use workaround::SANITIZER;
 
 use super::Bisector;
 use super::findings::grouped;
@@ -119,7 +124,7 @@ impl Bisector<'_> {
             let undone = finding.why.iter().position(|cause| cause.verdict != Verdict::Culprit);
             finding.why.truncate(undone.unwrap_or(finding.why.len()));
         }
-        if self.record.state == crate::model::State::Done {
+        if self.record.state == State::Done {
             self.record.stage = Some(Step::Component);
         }
         self.save()

@@ -57,6 +57,12 @@ impl Bisector<'_> {
         }
         if !self.record.request.ends.find_fix {
             cause.compiler.workaround = self.find_workaround(subject, guilty, cause.compiler.side)?;
+            cause.compiler.sanitizer_objects = self.sanitizer_objects(subject, guilty)?;
+            if cause.compiler.sanitizer_objects {
+                cause.notes.push(
+                    "under the good release, UndefinedBehaviorSanitizer stops this unit's host code".into(),
+                );
+            }
         }
         Ok(cause)
     }

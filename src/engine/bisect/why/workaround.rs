@@ -3,7 +3,7 @@
 use super::pass::with_flags;
 use super::{Staged, Subject};
 use crate::engine::bisect::Bisector;
-use crate::engine::evaluate::recording;
+use crate::engine::evaluate::{Order, recording};
 use crate::model::{CompileSide, Workaround};
 
 /// Each of these gives a meaning to code that has none in C++. They come first, so that such code is known.
@@ -22,9 +22,27 @@ const AGAINST_OPTIMISATIONS: [&str; 5] = [
     "-fno-unroll-loops",
     "-fno-inline-functions",
 ];
+/// With these, host code traps on undefined behaviour, and needs no sanitizer's library.
+pub const SANITIZER: [&str; 4] =
+    ["-Xarch_host", "-fsanitize=undefined", "-Xarch_host", "-fsanitize-trap=undefined"];
+
 const LEVELS: [&str; 3] = ["-O2", "-O1", "-O0"];
 
 impl Bisector<'_> {
+    /// Whether the sanitizer stops the test under the older release, where it otherwise passes.
+    pub(super) fn sanitizer_objects(&mut self, subject: &Subject, units: &[String]) -> Staged<bool> {
+        if self.is_of_build(subject) || subject.finding.metric.is_some() {
+            return Ok(false);
+        }
+        let flags = SANITIZER.map(String::from).to_vec();
+        let plain = recording(&subject.before, &subject.before.toolchain);
+        self.recorded(subject, &plain)?;
+        let tried = units.iter().fold(plain, |tried, unit| with_flags(tried, unit, flags.clone()));
+        let evaluations = self.engine.execute(vec![Order::single(tried, &subject.test)])?;
+        let has_trapped = |signature: &str| signature.contains("SIGILL") || signature.contains("SIGTRAP");
+        Ok(evaluations.iter().any(|evaluation| evaluation.attempt.signature().is_some_and(has_trapped)))
+    }
+
     pub(super) fn find_workaround(
         &mut self,
         subject: &Subject,

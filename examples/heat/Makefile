@@ -1,0 +1,7 @@
+OBJECTS := $(patsubst %.hip,%.o,$(wildcard src/*.hip))
+
+heat: $(OBJECTS)
+	hipcc $^ -o $@
+
+%.o: %.hip include/heat.h
+	hipcc -O2 -Iinclude -c $< -o $@

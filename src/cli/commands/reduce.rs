@@ -1,0 +1,60 @@
+use camino::Utf8PathBuf;
+use clap::Args;
+
+use super::resume::{chosen, reopen};
+use super::why::blamed_tests;
+use crate::cli::{App, flags};
+use crate::engine::reproducer::Workbench;
+use crate::model::{Bisection, Error, Result};
+use crate::os::files::resolved;
+use crate::report::json::Document;
+use crate::report::text;
+use crate::suite::seconds;
+
+/// Shrink the guilty source while it still tells the good release from the bad
+///
+/// It needs C-Vise. Your own files are never touched, and a second call goes on where the first stopped.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  gpubisect reduce
+  gpubisect reduce test_react --max-time 30m --output small")]
+pub struct Reduce {
+    /// [default: that of the first finding with a guilty unit]
+    test: Option<String>,
+    /// Write the result into this folder [default: one in the work folder]
+    #[arg(long, value_name = "DIR")]
+    output: Option<Utf8PathBuf>,
+    /// [default: this suite's latest]
+    #[arg(long, value_name = "ID")]
+    bisection: Option<i64>,
+    /// Stop after this long, with the smallest text so far: 30m, 8h
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    max_time: Option<f64>,
+    /// How many candidates to judge at once [default: one for each core]
+    #[arg(long, short, value_name = "N", value_parser = flags::positive)]
+    jobs: Option<u32>,
+}
+
+/// The one test that some words mean. With no words, the choice is left to the bisection.
+pub fn one_test(bisection: &Bisection, words: &[String]) -> Result<Option<String>> {
+    let mut tests = blamed_tests(bisection, words)?;
+    if tests.len() > 1 {
+        return Err(Error::input(format!("a reproducer is of one test, and {} are named", tests.len())));
+    }
+    Ok(tests.pop())
+}
+
+impl Reduce {
+    pub fn run(self, app: &App) -> Result<()> {
+        let record = chosen(app, &app.store()?, self.bisection)?;
+        let test = one_test(&record, self.test.as_slice())?;
+        let output = self.output.as_deref().map(resolved).transpose()?;
+        let events = app.events();
+        let (_, mut bisector) = reopen(app, record, &events)?;
+        let workbench = Workbench::open(&mut bisector, test.as_deref())?;
+        let jobs = self.jobs.map(|jobs| jobs as usize);
+        let reduction = workbench.reduce(output.as_deref(), self.max_time, jobs)?;
+        app.print(|| Document::of_reduction(&reduction), || text::reduction(&reduction))
+    }
+}
