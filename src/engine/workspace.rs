@@ -8,9 +8,10 @@ use camino::Utf8PathBuf;
 use jiff::Timestamp;
 
 use super::dispatch::Dispatcher;
+use super::evaluate::HarmlessLines;
 use super::source::Source;
 use super::{Event, Events, Home, Project, cache, new_uid, variables};
-use crate::model::{Execution, Result, Run, Secrets};
+use crate::model::{Execution, Result, Run, Secrets, digest};
 use crate::os::files::create_private_folder;
 use crate::os::guard::catch_signals;
 use crate::rocm::Installs;
@@ -48,6 +49,7 @@ pub struct Workspace<'a> {
     pub options: Options,
     pub dispatcher: Dispatcher<'a>,
     pub signatures: Signatures,
+    pub harmless: HarmlessLines,
     /// More are learnt whenever an install is activated.
     pub secrets: RefCell<Secrets>,
     pub run: Arc<Run>,
@@ -83,6 +85,7 @@ impl<'a> Workspace<'a> {
             source: Source::open(&project, &options.patches, &home.work, excluded)?,
             dispatcher: Dispatcher::new(home, &site, &options.execution, owner, events)?,
             signatures: Signatures::new(&project.suite.signatures),
+            harmless: HarmlessLines::new(home.work.join("harmless").join(digest(&project.folder))),
             secrets: RefCell::new(variables::secrets(Some(&project.suite), &site)),
             run: Arc::new(run),
             opened: SystemTime::now(),

@@ -1,6 +1,6 @@
 //! CTest's console, plain, verbose or with the output of failures.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -16,8 +16,19 @@ static RESULT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^ *(?:\d+/\d+ +)?Test +#(\d+): (.*?) \.+ *(Passed|[A-Za-z ]*\*\*\*.*?)(?: +([\d.]+) sec)?\s*$")
 });
 
+/// An entry of the closing list, which may end with the test's labels.
+static LISTED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^\s*(\d+) - (.+) \((Failed|Timeout|Not Run|SEGFAULT|ILLEGAL|NUMERICAL|INTERRUPT|OTHER_FAULT|Bus error|(?:Subprocess|Child) \w+)\)(?: +\S.*)?\s*$",
+    )
+});
+/// The output of no more tests than this is kept while their starts were not seen.
+const MOST_RUNNING: usize = 256;
+
 #[derive(Default)]
 pub struct Reader {
+    /// The numbers of the tests that did not pass, which the closing list names again.
+    told: HashSet<String>,
     /// The verbose output of the tests that are running, by number.
     running: HashMap<String, Capture>,
     /// The latest result, whose output may still follow.
@@ -53,6 +64,9 @@ impl Console for Reader {
         if let Some(found) = line.contains("Test ").then(|| RESULT.captures(line)).flatten() {
             self.end(records);
             let log = self.running.remove(&found[1]).unwrap_or_default();
+            if &found[3] != "Passed" {
+                self.told.insert(found[1].to_string());
+            }
             let seconds = found.get(4).and_then(|seconds| seconds.as_str().parse().ok());
             self.latest = Some((found[2].to_string(), said(&found[3]), seconds, log));
             return true;
@@ -61,6 +75,25 @@ impl Console for Reader {
             self.end(records);
             self.running.insert(found[1].to_string(), Capture::default());
             return true;
+        }
+        if let Some(found) = line.contains(" - ").then(|| LISTED.captures(line)).flatten()
+            && self.latest.is_none()
+        {
+            if self.told.insert(found[1].to_string()) {
+                let is_known = ["Failed", "Timeout", "Not Run", "SEGFAULT"].contains(&&found[3])
+                    || found[3].ends_with("aborted");
+                let said = if is_known { said(&found[3]) } else { DIED };
+                records.push(Record::new(&found[2], said, None, Capture::default()));
+            }
+            return true;
+        }
+        // The tail of a log begins in the middle of some test's output.
+        if let Some((number, _)) = line.split_once(": ")
+            && number.parse::<u32>().is_ok()
+            && self.latest.is_none()
+            && self.running.len() < MOST_RUNNING
+        {
+            self.running.entry(number.to_string()).or_default();
         }
         let verbose =
             line.split_once(':').and_then(|(number, text)| Some((self.running.get_mut(number)?, text)));

@@ -21,16 +21,20 @@ pub struct Reader {
     running: Option<(String, Capture)>,
     /// The closing summary names these again.
     failed: HashSet<String>,
+    /// What was printed since the last result, for programs that do not announce a test.
+    unannounced: Capture,
 }
 
 impl Console for Reader {
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
         let Some(found) = line.contains("] ").then(|| MARK.captures(line)).flatten() else {
-            if let Some((_, log)) = &mut self.running {
-                log.push_line(line);
+            self.running.as_mut().map_or(&mut self.unannounced, |(_, log)| log).push_line(line);
+            if line.starts_with("[----------]") || line.starts_with("[==========]") {
+                self.unannounced = Capture::default();
             }
             return false;
         };
+        let unannounced = std::mem::take(&mut self.unannounced);
         let name = found[2].to_string();
         let said = match found[1].trim() {
             "RUN" => {
@@ -47,7 +51,7 @@ impl Console for Reader {
         let first_failure = said == FAILED && self.failed.insert(name.clone());
         if running.is_some() || first_failure || said == Said::Disabled {
             let seconds = found.get(3).and_then(|ms| ms.as_str().parse::<f64>().ok()).map(|ms| ms / 1000.0);
-            records.push(Record::new(name, said, seconds, running.map(|(_, log)| log).unwrap_or_default()));
+            records.push(Record::new(name, said, seconds, running.map_or(unannounced, |(_, log)| log)));
         }
         true
     }

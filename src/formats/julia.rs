@@ -13,6 +13,9 @@ use crate::model::text::pattern;
 
 static DETAIL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:Worker \d+: )?(.*): (?:Test Failed|Error During Test) at "));
+/// A runner with workers names the set on a line of its own, above the details.
+static IN_SET: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^Error in testset "?(.*?)"?(?: on worker \d+)?:\s*$"#));
 /// Trouble that no table will account for.
 static TROUBLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"HSAError|HSA_STATUS_ERROR|Memory access fault|^(?:\[\d+\] )?signal \(?\d+"));
@@ -154,7 +157,9 @@ impl Console for Reader {
         self.close_table(records);
         if header.is_some() {
             (self.table, self.is_julia) = (header, true);
-        } else if let Some(found) = line.contains(" at ").then(|| DETAIL.captures(line)).flatten() {
+        } else if let Some(found) =
+            line.contains(" at ").then(|| DETAIL.captures(line)).flatten().or_else(|| IN_SET.captures(line))
+        {
             self.is_julia = true;
             self.detailing = (self.details.len() < MOST_DETAILED).then(|| found[1].to_string());
         } else if let Some(found) = line.contains("crashed at").then(|| CRASHED.captures(line)).flatten() {

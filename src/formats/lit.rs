@@ -1,6 +1,7 @@
 //! lit's console and its JSON. Only the result code counts, whatever the test or a banner prints.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::LazyLock;
@@ -42,18 +43,40 @@ fn push(test: &str, code: &str, seconds: Option<f64>, log: Capture, records: &mu
     records.push(record);
 }
 
+/// The headings of the closing lists, and the code of the tests in each.
+const LISTS: [(&str, &str); 4] = [
+    ("Failed Tests (", "FAIL"),
+    ("Timed Out Tests (", "TIMEOUT"),
+    ("Unresolved Tests (", "UNRESOLVED"),
+    ("Unexpectedly Passed Tests (", "XPASS"),
+];
+
 #[derive(Default)]
 pub struct Reader {
     latest: Option<(String, String, Capture)>,
+    /// The code of the closing list that is being read.
+    listing: Option<&'static str>,
+    /// The tests that did not pass, which those lists name again.
+    told: HashSet<String>,
 }
 
 impl Console for Reader {
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
         if let Some(found) = line.contains(" :: ").then(|| RESULT.captures(line)).flatten() {
             self.end(records);
+            if &found[1] != "PASS" {
+                self.told.insert(found[2].to_string());
+            }
             self.latest = Some((found[2].to_string(), found[1].to_string(), Capture::default()));
             return true;
         }
+        if let Some(code) = self.listing.filter(|_| line.contains(" :: ")) {
+            if self.told.insert(line.trim().to_string()) {
+                push(line.trim(), code, None, Capture::default(), records);
+            }
+            return true;
+        }
+        self.listing = LISTS.iter().find(|(heading, _)| line.starts_with(heading)).map(|(_, code)| *code);
         if line.trim_end() == "********************" || line.starts_with("Testing Time:") {
             self.end(records);
         } else if let Some((_, _, log)) = &mut self.latest {

@@ -1,5 +1,6 @@
 //! Other tools' output: their lists of tests, their consoles and their result files.
 
+mod catch2;
 mod console;
 mod ctest;
 mod facts;
@@ -73,8 +74,8 @@ pub fn read(mut input: impl BufRead, sink: Sink) -> Result<Option<&'static str>,
     if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") {
         return Err("it is UTF-16; save it as UTF-8".into());
     }
-    if start.starts_with(b"\x1f\x8b") || start.starts_with(b"PK\x03\x04") {
-        return Err("it is compressed; unpack it first".into());
+    if [&b"PK\x03\x04"[..], b"BZh9", b"\xfd7zXZ"].iter().any(|magic| start.starts_with(magic)) {
+        return Err("it is packed in another way than gzip or zstd; unpack it first".into());
     }
     let mark = if start.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
     let head = String::from_utf8_lossy(&start[mark..]).into_owned();

@@ -21,6 +21,10 @@ static VERBOSE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static SUMMARY: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"^(\[gw\d+\] \[ *\d+%\] )?({WORDS}) ({ID})(?: - (.*))?\s*$")));
+/// With `-s` or live logging, a test's own output comes between its id and its result.
+static BEGUN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^({ID})(?: (.*))?$")));
+static ENDED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"({WORDS})(?: \(.*\))?(?: +\[ *\d+%\])?\s*$")));
 static SECTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^_+ (?:ERROR (?:at \w+ of|collecting) )?(\S.*?) _+$"));
 
@@ -34,6 +38,10 @@ pub struct Reader {
     sections: HashMap<String, Capture>,
     section: Option<String>,
     kept: usize,
+    /// The test whose result has yet to come, with what it has printed.
+    running: Option<(String, Capture)>,
+    /// Whether the tests have ended. The sections after them list ids too.
+    is_summing_up: bool,
 }
 
 fn heading(id: &str) -> String {
@@ -42,7 +50,34 @@ fn heading(id: &str) -> String {
 }
 
 impl Reader {
+    /// Takes a line that may begin a test that prints, be its output, or end it. Says whether it did.
+    fn follow_printing_test(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
+        let mut output = line;
+        if let Some(found) =
+            line.contains(".py::").then(|| BEGUN.captures(line)).flatten().filter(|_| !self.is_summing_up)
+        {
+            self.running = Some((found[1].to_string(), Capture::default()));
+            output = found.get(2).map_or("", |text| text.as_str());
+        }
+        let Some((_, log)) = &mut self.running else { return false };
+        match ENDED.captures(output) {
+            Some(found) => {
+                self.verbose = true;
+                self.end_running(&found[1], records);
+            }
+            None => log.push_line(output),
+        }
+        true
+    }
+
+    fn end_running(&mut self, word: &str, records: &mut Vec<Record>) {
+        if let Some((id, log)) = self.running.take() {
+            self.result(&id, word, &log.finish(), records);
+        }
+    }
+
     fn result(&mut self, id: &str, word: &str, message: &str, records: &mut Vec<Record>) {
+        self.running = None;
         let said = match word {
             "PASSED" | "XPASS" => Said::Pass,
             "SKIPPED" | "XFAIL" => Said::Skip,
@@ -80,7 +115,14 @@ impl Console for Reader {
                 self.end(records);
                 return true;
             }
+            // A test may print rules too, but they have no title.
+            if line.ends_with("==") && line.contains(char::is_alphabetic) {
+                self.is_summing_up = true;
+                self.running = None;
+            }
             return false;
+        } else if self.follow_printing_test(line, records) {
+            return self.verbose;
         } else {
             if let Some(found) = line.starts_with('_').then(|| SECTION.captures(line)).flatten() {
                 self.section = Some(found[1].to_string());
@@ -94,6 +136,11 @@ impl Console for Reader {
     }
 
     fn end(&mut self, records: &mut Vec<Record>) {
+        let has_printed =
+            self.running.as_ref().is_some_and(|(_, log)| !log.clone().finish().trim().is_empty());
+        if self.verbose || has_printed {
+            self.end_running("", records);
+        }
         let Self { passed, failed, mut sections, .. } = std::mem::take(self);
         records.extend(passed.map(|(id, said)| Record::new(id, said, None, Capture::default())));
         let mut told = std::collections::HashSet::new();

@@ -2,30 +2,78 @@
 //! a framework that runs inside another is then only the outer test's log.
 
 use std::io::BufRead;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::console::Console;
-use super::{Sink, ctest, each_line, gtest, julia, lit, pytest};
+use super::{DIED, Record, Sink, TIMED_OUT, catch2, ctest, each_line, gtest, julia, lit, pytest};
+use crate::model::text::pattern;
+
+/// A CI service says this when it stops a job, and the test that was running has then not crashed.
+static TIME_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"has timed out after \d|exceeded the maximum execution time|The operation was canceled|execution took longer than",
+        r"|Timeout has been exceeded|Cancelling nested steps due to timeout|DUE TO TIME LIMIT|^\++ Timeout \++$",
+    ))
+});
+/// A reader that has found this many records with nobody surer of the log has it.
+const MOST_UNCLAIMED: usize = 10_000;
+
+/// One framework's reader, with what it has found while the log is nobody's.
+struct Contender {
+    name: &'static str,
+    reader: Box<dyn Console>,
+    records: Vec<Record>,
+}
+
+fn contender<C: Console + Default + 'static>(name: &'static str) -> Contender {
+    Contender { name, reader: Box::<C>::default(), records: Vec::new() }
+}
+
+/// Whether a line begins as those do that `ctest -V` passes on from a test.
+fn is_passed_on(line: &str) -> bool {
+    line.split_once(": ").is_some_and(|(number, _)| number.parse::<u32>().is_ok())
+}
 
 pub fn read(input: impl BufRead, sink: Sink) -> Result<Option<&'static str>, String> {
-    let mut readers: Vec<(&'static str, Box<dyn Console>)> = vec![
-        ("CTest console", Box::<ctest::Reader>::default()),
-        ("lit console", Box::<lit::Reader>::default()),
-        ("GoogleTest console", Box::<gtest::Reader>::default()),
-        ("pytest console", Box::<pytest::Reader>::default()),
-        ("Julia summary", Box::<julia::Reader>::default()),
+    let mut contenders = vec![
+        contender::<ctest::Reader>("CTest console"),
+        contender::<lit::Reader>("lit console"),
+        contender::<gtest::Reader>("GoogleTest console"),
+        contender::<pytest::Reader>("pytest console"),
+        contender::<catch2::Reader>("Catch2 console"),
+        contender::<julia::Reader>("Julia summary"),
     ];
-    let mut records = Vec::new();
+    let mut was_stopped = false;
     each_line(input, |line| {
-        if let Some(owner) = readers.iter_mut().position(|(_, reader)| reader.line(line, &mut records)) {
-            readers.swap(0, owner);
-            readers.truncate(1);
+        was_stopped |= TIME_LIMIT.is_match(line);
+        let claims = |own: &mut Contender| {
+            (own.reader.line(line, &mut own.records) && !is_passed_on(line))
+                || own.records.len() > MOST_UNCLAIMED
+        };
+        if let Some(owner) = contenders.iter_mut().position(claims) {
+            contenders.swap(0, owner);
+            contenders.truncate(1);
         }
-        records.drain(..).try_for_each(&mut *sink)
+        match &mut contenders[..] {
+            [owner] => owner.records.drain(..).try_for_each(&mut *sink),
+            _ => Ok(()),
+        }
     })?;
-    let [(name, reader)] = readers.as_mut_slice() else {
-        return Ok(None);
-    };
-    reader.end(&mut records);
-    records.into_iter().try_for_each(sink)?;
-    Ok(Some(name))
+    let is_claimed = contenders.len() == 1;
+    // Julia's reader, the last, makes a record of any fault, so it needs to have claimed the log.
+    contenders.truncate(if is_claimed { 1 } else { contenders.len() - 1 });
+    for Contender { name, mut reader, mut records } in contenders {
+        let finished = records.len();
+        reader.end(&mut records);
+        for unfinished in records[finished..].iter_mut().filter(|record| was_stopped && record.said == DIED) {
+            unfinished.said = TIMED_OUT;
+        }
+        if is_claimed || !records.is_empty() {
+            records.into_iter().try_for_each(sink)?;
+            return Ok(Some(name));
+        }
+    }
+    Ok(None)
 }

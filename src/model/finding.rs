@@ -121,6 +121,9 @@ pub struct Finding {
     pub held: Option<String>,
     pub arch: Option<String>,
     pub metric: Option<Shift>,
+    /// Where the metric is a resource: each kernel that changed for the worse, the worst first.
+    #[serde(default)]
+    pub kernels: Vec<Shift>,
     pub later_step: Option<LaterStep>,
     /// Known releases in the gap that were not there to test.
     pub untested_releases: Vec<String>,

@@ -2,13 +2,12 @@
 
 use std::fmt::Write;
 
-use super::{Grid, causes, command_line, one_line, plain_log, story};
+use super::excerpt::Excerpt;
+use super::{Grid, causes, command_line, one_line, story};
 use crate::compare::Cell;
 use crate::compare::diff::settings;
-use crate::model::text::short;
-use crate::model::{Attempt, Axis, Bisection, Platform, ProbeRow};
-
-const LOG_LINES: usize = 40;
+use crate::model::text::{number, short};
+use crate::model::{Attempt, Axis, Bisection, Finding, Platform, ProbeRow, Shift};
 
 /// More backticks than the text has in a row.
 fn fence(text: &str, least: usize) -> String {
@@ -45,15 +44,30 @@ fn environment(attempt: &Attempt) -> String {
     table(&["Environment".into(), String::new()], rows)
 }
 
-fn log_tail(attempt: &Attempt) -> String {
-    let log = plain_log(attempt.log.as_deref().unwrap_or(""));
-    let lines: Vec<&str> = log.lines().skip_while(|line| line.is_empty()).collect();
-    let tail = lines[lines.len().saturating_sub(LOG_LINES)..].join("\n");
-    if tail.trim().is_empty() {
-        String::new()
-    } else {
-        format!("The end of the log:\n\n{}", block("text", &tail))
+/// The first error with its notes and its command, or else the end of the log.
+fn error(attempt: &Attempt) -> String {
+    let excerpt = Excerpt::of(attempt);
+    if excerpt.lines.is_empty() {
+        return String::new();
     }
+    let heading = if excerpt.telling.is_some() { "The error" } else { "The end of the log" };
+    let command = excerpt
+        .command
+        .as_ref()
+        .map_or(String::new(), |command| format!("Its command:\n\n{}", block("sh", command)));
+    format!("{heading}:\n\n{}{command}", block("text", &excerpt.text()))
+}
+
+/// The kernels that got worse at a metric's step, the worst first.
+fn kernels(finding: &Finding) -> String {
+    let Some(metric) = finding.metric.as_ref().filter(|_| !finding.kernels.is_empty()) else {
+        return String::new();
+    };
+    let header = ["Kernel".into(), format!("{} before", code(&metric.name)), "after".into()];
+    let row = |shift: &Shift| {
+        vec![code(shift.kernel.as_deref().unwrap_or("")), number(shift.before), number(shift.after)]
+    };
+    table(&header, finding.kernels.iter().map(row))
 }
 
 /// `failing` has, for each finding, the attempt that shows the failure.
@@ -61,6 +75,10 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
     let mut text = String::new();
     for (finding, attempt) in bisection.findings.iter().zip(failing) {
         let _ = write!(text, "## {}\n\n", prose(&story::headline(finding)));
+        if finding.metric.is_none() {
+            text.extend(attempt.iter().map(error));
+        }
+        text += &kernels(finding);
         if !finding.why.is_empty() {
             let links = causes::chain(finding).into_iter().map(|link| vec![link.label, code(&link.answer)]);
             text += &table(&["Cause".into(), String::new()], links);
@@ -97,7 +115,7 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
                 block("sh", &command)
             );
         }
-        text.extend(attempt.iter().flat_map(|attempt| [environment(attempt), log_tail(attempt)]));
+        text.extend(attempt.iter().map(environment));
     }
     text + &format!("Found by gpubisect {}.\n", env!("CARGO_PKG_VERSION"))
 }
@@ -122,10 +140,11 @@ pub fn results(attempts: &[Attempt], failing: &[Attempt]) -> String {
             code(&attempt.test),
             code(attempt.signature().unwrap_or(""))
         );
+        text += &error(attempt);
         if attempt.run.command != "import" {
             let _ = write!(text, "To reproduce:\n\n{}", block("sh", &super::printable(&command)));
         }
-        text.extend([environment(attempt), log_tail(attempt)]);
+        text += &environment(attempt);
     }
     text
 }

@@ -4,6 +4,7 @@
 mod causes;
 pub mod ci;
 mod command_line;
+mod excerpt;
 pub mod html;
 mod issue;
 pub mod json;

@@ -14,6 +14,7 @@ pub fn failure(kind: Option<Kind>) -> &'static str {
         Some(Kind::Sanitizer) => "sanitizer report",
         Some(Kind::Signal) => "crash",
         Some(Kind::Hang) => "hang",
+        Some(Kind::Setup) => "something that the install lacks",
         _ => "failure",
     }
 }

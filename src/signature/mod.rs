@@ -1,16 +1,22 @@
 //! From how a process ended and what it printed, to an outcome, a kind and a signature.
 
+mod hip;
 mod table;
+mod telling;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+pub use telling::{alarming_lines, position_of};
+use telling::{last_line, named_signal, reported_error, without_harmless};
 
 use crate::model::text::{clip, pattern, without_escapes};
 use crate::model::{Ending, Failure, Kind, Outcome, Said, SignatureRule};
 
+#[derive(Clone)]
 struct Rule {
     kind: Kind,
     pattern: Regex,
@@ -29,7 +35,6 @@ fn compile(rows: &[table::Row]) -> Vec<Rule> {
 static SURROUNDINGS: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::SURROUNDINGS));
 static BUILD: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::BUILD));
 static RUN: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::RUN));
-static CONSEQUENCES: LazyLock<Regex> = LazyLock::new(|| pattern(table::CONSEQUENCES));
 static MASKS: LazyLock<Vec<(Regex, &str)>> =
     LazyLock::new(|| table::MASKS.iter().map(|&(source, mask)| (pattern(source), mask)).collect());
 
@@ -40,12 +45,18 @@ pub fn built_in_patterns() -> impl Iterator<Item = &'static str> {
     [table::SURROUNDINGS, table::BUILD, table::RUN].into_iter().flatten().map(|(_, pattern, _)| *pattern)
 }
 
+/// A program that dies of another signal than SIGABRT has said why, if at all, in so many last lines.
+const LAST_WORDS: usize = 3;
+const SIGABRT: i32 = 6;
+
 pub type Judged = (Outcome, Option<Failure>);
 
 /// The built-in table, after a suite's own rules.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Signatures {
     own: Vec<Rule>,
+    /// The alarming lines that the test prints when it passes too.
+    harmless: BTreeSet<String>,
 }
 
 impl Signatures {
@@ -55,7 +66,22 @@ impl Signatures {
             let signature = rule.signature.clone().unwrap_or("$0".into());
             Some(Rule { kind: rule.kind, pattern: Regex::new(&rule.pattern).ok()?, signature })
         };
-        Self { own: rules.iter().filter_map(rule).collect() }
+        Self { own: rules.iter().filter_map(rule).collect(), harmless: BTreeSet::new() }
+    }
+
+    /// The same rules, for a test whose passing runs print these of [`alarming_lines`].
+    pub fn ignoring(&self, harmless: BTreeSet<String>) -> Self {
+        Self { own: self.own.clone(), harmless }
+    }
+
+    /// The failure of a run that the most authoritative rule names.
+    fn named_failure(&self, log: &str) -> Option<Failure> {
+        let named = self.matches(log, false).next();
+        let is_own = self.own.iter().any(|rule| rule.pattern.is_match(log));
+        match named {
+            Some(named) if is_own || named.kind != Kind::WrongResult => Some(named),
+            words => hip::first_error(log).or(words),
+        }
     }
 
     fn matches<'a>(&'a self, log: &'a str, of_build: bool) -> impl Iterator<Item = Failure> {
@@ -71,6 +97,7 @@ impl Signatures {
 
     /// The failure that each line of a text names, if any, other than a test's own complaint.
     pub fn named_in(&self, text: &str) -> Vec<Failure> {
+        let text = &without_harmless(text, &self.harmless);
         let rules = self
             .own
             .iter()
@@ -79,11 +106,12 @@ impl Signatures {
         let line_start = |at: usize| text[..at].rfind('\n').map_or(0, |end| end + 1);
         let hits = rules
             .flat_map(|rule| rule.pattern.find_iter(text).take(50).map(|found| line_start(found.start())));
-        let starts: std::collections::BTreeSet<usize> = hits.collect();
-        starts
+        let starts: BTreeSet<usize> = hits.collect();
+        let named: Vec<Failure> = starts
             .into_iter()
             .filter_map(|start| self.matches(text[start..].lines().next()?, false).next())
-            .collect()
+            .collect();
+        if named.is_empty() { Vec::from_iter(hip::first_error(text)) } else { named }
     }
 
     /// Judges a plain command, for which exit codes 77, 125, 126 and 127 have their usual meaning.
@@ -117,17 +145,25 @@ impl Signatures {
 
     /// Explains a run that is known not to have passed.
     pub fn of_failure(&self, ending: Ending, log: &str) -> Judged {
-        let log = plain(log);
-        let (outcome, kind, fallback) = match (ending, ending.signal()) {
+        let whole = plain(log);
+        let log = without_harmless(&whole, &self.harmless);
+        let signal = ending.signal().filter(|&signal| signal != 0).or(named_signal(&log)).or(ending.signal());
+        let (outcome, kind, fallback) = match (ending, signal) {
             (Ending::Timeout, _) => (Outcome::Timeout, Kind::Hang, "timed out".to_string()),
-            (_, Some(signal)) => (Outcome::Crash, Kind::Signal, signal_name(signal)),
-            (_, None) => (
-                Outcome::Fail,
-                Kind::WrongResult,
-                last_line(&log).unwrap_or("failed and printed nothing".into()),
-            ),
+            (_, Some(signal)) => {
+                let reach = if signal == SIGABRT || signal == 0 { usize::MAX } else { LAST_WORDS };
+                (
+                    Outcome::Crash,
+                    Kind::Signal,
+                    reported_error(&log, reach).unwrap_or_else(|| signal_name(signal)),
+                )
+            }
+            (_, None) => {
+                let told = reported_error(&log, usize::MAX).or_else(|| last_line(&whole));
+                (Outcome::Fail, Kind::WrongResult, told.unwrap_or("failed and printed nothing".into()))
+            }
         };
-        match self.matches(&log, false).next() {
+        match self.named_failure(&log) {
             Some(named) if named.kind.is_error() => (Outcome::Error, Some(named)),
             Some(named) if named.kind != Kind::WrongResult => (outcome, Some(named)),
             Some(named) if kind != Kind::Hang => (outcome, Some(Failure { kind, ..named })),
@@ -166,6 +202,12 @@ pub fn without_gpu(judged: Judged, log: &str) -> Judged {
     judged
 }
 
+/// Whether a failure of the setup may be a release's own doing, as when it drops a GPU or a library.
+pub fn may_be_the_releases(failure: &Failure) -> bool {
+    static LACKS: LazyLock<Regex> = LazyLock::new(|| pattern(table::OF_A_RELEASE));
+    failure.kind == Kind::Setup && LACKS.is_match(&failure.signature)
+}
+
 /// Whether two signatures tell of one failure: they differ at most in their numbers, and in what a
 /// compiler suggests.
 pub fn is_alike(first: &str, second: &str) -> bool {
@@ -178,11 +220,6 @@ pub fn is_alike(first: &str, second: &str) -> bool {
 
 fn plain(log: &str) -> String {
     without_escapes(log).replace("\r\n", "\n")
-}
-
-fn last_line(log: &str) -> Option<String> {
-    let mut lines = log.lines().rev().map(str::trim);
-    lines.find(|line| !line.is_empty() && !CONSEQUENCES.is_match(line)).map(normalise)
 }
 
 fn signal_name(signal: i32) -> String {

@@ -42,6 +42,16 @@ pub const SURROUNDINGS: &[Row] = &[
     (Machine, r"oom[-_]kill event", "the scheduler ended it for lack of memory"),
     (Setup, r"error while loading shared libraries: [^\n]*", "$0"),
     (Setup, r"version `[A-Za-z_0-9.]+' not found", "$0"),
+    (
+        Setup,
+        r"(?:(?:Import|OS|Load|Init|Runtime|UnsatisfiedLink)Error|could not load library)[^\n]*\n?[^\n]*?([\w.+-]+: cannot open shared object file)",
+        "$1",
+    ),
+    (
+        Setup,
+        r"(?:symbol lookup error|ImportError|OSError): \S*?(lib(?:amdhip64|hsa-runtime64|amd_comgr)\S* undefined symbol: \w+)",
+        "$1",
+    ),
     (Setup, r"(?m)^bwrap: [^\n]*|^FATAL: +(?:container creation|While )[^\n]*|^docker: [^\n]*", "$0"),
     (Setup, r"cannot find ROCm device library[^;\n]*|undefined symbol: __oclc_ABI_version", "$0"),
     (Setup, r"Invalid value \(Producer: 'LLVM", "bitcode from a newer LLVM than its reader"),
@@ -74,6 +84,16 @@ pub const BUILD: &[Row] = &[
         Setup,
         r"invalid target ID '[^']*'|unsupported (?:HIP|CUDA) gpu architecture: \S+|Unsupported gpu architecture \S+",
         "$0",
+    ),
+    (
+        CompilerCrash,
+        r"(?s)([\w.+-]+):\d+: [^\n]*Assertion [`']([^\n]*)' failed.*(?:PLEASE submit|Stack dump)",
+        "the compiler's assertion in $1: $2",
+    ),
+    (
+        CompilerCrash,
+        r"([^\n]*)\nUNREACHABLE executed at \S*?([\w.+-]+):\d+",
+        "the compiler reached the unreachable in $2: $1",
     ),
     (CompilerCrash, r"unhandled SGPR spill to memory|ran out of registers during register allocation", "$0"),
     (CompilerCrash, r"(?i)cannot scavenge register without an emergency spill slot", "$0"),
@@ -140,20 +160,18 @@ pub const RUN: &[Row] = &[
         "an illegal memory access was encountered",
     ),
     (GpuFault, r"unspecified launch failure|device-side assert triggered|no-retry page fault", "$0"),
+    (GpuFault, r"amdgpu[^\n]*\[(?:gfx|mm)hub\d*\] ((?:retry )?page fault)", "the kernel logged a $1"),
+    (GpuFault, r"(?:GC)?VM_L2_PROTECTION_FAULT_STATUS", "the kernel logged a page fault"),
+    (Hang, r"amdgpu[^\n]* ring ([a-z]+)\S* timeout", "the kernel logged a timeout of ring $1"),
     (Hang, r"HW Exception by GPU[^\n]*reason ?: ?GPU Hang", "GPU hang"),
     (Hang, r"qcm fence wait loop timeout expired|MES failed to respond|GPU reset begin!", "$0"),
     (HsaError, r"HSA_STATUS_ERROR_[A-Z_]+", "$0"),
     (HsaError, r"hsa_status_t\(0x0*1003\)", "HSA_STATUS_ERROR_INVALID_ALLOCATION"),
     (HsaError, r"hsa_status_t\(0x0*1008\)", "HSA_STATUS_ERROR_OUT_OF_RESOURCES"),
     (HsaError, r"hsa_status_t\(0x0*([0-9a-f]+)\)", "HSA status x$1"),
-    (
-        HsaError,
-        r"(?i:HIP error|HIPError|failed with|returned|encountered)[^\n]{0,80}?\b(hipError[A-Z]\w+)",
-        "$1",
-    ),
-    (HsaError, r"(?m)^HIP error: ([^\n]*)", "$0"),
     (WrongResult, r"([\w.+-]+):\d+: [^\n]*Assertion [`']([^\n]*)' failed", "assertion in $1: $2"),
     (WrongResult, r"terminate called after throwing[^\n]*\n +what\(\): +([^\n]*)", "uncaught exception: $1"),
+    (WrongResult, r"FAILED:\n +(?:REQUIRE|CHECK)\( false \)\nwith messages?:\n +([^\n]*)", "$1"),
     (WrongResult, r"FAILED:\n +((?:REQUIRE|CHECK)[^\n]*)", "$1"),
     (
         WrongResult,
@@ -180,11 +198,10 @@ pub const RUN: &[Row] = &[
 pub const NO_DEVICE_ZERO: &str = r"hipErrorInvalidDevice\b|invalid device ordinal";
 pub const NO_GPU: &str = "no GPU is detected";
 
-/// Lines that follow from a failure and do not explain it.
-pub const CONSEQUENCES: &str = concat!(
-    r"^(?:srun: |GPU core dump|Aborted|Segmentation fault|Killed$|g?make(?:\[\d+\])?: |ninja: build stopped",
-    r"|Warning: Resource leak detected by|failed to execute:|\[\.\.\.|[-=*~ ]+$|Errors while running CTest",
-    r"|\[ *\d+%\] |\[\d+/\d+\] (?:Building|Linking|Generating) )",
+/// The signatures of the setup that say what an install lacks.
+pub const OF_A_RELEASE: &str = concat!(
+    r"NoBinaryForGpu|SharedObjectInitFailed|invalid device function|invalid kernel file|kernel image",
+    r"|INVALID_CODE_OBJECT|INVALID_ISA|cannot open shared object|error while loading shared",
 );
 
 /// What varies between occurrences of one failure, and what stands in for it.

@@ -14,7 +14,7 @@ use crate::store::{Filter, Logs};
 
 /// Read other tools' results, or an export
 ///
-/// It recognises JUnit, Catch2 XML, lit JSON, the consoles of CTest, GoogleTest, lit and pytest,
+/// It recognises JUnit, Catch2 XML, lit JSON, the consoles of CTest, Catch2, GoogleTest, lit and pytest,
 /// and Julia's summaries. The ROCm version and the arch are read from the file where it is clear.
 #[derive(Args)]
 #[command(after_help = "\
@@ -23,6 +23,7 @@ Examples:
   gpubisect import crash.log --test test_react
   gpubisect import other-machine.jsonl")]
 pub struct Import {
+    /// Each may be compressed with gzip or zstd, and - is the standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<Utf8PathBuf>,
     /// The ROCm version, or none

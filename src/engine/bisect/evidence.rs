@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::Bisector;
 use super::stage::{Dimension, Stage};
 use super::trials::{Dropped, TestEvidence};
-use crate::model::{Attempt, Better, Configuration, Ending, Error, Outcome, Result};
+use crate::model::{Attempt, Better, Configuration, Ending, Error, Goal, Kind, Outcome, Result};
 use crate::search::{Candidate, Trial, Trust};
-use crate::signature::is_alike;
+use crate::signature::{is_alike, may_be_the_releases};
 use crate::store::{Filter, Logs};
 
 pub struct Evidence {
@@ -159,19 +160,66 @@ impl Bisector<'_> {
         let goal = &self.record.request.goal;
         let measure = goal.metric().and_then(|name| attempt.measure(name, goal.kernel()));
         let (trust, rebuilt) = self.trust_of(&attempt);
+        let is_hunted_setup = self.is_hunted_setup(&stage.evidence, &attempt)?;
+        let outcome = if is_hunted_setup { Outcome::Fail } else { attempt.outcome };
         let trial = Trial {
-            outcome: attempt.outcome,
+            outcome,
             failure: attempt.failure.clone(),
-            matches: !attempt.outcome.is_failure() || self.is_wanted_failure(&stage.evidence, &attempt)?,
-            built: attempt.was_built(),
+            matches: !outcome.is_failure() || self.is_wanted_failure(&stage.evidence, &attempt)?,
+            built: attempt.was_built() || is_hunted_setup,
             value: measure
                 .map(|measure| if measure.better == Better::Lower { measure.value } else { -measure.value }),
             round: attempt.round.unwrap_or(attempt.id),
             // An error is never cached.
-            trust: if attempt.outcome == Outcome::Error { Trust::Unspoiled } else { trust },
+            trust: if outcome == Outcome::Error { Trust::Unspoiled } else { trust },
             rebuilt,
         };
         Ok(stage.evidence.by_test.get_mut(&attempt.test).and_then(|own| own.add(candidate, attempt, trial)))
+    }
+
+    /// A test that ran and found its install wanting has failed, if the user asks for that very
+    /// failure, or if releases are searched and it is the sort of thing that a release may lack.
+    fn is_hunted_setup(&self, evidence: &Evidence, attempt: &Attempt) -> Result<bool> {
+        let request = &self.record.request;
+        let has_run = attempt.outcome == Outcome::Error && attempt.seconds.is_some();
+        let Some(failure) = attempt.failure.as_ref().filter(|failure| has_run && failure.kind == Kind::Setup)
+        else {
+            return Ok(false);
+        };
+        match request.goal {
+            Goal::Failure { pattern: Some(_), .. } => self.is_wanted_failure(evidence, attempt),
+            Goal::Failure { of_any_kind: false, .. } => {
+                Ok(request.ends.installs.len() > 1 && may_be_the_releases(failure))
+            }
+            _ => Ok(false),
+        }
+    }
+
+    /// Drops the failures that were explained by a line which a pass has since printed too. Says whether there were any.
+    pub(super) fn drop_misread(&self, stage: &mut Stage, test: &str) -> Result<bool> {
+        let workspace = &self.engine.workspace;
+        let harmless = workspace.harmless.of(test);
+        let Some(evidence) = stage.evidence.by_test.get_mut(test).filter(|_| !harmless.is_empty()) else {
+            return Ok(false);
+        };
+        let signatures = workspace.signatures.ignoring(harmless);
+        let mut misread = Vec::new();
+        let of_runs = evidence
+            .attempts
+            .values()
+            .flatten()
+            .filter(|attempt| attempt.failure.is_some() && attempt.seconds.is_some());
+        for attempt in of_runs.unique_by(|attempt| &attempt.failure) {
+            let log =
+                self.engine.store().attempt(attempt.id)?.and_then(|stored| stored.log).unwrap_or_default();
+            let [before, now] =
+                [&workspace.signatures, &signatures].map(|rules| rules.of_failure(Ending::Exit(1), &log).1);
+            if before != now && before.is_some_and(|before| attempt.signature() == Some(&before.signature)) {
+                misread.push(attempt.failure.clone());
+            }
+        }
+        evidence.retain(|_, trial| !misread.contains(&trial.failure));
+        Ok(!misread.is_empty())
     }
 
     fn is_wanted_failure(&self, evidence: &Evidence, attempt: &Attempt) -> Result<bool> {

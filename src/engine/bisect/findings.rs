@@ -135,6 +135,7 @@ impl Bisector<'_> {
             held: self.grid.name(answer.after, if axis == Axis::Rocm { Axis::Commit } else { Axis::Rocm }),
             arch: request.arch.clone(),
             metric: self.shift(evidence, answer),
+            kernels: Vec::new(),
             later_step: answer.later.as_ref().map(|(suspects, signature)| LaterStep {
                 suspects: names(suspects),
                 signature: signature.clone(),

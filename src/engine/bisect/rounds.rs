@@ -12,7 +12,7 @@ use super::stage::{Answers, Confirmation, Stage, Standing};
 use super::trials::Dropped;
 use crate::engine::evaluate::{Order, Wanted};
 use crate::model::text::count;
-use crate::model::{Error, Result, Verdict};
+use crate::model::{Error, Outcome, Result, Verdict};
 use crate::search::{Answer, Candidate, Demand, Probe, Progress, TestSearch, plan_round};
 
 /// After this many answers of one test were refuted, its search ends without one.
@@ -172,6 +172,20 @@ impl Bisector<'_> {
         if evaluations.is_empty() {
             return Err(Error::unfit("a round of probes gave no result"));
         }
+        let passed = evaluations
+            .iter()
+            .map(|evaluation| &evaluation.attempt)
+            .filter(|attempt| attempt.outcome == Outcome::Pass);
+        let has_passed = |test: &String| {
+            stage.evidence.by_test.get(test).is_some_and(|own| {
+                own.attempts.values().flatten().any(|attempt| attempt.outcome == Outcome::Pass)
+            })
+        };
+        let first_passes = passed
+            .map(|attempt| attempt.test.clone())
+            .filter(|test| !has_passed(test))
+            .unique()
+            .collect_vec();
         for evaluation in evaluations {
             let attempt = evaluation.attempt;
             self.made_now.insert(attempt.id, (evaluation.trust, evaluation.rebuilt));
@@ -188,6 +202,13 @@ impl Bisector<'_> {
                 ),
             });
             if let Some(at) = stage.tests.iter().position(|own| *own == test) {
+                standings[at] = Standing::unstarted();
+            }
+        }
+        for test in first_passes {
+            if self.drop_misread(stage, &test)?
+                && let Some(at) = stage.tests.iter().position(|own| *own == test)
+            {
                 standings[at] = Standing::unstarted();
             }
         }

@@ -54,7 +54,7 @@ impl TestEvidence {
         self.retain(|_, trial| trial.trust == Trust::Unspoiled);
     }
 
-    fn retain(&mut self, keep: impl Fn(Candidate, &Trial) -> bool) {
+    pub fn retain(&mut self, keep: impl Fn(Candidate, &Trial) -> bool) {
         for (candidate, attempts) in std::mem::take(&mut self.attempts) {
             let trials = self.trials.remove(&candidate).unwrap_or_default();
             let (trials, attempts): (Vec<_>, Vec<_>) =

@@ -69,7 +69,8 @@ pub fn step(workspace: &Workspace, kind: StepKind, mut report: Report) -> BuildS
 }
 
 /// Leaves in the report only the test's own log, without secrets.
-fn verdict(workspace: &Workspace, action: &Action, report: &mut Report) -> Judged {
+fn verdict(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged {
+    let action = &test.recipe.action;
     let mut said = None;
     if let (Status::Ended(ending), Action::Case(collection, case)) = (report.status, action) {
         let (word, own_log) = frameworks::judge(collection.framework, case, ending, &report.log);
@@ -79,9 +80,14 @@ fn verdict(workspace: &Workspace, action: &Action, report: &mut Report) -> Judge
         said = Some(vet(Said::Pass, &report.log));
     }
     workspace.secrets.borrow().hide(&mut report.log);
+    if said.map_or(report.succeeded(), |said| said == Said::Pass) {
+        workspace.harmless.learn(&test.name, &report.log);
+        return (Outcome::Pass, None);
+    }
+    let signatures = workspace.signatures.ignoring(workspace.harmless.of(&test.name));
     match (said, report.status) {
-        (Some(said), _) => workspace.signatures.of_said(said, &report.log),
-        (None, Status::Ended(ending)) => workspace.signatures.of_command(ending, &report.log),
+        (Some(said), _) => signatures.of_said(said, &report.log),
+        (None, Status::Ended(ending)) => signatures.of_command(ending, &report.log),
         (None, Status::NoGpu) => (Outcome::Built, None),
         (None, _) => unfinished(report),
     }
@@ -185,7 +191,7 @@ pub fn unfit(workspace: &Workspace, order: &Order, error: &Error) -> Vec<Evaluat
 
 /// The result of one run.
 pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Attempt {
-    let mut judged = verdict(&prepared.workspace, &run.test.recipe.action, &mut report);
+    let mut judged = verdict(&prepared.workspace, &run.test, &mut report);
     if report.device.is_none() && report.runtime_libraries().next().is_some() && prepared.emulation.is_none()
     {
         judged = without_gpu(judged, &report.log);

@@ -1,20 +1,19 @@
 //! What a file's results ran on.
 
-use camino::Utf8Path;
-
-use super::{Labels, open};
+use super::{Input, Labels};
 use crate::formats::{self, Facts};
 use crate::model::{Conditions, Configuration, Error, NONE, Result, Toolchain, Version};
 
 /// The configuration, from the flags or else from what the file states.
-pub fn context(path: &Utf8Path, labels: &Labels) -> Result<(Configuration, Conditions)> {
+pub fn context(file: &Input, labels: &Labels) -> Result<(Configuration, Conditions)> {
+    let path = &file.name;
     let mut facts = Facts::default();
     if labels.rocm.is_none() || labels.arch.is_none() {
         let notice = |line: &str| {
             facts.notice(line);
             Ok(())
         };
-        formats::each_line(open(path)?, notice).map_err(|why| Error::unreadable(path, why))?;
+        formats::each_line(file.open()?, notice).map_err(|why| Error::unreadable(path, why))?;
     }
     let rocm = labels.rocm.clone().map_or_else(|| facts.version().map(String::from), Ok);
     let arch = labels.arch.clone().map_or_else(|| facts.arch(), Ok);

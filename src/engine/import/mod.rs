@@ -1,6 +1,7 @@
 //! Reads other tools' results into the database: all the files, or nothing.
 
 mod context;
+mod input;
 mod raw;
 
 use std::collections::BTreeMap;
@@ -9,8 +10,9 @@ use std::io::{BufRead, BufReader};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use context::context;
+use input::Input;
 use jiff::Timestamp;
 use raw::read_raw;
 use serde::Serialize;
@@ -61,16 +63,6 @@ impl Imported {
     }
 }
 
-fn open(path: &Utf8Path) -> Result<BufReader<File>> {
-    if path == Utf8Path::new("-") || (path.exists() && !path.is_file()) {
-        return Err(Error::unreadable(path, "it is not a plain file, and must be read twice")
-            .hint("name the files themselves; save a pipe to a file first"));
-    }
-    File::open(path)
-        .map(|file| BufReader::with_capacity(256 * 1024, file))
-        .map_err(|error| Error::unreadable(path, error))
-}
-
 /// A suite lends its signatures, and the secrets under its `env:`.
 pub fn import(
     store: &Store,
@@ -83,46 +75,50 @@ pub fn import(
     let signatures = &suite.map(|suite| Signatures::new(&suite.signatures)).unwrap_or_default();
     let site = suite.map(|suite| suite.site.clone()).unwrap_or_default().over(home.site.clone());
     let secrets = &variables::secrets(suite, &site);
-    let import_one = |writer: &mut Writer, path: &Utf8PathBuf| {
-        let (mut imported, mut input) = (Imported { file: path.clone(), ..Imported::default() }, open(path)?);
+    // A pipe may be slow, so it is read before the database is locked.
+    let files: Vec<Input> = files.iter().map(|file| Input::new(file, &home.work)).collect::<Result<_>>()?;
+    let import_one = |writer: &mut Writer, file: &Input| {
+        let mut imported = Imported { file: file.name.clone(), ..Imported::default() };
+        let mut input = file.open()?;
         if input.fill_buf().is_ok_and(transfer::is_export) {
             imported.format = "gpubisect export";
-            transfer::merge(input, &path.to_string(), writer, |writer, attempt| {
+            transfer::merge(input, file.name.as_str(), writer, |writer, attempt| {
                 imported.add(writer, attempt)
             })?;
         } else {
-            read_results(writer, labels, signatures, secrets, &mut imported)?;
+            read_results(writer, file, labels, signatures, secrets, &mut imported)?;
         }
         Ok(imported)
     };
-    let imported = store.write(|writer| files.iter().map(|path| import_one(writer, path)).collect());
+    let imported = store.write(|writer| files.iter().map(|file| import_one(writer, file)).collect());
     imported.map_err(|error| error.detail("nothing was imported"))
 }
 
 fn read_results(
     writer: &mut Writer,
+    file: &Input,
     labels: &Labels,
     signatures: &Signatures,
     secrets: &Secrets,
     imported: &mut Imported,
 ) -> Result<()> {
-    let path = &imported.file.clone();
+    let path = &file.name;
     let unknown = || {
         Error::input(format!("{} holds no test results in a known format", path))
             .hint("for one test's raw log, give --test NAME")
     };
-    let (configuration, conditions) = context(path, labels).map_err(|error| {
+    let (configuration, conditions) = context(file, labels).map_err(|error| {
         // Asking for flags is no help where the file is no result file at all.
-        let read = open(path).map(|input| formats::read(input, &mut |_| Err(String::new())));
+        let read = file.open().map(|input| formats::read(input, &mut |_| Err(String::new())));
         match read.unwrap_or(Ok(None)) {
-            _ if labels.test.is_some() || !path.is_file() => error,
+            _ if labels.test.is_some() => error,
             Ok(None) => unknown(),
             Err(why) if !why.is_empty() && !why.contains("JSON") => Error::unreadable(path, why),
             _ => error,
         }
     })?;
     let content = blake3::Hasher::new()
-        .update_reader(open(path)?)
+        .update_reader(file.open()?)
         .map_err(|error| Error::unreadable(path, error))?
         .finalize();
     let time = labels.date.unwrap_or_else(Timestamp::now);
@@ -152,12 +148,12 @@ fn read_results(
     };
     if let Some(test) = &labels.test {
         imported.format = "raw log";
-        let (judged, log) = read_raw(path, labels.outcome, signatures, secrets)?;
+        let (judged, log) = read_raw(file, labels.outcome, signatures, secrets)?;
         return judged
             .into_iter()
             .try_for_each(|judged| imported.add(writer, attempt(test, judged, log.clone())));
     }
-    let format = each_record(open(path)?, |mut record| {
+    let format = each_record(file.open()?, |mut record| {
         secrets.hide(&mut record.log);
         let judged = signatures.of_said(record.said, &record.log);
         let seconds = record.seconds.filter(|seconds| (0.0..1e9).contains(seconds));

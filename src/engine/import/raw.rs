@@ -1,8 +1,6 @@
 //! A log that is one test's own output, in no framework's format.
 
-use camino::Utf8Path;
-
-use super::open;
+use super::Input;
 use crate::formats;
 use crate::model::{Capture, Ending, Error, Failure, Outcome, Result, Secrets};
 use crate::signature::{Judged, Signatures};
@@ -12,12 +10,14 @@ const MOST_FAILURES: usize = 20;
 
 /// Each different failure that a raw log shows, or else the outcome that the user states.
 pub fn read_raw(
-    path: &Utf8Path,
+    file: &Input,
     stated: Option<Outcome>,
     signatures: &Signatures,
     secrets: &Secrets,
 ) -> Result<(Vec<Judged>, String)> {
-    let (mut capture, mut failures) = (Capture::default(), Vec::new());
+    let path = &file.name;
+    let mut capture = Capture::default();
+    let mut failures = Vec::new();
     let mut block = String::new();
     let mut scan = |block: &mut String| {
         for failure in signatures.named_in(block) {
@@ -37,7 +37,7 @@ pub fn read_raw(
         }
         Ok(())
     };
-    formats::each_line(open(path)?, take).map_err(|why| Error::unreadable(path, why))?;
+    formats::each_line(file.open()?, take).map_err(|why| Error::unreadable(path, why))?;
     scan(&mut block);
     let log = capture.finish();
     let judged = match stated {

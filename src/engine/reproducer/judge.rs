@@ -189,9 +189,14 @@ pub struct Judge {
     pub accepted: Utf8PathBuf,
 }
 
+/// How large a text is, whatever its layout.
+pub fn size_of_text(text: &str) -> usize {
+    text.chars().filter(|c| !c.is_whitespace()).count()
+}
+
 /// Keeps an accepted text, if it is the smallest so far. Of two that differ only in layout, the later wins.
 pub fn keep_if_smallest(folder: &Utf8Path, text: &str) -> Result<()> {
-    let size = text.chars().filter(|c| !c.is_whitespace()).count();
+    let size = size_of_text(text);
     let lateness = i64::MAX - jiff::Timestamp::now().as_microsecond();
     let file = folder.join(format!("{size:012}-{lateness}.hip"));
     create_folder(folder)?;

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
 use super::inline::hoist_includes;
-use super::judge::{Check, Judge, keep_if_smallest};
+use super::judge::{Check, Judge, keep_if_smallest, size_of_text};
 use super::symptom::Symptom;
 use super::{Reproducer, Workbench};
 use crate::engine::bisect::why::SANITIZER;
@@ -240,27 +240,28 @@ impl Workbench<'_> {
         }
     }
 
+    /// The reducer joins and splits lines as it goes, so progress is told in characters.
     fn tell_progress(&self, is_over: impl Fn() -> bool) {
         let began = Instant::now();
-        let mut told = (began, lines_in(&self.original.text));
-        self.origin.workspace.note(format!("reducing {}", count(told.1, "line")));
+        let whole = size_of_text(&self.original.text).max(1);
+        let mut told_at = began;
+        let mut told_size = whole;
+        self.origin.workspace.note(format!("reducing {}", count(lines_in(&self.original.text), "line")));
         while !is_over() {
             std::thread::sleep(Duration::from_millis(100));
-            if told.0.elapsed() < BETWEEN_NOTES {
+            if told_at.elapsed() < BETWEEN_NOTES {
                 continue;
             }
             let smallest = children(&self.accepted_folder())
                 .into_iter()
                 .find_map(|file| std::fs::read_to_string(file).ok());
-            let lines = smallest.map_or(told.1, |text| lines_in(&text));
-            if lines != told.1 {
-                self.origin.workspace.note(format!(
-                    "{} after {}",
-                    count(lines, "line"),
-                    duration(began.elapsed().as_secs_f64())
-                ));
+            let size = smallest.map_or(told_size, |text| size_of_text(&text));
+            if size < told_size {
+                let took = duration(began.elapsed().as_secs_f64());
+                self.origin.workspace.note(format!("{}% is left after {took}", (100 * size).div_ceil(whole)));
             }
-            told = (Instant::now(), lines);
+            told_at = Instant::now();
+            told_size = size;
         }
     }
 

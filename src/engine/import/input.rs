@@ -1,0 +1,57 @@
+//! A file to import, in a form that can be read more than once.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use camino_tempfile::NamedUtf8TempFile;
+
+use crate::model::{Error, OrUnfit, Result};
+use crate::os::files::create_folder;
+
+const MOST_UNPACKED_BYTES: u64 = 16 << 30;
+
+pub struct Input {
+    /// As the user named it. `-` is the standard input.
+    pub name: Utf8PathBuf,
+    /// A plain copy, where it is a pipe or is compressed.
+    copy: Option<NamedUtf8TempFile>,
+}
+
+impl Input {
+    /// A copy goes into `scratch`.
+    pub fn new(name: &Utf8Path, scratch: &Utf8Path) -> Result<Self> {
+        let unreadable = |error: &dyn std::fmt::Display| Error::unreadable(name, error);
+        if name.is_dir() {
+            return Err(unreadable(&"it is a folder").hint("name the files in it"));
+        }
+        let source: Box<dyn Read> = match name.as_str() {
+            "-" => Box::new(io::stdin()),
+            _ => Box::new(File::open(name).map_err(|error| unreadable(&error))?),
+        };
+        let mut source = BufReader::new(source);
+        let plain: Box<dyn Read> = match source.fill_buf().map_err(|error| unreadable(&error))? {
+            [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+                Box::new(ruzstd::decoding::StreamingDecoder::new(source).map_err(|error| unreadable(&error))?)
+            }
+            _ if name != "-" && name.is_file() => return Ok(Self { name: name.into(), copy: None }),
+            _ => Box::new(source),
+        };
+        create_folder(scratch)?;
+        let mut copy = NamedUtf8TempFile::new_in(scratch).or_unfit("write in", scratch)?;
+        let bytes =
+            io::copy(&mut plain.take(MOST_UNPACKED_BYTES), &mut copy).map_err(|error| unreadable(&error))?;
+        if bytes == MOST_UNPACKED_BYTES {
+            let why = format!("it comes to more than {} GiB", MOST_UNPACKED_BYTES >> 30);
+            return Err(unreadable(&why).hint("save it as a plain file, which may be of any size"));
+        }
+        Ok(Self { name: name.into(), copy: Some(copy) })
+    }
+
+    pub fn open(&self) -> Result<BufReader<File>> {
+        let path = self.copy.as_ref().map_or(self.name.as_path(), NamedUtf8TempFile::path);
+        let file = File::open(path).map_err(|error| Error::unreadable(&self.name, error))?;
+        Ok(BufReader::with_capacity(256 * 1024, file))
+    }
+}

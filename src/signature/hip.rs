@@ -1,0 +1,67 @@
+//! HIP's errors, known by their names and by the text that `hipGetErrorString` gives, in anybody's wording.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::normalise;
+use crate::model::text::pattern;
+use crate::model::{Failure, Kind};
+
+/// The errors that are the failure of a call. Those of a fault or a broken install are in the table.
+const ERRORS: [(&str, &str); 22] = [
+    ("hipErrorInvalidValue", "invalid argument"),
+    ("hipErrorOutOfMemory", "out of memory"),
+    ("hipErrorNotInitialized", "initialization error"),
+    ("hipErrorInvalidConfiguration", "invalid configuration argument"),
+    ("hipErrorInvalidPitchValue", "invalid pitch argument"),
+    ("hipErrorInvalidSymbol", "invalid device symbol"),
+    ("hipErrorInvalidDevicePointer", "invalid device pointer"),
+    ("hipErrorInvalidMemcpyDirection", "invalid copy direction for memcpy"),
+    ("hipErrorInvalidDevice", "invalid device ordinal"),
+    ("hipErrorInvalidContext", "invalid device context"),
+    ("hipErrorInvalidHandle", "invalid resource handle"),
+    ("hipErrorIllegalState", "the operation cannot be performed in the present state"),
+    ("hipErrorNotFound", "named symbol not found"),
+    ("hipErrorNotReady", "device not ready"),
+    ("hipErrorLaunchOutOfResources", "too many resources requested for launch"),
+    ("hipErrorLaunchTimeOut", "the launch timed out and was terminated"),
+    ("hipErrorPeerAccessAlreadyEnabled", "peer access is already enabled"),
+    ("hipErrorContextIsDestroyed", "context is destroyed"),
+    ("hipErrorCooperativeLaunchTooLarge", "too many blocks in cooperative launch"),
+    ("hipErrorNotSupported", "operation not supported"),
+    ("hipErrorStreamCaptureUnsupported", "operation not permitted when stream is capturing"),
+    ("hipErrorUnknown", "unknown error"),
+];
+/// The words around an error's text are looked at for this many lines.
+const NEARBY: usize = 3;
+
+static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bhipError[A-Z]\w+"));
+static COMPLAINT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)error|fail|assert|exception|returned|encountered|code"));
+static UNLISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bHIP error: .+"));
+/// Other programs say "out of memory" too, so something nearby must speak of the GPU.
+static OF_THE_GPU: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bhip[A-Z]|HIP|\b(?i:hip|rocm|cuda|gpu)"));
+
+/// The first error of a HIP call that a log reports.
+pub fn first_error(log: &str) -> Option<Failure> {
+    let lines: Vec<&str> = log.lines().collect();
+    let reported = |at: usize| {
+        let line = lines[at];
+        let named = NAME.find(line).filter(|found| {
+            COMPLAINT.is_match(&line.replace(found.as_str(), "")) || line.trim() == found.as_str()
+        });
+        let nearby = &lines[at.saturating_sub(NEARBY)..lines.len().min(at + NEARBY + 1)];
+        let by_text = ERRORS.iter().find(|(_, text)| line.contains(text));
+        let by_text = by_text
+            .filter(|_| COMPLAINT.is_match(line) && nearby.iter().any(|line| OF_THE_GPU.is_match(line)));
+        // A line that has both may name what was expected, and its text is what came.
+        match by_text.or(ERRORS.iter().find(|(name, _)| named.is_some_and(|found| found.as_str() == *name))) {
+            Some((name, text)) => Some(format!("{name}: {text}")),
+            None => named
+                .map(|found| found.as_str().to_string())
+                .or_else(|| Some(normalise(UNLISTED.find(line)?.as_str()))),
+        }
+    };
+    (0..lines.len()).find_map(reported).map(|signature| Failure::new(Kind::HsaError, signature))
+}

@@ -1,0 +1,108 @@
+//! The line that explains a failure which no rule knows: the first that reports an error, and
+//! otherwise the last that is not a mere consequence.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::normalise;
+use crate::model::text::pattern;
+
+/// Of a passing run, no more alarming lines than this are remembered.
+const MOST_ALARMING: usize = 200;
+
+/// The shapes in which programs report an error, the most specific first.
+static REPORTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+    [
+        // A library's status, or an exception with its message.
+        r"\b[A-Z]+_STATUS_[A-Z_]*(?:ERROR|FAIL|INVALID|NOT_)|_status_(?:\w+_error|invalid|not_)|\bmiopenStatus[A-RT-Z]|\bnccl\w+Error\b|(?:^|\s)[\w.]*[a-z](?:Error|Exception): +\S|^ERROR: +\S|panicked at",
+        // A word for an error that introduces words, and not a measured error's value.
+        r"(?i)\b(?:error|fatal|abort(?:ed|ing)?|exception|panic)\b[^:\n]{0,24}:+ *[^\d\s+.-]",
+        r"(?i)assert(?:ion)?\b.*\bfail|\bmismatch|\bfailed (?:to|with|at)\b",
+    ]
+    .map(pattern)
+});
+/// Lines that follow from a failure, sum it up or give advice, and do not explain it.
+static CONSEQUENCES: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(concat!(
+        r"^(?:srun: |GPU core dump|Aborted|Segmentation fault|Killed$|g?make(?:\[\d+\])?: |ninja: build stopped",
+        r"|Warning: Resource leak detected by|failed to execute:|\[\.\.\.|[-=*~ ]+$|Errors while running CTest",
+        r"|\[ *\d+%\] |\[\d+/\d+\] (?:Building|Linking|Generating) |Fatal Python error|Traceback \(|(?:test cases|assertions): +\d",
+        r"|\d+ (?:errors?|warnings?) generated|\d+ FAILED TEST|\[ +(?:FAILED|PASSED) +\]|\[[=-]{10}\]|\d+% tests passed",
+        r"|For debugging consider|Compile with `TORCH|\w+ kernel errors might be|(?:Error: )?Process completed with exit code",
+        r"|(?:# )?error: command failed with exit status|ERROR: (?:LoadError: )?Some tests did not pass|\(core dumped\))",
+    ))
+});
+static WARNING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)\bwarn(?:ing)?\b|\bexpected error|\b(?:0|no) errors?\b"));
+static ALARM: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)error|fail|fault|exception|abort|assert|mismatch|unable|invalid|no rocm"));
+/// What the runtime logs at `AMD_LOG_LEVEL` 2 and above is its own running commentary.
+static COMMENTARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^:[2-5]:\w+\.\w+ *: *\d+"));
+
+/// The lines of a passing run that look like trouble, without what varies in them.
+pub fn alarming_lines(log: &str) -> BTreeSet<String> {
+    let alarming = log.lines().filter(|line| ALARM.is_match(line));
+    alarming.take(MOST_ALARMING).map(normalise).collect()
+}
+
+/// A log without the lines that explain nothing: the runtime's commentary, and what passing runs print too.
+pub fn without_harmless(log: &str, harmless: &BTreeSet<String>) -> String {
+    let is_known =
+        |line: &str| !harmless.is_empty() && ALARM.is_match(line) && harmless.contains(&normalise(line));
+    let kept = log.lines().filter(|line| !COMMENTARY.is_match(line) && !is_known(line));
+    kept.flat_map(|line| [line, "\n"]).collect()
+}
+
+fn explaining_lines(log: &str) -> impl DoubleEndedIterator<Item = &str> {
+    log.lines().map(str::trim).filter(|line| !line.is_empty() && !CONSEQUENCES.is_match(line))
+}
+
+/// The first line of the most specific shape that reports an error, among the last `reach` lines.
+pub fn reported_error(log: &str, reach: usize) -> Option<String> {
+    let mut lines: Vec<&str> =
+        explaining_lines(log).rev().take(reach).filter(|line| !WARNING.is_match(line)).collect();
+    lines.reverse();
+    REPORTS
+        .iter()
+        .find_map(|shape| lines.iter().find(|line| shape.is_match(line)))
+        .map(|line| normalise(line))
+}
+
+pub fn last_line(log: &str) -> Option<String> {
+    explaining_lines(log).next_back().map(normalise)
+}
+
+/// The signal that a shell, a launcher or a handler says that the program died of.
+pub fn named_signal(log: &str) -> Option<i32> {
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(concat!(
+            r"(?m)(?:exited on|[Cc]aught|[Rr]eceived|terminated (?:by|with)|killed by|^\[\d+\]) signal:? \(?(?<number>[4678]|11)\b",
+            r"|(?:^|\d+ |: )(?<words>Segmentation fault|Bus error|Floating point exception|Illegal instruction|Aborted)(?: +\(core dumped\)|$)",
+        ))
+    });
+    let found = NAMED.captures(log)?;
+    let by_words = found.name("words").map(|words| match words.as_str() {
+        "Segmentation fault" => 11,
+        "Bus error" => 7,
+        "Floating point exception" => 8,
+        "Illegal instruction" => 4,
+        _ => 6,
+    });
+    by_words.or_else(|| found.name("number")?.as_str().parse().ok())
+}
+
+/// The position among a log's lines of the one that a signature was taken from, or of the likeliest.
+pub fn position_of(signature: &str, log: &str) -> Option<usize> {
+    let words = |text: &str| -> BTreeSet<String> {
+        text.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .filter(|word| word.len() > 1)
+            .map(String::from)
+            .collect()
+    };
+    let wanted = words(signature);
+    let shared = log.lines().map(|line| words(line).intersection(&wanted).count());
+    let (at, most) = shared.enumerate().min_by_key(|(_, count)| std::cmp::Reverse(*count))?;
+    (2 * most >= wanted.len().max(1)).then_some(at)
+}
