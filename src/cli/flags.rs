@@ -116,6 +116,12 @@ pub struct Where {
     /// Never use the emulator
     #[arg(long)]
     no_emulate: bool,
+    /// Count AMD's published releases and nightlies too, and download those that are wanted
+    #[arg(long)]
+    fetch: bool,
+    /// Libraries that each download must have, such as rocblas
+    #[arg(long = "with", value_name = "LIBRARY", value_delimiter = ',', requires = "fetch")]
+    libraries: Vec<String>,
     /// local or slurm
     #[arg(long, value_name = "NAME", value_parser = word::<Executor>)]
     executor: Option<Executor>,
@@ -172,7 +178,8 @@ impl Where {
             executor: self.executor,
             slurm,
             emulate: (self.emulate || self.no_emulate).then_some(!self.no_emulate),
-            fetch: false,
+            fetch: self.fetch,
+            libraries: self.libraries.clone(),
         }
     }
 

@@ -103,6 +103,7 @@ impl App {
 
     /// Prints a result as JSON or as text.
     fn print<'d>(&self, json: impl FnOnce() -> Document<'d>, text: impl FnOnce() -> String) -> Result<()> {
+        self.console.close();
         if self.global.json { output::raw(&json().to_line()) } else { output::text(&text()) }
     }
 }
@@ -122,6 +123,7 @@ pub fn main() -> ExitCode {
     let app = App { global, console: Console::new() };
     detach::settle();
     let result = command.run(&app);
+    app.console.close();
     guard::finish();
     let exit = result.unwrap_or_else(|mut error| {
         // Ctrl-C also reaches helpers such as git, whose failure is then no news.

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::time::{Duration, Instant};
 
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
@@ -60,12 +61,18 @@ pub fn results<'d>(
     out.finish(&rest.after_results())
 }
 
-/// A progress bar on a terminal, and plain lines elsewhere.
+/// In a log, progress is told this often at most.
+const BETWEEN_PROGRESS_LINES: Duration = Duration::from_secs(20);
+
+/// On a terminal, one live view of the work. Elsewhere, plain lines.
 pub struct Console {
     is_terminal: bool,
-    bar: RefCell<Option<ProgressBar>>,
+    view: RefCell<Option<ProgressBar>>,
+    /// When progress was last told in a log.
+    told: Cell<Instant>,
     /// Under cron, any word is a mail.
     pub quiet: Cell<bool>,
+    pub is_searching: Cell<bool>,
 }
 
 fn describe(attempt: &Attempt) -> String {
@@ -78,7 +85,13 @@ fn describe(attempt: &Attempt) -> String {
 
 impl Console {
     pub fn new() -> Self {
-        Self { is_terminal: io::stderr().is_terminal(), bar: RefCell::default(), quiet: Cell::new(false) }
+        Self {
+            is_terminal: io::stderr().is_terminal(),
+            view: RefCell::default(),
+            told: Cell::new(Instant::now()),
+            quiet: Cell::new(false),
+            is_searching: Cell::new(false),
+        }
     }
 
     pub fn is_terminal(&self) -> bool {
@@ -93,22 +106,40 @@ impl Console {
         let line = format!("{label}{}\n", printable(text.trim_end()));
         // With nowhere to complain to, a failure to write here is let go.
         let write = || drop(anstream::stderr().write_all(line.as_bytes()));
-        self.bar.borrow().as_ref().map_or_else(write, |bar| bar.suspend(write));
+        self.view.borrow().as_ref().map_or_else(write, |view| view.suspend(write));
     }
 
     pub fn error(&self, error: &Error) {
-        self.show(Event::Ended);
+        self.close();
         self.say(Some(("error", AnsiColor::Red)), &text::error(error));
     }
 
-    /// One step of the bar. Without a bar, or if it is `notable`, a line too.
+    /// Takes the live view away, so that a result can be printed.
+    pub fn close(&self) {
+        self.view.take().iter().for_each(ProgressBar::finish_and_clear);
+    }
+
+    /// The live view: a line for the whole work, and under it one for the step in hand.
+    fn view(&self) -> ProgressBar {
+        let open = || {
+            let template = "{spinner} {elapsed:>3} {prefix}\n  {pos}/{len} {wide_msg}";
+            let view = ProgressBar::new(0).with_style(
+                ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+            );
+            view.enable_steady_tick(Duration::from_millis(250));
+            view
+        };
+        self.view.borrow_mut().get_or_insert_with(open).clone()
+    }
+
+    /// One step of the view. In a log, or if it is `notable`, it is a line.
     fn step(&self, line: String, notable: bool) {
         if notable || !self.is_terminal {
             self.say(None, &line);
         }
-        if let Some(bar) = self.bar.borrow().as_ref() {
-            bar.set_message(printable(&line));
-            bar.inc(1);
+        if self.is_terminal {
+            self.view().set_message(printable(&line));
+            self.view().inc(1);
         }
     }
 
@@ -116,19 +147,29 @@ impl Console {
         match event {
             _ if self.quiet.get() => {}
             Event::Began(what, steps) if self.is_terminal && steps > 0 => {
-                let style =
-                    ProgressStyle::with_template("{prefix:>8} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}");
-                let bar = ProgressBar::new(steps as u64).with_prefix(what.to_string());
-                bar.set_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> "));
-                bar.enable_steady_tick(std::time::Duration::from_millis(250));
-                self.bar.replace(Some(bar));
+                let view = self.view();
+                view.set_position(0);
+                view.set_length(steps as u64);
+                view.set_message(what.to_string());
             }
-            Event::Began(..) => {}
-            Event::Ended => self.bar.take().iter().for_each(ProgressBar::finish_and_clear),
-            Event::Step(text) => self.step(one_line(&text), false),
-            Event::Recorded(attempt) => self.step(describe(attempt), attempt.outcome == Outcome::Error),
+            Event::Progress(text) if self.is_terminal => self.view().set_prefix(one_line(&text)),
+            Event::Progress(text) if self.told.get().elapsed() > BETWEEN_PROGRESS_LINES => {
+                self.told.set(Instant::now());
+                self.say(None, &one_line(&text));
+            }
+            Event::Doing(text) if self.is_terminal => self.view().set_message(one_line(&text)),
+            Event::Step(text) if self.is_terminal => self.step(one_line(&text), false),
+            // In a log, a search has one line for each probe.
+            Event::Step(text) | Event::Doing(text) if !self.is_searching.get() => {
+                self.say(None, &one_line(&text))
+            }
+            Event::Recorded(attempt) if self.is_terminal || !self.is_searching.get() => {
+                self.step(describe(attempt), attempt.outcome == Outcome::Error)
+            }
+            Event::Probed(text) if !self.is_terminal => self.say(None, &one_line(&text)),
             Event::Note(text) => self.say(None, &text),
             Event::Warning(text) => self.say(Some(("warning", AnsiColor::Yellow)), &text),
+            _ => {}
         }
     }
 }

@@ -7,6 +7,7 @@ use object::read::elf::{ElfFile64, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SymbolKind};
 use serde::Deserialize;
 
+use super::occupancy::{Needs, occupancy};
 use crate::model::Kernel;
 
 const METADATA_NOTE: u32 = 32;
@@ -35,6 +36,12 @@ struct Entry {
     spills: u64,
     #[serde(rename = ".group_segment_fixed_size")]
     lds: u64,
+    #[serde(rename = ".sgpr_spill_count")]
+    sgpr_spills: u64,
+    #[serde(rename = ".wavefront_size")]
+    wave_size: u64,
+    #[serde(rename = ".max_flat_workgroup_size")]
+    workgroup: u64,
 }
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
@@ -74,6 +81,11 @@ pub fn readable(symbol: &str) -> String {
     mangled.flatten().unwrap_or(stable.to_string())
 }
 
+/// The arch that ends a target. LLVM has spelled the triple in front of it in several ways.
+pub(super) fn arch_of(target: &str) -> &str {
+    target.find("-gfx").map_or(target, |at| &target[at + 1..])
+}
+
 /// The kernels of one code object, then the device functions that were not inlined into them.
 pub fn kernels_of(image: &[u8]) -> Result<Vec<Kernel>, String> {
     let damaged =
@@ -85,11 +97,23 @@ pub fn kernels_of(image: &[u8]) -> Result<Vec<Kernel>, String> {
         let mut reader = rmp_serde::Deserializer::from_read_ref(note);
         reader.set_max_depth(32);
         let metadata = Metadata::deserialize(&mut reader).map_err(|error| damaged(&error))?;
-        arch = metadata.target.rsplit("--").next().unwrap_or("").to_string();
+        arch = arch_of(&metadata.target).to_string();
         entries.extend(metadata.kernels);
     }
-    let kernel = |entry: Entry, code: &[u8], helper| Kernel {
+    let kernel = |entry: Entry, code: &[u8], helper: bool| Kernel {
         name: readable(&entry.name),
+        sgpr_spills: Some(entry.sgpr_spills),
+        occupancy: occupancy(
+            &arch,
+            &Needs {
+                vgprs: entry.vgprs,
+                sgprs: entry.sgprs,
+                lds: entry.lds,
+                wave_size: entry.wave_size,
+                workgroup: entry.workgroup,
+            },
+        )
+        .filter(|_| !helper),
         symbol: entry.name,
         arch: arch.clone(),
         helper,

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod kernels;
+mod occupancy;
 #[cfg(test)]
 mod tests;
 

@@ -66,8 +66,11 @@ fn two_bundles() -> Vec<u8> {
 #[test]
 fn kernels_come_out_of_plain_and_compressed_bundles() {
     let found = kernels(&two_bundles()).unwrap();
+    let resources = |kernel: &Kernel| {
+        ["vgprs", "sgprs", "scratch", "spills", "lds", "code_size"].map(|name| kernel.resource(name).unwrap())
+    };
     let seen: Vec<_> =
-        found.iter().map(|kernel| (kernel.name.as_str(), kernel.arch.as_str(), kernel.resources())).collect();
+        found.iter().map(|kernel| (kernel.name.as_str(), kernel.arch.as_str(), resources(kernel))).collect();
     assert_eq!(
         seen,
         [("tile(float*)", "gfx90a", [48, 20, 144, 3, 0, 16]), ("plain", "gfx942", [48, 20, 144, 3, 0, 16])]
@@ -94,4 +97,11 @@ fn mutated_objects_never_panic() {
         kernels(&bytes).is_err()
     });
     assert!(refused.count() > rounds);
+}
+
+#[test]
+fn the_arch_is_read_from_each_spelling_of_a_target() {
+    for triple in ["amdgcn-amd-amdhsa-", "amdgcn-amd-amdhsa-unknown", "amdgpu9.50-amd-amdhsa-unknown"] {
+        assert_eq!(super::kernels::arch_of(&format!("{triple}-gfx950:xnack-")), "gfx950:xnack-");
+    }
 }

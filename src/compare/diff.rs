@@ -6,7 +6,10 @@ use serde::Serialize;
 
 use super::{Cell, group_by, latest, target};
 use crate::model::stats::{median, rank_excess};
-use crate::model::{Attempt, Change, Happened, Kernel, RESOURCES, Shift};
+use crate::model::{Attempt, Change, Happened, Kernel, RESOURCES, Shift, digest};
+
+/// For each test and resource, so many kernels count as changes, the worst first. `kernels` has them all.
+const MOST_KERNELS: usize = 3;
 
 /// One kernel's resources on either side, in the order of [`RESOURCES`].
 #[derive(Serialize)]
@@ -74,29 +77,29 @@ pub fn differences(before: &Attempt, after: &Attempt) -> Vec<Setting> {
     names.into_iter().map(setting).filter(|setting| setting.before != setting.after).collect()
 }
 
-/// A resource counts whenever it differs. A measured metric counts only beyond its noise.
+/// A measured metric counts only beyond its noise. A resource counts for each kernel whose amount differs.
 fn shifts(before: &[&Attempt], after: &[&Attempt], kernel: Option<&str>) -> Vec<Shift> {
     let values = |attempts: &[&Attempt], name: &str| -> Vec<f64> {
         attempts.iter().filter_map(|attempt| Some(attempt.measure(name, kernel)?.value)).collect()
     };
-    let shift = |name: &str| {
+    let of_metric = |name: &str| {
+        if RESOURCES.contains(&name) {
+            let pair = before.last().zip(after.last());
+            let all =
+                pair.map_or(Vec::new(), |(before, after)| after.kernel_shifts_since(before, name, kernel));
+            return all.into_iter().take(MOST_KERNELS).collect();
+        }
         let (old, new) = (values(before, name), values(after, name));
         let (before, after) = (median(&old), median(&new));
-        let is_clear = RESOURCES.contains(&name)
-            || (rank_excess(&old, &new).abs() > 2.5 && (after - before).abs() > 0.02 * before.abs());
-        (is_clear && (after - before).abs() > 0.0).then(|| Shift {
-            name: name.to_string(),
-            before,
-            after,
-            kernel: None,
-        })
+        let is_clear = rank_excess(&old, &new).abs() > 2.5 && (after - before).abs() > 0.02 * before.abs();
+        Vec::from_iter(is_clear.then(|| Shift { name: name.to_string(), before, after, kernel: None }))
     };
     let names: BTreeSet<&str> =
         after.iter().flat_map(|attempt| attempt.metrics(kernel).into_keys()).collect();
     names
         .into_iter()
         .filter(|name| !["build_seconds", "code_size", "sgprs"].contains(name))
-        .filter_map(shift)
+        .flat_map(of_metric)
         .collect()
 }
 
@@ -104,11 +107,15 @@ fn kernel_pairs(before: &Attempt, after: &Attempt, glob: Option<&str>) -> Vec<Ke
     let (Some(old), Some(new)) = (&before.kernels, &after.kernels) else { return Vec::new() };
     let wanted = |kernel: &&Kernel| !kernel.helper && glob.is_none_or(|glob| kernel.is_named(glob));
     let [old, new] = [old, new].map(|kernels| {
-        BTreeMap::from_iter(kernels.iter().filter(wanted).map(|kernel| (&kernel.name, kernel)))
+        BTreeMap::from_iter(
+            kernels.iter().filter(wanted).map(|kernel| (kernel.stable_name().into_owned(), kernel)),
+        )
     });
-    let pair = |name: &&String| {
+    let pair = |name: &String| {
         let [was, is] = [&old, &new].map(|kernels| kernels.get(name));
-        let resources = |kernel: &&Kernel| RESOURCES.into_iter().zip(kernel.resources()).collect();
+        let resources = |kernel: &&Kernel| {
+            RESOURCES.into_iter().filter_map(|name| Some((name, kernel.resource(name)?))).collect()
+        };
         let same_code = was.map(|kernel| &kernel.code) == is.map(|kernel| &kernel.code);
         KernelPair {
             test: after.test.clone(),
@@ -119,6 +126,23 @@ fn kernel_pairs(before: &Attempt, after: &Attempt, glob: Option<&str>) -> Vec<Ke
         }
     };
     old.keys().chain(new.keys()).collect::<BTreeSet<_>>().into_iter().map(pair).collect()
+}
+
+impl KernelPair {
+    /// The most that any resource but its size grew, as a share of what it now is.
+    fn worsening(&self) -> f64 {
+        let (Some(before), Some(after)) = (&self.before, &self.after) else { return 0.0 };
+        let of = |name: &&str| {
+            let shift = Shift {
+                name: name.to_string(),
+                before: *before.get(name)? as f64,
+                after: *after.get(name)? as f64,
+                kernel: None,
+            };
+            Some(shift.worsening() / shift.before.max(shift.after).max(1.0))
+        };
+        RESOURCES.iter().filter(|name| **name != "code_size").filter_map(of).fold(0.0, f64::max)
+    }
 }
 
 impl Diff {
@@ -144,6 +168,7 @@ impl Diff {
         let [old, new] = [before, after]
             .map(|side| group_by(side.iter().filter(|attempt| !attempt.configuration.is_mixed()), key));
         let mut diff = Self::default();
+        let mut compared_programs = BTreeSet::new();
         for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let [was, is] =
                 [&old, &new].map(|side| side.get(key).map(|attempts| latest(attempts)).unwrap_or_default());
@@ -164,7 +189,16 @@ impl Diff {
                         ..Change::shown_by(Happened::Metric, after.representative)
                     };
                     diff.changes.extend(shifts(&was, &is, kernel).into_iter().map(moved));
-                    diff.kernels.extend(kernel_pairs(before.representative, after.representative, kernel));
+                    // Tests of one program have the same kernels, which are listed once.
+                    let programs =
+                        [&before, &after].map(|cell| cell.representative.kernels.as_ref().map(digest));
+                    if compared_programs.insert(programs) {
+                        diff.kernels.extend(kernel_pairs(
+                            before.representative,
+                            after.representative,
+                            kernel,
+                        ));
+                    }
                 }
                 (Some(before), None) => {
                     diff.changes.push(Change::shown_by(Happened::Vanished, before.representative))
@@ -175,6 +209,8 @@ impl Diff {
             }
         }
         diff.changes.sort_by_key(|change| change.change);
+        diff.changes = super::once_for_each_kernel(diff.changes);
+        diff.kernels.sort_by(|a, b| b.worsening().total_cmp(&a.worsening()));
         diff
     }
 }

@@ -6,9 +6,9 @@ pub mod history;
 pub mod night;
 pub mod run;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Attempt, Happened, Outcome, words};
+use crate::model::{Attempt, Change, Happened, Outcome, digest, words};
 
 words! {
     Standing {
@@ -121,6 +121,18 @@ pub fn group_by<'a, K: Ord>(
     let mut groups = BTreeMap::<K, Vec<&Attempt>>::new();
     attempts.into_iter().for_each(|attempt| groups.entry(key(attempt)).or_default().push(attempt));
     groups
+}
+
+/// Tests of one program share its kernels, so each change of a kernel is told for the first of them only.
+fn once_for_each_kernel(mut changes: Vec<Change>) -> Vec<Change> {
+    let mut told = BTreeSet::new();
+    changes.retain(|change| match &change.metric {
+        Some(shift) if shift.kernel.is_some() => {
+            told.insert(digest(&(shift, &change.rocm, &change.arch, &change.variant)))
+        }
+        _ => true,
+    });
+    changes
 }
 
 /// "gfx90a", "gfx90a asan" or "gfx942 emulated".

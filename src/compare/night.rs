@@ -47,7 +47,7 @@ fn values(attempts: &[&Attempt]) -> BTreeMap<String, Vec<f64>> {
     let mut all = BTreeMap::<String, Vec<f64>>::new();
     for attempt in attempts {
         let counts =
-            |name: &str| is_watched(name) && (attempt.outcome == Outcome::Pass || RESOURCES.contains(&name));
+            |name: &str| is_watched(name) && attempt.outcome == Outcome::Pass && !RESOURCES.contains(&name);
         for (name, measure) in attempt.metrics(None).into_iter().filter(|(name, _)| counts(name)) {
             all.entry(name.to_string()).or_default().push(measure.value);
         }
@@ -175,6 +175,7 @@ impl Memory {
             }
         }
         judgement.changes.sort_by(|a, b| (a.change, &a.test).cmp(&(b.change, &b.test)));
+        judgement.changes = super::once_for_each_kernel(judgement.changes);
         judgement
     }
 }
@@ -224,11 +225,11 @@ impl Past {
                     metric: Some(shift),
                     ..Change::shown_by(Happened::Metric, cell.representative)
                 };
-                let mut changes = Vec::new();
+                let mut changes: Vec<Change> = kernel_news(last, cell.representative).map(moved).collect();
                 for (name, tonight) in values(attempts) {
                     let Some(nights) = self.metrics.get(&name) else { continue };
                     // One odd value gets all its reruns, so that it cannot pull the night's median.
-                    let is_unsure = !RESOURCES.contains(&name.as_str()) && tonight.len() < RUNS_TO_BELIEVE;
+                    let is_unsure = tonight.len() < RUNS_TO_BELIEVE;
                     if is_unsure && shift(&name, nights, &tonight[..1]).is_some() {
                         return None;
                     }
@@ -240,22 +241,30 @@ impl Past {
     }
 }
 
+/// For each resource, the kernel that got worst by more than a tenth, or else the one that got best.
+fn kernel_news(last_night: &Attempt, tonight: &Attempt) -> impl Iterator<Item = Shift> {
+    RESOURCES.into_iter().filter(|name| is_watched(name)).filter_map(|name| {
+        let mut shifts = tonight.kernel_shifts_since(last_night, name, None);
+        shifts.retain(|shift| (shift.after - shift.before).abs() > 0.1 * shift.before);
+        shifts.first().filter(|worst| worst.worsening() > 0.0).or(shifts.last()).cloned()
+    })
+}
+
 /// Tonight's level against that of the nights since the last shift, if it is beyond their noise.
 fn shift(name: &str, nights: &[f64], tonight: &[f64]) -> Option<Shift> {
     let (&last, after) = (nights.last()?, median(tonight));
-    let is_exact = RESOURCES.contains(&name);
+
     // Differences between neighbours give the noise, and an earlier shift does not inflate it.
     let steps: Vec<f64> = nights.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
     let noise = (1.05 * median(&steps)).max(spread(tonight));
     let limit = match name {
-        _ if is_exact => 0.1 * last,
         "seconds" => (4.0 * noise).max(0.25 * last).max(0.2),
         _ => (4.0 * noise).max(0.05 * last.abs()),
     };
     let level: Vec<f64> =
         nights.iter().rev().take_while(|night| (*night - last).abs() <= limit).take(10).copied().collect();
     let before = median(&level);
-    let is_known = is_exact || nights.len() >= NIGHTS_OF_NOISE;
+    let is_known = nights.len() >= NIGHTS_OF_NOISE;
     (is_known && (after - before).abs() > limit && (after - last).abs() > limit / 2.0).then(|| Shift {
         name: name.to_string(),
         before,

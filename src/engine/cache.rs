@@ -212,14 +212,15 @@ fn evict(folder: &Utf8Path) -> Result<()> {
     remove(folder)
 }
 
+pub fn disk_usage(folder: &Utf8Path) -> u64 {
+    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
+    entries.filter_map(|entry| entry.path().symlink_metadata().ok()).map(|file| file.blocks() * 512).sum()
+}
+
 fn size_of(folder: &Utf8Path) -> u64 {
     let note = folder.join("size");
     fs::read_to_string(&note).ok().and_then(|text| text.parse().ok()).unwrap_or_else(|| {
-        let files = walkdir::WalkDir::new(folder)
-            .into_iter()
-            .flatten()
-            .filter_map(|entry| entry.path().symlink_metadata().ok());
-        let size: u64 = files.map(|file| file.blocks() * 512).sum();
+        let size = disk_usage(folder);
         let _ = fs::write(&note, size.to_string());
         size
     })
@@ -227,9 +228,17 @@ fn size_of(folder: &Utf8Path) -> u64 {
 
 #[derive(Default)]
 pub struct Trimmed {
-    pub builds: usize,
+    pub removed: usize,
     pub bytes: u64,
     pub bytes_kept: u64,
+}
+
+impl Trimmed {
+    pub fn count_removed(&mut self, bytes: u64) {
+        self.removed += 1;
+        self.bytes += bytes;
+        self.bytes_kept -= bytes;
+    }
 }
 
 /// Removes the least recently used builds until the rest fit the budget, sparing those used `since`.
@@ -251,11 +260,7 @@ pub fn trim(work: &Utf8Path, budget: u64, since: SystemTime) -> Result<Trimmed> 
             && let Some(_lock) = lock::attempt(&folder.with_extension("lock"))?
         {
             evict(&folder)?;
-            trimmed = Trimmed {
-                builds: trimmed.builds + 1,
-                bytes: trimmed.bytes + size,
-                bytes_kept: trimmed.bytes_kept - size,
-            };
+            trimmed.count_removed(size);
         }
     }
     let shelved = ["files", "programs", "jobs", "toolchains", "reproducers"].into_iter().flat_map(entries);

@@ -57,6 +57,7 @@ pub fn check(
         let configurations = engine.configurations(selector)?;
         let tests = engine.discover(&configurations)?;
         check_builds(&mut engine, &configurations)?;
+        configurations.iter().take(1).for_each(|first| engine.warn_of_no_device_code(first));
         tests
     } else {
         let described = suite.catalog.tests().filter(|test| suite.test(&test.name).is_none());

@@ -99,12 +99,10 @@ impl<'a> Dispatcher<'a> {
         self.round.set(Timestamp::now().as_millisecond());
         let steps = jobs.iter().flat_map(|job| &job.tasks).map(|task| task.repeats as usize).sum();
         events(Event::Began(activity, steps));
-        let result = match &self.slurm {
+        match &self.slurm {
             Some(slurm) if may_queue => slurm.run(jobs, sink, &|text| events(Event::Note(text))),
             _ => self.worker.run(&jobs, sink),
-        };
-        events(Event::Ended);
-        result
+        }
     }
 }
 

@@ -6,8 +6,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use etcetera::BaseStrategy;
 
 use super::yaml::read_text;
-use super::{Event, Events};
-use crate::model::{Error, Result, digest};
+use super::{Event, Events, Project};
+use crate::model::{Error, Execution, Result, digest};
 use crate::os::files::{resolved, utf8};
 use crate::os::lock;
 use crate::rocm::Installs;
@@ -74,6 +74,21 @@ impl Home {
         let installs = Installs::find(&site.installs, &self.rocm);
         installs.warnings.iter().for_each(|warning| events(Event::Warning(warning.clone())));
         installs
+    }
+
+    /// The installs that a command may use, which with `--fetch` are the published ones too.
+    pub fn installs_for(
+        &self,
+        project: &Project,
+        execution: &Execution,
+        arch: Option<&str>,
+        events: Events,
+    ) -> Result<Installs> {
+        let mut installs = self.installs(Some(&project.suite.site), events);
+        if execution.fetch {
+            self.add_published(&mut installs, arch, &execution.libraries, events)?;
+        }
+        Ok(installs)
     }
 
     /// Takes the lock of this name for this database, unless another process holds it.

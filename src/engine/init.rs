@@ -83,7 +83,7 @@ impl Survey {
         options.push(r#"-DCMAKE_CXX_FLAGS="$GPUBISECT_FLAGS""#.into());
         let switches = pattern(concat!(
             r"(?i)\boption *\( *((?:\w+_)?",
-            r"(?:(?:BUILD|ENABLE|WITH)_(?:UNIT_)?TEST(?:S|ING)?|(?:ENABLE|WITH|USE)_HIP))\b"
+            r"(?:(?:BUILD|ENABLE|WITH)_(?:UNIT_)?TEST(?:S|ING)?|(?:ENABLE_|WITH_|USE_)?HIP))\b"
         ));
         options.extend(
             switches.captures_iter(&self.read("CMakeLists.txt")).map(|found| format!("-D{}=ON", &found[1])),
@@ -92,7 +92,7 @@ impl Survey {
         let (enables, adds) = (has(r"enable_testing *\(|include *\( *CTest"), has(r"\badd_test *\("));
         options.extend((adds && !enables).then(|| "-DCMAKE_TESTING_ENABLED=ON".into()));
         let build = format!(
-            "|\n  cmake -S . -B build \\\n    {} &&\n  cmake --build build --parallel \"$(nproc)\"",
+            "|\n  cmake -S . -B build \\\n    {} &&\n  MAKEFLAGS=-k cmake --build build --parallel \"$(nproc)\"",
             options.join(" \\\n    ")
         );
         if enables || adds {
@@ -120,7 +120,7 @@ impl Survey {
             (build, discover) = (Some(command), entries);
             found.push("CMake");
         } else if has("Makefile") {
-            build = Some(r#"make -j"$(nproc)""#.into());
+            build = Some(r#"make -k -j"$(nproc)""#.into());
             let target = ["check", "test"]
                 .into_iter()
                 .find(|target| pattern(&format!("(?m)^{target} *:")).is_match(&self.read("Makefile")));

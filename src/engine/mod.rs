@@ -8,9 +8,11 @@ pub mod bisect;
 mod built_in;
 pub mod cache;
 pub mod check;
+mod device_code;
 mod dispatch;
 pub mod doctor;
 mod evaluate;
+pub mod fetch;
 mod home;
 pub mod import;
 pub mod init;
@@ -52,7 +54,12 @@ pub enum Event<'a> {
     Step(String),
     /// An attempt is in the database.
     Recorded(&'a Attempt),
-    Ended,
+    /// A long step has begun.
+    Doing(String),
+    /// What a search saw at one candidate.
+    Probed(String),
+    /// How far a long piece of work is. Each replaces the one before.
+    Progress(String),
     Note(String),
     Warning(String),
 }
@@ -73,7 +80,7 @@ pub struct Engine<'a> {
 impl<'a> Engine<'a> {
     /// With the installs that the suite, the config and this machine offer.
     pub fn open(home: &Home, project: Project, options: Options, events: Events<'a>) -> Result<Self> {
-        let installs = home.installs(Some(&project.suite.site), events);
+        let installs = home.installs_for(&project, &options.execution, None, events)?;
         Self::with_installs(home, project, installs, options, events)
     }
 
@@ -102,9 +109,24 @@ impl<'a> Engine<'a> {
         self.evaluator.builds()
     }
 
+    /// What a budget counts: the builds, and the fetches.
+    fn spent(&self) -> u32 {
+        self.builds() + self.evaluator.toolchains.fetches.get()
+    }
+
     /// How many tests were really run.
     pub fn runs(&self) -> u32 {
         self.evaluator.runs()
+    }
+
+    /// Keeps the builds and the fetched releases to their budgets, once the work is done.
+    fn trim_cache(&self) -> Result<()> {
+        self.evaluator.toolchains.let_go();
+        let home = &self.workspace.home;
+        if self.evaluator.toolchains.fetches.get() > 0 {
+            home.trim_fetched(home.fetch_budget())?;
+        }
+        self.workspace.trim_builds()
     }
 
     /// Builds, runs and records. What was recorded before an error stays recorded.

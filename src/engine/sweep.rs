@@ -6,8 +6,8 @@ use super::Engine;
 use super::evaluate::{Order, Wanted};
 use super::revisions::commit_of;
 use crate::model::{
-    Action, Attempt, Configuration, Error, NONE, ReleaseSelector, Result, Selection, Test, Toolchain,
-    is_placeholder,
+    Action, Attempt, Configuration, Error, NONE, Outcome, ReleaseSelector, Result, Selection, Test,
+    Toolchain, is_placeholder,
 };
 use crate::rocm::{GETTING_ONE, Install};
 use crate::suite::{check_selection, select};
@@ -115,7 +115,10 @@ impl Engine<'_> {
             self.workspace.note_uncommitted_work()?;
         }
         let attempts = self.attempts(orders(configurations, selection, repeats))?;
-        self.workspace.trim_cache()?;
+        if attempts.iter().all(|attempt| attempt.outcome != Outcome::BuildFail) {
+            configurations.iter().take(1).for_each(|first| self.warn_of_no_device_code(first));
+        }
+        self.trim_cache()?;
         if attempts.is_empty() {
             return Err(Error::input("no test is selected").hint("`gpubisect check --build` lists them"));
         }

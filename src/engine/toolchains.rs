@@ -1,7 +1,8 @@
 //! Makes toolchains ready for use: it fetches and activates installs, each once, and finds the emulator.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
+use std::fs::File;
 use std::rc::Rc;
 
 use super::variables::in_force;
@@ -19,6 +20,10 @@ pub struct Toolchains<'a> {
     /// By toolchain, and by whether it is for HIP's NVIDIA platform.
     active: RefCell<HashMap<(Toolchain, bool), Result<Active>>>,
     emulator: OnceCell<Result<Option<Emulator>>>,
+    /// How many fetches were tried.
+    pub fetches: Cell<u32>,
+    /// These keep the fetched installs in use from being evicted.
+    held: RefCell<Vec<File>>,
 }
 
 impl<'a> Toolchains<'a> {
@@ -29,6 +34,8 @@ impl<'a> Toolchains<'a> {
             inventories: RefCell::default(),
             active: RefCell::default(),
             emulator: OnceCell::new(),
+            fetches: Cell::new(0),
+            held: RefCell::default(),
         }
     }
 
@@ -55,7 +62,14 @@ impl<'a> Toolchains<'a> {
         }
         let Workspace { home, secrets, events, .. } = &*self.workspace;
         let mut active = if toolchain.overlays.is_empty() {
-            home.activate(self.install(name)?, &self.installs, arch, *events)
+            let install = self.install(name)?;
+            if install.missing().is_some() {
+                self.fetches.update(|fetches| fetches + 1);
+                home.trim_fetched(home.fetch_budget())?;
+            }
+            let active = home.activate(install, &self.installs, arch, *events);
+            self.held.borrow_mut().extend(home.hold(install));
+            active
         } else {
             self.mix(toolchain, &self.plain(name, arch)?, arch)
         };
@@ -72,6 +86,11 @@ impl<'a> Toolchains<'a> {
         let mut known = self.inventories.borrow_mut();
         let take = || Rc::new(self.components().inventory(install));
         known.entry(install.fingerprint.clone()).or_insert_with(take).clone()
+    }
+
+    /// Lets the fetched installs that were used be evicted.
+    pub fn let_go(&self) {
+        self.held.borrow_mut().clear();
     }
 
     pub fn emulator(&self) -> Result<Option<&Emulator>> {

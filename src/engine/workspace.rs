@@ -117,8 +117,8 @@ impl<'a> Workspace<'a> {
         Ok(())
     }
 
-    /// Keeps the cache to its budget. What this process has used is spared.
-    pub fn trim_cache(&self) -> Result<()> {
+    /// Keeps the builds to their budget. What this process has used is spared.
+    pub fn trim_builds(&self) -> Result<()> {
         cache::trim(&self.home.work, self.home.cache_budget(), self.opened).map(drop)
     }
 }

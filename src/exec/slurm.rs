@@ -7,6 +7,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
+use itertools::Itertools;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -14,7 +15,7 @@ use super::batch::Batch;
 use super::squeue::{self, Queued};
 use super::{Done, Job, Report, Sink, Status};
 use crate::model::text::{clip, count, shell_line};
-use crate::model::{Error, OrUnfit, Result, SlurmSettings, base_arch};
+use crate::model::{Error, OrUnfit, Result, SlurmSettings, base_arch, digest};
 use crate::os::files::children;
 use crate::os::guard::{catch_signals, is_interrupted};
 
@@ -31,7 +32,8 @@ pub struct Slurm {
     folder: Utf8PathBuf,
     /// A copy of this program, where the nodes can see it.
     program: Utf8PathBuf,
-    sick_nodes: RefCell<BTreeSet<String>>,
+    /// By a digest of the probe that failed on them, since one release's failure says nothing of another's.
+    sick_nodes: RefCell<HashMap<String, BTreeSet<String>>>,
     /// How long the latest round's jobs waited, in seconds.
     pub wait: Cell<f64>,
 }
@@ -154,7 +156,7 @@ impl Slurm {
         say: &dyn Fn(String),
     ) -> Result<Option<(Job<T>, u32)>> {
         let output = fs::read(batch.output()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        self.sick_nodes.borrow_mut().extend(batch.sick_node());
+        self.sick_nodes.borrow_mut().entry(digest(&batch.job.probe)).or_default().extend(batch.sick_node());
         fs::remove_dir_all(&batch.folder).or_unfit("remove", &batch.folder)?;
         let left: Vec<_> = batch.job.tasks.iter().filter(|task| task.repeats > 0).cloned().collect();
         if left.is_empty() {
@@ -203,7 +205,10 @@ impl Slurm {
             ("constraint", for_tests(settings.constraints.get(base_arch(&job.arch)))),
             (
                 "exclude",
-                Some(Vec::from_iter(self.sick_nodes.borrow().clone()).join(","))
+                self.sick_nodes
+                    .borrow()
+                    .get(&digest(&job.probe))
+                    .map(|nodes| nodes.iter().join(","))
                     .filter(|nodes| !nodes.is_empty() && !job.is_build),
             ),
             ("wrap", Some(format!("exec {}", shell_line(worker)))),

@@ -14,9 +14,22 @@ pub struct Queued {
 }
 
 impl Queued {
+    /// Slurm has many states of a live job, and adds more, so only those of an ended one are listed.
     pub fn is_over(&self) -> bool {
-        !["PENDING", "CONFIGURING", "RUNNING", "SUSPENDED", "COMPLETING", "REQUEUED", "STAGE_OUT"]
-            .contains(&self.state.as_str())
+        let ended = [
+            "COMPLETED",
+            "CANCELLED",
+            "FAILED",
+            "TIMEOUT",
+            "NODE_FAIL",
+            "PREEMPTED",
+            "BOOT_FAIL",
+            "DEADLINE",
+            "OUT_OF_MEMORY",
+            "REVOKED",
+            "LAUNCH_FAILED",
+        ];
+        ended.contains(&self.state.as_str())
     }
 
     /// Slurm accepts a request that is above a limit, and lets it pend for ever.
@@ -61,4 +74,19 @@ pub fn poll() -> Result<HashMap<String, Queued>> {
         Some((name, Queued { id, state, reason }))
     };
     Ok(listing.lines().filter_map(job).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_job_that_has_ended_is_over() {
+        let is_over =
+            |state: &str| Queued { id: "1".into(), state: state.into(), reason: String::new() }.is_over();
+        let live =
+            ["STOPPED", "SIGNALING", "RESIZING", "RESV_DEL_HOLD", "REQUEUE_HOLD", "EXPEDITING", "RUNNING"];
+        assert!(!live.into_iter().any(is_over));
+        assert!(is_over("OUT_OF_MEMORY"));
+    }
 }

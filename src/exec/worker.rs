@@ -12,7 +12,7 @@ use camino::Utf8Path;
 
 use super::{Done, Job, Lane, Launch, Report, Sink, Status, Task, process};
 use crate::formats::{each_line, probe};
-use crate::model::{Device, Error, Kind, Machine, Result, base_arch, digest, is_nvidia};
+use crate::model::{Device, Error, Kind, Machine, Result, digest, is_nvidia, runs_on};
 use crate::os::files;
 use crate::os::guard::{catch_signals, is_interrupted};
 use crate::os::snapshot::stamps_below;
@@ -52,7 +52,7 @@ impl Worker {
         let wanted = job.uses_gpu() && (job.launched || !self.machine.archs.is_empty());
         let Some(probe) = job.probe.as_ref().filter(|_| wanted) else { return Ok(Vec::new()) };
         let mut devices = self.devices(probe)?;
-        devices.retain(|device| base_arch(&device.arch) == base_arch(&job.arch));
+        devices.retain(|device| runs_on(&job.arch, &device.arch));
         devices.truncate(if job.launched { 1 } else { usize::MAX });
         Ok(devices)
     }
@@ -170,7 +170,7 @@ impl<'a, T: Sync> Schedule<'a, T> {
                 let healthy = devices.iter().flatten().find(|device| !is_retired(device.index));
                 let unseen = job.probe.is_none()
                     && (job.launched
-                        || self.worker.machine.archs.iter().any(|arch| arch == base_arch(&job.arch)));
+                        || self.worker.machine.archs.iter().any(|arch| runs_on(&job.arch, arch)));
                 match devices {
                     Ok(all) if !all.is_empty() && healthy.is_none() => finished = false,
                     Err(log) if task.needs_gpu => {
@@ -194,7 +194,7 @@ impl<'a, T: Sync> Schedule<'a, T> {
     }
 
     fn perform(&self, job: &Job<T>, task: &'a Task<T>, device: Option<&Device>, choose: bool) {
-        let choice = device.filter(|_| choose).map(|device| choice_of(device, &task.launch));
+        let choice = device.filter(|_| choose).map_or(Vec::new(), |device| choice_of(device, &task.launch));
         let choice: Vec<(&str, &str)> = choice.iter().map(|(name, value)| (*name, value.as_str())).collect();
         let (mut libraries, mut is_traced) = (Vec::new(), false);
         for _ in 0..task.repeats {
@@ -249,14 +249,21 @@ impl<'a, T: Sync> Schedule<'a, T> {
 }
 
 /// Narrows the visible devices to one, staying within what the user or the scheduler allowed.
-fn choice_of(device: &Device, launch: &Launch) -> (&'static str, String) {
+/// `ROCR_VISIBLE_DEVICES` binds OpenMP and HSA too. HIP's own list counts among the devices that it leaves.
+fn choice_of(device: &Device, launch: &Launch) -> Vec<(&'static str, String)> {
+    let [rocr, hip, cuda] = VISIBLE;
     let read = |name: &str| {
         launch.env.get(name).cloned().unwrap_or(env::var(name).ok()).filter(|list| !list.is_empty())
     };
-    let name = if is_nvidia(&device.arch) { VISIBLE[2] } else { VISIBLE[1] };
-    let allowed = read(name).or_else(|| read(VISIBLE[2]));
-    let listed = allowed.and_then(|list| Some(list.split(',').nth(device.index)?.trim().to_string()));
-    (name, listed.unwrap_or(device.index.to_string()))
+    let entry = |list: Option<String>, place: String| {
+        let listed = list.and_then(|list| Some(list.split(',').nth(place.parse().ok()?)?.trim().to_string()));
+        listed.unwrap_or(place)
+    };
+    if is_nvidia(&device.arch) {
+        return vec![(cuda, entry(read(cuda), device.index.to_string()))];
+    }
+    let among_rocr = entry(read(hip).or_else(|| read(cuda)), device.index.to_string());
+    vec![(rocr, entry(read(rocr), among_rocr)), (hip, "0".into())]
 }
 
 fn may_have_hurt_the_gpu(report: &Report) -> bool {

@@ -23,6 +23,8 @@ pub struct Listed {
     pub disabled: bool,
     /// Shell text that runs it, where the framework itself would not.
     pub command: Option<String>,
+    /// The program that runs it, where the framework says.
+    pub program: Option<String>,
 }
 
 const HIDDEN: &str = "--- hidden ---";
@@ -128,6 +130,7 @@ fn ctest_listing(text: &str) -> Result<Vec<Listed>, String> {
         Listed {
             disabled,
             tags,
+            program: entry.command.as_ref().and_then(|words| words.first().cloned()),
             command: entry.command.as_ref().filter(|_| disabled).map(unframed),
             case: entry.name,
         }
@@ -160,7 +163,7 @@ fn catch2_listing(text: &str) -> Vec<Listed> {
             tags.split(['[', ']']).filter(|tag| !tag.is_empty()).map(String::from).collect();
         let disabled = tags.iter().any(|tag| tag == "." || tag == "disabled");
         tags.retain(|tag| tag != ".");
-        cases.extend(field("Name").map(|case| Listed { case, tags, disabled, command: None }));
+        cases.extend(field("Name").map(|case| Listed { case, tags, disabled, ..Listed::default() }));
     }
     // Version 3 shuffles its list.
     cases.sort_by(|a, b| a.case.cmp(&b.case));

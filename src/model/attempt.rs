@@ -6,7 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Configuration, Failure, Kernel, Kind, Outcome, RESOURCES, words};
+use super::{
+    Configuration, Failure, Kernel, Kind, Outcome, RESOURCES, Shift, better_of, kernel_shifts, words,
+};
 
 /// What was seen of the machine and the install when a test ran. Many attempts share one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -146,7 +148,7 @@ impl Attempt {
         self.withdrawn.is_some_and(|when| when > 0)
     }
 
-    /// Every metric. A resource is that of the largest kernel that `kernels` names.
+    /// Every metric. A resource is that of the worst kernel that `kernels` names.
     pub fn metrics(&self, kernels: Option<&str>) -> BTreeMap<&str, Measure> {
         let lower = |value| Measure { value, better: Better::Lower };
         let rss = self.max_rss.map(|kib| kib as f64 * 1024.0);
@@ -158,13 +160,11 @@ impl Attempt {
         }
         let mut metrics: BTreeMap<_, _> =
             own.into_iter().filter_map(|(name, value)| Some((name, lower(value?)))).collect();
-        let all = self.kernels.iter().flat_map(|kernels| kernels.iter());
-        for kernel in all.filter(|kernel| !kernel.helper && kernels.is_none_or(|glob| kernel.is_named(glob)))
-        {
-            for (name, amount) in RESOURCES.into_iter().zip(kernel.resources()) {
-                let largest = metrics.entry(name).or_insert(lower(0.0));
-                largest.value = largest.value.max(amount as f64);
-            }
+        for name in RESOURCES {
+            let amount = self.worst_kernel(name, kernels).and_then(|kernel| kernel.resource(name));
+            metrics.extend(
+                amount.map(|amount| (name, Measure { value: amount as f64, better: better_of(name) })),
+            );
         }
         if is_real {
             metrics.extend(self.measures.iter().map(|(name, measure)| (name.as_str(), *measure)));
@@ -172,15 +172,17 @@ impl Attempt {
         metrics
     }
 
-    /// The kernel that needs most of a resource, among those that a glob names.
-    pub fn largest_kernel(&self, resource: &str, glob: Option<&str>) -> Option<&Kernel> {
-        let at = RESOURCES.iter().position(|name| *name == resource)?;
-        let named = self
-            .kernels
-            .as_ref()?
-            .iter()
-            .filter(|kernel| !kernel.helper && glob.is_none_or(|glob| kernel.is_named(glob)));
-        named.max_by_key(|kernel| kernel.resources()[at])
+    /// The kernel that is worst off for a resource, among those that a glob names.
+    pub fn worst_kernel(&self, resource: &str, glob: Option<&str>) -> Option<&Kernel> {
+        let named =
+            self.kernels.as_ref()?.iter().filter(|kernel| glob.is_none_or(|glob| kernel.is_named(glob)));
+        named.filter(|kernel| kernel.cost(resource).is_some()).max_by_key(|kernel| kernel.cost(resource))
+    }
+
+    /// How each kernel's amount of a resource differs from what it was in an earlier attempt, the worst first.
+    pub fn kernel_shifts_since(&self, earlier: &Self, resource: &str, glob: Option<&str>) -> Vec<Shift> {
+        let both = earlier.kernels.as_ref().zip(self.kernels.as_ref());
+        both.map_or(Vec::new(), |(before, after)| kernel_shifts(before, after, resource, glob))
     }
 
     /// One metric, if this attempt got far enough for it to mean something.

@@ -6,6 +6,7 @@ use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::text::{count, duration};
 use super::{Finding, Request, Step, words};
 
 words! {
@@ -62,4 +63,14 @@ pub struct Bisection {
     pub distrusted: BTreeMap<String, i64>,
     /// Whether it was begun under format 1, whose attempts have keys of another kind.
     pub inherited: bool,
+}
+
+impl Bisection {
+    /// The stage, the suspects that are left, and the time that they are expected to take.
+    pub fn progress(&self) -> String {
+        let time =
+            self.seconds_left.map_or(String::new(), |seconds| format!(", about {}", duration(seconds)));
+        let stage = self.stage.map_or(String::new(), |step| format!("looking for the {step}, "));
+        format!("{stage}{} left{time}", count(self.candidates_left, "candidate"))
+    }
 }

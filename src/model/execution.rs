@@ -18,6 +18,8 @@ pub struct Execution {
     pub emulate: Option<bool>,
     /// Whether published releases may be downloaded.
     pub fetch: bool,
+    /// The libraries that each download must have besides HIP.
+    pub libraries: Vec<String>,
 }
 
 words! {

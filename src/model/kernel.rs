@@ -1,9 +1,18 @@
 //! What a compiled kernel needs of the GPU, as its code object states it.
 
+use std::borrow::Cow;
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::text::pattern;
+use super::{Better, Shift};
+
 /// The names of a kernel's static metrics.
-pub const RESOURCES: [&str; 6] = ["vgprs", "sgprs", "scratch", "spills", "lds", "code_size"];
+pub const RESOURCES: [&str; 8] =
+    ["vgprs", "sgprs", "scratch", "spills", "lds", "code_size", "sgpr_spills", "occupancy"];
 
 /// What one compiled kernel needs of the GPU.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -22,18 +31,96 @@ pub struct Kernel {
     pub code_size: u64,
     /// A digest of the machine code.
     pub code: String,
+    /// Format 1 did not store this, nor the next.
+    #[serde(default)]
+    pub sgpr_spills: Option<u64>,
+    /// How many of its waves fit on one SIMD.
+    #[serde(default)]
+    pub occupancy: Option<u64>,
+}
+
+/// More is better of occupancy, and less of every other resource.
+pub fn better_of(resource: &str) -> Better {
+    if resource == "occupancy" { Better::Higher } else { Better::Lower }
 }
 
 impl Kernel {
-    /// In the order of [`RESOURCES`].
-    pub fn resources(&self) -> [u64; 6] {
-        [self.vgprs, self.sgprs, self.scratch, self.spills, self.lds, self.code_size]
+    /// The amount of one of [`RESOURCES`].
+    pub fn resource(&self, name: &str) -> Option<u64> {
+        match name {
+            _ if self.helper => None,
+            "vgprs" => Some(self.vgprs),
+            "sgprs" => Some(self.sgprs),
+            "scratch" => Some(self.scratch),
+            "spills" => Some(self.spills),
+            "lds" => Some(self.lds),
+            "code_size" => Some(self.code_size),
+            "sgpr_spills" => self.sgpr_spills,
+            "occupancy" => self.occupancy,
+            _ => None,
+        }
+    }
+
+    /// The same amount, signed so that more is worse.
+    pub fn cost(&self, resource: &str) -> Option<i64> {
+        let amount = self.resource(resource)? as i64;
+        Some(if better_of(resource) == Better::Lower { amount } else { -amount })
+    }
+
+    /// Its name without the namespaces and tags in which libraries spell their version.
+    pub fn stable_name(&self) -> Cow<'_, str> {
+        static VERSIONED: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"\b[A-Z]+_\d{5,}\w*_NS::|\b(?:__1|__cxx11)::|\[abi:\w+\]"));
+        VERSIONED.replace_all(&self.name, "")
     }
 
     /// A glob may name the whole signature, the name without its parameters, or the symbol.
     pub fn is_named(&self, glob: &str) -> bool {
-        let bare = self.name.rsplit_once('(').map_or(self.name.as_str(), |(bare, _)| bare);
-        let names = [self.name.as_str(), bare, bare.trim_start_matches("void "), &self.symbol];
-        names.iter().any(|name| wildmatch::WildMatch::new(glob).matches(name))
+        let stable = self.stable_name();
+        let bare = stable.rsplit_once('(').map_or(&*stable, |(bare, _)| bare);
+        let own_bare = self.name.rsplit_once('(').map_or(self.name.as_str(), |(bare, _)| bare);
+        let names = [
+            &self.name,
+            &*stable,
+            bare,
+            bare.trim_start_matches("void "),
+            own_bare,
+            own_bare.trim_start_matches("void "),
+            &self.symbol,
+        ];
+        let glob = wildmatch::WildMatch::new(glob);
+        names.iter().any(|name| glob.matches(name))
+    }
+}
+
+/// Each kernel of both builds whose amount of a resource differs. The one that got worst comes first.
+pub fn kernel_shifts(before: &[Kernel], after: &[Kernel], resource: &str, glob: Option<&str>) -> Vec<Shift> {
+    let earlier: HashMap<Cow<str>, &Kernel> =
+        before.iter().map(|kernel| (kernel.stable_name(), kernel)).collect();
+    let shift = |kernel: &Kernel| {
+        let name = kernel.stable_name();
+        let [before, after] =
+            [earlier.get(&name)?.resource(resource)?, kernel.resource(resource)?].map(|amount| amount as f64);
+        (before != after).then(|| Shift {
+            name: resource.into(),
+            before,
+            after,
+            kernel: Some(name.into_owned()),
+        })
+    };
+    let named = after.iter().filter(|kernel| glob.is_none_or(|glob| kernel.is_named(glob)));
+    let mut shifts: Vec<Shift> = named.filter_map(shift).collect();
+    shifts.sort_by(|a, b| b.worsening().total_cmp(&a.worsening()));
+    shifts
+}
+
+impl Shift {
+    /// By how much a resource got worse.
+    pub fn worsening(&self) -> f64 {
+        if better_of(&self.name) == Better::Lower {
+            self.after - self.before
+        } else {
+            self.before - self.after
+        }
     }
 }

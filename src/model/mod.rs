@@ -32,9 +32,9 @@ pub use digest::{digest, short_key};
 pub use error::{Error, ErrorKind, OrUnfit, Result};
 pub use execution::{Execution, Executor, SlurmSettings};
 pub use finding::{Axis, Blame, Finding, LaterStep, ProbeRow, Shift, Side, Transition, Verdict};
-pub use kernel::{Kernel, RESOURCES};
+pub use kernel::{Kernel, RESOURCES, better_of, kernel_shifts};
 pub use outcome::{Failure, Kind, Outcome, Said};
-pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia};
+pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia, runs_on};
 pub use request::{
     BareCommand, Descent, Ends, Goal, Request, Rigor, Selection, SubmoduleRange, SuiteSource, Threshold,
 };

@@ -51,6 +51,16 @@ pub fn base_arch(arch: &str) -> &str {
     arch.split(':').next().unwrap_or(arch)
 }
 
+/// Whether code that was built for `target` runs on a GPU. SPIR-V runs on any, and a generic target on its family.
+pub fn runs_on(target: &str, gpu: &str) -> bool {
+    let target = base_arch(target);
+    let gpu = base_arch(gpu);
+    match target.strip_suffix("-generic").map(|family| family.replace('-', "")) {
+        Some(family) => gpu.starts_with(&family),
+        None => target == gpu || (target == "amdgcnspirv" && !is_nvidia(gpu)),
+    }
+}
+
 /// Whether an arch belongs to HIP's NVIDIA platform.
 pub fn is_nvidia(arch: &str) -> bool {
     arch.starts_with("sm_")

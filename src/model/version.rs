@@ -75,6 +75,12 @@ impl Version {
             && high.is_none_or(|high| self <= high || self.matches(high))
     }
 
+    /// The day on which a nightly was built.
+    pub fn date(&self) -> Option<jiff::civil::Date> {
+        let (Stage::Nightly(number) | Stage::Candidate(number)) = self.stage else { return None };
+        number.to_string().parse().ok().filter(|_| number > 10_000_000)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.text
     }

@@ -33,7 +33,8 @@ fn answer(cause: &Cause) -> String {
             let side = cause.compiler.side.iter().map(|side| format!(" ({side})"));
             format!("first appears at {}{}", some_of(&cause.culprits, 3), function.chain(side).join(""))
         }
-        _ => some_of(&cause.culprits, 6),
+        Step::Component => some_of(&cause.culprits, 6),
+        _ => some_of(&cause.culprits, 2),
     };
     match cause.verdict {
         Verdict::Culprit => named,
@@ -47,7 +48,8 @@ fn commits(cause: &Cause) -> String {
     let subjects = cause.source.subjects.iter().map(|subject| clip(subject, 60));
     let commits = cause.culprits.iter().zip(subjects).map(|(id, subject)| format!("{} {subject}", short(id)));
     let repository = cause.source.repository.as_deref().unwrap_or("");
-    format!("{} (in {repository})", some_of(commits, 2))
+    let name = repository.trim_end_matches(".git").rsplit('/').next().unwrap_or(repository);
+    format!("{} (in {name})", some_of(commits, 2))
 }
 
 /// A line for each stage, and one for the workaround.

@@ -79,6 +79,7 @@ fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
     line.option("--executor", request.execution.executor);
     line.switch("--include-disabled", request.selection.include_disabled);
     line.switch("--fetch", request.execution.fetch);
+    line.option("--with", &request.execution.libraries);
     if finding.platform == Some(Platform::Emulator) {
         line.switch(if emulates { "--emulate" } else { "--no-emulate" }, true);
     }

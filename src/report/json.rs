@@ -95,6 +95,9 @@ pub enum Document<'a> {
     Installs {
         installs: Vec<InstallJson<'a>>,
     },
+    Available {
+        available: Vec<AvailableJson<'a>>,
+    },
     Installed {
         installs: Vec<InstalledJson<'a>>,
     },
@@ -117,6 +120,8 @@ pub enum Document<'a> {
         builds: usize,
         build_bytes: u64,
         build_bytes_kept: u64,
+        releases: usize,
+        release_bytes: u64,
         logs: usize,
         log_bytes: u64,
     },
@@ -328,6 +333,7 @@ pub struct InstallJson<'a> {
     pub name: &'a str,
     pub version: &'a Version,
     pub fingerprint: Option<String>,
+    pub provenance: Option<String>,
     pub source: &'a str,
     pub location: String,
     pub default: bool,
@@ -337,4 +343,13 @@ pub struct InstallJson<'a> {
 pub struct InstalledJson<'a> {
     pub version: &'a Version,
     pub location: &'a str,
+}
+
+#[derive(Serialize)]
+pub struct AvailableJson<'a> {
+    pub version: &'a Version,
+    pub source: String,
+    /// Of the download, where that is known.
+    pub bytes: Option<u64>,
+    pub installed: bool,
 }

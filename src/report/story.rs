@@ -1,5 +1,7 @@
 //! A finding in words, the same in the terminal, in Markdown and in HTML.
 
+use itertools::Itertools;
+
 use crate::compare::groups::Group;
 use crate::model::text::{clip, count, number, short, some_of};
 use crate::model::{Axis, Blame, Change, Finding, Happened, Kind, Platform, ProbeRow, Shift, Side, Verdict};
@@ -70,6 +72,24 @@ pub fn tally(row: &ProbeRow) -> String {
 /// The rows of a finding's first test.
 pub fn rows(finding: &Finding) -> Vec<&ProbeRow> {
     finding.probes.iter().filter(|row| Some(&row.test) == finding.tests.first()).collect()
+}
+
+/// The rows that fit a screen: the ends, and those on either side of each change of outcome.
+pub fn telling_rows(finding: &Finding) -> Vec<&ProbeRow> {
+    const MOST_ROWS: usize = 12;
+    let all = rows(finding);
+    if all.len() <= MOST_ROWS {
+        return all;
+    }
+    let state = |at: usize| all.get(at).map(|row| (row.outcome, row.untestable));
+    let is_bound = |row: &ProbeRow| {
+        finding.bounds().is_some_and(|(before, after)| row.candidate == before || row.candidate == after)
+    };
+    let is_edge = |at: usize| state(at.wrapping_sub(1)) != state(at) || state(at) != state(at + 1);
+    let chosen = (0..all.len())
+        .sorted_by_key(|&at| (!is_bound(all[at]), at != 0 && at + 1 != all.len(), !is_edge(at)))
+        .take(MOST_ROWS);
+    chosen.sorted().map(|at| all[at]).collect()
 }
 
 /// Which of ROCm and the code made the change, where both moved.
@@ -144,7 +164,7 @@ pub fn remarks(finding: &Finding) -> Vec<String> {
     remarks.extend(confirmation(finding));
     match finding.verdict {
         Verdict::Range => remarks
-            .push(format!("untestable candidates hide the culprit; it is one of {}", some_of(suspects, 12))),
+            .push(format!("untestable candidates hide the culprit; it is one of {}", some_of(suspects, 6))),
         Verdict::Inconclusive if !finding.suspects.is_empty() => remarks.push(format!(
             "{} left: {}",
             count(finding.suspects.len(), "candidate"),
@@ -153,7 +173,7 @@ pub fn remarks(finding: &Finding) -> Vec<String> {
         _ => {}
     }
     if finding.tests.len() > 3 {
-        remarks.push(format!("tests: {}", some_of(&finding.tests, 60)));
+        remarks.push(format!("tests: {}", some_of(&finding.tests, 20)));
     }
     remarks.extend(blame(finding).into_iter().chain(side(finding)));
     if let Some(later) = &finding.later_step {
@@ -166,12 +186,26 @@ pub fn remarks(finding: &Finding) -> Vec<String> {
     if !finding.untested_releases.is_empty() {
         remarks.push(format!(
             "releases in the gap that were not there to test: {}",
-            some_of(&finding.untested_releases, 12)
+            some_of(&finding.untested_releases, 6)
         ));
+    }
+    if finding.kernels.len() > 1 {
+        let worse = finding.kernels.iter().map(|own| {
+            format!(
+                "{} ({} to {})",
+                clip(own.kernel.as_deref().unwrap_or(""), 40),
+                number(own.before),
+                number(own.after)
+            )
+        });
+        remarks.push(format!("kernels that changed most: {}", some_of(worse, 4)));
     }
     remarks.extend(finding.changed_kernels.as_ref().map(|kernels| match kernels.len() {
         0 => "no kernel's machine code changed".to_string(),
-        _ => format!("kernels whose machine code changed: {}", some_of(kernels, 8)),
+        _ => format!(
+            "kernels whose machine code changed: {}",
+            some_of(kernels.iter().map(|name| clip(name, 60)), 6)
+        ),
     }));
     remarks.extend(finding.notes.iter().cloned());
     remarks

@@ -9,6 +9,7 @@ use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS};
 use super::mix::Origins;
 use super::wrap::Sandbox;
 use super::{Install, Location, ModuleSystem, fingerprint};
+use crate::formats::probe::is_runtime;
 use crate::model::{EnvChanges, Error, Result, digest};
 use crate::os::files::{children, find_program, name};
 
@@ -132,8 +133,13 @@ impl Install {
             }
             Location::Loaded => loaded().unwrap_or(Location::Loaded),
             Location::Fetched(folder) => {
-                let unpacked = recognised(folder)
-                    .or_else(|| children(folder).iter().find_map(|inner| recognised(inner)));
+                // Packages that were unpacked by hand leave the prefix in `opt`.
+                let inner = [folder.clone(), folder.join("opt"), folder.join("opt/rocm")]
+                    .map(|above| children(&above))
+                    .concat();
+                let has_prefix_in_opt = folder.join("opt").is_dir() && !folder.join("usr/bin/env").exists();
+                let whole = recognised(folder).filter(|_| !has_prefix_in_opt);
+                let unpacked = whole.or_else(|| inner.iter().find_map(|inner| recognised(inner)));
                 self.setup
                     .as_ref()
                     .and_then(|_| loaded())
@@ -186,6 +192,13 @@ fn select(prefix: &Utf8Path, files: &Utf8Path, env: &mut Environment) {
         }
         return;
     }
+    // Once ROCM_PATH is set, the clang of 7.9 to 7.11 looks for the device library only in `amdgcn`.
+    if let Some(bitcode) = present(&["lib/llvm/amdgcn/bitcode"]).pop()
+        && !files.join("amdgcn/bitcode").is_dir()
+        && env.get("HIP_DEVICE_LIB_PATH").is_none()
+    {
+        env.set("HIP_DEVICE_LIB_PATH", bitcode);
+    }
     env.prepend("PATH", present(&PROGRAM_FOLDERS[..2]));
     env.prepend("LD_LIBRARY_PATH", present(&LIBRARY_FOLDERS));
     env.prepend("LIBRARY_PATH", present(&LIBRARY_FOLDERS));
@@ -207,6 +220,12 @@ fn enter_prefix(prefix: &Utf8Path, clean: &Environment, env: &mut Environment) -
             .filter(|entry| version_of(entry).is_none_or(|other| Some(other) == layout::version(prefix)));
         homes.extend(ours.filter_map(|entry| entry.canonicalize_utf8().ok()));
     }
+    // The libraries of a Spack view are links into its store.
+    let libraries = LIBRARY_FOLDERS.iter().flat_map(|folder| children(&prefix.join(folder)));
+    let linked = libraries
+        .filter(|library| is_runtime(library.as_str()))
+        .filter_map(|library| library.canonicalize_utf8().ok());
+    homes.extend(linked);
     // Spack and AMD's wheels keep the HSA runtime beside HIP, and not in it.
     let series = name(prefix).strip_prefix("hip-").and_then(|rest| rest.split('-').next());
     let kin = series

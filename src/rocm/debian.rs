@@ -8,6 +8,8 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::layout::release_of;
+use super::published::{Http, Offer, Origin, Source};
+use crate::model::text::pattern;
 use crate::model::{Error, OrUnfit, Result, Version};
 use crate::os::files::{children, name, scratch_folder, utf8};
 use crate::os::helper::ask;
@@ -25,7 +27,7 @@ const SUITES: [(&str, &str); 5] = [
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 const PACKAGES: &str = "hipcc,libamdhip64-dev,base-files,dash,bash,coreutils,sed,grep,findutils,\
-    diffutils,mawk,tar,gzip,perl-base,libc-bin,g++,make,ninja-build,cmake,git,python3";
+    diffutils,mawk,tar,gzip,perl-base,libc-bin,g++,make,ninja-build,cmake,git,python3,ccache";
 
 const PIN: &str = "Package: src:rocm* src:rocr* src:roct* src:rocprofiler* src:hip*\n\
     Pin: release a=experimental\nPin-Priority: 600\n";
@@ -40,10 +42,29 @@ const CMAKE_PACKAGES: [&str; 2] = ["hip-lang", "amd_comgr"];
 const ADDED: &str = "etc/gpubisect-packages";
 const PARTIAL: &str = ".partial-";
 
-pub struct Offer {
-    pub version: Version,
-    pub suite: &'static str,
-    base: &'static str,
+/// The series that mean Debian's builds unless another source is asked for.
+pub const SERIES: [[u64; 2]; 4] = [[5, 2], [5, 7], [6, 4], [7, 2]];
+
+/// The suites of a mirror, or of the one that apt uses.
+pub struct Suites(pub Option<String>);
+
+impl Source for Suites {
+    fn address(&self) -> String {
+        format!("Debian {}", self.0.as_deref().unwrap_or(""))
+    }
+
+    fn offers(&self, _: &Http) -> Result<Vec<Offer>> {
+        let archive = Archive::open(self.0.as_deref())?;
+        SUITES.iter().filter_map(|(suite, _)| archive.offer_in(suite).transpose()).collect()
+    }
+}
+
+/// The package that has one of ROCm's libraries, given the library's name. Any other name is a package's.
+pub fn package_of(name: &str) -> String {
+    let library = pattern(
+        r"^(?:(?:roc|hip)(?:blas|blaslt|fft|rand|solver|sparse|prim|thrust|cub|alution)|rccl|miopen)$",
+    );
+    if library.is_match(name) { format!("lib{name}-dev") } else { name.to_string() }
 }
 
 /// A Debian mirror, reached with this machine's own apt settings.
@@ -102,18 +123,18 @@ impl Archive {
     /// The first suite that holds a release. They are asked one at a time.
     pub fn offer(&self, wanted: &Version) -> Result<Offer> {
         let mut offered = Vec::new();
-        for (suite, base) in SUITES {
-            match self.release_in(suite)? {
-                Some(version) if version.matches(wanted) => return Ok(Offer { version, suite, base }),
-                other => offered.extend(other.map(|version| format!("{version} ({suite})"))),
+        for (suite, _) in SUITES {
+            match self.offer_in(suite)? {
+                Some(offer) if offer.version.matches(wanted) => return Ok(offer),
+                other => offered.extend(other.map(|offer| format!("{} ({suite})", offer.version))),
             }
         }
         Err(Error::input(format!("Debian has no ROCm {wanted}"))
             .detail(format!("it has {}", offered.join(", ")))
-            .hint("declare other releases under `installs:`, with a `fetch` command"))
+            .hint("`gpubisect rocm list --available` lists AMD's releases too"))
     }
 
-    fn release_in(&self, suite: &str) -> Result<Option<Version>> {
+    fn offer_in(&self, suite: &str) -> Result<Option<Offer>> {
         let sources = self.write("sources.list", &self.source(suite))?;
         let lists = self.scratch.path().join(suite);
         let is_known = lists.exists();
@@ -129,12 +150,19 @@ impl Archive {
             ask(Command::new("apt-get").args(&options).args(["update", "--error-on=any"]))?;
         }
         let listing = ask(Command::new("apt-cache").args(&options).args(["madison", "libamdhip64-dev"]))?;
-        Ok(listing.lines().find_map(|line| release_of(line.split('|').nth(1)?.trim())))
+        let version = listing.lines().find_map(|line| release_of(line.split('|').nth(1)?.trim()));
+        Ok(version.map(|version| Offer { version, origin: Origin::Debian { suite: suite.into() } }))
     }
 
     /// Unpacks under a hidden name, and renames only a whole root into `folder`. One that is there
     /// and lacks some of the `more` packages is replaced, and keeps those that it had.
     pub fn unpack(&self, offer: &Offer, more: &[String], folder: &Utf8Path) -> Result<Utf8PathBuf> {
+        let is_offered =
+            |(suite, _): &(&str, &str)| offer.origin == Origin::Debian { suite: suite.to_string() };
+        let (suite, base) = SUITES
+            .into_iter()
+            .find(is_offered)
+            .ok_or_else(|| Error::input("it is none of Debian's releases"))?;
         let _lock = lock::wait(&folder.join(".lock"), || ())?;
         let target = folder.join(offer.version.as_str());
         if target.exists() && has_packages(&target, more) {
@@ -161,13 +189,13 @@ impl Archive {
             &packages,
         ]);
         command.arg("--aptopt").arg(self.scratch.path().join("apt.conf"));
-        let mut sources = vec![self.source(offer.base)];
-        if offer.suite != offer.base {
-            sources.push(self.source(offer.suite));
+        let mut sources = vec![self.source(base)];
+        if suite != base {
+            sources.push(self.source(suite));
             command.env("GPUBISECT_PIN", self.write("pin", PIN)?);
             command.arg(r#"--setup-hook=cp "$GPUBISECT_PIN" "$1/etc/apt/preferences.d/rocm""#);
         }
-        ask(command.arg(offer.base).arg(&root).args(sources))?;
+        ask(command.arg(base).arg(&root).args(sources))?;
         complete(&root, &offer.version)
             .and_then(|()| fs::write(root.join(ADDED), Vec::from_iter(more).join("\n")))
             .or_unfit("complete", &root)?;

@@ -3,8 +3,10 @@
 use std::env;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use jiff::civil::Date;
 
-use super::{Install, Location, ModuleSystem, layout};
+use super::published::{Offer, Receipt};
+use super::{Active, Fetch, Install, Location, ModuleSystem, layout, releases};
 use crate::model::text::some_of;
 use crate::model::{Error, ReleaseSelector, ReleaseTerm, Result, Toolchain, Version, digest};
 use crate::os::files::{children, find_program, home_folder, name};
@@ -18,6 +20,8 @@ pub const GETTING_ONE: &str = "`gpubisect rocm install 5.7` fetches one; GPUBISE
 pub struct Installs {
     pub all: Vec<Install>,
     pub warnings: Vec<String>,
+    /// Whether AMD's published releases are among them.
+    has_published: bool,
 }
 
 /// A folder that is an install, or the installs in it. TheRock's `/opt/rocm` holds `core-7.10`.
@@ -31,6 +35,12 @@ pub fn in_folder(folder: &Utf8Path) -> Vec<Install> {
     let inner: Vec<Install> =
         children(folder).into_iter().filter(wanted).filter_map(|path| found(&path)).collect();
     if inner.is_empty() { Vec::from_iter(own) } else { inner }
+}
+
+/// Whether one prefix only links to the files of another, as TheRock's `/opt/rocm` does to its `core-7.12`.
+fn is_linked_to(install: &Install, other: &Install) -> bool {
+    let programs = |install: &Install| Utf8Path::new(&install.address()).join("bin").canonicalize_utf8().ok();
+    install.version == other.version && programs(install).is_some() && programs(install) == programs(other)
 }
 
 fn searched(fetched: &Utf8Path, warnings: &mut Vec<String>) -> Vec<Install> {
@@ -108,7 +118,7 @@ fn declare(declared: &Declared, version: Option<&Version>, fetched: &Utf8Path) -
     let mut install = Install {
         modules,
         setup: declared.setup.clone(),
-        fetch: declared.fetch.clone(),
+        fetch: declared.fetch.clone().map(Fetch::Script),
         launcher: declared.launcher.clone(),
         env: declared.env.clone(),
         folder: declared.folder.clone(),
@@ -123,6 +133,11 @@ fn declare(declared: &Declared, version: Option<&Version>, fetched: &Utf8Path) -
     }
     install.name = declared.name.as_ref().map_or(install.version.to_string(), fill);
     Ok(install)
+}
+
+/// There are hundreds, so one is meant only where it is named, by its version or its day.
+fn is_published_nightly(install: &Install) -> bool {
+    matches!(install.fetch, Some(Fetch::Published(..))) && install.version.date().is_some()
 }
 
 impl Installs {
@@ -142,14 +157,55 @@ impl Installs {
         for install in searched(fetched, &mut found.warnings) {
             let same = |other: &Install| match install.location {
                 Location::Loaded => other.modules.contains(&install.modules[0]),
-                _ => other.location == install.location,
+                _ => other.location == install.location || is_linked_to(&install, other),
             };
             if !found.all.iter().any(same) {
                 found.add(install);
             }
         }
+        for install in found.all.iter().filter(|install| install.address().ends_with("/_rocm_sdk_core")) {
+            found.warnings.push(format!(
+                "ROCm {} has no CMake files yet; install rocm[devel], and run `rocm-sdk init`",
+                install.name
+            ));
+        }
         found.all.sort_by(|a, b| a.version.cmp(&b.version));
         found
+    }
+
+    /// Adds each published release that is not installed. `shelf` is where downloads go.
+    pub fn add_published(&mut self, offers: Vec<Offer>, libraries: &[String], shelf: &Utf8Path) {
+        self.has_published = true;
+        for offer in offers {
+            let published = Install::published(offer, libraries, shelf);
+            // An earlier download may lack a library that is wanted now.
+            self.all.retain(|install| install.address() != published.address());
+            if self.all.iter().all(|install| install.version != published.version) {
+                self.add(published);
+            }
+        }
+        self.all.sort_by(|a, b| a.version.cmp(&b.version));
+    }
+
+    /// The nightly of a day. For a day that has none, it is the nearest outside the stretch that the day bounds.
+    pub fn nightly_of(&self, day: Date, is_older_end: bool) -> Option<&Install> {
+        let nightlies = || self.all.iter().filter_map(|install| Some((install.version.date()?, install)));
+        let before = nightlies().filter(|(date, _)| *date <= day).max_by_key(|(date, _)| *date);
+        let after = nightlies().filter(|(date, _)| *date >= day).min_by_key(|(date, _)| *date);
+        let nearest = if is_older_end { before.or(after) } else { after.or(before) };
+        nearest.map(|(_, install)| install)
+    }
+
+    /// The installs from one to another. Published nightlies lie only between ends that are nightlies, and nothing else does.
+    pub fn between(&self, old: usize, new: usize) -> Vec<&Install> {
+        let range = &self.all[old..=new];
+        let is_nightly = |install: &Install| install.version.date().is_some();
+        let ends = [&range[0], &range[range.len() - 1]].map(is_nightly);
+        let is_published = |install: &Install| {
+            matches!(install.fetch, Some(Fetch::Published(..)))
+                || Receipt::of(Utf8Path::new(&install.address())).is_some()
+        };
+        range.iter().filter(|install| ends.contains(&is_nightly(install)) || !is_published(install)).collect()
     }
 
     fn add(&mut self, mut install: Install) {
@@ -167,8 +223,8 @@ impl Installs {
     }
 
     /// `None` for one that has yet to be fetched.
-    pub fn fingerprint(&self, install: &Install) -> Result<Option<String>> {
-        install.missing().is_none().then(|| Ok(install.activate(&self.all)?.fingerprint)).transpose()
+    pub fn activate_if_present(&self, install: &Install) -> Result<Option<Active>> {
+        install.missing().is_none().then(|| install.activate(&self.all)).transpose()
     }
 
     /// The one that this shell would use, else the newest that is present.
@@ -197,10 +253,18 @@ impl Installs {
         let is_series = wanted.is_some() && word.split('.').count() < 3;
         match self.named(word) {
             Some(install) if !is_series => vec![install],
-            _ if word == "latest" => Vec::from_iter(self.all.last()),
+            _ if word == "latest" => Vec::from_iter(
+                self.all.iter().rfind(|install| !is_published_nightly(install)).or(self.all.last()),
+            ),
+            _ if word.len() == 10
+                && let Ok(day) = word.parse() =>
+            {
+                Vec::from_iter(self.nightly_of(day, true))
+            }
             _ => {
                 let matches = |install: &&Install| {
                     wanted.as_ref().is_some_and(|wanted| install.version.matches(wanted))
+                        && (!is_published_nightly(install) || wanted.as_ref() == Some(&install.version))
                 };
                 self.all.iter().filter(|install| matches(install) || install.name == word).collect()
             }
@@ -213,7 +277,12 @@ impl Installs {
 
     /// The toolchains that a selector means, oldest first. A name or a series means one install.
     pub fn select(&self, selector: &ReleaseSelector) -> Result<Vec<Toolchain>> {
-        let known: Vec<Toolchain> = self.all.iter().map(Install::toolchain).collect();
+        let known: Vec<Toolchain> = self
+            .all
+            .iter()
+            .filter(|install| !is_published_nightly(install))
+            .map(Install::toolchain)
+            .collect();
         let mut chosen = Vec::new();
         for term in &selector.0 {
             let found: Vec<Toolchain> = match term {
@@ -237,12 +306,18 @@ impl Installs {
             }
             chosen.extend(found);
         }
-        let all = [Toolchain::default()].into_iter().chain(known);
+        let all = [Toolchain::default()].into_iter().chain(self.all.iter().map(Install::toolchain));
         Ok(all.filter(|toolchain| chosen.contains(toolchain)).collect())
     }
 
     pub fn no_match(&self, word: &str) -> Error {
-        let error = Error::input(format!("no ROCm install matches {word}"));
+        let mut error = Error::input(format!("no ROCm install matches {word}"));
+        if self.has_published {
+            return error.hint("nor does a published release; `gpubisect rocm list --available` lists those");
+        }
+        if releases::is_published(word) {
+            error = error.hint("AMD publishes it: with --fetch, `start` and `run` download what they need");
+        }
         if self.all.is_empty() {
             return error.detail("installed: none").hint(GETTING_ONE);
         }

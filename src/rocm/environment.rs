@@ -6,6 +6,7 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::layout;
+use crate::model::text::pattern;
 use crate::model::{EnvChanges, Error, Result};
 use crate::os::files::name;
 use crate::os::guard::MARK_VARIABLE;
@@ -17,7 +18,7 @@ const SELECTORS: &str = "ROCM_PATH ROCM_HOME ROCM_ROOT ROCM_DIR ROCM_VERSION HIP
     HIP_LIB_PATH HIP_INCLUDE_PATH HIP_ROCCLR_HOME HSA_PATH LLVM_PATH HIP_PLATFORM HIP_COMPILER HIP_RUNTIME \
     hip_DIR";
 
-const SEARCH_PATHS: &str = "PATH LD_LIBRARY_PATH LD_RUN_PATH LD_PRELOAD LIBRARY_PATH CPATH C_INCLUDE_PATH \
+pub(super) const SEARCH_PATHS: &str = "PATH LD_LIBRARY_PATH LD_RUN_PATH LD_PRELOAD LIBRARY_PATH CPATH C_INCLUDE_PATH \
     CPLUS_INCLUDE_PATH CMAKE_PREFIX_PATH CMAKE_MODULE_PATH PKG_CONFIG_PATH CRAY_LD_LIBRARY_PATH";
 
 const COMPILERS: [&str; 5] = ["CC", "CXX", "FC", "HIPCXX", "HIPCC"];
@@ -98,6 +99,13 @@ impl Environment {
             known.extend(value.filter(|_| matches!(name, "ROCM_PATH" | "HIP_PATH" | "ROCM_HOME")));
         }
         known.retain(|prefix| prefix.is_absolute() && !layout::is_system(prefix));
+        // `spack load hip` leaves options here that choose its own ROCm.
+        let chooses = pattern(r"--(?:rocm|hip)(?:-device-lib)?-path=\S*");
+        for name in ["HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND"] {
+            if let Some(flags) = self.0.get_mut(name) {
+                *flags = chooses.replace_all(flags, "").into_owned();
+            }
+        }
         for name in SEARCH_PATHS.split_whitespace() {
             let mut entries = self.entries(name);
             let before = entries.len();

@@ -5,6 +5,7 @@ use std::fs;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Location;
+use super::published::Receipt;
 use crate::model::Version;
 use crate::os::files::{children, name};
 
@@ -13,9 +14,8 @@ pub const LIBRARY_FOLDERS: [&str; 5] =
 pub const PROGRAM_FOLDERS: [&str; 5] = ["bin", "hip/bin", "llvm/bin", "lib/llvm/bin", "lib64/rocm/llvm/bin"];
 
 /// HIP's build numbers that name exactly one release.
-const HIP_BUILDS: [(&str, &str); 7] = [
+const HIP_BUILDS: [(&str, &str); 6] = [
     ("5.2.21153", "5.2.3"),
-    ("5.7.31921", "5.7.1"),
     ("6.1.40091", "6.1.0"),
     ("6.1.40092", "6.1.1"),
     ("6.2.41133", "6.2.0"),
@@ -44,7 +44,16 @@ fn without_build(text: &str) -> Option<Version> {
 fn from_manifest(prefix: &Utf8Path) -> Option<Version> {
     let manifest: serde_json::Value =
         serde_json::from_str(&read(prefix.join("share/therock/therock_manifest.json"))?).ok()?;
-    manifest["rocm_package_version"].as_str()?.parse().ok()
+    let stated: Version = manifest["rocm_package_version"].as_str()?.parse().ok()?;
+    // A stable tarball is a release candidate under a new name, and only the name says so.
+    let is_promoted = |named: &Version| {
+        stated.as_str().contains("rc") && stated.date().is_none() && named.triple() == stated.triple()
+    };
+    Some(from_name(prefix).filter(is_promoted).unwrap_or(stated))
+}
+
+fn from_receipt(prefix: &Utf8Path) -> Option<Version> {
+    Some(Receipt::of(prefix)?.offer.version)
 }
 
 fn from_wheel(prefix: &Utf8Path) -> Option<Version> {
@@ -60,7 +69,8 @@ fn from_info(prefix: &Utf8Path) -> Option<Version> {
         .filter_map(|file| read(prefix.join(".info").join(file)))
         .find_map(|text| without_build(&text))?;
     // A site's patched copy differs only in its folder's name: rocm-6.4.3leakfix.
-    let named = from_name(prefix).filter(|named| named.triple() == version.triple() && *named > version);
+    let named = from_name(prefix)
+        .filter(|named| named.triple() == version.triple() && (*named > version || named.date().is_some()));
     Some(named.unwrap_or(version))
 }
 
@@ -110,7 +120,7 @@ pub fn hip_version(prefix: &Utf8Path) -> Option<String> {
 }
 
 pub fn version(prefix: &Utf8Path) -> Option<Version> {
-    let stated = [from_manifest, from_wheel, from_info, from_header, from_dpkg]
+    let stated = [from_receipt, from_manifest, from_wheel, from_info, from_header, from_dpkg]
         .into_iter()
         .find_map(|from| from(prefix));
     stated.or_else(|| {
@@ -133,8 +143,9 @@ pub fn is_system(prefix: &Utf8Path) -> bool {
 /// The prefix inside a root, as a path from that root.
 pub fn prefix_in_root(root: &Utf8Path) -> Option<(Utf8PathBuf, Version)> {
     // A link in a root points into the root, and cannot be followed from here.
-    let mut candidates = children(&root.join("opt"));
-    candidates.retain(|path| name(path).starts_with("rocm") && !path.is_symlink());
+    let mut candidates = [children(&root.join("opt/rocm")), children(&root.join("opt"))].concat();
+    candidates.retain(|path| name(path).starts_with("rocm") || name(path).starts_with("core-"));
+    candidates.retain(|path| !path.is_symlink() && path.parent().is_some_and(|above| !above.is_symlink()));
     candidates.push(root.join("usr"));
     candidates
         .iter()

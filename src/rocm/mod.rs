@@ -13,18 +13,20 @@ mod mix;
 mod modules;
 mod nvidia;
 mod provenance;
+pub mod published;
 pub mod releases;
 mod wrap;
 
 use std::collections::BTreeMap;
 
 pub use activate::Active;
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 pub use discover::{GETTING_ONE, Installs, in_folder};
 pub use emulator::{Emulator, GETTING_THE_EMULATOR};
 pub use machine::machine;
 pub use mix::{Mix, Origins};
 pub use modules::ModuleSystem;
+use published::{Offer, Receipt};
 
 use crate::model::{Toolchain, Version};
 use crate::suite::ContainerEngine;
@@ -38,8 +40,17 @@ pub enum Location {
     Image(ContainerEngine, String),
     /// Wherever its modules or its setup script point.
     Loaded,
-    /// The folder that its `fetch` command fills.
+    /// The folder that its fetch fills.
     Fetched(Utf8PathBuf),
+}
+
+/// How an install that is not here yet is brought.
+#[derive(Clone, Debug)]
+pub enum Fetch {
+    /// The user's shell text.
+    Script(String),
+    /// One of AMD's releases, with the libraries that it must have.
+    Published(Offer, Vec<String>),
 }
 
 /// One ROCm that can be activated.
@@ -50,7 +61,7 @@ pub struct Install {
     pub location: Location,
     pub modules: Vec<String>,
     pub setup: Option<String>,
-    pub fetch: Option<String>,
+    pub fetch: Option<Fetch>,
     pub launcher: Option<String>,
     pub env: BTreeMap<String, String>,
     /// Where `setup` and `fetch` run.
@@ -75,6 +86,15 @@ impl Install {
         }
     }
 
+    /// One of AMD's releases, in the place below `shelf` that it has once it is downloaded.
+    pub fn published(offer: Offer, libraries: &[String], shelf: &Utf8Path) -> Self {
+        let folder = shelf.join(format!("rocm-{}", offer.version));
+        Self {
+            fetch: Some(Fetch::Published(offer.clone(), libraries.to_vec())),
+            ..Self::new(offer.version, Location::Fetched(folder))
+        }
+    }
+
     /// The install as it is, with nothing laid over it.
     pub fn toolchain(&self) -> Toolchain {
         Toolchain::new(&self.name, &self.version)
@@ -96,6 +116,7 @@ impl Install {
             Location::Root(root) if layout::is_debian(&root.join("usr")) => "Debian's build, not AMD's",
             Location::Prefix(prefix) if layout::is_debian(prefix) => "Debian's build, not AMD's",
             _ if self.missing().is_some() => "not fetched yet",
+            Location::Prefix(path) | Location::Fetched(path) if Receipt::of(path).is_some() => "AMD's build",
             _ if !self.modules.is_empty() => "module",
             Location::Prefix(_) => "prefix",
             Location::Root(_) => "root",
@@ -107,8 +128,11 @@ impl Install {
 
     /// The path that `fetch` has yet to fill, and the file to leave once it has.
     pub fn missing(&self) -> Option<(Utf8PathBuf, Utf8PathBuf)> {
-        self.fetch.as_ref()?;
         let path = Utf8PathBuf::from(self.address());
+        if let Fetch::Published(_, libraries) = self.fetch.as_ref()? {
+            let is_here = Receipt::of(&path).is_some_and(|receipt| receipt.has(libraries));
+            return (!is_here).then(|| (path.clone(), path));
+        }
         let is_ours = matches!(self.location, Location::Fetched(_));
         let marker = if is_ours { path.join(FETCHED) } else { path.clone() };
         (!marker.exists()).then_some((path, marker))

@@ -4,8 +4,9 @@ use camino::Utf8Path;
 use itertools::Itertools;
 use serde_json::Value;
 
+use super::published::Receipt;
 use super::{Active, layout};
-use crate::model::text::pattern;
+use crate::model::text::{pattern, short};
 use crate::os::files::{children, name, read_json};
 
 const MANIFEST: &str = "share/therock/therock_manifest.json";
@@ -27,15 +28,17 @@ impl Active {
     pub fn provenance(&self) -> Option<String> {
         let maker = if layout::is_debian(&self.files) {
             Some("Debian's build")
+        } else if self.files.join(MANIFEST).exists() {
+            Some("TheRock's build")
         } else {
-            self.files.join(MANIFEST).exists().then_some("TheRock's build")
+            Receipt::of(&self.files).map(|_| "AMD's build")
         };
         let hip = layout::hip_version(&self.files).map(|version| format!("HIP {version}"));
         let debian = super::activate::debian_llvms(&self.files).map(|llvm| llvm.join("lib/clang"));
         let folders = CLANG_FOLDERS.iter().map(|folder| Utf8Path::new(folder).to_path_buf()).chain(debian);
         let clang = folders.filter_map(|folder| children(&self.files.join(folder)).pop()).next();
         let clang = clang.map(|folder| format!("clang {}", name(&folder)));
-        let commits = self.pinned_commits().into_iter().map(|commit| format!("commit {commit}"));
+        let commits = self.pinned_commits().into_iter().map(|commit| format!("commit {}", short(&commit)));
         let line = maker.map(String::from).into_iter().chain(hip).chain(clang).chain(commits).join(", ");
         (!line.is_empty()).then_some(line)
     }

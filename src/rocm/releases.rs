@@ -6,12 +6,22 @@ const KNOWN: &str = "4.0.0 4.0.1 4.1.0 4.1.1 4.2.0 4.3.0 4.3.1 4.5.0 4.5.2 5.0.0
     5.1.3 5.2.0 5.2.1 5.2.3 5.3.0 5.3.2 5.3.3 5.4.0 5.4.1 5.4.2 5.4.3 5.5.0 5.5.1 5.6.0 5.6.1 5.7.0 5.7.1 \
     6.0.0 6.0.2 6.1.0 6.1.1 6.1.2 6.1.5 6.2.0 6.2.1 6.2.2 6.2.4 6.3.0 6.3.1 6.3.2 6.3.3 6.4.0 6.4.1 6.4.2 \
     6.4.3 6.4.4 7.0.0 7.0.1 7.0.2 7.1.0 7.1.1 7.2.0 7.2.1 7.2.2 7.2.3 7.2.4 7.9.0 7.10.0 7.11.0 7.12.0 \
-    7.13.0 7.14.0 10.0.0";
+    7.13.0 7.14.0 7.14.1 10.0.0 10.1.0";
 
 /// Known releases strictly between two versions.
 pub fn between(low: &Version, high: &Version) -> Vec<Version> {
     let known = KNOWN.split_whitespace().filter_map(|text| text.parse::<Version>().ok());
     known.filter(|known| known > low && known < high && !known.matches(low)).collect()
+}
+
+/// Whether a word is known to name something that AMD publishes: a release, a nightly, or a nightly's day.
+pub fn is_published(word: &str) -> bool {
+    let is_day = word.len() == 10 && word.parse::<jiff::civil::Date>().is_ok();
+    let mut known = KNOWN.split_whitespace().filter_map(|text| text.parse::<Version>().ok());
+    is_day
+        || word.parse::<Version>().is_ok_and(|wanted| {
+            wanted.date().is_some() || known.any(|known| known.triple()[0] >= 5 && known.matches(&wanted))
+        })
 }
 
 /// 7.0 to 7.2 and 7.9 onward were made side by side, so across them version order is not time order.

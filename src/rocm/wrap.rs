@@ -1,9 +1,11 @@
 //! Roots and images wrap a command: the words that go in front of it.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::environment::{Environment, SEARCH_PATHS};
 use crate::os::files::{children, name};
 use crate::os::helper;
 use crate::suite::ContainerEngine;
@@ -14,6 +16,17 @@ pub(super) const SYSTEM: [&str; 9] = ["usr", "etc", "opt", "bin", "sbin", "lib",
 /// Set by the worker once a command is wrapped, and needed inside.
 const LATE_VARIABLES: [&str; 5] =
     ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "LD_DEBUG", "LD_DEBUG_OUTPUT"];
+
+/// The user's own settings for ROCm, which a container must get as a root does.
+const INHERITED: [&str; 10] =
+    ["HSA_", "HIP_", "HIPCC_", "ROCR_", "AMD_", "GPU_", "OMP_", "ROCBLAS_", "MIOPEN_", "NCCL_"];
+/// AMD's images have ROCm in `/opt/rocm`, and not all of them say so.
+const FIND_ROCM: &str =
+    r#"if [ -d /opt/rocm ]; then export ROCM_PATH="${ROCM_PATH:-/opt/rocm}" PATH="$PATH:/opt/rocm/bin"; fi"#;
+/// SIGKILL ends an engine's client and not its container. So the container's input is a pipe that stays
+/// open while the client lives, and the container ends itself when that closes.
+const HOLD_INPUT: &str = r#"exec "$@" < <(exec sleep infinity 2>/dev/null)"#;
+const END_WITH_INPUT: &str = "exec 3<&0 </dev/null; (cat <&3; kill -KILL -1) >/dev/null 2>&1 & exec 3<&-";
 
 #[derive(Clone, Debug)]
 pub enum Sandbox {
@@ -92,27 +105,49 @@ impl Sandbox {
             Self::Image(engine @ (ContainerEngine::Apptainer | ContainerEngine::Singularity), image) => {
                 add(&[engine.word(), "--silent", "exec", "--pwd", &text(cwd)]);
                 folders.iter().for_each(|folder| add(&["--bind", &text(folder)]));
-                add(&[image]);
+                add(&[image, "/bin/sh", "-c", &format!("{FIND_ROCM}; exec \"$@\""), "sh"]);
             }
             Self::Image(engine, image) => {
                 let user =
                     format!("{}:{}", rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
-                add(&[engine.word(), "run", "--rm", "--init", "--user", &user, "--workdir", &text(cwd)]);
+                add(&["bash", "-c", HOLD_INPUT, "container"]);
+                add(&[
+                    engine.word(),
+                    "run",
+                    "--rm",
+                    "--init",
+                    "--interactive",
+                    "--user",
+                    &user,
+                    "--workdir",
+                    &text(cwd),
+                ]);
                 for device in
                     ["/dev/kfd", "/dev/dri"].into_iter().filter(|device| Utf8Path::new(device).exists())
                 {
                     add(&["--device", device]);
                 }
-                rustix::process::getgroups()
-                    .into_iter()
-                    .flatten()
-                    .for_each(|group| add(&["--group-add", &group.as_raw().to_string()]));
+                if *engine == ContainerEngine::Podman && !rustix::process::getuid().is_root() {
+                    add(&["--userns=keep-id", "--group-add", "keep-groups"]);
+                } else {
+                    rustix::process::getgroups()
+                        .into_iter()
+                        .flatten()
+                        .for_each(|group| add(&["--group-add", &group.as_raw().to_string()]));
+                }
                 folders.iter().for_each(|folder| add(&["--volume", &format!("{0}:{0}", text(folder))]));
-                variables
-                    .chain(LATE_VARIABLES)
-                    .filter(|name| !name.ends_with("PATH"))
+                let inherited = Environment::current()
+                    .0
+                    .into_keys()
+                    .filter(|name| INHERITED.iter().any(|start| name.starts_with(start)));
+                let passed: BTreeSet<String> =
+                    variables.chain(LATE_VARIABLES).map(String::from).chain(inherited).collect();
+                // The host's lists of folders mean nothing in the image.
+                passed
+                    .iter()
+                    .filter(|name| !SEARCH_PATHS.split_whitespace().any(|list| list == *name))
                     .for_each(|name| add(&["--env", name]));
-                add(&[image]);
+                add(&[image, "/bin/sh", "-c", &format!("{FIND_ROCM}; {END_WITH_INPUT}; exec \"$@\""), "sh"]);
             }
         }
         words

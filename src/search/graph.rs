@@ -44,6 +44,13 @@ impl Graph {
         }
     }
 
+    /// Gives each candidate its prior weight.
+    pub fn weigh(&mut self, weight: impl Fn(Node) -> f64) {
+        for node in self.candidates().collect::<Vec<_>>() {
+            self.weights[node] = weight(node);
+        }
+    }
+
     /// The part between two nodes, and each of its nodes' position in the whole.
     pub fn between(&self, old: Node, new: Node) -> (Self, Vec<Node>) {
         let (before, upto) = (self.ancestors(old), self.ancestors(new));

@@ -30,6 +30,23 @@ impl Line {
         Self::new(graph, nodes.into_iter().map(|node| self.candidates[node]).collect())
     }
 
+    /// The first parents from the new end down to the old. `None` if that is the whole line, or if they miss the old end.
+    pub fn first_parents(&self) -> Option<Self> {
+        let first_parent =
+            |&node: &Node| self.graph.parents(node).first().copied().filter(|_| node != self.graph.old_end());
+        let mut nodes: Vec<Node> = std::iter::successors(Some(self.graph.new_end()), first_parent).collect();
+        nodes.reverse();
+        let is_part = nodes[0] == self.graph.old_end() && nodes.len() <= self.graph.candidates().count();
+        if !is_part {
+            return None;
+        }
+        let mut graph = Graph::chain(nodes.len());
+        // A merge is as likely as all that it brings in.
+        let shares = self.graph.share_below(self.graph.weights());
+        graph.weigh(|at| (shares[nodes[at]] - shares[nodes[at - 1]]).max(f64::EPSILON));
+        Some(Self::new(graph, self.candidates_of(&nodes)))
+    }
+
     pub fn node(&self, candidate: Candidate) -> Option<Node> {
         self.nodes.get(&candidate).copied()
     }

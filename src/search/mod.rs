@@ -2,6 +2,7 @@
 //! or a conclusion. `docs/search.md` explains the method.
 
 mod choose;
+mod coarse;
 mod confirm;
 mod evidence;
 mod failure;

@@ -13,6 +13,8 @@ pub struct Route {
     pub line: Line,
     /// The old end as it was named. The line starts at the merge base, which may differ.
     pub named_old: Candidate,
+    /// A chain through the line that is searched first: the installs that need no fetch, or the first parents.
+    pub coarse: Option<Line>,
 }
 
 pub enum Space {
@@ -54,13 +56,13 @@ impl TestSearch<'_> {
         let base = route.line.old_end();
         let new = route.line.new_end();
         if route.named_old == base {
-            return self.changes(&route.line);
+            return self.changes_from_first_build(route);
         }
         let ends = self.changes(&Line::chain(vec![route.named_old, new]))?;
         if !ends[0].verdict.blames() {
             return Continue(ends);
         }
-        let answers = self.changes(&route.line)?;
+        let answers = self.changes_from_first_build(route)?;
         if matches!(answers[0].verdict, Verdict::NoChange | Verdict::NotReproduced) {
             let unsure = Answer::new(Verdict::Inconclusive, route.named_old, new);
             return Continue(vec![unsure.noting(Note::BaseChanged(base))]);

@@ -134,8 +134,10 @@ impl TestSearch<'_> {
             Conclusion::Located(located) => {
                 let verdict =
                     if located.suspects == [located.after] { Verdict::Culprit } else { Verdict::Range };
+                // Only a descendant can have undone a change.
                 let episode = located
                     .episode
+                    .filter(|&(from, to)| line.graph.ancestors(to)[from])
                     .map(|(from, to)| Note::Episode(line.candidates[from], line.candidates[to]));
                 Answer {
                     suspects: line.candidates_of(&located.suspects),

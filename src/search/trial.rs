@@ -65,6 +65,10 @@ pub enum Note {
     Episode(Candidate, Candidate),
     /// The culprit is a merge of a branch that began here, before the failure was fixed.
     MergeRestores(Candidate),
+    /// The good end does not build, so the search began here.
+    FirstBuild(Candidate),
+    /// The good end does not build, and this, the first candidate that does, is like the bad end.
+    FailsOnceBuilt(Candidate),
     /// The merge base already behaves like the new end.
     BaseChanged(Candidate),
     /// The smallest step of the metric that would have been seen.

@@ -48,13 +48,11 @@ pub fn first_error(log: &str) -> Option<Failure> {
     let lines: Vec<&str> = log.lines().collect();
     let reported = |at: usize| {
         let line = lines[at];
-        let named = NAME.find(line).filter(|found| {
-            COMPLAINT.is_match(&line.replace(found.as_str(), "")) || line.trim() == found.as_str()
-        });
+        let complains = COMPLAINT.is_match(&NAME.replace_all(line, ""));
+        let named = NAME.find(line).filter(|found| complains || line.trim() == found.as_str());
         let nearby = &lines[at.saturating_sub(NEARBY)..lines.len().min(at + NEARBY + 1)];
         let by_text = ERRORS.iter().find(|(_, text)| line.contains(text));
-        let by_text = by_text
-            .filter(|_| COMPLAINT.is_match(line) && nearby.iter().any(|line| OF_THE_GPU.is_match(line)));
+        let by_text = by_text.filter(|_| complains && nearby.iter().any(|line| OF_THE_GPU.is_match(line)));
         // A line that has both may name what was expected, and its text is what came.
         match by_text.or(ERRORS.iter().find(|(name, _)| named.is_some_and(|found| found.as_str() == *name))) {
             Some((name, text)) => Some(format!("{name}: {text}")),

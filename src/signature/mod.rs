@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
+pub use table::NO_GPU;
 pub use telling::{alarming_lines, position_of};
 use telling::{last_line, named_signal, reported_error, without_harmless};
 

@@ -49,6 +49,7 @@ struct StoredRequest {
     launcher: Option<String>,
     emulate: Option<bool>,
     fetch: bool,
+    libraries: Vec<String>,
     work_dir: Option<Utf8PathBuf>,
     executor: Option<StoredExecutor>,
 }
@@ -60,7 +61,8 @@ impl From<Request> for StoredRequest {
             SuiteSource::File(file) => BareCommand { folder: file, ..BareCommand::default() },
             SuiteSource::Command(command) => command,
         };
-        let Execution { jobs, launcher, executor, slurm, emulate, fetch } = request.execution.clone();
+        let Execution { jobs, launcher, executor, slurm, emulate, fetch, libraries } =
+            request.execution.clone();
         Self {
             suite: bare.folder,
             bare: is_bare,
@@ -87,6 +89,7 @@ impl From<Request> for StoredRequest {
             launcher,
             emulate,
             fetch,
+            libraries,
             work_dir: request.work_dir,
             executor: Some(StoredExecutor { executor, slurm }),
         }
@@ -131,6 +134,7 @@ impl From<StoredRequest> for Request {
                 slurm,
                 emulate: stored.emulate,
                 fetch: stored.fetch,
+                libraries: stored.libraries,
             },
             work_dir: stored.work_dir,
         }

@@ -7,7 +7,7 @@ use camino::Utf8Path;
 use rusqlite::{CachedStatement, OptionalExtension, Params, Transaction, TransactionBehavior, params};
 
 use super::{OrDatabase, Store, StoredContext, to_json};
-use crate::model::{Attempt, Conditions, Configuration, Result, Run, digest};
+use crate::model::{Attempt, Conditions, Configuration, Kernel, Result, Run, digest};
 
 pub struct Writer<'a> {
     pub(super) transaction: Transaction<'a>,
@@ -16,10 +16,11 @@ pub struct Writer<'a> {
     find_test: CachedStatement<'a>,
     add_test: CachedStatement<'a>,
     add_attempt: CachedStatement<'a>,
-    /// These three are of the latest attempt, which the next is most likely to resemble.
+    /// These are of the latest attempt, which the next is most likely to resemble.
     was_new_test: bool,
     run: Option<(Arc<Run>, i64)>,
     context: Option<(Arc<Configuration>, Arc<Conditions>, i64)>,
+    kernels: Option<(Arc<Vec<Kernel>>, i64)>,
 }
 
 impl Store {
@@ -40,7 +41,7 @@ impl Store {
             )?,
             was_new_test: false,
             run: None,
-            context: None,
+            context: None, kernels: None,
         };
         let value = write(&mut writer)?;
         writer.transaction.commit().at(&self.path)?;
@@ -128,6 +129,15 @@ impl Writer<'_> {
         Ok(id)
     }
 
+    fn kernels_id(&mut self, kernels: &Arc<Vec<Kernel>>) -> rusqlite::Result<i64> {
+        if let Some((_, id)) = self.kernels.as_ref().filter(|(latest, _)| Arc::ptr_eq(latest, kernels)) {
+            return Ok(*id);
+        }
+        let id = self.shared("kernel_sets", kernels)?;
+        self.kernels = Some((kernels.clone(), id));
+        Ok(id)
+    }
+
     fn log_id(&self, attempt: &Attempt) -> rusqlite::Result<Option<i64>> {
         let Some(log) = attempt.log.as_ref().filter(|log| !log.is_empty()) else { return Ok(None) };
         let upsert = "INSERT INTO logs (digest, used, text) VALUES (?, ?, ?)
@@ -139,6 +149,7 @@ impl Writer<'_> {
         let run = self.run_id(attempt)?;
         let (test, log) = (self.test_id(attempt)?, self.log_id(attempt)?);
         let context = self.context_id(attempt)?;
+        let kernels = attempt.kernels.as_ref().map(|kernels| self.kernels_id(kernels)).transpose()?;
         let signature = attempt.failure.as_ref().map(|failure| {
             let key = [failure.signature.as_str(), failure.kind.word()];
             let create = || self.create("INSERT INTO signatures (text, kind) VALUES (?, ?)", key);
@@ -156,7 +167,7 @@ impl Writer<'_> {
             attempt.build_seconds.map(|seconds| (seconds * 1e3).round() as i64),
             attempt.max_rss,
             (!attempt.measures.is_empty()).then(|| to_json(&attempt.measures)).transpose()?,
-            attempt.kernels.as_ref().map(|kernels| self.shared("kernel_sets", kernels)).transpose()?,
+            kernels,
             attempt.evidence_key,
             attempt.round,
             attempt.withdrawn,

@@ -25,7 +25,7 @@ pub use schema::schema;
 use select::is_meant;
 pub use select::{check_selection, meant, select};
 use serde::Serialize;
-pub use site::{ContainerEngine, Declared, NightlySettings, Site};
+pub use site::{ContainerEngine, Declared, Mirrors, NightlySettings, Site};
 use values::TargetList;
 pub use values::{bytes, seconds, valid_pattern};
 pub use yaml::{File, MOST_BYTES};

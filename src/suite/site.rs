@@ -61,6 +61,29 @@ pub struct NightlySettings {
     pub why: bool,
 }
 
+/// Where AMD's files are, for a site that has copies. A key that is left out keeps AMD's own address.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Mirrors {
+    /// The folder that has an apt repository for each release. The key is `rocm.gpg.key` beside it.
+    pub apt: Option<String>,
+    /// The fingerprint of the key that signs those repositories.
+    pub apt_key: Option<String>,
+    /// Folders of TheRock's tarballs, each with its index page.
+    pub tarballs: Option<Vec<String>>,
+}
+
+impl Mirrors {
+    /// These addresses, with `others` where they are silent.
+    pub fn over(self, others: Self) -> Self {
+        Self {
+            apt: self.apt.or(others.apt),
+            apt_key: self.apt_key.or(others.apt_key),
+            tarballs: self.tarballs.or(others.tarballs),
+        }
+    }
+}
+
 /// The user's `config.yaml`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -71,6 +94,8 @@ struct RawConfig {
     slurm: SlurmSettings,
     work_dir: Option<Utf8PathBuf>,
     cache_budget: Option<Bytes>,
+    fetch_budget: Option<Bytes>,
+    mirrors: Mirrors,
     emulator: Option<String>,
     compiler_cache: Option<bool>,
     components: DeclaredComponents,
@@ -84,6 +109,9 @@ pub struct Site {
     pub slurm: SlurmSettings,
     pub work_dir: Option<Utf8PathBuf>,
     pub cache_budget: Option<u64>,
+    /// How many bytes of the releases that were fetched for a search are kept.
+    pub fetch_budget: Option<u64>,
+    pub mirrors: Mirrors,
     /// The emulator's program or prefix, resolved against the file that names it.
     pub emulator: Option<Utf8PathBuf>,
     pub compiler_cache: Option<bool>,
@@ -103,6 +131,8 @@ impl Site {
             slurm: raw.slurm,
             work_dir: raw.work_dir,
             cache_budget: raw.cache_budget.map(|bytes| bytes.0),
+            fetch_budget: raw.fetch_budget.map(|bytes| bytes.0),
+            mirrors: raw.mirrors,
             emulator: raw.emulator.map(|path| files[0].beside(&path)),
             compiler_cache: raw.compiler_cache,
             components: located(raw.components, &files[0]),
@@ -119,6 +149,8 @@ impl Site {
             slurm: self.slurm.over(others.slurm),
             work_dir: self.work_dir.or(others.work_dir),
             cache_budget: self.cache_budget.or(others.cache_budget),
+            fetch_budget: self.fetch_budget.or(others.fetch_budget),
+            mirrors: self.mirrors.over(others.mirrors),
             emulator: self.emulator.or(others.emulator),
             compiler_cache: self.compiler_cache.or(others.compiler_cache),
             components: others.components.into_iter().chain(self.components).collect(),

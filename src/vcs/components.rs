@@ -48,9 +48,10 @@ fn trees(commit: &Commit, folders: &[&str]) -> Vec<Option<Oid>> {
 
 impl Repo {
     pub fn open(folder: &Utf8Path) -> Result<Self> {
-        let found = Self::discover(folder)?;
-        let is_top = |repo: &Self| folder.canonicalize_utf8().is_ok_and(|real| real == repo.root);
-        found.filter(is_top).ok_or_else(|| Error::input(format!("{folder} is not a git repository")))
+        let refused = || Error::input(format!("{folder} is not a git repository"));
+        let root = folder.canonicalize_utf8().map_err(|_| refused())?;
+        let git = git2::Repository::open(&root).map_err(|_| refused())?;
+        Ok(Self { root, git })
     }
 
     /// The commits of the tags `rocm-X.Y.Z`, oldest release first.

@@ -90,6 +90,13 @@ impl Repo {
         Some(String::from_utf8_lossy(commit.summary_bytes()?).into_owned())
     }
 
+    /// Whether a commit has a file of the working tree, with other contents.
+    pub fn differs_at(&self, commit: &str, file: &Utf8Path) -> bool {
+        let Ok(inside) = file.strip_prefix(&self.root) else { return false };
+        let stored = self.git.revparse_single(&format!("{commit}:{inside}")).map(|blob| blob.id());
+        stored.is_ok_and(|stored| git2::Oid::hash_file(git2::ObjectType::Blob, file).ok() != Some(stored))
+    }
+
     /// Whether HEAD has this path, or the submodule that holds it.
     pub fn tracks(&self, path: &Utf8Path) -> bool {
         let Ok(tree) = self.git.head().and_then(|head| head.peel_to_tree()) else { return false };

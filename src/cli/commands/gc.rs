@@ -10,13 +10,16 @@ use crate::model::text::count;
 use crate::report::json::Document;
 use crate::suite::bytes;
 
-/// Trim cached builds and old logs to a budget. Results are never removed
+/// Trim cached builds, fetched releases and old logs to a budget. Results are never removed
 #[derive(Args)]
 #[command(after_help = "Example:\n  gpubisect gc --builds 5G --logs 100M")]
 pub struct Gc {
     /// How much of the builds to keep [default: the config's cache_budget, or 50G]
     #[arg(long, value_name = "SIZE", value_parser = bytes)]
     builds: Option<u64>,
+    /// How much of the releases that searches fetched to keep [default: the config's fetch_budget, or 60G]
+    #[arg(long, value_name = "SIZE", value_parser = bytes)]
+    releases: Option<u64>,
     /// How much of the logs to keep
     #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = bytes)]
     logs: u64,
@@ -25,17 +28,26 @@ pub struct Gc {
 impl Gc {
     pub fn run(self, app: &App) -> Result<()> {
         let home = app.home()?;
-        let budget = self.builds.unwrap_or(home.cache_budget());
-        let trimmed = cache::trim(&home.work, budget, SystemTime::now())?;
+        let builds = cache::trim(&home.work, self.builds.unwrap_or(home.cache_budget()), SystemTime::now())?;
+        let releases = home.trim_fetched(self.releases.unwrap_or(home.fetch_budget()))?;
         let (logs, log_bytes) = app.store()?.trim_logs(self.logs)?;
-        let cache::Trimmed { builds, bytes, bytes_kept } = trimmed;
-        let fields =
-            Document::Collected { builds, build_bytes: bytes, build_bytes_kept: bytes_kept, logs, log_bytes };
-        let [builds, logs] = [(builds, "build", bytes), (logs, "log", log_bytes)]
-            .map(|(number, noun, size)| format!("{} ({})", count(number, noun), HumanBytes(size)));
-        app.print(
-            || fields,
-            || format!("removed {builds} and {logs}; {} of builds are kept\n", HumanBytes(bytes_kept)),
-        )
+        let fields = Document::Collected {
+            builds: builds.removed,
+            build_bytes: builds.bytes,
+            build_bytes_kept: builds.bytes_kept,
+            releases: releases.removed,
+            release_bytes: releases.bytes,
+            logs,
+            log_bytes,
+        };
+        let amount = |number, noun, bytes| format!("{} ({})", count(number, noun), HumanBytes(bytes));
+        let text = format!(
+            "removed {}, {} and {}; {} of builds are kept\n",
+            amount(builds.removed, "build", builds.bytes),
+            amount(releases.removed, "release", releases.bytes),
+            amount(logs, "log", log_bytes),
+            HumanBytes(builds.bytes_kept)
+        );
+        app.print(|| fields, || text)
     }
 }

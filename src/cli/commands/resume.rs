@@ -32,7 +32,7 @@ pub struct Resume {
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Budget")]
 pub struct Limits {
-    /// Stop before this many builds are exceeded; `resume` goes on
+    /// Stop before this many builds and fetches are exceeded; `resume` goes on
     #[arg(long, value_name = "N")]
     max_builds: Option<u32>,
     /// Begin no probe after this long: 30m, 8h
@@ -57,7 +57,8 @@ pub fn reopen<'a>(app: &App, record: Bisection, events: Events<'a>) -> Result<(H
         app.global.work_dir.as_deref().or(record.request.work_dir.as_deref()),
     )?;
     let project = Project::open(&record.request.suite, &home, events)?;
-    let installs = home.installs(Some(&project.suite.site), events);
+    let installs =
+        home.installs_for(&project, &record.request.execution, record.request.arch.as_deref(), events)?;
     let bisector = Bisector::open(record, &home, project, installs, false, events)?;
     Ok((home, bisector))
 }
@@ -85,6 +86,7 @@ pub fn go_on(app: &App, home: &Home, bisector: Bisector, limits: &Limits, detach
         arguments.extend(limits.into_iter().flatten().map(OsString::from));
         return detach::spawn(app, home, arguments, Some(id));
     }
+    app.console.is_searching.set(true);
     let deadline = limits.max_time.map(|time| Instant::now() + Duration::from_secs_f64(time));
     conclude(app, &bisector.pursue(Budget { builds: limits.max_builds, deadline })?)
 }

@@ -1,30 +1,40 @@
-use clap::Subcommand;
+use clap::{Args, Subcommand};
+use indicatif::HumanBytes;
+use itertools::Itertools;
 
 use crate::cli::{App, flags};
+use crate::engine::fetch::{Maker, Wanted};
 use crate::engine::{Event, Project};
 use crate::model::{Result, Version};
-use crate::report::json::{Document, InstallJson, InstalledJson};
+use crate::report::json::{AvailableJson, Document, InstallJson, InstalledJson};
 use crate::report::text::table;
-use crate::rocm::{GETTING_ONE, Installs};
+use crate::rocm::published::Offer;
+use crate::rocm::{Active, GETTING_ONE, Installs};
 
 /// List, fetch, remove and use ROCm installs
 #[derive(Subcommand)]
 pub enum Rocm {
     /// List the installs, oldest first
-    List,
-    /// Unpack Debian's ROCm releases side by side, or fetch a declared install
+    List {
+        /// List what is published instead, with the size of each download
+        #[arg(long)]
+        available: bool,
+        #[command(flatten)]
+        sources: Sources,
+    },
+    /// Download releases and keep them side by side, without root
     ///
-    /// Each of Debian's takes about 1.3 GB, and needs no root.
+    /// 5.2, 5.7, 6.4 and 7.2 are Debian's builds, of about 1.3 GB each. Any other is AMD's own, unless
+    /// it is declared with a `fetch` command.
     #[command(after_help = "Example:\n  gpubisect rocm install 5.2 5.7 6.4 7.2")]
     Install {
         #[arg(required = true, value_name = "VERSION")]
         versions: Vec<Version>,
-        /// Further Debian packages to put in each, such as librocblas-dev
+        /// Libraries to put in each, such as rocblas, or further packages
         #[arg(long, value_name = "PACKAGE", value_delimiter = ',')]
         with: Vec<String>,
-        /// [default: the one that apt uses]
-        #[arg(long, value_name = "URL")]
-        mirror: Option<String>,
+        #[command(flatten)]
+        sources: Sources,
     },
     /// Remove installs that gpubisect fetched. Their results stay
     Remove {
@@ -44,20 +54,75 @@ pub enum Rocm {
     },
 }
 
+#[derive(Args)]
+pub struct Sources {
+    /// Whose builds: amd or debian
+    #[arg(long, value_name = "MAKER", value_parser = flags::word::<Maker>)]
+    from: Option<Maker>,
+    /// A Debian mirror [default: the one that apt uses]
+    #[arg(long, value_name = "URL")]
+    mirror: Option<String>,
+    /// The GPU that a tarball's libraries are for [default: this machine's, or gfx90a]
+    #[arg(long, value_parser = flags::arch)]
+    arch: Option<String>,
+}
+
+impl Sources {
+    fn wanted<'a>(&'a self, libraries: &'a [String]) -> Wanted<'a> {
+        Wanted { maker: self.from, mirror: self.mirror.as_deref(), libraries, arch: self.arch.as_deref() }
+    }
+}
+
+/// The nightlies share one line of the text, and the JSON has each.
+fn list_available(app: &App, installs: &Installs, offers: &[(Offer, Option<u64>)]) -> Result<()> {
+    let is_installed = |offer: &Offer| {
+        installs.all.iter().any(|install| install.version == offer.version && install.missing().is_none())
+    };
+    let size = |bytes: Option<u64>| bytes.map_or("-".into(), |bytes| HumanBytes(bytes).to_string());
+    let (nightlies, releases): (Vec<_>, Vec<_>) =
+        offers.iter().partition(|(offer, _)| offer.version.date().is_some());
+    let row = |(offer, bytes): &&(Offer, Option<u64>)| {
+        [
+            offer.version.to_string(),
+            offer.source(),
+            size(*bytes),
+            if is_installed(offer) { "installed" } else { "" }.into(),
+        ]
+    };
+    let header = ["version", "source", "download", ""].map(String::from);
+    let mut text = table(0, [header].into_iter().chain(releases.iter().map(row)));
+    if let Some((first, last)) =
+        nightlies.iter().filter_map(|(offer, _)| offer.version.date()).minmax().into_option()
+    {
+        let latest = size(nightlies.iter().rev().find_map(|(_, bytes)| *bytes));
+        text += &format!("nightlies: {}, from {first} to {last}; the latest is {latest}\n", nightlies.len());
+    }
+    let available = offers.iter().map(|(offer, bytes)| AvailableJson {
+        version: &offer.version,
+        source: offer.source(),
+        bytes: *bytes,
+        installed: is_installed(offer),
+    });
+    app.print(|| Document::Available { available: available.collect() }, || text)
+}
+
 fn list(app: &App, installs: &Installs) -> Result<()> {
-    let header = ["name", "version", "fingerprint", "source", "location"].map(String::from);
+    let header = ["name", "version", "fingerprint", "source", "location", "provenance"].map(String::from);
     let (mut entries, mut rows, usual) =
         (Vec::new(), vec![header], installs.usual().map(|usual| &usual.name));
     for install in &installs.all {
-        let fingerprint = installs.fingerprint(install).unwrap_or_else(|error| {
+        let active = installs.activate_if_present(install).unwrap_or_else(|error| {
             app.console.show(Event::Warning(error.to_string()));
             None
         });
+        let provenance = active.as_ref().and_then(Active::provenance);
+        let fingerprint = active.map(|active| active.fingerprint);
         let is_usual = usual == Some(&install.name);
         entries.push(InstallJson {
             name: &install.name,
             version: &install.version,
             fingerprint: fingerprint.clone(),
+            provenance: provenance.clone(),
             source: install.source(),
             location: install.address(),
             default: is_usual,
@@ -68,6 +133,7 @@ fn list(app: &App, installs: &Installs) -> Result<()> {
             fingerprint.unwrap_or("-".into()),
             install.source().into(),
             install.address(),
+            provenance.unwrap_or_default(),
         ]);
     }
     let text =
@@ -82,9 +148,12 @@ impl Rocm {
             Project::own(app.global.suite.as_deref(), &home, &events)?.map(|project| project.suite.site);
         let installs = home.installs(site.as_ref(), &events);
         match self {
-            Self::List => list(app, &installs),
-            Self::Install { versions, with, mirror } => {
-                let done = home.install(&versions, &installs, (mirror.as_deref(), &with), &events)?;
+            Self::List { available: false, .. } => list(app, &installs),
+            Self::List { sources, .. } => {
+                list_available(app, &installs, &home.available(&sources.wanted(&[]), &events)?)
+            }
+            Self::Install { versions, with, sources } => {
+                let done = home.install(&versions, &installs, &sources.wanted(&with), &events)?;
                 let entries = done.iter().map(|(version, location)| InstalledJson { version, location });
                 app.print(
                     || Document::Installed { installs: entries.collect() },

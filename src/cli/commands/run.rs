@@ -57,9 +57,17 @@ impl Run {
             return detach::spawn(app, &home, detach::same_again(), None);
         }
         let options = Options { rebuild: self.rebuild, ..self.place.options("run", &self.tests) };
-        let mut engine = Engine::open(&home, project, options, &events)?;
-        let configurations = engine.configurations(&self.configurations.selector())?;
+        let selector = self.configurations.selector();
+        let installs = home.installs_for(
+            &project,
+            &options.execution,
+            selector.archs.first().map(String::as_str),
+            &events,
+        )?;
+        let mut engine = Engine::with_installs(&home, project, installs, options, &events)?;
+        let configurations = engine.configurations(&selector)?;
         let attempts = engine.sweep(&configurations, &self.tests.selection(), self.repeat)?;
+        app.console.close();
         if let Some(path) = &self.junit {
             write_junit(engine.store(), &attempts, path)?;
         }

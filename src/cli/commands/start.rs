@@ -15,7 +15,7 @@ use crate::suite::{seconds, valid_pattern};
 /// Bisect across ROCm installs or commits, unattended
 ///
 /// With no test named, it hunts every test that regressed between the ends. An end is an install
-/// (5.3 is the newest 5.3.x) or a git revision; write rocm:5.7 or git:5.7 where both match.
+/// (5.3 is the newest 5.3.x), a nightly's date or a git revision; write rocm:5.7 or git:5.7 where both match.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -227,7 +227,7 @@ impl Start {
             (project, source)
         };
         let mut request = Request { work_dir: Some(home.work.clone()), ..self.request(source)? };
-        let installs = home.installs(Some(&project.suite.site), &events);
+        let installs = home.installs_for(&project, &request.execution, request.arch.as_deref(), &events)?;
         let words = ends::Words {
             good: &self.good,
             bad: &self.bad,

@@ -31,6 +31,7 @@ struct End {
 
 fn end(
     flag: &str,
+    is_older: bool,
     words: &[String],
     installs: &Installs,
     repo: Option<&Repo>,
@@ -43,7 +44,11 @@ fn end(
             Some(("git", rest)) => (None, Some(rest)),
             _ => (Some(word.as_str()), Some(word.as_str())),
         };
-        let matches = as_rocm.map(|word| installs.matching(word)).unwrap_or_default();
+        let day = as_rocm.filter(|word| word.len() == 10).and_then(|word| word.parse().ok());
+        let matches = match day {
+            Some(day) => Vec::from_iter(installs.nightly_of(day, is_older)),
+            None => as_rocm.map(|word| installs.matching(word)).unwrap_or_default(),
+        };
         let commit = as_git.and_then(|revision| repo?.resolve(revision));
         let is_second = match (matches.last(), commit) {
             (Some(_), Some(_)) => {
@@ -64,6 +69,7 @@ fn end(
             (None, None) => {
                 let is_version = as_rocm.filter(|word| {
                     as_git.is_none()
+                        || day.is_some()
                         || *word == "latest"
                         || word.contains('.') && word.parse::<Version>().is_ok()
                 });
@@ -116,8 +122,8 @@ pub fn resolve(
     events: Events,
 ) -> Result<()> {
     let (repo, _) = repository(project)?;
-    let good = end("--good", words.good, installs, repo.as_ref(), events)?;
-    let bad = end("--bad", words.bad, installs, repo.as_ref(), events)?;
+    let good = end("--good", !request.ends.find_fix, words.good, installs, repo.as_ref(), events)?;
+    let bad = end("--bad", request.ends.find_fix, words.bad, installs, repo.as_ref(), events)?;
     if good.installs.is_empty() != bad.installs.is_empty() || good.commit.is_some() != bad.commit.is_some() {
         return Err(Error::input(
             "--good and --bad must both name an install, both name a commit, or both name one of each",
@@ -139,7 +145,7 @@ pub fn resolve(
             return Err(backwards(request, old, new));
         }
         (Some(old), Some(new), _) => {
-            let range = &installs.all[position(old)..=position(new)];
+            let range = installs.between(position(old), position(new));
             if releases::crosses_streams(&range[0].version, &range[range.len() - 1].version) {
                 events(Event::Warning(TWO_STREAMS.into()));
             }

@@ -158,7 +158,7 @@ impl Bisector<'_> {
         attempt: Attempt,
     ) -> Result<Option<Dropped>> {
         let goal = &self.record.request.goal;
-        let measure = goal.metric().and_then(|name| attempt.measure(name, goal.kernel()));
+        let measure = goal.metric().and_then(|name| attempt.measure(name, self.kernel_of(&attempt.test)));
         let (trust, rebuilt) = self.trust_of(&attempt);
         let is_hunted_setup = self.is_hunted_setup(&stage.evidence, &attempt)?;
         let outcome = if is_hunted_setup { Outcome::Fail } else { attempt.outcome };

@@ -135,7 +135,14 @@ impl Bisector<'_> {
             held: self.grid.name(answer.after, if axis == Axis::Rocm { Axis::Commit } else { Axis::Rocm }),
             arch: request.arch.clone(),
             metric: self.shift(evidence, answer),
-            kernels: Vec::new(),
+            kernels: if blames {
+                self.moved_kernels(evidence, answer.before, answer.after)
+                    .into_iter()
+                    .take(MOST_DETAILED)
+                    .collect()
+            } else {
+                Vec::new()
+            },
             later_step: answer.later.as_ref().map(|(suspects, signature)| LaterStep {
                 suspects: names(suspects),
                 signature: signature.clone(),
@@ -159,22 +166,23 @@ impl Bisector<'_> {
     fn shift(&self, evidence: &TestEvidence, answer: &Answer) -> Option<Shift> {
         let goal = &self.record.request.goal;
         let name = goal.metric()?;
+        let after = evidence.representative(answer.after)?;
         Some(Shift {
             name: name.to_string(),
             before: self.value(evidence.at(answer.before))?,
             after: self.value(evidence.at(answer.after))?,
-            kernel: evidence
-                .representative(answer.after)?
-                .largest_kernel(name, goal.kernel())
-                .map(|kernel| kernel.name.clone()),
+            kernel: after
+                .worst_kernel(name, self.kernel_of(&after.test))
+                .map(|kernel| kernel.stable_name().into_owned()),
         })
     }
 
     /// The median of the metric that is searched.
     fn value(&self, attempts: &[Attempt]) -> Option<f64> {
         let goal = &self.record.request.goal;
-        let values =
-            attempts.iter().filter_map(|attempt| Some(attempt.measure(goal.metric()?, goal.kernel())?.value));
+        let values = attempts.iter().filter_map(|attempt| {
+            Some(attempt.measure(goal.metric()?, self.kernel_of(&attempt.test))?.value)
+        });
         Some(median(&values.collect_vec())).filter(|value| !value.is_nan())
     }
 

@@ -34,6 +34,18 @@ impl Bisector<'_> {
             let answers = || standings.iter().flat_map(settled_answers);
             if !answers().any(|answer| answer.verdict.blames()) {
                 self.check_ends(&stage)?;
+                self.check_kernels(&stage)?;
+            }
+            let is_unchanged =
+                |standing| settled_answers(standing).iter().any(|answer| answer.verdict == Verdict::NoChange);
+            let unchanged = stage
+                .tests
+                .iter()
+                .zip(&standings)
+                .filter(|(_, standing)| is_unchanged(standing))
+                .map(|(test, _)| test);
+            if self.follow_moved_kernels(&stage, &unchanged.collect::<Vec<_>>()) {
+                continue;
             }
             if is_done
                 && answers().all(|answer| answer.verdict == Verdict::NotReproduced)

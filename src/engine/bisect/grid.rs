@@ -43,11 +43,13 @@ impl Grid {
             repo = Some(Rc::new(submodule(&*repo.ok_or_else(no_repository)?, &range.path)?));
             base.commit = Some(range.new.clone());
         }
+        let present: Vec<bool> =
+            toolchains.iter().map(|toolchain| engine.evaluator.toolchains.is_present(toolchain)).collect();
         let (commits, space) = match &ends.commits[..] {
             [old, new] => {
-                over_commits(repo.as_deref().ok_or_else(no_repository)?, [old, new], ends, toolchains.len())?
+                over_commits(repo.as_deref().ok_or_else(no_repository)?, [old, new], ends, &present)?
             }
-            held => (vec![held.first().cloned()], Space::Single(over_installs(toolchains.len(), 1, 0))),
+            held => (vec![held.first().cloned()], Space::Single(over_installs(&present, 1, 0))),
         };
         let ids = commits.iter().map(|commit| commit.clone().or(base.commit.clone()).unwrap_or_default());
         Ok(Self {
@@ -113,8 +115,28 @@ impl Dimension for Grid {
             return Vec::new();
         };
         let install = self.toolchain(candidate).install.as_deref();
-        let find =
-            || repo.reverts_of(commit, end).iter().filter_map(|id| self.named(install, Some(id))).collect();
+        // A search along the first parents sees a revert on a branch only once that is merged.
+        let coarse = self
+            .space
+            .routes()
+            .into_iter()
+            .rfind(|route| route.axis == Axis::Commit)
+            .and_then(|route| route.coarse.as_ref());
+        let mainline =
+            coarse.iter().flat_map(|line| &line.candidates).filter_map(|&own| self.commit(own)).collect_vec();
+        let merged = |revert: &String| {
+            mainline
+                .get(mainline.partition_point(|own| !repo.contains(own, revert)))
+                .map(|own| own.to_string())
+        };
+        let find = || {
+            let reverts = repo
+                .reverts_of(commit, end)
+                .into_iter()
+                .flat_map(|revert| [merged(&revert), Some(revert)])
+                .flatten();
+            reverts.unique().filter_map(|id| self.named(install, Some(&id))).collect()
+        };
         self.reverts.borrow_mut().entry(candidate).or_insert_with(find).clone()
     }
 
@@ -131,10 +153,16 @@ impl Dimension for Grid {
     }
 }
 
-/// The chain of installs at one commit.
-fn over_installs(installs: usize, commits: usize, commit: usize) -> Route {
-    let line = Line::chain((0..installs).map(|install| Candidate(install * commits + commit)).collect());
-    Route { axis: Axis::Rocm, named_old: line.old_end(), line }
+/// The chain of installs at one commit. `present` says of each install whether it needs no fetch.
+fn over_installs(present: &[bool], commits: usize, commit: usize) -> Route {
+    let chain = |installs: Vec<usize>| {
+        Line::chain(installs.into_iter().map(|install| Candidate(install * commits + commit)).collect())
+    };
+    let line = chain((0..present.len()).collect());
+    let at_hand =
+        (0..present.len()).filter(|&at| present[at] || at == 0 || at + 1 == present.len()).collect_vec();
+    let coarse = (2 < at_hand.len() && at_hand.len() < present.len()).then(|| chain(at_hand));
+    Route { axis: Axis::Rocm, named_old: line.old_end(), line, coarse }
 }
 
 /// The commits between two ends, and the space over them and the installs.
@@ -142,7 +170,7 @@ fn over_commits(
     repo: &Repo,
     [old, new]: [&String; 2],
     ends: &Ends,
-    installs: usize,
+    present: &[bool],
 ) -> Result<(Vec<Option<String>>, Space)> {
     let history = repo.history(old, new, ends.first_parent, &ends.paths)?;
     let mut graph = Graph::new(history.parents, history.base);
@@ -160,12 +188,17 @@ fn over_commits(
     let at_install = |install: usize| {
         let line =
             Line::new(graph.clone(), (0..=last).map(|commit| Candidate(install * count + commit)).collect());
-        Route { axis: Axis::Commit, named_old: Candidate(install * count + named), line }
+        Route {
+            axis: Axis::Commit,
+            named_old: Candidate(install * count + named),
+            coarse: line.first_parents(),
+            line,
+        }
     };
-    let space = match installs - 1 {
+    let space = match present.len() - 1 {
         0 => Space::Single(at_install(0)),
         newest => Space::Crossed {
-            installs: Box::new([named, last].map(|commit| over_installs(installs, count, commit))),
+            installs: Box::new([named, last].map(|commit| over_installs(present, count, commit))),
             commits: Box::new([0, newest].map(at_install)),
         },
     };

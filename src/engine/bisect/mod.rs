@@ -8,6 +8,7 @@ mod evidence;
 mod findings;
 mod first;
 mod grid;
+mod kernels;
 mod manual;
 mod notes;
 mod oracle;
@@ -22,14 +23,16 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use grid::Grid;
+use indicatif::HumanBytes;
 use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{Engine, Events, Home, Options, Project, new_uid};
+use crate::model::text::count;
 use crate::model::{
     Bisection, Configuration, Error, ErrorKind, Platform, RESOURCES, Request, Result, State, Toolchain,
 };
-use crate::rocm::Installs;
+use crate::rocm::{Fetch, Installs};
 use crate::search::Trust;
 use crate::suite::{Suite, check_selection};
 
@@ -81,6 +84,8 @@ pub struct Bisector<'a> {
     earlier: (u32, u32),
     /// The attempts of this sitting by their ids, each with its trust and whether its tree was rebuilt.
     made_now: HashMap<i64, (Trust, bool)>,
+    /// By test, the one kernel whose resource is searched.
+    followed_kernels: HashMap<String, String>,
     _lock: File,
 }
 
@@ -128,6 +133,7 @@ impl<'a> Bisector<'a> {
         if record.id == 0 {
             let sizes = grid.space.routes().into_iter().map(|route| route.line.graph.candidates().count());
             record.candidates_left = sizes.max().unwrap_or(0);
+            announce_fetches(&engine, &toolchains)?;
         }
         let mut bisector = Self {
             earlier: (record.builds, record.runs),
@@ -136,6 +142,7 @@ impl<'a> Bisector<'a> {
             grid: Rc::new(grid),
             budget: Budget::default(),
             made_now: HashMap::new(),
+            followed_kernels: HashMap::new(),
             _lock: lock,
         };
         bisector.save()?;
@@ -161,7 +168,7 @@ impl<'a> Bisector<'a> {
         let resume = format!("`gpubisect resume {}` continues", self.record.id);
         pursued.map_err(|error| if error.kind == ErrorKind::Input { error } else { error.hint(resume) })?;
         saved?;
-        self.engine.workspace.trim_cache()?;
+        self.engine.trim_cache()?;
         Ok(self.record)
     }
 
@@ -173,6 +180,27 @@ impl<'a> Bisector<'a> {
         }
         Ok(())
     }
+}
+
+/// Says how much may be downloaded: both ends, and one release for each halving of those between.
+fn announce_fetches(engine: &Engine, toolchains: &[Toolchain]) -> Result<()> {
+    let installs =
+        toolchains.iter().filter_map(|toolchain| engine.evaluator.toolchains.install_of(toolchain));
+    let missing = installs.filter(|install| install.missing().is_some()).collect_vec();
+    let Some(newest) = missing.last() else { return Ok(()) };
+    let fetches = missing.len().min(2 + missing.len().next_power_of_two().ilog2() as usize);
+    let workspace = &engine.workspace;
+    let bytes = match &newest.fetch {
+        Some(Fetch::Published(offer, _)) => workspace.home.size_of(offer, workspace.events)?,
+        _ => None,
+    };
+    let size = bytes
+        .map_or(String::new(), |bytes| format!(", which is about {}", HumanBytes(bytes * fetches as u64)));
+    workspace.note(format!(
+        "up to about {fetches} of the {} that are not here may be fetched{size}",
+        count(missing.len(), "release")
+    ));
+    Ok(())
 }
 
 /// All that the first stage holds still. The arch and the platform are fixed in the request, so that a

@@ -82,6 +82,14 @@ impl Bisector<'_> {
                 number(step)
             ),
             Note::Resolution(_) => UNMOVED.into(),
+            Note::FirstBuild(start) => format!(
+                "the good end does not build, so the search began at {}, the first that does",
+                name(start)
+            ),
+            Note::FailsOnceBuilt(start) => format!(
+                "the good end does not build, and the first that does, {}, already fails; --patch can make the earlier ones testable",
+                name(start)
+            ),
             Note::Gradual => GRADUAL.into(),
             Note::CornersUntestable => NO_CORNERS.into(),
             Note::MergeRestores(fork) => format!(

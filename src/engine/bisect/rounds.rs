@@ -10,9 +10,10 @@ use super::Bisector;
 use super::oracle::StageOracle;
 use super::stage::{Answers, Confirmation, Stage, Standing};
 use super::trials::Dropped;
-use crate::engine::evaluate::{Order, Wanted};
-use crate::model::text::count;
-use crate::model::{Error, Outcome, Result, Verdict};
+use crate::compare::group_by;
+use crate::engine::Event;
+use crate::engine::evaluate::{Evaluation, Order, Wanted};
+use crate::model::{Attempt, Configuration, Error, Outcome, Result, Verdict};
 use crate::search::{Answer, Candidate, Demand, Probe, Progress, TestSearch, plan_round};
 
 /// After this many answers of one test were refuted, its search ends without one.
@@ -50,7 +51,7 @@ impl Bisector<'_> {
             self.estimate(stage, &standings);
             let builds = round.iter().any(|(_, probe)| probe.builds);
             if round.is_empty()
-                || self.budget.is_spent(self.engine.builds(), builds)
+                || self.budget.is_spent(self.engine.spent(), builds)
                 || self.record.request.is_manual()
             {
                 return Ok(standings);
@@ -59,11 +60,7 @@ impl Bisector<'_> {
                 self.save()?;
                 saved = Instant::now();
             }
-            if builds && self.record.candidates_left > 1 {
-                self.engine
-                    .workspace
-                    .note(format!("{} left", count(self.record.candidates_left, "candidate")));
-            }
+            (self.engine.workspace.events)(Event::Progress(self.record.progress()));
             self.probe(stage, round, &mut standings)?;
         }
     }
@@ -172,6 +169,7 @@ impl Bisector<'_> {
         if evaluations.is_empty() {
             return Err(Error::unfit("a round of probes gave no result"));
         }
+        self.tell_probes(stage, &evaluations, &candidates);
         let passed = evaluations
             .iter()
             .map(|evaluation| &evaluation.attempt)
@@ -215,16 +213,64 @@ impl Bisector<'_> {
         Ok(())
     }
 
+    /// A line for each candidate that this round has seen for the first time, or has seen anything new at.
+    fn tell_probes(
+        &self,
+        stage: &Stage,
+        evaluations: &[Evaluation],
+        candidates: &HashMap<Configuration, Candidate>,
+    ) {
+        let attempts = evaluations.iter().map(|evaluation| &evaluation.attempt);
+        for (configuration, attempts) in group_by(attempts, |attempt| attempt.configuration.on_any_platform())
+        {
+            let Some(&candidate) = candidates.get(&configuration) else { continue };
+            let is_known = |attempt: &&Attempt| {
+                let earlier =
+                    stage.evidence.by_test.get(&attempt.test).map_or(&[][..], |own| own.at(candidate));
+                earlier
+                    .iter()
+                    .any(|own| own.outcome == attempt.outcome && self.made_now.contains_key(&own.id))
+            };
+            if attempts.iter().all(is_known) {
+                continue;
+            }
+            let counts = attempts.iter().counts_by(|attempt| attempt.outcome).into_iter().sorted();
+            let seen = counts
+                .map(
+                    |(outcome, times)| {
+                        if attempts.len() == 1 { outcome.to_string() } else { format!("{times} {outcome}") }
+                    },
+                )
+                .join(", ");
+            let error = attempts
+                .iter()
+                .find(|attempt| attempt.outcome == Outcome::Error)
+                .and_then(|attempt| attempt.signature());
+            let why = error.map_or(String::new(), |signature| format!(" ({signature})"));
+            (self.engine.workspace.events)(Event::Probed(format!(
+                "{seen:<10} {}{why}",
+                stage.dimension.describe(candidate)
+            )));
+        }
+    }
+
     /// One order for each candidate, with no more builds than the budget has left.
     fn orders<T>(&self, stage: &Stage, round: Round, standings: &[Standing<T>]) -> Vec<(Candidate, Order)> {
         let is_queued = self.engine.workspace.dispatcher.queue().is_some();
         let most_builds =
-            self.budget.builds.map_or(usize::MAX, |most| most.saturating_sub(self.engine.builds()) as usize);
+            self.budget.builds.map_or(usize::MAX, |most| most.saturating_sub(self.engine.spent()) as usize);
         let mut by_candidate = BTreeMap::<Candidate, (Demand, BTreeMap<usize, u32>)>::new();
         let mut building = HashSet::new();
+        let mut cost = 0;
         for (at, probe) in round {
-            if probe.builds && !building.contains(&probe.at) && building.len() >= most_builds {
-                continue;
+            if probe.builds && !building.contains(&probe.at) {
+                let toolchain = stage.dimension.configuration(probe.at).toolchain;
+                let own_cost = if self.engine.evaluator.toolchains.is_present(&toolchain) { 1 } else { 2 };
+                // The first always goes, or a budget of one could never fetch.
+                if cost > 0 && cost + own_cost > most_builds {
+                    continue;
+                }
+                cost += own_cost;
             }
             let (demand, runs) = by_candidate.entry(probe.at).or_default();
             *demand = probe.demand.max(*demand);

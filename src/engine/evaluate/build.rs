@@ -62,13 +62,19 @@ impl<'a> Builder<'a> {
         self.errors.get(record).cloned().or_else(|| BuildStep::read(record))
     }
 
+    /// The failure of a tree's shared build, if that kept going after it.
+    pub fn broken_shared_build(&self, tree: &Tree) -> Option<BuildStep> {
+        let step = self.step(&tree.record(steps::SHARED))?;
+        (step.outcome == Outcome::Built && step.failure.is_some())
+            .then_some(BuildStep { outcome: Outcome::BuildFail, ..step })
+    }
+
     /// Why a planned test will not run, or else how its build went.
     pub fn outcome(&self, assignment: &Assignment, planned: &Planned) -> BuildStep {
         let test = Some(&planned.test);
-        planned
-            .settled
-            .clone()
-            .unwrap_or_else(|| self.readiness(&assignment.prepared, &assignment.tree(test), test))
+        let tree = assignment.tree(test);
+        let known = planned.settled.clone().or_else(|| self.broken_shared_build(&tree));
+        known.unwrap_or_else(|| self.readiness(&assignment.prepared, &tree, test))
     }
 
     /// How the steps before a test went: the first that did not succeed, or else their total time.
@@ -242,7 +248,7 @@ impl<'a> Builder<'a> {
                 BuildStep::begin(&step.record)?;
             }
             if kind == StepKind::Shared {
-                self.workspace.note(format!("building {}", step.label));
+                (self.workspace.events)(Event::Doing(format!("building {}", step.label)));
             }
             step.header_lists.last().map_or(Ok(()), |list| remove(list))?;
             let mut task = Task::shared(Purpose::Build(Box::new(step)), launch);
@@ -291,6 +297,10 @@ impl<'a> Builder<'a> {
                 pending.label,
                 duration(step.seconds)
             )));
+        }
+        // It keeps its failure, by which `broken_shared_build` knows it.
+        if pending.keeps_going && step.outcome == Outcome::BuildFail {
+            step.outcome = Outcome::Built;
         }
         if step.outcome == Outcome::Error {
             self.errors.insert(pending.record.clone(), step);

@@ -6,9 +6,10 @@ use super::prepared::{Prepared, Role};
 use crate::engine::built_in::support_file;
 use crate::engine::toolchains::Toolchains;
 use crate::exec::{Launch, run_one};
-use crate::model::{Error, Result, digest};
+use crate::model::{Error, Overlay, Result, Toolchain, Version, digest};
 use crate::os::files::{create_folder, publish, write, write_json};
 use crate::rocm::GETTING_THE_EMULATOR;
+use crate::rocm::components::HSA;
 
 /// Given a folder, the emulator, its config and a command. The emulator tells its library of the
 /// config through a file, so programs that run side by side each need a folder of their own.
@@ -62,14 +63,24 @@ impl Emulation {
             config_file.as_str(),
         ];
         let mut wrapper = words.map(String::from).to_vec();
-        let runtime = &prepared.configuration.running_toolchain().version;
-        if runtime.as_ref().is_some_and(|version| version.triple()[0] < 6) {
+        if runtime_version(prepared.configuration.running_toolchain(), toolchains)
+            .is_some_and(|version| version.triple()[0] < 6)
+        {
             wrapper.extend(
                 ["/bin/sh", "-c", WIDEN, "widen", widening_library(prepared)?.as_str()].map(String::from),
             );
         }
         Ok(Self { version: emulator.version.clone(), prefix: emulator.prefix().into(), wrapper })
     }
+}
+
+/// The release that a toolchain's HSA runtime is from, since that is what talks to the driver.
+fn runtime_version<'t>(toolchain: &'t Toolchain, toolchains: &'t Toolchains) -> Option<&'t Version> {
+    let lender = toolchain.overlays.iter().find_map(|overlay| match overlay {
+        Overlay::Component { name, from } if name == HSA => toolchains.installs.named(from),
+        _ => None,
+    });
+    lender.map(|install| &install.version).or(toolchain.version.as_ref())
 }
 
 /// Compiles the library where it will run, so that it fits that C library. Gives its folder.

@@ -10,6 +10,7 @@ use wildmatch::WildMatch;
 
 use super::order::{BUILD_TEST, Evaluation, Order, Wanted};
 use super::prepared::{Prepared, Role};
+use super::targets;
 use super::tasks::{PendingRun, StepKind};
 use crate::engine::cache::{BuildStep, REMOVED_IN_USE};
 use crate::engine::variables::is_recorded;
@@ -18,13 +19,13 @@ use crate::exec::{Report, Status};
 use crate::formats::probe::is_runtime;
 use crate::formats::{frameworks, vet};
 use crate::model::{
-    Action, Attempt, Conditions, Configuration, Error, Failure, Kind, Measure, MetricRule, Needs, Outcome,
-    Platform, Run, Said, Targets, Test,
+    Action, Attempt, Conditions, Configuration, Ending, Error, Failure, Kind, Measure, MetricRule, Needs,
+    Outcome, Platform, Run, Said, Targets, Test,
 };
 use crate::os::files::tidy;
 use crate::rocm::components::is_rocm_library;
 use crate::search::Trust;
-use crate::signature::{Judged, without_gpu};
+use crate::signature::{Judged, NO_GPU, without_gpu};
 use crate::suite::select;
 
 fn unfinished(report: &Report) -> Judged {
@@ -157,7 +158,7 @@ fn incomplete_checkout(run: &PendingRun, outcome: Outcome, log: &str) -> Option<
 /// The result of a test that did not run, because of its build or because building is all it does.
 pub fn unrun(prepared: &Prepared, run: &PendingRun, step: BuildStep) -> Evaluation {
     let has_passed = step.outcome == Outcome::Built && run.test.recipe.needs == Some(Needs::Build);
-    let judged = (if has_passed { Outcome::Pass } else { step.outcome }, step.failure);
+    let judged = if has_passed { (Outcome::Pass, None) } else { (step.outcome, step.failure) };
     let attempt = begin_attempt(prepared, run, prepared.conditions.clone(), judged, step.log);
     Evaluation { attempt, trust: run.trust[0], rebuilt: run.rebuilt }
 }
@@ -196,6 +197,18 @@ pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Att
     {
         judged = without_gpu(judged, &report.log);
     }
+    // A framework's case cannot say beforehand that it needs a GPU.
+    let lacks_gpu = judged.1.as_ref().is_some_and(|failure| failure.signature == NO_GPU);
+    if lacks_gpu
+        && matches!(run.test.recipe.action, Action::Case(..))
+        && prepared.configuration_of(&run.test).platform == Platform::Host
+    {
+        judged = (Outcome::Built, None);
+    }
+    if let Some((failure, log)) = unbuilt_program(prepared, run, judged.0, &report.log) {
+        judged = (Outcome::BuildFail, Some(failure));
+        report.log = log;
+    }
     let was_removed = judged.0.is_failure() && !run.checkout.exists();
     if let Some(why) = foreign_library(prepared, run, &report).or(was_removed.then(|| REMOVED_IN_USE.into()))
     {
@@ -220,7 +233,8 @@ pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Att
     };
     let own_variables = run.test.recipe.env.clone().into_iter().filter(|(name, _)| is_recorded(name));
     conditions.environment.extend(own_variables.chain(report.visible));
-    let has_run = matches!(report.status, Status::Ended(_));
+    let has_run =
+        matches!(report.status, Status::Ended(_)) && !matches!(judged.0, Outcome::BuildFail | Outcome::Built);
     let measures = if has_run { measures(&run.test, &report.log) } else { BTreeMap::new() };
     let mut attempt = Attempt {
         time: report.started,
@@ -235,6 +249,26 @@ pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Att
         attempt.seq = line;
     }
     attempt
+}
+
+/// The build's error and its log, if a build that kept going left a test without its program.
+fn unbuilt_program(
+    prepared: &Prepared,
+    run: &PendingRun,
+    outcome: Outcome,
+    log: &str,
+) -> Option<(Failure, String)> {
+    let build = BuildStep::read(run.broken_build.as_ref()?)?;
+    let missing = targets::missing_file(log).filter(|_| outcome != Outcome::Pass);
+    let own = targets::own_errors(&build.log, &run.test, missing);
+    let log = match (outcome, missing) {
+        (Outcome::Error, _) | (_, Some(_)) => own.unwrap_or(build.log),
+        // Nothing ran, so only the build's log can tell.
+        (Outcome::Built, _) if log.is_empty() => own?,
+        _ => return None,
+    };
+    let (_, failure) = prepared.workspace.signatures.of_build(Ending::Exit(1), &log);
+    Some((failure.filter(|failure| failure.kind.is_of_build()).or(build.failure)?, log))
 }
 
 /// Names a HIP or HSA library that a test loaded from outside the toolchain under test.

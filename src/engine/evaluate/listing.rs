@@ -7,9 +7,10 @@ use super::prepared::{Prepared, Role};
 use super::steps::{Work, pending};
 use super::tasks::StepKind;
 use crate::engine::cache::{BuildStep, Tree};
+use crate::engine::source::is_build_product;
 use crate::exec::Launch;
 use crate::formats::frameworks;
-use crate::model::{Action, EVERYWHERE, Error, Outcome, Test, digest};
+use crate::model::{Action, EVERYWHERE, Error, Framework, Outcome, Test, digest};
 use crate::suite::Discover;
 
 fn key(discover: &Discover) -> String {
@@ -49,16 +50,30 @@ pub fn listed(
     let key = key(discover);
     let step = builder.step(&tree.record(&key)).unwrap_or_else(|| builder.readiness(prepared, tree, None));
     if step.outcome != Outcome::Built {
-        return Err(Box::new(step));
+        return Err(Box::new(builder.broken_shared_build(tree).unwrap_or(step)));
     }
     let text = fs::read(tree.output(&key)).map_err(|error| error.to_string());
     let cases = text.and_then(|text| {
         frameworks::read_listing(discover.collection.framework, &String::from_utf8_lossy(&text))
     });
-    let unlisted = |why| BuildStep::of_error(&Error::unfit(format!("{}: {why}", discover.collection)));
+    let unlisted = |why| {
+        builder
+            .broken_shared_build(tree)
+            .unwrap_or(BuildStep::of_error(&Error::unfit(format!("{}: {why}", discover.collection))))
+    };
+    let folder = prepared.working_folder(tree);
+    let own_program = |named: &Option<String>| {
+        let is_program = matches!(discover.collection.framework, Framework::Catch2 | Framework::Gtest);
+        let path = folder.join(named.as_ref().or(is_program.then_some(&discover.collection.target))?);
+        let inside = path.strip_prefix(&folder).ok()?;
+        (prepared.builder.is_some() && is_build_product(&path)).then(|| inside.to_string())
+    };
     let test = |listed: frameworks::Listed| {
         let mut test = prepared.suite().discovered(discover, &listed.case);
         test.recipe.action = listed.command.map_or(test.recipe.action, Action::Unframed);
+        if test.recipe.artifacts.is_empty() {
+            test.recipe.artifacts.extend(own_program(&listed.program));
+        }
         test.tags.extend(listed.tags);
         test.disabled.extend(listed.disabled.then(|| EVERYWHERE.to_string()));
         test

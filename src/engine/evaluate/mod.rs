@@ -22,6 +22,7 @@ mod prepared;
 mod run;
 mod shim;
 mod steps;
+mod targets;
 mod tasks;
 mod units;
 

@@ -115,6 +115,7 @@ impl<'a> Runner<'a> {
         let prepared = &assignment.prepared;
         let clean_builds = tree.clean_builds_for(self.workspace.owner());
         let shared_step = builder.readiness(prepared, tree, None);
+        let broken = builder.broken_shared_build(tree);
         let mut runnable = Vec::new();
         for Planned { test, repeats, settled } in planned {
             let has_own_steps =
@@ -122,6 +123,9 @@ impl<'a> Runner<'a> {
             let step = match settled {
                 Some(step) => step.clone(),
                 None if has_own_steps => builder.readiness(prepared, tree, Some(test)),
+                None if test.recipe.needs == Some(Needs::Build) => {
+                    broken.clone().unwrap_or(shared_step.clone())
+                }
                 None => shared_step.clone(),
             };
             let is_built = step.outcome == Outcome::Built;
@@ -136,6 +140,7 @@ impl<'a> Runner<'a> {
                 absent: step.absent.clone(),
                 trust: [if is_fresh { Trust::Unspoiled } else { Trust::Reused }; 2],
                 rebuilt: clean_builds > 1,
+                broken_build: broken.as_ref().map(|_| tree.record(super::steps::SHARED)),
                 test: test.clone(),
             };
             match obstacle {

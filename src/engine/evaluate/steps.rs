@@ -10,7 +10,7 @@ use crate::model::Test;
 use crate::search::Demand;
 
 pub const CHECKOUT: &str = "checkout";
-const SHARED: &str = "shared";
+pub const SHARED: &str = "shared";
 
 /// A step that is ready to be sent to a worker.
 pub struct Work {
@@ -58,6 +58,7 @@ pub fn pending(
         covered: Vec::new(),
         origins: prepared.builder.as_ref().and_then(|active| active.origins.clone()),
         recipe: None,
+        keeps_going: false,
     }
 }
 
@@ -73,6 +74,8 @@ pub fn work(
         if kind == StepKind::Header { test.recipe.precompile.as_deref() } else { Some(&test.name) }
     });
     let mut step = pending(prepared, kind, record, subject);
+    step.keeps_going =
+        kind == StepKind::Shared && !tree.incremental && super::targets::keeps_going(prepared.suite());
     // The user's own build lists its headers only under a mix, to show what the mix gave it.
     let is_overlaid = !prepared.configuration.toolchain.overlays.is_empty();
     let list = step.record.file_stem().filter(|_| is_overlaid).map(String::from);

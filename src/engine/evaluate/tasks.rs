@@ -44,6 +44,8 @@ pub struct PendingStep {
     pub origins: Option<Origins>,
     /// For a test's own build: a digest of its command, flags and variables.
     pub recipe: Option<String>,
+    /// Whether tests may run even if it fails.
+    pub keeps_going: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -59,4 +61,6 @@ pub struct PendingRun {
     /// That of its first repeat, and that of the others.
     pub trust: [Trust; 2],
     pub rebuilt: bool,
+    /// The record of a shared build that failed and kept going.
+    pub broken_build: Option<Utf8PathBuf>,
 }

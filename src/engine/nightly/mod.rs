@@ -19,6 +19,7 @@ use crate::model::{
     Attempt, Change, Configuration, Error, ErrorKind, Finding, Outcome, ReleaseSelector, ReleaseTerm, Result,
     Selection,
 };
+use crate::os::files::name;
 use crate::os::helper;
 use crate::store::{Filter, Logs, Store};
 
@@ -76,7 +77,12 @@ impl<'a> Night<'a> {
             || Error::unfit(format!("another nightly of {name} is still running, and holds the lock"));
         let lock = home.try_lock(&format!("nightly {name}"))?.ok_or_else(running)?;
         let (settings, selector) = (project.suite.nightly.clone(), &mut plan.selector);
-        let installs = home.installs(Some(&project.suite.site), events);
+        let installs = home.installs_for(
+            &project,
+            &plan.options.execution,
+            selector.archs.first().map(String::as_str),
+            events,
+        )?;
         let any_present = installs.all.iter().any(|install| install.missing().is_none());
         let own_releases = settings.rocm.map(|list| list.parse()).transpose().map_err(Error::input)?;
         let present = any_present.then(|| ReleaseSelector(vec![ReleaseTerm::Present]));
@@ -129,8 +135,16 @@ impl<'a> Night<'a> {
     fn observe(&mut self, news: &mut News) -> Result<()> {
         if let Some(branch) = &self.plan.branch {
             let outside = || Error::input("a branch needs the suite's source to be a git repository");
-            self.plan.selector.commits =
-                vec![self.engine.workspace.source.repo.as_ref().ok_or_else(outside)?.fetch(branch)?];
+            let workspace = &self.engine.workspace;
+            let repo = workspace.source.repo.as_ref().ok_or_else(outside)?;
+            let tip = repo.fetch(branch)?;
+            for file in workspace.project.files.iter().filter(|file| repo.differs_at(&tip, file)) {
+                news.notes.push(format!(
+                    "{branch} has a different {}; tonight's tests are those of {file}",
+                    name(file)
+                ));
+            }
+            self.plan.selector.commits = vec![tip];
         }
         let configurations = self.engine.configurations(&self.plan.selector)?;
         news.commit = configurations[0].commit.clone();

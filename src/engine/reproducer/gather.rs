@@ -63,6 +63,7 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
         file.strip_prefix(&build.checkout).map_or(name(file), Utf8Path::as_str).to_string()
     };
     let alone = inline(&[guilty])?;
+    let kernel = origin.finding.metric.as_ref().and_then(|metric| metric.kernel.as_deref());
     let mut separate = Reproducer {
         sources: alone.files.iter().map(own_name).collect(),
         text: alone.text,
@@ -70,6 +71,7 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
         options: options::portable(guilty, build.under_good.unit(&guilty.name)),
         libraries: Vec::new(),
         arguments: None,
+        kernel: kernel.map(|name| name.rsplit_once('(').map_or(name, |(bare, _)| bare).to_string()),
         inputs: Vec::new(),
     };
     let Some((link, invocation)) = &build.program else { return Ok(vec![separate]) };

@@ -142,11 +142,13 @@ impl Check {
         let words = reproducer.compile_words(&[self.flags.clone(), include].concat(), &others);
         let report = run_one(&in_folder(&self.tools.compile, folder, words))?;
         let object = folder.join("repro.o");
+        let mut kernels = kernels_in(&[object], "").unwrap_or_default();
+        kernels.retain(|kernel| reproducer.kernel.as_ref().is_none_or(|name| kernel.is_named(name)));
         let mut seen = Observation {
             was_built: report.succeeded(),
             ending: ending_of(&report)?,
             seconds: report.seconds,
-            kernels: kernels_in(&[object], "").unwrap_or_default(),
+            kernels,
             log: report.log,
         };
         let Some(arguments) = reproducer.arguments.as_ref().filter(|_| folder.join("repro").exists()) else {

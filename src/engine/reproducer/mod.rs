@@ -44,6 +44,8 @@ struct Reproducer {
     libraries: Vec<String>,
     /// `None` where the difference shows in the compile.
     arguments: Option<Vec<String>>,
+    /// The kernel whose resource is the symptom, without its parameters, which may be reduced away.
+    kernel: Option<String>,
     /// The files that the arguments name, each with its place in the checkout.
     inputs: Vec<(String, Utf8PathBuf)>,
     /// The user's files whose text went into it, from the top of the checkout.

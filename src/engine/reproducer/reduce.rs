@@ -9,9 +9,10 @@ use super::inline::hoist_includes;
 use super::judge::{Check, Judge, keep_if_smallest, size_of_text};
 use super::symptom::Symptom;
 use super::{Reproducer, Workbench};
+use crate::engine::Event;
 use crate::engine::bisect::why::SANITIZER;
 use crate::exec::{Launch, Status, cores, run_one};
-use crate::model::text::{count, duration, shell_line};
+use crate::model::text::{count, shell_line};
 use crate::model::{Ending, Error, Kind, Result, Step};
 use crate::os::files::{
     children, create_folder, find_program, own_program, remove, write, write_json, write_program,
@@ -20,7 +21,6 @@ use crate::os::files::{
 /// Which of C-Vise's passes run, and in what order. Its own list spends most of its time on names.
 const PASSES: &str = include_str!("passes.json");
 const CANDIDATE: &str = "candidate.cpp";
-const BETWEEN_NOTES: Duration = Duration::from_secs(20);
 
 /// Under these and the sanitizer, a program that has drifted into undefined behaviour is refused, traps, or behaves otherwise.
 const AGAINST_DRIFT: [&str; 6] = [
@@ -240,28 +240,16 @@ impl Workbench<'_> {
         }
     }
 
-    /// The reducer joins and splits lines as it goes, so progress is told in characters.
+    /// The reducer joins and splits lines as it goes, so progress is told as a share of the characters.
     fn tell_progress(&self, is_over: impl Fn() -> bool) {
-        let began = Instant::now();
         let whole = size_of_text(&self.original.text).max(1);
-        let mut told_at = began;
-        let mut told_size = whole;
-        self.origin.workspace.note(format!("reducing {}", count(lines_in(&self.original.text), "line")));
         while !is_over() {
-            std::thread::sleep(Duration::from_millis(100));
-            if told_at.elapsed() < BETWEEN_NOTES {
-                continue;
-            }
             let smallest = children(&self.accepted_folder())
                 .into_iter()
                 .find_map(|file| std::fs::read_to_string(file).ok());
-            let size = smallest.map_or(told_size, |text| size_of_text(&text));
-            if size < told_size {
-                let took = duration(began.elapsed().as_secs_f64());
-                self.origin.workspace.note(format!("{}% is left after {took}", (100 * size).div_ceil(whole)));
-            }
-            told_at = Instant::now();
-            told_size = size;
+            let left = (100 * smallest.map_or(whole, |text| size_of_text(&text))).div_ceil(whole);
+            (self.origin.workspace.events)(Event::Progress(format!("reducing: {left}% of the text is left")));
+            std::thread::sleep(Duration::from_millis(250));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Ending, Finding, Kernel, Kind, RESOURCES};
+use crate::model::{Ending, Finding, Kernel, Kind};
 use crate::signature::{Signatures, is_alike};
 
 /// How the compile went, or the run if there was one.
@@ -22,8 +22,8 @@ pub enum Symptom {
     RunFailure(Ending, String),
     /// The program succeeds under both toolchains, and prints this line only under the bad one.
     Line(String),
-    /// Some kernel needs more than this amount of the resource at this position.
-    Resource(usize, u64),
+    /// Some kernel is worse off for this resource than this cost.
+    Resource(String, i64),
 }
 
 impl Observation {
@@ -39,8 +39,8 @@ impl Observation {
         Some(Signatures::default().of_command(self.ending, &self.log).1?.signature)
     }
 
-    fn largest(&self, resource: usize) -> u64 {
-        self.kernels.iter().map(|kernel| kernel.resources()[resource]).max().unwrap_or(0)
+    fn worst_cost(&self, resource: &str) -> i64 {
+        self.kernels.iter().filter_map(|kernel| kernel.cost(resource)).max().unwrap_or(i64::MIN)
     }
 }
 
@@ -48,8 +48,8 @@ impl Symptom {
     /// The difference between two observations, if it is of the finding's sort.
     pub fn between(good: &Observation, bad: &Observation, finding: &Finding) -> Option<Self> {
         let symptom = if let Some(metric) = &finding.metric {
-            let resource = RESOURCES.iter().position(|name| *name == metric.name)?;
-            Self::Resource(resource, good.largest(resource).midpoint(bad.largest(resource)))
+            let costs = [good, bad].map(|seen| seen.worst_cost(&metric.name));
+            Self::Resource(metric.name.clone(), costs[0].saturating_add(costs[1]).div_euclid(2))
         } else if finding.kind.is_some_and(Kind::is_of_build) {
             Self::BuildFailure(finding.signature.clone()?)
         } else if bad.succeeded() {
@@ -71,7 +71,7 @@ impl Symptom {
                 is_same_ending && seen.run_signature().is_some_and(|own| is_alike(&own, signature))
             }
             Self::Line(line) => seen.succeeded() && seen.has_line(line),
-            Self::Resource(resource, amount) => seen.succeeded() && seen.largest(*resource) > *amount,
+            Self::Resource(resource, amount) => seen.succeeded() && seen.worst_cost(resource) > *amount,
         }
     }
 

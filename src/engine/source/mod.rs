@@ -11,7 +11,8 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use layer::{FileStore, Layer};
-use litter::{is_build_product, is_litter};
+pub use litter::is_build_product;
+use litter::is_litter;
 pub use named::BUILD_FILES;
 use named::{Named, Scope};
 

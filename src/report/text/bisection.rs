@@ -1,7 +1,7 @@
 //! A bisection, finished or not.
 
 use super::table;
-use crate::model::text::{clip, count, duration, short, some_of};
+use crate::model::text::{clip, count, short, some_of};
 use crate::model::{Axis, Bisection, Finding, Platform, ProbeRow, Request, State, Step};
 use crate::report::{causes, command_line, one_line, story};
 
@@ -41,7 +41,11 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
         .into_iter()
         .flatten()
     };
-    let rows = story::rows(finding);
+    let rows = story::telling_rows(finding);
+    let left_out = match story::rows(finding).len() - rows.len() {
+        0 => String::new(),
+        more => format!("  and {}, which `gpubisect report` has\n", count(more, "more probe")),
+    };
     let remarks: String =
         story::remarks(finding).iter().map(|remark| format!("  {}\n", one_line(remark))).collect();
     let log = finding.failing_row().filter(|row| row.failures > 0).and_then(|row| row.attempt);
@@ -51,7 +55,11 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
         format!("  to confirm on a GPU: {}\n", one_line(&command_line::confirm_on_gpu(request, finding)))
     });
     let headline = one_line(&story::headline(finding));
-    format!("{headline}\n\n{}{}\n{remarks}{on_gpu}{log}\n", why(finding), table(2, rows.iter().map(row)))
+    format!(
+        "{headline}\n\n{}{}{left_out}\n{remarks}{on_gpu}{log}\n",
+        why(finding),
+        table(2, rows.iter().map(row))
+    )
 }
 
 pub fn findings(findings: &[Finding]) -> String {
@@ -80,13 +88,6 @@ fn next_command(bisection: &Bisection) -> String {
     }
 }
 
-fn progress(bisection: &Bisection) -> String {
-    let time =
-        bisection.seconds_left.map_or(String::new(), |seconds| format!(", about {}", duration(seconds)));
-    let stage = bisection.stage.map_or(String::new(), |step| format!("looking for the {step}, "));
-    format!("{stage}{} left{time}", count(bisection.candidates_left, "candidate"))
-}
-
 pub fn bisection(bisection: &Bisection, is_running: bool) -> String {
     let id = bisection.id;
     let mut text: String =
@@ -95,11 +96,11 @@ pub fn bisection(bisection: &Bisection, is_running: bool) -> String {
     let next = match (bisection.state, &bisection.current) {
         (State::Waiting, Some((candidate, folder))) => {
             text += &format!("judge {}, which is ready in {}\n", short(candidate), folder);
-            format!("{}; then: gpubisect mark good|bad|skip", progress(bisection))
+            format!("{}; then: gpubisect mark good|bad|skip", bisection.progress())
         }
         (State::Done, _) => next_command(bisection),
-        _ if is_running => format!("running, {}", progress(bisection)),
-        _ => format!("stopped, {}; to go on: gpubisect resume {id}", progress(bisection)),
+        _ if is_running => format!("running, {}", bisection.progress()),
+        _ => format!("stopped, {}; to go on: gpubisect resume {id}", bisection.progress()),
     };
     text + &format!(
         "bisection {id}: {}, {}; {next}\n",

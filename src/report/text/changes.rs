@@ -40,7 +40,7 @@ pub fn changes(changes: &[Change]) -> String {
 
 fn kernel_row(pair: &KernelPair) -> Vec<String> {
     let resource = |name: &str| match [&pair.before, &pair.after]
-        .map(|side| side.as_ref().map_or("-".into(), |all| all[name].to_string()))
+        .map(|side| side.as_ref().and_then(|all| all.get(name)).map_or("-".into(), u64::to_string))
     {
         [before, after] if before == after => before,
         [before, after] => format!("{before} > {after}"),
@@ -67,8 +67,14 @@ pub fn diff(diff: &Diff, before: &str, after: &str) -> String {
         let header = ["test", "kernel"].into_iter().chain(RESOURCES).map(String::from).collect();
         text += &format!(
             "kernels\n{}\n",
-            table(2, [header].into_iter().chain(diff.kernels.iter().map(kernel_row)))
+            table(2, [header].into_iter().chain(diff.kernels.iter().take(MOST_LISTED).map(kernel_row)))
         );
+        if diff.kernels.len() > MOST_LISTED {
+            text += &format!(
+                "  the worst come first; --json has the other {}\n",
+                diff.kernels.len() - MOST_LISTED
+            );
+        }
     }
     text
 }

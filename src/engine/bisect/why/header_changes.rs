@@ -4,55 +4,89 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
+use similar::{Algorithm, DiffTag};
 
 use crate::model::text::pattern;
+use crate::signature::position_of;
 
 /// A longer diff is cut off.
 const MOST_LINES: usize = 200;
+/// An error's notes are looked for in so many lines after it.
+const NOTE_LINES: usize = 12;
+
+/// A run of lines that differ in more than their spacing.
+struct Hunk {
+    /// Where it begins in the older header and in the newer, from 1.
+    starts: [usize; 2],
+    removed: Vec<String>,
+    added: Vec<String>,
+}
 
 pub(super) struct HeaderChange {
     pub header: String,
-    /// The hunks of a unified diff.
-    hunks: Vec<String>,
+    hunks: Vec<Hunk>,
 }
 
 impl HeaderChange {
     /// A header that one of the prefixes lacks counts as empty there.
     pub fn between(header: &str, before: &Utf8Path, after: &Utf8Path) -> Self {
         let [before, after] = [before, after].map(|prefix| {
-            String::from_utf8_lossy(&fs::read(prefix.join("include").join(header)).unwrap_or_default())
-                .into_owned()
+            let bytes = fs::read(prefix.join("include").join(header)).unwrap_or_default();
+            String::from_utf8_lossy(&bytes).lines().map(String::from).collect_vec()
         });
-        let diff = similar::TextDiff::from_lines(&before, &after);
-        let hunks = diff.unified_diff().context_radius(1).iter_hunks().map(|hunk| hunk.to_string()).collect();
-        Self { header: header.to_string(), hunks }
+        let squeezed =
+            |lines: &[String]| lines.iter().map(|line| line.split_whitespace().join("")).collect_vec();
+        let operations =
+            similar::capture_diff_slices(Algorithm::Patience, &squeezed(&before), &squeezed(&after));
+        let hunk = |operation: &similar::DiffOp| {
+            let (tag, old, new) = operation.as_tag_tuple();
+            let hunk = Hunk {
+                starts: [old.start + 1, new.start + 1],
+                removed: before[old].to_vec(),
+                added: after[new].to_vec(),
+            };
+            let is_reflowed = squeezed(&hunk.removed).concat() == squeezed(&hunk.added).concat();
+            (tag != DiffTag::Equal && !is_reflowed).then_some(hunk)
+        };
+        Self { header: header.to_string(), hunks: operations.iter().filter_map(hunk).collect() }
     }
 }
 
-fn changed_lines(hunk: &str) -> impl Iterator<Item = &str> {
-    hunk.lines().filter(|line| line.starts_with(['-', '+']))
+fn has_word(line: &str, name: &str) -> bool {
+    let code = line.split("//").next().unwrap_or(line);
+    !code.trim_start().starts_with('*')
+        && code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
 }
 
 /// What is known of a failure that may point at a change.
 pub(super) struct Clues<'c> {
-    /// The names that the error quotes.
+    /// The names that the error and its notes quote.
     names: Vec<String>,
+    /// The error with its notes, which name the files that they point into.
+    error: String,
     /// The headers that were read after the change.
     read: &'c [Utf8PathBuf],
 }
 
 impl<'c> Clues<'c> {
-    pub fn new(signature: &str, read: &'c [Utf8PathBuf]) -> Self {
-        let quoted = pattern(r"'(\w+)'");
-        Self { names: quoted.captures_iter(signature).map(|found| found[1].to_string()).collect(), read }
+    pub fn new(signature: &str, log: &str, read: &'c [Utf8PathBuf]) -> Self {
+        let from_error = log.lines().skip(position_of(signature, log).unwrap_or(usize::MAX)).take(NOTE_LINES);
+        let notes = from_error.filter(|line| line.contains("note:") || line.contains("error:"));
+        let error = [signature].into_iter().chain(notes).join("\n");
+        let names =
+            pattern(r"'(\w+)'").captures_iter(&error).map(|found| found[1].to_string()).unique().collect();
+        Self { names, error, read }
     }
 
     /// The headers that a hunk stops including, and that nothing else brings in.
-    fn lost_in(&self, hunk: &str) -> Vec<String> {
-        let removed = pattern(r#"(?m)^-\s*#\s*include\s*[<"]([^>"]+)"#);
+    fn lost_in(&self, hunk: &Hunk) -> Vec<String> {
+        let included = |line: &String| {
+            let rest = line.trim_start().strip_prefix('#')?.trim_start().strip_prefix("include")?;
+            Some(rest.split(['<', '>', '"']).nth(1)?.to_string())
+        };
         let is_lost =
             |name: &String| !self.read.is_empty() && !self.read.iter().any(|path| path.ends_with(name));
-        removed.captures_iter(hunk).map(|found| found[1].to_string()).filter(is_lost).collect()
+        hunk.removed.iter().filter_map(included).filter(is_lost).collect()
     }
 
     pub fn lost_includes(&self, change: &HeaderChange) -> Vec<String> {
@@ -62,40 +96,44 @@ impl<'c> Clues<'c> {
     }
 
     /// The first name that an error quotes is its subject, so it weighs most.
-    fn weight_of_names(&self, hunk: &str) -> usize {
-        let is_changed = |name: &String| {
-            let count = |mark: char| {
-                let lines = changed_lines(hunk).filter(|line| line.starts_with(mark));
-                let words = |line: &str| {
-                    line.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
-                };
-                lines
-                    .filter(|line| words(line))
-                    .map(|line| line[1..].split_whitespace().join(""))
-                    .collect_vec()
-            };
-            count('-') != count('+')
-        };
+    fn weight_of_names(&self, hunk: &Hunk) -> usize {
+        let is_changed =
+            |name: &String| hunk.removed.iter().chain(&hunk.added).any(|line| has_word(line, name));
         self.names.iter().position(is_changed).map_or(0, |at| 1 + self.names.len() - at)
     }
 
-    fn weight_of(&self, hunk: &str) -> usize {
+    fn weight_of(&self, hunk: &Hunk) -> usize {
         self.weight_of_names(hunk).max(usize::from(!self.lost_in(hunk).is_empty()))
     }
 
-    /// Zero if no change of the header fits the failure.
-    pub fn weight(&self, change: &HeaderChange) -> usize {
+    fn weight_of_best_hunk(&self, change: &HeaderChange) -> usize {
         change.hunks.iter().map(|hunk| self.weight_of(hunk)).max().unwrap_or(0)
     }
 
-    /// A unified diff of the hunks that fit the failure best, or of all if none does.
-    pub fn excerpt(&self, changes: &[HeaderChange]) -> String {
-        let mut text = String::new();
-        for change in changes {
-            let best = self.weight(change);
-            text += &format!("--- a/{0}\n+++ b/{0}\n", change.header);
-            text.extend(change.hunks.iter().filter(|hunk| self.weight_of(hunk) == best).map(String::as_str));
+    /// Zero if nothing about the header fits the failure.
+    pub fn weight(&self, change: &HeaderChange) -> usize {
+        if self.error.is_empty() || self.names.is_empty() {
+            return 0;
         }
-        text.lines().take(MOST_LINES).map(|line| format!("{line}\n")).collect()
+        let is_pointed_at = self.error.contains(&format!("{}:", change.header));
+        self.weight_of_best_hunk(change) + if is_pointed_at { self.names.len() + 2 } else { 0 }
+    }
+
+    /// A unified diff of the lines that fit the failure best, or of all that differ if none does.
+    pub fn excerpt(&self, changes: &[HeaderChange]) -> String {
+        let mut lines = Vec::new();
+        for change in changes {
+            let best = self.weight_of_best_hunk(change);
+            let name = self.names.get((self.names.len() + 1).wrapping_sub(best)).filter(|_| best > 1);
+            lines.extend([format!("--- a/{}", change.header), format!("+++ b/{}", change.header)]);
+            for hunk in change.hunks.iter().filter(|hunk| self.weight_of(hunk) == best) {
+                lines.push(format!("@@ -{} +{} @@", hunk.starts[0], hunk.starts[1]));
+                for (mark, side) in [('-', &hunk.removed), ('+', &hunk.added)] {
+                    let fitting = side.iter().filter(|line| name.is_none_or(|name| has_word(line, name)));
+                    lines.extend(fitting.map(|line| format!("{mark}{line}")));
+                }
+            }
+        }
+        lines.iter().take(MOST_LINES).map(|line| format!("{line}\n")).collect()
     }
 }

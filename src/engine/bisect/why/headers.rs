@@ -10,12 +10,14 @@ use super::sets::Set;
 use super::{Staged, Stop, Subject};
 use crate::engine::bisect::Bisector;
 use crate::engine::cache::listed_headers;
+use crate::engine::query;
 use crate::model::{Cause, Configuration, Overlay, Step};
 use crate::os::files::{children, have_same_contents};
+use crate::rocm::Active;
 use crate::rocm::components::{HEADERS, header_name};
 
 /// So many of the headers whose changes fit the error are tried alone first.
-const MOST_LIKELY: usize = 3;
+const MOST_LIKELY: usize = 4;
 
 impl Bisector<'_> {
     pub(super) fn search_headers(&mut self, subject: &Subject) -> Staged<Cause> {
@@ -23,14 +25,24 @@ impl Bisector<'_> {
         let inventories =
             [&before, &after].map(|install| self.engine.evaluator.toolchains.inventory(install));
         let all = inventories.iter().filter_map(|inventory| inventory.get(HEADERS)).flatten();
-        let differing: BTreeSet<String> = all
+        let mut differing: BTreeSet<String> = all
             .filter(|path| !have_same_contents(&before.files.join(path), &after.files.join(path)))
             .filter_map(|path| Some(header_name(path)?.to_string()))
             .collect();
+        // A header that only one release has is in every mix, for the others that include it, unless it is missed by name.
+        let signature = subject.finding.signature.as_deref().unwrap_or("");
+        let is_only_in = |own: &Active, other: &Active, header: &String| {
+            let has = |install: &Active| install.files.join("include").join(header).exists();
+            has(own) && !has(other) && !signature.contains(header.as_str())
+        };
+        let added = differing.extract_if(.., |header| is_only_in(&after, &before, header)).collect_vec();
+        let removed = differing.extract_if(.., |header| is_only_in(&before, &after, header)).collect_vec();
         let everything = Vec::from_iter(differing.iter().cloned());
-        let on_older = |newer: &[String]| with_headers(&subject.before, newer.to_vec(), &subject.after);
+        let on_older =
+            |newer: &[String]| with_headers(&subject.before, [newer, &added].concat(), &subject.after);
         let on_newer = |newer: &[String]| {
-            let older = differing.iter().filter(|header| !newer.contains(header)).cloned().collect();
+            let older =
+                differing.iter().filter(|header| !newer.contains(header)).chain(&removed).cloned().collect();
             with_headers(&subject.after, older, &subject.before)
         };
         let mix: &dyn Fn(&[String]) -> Configuration =
@@ -44,13 +56,19 @@ impl Bisector<'_> {
                 ));
             };
         let read = [self.headers_read(subject, &mix(&[]))?, self.headers_read(subject, &mix(&everything))?];
-        let included = included_among(&differing, read.iter().flatten());
-        let clues = Clues::new(subject.finding.signature.as_deref().unwrap_or(""), &read[1]);
+        let included = included_among(&differing, read.iter().rev().flatten());
+        let log = query::failing(self.engine.store(), &subject.finding)?
+            .and_then(|attempt| attempt.log)
+            .unwrap_or_default();
+        let clues = Clues::new(signature, &log, &read[1]);
         let change = |header: &String| HeaderChange::between(header, &before.files, &after.files);
-        let ranked = included.into_iter().map(|header| (clues.weight(&change(&header)), header));
-        let (weights, members): (Vec<usize>, Vec<String>) =
-            ranked.sorted_by_key(|(weight, _)| std::cmp::Reverse(*weight)).unzip();
-        let likely = weights.iter().filter(|&&weight| weight > 0).count().min(MOST_LIKELY);
+        // With no other clue, a header that came in late is likelier than those that every program reads.
+        let ranked = included.into_iter().rev().map(|header| (clues.weight(&change(&header)), header));
+        let members = ranked
+            .sorted_by_key(|(weight, _)| std::cmp::Reverse(*weight))
+            .map(|(_, header)| header)
+            .collect_vec();
+        let likely = members.len().min(MOST_LIKELY);
         // The headers that were never read make no difference, so the build with all of them serves.
         let configuration =
             |newer: &[String]| mix(if newer.len() == members.len() { &everything } else { newer });
@@ -58,7 +76,7 @@ impl Bisector<'_> {
         let mut cause = self.search_set(subject, &set)?;
         let changes = cause.culprits.iter().map(change).collect_vec();
         cause.source.diff = Some(clues.excerpt(&changes));
-        for change in &changes {
+        for change in changes.iter().filter(|_| self.is_of_build(subject)) {
             let lost = |name| {
                 format!("{} no longer brings in <{name}>; code that uses it must include it", change.header)
             };

@@ -24,6 +24,7 @@ use super::Bisector;
 use super::findings::grouped;
 use super::rounds::Question;
 use super::stage::{Answers, Confirmation, Dimension, Stage, Standing};
+use crate::engine::Event;
 use crate::engine::cache::Tree;
 use crate::model::{
     Axis, Cause, Configuration, Descent, Error, ErrorKind, Finding, Kind, RESOURCES, Result, State, Step,
@@ -89,7 +90,9 @@ pub fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> 
     let passes_may_tell = finding.kind != Some(Kind::BuildError);
     match (last.step, last.verdict) {
         (Step::Component, Verdict::Culprit) if is_guilty(HEADERS) => Some(Step::File),
-        (Step::Component, Verdict::Culprit) if is_guilty(COMPILER) => Some(Step::Unit),
+        // Objects of two releases mix where the components themselves do not.
+        (Step::Component, Verdict::Culprit | Verdict::Range) if is_guilty(COMPILER) => Some(Step::Unit),
+        (Step::Component, Verdict::Range) if is_guilty(HEADERS) => Some(Step::File),
         (Step::Component, Verdict::Culprit) if !is_guilty(OTHER) => Some(Step::RocmCommit),
         (Step::File, _) => Some(Step::RocmCommit),
         (Step::Unit, Verdict::Culprit) if passes_may_tell => Some(Step::Pass),
@@ -175,12 +178,20 @@ impl Bisector<'_> {
         if !descent.is_some_and(|descent| descent.tests.is_empty() || descent.tests.contains(&subject.test)) {
             return Ok(());
         }
+        // A mix may make another kernel the worst, and it is this one's change that is to be explained.
+        if let Some(kernel) = subject.finding.metric.as_ref().and_then(|metric| metric.kernel.clone()) {
+            self.followed_kernels.insert(subject.test.clone(), kernel);
+        }
+        let descent = self.record.request.descent.as_ref();
         let declared = self.engine.workspace.site.components.get(COMPILER);
         let has_compiler_sources = declared.is_some_and(|compiler| !compiler.repository.0.is_empty())
             || descent.is_some_and(|descent| descent.build_large);
         while let Some(step) = next_step(&subject.finding, has_compiler_sources) {
             self.record.stage = Some(step);
-            self.engine.workspace.note(format!("{}: looking for the {step}", subject.test));
+            (self.engine.workspace.events)(Event::Probed(format!(
+                "{}: looking for the {step}",
+                subject.test
+            )));
             let builds_before = self.engine.builds();
             let mut cause = match self.run_stage(step, &subject) {
                 Ok(cause) => cause,

@@ -3,11 +3,15 @@
 use super::{Staged, Stop, Subject};
 use crate::engine::bisect::Bisector;
 use crate::engine::bisect::notes::why_untestable;
+use crate::engine::bisect::stage::Stage;
 use crate::model::{Cause, Configuration, Step, Verdict};
 use crate::search::{Candidate, Line, Note, Subsets};
 
 /// At most this many members are each taken back alone.
 const MOST_TAKEN_BACK: usize = 12;
+
+const ONLY_TAKEN_BACK: &str =
+    "taking it back undoes the change; whether it is enough alone could not be tested";
 
 /// A set whose members can each be as they are on either side of the change.
 pub(super) struct Set<'s> {
@@ -31,11 +35,26 @@ impl Bisector<'_> {
         let dimension = |candidate: Candidate| (set.configuration)(&names(&subsets.members(candidate)));
         let (empty, whole) = subsets.ends();
         let mut stage = self.stage_below(subject, &dimension, (empty, whole))?;
+        let all = 0..set.members.len();
+        // Often only the other direction can be tested: all is as after the change, but for one member.
+        let take_back = |this: &mut Self, stage: &mut Stage, member: usize| {
+            let without = subsets.of(all.clone().filter(|&other| other != member));
+            let answer = this.change_on(stage, &Line::chain(vec![empty, without, whole]))?;
+            let undoes = answer.verdict == Verdict::Culprit && answer.after == whole;
+            Staged::Ok(
+                undoes.then(|| cause(Verdict::Culprit, &[member], answer.confidence).noting(ONLY_TAKEN_BACK)),
+            )
+        };
         for member in (0..set.likely).filter(|_| set.members.len() > 1) {
             let alone = subsets.of([member]);
             let answer = self.change_on(&mut stage, &Line::chain(vec![empty, alone, whole]))?;
             if answer.verdict == Verdict::Culprit && answer.after == alone {
                 return Ok(cause(Verdict::Culprit, &[member], answer.confidence));
+            }
+            if answer.verdict == Verdict::Range
+                && let Some(cause) = take_back(self, &mut stage, member)?
+            {
+                return Ok(cause);
             }
         }
         let found = self.ask(&mut stage, &|search| search.smallest_subset(&subsets))?;
@@ -48,23 +67,19 @@ impl Bisector<'_> {
             let why = why_untestable(stage.evidence.by_test[&subject.test].representative(end));
             return Err(Stop::Impossible(format!("{} cannot be tested ({why})", dimension(end))));
         }
-        // Often only the other direction can be tested: all is as after the change, but for one member.
-        let all = 0..set.members.len();
         let suspects = if found.members.is_empty() { all.clone().collect() } else { found.members.clone() };
         for &member in suspects.iter().take(MOST_TAKEN_BACK).filter(|_| set.members.len() > 1) {
-            let without = subsets.of(all.clone().filter(|&other| other != member));
-            let answer = self.change_on(&mut stage, &Line::chain(vec![empty, without, whole]))?;
-            if answer.verdict == Verdict::Culprit && answer.after == whole {
-                let note = "taking it back undoes the change; whether it is enough alone could not be tested";
-                return Ok(cause(Verdict::Culprit, &[member], answer.confidence).noting(note));
+            if let Some(cause) = take_back(self, &mut stage, member)? {
+                return Ok(cause);
             }
         }
         if found.answer.verdict == Verdict::Range {
             let note = "these carry the change together, and the mixes of fewer fail in new ways";
             return Ok(cause(Verdict::Range, &found.members, found.answer.confidence).noting(note));
         }
-        let why =
-            format!("{} and {} do not behave as the two releases do", dimension(empty), dimension(whole));
-        Err(Stop::Impossible(why))
+        Err(Stop::Impossible(format!(
+            "the mixes of these {} do not give one consistent answer",
+            set.members.len()
+        )))
     }
 }

@@ -41,7 +41,7 @@ impl Bisector<'_> {
     /// Builds a configuration from nothing, unless this bisection has, and gives what the shim saw.
     pub(super) fn recorded(&mut self, subject: &Subject, configuration: &Configuration) -> Staged<Recording> {
         let is_built = self.engine.evaluator.is_built_clean(configuration, &subject.test);
-        if self.budget.is_spent(self.engine.builds(), !is_built) {
+        if self.budget.is_spent(self.engine.spent(), !is_built) {
             return Err(Stop::OutOfBudget);
         }
         let order = Order { demand: Demand::Clean, ..Order::single(configuration.clone(), &subject.test) };

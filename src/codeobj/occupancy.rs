@@ -1,0 +1,47 @@
+//! How many of a kernel's waves fit on one SIMD, as far as its registers and its LDS allow.
+
+use crate::model::base_arch;
+
+pub struct Needs {
+    pub vgprs: u64,
+    pub sgprs: u64,
+    pub lds: u64,
+    pub wave_size: u64,
+    /// The largest workgroup that it may be launched with.
+    pub workgroup: u64,
+}
+
+/// `None` for an arch whose limits are not known here.
+pub fn occupancy(arch: &str, needs: &Needs) -> Option<u64> {
+    let arch = base_arch(arch);
+    // A SIMD's registers for each lane, the step in which they are handed out, and its most waves.
+    let (registers, step, most) = match arch {
+        "gfx90a" | "gfx940" | "gfx941" | "gfx942" | "gfx950" => (512, 8, 8),
+        "gfx1100" | "gfx1101" | "gfx1151" | "gfx1200" | "gfx1201" => (1536, 24, 16),
+        _ if arch.starts_with("gfx90") => (256, 4, 10),
+        _ if arch.starts_with("gfx101") => (1024, 8, 20),
+        _ if arch.starts_with("gfx103") || arch.starts_with("gfx11") => (1024, 16, 16),
+        _ => return None,
+    };
+    let is_gfx9 = arch.starts_with("gfx9");
+    // On later archs a wave of 64 takes the registers of two.
+    let halves = if !is_gfx9 && needs.wave_size == 64 { 2 } else { 1 };
+    let by_vgprs = registers / halves / needs.vgprs.clamp(1, 1 << 20).next_multiple_of(step / halves);
+    let by_sgprs = match needs.sgprs {
+        _ if !is_gfx9 => most,
+        ..=80 => 10,
+        81..=88 => 9,
+        89..=100 => 8,
+        _ => 7,
+    };
+    // Four SIMDs share the LDS.
+    let shared_bytes: u64 = match arch {
+        "gfx950" => 160 << 10,
+        _ if is_gfx9 => 64 << 10,
+        _ => 128 << 10,
+    };
+    let waves_in_group = needs.workgroup.clamp(1, 1024).div_ceil(needs.wave_size.max(1));
+    let by_lds =
+        shared_bytes.checked_div(needs.lds).map_or(most, |groups| (groups * waves_in_group).div_ceil(4));
+    Some(most.min(by_vgprs).min(by_sgprs).min(by_lds).max(1))
+}

@@ -1,0 +1,76 @@
+//! Which kernel a search for a resource follows. It is the one that is worst off, unless only another has changed.
+
+use itertools::Itertools;
+
+use super::Bisector;
+use super::stage::Stage;
+use super::trials::TestEvidence;
+use crate::model::text::{clip, some_of};
+use crate::model::{Error, Goal, RESOURCES, Result, Shift};
+use crate::search::Candidate;
+
+impl Bisector<'_> {
+    /// The glob that names the kernels of a test that count.
+    pub(super) fn kernel_of(&self, test: &str) -> Option<&str> {
+        self.followed_kernels.get(test).map(String::as_str).or(self.record.request.goal.kernel())
+    }
+
+    /// The kernels whose resource moved in the hunted direction between two candidates, the furthest first.
+    pub(super) fn moved_kernels(
+        &self,
+        evidence: &TestEvidence,
+        before: Candidate,
+        after: Candidate,
+    ) -> Vec<Shift> {
+        let Goal::Metric { name, threshold, kernel } = &self.record.request.goal else { return Vec::new() };
+        let Some((before, after)) = evidence.representative(before).zip(evidence.representative(after))
+        else {
+            return Vec::new();
+        };
+        let mut shifts = after.kernel_shifts_since(before, name, kernel.as_deref());
+        let direction = if self.record.request.ends.find_fix { -1.0 } else { 1.0 };
+        shifts.retain(|shift| {
+            let step = direction * shift.worsening();
+            step > 0.0 && threshold.is_none_or(|threshold| step >= threshold.amount(shift.before))
+        });
+        shifts.sort_by(|a, b| b.worsening().abs().total_cmp(&a.worsening().abs()));
+        shifts
+    }
+
+    /// Follows the kernel that moved furthest, in each of these tests. Says whether any has one.
+    pub(super) fn follow_moved_kernels(&mut self, stage: &Stage, unchanged_tests: &[&String]) -> bool {
+        let known = self.followed_kernels.len();
+        for &test in unchanged_tests {
+            let moved = self.moved_kernels(&stage.evidence.by_test[test], stage.ends.0, stage.ends.1);
+            if let Some(kernel) = moved.into_iter().find_map(|shift| shift.kernel) {
+                self.followed_kernels.entry(test.clone()).or_insert(kernel);
+            }
+        }
+        self.followed_kernels.len() > known
+    }
+
+    /// Refuses a search for a resource where the builds have no kernel that it could be of.
+    pub(super) fn check_kernels(&self, stage: &Stage) -> Result<()> {
+        let goal = &self.record.request.goal;
+        let Some(glob) =
+            goal.kernel().filter(|_| goal.metric().is_some_and(|name| RESOURCES.contains(&name)))
+        else {
+            return Ok(());
+        };
+        let attempts =
+            stage.evidence.by_test.values().flat_map(|evidence| evidence.attempts.values().flatten());
+        let kernels = attempts
+            .filter_map(|attempt| attempt.kernels.as_deref())
+            .flatten()
+            .filter(|kernel| !kernel.helper)
+            .collect_vec();
+        if kernels.is_empty() || kernels.iter().any(|kernel| kernel.is_named(glob)) {
+            return Ok(());
+        }
+        let names = kernels.iter().map(|kernel| kernel.name.as_str()).sorted().dedup().collect_vec();
+        let listed = some_of(names.iter().map(|name| clip(name, 80)), 12);
+        Err(Error::input(format!("no kernel matches `{glob}`"))
+            .detail(format!("kernels: {listed}"))
+            .suggest(glob, names))
+    }
+}

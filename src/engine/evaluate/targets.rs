@@ -1,0 +1,71 @@
+//! A build that keeps going after an error leaves some programs whole. Their tests run, and each of
+//! the others gets the error that kept its own program from being built.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::text::pattern;
+use crate::model::{Action, Test};
+use crate::suite::Suite;
+
+/// An error brings along this many lines at most.
+const MOST_LINES: usize = 60;
+
+static ERROR: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\berror: |undefined reference to|No rule to make target"));
+/// make names the target after its errors, and Ninja before them.
+static TARGET: LazyLock<Regex> = LazyLock::new(|| pattern(r"\*\*\* \[|^FAILED: "));
+static MISSING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?m)Could not find executable (\S+)|Unable to find executable: (\S+)|(\S+): (?:not found|No such file or directory)$",
+    )
+});
+
+/// Whether a suite's tests may outlive a failure of its build. Stale programs may lie in an incremental tree.
+pub fn keeps_going(suite: &Suite) -> bool {
+    let asks = suite.build.as_ref().is_some_and(|build| {
+        pattern(r"(?:^|[\s='\x22])(?:-k ?\d*|--keep-going)(?:$|[\s'\x22])").is_match(build)
+    });
+    asks && (suite.tests.len() > 1 || !suite.discover.is_empty())
+}
+
+/// The file that a test's log says is not there.
+pub fn missing_file(log: &str) -> Option<&str> {
+    MISSING.captures(log)?.iter().skip(1).flatten().next().map(|found| found.as_str())
+}
+
+/// The names in a text's paths, without their extensions.
+fn names(text: &str) -> BTreeSet<&str> {
+    let parts = text.split(|c: char| c.is_whitespace() || "/:[]".contains(c));
+    parts.filter_map(|part| part.split('.').next()).filter(|name| !name.is_empty()).collect()
+}
+
+/// The part of a build's log that is about a test's program, if any error can be laid at its door.
+pub fn own_errors(build_log: &str, test: &Test, missing: Option<&str>) -> Option<String> {
+    let command =
+        if let Action::Run(command) = &test.recipe.action { command.split(' ').next() } else { None };
+    let program = missing.or(command).unwrap_or("");
+    // A program is often called `main` or `test`, and then its folder tells more.
+    let mut wanted: Vec<&str> =
+        program.rsplit('/').take(2).filter_map(|part| part.split('.').next()).collect();
+    wanted.push(&test.name);
+    wanted.retain(|name| !["", "build", "bin", "src", "test", "tests"].contains(name));
+    let lines: Vec<&str> = build_log.lines().collect();
+    let is_ninja = lines.iter().any(|line| line.starts_with("FAILED: "));
+    let scored = |at: usize| {
+        let is_target = |other: &usize| TARGET.is_match(lines[*other]);
+        let target = if is_ninja { (0..at).rev().find(is_target) } else { (at..lines.len()).find(is_target) };
+        let file = lines[at].split(": ").next().unwrap_or("");
+        let mut own = names(file);
+        own.extend(target.iter().flat_map(|&target| names(lines[target])));
+        (wanted.iter().filter(|name| own.contains(*name)).count(), at, target.unwrap_or(at))
+    };
+    let errors = (0..lines.len()).filter(|&at| ERROR.is_match(lines[at]));
+    let (score, at, target) = errors.map(scored).min_by_key(|(score, ..)| std::cmp::Reverse(*score))?;
+    let leading_in = lines[..at].iter().rev().take_while(|line| line.starts_with("In file included")).count();
+    let start = target.min(at - leading_in);
+    let rest = lines[at..].iter().take(MOST_LINES).take_while(|line| !TARGET.is_match(line)).count();
+    (score > 0).then(|| lines[start..at + rest.max(1)].join("\n") + "\n")
+}

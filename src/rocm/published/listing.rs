@@ -1,0 +1,69 @@
+//! What the sources offer, kept for a day so that most commands ask no server.
+
+use std::time::Duration;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
+
+use super::{Http, Offer, Source};
+use crate::model::{Error, ErrorKind, Result, digest};
+use crate::os::files::{read_json, write_json};
+
+const SHELF_LIFE: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Listing {
+    /// Oldest first. A release that has a tarball for each family of GPUs is here once for each.
+    pub offers: Vec<Offer>,
+    /// Why some sources could not be asked. What they offered before, if that is known, still counts.
+    pub troubles: Vec<Error>,
+    folder: Utf8PathBuf,
+}
+
+impl Listing {
+    pub fn of(sources: &[Box<dyn Source>], http: &Http, folder: &Utf8Path) -> Result<Self> {
+        let mut listing = Self { offers: Vec::new(), troubles: Vec::new(), folder: folder.into() };
+        for source in sources {
+            let file = folder.join(digest(&source.address()));
+            let age =
+                file.metadata().and_then(|own| own.modified()).ok().and_then(|time| time.elapsed().ok());
+            let kept: Option<Vec<Offer>> = read_json(&file);
+            if let Some(offers) = kept.as_ref().filter(|_| age.is_some_and(|age| age < SHELF_LIFE)) {
+                listing.offers.extend(offers.clone());
+                continue;
+            }
+            match source.offers(http) {
+                Ok(offers) => {
+                    write_json(&file, &offers)?;
+                    listing.offers.extend(offers);
+                }
+                Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+                Err(error) => {
+                    listing.troubles.push(error);
+                    listing.offers.extend(kept.unwrap_or_default());
+                }
+            }
+        }
+        listing.offers.sort_by(|a, b| a.version.cmp(&b.version));
+        Ok(listing)
+    }
+
+    /// The best offer of each release for an arch.
+    pub fn for_arch(&self, arch: &str) -> Vec<Offer> {
+        let releases = self.offers.iter().chunk_by(|offer| &offer.version);
+        let best = releases
+            .into_iter()
+            .filter_map(|(_, offers)| offers.min_by_key(|offer| u8::MAX - offer.fit_for(arch)));
+        best.cloned().collect()
+    }
+
+    /// The size of an offer's download, which never changes and so is asked for only once.
+    pub fn size_of(&self, offer: &Offer, http: &Http) -> Result<Option<u64>> {
+        let file = self.folder.join(format!("{}.size", digest(offer)));
+        if let Some(bytes) = read_json(&file) {
+            return Ok(bytes);
+        }
+        let bytes = offer.measure(http)?;
+        write_json(&file, &bytes)?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,104 @@
+//! Searches in two passes: first along a chain that is cheap or safe to probe, and then only between
+//! the two of its candidates that the change lies between.
+
+use std::ops::ControlFlow::Continue;
+
+use super::{Answer, Candidate, Line, Note, Policy, Progress, Route, Seen, TestSearch, Trial};
+use crate::model::{Outcome, Verdict};
+
+impl TestSearch<'_> {
+    /// The changes on a route. If its good end does not build, the search begins at the first candidate that does.
+    pub(super) fn changes_from_first_build(&self, route: &Route) -> Progress<Vec<Answer>> {
+        let line = &route.line;
+        let old = line.old_end();
+        let answers = self.coarse_then_fine(line, route.coarse.as_ref())?;
+        let does_not_build = self.at(old).iter().all(|trial| trial.outcome == Outcome::BuildFail);
+        if answers[0].notes != [Note::EndUntestable(old)] || !does_not_build || self.policy.find_fix {
+            return Continue(answers);
+        }
+        let chain = route.coarse.as_ref().unwrap_or(line);
+        let policy = Policy { deterministic: true, ..self.policy };
+        let first_build = self.search(chain, &policy, |trials| {
+            let judge = |trial: &Trial| match trial.outcome {
+                Outcome::BuildFail => Some((Seen::Pass, trial.round)),
+                _ => trial.built.then_some((Seen::Fail, trial.round)),
+            };
+            super::failure::with_untestable(trials, trials.iter().filter_map(judge).collect(), true)
+        })?;
+        let start = first_build.after;
+        if !first_build.verdict.blames() || start == line.new_end() {
+            return Continue(answers);
+        }
+        let rest = route.coarse.as_ref().map(|coarse| coarse.between(start, line.new_end()));
+        let later = self.coarse_then_fine(&line.between(start, line.new_end()), rest.as_ref())?;
+        let told = |answer: Answer| match answer.verdict {
+            Verdict::NoChange => {
+                Answer { verdict: Verdict::Inconclusive, ..answer }.noting(Note::FailsOnceBuilt(start))
+            }
+            _ => answer.noting(Note::FirstBuild(start)),
+        };
+        Continue(later.into_iter().map(told).collect())
+    }
+
+    fn coarse_then_fine(&self, line: &Line, coarse: Option<&Line>) -> Progress<Vec<Answer>> {
+        let Some(coarse) = coarse else { return self.changes(line) };
+        let mut answers = Vec::new();
+        for answer in self.changes(coarse)? {
+            let is_exact = || line.between(answer.before, answer.after).candidates.len() == 2;
+            if !answer.verdict.blames() || is_exact() {
+                answers.push(answer);
+                continue;
+            }
+            let refined = self.refine(line, &answer)?;
+            answers.extend(refined.into_iter().map(|fine| Answer {
+                later: fine.later.clone().or(answer.later.clone()),
+                notes: [&answer.notes[..], &fine.notes].concat(),
+                ..fine
+            }));
+        }
+        Continue(answers)
+    }
+
+    /// Looks at what the coarse chain skipped between an answer's two sides.
+    fn refine(&self, line: &Line, coarse: &Answer) -> Progress<Vec<Answer>> {
+        let stretch = line.between(coarse.before, coarse.after);
+        let whole_stretch = Answer {
+            verdict: Verdict::Range,
+            suspects: stretch.candidates[1..].to_vec(),
+            notes: Vec::new(),
+            ..coarse.clone()
+        };
+        let is_chain = stretch.candidates[1..].iter().all(|&candidate| line.parents(candidate).len() == 1);
+        let found = match line.parents(coarse.after)[..] {
+            _ if is_chain => self.changes(&stretch)?,
+            [mainline, ..] if mainline == coarse.before => self.enter_merge(line, coarse)?,
+            _ => Vec::new(),
+        };
+        Continue(if found.iter().any(|answer| answer.verdict.blames()) { found } else { vec![whole_stretch] })
+    }
+
+    /// A merge is the first of the first parents to show the change. It may have come with a branch, or
+    /// from what that branch began at, or from the merge itself. Gives nothing if that cannot be told.
+    fn enter_merge(&self, line: &Line, coarse: &Answer) -> Progress<Vec<Answer>> {
+        let (mainline, merge) = (coarse.before, coarse.after);
+        let the_merge = Answer { notes: Vec::new(), ..coarse.clone() };
+        let has_changed = |candidate: Candidate| self.has_changed(mainline, candidate, merge);
+        for &branch in &line.parents(merge)[1..] {
+            let has_branch_changed = has_changed(branch)?;
+            if has_branch_changed == Some(false) {
+                continue;
+            }
+            let Some(fork) = line.fork(mainline, branch) else { return Continue(Vec::new()) };
+            return Continue(match (has_changed(fork)?, has_branch_changed) {
+                (Some(true), _) => vec![the_merge.noting(Note::MergeRestores(fork))],
+                (Some(false), Some(true)) => {
+                    let side = line.between(fork, branch);
+                    self.coarse_then_fine(&side, side.first_parents().as_ref())?
+                }
+                (Some(false), _) => self.changes(&line.between(mainline, merge))?,
+                (None, _) => Vec::new(),
+            });
+        }
+        Continue(vec![the_merge])
+    }
+}
