@@ -50,9 +50,10 @@ struct Global {
     suite: Option<Utf8PathBuf>,
     /// The results database [default: $XDG_DATA_HOME/gpubisect/results.db]
     #[arg(long, global = true, env = "GPUBISECT_DB", hide_env_values = true, value_name = "PATH")]
+    #[arg(hide_short_help = true)]
     db: Option<Utf8PathBuf>,
     /// Where builds go [default: $XDG_CACHE_HOME/gpubisect]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", hide_short_help = true)]
     work_dir: Option<Utf8PathBuf>,
     /// Print one JSON object
     #[arg(long, global = true)]

@@ -1,69 +1,150 @@
-//! Writes the HTML report, holding one test's results at a time.
+//! Writes the HTML report. Each core holds one test's results at a time.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
+use jiff::Timestamp;
 
+use crate::compare::current::Current;
 use crate::compare::history::{History, Turn, release};
 use crate::engine::query;
-use crate::model::{Error, OrUnfit, Result};
-use crate::report::html;
-use crate::store::{Filter, Store};
+use crate::exec::cores;
+use crate::model::{Bisection, Error, OrUnfit, Result, Toolchain};
+use crate::report::html::{self, TestPage};
+use crate::store::{Filter, Recent, Store};
 
+/// The front page has so many of the latest changes.
 const LATELY: usize = 100;
 const LOGS_A_TEST: usize = 3;
+const MOST_THREADS: usize = 8;
 const MARK: &str = ".gpubisect-site";
+
+struct Site<'a> {
+    folder: &'a Utf8Path,
+    filter: &'a Filter,
+    bisections: Vec<Bisection>,
+    latest: Timestamp,
+}
+
+/// What the pages of some tests add to the front page.
+#[derive(Default)]
+struct Summary {
+    current: Current,
+    map_rows: String,
+    releases: BTreeSet<(Toolchain, String)>,
+    lately: Vec<Turn>,
+    all_turns: usize,
+}
+
+impl Summary {
+    fn add_turns(&mut self, turns: Vec<Turn>) {
+        self.lately.extend(turns);
+        self.lately.sort_by_key(|turn| std::cmp::Reverse(turn.time));
+        self.lately.truncate(LATELY);
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        self.current.tests += other.current.tests;
+        self.current.ailing.extend(other.current.ailing);
+        self.map_rows += &other.map_rows;
+        self.releases.extend(other.releases);
+        self.all_turns += other.all_turns;
+        self.add_turns(other.lately);
+        self
+    }
+}
+
+impl Site<'_> {
+    fn put(&self, name: &str, text: &str) -> Result<()> {
+        fs::write(self.folder.join(name), text).or_unfit("write in", self.folder)
+    }
+
+    fn write_test(&self, store: &Store, recent: &Recent, summary: &mut Summary) -> Result<()> {
+        let Recent { suite, test, .. } = recent;
+        let (attempts, left_out) = query::recent_history(store, recent, self.filter)?;
+        if attempts.is_empty() {
+            return Ok(());
+        }
+        let history = History::of(&attempts);
+        let is_about_it = |bisection: &&Bisection| {
+            bisection.suite == *suite && bisection.findings.iter().any(|finding| finding.tests.contains(test))
+        };
+        // The failures that are live come first, since the front page links to their logs.
+        let newest = || {
+            history.rows.iter().flat_map(|(_, cells)| cells.iter().flatten()).map(|cell| cell.representative)
+        };
+        let page = TestPage {
+            suite,
+            name: test,
+            attempts: &attempts,
+            left_out,
+            history: &history,
+            logged: &query::with_logs(store, newest().chain(attempts.iter().rev()), LOGS_A_TEST)?,
+            bisections: &self.bisections.iter().filter(is_about_it).collect_vec(),
+        };
+        self.put(&html::test_page(suite, test), &page.to_html())?;
+        summary.current.add(&attempts, &self.bisections);
+        summary.map_rows += &html::map::rows(suite, test, &history, self.latest);
+        summary
+            .releases
+            .extend(newest().map(|attempt| (attempt.configuration.toolchain.clone(), release(attempt))));
+        summary.all_turns += history.turns.len();
+        summary.add_turns(history.turns);
+        Ok(())
+    }
+
+    fn write_tests(&self, database: &Utf8Path, tests: &[Recent]) -> Result<Summary> {
+        let write_share = |share: &[Recent]| {
+            let store = Store::open_existing(database)?;
+            let mut summary = Summary::default();
+            share.iter().try_for_each(|test| self.write_test(&store, test, &mut summary))?;
+            Ok(summary)
+        };
+        let share_size = tests.len().div_ceil(cores().min(MOST_THREADS)).max(1);
+        std::thread::scope(|scope| {
+            let writers =
+                tests.chunks(share_size).map(|share| scope.spawn(|| write_share(share))).collect_vec();
+            let stopped = |_| Err(Error::unfit("a thread that wrote pages stopped"));
+            let mut summaries = writers.into_iter().map(|writer| writer.join().unwrap_or_else(stopped));
+            summaries.fold_ok(Summary::default(), Summary::join)
+        })
+    }
+}
 
 /// Gives the path of the first page.
 pub fn write(store: &Store, tests: &[String], filter: &Filter, folder: &Utf8Path) -> Result<Utf8PathBuf> {
     if folder.join("index.html").exists() && !folder.join(MARK).exists() {
-        return Err(Error::input(format!("{} has an index.html that gpubisect did not write", folder))
+        return Err(Error::input(format!("{folder} has an index.html that gpubisect did not write"))
             .hint("name another folder"));
     }
-    let put = |name: &str, text: &str| fs::write(folder.join(name), text).or_unfit("write in", folder);
-    ["tests", "bisections"]
-        .iter()
-        .try_for_each(|inner| fs::create_dir_all(folder.join(inner)))
-        .or_unfit("create", folder)?;
-    html::ASSETS.iter().chain(&[(MARK, "")]).try_for_each(|(name, text)| put(name, text))?;
+    for inner in ["tests", "bisections"] {
+        fs::create_dir_all(folder.join(inner)).or_unfit("create", folder)?;
+    }
     let mut bisections = store.bisections(None)?;
     bisections.retain(|bisection| filter.suite.as_ref().is_none_or(|suite| *suite == bisection.suite));
-    bisections
-        .iter()
-        .try_for_each(|bisection| put(&html::bisection_page(bisection.id), &html::bisection(bisection)))?;
-
-    let latest = filter.until.or(store.latest_time()?).unwrap_or_default();
-    let mut data = BufWriter::new(File::create(folder.join("data.js")).or_unfit("write in", folder)?);
-    let mut append = |text: String| data.write_all(text.as_bytes()).or_unfit("write in", folder);
-    append(html::map_start(latest))?;
-    let (mut lately, mut releases, mut shown) = (Vec::<Turn>::new(), BTreeSet::new(), 0);
-    for test in tests {
-        let attempts = query::history(store, test, filter)?;
-        let (history, logged) =
-            (History::of(&attempts), query::with_logs(store, attempts.iter().rev(), LOGS_A_TEST)?);
-        let own: Vec<_> = bisections
-            .iter()
-            .filter(|bisection| bisection.findings.iter().any(|finding| finding.tests.contains(test)))
-            .cloned()
-            .collect();
-        put(&html::test_page(test), &html::test(test, &attempts, &history, &logged, &own))?;
-        append(html::map_rows(test, &history, latest))?;
-        let cells = history.rows.iter().flat_map(|(_, cells)| cells.iter().flatten());
-        releases.extend(
-            cells.map(|cell| {
-                (cell.representative.configuration.toolchain.clone(), release(cell.representative))
-            }),
-        );
-        shown += usize::from(!attempts.is_empty());
-        lately.extend(history.turns);
-        lately.sort_by_key(|turn| std::cmp::Reverse(turn.time));
-        lately.truncate(LATELY);
+    let site = Site { folder, filter, bisections, latest: query::latest_time(store, filter)? };
+    html::ASSETS.iter().chain(&[(MARK, "")]).try_for_each(|(name, text)| site.put(name, text))?;
+    for bisection in &site.bisections {
+        let failing: Vec<_> =
+            bisection.findings.iter().map(|finding| query::failing(store, finding)).try_collect()?;
+        site.put(&html::bisection_page(bisection.id), &html::bisection(bisection, &failing))?;
     }
-    append(html::map_end(&releases.into_iter().map(|(_, name)| name).collect::<Vec<_>>()))?;
-    data.flush().or_unfit("write in", folder)?;
-    put("failures.html", &html::failures(&query::failures(store, filter, Some(tests))?))?;
-    put("index.html", &html::index(shown, &lately, &bisections))?;
+
+    let summary = site.write_tests(&store.path, &query::recent(store, tests, filter)?)?;
+    let releases = summary.releases.into_iter().map(|(_, name)| name).collect_vec();
+    site.put(
+        "data.js",
+        &[html::map::start(site.latest), summary.map_rows, html::map::end(&releases)].concat(),
+    )?;
+    site.put(
+        "failures.html",
+        &html::failures(&query::failures(store, filter, Some(tests))?, &summary.current),
+    )?;
+    site.put(
+        "index.html",
+        &html::index(&summary.current, &summary.lately, summary.all_turns, &site.bisections),
+    )?;
     Ok(folder.join("index.html"))
 }

@@ -27,6 +27,9 @@ pub struct Group {
     pub wanders: bool,
     /// The one host that shows it, where others ran the same tests.
     pub only_on: Option<String>,
+    /// Each test after its suite.
+    #[serde(skip)]
+    pub tests_by_suite: BTreeSet<(String, String)>,
     #[serde(skip)]
     versions: BTreeSet<(Option<Version>, String)>,
 }
@@ -50,10 +53,12 @@ impl Groups {
             id: attempt.id,
             wanders: false,
             only_on: None,
+            tests_by_suite: BTreeSet::new(),
             versions: BTreeSet::new(),
         });
         let toolchain = &attempt.configuration.toolchain;
         group.count += 1;
+        group.tests_by_suite.insert((attempt.run.suite.clone(), attempt.test.clone()));
         group.tests.insert(attempt.test.clone());
         group.versions.extend(toolchain.install.clone().map(|name| (toolchain.version.clone(), name)));
         group.archs.extend(attempt.configuration.arch.iter().map(|arch| {

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Cell, Standing, circumstances, group_by, target};
 use crate::model::stats::median;
-use crate::model::{Attempt, Happened, Measure};
+use crate::model::{Attempt, Happened, Measure, Outcome};
 
 /// A place where the outcome changed: between two releases, or over time on one.
 #[derive(Clone, Debug, Serialize)]
@@ -58,19 +58,47 @@ pub fn moment(attempt: &Attempt) -> String {
     format!("{}{on}{at}", attempt.time.strftime("%Y-%m-%d"))
 }
 
-/// A bisection visits old commits, which says nothing of how things stand.
+/// A bisection visits old commits, which says nothing of how things stand. Only what it saw at its new end
+/// counts, and only if that is known to be no older than the commit of the latest other run.
 pub fn without_probes<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
-    let usual: Vec<&Attempt> =
-        attempts.iter().copied().filter(|attempt| attempt.run.command != "start").collect();
-    let Some(last) = usual.last() else { return attempts.to_vec() };
+    let last_usual = attempts.iter().rfind(|attempt| !attempt.run.is_bisection());
+    let last_commit = last_usual.map(|last| last.configuration.innermost_commit());
+    let probes = attempts.iter().filter(|attempt| attempt.run.is_bisection());
+    let probed_last: BTreeSet<_> = probes
+        .filter(|probe| Some(probe.configuration.innermost_commit()) == last_commit)
+        .map(|probe| &probe.run.owner)
+        .collect();
     let is_current = |attempt: &&Attempt| {
-        attempt.run.command != "start"
-            || (attempt.time >= last.time && attempt.configuration.commit == last.configuration.commit)
+        let run = &attempt.run;
+        if !run.is_bisection() {
+            return true;
+        }
+        let commit = attempt.configuration.innermost_commit();
+        let is_new_end = run.ends.as_ref().is_none_or(|(_, new)| Some(new) == commit);
+        let spans_last =
+            |(old, _): &(String, String)| Some(Some(old)) == last_commit || probed_last.contains(&run.owner);
+        match last_usual {
+            None => is_new_end,
+            Some(last) if attempt.time < last.time => false,
+            Some(_) if run.ends.as_ref().is_some_and(spans_last) => is_new_end,
+            Some(_) => Some(commit) == last_commit,
+        }
     };
-    attempts.iter().copied().filter(is_current).collect()
+    let current: Vec<&Attempt> = attempts.iter().copied().filter(is_current).collect();
+    if current.is_empty() { attempts.to_vec() } else { current }
 }
 
-fn sittings<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Cell<'a>> {
+/// How a test stands after these attempts, which are in time order. If its latest run gave only errors,
+/// what it did before is no longer known to hold.
+pub fn newest<'a>(attempts: &[&'a Attempt]) -> Option<Cell<'a>> {
+    let last = attempts.last()?;
+    let last_run = attempts.iter().rev().take_while(|attempt| attempt.run.started == last.run.started);
+    let cell = Cell::of(last_run.copied())?;
+    if cell.representative.outcome == Outcome::Error { Some(cell) } else { Cell::latest(attempts) }
+}
+
+/// One cell for each run in each configuration, oldest first.
+pub(super) fn sittings<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Cell<'a>> {
     let groups = group_by(attempts, |attempt| (attempt.run.started, circumstances(attempt)));
     let mut cells: Vec<Cell> = groups.into_values().filter_map(Cell::of).collect();
     cells.sort_by_key(|cell| (cell.representative.time, cell.representative.id));
@@ -130,12 +158,12 @@ impl<'a> History<'a> {
                 (&attempt.configuration.toolchain.version, &attempt.configuration.toolchain.install)
             }) {
                 let current = without_probes(&attempts);
-                let cell = Cell::latest(&current);
+                let cell = newest(&current);
                 rows.entry(key).or_insert_with(|| (release(attempts[0]), vec![None; by_column.len()])).1
                     [at] = cell;
-                across.extend(cell);
+                across.extend(Cell::latest(&current));
                 all_turns.extend(turns(
-                    &sittings(current.into_iter().filter(|attempt| attempt.run.command != "start")),
+                    &sittings(current.into_iter().filter(|attempt| !attempt.run.is_bisection())),
                     column,
                     true,
                 ));

@@ -1,5 +1,6 @@
 //! Judgements over attempts: what is flaky, what changed, and which failures belong together.
 
+pub mod current;
 pub mod diff;
 pub mod groups;
 pub mod history;

@@ -1,5 +1,7 @@
 //! Questions put to the database.
 
+use crate::compare::current::{Current, is_ailing};
+use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use itertools::Itertools;
@@ -11,11 +13,18 @@ use crate::model::text::some_of;
 use crate::model::{
     Attempt, Bisection, Configuration, Error, Finding, Outcome, ReleaseSelector, Result, Toolchain,
 };
-use crate::store::{Filter, Logs, Store};
+use crate::store::{Filter, Logs, Recent, Store};
 use crate::suite::meant;
+
+/// How things stand is judged by the attempts of so many days, and by each configuration's newest.
+pub const RECENT_DAYS: i64 = 30;
 
 /// The stored tests that some words mean: exact names first, else globs.
 pub fn tests_meant(store: &Store, words: &[String], suite: Option<&str>) -> Result<Vec<String>> {
+    let are_exact: Vec<bool> = words.iter().map(|word| store.has_test(word, suite)).try_collect()?;
+    if !words.is_empty() && !are_exact.contains(&false) {
+        return Ok(words.iter().cloned().sorted().dedup().collect());
+    }
     let names = store.test_names(suite)?;
     if names.is_empty() {
         return Err(Error::input(format!("there are no such results in {}", store.path))
@@ -54,6 +63,48 @@ pub fn history(store: &Store, test: &str, filter: &Filter) -> Result<Vec<Attempt
     }
     attempts.sort_by_key(|attempt| (attempt.time, attempt.id));
     Ok(attempts)
+}
+
+/// The time from which "recent" counts back.
+pub fn latest_time(store: &Store, filter: &Filter) -> Result<Timestamp> {
+    Ok(filter.until.or(store.latest_time()?).unwrap_or_default())
+}
+
+/// Those of `tests`, which are sorted, that have results, once for each suite that has them.
+pub fn recent(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<Recent>> {
+    let cutoff = latest_time(store, filter)? - SignedDuration::from_hours(24 * RECENT_DAYS);
+    // A run is picked by an index, and the attempts of any other would only crowd its own out.
+    let cutoff = if filter.run.is_some() { Timestamp::MIN } else { cutoff };
+    let mut recent = store.recent(filter, cutoff)?;
+    recent.retain(|own| tests.binary_search(&own.test).is_ok());
+    Ok(recent)
+}
+
+/// A test's recent attempts, oldest first, and how many older ones are left out. A test that is not well
+/// gets its whole past, so that it is known since when.
+pub fn recent_history(store: &Store, recent: &Recent, filter: &Filter) -> Result<(Vec<Attempt>, usize)> {
+    let filter = Filter { suite: Some(recent.suite.clone()), ..filter.clone() };
+    if filter.run.is_none() {
+        let attempts =
+            store.attempts(&Filter { ids: recent.ids.clone(), ..filter.clone() }, Logs::Without)?;
+        let is_member = attempts.iter().any(|attempt| !attempt.within.is_empty());
+        if !is_member && (recent.left_out == 0 || !is_ailing(&attempts)) {
+            return Ok((attempts, recent.left_out));
+        }
+    }
+    Ok((history(store, &recent.test, &filter)?, 0))
+}
+
+pub fn current(store: &Store, tests: &[String], filter: &Filter) -> Result<Current> {
+    let bisections = store.bisections(None)?;
+    let mut current = Current::default();
+    for test in recent(store, tests, filter)? {
+        let (attempts, _) = recent_history(store, &test, filter)?;
+        if !attempts.is_empty() {
+            current.add(&attempts, &bisections);
+        }
+    }
+    Ok(current)
 }
 
 pub fn failures(store: &Store, filter: &Filter, tests: Option<&[String]>) -> Result<Vec<Group>> {

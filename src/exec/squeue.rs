@@ -2,7 +2,7 @@
 //! before they are submitted; so a job is found again even if we died before we learnt its id.
 
 use std::collections::HashMap;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use crate::model::{Error, Result};
 use crate::os::helper;
@@ -51,13 +51,14 @@ impl Queued {
 }
 
 pub fn call(program: &str, arguments: &[String]) -> Result<String> {
-    let mut command = Command::new(program);
+    let mut command = helper::held_back(program);
     // The user's defaults for squeue would hide jobs from us.
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SQUEUE_")) {
         command.env_remove(name);
     }
     let ran = helper::hand_over(command.args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()), "");
-    let hint = ran.is_err().then(|| "--executor slurm needs Slurm's commands on PATH".to_string());
+    let is_missing = ran.as_ref().is_ok_and(|output| output.status.code() == Some(127));
+    let hint = is_missing.then(|| "--executor slurm needs Slurm's commands on PATH".to_string());
     let printed = helper::printed(program, ran).map_err(|error| hint.into_iter().fold(error, Error::hint))?;
     Ok(String::from_utf8_lossy(&printed).into_owned())
 }

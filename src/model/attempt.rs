@@ -45,6 +45,15 @@ pub struct Run {
     pub started: Timestamp,
     /// The uid of the bisection or the night that it served.
     pub owner: Option<String>,
+    /// The old and the new commit of the bisection that it served, if that was over commits. Never stored.
+    #[serde(skip)]
+    pub ends: Option<(String, String)>,
+}
+
+impl Run {
+    pub fn is_bisection(&self) -> bool {
+        self.command == "start"
+    }
 }
 
 words! {

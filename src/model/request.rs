@@ -35,6 +35,15 @@ impl Threshold {
     }
 }
 
+impl std::fmt::Display for Threshold {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Percent(percent) => write!(f, "{percent}%"),
+            Self::Amount(amount) => write!(f, "{amount}"),
+        }
+    }
+}
+
 impl FromStr for Threshold {
     type Err = String;
 

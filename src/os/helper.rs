@@ -21,6 +21,13 @@ pub fn run(command: &mut Command) -> io::Result<Output> {
     guard::mark(command)?.stdin(Stdio::null()).output()
 }
 
+/// A command for [`hand_over`]. It waits for a first line of input, which comes once the guard knows of it.
+pub fn held_back(program: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", r#"read -r _ && exec "$@""#, "sh", program]);
+    command
+}
+
 /// Runs a helper whose job is to leave something behind, such as a queued job or a mail on its
 /// way. It ends with us only while it is still running. Its output goes where `command` says.
 pub fn hand_over(command: &mut Command, input: &str) -> io::Result<Output> {
@@ -29,7 +36,7 @@ pub fn hand_over(command: &mut Command, input: &str) -> io::Result<Output> {
     let group = child.id() as i32;
     guard::tell(group)?;
     // A helper that has no use for its input may close it.
-    let _ = child.stdin.take().map(|mut pipe| pipe.write_all(input.as_bytes()));
+    let _ = child.stdin.take().map(|mut pipe| pipe.write_all(format!("\n{input}").as_bytes()));
     let output = child.wait_with_output();
     guard::tell(-group).and(output)
 }

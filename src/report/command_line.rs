@@ -2,7 +2,7 @@
 
 use super::story;
 use crate::model::text::{number, shell_line};
-use crate::model::{Attempt, Axis, Finding, Goal, Platform, Request, SuiteSource, Threshold};
+use crate::model::{Attempt, Axis, Finding, Goal, Platform, Request, SuiteSource};
 
 struct CommandLine(Vec<String>);
 
@@ -100,12 +100,8 @@ fn add_search_flags(line: &mut CommandLine, request: &Request) {
             line.switch("--any-failure", *of_any_kind);
         }
         Goal::Metric { name, threshold, kernel } => {
-            let spelled = |threshold| match threshold {
-                Threshold::Percent(percent) => format!("{percent}%"),
-                Threshold::Amount(amount) => amount.to_string(),
-            };
             line.option("--metric", [name]);
-            line.option("--threshold", threshold.map(spelled));
+            line.option("--threshold", threshold);
             line.option("--kernel", kernel);
         }
         Goal::Judgement => {}

@@ -1,5 +1,6 @@
 //! The JSON that scripts depend on. Fields are only ever added.
 
+use crate::compare::current::Current;
 use std::collections::BTreeMap;
 
 use camino::Utf8Path;
@@ -61,6 +62,7 @@ pub enum Document<'a> {
     Failures {
         groups: &'a [Group],
     },
+    Current(&'a Current),
     News(&'a News),
     Reduced {
         test: &'a str,

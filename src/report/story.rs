@@ -1,5 +1,7 @@
 //! A finding in words, the same in the terminal, in Markdown and in HTML.
 
+use crate::compare::current::{Ailing, Ailment, Current, Since};
+use crate::model::Goal;
 use itertools::Itertools;
 
 use crate::compare::groups::Group;
@@ -239,4 +241,47 @@ pub fn suspicions(group: &Group) -> impl Iterator<Item = String> {
         format!("it keeps to one host, {host}, while these tests pass on others: suspect that machine")
     };
     group.wanders.then(|| wanders.to_string()).into_iter().chain(group.only_on.as_ref().map(keeps))
+}
+
+/// How many tests are broken now, in one line.
+pub fn health(current: &Current) -> String {
+    let all = count(current.tests, "test");
+    let broken = match current.count(Ailment::Failing) {
+        0 => format!("nothing is known to be broken now, among {all}"),
+        broken => format!("broken now: {broken} of {all}"),
+    };
+    let others = [("only errors lately", Ailment::Error), ("flaky", Ailment::Flaky)];
+    let others = others
+        .map(|(label, state)| (label, current.count(state)))
+        .into_iter()
+        .filter(|(_, tests)| *tests > 0);
+    [broken].into_iter().chain(others.map(|(label, tests)| format!("{label}: {tests}"))).join("; ")
+}
+
+/// "wrong result", "flaky crash" or "error".
+pub fn ailment(ailing: &Ailing) -> String {
+    let expected = if ailing.expected { "expected " } else { "" };
+    match ailing.state {
+        Ailment::Failing => format!("{expected}{}", failure(ailing.kind)),
+        Ailment::Flaky => format!("{expected}flaky {}", failure(ailing.kind)),
+        Ailment::Error => "error".into(),
+    }
+}
+
+pub fn since(since: &Since) -> String {
+    let day = since.time.strftime("%Y-%m-%d");
+    match (&since.rocm, &since.commit, since.bisection) {
+        (_, Some(commit), Some(id)) => format!("since commit {} (bisection {id})", short(commit)),
+        (_, Some(commit), None) => format!("since {day}, by commit {}", short(commit)),
+        (Some(release), ..) => format!("since ROCm {release}"),
+        _ => format!("since {day}"),
+    }
+}
+
+/// What a search for a metric looked at: its name, and the kernels and the threshold that were asked for.
+pub fn metric_sought(goal: &Goal) -> Option<String> {
+    let Goal::Metric { name, threshold, kernel } = goal else { return None };
+    let kernels = kernel.iter().map(|glob| format!(" of the kernels {glob}"));
+    let threshold = threshold.iter().map(|threshold| format!(", from a change of {threshold}"));
+    Some([name.clone()].into_iter().chain(kernels).chain(threshold).collect())
 }

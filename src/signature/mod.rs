@@ -160,7 +160,12 @@ impl Signatures {
                 )
             }
             (_, None) => {
-                let told = reported_error(&log, usize::MAX).or_else(|| last_line(&whole));
+                // A line with a number may have had another number in it when the test passed.
+                let has_number =
+                    |line: &&String| line.contains("<n>") || line.contains(|c: char| c.is_ascii_digit());
+                let constant = self.harmless.iter().filter(|line| !has_number(line)).cloned().collect();
+                let told = reported_error(&log, usize::MAX)
+                    .or_else(|| last_line(&without_harmless(&whole, &constant)));
                 (Outcome::Fail, Kind::WrongResult, told.unwrap_or("failed and printed nothing".into()))
             }
         };

@@ -6,10 +6,12 @@ mod bisections;
 mod filter;
 mod forms;
 mod read;
+mod recent;
 mod rows;
 mod upkeep;
 mod write;
 
+use std::cell::RefCell;
 use std::time::Duration;
 
 pub use bisection_forms::StoredBisection;
@@ -17,6 +19,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 pub use filter::Filter;
 pub use forms::{StoredAttempt, StoredContext};
 pub use read::Logs;
+pub use recent::Recent;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 pub use upkeep::unsafe_mount;
 pub use write::Writer;
@@ -32,6 +35,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 
 pub struct Store {
     connection: Connection,
+    shared: RefCell<rows::Shared>,
     pub path: Utf8PathBuf,
 }
 
@@ -88,7 +92,7 @@ impl Store {
     fn prepare(connection: Connection, path: &Utf8Path) -> Result<Self> {
         connection.busy_timeout(PATIENCE).at(path)?;
         connection.set_prepared_statement_cache_capacity(64);
-        let mut store = Self { connection, path: path.to_path_buf() };
+        let mut store = Self { connection, shared: RefCell::default(), path: path.to_path_buf() };
         let pending = pending(&store.connection, path)?;
         // Later migrations only redefine views, so a released database that may not be written still reads.
         let may_stay = pending > 0 && pending < MIGRATIONS.len() && store.check_writable().is_err();

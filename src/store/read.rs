@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use rusqlite::types::Value;
 use rusqlite::{OptionalExtension, Row, params_from_iter};
 
-use super::rows::{Columns, Shared, time};
+use super::rows::{Columns, time};
 use super::{Filter, OrDatabase, Store, StoredContext, from_json};
 use crate::model::{Attempt, Conditions, Configuration, Result, Toolchain};
 
@@ -66,19 +66,19 @@ impl Store {
         mut take: impl FnMut(Attempt) -> Result<()>,
     ) -> Result<()> {
         let (conditions, values) = filter.conditions().at(&self.path)?;
-        let mut shared = Shared::default();
+
         for (range, order) in self.ranges(filter)? {
             let select = format!(
                 "SELECT *, {order} AS position FROM attempts WHERE {range}{conditions} AND {order} > ?
                 ORDER BY {order} LIMIT {PAGE}"
             );
-            let mut statement = self.connection.prepare(&select).at(&self.path)?;
+            let mut statement = self.connection.prepare_cached(&select).at(&self.path)?;
             let columns = Columns::of(&statement).at(&self.path)?;
             let mut after = filter.span.map_or(-1, |(first, _)| first - 1);
             loop {
                 let values = params_from_iter(values.iter().cloned().chain([Value::from(after)]));
                 let read = |row: &Row| {
-                    let found = shared.attempt(&self.connection, row, &columns, filter)?;
+                    let found = self.shared.borrow_mut().attempt(&self.connection, row, &columns, filter)?;
                     Ok((row.get::<_, i64>(columns.position)?, found))
                 };
                 let page: Vec<_> =
@@ -117,6 +117,11 @@ impl Store {
 
     pub fn test_names(&self, suite: Option<&str>) -> Result<Vec<String>> {
         self.column("SELECT DISTINCT name FROM tests WHERE suite = coalesce(?, suite) ORDER BY name", [suite])
+    }
+
+    pub fn has_test(&self, name: &str, suite: Option<&str>) -> Result<bool> {
+        let select = "SELECT id FROM tests WHERE name = ? AND suite = coalesce(?, suite)";
+        Ok(!self.column::<i64>(select, (name, suite))?.is_empty())
     }
 
     pub fn suite_names(&self) -> Result<Vec<String>> {

@@ -86,7 +86,7 @@ fn json<T: serde::de::DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Re
 }
 
 impl Shared {
-    fn context(
+    pub fn context(
         &mut self,
         db: &Connection,
         id: i64,
@@ -97,8 +97,10 @@ impl Shared {
         })
     }
 
-    fn run(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Arc<Run>> {
-        let select = "SELECT uid, command, suite, started, owner FROM runs WHERE id = ?";
+    pub fn run(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Arc<Run>> {
+        let select = "SELECT r.uid, command, r.suite, started, owner,
+                json ->> '$.request.commits[0]' AS old_end, json ->> '$.request.commits[1]' AS new_end
+            FROM runs r LEFT JOIN bisections b ON b.uid = owner WHERE r.id = ?";
         cached(db, &mut self.runs, (select, id), |row| {
             Ok(Arc::new(Run {
                 uid: row.get("uid")?,
@@ -106,6 +108,7 @@ impl Shared {
                 suite: row.get("suite")?,
                 started: time(row.get("started")?)?,
                 owner: row.get("owner")?,
+                ends: Option::zip(row.get("old_end")?, row.get("new_end")?),
             }))
         })
     }

@@ -15,9 +15,9 @@ fn with_gpus(count: usize, kernel: &str, tests: usize) -> World {
 
 #[test]
 fn tests_take_one_gpu_each_within_those_that_are_visible() {
-    let kernel = r#"gpu=$SCRATCH/$HIP_VISIBLE_DEVICES; mkdir "$gpu" && sleep 0.2 && rmdir "$gpu" && echo $HIP_VISIBLE_DEVICES >>"$SCRATCH/used""#;
+    let kernel = r#"gpu=$SCRATCH/$ROCR_VISIBLE_DEVICES; mkdir "$gpu" && sleep 0.2 && rmdir "$gpu" && echo $ROCR_VISIBLE_DEVICES >>"$SCRATCH/used""#;
     let mut world = with_gpus(2, kernel, 6);
-    world.set("HIP_VISIBLE_DEVICES", "5,7");
+    world.set("ROCR_VISIBLE_DEVICES", "5,7");
     world.set("LISTS_ALL", "1");
     let first = world.json(0, "run")["results"][0].clone();
     let used: std::collections::BTreeSet<String> = world.scratch("used").lines().map(String::from).collect();
@@ -50,7 +50,7 @@ fn a_fault_on_a_gpu_that_still_works_is_the_tests() {
 fn a_gpu_that_fails_the_probe_is_retired() {
     let world = with_gpus(
         2,
-        &format!("[ $HIP_VISIBLE_DEVICES = 1 ] && sleep 0.2 && exit; echo 1 >\"$SCRATCH/gpus\"; {FAULT}"),
+        &format!("[ $ROCR_VISIBLE_DEVICES = 1 ] && sleep 0.2 && exit; echo 1 >\"$SCRATCH/gpus\"; {FAULT}"),
         4,
     );
     assert_eq!(

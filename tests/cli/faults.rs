@@ -6,18 +6,6 @@ use rustix::process::Signal;
 
 use crate::common::*;
 
-/// Kills a command at a random moment of its usual life, and checks that the database is whole.
-fn kill_at_random(world: &World, line: &str, life: Duration, rng: &mut fastrand::Rng) -> Ran {
-    let child = world.spawn(line);
-    std::thread::sleep(life.mul_f64(rng.f64()));
-    signal(&child, Signal::KILL);
-    let ran = finish(child);
-    if world.root.join("home/.local/share/gpubisect/results.db").exists() {
-        assert_eq!(world.count("SELECT integrity_check = 'ok' FROM pragma_integrity_check"), 1);
-    }
-    ran
-}
-
 fn life_of(world: &World, line: &str) -> Duration {
     let start = Instant::now();
     world.run(&format!("--db ../scratch/timing.db --work-dir ../scratch/timing {line}"));
@@ -32,7 +20,8 @@ fn every_reported_result_survives_sigkill() {
     let life = life_of(&world, line);
     world.run("run").exits(0);
     for _ in 0..50 {
-        reported += kill_at_random(&world, line, life, &mut rng)
+        reported += world
+            .kill_at_random(line, life, &mut rng)
             .err
             .lines()
             .filter(|line| line.starts_with("pass "))
@@ -52,7 +41,7 @@ fn the_same_culprit_is_found_through_sigkills() {
         );
         let line = "start --good c0 --bad HEAD";
         let life = life_of(&world, line) / 3;
-        (0..5).for_each(|_| drop(kill_at_random(&world, line, life, &mut rng)));
+        (0..5).for_each(|_| drop(world.kill_at_random(line, life, &mut rng)));
         let resumed = if world.run("status").code == 0 { "resume" } else { line };
         assert_eq!(finding(&world.json(0, resumed))["first_bad"], ids[19]);
     }
@@ -71,7 +60,7 @@ fn a_killed_import_adds_all_or_nothing() {
     let life = life_of(&world, "import a.xml --rocm 6 --arch none");
     world.run("import a.xml --rocm 6 --arch none").exits(0);
     for round in 0..50 {
-        kill_at_random(&world, &format!("import a.xml --rocm 6.{round} --arch none"), life, &mut rng);
+        world.kill_at_random(&format!("import a.xml --rocm 6.{round} --arch none"), life, &mut rng);
         assert_eq!(world.count("SELECT count(*) % 1000 FROM results"), 0);
     }
 }
@@ -84,7 +73,7 @@ fn a_killed_migration_is_finished_by_the_next_command() {
     let life = life_of(&world, line);
     for _ in 0..50 {
         world.sh("rm -rf ../home/.local");
-        kill_at_random(&world, line, life, &mut rng);
+        world.kill_at_random(line, life, &mut rng);
         world.run(line).exits(0);
         assert_eq!(world.count("SELECT count(*) FROM results"), 1);
     }

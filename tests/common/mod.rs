@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 
 pub use serde_json::{Value, json};
 
+pub mod mirror;
+
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_gpubisect");
 
 /// "Compiles" a shell script by copying it, with the release that did so in `$BUILT_WITH`.
@@ -27,7 +29,7 @@ if grep -qx "#error $version" "$source"; then echo "$source:1:1: error: not unde
     echo '#!/bin/sh'
     echo "BUILT_WITH=$version FLAGS='$* $HIPCC_COMPILE_FLAGS_APPEND'"
     case $source in
-    probe.hip) echo 'for i in $(cat "$SCRATCH/gpus$SLURMD_NODENAME"); do [ "${HIP_VISIBLE_DEVICES:-$i}" = $i ] || [ "$LISTS_ALL" ] &&
+    probe.hip) echo 'for i in $(cat "$SCRATCH/gpus$SLURMD_NODENAME"); do [ "${ROCR_VISIBLE_DEVICES:-$i}" = $i ] || [ "$LISTS_ALL" ] &&
         printf "gpubisect-device\t$i\t${PROBED_ARCH:-gfx90a}:xnack-\t64\t1\tPretend GPU\n"; done' ;;
     *) cat "$source" ;;
     esac
@@ -103,6 +105,11 @@ pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(150), "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
+}
+
+/// How often a test of faults kills the program: `KILLS`, or else the usual number.
+pub fn kills(usual: usize) -> usize {
+    std::env::var("KILLS").map_or(usual, |times| times.parse().unwrap())
 }
 
 pub fn is_alive(pid: &str) -> bool {
@@ -265,6 +272,18 @@ impl World {
         self.suite("name: s\nbuild: cp n built; echo \"$GPUBISECT_COMMIT\" >>\"$SCRATCH/builds\"\ntests:\n  t: {run: ./t.sh, timeout: 60s}\n");
         let count = r#"echo >>"$SCRATCH/runs$n"; run=$(wc -l <"$SCRATCH/runs$n")"#;
         self.write("t.sh", &format!("#!/bin/sh\nn=$(cat built)\n{count}\n{script}\n"));
+    }
+
+    /// Kills a command at a random moment of its usual life, and checks that the database is whole.
+    pub fn kill_at_random(&self, line: &str, life: Duration, rng: &mut fastrand::Rng) -> Ran {
+        let child = self.spawn(line);
+        std::thread::sleep(life.mul_f64(rng.f64()));
+        signal(&child, rustix::process::Signal::KILL);
+        let ran = finish(child);
+        if self.root.join("home/.local/share/gpubisect/results.db").exists() {
+            assert_eq!(self.count("SELECT integrity_check = 'ok' FROM pragma_integrity_check"), 1);
+        }
+        ran
     }
 
     pub fn database(&self) -> rusqlite::Connection {

@@ -9,11 +9,17 @@ use crate::report::text;
 
 /// Group failures by signature: which tests, releases, archs and hosts, and since when
 #[derive(Args)]
-#[command(after_help = "Example:\n  gpubisect failures --since 7d --arch gfx942")]
+#[command(after_help = "\
+Examples:
+  gpubisect failures --current
+  gpubisect failures --since 7d --arch gfx942")]
 pub struct Failures {
     /// Exact names, or else globs [default: all]
     #[arg(value_name = "TEST")]
     tests: Vec<String>,
+    /// Only what is broken at each configuration's newest state, and since which release or commit
+    #[arg(long)]
+    current: bool,
     #[command(flatten)]
     filters: Filters,
 }
@@ -22,6 +28,11 @@ impl Failures {
     pub fn run(self, app: &App) -> Result<()> {
         let store = app.store()?;
         let filter = self.filters.filter(app, &store)?;
+        if self.current {
+            let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
+            let current = query::current(&store, &tests, &filter)?;
+            return app.print(|| Document::Current(&current), || text::current(&current));
+        }
         let tests = (!self.tests.is_empty())
             .then(|| query::tests_meant(&store, &self.tests, filter.suite.as_deref()))
             .transpose()?;

@@ -24,6 +24,7 @@ Examples:
   gpubisect start --good 5.3 --bad latest --build make -- ./app input
   gpubisect start --good 5.3 --good v1.0 --bad 5.7 --bad HEAD
   gpubisect start --good 5.2 --bad 5.7 --metric vgprs")]
+#[command(mut_args = only_usual_in_short_help)]
 pub struct Start {
     /// Where it works. Give an install and a commit, in two flags, if both changed
     #[arg(long, required = true, value_name = "END")]
@@ -65,7 +66,7 @@ pub struct Start {
     /// The least change of the metric that counts: 5%, or an amount
     #[arg(long, requires = "metric", help_heading = "What to hunt")]
     threshold: Option<Threshold>,
-    /// The kernels whose resources count [default: the largest of all]
+    /// The kernels whose resources count [default: each]
     #[arg(long, value_name = "GLOB", requires = "metric", help_heading = "What to hunt")]
     kernel: Option<String>,
     /// Go on from each finding to its cause, as `why` does
@@ -129,6 +130,14 @@ pub struct Start {
     incremental: bool,
     #[command(flatten)]
     place: Where,
+}
+
+/// `-h` shows these, and `--help` shows all.
+const USUAL_FLAGS: [&str; 8] = ["good", "bad", "arch", "metric", "why", "fetch", "build", "max-time"];
+
+fn only_usual_in_short_help(argument: clap::Arg) -> clap::Arg {
+    let is_unusual = argument.get_long().is_some_and(|flag| !USUAL_FLAGS.contains(&flag));
+    argument.hide_short_help(is_unusual)
 }
 
 fn confidence(text: &str) -> std::result::Result<f64, String> {

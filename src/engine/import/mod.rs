@@ -131,6 +131,7 @@ fn read_results(
         suite: labels.suite.clone(),
         started: time,
         owner: None,
+        ends: None,
     });
     let configuration = Arc::new(configuration);
     let conditions = Arc::new(conditions);

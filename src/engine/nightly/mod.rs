@@ -4,7 +4,6 @@ mod hunts;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::process::Command;
 
 use camino::Utf8Path;
 use jiff::Timestamp;
@@ -198,7 +197,7 @@ impl<'a> Night<'a> {
 
 /// Gives the news to the user's command, on its standard input.
 pub fn notify(command: &str, folder: &Utf8Path, json: &str) -> Result<()> {
-    let mut shell = Command::new("/bin/sh");
+    let mut shell = helper::held_back("/bin/sh");
     shell.args(["-c", command]).current_dir(folder).stdout(std::io::stderr());
     helper::printed("the notify command", helper::hand_over(&mut shell, json)).map(drop)
 }

@@ -1,25 +1,32 @@
 //! A static site that needs no server and no network. Every value is escaped by the template.
 
-mod pages;
+mod bisection;
+mod failures;
+mod front;
+pub mod map;
+mod parts;
 mod plots;
+mod test;
 
-use jiff::{SignedDuration, Timestamp};
+pub use bisection::bisection;
+pub use failures::failures;
+pub use front::index;
 use maud::{DOCTYPE, Markup, html};
-pub use pages::{bisection, failures, index, test};
-use serde_json::json;
+pub use test::TestPage;
 
 use super::one_line;
-use crate::compare::history::History;
-use crate::compare::{Cell, Standing, group_by};
-use crate::model::{Attempt, Outcome, digest};
+use crate::compare::{Cell, Standing};
+use crate::model::{Outcome, digest};
 
-pub const ASSETS: [(&str, &str); 2] =
-    [("style.css", include_str!("style.css")), ("map.js", include_str!("map.js"))];
-const DAYS: i64 = 30;
+pub const ASSETS: [(&str, &str); 3] = [
+    ("style.css", include_str!("style.css")),
+    ("map.js", include_str!("map.js")),
+    ("log.js", include_str!("log.js")),
+];
 
 /// A test's page is named by a digest, since its name may be anything.
-pub fn test_page(test: &str) -> String {
-    format!("tests/{}.html", digest(&test))
+pub fn test_page(suite: &str, test: &str) -> String {
+    format!("tests/{}.html", digest(&(suite, test)))
 }
 
 pub fn bisection_page(id: i64) -> String {
@@ -45,6 +52,7 @@ fn page(title: &str, up: &str, body: Markup) -> String {
                     a href={ (up) "failures.html" } { "Failures" }
                 }
                 main { (body) }
+                script src={ (up) "log.js" } {}
             }
         }
     };
@@ -62,55 +70,4 @@ fn code(cell: &Cell) -> &'static str {
         (_, Outcome::Error) => "e",
         _ => "s",
     }
-}
-
-fn day(time: Timestamp) -> i64 {
-    time.as_second().div_euclid(24 * 3600)
-}
-
-/// The start of the map's data, whose last night is that of `latest`.
-pub fn map_start(latest: Timestamp) -> String {
-    let night = |back: i64| (latest - SignedDuration::from_hours(24 * back)).strftime("%Y-%m-%d").to_string();
-    format!("const NIGHTS = {};\nconst ROWS = [\n", json!((0..DAYS).rev().map(night).collect::<Vec<_>>()))
-}
-
-pub fn map_end(releases: &[String]) -> String {
-    format!("];\nconst RELEASES = {};\n", json!(releases))
-}
-
-/// A test's rows of the map, one for each arch and variant.
-pub fn map_rows(test: &str, history: &History, latest: Timestamp) -> String {
-    let by_column = group_by(history.timeline.iter().map(|cell| cell.representative), |attempt| {
-        history.column_of(attempt)
-    });
-    let row = |(at, column): (usize, &String)| {
-        let cells = history
-            .rows
-            .iter()
-            .filter_map(|(release, cells)| Some((release.clone(), json!(code(&cells[at]?)))));
-        let nightly = by_column
-            .get(column)
-            .into_iter()
-            .flatten()
-            .copied()
-            .filter(|attempt| attempt.run.command != "start");
-        let days = group_by(nightly, |attempt| day(attempt.time));
-        let cell_of = |attempt: &&Attempt| {
-            history.timeline.iter().rev().find(|cell| cell.representative.id == attempt.id).map(code)
-        };
-        let worst = |day: i64| {
-            days.get(&day)
-                .into_iter()
-                .flatten()
-                .filter_map(cell_of)
-                .min_by_key(|code| "fckpbes".find(code))
-                .unwrap_or(" ")
-        };
-        let nights: String = (0..DAYS).rev().map(|back| worst(day(latest) - back)).collect();
-        format!(
-            "{},\n",
-            json!([one_line(test), test_page(test), column, serde_json::Map::from_iter(cells), nights])
-        )
-    };
-    history.columns.iter().enumerate().map(row).collect()
 }

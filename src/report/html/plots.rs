@@ -1,15 +1,37 @@
 //! Inline SVG: a metric's trend, and a bisection's probes.
 
+use itertools::Itertools;
 use maud::{Markup, html};
 
-use crate::compare::history::moment;
+use crate::compare::history::{moment, release};
 use crate::model::text::{number, short};
-use crate::model::{Attempt, Finding, Measure, ProbeRow};
+use crate::model::{Attempt, Axis, Finding, Measure, ProbeRow};
 use crate::report::story;
 
 const MOST_POINTS: usize = 120;
 
-pub fn trend(title: &str, points: &[(&Attempt, Measure)]) -> Markup {
+type Point<'a> = (&'a Attempt, Measure);
+
+/// A metric against releases, each at its newest, and against the commits or the days of the newest release
+/// that has several. `points` come release by release, and within one, in time order.
+pub fn trends(metric: &str, target: &str, points: &[Point]) -> Markup {
+    let by_release =
+        points.chunk_by(|a, b| a.0.configuration.toolchain == b.0.configuration.toolchain).collect_vec();
+    let newest = by_release.iter().filter_map(|points| points.last().copied()).collect_vec();
+    html! {
+        @if newest.len() > 1 { (trend(&format!("{metric} ({target})"), "ROCm release", &newest, release)) }
+        @if let Some(own) = by_release.iter().rfind(|points| points.len() > 1) {
+            @let title = format!("{metric} ({target}, {})", release(own[0].0));
+            @if own.iter().map(|(attempt, _)| &attempt.configuration.commit).all_equal() {
+                (trend(&title, "day", own, |attempt| attempt.time.strftime("%Y-%m-%d").to_string()))
+            } @else {
+                (trend(&title, "commit", own, |attempt| attempt.configuration.revision().unwrap_or_default()))
+            }
+        }
+    }
+}
+
+fn trend(title: &str, axis: &str, points: &[Point], name: fn(&Attempt) -> String) -> Markup {
     let points = &points[points.len().saturating_sub(MOST_POINTS)..];
     let values = || points.iter().map(|(_, measure)| measure.value);
     let (low, high) = (values().fold(0.0, f64::min), values().fold(0.0, f64::max));
@@ -19,13 +41,7 @@ pub fn trend(title: &str, points: &[(&Attempt, Measure)]) -> Markup {
     };
     let line: String =
         values().enumerate().map(|(at, value)| place(at, value)).map(|(x, y)| format!("{x},{y} ")).collect();
-    let label = |(attempt, _): &(&Attempt, Measure)| {
-        format!(
-            "{} {}",
-            attempt.configuration.toolchain.install.as_deref().unwrap_or(""),
-            attempt.time.strftime("%m-%d")
-        )
-    };
+    let label = |(attempt, _): &Point| name(attempt);
     html! {
         figure {
             figcaption { (title) }
@@ -35,6 +51,7 @@ pub fn trend(title: &str, points: &[(&Attempt, Measure)]) -> Markup {
                 text x="64" y="112" text-anchor="end" { (number(low)) }
                 text x="70" y="128" { (points.first().map(label).unwrap_or_default()) }
                 text x="390" y="128" text-anchor="end" { (points.last().map(label).unwrap_or_default()) }
+                text x="230" y="128" text-anchor="middle" { (axis) }
                 polyline points=(line) {}
                 @for (at, (attempt, measure)) in points.iter().enumerate().filter(|_| points.len() <= 40) {
                     @let (x, y) = place(at, measure.value);
@@ -45,11 +62,19 @@ pub fn trend(title: &str, points: &[(&Attempt, Measure)]) -> Markup {
     }
 }
 
-pub fn probe_code(row: &ProbeRow) -> &'static str {
-    match (row.untestable, row.failures) {
-        (true, _) => "s",
-        (false, 0) => "p",
-        (false, failures) if failures < row.runs => "k",
+/// A probe of a metric is marked by the side of the step that its value is nearer to.
+pub fn probe_code(finding: &Finding, row: &ProbeRow) -> &'static str {
+    if row.untestable {
+        return "s";
+    }
+    if let Some((step, value)) = finding.metric.as_ref().zip(row.value) {
+        let is_after = (value - step.after).abs() < (value - step.before).abs();
+        let is_worse = is_after != finding.first_good.is_some();
+        return if finding.verdict.blames() && is_worse { "f" } else { "p" };
+    }
+    match row.failures {
+        0 => "p",
+        failures if failures < row.runs => "k",
         _ => "f",
     }
 }
@@ -62,16 +87,17 @@ pub fn probes(finding: &Finding) -> Markup {
             path.axis d="M60 20H840" {}
             text x="52" y="24" text-anchor="end" { "old" }
             text x="848" y="24" { "new" }
+            text x="450" y="10" text-anchor="middle" { @if finding.axis == Axis::Rocm { "ROCm releases" } @else { "commits" } }
             @for (at, row) in rows.iter().enumerate() {
                 @let from = 60.0 + 780.0 * row.position;
                 @let x = 60.0 + 780.0 * at as f64 / (rows.len() - 1).max(1) as f64;
                 @let is_culprit = finding.verdict.blames() && finding.suspects.contains(&row.candidate);
                 path.axis d=(format!("M{from:.0} 14V26L{x:.0} 66")) {}
-                g class=(probe_code(row)) {
+                g class=(probe_code(finding, row)) {
                     title { (short(&row.candidate)) ": " (story::tally(row)) }
                     circle.culprit[is_culprit] cx=(x.round()) cy="78" r="12" {}
                     text.mark x=(x.round()) y="83" text-anchor="middle" {
-                        (match probe_code(row) { "p" => "✓", "s" => "?", "k" => "~", _ => "✕" })
+                        (match probe_code(finding, row) { "p" => "✓", "s" => "?", "k" => "~", _ => "✕" })
                     }
                 }
                 text transform=(format!("translate({x:.0} 104) rotate(40)")) { (short(&row.candidate)) }

@@ -2,6 +2,7 @@
 
 mod bisection;
 mod changes;
+mod current;
 mod history;
 mod reproducer;
 mod results;
@@ -9,6 +10,7 @@ mod results;
 pub use bisection::{bisection, bisections, findings};
 pub use changes::{changes, diff, disassembly, unified};
 use comfy_table::{Table, presets};
+pub use current::current;
 pub use history::{failures, history, trend};
 pub use reproducer::{bundle, reduction};
 pub use results::{attempt, outcomes, run};

@@ -1,0 +1,99 @@
+//! The parts that several pages have.
+
+use maud::{Markup, html};
+
+use super::{bisection_page, code, test_page};
+use crate::compare::Cell;
+use crate::compare::history::Turn;
+use crate::model::{Attempt, Bisection, Finding};
+use crate::report::excerpt::Excerpt;
+use crate::report::{one_line, story};
+
+pub fn badge(cell: &Cell) -> Markup {
+    html! { span class={ "badge " (code(cell)) } { (cell.label()) } }
+}
+
+/// A table that scrolls sideways on a narrow screen.
+pub fn table<T: AsRef<str>>(headings: &[T], rows: Markup) -> Markup {
+    html! {
+        div.wide {
+            table {
+                tr { @for name in headings { th { (one_line(name.as_ref())) } } }
+                (rows)
+            }
+        }
+    }
+}
+
+/// Says that a list is cut, if it is.
+pub fn cut_note(shown: usize, all: usize, where_the_rest_is: &str) -> Markup {
+    html! {
+        @if all > shown {
+            p.note { "These are " (shown) " of " (all) ". " code { (where_the_rest_is) } " has the rest." }
+        }
+    }
+}
+
+/// Links to at most `most` tests, each given with its suite.
+pub fn test_links(tests: &[(&str, &str)], most: usize, up: &str) -> Markup {
+    html! {
+        span.links {
+            @for (suite, test) in tests.iter().take(most) {
+                a href={ (up) (test_page(suite, test)) } title=(one_line(suite)) { (one_line(test)) } " "
+            }
+            @if tests.len() > most { "and " (tests.len() - most) " more" }
+        }
+    }
+}
+
+pub fn turns(turns: &[Turn], up: &str) -> Markup {
+    let rows = html! {
+        @for turn in turns {
+            tr {
+                td { span class={ "badge " (turn.change) } { (turn.change) } }
+                td.name { a href={ (up) (test_page(&turn.suite, &turn.test)) } { (one_line(&turn.test)) } }
+                td { (one_line(&turn.suite)) }
+                td { (turn.target) }
+                td { (turn.from) }
+                td { (turn.to) }
+                td.name { code { (one_line(turn.signature.as_deref().unwrap_or(""))) } }
+            }
+        }
+    };
+    table(&["Change", "Test", "Suite", "Target", "From", "To", "Signature"], rows)
+}
+
+/// Each bisection that is unfinished or has a finding that `is_wanted`, with the first such finding.
+pub fn bisection_list(bisections: &[&Bisection], is_wanted: impl Fn(&Finding) -> bool, up: &str) -> Markup {
+    html! {
+        @if !bisections.is_empty() {
+            h2 { "Bisections" }
+            ul {
+                @for bisection in bisections.iter().rev() {
+                    @let findings: Vec<_> = bisection.findings.iter().filter(|finding| is_wanted(finding)).collect();
+                    li {
+                        a href={ (up) (bisection_page(bisection.id)) } { "Bisection " (bisection.id) }
+                        ": "
+                        (one_line(&findings.first().map_or("unfinished".into(), |finding| story::headline(finding))))
+                        @if findings.len() > 1 { ", and " (findings.len() - 1) " more" }
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A whole log, with the line that tells of its failure marked.
+pub fn log(attempt: &Attempt) -> Markup {
+    let excerpt = Excerpt::of(attempt);
+    html! {
+        @if !excerpt.lines.is_empty() {
+            pre {
+                @for (at, line) in excerpt.lines.iter().enumerate() {
+                    @if excerpt.telling == Some(at) { mark id={ "error-" (attempt.id) } { (line) } } @else { (line) }
+                    "\n"
+                }
+            }
+        }
+    }
+}

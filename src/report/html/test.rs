@@ -1,0 +1,156 @@
+//! The page of one test of one suite.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use maud::{Markup, html};
+
+use super::parts::{badge, bisection_list, cut_note, log, table, turns};
+use super::{page, plots};
+use crate::compare::history::{History, release, trends};
+use crate::compare::target;
+use crate::model::text::{clip, count};
+use crate::model::{Attempt, Bisection, Kernel};
+use crate::report::one_line;
+
+const MOST_LINES: usize = 60;
+const MOST_KERNELS: usize = 100;
+const SHOWN_RESOURCES: [&str; 5] = ["vgprs", "scratch", "spills", "sgpr_spills", "occupancy"];
+const THE_REST: &str = "gpubisect history TEST --json";
+
+pub struct TestPage<'a> {
+    pub suite: &'a str,
+    pub name: &'a str,
+    pub attempts: &'a [Attempt],
+    /// How many older attempts were not read.
+    pub left_out: usize,
+    pub history: &'a History<'a>,
+    /// The latest failures, with their logs.
+    pub logged: &'a [Attempt],
+    /// Those that have a finding about it.
+    pub bisections: &'a [&'a Bisection],
+}
+
+/// What each kernel needs under each of these attempts' releases. The kernels that differ come first.
+fn kernel_table(attempts: &[&Attempt]) -> Markup {
+    let mut by_name = BTreeMap::<String, Vec<Option<&Kernel>>>::new();
+    for (at, attempt) in attempts.iter().enumerate() {
+        for kernel in
+            attempt.kernels.iter().flat_map(|kernels| kernels.iter()).filter(|kernel| !kernel.helper)
+        {
+            by_name.entry(kernel.stable_name().into_owned()).or_insert_with(|| vec![None; attempts.len()])
+                [at] = Some(kernel);
+        }
+    }
+    let needs = |kernel: &Option<&Kernel>| {
+        SHOWN_RESOURCES.map(|name| kernel.and_then(|kernel| kernel.resource(name)))
+    };
+    let ordered = by_name.iter().sorted_by_key(|(_, kernels)| kernels.iter().map(needs).all_equal());
+    let rows = html! {
+        @for (name, kernels) in ordered.take(MOST_KERNELS) {
+            tr {
+                td.name { code { (one_line(&clip(name, 200))) } }
+                @for (at, kernel) in kernels.iter().enumerate() {
+                    @let has_changed = at > 0 && needs(&kernels[at - 1]) != needs(kernel);
+                    td.changed[has_changed] {
+                        (needs(kernel).map(|amount| amount.map_or("-".into(), |amount| amount.to_string())).join(" / "))
+                    }
+                }
+            }
+        }
+    };
+    let headings = ["Kernel".to_string()]
+        .into_iter()
+        .chain(attempts.iter().map(|attempt| release(attempt)))
+        .collect_vec();
+    html! { (table(&headings, rows)) (cut_note(MOST_KERNELS, by_name.len(), "gpubisect diff A B --json")) }
+}
+
+impl TestPage<'_> {
+    fn releases(&self) -> Markup {
+        let rows = html! {
+            @for (release, cells) in &self.history.rows {
+                tr { th { (release) } @for cell in cells { td { @if let Some(cell) = cell { (badge(cell)) } } } }
+            }
+        };
+        table(&[vec!["ROCm".to_string()], self.history.columns.clone()].concat(), rows)
+    }
+
+    fn kernels(&self) -> Markup {
+        html! {
+            @for (at, column) in self.history.columns.iter().enumerate() {
+                @let newest = self.history.rows.iter().filter_map(|(_, cells)| Some(cells[at]?.representative));
+                @let attempts = newest.filter(|attempt| attempt.kernels.is_some()).collect_vec();
+                @if !attempts.is_empty() {
+                    h2 { "Kernels" small { (column) ": " (SHOWN_RESOURCES.join(" / ")) } }
+                    (kernel_table(&attempts))
+                }
+            }
+        }
+    }
+
+    fn plots(&self) -> Markup {
+        let measured =
+            self.attempts.iter().rfind(|attempt| attempt.seconds.is_some() || attempt.kernels.is_some());
+        let metrics = measured.map(|attempt| attempt.metrics(None)).unwrap_or_default();
+        html! {
+            div.plots {
+                @for metric in metrics.into_keys() {
+                    @for (target, points) in trends(self.attempts, metric, None) { (plots::trends(metric, &target, &points)) }
+                }
+            }
+        }
+    }
+
+    fn timeline(&self) -> Markup {
+        let rows = html! {
+            @for cell in self.history.timeline.iter().rev().take(MOST_LINES) {
+                @let attempt = cell.representative;
+                tr {
+                    td { (attempt.time.strftime("%Y-%m-%d %H:%M")) }
+                    td { (release(attempt)) }
+                    td { (attempt.configuration.revision().unwrap_or_default()) }
+                    td { (target(attempt)) }
+                    td { (badge(cell)) @if attempt.run.is_bisection() { small { "probe" } } }
+                    td.name { code { (one_line(attempt.signature().unwrap_or(""))) } }
+                }
+            }
+        };
+        html! {
+            (table(&["Time", "ROCm", "Commit", "Target", "Result", "Signature"], rows))
+            (cut_note(MOST_LINES, self.history.timeline.len(), THE_REST))
+        }
+    }
+
+    pub fn to_html(&self) -> String {
+        let all_turns = &self.history.turns;
+        let body = html! {
+            h1 { (one_line(self.name)) small { "suite " (one_line(self.suite)) } }
+            (self.releases())
+            @if self.left_out > 0 {
+                p.note { "This page leaves out " (count(self.left_out, "older result")) ". " code { (THE_REST) } " has them." }
+            }
+            @for flaky in &self.history.flakiness {
+                p {
+                    "Flaky on " (flaky.rocm.as_deref().unwrap_or("")) " " (flaky.target)
+                    ": failed " (flaky.failures) " of " (flaky.runs) " runs."
+                }
+            }
+            @if !all_turns.is_empty() {
+                h2 { "Changes" }
+                (turns(&all_turns[all_turns.len().saturating_sub(MOST_LINES)..], "../"))
+                (cut_note(MOST_LINES, all_turns.len(), THE_REST))
+            }
+            (bisection_list(self.bisections, |finding| finding.tests.iter().any(|test| test == self.name), "../"))
+            @for attempt in self.logged {
+                h2 { "Log of result " (attempt.id) small { (attempt.outcome) " on " (release(attempt)) " " (target(attempt)) } }
+                (log(attempt))
+            }
+            (self.kernels())
+            (self.plots())
+            h2 { "Timeline" }
+            (self.timeline())
+        };
+        page(self.name, "../", body)
+    }
+}

@@ -1,0 +1,88 @@
+//! What real projects and real histories have: several targets, old commits that do not build, and merges.
+
+use crate::common::*;
+
+#[test]
+fn a_build_that_keeps_going_runs_what_it_made_and_gives_each_other_test_its_own_error() {
+    let world = World::new();
+    world.write("Makefile", "all: saxpy scan sort\n%: %.c\n\tcc $< -o $@\n");
+    world.write("saxpy.c", "int main(void) { return 0; }");
+    world.write("scan.c", "int main(void) { return lanes; }");
+    world.write("sort.c", "int main(void) { return keys; }");
+    world.suite("build: make -k\ntests: {saxpy: {run: ./saxpy}, scan: {run: ./scan}, sort: {run: ./sort}}");
+    let results = world.json(1, "run")["results"].clone();
+    assert_eq!(rows(&results, "test outcome"), ["saxpy pass", "scan build-fail", "sort build-fail"]);
+    let told = rows(&results, "test signature");
+    assert!(told[1].contains("lanes") && told[2].contains("keys"), "{told:?}");
+    world.run("check --build").exits(3).stderr_has("the build failed").stderr_has("lanes");
+}
+
+#[test]
+fn every_transition_between_the_ends_is_reported() {
+    let world = World::new();
+    let ids = world.history(30);
+    let build = "--build '[ $(cat n) -lt 10 ] || [ $(cat n) -ge 14 ]'";
+    let report = world.json(0, &format!("start --good c0 --bad HEAD {build} -- '[ $(cat n) -lt 12 ]'"));
+    let told: Vec<_> = items(&finding(&report)["transitions"])
+        .iter()
+        .map(|own| rows(&json!([own]), "at from to").remove(0))
+        .collect();
+    assert_eq!(told, [format!("{} pass build-fail", ids[10]), format!("{} build-fail fail", ids[14])]);
+}
+
+#[test]
+fn a_good_end_that_does_not_build_is_a_place_to_start_from() {
+    let world = World::new();
+    let ids = world.history(30);
+    let line = "start --good c0 --bad HEAD --build '[ $(cat n) -ge 6 ]' -- '[ $(cat n) -lt 21 ]'";
+    assert_eq!(finding(&world.json(0, line))["first_bad"], ids[21]);
+    world.run("status").stdout_has("the good end does not build");
+}
+
+#[test]
+fn a_merged_branch_is_entered_only_if_its_merge_is_the_culprit() {
+    let world = World::new();
+    world.history(4);
+    world.sh("git checkout -q --orphan other; git rm -qrf .; for i in $(seq 40); do echo $i >m; git add m; git commit -qm other; done
+        git checkout -q main; git merge -q --allow-unrelated-histories other -m merge");
+    let ids: Vec<String> = (5..9).map(|n| world.commit(n)).collect();
+    let line = r#"start --good c0 --bad HEAD --build '[ -e n ] || echo >>"$SCRATCH/entered"' -- '[ $(cat n) -lt 7 ]'"#;
+    assert_eq!(finding(&world.json(0, line))["first_bad"], ids[2]);
+    assert_eq!(world.scratch("entered"), "");
+}
+
+#[test]
+fn a_finding_fits_a_screen_however_many_suspects_it_has() {
+    let world = World::new();
+    world.history(400);
+    let ran = world
+        .run("start --good c0 --bad HEAD -- '[ $(cat n) -lt 50 ] || { [ $(cat n) -lt 350 ] && exit 125; }'")
+        .exits(0);
+    assert!(ran.stdout_has("more probes").out.lines().count() <= 26);
+}
+
+#[test]
+fn a_night_tells_of_a_configuration_with_only_errors_and_of_a_branchs_other_suite() {
+    let mut world = World::new();
+    world.installs("5.7.1 6.4.3");
+    world.suite("tests: {t: {run: '[ $GPUBISECT_ROCM = 6.4.3 ] || exit 127'}}");
+    world.run("nightly").stdout_has("nothing could run on ROCm 5.7.1");
+    world.sh("git init -q; git add .; git commit -qm suite; git clone -q . ../origin; git remote add origin ../origin
+        cd ../origin; echo 'timeout: 1m' >>gpubisect.yaml; git commit -qam longer");
+    world.run("nightly --branch origin/main").stdout_has("origin/main has a different gpubisect.yaml");
+}
+
+#[test]
+fn a_log_has_one_line_for_each_probe_and_short_help_has_few_flags() {
+    let world = World::new();
+    world.history(16);
+    world.test("[ $n -lt 11 ]");
+    let ran = world.run("start --good c0 --bad HEAD").exits(0);
+    assert_eq!(
+        ran.err.lines().filter(|line| line.starts_with("pass") || line.starts_with("fail")).count(),
+        6
+    );
+    let flags =
+        |line| world.run(line).exits(0).out.lines().filter(|line| line.trim_start().starts_with('-')).count();
+    assert!(flags("start -h") <= 11 && flags("start --help") > 40);
+}

@@ -1,0 +1,161 @@
+//! From a release to its component, its header and its commit, on pretend installs.
+
+use std::time::Instant;
+
+use crate::common::*;
+
+const FILES: [&str; 5] = [
+    "include/hip/a.h",
+    "include/hip/b.h",
+    "lib/libamdhip64.so",
+    "lib/libhsa-runtime64.so",
+    "lib/libsolver.so",
+];
+
+/// Two installs, in each of which these files hold the release's major number.
+fn two_releases(test: &str, settings: &str) -> World {
+    let mut world = World::new();
+    world.installs("5.7.1 6.4.3");
+    for release in ["5.7.1", "6.4.3"] {
+        FILES.iter().for_each(|file| {
+            world.write(&format!("../rocm/rocm-{release}/{file}"), &format!("{}\n", &release[..1]))
+        });
+    }
+    world.write("t.sh", &format!("#!/bin/sh\nnew() {{ grep -q 6 \"$ROCM_PATH/$1\"; }}\n{test}\n"));
+    world.suite(&format!(
+        "{settings}\ntests: {{t: {{run: ./t.sh, metrics: {{ms: {{pattern: 'ms (\\d+)'}}}}}}}}"
+    ));
+    world
+}
+
+#[track_caller]
+fn chain(report: &Value) -> Vec<String> {
+    let link = |cause: &Value| rows(&json!([cause]), "step verdict culprits").remove(0);
+    items(&finding(report)["why"]).iter().map(link).collect()
+}
+
+/// A repository of nine commits between the tags of the two releases. The sixth puts a 6 in `file`.
+fn repository(world: &World, name: &str, file: &str) -> String {
+    world.sh(&format!(
+        "git init -q ../{name}; cd ../{name}; mkdir -p $(dirname {file}); for i in $(seq 9); do
+            {{ [ $i -lt 6 ] && echo 5 || echo 6; echo step $i | tr 6 x; }} >{file}; git add .; git commit -qm \"step $i\"; done
+        git tag rocm-5.7.1 HEAD~8; git tag rocm-6.4.3; git rev-parse HEAD~3"
+    ))
+}
+
+#[test]
+fn a_header_is_followed_to_its_commit_and_nothing_of_the_users_is_written() {
+    let world = two_releases("! new include/hip/b.h", "components: {headers: {repository: ../hip}}");
+    let guilty = repository(&world, "hip", "include/hip/b.h");
+    let state = "find ../rocm ../hip -type f -exec cksum {} + | sort";
+    let before = world.sh(state);
+    world.run("start --good 5.7 --bad 6.4").exits(0).stdout_has("for the cause: gpubisect why");
+    let expected = [
+        r#"component culprit ["headers"]"#.to_string(),
+        r#"file culprit ["hip/b.h"]"#.into(),
+        format!(r#"rocm-commit culprit ["{guilty}"]"#),
+    ];
+    assert_eq!(chain(&world.json(0, "why")), expected);
+    assert_eq!(world.sh(state), before);
+    world.run("report").stdout_has("-5\n+6").stdout_has("step 6");
+    world.run("report --html site").exits(0);
+    assert!(world.sh("cat site/bisections/1.html").contains("hip/b.h"));
+    assert_eq!(world.count("SELECT count(*) FROM causes"), 3);
+    assert_eq!(world.json(0, "history t")["flakiness"], json!([]), "a mix is no result of either release");
+}
+
+#[test]
+fn two_components_that_fail_only_together_are_both_named() {
+    let world = two_releases("! { new lib/libamdhip64.so && new lib/libhsa-runtime64.so; }", "");
+    let ran = world.run("start --good 5.7 --bad 6.4 --why --json").exits(0);
+    assert_eq!(chain(&ran.json()), [r#"component culprit ["hsa","runtime"]"#, "rocm-commit inconclusive []"]);
+    world
+        .run("status")
+        .stdout_has("`gpubisect why --clone` searches")
+        .stdout_has("compare/rocm-5.7.1...rocm-6.4.3");
+}
+
+#[test]
+fn a_mix_that_fails_in_a_new_way_is_untestable_and_the_other_direction_is_tried() {
+    let test =
+        "new lib/libamdhip64.so && ! new lib/libhsa-runtime64.so && { echo undefined symbol: x; exit 127; }
+        new lib/libamdhip64.so || exit 0; echo sum is wrong; exit 1";
+    let world = two_releases(test, "");
+    assert_eq!(
+        chain(&world.json(0, "start --good 5.7 --bad 6.4 --why"))[0],
+        r#"component culprit ["runtime"]"#
+    );
+}
+
+const SOLVER: &str = r#"components:
+  solver:
+    files: [lib/libsolver.so*]
+    repository: ../solver
+    build: mkdir "$GPUBISECT_PREFIX/lib" && cp source "$GPUBISECT_PREFIX/lib/libsolver.so""#;
+
+fn with_solver(test: &str) -> (World, [String; 2]) {
+    let world = two_releases(test, SOLVER);
+    let guilty = repository(&world, "solver", "source");
+    (world, [r#"component culprit ["solver"]"#.into(), format!(r#"rocm-commit culprit ["{guilty}"]"#)])
+}
+
+#[test]
+fn a_declared_component_is_built_at_each_commit_for_flakes_fixes_and_metrics() {
+    let count = r#"echo >>"$SCRATCH/runs"; run=$(cksum <"$SCRATCH/runs" | cut -d' ' -f1)"#;
+    let cases = [
+        (format!("{count}; ! new lib/libsolver.so || [ $((run % 2)) = 0 ]"), "--good 5.7 --bad 6.4 t"),
+        ("new lib/libsolver.so".into(), "--find-fix --bad 5.7 --good 6.4"),
+        ("new lib/libsolver.so && echo ms 30 || echo ms 10".into(), "--good 5.7 --bad 6.4 --metric ms"),
+    ];
+    for (test, flags) in cases {
+        let (world, expected) = with_solver(&test);
+        assert_eq!(chain(&world.json(0, &format!("start {flags} --why"))), expected, "{flags}");
+    }
+}
+
+#[test]
+fn a_repository_is_cloned_only_when_that_is_asked_for() {
+    let mut world = two_releases("! new lib/libsolver.so", "");
+    let guilty = repository(&world, "solver", "source");
+    world.sh("git config --global url.\"$(realpath ..)/\".insteadOf file:///sources/");
+    world.set("GIT_ALLOW_PROTOCOL", "file");
+    world.write(
+        "../home/.config/gpubisect/config.yaml",
+        &SOLVER.replace("../solver", "file:///sources/solver"),
+    );
+    world.run("start --good 5.7 --bad 6.4 --why").exits(0).stdout_has("why --clone");
+    assert_eq!(chain(&world.json(0, "why --clone"))[1], format!(r#"rocm-commit culprit ["{guilty}"]"#));
+}
+
+#[test]
+fn a_budget_stops_a_descent_and_resume_goes_on() {
+    let (world, expected) = with_solver("! new lib/libsolver.so");
+    world.suite(&format!("{SOLVER}\nbuild: 'true'\ntests: {{t: {{run: ./t.sh}}}}"));
+    world.run("start --good 5.7 --bad 6.4").exits(0);
+    assert_eq!(world.run("why --max-builds 1 --json").json()["state"], "open");
+    world.run("status").stdout_has("looking for the component");
+    assert_eq!(chain(&world.json(0, "resume")), expected);
+}
+
+#[test]
+fn a_descent_that_is_killed_resumes_to_the_same_answer() {
+    let (world, expected) = with_solver("! new lib/libsolver.so");
+    let mut rng = fastrand::Rng::with_seed(18);
+    let began = Instant::now();
+    world.run("start --good 5.7 --bad 6.4 --why").exits(0);
+    let life = began.elapsed() / 2;
+    for _ in 0..kills(6) / 2 {
+        world.sh("rm -rf ../home/.local ../home/.cache");
+        world.run("start --good 5.7 --bad 6.4").exits(0);
+        (0..2).for_each(|_| drop(world.kill_at_random("why", life, &mut rng)));
+        let has_begun = world.json(0, "status")["state"] == "open";
+        assert_eq!(chain(&world.json(0, if has_begun { "resume" } else { "why" })), expected);
+    }
+}
+
+#[test]
+fn the_mornings_news_has_the_cause() {
+    let world = two_releases("! new lib/libamdhip64.so", "nightly: {why: true}");
+    world.run("nightly --rocm 5.7").exits(0);
+    assert_eq!(chain(&world.json(1, "nightly"))[0], r#"component culprit ["runtime"]"#);
+}
