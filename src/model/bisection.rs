@@ -68,8 +68,10 @@ pub struct Bisection {
 impl Bisection {
     /// The stage, the suspects that are left, and the time that they are expected to take.
     pub fn progress(&self) -> String {
-        let time =
-            self.seconds_left.map_or(String::new(), |seconds| format!(", about {}", duration(seconds)));
+        let time = self
+            .seconds_left
+            .filter(|&seconds| seconds > 0.0)
+            .map_or(String::new(), |seconds| format!(", about {}", duration(seconds)));
         let stage = self.stage.map_or(String::new(), |step| format!("looking for the {step}, "));
         format!("{stage}{} left{time}", count(self.candidates_left, "candidate"))
     }

@@ -44,7 +44,7 @@ pub const SURROUNDINGS: &[Row] = &[
     (Setup, r"version `[A-Za-z_0-9.]+' not found", "$0"),
     (
         Setup,
-        r"(?:(?:Import|OS|Load|Init|Runtime|UnsatisfiedLink)Error|could not load library)[^\n]*\n?[^\n]*?([\w.+-]+: cannot open shared object file)",
+        r"(?:(?:Import|OS|Load|Init|Runtime|UnsatisfiedLink)Error|could not load library)(?:[^\n]*\n)??[^\n]*?([\w.+-]+: cannot open shared object file)",
         "$1",
     ),
     (
@@ -161,6 +161,7 @@ pub const RUN: &[Row] = &[
     ),
     (GpuFault, r"unspecified launch failure|device-side assert triggered|no-retry page fault", "$0"),
     (GpuFault, r"amdgpu[^\n]*\[(?:gfx|mm)hub\d*\] ((?:retry )?page fault)", "the kernel logged a $1"),
+    (GpuFault, r"amdgpu[^\n]*sq_intr: error", "the kernel logged an error of a wave"),
     (GpuFault, r"(?:GC)?VM_L2_PROTECTION_FAULT_STATUS", "the kernel logged a page fault"),
     (Hang, r"amdgpu[^\n]* ring ([a-z]+)\S* timeout", "the kernel logged a timeout of ring $1"),
     (Hang, r"HW Exception by GPU[^\n]*reason ?: ?GPU Hang", "GPU hang"),
@@ -219,5 +220,6 @@ pub const MASKS: &[(&str, &str)] = &[
     (r"\b\d+(?:\.\d+)? ?(s|ms|us|ns|sec|seconds)\b", "<n>$1"),
     (r"\b\d+(?:\.\d+)+(?:[eE][+-]?\d+)?|\b\d{3,}\b", "<n>"),
     (r"\b[0-9a-f]{7,}\b", "<n>"),
+    (r"_[0-9a-f]{16,}\b", "_<n>"),
     (r"\s+", " "),
 ];

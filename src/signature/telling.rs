@@ -30,6 +30,7 @@ static CONSEQUENCES: LazyLock<Regex> = LazyLock::new(|| {
         r"|Warning: Resource leak detected by|failed to execute:|\[\.\.\.|[-=*~ ]+$|Errors while running CTest",
         r"|\[ *\d+%\] |\[\d+/\d+\] (?:Building|Linking|Generating) |Fatal Python error|Traceback \(|(?:test cases|assertions): +\d",
         r"|\d+ (?:errors?|warnings?) generated|\d+ FAILED TEST|\[ +(?:FAILED|PASSED) +\]|\[[=-]{10}\]|\d+% tests passed",
+        r"|\(gdb\) |.*target fatal error 1: failure of target construct|\w*[Oo]mptarget error: (?:Consult|Run with)",
         r"|For debugging consider|Compile with `TORCH|\w+ kernel errors might be|(?:Error: )?Process completed with exit code",
         r"|(?:# )?error: command failed with exit status|ERROR: (?:LoadError: )?Some tests did not pass|\(core dumped\))",
     ))
@@ -79,15 +80,16 @@ pub fn named_signal(log: &str) -> Option<i32> {
     static NAMED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?m)(?:exited on|[Cc]aught|[Rr]eceived|terminated (?:by|with)|killed by|^\[\d+\]) signal:? \(?(?<number>[4678]|11)\b",
+            r"|received signal (?<name>SIG(?:SEGV|BUS|FPE|ILL|ABRT))",
             r"|(?:^|\d+ |: )(?<words>Segmentation fault|Bus error|Floating point exception|Illegal instruction|Aborted)(?: +\(core dumped\)|$)",
         ))
     });
     let found = NAMED.captures(log)?;
-    let by_words = found.name("words").map(|words| match words.as_str() {
-        "Segmentation fault" => 11,
-        "Bus error" => 7,
-        "Floating point exception" => 8,
-        "Illegal instruction" => 4,
+    let by_words = found.name("words").or(found.name("name")).map(|words| match words.as_str() {
+        "Segmentation fault" | "SIGSEGV" => 11,
+        "Bus error" | "SIGBUS" => 7,
+        "Floating point exception" | "SIGFPE" => 8,
+        "Illegal instruction" | "SIGILL" => 4,
         _ => 6,
     });
     by_words.or_else(|| found.name("number")?.as_str().parse().ok())

@@ -18,6 +18,23 @@ fn runs_get_an_outcome_a_kind_and_a_signature() {
         (127, "sh: 1: ./t: not found".into(), "error setup: sh: 1: t: not found"),
         (1, "a\nexpected -5+10i, got 3+8i\n\n".into(), "fail wrong-result: expected -5+10i, got 3+8i"),
         (1, "bad sum\nsrun: error: n1: task 0: Exited with exit code 1".into(), "fail wrong-result: bad sum"),
+        (
+            1,
+            "OSError: libfoo.so.1: cannot open shared object file".into(),
+            "error setup: libfoo.so.1: cannot open shared object file",
+        ),
+        (
+            1,
+            "Thread 2 received signal SIGFPE, Arithmetic exception.\n(gdb) bt".into(),
+            "crash signal: SIGFPE",
+        ),
+        (1, "amdgpu: sq_intr: error, se 0".into(), "fail gpu-fault: the kernel logged an error of a wave"),
+        (
+            1,
+            "the arch differs\nomptarget fatal error 1: failure of target construct".into(),
+            "fail wrong-result: the arch differs",
+        ),
+        (1, "no __hip_fatbin_0123456789abcdef".into(), "fail wrong-result: no __hip_fatbin_<n>"),
         (139, "working".into(), "crash signal: SIGSEGV"),
         (134, format!("{fault} 0x7f00. Reason: Unknown."), "crash gpu-fault: Memory access fault: Unknown"),
         (

@@ -54,15 +54,7 @@ impl Repo {
         };
         let mut history = self.walk(old, new, first_parent).map_err(unreadable)?;
         if !paths.is_empty() && history.commits.len() > history.base + 1 {
-            let range = format!("{}..{new}", history.commits[history.base]);
-            let mut arguments = vec![
-                "rev-list",
-                if first_parent { "--first-parent" } else { "--full-history" },
-                &range,
-                "--",
-            ];
-            arguments.extend(paths.iter().map(|path| path.as_str()));
-            let touching: HashSet<String> = git(&self.root, &arguments)?.lines().map(String::from).collect();
+            let touching = self.touching(&history.commits[history.base], new, first_parent, paths)?;
             if touching.is_empty() {
                 return Err(Error::input("no commit between the ends changes the given paths")
                     .hint("check --path, or leave it out"));
@@ -70,6 +62,21 @@ impl Repo {
             history.touching = Some(touching);
         }
         Ok(history)
+    }
+
+    /// The commits between two others that change any of these paths.
+    pub fn touching(
+        &self,
+        old: &str,
+        new: &str,
+        first_parent: bool,
+        paths: &[Utf8PathBuf],
+    ) -> Result<HashSet<String>> {
+        let range = format!("{old}..{new}");
+        let mut arguments =
+            vec!["rev-list", if first_parent { "--first-parent" } else { "--full-history" }, &range, "--"];
+        arguments.extend(paths.iter().map(|path| path.as_str()));
+        Ok(git(&self.root, &arguments)?.lines().map(String::from).collect())
     }
 
     /// The commits up to `end` that appear to take back what `commit` changed, oldest first: those that

@@ -10,7 +10,8 @@ fn pages() -> String {
     files
         .into_iter()
         .chain([top.join("README.md")])
-        .filter(|path| path.extension().unwrap() == "md")
+        // The tutorial's commands need real releases, and have a test of their own.
+        .filter(|path| path.extension().unwrap() == "md" && !path.ends_with("tutorial.md"))
         .map(|path| std::fs::read_to_string(path).unwrap())
         .collect()
 }
@@ -65,11 +66,22 @@ fn every_documented_command_ends_with_its_pinned_status() {
     assert!(lines.len() > 30);
     let mut statuses = String::new();
     for line in lines {
-        // These need a real ROCm, or hold a placeholder; their flags are still checked.
-        let only_parsed =
-            ["compat", "resources", "rocm install", "rocm remove", "rocm exec", "--good X", "--level"]
-                .iter()
-                .any(|word| line.contains(word));
+        // These need a real ROCm or the network, or hold a placeholder; their flags are still checked.
+        let only_parsed = [
+            "compat",
+            "resources",
+            "rocm install",
+            "rocm remove",
+            "rocm exec",
+            "--good X",
+            "--level",
+            "--fetch",
+            "--available",
+            "reduce",
+            "--bundle",
+        ]
+        .iter()
+        .any(|word| line.contains(word));
         if line != "check --suite" {
             let ran = world.run(&if only_parsed {
                 format!("{} --help", line.split(" -- ").next().unwrap())

@@ -86,3 +86,45 @@ fn a_log_has_one_line_for_each_probe_and_short_help_has_few_flags() {
         |line| world.run(line).exits(0).out.lines().filter(|line| line.trim_start().starts_with('-')).count();
     assert!(flags("start -h") <= 11 && flags("start --help") > 40);
 }
+
+#[test]
+fn commits_that_touch_a_tests_own_files_are_looked_at_first_and_exclude_no_other() {
+    let world = World::new();
+    world.write("check.sh", "[ $(cat n) -lt $(cat \"$SCRATCH\"/lim*) ]\n");
+    world.sh("git init -q; for i in $(seq 0 16); do echo $i >n; case $i in 2 | 3 | 4 | 5) echo >>check.sh ;; esac; git add .; git commit -qm $i; done");
+    for limit in [3, 14] {
+        world.write("../scratch/limit", &limit.to_string());
+        let ran = world.run("start --json --fresh --good HEAD~16 --bad HEAD -- sh check.sh").exits(0);
+        assert_eq!(
+            finding(&ran.json())["first_bad"],
+            world.sh(&format!("git rev-parse HEAD~{}", 16 - limit))
+        );
+        let first_cut = ran
+            .err
+            .lines()
+            .filter(|line| line.starts_with("pass") || line.starts_with("fail"))
+            .nth(2)
+            .unwrap();
+        assert_eq!(
+            world.sh(&format!("git log -1 --format=%s {}", first_cut.rsplit(' ').next().unwrap())),
+            "4"
+        );
+    }
+}
+
+#[test]
+fn a_program_that_was_tested_at_another_commit_steers_and_does_not_convict() {
+    let flaky = r#"[ $n -lt 41 ] || [ $(($(cksum <"$SCRATCH/runs$n" | cut -d' ' -f1) % 3)) != 0 ]"#;
+    // In the second project the program never changes, and its data is to blame.
+    for program in ["$(($(cat n) >= 41))", "same"] {
+        let world = World::new();
+        let ids = world.history(64);
+        world.test(flaky);
+        world.suite(&format!(
+            "build: cp n built; echo {program} >app\ntests: {{t: {{run: ./t.sh, artifacts: [app]}}}}"
+        ));
+        let ran =
+            world.run("start --json --good c0 --bad HEAD t").exits(0).stderr_has("builds the same t as");
+        assert_eq!(finding(&ran.json())["first_bad"], ids[41], "{program}");
+    }
+}

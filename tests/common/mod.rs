@@ -308,6 +308,14 @@ impl World {
         world
     }
 
+    /// With the real ROCm 5.7.1 and a release whose compiler acts on the bug in `examples/heat`, in a copy of that example.
+    pub fn heat() -> Self {
+        let mut world = Self::named("heat");
+        world.set("GPUBISECT_ROCM_PATH", &format!("{}:{}", tools("rocm/5.7.1"), tools("newer-rocm")));
+        world.sh(&format!("cp -r '{}'/examples/heat/. .", env!("CARGO_MANIFEST_DIR")));
+        world
+    }
+
     /// Shell text that must succeed, run as an ordinary user.
     #[track_caller]
     pub fn sh_unprivileged(&self, script: &str) -> String {

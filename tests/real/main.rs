@@ -2,7 +2,9 @@
 //! Apptainer and Chromium. `scripts/test` installs them, and a missing one fails its test.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod apt;
 mod browser;
+mod causes;
 #[path = "../common/mod.rs"]
 mod common;
 mod disks;

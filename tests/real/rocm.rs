@@ -11,12 +11,15 @@ fn the_compat_suite_finds_real_regressions_and_which_half_is_to_blame() {
     );
     let report = world.json(0, "start --suite compat --good 5.2 --bad 5.7 --isolate");
     let expected = [
-        r#"["cg_bitset","graph_memcpy1d","own_hmax","complex_mul"] build-error 5.7.1 compiler"#,
+        r#"["cg_bitset"] build-error 5.7.1 compiler"#,
+        r#"["complex_mul"] build-error 5.7.1 compiler"#,
         r#"["default_standard"] wrong-result 5.7.1 compiler"#,
         r#"["error_string"] wrong-result 5.7.1 runtime"#,
+        r#"["graph_memcpy1d"] build-error 5.7.1 compiler"#,
+        r#"["own_hmax"] build-error 5.7.1 compiler"#,
     ];
     assert_eq!(rows(&report["findings"], "tests kind first_bad side"), expected);
-    assert_eq!(world.json(0, "start --suite compat --good 5.2 --bad 5.7")["builds"], 0);
+    assert_eq!(world.json(0, "start --suite compat --good 5.2 --bad 5.7 --trust-stored")["builds"], 0);
 }
 
 #[test]
@@ -33,7 +36,10 @@ fn a_kernel_that_needs_more_registers_is_found_and_its_code_compared() {
     let world = World::real();
     let report =
         world.json(0, "start --suite compat --good 5.2 --bad 5.7 resources --metric vgprs --kernel dmath");
-    assert_eq!(finding(&report)["metric"], json!({"name": "vgprs", "before": 48.0, "after": 64.0}));
+    assert_eq!(
+        finding(&report)["metric"],
+        json!({"name": "vgprs", "before": 48.0, "after": 64.0, "kernel": "dmath"})
+    );
     assert!(items(&finding(&report)["changed_kernels"]).contains(&json!("dmath")));
     world.run("diff 5.2 5.7").exits(0).stdout_has("48 > 64");
     let ran = world

@@ -70,7 +70,7 @@ impl Bisector<'_> {
             .note(format!("nothing fails at the bad end, so trying ROCm {spare}, which --bad matches too"));
         ends.installs.truncate(ends.installs.iter().position(|name| *name == spare).unwrap_or(0) + 1);
         let base = self.grid.configuration(self.grid.space.ends().0);
-        self.grid = Rc::new(Grid::new(&self.engine, ends, base)?);
+        self.grid = Rc::new(Grid::new(&self.engine, ends, &[], base)?);
         Ok(true)
     }
 

@@ -1,5 +1,6 @@
 //! The first stage's dimension: the installs and the commits between the ends that the user named.
 
+use camino::Utf8PathBuf;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -13,6 +14,9 @@ use crate::model::text::short;
 use crate::model::{Axis, Configuration, Ends, Error, Pin, Result, Toolchain};
 use crate::search::{Candidate, Graph, Line, Route, Space};
 use crate::vcs::Repo;
+
+/// A commit that changes a test's own files is thought so many times as likely to be the culprit as another.
+const WEIGHT_OF_OWN_FILES: f64 = 4.0;
 
 /// Candidates are numbered install by install, and within one, commit by commit.
 pub struct Grid {
@@ -31,7 +35,13 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn new(engine: &Engine, ends: &Ends, mut base: Configuration) -> Result<Self> {
+    /// `own_files` are those that the hunted tests name, as paths in the repository.
+    pub fn new(
+        engine: &Engine,
+        ends: &Ends,
+        own_files: &[Utf8PathBuf],
+        mut base: Configuration,
+    ) -> Result<Self> {
         let toolchain = |name: &String| Ok(engine.evaluator.toolchains.install(name)?.toolchain());
         let mut toolchains: Vec<Toolchain> = ends.installs.iter().map(toolchain).collect::<Result<_>>()?;
         if toolchains.is_empty() {
@@ -46,9 +56,13 @@ impl Grid {
         let present: Vec<bool> =
             toolchains.iter().map(|toolchain| engine.evaluator.toolchains.is_present(toolchain)).collect();
         let (commits, space) = match &ends.commits[..] {
-            [old, new] => {
-                over_commits(repo.as_deref().ok_or_else(no_repository)?, [old, new], ends, &present)?
-            }
+            [old, new] => over_commits(
+                repo.as_deref().ok_or_else(no_repository)?,
+                [old, new],
+                ends,
+                own_files,
+                &present,
+            )?,
             held => (vec![held.first().cloned()], Space::Single(over_installs(&present, 1, 0))),
         };
         let ids = commits.iter().map(|commit| commit.clone().or(base.commit.clone()).unwrap_or_default());
@@ -170,12 +184,16 @@ fn over_commits(
     repo: &Repo,
     [old, new]: [&String; 2],
     ends: &Ends,
+    own_files: &[Utf8PathBuf],
     present: &[bool],
 ) -> Result<(Vec<Option<String>>, Space)> {
     let history = repo.history(old, new, ends.first_parent, &ends.paths)?;
     let mut graph = Graph::new(history.parents, history.base);
     if let Some(touching) = &history.touching {
         graph.favour(|node| touching.contains(&history.commits[node]));
+    } else if !own_files.is_empty() && ends.submodule.is_none() {
+        let touching = repo.touching(&history.commits[history.base], new, ends.first_parent, own_files)?;
+        graph.weigh(|node| if touching.contains(&history.commits[node]) { WEIGHT_OF_OWN_FILES } else { 1.0 });
     }
     let mut commits = history.commits;
     let last = graph.new_end();

@@ -17,6 +17,11 @@ mod stage;
 mod trials;
 pub mod why;
 
+use super::source::commands;
+use crate::model::Selection;
+use crate::suite::select;
+use camino::Utf8PathBuf;
+use stage::Dimension;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::rc::Rc;
@@ -129,11 +134,14 @@ impl<'a> Bisector<'a> {
         }
         request.goal.metric().map_or(Ok(()), |metric| check_metric(suite, metric))?;
         let base = base_configuration(&mut engine, request, &toolchains)?;
-        let grid = Grid::new(&engine, &request.ends, base)?;
+        let grid = Grid::new(&engine, &request.ends, &own_files(&engine, &request.selection), base)?;
         if record.id == 0 {
             let sizes = grid.space.routes().into_iter().map(|route| route.line.graph.candidates().count());
             record.candidates_left = sizes.max().unwrap_or(0);
             announce_fetches(&engine, &toolchains)?;
+            if grid.commits.len() > 2 {
+                engine.evaluator.note_lack_of_compiler_cache(&grid.configuration(grid.space.ends().1));
+            }
         }
         let mut bisector = Self {
             earlier: (record.builds, record.runs),
@@ -180,6 +188,15 @@ impl<'a> Bisector<'a> {
         }
         Ok(())
     }
+}
+
+/// The tracked files that the tests which were asked for name, themselves or through their scripts and headers.
+fn own_files(engine: &Engine, selection: &Selection) -> Vec<Utf8PathBuf> {
+    let source = &engine.workspace.source;
+    let tests = select(engine.workspace.project.suite.tests.clone(), selection);
+    let named = source.scan(tests.iter().flat_map(|test| commands(&test.recipe)).unique()).relative;
+    let inside = named.iter().filter_map(|path| source.in_checkout(path));
+    inside.filter(|path| source.repo.as_ref().is_some_and(|repo| repo.tracks(path))).collect()
 }
 
 /// Says how much may be downloaded: both ends, and one release for each halving of those between.

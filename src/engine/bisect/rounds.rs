@@ -189,6 +189,7 @@ impl Bisector<'_> {
             self.made_now.insert(attempt.id, (evaluation.trust, evaluation.rebuilt));
             let Some(&candidate) = candidates.get(&attempt.configuration.on_any_platform()) else { continue };
             let test = attempt.test.clone();
+            self.borrow_from_twin(stage, candidate, &test, evaluation.program);
             let Some(dropped) = self.add(stage, candidate, attempt)? else { continue };
             self.engine.workspace.note(match dropped {
                 Dropped::BuildFailure => format!(
@@ -211,6 +212,21 @@ impl Bisector<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Over commits alone, where nothing but the program and its data varies, one program is tested once.
+    fn borrow_from_twin(&self, stage: &mut Stage, candidate: Candidate, test: &str, program: Option<String>) {
+        let is_over_commits = self.record.stage.is_none() && self.grid.toolchains.len() == 1;
+        let may_borrow = is_over_commits
+            && self.record.request.goal.metric().is_none()
+            && !self.record.distrusted.contains_key(test);
+        if let Some(program) = program.filter(|_| may_borrow)
+            && let Some(evidence) = stage.evidence.by_test.get_mut(test)
+            && let Some(twin) = evidence.borrow_from_twin(candidate, program)
+        {
+            let [own, other] = [candidate, twin].map(|candidate| stage.dimension.describe(candidate));
+            (self.engine.workspace.events)(Event::Probed(format!("{own} builds the same {test} as {other}")));
+        }
     }
 
     /// A line for each candidate that this round has seen for the first time, or has seen anything new at.

@@ -22,6 +22,8 @@ pub struct TestEvidence {
     pub attempts: BTreeMap<Candidate, Vec<Attempt>>,
     /// Whether its tree is restored before each of its runs.
     pub isolates_runs: bool,
+    /// The digest of the program that each candidate built.
+    pub programs: BTreeMap<Candidate, String>,
 }
 
 impl TestEvidence {
@@ -46,6 +48,25 @@ impl TestEvidence {
             dropped = Some(Dropped::Spoiled);
         }
         dropped
+    }
+
+    /// Notes which program a candidate built. A flaky test takes many runs to judge, so if another candidate
+    /// built the very same program, its runs are lent to this one. They steer, and like any that are reused
+    /// they do not convict, since the two may differ in their data. Gives the lender.
+    pub fn borrow_from_twin(&mut self, candidate: Candidate, program: String) -> Option<Candidate> {
+        if self.programs.insert(candidate, program.clone()).is_some() {
+            return None;
+        }
+        let is_flaky =
+            self.trials.values().any(|trials| !trials.iter().map(|trial| trial.outcome).all_equal());
+        let twins = self.programs.iter().filter(|(other, own)| **other != candidate && **own == program);
+        let (&twin, _) = twins.max_by_key(|(other, _)| self.at(**other).len()).filter(|_| is_flaky)?;
+        let reused = |trial: &Trial| Trial { trust: Trust::Reused, ..trial.clone() };
+        let trials = self.trials.get(&twin)?.iter().map(reused).collect_vec();
+        let attempts = self.attempts.get(&twin)?.clone();
+        self.trials.entry(candidate).or_default().extend(trials);
+        self.attempts.entry(candidate).or_default().extend(attempts);
+        Some(twin)
     }
 
     /// Keeps only unspoiled trials, and has each later run be one.

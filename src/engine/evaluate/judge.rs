@@ -160,7 +160,7 @@ pub fn unrun(prepared: &Prepared, run: &PendingRun, step: BuildStep) -> Evaluati
     let has_passed = step.outcome == Outcome::Built && run.test.recipe.needs == Some(Needs::Build);
     let judged = if has_passed { (Outcome::Pass, None) } else { (step.outcome, step.failure) };
     let attempt = begin_attempt(prepared, run, prepared.conditions.clone(), judged, step.log);
-    Evaluation { attempt, trust: run.trust[0], rebuilt: run.rebuilt }
+    Evaluation { attempt, trust: run.trust[0], rebuilt: run.rebuilt, program: None }
 }
 
 /// An error for each test of an order whose toolchain could not be activated.
@@ -185,7 +185,7 @@ pub fn unfit(workspace: &Workspace, order: &Order, error: &Error) -> Vec<Evaluat
             round: workspace.dispatcher.round(),
             ..Attempt::new(workspace.run.clone(), name, configuration.clone(), step.outcome, Timestamp::now())
         };
-        Evaluation { attempt, trust: Trust::Unspoiled, rebuilt: false }
+        Evaluation { attempt, trust: Trust::Unspoiled, rebuilt: false, program: None }
     };
     names.iter().map(evaluation).collect()
 }

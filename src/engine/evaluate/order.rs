@@ -45,6 +45,8 @@ pub struct Evaluation {
     pub trust: Trust,
     /// Whether its tree had been built from nothing once before, for the same bisection.
     pub rebuilt: bool,
+    /// A digest of the files that hold the test's code, where those are known.
+    pub program: Option<String>,
 }
 
 pub type EvaluationSink<'s> = &'s mut dyn FnMut(Vec<Evaluation>) -> Result<()>;

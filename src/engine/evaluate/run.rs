@@ -1,5 +1,6 @@
 //! The runner. It makes jobs of the tests that were built, and evaluations of what the workers report.
 
+use crate::os::files::content_of;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -18,26 +19,27 @@ use crate::exec::{Job, Lane, Launch, Report, Status, Task};
 use crate::model::{Action, Configuration, Error, Kernel, Needs, Outcome, Result, Test, digest};
 use crate::search::Trust;
 
+/// What is known of the files that hold a test's code.
+#[derive(Clone, Default)]
+struct Code {
+    kernels: Option<Arc<Vec<Kernel>>>,
+    digest: Option<String>,
+}
+
 pub struct Runner<'a> {
     workspace: Rc<Workspace<'a>>,
     /// How many tests were really run.
     pub runs: u32,
     /// The libraries that a test has been seen to load in a build.
     traced: HashMap<(Configuration, String), Vec<String>>,
-    kernels: HashMap<String, Option<Arc<Vec<Kernel>>>>,
+    code: HashMap<String, Code>,
     /// The tests that have had their first repeat among the jobs now running.
     repeating: HashSet<(Configuration, String)>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(workspace: Rc<Workspace<'a>>) -> Self {
-        Self {
-            workspace,
-            runs: 0,
-            traced: HashMap::new(),
-            kernels: HashMap::new(),
-            repeating: HashSet::new(),
-        }
+        Self { workspace, runs: 0, traced: HashMap::new(), code: HashMap::new(), repeating: HashSet::new() }
     }
 
     /// Runs the planned tests of each assignment, which has the device probe in the same position.
@@ -129,13 +131,16 @@ impl<'a> Runner<'a> {
                 None => shared_step.clone(),
             };
             let is_built = step.outcome == Outcome::Built;
+            let code =
+                if is_built { self.code_of(prepared, tree, test, clean_builds) } else { Code::default() };
             // A test that was skipped before any tree was made rests on no cache.
             let is_fresh = clean_builds > 0 || (settled.is_some() && step.seconds == 0.0);
             let run = PendingRun {
                 configuration: prepared.configuration.clone(),
                 evidence_key: prepared.evidence_key(&test.name),
                 build_seconds: Some(step.seconds).filter(|&seconds| seconds > 0.0),
-                kernels: if is_built { self.kernels_of(prepared, tree, test, clean_builds) } else { None },
+                kernels: code.kernels,
+                program: code.digest,
                 checkout: tree.checkout(),
                 absent: step.absent.clone(),
                 trust: [if is_fresh { Trust::Unspoiled } else { Trust::Reused }; 2],
@@ -167,16 +172,10 @@ impl<'a> Runner<'a> {
         Ok(runnable.into_iter().map(task).collect())
     }
 
-    fn kernels_of(
-        &mut self,
-        prepared: &Prepared,
-        tree: &Tree,
-        test: &Test,
-        clean_builds: u32,
-    ) -> Option<Arc<Vec<Kernel>>> {
+    fn code_of(&mut self, prepared: &Prepared, tree: &Tree, test: &Test, clean_builds: u32) -> Code {
         let own = prepared.kernel_key(test);
         if own.is_none() && test.recipe.artifacts.is_empty() {
-            return None;
+            return Code::default();
         }
         let key = digest(&(
             &tree.folder,
@@ -187,13 +186,17 @@ impl<'a> Runner<'a> {
             &test.recipe.build,
         ));
         let read = || {
-            let kernels = kernels_in(&artifacts(prepared, tree, test), prepared.configuration.arch_name());
-            let kernels = kernels
-                .inspect_err(|why| self.workspace.warn(format!("cannot read the kernels of {why}")))
-                .ok()?;
-            (!kernels.is_empty()).then(|| Arc::new(kernels))
+            let files = artifacts(prepared, tree, test);
+            let kernels = kernels_in(&files, prepared.configuration.arch_name());
+            let kernels =
+                kernels.inspect_err(|why| self.workspace.warn(format!("cannot read the kernels of {why}")));
+            let contents: Option<Vec<String>> = files.iter().map(|file| content_of(file).ok()).collect();
+            Code {
+                kernels: kernels.ok().filter(|kernels| !kernels.is_empty()).map(Arc::new),
+                digest: contents.as_ref().map(digest),
+            }
         };
-        self.kernels.entry(key).or_insert_with(read).clone()
+        self.code.entry(key).or_insert_with(read).clone()
     }
 
     fn task(&self, assignment: &Assignment, tree: &Tree, run: PendingRun, repeats: u32) -> Task<Purpose> {
@@ -245,7 +248,12 @@ impl<'a> Runner<'a> {
         if report.unrestored {
             trust = trust.min(Trust::AfterOtherRuns);
         }
-        Evaluation { attempt: judge::attempt(prepared, run, report), trust, rebuilt: run.rebuilt }
+        Evaluation {
+            attempt: judge::attempt(prepared, run, report),
+            trust,
+            rebuilt: run.rebuilt,
+            program: run.program.clone(),
+        }
     }
 }
 

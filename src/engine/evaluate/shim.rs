@@ -34,6 +34,36 @@ pub fn recording(configuration: &Configuration, toolchain: &Toolchain) -> Config
     Configuration { toolchain: toolchain.clone(), units: Some(UnitRules::default()), ..configuration.clone() }
 }
 
+/// A cached compile lists no headers, and takes no time that could be measured.
+fn wants_cache(prepared: &Prepared) -> bool {
+    let workspace = &prepared.workspace;
+    workspace.site.compiler_cache != Some(false)
+        && !prepared.configuration.is_mixed()
+        && !workspace.options.times_builds
+        && prepared.suite().build.is_some()
+}
+
+impl super::Evaluator<'_> {
+    /// Tells a user who has no compiler cache what that costs in a search over commits.
+    pub fn note_lack_of_compiler_cache(&self, configuration: &Configuration) {
+        let Ok(prepared) = self.prepare(configuration) else { return };
+        let Some(install) = prepared.builder.as_ref().filter(|install| install.tool("clang++").is_some())
+        else {
+            return;
+        };
+        if wants_cache(&prepared) && !prepared.suite().incremental && !install.can_run("ccache") {
+            let cure = if install.is_root() {
+                "`gpubisect rocm install VERSION --with ccache` adds it"
+            } else {
+                "install it"
+            };
+            self.workspace.note(format!(
+                "without ccache, every commit compiles every unit, and not only those that changed; {cure}"
+            ));
+        }
+    }
+}
+
 impl<'a> Shim<'a> {
     /// `None` where the shim has nothing to do, or the install has no clang to stand in for.
     pub fn set_up(prepared: &Prepared<'a>, toolchains: &Toolchains) -> Result<Option<Self>> {
@@ -44,12 +74,8 @@ impl<'a> Shim<'a> {
             return Ok(None);
         };
         let Some(clang) = install.tool("clang++").map(Utf8PathBuf::from) else { return Ok(None) };
-        // A cached compile lists no headers, and takes no time that could be measured.
-        let wants_cache = workspace.site.compiler_cache != Some(false)
-            && !configuration.is_mixed()
-            && !workspace.options.times_builds
-            && prepared.suite().build.is_some();
-        let caches = wants_cache && install.can_run("ccache");
+
+        let caches = wants_cache(prepared) && install.can_run("ccache");
         if !caches && prepared.flags.is_empty() && configuration.units.is_none() {
             return Ok(None);
         }

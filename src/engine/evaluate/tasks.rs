@@ -55,6 +55,8 @@ pub struct PendingRun {
     pub evidence_key: i64,
     pub build_seconds: Option<f64>,
     pub kernels: Option<Arc<Vec<Kernel>>>,
+    /// A digest of the files that hold its code, where those are known.
+    pub program: Option<String>,
     pub checkout: Utf8PathBuf,
     /// The submodules that its checkout lacks.
     pub absent: Vec<String>,

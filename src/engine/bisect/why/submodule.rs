@@ -19,7 +19,7 @@ impl Bisector<'_> {
                 ..Ends::default()
             };
             let grid = enter_submodule(&mut ends, &repo, path)
-                .and_then(|()| Grid::new(&self.engine, &ends, subject.after.clone()));
+                .and_then(|()| Grid::new(&self.engine, &ends, &[], subject.after.clone()));
             let grid = match grid {
                 Ok(grid) => grid,
                 Err(error) if error.kind == ErrorKind::Interrupted => return Err(error.into()),

@@ -1,0 +1,115 @@
+//! From a release to its cause and its reproducer, with real compilers.
+
+use std::time::Duration;
+
+use crate::common::*;
+
+fn cause<'r>(report: &'r Value, step: &str) -> &'r Value {
+    let found = items(&finding(report)["why"]).iter().find(|cause| cause["step"] == step);
+    found.unwrap_or_else(|| panic!("no {step} in {report:#}"))
+}
+
+/// Runs the tutorial's commands in its order, and then the bundle's script with ROCm alone.
+#[test]
+fn the_tutorial_goes_from_init_to_a_bundle() {
+    let world = World::heat();
+    world.sh("rm gpubisect.yaml");
+    let tutorial = include_str!("../../docs/tutorial.md");
+    for line in tutorial.lines().filter_map(|line| line.strip_prefix("$ gpubisect ")) {
+        // The releases are here already, and a whole reduction takes minutes.
+        let line = if line.starts_with("reduce") { "reduce --max-time 40s" } else { line };
+        if !line.starts_with("rocm install") {
+            world.run(line).exits(i32::from(line.starts_with("run")));
+        }
+    }
+    let report = world.json(0, "status");
+    assert_eq!(cause(&report, "component")["culprits"], json!(["compiler"]));
+    assert_eq!(cause(&report, "unit")["culprits"], json!(["src/cursor.hip"]));
+    let pass = cause(&report, "pass");
+    assert!(
+        pass["side"] == "host" && pass["function"].as_str().unwrap().starts_with("retarget("),
+        "{pass:#}"
+    );
+    assert_eq!(
+        pass["workaround"],
+        json!({"flags": ["-fno-strict-aliasing"], "suggests_undefined_behaviour": true})
+    );
+
+    world.run("rocm exec 5.7 -- for-amd/reproduce.sh").exits(0).stdout_has("not reproduced");
+    world.run("rocm exec latest -- for-amd/reproduce.sh").exits(1).stdout_has("reproduced");
+    assert!(world.sh("cat for-amd/ISSUE.md").contains("### Steps to Reproduce"));
+    assert_eq!(
+        world.sh(&format!("grep -rlF -e '{}' -e '{}' for-amd || true", world.root.display(), tools(""))),
+        ""
+    );
+    world.sh(&format!("diff -r src '{}/examples/heat/src'", env!("CARGO_MANIFEST_DIR")));
+}
+
+#[test]
+fn a_build_error_leads_to_its_header_and_is_reduced_through_kills() {
+    let world = World::real();
+    let filler: String =
+        (0..20).map(|n| format!("int twice{n}(int x) {{ return {n} + 2 * x; }}\n")).collect();
+    world.write("k.hip", &format!("{}{filler}", include_str!("../../kernels/compat/graph_memcpy1d.hip")));
+    world.suite("tests: {k: {kernel: k.hip, needs: build}}");
+    let report = world.json(0, "start --good 5.2 --bad 5.7 --why");
+    assert_eq!(cause(&report, "file")["culprits"], json!(["hip/hip_runtime_api.h"]));
+    assert!(cause(&report, "file")["diff"].as_str().unwrap().contains("hipGraphAddMemcpyNode1D"));
+
+    let mut rng = fastrand::Rng::with_seed(19);
+    for _ in 0..kills(2) {
+        world.kill_at_random("reduce", Duration::from_secs(6), &mut rng);
+    }
+    let reduced = world.json(0, "reduce --output small");
+    assert!(reduced["lines"].as_u64() <= Some(10) && reduced["finished"] == true, "{reduced:#}");
+    assert!(!world.sh("cat small/repro.hip").contains("twice"));
+    world.run("rocm exec 5.2 -- hipcc -c small/repro.hip -o /dev/null").exits(0);
+    world.run("rocm exec 5.7 -- hipcc -c small/repro.hip -o /dev/null").exits(1);
+}
+
+#[test]
+fn the_shim_shares_compiles_across_commits_and_puts_a_variants_flags_last() {
+    let world = World::real();
+    world.write("Makefile", "app: a.o b.o\n\thipcc $^ -o $@\n%.o: %.hip\n\thipcc -ULATE -c $< -o $@\n");
+    world.write("a.hip", "int b();\nint main() {\n#ifdef LATE\nreturn 0;\n#endif\nreturn b(); }");
+    world.sh("git init -q; for i in 0 1 2; do echo \"int b() { return $i / 2; }\" >b.hip; git add .; git commit -qm $i; done");
+    world.suite("build: make\nvariants: {late: {flags: [-DLATE]}}\ntests: {t: {run: ./app, needs: host}}");
+    world.run("start --good HEAD~2 --bad HEAD --rocm 5.7 -j1").exits(0);
+    let counts =
+        world.run("rocm exec 5.7 -- ccache --dir ../home/.cache/gpubisect/ccache --print-stats").exits(0).out;
+    let count = |name: &str| {
+        counts.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u32>().ok()).unwrap()
+    };
+    // Both ends are built at once, so each may compile the unit that they share.
+    assert!(count("cache_miss") <= 5 && count("preprocessed_cache_hit") >= 1, "{counts}");
+    world.run("run --rocm all --variant late").exits(0);
+}
+
+#[test]
+fn a_small_kernel_that_gets_worse_beside_a_large_one_is_found() {
+    let world = World::real();
+    let kernel = |name: &str, size: &str| {
+        format!("__global__ void {name}(int* p) {{ volatile int t[{size}]; t[p[0]] = 1; p[1] = t[p[2]]; }}\n")
+    };
+    world.write(
+        "k.hip",
+        &format!(
+            "#include <hip/hip_runtime.h>\n#include \"size.h\"\n{}{}",
+            kernel("large", "900"),
+            kernel("small", "SIZE")
+        ),
+    );
+    world.suite("tests: {k: {kernel: k.hip, needs: build}}");
+    world.sh("git init -q; for i in 4 5 300; do echo \"#define SIZE ($i < 9 ? 4 : $i)\" >size.h; git add .; git commit -qm $i; done");
+    let report = world.json(0, "start --good HEAD~2 --bad HEAD --metric scratch");
+    assert_eq!(finding(&report)["first_bad"], world.sh("git rev-parse HEAD"));
+    assert_eq!(finding(&report)["metric"]["kernel"], "small(int*)");
+    world.run("report").stdout_has("| `small(int*)` |");
+    world.run("diff HEAD~2 HEAD").exits(0).stdout_has("scratch of small(int*) went from");
+    world
+        .run("start --good HEAD~2 --bad HEAD --metric scratch --kernel smal")
+        .exits(2)
+        .stderr_has("large(int*), small(int*)");
+    world.run("report --html site").exits(0);
+    assert!(world.sh("cat site/tests/*").contains("<code>small(int*)</code>"));
+}
