@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """The database at one and ten million attempts, and the import of large files.
 
-    cargo build --release && scripts/bench_scale.py [history|import]
+    cargo build --release && scripts/bench_scale.py [history|tests|import]
 
 One real night of 5,000 tests on 4 archs is recorded. SQL then copies it, a day and a commit apart.
 """
@@ -47,9 +47,23 @@ def history(repo: Path) -> None:
         peer = ["sqlite3", str(path), "SELECT * FROM results WHERE test = 't2500'"]
         for name, command in (("history", [PROGRAM, "history", "t2500"]), ("sqlite3, the same rows", peer)):
             print(f"  {name}: {1000 * min(measure(command, repo).wall for _ in range(5)):.0f} ms", flush=True)
-        for words in (["nightly", "t1"], ["export"], ["report", "--format", "csv"], ["report", "--html", "../site"]):
+        # The second site refreshes the first.
+        site = ["report", "--html", "../site"]
+        for words in (["nightly", "t1"], ["export"], ["report", "--format", "csv"], ["failures", "--current"], site, site):
             usage = measure([PROGRAM, *words], repo)
             print(f"  {' '.join(words)}: {usage.wall:.1f} s, {usage.megabytes:.0f} MB", flush=True)
+
+
+def other_tests(folder: Path) -> None:
+    """One test's history, among few other tests and among ten times as many."""
+    folder.mkdir()
+    for count in (5000, 50_000):
+        cases = "".join(f"<testcase name='t{n}'/>" for n in range(count))
+        (folder / "a.xml").write_text(f"<testsuite>{cases}</testsuite>")
+        database = ["--db", f"{count}.db"]
+        measure([PROGRAM, "import", "a.xml", "--rocm", "6.4", "--arch", "gfx90a", *database], folder)
+        best = min(measure([PROGRAM, "history", "t2500", *database], folder).wall for _ in range(20))
+        print(f"history among {count} tests: {1000 * best:.1f} ms")
 
 
 def imports(folder: Path) -> None:
@@ -74,8 +88,8 @@ def imports(folder: Path) -> None:
 
 
 def main() -> None:
-    sections = sys.argv[1:] or ["history", "import"]
-    for name, section in (("history", history), ("import", imports)):
+    sections = sys.argv[1:] or ["history", "tests", "import"]
+    for name, section in (("history", history), ("tests", other_tests), ("import", imports)):
         if name in sections:
             with tempfile.TemporaryDirectory() as scratch:
                 section(Path(scratch, "project"))

@@ -50,6 +50,7 @@ def per_step(repo: Path) -> None:
     ours = [PROGRAM, "start", "--deterministic", "--fresh", "--good", old, "--bad", "main"]
     commands = {
         "gpubisect": ([*ours, "--", test], STEPS + 2),
+        "the same, with its trees made": ([*ours, "--", test.replace("23", "41")], STEPS + 2),
         "gpubisect --incremental": ([*ours, "--incremental", "--", test], STEPS + 2),
         "the same, with its tree made": ([*ours, "--incremental", "--", test], STEPS + 2),
         "git bisect run": (["sh", "-c", f"git bisect start main {old} && git bisect run sh -c '{test}'"], STEPS),

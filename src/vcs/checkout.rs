@@ -43,6 +43,13 @@ impl Repo {
         Ok(absent)
     }
 
+    /// Links a checkout again after it was moved, and removes all that git does not track in it.
+    pub fn clean_moved(&self, tree: &Utf8Path, admin: &Utf8Path) -> Result<()> {
+        let head = fs::read_to_string(admin.join("HEAD")).or_unfit("read in", admin)?;
+        self.link(head.trim(), tree, admin).or_unfit("write in", tree)?;
+        git(tree, &["clean", "-qffdx"]).map(drop)
+    }
+
     fn link(&self, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> std::io::Result<()> {
         fs::create_dir_all(tree)?;
         fs::create_dir_all(admin.join("info"))?;

@@ -91,8 +91,8 @@ impl Repo {
     }
 
     /// The commits between two others that change any of these paths, oldest first.
-    pub fn commits_touching(&self, old: &str, new: &str, paths: &[String]) -> Result<Vec<String>> {
-        let range = format!("{old}..{new}");
+    pub fn commits_touching(&self, old: Option<&str>, new: &str, paths: &[String]) -> Result<Vec<String>> {
+        let range = old.map_or(new.to_string(), |old| format!("{old}..{new}"));
         let mut arguments = vec!["--literal-pathspecs", "rev-list", "--reverse", "--no-merges", &range, "--"];
         arguments.extend(paths.iter().map(String::as_str));
         Ok(git(&self.root, &arguments)?.lines().map(String::from).collect())

@@ -128,3 +128,16 @@ fn a_program_that_was_tested_at_another_commit_steers_and_does_not_convict() {
         assert_eq!(finding(&ran.json())["first_bad"], ids[41], "{program}");
     }
 }
+
+#[test]
+fn a_checkout_that_costs_more_than_its_build_is_cleaned_and_used_again() {
+    let world = World::new();
+    world.history(0);
+    // A slow filter stands in for many files. The test fails in any tree that another has used.
+    world.sh("echo 'big filter=slow' >.git/info/attributes; git config filter.slow.smudge 'echo >>\"$SCRATCH/written\"; sleep 1.1; cat'
+        git checkout -q --orphan again c0; echo >big; echo 0 >cfg; for i in $(seq 0 16); do echo $i >n; git add .; git commit -qm $i; done; : >\"$SCRATCH/written\"");
+    let test = "'[ $(cat cfg) = 0 ] && mkdir left && echo 1 >cfg && [ $(cat n) -lt 11 ]'";
+    let report = world.json(0, &format!("start --good HEAD~16 --bad HEAD --deterministic -- {test}"));
+    assert_eq!(finding(&report)["first_bad"], world.sh("git rev-parse HEAD~5"));
+    assert_eq!(world.scratch("written").lines().count(), 2);
+}

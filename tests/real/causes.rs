@@ -74,14 +74,13 @@ fn the_shim_shares_compiles_across_commits_and_puts_a_variants_flags_last() {
     world.write("a.hip", "int b();\nint main() {\n#ifdef LATE\nreturn 0;\n#endif\nreturn b(); }");
     world.sh("git init -q; for i in 0 1 2; do echo \"int b() { return $i / 2; }\" >b.hip; git add .; git commit -qm $i; done");
     world.suite("build: make\nvariants: {late: {flags: [-DLATE]}}\ntests: {t: {run: ./app, needs: host}}");
-    world.run("start --good HEAD~2 --bad HEAD --rocm 5.7 -j1").exits(0);
+    world.run("start --good HEAD~2 --bad HEAD --rocm 5.7").exits(0);
     let counts =
         world.run("rocm exec 5.7 -- ccache --dir ../home/.cache/gpubisect/ccache --print-stats").exits(0).out;
     let count = |name: &str| {
         counts.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u32>().ok()).unwrap()
     };
-    // Both ends are built at once, so each may compile the unit that they share.
-    assert!(count("cache_miss") <= 5 && count("preprocessed_cache_hit") >= 1, "{counts}");
+    assert_eq!([count("cache_miss"), count("preprocessed_cache_hit")], [4, 2], "{counts}");
     world.run("run --rocm all --variant late").exits(0);
 }
 

@@ -4,4 +4,5 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod cron;
+mod podman;
 mod slurm;

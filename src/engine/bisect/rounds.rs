@@ -278,12 +278,16 @@ impl Bisector<'_> {
         let mut by_candidate = BTreeMap::<Candidate, (Demand, BTreeMap<usize, u32>)>::new();
         let mut building = HashSet::new();
         let mut cost = 0;
+        // Two commits that are built at once would each compile the units that they share.
+        let builds_by_turns = self.width() == 1
+            && self.grid.toolchains.len() == 1
+            && self.engine.evaluator.caches_compiles(&stage.dimension.configuration(stage.ends.1));
         for (at, probe) in round {
             if probe.builds && !building.contains(&probe.at) {
                 let toolchain = stage.dimension.configuration(probe.at).toolchain;
                 let own_cost = if self.engine.evaluator.toolchains.is_present(&toolchain) { 1 } else { 2 };
                 // The first always goes, or a budget of one could never fetch.
-                if cost > 0 && cost + own_cost > most_builds {
+                if cost > 0 && (builds_by_turns || cost + own_cost > most_builds) {
                     continue;
                 }
                 cost += own_cost;

@@ -53,6 +53,7 @@ pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> 
         }
     }
     step.seconds = began.elapsed().as_secs_f64();
+    super::recycle::offer(prepared, tree, step.seconds)?;
     create_folder(&prepared.working_folder(tree))?;
     write_json(&laid_list, &laid)?;
     step.write(&tree.record(CHECKOUT)).or_unfit("write in", &tree.folder)?;

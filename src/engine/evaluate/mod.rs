@@ -19,6 +19,7 @@ mod order;
 mod plan;
 mod platform;
 mod prepared;
+mod recycle;
 mod run;
 mod shim;
 mod steps;

@@ -44,6 +44,11 @@ fn wants_cache(prepared: &Prepared) -> bool {
 }
 
 impl super::Evaluator<'_> {
+    pub fn caches_compiles(&self, configuration: &Configuration) -> bool {
+        self.prepare(configuration)
+            .is_ok_and(|prepared| prepared.shim.as_ref().is_some_and(|shim| shim.caches))
+    }
+
     /// Tells a user who has no compiler cache what that costs in a search over commits.
     pub fn note_lack_of_compiler_cache(&self, configuration: &Configuration) {
         let Ok(prepared) = self.prepare(configuration) else { return };

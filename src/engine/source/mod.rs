@@ -31,7 +31,7 @@ const MOST_BYTES: u64 = 8 << 30;
 pub struct Source {
     /// The repository whose commits vary.
     pub repo: Option<Rc<Repo>>,
-    sparse_patterns: Option<String>,
+    pub sparse_patterns: Option<String>,
     pub head: Option<String>,
     pub root: Utf8PathBuf,
     /// Where commands run, from the top of a checkout.

@@ -1,6 +1,8 @@
 //! How a header differs between two installs, and which of its changes fit a failure.
 
+use regex::Regex;
 use std::fs;
+use std::sync::LazyLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
@@ -14,7 +16,7 @@ const MOST_LINES: usize = 200;
 /// An error's notes are looked for in so many lines after it.
 const NOTE_LINES: usize = 12;
 
-/// A run of lines that differ in more than their spacing.
+/// A run of lines that differ in more than their spacing and their comments.
 struct Hunk {
     /// Where it begins in the older header and in the newer, from 1.
     starts: [usize; 2],
@@ -27,12 +29,26 @@ pub(super) struct HeaderChange {
     hunks: Vec<Hunk>,
 }
 
+/// Every line keeps its number.
+fn without_comments(code: &str) -> String {
+    static COMMENT_OR_STRING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?s)/\*.*?\*/|//[^\n]*|"[^"\n]*""#));
+    let replace = |found: &regex::Captures| match &found[0] {
+        string if string.starts_with('"') => string.to_string(),
+        comment => "\n".repeat(comment.matches('\n').count()),
+    };
+    COMMENT_OR_STRING.replace_all(code, replace).into_owned()
+}
+
 impl HeaderChange {
     /// A header that one of the prefixes lacks counts as empty there.
     pub fn between(header: &str, before: &Utf8Path, after: &Utf8Path) -> Self {
         let [before, after] = [before, after].map(|prefix| {
             let bytes = fs::read(prefix.join("include").join(header)).unwrap_or_default();
-            String::from_utf8_lossy(&bytes).lines().map(String::from).collect_vec()
+            without_comments(&String::from_utf8_lossy(&bytes))
+                .lines()
+                .map(|line| line.trim_end().to_string())
+                .collect_vec()
         });
         let squeezed =
             |lines: &[String]| lines.iter().map(|line| line.split_whitespace().join("")).collect_vec();
@@ -52,10 +68,25 @@ impl HeaderChange {
     }
 }
 
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c: char| !c.is_alphanumeric() && c != '_')
+}
+
 fn has_word(line: &str, name: &str) -> bool {
-    let code = line.split("//").next().unwrap_or(line);
-    !code.trim_start().starts_with('*')
-        && code.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == name)
+    words(line).any(|word| word == name)
+}
+
+/// In the code that a compiler quotes: the name that its caret points at, and the macros beside that.
+fn names_in_quoted_code(lines: &[&str]) -> Vec<String> {
+    let is_macro = |word: &&str| word.len() > 3 && word.contains('_') && **word == word.to_uppercase();
+    let mut names = Vec::new();
+    for (code, marks) in
+        lines.iter().tuple_windows().filter(|(_, marks)| marks.trim_matches([' ', '|', '~']) == "^")
+    {
+        names.extend(marks.find('^').and_then(|column| words(code.get(column..)?).next()));
+        names.extend(words(code).filter(is_macro));
+    }
+    names.into_iter().filter(|name| !name.is_empty()).map(String::from).collect()
 }
 
 /// What is known of a failure that may point at a change.
@@ -70,11 +101,17 @@ pub(super) struct Clues<'c> {
 
 impl<'c> Clues<'c> {
     pub fn new(signature: &str, log: &str, read: &'c [Utf8PathBuf]) -> Self {
-        let from_error = log.lines().skip(position_of(signature, log).unwrap_or(usize::MAX)).take(NOTE_LINES);
-        let notes = from_error.filter(|line| line.contains("note:") || line.contains("error:"));
+        let from_error = log
+            .lines()
+            .skip(position_of(signature, log).unwrap_or(usize::MAX))
+            .take(NOTE_LINES)
+            .collect_vec();
+        let notes =
+            from_error.iter().copied().filter(|line| line.contains("note:") || line.contains("error:"));
         let error = [signature].into_iter().chain(notes).join("\n");
-        let names =
-            pattern(r"'(\w+)'").captures_iter(&error).map(|found| found[1].to_string()).unique().collect();
+        let quoted =
+            pattern(r"'(\w+)'").captures_iter(&error).map(|found| found[1].to_string()).collect_vec();
+        let names = quoted.into_iter().chain(names_in_quoted_code(&from_error)).unique().collect();
         Self { names, error, read }
     }
 
@@ -129,7 +166,9 @@ impl<'c> Clues<'c> {
             for hunk in change.hunks.iter().filter(|hunk| self.weight_of(hunk) == best) {
                 lines.push(format!("@@ -{} +{} @@", hunk.starts[0], hunk.starts[1]));
                 for (mark, side) in [('-', &hunk.removed), ('+', &hunk.added)] {
-                    let fitting = side.iter().filter(|line| name.is_none_or(|name| has_word(line, name)));
+                    let fitting = side
+                        .iter()
+                        .filter(|line| !line.is_empty() && name.is_none_or(|name| has_word(line, name)));
                     lines.extend(fitting.map(|line| format!("{mark}{line}")));
                 }
             }

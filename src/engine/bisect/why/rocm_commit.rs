@@ -137,6 +137,21 @@ impl Bisector<'_> {
                 cause
                     .notes
                     .push("the states between these commits cannot be tested, so it is one of them".into());
+                let touching: Vec<String> = timeline
+                    .spans
+                    .iter()
+                    .flat_map(|span| touching(span, subject.culprits(Step::File)))
+                    .collect();
+                let likeliest = cause
+                    .culprits
+                    .iter()
+                    .filter(|commit| touching.contains(commit))
+                    .map(|commit| short(commit));
+                let likeliest = some_of(likeliest, 8);
+                cause.notes.extend(
+                    (!likeliest.is_empty())
+                        .then(|| format!("of those, the guilty files are touched by {likeliest}")),
+                );
             }
             return Ok(cause);
         }
@@ -154,20 +169,19 @@ fn comparison(address: &str, old: &str, new: &str) -> String {
     }
 }
 
+/// The commits of a span that touch the guilty headers. If the older release is not in it, all that do.
+fn touching(span: &Span, headers: &[String]) -> Vec<String> {
+    let paths =
+        HEADER_FOLDERS.iter().cartesian_product(headers).map(|(folder, header)| format!("{folder}/{header}"));
+    if headers.is_empty() {
+        return Vec::new();
+    }
+    span.repo.commits_touching(span.old.as_deref(), &span.new, &paths.collect_vec()).unwrap_or_default()
+}
+
 /// The range that was not searched, and the commits in it that touch the guilty headers.
 fn what_is_left(span: &Span, headers: &[String]) -> Option<String> {
     let range = format!("the range is {}", comparison(&span.address, span.old.as_ref()?, &span.new));
-    let paths =
-        HEADER_FOLDERS.iter().cartesian_product(headers).map(|(folder, header)| format!("{folder}/{header}"));
-    let paths = paths.collect_vec();
-    if paths.is_empty() {
-        return Some(range);
-    }
-    let touching = span.repo.commits_touching(span.old.as_ref()?, &span.new, &paths).ok()?;
-    let listed = some_of(touching.iter().map(|commit| short(commit)), 8);
-    Some(if touching.is_empty() {
-        range
-    } else {
-        format!("{range}; the guilty files are touched by {listed}")
-    })
+    let listed = some_of(touching(span, headers).iter().map(|commit| short(commit)), 8);
+    Some(if listed.is_empty() { range } else { format!("{range}; the guilty files are touched by {listed}") })
 }

@@ -63,7 +63,7 @@ struct State<'s> {
 }
 
 pub(super) struct Timeline<'s> {
-    spans: &'s [Span],
+    pub spans: &'s [Span],
     states: Vec<State<'s>>,
 }
 
