@@ -204,7 +204,8 @@ fn metric_trial(shape: &str, step: f64, course: &Space, seed: u64, totals: &mut 
 
 fn metrics(trials: u64) {
     let line = Line::chain((0..=COMMITS).map(Candidate).collect());
-    let course = Space::Single(Route { axis: Axis::Commit, named_old: line.old_end(), line, coarse: None });
+    let course =
+        Space::Single(Box::new(Route { axis: Axis::Commit, named_old: line.old_end(), line, coarse: None }));
     for shape in ["normal", "log-normal", "5% outliers"] {
         for step in [2.0, 0.0] {
             let mut totals = Totals::default();

@@ -1,5 +1,6 @@
 # Device functions, each checked against the host's own answer.
 # Level 0 is a quick set, level 1 the rest, and level 2 adds the slow ones.
+# The emulator's faults are those of rocjitsu 0.2.0.
 name: kernels
 source: ..
 timeout: 2m
@@ -51,6 +52,8 @@ tests:
     kernel: ../kernels/bitops/clz.hip
     tags: [bitops]
     level: *quick
+    # The emulator ignores the clamp bit of v_add_u32.
+    unsupported: [emulator]
   Unit_ffs:
     kernel: ../kernels/bitops/ffs.hip
     tags: [bitops]
@@ -63,6 +66,8 @@ tests:
     kernel: ../kernels/bitops/popc.hip
     tags: [bitops]
     level: *quick
+    # The emulator leaves out the addend of v_bcnt_u32_b32.
+    unsupported: [emulator]
   Unit_ldg:
     kernel: ../kernels/bitops/ldg.hip
     tags: [bitops]
@@ -169,10 +174,14 @@ tests:
     kernel: ../kernels/math/single.hip
     tags: [math]
     level: *quick
+    # The emulator takes the wrong half of a source in v_pk_mov_b32, which powf uses.
+    unsupported: [emulator_gfx942]
   Unit_DoublePrecisionMathDevice:
     kernel: ../kernels/math/double.hip
     tags: [math]
     level: *usual
+    # The emulator does not put the literal of a 64-bit compare in the high half, and exp has one.
+    unsupported: [emulator_gfx1100]
   Unit_SinglePrecisionIntrinsics:
     kernel: ../kernels/math/fast.hip
     tags: [math]
@@ -185,6 +194,8 @@ tests:
     kernel: ../kernels/math/trig_double.hip
     tags: [math]
     level: *usual
+    # The emulator lacks v_trig_preop_f64.
+    unsupported: [emulator]
   Unit_hipTestFMA:
     kernel: ../kernels/math/fma.hip
     tags: [math]
@@ -208,6 +219,8 @@ tests:
     kernel: ../kernels/types/complex_device.hip
     tags: [types]
     level: *usual
+    # The emulator does not put the literal of a 64-bit operation in the high half.
+    unsupported: [emulator]
   Unit_hipVectorTypes_test_on_host:
     kernel: ../kernels/types/vector_host.hip
     tags: [types]
@@ -217,6 +230,8 @@ tests:
     kernel: ../kernels/types/vector_device.hip
     tags: [types]
     level: *usual
+    # The emulator takes the wrong half of a source in v_pk_mov_b32.
+    unsupported: [emulator_gfx942]
   Unit_fp16_arith:
     kernel: ../kernels/types/half.hip
     tags: [types]
@@ -267,6 +282,8 @@ tests:
     kernel: ../kernels/memory/memcpy2d.hip
     tags: [memory]
     level: *usual
+    # The emulator does not pack a thread's y and z into v0 on this arch, and the runtime's copy kernel reads them.
+    unsupported: [emulator_gfx1100]
   Unit_hipMemcpyToSymbolAsync_ToNFrom:
     kernel: ../kernels/memory/symbol.hip
     tags: [memory]
@@ -275,6 +292,8 @@ tests:
     kernel: ../kernels/memory/device_malloc.hip
     tags: [memory]
     level: *usual
+    # The emulator hangs in ROCm's device malloc on this arch, for a reason that is not known.
+    unsupported: [emulator_gfx1100]
   Unit_dynamic_shared:
     kernel: ../kernels/memory/dynamic_shared.hip
     tags: [memory]
@@ -295,6 +314,8 @@ tests:
     kernel: ../kernels/misc/clock.hip
     tags: [misc]
     level: *usual
+    # The emulator lacks the register SHADER_CYCLES, so the clock stands still.
+    unsupported: [emulator_gfx1100]
   Unit_occupancy_shared_memory:
     kernel: ../kernels/misc/occupancy.hip
     tags: [misc]
@@ -321,6 +342,8 @@ tests:
     kernel: ../kernels/misc/grid.hip
     tags: [misc]
     level: *usual
+    # The emulator does not pack a thread's y and z into v0 on this arch.
+    unsupported: [emulator_gfx1100]
   Unit_kernel_arguments:
     kernel: ../kernels/misc/arguments.hip
     tags: [misc]

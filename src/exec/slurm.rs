@@ -167,7 +167,7 @@ impl Slurm {
             return Err(Error::unfit(format!(
                 "Slurm job {id} failed and wrote nothing: its node cannot see the work folder"
             ))
-            .detail(self.folder.to_string())
+            .detail(&self.folder)
             .hint("give --work-dir a folder on a file system that the nodes share"));
         }
         let setbacks = if batch.has_results() { 0 } else { batch.setbacks + 1 };

@@ -18,7 +18,7 @@ pub struct Route {
 }
 
 pub enum Space {
-    Single(Route),
+    Single(Box<Route>),
     /// Both axes changed. Each has a route with the other at its old end, then at its new end.
     Crossed {
         installs: Box<[Route; 2]>,

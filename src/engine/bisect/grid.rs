@@ -63,7 +63,7 @@ impl Grid {
                 own_files,
                 &present,
             )?,
-            held => (vec![held.first().cloned()], Space::Single(over_installs(&present, 1, 0))),
+            held => (vec![held.first().cloned()], Space::Single(Box::new(over_installs(&present, 1, 0)))),
         };
         let ids = commits.iter().map(|commit| commit.clone().or(base.commit.clone()).unwrap_or_default());
         Ok(Self {
@@ -214,7 +214,7 @@ fn over_commits(
         }
     };
     let space = match present.len() - 1 {
-        0 => Space::Single(at_install(0)),
+        0 => Space::Single(Box::new(at_install(0))),
         newest => Space::Crossed {
             installs: Box::new([named, last].map(|commit| over_installs(present, count, commit))),
             commits: Box::new([0, newest].map(at_install)),

@@ -153,7 +153,7 @@ impl<'a> Night<'a> {
                 tonight.iter().find_map(Attempt::signature).unwrap_or("every test was skipped or disabled");
             return Err(Error::unfit("nothing could run tonight").detail(why));
         }
-        let memory = remember(&self.engine.store(), &news.suite)?;
+        let memory = remember(self.engine.store(), &news.suite)?;
         // A host test's results are in the series of the GPU, even where other tests are emulated.
         let configuration_of = |wanted: &Configuration| {
             configurations.iter().find(|own| own.series().on_any_platform() == wanted.on_any_platform())
