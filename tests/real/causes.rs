@@ -13,11 +13,11 @@ fn cause<'r>(report: &'r Value, step: &str) -> &'r Value {
 #[test]
 fn the_tutorial_goes_from_init_to_a_bundle() {
     let world = World::heat();
-    world.sh("rm gpubisect.yaml");
+    world.sh("rm gpubisect.yaml CMakeLists.txt");
     let tutorial = include_str!("../../docs/tutorial.md");
     for line in tutorial.lines().filter_map(|line| line.strip_prefix("$ gpubisect ")) {
         // The releases are here already, and a whole reduction takes minutes.
-        let line = if line.starts_with("reduce") { "reduce --max-time 40s" } else { line };
+        let line = if line.starts_with("reduce") { "reduce --max-time 25s" } else { line };
         if !line.starts_with("rocm install") {
             world.run(line).exits(i32::from(line.starts_with("run")));
         }
@@ -45,6 +45,19 @@ fn the_tutorial_goes_from_init_to_a_bundle() {
     world.sh(&format!("diff -r src '{}/examples/heat/src'", env!("CARGO_MANIFEST_DIR")));
 }
 
+/// CMake calls clang itself, so its links reach the shim by another way than make's.
+#[test]
+fn a_program_that_cmake_links_is_bundled() {
+    let world = World::heat();
+    world.sh("rm src/*");
+    world.write("src/main.hip", "int answer();\nint main() { return answer(); }");
+    world.write("src/answer.hip", "int answer() { return __clang_major__ > 17; }");
+    world.suite("build: cmake -B build -DCMAKE_HIP_ARCHITECTURES=gfx90a && cmake --build build\ndiscover: [{ctest: build}]");
+    world.run("start --good 5.7 --bad latest on_host").exits(0);
+    world.run("report --bundle bundle").exits(0);
+    world.run("rocm exec latest -- bundle/reproduce.sh").exits(1).stdout_has("reproduced");
+}
+
 #[test]
 fn a_build_error_leads_to_its_header_and_is_reduced_through_kills() {
     let world = World::real();
@@ -54,7 +67,7 @@ fn a_build_error_leads_to_its_header_and_is_reduced_through_kills() {
     world.suite("tests: {k: {kernel: k.hip, needs: build}}");
     let report = world.json(0, "start --good 5.2 --bad 5.7 --why");
     assert_eq!(cause(&report, "file")["culprits"], json!(["hip/hip_runtime_api.h"]));
-    assert!(cause(&report, "file")["diff"].as_str().unwrap().contains("hipGraphAddMemcpyNode1D"));
+    assert!(cause(&report, "file")["diff"].as_str().unwrap().contains("hipGraphNodeTypeMemcpy1D"));
 
     let mut rng = fastrand::Rng::with_seed(19);
     for _ in 0..kills(2) {

@@ -115,6 +115,10 @@ impl<'a> Shim<'a> {
         ];
         if prepared.configuration.units.is_some() {
             set.push(("GPUBISECT_UNITS", tree.units().into_string()));
+            // Links are recorded too. Before 4.1 CMake has no launcher for HIP's, so the shim is its compiler.
+            set.push(("HIPCXX", self.folder.join("llvm/bin/clang++").into_string()));
+            set.push(("CMAKE_HIP_LINKER_LAUNCHER", script.to_string()));
+            set.push(("CMAKE_CXX_LINKER_LAUNCHER", script.to_string()));
         }
         for (variable, earlier) in
             [("GPUBISECT_OWN_UNITS", &self.own), ("GPUBISECT_LENT_UNITS", &self.lender)]
