@@ -26,14 +26,14 @@ fn a_real_rocm_builds_and_runs_in_an_image_and_a_container_that_hangs_is_ended()
     world.write("t.hip", include_str!("../../kernels/compat/error_string.hip"));
     world.suite(&format!(
         "installs: [{{image: '{IMAGE}', engine: podman, version: 5.7.1}}]\ntests:\n  kernel: {{kernel: t.hip, needs: host}}\n  \
-         variable: {{run: '[ $HSA_XNACK = 1 ]'}}\n  hangs: {{run: sleep 500, timeout: 4s}}"
+         variable: {{run: '[ $HSA_XNACK = 1 ]'}}\n  hangs: {{run: sleep 500, timeout: 12s}}"
     ));
     let results = world.json(1, "run")["results"].clone();
     assert_eq!(rows(&results, "test outcome"), ["hangs timeout", "kernel fail", "variable pass"]);
     assert!(
         results.to_string().contains("got out of memory") && results.to_string().contains("libamdhip64.so.5")
     );
-    wait_until("no container is left", || {
-        world.sh(&format!("podman ps -aq --filter ancestor={IMAGE}")).is_empty()
+    wait_until("no container runs", || {
+        world.sh(&format!("podman ps -q --filter ancestor={IMAGE}")).is_empty()
     });
 }

@@ -126,7 +126,8 @@ fn resume_takes_over_the_jobs_of_a_killed_coordinator() {
     let resumed = world.spawn("resume --json");
     world.write("../scratch/go", "");
     assert_eq!(finding(&finish(resumed).exits(0).json())["first_bad"], ids[1]);
-    assert_eq!((jobs(world, "all").len(), world.count("SELECT count(*) FROM results")), (3, 3));
+    // The two jobs that were taken over, the culprit's, and one that confirms its parent.
+    assert_eq!((jobs(world, "all").len(), world.count("SELECT count(*) FROM results")), (4, 4));
 }
 
 #[test]
