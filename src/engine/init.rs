@@ -73,6 +73,8 @@ impl Survey {
         if has(r"find_package *\( *hip|hip::|hipcc") {
             options.push(r#"-DCMAKE_CXX_COMPILER=hipcc -DROCM_PATH="$ROCM_PATH""#.into());
             options.push(r#"-DGPU_TARGETS="$GPUBISECT_ARCH" -DAMDGPU_TARGETS="$GPUBISECT_ARCH""#.into());
+            // A project that sees clang as its C++ compiler may give clang's flags to its C compiler too.
+            options.extend(has(r"project\s*\([^)]*\sC[\s)]").then(|| "-DCMAKE_C_COMPILER=hipcc".into()));
         }
         // Left alone, it is /opt/rocm whichever install is being tested.
         options.extend(has(r"\bROCM_ROOT\b").then(|| r#"-DROCM_ROOT="$ROCM_PATH""#.into()));

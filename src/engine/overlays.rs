@@ -4,7 +4,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::toolchains::Toolchains;
 use crate::exec::{Launch, run_one};
-use crate::model::{Error, Overlay, Result, Revision, Toolchain, digest};
+use crate::model::{Ending, Error, Overlay, Result, Revision, Toolchain, digest};
 use crate::os::files::{create_folder, files_below, name, publish, remove};
 use crate::os::lock;
 use crate::rocm::components::{
@@ -137,7 +137,11 @@ impl Toolchains<'_> {
             ..Launch::default()
         })?;
         if !report.succeeded() {
-            return Err(Error::unfit(format!("{overlay} does not build")).detail(report.log));
+            let (_, failure) = self.workspace.signatures.of_build(Ending::Exit(1), &report.log);
+            let first_error = failure.map_or(String::new(), |failure| failure.signature);
+            return Err(Error::unfit(format!("{overlay} does not build"))
+                .detail(report.log)
+                .detail(first_error));
         }
         if files_below(prefix).is_empty() {
             return Err(Error::unfit(format!("the build of {overlay} left nothing in $GPUBISECT_PREFIX")));

@@ -44,11 +44,12 @@
     - rocm: ">=7.1"
       repository: [https://github.com/ROCm/rocm-systems]
       build: &runtime |
+        # Without HIP_CATCH_TEST, ROCm 5 spends minutes on setting up its older tests.
         clr=$PWD hip=$GPUBISECT_COMPANION
         [ -d projects/clr ] && clr=$PWD/projects/clr hip=$PWD/projects/hip
         cmake -S "$clr" -B build -DCMAKE_BUILD_TYPE=Release -DCLR_BUILD_HIP=ON -DHIP_PLATFORM=amd \
             -DHIP_COMMON_DIR="$hip" -DHIPCC_BIN_DIR="$ROCM_PATH/bin" -D__HIP_ENABLE_PCH=OFF -DUSE_PROF_API=OFF \
-            -DCMAKE_PREFIX_PATH="$ROCM_PATH" &&
+            -DHIP_CATCH_TEST=1 -DCMAKE_PREFIX_PATH="$ROCM_PATH" &&
             cmake --build build --parallel "$(nproc)" --target amdhip64 &&
             mkdir "$GPUBISECT_PREFIX/lib" && cp -a build/hipamd/lib/libamdhip64.so* "$GPUBISECT_PREFIX/lib"
     - repository: [https://github.com/ROCm/clr, https://github.com/ROCm/HIP]

@@ -172,6 +172,15 @@ fn a_precompiled_header_is_used_and_changes_no_code_and_no_failure() {
 }
 
 #[test]
+fn a_build_that_leaves_hip_off_is_warned_of() {
+    let world = World::real();
+    world.write("CMakeLists.txt", "project(p C)\noption(P_HIP \"\" OFF)\nadd_executable(p p.c)\n");
+    world.write("p.c", "int main(void) { return 0; }");
+    world.suite("build: cmake -B build && cmake --build build\ntests: {t: {run: build/p}}");
+    world.run("check --build --rocm 5.7").exits(0).stderr_has("no device code").stderr_has("-DP_HIP=ON");
+}
+
+#[test]
 fn a_program_that_finds_no_gpu_has_not_failed() {
     let world = World::real();
     let body =

@@ -17,6 +17,7 @@ static ERROR: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\berror: |undefined reference to|No rule to make target"));
 /// make names the target after its errors, and Ninja before them.
 static TARGET: LazyLock<Regex> = LazyLock::new(|| pattern(r"\*\*\* \[|^FAILED: "));
+static PROGRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[ *\d+(?:%|/\d+)\]|^ninja: "));
 static MISSING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?m)Could not find executable (\S+)|Unable to find executable: (\S+)|(\S+): (?:not found|No such file or directory)$",
@@ -63,9 +64,47 @@ pub fn own_errors(build_log: &str, test: &Test, missing: Option<&str>) -> Option
         (wanted.iter().filter(|name| own.contains(*name)).count(), at, target.unwrap_or(at))
     };
     let errors = (0..lines.len()).filter(|&at| ERROR.is_match(lines[at]));
-    let (score, at, target) = errors.map(scored).min_by_key(|(score, ..)| std::cmp::Reverse(*score))?;
+    let best = errors.map(scored).min_by_key(|(score, ..)| std::cmp::Reverse(*score));
+    let Some((_, at, target)) = best.filter(|(score, ..)| *score > 0) else {
+        return failed_step(&lines, &wanted, is_ninja);
+    };
     let leading_in = lines[..at].iter().rev().take_while(|line| line.starts_with("In file included")).count();
     let start = target.min(at - leading_in);
     let rest = lines[at..].iter().take(MOST_LINES).take_while(|line| !TARGET.is_match(line)).count();
-    (score > 0).then(|| lines[start..at + rest.max(1)].join("\n") + "\n")
+    Some(lines[start..at + rest.max(1)].join("\n") + "\n")
+}
+
+/// What the failed step of a wanted target printed. This serves where no compiler failed, but a generator did.
+fn failed_step(lines: &[&str], wanted: &[&str], is_ninja: bool) -> Option<String> {
+    let is_wanted = |line: &str| wanted.iter().any(|name| names(line).contains(name));
+    let target = lines.iter().position(|line| TARGET.is_match(line) && is_wanted(line))?;
+    let is_output = |line: &&&str| !TARGET.is_match(line) && !PROGRESS.is_match(line);
+    let step = if is_ninja {
+        let length = lines[target + 1..].iter().take(MOST_LINES).take_while(is_output).count();
+        &lines[target..=target + length]
+    } else {
+        let length = lines[..target].iter().rev().take(MOST_LINES).take_while(is_output).count();
+        &lines[target - length..=target]
+    };
+    Some(step.join("\n") + "\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::failed_step;
+
+    #[test]
+    fn a_generator_that_fails_is_its_own_targets_error() {
+        let make = [
+            "a.hip:1:1: error: no",
+            "make: *** [a.o] Error 1",
+            "[ 39%] Generating",
+            "no tool",
+            "make: *** [b/main.hip] Error 2",
+        ];
+        assert_eq!(failed_step(&make, &["b"], false).unwrap(), "no tool\nmake: *** [b/main.hip] Error 2\n");
+        assert_eq!(failed_step(&make, &["c"], false), None);
+        let ninja = ["FAILED: b/main.hip", "no tool", "[3/9] Building", "FAILED: a.o"];
+        assert_eq!(failed_step(&ninja, &["b"], true).unwrap(), "FAILED: b/main.hip\nno tool\n");
+    }
 }
