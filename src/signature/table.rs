@@ -115,6 +115,7 @@ pub const BUILD: &[Row] = &[
     (BuildError, r"undefined (?:reference to|(?:hidden )?symbol:) [^\n]*", "$0"),
     (BuildError, r"\b(?:fatal )?error(?: #[\w-]+)?: ([^\n]+)", "$1"),
     (BuildError, r"CMake Error[^\n]*:\n((?:\n? +[^\n]+\n?){1,3})", "CMake: $1"),
+    (BuildError, r"CMake Error: ([^\n]+)", "CMake: $1"),
     (BuildError, r"\*\*\* (No rule to make target[^\n]*)", "$1"),
 ];
 

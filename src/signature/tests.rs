@@ -124,6 +124,7 @@ fn a_killed_build_is_an_error_and_a_broken_one_is_not() {
             "CMake Error at a.cmake:1 (message):\n  The folder:\n\n   a\n\n  lacks HIP\n\nCall Stack:\n  b",
             "build-fail build-error: CMake: The folder: a lacks HIP",
         ),
+        (1, "CMake Error: No lists\nSpecify --help for usage", "build-fail build-error: CMake: No lists"),
         (137, "", "error machine: the build died of SIGKILL"),
         (1, "clang: error: invalid target ID 'gfx942'; format is", "error setup: invalid target ID 'gfx942'"),
         (125, "", "skip"),
