@@ -13,9 +13,10 @@ use crate::engine::Event;
 use crate::engine::bisect::why::SANITIZER;
 use crate::exec::{Launch, Status, cores, run_one};
 use crate::model::text::{count, shell_line};
-use crate::model::{Ending, Error, Kind, Result, Step};
+use crate::model::{Ending, Error, Kind, OrUnfit, Result, Step};
 use crate::os::files::{
-    children, create_folder, find_program, own_program, remove, write, write_json, write_program,
+    children, create_folder, find_program, own_program, remove, scratch_folder, write, write_json,
+    write_program,
 };
 
 /// Which of C-Vise's passes run, and in what order. Its own list spends most of its time on names.
@@ -215,6 +216,10 @@ impl Workbench<'_> {
         let test = shell_line([own_program()?.as_str(), "judge", judge_file.as_str(), CANDIDATE]);
         write_program(&folder.join("judge"), &format!("#!/bin/sh\nexec {test}\n"))?;
         create_folder(&folder.join("tmp"))?;
+        // C-Vise makes a socket in its TMPDIR, and a socket's path has at most 107 bytes.
+        let short = scratch_folder(Utf8Path::new("/tmp"))?;
+        let temporary = short.path().join("tmp");
+        std::os::unix::fs::symlink(folder.join("tmp"), &temporary).or_unfit("write in", short.path())?;
         let jobs = jobs.to_string();
         let words =
             [cvise.as_str(), "--n", &jobs, "--tidy", "--skip-key-off", "--pass-group-file", "passes.json"];
@@ -222,7 +227,7 @@ impl Workbench<'_> {
             script: r#"exec "$@""#.into(),
             arguments: words.into_iter().chain(["./judge", CANDIDATE]).map(String::from).collect(),
             cwd: folder.to_path_buf(),
-            env: [("TMPDIR".to_string(), Some(folder.join("tmp").into_string()))].into(),
+            env: [("TMPDIR".to_string(), Some(temporary.into_string()))].into(),
             timeout: seconds,
             ..Launch::default()
         };
