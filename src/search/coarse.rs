@@ -16,6 +16,7 @@ impl TestSearch<'_> {
         if answers[0].notes != [Note::EndUntestable(old)] || !does_not_build || self.policy.find_fix {
             return Continue(answers);
         }
+        self.see_build_failure_twice(old, &line.candidates)?;
         let chain = route.coarse.as_ref().unwrap_or(line);
         let policy = Policy { deterministic: true, ..self.policy };
         let first_build = self.search(chain, &policy, |trials| {

@@ -65,7 +65,8 @@ impl TestSearch<'_> {
             ProbePlan { suspects: answer.suspects.clone(), ..plan }
         })?;
         if is_borne_out && answer.verdict != Verdict::NoChange {
-            self.see_build_failures_twice(answer)?;
+            self.see_build_failure_twice(answer.after, &answer.suspects)?;
+            self.see_build_failure_twice(answer.before, &answer.suspects)?;
         }
         Continue(is_borne_out)
     }
@@ -107,17 +108,19 @@ impl TestSearch<'_> {
     }
 
     /// A build may fail once for reasons that no pattern knows, so one failure decides nothing.
-    fn see_build_failures_twice(&self, answer: &Answer) -> Progress<()> {
-        for bound in [answer.after, answer.before] {
-            let failures = || self.at(bound).iter().filter(|trial| trial.outcome == Outcome::BuildFail);
-            let is_repeated = failures().count() >= 2 && failures().any(|trial| trial.rebuilt);
-            let has_given_up =
-                self.at(bound).iter().filter(|trial| trial.outcome == Outcome::Error).count() >= 3;
-            if failures().next().is_some() && !is_repeated && !has_given_up {
-                let probe = Probe { at: bound, runs: 1, builds: true, demand: Demand::Rebuilt };
-                return Break(ProbePlan { probes: vec![probe], suspects: answer.suspects.clone() });
-            }
+    pub(super) fn see_build_failure_twice(
+        &self,
+        candidate: Candidate,
+        suspects: &[Candidate],
+    ) -> Progress<()> {
+        let trials = self.at(candidate);
+        let failures = || trials.iter().filter(|trial| trial.outcome == Outcome::BuildFail);
+        let is_repeated = failures().count() >= 2 && failures().any(|trial| trial.rebuilt);
+        let has_given_up = trials.iter().filter(|trial| trial.outcome == Outcome::Error).count() >= 3;
+        if failures().next().is_none() || is_repeated || has_given_up {
+            return Continue(());
         }
-        Continue(())
+        let probe = Probe { at: candidate, runs: 1, builds: true, demand: Demand::Rebuilt };
+        Break(ProbePlan { probes: vec![probe], suspects: suspects.to_vec() })
     }
 }

@@ -306,3 +306,12 @@ fn the_command_to_reproduce_keeps_every_flag_that_mattered() {
     world.run("start --good 6.3 --bad 6.4 --include-disabled").exits(0);
     world.run("report").stdout_has("--include-disabled");
 }
+
+#[test]
+fn a_good_end_that_fails_to_build_once_is_built_again() {
+    let world = World::new();
+    let ids = world.history(4);
+    let once = r#"[ $(cat n) != 0 ] || ! mkdir "$SCRATCH/once""#;
+    world.suite(&format!("build: '{once}'\ntests: {{t: {{run: '[ $(cat n) = 0 ]'}}}}"));
+    assert_eq!(finding(&world.json(0, "start --good c0 --bad HEAD"))["first_bad"], ids[1]);
+}
