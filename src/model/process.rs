@@ -55,8 +55,12 @@ pub fn base_arch(arch: &str) -> &str {
 pub fn runs_on(target: &str, gpu: &str) -> bool {
     let target = base_arch(target);
     let gpu = base_arch(gpu);
-    match target.strip_suffix("-generic").map(|family| family.replace('-', "")) {
-        Some(family) => gpu.starts_with(&family),
+    // The families are those of the table of generic processors in LLVM's AMDGPUUsage.
+    match target.strip_suffix("-generic") {
+        Some("gfx9") => ["gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"].contains(&gpu),
+        Some("gfx9-4") => gpu.starts_with("gfx94") || gpu == "gfx950",
+        Some("gfx12") => gpu.starts_with("gfx120"),
+        Some(family) => gpu.starts_with(&family.replace('-', "")),
         None => target == gpu || (target == "amdgcnspirv" && !is_nvidia(gpu)),
     }
 }
@@ -74,4 +78,21 @@ pub struct Machine {
     pub archs: Vec<String>,
     pub driver: Option<String>,
     pub firmware: Option<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::runs_on;
+
+    #[test]
+    fn a_generic_target_runs_on_its_own_family_only() {
+        let gpus = ["gfx906:xnack-", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "sm_90"];
+        let running = |target| gpus.into_iter().filter(|gpu| runs_on(target, gpu)).collect::<Vec<_>>();
+        assert_eq!(running("gfx9-generic"), ["gfx906:xnack-"]);
+        assert_eq!(running("gfx9-4-generic"), ["gfx942", "gfx950"]);
+        assert_eq!(running("gfx10-3-generic"), ["gfx1030"]);
+        assert_eq!(running("gfx11-generic"), ["gfx1100"]);
+        assert_eq!(running("gfx12-generic"), ["gfx1201"]);
+        assert_eq!(running("amdgcnspirv"), gpus[..7]);
+    }
 }
