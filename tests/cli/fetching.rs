@@ -133,3 +133,16 @@ fn a_mirror_that_does_not_answer_gives_a_clear_message() {
         .stderr_has("cannot reach")
         .stderr_has("mirrors:");
 }
+
+#[test]
+fn a_proxy_is_used_unless_the_mirror_is_exempt() {
+    let (mut world, mirror) = with_nightlies([5, 6]);
+    let tunnels = || mirror.behaviour.lock().unwrap().tunnels;
+    world.set("https_proxy", &mirror.url);
+    world.run("rocm install 10.1.0a20260805").exits(0);
+    let so_far = tunnels();
+    assert!(so_far >= 3, "two listings and a download");
+    world.set("no_proxy", "127.0.0.1");
+    world.run("rocm install 10.1.0a20260806").exits(0);
+    assert_eq!(tunnels(), so_far);
+}

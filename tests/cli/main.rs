@@ -14,6 +14,7 @@ mod faults;
 mod fetching;
 mod hunts;
 mod installs;
+mod layouts;
 mod metrics;
 mod nightly;
 mod projects;

@@ -18,6 +18,8 @@ pub struct Behaviour {
     pub refusals: usize,
     /// A download comes in twenty pieces, this long apart.
     pub pause: Duration,
+    /// How many requests came as they do to a proxy.
+    pub tunnels: usize,
 }
 
 pub struct Mirror {
@@ -28,6 +30,12 @@ pub struct Mirror {
 fn serve(mut stream: TcpStream, folder: &Path, behaviour: &Mutex<Behaviour>) -> Option<()> {
     let head: Vec<String> =
         BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    // It is its own proxy too.
+    if head.first()?.starts_with("CONNECT ") {
+        behaviour.lock().unwrap().tunnels += 1;
+        stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").ok()?;
+        return serve(stream, folder, behaviour);
+    }
     let (method, rest) = head.first()?.split_once(" /")?;
     let mut path = folder.join(rest.split(' ').next()?);
     if path.is_dir() {

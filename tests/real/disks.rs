@@ -1,5 +1,6 @@
 //! Disks that are really full or really read-only, mounted by bubblewrap.
 
+use crate::common::mirror::Mirror;
 use crate::common::*;
 
 #[test]
@@ -41,4 +42,34 @@ fn a_read_only_database_can_be_read_and_is_refused_before_any_build() {
         "{said}"
     );
     assert_eq!(world.scratch("builds"), "\n");
+}
+
+#[test]
+fn a_disk_that_fills_while_downloading_or_unpacking_leaves_no_half_install() {
+    let mut world = World::named("full");
+    let mirror = Mirror::start(&mut world, "00");
+    let name = "therock-dist-linux-gfx90X-dcgpu-7.10.0.tar.gz";
+    world.pretend_at("draft", "7.10.0");
+    world.sh(&format!(
+        "head -c 900000 /dev/urandom >../draft/ballast; tar -czf ../mirror/tarball/{name} -C ../draft ."
+    ));
+    world.write(
+        "../mirror/tarball/index.html",
+        &format!("const files = {};", json!([{"name": name, "mtime": 1}])),
+    );
+    world.write(
+        "../steps",
+        r#"cd ../home/.local
+        for size in 2500000 1500000 0; do
+            head -c $size /dev/zero >filler
+            "$GPUBISECT" rocm install 7.10 2>&1 | grep -o 'No space left on device'
+            echo "installs: $("$GPUBISECT" rocm list 2>&1 | grep -c '^7.10')"
+        done
+        cmp ../../draft/ballast share/gpubisect/rocm/*7.10*/ballast"#,
+    );
+    let said = world
+        .sh("mkdir ../home/.local; bwrap --dev-bind / / --size 3000000 --tmpfs $HOME/.local sh ../steps");
+    assert_eq!(said, "No space left on device\ninstalls: 0\n".repeat(2) + "installs: 1");
+    let from_the_start = mirror.downloads().iter().filter(|(_, start)| *start == 0).count();
+    assert_eq!(from_the_start, 1, "what had come was kept");
 }
