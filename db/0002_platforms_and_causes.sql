@@ -38,3 +38,6 @@ SELECT b.id AS bisection, b.suite, t.value AS test,
        c.value AS culprit
 FROM bisections b, json_each(b.json, '$.findings') f, json_each(f.value, '$.tests') t,
      json_each(f.value, '$.why') w, json_each(w.value, '$.culprits') c;
+
+-- Tells at once whether anything was withdrawn or restored.
+CREATE INDEX attempts_withdrawn ON attempts (withdrawn) WHERE withdrawn IS NOT NULL;

@@ -65,13 +65,16 @@ def compiles(folder: Path) -> None:
     ours = measure([PROGRAM, "start", "--good", old, "--bad", "HEAD", "--rocm", "5.7", "--build", BUILD, "--", "build/app"], folder)
     measure(under("5.7", "ccache --dir ../home/gpubisect/ccache --print-stats >../counts"), folder)
     counts = dict(line.split() for line in (folder.parent / "counts").read_text().splitlines())
-    builds = (int(counts["cache_miss"]) + int(counts["preprocessed_cache_hit"])) // UNITS
-    print(f"gpubisect:      {counts['cache_miss']} compiles in {builds} builds, {ours.wall:.0f} s", flush=True)
+    builds = sum(int(counts[name]) for name in ("cache_miss", "preprocessed_cache_hit", "direct_cache_hit")) // UNITS
+    print(f"gpubisect: {counts['cache_miss']} compiles in {builds} builds, {ours.wall:.0f} s", flush=True)
 
-    step = shlex.quote(f"({BUILD}) >>../log && build/app")
-    theirs = measure(under("5.7", f"git bisect start HEAD {old} && git bisect run sh -c {step}"), folder)
-    log = (folder.parent / "log").read_text()
-    print(f"git bisect run: {log.count('Building HIP')} compiles in {log.count('Linking HIP')} builds, {theirs.wall:.0f} s")
+    step = f"({BUILD}) >>../log && build/app"
+    search = f"git bisect start HEAD {old} && git bisect run sh -c {shlex.quote(step)} && git bisect reset"
+    ends = f"git checkout -q {old} && {step} && git checkout -q - && ! ({step})"
+    for name, script in (("git bisect run", search), ("the same, after testing both ends", f"{ends} && {search}")):
+        theirs = measure(under("5.7", f"rm -rf build ../log && {script}"), folder)
+        log = (folder.parent / "log").read_text()
+        print(f"{name}: {log.count('Building HIP')} compiles in {log.count('Linking HIP')} builds, {theirs.wall:.0f} s", flush=True)
 
 
 def lines_of(file: Path) -> int:

@@ -6,10 +6,13 @@
 One real night of 5,000 tests on 4 archs is recorded. SQL then copies it, a day and a commit apart.
 """
 
+import os
+import shutil
 import sqlite3
 import sys
 import tempfile
 import xml.etree.ElementTree
+from collections.abc import Iterable
 from pathlib import Path
 from time import perf_counter
 
@@ -21,12 +24,28 @@ DAY = 24 * 3600 * 1000
 
 COPY_NIGHT = """
 INSERT INTO nights SELECT 'night' || :n, suite, started - :back FROM runs WHERE id = 1;
-INSERT INTO runs SELECT 1000 + 2 * :n, 'run' || :n, command, suite, started - :back, 'night' || :n FROM runs WHERE id = 1;
+INSERT INTO runs SELECT NULL, 'run' || :n, command, suite, started - :back, 'night' || :n FROM runs WHERE id = 1;
 INSERT INTO contexts SELECT 10 * :n + id, digest || :n, json_set(json, '$.commit', printf('%040x', :n)) FROM contexts WHERE id <= 4;
-INSERT INTO attempts SELECT NULL, 1000 + 2 * :n, seq, test_id, 10 * :n + context_id, outcome, signature_id, time - :back,
-    micros + 1000000, build_millis, max_rss_kib, measures, kernels_id, basis, round, withdrawn, log_id
+INSERT INTO attempts SELECT NULL, (SELECT max(id) FROM runs), seq, test_id, 10 * :n + context_id, outcome, signature_id,
+    time - :back, micros + 1000000, build_millis, max_rss_kib, measures, kernels_id, basis, round, withdrawn, log_id
     FROM attempts WHERE run_id = 1 ORDER BY seq
 """
+
+
+def copy_nights(path: Path, nights: Iterable[int]) -> int:
+    """Copies the first night to so many days earlier, and gives the number of attempts."""
+    with sqlite3.connect(path) as database:
+        database.execute("PRAGMA cache_size = -2000000")
+        for back in nights:
+            for statement in COPY_NIGHT.split(";"):
+                database.execute(statement, {"n": back % 1000, "back": back * DAY})
+        return int(database.execute("SELECT count(*) FROM attempts").fetchone()[0])
+
+
+def tell(words: list[str], repo: Path, remark: str = "") -> None:
+    os.sync()
+    usage = measure([PROGRAM, *words], repo)
+    print(f"  {' '.join(words)}{remark}: {usage.wall:.1f} s, {usage.megabytes:.0f} MB", flush=True)
 
 
 def history(repo: Path) -> None:
@@ -35,23 +54,22 @@ def history(repo: Path) -> None:
     (repo / "gpubisect.yaml").write_text(f"build: 'true'\nnightly: {{archs: [{', '.join(ARCHS)}]}}\ntests:\n{tests}")
     measure([PROGRAM, "nightly"], repo)
     path, copied = repo.parent / "home/gpubisect/results.db", 1
+    later_nights = 0
     for nights in (50, 500):
-        with sqlite3.connect(path) as database:
-            database.execute("PRAGMA cache_size = -2000000")
-            for n in range(copied, nights):
-                for statement in COPY_NIGHT.split(";"):
-                    database.execute(statement, {"n": n, "back": n * DAY})
-            attempts = database.execute("SELECT count(*) FROM attempts").fetchone()[0]
+        attempts = copy_nights(path, range(copied, nights))
         copied = nights
         print(f"{attempts} attempts: {path.stat().st_size / attempts:.0f} bytes each")
         peer = ["sqlite3", str(path), "SELECT * FROM results WHERE test = 't2500'"]
         for name, command in (("history", [PROGRAM, "history", "t2500"]), ("sqlite3, the same rows", peer)):
             print(f"  {name}: {1000 * min(measure(command, repo).wall for _ in range(5)):.0f} ms", flush=True)
-        # The second site refreshes the first.
-        site = ["report", "--html", "../site"]
-        for words in (["nightly", "t1"], ["export"], ["report", "--format", "csv"], ["failures", "--current"], site, site):
-            usage = measure([PROGRAM, *words], repo)
-            print(f"  {' '.join(words)}: {usage.wall:.1f} s, {usage.megabytes:.0f} MB", flush=True)
+        for words in (["nightly", "t1"], ["export"], ["report", "--format", "csv"]):
+            tell(words, repo)
+        for words in (["failures", "--current"], ["report", "--html", "../site"]):
+            shutil.rmtree(repo.parent / "home/gpubisect/recent", ignore_errors=True)
+            tell(words, repo)
+            later_nights += 1
+            copy_nights(path, [-later_nights])
+            tell(words, repo, ", again after one more night")
 
 
 def other_tests(folder: Path) -> None:

@@ -1,5 +1,6 @@
 //! Flags that several commands share, and their conversion to checked values.
 
+use crate::model::text::day;
 use clap::Args;
 use jiff::{SignedDuration, Timestamp, civil};
 
@@ -23,7 +24,7 @@ pub fn moment(text: &str) -> std::result::Result<Timestamp, String> {
 
 /// As [`moment`], but a bare date takes in its whole day.
 fn end_moment(text: &str) -> std::result::Result<Timestamp, String> {
-    let is_date = text.len() == 10 && text.parse::<civil::Date>().is_ok();
+    let is_date = day(text).is_some();
     moment(text)?
         .checked_add(SignedDuration::from_hours(if is_date { 24 } else { 0 }))
         .map_err(|error| error.to_string())

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::compare::current::Current;
 use crate::compare::history::{History, Turn, release};
-use crate::engine::query;
+use crate::engine::{Home, query};
 use crate::exec::cores;
 use crate::model::{Bisection, Error, OrUnfit, Result, Toolchain};
 use crate::report::html::{self, TestPage};
@@ -114,7 +114,13 @@ impl Site<'_> {
 }
 
 /// Gives the path of the first page.
-pub fn write(store: &Store, tests: &[String], filter: &Filter, folder: &Utf8Path) -> Result<Utf8PathBuf> {
+pub fn write(
+    home: &Home,
+    store: &Store,
+    tests: &[String],
+    filter: &Filter,
+    folder: &Utf8Path,
+) -> Result<Utf8PathBuf> {
     if folder.join("index.html").exists() && !folder.join(MARK).exists() {
         return Err(Error::input(format!("{folder} has an index.html that gpubisect did not write"))
             .hint("name another folder"));
@@ -132,7 +138,7 @@ pub fn write(store: &Store, tests: &[String], filter: &Filter, folder: &Utf8Path
         site.put(&html::bisection_page(bisection.id), &html::bisection(bisection, &failing))?;
     }
 
-    let summary = site.write_tests(&store.path, &query::recent(store, tests, filter)?)?;
+    let summary = site.write_tests(&store.path, &query::recent(home, store, tests, filter)?)?;
     let releases = summary.releases.into_iter().map(|(_, name)| name).collect_vec();
     site.put(
         "data.js",

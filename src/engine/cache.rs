@@ -263,7 +263,8 @@ pub fn trim(work: &Utf8Path, budget: u64, since: SystemTime) -> Result<Trimmed> 
             trimmed.count_removed(size);
         }
     }
-    let shelved = ["files", "programs", "jobs", "toolchains", "reproducers"].into_iter().flat_map(entries);
+    let shelved =
+        ["files", "programs", "jobs", "toolchains", "reproducers", "recent"].into_iter().flat_map(entries);
     for path in shelved.filter(|path| {
         changed(path) + SHELF_LIFE < SystemTime::now() || (budget == 0 && !queued && changed(path) < since)
     }) {

@@ -49,10 +49,13 @@ impl Home {
         work(&Http::new(self.rocm.join(".downloads").join(name), &progress))
     }
 
+    fn listings(&self) -> Utf8PathBuf {
+        self.work.join("listings")
+    }
+
     /// What some sources offer. One that cannot be asked is a warning, unless none can.
     fn listing(&self, sources: &[Box<dyn Source>], events: Events) -> Result<Listing> {
-        let mut listing =
-            self.with_http("", events, |http| Listing::of(sources, http, &self.work.join("listings")))?;
+        let mut listing = self.with_http("", events, |http| Listing::of(sources, http, &self.listings()))?;
         if listing.offers.is_empty() && !listing.troubles.is_empty() {
             return Err(listing.troubles.remove(0));
         }
@@ -74,8 +77,7 @@ impl Home {
 
     /// The size of a download, if it can be learnt.
     pub fn size_of(&self, offer: &Offer, events: Events) -> Result<Option<u64>> {
-        let listing = self.listing(&[], events)?;
-        match self.with_http("", events, |http| listing.size_of(offer, http)) {
+        match self.with_http("", events, |http| Listing::size_of(offer, http, &self.listings())) {
             Err(error) if error.kind != ErrorKind::Interrupted => Ok(None),
             measured => measured,
         }

@@ -8,6 +8,7 @@ pub mod bisect;
 mod built_in;
 pub mod cache;
 pub mod check;
+mod component_build;
 mod device_code;
 mod dispatch;
 pub mod doctor;

@@ -1,17 +1,13 @@
-//! Turns a toolchain's overlays into a mixed install, and makes the files of a component at a commit.
+//! Turns a toolchain's overlays into a mixed install.
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::component_build::{ComponentBuild, export_headers};
 use super::toolchains::Toolchains;
-use crate::exec::{Launch, run_one};
-use crate::model::{Ending, Error, Overlay, Result, Revision, Toolchain, digest};
-use crate::os::files::{create_folder, files_below, name, publish, remove};
-use crate::os::lock;
-use crate::rocm::components::{
-    COMPILER, Components, DEVICE_LIBS, GENERATED_HEADERS, HEADER_FOLDERS, HEADERS, Inventory,
-};
+use crate::model::{Overlay, Result, Revision, Toolchain, digest};
+use crate::os::files::{files_below, name, publish};
+use crate::rocm::components::{COMPILER, Components, DEVICE_LIBS, GENERATED_HEADERS, HEADERS, Inventory};
 use crate::rocm::{Active, Mix};
-use crate::vcs::Repo;
 
 fn files_of<'i>(inventory: &'i Inventory, component: &str) -> &'i [Utf8PathBuf] {
     inventory.get(component).map_or(&[], Vec::as_slice)
@@ -55,8 +51,8 @@ impl Toolchains<'_> {
                         all.iter().filter(|path| lender.files.join(path).exists()).cloned().collect();
                     mix.replace(&all, &lender.files, &lent, &lender.fingerprint);
                 }
-                Overlay::Commit { component, revisions } => {
-                    let folder = self.component_at(component, revisions, toolchain, base)?;
+                Overlay::Commit { component, revisions, incremental } => {
+                    let folder = self.component_at(component, revisions, *incremental, toolchain, base)?;
                     let made = files_below(&folder);
                     let lent: Vec<Utf8PathBuf> = made
                         .iter()
@@ -80,73 +76,20 @@ impl Toolchains<'_> {
         &self,
         component: &str,
         revisions: &[Revision],
+        incremental: bool,
         toolchain: &Toolchain,
-        base: &Active,
+        install: &Active,
     ) -> Result<Utf8PathBuf> {
         let build = self.components().sources(component, toolchain.version.as_ref()).build;
-        let builder = build.as_ref().map(|script| (script, &base.fingerprint));
+        let builder = build.as_ref().map(|script| (script, &install.fingerprint, incremental));
         let folder = self.shelf().join(digest(&(component, revisions, builder)));
         publish(&folder, |draft| {
-            create_folder(draft)?;
-            match &build {
-                Some(script) => self.build_component(component, script, revisions, base, draft),
-                None => revisions.iter().try_for_each(|revision| {
-                    let repo = Repo::open(&revision.repository)?;
-                    repo.export(&revision.commit, &HEADER_FOLDERS, &draft.join("include"))
-                }),
-            }
+            let Some(script) = &build else { return export_headers(revisions, draft) };
+            self.component_builds.update(|builds| builds + 1);
+            let workspace = &self.workspace;
+            ComponentBuild { workspace, component, script, revisions, install }.make(draft, incremental)
         })?;
         Ok(folder)
-    }
-
-    /// Each commit is built from nothing, always in the same folder, so that a compiler cache serves it.
-    fn build_component(
-        &self,
-        component: &str,
-        script: &str,
-        revisions: &[Revision],
-        base: &Active,
-        prefix: &Utf8Path,
-    ) -> Result<()> {
-        let work = &self.workspace.home.work;
-        let folder = self.shelf().join(format!("build-{}", digest(&component)));
-        let _lock = lock::wait(&folder.with_extension("lock"), || ())?;
-        remove(&folder)?;
-        let checkout = |at: usize| folder.join(format!("source-{at}"));
-        for (at, revision) in revisions.iter().enumerate() {
-            let admin = folder.join(format!("git-{at}"));
-            Repo::open(&revision.repository)?.check_out(&revision.commit, None, &checkout(at), &admin)?;
-        }
-        let overlay = Overlay::Commit { component: component.into(), revisions: revisions.to_vec() };
-        self.workspace.note(format!("building {overlay}"));
-        let mut env = base.env.clone();
-        env.insert("GPUBISECT_PREFIX".into(), Some(prefix.to_string()));
-        env.insert("GPUBISECT_COMPANION".into(), Some(checkout(1).into_string()));
-        if self.workspace.site.compiler_cache != Some(false) && base.can_run("ccache") {
-            env.insert("CCACHE_DIR".into(), Some(work.join("ccache").into_string()));
-            env.insert("CMAKE_C_COMPILER_LAUNCHER".into(), Some("ccache".into()));
-            env.insert("CMAKE_CXX_COMPILER_LAUNCHER".into(), Some("ccache".into()));
-        }
-        let set = env.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.as_str());
-        let report = run_one(&Launch {
-            wrapper: base.sandbox.wrapper(&checkout(0), &[work], set),
-            script: script.into(),
-            cwd: checkout(0),
-            timeout: self.workspace.project.suite.build_timeout,
-            env,
-            ..Launch::default()
-        })?;
-        if !report.succeeded() {
-            let (_, failure) = self.workspace.signatures.of_build(Ending::Exit(1), &report.log);
-            let first_error = failure.map_or(String::new(), |failure| failure.signature);
-            return Err(Error::unfit(format!("{overlay} does not build"))
-                .detail(report.log)
-                .detail(first_error));
-        }
-        if files_below(prefix).is_empty() {
-            return Err(Error::unfit(format!("the build of {overlay} left nothing in $GPUBISECT_PREFIX")));
-        }
-        Ok(())
     }
 }
 

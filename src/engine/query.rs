@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use itertools::Itertools;
 
+use super::Home;
 use super::revisions::commit_word;
 use crate::compare;
 use crate::compare::groups::{Group, Groups};
@@ -71,11 +72,11 @@ pub fn latest_time(store: &Store, filter: &Filter) -> Result<Timestamp> {
 }
 
 /// Those of `tests`, which are sorted, that have results, once for each suite that has them.
-pub fn recent(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<Recent>> {
+pub fn recent(home: &Home, store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<Recent>> {
     let cutoff = latest_time(store, filter)? - SignedDuration::from_hours(24 * RECENT_DAYS);
     // A run is picked by an index, and the attempts of any other would only crowd its own out.
     let cutoff = if filter.run.is_some() { Timestamp::MIN } else { cutoff };
-    let mut recent = store.recent(filter, cutoff)?;
+    let mut recent = store.recent(filter, cutoff, &home.work.join("recent"))?;
     recent.retain(|own| tests.binary_search(&own.test).is_ok());
     Ok(recent)
 }
@@ -95,10 +96,10 @@ pub fn recent_history(store: &Store, recent: &Recent, filter: &Filter) -> Result
     Ok((history(store, &recent.test, &filter)?, 0))
 }
 
-pub fn current(store: &Store, tests: &[String], filter: &Filter) -> Result<Current> {
+pub fn current(home: &Home, store: &Store, tests: &[String], filter: &Filter) -> Result<Current> {
     let bisections = store.bisections(None)?;
     let mut current = Current::default();
-    for test in recent(store, tests, filter)? {
+    for test in recent(home, store, tests, filter)? {
         let (attempts, _) = recent_history(store, &test, filter)?;
         if !attempts.is_empty() {
             current.add(&attempts, &bisections);

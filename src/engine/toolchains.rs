@@ -10,7 +10,7 @@ use super::workspace::Workspace;
 use crate::model::{Result, Toolchain, is_nvidia, is_secret};
 use crate::os::files::expand_home;
 use crate::rocm::components::Inventory;
-use crate::rocm::{Active, Emulator, Install, Installs};
+use crate::rocm::{Active, Clang, Emulator, Install, Installs};
 
 pub struct Toolchains<'a> {
     pub(super) workspace: Rc<Workspace<'a>>,
@@ -22,6 +22,10 @@ pub struct Toolchains<'a> {
     emulator: OnceCell<Result<Option<Emulator>>>,
     /// How many fetches were tried.
     pub fetches: Cell<u32>,
+    /// How many times one of ROCm's components was built.
+    pub component_builds: Cell<u32>,
+    /// By the install's fingerprint.
+    clangs: RefCell<HashMap<String, Option<Rc<Clang>>>>,
     /// These keep the fetched installs in use from being evicted.
     held: RefCell<Vec<File>>,
 }
@@ -35,6 +39,8 @@ impl<'a> Toolchains<'a> {
             active: RefCell::default(),
             emulator: OnceCell::new(),
             fetches: Cell::new(0),
+            component_builds: Cell::new(0),
+            clangs: RefCell::default(),
             held: RefCell::default(),
         }
     }
@@ -86,6 +92,12 @@ impl<'a> Toolchains<'a> {
         let mut known = self.inventories.borrow_mut();
         let take = || Rc::new(self.components().inventory(install));
         known.entry(install.fingerprint.clone()).or_insert_with(take).clone()
+    }
+
+    /// An install's clang. An image is asked for it only once.
+    pub fn clang(&self, install: &Active) -> Option<Rc<Clang>> {
+        let mut known = self.clangs.borrow_mut();
+        known.entry(install.fingerprint.clone()).or_insert_with(|| Clang::of(install).map(Rc::new)).clone()
     }
 
     /// Lets the fetched installs that were used be evicted.

@@ -159,26 +159,24 @@ impl Attempt {
 
     /// Every metric. A resource is that of the worst kernel that `kernels` names.
     pub fn metrics(&self, kernels: Option<&str>) -> BTreeMap<&str, Measure> {
-        let lower = |value| Measure { value, better: Better::Lower };
-        let rss = self.max_rss.map(|kib| kib as f64 * 1024.0);
-        let is_real = !self.configuration.is_emulated();
-        let mut own = vec![("build_seconds", self.build_seconds)];
+        let own = self.measures.keys().map(String::as_str);
+        let names = ["build_seconds", "seconds", "max_rss"].into_iter().chain(RESOURCES).chain(own);
+        names.filter_map(|name| Some((name, self.metric(name, kernels)?))).collect()
+    }
+
+    fn metric(&self, name: &str, kernels: Option<&str>) -> Option<Measure> {
         // An emulator's time and memory, and any rate that a test prints on it, say nothing of a GPU's.
-        if is_real {
-            own.extend([("seconds", self.seconds), ("max_rss", rss)]);
+        let is_real = !self.configuration.is_emulated();
+        if let Some(own) = self.measures.get(name).filter(|_| is_real) {
+            return Some(*own);
         }
-        let mut metrics: BTreeMap<_, _> =
-            own.into_iter().filter_map(|(name, value)| Some((name, lower(value?)))).collect();
-        for name in RESOURCES {
-            let amount = self.worst_kernel(name, kernels).and_then(|kernel| kernel.resource(name));
-            metrics.extend(
-                amount.map(|amount| (name, Measure { value: amount as f64, better: better_of(name) })),
-            );
-        }
-        if is_real {
-            metrics.extend(self.measures.iter().map(|(name, measure)| (name.as_str(), *measure)));
-        }
-        metrics
+        let value = match name {
+            "build_seconds" => self.build_seconds?,
+            "seconds" if is_real => self.seconds?,
+            "max_rss" if is_real => self.max_rss? as f64 * 1024.0,
+            _ => self.worst_kernel(name, kernels)?.resource(name)? as f64,
+        };
+        Some(Measure { value, better: better_of(name) })
     }
 
     /// The kernel that is worst off for a resource, among those that a glob names.
@@ -198,6 +196,6 @@ impl Attempt {
     pub fn measure(&self, name: &str, kernels: Option<&str>) -> Option<Measure> {
         let of_build = name == "build_seconds" || RESOURCES.contains(&name);
         let counts = self.outcome == Outcome::Pass || (of_build && self.outcome != Outcome::BuildFail);
-        self.metrics(kernels).get(name).copied().filter(|_| counts)
+        self.metric(name, kernels).filter(|_| counts)
     }
 }

@@ -40,8 +40,14 @@ pub enum Overlay {
     Component { name: String, from: String },
     /// Headers, as paths from `include/`. One that the other install lacks is taken away.
     Headers { paths: Vec<String>, from: String },
-    /// A component as it is at a commit of each of its own repositories.
-    Commit { component: String, revisions: Vec<Revision> },
+    /// A component as it is at a commit of each of its own repositories. An `incremental` one is built
+    /// in the tree of the commit that was built before it.
+    Commit {
+        component: String,
+        revisions: Vec<Revision>,
+        #[serde(default)]
+        incremental: bool,
+    },
 }
 
 /// An install with overlays. Toolchains sort oldest first, and the default one is no ROCm at all.
@@ -160,7 +166,7 @@ impl fmt::Display for Overlay {
         match self {
             Self::Component { name, from } => write!(f, "{name} of {from}"),
             Self::Headers { paths, from } => write!(f, "{} of {from}", count(paths.len(), "header")),
-            Self::Commit { component, revisions } => {
+            Self::Commit { component, revisions, .. } => {
                 write!(f, "{component} at {}", revisions.iter().map(|own| short(&own.commit)).join(" and "))
             }
         }

@@ -39,6 +39,11 @@ pub struct Kernel {
     pub occupancy: Option<u64>,
 }
 
+/// A kernel's demangled name, without the list of its parameters.
+pub fn without_parameters(name: &str) -> &str {
+    name.rsplit_once('(').map_or(name, |(bare, _)| bare)
+}
+
 /// More is better of occupancy, and less of every other resource.
 pub fn better_of(resource: &str) -> Better {
     if resource == "occupancy" { Better::Higher } else { Better::Lower }
@@ -76,20 +81,12 @@ impl Kernel {
 
     /// A glob may name the whole signature, the name without its parameters, or the symbol.
     pub fn is_named(&self, glob: &str) -> bool {
-        let stable = self.stable_name();
-        let bare = stable.rsplit_once('(').map_or(&*stable, |(bare, _)| bare);
-        let own_bare = self.name.rsplit_once('(').map_or(self.name.as_str(), |(bare, _)| bare);
-        let names = [
-            &self.name,
-            &*stable,
-            bare,
-            bare.trim_start_matches("void "),
-            own_bare,
-            own_bare.trim_start_matches("void "),
-            &self.symbol,
-        ];
         let glob = wildmatch::WildMatch::new(glob);
-        names.iter().any(|name| glob.matches(name))
+        let fits = |name: &str| {
+            let bare = without_parameters(name);
+            [name, bare, bare.trim_start_matches("void ")].iter().any(|form| glob.matches(form))
+        };
+        fits(&self.name) || fits(&self.stable_name()) || glob.matches(&self.symbol)
     }
 }
 

@@ -32,7 +32,7 @@ pub use digest::{digest, short_key};
 pub use error::{Error, ErrorKind, OrUnfit, Result};
 pub use execution::{Execution, Executor, SlurmSettings};
 pub use finding::{Axis, Blame, Finding, LaterStep, ProbeRow, Shift, Side, Transition, Verdict};
-pub use kernel::{Kernel, RESOURCES, better_of, kernel_shifts};
+pub use kernel::{Kernel, RESOURCES, better_of, kernel_shifts, without_parameters};
 pub use outcome::{Failure, Kind, Outcome, Said};
 pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia, runs_on};
 pub use request::{

@@ -66,6 +66,11 @@ pub fn shell_line<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
+/// The day that a word such as `2026-08-01` names. A word with a time in it names none.
+pub fn day(word: &str) -> Option<jiff::civil::Date> {
+    word.parse().ok().filter(|_| word.len() == "2026-08-01".len())
+}
+
 /// A measured value to four significant digits, or whole.
 pub fn number(value: f64) -> String {
     let decimals = (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) as usize;

@@ -1,6 +1,7 @@
 //! ROCm installs: finding them, fetching them, activating them, and the GPUs of this machine.
 
 mod activate;
+mod clang;
 pub mod components;
 pub mod debian;
 mod discover;
@@ -21,6 +22,7 @@ use std::collections::BTreeMap;
 
 pub use activate::Active;
 use camino::{Utf8Path, Utf8PathBuf};
+pub use clang::Clang;
 pub use discover::{GETTING_ONE, Installs, in_folder};
 pub use emulator::{Emulator, GETTING_THE_EMULATOR};
 pub use machine::machine;

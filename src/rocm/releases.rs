@@ -1,6 +1,7 @@
 //! The releases that are known to exist. They show what a gap hides, and never reject a version.
 
 use crate::model::Version;
+use crate::model::text::day;
 
 const KNOWN: &str = "4.0.0 4.0.1 4.1.0 4.1.1 4.2.0 4.3.0 4.3.1 4.5.0 4.5.2 5.0.0 5.0.1 5.0.2 5.1.0 5.1.1 \
     5.1.3 5.2.0 5.2.1 5.2.3 5.3.0 5.3.2 5.3.3 5.4.0 5.4.1 5.4.2 5.4.3 5.5.0 5.5.1 5.6.0 5.6.1 5.7.0 5.7.1 \
@@ -16,9 +17,8 @@ pub fn between(low: &Version, high: &Version) -> Vec<Version> {
 
 /// Whether a word is known to name something that AMD publishes: a release, a nightly, or a nightly's day.
 pub fn is_published(word: &str) -> bool {
-    let is_day = word.len() == 10 && word.parse::<jiff::civil::Date>().is_ok();
     let mut known = KNOWN.split_whitespace().filter_map(|text| text.parse::<Version>().ok());
-    is_day
+    day(word).is_some()
         || word.parse::<Version>().is_ok_and(|wanted| {
             wanted.date().is_some() || known.any(|known| known.triple()[0] >= 5 && known.matches(&wanted))
         })

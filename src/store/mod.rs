@@ -94,7 +94,7 @@ impl Store {
         connection.set_prepared_statement_cache_capacity(64);
         let mut store = Self { connection, shared: RefCell::default(), path: path.to_path_buf() };
         let pending = pending(&store.connection, path)?;
-        // Later migrations only redefine views, so a released database that may not be written still reads.
+        // Later migrations only add views and an index, so a released database that may not be written still reads.
         let may_stay = pending > 0 && pending < MIGRATIONS.len() && store.check_writable().is_err();
         if pending > 0 && !may_stay {
             store.migrate()?;

@@ -26,7 +26,8 @@ impl Repo {
             self.link(commit, tree, admin).or_unfit("create", tree)?;
         }
         let sparse = format!("core.sparseCheckout={}", admin.join("info/sparse-checkout").exists());
-        git(tree, &["-c", &sparse, "-c", "submodule.recurse=false", "read-tree", "--reset", "-u", commit])?;
+        let settings = ["-c", &sparse, "-c", "submodule.recurse=false", "-c", "checkout.workers=0"];
+        git(tree, &[&settings[..], &["read-tree", "--reset", "-u", commit]].concat())?;
         fs::write(admin.join("HEAD"), format!("{commit}\n")).or_unfit("write in", admin)?;
         let (mut absent, mut modules) = (Vec::new(), self.submodules(commit)?);
         modules.extend(pinned.map(|(path, id)| (path.into(), id.into())));

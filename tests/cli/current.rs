@@ -127,3 +127,26 @@ fn one_selector_serves_running_and_reading() {
     world.run("withdraw --rocm 5.3..v5.5").exits(2).stderr_has("`v5.5`");
     world.run("withdraw --rocm 5.3..5.5").exits(0).stdout_has("withdrew 2 results");
 }
+
+#[test]
+fn what_an_earlier_look_picked_follows_new_results_withdrawals_and_a_new_database() {
+    let world = World::new();
+    let broken = || rows(&json!(current(&world)), "test");
+    let import = |test: &str, rocm: &str| {
+        world
+            .write("a.xml", &format!("<testsuite><testcase name='{test}'><failure/></testcase></testsuite>"));
+        world.run(&format!("import a.xml --rocm {rocm} --arch gfx90a")).exits(0);
+    };
+    import("first", "5.7");
+    world.run("withdraw --rocm 5.7").exits(0);
+    import("second", "6.4");
+    assert_eq!(broken(), ["second"]);
+    import("third", "6.4");
+    assert_eq!(broken(), ["second", "third"]);
+    world.run("restore --rocm 5.7").exits(0);
+    assert_eq!(broken(), ["first", "second", "third"]);
+
+    world.sh("rm ../home/.local/share/gpubisect/results.db");
+    ["a", "a", "b", "c"].iter().zip(["5.1", "5.2", "5.3", "5.4"]).for_each(|(test, rocm)| import(test, rocm));
+    assert_eq!(broken(), ["a", "a", "b", "c"]);
+}

@@ -113,6 +113,28 @@ fn a_declared_component_is_built_at_each_commit_for_flakes_fixes_and_metrics() {
     }
 }
 
+/// Hunts with a build of the solver that begins with some further commands, and gives the number of
+/// builds that were made from nothing and the number of all.
+fn builds_of_solver(first: &str) -> (usize, usize) {
+    let count = r#"{ [ -e made ] && echo old || echo clean; } >>"$SCRATCH/builds""#;
+    let build = format!("build: |\n      {count}; {first}\n      mkdir");
+    let settings = SOLVER.replace("cp source", "cp made").replace("build: mkdir", &build);
+    let world = two_releases("! new lib/libsolver.so", &settings);
+    let guilty = repository(&world, "solver", "source");
+    let report = world.json(0, "start --good 5.7 --bad 6.4 --why");
+    assert_eq!(chain(&report)[1], format!(r#"rocm-commit culprit ["{guilty}"]"#), "{first}");
+    let builds = world.scratch("builds");
+    (builds.matches("clean").count(), builds.lines().count())
+}
+
+#[test]
+fn a_component_is_built_incrementally_and_only_clean_builds_convict() {
+    assert_eq!(builds_of_solver("cp source made"), (3, 7));
+    // One build misses a change, and the other cannot be done twice in a tree.
+    builds_of_solver("[ -e made ] && grep -q 'step [45]' source && echo 6 >made || cp source made");
+    builds_of_solver("mkdir once || exit; cp source made");
+}
+
 #[test]
 fn a_repository_is_cloned_only_when_that_is_asked_for() {
     let mut world = two_releases("! new lib/libsolver.so", "");

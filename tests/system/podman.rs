@@ -33,6 +33,14 @@ fn a_real_rocm_builds_and_runs_in_an_image_and_a_container_that_hangs_is_ended()
     assert!(
         results.to_string().contains("got out of memory") && results.to_string().contains("libamdhip64.so.5")
     );
+    // The shim reaches into the image, with its cache and with the flags that must come last.
+    world.write("late.hip", "#ifndef LATE\n#error\n#endif\n");
+    world.suite(&format!(
+        "installs: [{{image: '{IMAGE}', engine: podman, version: 5.7.1}}]\nflags: [-DLATE]\n\
+         build: hipcc -ULATE -c late.hip -o late.o\ntests: {{t: {{run: 'true'}}}}"
+    ));
+    world.run("run").exits(0);
+    assert_ne!(world.sh("find ../home/.cache/gpubisect/ccache -name '*R'"), "");
     wait_until("no container runs", || {
         world.sh(&format!("podman ps -q --filter ancestor={IMAGE}")).is_empty()
     });

@@ -166,3 +166,19 @@ fn real_releases_are_bisected_through_the_queue() {
     assert_eq!(rows(&report["findings"], "first_bad kind"), ["5.7.1 wrong-result"]);
     assert_eq!(world.count("SELECT count(*) FROM results WHERE host NOT IN ('n1', 'n2')"), 0);
 }
+
+#[test]
+fn a_descent_goes_through_the_queue() {
+    let mut world = World::named("slurm");
+    world.installs("5.7.1 6.4.3");
+    for release in ["5.7.1", "6.4.3"] {
+        world.write(&format!("../rocm/rocm-{release}/include/hip/a.h"), release);
+        world.write(&format!("../rocm/rocm-{release}/lib/libamdhip64.so"), release);
+    }
+    world.suite(r#"tests: {t: {run: 'echo "job $SLURM_JOB_ID" >>"$SCRATCH/jobs"; grep -q 5.7 "$ROCM_PATH/include/hip/a.h"'}}"#);
+    let Cluster(world) = &cluster(world);
+    let report = world.json(0, "start --good 5.7 --bad 6.4 --deterministic --why");
+    let causes = rows(&finding(&report)["why"], "step culprits");
+    assert_eq!(causes[..2], [r#"component ["headers"]"#, r#"file ["hip/a.h"]"#]);
+    assert!(world.scratch("jobs").lines().all(|line| line != "job "), "every run was a job");
+}

@@ -2,8 +2,6 @@
 #ifndef HEAT_H
 #define HEAT_H
 
-#include <hip/hip_runtime.h>
-
 constexpr int CELLS = 64;
 
 struct Options {

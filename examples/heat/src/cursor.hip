@@ -1,5 +1,7 @@
 // This file has the example's bug. It writes one pointer through two pointer types, which is
 // undefined behaviour, and newer compilers act on that.
+#include <hip/hip_runtime.h>
+
 #include "heat.h"
 
 __host__ __device__ __attribute__((noinline)) int* retarget(int** slot, float** same, int* first, float* second) {

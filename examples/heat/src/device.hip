@@ -1,3 +1,5 @@
+#include <hip/hip_runtime.h>
+
 #include "heat.h"
 
 bool has_device() {

@@ -105,7 +105,7 @@ impl Report {
         let bisection = self.bisection.map(|id| resume::chosen(app, &store, Some(id))).transpose()?;
         let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
         if let Some(folder) = &self.html {
-            let index = site::write(&store, &tests, &filter, folder)?;
+            let index = site::write(&app.home()?, &store, &tests, &filter, folder)?;
             return app.print(|| Document::Site { index: &index }, || format!("wrote {}\n", index));
         }
         let is_unchosen = self.tests.is_empty() && self.filters.is_empty() && bisection.is_none();

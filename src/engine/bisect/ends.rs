@@ -1,5 +1,6 @@
 //! What the words after `--good` and `--bad` mean.
 
+use crate::model::text::day;
 use camino::Utf8Path;
 
 use crate::engine::revisions::{commit_of, enter_submodule, no_commit, repository};
@@ -44,8 +45,7 @@ fn end(
             Some(("git", rest)) => (None, Some(rest)),
             _ => (Some(word.as_str()), Some(word.as_str())),
         };
-        let day = as_rocm.filter(|word| word.len() == 10).and_then(|word| word.parse().ok());
-        let matches = match day {
+        let matches = match as_rocm.and_then(day) {
             Some(day) => Vec::from_iter(installs.nightly_of(day, is_older)),
             None => as_rocm.map(|word| installs.matching(word)).unwrap_or_default(),
         };
@@ -69,7 +69,7 @@ fn end(
             (None, None) => {
                 let is_version = as_rocm.filter(|word| {
                     as_git.is_none()
-                        || day.is_some()
+                        || as_rocm.and_then(day).is_some()
                         || *word == "latest"
                         || word.contains('.') && word.parse::<Version>().is_ok()
                 });

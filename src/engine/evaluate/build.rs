@@ -136,8 +136,7 @@ impl<'a> Builder<'a> {
         }
         let starts_empty = is_unwanted || !tree.incremental || !tree.is_sound();
         if starts_empty {
-            tree.wipe()?;
-            super::recycle::take_over_files(prepared, tree)?;
+            super::recycle::start_clean(prepared, tree)?;
             self.counted.remove(&prepared.configuration);
             self.hygiene.forget(tree);
         }

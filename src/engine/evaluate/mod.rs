@@ -73,7 +73,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn builds(&self) -> u32 {
-        self.builder.builds
+        self.builder.builds + self.toolchains.component_builds.get()
     }
 
     pub fn runs(&self) -> u32 {

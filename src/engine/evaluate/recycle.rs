@@ -51,25 +51,35 @@ pub fn offer(prepared: &Prepared, tree: &Tree, seconds: f64) -> Result<()> {
     }
 }
 
-/// Whether a tree is on offer to a family, and all that was built in it took less time than its checkout.
-fn is_worth_taking(folder: &Utf8Path, family: &str) -> bool {
-    let Some(offer) = read_json::<Offer>(&folder.join(OFFER)).filter(|offer| offer.family == family) else {
-        return false;
-    };
-    let tree = Tree { folder: folder.into(), wanted: String::new(), incremental: false };
-    let builds = tree.steps().filter(|(record, _)| *record != tree.record(CHECKOUT));
-    builds.map(|(_, step)| step.seconds).sum::<f64>() < offer.seconds
-        && !tree.checkout().join(".gitmodules").exists()
+/// A tree's offer to a family. A checkout that was cut short makes none.
+fn offer_of(tree: &Tree, family: &str) -> Option<Offer> {
+    let is_plain = tree.folder.join("state").exists() && !tree.checkout().join(".gitmodules").exists();
+    read_json::<Offer>(&tree.folder.join(OFFER)).filter(|offer| offer.family == family && is_plain)
 }
 
-/// Gives a tree that is not there the tracked files of an older one, if one is to be had.
-pub fn take_over_files(prepared: &Prepared, tree: &Tree) -> Result<()> {
+/// Whether a tree is on offer to a family, and all that was built in it took less time than its checkout.
+fn is_worth_taking(folder: &Utf8Path, family: &str) -> bool {
+    let tree = Tree { folder: folder.into(), wanted: String::new(), incremental: false };
+    let Some(offer) = offer_of(&tree, family) else { return false };
+    let builds = tree.steps().filter(|(record, _)| *record != tree.record(CHECKOUT));
+    builds.map(|(_, step)| step.seconds).sum::<f64>() < offer.seconds
+}
+
+/// Leaves a tree with nothing that was built. It keeps its tracked files, or gets those of an older tree,
+/// where that is quicker than writing them again.
+pub fn start_clean(prepared: &Prepared, tree: &Tree) -> Result<()> {
     let source = &prepared.workspace.source;
     let (Some(family), Some(repo), Some(shelf)) =
         (family(prepared, tree), &source.repo, tree.folder.parent())
     else {
-        return Ok(());
+        return tree.wipe();
     };
+    let clean = || repo.clean_moved(&tree.checkout(), &tree.folder.join("git")).or_else(|_| tree.wipe());
+    if offer_of(tree, &family).is_some() {
+        tree.unsettle()?;
+        return clean();
+    }
+    tree.wipe()?;
     let last_used = |folder: &Utf8Path| {
         folder
             .with_extension("lock")
@@ -88,7 +98,7 @@ pub fn take_over_files(prepared: &Prepared, tree: &Tree) -> Result<()> {
         let older = Tree { folder, ..tree.clone() };
         older.unsettle()?;
         if std::fs::rename(&older.folder, &tree.folder).is_ok() {
-            return repo.clean_moved(&tree.checkout(), &tree.folder.join("git")).or_else(|_| tree.wipe());
+            return clean();
         }
     }
     Ok(())

@@ -66,10 +66,21 @@ done
 if [[ "$PWD/ ${sources[*]}" == @(*/CMakeFiles/*|*conftest.*) ]]; then
     mode=other
 fi
-if [[ -z ${GPUBISECT_UNITS-} && $mode == compiling ]]; then
-    exec "${cache[@]}" "$compiler" "${words[@]}"
-elif [[ -z ${GPUBISECT_UNITS-} || $mode == other ]]; then
-    exec "$compiler" "${words[@]}"
+# Prints a digest of the names of the checkout's files, apart from those that no source would include.
+includable_names() {
+    find "$GPUBISECT_SOURCE" \( -name CMakeFiles -o -name .git \) -prune -o ! -type d -printf '%P\n' 2>/dev/null |
+        grep -avE '(^|/)\.ninja|\.([oda]|so[.0-9]*|tmp|log|md|rst|txt|py|ya?ml|cmake)$' | sort | md5sum
+}
+
+# Only clang's units are recorded, since other compilers do not know the options that this takes.
+if [[ -z ${GPUBISECT_UNITS-} || $mode == other || ${compiler##*/} != *clang* ]]; then
+    if [[ $mode != compiling || ${#cache[@]} == 0 ]]; then
+        exec "$compiler" "${words[@]}"
+    fi
+    # ccache's direct mode misses a new header that hides an old one. Only that mode hashes a macro, so
+    # whenever files come or go, this one makes ccache look at the preprocessed source instead.
+    names=$(includable_names)
+    exec "${cache[@]}" "$compiler" "-DGPUBISECT_FILES=${names%% *}" "${words[@]}"
 fi
 
 # Prints a path from the top of the checkout, which is the same in every tree.
@@ -116,11 +127,6 @@ compile_unit() {
     fi
     cp -- "$saved" "$object"
 }
-
-# Other compilers do not know the option that keeps clang quiet about the linker's options.
-if [[ ${compiler##*/} != *clang* ]]; then
-    exec "$compiler" "${words[@]}"
-fi
 
 if [[ $mode == compiling ]]; then
     for at in "${!sources[@]}"; do

@@ -13,14 +13,14 @@ use crate::model::text::{pattern, shell_line};
 use crate::model::{
     Configuration, EnvChanges, OrUnfit, Result, Test, Toolchain, UnitRules, digest, is_nvidia,
 };
-use crate::os::files::{children, name, publish, write, write_program};
-use crate::rocm::Active;
+use crate::os::files::{name, publish, write, write_program};
+use crate::rocm::Clang;
 use crate::search::Demand;
 
 const SCRIPT: &str = include_str!("shim.bash");
 
 pub struct Shim<'a> {
-    /// Holds the script, its rules, and a stand-in for the folder of clang.
+    /// Holds the script, its rules, the install's fingerprint, and a stand-in for the folder of clang.
     folder: Utf8PathBuf,
     /// Whether compiles go through ccache.
     caches: bool,
@@ -38,7 +38,7 @@ pub fn recording(configuration: &Configuration, toolchain: &Toolchain) -> Config
 fn wants_cache(prepared: &Prepared) -> bool {
     let workspace = &prepared.workspace;
     workspace.site.compiler_cache != Some(false)
-        && !prepared.configuration.is_mixed()
+        && prepared.configuration.toolchain.overlays.is_empty()
         && !workspace.options.times_builds
         && prepared.suite().build.is_some()
 }
@@ -52,11 +52,9 @@ impl super::Evaluator<'_> {
     /// Tells a user who has no compiler cache what that costs in a search over commits.
     pub fn note_lack_of_compiler_cache(&self, configuration: &Configuration) {
         let Ok(prepared) = self.prepare(configuration) else { return };
-        let Some(install) = prepared.builder.as_ref().filter(|install| install.tool("clang++").is_some())
-        else {
-            return;
-        };
-        if wants_cache(&prepared) && !prepared.suite().incremental && !install.can_run("ccache") {
+        let Some(install) = &prepared.builder else { return };
+        let would_help = wants_cache(&prepared) && !prepared.suite().incremental;
+        if would_help && self.toolchains.clang(install).is_some_and(|clang| !clang.has_ccache) {
             let cure = if install.is_root() {
                 "`gpubisect rocm install VERSION --with ccache` adds it"
             } else {
@@ -78,10 +76,13 @@ impl<'a> Shim<'a> {
         else {
             return Ok(None);
         };
-        let Some(clang) = install.tool("clang++").map(Utf8PathBuf::from) else { return Ok(None) };
-
-        let caches = wants_cache(prepared) && install.can_run("ccache");
-        if !caches && prepared.flags.is_empty() && configuration.units.is_none() {
+        let has_rules = !prepared.flags.is_empty() || configuration.units.is_some();
+        if !has_rules && !wants_cache(prepared) {
+            return Ok(None);
+        }
+        let Some(clang) = toolchains.clang(install) else { return Ok(None) };
+        let caches = wants_cache(prepared) && clang.has_ccache;
+        if !has_rules && !caches {
             return Ok(None);
         }
         let rules = rules(&prepared.flags, configuration.units.as_ref(), caches);
@@ -90,7 +91,8 @@ impl<'a> Shim<'a> {
         publish(&folder, |draft| {
             write_program(&draft.join("shim"), SCRIPT)?;
             write(&draft.join("rules"), &rules)?;
-            stand_in_for(&clang, install, &draft.join("llvm"), &folder.join("shim"))
+            write(&draft.join("install"), &install.fingerprint)?;
+            stand_in_for(&clang, &draft.join("llvm"), &folder.join("shim"))
         })?;
         let recorded = |toolchain: &Toolchain| {
             Prepared::new(workspace.clone(), toolchains, &recording(configuration, toolchain)).map(Box::new)
@@ -128,14 +130,12 @@ impl<'a> Shim<'a> {
             );
         }
         if self.caches {
-            let fingerprint = prepared.conditions.fingerprint.as_deref().unwrap_or("");
             set.extend([
                 ("CCACHE_DIR", prepared.workspace.home.work.join("ccache").into_string()),
                 ("CCACHE_BASEDIR", tree.folder.to_string()),
                 ("CCACHE_NOHASHDIR", "1".into()),
-                // The direct mode misses a new header that hides an old one, so it would not leave a build clean.
-                ("CCACHE_NODIRECT", "1".into()),
-                ("CCACHE_COMPILERCHECK", format!("string:{fingerprint}")),
+                // ccache itself looks only at the compiler's own file, and not at its libraries.
+                ("CCACHE_EXTRAFILES", self.folder.join("install").into_string()),
             ]);
         }
         set.into_iter().map(|(name, value)| (name.to_string(), Some(value))).collect()
@@ -163,26 +163,19 @@ fn rules(last_flags: &[String], units: Option<&UnitRules>, caches: bool) -> Stri
 }
 
 /// Fills `target` with links to all of clang's LLVM, except that each name of clang calls `shim`.
-fn stand_in_for(clang: &Utf8Path, install: &Active, target: &Utf8Path, shim: &Utf8Path) -> Result<()> {
-    let programs = clang.parent().unwrap_or(clang);
-    let llvm = programs.parent().unwrap_or(programs);
-    let entries = |folder: &Utf8Path| {
-        let here = install.files.join(folder.strip_prefix(&install.prefix).unwrap_or(folder));
-        children(&here).iter().map(|path| name(path).to_string()).collect::<Vec<_>>()
-    };
+fn stand_in_for(clang: &Clang, target: &Utf8Path, shim: &Utf8Path) -> Result<()> {
     // Debian's hipcc asks for `clang++-17`, which is only in `/usr/bin`.
-    let suffix = name(llvm).strip_prefix("llvm").unwrap_or("");
+    let suffix = name(&clang.llvm).strip_prefix("llvm").unwrap_or("");
     for driver in ["clang", "clang++"] {
-        let call = shell_line([shim, &programs.join(driver)].map(Utf8Path::as_str));
+        let call = shell_line([shim, &clang.llvm.join("bin").join(driver)].map(Utf8Path::as_str));
         for own_name in [driver.to_string(), format!("{driver}{suffix}")] {
             write_program(&target.join("bin").join(own_name), &format!("#!/bin/sh\nexec {call} \"$@\"\n"))?;
         }
     }
     let is_replaced = pattern(r"^(bin|clang(\+\+)?(-\d+)?)$");
-    for (folder, own) in [(llvm, target.to_path_buf()), (programs, target.join("bin"))] {
-        for entry in entries(folder).iter().filter(|entry| !is_replaced.is_match(entry)) {
-            symlink(folder.join(entry), own.join(entry)).or_unfit("write in", &own)?;
-        }
+    for entry in clang.entries.iter().filter(|entry| !is_replaced.is_match(name(entry))) {
+        let link = target.join(entry.strip_prefix(&clang.llvm).unwrap_or(entry));
+        symlink(entry, link).or_unfit("write in", target)?;
     }
     Ok(())
 }

@@ -2,16 +2,18 @@
 //! this machine or a secret, and its script has been run under both toolchains as it stands.
 
 use camino::Utf8Path;
+use itertools::Itertools;
 
 use super::judge::{Check, in_folder};
 use super::script::{REPRODUCED, SCRIPT_FILE};
 use super::symptom::Symptom;
 use super::{MAIN_FILE, Reproducer, Workbench};
+use crate::codeobj::readable;
 use crate::engine::bisect::why::limit_flags;
 use crate::engine::evaluate::Prepared;
 use crate::exec::{Launch, Status, run_one};
-use crate::formats::passes::passes;
-use crate::model::{CompileSide, Ending, Error, Finding, Result, Step};
+use crate::formats::passes::{Pass, passes};
+use crate::model::{Cause, CompileSide, Ending, Error, Finding, Result, Step};
 use crate::os::files::{children, home_folder, scratch_folder, write, write_program};
 
 /// One toolchain, and what the script printed under it.
@@ -149,7 +151,7 @@ impl Workbench<'_> {
             return Ok(Vec::new());
         };
         let side = cause.compiler.side;
-        let Some(limit) = self.first_limit_with_symptom(reproducer, side)? else { return Ok(Vec::new()) };
+        let Some(limit) = self.first_limit_with_symptom(reproducer, cause)? else { return Ok(Vec::new()) };
         let half = format!("--cuda-{}-only", side.unwrap_or(CompileSide::Device));
         for (extension, form) in [("ll", Some("-emit-llvm")), ("s", None)] {
             let code_at = |limit: usize| {
@@ -182,11 +184,8 @@ impl Workbench<'_> {
     }
 
     /// A reproducer has other passes than its unit had, so its own limit is searched for.
-    fn first_limit_with_symptom(
-        &self,
-        reproducer: &Reproducer,
-        side: Option<CompileSide>,
-    ) -> Result<Option<usize>> {
+    fn first_limit_with_symptom(&self, reproducer: &Reproducer, cause: &Cause) -> Result<Option<usize>> {
+        let side = cause.compiler.side;
         let shows = |limit: Option<usize>| {
             let flags = limit_flags(side, limit);
             let mut check =
@@ -200,19 +199,25 @@ impl Workbench<'_> {
         let listing =
             in_folder(&self.tools[1].compile, scratch.path(), words.chain(["-c".into(), MAIN_FILE.into()]));
         let log = run_one(&listing)?.log;
-        let Some(mut with_symptom) = passes(&log).map(|pass| pass.number).max() else { return Ok(None) };
-        let mut without = 0;
-        if shows(Some(without))? || !shows(Some(with_symptom))? {
-            return Ok(None);
-        }
-        while with_symptom - without > 1 {
-            let middle = without.midpoint(with_symptom);
-            if shows(Some(middle))? {
-                with_symptom = middle;
+        let Some(last) = passes(&log).map(|pass| pass.number).max() else { return Ok(None) };
+        // The limits on either side of each run of the guilty pass on the guilty function are tried first.
+        let is_guilty = |pass: &Pass| {
+            cause.culprits.contains(&pass.name)
+                && pass.function.as_deref().map(readable) == cause.compiler.function
+        };
+        let guilty = passes(&log).filter(is_guilty);
+        let likely = guilty.flat_map(|pass| [pass.number.saturating_sub(1), pass.number]).collect_vec();
+        // The limits that have not been told yet. Those below do not show the symptom, and those above do.
+        let mut open = 0..last + 1;
+        while !open.is_empty() {
+            let inside = likely.iter().filter(|limit| open.contains(limit)).collect_vec();
+            let limit = inside.get(inside.len() / 2).map_or(open.start.midpoint(open.end), |limit| **limit);
+            if shows(Some(limit))? {
+                open.end = limit;
             } else {
-                without = middle;
+                open.start = limit + 1;
             }
         }
-        Ok(Some(with_symptom))
+        Ok(Some(open.start).filter(|first| (1..=last).contains(first)))
     }
 }

@@ -10,7 +10,7 @@ use super::{Reproducer, options};
 use crate::engine::bisect::Bisector;
 use crate::engine::bisect::why::{GuiltyBuild, Origin};
 use crate::engine::evaluate::{Invocation, Link, Unit};
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, without_parameters};
 use crate::os::files::{files_below, name};
 
 /// A larger input is left out, since a reproducer is meant to be sent.
@@ -71,7 +71,7 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
         options: options::portable(guilty, build.under_good.unit(&guilty.name)),
         libraries: Vec::new(),
         arguments: None,
-        kernel: kernel.map(|name| name.rsplit_once('(').map_or(name, |(bare, _)| bare).to_string()),
+        kernel: kernel.map(|name| without_parameters(name).to_string()),
         inputs: Vec::new(),
     };
     let Some((link, invocation)) = &build.program else { return Ok(vec![separate]) };

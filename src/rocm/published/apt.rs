@@ -1,6 +1,7 @@
 //! AMD's apt repositories, read without apt and without root. The signed `InRelease` vouches for the
 //! index of packages, and that for each package.
 
+use super::http::MOST_INDEX_BYTES;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::Read;
@@ -23,7 +24,6 @@ const NEEDED: [&str; 4] = ["hip-runtime-amd", "hip-dev", "rocm-llvm", "rocm-devi
 /// Not every release has these.
 const WANTED: [&str; 3] = ["hipcc", "rocm-core", "rocm-cmake"];
 const INDEX: &str = "main/binary-amd64/Packages";
-const MOST_INDEX_BYTES: u64 = 64 << 20;
 
 /// The folder that holds a repository for each release.
 pub struct Repositories {

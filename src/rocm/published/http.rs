@@ -18,7 +18,7 @@ use crate::os::guard::is_interrupted;
 const MOST_FAILURES: u32 = 4;
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A listing or an index is held in memory.
-const MOST_INDEX_BYTES: u64 = 64 << 20;
+pub(super) const MOST_INDEX_BYTES: u64 = 64 << 20;
 
 /// Told a file's name, how many of its bytes are here, and how many it has.
 pub type Progress<'a> = &'a dyn Fn(&str, u64, Option<u64>);

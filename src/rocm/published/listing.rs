@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 use itertools::Itertools;
 
 use super::{Http, Offer, Source};
@@ -16,12 +16,11 @@ pub struct Listing {
     pub offers: Vec<Offer>,
     /// Why some sources could not be asked. What they offered before, if that is known, still counts.
     pub troubles: Vec<Error>,
-    folder: Utf8PathBuf,
 }
 
 impl Listing {
     pub fn of(sources: &[Box<dyn Source>], http: &Http, folder: &Utf8Path) -> Result<Self> {
-        let mut listing = Self { offers: Vec::new(), troubles: Vec::new(), folder: folder.into() };
+        let mut listing = Self { offers: Vec::new(), troubles: Vec::new() };
         for source in sources {
             let file = folder.join(digest(&source.address()));
             let age =
@@ -57,8 +56,8 @@ impl Listing {
     }
 
     /// The size of an offer's download, which never changes and so is asked for only once.
-    pub fn size_of(&self, offer: &Offer, http: &Http) -> Result<Option<u64>> {
-        let file = self.folder.join(format!("{}.size", digest(offer)));
+    pub fn size_of(offer: &Offer, http: &Http, folder: &Utf8Path) -> Result<Option<u64>> {
+        let file = folder.join(format!("{}.size", digest(offer)));
         if let Some(bytes) = read_json(&file) {
             return Ok(bytes);
         }

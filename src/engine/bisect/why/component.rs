@@ -6,7 +6,7 @@ use super::sets::Set;
 use super::{Staged, Subject};
 use crate::engine::bisect::Bisector;
 use crate::model::text::{pattern, some_of};
-use crate::model::{Cause, Configuration, Overlay, Step};
+use crate::model::{Cause, Configuration, Kind, Overlay, Step};
 use crate::os::files::have_same_contents;
 use crate::rocm::components::{COMPILER, DEVICE_LIBS, HEADERS, HSA, OTHER, RUNTIME, is_library};
 
@@ -95,9 +95,14 @@ impl Bisector<'_> {
                 ..own.clone()
             }
         };
+        // The compiler is the usual cause of these, and each mix costs a whole build.
+        let smells_of_compiler =
+            matches!(subject.finding.kind, Some(Kind::WrongResult | Kind::CompilerCrash))
+                || subject.finding.metric.is_some();
+        let likely = usize::from(smells_of_compiler && members[0] == COMPILER);
         self.search_set(
             subject,
-            &Set { step: Step::Component, members, likely: 0, configuration: &configuration },
+            &Set { step: Step::Component, members, likely, configuration: &configuration },
         )
     }
 }

@@ -10,7 +10,7 @@ use crate::model::text::{count, short, some_of};
 use crate::model::{Cause, Configuration, Overlay, Step, Verdict, digest};
 use crate::os::files::expand_home;
 use crate::rocm::components::{HEADER_FOLDERS, HEADERS, Sources};
-use crate::search::{Candidate, Line};
+use crate::search::{Answer, Candidate, Line};
 use crate::suite::is_url;
 use crate::vcs::{Repo, clone_partially};
 
@@ -33,7 +33,7 @@ impl Bisector<'_> {
         let timeline = Timeline::new(&spans);
         let mut cause = match self.obstacle_to_building(component, &sources, &timeline) {
             Some(why) => Cause::undone(Step::RocmCommit, why),
-            None => self.search_timeline(subject, component, &timeline)?,
+            None => self.search_timeline(subject, component, &timeline, sources.build.is_some())?,
         };
         if !cause.verdict.blames() {
             cause
@@ -88,7 +88,7 @@ impl Bisector<'_> {
         timeline: &Timeline,
     ) -> Option<String> {
         let may_be_large = self.record.request.descent.as_ref().is_some_and(|descent| descent.build_large);
-        let builds = timeline.len().next_power_of_two().ilog2() as usize + 2;
+        let builds = timeline.len().next_power_of_two().ilog2() as usize + 4;
         if timeline.len() < 2 {
             Some(format!("no commit between the two releases changes {component}"))
         } else if sources.build.is_none() && component != HEADERS {
@@ -104,60 +104,84 @@ impl Bisector<'_> {
     }
 
     /// Lays each state of the repositories over the newer install, or else over the older.
-    fn search_timeline(&mut self, subject: &Subject, component: &str, timeline: &Timeline) -> Staged<Cause> {
-        let line = Line::chain((0..timeline.len()).map(Candidate).collect());
+    fn search_timeline(
+        &mut self,
+        subject: &Subject,
+        component: &str,
+        timeline: &Timeline,
+        is_built: bool,
+    ) -> Staged<Cause> {
         for end in [&subject.after, &subject.before] {
-            let dimension = |candidate: Candidate| {
-                let overlay = Overlay::Commit {
-                    component: component.into(),
-                    revisions: timeline.revisions(candidate.0),
-                };
+            let state = |candidate: Candidate, incremental: bool| {
+                let revisions = timeline.revisions(candidate.0);
+                let overlay = Overlay::Commit { component: component.into(), revisions, incremental };
                 Configuration { toolchain: end.toolchain.with_overlays(vec![overlay]), ..end.clone() }
             };
-            let mut stage = self.stage_below(subject, &dimension, (line.old_end(), line.new_end()))?;
-            let answer = self.change_on(&mut stage, &line)?;
-            if !answer.verdict.blames() {
-                continue;
+            let answer = self.search_states(subject, timeline.len(), &state, is_built)?;
+            if answer.verdict.blames() {
+                let mut cause = cause_of(&answer, timeline, subject.culprits(Step::File));
+                if is_built && self.record.request.rigor.trust_stored {
+                    cause.notes.push("this rests on incremental builds, and is unconfirmed".into());
+                }
+                return Ok(cause);
             }
-            let steps: Option<Vec<_>> =
-                answer.suspects.iter().map(|suspect| timeline.step(suspect.0)).collect();
-            let Some(steps) = steps else {
-                let why = "the difference was made on the older release's own branch, before it parted from the newer";
-                return Ok(Cause::undone(Step::RocmCommit, why));
-            };
-            let commits = steps.iter().map(|(_, commit)| commit.to_string()).collect();
-            let mut cause = Cause {
-                confidence: answer.confidence,
-                ..Cause::new(Step::RocmCommit, answer.verdict, commits)
-            };
-            cause.source.repository = Some(steps.iter().map(|(span, _)| &span.address).unique().join(", "));
-            cause.source.subjects =
-                steps.iter().map(|(span, id)| span.repo.subject(id).unwrap_or_default()).collect();
-            if answer.verdict == Verdict::Range {
-                cause
-                    .notes
-                    .push("the states between these commits cannot be tested, so it is one of them".into());
-                let touching: Vec<String> = timeline
-                    .spans
-                    .iter()
-                    .flat_map(|span| touching(span, subject.culprits(Step::File)))
-                    .collect();
-                let likeliest = cause
-                    .culprits
-                    .iter()
-                    .filter(|commit| touching.contains(commit))
-                    .map(|commit| short(commit));
-                let likeliest = some_of(likeliest, 8);
-                cause.notes.extend(
-                    (!likeliest.is_empty())
-                        .then(|| format!("of those, the guilty files are touched by {likeliest}")),
-                );
-            }
-            return Ok(cause);
         }
         let why = format!("the two ends of the history of {component} do not behave as the two releases do");
         Ok(Cause::undone(Step::RocmCommit, why))
     }
+
+    /// Incremental builds steer the search, and do not convict. Their answer stands only if clean builds of
+    /// its two sides bear it out. Otherwise the search is made again with clean builds.
+    fn search_states(
+        &mut self,
+        subject: &Subject,
+        states: usize,
+        state: &dyn Fn(Candidate, bool) -> Configuration,
+        is_built: bool,
+    ) -> Staged<Answer> {
+        let line = Line::chain((0..states).map(Candidate).collect());
+        let search = |this: &mut Self, incremental: bool| {
+            let dimension = |candidate| state(candidate, incremental);
+            let mut stage = this.stage_below(subject, &dimension, (line.old_end(), line.new_end()))?;
+            this.change_on(&mut stage, &line)
+        };
+        if is_built {
+            let guess = search(self, true)?;
+            if guess.verdict.blames()
+                && (self.record.request.rigor.trust_stored
+                    || self.tells_apart(subject, state(guess.before, false), state(guess.after, false))?)
+            {
+                return Ok(guess);
+            }
+        }
+        search(self, false)
+    }
+}
+
+/// The commits that an answer blames. `headers` are the guilty ones, if any are known.
+fn cause_of(answer: &Answer, timeline: &Timeline, headers: &[String]) -> Cause {
+    let steps: Option<Vec<_>> = answer.suspects.iter().map(|suspect| timeline.step(suspect.0)).collect();
+    let Some(steps) = steps else {
+        let why =
+            "the difference was made on the older release's own branch, before it parted from the newer";
+        return Cause::undone(Step::RocmCommit, why);
+    };
+    let commits = steps.iter().map(|(_, commit)| commit.to_string()).collect();
+    let mut cause = Cause::new(Step::RocmCommit, answer.verdict, commits);
+    cause.confidence = answer.confidence;
+    cause.source.repository = Some(steps.iter().map(|(span, _)| &span.address).unique().join(", "));
+    cause.source.subjects =
+        steps.iter().map(|(span, id)| span.repo.subject(id).unwrap_or_default()).collect();
+    if answer.verdict == Verdict::Range {
+        cause.notes.push("the states between these commits cannot be tested, so it is one of them".into());
+        let touching = timeline.spans.iter().flat_map(|span| touching(span, headers)).collect_vec();
+        let likeliest = cause.culprits.iter().filter(|commit| touching.contains(commit));
+        let likeliest = some_of(likeliest.map(|commit| short(commit)), 8);
+        if !likeliest.is_empty() {
+            cause.notes.push(format!("of those, the guilty files are touched by {likeliest}"));
+        }
+    }
+    cause
 }
 
 /// A link that compares two revisions, where the repository is on the web.
