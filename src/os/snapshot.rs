@@ -3,18 +3,20 @@
 //! A snapshot lists every entry, and keeps copies of the newest files up to a small budget. Going back
 //! removes what is new and puts back what was changed, which needs a copy only in the rare second case.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::files::{create_folder, read_json, remove, write_json};
-use crate::model::{Result, digest};
+use super::files::{create_folder, remove, write};
+use crate::model::{OrUnfit, Result, digest};
 
-const MOST_COPIES: usize = 500;
+const MOST_COPIES: usize = 100;
 const MOST_COPIED_BYTES: u64 = 16 << 20;
 
 /// What tells that a file has changed, without reading it. A folder has no size and no time.
@@ -39,17 +41,31 @@ impl Stamp {
 
 pub type Stamps = BTreeMap<String, Stamp>;
 
-/// Each entry below a folder, with its path from there and its stamp.
-fn entries(folder: &Utf8Path) -> impl Iterator<Item = (String, Stamp, walkdir::DirEntry)> {
-    let walk = walkdir::WalkDir::new(folder).min_depth(1).into_iter().flatten();
-    walk.filter_map(move |entry| {
-        let inside = entry.path().strip_prefix(folder).ok()?.to_string_lossy().into_owned();
-        Some((inside, Stamp::new(&entry.path().symlink_metadata().ok()?), entry))
-    })
+/// Each entry below a folder, with its path from there and its stamp. A folder comes before its entries.
+fn entries(top: &Utf8Path) -> Vec<(OsString, Stamp)> {
+    let mut found = Vec::new();
+    let mut folders = vec![PathBuf::new()];
+    while let Some(folder) = folders.pop() {
+        // An entry's own metadata is asked of its open folder, which is quicker than by its whole path.
+        for entry in fs::read_dir(top.as_std_path().join(&folder)).into_iter().flatten().flatten() {
+            let Ok(metadata) = entry.metadata() else { continue };
+            let inside = folder.join(entry.file_name());
+            if metadata.is_dir() {
+                folders.push(inside.clone());
+            }
+            found.push((inside.into_os_string(), Stamp::new(&metadata)));
+        }
+    }
+    found
+}
+
+/// The same, with each path as text.
+fn listing(top: &Utf8Path) -> Vec<(String, Stamp)> {
+    entries(top).into_iter().map(|(inside, stamp)| (inside.to_string_lossy().into_owned(), stamp)).collect()
 }
 
 pub fn stamps_below(folder: &Utf8Path) -> Stamps {
-    entries(folder).map(|(inside, stamp, _)| (inside, stamp)).collect()
+    listing(folder).into_iter().collect()
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,7 +77,11 @@ pub struct Snapshot {
 
 impl Snapshot {
     fn list(&self) -> Utf8PathBuf {
-        self.store.join("list.json")
+        self.store.join("list")
+    }
+
+    fn read_list(&self) -> Option<Vec<(String, Stamp)>> {
+        rmp_serde::from_slice(&fs::read(self.list()).ok()?).ok()
     }
 
     fn copy_of(&self, inside: &str) -> Utf8PathBuf {
@@ -80,7 +100,7 @@ impl Snapshot {
     /// `volatile` names files that are known to get changed, and are copied whatever their size.
     pub fn take(&self, volatile: &BTreeSet<String>) -> Result<()> {
         create_folder(&self.store)?;
-        let stamps = stamps_below(&self.folder);
+        let stamps = listing(&self.folder);
         let files = stamps.iter().filter_map(|(inside, stamp)| Some((inside, stamp.0?)));
         let mut spare_bytes = MOST_COPIED_BYTES;
         let newest =
@@ -96,25 +116,31 @@ impl Snapshot {
                     .inspect_err(|_| drop(fs::remove_file(self.copy_of(inside))));
             }
         }
-        write_json(&self.list(), &stamps)
+        write(&self.list(), rmp_serde::to_vec(&stamps).or_unfit("write", &self.list())?)
     }
 
     pub fn is_untouched(&self) -> bool {
-        read_json::<Stamps>(&self.list()).is_some_and(|stamps| stamps == stamps_below(&self.folder))
+        self.read_list().is_some_and(|list| Stamps::from_iter(list) == stamps_below(&self.folder))
     }
 
     /// Takes the folder back to the snapshot, and gives the entries for which that was not possible.
     pub fn restore(&self) -> Vec<String> {
-        let Some(mut missing) = read_json::<Stamps>(&self.list()) else { return vec![String::new()] };
+        let Some(mut missing) = self.read_list().map(HashMap::<_, _>::from_iter) else {
+            return vec![String::new()];
+        };
         let mut lost = Vec::new();
-        for (inside, stamp, entry) in entries(&self.folder).collect_vec() {
-            if missing.get(&inside) == Some(&stamp) {
-                missing.remove(&inside);
-            } else if fs::remove_file(entry.path()).is_err() && remove(&self.folder.join(&inside)).is_err() {
-                lost.push(inside);
+        for (path, stamp) in entries(&self.folder) {
+            let inside = path.to_string_lossy();
+            if missing.get(&*inside) == Some(&stamp) {
+                missing.remove(&*inside);
+            } else if fs::remove_file(self.folder.as_std_path().join(&path)).is_err()
+                && remove(&self.folder.join(&*inside)).is_err()
+            {
+                lost.push(inside.into_owned());
             }
         }
-        for (inside, stamp) in missing {
+        // In this order, a folder is put back before its entries.
+        for (inside, stamp) in Stamps::from_iter(missing) {
             if self.put_back(&inside, stamp).is_err() {
                 lost.push(inside);
             }

@@ -26,8 +26,14 @@ impl Repo {
             self.link(commit, tree, admin).or_unfit("create", tree)?;
         }
         let sparse = format!("core.sparseCheckout={}", admin.join("info/sparse-checkout").exists());
-        let settings = ["-c", &sparse, "-c", "submodule.recurse=false", "-c", "checkout.workers=0"];
-        git(tree, &[&settings[..], &["read-tree", "--reset", "-u", commit]].concat())?;
+        let read_tree = |mode| {
+            git(tree, &["-c", &sparse, "-c", "submodule.recurse=false", "read-tree", mode, "-u", commit])
+        };
+        // `diff-files` looks at the files on every core, and `--reset` on one. A merge looks at none.
+        let is_unedited = admin.join("index").exists() && git(tree, &["diff-files", "--quiet"]).is_ok();
+        if !is_unedited || read_tree("-m").is_err() {
+            read_tree("--reset")?;
+        }
         fs::write(admin.join("HEAD"), format!("{commit}\n")).or_unfit("write in", admin)?;
         let (mut absent, mut modules) = (Vec::new(), self.submodules(commit)?);
         modules.extend(pinned.map(|(path, id)| (path.into(), id.into())));
