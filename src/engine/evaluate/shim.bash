@@ -9,8 +9,11 @@
 
 compiler=$1
 shift
-# hipcc comes back here when it calls clang.
-if [[ -n ${GPUBISECT_SHIM_INSIDE-} || ${compiler##*/} == hipcc* || -z ${GPUBISECT_SHIM_RULES-} ]]; then
+if [[ -n ${GPUBISECT_SHIM_INSIDE-} || -z ${GPUBISECT_SHIM_RULES-} ]]; then
+    exec "$compiler" "$@"
+fi
+# hipcc and the shim's own stand-in for clang come back here with the real compiler.
+if [[ ${compiler##*/} == hipcc* || $compiler == "${GPUBISECT_SHIM_RULES%/*}"/* ]]; then
     exec "$compiler" "$@"
 fi
 export GPUBISECT_SHIM_INSIDE=1
@@ -66,21 +69,28 @@ done
 if [[ "$PWD/ ${sources[*]}" == @(*/CMakeFiles/*|*conftest.*) ]]; then
     mode=other
 fi
+
 # Prints a digest of the names of the checkout's files, apart from those that no source would include.
 includable_names() {
     find "$GPUBISECT_SOURCE" \( -name CMakeFiles -o -name .git \) -prune -o ! -type d -printf '%P\n' 2>/dev/null |
         grep -avE '(^|/)\.ninja|\.([oda]|so[.0-9]*|tmp|log|md|rst|txt|py|ya?ml|cmake)$' | sort | md5sum
 }
 
-# Only clang's units are recorded, since other compilers do not know the options that this takes.
-if [[ -z ${GPUBISECT_UNITS-} || $mode == other || ${compiler##*/} != *clang* ]]; then
+# Becomes the command that the build asked for, through the cache if that can serve it.
+exec_as_asked() {
     if [[ $mode != compiling || ${#cache[@]} == 0 ]]; then
         exec "$compiler" "${words[@]}"
     fi
     # ccache's direct mode misses a new header that hides an old one. Only that mode hashes a macro, so
     # whenever files come or go, this one makes ccache look at the preprocessed source instead.
+    local names
     names=$(includable_names)
     exec "${cache[@]}" "$compiler" "-DGPUBISECT_FILES=${names%% *}" "${words[@]}"
+}
+
+# Only clang's units are recorded, since other compilers do not know the options that this takes.
+if [[ -z ${GPUBISECT_UNITS-} || $mode == other || ${compiler##*/} != *clang* ]]; then
+    exec_as_asked
 fi
 
 # Prints a path from the top of the checkout, which is the same in every tree.
@@ -111,8 +121,13 @@ compile_unit() {
     if [[ -n ${borrowed[$unit]-} ]]; then
         saved=$GPUBISECT_LENT_UNITS/$id/object
     elif [[ ${#flags[@]} != 0 || ! -e $saved ]]; then
-        "$compiler" -Qunused-arguments "${options[@]}" "${dependency_options[@]}" "${flags[@]}" \
-            -c -x "$language" "$source" -o "$object" 2>"$record/log"
+        if [[ $mode == compiling && ${#sources[@]} == 1 && ${#flags[@]} == 0 ]]; then
+            # The search over releases has most likely left this very compile in the cache.
+            (exec_as_asked) 2>"$record/log"
+        else
+            "$compiler" -Qunused-arguments "${options[@]}" "${dependency_options[@]}" "${flags[@]}" \
+                -c -x "$language" "$source" -o "$object" 2>"$record/log"
+        fi
         status=$?
         grep -av '^BISECT: ' "$record/log" >&2
         if ((status != 0)); then
