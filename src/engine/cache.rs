@@ -212,16 +212,16 @@ fn evict(folder: &Utf8Path) -> Result<()> {
     remove(folder)
 }
 
-pub fn disk_usage(folder: &Utf8Path) -> u64 {
+fn disk_usage(folder: &Utf8Path) -> u64 {
     let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
     entries.filter_map(|entry| entry.path().symlink_metadata().ok()).map(|file| file.blocks() * 512).sum()
 }
 
-fn size_of(folder: &Utf8Path) -> u64 {
-    let note = folder.join("size");
-    fs::read_to_string(&note).ok().and_then(|text| text.parse().ok()).unwrap_or_else(|| {
+/// A folder's size on disk. It is measured once and kept in `note`, which whoever changes the folder removes.
+pub fn size_of(folder: &Utf8Path, note: &Utf8Path) -> u64 {
+    fs::read_to_string(note).ok().and_then(|text| text.parse().ok()).unwrap_or_else(|| {
         let size = disk_usage(folder);
-        let _ = fs::write(&note, size.to_string());
+        let _ = fs::write(note, size.to_string());
         size
     })
 }
@@ -247,8 +247,10 @@ pub fn trim(work: &Utf8Path, budget: u64, since: SystemTime) -> Result<Trimmed> 
         |path: &Utf8Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
     let entries = |name| children(&work.join(name)).into_iter();
     let folders = entries("builds").filter(|path| path.is_dir());
-    let mut trees: Vec<_> =
-        folders.map(|folder| (changed(&folder.with_extension("lock")), size_of(&folder), folder)).collect();
+    let describe = |folder: Utf8PathBuf| {
+        (changed(&folder.with_extension("lock")), size_of(&folder, &folder.join("size")), folder)
+    };
+    let mut trees: Vec<_> = folders.map(describe).collect();
     trees.sort();
     let mut trimmed = Trimmed { bytes_kept: trees.iter().map(|tree| tree.1).sum(), ..Trimmed::default() };
     // A queued job holds no lock on the tree that it will use.

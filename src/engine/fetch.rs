@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use camino::{Utf8Path, Utf8PathBuf};
 use indicatif::HumanBytes;
 
-use super::cache::{Trimmed, disk_usage};
+use super::cache::{Trimmed, size_of};
 use super::{Event, Events, Home};
 use crate::exec::{Launch, run_one};
 use crate::model::{Error, ErrorKind, OrUnfit, Result, USUAL_ARCH, Version, digest};
@@ -132,16 +132,17 @@ impl Home {
         if is_ours && !target.exists() {
             write(&self.use_note(&target), target.as_str())?;
         }
-        match fetch {
+        let fetched = match fetch {
             Fetch::Published(offer, libraries) => self.download(offer, libraries, &target, events),
             Fetch::Script(script) if is_ours => {
                 remove(&target)?;
                 create_folder(&target)?;
-                run_script(install, script, &target)?;
-                write(&marker, "")
+                run_script(install, script, &target).and_then(|()| write(&marker, ""))
             }
             Fetch::Script(script) => run_script(install, script, &target),
-        }
+        };
+        remove(&self.size_note(&target))?;
+        fetched
     }
 
     /// The install appears whole or not at all. One that is there is replaced, and keeps its libraries.
@@ -245,6 +246,10 @@ impl Home {
         self.rocm.join(".evictable").join(digest(&folder))
     }
 
+    fn size_note(&self, folder: &Utf8Path) -> Utf8PathBuf {
+        self.rocm.join(".fetched").join(digest(&folder) + ".size")
+    }
+
     /// Keeps an install from being evicted while the file is held.
     pub(super) fn hold(&self, install: &Install) -> Option<File> {
         let note = File::open(self.use_note(Utf8Path::new(&install.address()))).ok()?;
@@ -262,7 +267,7 @@ impl Home {
             let folder = Utf8PathBuf::from(std::fs::read_to_string(&note).ok()?);
             let used = note.metadata().and_then(|own| own.modified()).ok()?;
             (folder.starts_with(&self.rocm) && folder.is_dir())
-                .then(|| (used, disk_usage(&folder), folder, note))
+                .then(|| (used, size_of(&folder, &self.size_note(&folder)), folder, note))
         };
         let mut fetched: Vec<_> =
             children(&self.rocm.join(".evictable")).into_iter().filter_map(describe).collect();
