@@ -9,9 +9,11 @@ use jiff::Timestamp;
 
 use crate::compare::current::Current;
 use crate::compare::history::{History, Turn, release};
-use crate::engine::{Home, query};
+use crate::engine::Home;
+use crate::engine::query::{self, RecentHistory};
 use crate::exec::cores;
 use crate::model::{Bisection, Error, OrUnfit, Result, Toolchain};
+use crate::os::files::remove;
 use crate::report::html::{self, TestPage};
 use crate::store::{Filter, Recent, Store};
 
@@ -58,12 +60,16 @@ impl Summary {
 
 impl Site<'_> {
     fn put(&self, name: &str, text: &str) -> Result<()> {
-        fs::write(self.folder.join(name), text).or_unfit("write in", self.folder)
+        let file = self.folder.join(name);
+        // ext4 sends a file that is written over to the disk at once, and waits with a new one.
+        remove(&file)?;
+        fs::write(file, text).or_unfit("write in", self.folder)
     }
 
     fn write_test(&self, store: &Store, recent: &Recent, summary: &mut Summary) -> Result<()> {
         let Recent { suite, test, .. } = recent;
-        let (attempts, left_out) = query::recent_history(store, recent, self.filter)?;
+        let RecentHistory { attempts, left_out, is_ailing } =
+            query::recent_history(store, recent, self.filter)?;
         if attempts.is_empty() {
             return Ok(());
         }
@@ -85,7 +91,7 @@ impl Site<'_> {
             bisections: &self.bisections.iter().filter(is_about_it).collect_vec(),
         };
         self.put(&html::test_page(suite, test), &page.to_html())?;
-        summary.current.add(&attempts, &self.bisections);
+        summary.current.add(&attempts, is_ailing, &self.bisections);
         summary.map_rows += &html::map::rows(suite, test, &history, self.latest);
         summary
             .releases

@@ -174,10 +174,10 @@ impl Ailing {
 }
 
 impl Current {
-    /// Takes in all the attempts of one test in one suite, oldest first.
-    pub fn add(&mut self, attempts: &[Attempt], bisections: &[Bisection]) {
+    /// Takes in all the attempts of one test in one suite, oldest first, with what [`is_ailing`] says of them.
+    pub fn add(&mut self, attempts: &[Attempt], is_ailing: bool, bisections: &[Bisection]) {
         self.tests += 1;
-        if !is_ailing(attempts) {
+        if !is_ailing {
             return;
         }
         let unmixed = attempts.iter().filter(|attempt| !attempt.configuration.is_mixed());

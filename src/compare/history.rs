@@ -1,5 +1,6 @@
 //! One test over releases and time.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
@@ -144,6 +145,32 @@ impl<'a> History<'a> {
         column(attempt, self.several_suites)
     }
 
+    /// The timeline, with each unbroken stretch of one result in one configuration taken together. The
+    /// stretch that ended last comes first. Each of a bisection's probes stands alone.
+    pub fn stretches(&self) -> Vec<Vec<Cell<'a>>> {
+        let mut stretches = Vec::<Vec<Cell>>::new();
+        let mut latest_of_series = BTreeMap::new();
+        for (at, &cell) in self.timeline.iter().enumerate() {
+            let attempt = cell.representative;
+            let probe = attempt.run.is_bisection().then_some(at);
+            let series = (&attempt.configuration.toolchain, target(attempt), probe);
+            let says = |cell: &Cell<'a>| {
+                let own = cell.representative;
+                (cell.standing(), own.outcome, own.signature())
+            };
+            let latest = latest_of_series.entry(series).or_insert(stretches.len());
+            match stretches.get_mut(*latest).filter(|stretch| says(&stretch[0]) == says(&cell)) {
+                Some(stretch) => stretch.push(cell),
+                None => {
+                    *latest = stretches.len();
+                    stretches.push(vec![cell]);
+                }
+            }
+        }
+        stretches.sort_by_key(|stretch| Reverse(stretch.last().map(|cell| cell.representative.time)));
+        stretches
+    }
+
     /// `attempts` are one test's, oldest first.
     pub fn of(attempts: &'a [Attempt]) -> Self {
         let own = || attempts.iter().filter(|attempt| !attempt.configuration.is_mixed());
@@ -200,27 +227,35 @@ pub fn trends<'a>(
     name: &str,
     kernel: Option<&str>,
 ) -> BTreeMap<String, Vec<(&'a Attempt, Measure)>> {
-    let measured = attempts
-        .iter()
-        .filter(|attempt| !attempt.configuration.is_mixed() && attempt.measure(name, kernel).is_some());
-    let trend = |attempts: Vec<&'a Attempt>| {
-        let by_release = group_by(attempts, |attempt| attempt.configuration.toolchain.clone()).into_values();
-        let groups = by_release.flat_map(|attempts| {
-            group_by(without_probes(&attempts), |attempt| (attempt.run.started, circumstances(attempt)))
-                .into_values()
-        });
-        let point = |group: Vec<&'a Attempt>| {
-            let measures: Vec<Measure> =
-                group.iter().filter_map(|attempt| attempt.measure(name, kernel)).collect();
-            (
-                group[0],
-                Measure {
-                    value: median(&measures.iter().map(|measure| measure.value).collect::<Vec<_>>()),
-                    ..measures[0]
-                },
-            )
-        };
-        groups.map(point).collect()
+    let measured = attempts.iter().filter(|attempt| attempt.measure(name, kernel).is_some());
+    samples(measured).into_iter().map(|(target, samples)| (target, medians(&samples, name, kernel))).collect()
+}
+
+/// By arch and variant, the attempts behind each point of a trend, in the order of the points.
+pub fn samples<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> BTreeMap<String, Vec<Vec<&'a Attempt>>> {
+    let of_release = |attempts: Vec<&'a Attempt>| {
+        group_by(without_probes(&attempts), |attempt| (attempt.run.started, circumstances(attempt)))
+            .into_values()
     };
-    group_by(measured, target).into_iter().map(|(target, attempts)| (target, trend(attempts))).collect()
+    let of_target = |(target, attempts): (String, Vec<&'a Attempt>)| {
+        let by_release = group_by(attempts, |attempt| &attempt.configuration.toolchain);
+        (target, by_release.into_values().flat_map(of_release).collect())
+    };
+    let unmixed = attempts.filter(|attempt| !attempt.configuration.is_mixed());
+    group_by(unmixed, target).into_iter().map(of_target).collect()
+}
+
+/// A metric's median in each sample that has a value of it.
+pub fn medians<'a>(
+    samples: &[Vec<&'a Attempt>],
+    name: &str,
+    kernel: Option<&str>,
+) -> Vec<(&'a Attempt, Measure)> {
+    let point = |sample: &Vec<&'a Attempt>| {
+        let measures = || sample.iter().filter_map(|attempt| attempt.measure(name, kernel));
+        let first = measures().next()?;
+        let values: Vec<f64> = measures().map(|measure| measure.value).collect();
+        Some((sample[0], Measure { value: median(&values), ..first }))
+    };
+    samples.iter().filter_map(point).collect()
 }

@@ -138,10 +138,12 @@ fn once_for_each_kernel(mut changes: Vec<Change>) -> Vec<Change> {
 
 /// "gfx90a", "gfx90a asan" or "gfx942 emulated".
 pub fn target(attempt: &Attempt) -> String {
-    let parts = [
-        attempt.configuration.arch.as_deref().or(Some("any arch")),
-        attempt.configuration.variant.as_deref(),
-        attempt.configuration.is_emulated().then_some("emulated"),
-    ];
-    parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    let configuration = &attempt.configuration;
+    let mut target = configuration.arch.as_deref().unwrap_or("any arch").to_string();
+    let emulated = configuration.is_emulated().then_some("emulated");
+    for word in configuration.variant.as_deref().into_iter().chain(emulated) {
+        target.push(' ');
+        target.push_str(word);
+    }
+    target
 }

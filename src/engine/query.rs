@@ -81,28 +81,40 @@ pub fn recent(home: &Home, store: &Store, tests: &[String], filter: &Filter) -> 
     Ok(recent)
 }
 
-/// A test's recent attempts, oldest first, and how many older ones are left out. A test that is not well
-/// gets its whole past, so that it is known since when.
-pub fn recent_history(store: &Store, recent: &Recent, filter: &Filter) -> Result<(Vec<Attempt>, usize)> {
+pub struct RecentHistory {
+    /// Oldest first.
+    pub attempts: Vec<Attempt>,
+    /// How many older ones there are besides.
+    pub left_out: usize,
+    pub is_ailing: bool,
+}
+
+/// A test's recent attempts. A test that is not well gets its whole past, so that it is known since when.
+pub fn recent_history(store: &Store, recent: &Recent, filter: &Filter) -> Result<RecentHistory> {
     let filter = Filter { suite: Some(recent.suite.clone()), ..filter.clone() };
+    let judged = |attempts: Vec<Attempt>, left_out| RecentHistory {
+        is_ailing: is_ailing(&attempts),
+        attempts,
+        left_out,
+    };
     if filter.run.is_none() {
-        let attempts =
-            store.attempts(&Filter { ids: recent.ids.clone(), ..filter.clone() }, Logs::Without)?;
-        let is_member = attempts.iter().any(|attempt| !attempt.within.is_empty());
-        if !is_member && (recent.left_out == 0 || !is_ailing(&attempts)) {
-            return Ok((attempts, recent.left_out));
+        let picked = Filter { ids: recent.ids.clone(), ..filter.clone() };
+        let own = judged(store.attempts(&picked, Logs::Without)?, recent.left_out);
+        let is_member = own.attempts.iter().any(|attempt| !attempt.within.is_empty());
+        if !is_member && (own.left_out == 0 || !own.is_ailing) {
+            return Ok(own);
         }
     }
-    Ok((history(store, &recent.test, &filter)?, 0))
+    Ok(judged(history(store, &recent.test, &filter)?, 0))
 }
 
 pub fn current(home: &Home, store: &Store, tests: &[String], filter: &Filter) -> Result<Current> {
     let bisections = store.bisections(None)?;
     let mut current = Current::default();
     for test in recent(home, store, tests, filter)? {
-        let (attempts, _) = recent_history(store, &test, filter)?;
+        let RecentHistory { attempts, is_ailing, .. } = recent_history(store, &test, filter)?;
         if !attempts.is_empty() {
-            current.add(&attempts, &bisections);
+            current.add(&attempts, is_ailing, &bisections);
         }
     }
     Ok(current)

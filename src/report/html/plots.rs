@@ -9,6 +9,8 @@ use crate::model::{Attempt, Axis, Finding, Measure, ProbeRow};
 use crate::report::story;
 
 const MOST_POINTS: usize = 120;
+/// A plot with more points than this has dots only at its largest step and at its end.
+const MOST_DOTS: usize = 12;
 
 type Point<'a> = (&'a Attempt, Measure);
 
@@ -37,10 +39,13 @@ fn trend(title: &str, axis: &str, points: &[Point], name: fn(&Attempt) -> String
     let (low, high) = (values().fold(0.0, f64::min), values().fold(0.0, f64::max));
     let place = |at: usize, value: f64| {
         let x = 70.0 + 320.0 * at as f64 / (points.len() - 1).max(1) as f64;
-        (x.round(), (110.0 - 100.0 * (value - low) / (high - low).max(f64::MIN_POSITIVE)).round())
+        let y = 110.0 - 100.0 * (value - low) / (high - low).max(f64::MIN_POSITIVE);
+        (x.round() as i32, y.round() as i32)
     };
-    let line: String =
-        values().enumerate().map(|(at, value)| place(at, value)).map(|(x, y)| format!("{x},{y} ")).collect();
+    let line = values().enumerate().flat_map(|(at, value)| <[i32; 2]>::from(place(at, value))).join(" ");
+    let steps = values().tuple_windows().map(|(before, after)| (after - before).abs());
+    let step = steps.position_max_by(f64::total_cmp).unwrap_or(0);
+    let has_dot = |at: usize| points.len() <= MOST_DOTS || [step, step + 1, points.len() - 1].contains(&at);
     let label = |(attempt, _): &Point| name(attempt);
     html! {
         figure {
@@ -53,7 +58,7 @@ fn trend(title: &str, axis: &str, points: &[Point], name: fn(&Attempt) -> String
                 text x="390" y="128" text-anchor="end" { (points.last().map(label).unwrap_or_default()) }
                 text x="230" y="128" text-anchor="middle" { (axis) }
                 polyline points=(line) {}
-                @for (at, (attempt, measure)) in points.iter().enumerate().filter(|_| points.len() <= 40) {
+                @for (at, (attempt, measure)) in points.iter().enumerate().filter(|(at, _)| has_dot(*at)) {
                     @let (x, y) = place(at, measure.value);
                     circle cx=(x) cy=(y) r="3" { title { (moment(attempt)) ": " (number(measure.value)) } }
                 }

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 
 use super::parts::{badge, bisection_list, cut_note, log, table, turns};
 use super::{page, plots};
-use crate::compare::history::{History, release, trends};
+use crate::compare::history::{History, medians, release, samples};
 use crate::compare::target;
 use crate::model::text::{clip, count};
 use crate::model::{Attempt, Bisection, Kernel};
@@ -66,6 +66,11 @@ fn kernel_table(attempts: &[&Attempt]) -> Markup {
     html! { (table(&headings, rows)) (cut_note(MOST_KERNELS, by_name.len(), "gpubisect diff A B --json")) }
 }
 
+/// "A to B", or "A" where the two are the same.
+fn span(ends: [String; 2]) -> String {
+    ends.into_iter().dedup().join(" to ")
+}
+
 impl TestPage<'_> {
     fn releases(&self) -> Markup {
         let rows = html! {
@@ -93,32 +98,36 @@ impl TestPage<'_> {
         let measured =
             self.attempts.iter().rfind(|attempt| attempt.seconds.is_some() || attempt.kernels.is_some());
         let metrics = measured.map(|attempt| attempt.metrics(None)).unwrap_or_default();
+        let by_target = samples(self.attempts.iter());
         html! {
             div.plots {
                 @for metric in metrics.into_keys() {
-                    @for (target, points) in trends(self.attempts, metric, None) { (plots::trends(metric, &target, &points)) }
+                    @for (target, samples) in &by_target { (plots::trends(metric, target, &medians(samples, metric, None))) }
                 }
             }
         }
     }
 
     fn timeline(&self) -> Markup {
+        let stretches = self.history.stretches();
         let rows = html! {
-            @for cell in self.history.timeline.iter().rev().take(MOST_LINES) {
-                @let attempt = cell.representative;
+            @for stretch in stretches.iter().take(MOST_LINES) {
+                @let ends = [stretch[0].representative, stretch[stretch.len() - 1].representative];
+                @let attempt = ends[1];
                 tr {
-                    td { (attempt.time.strftime("%Y-%m-%d %H:%M")) }
+                    td { (span(ends.map(|end| end.time.strftime("%Y-%m-%d %H:%M").to_string()))) }
                     td { (release(attempt)) }
-                    td { (attempt.configuration.revision().unwrap_or_default()) }
+                    td { (span(ends.map(|end| end.configuration.revision().unwrap_or_default()))) }
                     td { (target(attempt)) }
-                    td { (badge(cell)) @if attempt.run.is_bisection() { small { "probe" } } }
+                    td { (badge(&stretch[stretch.len() - 1])) @if attempt.run.is_bisection() { small { "probe" } } }
+                    td { (stretch.len()) }
                     td.name { code { (one_line(attempt.signature().unwrap_or(""))) } }
                 }
             }
         };
         html! {
-            (table(&["Time", "ROCm", "Commit", "Target", "Result", "Signature"], rows))
-            (cut_note(MOST_LINES, self.history.timeline.len(), THE_REST))
+            (table(&["Time", "ROCm", "Commit", "Target", "Result", "Runs", "Signature"], rows))
+            (cut_note(MOST_LINES, stretches.len(), THE_REST))
         }
     }
 
