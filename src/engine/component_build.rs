@@ -121,9 +121,8 @@ impl ComponentBuild<'_, '_> {
             env.insert("CMAKE_C_COMPILER_LAUNCHER".into(), Some("ccache".into()));
             env.insert("CMAKE_CXX_COMPILER_LAUNCHER".into(), Some("ccache".into()));
         }
-        let set = env.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.as_str());
         Launch {
-            wrapper: self.install.sandbox.wrapper(&self.checkout(0), &[work], set),
+            wrapper: self.install.sandbox.wrapper(&self.checkout(0), &[work], &env),
             script: self.script.into(),
             cwd: self.checkout(0),
             timeout: self.workspace.project.suite.build_timeout,

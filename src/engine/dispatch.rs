@@ -74,6 +74,11 @@ impl<'a> Dispatcher<'a> {
             .map(|slurm| Queue { wait: slurm.wait.get().max(1.0), most_jobs: slurm.most_jobs() })
     }
 
+    /// Whether this machine has a GPU, or jobs go through a queue whose nodes may have one.
+    pub fn may_reach_gpu(&self) -> bool {
+        self.slurm.is_some() || !self.worker.machine.archs.is_empty()
+    }
+
     /// What is known of the machine before a test has run. Behind a queue, that is only our own name.
     pub fn local_conditions(&self) -> Conditions {
         let machine = self.worker.machine.clone();

@@ -146,10 +146,12 @@ pub fn examine(
     let modules = ModuleSystem::find()
         .map(|system| system.program.clone())
         .ok_or(Error::unfit("none found").hint("only installs that are modules need one"));
+    let work = work_folder(&home.work);
+    let can_build = work.is_ok();
     let mut checks = vec![
         check("suite", named.map_err(Error::clone), Health::Broken),
         check("database", database(home), Health::Broken),
-        check("work folder", work_folder(&home.work), Health::Broken),
+        check("work folder", work, Health::Broken),
         check("git", program("git", "install git, to test a repository"), Health::Missing),
         check(
             "bubblewrap",
@@ -167,7 +169,7 @@ pub fn examine(
     if installs.all.is_empty() {
         checks.push(check("ROCm", Err(Error::unfit("no install found").hint(GETTING_ONE)), Health::Missing));
     }
-    if checks[2].status != Health::Ok {
+    if !can_build {
         return Ok(checks);
     }
     // An empty suite in a scratch folder, so that a broken suite or database hides nothing else.

@@ -41,8 +41,7 @@ impl Home {
             ("HCC_AMDGPU_TARGET", arch),
         ];
         active.env.extend(values.map(|(name, value)| (name.to_string(), Some(value.to_string()))));
-        let set = active.env.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.as_str());
-        let words = [&active.sandbox.wrapper(&here, &[&here], set), words].concat();
+        let words = [&active.sandbox.wrapper(&here, &[&here], &active.env), words].concat();
         let mut command = Command::new(&words[0]);
         helper::change_env(&mut command, &active.env);
         guard::finish();

@@ -93,6 +93,13 @@ pub struct Recipe {
     pub timeout: f64,
 }
 
+impl Recipe {
+    /// Whether something is built for this test alone, besides the shared build.
+    pub fn has_own_steps(&self) -> bool {
+        self.build.is_some() || matches!(self.action, Action::Kernel(_))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Test {
     pub name: String,

@@ -48,8 +48,7 @@ impl Clang {
     }
 
     fn in_image(install: &Active) -> Option<Self> {
-        let set = install.env.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.as_str());
-        let wrapper = install.sandbox.wrapper(Utf8Path::new("/"), &[], set);
+        let wrapper = install.sandbox.wrapper(Utf8Path::new("/"), &[], &install.env);
         let mut command = Command::new(&wrapper[0]);
         command.args(&wrapper[1..]).args(["/bin/sh", "-c", SURVEY]);
         helper::change_env(&mut command, &install.env);

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 
 use super::published::{Offer, Receipt};
 use super::{Active, Fetch, Install, Location, ModuleSystem, layout, releases};
-use crate::model::text::some_of;
+use crate::model::text::{day, some_of};
 use crate::model::{Error, ReleaseSelector, ReleaseTerm, Result, Toolchain, Version, digest};
 use crate::os::files::{children, find_program, home_folder, name};
 use crate::suite::{ContainerEngine, Declared};
@@ -256,11 +256,7 @@ impl Installs {
             _ if word == "latest" => Vec::from_iter(
                 self.all.iter().rfind(|install| !is_published_nightly(install)).or(self.all.last()),
             ),
-            _ if word.len() == 10
-                && let Ok(day) = word.parse() =>
-            {
-                Vec::from_iter(self.nightly_of(day, true))
-            }
+            _ if let Some(day) = day(word) => Vec::from_iter(self.nightly_of(day, true)),
             _ => {
                 let matches = |install: &&Install| {
                     wanted.as_ref().is_some_and(|wanted| install.version.matches(wanted))

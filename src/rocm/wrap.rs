@@ -6,6 +6,7 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::environment::{Environment, SEARCH_PATHS};
+use crate::model::EnvChanges;
 use crate::os::files::{children, name};
 use crate::os::helper;
 use crate::suite::ContainerEngine;
@@ -83,13 +84,8 @@ impl Sandbox {
     }
 
     /// The words that run a command in `cwd` in this sandbox, with `folders` in reach and
-    /// `variables` passed in.
-    pub fn wrapper<'a>(
-        &self,
-        cwd: &Utf8Path,
-        folders: &[&Utf8Path],
-        variables: impl Iterator<Item = &'a str>,
-    ) -> Vec<String> {
+    /// the variables that `env` sets passed in.
+    pub fn wrapper(&self, cwd: &Utf8Path, folders: &[&Utf8Path], env: &EnvChanges) -> Vec<String> {
         let mut words = Vec::new();
         let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
         match self {
@@ -140,8 +136,9 @@ impl Sandbox {
                     .0
                     .into_keys()
                     .filter(|name| INHERITED.iter().any(|start| name.starts_with(start)));
+                let set = env.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.as_str());
                 let passed: BTreeSet<String> =
-                    variables.chain(LATE_VARIABLES).map(String::from).chain(inherited).collect();
+                    set.chain(LATE_VARIABLES).map(String::from).chain(inherited).collect();
                 // The host's lists of folders mean nothing in the image.
                 passed
                     .iter()

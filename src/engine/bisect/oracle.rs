@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::Bisector;
 use super::stage::Stage;
 use crate::engine::evaluate::Evaluator;
-use crate::model::{Action, Goal, RESOURCES, Threshold};
+use crate::model::{Goal, RESOURCES, Threshold};
 use crate::search::{Candidate, Costs, Oracle, Policy, Target, TestSearch};
 
 const TRIES: u32 = 60;
@@ -32,9 +32,7 @@ impl<'o, 'a> StageOracle<'o, 'a> {
         built: &'o HashSet<Candidate>,
     ) -> Self {
         let declared = bisector.engine.workspace.project.suite.test(test);
-        let has_own_steps = declared.is_some_and(|test| {
-            test.recipe.build.is_some() || matches!(test.recipe.action, Action::Kernel(_))
-        });
+        let has_own_steps = declared.is_some_and(|test| test.recipe.has_own_steps());
         let shares_builds = !has_own_steps && !bisector.record.distrusted.contains_key(test);
         Self { evaluator: &bisector.engine.evaluator, stage, test, built, shares_builds }
     }

@@ -48,13 +48,9 @@ impl<'a> Devices<'a> {
     }
 
     fn probe(&mut self, prepared: &Prepared<'a>, toolchains: &Toolchains) -> Result<Option<Launch>> {
-        let dispatcher = &self.workspace.dispatcher;
         let configuration = &prepared.configuration;
         let launcher = &prepared.conditions.launcher;
-        let may_have_gpu = dispatcher.slurm.is_some()
-            || launcher.is_some()
-            || configuration.is_emulated()
-            || !dispatcher.worker.machine.archs.is_empty();
+        let may_have_gpu = prepared.may_reach_gpu() || configuration.is_emulated();
         let (true, Some(runner)) = (may_have_gpu, &prepared.runner) else { return Ok(None) };
         let key = digest(&(
             &runner.fingerprint,

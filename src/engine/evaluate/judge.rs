@@ -97,13 +97,9 @@ fn verdict(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged {
 impl Prepared<'_> {
     /// The configuration with the platform that this test has in it.
     pub(super) fn configuration_of(&self, test: &Test) -> Configuration {
-        let dispatcher = &self.workspace.dispatcher;
-        let reaches_gpu = dispatcher.slurm.is_some()
-            || self.conditions.launcher.is_some()
-            || !dispatcher.worker.machine.archs.is_empty();
         let platform = match self.configuration.platform {
             _ if Self::role_of(test) == Role::Host => Platform::Host,
-            Platform::Gpu if !reaches_gpu => Platform::Host,
+            Platform::Gpu if !self.may_reach_gpu() => Platform::Host,
             platform => platform,
         };
         Configuration { platform, ..self.configuration.clone() }

@@ -30,9 +30,8 @@ impl Evaluator<'_> {
         let has_launcher = |toolchain| {
             self.toolchains.install_of(toolchain).is_some_and(|install| install.launcher.is_some())
         };
-        let reaches_gpu = dispatcher.slurm.is_some()
+        let reaches_gpu = dispatcher.may_reach_gpu()
             || dispatcher.launcher.is_some()
-            || !dispatcher.worker.machine.archs.is_empty()
             || toolchains.iter().any(has_launcher);
         let has_rocm = toolchains.iter().any(|toolchain| toolchain.install.is_some());
         match self.workspace.options.execution.emulate {

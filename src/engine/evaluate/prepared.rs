@@ -103,6 +103,11 @@ impl<'a> Prepared<'a> {
         if role == Role::Build { self.builder.as_ref() } else { self.runner.as_ref() }
     }
 
+    /// Whether a command may find a real GPU: here, through a queue, or through a launcher.
+    pub(super) fn may_reach_gpu(&self) -> bool {
+        self.workspace.dispatcher.may_reach_gpu() || self.conditions.launcher.is_some()
+    }
+
     /// The role in which a test itself runs.
     pub fn role_of(test: &Test) -> Role {
         if matches!(test.recipe.needs, Some(Needs::Host | Needs::Build)) { Role::Host } else { Role::Gpu }
@@ -195,8 +200,7 @@ impl<'a> Prepared<'a> {
             );
         }
         if let Some(active) = self.active(role) {
-            let set = env.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.as_str());
-            wrapper.extend(active.sandbox.wrapper(&cwd, &folders, set));
+            wrapper.extend(active.sandbox.wrapper(&cwd, &folders, &env));
         }
         wrapper.extend(emulation.iter().flat_map(|emulation| emulation.wrapper.clone()));
         let mut timeout = project.suite.build_timeout;

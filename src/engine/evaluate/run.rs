@@ -16,7 +16,7 @@ use super::tasks::{PendingRun, Purpose};
 use crate::engine::cache::{BuildStep, Tree};
 use crate::engine::workspace::Workspace;
 use crate::exec::{Job, Lane, Launch, Report, Status, Task};
-use crate::model::{Action, Configuration, Error, Kernel, Needs, Outcome, Result, Test, digest};
+use crate::model::{Configuration, Error, Kernel, Needs, Outcome, Result, Test, digest};
 use crate::search::Trust;
 
 /// What is known of the files that hold a test's code.
@@ -120,11 +120,9 @@ impl<'a> Runner<'a> {
         let broken = builder.broken_shared_build(tree);
         let mut runnable = Vec::new();
         for Planned { test, repeats, settled } in planned {
-            let has_own_steps =
-                test.recipe.build.is_some() || matches!(test.recipe.action, Action::Kernel(_));
             let step = match settled {
                 Some(step) => step.clone(),
-                None if has_own_steps => builder.readiness(prepared, tree, Some(test)),
+                None if test.recipe.has_own_steps() => builder.readiness(prepared, tree, Some(test)),
                 None if test.recipe.needs == Some(Needs::Build) => {
                     broken.clone().unwrap_or(shared_step.clone())
                 }
