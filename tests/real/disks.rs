@@ -62,14 +62,14 @@ fn a_disk_that_fills_while_downloading_or_unpacking_leaves_no_half_install() {
         r#"cd ../home/.local
         for size in 2500000 1500000 0; do
             head -c $size /dev/zero >filler
-            "$GPUBISECT" rocm install 7.10 2>&1 | grep -o 'No space left on device'
+            "$GPUBISECT" rocm install 7.10 2>&1 | grep -oE 'No space left on device|no storage space'
             echo "installs: $("$GPUBISECT" rocm list 2>&1 | grep -c '^7.10')"
         done
         cmp ../../draft/ballast share/gpubisect/rocm/*7.10*/ballast"#,
     );
     let said = world
         .sh("mkdir ../home/.local; bwrap --dev-bind / / --size 3000000 --tmpfs $HOME/.local sh ../steps");
-    assert_eq!(said, "No space left on device\ninstalls: 0\n".repeat(2) + "installs: 1");
+    assert_eq!(said, "No space left on device\ninstalls: 0\nno storage space\ninstalls: 0\ninstalls: 1");
     let from_the_start = mirror.downloads().iter().filter(|(_, start)| *start == 0).count();
     assert_eq!(from_the_start, 1, "what had come was kept");
 }
