@@ -1,12 +1,13 @@
 //! How a header differs between two installs, and which of its changes fit a failure.
 
-use regex::Regex;
 use std::fs;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
-use similar::{Algorithm, DiffTag};
+use regex::Regex;
+use similar::Algorithm;
 
 use crate::model::text::pattern;
 use crate::signature::position_of;
@@ -40,29 +41,54 @@ fn without_comments(code: &str) -> String {
     COMMENT_OR_STRING.replace_all(code, replace).into_owned()
 }
 
+/// A header without its comments. It is compared piece by piece, since a release may wrap every line anew.
+struct Code {
+    lines: Vec<String>,
+    /// Each directive, statement or item of a list, without its spacing.
+    pieces: Vec<String>,
+    /// The lines that each piece lies on, from 0.
+    places: Vec<Range<usize>>,
+}
+
+impl Code {
+    /// A header that is not there counts as empty.
+    fn read(file: &Utf8Path) -> Self {
+        static PIECE: LazyLock<Regex> = LazyLock::new(|| pattern(r"#.*|[^;{},#\s\\][^;{},#]*[;{},]?|[;{},]"));
+        let text = without_comments(&String::from_utf8_lossy(&fs::read(file).unwrap_or_default()));
+        let line_ends = text.match_indices('\n').map(|(at, _)| at).collect_vec();
+        let line_of = |at: usize| line_ends.partition_point(|&end| end < at);
+        let lines = text.lines().map(|line| line.trim_end().to_string()).collect();
+        let mut code = Self { lines, pieces: Vec::new(), places: Vec::new() };
+        for found in PIECE.find_iter(&text) {
+            let piece = found.as_str().trim_end();
+            code.pieces.push(piece.replace(|c: char| c.is_whitespace() || c == '\\', ""));
+            code.places.push(line_of(found.start())..line_of(found.start() + piece.len() - 1) + 1);
+        }
+        code
+    }
+
+    /// The lines of a run of pieces. An empty run lies just after the piece before it.
+    fn place_of(&self, pieces: Range<usize>) -> Range<usize> {
+        let end = self.places[..pieces.end].last().map_or(0, |place| place.end);
+        self.places[pieces].first().map_or(end, |place| place.start)..end
+    }
+}
+
 impl HeaderChange {
-    /// A header that one of the prefixes lacks counts as empty there.
     pub fn between(header: &str, before: &Utf8Path, after: &Utf8Path) -> Self {
-        let [before, after] = [before, after].map(|prefix| {
-            let bytes = fs::read(prefix.join("include").join(header)).unwrap_or_default();
-            without_comments(&String::from_utf8_lossy(&bytes))
-                .lines()
-                .map(|line| line.trim_end().to_string())
-                .collect_vec()
-        });
-        let squeezed =
-            |lines: &[String]| lines.iter().map(|line| line.split_whitespace().join("")).collect_vec();
-        let operations =
-            similar::capture_diff_slices(Algorithm::Patience, &squeezed(&before), &squeezed(&after));
+        let [before, after] = [before, after].map(|prefix| Code::read(&prefix.join("include").join(header)));
+        let operations = similar::capture_diff_slices(Algorithm::Patience, &before.pieces, &after.pieces);
         let hunk = |operation: &similar::DiffOp| {
-            let (tag, old, new) = operation.as_tag_tuple();
-            let hunk = Hunk {
+            let (_, old, new) = operation.as_tag_tuple();
+            if before.pieces[old.clone()].concat() == after.pieces[new.clone()].concat() {
+                return None;
+            }
+            let (old, new) = (before.place_of(old), after.place_of(new));
+            Some(Hunk {
                 starts: [old.start + 1, new.start + 1],
-                removed: before[old].to_vec(),
-                added: after[new].to_vec(),
-            };
-            let is_reflowed = squeezed(&hunk.removed).concat() == squeezed(&hunk.added).concat();
-            (tag != DiffTag::Equal && !is_reflowed).then_some(hunk)
+                removed: before.lines[old].to_vec(),
+                added: after.lines[new].to_vec(),
+            })
         };
         Self { header: header.to_string(), hunks: operations.iter().filter_map(hunk).collect() }
     }
@@ -174,5 +200,29 @@ impl<'c> Clues<'c> {
             }
         }
         lines.iter().take(MOST_LINES).map(|line| format!("{line}\n")).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_that_was_wrapped_anew_shows_only_its_real_change() {
+        let folder = camino_tempfile::tempdir().unwrap();
+        let texts = [
+            ("old", "#pragma once\ninline\nint one()\n{\n  return 1;\n}\nstatic\nint two() { return 2; }\n"),
+            ("new", "#pragma once\ninline int one() { return 1; }\n// Two.\nint two() {\n  return 2;\n}\n"),
+        ];
+        let [old, new] = texts.map(|(name, text)| {
+            let prefix = folder.path().join(name);
+            crate::os::files::write(&prefix.join("include/a.h"), text).unwrap();
+            prefix
+        });
+        let excerpt = Clues::new("", "", &[]).excerpt(&[HeaderChange::between("a.h", &old, &new)]);
+        assert_eq!(
+            excerpt,
+            "--- a/a.h\n+++ b/a.h\n@@ -7 +4 @@\n-static\n-int two() { return 2; }\n+int two() {\n"
+        );
     }
 }

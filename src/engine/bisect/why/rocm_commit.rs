@@ -31,11 +31,18 @@ impl Bisector<'_> {
             spans.push(Span::new(address, repo, &installs, releases, folders).map_err(impossible)?);
         }
         let timeline = Timeline::new(&spans);
-        let mut cause = match self.obstacle_to_building(component, &sources, &timeline) {
+        let obstacle = self.obstacle_to_building(component, &sources, &timeline);
+        let is_searched = obstacle.is_none();
+        let mut cause = match obstacle {
             Some(why) => Cause::undone(Step::RocmCommit, why),
             None => self.search_timeline(subject, component, &timeline, sources.build.is_some())?,
         };
-        if !cause.verdict.blames() {
+        let has_guessed_ends = spans.iter().any(|span| !span.guesses.is_empty());
+        if !cause.verdict.blames() && is_searched && has_guessed_ends {
+            cause
+                .notes
+                .push("the change may lie outside this history; fetch the tags of both releases".into());
+        } else if !cause.verdict.blames() {
             cause
                 .notes
                 .extend(spans.iter().filter_map(|span| what_is_left(span, subject.culprits(Step::File))));
