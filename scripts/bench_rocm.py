@@ -92,11 +92,12 @@ def reduce(folder: Path) -> None:
 
     measure(under("5.7", "hipcc -E -P --cuda-host-only k.hip -o whole.cpp"), folder)
     before = lines_of(folder / "whole.cpp")
-    check = "-fsyntax-only --cuda-host-only -nogpulib -nogpuinc -x hip-cpp-output whole.cpp"
+    check = "-fsyntax-only -Wno-invalid-constexpr --cuda-host-only -nogpulib -nogpuinc -x hip-cpp-output whole.cpp"
     bad = shlex.join(under("6.4", f"$HIPCXX {check} -ferror-limit=0 2>&1 | grep -q '{MESSAGE}'"))
     good = shlex.join(under("5.7", f"$HIPCXX {check}"))
     (folder / "judge").write_text(f"#!/bin/sh\n{bad} && {good}\n")
     (folder / "judge").chmod(0o755)
+    measure(["./judge"], folder)
     limit = str(PEERS_PATIENCE * ours.wall)
     theirs = measure(["timeout", "--signal=INT", limit, "cvise", "--skip-key-off", "judge", "whole.cpp"], folder, codes=(0, 124))
     print(f"cvise:     {before} lines to {lines_of(folder / 'whole.cpp')} in {theirs.wall:.0f} s")

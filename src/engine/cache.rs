@@ -12,6 +12,7 @@ use crate::model::{Error, Failure, Kind, OrUnfit, Outcome, Result};
 use crate::os::files::{children, read_json, remove, write, write_json};
 use crate::os::lock;
 use crate::os::snapshot::{Snapshot, Stamp, Stamps};
+use crate::os::walk::entries_below;
 
 pub const REMOVED_IN_USE: &str = "its build was removed from the cache while in use";
 /// Copies of the user's files, and of this program, are dropped after this long unused.
@@ -213,8 +214,7 @@ fn evict(folder: &Utf8Path) -> Result<()> {
 }
 
 fn disk_usage(folder: &Utf8Path) -> u64 {
-    let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
-    entries.filter_map(|entry| entry.path().symlink_metadata().ok()).map(|file| file.blocks() * 512).sum()
+    entries_below(folder, |file| file.blocks() * 512).into_iter().map(|(_, bytes)| bytes).sum()
 }
 
 /// A folder's size on disk. It is measured once and kept in `note`, which whoever changes the folder removes.

@@ -9,8 +9,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Event, Events, Home};
-use crate::exec::{Job, Sink, Slurm, Worker, cores, work_on};
+use crate::exec::{Job, Sink, Slurm, Worker, work_on};
 use crate::model::{Conditions, Execution, Executor, OrUnfit, Result};
+use crate::os::cores;
 use crate::os::files::{content_of, publish};
 use crate::rocm;
 use crate::suite::Site;

@@ -10,4 +10,4 @@ mod worker;
 pub use batch::work_on;
 pub use job::{Done, Job, Lane, Launch, Report, Sink, Status, Task};
 pub use slurm::Slurm;
-pub use worker::{Worker, cores, run_one};
+pub use worker::{Worker, run_one};

@@ -89,10 +89,6 @@ impl Worker {
     }
 }
 
-pub fn cores() -> usize {
-    thread::available_parallelism().map_or(1, usize::from)
-}
-
 /// Runs one command to its end.
 pub fn run_one(launch: &Launch) -> Result<Report> {
     catch_signals();

@@ -5,3 +5,9 @@ pub mod guard;
 pub mod helper;
 pub mod lock;
 pub mod snapshot;
+pub mod walk;
+
+/// How many cores this process may use.
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}

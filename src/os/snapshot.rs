@@ -4,9 +4,7 @@
 //! removes what is new and puts back what was changed, which needs a copy only in the rare second case.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -14,6 +12,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::files::{create_folder, remove, write};
+use super::walk::entries_below;
 use crate::model::{OrUnfit, Result, digest};
 
 const MOST_COPIES: usize = 100;
@@ -41,27 +40,10 @@ impl Stamp {
 
 pub type Stamps = BTreeMap<String, Stamp>;
 
-/// Each entry below a folder, with its path from there and its stamp. A folder comes before its entries.
-fn entries(top: &Utf8Path) -> Vec<(OsString, Stamp)> {
-    let mut found = Vec::new();
-    let mut folders = vec![PathBuf::new()];
-    while let Some(folder) = folders.pop() {
-        // An entry's own metadata is asked of its open folder, which is quicker than by its whole path.
-        for entry in fs::read_dir(top.as_std_path().join(&folder)).into_iter().flatten().flatten() {
-            let Ok(metadata) = entry.metadata() else { continue };
-            let inside = folder.join(entry.file_name());
-            if metadata.is_dir() {
-                folders.push(inside.clone());
-            }
-            found.push((inside.into_os_string(), Stamp::new(&metadata)));
-        }
-    }
-    found
-}
-
-/// The same, with each path as text.
+/// Each entry below a folder, with its path from there and its stamp.
 fn listing(top: &Utf8Path) -> Vec<(String, Stamp)> {
-    entries(top).into_iter().map(|(inside, stamp)| (inside.to_string_lossy().into_owned(), stamp)).collect()
+    let entries = entries_below(top, Stamp::new).into_iter();
+    entries.map(|(inside, stamp)| (inside.to_string_lossy().into_owned(), stamp)).collect()
 }
 
 pub fn stamps_below(folder: &Utf8Path) -> Stamps {
@@ -129,7 +111,7 @@ impl Snapshot {
             return vec![String::new()];
         };
         let mut lost = Vec::new();
-        for (path, stamp) in entries(&self.folder) {
+        for (path, stamp) in entries_below(&self.folder, Stamp::new) {
             let inside = path.to_string_lossy();
             if missing.get(&*inside) == Some(&stamp) {
                 missing.remove(&*inside);

@@ -26,9 +26,9 @@ impl Repo {
             self.link(commit, tree, admin).or_unfit("create", tree)?;
         }
         let sparse = format!("core.sparseCheckout={}", admin.join("info/sparse-checkout").exists());
-        let read_tree = |mode| {
-            git(tree, &["-c", &sparse, "-c", "submodule.recurse=false", "read-tree", mode, "-u", commit])
-        };
+        // With no number of workers, git writes the files of a large checkout on every core.
+        let settings = ["-c", &sparse, "-c", "submodule.recurse=false", "-c", "checkout.workers=0"];
+        let read_tree = |mode| git(tree, &[&settings[..], &["read-tree", mode, "-u", commit]].concat());
         // `diff-files` looks at the files on every core, and `--reset` on one. A merge looks at none.
         let is_unedited = admin.join("index").exists() && git(tree, &["diff-files", "--quiet"]).is_ok();
         if !is_unedited || read_tree("-m").is_err() {

@@ -11,9 +11,10 @@ use super::symptom::Symptom;
 use super::{Reproducer, Workbench};
 use crate::engine::Event;
 use crate::engine::bisect::why::SANITIZER;
-use crate::exec::{Launch, Status, cores, run_one};
+use crate::exec::{Launch, Status, run_one};
 use crate::model::text::{count, shell_line};
 use crate::model::{Ending, Error, Kind, OrUnfit, Result, Step};
+use crate::os::cores;
 use crate::os::files::{
     children, create_folder, find_program, own_program, remove, scratch_folder, write, write_json,
     write_program,
