@@ -41,7 +41,25 @@ pub fn occupancy(arch: &str, needs: &Needs) -> Option<u64> {
         _ => 128 << 10,
     };
     let waves_in_group = needs.workgroup.clamp(1, 1024).div_ceil(needs.wave_size.max(1));
-    let by_lds =
-        shared_bytes.checked_div(needs.lds).map_or(most, |groups| (groups * waves_in_group).div_ceil(4));
-    Some(most.min(by_vgprs).min(by_sgprs).min(by_lds).max(1))
+    // Only whole workgroups are placed.
+    let groups = (4 * most / waves_in_group).min(shared_bytes.checked_div(needs.lds).unwrap_or(u64::MAX));
+    let by_groups = (groups * waves_in_group).div_ceil(4);
+    Some(by_groups.min(by_vgprs).min(by_sgprs).max(1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The expected values are those that clang prints with `-Rpass-analysis=kernel-resource-usage`.
+    #[test]
+    fn occupancy_is_limited_by_registers_lds_and_whole_workgroups() {
+        let of = |arch, vgprs, lds, workgroup| {
+            occupancy(arch, &Needs { vgprs, sgprs: 16, lds, wave_size: 64, workgroup })
+        };
+        assert_eq!(of("gfx906", 9, 0, 256), Some(10));
+        assert_eq!(of("gfx906", 9, 8000, 1024), Some(8));
+        assert_eq!(of("gfx90a", 101, 0, 256), Some(4));
+        assert_eq!(of("gfx90a", 9, 20_000, 256), Some(3));
+    }
 }

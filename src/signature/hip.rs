@@ -43,6 +43,10 @@ static UNLISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bHIP error: .+"))
 /// Other programs say "out of memory" too, so something nearby must speak of the GPU.
 static OF_THE_GPU: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bhip[A-Z]|HIP|\b(?i:hip|rocm|cuda|gpu)"));
 
+/// Any error's name or text. One search for this spares most lines all the others.
+static MENTION: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!("hipError|HIP error: |{}", ERRORS.map(|(_, text)| text).join("|"))));
+
 /// The first error of a HIP call that a log reports.
 pub fn first_error(log: &str) -> Option<Failure> {
     let lines: Vec<&str> = log.lines().collect();
@@ -61,5 +65,6 @@ pub fn first_error(log: &str) -> Option<Failure> {
                 .or_else(|| Some(normalise(UNLISTED.find(line)?.as_str()))),
         }
     };
-    (0..lines.len()).find_map(reported).map(|signature| Failure::new(Kind::HsaError, signature))
+    let mut mentioning = (0..lines.len()).filter(|&at| MENTION.is_match(lines[at]));
+    mentioning.find_map(reported).map(|signature| Failure::new(Kind::HsaError, signature))
 }

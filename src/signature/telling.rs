@@ -23,6 +23,10 @@ static REPORTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     ]
     .map(pattern)
 });
+/// Each of those shapes has one of these words, which are far quicker to look for.
+static CUE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i-u)status|error|exception|panic|fatal|abort|assert|mismatch|failed"));
+
 /// Lines that follow from a failure, sum it up or give advice, and do not explain it.
 static CONSEQUENCES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
@@ -62,8 +66,11 @@ fn explaining_lines(log: &str) -> impl DoubleEndedIterator<Item = &str> {
 
 /// The first line of the most specific shape that reports an error, among the last `reach` lines.
 pub fn reported_error(log: &str, reach: usize) -> Option<String> {
-    let mut lines: Vec<&str> =
-        explaining_lines(log).rev().take(reach).filter(|line| !WARNING.is_match(line)).collect();
+    let mut lines: Vec<&str> = explaining_lines(log)
+        .rev()
+        .take(reach)
+        .filter(|line| CUE.is_match(line) && !WARNING.is_match(line))
+        .collect();
     lines.reverse();
     REPORTS
         .iter()

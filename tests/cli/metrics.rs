@@ -61,3 +61,11 @@ fn a_sweep_shows_a_metric_and_a_hunt_between_equal_ends_points_at_its_detour() {
     world.run("run --rocm all").exits(0).stdout_has("t: s  0.49   0.94   0.49");
     world.run("start --good 5.2 --bad 5.5 --metric s --tries 6").exits(1).stdout_has("it was 0.94 at 5.3.0");
 }
+
+#[test]
+fn a_search_for_a_resource_says_how_to_name_the_program() {
+    let world = World::new();
+    world.history(2);
+    world.suite("tests: {t: {run: 'true'}}");
+    world.run("start --good c0 --bad HEAD --metric vgprs").exits(1).stdout_has("under `artifacts:`");
+}
