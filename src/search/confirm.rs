@@ -47,20 +47,26 @@ impl TestSearch<'_> {
     /// Whether unspoiled trials bear an answer out. A search that made all its own trials has
     /// usually made these too, and then nothing is probed.
     pub fn confirm(&self, answer: &Answer) -> Progress<bool> {
-        let bounds = [answer.before, answer.after];
+        let reverts = self.reverts_in_doubt(answer);
+        let under_test = [&[answer.before, answer.after], &reverts[..]].concat();
         let unspoiled: Trials = self
             .trials
             .iter()
             .map(|(&candidate, trials)| {
                 // The ends say which failure is meant, so they stay, unless they are under test.
                 let is_kept =
-                    |trial: &&Trial| trial.trust == Trust::Unspoiled || !bounds.contains(&candidate);
+                    |trial: &&Trial| trial.trust == Trust::Unspoiled || !under_test.contains(&candidate);
                 (candidate, trials.iter().filter(is_kept).cloned().collect())
             })
             .collect();
         let oracle = CleanOnly(self.oracle);
         let strict = TestSearch { trials: &unspoiled, oracle: &oracle, ..*self };
-        let is_borne_out = strict.agrees_with(answer, self.has_reused_trials()).map_break(|mut plan| {
+        let check = || {
+            Continue(
+                strict.agrees_with(answer, self.has_reused_trials())? && strict.outlasts(answer, &reverts)?,
+            )
+        };
+        let is_borne_out = check().map_break(|mut plan: ProbePlan<Candidate>| {
             plan.probes.iter_mut().for_each(|probe| probe.demand = Demand::Clean);
             ProbePlan { suspects: answer.suspects.clone(), ..plan }
         })?;
@@ -69,6 +75,28 @@ impl TestSearch<'_> {
             self.see_build_failure_twice(answer.before, &answer.suspects)?;
         }
         Continue(is_borne_out)
+    }
+
+    /// The apparent reverts of a culprit at which reused trials helped to say that its change is still there.
+    fn reverts_in_doubt(&self, answer: &Answer) -> Vec<Candidate> {
+        let is_of_metric = matches!(self.target, Target::Metric { .. });
+        if answer.verdict != Verdict::Culprit || is_of_metric || !self.has_reused_trials() {
+            return Vec::new();
+        }
+        let is_reused = |trial: &Trial| trial.trust == Trust::Reused;
+        let mut reverts = self.oracle.reverts_of(answer.after);
+        reverts.retain(|&revert| revert != self.ends.1 && self.at(revert).iter().any(is_reused));
+        reverts
+    }
+
+    /// Whether a change is still there after each of these reverts. One that was undone is not to blame.
+    fn outlasts(&self, answer: &Answer, reverts: &[Candidate]) -> Progress<bool> {
+        for &revert in reverts {
+            if self.has_changed(answer.before, revert, answer.after)? == Some(false) {
+                return Continue(false);
+            }
+        }
+        Continue(true)
     }
 
     /// Where reused trials lent the answer its confidence, the two sides must earn it again.

@@ -72,6 +72,18 @@ fn an_incremental_tree_that_misses_a_change_misleads_no_hunt() {
 }
 
 #[test]
+fn an_incremental_tree_that_misses_a_revert_does_not_get_the_dead_bug_blamed() {
+    let world = World::new();
+    // The bug comes at 3, is reverted at 7 and comes back at 8. An old tree is not rebuilt at 7.
+    world.sh(r#"git init -q; for i in $(seq 0 8); do
+        echo $i >n; echo $((i >= 3 && i != 7)) >bug; git add .; git commit -qm "change $i"; done"#);
+    let build = "if [ ! -e status ] || [ $(cat n) != 7 ]; then cp bug status; fi";
+    let flags = "--incremental --deterministic";
+    let line = format!("start --good HEAD~8 --bad HEAD {flags} --build '{build}' -- 'exit $(cat status)'");
+    assert_eq!(blamed(&world, &line), "change 8");
+}
+
+#[test]
 fn what_a_killed_run_left_does_not_fail_its_commit() {
     for stop in [Signal::KILL, Signal::TERM, Signal::INT] {
         let world = World::new();
