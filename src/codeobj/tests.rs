@@ -89,7 +89,7 @@ fn a_damaged_or_oversized_object_is_an_error() {
 #[test]
 fn mutated_objects_never_panic() {
     let (mut rng, whole) = (fastrand::Rng::with_seed(6), two_bundles());
-    let rounds = std::env::var("FUZZ_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap());
+    let rounds = crate::model::fuzz::rounds();
     let refused = (0..20 * rounds).filter(|_| {
         let mut bytes = whole.clone();
         (0..rng.usize(1..5))

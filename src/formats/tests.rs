@@ -1,4 +1,5 @@
 use super::*;
+use crate::model::fuzz;
 
 fn records(bytes: &[u8]) -> Result<Vec<Record>, String> {
     let mut all = Vec::new();
@@ -173,22 +174,21 @@ fn a_test_too_large_to_hold_is_refused() {
 
 #[test]
 fn mutated_files_never_panic_and_never_yield_more_records_than_bytes() {
-    let mut rng = fastrand::Rng::with_seed(5);
-    let rounds = std::env::var("FUZZ_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap());
     for (text, _) in CONSOLES.into_iter().chain(FILES) {
-        for _ in 0..rounds {
-            let mut bytes = text.as_bytes().to_vec();
-            for _ in 0..rng.usize(1..6) {
-                let (at, from) = (rng.usize(..bytes.len()), rng.usize(..text.len()));
-                let piece = [
-                    &text.as_bytes()[from..text.len().min(from + rng.usize(..60))],
-                    "π9|\n".as_bytes(),
-                    &[rng.u8(..)],
-                ][rng.usize(..3)]
-                .to_vec();
-                bytes.splice(at..bytes.len().min(at + rng.usize(..4)), piece);
-            }
+        for bytes in fuzz::mutated_bytes(text) {
             assert!(records(&bytes).unwrap_or_default().len() <= bytes.len());
         }
+    }
+}
+
+#[test]
+fn mutated_banners_and_lists_of_passes_give_only_what_they_hold() {
+    let text = "therock-dist-linux-gfx94X-dcgpu-7.10.0a20251124 on gfx942, HIP 60443.484\n\
+        BISECT: running pass (4) licm on loop %for.body in function main\n";
+    for text in fuzz::mutated(text) {
+        let mut facts = Facts::default();
+        text.lines().for_each(|line| facts.notice(line));
+        assert!(facts.arch().iter().all(|arch| text.contains(arch)), "{text}");
+        assert!(passes::passes(&text).all(|pass| text.contains(&pass.name)), "{text}");
     }
 }

@@ -10,6 +10,8 @@ mod digest;
 mod error;
 mod execution;
 mod finding;
+#[cfg(test)]
+pub mod fuzz;
 mod kernel;
 mod outcome;
 mod process;

@@ -154,3 +154,19 @@ fn a_suites_own_rule_comes_first() {
     let judged = Signatures::new(&[rule]).of_command(Ending::Exit(1), "licence expired\nHSA_STATUS_ERROR_X");
     assert_eq!(show(judged), "error setup: no licence: expired");
 }
+
+#[test]
+fn mutated_logs_always_give_a_short_signature_on_one_line() {
+    let log = "In file included from a.hip:1:\n/opt/b.h:3:9: error: no member named 'x'\n\
+        HIP error: hipErrorInvalidValue (invalid argument) at 0x7f00\nRuntimeError: no\nCaught signal 11\n";
+    let signatures = Signatures::default();
+    for log in crate::model::fuzz::mutated(log) {
+        for (_, failure) in
+            [signatures.of_failure(Ending::Exit(1), &log), signatures.of_build(Ending::Exit(1), &log)]
+        {
+            let signature = failure.unwrap().signature;
+            assert!(signature.chars().count() <= 203 && !signature.contains('\n'), "{log}");
+            assert!(position_of(&signature, &log).is_none_or(|at| at < log.lines().count()));
+        }
+    }
+}

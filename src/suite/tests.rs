@@ -83,7 +83,7 @@ fn mutated_suites_are_read_or_refused_with_their_place() {
         (fastrand::Rng::with_seed(7), include_str!("../../tests/fixtures/format-1/gpubisect.yaml"));
     let pieces =
         ["", "\n", "\t", ": ", "- ", "&a ", "*a", "<<: ", "[", "}", "\"", "é", "---\n", "1e999", "!!set "];
-    for _ in 0..std::env::var("FUZZ_ROUNDS").map_or(150, |rounds| rounds.parse().unwrap()) {
+    for _ in 0..crate::model::fuzz::rounds() {
         let mut text = whole.to_string();
         for _ in 0..rng.usize(1..4) {
             let at = text.floor_char_boundary(rng.usize(..text.len()));

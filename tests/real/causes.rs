@@ -70,12 +70,16 @@ fn a_build_error_leads_to_its_header_and_is_reduced_through_kills() {
     assert!(cause(&report, "file")["diff"].as_str().unwrap().contains("hipGraphNodeTypeMemcpy1D"));
 
     let mut rng = fastrand::Rng::with_seed(19);
-    for _ in 0..kills(2) {
-        world.kill_at_random("reduce", Duration::from_secs(6), &mut rng);
+    // Some twenty short runs finish a reduction, so further kills go to a new one.
+    for done in (0..kills(2)).step_by(20) {
+        world.sh("rm -rf small ../home/.cache/gpubisect/reproducers");
+        for _ in done..kills(2).min(done + 20) {
+            world.kill_at_random("reduce", Duration::from_secs(6), &mut rng);
+        }
+        let reduced = world.json(0, "reduce --output small");
+        assert!(reduced["lines"].as_u64() <= Some(10) && reduced["finished"] == true, "{reduced:#}");
+        assert!(!world.sh("cat small/repro.hip").contains("twice"));
     }
-    let reduced = world.json(0, "reduce --output small");
-    assert!(reduced["lines"].as_u64() <= Some(10) && reduced["finished"] == true, "{reduced:#}");
-    assert!(!world.sh("cat small/repro.hip").contains("twice"));
     world.run("rocm exec 5.2 -- hipcc -c small/repro.hip -o /dev/null").exits(0);
     world.run("rocm exec 5.7 -- hipcc -c small/repro.hip -o /dev/null").exits(1);
 }

@@ -91,7 +91,8 @@ fn failed_step(lines: &[&str], wanted: &[&str], is_ninja: bool) -> Option<String
 
 #[cfg(test)]
 mod tests {
-    use super::failed_step;
+    use super::*;
+    use crate::model::fuzz;
 
     #[test]
     fn a_generator_that_fails_is_its_own_targets_error() {
@@ -106,5 +107,15 @@ mod tests {
         assert_eq!(failed_step(&make, &["c"], false), None);
         let ninja = ["FAILED: b/main.hip", "no tool", "[3/9] Building", "FAILED: a.o"];
         assert_eq!(failed_step(&ninja, &["b"], true).unwrap(), "FAILED: b/main.hip\nno tool\n");
+    }
+
+    #[test]
+    fn mutated_build_logs_give_only_their_own_lines() {
+        let log = "FAILED: b/main.o\nb/main.hip:1:1: error: no\n[3/9] Building\nmake: *** [b/main.o] Error 2\n\
+            sh: 1: ./b/main: not found\n";
+        for log in fuzz::mutated(log) {
+            let errors = own_errors(&log, &Test::default(), missing_file(&log)).unwrap_or_default();
+            assert!(errors.lines().all(|line| log.contains(line)), "{log}");
+        }
     }
 }

@@ -138,6 +138,7 @@ pub fn hoist_includes(text: &str) -> (String, String) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::fuzz;
     use crate::os::files::write;
 
     fn inlined(files: &[(&str, &str)]) -> String {
@@ -172,5 +173,14 @@ mod tests {
             ("b.h", "#pragma once\nint b;"),
         ]);
         assert_eq!([text.matches("int b;").count(), text.matches("#ifndef ONCE_").count()], [2, 2]);
+    }
+
+    #[test]
+    fn mutated_sources_are_inlined_without_losing_their_last_line() {
+        let source = "#include \"b.h\"\n#if A\n#include <c.h> // C.\n#else\n/* D. */\n#endif\n#pragma once\n";
+        for source in fuzz::mutated(source) {
+            let text = inlined(&[("a.hip", &format!("{source}\n\nint last;")), ("b.h", &source)]);
+            assert!(hoist_includes(&text).1.contains("int last;"), "{source}");
+        }
     }
 }

@@ -206,6 +206,8 @@ impl<'c> Clues<'c> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::fuzz;
+    use crate::os::files::write;
 
     #[test]
     fn a_header_that_was_wrapped_anew_shows_only_its_real_change() {
@@ -216,7 +218,7 @@ mod tests {
         ];
         let [old, new] = texts.map(|(name, text)| {
             let prefix = folder.path().join(name);
-            crate::os::files::write(&prefix.join("include/a.h"), text).unwrap();
+            write(&prefix.join("include/a.h"), text).unwrap();
             prefix
         });
         let excerpt = Clues::new("", "", &[]).excerpt(&[HeaderChange::between("a.h", &old, &new)]);
@@ -224,5 +226,22 @@ mod tests {
             excerpt,
             "--- a/a.h\n+++ b/a.h\n@@ -7 +4 @@\n-static\n-int two() { return 2; }\n+int two() {\n"
         );
+    }
+
+    #[test]
+    fn mutated_headers_differ_only_in_their_own_lines() {
+        let header =
+            "#define A(x) \\\n  x\r\n/* B,\n */ enum { b, c };\nint d() { return \"}\"[0]; } // E.\n";
+        let folder = camino_tempfile::tempdir().unwrap();
+        let [old, new] = ["old", "new"].map(|name| folder.path().join(name));
+        write(&old.join("include/a.h"), header).unwrap();
+        for text in fuzz::mutated(header) {
+            write(&new.join("include/a.h"), &text).unwrap();
+            let hunks = HeaderChange::between("a.h", &old, &new).hunks;
+            assert!(
+                hunks.iter().all(|hunk| hunk.starts[1] + hunk.added.len() <= text.lines().count() + 1),
+                "{text}"
+            );
+        }
     }
 }
