@@ -54,6 +54,7 @@ impl TestSearch<'_> {
             answers.extend(refined.into_iter().map(|fine| Answer {
                 later: fine.later.clone().or(answer.later.clone()),
                 notes: [&answer.notes[..], &fine.notes].concat(),
+                witnesses: [&answer.witnesses[..], &fine.witnesses].concat(),
                 ..fine
             }));
         }
@@ -82,16 +83,17 @@ impl TestSearch<'_> {
     /// from what that branch began at, or from the merge itself. Gives nothing if that cannot be told.
     fn enter_merge(&self, line: &Line, coarse: &Answer) -> Progress<Vec<Answer>> {
         let (mainline, merge) = (coarse.before, coarse.after);
-        let the_merge = Answer { notes: Vec::new(), ..coarse.clone() };
+        let mut the_merge = Answer { notes: Vec::new(), witnesses: Vec::new(), ..coarse.clone() };
         let has_changed = |candidate: Candidate| self.has_changed(mainline, candidate, merge);
         for &branch in &line.parents(merge)[1..] {
             let has_branch_changed = has_changed(branch)?;
             if has_branch_changed == Some(false) {
+                the_merge = the_merge.resting_on(branch, false);
                 continue;
             }
             let Some(fork) = line.fork(mainline, branch) else { return Continue(Vec::new()) };
             return Continue(match (has_changed(fork)?, has_branch_changed) {
-                (Some(true), _) => vec![the_merge.noting(Note::MergeRestores(fork))],
+                (Some(true), _) => vec![the_merge.resting_on(fork, true).noting(Note::MergeRestores(fork))],
                 (Some(false), Some(true)) => {
                     let side = line.between(fork, branch);
                     self.coarse_then_fine(&side, side.first_parents().as_ref())?

@@ -6,7 +6,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use super::evidence::{Tally, chance_of_no_failure};
 use super::line::{Candidate, Line};
 use super::test_search::{Oracle, Progress, Target, TestSearch};
-use super::trial::{Answer, Trial, Trials, Trust};
+use super::trial::{Answer, Trial, Trials, Trust, Witness};
 use super::{Demand, Probe, ProbePlan};
 use crate::model::{Outcome, Verdict};
 
@@ -47,8 +47,9 @@ impl TestSearch<'_> {
     /// Whether unspoiled trials bear an answer out. A search that made all its own trials has
     /// usually made these too, and then nothing is probed.
     pub fn confirm(&self, answer: &Answer) -> Progress<bool> {
-        let reverts = self.reverts_in_doubt(answer);
-        let under_test = [&[answer.before, answer.after], &reverts[..]].concat();
+        let witnesses = self.witnesses_in_doubt(answer);
+        let mut under_test = vec![answer.before, answer.after];
+        under_test.extend(witnesses.iter().map(|witness| witness.candidate));
         let unspoiled: Trials = self
             .trials
             .iter()
@@ -63,7 +64,8 @@ impl TestSearch<'_> {
         let strict = TestSearch { trials: &unspoiled, oracle: &oracle, ..*self };
         let check = || {
             Continue(
-                strict.agrees_with(answer, self.has_reused_trials())? && strict.outlasts(answer, &reverts)?,
+                strict.agrees_with(answer, self.has_reused_trials())?
+                    && strict.hear_again(answer, &witnesses)?,
             )
         };
         let is_borne_out = check().map_break(|mut plan: ProbePlan<Candidate>| {
@@ -77,22 +79,20 @@ impl TestSearch<'_> {
         Continue(is_borne_out)
     }
 
-    /// The apparent reverts of a culprit at which reused trials helped to say that its change is still there.
-    fn reverts_in_doubt(&self, answer: &Answer) -> Vec<Candidate> {
-        let is_of_metric = matches!(self.target, Target::Metric { .. });
-        if answer.verdict != Verdict::Culprit || is_of_metric || !self.has_reused_trials() {
-            return Vec::new();
-        }
-        let is_reused = |trial: &Trial| trial.trust == Trust::Reused;
-        let mut reverts = self.oracle.reverts_of(answer.after);
-        reverts.retain(|&revert| revert != self.ends.1 && self.at(revert).iter().any(is_reused));
-        reverts
+    /// An answer's witnesses whose trials are not all this bisection's own. The ends are taken as given.
+    fn witnesses_in_doubt(&self, answer: &Answer) -> Vec<Witness> {
+        let is_in_doubt = |witness: &&Witness| {
+            let is_end = [self.ends.0, self.ends.1].contains(&witness.candidate);
+            !is_end && self.at(witness.candidate).iter().any(|trial| trial.trust == Trust::Reused)
+        };
+        answer.witnesses.iter().filter(is_in_doubt).copied().collect()
     }
 
-    /// Whether a change is still there after each of these reverts. One that was undone is not to blame.
-    fn outlasts(&self, answer: &Answer, reverts: &[Candidate]) -> Progress<bool> {
-        for &revert in reverts {
-            if self.has_changed(answer.before, revert, answer.after)? == Some(false) {
+    /// Whether no witness now says the opposite of what it said.
+    fn hear_again(&self, answer: &Answer, witnesses: &[Witness]) -> Progress<bool> {
+        for witness in witnesses {
+            if self.has_changed(answer.before, witness.candidate, answer.after)? == Some(!witness.has_changed)
+            {
                 return Continue(false);
             }
         }

@@ -19,11 +19,13 @@ impl TestSearch<'_> {
             return Continue(answer);
         }
         let end = line.new_end();
-        for revert in self.oracle.reverts_of(answer.after).into_iter().rev() {
-            if line.node(revert).is_some() && self.has_changed(answer.before, revert, end)? == Some(false) {
+        let reverts = self.oracle.reverts_of(answer.after).into_iter();
+        for revert in reverts.filter(|&revert| line.node(revert).is_some()).rev() {
+            if self.has_changed(answer.before, revert, end)? == Some(false) {
                 let later = self.live_change(&line.between(revert, end))?;
                 return Continue(later.noting(Note::Episode(answer.after, revert)));
             }
+            answer = answer.resting_on(revert, true);
         }
         Continue(answer)
     }
@@ -41,7 +43,7 @@ impl TestSearch<'_> {
             return Continue(range);
         };
         match self.has_changed(mainline, fork, merge)? {
-            Some(true) => Continue(at_merge.noting(Note::MergeRestores(fork))),
+            Some(true) => Continue(at_merge.resting_on(fork, true).noting(Note::MergeRestores(fork))),
             Some(false) if fork != branch => {
                 let on_branch = self.search_failure(&line.between(fork, branch), None)?;
                 Continue(if on_branch.verdict.blames() { on_branch } else { range })

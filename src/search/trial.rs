@@ -79,6 +79,14 @@ pub enum Note {
     CornersUntestable,
 }
 
+/// A candidate besides an answer's two sides on which the answer rests, such as a merge's other parent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Witness {
+    pub candidate: Candidate,
+    /// Whether it behaved as the side after the change does.
+    pub has_changed: bool,
+}
+
 /// What one search found for one test.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
@@ -94,6 +102,7 @@ pub struct Answer {
     /// Where the failing end's own signature began, and that signature.
     pub later: Option<(Vec<Candidate>, String)>,
     pub notes: Vec<Note>,
+    pub witnesses: Vec<Witness>,
 }
 
 impl Answer {
@@ -108,7 +117,13 @@ impl Answer {
             blame: None,
             later: None,
             notes: Vec::new(),
+            witnesses: Vec::new(),
         }
+    }
+
+    pub(super) fn resting_on(mut self, candidate: Candidate, has_changed: bool) -> Self {
+        self.witnesses.push(Witness { candidate, has_changed });
+        self
     }
 
     pub fn noting(mut self, note: Note) -> Self {

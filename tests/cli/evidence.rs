@@ -84,6 +84,19 @@ fn an_incremental_tree_that_misses_a_revert_does_not_get_the_dead_bug_blamed() {
 }
 
 #[test]
+fn an_incremental_tree_that_misses_a_branchs_bug_does_not_get_its_merge_blamed() {
+    let world = World::new();
+    world.sh("git init -q -b main; echo 0 >bug; git add .; git commit -qm base
+        git checkout -qb side; echo 1 >bug; git commit -qam guilty
+        git checkout -q main; echo >main; git add .; git commit -qm other; git merge -q --no-ff -m merge side");
+    // On the branch, the build takes an old status for good.
+    let build = "if [ ! -e status ] || [ -e main ]; then cp bug status; else echo 0 >status; fi";
+    let flags = "--incremental --deterministic";
+    let line = format!("start --good HEAD~2 --bad HEAD {flags} --build '{build}' -- 'exit $(cat status)'");
+    assert_eq!(blamed(&world, &line), "guilty");
+}
+
+#[test]
 fn what_a_killed_run_left_does_not_fail_its_commit() {
     for stop in [Signal::KILL, Signal::TERM, Signal::INT] {
         let world = World::new();
