@@ -3,10 +3,15 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::line::Line;
+use itertools::Itertools;
+
+use super::line::{Candidate, Line};
 use super::test_search::{Progress, TestSearch};
 use super::trial::{Answer, Note};
 use crate::model::Verdict;
+
+/// Of a range, only so many suspects are watched for being reverted, since each revert costs a build.
+const MOST_FOLLOWED_SUSPECTS: usize = 4;
 
 impl TestSearch<'_> {
     /// The change on a line that is still in force at its new end.
@@ -15,12 +20,11 @@ impl TestSearch<'_> {
         if answer.verdict == Verdict::Range {
             answer = self.through_merge(line, answer)?;
         }
-        if answer.verdict != Verdict::Culprit {
+        if !answer.verdict.blames() {
             return Continue(answer);
         }
         let end = line.new_end();
-        let reverts = self.oracle.reverts_of(answer.after).into_iter();
-        for revert in reverts.filter(|&revert| line.node(revert).is_some()).rev() {
+        for revert in self.reverts_on(line, &answer).into_iter().rev() {
             if self.has_changed(answer.before, revert, end)? == Some(false) {
                 let later = self.live_change(&line.between(revert, end))?;
                 return Continue(later.noting(Note::Episode(answer.after, revert)));
@@ -28,6 +32,14 @@ impl TestSearch<'_> {
             answer = answer.resting_on(revert, true);
         }
         Continue(answer)
+    }
+
+    /// The candidates after an answer's suspects that appear to take one of them back, oldest first.
+    fn reverts_on(&self, line: &Line, answer: &Answer) -> Vec<Candidate> {
+        let suspects = answer.suspects.iter().rev().take(MOST_FOLLOWED_SUSPECTS);
+        let reverts = suspects.flat_map(|&suspect| self.oracle.reverts_of(suspect));
+        let later = reverts.filter(|&revert| line.node(revert) > line.node(answer.after));
+        later.sorted_by_key(|&revert| line.node(revert)).dedup().collect()
     }
 
     /// Once a break has been undone, failures on a branch may be that old break or a new one, and so

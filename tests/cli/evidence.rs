@@ -97,6 +97,17 @@ fn an_incremental_tree_that_misses_a_branchs_bug_does_not_get_its_merge_blamed()
 }
 
 #[test]
+fn a_range_whose_bug_was_reverted_gives_way_to_the_live_break() {
+    let world = World::new();
+    // The bug comes at 3, after a commit that does not build. It is reverted at 7 and comes back at 8.
+    world.sh(r#"git init -q; for i in $(seq 0 8); do
+        echo $i >n; echo $((i >= 3 && i != 7)) >bug; git add .; git commit -qm "change $i"; done"#);
+    let line =
+        "start --good HEAD~8 --bad HEAD --deterministic --build '[ $(cat n) != 2 ]' -- 'exit $(cat bug)'";
+    assert_eq!(blamed(&world, line), "change 8");
+}
+
+#[test]
 fn what_a_killed_run_left_does_not_fail_its_commit() {
     for stop in [Signal::KILL, Signal::TERM, Signal::INT] {
         let world = World::new();
