@@ -125,6 +125,11 @@ impl Goal {
         if let Self::Metric { name, .. } = self { Some(name) } else { None }
     }
 
+    /// Whether the metric is one of a kernel's resources.
+    pub fn is_resource(&self) -> bool {
+        self.metric().is_some_and(|name| super::RESOURCES.contains(&name))
+    }
+
     pub fn kernel(&self) -> Option<&str> {
         if let Self::Metric { kernel, .. } = self { kernel.as_deref() } else { None }
     }

@@ -7,7 +7,7 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::line::{Candidate, Line};
-use super::trial::{Answer, Note, Trial, Trials, Witness};
+use super::trial::{Answer, Note, Trial, Trials};
 use super::{Conclusion, Costs, Demand, Doubt, Observation, Policy, Probe, ProbePlan, Search, Seen, Step};
 use crate::model::{Threshold, Verdict};
 
@@ -139,20 +139,18 @@ impl TestSearch<'_> {
                     .episode
                     .filter(|&(from, to)| line.graph.ancestors(to)[from])
                     .map(|(from, to)| Note::Episode(line.candidates[from], line.candidates[to]));
-                let other_parents = line
-                    .graph
-                    .parents(located.after)
-                    .iter()
-                    .filter(|&&parent| verdict == Verdict::Culprit && parent != located.before);
-                let unchanged =
-                    |&parent: &usize| Witness { candidate: line.candidates[parent], has_changed: false };
-                Answer {
-                    witnesses: other_parents.map(unchanged).collect(),
+                let mut answer = Answer {
                     suspects: line.candidates_of(&located.suspects),
                     confidence: Some(located.confidence),
                     notes: Vec::from_iter(episode),
                     ..Answer::new(verdict, line.candidates[located.before], line.candidates[located.after])
+                };
+                for &parent in line.graph.parents(located.after) {
+                    if verdict == Verdict::Culprit && parent != located.before {
+                        answer = answer.resting_on(line.candidates[parent], false);
+                    }
                 }
+                answer
             }
         })
     }

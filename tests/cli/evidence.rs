@@ -71,12 +71,18 @@ fn an_incremental_tree_that_misses_a_change_misleads_no_hunt() {
     }
 }
 
-#[test]
-fn an_incremental_tree_that_misses_a_revert_does_not_get_the_dead_bug_blamed() {
+/// The bug comes at commit 3, is reverted at 7, and comes back at 8.
+fn with_a_bug_that_comes_back() -> World {
     let world = World::new();
-    // The bug comes at 3, is reverted at 7 and comes back at 8. An old tree is not rebuilt at 7.
     world.sh(r#"git init -q; for i in $(seq 0 8); do
         echo $i >n; echo $((i >= 3 && i != 7)) >bug; git add .; git commit -qm "change $i"; done"#);
+    world
+}
+
+#[test]
+fn an_incremental_tree_that_misses_a_revert_does_not_get_the_dead_bug_blamed() {
+    let world = with_a_bug_that_comes_back();
+    // An old tree is not rebuilt at the revert.
     let build = "if [ ! -e status ] || [ $(cat n) != 7 ]; then cp bug status; fi";
     let flags = "--incremental --deterministic";
     let line = format!("start --good HEAD~8 --bad HEAD {flags} --build '{build}' -- 'exit $(cat status)'");
@@ -98,10 +104,8 @@ fn an_incremental_tree_that_misses_a_branchs_bug_does_not_get_its_merge_blamed()
 
 #[test]
 fn a_range_whose_bug_was_reverted_gives_way_to_the_live_break() {
-    let world = World::new();
-    // The bug comes at 3, after a commit that does not build. It is reverted at 7 and comes back at 8.
-    world.sh(r#"git init -q; for i in $(seq 0 8); do
-        echo $i >n; echo $((i >= 3 && i != 7)) >bug; git add .; git commit -qm "change $i"; done"#);
+    let world = with_a_bug_that_comes_back();
+    // The commit before the first bug does not build.
     let line =
         "start --good HEAD~8 --bad HEAD --deterministic --build '[ $(cat n) != 2 ]' -- 'exit $(cat bug)'";
     assert_eq!(blamed(&world, line), "change 8");

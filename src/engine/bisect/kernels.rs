@@ -6,7 +6,7 @@ use super::Bisector;
 use super::stage::Stage;
 use super::trials::TestEvidence;
 use crate::model::text::{clip, some_of};
-use crate::model::{Error, Goal, RESOURCES, Result, Shift};
+use crate::model::{Error, Goal, Result, Shift};
 use crate::search::Candidate;
 
 impl Bisector<'_> {
@@ -52,9 +52,7 @@ impl Bisector<'_> {
     /// Refuses a search for a resource where the builds have no kernel that it could be of.
     pub(super) fn check_kernels(&self, stage: &Stage) -> Result<()> {
         let goal = &self.record.request.goal;
-        let Some(glob) =
-            goal.kernel().filter(|_| goal.metric().is_some_and(|name| RESOURCES.contains(&name)))
-        else {
+        let Some(glob) = goal.kernel().filter(|_| goal.is_resource()) else {
             return Ok(());
         };
         let attempts =

@@ -4,7 +4,7 @@ use super::Bisector;
 use super::stage::Dimension;
 use super::trials::TestEvidence;
 use crate::model::text::{count, number, shell_line, short};
-use crate::model::{Attempt, Axis, Finding, Outcome, ProbeRow, RESOURCES, SubmoduleRange, Verdict};
+use crate::model::{Attempt, Axis, Finding, Outcome, ProbeRow, SubmoduleRange, Verdict};
 use crate::search::{Answer, Candidate, Note};
 
 /// A share of the ends' level.
@@ -52,8 +52,7 @@ impl Bisector<'_> {
         let name = |candidate| self.grid.describe(candidate);
         match *note {
             Note::EndUntestable(end) => {
-                let is_resource =
-                    self.record.request.goal.metric().is_some_and(|name| RESOURCES.contains(&name));
+                let is_resource = self.record.request.goal.is_resource();
                 let advice = match evidence.representative(end) {
                     Some(attempt) if attempt.outcome.is_failure() => "; choose another end",
                     Some(attempt) if is_resource && attempt.was_built() && attempt.kernels.is_none() => {

@@ -120,7 +120,6 @@ impl Offer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::fuzz;
 
     const PAGE: &str = r#"<script> const files = [{"name": "therock-dist-linux-gfx94X-dcgpu-7.12.0a20260203.tar.gz", "mtime": 1.5},
         {"name": "therock-dist-linux-gfx94X-dcgpu-tests-7.12.0a20260203.tar.gz", "mtime": 1},
@@ -140,10 +139,18 @@ mod tests {
 
     #[test]
     fn mutated_indexes_never_panic_and_never_offer_more_than_they_name() {
-        for (page, index) in fuzz::mutated(PAGE).zip(fuzz::mutated(INDEX)) {
-            let offers = tarballs::Folder("u".into()).offers_on(&page).unwrap_or_default();
-            assert!(offers.len() <= page.matches("therock-dist-").count());
-            assert!(apt::parse_index(&index).len() <= index.matches("Package:").count());
+        let mut rng = fastrand::Rng::with_seed(16);
+        for _ in 0..crate::model::fuzz::rounds() {
+            let [page, index] = [PAGE, INDEX].map(|text| {
+                let mut bytes = text.as_bytes().to_vec();
+                for _ in 0..rng.usize(1..4) {
+                    let at = rng.usize(..bytes.len());
+                    bytes[at] = if rng.bool() { rng.u8(..) } else { bytes[rng.usize(..bytes.len())] };
+                }
+                String::from_utf8_lossy(&bytes).into_owned()
+            });
+            assert!(tarballs::Folder("u".into()).offers_on(&page).unwrap_or_default().len() <= 4);
+            assert!(apt::parse_index(&index).len() <= 1);
         }
     }
 }
