@@ -20,7 +20,8 @@ from benchlib import PROGRAM, measure
 
 UNITS = 31
 COMMITS = 64
-CULPRIT = 41
+# One in each half of the history, since the good end is built only for the older.
+CULPRITS = (41, 23)
 CMAKE = """cmake_minimum_required(VERSION 3.21)
 project(p LANGUAGES HIP)
 file(GLOB sources *.hip)
@@ -44,15 +45,15 @@ def unit(number: int, version: int) -> str:
     return f"#include <hip/hip_runtime.h>\n{kernel}\n"
 
 
-def make_project(folder: Path) -> None:
+def make_project(folder: Path, culprit: int) -> None:
     """Each commit changes one unit. The culprit's is the one with `main`."""
-    folder.mkdir()
+    folder.mkdir(parents=True)
     subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
     (folder / "CMakeLists.txt").write_text(CMAKE)
     (folder / ".gitignore").write_text("build\n")
     rng = random.Random(1)
     for commit in range(COMMITS + 1):
-        (folder / "main.hip").write_text(f"int main() {{ return {int(commit >= CULPRIT)}; }}\n")
+        (folder / "main.hip").write_text(f"int main() {{ return {int(commit >= culprit)}; }}\n")
         for number in [rng.randrange(UNITS - 1)] if commit else range(UNITS - 1):
             (folder / f"u{number}.hip").write_text(unit(number, commit))
         script = f"git add . && git -c user.name=bench -c user.email=bench@example.invalid commit -qm {commit}"
@@ -60,7 +61,13 @@ def make_project(folder: Path) -> None:
 
 
 def compiles(folder: Path) -> None:
-    make_project(folder)
+    for culprit in CULPRITS:
+        print(f"The culprit is commit {culprit} of {COMMITS}.")
+        count_compiles(folder / str(culprit) / "project", culprit)
+
+
+def count_compiles(folder: Path, culprit: int) -> None:
+    make_project(folder, culprit)
     old = f"HEAD~{COMMITS}"
     ours = measure([PROGRAM, "start", "--good", old, "--bad", "HEAD", "--rocm", "5.7", "--build", BUILD, "--", "build/app"], folder)
     measure(under("5.7", "ccache --dir ../home/gpubisect/ccache --print-stats >../counts"), folder)

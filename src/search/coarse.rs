@@ -41,7 +41,7 @@ impl TestSearch<'_> {
         Continue(later.into_iter().map(told).collect())
     }
 
-    fn coarse_then_fine(&self, line: &Line, coarse: Option<&Line>) -> Progress<Vec<Answer>> {
+    pub(super) fn coarse_then_fine(&self, line: &Line, coarse: Option<&Line>) -> Progress<Vec<Answer>> {
         let Some(coarse) = coarse else { return self.changes(line) };
         let mut answers = Vec::new();
         for answer in self.changes(coarse)? {

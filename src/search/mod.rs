@@ -7,6 +7,7 @@ mod confirm;
 mod evidence;
 mod failure;
 mod graph;
+mod halves;
 mod history;
 mod line;
 mod metric;

@@ -69,6 +69,8 @@ pub enum Note {
     FirstBuild(Candidate),
     /// The good end does not build, and this, the first candidate that does, is like the bad end.
     FailsOnceBuilt(Candidate),
+    /// The good end was not needed, since this later candidate passes.
+    GoodEndUntested(Candidate),
     /// The merge base already behaves like the new end.
     BaseChanged(Candidate),
     /// The smallest step of the metric that would have been seen.

@@ -95,11 +95,18 @@ fn the_shim_shares_compiles_across_commits_and_puts_a_variants_flags_last() {
     world.write("b.hip", "#include <answer.h>\nint b() { return ANSWER; }");
     world.write("a.hip", "int b();\nint main() {\n#ifdef LATE\nreturn 0;\n#endif\nreturn b(); }");
     // The culprit changes no file that was compiled before. It adds a header that hides another.
-    world.sh("git init -q; git add .; git commit -qm first; git commit -q --allow-empty -m same");
+    let empty_commit = || world.sh("git commit -q --allow-empty -m same");
+    world.sh("git init -q; git add .; git commit -qm first");
+    empty_commit();
+    empty_commit();
     world.write("new/answer.h", "#define ANSWER 1\n");
     let culprit = world.sh("git add .; git commit -qm hides; git rev-parse HEAD");
+    empty_commit();
     world.suite("build: make\nvariants: {late: {flags: [-DLATE]}}\ntests: {t: {run: ./app, needs: host}}");
-    assert_eq!(finding(&world.json(0, "start --good HEAD~2 --bad HEAD --rocm 5.7"))["first_bad"], culprit);
+    let bisection = world.json(0, "start --good HEAD~4 --bad HEAD --rocm 5.7");
+    assert_eq!(finding(&bisection)["first_bad"], culprit);
+    // The middle passes, so only the last three commits are built.
+    assert!(finding(&bisection)["notes"].to_string().contains("the good end was not tested"), "{bisection}");
     let counts =
         world.run("rocm exec 5.7 -- ccache --dir ../home/.cache/gpubisect/ccache --print-stats").exits(0).out;
     let count = |name: &str| {

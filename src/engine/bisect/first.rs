@@ -6,9 +6,9 @@ use super::grid::Grid;
 use super::stage::{Dimension, Stage, Standing};
 use super::{Bisector, manual};
 use crate::engine::evaluate::BUILD_TEST;
-use crate::model::{Error, Outcome, Result, Verdict};
-use crate::search::{Answer, Candidate};
-use crate::suite::select;
+use crate::model::{Error, Outcome, Result, Selection, Test, Verdict, is_placeholder};
+use crate::search::{Answer, Candidate, Space};
+use crate::suite::{check_selection, select};
 
 impl Bisector<'_> {
     /// Makes the findings. Says whether every test's search has ended.
@@ -16,11 +16,15 @@ impl Bisector<'_> {
         if self.record.tests.is_empty() {
             self.record.tests = self.resolve_tests()?;
         }
+        let mut saves_good_end = self.may_save_good_end();
         loop {
             let grid = self.grid.clone();
             let mut stage = self.stage(&*grid, grid.space.ends(), self.record.tests.clone(), None)?;
             self.apply_marks(&mut stage);
-            let standings = self.settle(&mut stage, &|search| search.search_space(&grid.space))?;
+            let standings = self.settle(&mut stage, &|search| match &grid.space {
+                Space::Single(route) if saves_good_end => search.newer_half_first(route),
+                space => search.search_space(space),
+            })?;
             let next = standings.iter().find_map(Standing::plan);
             if self.record.request.is_manual()
                 && let Some(plan) = next
@@ -47,15 +51,22 @@ impl Bisector<'_> {
             if self.follow_moved_kernels(&stage, &unchanged.collect::<Vec<_>>()) {
                 continue;
             }
-            if is_done
-                && answers().all(|answer| answer.verdict == Verdict::NotReproduced)
-                && self.try_spare_end()?
-            {
-                continue;
+            if is_done && answers().all(|answer| answer.verdict == Verdict::NotReproduced) {
+                // Only the good end can tell whether the two were named the wrong way round.
+                if std::mem::take(&mut saves_good_end) || self.try_spare_end()? {
+                    continue;
+                }
             }
             self.write_findings(&stage, standings);
             return Ok(is_done);
         }
+    }
+
+    /// Whether the good end can wait until it is needed. Where both ends are built at once, that gains no time.
+    fn may_save_good_end(&self) -> bool {
+        let request = &self.record.request;
+        let hunts_failure = request.goal.metric().is_none() && !request.ends.find_fix && !request.is_manual();
+        hunts_failure && self.builds_by_turns(&self.grid.configuration(self.grid.space.ends().1))
     }
 
     /// Moves the bad end to another install that `--bad` matches, if there is one.
@@ -88,14 +99,26 @@ impl Bisector<'_> {
         let suite = &self.engine.workspace.project.suite;
         let mut tests = suite.tests.clone();
         if !suite.discover.is_empty() {
-            let (healthy, sick) = self.healthy_and_sick_ends();
-            tests = self
-                .engine
-                .check_discovered(&[sick, healthy].map(|end| self.grid.configuration(end)), &selection)?;
+            tests = self.discover_at_ends(&selection)?;
         }
         let names: Vec<String> = select(tests, &selection).into_iter().map(|test| test.name).collect();
         let choices = [names, selection.names, vec![BUILD_TEST.to_string()]];
         Ok(choices.into_iter().find(|names| !names.is_empty()).unwrap_or_default())
+    }
+
+    /// The tests of the sick end, and those of the healthy end too where the first may lack one that matters.
+    fn discover_at_ends(&mut self, selection: &Selection) -> Result<Vec<Test>> {
+        let (healthy, sick) = self.healthy_and_sick_ends();
+        let ends = [sick, healthy].map(|end| self.grid.configuration(end));
+        if self.may_save_good_end() {
+            let tests = self.engine.discover(&ends[..1])?;
+            let is_listed = !tests.is_empty() && tests.iter().all(|test| !is_placeholder(&test.name));
+            let is_whole = is_listed && self.engine.evaluator.has_whole_build(&ends[0]);
+            if is_whole && check_selection(&tests, selection).is_ok() {
+                return Ok(tests);
+            }
+        }
+        self.engine.check_discovered(&ends, selection)
     }
 
     /// An end that gives only `error` means that the machine or the install is unfit.

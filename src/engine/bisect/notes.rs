@@ -96,6 +96,12 @@ impl Bisector<'_> {
                 "the good end does not build, and the first that does, {}, already fails; --patch can make the earlier ones testable",
                 name(start)
             ),
+            Note::GoodEndUntested(middle) => {
+                format!(
+                    "the good end was not tested, since the later {} does not show the failure",
+                    name(middle)
+                )
+            }
             Note::Gradual => GRADUAL.into(),
             Note::CornersUntestable => NO_CORNERS.into(),
             Note::MergeRestores(fork) => format!(

@@ -270,6 +270,14 @@ impl Bisector<'_> {
         }
     }
 
+    /// Whether commits are built one after another. Under a compiler cache, two that are built at once would
+    /// each compile the units that they share.
+    pub(super) fn builds_by_turns(&self, configuration: &Configuration) -> bool {
+        self.width() == 1
+            && self.grid.toolchains.len() == 1
+            && self.engine.evaluator.caches_compiles(configuration)
+    }
+
     /// One order for each candidate, with no more builds than the budget has left.
     fn orders<T>(&self, stage: &Stage, round: Round, standings: &[Standing<T>]) -> Vec<(Candidate, Order)> {
         let is_queued = self.engine.workspace.dispatcher.queue().is_some();
@@ -278,10 +286,7 @@ impl Bisector<'_> {
         let mut by_candidate = BTreeMap::<Candidate, (Demand, BTreeMap<usize, u32>)>::new();
         let mut building = HashSet::new();
         let mut cost = 0;
-        // Two commits that are built at once would each compile the units that they share.
-        let builds_by_turns = self.width() == 1
-            && self.grid.toolchains.len() == 1
-            && self.engine.evaluator.caches_compiles(&stage.dimension.configuration(stage.ends.1));
+        let builds_by_turns = self.builds_by_turns(&stage.dimension.configuration(stage.ends.1));
         for (at, probe) in round {
             if probe.builds && !building.contains(&probe.at) {
                 let toolchain = stage.dimension.configuration(probe.at).toolchain;
