@@ -32,6 +32,8 @@ const MIGRATIONS: [&str; 2] =
 /// "gpub".
 const APPLICATION_ID: i64 = 0x6770_7562;
 const PATIENCE: Duration = Duration::from_secs(300);
+/// For each connection. The system caches the file too, so more only adds to a command's memory.
+const PAGE_CACHE_KIB: i64 = 16 * 1024;
 
 pub struct Store {
     connection: Connection,
@@ -99,8 +101,9 @@ impl Store {
         if pending > 0 && !may_stay {
             store.migrate()?;
         }
+        store.connection.pragma_update(None, "cache_size", -PAGE_CACHE_KIB).at(path)?;
         // The writer takes each reference from the row itself, so checking it again only slows imports.
-        store.connection.execute_batch("PRAGMA cache_size = -65536; PRAGMA foreign_keys = OFF").at(path)?;
+        store.connection.execute_batch("PRAGMA foreign_keys = OFF").at(path)?;
         Ok(store)
     }
 
