@@ -34,7 +34,11 @@ fn clean(line: &str) -> Cow<'_, str> {
 }
 
 fn without_prefix(line: &str) -> &str {
-    let line = PREFIX.find(line).map_or(line, |prefix| &line[prefix.end()..]);
+    // The pattern reads to the end of a line that has no tab, so most lines are kept from it.
+    let begins_prefix = |first: char| first.is_ascii_digit() || matches!(first, '[' | '\u{feff}');
+    let may_have_prefix = line.starts_with(begins_prefix) || line.contains('\t');
+    let prefix = may_have_prefix.then(|| PREFIX.find(line)).flatten();
+    let line = prefix.map_or(line, |prefix| &line[prefix.end()..]);
     line.strip_prefix("##[group]").or(line.strip_prefix("##[error]")).unwrap_or(line)
 }
 

@@ -1,11 +1,14 @@
 //! Content keys, for the build cache and for telling whether stored results still apply.
 
+use std::io::BufWriter;
+
 use serde::Serialize;
 
 fn hash(value: &impl Serialize) -> blake3::Hash {
     let mut hasher = blake3::Hasher::new();
     // Only a path that is not UTF-8 fails to serialise, and those are refused on the way in.
-    let _ = serde_json::to_writer(&mut hasher, value);
+    // The buffer lets the hasher take several blocks at once.
+    let _ = serde_json::to_writer(BufWriter::new(&mut hasher), value);
     hasher.finalize()
 }
 

@@ -49,6 +49,9 @@ static MENTION: LazyLock<Regex> =
 
 /// The first error of a HIP call that a log reports.
 pub fn first_error(log: &str) -> Option<Failure> {
+    if !MENTION.is_match(log) {
+        return None;
+    }
     let lines: Vec<&str> = log.lines().collect();
     let reported = |at: usize| {
         let line = lines[at];

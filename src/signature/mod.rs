@@ -12,7 +12,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 pub use table::NO_GPU;
 pub use telling::{alarming_lines, position_of};
-use telling::{last_line, named_signal, reported_error, without_harmless};
+use telling::{last_line, last_words, named_signal, reported_error, without_harmless};
 
 use crate::model::text::{clip, pattern, without_escapes};
 use crate::model::{Ending, Failure, Kind, Outcome, Said, SignatureRule};
@@ -152,20 +152,18 @@ impl Signatures {
         let (outcome, kind, fallback) = match (ending, signal) {
             (Ending::Timeout, _) => (Outcome::Timeout, Kind::Hang, "timed out".to_string()),
             (_, Some(signal)) => {
-                let reach = if signal == SIGABRT || signal == 0 { usize::MAX } else { LAST_WORDS };
-                (
-                    Outcome::Crash,
-                    Kind::Signal,
-                    reported_error(&log, reach).unwrap_or_else(|| signal_name(signal)),
-                )
+                let reported = match signal {
+                    SIGABRT | 0 => reported_error(&log),
+                    _ => reported_error(&last_words(&log, LAST_WORDS)),
+                };
+                (Outcome::Crash, Kind::Signal, reported.unwrap_or_else(|| signal_name(signal)))
             }
             (_, None) => {
                 // A line with a number may have had another number in it when the test passed.
                 let has_number =
                     |line: &&String| line.contains("<n>") || line.contains(|c: char| c.is_ascii_digit());
                 let constant = self.harmless.iter().filter(|line| !has_number(line)).cloned().collect();
-                let told = reported_error(&log, usize::MAX)
-                    .or_else(|| last_line(&without_harmless(&whole, &constant)));
+                let told = reported_error(&log).or_else(|| last_line(&without_harmless(&whole, &constant)));
                 (Outcome::Fail, Kind::WrongResult, told.unwrap_or("failed and printed nothing".into()))
             }
         };

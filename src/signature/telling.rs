@@ -56,22 +56,29 @@ pub fn alarming_lines(log: &str) -> BTreeSet<String> {
 pub fn without_harmless(log: &str, harmless: &BTreeSet<String>) -> String {
     let is_known =
         |line: &str| !harmless.is_empty() && ALARM.is_match(line) && harmless.contains(&normalise(line));
-    let kept = log.lines().filter(|line| !COMMENTARY.is_match(line) && !is_known(line));
+    let is_commentary = |line: &str| line.starts_with(':') && COMMENTARY.is_match(line);
+    let kept = log.lines().filter(|line| !is_commentary(line) && !is_known(line));
     kept.flat_map(|line| [line, "\n"]).collect()
 }
 
-fn explaining_lines(log: &str) -> impl DoubleEndedIterator<Item = &str> {
-    log.lines().map(str::trim).filter(|line| !line.is_empty() && !CONSEQUENCES.is_match(line))
+fn may_explain(line: &&str) -> bool {
+    !line.is_empty() && !CONSEQUENCES.is_match(line)
 }
 
-/// The first line of the most specific shape that reports an error, among the last `reach` lines.
-pub fn reported_error(log: &str, reach: usize) -> Option<String> {
-    let mut lines: Vec<&str> = explaining_lines(log)
-        .rev()
-        .take(reach)
-        .filter(|line| CUE.is_match(line) && !WARNING.is_match(line))
-        .collect();
+/// The last lines of a log that may explain something.
+pub fn last_words(log: &str, count: usize) -> String {
+    let mut lines: Vec<&str> = log.lines().map(str::trim).rev().filter(may_explain).take(count).collect();
     lines.reverse();
+    lines.join("\n")
+}
+
+/// The first line of the most specific shape that reports an error.
+pub fn reported_error(log: &str) -> Option<String> {
+    if !CUE.is_match(log) {
+        return None;
+    }
+    let cued = log.lines().map(str::trim).filter(|line| CUE.is_match(line));
+    let lines: Vec<&str> = cued.filter(may_explain).filter(|line| !WARNING.is_match(line)).collect();
     REPORTS
         .iter()
         .find_map(|shape| lines.iter().find(|line| shape.is_match(line)))
@@ -79,7 +86,7 @@ pub fn reported_error(log: &str, reach: usize) -> Option<String> {
 }
 
 pub fn last_line(log: &str) -> Option<String> {
-    explaining_lines(log).next_back().map(normalise)
+    log.lines().map(str::trim).rfind(may_explain).map(normalise)
 }
 
 /// The signal that a shell, a launcher or a handler says that the program died of.
@@ -91,6 +98,13 @@ pub fn named_signal(log: &str) -> Option<i32> {
             r"|(?:^|\d+ |: )(?<words>Segmentation fault|Bus error|Floating point exception|Illegal instruction|Aborted)(?: +\(core dumped\)|$)",
         ))
     });
+    // Each of those shapes has one of these words, which are far quicker to look for.
+    static SIGNAL_CUE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern("signal|Segmentation fault|Bus error|Floating point exception|Illegal instruction|Aborted")
+    });
+    if !SIGNAL_CUE.is_match(log) {
+        return None;
+    }
     let found = NAMED.captures(log)?;
     let by_words = found.name("words").or(found.name("name")).map(|words| match words.as_str() {
         "Segmentation fault" | "SIGSEGV" => 11,
