@@ -1,5 +1,6 @@
 //! The build cache: a folder for each checkout, with a record of each step that finished in it.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, SystemTime};
@@ -146,6 +147,20 @@ impl Tree {
     /// The checkout as its builds left it.
     pub fn snapshot(&self) -> Snapshot {
         Snapshot { folder: self.checkout(), store: self.output("snapshot") }
+    }
+
+    /// A file that is there while tests have run in the checkout and it has no snapshot.
+    pub fn unlisted_mark(&self) -> Utf8PathBuf {
+        self.output("unlisted")
+    }
+
+    /// The files that were laid or patched over its commit.
+    pub fn laid_files(&self) -> BTreeSet<Utf8PathBuf> {
+        read_json(&self.folder.join("laid")).unwrap_or_default()
+    }
+
+    pub fn set_laid_files(&self, files: &BTreeSet<Utf8PathBuf>) -> Result<()> {
+        write_json(&self.folder.join("laid"), files)
     }
 
     /// How many times it was built from nothing for this owner.

@@ -29,9 +29,8 @@ impl Repo {
         // With no number of workers, git writes the files of a large checkout on every core.
         let settings = ["-c", &sparse, "-c", "submodule.recurse=false", "-c", "checkout.workers=0"];
         let read_tree = |mode| git(tree, &[&settings[..], &["read-tree", mode, "-u", commit]].concat());
-        // `diff-files` looks at the files on every core, and `--reset` on one. A merge looks at none.
-        let is_unedited = admin.join("index").exists() && git(tree, &["diff-files", "--quiet"]).is_ok();
-        if !is_unedited || read_tree("-m").is_err() {
+        // `--reset` looks at every file, on one core. A merge looks only at those that it writes.
+        if !admin.join("index").exists() || !merges_without_edits(tree, || read_tree("-m").is_ok()) {
             read_tree("--reset")?;
         }
         fs::write(admin.join("HEAD"), format!("{commit}\n")).or_unfit("write in", admin)?;
@@ -68,6 +67,24 @@ impl Repo {
         }
         fs::write(tree.join(".git"), format!("gitdir: {}\n", admin))
     }
+}
+
+/// Does a merge, and meanwhile looks at the files that it leaves alone. Says whether it succeeded and
+/// no tracked file is edited.
+fn merges_without_edits(tree: &Utf8Path, merge: impl FnOnce() -> bool) -> bool {
+    let is_unedited = || git(tree, &["diff-files", "--quiet"]).is_ok();
+    let (has_merged, seemed_unedited) = std::thread::scope(|scope| {
+        let look = scope.spawn(is_unedited);
+        (merge(), look.join().unwrap_or(false))
+    });
+    // The first look may have met a file that the merge had just written.
+    has_merged && (seemed_unedited || is_unedited())
+}
+
+/// Whether a checkout holds a commit's files and nothing else.
+pub fn holds_only(tree: &Utf8Path, commit: &str) -> bool {
+    let is_unedited = git(tree, &["diff-index", "--quiet", commit, "--"]).is_ok();
+    is_unedited && git(tree, &["ls-files", "--others", "--directory"]).is_ok_and(|others| others.is_empty())
 }
 
 /// Applies a patch to a checkout, and gives the paths that it touches. One that the checkout

@@ -9,7 +9,7 @@ mod submodules;
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
-pub use checkout::apply_patch;
+pub use checkout::{apply_patch, holds_only};
 pub use components::{ChangeLine, clone_partially};
 
 use crate::model::{Error, OrUnfit, Result};

@@ -141,3 +141,21 @@ fn a_checkout_that_costs_more_than_its_build_is_cleaned_and_used_again() {
     assert_eq!(finding(&report)["first_bad"], world.sh("git rev-parse HEAD~5"));
     assert_eq!(world.scratch("written").lines().count(), 2);
 }
+
+#[test]
+fn what_a_run_leaves_in_a_large_checkout_with_no_build_is_undone() {
+    let litters = ["mkdir left", "echo 1 >cfg", "rm cfg", "echo 1 >cfg && git add cfg", "true"];
+    for litter in litters {
+        let world = World::new();
+        world.history(0);
+        world.sh("echo 'big filter=slow' >.git/info/attributes; git config filter.slow.smudge 'echo >>\"$SCRATCH/written\"; sleep 0.6; cat'
+            echo >big; echo 0 >cfg");
+        world.suite(&format!("tests:\n  t:\n    run: test ! -e left && grep -q 0 cfg && {litter}\n"));
+        world.sh("git add .; git commit -qm large");
+        for _ in 0..3 {
+            world.run("run --commit HEAD").exits(0);
+        }
+        assert_eq!(world.scratch("written").lines().count(), 1, "{litter}");
+        assert_eq!(world.sh("find ../home -name snapshot"), "", "{litter}");
+    }
+}

@@ -124,7 +124,7 @@ impl<'a> Builder<'a> {
             Demand::Clean => clean_builds == 0,
             Demand::Rebuilt => true,
         };
-        if !is_unwanted && tree.is_ready() && self.hygiene.tidy(tree, &assignment.order, is_first_use)? {
+        if !is_unwanted && tree.is_ready() && self.hygiene.tidy(tree, assignment, is_first_use)? {
             return if is_first_use { self.forget_stale_kernels(tree) } else { Ok(()) };
         }
         let prepared = &assignment.prepared;

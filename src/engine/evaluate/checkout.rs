@@ -9,7 +9,7 @@ use super::prepared::Prepared;
 use super::steps::CHECKOUT;
 use crate::engine::cache::{BuildStep, Tree};
 use crate::model::{Error, Failure, Kind, OrUnfit, Outcome, Result};
-use crate::os::files::{create_folder, read_json, remove, write_json};
+use crate::os::files::{create_folder, remove};
 use crate::os::guard::is_interrupted;
 use crate::vcs::apply_patch;
 
@@ -22,10 +22,8 @@ pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> 
     let checkout = tree.checkout();
     let layer = source.layer(&prepared.configuration)?;
     // An incremental tree still has what was laid or patched over its last commit.
-    let laid_list = tree.folder.join("laid");
     let mut laid: BTreeSet<Utf8PathBuf> = layer.paths().cloned().collect();
-    let earlier: BTreeSet<Utf8PathBuf> = read_json(&laid_list).unwrap_or_default();
-    earlier.difference(&laid).try_for_each(|path| remove(&checkout.join(path)))?;
+    tree.laid_files().difference(&laid).try_for_each(|path| remove(&checkout.join(path)))?;
     let mut step = BuildStep::new(Outcome::Built, String::new());
     match source.check_out(&prepared.configuration, &checkout, &tree.folder.join("git")) {
         Ok(absent) => step.absent = absent,
@@ -55,7 +53,7 @@ pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> 
     step.seconds = began.elapsed().as_secs_f64();
     super::recycle::offer(prepared, tree, step.seconds)?;
     create_folder(&prepared.working_folder(tree))?;
-    write_json(&laid_list, &laid)?;
+    tree.set_laid_files(&laid)?;
     step.write(&tree.record(CHECKOUT)).or_unfit("write in", &tree.folder)?;
     tree.settle().map(|()| None)
 }

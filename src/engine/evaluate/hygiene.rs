@@ -3,17 +3,22 @@
 //! Before a tree's first run, a snapshot is taken of what the build left. The tree goes back to it
 //! before a later process uses it, so a killed run leaves nothing, and whenever an order asks. An
 //! incremental tree is meant to keep its files, and is never restored or trusted.
+//!
+//! A large tree in which nothing was built is mostly run in once, and needs no snapshot for that: git can
+//! tell what the run left, and the tree is then made again.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use camino::Utf8PathBuf;
 
-use super::order::Order;
+use super::order::Assignment;
+use super::recycle::is_quick_to_remake;
 use crate::engine::cache::Tree;
 use crate::engine::workspace::Workspace;
 use crate::model::{Result, digest};
-use crate::os::files::{read_json, write_json};
+use crate::os::files::{read_json, remove, write, write_json};
 use crate::search::Trust;
+use crate::vcs::holds_only;
 
 pub struct Hygiene {
     /// Lists the files that this project's tests are known to change, which every snapshot copies.
@@ -44,12 +49,22 @@ impl Hygiene {
     }
 
     /// Restores a tree, unless the order lets its leftovers stay. Says whether the tree can be used.
-    pub fn tidy(&mut self, tree: &Tree, order: &Order, is_first_use: bool) -> Result<bool> {
+    pub fn tidy(&mut self, tree: &Tree, assignment: &Assignment, is_first_use: bool) -> Result<bool> {
+        let order = &assignment.order;
+        let may_keep_leftovers = order.keeps_leftovers && !order.isolates_runs && !is_first_use;
+        if tree.unlisted_mark().exists() {
+            let commit = order.configuration.commit.as_deref();
+            if commit.is_some_and(|commit| holds_only(&tree.checkout(), commit)) {
+                return remove(&tree.unlisted_mark()).map(|()| true);
+            }
+            self.littered.insert(tree.folder.clone());
+            return Ok(may_keep_leftovers);
+        }
         let snapshot = tree.snapshot();
         if !snapshot.exists() {
             return Ok(true);
         }
-        if order.keeps_leftovers && !order.isolates_runs && !is_first_use {
+        if may_keep_leftovers {
             if !self.littered.contains(&tree.folder) && !snapshot.is_untouched() {
                 self.littered.insert(tree.folder.clone());
             }
@@ -78,13 +93,24 @@ impl Hygiene {
 
     /// Readies a clean tree for these tests. Gives the trust that the first repeat of each deserves,
     /// and that of the others.
-    pub fn before_running(&mut self, tree: &Tree, tests: &[&str], order: &Order) -> Result<[Trust; 2]> {
+    pub fn before_running(
+        &mut self,
+        tree: &Tree,
+        tests: &[&str],
+        assignment: &Assignment,
+    ) -> Result<[Trust; 2]> {
         if tree.incremental {
             return Ok([Trust::Reused; 2]);
         }
+        let order = &assignment.order;
         let snapshot = tree.snapshot();
-        if !snapshot.exists() {
-            snapshot.take(&self.volatile())?;
+        if !snapshot.exists() && !self.littered.contains(&tree.folder) {
+            if !order.isolates_runs && is_quick_to_remake(&assignment.prepared, tree) {
+                write(&tree.unlisted_mark(), "")?;
+            } else {
+                snapshot.take(&self.volatile())?;
+                remove(&tree.unlisted_mark())?;
+            }
         }
         if order.isolates_runs {
             self.forget(tree);

@@ -15,7 +15,7 @@ use crate::os::files::{children, read_json, write_json};
 use crate::os::lock;
 
 /// A checkout that takes fewer seconds is not worth saving.
-const DEAR_CHECKOUT: f64 = 1.0;
+const DEAR_CHECKOUT: f64 = 0.5;
 /// So many of the trees that were used last are left alone, since a search goes back to the last one.
 const SPARED: usize = 1;
 const OFFER: &str = "recyclable";
@@ -55,6 +55,14 @@ pub fn offer(prepared: &Prepared, tree: &Tree, seconds: f64) -> Result<()> {
 fn offer_of(tree: &Tree, family: &str) -> Option<Offer> {
     let is_plain = tree.folder.join("state").exists() && !tree.checkout().join(".gitmodules").exists();
     read_json::<Offer>(&tree.folder.join(OFFER)).filter(|offer| offer.family == family && is_plain)
+}
+
+/// Whether a tree is large and holds nothing but its commit, so that [`start_clean`] can undo whatever a
+/// test does to it, and no build is lost.
+pub fn is_quick_to_remake(prepared: &Prepared, tree: &Tree) -> bool {
+    let is_on_offer = || family(prepared, tree).is_some_and(|family| offer_of(tree, &family).is_some());
+    let is_unbuilt = || tree.steps().all(|(record, _)| record == tree.record(CHECKOUT));
+    prepared.suite().build.is_none() && is_on_offer() && is_unbuilt() && tree.laid_files().is_empty()
 }
 
 /// Whether a tree is on offer to a family, and all that was built in it took less time than its checkout.

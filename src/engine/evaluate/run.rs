@@ -160,7 +160,7 @@ impl<'a> Runner<'a> {
             return Ok(Vec::new());
         }
         let names: Vec<&str> = runnable.iter().map(|(run, _)| run.test.name.as_str()).collect();
-        let trust = builder.hygiene.before_running(tree, &names, &assignment.order)?;
+        let trust = builder.hygiene.before_running(tree, &names, assignment)?;
         let task = |(mut run, repeats): (PendingRun, u32)| {
             if clean_builds > 0 {
                 run.trust = trust;
