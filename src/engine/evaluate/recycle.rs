@@ -60,9 +60,17 @@ fn offer_of(tree: &Tree, family: &str) -> Option<Offer> {
 /// Whether a tree is large and holds nothing but its commit, so that [`start_clean`] can undo whatever a
 /// test does to it, and no build is lost.
 pub fn is_quick_to_remake(prepared: &Prepared, tree: &Tree) -> bool {
+    let suite = prepared.suite();
     let is_on_offer = || family(prepared, tree).is_some_and(|family| offer_of(tree, &family).is_some());
     let is_unbuilt = || tree.steps().all(|(record, _)| record == tree.record(CHECKOUT));
-    prepared.suite().build.is_none() && is_on_offer() && is_unbuilt() && tree.laid_files().is_empty()
+    // A step that came after a run would see what the run left.
+    let has_later_steps =
+        || !suite.discover.is_empty() || suite.tests.iter().any(|test| test.recipe.has_own_steps());
+    suite.build.is_none()
+        && is_on_offer()
+        && is_unbuilt()
+        && !has_later_steps()
+        && tree.laid_files().is_empty()
 }
 
 /// Whether a tree is on offer to a family, and all that was built in it took less time than its checkout.
