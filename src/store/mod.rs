@@ -33,7 +33,9 @@ const MIGRATIONS: [&str; 2] =
 const APPLICATION_ID: i64 = 0x6770_7562;
 const PATIENCE: Duration = Duration::from_secs(300);
 /// For each connection. The system caches the file too, so more only adds to a command's memory.
-const PAGE_CACHE_KIB: i64 = 16 * 1024;
+const PAGE_CACHE_KIB: i64 = 8 * 1024;
+/// An import changes pages all over each index, and one that the cache drops is written again and again.
+const IMPORT_PAGE_CACHE_KIB: i64 = 40 * 1024;
 
 pub struct Store {
     connection: Connection,
@@ -105,6 +107,11 @@ impl Store {
         // The writer takes each reference from the row itself, so checking it again only slows imports.
         store.connection.execute_batch("PRAGMA foreign_keys = OFF").at(path)?;
         Ok(store)
+    }
+
+    /// Lets this connection spend more memory, to add many attempts quickly.
+    pub fn prepare_for_import(&self) -> Result<()> {
+        self.connection.pragma_update(None, "cache_size", -IMPORT_PAGE_CACHE_KIB).at(&self.path)
     }
 
     fn migrate(&mut self) -> Result<()> {

@@ -3,18 +3,18 @@
 mod context;
 mod input;
 mod raw;
+mod records;
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::sync::{Arc, mpsc};
-use std::thread;
+use std::io::BufRead;
+use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use context::context;
 use input::Input;
 use jiff::Timestamp;
 use raw::read_raw;
+use records::each_record;
 use serde::Serialize;
 
 use super::{Home, Project, transfer, variables};
@@ -22,8 +22,6 @@ use crate::formats::{self, Record};
 use crate::model::{Attempt, Configuration, Error, Failure, Outcome, Result, Run, Secrets, digest};
 use crate::signature::Signatures;
 use crate::store::{Store, StoredContext, Writer};
-
-const BATCH_BYTES: usize = 256 * 1024;
 
 /// What the user says of the files.
 #[derive(Clone, Default, Serialize)]
@@ -90,6 +88,7 @@ pub fn import(
         }
         Ok(imported)
     };
+    store.prepare_for_import()?;
     let imported = store.write(|writer| files.iter().map(|file| import_one(writer, file)).collect());
     imported.map_err(|error| error.detail("nothing was imported"))
 }
@@ -154,9 +153,11 @@ fn read_results(
             .into_iter()
             .try_for_each(|judged| imported.add(writer, attempt(test, judged, log.clone())));
     }
-    let format = each_record(file.open()?, |mut record| {
+    let judge = |record: &mut Record| {
         secrets.hide(&mut record.log);
-        let judged = signatures.of_said(record.said, &record.log);
+        signatures.of_said(record.said, &record.log)
+    };
+    let format = each_record(file.open()?, judge, |record, judged| {
         let seconds = record.seconds.filter(|seconds| (0.0..1e9).contains(seconds));
         imported.add(
             writer,
@@ -169,31 +170,4 @@ fn read_results(
             .hint("run pytest with -v or -rA"));
     }
     Ok(())
-}
-
-/// Parses on another thread, so that the database never waits. The inner result is the parser's.
-fn each_record(
-    input: BufReader<File>,
-    mut take: impl FnMut(Record) -> Result<()>,
-) -> Result<std::result::Result<Option<&'static str>, String>> {
-    let (sender, receiver) = mpsc::sync_channel(4);
-    let parse = move || {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        let send = |batch| sender.send(batch).map_err(|error| error.to_string());
-        let format = formats::read(input, &mut |record| {
-            bytes += size_of::<Record>() + record.test.len() + record.log.len();
-            batch.push(record);
-            if bytes < BATCH_BYTES {
-                return Ok(());
-            }
-            bytes = 0;
-            send(std::mem::take(&mut batch))
-        })?;
-        send(batch).map(|()| format)
-    };
-    thread::scope(|scope| {
-        let parser = scope.spawn(parse);
-        receiver.into_iter().flatten().try_for_each(&mut take)?;
-        Ok(parser.join().unwrap_or(Err("the parser stopped".into())))
-    })
 }
