@@ -200,7 +200,10 @@ impl Signatures {
 
 /// Judges again a run that loaded HIP and was given no GPU.
 pub fn without_gpu(judged: Judged, log: &str) -> Judged {
-    if judged.0.is_failure() && NO_DEVICE_ZERO.is_match(log) {
+    static OWN_WORDS: LazyLock<Regex> = LazyLock::new(|| pattern(table::NO_DEVICE_IN_OWN_WORDS));
+    // Elsewhere in the log, such words may come from a program that went on without a GPU.
+    let says_so = judged.1.as_ref().is_some_and(|failure| OWN_WORDS.is_match(&failure.signature));
+    if judged.0.is_failure() && (says_so || NO_DEVICE_ZERO.is_match(log)) {
         return (Outcome::Error, Some(Failure::new(Kind::Machine, table::NO_GPU)));
     }
     judged

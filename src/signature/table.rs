@@ -122,6 +122,7 @@ pub const BUILD: &[Row] = &[
 /// A `WrongResult` here only gives the words: a signal or a timeout still decides the kind.
 pub const RUN: &[Row] = &[
     (Machine, r"no (?:ROCm|CUDA)-capable device is detected|hipErrorNoDevice\b", NO_GPU),
+    (Machine, r"Could not initialize Tensile host: No devices found", NO_GPU),
     (Machine, r"uncorrectable ECC error", "GPU memory error: ECC"),
     (
         Setup,
@@ -198,6 +199,9 @@ pub const RUN: &[Row] = &[
 
 /// Where there is no GPU, ROCm 5 complains of the first device's number instead.
 pub const NO_DEVICE_ZERO: &str = r"hipErrorInvalidDevice\b|invalid device ordinal";
+/// How a program or a library says in its own words that it has no GPU.
+pub const NO_DEVICE_IN_OWN_WORDS: &str =
+    r"(?i)\bno (?:[\w-]+ ){0,3}(?:devices?|gpus?) (?:\w+ )?(?:found|detected|available|present)\b";
 pub const NO_GPU: &str = "no GPU is detected";
 
 /// The signatures of the setup that say what an install lacks.

@@ -170,3 +170,21 @@ fn mutated_logs_always_give_a_short_signature_on_one_line() {
         }
     }
 }
+
+#[test]
+fn a_run_that_stops_for_lack_of_a_gpu_is_no_failure() {
+    let lacking = "error machine: no GPU is detected";
+    let rocblas = "rocBLAS error: Could not initialize Tensile host: No devices found";
+    assert_eq!(run(Ending::Signal(6), rocblas), lacking);
+    let cases = [
+        ("error: no HIP devices found", lacking),
+        ("RuntimeError: No HIP GPUs are available", lacking),
+        ("No GPU was detected.", lacking),
+        ("hipSetDevice: invalid device ordinal", lacking),
+        ("no GPU found, so the CPU is used\nerror: bad sum", "fail wrong-result: error: bad sum"),
+    ];
+    for (log, expected) in cases {
+        let judged = Signatures::default().of_command(Ending::Exit(1), log);
+        assert_eq!(show(without_gpu(judged, log)), expected, "{log}");
+    }
+}
