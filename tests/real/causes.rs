@@ -147,4 +147,10 @@ fn a_small_kernel_that_gets_worse_beside_a_large_one_is_found() {
         .stderr_has("large(int*), small(int*)");
     world.run("report --html site").exits(0);
     assert!(world.sh("cat site/tests/*").contains("<code>small(int*)</code>"));
+
+    // Once it has overtaken the large one, both numbers must still be its own.
+    world.sh("echo '#define SIZE 1000' >size.h; git commit -qm overtaken size.h");
+    let overtaken = world.json(0, "start --good HEAD~1 --bad HEAD --metric scratch");
+    assert_eq!(finding(&overtaken)["metric"]["kernel"], "small(int*)");
+    assert_eq!(finding(&overtaken)["metric"]["before"], finding(&report)["metric"]["after"]);
 }

@@ -40,15 +40,7 @@ impl Bisector<'_> {
                 self.check_ends(&stage)?;
                 self.check_kernels(&stage)?;
             }
-            let is_unchanged =
-                |standing| settled_answers(standing).iter().any(|answer| answer.verdict == Verdict::NoChange);
-            let unchanged = stage
-                .tests
-                .iter()
-                .zip(&standings)
-                .filter(|(_, standing)| is_unchanged(standing))
-                .map(|(test, _)| test);
-            if self.follow_moved_kernels(&stage, &unchanged.collect::<Vec<_>>()) {
+            if self.follow_moved_kernels(&stage, &standings.iter().map(settled_answers).collect::<Vec<_>>()) {
                 continue;
             }
             if is_done && answers().all(|answer| answer.verdict == Verdict::NotReproduced) {

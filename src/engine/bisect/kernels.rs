@@ -1,4 +1,7 @@
-//! Which kernel a search for a resource follows. It is the one that is worst off, unless only another has changed.
+//! Which kernel a search for a resource follows. It is the one that is worst off, unless only another has
+//! changed or another has overtaken it.
+
+use std::collections::HashSet;
 
 use itertools::Itertools;
 
@@ -6,8 +9,8 @@ use super::Bisector;
 use super::stage::Stage;
 use super::trials::TestEvidence;
 use crate::model::text::{clip, some_of};
-use crate::model::{Error, Goal, Result, Shift};
-use crate::search::Candidate;
+use crate::model::{Error, Goal, Kernel, Result, Shift, Verdict};
+use crate::search::{Answer, Candidate};
 
 impl Bisector<'_> {
     /// The glob that names the kernels of a test that count.
@@ -37,16 +40,43 @@ impl Bisector<'_> {
         shifts
     }
 
-    /// Follows the kernel that moved furthest, in each of these tests. Says whether any has one.
-    pub(super) fn follow_moved_kernels(&mut self, stage: &Stage, unchanged_tests: &[&String]) -> bool {
+    /// Follows one kernel in each test whose answers the worst kernel does not explain. Says whether any has one.
+    pub(super) fn follow_moved_kernels(&mut self, stage: &Stage, answers_by_test: &[&[Answer]]) -> bool {
         let known = self.followed_kernels.len();
-        for &test in unchanged_tests {
-            let moved = self.moved_kernels(&stage.evidence.by_test[test], stage.ends.0, stage.ends.1);
-            if let Some(kernel) = moved.into_iter().find_map(|shift| shift.kernel) {
+        for (test, answers) in stage.tests.iter().zip(answers_by_test) {
+            let evidence = &stage.evidence.by_test[test];
+            let kernel =
+                answers.iter().find_map(|answer| self.kernel_to_follow(evidence, stage.ends, answer));
+            if let Some(kernel) = kernel {
                 self.followed_kernels.entry(test.clone()).or_insert(kernel);
             }
         }
         self.followed_kernels.len() > known
+    }
+
+    /// The kernel that moved furthest, where the worst kernel did not change or is not the same on both sides.
+    fn kernel_to_follow(
+        &self,
+        evidence: &TestEvidence,
+        ends: (Candidate, Candidate),
+        answer: &Answer,
+    ) -> Option<String> {
+        let moved = |(before, after)| {
+            self.moved_kernels(evidence, before, after).into_iter().filter_map(|shift| shift.kernel)
+        };
+        if answer.verdict == Verdict::NoChange {
+            return moved(ends).next();
+        }
+        let resource = self.record.request.goal.metric()?;
+        let worst_at = |candidate| {
+            let attempt = evidence.representative(candidate)?;
+            attempt.worst_kernel(resource, self.kernel_of(&attempt.test)).map(Kernel::stable_name)
+        };
+        if !answer.verdict.blames() || worst_at(answer.before) == worst_at(answer.after) {
+            return None;
+        }
+        let moved_between_ends: HashSet<String> = moved(ends).collect();
+        moved((answer.before, answer.after)).find(|kernel| moved_between_ends.contains(kernel))
     }
 
     /// Refuses a search for a resource where the builds have no kernel that it could be of.
