@@ -159,3 +159,23 @@ fn what_a_run_leaves_in_a_large_checkout_with_no_build_is_undone() {
         assert_eq!(world.sh("find ../home -name snapshot"), "", "{litter}");
     }
 }
+
+#[test]
+fn a_test_that_once_tidied_up_after_itself_leaves_nothing_for_a_later_command() {
+    let world = World::new();
+    world.sh("git init -q; echo 'big filter=slow' >.git/info/attributes; git config filter.slow.smudge 'sleep 0.6; cat'
+        echo >big; for n in 0 1; do echo $n >n; git add .; git commit -qm $n; done");
+    // In each checkout, the second run removes what the first left, and every later one leaves it again.
+    world.suite(
+        "tests:
+  litters:
+    run: runs=$SCRATCH/runs$(cat n); echo >>$runs; touch left; [ $(wc -l <$runs) != 2 ] || rm left; grep -q 0 n
+  looks:
+    run: test ! -e left
+",
+    );
+    world.run("start --good HEAD~1 --bad HEAD litters").exits(0);
+    for commit in ["HEAD~1", "HEAD"] {
+        world.run(&format!("run --commit {commit} looks")).exits(0);
+    }
+}

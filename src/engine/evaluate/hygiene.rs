@@ -53,8 +53,10 @@ impl Hygiene {
         let order = &assignment.order;
         let may_keep_leftovers = order.keeps_leftovers && !order.isolates_runs && !is_first_use;
         if tree.unlisted_mark().exists() {
+            // A littered tree keeps its mark, since `before_running` would not put it back.
+            let is_littered = self.littered.contains(&tree.folder);
             let commit = order.configuration.commit.as_deref();
-            if commit.is_some_and(|commit| holds_only(&tree.checkout(), commit)) {
+            if !is_littered && commit.is_some_and(|commit| holds_only(&tree.checkout(), commit)) {
                 return remove(&tree.unlisted_mark()).map(|()| true);
             }
             self.littered.insert(tree.folder.clone());
