@@ -118,6 +118,11 @@ impl Tree {
         self.folder.join("src")
     }
 
+    /// Where git keeps the checkout's own files, such as its index.
+    pub fn admin(&self) -> Utf8PathBuf {
+        self.folder.join("git")
+    }
+
     /// For what we compile ourselves.
     pub fn output(&self, name: &str) -> Utf8PathBuf {
         self.folder.join("out").join(name)

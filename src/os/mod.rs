@@ -3,6 +3,7 @@
 pub mod files;
 pub mod guard;
 pub mod helper;
+pub mod inventory;
 pub mod lock;
 pub mod snapshot;
 pub mod walk;

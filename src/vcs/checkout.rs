@@ -25,10 +25,7 @@ impl Repo {
         if !tree.join(".git").exists() {
             self.link(commit, tree, admin).or_unfit("create", tree)?;
         }
-        let sparse = format!("core.sparseCheckout={}", admin.join("info/sparse-checkout").exists());
-        // With no number of workers, git writes the files of a large checkout on every core.
-        let settings = ["-c", &sparse, "-c", "submodule.recurse=false", "-c", "checkout.workers=0"];
-        let read_tree = |mode| git(tree, &[&settings[..], &["read-tree", mode, "-u", commit]].concat());
+        let read_tree = |mode| read_tree(mode, commit, tree, admin);
         // `--reset` looks at every file, on one core. A merge looks only at those that it writes.
         if !admin.join("index").exists() || !merges_without_edits(tree, || read_tree("-m").is_ok()) {
             read_tree("--reset")?;
@@ -49,14 +46,7 @@ impl Repo {
         Ok(absent)
     }
 
-    /// Links a checkout again after it was moved, and removes all that git does not track in it.
-    pub fn clean_moved(&self, tree: &Utf8Path, admin: &Utf8Path) -> Result<()> {
-        let head = fs::read_to_string(admin.join("HEAD")).or_unfit("read in", admin)?;
-        self.link(head.trim(), tree, admin).or_unfit("write in", tree)?;
-        git(tree, &["clean", "-qffdx"]).map(drop)
-    }
-
-    fn link(&self, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> std::io::Result<()> {
+    pub(super) fn link(&self, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> std::io::Result<()> {
         fs::create_dir_all(tree)?;
         fs::create_dir_all(admin.join("info"))?;
         fs::write(admin.join("HEAD"), format!("{commit}\n"))?;
@@ -69,6 +59,18 @@ impl Repo {
     }
 }
 
+pub(super) fn is_sparse(admin: &Utf8Path) -> bool {
+    admin.join("info/sparse-checkout").exists()
+}
+
+/// Reads a commit into a checkout's index and files. `mode` is `-m` or `--reset`.
+pub(super) fn read_tree(mode: &str, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> Result<()> {
+    let sparse = format!("core.sparseCheckout={}", is_sparse(admin));
+    // With no number of workers, git writes the files of a large checkout on every core.
+    let settings = ["-c", &sparse, "-c", "submodule.recurse=false", "-c", "checkout.workers=0"];
+    git(tree, &[&settings[..], &["read-tree", mode, "-u", commit]].concat()).map(drop)
+}
+
 /// Does a merge, and meanwhile looks at the files that it leaves alone. Says whether it succeeded and
 /// no tracked file is edited.
 fn merges_without_edits(tree: &Utf8Path, merge: impl FnOnce() -> bool) -> bool {
@@ -79,12 +81,6 @@ fn merges_without_edits(tree: &Utf8Path, merge: impl FnOnce() -> bool) -> bool {
     });
     // The first look may have met a file that the merge had just written.
     has_merged && (seemed_unedited || is_unedited())
-}
-
-/// Whether a checkout holds a commit's files and nothing else.
-pub fn holds_only(tree: &Utf8Path, commit: &str) -> bool {
-    let is_unedited = git(tree, &["diff-index", "--quiet", commit, "--"]).is_ok();
-    is_unedited && git(tree, &["ls-files", "--others", "--directory"]).is_ok_and(|others| others.is_empty())
 }
 
 /// Applies a patch to a checkout, and gives the paths that it touches. One that the checkout

@@ -1,6 +1,7 @@
 //! The real binary, on pretend installs. These need only git and a C compiler.
 #![allow(clippy::unwrap_used)]
 
+mod checkouts;
 mod commits;
 #[path = "../common/mod.rs"]
 mod common;

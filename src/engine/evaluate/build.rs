@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::rc::Rc;
+use std::time::Instant;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use indexmap::IndexMap;
@@ -14,7 +15,7 @@ use super::order::{Assignment, Planned};
 use super::prepared::Prepared;
 use super::steps::{self, CHECKOUT, Work};
 use super::tasks::{PendingStep, Purpose, StepKind};
-use super::{compile, judge};
+use super::{compile, judge, recycle};
 use crate::engine::Event;
 use crate::engine::cache::{BuildStep, REMOVED_IN_USE, Tree};
 use crate::engine::workspace::Workspace;
@@ -34,6 +35,8 @@ pub struct Builder<'a> {
     locks: BTreeMap<Tree, File>,
     /// The trees that this process has used.
     visited: HashSet<Utf8PathBuf>,
+    /// The time spent on making trees again whose files had gone to another.
+    seconds_going_back: f64,
     /// Steps that ended in an error, by their records. They are not cached, and are tried again next time.
     errors: HashMap<Utf8PathBuf, BuildStep>,
     pub hygiene: Hygiene,
@@ -48,6 +51,7 @@ impl<'a> Builder<'a> {
             counted: HashSet::new(),
             locks: BTreeMap::new(),
             visited: HashSet::new(),
+            seconds_going_back: 0.0,
             errors: HashMap::new(),
         }
     }
@@ -135,8 +139,10 @@ impl<'a> Builder<'a> {
                 .note(format!("{} is built anew, as this changed: {reason}", prepared.configuration));
         }
         let starts_empty = is_unwanted || !tree.incremental || !tree.is_sound();
+        let is_going_back = !is_first_use && !tree.folder.exists();
+        let began = Instant::now();
         if starts_empty {
-            super::recycle::start_clean(prepared, tree)?;
+            recycle::start_clean(prepared, tree, self.seconds_going_back)?;
             self.counted.remove(&prepared.configuration);
             self.hygiene.forget(tree);
         }
@@ -144,6 +150,9 @@ impl<'a> Builder<'a> {
             self.errors.insert(tree.record(CHECKOUT), error);
         } else if !tree.incremental {
             tree.mark_clean(self.workspace.owner(), clean_builds + 1)?;
+        }
+        if is_going_back {
+            self.seconds_going_back += began.elapsed().as_secs_f64();
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use std::time::Instant;
 use camino::Utf8PathBuf;
 
 use super::prepared::Prepared;
+use super::recycle;
 use super::steps::CHECKOUT;
 use crate::engine::cache::{BuildStep, Tree};
 use crate::model::{Error, Failure, Kind, OrUnfit, Outcome, Result};
@@ -25,10 +26,14 @@ pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> 
     let mut laid: BTreeSet<Utf8PathBuf> = layer.paths().cloned().collect();
     tree.laid_files().difference(&laid).try_for_each(|path| remove(&checkout.join(path)))?;
     let mut step = BuildStep::new(Outcome::Built, String::new());
-    match source.check_out(&prepared.configuration, &checkout, &tree.folder.join("git")) {
-        Ok(absent) => step.absent = absent,
-        Err(_) if is_interrupted() => return Err(Error::interrupted()),
-        Err(error) => return Ok(Some(BuildStep::of_error(&error))),
+    if !recycle::move_to_commit(prepared, tree)? {
+        let writing = Instant::now();
+        match source.check_out(&prepared.configuration, &checkout, &tree.admin()) {
+            Ok(absent) => step.absent = absent,
+            Err(_) if is_interrupted() => return Err(Error::interrupted()),
+            Err(error) => return Ok(Some(BuildStep::of_error(&error))),
+        }
+        recycle::offer(prepared, tree, writing.elapsed().as_secs_f64())?;
     }
     if !step.absent.is_empty() {
         workspace.warn(format!(
@@ -51,7 +56,6 @@ pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> 
         }
     }
     step.seconds = began.elapsed().as_secs_f64();
-    super::recycle::offer(prepared, tree, step.seconds)?;
     create_folder(&prepared.working_folder(tree))?;
     tree.set_laid_files(&laid)?;
     step.write(&tree.record(CHECKOUT)).or_unfit("write in", &tree.folder)?;

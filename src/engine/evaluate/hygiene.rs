@@ -4,8 +4,8 @@
 //! before a later process uses it, so a killed run leaves nothing, and whenever an order asks. An
 //! incremental tree is meant to keep its files, and is never restored or trusted.
 //!
-//! A large tree in which nothing was built is mostly run in once, and needs no snapshot for that: git can
-//! tell what the run left, and the tree is then made again.
+//! A large tree in which nothing was built is mostly run in once, and needs no snapshot for that: its
+//! inventory tells what the run left, and the tree is then made again.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -18,7 +18,7 @@ use crate::engine::workspace::Workspace;
 use crate::model::{Result, digest};
 use crate::os::files::{read_json, remove, write, write_json};
 use crate::search::Trust;
-use crate::vcs::holds_only;
+use crate::vcs::is_pristine;
 
 pub struct Hygiene {
     /// Lists the files that this project's tests are known to change, which every snapshot copies.
@@ -55,8 +55,7 @@ impl Hygiene {
         if tree.unlisted_mark().exists() {
             // A littered tree keeps its mark, since `before_running` would not put it back.
             let is_littered = self.littered.contains(&tree.folder);
-            let commit = order.configuration.commit.as_deref();
-            if !is_littered && commit.is_some_and(|commit| holds_only(&tree.checkout(), commit)) {
+            if !is_littered && is_pristine(&tree.checkout(), &tree.admin()) {
                 return remove(&tree.unlisted_mark()).map(|()| true);
             }
             self.littered.insert(tree.folder.clone());
