@@ -2,103 +2,112 @@
 //!
 //! Unlike a snapshot, an inventory keeps no copies. It serves a folder whose files can be had again.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::OsStr;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
-use camino::Utf8Path;
+use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::files::{remove, utf8, write};
-use super::walk::entries_below;
+use super::walk::{Entries, entries_of, folders_below};
 use crate::model::{Error, Result};
 
 /// No file system's clock ticks more slowly than this.
 const LONGEST_TICK: Duration = Duration::from_secs(2);
 
-/// The state of one entry.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
-    mode: u32,
-    /// The seconds and nanoseconds of a file's last change, which no program can set back.
-    /// A folder has none, since that would only repeat what its entries say.
-    changed: Option<(i64, i64)>,
+/// The seconds and nanoseconds of a file's last change, which no program can set back.
+pub fn change_time(file: &Utf8Path) -> Option<(i64, i64)> {
+    file.symlink_metadata().ok().map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
 }
 
-impl Mark {
-    fn new(metadata: &Metadata) -> Self {
-        let changed = (metadata.ctime(), metadata.ctime_nsec());
-        Self { mode: metadata.mode(), changed: (!metadata.is_dir()).then_some(changed) }
+/// Waits until the clock of a folder's file system has ticked. A change within the same tick as the one
+/// before it could not be seen.
+pub fn await_next_tick(folder: &Utf8Path) -> Result<()> {
+    let probe = folder.join("tick");
+    let now = || -> Result<_> {
+        write(&probe, "")?;
+        let time = change_time(&probe);
+        remove(&probe)?;
+        Ok(time)
+    };
+    let (first, began) = (now()?, Instant::now());
+    while now()? <= first {
+        if began.elapsed() > LONGEST_TICK {
+            return Err(Error::unfit(format!("the clock of the file system of {folder} does not advance")));
+        }
+        std::thread::sleep(Duration::from_millis(1));
     }
-
-    pub fn of(path: &Utf8Path) -> Option<Self> {
-        path.symlink_metadata().ok().map(|metadata| Self::new(&metadata))
-    }
-
-    fn is_folder(self) -> bool {
-        self.changed.is_none()
-    }
+    Ok(())
 }
 
-/// The mark of each entry below a folder, by its path from there.
+/// An entry's name, a slash, and its state. A folder's time is left out, as it only repeats its entries.
+fn record(name: &OsStr, metadata: &Metadata) -> String {
+    let time = if metadata.is_dir() { (0, 0) } else { (metadata.ctime(), metadata.ctime_nsec()) };
+    format!("{}/{:o} {} {}", name.display(), metadata.mode(), time.0, time.1)
+}
+
+/// The records of a folder's entries as one text, which is quick to store and to compare.
+fn listing(entries: &Entries) -> String {
+    entries.iter().map(|(name, metadata)| record(name, metadata)).join("\0")
+}
+
+fn records(listing: &str) -> HashSet<&str> {
+    listing.split_terminator('\0').collect()
+}
+
+/// The listing of a folder and of each one below it, by its path from there.
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Inventory(HashMap<String, Mark>);
+pub struct Inventory(BTreeMap<Utf8PathBuf, String>);
 
 impl Inventory {
-    pub fn take(top: &Utf8Path) -> Self {
-        let entries = entries_below(top, Mark::new).into_iter();
-        Self(entries.map(|(inside, mark)| (inside.to_string_lossy().into_owned(), mark)).collect())
+    pub fn take(top: &Utf8Path) -> Result<Self> {
+        let folders = folders_below(top, |_, entries| listing(&entries)).into_iter();
+        folders.map(|(folder, listing)| Ok((utf8(folder)?, listing))).try_collect().map(Self)
     }
 
     /// Removes every entry that is new or has changed. Gives the listed entries that the folder then lacks.
     pub fn prune(&self, top: &Utf8Path) -> Result<Vec<String>> {
-        let mut intact = Vec::new();
-        for (inside, mark) in entries_below(top, Mark::new) {
-            let own_name = inside.to_string_lossy();
-            match self.0.get_key_value(&*own_name) {
-                Some((listed_name, listed_mark)) if *listed_mark == mark => intact.push(listed_name),
-                // Removing it would take intact entries along.
-                Some((_, listed_mark)) if listed_mark.is_folder() && mark.is_folder() => {
-                    return Err(Error::unfit(format!("the mode of {own_name} in {top} has changed")));
+        let present = Self::take(top)?;
+        let mut lacking = Vec::new();
+        let mut removed = HashSet::<Utf8PathBuf>::new();
+        // In this order, a folder comes before those inside it.
+        for (folder, listed) in &self.0 {
+            let is_gone = folder.ancestors().any(|above| removed.contains(above));
+            if !is_gone && present.0.get(folder) == Some(listed) {
+                continue;
+            }
+            let mut unseen = records(listed);
+            let entries = if is_gone { Vec::new() } else { entries_of(top.join(folder).as_std_path()) };
+            for (name, metadata) in entries {
+                if !unseen.remove(record(&name, &metadata).as_str()) {
+                    let inside = folder.join(utf8(name)?);
+                    remove(&top.join(&inside))?;
+                    removed.insert(inside);
                 }
-                _ => remove(&top.join(utf8(&inside)?))?,
             }
+            let names = unseen.into_iter().filter_map(|record| record.split('/').next());
+            lacking.extend(names.map(|name| folder.join(name).into_string()));
         }
-        if intact.len() == self.0.len() {
-            return Ok(Vec::new());
-        }
-        let intact: HashSet<&String> = intact.into_iter().collect();
-        Ok(self.0.keys().filter(|inside| !intact.contains(inside)).cloned().collect())
+        Ok(lacking)
     }
 
-    /// Looks again at some entries, and at the folders above them.
+    /// Looks again at the folders that lead to some entries, and at those entries that are folders.
     pub fn update(&mut self, top: &Utf8Path, paths: &[String]) {
-        let entries = paths.iter().flat_map(|path| Utf8Path::new(path).ancestors());
-        for inside in entries.filter(|inside| *inside != "").collect::<HashSet<_>>() {
-            // What lies behind a link is no entry of this folder.
-            let is_behind_link = inside.ancestors().skip(1).any(|above| top.join(above).is_symlink());
-            match Mark::of(&top.join(inside)).filter(|_| !is_behind_link) {
-                Some(mark) => self.0.insert(inside.to_string(), mark),
-                None => self.0.remove(inside.as_str()),
-            };
-        }
-    }
-
-    /// Waits until the file system's clock has ticked, since a change within the tick of the last one
-    /// would leave the same mark. `scratch` is a file on that file system which may be written.
-    pub fn await_next_tick(&self, scratch: &Utf8Path) -> Result<()> {
-        let newest = self.0.values().filter_map(|mark| mark.changed).max();
-        let began = Instant::now();
-        while began.elapsed() < LONGEST_TICK {
-            write(scratch, "")?;
-            let now = Mark::of(scratch).and_then(|mark| mark.changed);
-            remove(scratch)?;
-            if now > newest {
-                return Ok(());
+        let folders: BTreeSet<&Utf8Path> =
+            paths.iter().flat_map(|path| Utf8Path::new(path).ancestors()).collect();
+        for folder in folders {
+            // What lies behind a link is no part of the inventory, and neither is the link's own listing.
+            let is_reached = folder.parent().is_none_or(|parent| self.0.contains_key(parent));
+            let path = top.join(folder);
+            if is_reached && path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
+                self.0.insert(folder.into(), listing(&entries_of(path.as_std_path())));
+            } else {
+                self.0.remove(folder);
             }
-            std::thread::sleep(Duration::from_millis(1));
         }
-        Err(Error::unfit(format!("the clock of the file system of {scratch} does not advance")))
     }
 }

@@ -1,5 +1,6 @@
 //! Looks at every file of a large tree, on several cores.
 
+use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
@@ -12,29 +13,38 @@ use super::cores;
 const FOLDERS_FOR_A_THREAD: usize = 32;
 const MOST_THREADS: usize = 8;
 
-/// The entries of some folders, and those of them that are folders themselves.
+/// The names and the metadata of what one folder holds.
+pub type Entries = Vec<(OsString, Metadata)>;
+
+/// What was made of some folders, and the folders inside them.
 type Level<T> = (Vec<(PathBuf, T)>, Vec<PathBuf>);
 
-fn read_folders<T>(top: &Path, folders: &[PathBuf], describe: fn(&Metadata) -> T) -> Level<T> {
-    let mut entries = Vec::new();
-    let mut inner_folders = Vec::new();
-    for folder in folders {
-        // An entry's own metadata is asked of its open folder, which is quicker than by its whole path.
-        for entry in fs::read_dir(top.join(folder)).into_iter().flatten().flatten() {
-            let Ok(metadata) = entry.metadata() else { continue };
-            let inside = folder.join(entry.file_name());
-            if metadata.is_dir() {
-                inner_folders.push(inside.clone());
-            }
-            entries.push((inside, describe(&metadata)));
-        }
-    }
-    (entries, inner_folders)
+/// A folder that cannot be read has no entries.
+pub fn entries_of(folder: &Path) -> Entries {
+    // An entry's own metadata is asked of its open folder, which is quicker than by its whole path.
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name(), entry.metadata().ok()?))).collect()
 }
 
-/// Each entry below a folder, with its path from there. A folder comes before its entries.
-pub fn entries_below<T: Send>(top: &Utf8Path, describe: fn(&Metadata) -> T) -> Vec<(PathBuf, T)> {
-    let read = |folders: &[PathBuf]| read_folders(top.as_std_path(), folders, describe);
+fn read_folders<T>(top: &Path, folders: &[PathBuf], describe: impl Fn(&Path, Entries) -> T) -> Level<T> {
+    let mut described = Vec::new();
+    let mut inner_folders = Vec::new();
+    for folder in folders {
+        let entries = entries_of(&top.join(folder));
+        let inner = entries.iter().filter(|(_, metadata)| metadata.is_dir());
+        inner_folders.extend(inner.map(|(name, _)| folder.join(name)));
+        described.push((folder.clone(), describe(folder, entries)));
+    }
+    (described, inner_folders)
+}
+
+/// A folder and each one below it, with its path from there and what `describe` makes of its entries.
+/// A folder comes before those inside it.
+pub fn folders_below<T: Send>(
+    top: &Utf8Path,
+    describe: impl Fn(&Path, Entries) -> T + Sync,
+) -> Vec<(PathBuf, T)> {
+    let read = |folders: &[PathBuf]| read_folders(top.as_std_path(), folders, &describe);
     let mut found = Vec::new();
     let mut folders = vec![PathBuf::new()];
     while !folders.is_empty() {
@@ -49,12 +59,20 @@ pub fn entries_below<T: Send>(top: &Utf8Path, describe: fn(&Metadata) -> T) -> V
             })
         };
         folders.clear();
-        for (entries, inner_folders) in levels {
-            found.extend(entries);
+        for (described, inner_folders) in levels {
+            found.extend(described);
             folders.extend(inner_folders);
         }
     }
     found
+}
+
+/// Each entry below a folder, with its path from there. A folder comes before its entries.
+pub fn entries_below<T: Send>(top: &Utf8Path, describe: fn(&Metadata) -> T) -> Vec<(PathBuf, T)> {
+    let describe_each = |folder: &Path, entries: Entries| {
+        entries.iter().map(|(name, metadata)| (folder.join(name), describe(metadata))).collect_vec()
+    };
+    folders_below(top, describe_each).into_iter().flat_map(|(_, entries)| entries).collect()
 }
 
 #[cfg(test)]

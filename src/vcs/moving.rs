@@ -13,7 +13,7 @@ use super::checkout::{is_sparse, read_tree};
 use super::{Repo, git};
 use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::{remove, write};
-use crate::os::inventory::{Inventory, Mark};
+use crate::os::inventory::{Inventory, await_next_tick, change_time};
 
 /// Git compares each path that it is given with every entry of the index, so a merge is quicker for more.
 const MOST_NAMED_PATHS: usize = 100;
@@ -25,7 +25,7 @@ const KEPT_INDEX: &str = "index.pristine";
 #[derive(Serialize, Deserialize)]
 struct Pristine {
     commit: String,
-    index: Option<Mark>,
+    index_time: Option<(i64, i64)>,
     files: Inventory,
 }
 
@@ -43,16 +43,15 @@ impl Pristine {
         let record = record_in(admin);
         let index = admin.join("index");
         fs::copy(&index, admin.join(KEPT_INDEX)).or_unfit("copy", &index)?;
-        let pristine = Self { commit: commit.into(), index: Mark::of(&index), files };
-        let bytes = rmp_serde::to_vec(&pristine).or_unfit("write", &record)?;
-        pristine.files.await_next_tick(&admin.join("tick"))?;
-        write(&record, bytes)
+        await_next_tick(admin)?;
+        let pristine = Self { commit: commit.into(), index_time: change_time(&index), files };
+        write(&record, rmp_serde::to_vec(&pristine).or_unfit("write", &record)?)
     }
 }
 
 /// Notes what a checkout holds, so that it can be moved. Git must have just written it.
 pub fn make_movable(commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> Result<()> {
-    Pristine::write(commit, Inventory::take(tree), admin)
+    Pristine::write(commit, Inventory::take(tree)?, admin)
 }
 
 pub fn is_movable(admin: &Utf8Path) -> bool {
@@ -62,7 +61,8 @@ pub fn is_movable(admin: &Utf8Path) -> bool {
 /// Whether a movable checkout holds its commit's files and nothing else.
 pub fn is_pristine(tree: &Utf8Path, admin: &Utf8Path) -> bool {
     let Ok(pristine) = Pristine::read(admin) else { return false };
-    pristine.index == Mark::of(&admin.join("index")) && pristine.files == Inventory::take(tree)
+    pristine.index_time == change_time(&admin.join("index"))
+        && Inventory::take(tree).is_ok_and(|files| files == pristine.files)
 }
 
 impl Repo {
@@ -115,6 +115,8 @@ fn remove_empty_folders_above(tree: &Utf8Path, path: &str) {
 
 fn put_index_back(admin: &Utf8Path, is_rewritten_next: bool) -> std::io::Result<()> {
     let index = admin.join("index");
+    // A rename over a file would wait for the disk.
+    fs::remove_file(&index)?;
     fs::rename(admin.join(KEPT_INDEX), &index)?;
     if is_rewritten_next {
         // Git reads every file again that is no older than the index, as it cannot tell edits within

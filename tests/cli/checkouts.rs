@@ -7,7 +7,7 @@ use crate::common::*;
 const PATHS: [&str; 7] = ["a", "a/b", "a/b/c", "d/e", "d/*", ":f g", "-h"];
 
 /// Shell text that changes the entry `$p`, as a commit or a test might.
-const CHANGES: [&str; 8] = [
+const CHANGES: [&str; 9] = [
     r#"rm -rf -- "$p"; echo $n >"$p""#,
     r#"rm -rf -- "$p"; ln -s d "./$p""#,
     r#"rm -rf -- "$p""#,
@@ -15,6 +15,7 @@ const CHANGES: [&str; 8] = [
     r#"if [ -f "$p" ] && [ ! -L "$p" ]; then chmod +x -- "$p"; fi"#,
     r#"if [ -f "$p" ] && [ ! -L "$p" ]; then
         touch -r "./$p" "$SCRATCH/time"; echo $n >"$p"; touch -r "$SCRATCH/time" "./$p"; fi"#,
+    r#"if [ -d "$p" ] && [ ! -L "$p" ] && [ $flag != --add ]; then chmod 700 -- "$p"; fi"#,
     r#"rm -rf many; mkdir many; for i in $(seq 110); do echo $n >many/$i; done"#,
     r#"git add -A; git ls-files -z | git update-index -z $flag --stdin"#,
 ];
