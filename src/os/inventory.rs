@@ -3,8 +3,7 @@
 //! Unlike a snapshot, an inventory keeps no copies. It serves a folder whose files can be had again.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::ffi::OsStr;
-use std::fs::Metadata;
+use std::fmt::Write;
 use std::os::unix::fs::MetadataExt;
 use std::time::{Duration, Instant};
 
@@ -13,7 +12,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::files::{remove, utf8, write};
-use super::walk::{Entries, entries_of, folders_below};
+use super::walk::{Entry, entries_of, folders_below};
 use crate::model::{Error, Result};
 
 /// No file system's clock ticks more slowly than this.
@@ -44,19 +43,16 @@ pub fn await_next_tick(folder: &Utf8Path) -> Result<()> {
     Ok(())
 }
 
-/// An entry's name, a slash, and its state. A folder's time is left out, as it only repeats its entries.
-fn record(name: &OsStr, metadata: &Metadata) -> String {
-    let time = if metadata.is_dir() { (0, 0) } else { (metadata.ctime(), metadata.ctime_nsec()) };
-    format!("{}/{:o} {} {}", name.display(), metadata.mode(), time.0, time.1)
-}
-
-/// The records of a folder's entries as one text, which is quick to store and to compare.
-fn listing(entries: &Entries) -> String {
-    entries.iter().map(|(name, metadata)| record(name, metadata)).join("\0")
-}
-
-fn records(listing: &str) -> HashSet<&str> {
-    listing.split_terminator('\0').collect()
+/// Entries as one text, which is quick to store and to compare. Each has a record of its name, a slash and
+/// its state, which a zero byte ends. A folder's time is left out, as it only repeats what its entries say.
+fn listing(entries: &[Entry]) -> String {
+    let mut text = String::new();
+    for (name, metadata) in entries {
+        let time = if metadata.is_dir() { (0, 0) } else { (metadata.ctime(), metadata.ctime_nsec()) };
+        // Writing to a string cannot fail.
+        let _ = write!(text, "{}/{:o} {:x} {:x}\0", name.display(), metadata.mode(), time.0, time.1);
+    }
+    text
 }
 
 /// The listing of a folder and of each one below it, by its path from there.
@@ -80,10 +76,11 @@ impl Inventory {
             if !is_gone && present.0.get(folder) == Some(listed) {
                 continue;
             }
-            let mut unseen = records(listed);
+            let mut unseen: HashSet<&str> = listed.split_inclusive('\0').collect();
             let entries = if is_gone { Vec::new() } else { entries_of(top.join(folder).as_std_path()) };
-            for (name, metadata) in entries {
-                if !unseen.remove(record(&name, &metadata).as_str()) {
+            let records = listing(&entries);
+            for ((name, _), record) in entries.into_iter().zip(records.split_inclusive('\0')) {
+                if !unseen.remove(record) {
                     let inside = folder.join(utf8(name)?);
                     remove(&top.join(&inside))?;
                     removed.insert(inside);

@@ -13,20 +13,20 @@ use super::cores;
 const FOLDERS_FOR_A_THREAD: usize = 32;
 const MOST_THREADS: usize = 8;
 
-/// The names and the metadata of what one folder holds.
-pub type Entries = Vec<(OsString, Metadata)>;
+/// The name and the metadata of something in a folder.
+pub type Entry = (OsString, Metadata);
 
 /// What was made of some folders, and the folders inside them.
 type Level<T> = (Vec<(PathBuf, T)>, Vec<PathBuf>);
 
 /// A folder that cannot be read has no entries.
-pub fn entries_of(folder: &Path) -> Entries {
+pub fn entries_of(folder: &Path) -> Vec<Entry> {
     // An entry's own metadata is asked of its open folder, which is quicker than by its whole path.
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries.filter_map(|entry| Some((entry.file_name(), entry.metadata().ok()?))).collect()
 }
 
-fn read_folders<T>(top: &Path, folders: &[PathBuf], describe: impl Fn(&Path, Entries) -> T) -> Level<T> {
+fn read_folders<T>(top: &Path, folders: &[PathBuf], describe: impl Fn(&Path, Vec<Entry>) -> T) -> Level<T> {
     let mut described = Vec::new();
     let mut inner_folders = Vec::new();
     for folder in folders {
@@ -42,7 +42,7 @@ fn read_folders<T>(top: &Path, folders: &[PathBuf], describe: impl Fn(&Path, Ent
 /// A folder comes before those inside it.
 pub fn folders_below<T: Send>(
     top: &Utf8Path,
-    describe: impl Fn(&Path, Entries) -> T + Sync,
+    describe: impl Fn(&Path, Vec<Entry>) -> T + Sync,
 ) -> Vec<(PathBuf, T)> {
     let read = |folders: &[PathBuf]| read_folders(top.as_std_path(), folders, &describe);
     let mut found = Vec::new();
@@ -69,7 +69,7 @@ pub fn folders_below<T: Send>(
 
 /// Each entry below a folder, with its path from there. A folder comes before its entries.
 pub fn entries_below<T: Send>(top: &Utf8Path, describe: fn(&Metadata) -> T) -> Vec<(PathBuf, T)> {
-    let describe_each = |folder: &Path, entries: Entries| {
+    let describe_each = |folder: &Path, entries: Vec<Entry>| {
         entries.iter().map(|(name, metadata)| (folder.join(name), describe(metadata))).collect_vec()
     };
     folders_below(top, describe_each).into_iter().flat_map(|(_, entries)| entries).collect()
