@@ -85,42 +85,6 @@ fn a_build_error_leads_to_its_header_and_is_reduced_through_kills() {
 }
 
 #[test]
-fn the_shim_shares_compiles_across_commits_and_puts_a_variants_flags_last() {
-    let world = World::real();
-    world.write(
-        "Makefile",
-        "app: a.o b.o\n\thipcc $^ -o $@\n%.o: %.hip\n\thipcc -ULATE -Inew -Iold -c $< -o $@\n",
-    );
-    world.write("old/answer.h", "#define ANSWER 0\n");
-    world.write("b.hip", "#include <answer.h>\nint b() { return ANSWER; }");
-    world.write("a.hip", "int b();\nint main() {\n#ifdef LATE\nreturn 0;\n#endif\nreturn b(); }");
-    // The culprit changes no file that was compiled before. It adds a header that hides another.
-    let empty_commit = || world.sh("git commit -q --allow-empty -m same");
-    world.sh("git init -q; git add .; git commit -qm first");
-    empty_commit();
-    empty_commit();
-    world.write("new/answer.h", "#define ANSWER 1\n");
-    let culprit = world.sh("git add .; git commit -qm hides; git rev-parse HEAD");
-    empty_commit();
-    world.suite("build: make\nvariants: {late: {flags: [-DLATE]}}\ntests: {t: {run: ./app, needs: host}}");
-    let bisection = world.json(0, "start --good HEAD~4 --bad HEAD --rocm 5.7");
-    assert_eq!(finding(&bisection)["first_bad"], culprit);
-    // The middle passes, so only the last three commits are built.
-    assert!(finding(&bisection)["notes"].to_string().contains("the good end was not tested"), "{bisection}");
-    let counts =
-        world.run("rocm exec 5.7 -- ccache --dir ../home/.cache/gpubisect/ccache --print-stats").exits(0).out;
-    let count = |name: &str| {
-        counts.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u32>().ok()).unwrap()
-    };
-    assert_eq!(
-        ["cache_miss", "preprocessed_cache_hit", "direct_cache_hit"].map(count),
-        [3, 1, 2],
-        "{counts}"
-    );
-    world.run("run --rocm all --variant late").exits(0);
-}
-
-#[test]
 fn a_small_kernel_that_gets_worse_beside_a_large_one_is_found() {
     let world = World::real();
     let kernel = |name: &str, size: &str| {

@@ -10,4 +10,5 @@ mod common;
 mod disks;
 mod frameworks;
 mod rocm;
+mod shim;
 mod sites;

@@ -19,7 +19,7 @@ fi
 export GPUBISECT_SHIM_INSIDE=1
 
 last_flags=()
-cache=()
+caches=no
 declare -A borrowed=() unit_flags=()
 # shellcheck source=/dev/null
 source "$GPUBISECT_SHIM_RULES"
@@ -70,22 +70,15 @@ if [[ "$PWD/ ${sources[*]}" == @(*/CMakeFiles/*|*conftest.*) ]]; then
     mode=other
 fi
 
-# Prints a digest of the names of the checkout's files, apart from those that no source would include.
-includable_names() {
-    find "$GPUBISECT_SOURCE" \( -name CMakeFiles -o -name .git \) -prune -o ! -type d -printf '%P\n' 2>/dev/null |
-        grep -avE '(^|/)\.ninja|\.([oda]|so[.0-9]*|tmp|log|md|rst|txt|py|ya?ml|cmake)$' | sort | md5sum
-}
-
 # Becomes the command that the build asked for, through the cache if that can serve it.
 exec_as_asked() {
-    if [[ $mode != compiling || ${#cache[@]} == 0 ]]; then
+    if [[ $mode != compiling || $caches == no ]]; then
         exec "$compiler" "${words[@]}"
     fi
-    # ccache's direct mode misses a new header that hides an old one. Only that mode hashes a macro, so
-    # whenever files come or go, this one makes ccache look at the preprocessed source instead.
-    local names
-    names=$(includable_names)
-    exec "${cache[@]}" "$compiler" "-DGPUBISECT_FILES=${names%% *}" "${words[@]}"
+    # shellcheck source=src/engine/evaluate/shim_cache.bash
+    source "${GPUBISECT_SHIM_RULES%/*}/cache"
+    compile_through_cache "$output" "${sources[@]}" -- "$compiler" "${words[@]}"
+    exit
 }
 
 # Only clang's units are recorded, since other compilers do not know the options that this takes.

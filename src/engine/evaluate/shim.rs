@@ -18,9 +18,10 @@ use crate::rocm::Clang;
 use crate::search::Demand;
 
 const SCRIPT: &str = include_str!("shim.bash");
+const CACHE_SCRIPT: &str = include_str!("shim_cache.bash");
 
 pub struct Shim<'a> {
-    /// Holds the script, its rules, the install's fingerprint, and a stand-in for the folder of clang.
+    /// Holds the scripts, their rules, the install's fingerprint, and a stand-in for the folder of clang.
     folder: Utf8PathBuf,
     /// Whether compiles go through ccache.
     caches: bool,
@@ -86,10 +87,11 @@ impl<'a> Shim<'a> {
             return Ok(None);
         }
         let rules = rules(&prepared.flags, configuration.units.as_ref(), caches);
-        let key = digest(&(SCRIPT, &rules, &install.fingerprint));
+        let key = digest(&(SCRIPT, CACHE_SCRIPT, &rules, &install.fingerprint));
         let folder = workspace.home.work.join("toolchains").join(format!("shim-{key}"));
         publish(&folder, |draft| {
             write_program(&draft.join("shim"), SCRIPT)?;
+            write(&draft.join("cache"), CACHE_SCRIPT)?;
             write(&draft.join("rules"), &rules)?;
             write(&draft.join("install"), &install.fingerprint)?;
             stand_in_for(&clang, &draft.join("llvm"), &folder.join("shim"))
@@ -147,7 +149,7 @@ fn rules(last_flags: &[String], units: Option<&UnitRules>, caches: bool) -> Stri
     let words = last_flags.iter().flat_map(|flags| flags.split_whitespace());
     let mut lines = vec![format!("last_flags=({})", shell_line(words))];
     if caches {
-        lines.push("cache=(ccache)".into());
+        lines.push("caches=yes".into());
     }
     for unit in units.iter().flat_map(|units| &units.borrowed) {
         lines.push(format!("unit={}; borrowed[$unit]=yes", shell_line([unit])));
@@ -164,12 +166,15 @@ fn rules(last_flags: &[String], units: Option<&UnitRules>, caches: bool) -> Stri
 
 /// Fills `target` with links to all of clang's LLVM, except that each name of clang calls `shim`.
 fn stand_in_for(clang: &Clang, target: &Utf8Path, shim: &Utf8Path) -> Result<()> {
-    // Debian's hipcc asks for `clang++-17`, which is only in `/usr/bin`.
-    let suffix = name(&clang.llvm).strip_prefix("llvm").unwrap_or("");
-    for driver in ["clang", "clang++"] {
-        let call = shell_line([shim, &clang.llvm.join("bin").join(driver)].map(Utf8Path::as_str));
-        for own_name in [driver.to_string(), format!("{driver}{suffix}")] {
-            write_program(&target.join("bin").join(own_name), &format!("#!/bin/sh\nexec {call} \"$@\"\n"))?;
+    // Some builds of hipcc ask for clang with its number, as in `clang++-17`.
+    let numbered = pattern(r"^(?:llvm|clang)(-\d+)$");
+    let names = clang.entries.iter().chain([&clang.llvm]).map(|path| name(path));
+    let numbers = names.filter_map(|name| Some(numbered.captures(name)?.get(1)?.as_str()));
+    for suffix in numbers.chain([""]) {
+        for driver in ["clang", "clang++"] {
+            let call = shell_line([shim, &clang.llvm.join("bin").join(driver)].map(Utf8Path::as_str));
+            let script = format!("#!/bin/sh\nexec {call} \"$@\"\n");
+            write_program(&target.join(format!("bin/{driver}{suffix}")), &script)?;
         }
     }
     let is_replaced = pattern(r"^(bin|clang(\+\+)?(-\d+)?)$");
