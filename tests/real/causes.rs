@@ -117,4 +117,12 @@ fn a_small_kernel_that_gets_worse_beside_a_large_one_is_found() {
     let overtaken = world.json(0, "start --good HEAD~1 --bad HEAD --metric scratch");
     assert_eq!(finding(&overtaken)["metric"]["kernel"], "small(int*)");
     assert_eq!(finding(&overtaken)["metric"]["before"], finding(&report)["metric"]["after"]);
+
+    // A new kernel that is worst off has no figure before it.
+    world.sh(&format!("echo '{}' >>k.hip; git commit -qm new k.hip", kernel("newest", "2000")));
+    let added = world.json(0, "start --good HEAD~1 --bad HEAD --metric scratch");
+    assert_eq!(finding(&added)["metric"]["kernel"], Value::Null);
+    assert!(
+        finding(&added)["notes"].to_string().contains("small(int*) was worst off, and then newest(int*)")
+    );
 }

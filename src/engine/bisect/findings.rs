@@ -8,7 +8,7 @@ use super::Bisector;
 use super::stage::{Confirmation, Stage, Standing};
 use super::trials::TestEvidence;
 use crate::model::stats::median;
-use crate::model::text::{count, some_of};
+use crate::model::text::{clip, count, some_of};
 use crate::model::{
     Attempt, Axis, Finding, LaterStep, Outcome, ProbeRow, Shift, Transition, Verdict, Version,
 };
@@ -118,6 +118,12 @@ impl Bisector<'_> {
         let probes = self.rows(stage, test, answer);
         let mut notes: Vec<String> = answer.notes.iter().map(|note| self.explain(note, evidence)).collect();
         notes.extend(self.caveats(test, evidence, answer, &probes));
+        if let [Some(before), Some(after)] = self.worst_kernels(evidence, answer)
+            && before != after
+        {
+            let [before, after] = [before, after].map(|name| clip(&name, 80).to_string());
+            notes.push(format!("the figures are of two kernels: {before} was worst off, and then {after}"));
+        }
         Finding {
             tests: vec![test.to_string()],
             verdict: answer.verdict,
@@ -166,14 +172,12 @@ impl Bisector<'_> {
     fn shift(&self, evidence: &TestEvidence, answer: &Answer) -> Option<Shift> {
         let goal = &self.record.request.goal;
         let name = goal.metric()?;
-        let after = evidence.representative(answer.after)?;
+        let [kernel_before, kernel_after] = self.worst_kernels(evidence, answer);
         Some(Shift {
             name: name.to_string(),
             before: self.value(evidence.at(answer.before))?,
             after: self.value(evidence.at(answer.after))?,
-            kernel: after
-                .worst_kernel(name, self.kernel_of(&after.test))
-                .map(|kernel| kernel.stable_name().into_owned()),
+            kernel: kernel_after.filter(|kernel| Some(kernel) == kernel_before.as_ref()),
         })
     }
 

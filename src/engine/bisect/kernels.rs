@@ -9,7 +9,7 @@ use super::Bisector;
 use super::stage::Stage;
 use super::trials::TestEvidence;
 use crate::model::text::{clip, some_of};
-use crate::model::{Error, Goal, Kernel, Result, Shift, Verdict};
+use crate::model::{Error, Goal, Result, Shift, Verdict};
 use crate::search::{Answer, Candidate};
 
 impl Bisector<'_> {
@@ -40,6 +40,16 @@ impl Bisector<'_> {
         shifts
     }
 
+    /// The kernel that is worst off before an answer's change, and the one after it.
+    pub(super) fn worst_kernels(&self, evidence: &TestEvidence, answer: &Answer) -> [Option<String>; 2] {
+        [answer.before, answer.after].map(|candidate| {
+            let attempt = evidence.representative(candidate)?;
+            let resource = self.record.request.goal.metric()?;
+            let worst = attempt.worst_kernel(resource, self.kernel_of(&attempt.test))?;
+            Some(worst.stable_name().into_owned())
+        })
+    }
+
     /// Follows one kernel in each test whose answers the worst kernel does not explain. Says whether any has one.
     pub(super) fn follow_moved_kernels(&mut self, stage: &Stage, answers_by_test: &[&[Answer]]) -> bool {
         let known = self.followed_kernels.len();
@@ -67,12 +77,8 @@ impl Bisector<'_> {
         if answer.verdict == Verdict::NoChange {
             return moved(ends).next();
         }
-        let resource = self.record.request.goal.metric()?;
-        let worst_at = |candidate| {
-            let attempt = evidence.representative(candidate)?;
-            attempt.worst_kernel(resource, self.kernel_of(&attempt.test)).map(Kernel::stable_name)
-        };
-        if !answer.verdict.blames() || worst_at(answer.before) == worst_at(answer.after) {
+        let [worst_before, worst_after] = self.worst_kernels(evidence, answer);
+        if !answer.verdict.blames() || worst_before == worst_after {
             return None;
         }
         let moved_between_ends: HashSet<String> = moved(ends).collect();
