@@ -109,6 +109,21 @@ impl Repo {
         tree.get_path(path.as_std_path()).is_ok() || path.ancestors().any(is_submodule)
     }
 
+    /// The files and folders of a commit whose names are wanted. A commit that cannot be read has none.
+    pub fn paths_named(&self, commit: &str, is_wanted: impl Fn(&str) -> bool) -> Vec<Utf8PathBuf> {
+        let mut paths = Vec::new();
+        let visit = |folder: &str, entry: &git2::TreeEntry| {
+            let name = String::from_utf8_lossy(entry.name_bytes());
+            if is_wanted(&name) {
+                paths.push(Utf8Path::new(folder).join(&*name));
+            }
+            git2::TreeWalkResult::Ok
+        };
+        let tree = self.git.revparse_single(commit).and_then(|commit| commit.peel_to_tree());
+        let _ = tree.and_then(|tree| tree.walk(git2::TreeWalkMode::PreOrder, visit));
+        paths
+    }
+
     /// Uncommitted changes, and untracked files that are not ignored. A changed submodule comes
     /// whole: first its folder, then each of its files.
     pub fn changes(&self) -> Result<Vec<Change>> {

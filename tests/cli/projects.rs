@@ -113,6 +113,34 @@ fn commits_that_touch_a_tests_own_files_are_looked_at_first_and_exclude_no_other
 }
 
 #[test]
+fn commits_that_touch_what_is_named_like_a_test_or_its_program_are_looked_at_first() {
+    // A test, its program, a source, and the commit at which the search then cuts 16.
+    let cases = [
+        ("hip_saxpy", "out/app", "examples/saxpy/main.hip", "4"),
+        ("lib.block_scan", "out/app", "test/test_block_scan.cpp", "4"),
+        ("t", "out/sort_test", "include/sort.hpp", "4"),
+        ("t", "out/app", "include/sort.hpp", "8"),
+    ];
+    for (test, program, source, cut) in cases {
+        let world = World::new();
+        world.write(source, "");
+        world.sh(&format!(
+            "git init -q; for i in $(seq 0 16); do
+                echo $i >n; case $i in 2 | 3 | 4 | 5) echo >>{source} ;; esac; git add .; git commit -qm $i
+            done"
+        ));
+        world.suite(&format!(
+            "build: mkdir out; echo \"[ $(cat n) -lt 14 ]\" >{program}\ntests: {{{test}: {{run: sh {program}}}}}"
+        ));
+        let ran = world.run("start --json --good HEAD~16 --bad HEAD").exits(0);
+        assert_eq!(finding(&ran.json())["first_bad"], world.sh("git rev-parse HEAD~2"));
+        let mut probes = ran.err.lines().filter(|line| line.starts_with("pass") || line.starts_with("fail"));
+        let first_cut = probes.nth(2).unwrap().rsplit(' ').next().unwrap();
+        assert_eq!(world.sh(&format!("git log -1 --format=%s {first_cut}")), cut, "{test} {program}");
+    }
+}
+
+#[test]
 fn a_program_that_was_tested_at_another_commit_steers_and_does_not_convict() {
     let flaky = r#"[ $n -lt 41 ] || [ $(($(cksum <"$SCRATCH/runs$n" | cut -d' ' -f1) % 3)) != 0 ]"#;
     // In the second project the program never changes, and its data is to blame.

@@ -12,16 +12,12 @@ mod kernels;
 mod manual;
 mod notes;
 mod oracle;
+mod own_files;
 mod rounds;
 mod stage;
 mod trials;
 pub mod why;
 
-use super::source::commands;
-use crate::model::Selection;
-use crate::suite::select;
-use camino::Utf8PathBuf;
-use stage::Dimension;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::File;
 use std::rc::Rc;
@@ -31,6 +27,8 @@ use grid::Grid;
 use indicatif::HumanBytes;
 use itertools::Itertools;
 use jiff::Timestamp;
+use own_files::own_files;
+use stage::Dimension;
 
 use super::{Engine, Events, Home, Options, Project, new_uid};
 use crate::model::text::count;
@@ -134,7 +132,7 @@ impl<'a> Bisector<'a> {
         }
         request.goal.metric().map_or(Ok(()), |metric| check_metric(suite, metric))?;
         let base = base_configuration(&mut engine, request, &toolchains)?;
-        let grid = Grid::new(&engine, &request.ends, &own_files(&engine, &request.selection), base)?;
+        let grid = Grid::new(&engine, &request.ends, &own_files(&engine, request), base)?;
         if record.id == 0 {
             let sizes = grid.space.routes().into_iter().map(|route| route.line.graph.candidates().count());
             record.candidates_left = sizes.max().unwrap_or(0);
@@ -188,15 +186,6 @@ impl<'a> Bisector<'a> {
         }
         Ok(())
     }
-}
-
-/// The tracked files that the tests which were asked for name, themselves or through their scripts and headers.
-fn own_files(engine: &Engine, selection: &Selection) -> Vec<Utf8PathBuf> {
-    let source = &engine.workspace.source;
-    let tests = select(engine.workspace.project.suite.tests.clone(), selection);
-    let named = source.scan(tests.iter().flat_map(|test| commands(&test.recipe)).unique()).relative;
-    let inside = named.iter().filter_map(|path| source.in_checkout(path));
-    inside.filter(|path| source.repo.as_ref().is_some_and(|repo| repo.tracks(path))).collect()
 }
 
 /// Says how much may be downloaded: both ends, and one release for each halving of those between.
