@@ -109,13 +109,13 @@ impl Repo {
         tree.get_path(path.as_std_path()).is_ok() || path.ancestors().any(is_submodule)
     }
 
-    /// The files and folders of a commit whose names are wanted. A commit that cannot be read has none.
-    pub fn paths_named(&self, commit: &str, is_wanted: impl Fn(&str) -> bool) -> Vec<Utf8PathBuf> {
+    /// The paths in a commit that are wanted. A commit that cannot be read has none.
+    pub fn paths_at(&self, commit: &str, is_wanted: impl Fn(&Utf8Path) -> bool) -> Vec<Utf8PathBuf> {
         let mut paths = Vec::new();
         let visit = |folder: &str, entry: &git2::TreeEntry| {
-            let name = String::from_utf8_lossy(entry.name_bytes());
-            if is_wanted(&name) {
-                paths.push(Utf8Path::new(folder).join(&*name));
+            let path = Utf8Path::new(folder).join(&*String::from_utf8_lossy(entry.name_bytes()));
+            if is_wanted(&path) {
+                paths.push(path);
             }
             git2::TreeWalkResult::Ok
         };

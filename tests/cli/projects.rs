@@ -120,6 +120,7 @@ fn commits_that_touch_what_is_named_like_a_test_or_its_program_are_looked_at_fir
         ("lib.block_scan", "out/app", "test/test_block_scan.cpp", "4"),
         ("t", "out/sort_test", "include/sort.hpp", "4"),
         ("t", "out/app", "include/sort.hpp", "8"),
+        ("hip_saxpy", "out/app", "examples/saxpy/README.md", "8"),
     ];
     for (test, program, source, cut) in cases {
         let world = World::new();

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
 use crate::engine::Engine;
-use crate::engine::source::commands;
+use crate::engine::source::{commands, has_extension_of_code};
 use crate::model::Request;
 use crate::suite::select;
 
@@ -15,7 +15,7 @@ const MOST_NAMESAKES: usize = 200;
 const SEPARATORS: [char; 3] = ['_', '-', '.'];
 
 /// The tracked files that the requested tests name, themselves or through their scripts and headers, and
-/// the files and folders that are named like those tests or their programs.
+/// the sources that are named like those tests or their programs, or lie in a folder that is.
 pub fn own_files(engine: &Engine, request: &Request) -> Vec<Utf8PathBuf> {
     let source = &engine.workspace.source;
     let (Some(repo), [_, newest]) = (&source.repo, &request.ends.commits[..]) else { return Vec::new() };
@@ -28,11 +28,13 @@ pub fn own_files(engine: &Engine, request: &Request) -> Vec<Utf8PathBuf> {
         programs.filter(|word| word.contains('/')).filter_map(|word| Utf8Path::new(word).file_name());
     let test_names = tests.iter().map(|test| &test.name).chain(&request.selection.names);
     let stems: HashSet<&str> = test_names.map(String::as_str).chain(programs).flat_map(stems_of).collect();
-    let is_namesake = |name: &str| {
-        let stem = Utf8Path::new(name).file_stem().unwrap_or(name);
-        stems.contains(stem) || stem.strip_prefix("test_").is_some_and(|rest| stems.contains(rest))
+    let is_known =
+        |name: &str| stems.contains(name.strip_prefix("test_").unwrap_or(name)) || stems.contains(name);
+    let is_namesake = |path: &Utf8Path| {
+        let names = [path.file_stem(), path.parent().and_then(Utf8Path::file_name)];
+        has_extension_of_code(path) && names.into_iter().flatten().any(is_known)
     };
-    let mut files = repo.paths_named(newest, is_namesake);
+    let mut files = repo.paths_at(newest, is_namesake);
     if files.len() > MOST_NAMESAKES {
         files.clear();
     }

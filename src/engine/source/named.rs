@@ -37,10 +37,12 @@ pub struct Named {
     pub builds: bool,
 }
 
+pub fn has_extension_of_code(path: &Utf8Path) -> bool {
+    path.extension().is_some_and(|extension| CODE.split(' ').any(|known| known == extension))
+}
+
 fn is_code(path: &Utf8Path) -> bool {
-    let extension = path.extension();
-    CODE.split(' ').any(|known| Some(known) == extension)
-        || fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
+    has_extension_of_code(path) || fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
 }
 
 /// Where relative words start from: the suite's folder, and the way from there to the source's top.
