@@ -6,14 +6,23 @@ use std::ops::ControlFlow::Continue;
 use super::{Answer, Candidate, Line, Note, Policy, Progress, Route, Seen, TestSearch, Trial};
 use crate::model::{Outcome, Verdict};
 
+/// Adds to an answer that its search began at `start`, since the good end does not build.
+fn begun_at(start: Candidate, answer: Answer) -> Answer {
+    match answer.verdict {
+        Verdict::NoChange => {
+            Answer { verdict: Verdict::Inconclusive, ..answer }.noting(Note::FailsOnceBuilt(start))
+        }
+        _ => answer.noting(Note::FirstBuild(start)),
+    }
+}
+
 impl TestSearch<'_> {
     /// The changes on a route. If its good end does not build, the search begins at the first candidate that does.
     pub(super) fn changes_from_first_build(&self, route: &Route) -> Progress<Vec<Answer>> {
         let line = &route.line;
         let old = line.old_end();
         let answers = self.coarse_then_fine(line, route.coarse.as_ref())?;
-        let does_not_build = self.at(old).iter().all(|trial| trial.outcome == Outcome::BuildFail);
-        if answers[0].notes != [Note::EndUntestable(old)] || !does_not_build || self.policy.find_fix {
+        if !self.is_stopped_by_build_of(old, &answers[0]) {
             return Continue(answers);
         }
         self.see_build_failure_twice(old, &line.candidates)?;
@@ -32,13 +41,24 @@ impl TestSearch<'_> {
         }
         let rest = route.coarse.as_ref().map(|coarse| coarse.between(start, line.new_end()));
         let later = self.coarse_then_fine(&line.between(start, line.new_end()), rest.as_ref())?;
-        let told = |answer: Answer| match answer.verdict {
-            Verdict::NoChange => {
-                Answer { verdict: Verdict::Inconclusive, ..answer }.noting(Note::FailsOnceBuilt(start))
-            }
-            _ => answer.noting(Note::FirstBuild(start)),
-        };
-        Continue(later.into_iter().map(told).collect())
+        Continue(later.into_iter().map(|answer| begun_at(start, answer)).collect())
+    }
+
+    /// Whether nothing was found only because the good end does not build.
+    pub(super) fn is_stopped_by_build_of(&self, good: Candidate, answer: &Answer) -> bool {
+        let does_not_build = self.at(good).iter().all(|trial| trial.outcome == Outcome::BuildFail);
+        answer.notes == [Note::EndUntestable(good)] && does_not_build && !self.policy.find_fix
+    }
+
+    /// The changes on a route, for a good end that lies off it and does not build.
+    pub(super) fn changes_without(&self, good: Candidate, route: &Route) -> Progress<Vec<Answer>> {
+        let start = route.line.old_end();
+        self.see_build_failure_twice(good, &route.line.candidates)?;
+        let answers = self.changes_from_first_build(route)?;
+        if !self.at(start).iter().any(|trial| trial.built) {
+            return Continue(answers);
+        }
+        Continue(answers.into_iter().map(|answer| begun_at(start, answer)).collect())
     }
 
     pub(super) fn coarse_then_fine(&self, line: &Line, coarse: Option<&Line>) -> Progress<Vec<Answer>> {

@@ -59,6 +59,9 @@ impl TestSearch<'_> {
             return self.changes_from_first_build(route);
         }
         let ends = self.changes(&Line::chain(vec![route.named_old, new]))?;
+        if self.is_stopped_by_build_of(route.named_old, &ends[0]) {
+            return self.changes_without(route.named_old, route);
+        }
         if !ends[0].verdict.blames() {
             return Continue(ends);
         }
@@ -74,6 +77,11 @@ impl TestSearch<'_> {
     fn across(&self, routes: &[&Route]) -> Progress<Vec<Answer>> {
         let (old, new) = self.ends;
         let ends = self.changes(&Line::chain(vec![old, new]))?;
+        if self.is_stopped_by_build_of(old, &ends[0]) {
+            // The new install builds the new code, so its commits are where a first build is sure to be.
+            let answers = self.changes_without(old, routes[3])?;
+            return Continue(answers.into_iter().map(|answer| Answer { route: 3, ..answer }).collect());
+        }
         if !ends[0].verdict.blames() {
             return Continue(ends);
         }

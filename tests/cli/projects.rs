@@ -40,6 +40,31 @@ fn a_good_end_that_does_not_build_is_a_place_to_start_from() {
 }
 
 #[test]
+fn a_good_end_that_does_not_build_may_lie_on_a_release_branch_or_under_another_install() {
+    let mut world = World::new();
+    let ids = world.history(30);
+    world.sh("git checkout -q -b release c3; touch broken; git add broken; git commit -qm release; git checkout -q main");
+    let hunt = |world: &World, code, ends: &str, first_build: usize, first_bad: usize| {
+        let build = format!("[ ! -e broken ] && [ $(cat n) -ge {first_build} ]");
+        world.json(code, &format!("start {ends} --build '{build}' -- '[ $(cat n) -lt {first_bad} ]'"))
+    };
+    for (first_build, start) in [(0, 3), (6, 6)] {
+        let report = hunt(&world, 0, "--good release --bad main", first_build, 21);
+        assert_eq!(finding(&report)["first_bad"], ids[21]);
+        let began = format!("the good end does not build, so the search began at {}", &ids[start][..10]);
+        assert_eq!(finding(&report)["notes"].to_string().matches(&began).count(), 1, "{report:#}");
+    }
+    let report = hunt(&world, 1, "--good release --bad main", 0, 2);
+    assert_eq!(finding(&report)["verdict"], "inconclusive");
+    assert!(finding(&report)["notes"].to_string().contains("already fails"), "{report:#}");
+
+    world.installs("5.3.0 5.7.1");
+    let report = hunt(&world, 0, "--good 5.3 --good c0 --bad 5.7 --bad main", 6, 21);
+    assert_eq!(finding(&report)["first_bad"], ids[21]);
+    assert_eq!(finding(&report)["held"], "5.7.1");
+}
+
+#[test]
 fn a_merged_branch_is_entered_only_if_its_merge_is_the_culprit() {
     let world = World::new();
     world.history(4);
