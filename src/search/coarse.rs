@@ -19,14 +19,17 @@ fn begun_at(start: Candidate, answer: Answer) -> Answer {
 impl TestSearch<'_> {
     /// The changes on a route. If its good end does not build, the search begins at the first candidate that does.
     pub(super) fn changes_from_first_build(&self, route: &Route) -> Progress<Vec<Answer>> {
-        let line = &route.line;
+        self.changes_once_built(&route.line, route.coarse.as_ref())
+    }
+
+    fn changes_once_built(&self, line: &Line, coarse: Option<&Line>) -> Progress<Vec<Answer>> {
         let old = line.old_end();
-        let answers = self.coarse_then_fine(line, route.coarse.as_ref())?;
+        let answers = self.coarse_then_fine(line, coarse)?;
         if !self.is_stopped_by_build_of(old, &answers[0]) {
             return Continue(answers);
         }
         self.see_build_failure_twice(old, &line.candidates)?;
-        let chain = route.coarse.as_ref().unwrap_or(line);
+        let chain = coarse.unwrap_or(line);
         let policy = Policy { deterministic: true, ..self.policy };
         let first_build = self.search(chain, &policy, |trials| {
             let judge = |trial: &Trial| match trial.outcome {
@@ -36,12 +39,34 @@ impl TestSearch<'_> {
             super::failure::with_untestable(trials, trials.iter().filter_map(judge).collect(), true)
         })?;
         let start = first_build.after;
-        if !first_build.verdict.blames() || start == line.new_end() {
+        if !first_build.verdict.blames() {
             return Continue(answers);
         }
-        let rest = route.coarse.as_ref().map(|coarse| coarse.between(start, line.new_end()));
+        if start == line.new_end() {
+            return Continue(self.changes_on_merged_branch(line, start)?.unwrap_or(answers));
+        }
+        let rest = coarse.map(|coarse| coarse.between(start, line.new_end()));
         let later = self.coarse_then_fine(&line.between(start, line.new_end()), rest.as_ref())?;
+        if later[0].verdict == Verdict::NoChange
+            && let Some(on_branch) = self.changes_on_merged_branch(line, start)?
+        {
+            return Continue(on_branch);
+        }
         Continue(later.into_iter().map(|answer| begun_at(start, answer)).collect())
+    }
+
+    /// The first of the first parents that builds already fails. If it is a merge, its branch may have built
+    /// earlier, and even have passed.
+    fn changes_on_merged_branch(&self, line: &Line, merge: Candidate) -> Progress<Option<Vec<Answer>>> {
+        let [mainline, branch] = line.parents(merge)[..] else { return Continue(None) };
+        let Some(fork) = line.fork(mainline, branch).filter(|&fork| fork != branch) else {
+            return Continue(None);
+        };
+        let side = line.between(fork, branch);
+        let answers = self.changes_once_built(&side, side.first_parents().as_ref())?;
+        let has_found_first_build =
+            answers[0].notes.iter().any(|note| matches!(note, Note::FailsOnceBuilt(_)));
+        Continue((answers[0].verdict.blames() || has_found_first_build).then_some(answers))
     }
 
     /// Whether nothing was found only because the good end does not build.

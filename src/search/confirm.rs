@@ -6,7 +6,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use super::evidence::{Tally, chance_of_no_failure};
 use super::line::{Candidate, Line};
 use super::test_search::{Oracle, Progress, Target, TestSearch};
-use super::trial::{Answer, Trial, Trials, Trust, Witness};
+use super::trial::{Answer, Note, Trial, Trials, Trust, Witness};
 use super::{Demand, Probe, ProbePlan};
 use crate::model::{Outcome, Verdict};
 
@@ -120,8 +120,12 @@ impl TestSearch<'_> {
             Target::Metric { .. } => self.steps(&line)?.remove(0),
             _ => self.search_failure(&line, None)?,
         };
-        Continue(if answer.verdict.blames() {
+        // Two inconclusive answers know how their sides compare, and are in doubt only about the cause.
+        let has_note = |is_meant: fn(&Note) -> bool| answer.notes.iter().any(is_meant);
+        Continue(if answer.verdict.blames() || has_note(|note| matches!(note, Note::BaseChanged(_))) {
             again.verdict.blames()
+        } else if has_note(|note| matches!(note, Note::FailsOnceBuilt(_))) {
+            again.verdict == Verdict::NoChange
         } else {
             again.verdict == answer.verdict
         })

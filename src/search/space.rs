@@ -68,7 +68,7 @@ impl TestSearch<'_> {
         let answers = self.changes_from_first_build(route)?;
         if matches!(answers[0].verdict, Verdict::NoChange | Verdict::NotReproduced) {
             let unsure = Answer::new(Verdict::Inconclusive, route.named_old, new);
-            return Continue(vec![unsure.noting(Note::BaseChanged(base))]);
+            return Continue(vec![unsure.resting_on(base, true).noting(Note::BaseChanged(base))]);
         }
         Continue(answers)
     }

@@ -35,11 +35,12 @@ fn a_good_end_that_is_no_ancestor_has_its_merge_base_tested() {
     world.history(12);
     world.sh(&format!("{ADD} git checkout -qb release c4; add fix; git checkout -q main"));
     assert_eq!(culprit(&world, "--good release --bad main -- '[ $(cat n) -lt 9 ]'"), "change 9");
-    world
-        .run("start --good release --bad main -- test -e fix")
-        .exits(1)
-        .stdout_has("inconclusive")
-        .stdout_has("the merge base");
+    // The second time it has stored results, which its own runs bear out.
+    for _ in 0..2 {
+        let ran = world.run("start --good release --bad main -- test -e fix").exits(1);
+        assert!(!ran.out.contains("contradicted"), "{}", ran.out);
+        ran.stdout_has("inconclusive").stdout_has("the merge base");
+    }
 }
 
 #[test]

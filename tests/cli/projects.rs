@@ -65,6 +65,34 @@ fn a_good_end_that_does_not_build_may_lie_on_a_release_branch_or_under_another_i
 }
 
 #[test]
+fn the_first_build_is_looked_for_inside_the_merge_that_brought_it() {
+    let world = World::new();
+    world.history(2);
+    world.sh("git checkout -q -b side");
+    let ids: Vec<String> = (3..20).map(|n| world.commit(n)).collect();
+    world.sh("git checkout -q main; git commit -q --allow-empty -m main; git merge -q --no-ff side -m merge");
+    world.commit(20);
+    let hunt = |bad: &str, first_bad: usize| {
+        format!(
+            "start --json --good c0 --bad {bad} --build '[ $(cat n) -ge 8 ]' -- '[ $(cat n) -lt {first_bad} ]'"
+        )
+    };
+    for bad in ["HEAD", "HEAD~1"] {
+        assert_eq!(finding(&world.run(&hunt(bad, 15)).exits(0).json())["first_bad"], ids[15 - 3]);
+    }
+    // The second time it has stored results, which its own runs bear out.
+    for _ in 0..2 {
+        let report = world.run(&hunt("HEAD", 5)).exits(1).json();
+        let notes = finding(&report)["notes"].to_string();
+        assert!(
+            notes.contains(&format!("the first that does, {}, already fails", &ids[8 - 3][..10])),
+            "{notes}"
+        );
+        assert!(!notes.contains("contradicted"), "{notes}");
+    }
+}
+
+#[test]
 fn a_merged_branch_is_entered_only_if_its_merge_is_the_culprit() {
     let world = World::new();
     world.history(4);
