@@ -49,10 +49,16 @@ fn listing(entries: &[Entry]) -> String {
     let mut text = String::new();
     for (name, metadata) in entries {
         let time = if metadata.is_dir() { (0, 0) } else { (metadata.ctime(), metadata.ctime_nsec()) };
+        text.push_str(&name.to_string_lossy());
         // Writing to a string cannot fail.
-        let _ = write!(text, "{}/{:o} {:x} {:x}\0", name.display(), metadata.mode(), time.0, time.1);
+        let _ = write!(text, "/{:o} {:x} {:x}\0", metadata.mode(), time.0, time.1);
     }
     text
+}
+
+/// The folders that lead to some entries, and those entries, which may be folders themselves.
+pub fn folders_towards(paths: &[String]) -> BTreeSet<Utf8PathBuf> {
+    paths.iter().flat_map(|path| Utf8Path::new(path).ancestors()).map(Utf8PathBuf::from).collect()
 }
 
 /// The listing of a folder and of each one below it, by its path from there.
@@ -65,15 +71,21 @@ impl Inventory {
         folders.map(|(folder, listing)| Ok((utf8(folder)?, listing))).try_collect().map(Self)
     }
 
-    /// Removes every entry that is new or has changed. Gives the listed entries that the folder then lacks.
-    pub fn prune(&self, top: &Utf8Path) -> Result<Vec<String>> {
-        let present = Self::take(top)?;
+    /// The folders of which another inventory says something else, or nothing.
+    pub fn folders_unlike(&self, other: &Self) -> BTreeSet<Utf8PathBuf> {
+        let unlike = self.0.iter().filter(|(folder, listed)| other.0.get(*folder) != Some(listed));
+        unlike.map(|(folder, _)| folder.clone()).collect()
+    }
+
+    /// Removes from some folders every entry that is new or has changed. Gives the listed entries that they
+    /// then lack, with those of the folders that went.
+    pub fn prune(&self, top: &Utf8Path, folders: &BTreeSet<Utf8PathBuf>) -> Result<Vec<String>> {
         let mut lacking = Vec::new();
         let mut removed = HashSet::<Utf8PathBuf>::new();
         // In this order, a folder comes before those inside it.
         for (folder, listed) in &self.0 {
             let is_gone = folder.ancestors().any(|above| removed.contains(above));
-            if !is_gone && present.0.get(folder) == Some(listed) {
+            if !is_gone && !folders.contains(folder) {
                 continue;
             }
             let mut unseen: HashSet<&str> = listed.split_inclusive('\0').collect();
@@ -92,18 +104,16 @@ impl Inventory {
         Ok(lacking)
     }
 
-    /// Looks again at the folders that lead to some entries, and at those entries that are folders.
+    /// Looks again at the [`folders_towards`] some entries.
     pub fn update(&mut self, top: &Utf8Path, paths: &[String]) {
-        let folders: BTreeSet<&Utf8Path> =
-            paths.iter().flat_map(|path| Utf8Path::new(path).ancestors()).collect();
-        for folder in folders {
+        for folder in folders_towards(paths) {
             // What lies behind a link is no part of the inventory, and neither is the link's own listing.
             let is_reached = folder.parent().is_none_or(|parent| self.0.contains_key(parent));
-            let path = top.join(folder);
+            let path = top.join(&folder);
             if is_reached && path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
-                self.0.insert(folder.into(), listing(&entries_of(path.as_std_path())));
+                self.0.insert(folder, listing(&entries_of(path.as_std_path())));
             } else {
-                self.0.remove(folder);
+                self.0.remove(&folder);
             }
         }
     }
