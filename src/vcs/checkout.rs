@@ -10,6 +10,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::{Repo, git};
 use crate::model::{OrUnfit, Result, digest};
+use crate::os::files::write;
 
 impl Repo {
     /// Makes `tree` hold `commit`, submodules included. Files that git does not track are left,
@@ -23,6 +24,9 @@ impl Repo {
         admin: &Utf8Path,
     ) -> Result<Vec<String>> {
         if !tree.join(".git").exists() {
+            if let Some(patterns) = self.sparse_patterns() {
+                write(&admin.join("info/sparse-checkout"), patterns)?;
+            }
             self.link(commit, tree, admin).or_unfit("create", tree)?;
         }
         let read_tree = |mode| read_tree(mode, commit, tree, admin);
@@ -46,15 +50,13 @@ impl Repo {
         Ok(absent)
     }
 
+    /// Ties a checkout, its own files and this repository together, wherever they now are.
     pub(super) fn link(&self, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> std::io::Result<()> {
         fs::create_dir_all(tree)?;
         fs::create_dir_all(admin.join("info"))?;
         fs::write(admin.join("HEAD"), format!("{commit}\n"))?;
         fs::write(admin.join("commondir"), format!("{}\n", self.git.commondir().display()))?;
         fs::write(admin.join("gitdir"), format!("{}\n", tree.join(".git")))?;
-        if let Some(patterns) = self.sparse_patterns() {
-            fs::write(admin.join("info/sparse-checkout"), patterns)?;
-        }
         fs::write(tree.join(".git"), format!("gitdir: {}\n", admin))
     }
 }

@@ -109,13 +109,18 @@ impl Repo {
         tree.get_path(path.as_std_path()).is_ok() || path.ancestors().any(is_submodule)
     }
 
-    /// The paths in a commit that are wanted. A commit that cannot be read has none.
-    pub fn paths_at(&self, commit: &str, is_wanted: impl Fn(&Utf8Path) -> bool) -> Vec<Utf8PathBuf> {
+    /// The paths in a commit whose folder and name are wanted. A commit that cannot be read has none.
+    pub fn paths_at(
+        &self,
+        commit: &str,
+        is_wanted: impl Fn(&Utf8Path, &Utf8Path) -> bool,
+    ) -> Vec<Utf8PathBuf> {
         let mut paths = Vec::new();
         let visit = |folder: &str, entry: &git2::TreeEntry| {
-            let path = Utf8Path::new(folder).join(&*String::from_utf8_lossy(entry.name_bytes()));
-            if is_wanted(&path) {
-                paths.push(path);
+            let name = String::from_utf8_lossy(entry.name_bytes());
+            let (folder, name) = (Utf8Path::new(folder), Utf8Path::new(&*name));
+            if is_wanted(folder, name) {
+                paths.push(folder.join(name));
             }
             git2::TreeWalkResult::Ok
         };

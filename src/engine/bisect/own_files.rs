@@ -30,9 +30,9 @@ pub fn own_files(engine: &Engine, request: &Request) -> Vec<Utf8PathBuf> {
     let stems: HashSet<&str> = test_names.map(String::as_str).chain(programs).flat_map(stems_of).collect();
     let is_known =
         |name: &str| stems.contains(name.strip_prefix("test_").unwrap_or(name)) || stems.contains(name);
-    let is_namesake = |path: &Utf8Path| {
-        let names = [path.file_stem(), path.parent().and_then(Utf8Path::file_name)];
-        has_extension_of_code(path) && names.into_iter().flatten().any(is_known)
+    let is_namesake = |folder: &Utf8Path, file: &Utf8Path| {
+        has_extension_of_code(file)
+            && [file.file_stem(), folder.file_name()].into_iter().flatten().any(is_known)
     };
     let mut files = repo.paths_at(newest, is_namesake);
     if files.len() > MOST_NAMESAKES {
