@@ -63,7 +63,7 @@ def per_step(repo: Path) -> None:
         subprocess.run(["git", "status", "--short"], cwd=repo, check=True)
         # So that no tool waits for the disk to take in the files of the one before.
         os.sync()
-        print(f"50,000 files, {tool:32} {measure(command, repo).wall / steps:.2f} s a step", flush=True)
+        print(f"50,000 files, {tool:32} {measure(command, repo).wall / steps:.3f} s a step", flush=True)
 
 
 def cold_sweep(folder: Path) -> None:
