@@ -56,6 +56,10 @@ fn offer_of(tree: &Tree, family: &str) -> Option<Offer> {
     read_json::<Offer>(&tree.folder.join(OFFER)).filter(|offer| offer.family == family && is_whole)
 }
 
+fn is_on_offer(prepared: &Prepared, tree: &Tree) -> bool {
+    family(prepared, tree).is_some_and(|family| offer_of(tree, &family).is_some())
+}
+
 /// The seconds of all that was built in a tree. `None` if nothing was.
 fn seconds_of_building(tree: &Tree) -> Option<f64> {
     let builds = tree.steps().filter(|(record, _)| *record != tree.record(CHECKOUT));
@@ -73,9 +77,8 @@ pub fn builds_nothing(prepared: &Prepared) -> bool {
 /// Whether a tree is large and holds nothing but its commit, so that moving it can undo whatever a test
 /// does to it, and no build is lost.
 pub fn is_quick_to_remake(prepared: &Prepared, tree: &Tree) -> bool {
-    let is_on_offer = || family(prepared, tree).is_some_and(|family| offer_of(tree, &family).is_some());
     builds_nothing(prepared)
-        && is_on_offer()
+        && is_on_offer(prepared, tree)
         && seconds_of_building(tree).is_none()
         && tree.laid_files().is_empty()
 }
@@ -110,7 +113,7 @@ pub fn has_donor(prepared: &Prepared, tree: &Tree) -> bool {
 /// A search often goes back to the tree that it used last. So that one is spared if it has a build, or once
 /// the `seconds_going_back` that this process has spent on such moves would have paid for another checkout.
 pub fn start_clean(prepared: &Prepared, tree: &Tree, seconds_going_back: f64) -> Result<()> {
-    if family(prepared, tree).is_some_and(|family| offer_of(tree, &family).is_some()) {
+    if is_on_offer(prepared, tree) {
         return tree.unsettle();
     }
     tree.wipe()?;
@@ -119,7 +122,7 @@ pub fn start_clean(prepared: &Prepared, tree: &Tree, seconds_going_back: f64) ->
     for (donor, _) in donors {
         let Some(_lock) = lock::attempt(&donor.folder.with_extension("lock"))? else { continue };
         // Another process may have taken it, or have been killed in it, since it was listed.
-        if !family(prepared, tree).is_some_and(|family| offer_of(&donor, &family).is_some()) {
+        if !is_on_offer(prepared, &donor) {
             continue;
         }
         donor.unsettle()?;
