@@ -3,20 +3,30 @@
 //! The interface is the command line, its JSON and its database views. The library is only the
 //! program's body: [`main`].
 
+mod bisect;
 mod cli;
 mod codeobj;
 mod compare;
 mod engine;
+mod evaluate;
 mod exec;
 mod formats;
+mod import;
 mod model;
+mod nightly;
 mod os;
+mod project;
+mod query;
 mod report;
+mod reproducer;
 mod rocm;
 mod search;
 mod signature;
 mod store;
 mod suite;
+mod toolchain;
+mod tree;
 mod vcs;
+mod workspace;
 
 pub use cli::main;

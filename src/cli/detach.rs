@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
-use crate::cli::{App, Exit};
-use crate::engine::Home;
+use super::{App, Exit};
 use crate::model::{OrUnfit, Result};
 use crate::os::guard::{MARK_VARIABLE, spawn_unmarked};
+use crate::project::Home;
 use crate::report::json::Document;
 
 const DETACHED: &str = "GPUBISECT_DETACHED";

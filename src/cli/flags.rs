@@ -1,16 +1,16 @@
 //! Flags that several commands share, and their conversion to checked values.
 
-use crate::model::text::day;
-use clap::Args;
-use jiff::{SignedDuration, Timestamp, civil};
-
 use super::App;
-use crate::engine::revisions::commit_word;
 use crate::engine::sweep::Selector;
-use crate::engine::{Options, query};
+use crate::model::text::day;
 use crate::model::{Execution, Executor, Platform, ReleaseSelector, Result, Selection, SlurmSettings};
+use crate::project::revisions::commit_word;
+use crate::query;
 use crate::store::{Filter, Store};
 use crate::suite::seconds;
+use crate::workspace::Options;
+use clap::Args;
+use jiff::{SignedDuration, Timestamp, civil};
 
 /// Reads `2026-03-01`, an RFC 3339 time, or an age such as `7d`.
 pub fn moment(text: &str) -> std::result::Result<Timestamp, String> {

@@ -13,9 +13,9 @@ use camino::Utf8PathBuf;
 use clap::{Args, Parser};
 use output::Console;
 
-use crate::engine::{Event, Home, Project};
-use crate::model::{Error, ErrorKind, Result};
+use crate::model::{Error, ErrorKind, Event, Result};
 use crate::os::guard;
+use crate::project::{Home, Project};
 use crate::report::json::Document;
 use crate::store::Store;
 

@@ -7,10 +7,9 @@ use std::time::{Duration, Instant};
 use anstyle::{AnsiColor, Style};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::engine::Event;
-use crate::model::{Attempt, Error, ErrorKind, Outcome, Result};
-use crate::report::json::{Document, ResultJson};
-use crate::report::{json, one_line, printable, text};
+use crate::model::{Attempt, Error, ErrorKind, Event, Outcome, Result};
+use crate::report::json::{self, Document, ResultJson};
+use crate::report::{one_line, printable, text};
 
 /// Buffered standard output.
 pub struct Out(BufWriter<io::StdoutLock<'static>>);

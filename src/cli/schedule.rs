@@ -1,10 +1,10 @@
 //! This `nightly` command line, as cron or systemd should run it.
 
-use crate::cli::{App, Exit};
-use crate::engine::{Home, Project};
+use super::{App, Exit};
 use crate::model::text::shell_line;
 use crate::model::{Error, Result};
 use crate::os::files::{current_folder, own_program};
+use crate::project::{Home, Project};
 use crate::report::json::Document;
 
 /// What a bare environment lacks and a night needs.

@@ -9,11 +9,11 @@ use jiff::Timestamp;
 
 use crate::compare::current::Current;
 use crate::compare::history::{History, Turn, release};
-use crate::engine::Home;
-use crate::engine::query::{self, RecentHistory};
 use crate::model::{Bisection, Error, OrUnfit, Result, Toolchain};
 use crate::os::cores;
 use crate::os::files::remove;
+use crate::project::Home;
+use crate::query::{self, RecentHistory};
 use crate::report::html::{self, TestPage};
 use crate::store::{Filter, Recent, Store};
 

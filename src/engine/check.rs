@@ -1,12 +1,14 @@
 //! `check`: what is wrong with a suite that reading it does not show, and which tests it has.
 
-use super::evaluate::{BUILD_TEST, Order};
-use super::revisions::repository;
-use super::source::no_copy;
+use super::Engine;
 use super::sweep::Selector;
-use super::{Engine, Event, Events, Home, Options, Project};
-use crate::model::{Action, Error, Outcome, Result, Selection, Test};
+use crate::evaluate::{BUILD_TEST, Order};
+use crate::model::{Action, Error, Event, Events, Outcome, Result, Selection, Test};
+use crate::project::revisions::repository;
+use crate::project::{Home, Project};
 use crate::suite::{check_selection, select};
+use crate::tree::source::no_copy;
+use crate::workspace::Options;
 
 /// Refuses a suite whose source or `copy` is not there, and warns of kernels that are not.
 fn check_files(project: &Project, events: Events) -> Result<()> {

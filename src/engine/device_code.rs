@@ -4,12 +4,12 @@ use camino::Utf8Path;
 use itertools::Itertools;
 
 use super::Engine;
-use super::evaluate::kernels_in;
-use super::source::is_build_product;
+use crate::evaluate::kernels_in;
 use crate::model::Configuration;
 use crate::model::text::{pattern, some_of};
 use crate::os::files::files_below;
 use crate::search::Demand;
+use crate::tree::source::is_build_product;
 
 /// The options that are off in a CMake cache, and whose names speak of HIP. The shortest is the likeliest.
 fn likely_options(cache: &Utf8Path) -> Vec<String> {
@@ -21,7 +21,7 @@ fn likely_options(cache: &Utf8Path) -> Vec<String> {
 
 impl Engine<'_> {
     /// Warns if the shared build of a configuration has just compiled no device code, and could have.
-    pub(super) fn warn_of_no_device_code(&self, configuration: &Configuration) {
+    pub fn warn_of_no_device_code(&self, configuration: &Configuration) {
         let uses_cmake =
             self.workspace.project.suite.build.as_ref().is_some_and(|build| build.contains("cmake"));
         let Ok(prepared) = self.evaluator.prepare(configuration) else { return };

@@ -4,14 +4,17 @@ use camino::Utf8Path;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::{Engine, Events, Home, Options, Project};
+use super::Engine;
 use crate::model::{
-    BareCommand, Configuration, Error, ErrorKind, Executor, Result, SuiteSource, Toolchain, is_nvidia, words,
+    BareCommand, Configuration, Error, ErrorKind, Events, Executor, Result, SuiteSource, Toolchain,
+    is_nvidia, words,
 };
 use crate::os::files::expand_home;
+use crate::project::{Home, Project};
 use crate::rocm::{self, Emulator, GETTING_ONE, GETTING_THE_EMULATOR, Install, ModuleSystem};
 use crate::store::Store;
 use crate::suite::Site;
+use crate::workspace::Options;
 
 words! {
     Health {

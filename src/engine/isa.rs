@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::evaluate::{Order, Role, Wanted, artifacts, read_artifact};
+use super::Engine;
 use super::sweep::Selector;
-use super::{Engine, query};
-use crate::codeobj;
+use crate::evaluate::{Order, Role, Wanted, artifacts, read_artifact};
 use crate::exec::{Launch, run_one};
 use crate::model::text::pattern;
 use crate::model::{Configuration, Error, OrUnfit, Outcome, Result, Selection, base_arch};
@@ -16,6 +15,7 @@ use crate::os::files::{scratch_folder, write};
 use crate::search::Demand;
 use crate::store::{Filter, Logs};
 use crate::suite::select;
+use crate::{codeobj, query};
 
 /// Addresses, encodings and the offsets of branches, all of which move when anything does.
 static POSITION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\s*//.*$"));

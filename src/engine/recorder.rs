@@ -1,8 +1,7 @@
 //! Stores evaluations as attempts. Nothing is reported before it is stored.
 
-use super::evaluate::Evaluation;
-use super::{Event, Events};
-use crate::model::Result;
+use crate::evaluate::Evaluation;
+use crate::model::{Event, Events, Result};
 use crate::store::Store;
 
 pub struct Recorder<'a> {

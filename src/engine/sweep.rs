@@ -3,12 +3,12 @@
 use itertools::{Itertools, iproduct};
 
 use super::Engine;
-use super::evaluate::{Order, Wanted};
-use super::revisions::commit_of;
+use crate::evaluate::{Order, Wanted};
 use crate::model::{
     Action, Attempt, Configuration, Error, NONE, Outcome, ReleaseSelector, Result, Selection, Test,
     Toolchain, is_placeholder,
 };
+use crate::project::revisions::commit_of;
 use crate::rocm::{GETTING_ONE, Install};
 use crate::suite::{check_selection, select};
 
@@ -24,7 +24,7 @@ pub struct Selector {
 
 impl Engine<'_> {
     /// Refuses work that is all kernels, when there is no ROCm to compile them.
-    pub(super) fn check_has_rocm(&self, has_rocm: bool, selection: &Selection) -> Result<()> {
+    pub fn check_has_rocm(&self, has_rocm: bool, selection: &Selection) -> Result<()> {
         if has_rocm {
             return Ok(());
         }
@@ -126,7 +126,7 @@ impl Engine<'_> {
     }
 
     /// Executes orders, for a caller that has no use for how far the results may be trusted.
-    pub(super) fn attempts(&mut self, orders: Vec<Order>) -> Result<Vec<Attempt>> {
+    pub fn attempts(&mut self, orders: Vec<Order>) -> Result<Vec<Attempt>> {
         Ok(self.execute(orders)?.into_iter().map(|evaluation| evaluation.attempt).collect())
     }
 
@@ -137,7 +137,7 @@ impl Engine<'_> {
     }
 
     /// Where a listing failed, a name cannot be called wrong.
-    pub(super) fn check_discovered(
+    pub fn check_discovered(
         &mut self,
         configurations: &[Configuration],
         selection: &Selection,
@@ -150,7 +150,7 @@ impl Engine<'_> {
     }
 }
 
-pub(super) fn orders(configurations: &[Configuration], selection: &Selection, repeats: u32) -> Vec<Order> {
+pub fn orders(configurations: &[Configuration], selection: &Selection, repeats: u32) -> Vec<Order> {
     let order = |configuration: &Configuration| {
         Order::new(configuration.clone(), Wanted::Selected(selection.clone(), repeats))
     };

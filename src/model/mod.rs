@@ -8,6 +8,7 @@ mod change;
 mod configuration;
 mod digest;
 mod error;
+mod event;
 mod execution;
 mod finding;
 #[cfg(test)]
@@ -32,6 +33,7 @@ pub use change::{Change, Happened};
 pub use configuration::{Configuration, NONE, Overlay, Pin, Platform, Revision, Toolchain, UnitRules};
 pub use digest::{digest, short_key};
 pub use error::{Error, ErrorKind, OrUnfit, Result};
+pub use event::{Event, Events};
 pub use execution::{Execution, Executor, SlurmSettings};
 pub use finding::{Axis, Blame, Finding, LaterStep, ProbeRow, Shift, Side, Transition, Verdict};
 pub use kernel::{Kernel, RESOURCES, better_of, kernel_shifts, without_parameters};

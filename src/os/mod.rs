@@ -12,3 +12,8 @@ pub mod walk;
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
+
+/// A name that no other run, night or bisection has, in any database.
+pub fn new_uid() -> String {
+    format!("{:032x}", fastrand::u128(..))
+}

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::markdown::{block, code, prose};
 use super::{causes, plain_log, story};
-use crate::engine::reproducer::Bundle;
 use crate::model::{Platform, Step};
+use crate::reproducer::Bundle;
 
 /// A longer source is attached, and not quoted.
 const MOST_QUOTED_LINES: usize = 80;

@@ -1,22 +1,21 @@
 //! The JSON that scripts depend on. Fields are only ever added.
 
 use crate::compare::current::Current;
+use crate::compare::diff::Diff;
+use crate::compare::groups::Group;
+use crate::compare::history::{Flakiness, Turn};
+use crate::engine::doctor::Check;
+use crate::model::{
+    Attempt, Bisection, Change, Finding, Kernel, Kind, Marked, Needs, Outcome, Platform, State, Step, Test,
+    Version,
+};
+use crate::nightly::News;
+use crate::reproducer::Reduction;
 use std::collections::BTreeMap;
 
 use camino::Utf8Path;
 use jiff::Timestamp;
 use serde::Serialize;
-
-use crate::compare::diff::Diff;
-use crate::compare::groups::Group;
-use crate::compare::history::{Flakiness, Turn};
-use crate::engine::doctor::Check;
-use crate::engine::nightly::News;
-use crate::engine::reproducer::Reduction;
-use crate::model::{
-    Attempt, Bisection, Change, Finding, Kernel, Kind, Marked, Needs, Outcome, Platform, State, Step, Test,
-    Version,
-};
 
 const FORMAT: u32 = 1;
 

@@ -5,8 +5,8 @@ use crate::cli::flags::{Configurations, Tests};
 use crate::engine::check::check;
 use crate::model::text::count;
 use crate::model::{Result, Test};
-use crate::report::json::Document;
-use crate::report::{json, text};
+use crate::report::json::{self, Document};
+use crate::report::text;
 
 /// Validate a suite, or one of AMD's catalogue files, and list its tests
 #[derive(Args)]

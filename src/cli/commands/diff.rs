@@ -4,13 +4,14 @@ use clap::Args;
 
 use crate::cli::App;
 use crate::cli::flags::Filters;
-use crate::compare;
-use crate::engine::{Engine, Options, query};
+use crate::engine::Engine;
 use crate::model::{Attempt, Error, Result, Selection};
 use crate::report::json::{Document, KernelDiff};
 use crate::report::{plain_log, text};
 use crate::signature::normalise;
 use crate::store::Filter;
+use crate::workspace::Options;
+use crate::{compare, query};
 
 /// Compare two releases, commits or runs: outcomes, environment and kernel resources
 ///

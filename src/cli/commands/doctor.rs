@@ -1,11 +1,11 @@
 use clap::Args;
 
 use crate::cli::{App, Exit, flags};
-use crate::engine::Options;
 use crate::engine::doctor::{Check, Health, examine};
 use crate::model::{Execution, Result};
 use crate::report::json::Document;
 use crate::report::text::table;
+use crate::workspace::Options;
 
 /// Say what this machine has and lacks, and try the device probe under each install
 #[derive(Args)]

@@ -3,7 +3,7 @@ use clap::Args;
 use crate::cli::App;
 use crate::cli::flags::Filters;
 use crate::cli::output::Out;
-use crate::engine::transfer::export;
+use crate::import::transfer::export;
 use crate::model::Result;
 use crate::store::Logs;
 

@@ -2,8 +2,8 @@ use clap::Args;
 
 use crate::cli::App;
 use crate::cli::flags::Filters;
-use crate::engine::query;
 use crate::model::Result;
+use crate::query;
 use crate::report::json::Document;
 use crate::report::text;
 

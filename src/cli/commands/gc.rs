@@ -4,11 +4,11 @@ use clap::Args;
 use indicatif::HumanBytes;
 
 use crate::cli::App;
-use crate::engine::cache;
 use crate::model::Result;
 use crate::model::text::count;
 use crate::report::json::Document;
 use crate::suite::bytes;
+use crate::tree::cache;
 
 /// Trim cached builds, fetched releases and old logs to a budget. Results are never removed
 #[derive(Args)]

@@ -3,13 +3,13 @@ use clap::Args;
 use jiff::Timestamp;
 
 use crate::cli::{App, flags, output};
-use crate::engine::Project;
-use crate::engine::import::{Imported, Labels, import};
-use crate::engine::revisions::commit_word;
+use crate::import::{Imported, Labels, import};
 use crate::model::text::count;
 use crate::model::{Outcome, Result};
-use crate::report::json::Document;
-use crate::report::{json, text};
+use crate::project::Project;
+use crate::project::revisions::commit_word;
+use crate::report::json::{self, Document};
+use crate::report::text;
 use crate::store::{Filter, Logs};
 
 /// Read other tools' results, or an export

@@ -2,8 +2,8 @@ use camino::Utf8PathBuf;
 use clap::Args;
 
 use crate::cli::App;
-use crate::engine::init::init;
 use crate::model::Result;
+use crate::project::init::init;
 use crate::report::json::Document;
 
 /// Write a first gpubisect.yaml for a project

@@ -27,10 +27,10 @@ use camino::Utf8PathBuf;
 use clap::Subcommand;
 
 use super::{App, Exit};
-use crate::engine::reproducer::judge_candidate;
-use crate::engine::work_as_batch_job;
 use crate::model::Result;
 use crate::os::guard::{MARKS, stand_guard};
+use crate::reproducer::judge_candidate;
+use crate::workspace::dispatch::work_as_batch_job;
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -2,9 +2,9 @@ use clap::Args;
 
 use crate::cli::flags::{Configurations, Tests, Where};
 use crate::cli::{App, Exit, detach, schedule};
-use crate::engine::nightly::{News, Night, Plan, notify};
 use crate::model::text::short;
 use crate::model::{Error, Happened, Result};
+use crate::nightly::{News, Night, Plan, notify};
 use crate::report::json::Document;
 use crate::report::{one_line, text};
 use crate::suite::seconds;

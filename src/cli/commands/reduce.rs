@@ -4,11 +4,11 @@ use clap::Args;
 use super::resume::{chosen, reopen};
 use super::why::blamed_tests;
 use crate::cli::{App, flags};
-use crate::engine::reproducer::Workbench;
 use crate::model::{Bisection, Error, Result};
 use crate::os::files::resolved;
 use crate::report::json::Document;
 use crate::report::text;
+use crate::reproducer::Workbench;
 use crate::suite::seconds;
 
 /// Shrink the guilty source while it still tells the good release from the bad

@@ -5,11 +5,11 @@ use super::resume;
 use crate::cli::flags::Filters;
 use crate::cli::output::Out;
 use crate::cli::{App, site};
-use crate::engine::query;
-use crate::engine::reproducer::Workbench;
 use crate::model::{Attempt, Bisection, Error, Result};
+use crate::query;
 use crate::report::json::Document;
 use crate::report::{ci, issue, markdown, text};
+use crate::reproducer::Workbench;
 use crate::store::{Filter, Logs, Store};
 
 /// A Markdown report shows the logs of this many different failures.

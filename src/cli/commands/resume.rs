@@ -3,13 +3,14 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 
+use crate::bisect::{Bisector, Budget};
 use crate::cli::{App, Exit, detach, flags};
-use crate::engine::bisect::{Bisector, Budget};
-use crate::engine::{Events, Home, Project, nearest, query};
-use crate::model::{Bisection, Result, State, SuiteSource, Verdict};
+use crate::model::{Bisection, Events, Result, State, SuiteSource, Verdict};
 use crate::os::files::current_folder;
-use crate::report::json::Document;
-use crate::report::{json, text};
+use crate::project::{Home, Project, nearest};
+use crate::query;
+use crate::report::json::{self, Document};
+use crate::report::text;
 use crate::store::Store;
 use crate::suite::seconds;
 

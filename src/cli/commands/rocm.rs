@@ -3,13 +3,13 @@ use indicatif::HumanBytes;
 use itertools::Itertools;
 
 use crate::cli::{App, flags};
-use crate::engine::fetch::{Maker, Wanted};
-use crate::engine::{Event, Project};
-use crate::model::{Result, Version};
+use crate::model::{Event, Result, Version};
+use crate::project::Project;
 use crate::report::json::{AvailableJson, Document, InstallJson, InstalledJson};
 use crate::report::text::table;
 use crate::rocm::published::Offer;
 use crate::rocm::{Active, GETTING_ONE, Installs};
+use crate::toolchain::fetch::{Maker, Wanted};
 
 /// List, fetch, remove and use ROCm installs
 #[derive(Subcommand)]

@@ -5,11 +5,12 @@ use super::report;
 use crate::cli::flags::{self, Configurations, Tests, Where};
 use crate::cli::{App, Exit, detach, output};
 use crate::compare::run::{RunVerdict, was_executed};
-use crate::engine::{Engine, Event, Options};
-use crate::model::{Attempt, ErrorKind, OrUnfit, Result};
+use crate::engine::Engine;
+use crate::model::{Attempt, ErrorKind, Event, OrUnfit, Result};
 use crate::report::json::Document;
 use crate::report::text;
 use crate::store::{Filter, Store};
+use crate::workspace::Options;
 
 /// Build, run and record tests
 ///

@@ -3,13 +3,13 @@ use clap::Args;
 
 use super::resume::{self, Limits};
 use super::why::Permissions;
+use crate::bisect::{self, Bisector, ends};
 use crate::cli::flags::{self, Tests, Where};
 use crate::cli::{App, Exit};
-use crate::engine::bisect::{self, Bisector, ends};
-use crate::engine::{Project, nearest};
 use crate::model::text::shell_line;
 use crate::model::{BareCommand, Ends, Error, Goal, Request, Result, Rigor, SuiteSource, Threshold};
 use crate::os::files::{current_folder, resolved};
+use crate::project::{Project, nearest};
 use crate::suite::{seconds, valid_pattern};
 
 /// Bisect across ROCm installs or commits, unattended

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{code, test_page};
 use crate::compare::history::History;
-use crate::engine::query::RECENT_DAYS;
+use crate::query::RECENT_DAYS;
 use crate::report::one_line;
 
 /// The cells' letters, the one that needs most attention first.

@@ -2,9 +2,9 @@
 
 use camino::Utf8Path;
 
-use crate::engine::reproducer::{Bundle, Reduction};
 use crate::model::text::{count, duration, some_of};
 use crate::report::{causes, one_line};
+use crate::reproducer::{Bundle, Reduction};
 
 /// A result of up to so many lines is shown.
 const MOST_SHOWN: usize = 24;

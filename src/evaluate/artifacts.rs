@@ -1,0 +1,49 @@
+//! The GPU code that a test's build left behind.
+
+use camino::{Utf8Path, Utf8PathBuf};
+use wildmatch::WildMatch;
+
+use super::prepared::Prepared;
+use crate::codeobj;
+use crate::model::{Kernel, Test, base_arch};
+use crate::os::files::files_below;
+use crate::tree::cache::Tree;
+
+/// The files that hold a test's GPU code.
+pub fn artifacts(prepared: &Prepared, tree: &Tree, test: &Test) -> Vec<Utf8PathBuf> {
+    let mut files = Vec::from_iter(prepared.kernel_key(test).map(|key| tree.output(&key)));
+    let folder = prepared.working_folder(tree);
+    for artifact in &test.recipe.artifacts {
+        let glob = WildMatch::new(artifact.trim_start_matches("./"));
+        let is_meant = |path: &Utf8PathBuf| {
+            !path.is_symlink() && path.strip_prefix(&folder).is_ok_and(|inside| glob.matches(inside.as_str()))
+        };
+        let mut found = if artifact.contains(['*', '?']) { files_below(&folder) } else { Vec::new() };
+        found.retain(is_meant);
+        files.extend(if found.is_empty() { vec![folder.join(artifact)] } else { found });
+    }
+    files
+}
+
+/// The kernels in some files: those for `arch`, if there are any, and else all.
+pub fn kernels_in(files: &[Utf8PathBuf], arch: &str) -> Result<Vec<Kernel>, String> {
+    let mut kernels = Vec::new();
+    for file in files {
+        let found = read_artifact(file).and_then(|bytes| codeobj::kernels(&bytes));
+        kernels.extend(found.map_err(|why| format!("{file}: {why}"))?);
+    }
+    let is_ours = |kernel: &Kernel| base_arch(&kernel.arch) == base_arch(arch);
+    if kernels.iter().any(is_ours) {
+        kernels.retain(is_ours);
+    }
+    kernels.sort();
+    kernels.dedup();
+    Ok(kernels)
+}
+
+pub fn read_artifact(file: &Utf8Path) -> Result<Vec<u8>, String> {
+    if file.metadata().map_err(|error| error.to_string())?.len() > codeobj::MOST_BYTES {
+        return Err(format!("it is larger than {} GiB", codeobj::MOST_BYTES >> 30));
+    }
+    std::fs::read(file).map_err(|error| error.to_string())
+}

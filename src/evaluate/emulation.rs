@@ -1,0 +1,102 @@
+//! The words that run a command on the emulator, under one toolchain.
+
+use camino::Utf8PathBuf;
+
+use super::prepared::{Prepared, Role};
+use crate::exec::{Launch, run_one};
+use crate::model::{Error, Overlay, Result, Toolchain, Version, digest};
+use crate::os::files::{create_folder, publish, write, write_json};
+use crate::project::built_in::support_file;
+use crate::rocm::GETTING_THE_EMULATOR;
+use crate::rocm::components::HSA;
+use crate::toolchain::Toolchains;
+
+/// Given a folder, the emulator, its config and a command. The emulator tells its library of the
+/// config through a file, so programs that run side by side each need a folder of their own.
+const EMULATE: &str = r#"ROCJITSU_RUNTIME_DIR=$(mktemp -d "$1/XXXXXXXX") || exit 127
+export ROCJITSU_RUNTIME_DIR HSA_ENABLE_SDMA="${HSA_ENABLE_SDMA-0}"
+unset HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES
+emulator=$2 config=$3
+shift 3
+"$emulator" --config "$config" -- "$@"
+status=$?
+rm -rf "$ROCJITSU_RUNTIME_DIR"
+exit $status"#;
+
+/// Given the folder of the library that widens requests, and a command. It runs inside the emulator,
+/// so that the library comes first. ROCm 5's image library aborts on the emulator's devices.
+const WIDEN: &str = r#"export LD_LIBRARY_PATH="$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+export LD_PRELOAD="libwiden_queue.so:$LD_PRELOAD" HSA_DISABLE_IMAGE=1
+shift
+exec "$@""#;
+
+pub struct Emulation {
+    pub version: String,
+    /// The emulator's own folder, which a sandbox must let in.
+    pub prefix: Utf8PathBuf,
+    pub wrapper: Vec<String>,
+}
+
+impl Emulation {
+    /// A test's time limit is multiplied by this.
+    pub const SLOWDOWN: f64 = 4.0;
+
+    pub fn set_up(prepared: &Prepared, toolchains: &Toolchains) -> Result<Self> {
+        let arch = prepared.configuration.arch_name();
+        let emulator = toolchains
+            .emulator()?
+            .ok_or_else(|| Error::unfit("no emulator is found").hint(GETTING_THE_EMULATOR))?;
+        let config =
+            emulator.config(arch).ok_or_else(|| Error::unfit(format!("the emulator has no {arch}")))?;
+        let folder = prepared.workspace.home.work.join("emulator");
+        let config_file = folder.join(format!("{arch}-{}.json", digest(&config)));
+        publish(&config_file, |draft| write_json(draft, &config))?;
+        let running = folder.join("running");
+        create_folder(&running)?;
+        let words = [
+            "/bin/sh",
+            "-c",
+            EMULATE,
+            "emulate",
+            running.as_str(),
+            emulator.program.as_str(),
+            config_file.as_str(),
+        ];
+        let mut wrapper = words.map(String::from).to_vec();
+        if runtime_version(prepared.configuration.running_toolchain(), toolchains)
+            .is_some_and(|version| version.triple()[0] < 6)
+        {
+            wrapper.extend(
+                ["/bin/sh", "-c", WIDEN, "widen", widening_library(prepared)?.as_str()].map(String::from),
+            );
+        }
+        Ok(Self { version: emulator.version.clone(), prefix: emulator.prefix().into(), wrapper })
+    }
+}
+
+/// The release that a toolchain's HSA runtime is from, since that is what talks to the driver.
+fn runtime_version<'t>(toolchain: &'t Toolchain, toolchains: &'t Toolchains) -> Option<&'t Version> {
+    let lender = toolchain.overlays.iter().find_map(|overlay| match overlay {
+        Overlay::Component { name, from } if name == HSA => toolchains.installs.named(from),
+        _ => None,
+    });
+    lender.map(|install| &install.version).or(toolchain.version.as_ref())
+}
+
+/// Compiles the library where it will run, so that it fits that C library. Gives its folder.
+fn widening_library(prepared: &Prepared) -> Result<Utf8PathBuf> {
+    let source = support_file("widen_queue.c");
+    let runtime = prepared.runner.as_ref().map(|active| &active.fingerprint);
+    let folder = prepared.workspace.home.work.join("emulator").join(digest(&(runtime, source)));
+    publish(&folder, |draft| {
+        write(&draft.join("widen_queue.c"), source)?;
+        let script = "cc -shared -fPIC widen_queue.c -o libwiden_queue.so -ldl".into();
+        let report = run_one(&Launch { script, ..prepared.launch_at(draft, Role::Host) })?;
+        if report.succeeded() {
+            return Ok(());
+        }
+        Err(Error::unfit("ROCm 5 needs a small library to start on the emulator, and cc cannot compile it")
+            .detail(report.log))
+    })?;
+    Ok(folder)
+}

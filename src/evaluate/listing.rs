@@ -1,0 +1,82 @@
+//! Asks a framework which cases a build has. The answer is cached like any step.
+
+use std::fs;
+
+use super::build::Builder;
+use super::prepared::{Prepared, Role};
+use super::steps::{Work, pending};
+use super::tasks::StepKind;
+use crate::exec::Launch;
+use crate::formats::frameworks;
+use crate::model::{Action, EVERYWHERE, Error, Framework, Outcome, Test, digest};
+use crate::suite::Discover;
+use crate::tree::cache::{BuildStep, Tree};
+use crate::tree::source::is_build_product;
+
+fn key(discover: &Discover) -> String {
+    digest(&(&discover.collection, &discover.template.recipe.env))
+}
+
+/// The listings that a built tree does not have yet.
+pub fn missing(builder: &Builder, prepared: &Prepared, tree: &Tree) -> Vec<Work> {
+    if builder.readiness(prepared, tree, None).outcome != Outcome::Built {
+        return Vec::new();
+    }
+    let work = |discover: &Discover| {
+        let shell = frameworks::list_command(&discover.collection);
+        let launch = Launch {
+            script: format!("exec >\"$1\"; shift\n{}", shell.script),
+            arguments: [vec![tree.output(&key(discover)).to_string()], shell.arguments].concat(),
+            ..prepared.launch_in(tree, Role::Host, Some(&discover.template))
+        };
+        let step = pending(prepared, StepKind::Listing, tree.record(&key(discover)), None);
+        Work { tree: tree.clone(), step, launch }
+    };
+    let unlisted = prepared
+        .suite()
+        .discover
+        .iter()
+        .filter(|discover| builder.step(&tree.record(&key(discover))).is_none());
+    unlisted.map(work).collect()
+}
+
+/// The cases that a framework has in a tree, or the step whose failure hides them.
+pub fn listed(
+    builder: &Builder,
+    prepared: &Prepared,
+    tree: &Tree,
+    discover: &Discover,
+) -> Result<Vec<Test>, Box<BuildStep>> {
+    let key = key(discover);
+    let step = builder.step(&tree.record(&key)).unwrap_or_else(|| builder.readiness(prepared, tree, None));
+    if step.outcome != Outcome::Built {
+        return Err(Box::new(builder.broken_shared_build(tree).unwrap_or(step)));
+    }
+    let text = fs::read(tree.output(&key)).map_err(|error| error.to_string());
+    let cases = text.and_then(|text| {
+        frameworks::read_listing(discover.collection.framework, &String::from_utf8_lossy(&text))
+    });
+    let unlisted = |why| {
+        builder
+            .broken_shared_build(tree)
+            .unwrap_or(BuildStep::of_error(&Error::unfit(format!("{}: {why}", discover.collection))))
+    };
+    let folder = prepared.working_folder(tree);
+    let own_program = |named: &Option<String>| {
+        let is_program = matches!(discover.collection.framework, Framework::Catch2 | Framework::Gtest);
+        let path = folder.join(named.as_ref().or(is_program.then_some(&discover.collection.target))?);
+        let inside = path.strip_prefix(&folder).ok()?;
+        (prepared.builder.is_some() && is_build_product(&path)).then(|| inside.to_string())
+    };
+    let test = |listed: frameworks::Listed| {
+        let mut test = prepared.suite().discovered(discover, &listed.case);
+        test.recipe.action = listed.command.map_or(test.recipe.action, Action::Unframed);
+        if test.recipe.artifacts.is_empty() {
+            test.recipe.artifacts.extend(own_program(&listed.program));
+        }
+        test.tags.extend(listed.tags);
+        test.disabled.extend(listed.disabled.then(|| EVERYWHERE.to_string()));
+        test
+    };
+    Ok(cases.map_err(unlisted)?.into_iter().map(test).collect())
+}

@@ -1,0 +1,99 @@
+//! Where state lives, and the user's own settings.
+
+use std::fs::{self, File};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use etcetera::BaseStrategy;
+
+use super::Project;
+use super::yaml::read_text;
+use crate::model::{Error, Event, Events, Execution, Result, digest};
+use crate::os::files::{resolved, utf8};
+use crate::os::lock;
+use crate::rocm::Installs;
+use crate::store::{Store, unsafe_mount};
+use crate::suite::Site;
+
+const USUAL_BUDGET: u64 = 50 << 30;
+
+#[derive(Clone)]
+pub struct Home {
+    pub database: Utf8PathBuf,
+    /// Holds what `rocm install` and `fetch` bring.
+    pub rocm: Utf8PathBuf,
+    pub work: Utf8PathBuf,
+    pub site: Site,
+}
+
+impl Home {
+    pub fn find(database: Option<&Utf8Path>, work: Option<&Utf8Path>) -> Result<Self> {
+        let xdg = etcetera::choose_base_strategy()
+            .map_err(|_| Error::unfit("cannot find the home folder").hint("set HOME"))?;
+        let data = utf8(xdg.data_dir())?.join("gpubisect");
+        let config = utf8(xdg.config_dir())?.join("gpubisect/config.yaml");
+        let cache = utf8(xdg.cache_dir())?.join("gpubisect");
+        let home = utf8(xdg.home_dir())?;
+        let site = if config.exists() { Site::parse(read_text(&config)?)? } else { Site::default() };
+        let configured = site
+            .work_dir
+            .as_ref()
+            .map(|path| path.strip_prefix("~").map_or(path.clone(), |below| home.join(below)));
+        Ok(Self {
+            database: resolved(database.unwrap_or(&data.join("results.db")))?,
+            rocm: resolved(&data.join("rocm"))?,
+            work: resolved(work.or(configured.as_deref()).unwrap_or(&cache))?,
+            site,
+        })
+    }
+
+    /// How many bytes of builds are kept.
+    pub fn cache_budget(&self) -> u64 {
+        self.site.cache_budget.unwrap_or(USUAL_BUDGET)
+    }
+
+    /// The database, to be written in.
+    pub fn store(&self, events: Events) -> Result<Store> {
+        if let Some(warning) = self.lock_warning() {
+            events(Event::Warning(warning));
+        }
+        let store = Store::open(&self.database)?;
+        store.check_writable()?;
+        Ok(store)
+    }
+
+    pub fn lock_warning(&self) -> Option<String> {
+        let mount = unsafe_mount(&self.database, &fs::read_to_string("/proc/self/mounts").ok()?)?;
+        Some(format!(
+            "the database is on {mount}, whose locks do not reach other machines; \
+             write it from one machine only, and merge others with export and import"
+        ))
+    }
+
+    pub fn installs(&self, suites_site: Option<&Site>, events: Events) -> Installs {
+        let site = suites_site.cloned().unwrap_or_default().over(self.site.clone());
+        let installs = Installs::find(&site.installs, &self.rocm);
+        installs.warnings.iter().for_each(|warning| events(Event::Warning(warning.clone())));
+        installs
+    }
+
+    /// The installs that a command may use, which with `--fetch` are the published ones too.
+    pub fn installs_for(
+        &self,
+        project: &Project,
+        execution: &Execution,
+        arch: Option<&str>,
+        events: Events,
+    ) -> Result<Installs> {
+        let mut installs = self.installs(Some(&project.suite.site), events);
+        if execution.fetch {
+            self.add_published(&mut installs, arch, &execution.libraries, events)?;
+        }
+        Ok(installs)
+    }
+
+    /// Takes the lock of this name for this database, unless another process holds it.
+    pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
+        let folder = Utf8PathBuf::from(format!("{}-locks", self.database));
+        lock::attempt(&folder.join(digest(&name)))
+    }
+}

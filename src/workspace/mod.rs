@@ -1,0 +1,131 @@
+//! What stays fixed while one command works on one suite. Every part of the engine shares it.
+
+pub mod dispatch;
+mod harmless;
+pub mod variables;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use camino::Utf8PathBuf;
+use jiff::Timestamp;
+
+use crate::model::{Event, Events, Execution, Result, Run, Secrets, digest};
+use crate::os::files::create_private_folder;
+use crate::os::guard::catch_signals;
+use crate::os::new_uid;
+use crate::project::{Home, Project};
+use crate::rocm::Installs;
+use crate::signature::Signatures;
+use crate::suite::Site;
+use crate::tree::cache;
+use crate::tree::source::Source;
+use dispatch::Dispatcher;
+use harmless::HarmlessLines;
+
+/// The parts of the work folder that hold copies of the user's files or of their environment.
+const PRIVATE_FOLDERS: [&str; 4] = ["builds", "files", "jobs", "ccache"];
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub command: &'static str,
+    /// The uid of the bisection or the night that the attempts serve.
+    pub owner: Option<String>,
+    pub execution: Execution,
+    pub patches: Vec<Utf8PathBuf>,
+    pub include_disabled: bool,
+    /// Discard each cached build the first time that it is needed.
+    pub rebuild: bool,
+    /// Runs are measured, so each has the machine to itself.
+    pub timed: bool,
+    /// Builds are measured, so none goes through a compiler cache.
+    pub times_builds: bool,
+    /// A pattern that will be looked for in the logs.
+    pub pattern: Option<String>,
+    pub drop_passing_logs: bool,
+}
+
+pub struct Workspace<'a> {
+    pub home: Home,
+    pub project: Project,
+    /// The suite's settings over the user's.
+    pub site: Site,
+    pub source: Source,
+    pub options: Options,
+    pub dispatcher: Dispatcher<'a>,
+    pub signatures: Signatures,
+    pub harmless: HarmlessLines,
+    /// More are learnt whenever an install is activated.
+    pub secrets: RefCell<Secrets>,
+    pub run: Arc<Run>,
+    pub events: Events<'a>,
+    opened: SystemTime,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn open(
+        home: &Home,
+        project: Project,
+        installs: &Installs,
+        options: Options,
+        events: Events<'a>,
+    ) -> Result<Self> {
+        catch_signals();
+        PRIVATE_FOLDERS.iter().try_for_each(|name| create_private_folder(&home.work.join(name)))?;
+        let database =
+            ["", "-journal", "-locks"].map(|suffix| Utf8PathBuf::from(format!("{}{suffix}", home.database)));
+        let ours = [home.work.clone(), home.rocm.clone()].into_iter().chain(database);
+        let excluded = ours.chain(installs.all.iter().map(|install| install.address().into())).collect();
+        let site = project.suite.site.clone().over(home.site.clone());
+        let run = Run {
+            uid: new_uid(),
+            command: options.command.into(),
+            suite: project.suite.name.clone(),
+            started: Timestamp::now(),
+            owner: options.owner.clone(),
+            ends: None,
+        };
+        let owner = run.owner.as_ref().unwrap_or(&run.uid);
+        Ok(Self {
+            home: home.clone(),
+            source: Source::open(&project, &options.patches, &home.work, excluded)?,
+            dispatcher: Dispatcher::new(home, &site, &options.execution, owner, events)?,
+            signatures: Signatures::new(&project.suite.signatures),
+            harmless: HarmlessLines::new(home.work.join("harmless").join(digest(&project.folder))),
+            secrets: RefCell::new(variables::secrets(Some(&project.suite), &site)),
+            run: Arc::new(run),
+            opened: SystemTime::now(),
+            project,
+            site,
+            options,
+            events,
+        })
+    }
+
+    /// The bisection, the night or else the run for which trees are built.
+    pub fn owner(&self) -> &str {
+        self.run.owner.as_ref().unwrap_or(&self.run.uid)
+    }
+
+    pub fn note(&self, text: impl Into<String>) {
+        (self.events)(Event::Note(text.into()));
+    }
+
+    pub fn warn(&self, text: impl Into<String>) {
+        (self.events)(Event::Warning(text.into()));
+    }
+
+    /// Says so if the working tree differs from its commit.
+    pub fn note_uncommitted_work(&self) -> Result<()> {
+        if self.source.has_uncommitted_work()? {
+            self.note("testing the working tree, with its uncommitted changes");
+        }
+        Ok(())
+    }
+
+    /// Keeps the builds to their budget. What this process has used is spared.
+    pub fn trim_builds(&self) -> Result<()> {
+        cache::trim(&self.home.work, self.home.cache_budget(), self.opened).map(drop)
+    }
+}
