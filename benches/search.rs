@@ -15,14 +15,25 @@ use std::time::Instant;
 
 use model::{Axis, Failure, Kind, Outcome};
 use search::{
-    Candidate, Conclusion, Costs, Graph, Line, Node, Observation, Policy, Route, Search, Seen, Space, Step,
-    Subsets, Target, TestSearch, Trial, Trials, plan_round,
+    Candidate, Conclusion, Costs, Graph, Line, Node, Observation, Policy, Route, Search, Seen,
+    Space, Step, Subsets, Target, TestSearch, Trial, Trials, plan_round,
 };
 
 const COMMITS: usize = 1024;
-const DEAR: Costs = Costs { build: 100.0, run: 1.0, wait: 0.0 };
-const RATES: [(f64, f64); 7] =
-    [(0.0, 1.0), (0.0, 0.5), (0.0, 0.3), (0.0, 0.1), (0.05, 0.5), (0.1, 0.9), (0.3, 0.3)];
+const DEAR: Costs = Costs {
+    build: 100.0,
+    run: 1.0,
+    wait: 0.0,
+};
+const RATES: [(f64, f64); 7] = [
+    (0.0, 1.0),
+    (0.0, 0.5),
+    (0.0, 0.3),
+    (0.0, 0.1),
+    (0.05, 0.5),
+    (0.1, 0.9),
+    (0.3, 0.3),
+];
 
 #[derive(Clone, Copy)]
 struct Case {
@@ -38,7 +49,15 @@ struct Case {
 impl Case {
     fn new(rates: (f64, f64)) -> Self {
         let policy = Policy::default();
-        Self { commits: COMMITS, rates, costs: DEAR, policy, tests: 1, culprits: 1, width: 1 }
+        Self {
+            commits: COMMITS,
+            rates,
+            costs: DEAR,
+            policy,
+            tests: 1,
+            culprits: 1,
+            width: 1,
+        }
     }
 }
 
@@ -57,7 +76,8 @@ struct Totals {
 impl Totals {
     fn print(&self, name: &str) {
         let [right, wrong, builds, runs, rounds] =
-            [self.right, self.wrong, self.builds, self.runs, self.rounds].map(|sum| sum / self.trials);
+            [self.right, self.wrong, self.builds, self.runs, self.rounds]
+                .map(|sum| sum / self.trials);
         println!(
             "{name:<38} right {:6.2}%  wrong {:5.2}%  builds {builds:5.2} (most {:2})  runs {runs:7.1}  \
              rounds {rounds:5.2}  cost {:6.0}",
@@ -85,7 +105,12 @@ fn trial(case: Case, graph: &Graph, seed: u64, totals: &mut Totals) {
     let mut round = 0;
     loop {
         let is_built = |node| built.contains(&node);
-        let search = Search { graph, policy: &case.policy, costs: case.costs, is_built: &is_built };
+        let search = Search {
+            graph,
+            policy: &case.policy,
+            costs: case.costs,
+            is_built: &is_built,
+        };
         let probes = plan_round(case.tests, case.width, queued, |test, width| {
             if done[test].is_none() {
                 match search.next(&observations[test], width) {
@@ -108,7 +133,11 @@ fn trial(case: Case, graph: &Graph, seed: u64, totals: &mut Totals) {
             for _ in 0..probe.runs {
                 let fails = rng.f64() < if changed { case.rates.1 } else { case.rates.0 };
                 let seen = if fails { Seen::Fail } else { Seen::Pass };
-                observations[test].push(Observation { node: probe.at, seen, round });
+                observations[test].push(Observation {
+                    node: probe.at,
+                    seen,
+                    round,
+                });
                 totals.runs += 1.0;
             }
         }
@@ -116,8 +145,13 @@ fn trial(case: Case, graph: &Graph, seed: u64, totals: &mut Totals) {
     }
     for (test, conclusion) in done.into_iter().enumerate() {
         if let Some(Conclusion::Located(located)) = conclusion {
-            let right = case.rates.0 < case.rates.1 && located.suspects == [culprits[test % case.culprits]];
-            *if right { &mut totals.right } else { &mut totals.wrong } += 1.0 / case.tests as f64;
+            let right =
+                case.rates.0 < case.rates.1 && located.suspects == [culprits[test % case.culprits]];
+            *if right {
+                &mut totals.right
+            } else {
+                &mut totals.wrong
+            } += 1.0 / case.tests as f64;
         }
     }
     totals.trials += 1.0;
@@ -134,28 +168,82 @@ fn measure(name: &str, case: Case, trials: u64) {
 
 fn rates(trials: u64) {
     for rates in RATES {
-        measure(&format!("rates {}, {}", rates.0, rates.1), Case::new(rates), trials);
+        measure(
+            &format!("rates {}, {}", rates.0, rates.1),
+            Case::new(rates),
+            trials,
+        );
     }
 }
 
 fn shapes(trials: u64) {
     let plain = Case::new((0.0, 1.0));
-    let even = Case { costs: Costs { build: 1.0, ..DEAR }, ..plain };
-    let trusting = Policy { deterministic: true, ..Policy::default() };
+    let even = Case {
+        costs: Costs { build: 1.0, ..DEAR },
+        ..plain
+    };
+    let trusting = Policy {
+        deterministic: true,
+        ..Policy::default()
+    };
     measure("run as dear as a build", even, trials);
-    measure("the same, --deterministic", Case { policy: trusting, ..even }, trials);
-    measure("nine installs", Case { commits: 8, ..plain }, trials);
-    measure("nine installs, run as dear as a build", Case { commits: 8, ..even }, trials);
+    measure(
+        "the same, --deterministic",
+        Case {
+            policy: trusting,
+            ..even
+        },
+        trials,
+    );
+    measure(
+        "nine installs",
+        Case {
+            commits: 8,
+            ..plain
+        },
+        trials,
+    );
+    measure(
+        "nine installs, run as dear as a build",
+        Case { commits: 8, ..even },
+        trials,
+    );
     for rate in [0.1, 0.3, 0.5, 0.8] {
         let name = format!("two installs, both failing at {rate}");
-        measure(&name, Case { commits: 1, ..Case::new((rate, rate)) }, trials);
+        measure(
+            &name,
+            Case {
+                commits: 1,
+                ..Case::new((rate, rate))
+            },
+            trials,
+        );
     }
-    let many = Case { tests: 40, culprits: 4, ..plain };
+    let many = Case {
+        tests: 40,
+        culprits: 4,
+        ..plain
+    };
     measure("40 tests, 4 culprits", many, trials / 10);
-    measure("the same on 8 workers", Case { width: 8, ..many }, trials / 10);
+    measure(
+        "the same on 8 workers",
+        Case { width: 8, ..many },
+        trials / 10,
+    );
     for rates in [(0.0, 1.0), (0.0, 0.5)] {
-        let case = Case { costs: Costs { wait: 1000.0, ..DEAR }, width: 8, ..Case::new(rates) };
-        measure(&format!("queue, 8 jobs, rates {}, {}", rates.0, rates.1), case, trials);
+        let case = Case {
+            costs: Costs {
+                wait: 1000.0,
+                ..DEAR
+            },
+            width: 8,
+            ..Case::new(rates)
+        };
+        measure(
+            &format!("queue, 8 jobs, rates {}, {}", rates.0, rates.1),
+            case,
+            trials,
+        );
     }
 }
 
@@ -174,27 +262,49 @@ fn metric_trial(shape: &str, step: f64, course: &Space, seed: u64, totals: &mut 
     let (mut rng, culprit) = (fastrand::Rng::with_seed(seed), culprit_of(seed, COMMITS));
     let (mut trials, mut round) = (Trials::new(), 0);
     let answers = loop {
-        let target = Target::Metric { exact: false, threshold: None };
+        let target = Target::Metric {
+            exact: false,
+            threshold: None,
+        };
         let (ends, policy) = (course.ends(), Policy::default());
-        let hunt =
-            TestSearch { trials: &trials, ends, target, policy, costs: DEAR, oracle: &trials, width: 1 };
+        let hunt = TestSearch {
+            trials: &trials,
+            ends,
+            target,
+            policy,
+            costs: DEAR,
+            oracle: &trials,
+            width: 1,
+        };
         let plan = match hunt.search_space(course) {
             Continue(answers) => break answers,
             Break(plan) => plan,
         };
         for probe in plan.probes {
             for _ in 0..probe.runs {
-                let value = 100.0 + noise(shape, &mut rng) + step * f64::from(probe.at.0 >= culprit);
+                let value =
+                    100.0 + noise(shape, &mut rng) + step * f64::from(probe.at.0 >= culprit);
                 round += 1;
-                let trial = Trial { value: Some(value), ..Trial::new(Outcome::Pass, round) };
+                let trial = Trial {
+                    value: Some(value),
+                    ..Trial::new(Outcome::Pass, round)
+                };
                 trials.entry(probe.at).or_default().push(trial);
             }
         }
     };
-    let blamed: Vec<usize> = answers.iter().filter(|a| a.verdict.blames()).map(|a| a.after.0).collect();
+    let blamed: Vec<usize> = answers
+        .iter()
+        .filter(|a| a.verdict.blames())
+        .map(|a| a.after.0)
+        .collect();
     let builds = trials.len() - 2;
     totals.right += f64::from(step > 0.0 && blamed == [culprit] && builds <= 12);
-    totals.wrong += f64::from(blamed.iter().any(|&commit| step == 0.0 || commit != culprit));
+    totals.wrong += f64::from(
+        blamed
+            .iter()
+            .any(|&commit| step == 0.0 || commit != culprit),
+    );
     totals.trials += 1.0;
     totals.builds += builds as f64;
     totals.rounds += builds as f64;
@@ -204,8 +314,12 @@ fn metric_trial(shape: &str, step: f64, course: &Space, seed: u64, totals: &mut 
 
 fn metrics(trials: u64) {
     let line = Line::chain((0..=COMMITS).map(Candidate).collect());
-    let course =
-        Space::Single(Box::new(Route { axis: Axis::Commit, named_old: line.old_end(), line, coarse: None }));
+    let course = Space::Single(Box::new(Route {
+        axis: Axis::Commit,
+        named_old: line.old_end(),
+        line,
+        coarse: None,
+    }));
     for shape in ["normal", "log-normal", "5% outliers"] {
         for step in [2.0, 0.0] {
             let mut totals = Totals::default();
@@ -285,7 +399,12 @@ fn large() {
     let (mut observations, mut built, mut slowest) = (Vec::new(), HashSet::new(), 0.0_f64);
     let conclusion = loop {
         let is_built = |node| built.contains(&node);
-        let search = Search { graph: &graph, policy: &policy, costs: DEAR, is_built: &is_built };
+        let search = Search {
+            graph: &graph,
+            policy: &policy,
+            costs: DEAR,
+            is_built: &is_built,
+        };
         let start = Instant::now();
         let step = search.next(&observations, 1);
         slowest = slowest.max(start.elapsed().as_secs_f64());
@@ -294,15 +413,26 @@ fn large() {
             Step::Probe(plan) => {
                 for probe in plan.probes {
                     built.insert(probe.at);
-                    let seen = if graph.ancestors(probe.at)[culprit] { Seen::Fail } else { Seen::Pass };
-                    observations.push(Observation { node: probe.at, seen, round: observations.len() as i64 });
+                    let seen = if graph.ancestors(probe.at)[culprit] {
+                        Seen::Fail
+                    } else {
+                        Seen::Pass
+                    };
+                    observations.push(Observation {
+                        node: probe.at,
+                        seen,
+                        round: observations.len() as i64,
+                    });
                 }
             }
         }
     };
     let right = matches!(conclusion, Conclusion::Located(located) if located.suspects == [culprit]);
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap_or("unknown");
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .unwrap_or("unknown");
     println!(
         "100,000 commits with merges: right {right}, {} builds, slowest choice {:.0} ms, peak memory {}",
         built.len() - 2,
@@ -312,8 +442,14 @@ fn large() {
 }
 
 fn main() {
-    let arguments: Vec<String> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
-    let trials = arguments.first().and_then(|word| word.parse().ok()).unwrap_or(2000);
+    let arguments: Vec<String> = std::env::args()
+        .skip(1)
+        .filter(|word| word != "--bench")
+        .collect();
+    let trials = arguments
+        .first()
+        .and_then(|word| word.parse().ok())
+        .unwrap_or(2000);
     let wanted = |section: &str| arguments.get(1).is_none_or(|word| word == section);
     if wanted("rates") {
         rates(trials);

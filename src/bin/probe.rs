@@ -9,7 +9,11 @@ use std::process::ExitCode;
 use hip_sys::hiprt::{self as hip, hipDeviceProp_t, hipError_t};
 
 fn check(error: hipError_t) -> Result<(), hipError_t> {
-    if error == hipError_t::hipSuccess { Ok(()) } else { Err(error) }
+    if error == hipError_t::hipSuccess {
+        Ok(())
+    } else {
+        Err(error)
+    }
 }
 
 fn describe(device: i32, runtime: i32) -> Result<String, hipError_t> {
@@ -27,7 +31,10 @@ fn describe(device: i32, runtime: i32) -> Result<String, hipError_t> {
         let properties = properties.assume_init();
         let arch = CStr::from_ptr(properties.gcnArchName.as_ptr()).to_string_lossy();
         let name = CStr::from_ptr(properties.name.as_ptr()).to_string_lossy();
-        Ok(format!("gpubisect-device\t{device}\t{arch}\t{}\t{runtime}\t{name}", properties.warpSize))
+        Ok(format!(
+            "gpubisect-device\t{device}\t{arch}\t{}\t{runtime}\t{name}",
+            properties.warpSize
+        ))
     }
 }
 
@@ -35,7 +42,8 @@ fn main() -> ExitCode {
     let (mut count, mut runtime) = (0, 0);
     // SAFETY: both calls fill one live integer.
     let counted = unsafe {
-        check(hip::hipRuntimeGetVersion(&mut runtime)).and(check(hip::hipGetDeviceCount(&mut count)))
+        check(hip::hipRuntimeGetVersion(&mut runtime))
+            .and(check(hip::hipGetDeviceCount(&mut count)))
     };
     if let Err(error) = counted {
         println!("no usable GPU under runtime {runtime}: {error:?}");

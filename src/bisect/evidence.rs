@@ -47,7 +47,13 @@ impl Bisector<'_> {
             .map_err(|error| Error::input(error.to_string()))?;
         let begin = |test: &String| {
             let isolates_runs = self.record.distrusted.contains_key(test);
-            (test.clone(), TestEvidence { isolates_runs, ..TestEvidence::default() })
+            (
+                test.clone(),
+                TestEvidence {
+                    isolates_runs,
+                    ..TestEvidence::default()
+                },
+            )
         };
         let evidence = Evidence {
             by_test: tests.iter().map(begin).collect(),
@@ -55,9 +61,18 @@ impl Bisector<'_> {
             pattern,
             signature,
         };
-        let mut stage = Stage { dimension, ends, tests, evidence };
+        let mut stage = Stage {
+            dimension,
+            ends,
+            tests,
+            evidence,
+        };
         if !request.is_manual() {
-            stage.tests.clone().iter().try_for_each(|test| self.load(&mut stage, test))?;
+            stage
+                .tests
+                .clone()
+                .iter()
+                .try_for_each(|test| self.load(&mut stage, test))?;
         }
         Ok(stage)
     }
@@ -68,7 +83,8 @@ impl Bisector<'_> {
         let is_queued = dispatcher.queue().is_some();
         let distrusted_up_to = self.record.distrusted.get(test).copied();
         // Behind a queue, the driver of the next node is not known, so no other run is comparable.
-        let is_own_only = self.record.request.rigor.fresh || is_queued || distrusted_up_to.is_some();
+        let is_own_only =
+            self.record.request.rigor.fresh || is_queued || distrusted_up_to.is_some();
         let filter = Filter {
             test: Some(test.to_string()),
             suite: Some(self.record.suite.clone()),
@@ -79,8 +95,8 @@ impl Bisector<'_> {
         let mut keys = HashMap::new();
         for attempt in self.engine.store().attempts(&filter, Logs::Without)? {
             let conditions = &attempt.conditions;
-            let is_same_machine =
-                is_queued || (conditions.driver == machine.driver && conditions.firmware == machine.firmware);
+            let is_same_machine = is_queued
+                || (conditions.driver == machine.driver && conditions.firmware == machine.firmware);
             // An error deserves another try.
             let is_useless = matches!(attempt.outcome, Outcome::Error | Outcome::Disabled);
             let is_distrusted = distrusted_up_to.is_some_and(|last| attempt.id <= last)
@@ -91,9 +107,9 @@ impl Bisector<'_> {
             if let Some(candidate) = stage.dimension.candidate_of(&attempt.configuration) {
                 // The commit is no part of the key, so one key serves a whole history.
                 let toolchain = attempt.configuration.toolchain.clone();
-                let key = *keys
-                    .entry(toolchain)
-                    .or_insert_with(|| self.evidence_key(&stage.dimension.configuration(candidate), test));
+                let key = *keys.entry(toolchain).or_insert_with(|| {
+                    self.evidence_key(&stage.dimension.configuration(candidate), test)
+                });
                 self.admit(stage, candidate, attempt, key)?;
             } else if attempt.configuration.is_mixed() || self.made_now.contains_key(&attempt.id) {
                 stage
@@ -123,7 +139,8 @@ impl Bisector<'_> {
         attempt: Attempt,
         key: Option<i64>,
     ) -> Result<()> {
-        let is_inherited = self.record.inherited && attempt.run.owner.as_ref() == Some(&self.record.uid);
+        let is_inherited =
+            self.record.inherited && attempt.run.owner.as_ref() == Some(&self.record.uid);
         if is_inherited || (key.is_some() && attempt.evidence_key == key) {
             self.add(stage, candidate, attempt)?;
         }
@@ -136,7 +153,11 @@ impl Bisector<'_> {
             return Ok(false);
         }
         let configuration = stage.dimension.configuration(candidate);
-        let Some(attempts) = stage.evidence.waiting.remove(&configuration.on_any_platform()) else {
+        let Some(attempts) = stage
+            .evidence
+            .waiting
+            .remove(&configuration.on_any_platform())
+        else {
             return Ok(false);
         };
         for attempt in attempts {
@@ -148,7 +169,10 @@ impl Bisector<'_> {
 
     /// Anything may have changed between two processes, so only this one's attempts are trusted.
     fn trust_of(&self, attempt: &Attempt) -> (Trust, bool) {
-        self.made_now.get(&attempt.id).copied().unwrap_or((Trust::Reused, false))
+        self.made_now
+            .get(&attempt.id)
+            .copied()
+            .unwrap_or((Trust::Reused, false))
     }
 
     pub(super) fn add(
@@ -158,23 +182,42 @@ impl Bisector<'_> {
         attempt: Attempt,
     ) -> Result<Option<Dropped>> {
         let goal = &self.record.request.goal;
-        let measure = goal.metric().and_then(|name| attempt.measure(name, self.kernel_of(&attempt.test)));
+        let measure = goal
+            .metric()
+            .and_then(|name| attempt.measure(name, self.kernel_of(&attempt.test)));
         let (trust, rebuilt) = self.trust_of(&attempt);
         let is_hunted_setup = self.is_hunted_setup(&stage.evidence, &attempt)?;
-        let outcome = if is_hunted_setup { Outcome::Fail } else { attempt.outcome };
+        let outcome = if is_hunted_setup {
+            Outcome::Fail
+        } else {
+            attempt.outcome
+        };
         let trial = Trial {
             outcome,
             failure: attempt.failure.clone(),
             matches: !outcome.is_failure() || self.is_wanted_failure(&stage.evidence, &attempt)?,
             built: attempt.was_built() || is_hunted_setup,
-            value: measure
-                .map(|measure| if measure.better == Better::Lower { measure.value } else { -measure.value }),
+            value: measure.map(|measure| {
+                if measure.better == Better::Lower {
+                    measure.value
+                } else {
+                    -measure.value
+                }
+            }),
             round: attempt.round.unwrap_or(attempt.id),
             // An error is never cached.
-            trust: if outcome == Outcome::Error { Trust::Unspoiled } else { trust },
+            trust: if outcome == Outcome::Error {
+                Trust::Unspoiled
+            } else {
+                trust
+            },
             rebuilt,
         };
-        Ok(stage.evidence.by_test.get_mut(&attempt.test).and_then(|own| own.add(candidate, attempt, trial)))
+        Ok(stage
+            .evidence
+            .by_test
+            .get_mut(&attempt.test)
+            .and_then(|own| own.add(candidate, attempt, trial)))
     }
 
     /// A test that ran and found its install wanting has failed, if the user asks for that very
@@ -182,15 +225,20 @@ impl Bisector<'_> {
     fn is_hunted_setup(&self, evidence: &Evidence, attempt: &Attempt) -> Result<bool> {
         let request = &self.record.request;
         let has_run = attempt.outcome == Outcome::Error && attempt.seconds.is_some();
-        let Some(failure) = attempt.failure.as_ref().filter(|failure| has_run && failure.kind == Kind::Setup)
+        let Some(failure) = attempt
+            .failure
+            .as_ref()
+            .filter(|failure| has_run && failure.kind == Kind::Setup)
         else {
             return Ok(false);
         };
         match request.goal {
-            Goal::Failure { pattern: Some(_), .. } => self.is_wanted_failure(evidence, attempt),
-            Goal::Failure { of_any_kind: false, .. } => {
-                Ok(request.ends.installs.len() > 1 && may_be_the_releases(failure))
-            }
+            Goal::Failure {
+                pattern: Some(_), ..
+            } => self.is_wanted_failure(evidence, attempt),
+            Goal::Failure {
+                of_any_kind: false, ..
+            } => Ok(request.ends.installs.len() > 1 && may_be_the_releases(failure)),
             _ => Ok(false),
         }
     }
@@ -199,7 +247,12 @@ impl Bisector<'_> {
     pub(super) fn drop_misread(&self, stage: &mut Stage, test: &str) -> Result<bool> {
         let workspace = &self.engine.workspace;
         let harmless = workspace.harmless.of(test);
-        let Some(evidence) = stage.evidence.by_test.get_mut(test).filter(|_| !harmless.is_empty()) else {
+        let Some(evidence) = stage
+            .evidence
+            .by_test
+            .get_mut(test)
+            .filter(|_| !harmless.is_empty())
+        else {
             return Ok(false);
         };
         let signatures = workspace.signatures.ignoring(harmless);
@@ -210,11 +263,17 @@ impl Bisector<'_> {
             .flatten()
             .filter(|attempt| attempt.failure.is_some() && attempt.seconds.is_some());
         for attempt in of_runs.unique_by(|attempt| &attempt.failure) {
-            let log =
-                self.engine.store().attempt(attempt.id)?.and_then(|stored| stored.log).unwrap_or_default();
-            let [before, now] =
-                [&workspace.signatures, &signatures].map(|rules| rules.of_failure(Ending::Exit(1), &log).1);
-            if before != now && before.is_some_and(|before| attempt.signature() == Some(&before.signature)) {
+            let log = self
+                .engine
+                .store()
+                .attempt(attempt.id)?
+                .and_then(|stored| stored.log)
+                .unwrap_or_default();
+            let [before, now] = [&workspace.signatures, &signatures]
+                .map(|rules| rules.of_failure(Ending::Exit(1), &log).1);
+            if before != now
+                && before.is_some_and(|before| attempt.signature() == Some(&before.signature))
+            {
                 misread.push(attempt.failure.clone());
             }
         }
@@ -226,21 +285,40 @@ impl Bisector<'_> {
         let signature = attempt.signature().unwrap_or("");
         let read_log = || {
             Result::Ok(
-                self.engine.store().attempt(attempt.id)?.and_then(|stored| stored.log).unwrap_or_default(),
+                self.engine
+                    .store()
+                    .attempt(attempt.id)?
+                    .and_then(|stored| stored.log)
+                    .unwrap_or_default(),
             )
         };
         if let Some(wanted) = &evidence.signature
             && !is_alike(wanted, signature)
         {
             // A compiler goes on after an error, so the wanted one may come behind those of a poor mix.
-            let log = if attempt.outcome == Outcome::BuildFail { read_log()? } else { String::new() };
-            let named = |line| self.engine.workspace.signatures.of_build(Ending::Exit(1), line).1;
-            let mut errors = log.lines().filter(|line| line.contains("error")).filter_map(named);
+            let log = if attempt.outcome == Outcome::BuildFail {
+                read_log()?
+            } else {
+                String::new()
+            };
+            let named = |line| {
+                self.engine
+                    .workspace
+                    .signatures
+                    .of_build(Ending::Exit(1), line)
+                    .1
+            };
+            let mut errors = log
+                .lines()
+                .filter(|line| line.contains("error"))
+                .filter_map(named);
             if !errors.any(|error| is_alike(wanted, &error.signature)) {
                 return Ok(false);
             }
         }
-        let Some(pattern) = &evidence.pattern else { return Ok(true) };
+        let Some(pattern) = &evidence.pattern else {
+            return Ok(true);
+        };
         let log = read_log()?;
         let has_match =
             |text: &str| pattern.is_match(text) || text.lines().any(|line| pattern.is_match(line));

@@ -27,15 +27,22 @@ impl Bisector<'_> {
         for (test, standing) in stage.tests.iter().zip(standings) {
             let evidence = &stage.evidence.by_test[test];
             let (answers, confirmation) = match standing {
-                Standing::Open { plan, .. } => (vec![self.unfinished(plan)], Confirmation::Unconfirmed),
-                Standing::Settled(answers, Confirmation::Refuted) => {
-                    (answers.into_iter().map(refuted).collect(), Confirmation::Refuted)
+                Standing::Open { plan, .. } => {
+                    (vec![self.unfinished(plan)], Confirmation::Unconfirmed)
                 }
+                Standing::Settled(answers, Confirmation::Refuted) => (
+                    answers.into_iter().map(refuted).collect(),
+                    Confirmation::Refuted,
+                ),
                 Standing::Settled(answers, confirmation) => (answers, confirmation),
             };
             for answer in answers {
-                let is_unfit =
-                    |end: Candidate| evidence.at(end).iter().any(|attempt| attempt.outcome == Outcome::Error);
+                let is_unfit = |end: Candidate| {
+                    evidence
+                        .at(end)
+                        .iter()
+                        .any(|attempt| attempt.outcome == Outcome::Error)
+                };
                 let is_empty = matches!(answer.verdict, Verdict::NotReproduced | Verdict::NoChange)
                     || matches!(answer.notes[..], [Note::EndUntestable(end)] if !is_unfit(end));
                 let finding = Finding {
@@ -44,13 +51,18 @@ impl Bisector<'_> {
                 };
                 // Each test is isolated on its own, and only then joined to those of the same side.
                 let stays_alone = self.record.request.isolate && finding.verdict.blames();
-                match groups.iter_mut().find(|(group, _)| !stays_alone && is_same_story(group, &finding)) {
+                match groups
+                    .iter_mut()
+                    .find(|(group, _)| !stays_alone && is_same_story(group, &finding))
+                {
                     Some((group, _)) => join(group, finding),
                     None => groups.push((finding, is_empty)),
                 }
             }
         }
-        groups.iter_mut().for_each(|(finding, _)| self.note_submodules(finding));
+        groups
+            .iter_mut()
+            .for_each(|(finding, _)| self.note_submodules(finding));
         self.record.notes.clear();
         if !self.is_named() && groups.iter().any(|(_, is_empty)| !is_empty) {
             for (finding, _) in groups.extract_if(.., |(_, is_empty)| *is_empty) {
@@ -68,9 +80,17 @@ impl Bisector<'_> {
     /// What can be said of a search that ran out of budget.
     fn unfinished(&self, plan: ProbePlan<Candidate>) -> Answer {
         let (old, new) = self.grid.space.ends();
-        let moves_commit = !plan.suspects.iter().map(|&suspect| self.grid.commit(suspect)).all_equal();
-        let route =
-            self.grid.space.routes().iter().rposition(|route| (route.axis == Axis::Commit) == moves_commit);
+        let moves_commit = !plan
+            .suspects
+            .iter()
+            .map(|&suspect| self.grid.commit(suspect))
+            .all_equal();
+        let route = self
+            .grid
+            .space
+            .routes()
+            .iter()
+            .rposition(|route| (route.axis == Axis::Commit) == moves_commit);
         Answer {
             suspects: plan.suspects,
             route: route.unwrap_or(0),
@@ -80,10 +100,17 @@ impl Bisector<'_> {
 
     fn why_left_out(&self, finding: &Finding) -> String {
         let policy = self.policy();
-        let runs = if policy.deterministic { 1 } else { policy.first_tries };
+        let runs = if policy.deterministic {
+            1
+        } else {
+            policy.first_tries
+        };
         match finding.verdict {
             Verdict::NotReproduced => {
-                format!("did not fail at the bad end in {}", count(runs as usize, "run"))
+                format!(
+                    "did not fail at the bad end in {}",
+                    count(runs as usize, "run")
+                )
             }
             Verdict::NoChange => "no change between the ends".into(),
             _ => finding.notes.join("; "),
@@ -95,12 +122,19 @@ impl Bisector<'_> {
         let evidence = &stage.evidence.by_test[test];
         let axis = self.grid.space.routes()[answer.route].axis;
         let names = |candidates: &[Candidate]| {
-            candidates.iter().filter_map(|&candidate| self.grid.name(candidate, axis)).collect_vec()
+            candidates
+                .iter()
+                .filter_map(|&candidate| self.grid.name(candidate, axis))
+                .collect_vec()
         };
         let blames = answer.verdict.blames();
         let find_fix = request.ends.find_fix;
         let bound = |candidate, is_wanted: bool| {
-            if blames && is_wanted { self.grid.name(candidate, axis) } else { None }
+            if blames && is_wanted {
+                self.grid.name(candidate, axis)
+            } else {
+                None
+            }
         };
         let (_, sick) = self.policy().healthy_and_sick(answer.before, answer.after);
         let failures = evidence
@@ -116,13 +150,19 @@ impl Bisector<'_> {
             most_trusted.and_then(|trial| trial.failure.clone())
         };
         let probes = self.rows(stage, test, answer);
-        let mut notes: Vec<String> = answer.notes.iter().map(|note| self.explain(note, evidence)).collect();
+        let mut notes: Vec<String> = answer
+            .notes
+            .iter()
+            .map(|note| self.explain(note, evidence))
+            .collect();
         notes.extend(self.caveats(test, evidence, answer, &probes));
         if let [Some(before), Some(after)] = self.worst_kernels(evidence, answer)
             && before != after
         {
             let [before, after] = [before, after].map(|name| clip(&name, 80).to_string());
-            notes.push(format!("the figures are of two kernels: {before} was worst off, and then {after}"));
+            notes.push(format!(
+                "the figures are of two kernels: {before} was worst off, and then {after}"
+            ));
         }
         Finding {
             tests: vec![test.to_string()],
@@ -138,7 +178,14 @@ impl Bisector<'_> {
             signature: failure.map(|failure| failure.signature),
             side: None,
             blame: answer.blame,
-            held: self.grid.name(answer.after, if axis == Axis::Rocm { Axis::Commit } else { Axis::Rocm }),
+            held: self.grid.name(
+                answer.after,
+                if axis == Axis::Rocm {
+                    Axis::Commit
+                } else {
+                    Axis::Rocm
+                },
+            ),
             arch: request.arch.clone(),
             metric: self.shift(evidence, answer),
             kernels: if blames {
@@ -149,18 +196,27 @@ impl Bisector<'_> {
             } else {
                 Vec::new()
             },
-            later_step: answer.later.as_ref().map(|(suspects, signature)| LaterStep {
-                suspects: names(suspects),
-                signature: signature.clone(),
-            }),
-            untested_releases: if blames && axis == Axis::Rocm { self.gap(answer) } else { Vec::new() },
+            later_step: answer
+                .later
+                .as_ref()
+                .map(|(suspects, signature)| LaterStep {
+                    suspects: names(suspects),
+                    signature: signature.clone(),
+                }),
+            untested_releases: if blames && axis == Axis::Rocm {
+                self.gap(answer)
+            } else {
+                Vec::new()
+            },
             changed_kernels: if blames {
                 changed_kernels(evidence.at(answer.before), evidence.at(answer.after))
             } else {
                 None
             },
             confirmed: false,
-            platform: evidence.representative(sick).map(|attempt| attempt.configuration.platform),
+            platform: evidence
+                .representative(sick)
+                .map(|attempt| attempt.configuration.platform),
             transitions: transitions(&probes),
             moved_submodules: Vec::new(),
             why: Vec::new(),
@@ -185,7 +241,11 @@ impl Bisector<'_> {
     fn value(&self, attempts: &[Attempt]) -> Option<f64> {
         let goal = &self.record.request.goal;
         let values = attempts.iter().filter_map(|attempt| {
-            Some(attempt.measure(goal.metric()?, self.kernel_of(&attempt.test))?.value)
+            Some(
+                attempt
+                    .measure(goal.metric()?, self.kernel_of(&attempt.test))?
+                    .value,
+            )
         });
         Some(median(&values.collect_vec())).filter(|value| !value.is_nan())
     }
@@ -193,11 +253,22 @@ impl Bisector<'_> {
     /// Known releases between the bounds that are not installed.
     fn gap(&self, answer: &Answer) -> Vec<String> {
         let version = |candidate| self.grid.toolchain(candidate).version.as_ref();
-        let known =
-            version(answer.before).zip(version(answer.after)).map(|(low, high)| releases::between(low, high));
-        let is_installed =
-            |release: &Version| self.engine.installs().all.iter().any(|install| install.version == *release);
-        known.into_iter().flatten().filter(|release| !is_installed(release)).map(String::from).collect()
+        let known = version(answer.before)
+            .zip(version(answer.after))
+            .map(|(low, high)| releases::between(low, high));
+        let is_installed = |release: &Version| {
+            self.engine
+                .installs()
+                .all
+                .iter()
+                .any(|install| install.version == *release)
+        };
+        known
+            .into_iter()
+            .flatten()
+            .filter(|release| !is_installed(release))
+            .map(String::from)
+            .collect()
     }
 
     fn rows(&self, stage: &Stage, test: &str, answer: &Answer) -> Vec<ProbeRow> {
@@ -207,16 +278,23 @@ impl Bisector<'_> {
         let mut rows = Vec::new();
         for (&candidate, trials) in &evidence.trials {
             let is_end = [answer.before, answer.after, route.named_old].contains(&candidate);
-            let Some(node) = route.line.node(candidate).or(is_end.then_some(0)) else { continue };
+            let Some(node) = route.line.node(candidate).or(is_end.then_some(0)) else {
+                continue;
+            };
             let name = self.grid.name(candidate, route.axis).unwrap_or_default();
             let attempt = evidence.representative(candidate);
             let marked = trials.last().map(|trial| (trial.outcome, &trial.failure));
-            let Some((outcome, failure)) =
-                attempt.map(|attempt| (attempt.outcome, &attempt.failure)).or(marked)
+            let Some((outcome, failure)) = attempt
+                .map(|attempt| (attempt.outcome, &attempt.failure))
+                .or(marked)
             else {
                 continue;
             };
-            let repo = if route.axis == Axis::Commit { self.grid.repo.as_ref() } else { None };
+            let repo = if route.axis == Axis::Commit {
+                self.grid.repo.as_ref()
+            } else {
+                None
+            };
             rows.push(ProbeRow {
                 test: test.to_string(),
                 subject: repo.and_then(|repo| repo.subject(&name)),
@@ -224,8 +302,14 @@ impl Bisector<'_> {
                 position: node as f64 / route.line.graph.new_end() as f64,
                 outcome,
                 runs: trials.len() as u32,
-                failures: trials.iter().filter(|trial| trial.outcome.is_failure()).count() as u32,
-                reused: trials.iter().filter(|trial| trial.trust == Trust::Reused).count() as u32,
+                failures: trials
+                    .iter()
+                    .filter(|trial| trial.outcome.is_failure())
+                    .count() as u32,
+                reused: trials
+                    .iter()
+                    .filter(|trial| trial.trust == Trust::Reused)
+                    .count() as u32,
                 untestable: search.is_untestable(candidate),
                 signature: failure.as_ref().map(|failure| failure.signature.clone()),
                 value: self.value(evidence.at(candidate)),
@@ -241,7 +325,10 @@ impl Bisector<'_> {
 pub(super) fn grouped(findings: Vec<Finding>) -> Vec<Finding> {
     let mut groups: Vec<Finding> = Vec::new();
     for finding in findings {
-        match groups.iter_mut().find(|group| is_same_story(group, &finding)) {
+        match groups
+            .iter_mut()
+            .find(|group| is_same_story(group, &finding))
+        {
             Some(group) => join(group, finding),
             None => groups.push(finding),
         }
@@ -250,12 +337,20 @@ pub(super) fn grouped(findings: Vec<Finding>) -> Vec<Finding> {
 }
 
 fn refuted(answer: Answer) -> Answer {
-    Answer { verdict: Verdict::Inconclusive, confidence: None, ..answer }.noting(Note::Unsettled)
+    Answer {
+        verdict: Verdict::Inconclusive,
+        confidence: None,
+        ..answer
+    }
+    .noting(Note::Unsettled)
 }
 
 /// Each change of outcome or of signature among the candidates that said something.
 fn transitions(rows: &[ProbeRow]) -> Vec<Transition> {
-    let pairs = rows.iter().filter(|row| row.outcome.is_real()).tuple_windows();
+    let pairs = rows
+        .iter()
+        .filter(|row| row.outcome.is_real())
+        .tuple_windows();
     let differs = |(before, after): &(&ProbeRow, &ProbeRow)| {
         before.outcome != after.outcome || !are_alike(&before.signature, &after.signature)
     };
@@ -270,7 +365,10 @@ fn transitions(rows: &[ProbeRow]) -> Vec<Transition> {
 }
 
 fn are_alike(first: &Option<String>, second: &Option<String>) -> bool {
-    is_alike(first.as_deref().unwrap_or(""), second.as_deref().unwrap_or(""))
+    is_alike(
+        first.as_deref().unwrap_or(""),
+        second.as_deref().unwrap_or(""),
+    )
 }
 
 /// Whether two tests' findings can be told as one.
@@ -293,16 +391,27 @@ fn is_same_story(a: &Finding, b: &Finding) -> bool {
         Verdict::Inconclusive => a.notes == b.notes,
         Verdict::NotReproduced | Verdict::NoChange => true,
     };
-    place(a) == place(b) && a.suspects == b.suspects && a.later_step == b.later_step && has_same_reason
+    place(a) == place(b)
+        && a.suspects == b.suspects
+        && a.later_step == b.later_step
+        && has_same_reason
 }
 
 fn join(group: &mut Finding, finding: Finding) {
     group.tests.extend(finding.tests);
     group.confirmed &= finding.confirmed;
-    group.confidence = group.confidence.zip(finding.confidence).map(|(a, b)| a.min(b));
+    group.confidence = group
+        .confidence
+        .zip(finding.confidence)
+        .map(|(a, b)| a.min(b));
     if group.tests.len() <= MOST_DETAILED {
         group.probes.extend(finding.probes);
-        group.notes = group.notes.drain(..).chain(finding.notes).unique().collect();
+        group.notes = group
+            .notes
+            .drain(..)
+            .chain(finding.notes)
+            .unique()
+            .collect();
     }
     if let (Some(all), Some(more)) = (&mut group.changed_kernels, finding.changed_kernels) {
         *all = all.drain(..).chain(more).sorted().dedup().collect();
@@ -312,12 +421,25 @@ fn join(group: &mut Finding, finding: Finding) {
 fn changed_kernels(before: &[Attempt], after: &[Attempt]) -> Option<Vec<String>> {
     let code = |attempts: &[Attempt]| {
         let mut by_name = BTreeMap::<String, BTreeSet<String>>::new();
-        for kernel in attempts.iter().find_map(|attempt| attempt.kernels.as_ref())?.iter() {
-            by_name.entry(kernel.name.clone()).or_default().insert(kernel.code.clone());
+        for kernel in attempts
+            .iter()
+            .find_map(|attempt| attempt.kernels.as_ref())?
+            .iter()
+        {
+            by_name
+                .entry(kernel.name.clone())
+                .or_default()
+                .insert(kernel.code.clone());
         }
         Some(by_name)
     };
     let (before, after) = (code(before)?, code(after)?);
     let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    Some(names.into_iter().filter(|name| before.get(*name) != after.get(*name)).cloned().collect())
+    Some(
+        names
+            .into_iter()
+            .filter(|name| before.get(*name) != after.get(*name))
+            .cloned()
+            .collect(),
+    )
 }

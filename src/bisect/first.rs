@@ -19,7 +19,8 @@ impl Bisector<'_> {
         let mut saves_good_end = self.may_save_good_end();
         loop {
             let grid = self.grid.clone();
-            let mut stage = self.stage(&*grid, grid.space.ends(), self.record.tests.clone(), None)?;
+            let mut stage =
+                self.stage(&*grid, grid.space.ends(), self.record.tests.clone(), None)?;
             self.apply_marks(&mut stage);
             let standings = self.settle(&mut stage, &|search| match &grid.space {
                 Space::Single(route) if saves_good_end => search.newer_half_first(route),
@@ -40,7 +41,10 @@ impl Bisector<'_> {
                 self.check_ends(&stage)?;
                 self.check_kernels(&stage)?;
             }
-            if self.follow_moved_kernels(&stage, &standings.iter().map(settled_answers).collect::<Vec<_>>()) {
+            if self.follow_moved_kernels(
+                &stage,
+                &standings.iter().map(settled_answers).collect::<Vec<_>>(),
+            ) {
                 continue;
             }
             if is_done && answers().all(|answer| answer.verdict == Verdict::NotReproduced) {
@@ -57,7 +61,8 @@ impl Bisector<'_> {
     /// Whether the good end can wait until it is needed. Where both ends are built at once, that gains no time.
     fn may_save_good_end(&self) -> bool {
         let request = &self.record.request;
-        let hunts_failure = request.goal.metric().is_none() && !request.ends.find_fix && !request.is_manual();
+        let hunts_failure =
+            request.goal.metric().is_none() && !request.ends.find_fix && !request.is_manual();
         hunts_failure && self.builds_by_turns(&self.grid.configuration(self.grid.space.ends().1))
     }
 
@@ -68,10 +73,16 @@ impl Bisector<'_> {
             return Ok(false);
         }
         let spare = ends.spare_bad.remove(0);
-        self.engine
-            .workspace
-            .note(format!("nothing fails at the bad end, so trying ROCm {spare}, which --bad matches too"));
-        ends.installs.truncate(ends.installs.iter().position(|name| *name == spare).unwrap_or(0) + 1);
+        self.engine.workspace.note(format!(
+            "nothing fails at the bad end, so trying ROCm {spare}, which --bad matches too"
+        ));
+        ends.installs.truncate(
+            ends.installs
+                .iter()
+                .position(|name| *name == spare)
+                .unwrap_or(0)
+                + 1,
+        );
         let base = self.grid.configuration(self.grid.space.ends().0);
         self.grid = Rc::new(Grid::new(&self.engine, ends, &[], base)?);
         Ok(true)
@@ -93,9 +104,15 @@ impl Bisector<'_> {
         if !suite.discover.is_empty() {
             tests = self.discover_at_ends(&selection)?;
         }
-        let names: Vec<String> = select(tests, &selection).into_iter().map(|test| test.name).collect();
+        let names: Vec<String> = select(tests, &selection)
+            .into_iter()
+            .map(|test| test.name)
+            .collect();
         let choices = [names, selection.names, vec![BUILD_TEST.to_string()]];
-        Ok(choices.into_iter().find(|names| !names.is_empty()).unwrap_or_default())
+        Ok(choices
+            .into_iter()
+            .find(|names| !names.is_empty())
+            .unwrap_or_default())
     }
 
     /// The tests of the sick end, and those of the healthy end too where the first may lack one that matters.
@@ -104,7 +121,8 @@ impl Bisector<'_> {
         let ends = [sick, healthy].map(|end| self.grid.configuration(end));
         if self.may_save_good_end() {
             let tests = self.engine.discover(&ends[..1])?;
-            let is_listed = !tests.is_empty() && tests.iter().all(|test| !is_placeholder(&test.name));
+            let is_listed =
+                !tests.is_empty() && tests.iter().all(|test| !is_placeholder(&test.name));
             let is_whole = is_listed && self.engine.evaluator.has_whole_build(&ends[0]);
             if is_whole && check_selection(&tests, selection).is_ok() {
                 return Ok(tests);
@@ -116,7 +134,13 @@ impl Bisector<'_> {
     /// An end that gives only `error` means that the machine or the install is unfit.
     fn check_ends(&self, stage: &Stage) -> Result<()> {
         for end in <[Candidate; 2]>::from(self.healthy_and_sick_ends()) {
-            let attempts = || stage.evidence.by_test.values().flat_map(|evidence| evidence.at(end));
+            let attempts = || {
+                stage
+                    .evidence
+                    .by_test
+                    .values()
+                    .flat_map(|evidence| evidence.at(end))
+            };
             if attempts().any(|attempt| attempt.outcome.is_real()) {
                 continue;
             }
@@ -125,9 +149,11 @@ impl Bisector<'_> {
                 .min_by_key(|attempt| attempt.id)
             {
                 let name = self.grid.describe(end);
-                return Err(Error::unfit(format!("{name} gives only errors, so nothing can be concluded"))
-                    .detail(error.signature().unwrap_or(""))
-                    .hint(format!("`gpubisect show {}` has the log", error.id)));
+                return Err(Error::unfit(format!(
+                    "{name} gives only errors, so nothing can be concluded"
+                ))
+                .detail(error.signature().unwrap_or(""))
+                .hint(format!("`gpubisect show {}` has the log", error.id)));
             }
         }
         Ok(())
@@ -135,5 +161,9 @@ impl Bisector<'_> {
 }
 
 fn settled_answers(standing: &Standing<Vec<Answer>>) -> &[Answer] {
-    if let Standing::Settled(answers, _) = standing { answers } else { &[] }
+    if let Standing::Settled(answers, _) = standing {
+        answers
+    } else {
+        &[]
+    }
 }

@@ -43,18 +43,24 @@ impl Grid {
         mut base: Configuration,
     ) -> Result<Self> {
         let toolchain = |name: &String| Ok(engine.evaluator.toolchains.install(name)?.toolchain());
-        let mut toolchains: Vec<Toolchain> = ends.installs.iter().map(toolchain).collect::<Result<_>>()?;
+        let mut toolchains: Vec<Toolchain> =
+            ends.installs.iter().map(toolchain).collect::<Result<_>>()?;
         if toolchains.is_empty() {
             toolchains.push(Toolchain::default());
         }
         let mut repo = engine.workspace.source.repo.clone();
         let no_repository = || Error::input("the source is no longer a git repository");
         if let Some(range) = &ends.submodule {
-            repo = Some(Rc::new(submodule(&*repo.ok_or_else(no_repository)?, &range.path)?));
+            repo = Some(Rc::new(submodule(
+                &*repo.ok_or_else(no_repository)?,
+                &range.path,
+            )?));
             base.commit = Some(range.new.clone());
         }
-        let present: Vec<bool> =
-            toolchains.iter().map(|toolchain| engine.evaluator.toolchains.is_present(toolchain)).collect();
+        let present: Vec<bool> = toolchains
+            .iter()
+            .map(|toolchain| engine.evaluator.toolchains.is_present(toolchain))
+            .collect();
         let (commits, space) = match &ends.commits[..] {
             [old, new] => over_commits(
                 repo.as_deref().ok_or_else(no_repository)?,
@@ -63,9 +69,14 @@ impl Grid {
                 own_files,
                 &present,
             )?,
-            held => (vec![held.first().cloned()], Space::Single(Box::new(over_installs(&present, 1, 0)))),
+            held => (
+                vec![held.first().cloned()],
+                Space::Single(Box::new(over_installs(&present, 1, 0))),
+            ),
         };
-        let ids = commits.iter().map(|commit| commit.clone().or(base.commit.clone()).unwrap_or_default());
+        let ids = commits
+            .iter()
+            .map(|commit| commit.clone().or(base.commit.clone()).unwrap_or_default());
         Ok(Self {
             positions: ids.zip(0..).collect(),
             submodule: ends.submodule.as_ref().map(|range| range.path.clone()),
@@ -96,17 +107,26 @@ impl Grid {
 
     /// The candidate of an install and a commit. An axis that does not vary needs no name.
     pub fn named(&self, install: Option<&str>, commit: Option<&str>) -> Option<Candidate> {
-        let is_meant =
-            |toolchain: &Toolchain| self.toolchains.len() == 1 || toolchain.install.as_deref() == install;
-        let commit = if self.commits.len() == 1 { 0 } else { *self.positions.get(commit?)? };
-        Some(Candidate(self.toolchains.iter().position(is_meant)? * self.commits.len() + commit))
+        let is_meant = |toolchain: &Toolchain| {
+            self.toolchains.len() == 1 || toolchain.install.as_deref() == install
+        };
+        let commit = if self.commits.len() == 1 {
+            0
+        } else {
+            *self.positions.get(commit?)?
+        };
+        Some(Candidate(
+            self.toolchains.iter().position(is_meant)? * self.commits.len() + commit,
+        ))
     }
 }
 
 impl Dimension for Grid {
     fn configuration(&self, candidate: Candidate) -> Configuration {
-        let mut configuration =
-            Configuration { toolchain: self.toolchain(candidate).clone(), ..self.base.clone() };
+        let mut configuration = Configuration {
+            toolchain: self.toolchain(candidate).clone(),
+            ..self.base.clone()
+        };
         if let Some(commit) = self.commit(candidate).cloned() {
             configuration.dirty = false;
             match self.submodule.clone() {
@@ -118,14 +138,20 @@ impl Dimension for Grid {
     }
 
     fn candidate_of(&self, configuration: &Configuration) -> Option<Candidate> {
-        let install = self.toolchains.iter().position(|toolchain| *toolchain == configuration.toolchain)?;
-        let commit = self.positions.get(configuration.innermost_commit().map_or("", String::as_str))?;
+        let install = self
+            .toolchains
+            .iter()
+            .position(|toolchain| *toolchain == configuration.toolchain)?;
+        let commit = self
+            .positions
+            .get(configuration.innermost_commit().map_or("", String::as_str))?;
         (!configuration.is_mixed()).then_some(Candidate(install * self.commits.len() + commit))
     }
 
     fn reverts_of(&self, candidate: Candidate) -> Vec<Candidate> {
         let end = self.commit(self.space.ends().1);
-        let (Some(repo), Some(commit), Some(end)) = (&self.repo, self.commit(candidate), end) else {
+        let (Some(repo), Some(commit), Some(end)) = (&self.repo, self.commit(candidate), end)
+        else {
             return Vec::new();
         };
         let install = self.toolchain(candidate).install.as_deref();
@@ -136,8 +162,11 @@ impl Dimension for Grid {
             .into_iter()
             .rfind(|route| route.axis == Axis::Commit)
             .and_then(|route| route.coarse.as_ref());
-        let mainline =
-            coarse.iter().flat_map(|line| &line.candidates).filter_map(|&own| self.commit(own)).collect_vec();
+        let mainline = coarse
+            .iter()
+            .flat_map(|line| &line.candidates)
+            .filter_map(|&own| self.commit(own))
+            .collect_vec();
         let merged = |revert: &String| {
             mainline
                 .get(mainline.partition_point(|own| !repo.contains(own, revert)))
@@ -149,9 +178,16 @@ impl Dimension for Grid {
                 .into_iter()
                 .flat_map(|revert| [merged(&revert), Some(revert)])
                 .flatten();
-            reverts.unique().filter_map(|id| self.named(install, Some(&id))).collect()
+            reverts
+                .unique()
+                .filter_map(|id| self.named(install, Some(&id)))
+                .collect()
         };
-        self.reverts.borrow_mut().entry(candidate).or_insert_with(find).clone()
+        self.reverts
+            .borrow_mut()
+            .entry(candidate)
+            .or_insert_with(find)
+            .clone()
     }
 
     /// By all that varies in this bisection.
@@ -170,13 +206,24 @@ impl Dimension for Grid {
 /// The chain of installs at one commit. `present` says of each install whether it needs no fetch.
 fn over_installs(present: &[bool], commits: usize, commit: usize) -> Route {
     let chain = |installs: Vec<usize>| {
-        Line::chain(installs.into_iter().map(|install| Candidate(install * commits + commit)).collect())
+        Line::chain(
+            installs
+                .into_iter()
+                .map(|install| Candidate(install * commits + commit))
+                .collect(),
+        )
     };
     let line = chain((0..present.len()).collect());
-    let at_hand =
-        (0..present.len()).filter(|&at| present[at] || at == 0 || at + 1 == present.len()).collect_vec();
+    let at_hand = (0..present.len())
+        .filter(|&at| present[at] || at == 0 || at + 1 == present.len())
+        .collect_vec();
     let coarse = (2 < at_hand.len() && at_hand.len() < present.len()).then(|| chain(at_hand));
-    Route { axis: Axis::Rocm, named_old: line.old_end(), line, coarse }
+    Route {
+        axis: Axis::Rocm,
+        named_old: line.old_end(),
+        line,
+        coarse,
+    }
 }
 
 /// The commits between two ends, and the space over them and the installs.
@@ -192,20 +239,39 @@ fn over_commits(
     if let Some(touching) = &history.touching {
         graph.favour(|node| touching.contains(&history.commits[node]));
     } else if !own_files.is_empty() && ends.submodule.is_none() {
-        let touching = repo.touching(&history.commits[history.base], new, ends.first_parent, own_files)?;
-        graph.weigh(|node| if touching.contains(&history.commits[node]) { WEIGHT_OF_OWN_FILES } else { 1.0 });
+        let touching = repo.touching(
+            &history.commits[history.base],
+            new,
+            ends.first_parent,
+            own_files,
+        )?;
+        graph.weigh(|node| {
+            if touching.contains(&history.commits[node]) {
+                WEIGHT_OF_OWN_FILES
+            } else {
+                1.0
+            }
+        });
     }
     let mut commits = history.commits;
     let last = graph.new_end();
     // An old end on a branch of its own is no part of the graph, and comes after it.
-    let named = if commits[history.base] == *old { history.base } else { commits.len() };
+    let named = if commits[history.base] == *old {
+        history.base
+    } else {
+        commits.len()
+    };
     if named == commits.len() {
         commits.push(old.clone());
     }
     let count = commits.len();
     let at_install = |install: usize| {
-        let line =
-            Line::new(graph.clone(), (0..=last).map(|commit| Candidate(install * count + commit)).collect());
+        let line = Line::new(
+            graph.clone(),
+            (0..=last)
+                .map(|commit| Candidate(install * count + commit))
+                .collect(),
+        );
         Route {
             axis: Axis::Commit,
             named_old: Candidate(install * count + named),

@@ -15,7 +15,10 @@ use crate::search::{Answer, Candidate};
 impl Bisector<'_> {
     /// The glob that names the kernels of a test that count.
     pub(super) fn kernel_of(&self, test: &str) -> Option<&str> {
-        self.followed_kernels.get(test).map(String::as_str).or(self.record.request.goal.kernel())
+        self.followed_kernels
+            .get(test)
+            .map(String::as_str)
+            .or(self.record.request.goal.kernel())
     }
 
     /// The kernels whose resource moved in the hunted direction between two candidates, the furthest first.
@@ -25,13 +28,26 @@ impl Bisector<'_> {
         before: Candidate,
         after: Candidate,
     ) -> Vec<Shift> {
-        let Goal::Metric { name, threshold, kernel } = &self.record.request.goal else { return Vec::new() };
-        let Some((before, after)) = evidence.representative(before).zip(evidence.representative(after))
+        let Goal::Metric {
+            name,
+            threshold,
+            kernel,
+        } = &self.record.request.goal
+        else {
+            return Vec::new();
+        };
+        let Some((before, after)) = evidence
+            .representative(before)
+            .zip(evidence.representative(after))
         else {
             return Vec::new();
         };
         let mut shifts = after.kernel_shifts_since(before, name, kernel.as_deref());
-        let direction = if self.record.request.ends.find_fix { -1.0 } else { 1.0 };
+        let direction = if self.record.request.ends.find_fix {
+            -1.0
+        } else {
+            1.0
+        };
         shifts.retain(|shift| {
             let step = direction * shift.worsening();
             step > 0.0 && threshold.is_none_or(|threshold| step >= threshold.amount(shift.before))
@@ -41,7 +57,11 @@ impl Bisector<'_> {
     }
 
     /// The kernel that is worst off before an answer's change, and the one after it.
-    pub(super) fn worst_kernels(&self, evidence: &TestEvidence, answer: &Answer) -> [Option<String>; 2] {
+    pub(super) fn worst_kernels(
+        &self,
+        evidence: &TestEvidence,
+        answer: &Answer,
+    ) -> [Option<String>; 2] {
         [answer.before, answer.after].map(|candidate| {
             let attempt = evidence.representative(candidate)?;
             let resource = self.record.request.goal.metric()?;
@@ -51,12 +71,17 @@ impl Bisector<'_> {
     }
 
     /// Follows one kernel in each test whose answers the worst kernel does not explain. Says whether any has one.
-    pub(super) fn follow_moved_kernels(&mut self, stage: &Stage, answers_by_test: &[&[Answer]]) -> bool {
+    pub(super) fn follow_moved_kernels(
+        &mut self,
+        stage: &Stage,
+        answers_by_test: &[&[Answer]],
+    ) -> bool {
         let known = self.followed_kernels.len();
         for (test, answers) in stage.tests.iter().zip(answers_by_test) {
             let evidence = &stage.evidence.by_test[test];
-            let kernel =
-                answers.iter().find_map(|answer| self.kernel_to_follow(evidence, stage.ends, answer));
+            let kernel = answers
+                .iter()
+                .find_map(|answer| self.kernel_to_follow(evidence, stage.ends, answer));
             if let Some(kernel) = kernel {
                 self.followed_kernels.entry(test.clone()).or_insert(kernel);
             }
@@ -72,7 +97,9 @@ impl Bisector<'_> {
         answer: &Answer,
     ) -> Option<String> {
         let moved = |(before, after)| {
-            self.moved_kernels(evidence, before, after).into_iter().filter_map(|shift| shift.kernel)
+            self.moved_kernels(evidence, before, after)
+                .into_iter()
+                .filter_map(|shift| shift.kernel)
         };
         if answer.verdict == Verdict::NoChange {
             return moved(ends).next();
@@ -91,8 +118,11 @@ impl Bisector<'_> {
         let Some(glob) = goal.kernel().filter(|_| goal.is_resource()) else {
             return Ok(());
         };
-        let attempts =
-            stage.evidence.by_test.values().flat_map(|evidence| evidence.attempts.values().flatten());
+        let attempts = stage
+            .evidence
+            .by_test
+            .values()
+            .flat_map(|evidence| evidence.attempts.values().flatten());
         let kernels = attempts
             .filter_map(|attempt| attempt.kernels.as_deref())
             .flatten()
@@ -101,7 +131,12 @@ impl Bisector<'_> {
         if kernels.is_empty() || kernels.iter().any(|kernel| kernel.is_named(glob)) {
             return Ok(());
         }
-        let names = kernels.iter().map(|kernel| kernel.name.as_str()).sorted().dedup().collect_vec();
+        let names = kernels
+            .iter()
+            .map(|kernel| kernel.name.as_str())
+            .sorted()
+            .dedup()
+            .collect_vec();
         let listed = some_of(names.iter().map(|name| clip(name, 80)), 12);
         Err(Error::input(format!("no kernel matches `{glob}`"))
             .detail(format!("kernels: {listed}"))

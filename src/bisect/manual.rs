@@ -28,12 +28,21 @@ impl Bisector<'_> {
                     self.grid.name(candidate, route.axis).as_ref() == Some(&marked.candidate)
                 };
                 marks.extend(
-                    route.line.candidates.iter().find(is_meant).map(|&candidate| (candidate, marked.mark)),
+                    route
+                        .line
+                        .candidates
+                        .iter()
+                        .find(is_meant)
+                        .map(|&candidate| (candidate, marked.mark)),
                 );
             }
         }
         for (candidate, mark) in marks {
-            stage.evidence.by_test.values_mut().for_each(|evidence| evidence.mark(candidate, mark));
+            stage
+                .evidence
+                .by_test
+                .values_mut()
+                .for_each(|evidence| evidence.mark(candidate, mark));
         }
     }
 
@@ -43,21 +52,40 @@ impl Bisector<'_> {
         let request = &self.record.request;
         let configuration = self.grid.configuration(candidate);
         let name = self.grid.name(candidate, self.axis()).unwrap_or_default();
-        let has_tests = request.bare_command().is_some_and(|command| command.test.is_some())
+        let has_tests = request
+            .bare_command()
+            .is_some_and(|command| command.test.is_some())
             || !request.selection.names.is_empty();
         let order = if has_tests {
-            Order::new(configuration.clone(), Wanted::Selected(request.selection.clone(), 1))
+            Order::new(
+                configuration.clone(),
+                Wanted::Selected(request.selection.clone(), 1),
+            )
         } else {
             Order::single(configuration.clone(), BUILD_TEST)
         };
-        let is_unbuilt = |outcome| outcome == Outcome::BuildFail || (!has_tests && outcome != Outcome::Pass);
-        if self.engine.execute(vec![order])?.iter().any(|evaluation| is_unbuilt(evaluation.attempt.outcome)) {
-            self.engine.workspace.note(format!("{} does not build, and is skipped", short(&name)));
-            self.record.marks.push(Marked { candidate: name, mark: Mark::Skip });
+        let is_unbuilt =
+            |outcome| outcome == Outcome::BuildFail || (!has_tests && outcome != Outcome::Pass);
+        if self
+            .engine
+            .execute(vec![order])?
+            .iter()
+            .any(|evaluation| is_unbuilt(evaluation.attempt.outcome))
+        {
+            self.engine
+                .workspace
+                .note(format!("{} does not build, and is skipped", short(&name)));
+            self.record.marks.push(Marked {
+                candidate: name,
+                mark: Mark::Skip,
+            });
             return Ok(false);
         }
         let prepared = self.engine.evaluator.prepare(&configuration)?;
-        self.record.current = Some((name, prepared.working_folder(&prepared.tree(None, Demand::Any))));
+        self.record.current = Some((
+            name,
+            prepared.working_folder(&prepared.tree(None, Demand::Any)),
+        ));
         self.record.state = State::Waiting;
         Ok(true)
     }
@@ -78,7 +106,9 @@ impl Bisector<'_> {
                 self.record
                     .current
                     .clone()
-                    .ok_or_else(|| Error::input("no candidate is waiting to be judged").hint("name one"))?
+                    .ok_or_else(|| {
+                        Error::input("no candidate is waiting to be judged").hint("name one")
+                    })?
                     .0
             }
             (None, None) => self
@@ -90,11 +120,18 @@ impl Bisector<'_> {
                 .clone(),
         };
         let before = self.record.marks.len();
-        self.record.marks.retain(|marked| marked.candidate != candidate);
+        self.record
+            .marks
+            .retain(|marked| marked.candidate != candidate);
         if mark.is_none() && self.record.marks.len() == before {
-            return Err(Error::input(format!("{} has no mark to withdraw", short(&candidate))));
+            return Err(Error::input(format!(
+                "{} has no mark to withdraw",
+                short(&candidate)
+            )));
         }
-        self.record.marks.extend(mark.map(|mark| Marked { candidate, mark }));
+        self.record
+            .marks
+            .extend(mark.map(|mark| Marked { candidate, mark }));
         self.record.findings.clear();
         self.record.notes.clear();
         self.record.stage = None;
@@ -102,8 +139,11 @@ impl Bisector<'_> {
     }
 
     fn candidate(&self, word: &str) -> Result<String> {
-        let install =
-            self.engine.installs().one(word.trim_start_matches("rocm:")).map(|install| install.name.clone());
+        let install = self
+            .engine
+            .installs()
+            .one(word.trim_start_matches("rocm:"))
+            .map(|install| install.name.clone());
         let name = match install {
             Ok(name) if self.grid.toolchains.len() > 1 => name,
             Err(error) if self.grid.commits.len() == 1 => return Err(error),
@@ -120,7 +160,10 @@ impl Bisector<'_> {
         if is_inside {
             Ok(name)
         } else {
-            Err(Error::input(format!("{word} is not between the ends of bisection {}", self.record.id)))
+            Err(Error::input(format!(
+                "{word} is not between the ends of bisection {}",
+                self.record.id
+            )))
         }
     }
 }

@@ -33,8 +33,8 @@ use stage::Dimension;
 use crate::engine::Engine;
 use crate::model::text::count;
 use crate::model::{
-    Bisection, Configuration, Error, ErrorKind, Events, Platform, RESOURCES, Request, Result, State,
-    Toolchain,
+    Bisection, Configuration, Error, ErrorKind, Events, Platform, RESOURCES, Request, Result,
+    State, Toolchain,
 };
 use crate::os::new_uid;
 use crate::project::{Home, Project};
@@ -52,7 +52,8 @@ pub struct Budget {
 
 impl Budget {
     fn is_spent(&self, builds_so_far: u32, next_round_builds: bool) -> bool {
-        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.deadline
+            .is_some_and(|deadline| Instant::now() >= deadline)
             || (next_round_builds && self.builds.is_some_and(|most| builds_so_far >= most))
     }
 }
@@ -107,8 +108,11 @@ impl<'a> Bisector<'a> {
         events: Events<'a>,
     ) -> Result<Self> {
         let running = || {
-            Error::input(format!("bisection {} is being run by another process", record.id))
-                .hint("`gpubisect status` shows how far it is")
+            Error::input(format!(
+                "bisection {} is being run by another process",
+                record.id
+            ))
+            .hint("`gpubisect status` shows how far it is")
         };
         let lock = home.try_lock(&record.uid)?.ok_or_else(running)?;
         let request = &mut record.request;
@@ -126,23 +130,39 @@ impl<'a> Bisector<'a> {
         };
         let mut engine = Engine::with_installs(home, project, installs, options, events)?;
         let toolchain = |name: &String| Ok(engine.evaluator.toolchains.install(name)?.toolchain());
-        let toolchains: Vec<Toolchain> =
-            request.ends.installs.iter().map(toolchain).collect::<Result<_>>()?;
+        let toolchains: Vec<Toolchain> = request
+            .ends
+            .installs
+            .iter()
+            .map(toolchain)
+            .collect::<Result<_>>()?;
         let suite = &engine.workspace.project.suite;
-        request.variant.iter().try_for_each(|name| suite.variant(name).map(drop))?;
+        request
+            .variant
+            .iter()
+            .try_for_each(|name| suite.variant(name).map(drop))?;
         if suite.discover.is_empty() && !request.is_manual() && record.tests.is_empty() {
             check_selection(&suite.tests, &request.selection)?;
             engine.check_has_rocm(!toolchains.is_empty(), &request.selection)?;
         }
-        request.goal.metric().map_or(Ok(()), |metric| check_metric(suite, metric))?;
+        request
+            .goal
+            .metric()
+            .map_or(Ok(()), |metric| check_metric(suite, metric))?;
         let base = base_configuration(&mut engine, request, &toolchains)?;
         let grid = Grid::new(&engine, &request.ends, &own_files(&engine, request), base)?;
         if record.id == 0 {
-            let sizes = grid.space.routes().into_iter().map(|route| route.line.graph.candidates().count());
+            let sizes = grid
+                .space
+                .routes()
+                .into_iter()
+                .map(|route| route.line.graph.candidates().count());
             record.candidates_left = sizes.max().unwrap_or(0);
             announce_fetches(&engine, &toolchains)?;
             if grid.commits.len() > 2 {
-                engine.evaluator.note_lack_of_compiler_cache(&grid.configuration(grid.space.ends().1));
+                engine
+                    .evaluator
+                    .note_lack_of_compiler_cache(&grid.configuration(grid.space.ends().1));
             }
         }
         let mut bisector = Self {
@@ -165,7 +185,9 @@ impl<'a> Bisector<'a> {
             Timestamp::now().max(self.record.updated + jiff::SignedDuration::from_millis(1));
         self.record.builds = self.earlier.0 + self.engine.builds();
         self.record.runs = self.earlier.1 + self.engine.runs();
-        self.engine.store().write(|writer| writer.save(&mut self.record))
+        self.engine
+            .store()
+            .write(|writer| writer.save(&mut self.record))
     }
 
     /// Goes on until there is an answer, the budget is spent, or a person must judge.
@@ -176,7 +198,13 @@ impl<'a> Bisector<'a> {
         let pursued = self.run_stages();
         let saved = self.save();
         let resume = format!("`gpubisect resume {}` continues", self.record.id);
-        pursued.map_err(|error| if error.kind == ErrorKind::Input { error } else { error.hint(resume) })?;
+        pursued.map_err(|error| {
+            if error.kind == ErrorKind::Input {
+                error
+            } else {
+                error.hint(resume)
+            }
+        })?;
         saved?;
         self.engine.trim_cache()?;
         Ok(self.record)
@@ -194,18 +222,26 @@ impl<'a> Bisector<'a> {
 
 /// Says how much may be downloaded: both ends, and one release for each halving of those between.
 fn announce_fetches(engine: &Engine, toolchains: &[Toolchain]) -> Result<()> {
-    let installs =
-        toolchains.iter().filter_map(|toolchain| engine.evaluator.toolchains.install_of(toolchain));
-    let missing = installs.filter(|install| install.missing().is_some()).collect_vec();
-    let Some(newest) = missing.last() else { return Ok(()) };
-    let fetches = missing.len().min(2 + missing.len().next_power_of_two().ilog2() as usize);
+    let installs = toolchains
+        .iter()
+        .filter_map(|toolchain| engine.evaluator.toolchains.install_of(toolchain));
+    let missing = installs
+        .filter(|install| install.missing().is_some())
+        .collect_vec();
+    let Some(newest) = missing.last() else {
+        return Ok(());
+    };
+    let fetches = missing
+        .len()
+        .min(2 + missing.len().next_power_of_two().ilog2() as usize);
     let workspace = &engine.workspace;
     let bytes = match &newest.fetch {
         Some(Fetch::Published(offer, _)) => workspace.home.size_of(offer, workspace.events)?,
         _ => None,
     };
-    let size = bytes
-        .map_or(String::new(), |bytes| format!(", which is about {}", HumanBytes(bytes * fetches as u64)));
+    let size = bytes.map_or(String::new(), |bytes| {
+        format!(", which is about {}", HumanBytes(bytes * fetches as u64))
+    });
     workspace.note(format!(
         "up to about {fetches} of the {} that are not here may be fetched{size}",
         count(missing.len(), "release")
@@ -226,11 +262,16 @@ fn base_configuration(
     };
     let platform = engine.evaluator.platform(&arch, toolchains)?;
     if platform == Platform::Emulator
-        && request.goal.metric().is_some_and(|name| name != "build_seconds" && !RESOURCES.contains(&name))
+        && request
+            .goal
+            .metric()
+            .is_some_and(|name| name != "build_seconds" && !RESOURCES.contains(&name))
     {
         if request.execution.emulate == Some(true) {
-            return Err(Error::input("what is measured on the emulator says nothing of a GPU")
-                .hint("leave out --emulate"));
+            return Err(
+                Error::input("what is measured on the emulator says nothing of a GPU")
+                    .hint("leave out --emulate"),
+            );
         }
         request.execution.emulate = Some(false);
     } else {
@@ -247,19 +288,31 @@ fn base_configuration(
         dirty: is_working_tree && source.has_uncommitted_work()?,
         arch: request.arch.clone(),
         variant: request.variant.clone(),
-        platform: if request.execution.emulate == Some(true) { Platform::Emulator } else { Platform::Gpu },
+        platform: if request.execution.emulate == Some(true) {
+            Platform::Emulator
+        } else {
+            Platform::Gpu
+        },
         ..Configuration::default()
     })
 }
 
 /// Refuses a metric that no test has. With `discover`, which tests there are is not known yet.
 fn check_metric(suite: &Suite, metric: &str) -> Result<()> {
-    let own = suite.tests.iter().flat_map(|test| test.recipe.metrics.keys()).map(String::as_str);
-    let usual = ["seconds", "build_seconds", "max_rss"].into_iter().chain(RESOURCES);
+    let own = suite
+        .tests
+        .iter()
+        .flat_map(|test| test.recipe.metrics.keys())
+        .map(String::as_str);
+    let usual = ["seconds", "build_seconds", "max_rss"]
+        .into_iter()
+        .chain(RESOURCES);
     let known: BTreeSet<&str> = usual.chain(own).collect();
     if known.contains(metric) || !suite.discover.is_empty() {
         return Ok(());
     }
     let listed = format!("metrics: {}", known.iter().join(", "));
-    Err(Error::input(format!("there is no metric `{metric}`")).detail(listed).suggest(metric, known))
+    Err(Error::input(format!("there is no metric `{metric}`"))
+        .detail(listed)
+        .suggest(metric, known))
 }

@@ -13,8 +13,7 @@ const DETOUR: f64 = 0.25;
 const SAME_RATE: &str = "a change that less than triples the odds of failing could have been missed; \
     raise --tries to look harder, or hunt one failure with --match";
 const OTHER_FAILURE: &str = "a suspect fails in another way; --any-failure counts that too";
-const REVERSED: &str =
-    "it fails at the good end; if the ends are the other way round, swap them and toggle --find-fix";
+const REVERSED: &str = "it fails at the good end; if the ends are the other way round, swap them and toggle --find-fix";
 const UNSETTLED: &str = "the results do not fit one change: the failure may depend on the machine or the \
     time; try --fresh on a healthy GPU, or --match";
 const GRADUAL: &str = "the ends differ, but no single step stands out: the change is gradual, or the \
@@ -39,11 +38,17 @@ pub(super) fn why_untestable(representative: Option<&Attempt>) -> String {
 /// Points out a metric that is known to have gone far from the ends' level, and come back.
 fn detour(rows: &[ProbeRow]) -> Option<String> {
     let level = rows.first()?.value?;
-    let values = rows.iter().filter_map(|row| Some((row.value?, short(&row.candidate))));
-    let (value, name) = values.max_by(|a, b| (a.0 - level).abs().total_cmp(&(b.0 - level).abs()))?;
+    let values = rows
+        .iter()
+        .filter_map(|row| Some((row.value?, short(&row.candidate))));
+    let (value, name) =
+        values.max_by(|a, b| (a.0 - level).abs().total_cmp(&(b.0 - level).abs()))?;
     let is_far = |other: f64| (value - other).abs() > DETOUR * other.abs();
     (is_far(level) && is_far(rows.last()?.value?)).then(|| {
-        format!("between the ends it was {} at {name}; take that as an end to look into it", number(value))
+        format!(
+            "between the ends it was {} at {name}; take that as an end to look into it",
+            number(value)
+        )
     })
 }
 
@@ -55,7 +60,9 @@ impl Bisector<'_> {
                 let is_resource = self.record.request.goal.is_resource();
                 let advice = match evidence.representative(end) {
                     Some(attempt) if attempt.outcome.is_failure() => "; choose another end",
-                    Some(attempt) if is_resource && attempt.was_built() && attempt.kernels.is_none() => {
+                    Some(attempt)
+                        if is_resource && attempt.was_built() && attempt.kernels.is_none() =>
+                    {
                         "; name the files that hold its GPU code under `artifacts:`"
                     }
                     _ => "",
@@ -72,9 +79,16 @@ impl Bisector<'_> {
                 name(candidate)
             ),
             Note::Unsettled => UNSETTLED.into(),
-            Note::OutOfBudget => format!("the budget ran out; `gpubisect resume {}` goes on", self.record.id),
+            Note::OutOfBudget => format!(
+                "the budget ran out; `gpubisect resume {}` goes on",
+                self.record.id
+            ),
             Note::Episode(from, to) => {
-                format!("an earlier change, seen at {}, was undone by {}", name(from), name(to))
+                format!(
+                    "an earlier change, seen at {}, was undone by {}",
+                    name(from),
+                    name(to)
+                )
             }
             Note::BaseChanged(base) => format!(
                 "the merge base, {}, already behaves like the newer end, so the difference was made on the \
@@ -126,7 +140,12 @@ impl Bisector<'_> {
         caveats
     }
 
-    fn limits_of_verdict(&self, evidence: &TestEvidence, answer: &Answer, rows: &[ProbeRow]) -> Vec<String> {
+    fn limits_of_verdict(
+        &self,
+        evidence: &TestEvidence,
+        answer: &Answer,
+        rows: &[ProbeRow],
+    ) -> Vec<String> {
         let route = self.grid.space.routes()[answer.route];
         let has_rates = self.record.request.goal.metric().is_none()
             && rows.iter().all(|row| row.outcome != Outcome::BuildFail);
@@ -139,7 +158,11 @@ impl Bisector<'_> {
                     let name = self.grid.name(candidate, route.axis);
                     rows.iter().any(|row| name.as_ref() == Some(&row.candidate))
                 };
-                let untried = answer.suspects.iter().filter(|&&candidate| !is_tried(candidate)).count();
+                let untried = answer
+                    .suspects
+                    .iter()
+                    .filter(|&&candidate| !is_tried(candidate))
+                    .count();
                 let text = format!(
                     "{} inside the untestable stretch were not tried; --patch can make them testable",
                     count(untried, "suspect")
@@ -150,12 +173,20 @@ impl Bisector<'_> {
                     };
                     row.untestable && row.failures > 0 && answer.suspects.iter().any(is_suspect)
                 };
-                let wider = (has_rates && rows.iter().any(fails_otherwise)).then(|| OTHER_FAILURE.into());
-                (untried > 0).then_some(text).into_iter().chain(wider).collect()
+                let wider =
+                    (has_rates && rows.iter().any(fails_otherwise)).then(|| OTHER_FAILURE.into());
+                (untried > 0)
+                    .then_some(text)
+                    .into_iter()
+                    .chain(wider)
+                    .collect()
             }
             Verdict::Culprit if route.line.is_unexpected(answer.after) => {
                 let culprit = self.grid.describe(answer.after);
-                vec![format!("{} changes none of the paths given with --path", short(&culprit))]
+                vec![format!(
+                    "{} changes none of the paths given with --path",
+                    short(&culprit)
+                )]
             }
             _ => Vec::new(),
         }
@@ -176,16 +207,31 @@ impl Bisector<'_> {
         else {
             return;
         };
-        let (good, bad) = if ends.find_fix { (after, before) } else { (before, after) };
+        let (good, bad) = if ends.find_fix {
+            (after, before)
+        } else {
+            (before, after)
+        };
         let moved = repo.moved_submodules(before, after).unwrap_or_default();
         let note = |(path, [old, new]): (&String, &[String; 2])| {
-            let flags = shell_line(["--good", short(good), "--bad", short(bad), "--submodule", path]);
+            let flags = shell_line([
+                "--good",
+                short(good),
+                "--bad",
+                short(bad),
+                "--submodule",
+                path,
+            ]);
             let next = if finding.verdict == Verdict::Culprit {
                 "`gpubisect why` follows it".into()
             } else {
                 format!("to search in it, start with {flags}")
             };
-            format!("the submodule {path} moves from {} to {}; {next}", short(old), short(new))
+            format!(
+                "the submodule {path} moves from {} to {}; {next}",
+                short(old),
+                short(new)
+            )
         };
         let notes: Vec<String> = moved.iter().map(note).collect();
         finding.notes.extend(notes);
@@ -202,7 +248,13 @@ impl Bisector<'_> {
             count(runs, "run"),
             self.grid.describe(sick),
         );
-        let is_reversed = evidence.at(healthy).iter().any(|attempt| attempt.outcome.is_failure());
-        [bound].into_iter().chain(is_reversed.then(|| REVERSED.into())).collect()
+        let is_reversed = evidence
+            .at(healthy)
+            .iter()
+            .any(|attempt| attempt.outcome.is_failure());
+        [bound]
+            .into_iter()
+            .chain(is_reversed.then(|| REVERSED.into()))
+            .collect()
     }
 }

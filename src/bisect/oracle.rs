@@ -34,18 +34,29 @@ impl<'o, 'a> StageOracle<'o, 'a> {
         let declared = bisector.engine.workspace.project.suite.test(test);
         let has_own_steps = declared.is_some_and(|test| test.recipe.has_own_steps());
         let shares_builds = !has_own_steps && !bisector.record.distrusted.contains_key(test);
-        Self { evaluator: &bisector.engine.evaluator, stage, test, built, shares_builds }
+        Self {
+            evaluator: &bisector.engine.evaluator,
+            stage,
+            test,
+            built,
+            shares_builds,
+        }
     }
 }
 
 impl Oracle for StageOracle<'_, '_> {
     fn is_built(&self, candidate: Candidate) -> bool {
-        let was_tried = || self.stage.evidence.by_test[self.test].attempts.contains_key(&candidate);
+        let was_tried = || {
+            self.stage.evidence.by_test[self.test]
+                .attempts
+                .contains_key(&candidate)
+        };
         self.built.contains(&candidate) && (self.shares_builds || was_tried())
     }
 
     fn is_built_clean(&self, candidate: Candidate) -> bool {
-        self.evaluator.is_built_clean(&self.stage.dimension.configuration(candidate), self.test)
+        self.evaluator
+            .is_built_clean(&self.stage.dimension.configuration(candidate), self.test)
     }
 
     fn reverts_of(&self, candidate: Candidate) -> Vec<Candidate> {
@@ -70,7 +81,11 @@ impl Bisector<'_> {
         if request.is_manual() {
             1
         } else {
-            request.execution.jobs.or(queue.map(|queue| queue.most_jobs)).unwrap_or(1)
+            request
+                .execution
+                .jobs
+                .or(queue.map(|queue| queue.most_jobs))
+                .unwrap_or(1)
         }
     }
 
@@ -80,7 +95,11 @@ impl Bisector<'_> {
         Policy {
             confidence: rigor.confidence,
             tries: rigor.tries.unwrap_or(TRIES),
-            first_tries: rigor.tries.unwrap_or(if self.is_named() { TRIES } else { TRIES_UNNAMED }),
+            first_tries: rigor.tries.unwrap_or(if self.is_named() {
+                TRIES
+            } else {
+                TRIES_UNNAMED
+            }),
             deterministic: rigor.deterministic || request.is_manual(),
             find_fix: request.ends.find_fix,
         }
@@ -88,15 +107,22 @@ impl Bisector<'_> {
 
     fn target(&self) -> Target {
         match &self.record.request.goal {
-            Goal::Metric { name, threshold, .. } if name == "build_seconds" => Target::Metric {
+            Goal::Metric {
+                name, threshold, ..
+            } if name == "build_seconds" => Target::Metric {
                 exact: true,
                 threshold: threshold.or(Some(Threshold::Percent(BUILD_TIME_THRESHOLD))),
             },
-            Goal::Metric { name, threshold, .. } => {
-                Target::Metric { exact: RESOURCES.contains(&name.as_str()), threshold: *threshold }
-            }
+            Goal::Metric {
+                name, threshold, ..
+            } => Target::Metric {
+                exact: RESOURCES.contains(&name.as_str()),
+                threshold: *threshold,
+            },
             // Below the first stage, a mix that fails in a new way is untestable.
-            Goal::Failure { of_any_kind: true, .. } if self.record.stage.is_none() => Target::AnyFailure,
+            Goal::Failure {
+                of_any_kind: true, ..
+            } if self.record.stage.is_none() => Target::AnyFailure,
             _ => Target::SameKind,
         }
     }
@@ -110,7 +136,12 @@ impl Bisector<'_> {
     ) -> TestSearch<'s> {
         let evidence = &stage.evidence.by_test[test];
         let (build, mut run) = evidence.costs();
-        let wait = self.engine.workspace.dispatcher.queue().map_or(0.0, |queue| queue.wait);
+        let wait = self
+            .engine
+            .workspace
+            .dispatcher
+            .queue()
+            .map_or(0.0, |queue| queue.wait);
         // Until a run has been timed, a queued probe must not bet on many repeats.
         if evidence.attempts.is_empty() {
             run = run.max(wait / 48.0);

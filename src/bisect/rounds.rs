@@ -42,8 +42,10 @@ impl Bisector<'_> {
                 standings[at] = Standing::unstarted();
                 self.distrust(stage, at, candidate)?;
             }
-            let admitted: Vec<bool> =
-                round.iter().map(|(_, probe)| self.admit_waiting(stage, probe.at)).try_collect()?;
+            let admitted: Vec<bool> = round
+                .iter()
+                .map(|(_, probe)| self.admit_waiting(stage, probe.at))
+                .try_collect()?;
             if !refuted.is_empty() || admitted.contains(&true) {
                 continue;
             }
@@ -72,10 +74,16 @@ impl Bisector<'_> {
         standings: &mut [Standing<T>],
         refutations: &[u32],
     ) -> (Round, Vec<(usize, Candidate)>) {
-        let tried: HashSet<Candidate> =
-            stage.evidence.by_test.values().flat_map(|own| own.attempts.keys().copied()).collect();
+        let tried: HashSet<Candidate> = stage
+            .evidence
+            .by_test
+            .values()
+            .flat_map(|own| own.attempts.keys().copied())
+            .collect();
         let is_built = |candidate: &Candidate| {
-            self.engine.evaluator.is_built(&stage.dimension.configuration(*candidate))
+            self.engine
+                .evaluator
+                .is_built(&stage.dimension.configuration(*candidate))
         };
         let built: HashSet<Candidate> = tried.into_iter().filter(is_built).collect();
         let mut refuted = BTreeMap::new();
@@ -84,7 +92,9 @@ impl Bisector<'_> {
             let oracle = StageOracle::new(self, stage, &stage.tests[at], &built);
             let search = self.search(stage, &stage.tests[at], &oracle, width);
             let may_start_again = refutations[at] < MOST_REFUTATIONS;
-            if let Some(candidate) = self.advance(&search, question, &mut standings[at], may_start_again) {
+            if let Some(candidate) =
+                self.advance(&search, question, &mut standings[at], may_start_again)
+            {
                 refuted.insert(at, candidate);
                 return None;
             }
@@ -101,7 +111,9 @@ impl Bisector<'_> {
         standing: &mut Standing<T>,
         may_start_again: bool,
     ) -> Option<Candidate> {
-        let Standing::Open { proposed, plan } = standing else { return None };
+        let Standing::Open { proposed, plan } = standing else {
+            return None;
+        };
         if may_start_again && let Some(candidate) = search.contradicted_candidate() {
             return Some(candidate);
         }
@@ -128,7 +140,10 @@ impl Bisector<'_> {
                     confirmation = Confirmation::Unconfirmed
                 }
                 Break(wanted) => {
-                    *standing = Standing::Open { proposed: Some(found.clone()), plan: wanted };
+                    *standing = Standing::Open {
+                        proposed: Some(found.clone()),
+                        plan: wanted,
+                    };
                     return None;
                 }
             }
@@ -141,7 +156,8 @@ impl Bisector<'_> {
     /// stale result can hide a failure too.
     fn must_confirm(&self, answer: &Answer, search: &TestSearch) -> bool {
         let is_in_doubt = answer.verdict == Verdict::Inconclusive && search.has_reused_trials();
-        !self.record.request.is_manual() && (answer.verdict.blames() || self.is_named() || is_in_doubt)
+        !self.record.request.is_manual()
+            && (answer.verdict.blames() || self.is_named() || is_in_doubt)
     }
 
     /// Drops all of a test's evidence that may be stale or spoiled, for the rest of this bisection.
@@ -151,20 +167,34 @@ impl Bisector<'_> {
             "{test}: clean builds do not bear out what was seen at {}; dropping its stored, cached and incremental evidence, and searching on",
             stage.dimension.describe(candidate)
         ));
-        self.record.distrusted.insert(test.clone(), self.engine.store().last_id()?);
-        stage.evidence.by_test.entry(test.clone()).or_default().distrust();
+        self.record
+            .distrusted
+            .insert(test.clone(), self.engine.store().last_id()?);
+        stage
+            .evidence
+            .by_test
+            .entry(test.clone())
+            .or_default()
+            .distrust();
         stage.evidence.forget_waiting();
         self.save()
     }
 
     /// Runs a round, and adds its attempts to the evidence.
-    fn probe<T>(&mut self, stage: &mut Stage, round: Round, standings: &mut [Standing<T>]) -> Result<()> {
+    fn probe<T>(
+        &mut self,
+        stage: &mut Stage,
+        round: Round,
+        standings: &mut [Standing<T>],
+    ) -> Result<()> {
         let orders = self.orders(stage, round, standings);
         let candidates: HashMap<_, _> = orders
             .iter()
             .map(|(candidate, order)| (order.configuration.on_any_platform(), *candidate))
             .collect();
-        let evaluations = self.engine.execute(orders.into_iter().map(|(_, order)| order).collect())?;
+        let evaluations = self
+            .engine
+            .execute(orders.into_iter().map(|(_, order)| order).collect())?;
         if evaluations.is_empty() {
             return Err(Error::unfit("a round of probes gave no result"));
         }
@@ -175,7 +205,10 @@ impl Bisector<'_> {
             .filter(|attempt| attempt.outcome == Outcome::Pass);
         let has_passed = |test: &String| {
             stage.evidence.by_test.get(test).is_some_and(|own| {
-                own.attempts.values().flatten().any(|attempt| attempt.outcome == Outcome::Pass)
+                own.attempts
+                    .values()
+                    .flatten()
+                    .any(|attempt| attempt.outcome == Outcome::Pass)
             })
         };
         let first_passes = passed
@@ -185,11 +218,16 @@ impl Bisector<'_> {
             .collect_vec();
         for evaluation in evaluations {
             let attempt = evaluation.attempt;
-            self.made_now.insert(attempt.id, (evaluation.trust, evaluation.rebuilt));
-            let Some(&candidate) = candidates.get(&attempt.configuration.on_any_platform()) else { continue };
+            self.made_now
+                .insert(attempt.id, (evaluation.trust, evaluation.rebuilt));
+            let Some(&candidate) = candidates.get(&attempt.configuration.on_any_platform()) else {
+                continue;
+            };
             let test = attempt.test.clone();
             self.borrow_from_twin(stage, candidate, &test, evaluation.program);
-            let Some(dropped) = self.add(stage, candidate, attempt)? else { continue };
+            let Some(dropped) = self.add(stage, candidate, attempt)? else {
+                continue;
+            };
             self.engine.workspace.note(match dropped {
                 Dropped::BuildFailure => format!(
                     "{} builds now, so its earlier failure does not count",
@@ -214,7 +252,13 @@ impl Bisector<'_> {
     }
 
     /// Over commits alone, where nothing but the program and its data varies, one program is tested once.
-    fn borrow_from_twin(&self, stage: &mut Stage, candidate: Candidate, test: &str, program: Option<String>) {
+    fn borrow_from_twin(
+        &self,
+        stage: &mut Stage,
+        candidate: Candidate,
+        test: &str,
+        program: Option<String>,
+    ) {
         let is_over_commits = self.record.stage.is_none() && self.grid.toolchains.len() == 1;
         let may_borrow = is_over_commits
             && self.record.request.goal.metric().is_none()
@@ -223,8 +267,11 @@ impl Bisector<'_> {
             && let Some(evidence) = stage.evidence.by_test.get_mut(test)
             && let Some(twin) = evidence.borrow_from_twin(candidate, program)
         {
-            let [own, other] = [candidate, twin].map(|candidate| stage.dimension.describe(candidate));
-            (self.engine.workspace.events)(Event::Probed(format!("{own} builds the same {test} as {other}")));
+            let [own, other] =
+                [candidate, twin].map(|candidate| stage.dimension.describe(candidate));
+            (self.engine.workspace.events)(Event::Probed(format!(
+                "{own} builds the same {test} as {other}"
+            )));
         }
     }
 
@@ -236,26 +283,38 @@ impl Bisector<'_> {
         candidates: &HashMap<Configuration, Candidate>,
     ) {
         let attempts = evaluations.iter().map(|evaluation| &evaluation.attempt);
-        for (configuration, attempts) in group_by(attempts, |attempt| attempt.configuration.on_any_platform())
+        for (configuration, attempts) in
+            group_by(attempts, |attempt| attempt.configuration.on_any_platform())
         {
-            let Some(&candidate) = candidates.get(&configuration) else { continue };
+            let Some(&candidate) = candidates.get(&configuration) else {
+                continue;
+            };
             let is_known = |attempt: &&Attempt| {
-                let earlier =
-                    stage.evidence.by_test.get(&attempt.test).map_or(&[][..], |own| own.at(candidate));
-                earlier
-                    .iter()
-                    .any(|own| own.outcome == attempt.outcome && self.made_now.contains_key(&own.id))
+                let earlier = stage
+                    .evidence
+                    .by_test
+                    .get(&attempt.test)
+                    .map_or(&[][..], |own| own.at(candidate));
+                earlier.iter().any(|own| {
+                    own.outcome == attempt.outcome && self.made_now.contains_key(&own.id)
+                })
             };
             if attempts.iter().all(is_known) {
                 continue;
             }
-            let counts = attempts.iter().counts_by(|attempt| attempt.outcome).into_iter().sorted();
+            let counts = attempts
+                .iter()
+                .counts_by(|attempt| attempt.outcome)
+                .into_iter()
+                .sorted();
             let seen = counts
-                .map(
-                    |(outcome, times)| {
-                        if attempts.len() == 1 { outcome.to_string() } else { format!("{times} {outcome}") }
-                    },
-                )
+                .map(|(outcome, times)| {
+                    if attempts.len() == 1 {
+                        outcome.to_string()
+                    } else {
+                        format!("{times} {outcome}")
+                    }
+                })
                 .join(", ");
             let error = attempts
                 .iter()
@@ -278,10 +337,16 @@ impl Bisector<'_> {
     }
 
     /// One order for each candidate, with no more builds than the budget has left.
-    fn orders<T>(&self, stage: &Stage, round: Round, standings: &[Standing<T>]) -> Vec<(Candidate, Order)> {
+    fn orders<T>(
+        &self,
+        stage: &Stage,
+        round: Round,
+        standings: &[Standing<T>],
+    ) -> Vec<(Candidate, Order)> {
         let is_queued = self.engine.workspace.dispatcher.queue().is_some();
-        let most_builds =
-            self.budget.builds.map_or(usize::MAX, |most| most.saturating_sub(self.engine.spent()) as usize);
+        let most_builds = self.budget.builds.map_or(usize::MAX, |most| {
+            most.saturating_sub(self.engine.spent()) as usize
+        });
         let mut by_candidate = BTreeMap::<Candidate, (Demand, BTreeMap<usize, u32>)>::new();
         let mut building = HashSet::new();
         let mut cost = 0;
@@ -289,7 +354,11 @@ impl Bisector<'_> {
         for (at, probe) in round {
             if probe.builds && !building.contains(&probe.at) {
                 let toolchain = stage.dimension.configuration(probe.at).toolchain;
-                let own_cost = if self.engine.evaluator.toolchains.is_present(&toolchain) { 1 } else { 2 };
+                let own_cost = if self.engine.evaluator.toolchains.is_present(&toolchain) {
+                    1
+                } else {
+                    2
+                };
                 // The first always goes, or a budget of one could never fetch.
                 if cost > 0 && (builds_by_turns || cost + own_cost > most_builds) {
                     continue;
@@ -302,7 +371,9 @@ impl Bisector<'_> {
             // A later look at this build would cost a round in the queue, or the build again.
             if probe.builds && building.insert(probe.at) && is_queued {
                 let could_use = |standing: &Standing<T>| {
-                    standing.plan().is_some_and(|plan| plan.suspects.contains(&probe.at))
+                    standing
+                        .plan()
+                        .is_some_and(|plan| plan.suspects.contains(&probe.at))
                 };
                 for other in standings.iter().positions(could_use) {
                     runs.entry(other).or_insert(probe.runs);
@@ -310,14 +381,28 @@ impl Bisector<'_> {
             }
         }
         let order = |(candidate, (demand, runs)): (Candidate, (Demand, BTreeMap<usize, u32>))| {
-            let tests = runs.into_iter().map(|(at, runs)| (stage.tests[at].clone(), runs)).collect_vec();
-            let is_distrusted = tests.iter().any(|(test, _)| self.record.distrusted.contains_key(test));
+            let tests = runs
+                .into_iter()
+                .map(|(at, runs)| (stage.tests[at].clone(), runs))
+                .collect_vec();
+            let is_distrusted = tests
+                .iter()
+                .any(|(test, _)| self.record.distrusted.contains_key(test));
             let order = Order {
-                demand: if is_distrusted { demand.max(Demand::Clean) } else { demand },
+                demand: if is_distrusted {
+                    demand.max(Demand::Clean)
+                } else {
+                    demand
+                },
                 isolates_runs: demand != Demand::Any
-                    || tests.iter().any(|(test, _)| stage.evidence.by_test[test].isolates_runs),
+                    || tests
+                        .iter()
+                        .any(|(test, _)| stage.evidence.by_test[test].isolates_runs),
                 keeps_leftovers: true,
-                ..Order::new(stage.dimension.configuration(candidate), Wanted::Named(tests))
+                ..Order::new(
+                    stage.dimension.configuration(candidate),
+                    Wanted::Named(tests),
+                )
             };
             (candidate, order)
         };
@@ -326,12 +411,19 @@ impl Bisector<'_> {
 
     /// What is left, for `status`: a build for each halving, and the runs that each has taken so far.
     fn estimate<T>(&mut self, stage: &Stage, standings: &[Standing<T>]) {
-        let wait = self.engine.workspace.dispatcher.queue().map_or(0.0, |queue| queue.wait);
+        let wait = self
+            .engine
+            .workspace
+            .dispatcher
+            .queue()
+            .map_or(0.0, |queue| queue.wait);
         let mut suspects = HashSet::<Candidate>::new();
         let mut groups = HashSet::new();
         let mut seconds = 0.0;
         for (test, standing) in stage.tests.iter().zip(standings) {
-            let Some(plan) = standing.plan() else { continue };
+            let Some(plan) = standing.plan() else {
+                continue;
+            };
             let evidence = &stage.evidence.by_test[test];
             let (build, run) = evidence.costs();
             let halvings = (plan.suspects.len().max(1) as f64).log2().ceil();
@@ -344,7 +436,11 @@ impl Bisector<'_> {
             }
         }
         self.record.candidates_left = suspects.len();
-        let has_begun = stage.evidence.by_test.values().any(|own| !own.attempts.is_empty());
+        let has_begun = stage
+            .evidence
+            .by_test
+            .values()
+            .any(|own| !own.attempts.is_empty());
         self.record.seconds_left = has_begun.then_some(seconds);
     }
 }

@@ -78,10 +78,20 @@ pub enum Standing<T> {
 
 impl<T> Standing<T> {
     pub fn unstarted() -> Self {
-        Self::Open { proposed: None, plan: ProbePlan { probes: Vec::new(), suspects: Vec::new() } }
+        Self::Open {
+            proposed: None,
+            plan: ProbePlan {
+                probes: Vec::new(),
+                suspects: Vec::new(),
+            },
+        }
     }
 
     pub fn plan(&self) -> Option<&ProbePlan<Candidate>> {
-        if let Self::Open { plan, .. } = self { Some(plan) } else { None }
+        if let Self::Open { plan, .. } = self {
+            Some(plan)
+        } else {
+            None
+        }
     }
 }

@@ -29,7 +29,12 @@ pub struct TestEvidence {
 impl TestEvidence {
     pub fn add(&mut self, candidate: Candidate, attempt: Attempt, trial: Trial) -> Option<Dropped> {
         let mut dropped = None;
-        if trial.built && self.at(candidate).iter().any(|earlier| earlier.outcome == Outcome::BuildFail) {
+        if trial.built
+            && self
+                .at(candidate)
+                .iter()
+                .any(|earlier| earlier.outcome == Outcome::BuildFail)
+        {
             self.retain(|at, trial| at != candidate || trial.outcome != Outcome::BuildFail);
             dropped = Some(Dropped::BuildFailure);
         }
@@ -41,7 +46,11 @@ impl TestEvidence {
         let disagree = !own.map(|trial| trial.outcome).all_equal();
         if disagree
             && !self.isolates_runs
-            && self.trials.values().flatten().any(|trial| trial.trust == Trust::AfterOtherRuns)
+            && self
+                .trials
+                .values()
+                .flatten()
+                .any(|trial| trial.trust == Trust::AfterOtherRuns)
         {
             self.isolates_runs = true;
             self.retain(|_, trial| matches!(trial.trust, Trust::Reused | Trust::Unspoiled));
@@ -57,11 +66,21 @@ impl TestEvidence {
         if self.programs.insert(candidate, program.clone()).is_some() {
             return None;
         }
-        let is_flaky =
-            self.trials.values().any(|trials| !trials.iter().map(|trial| trial.outcome).all_equal());
-        let twins = self.programs.iter().filter(|(other, own)| **other != candidate && **own == program);
-        let (&twin, _) = twins.max_by_key(|(other, _)| self.at(**other).len()).filter(|_| is_flaky)?;
-        let reused = |trial: &Trial| Trial { trust: Trust::Reused, ..trial.clone() };
+        let is_flaky = self
+            .trials
+            .values()
+            .any(|trials| !trials.iter().map(|trial| trial.outcome).all_equal());
+        let twins = self
+            .programs
+            .iter()
+            .filter(|(other, own)| **other != candidate && **own == program);
+        let (&twin, _) = twins
+            .max_by_key(|(other, _)| self.at(**other).len())
+            .filter(|_| is_flaky)?;
+        let reused = |trial: &Trial| Trial {
+            trust: Trust::Reused,
+            ..trial.clone()
+        };
         let trials = self.trials.get(&twin)?.iter().map(reused).collect_vec();
         let attempts = self.attempts.get(&twin)?.clone();
         self.trials.entry(candidate).or_default().extend(trials);
@@ -78,8 +97,11 @@ impl TestEvidence {
     pub fn retain(&mut self, keep: impl Fn(Candidate, &Trial) -> bool) {
         for (candidate, attempts) in std::mem::take(&mut self.attempts) {
             let trials = self.trials.remove(&candidate).unwrap_or_default();
-            let (trials, attempts): (Vec<_>, Vec<_>) =
-                trials.into_iter().zip(attempts).filter(|(trial, _)| keep(candidate, trial)).unzip();
+            let (trials, attempts): (Vec<_>, Vec<_>) = trials
+                .into_iter()
+                .zip(attempts)
+                .filter(|(trial, _)| keep(candidate, trial))
+                .unzip();
             if !trials.is_empty() {
                 self.trials.insert(candidate, trials);
                 self.attempts.insert(candidate, attempts);
@@ -95,7 +117,10 @@ impl TestEvidence {
                 failure: Some(Failure::new(Kind::WrongResult, "marked bad")),
                 ..Trial::new(Outcome::Fail, 0)
             },
-            Mark::Skip => Trial { built: false, ..Trial::new(Outcome::Skip, 0) },
+            Mark::Skip => Trial {
+                built: false,
+                ..Trial::new(Outcome::Skip, 0)
+            },
         };
         self.attempts.remove(&candidate);
         self.trials.insert(candidate, vec![trial]);
@@ -108,19 +133,37 @@ impl TestEvidence {
     /// The attempt that says most of a candidate: its most trusted failure of the wanted sort, else any
     /// failure, else the last.
     pub fn representative(&self, candidate: Candidate) -> Option<&Attempt> {
-        let pairs = || self.trials.get(&candidate).into_iter().flatten().zip(self.at(candidate));
+        let pairs = || {
+            self.trials
+                .get(&candidate)
+                .into_iter()
+                .flatten()
+                .zip(self.at(candidate))
+        };
         let failures = pairs().filter(|(trial, _)| trial.outcome.is_failure());
-        let best = failures.min_by_key(|(trial, _)| std::cmp::Reverse((trial.matches, trial.trust)));
+        let best =
+            failures.min_by_key(|(trial, _)| std::cmp::Reverse((trial.matches, trial.trust)));
         best.or(pairs().last()).map(|(_, attempt)| attempt)
     }
 
     /// The mean seconds of a build and of a run. Neither is ever free.
     pub fn costs(&self) -> (f64, f64) {
         let mean = |values: Vec<f64>| values.iter().sum::<f64>() / values.len().max(1) as f64;
-        let run =
-            mean(self.attempts.values().flatten().filter_map(|attempt| attempt.seconds).collect()) + 0.01;
-        let latest = self.attempts.values().filter_map(|attempts| attempts.last());
+        let run = mean(
+            self.attempts
+                .values()
+                .flatten()
+                .filter_map(|attempt| attempt.seconds)
+                .collect(),
+        ) + 0.01;
+        let latest = self
+            .attempts
+            .values()
+            .filter_map(|attempts| attempts.last());
         let builds = latest.filter(|attempt| attempt.outcome != Outcome::BuildFail);
-        (mean(builds.filter_map(|attempt| attempt.build_seconds).collect()).max(run) + 0.05, run)
+        (
+            mean(builds.filter_map(|attempt| attempt.build_seconds).collect()).max(run) + 0.05,
+            run,
+        )
     }
 }

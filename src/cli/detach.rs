@@ -20,10 +20,18 @@ pub fn settle() {
 
 /// This very command line, less the flag.
 pub fn same_again() -> Vec<OsString> {
-    std::env::args_os().skip(1).filter(|word| word != "--detach").collect()
+    std::env::args_os()
+        .skip(1)
+        .filter(|word| word != "--detach")
+        .collect()
 }
 
-pub fn spawn(app: &App, home: &Home, arguments: Vec<OsString>, bisection: Option<i64>) -> Result<Exit> {
+pub fn spawn(
+    app: &App,
+    home: &Home,
+    arguments: Vec<OsString>,
+    bisection: Option<i64>,
+) -> Result<Exit> {
     let folder = home.work.join("logs");
     let log = folder.join(format!(
         "{}-{}.log",
@@ -34,13 +42,20 @@ pub fn spawn(app: &App, home: &Home, arguments: Vec<OsString>, bisection: Option
         std::fs::create_dir_all(&folder)?;
         let file = std::fs::File::create(&log)?;
         let mut command = Command::new(std::env::current_exe()?);
-        command.args(arguments).env(DETACHED, "1").stdin(Stdio::null());
+        command
+            .args(arguments)
+            .env(DETACHED, "1")
+            .stdin(Stdio::null());
         spawn_unmarked(command.stdout(file.try_clone()?).stderr(file))
     };
     let pid = start().or_unfit("write", &log)?.id();
     let what = bisection.map_or("running".into(), |id| format!("bisection {id} is running"));
     app.print(
-        || Document::Detached { bisection, pid, log: &log },
+        || Document::Detached {
+            bisection,
+            pid,
+            log: &log,
+        },
         || format!("{what} as process {pid}; its output goes to {}\n", log),
     )?;
     Ok(Exit::Success)

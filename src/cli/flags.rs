@@ -3,7 +3,9 @@
 use super::App;
 use crate::engine::sweep::Selector;
 use crate::model::text::day;
-use crate::model::{Execution, Executor, Platform, ReleaseSelector, Result, Selection, SlurmSettings};
+use crate::model::{
+    Execution, Executor, Platform, ReleaseSelector, Result, Selection, SlurmSettings,
+};
 use crate::project::revisions::commit_word;
 use crate::query;
 use crate::store::{Filter, Store};
@@ -14,11 +16,24 @@ use jiff::{SignedDuration, Timestamp, civil};
 
 /// Reads `2026-03-01`, an RFC 3339 time, or an age such as `7d`.
 pub fn moment(text: &str) -> std::result::Result<Timestamp, String> {
-    let in_utc = || format!("{}Z", text.parse::<civil::DateTime>().ok()?).parse().ok();
-    let age = || seconds(text).ok().filter(|_| text.ends_with(char::is_alphabetic));
-    let ago = || Timestamp::now().checked_sub(SignedDuration::from_secs_f64(age()?)).ok();
+    let in_utc = || {
+        format!("{}Z", text.parse::<civil::DateTime>().ok()?)
+            .parse()
+            .ok()
+    };
+    let age = || {
+        seconds(text)
+            .ok()
+            .filter(|_| text.ends_with(char::is_alphabetic))
+    };
+    let ago = || {
+        Timestamp::now()
+            .checked_sub(SignedDuration::from_secs_f64(age()?))
+            .ok()
+    };
     text.parse().ok().or_else(in_utc).or_else(ago).ok_or(
-        "give a date such as 2026-03-01, a time such as 2026-03-01T08:00:00Z, or an age such as 7d".into(),
+        "give a date such as 2026-03-01, a time such as 2026-03-01T08:00:00Z, or an age such as 7d"
+            .into(),
     )
 }
 
@@ -32,7 +47,9 @@ fn end_moment(text: &str) -> std::result::Result<Timestamp, String> {
 
 pub fn arch(text: &str) -> std::result::Result<String, String> {
     let is_plain = text.starts_with(char::is_alphabetic)
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_:+-".contains(c));
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_:+-".contains(c));
     if is_plain {
         Ok(text.to_lowercase())
     } else {
@@ -121,7 +138,12 @@ pub struct Where {
     #[arg(long)]
     fetch: bool,
     /// Libraries that each download must have, such as rocblas
-    #[arg(long = "with", value_name = "LIBRARY", value_delimiter = ',', requires = "fetch")]
+    #[arg(
+        long = "with",
+        value_name = "LIBRARY",
+        value_delimiter = ',',
+        requires = "fetch"
+    )]
     libraries: Vec<String>,
     /// local or slurm
     #[arg(long, value_name = "NAME", value_parser = word::<Executor>)]
@@ -156,7 +178,9 @@ pub struct Where {
 }
 
 fn constraint(text: &str) -> std::result::Result<(String, String), String> {
-    let (name, feature) = text.split_once('=').ok_or("give an arch and a feature, such as gfx90a=mi250x")?;
+    let (name, feature) = text
+        .split_once('=')
+        .ok_or("give an arch and a feature, such as gfx90a=mi250x")?;
     Ok((arch(name)?, feature.to_string()))
 }
 
@@ -251,7 +275,11 @@ impl Filters {
     pub fn filter(&self, app: &App, store: &Store) -> Result<Filter> {
         Ok(Filter {
             suite: app.suite_name(store)?,
-            releases: self.rocm.as_ref().map(|selector| query::releases(store, selector)).transpose()?,
+            releases: self
+                .rocm
+                .as_ref()
+                .map(|selector| query::releases(store, selector))
+                .transpose()?,
             platform: self.platform,
             commit: self.commit.as_deref().map(commit_word),
             archs: self.archs.clone(),
@@ -266,6 +294,9 @@ impl Filters {
 }
 
 /// Reads one of an enum's words, and lists them all if it is none of them.
-pub fn word<T: std::str::FromStr + strum::VariantNames>(text: &str) -> std::result::Result<T, String> {
-    text.parse().map_err(|_| format!("`{text}` is not one of {}", T::VARIANTS.join(", ")))
+pub fn word<T: std::str::FromStr + strum::VariantNames>(
+    text: &str,
+) -> std::result::Result<T, String> {
+    text.parse()
+        .map_err(|_| format!("`{text}` is not one of {}", T::VARIANTS.join(", ")))
 }

@@ -49,7 +49,13 @@ struct Global {
     #[arg(long, global = true, value_name = "PATH")]
     suite: Option<Utf8PathBuf>,
     /// The results database [default: $XDG_DATA_HOME/gpubisect/results.db]
-    #[arg(long, global = true, env = "GPUBISECT_DB", hide_env_values = true, value_name = "PATH")]
+    #[arg(
+        long,
+        global = true,
+        env = "GPUBISECT_DB",
+        hide_env_values = true,
+        value_name = "PATH"
+    )]
     #[arg(hide_short_help = true)]
     db: Option<Utf8PathBuf>,
     /// Where builds go [default: $XDG_CACHE_HOME/gpubisect]
@@ -95,17 +101,31 @@ impl App {
 
     /// The name of the suite that `--suite` gives, by its file or by that name.
     fn suite_name(&self, store: &Store) -> Result<Option<String>> {
-        let Some(given) = &self.global.suite else { return Ok(None) };
-        match store.suite_names()?.into_iter().find(|name| given.as_os_str() == name.as_str()) {
+        let Some(given) = &self.global.suite else {
+            return Ok(None);
+        };
+        match store
+            .suite_names()?
+            .into_iter()
+            .find(|name| given.as_os_str() == name.as_str())
+        {
             Some(name) => Ok(Some(name)),
             None => Ok(Some(self.project(&self.home()?)?.suite.name)),
         }
     }
 
     /// Prints a result as JSON or as text.
-    fn print<'d>(&self, json: impl FnOnce() -> Document<'d>, text: impl FnOnce() -> String) -> Result<()> {
+    fn print<'d>(
+        &self,
+        json: impl FnOnce() -> Document<'d>,
+        text: impl FnOnce() -> String,
+    ) -> Result<()> {
         self.console.close();
-        if self.global.json { output::raw(&json().to_line()) } else { output::text(&text()) }
+        if self.global.json {
+            output::raw(&json().to_line())
+        } else {
+            output::text(&text())
+        }
     }
 }
 
@@ -121,7 +141,10 @@ fn exit_of(error: &Error) -> Exit {
 /// Runs the program with this process's arguments.
 pub fn main() -> ExitCode {
     let Cli { command, global } = Cli::parse();
-    let app = App { global, console: Console::new() };
+    let app = App {
+        global,
+        console: Console::new(),
+    };
     detach::settle();
     let result = command.run(&app);
     app.console.close();

@@ -15,8 +15,11 @@ use crate::report::{one_line, printable, text};
 pub struct Out(BufWriter<io::StdoutLock<'static>>);
 
 fn unwritable(error: io::Error) -> Error {
-    let kind =
-        if error.kind() == io::ErrorKind::BrokenPipe { ErrorKind::ClosedPipe } else { ErrorKind::Unfit };
+    let kind = if error.kind() == io::ErrorKind::BrokenPipe {
+        ErrorKind::ClosedPipe
+    } else {
+        ErrorKind::Unfit
+    };
     Error::new(kind, format!("cannot write the output: {error}"))
 }
 
@@ -37,9 +40,13 @@ impl Out {
 
 /// Prints a whole result. A reader that has left is no reason to change the exit code.
 pub fn raw(text: &str) -> Result<()> {
-    Out::new()
-        .finish(text)
-        .or_else(|error| if error.kind == ErrorKind::ClosedPipe { Ok(()) } else { Err(error) })
+    Out::new().finish(text).or_else(|error| {
+        if error.kind == ErrorKind::ClosedPipe {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 pub fn text(text: &str) -> Result<()> {
@@ -76,9 +83,21 @@ pub struct Console {
 
 fn describe(attempt: &Attempt) -> String {
     let configuration = &attempt.configuration;
-    let toolchain = configuration.toolchain.install.as_ref().map(|_| configuration.toolchain.to_string());
-    let place = [toolchain, configuration.revision(), configuration.variant.clone()];
-    let place: String = place.into_iter().flatten().map(|part| format!("  {part}")).collect();
+    let toolchain = configuration
+        .toolchain
+        .install
+        .as_ref()
+        .map(|_| configuration.toolchain.to_string());
+    let place = [
+        toolchain,
+        configuration.revision(),
+        configuration.variant.clone(),
+    ];
+    let place: String = place
+        .into_iter()
+        .flatten()
+        .map(|part| format!("  {part}"))
+        .collect();
     format!("{:<10} {}{place}", attempt.outcome, one_line(&attempt.test))
 }
 
@@ -105,7 +124,10 @@ impl Console {
         let line = format!("{label}{}\n", printable(text.trim_end()));
         // With nowhere to complain to, a failure to write here is let go.
         let write = || drop(anstream::stderr().write_all(line.as_bytes()));
-        self.view.borrow().as_ref().map_or_else(write, |view| view.suspend(write));
+        self.view
+            .borrow()
+            .as_ref()
+            .map_or_else(write, |view| view.suspend(write));
     }
 
     pub fn error(&self, error: &Error) {
@@ -115,7 +137,10 @@ impl Console {
 
     /// Takes the live view away, so that a result can be printed.
     pub fn close(&self) {
-        self.view.take().iter().for_each(ProgressBar::finish_and_clear);
+        self.view
+            .take()
+            .iter()
+            .for_each(ProgressBar::finish_and_clear);
     }
 
     /// The live view: a line for the whole work, and under it one for the step in hand.
@@ -123,7 +148,8 @@ impl Console {
         let open = || {
             let template = "{spinner} {elapsed:>3} {prefix}\n  {pos}/{len} {wide_msg}";
             let view = ProgressBar::new(0).with_style(
-                ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()),
+                ProgressStyle::with_template(template)
+                    .unwrap_or_else(|_| ProgressStyle::default_bar()),
             );
             view.enable_steady_tick(Duration::from_millis(250));
             view

@@ -22,29 +22,45 @@ const CARRIED: [&str; 8] = [
 pub fn print(app: &App, home: &Home, project: &Project, systemd: bool) -> Result<Exit> {
     let program = own_program()?;
     let mut words = vec!["/usr/bin/env".to_string()];
-    words.extend(CARRIED.iter().filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?))));
+    words.extend(
+        CARRIED
+            .iter()
+            .filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?))),
+    );
     words.push(program.to_string());
-    let given: Vec<String> =
-        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
+    let given: Vec<String> = std::env::args_os()
+        .skip(1)
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
     let implied = [("--suite", &project.reference), ("--db", &home.database)]
         .map(|(flag, path)| format!("{flag}={}", path));
+    words.extend(implied.into_iter().filter(|word| {
+        !given
+            .iter()
+            .any(|own| word.split('=').next() == own.split('=').next())
+    }));
     words.extend(
-        implied
+        given
             .into_iter()
-            .filter(|word| !given.iter().any(|own| word.split('=').next() == own.split('=').next())),
+            .filter(|word| !word.starts_with("--print-")),
     );
-    words.extend(given.into_iter().filter(|word| !word.starts_with("--print-")));
     let folder = current_folder()?.to_string();
-    if words.iter().chain([&folder]).any(|word| word.contains('\n')) {
-        return Err(
-            Error::input("a schedule cannot hold a line break").hint("move that command into a script")
-        );
+    if words
+        .iter()
+        .chain([&folder])
+        .any(|word| word.contains('\n'))
+    {
+        return Err(Error::input("a schedule cannot hold a line break")
+            .hint("move that command into a script"));
     }
     let text = if systemd {
         let quote = |word: &String| {
             format!(
                 "\"{}\"",
-                word.replace('\\', "\\\\").replace('"', "\\\"").replace('%', "%%").replace('$', "$$")
+                word.replace('\\', "\\\\")
+                    .replace('"', "\\\"")
+                    .replace('%', "%%")
+                    .replace('$', "$$")
             )
         };
         format!(
@@ -58,7 +74,13 @@ pub fn print(app: &App, home: &Home, project: &Project, systemd: bool) -> Result
         )
     } else {
         // To cron, a bare % ends the command.
-        format!("0 2 * * * cd {} && {}\n", shell_line([folder]), shell_line(words)).replace('%', "\\%")
+        format!(
+            "0 2 * * * cd {} && {}\n",
+            shell_line([folder]),
+            shell_line(words)
+        )
+        .replace('%', "\\%")
     };
-    app.print(|| Document::Schedule { schedule: &text }, || text.clone()).map(|()| Exit::Success)
+    app.print(|| Document::Schedule { schedule: &text }, || text.clone())
+        .map(|()| Exit::Success)
 }

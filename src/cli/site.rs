@@ -68,18 +68,29 @@ impl Site<'_> {
 
     fn write_test(&self, store: &Store, recent: &Recent, summary: &mut Summary) -> Result<()> {
         let Recent { suite, test, .. } = recent;
-        let RecentHistory { attempts, left_out, is_ailing } =
-            query::recent_history(store, recent, self.filter)?;
+        let RecentHistory {
+            attempts,
+            left_out,
+            is_ailing,
+        } = query::recent_history(store, recent, self.filter)?;
         if attempts.is_empty() {
             return Ok(());
         }
         let history = History::of(&attempts);
         let is_about_it = |bisection: &&Bisection| {
-            bisection.suite == *suite && bisection.findings.iter().any(|finding| finding.tests.contains(test))
+            bisection.suite == *suite
+                && bisection
+                    .findings
+                    .iter()
+                    .any(|finding| finding.tests.contains(test))
         };
         // The failures that are live come first, since the front page links to their logs.
         let newest = || {
-            history.rows.iter().flat_map(|(_, cells)| cells.iter().flatten()).map(|cell| cell.representative)
+            history
+                .rows
+                .iter()
+                .flat_map(|(_, cells)| cells.iter().flatten())
+                .map(|cell| cell.representative)
         };
         let page = TestPage {
             suite,
@@ -93,9 +104,9 @@ impl Site<'_> {
         self.put(&html::test_page(suite, test), &page.to_html())?;
         summary.current.add(&attempts, is_ailing, &self.bisections);
         summary.map_rows += &html::map::rows(suite, test, &history, self.latest);
-        summary
-            .releases
-            .extend(newest().map(|attempt| (attempt.configuration.toolchain.clone(), release(attempt))));
+        summary.releases.extend(
+            newest().map(|attempt| (attempt.configuration.toolchain.clone(), release(attempt))),
+        );
         summary.all_turns += history.turns.len();
         summary.add_turns(history.turns);
         Ok(())
@@ -105,15 +116,21 @@ impl Site<'_> {
         let write_share = |share: &[Recent]| {
             let store = Store::open_existing(database)?;
             let mut summary = Summary::default();
-            share.iter().try_for_each(|test| self.write_test(&store, test, &mut summary))?;
+            share
+                .iter()
+                .try_for_each(|test| self.write_test(&store, test, &mut summary))?;
             Ok(summary)
         };
         let share_size = tests.len().div_ceil(cores().min(MOST_THREADS)).max(1);
         std::thread::scope(|scope| {
-            let writers =
-                tests.chunks(share_size).map(|share| scope.spawn(|| write_share(share))).collect_vec();
+            let writers = tests
+                .chunks(share_size)
+                .map(|share| scope.spawn(|| write_share(share)))
+                .collect_vec();
             let stopped = |_| Err(Error::unfit("a thread that wrote pages stopped"));
-            let mut summaries = writers.into_iter().map(|writer| writer.join().unwrap_or_else(stopped));
+            let mut summaries = writers
+                .into_iter()
+                .map(|writer| writer.join().unwrap_or_else(stopped));
             summaries.fold_ok(Summary::default(), Summary::join)
         })
     }
@@ -128,35 +145,73 @@ pub fn write(
     folder: &Utf8Path,
 ) -> Result<Utf8PathBuf> {
     if folder.join("index.html").exists() && !folder.join(MARK).exists() {
-        return Err(Error::input(format!("{folder} has an index.html that gpubisect did not write"))
-            .hint("name another folder"));
+        return Err(Error::input(format!(
+            "{folder} has an index.html that gpubisect did not write"
+        ))
+        .hint("name another folder"));
     }
     for inner in ["tests", "bisections"] {
         fs::create_dir_all(folder.join(inner)).or_unfit("create", folder)?;
     }
     let mut bisections = store.bisections(None)?;
-    bisections.retain(|bisection| filter.suite.as_ref().is_none_or(|suite| *suite == bisection.suite));
-    let site = Site { folder, filter, bisections, latest: query::latest_time(store, filter)? };
-    html::ASSETS.iter().chain(&[(MARK, "")]).try_for_each(|(name, text)| site.put(name, text))?;
+    bisections.retain(|bisection| {
+        filter
+            .suite
+            .as_ref()
+            .is_none_or(|suite| *suite == bisection.suite)
+    });
+    let site = Site {
+        folder,
+        filter,
+        bisections,
+        latest: query::latest_time(store, filter)?,
+    };
+    html::ASSETS
+        .iter()
+        .chain(&[(MARK, "")])
+        .try_for_each(|(name, text)| site.put(name, text))?;
     for bisection in &site.bisections {
-        let failing: Vec<_> =
-            bisection.findings.iter().map(|finding| query::failing(store, finding)).try_collect()?;
-        site.put(&html::bisection_page(bisection.id), &html::bisection(bisection, &failing))?;
+        let failing: Vec<_> = bisection
+            .findings
+            .iter()
+            .map(|finding| query::failing(store, finding))
+            .try_collect()?;
+        site.put(
+            &html::bisection_page(bisection.id),
+            &html::bisection(bisection, &failing),
+        )?;
     }
 
     let summary = site.write_tests(&store.path, &query::recent(home, store, tests, filter)?)?;
-    let releases = summary.releases.into_iter().map(|(_, name)| name).collect_vec();
+    let releases = summary
+        .releases
+        .into_iter()
+        .map(|(_, name)| name)
+        .collect_vec();
     site.put(
         "data.js",
-        &[html::map::start(site.latest), summary.map_rows, html::map::end(&releases)].concat(),
+        &[
+            html::map::start(site.latest),
+            summary.map_rows,
+            html::map::end(&releases),
+        ]
+        .concat(),
     )?;
     site.put(
         "failures.html",
-        &html::failures(&query::failures(store, filter, Some(tests))?, &summary.current),
+        &html::failures(
+            &query::failures(store, filter, Some(tests))?,
+            &summary.current,
+        ),
     )?;
     site.put(
         "index.html",
-        &html::index(&summary.current, &summary.lately, summary.all_turns, &site.bisections),
+        &html::index(
+            &summary.current,
+            &summary.lately,
+            summary.all_turns,
+            &site.bisections,
+        ),
     )?;
     Ok(folder.join("index.html"))
 }

@@ -16,20 +16,28 @@ pub fn is_bundle(bytes: &[u8]) -> bool {
 }
 
 fn slice(bytes: &[u8], start: usize, length: usize) -> Result<&[u8], String> {
-    let part = start.checked_add(length).and_then(|end| bytes.get(start..end));
+    let part = start
+        .checked_add(length)
+        .and_then(|end| bytes.get(start..end));
     part.ok_or_else(|| "it is damaged: an offload bundle reaches past its end".into())
 }
 
 /// A little-endian number of `width` bytes.
 fn number(bytes: &[u8], start: usize, width: usize) -> Result<usize, String> {
-    Ok(slice(bytes, start, width)?.iter().rev().fold(0, |value, &byte| value << 8 | usize::from(byte)))
+    Ok(slice(bytes, start, width)?
+        .iter()
+        .rev()
+        .fold(0, |value, &byte| value << 8 | usize::from(byte)))
 }
 
 pub fn each_image(mut bytes: &[u8], take: Take) -> Result<(), String> {
     while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
         bytes = &bytes[start..];
-        let length =
-            if bytes.starts_with(COMPRESSED) { compressed(bytes, take)? } else { plain(bytes, take)? };
+        let length = if bytes.starts_with(COMPRESSED) {
+            compressed(bytes, take)?
+        } else {
+            plain(bytes, take)?
+        };
         bytes = &bytes[length..];
     }
     Ok(())
@@ -63,13 +71,19 @@ fn compressed(bytes: &[u8], take: Take) -> Result<usize, String> {
         }
     };
     if size as u64 > MOST_BYTES {
-        return Err(format!("it unpacks to {size} bytes, and the limit is {MOST_BYTES}"));
+        return Err(format!(
+            "it unpacks to {size} bytes, and the limit is {MOST_BYTES}"
+        ));
     }
     let damaged = |error: &dyn std::fmt::Display| format!("it is damaged: {error}");
     let mut rest = slice(bytes, header, bytes.len().saturating_sub(header))?;
-    let decoder = ruzstd::decoding::StreamingDecoder::new(&mut rest).map_err(|error| damaged(&error))?;
+    let decoder =
+        ruzstd::decoding::StreamingDecoder::new(&mut rest).map_err(|error| damaged(&error))?;
     let mut unpacked = Vec::new();
-    decoder.take(size as u64 + 1).read_to_end(&mut unpacked).map_err(|error| damaged(&error))?;
+    decoder
+        .take(size as u64 + 1)
+        .read_to_end(&mut unpacked)
+        .map_err(|error| damaged(&error))?;
     if unpacked.len() != size {
         return Err(damaged(&"a compressed bundle is not of its stated size"));
     }

@@ -48,7 +48,8 @@ type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
 fn notes<'a>(elf: &Elf<'a>, image: &'a [u8]) -> object::Result<Vec<&'a [u8]>> {
     let mut found = Vec::new();
-    let sections: &object::read::elf::SectionTable<FileHeader64<LittleEndian>> = elf.elf_section_table();
+    let sections: &object::read::elf::SectionTable<FileHeader64<LittleEndian>> =
+        elf.elf_section_table();
     for section in sections.iter() {
         for note in section.notes(LittleEndian, image)?.into_iter().flatten() {
             let note = note?;
@@ -62,11 +63,15 @@ fn notes<'a>(elf: &Elf<'a>, image: &'a [u8]) -> object::Result<Vec<&'a [u8]>> {
 
 fn functions<'a>(elf: &Elf<'a>) -> object::Result<BTreeMap<&'a str, &'a [u8]>> {
     let mut found = BTreeMap::new();
-    for symbol in
-        elf.symbols().chain(elf.dynamic_symbols()).filter(|symbol| symbol.kind() == SymbolKind::Text)
+    for symbol in elf
+        .symbols()
+        .chain(elf.dynamic_symbols())
+        .filter(|symbol| symbol.kind() == SymbolKind::Text)
     {
         if let Some(section) = symbol.section_index() {
-            let code = elf.section_by_index(section)?.data_range(symbol.address(), symbol.size())?;
+            let code = elf
+                .section_by_index(section)?
+                .data_range(symbol.address(), symbol.size())?;
             found.insert(symbol.name()?, code.unwrap_or_default());
         }
     }
@@ -75,9 +80,13 @@ fn functions<'a>(elf: &Elf<'a>) -> object::Result<BTreeMap<&'a str, &'a [u8]>> {
 
 /// A file-local name carries a hash of its file's path, which differs between builds.
 pub fn readable(symbol: &str) -> String {
-    let stable =
-        symbol.split_once(".intern.").or(symbol.split_once(".static.")).map_or(symbol, |(name, _)| name);
-    let mangled = stable.starts_with("_Z").then(|| cpp_demangle::Symbol::new(stable).ok()?.demangle().ok());
+    let stable = symbol
+        .split_once(".intern.")
+        .or(symbol.split_once(".static."))
+        .map_or(symbol, |(name, _)| name);
+    let mangled = stable
+        .starts_with("_Z")
+        .then(|| cpp_demangle::Symbol::new(stable).ok()?.demangle().ok());
     mangled.flatten().unwrap_or(stable.to_string())
 }
 
@@ -88,8 +97,9 @@ pub(super) fn arch_of(target: &str) -> &str {
 
 /// The kernels of one code object, then the device functions that were not inlined into them.
 pub fn kernels_of(image: &[u8]) -> Result<Vec<Kernel>, String> {
-    let damaged =
-        |error: &dyn std::fmt::Display| format!("a code object is damaged, or older than version 4: {error}");
+    let damaged = |error: &dyn std::fmt::Display| {
+        format!("a code object is damaged, or older than version 4: {error}")
+    };
     let elf = Elf::parse(image).map_err(|error| damaged(&error))?;
     let mut functions = functions(&elf).map_err(|error| damaged(&error))?;
     let (mut entries, mut arch) = (Vec::new(), String::new());
@@ -130,8 +140,16 @@ pub fn kernels_of(image: &[u8]) -> Result<Vec<Kernel>, String> {
         let code = functions.remove(entry.name.as_str()).unwrap_or_default();
         kernels.push(kernel(entry, code, false));
     }
-    let helper =
-        |(name, code): (&str, &[u8])| kernel(Entry { name: name.into(), ..Entry::default() }, code, true);
+    let helper = |(name, code): (&str, &[u8])| {
+        kernel(
+            Entry {
+                name: name.into(),
+                ..Entry::default()
+            },
+            code,
+            true,
+        )
+    };
     kernels.extend(functions.into_iter().map(helper));
     Ok(kernels)
 }

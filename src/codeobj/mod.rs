@@ -25,20 +25,33 @@ pub fn each_code_object(
     let damaged = |error: object::Error| format!("it is damaged: {error}");
     if file.starts_with(b"!<arch>\n") {
         for member in ArchiveFile::parse(file).map_err(damaged)?.members() {
-            let member = member.and_then(|member| member.data(file)).map_err(damaged)?;
+            let member = member
+                .and_then(|member| member.data(file))
+                .map_err(damaged)?;
             if member.starts_with(ELF) {
                 each_code_object(member, take)?;
             }
         }
         return Ok(());
     }
-    let mut take_device_code = |image: &[u8]| if is_code_object(image) { take(image) } else { Ok(()) };
+    let mut take_device_code = |image: &[u8]| {
+        if is_code_object(image) {
+            take(image)
+        } else {
+            Ok(())
+        }
+    };
     if is_code_object(file) {
         take_device_code(file)
     } else if file.starts_with(ELF) {
         let host = object::File::parse(file).map_err(damaged)?;
-        let section = host.section_by_name(".hip_fatbin").map(|section| section.data());
-        bundle::each_image(section.transpose().map_err(damaged)?.unwrap_or_default(), &mut take_device_code)
+        let section = host
+            .section_by_name(".hip_fatbin")
+            .map(|section| section.data());
+        bundle::each_image(
+            section.transpose().map_err(damaged)?.unwrap_or_default(),
+            &mut take_device_code,
+        )
     } else if bundle::is_bundle(file) {
         bundle::each_image(file, &mut take_device_code)
     } else {
@@ -55,6 +68,8 @@ pub use kernels::{kernels_of, readable};
 /// Every kernel and device function in a file, for every arch.
 pub fn kernels(file: &[u8]) -> Result<Vec<Kernel>, String> {
     let mut all = Vec::new();
-    each_code_object(file, &mut |image| kernels_of(image).map(|found| all.extend(found)))?;
+    each_code_object(file, &mut |image| {
+        kernels_of(image).map(|found| all.extend(found))
+    })?;
     Ok(all)
 }

@@ -25,8 +25,17 @@ pub fn occupancy(arch: &str, needs: &Needs) -> Option<u64> {
     };
     let is_gfx9 = arch.starts_with("gfx9");
     // On later archs a wave of 64 takes the registers of two.
-    let halves = if !is_gfx9 && needs.wave_size == 64 { 2 } else { 1 };
-    let by_vgprs = registers / halves / needs.vgprs.clamp(1, 1 << 20).next_multiple_of(step / halves);
+    let halves = if !is_gfx9 && needs.wave_size == 64 {
+        2
+    } else {
+        1
+    };
+    let by_vgprs = registers
+        / halves
+        / needs
+            .vgprs
+            .clamp(1, 1 << 20)
+            .next_multiple_of(step / halves);
     let by_sgprs = match needs.sgprs {
         _ if !is_gfx9 => most,
         ..=80 => 10,
@@ -40,9 +49,13 @@ pub fn occupancy(arch: &str, needs: &Needs) -> Option<u64> {
         _ if is_gfx9 => 64 << 10,
         _ => 128 << 10,
     };
-    let waves_in_group = needs.workgroup.clamp(1, 1024).div_ceil(needs.wave_size.max(1));
+    let waves_in_group = needs
+        .workgroup
+        .clamp(1, 1024)
+        .div_ceil(needs.wave_size.max(1));
     // Only whole workgroups are placed.
-    let groups = (4 * most / waves_in_group).min(shared_bytes.checked_div(needs.lds).unwrap_or(u64::MAX));
+    let groups =
+        (4 * most / waves_in_group).min(shared_bytes.checked_div(needs.lds).unwrap_or(u64::MAX));
     let by_groups = (groups * waves_in_group).div_ceil(4);
     Some(by_groups.min(by_vgprs).min(by_sgprs).max(1))
 }
@@ -55,7 +68,16 @@ mod tests {
     #[test]
     fn occupancy_is_limited_by_registers_lds_and_whole_workgroups() {
         let of = |arch, vgprs, lds, workgroup| {
-            occupancy(arch, &Needs { vgprs, sgprs: 16, lds, wave_size: 64, workgroup })
+            occupancy(
+                arch,
+                &Needs {
+                    vgprs,
+                    sgprs: 16,
+                    lds,
+                    wave_size: 64,
+                    workgroup,
+                },
+            )
         };
         assert_eq!(of("gfx906", 9, 0, 256), Some(10));
         assert_eq!(of("gfx906", 9, 8000, 1024), Some(8));

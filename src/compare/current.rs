@@ -76,11 +76,20 @@ fn ailment(cell: &Cell) -> Option<Ailment> {
 
 /// Whether any configuration of a test is not well at its newest state.
 pub fn is_ailing(attempts: &[Attempt]) -> bool {
-    let places = group_by(attempts.iter().filter(|attempt| !attempt.configuration.is_mixed()), |attempt| {
-        let configuration = &attempt.configuration;
-        let target = (&configuration.arch, &configuration.variant, configuration.is_emulated());
-        (&attempt.run.suite, &configuration.toolchain, target)
-    });
+    let places = group_by(
+        attempts
+            .iter()
+            .filter(|attempt| !attempt.configuration.is_mixed()),
+        |attempt| {
+            let configuration = &attempt.configuration;
+            let target = (
+                &configuration.arch,
+                &configuration.variant,
+                configuration.is_emulated(),
+            );
+            (&attempt.run.suite, &configuration.toolchain, target)
+        },
+    );
     places
         .values()
         .filter_map(|attempts| newest(&without_probes(attempts)))
@@ -96,7 +105,10 @@ fn stretch<'a>(attempts: &[&'a Attempt], state: Ailment) -> (&'a Attempt, Option
         .iter()
         .rposition(|cell| ailment(cell).is_none_or(|own| state == Ailment::Error && own != state));
     let first = cells.get(last_well.map_or(0, |at| at + 1)).or(cells.last());
-    (first.map_or(attempts[0], |cell| cell.representative), last_well.map(|at| cells[at].representative))
+    (
+        first.map_or(attempts[0], |cell| cell.representative),
+        last_well.map(|at| cells[at].representative),
+    )
 }
 
 /// The latest finding that blames one commit for a test's failure in an attempt's configuration.
@@ -119,7 +131,8 @@ fn blamed_commit<'b>(
         (finding.verdict, finding.axis) == (Verdict::Culprit, Axis::Commit)
             && finding.first_bad.is_some()
             && finding.kind == failing.kind()
-            && (&finding.held, &finding.arch) == (&configuration.toolchain.install, &configuration.arch)
+            && (&finding.held, &finding.arch)
+                == (&configuration.toolchain.install, &configuration.arch)
             && finding.tests.contains(&failing.test)
     })
 }
@@ -133,7 +146,12 @@ fn since(
     bisections: &[Bisection],
 ) -> Since {
     let (first, last_well) = stretch(attempts, state);
-    let mut since = Since { rocm: None, commit: None, bisection: None, time: first.time };
+    let mut since = Since {
+        rocm: None,
+        commit: None,
+        bisection: None,
+        time: first.time,
+    };
     if state == Ailment::Error {
         return since;
     }
@@ -142,9 +160,12 @@ fn since(
         since.bisection = Some(bisection.id);
     } else if let Some(well) = last_well {
         let commit = first.configuration.innermost_commit();
-        since.commit = commit.filter(|_| commit != well.configuration.innermost_commit()).cloned();
+        since.commit = commit
+            .filter(|_| commit != well.configuration.innermost_commit())
+            .cloned();
     } else {
-        since.rocm = first_release.and_then(|attempt| attempt.configuration.toolchain.install.clone());
+        since.rocm =
+            first_release.and_then(|attempt| attempt.configuration.toolchain.install.clone());
     }
     since
 }
@@ -180,13 +201,19 @@ impl Current {
         if !is_ailing {
             return;
         }
-        let unmixed = attempts.iter().filter(|attempt| !attempt.configuration.is_mixed());
+        let unmixed = attempts
+            .iter()
+            .filter(|attempt| !attempt.configuration.is_mixed());
         for of_target in group_by(unmixed, target).into_values() {
             let mut has_been_well = false;
             let mut first_release = None;
-            for of_release in group_by(of_target, |attempt| &attempt.configuration.toolchain).into_values() {
+            for of_release in
+                group_by(of_target, |attempt| &attempt.configuration.toolchain).into_values()
+            {
                 let standing = without_probes(&of_release);
-                let Some(cell) = newest(&standing) else { continue };
+                let Some(cell) = newest(&standing) else {
+                    continue;
+                };
                 let Some(state) = ailment(&cell) else {
                     if cell.standing().is_some() {
                         has_been_well = true;
@@ -198,7 +225,8 @@ impl Current {
                     first_release.get_or_insert(cell.representative);
                 }
                 let since = since(&standing, &cell, state, first_release, bisections);
-                self.ailing.push(Ailing::new(cell.representative, state, since));
+                self.ailing
+                    .push(Ailing::new(cell.representative, state, since));
             }
         }
     }
@@ -206,7 +234,9 @@ impl Current {
     /// How many different tests have an ailment somewhere.
     pub fn count(&self, state: Ailment) -> usize {
         let own = self.ailing.iter().filter(|ailing| ailing.state == state);
-        own.map(|ailing| (&ailing.suite, &ailing.test)).collect::<BTreeSet<_>>().len()
+        own.map(|ailing| (&ailing.suite, &ailing.test))
+            .collect::<BTreeSet<_>>()
+            .len()
     }
 
     /// Those that can be told as one: the gravest first, and within that the newest.
@@ -214,11 +244,24 @@ impl Current {
         let by_story = self.ailing.iter().into_group_map_by(|own| {
             let is_only_dated = own.since.rocm.is_none() && own.since.commit.is_none();
             let day = is_only_dated.then(|| own.since.time.strftime("%F").to_string());
-            (own.state, own.expected, &own.suite, &own.signature, &own.since.rocm, &own.since.commit, day)
+            (
+                own.state,
+                own.expected,
+                &own.suite,
+                &own.signature,
+                &own.since.rocm,
+                &own.since.commit,
+                day,
+            )
         });
         let order = |group: &Vec<&Ailing>| {
             let first = group[0];
-            (first.expected, first.state, std::cmp::Reverse(first.since.time), first.id)
+            (
+                first.expected,
+                first.state,
+                std::cmp::Reverse(first.since.time),
+                first.id,
+            )
         };
         by_story.into_values().sorted_by_key(order).collect()
     }

@@ -39,7 +39,9 @@ pub struct Groups(HashMap<Failure, Group>);
 
 impl Groups {
     pub fn add(&mut self, attempt: &Attempt) {
-        let Some(failure) = &attempt.failure else { return };
+        let Some(failure) = &attempt.failure else {
+            return;
+        };
         let group = self.0.entry(failure.clone()).or_insert_with(|| Group {
             kind: failure.kind,
             signature: failure.signature.clone(),
@@ -58,12 +60,25 @@ impl Groups {
         });
         let toolchain = &attempt.configuration.toolchain;
         group.count += 1;
-        group.tests_by_suite.insert((attempt.run.suite.clone(), attempt.test.clone()));
+        group
+            .tests_by_suite
+            .insert((attempt.run.suite.clone(), attempt.test.clone()));
         group.tests.insert(attempt.test.clone());
-        group.versions.extend(toolchain.install.clone().map(|name| (toolchain.version.clone(), name)));
-        group.archs.extend(attempt.configuration.arch.iter().map(|arch| {
-            if attempt.configuration.is_emulated() { format!("{arch} emulated") } else { arch.clone() }
-        }));
+        group.versions.extend(
+            toolchain
+                .install
+                .clone()
+                .map(|name| (toolchain.version.clone(), name)),
+        );
+        group
+            .archs
+            .extend(attempt.configuration.arch.iter().map(|arch| {
+                if attempt.configuration.is_emulated() {
+                    format!("{arch} emulated")
+                } else {
+                    arch.clone()
+                }
+            }));
         group.hosts.extend(attempt.conditions.host.clone());
         group.first = group.first.min(attempt.time);
         if attempt.time >= group.last {
@@ -84,8 +99,15 @@ impl Groups {
     pub fn finish(self, passes_on: &BTreeMap<String, BTreeSet<String>>) -> Vec<Group> {
         let mut groups: Vec<Group> = self.0.into_values().collect();
         for group in &mut groups {
-            group.releases = group.versions.iter().map(|(_, name)| name.clone()).collect();
-            let of_gpu = matches!(group.kind, Kind::GpuFault | Kind::HsaError | Kind::Hang | Kind::Signal);
+            group.releases = group
+                .versions
+                .iter()
+                .map(|(_, name)| name.clone())
+                .collect();
+            let of_gpu = matches!(
+                group.kind,
+                Kind::GpuFault | Kind::HsaError | Kind::Hang | Kind::Signal
+            );
             let families: BTreeSet<&str> = group
                 .tests
                 .iter()
@@ -107,7 +129,11 @@ impl Groups {
                 .filter(elsewhere)
                 .cloned();
         }
-        groups.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.signature.cmp(&b.signature)));
+        groups.sort_by(|a, b| {
+            b.count
+                .cmp(&a.count)
+                .then_with(|| a.signature.cmp(&b.signature))
+        });
         groups
     }
 }

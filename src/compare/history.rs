@@ -48,14 +48,26 @@ pub struct History<'a> {
 }
 
 pub fn release(attempt: &Attempt) -> String {
-    attempt.configuration.toolchain.install.clone().unwrap_or("no ROCm".into())
+    attempt
+        .configuration
+        .toolchain
+        .install
+        .clone()
+        .unwrap_or("no ROCm".into())
 }
 
 /// "2026-03-01 on 6.4.3 at 1a2b3c4d5e".
 pub fn moment(attempt: &Attempt) -> String {
-    let on =
-        attempt.configuration.toolchain.install.as_ref().map_or(String::new(), |name| format!(" on {name}"));
-    let at = attempt.configuration.revision().map_or(String::new(), |revision| format!(" at {revision}"));
+    let on = attempt
+        .configuration
+        .toolchain
+        .install
+        .as_ref()
+        .map_or(String::new(), |name| format!(" on {name}"));
+    let at = attempt
+        .configuration
+        .revision()
+        .map_or(String::new(), |revision| format!(" at {revision}"));
     format!("{}{on}{at}", attempt.time.strftime("%Y-%m-%d"))
 }
 
@@ -76,8 +88,9 @@ pub fn without_probes<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
         }
         let commit = attempt.configuration.innermost_commit();
         let is_new_end = run.ends.as_ref().is_none_or(|(_, new)| Some(new) == commit);
-        let spans_last =
-            |(old, _): &(String, String)| Some(Some(old)) == last_commit || probed_last.contains(&run.owner);
+        let spans_last = |(old, _): &(String, String)| {
+            Some(Some(old)) == last_commit || probed_last.contains(&run.owner)
+        };
         match last_usual {
             None => is_new_end,
             Some(last) if attempt.time < last.time => false,
@@ -86,28 +99,44 @@ pub fn without_probes<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
         }
     };
     let current: Vec<&Attempt> = attempts.iter().copied().filter(is_current).collect();
-    if current.is_empty() { attempts.to_vec() } else { current }
+    if current.is_empty() {
+        attempts.to_vec()
+    } else {
+        current
+    }
 }
 
 /// How a test stands after these attempts, which are in time order. If its latest run gave only errors,
 /// what it did before is no longer known to hold.
 pub fn newest<'a>(attempts: &[&'a Attempt]) -> Option<Cell<'a>> {
     let last = attempts.last()?;
-    let last_run = attempts.iter().rev().take_while(|attempt| attempt.run.started == last.run.started);
+    let last_run = attempts
+        .iter()
+        .rev()
+        .take_while(|attempt| attempt.run.started == last.run.started);
     let cell = Cell::of(last_run.copied())?;
-    if cell.representative.outcome == Outcome::Error { Some(cell) } else { Cell::latest(attempts) }
+    if cell.representative.outcome == Outcome::Error {
+        Some(cell)
+    } else {
+        Cell::latest(attempts)
+    }
 }
 
 /// One cell for each run in each configuration, oldest first.
 pub(super) fn sittings<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Cell<'a>> {
-    let groups = group_by(attempts, |attempt| (attempt.run.started, circumstances(attempt)));
+    let groups = group_by(attempts, |attempt| {
+        (attempt.run.started, circumstances(attempt))
+    });
     let mut cells: Vec<Cell> = groups.into_values().filter_map(Cell::of).collect();
     cells.sort_by_key(|cell| (cell.representative.time, cell.representative.id));
     cells
 }
 
 fn turns(cells: &[Cell], column: &str, over_time: bool) -> Vec<Turn> {
-    let real: Vec<&Cell> = cells.iter().filter(|cell| cell.standing().is_some()).collect();
+    let real: Vec<&Cell> = cells
+        .iter()
+        .filter(|cell| cell.standing().is_some())
+        .collect();
     let name = if over_time { moment } else { release };
     let turn = |pair: &[&Cell]| {
         let (before, after) = (pair[0], pair[1]);
@@ -137,7 +166,11 @@ fn turns(cells: &[Cell], column: &str, over_time: bool) -> Vec<Turn> {
 }
 
 fn column(attempt: &Attempt, with_suite: bool) -> String {
-    if with_suite { format!("{}: {}", attempt.run.suite, target(attempt)) } else { target(attempt) }
+    if with_suite {
+        format!("{}: {}", attempt.run.suite, target(attempt))
+    } else {
+        target(attempt)
+    }
 }
 
 impl<'a> History<'a> {
@@ -159,7 +192,10 @@ impl<'a> History<'a> {
                 (cell.standing(), own.outcome, own.signature())
             };
             let latest = latest_of_series.entry(series).or_insert(stretches.len());
-            match stretches.get_mut(*latest).filter(|stretch| says(&stretch[0]) == says(&cell)) {
+            match stretches
+                .get_mut(*latest)
+                .filter(|stretch| says(&stretch[0]) == says(&cell))
+            {
                 Some(stretch) => stretch.push(cell),
                 None => {
                     *latest = stretches.len();
@@ -167,13 +203,18 @@ impl<'a> History<'a> {
                 }
             }
         }
-        stretches.sort_by_key(|stretch| Reverse(stretch.last().map(|cell| cell.representative.time)));
+        stretches
+            .sort_by_key(|stretch| Reverse(stretch.last().map(|cell| cell.representative.time)));
         stretches
     }
 
     /// `attempts` are one test's, oldest first.
     pub fn of(attempts: &'a [Attempt]) -> Self {
-        let own = || attempts.iter().filter(|attempt| !attempt.configuration.is_mixed());
+        let own = || {
+            attempts
+                .iter()
+                .filter(|attempt| !attempt.configuration.is_mixed())
+        };
         let suites: BTreeSet<&str> = own().map(|attempt| attempt.run.suite.as_str()).collect();
         let several_suites = suites.len() > 1;
         let by_column = group_by(own(), |attempt| column(attempt, several_suites));
@@ -182,24 +223,35 @@ impl<'a> History<'a> {
         for (at, (column, attempts)) in by_column.iter().enumerate() {
             let mut across = Vec::new();
             for (key, attempts) in group_by(attempts.iter().copied(), |attempt| {
-                (&attempt.configuration.toolchain.version, &attempt.configuration.toolchain.install)
+                (
+                    &attempt.configuration.toolchain.version,
+                    &attempt.configuration.toolchain.install,
+                )
             }) {
                 let current = without_probes(&attempts);
                 let cell = newest(&current);
-                rows.entry(key).or_insert_with(|| (release(attempts[0]), vec![None; by_column.len()])).1
-                    [at] = cell;
+                rows.entry(key)
+                    .or_insert_with(|| (release(attempts[0]), vec![None; by_column.len()]))
+                    .1[at] = cell;
                 across.extend(Cell::latest(&current));
                 all_turns.extend(turns(
-                    &sittings(current.into_iter().filter(|attempt| !attempt.run.is_bisection())),
+                    &sittings(
+                        current
+                            .into_iter()
+                            .filter(|attempt| !attempt.run.is_bisection()),
+                    ),
                     column,
                     true,
                 ));
-                let alike =
-                    group_by(attempts.iter().copied(), circumstances).into_values().filter_map(Cell::of);
-                let mixed: Vec<Cell> =
-                    alike.filter(|cell| cell.standing() == Some(Standing::Flaky)).collect();
-                let (failures, passes) =
-                    mixed.iter().fold((0, 0), |sum, cell| (sum.0 + cell.failures, sum.1 + cell.passes));
+                let alike = group_by(attempts.iter().copied(), circumstances)
+                    .into_values()
+                    .filter_map(Cell::of);
+                let mixed: Vec<Cell> = alike
+                    .filter(|cell| cell.standing() == Some(Standing::Flaky))
+                    .collect();
+                let (failures, passes) = mixed.iter().fold((0, 0), |sum, cell| {
+                    (sum.0 + cell.failures, sum.1 + cell.passes)
+                });
                 flakiness.extend((failures > 0).then(|| Flakiness {
                     target: column.clone(),
                     rocm: key.1.clone(),
@@ -227,22 +279,37 @@ pub fn trends<'a>(
     name: &str,
     kernel: Option<&str>,
 ) -> BTreeMap<String, Vec<(&'a Attempt, Measure)>> {
-    let measured = attempts.iter().filter(|attempt| attempt.measure(name, kernel).is_some());
-    samples(measured).into_iter().map(|(target, samples)| (target, medians(&samples, name, kernel))).collect()
+    let measured = attempts
+        .iter()
+        .filter(|attempt| attempt.measure(name, kernel).is_some());
+    samples(measured)
+        .into_iter()
+        .map(|(target, samples)| (target, medians(&samples, name, kernel)))
+        .collect()
 }
 
 /// By arch and variant, the attempts behind each point of a trend, in the order of the points.
-pub fn samples<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> BTreeMap<String, Vec<Vec<&'a Attempt>>> {
+pub fn samples<'a>(
+    attempts: impl Iterator<Item = &'a Attempt>,
+) -> BTreeMap<String, Vec<Vec<&'a Attempt>>> {
     let of_release = |attempts: Vec<&'a Attempt>| {
-        group_by(without_probes(&attempts), |attempt| (attempt.run.started, circumstances(attempt)))
-            .into_values()
+        group_by(without_probes(&attempts), |attempt| {
+            (attempt.run.started, circumstances(attempt))
+        })
+        .into_values()
     };
     let of_target = |(target, attempts): (String, Vec<&'a Attempt>)| {
         let by_release = group_by(attempts, |attempt| &attempt.configuration.toolchain);
-        (target, by_release.into_values().flat_map(of_release).collect())
+        (
+            target,
+            by_release.into_values().flat_map(of_release).collect(),
+        )
     };
     let unmixed = attempts.filter(|attempt| !attempt.configuration.is_mixed());
-    group_by(unmixed, target).into_iter().map(of_target).collect()
+    group_by(unmixed, target)
+        .into_iter()
+        .map(of_target)
+        .collect()
 }
 
 /// A metric's median in each sample that has a value of it.
@@ -252,10 +319,20 @@ pub fn medians<'a>(
     kernel: Option<&str>,
 ) -> Vec<(&'a Attempt, Measure)> {
     let point = |sample: &Vec<&'a Attempt>| {
-        let measures = || sample.iter().filter_map(|attempt| attempt.measure(name, kernel));
+        let measures = || {
+            sample
+                .iter()
+                .filter_map(|attempt| attempt.measure(name, kernel))
+        };
         let first = measures().next()?;
         let values: Vec<f64> = measures().map(|measure| measure.value).collect();
-        Some((sample[0], Measure { value: median(&values), ..first }))
+        Some((
+            sample[0],
+            Measure {
+                value: median(&values),
+                ..first
+            },
+        ))
     };
     samples.iter().filter_map(point).collect()
 }

@@ -51,9 +51,20 @@ impl<'a> Cell<'a> {
             passes += usize::from(attempt.outcome == Outcome::Pass);
             failures += usize::from(attempt.outcome.is_failure());
         });
-        let weight = |outcome: Outcome| (outcome.is_failure(), outcome == Outcome::Pass, outcome.is_real());
-        let representative = counted.max_by_key(|attempt| (weight(attempt.outcome), attempt.time))?;
-        Some(Self { representative, passes, failures })
+        let weight = |outcome: Outcome| {
+            (
+                outcome.is_failure(),
+                outcome == Outcome::Pass,
+                outcome.is_real(),
+            )
+        };
+        let representative =
+            counted.max_by_key(|attempt| (weight(attempt.outcome), attempt.time))?;
+        Some(Self {
+            representative,
+            passes,
+            failures,
+        })
     }
 
     /// Of attempts in time order, those made on the same circumstances as the latest real one.
@@ -71,7 +82,9 @@ impl<'a> Cell<'a> {
     }
 
     pub fn change_from(&self, before: &Self) -> Option<Happened> {
-        if before.standing() == Some(Standing::Built) && self.representative.outcome == Outcome::BuildFail {
+        if before.standing() == Some(Standing::Built)
+            && self.representative.outcome == Outcome::BuildFail
+        {
             return Some(Happened::Broke);
         }
         Standing::change(
@@ -84,7 +97,9 @@ impl<'a> Cell<'a> {
     /// "pass", "crash", or "flaky 2/10".
     pub fn label(&self) -> String {
         match self.standing() {
-            Some(Standing::Flaky) => format!("flaky {}/{}", self.failures, self.passes + self.failures),
+            Some(Standing::Flaky) => {
+                format!("flaky {}/{}", self.failures, self.passes + self.failures)
+            }
             _ => self.representative.outcome.to_string(),
         }
     }
@@ -95,7 +110,11 @@ pub fn circumstances(attempt: &Attempt) -> impl Ord + std::hash::Hash {
     let configuration = &attempt.configuration;
     let conditions = &attempt.conditions;
     let key = attempt.evidence_key.ok_or(&attempt.run.uid);
-    let target = (&configuration.arch, &configuration.variant, configuration.is_emulated());
+    let target = (
+        &configuration.arch,
+        &configuration.variant,
+        configuration.is_emulated(),
+    );
     (
         &configuration.toolchain.install,
         configuration.innermost_commit(),
@@ -107,7 +126,10 @@ pub fn circumstances(attempt: &Attempt) -> impl Ord + std::hash::Hash {
 }
 
 pub fn latest<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
-    let last = attempts.iter().rfind(|attempt| attempt.outcome != Outcome::Error).or(attempts.last());
+    let last = attempts
+        .iter()
+        .rfind(|attempt| attempt.outcome != Outcome::Error)
+        .or(attempts.last());
     attempts
         .iter()
         .copied()
@@ -120,7 +142,9 @@ pub fn group_by<'a, K: Ord>(
     key: impl Fn(&'a Attempt) -> K,
 ) -> BTreeMap<K, Vec<&'a Attempt>> {
     let mut groups = BTreeMap::<K, Vec<&Attempt>>::new();
-    attempts.into_iter().for_each(|attempt| groups.entry(key(attempt)).or_default().push(attempt));
+    attempts
+        .into_iter()
+        .for_each(|attempt| groups.entry(key(attempt)).or_default().push(attempt));
     groups
 }
 
@@ -128,9 +152,12 @@ pub fn group_by<'a, K: Ord>(
 fn once_for_each_kernel(mut changes: Vec<Change>) -> Vec<Change> {
     let mut told = BTreeSet::new();
     changes.retain(|change| match &change.metric {
-        Some(shift) if shift.kernel.is_some() => {
-            told.insert(digest(&(shift, &change.rocm, &change.arch, &change.variant)))
-        }
+        Some(shift) if shift.kernel.is_some() => told.insert(digest(&(
+            shift,
+            &change.rocm,
+            &change.arch,
+            &change.variant,
+        ))),
         _ => true,
     });
     changes
@@ -139,7 +166,11 @@ fn once_for_each_kernel(mut changes: Vec<Change>) -> Vec<Change> {
 /// "gfx90a", "gfx90a asan" or "gfx942 emulated".
 pub fn target(attempt: &Attempt) -> String {
     let configuration = &attempt.configuration;
-    let mut target = configuration.arch.as_deref().unwrap_or("any arch").to_string();
+    let mut target = configuration
+        .arch
+        .as_deref()
+        .unwrap_or("any arch")
+        .to_string();
     let emulated = configuration.is_emulated().then_some("emulated");
     for word in configuration.variant.as_deref().into_iter().chain(emulated) {
         target.push(' ');

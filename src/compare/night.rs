@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::{Cell, Standing};
 use crate::model::stats::{median, spread};
-use crate::model::{Attempt, Change, Configuration, Happened, Outcome, RESOURCES, Shift, is_placeholder};
+use crate::model::{
+    Attempt, Change, Configuration, Happened, Outcome, RESOURCES, Shift, is_placeholder,
+};
 
 /// How many nights are looked back on. A flake is known for that long.
 pub const MEMORY: usize = 30;
@@ -46,9 +48,14 @@ fn is_watched(name: &str) -> bool {
 fn values(attempts: &[&Attempt]) -> BTreeMap<String, Vec<f64>> {
     let mut all = BTreeMap::<String, Vec<f64>>::new();
     for attempt in attempts {
-        let counts =
-            |name: &str| is_watched(name) && attempt.outcome == Outcome::Pass && !RESOURCES.contains(&name);
-        for (name, measure) in attempt.metrics(None).into_iter().filter(|(name, _)| counts(name)) {
+        let counts = |name: &str| {
+            is_watched(name) && attempt.outcome == Outcome::Pass && !RESOURCES.contains(&name)
+        };
+        for (name, measure) in attempt
+            .metrics(None)
+            .into_iter()
+            .filter(|(name, _)| counts(name))
+        {
             all.entry(name.to_string()).or_default().push(measure.value);
         }
     }
@@ -57,12 +64,16 @@ fn values(attempts: &[&Attempt]) -> BTreeMap<String, Vec<f64>> {
 
 fn by_series(attempts: &[Attempt]) -> BTreeMap<Configuration, BTreeMap<&String, Vec<&Attempt>>> {
     let all = super::group_by(attempts, series).into_iter();
-    all.map(|(series, attempts)| (series, super::group_by(attempts, |attempt| &attempt.test))).collect()
+    all.map(|(series, attempts)| (series, super::group_by(attempts, |attempt| &attempt.test)))
+        .collect()
 }
 
 fn is_complete(tests: &BTreeMap<&String, Vec<&Attempt>>) -> bool {
     !tests.keys().any(|test| is_placeholder(test))
-        && tests.values().flatten().any(|attempt| attempt.outcome != Outcome::Error)
+        && tests
+            .values()
+            .flatten()
+            .any(|attempt| attempt.outcome != Outcome::Error)
 }
 
 /// What is to be done about tonight.
@@ -78,7 +89,11 @@ impl Memory {
     pub fn learn(&mut self, night: &[Attempt]) {
         self.broken.clear();
         for (series, tests) in by_series(night) {
-            if tests.values().flatten().all(|attempt| attempt.outcome == Outcome::Error) {
+            if tests
+                .values()
+                .flatten()
+                .all(|attempt| attempt.outcome == Outcome::Error)
+            {
                 self.broken.insert(series.clone());
             }
             let known = self.tests.entry(series.clone()).or_default();
@@ -86,7 +101,10 @@ impl Memory {
                 known.retain(|test, _| !is_placeholder(test));
                 self.roster.insert(
                     series,
-                    tests.iter().map(|(test, attempts)| (test.to_string(), attempts[0].clone())).collect(),
+                    tests
+                        .iter()
+                        .map(|(test, attempts)| (test.to_string(), attempts[0].clone()))
+                        .collect(),
                 );
             }
             for (test, attempts) in tests {
@@ -96,15 +114,16 @@ impl Memory {
                     continue;
                 };
                 let past = known.entry(test.clone()).or_default();
-                let believed = standing == Standing::Failing && cell.failures >= RUNS_TO_BELIEVE_A_FLAKE;
+                let believed =
+                    standing == Standing::Failing && cell.failures >= RUNS_TO_BELIEVE_A_FLAKE;
                 past.flaked = standing == Standing::Flaky || (past.flaked && !believed);
                 if standing != Standing::Failing {
                     past.last_good = Some(cell.representative.clone());
                 }
                 past.last = Some((cell.representative.clone(), standing));
-                values(&attempts)
-                    .into_iter()
-                    .for_each(|(name, values)| past.metrics.entry(name).or_default().push(median(&values)));
+                values(&attempts).into_iter().for_each(|(name, values)| {
+                    past.metrics.entry(name).or_default().push(median(&values))
+                });
             }
         }
     }
@@ -126,14 +145,24 @@ impl Memory {
                 None
             };
             for (&test, attempts) in tests {
-                let Some(cell) = Cell::of(attempts.clone()).filter(|cell| cell.standing().is_some()) else {
+                let Some(cell) =
+                    Cell::of(attempts.clone()).filter(|cell| cell.standing().is_some())
+                else {
                     continue;
                 };
-                let is_listed = self.roster.get(series).is_none_or(|roster| roster.contains_key(test))
+                let is_listed = self
+                    .roster
+                    .get(series)
+                    .is_none_or(|roster| roster.contains_key(test))
                     || is_placeholder(test);
-                let past = known.and_then(|known| known.get(test)).filter(|_| is_listed);
+                let past = known
+                    .and_then(|known| known.get(test))
+                    .filter(|_| is_listed);
                 let on_older = older.and_then(|older| Cell::of(older.get(test)?.clone()));
-                let errors = attempts.iter().filter(|attempt| !attempt.outcome.is_real()).count();
+                let errors = attempts
+                    .iter()
+                    .filter(|attempt| !attempt.outcome.is_real())
+                    .count();
                 let verdict = match (past, on_older) {
                     (Some(past), _) => past.judge(&cell, attempts),
                     (None, Some(older)) if cell.change_from(&older) == Some(Happened::Broke) => {
@@ -146,7 +175,9 @@ impl Memory {
                 };
                 match verdict {
                     Some(changes) => judgement.changes.extend(changes),
-                    None if errors < RUNS_TO_BELIEVE => judgement.reruns.push((series.clone(), test.clone())),
+                    None if errors < RUNS_TO_BELIEVE => {
+                        judgement.reruns.push((series.clone(), test.clone()))
+                    }
                     None => {}
                 }
             }
@@ -174,7 +205,9 @@ impl Memory {
                 judgement.changes.extend(mended.map(fixed));
             }
         }
-        judgement.changes.sort_by(|a, b| (a.change, &a.test).cmp(&(b.change, &b.test)));
+        judgement
+            .changes
+            .sort_by(|a, b| (a.change, &a.test).cmp(&(b.change, &b.test)));
         judgement.changes = super::once_for_each_kernel(judgement.changes);
         judgement
     }
@@ -188,21 +221,30 @@ fn older_release<'a, 'b>(
     new: &Configuration,
 ) -> Option<&'b Tests<'a>> {
     let release = |tests: &Tests| {
-        tests.values().flatten().next().map(|attempt| attempt.configuration.toolchain.clone())
+        tests
+            .values()
+            .flatten()
+            .next()
+            .map(|attempt| attempt.configuration.toolchain.clone())
     };
     let own = release(&all_series[new]);
     let alike = all_series.iter().filter(|(series, tests)| {
         (&series.arch, &series.variant, series.platform) == (&new.arch, &new.variant, new.platform)
             && release(tests) < own
     });
-    alike.map(|(_, tests)| tests).max_by_key(|tests| release(tests))
+    alike
+        .map(|(_, tests)| tests)
+        .max_by_key(|tests| release(tests))
 }
 
 /// The change, once enough runs agree. A build's outcome is trusted once.
 fn confirm(change: Happened, cell: &Cell, runs: usize) -> Option<Vec<Change>> {
-    let is_sure = matches!(cell.representative.outcome, Outcome::BuildFail | Outcome::Built)
-        || cell.passes + cell.failures >= runs;
-    (is_sure || change == Happened::Flaky).then(|| vec![Change::shown_by(change, cell.representative)])
+    let is_sure = matches!(
+        cell.representative.outcome,
+        Outcome::BuildFail | Outcome::Built
+    ) || cell.passes + cell.failures >= runs;
+    (is_sure || change == Happened::Flaky)
+        .then(|| vec![Change::shown_by(change, cell.representative)])
 }
 
 impl Past {
@@ -215,25 +257,42 @@ impl Past {
             Standing::Failing => (0, 1),
             Standing::Flaky => (1, 1),
         };
-        match cell.change_from(&Cell { representative: last, passes, failures }) {
+        match cell.change_from(&Cell {
+            representative: last,
+            passes,
+            failures,
+        }) {
             Some(Happened::Flaky) if self.flaked => Some(Vec::new()),
-            Some(change) => {
-                confirm(change, cell, if self.flaked { RUNS_TO_BELIEVE_A_FLAKE } else { RUNS_TO_BELIEVE })
-            }
+            Some(change) => confirm(
+                change,
+                cell,
+                if self.flaked {
+                    RUNS_TO_BELIEVE_A_FLAKE
+                } else {
+                    RUNS_TO_BELIEVE
+                },
+            ),
             None => {
                 let moved = |shift| Change {
                     metric: Some(shift),
                     ..Change::shown_by(Happened::Metric, cell.representative)
                 };
-                let mut changes: Vec<Change> = kernel_news(last, cell.representative).map(moved).collect();
+                let mut changes: Vec<Change> =
+                    kernel_news(last, cell.representative).map(moved).collect();
                 for (name, tonight) in values(attempts) {
-                    let Some(nights) = self.metrics.get(&name) else { continue };
+                    let Some(nights) = self.metrics.get(&name) else {
+                        continue;
+                    };
                     // One odd value gets all its reruns, so that it cannot pull the night's median.
                     let is_unsure = tonight.len() < RUNS_TO_BELIEVE;
                     if is_unsure && shift(&name, nights, &tonight[..1]).is_some() {
                         return None;
                     }
-                    changes.extend(shift(&name, nights, &tonight).filter(|_| !is_unsure).map(moved));
+                    changes.extend(
+                        shift(&name, nights, &tonight)
+                            .filter(|_| !is_unsure)
+                            .map(moved),
+                    );
                 }
                 Some(changes)
             }
@@ -243,11 +302,18 @@ impl Past {
 
 /// For each resource, the kernel that got worst by more than a tenth, or else the one that got best.
 fn kernel_news(last_night: &Attempt, tonight: &Attempt) -> impl Iterator<Item = Shift> {
-    RESOURCES.into_iter().filter(|name| is_watched(name)).filter_map(|name| {
-        let mut shifts = tonight.kernel_shifts_since(last_night, name, None);
-        shifts.retain(|shift| (shift.after - shift.before).abs() > 0.1 * shift.before);
-        shifts.first().filter(|worst| worst.worsening() > 0.0).or(shifts.last()).cloned()
-    })
+    RESOURCES
+        .into_iter()
+        .filter(|name| is_watched(name))
+        .filter_map(|name| {
+            let mut shifts = tonight.kernel_shifts_since(last_night, name, None);
+            shifts.retain(|shift| (shift.after - shift.before).abs() > 0.1 * shift.before);
+            shifts
+                .first()
+                .filter(|worst| worst.worsening() > 0.0)
+                .or(shifts.last())
+                .cloned()
+        })
 }
 
 /// Tonight's level against that of the nights since the last shift, if it is beyond their noise.
@@ -255,20 +321,30 @@ fn shift(name: &str, nights: &[f64], tonight: &[f64]) -> Option<Shift> {
     let (&last, after) = (nights.last()?, median(tonight));
 
     // Differences between neighbours give the noise, and an earlier shift does not inflate it.
-    let steps: Vec<f64> = nights.windows(2).map(|pair| (pair[1] - pair[0]).abs()).collect();
+    let steps: Vec<f64> = nights
+        .windows(2)
+        .map(|pair| (pair[1] - pair[0]).abs())
+        .collect();
     let noise = (1.05 * median(&steps)).max(spread(tonight));
     let limit = match name {
         "seconds" => (4.0 * noise).max(0.25 * last).max(0.2),
         _ => (4.0 * noise).max(0.05 * last.abs()),
     };
-    let level: Vec<f64> =
-        nights.iter().rev().take_while(|night| (*night - last).abs() <= limit).take(10).copied().collect();
+    let level: Vec<f64> = nights
+        .iter()
+        .rev()
+        .take_while(|night| (*night - last).abs() <= limit)
+        .take(10)
+        .copied()
+        .collect();
     let before = median(&level);
     let is_known = nights.len() >= NIGHTS_OF_NOISE;
-    (is_known && (after - before).abs() > limit && (after - last).abs() > limit / 2.0).then(|| Shift {
-        name: name.to_string(),
-        before,
-        after,
-        kernel: None,
+    (is_known && (after - before).abs() > limit && (after - last).abs() > limit / 2.0).then(|| {
+        Shift {
+            name: name.to_string(),
+            before,
+            after,
+            kernel: None,
+        }
     })
 }

@@ -23,9 +23,14 @@ impl RunVerdict {
             attempts.iter().any(|attempt| is_error(attempt))
                 && !attempts.iter().any(|attempt| attempt.outcome.is_real())
         };
-        if attempts.iter().any(|attempt| attempt.outcome.is_failure() && !attempt.is_expected_failure()) {
+        if attempts
+            .iter()
+            .any(|attempt| attempt.outcome.is_failure() && !attempt.is_expected_failure())
+        {
             Self::Failed
-        } else if group_by(attempts, |attempt| attempt.configuration.on_any_platform()).values().any(is_unfit)
+        } else if group_by(attempts, |attempt| attempt.configuration.on_any_platform())
+            .values()
+            .any(is_unfit)
         {
             Self::Unfit
         } else if attempts.iter().any(was_executed) && !attempts.iter().any(is_error) {

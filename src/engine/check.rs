@@ -32,15 +32,22 @@ fn check_files(project: &Project, events: Events) -> Result<()> {
 
 /// Refuses a suite whose shared build fails, or whose tests cannot be listed.
 fn check_builds(engine: &mut Engine, configurations: &[crate::model::Configuration]) -> Result<()> {
-    let shared = configurations.iter().map(|configuration| Order::single(configuration.clone(), BUILD_TEST));
+    let shared = configurations
+        .iter()
+        .map(|configuration| Order::single(configuration.clone(), BUILD_TEST));
     let steps = engine.evaluator.build(shared.collect())?;
-    let Some(step) =
-        steps.into_iter().find(|step| matches!(step.outcome, Outcome::BuildFail | Outcome::Error))
+    let Some(step) = steps
+        .into_iter()
+        .find(|step| matches!(step.outcome, Outcome::BuildFail | Outcome::Error))
     else {
         return Ok(());
     };
-    let reason = step.failure.map(|failure| failure.signature).unwrap_or_default();
-    Err(Error::unfit(format!("the build failed: {reason}")).hint("`gpubisect run` records it, with its log"))
+    let reason = step
+        .failure
+        .map(|failure| failure.signature)
+        .unwrap_or_default();
+    Err(Error::unfit(format!("the build failed: {reason}"))
+        .hint("`gpubisect run` records it, with its log"))
 }
 
 /// The selected tests. Those of `discover` are known only with a selector to build in.
@@ -54,15 +61,28 @@ pub fn check(
     check_files(project, events)?;
     let suite = &project.suite;
     let tests = if let Some(selector) = &build_in {
-        let mut engine =
-            Engine::open(home, project.clone(), Options { command: "check", ..Options::default() }, events)?;
+        let mut engine = Engine::open(
+            home,
+            project.clone(),
+            Options {
+                command: "check",
+                ..Options::default()
+            },
+            events,
+        )?;
         let configurations = engine.configurations(selector)?;
         let tests = engine.discover(&configurations)?;
         check_builds(&mut engine, &configurations)?;
-        configurations.iter().take(1).for_each(|first| engine.warn_of_no_device_code(first));
+        configurations
+            .iter()
+            .take(1)
+            .for_each(|first| engine.warn_of_no_device_code(first));
         tests
     } else {
-        let described = suite.catalog.tests().filter(|test| suite.test(&test.name).is_none());
+        let described = suite
+            .catalog
+            .tests()
+            .filter(|test| suite.test(&test.name).is_none());
         suite.tests.iter().cloned().chain(described).collect()
     };
     if *selection != Selection::default() && (build_in.is_some() || suite.discover.is_empty()) {

@@ -23,9 +23,15 @@ static BRANCH: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(s_c?branch\w*) \d+
 
 fn without_addresses(listing: &str) -> String {
     let instructions = listing.lines().filter(|line| line.starts_with(['\t', ' ']));
-    let plain = instructions
-        .map(|line| BRANCH.replace(POSITION.replace(line, "").trim(), "$1 <target>").into_owned() + "\n");
-    plain.filter(|line| !line.starts_with("s_code_end") && !line.starts_with("...")).collect()
+    let plain = instructions.map(|line| {
+        BRANCH
+            .replace(POSITION.replace(line, "").trim(), "$1 <target>")
+            .into_owned()
+            + "\n"
+    });
+    plain
+        .filter(|line| !line.starts_with("s_code_end") && !line.starts_with("..."))
+        .collect()
 }
 
 impl Engine<'_> {
@@ -38,9 +44,12 @@ impl Engine<'_> {
     ) -> Result<Configuration> {
         let install = word.trim_start_matches("rocm:");
         if word.starts_with("run:") {
-            let attempts = self.store().attempts(&query::side(self.store(), word, filter)?, Logs::Without)?;
-            let first =
-                attempts.first().ok_or_else(|| Error::input(format!("there are no results for {word}")))?;
+            let attempts = self
+                .store()
+                .attempts(&query::side(self.store(), word, filter)?, Logs::Without)?;
+            let first = attempts
+                .first()
+                .ok_or_else(|| Error::input(format!("there are no results for {word}")))?;
             return Ok(first.configuration.on_any_platform());
         }
         if install != word
@@ -61,19 +70,31 @@ impl Engine<'_> {
         selection: &Selection,
         glob: &str,
     ) -> Result<BTreeMap<String, String>> {
-        let tests = select(self.discover(std::slice::from_ref(configuration))?, selection);
+        let tests = select(
+            self.discover(std::slice::from_ref(configuration))?,
+            selection,
+        );
         let named = tests.iter().map(|test| (test.name.clone(), 1)).collect();
-        let steps = self.evaluator.build(vec![Order::new(configuration.clone(), Wanted::Named(named))])?;
-        if let Some(failure) =
-            steps.into_iter().find(|step| step.outcome == Outcome::BuildFail).and_then(|step| step.failure)
+        let steps = self.evaluator.build(vec![Order::new(
+            configuration.clone(),
+            Wanted::Named(named),
+        )])?;
+        if let Some(failure) = steps
+            .into_iter()
+            .find(|step| step.outcome == Outcome::BuildFail)
+            .and_then(|step| step.failure)
         {
-            self.workspace.warn(format!("on {configuration}, a test does not build: {}", failure.signature));
+            self.workspace.warn(format!(
+                "on {configuration}, a test does not build: {}",
+                failure.signature
+            ));
         }
         let prepared = self.evaluator.prepare(configuration)?;
         let arch = base_arch(configuration.arch_name());
         let mut found = BTreeMap::new();
-        let files =
-            tests.iter().flat_map(|test| artifacts(&prepared, &prepared.tree(Some(test), Demand::Any), test));
+        let files = tests
+            .iter()
+            .flat_map(|test| artifacts(&prepared, &prepared.tree(Some(test), Demand::Any), test));
         for file in files.filter(|file| file.exists()) {
             let mut take = |image: &[u8]| {
                 for kernel in codeobj::kernels_of(image)? {
@@ -83,7 +104,8 @@ impl Engine<'_> {
                 }
                 Ok(())
             };
-            let read = read_artifact(&file).and_then(|bytes| codeobj::each_code_object(&bytes, &mut take));
+            let read =
+                read_artifact(&file).and_then(|bytes| codeobj::each_code_object(&bytes, &mut take));
             read.map_err(|why| Error::unreadable(&file, why))?;
         }
         let tool = prepared
@@ -100,7 +122,9 @@ impl Engine<'_> {
                 ..prepared.launch_at(scratch.path(), Role::Build)
             })?;
             if !report.succeeded() {
-                return Err(Error::unfit(format!("{tool} failed on {configuration}")).detail(report.log));
+                return Err(
+                    Error::unfit(format!("{tool} failed on {configuration}")).detail(report.log)
+                );
             }
             let listing = std::fs::read_to_string(scratch.path().join("listing"))
                 .or_unfit("read in", scratch.path())?;

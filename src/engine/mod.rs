@@ -28,7 +28,12 @@ pub struct Engine<'a> {
 
 impl<'a> Engine<'a> {
     /// With the installs that the suite, the config and this machine offer.
-    pub fn open(home: &Home, project: Project, options: Options, events: Events<'a>) -> Result<Self> {
+    pub fn open(
+        home: &Home,
+        project: Project,
+        options: Options,
+        events: Events<'a>,
+    ) -> Result<Self> {
         let installs = home.installs_for(&project, &options.execution, None, events)?;
         Self::with_installs(home, project, installs, options, events)
     }
@@ -42,7 +47,11 @@ impl<'a> Engine<'a> {
     ) -> Result<Self> {
         let recorder = Recorder::new(home.store(events)?, options.drop_passing_logs, events);
         let workspace = Rc::new(Workspace::open(home, project, &installs, options, events)?);
-        Ok(Self { evaluator: Evaluator::new(workspace.clone(), installs), workspace, recorder })
+        Ok(Self {
+            evaluator: Evaluator::new(workspace.clone(), installs),
+            workspace,
+            recorder,
+        })
     }
 
     pub fn store(&self) -> &Store {
@@ -82,14 +91,16 @@ impl<'a> Engine<'a> {
     pub fn execute(&mut self, orders: Vec<Order>) -> Result<Vec<Evaluation>> {
         let mut recorded = Vec::new();
         let recorder = &mut self.recorder;
-        self.evaluator
-            .evaluate(orders, &mut |batch| recorder.record(batch).map(|batch| recorded.extend(batch)))?;
+        self.evaluator.evaluate(orders, &mut |batch| {
+            recorder.record(batch).map(|batch| recorded.extend(batch))
+        })?;
         Ok(recorded)
     }
 
     /// Records what the jobs of an earlier coordinator have done, and waits for those still queued.
     pub fn take_over_jobs(&mut self) -> Result<()> {
         let recorder = &mut self.recorder;
-        self.evaluator.take_over_jobs(&mut |batch| recorder.record(batch).map(drop))
+        self.evaluator
+            .take_over_jobs(&mut |batch| recorder.record(batch).map(drop))
     }
 }

@@ -14,7 +14,12 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(store: Store, drops_passing_logs: bool, events: Events<'a>) -> Self {
-        Self { store, drops_passing_logs, sequence: 0, events }
+        Self {
+            store,
+            drops_passing_logs,
+            sequence: 0,
+            events,
+        }
     }
 
     /// Gives the evaluations back with their ids, and without their logs.
@@ -33,7 +38,9 @@ impl<'a> Recorder<'a> {
             }
         }
         self.store.write(|writer| {
-            batch.iter_mut().try_for_each(|evaluation| writer.add(&mut evaluation.attempt).map(drop))
+            batch
+                .iter_mut()
+                .try_for_each(|evaluation| writer.add(&mut evaluation.attempt).map(drop))
         })?;
         for Evaluation { attempt, .. } in &mut batch {
             (self.events)(Event::Recorded(attempt));

@@ -29,8 +29,15 @@ impl Engine<'_> {
             return Ok(());
         }
         let tests = select(self.workspace.project.suite.tests.clone(), selection);
-        if !tests.is_empty() && tests.iter().all(|test| matches!(test.recipe.action, Action::Kernel(_))) {
-            return Err(Error::unfit("these tests need a ROCm install, and none was found").hint(GETTING_ONE));
+        if !tests.is_empty()
+            && tests
+                .iter()
+                .all(|test| matches!(test.recipe.action, Action::Kernel(_)))
+        {
+            return Err(
+                Error::unfit("these tests need a ROCm install, and none was found")
+                    .hint(GETTING_ONE),
+            );
         }
         Ok(())
     }
@@ -39,7 +46,12 @@ impl Engine<'_> {
     pub fn configurations(&mut self, selector: &Selector) -> Result<Vec<Configuration>> {
         let toolchains: Vec<Toolchain> = match &selector.releases {
             Some(releases) => self.installs().select(releases)?,
-            None => vec![self.installs().usual().map(Install::toolchain).unwrap_or_default()],
+            None => vec![
+                self.installs()
+                    .usual()
+                    .map(Install::toolchain)
+                    .unwrap_or_default(),
+            ],
         };
         let revisions = self.revisions(&selector.commits)?;
         let variants = self.variants(&selector.variants)?;
@@ -53,7 +65,9 @@ impl Engine<'_> {
         let mut configurations = Vec::new();
         for arch in archs {
             let platform = self.evaluator.platform(&arch, &toolchains)?;
-            for (variant, (commit, dirty), toolchain) in iproduct!(&variants, &revisions, &toolchains) {
+            for (variant, (commit, dirty), toolchain) in
+                iproduct!(&variants, &revisions, &toolchains)
+            {
                 configurations.push(Configuration {
                     toolchain: toolchain.clone(),
                     commit: commit.clone(),
@@ -87,12 +101,21 @@ impl Engine<'_> {
             match name.as_str() {
                 NONE => variants.push(None),
                 "all" => variants.extend(
-                    [None].into_iter().chain(suite.variants.iter().map(|variant| Some(variant.name.clone()))),
+                    [None].into_iter().chain(
+                        suite
+                            .variants
+                            .iter()
+                            .map(|variant| Some(variant.name.clone())),
+                    ),
                 ),
                 _ => variants.push(Some(suite.variant(name)?.name.clone())),
             }
         }
-        Ok(if variants.is_empty() { vec![None] } else { variants })
+        Ok(if variants.is_empty() {
+            vec![None]
+        } else {
+            variants
+        })
     }
 
     pub fn sweep(
@@ -108,32 +131,54 @@ impl Engine<'_> {
             self.check_discovered(configurations, selection)?;
         }
         self.check_has_rocm(
-            configurations.iter().any(|configuration| configuration.toolchain.install.is_some()),
+            configurations
+                .iter()
+                .any(|configuration| configuration.toolchain.install.is_some()),
             selection,
         )?;
-        if configurations.iter().any(|configuration| configuration.dirty) {
+        if configurations
+            .iter()
+            .any(|configuration| configuration.dirty)
+        {
             self.workspace.note_uncommitted_work()?;
         }
         let attempts = self.attempts(orders(configurations, selection, repeats))?;
-        if attempts.iter().all(|attempt| attempt.outcome != Outcome::BuildFail) {
-            configurations.iter().take(1).for_each(|first| self.warn_of_no_device_code(first));
+        if attempts
+            .iter()
+            .all(|attempt| attempt.outcome != Outcome::BuildFail)
+        {
+            configurations
+                .iter()
+                .take(1)
+                .for_each(|first| self.warn_of_no_device_code(first));
         }
         self.trim_cache()?;
         if attempts.is_empty() {
-            return Err(Error::input("no test is selected").hint("`gpubisect check --build` lists them"));
+            return Err(
+                Error::input("no test is selected").hint("`gpubisect check --build` lists them")
+            );
         }
         Ok(attempts)
     }
 
     /// Executes orders, for a caller that has no use for how far the results may be trusted.
     pub fn attempts(&mut self, orders: Vec<Order>) -> Result<Vec<Attempt>> {
-        Ok(self.execute(orders)?.into_iter().map(|evaluation| evaluation.attempt).collect())
+        Ok(self
+            .execute(orders)?
+            .into_iter()
+            .map(|evaluation| evaluation.attempt)
+            .collect())
     }
 
     /// Every test that any of the configurations has, after building them.
     pub fn discover(&mut self, configurations: &[Configuration]) -> Result<Vec<Test>> {
-        let tests = self.evaluator.list(orders(configurations, &Selection::default(), 1))?;
-        Ok(tests.into_iter().unique_by(|test| test.name.clone()).collect())
+        let tests = self
+            .evaluator
+            .list(orders(configurations, &Selection::default(), 1))?;
+        Ok(tests
+            .into_iter()
+            .unique_by(|test| test.name.clone())
+            .collect())
     }
 
     /// Where a listing failed, a name cannot be called wrong.
@@ -152,7 +197,10 @@ impl Engine<'_> {
 
 pub fn orders(configurations: &[Configuration], selection: &Selection, repeats: u32) -> Vec<Order> {
     let order = |configuration: &Configuration| {
-        Order::new(configuration.clone(), Wanted::Selected(selection.clone(), repeats))
+        Order::new(
+            configuration.clone(),
+            Wanted::Selected(selection.clone(), repeats),
+        )
     };
     configurations.iter().map(order).collect()
 }

@@ -16,11 +16,22 @@ pub fn artifacts(prepared: &Prepared, tree: &Tree, test: &Test) -> Vec<Utf8PathB
     for artifact in &test.recipe.artifacts {
         let glob = WildMatch::new(artifact.trim_start_matches("./"));
         let is_meant = |path: &Utf8PathBuf| {
-            !path.is_symlink() && path.strip_prefix(&folder).is_ok_and(|inside| glob.matches(inside.as_str()))
+            !path.is_symlink()
+                && path
+                    .strip_prefix(&folder)
+                    .is_ok_and(|inside| glob.matches(inside.as_str()))
         };
-        let mut found = if artifact.contains(['*', '?']) { files_below(&folder) } else { Vec::new() };
+        let mut found = if artifact.contains(['*', '?']) {
+            files_below(&folder)
+        } else {
+            Vec::new()
+        };
         found.retain(is_meant);
-        files.extend(if found.is_empty() { vec![folder.join(artifact)] } else { found });
+        files.extend(if found.is_empty() {
+            vec![folder.join(artifact)]
+        } else {
+            found
+        });
     }
     files
 }
@@ -43,7 +54,10 @@ pub fn kernels_in(files: &[Utf8PathBuf], arch: &str) -> Result<Vec<Kernel>, Stri
 
 pub fn read_artifact(file: &Utf8Path) -> Result<Vec<u8>, String> {
     if file.metadata().map_err(|error| error.to_string())?.len() > codeobj::MOST_BYTES {
-        return Err(format!("it is larger than {} GiB", codeobj::MOST_BYTES >> 30));
+        return Err(format!(
+            "it is larger than {} GiB",
+            codeobj::MOST_BYTES >> 30
+        ));
     }
     std::fs::read(file).map_err(|error| error.to_string())
 }

@@ -62,21 +62,29 @@ impl<'a> Builder<'a> {
     }
 
     pub fn step(&self, record: &Utf8Path) -> Option<BuildStep> {
-        self.errors.get(record).cloned().or_else(|| BuildStep::read(record))
+        self.errors
+            .get(record)
+            .cloned()
+            .or_else(|| BuildStep::read(record))
     }
 
     /// The failure of a tree's shared build, if that kept going after it.
     pub fn broken_shared_build(&self, tree: &Tree) -> Option<BuildStep> {
         let step = self.step(&tree.record(steps::SHARED))?;
-        (step.outcome == Outcome::Built && step.failure.is_some())
-            .then_some(BuildStep { outcome: Outcome::BuildFail, ..step })
+        (step.outcome == Outcome::Built && step.failure.is_some()).then_some(BuildStep {
+            outcome: Outcome::BuildFail,
+            ..step
+        })
     }
 
     /// Why a planned test will not run, or else how its build went.
     pub fn outcome(&self, assignment: &Assignment, planned: &Planned) -> BuildStep {
         let test = Some(&planned.test);
         let tree = assignment.tree(test);
-        let known = planned.settled.clone().or_else(|| self.broken_shared_build(&tree));
+        let known = planned
+            .settled
+            .clone()
+            .or_else(|| self.broken_shared_build(&tree));
         known.unwrap_or_else(|| self.readiness(&assignment.prepared, &tree, test))
     }
 
@@ -84,11 +92,20 @@ impl<'a> Builder<'a> {
     pub fn readiness(&self, prepared: &Prepared, tree: &Tree, test: Option<&Test>) -> BuildStep {
         let mut whole = BuildStep::new(Outcome::Built, String::new());
         for (kind, record) in steps::records(prepared, tree, test) {
-            let step =
-                self.step(&record).unwrap_or_else(|| BuildStep::of_error(&Error::unfit(REMOVED_IN_USE)));
-            let seconds = if kind == StepKind::Checkout { 0.0 } else { step.seconds };
+            let step = self
+                .step(&record)
+                .unwrap_or_else(|| BuildStep::of_error(&Error::unfit(REMOVED_IN_USE)));
+            let seconds = if kind == StepKind::Checkout {
+                0.0
+            } else {
+                step.seconds
+            };
             whole.absent.extend(step.absent.clone());
-            whole = BuildStep { seconds: whole.seconds + seconds, absent: whole.absent, ..step };
+            whole = BuildStep {
+                seconds: whole.seconds + seconds,
+                absent: whole.absent,
+                ..step
+            };
             if whole.outcome != Outcome::Built {
                 break;
             }
@@ -128,14 +145,20 @@ impl<'a> Builder<'a> {
             Demand::Rebuilt => true,
         };
         if !is_unwanted && tree.is_ready() && self.hygiene.tidy(tree, assignment, is_first_use)? {
-            return if is_first_use { self.forget_stale_kernels(tree) } else { Ok(()) };
+            return if is_first_use {
+                self.forget_stale_kernels(tree)
+            } else {
+                Ok(())
+            };
         }
         let prepared = &assignment.prepared;
         if let Some(reason) = prepared.reason_to_rebuild()?
             && !tree.folder.exists()
         {
-            self.workspace
-                .note(format!("{} is built anew, as this changed: {reason}", prepared.configuration));
+            self.workspace.note(format!(
+                "{} is built anew, as this changed: {reason}",
+                prepared.configuration
+            ));
         }
         let starts_empty = is_unwanted || !tree.incremental || !tree.is_sound();
         let is_going_back = !is_first_use && !tree.folder.exists();
@@ -162,8 +185,9 @@ impl<'a> Builder<'a> {
         for (record, step) in tree.steps() {
             if let Some(header) = step.changed_input() {
                 if told.insert(header.to_string()) {
-                    self.workspace
-                        .note(format!("kernels are built anew, as this changed: the file {header}"));
+                    self.workspace.note(format!(
+                        "kernels are built anew, as this changed: the file {header}"
+                    ));
                 }
                 remove(&record)?;
             }
@@ -177,7 +201,9 @@ impl<'a> Builder<'a> {
             let tests = assignments
                 .iter()
                 .flat_map(|assignment| assignment.open_tests().map(move |test| (assignment, test)));
-            tests.map(|(assignment, test)| (assignment, assignment.tree(Some(test)), test)).collect_vec()
+            tests
+                .map(|(assignment, test)| (assignment, assignment.tree(Some(test)), test))
+                .collect_vec()
         };
         let mut tests = open();
         loop {
@@ -201,8 +227,12 @@ impl<'a> Builder<'a> {
     fn set_clashing_builds_apart(&self, tests: &[(&Assignment, Tree, &Test)]) -> Result<bool> {
         let mut is_any = false;
         for (assignment, tree, test) in tests {
-            let Some(key) = assignment.prepared.own_build_key(test) else { continue };
-            let Some(step) = self.step(&tree.record(&key)) else { continue };
+            let Some(key) = assignment.prepared.own_build_key(test) else {
+                continue;
+            };
+            let Some(step) = self.step(&tree.record(&key)) else {
+                continue;
+            };
             if assignment.prepared.suite().build.is_none()
                 || *tree != assignment.tree(None)
                 || step.outcome != Outcome::Built
@@ -223,7 +253,11 @@ impl<'a> Builder<'a> {
         Ok(is_any)
     }
 
-    fn perform_missing(&mut self, kind: StepKind, tests: &[(&Assignment, Tree, &Test)]) -> Result<()> {
+    fn perform_missing(
+        &mut self,
+        kind: StepKind,
+        tests: &[(&Assignment, Tree, &Test)],
+    ) -> Result<()> {
         let works = tests.iter().filter_map(|(assignment, tree, test)| {
             self.missing(kind, &assignment.prepared, tree, Some(test))
         });
@@ -231,12 +265,19 @@ impl<'a> Builder<'a> {
     }
 
     /// The step of this kind that a test still needs, if all before it have succeeded.
-    fn missing(&self, kind: StepKind, prepared: &Prepared, tree: &Tree, test: Option<&Test>) -> Option<Work> {
+    fn missing(
+        &self,
+        kind: StepKind,
+        prepared: &Prepared,
+        tree: &Tree,
+        test: Option<&Test>,
+    ) -> Option<Work> {
         let mut records = steps::records(prepared, tree, test);
         records.truncate(records.iter().position(|(own, _)| *own == kind)? + 1);
         let (_, record) = records.pop()?;
         let has_succeeded = |(_, record): &(_, Utf8PathBuf)| {
-            self.step(record).is_some_and(|step| step.outcome == Outcome::Built)
+            self.step(record)
+                .is_some_and(|step| step.outcome == Outcome::Built)
         };
         if self.step(&record).is_some() || !records.iter().all(has_succeeded) {
             return None;
@@ -246,9 +287,13 @@ impl<'a> Builder<'a> {
 
     /// Does steps of one kind side by side, but only one of the user's commands in a tree at a time.
     pub fn perform(&mut self, works: Vec<Work>) -> Result<()> {
-        let Some(kind) = works.first().map(|work| work.step.kind) else { return Ok(()) };
+        let Some(kind) = works.first().map(|work| work.step.kind) else {
+            return Ok(());
+        };
         let mut by_tree = IndexMap::<Tree, Vec<Task<Purpose>>>::new();
-        for Work { tree, step, launch } in works.into_iter().unique_by(|work| work.step.record.clone()) {
+        for Work { tree, step, launch } in
+            works.into_iter().unique_by(|work| work.step.record.clone())
+        {
             if matches!(kind, StepKind::Own | StepKind::Listing) {
                 self.hygiene.before_building(&tree)?;
             }
@@ -258,7 +303,9 @@ impl<'a> Builder<'a> {
             if kind == StepKind::Shared {
                 (self.workspace.events)(Event::Doing(format!("building {}", step.label)));
             }
-            step.header_lists.last().map_or(Ok(()), |list| remove(list))?;
+            step.header_lists
+                .last()
+                .map_or(Ok(()), |list| remove(list))?;
             let mut task = Task::shared(Purpose::Build(Box::new(step)), launch);
             if kind == StepKind::Own && self.workspace.project.suite.build.is_some() {
                 task.watch = Some(tree.checkout());
@@ -267,10 +314,20 @@ impl<'a> Builder<'a> {
         }
         let workspace = self.workspace.clone();
         let dispatcher = &workspace.dispatcher;
-        let may_queue =
-            kind != StepKind::Listing && dispatcher.slurm.as_ref().is_some_and(|slurm| slurm.settings.builds);
-        let activity = if kind == StepKind::Listing { "listing" } else { "building" };
-        let jobs = by_tree.into_values().map(|tasks| Job::of_builds(tasks, kind == StepKind::Own)).collect();
+        let may_queue = kind != StepKind::Listing
+            && dispatcher
+                .slurm
+                .as_ref()
+                .is_some_and(|slurm| slurm.settings.builds);
+        let activity = if kind == StepKind::Listing {
+            "listing"
+        } else {
+            "building"
+        };
+        let jobs = by_tree
+            .into_values()
+            .map(|tasks| Job::of_builds(tasks, kind == StepKind::Own))
+            .collect();
         dispatcher.dispatch(jobs, activity, may_queue, &mut |batch| {
             for done in batch {
                 if let Purpose::Build(step) = done.purpose {
@@ -299,7 +356,11 @@ impl<'a> Builder<'a> {
         if pending.kind != StepKind::Listing {
             let is_first = self.counted.insert(pending.configuration.clone());
             self.builds += u32::from(is_first || pending.kind == StepKind::Shared);
-            let verb = if step.outcome == Outcome::Built { "built" } else { "could not build" };
+            let verb = if step.outcome == Outcome::Built {
+                "built"
+            } else {
+                "could not build"
+            };
             (self.workspace.events)(Event::Step(format!(
                 "{verb} {} in {}",
                 pending.label,
@@ -314,7 +375,8 @@ impl<'a> Builder<'a> {
             self.errors.insert(pending.record.clone(), step);
         } else if let Err(error) = step.write(&pending.record) {
             let error = Error::unfit(format!("cannot write in the build cache: {error}"));
-            self.errors.insert(pending.record.clone(), BuildStep::of_error(&error));
+            self.errors
+                .insert(pending.record.clone(), BuildStep::of_error(&error));
         }
     }
 }

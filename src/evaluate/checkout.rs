@@ -24,7 +24,9 @@ pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> 
     let layer = source.layer(&prepared.configuration)?;
     // An incremental tree still has what was laid or patched over its last commit.
     let mut laid: BTreeSet<Utf8PathBuf> = layer.paths().cloned().collect();
-    tree.laid_files().difference(&laid).try_for_each(|path| remove(&checkout.join(path)))?;
+    tree.laid_files()
+        .difference(&laid)
+        .try_for_each(|path| remove(&checkout.join(path)))?;
     let mut step = BuildStep::new(Outcome::Built, String::new());
     if !recycle::move_to_commit(prepared, tree)? {
         let writing = Instant::now();
@@ -58,6 +60,7 @@ pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> 
     step.seconds = began.elapsed().as_secs_f64();
     create_folder(&prepared.working_folder(tree))?;
     tree.set_laid_files(&laid)?;
-    step.write(&tree.record(CHECKOUT)).or_unfit("write in", &tree.folder)?;
+    step.write(&tree.record(CHECKOUT))
+        .or_unfit("write in", &tree.folder)?;
     tree.settle().map(|()| None)
 }

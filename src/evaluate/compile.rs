@@ -37,9 +37,12 @@ pub fn list_headers_in(file: &Utf8Path, env: &mut EnvChanges) {
 /// The listed headers that no key covers, as they are now. A relative path lies in the checkout.
 pub fn outside_headers(lists: &[Utf8PathBuf], covered: &[Utf8PathBuf]) -> Stamps {
     let headers = lists.iter().flat_map(|list| listed_headers(list)).unique();
-    let outside = headers
-        .filter(|header| header.is_absolute() && !covered.iter().any(|folder| header.starts_with(folder)));
-    outside.filter_map(|header| Some((header.to_string(), Stamp::of(&header)?))).collect()
+    let outside = headers.filter(|header| {
+        header.is_absolute() && !covered.iter().any(|folder| header.starts_with(folder))
+    });
+    outside
+        .filter_map(|header| Some((header.to_string(), Stamp::of(&header)?)))
+        .collect()
 }
 
 /// A listed header that shows that the compiler reached around a mixed toolchain.
@@ -61,13 +64,22 @@ impl Prepared<'_> {
 
     /// hipcc with these words and then the test's flags, for the step of this key.
     fn compile(&self, tree: &Tree, test: &Test, key: &str, words: &[&str]) -> Launch {
-        let flags = test.recipe.flags.iter().flat_map(|flags| flags.split_whitespace());
+        let flags = test
+            .recipe
+            .flags
+            .iter()
+            .flat_map(|flags| flags.split_whitespace());
         let words: Vec<&str> = words.iter().copied().chain(flags).collect();
         self.hipcc(self.build_launch(tree, Some(test), Some(key)), &words)
     }
 
     /// A command that builds in a tree. With a key, the compiler lists the headers that it reads.
-    pub(super) fn build_launch(&self, tree: &Tree, test: Option<&Test>, key: Option<&str>) -> Launch {
+    pub(super) fn build_launch(
+        &self,
+        tree: &Tree,
+        test: Option<&Test>,
+        key: Option<&str>,
+    ) -> Launch {
         let mut env = self.environment(Role::Build, test);
         env.insert("GPUBISECT_SOURCE".into(), Some(tree.checkout().into()));
         if let Some(shim) = &self.shim {
@@ -95,7 +107,9 @@ impl Prepared<'_> {
     }
 
     pub(super) fn kernel_launch(&self, tree: &Tree, test: &Test) -> Option<Launch> {
-        let Action::Kernel(path) = &test.recipe.action else { return None };
+        let Action::Kernel(path) = &test.recipe.action else {
+            return None;
+        };
         let key = self.kernel_key(test)?;
         let source = self.reach(path);
         let output = tree.output(&key);
@@ -103,6 +117,11 @@ impl Prepared<'_> {
         if test.recipe.needs == Some(Needs::Build) {
             words.push("-c");
         }
-        Some(self.around(WITH_PRECOMPILED, tree, test, self.compile(tree, test, &key, &words)))
+        Some(self.around(
+            WITH_PRECOMPILED,
+            tree,
+            test,
+            self.compile(tree, test, &key, &words),
+        ))
     }
 }

@@ -24,12 +24,21 @@ pub struct Devices<'a> {
 
 impl<'a> Devices<'a> {
     pub fn new(workspace: Rc<Workspace<'a>>) -> Self {
-        Self { workspace, probes: HashMap::new() }
+        Self {
+            workspace,
+            probes: HashMap::new(),
+        }
     }
 
     /// The GPUs that work under a configuration. With no GPU, launcher or emulator, nothing is run.
-    pub fn list(&mut self, prepared: &Prepared<'a>, toolchains: &Toolchains) -> Result<Vec<Device>> {
-        let Some(probe) = self.probe(prepared, toolchains)? else { return Ok(Vec::new()) };
+    pub fn list(
+        &mut self,
+        prepared: &Prepared<'a>,
+        toolchains: &Toolchains,
+    ) -> Result<Vec<Device>> {
+        let Some(probe) = self.probe(prepared, toolchains)? else {
+            return Ok(Vec::new());
+        };
         let found = self.workspace.dispatcher.worker.devices(&probe);
         found.map_err(|log| Error::unfit("the device probe found no working GPU").detail(log))
     }
@@ -40,18 +49,27 @@ impl<'a> Devices<'a> {
         assignment: &Assignment<'a>,
         toolchains: &Toolchains,
     ) -> Result<Option<Launch>> {
-        if assignment.open_tests().any(|test| Prepared::role_of(test) == Role::Gpu) {
+        if assignment
+            .open_tests()
+            .any(|test| Prepared::role_of(test) == Role::Gpu)
+        {
             self.probe(&assignment.prepared, toolchains)
         } else {
             Ok(None)
         }
     }
 
-    fn probe(&mut self, prepared: &Prepared<'a>, toolchains: &Toolchains) -> Result<Option<Launch>> {
+    fn probe(
+        &mut self,
+        prepared: &Prepared<'a>,
+        toolchains: &Toolchains,
+    ) -> Result<Option<Launch>> {
         let configuration = &prepared.configuration;
         let launcher = &prepared.conditions.launcher;
         let may_have_gpu = prepared.may_reach_gpu() || configuration.is_emulated();
-        let (true, Some(runner)) = (may_have_gpu, &prepared.runner) else { return Ok(None) };
+        let (true, Some(runner)) = (may_have_gpu, &prepared.runner) else {
+            return Ok(None);
+        };
         let key = digest(&(
             &runner.fingerprint,
             launcher,
@@ -75,7 +93,10 @@ impl<'a> Devices<'a> {
                     None
                 }
             };
-            self.probes.insert(key.clone(), program.map(|program| self.launch(prepared, &program)));
+            self.probes.insert(
+                key.clone(),
+                program.map(|program| self.launch(prepared, &program)),
+            );
         }
         Ok(self.probes[&key].clone())
     }
@@ -93,7 +114,11 @@ impl<'a> Devices<'a> {
     }
 
     /// Compiles the probe with the toolchain that runs a configuration, and none of its variant's flags.
-    pub fn compile(&self, configuration: &Configuration, toolchains: &Toolchains) -> Result<Utf8PathBuf> {
+    pub fn compile(
+        &self,
+        configuration: &Configuration,
+        toolchains: &Toolchains,
+    ) -> Result<Utf8PathBuf> {
         let toolchain = configuration.running_toolchain().clone();
         let plain = Configuration {
             toolchain,
@@ -105,19 +130,27 @@ impl<'a> Devices<'a> {
         };
         let plain = Prepared::new(self.workspace.clone(), toolchains, &plain)?;
         let source = support_file("probe.hip");
-        let program =
-            self.workspace.home.work.join("probes").join(digest(&(&plain.conditions.fingerprint, source)));
+        let program = self
+            .workspace
+            .home
+            .work
+            .join("probes")
+            .join(digest(&(&plain.conditions.fingerprint, source)));
         publish(&program, |draft| {
             let folder = draft.parent().unwrap_or(draft);
             write(&folder.join("probe.hip"), source)?;
-            let report = run_one(
-                &plain.hipcc(plain.launch_at(folder, Role::Build), &["probe.hip", "-o", draft.as_str()]),
-            )?;
+            let report = run_one(&plain.hipcc(
+                plain.launch_at(folder, Role::Build),
+                &["probe.hip", "-o", draft.as_str()],
+            ))?;
             if report.succeeded() && draft.exists() {
                 return Ok(());
             }
             let toolchain = &plain.configuration.toolchain;
-            Err(Error::unfit(format!("ROCm {toolchain} cannot compile the device probe")).detail(report.log))
+            Err(
+                Error::unfit(format!("ROCm {toolchain} cannot compile the device probe"))
+                    .detail(report.log),
+            )
         })?;
         Ok(program)
     }

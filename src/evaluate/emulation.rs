@@ -46,8 +46,9 @@ impl Emulation {
         let emulator = toolchains
             .emulator()?
             .ok_or_else(|| Error::unfit("no emulator is found").hint(GETTING_THE_EMULATOR))?;
-        let config =
-            emulator.config(arch).ok_or_else(|| Error::unfit(format!("the emulator has no {arch}")))?;
+        let config = emulator
+            .config(arch)
+            .ok_or_else(|| Error::unfit(format!("the emulator has no {arch}")))?;
         let folder = prepared.workspace.home.work.join("emulator");
         let config_file = folder.join(format!("{arch}-{}.json", digest(&config)));
         publish(&config_file, |draft| write_json(draft, &config))?;
@@ -67,36 +68,62 @@ impl Emulation {
             .is_some_and(|version| version.triple()[0] < 6)
         {
             wrapper.extend(
-                ["/bin/sh", "-c", WIDEN, "widen", widening_library(prepared)?.as_str()].map(String::from),
+                [
+                    "/bin/sh",
+                    "-c",
+                    WIDEN,
+                    "widen",
+                    widening_library(prepared)?.as_str(),
+                ]
+                .map(String::from),
             );
         }
-        Ok(Self { version: emulator.version.clone(), prefix: emulator.prefix().into(), wrapper })
+        Ok(Self {
+            version: emulator.version.clone(),
+            prefix: emulator.prefix().into(),
+            wrapper,
+        })
     }
 }
 
 /// The release that a toolchain's HSA runtime is from, since that is what talks to the driver.
-fn runtime_version<'t>(toolchain: &'t Toolchain, toolchains: &'t Toolchains) -> Option<&'t Version> {
+fn runtime_version<'t>(
+    toolchain: &'t Toolchain,
+    toolchains: &'t Toolchains,
+) -> Option<&'t Version> {
     let lender = toolchain.overlays.iter().find_map(|overlay| match overlay {
         Overlay::Component { name, from } if name == HSA => toolchains.installs.named(from),
         _ => None,
     });
-    lender.map(|install| &install.version).or(toolchain.version.as_ref())
+    lender
+        .map(|install| &install.version)
+        .or(toolchain.version.as_ref())
 }
 
 /// Compiles the library where it will run, so that it fits that C library. Gives its folder.
 fn widening_library(prepared: &Prepared) -> Result<Utf8PathBuf> {
     let source = support_file("widen_queue.c");
     let runtime = prepared.runner.as_ref().map(|active| &active.fingerprint);
-    let folder = prepared.workspace.home.work.join("emulator").join(digest(&(runtime, source)));
+    let folder = prepared
+        .workspace
+        .home
+        .work
+        .join("emulator")
+        .join(digest(&(runtime, source)));
     publish(&folder, |draft| {
         write(&draft.join("widen_queue.c"), source)?;
         let script = "cc -shared -fPIC widen_queue.c -o libwiden_queue.so -ldl".into();
-        let report = run_one(&Launch { script, ..prepared.launch_at(draft, Role::Host) })?;
+        let report = run_one(&Launch {
+            script,
+            ..prepared.launch_at(draft, Role::Host)
+        })?;
         if report.succeeded() {
             return Ok(());
         }
-        Err(Error::unfit("ROCm 5 needs a small library to start on the emulator, and cc cannot compile it")
-            .detail(report.log))
+        Err(Error::unfit(
+            "ROCm 5 needs a small library to start on the emulator, and cc cannot compile it",
+        )
+        .detail(report.log))
     })?;
     Ok(folder)
 }

@@ -49,7 +49,12 @@ impl Hygiene {
     }
 
     /// Restores a tree, unless the order lets its leftovers stay. Says whether the tree can be used.
-    pub fn tidy(&mut self, tree: &Tree, assignment: &Assignment, is_first_use: bool) -> Result<bool> {
+    pub fn tidy(
+        &mut self,
+        tree: &Tree,
+        assignment: &Assignment,
+        is_first_use: bool,
+    ) -> Result<bool> {
         let order = &assignment.order;
         let may_keep_leftovers = order.keeps_leftovers && !order.isolates_runs && !is_first_use;
         if tree.unlisted_mark().exists() {

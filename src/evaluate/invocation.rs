@@ -38,7 +38,10 @@ impl Prepared<'_> {
         // If we die while the stand-ins are there, this leaves the tree to be built anew.
         let unfinished = tree.record("stand-ins");
         BuildStep::begin(&unfinished)?;
-        let programs: Vec<&Link> = recorded.programs().filter(|link| link.output.is_file()).collect();
+        let programs: Vec<&Link> = recorded
+            .programs()
+            .filter(|link| link.output.is_file())
+            .collect();
         let aside = |link: &Link| Utf8PathBuf::from(format!("{}.real", link.output));
         for (number, link) in programs.iter().enumerate() {
             fs::rename(&link.output, aside(link)).or_unfit("move", &link.output)?;
@@ -55,12 +58,19 @@ impl Prepared<'_> {
         }
         remove(&unfinished.with_extension("busy"))?;
 
-        let last = children(notes.path()).pop().and_then(|file| fs::read(file).ok());
+        let last = children(notes.path())
+            .pop()
+            .and_then(|file| fs::read(file).ok());
         let text = String::from_utf8_lossy(&last.unwrap_or_default()).into_owned();
         let mut fields = text.split_terminator('\0');
-        let link = fields.next().and_then(|number| programs.get(number.parse::<usize>().ok()?));
+        let link = fields
+            .next()
+            .and_then(|number| programs.get(number.parse::<usize>().ok()?));
         let folder = fields.next().unwrap_or_default().into();
-        let invocation = Invocation { folder, arguments: fields.map(String::from).collect() };
+        let invocation = Invocation {
+            folder,
+            arguments: fields.map(String::from).collect(),
+        };
         Ok(link.map(|&link| (link.clone(), invocation)))
     }
 }

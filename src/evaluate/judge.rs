@@ -16,8 +16,8 @@ use crate::exec::{Report, Status};
 use crate::formats::probe::is_runtime;
 use crate::formats::{frameworks, vet};
 use crate::model::{
-    Action, Attempt, Conditions, Configuration, Ending, Error, Failure, Kind, Measure, MetricRule, Needs,
-    Outcome, Platform, Run, Said, Targets, Test,
+    Action, Attempt, Conditions, Configuration, Ending, Error, Failure, Kind, Measure, MetricRule,
+    Needs, Outcome, Platform, Run, Said, Targets, Test,
 };
 use crate::os::files::tidy;
 use crate::rocm::components::is_rocm_library;
@@ -29,16 +29,26 @@ use crate::workspace::Workspace;
 use crate::workspace::variables::is_recorded;
 
 fn unfinished(report: &Report) -> Judged {
-    let last = report.log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it gave no result");
-    let kind =
-        if report.status == Status::Sick || report.origin.is_some() { Kind::Machine } else { Kind::Setup };
+    let last = report
+        .log
+        .lines()
+        .rfind(|line| !line.trim().is_empty())
+        .unwrap_or("it gave no result");
+    let kind = if report.status == Status::Sick || report.origin.is_some() {
+        Kind::Machine
+    } else {
+        Kind::Setup
+    };
     (Outcome::Error, Some(Failure::new(kind, last)))
 }
 
 /// The last value that each of a test's patterns finds.
 fn measures(test: &Test, log: &str) -> BTreeMap<String, Measure> {
     let measure = |(name, rule): (&String, &MetricRule)| {
-        let found = Regex::new(&format!("(?m){}", rule.pattern)).ok()?.captures_iter(log).last()?;
+        let found = Regex::new(&format!("(?m){}", rule.pattern))
+            .ok()?
+            .captures_iter(log)
+            .last()?;
         let value = found
             .get(1)
             .or(found.get(0))?
@@ -47,7 +57,13 @@ fn measures(test: &Test, log: &str) -> BTreeMap<String, Measure> {
             .parse()
             .ok()
             .filter(|value: &f64| value.is_finite())?;
-        Some((name.clone(), Measure { value, better: rule.better }))
+        Some((
+            name.clone(),
+            Measure {
+                value,
+                better: rule.better,
+            },
+        ))
     };
     test.recipe.metrics.iter().filter_map(measure).collect()
 }
@@ -85,7 +101,9 @@ fn verdict(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged {
         workspace.harmless.learn(&test.name, &report.log);
         return (Outcome::Pass, None);
     }
-    let signatures = workspace.signatures.ignoring(workspace.harmless.of(&test.name));
+    let signatures = workspace
+        .signatures
+        .ignoring(workspace.harmless.of(&test.name));
     match (said, report.status) {
         (Some(said), _) => signatures.of_said(said, &report.log),
         (None, Status::Ended(ending)) => signatures.of_command(ending, &report.log),
@@ -102,7 +120,10 @@ impl Prepared<'_> {
             Platform::Gpu if !self.may_reach_gpu() => Platform::Host,
             platform => platform,
         };
-        Configuration { platform, ..self.configuration.clone() }
+        Configuration {
+            platform,
+            ..self.configuration.clone()
+        }
     }
 }
 
@@ -154,9 +175,18 @@ fn incomplete_checkout(run: &PendingRun, outcome: Outcome, log: &str) -> Option<
 /// The result of a test that did not run, because of its build or because building is all it does.
 pub fn unrun(prepared: &Prepared, run: &PendingRun, step: BuildStep) -> Evaluation {
     let has_passed = step.outcome == Outcome::Built && run.test.recipe.needs == Some(Needs::Build);
-    let judged = if has_passed { (Outcome::Pass, None) } else { (step.outcome, step.failure) };
+    let judged = if has_passed {
+        (Outcome::Pass, None)
+    } else {
+        (step.outcome, step.failure)
+    };
     let attempt = begin_attempt(prepared, run, prepared.conditions.clone(), judged, step.log);
-    Evaluation { attempt, trust: run.trust[0], rebuilt: run.rebuilt, program: None }
+    Evaluation {
+        attempt,
+        trust: run.trust[0],
+        rebuilt: run.rebuilt,
+        program: None,
+    }
 }
 
 /// An error for each test of an order whose toolchain could not be activated.
@@ -179,9 +209,20 @@ pub fn unfit(workspace: &Workspace, order: &Order, error: &Error) -> Vec<Evaluat
             failure: step.failure.clone(),
             log: Some(step.log.clone()),
             round: workspace.dispatcher.round(),
-            ..Attempt::new(workspace.run.clone(), name, configuration.clone(), step.outcome, Timestamp::now())
+            ..Attempt::new(
+                workspace.run.clone(),
+                name,
+                configuration.clone(),
+                step.outcome,
+                Timestamp::now(),
+            )
         };
-        Evaluation { attempt, trust: Trust::Unspoiled, rebuilt: false, program: None }
+        Evaluation {
+            attempt,
+            trust: Trust::Unspoiled,
+            rebuilt: false,
+            program: None,
+        }
     };
     names.iter().map(evaluation).collect()
 }
@@ -189,12 +230,17 @@ pub fn unfit(workspace: &Workspace, order: &Order, error: &Error) -> Vec<Evaluat
 /// The result of one run.
 pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Attempt {
     let mut judged = verdict(&prepared.workspace, &run.test, &mut report);
-    if report.device.is_none() && report.runtime_libraries().next().is_some() && prepared.emulation.is_none()
+    if report.device.is_none()
+        && report.runtime_libraries().next().is_some()
+        && prepared.emulation.is_none()
     {
         judged = without_gpu(judged, &report.log);
     }
     // A framework's case cannot say beforehand that it needs a GPU.
-    let lacks_gpu = judged.1.as_ref().is_some_and(|failure| failure.signature == NO_GPU);
+    let lacks_gpu = judged
+        .1
+        .as_ref()
+        .is_some_and(|failure| failure.signature == NO_GPU);
     if lacks_gpu
         && matches!(run.test.recipe.action, Action::Case(..))
         && prepared.configuration_of(&run.test).platform == Platform::Host
@@ -206,7 +252,8 @@ pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Att
         report.log = log;
     }
     let was_removed = judged.0.is_failure() && !run.checkout.exists();
-    if let Some(why) = foreign_library(prepared, run, &report).or(was_removed.then(|| REMOVED_IN_USE.into()))
+    if let Some(why) =
+        foreign_library(prepared, run, &report).or(was_removed.then(|| REMOVED_IN_USE.into()))
     {
         report.log += &format!("\n{why}\n");
         judged = (Outcome::Error, Some(Failure::new(Kind::Setup, why)));
@@ -215,9 +262,14 @@ pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Att
         .runtime_libraries()
         .map(|path| path.replace(run.checkout.as_str(), "$GPUBISECT_SOURCE"))
         .collect();
-    let file_names = report.libraries.iter().filter_map(|path| Utf8Path::new(path).file_name());
-    let other_libraries =
-        file_names.filter(|file| is_rocm_library(file) && !is_runtime(file)).map(String::from).collect();
+    let file_names = report
+        .libraries
+        .iter()
+        .filter_map(|path| Utf8Path::new(path).file_name());
+    let other_libraries = file_names
+        .filter(|file| is_rocm_library(file) && !is_runtime(file))
+        .map(String::from)
+        .collect();
     let mut conditions = Conditions {
         host: Some(report.machine.host).filter(|host| !host.is_empty()),
         driver: report.machine.driver,
@@ -227,11 +279,23 @@ pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Att
         other_libraries,
         ..prepared.conditions.clone()
     };
-    let own_variables = run.test.recipe.env.clone().into_iter().filter(|(name, _)| is_recorded(name));
-    conditions.environment.extend(own_variables.chain(report.visible));
-    let has_run =
-        matches!(report.status, Status::Ended(_)) && !matches!(judged.0, Outcome::BuildFail | Outcome::Built);
-    let measures = if has_run { measures(&run.test, &report.log) } else { BTreeMap::new() };
+    let own_variables = run
+        .test
+        .recipe
+        .env
+        .clone()
+        .into_iter()
+        .filter(|(name, _)| is_recorded(name));
+    conditions
+        .environment
+        .extend(own_variables.chain(report.visible));
+    let has_run = matches!(report.status, Status::Ended(_))
+        && !matches!(judged.0, Outcome::BuildFail | Outcome::Built);
+    let measures = if has_run {
+        measures(&run.test, &report.log)
+    } else {
+        BTreeMap::new()
+    };
     let mut attempt = Attempt {
         time: report.started,
         seconds: has_run.then_some(report.seconds),
@@ -241,7 +305,10 @@ pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Att
     };
     if let Some((job, line)) = report.origin {
         // It is known by its place in the job, so that reading a result file twice records it once.
-        attempt.run = Arc::new(Run { uid: job, ..Run::clone(&attempt.run) });
+        attempt.run = Arc::new(Run {
+            uid: job,
+            ..Run::clone(&attempt.run)
+        });
         attempt.seq = line;
     }
     attempt
@@ -263,8 +330,16 @@ fn unbuilt_program(
         (Outcome::Built, _) if log.is_empty() => own?,
         _ => return None,
     };
-    let (_, failure) = prepared.workspace.signatures.of_build(Ending::Exit(1), &log);
-    Some((failure.filter(|failure| failure.kind.is_of_build()).or(build.failure)?, log))
+    let (_, failure) = prepared
+        .workspace
+        .signatures
+        .of_build(Ending::Exit(1), &log);
+    Some((
+        failure
+            .filter(|failure| failure.kind.is_of_build())
+            .or(build.failure)?,
+        log,
+    ))
 }
 
 /// Names a HIP or HSA library that a test loaded from outside the toolchain under test.
@@ -273,8 +348,11 @@ fn foreign_library(prepared: &Prepared, run: &PendingRun, report: &Report) -> Op
     let folder = run.checkout.join(&prepared.workspace.source.below);
     let is_allowed = |library: &str| {
         let path = tidy(&folder.join(library));
-        let forms =
-            [Some(path.as_path()), path.strip_prefix(&folder).ok(), path.file_name().map(Utf8Path::new)];
+        let forms = [
+            Some(path.as_path()),
+            path.strip_prefix(&folder).ok(),
+            path.file_name().map(Utf8Path::new),
+        ];
         let allows = |rule: &String| {
             forms
                 .iter()
@@ -285,10 +363,20 @@ fn foreign_library(prepared: &Prepared, run: &PendingRun, report: &Report) -> Op
     };
     let toolchain = prepared.configuration.running_toolchain();
     if let Some(origins) = &runner.origins
-        && let Some(stray) = report.libraries.iter().find(|library| origins.is_stray(Utf8Path::new(library)))
+        && let Some(stray) = report
+            .libraries
+            .iter()
+            .find(|library| origins.is_stray(Utf8Path::new(library)))
     {
-        return Some(format!("loaded {stray}, which is no part of ROCm {toolchain}"));
+        return Some(format!(
+            "loaded {stray}, which is no part of ROCm {toolchain}"
+        ));
     }
-    let library = report.runtime_libraries().find(|library| !runner.owns(library) && !is_allowed(library))?;
-    Some(format!("loaded {library}, which is outside ROCm {toolchain} in {}", runner.files))
+    let library = report
+        .runtime_libraries()
+        .find(|library| !runner.owns(library) && !is_allowed(library))?;
+    Some(format!(
+        "loaded {library}, which is outside ROCm {toolchain} in {}",
+        runner.files
+    ))
 }

@@ -34,13 +34,22 @@ pub struct Keys {
 
 /// Stored attempts of a test count as evidence while this stays the same.
 fn evidence_key(keys: &Keys, emulator: Option<&str>, tests: &[String]) -> i64 {
-    short_key(&(&keys.tools, &keys.additions, &keys.surroundings, emulator, tests))
+    short_key(&(
+        &keys.tools,
+        &keys.additions,
+        &keys.surroundings,
+        emulator,
+        tests,
+    ))
 }
 
 impl Keys {
     pub fn of(prepared: &Prepared, toolchains: &Toolchains) -> Result<Self> {
         let mut ingredients = tools(prepared, toolchains);
-        let additions = prepared.workspace.source.additions(&prepared.configuration)?;
+        let additions = prepared
+            .workspace
+            .source
+            .additions(&prepared.configuration)?;
         let keys = Self {
             tools: digest(&ingredients),
             additions: digest(&additions),
@@ -48,7 +57,10 @@ impl Keys {
             ..Self::default()
         };
         ingredients.extend(additions);
-        Ok(Self { ingredients, ..keys })
+        Ok(Self {
+            ingredients,
+            ..keys
+        })
     }
 }
 
@@ -56,22 +68,45 @@ fn tools(prepared: &Prepared, toolchains: &Toolchains) -> Ingredients {
     let suite = prepared.suite();
     let source = &prepared.workspace.source;
     let configuration = &prepared.configuration;
-    let named = source.scan(suite.build.iter().map(|command| format!("{command}\n{BUILD_FILES}")));
+    let named = source.scan(
+        suite
+            .build
+            .iter()
+            .map(|command| format!("{command}\n{BUILD_FILES}")),
+    );
     let mut ingredients = source.outside_files(&named, &suite.inputs);
     let counts = |name: &str| {
-        affects_builds(name, suite) || (named.variables.contains(name) && counts_when_named(name, suite))
+        affects_builds(name, suite)
+            || (named.variables.contains(name) && counts_when_named(name, suite))
     };
     let variables = in_force(&prepared.environment(Role::Build, None), counts);
-    ingredients.extend(variables.iter().map(|(name, value)| (format!("the variable {name}"), digest(value))));
+    ingredients.extend(
+        variables
+            .iter()
+            .map(|(name, value)| (format!("the variable {name}"), digest(value))),
+    );
     let install = toolchains
         .install_of(&configuration.toolchain)
         .map(|install| (&install.modules, &install.setup, &install.env));
     let fingerprint = &prepared.conditions.fingerprint;
     let fixed = [
-        ("the install", digest(&(&configuration.toolchain.version, fingerprint, install))),
-        ("the target", digest(&(&configuration.arch, &configuration.variant, &configuration.units))),
+        (
+            "the install",
+            digest(&(&configuration.toolchain.version, fingerprint, install)),
+        ),
+        (
+            "the target",
+            digest(&(
+                &configuration.arch,
+                &configuration.variant,
+                &configuration.units,
+            )),
+        ),
         ("the suite's `env`", digest(&prepared.declared)),
-        ("the build's command or flags", digest(&(&suite.build, &source.below, &prepared.flags))),
+        (
+            "the build's command or flags",
+            digest(&(&suite.build, &source.below, &prepared.flags)),
+        ),
     ];
     ingredients.extend(fixed.map(|(name, key)| (name.to_string(), key)));
     ingredients
@@ -80,11 +115,16 @@ fn tools(prepared: &Prepared, toolchains: &Toolchains) -> Ingredients {
 fn surroundings(prepared: &Prepared) -> String {
     let suite = prepared.suite();
     let dispatcher = &prepared.workspace.dispatcher;
-    let variables = in_force(&prepared.environment(Role::Gpu, None), |name| affects_runs(name, suite));
+    let variables = in_force(&prepared.environment(Role::Gpu, None), |name| {
+        affects_runs(name, suite)
+    });
     let launcher = &prepared.conditions.launcher;
     let source = &prepared.workspace.source;
     let launcher_files = source.outside_files(&source.scan(launcher.clone()), &[]);
-    let local_gpus = dispatcher.slurm.is_none().then_some(&dispatcher.worker.machine.archs);
+    let local_gpus = dispatcher
+        .slurm
+        .is_none()
+        .then_some(&dispatcher.worker.machine.archs);
     let runtime = prepared.runner.as_ref().map(|active| &active.fingerprint);
     digest(&(
         runtime,
@@ -103,8 +143,13 @@ impl Prepared<'_> {
         let source = &self.workspace.source;
         let key = || {
             let named = source.scan(commands.clone());
-            let counts = |name: &str| named.variables.contains(name) && counts_when_named(name, self.suite());
-            digest(&(source.outside_files(&named, &test.recipe.inputs), in_force(&EnvChanges::new(), counts)))
+            let counts = |name: &str| {
+                named.variables.contains(name) && counts_when_named(name, self.suite())
+            };
+            digest(&(
+                source.outside_files(&named, &test.recipe.inputs),
+                in_force(&EnvChanges::new(), counts),
+            ))
         };
         self.keys
             .inputs
@@ -128,7 +173,9 @@ impl Prepared<'_> {
 
     pub(super) fn kernel_key(&self, test: &Test) -> Option<String> {
         let recipe = &test.recipe;
-        let Action::Kernel(path) = &recipe.action else { return None };
+        let Action::Kernel(path) = &recipe.action else {
+            return None;
+        };
         let is_unlinked = recipe.needs == Some(Needs::Build);
         let inputs = self.inputs_key(test, commands(recipe));
         Some(digest(&(
@@ -150,19 +197,43 @@ impl Prepared<'_> {
             return None;
         }
         let header = recipe.precompile.as_ref()?;
-        let inputs = self.inputs_key(test, vec![shell_line([header].into_iter().chain(&recipe.flags))]);
-        Some(digest(&(header, &recipe.flags, &recipe.env, &recipe.build, inputs)))
+        let inputs = self.inputs_key(
+            test,
+            vec![shell_line([header].into_iter().chain(&recipe.flags))],
+        );
+        Some(digest(&(
+            header,
+            &recipe.flags,
+            &recipe.env,
+            &recipe.build,
+            inputs,
+        )))
     }
 
     pub fn evidence_key(&self, name: &str) -> i64 {
         let tests = self.suite().described(name);
         let essentials = |test: &Test| {
             let inputs = self.inputs_key(test, commands(&test.recipe));
-            digest(&(&test.recipe, &test.rocm, &test.unsupported, inputs, self.own_recipe_key(test)))
+            digest(&(
+                &test.recipe,
+                &test.rocm,
+                &test.unsupported,
+                inputs,
+                self.own_recipe_key(test),
+            ))
         };
-        let is_on_host = !tests.is_empty() && tests.iter().all(|test| Self::role_of(test) == Role::Host);
-        let emulator = if is_on_host { None } else { self.conditions.emulator.as_deref() };
-        evidence_key(&self.keys, emulator, &tests.iter().map(essentials).collect::<Vec<_>>())
+        let is_on_host =
+            !tests.is_empty() && tests.iter().all(|test| Self::role_of(test) == Role::Host);
+        let emulator = if is_on_host {
+            None
+        } else {
+            self.conditions.emulator.as_deref()
+        };
+        evidence_key(
+            &self.keys,
+            emulator,
+            &tests.iter().map(essentials).collect::<Vec<_>>(),
+        )
     }
 
     /// Where a test is built. Its own build has a tree to itself if there is no shared build, or if
@@ -185,9 +256,17 @@ impl Prepared<'_> {
             && repository.is_some()
             && demand == Demand::Any
             && self.configuration.units.is_none();
-        let held = if incremental { self.keys.ingredients.get("the sparse checkout") } else { Some(&wanted) };
+        let held = if incremental {
+            self.keys.ingredients.get("the sparse checkout")
+        } else {
+            Some(&wanted)
+        };
         let name = digest(&(&self.keys.tools, own_build, held, repository));
-        Tree { folder: self.workspace.home.work.join("builds").join(name), wanted, incremental }
+        Tree {
+            folder: self.workspace.home.work.join("builds").join(name),
+            wanted,
+            incremental,
+        }
     }
 
     /// Names what has changed since this project was last built on this install and target, if anything
@@ -196,15 +275,26 @@ impl Prepared<'_> {
         if self.configuration.is_mixed() || self.configuration.submodule.is_some() {
             return Ok(None);
         }
-        let series =
-            digest(&(&self.workspace.project.folder, &self.suite().name, self.configuration.series()));
-        let file = self.workspace.home.work.join("builds").join(format!("{series}.last"));
+        let series = digest(&(
+            &self.workspace.project.folder,
+            &self.suite().name,
+            self.configuration.series(),
+        ));
+        let file = self
+            .workspace
+            .home
+            .work
+            .join("builds")
+            .join(format!("{series}.last"));
         let now = &self.keys.ingredients;
         let before: Ingredients = read_json(&file).unwrap_or(now.clone());
         write_json(&file, now)?;
-        let added_or_changed = now.keys().filter(|name| before.get(*name) != now.get(*name));
-        let changed: Vec<&String> =
-            added_or_changed.chain(before.keys().filter(|name| !now.contains_key(*name))).collect();
+        let added_or_changed = now
+            .keys()
+            .filter(|name| before.get(*name) != now.get(*name));
+        let changed: Vec<&String> = added_or_changed
+            .chain(before.keys().filter(|name| !now.contains_key(*name)))
+            .collect();
         Ok((!changed.is_empty()).then(|| some_of(changed, 3)))
     }
 }

@@ -26,11 +26,24 @@ pub fn missing(builder: &Builder, prepared: &Prepared, tree: &Tree) -> Vec<Work>
         let shell = frameworks::list_command(&discover.collection);
         let launch = Launch {
             script: format!("exec >\"$1\"; shift\n{}", shell.script),
-            arguments: [vec![tree.output(&key(discover)).to_string()], shell.arguments].concat(),
+            arguments: [
+                vec![tree.output(&key(discover)).to_string()],
+                shell.arguments,
+            ]
+            .concat(),
             ..prepared.launch_in(tree, Role::Host, Some(&discover.template))
         };
-        let step = pending(prepared, StepKind::Listing, tree.record(&key(discover)), None);
-        Work { tree: tree.clone(), step, launch }
+        let step = pending(
+            prepared,
+            StepKind::Listing,
+            tree.record(&key(discover)),
+            None,
+        );
+        Work {
+            tree: tree.clone(),
+            step,
+            launch,
+        }
     };
     let unlisted = prepared
         .suite()
@@ -48,23 +61,38 @@ pub fn listed(
     discover: &Discover,
 ) -> Result<Vec<Test>, Box<BuildStep>> {
     let key = key(discover);
-    let step = builder.step(&tree.record(&key)).unwrap_or_else(|| builder.readiness(prepared, tree, None));
+    let step = builder
+        .step(&tree.record(&key))
+        .unwrap_or_else(|| builder.readiness(prepared, tree, None));
     if step.outcome != Outcome::Built {
         return Err(Box::new(builder.broken_shared_build(tree).unwrap_or(step)));
     }
     let text = fs::read(tree.output(&key)).map_err(|error| error.to_string());
     let cases = text.and_then(|text| {
-        frameworks::read_listing(discover.collection.framework, &String::from_utf8_lossy(&text))
+        frameworks::read_listing(
+            discover.collection.framework,
+            &String::from_utf8_lossy(&text),
+        )
     });
     let unlisted = |why| {
         builder
             .broken_shared_build(tree)
-            .unwrap_or(BuildStep::of_error(&Error::unfit(format!("{}: {why}", discover.collection))))
+            .unwrap_or(BuildStep::of_error(&Error::unfit(format!(
+                "{}: {why}",
+                discover.collection
+            ))))
     };
     let folder = prepared.working_folder(tree);
     let own_program = |named: &Option<String>| {
-        let is_program = matches!(discover.collection.framework, Framework::Catch2 | Framework::Gtest);
-        let path = folder.join(named.as_ref().or(is_program.then_some(&discover.collection.target))?);
+        let is_program = matches!(
+            discover.collection.framework,
+            Framework::Catch2 | Framework::Gtest
+        );
+        let path = folder.join(
+            named
+                .as_ref()
+                .or(is_program.then_some(&discover.collection.target))?,
+        );
         let inside = path.strip_prefix(&folder).ok()?;
         (prepared.builder.is_some() && is_build_product(&path)).then(|| inside.to_string())
     };
@@ -75,7 +103,8 @@ pub fn listed(
             test.recipe.artifacts.extend(own_program(&listed.program));
         }
         test.tags.extend(listed.tags);
-        test.disabled.extend(listed.disabled.then(|| EVERYWHERE.to_string()));
+        test.disabled
+            .extend(listed.disabled.then(|| EVERYWHERE.to_string()));
         test
     };
     Ok(cases.map_err(unlisted)?.into_iter().map(test).collect())

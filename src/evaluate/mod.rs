@@ -84,15 +84,23 @@ impl<'a> Evaluator<'a> {
         if let Some(known) = self.prepared.borrow().get(configuration) {
             return Ok(known.clone());
         }
-        let prepared = Rc::new(Prepared::new(self.workspace.clone(), &self.toolchains, configuration)?);
-        self.prepared.borrow_mut().insert(configuration.clone(), prepared.clone());
+        let prepared = Rc::new(Prepared::new(
+            self.workspace.clone(),
+            &self.toolchains,
+            configuration,
+        )?);
+        self.prepared
+            .borrow_mut()
+            .insert(configuration.clone(), prepared.clone());
         Ok(prepared)
     }
 
     /// Whether a configuration's shared build is there to be used.
     pub fn is_built(&self, configuration: &Configuration) -> bool {
         self.toolchains.is_present(&configuration.toolchain)
-            && self.prepare(configuration).is_ok_and(|prepared| steps::is_built(&prepared))
+            && self
+                .prepare(configuration)
+                .is_ok_and(|prepared| steps::is_built(&prepared))
     }
 
     /// Whether a configuration's shared build is there, and did not keep going after a failure.
@@ -128,10 +136,12 @@ impl<'a> Evaluator<'a> {
         }
         self.in_waves(waiting, |this, assignments| {
             this.builder.build_tests(assignments)?;
-            let probes =
-                assignments.iter().map(|assignment| this.devices.probe_for(assignment, &this.toolchains));
+            let probes = assignments
+                .iter()
+                .map(|assignment| this.devices.probe_for(assignment, &this.toolchains));
             let probes = probes.collect::<Result<Vec<_>>>()?;
-            this.runner.run(assignments, probes, &mut this.builder, sink)
+            this.runner
+                .run(assignments, probes, &mut this.builder, sink)
         })
     }
 
@@ -139,7 +149,12 @@ impl<'a> Evaluator<'a> {
     pub fn list(&mut self, orders: Vec<Order>) -> Result<Vec<Test>> {
         let mut tests = Vec::new();
         self.in_waves(self.assign(orders)?, |_, assignments| {
-            tests.extend(assignments.iter().flat_map(|own| &own.planned).map(|planned| planned.test.clone()));
+            tests.extend(
+                assignments
+                    .iter()
+                    .flat_map(|own| &own.planned)
+                    .map(|planned| planned.test.clone()),
+            );
             Ok(())
         })?;
         Ok(tests)
@@ -152,7 +167,10 @@ impl<'a> Evaluator<'a> {
             this.builder.build_tests(assignments)?;
             for assignment in assignments.iter() {
                 steps.extend(
-                    assignment.planned.iter().map(|planned| this.builder.outcome(assignment, planned)),
+                    assignment
+                        .planned
+                        .iter()
+                        .map(|planned| this.builder.outcome(assignment, planned)),
                 );
             }
             Ok(())
@@ -163,19 +181,21 @@ impl<'a> Evaluator<'a> {
     /// Collects what the jobs of an earlier coordinator have done, and waits for those still queued.
     pub fn take_over_jobs(&mut self, sink: EvaluationSink) -> Result<()> {
         let workspace = self.workspace.clone();
-        workspace.dispatcher.dispatch(Vec::new(), "waiting", true, &mut |batch| {
-            let mut evaluations = Vec::new();
-            for done in batch {
-                match done.purpose {
-                    Purpose::Build(step) => self.builder.finish_step(step, done.report),
-                    Purpose::Run(run) => {
-                        let prepared = self.prepare(&run.configuration)?;
-                        evaluations.push(self.runner.finish_run(&prepared, run, done.report));
+        workspace
+            .dispatcher
+            .dispatch(Vec::new(), "waiting", true, &mut |batch| {
+                let mut evaluations = Vec::new();
+                for done in batch {
+                    match done.purpose {
+                        Purpose::Build(step) => self.builder.finish_step(step, done.report),
+                        Purpose::Run(run) => {
+                            let prepared = self.prepare(&run.configuration)?;
+                            evaluations.push(self.runner.finish_run(&prepared, run, done.report));
+                        }
                     }
                 }
-            }
-            sink(evaluations)
-        })
+                sink(evaluations)
+            })
     }
 
     /// Leaves out the orders whose install is unfit, since they have nothing to list or build.
@@ -184,7 +204,9 @@ impl<'a> Evaluator<'a> {
         for order in orders {
             match self.prepare(&order.configuration) {
                 Ok(prepared) => assignments.push(Assignment::new(prepared, order)),
-                Err(error) if error.kind == ErrorKind::Unfit => self.workspace.warn(error.to_string()),
+                Err(error) if error.kind == ErrorKind::Unfit => {
+                    self.workspace.warn(error.to_string())
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -194,9 +216,19 @@ impl<'a> Evaluator<'a> {
     /// Whether assignments are better done one by one, in a large checkout that is moved between their
     /// commits, than side by side in a checkout each. With `--jobs`, the user has chosen the second.
     fn share_one_checkout(&mut self, waiting: &[Assignment]) -> Result<bool> {
-        let [first, _, ..] = waiting else { return Ok(false) };
-        let differ_in_commit = waiting.iter().map(|own| &own.prepared.configuration.commit).all_unique();
-        let is_parallel = self.workspace.options.execution.jobs.is_some_and(|jobs| jobs > 1);
+        let [first, _, ..] = waiting else {
+            return Ok(false);
+        };
+        let differ_in_commit = waiting
+            .iter()
+            .map(|own| &own.prepared.configuration.commit)
+            .all_unique();
+        let is_parallel = self
+            .workspace
+            .options
+            .execution
+            .jobs
+            .is_some_and(|jobs| jobs > 1);
         if is_parallel || !differ_in_commit || !recycle::builds_nothing(&first.prepared) {
             return Ok(false);
         }
@@ -223,9 +255,14 @@ impl<'a> Evaluator<'a> {
                 let tree = assignment.tree(None);
                 *holding.entry(tree.folder).or_insert(tree.wanted.clone()) == tree.wanted
             };
-            let most = if self.share_one_checkout(&waiting)? { 1 } else { waiting.len() };
+            let most = if self.share_one_checkout(&waiting)? {
+                1
+            } else {
+                waiting.len()
+            };
             let mut wave: Vec<Assignment> = waiting.extract_if(..most, fits).collect();
-            let result = plan::plan(&mut self.builder, &mut wave).and_then(|()| proceed(self, &mut wave));
+            let result =
+                plan::plan(&mut self.builder, &mut wave).and_then(|()| proceed(self, &mut wave));
             self.builder.release();
             result?;
         }

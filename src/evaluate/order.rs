@@ -30,7 +30,13 @@ pub struct Order {
 
 impl Order {
     pub fn new(configuration: Configuration, tests: Wanted) -> Self {
-        Self { configuration, tests, demand: Demand::Any, keeps_leftovers: false, isolates_runs: false }
+        Self {
+            configuration,
+            tests,
+            demand: Demand::Any,
+            keeps_leftovers: false,
+            isolates_runs: false,
+        }
     }
 
     /// One run of one test.
@@ -68,7 +74,11 @@ pub struct Assignment<'a> {
 
 impl<'a> Assignment<'a> {
     pub fn new(prepared: Rc<Prepared<'a>>, order: Order) -> Self {
-        Self { prepared, order, planned: Vec::new() }
+        Self {
+            prepared,
+            order,
+            planned: Vec::new(),
+        }
     }
 
     /// The tree of a test, or the one that all share.
@@ -78,6 +88,9 @@ impl<'a> Assignment<'a> {
 
     /// The planned tests that may yet run.
     pub fn open_tests(&self) -> impl Iterator<Item = &Test> {
-        self.planned.iter().filter(|planned| planned.settled.is_none()).map(|planned| &planned.test)
+        self.planned
+            .iter()
+            .filter(|planned| planned.settled.is_none())
+            .map(|planned| &planned.test)
     }
 }

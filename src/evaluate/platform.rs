@@ -10,8 +10,12 @@ use crate::model::{
 use crate::rocm::{Emulator, GETTING_THE_EMULATOR};
 
 /// The archs to emulate by default, the best first, each with the oldest release that builds for it.
-const EMULATED_ARCHS: [(&str, [u64; 3]); 4] =
-    [("gfx942", [5, 7, 0]), ("gfx1100", [5, 5, 0]), (USUAL_ARCH, [0, 0, 0]), ("gfx950", [6, 4, 0])];
+const EMULATED_ARCHS: [(&str, [u64; 3]); 4] = [
+    ("gfx942", [5, 7, 0]),
+    ("gfx1100", [5, 5, 0]),
+    (USUAL_ARCH, [0, 0, 0]),
+    ("gfx950", [6, 4, 0]),
+];
 
 impl Evaluator<'_> {
     /// The archs for which Slurm has a constraint.
@@ -28,12 +32,16 @@ impl Evaluator<'_> {
     fn wanted_emulator(&self, toolchains: &[Toolchain]) -> Result<Option<&Emulator>> {
         let dispatcher = &self.workspace.dispatcher;
         let has_launcher = |toolchain| {
-            self.toolchains.install_of(toolchain).is_some_and(|install| install.launcher.is_some())
+            self.toolchains
+                .install_of(toolchain)
+                .is_some_and(|install| install.launcher.is_some())
         };
         let reaches_gpu = dispatcher.may_reach_gpu()
             || dispatcher.launcher.is_some()
             || toolchains.iter().any(has_launcher);
-        let has_rocm = toolchains.iter().any(|toolchain| toolchain.install.is_some());
+        let has_rocm = toolchains
+            .iter()
+            .any(|toolchain| toolchain.install.is_some());
         match self.workspace.options.execution.emulate {
             Some(true) => {
                 let missing = || {
@@ -48,7 +56,9 @@ impl Evaluator<'_> {
     }
 
     pub fn platform(&self, arch: &str, toolchains: &[Toolchain]) -> Result<Platform> {
-        let Some(emulator) = self.wanted_emulator(toolchains)? else { return Ok(Platform::Gpu) };
+        let Some(emulator) = self.wanted_emulator(toolchains)? else {
+            return Ok(Platform::Gpu);
+        };
         if emulator.config(arch).is_some() {
             return Ok(Platform::Emulator);
         }
@@ -64,29 +74,53 @@ impl Evaluator<'_> {
     /// The arch of the first GPU that the newest of these toolchains can use, or else one to emulate.
     pub fn usual_arch(&mut self, toolchains: &[Toolchain]) -> Result<String> {
         if let Some(arch) = self.emulated_arch(toolchains)? {
-            self.workspace
-                .note(format!("emulating {arch} (--arch names another, and --no-emulate only builds)"));
+            self.workspace.note(format!(
+                "emulating {arch} (--arch names another, and --no-emulate only builds)"
+            ));
             return Ok(arch);
         }
         if let Some(arch) = self.queue_archs().into_iter().next() {
             return Ok(arch);
         }
         let is_queued = self.workspace.dispatcher.slurm.is_some();
-        let seen =
-            if is_queued { None } else { self.workspace.dispatcher.worker.machine.archs.first().cloned() };
+        let seen = if is_queued {
+            None
+        } else {
+            self.workspace
+                .dispatcher
+                .worker
+                .machine
+                .archs
+                .first()
+                .cloned()
+        };
         let guess = seen.clone().unwrap_or(USUAL_ARCH.into());
-        let is_usable =
-            |toolchain: &&Toolchain| toolchain.install.is_some() && self.toolchains.is_present(toolchain);
-        let Some(toolchain) = toolchains.iter().rfind(is_usable).cloned() else { return Ok(guess) };
+        let is_usable = |toolchain: &&Toolchain| {
+            toolchain.install.is_some() && self.toolchains.is_present(toolchain)
+        };
+        let Some(toolchain) = toolchains.iter().rfind(is_usable).cloned() else {
+            return Ok(guess);
+        };
         let commit = self.workspace.source.head.clone();
-        let configuration =
-            Configuration { toolchain, commit, arch: Some(guess.clone()), ..Configuration::default() };
-        match if is_queued { Ok(Vec::new()) } else { self.devices(&configuration) } {
-            Ok(devices) if !devices.is_empty() => return Ok(base_arch(&devices[0].arch).to_string()),
+        let configuration = Configuration {
+            toolchain,
+            commit,
+            arch: Some(guess.clone()),
+            ..Configuration::default()
+        };
+        match if is_queued {
+            Ok(Vec::new())
+        } else {
+            self.devices(&configuration)
+        } {
+            Ok(devices) if !devices.is_empty() => {
+                return Ok(base_arch(&devices[0].arch).to_string());
+            }
             Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             _ if seen.is_none() => {
-                self.workspace
-                    .note(format!("no GPU found here: building for {USUAL_ARCH} (--arch names another)"));
+                self.workspace.note(format!(
+                    "no GPU found here: building for {USUAL_ARCH} (--arch names another)"
+                ));
             }
             _ => {}
         }
@@ -94,9 +128,13 @@ impl Evaluator<'_> {
     }
 
     fn emulated_arch(&self, toolchains: &[Toolchain]) -> Result<Option<String>> {
-        let Some(emulator) = self.wanted_emulator(toolchains)? else { return Ok(None) };
-        let oldest =
-            toolchains.iter().filter_map(|toolchain| Some(toolchain.version.as_ref()?.triple())).min();
+        let Some(emulator) = self.wanted_emulator(toolchains)? else {
+            return Ok(None);
+        };
+        let oldest = toolchains
+            .iter()
+            .filter_map(|toolchain| Some(toolchain.version.as_ref()?.triple()))
+            .min();
         let fits = |(arch, since): &(&str, [u64; 3])| {
             emulator.config(arch).is_some() && oldest.is_none_or(|oldest| oldest >= *since)
         };

@@ -50,14 +50,23 @@ impl<'a> Prepared<'a> {
         configuration: &Configuration,
     ) -> Result<Self> {
         let suite = &workspace.project.suite;
-        let variant = configuration.variant.as_ref().map(|name| suite.variant(name)).transpose()?;
+        let variant = configuration
+            .variant
+            .as_ref()
+            .map(|name| suite.variant(name))
+            .transpose()?;
         let mut declared = suite.env.clone();
         declared.extend(variant.iter().flat_map(|variant| variant.env.clone()));
-        let flags =
-            suite.flags.iter().chain(variant.iter().flat_map(|variant| &variant.flags)).cloned().collect();
+        let flags = suite
+            .flags
+            .iter()
+            .chain(variant.iter().flat_map(|variant| &variant.flags))
+            .cloned()
+            .collect();
         let mut prepared = Self {
             builder: toolchains.activate(&configuration.toolchain, configuration.arch_name())?,
-            runner: toolchains.activate(configuration.running_toolchain(), configuration.arch_name())?,
+            runner: toolchains
+                .activate(configuration.running_toolchain(), configuration.arch_name())?,
             configuration: configuration.clone(),
             conditions: Conditions::default(),
             emulation: None,
@@ -84,7 +93,10 @@ impl<'a> Prepared<'a> {
             .install_of(self.configuration.running_toolchain())
             .and_then(|install| install.launcher.clone());
         let mut conditions = Conditions {
-            fingerprint: self.builder.as_ref().map(|active| active.fingerprint.clone()),
+            fingerprint: self
+                .builder
+                .as_ref()
+                .map(|active| active.fingerprint.clone()),
             provenance: self.builder.as_ref().and_then(Active::provenance),
             environment: in_force(&self.environment(Role::Gpu, None), is_recorded),
             ..dispatcher.local_conditions()
@@ -100,7 +112,11 @@ impl<'a> Prepared<'a> {
     }
 
     fn active(&self, role: Role) -> Option<&Active> {
-        if role == Role::Build { self.builder.as_ref() } else { self.runner.as_ref() }
+        if role == Role::Build {
+            self.builder.as_ref()
+        } else {
+            self.runner.as_ref()
+        }
     }
 
     /// Whether a command may find a real GPU: here, through a queue, or through a launcher.
@@ -110,38 +126,80 @@ impl<'a> Prepared<'a> {
 
     /// The role in which a test itself runs.
     pub fn role_of(test: &Test) -> Role {
-        if matches!(test.recipe.needs, Some(Needs::Host | Needs::Build)) { Role::Host } else { Role::Gpu }
+        if matches!(test.recipe.needs, Some(Needs::Host | Needs::Build)) {
+            Role::Host
+        } else {
+            Role::Gpu
+        }
     }
 
     /// How a command's environment differs from this process's.
     pub(super) fn environment(&self, role: Role, test: Option<&Test>) -> EnvChanges {
         let configuration = &self.configuration;
-        let toolchain =
-            if role == Role::Build { &configuration.toolchain } else { configuration.running_toolchain() };
-        let mut changes = self.active(role).map(|active| active.env.clone()).unwrap_or_default();
-        let inherited = GIT_VARIABLES.into_iter().filter(|name| std::env::var_os(name).is_some());
+        let toolchain = if role == Role::Build {
+            &configuration.toolchain
+        } else {
+            configuration.running_toolchain()
+        };
+        let mut changes = self
+            .active(role)
+            .map(|active| active.env.clone())
+            .unwrap_or_default();
+        let inherited = GIT_VARIABLES
+            .into_iter()
+            .filter(|name| std::env::var_os(name).is_some());
         changes.extend(inherited.map(|name| (name.into(), None)));
-        changes.extend(self.declared.clone().into_iter().map(|(name, value)| (name, Some(value))));
+        changes.extend(
+            self.declared
+                .clone()
+                .into_iter()
+                .map(|(name, value)| (name, Some(value))),
+        );
         let own_flags = test.iter().flat_map(|test| &test.recipe.flags);
         let ours = [
-            ("GPUBISECT_SUITE", Some(self.workspace.project.folder.to_string())),
-            ("GPUBISECT_ROCM", toolchain.version.as_ref().map(ToString::to_string)),
-            ("GPUBISECT_COMMIT", configuration.innermost_commit().cloned()),
+            (
+                "GPUBISECT_SUITE",
+                Some(self.workspace.project.folder.to_string()),
+            ),
+            (
+                "GPUBISECT_ROCM",
+                toolchain.version.as_ref().map(ToString::to_string),
+            ),
+            (
+                "GPUBISECT_COMMIT",
+                configuration.innermost_commit().cloned(),
+            ),
             ("GPUBISECT_VARIANT", configuration.variant.clone()),
             ("GPUBISECT_ARCH", configuration.arch.clone()),
-            ("GPUBISECT_FLAGS", Some(self.flags.iter().chain(own_flags).join(" "))),
+            (
+                "GPUBISECT_FLAGS",
+                Some(self.flags.iter().chain(own_flags).join(" ")),
+            ),
             // Without it, a bare hipcc silently builds for an arch of its own choosing.
             ("HCC_AMDGPU_TARGET", configuration.arch.clone()),
         ];
-        changes.extend(ours.map(|(name, value)| (name.to_string(), Some(value.unwrap_or_default()))));
+        changes
+            .extend(ours.map(|(name, value)| (name.to_string(), Some(value.unwrap_or_default()))));
         if let Some(test) = test {
-            changes.extend(test.recipe.env.clone().into_iter().map(|(name, value)| (name, Some(value))));
+            changes.extend(
+                test.recipe
+                    .env
+                    .clone()
+                    .into_iter()
+                    .map(|(name, value)| (name, Some(value))),
+            );
             changes.insert("GPUBISECT_TEST".into(), Some(test.name.clone()));
         }
         if !self.flags.is_empty() {
             for name in ["HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND"] {
-                let earlier = changes.get(name).cloned().unwrap_or(std::env::var(name).ok());
-                changes.insert(name.into(), Some(earlier.iter().chain(&self.flags).join(" ")));
+                let earlier = changes
+                    .get(name)
+                    .cloned()
+                    .unwrap_or(std::env::var(name).ok());
+                changes.insert(
+                    name.into(),
+                    Some(earlier.iter().chain(&self.flags).join(" ")),
+                );
             }
         }
         changes
@@ -149,7 +207,10 @@ impl<'a> Prepared<'a> {
 
     /// The folder in a tree where commands run.
     pub fn working_folder(&self, tree: &Tree) -> Utf8PathBuf {
-        tree.checkout().join(&self.workspace.source.below).components().collect()
+        tree.checkout()
+            .join(&self.workspace.source.below)
+            .components()
+            .collect()
     }
 
     /// A command in a tree, whose script is still to be filled in.
@@ -166,7 +227,12 @@ impl<'a> Prepared<'a> {
 
     /// The same, with a test's variables and its time limit.
     pub fn timed_launch_at(&self, folder: &Utf8Path, role: Role, test: &Test) -> Launch {
-        self.wrap(role, Some(test), folder.into(), self.environment(role, Some(test)))
+        self.wrap(
+            role,
+            Some(test),
+            folder.into(),
+            self.environment(role, Some(test)),
+        )
     }
 
     /// The command that runs a test in a built tree.
@@ -181,46 +247,104 @@ impl<'a> Prepared<'a> {
             }
             Action::Kernel(_) | Action::Build => {
                 launch.script = r#"exec "$1""#.into();
-                launch.arguments.extend(self.kernel_key(test).map(|key| tree.output(&key).to_string()));
+                launch.arguments.extend(
+                    self.kernel_key(test)
+                        .map(|key| tree.output(&key).to_string()),
+                );
             }
         }
         launch
     }
 
     /// Puts the launcher, the sandbox and the emulator in front of a command, in that order.
-    pub(super) fn wrap(&self, role: Role, test: Option<&Test>, cwd: Utf8PathBuf, env: EnvChanges) -> Launch {
-        let Workspace { home, project, source, options, .. } = &*self.workspace;
+    pub(super) fn wrap(
+        &self,
+        role: Role,
+        test: Option<&Test>,
+        cwd: Utf8PathBuf,
+        env: EnvChanges,
+    ) -> Launch {
+        let Workspace {
+            home,
+            project,
+            source,
+            options,
+            ..
+        } = &*self.workspace;
         let mut wrapper = Vec::new();
         let mut folders = vec![home.work.as_path(), &project.folder, &source.root];
-        let emulation = if role == Role::Gpu { self.emulation.as_ref() } else { None };
+        let emulation = if role == Role::Gpu {
+            self.emulation.as_ref()
+        } else {
+            None
+        };
         folders.extend(emulation.map(|emulation| emulation.prefix.as_path()));
         if let (Role::Gpu, Some(launcher)) = (role, &self.conditions.launcher) {
             wrapper.extend(
-                ["/bin/sh", "-c", &format!("{} \"$@\"", launcher.trim()), "launcher"].map(String::from),
+                [
+                    "/bin/sh",
+                    "-c",
+                    &format!("{} \"$@\"", launcher.trim()),
+                    "launcher",
+                ]
+                .map(String::from),
             );
         }
         if let Some(active) = self.active(role) {
             wrapper.extend(active.sandbox.wrapper(&cwd, &folders, &env));
         }
-        wrapper.extend(emulation.iter().flat_map(|emulation| emulation.wrapper.clone()));
+        wrapper.extend(
+            emulation
+                .iter()
+                .flat_map(|emulation| emulation.wrapper.clone()),
+        );
         let mut timeout = project.suite.build_timeout;
-        let mut keep: Vec<String> =
-            project.suite.signatures.iter().map(|rule| rule.pattern.clone()).collect();
+        let mut keep: Vec<String> = project
+            .suite
+            .signatures
+            .iter()
+            .map(|rule| rule.pattern.clone())
+            .collect();
         keep.extend(options.pattern.clone());
         if let Some(test) = test
             && role != Role::Build
         {
             timeout = test.recipe.timeout * emulation.map_or(1.0, |_| Emulation::SLOWDOWN);
-            keep.extend(test.recipe.metrics.values().map(|metric| metric.pattern.clone()));
+            keep.extend(
+                test.recipe
+                    .metrics
+                    .values()
+                    .map(|metric| metric.pattern.clone()),
+            );
         }
-        Launch { wrapper, cwd, env, timeout, keep, ..Launch::default() }
+        Launch {
+            wrapper,
+            cwd,
+            env,
+            timeout,
+            keep,
+            ..Launch::default()
+        }
     }
 
     /// Turns a launch into a call of the toolchain's own hipcc, for the configuration's arch.
     pub fn hipcc(&self, launch: Launch, arguments: &[&str]) -> Launch {
-        let program = self.builder.as_ref().map_or("hipcc".into(), |active| active.hipcc.clone());
-        let first = [program, format!("--offload-arch={}", self.configuration.arch_name())];
-        let arguments = first.into_iter().chain(arguments.iter().map(|word| word.to_string())).collect();
-        Launch { script: r#"exec "$@""#.into(), arguments, ..launch }
+        let program = self
+            .builder
+            .as_ref()
+            .map_or("hipcc".into(), |active| active.hipcc.clone());
+        let first = [
+            program,
+            format!("--offload-arch={}", self.configuration.arch_name()),
+        ];
+        let arguments = first
+            .into_iter()
+            .chain(arguments.iter().map(|word| word.to_string()))
+            .collect();
+        Launch {
+            script: r#"exec "$@""#.into(),
+            arguments,
+            ..launch
+        }
     }
 }

@@ -31,16 +31,18 @@ struct Offer {
 fn family(prepared: &Prepared, tree: &Tree) -> Option<String> {
     let workspace = &prepared.workspace;
     let source = &workspace.source;
-    let is_queued =
-        workspace.dispatcher.slurm.is_some() || !children(&workspace.home.work.join("jobs")).is_empty();
-    let is_plain =
-        !tree.incremental && !prepared.configuration.is_mixed() && prepared.configuration.commit.is_some();
+    let is_queued = workspace.dispatcher.slurm.is_some()
+        || !children(&workspace.home.work.join("jobs")).is_empty();
+    let is_plain = !tree.incremental
+        && !prepared.configuration.is_mixed()
+        && prepared.configuration.commit.is_some();
     (is_plain && !is_queued).then(|| digest(&(&source.root, &source.sparse_patterns)))
 }
 
 /// Offers a tree that git has just written from nothing, if that took long.
 pub fn offer(prepared: &Prepared, tree: &Tree, seconds: f64) -> Result<()> {
-    let (Some(family), Some(commit)) = (family(prepared, tree), &prepared.configuration.commit) else {
+    let (Some(family), Some(commit)) = (family(prepared, tree), &prepared.configuration.commit)
+    else {
         return Ok(());
     };
     let is_worth_saving = seconds >= DEAR_CHECKOUT && !tree.checkout().join(".gitmodules").exists();
@@ -62,7 +64,9 @@ fn is_on_offer(prepared: &Prepared, tree: &Tree) -> bool {
 
 /// The seconds of all that was built in a tree. `None` if nothing was.
 fn seconds_of_building(tree: &Tree) -> Option<f64> {
-    let builds = tree.steps().filter(|(record, _)| *record != tree.record(CHECKOUT));
+    let builds = tree
+        .steps()
+        .filter(|(record, _)| *record != tree.record(CHECKOUT));
     builds.map(|(_, step)| step.seconds).sum1()
 }
 
@@ -91,11 +95,16 @@ fn donors(prepared: &Prepared, tree: &Tree) -> Vec<(Tree, Offer)> {
     };
     let last_used = |donor: &Tree| {
         let lock = donor.folder.with_extension("lock");
-        lock.metadata().and_then(|lock| lock.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
+        lock.metadata()
+            .and_then(|lock| lock.modified())
+            .unwrap_or(SystemTime::UNIX_EPOCH)
     };
     children(shelf)
         .into_iter()
-        .map(|folder| Tree { folder, ..tree.clone() })
+        .map(|folder| Tree {
+            folder,
+            ..tree.clone()
+        })
         .filter_map(|donor| offer_of(&donor, &family).map(|offer| (donor, offer)))
         .filter(|(donor, offer)| seconds_of_building(donor).unwrap_or(0.0) < offer.seconds)
         .sorted_by_cached_key(|(donor, _)| last_used(donor))
@@ -118,9 +127,13 @@ pub fn start_clean(prepared: &Prepared, tree: &Tree, seconds_going_back: f64) ->
     }
     tree.wipe()?;
     let mut donors = donors(prepared, tree);
-    donors.pop_if(|(last, offer)| seconds_of_building(last).is_some() || seconds_going_back > offer.seconds);
+    donors.pop_if(|(last, offer)| {
+        seconds_of_building(last).is_some() || seconds_going_back > offer.seconds
+    });
     for (donor, _) in donors {
-        let Some(_lock) = lock::attempt(&donor.folder.with_extension("lock"))? else { continue };
+        let Some(_lock) = lock::attempt(&donor.folder.with_extension("lock"))? else {
+            continue;
+        };
         // Another process may have taken it, or have been killed in it, since it was listed.
         if !is_on_offer(prepared, &donor) {
             continue;
@@ -135,13 +148,19 @@ pub fn start_clean(prepared: &Prepared, tree: &Tree, seconds_going_back: f64) ->
 
 /// Moves the files that [`start_clean`] has left in a tree to its commit. Says whether it could.
 pub fn move_to_commit(prepared: &Prepared, tree: &Tree) -> Result<bool> {
-    let (Some(repo), Some(commit)) = (&prepared.workspace.source.repo, &prepared.configuration.commit) else {
+    let (Some(repo), Some(commit)) = (
+        &prepared.workspace.source.repo,
+        &prepared.configuration.commit,
+    ) else {
         return Ok(false);
     };
     if !is_movable(&tree.admin()) {
         return Ok(false);
     }
-    if repo.move_checkout(commit, &tree.checkout(), &tree.admin()).is_ok() {
+    if repo
+        .move_checkout(commit, &tree.checkout(), &tree.admin())
+        .is_ok()
+    {
         return Ok(true);
     }
     tree.wipe()?;

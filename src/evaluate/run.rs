@@ -38,7 +38,13 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(workspace: Rc<Workspace<'a>>) -> Self {
-        Self { workspace, runs: 0, traced: HashMap::new(), code: HashMap::new(), repeating: HashSet::new() }
+        Self {
+            workspace,
+            runs: 0,
+            traced: HashMap::new(),
+            code: HashMap::new(),
+            repeating: HashSet::new(),
+        }
     }
 
     /// Runs the planned tests of each assignment, which has the device probe in the same position.
@@ -79,19 +85,24 @@ impl<'a> Runner<'a> {
             return Ok(());
         }
         self.repeating.clear();
-        let by_configuration: HashMap<_, _> =
-            assignments.iter().map(|own| (&own.prepared.configuration, &own.prepared)).collect();
-        self.workspace.clone().dispatcher.dispatch(jobs, "running", true, &mut |batch| {
-            let mut evaluations = Vec::new();
-            for done in batch {
-                if let Purpose::Run(run) = done.purpose
-                    && let Some(prepared) = by_configuration.get(&run.configuration)
-                {
-                    evaluations.push(self.finish_run(prepared, run, done.report));
+        let by_configuration: HashMap<_, _> = assignments
+            .iter()
+            .map(|own| (&own.prepared.configuration, &own.prepared))
+            .collect();
+        self.workspace
+            .clone()
+            .dispatcher
+            .dispatch(jobs, "running", true, &mut |batch| {
+                let mut evaluations = Vec::new();
+                for done in batch {
+                    if let Purpose::Run(run) = done.purpose
+                        && let Some(prepared) = by_configuration.get(&run.configuration)
+                    {
+                        evaluations.push(self.finish_run(prepared, run, done.report));
+                    }
                 }
-            }
-            sink(evaluations)
-        })
+                sink(evaluations)
+            })
     }
 
     /// A release that cannot start on the emulator says nothing of any test.
@@ -100,7 +111,10 @@ impl<'a> Runner<'a> {
         let log = self.workspace.dispatcher.worker.devices(probe?).err()?;
         let toolchain = prepared.configuration.running_toolchain();
         let error = Error::unfit(format!("ROCm {toolchain} does not work on the emulator"));
-        Some(BuildStep { log, ..BuildStep::of_error(&error) })
+        Some(BuildStep {
+            log,
+            ..BuildStep::of_error(&error)
+        })
     }
 
     /// The tasks of the tests in one tree. Those that will not run are evaluated at once, into `unrun`.
@@ -118,18 +132,28 @@ impl<'a> Runner<'a> {
         let shared_step = builder.readiness(prepared, tree, None);
         let broken = builder.broken_shared_build(tree);
         let mut runnable = Vec::new();
-        for Planned { test, repeats, settled } in planned {
+        for Planned {
+            test,
+            repeats,
+            settled,
+        } in planned
+        {
             let step = match settled {
                 Some(step) => step.clone(),
-                None if test.recipe.has_own_steps() => builder.readiness(prepared, tree, Some(test)),
+                None if test.recipe.has_own_steps() => {
+                    builder.readiness(prepared, tree, Some(test))
+                }
                 None if test.recipe.needs == Some(Needs::Build) => {
                     broken.clone().unwrap_or(shared_step.clone())
                 }
                 None => shared_step.clone(),
             };
             let is_built = step.outcome == Outcome::Built;
-            let code =
-                if is_built { self.code_of(prepared, tree, test, clean_builds) } else { Code::default() };
+            let code = if is_built {
+                self.code_of(prepared, tree, test, clean_builds)
+            } else {
+                Code::default()
+            };
             // A test that was skipped before any tree was made rests on no cache.
             let is_fresh = clean_builds > 0 || (settled.is_some() && step.seconds == 0.0);
             let run = PendingRun {
@@ -140,7 +164,11 @@ impl<'a> Runner<'a> {
                 program: code.digest,
                 checkout: tree.checkout(),
                 absent: step.absent.clone(),
-                trust: [if is_fresh { Trust::Unspoiled } else { Trust::Reused }; 2],
+                trust: [if is_fresh {
+                    Trust::Unspoiled
+                } else {
+                    Trust::Reused
+                }; 2],
                 rebuilt: clean_builds > 1,
                 broken_build: broken.as_ref().map(|_| tree.record(super::steps::SHARED)),
                 test: test.clone(),
@@ -158,7 +186,10 @@ impl<'a> Runner<'a> {
         if runnable.is_empty() {
             return Ok(Vec::new());
         }
-        let names: Vec<&str> = runnable.iter().map(|(run, _)| run.test.name.as_str()).collect();
+        let names: Vec<&str> = runnable
+            .iter()
+            .map(|(run, _)| run.test.name.as_str())
+            .collect();
         let trust = builder.hygiene.before_running(tree, &names, assignment)?;
         let task = |(mut run, repeats): (PendingRun, u32)| {
             if clean_builds > 0 {
@@ -169,7 +200,13 @@ impl<'a> Runner<'a> {
         Ok(runnable.into_iter().map(task).collect())
     }
 
-    fn code_of(&mut self, prepared: &Prepared, tree: &Tree, test: &Test, clean_builds: u32) -> Code {
+    fn code_of(
+        &mut self,
+        prepared: &Prepared,
+        tree: &Tree,
+        test: &Test,
+        clean_builds: u32,
+    ) -> Code {
         let own = prepared.kernel_key(test);
         if own.is_none() && test.recipe.artifacts.is_empty() {
             return Code::default();
@@ -185,18 +222,30 @@ impl<'a> Runner<'a> {
         let read = || {
             let files = artifacts(prepared, tree, test);
             let kernels = kernels_in(&files, prepared.configuration.arch_name());
-            let kernels =
-                kernels.inspect_err(|why| self.workspace.warn(format!("cannot read the kernels of {why}")));
-            let contents: Option<Vec<String>> = files.iter().map(|file| content_of(file).ok()).collect();
+            let kernels = kernels.inspect_err(|why| {
+                self.workspace
+                    .warn(format!("cannot read the kernels of {why}"))
+            });
+            let contents: Option<Vec<String>> =
+                files.iter().map(|file| content_of(file).ok()).collect();
             Code {
-                kernels: kernels.ok().filter(|kernels| !kernels.is_empty()).map(Arc::new),
+                kernels: kernels
+                    .ok()
+                    .filter(|kernels| !kernels.is_empty())
+                    .map(Arc::new),
                 digest: contents.as_ref().map(digest),
             }
         };
         self.code.entry(key).or_insert_with(read).clone()
     }
 
-    fn task(&self, assignment: &Assignment, tree: &Tree, run: PendingRun, repeats: u32) -> Task<Purpose> {
+    fn task(
+        &self,
+        assignment: &Assignment,
+        tree: &Tree,
+        run: PendingRun,
+        repeats: u32,
+    ) -> Task<Purpose> {
         let prepared = &assignment.prepared;
         let test = &run.test;
         let recipe = &test.recipe;
@@ -210,7 +259,9 @@ impl<'a> Runner<'a> {
             || !recipe.metrics.is_empty();
         // Each emulated program has a device of its own, so it needs only a core.
         let uses_gpu = role == Role::Gpu && prepared.emulation.is_none();
-        let is_traced = self.traced.contains_key(&(run.configuration.clone(), test.name.clone()));
+        let is_traced = self
+            .traced
+            .contains_key(&(run.configuration.clone(), test.name.clone()));
         Task {
             lane: match (is_alone, uses_gpu) {
                 (_, true) if recipe.all_gpus => Lane::AllGpus,
@@ -220,7 +271,11 @@ impl<'a> Runner<'a> {
                 (false, true) => Lane::Gpu,
             },
             needs_gpu: uses_gpu && recipe.needs == Some(Needs::Gpu),
-            clear: recipe.outputs.iter().map(|output| launch.cwd.join(output)).collect(),
+            clear: recipe
+                .outputs
+                .iter()
+                .map(|output| launch.cwd.join(output))
+                .collect(),
             trace: (prepared.runner.is_some() && !is_traced).then(|| tree.output("traces")),
             restore: is_isolated.then(|| tree.snapshot()),
             watch: None,
@@ -231,7 +286,12 @@ impl<'a> Runner<'a> {
     }
 
     /// Evaluates one repeat of a test.
-    pub fn finish_run(&mut self, prepared: &Prepared, run: &PendingRun, mut report: Report) -> Evaluation {
+    pub fn finish_run(
+        &mut self,
+        prepared: &Prepared,
+        run: &PendingRun,
+        mut report: Report,
+    ) -> Evaluation {
         let key = (run.configuration.clone(), run.test.name.clone());
         // One trace speaks for every run of a test in a build, except behind a queue, where the next
         // run may be on another node.
@@ -241,7 +301,11 @@ impl<'a> Runner<'a> {
             self.traced.insert(key.clone(), report.libraries.clone());
         }
         self.runs += u32::from(matches!(report.status, Status::Ended(_)));
-        let mut trust = if self.repeating.insert(key) { run.trust[0] } else { run.trust[1] };
+        let mut trust = if self.repeating.insert(key) {
+            run.trust[0]
+        } else {
+            run.trust[1]
+        };
         if report.unrestored {
             trust = trust.min(Trust::AfterOtherRuns);
         }

@@ -32,7 +32,11 @@ pub struct Shim<'a> {
 
 /// The build that compiles every unit under a toolchain, and keeps each one's command and object.
 pub fn recording(configuration: &Configuration, toolchain: &Toolchain) -> Configuration {
-    Configuration { toolchain: toolchain.clone(), units: Some(UnitRules::default()), ..configuration.clone() }
+    Configuration {
+        toolchain: toolchain.clone(),
+        units: Some(UnitRules::default()),
+        ..configuration.clone()
+    }
 }
 
 /// A cached compile lists no headers, and takes no time that could be measured.
@@ -52,10 +56,19 @@ impl super::Evaluator<'_> {
 
     /// Tells a user who has no compiler cache what that costs in a search over commits.
     pub fn note_lack_of_compiler_cache(&self, configuration: &Configuration) {
-        let Ok(prepared) = self.prepare(configuration) else { return };
-        let Some(install) = &prepared.builder else { return };
+        let Ok(prepared) = self.prepare(configuration) else {
+            return;
+        };
+        let Some(install) = &prepared.builder else {
+            return;
+        };
         let would_help = wants_cache(&prepared) && !prepared.suite().incremental;
-        if would_help && self.toolchains.clang(install).is_some_and(|clang| !clang.has_ccache) {
+        if would_help
+            && self
+                .toolchains
+                .clang(install)
+                .is_some_and(|clang| !clang.has_ccache)
+        {
             let cure = if install.is_root() {
                 "`gpubisect rocm install VERSION --with ccache` adds it"
             } else {
@@ -73,7 +86,10 @@ impl<'a> Shim<'a> {
     pub fn set_up(prepared: &Prepared<'a>, toolchains: &Toolchains) -> Result<Option<Self>> {
         let configuration = &prepared.configuration;
         let workspace = &prepared.workspace;
-        let Some(install) = prepared.builder.as_ref().filter(|_| !is_nvidia(configuration.arch_name()))
+        let Some(install) = prepared
+            .builder
+            .as_ref()
+            .filter(|_| !is_nvidia(configuration.arch_name()))
         else {
             return Ok(None);
         };
@@ -81,14 +97,20 @@ impl<'a> Shim<'a> {
         if !has_rules && !wants_cache(prepared) {
             return Ok(None);
         }
-        let Some(clang) = toolchains.clang(install) else { return Ok(None) };
+        let Some(clang) = toolchains.clang(install) else {
+            return Ok(None);
+        };
         let caches = wants_cache(prepared) && clang.has_ccache;
         if !has_rules && !caches {
             return Ok(None);
         }
         let rules = rules(&prepared.flags, configuration.units.as_ref(), caches);
         let key = digest(&(SCRIPT, CACHE_SCRIPT, &rules, &install.fingerprint));
-        let folder = workspace.home.work.join("toolchains").join(format!("shim-{key}"));
+        let folder = workspace
+            .home
+            .work
+            .join("toolchains")
+            .join(format!("shim-{key}"));
         publish(&folder, |draft| {
             write_program(&draft.join("shim"), SCRIPT)?;
             write(&draft.join("cache"), CACHE_SCRIPT)?;
@@ -97,12 +119,25 @@ impl<'a> Shim<'a> {
             stand_in_for(&clang, &draft.join("llvm"), &folder.join("shim"))
         })?;
         let recorded = |toolchain: &Toolchain| {
-            Prepared::new(workspace.clone(), toolchains, &recording(configuration, toolchain)).map(Box::new)
+            Prepared::new(
+                workspace.clone(),
+                toolchains,
+                &recording(configuration, toolchain),
+            )
+            .map(Box::new)
         };
-        let units = configuration.units.as_ref().filter(|units| **units != UnitRules::default());
+        let units = configuration
+            .units
+            .as_ref()
+            .filter(|units| **units != UnitRules::default());
         Ok(Some(Self {
-            own: units.map(|_| recorded(&configuration.toolchain)).transpose()?,
-            lender: units.and_then(|units| units.lender.as_ref()).map(recorded).transpose()?,
+            own: units
+                .map(|_| recorded(&configuration.toolchain))
+                .transpose()?,
+            lender: units
+                .and_then(|units| units.lender.as_ref())
+                .map(recorded)
+                .transpose()?,
             folder,
             caches,
         }))
@@ -115,7 +150,10 @@ impl<'a> Shim<'a> {
             ("HIP_CLANG_PATH", self.folder.join("llvm/bin").into_string()),
             ("CMAKE_HIP_COMPILER_LAUNCHER", script.to_string()),
             ("CMAKE_CXX_COMPILER_LAUNCHER", script.to_string()),
-            ("GPUBISECT_SHIM_RULES", self.folder.join("rules").into_string()),
+            (
+                "GPUBISECT_SHIM_RULES",
+                self.folder.join("rules").into_string(),
+            ),
         ];
         if prepared.configuration.units.is_some() {
             set.push(("GPUBISECT_UNITS", tree.units().into_string()));
@@ -124,23 +162,34 @@ impl<'a> Shim<'a> {
             set.push(("CMAKE_HIP_LINKER_LAUNCHER", script.to_string()));
             set.push(("CMAKE_CXX_LINKER_LAUNCHER", script.to_string()));
         }
-        for (variable, earlier) in
-            [("GPUBISECT_OWN_UNITS", &self.own), ("GPUBISECT_LENT_UNITS", &self.lender)]
-        {
+        for (variable, earlier) in [
+            ("GPUBISECT_OWN_UNITS", &self.own),
+            ("GPUBISECT_LENT_UNITS", &self.lender),
+        ] {
             set.extend(
-                earlier.iter().map(|earlier| (variable, earlier.tree(test, Demand::Clean).units().into())),
+                earlier
+                    .iter()
+                    .map(|earlier| (variable, earlier.tree(test, Demand::Clean).units().into())),
             );
         }
         if self.caches {
             set.extend([
-                ("CCACHE_DIR", prepared.workspace.home.work.join("ccache").into_string()),
+                (
+                    "CCACHE_DIR",
+                    prepared.workspace.home.work.join("ccache").into_string(),
+                ),
                 ("CCACHE_BASEDIR", tree.folder.to_string()),
                 ("CCACHE_NOHASHDIR", "1".into()),
                 // ccache itself looks only at the compiler's own file, and not at its libraries.
-                ("CCACHE_EXTRAFILES", self.folder.join("install").into_string()),
+                (
+                    "CCACHE_EXTRAFILES",
+                    self.folder.join("install").into_string(),
+                ),
             ]);
         }
-        set.into_iter().map(|(name, value)| (name.to_string(), Some(value))).collect()
+        set.into_iter()
+            .map(|(name, value)| (name.to_string(), Some(value)))
+            .collect()
     }
 }
 
@@ -168,17 +217,26 @@ fn rules(last_flags: &[String], units: Option<&UnitRules>, caches: bool) -> Stri
 fn stand_in_for(clang: &Clang, target: &Utf8Path, shim: &Utf8Path) -> Result<()> {
     // Some builds of hipcc ask for clang with its number, as in `clang++-17`.
     let numbered = pattern(r"^(?:llvm|clang)(-\d+)$");
-    let names = clang.entries.iter().chain([&clang.llvm]).map(|path| name(path));
+    let names = clang
+        .entries
+        .iter()
+        .chain([&clang.llvm])
+        .map(|path| name(path));
     let numbers = names.filter_map(|name| Some(numbered.captures(name)?.get(1)?.as_str()));
     for suffix in numbers.chain([""]) {
         for driver in ["clang", "clang++"] {
-            let call = shell_line([shim, &clang.llvm.join("bin").join(driver)].map(Utf8Path::as_str));
+            let call =
+                shell_line([shim, &clang.llvm.join("bin").join(driver)].map(Utf8Path::as_str));
             let script = format!("#!/bin/sh\nexec {call} \"$@\"\n");
             write_program(&target.join(format!("bin/{driver}{suffix}")), &script)?;
         }
     }
     let is_replaced = pattern(r"^(bin|clang(\+\+)?(-\d+)?)$");
-    for entry in clang.entries.iter().filter(|entry| !is_replaced.is_match(name(entry))) {
+    for entry in clang
+        .entries
+        .iter()
+        .filter(|entry| !is_replaced.is_match(name(entry)))
+    {
         let link = target.join(entry.strip_prefix(&clang.llvm).unwrap_or(entry));
         symlink(entry, link).or_unfit("write in", target)?;
     }

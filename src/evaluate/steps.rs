@@ -30,15 +30,33 @@ pub fn is_built(prepared: &Prepared) -> bool {
 }
 
 /// The records of the steps that a test waits for, in order.
-pub fn records(prepared: &Prepared, tree: &Tree, test: Option<&Test>) -> Vec<(StepKind, Utf8PathBuf)> {
+pub fn records(
+    prepared: &Prepared,
+    tree: &Tree,
+    test: Option<&Test>,
+) -> Vec<(StepKind, Utf8PathBuf)> {
     let keys = [
         (StepKind::Checkout, Some(CHECKOUT.to_string())),
-        (StepKind::Shared, prepared.suite().build.as_ref().map(|_| SHARED.to_string())),
-        (StepKind::Own, test.and_then(|test| prepared.own_build_key(test))),
-        (StepKind::Header, test.and_then(|test| prepared.header_key(test))),
-        (StepKind::Kernel, test.and_then(|test| prepared.kernel_key(test))),
+        (
+            StepKind::Shared,
+            prepared.suite().build.as_ref().map(|_| SHARED.to_string()),
+        ),
+        (
+            StepKind::Own,
+            test.and_then(|test| prepared.own_build_key(test)),
+        ),
+        (
+            StepKind::Header,
+            test.and_then(|test| prepared.header_key(test)),
+        ),
+        (
+            StepKind::Kernel,
+            test.and_then(|test| prepared.kernel_key(test)),
+        ),
     ];
-    keys.into_iter().filter_map(|(kind, key)| Some((kind, tree.record(&key?)))).collect()
+    keys.into_iter()
+        .filter_map(|(kind, key)| Some((kind, tree.record(&key?))))
+        .collect()
 }
 
 pub fn pending(
@@ -48,7 +66,9 @@ pub fn pending(
     subject: Option<&str>,
 ) -> PendingStep {
     let configuration = prepared.configuration.clone();
-    let label = subject.map_or(configuration.to_string(), |subject| format!("{subject} for {configuration}"));
+    let label = subject.map_or(configuration.to_string(), |subject| {
+        format!("{subject} for {configuration}")
+    });
     PendingStep {
         kind,
         configuration,
@@ -56,7 +76,10 @@ pub fn pending(
         label,
         header_lists: Vec::new(),
         covered: Vec::new(),
-        origins: prepared.builder.as_ref().and_then(|active| active.origins.clone()),
+        origins: prepared
+            .builder
+            .as_ref()
+            .and_then(|active| active.origins.clone()),
         recipe: None,
         keeps_going: false,
     }
@@ -71,25 +94,46 @@ pub fn work(
     record: Utf8PathBuf,
 ) -> Option<Work> {
     let subject = test.and_then(|test| {
-        if kind == StepKind::Header { test.recipe.precompile.as_deref() } else { Some(&test.name) }
+        if kind == StepKind::Header {
+            test.recipe.precompile.as_deref()
+        } else {
+            Some(&test.name)
+        }
     });
     let mut step = pending(prepared, kind, record, subject);
-    step.keeps_going =
-        kind == StepKind::Shared && !tree.incremental && super::targets::keeps_going(prepared.suite());
+    step.keeps_going = kind == StepKind::Shared
+        && !tree.incremental
+        && super::targets::keeps_going(prepared.suite());
     // The user's own build lists its headers only under a mix, to show what the mix gave it.
     let is_overlaid = !prepared.configuration.toolchain.overlays.is_empty();
-    let list = step.record.file_stem().filter(|_| is_overlaid).map(String::from);
-    step.header_lists.extend(list.iter().map(|list| tree.header_list(list)));
+    let list = step
+        .record
+        .file_stem()
+        .filter(|_| is_overlaid)
+        .map(String::from);
+    step.header_lists
+        .extend(list.iter().map(|list| tree.header_list(list)));
     let user_build = |script: &Option<String>| {
-        Some(Launch { script: script.clone()?, ..prepared.build_launch(tree, test, list.as_deref()) })
+        Some(Launch {
+            script: script.clone()?,
+            ..prepared.build_launch(tree, test, list.as_deref())
+        })
     };
     let launch = match (kind, test) {
         (StepKind::Header | StepKind::Kernel, Some(test)) => {
             let keys = [
                 prepared.header_key(test),
-                if kind == StepKind::Kernel { prepared.kernel_key(test) } else { None },
+                if kind == StepKind::Kernel {
+                    prepared.kernel_key(test)
+                } else {
+                    None
+                },
             ];
-            step.header_lists = keys.iter().flatten().map(|key| tree.header_list(key)).collect();
+            step.header_lists = keys
+                .iter()
+                .flatten()
+                .map(|key| tree.header_list(key))
+                .collect();
             step.covered = prepared
                 .builder
                 .iter()
@@ -108,5 +152,9 @@ pub fn work(
         }
         _ => user_build(&prepared.suite().build)?,
     };
-    Some(Work { tree: tree.clone(), step, launch })
+    Some(Work {
+        tree: tree.clone(),
+        step,
+        launch,
+    })
 }

@@ -34,56 +34,100 @@ pub fn keeps_going(suite: &Suite) -> bool {
 
 /// The file that a test's log says is not there.
 pub fn missing_file(log: &str) -> Option<&str> {
-    MISSING.captures(log)?.iter().skip(1).flatten().next().map(|found| found.as_str())
+    MISSING
+        .captures(log)?
+        .iter()
+        .skip(1)
+        .flatten()
+        .next()
+        .map(|found| found.as_str())
 }
 
 /// The names in a text's paths, without their extensions.
 fn names(text: &str) -> BTreeSet<&str> {
     let parts = text.split(|c: char| c.is_whitespace() || "/:[]".contains(c));
-    parts.filter_map(|part| part.split('.').next()).filter(|name| !name.is_empty()).collect()
+    parts
+        .filter_map(|part| part.split('.').next())
+        .filter(|name| !name.is_empty())
+        .collect()
 }
 
 /// The part of a build's log that is about a test's program, if any error can be laid at its door.
 pub fn own_errors(build_log: &str, test: &Test, missing: Option<&str>) -> Option<String> {
-    let command =
-        if let Action::Run(command) = &test.recipe.action { command.split(' ').next() } else { None };
+    let command = if let Action::Run(command) = &test.recipe.action {
+        command.split(' ').next()
+    } else {
+        None
+    };
     let program = missing.or(command).unwrap_or("");
     // A program is often called `main` or `test`, and then its folder tells more.
-    let mut wanted: Vec<&str> =
-        program.rsplit('/').take(2).filter_map(|part| part.split('.').next()).collect();
+    let mut wanted: Vec<&str> = program
+        .rsplit('/')
+        .take(2)
+        .filter_map(|part| part.split('.').next())
+        .collect();
     wanted.push(&test.name);
     wanted.retain(|name| !["", "build", "bin", "src", "test", "tests"].contains(name));
     let lines: Vec<&str> = build_log.lines().collect();
     let is_ninja = lines.iter().any(|line| line.starts_with("FAILED: "));
     let scored = |at: usize| {
         let is_target = |other: &usize| TARGET.is_match(lines[*other]);
-        let target = if is_ninja { (0..at).rev().find(is_target) } else { (at..lines.len()).find(is_target) };
+        let target = if is_ninja {
+            (0..at).rev().find(is_target)
+        } else {
+            (at..lines.len()).find(is_target)
+        };
         let file = lines[at].split(": ").next().unwrap_or("");
         let mut own = names(file);
         own.extend(target.iter().flat_map(|&target| names(lines[target])));
-        (wanted.iter().filter(|name| own.contains(*name)).count(), at, target.unwrap_or(at))
+        (
+            wanted.iter().filter(|name| own.contains(*name)).count(),
+            at,
+            target.unwrap_or(at),
+        )
     };
     let errors = (0..lines.len()).filter(|&at| ERROR.is_match(lines[at]));
-    let best = errors.map(scored).min_by_key(|(score, ..)| std::cmp::Reverse(*score));
+    let best = errors
+        .map(scored)
+        .min_by_key(|(score, ..)| std::cmp::Reverse(*score));
     let Some((_, at, target)) = best.filter(|(score, ..)| *score > 0) else {
         return failed_step(&lines, &wanted, is_ninja);
     };
-    let leading_in = lines[..at].iter().rev().take_while(|line| line.starts_with("In file included")).count();
+    let leading_in = lines[..at]
+        .iter()
+        .rev()
+        .take_while(|line| line.starts_with("In file included"))
+        .count();
     let start = target.min(at - leading_in);
-    let rest = lines[at..].iter().take(MOST_LINES).take_while(|line| !TARGET.is_match(line)).count();
+    let rest = lines[at..]
+        .iter()
+        .take(MOST_LINES)
+        .take_while(|line| !TARGET.is_match(line))
+        .count();
     Some(lines[start..at + rest.max(1)].join("\n") + "\n")
 }
 
 /// What the failed step of a wanted target printed. This serves where no compiler failed, but a generator did.
 fn failed_step(lines: &[&str], wanted: &[&str], is_ninja: bool) -> Option<String> {
     let is_wanted = |line: &str| wanted.iter().any(|name| names(line).contains(name));
-    let target = lines.iter().position(|line| TARGET.is_match(line) && is_wanted(line))?;
+    let target = lines
+        .iter()
+        .position(|line| TARGET.is_match(line) && is_wanted(line))?;
     let is_output = |line: &&&str| !TARGET.is_match(line) && !PROGRESS.is_match(line);
     let step = if is_ninja {
-        let length = lines[target + 1..].iter().take(MOST_LINES).take_while(is_output).count();
+        let length = lines[target + 1..]
+            .iter()
+            .take(MOST_LINES)
+            .take_while(is_output)
+            .count();
         &lines[target..=target + length]
     } else {
-        let length = lines[..target].iter().rev().take(MOST_LINES).take_while(is_output).count();
+        let length = lines[..target]
+            .iter()
+            .rev()
+            .take(MOST_LINES)
+            .take_while(is_output)
+            .count();
         &lines[target - length..=target]
     };
     Some(step.join("\n") + "\n")
@@ -103,10 +147,21 @@ mod tests {
             "no tool",
             "make: *** [b/main.hip] Error 2",
         ];
-        assert_eq!(failed_step(&make, &["b"], false).unwrap(), "no tool\nmake: *** [b/main.hip] Error 2\n");
+        assert_eq!(
+            failed_step(&make, &["b"], false).unwrap(),
+            "no tool\nmake: *** [b/main.hip] Error 2\n"
+        );
         assert_eq!(failed_step(&make, &["c"], false), None);
-        let ninja = ["FAILED: b/main.hip", "no tool", "[3/9] Building", "FAILED: a.o"];
-        assert_eq!(failed_step(&ninja, &["b"], true).unwrap(), "FAILED: b/main.hip\nno tool\n");
+        let ninja = [
+            "FAILED: b/main.hip",
+            "no tool",
+            "[3/9] Building",
+            "FAILED: a.o",
+        ];
+        assert_eq!(
+            failed_step(&ninja, &["b"], true).unwrap(),
+            "FAILED: b/main.hip\nno tool\n"
+        );
     }
 
     #[test]

@@ -52,9 +52,17 @@ impl Recording {
             }
             let folder = Utf8PathBuf::from(text("folder"));
             let output = tidy(&folder.join(text("output")));
-            let words = text("words").split('\0').filter(|word| !word.is_empty()).map(String::from).collect();
+            let words = text("words")
+                .split('\0')
+                .filter(|word| !word.is_empty())
+                .map(String::from)
+                .collect();
             match field(&record, "unit") {
-                None => recording.links.push(Link { folder, output, words }),
+                None => recording.links.push(Link {
+                    folder,
+                    output,
+                    words,
+                }),
                 Some(name) => recording.units.push(Unit {
                     name,
                     folder,
@@ -66,13 +74,20 @@ impl Recording {
                 }),
             }
         }
-        recording.units.sort_by(|a, b| (&a.name, &a.output).cmp(&(&b.name, &b.output)));
+        recording
+            .units
+            .sort_by(|a, b| (&a.name, &a.output).cmp(&(&b.name, &b.output)));
         recording
     }
 
     /// The links that made a program, and not a library.
     pub fn programs(&self) -> impl Iterator<Item = &Link> {
-        self.links.iter().filter(|link| !link.words.iter().any(|word| word == "-shared" || word == "-r"))
+        self.links.iter().filter(|link| {
+            !link
+                .words
+                .iter()
+                .any(|word| word == "-shared" || word == "-r")
+        })
     }
 
     pub fn unit(&self, name: &str) -> Option<&Unit> {
@@ -81,9 +96,15 @@ impl Recording {
 
     /// The option that leaves the making of code to the link, so that objects of two compilers do not mix.
     pub fn option_against_mixing(&self) -> Option<&str> {
-        let mut options = self.units.iter().flat_map(|unit| &unit.options).map(String::as_str);
+        let mut options = self
+            .units
+            .iter()
+            .flat_map(|unit| &unit.options)
+            .map(String::as_str);
         options.find(|option| {
-            ["-flto", "-fgpu-rdc", "-foffload-lto"].iter().any(|stem| option.starts_with(stem))
+            ["-flto", "-fgpu-rdc", "-foffload-lto"]
+                .iter()
+                .any(|stem| option.starts_with(stem))
         })
     }
 }
@@ -99,6 +120,9 @@ impl Link {
     /// Whether it was given a unit itself, and not by way of a library.
     pub fn names(&self, unit: &Unit) -> bool {
         unit.output == self.output
-            || self.words.iter().any(|word| tidy(&self.folder.join(word)) == unit.output)
+            || self
+                .words
+                .iter()
+                .any(|word| tidy(&self.folder.join(word)) == unit.output)
     }
 }

@@ -52,7 +52,12 @@ impl<T> Batch<T> {
         T: Serialize,
     {
         let folder = parent.join(format!("gpubisect-{:016x}", fastrand::u64(..)));
-        let batch = Self { job, setbacks, folder, read: (0, 0) };
+        let batch = Self {
+            job,
+            setbacks,
+            folder,
+            read: (0, 0),
+        };
         let text = serde_json::to_vec(&batch).or_unfit("write in", parent)?;
         fs::create_dir_all(&batch.folder)
             .and_then(|()| fs::write(batch.folder.join(JOB), text))
@@ -65,24 +70,40 @@ impl<T> Batch<T> {
         T: DeserializeOwned,
     {
         let path = folder.join(JOB);
-        let batch: Self =
-            serde_json::from_slice(&fs::read(&path).or_unfit("read", &path)?).or_unfit("read", &path)?;
-        Ok(Self { folder: folder.to_path_buf(), ..batch })
+        let batch: Self = serde_json::from_slice(&fs::read(&path).or_unfit("read", &path)?)
+            .or_unfit("read", &path)?;
+        Ok(Self {
+            folder: folder.to_path_buf(),
+            ..batch
+        })
     }
 
     /// The whole lines that are new since the last look, each with its task's position.
     pub fn new_reports(&mut self) -> Vec<(usize, Report)> {
         let mut reports = Vec::new();
-        let Ok(mut file) = File::open(self.folder.join(RESULTS)).map(BufReader::new) else { return reports };
+        let Ok(mut file) = File::open(self.folder.join(RESULTS)).map(BufReader::new) else {
+            return reports;
+        };
         let mut line = String::new();
         let placed = file.seek(SeekFrom::Start(self.read.0)).is_ok();
         while placed && file.read_line(&mut line).is_ok() && line.ends_with('\n') {
-            let Ok((task, report)) = serde_json::from_str::<(usize, Report)>(&line) else { break };
+            let Ok((task, report)) = serde_json::from_str::<(usize, Report)>(&line) else {
+                break;
+            };
             self.read = (self.read.0 + line.len() as u64, self.read.1 + 1);
             if let Some(own) = self.job.tasks.get_mut(task) {
-                own.repeats =
-                    if matches!(report.status, Status::Ended(_)) { own.repeats.saturating_sub(1) } else { 0 };
-                reports.push((task, Report { origin: Some((self.name(), self.read.1)), ..report }));
+                own.repeats = if matches!(report.status, Status::Ended(_)) {
+                    own.repeats.saturating_sub(1)
+                } else {
+                    0
+                };
+                reports.push((
+                    task,
+                    Report {
+                        origin: Some((self.name(), self.read.1)),
+                        ..report
+                    },
+                ));
             }
             line.clear();
         }
@@ -96,7 +117,14 @@ impl<T> Batch<T> {
 
 /// The worker's whole life on a compute node.
 pub fn work_on(folder: &Utf8Path, worker: &Worker) -> Result<()> {
-    let Job { tasks, is_build, serial, arch, probe, launched } = Batch::<IgnoredAny>::open(folder)?.job;
+    let Job {
+        tasks,
+        is_build,
+        serial,
+        arch,
+        probe,
+        launched,
+    } = Batch::<IgnoredAny>::open(folder)?.job;
     let number = |(position, task): (usize, Task<IgnoredAny>)| task.with_purpose(position);
     let job = Job {
         tasks: tasks.into_iter().enumerate().map(number).collect(),
@@ -107,12 +135,16 @@ pub fn work_on(folder: &Utf8Path, worker: &Worker) -> Result<()> {
         launched,
     };
     let path = folder.join(RESULTS);
-    let mut file = File::options().append(true).create(true).open(&path).or_unfit("write", &path)?;
+    let mut file = File::options()
+        .append(true)
+        .create(true)
+        .open(&path)
+        .or_unfit("write", &path)?;
     let mut held: Vec<(Instant, usize, Report)> = Vec::new();
     let mut release = |held: &mut Vec<(Instant, usize, Report)>, upto: Instant| {
-        for (_, task, report) in
-            held.extract_if(.., |(ended, _, report)| report.succeeded() || *ended + SETTLE <= upto)
-        {
+        for (_, task, report) in held.extract_if(.., |(ended, _, report)| {
+            report.succeeded() || *ended + SETTLE <= upto
+        }) {
             let line = serde_json::to_string(&(task, report)).or_unfit("write", &path)? + "\n";
             file.write_all(line.as_bytes()).or_unfit("write", &path)?;
         }
@@ -120,11 +152,17 @@ pub fn work_on(folder: &Utf8Path, worker: &Worker) -> Result<()> {
     };
     let mut sick = false;
     let ran = worker.run(&[job], &mut |batch| {
-        let (lost, sound): (Vec<_>, Vec<_>) =
-            batch.into_iter().partition(|done| done.report.status == Status::Sick);
-        lost.iter().for_each(|done| eprintln!("{}", done.report.log));
+        let (lost, sound): (Vec<_>, Vec<_>) = batch
+            .into_iter()
+            .partition(|done| done.report.status == Status::Sick);
+        lost.iter()
+            .for_each(|done| eprintln!("{}", done.report.log));
         sick |= !lost.is_empty();
-        held.extend(sound.into_iter().map(|done| (Instant::now(), *done.purpose, done.report)));
+        held.extend(
+            sound
+                .into_iter()
+                .map(|done| (Instant::now(), *done.purpose, done.report)),
+        );
         release(&mut held, Instant::now())
     });
     let ended = Instant::now();
@@ -132,9 +170,17 @@ pub fn work_on(folder: &Utf8Path, worker: &Worker) -> Result<()> {
         std::thread::sleep(SETTLE);
     }
     // An interrupted test may take a while to die, so the signal came some time before now.
-    let upto = if is_interrupted() { ended.checked_sub(2 * SETTLE).unwrap_or(ended) } else { Instant::now() };
+    let upto = if is_interrupted() {
+        ended.checked_sub(2 * SETTLE).unwrap_or(ended)
+    } else {
+        Instant::now()
+    };
     release(&mut held, upto)?;
-    if sick || ran.as_ref().is_err_and(|error: &Error| error.kind == ErrorKind::Unfit) {
+    if sick
+        || ran
+            .as_ref()
+            .is_err_and(|error: &Error| error.kind == ErrorKind::Unfit)
+    {
         fs::write(folder.join(SICK), &worker.machine.host).or_unfit("write in", folder)?;
     }
     ran

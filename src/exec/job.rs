@@ -75,8 +75,28 @@ impl<T> Task<T> {
 
     /// The same work, for another purpose.
     pub fn with_purpose<U>(self, purpose: U) -> Task<U> {
-        let Self { launch, lane, needs_gpu, repeats, clear, trace, restore, watch, .. } = self;
-        Task { purpose, launch, lane, needs_gpu, repeats, clear, trace, restore, watch }
+        let Self {
+            launch,
+            lane,
+            needs_gpu,
+            repeats,
+            clear,
+            trace,
+            restore,
+            watch,
+            ..
+        } = self;
+        Task {
+            purpose,
+            launch,
+            lane,
+            needs_gpu,
+            repeats,
+            clear,
+            trace,
+            restore,
+            watch,
+        }
     }
 }
 
@@ -95,16 +115,37 @@ pub struct Job<T> {
 
 impl<T> Job<T> {
     pub fn of_builds(tasks: Vec<Task<T>>, serial: bool) -> Self {
-        Self { tasks, is_build: true, serial, arch: String::new(), probe: None, launched: false }
+        Self {
+            tasks,
+            is_build: true,
+            serial,
+            arch: String::new(),
+            probe: None,
+            launched: false,
+        }
     }
 
     pub fn uses_gpu(&self) -> bool {
-        self.tasks.iter().any(|task| matches!(task.lane, Lane::Gpu | Lane::OneGpu | Lane::AllGpus))
+        self.tasks
+            .iter()
+            .any(|task| matches!(task.lane, Lane::Gpu | Lane::OneGpu | Lane::AllGpus))
     }
 
     pub fn with_tasks(&self, tasks: Vec<Task<T>>) -> Self {
-        let Self { is_build, serial, launched, .. } = *self;
-        Self { tasks, is_build, serial, arch: self.arch.clone(), probe: self.probe.clone(), launched }
+        let Self {
+            is_build,
+            serial,
+            launched,
+            ..
+        } = *self;
+        Self {
+            tasks,
+            is_build,
+            serial,
+            arch: self.arch.clone(),
+            probe: self.probe.clone(),
+            launched,
+        }
     }
 }
 

@@ -40,7 +40,13 @@ pub struct Slurm {
 
 impl Slurm {
     pub fn new(settings: SlurmSettings, folder: Utf8PathBuf, program: Utf8PathBuf) -> Self {
-        Self { settings, folder, program, sick_nodes: RefCell::default(), wait: Cell::new(60.0) }
+        Self {
+            settings,
+            folder,
+            program,
+            sick_nodes: RefCell::default(),
+            wait: Cell::new(60.0),
+        }
     }
 
     pub fn most_jobs(&self) -> usize {
@@ -53,10 +59,15 @@ impl Slurm {
         T: Clone + Serialize + DeserializeOwned,
     {
         catch_signals();
-        let mut flying: Vec<Batch<T>> =
-            children(&self.folder).iter().filter_map(|left| Batch::open(left).ok()).collect();
+        let mut flying: Vec<Batch<T>> = children(&self.folder)
+            .iter()
+            .filter_map(|left| Batch::open(left).ok())
+            .collect();
         if !flying.is_empty() {
-            say(format!("taking over {} from before", count(flying.len(), "Slurm job")));
+            say(format!(
+                "taking over {} from before",
+                count(flying.len(), "Slurm job")
+            ));
         }
         let size = self.settings.tests_per_job.unwrap_or(TESTS_PER_JOB).max(1);
         let shards = |job: &Job<T>| -> Vec<_> {
@@ -65,12 +76,22 @@ impl Slurm {
                 .map(|tasks| (job.with_tasks(tasks.to_vec()), 0))
                 .collect()
         };
-        let result = self.attend(jobs.iter().flat_map(shards).collect(), &mut flying, sink, say);
+        let result = self.attend(
+            jobs.iter().flat_map(shards).collect(),
+            &mut flying,
+            sink,
+            say,
+        );
         if result.is_err() && !flying.is_empty() {
             say(format!("cancelling {}", count(flying.len(), "Slurm job")));
             for batch in &mut flying {
                 // What is still queued after a failed scancel is taken over by `resume`.
-                if squeue::call("scancel", &["--me".into(), format!("--name={}", batch.name())]).is_ok() {
+                if squeue::call(
+                    "scancel",
+                    &["--me".into(), format!("--name={}", batch.name())],
+                )
+                .is_ok()
+                {
                     deliver(batch, sink)?;
                     let _ = fs::remove_dir_all(&batch.folder);
                 }
@@ -99,7 +120,10 @@ impl Slurm {
                 say(format!(
                     "submitted job {} with {}",
                     id.trim(),
-                    count(batch.job.tasks.len(), if batch.job.is_build { "build" } else { "test" })
+                    count(
+                        batch.job.tasks.len(),
+                        if batch.job.is_build { "build" } else { "test" }
+                    )
                 ));
                 pause = 1.0;
             }
@@ -155,10 +179,21 @@ impl Slurm {
         sink: Sink<T>,
         say: &dyn Fn(String),
     ) -> Result<Option<(Job<T>, u32)>> {
-        let output = fs::read(batch.output()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        self.sick_nodes.borrow_mut().entry(digest(&batch.job.probe)).or_default().extend(batch.sick_node());
+        let output =
+            fs::read(batch.output()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        self.sick_nodes
+            .borrow_mut()
+            .entry(digest(&batch.job.probe))
+            .or_default()
+            .extend(batch.sick_node());
         fs::remove_dir_all(&batch.folder).or_unfit("remove", &batch.folder)?;
-        let left: Vec<_> = batch.job.tasks.iter().filter(|task| task.repeats > 0).cloned().collect();
+        let left: Vec<_> = batch
+            .job
+            .tasks
+            .iter()
+            .filter(|task| task.repeats > 0)
+            .cloned()
+            .collect();
         if left.is_empty() {
             return Ok(None);
         }
@@ -170,9 +205,16 @@ impl Slurm {
             .detail(&self.folder)
             .hint("give --work-dir a folder on a file system that the nodes share"));
         }
-        let setbacks = if batch.has_results() { 0 } else { batch.setbacks + 1 };
+        let setbacks = if batch.has_results() {
+            0
+        } else {
+            batch.setbacks + 1
+        };
         if setbacks < MOST_SETBACKS {
-            say(format!("job {id} ended as {state} with {} left, which go again", count(left.len(), "task")));
+            say(format!(
+                "job {id} ended as {state} with {} left, which go again",
+                count(left.len(), "task")
+            ));
             return Ok(Some((batch.job.with_tasks(left), setbacks)));
         }
         let log = format!(
@@ -181,7 +223,10 @@ impl Slurm {
         );
         sink(
             left.iter()
-                .map(|task| Done { purpose: &task.purpose, report: Report::new(Status::Lost, log.clone()) })
+                .map(|task| Done {
+                    purpose: &task.purpose,
+                    report: Report::new(Status::Lost, log.clone()),
+                })
                 .collect(),
         )?;
         Ok(None)
@@ -189,20 +234,37 @@ impl Slurm {
 
     fn arguments<T>(&self, batch: &Batch<T>) -> Vec<String> {
         let (settings, job) = (&self.settings, &batch.job);
-        let worker = [self.program.to_string(), "worker".into(), batch.folder.to_string()];
+        let worker = [
+            self.program.to_string(),
+            "worker".into(),
+            batch.folder.to_string(),
+        ];
         let for_tests = |value: Option<&String>| value.filter(|_| !job.is_build).cloned();
         let options = [
             ("job-name", Some(batch.name())),
-            ("output", Some(batch.output().to_string().replace('%', "%%"))),
+            (
+                "output",
+                Some(batch.output().to_string().replace('%', "%%")),
+            ),
             ("chdir", Some(batch.folder.to_string())),
             (
                 "partition",
-                settings.build_partition.clone().filter(|_| job.is_build).or(settings.partition.clone()),
+                settings
+                    .build_partition
+                    .clone()
+                    .filter(|_| job.is_build)
+                    .or(settings.partition.clone()),
             ),
             ("account", settings.account.clone()),
             ("time", settings.time.clone()),
-            ("gres", for_tests(settings.gres.as_ref().filter(|_| job.uses_gpu()))),
-            ("constraint", for_tests(settings.constraints.get(base_arch(&job.arch)))),
+            (
+                "gres",
+                for_tests(settings.gres.as_ref().filter(|_| job.uses_gpu())),
+            ),
+            (
+                "constraint",
+                for_tests(settings.constraints.get(base_arch(&job.arch))),
+            ),
             (
                 "exclude",
                 self.sick_nodes
@@ -213,11 +275,23 @@ impl Slurm {
             ),
             ("wrap", Some(format!("exec {}", shell_line(worker)))),
         ];
-        let mut arguments =
-            ["--parsable", "--no-requeue", "--export=ALL", "--nodes=1"].map(String::from).to_vec();
-        arguments.extend(if job.is_build { &settings.build_args } else { &settings.args }.iter().cloned());
-        arguments
-            .extend(options.into_iter().filter_map(|(name, value)| Some(format!("--{name}={}", value?))));
+        let mut arguments = ["--parsable", "--no-requeue", "--export=ALL", "--nodes=1"]
+            .map(String::from)
+            .to_vec();
+        arguments.extend(
+            if job.is_build {
+                &settings.build_args
+            } else {
+                &settings.args
+            }
+            .iter()
+            .cloned(),
+        );
+        arguments.extend(
+            options
+                .into_iter()
+                .filter_map(|(name, value)| Some(format!("--{name}={}", value?))),
+        );
         arguments
     }
 }
@@ -230,7 +304,10 @@ fn deliver<T>(batch: &mut Batch<T>, sink: Sink<T>) -> Result<()> {
     sink(
         reports
             .into_iter()
-            .map(|(task, report)| Done { purpose: &batch.job.tasks[task].purpose, report })
+            .map(|(task, report)| Done {
+                purpose: &batch.job.tasks[task].purpose,
+                report,
+            })
             .collect(),
     )
 }

@@ -53,13 +53,24 @@ impl Queued {
 pub fn call(program: &str, arguments: &[String]) -> Result<String> {
     let mut command = helper::held_back(program);
     // The user's defaults for squeue would hide jobs from us.
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SQUEUE_")) {
+    for (name, _) in
+        std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("SQUEUE_"))
+    {
         command.env_remove(name);
     }
-    let ran = helper::hand_over(command.args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()), "");
-    let is_missing = ran.as_ref().is_ok_and(|output| output.status.code() == Some(127));
+    let ran = helper::hand_over(
+        command
+            .args(arguments)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped()),
+        "",
+    );
+    let is_missing = ran
+        .as_ref()
+        .is_ok_and(|output| output.status.code() == Some(127));
     let hint = is_missing.then(|| "--executor slurm needs Slurm's commands on PATH".to_string());
-    let printed = helper::printed(program, ran).map_err(|error| hint.into_iter().fold(error, Error::hint))?;
+    let printed =
+        helper::printed(program, ran).map_err(|error| hint.into_iter().fold(error, Error::hint))?;
     Ok(String::from_utf8_lossy(&printed).into_owned())
 }
 
@@ -67,11 +78,23 @@ pub fn call(program: &str, arguments: &[String]) -> Result<String> {
 pub fn poll() -> Result<HashMap<String, Queued>> {
     let listing = call(
         "squeue",
-        &["--noheader", "--me", "--all", "--states=all", "--format=%i|%T|%j|%r"].map(String::from),
+        &[
+            "--noheader",
+            "--me",
+            "--all",
+            "--states=all",
+            "--format=%i|%T|%j|%r",
+        ]
+        .map(String::from),
     )?;
     let job = |line: &str| {
         let mut fields = line.trim().splitn(4, '|').map(String::from);
-        let (id, state, name, reason) = (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
+        let (id, state, name, reason) = (
+            fields.next()?,
+            fields.next()?,
+            fields.next()?,
+            fields.next()?,
+        );
         Some((name, Queued { id, state, reason }))
     };
     Ok(listing.lines().filter_map(job).collect())
@@ -83,10 +106,23 @@ mod tests {
 
     #[test]
     fn only_a_job_that_has_ended_is_over() {
-        let is_over =
-            |state: &str| Queued { id: "1".into(), state: state.into(), reason: String::new() }.is_over();
-        let live =
-            ["STOPPED", "SIGNALING", "RESIZING", "RESV_DEL_HOLD", "REQUEUE_HOLD", "EXPEDITING", "RUNNING"];
+        let is_over = |state: &str| {
+            Queued {
+                id: "1".into(),
+                state: state.into(),
+                reason: String::new(),
+            }
+            .is_over()
+        };
+        let live = [
+            "STOPPED",
+            "SIGNALING",
+            "RESIZING",
+            "RESV_DEL_HOLD",
+            "REQUEUE_HOLD",
+            "EXPEDITING",
+            "RUNNING",
+        ];
         assert!(!live.into_iter().any(is_over));
         assert!(is_over("OUT_OF_MEMORY"));
     }

@@ -20,7 +20,11 @@ use crate::signature::Signatures;
 
 /// Reports are handed over this often at most, so that each is not a transaction of its own.
 const BATCH: Duration = Duration::from_millis(200);
-const VISIBLE: [&str; 3] = ["ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"];
+const VISIBLE: [&str; 3] = [
+    "ROCR_VISIBLE_DEVICES",
+    "HIP_VISIBLE_DEVICES",
+    "CUDA_VISIBLE_DEVICES",
+];
 
 /// The devices that a probe found, or what it printed instead.
 type Probed = std::result::Result<Vec<Device>, String>;
@@ -40,17 +44,27 @@ fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 
 impl Worker {
     pub fn new(machine: Machine, parallel: usize) -> Self {
-        Self { machine, parallel, probed: Arc::default(), retired: Arc::default() }
+        Self {
+            machine,
+            parallel,
+            probed: Arc::default(),
+            retired: Arc::default(),
+        }
     }
 
     pub fn devices(&self, probe: &Launch) -> Probed {
-        lock(&self.probed).entry(digest(probe)).or_insert_with(|| run_probe(probe, &[])).clone()
+        lock(&self.probed)
+            .entry(digest(probe))
+            .or_insert_with(|| run_probe(probe, &[]))
+            .clone()
     }
 
     /// The devices that can run a job's code.
     fn devices_for<T>(&self, job: &Job<T>) -> Probed {
         let wanted = job.uses_gpu() && (job.launched || !self.machine.archs.is_empty());
-        let Some(probe) = job.probe.as_ref().filter(|_| wanted) else { return Ok(Vec::new()) };
+        let Some(probe) = job.probe.as_ref().filter(|_| wanted) else {
+            return Ok(Vec::new());
+        };
         let mut devices = self.devices(probe)?;
         devices.retain(|device| runs_on(&job.arch, &device.arch));
         devices.truncate(if job.launched { 1 } else { usize::MAX });
@@ -62,11 +76,20 @@ impl Worker {
         let stop = &AtomicBool::new(false);
         let (sender, receiver) = mpsc::channel();
         let finished = thread::scope(|scope| {
-            let scheduler = scope.spawn(move || Schedule { worker: self, sender, stop }.work(jobs));
+            let scheduler = scope.spawn(move || {
+                Schedule {
+                    worker: self,
+                    sender,
+                    stop,
+                }
+                .work(jobs)
+            });
             let mut delivered = Ok(());
             while let Ok(first) = receiver.recv() {
                 let (mut batch, until) = (vec![first], Instant::now() + BATCH);
-                while let Ok(done) = receiver.recv_timeout(until.saturating_duration_since(Instant::now())) {
+                while let Ok(done) =
+                    receiver.recv_timeout(until.saturating_duration_since(Instant::now()))
+                {
                     batch.push(done);
                     if Instant::now() > until {
                         break;
@@ -81,9 +104,11 @@ impl Worker {
             return Err(Error::interrupted());
         }
         if !finished {
-            return Err(Error::unfit(format!("no working GPU is left on {}", self.machine.host))
-                .detail("after a hang or a fault, the device probe failed on each")
-                .hint("reset the GPU or reboot, then `gpubisect resume` or run again"));
+            return Err(
+                Error::unfit(format!("no working GPU is left on {}", self.machine.host))
+                    .detail("after a hang or a fault, the device probe failed on each")
+                    .hint("reset the GPU or reboot, then `gpubisect resume` or run again"),
+            );
         }
         Ok(())
     }
@@ -98,7 +123,11 @@ pub fn run_one(launch: &Launch) -> Result<Report> {
 fn run_probe(probe: &Launch, choice: &[(&str, &str)]) -> Probed {
     let report = process::run(probe, choice).ok_or("interrupted")?;
     let devices = probe::devices(&report.log);
-    if devices.is_empty() { Err(report.log) } else { Ok(devices) }
+    if devices.is_empty() {
+        Err(report.log)
+    } else {
+        Ok(devices)
+    }
 }
 
 /// One call of [`Worker::run`].
@@ -112,19 +141,26 @@ impl<'a, T: Sync> Schedule<'a, T> {
     /// Whether every task found somewhere to run.
     fn work(self, jobs: &'a [Job<T>]) -> bool {
         let in_lane = |job: &'a Job<T>, lane| {
-            job.tasks.iter().filter(move |task| task.lane == lane).collect::<Vec<_>>()
+            job.tasks
+                .iter()
+                .filter(move |task| task.lane == lane)
+                .collect::<Vec<_>>()
         };
         let chains = jobs.iter().flat_map(|job| {
             let tasks = in_lane(job, Lane::Shared);
             let chains = tasks.chunks(if job.serial { usize::MAX } else { 1 });
-            chains.map(|chain| (job, chain.to_vec())).collect::<Vec<_>>()
+            chains
+                .map(|chain| (job, chain.to_vec()))
+                .collect::<Vec<_>>()
         });
         let (chains, next): (Vec<_>, _) = (chains.collect(), AtomicUsize::new(0));
         thread::scope(|scope| {
             for _ in 0..self.worker.parallel.min(chains.len()) {
                 scope.spawn(|| {
                     while let Some((job, chain)) = chains.get(next.fetch_add(1, Relaxed)) {
-                        chain.iter().for_each(|task| self.perform(job, task, None, false));
+                        chain
+                            .iter()
+                            .for_each(|task| self.perform(job, task, None, false));
                     }
                 });
             }
@@ -132,7 +168,13 @@ impl<'a, T: Sync> Schedule<'a, T> {
 
         let queues: Vec<_> = jobs
             .iter()
-            .map(|job| (job, self.worker.devices_for(job), Mutex::new(in_lane(job, Lane::Gpu).into_iter())))
+            .map(|job| {
+                (
+                    job,
+                    self.worker.devices_for(job),
+                    Mutex::new(in_lane(job, Lane::Gpu).into_iter()),
+                )
+            })
             .collect();
         let indices: BTreeSet<usize> = queues
             .iter()
@@ -145,11 +187,16 @@ impl<'a, T: Sync> Schedule<'a, T> {
                 let (this, queues, is_retired) = (&self, &queues, &is_retired);
                 scope.spawn(move || {
                     for (job, devices, queue) in queues {
-                        let Some(device) = devices.iter().flatten().find(|device| device.index == index)
+                        let Some(device) = devices
+                            .iter()
+                            .flatten()
+                            .find(|device| device.index == index)
                         else {
                             continue;
                         };
-                        while let Some(task) = (!is_retired(index)).then(|| lock(queue).next()).flatten() {
+                        while let Some(task) =
+                            (!is_retired(index)).then(|| lock(queue).next()).flatten()
+                        {
                             this.perform(job, task, Some(device), !job.launched);
                         }
                     }
@@ -159,23 +206,41 @@ impl<'a, T: Sync> Schedule<'a, T> {
 
         let mut finished = true;
         for (job, devices, queue) in &queues {
-            in_lane(job, Lane::Alone).into_iter().for_each(|task| self.perform(job, task, None, false));
-            for task in
-                lock(queue).by_ref().chain(in_lane(job, Lane::OneGpu)).chain(in_lane(job, Lane::AllGpus))
+            in_lane(job, Lane::Alone)
+                .into_iter()
+                .for_each(|task| self.perform(job, task, None, false));
+            for task in lock(queue)
+                .by_ref()
+                .chain(in_lane(job, Lane::OneGpu))
+                .chain(in_lane(job, Lane::AllGpus))
             {
-                let healthy = devices.iter().flatten().find(|device| !is_retired(device.index));
+                let healthy = devices
+                    .iter()
+                    .flatten()
+                    .find(|device| !is_retired(device.index));
                 let unseen = job.probe.is_none()
                     && (job.launched
-                        || self.worker.machine.archs.iter().any(|arch| runs_on(&job.arch, arch)));
+                        || self
+                            .worker
+                            .machine
+                            .archs
+                            .iter()
+                            .any(|arch| runs_on(&job.arch, arch)));
                 match devices {
                     Ok(all) if !all.is_empty() && healthy.is_none() => finished = false,
-                    Err(log) if task.needs_gpu => {
-                        self.send(task, Report::new(Status::Sick, format!("the device probe failed\n{log}")))
-                    }
+                    Err(log) if task.needs_gpu => self.send(
+                        task,
+                        Report::new(Status::Sick, format!("the device probe failed\n{log}")),
+                    ),
                     _ if task.needs_gpu && healthy.is_none() && !unseen => {
                         self.send(task, Report::new(Status::NoGpu, String::new()))
                     }
-                    _ => self.perform(job, task, healthy, !job.launched && task.lane != Lane::AllGpus),
+                    _ => self.perform(
+                        job,
+                        task,
+                        healthy,
+                        !job.launched && task.lane != Lane::AllGpus,
+                    ),
                 }
             }
         }
@@ -184,21 +249,38 @@ impl<'a, T: Sync> Schedule<'a, T> {
 
     fn send(&self, task: &'a Task<T>, report: Report) {
         if report.succeeded() || !is_interrupted() {
-            let report = Report { machine: self.worker.machine.clone(), ..report };
-            let _ = self.sender.send(Done { purpose: &task.purpose, report });
+            let report = Report {
+                machine: self.worker.machine.clone(),
+                ..report
+            };
+            let _ = self.sender.send(Done {
+                purpose: &task.purpose,
+                report,
+            });
         }
     }
 
     fn perform(&self, job: &Job<T>, task: &'a Task<T>, device: Option<&Device>, choose: bool) {
-        let choice = device.filter(|_| choose).map_or(Vec::new(), |device| choice_of(device, &task.launch));
-        let choice: Vec<(&str, &str)> = choice.iter().map(|(name, value)| (*name, value.as_str())).collect();
+        let choice = device
+            .filter(|_| choose)
+            .map_or(Vec::new(), |device| choice_of(device, &task.launch));
+        let choice: Vec<(&str, &str)> = choice
+            .iter()
+            .map(|(name, value)| (*name, value.as_str()))
+            .collect();
         let (mut libraries, mut is_traced) = (Vec::new(), false);
         for _ in 0..task.repeats {
             if is_interrupted() || self.stop.load(Relaxed) {
                 return;
             }
-            let unrestored = task.restore.as_ref().is_some_and(|snapshot| !snapshot.restore().is_empty());
-            let watched = task.watch.as_ref().map(|folder| (folder, stamps_below(folder)));
+            let unrestored = task
+                .restore
+                .as_ref()
+                .is_some_and(|snapshot| !snapshot.restore().is_empty());
+            let watched = task
+                .watch
+                .as_ref()
+                .map(|folder| (folder, stamps_below(folder)));
             task.clear.iter().for_each(|path| drop(files::remove(path)));
             let trace = task
                 .trace
@@ -209,25 +291,40 @@ impl<'a, T: Sync> Schedule<'a, T> {
                 .as_ref()
                 .filter(|folder| fs::create_dir_all(folder).is_ok())
                 .map(|folder| folder.join("ld").to_string());
-            let tracing = file.iter().flat_map(|file| [("LD_DEBUG", "libs"), ("LD_DEBUG_OUTPUT", file)]);
-            let Some(mut report) =
-                process::run(&task.launch, &choice.iter().copied().chain(tracing).collect::<Vec<_>>())
-            else {
+            let tracing = file
+                .iter()
+                .flat_map(|file| [("LD_DEBUG", "libs"), ("LD_DEBUG_OUTPUT", file)]);
+            let Some(mut report) = process::run(
+                &task.launch,
+                &choice.iter().copied().chain(tracing).collect::<Vec<_>>(),
+            ) else {
                 return;
             };
             report.unrestored = unrestored;
             if let Some((folder, before)) = watched {
                 report.changed = stamps_below(folder);
-                report.changed.retain(|path, stamp| !stamp.is_folder() && before.get(path) != Some(stamp));
+                report
+                    .changed
+                    .retain(|path, stamp| !stamp.is_folder() && before.get(path) != Some(stamp));
             }
             libraries.extend(trace.iter().flat_map(|folder| loaded(folder)));
-            let inherited =
-                VISIBLE.into_iter().filter_map(|name| Some((name.to_string(), env::var(name).ok()?)));
-            report.visible =
-                inherited.chain(choice.iter().map(|&(name, value)| (name.into(), value.into()))).collect();
+            let inherited = VISIBLE
+                .into_iter()
+                .filter_map(|name| Some((name.to_string(), env::var(name).ok()?)));
+            report.visible = inherited
+                .chain(
+                    choice
+                        .iter()
+                        .map(|&(name, value)| (name.into(), value.into())),
+                )
+                .collect();
             (report.libraries, report.device) = (libraries.clone(), device.cloned());
             is_traced |= report.shows_libraries();
-            let checked = job.probe.as_ref().zip(device).filter(|_| may_have_hurt_the_gpu(&report));
+            let checked = job
+                .probe
+                .as_ref()
+                .zip(device)
+                .filter(|_| may_have_hurt_the_gpu(&report));
             if let Some((Err(log), device)) =
                 checked.map(|(probe, device)| (run_probe(probe, &choice), device))
             {
@@ -249,10 +346,16 @@ impl<'a, T: Sync> Schedule<'a, T> {
 fn choice_of(device: &Device, launch: &Launch) -> Vec<(&'static str, String)> {
     let [rocr, hip, cuda] = VISIBLE;
     let read = |name: &str| {
-        launch.env.get(name).cloned().unwrap_or(env::var(name).ok()).filter(|list| !list.is_empty())
+        launch
+            .env
+            .get(name)
+            .cloned()
+            .unwrap_or(env::var(name).ok())
+            .filter(|list| !list.is_empty())
     };
     let entry = |list: Option<String>, place: String| {
-        let listed = list.and_then(|list| Some(list.split(',').nth(place.parse().ok()?)?.trim().to_string()));
+        let listed = list
+            .and_then(|list| Some(list.split(',').nth(place.parse().ok()?)?.trim().to_string()));
         listed.unwrap_or(place)
     };
     if is_nvidia(&device.arch) {
@@ -263,10 +366,15 @@ fn choice_of(device: &Device, launch: &Launch) -> Vec<(&'static str, String)> {
 }
 
 fn may_have_hurt_the_gpu(report: &Report) -> bool {
-    let Status::Ended(ending) = report.status else { return false };
+    let Status::Ended(ending) = report.status else {
+        return false;
+    };
     let (_, failure) = Signatures::default().of_command(ending, &report.log);
     failure.is_some_and(|failure| {
-        matches!(failure.kind, Kind::Hang | Kind::GpuFault | Kind::HsaError | Kind::Machine)
+        matches!(
+            failure.kind,
+            Kind::Hang | Kind::GpuFault | Kind::HsaError | Kind::Machine
+        )
     })
 }
 

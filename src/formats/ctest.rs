@@ -13,7 +13,9 @@ use crate::model::{Capture, Ending};
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ +Start +(\d+): "));
 /// A retry has no `n/m` in front.
 static RESULT: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^ *(?:\d+/\d+ +)?Test +#(\d+): (.*?) \.+ *(Passed|[A-Za-z ]*\*\*\*.*?)(?: +([\d.]+) sec)?\s*$")
+    pattern(
+        r"^ *(?:\d+/\d+ +)?Test +#(\d+): (.*?) \.+ *(Passed|[A-Za-z ]*\*\*\*.*?)(?: +([\d.]+) sec)?\s*$",
+    )
 });
 
 /// An entry of the closing list, which may end with the test's labels.
@@ -61,22 +63,36 @@ pub fn said(status: &str) -> Said {
 
 impl Console for Reader {
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
-        if let Some(found) = line.contains("Test ").then(|| RESULT.captures(line)).flatten() {
+        if let Some(found) = line
+            .contains("Test ")
+            .then(|| RESULT.captures(line))
+            .flatten()
+        {
             self.end(records);
             let log = self.running.remove(&found[1]).unwrap_or_default();
             if &found[3] != "Passed" {
                 self.told.insert(found[1].to_string());
             }
-            let seconds = found.get(4).and_then(|seconds| seconds.as_str().parse().ok());
+            let seconds = found
+                .get(4)
+                .and_then(|seconds| seconds.as_str().parse().ok());
             self.latest = Some((found[2].to_string(), said(&found[3]), seconds, log));
             return true;
         }
-        if let Some(found) = line.contains("Start ").then(|| START.captures(line)).flatten() {
+        if let Some(found) = line
+            .contains("Start ")
+            .then(|| START.captures(line))
+            .flatten()
+        {
             self.end(records);
-            self.running.insert(found[1].to_string(), Capture::default());
+            self.running
+                .insert(found[1].to_string(), Capture::default());
             return true;
         }
-        if let Some(found) = line.contains(" - ").then(|| LISTED.captures(line)).flatten()
+        if let Some(found) = line
+            .contains(" - ")
+            .then(|| LISTED.captures(line))
+            .flatten()
             && self.latest.is_none()
         {
             if self.told.insert(found[1].to_string()) {
@@ -95,8 +111,9 @@ impl Console for Reader {
         {
             self.running.entry(number.to_string()).or_default();
         }
-        let verbose =
-            line.split_once(':').and_then(|(number, text)| Some((self.running.get_mut(number)?, text)));
+        let verbose = line
+            .split_once(':')
+            .and_then(|(number, text)| Some((self.running.get_mut(number)?, text)));
         if let Some((log, text)) = verbose {
             let text = text.strip_prefix(' ').unwrap_or(text);
             if text.starts_with("Test timeout computed") {
@@ -114,7 +131,9 @@ impl Console for Reader {
 
     fn end(&mut self, records: &mut Vec<Record>) {
         records.extend(
-            self.latest.take().map(|(test, said, seconds, log)| Record::new(test, said, seconds, log)),
+            self.latest
+                .take()
+                .map(|(test, said, seconds, log)| Record::new(test, said, seconds, log)),
         );
     }
 }

@@ -39,7 +39,13 @@ impl Facts {
         }
         for found in MENTION.captures_iter(line) {
             let group = |name| Some(found.name(name)?.as_str());
-            let packed = || Some(format!("{}.{}", group("major")?, group("minor")?.parse::<u32>().ok()?));
+            let packed = || {
+                Some(format!(
+                    "{}.{}",
+                    group("major")?,
+                    group("minor")?.parse::<u32>().ok()?
+                ))
+            };
             let version = ["rocm", "package", "dated", "series"]
                 .into_iter()
                 .find_map(group)
@@ -47,7 +53,8 @@ impl Facts {
                 .or_else(packed);
             self.is_nightly |= version.is_some() && line.to_lowercase().contains("nightly");
             if self.versions.len() < MOST && self.archs.len() < MOST {
-                self.versions.extend(version.and_then(|text| text.parse().ok()));
+                self.versions
+                    .extend(version.and_then(|text| text.parse().ok()));
                 self.archs.extend(group("arch").map(String::from));
             }
         }
@@ -55,12 +62,16 @@ impl Facts {
 
     /// The one version that all mentions agree with, or else all that were mentioned.
     pub fn version(&self) -> Result<Version, Vec<String>> {
-        let agreed =
-            self.versions.iter().rfind(|fullest| self.versions.iter().all(|other| fullest.matches(other)));
+        let agreed = self
+            .versions
+            .iter()
+            .rfind(|fullest| self.versions.iter().all(|other| fullest.matches(other)));
         // A nightly comes before its release, and must not be filed under it.
-        let agreed =
-            agreed.filter(|version| !self.is_nightly || version.as_str().contains(char::is_alphabetic));
-        agreed.cloned().ok_or_else(|| self.versions.iter().map(Version::to_string).collect())
+        let agreed = agreed
+            .filter(|version| !self.is_nightly || version.as_str().contains(char::is_alphabetic));
+        agreed
+            .cloned()
+            .ok_or_else(|| self.versions.iter().map(Version::to_string).collect())
     }
 
     pub fn arch(&self) -> Result<String, Vec<String>> {

@@ -28,7 +28,10 @@ pub struct Reader {
 impl Console for Reader {
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
         let Some(found) = line.contains("] ").then(|| MARK.captures(line)).flatten() else {
-            self.running.as_mut().map_or(&mut self.unannounced, |(_, log)| log).push_line(line);
+            self.running
+                .as_mut()
+                .map_or(&mut self.unannounced, |(_, log)| log)
+                .push_line(line);
             if line.starts_with("[----------]") || line.starts_with("[==========]") {
                 self.unannounced = Capture::default();
             }
@@ -50,13 +53,25 @@ impl Console for Reader {
         let running = self.running.take_if(|(running, _)| *running == name);
         let first_failure = said == FAILED && self.failed.insert(name.clone());
         if running.is_some() || first_failure || said == Said::Disabled {
-            let seconds = found.get(3).and_then(|ms| ms.as_str().parse::<f64>().ok()).map(|ms| ms / 1000.0);
-            records.push(Record::new(name, said, seconds, running.map_or(unannounced, |(_, log)| log)));
+            let seconds = found
+                .get(3)
+                .and_then(|ms| ms.as_str().parse::<f64>().ok())
+                .map(|ms| ms / 1000.0);
+            records.push(Record::new(
+                name,
+                said,
+                seconds,
+                running.map_or(unannounced, |(_, log)| log),
+            ));
         }
         true
     }
 
     fn end(&mut self, records: &mut Vec<Record>) {
-        records.extend(self.running.take().map(|(name, log)| Record::new(name, DIED, None, log)));
+        records.extend(
+            self.running
+                .take()
+                .map(|(name, log)| Record::new(name, DIED, None, log)),
+        );
     }
 }

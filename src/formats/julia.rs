@@ -17,9 +17,11 @@ static DETAIL: LazyLock<Regex> =
 static IN_SET: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^Error in testset "?(.*?)"?(?: on worker \d+)?:\s*$"#));
 /// Trouble that no table will account for.
-static TROUBLE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"HSAError|HSA_STATUS_ERROR|Memory access fault|^(?:\[\d+\] )?signal \(?\d+"));
-static CRASHED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(\S.*?) +\(\d+\) *[|│] +crashed at "));
+static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"HSAError|HSA_STATUS_ERROR|Memory access fault|^(?:\[\d+\] )?signal \(?\d+")
+});
+static CRASHED: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(\S.*?) +\(\d+\) *[|│] +crashed at "));
 static TIME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:(\d+)m)?([\d.]+)s\s*$"));
 
 /// Failure details are kept for this many sets between two tables.
@@ -42,7 +44,9 @@ struct Table {
 
 impl Table {
     fn open(line: &str) -> Option<Self> {
-        line.trim_start().starts_with("Test Summary:").then_some(())?;
+        line.trim_start()
+            .starts_with("Test Summary:")
+            .then_some(())?;
         let (left, right) = line.split_once('|')?;
         let (bar, mut columns, mut end) = (left.chars().count(), Vec::new(), 0);
         for word in right.split(' ') {
@@ -51,28 +55,46 @@ impl Table {
                 columns.push((word.to_string(), end - 1));
             }
         }
-        Some(Self { bar, columns, rows: Vec::new() })
+        Some(Self {
+            bar,
+            columns,
+            rows: Vec::new(),
+        })
     }
 
     fn row(&self, line: &str) -> Option<Row> {
         // Julia pads by screen width, which wide or combining characters put off the count.
-        let at_bar = line.char_indices().nth(self.bar).filter(|&(_, c)| c == '|').map(|(at, _)| at);
+        let at_bar = line
+            .char_indices()
+            .nth(self.bar)
+            .filter(|&(_, c)| c == '|')
+            .map(|(at, _)| at);
         let at = at_bar.or_else(|| line.rfind('|').filter(|&at| !line[..at].is_ascii()))?;
         let (name, cells): (&str, Vec<char>) = (&line[..at], line[at + 1..].chars().collect());
         let count = |wanted: &str| -> Option<u64> {
             let &(_, end) = self.columns.iter().find(|(heading, _)| heading == wanted)?;
-            let digits = cells.get(..end)?.iter().rev().take_while(|c| c.is_ascii_digit());
-            String::from_iter(digits.collect::<Vec<_>>().into_iter().rev()).parse().ok()
+            let digits = cells
+                .get(..end)?
+                .iter()
+                .rev()
+                .take_while(|c| c.is_ascii_digit());
+            String::from_iter(digits.collect::<Vec<_>>().into_iter().rev())
+                .parse()
+                .ok()
         };
         let seconds = TIME.captures(&line[at..]).and_then(|time| {
-            let minutes = time.get(1).map_or(Ok(0.0), |minutes| minutes.as_str().parse::<f64>());
+            let minutes = time
+                .get(1)
+                .map_or(Ok(0.0), |minutes| minutes.as_str().parse::<f64>());
             Some(60.0 * minutes.ok()? + time[2].parse::<f64>().ok()?)
         });
         Some(Row {
             name: name.trim().to_string(),
             depth: name.len() - name.trim_start().len(),
             passes: count("Pass").unwrap_or(0),
-            failures: count("Fail").unwrap_or(0).saturating_add(count("Error").unwrap_or(0)),
+            failures: count("Fail")
+                .unwrap_or(0)
+                .saturating_add(count("Error").unwrap_or(0)),
             seconds,
         })
     }
@@ -86,7 +108,13 @@ impl Table {
             if let Some(&parent) = stack.last() {
                 own[parent] = own[parent].saturating_sub(row.failures);
             }
-            paths.push(stack.iter().rev().map(|&above| self.rows[above].name.clone()).collect::<Vec<_>>());
+            paths.push(
+                stack
+                    .iter()
+                    .rev()
+                    .map(|&above| self.rows[above].name.clone())
+                    .collect::<Vec<_>>(),
+            );
             stack.push(at);
         }
         let mut homes: HashMap<&str, Vec<&Vec<String>>> = HashMap::new();
@@ -102,10 +130,19 @@ impl Table {
                 (0, 0, 1..) => Said::Pass,
                 (0, 0, 0) => Said::Skip,
             };
-            let parent = within.first().filter(|_| homes[row.name.as_str()].len() > 1);
+            let parent = within
+                .first()
+                .filter(|_| homes[row.name.as_str()].len() > 1);
             let name = parent.map_or(row.name.clone(), |parent| format!("{parent}/{}", row.name));
-            let log = details.get(&row.name).filter(|_| said == FAILED).cloned().unwrap_or_default();
-            let record = Record { within: within.clone(), ..Record::new(&name, said, row.seconds, log) };
+            let log = details
+                .get(&row.name)
+                .filter(|_| said == FAILED)
+                .cloned()
+                .unwrap_or_default();
+            let record = Record {
+                within: within.clone(),
+                ..Record::new(&name, said, row.seconds, log)
+            };
             // Siblings of one name are one test, which fails if any of them does.
             match *positions.entry(name).or_insert(records.len()) {
                 at if at == records.len() => records.push(record),
@@ -142,7 +179,12 @@ impl Reader {
 }
 
 fn table_lacks(records: &[Record], set: &str) -> bool {
-    !records.iter().any(|record| record.test.strip_suffix(set).is_some_and(|parent| parent.ends_with('/')))
+    !records.iter().any(|record| {
+        record
+            .test
+            .strip_suffix(set)
+            .is_some_and(|parent| parent.ends_with('/'))
+    })
 }
 
 impl Console for Reader {
@@ -157,12 +199,19 @@ impl Console for Reader {
         self.close_table(records);
         if header.is_some() {
             (self.table, self.is_julia) = (header, true);
-        } else if let Some(found) =
-            line.contains(" at ").then(|| DETAIL.captures(line)).flatten().or_else(|| IN_SET.captures(line))
+        } else if let Some(found) = line
+            .contains(" at ")
+            .then(|| DETAIL.captures(line))
+            .flatten()
+            .or_else(|| IN_SET.captures(line))
         {
             self.is_julia = true;
             self.detailing = (self.details.len() < MOST_DETAILED).then(|| found[1].to_string());
-        } else if let Some(found) = line.contains("crashed at").then(|| CRASHED.captures(line)).flatten() {
+        } else if let Some(found) = line
+            .contains("crashed at")
+            .then(|| CRASHED.captures(line))
+            .flatten()
+        {
             self.is_julia = true;
             records.push(Record::new(
                 &found[1],
@@ -173,7 +222,10 @@ impl Console for Reader {
         } else if let Some(name) = line.strip_prefix("Running ") {
             self.running = Some(name.trim().to_string());
         } else if self.trouble.is_none() && self.detailing.is_none() && TROUBLE.is_match(line) {
-            self.trouble = Some((if line.contains("HSA") { FAILED } else { DIED }, Capture::default()));
+            self.trouble = Some((
+                if line.contains("HSA") { FAILED } else { DIED },
+                Capture::default(),
+            ));
         }
         if line.trim().is_empty() || line.starts_with("Stacktrace:") {
             self.detailing = None;
@@ -191,8 +243,19 @@ impl Console for Reader {
         self.close_table(records);
         let mut details: Vec<_> = self.details.drain().collect();
         details.sort_by(|a, b| a.0.cmp(&b.0));
-        records.extend(details.into_iter().map(|(set, log)| Record::new(set, FAILED, None, log)));
-        let name = self.running.take().unwrap_or("(after the last summary)".into());
-        records.extend(self.trouble.take().map(|(said, log)| Record::new(name, said, None, log)));
+        records.extend(
+            details
+                .into_iter()
+                .map(|(set, log)| Record::new(set, FAILED, None, log)),
+        );
+        let name = self
+            .running
+            .take()
+            .unwrap_or("(after the last summary)".into());
+        records.extend(
+            self.trouble
+                .take()
+                .map(|(said, log)| Record::new(name, said, None, log)),
+        );
     }
 }

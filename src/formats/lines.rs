@@ -24,11 +24,17 @@ static STAMP: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b_bk;[^\x07]*\x07"
 
 fn clean(line: &str) -> Cow<'_, str> {
     // A carriage return redraws the line, and the last drawing stands.
-    let line = line.trim_end_matches(['\n', '\r']).rsplit('\r').next().unwrap_or("");
+    let line = line
+        .trim_end_matches(['\n', '\r'])
+        .rsplit('\r')
+        .next()
+        .unwrap_or("");
     // Text that was copied from a page has links and no-break spaces.
     if line.contains('\x1b') || line.contains("](http") || line.contains('\u{a0}') {
         let plain = without_escapes(&STAMP.replace_all(line, "")).replace('\u{a0}', " ");
-        return without_prefix(&LINK.replace_all(&plain, "$1")).to_string().into();
+        return without_prefix(&LINK.replace_all(&plain, "$1"))
+            .to_string()
+            .into();
     }
     without_prefix(line).into()
 }
@@ -39,7 +45,9 @@ fn without_prefix(line: &str) -> &str {
     let may_have_prefix = line.starts_with(begins_prefix) || line.contains('\t');
     let prefix = may_have_prefix.then(|| PREFIX.find(line)).flatten();
     let line = prefix.map_or(line, |prefix| &line[prefix.end()..]);
-    line.strip_prefix("##[group]").or(line.strip_prefix("##[error]")).unwrap_or(line)
+    line.strip_prefix("##[group]")
+        .or(line.strip_prefix("##[error]"))
+        .unwrap_or(line)
 }
 
 pub fn each_line(
@@ -49,7 +57,12 @@ pub fn each_line(
     let mut bytes = Vec::new();
     loop {
         bytes.clear();
-        if input.by_ref().take(LONGEST).read_until(b'\n', &mut bytes).map_err(|error| error.to_string())? == 0
+        if input
+            .by_ref()
+            .take(LONGEST)
+            .read_until(b'\n', &mut bytes)
+            .map_err(|error| error.to_string())?
+            == 0
         {
             return Ok(());
         }

@@ -15,18 +15,24 @@ use super::{FAILED, LARGEST_ELEMENT, Record, Said, Sink, TIMED_OUT};
 use crate::model::text::pattern;
 use crate::model::{Capture, Ending};
 
-static RESULT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^([A-Z]{4,11}): (.+? :: .+) \(\d+ of \d+(?:, \d+ of \d+ attempts)?\)\s*$"));
+static RESULT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^([A-Z]{4,11}): (.+? :: .+) \(\d+ of \d+(?:, \d+ of \d+ attempts)?\)\s*$")
+});
 static EXIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^Exit Code: (-?\d+)"));
 
 /// The records of one result. A flaky pass is a failure and a pass.
 fn push(test: &str, code: &str, seconds: Option<f64>, log: Capture, records: &mut Vec<Record>) {
     let mut record = Record::new(test, FAILED, seconds, log);
-    let exit = EXIT.captures(&record.log).and_then(|found| found[1].parse::<i32>().ok());
+    let exit = EXIT
+        .captures(&record.log)
+        .and_then(|found| found[1].parse::<i32>().ok());
     record.said = match (code, exit) {
         ("PASS" | "FIXED", _) => Said::Pass,
         ("FLAKYPASS", _) => {
-            records.push(Record { log: "failed, then passed when lit tried again".into(), ..record.clone() });
+            records.push(Record {
+                log: "failed, then passed when lit tried again".into(),
+                ..record.clone()
+            });
             Said::Pass
         }
         ("XFAIL" | "UNSUPPORTED" | "SKIPPED" | "EXCLUDED", _) => Said::Skip,
@@ -62,12 +68,20 @@ pub struct Reader {
 
 impl Console for Reader {
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
-        if let Some(found) = line.contains(" :: ").then(|| RESULT.captures(line)).flatten() {
+        if let Some(found) = line
+            .contains(" :: ")
+            .then(|| RESULT.captures(line))
+            .flatten()
+        {
             self.end(records);
             if &found[1] != "PASS" {
                 self.told.insert(found[2].to_string());
             }
-            self.latest = Some((found[2].to_string(), found[1].to_string(), Capture::default()));
+            self.latest = Some((
+                found[2].to_string(),
+                found[1].to_string(),
+                Capture::default(),
+            ));
             return true;
         }
         if let Some(code) = self.listing.filter(|_| line.contains(" :: ")) {
@@ -76,7 +90,10 @@ impl Console for Reader {
             }
             return true;
         }
-        self.listing = LISTS.iter().find(|(heading, _)| line.starts_with(heading)).map(|(_, code)| *code);
+        self.listing = LISTS
+            .iter()
+            .find(|(heading, _)| line.starts_with(heading))
+            .map(|(_, code)| *code);
         if line.trim_end() == "********************" || line.starts_with("Testing Time:") {
             self.end(records);
         } else if let Some((_, _, log)) = &mut self.latest {
@@ -144,9 +161,15 @@ impl<'de> Visitor<'de> for Stream<'_> {
         while let Some(entry) = entries.next_element::<Entry>()? {
             self.1.set(LARGEST_ELEMENT);
             let (mut log, mut records) = (Capture::default(), Vec::new());
-            entry.output.lines().for_each(|line| log.push_line(line.strip_prefix("# | ").unwrap_or(line)));
+            entry
+                .output
+                .lines()
+                .for_each(|line| log.push_line(line.strip_prefix("# | ").unwrap_or(line)));
             push(&entry.name, &entry.code, entry.elapsed, log, &mut records);
-            records.into_iter().try_for_each(&mut *self.0).map_err(A::Error::custom)?;
+            records
+                .into_iter()
+                .try_for_each(&mut *self.0)
+                .map_err(A::Error::custom)?;
         }
         Ok(())
     }
@@ -155,11 +178,13 @@ impl<'de> Visitor<'de> for Stream<'_> {
 pub fn read_json(input: impl BufRead, sink: Sink) -> Result<(), String> {
     let left = Cell::new(LARGEST_ELEMENT);
     let mut json = serde_json::Deserializer::from_reader(BufReader::new(Rationed(input, &left)));
-    Stream(sink, &left).deserialize(&mut json).map_err(|error| match left.get() {
-        0 => format!(
-            "one of its tests is larger than {} MiB; import lit's console instead",
-            LARGEST_ELEMENT >> 20
-        ),
-        _ => format!("as lit's JSON: {error}"),
-    })
+    Stream(sink, &left)
+        .deserialize(&mut json)
+        .map_err(|error| match left.get() {
+            0 => format!(
+                "one of its tests is larger than {} MiB; import lit's console instead",
+                LARGEST_ELEMENT >> 20
+            ),
+            _ => format!("as lit's JSON: {error}"),
+        })
 }

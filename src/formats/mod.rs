@@ -45,7 +45,13 @@ pub struct Record {
 impl Record {
     fn new(test: impl Into<String>, said: Said, seconds: Option<f64>, log: Capture) -> Self {
         let log = log.finish();
-        Self { test: test.into(), within: Vec::new(), said: vet(said, &log), seconds, log }
+        Self {
+            test: test.into(),
+            within: Vec::new(),
+            said: vet(said, &log),
+            seconds,
+            log,
+        }
     }
 }
 
@@ -55,7 +61,9 @@ pub fn vet(said: Said, log: &str) -> Said {
     let failed = || has(&[": FAILED:\n", "[  FAILED  ]"]);
     match said {
         _ if log.is_empty() => said,
-        Said::Pass if has(&["No test cases matched", "No tests ran", "] Running 0 tests"]) => Said::Error,
+        Said::Pass if has(&["No test cases matched", "No tests ran", "] Running 0 tests"]) => {
+            Said::Error
+        }
         Said::Skip if failed() => FAILED,
         // Catch2 catches a fatal signal, and reports it as one more failure.
         FAILED if has(&["SIGABRT - Abort", "SIGSEGV - Segmentation"]) => DIED,
@@ -74,10 +82,17 @@ pub fn read(mut input: impl BufRead, sink: Sink) -> Result<Option<&'static str>,
     if start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff") {
         return Err("it is UTF-16; save it as UTF-8".into());
     }
-    if [&b"PK\x03\x04"[..], b"BZh9", b"\xfd7zXZ"].iter().any(|magic| start.starts_with(magic)) {
+    if [&b"PK\x03\x04"[..], b"BZh9", b"\xfd7zXZ"]
+        .iter()
+        .any(|magic| start.starts_with(magic))
+    {
         return Err("it is packed in another way than gzip or zstd; unpack it first".into());
     }
-    let mark = if start.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+    let mark = if start.starts_with(b"\xef\xbb\xbf") {
+        3
+    } else {
+        0
+    };
     let head = String::from_utf8_lossy(&start[mark..]).into_owned();
     input.consume(mark);
     if xml::is_report(&head) {

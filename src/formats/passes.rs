@@ -6,7 +6,8 @@ use regex::Regex;
 
 use crate::model::text::pattern;
 
-static RUNNING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^BISECT: running pass \((\d+)\) (.+) on (.+)$"));
+static RUNNING: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^BISECT: running pass \((\d+)\) (.+) on (.+)$"));
 /// A pass works on a function, on a loop in one, or on a group of functions that call one another.
 static FUNCTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:.* in function |function )?\(?([\w.$]+)(?:, .*)?\)?$"));
@@ -23,8 +24,14 @@ pub struct Pass {
 pub fn passes(log: &str) -> impl Iterator<Item = Pass> {
     log.lines().filter_map(|line| {
         let found = RUNNING.captures(line)?;
-        let function = FUNCTION.captures(&found[3]).map(|target| target[1].to_string());
-        Some(Pass { number: found[1].parse().ok()?, name: found[2].to_string(), function })
+        let function = FUNCTION
+            .captures(&found[3])
+            .map(|target| target[1].to_string());
+        Some(Pass {
+            number: found[1].parse().ok()?,
+            name: found[2].to_string(),
+            function,
+        })
     })
 }
 
@@ -40,7 +47,9 @@ mod tests {
             BISECT: running pass (4) licm on loop %for.body in function main\n\
             BISECT: running pass (5) Machine Common Subexpression Elimination on function (_Z1kv)\n\
             BISECT: NOT running pass (6) dse on main\n";
-        let functions: Vec<_> = passes(log).map(|pass| pass.function.unwrap_or("-".into())).collect();
+        let functions: Vec<_> = passes(log)
+            .map(|pass| pass.function.unwrap_or("-".into()))
+            .collect();
         assert_eq!(functions, ["-", "_Z1fv", "_Z1gv", "main", "_Z1kv"]);
         assert_eq!(passes(log).last().map(|pass| pass.number), Some(5));
     }

@@ -31,5 +31,7 @@ pub fn loaded_library(line: &str) -> Option<&str> {
 /// Whether a path is that of a HIP or an HSA library.
 pub fn is_runtime(library: &str) -> bool {
     let name = library.rsplit('/').next().unwrap_or(library);
-    ["libamdhip64", "libhsa-runtime64", "libhiprtc"].iter().any(|stem| name.starts_with(stem))
+    ["libamdhip64", "libhsa-runtime64", "libhiprtc"]
+        .iter()
+        .any(|stem| name.starts_with(stem))
 }

@@ -17,10 +17,15 @@ const ID: &str = r"[^\s:]+\.py(?:::[^\s\[]+(?:\[.*?\])?)?";
 const MOST_KEPT: usize = 64 << 20;
 
 static VERBOSE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(&format!(r"^({ID}) (?:<- \S+ )?({WORDS}|Fatal Python error|Memory access fault)(?:[\s:]|$)"))
+    pattern(&format!(
+        r"^({ID}) (?:<- \S+ )?({WORDS}|Fatal Python error|Memory access fault)(?:[\s:]|$)"
+    ))
 });
-static SUMMARY: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r"^(\[gw\d+\] \[ *\d+%\] )?({WORDS}) ({ID})(?: - (.*))?\s*$")));
+static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"^(\[gw\d+\] \[ *\d+%\] )?({WORDS}) ({ID})(?: - (.*))?\s*$"
+    ))
+});
 /// With `-s` or live logging, a test's own output comes between its id and its result.
 static BEGUN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^({ID})(?: (.*))?$")));
 static ENDED: LazyLock<Regex> =
@@ -46,20 +51,27 @@ pub struct Reader {
 
 fn heading(id: &str) -> String {
     let (path, parameters) = id.split_at(id.find('[').unwrap_or(id.len()));
-    path.split_once("::").map_or(id.to_string(), |(_, name)| name.replace("::", ".") + parameters)
+    path.split_once("::").map_or(id.to_string(), |(_, name)| {
+        name.replace("::", ".") + parameters
+    })
 }
 
 impl Reader {
     /// Takes a line that may begin a test that prints, be its output, or end it. Says whether it did.
     fn follow_printing_test(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
         let mut output = line;
-        if let Some(found) =
-            line.contains(".py::").then(|| BEGUN.captures(line)).flatten().filter(|_| !self.is_summing_up)
+        if let Some(found) = line
+            .contains(".py::")
+            .then(|| BEGUN.captures(line))
+            .flatten()
+            .filter(|_| !self.is_summing_up)
         {
             self.running = Some((found[1].to_string(), Capture::default()));
             output = found.get(2).map_or("", |text| text.as_str());
         }
-        let Some((_, log)) = &mut self.running else { return false };
+        let Some((_, log)) = &mut self.running else {
+            return false;
+        };
         match ENDED.captures(output) {
             Some(found) => {
                 self.verbose = true;
@@ -102,12 +114,22 @@ impl Console for Reader {
         let names_file = line.contains(".py");
         if let Some(found) = names_file.then(|| VERBOSE.captures(line)).flatten() {
             self.verbose = true;
-            self.result(&found[1], &found[2], if found[2].len() > 7 { line } else { "" }, records);
+            self.result(
+                &found[1],
+                &found[2],
+                if found[2].len() > 7 { line } else { "" },
+                records,
+            );
         } else if let Some(found) = names_file.then(|| SUMMARY.captures(line)).flatten() {
             let live = found.get(1).is_some();
             self.verbose |= live;
             if live || !self.verbose || matches!(&found[2], "FAILED" | "ERROR") {
-                self.result(&found[3], &found[2], found.get(4).map_or("", |text| text.as_str()), records);
+                self.result(
+                    &found[3],
+                    &found[2],
+                    found.get(4).map_or("", |text| text.as_str()),
+                    records,
+                );
             }
         } else if line.starts_with("==") {
             self.section = None;
@@ -124,7 +146,11 @@ impl Console for Reader {
         } else if self.follow_printing_test(line, records) {
             return self.verbose;
         } else {
-            if let Some(found) = line.starts_with('_').then(|| SECTION.captures(line)).flatten() {
+            if let Some(found) = line
+                .starts_with('_')
+                .then(|| SECTION.captures(line))
+                .flatten()
+            {
                 self.section = Some(found[1].to_string());
             } else if let Some(section) = self.section.clone().filter(|_| self.kept < MOST_KEPT) {
                 self.kept += line.len();
@@ -136,12 +162,19 @@ impl Console for Reader {
     }
 
     fn end(&mut self, records: &mut Vec<Record>) {
-        let has_printed =
-            self.running.as_ref().is_some_and(|(_, log)| !log.clone().finish().trim().is_empty());
+        let has_printed = self
+            .running
+            .as_ref()
+            .is_some_and(|(_, log)| !log.clone().finish().trim().is_empty());
         if self.verbose || has_printed {
             self.end_running("", records);
         }
-        let Self { passed, failed, mut sections, .. } = std::mem::take(self);
+        let Self {
+            passed,
+            failed,
+            mut sections,
+            ..
+        } = std::mem::take(self);
         records.extend(passed.map(|(id, said)| Record::new(id, said, None, Capture::default())));
         let mut told = std::collections::HashSet::new();
         for (id, said) in failed.into_iter().filter(|(id, _)| told.insert(id.clone())) {

@@ -28,12 +28,17 @@ struct Contender {
 }
 
 fn contender<C: Console + Default + 'static>(name: &'static str) -> Contender {
-    Contender { name, reader: Box::<C>::default(), records: Vec::new() }
+    Contender {
+        name,
+        reader: Box::<C>::default(),
+        records: Vec::new(),
+    }
 }
 
 /// Whether a line begins as those do that `ctest -V` passes on from a test.
 fn is_passed_on(line: &str) -> bool {
-    line.split_once(": ").is_some_and(|(number, _)| number.parse::<u32>().is_ok())
+    line.split_once(": ")
+        .is_some_and(|(number, _)| number.parse::<u32>().is_ok())
 }
 
 pub fn read(input: impl BufRead, sink: Sink) -> Result<Option<&'static str>, String> {
@@ -64,10 +69,18 @@ pub fn read(input: impl BufRead, sink: Sink) -> Result<Option<&'static str>, Str
     let is_claimed = contenders.len() == 1;
     // Julia's reader, the last, makes a record of any fault, so it needs to have claimed the log.
     contenders.truncate(if is_claimed { 1 } else { contenders.len() - 1 });
-    for Contender { name, mut reader, mut records } in contenders {
+    for Contender {
+        name,
+        mut reader,
+        mut records,
+    } in contenders
+    {
         let finished = records.len();
         reader.end(&mut records);
-        for unfinished in records[finished..].iter_mut().filter(|record| was_stopped && record.said == DIED) {
+        for unfinished in records[finished..]
+            .iter_mut()
+            .filter(|record| was_stopped && record.said == DIED)
+        {
             unfinished.said = TIMED_OUT;
         }
         if is_claimed || !records.is_empty() {

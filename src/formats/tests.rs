@@ -49,7 +49,10 @@ const CONSOLES: [(&str, &str); 6] = [
          ____ TestK.bad ____\nE   assert 1 == 2\n=== short test summary info ===\nPASSED t.py::ok[a b::c]\nFAILED t.py::TestK::bad - assert 1 == 2\n",
         "t.py::ok[a b::c]=pass; t.py::x=skip; t.py::torn=fail; t.py::TestK::bad=fail",
     ),
-    ("t.py::ok PASSED\nt.py::dies Fatal Python error: Aborted\n", "t.py::ok=pass; t.py::dies=crash"),
+    (
+        "t.py::ok PASSED\nt.py::dies Fatal Python error: Aborted\n",
+        "t.py::ok=pass; t.py::dies=crash",
+    ),
     (
         "Test Summary: | Pass  Error  Broken  Total      Time\n\
          all           |  475      2       9    486  14m55.1s\n  \
@@ -101,7 +104,10 @@ const FILES: [(&str, &str); 7] = [
 fn each_formats_traps_are_read_correctly() {
     for (text, expected) in CONSOLES.into_iter().chain(FILES) {
         assert_eq!(summary(text.as_bytes()), expected);
-        assert_eq!(summary(format!("\u{feff}{}", text.replace('\n', "\r\n")).as_bytes()), expected);
+        assert_eq!(
+            summary(format!("\u{feff}{}", text.replace('\n', "\r\n")).as_bytes()),
+            expected
+        );
     }
 }
 
@@ -116,10 +122,14 @@ fn what_ci_adds_to_a_console_does_no_harm() {
         "job\tstep\t2026-01-02T03:04:05.1Z ",
         "50%\r",
     ];
-    for ((text, expected), prefix) in
-        CONSOLES.into_iter().flat_map(|case| prefixes.map(|prefix| (case, prefix)))
+    for ((text, expected), prefix) in CONSOLES
+        .into_iter()
+        .flat_map(|case| prefixes.map(|prefix| (case, prefix)))
     {
-        let lines: String = text.lines().map(|line| format!("{prefix}{line}\n")).collect();
+        let lines: String = text
+            .lines()
+            .map(|line| format!("{prefix}{line}\n"))
+            .collect();
         assert_eq!(
             summary(&[b"It fails for me \xff:\n\n", lines.as_bytes()].concat()),
             expected,
@@ -144,7 +154,10 @@ fn a_log_states_its_release_and_arch_only_if_it_agrees_with_itself() {
         facts("Rocm 6.1\n/opt/rocm-6.1.1/lib rocBLAS 4.1.0\ngfx10[31](https://x/31):xnack-"),
         (Some("6.1.1".into()), Some("gfx1031".into()))
     );
-    assert_eq!(facts("Driver: HIP 60342.13 [gfxhub0]"), (Some("6.3".into()), None));
+    assert_eq!(
+        facts("Driver: HIP 60342.13 [gfxhub0]"),
+        (Some("6.3".into()), None)
+    );
     assert_eq!(facts("rocm/5.3.0 rocm/5.7.0 gfx90a gfx942"), (None, None));
 }
 
@@ -152,7 +165,10 @@ fn a_log_states_its_release_and_arch_only_if_it_agrees_with_itself() {
 fn bombs_and_broken_files_are_refused_by_cause() {
     let deep = format!("<testsuite>{}", "<a>".repeat(10_000));
     let cases = [
-        ("<?xml version='1.0'?><!DOCTYPE t [<!ENTITY a 'b'>]><testsuite/>", "entities"),
+        (
+            "<?xml version='1.0'?><!DOCTYPE t [<!ENTITY a 'b'>]><testsuite/>",
+            "entities",
+        ),
         (&deep, "deep"),
         ("<testsuite><testcase>", "cut short"),
     ];
@@ -164,11 +180,22 @@ fn bombs_and_broken_files_are_refused_by_cause() {
 
 #[test]
 fn a_test_too_large_to_hold_is_refused() {
-    for (start, end) in [(r#"{"tests": [{"output": ""#, r#""}]}"#), ("<testsuite><testcase>", "</testcase>")]
-    {
-        let text = [start, &"x".repeat(LARGEST_ELEMENT as usize + (1 << 20)), end].concat();
+    for (start, end) in [
+        (r#"{"tests": [{"output": ""#, r#""}]}"#),
+        ("<testsuite><testcase>", "</testcase>"),
+    ] {
+        let text = [
+            start,
+            &"x".repeat(LARGEST_ELEMENT as usize + (1 << 20)),
+            end,
+        ]
+        .concat();
         let input = std::io::BufReader::new(text.as_bytes());
-        assert!(read(input, &mut |_| Ok(())).unwrap_err().contains("larger than 32 MiB"));
+        assert!(
+            read(input, &mut |_| Ok(()))
+                .unwrap_err()
+                .contains("larger than 32 MiB")
+        );
     }
 }
 
@@ -188,7 +215,13 @@ fn mutated_banners_and_lists_of_passes_give_only_what_they_hold() {
     for text in fuzz::mutated(text) {
         let mut facts = Facts::default();
         text.lines().for_each(|line| facts.notice(line));
-        assert!(facts.arch().iter().all(|arch| text.contains(arch)), "{text}");
-        assert!(passes::passes(&text).all(|pass| text.contains(&pass.name)), "{text}");
+        assert!(
+            facts.arch().iter().all(|arch| text.contains(arch)),
+            "{text}"
+        );
+        assert!(
+            passes::passes(&text).all(|pass| text.contains(&pass.name)),
+            "{text}"
+        );
     }
 }

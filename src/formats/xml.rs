@@ -13,8 +13,11 @@ use crate::model::Capture;
 const DEEPEST: usize = 256;
 
 pub fn is_report(head: &str) -> bool {
-    let opens =
-        |line: &str| ["<?xml", "<testsuite", "<Catch"].iter().any(|tag| line.trim_start().starts_with(tag));
+    let opens = |line: &str| {
+        ["<?xml", "<testsuite", "<Catch"]
+            .iter()
+            .any(|tag| line.trim_start().starts_with(tag))
+    };
     head.lines().take(200).any(opens) && (head.contains("<testsuite") || head.contains("<Catch"))
 }
 
@@ -23,14 +26,29 @@ struct Attributes<'a>(Vec<(&'a str, Cow<'a, str>)>);
 impl<'a> Attributes<'a> {
     fn of(element: &'a BytesStart) -> Self {
         let pair = |Attribute { key, value }: Attribute<'a>| {
-            let plain = value.contains('&').then(|| unescape(&value).map(Cow::into_owned));
-            (key.into_inner(), plain.and_then(Result::ok).map_or(value, Cow::Owned))
+            let plain = value
+                .contains('&')
+                .then(|| unescape(&value).map(Cow::into_owned));
+            (
+                key.into_inner(),
+                plain.and_then(Result::ok).map_or(value, Cow::Owned),
+            )
         };
-        Self(element.html_attributes().with_checks(false).flatten().map(pair).collect())
+        Self(
+            element
+                .html_attributes()
+                .with_checks(false)
+                .flatten()
+                .map(pair)
+                .collect(),
+        )
     }
 
     fn get(&self, name: &str) -> &str {
-        self.0.iter().find(|(own, _)| *own == name).map_or("", |(_, value)| value)
+        self.0
+            .iter()
+            .find(|(own, _)| *own == name)
+            .map_or("", |(_, value)| value)
     }
 }
 
@@ -65,8 +83,14 @@ struct Report {
 impl Report {
     /// The name that the framework's own listing gives.
     fn name(&self, case: &Attributes) -> String {
-        let (suite, class, name) = (self.suite.name.as_str(), case.get("classname"), case.get("name"));
-        let below_suite = class.strip_prefix(suite).and_then(|rest| rest.strip_prefix('.'));
+        let (suite, class, name) = (
+            self.suite.name.as_str(),
+            case.get("classname"),
+            case.get("name"),
+        );
+        let below_suite = class
+            .strip_prefix(suite)
+            .and_then(|rest| rest.strip_prefix('.'));
         if self.suite.is_catch2 {
             name.split('/').next().unwrap_or(name).to_string()
         } else if class.is_empty() || class == name {
@@ -74,9 +98,17 @@ impl Report {
         } else if suite == "pytest" {
             let (classes, modules): (Vec<_>, Vec<_>) =
                 class.split('.').partition(|part| part.starts_with("Test"));
-            format!("{}.py::{}", modules.join("/"), [classes, vec![name]].concat().join("::"))
+            format!(
+                "{}.py::{}",
+                modules.join("/"),
+                [classes, vec![name]].concat().join("::")
+            )
         } else if let Some(folder) = below_suite.filter(|_| !self.suite.is_dated) {
-            if folder == suite { format!("{suite} :: {name}") } else { format!("{suite} :: {folder}/{name}") }
+            if folder == suite {
+                format!("{suite} :: {name}")
+            } else {
+                format!("{suite} :: {folder}/{name}")
+            }
         } else {
             format!("{class}.{name}")
         }
@@ -136,15 +168,24 @@ impl Report {
                 case.said = if by_choice { Said::Skip } else { Said::Error };
                 case.output.push_line(get("message"));
             }
-            ("flakyFailure" | "flakyError" | "rerunFailure" | "rerunError", Some(case)) => case.retries += 1,
+            ("flakyFailure" | "flakyError" | "rerunFailure" | "rerunError", Some(case)) => {
+                case.retries += 1
+            }
             ("Expression", Some(case)) if get("success") == "false" => {
-                case.complaint.push(format!("test: FAILED:\n  {}(", get("type")).as_bytes());
+                case.complaint
+                    .push(format!("test: FAILED:\n  {}(", get("type")).as_bytes());
             }
             ("Original" | "Failure" | "Exception", Some(_)) => self.in_complaint = true,
-            ("FatalErrorCondition", Some(case)) => (case.retries, self.in_complaint) = (usize::MAX, true),
+            ("FatalErrorCondition", Some(case)) => {
+                (case.retries, self.in_complaint) = (usize::MAX, true)
+            }
             ("OverallResult", Some(case)) => {
                 case.seconds = get("durationInSeconds").parse().ok();
-                case.said = match (get("success"), get("skips"), std::mem::take(&mut case.retries)) {
+                case.said = match (
+                    get("success"),
+                    get("skips"),
+                    std::mem::take(&mut case.retries),
+                ) {
                     ("true", "" | "0", _) => Said::Pass,
                     ("true", _, _) => Said::Skip,
                     (_, _, 0) => FAILED,
@@ -157,7 +198,12 @@ impl Report {
 
     fn text(&mut self, text: &str) {
         if let Some(case) = &mut self.case {
-            if self.in_complaint { &mut case.complaint } else { &mut case.output }.push(text.as_bytes());
+            if self.in_complaint {
+                &mut case.complaint
+            } else {
+                &mut case.output
+            }
+            .push(text.as_bytes());
         }
     }
 
@@ -169,7 +215,9 @@ impl Report {
             return Ok(());
         };
         let is_catch2 = self.suite.is_catch2;
-        if let Some(earlier) = self.finished.take_if(|earlier| is_catch2 && earlier.name == case.name)
+        if let Some(earlier) = self
+            .finished
+            .take_if(|earlier| is_catch2 && earlier.name == case.name)
             && (matches!(earlier.said, Said::Failed(_)) || case.said == Said::Pass)
         {
             case = earlier;
@@ -180,11 +228,16 @@ impl Report {
     }
 
     fn flush(&mut self, sink: Sink) -> Result<(), String> {
-        let Some(mut case) = self.finished.take() else { return Ok(()) };
+        let Some(mut case) = self.finished.take() else {
+            return Ok(());
+        };
         case.output.push(case.complaint.finish().as_bytes());
         let record = Record::new(case.name, case.said, case.seconds, case.output);
         for _ in 0..case.retries.min(100) {
-            sink(Record { said: FAILED, ..record.clone() })?;
+            sink(Record {
+                said: FAILED,
+                ..record.clone()
+            })?;
         }
         sink(record)
     }
@@ -194,7 +247,8 @@ pub fn read(input: impl BufRead, sink: Sink) -> Result<&'static str, String> {
     let mut reader = quick_xml::Reader::from_reader(input.take(LARGEST_ELEMENT));
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
-    let (mut report, mut buffer, mut depth, mut format) = (Report::default(), Vec::new(), 0, "JUnit");
+    let (mut report, mut buffer, mut depth, mut format) =
+        (Report::default(), Vec::new(), 0, "JUnit");
     loop {
         buffer.clear();
         reader.get_mut().set_limit(LARGEST_ELEMENT);
@@ -205,7 +259,9 @@ pub fn read(input: impl BufRead, sink: Sink) -> Result<&'static str, String> {
                 LARGEST_ELEMENT >> 20
             ));
         }
-        match event.map_err(|error| format!("bad XML at byte {}: {error}", reader.buffer_position()))? {
+        match event
+            .map_err(|error| format!("bad XML at byte {}: {error}", reader.buffer_position()))?
+        {
             Event::Start(_) if depth == DEEPEST => {
                 return Err(format!("its XML is more than {DEEPEST} levels deep"));
             }

@@ -15,7 +15,10 @@ pub fn context(file: &Input, labels: &Labels) -> Result<(Configuration, Conditio
         };
         formats::each_line(file.open()?, notice).map_err(|why| Error::unreadable(path, why))?;
     }
-    let rocm = labels.rocm.clone().map_or_else(|| facts.version().map(String::from), Ok);
+    let rocm = labels
+        .rocm
+        .clone()
+        .map_or_else(|| facts.version().map(String::from), Ok);
     let arch = labels.arch.clone().map_or_else(|| facts.arch(), Ok);
     let (Ok(rocm), Ok(arch)) = (&rocm, &arch) else {
         let mut error = Error::input(format!("{} does not say for certain what it ran on", path));
@@ -26,19 +29,34 @@ pub fn context(file: &Input, labels: &Labels) -> Result<(Configuration, Conditio
                 } else {
                     format!("it names {}", named.join(" and "))
                 });
-                error = error.hint(format!("give {flag}, or `{flag} {NONE}` if that is not known"));
+                error = error.hint(format!(
+                    "give {flag}, or `{flag} {NONE}` if that is not known"
+                ));
             }
         }
         return Err(error);
     };
     let known = |word: &String| Some(word.clone()).filter(|word| word != NONE);
-    let version = known(rocm).map(|text| text.parse::<Version>()).transpose().map_err(Error::input)?;
+    let version = known(rocm)
+        .map(|text| text.parse::<Version>())
+        .transpose()
+        .map_err(Error::input)?;
     let configuration = Configuration {
-        toolchain: Toolchain { version, install: known(rocm), overlays: Vec::new() },
+        toolchain: Toolchain {
+            version,
+            install: known(rocm),
+            overlays: Vec::new(),
+        },
         arch: known(arch),
         commit: labels.commit.clone(),
         variant: labels.variant.clone(),
         ..Configuration::default()
     };
-    Ok((configuration, Conditions { host: labels.host.clone(), ..Conditions::default() }))
+    Ok((
+        configuration,
+        Conditions {
+            host: labels.host.clone(),
+            ..Conditions::default()
+        },
+    ))
 }

@@ -32,25 +32,37 @@ impl Input {
         let mut source = BufReader::new(source);
         let plain: Box<dyn Read> = match source.fill_buf().map_err(|error| unreadable(&error))? {
             [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
-            [0x28, 0xb5, 0x2f, 0xfd, ..] => {
-                Box::new(ruzstd::decoding::StreamingDecoder::new(source).map_err(|error| unreadable(&error))?)
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(
+                ruzstd::decoding::StreamingDecoder::new(source)
+                    .map_err(|error| unreadable(&error))?,
+            ),
+            _ if name != "-" && name.is_file() => {
+                return Ok(Self {
+                    name: name.into(),
+                    copy: None,
+                });
             }
-            _ if name != "-" && name.is_file() => return Ok(Self { name: name.into(), copy: None }),
             _ => Box::new(source),
         };
         create_folder(scratch)?;
         let mut copy = NamedUtf8TempFile::new_in(scratch).or_unfit("write in", scratch)?;
-        let bytes =
-            io::copy(&mut plain.take(MOST_UNPACKED_BYTES), &mut copy).map_err(|error| unreadable(&error))?;
+        let bytes = io::copy(&mut plain.take(MOST_UNPACKED_BYTES), &mut copy)
+            .map_err(|error| unreadable(&error))?;
         if bytes == MOST_UNPACKED_BYTES {
             let why = format!("it comes to more than {} GiB", MOST_UNPACKED_BYTES >> 30);
             return Err(unreadable(&why).hint("save it as a plain file, which may be of any size"));
         }
-        Ok(Self { name: name.into(), copy: Some(copy) })
+        Ok(Self {
+            name: name.into(),
+            copy: Some(copy),
+        })
     }
 
     pub fn open(&self) -> Result<BufReader<File>> {
-        let path = self.copy.as_ref().map_or(self.name.as_path(), NamedUtf8TempFile::path);
+        let path = self
+            .copy
+            .as_ref()
+            .map_or(self.name.as_path(), NamedUtf8TempFile::path);
         let file = File::open(path).map_err(|error| Error::unreadable(&self.name, error))?;
         Ok(BufReader::with_capacity(256 * 1024, file))
     }

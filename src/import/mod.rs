@@ -72,13 +72,24 @@ pub fn import(
     project: Option<&Project>,
 ) -> Result<Vec<Imported>> {
     let suite = project.map(|project| &project.suite);
-    let signatures = &suite.map(|suite| Signatures::new(&suite.signatures)).unwrap_or_default();
-    let site = suite.map(|suite| suite.site.clone()).unwrap_or_default().over(home.site.clone());
+    let signatures = &suite
+        .map(|suite| Signatures::new(&suite.signatures))
+        .unwrap_or_default();
+    let site = suite
+        .map(|suite| suite.site.clone())
+        .unwrap_or_default()
+        .over(home.site.clone());
     let secrets = &variables::secrets(suite, &site);
     // A pipe may be slow, so it is read before the database is locked.
-    let files: Vec<Input> = files.iter().map(|file| Input::new(file, &home.work)).collect::<Result<_>>()?;
+    let files: Vec<Input> = files
+        .iter()
+        .map(|file| Input::new(file, &home.work))
+        .collect::<Result<_>>()?;
     let import_one = |writer: &mut Writer, file: &Input| {
-        let mut imported = Imported { file: file.name.clone(), ..Imported::default() };
+        let mut imported = Imported {
+            file: file.name.clone(),
+            ..Imported::default()
+        };
         let mut input = file.open()?;
         if input.fill_buf().is_ok_and(transfer::is_export) {
             imported.format = "gpubisect export";
@@ -91,7 +102,8 @@ pub fn import(
         Ok(imported)
     };
     store.prepare_for_import()?;
-    let imported = store.write(|writer| files.iter().map(|file| import_one(writer, file)).collect());
+    let imported =
+        store.write(|writer| files.iter().map(|file| import_one(writer, file)).collect());
     imported.map_err(|error| error.detail("nothing was imported"))
 }
 
@@ -110,7 +122,9 @@ fn read_results(
     };
     let (configuration, conditions) = context(file, labels).map_err(|error| {
         // Asking for flags is no help where the file is no result file at all.
-        let read = file.open().map(|input| formats::read(input, &mut |_| Err(String::new())));
+        let read = file
+            .open()
+            .map(|input| formats::read(input, &mut |_| Err(String::new())));
         match read.unwrap_or(Ok(None)) {
             _ if labels.test.is_some() => error,
             Ok(None) => unknown(),
@@ -124,8 +138,14 @@ fn read_results(
         .finalize();
     let time = labels.date.unwrap_or_else(Timestamp::now);
     let context = StoredContext::new(&configuration, &conditions).identity();
-    let uid =
-        digest(&(content.to_string(), &context, &labels.suite, labels.date, &labels.test, labels.outcome));
+    let uid = digest(&(
+        content.to_string(),
+        &context,
+        &labels.suite,
+        labels.date,
+        &labels.test,
+        labels.outcome,
+    ));
     let run = Arc::new(Run {
         uid,
         command: "import".into(),
@@ -160,16 +180,27 @@ fn read_results(
         signatures.of_said(record.said, &record.log)
     };
     let format = each_record(file.open()?, judge, |record, judged| {
-        let seconds = record.seconds.filter(|seconds| (0.0..1e9).contains(seconds));
+        let seconds = record
+            .seconds
+            .filter(|seconds| (0.0..1e9).contains(seconds));
         imported.add(
             writer,
-            Attempt { seconds, within: record.within, ..attempt(&record.test, judged, record.log) },
+            Attempt {
+                seconds,
+                within: record.within,
+                ..attempt(&record.test, judged, record.log)
+            },
         )
     })?;
-    imported.format = format.map_err(|why| Error::unreadable(path, why))?.ok_or_else(unknown)?;
+    imported.format = format
+        .map_err(|why| Error::unreadable(path, why))?
+        .ok_or_else(unknown)?;
     if imported.added.is_empty() && imported.known == 0 {
-        return Err(Error::input(format!("{} is a {} that names no test", path, imported.format))
-            .hint("run pytest with -v or -rA"));
+        return Err(Error::input(format!(
+            "{} is a {} that names no test",
+            path, imported.format
+        ))
+        .hint("run pytest with -v or -rA"));
     }
     Ok(())
 }

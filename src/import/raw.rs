@@ -43,9 +43,16 @@ pub fn read_raw(
     let judged = match stated {
         None | Some(Outcome::Fail | Outcome::Crash) if !failures.is_empty() => {
             let outcome = |failure: &Failure| {
-                if failure.kind.is_error() { Outcome::Error } else { stated.unwrap_or(Outcome::Fail) }
+                if failure.kind.is_error() {
+                    Outcome::Error
+                } else {
+                    stated.unwrap_or(Outcome::Fail)
+                }
             };
-            failures.into_iter().map(|failure| (outcome(&failure), Some(failure))).collect()
+            failures
+                .into_iter()
+                .map(|failure| (outcome(&failure), Some(failure)))
+                .collect()
         }
         None => {
             return Err(Error::input(format!(

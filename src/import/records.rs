@@ -39,7 +39,9 @@ pub fn each_record(
     let judge = &judge;
     let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
     let send = move |batch: Batch| match sender.try_send(batch) {
-        Err(TrySendError::Full(batch)) => sender.send(batch.judged(judge)).map_err(|error| error.to_string()),
+        Err(TrySendError::Full(batch)) => sender
+            .send(batch.judged(judge))
+            .map_err(|error| error.to_string()),
         sent => sent.map_err(|error| error.to_string()),
     };
     let parse = move || {
@@ -47,14 +49,22 @@ pub fn each_record(
         let format = formats::read(input, &mut |record| {
             batch.bytes += size_of::<Record>() + record.test.len() + record.log.len();
             batch.records.push(record);
-            if batch.bytes < BATCH_BYTES { Ok(()) } else { send(std::mem::take(&mut batch)) }
+            if batch.bytes < BATCH_BYTES {
+                Ok(())
+            } else {
+                send(std::mem::take(&mut batch))
+            }
         })?;
         send(batch).map(|()| format)
     };
     thread::scope(|scope| {
         let parser = scope.spawn(parse);
         for batch in receiver {
-            let Batch { records, judgements, .. } = batch.judged(judge);
+            let Batch {
+                records,
+                judgements,
+                ..
+            } = batch.judged(judge);
             for (record, judged) in records.into_iter().zip(judgements) {
                 take(record, judged)?;
             }

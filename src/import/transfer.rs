@@ -23,13 +23,22 @@ struct Line {
 enum Entry {
     Result(Box<StoredAttempt>),
     Bisection(Box<StoredBisection>),
-    Night { uid: String, suite: String, started: Timestamp },
+    Night {
+        uid: String,
+        suite: String,
+        started: Timestamp,
+    },
 }
 
 /// Whether a file's first line is an entry, in whatever order and spacing a tool has left its keys.
 pub fn is_export(start: &[u8]) -> bool {
     let text = String::from_utf8_lossy(start);
-    let line = text.trim_start_matches('\u{feff}').trim_start().lines().next().unwrap_or("");
+    let line = text
+        .trim_start_matches('\u{feff}')
+        .trim_start()
+        .lines()
+        .next()
+        .unwrap_or("");
     let packed: String = line.split_whitespace().collect();
     packed.starts_with('{') && packed.contains("\"format\":") && packed.contains("\"type\":")
 }
@@ -43,23 +52,42 @@ pub fn export(
 ) -> Result<()> {
     let mut emit = |entry| {
         write(
-            serde_json::to_string(&Line { format: FORMAT, entry })
-                .map_err(|error| Error::unfit(error.to_string()))?,
+            serde_json::to_string(&Line {
+                format: FORMAT,
+                entry,
+            })
+            .map_err(|error| Error::unfit(error.to_string()))?,
         )
     };
-    let filter = Filter { with_withdrawn: true, with_mixed: true, ..filter.clone() };
-    store.each(&filter, logs, |attempt| emit(Entry::Result(Box::new(attempt.into()))))?;
-    let wanted = |suite: &String, time| {
-        filter.suite.as_ref().is_none_or(|own| own == suite) && filter.since.is_none_or(|since| time >= since)
+    let filter = Filter {
+        with_withdrawn: true,
+        with_mixed: true,
+        ..filter.clone()
     };
-    for bisection in
-        store.bisections(None)?.into_iter().filter(|bisection| wanted(&bisection.suite, bisection.updated))
+    store.each(&filter, logs, |attempt| {
+        emit(Entry::Result(Box::new(attempt.into())))
+    })?;
+    let wanted = |suite: &String, time| {
+        filter.suite.as_ref().is_none_or(|own| own == suite)
+            && filter.since.is_none_or(|since| time >= since)
+    };
+    for bisection in store
+        .bisections(None)?
+        .into_iter()
+        .filter(|bisection| wanted(&bisection.suite, bisection.updated))
     {
         emit(Entry::Bisection(Box::new(bisection.into())))?;
     }
-    let mut nights = store.nights()?.into_iter().filter(|night| wanted(&night.suite, night.started));
+    let mut nights = store
+        .nights()?
+        .into_iter()
+        .filter(|night| wanted(&night.suite, night.started));
     nights.try_for_each(|night| {
-        emit(Entry::Night { uid: night.uid, suite: night.suite, started: night.started })
+        emit(Entry::Night {
+            uid: night.uid,
+            suite: night.suite,
+            started: night.started,
+        })
     })
 }
 
@@ -101,7 +129,11 @@ pub(super) fn merge(
             .entry
         {
             Entry::Result(attempt) => add(writer, (*attempt).into())?,
-            Entry::Night { uid, suite, started } => writer.add_night(&uid, &suite, started)?,
+            Entry::Night {
+                uid,
+                suite,
+                started,
+            } => writer.add_night(&uid, &suite, started)?,
             Entry::Bisection(stored) => {
                 let mut bisection = Bisection::from(*stored);
                 // Those are the other database's numbers, and its nights' own work.

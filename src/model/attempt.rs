@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Configuration, Failure, Kernel, Kind, Outcome, RESOURCES, Shift, better_of, kernel_shifts, words,
+    Configuration, Failure, Kernel, Kind, Outcome, RESOURCES, Shift, better_of, kernel_shifts,
+    words,
 };
 
 /// What was seen of the machine and the install when a test ran. Many attempts share one.
@@ -139,7 +140,9 @@ impl Attempt {
     }
 
     pub fn signature(&self) -> Option<&str> {
-        self.failure.as_ref().map(|failure| failure.signature.as_str())
+        self.failure
+            .as_ref()
+            .map(|failure| failure.signature.as_str())
     }
 
     /// A test that started and then found the machine wanting was built too.
@@ -160,8 +163,13 @@ impl Attempt {
     /// Every metric. A resource is that of the worst kernel that `kernels` names.
     pub fn metrics(&self, kernels: Option<&str>) -> BTreeMap<&str, Measure> {
         let own = self.measures.keys().map(String::as_str);
-        let names = ["build_seconds", "seconds", "max_rss"].into_iter().chain(RESOURCES).chain(own);
-        names.filter_map(|name| Some((name, self.metric(name, kernels)?))).collect()
+        let names = ["build_seconds", "seconds", "max_rss"]
+            .into_iter()
+            .chain(RESOURCES)
+            .chain(own);
+        names
+            .filter_map(|name| Some((name, self.metric(name, kernels)?)))
+            .collect()
     }
 
     fn metric(&self, name: &str, kernels: Option<&str>) -> Option<Measure> {
@@ -176,26 +184,42 @@ impl Attempt {
             "max_rss" if is_real => self.max_rss? as f64 * 1024.0,
             _ => self.worst_kernel(name, kernels)?.resource(name)? as f64,
         };
-        Some(Measure { value, better: better_of(name) })
+        Some(Measure {
+            value,
+            better: better_of(name),
+        })
     }
 
     /// The kernel that is worst off for a resource, among those that a glob names.
     pub fn worst_kernel(&self, resource: &str, glob: Option<&str>) -> Option<&Kernel> {
-        let named =
-            self.kernels.as_ref()?.iter().filter(|kernel| glob.is_none_or(|glob| kernel.is_named(glob)));
-        named.filter(|kernel| kernel.cost(resource).is_some()).max_by_key(|kernel| kernel.cost(resource))
+        let named = self
+            .kernels
+            .as_ref()?
+            .iter()
+            .filter(|kernel| glob.is_none_or(|glob| kernel.is_named(glob)));
+        named
+            .filter(|kernel| kernel.cost(resource).is_some())
+            .max_by_key(|kernel| kernel.cost(resource))
     }
 
     /// How each kernel's amount of a resource differs from what it was in an earlier attempt, the worst first.
-    pub fn kernel_shifts_since(&self, earlier: &Self, resource: &str, glob: Option<&str>) -> Vec<Shift> {
+    pub fn kernel_shifts_since(
+        &self,
+        earlier: &Self,
+        resource: &str,
+        glob: Option<&str>,
+    ) -> Vec<Shift> {
         let both = earlier.kernels.as_ref().zip(self.kernels.as_ref());
-        both.map_or(Vec::new(), |(before, after)| kernel_shifts(before, after, resource, glob))
+        both.map_or(Vec::new(), |(before, after)| {
+            kernel_shifts(before, after, resource, glob)
+        })
     }
 
     /// One metric, if this attempt got far enough for it to mean something.
     pub fn measure(&self, name: &str, kernels: Option<&str>) -> Option<Measure> {
         let of_build = name == "build_seconds" || RESOURCES.contains(&name);
-        let counts = self.outcome == Outcome::Pass || (of_build && self.outcome != Outcome::BuildFail);
+        let counts =
+            self.outcome == Outcome::Pass || (of_build && self.outcome != Outcome::BuildFail);
         self.metric(name, kernels).filter(|_| counts)
     }
 }

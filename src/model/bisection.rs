@@ -71,8 +71,15 @@ impl Bisection {
         let time = self
             .seconds_left
             .filter(|&seconds| seconds > 0.0)
-            .map_or(String::new(), |seconds| format!(", about {}", duration(seconds)));
-        let stage = self.stage.map_or(String::new(), |step| format!("looking for the {step}, "));
-        format!("{stage}{} left{time}", count(self.candidates_left, "candidate"))
+            .map_or(String::new(), |seconds| {
+                format!(", about {}", duration(seconds))
+            });
+        let stage = self
+            .stage
+            .map_or(String::new(), |step| format!("looking for the {step}, "));
+        format!(
+            "{stage}{} left{time}",
+            count(self.candidates_left, "candidate")
+        )
     }
 }

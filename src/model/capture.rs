@@ -26,8 +26,13 @@ impl Keep {
             .into_iter()
             .map(|pattern| format!("(?m){pattern}"))
             .chain(usual.split('|').map(String::from));
-        let each: Vec<Regex> = all.filter_map(|pattern| Regex::new(&pattern).ok()).collect();
-        Self { set: RegexSet::new(each.iter().map(Regex::as_str)).unwrap_or_default(), each }
+        let each: Vec<Regex> = all
+            .filter_map(|pattern| Regex::new(&pattern).ok())
+            .collect();
+        Self {
+            set: RegexSet::new(each.iter().map(Regex::as_str)).unwrap_or_default(),
+            each,
+        }
     }
 }
 
@@ -56,7 +61,11 @@ impl Capture {
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        let room = if self.tail.is_empty() { HEAD - self.head.len() } else { 0 };
+        let room = if self.tail.is_empty() {
+            HEAD - self.head.len()
+        } else {
+            0
+        };
         let (first, rest) = bytes.split_at(bytes.len().min(room));
         self.head.extend_from_slice(first);
         for piece in rest.chunks(TAIL) {
@@ -76,25 +85,37 @@ impl Capture {
     fn shrink(&mut self) {
         if self.dropped == 0 {
             let unfinished = self.head.len() - line_start(&self.head, self.head.len());
-            self.tail.splice(..0, self.head.split_off(self.head.len() - unfinished));
+            self.tail
+                .splice(..0, self.head.split_off(self.head.len() - unfinished));
         }
         let cut = line_end(&self.tail, self.tail.len().saturating_sub(TAIL));
         let keep = self.keep.as_deref().unwrap_or(&USUAL);
         // A match that begins before the cut may run on for some lines after it.
         let searched = &self.tail[..line_end(&self.tail, (cut + REACH).min(self.tail.len()))];
         for pattern in keep.set.matches(searched) {
-            let mut matches = keep.each[pattern].find_iter(searched).take_while(|found| found.start() < cut);
+            let mut matches = keep.each[pattern]
+                .find_iter(searched)
+                .take_while(|found| found.start() < cut);
             let lines = |found: regex::bytes::Match| {
                 let start = line_start(searched, found.start());
                 let end = line_end(
                     searched,
-                    found.end().min(found.start() + 2 * REACH).saturating_sub(1).max(start),
+                    found
+                        .end()
+                        .min(found.start() + 2 * REACH)
+                        .saturating_sub(1)
+                        .max(start),
                 );
                 (self.dropped + start, searched[start..end].to_vec())
             };
-            let Some(first) = matches.next() else { continue };
-            self.kept.entry((pattern, false)).or_insert_with(|| lines(first));
-            self.kept.insert((pattern, true), lines(matches.last().unwrap_or(first)));
+            let Some(first) = matches.next() else {
+                continue;
+            };
+            self.kept
+                .entry((pattern, false))
+                .or_insert_with(|| lines(first));
+            self.kept
+                .insert((pattern, true), lines(matches.last().unwrap_or(first)));
         }
         self.dropped += cut;
         self.tail.drain(..cut);
@@ -102,12 +123,14 @@ impl Capture {
 
     pub fn finish(mut self) -> String {
         if self.dropped > 0 {
-            self.head.extend(format!("\n[... {} bytes left out ...]\n", self.dropped).bytes());
+            self.head
+                .extend(format!("\n[... {} bytes left out ...]\n", self.dropped).bytes());
             let mut in_order: Vec<_> = self.kept.into_values().collect();
             in_order.sort();
             in_order.dedup();
             for (_, lines) in in_order {
-                self.head.extend(lines.trim_ascii_end().iter().chain(b"\n[...]\n"));
+                self.head
+                    .extend(lines.trim_ascii_end().iter().chain(b"\n[...]\n"));
             }
         }
         self.head.append(&mut self.tail);
@@ -116,12 +139,21 @@ impl Capture {
 }
 
 fn line_start(bytes: &[u8], at: usize) -> usize {
-    at - bytes[..at].iter().rev().take(REACH).take_while(|&&byte| byte != b'\n').count()
+    at - bytes[..at]
+        .iter()
+        .rev()
+        .take(REACH)
+        .take_while(|&&byte| byte != b'\n')
+        .count()
 }
 
 /// The position after the line break that follows `at`.
 fn line_end(bytes: &[u8], at: usize) -> usize {
-    let rest = bytes[at..].iter().take(REACH).take_while(|&&byte| byte != b'\n').count();
+    let rest = bytes[at..]
+        .iter()
+        .take(REACH)
+        .take_while(|&&byte| byte != b'\n')
+        .count();
     (at + rest + 1).min(bytes.len())
 }
 
@@ -152,10 +184,18 @@ mod tests {
         for before in (0..30_000).step_by(331) {
             let mut capture = Capture::default();
             capture.keep(|| Arc::new(Keep::new([r"took (\d+) ms"])));
-            let text =
-                format!("took 900 ms\n{}took 12 ms\n{}", "noise\n".repeat(before), "noise\n".repeat(40_000));
-            text.as_bytes().chunks(4096).for_each(|chunk| capture.push(chunk));
-            assert_eq!(capture.finish().lines().rfind(|line| line.contains("took")), Some("took 12 ms"));
+            let text = format!(
+                "took 900 ms\n{}took 12 ms\n{}",
+                "noise\n".repeat(before),
+                "noise\n".repeat(40_000)
+            );
+            text.as_bytes()
+                .chunks(4096)
+                .for_each(|chunk| capture.push(chunk));
+            assert_eq!(
+                capture.finish().lines().rfind(|line| line.contains("took")),
+                Some("took 12 ms")
+            );
         }
     }
 }

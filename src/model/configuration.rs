@@ -61,11 +61,18 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn new(install: &str, version: &Version) -> Self {
-        Self { version: Some(version.clone()), install: Some(install.to_string()), overlays: Vec::new() }
+        Self {
+            version: Some(version.clone()),
+            install: Some(install.to_string()),
+            overlays: Vec::new(),
+        }
     }
 
     pub fn with_overlays(&self, overlays: Vec<Overlay>) -> Self {
-        Self { overlays, ..self.clone() }
+        Self {
+            overlays,
+            ..self.clone()
+        }
     }
 }
 
@@ -135,29 +142,46 @@ impl Configuration {
 
     /// The commit that says most about its source: a pinned submodule's, or else the repository's.
     pub fn innermost_commit(&self) -> Option<&String> {
-        self.submodule.as_ref().map(|pin| &pin.commit).or(self.commit.as_ref())
+        self.submodule
+            .as_ref()
+            .map(|pin| &pin.commit)
+            .or(self.commit.as_ref())
     }
 
     /// The short commit, with `+` for uncommitted work.
     pub fn revision(&self) -> Option<String> {
-        Some(format!("{}{}", short(self.innermost_commit()?), if self.dirty { "+" } else { "" }))
+        Some(format!(
+            "{}{}",
+            short(self.innermost_commit()?),
+            if self.dirty { "+" } else { "" }
+        ))
     }
 
     /// What stays the same from night to night: the install's name, the arch, the variant, and
     /// whether it is emulated.
     pub fn series(&self) -> Self {
         Self {
-            toolchain: Toolchain { install: self.toolchain.install.clone(), ..Toolchain::default() },
+            toolchain: Toolchain {
+                install: self.toolchain.install.clone(),
+                ..Toolchain::default()
+            },
             arch: self.arch.clone(),
             variant: self.variant.clone(),
-            platform: if self.is_emulated() { Platform::Emulator } else { Platform::Gpu },
+            platform: if self.is_emulated() {
+                Platform::Emulator
+            } else {
+                Platform::Gpu
+            },
             ..Self::default()
         }
     }
 
     /// Equal for an order and its results, whose platform depends on what each test needs.
     pub fn on_any_platform(&self) -> Self {
-        Self { platform: Platform::default(), ..self.clone() }
+        Self {
+            platform: Platform::default(),
+            ..self.clone()
+        }
     }
 }
 
@@ -165,9 +189,19 @@ impl fmt::Display for Overlay {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Component { name, from } => write!(f, "{name} of {from}"),
-            Self::Headers { paths, from } => write!(f, "{} of {from}", count(paths.len(), "header")),
-            Self::Commit { component, revisions, .. } => {
-                write!(f, "{component} at {}", revisions.iter().map(|own| short(&own.commit)).join(" and "))
+            Self::Headers { paths, from } => {
+                write!(f, "{} of {from}", count(paths.len(), "header"))
+            }
+            Self::Commit {
+                component,
+                revisions,
+                ..
+            } => {
+                write!(
+                    f,
+                    "{component} at {}",
+                    revisions.iter().map(|own| short(&own.commit)).join(" and ")
+                )
             }
         }
     }
@@ -185,18 +219,30 @@ impl fmt::Display for Toolchain {
 
 impl fmt::Display for UnitRules {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let borrowed =
-            self.lender.iter().map(|lender| format!("{} of {lender}", count(self.borrowed.len(), "unit")));
-        let flags = self.flags.iter().map(|(unit, flags)| format!("{} on {unit}", flags.join(" ")));
+        let borrowed = self
+            .lender
+            .iter()
+            .map(|lender| format!("{} of {lender}", count(self.borrowed.len(), "unit")));
+        let flags = self
+            .flags
+            .iter()
+            .map(|(unit, flags)| format!("{} on {unit}", flags.join(" ")));
         let rules = borrowed.chain(flags).join(", ");
-        f.write_str(if rules.is_empty() { "unit by unit" } else { &rules })
+        f.write_str(if rules.is_empty() {
+            "unit by unit"
+        } else {
+            &rules
+        })
     }
 }
 
 impl fmt::Display for Configuration {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let parts = [
-            self.toolchain.install.as_ref().map(|_| format!("ROCm {}", self.toolchain)),
+            self.toolchain
+                .install
+                .as_ref()
+                .map(|_| format!("ROCm {}", self.toolchain)),
             self.revision(),
             self.arch.clone(),
             self.variant.clone(),

@@ -19,7 +19,10 @@ pub fn digest(value: &impl Serialize) -> String {
 
 /// A key of 47 bits, which SQLite stores in six bytes. It only tells apart attempts of one test.
 pub fn short_key(value: &impl Serialize) -> i64 {
-    hash(value).as_bytes()[..6].iter().fold(0, |key, &byte| key << 8 | i64::from(byte)) >> 1
+    hash(value).as_bytes()[..6]
+        .iter()
+        .fold(0, |key, &byte| key << 8 | i64::from(byte))
+        >> 1
 }
 
 #[cfg(test)]

@@ -28,7 +28,12 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), details: Vec::new(), hints: Vec::new() }
+        Self {
+            kind,
+            message: message.into(),
+            details: Vec::new(),
+            hints: Vec::new(),
+        }
     }
 
     pub fn input(message: impl Into<String>) -> Self {
@@ -48,7 +53,12 @@ impl Error {
     }
 
     pub fn detail(mut self, text: impl AsRef<str>) -> Self {
-        self.details.extend(text.as_ref().lines().filter(|line| !line.trim().is_empty()).map(String::from));
+        self.details.extend(
+            text.as_ref()
+                .lines()
+                .filter(|line| !line.trim().is_empty())
+                .map(String::from),
+        );
         self
     }
 
@@ -59,7 +69,9 @@ impl Error {
 
     /// The message and its hints, as one sentence.
     pub fn with_cure(&self) -> String {
-        [std::slice::from_ref(&self.message), &self.hints].concat().join("; ")
+        [std::slice::from_ref(&self.message), &self.hints]
+            .concat()
+            .join("; ")
     }
 
     /// Adds a hint that names the candidates closest to `typed`, if any is close.

@@ -58,7 +58,11 @@ impl SlurmSettings {
             account: self.account.or(others.account),
             gres: self.gres.or(others.gres),
             time: self.time.or(others.time),
-            constraints: others.constraints.into_iter().chain(self.constraints).collect(),
+            constraints: others
+                .constraints
+                .into_iter()
+                .chain(self.constraints)
+                .collect(),
             args: [others.args, self.args].concat(),
             builds: self.builds || others.builds,
             build_partition: self.build_partition.or(others.build_partition),

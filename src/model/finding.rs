@@ -155,7 +155,10 @@ impl Finding {
 
     /// The row of the first test that shows the failure: the culprit's own, if there is one.
     pub fn failing_row(&self) -> Option<&ProbeRow> {
-        let mut rows = self.probes.iter().filter(|row| Some(&row.test) == self.tests.first());
+        let mut rows = self
+            .probes
+            .iter()
+            .filter(|row| Some(&row.test) == self.tests.first());
         match self.failing_side() {
             Some(name) => rows.find(|row| row.candidate == name),
             None => rows.rfind(|row| row.failures > 0),
@@ -169,6 +172,9 @@ impl Finding {
     /// The candidates on either side of the change, the older first.
     pub fn bounds(&self) -> Option<(&str, &str)> {
         let before = self.last_good.as_ref().or(self.last_bad.as_ref())?;
-        Some((before, self.first_bad.as_ref().or(self.first_good.as_ref())?))
+        Some((
+            before,
+            self.first_bad.as_ref().or(self.first_good.as_ref())?,
+        ))
     }
 }

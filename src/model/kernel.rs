@@ -11,8 +11,16 @@ use super::text::pattern;
 use super::{Better, Shift};
 
 /// The names of a kernel's static metrics.
-pub const RESOURCES: [&str; 8] =
-    ["vgprs", "sgprs", "scratch", "spills", "lds", "code_size", "sgpr_spills", "occupancy"];
+pub const RESOURCES: [&str; 8] = [
+    "vgprs",
+    "sgprs",
+    "scratch",
+    "spills",
+    "lds",
+    "code_size",
+    "sgpr_spills",
+    "occupancy",
+];
 
 /// What one compiled kernel needs of the GPU.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -46,7 +54,11 @@ pub fn without_parameters(name: &str) -> &str {
 
 /// More is better of occupancy, and less of every other resource.
 pub fn better_of(resource: &str) -> Better {
-    if resource == "occupancy" { Better::Higher } else { Better::Lower }
+    if resource == "occupancy" {
+        Better::Higher
+    } else {
+        Better::Lower
+    }
 }
 
 impl Kernel {
@@ -69,7 +81,11 @@ impl Kernel {
     /// The same amount, signed so that more is worse.
     pub fn cost(&self, resource: &str) -> Option<i64> {
         let amount = self.resource(resource)? as i64;
-        Some(if better_of(resource) == Better::Lower { amount } else { -amount })
+        Some(if better_of(resource) == Better::Lower {
+            amount
+        } else {
+            -amount
+        })
     }
 
     /// Its name without the namespaces and tags in which libraries spell their version.
@@ -84,20 +100,32 @@ impl Kernel {
         let glob = wildmatch::WildMatch::new(glob);
         let fits = |name: &str| {
             let bare = without_parameters(name);
-            [name, bare, bare.trim_start_matches("void ")].iter().any(|form| glob.matches(form))
+            [name, bare, bare.trim_start_matches("void ")]
+                .iter()
+                .any(|form| glob.matches(form))
         };
         fits(&self.name) || fits(&self.stable_name()) || glob.matches(&self.symbol)
     }
 }
 
 /// Each kernel of both builds whose amount of a resource differs. The one that got worst comes first.
-pub fn kernel_shifts(before: &[Kernel], after: &[Kernel], resource: &str, glob: Option<&str>) -> Vec<Shift> {
-    let earlier: HashMap<Cow<str>, &Kernel> =
-        before.iter().map(|kernel| (kernel.stable_name(), kernel)).collect();
+pub fn kernel_shifts(
+    before: &[Kernel],
+    after: &[Kernel],
+    resource: &str,
+    glob: Option<&str>,
+) -> Vec<Shift> {
+    let earlier: HashMap<Cow<str>, &Kernel> = before
+        .iter()
+        .map(|kernel| (kernel.stable_name(), kernel))
+        .collect();
     let shift = |kernel: &Kernel| {
         let name = kernel.stable_name();
-        let [before, after] =
-            [earlier.get(&name)?.resource(resource)?, kernel.resource(resource)?].map(|amount| amount as f64);
+        let [before, after] = [
+            earlier.get(&name)?.resource(resource)?,
+            kernel.resource(resource)?,
+        ]
+        .map(|amount| amount as f64);
         (before != after).then(|| Shift {
             name: resource.into(),
             before,
@@ -105,7 +133,9 @@ pub fn kernel_shifts(before: &[Kernel], after: &[Kernel], resource: &str, glob: 
             kernel: Some(name.into_owned()),
         })
     };
-    let named = after.iter().filter(|kernel| glob.is_none_or(|glob| kernel.is_named(glob)));
+    let named = after
+        .iter()
+        .filter(|kernel| glob.is_none_or(|glob| kernel.is_named(glob)));
     let mut shifts: Vec<Shift> = named.filter_map(shift).collect();
     shifts.sort_by(|a, b| b.worsening().total_cmp(&a.worsening()));
     shifts

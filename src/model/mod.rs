@@ -30,7 +30,9 @@ pub use bisection::{Bisection, Mark, Marked, State};
 pub use capture::{Capture, Keep};
 pub use cause::{Cause, CompileSide, Step, Workaround};
 pub use change::{Change, Happened};
-pub use configuration::{Configuration, NONE, Overlay, Pin, Platform, Revision, Toolchain, UnitRules};
+pub use configuration::{
+    Configuration, NONE, Overlay, Pin, Platform, Revision, Toolchain, UnitRules,
+};
 pub use digest::{digest, short_key};
 pub use error::{Error, ErrorKind, OrUnfit, Result};
 pub use event::{Event, Events};
@@ -40,14 +42,15 @@ pub use kernel::{Kernel, RESOURCES, better_of, kernel_shifts, without_parameters
 pub use outcome::{Failure, Kind, Outcome, Said};
 pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia, runs_on};
 pub use request::{
-    BareCommand, Descent, Ends, Goal, Request, Rigor, Selection, SubmoduleRange, SuiteSource, Threshold,
+    BareCommand, Descent, Ends, Goal, Request, Rigor, Selection, SubmoduleRange, SuiteSource,
+    Threshold,
 };
 pub use scalar::Scalar;
 pub use secrets::{Secrets, is_secret};
 pub use selector::{ReleaseSelector, ReleaseTerm};
 pub use test::{
-    Action, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe, SignatureRule, Targets, Test,
-    is_placeholder, requirement,
+    Action, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe, SignatureRule, Targets,
+    Test, is_placeholder, requirement,
 };
 pub use version::Version;
 

@@ -27,7 +27,10 @@ words! {
 
 impl Outcome {
     pub fn is_failure(self) -> bool {
-        matches!(self, Self::Fail | Self::Crash | Self::Timeout | Self::BuildFail)
+        matches!(
+            self,
+            Self::Fail | Self::Crash | Self::Timeout | Self::BuildFail
+        )
     }
 
     /// Whether it says anything about the test.
@@ -72,7 +75,10 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(kind: Kind, signature: impl Into<String>) -> Self {
-        Self { kind, signature: signature.into() }
+        Self {
+            kind,
+            signature: signature.into(),
+        }
     }
 }
 

@@ -38,8 +38,17 @@ pub struct Device {
 
 impl std::fmt::Display for Device {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self { index, arch, wave_size, runtime_version, name } = self;
-        write!(f, "{index}: {name} ({arch}, wave {wave_size}, runtime {runtime_version})")
+        let Self {
+            index,
+            arch,
+            wave_size,
+            runtime_version,
+            name,
+        } = self;
+        write!(
+            f,
+            "{index}: {name} ({arch}, wave {wave_size}, runtime {runtime_version})"
+        )
     }
 }
 
@@ -86,8 +95,21 @@ mod tests {
 
     #[test]
     fn a_generic_target_runs_on_its_own_family_only() {
-        let gpus = ["gfx906:xnack-", "gfx90a", "gfx942", "gfx950", "gfx1030", "gfx1100", "gfx1201", "sm_90"];
-        let running = |target| gpus.into_iter().filter(|gpu| runs_on(target, gpu)).collect::<Vec<_>>();
+        let gpus = [
+            "gfx906:xnack-",
+            "gfx90a",
+            "gfx942",
+            "gfx950",
+            "gfx1030",
+            "gfx1100",
+            "gfx1201",
+            "sm_90",
+        ];
+        let running = |target| {
+            gpus.into_iter()
+                .filter(|gpu| runs_on(target, gpu))
+                .collect::<Vec<_>>()
+        };
         assert_eq!(running("gfx9-generic"), ["gfx906:xnack-"]);
         assert_eq!(running("gfx9-4-generic"), ["gfx942", "gfx950"]);
         assert_eq!(running("gfx10-3-generic"), ["gfx1030"]);

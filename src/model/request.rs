@@ -48,9 +48,17 @@ impl FromStr for Threshold {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let number = text.trim_end_matches('%').parse::<f64>().ok().filter(|n| n.is_finite() && *n >= 0.0);
+        let number = text
+            .trim_end_matches('%')
+            .parse::<f64>()
+            .ok()
+            .filter(|n| n.is_finite() && *n >= 0.0);
         let number = number.ok_or("give a share such as 5%, or an amount such as 0.2")?;
-        Ok(if text.ends_with('%') { Self::Percent(number) } else { Self::Amount(number) })
+        Ok(if text.ends_with('%') {
+            Self::Percent(number)
+        } else {
+            Self::Amount(number)
+        })
     }
 }
 
@@ -122,20 +130,33 @@ pub enum Goal {
 
 impl Goal {
     pub fn metric(&self) -> Option<&str> {
-        if let Self::Metric { name, .. } = self { Some(name) } else { None }
+        if let Self::Metric { name, .. } = self {
+            Some(name)
+        } else {
+            None
+        }
     }
 
     /// Whether the metric is one of a kernel's resources.
     pub fn is_resource(&self) -> bool {
-        self.metric().is_some_and(|name| super::RESOURCES.contains(&name))
+        self.metric()
+            .is_some_and(|name| super::RESOURCES.contains(&name))
     }
 
     pub fn kernel(&self) -> Option<&str> {
-        if let Self::Metric { kernel, .. } = self { kernel.as_deref() } else { None }
+        if let Self::Metric { kernel, .. } = self {
+            kernel.as_deref()
+        } else {
+            None
+        }
     }
 
     pub fn pattern(&self) -> Option<&str> {
-        if let Self::Failure { pattern, .. } = self { pattern.as_deref() } else { None }
+        if let Self::Failure { pattern, .. } = self {
+            pattern.as_deref()
+        } else {
+            None
+        }
     }
 }
 
@@ -154,7 +175,13 @@ pub struct Rigor {
 
 impl Default for Rigor {
     fn default() -> Self {
-        Self { confidence: 0.99, tries: None, deterministic: false, fresh: false, trust_stored: false }
+        Self {
+            confidence: 0.99,
+            tries: None,
+            deterministic: false,
+            fresh: false,
+            trust_stored: false,
+        }
     }
 }
 
@@ -197,7 +224,10 @@ impl Request {
             arch: None,
             variant: None,
             patches: Vec::new(),
-            goal: Goal::Failure { pattern: None, of_any_kind: false },
+            goal: Goal::Failure {
+                pattern: None,
+                of_any_kind: false,
+            },
             rigor: Rigor::default(),
             isolate: false,
             descent: None,
@@ -211,6 +241,10 @@ impl Request {
     }
 
     pub fn bare_command(&self) -> Option<&BareCommand> {
-        if let SuiteSource::Command(command) = &self.suite { Some(command) } else { None }
+        if let SuiteSource::Command(command) = &self.suite {
+            Some(command)
+        } else {
+            None
+        }
     }
 }

@@ -7,7 +7,9 @@ const SHORTEST: usize = 8;
 
 pub fn is_secret(name: &str) -> bool {
     let name = name.to_uppercase();
-    ["TOKEN", "SECRET", "PASSW", "CREDENTIAL", "KEY"].iter().any(|word| name.contains(word))
+    ["TOKEN", "SECRET", "PASSW", "CREDENTIAL", "KEY"]
+        .iter()
+        .any(|word| name.contains(word))
 }
 
 /// Each value, with its variable's name.

@@ -28,9 +28,12 @@ impl FromStr for ReleaseSelector {
     type Err = String;
 
     fn from_str(list: &str) -> Result<Self, String> {
-        let bound = |text: &str| Some(text.to_string()).filter(|text| !text.is_empty() && text != "latest");
+        let bound =
+            |text: &str| Some(text.to_string()).filter(|text| !text.is_empty() && text != "latest");
         let term = |word: &str| match (word, word.split_once("..")) {
-            ("", _) => Err(format!("`{list}` has an empty item; write a list such as 5.7,6.4 or 5.3..6.0")),
+            ("", _) => Err(format!(
+                "`{list}` has an empty item; write a list such as 5.7,6.4 or 5.3..6.0"
+            )),
             ("all", _) => Ok(ReleaseTerm::All),
             ("present", _) => Ok(ReleaseTerm::Present),
             ("latest", _) => Ok(ReleaseTerm::Latest),
@@ -38,7 +41,11 @@ impl FromStr for ReleaseSelector {
             (_, Some((low, high))) => Ok(ReleaseTerm::Range(bound(low), bound(high))),
             (_, None) => Ok(ReleaseTerm::Named(word.to_string())),
         };
-        list.split(',').map(str::trim).map(term).collect::<Result<_, _>>().map(Self)
+        list.split(',')
+            .map(str::trim)
+            .map(term)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 }
 
@@ -51,7 +58,12 @@ impl std::fmt::Display for ReleaseTerm {
             Self::None => f.write_str(NONE),
             Self::Named(word) => f.write_str(word),
             Self::Range(low, high) => {
-                write!(f, "{}..{}", low.as_deref().unwrap_or(""), high.as_deref().unwrap_or(""))
+                write!(
+                    f,
+                    "{}..{}",
+                    low.as_deref().unwrap_or(""),
+                    high.as_deref().unwrap_or("")
+                )
             }
         }
     }
@@ -61,16 +73,28 @@ impl ReleaseTerm {
     /// Those of `known`, which is sorted, that this term matches. The error is a bound of a range that
     /// is neither a version nor the name of one of them.
     pub fn matches<'a>(&self, known: &'a [Toolchain]) -> Result<Vec<&'a Toolchain>, String> {
-        let is_named = |toolchain: &Toolchain, word: &str| toolchain.install.as_deref() == Some(word);
+        let is_named =
+            |toolchain: &Toolchain, word: &str| toolchain.install.as_deref() == Some(word);
         let bound = |word: &String| {
-            let by_name = || known.iter().find(|toolchain| is_named(toolchain, word))?.version.clone();
-            word.parse::<Version>().ok().or_else(by_name).ok_or(word.clone())
+            let by_name = || {
+                known
+                    .iter()
+                    .find(|toolchain| is_named(toolchain, word))?
+                    .version
+                    .clone()
+            };
+            word.parse::<Version>()
+                .ok()
+                .or_else(by_name)
+                .ok_or(word.clone())
         };
         let all = known.iter();
         Ok(match self {
             Self::All | Self::Present => all.collect(),
             Self::Latest => Vec::from_iter(known.last()),
-            Self::None => all.filter(|toolchain| toolchain.install.is_none()).collect(),
+            Self::None => all
+                .filter(|toolchain| toolchain.install.is_none())
+                .collect(),
             Self::Named(word) => {
                 let wanted = word.parse::<Version>().ok();
                 let is_of_series = |toolchain: &Toolchain| {
@@ -80,13 +104,15 @@ impl ReleaseTerm {
                         .zip(wanted.as_ref())
                         .is_some_and(|(own, wanted)| own.matches(wanted))
                 };
-                all.filter(|toolchain| is_named(toolchain, word) || is_of_series(toolchain)).collect()
+                all.filter(|toolchain| is_named(toolchain, word) || is_of_series(toolchain))
+                    .collect()
             }
             Self::Range(low, high) => {
                 let low = low.as_ref().map(bound).transpose()?;
                 let high = high.as_ref().map(bound).transpose()?;
                 let is_inside = |version: &Version| version.within(low.as_ref(), high.as_ref());
-                all.filter(|toolchain| toolchain.version.as_ref().is_some_and(is_inside)).collect()
+                all.filter(|toolchain| toolchain.version.as_ref().is_some_and(is_inside))
+                    .collect()
             }
         })
     }
@@ -97,8 +123,13 @@ mod tests {
     use super::*;
 
     fn select(list: &str) -> Result<String, String> {
-        let known = [("5.3.0", "5.3.0"), ("5.3.3", "5.3.3"), ("site", "5.7.1"), ("6.4.3", "6.4.3")]
-            .map(|(name, version)| Toolchain::new(name, &version.parse().unwrap()));
+        let known = [
+            ("5.3.0", "5.3.0"),
+            ("5.3.3", "5.3.3"),
+            ("site", "5.7.1"),
+            ("6.4.3", "6.4.3"),
+        ]
+        .map(|(name, version)| Toolchain::new(name, &version.parse().unwrap()));
         let mut names = Vec::new();
         for term in list.parse::<ReleaseSelector>()?.0 {
             names.extend(term.matches(&known)?.iter().map(ToString::to_string));

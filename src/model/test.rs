@@ -136,11 +136,18 @@ impl<'a> Targets<'a> {
 
     pub fn first_match<'t>(&self, tokens: &'t [String]) -> Option<&'t str> {
         let arch = base_arch(self.arch);
-        let platform = if is_nvidia(arch) { "nvidia_linux" } else { "amd_linux" };
+        let platform = if is_nvidia(arch) {
+            "nvidia_linux"
+        } else {
+            "amd_linux"
+        };
         let matches = |token: &&String| match token.strip_prefix("rocm ").map(requirement) {
-            Some(wanted) => wanted.is_ok_and(|wanted| self.version.is_some() && self.meets(&wanted)),
+            Some(wanted) => {
+                wanted.is_ok_and(|wanted| self.version.is_some() && self.meets(&wanted))
+            }
             None => {
-                let on_emulator = *token == "emulator" || token.strip_prefix("emulator_") == Some(arch);
+                let on_emulator =
+                    *token == "emulator" || token.strip_prefix("emulator_") == Some(arch);
                 [EVERYWHERE, platform, arch].contains(&token.as_str())
                     || (self.is_emulated && on_emulator)
                     || self.has_target(token)
@@ -154,7 +161,9 @@ impl<'a> Targets<'a> {
     /// Whether a token such as `gfx90a:xnack+` names this arch, and only features that it has.
     fn has_target(&self, token: &str) -> bool {
         base_arch(token) == base_arch(self.arch)
-            && token.split(':').all(|part| self.arch.split(':').contains(&part))
+            && token
+                .split(':')
+                .all(|part| self.arch.split(':').contains(&part))
     }
 
     /// With no ROCm, there is nothing to hold a requirement against.
@@ -175,10 +184,22 @@ pub fn requirement(text: &str) -> Result<semver::VersionReq, String> {
             continue;
         }
         let bare = operator.is_empty() && word.starts_with(|c: char| c.is_ascii_digit());
-        parts.push(format!("{}{word}", if bare { "=" } else { std::mem::take(&mut operator) }));
+        parts.push(format!(
+            "{}{word}",
+            if bare {
+                "="
+            } else {
+                std::mem::take(&mut operator)
+            }
+        ));
     }
-    let parsed = parts.join(", ").parse().ok().filter(|_| operator.is_empty());
-    parsed.ok_or_else(|| format!("`{text}` is not a ROCm requirement, such as \">=5.2, <7\" or 5.7"))
+    let parsed = parts
+        .join(", ")
+        .parse()
+        .ok()
+        .filter(|_| operator.is_empty());
+    parsed
+        .ok_or_else(|| format!("`{text}` is not a ROCm requirement, such as \">=5.2, <7\" or 5.7"))
 }
 
 /// Whether a name stands for tests that could not be listed.

@@ -12,7 +12,11 @@ pub fn pattern(source: &str) -> Regex {
 
 /// Removes colour codes and other terminal escapes.
 pub fn without_escapes(text: &str) -> Cow<'_, str> {
-    if text.contains('\x1b') { anstream::adapter::strip_str(text).to_string().into() } else { text.into() }
+    if text.contains('\x1b') {
+        anstream::adapter::strip_str(text).to_string().into()
+    } else {
+        text.into()
+    }
 }
 
 /// Up to three candidates that `typed` may have been meant as, the closest first.
@@ -21,13 +25,25 @@ pub fn near_misses<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str
     let mut scored: Vec<(f64, &str)> = Vec::new();
     for candidate in candidates {
         let lower = candidate.to_lowercase();
-        let part = if typed.len() > 2 && lower.contains(&typed) { 0.7 } else { 0.0 };
-        scored.push((strsim::normalized_damerau_levenshtein(&typed, &lower).max(part), candidate));
+        let part = if typed.len() > 2 && lower.contains(&typed) {
+            0.7
+        } else {
+            0.0
+        };
+        scored.push((
+            strsim::normalized_damerau_levenshtein(&typed, &lower).max(part),
+            candidate,
+        ));
     }
     scored.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
     scored.dedup();
     let floor = scored.first().map_or(0.0, |best| best.0 - 0.1).max(0.6);
-    scored.into_iter().take_while(|near| near.0 >= floor).take(3).map(|near| near.1).collect()
+    scored
+        .into_iter()
+        .take_while(|near| near.0 >= floor)
+        .take(3)
+        .map(|near| near.1)
+        .collect()
 }
 
 /// "1 test", "2 tests".
@@ -38,7 +54,12 @@ pub fn count(number: usize, noun: &str) -> String {
 /// The first `most` items, and how many more there are.
 pub fn some_of<T: AsRef<str>>(items: impl IntoIterator<Item = T>, most: usize) -> String {
     let items: Vec<T> = items.into_iter().collect();
-    let shown = items.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    let shown = items
+        .iter()
+        .take(most)
+        .map(AsRef::as_ref)
+        .collect::<Vec<_>>()
+        .join(", ");
     match items.len().saturating_sub(most) {
         0 => shown,
         more => format!("{shown} and {more} more"),
@@ -62,20 +83,31 @@ pub fn short(name: &str) -> &str {
 /// A command line that a POSIX shell splits into exactly these words.
 pub fn shell_line<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);
-    let quote = |word: T| quoter.quote(word.as_ref()).map(Cow::into_owned).unwrap_or_default();
+    let quote = |word: T| {
+        quoter
+            .quote(word.as_ref())
+            .map(Cow::into_owned)
+            .unwrap_or_default()
+    };
     words.into_iter().map(quote).collect::<Vec<_>>().join(" ")
 }
 
 /// The day that a word such as `2026-08-01` names. A word with a time in it names none.
 pub fn day(word: &str) -> Option<jiff::civil::Date> {
-    word.parse().ok().filter(|_| word.len() == "2026-08-01".len())
+    word.parse()
+        .ok()
+        .filter(|_| word.len() == "2026-08-01".len())
 }
 
 /// A measured value to four significant digits, or whole.
 pub fn number(value: f64) -> String {
     let decimals = (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) as usize;
     let text = format!("{value:.decimals$}");
-    if decimals == 0 { text } else { text.trim_end_matches('0').trim_end_matches('.').to_string() }
+    if decimals == 0 {
+        text
+    } else {
+        text.trim_end_matches('0').trim_end_matches('.').to_string()
+    }
 }
 
 /// "40s", "3m 20s", "2h 5m".

@@ -26,7 +26,9 @@ enum Stage {
 }
 
 fn leading_number(text: &str) -> Option<(u64, &str)> {
-    let end = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
+    let end = text
+        .find(|c: char| !c.is_ascii_digit())
+        .unwrap_or(text.len());
     Some((text[..end].parse().ok()?, &text[end..]))
 }
 
@@ -66,7 +68,11 @@ impl Version {
             return self.text == wanted.text;
         }
         let own = self.numbers.iter().chain(std::iter::repeat(&0));
-        wanted.numbers.iter().zip(own).all(|(wanted, own)| wanted == own)
+        wanted
+            .numbers
+            .iter()
+            .zip(own)
+            .all(|(wanted, own)| wanted == own)
     }
 
     /// Whether this lies between the two, counting all that either of them names.
@@ -77,8 +83,14 @@ impl Version {
 
     /// The day on which a nightly was built.
     pub fn date(&self) -> Option<jiff::civil::Date> {
-        let (Stage::Nightly(number) | Stage::Candidate(number)) = self.stage else { return None };
-        number.to_string().parse().ok().filter(|_| number > 10_000_000)
+        let (Stage::Nightly(number) | Stage::Candidate(number)) = self.stage else {
+            return None;
+        };
+        number
+            .to_string()
+            .parse()
+            .ok()
+            .filter(|_| number > 10_000_000)
     }
 
     pub fn as_str(&self) -> &str {
@@ -101,7 +113,11 @@ impl FromStr for Version {
         if rest.contains(odd) || rest.contains("..") || (numbers.len() == 1 && !rest.is_empty()) {
             return Err(refuse());
         }
-        Ok(Self { numbers, stage: Stage::of(rest), text: text.to_string() })
+        Ok(Self {
+            numbers,
+            stage: Stage::of(rest),
+            text: text.to_string(),
+        })
     }
 }
 
@@ -121,8 +137,16 @@ impl From<Version> for String {
 
 impl Ord for Version {
     fn cmp(&self, other: &Self) -> Ordering {
-        let key = |version: &Self| (version.triple(), version.numbers.get(3).copied(), version.stage);
-        key(self).cmp(&key(other)).then_with(|| self.text.cmp(&other.text))
+        let key = |version: &Self| {
+            (
+                version.triple(),
+                version.numbers.get(3).copied(),
+                version.stage,
+            )
+        };
+        key(self)
+            .cmp(&key(other))
+            .then_with(|| self.text.cmp(&other.text))
     }
 }
 

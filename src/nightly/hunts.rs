@@ -11,8 +11,8 @@ use crate::compare::diff::{Setting, differences};
 use crate::compare::night::{Memory, series};
 use crate::model::text::{short, some_of};
 use crate::model::{
-    Attempt, Bisection, Descent, Ends, ErrorKind, Execution, Happened, Request, Result, Selection, State,
-    SuiteSource, Verdict,
+    Attempt, Bisection, Descent, Ends, ErrorKind, Execution, Happened, Request, Result, Selection,
+    State, SuiteSource, Verdict,
 };
 use crate::rocm::Install;
 
@@ -27,12 +27,24 @@ struct Hunt {
 /// The test's own last good attempt in that place, else the latest of any test there.
 fn last_good<'m>(memory: &'m Memory, bad: &Attempt) -> Option<&'m Attempt> {
     let known = memory.tests.get(&series(bad))?;
-    let any = || known.values().filter_map(|past| past.last_good.as_ref()).max_by_key(|attempt| attempt.time);
-    known.get(&bad.test).and_then(|past| past.last_good.as_ref()).or_else(any)
+    let any = || {
+        known
+            .values()
+            .filter_map(|past| past.last_good.as_ref())
+            .max_by_key(|attempt| attempt.time)
+    };
+    known
+        .get(&bad.test)
+        .and_then(|past| past.last_good.as_ref())
+        .or_else(any)
 }
 
 fn moved_between(good: &Attempt, bad: &Attempt) -> Option<String> {
-    let told = |Setting { name, before, after }| {
+    let told = |Setting {
+                    name,
+                    before,
+                    after,
+                }| {
         let name = match name.as_str() {
             "driver" | "firmware" => &name,
             "fingerprint" => "install's fingerprint",
@@ -41,7 +53,10 @@ fn moved_between(good: &Attempt, bad: &Attempt) -> Option<String> {
         let [before, after] = [before, after].map(|value| value.unwrap_or("unknown".into()));
         Some(format!("the {name} changed from {before} to {after}"))
     };
-    let moved: Vec<String> = differences(good, bad).into_iter().filter_map(told).collect();
+    let moved: Vec<String> = differences(good, bad)
+        .into_iter()
+        .filter_map(told)
+        .collect();
     (!moved.is_empty()).then(|| moved.join(", and "))
 }
 
@@ -51,10 +66,19 @@ impl Night<'_> {
         let options = &self.plan.options;
         let configuration = &bad.configuration;
         Request {
-            selection: Selection { include_disabled: options.include_disabled, ..Selection::default() },
+            selection: Selection {
+                include_disabled: options.include_disabled,
+                ..Selection::default()
+            },
             ends: Ends {
                 installs: Vec::from_iter(configuration.toolchain.install.clone()),
-                commits: self.plan.branch.as_ref().and(configuration.commit.clone()).into_iter().collect(),
+                commits: self
+                    .plan
+                    .branch
+                    .as_ref()
+                    .and(configuration.commit.clone())
+                    .into_iter()
+                    .collect(),
                 ..Ends::default()
             },
             arch: configuration.arch.clone(),
@@ -65,7 +89,9 @@ impl Night<'_> {
                 emulate: Some(configuration.is_emulated()),
                 ..options.execution.clone()
             },
-            ..Request::new(SuiteSource::File(self.engine.workspace.project.reference.clone()))
+            ..Request::new(SuiteSource::File(
+                self.engine.workspace.project.reference.clone(),
+            ))
         }
     }
 
@@ -76,23 +102,39 @@ impl Night<'_> {
             attempt.configuration.toolchain.install.as_ref() == Some(&install.name)
         };
         let at = all.iter().position(|install| is_of(bad, install))?;
-        let older =
-            all[..at].iter().rposition(|install| tonight.iter().any(|attempt| is_of(attempt, install)))?;
-        Some(all[older..=at].iter().map(|install| install.name.clone()).collect())
+        let older = all[..at]
+            .iter()
+            .rposition(|install| tonight.iter().any(|attempt| is_of(attempt, install)))?;
+        Some(
+            all[older..=at]
+                .iter()
+                .map(|install| install.name.clone())
+                .collect(),
+        )
     }
 
     /// The commits of two attempts, if the second has any that the first lacks.
     fn commits_between(&self, good: &Attempt, bad: &Attempt) -> Option<Vec<String>> {
-        let (old, new) = (good.configuration.commit.clone()?, bad.configuration.commit.clone()?);
+        let (old, new) = (
+            good.configuration.commit.clone()?,
+            bad.configuration.commit.clone()?,
+        );
         let repo = self.engine.workspace.source.repo.as_ref()?;
         (repo.resolve(&old).is_some() && !repo.contains(&old, &new)).then(|| vec![old, new])
     }
 
     /// One hunt for the breaks between each pair of ends. A break that has no ends gets a note.
     fn new_hunts(&self, news: &mut News, memory: &Memory, tonight: &[Attempt]) -> Vec<Hunt> {
-        let by_id: BTreeMap<i64, &Attempt> = tonight.iter().map(|attempt| (attempt.id, attempt)).collect();
-        let breaks = news.changes.iter().filter(|change| change.change == Happened::Broke);
-        let (mut hunts, mut unexplained) = (Vec::<Hunt>::new(), BTreeMap::<String, Vec<&str>>::new());
+        let by_id: BTreeMap<i64, &Attempt> = tonight
+            .iter()
+            .map(|attempt| (attempt.id, attempt))
+            .collect();
+        let breaks = news
+            .changes
+            .iter()
+            .filter(|change| change.change == Happened::Broke);
+        let (mut hunts, mut unexplained) =
+            (Vec::<Hunt>::new(), BTreeMap::<String, Vec<&str>>::new());
         for &bad in breaks.filter_map(|change| by_id.get(&change.id?)) {
             let (mut request, good) = (self.request(bad), last_good(memory, bad));
             let moved = good.and_then(|good| moved_between(good, bad));
@@ -111,17 +153,26 @@ impl Night<'_> {
                     None => continue,
                 },
             }
-            let at = hunts.iter().position(|hunt| hunt.record.request == request).unwrap_or(hunts.len());
+            let at = hunts
+                .iter()
+                .position(|hunt| hunt.record.request == request)
+                .unwrap_or(hunts.len());
             if at == hunts.len() {
                 hunts.push(Hunt {
-                    record: Bisection { nightly: true, ..bisect::begin(request, &news.suite) },
+                    record: Bisection {
+                        nightly: true,
+                        ..bisect::begin(request, &news.suite)
+                    },
                     moved,
                 });
             }
             hunts[at].record.tests.push(bad.test.clone());
         }
         for (why, tests) in unexplained {
-            news.notes.push(format!("{}: {why}, so no commit is blamed", some_of(tests, 4)));
+            news.notes.push(format!(
+                "{}: {why}, so no commit is blamed",
+                some_of(tests, 4)
+            ));
         }
         for Hunt { record, .. } in &mut hunts {
             record.request.selection.names = record.tests.clone();
@@ -129,21 +180,45 @@ impl Night<'_> {
         hunts
     }
 
-    pub(super) fn bisect(&self, news: &mut News, memory: &Memory, tonight: &[Attempt]) -> Result<()> {
+    pub(super) fn bisect(
+        &self,
+        news: &mut News,
+        memory: &Memory,
+        tonight: &[Attempt],
+    ) -> Result<()> {
         let time = Duration::from_secs_f64(self.plan.bisect_time.unwrap_or(BISECT_TIME));
         let mut new = self.new_hunts(news, memory, tonight);
         if time.is_zero() {
             return Ok(());
         }
         let mut open = self.engine.store().bisections(None)?;
-        open.retain(|record| record.nightly && record.state == State::Open && record.suite == news.suite);
-        new.retain(|hunt| open.iter().all(|record| record.request != hunt.record.request));
-        let budget = Budget { builds: None, deadline: Some(Instant::now() + time) };
-        let mut hunts = open.into_iter().map(|record| Hunt { record, moved: None }).chain(new);
+        open.retain(|record| {
+            record.nightly && record.state == State::Open && record.suite == news.suite
+        });
+        new.retain(|hunt| {
+            open.iter()
+                .all(|record| record.request != hunt.record.request)
+        });
+        let budget = Budget {
+            builds: None,
+            deadline: Some(Instant::now() + time),
+        };
+        let mut hunts = open
+            .into_iter()
+            .map(|record| Hunt {
+                record,
+                moved: None,
+            })
+            .chain(new);
         hunts.try_for_each(|hunt| self.pursue(hunt, budget, news))
     }
 
-    fn pursue(&self, Hunt { mut record, moved }: Hunt, budget: Budget, news: &mut News) -> Result<()> {
+    fn pursue(
+        &self,
+        Hunt { mut record, moved }: Hunt,
+        budget: Budget,
+        news: &mut News,
+    ) -> Result<()> {
         let (engine, tests) = (&self.engine, some_of(&record.tests, 4));
         let bisector = Bisector::open(
             record.clone(),

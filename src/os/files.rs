@@ -13,7 +13,8 @@ use crate::model::{Error, OrUnfit, Result};
 /// Refuses a path that is not UTF-8.
 pub fn utf8(path: impl Into<PathBuf>) -> Result<Utf8PathBuf> {
     Utf8PathBuf::from_path_buf(path.into()).map_err(|path| {
-        Error::input(format!("the path {} is not UTF-8", path.display())).hint("rename it, or use another")
+        Error::input(format!("the path {} is not UTF-8", path.display()))
+            .hint("rename it, or use another")
     })
 }
 
@@ -29,7 +30,9 @@ pub fn children(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
 pub fn files_below(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
     let files = entries.filter(|entry| !entry.file_type().is_dir());
-    let mut paths: Vec<Utf8PathBuf> = files.filter_map(|entry| utf8(entry.into_path()).ok()).collect();
+    let mut paths: Vec<Utf8PathBuf> = files
+        .filter_map(|entry| utf8(entry.into_path()).ok())
+        .collect();
     paths.sort();
     paths
 }
@@ -42,9 +45,21 @@ pub fn name(path: &Utf8Path) -> &str {
 /// The absolute form of a path, with links resolved as far as it exists.
 pub fn resolved(given: &Utf8Path) -> Result<Utf8PathBuf> {
     let path = std::path::absolute(given).map_err(|error| Error::unreadable(given, error))?;
-    let real =
-        |above: &std::path::Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
-    utf8(path.ancestors().find_map(real).unwrap_or(path.clone()).components().collect::<PathBuf>())
+    let real = |above: &std::path::Path| {
+        Some(
+            above
+                .canonicalize()
+                .ok()?
+                .join(path.strip_prefix(above).ok()?),
+        )
+    };
+    utf8(
+        path.ancestors()
+            .find_map(real)
+            .unwrap_or(path.clone())
+            .components()
+            .collect::<PathBuf>(),
+    )
 }
 
 /// The folder in which this process was started.
@@ -77,7 +92,10 @@ pub fn find_program(name: &str) -> Option<Utf8PathBuf> {
 /// Resolves `.` and `..` without looking at the disk.
 pub fn tidy(path: &Utf8Path) -> Utf8PathBuf {
     let mut tidied = Utf8PathBuf::new();
-    for part in path.components().filter(|part| *part != Utf8Component::CurDir) {
+    for part in path
+        .components()
+        .filter(|part| *part != Utf8Component::CurDir)
+    {
         if part == Utf8Component::ParentDir && tidied.file_name().is_some() {
             tidied.pop();
         } else {
@@ -94,7 +112,10 @@ pub fn remove(path: &Utf8Path) -> Result<()> {
         return Ok(());
     }
     // Some build tools leave read-only folders.
-    let entries = walkdir::WalkDir::new(path).follow_root_links(false).into_iter().flatten();
+    let entries = walkdir::WalkDir::new(path)
+        .follow_root_links(false)
+        .into_iter()
+        .flatten();
     for folder in entries.filter(|entry| entry.file_type().is_dir()) {
         let _ = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
     }
@@ -162,10 +183,16 @@ pub fn have_same_contents(first: &Utf8Path, second: &Utf8Path) -> bool {
         return true;
     }
     let size = |path: &Utf8Path| path.metadata().ok().map(|file| file.len());
-    size(first).is_some() && size(first) == size(second) && content_of(first).ok() == content_of(second).ok()
+    size(first).is_some()
+        && size(first) == size(second)
+        && content_of(first).ok() == content_of(second).ok()
 }
 
 /// A digest of a file's contents.
 pub fn content_of(path: &Utf8Path) -> io::Result<String> {
-    Ok(blake3::Hasher::new().update_reader(fs::File::open(path)?)?.finalize().to_hex()[..32].to_string())
+    Ok(blake3::Hasher::new()
+        .update_reader(fs::File::open(path)?)?
+        .finalize()
+        .to_hex()[..32]
+        .to_string())
 }

@@ -33,7 +33,8 @@ pub fn catch_signals() {
     CAUGHT.call_once(|| {
         for signal in [SIGINT, SIGTERM] {
             // Without the handlers a signal simply ends us, and the guard cleans up.
-            let _ = signal_hook::flag::register_conditional_shutdown(signal, 130, INTERRUPTED.clone());
+            let _ =
+                signal_hook::flag::register_conditional_shutdown(signal, 130, INTERRUPTED.clone());
             let _ = signal_hook::flag::register(signal, INTERRUPTED.clone());
         }
     });
@@ -46,7 +47,13 @@ pub fn is_interrupted() -> bool {
 /// Sets or clears the mark that our children inherit. Where the limit cannot be set, the variable must do.
 fn bear(mark: Option<u64>) {
     let maximum = getrlimit(Resource::Locks).maximum;
-    let _ = setrlimit(Resource::Locks, Rlimit { current: mark.or(maximum), maximum });
+    let _ = setrlimit(
+        Resource::Locks,
+        Rlimit {
+            current: mark.or(maximum),
+            maximum,
+        },
+    );
 }
 
 /// Starts a process that may outlive us. No other thread may be starting one.
@@ -69,7 +76,13 @@ pub fn tell(group: i32) -> std::io::Result<()> {
             .process_group(0)
             .current_dir("/")
             .env_remove(MARK_VARIABLE);
-        *guard = Some(command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?);
+        *guard = Some(
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()?,
+        );
         bear(Some(*MARK));
     }
     guard
@@ -96,8 +109,11 @@ pub fn stand_guard(mark: u64) {
     // Where gpubisect is itself a test, its guard has work to do after the outer one has struck.
     bear(None);
     let mut groups = HashSet::new();
-    for group in
-        std::io::stdin().lock().lines().map_while(Result::ok).filter_map(|line| line.parse::<i32>().ok())
+    for group in std::io::stdin()
+        .lock()
+        .lines()
+        .map_while(Result::ok)
+        .filter_map(|line| line.parse::<i32>().ok())
     {
         if group > 0 {
             groups.insert(group)
@@ -113,14 +129,21 @@ pub fn stand_guard(mark: u64) {
         let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
         let holds = |file: &str, separator: u8, wanted: &str| {
             let bytes = std::fs::read(process.path().join(file)).unwrap_or_default();
-            bytes.split(|&byte| byte == separator).any(|part| part == wanted.as_bytes())
+            bytes
+                .split(|&byte| byte == separator)
+                .any(|part| part == wanted.as_bytes())
         };
         (holds("environ", 0, &entry) || holds("limits", b' ', &limit)).then_some(pid)
     };
     // A process may fork between our look and our kill.
     for _ in 0..10 {
         let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        if processes.filter_map(marked).filter(|&pid| kill_process(pid, Signal::KILL).is_ok()).count() == 0 {
+        if processes
+            .filter_map(marked)
+            .filter(|&pid| kill_process(pid, Signal::KILL).is_ok())
+            .count()
+            == 0
+        {
             break;
         }
     }

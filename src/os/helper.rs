@@ -36,7 +36,10 @@ pub fn hand_over(command: &mut Command, input: &str) -> io::Result<Output> {
     let group = child.id() as i32;
     guard::tell(group)?;
     // A helper that has no use for its input may close it.
-    let _ = child.stdin.take().map(|mut pipe| pipe.write_all(format!("\n{input}").as_bytes()));
+    let _ = child
+        .stdin
+        .take()
+        .map(|mut pipe| pipe.write_all(format!("\n{input}").as_bytes()));
     let output = child.wait_with_output();
     guard::tell(-group).and(output)
 }
@@ -45,7 +48,9 @@ pub fn hand_over(command: &mut Command, input: &str) -> io::Result<Output> {
 pub fn printed(what: &str, ran: io::Result<Output>) -> Result<Vec<u8>> {
     let output = ran.map_err(|error| Error::unfit(format!("cannot run {what}: {error}")))?;
     if !output.status.success() {
-        return Err(Error::unfit(format!("{what} failed")).detail(String::from_utf8_lossy(&output.stderr)));
+        return Err(
+            Error::unfit(format!("{what} failed")).detail(String::from_utf8_lossy(&output.stderr))
+        );
     }
     Ok(output.stdout)
 }

@@ -20,7 +20,9 @@ const LONGEST_TICK: Duration = Duration::from_secs(2);
 
 /// The seconds and nanoseconds of a file's last change, which no program can set back.
 pub fn change_time(file: &Utf8Path) -> Option<(i64, i64)> {
-    file.symlink_metadata().ok().map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
+    file.symlink_metadata()
+        .ok()
+        .map(|metadata| (metadata.ctime(), metadata.ctime_nsec()))
 }
 
 /// Waits until the clock of a folder's file system has ticked. A change within the same tick as the one
@@ -36,7 +38,9 @@ pub fn await_next_tick(folder: &Utf8Path) -> Result<()> {
     let (first, began) = (now()?, Instant::now());
     while now()? <= first {
         if began.elapsed() > LONGEST_TICK {
-            return Err(Error::unfit(format!("the clock of the file system of {folder} does not advance")));
+            return Err(Error::unfit(format!(
+                "the clock of the file system of {folder} does not advance"
+            )));
         }
         std::thread::sleep(Duration::from_millis(1));
     }
@@ -48,7 +52,11 @@ pub fn await_next_tick(folder: &Utf8Path) -> Result<()> {
 fn listing(entries: &[Entry]) -> String {
     let mut text = String::new();
     for (name, metadata) in entries {
-        let time = if metadata.is_dir() { (0, 0) } else { (metadata.ctime(), metadata.ctime_nsec()) };
+        let time = if metadata.is_dir() {
+            (0, 0)
+        } else {
+            (metadata.ctime(), metadata.ctime_nsec())
+        };
         text.push_str(&name.to_string_lossy());
         // Writing to a string cannot fail.
         let _ = write!(text, "/{:o} {:x} {:x}\0", metadata.mode(), time.0, time.1);
@@ -58,7 +66,11 @@ fn listing(entries: &[Entry]) -> String {
 
 /// The folders that lead to some entries, and those entries, which may be folders themselves.
 pub fn folders_towards(paths: &[String]) -> BTreeSet<Utf8PathBuf> {
-    paths.iter().flat_map(|path| Utf8Path::new(path).ancestors()).map(Utf8PathBuf::from).collect()
+    paths
+        .iter()
+        .flat_map(|path| Utf8Path::new(path).ancestors())
+        .map(Utf8PathBuf::from)
+        .collect()
 }
 
 /// The listing of a folder and of each one below it, by its path from there.
@@ -68,12 +80,18 @@ pub struct Inventory(BTreeMap<Utf8PathBuf, String>);
 impl Inventory {
     pub fn take(top: &Utf8Path) -> Result<Self> {
         let folders = folders_below(top, |_, entries| listing(&entries)).into_iter();
-        folders.map(|(folder, listing)| Ok((utf8(folder)?, listing))).try_collect().map(Self)
+        folders
+            .map(|(folder, listing)| Ok((utf8(folder)?, listing)))
+            .try_collect()
+            .map(Self)
     }
 
     /// The folders of which another inventory says something else, or nothing.
     pub fn folders_unlike(&self, other: &Self) -> BTreeSet<Utf8PathBuf> {
-        let unlike = self.0.iter().filter(|(folder, listed)| other.0.get(*folder) != Some(listed));
+        let unlike = self
+            .0
+            .iter()
+            .filter(|(folder, listed)| other.0.get(*folder) != Some(listed));
         unlike.map(|(folder, _)| folder.clone()).collect()
     }
 
@@ -89,7 +107,11 @@ impl Inventory {
                 continue;
             }
             let mut unseen: HashSet<&str> = listed.split_inclusive('\0').collect();
-            let entries = if is_gone { Vec::new() } else { entries_of(top.join(folder).as_std_path()) };
+            let entries = if is_gone {
+                Vec::new()
+            } else {
+                entries_of(top.join(folder).as_std_path())
+            };
             let records = listing(&entries);
             for ((name, _), record) in entries.into_iter().zip(records.split_inclusive('\0')) {
                 if !unseen.remove(record) {
@@ -98,7 +120,9 @@ impl Inventory {
                     removed.insert(inside);
                 }
             }
-            let names = unseen.into_iter().filter_map(|record| record.split('/').next());
+            let names = unseen
+                .into_iter()
+                .filter_map(|record| record.split('/').next());
             lacking.extend(names.map(|name| folder.join(name).into_string()));
         }
         Ok(lacking)
@@ -108,10 +132,17 @@ impl Inventory {
     pub fn update(&mut self, top: &Utf8Path, paths: &[String]) {
         for folder in folders_towards(paths) {
             // What lies behind a link is no part of the inventory, and neither is the link's own listing.
-            let is_reached = folder.parent().is_none_or(|parent| self.0.contains_key(parent));
+            let is_reached = folder
+                .parent()
+                .is_none_or(|parent| self.0.contains_key(parent));
             let path = top.join(&folder);
-            if is_reached && path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir()) {
-                self.0.insert(folder, listing(&entries_of(path.as_std_path())));
+            if is_reached
+                && path
+                    .symlink_metadata()
+                    .is_ok_and(|metadata| metadata.is_dir())
+            {
+                self.0
+                    .insert(folder, listing(&entries_of(path.as_std_path())));
             } else {
                 self.0.remove(&folder);
             }

@@ -30,7 +30,10 @@ impl Stamp {
 
     /// The stamp of the file that a path leads to.
     pub fn of(path: &Utf8Path) -> Option<Self> {
-        path.metadata().or_else(|_| path.symlink_metadata()).ok().map(|metadata| Self::new(&metadata))
+        path.metadata()
+            .or_else(|_| path.symlink_metadata())
+            .ok()
+            .map(|metadata| Self::new(&metadata))
     }
 
     pub fn is_folder(self) -> bool {
@@ -43,7 +46,9 @@ pub type Stamps = BTreeMap<String, Stamp>;
 /// Each entry below a folder, with its path from there and its stamp.
 fn listing(top: &Utf8Path) -> Vec<(String, Stamp)> {
     let entries = entries_below(top, Stamp::new).into_iter();
-    entries.map(|(inside, stamp)| (inside.to_string_lossy().into_owned(), stamp)).collect()
+    entries
+        .map(|(inside, stamp)| (inside.to_string_lossy().into_owned(), stamp))
+        .collect()
 }
 
 pub fn stamps_below(folder: &Utf8Path) -> Stamps {
@@ -83,26 +88,36 @@ impl Snapshot {
     pub fn take(&self, volatile: &BTreeSet<String>) -> Result<()> {
         create_folder(&self.store)?;
         let stamps = listing(&self.folder);
-        let files = stamps.iter().filter_map(|(inside, stamp)| Some((inside, stamp.0?)));
+        let files = stamps
+            .iter()
+            .filter_map(|(inside, stamp)| Some((inside, stamp.0?)));
         let mut spare_bytes = MOST_COPIED_BYTES;
-        let newest =
-            files.k_largest_by_key(MOST_COPIES, |(_, (_, time))| *time).filter_map(|(inside, (size, _))| {
+        let newest = files
+            .k_largest_by_key(MOST_COPIES, |(_, (_, time))| *time)
+            .filter_map(|(inside, (size, _))| {
                 spare_bytes = spare_bytes.checked_sub(size)?;
                 Some(inside)
             });
         for inside in newest.chain(volatile) {
             let file = self.folder.join(inside);
-            if file.symlink_metadata().is_ok_and(|metadata| metadata.is_file()) {
+            if file
+                .symlink_metadata()
+                .is_ok_and(|metadata| metadata.is_file())
+            {
                 // A file without a copy only costs a rebuild, should a test ever change it.
                 let _ = fs::copy(file, self.copy_of(inside))
                     .inspect_err(|_| drop(fs::remove_file(self.copy_of(inside))));
             }
         }
-        write(&self.list(), rmp_serde::to_vec(&stamps).or_unfit("write", &self.list())?)
+        write(
+            &self.list(),
+            rmp_serde::to_vec(&stamps).or_unfit("write", &self.list())?,
+        )
     }
 
     pub fn is_untouched(&self) -> bool {
-        self.read_list().is_some_and(|list| Stamps::from_iter(list) == stamps_below(&self.folder))
+        self.read_list()
+            .is_some_and(|list| Stamps::from_iter(list) == stamps_below(&self.folder))
     }
 
     /// Takes the folder back to the snapshot, and gives the entries for which that was not possible.
@@ -132,7 +147,9 @@ impl Snapshot {
 
     fn put_back(&self, inside: &str, stamp: Stamp) -> std::io::Result<()> {
         let path = self.folder.join(inside);
-        let Some((_, time)) = stamp.0 else { return fs::create_dir_all(path) };
+        let Some((_, time)) = stamp.0 else {
+            return fs::create_dir_all(path);
+        };
         fs::copy(self.copy_of(inside), &path)?;
         File::open(path)?.set_modified(time)
     }

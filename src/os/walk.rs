@@ -23,10 +23,16 @@ type Level<T> = (Vec<(PathBuf, T)>, Vec<PathBuf>);
 pub fn entries_of(folder: &Path) -> Vec<Entry> {
     // An entry's own metadata is asked of its open folder, which is quicker than by its whole path.
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| Some((entry.file_name(), entry.metadata().ok()?))).collect()
+    entries
+        .filter_map(|entry| Some((entry.file_name(), entry.metadata().ok()?)))
+        .collect()
 }
 
-fn read_folders<T>(top: &Path, folders: &[PathBuf], describe: impl Fn(&Path, Vec<Entry>) -> T) -> Level<T> {
+fn read_folders<T>(
+    top: &Path,
+    folders: &[PathBuf],
+    describe: impl Fn(&Path, Vec<Entry>) -> T,
+) -> Level<T> {
     let mut described = Vec::new();
     let mut inner_folders = Vec::new();
     for folder in folders {
@@ -51,11 +57,19 @@ pub fn folders_below<T: Send>(
         let levels = if folders.len() < 2 * FOLDERS_FOR_A_THREAD {
             vec![read(&folders)]
         } else {
-            let share = folders.len().div_ceil(cores().min(MOST_THREADS)).max(FOLDERS_FOR_A_THREAD);
+            let share = folders
+                .len()
+                .div_ceil(cores().min(MOST_THREADS))
+                .max(FOLDERS_FOR_A_THREAD);
             std::thread::scope(|scope| {
-                let readers = folders.chunks(share).map(|own| scope.spawn(|| read(own))).collect_vec();
+                let readers = folders
+                    .chunks(share)
+                    .map(|own| scope.spawn(|| read(own)))
+                    .collect_vec();
                 let joined = readers.into_iter().map(|reader| reader.join());
-                joined.map(|level| level.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+                joined
+                    .map(|level| level.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                    .collect()
             })
         };
         folders.clear();
@@ -70,9 +84,15 @@ pub fn folders_below<T: Send>(
 /// Each entry below a folder, with its path from there. A folder comes before its entries.
 pub fn entries_below<T: Send>(top: &Utf8Path, describe: fn(&Metadata) -> T) -> Vec<(PathBuf, T)> {
     let describe_each = |folder: &Path, entries: Vec<Entry>| {
-        entries.iter().map(|(name, metadata)| (folder.join(name), describe(metadata))).collect_vec()
+        entries
+            .iter()
+            .map(|(name, metadata)| (folder.join(name), describe(metadata)))
+            .collect_vec()
     };
-    folders_below(top, describe_each).into_iter().flat_map(|(_, entries)| entries).collect()
+    folders_below(top, describe_each)
+        .into_iter()
+        .flat_map(|(_, entries)| entries)
+        .collect()
 }
 
 #[cfg(test)]
@@ -85,7 +105,10 @@ mod tests {
         for number in 0..200 {
             crate::os::files::write(&top.path().join(format!("{number}/inner/file")), "").unwrap();
         }
-        let paths = entries_below(top.path(), |_| ()).into_iter().map(|(path, ())| path).collect_vec();
+        let paths = entries_below(top.path(), |_| ())
+            .into_iter()
+            .map(|(path, ())| path)
+            .collect_vec();
         assert_eq!((paths.len(), paths.iter().all_unique()), (600, true));
         assert!(paths.is_sorted_by_key(|path| path.components().count()));
     }

@@ -16,11 +16,18 @@ static KERNELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
 
 /// One of the files in `kernels/support`.
 pub fn support_file(name: &str) -> &'static [u8] {
-    KERNELS.get_file(format!("support/{name}")).map(|file| file.contents()).unwrap_or_default()
+    KERNELS
+        .get_file(format!("support/{name}"))
+        .map(|file| file.contents())
+        .unwrap_or_default()
 }
 
 fn contents(folder: &'static Dir, all: &mut Vec<(&'static std::path::Path, String)>) {
-    all.extend(folder.files().map(|file| (file.path(), blake3::hash(file.contents()).to_string())));
+    all.extend(
+        folder
+            .files()
+            .map(|file| (file.path(), blake3::hash(file.contents()).to_string())),
+    );
     folder.dirs().for_each(|inner| contents(inner, all));
 }
 
@@ -33,7 +40,9 @@ pub fn suite_file(work: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
     publish(&folder, |draft| {
         for (name, files) in [("suites", &SUITES), ("kernels", &KERNELS)] {
             let inner = draft.join(name);
-            fs::create_dir_all(&inner).and_then(|()| files.extract(&inner)).or_unfit("create", &folder)?;
+            fs::create_dir_all(&inner)
+                .and_then(|()| files.extract(&inner))
+                .or_unfit("create", &folder)?;
         }
         Ok(())
     })?;

@@ -33,11 +33,15 @@ impl Home {
         let config = utf8(xdg.config_dir())?.join("gpubisect/config.yaml");
         let cache = utf8(xdg.cache_dir())?.join("gpubisect");
         let home = utf8(xdg.home_dir())?;
-        let site = if config.exists() { Site::parse(read_text(&config)?)? } else { Site::default() };
-        let configured = site
-            .work_dir
-            .as_ref()
-            .map(|path| path.strip_prefix("~").map_or(path.clone(), |below| home.join(below)));
+        let site = if config.exists() {
+            Site::parse(read_text(&config)?)?
+        } else {
+            Site::default()
+        };
+        let configured = site.work_dir.as_ref().map(|path| {
+            path.strip_prefix("~")
+                .map_or(path.clone(), |below| home.join(below))
+        });
         Ok(Self {
             database: resolved(database.unwrap_or(&data.join("results.db")))?,
             rocm: resolved(&data.join("rocm"))?,
@@ -62,7 +66,10 @@ impl Home {
     }
 
     pub fn lock_warning(&self) -> Option<String> {
-        let mount = unsafe_mount(&self.database, &fs::read_to_string("/proc/self/mounts").ok()?)?;
+        let mount = unsafe_mount(
+            &self.database,
+            &fs::read_to_string("/proc/self/mounts").ok()?,
+        )?;
         Some(format!(
             "the database is on {mount}, whose locks do not reach other machines; \
              write it from one machine only, and merge others with export and import"
@@ -70,9 +77,15 @@ impl Home {
     }
 
     pub fn installs(&self, suites_site: Option<&Site>, events: Events) -> Installs {
-        let site = suites_site.cloned().unwrap_or_default().over(self.site.clone());
+        let site = suites_site
+            .cloned()
+            .unwrap_or_default()
+            .over(self.site.clone());
         let installs = Installs::find(&site.installs, &self.rocm);
-        installs.warnings.iter().for_each(|warning| events(Event::Warning(warning.clone())));
+        installs
+            .warnings
+            .iter()
+            .for_each(|warning| events(Event::Warning(warning.clone())));
         installs
     }
 

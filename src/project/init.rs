@@ -12,8 +12,7 @@ use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::resolved;
 
 const MOST_FILES: usize = 20_000;
-const HEADING: &str =
-    "# Commands run in a private checkout, under the ROCm being tested. `gpubisect check` checks this file.";
+const HEADING: &str = "# Commands run in a private checkout, under the ROCm being tested. `gpubisect check` checks this file.";
 
 /// The project's files, as paths from its folder.
 struct Survey {
@@ -24,8 +23,14 @@ struct Survey {
 /// A string as YAML reads it back.
 fn quoted(text: &str) -> String {
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '.')
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
-    if is_plain { text.to_string() } else { serde_json::Value::from(text).to_string() }
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c));
+    if is_plain {
+        text.to_string()
+    } else {
+        serde_json::Value::from(text).to_string()
+    }
 }
 
 fn file_name(path: &str) -> &str {
@@ -36,8 +41,9 @@ impl Survey {
     fn of(folder: &Utf8Path) -> Self {
         let is_foreign = |entry: &walkdir::DirEntry| {
             let name = entry.file_name().to_string_lossy();
-            let is_made =
-                ["CMakeCache.txt", "pyvenv.cfg"].iter().any(|mark| entry.path().join(mark).exists());
+            let is_made = ["CMakeCache.txt", "pyvenv.cfg"]
+                .iter()
+                .any(|mark| entry.path().join(mark).exists());
             entry.depth() > 0
                 && (name.starts_with('.')
                     || is_made
@@ -48,16 +54,30 @@ impl Survey {
             .into_iter()
             .filter_entry(|entry| !is_foreign(entry))
             .flatten();
-        let files = entries
-            .take(MOST_FILES)
-            .filter_map(|entry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.to_string()));
+        let files = entries.take(MOST_FILES).filter_map(|entry| {
+            Some(
+                entry
+                    .path()
+                    .strip_prefix(folder)
+                    .ok()?
+                    .to_str()?
+                    .to_string(),
+            )
+        });
         let mut files: Vec<String> = files.collect();
         files.sort_by_key(|path| (path.matches('/').count(), path.clone()));
-        Self { folder: folder.into(), files }
+        Self {
+            folder: folder.into(),
+            files,
+        }
     }
 
     fn find(&self, is_meant: impl Fn(&str) -> bool) -> Vec<&str> {
-        self.files.iter().map(String::as_str).filter(|path| is_meant(file_name(path))).collect()
+        self.files
+            .iter()
+            .map(String::as_str)
+            .filter(|path| is_meant(file_name(path)))
+            .collect()
     }
 
     fn read(&self, path: &str) -> String {
@@ -72,9 +92,13 @@ impl Survey {
         let mut options = vec!["-DCMAKE_BUILD_TYPE=Release".to_string()];
         if has(r"find_package *\( *hip|hip::|hipcc") {
             options.push(r#"-DCMAKE_CXX_COMPILER=hipcc -DROCM_PATH="$ROCM_PATH""#.into());
-            options.push(r#"-DGPU_TARGETS="$GPUBISECT_ARCH" -DAMDGPU_TARGETS="$GPUBISECT_ARCH""#.into());
+            options.push(
+                r#"-DGPU_TARGETS="$GPUBISECT_ARCH" -DAMDGPU_TARGETS="$GPUBISECT_ARCH""#.into(),
+            );
             // A project that sees clang as its C++ compiler may give clang's flags to its C compiler too.
-            options.extend(has(r"project\s*\([^)]*\sC[\s)]").then(|| "-DCMAKE_C_COMPILER=hipcc".into()));
+            options.extend(
+                has(r"project\s*\([^)]*\sC[\s)]").then(|| "-DCMAKE_C_COMPILER=hipcc".into()),
+            );
         }
         // Left alone, it is /opt/rocm whichever install is being tested.
         options.extend(has(r"\bROCM_ROOT\b").then(|| r#"-DROCM_ROOT="$ROCM_PATH""#.into()));
@@ -88,10 +112,15 @@ impl Survey {
             r"(?:(?:BUILD|ENABLE|WITH)_(?:UNIT_)?TEST(?:S|ING)?|(?:ENABLE_|WITH_|USE_)?HIP))\b"
         ));
         options.extend(
-            switches.captures_iter(&self.read("CMakeLists.txt")).map(|found| format!("-D{}=ON", &found[1])),
+            switches
+                .captures_iter(&self.read("CMakeLists.txt"))
+                .map(|found| format!("-D{}=ON", &found[1])),
         );
         // A part of a larger project adds tests, and leaves it to the whole to enable them.
-        let (enables, adds) = (has(r"enable_testing *\(|include *\( *CTest"), has(r"\badd_test *\("));
+        let (enables, adds) = (
+            has(r"enable_testing *\(|include *\( *CTest"),
+            has(r"\badd_test *\("),
+        );
         options.extend((adds && !enables).then(|| "-DCMAKE_TESTING_ENABLED=ON".into()));
         let build = format!(
             "|\n  cmake -S . -B build \\\n    {} &&\n  MAKEFLAGS=-k cmake --build build --parallel \"$(nproc)\"",
@@ -102,12 +131,16 @@ impl Survey {
         }
         let linked = pattern(r"(?i)target_link_libraries *\( *([\w.-]+)[^)]*?\b(gtest|catch2)");
         let mut programs = Vec::new();
-        for list in lists
-            .iter()
-            .filter_map(|path| path.strip_suffix("CMakeLists.txt").map(|folder| (folder, self.read(path))))
-        {
+        for list in lists.iter().filter_map(|path| {
+            path.strip_suffix("CMakeLists.txt")
+                .map(|folder| (folder, self.read(path)))
+        }) {
             programs.extend(linked.captures_iter(&list.1).map(|found| {
-                format!("{}: {}", found[2].to_lowercase(), quoted(&format!("build/{}{}", list.0, &found[1])))
+                format!(
+                    "{}: {}",
+                    found[2].to_lowercase(),
+                    quoted(&format!("build/{}{}", list.0, &found[1]))
+                )
             }));
         }
         (build, programs)
@@ -116,36 +149,49 @@ impl Survey {
     /// The suite's text after its name, and what was recognised.
     fn suite(&self) -> (String, Vec<&'static str>) {
         let has = |path: &str| self.folder.join(path).exists();
-        let (mut build, mut discover, mut tests, mut found) = (None, Vec::new(), Vec::new(), Vec::new());
+        let (mut build, mut discover, mut tests, mut found) =
+            (None, Vec::new(), Vec::new(), Vec::new());
         if has("CMakeLists.txt") {
             let (command, entries) = self.cmake();
             (build, discover) = (Some(command), entries);
             found.push("CMake");
         } else if has("Makefile") {
             build = Some(r#"make -k -j"$(nproc)""#.into());
-            let target = ["check", "test"]
-                .into_iter()
-                .find(|target| pattern(&format!("(?m)^{target} *:")).is_match(&self.read("Makefile")));
+            let target = ["check", "test"].into_iter().find(|target| {
+                pattern(&format!("(?m)^{target} *:")).is_match(&self.read("Makefile"))
+            });
             tests.extend(target.map(|target| format!("{target}:\n    run: make {target}")));
             found.push("make");
         }
-        if let Some(config) =
-            self.find(|name| matches!(name, "lit.cfg" | "lit.cfg.py")).first().filter(|_| discover.is_empty())
-        {
-            let folder = config.rsplit_once('/').map_or(".", |(folder, _)| folder);
-            let is_configured =
-                !self.find(|name| name.starts_with("lit.site.cfg") && name.ends_with(".in")).is_empty();
-            discover.push(format!(
-                "lit: {}",
-                quoted(&if is_configured { format!("build/{folder}") } else { folder.into() })
-            ));
-            found.push("lit");
-        } else if let Some(test) = self
-            .find(|name| (name.starts_with("test_") && name.ends_with(".py")) || name.ends_with("_test.py"))
+        if let Some(config) = self
+            .find(|name| matches!(name, "lit.cfg" | "lit.cfg.py"))
             .first()
             .filter(|_| discover.is_empty())
         {
-            discover.push(format!("pytest: {}", quoted(test.split_once('/').map_or(".", |(top, _)| top))));
+            let folder = config.rsplit_once('/').map_or(".", |(folder, _)| folder);
+            let is_configured = !self
+                .find(|name| name.starts_with("lit.site.cfg") && name.ends_with(".in"))
+                .is_empty();
+            discover.push(format!(
+                "lit: {}",
+                quoted(&if is_configured {
+                    format!("build/{folder}")
+                } else {
+                    folder.into()
+                })
+            ));
+            found.push("lit");
+        } else if let Some(test) = self
+            .find(|name| {
+                (name.starts_with("test_") && name.ends_with(".py")) || name.ends_with("_test.py")
+            })
+            .first()
+            .filter(|_| discover.is_empty())
+        {
+            discover.push(format!(
+                "pytest: {}",
+                quoted(test.split_once('/').map_or(".", |(top, _)| top))
+            ));
             found.push("pytest");
         }
         if has("test/runtests.jl") {
@@ -159,13 +205,23 @@ impl Survey {
             .filter(|_| build.is_none())
             .filter(is_program)
         {
-            tests.push(format!("{}:\n    kernel: {}", quoted(path.trim_end_matches(".hip")), quoted(path)));
+            tests.push(format!(
+                "{}:\n    kernel: {}",
+                quoted(path.trim_end_matches(".hip")),
+                quoted(path)
+            ));
             found.extend((!found.contains(&"HIP programs")).then_some("HIP programs"));
         }
         if discover.is_empty() && tests.is_empty() {
-            let example =
-                "example:\n    run: echo \"replace this with a test, run under ROCm $GPUBISECT_ROCM\"";
-            tests.push(if build.is_some() { "builds:\n    needs: build" } else { example }.into());
+            let example = "example:\n    run: echo \"replace this with a test, run under ROCm $GPUBISECT_ROCM\"";
+            tests.push(
+                if build.is_some() {
+                    "builds:\n    needs: build"
+                } else {
+                    example
+                }
+                .into(),
+            );
         }
         let mut text = build.map_or(String::new(), |build| format!("build: {build}\n"));
         text += "timeout: 10m\n";
@@ -178,7 +234,11 @@ impl Survey {
             .into_iter()
             .filter(|(.., entries)| !entries.is_empty())
         {
-            let _ = writeln!(text, "{key}:\n  {mark}{}", entries.join(&format!("\n  {mark}")));
+            let _ = writeln!(
+                text,
+                "{key}:\n  {mark}{}",
+                entries.join(&format!("\n  {mark}"))
+            );
         }
         (text, found)
     }
@@ -189,9 +249,8 @@ pub fn init(folder: &Utf8Path) -> Result<(Utf8PathBuf, Vec<&'static str>)> {
     let folder = resolved(folder)?;
     let (path, (body, found)) = (folder.join(SUITE_FILE), Survey::of(&folder).suite());
     if path.exists() {
-        return Err(
-            Error::input(format!("{} is there already", path)).hint("edit it, or delete it to start again")
-        );
+        return Err(Error::input(format!("{} is there already", path))
+            .hint("edit it, or delete it to start again"));
     }
     let name = quoted(folder.file_name().unwrap_or("suite"));
     let text = format!("{HEADING}\nname: {name}\n{body}");

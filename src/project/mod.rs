@@ -29,8 +29,9 @@ pub struct Project {
 /// The nearest suite file at or above the current folder.
 pub fn nearest() -> Result<Option<Utf8PathBuf>> {
     let here = current_folder()?;
-    let mut candidates =
-        here.ancestors().flat_map(|folder| [folder.join(SUITE_FILE), folder.join("gpubisect.yml")]);
+    let mut candidates = here
+        .ancestors()
+        .flat_map(|folder| [folder.join(SUITE_FILE), folder.join("gpubisect.yml")]);
     Ok(candidates.find(|path| path.is_file()))
 }
 
@@ -46,16 +47,25 @@ impl Project {
             .iter()
             .find(|name| reference == Utf8Path::new(name) && !(given.is_some() && is_suite))
         {
-            Some(name) => Self { reference, ..Self::read(&built_in::suite_file(&home.work, name)?)? },
+            Some(name) => Self {
+                reference,
+                ..Self::read(&built_in::suite_file(&home.work, name)?)?
+            },
             None => Self::read(&resolved(&reference)?)?,
         };
-        project.suite.warnings.iter().for_each(|warning| events(Event::Warning(warning.clone())));
+        project
+            .suite
+            .warnings
+            .iter()
+            .for_each(|warning| events(Event::Warning(warning.clone())));
         Ok(project)
     }
 
     /// The suite that is named or nearest, if there is one.
     pub fn own(given: Option<&Utf8Path>, home: &Home, events: Events) -> Result<Option<Self>> {
-        (given.is_some() || nearest()?.is_some()).then(|| Self::find(given, home, events)).transpose()
+        (given.is_some() || nearest()?.is_some())
+            .then(|| Self::find(given, home, events))
+            .transpose()
     }
 
     /// The suite that a bisection was asked of, which may be a bare command.
@@ -65,16 +75,31 @@ impl Project {
             SuiteSource::Command(command) => command,
         };
         let folder = command.folder.clone();
-        let mut suite = Suite::of_command(&name_of(&folder), command.test.as_deref(), command.timeout);
+        let mut suite =
+            Suite::of_command(&name_of(&folder), command.test.as_deref(), command.timeout);
         suite.build = command.build.clone();
         suite.copy = command.copy.clone();
         suite.incremental = command.incremental;
-        Ok(Self { suite, reference: folder.clone(), folder, files: Vec::new() })
+        Ok(Self {
+            suite,
+            reference: folder.clone(),
+            folder,
+            files: Vec::new(),
+        })
     }
 
     fn read(path: &Utf8Path) -> Result<Self> {
-        let path = &if path.join(SUITE_FILE).is_file() { path.join(SUITE_FILE) } else { path.to_path_buf() };
-        let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) }.to_path_buf();
+        let path = &if path.join(SUITE_FILE).is_file() {
+            path.join(SUITE_FILE)
+        } else {
+            path.to_path_buf()
+        };
+        let folder = if path.is_dir() {
+            path
+        } else {
+            path.parent().unwrap_or(path)
+        }
+        .to_path_buf();
         let mut project = Self {
             suite: Suite::empty(&name_of(&folder)),
             folder,
@@ -87,8 +112,15 @@ impl Project {
             let mut files = Vec::new();
             gather(path, &mut Vec::new(), &mut files)?;
             project.suite = Suite::parse(&files, &project.suite.name)?;
-            project.files = files.iter().map(|file| Utf8PathBuf::from(&file.path)).collect();
-            project.suite.catalog_path.as_ref().map(|catalog| project.folder.join(catalog))
+            project.files = files
+                .iter()
+                .map(|file| Utf8PathBuf::from(&file.path))
+                .collect();
+            project
+                .suite
+                .catalog_path
+                .as_ref()
+                .map(|catalog| project.folder.join(catalog))
         };
         if let Some(path) = catalog {
             let catalog = read_catalog(&path, &mut project.suite.warnings)?;
@@ -99,5 +131,7 @@ impl Project {
 }
 
 fn name_of(folder: &Utf8Path) -> String {
-    folder.file_name().map_or("suite".into(), |name| name.to_string())
+    folder
+        .file_name()
+        .map_or("suite".into(), |name| name.to_string())
 }

@@ -10,20 +10,38 @@ use crate::vcs::Repo;
 
 /// The repository whose commits a project tests, and the folder that it names.
 pub fn repository(project: &Project) -> Result<(Option<Repo>, Utf8PathBuf)> {
-    let named = resolved(&project.folder.join(project.suite.source.as_deref().unwrap_or(".")))?;
+    let named = resolved(
+        &project
+            .folder
+            .join(project.suite.source.as_deref().unwrap_or(".")),
+    )?;
     if !named.is_dir() {
-        return Err(Error::input(format!("the suite's source, {}, is not a folder", named)));
+        return Err(Error::input(format!(
+            "the suite's source, {}, is not a folder",
+            named
+        )));
     }
     let is_built_in = project.reference.is_relative();
-    let repo = if is_built_in { None } else { Repo::discover(&named)? };
-    Ok((repo.filter(|repo| repo.resolve("HEAD").is_some() && !repo.ignores(&named)), named))
+    let repo = if is_built_in {
+        None
+    } else {
+        Repo::discover(&named)?
+    };
+    Ok((
+        repo.filter(|repo| repo.resolve("HEAD").is_some() && !repo.ignores(&named)),
+        named,
+    ))
 }
 
 pub fn commit_of(repo: Option<&Repo>, revision: &str) -> Result<String> {
     let outside = || {
-        Error::input(format!("{revision} cannot be a commit: the suite's source is not in a git repository"))
+        Error::input(format!(
+            "{revision} cannot be a commit: the suite's source is not in a git repository"
+        ))
     };
-    repo.ok_or_else(outside)?.resolve(revision).ok_or_else(|| no_commit(revision))
+    repo.ok_or_else(outside)?
+        .resolve(revision)
+        .ok_or_else(|| no_commit(revision))
 }
 
 pub fn no_commit(revision: &str) -> Error {
@@ -34,13 +52,17 @@ pub fn no_commit(revision: &str) -> Error {
 /// A revision's full id where the repository here knows it, else the word itself.
 pub fn commit_word(word: &str) -> String {
     let repo = Repo::discover(Utf8Path::new(".")).ok().flatten();
-    repo.and_then(|repo| repo.resolve(word)).unwrap_or(word.to_string())
+    repo.and_then(|repo| repo.resolve(word))
+        .unwrap_or(word.to_string())
 }
 
 pub fn submodule(outer: &Repo, path: &str) -> Result<Repo> {
     outer.submodule(&outer.root, path).ok_or_else(|| {
-        Error::input(format!("the submodule {path} is not initialised in {}", outer.root))
-            .hint("run `git submodule update --init`")
+        Error::input(format!(
+            "the submodule {path} is not initialised in {}",
+            outer.root
+        ))
+        .hint("run `git submodule update --init`")
     })
 }
 
@@ -48,16 +70,31 @@ pub fn submodule(outer: &Repo, path: &str) -> Result<Repo> {
 pub fn enter_submodule(ends: &mut Ends, repo: &Repo, path: &str) -> Result<()> {
     let [old, new] = <[String; 2]>::try_from(ends.commits.clone())
         .map_err(|_| Error::input("the ends are not commits"))?;
-    let unmoved = || Error::input(format!("{path} is not a submodule that moves between the ends"));
-    let [before, after] = repo.moved_submodules(&old, &new)?.remove(path).ok_or_else(unmoved)?;
+    let unmoved = || {
+        Error::input(format!(
+            "{path} is not a submodule that moves between the ends"
+        ))
+    };
+    let [before, after] = repo
+        .moved_submodules(&old, &new)?
+        .remove(path)
+        .ok_or_else(unmoved)?;
     let module = submodule(repo, path)?;
     module.obtain(&before)?;
     module.obtain(&after)?;
     if module.contains(&before, &after) {
-        return Err(Error::input(format!("{path} moves back, from {} to {}", short(&before), short(&after)))
-            .hint("search in the submodule itself, in the other direction (--find-fix)"));
+        return Err(Error::input(format!(
+            "{path} moves back, from {} to {}",
+            short(&before),
+            short(&after)
+        ))
+        .hint("search in the submodule itself, in the other direction (--find-fix)"));
     }
     ends.commits = vec![before, after];
-    ends.submodule = Some(SubmoduleRange { path: path.to_string(), old, new });
+    ends.submodule = Some(SubmoduleRange {
+        path: path.to_string(),
+        old,
+        new,
+    });
     Ok(())
 }

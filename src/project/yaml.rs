@@ -14,9 +14,13 @@ const MOST_FILES: usize = 1000;
 
 pub fn read_text(path: &Utf8Path) -> Result<File> {
     let mut bytes = Vec::new();
-    let read = fs::File::open(path).and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
+    let read = fs::File::open(path)
+        .and_then(|file| file.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes));
     if read.map_err(|error| Error::unreadable(path, error))? > MOST_BYTES {
-        return Err(Error::unreadable(path, format!("it is larger than {} MiB", MOST_BYTES >> 20)));
+        return Err(Error::unreadable(
+            path,
+            format!("it is larger than {} MiB", MOST_BYTES >> 20),
+        ));
     }
     let text = String::from_utf8(bytes).map_err(|error| {
         let line = 1 + error.as_bytes()[..error.utf8_error().valid_up_to()]
@@ -25,7 +29,10 @@ pub fn read_text(path: &Utf8Path) -> Result<File> {
             .count();
         Error::input(format!("{}:{line}: this is not UTF-8", path)).hint("save the file as UTF-8")
     })?;
-    Ok(File { path: path.to_string(), text: text.replace("\r\n", "\n").replace('\r', "\n") })
+    Ok(File {
+        path: path.to_string(),
+        text: text.replace("\r\n", "\n").replace('\r', "\n"),
+    })
 }
 
 /// Adds a file after all that it includes, and each only once.
@@ -47,10 +54,15 @@ pub fn gather(path: &Utf8Path, chain: &mut Vec<Utf8PathBuf>, files: &mut Vec<Fil
     for include in includes(&file)? {
         let included = resolved(&path.with_file_name(&include))?;
         if !included.is_file() {
-            return Err(Error::input(format!("{} includes {include}, which is not there", path))
-                .hint("an include is a path from the folder of the file that names it"));
+            return Err(
+                Error::input(format!("{} includes {include}, which is not there", path))
+                    .hint("an include is a path from the folder of the file that names it"),
+            );
         }
-        if !files.iter().any(|file| Utf8Path::new(&file.path) == included) {
+        if !files
+            .iter()
+            .any(|file| Utf8Path::new(&file.path) == included)
+        {
             gather(&included, chain, files)?;
         }
     }
@@ -61,8 +73,11 @@ pub fn gather(path: &Utf8Path, chain: &mut Vec<Utf8PathBuf>, files: &mut Vec<Fil
 
 /// One group file of AMD's catalogue, or a folder of them.
 pub fn read_catalog(path: &Utf8Path, warnings: &mut Vec<String>) -> Result<Catalog> {
-    let definitions =
-        path.ancestors().take(3).map(|folder| folder.join("definitions.yaml")).find(|file| file.is_file());
+    let definitions = path
+        .ancestors()
+        .take(3)
+        .map(|folder| folder.join("definitions.yaml"))
+        .find(|file| file.is_file());
     let mut groups = Vec::new();
     if path.is_dir() {
         let entries = walkdir::WalkDir::new(path)
@@ -70,8 +85,12 @@ pub fn read_catalog(path: &Utf8Path, warnings: &mut Vec<String>) -> Result<Catal
             .into_iter()
             .flatten()
             .filter_map(|entry| utf8(entry.into_path()).ok());
-        let mut paths: Vec<Utf8PathBuf> =
-            entries.filter(|path| path.extension().is_some_and(|extension| extension == "yaml")).collect();
+        let mut paths: Vec<Utf8PathBuf> = entries
+            .filter(|path| {
+                path.extension()
+                    .is_some_and(|extension| extension == "yaml")
+            })
+            .collect();
         paths.sort();
         for path in paths.iter().filter(|_| definitions.is_some()) {
             groups.extend(Some(read_text(path)?).filter(is_group));
@@ -85,5 +104,9 @@ pub fn read_catalog(path: &Utf8Path, warnings: &mut Vec<String>) -> Result<Catal
             path
         )));
     }
-    Catalog::parse(definitions.as_deref().map(read_text).transpose()?.as_ref(), &groups, warnings)
+    Catalog::parse(
+        definitions.as_deref().map(read_text).transpose()?.as_ref(),
+        &groups,
+        warnings,
+    )
 }

@@ -28,10 +28,17 @@ fn answer(cause: &Cause) -> String {
     let named = match cause.step {
         Step::Submodule | Step::RocmCommit => commits(cause),
         Step::Pass => {
-            let function =
-                cause.compiler.function.iter().map(|function| format!(" on {}", clip(function, 90)));
+            let function = cause
+                .compiler
+                .function
+                .iter()
+                .map(|function| format!(" on {}", clip(function, 90)));
             let side = cause.compiler.side.iter().map(|side| format!(" ({side})"));
-            format!("first appears at {}{}", some_of(&cause.culprits, 3), function.chain(side).join(""))
+            format!(
+                "first appears at {}{}",
+                some_of(&cause.culprits, 3),
+                function.chain(side).join("")
+            )
         }
         Step::Component => some_of(&cause.culprits, 6),
         _ => some_of(&cause.culprits, 2),
@@ -45,10 +52,22 @@ fn answer(cause: &Cause) -> String {
 }
 
 fn commits(cause: &Cause) -> String {
-    let subjects = cause.source.subjects.iter().map(|subject| clip(subject, 60));
-    let commits = cause.culprits.iter().zip(subjects).map(|(id, subject)| format!("{} {subject}", short(id)));
+    let subjects = cause
+        .source
+        .subjects
+        .iter()
+        .map(|subject| clip(subject, 60));
+    let commits = cause
+        .culprits
+        .iter()
+        .zip(subjects)
+        .map(|(id, subject)| format!("{} {subject}", short(id)));
     let repository = cause.source.repository.as_deref().unwrap_or("");
-    let name = repository.trim_end_matches(".git").rsplit('/').next().unwrap_or(repository);
+    let name = repository
+        .trim_end_matches(".git")
+        .rsplit('/')
+        .next()
+        .unwrap_or(repository);
     format!("{} (in {name})", some_of(commits, 2))
 }
 
@@ -60,10 +79,23 @@ pub fn chain(finding: &Finding) -> Vec<Link> {
         cost: count(cause.builds as usize, "build"),
     };
     let mut links = finding.why.iter().map(link).collect_vec();
-    if let Some(workaround) = finding.cause(Step::Pass).and_then(|cause| cause.compiler.workaround.as_ref()) {
-        let units = some_of(finding.cause(Step::Unit).iter().flat_map(|cause| &cause.culprits), 3);
+    if let Some(workaround) = finding
+        .cause(Step::Pass)
+        .and_then(|cause| cause.compiler.workaround.as_ref())
+    {
+        let units = some_of(
+            finding
+                .cause(Step::Unit)
+                .iter()
+                .flat_map(|cause| &cause.culprits),
+            3,
+        );
         let answer = format!("{} on {units} passes", workaround.flags.join(" "));
-        links.push(Link { label: "workaround".into(), answer, cost: String::new() });
+        links.push(Link {
+            label: "workaround".into(),
+            answer,
+            cost: String::new(),
+        });
     }
     links
 }
@@ -72,10 +104,18 @@ pub fn chain(finding: &Finding) -> Vec<Link> {
 pub fn remarks(finding: &Finding) -> Vec<String> {
     let mut remarks = Vec::new();
     if !finding.why.is_empty() && finding.tests.len() > 1 {
-        remarks.push(format!("only {} was followed; `gpubisect why TEST` follows another", finding.tests[0]));
+        remarks.push(format!(
+            "only {} was followed; `gpubisect why TEST` follows another",
+            finding.tests[0]
+        ));
     }
     for cause in &finding.why {
-        remarks.extend(cause.notes.iter().map(|note| format!("{}: {note}", cause.step)));
+        remarks.extend(
+            cause
+                .notes
+                .iter()
+                .map(|note| format!("{}: {note}", cause.step)),
+        );
     }
     if suspects_the_code(finding) {
         remarks.push(LIKELY_THE_CODE.into());

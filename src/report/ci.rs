@@ -32,8 +32,14 @@ impl Counts {
     }
 
     pub fn junit_start(&self) -> String {
-        let Self { tests, failures, errors, skipped } = self;
-        let counts = format!(r#"name="gpubisect" tests="{tests}" failures="{failures}" errors="{errors}""#);
+        let Self {
+            tests,
+            failures,
+            errors,
+            skipped,
+        } = self;
+        let counts =
+            format!(r#"name="gpubisect" tests="{tests}" failures="{failures}" errors="{errors}""#);
         format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n\
              <testsuites {counts}>\n<testsuite {counts} skipped=\"{skipped}\">\n"
@@ -45,7 +51,12 @@ pub const JUNIT_END: &str = "</testsuite>\n</testsuites>\n";
 
 /// `built` is skipped, never passed.
 pub fn junit_case(attempt: &Attempt) -> String {
-    let class = format!("{} {} {}", attempt.run.suite, release(attempt), target(attempt));
+    let class = format!(
+        "{} {} {}",
+        attempt.run.suite,
+        release(attempt),
+        target(attempt)
+    );
     let (class, name) = (xml(&one_line(&class)), xml(&one_line(&attempt.test)));
     let trouble = |tag: &str| {
         let (kind, message) = (
@@ -77,7 +88,11 @@ pub const CSV_HEADER: &str =
 pub fn csv_row(attempt: &Attempt) -> String {
     let text = |text: Option<&str>| {
         let text = super::printable(text.unwrap_or(""));
-        if text.starts_with(['=', '+', '-', '@', '\t']) { format!("'{text}") } else { text }
+        if text.starts_with(['=', '+', '-', '@', '\t']) {
+            format!("'{text}")
+        } else {
+            text
+        }
     };
     let configuration = &attempt.configuration;
     let fields = [
@@ -91,12 +106,19 @@ pub fn csv_row(attempt: &Attempt) -> String {
         attempt.outcome.to_string(),
         text(attempt.kind().map(|kind| kind.word())),
         text(attempt.signature()),
-        attempt.seconds.map_or(String::new(), |seconds| seconds.to_string()),
+        attempt
+            .seconds
+            .map_or(String::new(), |seconds| seconds.to_string()),
         format!("{:.3}", attempt.time),
         text(attempt.conditions.host.as_deref()),
         configuration.platform.to_string(),
     ];
-    let mut writer = csv::WriterBuilder::new().buffer_capacity(256).from_writer(Vec::new());
-    let row = writer.write_record(&fields).ok().and_then(|()| writer.into_inner().ok());
+    let mut writer = csv::WriterBuilder::new()
+        .buffer_capacity(256)
+        .from_writer(Vec::new());
+    let row = writer
+        .write_record(&fields)
+        .ok()
+        .and_then(|()| writer.into_inner().ok());
     String::from_utf8_lossy(&row.unwrap_or_default()).into_owned()
 }

@@ -32,7 +32,11 @@ impl CommandLine {
 
 /// Shows a finding's change again, for its first test, on the platform that it was found on.
 pub fn reproduce(request: &Request, finding: &Finding) -> String {
-    command(request, finding, finding.platform == Some(Platform::Emulator))
+    command(
+        request,
+        finding,
+        finding.platform == Some(Platform::Emulator),
+    )
 }
 
 /// Shows whether what was found on the emulator holds on a GPU.
@@ -42,9 +46,19 @@ pub fn confirm_on_gpu(request: &Request, finding: &Finding) -> String {
 
 fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
     let ends = &request.ends;
-    let named = if finding.axis == Axis::Rocm { &ends.installs } else { &ends.commits };
-    let whole = named.first().zip(named.last()).map(|(old, new)| (old.as_str(), new.as_str()));
-    let bounds = ends.submodule.as_ref().map(|range| (range.old.as_str(), range.new.as_str()));
+    let named = if finding.axis == Axis::Rocm {
+        &ends.installs
+    } else {
+        &ends.commits
+    };
+    let whole = named
+        .first()
+        .zip(named.last())
+        .map(|(old, new)| (old.as_str(), new.as_str()));
+    let bounds = ends
+        .submodule
+        .as_ref()
+        .map(|range| (range.old.as_str(), range.new.as_str()));
     let (before, after) = bounds.or(finding.bounds()).or(whole).unwrap_or_default();
     let (moving, held, prefix) = if finding.axis == Axis::Rocm {
         ("--rocm", "--commit", "rocm")
@@ -59,17 +73,29 @@ fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
         || ends.submodule.is_some();
     let mut line = CommandLine::new(if searches { "start" } else { "run" });
     if searches {
-        let (good, bad) = if ends.find_fix { (after, before) } else { (before, after) };
+        let (good, bad) = if ends.find_fix {
+            (after, before)
+        } else {
+            (before, after)
+        };
         line.option("--good", [format!("{prefix}:{good}")]);
         line.option("--bad", [format!("{prefix}:{bad}")]);
         add_search_flags(&mut line, request);
     } else {
         line.option(moving, [format!("{before},{after}")]);
-        let is_flaky = story::rows(finding).iter().any(|row| row.failures > 0 && row.failures < row.runs);
+        let is_flaky = story::rows(finding)
+            .iter()
+            .any(|row| row.failures > 0 && row.failures < row.runs);
         line.option("--repeat", is_flaky.then_some(50));
     }
     let is_without_rocm = finding.axis == Axis::Commit && ends.installs.is_empty();
-    line.option(held, finding.held.as_deref().or(is_without_rocm.then_some("none")));
+    line.option(
+        held,
+        finding
+            .held
+            .as_deref()
+            .or(is_without_rocm.then_some("none")),
+    );
     if let SuiteSource::File(file) = &request.suite {
         line.option("--suite", [file]);
     }
@@ -81,7 +107,14 @@ fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
     line.switch("--fetch", request.execution.fetch);
     line.option("--with", &request.execution.libraries);
     if finding.platform == Some(Platform::Emulator) {
-        line.switch(if emulates { "--emulate" } else { "--no-emulate" }, true);
+        line.switch(
+            if emulates {
+                "--emulate"
+            } else {
+                "--no-emulate"
+            },
+            true,
+        );
     }
     let test = finding.tests.first().map_or("", String::as_str);
     match bare {
@@ -92,14 +125,24 @@ fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
 }
 
 fn add_search_flags(line: &mut CommandLine, request: &Request) {
-    line.option("--submodule", request.ends.submodule.as_ref().map(|range| &range.path));
+    line.option(
+        "--submodule",
+        request.ends.submodule.as_ref().map(|range| &range.path),
+    );
     line.switch("--find-fix", request.ends.find_fix);
     match &request.goal {
-        Goal::Failure { pattern, of_any_kind } => {
+        Goal::Failure {
+            pattern,
+            of_any_kind,
+        } => {
             line.option("--match", pattern);
             line.switch("--any-failure", *of_any_kind);
         }
-        Goal::Metric { name, threshold, kernel } => {
+        Goal::Metric {
+            name,
+            threshold,
+            kernel,
+        } => {
             line.option("--metric", [name]);
             line.option("--threshold", threshold);
             line.option("--kernel", kernel);
@@ -111,7 +154,12 @@ fn add_search_flags(line: &mut CommandLine, request: &Request) {
     if let Some(command) = request.bare_command() {
         line.option("--build", &command.build);
         line.option("--copy", &command.copy);
-        line.option("--timeout", command.timeout.map(|seconds| format!("{}s", number(seconds))));
+        line.option(
+            "--timeout",
+            command
+                .timeout
+                .map(|seconds| format!("{}s", number(seconds))),
+        );
     }
 }
 
@@ -120,7 +168,14 @@ pub fn rerun(attempt: &Attempt) -> String {
     let configuration = &attempt.configuration;
     let mut line = CommandLine::new("run");
     line.option("--rocm", &configuration.toolchain.install);
-    line.option("--commit", if configuration.dirty { &None } else { &configuration.commit });
+    line.option(
+        "--commit",
+        if configuration.dirty {
+            &None
+        } else {
+            &configuration.commit
+        },
+    );
     line.option("--arch", &configuration.arch);
     line.option("--variant", &configuration.variant);
     line.option("--launcher", &attempt.conditions.launcher);

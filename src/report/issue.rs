@@ -13,7 +13,10 @@ const MOST_OUTPUT_LINES: usize = 30;
 
 fn description(bundle: &Bundle) -> String {
     let finding = &bundle.finding;
-    let what = finding.metric.as_ref().map_or(story::failure(finding.kind).to_string(), story::shift);
+    let what = finding
+        .metric
+        .as_ref()
+        .map_or(story::failure(finding.kind).to_string(), story::shift);
     let mut text = format!(
         "The attached program behaves as expected with ROCm {}, and not with ROCm {}: {}.\n\n",
         bundle.good.release,
@@ -32,12 +35,18 @@ fn description(bundle: &Bundle) -> String {
 }
 
 fn steps(bundle: &Bundle) -> String {
-    let mut text = format!("Run `reproduce.sh` under each release, or:\n\n{}", block("sh", &bundle.command));
+    let mut text = format!(
+        "Run `reproduce.sh` under each release, or:\n\n{}",
+        block("sh", &bundle.command)
+    );
     if bundle.source.lines().count() <= MOST_QUOTED_LINES {
         text += &format!("`repro.hip`:\n\n{}", block("cpp", &bundle.source));
     }
     for end in [&bundle.good, &bundle.bad] {
-        let output = plain_log(&end.output).lines().take(MOST_OUTPUT_LINES).join("\n");
+        let output = plain_log(&end.output)
+            .lines()
+            .take(MOST_OUTPUT_LINES)
+            .join("\n");
         text += &format!("With ROCm {}:\n\n{}", end.release, block("text", &output));
     }
     text
@@ -47,12 +56,17 @@ pub fn issue(bundle: &Bundle) -> String {
     let finding = &bundle.finding;
     let arch = finding.arch.as_deref().unwrap_or("unknown");
     let gpu = match finding.platform {
-        Some(Platform::Emulator) => format!("{arch}, on the emulator rocjitsu; not confirmed on hardware"),
+        Some(Platform::Emulator) => {
+            format!("{arch}, on the emulator rocjitsu; not confirmed on hardware")
+        }
         Some(Platform::Gpu) if bundle.command.contains("&&") => arch.to_string(),
         _ => format!("none is needed; compiled for {arch}"),
     };
     let versions = [("Fails", &bundle.bad), ("Works", &bundle.good)].map(|(verb, end)| {
-        let provenance = end.provenance.as_ref().map_or(String::new(), |text| format!(" ({})", prose(text)));
+        let provenance = end
+            .provenance
+            .as_ref()
+            .map_or(String::new(), |text| format!(" ({})", prose(text)));
         format!("- {verb}: ROCm {}{provenance}", end.release)
     });
     let component = finding
@@ -61,7 +75,11 @@ pub fn issue(bundle: &Bundle) -> String {
         .filter(|names| !names.is_empty());
     let mut more = format!("Found by gpubisect {}.", env!("CARGO_PKG_VERSION"));
     if !bundle.code_files.is_empty() {
-        let files = bundle.code_files.iter().map(|file| code(file)).join(" and ");
+        let files = bundle
+            .code_files
+            .iter()
+            .map(|file| code(file))
+            .join(" and ");
         more = format!(
             "{files} have the code on either side of the pass at which the difference first appears. {more}"
         );
@@ -72,9 +90,15 @@ pub fn issue(bundle: &Bundle) -> String {
         ("CPU", prose(&bundle.processor)),
         ("GPU", gpu),
         ("ROCm Version", versions.join("\n")),
-        ("ROCm Component", prose(component.as_deref().unwrap_or("not known"))),
+        (
+            "ROCm Component",
+            prose(component.as_deref().unwrap_or("not known")),
+        ),
         ("Steps to Reproduce", steps(bundle)),
         ("Additional Information", more),
     ];
-    sections.iter().map(|(heading, text)| format!("### {heading}\n\n{}\n", text.trim_end())).join("\n")
+    sections
+        .iter()
+        .map(|(heading, text)| format!("### {heading}\n\n{}\n", text.trim_end()))
+        .join("\n")
 }

@@ -6,8 +6,8 @@ use crate::compare::groups::Group;
 use crate::compare::history::{Flakiness, Turn};
 use crate::engine::doctor::Check;
 use crate::model::{
-    Attempt, Bisection, Change, Finding, Kernel, Kind, Marked, Needs, Outcome, Platform, State, Step, Test,
-    Version,
+    Attempt, Bisection, Change, Finding, Kernel, Kind, Marked, Needs, Outcome, Platform, State,
+    Step, Test, Version,
 };
 use crate::nightly::News;
 use crate::reproducer::Reduction;
@@ -158,7 +158,10 @@ impl<'a> Document<'a> {
             #[serde(flatten)]
             document: &'a Document<'a>,
         }
-        to_text(&Numbered { format: FORMAT, document: self }) + "\n"
+        to_text(&Numbered {
+            format: FORMAT,
+            document: self,
+        }) + "\n"
     }
 
     /// The text after the items of `results`, with the object's other fields.
@@ -209,7 +212,10 @@ impl<'a> ResultJson<'a> {
             suite: &attempt.run.suite,
             test: &attempt.test,
             rocm: configuration.toolchain.install.as_deref(),
-            runtime: configuration.runtime.as_ref().and_then(|runtime| runtime.install.as_deref()),
+            runtime: configuration
+                .runtime
+                .as_ref()
+                .and_then(|runtime| runtime.install.as_deref()),
             commit: configuration.innermost_commit(),
             dirty: configuration.dirty,
             arch: configuration.arch.as_deref(),
@@ -221,7 +227,11 @@ impl<'a> ResultJson<'a> {
             signature: attempt.signature(),
             seconds: attempt.seconds,
             time: format!("{:.3}", attempt.time),
-            metrics: attempt.metrics(None).into_iter().map(|(name, measure)| (name, measure.value)).collect(),
+            metrics: attempt
+                .metrics(None)
+                .into_iter()
+                .map(|(name, measure)| (name, measure.value))
+                .collect(),
             fingerprint: conditions.fingerprint.as_deref(),
             provenance: conditions.provenance.as_deref(),
             host: conditions.host.as_deref(),

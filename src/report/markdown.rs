@@ -11,13 +11,21 @@ use crate::model::{Attempt, Axis, Bisection, Finding, Platform, ProbeRow, Shift}
 
 /// More backticks than the text has in a row.
 fn fence(text: &str, least: usize) -> String {
-    "`".repeat(text.split(|c| c != '`').map(|run| run.len() + 1).fold(least, usize::max))
+    "`".repeat(
+        text.split(|c| c != '`')
+            .map(|run| run.len() + 1)
+            .fold(least, usize::max),
+    )
 }
 
 pub(super) fn code(text: &str) -> String {
     let (text, fence) = (one_line(text), fence(text, 1));
     let pad = if fence.len() > 1 { " " } else { "" };
-    if text.is_empty() { text } else { format!("{fence}{pad}{text}{pad}{fence}") }
+    if text.is_empty() {
+        text
+    } else {
+        format!("{fence}{pad}{text}{pad}{fence}")
+    }
 }
 
 pub(super) fn block(language: &str, text: &str) -> String {
@@ -28,19 +36,31 @@ pub(super) fn block(language: &str, text: &str) -> String {
 /// A sentence that holds names, with nothing in it left for Markdown to act on.
 pub(super) fn prose(text: &str) -> String {
     let is_markup = |c: char| "\\`*_[]<>|~#&@!$".contains(c);
-    one_line(text).chars().flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c])).collect()
+    one_line(text)
+        .chars()
+        .flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 fn table(header: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: &[String]| {
-        format!("| {} |\n", cells.iter().map(|cell| cell.replace('|', "\\|")).collect::<Vec<_>>().join(" | "))
+        format!(
+            "| {} |\n",
+            cells
+                .iter()
+                .map(|cell| cell.replace('|', "\\|"))
+                .collect::<Vec<_>>()
+                .join(" | ")
+        )
     };
     let body: String = rows.into_iter().map(|row| line(&row)).collect();
     format!("{}{}|\n{body}\n", line(header), "|---".repeat(header.len()))
 }
 
 fn environment(attempt: &Attempt) -> String {
-    let rows = settings(attempt).into_iter().map(|(name, value)| vec![code(&name), code(&value)]);
+    let rows = settings(attempt)
+        .into_iter()
+        .map(|(name, value)| vec![code(&name), code(&value)]);
     table(&["Environment".into(), String::new()], rows)
 }
 
@@ -50,22 +70,37 @@ fn error(attempt: &Attempt) -> String {
     if excerpt.lines.is_empty() {
         return String::new();
     }
-    let heading = if excerpt.telling.is_some() { "The error" } else { "The end of the log" };
-    let command = excerpt
-        .command
-        .as_ref()
-        .map_or(String::new(), |command| format!("Its command:\n\n{}", block("sh", command)));
+    let heading = if excerpt.telling.is_some() {
+        "The error"
+    } else {
+        "The end of the log"
+    };
+    let command = excerpt.command.as_ref().map_or(String::new(), |command| {
+        format!("Its command:\n\n{}", block("sh", command))
+    });
     format!("{heading}:\n\n{}{command}", block("text", &excerpt.text()))
 }
 
 /// The kernels that got worse at a metric's step, the worst first.
 fn kernels(finding: &Finding) -> String {
-    let Some(metric) = finding.metric.as_ref().filter(|_| !finding.kernels.is_empty()) else {
+    let Some(metric) = finding
+        .metric
+        .as_ref()
+        .filter(|_| !finding.kernels.is_empty())
+    else {
         return String::new();
     };
-    let header = ["Kernel".into(), format!("{} before", code(&metric.name)), "after".into()];
+    let header = [
+        "Kernel".into(),
+        format!("{} before", code(&metric.name)),
+        "after".into(),
+    ];
     let row = |shift: &Shift| {
-        vec![code(shift.kernel.as_deref().unwrap_or("")), number(shift.before), number(shift.after)]
+        vec![
+            code(shift.kernel.as_deref().unwrap_or("")),
+            number(shift.before),
+            number(shift.after),
+        ]
     };
     table(&header, finding.kernels.iter().map(row))
 }
@@ -80,12 +115,22 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
         }
         text += &kernels(finding);
         if !finding.why.is_empty() {
-            let links = causes::chain(finding).into_iter().map(|link| vec![link.label, code(&link.answer)]);
+            let links = causes::chain(finding)
+                .into_iter()
+                .map(|link| vec![link.label, code(&link.answer)]);
             text += &table(&["Cause".into(), String::new()], links);
             text.extend(causes::diff(finding).map(|diff| block("diff", &super::printable(diff))));
         }
-        let header = [if finding.axis == Axis::Rocm { "ROCm" } else { "Commit" }, "Result", "Detail"]
-            .map(String::from);
+        let header = [
+            if finding.axis == Axis::Rocm {
+                "ROCm"
+            } else {
+                "Commit"
+            },
+            "Result",
+            "Detail",
+        ]
+        .map(String::from);
         let row = |row: &&ProbeRow| {
             let detail = [row.subject.as_deref(), row.signature.as_deref()]
                 .into_iter()
@@ -99,16 +144,26 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
             ]
         };
         text += &table(&header, story::rows(finding).iter().map(row));
-        let _ =
-            finding.signature.as_ref().map(|signature| write!(text, "Signature: {}\n\n", code(signature)));
-        text.extend(story::remarks(finding).iter().map(|remark| format!("- {}\n", prose(remark))));
+        let _ = finding
+            .signature
+            .as_ref()
+            .map(|signature| write!(text, "Signature: {}\n\n", code(signature)));
+        text.extend(
+            story::remarks(finding)
+                .iter()
+                .map(|remark| format!("- {}\n", prose(remark))),
+        );
         let _ = write!(
             text,
             "\nTo reproduce:\n\n{}",
-            block("sh", &super::printable(&command_line::reproduce(&bisection.request, finding)))
+            block(
+                "sh",
+                &super::printable(&command_line::reproduce(&bisection.request, finding))
+            )
         );
         if finding.platform == Some(Platform::Emulator) {
-            let command = super::printable(&command_line::confirm_on_gpu(&bisection.request, finding));
+            let command =
+                super::printable(&command_line::confirm_on_gpu(&bisection.request, finding));
             let _ = write!(
                 text,
                 "This was seen on AMD's emulator. To confirm it on a GPU:\n\n{}",
@@ -123,12 +178,18 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
 /// Tests against configurations. `failing` has an attempt, with its log, for each signature.
 pub fn results(attempts: &[Attempt], failing: &[Attempt]) -> String {
     let grid = Grid::of(attempts);
-    let header: Vec<String> =
-        ["Test".to_string()].into_iter().chain(grid.columns.iter().map(|column| code(column))).collect();
+    let header: Vec<String> = ["Test".to_string()]
+        .into_iter()
+        .chain(grid.columns.iter().map(|column| code(column)))
+        .collect();
     let row = |(test, cells): &(&str, Vec<Option<Cell>>)| {
         [code(test)]
             .into_iter()
-            .chain(cells.iter().map(|cell| cell.map(|cell| cell.label()).unwrap_or_default()))
+            .chain(
+                cells
+                    .iter()
+                    .map(|cell| cell.map(|cell| cell.label()).unwrap_or_default()),
+            )
             .collect()
     };
     let mut text = table(&header, grid.rows.iter().map(row));
@@ -142,7 +203,11 @@ pub fn results(attempts: &[Attempt], failing: &[Attempt]) -> String {
         );
         text += &error(attempt);
         if attempt.run.command != "import" {
-            let _ = write!(text, "To reproduce:\n\n{}", block("sh", &super::printable(&command)));
+            let _ = write!(
+                text,
+                "To reproduce:\n\n{}",
+                block("sh", &super::printable(&command))
+            );
         }
         text += &environment(attempt);
     }

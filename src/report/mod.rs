@@ -28,7 +28,11 @@ pub fn printable(text: &str) -> String {
     };
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_hostile(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
+        if is_hostile(c) {
+            safe.extend(c.escape_default())
+        } else {
+            safe.push(c)
+        }
     }
     safe
 }
@@ -40,7 +44,9 @@ pub fn one_line(text: &str) -> String {
 
 /// A log without its colours and carriage returns.
 pub fn plain_log(log: &str) -> String {
-    printable(&without_escapes(&log.replace("\r\n", "\n").replace('\r', "\n")))
+    printable(&without_escapes(
+        &log.replace("\r\n", "\n").replace('\r', "\n"),
+    ))
 }
 
 /// Tests against configurations, each named by what varies between them.
@@ -64,12 +70,22 @@ impl<'a> Grid<'a> {
         };
         let mut commits = BTreeMap::new();
         for attempt in attempts {
-            commits.entry(&attempt.configuration.commit).or_insert(attempt.time);
+            commits
+                .entry(&attempt.configuration.commit)
+                .or_insert(attempt.time);
         }
         let columns = group_by(attempts, |attempt| {
             let configuration = &attempt.configuration;
-            let commit = (commits[&configuration.commit], configuration.innermost_commit());
-            (&configuration.arch, &configuration.variant, commit, &configuration.toolchain)
+            let commit = (
+                commits[&configuration.commit],
+                configuration.innermost_commit(),
+            );
+            (
+                &configuration.arch,
+                &configuration.variant,
+                commit,
+                &configuration.toolchain,
+            )
         });
         let columns: Vec<Vec<&Attempt>> = columns.into_values().collect();
         let named: Vec<_> = columns.iter().map(|column| parts(column[0])).collect();
@@ -77,14 +93,23 @@ impl<'a> Grid<'a> {
             named.iter().any(|own| own[part] != named[0][part]) || (named.len() == 1 && part == 0)
         };
         let label = |own: &[Option<String>; 4]| {
-            let shown: Vec<&str> =
-                (0..4).filter(|&part| varies(part)).filter_map(|part| own[part].as_deref()).collect();
-            if shown.is_empty() { "plain".to_string() } else { shown.join(" ") }
+            let shown: Vec<&str> = (0..4)
+                .filter(|&part| varies(part))
+                .filter_map(|part| own[part].as_deref())
+                .collect();
+            if shown.is_empty() {
+                "plain".to_string()
+            } else {
+                shown.join(" ")
+            }
         };
         let mut rows = BTreeMap::new();
         for (at, column) in columns.iter().enumerate() {
-            for (test, attempts) in group_by(column.iter().copied(), |attempt| attempt.test.as_str()) {
-                rows.entry(test).or_insert_with(|| vec![None; columns.len()])[at] = Cell::of(attempts);
+            for (test, attempts) in
+                group_by(column.iter().copied(), |attempt| attempt.test.as_str())
+            {
+                rows.entry(test)
+                    .or_insert_with(|| vec![None; columns.len()])[at] = Cell::of(attempts);
             }
         }
         Self {

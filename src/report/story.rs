@@ -6,7 +6,9 @@ use itertools::Itertools;
 
 use crate::compare::groups::Group;
 use crate::model::text::{clip, count, number, short, some_of};
-use crate::model::{Axis, Blame, Change, Finding, Happened, Kind, Platform, ProbeRow, Shift, Side, Verdict};
+use crate::model::{
+    Axis, Blame, Change, Finding, Happened, Kind, Platform, ProbeRow, Shift, Side, Verdict,
+};
 
 pub fn failure(kind: Option<Kind>) -> &'static str {
     match kind {
@@ -24,19 +26,33 @@ pub fn failure(kind: Option<Kind>) -> &'static str {
 }
 
 pub fn shift(shift: &Shift) -> String {
-    let Shift { name, before, after, kernel } = shift;
-    let name = kernel.as_ref().map_or(name.clone(), |kernel| format!("{name} of {}", clip(kernel, 60)));
+    let Shift {
+        name,
+        before,
+        after,
+        kernel,
+    } = shift;
+    let name = kernel.as_ref().map_or(name.clone(), |kernel| {
+        format!("{name} of {}", clip(kernel, 60))
+    });
     let percent = if *before == 0.0 {
         String::new()
     } else {
         format!(" ({:+.0}%)", 100.0 * (after - before) / before.abs())
     };
-    format!("{name} went from {} to {}{percent}", number(*before), number(*after))
+    format!(
+        "{name} went from {} to {}{percent}",
+        number(*before),
+        number(*after)
+    )
 }
 
 /// The answer, in one line.
 pub fn headline(finding: &Finding) -> String {
-    let what = finding.metric.as_ref().map_or(failure(finding.kind).to_string(), shift);
+    let what = finding
+        .metric
+        .as_ref()
+        .map_or(failure(finding.kind).to_string(), shift);
     let verb = match (&finding.metric, &finding.first_good) {
         (Some(_), _) => "",
         (None, Some(_)) => ", fixed",
@@ -46,16 +62,29 @@ pub fn headline(finding: &Finding) -> String {
         (Verdict::Culprit, Some((_, after)), Axis::Commit) => {
             format!("{what}{verb} at commit {}", short(after))
         }
-        (_, Some((before, after)), Axis::Rocm) => format!("{what}{verb} after ROCm {before} and by {after}"),
+        (_, Some((before, after)), Axis::Rocm) => {
+            format!("{what}{verb} after ROCm {before} and by {after}")
+        }
         (_, Some((before, after)), Axis::Commit) => {
-            format!("{what}{verb} after commit {} and by {}", short(before), short(after))
+            format!(
+                "{what}{verb} after commit {} and by {}",
+                short(before),
+                short(after)
+            )
         }
         (Verdict::NotReproduced, ..) => "not reproduced".into(),
         (Verdict::NoChange, ..) => "no change between the ends".into(),
         _ => "inconclusive".into(),
     };
-    let emulated = if finding.platform == Some(Platform::Emulator) { ", emulated" } else { "" };
-    let arch = finding.arch.as_ref().map_or(String::new(), |arch| format!(" ({arch}{emulated})"));
+    let emulated = if finding.platform == Some(Platform::Emulator) {
+        ", emulated"
+    } else {
+        ""
+    };
+    let arch = finding
+        .arch
+        .as_ref()
+        .map_or(String::new(), |arch| format!(" ({arch}{emulated})"));
     format!("{}: {answer}{arch}", some_of(&finding.tests, 3))
 }
 
@@ -66,14 +95,22 @@ pub fn tally(row: &ProbeRow) -> String {
         (runs, Some(value)) => format!("{} (median of {runs})", number(value)),
         (1, None) => row.outcome.to_string(),
         (runs, None) => {
-            format!("{} {}/{runs}", row.outcome, if row.failures > 0 { row.failures } else { runs })
+            format!(
+                "{} {}/{runs}",
+                row.outcome,
+                if row.failures > 0 { row.failures } else { runs }
+            )
         }
     }
 }
 
 /// The rows of a finding's first test.
 pub fn rows(finding: &Finding) -> Vec<&ProbeRow> {
-    finding.probes.iter().filter(|row| Some(&row.test) == finding.tests.first()).collect()
+    finding
+        .probes
+        .iter()
+        .filter(|row| Some(&row.test) == finding.tests.first())
+        .collect()
 }
 
 /// The rows that fit a screen: the ends, and those on either side of each change of outcome.
@@ -85,11 +122,19 @@ pub fn telling_rows(finding: &Finding) -> Vec<&ProbeRow> {
     }
     let state = |at: usize| all.get(at).map(|row| (row.outcome, row.untestable));
     let is_bound = |row: &ProbeRow| {
-        finding.bounds().is_some_and(|(before, after)| row.candidate == before || row.candidate == after)
+        finding
+            .bounds()
+            .is_some_and(|(before, after)| row.candidate == before || row.candidate == after)
     };
     let is_edge = |at: usize| state(at.wrapping_sub(1)) != state(at) || state(at) != state(at + 1);
     let chosen = (0..all.len())
-        .sorted_by_key(|&at| (!is_bound(all[at]), at != 0 && at + 1 != all.len(), !is_edge(at)))
+        .sorted_by_key(|&at| {
+            (
+                !is_bound(all[at]),
+                at != 0 && at + 1 != all.len(),
+                !is_edge(at),
+            )
+        })
         .take(MOST_ROWS);
     chosen.sorted().map(|at| all[at]).collect()
 }
@@ -103,10 +148,14 @@ fn blame(finding: &Finding) -> Option<String> {
         ("is to blame", "fail", "fails")
     };
     Some(match finding.blame? {
-        Blame::Rocm => format!("ROCm {verdict}: the old code, {held}, {behaves} on the new ROCm too"),
+        Blame::Rocm => {
+            format!("ROCm {verdict}: the old code, {held}, {behaves} on the new ROCm too")
+        }
         Blame::Code => format!("the code {verdict}: it {behaves} on the old ROCm, {held}, too"),
         Blame::Together => {
-            format!("only the new code and the new ROCm together {behave}; this search holds {held}")
+            format!(
+                "only the new code and the new ROCm together {behave}; this search holds {held}"
+            )
         }
         Blame::Either => {
             format!("the new code and the new ROCm each {behave} alone; this search holds {held}")
@@ -121,7 +170,9 @@ fn side(finding: &Finding) -> Option<String> {
         ("is to blame", "are to blame")
     };
     Some(match finding.side? {
-        Side::Compiler => format!("the compiler {one}, headers included: the change follows what built it"),
+        Side::Compiler => {
+            format!("the compiler {one}, headers included: the change follows what built it")
+        }
         Side::Runtime => format!("the runtime {one}: the change follows what runs it"),
         Side::Both => format!("both compiler and runtime {both}: the change follows neither alone"),
     })
@@ -132,8 +183,12 @@ fn confirmation(finding: &Finding) -> Option<String> {
     let reused: usize = rows(finding).iter().map(|row| row.reused as usize).sum();
     let reused = (reused > 0).then(|| count(reused, "stored, cached or incremental result"))?;
     Some(match (finding.confirmed, finding.verdict.blames()) {
-        (true, _) => format!("confirmed in clean builds of both sides; {reused} only steered the search"),
-        (false, true) => format!("unconfirmed: it rests on {reused}; leave out --trust-stored to confirm it"),
+        (true, _) => {
+            format!("confirmed in clean builds of both sides; {reused} only steered the search")
+        }
+        (false, true) => {
+            format!("unconfirmed: it rests on {reused}; leave out --trust-stored to confirm it")
+        }
         (false, false) => format!("this rests on {reused}; --rebuild looks again"),
     })
 }
@@ -141,20 +196,35 @@ fn confirmation(finding: &Finding) -> Option<String> {
 /// All else that is known, a sentence each.
 pub fn remarks(finding: &Finding) -> Vec<String> {
     let mut remarks = super::causes::remarks(finding);
-    let (rows, suspects) = (rows(finding), finding.suspects.iter().map(|name| short(name)));
+    let (rows, suspects) = (
+        rows(finding),
+        finding.suspects.iter().map(|name| short(name)),
+    );
     let row = |name: &str| rows.iter().find(|row| row.candidate == name);
     if let (Some(confidence), Some((before, after))) = (finding.confidence, finding.bounds()) {
         let seen = |name| {
             row(name).map_or(String::new(), |row| {
-                format!("{} of {} failed at {}", row.failures, count(row.runs as usize, "run"), short(name))
+                format!(
+                    "{} of {} failed at {}",
+                    row.failures,
+                    count(row.runs as usize, "run"),
+                    short(name)
+                )
             })
         };
         let sure = if confidence >= 1.0 && row(after).is_some_and(|row| row.runs == 1) {
             "single results are trusted".into()
         } else {
-            format!("confidence {:.1}%", (1000.0 * confidence).floor().min(999.0) / 10.0)
+            format!(
+                "confidence {:.1}%",
+                (1000.0 * confidence).floor().min(999.0) / 10.0
+            )
         };
-        let (builds, broken) = if finding.first_good.is_some() { (after, before) } else { (before, after) };
+        let (builds, broken) = if finding.first_good.is_some() {
+            (after, before)
+        } else {
+            (before, after)
+        };
         remarks.push(if finding.metric.is_some() {
             sure
         } else if confidence >= 1.0 && finding.kind.is_some_and(Kind::is_of_build) {
@@ -165,8 +235,10 @@ pub fn remarks(finding: &Finding) -> Vec<String> {
     }
     remarks.extend(confirmation(finding));
     match finding.verdict {
-        Verdict::Range => remarks
-            .push(format!("untestable candidates hide the culprit; it is one of {}", some_of(suspects, 6))),
+        Verdict::Range => remarks.push(format!(
+            "untestable candidates hide the culprit; it is one of {}",
+            some_of(suspects, 6)
+        )),
         Verdict::Inconclusive if !finding.suspects.is_empty() => remarks.push(format!(
             "{} left: {}",
             count(finding.suspects.len(), "candidate"),
@@ -202,13 +274,18 @@ pub fn remarks(finding: &Finding) -> Vec<String> {
         });
         remarks.push(format!("kernels that changed most: {}", some_of(worse, 4)));
     }
-    remarks.extend(finding.changed_kernels.as_ref().map(|kernels| match kernels.len() {
-        0 => "no kernel's machine code changed".to_string(),
-        _ => format!(
-            "kernels whose machine code changed: {}",
-            some_of(kernels.iter().map(|name| clip(name, 60)), 6)
-        ),
-    }));
+    remarks.extend(
+        finding
+            .changed_kernels
+            .as_ref()
+            .map(|kernels| match kernels.len() {
+                0 => "no kernel's machine code changed".to_string(),
+                _ => format!(
+                    "kernels whose machine code changed: {}",
+                    some_of(kernels.iter().map(|name| clip(name, 60)), 6)
+                ),
+            }),
+    );
     remarks.extend(finding.notes.iter().cloned());
     remarks
 }
@@ -238,9 +315,15 @@ pub fn detail(change: &Change) -> String {
 pub fn suspicions(group: &Group) -> impl Iterator<Item = String> {
     let wanders = "it wanders over unrelated tests, which points at the machine or the runtime";
     let keeps = |host| {
-        format!("it keeps to one host, {host}, while these tests pass on others: suspect that machine")
+        format!(
+            "it keeps to one host, {host}, while these tests pass on others: suspect that machine"
+        )
     };
-    group.wanders.then(|| wanders.to_string()).into_iter().chain(group.only_on.as_ref().map(keeps))
+    group
+        .wanders
+        .then(|| wanders.to_string())
+        .into_iter()
+        .chain(group.only_on.as_ref().map(keeps))
 }
 
 /// How many tests are broken now, in one line.
@@ -250,12 +333,18 @@ pub fn health(current: &Current) -> String {
         0 => format!("nothing is known to be broken now, among {all}"),
         broken => format!("broken now: {broken} of {all}"),
     };
-    let others = [("only errors lately", Ailment::Error), ("flaky", Ailment::Flaky)];
+    let others = [
+        ("only errors lately", Ailment::Error),
+        ("flaky", Ailment::Flaky),
+    ];
     let others = others
         .map(|(label, state)| (label, current.count(state)))
         .into_iter()
         .filter(|(_, tests)| *tests > 0);
-    [broken].into_iter().chain(others.map(|(label, tests)| format!("{label}: {tests}"))).join("; ")
+    [broken]
+        .into_iter()
+        .chain(others.map(|(label, tests)| format!("{label}: {tests}")))
+        .join("; ")
 }
 
 /// "wrong result", "flaky crash" or "error".
@@ -280,8 +369,23 @@ pub fn since(since: &Since) -> String {
 
 /// What a search for a metric looked at: its name, and the kernels and the threshold that were asked for.
 pub fn metric_sought(goal: &Goal) -> Option<String> {
-    let Goal::Metric { name, threshold, kernel } = goal else { return None };
+    let Goal::Metric {
+        name,
+        threshold,
+        kernel,
+    } = goal
+    else {
+        return None;
+    };
     let kernels = kernel.iter().map(|glob| format!(" of the kernels {glob}"));
-    let threshold = threshold.iter().map(|threshold| format!(", from a change of {threshold}"));
-    Some([name.clone()].into_iter().chain(kernels).chain(threshold).collect())
+    let threshold = threshold
+        .iter()
+        .map(|threshold| format!(", from a change of {threshold}"));
+    Some(
+        [name.clone()]
+            .into_iter()
+            .chain(kernels)
+            .chain(threshold)
+            .collect(),
+    )
 }

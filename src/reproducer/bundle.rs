@@ -43,14 +43,20 @@ pub struct Bundle {
 fn system_value(file: &str, key: &str) -> String {
     let text = std::fs::read_to_string(file).unwrap_or_default();
     let value = text.lines().find_map(|line| line.strip_prefix(key));
-    value.map_or("unknown", |value| value.trim_matches([' ', '\t', ':', '=', '"'])).to_string()
+    value
+        .map_or("unknown", |value| {
+            value.trim_matches([' ', '\t', ':', '=', '"'])
+        })
+        .to_string()
 }
 
 impl Workbench<'_> {
     /// Refuses a folder that holds anything, so that no file of the user's is overwritten or sent along.
     pub fn check_is_empty(folder: &Utf8Path) -> Result<()> {
         if folder.is_file() || !children(folder).is_empty() {
-            return Err(Error::input(format!("{folder} is not an empty folder")).hint("name a new one"));
+            return Err(
+                Error::input(format!("{folder} is not an empty folder")).hint("name a new one")
+            );
         }
         Ok(())
     }
@@ -59,7 +65,10 @@ impl Workbench<'_> {
     pub fn bundle(&self, folder: &Utf8Path, issue: impl Fn(&Bundle) -> String) -> Result<Bundle> {
         let (mut reproducer, is_reduced) = self.smallest()?;
         reproducer.text = self.public(&reproducer.text);
-        reproducer.others.iter_mut().for_each(|(_, text)| *text = self.public(text));
+        reproducer
+            .others
+            .iter_mut()
+            .for_each(|(_, text)| *text = self.public(text));
         let script = self.public(&self.script(&reproducer));
         let good = self.try_script(&self.origin.good, &reproducer, &script, false)?;
         let bad = self.try_script(&self.origin.bad, &reproducer, &script, true)?;
@@ -80,8 +89,14 @@ impl Workbench<'_> {
         reproducer.write_in(folder)?;
         write_program(&folder.join(SCRIPT_FILE), &script)?;
         for (file, end) in [("good.txt", &bundle.good), ("bad.txt", &bundle.bad)] {
-            let provenance = end.provenance.as_ref().map_or(String::new(), |text| format!(" ({text})"));
-            write(&folder.join(file), format!("ROCm {}{provenance}\n\n{}", end.release, end.output))?;
+            let provenance = end
+                .provenance
+                .as_ref()
+                .map_or(String::new(), |text| format!(" ({text})"));
+            write(
+                &folder.join(file),
+                format!("ROCm {}{provenance}\n\n{}", end.release, end.output),
+            )?;
         }
         for (file, text) in &code {
             write(&folder.join(file), self.public(text))?;
@@ -95,14 +110,20 @@ impl Workbench<'_> {
         let workspace = &self.origin.workspace;
         let mut text = text.to_string();
         workspace.secrets.borrow().hide(&mut text);
-        let installs =
-            [&self.origin.good, &self.origin.bad].into_iter().filter_map(|end| end.builder.as_ref());
-        let mut places: Vec<_> = installs.map(|install| (install.files.clone(), "$ROCM_PATH")).collect();
+        let installs = [&self.origin.good, &self.origin.bad]
+            .into_iter()
+            .filter_map(|end| end.builder.as_ref());
+        let mut places: Vec<_> = installs
+            .map(|install| (install.files.clone(), "$ROCM_PATH"))
+            .collect();
         places.push((workspace.home.work.clone(), "$WORK"));
         places.push((workspace.source.root.clone(), "$PROJECT"));
         places.extend(home_folder().map(|home| (home, "$HOME")));
         places.sort_by_key(|(place, _)| std::cmp::Reverse(place.as_str().len()));
-        for (place, stand_in) in places.iter().filter(|(place, _)| place != "/" && place != "/usr") {
+        for (place, stand_in) in places
+            .iter()
+            .filter(|(place, _)| place != "/" && place != "/usr")
+        {
             text = text.replace(place.as_str(), stand_in);
         }
         text
@@ -120,13 +141,27 @@ impl Workbench<'_> {
         let scratch = scratch_folder(&tools.scratch)?;
         reproducer.write_in(scratch.path())?;
         write_program(&scratch.path().join(SCRIPT_FILE), script)?;
-        let runner = if reproducer.arguments.is_some() { &tools.run } else { &tools.compile };
-        let mut launch = Launch { arguments: Vec::new(), timeout: tools.compile.timeout, ..runner.clone() };
-        launch.env.insert("HIPCC".into(), tools.compile.arguments.first().cloned());
+        let runner = if reproducer.arguments.is_some() {
+            &tools.run
+        } else {
+            &tools.compile
+        };
+        let mut launch = Launch {
+            arguments: Vec::new(),
+            timeout: tools.compile.timeout,
+            ..runner.clone()
+        };
+        launch
+            .env
+            .insert("HIPCC".into(), tools.compile.arguments.first().cloned());
         launch.env.insert("ARCH".into(), None);
         let launch = in_folder(&launch, scratch.path(), [format!("./{SCRIPT_FILE}")]);
         let has_verdict = !matches!(self.symptom, Symptom::Resource(..));
-        let wanted = Status::Ended(Ending::Exit(if is_bad && has_verdict { REPRODUCED } else { 0 }));
+        let wanted = Status::Ended(Ending::Exit(if is_bad && has_verdict {
+            REPRODUCED
+        } else {
+            0
+        }));
         let mut report = run_one(&launch)?;
         for _ in 0..if self.origin.is_flaky() { 20 } else { 0 } {
             if report.status != wanted {
@@ -140,27 +175,52 @@ impl Workbench<'_> {
             ))
             .detail(report.log));
         }
-        let provenance = end.builder.as_ref().and_then(|install| install.provenance());
-        Ok(BundleEnd { release, provenance, output: self.public(&report.log) })
+        let provenance = end
+            .builder
+            .as_ref()
+            .and_then(|install| install.provenance());
+        Ok(BundleEnd {
+            release,
+            provenance,
+            output: self.public(&report.log),
+        })
     }
 
     /// The reproducer's own code just before and just after the pass at which its symptom appears.
     /// That is LLVM's IR, or the assembly if the pass works on machine code.
     fn code_around_pass(&self, reproducer: &Reproducer) -> Result<Vec<(String, String)>> {
-        let Some(cause) = self.origin.finding.cause(Step::Pass).filter(|cause| cause.verdict.blames()) else {
+        let Some(cause) = self
+            .origin
+            .finding
+            .cause(Step::Pass)
+            .filter(|cause| cause.verdict.blames())
+        else {
             return Ok(Vec::new());
         };
         let side = cause.compiler.side;
-        let Some(limit) = self.first_limit_with_symptom(reproducer, cause)? else { return Ok(Vec::new()) };
+        let Some(limit) = self.first_limit_with_symptom(reproducer, cause)? else {
+            return Ok(Vec::new());
+        };
         let half = format!("--cuda-{}-only", side.unwrap_or(CompileSide::Device));
         for (extension, form) in [("ll", Some("-emit-llvm")), ("s", None)] {
             let code_at = |limit: usize| {
                 let scratch = scratch_folder(&self.tools[1].scratch)?;
                 reproducer.write_in(scratch.path())?;
-                let own = [Some("-S"), form, Some(&half), Some(MAIN_FILE), Some("-o"), Some("code")];
+                let own = [
+                    Some("-S"),
+                    form,
+                    Some(&half),
+                    Some(MAIN_FILE),
+                    Some("-o"),
+                    Some("code"),
+                ];
                 let own = own.into_iter().flatten().map(String::from);
-                let words =
-                    reproducer.options.iter().cloned().chain(limit_flags(side, Some(limit))).chain(own);
+                let words = reproducer
+                    .options
+                    .iter()
+                    .cloned()
+                    .chain(limit_flags(side, Some(limit)))
+                    .chain(own);
                 run_one(&in_folder(&self.tools[1].compile, scratch.path(), words))?;
                 Result::Ok(std::fs::read_to_string(scratch.path().join("code")).ok())
             };
@@ -184,34 +244,56 @@ impl Workbench<'_> {
     }
 
     /// A reproducer has other passes than its unit had, so its own limit is searched for.
-    fn first_limit_with_symptom(&self, reproducer: &Reproducer, cause: &Cause) -> Result<Option<usize>> {
+    fn first_limit_with_symptom(
+        &self,
+        reproducer: &Reproducer,
+        cause: &Cause,
+    ) -> Result<Option<usize>> {
         let side = cause.compiler.side;
         let shows = |limit: Option<usize>| {
             let flags = limit_flags(side, limit);
-            let mut check =
-                Check::showing(&self.tools[1], &flags.iter().map(String::as_str).collect::<Vec<_>>());
+            let mut check = Check::showing(
+                &self.tools[1],
+                &flags.iter().map(String::as_str).collect::<Vec<_>>(),
+            );
             check.is_flaky = self.origin.is_flaky();
             self.passes(&[check], reproducer)
         };
         let scratch = scratch_folder(&self.tools[1].scratch)?;
         reproducer.write_in(scratch.path())?;
-        let words = reproducer.options.iter().cloned().chain(limit_flags(side, None));
-        let listing =
-            in_folder(&self.tools[1].compile, scratch.path(), words.chain(["-c".into(), MAIN_FILE.into()]));
+        let words = reproducer
+            .options
+            .iter()
+            .cloned()
+            .chain(limit_flags(side, None));
+        let listing = in_folder(
+            &self.tools[1].compile,
+            scratch.path(),
+            words.chain(["-c".into(), MAIN_FILE.into()]),
+        );
         let log = run_one(&listing)?.log;
-        let Some(last) = passes(&log).map(|pass| pass.number).max() else { return Ok(None) };
+        let Some(last) = passes(&log).map(|pass| pass.number).max() else {
+            return Ok(None);
+        };
         // The limits on either side of each run of the guilty pass on the guilty function are tried first.
         let is_guilty = |pass: &Pass| {
             cause.culprits.contains(&pass.name)
                 && pass.function.as_deref().map(readable) == cause.compiler.function
         };
         let guilty = passes(&log).filter(is_guilty);
-        let likely = guilty.flat_map(|pass| [pass.number.saturating_sub(1), pass.number]).collect_vec();
+        let likely = guilty
+            .flat_map(|pass| [pass.number.saturating_sub(1), pass.number])
+            .collect_vec();
         // The limits that have not been told yet. Those below do not show the symptom, and those above do.
         let mut open = 0..last + 1;
         while !open.is_empty() {
-            let inside = likely.iter().filter(|limit| open.contains(limit)).collect_vec();
-            let limit = inside.get(inside.len() / 2).map_or(open.start.midpoint(open.end), |limit| **limit);
+            let inside = likely
+                .iter()
+                .filter(|limit| open.contains(limit))
+                .collect_vec();
+            let limit = inside
+                .get(inside.len() / 2)
+                .map_or(open.start.midpoint(open.end), |limit| **limit);
             if shows(Some(limit))? {
                 open.end = limit;
             } else {

@@ -34,12 +34,20 @@ pub fn stand_alone(
         }
         last_logs = [good.log, bad.log];
     }
-    let mut error =
-        Error::unfit(format!("{} does not show the failure outside its project", build.guilty.name));
+    let mut error = Error::unfit(format!(
+        "{} does not show the failure outside its project",
+        build.guilty.name
+    ));
     for (end, log) in [&origin.good, &origin.bad].into_iter().zip(last_logs) {
-        let line = log.lines().find(|line| line.contains("error")).or(log.lines().last());
-        error =
-            error.detail(format!("ROCm {}: {}", end.configuration.toolchain, line.unwrap_or("no output")));
+        let line = log
+            .lines()
+            .find(|line| line.contains("error"))
+            .or(log.lines().last());
+        error = error.detail(format!(
+            "ROCm {}: {}",
+            end.configuration.toolchain,
+            line.unwrap_or("no output")
+        ));
     }
     Err(error
         .hint("a reproducer is the units that clang compiled for one program, run once with its arguments"))
@@ -48,22 +56,35 @@ pub fn stand_alone(
 /// The ways to lay the reproducer out, the handiest first: all units in one file, or each in its own.
 fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
     let guilty = &build.guilty;
-    let rocm = origin.bad.builder.as_ref().map_or(Utf8Path::new("/usr"), |install| &install.prefix);
+    let rocm = origin
+        .bad
+        .builder
+        .as_ref()
+        .map_or(Utf8Path::new("/usr"), |install| &install.prefix);
     let inline = |units: &[&Unit]| {
         let mut inliner = Inliner::default();
         for unit in units {
             let folders = options::own_folders(unit, rocm);
-            for file in options::forced_headers(unit).into_iter().chain([build.checkout.join(&unit.name)]) {
+            for file in options::forced_headers(unit)
+                .into_iter()
+                .chain([build.checkout.join(&unit.name)])
+            {
                 inliner.add(&file, &folders)?;
             }
         }
         Result::Ok(inliner)
     };
     let own_name = |file: &Utf8PathBuf| {
-        file.strip_prefix(&build.checkout).map_or(name(file), Utf8Path::as_str).to_string()
+        file.strip_prefix(&build.checkout)
+            .map_or(name(file), Utf8Path::as_str)
+            .to_string()
     };
     let alone = inline(&[guilty])?;
-    let kernel = origin.finding.metric.as_ref().and_then(|metric| metric.kernel.as_deref());
+    let kernel = origin
+        .finding
+        .metric
+        .as_ref()
+        .and_then(|metric| metric.kernel.as_deref());
     let mut separate = Reproducer {
         sources: alone.files.iter().map(own_name).collect(),
         text: alone.text,
@@ -74,11 +95,16 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
         kernel: kernel.map(|name| without_parameters(name).to_string()),
         inputs: Vec::new(),
     };
-    let Some((link, invocation)) = &build.program else { return Ok(vec![separate]) };
+    let Some((link, invocation)) = &build.program else {
+        return Ok(vec![separate]);
+    };
 
     let files = files_below(&build.checkout);
-    let own_libraries =
-        files.iter().filter_map(|file| options::library_name(file.as_str())).map(String::from).collect_vec();
+    let own_libraries = files
+        .iter()
+        .filter_map(|file| options::library_name(file.as_str()))
+        .map(String::from)
+        .collect_vec();
     separate.libraries = options::libraries(link, &own_libraries);
     take_arguments(&mut separate, invocation);
     let mut others = units_of(link, build, &own_libraries);
@@ -88,22 +114,32 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
     }
     let whole = inline(&[&[guilty], &others[..]].concat())?;
     separate.sources = whole.files.iter().map(own_name).collect();
-    let joined = Reproducer { text: whole.text, ..separate.clone() };
+    let joined = Reproducer {
+        text: whole.text,
+        ..separate.clone()
+    };
     for (at, unit) in others.iter().enumerate() {
         let stem = Utf8Path::new(&unit.name).file_stem().unwrap_or("unit");
-        separate.others.push((format!("unit{}_{stem}.hip", at + 1), inline(&[unit])?.text));
+        separate
+            .others
+            .push((format!("unit{}_{stem}.hip", at + 1), inline(&[unit])?.text));
     }
     Ok(vec![joined, separate])
 }
 
 /// The units in a program. If it links one of the project's libraries, those that no program names count too.
 fn units_of<'b>(link: &Link, build: &'b GuiltyBuild, own_libraries: &[String]) -> Vec<&'b Unit> {
-    let mut libraries = link.words.iter().filter_map(|word| options::library_name(word));
+    let mut libraries = link
+        .words
+        .iter()
+        .filter_map(|word| options::library_name(word));
     let has_own_library = libraries.any(|name| own_libraries.iter().any(|own| own == name));
     let recorded = &build.under_bad;
     let is_in_library = |unit: &Unit| !recorded.programs().any(|program| program.names(unit));
-    let units =
-        recorded.units.iter().filter(|unit| link.names(unit) || (has_own_library && is_in_library(unit)));
+    let units = recorded
+        .units
+        .iter()
+        .filter(|unit| link.names(unit) || (has_own_library && is_in_library(unit)));
     units.unique_by(|unit| &unit.name).collect()
 }
 
@@ -112,7 +148,10 @@ fn take_arguments(reproducer: &mut Reproducer, invocation: &Invocation) {
     let mut arguments = Vec::new();
     for word in &invocation.arguments {
         let file = invocation.folder.join(word);
-        if file.metadata().is_ok_and(|own| own.is_file() && own.len() <= MOST_INPUT_BYTES) {
+        if file
+            .metadata()
+            .is_ok_and(|own| own.is_file() && own.len() <= MOST_INPUT_BYTES)
+        {
             let copy = format!("input{}_{}", reproducer.inputs.len() + 1, name(&file));
             arguments.push(copy.clone());
             reproducer.inputs.push((copy, file));

@@ -14,7 +14,8 @@ use crate::os::files::tidy;
 const DEEPEST: usize = 64;
 const MOST_BYTES: usize = 32 << 20;
 
-static INCLUDE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\s*#\s*include\s*([<"])([^>"]+)[>"]"#));
+static INCLUDE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^\s*#\s*include\s*([<"])([^>"]+)[>"]"#));
 static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*#\s*(\w+)\s*(\w*)"));
 
 /// A directive's word, and the name that follows it.
@@ -34,12 +35,24 @@ fn nesting(line: &str) -> isize {
 
 /// The positions of the lines that make a header be read only once. There are none if it is read each time.
 fn guard_lines(lines: &[&str]) -> Vec<usize> {
-    let directives: Vec<(usize, (&str, &str))> =
-        lines.iter().enumerate().filter_map(|(at, line)| Some((at, directive(line)?))).collect();
-    if let Some((at, _)) = directives.iter().find(|(_, found)| *found == ("pragma", "once")) {
+    let directives: Vec<(usize, (&str, &str))> = lines
+        .iter()
+        .enumerate()
+        .filter_map(|(at, line)| Some((at, directive(line)?)))
+        .collect();
+    if let Some((at, _)) = directives
+        .iter()
+        .find(|(_, found)| *found == ("pragma", "once"))
+    {
         return vec![*at];
     }
-    let [(first, ("ifndef", tested)), (_, ("define", defined)), .., (last, _)] = directives[..] else {
+    let [
+        (first, ("ifndef", tested)),
+        (_, ("define", defined)),
+        ..,
+        (last, _),
+    ] = directives[..]
+    else {
         return Vec::new();
     };
     let mut depth = 0;
@@ -47,7 +60,11 @@ fn guard_lines(lines: &[&str]) -> Vec<usize> {
         depth += nesting(lines[at]);
         depth == 0
     });
-    if tested == defined && closing == Some(last) { vec![first, last] } else { Vec::new() }
+    if tested == defined && closing == Some(last) {
+        vec![first, last]
+    } else {
+        Vec::new()
+    }
 }
 
 #[derive(Default)]
@@ -70,20 +87,27 @@ impl Inliner {
             return Ok(());
         }
         if self.open.len() == DEEPEST || self.text.len() > MOST_BYTES {
-            return Err(Error::input(format!("with its headers, {file} is too large to be a reproducer"))
-                .detail(format!("the limits are {} MiB, and headers {DEEPEST} deep", MOST_BYTES >> 20)));
+            return Err(Error::input(format!(
+                "with its headers, {file} is too large to be a reproducer"
+            ))
+            .detail(format!(
+                "the limits are {} MiB, and headers {DEEPEST} deep",
+                MOST_BYTES >> 20
+            )));
         }
         let bytes = std::fs::read(&file).map_err(|error| Error::unreadable(&file, error))?;
         let text = String::from_utf8_lossy(&bytes);
         let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
         let guard = guard_lines(&lines);
         // Inside a conditional the compiler may skip this copy, so it keeps its guard and may come again.
-        let is_unguarded = self.conditionals == 0 && !guard.is_empty() && !self.files.contains(&file);
+        let is_unguarded =
+            self.conditionals == 0 && !guard.is_empty() && !self.files.contains(&file);
         if is_unguarded {
             self.certain.insert(file.clone());
         }
         // `#pragma once` means nothing in the middle of a file.
-        let own_guard = (guard.len() == 1 && !is_unguarded).then(|| format!("ONCE_{}", digest(&text)));
+        let own_guard =
+            (guard.len() == 1 && !is_unguarded).then(|| format!("ONCE_{}", digest(&text)));
         self.files.insert(file.clone());
         self.open.push(file.clone());
         if let Some(name) = &own_guard {
@@ -115,8 +139,12 @@ impl Inliner {
 fn own_header(line: &str, file: &Utf8Path, folders: &[Utf8PathBuf]) -> Option<Utf8PathBuf> {
     let (_, [bracket, header]) = INCLUDE.captures(line)?.extract();
     let beside = file.parent().filter(|_| bracket == "\"");
-    let searched = beside.into_iter().chain(folders.iter().map(Utf8PathBuf::as_path));
-    searched.map(|folder| folder.join(header)).find(|path| path.is_file())
+    let searched = beside
+        .into_iter()
+        .chain(folders.iter().map(Utf8PathBuf::as_path));
+    searched
+        .map(|folder| folder.join(header))
+        .find(|path| path.is_file())
 }
 
 /// Takes the `#include`s that stand outside all conditionals out of a text. Gives them, each once, and the rest.
@@ -147,23 +175,37 @@ mod tests {
             write(&folder.path().join(name), text).unwrap();
         }
         let mut inliner = Inliner::default();
-        inliner.add(&folder.path().join(files[0].0), &[folder.path().join("include")]).unwrap();
+        inliner
+            .add(
+                &folder.path().join(files[0].0),
+                &[folder.path().join("include")],
+            )
+            .unwrap();
         inliner.text
     }
 
     #[test]
     fn own_headers_go_in_once_and_others_stay_as_includes() {
         let text = inlined(&[
-            ("a.hip", "#include <b.h>\n#include \"c.h\"\n#include <b.h>\nint a;"),
+            (
+                "a.hip",
+                "#include <b.h>\n#include \"c.h\"\n#include <b.h>\nint a;",
+            ),
             (
                 "include/b.h",
                 "\u{feff}#ifndef B\r\n#define B\r\n#include <hip/hip_runtime.h>\r\nint b;\r\n#endif",
             ),
-            ("c.h", "#pragma once\n#include \"c.h\"\n#ifdef CUDA\n#include <cuda.h>\n#endif"),
+            (
+                "c.h",
+                "#pragma once\n#include \"c.h\"\n#ifdef CUDA\n#include <cuda.h>\n#endif",
+            ),
         ]);
         let (preamble, body) = hoist_includes(&text);
         assert_eq!(preamble, "#include <hip/hip_runtime.h>\n");
-        assert_eq!(body, "#define B\nint b;\n#ifdef CUDA\n#include <cuda.h>\n#endif\nint a;\n");
+        assert_eq!(
+            body,
+            "#define B\nint b;\n#ifdef CUDA\n#include <cuda.h>\n#endif\nint a;\n"
+        );
     }
 
     #[test]
@@ -172,14 +214,23 @@ mod tests {
             ("a.hip", "#if 0\n#include \"b.h\"\n#endif\n#include \"b.h\""),
             ("b.h", "#pragma once\nint b;"),
         ]);
-        assert_eq!([text.matches("int b;").count(), text.matches("#ifndef ONCE_").count()], [2, 2]);
+        assert_eq!(
+            [
+                text.matches("int b;").count(),
+                text.matches("#ifndef ONCE_").count()
+            ],
+            [2, 2]
+        );
     }
 
     #[test]
     fn mutated_sources_are_inlined_without_losing_their_last_line() {
         let source = "#include \"b.h\"\n#if A\n#include <c.h> // C.\n#else\n/* D. */\n#endif\n#pragma once\n";
         for source in fuzz::mutated(source) {
-            let text = inlined(&[("a.hip", &format!("{source}\n\nint last;")), ("b.h", &source)]);
+            let text = inlined(&[
+                ("a.hip", &format!("{source}\n\nint last;")),
+                ("b.h", &source),
+            ]);
             assert!(hoist_includes(&text).1.contains("int last;"), "{source}");
         }
     }

@@ -38,9 +38,21 @@ pub struct Check {
 }
 
 /// A launch that does some words in a folder.
-pub fn in_folder(launch: &Launch, folder: &Utf8Path, words: impl IntoIterator<Item = String>) -> Launch {
-    let arguments = [folder.to_string()].into_iter().chain(launch.arguments.clone()).chain(words).collect();
-    Launch { script: r#"cd "$1" && shift && exec "$@""#.into(), arguments, ..launch.clone() }
+pub fn in_folder(
+    launch: &Launch,
+    folder: &Utf8Path,
+    words: impl IntoIterator<Item = String>,
+) -> Launch {
+    let arguments = [folder.to_string()]
+        .into_iter()
+        .chain(launch.arguments.clone())
+        .chain(words)
+        .collect();
+    Launch {
+        script: r#"cd "$1" && shift && exec "$@""#.into(),
+        arguments,
+        ..launch.clone()
+    }
 }
 
 fn ending_of(report: &Report) -> Result<Ending> {
@@ -67,7 +79,11 @@ impl Reproducer {
     pub(super) fn compile_words(&self, flags: &[String], others: &[String]) -> Vec<String> {
         let mut words = [&self.options, flags, others].concat();
         words.push(MAIN_FILE.into());
-        if self.arguments.is_some() && !flags.iter().any(|flag| flag == "-fsyntax-only" || flag == "-S") {
+        if self.arguments.is_some()
+            && !flags
+                .iter()
+                .any(|flag| flag == "-fsyntax-only" || flag == "-S")
+        {
             words.extend(self.libraries.clone());
             words.extend(["-o", "repro"].map(String::from));
         } else {
@@ -83,12 +99,21 @@ impl Reproducer {
 
 impl Check {
     pub fn showing(tools: &Tools, flags: &[&str]) -> Self {
-        Self { must_show_symptom: true, ..Self::clean(tools, flags) }
+        Self {
+            must_show_symptom: true,
+            ..Self::clean(tools, flags)
+        }
     }
 
     pub fn clean(tools: &Tools, flags: &[&str]) -> Self {
         let flags = flags.iter().map(|flag| flag.to_string()).collect();
-        Self { tools: tools.clone(), flags, must_show_symptom: false, is_flaky: false, prepared: None }
+        Self {
+            tools: tools.clone(),
+            flags,
+            must_show_symptom: false,
+            is_flaky: false,
+            prepared: None,
+        }
     }
 
     fn only_parses(&self) -> bool {
@@ -96,23 +121,44 @@ impl Check {
     }
 
     /// Precompiles `preamble`, which each candidate is then taken to begin with, and the other units.
-    pub fn prepare(&mut self, reproducer: &Reproducer, preamble: &str, shelf: &Utf8Path) -> Result<()> {
+    pub fn prepare(
+        &mut self,
+        reproducer: &Reproducer,
+        preamble: &str,
+        shelf: &Utf8Path,
+    ) -> Result<()> {
         // How far a compile goes makes no difference to its headers.
         let is_mode = |flag: &&String| *flag == "-fsyntax-only" || flag.starts_with("--cuda-");
-        let flags: Vec<String> = self.flags.iter().filter(|flag| !is_mode(flag)).cloned().collect();
+        let flags: Vec<String> = self
+            .flags
+            .iter()
+            .filter(|flag| !is_mode(flag))
+            .cloned()
+            .collect();
         let options = [&reproducer.options[..], &flags].concat();
         let folder = shelf.join(digest(&(&self.tools.compile, &options, preamble)));
         let header = folder.join("preamble.h");
         let precompiled = folder.join("precompiled");
-        let objects = reproducer.other_files().into_iter().map(|file| folder.join(file).with_extension("o"));
-        let objects: Vec<String> = objects.filter(|_| !self.only_parses()).map(String::from).collect();
+        let objects = reproducer
+            .other_files()
+            .into_iter()
+            .map(|file| folder.join(file).with_extension("o"));
+        let objects: Vec<String> = objects
+            .filter(|_| !self.only_parses())
+            .map(String::from)
+            .collect();
         if !header.exists() {
             write(&header, preamble)?;
             reproducer.write_in(&folder)?;
             let mut launch = self.tools.compile.clone();
             launch.script = PRECOMPILE.into();
             launch.arguments.insert(0, precompiled.to_string());
-            launch.arguments.extend(options.iter().cloned().chain(["-include".into(), header.to_string()]));
+            launch.arguments.extend(
+                options
+                    .iter()
+                    .cloned()
+                    .chain(["-include".into(), header.to_string()]),
+            );
             run_one(&launch)?;
             for file in reproducer.other_files() {
                 let words = options.iter().cloned().chain(["-c".into(), file]);
@@ -124,7 +170,10 @@ impl Check {
         } else {
             &["-include", header.as_str()]
         };
-        self.prepared = Some((include.iter().map(|word| word.to_string()).collect(), objects));
+        self.prepared = Some((
+            include.iter().map(|word| word.to_string()).collect(),
+            objects,
+        ));
         Ok(())
     }
 
@@ -137,13 +186,22 @@ impl Check {
         let scratch = scratch_folder(&self.tools.scratch)?;
         let folder = scratch.path();
         reproducer.write_in(folder)?;
-        let others = if self.only_parses() { Vec::new() } else { reproducer.other_files() };
+        let others = if self.only_parses() {
+            Vec::new()
+        } else {
+            reproducer.other_files()
+        };
         let (include, others) = self.prepared.clone().unwrap_or((Vec::new(), others));
         let words = reproducer.compile_words(&[self.flags.clone(), include].concat(), &others);
         let report = run_one(&in_folder(&self.tools.compile, folder, words))?;
         let object = folder.join("repro.o");
         let mut kernels = kernels_in(&[object], "").unwrap_or_default();
-        kernels.retain(|kernel| reproducer.kernel.as_ref().is_none_or(|name| kernel.is_named(name)));
+        kernels.retain(|kernel| {
+            reproducer
+                .kernel
+                .as_ref()
+                .is_none_or(|name| kernel.is_named(name))
+        });
         let mut seen = Observation {
             was_built: report.succeeded(),
             ending: ending_of(&report)?,
@@ -151,14 +209,26 @@ impl Check {
             kernels,
             log: report.log,
         };
-        let Some(arguments) = reproducer.arguments.as_ref().filter(|_| folder.join("repro").exists()) else {
+        let Some(arguments) = reproducer
+            .arguments
+            .as_ref()
+            .filter(|_| folder.join("repro").exists())
+        else {
             return Ok(seen);
         };
-        for _ in 0..if self.is_flaky { MOST_RUNS_OF_A_FLAKE } else { 1 } {
+        for _ in 0..if self.is_flaky {
+            MOST_RUNS_OF_A_FLAKE
+        } else {
+            1
+        } {
             let words = ["./repro".to_string()].into_iter().chain(arguments.clone());
             let report = run_one(&in_folder(&self.tools.run, folder, words))?;
-            seen =
-                Observation { ending: ending_of(&report)?, seconds: report.seconds, log: report.log, ..seen };
+            seen = Observation {
+                ending: ending_of(&report)?,
+                seconds: report.seconds,
+                log: report.log,
+                ..seen
+            };
             if is_enough(&seen) {
                 break;
             }
@@ -171,8 +241,11 @@ impl Check {
 pub fn passes(checks: &[Check], reproducer: &Reproducer, symptom: &Symptom) -> Result<bool> {
     for check in checks {
         let seen = check.observe(reproducer, |seen| symptom.shows_in(seen))?;
-        let holds =
-            if check.must_show_symptom { symptom.shows_in(&seen) } else { symptom.is_absent_from(&seen) };
+        let holds = if check.must_show_symptom {
+            symptom.shows_in(&seen)
+        } else {
+            symptom.is_absent_from(&seen)
+        };
         if !holds {
             return Ok(false);
         }
@@ -214,7 +287,10 @@ pub fn judge_candidate(judge_file: &Utf8Path, candidate: &Utf8Path) -> Result<bo
     let judge: Judge =
         read_json(judge_file).ok_or_else(|| Error::unreadable(judge_file, "it is no judge"))?;
     let bytes = std::fs::read(candidate).or_unfit("read", candidate)?;
-    let reproducer = Reproducer { text: String::from_utf8_lossy(&bytes).into_owned(), ..judge.reproducer };
+    let reproducer = Reproducer {
+        text: String::from_utf8_lossy(&bytes).into_owned(),
+        ..judge.reproducer
+    };
     if !passes(&judge.checks, &reproducer, &judge.symptom)? {
         return Ok(false);
     }

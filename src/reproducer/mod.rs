@@ -71,7 +71,10 @@ impl<'a> Workbench<'a> {
         create_private_folder(&shelf)?;
         let folder = shelf.join(digest(&(&bisector.record.uid, &origin.test.name)));
         let busy = || {
-            Error::input(format!("another gpubisect is working on the reproducer of {}", origin.test.name))
+            Error::input(format!(
+                "another gpubisect is working on the reproducer of {}",
+                origin.test.name
+            ))
         };
         let lock = lock::attempt(&folder.join("lock"))?.ok_or_else(busy)?;
         let role = Prepared::role_of(&origin.test);
@@ -84,13 +87,22 @@ impl<'a> Workbench<'a> {
         let (original, symptom) = match read_json(&file) {
             Some(kept) => kept,
             None => {
-                origin.workspace.note(format!("making {} stand alone", origin.test.name));
+                origin
+                    .workspace
+                    .note(format!("making {} stand alone", origin.test.name));
                 let made = gather::stand_alone(bisector, &origin, &tools)?;
                 write_json(&file, &made)?;
                 made
             }
         };
-        Ok(Self { origin, folder, original, symptom, tools, _lock: lock })
+        Ok(Self {
+            origin,
+            folder,
+            original,
+            symptom,
+            tools,
+            _lock: lock,
+        })
     }
 
     /// The bad toolchain shows the symptom, and the good one does not, with no shortcut taken.
@@ -111,9 +123,16 @@ impl<'a> Workbench<'a> {
     /// The smallest text so far that still tells the toolchains apart, and whether it is a reduced one.
     fn smallest(&self) -> Result<(Reproducer, bool)> {
         const MOST_TRIED: usize = 5;
-        for file in children(&self.accepted_folder()).iter().filter(|file| file.is_file()).take(MOST_TRIED) {
+        for file in children(&self.accepted_folder())
+            .iter()
+            .filter(|file| file.is_file())
+            .take(MOST_TRIED)
+        {
             let text = std::fs::read_to_string(file).unwrap_or_default();
-            let reduced = Reproducer { text, ..self.original.clone() };
+            let reduced = Reproducer {
+                text,
+                ..self.original.clone()
+            };
             if self.passes(&self.plain_checks(), &reduced)? {
                 return Ok((reduced, true));
             }

@@ -62,16 +62,24 @@ impl Workbench<'_> {
         jobs: Option<usize>,
     ) -> Result<Reduction> {
         let began = Instant::now();
-        let missing =
-            || Error::unfit("`reduce` needs C-Vise, which is not on PATH").hint("install the package cvise");
+        let missing = || {
+            Error::unfit("`reduce` needs C-Vise, which is not on PATH")
+                .hint("install the package cvise")
+        };
         let cvise = find_program("cvise").ok_or_else(missing)?;
         let folder = self.folder.join("reducing");
         remove(&folder)?;
         let (start, _) = self.smallest()?;
         let (judge, mut notes) = self.judge_for(&start, &folder)?;
-        let seconds_left = most_seconds.map_or(f64::MAX, |most| most - began.elapsed().as_secs_f64());
-        let is_finished =
-            self.run_reducer(&cvise, &judge, &folder, seconds_left, jobs.unwrap_or_else(cores))?;
+        let seconds_left =
+            most_seconds.map_or(f64::MAX, |most| most - began.elapsed().as_secs_f64());
+        let is_finished = self.run_reducer(
+            &cvise,
+            &judge,
+            &folder,
+            seconds_left,
+            jobs.unwrap_or_else(cores),
+        )?;
         remove(&folder)?;
         remove(&self.tools[0].scratch)?;
 
@@ -107,20 +115,30 @@ impl Workbench<'_> {
 
     /// Refuses to write over a file, unless it is a text that was accepted before.
     fn check_is_ours(&self, file: &Utf8Path) -> Result<()> {
-        let Ok(text) = std::fs::read(file) else { return Ok(()) };
+        let Ok(text) = std::fs::read(file) else {
+            return Ok(());
+        };
         let is_same = |accepted: &Utf8PathBuf| std::fs::read(accepted).is_ok_and(|own| own == text);
         if file.starts_with(&self.folder) || children(&self.accepted_folder()).iter().any(is_same) {
             return Ok(());
         }
-        Err(Error::input(format!("{file} is there already, and `reduce` did not write it"))
-            .hint("name another folder with --output; the reduction so far is kept"))
+        Err(Error::input(format!(
+            "{file} is there already, and `reduce` did not write it"
+        ))
+        .hint("name another folder with --output; the reduction so far is kept"))
     }
 
     /// The quickest checks that `start` passes, with notes on the guards among them.
     fn judge_for(&self, start: &Reproducer, folder: &Utf8Path) -> Result<(Judge, Vec<String>)> {
         // A macro in front of an `#include` may matter to it, and then nothing can be precompiled.
-        for (preamble, text) in [hoist_includes(&start.text), (String::new(), start.text.clone())] {
-            let reproducer = Reproducer { text, ..start.clone() };
+        for (preamble, text) in [
+            hoist_includes(&start.text),
+            (String::new(), start.text.clone()),
+        ] {
+            let reproducer = Reproducer {
+                text,
+                ..start.clone()
+            };
             let first_passing = |choices: Vec<Check>| {
                 for mut check in choices {
                     check.prepare(&reproducer, &preamble, folder)?;
@@ -131,8 +149,12 @@ impl Workbench<'_> {
                 Result::Ok(None)
             };
             let [showing, clean] = self.main_choices();
-            let Some(showing) = first_passing(showing)? else { continue };
-            let Some(clean) = first_passing(clean)? else { continue };
+            let Some(showing) = first_passing(showing)? else {
+                continue;
+            };
+            let Some(clean) = first_passing(clean)? else {
+                continue;
+            };
             let mut checks = vec![showing, clean];
             let mut notes = Vec::new();
             if start.arguments.is_some() {
@@ -149,28 +171,55 @@ impl Workbench<'_> {
             }
             let symptom = self.symptom.clone();
             return Ok((
-                Judge { reproducer, symptom, checks, preamble, accepted: self.accepted_folder() },
+                Judge {
+                    reproducer,
+                    symptom,
+                    checks,
+                    preamble,
+                    accepted: self.accepted_folder(),
+                },
                 notes,
             ));
         }
-        Err(Error::unfit("the reproducer no longer tells the two releases apart")
-            .hint("if an install has changed, begin again with `gpubisect start`"))
+        Err(
+            Error::unfit("the reproducer no longer tells the two releases apart")
+                .hint("if an install has changed, begin again with `gpubisect start`"),
+        )
     }
 
     /// The ways to see the symptom under the bad toolchain and its absence under the good, the quickest first.
     fn main_choices(&self) -> [Vec<Check>; 2] {
         let [good, bad] = &self.tools;
-        let (showing, clean): (&[&[&str]], &[&[&str]]) = match (&self.symptom, self.origin.finding.kind) {
-            (Symptom::BuildFailure(_), Some(Kind::BuildError)) => (
-                &[&["-fsyntax-only", "--cuda-host-only"], &["-fsyntax-only", "--cuda-device-only"], &[]],
-                &[&["-fsyntax-only"], &[]],
-            ),
-            (Symptom::BuildFailure(_), _) => (&[&["--cuda-device-only"], &["--cuda-host-only"], &[]], &[&[]]),
-            _ => (&[&[]], &[&[]]),
-        };
-        let mut showing = showing.iter().map(|flags| Check::showing(bad, flags)).collect_vec();
-        showing.iter_mut().for_each(|check| check.is_flaky = self.origin.is_flaky());
-        [showing, clean.iter().map(|flags| Check::clean(good, flags)).collect()]
+        let (showing, clean): (&[&[&str]], &[&[&str]]) =
+            match (&self.symptom, self.origin.finding.kind) {
+                (Symptom::BuildFailure(_), Some(Kind::BuildError)) => (
+                    &[
+                        &["-fsyntax-only", "--cuda-host-only"],
+                        &["-fsyntax-only", "--cuda-device-only"],
+                        &[],
+                    ],
+                    &[&["-fsyntax-only"], &[]],
+                ),
+                (Symptom::BuildFailure(_), _) => (
+                    &[&["--cuda-device-only"], &["--cuda-host-only"], &[]],
+                    &[&[]],
+                ),
+                _ => (&[&[]], &[&[]]),
+            };
+        let mut showing = showing
+            .iter()
+            .map(|flags| Check::showing(bad, flags))
+            .collect_vec();
+        showing
+            .iter_mut()
+            .for_each(|check| check.is_flaky = self.origin.is_flaky());
+        [
+            showing,
+            clean
+                .iter()
+                .map(|flags| Check::clean(good, flags))
+                .collect(),
+        ]
     }
 
     /// What keeps a wrong result the same wrong result. Each guard has its choices, and what to say if the
@@ -179,8 +228,10 @@ impl Workbench<'_> {
         let [good, bad] = &self.tools;
         let flags = [&AGAINST_DRIFT[..], &SANITIZER].concat();
         let strict = vec![Check::clean(bad, &flags), Check::clean(good, &flags)];
-        let mut guards =
-            vec![(strict, "the original fails at -O0 under the sanitizer, so that was no guard")];
+        let mut guards = vec![(
+            strict,
+            "the original fails at -O0 under the sanitizer, so that was no guard",
+        )];
         let pass = self.origin.finding.cause(Step::Pass);
         if let Some(workaround) = pass.and_then(|cause| cause.compiler.workaround.as_ref()) {
             let flags = workaround.flags.iter().map(String::as_str).collect_vec();
@@ -194,9 +245,14 @@ impl Workbench<'_> {
 
     /// Many candidates never end, so each gets only a few times what the original takes.
     fn limit_run_times(&self, checks: &mut [Check], reproducer: &Reproducer) -> Result<()> {
-        let usual = checks.last().map(|check| check.observe(reproducer, |_| true)).transpose()?;
+        let usual = checks
+            .last()
+            .map(|check| check.observe(reproducer, |_| true))
+            .transpose()?;
         let limit = 2.0 + 5.0 * usual.map_or(0.0, |seen| seen.seconds);
-        checks.iter_mut().for_each(|check| check.tools.run.timeout = check.tools.run.timeout.min(limit));
+        checks
+            .iter_mut()
+            .for_each(|check| check.tools.run.timeout = check.tools.run.timeout.min(limit));
         Ok(())
     }
 
@@ -213,19 +269,36 @@ impl Workbench<'_> {
         write_json(&judge_file, judge)?;
         write(&folder.join(CANDIDATE), &judge.reproducer.text)?;
         write(&folder.join("passes.json"), PASSES)?;
-        let test = shell_line([own_program()?.as_str(), "judge", judge_file.as_str(), CANDIDATE]);
+        let test = shell_line([
+            own_program()?.as_str(),
+            "judge",
+            judge_file.as_str(),
+            CANDIDATE,
+        ]);
         write_program(&folder.join("judge"), &format!("#!/bin/sh\nexec {test}\n"))?;
         create_folder(&folder.join("tmp"))?;
         // C-Vise makes a socket in its TMPDIR, and a socket's path has at most 107 bytes.
         let short = scratch_folder(Utf8Path::new("/tmp"))?;
         let temporary = short.path().join("tmp");
-        std::os::unix::fs::symlink(folder.join("tmp"), &temporary).or_unfit("write in", short.path())?;
+        std::os::unix::fs::symlink(folder.join("tmp"), &temporary)
+            .or_unfit("write in", short.path())?;
         let jobs = jobs.to_string();
-        let words =
-            [cvise.as_str(), "--n", &jobs, "--tidy", "--skip-key-off", "--pass-group-file", "passes.json"];
+        let words = [
+            cvise.as_str(),
+            "--n",
+            &jobs,
+            "--tidy",
+            "--skip-key-off",
+            "--pass-group-file",
+            "passes.json",
+        ];
         let launch = Launch {
             script: r#"exec "$@""#.into(),
-            arguments: words.into_iter().chain(["./judge", CANDIDATE]).map(String::from).collect(),
+            arguments: words
+                .into_iter()
+                .chain(["./judge", CANDIDATE])
+                .map(String::from)
+                .collect(),
             cwd: folder.to_path_buf(),
             env: [("TMPDIR".to_string(), Some(temporary.into_string()))].into(),
             timeout: seconds,
@@ -234,10 +307,13 @@ impl Workbench<'_> {
         let report = std::thread::scope(|scope| {
             let reducer = scope.spawn(|| run_one(&launch));
             self.tell_progress(|| reducer.is_finished());
-            reducer.join().unwrap_or_else(|_| Err(Error::unfit("the reducer's thread stopped")))
+            reducer
+                .join()
+                .unwrap_or_else(|_| Err(Error::unfit("the reducer's thread stopped")))
         });
-        let report =
-            report.map_err(|error| error.hint("`gpubisect reduce` goes on from the smallest text so far"))?;
+        let report = report.map_err(|error| {
+            error.hint("`gpubisect reduce` goes on from the smallest text so far")
+        })?;
         match report.status {
             Status::Ended(Ending::Exit(0)) => Ok(true),
             Status::Ended(Ending::Timeout) => Ok(false),
@@ -253,7 +329,9 @@ impl Workbench<'_> {
                 .into_iter()
                 .find_map(|file| std::fs::read_to_string(file).ok());
             let left = (100 * smallest.map_or(whole, |text| size_of_text(&text))).div_ceil(whole);
-            (self.origin.workspace.events)(Event::Progress(format!("reducing: {left}% of the text is left")));
+            (self.origin.workspace.events)(Event::Progress(format!(
+                "reducing: {left}% of the text is left"
+            )));
             std::thread::sleep(Duration::from_millis(250));
         }
     }
@@ -263,7 +341,10 @@ impl Workbench<'_> {
         let (preamble, _) = hoist_includes(&reproducer.text);
         for include in preamble.lines().rev() {
             let text = reproducer.text.replacen(&format!("{include}\n"), "", 1);
-            let shorter = Reproducer { text, ..reproducer.clone() };
+            let shorter = Reproducer {
+                text,
+                ..reproducer.clone()
+            };
             if self.passes(&self.plain_checks(), &shorter)? {
                 reproducer = shorter;
             }

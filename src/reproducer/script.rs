@@ -11,8 +11,9 @@ pub const REPRODUCED: i32 = 1;
 impl Workbench<'_> {
     fn hipcc_words(&self, reproducer: &Reproducer) -> String {
         let report_resources = matches!(self.symptom, Symptom::Resource(..));
-        let flags =
-            Vec::from_iter(report_resources.then(|| "-Rpass-analysis=kernel-resource-usage".to_string()));
+        let flags = Vec::from_iter(
+            report_resources.then(|| "-Rpass-analysis=kernel-resource-usage".to_string()),
+        );
         // Nothing in an option needs quoting for its `=`, which the general rule would quote.
         let quoted = |word: &String| match word.split_once('=') {
             Some((option, value)) => format!("{}={}", shell_line([option]), shell_line([value])),
@@ -27,16 +28,19 @@ impl Workbench<'_> {
     }
 
     fn run_line(reproducer: &Reproducer) -> Option<String> {
-        Some(shell_line(
-            ["./repro"].into_iter().chain(reproducer.arguments.as_ref()?.iter().map(String::as_str)),
-        ))
+        Some(shell_line(["./repro"].into_iter().chain(
+            reproducer.arguments.as_ref()?.iter().map(String::as_str),
+        )))
     }
 
     /// The plain call of hipcc, and of the program if there is one.
     pub(super) fn hipcc_line(&self, reproducer: &Reproducer) -> String {
         let arch = self.origin.bad.configuration.arch_name();
         let run = Self::run_line(reproducer).map_or(String::new(), |line| format!(" && {line}"));
-        format!("hipcc --offload-arch={arch} {}{run}", self.hipcc_words(reproducer))
+        format!(
+            "hipcc --offload-arch={arch} {}{run}",
+            self.hipcc_words(reproducer)
+        )
     }
 
     pub(super) fn script(&self, reproducer: &Reproducer) -> String {
@@ -65,7 +69,9 @@ impl Workbench<'_> {
         };
         let status = match self.symptom {
             Symptom::Resource(..) => "It prints what each kernel needs.",
-            _ => "It exits 1 where the failure is there, 0 where it is not, and 2 if it cannot tell.",
+            _ => {
+                "It exits 1 where the failure is there, 0 where it is not, and 2 if it cannot tell."
+            }
         };
         format!(
             "#!/bin/sh\n# Run this under each ROCm. HIPCC names another hipcc than the one on PATH, and ARCH another GPU.\n\

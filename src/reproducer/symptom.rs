@@ -36,11 +36,20 @@ impl Observation {
     }
 
     fn run_signature(&self) -> Option<String> {
-        Some(Signatures::default().of_command(self.ending, &self.log).1?.signature)
+        Some(
+            Signatures::default()
+                .of_command(self.ending, &self.log)
+                .1?
+                .signature,
+        )
     }
 
     fn worst_cost(&self, resource: &str) -> i64 {
-        self.kernels.iter().filter_map(|kernel| kernel.cost(resource)).max().unwrap_or(i64::MIN)
+        self.kernels
+            .iter()
+            .filter_map(|kernel| kernel.cost(resource))
+            .max()
+            .unwrap_or(i64::MIN)
     }
 }
 
@@ -49,11 +58,19 @@ impl Symptom {
     pub fn between(good: &Observation, bad: &Observation, finding: &Finding) -> Option<Self> {
         let symptom = if let Some(metric) = &finding.metric {
             let costs = [good, bad].map(|seen| seen.worst_cost(&metric.name));
-            Self::Resource(metric.name.clone(), costs[0].saturating_add(costs[1]).div_euclid(2))
+            Self::Resource(
+                metric.name.clone(),
+                costs[0].saturating_add(costs[1]).div_euclid(2),
+            )
         } else if finding.kind.is_some_and(Kind::is_of_build) {
             Self::BuildFailure(finding.signature.clone()?)
         } else if bad.succeeded() {
-            Self::Line(bad.log.lines().find(|line| !good.has_line(line))?.to_string())
+            Self::Line(
+                bad.log
+                    .lines()
+                    .find(|line| !good.has_line(line))?
+                    .to_string(),
+            )
         } else {
             Self::RunFailure(bad.ending, bad.run_signature()?)
         };
@@ -68,10 +85,15 @@ impl Symptom {
             }
             Self::RunFailure(ending, signature) => {
                 let is_same_ending = seen.was_built && seen.ending == *ending;
-                is_same_ending && seen.run_signature().is_some_and(|own| is_alike(&own, signature))
+                is_same_ending
+                    && seen
+                        .run_signature()
+                        .is_some_and(|own| is_alike(&own, signature))
             }
             Self::Line(line) => seen.succeeded() && seen.has_line(line),
-            Self::Resource(resource, amount) => seen.succeeded() && seen.worst_cost(resource) > *amount,
+            Self::Resource(resource, amount) => {
+                seen.succeeded() && seen.worst_cost(resource) > *amount
+            }
         }
     }
 

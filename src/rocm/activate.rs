@@ -36,23 +36,34 @@ pub struct Active {
 impl Install {
     /// `others` are all installs, whose traces are removed from the environment.
     pub fn activate(&self, others: &[Install]) -> Result<Active> {
-        self.try_activate(others)
-            .map_err(|error| Error { message: format!("ROCm {}: {error}", self.name), ..error })
+        self.try_activate(others).map_err(|error| Error {
+            message: format!("ROCm {}: {error}", self.name),
+            ..error
+        })
     }
 
     fn try_activate(&self, others: &[Install]) -> Result<Active> {
         let prefix_of = |install: &Install| {
-            if let Location::Prefix(path) = &install.location { Some(path.clone()) } else { None }
+            if let Location::Prefix(path) = &install.location {
+                Some(path.clone())
+            } else {
+                None
+            }
         };
         let known: Vec<Utf8PathBuf> = others.iter().filter_map(prefix_of).collect();
         let (clean, mut env) = self.load(&known)?;
         let mut active = match self.locate(&env)? {
             Location::Root(root) => enter_root(&root, &mut env)?,
             Location::Image(engine, image) => {
-                let file = std::fs::metadata(&image).ok().map(|file| (file.len(), file.mtime()));
+                let file = std::fs::metadata(&image)
+                    .ok()
+                    .map(|file| (file.len(), file.mtime()));
                 let sandbox = Sandbox::Image(engine, image.clone());
                 let identity = (file.is_none().then(|| sandbox.image_id()), file, &image);
-                let (fingerprint, homes) = (digest(&identity)[..12].to_string(), Sandbox::system_folders());
+                let (fingerprint, homes) = (
+                    digest(&identity)[..12].to_string(),
+                    Sandbox::system_folders(),
+                );
                 Active {
                     fingerprint,
                     prefix: "/".into(),
@@ -72,23 +83,34 @@ impl Install {
             }
         };
         // Only a module, a script or an image may put it on PATH: any other would be another ROCm's.
-        let on_path =
-            !self.modules.is_empty() || self.setup.is_some() || matches!(self.location, Location::Image(..));
-        let usual = if on_path { "hipcc".into() } else { active.prefix.join("bin/hipcc").to_string() };
+        let on_path = !self.modules.is_empty()
+            || self.setup.is_some()
+            || matches!(self.location, Location::Image(..));
+        let usual = if on_path {
+            "hipcc".into()
+        } else {
+            active.prefix.join("bin/hipcc").to_string()
+        };
         active.hipcc = active.tool("hipcc").unwrap_or(usual);
         env.move_compilers(&active.prefix, &known);
         env.0.extend(self.env.clone());
         active.env = env.changes();
-        active.env.extend(self.env.iter().map(|(name, value)| (name.clone(), Some(value.clone()))));
+        active.env.extend(
+            self.env
+                .iter()
+                .map(|(name, value)| (name.clone(), Some(value.clone()))),
+        );
         Ok(active)
     }
 
     /// The environment without any ROCm, and the same after this install's modules and setup.
     fn load(&self, known: &[Utf8PathBuf]) -> Result<(Environment, Environment)> {
         let mut env = Environment::current();
-        let no_system = || Error::unfit("no module system is found").hint("set LMOD_CMD or MODULES_CMD");
-        let system =
-            (!self.modules.is_empty()).then(|| ModuleSystem::find().ok_or_else(no_system)).transpose()?;
+        let no_system =
+            || Error::unfit("no module system is found").hint("set LMOD_CMD or MODULES_CMD");
+        let system = (!self.modules.is_empty())
+            .then(|| ModuleSystem::find().ok_or_else(no_system))
+            .transpose()?;
         if let Some(system) = system {
             env = system.unload_rocm(env)?;
         }
@@ -102,18 +124,29 @@ impl Install {
             if let Location::Fetched(folder) = &self.location {
                 env.set("GPUBISECT_PREFIX", folder);
             }
-            let failed = |error: Error| Error { message: format!("its setup failed ({error})"), ..error };
-            env = env.after(&["bash"], setup, &[], &self.folder).map_err(failed)?;
+            let failed = |error: Error| Error {
+                message: format!("its setup failed ({error})"),
+                ..error
+            };
+            env = env
+                .after(&["bash"], setup, &[], &self.folder)
+                .map_err(failed)?;
         }
         Ok((clean, env))
     }
 
     fn locate(&self, env: &Environment) -> Result<Location> {
-        let recognised = |folder: &Utf8Path| layout::recognise(folder).map(|(location, _)| location);
+        let recognised =
+            |folder: &Utf8Path| layout::recognise(folder).map(|(location, _)| location);
         let loaded = || {
-            let named =
-                ["ROCM_PATH", "HIP_PATH"].into_iter().find_map(|name| env.get(name)).map(Utf8PathBuf::from);
-            let venv = || env.get("VIRTUAL_ENV").and_then(|venv| recognised(Utf8Path::new(venv)));
+            let named = ["ROCM_PATH", "HIP_PATH"]
+                .into_iter()
+                .find_map(|name| env.get(name))
+                .map(Utf8PathBuf::from);
+            let venv = || {
+                env.get("VIRTUAL_ENV")
+                    .and_then(|venv| recognised(Utf8Path::new(venv)))
+            };
             let on_path = || {
                 env.entries("PATH")
                     .into_iter()
@@ -122,10 +155,11 @@ impl Install {
                     .map(Utf8PathBuf::from)
             };
             let prefix = |path: Utf8PathBuf| path.canonicalize_utf8().ok().map(Location::Prefix);
-            named
-                .and_then(prefix)
-                .or_else(venv)
-                .or_else(|| on_path().filter(|path| !layout::is_system(path)).and_then(prefix))
+            named.and_then(prefix).or_else(venv).or_else(|| {
+                on_path()
+                    .filter(|path| !layout::is_system(path))
+                    .and_then(prefix)
+            })
         };
         Ok(match &self.location {
             Location::Prefix(path) | Location::Root(path) if !path.is_dir() => {
@@ -137,7 +171,8 @@ impl Install {
                 let inner = [folder.clone(), folder.join("opt"), folder.join("opt/rocm")]
                     .map(|above| children(&above))
                     .concat();
-                let has_prefix_in_opt = folder.join("opt").is_dir() && !folder.join("usr/bin/env").exists();
+                let has_prefix_in_opt =
+                    folder.join("opt").is_dir() && !folder.join("usr/bin/env").exists();
                 let whole = recognised(folder).filter(|_| !has_prefix_in_opt);
                 let unpacked = whole.or_else(|| inner.iter().find_map(|inner| recognised(inner)));
                 self.setup
@@ -154,7 +189,8 @@ impl Install {
 /// Debian's `lib/llvm-17` and its kin, the newest first, as paths from a prefix.
 pub(super) fn debian_llvms(files: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
     let all = children(&files.join("lib")).into_iter().rev();
-    all.filter(|path| name(path).starts_with("llvm-")).map(|path| Utf8Path::new("lib").join(name(&path)))
+    all.filter(|path| name(path).starts_with("llvm-"))
+        .map(|path| Utf8Path::new("lib").join(name(&path)))
 }
 
 /// Sets what selects `prefix`, whose files this process finds at `files`.
@@ -184,9 +220,12 @@ fn select(prefix: &Utf8Path, files: &Utf8Path, env: &mut Environment) {
     }
     if layout::is_system(prefix) {
         // Once ROCM_PATH is set, Debian's clang no longer looks in its own folder for the device library.
-        let clangs = debian_llvms(files).flat_map(|llvm| children(&files.join(llvm).join("lib/clang")));
+        let clangs =
+            debian_llvms(files).flat_map(|llvm| children(&files.join(llvm).join("lib/clang")));
         let folders = clangs.chain(LIBRARY_FOLDERS.iter().map(|folder| files.join(folder)));
-        let bitcode = folders.map(|folder| folder.join("amdgcn/bitcode")).find(|folder| folder.is_dir());
+        let bitcode = folders
+            .map(|folder| folder.join("amdgcn/bitcode"))
+            .find(|folder| folder.is_dir());
         if let Some(Ok(below)) = bitcode.as_ref().map(|folder| folder.strip_prefix(files)) {
             env.set("HIP_DEVICE_LIB_PATH", prefix.join(below));
         }
@@ -213,26 +252,40 @@ fn enter_prefix(prefix: &Utf8Path, clean: &Environment, env: &mut Environment) -
     };
     for list in ["LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"] {
         let before = clean.entries(list);
-        let added = env.entries(list).into_iter().filter(|entry| !before.contains(entry));
+        let added = env
+            .entries(list)
+            .into_iter()
+            .filter(|entry| !before.contains(entry));
         // A companion module may bring another ROCm's libraries along, and those are not ours.
         let version_of = |entry: &Utf8Path| entry.ancestors().take(2).find_map(layout::version);
-        let ours = added
-            .filter(|entry| version_of(entry).is_none_or(|other| Some(other) == layout::version(prefix)));
+        let ours = added.filter(|entry| {
+            version_of(entry).is_none_or(|other| Some(other) == layout::version(prefix))
+        });
         homes.extend(ours.filter_map(|entry| entry.canonicalize_utf8().ok()));
     }
     // The libraries of a Spack view are links into its store.
-    let libraries = LIBRARY_FOLDERS.iter().flat_map(|folder| children(&prefix.join(folder)));
+    let libraries = LIBRARY_FOLDERS
+        .iter()
+        .flat_map(|folder| children(&prefix.join(folder)));
     let linked = libraries
         .filter(|library| is_runtime(library.as_str()))
         .filter_map(|library| library.canonicalize_utf8().ok());
     homes.extend(linked);
     // Spack and AMD's wheels keep the HSA runtime beside HIP, and not in it.
-    let series = name(prefix).strip_prefix("hip-").and_then(|rest| rest.split('-').next());
+    let series = name(prefix)
+        .strip_prefix("hip-")
+        .and_then(|rest| rest.split('-').next());
     let kin = series
         .map(|series| format!("hsa-rocr-dev-{series}-"))
-        .or(name(prefix).starts_with("_rocm_sdk").then(|| "_rocm_sdk".into()));
+        .or(name(prefix)
+            .starts_with("_rocm_sdk")
+            .then(|| "_rocm_sdk".into()));
     if let (Some(kin), Some(parent)) = (kin, prefix.parent()) {
-        homes.extend(children(parent).into_iter().filter(|path| name(path).starts_with(&kin)));
+        homes.extend(
+            children(parent)
+                .into_iter()
+                .filter(|path| name(path).starts_with(&kin)),
+        );
     }
     select(prefix, prefix, env);
     let fingerprint = fingerprint::of_prefix(prefix);
@@ -253,15 +306,21 @@ fn enter_root(root: &Utf8Path, env: &mut Environment) -> Result<Active> {
         Error::unfit("it runs under bubblewrap, which is not installed")
             .hint("install the package bubblewrap")
     })?;
-    let prefix = layout::prefix_in_root(root).map_or(Utf8PathBuf::from("/usr"), |(prefix, _)| prefix);
+    let prefix =
+        layout::prefix_in_root(root).map_or(Utf8PathBuf::from("/usr"), |(prefix, _)| prefix);
     let files = root.join(prefix.strip_prefix("/").unwrap_or(&prefix));
     // The host's programs and libraries need the host's C library, so the root's come first.
     let outer_path = env.get("PATH").unwrap_or(SYSTEM_PATH).to_string();
-    env.prepend("PATH", SYSTEM_PATH.split(':').map(Utf8PathBuf::from).collect());
+    env.prepend(
+        "PATH",
+        SYSTEM_PATH.split(':').map(Utf8PathBuf::from).collect(),
+    );
     select(&prefix, &files, env);
     // CMake's HIP language looks for a plain `clang++`, and Debian's has a number in its name.
     let mut clangs = debian_llvms(&files).map(|llvm| llvm.join("bin/clang++"));
-    if let Some(clang) = clangs.find(|clang| layout::is_debian(&files) && files.join(clang).exists()) {
+    if let Some(clang) =
+        clangs.find(|clang| layout::is_debian(&files) && files.join(clang).exists())
+    {
         env.set("HIPCXX", prefix.join(clang));
     }
     let inner_path = env.get("PATH").unwrap_or(SYSTEM_PATH).to_string();
@@ -284,7 +343,10 @@ impl Active {
     /// Whether a library that a test loaded is this install's.
     pub fn owns(&self, library: &str) -> bool {
         let real = || {
-            Utf8Path::new(library).canonicalize_utf8().ok().filter(|_| matches!(self.sandbox, Sandbox::None))
+            Utf8Path::new(library)
+                .canonicalize_utf8()
+                .ok()
+                .filter(|_| matches!(self.sandbox, Sandbox::None))
         };
         let library = real().unwrap_or(library.into());
         self.homes.iter().any(|home| library.starts_with(home))

@@ -41,21 +41,36 @@ impl Clang {
         let llvm = llvm_of(&install.tool("clang++")?)?;
         let mut entries = Vec::new();
         for folder in [llvm.clone(), llvm.join("bin")] {
-            let here = install.files.join(folder.strip_prefix(&install.prefix).ok()?);
+            let here = install
+                .files
+                .join(folder.strip_prefix(&install.prefix).ok()?);
             entries.extend(children(&here).iter().map(|path| folder.join(name(path))));
         }
-        Some(Self { llvm, entries, has_ccache: install.can_run("ccache") })
+        Some(Self {
+            llvm,
+            entries,
+            has_ccache: install.can_run("ccache"),
+        })
     }
 
     fn in_image(install: &Active) -> Option<Self> {
-        let wrapper = install.sandbox.wrapper(Utf8Path::new("/"), &[], &install.env);
+        let wrapper = install
+            .sandbox
+            .wrapper(Utf8Path::new("/"), &[], &install.env);
         let mut command = Command::new(&wrapper[0]);
         command.args(&wrapper[1..]).args(["/bin/sh", "-c", SURVEY]);
         helper::change_env(&mut command, &install.env);
         let printed = helper::ask(&mut command).ok()?;
         let mut lines = printed.lines();
         let llvm = llvm_of(lines.next()?)?;
-        let entries = lines.map(Utf8PathBuf::from).filter(|path| path.starts_with(&llvm)).collect();
-        Some(Self { llvm, entries, has_ccache: printed.ends_with("\nccache\n") })
+        let entries = lines
+            .map(Utf8PathBuf::from)
+            .filter(|path| path.starts_with(&llvm))
+            .collect();
+        Some(Self {
+            llvm,
+            entries,
+            has_ccache: printed.ends_with("\nccache\n"),
+        })
     }
 }

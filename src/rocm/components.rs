@@ -23,17 +23,23 @@ pub const HSA: &str = "hsa";
 pub const OTHER: &str = "other";
 
 /// The folders of HIP's repositories whose contents lie in an install's `include`.
-pub const HEADER_FOLDERS: [&str; 4] =
-    ["include", "hipamd/include", "projects/hip/include", "projects/clr/hipamd/include"];
+pub const HEADER_FOLDERS: [&str; 4] = [
+    "include",
+    "hipamd/include",
+    "projects/hip/include",
+    "projects/clr/hipamd/include",
+];
 /// These are made when HIP is built, so a commit does not have them.
 pub const GENERATED_HEADERS: [&str; 2] = ["hip_version.h", "hip_prof_str.h"];
 
 /// One of ROCm's libraries, or a file in the folder of its kernels. Each is a component of that name.
-static LIBRARY: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^lib(?:64|/[\w-]+-gnu)?/(?:lib)?((?:roc|hip|rccl|MIOpen)[\w-]*)(?:\.so|/)"));
+static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^lib(?:64|/[\w-]+-gnu)?/(?:lib)?((?:roc|hip|rccl|MIOpen)[\w-]*)(?:\.so|/)")
+});
 /// In a prefix that holds the whole system, only these are ROCm's.
-static ROCM_IN_SYSTEM: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^include/(?:hip|hsa|roc|amd|rccl|miopen|thrust)|^lib|^bin/(?:hip|amd|clang)"));
+static ROCM_IN_SYSTEM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^include/(?:hip|hsa|roc|amd|rccl|miopen|thrust)|^lib|^bin/(?:hip|amd|clang)")
+});
 
 #[derive(Deserialize)]
 struct BuiltIn {
@@ -66,36 +72,54 @@ pub struct Components<'a>(pub &'a DeclaredComponents);
 /// A glob that names a folder stands for all that is in it.
 fn matchers(globs: &[String]) -> Vec<WildMatch> {
     let both = |glob: &String| [glob.clone(), format!("{}/*", glob.trim_end_matches('/'))];
-    globs.iter().flat_map(both).map(|glob| WildMatch::new(&glob)).collect()
+    globs
+        .iter()
+        .flat_map(both)
+        .map(|glob| WildMatch::new(&glob))
+        .collect()
 }
 
 impl Components<'_> {
     /// Whether the user gave its files. Such a component is always a candidate.
     pub fn is_declared(&self, name: &str) -> bool {
-        self.0.get(name).is_some_and(|declared| !declared.files.0.is_empty())
+        self.0
+            .get(name)
+            .is_some_and(|declared| !declared.files.0.is_empty())
     }
 
     pub fn inventory(&self, install: &Active) -> Inventory {
-        let declared = self.0.iter().map(|(name, declared)| (name, matchers(&declared.files.0)));
+        let declared = self
+            .0
+            .iter()
+            .map(|(name, declared)| (name, matchers(&declared.files.0)));
         let declared: Vec<_> = declared.collect();
-        let built_in = BUILT_IN.iter().filter(|component| !self.is_declared(&component.name));
-        let built_in: Vec<_> =
-            built_in.map(|component| (&component.name, matchers(&component.files))).collect();
+        let built_in = BUILT_IN
+            .iter()
+            .filter(|component| !self.is_declared(&component.name));
+        let built_in: Vec<_> = built_in
+            .map(|component| (&component.name, matchers(&component.files)))
+            .collect();
         let first_match = |components: &[(&String, Vec<WildMatch>)], path: &str| {
-            let (name, _) =
-                components.iter().find(|(_, globs)| globs.iter().any(|glob| glob.matches(path)))?;
+            let (name, _) = components
+                .iter()
+                .find(|(_, globs)| globs.iter().any(|glob| glob.matches(path)))?;
             Some(name.to_string())
         };
         let is_shared = layout::is_system(&install.prefix);
         let owner = |path: &str| {
             let of_rocm = || first_match(&built_in, path).or_else(|| library_of(path));
             let may_be_rocm = !is_shared || ROCM_IN_SYSTEM.is_match(path);
-            first_match(&declared, path).or_else(|| may_be_rocm.then(of_rocm)?).unwrap_or(OTHER.into())
+            first_match(&declared, path)
+                .or_else(|| may_be_rocm.then(of_rocm)?)
+                .unwrap_or(OTHER.into())
         };
         let mut inventory = Inventory::new();
         for file in files_below(&install.files) {
             let path = file.strip_prefix(&install.files).unwrap_or(&file);
-            inventory.entry(owner(path.as_str())).or_default().push(path.into());
+            inventory
+                .entry(owner(path.as_str()))
+                .or_default()
+                .push(path.into());
         }
         inventory
     }
@@ -110,7 +134,10 @@ impl Components<'_> {
             })
         };
         let built_in = BUILT_IN.iter().find(|component| component.name == name);
-        let mut sources = built_in.and_then(|own| own.eras.iter().find(fits)).cloned().unwrap_or_default();
+        let mut sources = built_in
+            .and_then(|own| own.eras.iter().find(fits))
+            .cloned()
+            .unwrap_or_default();
         if let Some(declared) = self.0.get(name) {
             if !declared.repository.0.is_empty() {
                 sources.repository = declared.repository.0.clone();
@@ -152,13 +179,25 @@ mod tests {
         let declared = DeclaredComponents::new();
         let names = |component: &str, release: &str| {
             let sources = Components(&declared).sources(component, release.parse().ok().as_ref());
-            Vec::from_iter(sources.repository.iter().filter_map(|url| url.rsplit('/').next())).join(" ")
+            Vec::from_iter(
+                sources
+                    .repository
+                    .iter()
+                    .filter_map(|url| url.rsplit('/').next()),
+            )
+            .join(" ")
         };
         assert_eq!(names(HEADERS, "6.4.3"), "clr HIP");
         assert_eq!(names(HEADERS, "7.2.4"), "rocm-systems");
         assert_eq!(names(DEVICE_LIBS, "5.7.1"), "ROCm-Device-Libs");
         assert_eq!(names(HSA, "6.0.2"), "ROCR-Runtime");
-        assert_eq!(library_of("lib/librocblas.so.4").as_deref(), Some("rocblas"));
-        assert_eq!(library_of("lib/rocblas/library/Kernels.so-000-gfx90a.hsaco").as_deref(), Some("rocblas"));
+        assert_eq!(
+            library_of("lib/librocblas.so.4").as_deref(),
+            Some("rocblas")
+        );
+        assert_eq!(
+            library_of("lib/rocblas/library/Kernels.so-000-gfx90a.hsaco").as_deref(),
+            Some("rocblas")
+        );
     }
 }

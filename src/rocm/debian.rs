@@ -33,8 +33,12 @@ const PIN: &str = "Package: src:rocm* src:rocr* src:roct* src:rocprofiler* src:h
     Pin: release a=experimental\nPin-Priority: 600\n";
 
 /// Unpacking runs no maintainer scripts, and these links are theirs to make.
-const ALTERNATIVES: [(&str, &str); 4] =
-    [("cc", "gcc"), ("c++", "g++"), ("awk", "mawk"), ("which", "which.debianutils")];
+const ALTERNATIVES: [(&str, &str); 4] = [
+    ("cc", "gcc"),
+    ("c++", "g++"),
+    ("awk", "mawk"),
+    ("which", "which.debianutils"),
+];
 
 /// Where CMake before 3.28 looks for these, and Debian does not put them.
 const CMAKE_PACKAGES: [&str; 2] = ["hip-lang", "amd_comgr"];
@@ -55,7 +59,10 @@ impl Source for Suites {
 
     fn offers(&self, _: &Http) -> Result<Vec<Offer>> {
         let archive = Archive::open(self.0.as_deref())?;
-        SUITES.iter().filter_map(|(suite, _)| archive.offer_in(suite).transpose()).collect()
+        SUITES
+            .iter()
+            .filter_map(|(suite, _)| archive.offer_in(suite).transpose())
+            .collect()
     }
 }
 
@@ -64,7 +71,11 @@ pub fn package_of(name: &str) -> String {
     let library = pattern(
         r"^(?:(?:roc|hip)(?:blas|blaslt|fft|rand|solver|sparse|prim|thrust|cub|alution)|rccl|miopen)$",
     );
-    if library.is_match(name) { format!("lib{name}-dev") } else { name.to_string() }
+    if library.is_match(name) {
+        format!("lib{name}-dev")
+    } else {
+        name.to_string()
+    }
 }
 
 /// A Debian mirror, reached with this machine's own apt settings.
@@ -76,48 +87,77 @@ pub struct Archive {
 /// The mirror from which this machine gets Debian itself.
 fn own_mirror() -> Result<String> {
     let format = "$(RELEASE) $(REPO_URI)";
-    let targets =
-        ask(Command::new("apt-get").args(["indextargets", "--no-release-info", "--format", format]))?;
+    let targets = ask(Command::new("apt-get").args([
+        "indextargets",
+        "--no-release-info",
+        "--format",
+        format,
+    ]))?;
     let is_debian = |suite: &str| {
-        SUITES.iter().any(|(known, _)| *known == suite) || ["stable", "testing", "unstable"].contains(&suite)
+        SUITES.iter().any(|(known, _)| *known == suite)
+            || ["stable", "testing", "unstable"].contains(&suite)
     };
-    let found = targets.lines().filter_map(|line| line.split_once(' ')).filter(|(suite, _)| is_debian(suite));
-    let likeliest = found.min_by_key(|(_, mirror)| !mirror.trim_end_matches('/').ends_with("/debian"));
+    let found = targets
+        .lines()
+        .filter_map(|line| line.split_once(' '))
+        .filter(|(suite, _)| is_debian(suite));
+    let likeliest =
+        found.min_by_key(|(_, mirror)| !mirror.trim_end_matches('/').ends_with("/debian"));
     let none = || Error::unfit("apt has no Debian mirror here").hint("name one with --mirror URL");
     Ok(likeliest.ok_or_else(none)?.1.to_string())
 }
 
 impl Archive {
     pub fn open(mirror: Option<&str>) -> Result<Self> {
-        let mut missing: Vec<&str> =
-            [("apt-get", "apt"), ("mmdebstrap", "mmdebstrap"), ("bwrap", "bubblewrap")]
-                .into_iter()
-                .filter_map(|(program, package)| which::which(program).is_err().then_some(package))
-                .collect();
+        let mut missing: Vec<&str> = [
+            ("apt-get", "apt"),
+            ("mmdebstrap", "mmdebstrap"),
+            ("bwrap", "bubblewrap"),
+        ]
+        .into_iter()
+        .filter_map(|(program, package)| which::which(program).is_err().then_some(package))
+        .collect();
         missing.extend((!Utf8Path::new(KEYRING).exists()).then_some("debian-archive-keyring"));
         if !missing.is_empty() {
-            return Err(Error::unfit("`rocm install` needs packages that are not installed")
-                .hint(format!("as root: apt-get install {}", missing.join(" "))));
+            return Err(
+                Error::unfit("`rocm install` needs packages that are not installed")
+                    .hint(format!("as root: apt-get install {}", missing.join(" "))),
+            );
         }
         let scratch = scratch_folder(&utf8(std::env::temp_dir())?)?;
-        let archive = Self { mirror: mirror.map_or_else(own_mirror, |url| Ok(url.into()))?, scratch };
+        let archive = Self {
+            mirror: mirror.map_or_else(own_mirror, |url| Ok(url.into()))?,
+            scratch,
+        };
         // mmdebstrap starts from apt's defaults, so the host's ways of reaching a mirror are handed on.
         let settings = ask(Command::new("apt-config").arg("dump"))?;
-        let handed =
-            ["Acquire::http", "Acquire::Check-", "Acquire::Retries", "Acquire::Force", "Acquire::Max-"];
-        let settings: Vec<&str> =
-            settings.lines().filter(|line| handed.iter().any(|start| line.starts_with(start))).collect();
+        let handed = [
+            "Acquire::http",
+            "Acquire::Check-",
+            "Acquire::Retries",
+            "Acquire::Force",
+            "Acquire::Max-",
+        ];
+        let settings: Vec<&str> = settings
+            .lines()
+            .filter(|line| handed.iter().any(|start| line.starts_with(start)))
+            .collect();
         archive.write("apt.conf", &(settings.join("\n") + "\n"))?;
         Ok(archive)
     }
 
     fn write(&self, file: &str, text: &str) -> Result<Utf8PathBuf> {
         let path = self.scratch.path().join(file);
-        fs::write(&path, text).or_unfit("write", &path).map(|()| path)
+        fs::write(&path, text)
+            .or_unfit("write", &path)
+            .map(|()| path)
     }
 
     fn source(&self, suite: &str) -> String {
-        format!("deb [signed-by={KEYRING} target=Packages] {} {suite} main", self.mirror)
+        format!(
+            "deb [signed-by={KEYRING} target=Packages] {} {suite} main",
+            self.mirror
+        )
     }
 
     /// The first suite that holds a release. They are asked one at a time.
@@ -147,18 +187,33 @@ impl Archive {
             "-oDir::State::status=/dev/null".into(),
         ];
         if !is_known {
-            ask(Command::new("apt-get").args(&options).args(["update", "--error-on=any"]))?;
+            ask(Command::new("apt-get")
+                .args(&options)
+                .args(["update", "--error-on=any"]))?;
         }
-        let listing = ask(Command::new("apt-cache").args(&options).args(["madison", "libamdhip64-dev"]))?;
-        let version = listing.lines().find_map(|line| release_of(line.split('|').nth(1)?.trim()));
-        Ok(version.map(|version| Offer { version, origin: Origin::Debian { suite: suite.into() } }))
+        let listing = ask(Command::new("apt-cache")
+            .args(&options)
+            .args(["madison", "libamdhip64-dev"]))?;
+        let version = listing
+            .lines()
+            .find_map(|line| release_of(line.split('|').nth(1)?.trim()));
+        Ok(version.map(|version| Offer {
+            version,
+            origin: Origin::Debian {
+                suite: suite.into(),
+            },
+        }))
     }
 
     /// Unpacks under a hidden name, and renames only a whole root into `folder`. One that is there
     /// and lacks some of the `more` packages is replaced, and keeps those that it had.
     pub fn unpack(&self, offer: &Offer, more: &[String], folder: &Utf8Path) -> Result<Utf8PathBuf> {
-        let is_offered =
-            |(suite, _): &(&str, &str)| offer.origin == Origin::Debian { suite: suite.to_string() };
+        let is_offered = |(suite, _): &(&str, &str)| {
+            offer.origin
+                == Origin::Debian {
+                    suite: suite.to_string(),
+                }
+        };
         let (suite, base) = SUITES
             .into_iter()
             .find(is_offered)
@@ -168,11 +223,20 @@ impl Archive {
         if target.exists() && has_packages(&target, more) {
             return Ok(target);
         }
-        let more: BTreeSet<String> =
-            added_packages(&target).into_iter().chain(more.iter().cloned()).collect();
-        let packages =
-            Vec::from_iter([PACKAGES].into_iter().chain(more.iter().map(String::as_str))).join(",");
-        for leftover in children(folder).iter().filter(|path| name(path).starts_with(PARTIAL)) {
+        let more: BTreeSet<String> = added_packages(&target)
+            .into_iter()
+            .chain(more.iter().cloned())
+            .collect();
+        let packages = Vec::from_iter(
+            [PACKAGES]
+                .into_iter()
+                .chain(more.iter().map(String::as_str)),
+        )
+        .join(",");
+        for leftover in children(folder)
+            .iter()
+            .filter(|path| name(path).starts_with(PARTIAL))
+        {
             fs::remove_dir_all(leftover).or_unfit("remove", leftover)?;
         }
         let draft = camino_tempfile::Builder::new()
@@ -188,7 +252,9 @@ impl Archive {
             "--include",
             &packages,
         ]);
-        command.arg("--aptopt").arg(self.scratch.path().join("apt.conf"));
+        command
+            .arg("--aptopt")
+            .arg(self.scratch.path().join("apt.conf"));
         let mut sources = vec![self.source(base)];
         if suite != base {
             sources.push(self.source(suite));
@@ -208,7 +274,11 @@ impl Archive {
 }
 
 fn added_packages(root: &Utf8Path) -> Vec<String> {
-    fs::read_to_string(root.join(ADDED)).unwrap_or_default().lines().map(String::from).collect()
+    fs::read_to_string(root.join(ADDED))
+        .unwrap_or_default()
+        .lines()
+        .map(String::from)
+        .collect()
 }
 
 pub fn has_packages(root: &Utf8Path, packages: &[String]) -> bool {
@@ -224,7 +294,10 @@ fn complete(root: &Utf8Path, version: &Version) -> std::io::Result<()> {
         }
     }
     // Before the merged /usr, scripts that name /usr/bin/bash would find nothing.
-    for program in children(&root.join("bin")).iter().filter(|_| !root.join("bin").is_symlink()) {
+    for program in children(&root.join("bin"))
+        .iter()
+        .filter(|_| !root.join("bin").is_symlink())
+    {
         let merged = root.join("usr/bin").join(name(program));
         if merged.symlink_metadata().is_err() {
             symlink(Utf8Path::new("/bin").join(name(program)), merged)?;
@@ -233,7 +306,10 @@ fn complete(root: &Utf8Path, version: &Version) -> std::io::Result<()> {
     let triple = format!("{}-linux-gnu", std::env::consts::ARCH);
     fs::create_dir_all(root.join("usr/lib/cmake"))?;
     for package in CMAKE_PACKAGES {
-        let (link, real) = (root.join("usr/lib/cmake").join(package), format!("../{triple}/cmake/{package}"));
+        let (link, real) = (
+            root.join("usr/lib/cmake").join(package),
+            format!("../{triple}/cmake/{package}"),
+        );
         if !link.exists() && link.with_file_name(&real).exists() {
             symlink(real, link)?;
         }
@@ -249,5 +325,7 @@ fn complete(root: &Utf8Path, version: &Version) -> std::io::Result<()> {
 /// Hides a root before taking it apart, so that half of one never looks installed.
 pub fn remove(root: &Utf8Path) -> Result<()> {
     let hidden = root.with_file_name(format!("{PARTIAL}{}", name(root)));
-    fs::rename(root, &hidden).and_then(|()| fs::remove_dir_all(&hidden)).or_unfit("remove", root)
+    fs::rename(root, &hidden)
+        .and_then(|()| fs::remove_dir_all(&hidden))
+        .or_unfit("remove", root)
 }

@@ -13,7 +13,8 @@ use crate::os::files::{children, find_program, home_folder, name};
 use crate::suite::{ContainerEngine, Declared};
 
 /// The cure for having no install.
-pub const GETTING_ONE: &str = "`gpubisect rocm install 5.7` fetches one; GPUBISECT_ROCM_PATH points to yours";
+pub const GETTING_ONE: &str =
+    "`gpubisect rocm install 5.7` fetches one; GPUBISECT_ROCM_PATH points to yours";
 
 /// Oldest first.
 #[derive(Clone, Default)]
@@ -26,21 +27,36 @@ pub struct Installs {
 
 /// A folder that is an install, or the installs in it. TheRock's `/opt/rocm` holds `core-7.10`.
 pub fn in_folder(folder: &Utf8Path) -> Vec<Install> {
-    let found =
-        |path: &Utf8Path| layout::recognise(path).map(|(location, version)| Install::new(version, location));
+    let found = |path: &Utf8Path| {
+        layout::recognise(path).map(|(location, version)| Install::new(version, location))
+    };
     let own = found(folder);
     let wanted = |path: &Utf8PathBuf| {
         !name(path).starts_with('.') && (own.is_none() || name(path).starts_with("core-"))
     };
-    let inner: Vec<Install> =
-        children(folder).into_iter().filter(wanted).filter_map(|path| found(&path)).collect();
-    if inner.is_empty() { Vec::from_iter(own) } else { inner }
+    let inner: Vec<Install> = children(folder)
+        .into_iter()
+        .filter(wanted)
+        .filter_map(|path| found(&path))
+        .collect();
+    if inner.is_empty() {
+        Vec::from_iter(own)
+    } else {
+        inner
+    }
 }
 
 /// Whether one prefix only links to the files of another, as TheRock's `/opt/rocm` does to its `core-7.12`.
 fn is_linked_to(install: &Install, other: &Install) -> bool {
-    let programs = |install: &Install| Utf8Path::new(&install.address()).join("bin").canonicalize_utf8().ok();
-    install.version == other.version && programs(install).is_some() && programs(install) == programs(other)
+    let programs = |install: &Install| {
+        Utf8Path::new(&install.address())
+            .join("bin")
+            .canonicalize_utf8()
+            .ok()
+    };
+    install.version == other.version
+        && programs(install).is_some()
+        && programs(install) == programs(other)
 }
 
 fn searched(fetched: &Utf8Path, warnings: &mut Vec<String>) -> Vec<Install> {
@@ -48,7 +64,10 @@ fn searched(fetched: &Utf8Path, warnings: &mut Vec<String>) -> Vec<Install> {
         let search = |folder: Utf8PathBuf| {
             let found = in_folder(&folder);
             if found.is_empty() {
-                warnings.push(format!("GPUBISECT_ROCM_PATH: no ROCm install in {}", folder));
+                warnings.push(format!(
+                    "GPUBISECT_ROCM_PATH: no ROCm install in {}",
+                    folder
+                ));
             }
             found
         };
@@ -62,40 +81,74 @@ fn searched(fetched: &Utf8Path, warnings: &mut Vec<String>) -> Vec<Install> {
     let mut folders = children(Utf8Path::new("/opt"));
     folders.retain(|path| name(path).starts_with("rocm"));
     folders.push(fetched.to_path_buf());
-    let mut found: Vec<Install> = folders.iter().flat_map(|folder| in_folder(folder)).collect();
+    let mut found: Vec<Install> = folders
+        .iter()
+        .flat_map(|folder| in_folder(folder))
+        .collect();
     let named = ["ROCM_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"]
         .into_iter()
         .filter_map(|name| env::var(name).ok())
         .map(Utf8PathBuf::from);
-    let single = named.chain([Utf8PathBuf::from("/usr")]).filter_map(|folder| layout::recognise(&folder));
+    let single = named
+        .chain([Utf8PathBuf::from("/usr")])
+        .filter_map(|folder| layout::recognise(&folder));
     found.extend(single.map(|(location, version)| Install::new(version, location)));
-    for (module, version) in ModuleSystem::find().iter().flat_map(|system| system.rocm_modules()) {
+    for (module, version) in ModuleSystem::find()
+        .iter()
+        .flat_map(|system| system.rocm_modules())
+    {
         // A site's module is its own way into a prefix that was found above.
         found.retain(|other| {
             other.version != version
                 || !matches!(&other.location, Location::Prefix(path) if path.starts_with("/opt"))
         });
-        found.push(Install { modules: vec![module], ..Install::new(version, Location::Loaded) });
+        found.push(Install {
+            modules: vec![module],
+            ..Install::new(version, Location::Loaded)
+        });
     }
     found
 }
 
 fn declare(declared: &Declared, version: Option<&Version>, fetched: &Utf8Path) -> Result<Install> {
-    let fill =
-        |text: &String| version.map_or(text.clone(), |version| text.replace("{version}", version.as_str()));
+    let fill = |text: &String| {
+        version.map_or(text.clone(), |version| {
+            text.replace("{version}", version.as_str())
+        })
+    };
     let resolve = |text: &String| match (fill(text).strip_prefix("~/"), home_folder()) {
         (Some(below), Some(home)) => home.join(below),
         _ => declared.folder.join(fill(text)),
     };
     let real = |text| resolve(text).canonicalize_utf8().unwrap_or(resolve(text));
     let modules: Vec<String> = declared.modules.0.iter().map(fill).collect();
-    let recognised =
-        declared.path.as_ref().or(declared.root.as_ref()).and_then(|path| layout::recognise(&resolve(path)));
+    let recognised = declared
+        .path
+        .as_ref()
+        .or(declared.root.as_ref())
+        .and_then(|path| layout::recognise(&resolve(path)));
     let location = match (declared, &recognised) {
         (_, Some((location, _))) => location.clone(),
-        (Declared { path: Some(path), .. }, _) => Location::Prefix(real(path)),
-        (Declared { root: Some(root), .. }, _) => Location::Root(real(root)),
-        (Declared { image: Some(image), engine, .. }, _) => {
+        (
+            Declared {
+                path: Some(path), ..
+            },
+            _,
+        ) => Location::Prefix(real(path)),
+        (
+            Declared {
+                root: Some(root), ..
+            },
+            _,
+        ) => Location::Root(real(root)),
+        (
+            Declared {
+                image: Some(image),
+                engine,
+                ..
+            },
+            _,
+        ) => {
             let is_file = resolve(image).exists() || image.ends_with(".sif");
             let usual = if is_file || image.contains("://") {
                 ContainerEngine::Apptainer
@@ -104,17 +157,37 @@ fn declare(declared: &Declared, version: Option<&Version>, fetched: &Utf8Path) -
             };
             Location::Image(
                 engine.unwrap_or(usual),
-                if is_file { real(image).to_string() } else { fill(image) },
+                if is_file {
+                    real(image).to_string()
+                } else {
+                    fill(image)
+                },
             )
         }
-        (Declared { fetch: Some(fetch), .. }, _) => {
-            let folder = format!("{}-{}", version.map_or("", Version::as_str), &digest(fetch)[..8]);
+        (
+            Declared {
+                fetch: Some(fetch), ..
+            },
+            _,
+        ) => {
+            let folder = format!(
+                "{}-{}",
+                version.map_or("", Version::as_str),
+                &digest(fetch)[..8]
+            );
             Location::Fetched(fetched.join(".fetched").join(folder))
         }
         _ => Location::Loaded,
     };
-    let from_module = || modules.iter().find_map(|module| module.strip_prefix("rocm/")?.parse().ok());
-    let known = version.cloned().or(recognised.map(|(_, version)| version)).or_else(from_module);
+    let from_module = || {
+        modules
+            .iter()
+            .find_map(|module| module.strip_prefix("rocm/")?.parse().ok())
+    };
+    let known = version
+        .cloned()
+        .or(recognised.map(|(_, version)| version))
+        .or_else(from_module);
     let mut install = Install {
         modules,
         setup: declared.setup.clone(),
@@ -122,16 +195,31 @@ fn declare(declared: &Declared, version: Option<&Version>, fetched: &Utf8Path) -
         launcher: declared.launcher.clone(),
         env: declared.env.clone(),
         folder: declared.folder.clone(),
-        ..Install::new(known.clone().map_or_else(|| "0".parse().map_err(Error::input), Ok)?, location)
+        ..Install::new(
+            known
+                .clone()
+                .map_or_else(|| "0".parse().map_err(Error::input), Ok)?,
+            location,
+        )
     };
     if known.is_none() {
-        let loaded = (install.location == Location::Loaded).then(|| install.activate(&[])).transpose()?;
-        install.version = loaded.and_then(|active| layout::version(&active.prefix)).ok_or_else(|| {
-            Error::input(format!("cannot tell which ROCm is in {}", install.address()))
+        let loaded = (install.location == Location::Loaded)
+            .then(|| install.activate(&[]))
+            .transpose()?;
+        install.version = loaded
+            .and_then(|active| layout::version(&active.prefix))
+            .ok_or_else(|| {
+                Error::input(format!(
+                    "cannot tell which ROCm is in {}",
+                    install.address()
+                ))
                 .hint("check the path, or give its `version:`")
-        })?;
+            })?;
     }
-    install.name = declared.name.as_ref().map_or(install.version.to_string(), fill);
+    install.name = declared
+        .name
+        .as_ref()
+        .map_or(install.version.to_string(), fill);
     Ok(install)
 }
 
@@ -145,12 +233,19 @@ impl Installs {
     pub fn find(declarations: &[Declared], fetched: &Utf8Path) -> Self {
         let mut found = Self::default();
         for declared in declarations {
-            let mut versions: Vec<_> = declared.versions.iter().chain(&declared.version).map(Some).collect();
+            let mut versions: Vec<_> = declared
+                .versions
+                .iter()
+                .chain(&declared.version)
+                .map(Some)
+                .collect();
             versions.resize(versions.len().max(1), None);
             for version in versions {
                 match declare(declared, version, fetched) {
                     Ok(install) => found.add(install),
-                    Err(error) => found.warnings.push(format!("{error}; that install is left out")),
+                    Err(error) => found
+                        .warnings
+                        .push(format!("{error}; that install is left out")),
                 }
             }
         }
@@ -163,7 +258,11 @@ impl Installs {
                 found.add(install);
             }
         }
-        for install in found.all.iter().filter(|install| install.address().ends_with("/_rocm_sdk_core")) {
+        for install in found
+            .all
+            .iter()
+            .filter(|install| install.address().ends_with("/_rocm_sdk_core"))
+        {
             found.warnings.push(format!(
                 "ROCm {} has no CMake files yet; install rocm[devel], and run `rocm-sdk init`",
                 install.name
@@ -179,8 +278,13 @@ impl Installs {
         for offer in offers {
             let published = Install::published(offer, libraries, shelf);
             // An earlier download may lack a library that is wanted now.
-            self.all.retain(|install| install.address() != published.address());
-            if self.all.iter().all(|install| install.version != published.version) {
+            self.all
+                .retain(|install| install.address() != published.address());
+            if self
+                .all
+                .iter()
+                .all(|install| install.version != published.version)
+            {
                 self.add(published);
             }
         }
@@ -189,10 +293,22 @@ impl Installs {
 
     /// The nightly of a day. For a day that has none, it is the nearest outside the stretch that the day bounds.
     pub fn nightly_of(&self, day: Date, is_older_end: bool) -> Option<&Install> {
-        let nightlies = || self.all.iter().filter_map(|install| Some((install.version.date()?, install)));
-        let before = nightlies().filter(|(date, _)| *date <= day).max_by_key(|(date, _)| *date);
-        let after = nightlies().filter(|(date, _)| *date >= day).min_by_key(|(date, _)| *date);
-        let nearest = if is_older_end { before.or(after) } else { after.or(before) };
+        let nightlies = || {
+            self.all
+                .iter()
+                .filter_map(|install| Some((install.version.date()?, install)))
+        };
+        let before = nightlies()
+            .filter(|(date, _)| *date <= day)
+            .max_by_key(|(date, _)| *date);
+        let after = nightlies()
+            .filter(|(date, _)| *date >= day)
+            .min_by_key(|(date, _)| *date);
+        let nearest = if is_older_end {
+            before.or(after)
+        } else {
+            after.or(before)
+        };
         nearest.map(|(_, install)| install)
     }
 
@@ -205,12 +321,20 @@ impl Installs {
             matches!(install.fetch, Some(Fetch::Published(..)))
                 || Receipt::of(Utf8Path::new(&install.address())).is_some()
         };
-        range.iter().filter(|install| ends.contains(&is_nightly(install)) || !is_published(install)).collect()
+        range
+            .iter()
+            .filter(|install| ends.contains(&is_nightly(install)) || !is_published(install))
+            .collect()
     }
 
     fn add(&mut self, mut install: Install) {
         if self.named(&install.name).is_some() {
-            let identity = (install.address(), &install.modules, &install.env, &install.launcher);
+            let identity = (
+                install.address(),
+                &install.modules,
+                &install.env,
+                &install.launcher,
+            );
             install.name = format!("{}@{}", install.name, &digest(&identity)[..4]);
         }
         if self.named(&install.name).is_none() {
@@ -224,7 +348,11 @@ impl Installs {
 
     /// `None` for one that has yet to be fetched.
     pub fn activate_if_present(&self, install: &Install) -> Result<Option<Active>> {
-        install.missing().is_none().then(|| install.activate(&self.all)).transpose()
+        install
+            .missing()
+            .is_none()
+            .then(|| install.activate(&self.all))
+            .transpose()
     }
 
     /// The one that this shell would use, else the newest that is present.
@@ -240,11 +368,18 @@ impl Installs {
             Location::Prefix(own) => prefix.as_ref() == Some(own),
             _ => {
                 !install.modules.is_empty()
-                    && install.modules.iter().all(|own| loaded.split(':').any(|name| name == own))
+                    && install
+                        .modules
+                        .iter()
+                        .all(|own| loaded.split(':').any(|name| name == own))
             }
         };
         let present = || self.all.iter().rfind(|install| install.missing().is_none());
-        self.all.iter().find(is_active).or_else(present).or(self.all.last())
+        self.all
+            .iter()
+            .find(is_active)
+            .or_else(present)
+            .or(self.all.last())
     }
 
     /// All that a word matches, the one that it means last.
@@ -254,15 +389,24 @@ impl Installs {
         match self.named(word) {
             Some(install) if !is_series => vec![install],
             _ if word == "latest" => Vec::from_iter(
-                self.all.iter().rfind(|install| !is_published_nightly(install)).or(self.all.last()),
+                self.all
+                    .iter()
+                    .rfind(|install| !is_published_nightly(install))
+                    .or(self.all.last()),
             ),
             _ if let Some(day) = day(word) => Vec::from_iter(self.nightly_of(day, true)),
             _ => {
                 let matches = |install: &&Install| {
-                    wanted.as_ref().is_some_and(|wanted| install.version.matches(wanted))
-                        && (!is_published_nightly(install) || wanted.as_ref() == Some(&install.version))
+                    wanted
+                        .as_ref()
+                        .is_some_and(|wanted| install.version.matches(wanted))
+                        && (!is_published_nightly(install)
+                            || wanted.as_ref() == Some(&install.version))
                 };
-                self.all.iter().filter(|install| matches(install) || install.name == word).collect()
+                self.all
+                    .iter()
+                    .filter(|install| matches(install) || install.name == word)
+                    .collect()
             }
         }
     }
@@ -302,17 +446,22 @@ impl Installs {
             }
             chosen.extend(found);
         }
-        let all = [Toolchain::default()].into_iter().chain(self.all.iter().map(Install::toolchain));
+        let all = [Toolchain::default()]
+            .into_iter()
+            .chain(self.all.iter().map(Install::toolchain));
         Ok(all.filter(|toolchain| chosen.contains(toolchain)).collect())
     }
 
     pub fn no_match(&self, word: &str) -> Error {
         let mut error = Error::input(format!("no ROCm install matches {word}"));
         if self.has_published {
-            return error.hint("nor does a published release; `gpubisect rocm list --available` lists those");
+            return error.hint(
+                "nor does a published release; `gpubisect rocm list --available` lists those",
+            );
         }
         if releases::is_published(word) {
-            error = error.hint("AMD publishes it: with --fetch, `start` and `run` download what they need");
+            error = error
+                .hint("AMD publishes it: with --fetch, `start` and `run` download what they need");
         }
         if self.all.is_empty() {
             return error.detail("installed: none").hint(GETTING_ONE);
@@ -322,7 +471,9 @@ impl Installs {
         let Ok(wanted) = word.parse::<Version>() else {
             return error.suggest(word, names());
         };
-        let (below, above) = self.all.split_at(self.all.partition_point(|install| install.version < wanted));
+        let (below, above) = self
+            .all
+            .split_at(self.all.partition_point(|install| install.version < wanted));
         let nearest = [("below", below.last()), ("above", above.first())];
         let hints = nearest
             .into_iter()

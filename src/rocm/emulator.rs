@@ -31,31 +31,45 @@ impl Emulator {
     /// The one that is named, else the one on `PATH`, else that of the newest install that has one.
     pub fn find(named: Option<&Utf8Path>, installs: &[Install]) -> Result<Option<Self>> {
         if let Some(path) = named {
-            let program = if path.is_dir() { path.join("bin").join(PROGRAM) } else { path.to_path_buf() };
+            let program = if path.is_dir() {
+                path.join("bin").join(PROGRAM)
+            } else {
+                path.to_path_buf()
+            };
             return Self::open(&program).map(Some);
         }
         let in_install = |install: &Install| {
             let prefix = match &install.location {
                 Location::Prefix(prefix) | Location::Fetched(prefix) => prefix.clone(),
-                Location::Root(root) => root.join(layout::prefix_in_root(root)?.0.strip_prefix("/").ok()?),
+                Location::Root(root) => {
+                    root.join(layout::prefix_in_root(root)?.0.strip_prefix("/").ok()?)
+                }
                 _ => return None,
             };
             Some(prefix.join("bin").join(PROGRAM)).filter(|program| program.is_file())
         };
-        let mut programs =
-            find_program(PROGRAM).into_iter().chain(installs.iter().rev().filter_map(in_install));
+        let mut programs = find_program(PROGRAM)
+            .into_iter()
+            .chain(installs.iter().rev().filter_map(in_install));
         Ok(programs.find_map(|program| Self::open(&program).ok()))
     }
 
     fn open(program: &Utf8Path) -> Result<Self> {
         let unusable = |why: &dyn std::fmt::Display| {
-            Error::input(format!("cannot use the emulator {program}: {why}")).hint(GETTING_THE_EMULATOR)
+            Error::input(format!("cannot use the emulator {program}: {why}"))
+                .hint(GETTING_THE_EMULATOR)
         };
-        let program = program.canonicalize_utf8().map_err(|error| unusable(&error))?;
-        let stated =
-            helper::ask(Command::new(&program).arg("--version")).map_err(|error| unusable(&error))?;
+        let program = program
+            .canonicalize_utf8()
+            .map_err(|error| unusable(&error))?;
+        let stated = helper::ask(Command::new(&program).arg("--version"))
+            .map_err(|error| unusable(&error))?;
         let version = stated.lines().next().unwrap_or(PROGRAM).trim().to_string();
-        let mut emulator = Self { program, version, configs: BTreeMap::new() };
+        let mut emulator = Self {
+            program,
+            version,
+            configs: BTreeMap::new(),
+        };
         let folder = emulator.prefix().join("share/rocjitsu/configs");
         // The files have been renamed between versions, so only their contents say what they simulate.
         // One that stands in for the kernel driver comes last, and so wins.
@@ -64,7 +78,10 @@ impl Emulator {
         for config in files.iter().filter_map(|file| read_json::<Value>(file)) {
             let gpu = &config["vm"]["gpu"];
             let is_single = gpu["num_gpus"].as_u64().is_none_or(|gpus| gpus == 1);
-            if let Some(target) = gpu["device"]["gfx_target_version"].as_u64().filter(|_| is_single) {
+            if let Some(target) = gpu["device"]["gfx_target_version"]
+                .as_u64()
+                .filter(|_| is_single)
+            {
                 emulator.configs.insert(arch_of(target), config);
             }
         }
@@ -94,14 +111,21 @@ impl Emulator {
 /// `None` if the config is not laid out as expected.
 fn with_one_die(stock: &Value) -> Option<Value> {
     let mut config = stock.clone();
-    let parts = config.pointer_mut("/topology/root/children")?.as_array_mut()?;
+    let parts = config
+        .pointer_mut("/topology/root/children")?
+        .as_array_mut()?;
     let die = parts.iter_mut().find(|part| part["type"] == "xcd")?;
-    let dies: u64 = pattern(r"^xcd\[0:(\d+)\]$").captures(die["name"].as_str()?)?[1].parse().ok()?;
+    let dies: u64 = pattern(r"^xcd\[0:(\d+)\]$").captures(die["name"].as_str()?)?[1]
+        .parse()
+        .ok()?;
     die["name"] = "xcd[0:1]".into();
     for link in config.pointer_mut("/topology/links")?.as_array_mut()? {
-        let variable = pattern(r"^xcd\[(\w+)\]").captures(link["pattern"].as_str()?)?[1].to_string();
+        let variable =
+            pattern(r"^xcd\[(\w+)\]").captures(link["pattern"].as_str()?)?[1].to_string();
         let ranges = link.get_mut("for_ranges")?.as_array_mut()?;
-        ranges.iter_mut().find(|range| range["var_name"] == variable.as_str())?["end"] = 1.into();
+        ranges
+            .iter_mut()
+            .find(|range| range["var_name"] == variable.as_str())?["end"] = 1.into();
     }
     let simds = config.pointer_mut("/vm/gpu/device/simd_count")?;
     *simds = simds.as_u64()?.checked_div(dies)?.into();

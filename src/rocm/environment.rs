@@ -85,8 +85,11 @@ impl Environment {
     }
 
     pub fn prepend(&mut self, name: &str, mut first: Vec<Utf8PathBuf>) {
-        let rest: Vec<Utf8PathBuf> =
-            self.entries(name).into_iter().filter(|entry| !first.contains(entry)).collect();
+        let rest: Vec<Utf8PathBuf> = self
+            .entries(name)
+            .into_iter()
+            .filter(|entry| !first.contains(entry))
+            .collect();
         first.extend(rest);
         self.set_entries(name, &first);
     }
@@ -119,8 +122,12 @@ impl Environment {
     /// Points `CXX` and its kin at the same compiler in `prefix`, where they name another ROCm's.
     pub fn move_compilers(&mut self, prefix: &Utf8Path, known: &[Utf8PathBuf]) {
         for name in COMPILERS {
-            let Some(compiler) = self.get(name).map(Utf8PathBuf::from) else { continue };
-            if let Some(below) = owner(&compiler, known).and_then(|owner| compiler.strip_prefix(owner).ok()) {
+            let Some(compiler) = self.get(name).map(Utf8PathBuf::from) else {
+                continue;
+            };
+            if let Some(below) =
+                owner(&compiler, known).and_then(|owner| compiler.strip_prefix(owner).ok())
+            {
                 self.set(name, prefix.join(below));
             }
         }
@@ -138,7 +145,9 @@ impl Environment {
         command
             .args(&shell[1..])
             .arg("-c")
-            .arg(format!("{{ {script}\n}} >&2 && printf '\\0' && exec env -0"))
+            .arg(format!(
+                "{{ {script}\n}} >&2 && printf '\\0' && exec env -0"
+            ))
             .arg(shell[0])
             .args(arguments)
             .env_clear()
@@ -147,16 +156,26 @@ impl Environment {
         let output = helper::run(&mut command)
             .map_err(|error| Error::unfit(format!("cannot start {}: {error}", shell[0])))?;
         if !output.status.success() {
-            return Err(
-                Error::unfit(output.status.to_string()).detail(String::from_utf8_lossy(&output.stderr))
-            );
+            return Err(Error::unfit(output.status.to_string())
+                .detail(String::from_utf8_lossy(&output.stderr)));
         }
         let text = String::from_utf8_lossy(&output.stdout);
-        let pairs = text.split('\0').skip(1).filter_map(|pair| pair.split_once('='));
-        let mut after = Self(pairs.map(|(name, value)| (name.to_string(), value.to_string())).collect());
+        let pairs = text
+            .split('\0')
+            .skip(1)
+            .filter_map(|pair| pair.split_once('='));
+        let mut after = Self(
+            pairs
+                .map(|(name, value)| (name.to_string(), value.to_string()))
+                .collect(),
+        );
         for name in ["PWD", "OLDPWD", "SHLVL", "_", MARK_VARIABLE] {
             after.0.remove(name);
-            after.0.extend(self.0.get_key_value(name).map(|(name, value)| (name.clone(), value.clone())));
+            after.0.extend(
+                self.0
+                    .get_key_value(name)
+                    .map(|(name, value)| (name.clone(), value.clone())),
+            );
         }
         Ok(after)
     }
@@ -164,10 +183,18 @@ impl Environment {
     /// What turns this process's environment into this one.
     pub fn changes(&self) -> EnvChanges {
         let current = Self::current();
-        let removed =
-            current.0.keys().filter(|name| !self.0.contains_key(*name)).map(|name| (name.clone(), None));
-        let set = self.0.iter().filter(|(name, value)| current.0.get(*name) != Some(value));
-        removed.chain(set.map(|(name, value)| (name.clone(), Some(value.clone())))).collect()
+        let removed = current
+            .0
+            .keys()
+            .filter(|name| !self.0.contains_key(*name))
+            .map(|name| (name.clone(), None));
+        let set = self
+            .0
+            .iter()
+            .filter(|(name, value)| current.0.get(*name) != Some(value));
+        removed
+            .chain(set.map(|(name, value)| (name.clone(), Some(value.clone()))))
+            .collect()
     }
 }
 

@@ -15,9 +15,18 @@ pub fn of_prefix(prefix: &Utf8Path) -> String {
     if !layout::is_system(prefix) {
         return of_folders([prefix], true);
     }
-    let shared = layout::LIBRARY_FOLDERS.iter().chain(&["bin", "include", "share", "libexec", "lib/cmake"]);
-    let mut own: Vec<_> = shared.flat_map(|folder| children(&prefix.join(folder))).collect();
-    own.retain(|path| ROCM_WORDS.iter().any(|word| name(path).to_lowercase().contains(word)));
+    let shared =
+        layout::LIBRARY_FOLDERS
+            .iter()
+            .chain(&["bin", "include", "share", "libexec", "lib/cmake"]);
+    let mut own: Vec<_> = shared
+        .flat_map(|folder| children(&prefix.join(folder)))
+        .collect();
+    own.retain(|path| {
+        ROCM_WORDS
+            .iter()
+            .any(|word| name(path).to_lowercase().contains(word))
+    });
     own.push(prefix.join(".info"));
     of_folders(own.iter().map(AsRef::as_ref), true)
 }
@@ -25,26 +34,44 @@ pub fn of_prefix(prefix: &Utf8Path) -> String {
 /// A root's C library and host compiler count too. Its links point into it, and are not followed.
 pub fn of_root(root: &Utf8Path) -> String {
     let folders = super::wrap::SYSTEM.map(|folder| root.join(folder));
-    of_folders(folders.iter().filter(|folder| !folder.is_symlink()).map(AsRef::as_ref), false)
+    of_folders(
+        folders
+            .iter()
+            .filter(|folder| !folder.is_symlink())
+            .map(AsRef::as_ref),
+        false,
+    )
 }
 
 fn of_folders<'a>(folders: impl IntoIterator<Item = &'a Utf8Path>, follows_links: bool) -> String {
     // The entries' hashes are added up, so that the order in which they are listed does not matter.
     let mut sum = 0_u64;
     for folder in folders {
-        let walk = walkdir::WalkDir::new(folder).follow_links(follows_links).into_iter();
+        let walk = walkdir::WalkDir::new(folder)
+            .follow_links(follows_links)
+            .into_iter();
         // Python writes these whenever one of the install's scripts runs.
-        for entry in walk.filter_entry(|entry| entry.file_name() != "__pycache__").flatten() {
+        for entry in walk
+            .filter_entry(|entry| entry.file_name() != "__pycache__")
+            .flatten()
+        {
             let mut hasher = blake3::Hasher::new();
             hasher.update(entry.path().as_os_str().as_encoded_bytes());
             if !entry.file_type().is_dir()
-                && let Ok(file) =
-                    if follows_links { entry.path().metadata() } else { entry.path().symlink_metadata() }
+                && let Ok(file) = if follows_links {
+                    entry.path().metadata()
+                } else {
+                    entry.path().symlink_metadata()
+                }
             {
                 // The change time catches a patch that kept a file's size and modification time.
-                for number in
-                    [file.size() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()]
-                {
+                for number in [
+                    file.size() as i64,
+                    file.mtime(),
+                    file.mtime_nsec(),
+                    file.ctime(),
+                    file.ctime_nsec(),
+                ] {
                     hasher.update(&number.to_le_bytes());
                 }
             }

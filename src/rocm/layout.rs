@@ -9,9 +9,20 @@ use super::published::Receipt;
 use crate::model::Version;
 use crate::os::files::{children, name};
 
-pub const LIBRARY_FOLDERS: [&str; 5] =
-    ["lib", "lib64", "hip/lib", "lib/x86_64-linux-gnu", "lib/aarch64-linux-gnu"];
-pub const PROGRAM_FOLDERS: [&str; 5] = ["bin", "hip/bin", "llvm/bin", "lib/llvm/bin", "lib64/rocm/llvm/bin"];
+pub const LIBRARY_FOLDERS: [&str; 5] = [
+    "lib",
+    "lib64",
+    "hip/lib",
+    "lib/x86_64-linux-gnu",
+    "lib/aarch64-linux-gnu",
+];
+pub const PROGRAM_FOLDERS: [&str; 5] = [
+    "bin",
+    "hip/bin",
+    "llvm/bin",
+    "lib/llvm/bin",
+    "lib64/rocm/llvm/bin",
+];
 
 /// HIP's build numbers that name exactly one release.
 const HIP_BUILDS: [(&str, &str); 6] = [
@@ -24,14 +35,29 @@ const HIP_BUILDS: [(&str, &str); 6] = [
 ];
 
 fn read(path: Utf8PathBuf) -> Option<String> {
-    Some(fs::read_to_string(path).ok()?.trim_start_matches('\u{feff}').trim().to_string())
+    Some(
+        fs::read_to_string(path)
+            .ok()?
+            .trim_start_matches('\u{feff}')
+            .trim()
+            .to_string(),
+    )
 }
 
 /// The three numbers in lines such as `HIP_VERSION_MAJOR=5` or `#define ROCM_VERSION_MAJOR 5`.
 fn triple(text: &str, stem: &str) -> Option<[String; 3]> {
     let field = |part| {
-        let value = text.lines().find_map(|line| line.split_once(&format!("{stem}_VERSION_{part}")))?.1;
-        Some(value.trim_start_matches(['=', ' ', '\t']).chars().take_while(char::is_ascii_digit).collect())
+        let value = text
+            .lines()
+            .find_map(|line| line.split_once(&format!("{stem}_VERSION_{part}")))?
+            .1;
+        Some(
+            value
+                .trim_start_matches(['=', ' ', '\t'])
+                .chars()
+                .take_while(char::is_ascii_digit)
+                .collect(),
+        )
     };
     Some([field("MAJOR")?, field("MINOR")?, field("PATCH")?])
 }
@@ -47,7 +73,9 @@ fn from_manifest(prefix: &Utf8Path) -> Option<Version> {
     let stated: Version = manifest["rocm_package_version"].as_str()?.parse().ok()?;
     // A stable tarball is a release candidate under a new name, and only the name says so.
     let is_promoted = |named: &Version| {
-        stated.as_str().contains("rc") && stated.date().is_none() && named.triple() == stated.triple()
+        stated.as_str().contains("rc")
+            && stated.date().is_none()
+            && named.triple() == stated.triple()
     };
     Some(from_name(prefix).filter(is_promoted).unwrap_or(stated))
 }
@@ -57,9 +85,19 @@ fn from_receipt(prefix: &Utf8Path) -> Option<Version> {
 }
 
 fn from_wheel(prefix: &Utf8Path) -> Option<Version> {
-    let stem = format!("{}-", name(prefix).strip_prefix('_').filter(|stem| stem.starts_with("rocm_sdk"))?);
-    let version =
-        |path: &Utf8PathBuf| name(path).strip_prefix(&stem)?.strip_suffix(".dist-info")?.parse().ok();
+    let stem = format!(
+        "{}-",
+        name(prefix)
+            .strip_prefix('_')
+            .filter(|stem| stem.starts_with("rocm_sdk"))?
+    );
+    let version = |path: &Utf8PathBuf| {
+        name(path)
+            .strip_prefix(&stem)?
+            .strip_suffix(".dist-info")?
+            .parse()
+            .ok()
+    };
     children(prefix.parent()?).iter().find_map(version)
 }
 
@@ -69,30 +107,59 @@ fn from_info(prefix: &Utf8Path) -> Option<Version> {
         .filter_map(|file| read(prefix.join(".info").join(file)))
         .find_map(|text| without_build(&text))?;
     // A site's patched copy differs only in its folder's name: rocm-6.4.3leakfix.
-    let named = from_name(prefix)
-        .filter(|named| named.triple() == version.triple() && (*named > version || named.date().is_some()));
+    let named = from_name(prefix).filter(|named| {
+        named.triple() == version.triple() && (*named > version || named.date().is_some())
+    });
     Some(named.unwrap_or(version))
 }
 
 fn from_header(prefix: &Utf8Path) -> Option<Version> {
-    triple(&read(prefix.join("include/rocm-core/rocm_version.h"))?, "ROCM")?.join(".").parse().ok()
+    triple(
+        &read(prefix.join("include/rocm-core/rocm_version.h"))?,
+        "ROCM",
+    )?
+    .join(".")
+    .parse()
+    .ok()
 }
 
 /// Of a Debian package: `5.7.1-6+deb13u1` is 5.7.1.
 pub fn release_of(package_version: &str) -> Option<Version> {
-    package_version.rsplit(':').next()?.split(['-', '+']).next()?.parse().ok()
+    package_version
+        .rsplit(':')
+        .next()?
+        .split(['-', '+'])
+        .next()?
+        .parse()
+        .ok()
 }
 
 fn from_dpkg(prefix: &Utf8Path) -> Option<Version> {
-    let status = read(prefix.parent().filter(|_| is_debian(prefix))?.join("var/lib/dpkg/status"))?;
-    let package = status.split_once("Package: libamdhip64-dev\n")?.1.split("\n\n").next()?;
-    release_of(package.lines().find_map(|line| line.strip_prefix("Version: "))?)
+    let status = read(
+        prefix
+            .parent()
+            .filter(|_| is_debian(prefix))?
+            .join("var/lib/dpkg/status"),
+    )?;
+    let package = status
+        .split_once("Package: libamdhip64-dev\n")?
+        .1
+        .split("\n\n")
+        .next()?;
+    release_of(
+        package
+            .lines()
+            .find_map(|line| line.strip_prefix("Version: "))?,
+    )
 }
 
 /// `rocm-6.1.1`, `rocm/6.1.1`, or Spack's `hip-6.1.1-<hash>`.
 fn from_name(prefix: &Utf8Path) -> Option<Version> {
     let own = name(prefix);
-    let bare = own.strip_prefix("rocm-").or(own.strip_prefix("hip-")).unwrap_or(own);
+    let bare = own
+        .strip_prefix("rocm-")
+        .or(own.strip_prefix("hip-"))
+        .unwrap_or(own);
     without_build(bare).filter(|_| bare.contains('.'))
 }
 
@@ -110,23 +177,43 @@ fn from_soname(prefix: &Utf8Path) -> Option<Version> {
 fn from_hip(prefix: &Utf8Path) -> Option<Version> {
     let hip = hip_version(prefix)?;
     let known = HIP_BUILDS.iter().find(|(build, _)| *build == hip);
-    known.map_or(hip.rsplit_once('.')?.0, |(_, release)| release).parse().ok()
+    known
+        .map_or(hip.rsplit_once('.')?.0, |(_, release)| release)
+        .parse()
+        .ok()
 }
 
 /// HIP's own version, such as `5.7.31921`.
 pub fn hip_version(prefix: &Utf8Path) -> Option<String> {
-    let files = ["share/hip/version", "bin/.hipVersion", "hip/bin/.hipVersion"];
-    Some(files.into_iter().find_map(|file| triple(&read(prefix.join(file))?, "HIP"))?.join("."))
+    let files = [
+        "share/hip/version",
+        "bin/.hipVersion",
+        "hip/bin/.hipVersion",
+    ];
+    Some(
+        files
+            .into_iter()
+            .find_map(|file| triple(&read(prefix.join(file))?, "HIP"))?
+            .join("."),
+    )
 }
 
 pub fn version(prefix: &Utf8Path) -> Option<Version> {
-    let stated = [from_receipt, from_manifest, from_wheel, from_info, from_header, from_dpkg]
-        .into_iter()
-        .find_map(|from| from(prefix));
+    let stated = [
+        from_receipt,
+        from_manifest,
+        from_wheel,
+        from_info,
+        from_header,
+        from_dpkg,
+    ]
+    .into_iter()
+    .find_map(|from| from(prefix));
     stated.or_else(|| {
         let hip = from_hip(prefix);
-        let is_rocm =
-            hip.is_some() || prefix.join("bin/hipcc").exists() || prefix.join("lib/libamdhip64.so").exists();
+        let is_rocm = hip.is_some()
+            || prefix.join("bin/hipcc").exists()
+            || prefix.join("lib/libamdhip64.so").exists();
         is_rocm.then(|| from_name(prefix).or_else(|| from_soname(prefix)).or(hip))?
     })
 }
@@ -143,13 +230,22 @@ pub fn is_system(prefix: &Utf8Path) -> bool {
 /// The prefix inside a root, as a path from that root.
 pub fn prefix_in_root(root: &Utf8Path) -> Option<(Utf8PathBuf, Version)> {
     // A link in a root points into the root, and cannot be followed from here.
-    let mut candidates = [children(&root.join("opt/rocm")), children(&root.join("opt"))].concat();
+    let mut candidates = [
+        children(&root.join("opt/rocm")),
+        children(&root.join("opt")),
+    ]
+    .concat();
     candidates.retain(|path| name(path).starts_with("rocm") || name(path).starts_with("core-"));
-    candidates.retain(|path| !path.is_symlink() && path.parent().is_some_and(|above| !above.is_symlink()));
+    candidates.retain(|path| {
+        !path.is_symlink() && path.parent().is_some_and(|above| !above.is_symlink())
+    });
     candidates.push(root.join("usr"));
-    candidates
-        .iter()
-        .find_map(|prefix| Some((Utf8Path::new("/").join(prefix.strip_prefix(root).ok()?), version(prefix)?)))
+    candidates.iter().find_map(|prefix| {
+        Some((
+            Utf8Path::new("/").join(prefix.strip_prefix(root).ok()?),
+            version(prefix)?,
+        ))
+    })
 }
 
 /// The install that a folder is, if it is one.
@@ -171,7 +267,11 @@ pub fn recognise(folder: &Utf8Path) -> Option<(Location, Version)> {
             .filter(|path| name(path).starts_with("python"))
             .map(|path| path.join("site-packages")),
     );
-    let wheels =
-        ["_rocm_sdk_devel", "_rocm_sdk_core"].map(|wheel| sites.iter().map(move |site| site.join(wheel)));
-    wheels.into_iter().flatten().filter(|wheel| wheel.is_dir()).find_map(|wheel| recognise(&wheel))
+    let wheels = ["_rocm_sdk_devel", "_rocm_sdk_core"]
+        .map(|wheel| sites.iter().map(move |site| site.join(wheel)));
+    wheels
+        .into_iter()
+        .flatten()
+        .filter(|wheel| wheel.is_dir())
+        .find_map(|wheel| recognise(&wheel))
 }

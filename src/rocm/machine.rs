@@ -12,15 +12,29 @@ use crate::os::helper;
 
 pub fn machine() -> Machine {
     let uname = rustix::system::uname();
-    let host = std::env::var("SLURMD_NODENAME").unwrap_or(uname.nodename().to_string_lossy().into_owned());
+    let host =
+        std::env::var("SLURMD_NODENAME").unwrap_or(uname.nodename().to_string_lossy().into_owned());
     let sysfs = std::env::var("GPUBISECT_SYSFS").ok().map(Utf8PathBuf::from);
-    let found = amd(sysfs.as_deref().unwrap_or(Utf8Path::new("/sys")), &uname.release().to_string_lossy());
-    Machine { host, ..found.or_else(|| sysfs.is_none().then(nvidia)?).unwrap_or_default() }
+    let found = amd(
+        sysfs.as_deref().unwrap_or(Utf8Path::new("/sys")),
+        &uname.release().to_string_lossy(),
+    );
+    Machine {
+        host,
+        ..found
+            .or_else(|| sysfs.is_none().then(nvidia)?)
+            .unwrap_or_default()
+    }
 }
 
 /// 90010 is gfx90a: the major in decimal, then the minor and the stepping in hexadecimal.
 pub(super) fn arch_of(target: u64) -> String {
-    format!("gfx{}{:x}{:x}", target / 10_000, target / 100 % 100, target % 100)
+    format!(
+        "gfx{}{:x}{:x}",
+        target / 10_000,
+        target / 100 % 100,
+        target % 100
+    )
 }
 
 fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
@@ -29,18 +43,30 @@ fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
     for node in children(&sysfs.join("class/kfd/kfd/topology/nodes")) {
         let properties = read(node.join("properties")).unwrap_or_default();
         let number = |name| {
-            properties
-                .lines()
-                .find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse::<u64>().ok())
+            properties.lines().find_map(|line| {
+                line.strip_prefix(name)?
+                    .strip_prefix(' ')?
+                    .parse::<u64>()
+                    .ok()
+            })
         };
-        let Some(target) = number("gfx_target_version").filter(|&target| target != 0) else { continue };
+        let Some(target) = number("gfx_target_version").filter(|&target| target != 0) else {
+            continue;
+        };
         archs.push(arch_of(target));
         let mes = number("drm_render_minor").and_then(|minor| {
-            read(sysfs.join(format!("class/drm/renderD{minor}/device/fw_version/mes_fw_version")))
+            read(sysfs.join(format!(
+                "class/drm/renderD{minor}/device/fw_version/mes_fw_version"
+            )))
         });
         let numbered = [("mec", "fw_version"), ("sdma", "sdma_fw_version")]
             .map(|(part, name)| Some(format!("{part} {}", number(name)?)));
-        firmware.extend(numbered.into_iter().flatten().chain(mes.map(|version| format!("mes {version}"))));
+        firmware.extend(
+            numbered
+                .into_iter()
+                .flatten()
+                .chain(mes.map(|version| format!("mes {version}"))),
+        );
     }
     // The driver that comes with the kernel has no version of its own.
     let driver = read(sysfs.join("module/amdgpu/version")).unwrap_or(format!("of Linux {kernel}"));
@@ -55,15 +81,24 @@ fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
 
 /// An NVIDIA GPU counts only beside a compiler for it.
 fn nvidia() -> Option<Machine> {
-    Utf8Path::new("/dev/nvidiactl").exists().then(|| which::which("nvcc").ok())??;
-    let query = ["--query-gpu=compute_cap,driver_version,vbios_version", "--format=csv,noheader"];
+    Utf8Path::new("/dev/nvidiactl")
+        .exists()
+        .then(|| which::which("nvcc").ok())??;
+    let query = [
+        "--query-gpu=compute_cap,driver_version,vbios_version",
+        "--format=csv,noheader",
+    ];
     let listing = helper::ask(Command::new("nvidia-smi").args(query)).ok()?;
     let mut machine = Machine::default();
     for line in listing.lines() {
         if let [capability, driver, firmware] = line.split(", ").collect::<Vec<_>>()[..] {
-            machine.archs.push(format!("sm_{}", capability.replace('.', "")));
-            (machine.driver, machine.firmware) =
-                (Some(format!("nvidia {driver}")), Some(format!("vbios {firmware}")));
+            machine
+                .archs
+                .push(format!("sm_{}", capability.replace('.', "")));
+            (machine.driver, machine.firmware) = (
+                Some(format!("nvidia {driver}")),
+                Some(format!("vbios {firmware}")),
+            );
         }
     }
     Some(machine)

@@ -105,7 +105,9 @@ impl Install {
     /// Its folder, image, modules or script, for people.
     pub fn address(&self) -> String {
         match &self.location {
-            Location::Prefix(path) | Location::Root(path) | Location::Fetched(path) => path.to_string(),
+            Location::Prefix(path) | Location::Root(path) | Location::Fetched(path) => {
+                path.to_string()
+            }
             Location::Image(_, image) => image.clone(),
             Location::Loaded if self.modules.is_empty() => self.setup.clone().unwrap_or_default(),
             Location::Loaded => self.modules.join(" "),
@@ -115,10 +117,14 @@ impl Install {
     /// How it came to be here, for people.
     pub fn source(&self) -> &'static str {
         match &self.location {
-            Location::Root(root) if layout::is_debian(&root.join("usr")) => "Debian's build, not AMD's",
+            Location::Root(root) if layout::is_debian(&root.join("usr")) => {
+                "Debian's build, not AMD's"
+            }
             Location::Prefix(prefix) if layout::is_debian(prefix) => "Debian's build, not AMD's",
             _ if self.missing().is_some() => "not fetched yet",
-            Location::Prefix(path) | Location::Fetched(path) if Receipt::of(path).is_some() => "AMD's build",
+            Location::Prefix(path) | Location::Fetched(path) if Receipt::of(path).is_some() => {
+                "AMD's build"
+            }
             _ if !self.modules.is_empty() => "module",
             Location::Prefix(_) => "prefix",
             Location::Root(_) => "root",
@@ -136,7 +142,11 @@ impl Install {
             return (!is_here).then(|| (path.clone(), path));
         }
         let is_ours = matches!(self.location, Location::Fetched(_));
-        let marker = if is_ours { path.join(FETCHED) } else { path.clone() };
+        let marker = if is_ours {
+            path.join(FETCHED)
+        } else {
+            path.clone()
+        };
         (!marker.exists()).then_some((path, marker))
     }
 }

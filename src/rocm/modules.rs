@@ -26,32 +26,58 @@ impl ModuleSystem {
     }
 
     fn look() -> Option<Self> {
-        let program = |env: &Environment| env.get("LMOD_CMD").or(env.get("MODULES_CMD")).map(String::from);
+        let program = |env: &Environment| {
+            env.get("LMOD_CMD")
+                .or(env.get("MODULES_CMD"))
+                .map(String::from)
+        };
         let current = Environment::current();
         if let Some(program) = program(&current) {
-            return Some(Self { program, login: Environment::default() });
+            return Some(Self {
+                program,
+                login: Environment::default(),
+            });
         }
         let scripts = children(Utf8Path::new("/etc/profile.d"));
-        scripts
-            .iter()
-            .find(|script| ["lmod", "modules", "cray"].iter().any(|word| name(script).contains(word)))?;
-        let mut login = current.after(&["bash", "--login"], ":", &[], Utf8Path::new("/")).ok()?;
-        login.0.retain(|name, _| name.contains("LMOD") || name.starts_with("MODULE"));
+        scripts.iter().find(|script| {
+            ["lmod", "modules", "cray"]
+                .iter()
+                .any(|word| name(script).contains(word))
+        })?;
+        let mut login = current
+            .after(&["bash", "--login"], ":", &[], Utf8Path::new("/"))
+            .ok()?;
+        login
+            .0
+            .retain(|name, _| name.contains("LMOD") || name.starts_with("MODULE"));
         if let Some(own) = current.get("MODULEPATH") {
             login.prepend("MODULEPATH", own.split(':').map(Into::into).collect());
         }
-        Some(Self { program: program(&login)?, login })
+        Some(Self {
+            program: program(&login)?,
+            login,
+        })
     }
 
     /// The available `rocm/VERSION` modules. The listing is on stderr, among folders and aliases.
     pub fn rocm_modules(&self) -> Vec<(String, Version)> {
         let mut list = Command::new(&self.program);
-        let output = helper::run(list.args(["sh", "--terse", "avail", "rocm/"]).envs(&self.login.0));
-        let listing =
-            output.map(|output| String::from_utf8_lossy(&output.stderr).into_owned()).unwrap_or_default();
+        let output = helper::run(
+            list.args(["sh", "--terse", "avail", "rocm/"])
+                .envs(&self.login.0),
+        );
+        let listing = output
+            .map(|output| String::from_utf8_lossy(&output.stderr).into_owned())
+            .unwrap_or_default();
         let module = |line: &str| {
-            let module = line.split(['(', ' ']).next().filter(|_| !line.contains("(@"))?;
-            Some((module.to_string(), module.strip_prefix("rocm/")?.parse().ok()?))
+            let module = line
+                .split(['(', ' '])
+                .next()
+                .filter(|_| !line.contains("(@"))?;
+            Some((
+                module.to_string(),
+                module.strip_prefix("rocm/")?.parse().ok()?,
+            ))
         };
         listing.lines().filter_map(module).collect()
     }
@@ -61,30 +87,40 @@ impl ModuleSystem {
         let script = r#"program=$1 verb=$2; shift 2
             for module; do code=$("$program" sh "$verb" "$module") && eval "$code" || exit; done"#;
         let arguments = [&[self.program.clone(), verb.to_string()], modules].concat();
-        env.after(&["bash"], script, &arguments, Utf8Path::new("/")).map_err(|error| Error {
-            message: format!("cannot {verb} the modules {}", modules.join(" ")),
-            ..error
-        })
+        env.after(&["bash"], script, &arguments, Utf8Path::new("/"))
+            .map_err(|error| Error {
+                message: format!("cannot {verb} the modules {}", modules.join(" ")),
+                ..error
+            })
     }
 
     pub(super) fn unload_rocm(&self, mut env: Environment) -> Result<Environment> {
         env.0.extend(self.login.0.clone());
         let mut rocm: Vec<String> = loaded(&env).rev().map(String::from).collect();
         rocm.retain(|module| FAMILIES.iter().any(|family| module.starts_with(family)));
-        if rocm.is_empty() { Ok(env) } else { self.apply(&env, "unload", &rocm) }
+        if rocm.is_empty() {
+            Ok(env)
+        } else {
+            self.apply(&env, "unload", &rocm)
+        }
     }
 
     /// A load can quietly swap one module for another, so the result is checked.
     pub(super) fn load(&self, env: &Environment, modules: &[String]) -> Result<Environment> {
         let env = self.apply(env, "load", modules)?;
-        let is_loaded =
-            |module: &str| loaded(&env).any(|name| name == module || name.starts_with(&format!("{module}/")));
+        let is_loaded = |module: &str| {
+            loaded(&env).any(|name| name == module || name.starts_with(&format!("{module}/")))
+        };
         match modules.iter().find(|module| !is_loaded(module)) {
             None => Ok(env),
-            Some(lost) => {
-                Err(Error::unfit(format!("module {lost} is not loaded after loading {}", modules.join(" ")))
-                    .detail(format!("loaded: {}", env.get("LOADEDMODULES").unwrap_or("none"))))
-            }
+            Some(lost) => Err(Error::unfit(format!(
+                "module {lost} is not loaded after loading {}",
+                modules.join(" ")
+            ))
+            .detail(format!(
+                "loaded: {}",
+                env.get("LOADEDMODULES").unwrap_or("none")
+            ))),
         }
     }
 }

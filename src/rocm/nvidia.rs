@@ -19,21 +19,33 @@ impl Active {
     pub fn for_nvidia(&self, name: &str, cache: &Utf8Path) -> Result<Self> {
         let headers = self.files.join("include/hip");
         if !headers.join("nvidia_detail").is_dir() {
-            return Err(Error::unfit(format!("ROCm {name} has no headers for HIP's NVIDIA platform"))
-                .detail(format!("missing: {}/nvidia_detail", headers)));
+            return Err(Error::unfit(format!(
+                "ROCm {name} has no headers for HIP's NVIDIA platform"
+            ))
+            .detail(format!("missing: {}/nvidia_detail", headers)));
         }
-        let missing = || Error::unfit("nvcc is not on PATH").hint("an sm_ arch needs the CUDA toolkit");
+        let missing =
+            || Error::unfit("nvcc is not on PATH").hint("an sm_ arch needs the CUDA toolkit");
         let nvcc = find_program("nvcc").ok_or_else(missing)?;
-        let toolkit =
-            nvcc.canonicalize_utf8().or_unfit("read", &nvcc)?.ancestors().nth(2).map(fingerprint::of_prefix);
+        let toolkit = nvcc
+            .canonicalize_utf8()
+            .or_unfit("read", &nvcc)?
+            .ancestors()
+            .nth(2)
+            .map(fingerprint::of_prefix);
         let fingerprint = digest(&(&self.fingerprint, toolkit, HIPCC, COMPAT))[..12].to_string();
         let prefix = cache.join(&fingerprint);
-        publish(&prefix, |draft| lay_out(draft, &headers).or_unfit("create", &prefix))?;
+        publish(&prefix, |draft| {
+            lay_out(draft, &headers).or_unfit("create", &prefix)
+        })?;
         let mut env = Environment::current();
         env.scrub(&[]);
         env.prepend(
             "PATH",
-            [Some(prefix.join("bin")), nvcc.parent().map(Into::into)].into_iter().flatten().collect(),
+            [Some(prefix.join("bin")), nvcc.parent().map(Into::into)]
+                .into_iter()
+                .flatten()
+                .collect(),
         );
         env.set("HIP_PLATFORM", "nvidia");
         env.set("ROCM_PATH", &prefix);

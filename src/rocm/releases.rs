@@ -11,16 +11,23 @@ const KNOWN: &str = "4.0.0 4.0.1 4.1.0 4.1.1 4.2.0 4.3.0 4.3.1 4.5.0 4.5.2 5.0.0
 
 /// Known releases strictly between two versions.
 pub fn between(low: &Version, high: &Version) -> Vec<Version> {
-    let known = KNOWN.split_whitespace().filter_map(|text| text.parse::<Version>().ok());
-    known.filter(|known| known > low && known < high && !known.matches(low)).collect()
+    let known = KNOWN
+        .split_whitespace()
+        .filter_map(|text| text.parse::<Version>().ok());
+    known
+        .filter(|known| known > low && known < high && !known.matches(low))
+        .collect()
 }
 
 /// Whether a word is known to name something that AMD publishes: a release, a nightly, or a nightly's day.
 pub fn is_published(word: &str) -> bool {
-    let mut known = KNOWN.split_whitespace().filter_map(|text| text.parse::<Version>().ok());
+    let mut known = KNOWN
+        .split_whitespace()
+        .filter_map(|text| text.parse::<Version>().ok());
     day(word).is_some()
         || word.parse::<Version>().is_ok_and(|wanted| {
-            wanted.date().is_some() || known.any(|known| known.triple()[0] >= 5 && known.matches(&wanted))
+            wanted.date().is_some()
+                || known.any(|known| known.triple()[0] >= 5 && known.matches(&wanted))
         })
 }
 

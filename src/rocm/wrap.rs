@@ -12,22 +12,30 @@ use crate::os::helper;
 use crate::suite::ContainerEngine;
 
 /// These come from the root or the image. Every other folder is the host's.
-pub(super) const SYSTEM: [&str; 9] = ["usr", "etc", "opt", "bin", "sbin", "lib", "lib32", "lib64", "libx32"];
+pub(super) const SYSTEM: [&str; 9] = [
+    "usr", "etc", "opt", "bin", "sbin", "lib", "lib32", "lib64", "libx32",
+];
 
 /// Set by the worker once a command is wrapped, and needed inside.
-const LATE_VARIABLES: [&str; 5] =
-    ["HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "LD_DEBUG", "LD_DEBUG_OUTPUT"];
+const LATE_VARIABLES: [&str; 5] = [
+    "HIP_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "CUDA_VISIBLE_DEVICES",
+    "LD_DEBUG",
+    "LD_DEBUG_OUTPUT",
+];
 
 /// The user's own settings for ROCm, which a container must get as a root does.
-const INHERITED: [&str; 10] =
-    ["HSA_", "HIP_", "HIPCC_", "ROCR_", "AMD_", "GPU_", "OMP_", "ROCBLAS_", "MIOPEN_", "NCCL_"];
+const INHERITED: [&str; 10] = [
+    "HSA_", "HIP_", "HIPCC_", "ROCR_", "AMD_", "GPU_", "OMP_", "ROCBLAS_", "MIOPEN_", "NCCL_",
+];
 /// AMD's images have ROCm in `/opt/rocm`, and not all of them say so.
-const FIND_ROCM: &str =
-    r#"if [ -d /opt/rocm ]; then export ROCM_PATH="${ROCM_PATH:-/opt/rocm}" PATH="$PATH:/opt/rocm/bin"; fi"#;
+const FIND_ROCM: &str = r#"if [ -d /opt/rocm ]; then export ROCM_PATH="${ROCM_PATH:-/opt/rocm}" PATH="$PATH:/opt/rocm/bin"; fi"#;
 /// SIGKILL ends an engine's client and not its container. So the container's input is a pipe that stays
 /// open while the client lives, and the container ends itself when that closes.
 const HOLD_INPUT: &str = r#"exec "$@" < <(exec sleep infinity 2>/dev/null)"#;
-const END_WITH_INPUT: &str = "exec 3<&0 </dev/null; (cat <&3; kill -KILL -1) >/dev/null 2>&1 & exec 3<&-";
+const END_WITH_INPUT: &str =
+    "exec 3<&0 </dev/null; (cat <&3; kill -KILL -1) >/dev/null 2>&1 & exec 3<&-";
 
 #[derive(Clone, Debug)]
 pub enum Sandbox {
@@ -42,14 +50,19 @@ fn text(path: &Utf8Path) -> String {
 
 impl Sandbox {
     pub fn system_folders() -> Vec<Utf8PathBuf> {
-        SYSTEM.iter().map(|folder| Utf8Path::new("/").join(folder)).collect()
+        SYSTEM
+            .iter()
+            .map(|folder| Utf8Path::new("/").join(folder))
+            .collect()
     }
 
     pub fn root(bwrap: &Utf8Path, root: &Utf8Path, path: &str) -> Self {
         let mut words = vec![text(bwrap)];
         let mut add = |more: &[&str]| words.extend(more.iter().map(|word| word.to_string()));
         let own = SYSTEM.iter().map(|folder| (root.join(folder), "--ro-bind"));
-        let hosts = children(Utf8Path::new("/")).into_iter().filter(|path| !SYSTEM.contains(&name(path)));
+        let hosts = children(Utf8Path::new("/"))
+            .into_iter()
+            .filter(|path| !SYSTEM.contains(&name(path)));
         for (source, bind) in own.chain(hosts.map(|path| (path, "--dev-bind-try"))) {
             let inside = format!("/{}", name(&source));
             if let Ok(target) = source.read_link_utf8() {
@@ -66,7 +79,12 @@ impl Sandbox {
                 Err(_) => add(&["--ro-bind", &text(&source), &inside]),
             }
         }
-        for file in ["/etc/passwd", "/etc/group", "/etc/hosts", "/etc/resolv.conf"] {
+        for file in [
+            "/etc/passwd",
+            "/etc/group",
+            "/etc/hosts",
+            "/etc/resolv.conf",
+        ] {
             if root.join(&file[1..]).is_file() {
                 add(&["--ro-bind-try", file, file]);
             }
@@ -77,10 +95,14 @@ impl Sandbox {
 
     /// What a tag points to at present, where the engine can say.
     pub fn image_id(&self) -> Option<String> {
-        let Self::Image(engine @ (ContainerEngine::Docker | ContainerEngine::Podman), image) = self else {
+        let Self::Image(engine @ (ContainerEngine::Docker | ContainerEngine::Podman), image) = self
+        else {
             return None;
         };
-        helper::ask(Command::new(engine.word()).args(["image", "inspect", "--format", "{{.Id}}", image])).ok()
+        helper::ask(
+            Command::new(engine.word()).args(["image", "inspect", "--format", "{{.Id}}", image]),
+        )
+        .ok()
     }
 
     /// The words that run a command in `cwd` in this sandbox, with `folders` in reach and
@@ -98,14 +120,28 @@ impl Sandbox {
                 add(&["--chdir", &text(cwd), "--"]);
             }
             // Not `--rocm`, which would lay the host's ROCm over the image's.
-            Self::Image(engine @ (ContainerEngine::Apptainer | ContainerEngine::Singularity), image) => {
+            Self::Image(
+                engine @ (ContainerEngine::Apptainer | ContainerEngine::Singularity),
+                image,
+            ) => {
                 add(&[engine.word(), "--silent", "exec", "--pwd", &text(cwd)]);
-                folders.iter().for_each(|folder| add(&["--bind", &text(folder)]));
-                add(&[image, "/bin/sh", "-c", &format!("{FIND_ROCM}; exec \"$@\""), "sh"]);
+                folders
+                    .iter()
+                    .for_each(|folder| add(&["--bind", &text(folder)]));
+                add(&[
+                    image,
+                    "/bin/sh",
+                    "-c",
+                    &format!("{FIND_ROCM}; exec \"$@\""),
+                    "sh",
+                ]);
             }
             Self::Image(engine, image) => {
-                let user =
-                    format!("{}:{}", rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+                let user = format!(
+                    "{}:{}",
+                    rustix::process::getuid().as_raw(),
+                    rustix::process::getgid().as_raw()
+                );
                 add(&["bash", "-c", HOLD_INPUT, "container"]);
                 add(&[
                     engine.word(),
@@ -118,8 +154,9 @@ impl Sandbox {
                     "--workdir",
                     &text(cwd),
                 ]);
-                for device in
-                    ["/dev/kfd", "/dev/dri"].into_iter().filter(|device| Utf8Path::new(device).exists())
+                for device in ["/dev/kfd", "/dev/dri"]
+                    .into_iter()
+                    .filter(|device| Utf8Path::new(device).exists())
                 {
                     add(&["--device", device]);
                 }
@@ -131,20 +168,34 @@ impl Sandbox {
                         .flatten()
                         .for_each(|group| add(&["--group-add", &group.as_raw().to_string()]));
                 }
-                folders.iter().for_each(|folder| add(&["--volume", &format!("{0}:{0}", text(folder))]));
+                folders
+                    .iter()
+                    .for_each(|folder| add(&["--volume", &format!("{0}:{0}", text(folder))]));
                 let inherited = Environment::current()
                     .0
                     .into_keys()
                     .filter(|name| INHERITED.iter().any(|start| name.starts_with(start)));
-                let set = env.iter().filter(|(_, value)| value.is_some()).map(|(name, _)| name.as_str());
-                let passed: BTreeSet<String> =
-                    set.chain(LATE_VARIABLES).map(String::from).chain(inherited).collect();
+                let set = env
+                    .iter()
+                    .filter(|(_, value)| value.is_some())
+                    .map(|(name, _)| name.as_str());
+                let passed: BTreeSet<String> = set
+                    .chain(LATE_VARIABLES)
+                    .map(String::from)
+                    .chain(inherited)
+                    .collect();
                 // The host's lists of folders mean nothing in the image.
                 passed
                     .iter()
                     .filter(|name| !SEARCH_PATHS.split_whitespace().any(|list| list == *name))
                     .for_each(|name| add(&["--env", name]));
-                add(&[image, "/bin/sh", "-c", &format!("{FIND_ROCM}; {END_WITH_INPUT}; exec \"$@\""), "sh"]);
+                add(&[
+                    image,
+                    "/bin/sh",
+                    "-c",
+                    &format!("{FIND_ROCM}; {END_WITH_INPUT}; exec \"$@\""),
+                    "sh",
+                ]);
             }
         }
         words

@@ -35,20 +35,33 @@ pub fn cuts(graph: &Graph, evidence: &Evidence, mass: &[f64], count: usize) -> V
     }
     if chosen.is_empty() {
         let untried = |&node: &Node| mass[node] > 0.0 && appeal[node] > 0.0;
-        chosen.extend((0..graph.len()).find(untried).filter(|&node| divides(graph, mass, node)));
+        chosen.extend(
+            (0..graph.len())
+                .find(untried)
+                .filter(|&node| divides(graph, mass, node)),
+        );
     }
     chosen
 }
 
 fn divides(graph: &Graph, mass: &[f64], node: Node) -> bool {
     let below = graph.ancestors(node);
-    let has = |side| below.iter().zip(mass).any(|(&below, &mass)| below == side && mass > 0.0);
+    let has = |side| {
+        below
+            .iter()
+            .zip(mass)
+            .any(|(&below, &mass)| below == side && mass > 0.0)
+    };
     has(true) && has(false)
 }
 
 /// For each untried node, the chance that it can be tested, judged by its tried neighbours.
 fn testability(graph: &Graph, evidence: &Evidence, mass: &[f64]) -> Vec<f64> {
-    let broken = evidence.untestable.iter().filter(|&&node| mass[node] > 0.0).count();
+    let broken = evidence
+        .untestable
+        .iter()
+        .filter(|&&node| mass[node] > 0.0)
+        .count();
     let inside = if broken >= HOPELESS { 0.0 } else { 0.1 };
     let mut tried: Vec<(Node, f64)> = evidence.probed.keys().map(|&node| (node, 1.0)).collect();
     tried.extend(evidence.untestable.iter().map(|&node| (node, inside)));
@@ -75,17 +88,36 @@ struct Side {
 fn sides(fit: &Fit, search: &Search) -> (Side, Side) {
     let side = |rates| {
         let forecast = Forecast::of(rates);
-        Side { entropies: forecast.entropies(), forecast }
+        Side {
+            entropies: forecast.entropies(),
+            forecast,
+        }
     };
-    search.policy.healthy_and_sick(side(&fit.healthy), side(&fit.sick))
+    search
+        .policy
+        .healthy_and_sick(side(&fit.healthy), side(&fit.sick))
 }
 
 /// The candidates with their information per second, the best first.
-pub fn rank(search: &Search, evidence: &Evidence, posterior: &Posterior, nodes: &[Node]) -> Vec<Node> {
-    let likely = posterior.classes.iter().filter(|class| class.probability > 1e-7);
-    let classes: Vec<_> = likely.map(|class| (class, sides(&class.fit, search))).collect();
+pub fn rank(
+    search: &Search,
+    evidence: &Evidence,
+    posterior: &Posterior,
+    nodes: &[Node],
+) -> Vec<Node> {
+    let likely = posterior
+        .classes
+        .iter()
+        .filter(|class| class.probability > 1e-7);
+    let classes: Vec<_> = likely
+        .map(|class| (class, sides(&class.fit, search)))
+        .collect();
     let (constant, _) = sides(&posterior.no_change_fit, search);
-    let total = posterior.no_change + classes.iter().map(|(class, _)| class.probability).sum::<f64>();
+    let total = posterior.no_change
+        + classes
+            .iter()
+            .map(|(class, _)| class.probability)
+            .sum::<f64>();
     let all_weight: f64 = evidence.weights.iter().sum();
 
     let score = |node: Node| {
@@ -101,13 +133,18 @@ pub fn rank(search: &Search, evidence: &Evidence, posterior: &Posterior, nodes: 
         };
         add(posterior.no_change, &constant);
         let probed = evidence.probed.get(&node);
-        let untried = if probed.is_none() { search.graph.ancestors(node) } else { Vec::new() };
+        let untried = if probed.is_none() {
+            search.graph.ancestors(node)
+        } else {
+            Vec::new()
+        };
         for (class, (before, after)) in &classes {
             let below = match probed {
                 Some(probed) => f64::from(probed.ancestors[class.members[0]]),
                 None => {
                     let below = class.members.iter().filter(|&&member| untried[member]);
-                    below.map(|&member| evidence.weights[member]).sum::<f64>() / (class.prior * all_weight)
+                    below.map(|&member| evidence.weights[member]).sum::<f64>()
+                        / (class.prior * all_weight)
                 }
             };
             add(class.probability * below, after);
@@ -116,7 +153,9 @@ pub fn rank(search: &Search, evidence: &Evidence, posterior: &Posterior, nodes: 
         let fixed = search.cost_of_reaching(node);
         let gains = mixture.entropies().into_iter().zip(noise).zip(BATCHES);
         gains
-            .map(|((entropy, noise), runs)| (entropy - noise) / (fixed + runs as f64 * search.costs.run))
+            .map(|((entropy, noise), runs)| {
+                (entropy - noise) / (fixed + runs as f64 * search.costs.run)
+            })
             .fold(0.0, f64::max)
     };
     let mut scored: Vec<(Node, f64)> = nodes.iter().map(|&node| (node, score(node))).collect();

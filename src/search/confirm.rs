@@ -22,26 +22,42 @@ impl Oracle for CleanOnly<'_> {
 impl TestSearch<'_> {
     /// Whether any trial is one that this bisection did not make in a clean build of its own.
     pub fn has_reused_trials(&self) -> bool {
-        self.trials.values().flatten().any(|trial| trial.trust == Trust::Reused)
+        self.trials
+            .values()
+            .flatten()
+            .any(|trial| trial.trust == Trust::Reused)
     }
 
     /// A candidate whose reused trials all went one way and whose own all went the other, beyond chance.
     pub fn contradicted_candidate(&self) -> Option<Candidate> {
         let is_contradicted = |trials: &[Trial]| {
             let tally = |is_reused: bool| {
-                let own = || trials.iter().filter(|trial| (trial.trust == Trust::Reused) == is_reused);
+                let own = || {
+                    trials
+                        .iter()
+                        .filter(|trial| (trial.trust == Trust::Reused) == is_reused)
+                };
                 Tally {
                     passes: own().filter(|trial| trial.outcome == Outcome::Pass).count() as u32,
                     failures: own().filter(|trial| trial.outcome.is_failure()).count() as u32,
                 }
             };
-            [(tally(true), tally(false)), (tally(false), tally(true))].into_iter().any(|(healthy, sick)| {
-                let differ =
-                    healthy.passes > 0 && healthy.failures == 0 && sick.failures > 0 && sick.passes == 0;
-                differ && (self.policy.deterministic || chance_of_no_failure(healthy, sick) < 0.002)
-            })
+            [(tally(true), tally(false)), (tally(false), tally(true))]
+                .into_iter()
+                .any(|(healthy, sick)| {
+                    let differ = healthy.passes > 0
+                        && healthy.failures == 0
+                        && sick.failures > 0
+                        && sick.passes == 0;
+                    differ
+                        && (self.policy.deterministic
+                            || chance_of_no_failure(healthy, sick) < 0.002)
+                })
         };
-        self.trials.iter().find(|(_, trials)| is_contradicted(trials)).map(|(&candidate, _)| candidate)
+        self.trials
+            .iter()
+            .find(|(_, trials)| is_contradicted(trials))
+            .map(|(&candidate, _)| candidate)
     }
 
     /// Whether unspoiled trials bear an answer out. A search that made all its own trials has
@@ -55,13 +71,18 @@ impl TestSearch<'_> {
             .iter()
             .map(|(&candidate, trials)| {
                 // The ends say which failure is meant, so they stay, unless they are under test.
-                let is_kept =
-                    |trial: &&Trial| trial.trust == Trust::Unspoiled || !under_test.contains(&candidate);
+                let is_kept = |trial: &&Trial| {
+                    trial.trust == Trust::Unspoiled || !under_test.contains(&candidate)
+                };
                 (candidate, trials.iter().filter(is_kept).cloned().collect())
             })
             .collect();
         let oracle = CleanOnly(self.oracle);
-        let strict = TestSearch { trials: &unspoiled, oracle: &oracle, ..*self };
+        let strict = TestSearch {
+            trials: &unspoiled,
+            oracle: &oracle,
+            ..*self
+        };
         let check = || {
             Continue(
                 strict.agrees_with(answer, self.has_reused_trials())?
@@ -69,8 +90,13 @@ impl TestSearch<'_> {
             )
         };
         let is_borne_out = check().map_break(|mut plan: ProbePlan<Candidate>| {
-            plan.probes.iter_mut().for_each(|probe| probe.demand = Demand::Clean);
-            ProbePlan { suspects: answer.suspects.clone(), ..plan }
+            plan.probes
+                .iter_mut()
+                .for_each(|probe| probe.demand = Demand::Clean);
+            ProbePlan {
+                suspects: answer.suspects.clone(),
+                ..plan
+            }
         })?;
         if is_borne_out && answer.verdict != Verdict::NoChange {
             self.see_build_failure_twice(answer.after, &answer.suspects)?;
@@ -83,15 +109,25 @@ impl TestSearch<'_> {
     fn witnesses_in_doubt(&self, answer: &Answer) -> Vec<Witness> {
         let is_in_doubt = |witness: &&Witness| {
             let is_end = [self.ends.0, self.ends.1].contains(&witness.candidate);
-            !is_end && self.at(witness.candidate).iter().any(|trial| trial.trust == Trust::Reused)
+            !is_end
+                && self
+                    .at(witness.candidate)
+                    .iter()
+                    .any(|trial| trial.trust == Trust::Reused)
         };
-        answer.witnesses.iter().filter(is_in_doubt).copied().collect()
+        answer
+            .witnesses
+            .iter()
+            .filter(is_in_doubt)
+            .copied()
+            .collect()
     }
 
     /// Whether no witness now says the opposite of what it said.
     fn hear_again(&self, answer: &Answer, witnesses: &[Witness]) -> Progress<bool> {
         for witness in witnesses {
-            if self.has_changed(answer.before, witness.candidate, answer.after)? == Some(!witness.has_changed)
+            if self.has_changed(answer.before, witness.candidate, answer.after)?
+                == Some(!witness.has_changed)
             {
                 return Continue(false);
             }
@@ -105,11 +141,15 @@ impl TestSearch<'_> {
             if !answer.verdict.blames() {
                 return Continue(true);
             }
-            let untried =
-                [answer.after, answer.before].into_iter().filter(|&bound| self.at(bound).is_empty());
+            let untried = [answer.after, answer.before]
+                .into_iter()
+                .filter(|&bound| self.at(bound).is_empty());
             let probes: Vec<_> = untried.map(|bound| self.probe(bound, 1)).collect();
             if !probes.is_empty() {
-                return Break(ProbePlan { probes, suspects: Vec::new() });
+                return Break(ProbePlan {
+                    probes,
+                    suspects: Vec::new(),
+                });
             }
             if self.has_shown_both_sides(answer) {
                 return Continue(true);
@@ -122,13 +162,15 @@ impl TestSearch<'_> {
         };
         // Two inconclusive answers know how their sides compare, and are in doubt only about the cause.
         let has_note = |is_meant: fn(&Note) -> bool| answer.notes.iter().any(is_meant);
-        Continue(if answer.verdict.blames() || has_note(|note| matches!(note, Note::BaseChanged(_))) {
-            again.verdict.blames()
-        } else if has_note(|note| matches!(note, Note::FailsOnceBuilt(_))) {
-            again.verdict == Verdict::NoChange
-        } else {
-            again.verdict == answer.verdict
-        })
+        Continue(
+            if answer.verdict.blames() || has_note(|note| matches!(note, Note::BaseChanged(_))) {
+                again.verdict.blames()
+            } else if has_note(|note| matches!(note, Note::FailsOnceBuilt(_))) {
+                again.verdict == Verdict::NoChange
+            } else {
+                again.verdict == answer.verdict
+            },
+        )
     }
 
     fn has_shown_both_sides(&self, answer: &Answer) -> bool {
@@ -146,13 +188,29 @@ impl TestSearch<'_> {
         suspects: &[Candidate],
     ) -> Progress<()> {
         let trials = self.at(candidate);
-        let failures = || trials.iter().filter(|trial| trial.outcome == Outcome::BuildFail);
+        let failures = || {
+            trials
+                .iter()
+                .filter(|trial| trial.outcome == Outcome::BuildFail)
+        };
         let is_repeated = failures().count() >= 2 && failures().any(|trial| trial.rebuilt);
-        let has_given_up = trials.iter().filter(|trial| trial.outcome == Outcome::Error).count() >= 3;
+        let has_given_up = trials
+            .iter()
+            .filter(|trial| trial.outcome == Outcome::Error)
+            .count()
+            >= 3;
         if failures().next().is_none() || is_repeated || has_given_up {
             return Continue(());
         }
-        let probe = Probe { at: candidate, runs: 1, builds: true, demand: Demand::Rebuilt };
-        Break(ProbePlan { probes: vec![probe], suspects: suspects.to_vec() })
+        let probe = Probe {
+            at: candidate,
+            runs: 1,
+            builds: true,
+            demand: Demand::Rebuilt,
+        };
+        Break(ProbePlan {
+            probes: vec![probe],
+            suspects: suspects.to_vec(),
+        })
     }
 }

@@ -75,14 +75,31 @@ impl Evidence {
         let probed = tallies
             .into_iter()
             .filter(|(node, _)| untestable.binary_search(node).is_err())
-            .map(|(node, tally)| (node, Probed { tally, ancestors: graph.ancestors(node) }))
+            .map(|(node, tally)| {
+                (
+                    node,
+                    Probed {
+                        tally,
+                        ancestors: graph.ancestors(node),
+                    },
+                )
+            })
             .collect();
         let weights = graph.weights().to_vec();
-        Self { probed, untestable, weights, episode: None, doubtful: Vec::new() }
+        Self {
+            probed,
+            untestable,
+            weights,
+            episode: None,
+            doubtful: Vec::new(),
+        }
     }
 
     pub fn tally(&self, node: Node) -> Tally {
-        self.probed.get(&node).map(|probed| probed.tally).unwrap_or_default()
+        self.probed
+            .get(&node)
+            .map(|probed| probed.tally)
+            .unwrap_or_default()
     }
 
     pub fn is_untestable(&self, node: Node) -> bool {
@@ -111,7 +128,9 @@ impl Evidence {
             let undone_changes: Vec<Node> = self.probed.iter().filter_map(is_undone).collect();
             let untestable = &mut self.untestable;
             self.probed.retain(|&node, probed| {
-                let tainted = undone_changes.iter().any(|&changed| probed.ancestors[changed])
+                let tainted = undone_changes
+                    .iter()
+                    .any(|&changed| probed.ancestors[changed])
                     && !probed.ancestors[undone]
                     && policy.looks_changed(probed.tally);
                 let kept = node == undone || node == graph.old_end() || !(before[node] || tainted);
@@ -154,6 +173,12 @@ impl Evidence {
 
 /// Fisher's exact test: how often every failure falls to `sick` when both share one rate.
 pub(super) fn chance_of_no_failure(healthy: Tally, sick: Tally) -> f64 {
-    let (own, all) = (f64::from(sick.runs()), f64::from(sick.runs() + healthy.runs()));
-    (0..sick.failures).map(f64::from).map(|taken| (own - taken) / (all - taken)).product()
+    let (own, all) = (
+        f64::from(sick.runs()),
+        f64::from(sick.runs() + healthy.runs()),
+    );
+    (0..sick.failures)
+        .map(f64::from)
+        .map(|taken| (own - taken) / (all - taken))
+        .product()
 }

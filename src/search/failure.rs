@@ -20,8 +20,10 @@ pub(super) fn with_untestable(
     trusted: bool,
 ) -> Vec<(Seen, i64)> {
     let settled = |trial: &Trial| {
-        matches!(trial.outcome, Outcome::Skip | Outcome::Disabled | Outcome::Built | Outcome::BuildFail)
-            || (trusted && trial.outcome != Outcome::Error)
+        matches!(
+            trial.outcome,
+            Outcome::Skip | Outcome::Disabled | Outcome::Built | Outcome::BuildFail
+        ) || (trusted && trial.outcome != Outcome::Error)
     };
     let useless = trials.len() - seen.len();
     if (seen.is_empty() && trials.iter().any(settled)) || useless >= 2 + 8 * seen.len() {
@@ -36,12 +38,17 @@ impl TestSearch<'_> {
     }
 
     fn failures(&self, candidate: Candidate) -> impl Iterator<Item = &Failure> {
-        let failed = self.at(candidate).iter().filter(|trial| trial.outcome.is_failure() && trial.matches);
+        let failed = self
+            .at(candidate)
+            .iter()
+            .filter(|trial| trial.outcome.is_failure() && trial.matches);
         failed.filter_map(|trial| trial.failure.as_ref())
     }
 
     fn kinds(&self) -> BTreeSet<Kind> {
-        self.failures(self.sick_end()).map(|failure| failure.kind).collect()
+        self.failures(self.sick_end())
+            .map(|failure| failure.kind)
+            .collect()
     }
 
     /// Whether the build alone decides, so that one look at each candidate is enough.
@@ -66,18 +73,23 @@ impl TestSearch<'_> {
         }
         // While the pattern has not been seen at the failing end, other failures are just tries.
         let unrelated = kinds.is_empty() && trial.outcome.is_failure() && trial.built;
-        (trial.outcome == Outcome::Pass || (of_build && trial.built) || unrelated).then_some(Seen::Pass)
+        (trial.outcome == Outcome::Pass || (of_build && trial.built) || unrelated)
+            .then_some(Seen::Pass)
     }
 
     pub(super) fn has_passed(&self, candidate: Candidate) -> bool {
         let kinds = self.kinds();
-        self.at(candidate).iter().any(|trial| self.judge(trial, &kinds) == Some(Seen::Pass))
+        self.at(candidate)
+            .iter()
+            .any(|trial| self.judge(trial, &kinds) == Some(Seen::Pass))
     }
 
     /// Whether the failure that is searched for was seen at a candidate.
     pub(super) fn has_failed(&self, candidate: Candidate) -> bool {
         let kinds = self.kinds();
-        self.at(candidate).iter().any(|trial| self.judge(trial, &kinds) == Some(Seen::Fail))
+        self.at(candidate)
+            .iter()
+            .any(|trial| self.judge(trial, &kinds) == Some(Seen::Fail))
     }
 
     /// Whether the trials at a candidate say nothing of the search.
@@ -86,7 +98,9 @@ impl TestSearch<'_> {
             Target::Metric { .. } => self.at(candidate).iter().all(|trial| trial.value.is_none()),
             _ => {
                 let kinds = self.kinds();
-                self.at(candidate).iter().all(|trial| self.judge(trial, &kinds).is_none())
+                self.at(candidate)
+                    .iter()
+                    .all(|trial| self.judge(trial, &kinds).is_none())
             }
         }
     }
@@ -94,40 +108,69 @@ impl TestSearch<'_> {
     /// Searches for the hunted failure or, given a `signature`, for that one form of it.
     pub(super) fn search_failure(&self, line: &Line, signature: Option<&str>) -> Progress<Answer> {
         let kinds = self.kinds();
-        let policy =
-            Policy { deterministic: self.policy.deterministic || self.is_about_builds(), ..self.policy };
+        let policy = Policy {
+            deterministic: self.policy.deterministic || self.is_about_builds(),
+            ..self.policy
+        };
         self.search(line, &policy, |trials| {
             let judge = |trial: &Trial| {
-                let own = trial.failure.as_ref().map(|failure| failure.signature.as_str());
+                let own = trial
+                    .failure
+                    .as_ref()
+                    .map(|failure| failure.signature.as_str());
                 let seen = self.judge(trial, &kinds)?;
-                Some((if signature.is_none() || signature == own { seen } else { Seen::Pass }, trial.round))
+                Some((
+                    if signature.is_none() || signature == own {
+                        seen
+                    } else {
+                        Seen::Pass
+                    },
+                    trial.round,
+                ))
             };
-            with_untestable(trials, trials.iter().filter_map(judge).collect(), policy.deterministic)
+            with_untestable(
+                trials,
+                trials.iter().filter_map(judge).collect(),
+                policy.deterministic,
+            )
         })
     }
 
     pub(super) fn failure_change(&self, line: &Line) -> Progress<Answer> {
         self.learn_kinds()?;
         let first = self.live_change(line)?;
-        let signatures =
-            |candidate| self.failures(candidate).map(|f| f.signature.as_str()).collect::<BTreeSet<_>>();
+        let signatures = |candidate| {
+            self.failures(candidate)
+                .map(|f| f.signature.as_str())
+                .collect::<BTreeSet<_>>()
+        };
         let at_end = signatures(line.new_end());
         let (Some(&stable), 1) = (at_end.first(), at_end.len()) else {
             return Continue(first);
         };
-        if self.policy.find_fix || !first.verdict.blames() || signatures(first.after).contains(stable) {
+        if self.policy.find_fix
+            || !first.verdict.blames()
+            || signatures(first.after).contains(stable)
+        {
             return Continue(first);
         }
-        let later = self.search_failure(&line.between(first.after, line.new_end()), Some(stable))?;
+        let later =
+            self.search_failure(&line.between(first.after, line.new_end()), Some(stable))?;
         if !later.verdict.blames() {
             return Continue(first);
         }
-        let was_healthy = self.at(later.before).iter().all(|trial| !trial.outcome.is_failure());
+        let was_healthy = self
+            .at(later.before)
+            .iter()
+            .all(|trial| !trial.outcome.is_failure());
         Continue(if was_healthy {
             let episode = Note::Episode(first.after, later.before);
             later.noting(episode)
         } else {
-            Answer { later: Some((later.suspects, stable.to_string())), ..first }
+            Answer {
+                later: Some((later.suspects, stable.to_string())),
+                ..first
+            }
         })
     }
 
@@ -140,10 +183,21 @@ impl TestSearch<'_> {
             return Continue(());
         }
         let strange = |kind: Kind| !kinds.contains(&kind) && !kind.is_of_build();
-        let mut elsewhere = self.trials.keys().flat_map(|&candidate| self.failures(candidate));
-        if matches!(self.target, Target::SameKind) && elsewhere.any(|failure| strange(failure.kind)) {
-            let runs = if self.costs.wait > 0.0 { FAILURES_TO_KNOW_KINDS as u32 } else { 1 };
-            return Break(ProbePlan { probes: vec![self.probe(end, runs)], suspects: Vec::new() });
+        let mut elsewhere = self
+            .trials
+            .keys()
+            .flat_map(|&candidate| self.failures(candidate));
+        if matches!(self.target, Target::SameKind) && elsewhere.any(|failure| strange(failure.kind))
+        {
+            let runs = if self.costs.wait > 0.0 {
+                FAILURES_TO_KNOW_KINDS as u32
+            } else {
+                1
+            };
+            return Break(ProbePlan {
+                probes: vec![self.probe(end, runs)],
+                suspects: Vec::new(),
+            });
         }
         Continue(())
     }

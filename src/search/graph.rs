@@ -25,7 +25,11 @@ impl Graph {
     /// The last node is the new end, and must descend from all others.
     pub fn new(parents: Vec<Vec<Node>>, old: Node) -> Self {
         let weights = vec![1.0; parents.len()];
-        let mut graph = Self { parents, weights, old };
+        let mut graph = Self {
+            parents,
+            weights,
+            old,
+        };
         for (node, before) in graph.ancestors(old).into_iter().enumerate() {
             if before {
                 graph.weights[node] = 0.0;
@@ -63,10 +67,22 @@ impl Graph {
         let mut parents = vec![Vec::new()];
         let mut weights = vec![0.0];
         for &node in &nodes[1..] {
-            parents.push(self.parents[node].iter().map(|&parent| position[parent]).collect());
+            parents.push(
+                self.parents[node]
+                    .iter()
+                    .map(|&parent| position[parent])
+                    .collect(),
+            );
             weights.push(self.weights[node]);
         }
-        (Self { parents, weights, old: 0 }, nodes)
+        (
+            Self {
+                parents,
+                weights,
+                old: 0,
+            },
+            nodes,
+        )
     }
 
     pub fn len(&self) -> usize {
@@ -125,7 +141,9 @@ impl Graph {
             }
             let mut bits = Sampled::default();
             for &parent in parents {
-                bits.iter_mut().zip(sampled[parent]).for_each(|(own, theirs)| *own |= theirs);
+                bits.iter_mut()
+                    .zip(sampled[parent])
+                    .for_each(|(own, theirs)| *own |= theirs);
             }
             if parents.len() > 1 {
                 let count: u32 = bits.iter().map(|word| word.count_ones()).sum();

@@ -32,16 +32,25 @@ impl TestSearch<'_> {
     pub fn newer_half_first(&self, route: &Route) -> Progress<Vec<Answer>> {
         let (good, bad) = (route.line.old_end(), route.line.new_end());
         let can_save = route.named_old == good && self.at(good).is_empty();
-        let Some(chain) = main_chain(route).filter(|_| can_save) else { return self.along(route) };
-        let Some(middle) = middle_of(chain) else { return self.along(route) };
+        let Some(chain) = main_chain(route).filter(|_| can_save) else {
+            return self.along(route);
+        };
+        let Some(middle) = middle_of(chain) else {
+            return self.along(route);
+        };
         let suspect_all = |plan: ProbePlan<Candidate>| {
             let nodes = route.line.graph.candidates().collect_vec();
-            ProbePlan { suspects: route.line.candidates_of(&nodes), ..plan }
+            ProbePlan {
+                suspects: route.line.candidates_of(&nodes),
+                ..plan
+            }
         };
 
         if !self.has_failed(bad) {
             // Until it fails, a search of the bad end alone only asks for more runs of it.
-            let alone = self.search_failure(&Line::chain(vec![bad]), None).map_break(suspect_all)?;
+            let alone = self
+                .search_failure(&Line::chain(vec![bad]), None)
+                .map_break(suspect_all)?;
             return match alone.verdict {
                 Verdict::NotReproduced => Continue(vec![Answer::new(alone.verdict, good, bad)]),
                 _ => self.along(route),
@@ -57,10 +66,19 @@ impl TestSearch<'_> {
             None => self.changes(&newer_half),
         };
         let has_ruled_out_older_half = self.has_passed(middle);
-        let answers = if has_ruled_out_older_half { progress? } else { progress.map_break(suspect_all)? };
+        let answers = if has_ruled_out_older_half {
+            progress?
+        } else {
+            progress.map_break(suspect_all)?
+        };
         if !answers[0].verdict.blames() {
             return self.along(route);
         }
-        Continue(answers.into_iter().map(|answer| answer.noting(Note::GoodEndUntested(middle))).collect())
+        Continue(
+            answers
+                .into_iter()
+                .map(|answer| answer.noting(Note::GoodEndUntested(middle)))
+                .collect(),
+        )
     }
 }

@@ -39,26 +39,43 @@ impl TestSearch<'_> {
         let suspects = answer.suspects.iter().rev().take(MOST_FOLLOWED_SUSPECTS);
         let reverts = suspects.flat_map(|&suspect| self.oracle.reverts_of(suspect));
         let later = reverts.filter(|&revert| line.node(revert) > line.node(answer.after));
-        later.sorted_by_key(|&revert| line.node(revert)).dedup().collect()
+        later
+            .sorted_by_key(|&revert| line.node(revert))
+            .dedup()
+            .collect()
     }
 
     /// Once a break has been undone, failures on a branch may be that old break or a new one, and so
     /// the branch and its merge come out as a range. The commit that the branch began at tells which.
     fn through_merge(&self, line: &Line, range: Answer) -> Progress<Answer> {
         let merge = range.after;
-        let was_undone = range.notes.iter().any(|note| matches!(note, Note::Episode(..)));
+        let was_undone = range
+            .notes
+            .iter()
+            .any(|note| matches!(note, Note::Episode(..)));
         let (true, &[mainline, branch]) = (was_undone, &line.parents(merge)[..]) else {
             return Continue(range);
         };
         let at_merge = self.search_failure(&Line::chain(vec![mainline, merge]), None)?;
-        let Some(fork) = line.fork(mainline, branch).filter(|_| at_merge.verdict == Verdict::Culprit) else {
+        let Some(fork) = line
+            .fork(mainline, branch)
+            .filter(|_| at_merge.verdict == Verdict::Culprit)
+        else {
             return Continue(range);
         };
         match self.has_changed(mainline, fork, merge)? {
-            Some(true) => Continue(at_merge.resting_on(fork, true).noting(Note::MergeRestores(fork))),
+            Some(true) => Continue(
+                at_merge
+                    .resting_on(fork, true)
+                    .noting(Note::MergeRestores(fork)),
+            ),
             Some(false) if fork != branch => {
                 let on_branch = self.search_failure(&line.between(fork, branch), None)?;
-                Continue(if on_branch.verdict.blames() { on_branch } else { range })
+                Continue(if on_branch.verdict.blames() {
+                    on_branch
+                } else {
+                    range
+                })
             }
             _ => Continue(range),
         }

@@ -17,8 +17,16 @@ pub struct Line {
 
 impl Line {
     pub fn new(graph: Graph, candidates: Vec<Candidate>) -> Self {
-        let nodes = candidates.iter().enumerate().map(|(node, &candidate)| (candidate, node)).collect();
-        Self { graph, candidates, nodes }
+        let nodes = candidates
+            .iter()
+            .enumerate()
+            .map(|(node, &candidate)| (candidate, node))
+            .collect();
+        Self {
+            graph,
+            candidates,
+            nodes,
+        }
     }
 
     pub fn chain(candidates: Vec<Candidate>) -> Self {
@@ -27,16 +35,29 @@ impl Line {
 
     pub fn between(&self, old: Candidate, new: Candidate) -> Self {
         let (graph, nodes) = self.graph.between(self.nodes[&old], self.nodes[&new]);
-        Self::new(graph, nodes.into_iter().map(|node| self.candidates[node]).collect())
+        Self::new(
+            graph,
+            nodes
+                .into_iter()
+                .map(|node| self.candidates[node])
+                .collect(),
+        )
     }
 
     /// The first parents from the new end down to the old. `None` if that is the whole line, or if they miss the old end.
     pub fn first_parents(&self) -> Option<Self> {
-        let first_parent =
-            |&node: &Node| self.graph.parents(node).first().copied().filter(|_| node != self.graph.old_end());
-        let mut nodes: Vec<Node> = std::iter::successors(Some(self.graph.new_end()), first_parent).collect();
+        let first_parent = |&node: &Node| {
+            self.graph
+                .parents(node)
+                .first()
+                .copied()
+                .filter(|_| node != self.graph.old_end())
+        };
+        let mut nodes: Vec<Node> =
+            std::iter::successors(Some(self.graph.new_end()), first_parent).collect();
         nodes.reverse();
-        let is_part = nodes[0] == self.graph.old_end() && nodes.len() <= self.graph.candidates().count();
+        let is_part =
+            nodes[0] == self.graph.old_end() && nodes.len() <= self.graph.candidates().count();
         if !is_part {
             return None;
         }
@@ -53,7 +74,8 @@ impl Line {
 
     /// Whether a candidate lies outside those that the graph was told to favour.
     pub fn is_unexpected(&self, candidate: Candidate) -> bool {
-        self.node(candidate).is_some_and(|node| self.graph.weights()[node] < 1.0)
+        self.node(candidate)
+            .is_some_and(|node| self.graph.weights()[node] < 1.0)
     }
 
     pub fn candidates_of(&self, nodes: &[Node]) -> Vec<Candidate> {
@@ -68,7 +90,8 @@ impl Line {
     pub fn fork(&self, first: Candidate, second: Candidate) -> Option<Candidate> {
         let below_first = self.graph.ancestors(self.nodes[&first]);
         let below_second = self.graph.ancestors(self.nodes[&second]);
-        let shared = (0..self.graph.len()).rfind(|&node| below_first[node] && below_second[node])?;
+        let shared =
+            (0..self.graph.len()).rfind(|&node| below_first[node] && below_second[node])?;
         Some(self.candidates[shared])
     }
 

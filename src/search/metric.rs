@@ -28,11 +28,16 @@ enum Difference {
 impl TestSearch<'_> {
     /// A trial's value, signed so that the hunted change makes it rise.
     fn level(&self, trial: &Trial) -> Option<f64> {
-        trial.value.map(|value| if self.policy.find_fix { -value } else { value })
+        trial
+            .value
+            .map(|value| if self.policy.find_fix { -value } else { value })
     }
 
     fn levels(&self, candidate: Candidate) -> Vec<f64> {
-        self.at(candidate).iter().filter_map(|trial| self.level(trial)).collect()
+        self.at(candidate)
+            .iter()
+            .filter_map(|trial| self.level(trial))
+            .collect()
     }
 
     fn is_trusted(&self) -> bool {
@@ -42,19 +47,28 @@ impl TestSearch<'_> {
     pub(super) fn steps(&self, line: &Line) -> Progress<Vec<Answer>> {
         let (old, new) = (line.old_end(), line.new_end());
         let threshold = match self.target {
-            Target::Metric { threshold: Some(threshold), .. } => threshold.amount(median(&self.levels(old))),
+            Target::Metric {
+                threshold: Some(threshold),
+                ..
+            } => threshold.amount(median(&self.levels(old))),
             _ => 0.0,
         };
         let at_ends = |verdict, note| Continue(vec![Answer::new(verdict, old, new).noting(note)]);
         match self.difference(line, old, new, threshold)? {
             Difference::Untestable(end) => at_ends(Verdict::Inconclusive, Note::EndUntestable(end)),
-            Difference::None(resolution) => at_ends(Verdict::NoChange, Note::Resolution(resolution)),
+            Difference::None(resolution) => {
+                at_ends(Verdict::NoChange, Note::Resolution(resolution))
+            }
             Difference::Step(whole) => {
                 let mut steps = self.steps_within(line, threshold.max(WORTH_FINDING * whole))?;
                 if steps.iter().any(|step| step.verdict.blames()) {
                     steps.retain(|step| step.verdict.blames());
                 }
-                if steps.is_empty() { at_ends(Verdict::Inconclusive, Note::Gradual) } else { Continue(steps) }
+                if steps.is_empty() {
+                    at_ends(Verdict::Inconclusive, Note::Gradual)
+                } else {
+                    Continue(steps)
+                }
             }
         }
     }
@@ -67,23 +81,50 @@ impl TestSearch<'_> {
             return Continue([earlier, self.steps_between(line, plateau, new, least)?].concat());
         }
         let cut = f64::midpoint(median(&self.levels(old)), median(&self.levels(new)));
-        let policy = Policy { deterministic: self.is_trusted(), find_fix: false, ..self.policy };
+        let policy = Policy {
+            deterministic: self.is_trusted(),
+            find_fix: false,
+            ..self.policy
+        };
         let step = self.search(line, &policy, |trials| {
             let judge = |trial: &Trial| {
-                Some((if self.level(trial)? > cut { Seen::Fail } else { Seen::Pass }, trial.round))
+                Some((
+                    if self.level(trial)? > cut {
+                        Seen::Fail
+                    } else {
+                        Seen::Pass
+                    },
+                    trial.round,
+                ))
             };
-            with_untestable(trials, trials.iter().filter_map(judge).collect(), policy.deterministic)
+            with_untestable(
+                trials,
+                trials.iter().filter_map(judge).collect(),
+                policy.deterministic,
+            )
         })?;
         if !step.verdict.blames() {
-            return Continue(Vec::from_iter((step.verdict == Verdict::Inconclusive).then_some(step)));
+            return Continue(Vec::from_iter(
+                (step.verdict == Verdict::Inconclusive).then_some(step),
+            ));
         }
         let (before, after) = (step.before, step.after);
-        let real = matches!(self.difference(line, before, after, least)?, Difference::Step(_));
+        let real = matches!(
+            self.difference(line, before, after, least)?,
+            Difference::Step(_)
+        );
         if !real {
             return Continue(Vec::new());
         }
         let earlier = self.steps_between(line, old, before, least)?;
-        Continue([earlier, vec![step], self.steps_between(line, after, new, least)?].concat())
+        Continue(
+            [
+                earlier,
+                vec![step],
+                self.steps_between(line, after, new, least)?,
+            ]
+            .concat(),
+        )
     }
 
     fn steps_between(
@@ -95,7 +136,10 @@ impl TestSearch<'_> {
     ) -> Progress<Vec<Answer>> {
         let part = line.between(old, new);
         if part.candidates.len() > 1
-            && matches!(self.difference(&part, old, new, least)?, Difference::Step(_))
+            && matches!(
+                self.difference(&part, old, new, least)?,
+                Difference::Step(_)
+            )
         {
             return self.steps_within(&part, least);
         }
@@ -105,7 +149,8 @@ impl TestSearch<'_> {
     /// A measured candidate that is clearly above the old end and clearly below the new one.
     fn plateau(&self, line: &Line, least: f64) -> Option<Candidate> {
         let (low, high) = (self.levels(line.old_end()), self.levels(line.new_end()));
-        let apart = |a: &[f64], b: &[f64]| rank_excess(a, b) > CLEAR && median(b) - median(a) >= least;
+        let apart =
+            |a: &[f64], b: &[f64]| rank_excess(a, b) > CLEAR && median(b) - median(a) >= least;
         let is_plateau = |&candidate: &Candidate| {
             let middle = self.levels(candidate);
             line.node(candidate).is_some() && apart(&low, &middle) && apart(&middle, &high)
@@ -114,7 +159,13 @@ impl TestSearch<'_> {
     }
 
     /// Measures two candidates by turns until `high` is seen to be above `low` by `least`, or not.
-    fn difference(&self, line: &Line, low: Candidate, high: Candidate, least: f64) -> Progress<Difference> {
+    fn difference(
+        &self,
+        line: &Line,
+        low: Candidate,
+        high: Candidate,
+        least: f64,
+    ) -> Progress<Difference> {
         let more = |candidates: Vec<Candidate>| {
             let apart = !(self.oracle.is_built(low) && self.oracle.is_built(high));
             let runs = match (self.is_trusted(), self.costs.wait > 0.0, apart) {
@@ -122,17 +173,31 @@ impl TestSearch<'_> {
                 (false, false, true) => LONGEST_TURN as u32,
                 _ => 1,
             };
-            let probes = candidates.into_iter().map(|candidate| self.probe(candidate, runs)).collect();
-            Break(ProbePlan { probes, suspects: line.candidates[1..].to_vec() })
+            let probes = candidates
+                .into_iter()
+                .map(|candidate| self.probe(candidate, runs))
+                .collect();
+            Break(ProbePlan {
+                probes,
+                suspects: line.candidates[1..].to_vec(),
+            })
         };
         for candidate in [high, low] {
-            let usable = self.levels(candidate).iter().map(|_| (Seen::Pass, 0)).collect();
-            if with_untestable(self.at(candidate), usable, self.is_trusted()) == [(Seen::Untestable, 0)] {
+            let usable = self
+                .levels(candidate)
+                .iter()
+                .map(|_| (Seen::Pass, 0))
+                .collect();
+            if with_untestable(self.at(candidate), usable, self.is_trusted())
+                == [(Seen::Untestable, 0)]
+            {
                 return Continue(Difference::Untestable(candidate));
             }
         }
-        let unmeasured: Vec<Candidate> =
-            [high, low].into_iter().filter(|&p| self.levels(p).is_empty()).collect();
+        let unmeasured: Vec<Candidate> = [high, low]
+            .into_iter()
+            .filter(|&p| self.levels(p).is_empty())
+            .collect();
         if !unmeasured.is_empty() {
             return more(unmeasured);
         }
@@ -163,7 +228,9 @@ impl TestSearch<'_> {
         let mut events = Vec::new();
         for (side, candidate) in [low, high].into_iter().enumerate() {
             events.extend(
-                self.at(candidate).iter().filter_map(|trial| Some((trial.round, side, self.level(trial)?))),
+                self.at(candidate)
+                    .iter()
+                    .filter_map(|trial| Some((trial.round, side, self.level(trial)?))),
             );
         }
         events.sort_by_key(|&(round, side, _)| (round, side));

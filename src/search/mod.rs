@@ -47,14 +47,24 @@ pub struct Policy {
 
 impl Default for Policy {
     fn default() -> Self {
-        Self { confidence: 0.99, tries: 60, first_tries: 60, deterministic: false, find_fix: false }
+        Self {
+            confidence: 0.99,
+            tries: 60,
+            first_tries: 60,
+            deterministic: false,
+            find_fix: false,
+        }
     }
 }
 
 impl Policy {
     /// Sorts what lies before the change and what lies after it by health. Its own inverse.
     pub fn healthy_and_sick<T>(&self, before: T, after: T) -> (T, T) {
-        if self.find_fix { (after, before) } else { (before, after) }
+        if self.find_fix {
+            (after, before)
+        } else {
+            (before, after)
+        }
     }
 
     fn looks_changed(&self, tally: Tally) -> bool {

@@ -26,28 +26,50 @@ pub struct Posterior {
 impl Posterior {
     pub fn new(evidence: &Evidence, policy: &Policy) -> Self {
         let mut all = Tally::default();
-        evidence.probed.values().for_each(|probed| all.add(probed.tally));
+        evidence
+            .probed
+            .values()
+            .for_each(|probed| all.add(probed.tally));
         let no_change_fit = Fit::no_change(all);
         let total: f64 = evidence.weights.iter().sum();
         let mut classes = Vec::new();
         for members in partition(evidence) {
             let (mut before, mut after) = (Tally::default(), Tally::default());
             for probed in evidence.probed.values() {
-                let side = if probed.ancestors[members[0]] { &mut after } else { &mut before };
+                let side = if probed.ancestors[members[0]] {
+                    &mut after
+                } else {
+                    &mut before
+                };
                 side.add(probed.tally);
             }
             let (healthy, sick) = policy.healthy_and_sick(before, after);
-            let prior = members.iter().map(|&node| evidence.weights[node]).sum::<f64>() / total;
-            classes.push(Class { members, prior, probability: 0.0, fit: Fit::change(healthy, sick) });
+            let prior = members
+                .iter()
+                .map(|&node| evidence.weights[node])
+                .sum::<f64>()
+                / total;
+            classes.push(Class {
+                members,
+                prior,
+                probability: 0.0,
+                fit: Fit::change(healthy, sick),
+            });
         }
-        let mut posterior = Self { classes, no_change: 0.0, no_change_fit };
+        let mut posterior = Self {
+            classes,
+            no_change: 0.0,
+            no_change_fit,
+        };
         if policy.deterministic {
             posterior.eliminate(evidence, policy);
         } else {
             posterior.weigh();
         }
         posterior.classes.retain(|class| class.probability > 1e-12);
-        posterior.classes.sort_by(|a, b| b.probability.total_cmp(&a.probability));
+        posterior
+            .classes
+            .sort_by(|a, b| b.probability.total_cmp(&a.probability));
         posterior
     }
 
@@ -62,15 +84,20 @@ impl Posterior {
             total += class.probability;
         }
         self.no_change /= total;
-        self.classes.iter_mut().for_each(|class| class.probability /= total);
+        self.classes
+            .iter_mut()
+            .for_each(|class| class.probability /= total);
     }
 
     /// With trusted runs one class remains. Of two branches that both changed, it is on the first.
     fn eliminate(&mut self, evidence: &Evidence, policy: &Policy) {
-        let (changed, unchanged): (Vec<_>, Vec<_>) =
-            evidence.probed.values().partition(|probed| policy.looks_changed(probed.tally));
+        let (changed, unchanged): (Vec<_>, Vec<_>) = evidence
+            .probed
+            .values()
+            .partition(|probed| policy.looks_changed(probed.tally));
         for probed in unchanged {
-            self.classes.retain(|class| !probed.ancestors[class.members[0]]);
+            self.classes
+                .retain(|class| !probed.ancestors[class.members[0]]);
         }
         for probed in changed {
             let explains = |class: &Class| probed.ancestors[class.members[0]];
@@ -87,9 +114,16 @@ impl Posterior {
     pub fn mass(&self, weights: &[f64], floor: f64) -> Vec<f64> {
         let total: f64 = weights.iter().sum();
         let mut mass = vec![0.0; weights.len()];
-        for class in self.classes.iter().filter(|class| class.probability >= floor) {
+        for class in self
+            .classes
+            .iter()
+            .filter(|class| class.probability >= floor)
+        {
             let scale = class.probability / (class.prior * total);
-            class.members.iter().for_each(|&node| mass[node] = weights[node] * scale);
+            class
+                .members
+                .iter()
+                .for_each(|&node| mass[node] = weights[node] * scale);
         }
         mass
     }
@@ -118,7 +152,9 @@ pub fn chance_of_no_change(healthy: Tally, sick: Tally) -> f64 {
 
 fn partition(evidence: &Evidence) -> Vec<Vec<Node>> {
     let nodes = 0..evidence.weights.len();
-    let mut classes = vec![Vec::from_iter(nodes.filter(|&node| evidence.weights[node] > 0.0))];
+    let mut classes = vec![Vec::from_iter(
+        nodes.filter(|&node| evidence.weights[node] > 0.0),
+    )];
     classes.retain(|members| !members.is_empty());
     for probed in evidence.probed.values() {
         for at in 0..classes.len() {

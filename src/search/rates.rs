@@ -4,8 +4,9 @@ use std::sync::LazyLock;
 
 use super::evidence::Tally;
 
-const RATES: [f64; 16] =
-    [0.0, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1.0];
+const RATES: [f64; 16] = [
+    0.0, 0.01, 0.03, 0.06, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1.0,
+];
 const LAST: usize = RATES.len() - 1;
 
 /// A weight for each rate of the grid.
@@ -33,7 +34,10 @@ fn flaky_prior(total: f64) -> Rates {
 
 /// `(healthy, sick, weight)`. A change at least triples the odds of failing.
 static PAIRS: LazyLock<Vec<(usize, usize, f64)>> = LazyLock::new(|| {
-    let (mut healthy, mut sick) = (flaky_prior(1.0 - NEVER_FAILS), flaky_prior(1.0 - ALWAYS_FAILS));
+    let (mut healthy, mut sick) = (
+        flaky_prior(1.0 - NEVER_FAILS),
+        flaky_prior(1.0 - ALWAYS_FAILS),
+    );
     (healthy[0], sick[LAST]) = (NEVER_FAILS, ALWAYS_FAILS);
     let mut pairs = Vec::new();
     for (low, &p) in RATES.iter().enumerate() {
@@ -109,7 +113,11 @@ impl Fit {
     fn scaled(scale: f64, healthy: Rates, sick: Rates) -> Self {
         let total = healthy.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let normal = |rates: Rates| rates.map(|weight| weight / total);
-        Self { log_likelihood: scale + total.ln(), healthy: normal(healthy), sick: normal(sick) }
+        Self {
+            log_likelihood: scale + total.ln(),
+            healthy: normal(healthy),
+            sick: normal(sick),
+        }
     }
 }
 
@@ -126,14 +134,21 @@ impl Forecast {
         let mut forecast = Self::empty();
         for (&weight, binomial) in rates.iter().zip(BINOMIALS.iter()) {
             if weight > 1e-9 {
-                forecast.0.iter_mut().zip(binomial).for_each(|(sum, p)| *sum += weight * p);
+                forecast
+                    .0
+                    .iter_mut()
+                    .zip(binomial)
+                    .for_each(|(sum, p)| *sum += weight * p);
             }
         }
         forecast
     }
 
     pub fn add(&mut self, weight: f64, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(sum, p)| *sum += weight * p);
+        self.0
+            .iter_mut()
+            .zip(&other.0)
+            .for_each(|(sum, p)| *sum += weight * p);
     }
 
     pub fn entropies(&self) -> [f64; BATCHES.len()] {
@@ -141,7 +156,11 @@ impl Forecast {
         BATCHES.map(|runs| {
             let counts = &self.0[start..=start + runs];
             start += runs + 1;
-            counts.iter().filter(|&&p| p > 1e-14).map(|p| -p * p.log2()).sum()
+            counts
+                .iter()
+                .filter(|&&p| p > 1e-14)
+                .map(|p| -p * p.log2())
+                .sum()
         })
     }
 }

@@ -15,8 +15,12 @@ pub fn plan_round<P: Clone + Eq + Hash>(
     queued: bool,
     mut ask: impl FnMut(usize, usize) -> Option<ProbePlan<P>>,
 ) -> Vec<(usize, Probe<P>)> {
-    let plans: Vec<_> = (0..hunts).filter_map(|hunt| Some((hunt, ask(hunt, 1)?))).collect();
-    let all = plans.iter().flat_map(|(hunt, plan)| plan.probes.iter().map(|p| (*hunt, p.clone())));
+    let plans: Vec<_> = (0..hunts)
+        .filter_map(|hunt| Some((hunt, ask(hunt, 1)?)))
+        .collect();
+    let all = plans
+        .iter()
+        .flat_map(|(hunt, plan)| plan.probes.iter().map(|p| (*hunt, p.clone())));
     let reruns: Vec<_> = all.filter(|(_, probe)| !probe.builds).collect();
     if !queued && !reruns.is_empty() {
         return reruns;
@@ -26,14 +30,23 @@ pub fn plan_round<P: Clone + Eq + Hash>(
     let mut teams: Vec<Team> = Vec::new();
     let mut by_probe = HashMap::new();
     for (hunt, plan) in &plans {
-        let at = *by_probe.entry(plan.probes.first().map(|probe| &probe.at)).or_insert_with(|| {
-            teams.push(Team { hunts: Vec::new(), suspects: plan.suspects.len(), workers: 0 });
-            teams.len() - 1
-        });
+        let at = *by_probe
+            .entry(plan.probes.first().map(|probe| &probe.at))
+            .or_insert_with(|| {
+                teams.push(Team {
+                    hunts: Vec::new(),
+                    suspects: plan.suspects.len(),
+                    workers: 0,
+                });
+                teams.len() - 1
+            });
         teams[at].hunts.push(*hunt);
     }
     for _ in 0..width {
-        let neediest = teams.iter_mut().rev().max_by(|a, b| a.need().total_cmp(&b.need()));
+        let neediest = teams
+            .iter_mut()
+            .rev()
+            .max_by(|a, b| a.need().total_cmp(&b.need()));
         if let Some(team) = neediest {
             team.workers += 1;
         }
@@ -41,7 +54,9 @@ pub fn plan_round<P: Clone + Eq + Hash>(
     let mut round = Vec::new();
     for team in teams.iter().filter(|team| team.workers > 0) {
         for &hunt in &team.hunts {
-            let probes = ask(hunt, team.workers).into_iter().flat_map(|plan| plan.probes);
+            let probes = ask(hunt, team.workers)
+                .into_iter()
+                .flat_map(|plan| plan.probes);
             round.extend(probes.map(|probe| (hunt, probe)));
         }
     }

@@ -66,9 +66,16 @@ impl TestSearch<'_> {
             return Continue(ends);
         }
         let answers = self.changes_from_first_build(route)?;
-        if matches!(answers[0].verdict, Verdict::NoChange | Verdict::NotReproduced) {
+        if matches!(
+            answers[0].verdict,
+            Verdict::NoChange | Verdict::NotReproduced
+        ) {
             let unsure = Answer::new(Verdict::Inconclusive, route.named_old, new);
-            return Continue(vec![unsure.resting_on(base, true).noting(Note::BaseChanged(base))]);
+            return Continue(vec![
+                unsure
+                    .resting_on(base, true)
+                    .noting(Note::BaseChanged(base)),
+            ]);
         }
         Continue(answers)
     }
@@ -80,7 +87,12 @@ impl TestSearch<'_> {
         if self.is_stopped_by_build_of(old, &ends[0]) {
             // The new install builds the new code, so its commits are where a first build is sure to be.
             let answers = self.changes_without(old, routes[3])?;
-            return Continue(answers.into_iter().map(|answer| Answer { route: 3, ..answer }).collect());
+            return Continue(
+                answers
+                    .into_iter()
+                    .map(|answer| Answer { route: 3, ..answer })
+                    .collect(),
+            );
         }
         if !ends[0].verdict.blames() {
             return Continue(ends);
@@ -102,7 +114,11 @@ impl TestSearch<'_> {
         let mut answers = Vec::new();
         for &route in chosen {
             let found = self.along(routes[route])?;
-            answers.extend(found.into_iter().map(|answer| Answer { route, blame, ..answer }));
+            answers.extend(found.into_iter().map(|answer| Answer {
+                route,
+                blame,
+                ..answer
+            }));
         }
         Continue(answers)
     }

@@ -41,8 +41,16 @@ impl Search<'_> {
 
     fn plan(&self, nodes: Vec<Node>, suspects: Vec<Node>) -> Step {
         let runs = self.repeats();
-        let probe = |at| Probe { at, runs, builds: !(self.is_built)(at), demand: Demand::Any };
-        Step::Probe(ProbePlan { probes: nodes.into_iter().map(probe).collect(), suspects })
+        let probe = |at| Probe {
+            at,
+            runs,
+            builds: !(self.is_built)(at),
+            demand: Demand::Any,
+        };
+        Step::Probe(ProbePlan {
+            probes: nodes.into_iter().map(probe).collect(),
+            suspects,
+        })
     }
 
     /// Behind a queue, a probe may as well spend a fraction of the wait on repeats.
@@ -54,7 +62,12 @@ impl Search<'_> {
     }
 
     pub(super) fn cost_of_reaching(&self, node: Node) -> f64 {
-        self.costs.wait + if (self.is_built)(node) { 0.0 } else { self.costs.build }
+        self.costs.wait
+            + if (self.is_built)(node) {
+                0.0
+            } else {
+                self.costs.build
+            }
     }
 
     fn probe_ends(&self, ends: Vec<Node>) -> Option<Step> {
@@ -62,12 +75,15 @@ impl Search<'_> {
     }
 
     fn ends(&self) -> (Node, Node) {
-        self.policy.healthy_and_sick(self.graph.old_end(), self.graph.new_end())
+        self.policy
+            .healthy_and_sick(self.graph.old_end(), self.graph.new_end())
     }
 
     fn test_ends(&self, evidence: &Evidence) -> Option<Step> {
         let (healthy, sick) = self.ends();
-        let untried = [sick, healthy].into_iter().filter(|&end| evidence.is_untried(end));
+        let untried = [sick, healthy]
+            .into_iter()
+            .filter(|&end| evidence.is_untried(end));
         if let Some(step) = self.probe_ends(untried.collect()) {
             return Some(step);
         }
@@ -78,7 +94,10 @@ impl Search<'_> {
             }
             return self.probe_ends(vec![sick]);
         }
-        let doubt = if let Some(end) = [sick, healthy].into_iter().find(|&end| evidence.is_untestable(end)) {
+        let doubt = if let Some(end) = [sick, healthy]
+            .into_iter()
+            .find(|&end| evidence.is_untestable(end))
+        {
             Doubt::EndUntestable(end)
         } else if self.policy.deterministic {
             let mut nodes = evidence.probed.iter();
@@ -109,10 +128,19 @@ impl Search<'_> {
             short = Vec::from_iter(short.into_iter().min_by_key(|&end| runs(end)));
         } else if self.costs.wait == 0.0 && short.len() == 2 {
             // Only one end is built at a time: finish a batch there before paying for the other.
-            let (here, there) = if (self.is_built)(sick) { (sick, healthy) } else { (healthy, sick) };
-            short = vec![if runs(here) < 4 * runs(there) { here } else { there }];
+            let (here, there) = if (self.is_built)(sick) {
+                (sick, healthy)
+            } else {
+                (healthy, sick)
+            };
+            short = vec![if runs(here) < 4 * runs(there) {
+                here
+            } else {
+                there
+            }];
         }
-        self.probe_ends(short).or(no_change.filter(|_| by_ends > 0.5 || posterior.no_change > 0.9))
+        self.probe_ends(short)
+            .or(no_change.filter(|_| by_ends > 0.5 || posterior.no_change > 0.9))
     }
 
     /// The place of the change, or the nodes to probe in order to find it.
@@ -126,7 +154,9 @@ impl Search<'_> {
         if !evidence.doubtful.is_empty() {
             return Break(evidence.doubtful.clone());
         }
-        let Some(top) = posterior.classes.first() else { return Break(Vec::new()) };
+        let Some(top) = posterior.classes.first() else {
+            return Break(Vec::new());
+        };
         // Equal rates get a hundredth of the allowed doubt: that mistake blames someone for a flake.
         let sure = 1.0 - top.probability <= MARGIN * (1.0 - self.policy.confidence)
             && posterior.no_change <= (1.0 - self.policy.confidence) / 100.0;
@@ -156,22 +186,35 @@ impl Search<'_> {
         }
         known.extend(fresh.get(fresh.len() / 2));
         // Builds made for other tests cost nothing more.
-        let free = |&node: &Node| mass[node] > 0.0 && (self.is_built)(node) && evidence.is_untried(node);
+        let free =
+            |&node: &Node| mass[node] > 0.0 && (self.is_built)(node) && evidence.is_untried(node);
         known.extend((0..self.graph.len()).filter(free).take(64));
         let best = rank(self, evidence, posterior, &known)[0];
-        Break(if fresh.contains(&best) { fresh } else { vec![best] })
+        Break(if fresh.contains(&best) {
+            fresh
+        } else {
+            vec![best]
+        })
     }
 
     /// What must still be seen before the blame is laid: the culprit and its parents themselves,
     /// with a pass on the healthy side between two failures on the sick side. Without that pass,
     /// a machine that fell ill during the search looks just like a culprit.
-    fn checks(&self, evidence: &Evidence, observations: &[Observation], suspects: &[Node]) -> Vec<Node> {
+    fn checks(
+        &self,
+        evidence: &Evidence,
+        observations: &[Observation],
+        suspects: &[Node],
+    ) -> Vec<Node> {
         let (before, after) = self.bounds(evidence, suspects);
         let mut parents = vec![before];
         if let [culprit] = *suspects {
             let mut direct = self.graph.parents(culprit).to_vec();
             direct.retain(|&parent| !evidence.is_untestable(parent));
-            let untried = direct.iter().chain(suspects).filter(|&&node| evidence.is_untried(node));
+            let untried = direct
+                .iter()
+                .chain(suspects)
+                .filter(|&&node| evidence.is_untried(node));
             if let Some(&node) = untried.into_iter().next() {
                 return vec![node];
             }
@@ -183,19 +226,29 @@ impl Search<'_> {
             return Vec::new();
         }
         let rounds = |node: Node, seen: Seen| {
-            let matching = observations.iter().filter(move |o| o.node == node && o.seen == seen);
+            let matching = observations
+                .iter()
+                .filter(move |o| o.node == node && o.seen == seen);
             matching.map(|observation| observation.round)
         };
         for parent in parents {
             let (healthy, sick) = self.policy.healthy_and_sick(parent, after);
             let first_failure = rounds(sick, Seen::Fail).min();
-            let pass = rounds(healthy, Seen::Pass).filter(|&round| Some(round) >= first_failure).min();
+            let pass = rounds(healthy, Seen::Pass)
+                .filter(|&round| Some(round) >= first_failure)
+                .min();
             let wanted = match (first_failure, pass) {
                 (Some(_), None) => healthy,
-                (Some(_), Some(pass)) if rounds(sick, Seen::Fail).any(|round| round >= pass) => continue,
+                (Some(_), Some(pass)) if rounds(sick, Seen::Fail).any(|round| round >= pass) => {
+                    continue;
+                }
                 _ => sick,
             };
-            return if self.costs.wait > 0.0 { vec![healthy, sick] } else { vec![wanted] };
+            return if self.costs.wait > 0.0 {
+                vec![healthy, sick]
+            } else {
+                vec![wanted]
+            };
         }
         Vec::new()
     }
@@ -207,13 +260,26 @@ impl Search<'_> {
         let after = after.map_or(self.graph.new_end(), |(&node, _)| node);
         let first_parent = self.graph.parents(suspects[0]).first().copied();
         let below = self.graph.ancestors(suspects[0]);
-        let nearest = evidence.probed.keys().rev().find(|&&node| node != suspects[0] && below[node]);
+        let nearest = evidence
+            .probed
+            .keys()
+            .rev()
+            .find(|&&node| node != suspects[0] && below[node]);
         let before = first_parent.filter(|parent| evidence.probed.contains_key(parent));
-        (before.or(nearest.copied()).unwrap_or(self.graph.old_end()), after)
+        (
+            before.or(nearest.copied()).unwrap_or(self.graph.old_end()),
+            after,
+        )
     }
 
     fn located(&self, evidence: &Evidence, suspects: &[Node], confidence: f64) -> Located {
         let (before, after) = self.bounds(evidence, suspects);
-        Located { suspects: suspects.to_vec(), before, after, confidence, episode: evidence.episode }
+        Located {
+            suspects: suspects.to_vec(),
+            before,
+            after,
+            confidence,
+            episode: evidence.episode,
+        }
     }
 }

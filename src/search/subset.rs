@@ -34,7 +34,10 @@ pub struct Subsets {
 
 impl Subsets {
     pub fn new(len: usize) -> Self {
-        Self { len, known: RefCell::default() }
+        Self {
+            len,
+            known: RefCell::default(),
+        }
     }
 
     /// The empty set, which behaves as the old end does, and the whole set.
@@ -51,12 +54,19 @@ impl Subsets {
             prefix += 1;
         }
         let others = members.range(prefix..).copied().collect();
-        Candidate(self.known.borrow_mut().insert_full(Subset { prefix, others }).0)
+        Candidate(
+            self.known
+                .borrow_mut()
+                .insert_full(Subset { prefix, others })
+                .0,
+        )
     }
 
     pub fn members(&self, candidate: Candidate) -> Vec<usize> {
         let subset = &self.known.borrow()[candidate.0];
-        (0..subset.prefix).chain(subset.others.iter().copied()).collect()
+        (0..subset.prefix)
+            .chain(subset.others.iter().copied())
+            .collect()
     }
 }
 
@@ -73,19 +83,31 @@ impl TestSearch<'_> {
     pub fn smallest_subset(&self, subsets: &Subsets) -> Progress<GuiltySubset> {
         let (empty, whole) = subsets.ends();
         let mut kept = BTreeSet::new();
-        let mut found = Answer { confidence: Some(1.0), ..Answer::new(Verdict::Culprit, empty, whole) };
+        let mut found = Answer {
+            confidence: Some(1.0),
+            ..Answer::new(Verdict::Culprit, empty, whole)
+        };
         // The kept members fail together with all those below this one.
         let mut limit = subsets.len;
         while limit > 0 {
-            let chain: Vec<Candidate> =
-                (0..=limit).map(|prefix| subsets.with_prefix(prefix, &kept)).collect();
+            let chain: Vec<Candidate> = (0..=limit)
+                .map(|prefix| subsets.with_prefix(prefix, &kept))
+                .collect();
             let step = self.changes(&Line::chain(chain.clone()))?.remove(0);
             if !step.verdict.blames() {
-                return Continue(GuiltySubset { members: Vec::new(), answer: step });
+                return Continue(GuiltySubset {
+                    members: Vec::new(),
+                    answer: step,
+                });
             }
-            found.confidence = found.confidence.zip(step.confidence).map(|(earlier, own)| earlier * own);
-            let suspects: Vec<usize> =
-                chain[1..].iter().positions(|prefix| step.suspects.contains(prefix)).collect();
+            found.confidence = found
+                .confidence
+                .zip(step.confidence)
+                .map(|(earlier, own)| earlier * own);
+            let suspects: Vec<usize> = chain[1..]
+                .iter()
+                .positions(|prefix| step.suspects.contains(prefix))
+                .collect();
             if let Some(member) = self.sufficient_member(subsets, &kept, &suspects, step.after)? {
                 kept.insert(member);
                 break;
@@ -100,7 +122,10 @@ impl TestSearch<'_> {
             }
         }
         found.after = subsets.of(kept.clone());
-        Continue(GuiltySubset { members: kept.into_iter().collect(), answer: found })
+        Continue(GuiltySubset {
+            members: kept.into_iter().collect(),
+            answer: found,
+        })
     }
 
     /// A suspect that, with the kept members alone, behaves as `changed` does.

@@ -8,7 +8,9 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::line::{Candidate, Line};
 use super::trial::{Answer, Note, Trial, Trials};
-use super::{Conclusion, Costs, Demand, Doubt, Observation, Policy, Probe, ProbePlan, Search, Seen, Step};
+use super::{
+    Conclusion, Costs, Demand, Doubt, Observation, Policy, Probe, ProbePlan, Search, Seen, Step,
+};
 use crate::model::{Threshold, Verdict};
 
 /// What change is looked for.
@@ -108,13 +110,21 @@ impl TestSearch<'_> {
             }
         }
         let is_built = |node: usize| self.oracle.is_built(line.candidates[node]);
-        let search = Search { graph: &line.graph, policy, costs: self.costs, is_built: &is_built };
+        let search = Search {
+            graph: &line.graph,
+            policy,
+            costs: self.costs,
+            is_built: &is_built,
+        };
         let conclusion = match search.next(&observations, self.width) {
             Step::Done(conclusion) => conclusion,
             Step::Probe(plan) => {
                 let place = |probe: Probe<usize>| self.probe(line.candidates[probe.at], probe.runs);
                 let probes = plan.probes.into_iter().map(place).collect();
-                return Break(ProbePlan { probes, suspects: line.candidates_of(&plan.suspects) });
+                return Break(ProbePlan {
+                    probes,
+                    suspects: line.candidates_of(&plan.suspects),
+                });
             }
         };
         let at_ends = |verdict| Answer::new(verdict, line.old_end(), line.new_end());
@@ -128,12 +138,16 @@ impl TestSearch<'_> {
             Conclusion::Inconclusive(Doubt::Contradiction(node)) => {
                 unsure.noting(Note::Contradiction(line.candidates[node]))
             }
-            Conclusion::Inconclusive(Doubt::Unsettled(nodes)) => {
-                Answer { suspects: line.candidates_of(&nodes), ..unsure.noting(Note::Unsettled) }
-            }
+            Conclusion::Inconclusive(Doubt::Unsettled(nodes)) => Answer {
+                suspects: line.candidates_of(&nodes),
+                ..unsure.noting(Note::Unsettled)
+            },
             Conclusion::Located(located) => {
-                let verdict =
-                    if located.suspects == [located.after] { Verdict::Culprit } else { Verdict::Range };
+                let verdict = if located.suspects == [located.after] {
+                    Verdict::Culprit
+                } else {
+                    Verdict::Range
+                };
                 // Only a descendant can have undone a change.
                 let episode = located
                     .episode
@@ -143,7 +157,11 @@ impl TestSearch<'_> {
                     suspects: line.candidates_of(&located.suspects),
                     confidence: Some(located.confidence),
                     notes: Vec::from_iter(episode),
-                    ..Answer::new(verdict, line.candidates[located.before], line.candidates[located.after])
+                    ..Answer::new(
+                        verdict,
+                        line.candidates[located.before],
+                        line.candidates[located.after],
+                    )
                 };
                 for &parent in line.graph.parents(located.after) {
                     if verdict == Verdict::Culprit && parent != located.before {
@@ -156,6 +174,11 @@ impl TestSearch<'_> {
     }
 
     pub(super) fn probe(&self, at: Candidate, runs: u32) -> Probe<Candidate> {
-        Probe { at, runs, builds: !self.oracle.is_built(at), demand: Demand::Any }
+        Probe {
+            at,
+            runs,
+            builds: !self.oracle.is_built(at),
+            demand: Demand::Any,
+        }
     }
 }

@@ -12,9 +12,16 @@ fn graph(rng: &mut fastrand::Rng, len: usize) -> Graph {
     let mut parents: Vec<Vec<Node>> = vec![Vec::new()];
     let mut tips = vec![0];
     for node in 1..len {
-        let mut own =
-            if node == len - 1 { tips.clone() } else { vec![rng.usize(node.saturating_sub(4)..node)] };
-        own.extend((rng.u8(..4) == 0).then(|| rng.usize(..node)).filter(|other| !own.contains(other)));
+        let mut own = if node == len - 1 {
+            tips.clone()
+        } else {
+            vec![rng.usize(node.saturating_sub(4)..node)]
+        };
+        own.extend(
+            (rng.u8(..4) == 0)
+                .then(|| rng.usize(..node))
+                .filter(|other| !own.contains(other)),
+        );
         tips.retain(|tip| !own.contains(tip));
         tips.push(node);
         parents.push(own);
@@ -32,14 +39,35 @@ fn drive(
 ) -> Vec<(usize, Step)> {
     let mut steps = Vec::new();
     loop {
-        let built: HashSet<Node> = observations.iter().map(|observation| observation.node).collect();
-        let (is_built, costs) = (|node| built.contains(&node), Costs { build: 100.0, run: 1.0, wait: 0.0 });
-        let step = Search { graph, policy: &policy, costs, is_built: &is_built }.next(observations, width);
+        let built: HashSet<Node> = observations
+            .iter()
+            .map(|observation| observation.node)
+            .collect();
+        let (is_built, costs) = (
+            |node| built.contains(&node),
+            Costs {
+                build: 100.0,
+                run: 1.0,
+                wait: 0.0,
+            },
+        );
+        let step = Search {
+            graph,
+            policy: &policy,
+            costs,
+            is_built: &is_built,
+        }
+        .next(observations, width);
         steps.push((observations.len(), step.clone()));
-        let Step::Probe(plan) = step else { return steps };
+        let Step::Probe(plan) = step else {
+            return steps;
+        };
         assert!(steps.len() < 3000, "the search ends");
         for probe in plan.probes {
-            let run = observations.iter().filter(|observation| observation.node == probe.at).count();
+            let run = observations
+                .iter()
+                .filter(|observation| observation.node == probe.at)
+                .count();
             observations.push(Observation {
                 node: probe.at,
                 seen: see(probe.at, run),
@@ -101,28 +129,50 @@ fn a_long_untestable_stretch_is_given_up_on_with_every_suspect_listed() {
         _ => Seen::Fail,
     };
     let mut observations = Vec::new();
-    let steps = drive(&Graph::chain(1025), Policy::default(), 1, &mut observations, &see);
-    let Some((_, Step::Done(Conclusion::Located(located)))) = steps.last() else { panic!() };
+    let steps = drive(
+        &Graph::chain(1025),
+        Policy::default(),
+        1,
+        &mut observations,
+        &see,
+    );
+    let Some((_, Step::Done(Conclusion::Located(located)))) = steps.last() else {
+        panic!()
+    };
     assert_eq!(located.suspects, Vec::from_iter(400..=600));
-    assert!(observations.iter().map(|observation| observation.node).collect::<HashSet<_>>().len() < 40);
+    assert!(
+        observations
+            .iter()
+            .map(|observation| observation.node)
+            .collect::<HashSet<_>>()
+            .len()
+            < 40
+    );
 }
 
 #[test]
 fn trusted_runs_that_disagree_are_a_contradiction() {
-    let mut observations =
-        Vec::from([(0, Seen::Pass), (4, Seen::Fail), (4, Seen::Pass)].map(|(node, seen)| Observation {
+    let mut observations = Vec::from([(0, Seen::Pass), (4, Seen::Fail), (4, Seen::Pass)].map(
+        |(node, seen)| Observation {
             node,
             seen,
             round: 0,
-        }));
+        },
+    ));
     let steps = drive(
         &Graph::chain(5),
-        Policy { deterministic: true, ..Policy::default() },
+        Policy {
+            deterministic: true,
+            ..Policy::default()
+        },
         1,
         &mut observations,
         &|_, _| Seen::Pass,
     );
-    assert_eq!(steps[0].1, Step::Done(Conclusion::Inconclusive(Doubt::Contradiction(4))));
+    assert_eq!(
+        steps[0].1,
+        Step::Done(Conclusion::Inconclusive(Doubt::Contradiction(4)))
+    );
 }
 
 /// The share of seeded searches over 256 commits that blame a commit other than the true culprit.
@@ -133,7 +183,11 @@ fn false_blame_rate(rates: (f64, f64), searches: u64) -> f64 {
         let culprit = rng.borrow_mut().usize(1..257);
         let see = |node: Node, _| {
             let rate = if node >= culprit { rates.1 } else { rates.0 };
-            if rng.borrow_mut().f64() < rate { Seen::Fail } else { Seen::Pass }
+            if rng.borrow_mut().f64() < rate {
+                Seen::Fail
+            } else {
+                Seen::Pass
+            }
         };
         match drive(&graph, Policy::default(), 1, &mut Vec::new(), &see).pop() {
             Some((_, Step::Done(Conclusion::Located(located)))) => {
@@ -161,7 +215,11 @@ fn answer_probes<T>(
 ) -> (T, Trials) {
     let mut trials = Trials::new();
     for round in 0..5000 {
-        let costs = Costs { build: 100.0, run: 1.0, wait: 0.0 };
+        let costs = Costs {
+            build: 100.0,
+            run: 1.0,
+            wait: 0.0,
+        };
         let search = TestSearch {
             trials: &trials,
             ends,
@@ -177,15 +235,22 @@ fn answer_probes<T>(
         };
         for probe in plan.probes {
             let outcome = outcome(probe.at);
-            let failure = (outcome == Outcome::Fail).then(|| Failure::new(Kind::WrongResult, "wrong"));
-            trials.entry(probe.at).or_default().push(Trial { failure, ..Trial::new(outcome, round) });
+            let failure =
+                (outcome == Outcome::Fail).then(|| Failure::new(Kind::WrongResult, "wrong"));
+            trials.entry(probe.at).or_default().push(Trial {
+                failure,
+                ..Trial::new(outcome, round)
+            });
         }
     }
     panic!("the search does not end");
 }
 
 /// The subset that is found where `outcome` says how each behaves, and how many were built.
-fn search_subsets(len: usize, outcome: impl Fn(&[usize]) -> Outcome) -> (Vec<usize>, Verdict, usize) {
+fn search_subsets(
+    len: usize,
+    outcome: impl Fn(&[usize]) -> Outcome,
+) -> (Vec<usize>, Verdict, usize) {
     let subsets = Subsets::new(len);
     let (found, trials) = answer_probes(
         subsets.ends(),
@@ -196,13 +261,18 @@ fn search_subsets(len: usize, outcome: impl Fn(&[usize]) -> Outcome) -> (Vec<usi
 }
 
 fn fails_if(condition: bool) -> Outcome {
-    if condition { Outcome::Fail } else { Outcome::Pass }
+    if condition {
+        Outcome::Fail
+    } else {
+        Outcome::Pass
+    }
 }
 
 #[test]
 fn one_guilty_member_of_a_thousand_takes_at_most_twelve_builds() {
     for guilty in [0, 1, 499, 998, 999] {
-        let (members, verdict, builds) = search_subsets(1000, |members| fails_if(members.contains(&guilty)));
+        let (members, verdict, builds) =
+            search_subsets(1000, |members| fails_if(members.contains(&guilty)));
         assert_eq!((members, verdict), (vec![guilty], Verdict::Culprit));
         assert!(builds <= 12, "{builds} builds");
     }
@@ -211,7 +281,9 @@ fn one_guilty_member_of_a_thousand_takes_at_most_twelve_builds() {
 #[test]
 fn members_that_fail_only_together_are_all_found() {
     for guilty in [vec![0, 1], vec![3, 39], vec![5, 6, 30]] {
-        let found = search_subsets(40, |members| fails_if(guilty.iter().all(|own| members.contains(own))));
+        let found = search_subsets(40, |members| {
+            fails_if(guilty.iter().all(|own| members.contains(own)))
+        });
         assert_eq!((found.0, found.1), (guilty, Verdict::Culprit));
     }
 }
@@ -231,33 +303,70 @@ fn search_halves(graph: Graph, mut outcome: impl FnMut(usize) -> Outcome) -> (An
     let candidates = (0..graph.len()).map(Candidate).collect();
     let line = Line::new(graph, candidates);
     let ends = (line.old_end(), line.new_end());
-    let route = Route { axis: Axis::Commit, named_old: ends.0, coarse: line.first_parents(), line };
-    let (mut answers, trials) =
-        answer_probes(ends, |search| search.newer_half_first(&route), |candidate| outcome(candidate.0));
-    (answers.remove(0), trials.keys().map(|candidate| candidate.0).collect())
+    let route = Route {
+        axis: Axis::Commit,
+        named_old: ends.0,
+        coarse: line.first_parents(),
+        line,
+    };
+    let (mut answers, trials) = answer_probes(
+        ends,
+        |search| search.newer_half_first(&route),
+        |candidate| outcome(candidate.0),
+    );
+    (
+        answers.remove(0),
+        trials.keys().map(|candidate| candidate.0).collect(),
+    )
 }
 
 #[test]
 fn the_good_end_is_built_only_for_a_culprit_in_the_older_half() {
     for culprit in 1..=32 {
         let (answer, built) = search_halves(Graph::chain(33), |commit| fails_if(commit >= culprit));
-        assert_eq!((answer.verdict, answer.after), (Verdict::Culprit, Candidate(culprit)));
+        assert_eq!(
+            (answer.verdict, answer.after),
+            (Verdict::Culprit, Candidate(culprit))
+        );
         let is_in_newer_half = culprit > 16;
-        assert_eq!(built.contains(&0), !is_in_newer_half, "{culprit}: {built:?}");
-        assert_eq!(built.len(), if is_in_newer_half { 6 } else { 7 }, "{culprit}: {built:?}");
-        assert_eq!(answer.notes == [Note::GoodEndUntested(Candidate(16))], is_in_newer_half);
+        assert_eq!(
+            built.contains(&0),
+            !is_in_newer_half,
+            "{culprit}: {built:?}"
+        );
+        assert_eq!(
+            built.len(),
+            if is_in_newer_half { 6 } else { 7 },
+            "{culprit}: {built:?}"
+        );
+        assert_eq!(
+            answer.notes == [Note::GoodEndUntested(Candidate(16))],
+            is_in_newer_half
+        );
     }
 }
 
 #[test]
 fn the_good_end_is_tested_wherever_the_middle_cannot_stand_in_for_it() {
     let (answer, built) = search_halves(Graph::chain(33), |_| Outcome::Fail);
-    assert_eq!((answer.verdict, built), (Verdict::NoChange, vec![0, 16, 32]));
+    assert_eq!(
+        (answer.verdict, built),
+        (Verdict::NoChange, vec![0, 16, 32])
+    );
 
     let (answer, built) = search_halves(Graph::chain(33), |_| Outcome::Pass);
-    assert_eq!((answer.verdict, answer.before, built), (Verdict::NotReproduced, Candidate(0), vec![32]));
+    assert_eq!(
+        (answer.verdict, answer.before, built),
+        (Verdict::NotReproduced, Candidate(0), vec![32])
+    );
 
-    let skips_middle = |commit| if commit == 16 { Outcome::Skip } else { fails_if(commit >= 25) };
+    let skips_middle = |commit| {
+        if commit == 16 {
+            Outcome::Skip
+        } else {
+            fails_if(commit >= 25)
+        }
+    };
     let (answer, built) = search_halves(Graph::chain(33), skips_middle);
     assert_eq!((answer.suspects, built[0]), (vec![Candidate(25)], 0));
 }
@@ -266,7 +375,9 @@ fn the_good_end_is_tested_wherever_the_middle_cannot_stand_in_for_it() {
 fn a_middle_that_passes_by_luck_does_not_get_the_newer_half_blamed() {
     for seed in 0..40 {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (answer, _) = search_halves(Graph::chain(33), |commit| fails_if(commit >= 5 && rng.f64() < 0.3));
+        let (answer, _) = search_halves(Graph::chain(33), |commit| {
+            fails_if(commit >= 5 && rng.f64() < 0.3)
+        });
         assert_eq!(answer.suspects, [Candidate(5)], "seed {seed}");
     }
 }
@@ -277,8 +388,12 @@ fn a_branch_that_began_in_the_older_half_is_searched_whole() {
         let mut rng = fastrand::Rng::with_seed(seed);
         let history = graph(&mut rng, 30);
         let culprit = rng.usize(1..30);
-        let (answer, _) =
-            search_halves(history.clone(), |commit| fails_if(history.ancestors(commit)[culprit]));
-        assert!(answer.suspects.contains(&Candidate(culprit)), "seed {seed}: {culprit}, {answer:?}");
+        let (answer, _) = search_halves(history.clone(), |commit| {
+            fails_if(history.ancestors(commit)[culprit])
+        });
+        assert!(
+            answer.suspects.contains(&Candidate(culprit)),
+            "seed {seed}: {culprit}, {answer:?}"
+        );
     }
 }

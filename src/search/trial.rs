@@ -6,7 +6,9 @@ use super::line::Candidate;
 use crate::model::{Blame, Failure, Outcome, Verdict};
 
 /// How far a trial may be relied on. Any trial steers a search, but only the last kind convicts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub enum Trust {
     /// It was stored earlier, or it ran in a cached or an incremental build.
     Reused,
@@ -124,7 +126,10 @@ impl Answer {
     }
 
     pub(super) fn resting_on(mut self, candidate: Candidate, has_changed: bool) -> Self {
-        self.witnesses.push(Witness { candidate, has_changed });
+        self.witnesses.push(Witness {
+            candidate,
+            has_changed,
+        });
         self
     }
 

@@ -13,24 +13,48 @@ const ERRORS: [(&str, &str); 22] = [
     ("hipErrorInvalidValue", "invalid argument"),
     ("hipErrorOutOfMemory", "out of memory"),
     ("hipErrorNotInitialized", "initialization error"),
-    ("hipErrorInvalidConfiguration", "invalid configuration argument"),
+    (
+        "hipErrorInvalidConfiguration",
+        "invalid configuration argument",
+    ),
     ("hipErrorInvalidPitchValue", "invalid pitch argument"),
     ("hipErrorInvalidSymbol", "invalid device symbol"),
     ("hipErrorInvalidDevicePointer", "invalid device pointer"),
-    ("hipErrorInvalidMemcpyDirection", "invalid copy direction for memcpy"),
+    (
+        "hipErrorInvalidMemcpyDirection",
+        "invalid copy direction for memcpy",
+    ),
     ("hipErrorInvalidDevice", "invalid device ordinal"),
     ("hipErrorInvalidContext", "invalid device context"),
     ("hipErrorInvalidHandle", "invalid resource handle"),
-    ("hipErrorIllegalState", "the operation cannot be performed in the present state"),
+    (
+        "hipErrorIllegalState",
+        "the operation cannot be performed in the present state",
+    ),
     ("hipErrorNotFound", "named symbol not found"),
     ("hipErrorNotReady", "device not ready"),
-    ("hipErrorLaunchOutOfResources", "too many resources requested for launch"),
-    ("hipErrorLaunchTimeOut", "the launch timed out and was terminated"),
-    ("hipErrorPeerAccessAlreadyEnabled", "peer access is already enabled"),
+    (
+        "hipErrorLaunchOutOfResources",
+        "too many resources requested for launch",
+    ),
+    (
+        "hipErrorLaunchTimeOut",
+        "the launch timed out and was terminated",
+    ),
+    (
+        "hipErrorPeerAccessAlreadyEnabled",
+        "peer access is already enabled",
+    ),
     ("hipErrorContextIsDestroyed", "context is destroyed"),
-    ("hipErrorCooperativeLaunchTooLarge", "too many blocks in cooperative launch"),
+    (
+        "hipErrorCooperativeLaunchTooLarge",
+        "too many blocks in cooperative launch",
+    ),
     ("hipErrorNotSupported", "operation not supported"),
-    ("hipErrorStreamCaptureUnsupported", "operation not permitted when stream is capturing"),
+    (
+        "hipErrorStreamCaptureUnsupported",
+        "operation not permitted when stream is capturing",
+    ),
     ("hipErrorUnknown", "unknown error"),
 ];
 /// The words around an error's text are looked at for this many lines.
@@ -41,11 +65,16 @@ static COMPLAINT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)error|fail|assert|exception|returned|encountered|code"));
 static UNLISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bHIP error: .+"));
 /// Other programs say "out of memory" too, so something nearby must speak of the GPU.
-static OF_THE_GPU: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bhip[A-Z]|HIP|\b(?i:hip|rocm|cuda|gpu)"));
+static OF_THE_GPU: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\bhip[A-Z]|HIP|\b(?i:hip|rocm|cuda|gpu)"));
 
 /// Any error's name or text. One search for this spares most lines all the others.
-static MENTION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!("hipError|HIP error: |{}", ERRORS.map(|(_, text)| text).join("|"))));
+static MENTION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        "hipError|HIP error: |{}",
+        ERRORS.map(|(_, text)| text).join("|")
+    ))
+});
 
 /// The first error of a HIP call that a log reports.
 pub fn first_error(log: &str) -> Option<Failure> {
@@ -56,12 +85,18 @@ pub fn first_error(log: &str) -> Option<Failure> {
     let reported = |at: usize| {
         let line = lines[at];
         let complains = COMPLAINT.is_match(&NAME.replace_all(line, ""));
-        let named = NAME.find(line).filter(|found| complains || line.trim() == found.as_str());
+        let named = NAME
+            .find(line)
+            .filter(|found| complains || line.trim() == found.as_str());
         let nearby = &lines[at.saturating_sub(NEARBY)..lines.len().min(at + NEARBY + 1)];
         let by_text = ERRORS.iter().find(|(_, text)| line.contains(text));
-        let by_text = by_text.filter(|_| complains && nearby.iter().any(|line| OF_THE_GPU.is_match(line)));
+        let by_text =
+            by_text.filter(|_| complains && nearby.iter().any(|line| OF_THE_GPU.is_match(line)));
         // A line that has both may name what was expected, and its text is what came.
-        match by_text.or(ERRORS.iter().find(|(name, _)| named.is_some_and(|found| found.as_str() == *name))) {
+        match by_text.or(ERRORS
+            .iter()
+            .find(|(name, _)| named.is_some_and(|found| found.as_str() == *name)))
+        {
             Some((name, text)) => Some(format!("{name}: {text}")),
             None => named
                 .map(|found| found.as_str().to_string())
@@ -69,5 +104,7 @@ pub fn first_error(log: &str) -> Option<Failure> {
         }
     };
     let mut mentioning = (0..lines.len()).filter(|&at| MENTION.is_match(lines[at]));
-    mentioning.find_map(reported).map(|signature| Failure::new(Kind::HsaError, signature))
+    mentioning
+        .find_map(reported)
+        .map(|signature| Failure::new(Kind::HsaError, signature))
 }

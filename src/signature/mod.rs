@@ -36,14 +36,21 @@ fn compile(rows: &[table::Row]) -> Vec<Rule> {
 static SURROUNDINGS: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::SURROUNDINGS));
 static BUILD: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::BUILD));
 static RUN: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::RUN));
-static MASKS: LazyLock<Vec<(Regex, &str)>> =
-    LazyLock::new(|| table::MASKS.iter().map(|&(source, mask)| (pattern(source), mask)).collect());
+static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+    table::MASKS
+        .iter()
+        .map(|&(source, mask)| (pattern(source), mask))
+        .collect()
+});
 
 static NO_DEVICE_ZERO: LazyLock<Regex> = LazyLock::new(|| pattern(table::NO_DEVICE_ZERO));
 
 /// The pattern of every built-in rule.
 pub fn built_in_patterns() -> impl Iterator<Item = &'static str> {
-    [table::SURROUNDINGS, table::BUILD, table::RUN].into_iter().flatten().map(|(_, pattern, _)| *pattern)
+    [table::SURROUNDINGS, table::BUILD, table::RUN]
+        .into_iter()
+        .flatten()
+        .map(|(_, pattern, _)| *pattern)
 }
 
 /// A program that dies of another signal than SIGABRT has said why, if at all, in so many last lines.
@@ -65,14 +72,24 @@ impl Signatures {
     pub fn new(rules: &[SignatureRule]) -> Self {
         let rule = |rule: &SignatureRule| {
             let signature = rule.signature.clone().unwrap_or("$0".into());
-            Some(Rule { kind: rule.kind, pattern: Regex::new(&rule.pattern).ok()?, signature })
+            Some(Rule {
+                kind: rule.kind,
+                pattern: Regex::new(&rule.pattern).ok()?,
+                signature,
+            })
         };
-        Self { own: rules.iter().filter_map(rule).collect(), harmless: BTreeSet::new() }
+        Self {
+            own: rules.iter().filter_map(rule).collect(),
+            harmless: BTreeSet::new(),
+        }
     }
 
     /// The same rules, for a test whose passing runs print these of [`alarming_lines`].
     pub fn ignoring(&self, harmless: BTreeSet<String>) -> Self {
-        Self { own: self.own.clone(), harmless }
+        Self {
+            own: self.own.clone(),
+            harmless,
+        }
     }
 
     /// The failure of a run that the most authoritative rule names.
@@ -86,14 +103,22 @@ impl Signatures {
     }
 
     fn matches<'a>(&'a self, log: &'a str, of_build: bool) -> impl Iterator<Item = Failure> {
-        let own =
-            self.own.iter().filter(move |rule| rule.kind.is_error() || rule.kind.is_of_build() == of_build);
-        let rules = own.chain(SURROUNDINGS.iter()).chain(if of_build { BUILD.iter() } else { RUN.iter() });
-        rules.filter(|rule| rule.pattern.is_match(log)).filter_map(|rule| {
-            let mut signature = String::new();
-            rule.pattern.captures(log)?.expand(&rule.signature, &mut signature);
-            Some(Failure::new(rule.kind, normalise(&signature)))
-        })
+        let own = self
+            .own
+            .iter()
+            .filter(move |rule| rule.kind.is_error() || rule.kind.is_of_build() == of_build);
+        let rules =
+            own.chain(SURROUNDINGS.iter())
+                .chain(if of_build { BUILD.iter() } else { RUN.iter() });
+        rules
+            .filter(|rule| rule.pattern.is_match(log))
+            .filter_map(|rule| {
+                let mut signature = String::new();
+                rule.pattern
+                    .captures(log)?
+                    .expand(&rule.signature, &mut signature);
+                Some(Failure::new(rule.kind, normalise(&signature)))
+            })
     }
 
     /// The failure that each line of a text names, if any, other than a test's own complaint.
@@ -105,14 +130,22 @@ impl Signatures {
             .chain(SURROUNDINGS.iter())
             .chain(RUN.iter().filter(|rule| rule.kind != Kind::WrongResult));
         let line_start = |at: usize| text[..at].rfind('\n').map_or(0, |end| end + 1);
-        let hits = rules
-            .flat_map(|rule| rule.pattern.find_iter(text).take(50).map(|found| line_start(found.start())));
+        let hits = rules.flat_map(|rule| {
+            rule.pattern
+                .find_iter(text)
+                .take(50)
+                .map(|found| line_start(found.start()))
+        });
         let starts: BTreeSet<usize> = hits.collect();
         let named: Vec<Failure> = starts
             .into_iter()
             .filter_map(|start| self.matches(text[start..].lines().next()?, false).next())
             .collect();
-        if named.is_empty() { Vec::from_iter(hip::first_error(text)) } else { named }
+        if named.is_empty() {
+            Vec::from_iter(hip::first_error(text))
+        } else {
+            named
+        }
     }
 
     /// Judges a plain command, for which exit codes 77, 125, 126 and 127 have their usual meaning.
@@ -139,8 +172,15 @@ impl Signatures {
     /// Explains something that could not run.
     pub fn of_error(&self, log: &str) -> Judged {
         let log = plain(log);
-        let named = self.matches(&log, false).find(|failure| failure.kind.is_error());
-        let told = || Failure::new(Kind::Setup, last_line(&log).unwrap_or("it could not start".into()));
+        let named = self
+            .matches(&log, false)
+            .find(|failure| failure.kind.is_error());
+        let told = || {
+            Failure::new(
+                Kind::Setup,
+                last_line(&log).unwrap_or("it could not start".into()),
+            )
+        };
         (Outcome::Error, Some(named.unwrap_or_else(told)))
     }
 
@@ -148,7 +188,11 @@ impl Signatures {
     pub fn of_failure(&self, ending: Ending, log: &str) -> Judged {
         let whole = plain(log);
         let log = without_harmless(&whole, &self.harmless);
-        let signal = ending.signal().filter(|&signal| signal != 0).or(named_signal(&log)).or(ending.signal());
+        let signal = ending
+            .signal()
+            .filter(|&signal| signal != 0)
+            .or(named_signal(&log))
+            .or(ending.signal());
         let (outcome, kind, fallback) = match (ending, signal) {
             (Ending::Timeout, _) => (Outcome::Timeout, Kind::Hang, "timed out".to_string()),
             (_, Some(signal)) => {
@@ -156,15 +200,30 @@ impl Signatures {
                     SIGABRT | 0 => reported_error(&log),
                     _ => reported_error(&last_words(&log, LAST_WORDS)),
                 };
-                (Outcome::Crash, Kind::Signal, reported.unwrap_or_else(|| signal_name(signal)))
+                (
+                    Outcome::Crash,
+                    Kind::Signal,
+                    reported.unwrap_or_else(|| signal_name(signal)),
+                )
             }
             (_, None) => {
                 // A line with a number may have had another number in it when the test passed.
-                let has_number =
-                    |line: &&String| line.contains("<n>") || line.contains(|c: char| c.is_ascii_digit());
-                let constant = self.harmless.iter().filter(|line| !has_number(line)).cloned().collect();
-                let told = reported_error(&log).or_else(|| last_line(&without_harmless(&whole, &constant)));
-                (Outcome::Fail, Kind::WrongResult, told.unwrap_or("failed and printed nothing".into()))
+                let has_number = |line: &&String| {
+                    line.contains("<n>") || line.contains(|c: char| c.is_ascii_digit())
+                };
+                let constant = self
+                    .harmless
+                    .iter()
+                    .filter(|line| !has_number(line))
+                    .cloned()
+                    .collect();
+                let told = reported_error(&log)
+                    .or_else(|| last_line(&without_harmless(&whole, &constant)));
+                (
+                    Outcome::Fail,
+                    Kind::WrongResult,
+                    told.unwrap_or("failed and printed nothing".into()),
+                )
             }
         };
         match self.named_failure(&log) {
@@ -187,11 +246,17 @@ impl Signatures {
         let log = plain(log);
         match (self.matches(&log, true).next(), ending.signal()) {
             (Some(named), _) if named.kind.is_error() => (Outcome::Error, Some(named)),
-            (Some(named), _) if named.kind == Kind::CompilerCrash => (Outcome::BuildFail, Some(named)),
+            (Some(named), _) if named.kind == Kind::CompilerCrash => {
+                (Outcome::BuildFail, Some(named))
+            }
             (_, Some(signal)) => killed(format!("the build died of {}", signal_name(signal))),
             (named, None) => {
-                let told =
-                    || Failure::new(Kind::BuildError, last_line(&log).unwrap_or("the build failed".into()));
+                let told = || {
+                    Failure::new(
+                        Kind::BuildError,
+                        last_line(&log).unwrap_or("the build failed".into()),
+                    )
+                };
                 (Outcome::BuildFail, Some(named.unwrap_or_else(told)))
             }
         }
@@ -202,9 +267,15 @@ impl Signatures {
 pub fn without_gpu(judged: Judged, log: &str) -> Judged {
     static OWN_WORDS: LazyLock<Regex> = LazyLock::new(|| pattern(table::NO_DEVICE_IN_OWN_WORDS));
     // Elsewhere in the log, such words may come from a program that went on without a GPU.
-    let says_so = judged.1.as_ref().is_some_and(|failure| OWN_WORDS.is_match(&failure.signature));
+    let says_so = judged
+        .1
+        .as_ref()
+        .is_some_and(|failure| OWN_WORDS.is_match(&failure.signature));
     if judged.0.is_failure() && (says_so || NO_DEVICE_ZERO.is_match(log)) {
-        return (Outcome::Error, Some(Failure::new(Kind::Machine, table::NO_GPU)));
+        return (
+            Outcome::Error,
+            Some(Failure::new(Kind::Machine, table::NO_GPU)),
+        );
     }
     judged
 }
@@ -219,8 +290,14 @@ pub fn may_be_the_releases(failure: &Failure) -> bool {
 /// compiler suggests.
 pub fn is_alike(first: &str, second: &str) -> bool {
     let words = |signature: &str| -> String {
-        let stem = signature.split("; did you mean").next().unwrap_or(signature).replace("<n>", "");
-        stem.chars().filter(|c| !c.is_ascii_digit() && !"+-.".contains(*c)).collect()
+        let stem = signature
+            .split("; did you mean")
+            .next()
+            .unwrap_or(signature)
+            .replace("<n>", "");
+        stem.chars()
+            .filter(|c| !c.is_ascii_digit() && !"+-.".contains(*c))
+            .collect()
     };
     words(first) == words(second)
 }
@@ -230,7 +307,11 @@ fn plain(log: &str) -> String {
 }
 
 fn signal_name(signal: i32) -> String {
-    let unnamed = if signal == 0 { "it died without a result".into() } else { format!("signal {signal}") };
+    let unnamed = if signal == 0 {
+        "it died without a result".into()
+    } else {
+        format!("signal {signal}")
+    };
     signal_hook::low_level::signal_name(signal).map_or(unnamed, String::from)
 }
 

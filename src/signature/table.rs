@@ -8,9 +8,21 @@ pub type Row = (Kind, &'static str, &'static str);
 
 /// Rules for builds and runs alike.
 pub const SURROUNDINGS: &[Row] = &[
-    (Machine, r"Reason: ([DS]RAM ECC failure)|by GPU.*reason ?: ?(ECC)", "GPU memory error: $1$2"),
-    (Machine, r"Unable to open /dev/kfd[^\n]*|ROCk module is NOT loaded", "$0"),
-    (Machine, r"No space left on device|Disk quota exceeded", "$0"),
+    (
+        Machine,
+        r"Reason: ([DS]RAM ECC failure)|by GPU.*reason ?: ?(ECC)",
+        "GPU memory error: $1$2",
+    ),
+    (
+        Machine,
+        r"Unable to open /dev/kfd[^\n]*|ROCk module is NOT loaded",
+        "$0",
+    ),
+    (
+        Machine,
+        r"No space left on device|Disk quota exceeded",
+        "$0",
+    ),
     (
         Machine,
         r"Stale (?:NFS )?file handle|Transport endpoint is not connected|Structure needs cleaning",
@@ -31,15 +43,31 @@ pub const SURROUNDINGS: &[Row] = &[
         r"(?i)Could(?: not|n't) resolve (?:host|proxy)|Temporary failure (?:in name resolution|resolving)|Network is unreachable|No route to host",
         "$0",
     ),
-    (Machine, r"Unimplemented instruction: (\w+)", "the emulator lacks the instruction $1"),
-    (Setup, r"(?m)^rocjitsu: (?:failed|could not|config file|execvp)[^\n]*", "$0"),
+    (
+        Machine,
+        r"Unimplemented instruction: (\w+)",
+        "the emulator lacks the instruction $1",
+    ),
+    (
+        Setup,
+        r"(?m)^rocjitsu: (?:failed|could not|config file|execvp)[^\n]*",
+        "$0",
+    ),
     (
         Machine,
         r"CANCELLED AT \S+ DUE TO (NODE FAILURE|PREEMPTION|JOB REQUEUE|TIME LIMIT)",
         "job cancelled: $1",
     ),
-    (Machine, r"srun: error: (Node failure|Unable to (?:allocate resources|create step))", "srun: $1"),
-    (Machine, r"oom[-_]kill event", "the scheduler ended it for lack of memory"),
+    (
+        Machine,
+        r"srun: error: (Node failure|Unable to (?:allocate resources|create step))",
+        "srun: $1",
+    ),
+    (
+        Machine,
+        r"oom[-_]kill event",
+        "the scheduler ended it for lack of memory",
+    ),
     (Setup, r"error while loading shared libraries: [^\n]*", "$0"),
     (Setup, r"version `[A-Za-z_0-9.]+' not found", "$0"),
     (
@@ -52,9 +80,21 @@ pub const SURROUNDINGS: &[Row] = &[
         r"(?:symbol lookup error|ImportError|OSError): \S*?(lib(?:amdhip64|hsa-runtime64|amd_comgr)\S* undefined symbol: \w+)",
         "$1",
     ),
-    (Setup, r"(?m)^bwrap: [^\n]*|^FATAL: +(?:container creation|While )[^\n]*|^docker: [^\n]*", "$0"),
-    (Setup, r"cannot find ROCm device library[^;\n]*|undefined symbol: __oclc_ABI_version", "$0"),
-    (Setup, r"Invalid value \(Producer: 'LLVM", "bitcode from a newer LLVM than its reader"),
+    (
+        Setup,
+        r"(?m)^bwrap: [^\n]*|^FATAL: +(?:container creation|While )[^\n]*|^docker: [^\n]*",
+        "$0",
+    ),
+    (
+        Setup,
+        r"cannot find ROCm device library[^;\n]*|undefined symbol: __oclc_ABI_version",
+        "$0",
+    ),
+    (
+        Setup,
+        r"Invalid value \(Producer: 'LLVM",
+        "bitcode from a newer LLVM than its reader",
+    ),
 ];
 
 pub const BUILD: &[Row] = &[
@@ -74,7 +114,11 @@ pub const BUILD: &[Row] = &[
         r"(?m)Killed signal terminated|unable to execute command: (?:Killed|Terminated)|^Killed$",
         "the build was killed",
     ),
-    (Machine, r"\*\*\* \[[^\n]*\] (?:Killed|Terminated|Error 137)|\d+ Killed  ", "the build was killed"),
+    (
+        Machine,
+        r"\*\*\* \[[^\n]*\] (?:Killed|Terminated|Error 137)|\d+ Killed  ",
+        "the build was killed",
+    ),
     (
         Machine,
         r"virtual memory exhausted|LLVM ERROR: out of memory|out of memory allocating|Cannot allocate memory",
@@ -95,8 +139,16 @@ pub const BUILD: &[Row] = &[
         r"([^\n]*)\nUNREACHABLE executed at \S*?([\w.+-]+):\d+",
         "the compiler reached the unreachable in $2: $1",
     ),
-    (CompilerCrash, r"unhandled SGPR spill to memory|ran out of registers during register allocation", "$0"),
-    (CompilerCrash, r"(?i)cannot scavenge register without an emergency spill slot", "$0"),
+    (
+        CompilerCrash,
+        r"unhandled SGPR spill to memory|ran out of registers during register allocation",
+        "$0",
+    ),
+    (
+        CompilerCrash,
+        r"(?i)cannot scavenge register without an emergency spill slot",
+        "$0",
+    ),
     (
         CompilerCrash,
         r"(?:Illegal instruction detected|LLVM ERROR|error in backend|internal compiler error): [^\n]*",
@@ -112,17 +164,37 @@ pub const BUILD: &[Row] = &[
         r"PLEASE submit a bug report|unable to execute command: (?:Segmentation fault|Aborted)",
         "the compiler crashed",
     ),
-    (BuildError, r"undefined (?:reference to|(?:hidden )?symbol:) [^\n]*", "$0"),
-    (BuildError, r"\b(?:fatal )?error(?: #[\w-]+)?: ([^\n]+)", "$1"),
-    (BuildError, r"CMake Error[^\n]*:\n((?:\n? +[^\n]+\n?){1,3})", "CMake: $1"),
+    (
+        BuildError,
+        r"undefined (?:reference to|(?:hidden )?symbol:) [^\n]*",
+        "$0",
+    ),
+    (
+        BuildError,
+        r"\b(?:fatal )?error(?: #[\w-]+)?: ([^\n]+)",
+        "$1",
+    ),
+    (
+        BuildError,
+        r"CMake Error[^\n]*:\n((?:\n? +[^\n]+\n?){1,3})",
+        "CMake: $1",
+    ),
     (BuildError, r"CMake Error: ([^\n]+)", "CMake: $1"),
     (BuildError, r"\*\*\* (No rule to make target[^\n]*)", "$1"),
 ];
 
 /// A `WrongResult` here only gives the words: a signal or a timeout still decides the kind.
 pub const RUN: &[Row] = &[
-    (Machine, r"no (?:ROCm|CUDA)-capable device is detected|hipErrorNoDevice\b", NO_GPU),
-    (Machine, r"Could not initialize Tensile host: No devices found", NO_GPU),
+    (
+        Machine,
+        r"no (?:ROCm|CUDA)-capable device is detected|hipErrorNoDevice\b",
+        NO_GPU,
+    ),
+    (
+        Machine,
+        r"Could not initialize Tensile host: No devices found",
+        NO_GPU,
+    ),
     (Machine, r"uncorrectable ECC error", "GPU memory error: ECC"),
     (
         Setup,
@@ -134,9 +206,21 @@ pub const RUN: &[Row] = &[
         r"device kernel image is invalid|no kernel image is available|HSA_STATUS_ERROR_INVALID_(?:CODE_OBJECT|ISA)\b",
         "$0",
     ),
-    (Sanitizer, r"ERROR: (\w+Sanitizer): ([a-zA-Z][\w-]*(?: memory leaks)?)", "$1: $2"),
-    (Sanitizer, r"WARNING: ((?:Thread|Memory)Sanitizer): ([a-z -]*[a-z])", "$1: $2"),
-    (Sanitizer, r"\d: runtime error: ([^\n]*)", "UndefinedBehaviorSanitizer: $1"),
+    (
+        Sanitizer,
+        r"ERROR: (\w+Sanitizer): ([a-zA-Z][\w-]*(?: memory leaks)?)",
+        "$1: $2",
+    ),
+    (
+        Sanitizer,
+        r"WARNING: ((?:Thread|Memory)Sanitizer): ([a-z -]*[a-z])",
+        "$1: $2",
+    ),
+    (
+        Sanitizer,
+        r"\d: runtime error: ([^\n]*)",
+        "UndefinedBehaviorSanitizer: $1",
+    ),
     (
         GpuFault,
         r"([\w.+-]+):\d+: [^\n]*(?:Device-side assertion|thread: \[[\d,]+\] Assertion) [`']([^\n]*)['`] failed",
@@ -147,34 +231,102 @@ pub const RUN: &[Row] = &[
         r"Memory access fault by GPU[^\n]*on address \(nil\)[^\n]*Reason: ([^.\n]*)",
         "Memory access fault on a null address: $1",
     ),
-    (GpuFault, r"Memory access fault by GPU[^\n]*Reason: ([^.\n]*)", "Memory access fault: $1"),
-    (GpuFault, r"Memory access fault by GPU", "Memory access fault"),
-    (GpuFault, r"Memory Fault Error \[[^\n]*kernel: ([^\n]*)\]", "Memory fault in $1"),
+    (
+        GpuFault,
+        r"Memory access fault by GPU[^\n]*Reason: ([^.\n]*)",
+        "Memory access fault: $1",
+    ),
+    (
+        GpuFault,
+        r"Memory access fault by GPU",
+        "Memory access fault",
+    ),
+    (
+        GpuFault,
+        r"Memory Fault Error \[[^\n]*kernel: ([^\n]*)\]",
+        "Memory fault in $1",
+    ),
     (
         GpuFault,
         r"HSA_STATUS_ERROR_(?:MEMORY_APERTURE_VIOLATION|MEMORY_FAULT|ILLEGAL_INSTRUCTION|EXCEPTION)",
         "$0",
     ),
-    (GpuFault, r"Memory critical error by agent[^\n]*Reason: ([^.\n]*)", "Memory critical error: $1"),
+    (
+        GpuFault,
+        r"Memory critical error by agent[^\n]*Reason: ([^.\n]*)",
+        "Memory critical error: $1",
+    ),
     (
         GpuFault,
         r"hipErrorIllegalAddress|an illegal memory access was encountered",
         "an illegal memory access was encountered",
     ),
-    (GpuFault, r"unspecified launch failure|device-side assert triggered|no-retry page fault", "$0"),
-    (GpuFault, r"amdgpu[^\n]*\[(?:gfx|mm)hub\d*\] ((?:retry )?page fault)", "the kernel logged a $1"),
-    (GpuFault, r"amdgpu[^\n]*sq_intr: error", "the kernel logged an error of a wave"),
-    (GpuFault, r"(?:GC)?VM_L2_PROTECTION_FAULT_STATUS", "the kernel logged a page fault"),
-    (Hang, r"amdgpu[^\n]* ring ([a-z]+)\S* timeout", "the kernel logged a timeout of ring $1"),
-    (Hang, r"HW Exception by GPU[^\n]*reason ?: ?GPU Hang", "GPU hang"),
-    (Hang, r"qcm fence wait loop timeout expired|MES failed to respond|GPU reset begin!", "$0"),
+    (
+        GpuFault,
+        r"unspecified launch failure|device-side assert triggered|no-retry page fault",
+        "$0",
+    ),
+    (
+        GpuFault,
+        r"amdgpu[^\n]*\[(?:gfx|mm)hub\d*\] ((?:retry )?page fault)",
+        "the kernel logged a $1",
+    ),
+    (
+        GpuFault,
+        r"amdgpu[^\n]*sq_intr: error",
+        "the kernel logged an error of a wave",
+    ),
+    (
+        GpuFault,
+        r"(?:GC)?VM_L2_PROTECTION_FAULT_STATUS",
+        "the kernel logged a page fault",
+    ),
+    (
+        Hang,
+        r"amdgpu[^\n]* ring ([a-z]+)\S* timeout",
+        "the kernel logged a timeout of ring $1",
+    ),
+    (
+        Hang,
+        r"HW Exception by GPU[^\n]*reason ?: ?GPU Hang",
+        "GPU hang",
+    ),
+    (
+        Hang,
+        r"qcm fence wait loop timeout expired|MES failed to respond|GPU reset begin!",
+        "$0",
+    ),
     (HsaError, r"HSA_STATUS_ERROR_[A-Z_]+", "$0"),
-    (HsaError, r"hsa_status_t\(0x0*1003\)", "HSA_STATUS_ERROR_INVALID_ALLOCATION"),
-    (HsaError, r"hsa_status_t\(0x0*1008\)", "HSA_STATUS_ERROR_OUT_OF_RESOURCES"),
-    (HsaError, r"hsa_status_t\(0x0*([0-9a-f]+)\)", "HSA status x$1"),
-    (WrongResult, r"([\w.+-]+):\d+: [^\n]*Assertion [`']([^\n]*)' failed", "assertion in $1: $2"),
-    (WrongResult, r"terminate called after throwing[^\n]*\n +what\(\): +([^\n]*)", "uncaught exception: $1"),
-    (WrongResult, r"FAILED:\n +(?:REQUIRE|CHECK)\( false \)\nwith messages?:\n +([^\n]*)", "$1"),
+    (
+        HsaError,
+        r"hsa_status_t\(0x0*1003\)",
+        "HSA_STATUS_ERROR_INVALID_ALLOCATION",
+    ),
+    (
+        HsaError,
+        r"hsa_status_t\(0x0*1008\)",
+        "HSA_STATUS_ERROR_OUT_OF_RESOURCES",
+    ),
+    (
+        HsaError,
+        r"hsa_status_t\(0x0*([0-9a-f]+)\)",
+        "HSA status x$1",
+    ),
+    (
+        WrongResult,
+        r"([\w.+-]+):\d+: [^\n]*Assertion [`']([^\n]*)' failed",
+        "assertion in $1: $2",
+    ),
+    (
+        WrongResult,
+        r"terminate called after throwing[^\n]*\n +what\(\): +([^\n]*)",
+        "uncaught exception: $1",
+    ),
+    (
+        WrongResult,
+        r"FAILED:\n +(?:REQUIRE|CHECK)\( false \)\nwith messages?:\n +([^\n]*)",
+        "$1",
+    ),
     (WrongResult, r"FAILED:\n +((?:REQUIRE|CHECK)[^\n]*)", "$1"),
     (
         WrongResult,
@@ -187,14 +339,22 @@ pub const RUN: &[Row] = &[
         "expected $1 == $2",
     ),
     (WrongResult, r":\d+: Failure\n([^\n]+)", "$1"),
-    (WrongResult, r"Test Failed at[^\n]*\n +Expression: ([^\n]*)", "Test Failed: $1"),
+    (
+        WrongResult,
+        r"Test Failed at[^\n]*\n +Expression: ([^\n]*)",
+        "Test Failed: $1",
+    ),
     (
         WrongResult,
         r"Error During Test at[^\n]*\n(?: +(?:Got exception|Test threw|Expression)[^\n]*\n)+ +([^\n]*)",
         "$1",
     ),
     (WrongResult, r"(?m)^E   +([^\n]+)", "$1"),
-    (WrongResult, r"error: ([A-Z][A-Z0-9-]*: [^\n]*in input)", "$1"),
+    (
+        WrongResult,
+        r"error: ([A-Z][A-Z0-9-]*: [^\n]*in input)",
+        "$1",
+    ),
 ];
 
 /// Where there is no GPU, ROCm 5 complains of the first device's number instead.
@@ -212,7 +372,10 @@ pub const OF_A_RELEASE: &str = concat!(
 
 /// What varies between occurrences of one failure, and what stands in for it.
 pub const MASKS: &[(&str, &str)] = &[
-    (r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]+)?Z?|\b\d\d?:\d\d:\d\d(?:\.\d+)?\b", "<time>"),
+    (
+        r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::[\d.]+)?Z?|\b\d\d?:\d\d:\d\d(?:\.\d+)?\b",
+        "<time>",
+    ),
     (r"\b0x[0-9a-fA-F]+\b", "<addr>"),
     (r"\.intern\.[0-9a-f]+", ""),
     (r"(?:/tmp|/var/tmp)/[\w.+-]+(?:\s|$)", "<tmp> "),

@@ -24,8 +24,9 @@ static REPORTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     .map(pattern)
 });
 /// Each of those shapes has one of these words, which are far quicker to look for.
-static CUE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i-u)status|error|exception|panic|fatal|abort|assert|mismatch|failed"));
+static CUE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i-u)status|error|exception|panic|fatal|abort|assert|mismatch|failed")
+});
 
 /// Lines that follow from a failure, sum it up or give advice, and do not explain it.
 static CONSEQUENCES: LazyLock<Regex> = LazyLock::new(|| {
@@ -41,8 +42,9 @@ static CONSEQUENCES: LazyLock<Regex> = LazyLock::new(|| {
 });
 static WARNING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\bwarn(?:ing)?\b|\bexpected error|\b(?:0|no) errors?\b"));
-static ALARM: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)error|fail|fault|exception|abort|assert|mismatch|unable|invalid|no rocm"));
+static ALARM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?i)error|fail|fault|exception|abort|assert|mismatch|unable|invalid|no rocm")
+});
 /// What the runtime logs at `AMD_LOG_LEVEL` 2 and above is its own running commentary.
 static COMMENTARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^:[2-5]:\w+\.\w+ *: *\d+"));
 
@@ -54,10 +56,13 @@ pub fn alarming_lines(log: &str) -> BTreeSet<String> {
 
 /// A log without the lines that explain nothing: the runtime's commentary, and what passing runs print too.
 pub fn without_harmless(log: &str, harmless: &BTreeSet<String>) -> String {
-    let is_known =
-        |line: &str| !harmless.is_empty() && ALARM.is_match(line) && harmless.contains(&normalise(line));
+    let is_known = |line: &str| {
+        !harmless.is_empty() && ALARM.is_match(line) && harmless.contains(&normalise(line))
+    };
     let is_commentary = |line: &str| line.starts_with(':') && COMMENTARY.is_match(line);
-    let kept = log.lines().filter(|line| !is_commentary(line) && !is_known(line));
+    let kept = log
+        .lines()
+        .filter(|line| !is_commentary(line) && !is_known(line));
     kept.flat_map(|line| [line, "\n"]).collect()
 }
 
@@ -67,7 +72,13 @@ fn may_explain(line: &&str) -> bool {
 
 /// The last lines of a log that may explain something.
 pub fn last_words(log: &str, count: usize) -> String {
-    let mut lines: Vec<&str> = log.lines().map(str::trim).rev().filter(may_explain).take(count).collect();
+    let mut lines: Vec<&str> = log
+        .lines()
+        .map(str::trim)
+        .rev()
+        .filter(may_explain)
+        .take(count)
+        .collect();
     lines.reverse();
     lines.join("\n")
 }
@@ -78,7 +89,10 @@ pub fn reported_error(log: &str) -> Option<String> {
         return None;
     }
     let cued = log.lines().map(str::trim).filter(|line| CUE.is_match(line));
-    let lines: Vec<&str> = cued.filter(may_explain).filter(|line| !WARNING.is_match(line)).collect();
+    let lines: Vec<&str> = cued
+        .filter(may_explain)
+        .filter(|line| !WARNING.is_match(line))
+        .collect();
     REPORTS
         .iter()
         .find_map(|shape| lines.iter().find(|line| shape.is_match(line)))
@@ -100,19 +114,24 @@ pub fn named_signal(log: &str) -> Option<i32> {
     });
     // Each of those shapes has one of these words, which are far quicker to look for.
     static SIGNAL_CUE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern("signal|Segmentation fault|Bus error|Floating point exception|Illegal instruction|Aborted")
+        pattern(
+            "signal|Segmentation fault|Bus error|Floating point exception|Illegal instruction|Aborted",
+        )
     });
     if !SIGNAL_CUE.is_match(log) {
         return None;
     }
     let found = NAMED.captures(log)?;
-    let by_words = found.name("words").or(found.name("name")).map(|words| match words.as_str() {
-        "Segmentation fault" | "SIGSEGV" => 11,
-        "Bus error" | "SIGBUS" => 7,
-        "Floating point exception" | "SIGFPE" => 8,
-        "Illegal instruction" | "SIGILL" => 4,
-        _ => 6,
-    });
+    let by_words = found
+        .name("words")
+        .or(found.name("name"))
+        .map(|words| match words.as_str() {
+            "Segmentation fault" | "SIGSEGV" => 11,
+            "Bus error" | "SIGBUS" => 7,
+            "Floating point exception" | "SIGFPE" => 8,
+            "Illegal instruction" | "SIGILL" => 4,
+            _ => 6,
+        });
     by_words.or_else(|| found.name("number")?.as_str().parse().ok())
 }
 
@@ -125,7 +144,11 @@ pub fn position_of(signature: &str, log: &str) -> Option<usize> {
             .collect()
     };
     let wanted = words(signature);
-    let shared = log.lines().map(|line| words(line).intersection(&wanted).count());
-    let (at, most) = shared.enumerate().min_by_key(|(_, count)| std::cmp::Reverse(*count))?;
+    let shared = log
+        .lines()
+        .map(|line| words(line).intersection(&wanted).count());
+    let (at, most) = shared
+        .enumerate()
+        .min_by_key(|(_, count)| std::cmp::Reverse(*count))?;
     (2 * most >= wanted.len().max(1)).then_some(at)
 }

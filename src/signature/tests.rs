@@ -5,8 +5,9 @@ fn run(ending: Ending, log: &str) -> String {
 }
 
 fn show((outcome, failure): Judged) -> String {
-    failure
-        .map_or(outcome.to_string(), |failure| format!("{outcome} {}: {}", failure.kind, failure.signature))
+    failure.map_or(outcome.to_string(), |failure| {
+        format!("{outcome} {}: {}", failure.kind, failure.signature)
+    })
 }
 
 #[test]
@@ -124,22 +125,31 @@ fn a_killed_build_is_an_error_and_a_broken_one_is_not() {
             "CMake Error at a.cmake:1 (message):\n  The folder:\n\n   a\n\n  lacks HIP\n\nCall Stack:\n  b",
             "build-fail build-error: CMake: The folder: a lacks HIP",
         ),
-        (1, "CMake Error: No lists\nSpecify --help for usage", "build-fail build-error: CMake: No lists"),
+        (
+            1,
+            "CMake Error: No lists\nSpecify --help for usage",
+            "build-fail build-error: CMake: No lists",
+        ),
         (137, "", "error machine: the build died of SIGKILL"),
-        (1, "clang: error: invalid target ID 'gfx942'; format is", "error setup: invalid target ID 'gfx942'"),
+        (
+            1,
+            "clang: error: invalid target ID 'gfx942'; format is",
+            "error setup: invalid target ID 'gfx942'",
+        ),
         (125, "", "skip"),
     ];
     for (code, log, expected) in cases {
-        assert_eq!(show(Signatures::default().of_build(Ending::Exit(code), log)), expected);
+        assert_eq!(
+            show(Signatures::default().of_build(Ending::Exit(code), log)),
+            expected
+        );
     }
 }
 
 #[test]
 fn two_occurrences_of_one_bug_share_a_signature() {
-    let first =
-        "2026-01-02T03:04:05Z /home/a/b/solve.cpp:41: pid 912 read 0x7f3a after 1.5 s, residual 0.0312";
-    let second =
-        "2026-02-03T11:12:13Z /scratch/c/solve.cpp:97: pid 7 read 0x55ee10 after 12 s, residual 1.7e-3";
+    let first = "2026-01-02T03:04:05Z /home/a/b/solve.cpp:41: pid 912 read 0x7f3a after 1.5 s, residual 0.0312";
+    let second = "2026-02-03T11:12:13Z /scratch/c/solve.cpp:97: pid 7 read 0x55ee10 after 12 s, residual 1.7e-3";
     assert_eq!(normalise(first), normalise(second));
     assert_ne!(normalise("sum is wrong"), normalise("product is wrong"));
 }
@@ -151,7 +161,8 @@ fn a_suites_own_rule_comes_first() {
         kind: Kind::Setup,
         signature: Some("no licence: $1".into()),
     };
-    let judged = Signatures::new(&[rule]).of_command(Ending::Exit(1), "licence expired\nHSA_STATUS_ERROR_X");
+    let judged =
+        Signatures::new(&[rule]).of_command(Ending::Exit(1), "licence expired\nHSA_STATUS_ERROR_X");
     assert_eq!(show(judged), "error setup: no licence: expired");
 }
 
@@ -161,11 +172,15 @@ fn mutated_logs_always_give_a_short_signature_on_one_line() {
         HIP error: hipErrorInvalidValue (invalid argument) at 0x7f00\nRuntimeError: no\nCaught signal 11\n";
     let signatures = Signatures::default();
     for log in crate::model::fuzz::mutated(log) {
-        for (_, failure) in
-            [signatures.of_failure(Ending::Exit(1), &log), signatures.of_build(Ending::Exit(1), &log)]
-        {
+        for (_, failure) in [
+            signatures.of_failure(Ending::Exit(1), &log),
+            signatures.of_build(Ending::Exit(1), &log),
+        ] {
             let signature = failure.unwrap().signature;
-            assert!(signature.chars().count() <= 203 && !signature.contains('\n'), "{log}");
+            assert!(
+                signature.chars().count() <= 203 && !signature.contains('\n'),
+                "{log}"
+            );
             assert!(position_of(&signature, &log).is_none_or(|at| at < log.lines().count()));
         }
     }
@@ -181,7 +196,10 @@ fn a_run_that_stops_for_lack_of_a_gpu_is_no_failure() {
         ("RuntimeError: No HIP GPUs are available", lacking),
         ("No GPU was detected.", lacking),
         ("hipSetDevice: invalid device ordinal", lacking),
-        ("no GPU found, so the CPU is used\nerror: bad sum", "fail wrong-result: error: bad sum"),
+        (
+            "no GPU found, so the CPU is used\nerror: bad sum",
+            "fail wrong-result: error: bad sum",
+        ),
     ];
     for (log, expected) in cases {
         let judged = Signatures::default().of_command(Ending::Exit(1), log);

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    BareCommand, Bisection, Descent, Ends, Execution, Executor, Finding, Goal, Marked, Request, Rigor,
-    Selection, SlurmSettings, State, Step, SuiteSource, Threshold,
+    BareCommand, Bisection, Descent, Ends, Execution, Executor, Finding, Goal, Marked, Request,
+    Rigor, Selection, SlurmSettings, State, Step, SuiteSource, Threshold,
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -58,11 +58,21 @@ impl From<Request> for StoredRequest {
     fn from(request: Request) -> Self {
         let is_bare = request.bare_command().is_some();
         let bare = match request.suite.clone() {
-            SuiteSource::File(file) => BareCommand { folder: file, ..BareCommand::default() },
+            SuiteSource::File(file) => BareCommand {
+                folder: file,
+                ..BareCommand::default()
+            },
             SuiteSource::Command(command) => command,
         };
-        let Execution { jobs, launcher, executor, slurm, emulate, fetch, libraries } =
-            request.execution.clone();
+        let Execution {
+            jobs,
+            launcher,
+            executor,
+            slurm,
+            emulate,
+            fetch,
+            libraries,
+        } = request.execution.clone();
         Self {
             suite: bare.folder,
             bare: is_bare,
@@ -72,11 +82,21 @@ impl From<Request> for StoredRequest {
             timeout: bare.timeout,
             incremental: bare.incremental,
             pattern: request.goal.pattern().map(String::from),
-            any_failure: matches!(request.goal, Goal::Failure { of_any_kind: true, .. }),
+            any_failure: matches!(
+                request.goal,
+                Goal::Failure {
+                    of_any_kind: true,
+                    ..
+                }
+            ),
             manual: request.is_manual(),
             metric: request.goal.metric().map(String::from),
             kernel: request.goal.kernel().map(String::from),
-            threshold: if let Goal::Metric { threshold, .. } = request.goal { threshold } else { None },
+            threshold: if let Goal::Metric { threshold, .. } = request.goal {
+                threshold
+            } else {
+                None
+            },
             selection: request.selection,
             ends: request.ends,
             arch: request.arch,
@@ -112,8 +132,15 @@ impl From<StoredRequest> for Request {
         };
         let goal = match stored.metric {
             _ if stored.manual => Goal::Judgement,
-            Some(name) => Goal::Metric { name, threshold: stored.threshold, kernel: stored.kernel },
-            None => Goal::Failure { pattern: stored.pattern, of_any_kind: stored.any_failure },
+            Some(name) => Goal::Metric {
+                name,
+                threshold: stored.threshold,
+                kernel: stored.kernel,
+            },
+            None => Goal::Failure {
+                pattern: stored.pattern,
+                of_any_kind: stored.any_failure,
+            },
         };
         let StoredExecutor { executor, slurm } = stored.executor.unwrap_or_default();
         Self {

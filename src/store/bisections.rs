@@ -12,8 +12,16 @@ impl Writer<'_> {
             "INSERT INTO bisections (uid, suite, updated, json) VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE
                       SET updated = max(updated, ?3), json = iif(?3 > updated, ?4, json) RETURNING id";
         let json = to_json(&StoredBisection::from(bisection.clone())).at(self.path)?;
-        let values = params![bisection.uid, bisection.suite, bisection.updated.as_millisecond(), json];
-        bisection.id = self.transaction.query_row(upsert, values, |row| row.get("id")).at(self.path)?;
+        let values = params![
+            bisection.uid,
+            bisection.suite,
+            bisection.updated.as_millisecond(),
+            json
+        ];
+        bisection.id = self
+            .transaction
+            .query_row(upsert, values, |row| row.get("id"))
+            .at(self.path)?;
         Ok(())
     }
 }
@@ -31,13 +39,23 @@ impl Store {
         Ok(found)
     }
 
-    fn bisections_where(&self, condition: &str, value: impl rusqlite::ToSql) -> Result<Vec<Bisection>> {
+    fn bisections_where(
+        &self,
+        condition: &str,
+        value: impl rusqlite::ToSql,
+    ) -> Result<Vec<Bisection>> {
         let select = format!("SELECT id, json FROM bisections WHERE {condition} ORDER BY id");
         let mut statement = self.connection.prepare(&select).at(&self.path)?;
         let read = |row: &Row| {
             let stored: StoredBisection = from_json(&row.get::<_, String>("json")?)?;
-            Ok(Bisection { id: row.get("id")?, ..stored.into() })
+            Ok(Bisection {
+                id: row.get("id")?,
+                ..stored.into()
+            })
         };
-        statement.query_map([value], read).and_then(Iterator::collect).at(&self.path)
+        statement
+            .query_map([value], read)
+            .and_then(Iterator::collect)
+            .at(&self.path)
     }
 }

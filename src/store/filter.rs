@@ -36,22 +36,35 @@ pub struct Filter {
 impl Filter {
     /// Every attempt that is stored, whatever was said of it since.
     pub fn everything() -> Self {
-        Self { with_withdrawn: true, with_mixed: true, ..Self::default() }
+        Self {
+            with_withdrawn: true,
+            with_mixed: true,
+            ..Self::default()
+        }
     }
 
     pub fn admits(&self, configuration: &Configuration, conditions: &Conditions) -> bool {
         let arch = configuration.arch.as_deref().unwrap_or(NONE);
         let variant = configuration.variant.as_deref().unwrap_or(NONE);
         let own = &configuration.toolchain;
-        let is_release = |wanted: &Toolchain| wanted.install == own.install && wanted.version == own.version;
-        let has_commit =
-            |start: &String| configuration.innermost_commit().is_some_and(|own| own.starts_with(start));
+        let is_release =
+            |wanted: &Toolchain| wanted.install == own.install && wanted.version == own.version;
+        let has_commit = |start: &String| {
+            configuration
+                .innermost_commit()
+                .is_some_and(|own| own.starts_with(start))
+        };
         let is_arch = |wanted: &String| wanted == arch || wanted == base_arch(arch);
         // Crossed installs are listed, with their `runtime`, since format 1 listed them.
         let is_listed = own.overlays.is_empty() && configuration.units.is_none();
         (self.with_mixed || is_listed)
-            && self.releases.as_ref().is_none_or(|releases| releases.iter().any(is_release))
-            && self.platform.is_none_or(|platform| platform == configuration.platform)
+            && self
+                .releases
+                .as_ref()
+                .is_none_or(|releases| releases.iter().any(is_release))
+            && self
+                .platform
+                .is_none_or(|platform| platform == configuration.platform)
             && self.commit.as_ref().is_none_or(has_commit)
             && (self.archs.is_empty() || self.archs.iter().any(is_arch))
             && (self.variants.is_empty() || self.variants.iter().any(|wanted| wanted == variant))
@@ -66,17 +79,33 @@ impl Filter {
     /// Conditions on an attempt's own columns.
     pub(super) fn conditions(&self) -> rusqlite::Result<(String, Vec<Value>)> {
         let millis = |time: &Timestamp| Value::from(time.as_millisecond());
-        let ids = (!self.ids.is_empty()).then(|| to_json(&self.ids)).transpose()?;
+        let ids = (!self.ids.is_empty())
+            .then(|| to_json(&self.ids))
+            .transpose()?;
         let all = [
-            ("id IN (SELECT value FROM json_each(?))", ids.map(Value::from)),
+            (
+                "id IN (SELECT value FROM json_each(?))",
+                ids.map(Value::from),
+            ),
             ("id <= ?", self.span.map(|(_, last)| Value::from(last))),
             ("time >= ?", self.since.as_ref().map(millis)),
             ("time < ?", self.until.as_ref().map(millis)),
-            ("signature_id > ?", self.only_failures.then_some(Value::from(0))),
-            ("coalesce(withdrawn, 0) <= ?", (!self.with_withdrawn).then_some(Value::from(0))),
+            (
+                "signature_id > ?",
+                self.only_failures.then_some(Value::from(0)),
+            ),
+            (
+                "coalesce(withdrawn, 0) <= ?",
+                (!self.with_withdrawn).then_some(Value::from(0)),
+            ),
         ];
-        let (sql, values): (Vec<_>, Vec<_>) =
-            all.into_iter().filter_map(|(sql, value)| Some((sql, value?))).unzip();
-        Ok((sql.iter().map(|sql| format!(" AND {sql}")).collect(), values))
+        let (sql, values): (Vec<_>, Vec<_>) = all
+            .into_iter()
+            .filter_map(|(sql, value)| Some((sql, value?)))
+            .unzip();
+        Ok((
+            sql.iter().map(|sql| format!(" AND {sql}")).collect(),
+            values,
+        ))
     }
 }

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Attempt, Conditions, Configuration, Failure, Kernel, Measure, Outcome, Overlay, Pin, Platform, Run,
-    Toolchain, UnitRules, Version,
+    Attempt, Conditions, Configuration, Failure, Kernel, Measure, Outcome, Overlay, Pin, Platform,
+    Run, Toolchain, UnitRules, Version,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -72,7 +72,10 @@ impl StoredContext {
             runtime: runtime.install,
             runtime_version: runtime.version,
             commit,
-            inside: around.map(|(pin, commit)| Pin { path: pin.path, commit }),
+            inside: around.map(|(pin, commit)| Pin {
+                path: pin.path,
+                commit,
+            }),
             dirty: configuration.dirty,
             units: configuration.units,
             arch: configuration.arch,
@@ -109,19 +112,35 @@ impl StoredContext {
 
     /// The row without its platform, by which an import is known whichever release read it.
     pub fn identity(self) -> Self {
-        Self { platform: None, ..self }
+        Self {
+            platform: None,
+            ..self
+        }
     }
 
     pub fn into_parts(self) -> (Configuration, Conditions) {
         let platform = self.platform.unwrap_or(self.implied_platform());
         let (commit, submodule) = match (self.inside, self.commit) {
-            (Some(outer), Some(commit)) => (Some(outer.commit), Some(Pin { path: outer.path, commit })),
+            (Some(outer), Some(commit)) => (
+                Some(outer.commit),
+                Some(Pin {
+                    path: outer.path,
+                    commit,
+                }),
+            ),
             (_, commit) => (commit, None),
         };
-        let runtime =
-            Toolchain { version: self.runtime_version, install: self.runtime, overlays: Vec::new() };
+        let runtime = Toolchain {
+            version: self.runtime_version,
+            install: self.runtime,
+            overlays: Vec::new(),
+        };
         let configuration = Configuration {
-            toolchain: Toolchain { version: self.rocm_version, install: self.rocm, overlays: self.overlays },
+            toolchain: Toolchain {
+                version: self.rocm_version,
+                install: self.rocm,
+                overlays: self.overlays,
+            },
             runtime: runtime.install.is_some().then_some(runtime),
             commit,
             dirty: self.dirty,
@@ -217,7 +236,13 @@ impl From<StoredAttempt> for Attempt {
             round: stored.round,
             withdrawn: stored.withdrawn,
             log: stored.log,
-            ..Self::new(stored.run, &stored.test, Arc::new(configuration), stored.outcome, stored.time)
+            ..Self::new(
+                stored.run,
+                &stored.test,
+                Arc::new(configuration),
+                stored.outcome,
+                stored.time,
+            )
         }
     }
 }

@@ -27,8 +27,10 @@ pub use write::Writer;
 use crate::model::{Error, OrUnfit, Result};
 
 /// Each runs once, in order. `user_version` counts those that have.
-const MIGRATIONS: [&str; 2] =
-    [include_str!("../../db/0001_initial.sql"), include_str!("../../db/0002_platforms_and_causes.sql")];
+const MIGRATIONS: [&str; 2] = [
+    include_str!("../../db/0001_initial.sql"),
+    include_str!("../../db/0002_platforms_and_causes.sql"),
+];
 /// "gpub".
 const APPLICATION_ID: i64 = 0x6770_7562;
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -65,7 +67,9 @@ impl<T> OrDatabase<T> for rusqlite::Result<T> {
                 Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
                     error.hint("it and its folder must be writable; --db names another")
                 }
-                Some(ErrorCode::DatabaseBusy) => error.hint("another program has held it for five minutes"),
+                Some(ErrorCode::DatabaseBusy) => {
+                    error.hint("another program has held it for five minutes")
+                }
                 _ => error,
             }
         })
@@ -75,7 +79,10 @@ impl<T> OrDatabase<T> for rusqlite::Result<T> {
 impl Store {
     /// Opens a database to write in, creating it if need be.
     pub fn open(path: &Utf8Path) -> Result<Self> {
-        if let Some(folder) = path.parent().filter(|folder| !folder.as_os_str().is_empty()) {
+        if let Some(folder) = path
+            .parent()
+            .filter(|folder| !folder.as_os_str().is_empty())
+        {
             std::fs::create_dir_all(folder).or_unfit("create", folder)?;
         }
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
@@ -96,35 +103,55 @@ impl Store {
     fn prepare(connection: Connection, path: &Utf8Path) -> Result<Self> {
         connection.busy_timeout(PATIENCE).at(path)?;
         connection.set_prepared_statement_cache_capacity(64);
-        let mut store = Self { connection, shared: RefCell::default(), path: path.to_path_buf() };
+        let mut store = Self {
+            connection,
+            shared: RefCell::default(),
+            path: path.to_path_buf(),
+        };
         let pending = pending(&store.connection, path)?;
         // Later migrations only add views and an index, so a released database that may not be written still reads.
         let may_stay = pending > 0 && pending < MIGRATIONS.len() && store.check_writable().is_err();
         if pending > 0 && !may_stay {
             store.migrate()?;
         }
-        store.connection.pragma_update(None, "cache_size", -PAGE_CACHE_KIB).at(path)?;
+        store
+            .connection
+            .pragma_update(None, "cache_size", -PAGE_CACHE_KIB)
+            .at(path)?;
         // The writer takes each reference from the row itself, so checking it again only slows imports.
-        store.connection.execute_batch("PRAGMA foreign_keys = OFF").at(path)?;
+        store
+            .connection
+            .execute_batch("PRAGMA foreign_keys = OFF")
+            .at(path)?;
         Ok(store)
     }
 
     /// Lets this connection spend more memory, to add many attempts quickly.
     pub fn prepare_for_import(&self) -> Result<()> {
-        self.connection.pragma_update(None, "cache_size", -IMPORT_PAGE_CACHE_KIB).at(&self.path)
+        self.connection
+            .pragma_update(None, "cache_size", -IMPORT_PAGE_CACHE_KIB)
+            .at(&self.path)
     }
 
     fn migrate(&mut self) -> Result<()> {
         let path = &self.path;
-        self.connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL").at(path)?;
-        let transaction =
-            self.connection.transaction_with_behavior(TransactionBehavior::Immediate).at(path)?;
+        self.connection
+            .execute_batch("PRAGMA auto_vacuum = INCREMENTAL")
+            .at(path)?;
+        let transaction = self
+            .connection
+            .transaction_with_behavior(TransactionBehavior::Immediate)
+            .at(path)?;
         // Another process may have migrated it while we waited.
         for migration in &MIGRATIONS[MIGRATIONS.len() - pending(&transaction, path)?..] {
             transaction.execute_batch(migration).at(path)?;
         }
-        transaction.pragma_update(None, "application_id", APPLICATION_ID).at(path)?;
-        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64).at(path)?;
+        transaction
+            .pragma_update(None, "application_id", APPLICATION_ID)
+            .at(path)?;
+        transaction
+            .pragma_update(None, "user_version", MIGRATIONS.len() as i64)
+            .at(path)?;
         transaction.commit().at(path)
     }
 
@@ -141,21 +168,36 @@ fn pending(connection: &Connection, path: &Utf8Path) -> Result<usize> {
         (SELECT * FROM pragma_application_id) AS application, count(*) AS tables
         FROM sqlite_schema";
     let (version, application, tables): (u32, i64, i64) = connection
-        .query_row(query, [], |row| Ok((row.get("version")?, row.get("application")?, row.get("tables")?)))
+        .query_row(query, [], |row| {
+            Ok((
+                row.get("version")?,
+                row.get("application")?,
+                row.get("tables")?,
+            ))
+        })
         .at(path)?;
-    let pending = MIGRATIONS.len().checked_sub(version as usize).ok_or_else(|| {
-        Error::input(format!("{} has format {version}, which is newer than this gpubisect reads", path))
+    let pending = MIGRATIONS
+        .len()
+        .checked_sub(version as usize)
+        .ok_or_else(|| {
+            Error::input(format!(
+                "{} has format {version}, which is newer than this gpubisect reads",
+                path
+            ))
             .hint("upgrade gpubisect, or name another database with --db; this one is untouched")
-    })?;
+        })?;
     if application != APPLICATION_ID && tables > 0 {
-        return Err(Error::input(format!("{} is another program's database", path))
-            .hint("check --db and GPUBISECT_DB"));
+        return Err(
+            Error::input(format!("{} is another program's database", path))
+                .hint("check --db and GPUBISECT_DB"),
+        );
     }
     Ok(pending)
 }
 
 fn to_json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
-    serde_json::to_string(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
+    serde_json::to_string(value)
+        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
 fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> rusqlite::Result<T> {

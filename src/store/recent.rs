@@ -41,7 +41,10 @@ struct Newest {
 impl Newest {
     fn drop_older_than(&mut self, cutoff: i64) {
         while self.kept.len() > NEWEST_KEPT
-            && self.kept.peek().is_some_and(|Reverse((time, _))| *time < cutoff)
+            && self
+                .kept
+                .peek()
+                .is_some_and(|Reverse((time, _))| *time < cutoff)
         {
             self.kept.pop();
             self.left_out += 1;
@@ -69,7 +72,9 @@ impl Picks {
 
     fn write(&self, file: &Utf8Path) -> Result<()> {
         remove(file)?;
-        publish(file, |draft| write(draft, rmp_serde::to_vec(self).or_unfit("write", file)?))
+        publish(file, |draft| {
+            write(draft, rmp_serde::to_vec(self).or_unfit("write", file)?)
+        })
     }
 
     /// The number of the series of a run and a context. `None` if the filter turns either down.
@@ -90,9 +95,15 @@ impl Picks {
 
     fn add(&mut self, test: i64, series: usize, time: i64, id: i64) {
         let of_test = self.by_test.entry(test).or_default();
-        let at = of_test.iter().position(|own| own.series == series).unwrap_or(of_test.len());
+        let at = of_test
+            .iter()
+            .position(|own| own.series == series)
+            .unwrap_or(of_test.len());
         if at == of_test.len() {
-            of_test.push(Newest { series, ..Newest::default() });
+            of_test.push(Newest {
+                series,
+                ..Newest::default()
+            });
         }
         of_test[at].kept.push(Reverse((time, id)));
         of_test[at].drop_older_than(self.cutoff);
@@ -105,12 +116,13 @@ impl Picks {
             "SELECT id, run_id, context_id, test_id, time FROM attempts WHERE id > ? AND id <= ?{conditions}"
         );
         let mut statement = store.connection.prepare(&select)?;
-        let [id, run, context, test, time] =
-            ["id", "run_id", "context_id", "test_id", "time"].map(|name| statement.column_index(name));
+        let [id, run, context, test, time] = ["id", "run_id", "context_id", "test_id", "time"]
+            .map(|name| statement.column_index(name));
         let [id, run, context, test, time] = [id?, run?, context?, test?, time?];
         for start in (self.last_id..last_id).step_by(STRETCH as usize) {
             let bounds = [start.into(), last_id.min(start + STRETCH).into()];
-            let mut rows = statement.query(params_from_iter(bounds.into_iter().chain(values.clone())))?;
+            let mut rows =
+                statement.query(params_from_iter(bounds.into_iter().chain(values.clone())))?;
             let mut known_series = HashMap::new();
             while let Some(row) = rows.next()? {
                 let ids = (row.get(run)?, row.get(context)?);
@@ -131,7 +143,12 @@ impl Picks {
 impl Store {
     /// For each test, in the order of their names: its attempts since `cutoff`, and its newest in each
     /// configuration. What was picked is kept in `folder`.
-    pub fn recent(&self, filter: &Filter, cutoff: Timestamp, folder: &Utf8Path) -> Result<Vec<Recent>> {
+    pub fn recent(
+        &self,
+        filter: &Filter,
+        cutoff: Timestamp,
+        folder: &Utf8Path,
+    ) -> Result<Vec<Recent>> {
         let picks = self.picks(filter, cutoff.as_millisecond(), folder)?;
         let mut statement = self
             .connection
@@ -142,12 +159,18 @@ impl Store {
             Ok(Recent {
                 suite: row.get("suite")?,
                 test: row.get("name")?,
-                ids: all.clone().flat_map(|newest| &newest.kept).map(|Reverse((_, id))| *id).collect(),
+                ids: all
+                    .clone()
+                    .flat_map(|newest| &newest.kept)
+                    .map(|Reverse((_, id))| *id)
+                    .collect(),
                 left_out: all.map(|newest| newest.left_out).sum(),
             })
         };
-        let mut tests: Vec<Recent> =
-            statement.query_map([], read).and_then(Iterator::collect).at(&self.path)?;
+        let mut tests: Vec<Recent> = statement
+            .query_map([], read)
+            .and_then(Iterator::collect)
+            .at(&self.path)?;
         tests.retain(|test| !test.ids.is_empty());
         Ok(tests)
     }
@@ -155,13 +178,20 @@ impl Store {
     fn picks(&self, filter: &Filter, cutoff: i64, folder: &Utf8Path) -> Result<Picks> {
         let file = folder.join(digest(&(&self.path, format!("{filter:?}"))));
         let still_holds = |picks: &Picks| {
-            picks.cutoff <= cutoff && self.stamp(picks.last_id).is_ok_and(|now| now == picks.stamp)
+            picks.cutoff <= cutoff
+                && self
+                    .stamp(picks.last_id)
+                    .is_ok_and(|now| now == picks.stamp)
         };
         let mut picks = Picks::read(&file).filter(still_holds).unwrap_or_default();
         let last_id = self.last_id()?;
         picks.stamp = self.stamp(last_id).at(&self.path)?;
         picks.cutoff = cutoff;
-        picks.by_test.values_mut().flatten().for_each(|newest| newest.drop_older_than(cutoff));
+        picks
+            .by_test
+            .values_mut()
+            .flatten()
+            .for_each(|newest| newest.drop_older_than(cutoff));
         picks.catch_up(self, filter, last_id).at(&self.path)?;
         // A span of time is seldom asked for twice. A file that cannot be written only costs the next pass time.
         if filter.since.is_none() && filter.until.is_none() {
@@ -177,7 +207,10 @@ impl Store {
                 SELECT format('%d %d %d', count(*), sum(id * sign(withdrawn)), max(abs(withdrawn)))
                 FROM attempts WHERE withdrawn IS NOT NULL AND +id <= ?1) AS stamp
             FROM attempts a JOIN runs r ON r.id = run_id WHERE a.id = ?1";
-        let stamp = self.connection.query_row(select, [last_id], |row| row.get("stamp")).optional()?;
+        let stamp = self
+            .connection
+            .query_row(select, [last_id], |row| row.get("stamp"))
+            .optional()?;
         Ok(stamp.unwrap_or_default())
     }
 }

@@ -91,10 +91,15 @@ impl Shared {
         db: &Connection,
         id: i64,
     ) -> rusqlite::Result<(Arc<Configuration>, Arc<Conditions>)> {
-        cached(db, &mut self.contexts, ("SELECT json FROM contexts WHERE id = ?", id), |row| {
-            let (configuration, conditions) = json::<StoredContext>(row, "json")?.into_parts();
-            Ok((Arc::new(configuration), Arc::new(conditions)))
-        })
+        cached(
+            db,
+            &mut self.contexts,
+            ("SELECT json FROM contexts WHERE id = ?", id),
+            |row| {
+                let (configuration, conditions) = json::<StoredContext>(row, "json")?.into_parts();
+                Ok((Arc::new(configuration), Arc::new(conditions)))
+            },
+        )
     }
 
     pub fn run(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Arc<Run>> {
@@ -115,25 +120,35 @@ impl Shared {
 
     fn test(&mut self, db: &Connection, id: i64) -> rusqlite::Result<(String, Vec<String>)> {
         let select = "SELECT name, within FROM tests WHERE id = ?";
-        cached(db, &mut self.tests, (select, id), |row| Ok((row.get("name")?, json(row, "within")?)))
+        cached(db, &mut self.tests, (select, id), |row| {
+            Ok((row.get("name")?, json(row, "within")?))
+        })
     }
 
     fn failure(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Failure> {
-        cached(db, &mut self.failures, ("SELECT kind, text FROM signatures WHERE id = ?", id), |row| {
-            Ok(Failure {
-                kind: row.get::<_, String>("kind")?.parse().map_err(damaged)?,
-                signature: row.get("text")?,
-            })
-        })
+        cached(
+            db,
+            &mut self.failures,
+            ("SELECT kind, text FROM signatures WHERE id = ?", id),
+            |row| {
+                Ok(Failure {
+                    kind: row.get::<_, String>("kind")?.parse().map_err(damaged)?,
+                    signature: row.get("text")?,
+                })
+            },
+        )
     }
 
     fn kernels(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Arc<Vec<Kernel>>> {
         if self.kernels.len() >= MOST_KERNEL_SETS {
             self.kernels.clear();
         }
-        cached(db, &mut self.kernels, ("SELECT json FROM kernel_sets WHERE id = ?", id), |row| {
-            json(row, "json")
-        })
+        cached(
+            db,
+            &mut self.kernels,
+            ("SELECT json FROM kernel_sets WHERE id = ?", id),
+            |row| json(row, "json"),
+        )
     }
 
     /// The attempt in a row and the id of its log, unless the filter turns down its run or context.
@@ -152,7 +167,9 @@ impl Shared {
         let (test, within) = self.test(db, row.get(columns.test_id)?)?;
         let number = |column| row.get::<_, Option<i64>>(column);
         let outcome = Outcome::VARIANTS.get(row.get::<_, u32>(columns.outcome)? as usize);
-        let measures = row.get::<_, Option<String>>(columns.measures)?.map(|text| from_json(&text));
+        let measures = row
+            .get::<_, Option<String>>(columns.measures)?
+            .map(|text| from_json(&text));
         let attempt = Attempt {
             id: row.get(columns.id)?,
             run,
@@ -163,13 +180,17 @@ impl Shared {
             configuration,
             conditions,
             outcome: *outcome.ok_or_else(|| damaged("an unknown outcome"))?,
-            failure: number(columns.signature_id)?.map(|id| self.failure(db, id)).transpose()?,
+            failure: number(columns.signature_id)?
+                .map(|id| self.failure(db, id))
+                .transpose()?,
             time: time(row.get(columns.time)?)?,
             seconds: number(columns.micros)?.map(|micros| micros as f64 / 1e6),
             build_seconds: number(columns.build_millis)?.map(|millis| millis as f64 / 1e3),
             max_rss: number(columns.max_rss_kib)?,
             measures: measures.transpose()?.unwrap_or_default(),
-            kernels: number(columns.kernels_id)?.map(|id| self.kernels(db, id)).transpose()?,
+            kernels: number(columns.kernels_id)?
+                .map(|id| self.kernels(db, id))
+                .transpose()?,
             evidence_key: number(columns.basis)?,
             round: number(columns.round)?,
             withdrawn: number(columns.withdrawn)?,

@@ -4,7 +4,9 @@
 use std::sync::Arc;
 
 use camino::Utf8Path;
-use rusqlite::{CachedStatement, OptionalExtension, Params, Transaction, TransactionBehavior, params};
+use rusqlite::{
+    CachedStatement, OptionalExtension, Params, Transaction, TransactionBehavior, params,
+};
 
 use super::{OrDatabase, Store, StoredContext, to_json};
 use crate::model::{Attempt, Conditions, Configuration, Kernel, Result, Run, digest};
@@ -27,7 +29,8 @@ impl Store {
     /// All that `write` does is kept, or none of it.
     pub fn write<T>(&self, write: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         let transaction =
-            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate).at(&self.path)?;
+            Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)
+                .at(&self.path)?;
         let prepare = |sql| self.connection.prepare_cached(sql).at(&self.path);
         let mut writer = Writer {
             transaction,
@@ -64,7 +67,10 @@ impl Writer<'_> {
     }
 
     fn id(&self, select: &str, key: impl Params) -> rusqlite::Result<Option<i64>> {
-        self.transaction.prepare_cached(select)?.query_row(key, |row| row.get(0)).optional()
+        self.transaction
+            .prepare_cached(select)?
+            .query_row(key, |row| row.get(0))
+            .optional()
     }
 
     fn create(&self, insert: &str, values: impl Params) -> rusqlite::Result<i64> {
@@ -76,24 +82,38 @@ impl Writer<'_> {
         let key = digest(value);
         match self.id(&format!("SELECT id FROM {table} WHERE digest = ?"), [&key])? {
             Some(id) => Ok(id),
-            None => self
-                .create(&format!("INSERT INTO {table} (digest, json) VALUES (?, ?)"), [key, to_json(value)?]),
+            None => self.create(
+                &format!("INSERT INTO {table} (digest, json) VALUES (?, ?)"),
+                [key, to_json(value)?],
+            ),
         }
     }
 
     fn run_id(&mut self, attempt: &Attempt) -> rusqlite::Result<i64> {
         let run = &attempt.run;
-        if let Some((_, id)) = self.run.as_ref().filter(|(latest, _)| latest.uid == run.uid) {
+        if let Some((_, id)) = self
+            .run
+            .as_ref()
+            .filter(|(latest, _)| latest.uid == run.uid)
+        {
             return Ok(*id);
         }
-        let values = params![run.uid, run.command, run.suite, run.started.as_millisecond(), run.owner];
+        let values = params![
+            run.uid,
+            run.command,
+            run.suite,
+            run.started.as_millisecond(),
+            run.owner
+        ];
         let create = || {
             self.create(
                 "INSERT INTO runs (uid, command, suite, started, owner) VALUES (?, ?, ?, ?, ?)",
                 values,
             )
         };
-        let id = self.id("SELECT id FROM runs WHERE uid = ?", [&run.uid])?.map_or_else(create, Ok)?;
+        let id = self
+            .id("SELECT id FROM runs WHERE uid = ?", [&run.uid])?
+            .map_or_else(create, Ok)?;
         self.run = Some((run.clone(), id));
         Ok(id)
     }
@@ -101,7 +121,11 @@ impl Writer<'_> {
     fn test_id(&mut self, attempt: &Attempt) -> rusqlite::Result<i64> {
         let key = [&attempt.test, &attempt.run.suite];
         let mut find = || self.find_test.query_row(key, |row| row.get(0));
-        let known = if self.was_new_test { None } else { find().optional()? };
+        let known = if self.was_new_test {
+            None
+        } else {
+            find().optional()?
+        };
         self.was_new_test = known.is_none() && self.add_test.execute(key)? == 1;
         let id = if self.was_new_test {
             self.transaction.last_insert_rowid()
@@ -124,13 +148,24 @@ impl Writer<'_> {
         {
             return Ok(*id);
         }
-        let id = self.shared("contexts", &StoredContext::new(&attempt.configuration, &attempt.conditions))?;
-        self.context = Some((attempt.configuration.clone(), attempt.conditions.clone(), id));
+        let id = self.shared(
+            "contexts",
+            &StoredContext::new(&attempt.configuration, &attempt.conditions),
+        )?;
+        self.context = Some((
+            attempt.configuration.clone(),
+            attempt.conditions.clone(),
+            id,
+        ));
         Ok(id)
     }
 
     fn kernels_id(&mut self, kernels: &Arc<Vec<Kernel>>) -> rusqlite::Result<i64> {
-        if let Some((_, id)) = self.kernels.as_ref().filter(|(latest, _)| Arc::ptr_eq(latest, kernels)) {
+        if let Some((_, id)) = self
+            .kernels
+            .as_ref()
+            .filter(|(latest, _)| Arc::ptr_eq(latest, kernels))
+        {
             return Ok(*id);
         }
         let id = self.shared("kernel_sets", kernels)?;
@@ -139,21 +174,31 @@ impl Writer<'_> {
     }
 
     fn log_id(&self, attempt: &Attempt) -> rusqlite::Result<Option<i64>> {
-        let Some(log) = attempt.log.as_ref().filter(|log| !log.is_empty()) else { return Ok(None) };
+        let Some(log) = attempt.log.as_ref().filter(|log| !log.is_empty()) else {
+            return Ok(None);
+        };
         let upsert = "INSERT INTO logs (digest, used, text) VALUES (?, ?, ?)
                       ON CONFLICT DO UPDATE SET used = max(used, excluded.used) RETURNING id";
-        self.id(upsert, params![digest(log), attempt.time.as_millisecond(), log])
+        self.id(
+            upsert,
+            params![digest(log), attempt.time.as_millisecond(), log],
+        )
     }
 
     fn insert(&mut self, attempt: &mut Attempt) -> rusqlite::Result<bool> {
         let run = self.run_id(attempt)?;
         let (test, log) = (self.test_id(attempt)?, self.log_id(attempt)?);
         let context = self.context_id(attempt)?;
-        let kernels = attempt.kernels.as_ref().map(|kernels| self.kernels_id(kernels)).transpose()?;
+        let kernels = attempt
+            .kernels
+            .as_ref()
+            .map(|kernels| self.kernels_id(kernels))
+            .transpose()?;
         let signature = attempt.failure.as_ref().map(|failure| {
             let key = [failure.signature.as_str(), failure.kind.word()];
             let create = || self.create("INSERT INTO signatures (text, kind) VALUES (?, ?)", key);
-            self.id("SELECT id FROM signatures WHERE text = ? AND kind = ?", key)?.map_or_else(create, Ok)
+            self.id("SELECT id FROM signatures WHERE text = ? AND kind = ?", key)?
+                .map_or_else(create, Ok)
         });
         let values = params![
             run,
@@ -163,10 +208,16 @@ impl Writer<'_> {
             attempt.outcome as i64,
             signature.transpose()?,
             attempt.time.as_millisecond(),
-            attempt.seconds.map(|seconds| (seconds * 1e6).round() as i64),
-            attempt.build_seconds.map(|seconds| (seconds * 1e3).round() as i64),
+            attempt
+                .seconds
+                .map(|seconds| (seconds * 1e6).round() as i64),
+            attempt
+                .build_seconds
+                .map(|seconds| (seconds * 1e3).round() as i64),
             attempt.max_rss,
-            (!attempt.measures.is_empty()).then(|| to_json(&attempt.measures)).transpose()?,
+            (!attempt.measures.is_empty())
+                .then(|| to_json(&attempt.measures))
+                .transpose()?,
             kernels,
             attempt.evidence_key,
             attempt.round,
@@ -181,7 +232,9 @@ impl Writer<'_> {
         let update = "UPDATE attempts SET log_id = coalesce(?1, log_id),
                       withdrawn = iif(abs(?2) > abs(coalesce(withdrawn, 0)), ?2, withdrawn)
                       WHERE run_id = ?3 AND seq = ?4 RETURNING id";
-        attempt.id = self.id(update, params![log, attempt.withdrawn, run, attempt.seq])?.unwrap_or(0);
+        attempt.id = self
+            .id(update, params![log, attempt.withdrawn, run, attempt.seq])?
+            .unwrap_or(0);
         Ok(false)
     }
 }

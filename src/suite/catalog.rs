@@ -39,7 +39,10 @@ impl<'de> Deserialize<'de> for Groups {
                 f.write_str("a group's name, and its tests below it")
             }
 
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<Groups, A::Error> {
+            fn visit_map<A: MapAccess<'de>>(
+                self,
+                mut map: A,
+            ) -> std::result::Result<Groups, A::Error> {
                 let mut groups = Vec::new();
                 while let Some(key) = map.next_key::<String>()? {
                     if matches!(key.as_str(), "definitions" | "cmd_options") {
@@ -63,8 +66,16 @@ fn stem(file: &File) -> &str {
 /// Whether a file is one of the catalogue's groups, whose one top-level key is the file's stem.
 pub fn is_group(file: &File) -> bool {
     let has = |key: &str| !file.only(key).text.trim().is_empty();
-    let is_other =
-        ["tests", "discover", "include", "catalog", "test_categories", "definitions"].into_iter().any(has);
+    let is_other = [
+        "tests",
+        "discover",
+        "include",
+        "catalog",
+        "test_categories",
+        "definitions",
+    ]
+    .into_iter()
+    .any(has);
     !is_other && (has(stem(file)) || file.text.contains("<<: *level_"))
 }
 
@@ -89,16 +100,22 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn parse(definitions: Option<&File>, groups: &[File], warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn parse(
+        definitions: Option<&File>,
+        groups: &[File],
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
         let mut catalog = Self::default();
         for file in groups {
             refuse_flattened(file)?;
             let files: Vec<File> = definitions.into_iter().chain([file]).cloned().collect();
             let document = Document::new(&files);
-            let parsed = document.read::<Groups>(DuplicateKeyPolicy::PassThrough).or_else(|_| {
-                // A key repeated inside one entry. The last one wins there too.
-                document.read::<Groups>(DuplicateKeyPolicy::LastWins)
-            });
+            let parsed = document
+                .read::<Groups>(DuplicateKeyPolicy::PassThrough)
+                .or_else(|_| {
+                    // A key repeated inside one entry. The last one wins there too.
+                    document.read::<Groups>(DuplicateKeyPolicy::LastWins)
+                });
             let parsed = parsed.map_err(|error| match definitions {
                 None => error
                     .hint("a catalogue's anchors are in definitions.yaml, in this folder or the one above"),
@@ -107,15 +124,29 @@ impl Catalog {
             for (group, entries) in parsed.into_iter().flatten().flat_map(|groups| groups.0) {
                 for (name, entry) in entries.0 {
                     let place = || document.place(entry.referenced);
-                    let Entry { level, mut tags, disabled, unsupported } = entry.value.unwrap_or_default();
+                    let Entry {
+                        level,
+                        mut tags,
+                        disabled,
+                        unsupported,
+                    } = entry.value.unwrap_or_default();
                     warnings.extend(
                         unknown_targets([&disabled, &unsupported], &[])
                             .map(|text| format!("{}: {text}", place())),
                     );
                     tags.0.push(group.clone());
-                    let settings = RawTest { level, tags, disabled, unsupported, ..RawTest::default() };
+                    let settings = RawTest {
+                        level,
+                        tags,
+                        disabled,
+                        unsupported,
+                        ..RawTest::default()
+                    };
                     if catalog.entries.insert(name.clone(), settings).is_some() {
-                        warnings.push(format!("{}: duplicate key `{name}`; the last one wins", place()));
+                        warnings.push(format!(
+                            "{}: duplicate key `{name}`; the last one wins",
+                            place()
+                        ));
                     } else {
                         catalog.names.push(name);
                     }
@@ -135,7 +166,10 @@ impl Catalog {
     /// Every entry, as a test that nothing runs.
     pub fn tests(&self) -> impl Iterator<Item = Test> {
         self.names.iter().map(|name| {
-            let mut test = Test { name: name.clone(), ..Test::default() };
+            let mut test = Test {
+                name: name.clone(),
+                ..Test::default()
+            };
             self.apply(name, &mut test);
             test
         })

@@ -24,12 +24,17 @@ pub type DeclaredComponents = BTreeMap<String, DeclaredComponent>;
 
 /// Whether a repository is named by its address, and so must be cloned.
 pub fn is_url(repository: &str) -> bool {
-    repository.split('/').next().is_some_and(|first| first.contains(':'))
+    repository
+        .split('/')
+        .next()
+        .is_some_and(|first| first.contains(':'))
 }
 
 /// Resolves the repositories' paths against the file that names them.
 pub(super) fn located(mut components: DeclaredComponents, file: &File) -> DeclaredComponents {
-    let repositories = components.values_mut().flat_map(|component| &mut component.repository.0);
+    let repositories = components
+        .values_mut()
+        .flat_map(|component| &mut component.repository.0);
     for repository in repositories.filter(|repository| !is_url(repository)) {
         *repository = file.beside(repository).into_string();
     }

@@ -83,7 +83,11 @@ pub struct Suite {
 
 impl Suite {
     pub fn empty(name: &str) -> Self {
-        let mut suite = Self { name: name.to_string(), build_timeout: BUILD_TIMEOUT, ..Self::default() };
+        let mut suite = Self {
+            name: name.to_string(),
+            build_timeout: BUILD_TIMEOUT,
+            ..Self::default()
+        };
         suite.defaults.recipe.timeout = TEST_TIMEOUT;
         suite
     }
@@ -92,7 +96,10 @@ impl Suite {
     pub fn of_command(name: &str, command: Option<&str>, timeout: Option<f64>) -> Self {
         let mut suite = Self::empty(name);
         if let Some(command) = command {
-            let mut test = Test { name: command.to_string(), ..suite.defaults.clone() };
+            let mut test = Test {
+                name: command.to_string(),
+                ..suite.defaults.clone()
+            };
             test.recipe.action = Action::Run(command.to_string());
             test.recipe.timeout = timeout.unwrap_or(TEST_TIMEOUT);
             suite.positions.insert(test.name.clone(), 0);
@@ -109,17 +116,24 @@ impl Suite {
     /// What the suite says of a name without a build: its declared test, or what each framework would
     /// make of it.
     pub fn described(&self, name: &str) -> Vec<Test> {
-        let case =
-            |discover: &Discover| Some(self.discovered(discover, name.strip_prefix(&discover.prefix)?));
-        self.test(name)
-            .map_or_else(|| self.discover.iter().filter_map(case).collect(), |test| vec![test.clone()])
+        let case = |discover: &Discover| {
+            Some(self.discovered(discover, name.strip_prefix(&discover.prefix)?))
+        };
+        self.test(name).map_or_else(
+            || self.discover.iter().filter_map(case).collect(),
+            |test| vec![test.clone()],
+        )
     }
 
     /// The name and the value of each variable under any `env:`.
     pub fn all_variables(&self) -> impl Iterator<Item = (String, String)> {
-        let tests = self.tests.iter().chain(self.discover.iter().map(|discover| &discover.template));
-        let of_tests =
-            tests.map(|test| &test.recipe.env).chain(self.settings.iter().map(|(_, raw)| &raw.env));
+        let tests = self
+            .tests
+            .iter()
+            .chain(self.discover.iter().map(|discover| &discover.template));
+        let of_tests = tests
+            .map(|test| &test.recipe.env)
+            .chain(self.settings.iter().map(|(_, raw)| &raw.env));
         [&self.env]
             .into_iter()
             .chain(self.variants.iter().map(|variant| &variant.env))
@@ -129,18 +143,27 @@ impl Suite {
 
     pub fn variant(&self, name: &str) -> Result<&Variant> {
         let names = || self.variants.iter().map(|variant| variant.name.as_str());
-        self.variants.iter().find(|variant| variant.name == name).ok_or_else(|| {
-            let declared =
-                if self.variants.is_empty() { "none".into() } else { names().collect::<Vec<_>>().join(", ") };
-            Error::input(format!("the suite has no variant `{name}`"))
-                .detail(format!("variants: {declared}"))
-                .suggest(name, names())
-        })
+        self.variants
+            .iter()
+            .find(|variant| variant.name == name)
+            .ok_or_else(|| {
+                let declared = if self.variants.is_empty() {
+                    "none".into()
+                } else {
+                    names().collect::<Vec<_>>().join(", ")
+                };
+                Error::input(format!("the suite has no variant `{name}`"))
+                    .detail(format!("variants: {declared}"))
+                    .suggest(name, names())
+            })
     }
 
     /// The test for a case that a framework listed, with the catalogue's and the suite's settings.
     pub fn discovered(&self, discover: &Discover, case: &str) -> Test {
-        let mut test = Test { name: format!("{}{case}", discover.prefix), ..discover.template.clone() };
+        let mut test = Test {
+            name: format!("{}{case}", discover.prefix),
+            ..discover.template.clone()
+        };
         test.recipe.action = Action::Case(discover.collection.clone(), case.to_string());
         self.catalog.apply(case, &mut test);
         for (glob, settings) in &self.settings {
@@ -167,8 +190,13 @@ fn unknown_targets<'a, const N: usize>(
     let known = |token: &str| {
         TARGET.is_match(token)
             || variants.iter().any(|variant| variant.name == token)
-            || token.strip_prefix("rocm ").is_some_and(|wanted| requirement(wanted).is_ok())
+            || token
+                .strip_prefix("rocm ")
+                .is_some_and(|wanted| requirement(wanted).is_ok())
     };
-    let unknown = lists.into_iter().flat_map(|list| &list.0).filter(move |token| !known(token));
+    let unknown = lists
+        .into_iter()
+        .flat_map(|list| &list.0)
+        .filter(move |token| !known(token));
     unknown.map(|token| format!("unknown target `{token}`, which matches nothing"))
 }

@@ -131,15 +131,21 @@ impl RawTest {
         recipe.flags.extend(self.flags.0);
         recipe.env.extend(self.env);
         recipe.inputs.extend(self.inputs.0);
-        recipe.outputs.extend(self.outputs.0.into_iter().map(|path| path.0));
+        recipe
+            .outputs
+            .extend(self.outputs.0.into_iter().map(|path| path.0));
         recipe.timeout = self.timeout.map_or(recipe.timeout, |seconds| seconds.0);
         if !self.artifacts.0.is_empty() {
             recipe.artifacts = self.artifacts.0;
         }
         for (name, RawMetric { pattern, better }) in self.metrics {
-            recipe
-                .metrics
-                .insert(name, MetricRule { pattern: pattern.0, better: better.unwrap_or(Better::Lower) });
+            recipe.metrics.insert(
+                name,
+                MetricRule {
+                    pattern: pattern.0,
+                    better: better.unwrap_or(Better::Lower),
+                },
+            );
         }
         test.rocm = self.rocm.map(|wanted| wanted.0).or(test.rocm.take());
         add(&mut test.tags, self.tags.0);

@@ -11,6 +11,9 @@ pub fn schema() -> Schema {
         "description".into(),
         "Tests, and how to build them. docs/suites.md explains each key.".into(),
     );
-    schema.insert("patternProperties".into(), serde_json::json!({r"^(definitions$|x-|\.)": true}));
+    schema.insert(
+        "patternProperties".into(),
+        serde_json::json!({r"^(definitions$|x-|\.)": true}),
+    );
     schema
 }

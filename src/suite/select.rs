@@ -16,12 +16,17 @@ pub(super) fn is_meant(glob: &str, name: &str) -> bool {
 
 /// The names that `typed` means: itself if it is one, else those it matches as a glob or a template.
 pub fn meant<'a>(typed: &str, names: &[&'a str]) -> Result<Vec<&'a str>> {
-    let mut found: Vec<&str> = names.iter().copied().filter(|&name| name == typed).collect();
+    let mut found: Vec<&str> = names
+        .iter()
+        .copied()
+        .filter(|&name| name == typed)
+        .collect();
     if found.is_empty() {
         found.extend(names.iter().filter(|name| is_meant(typed, name)));
     }
     if found.is_empty() {
-        return Err(Error::input(format!("no test matches `{typed}`")).suggest(typed, names.iter().copied()));
+        return Err(Error::input(format!("no test matches `{typed}`"))
+            .suggest(typed, names.iter().copied()));
     }
     Ok(found)
 }
@@ -29,13 +34,20 @@ pub fn meant<'a>(typed: &str, names: &[&'a str]) -> Result<Vec<&'a str>> {
 /// The tests that a selection means. A name that matches nothing is left to [`meant`] to report.
 pub fn select(tests: Vec<Test>, selection: &Selection) -> Vec<Test> {
     let names: Vec<&str> = tests.iter().map(|test| test.name.as_str()).collect();
-    let named = selection.names.iter().flat_map(|typed| meant(typed, &names).unwrap_or_default());
+    let named = selection
+        .names
+        .iter()
+        .flat_map(|typed| meant(typed, &names).unwrap_or_default());
     let named: HashSet<String> = named.map(String::from).collect();
     let wanted = |test: &Test| {
         (selection.names.is_empty() || named.contains(&test.name))
-            && (selection.tags.is_empty() || selection.tags.iter().any(|tag| test.tags.contains(tag)))
+            && (selection.tags.is_empty()
+                || selection.tags.iter().any(|tag| test.tags.contains(tag)))
             && (selection.levels.is_empty()
-                || selection.levels.iter().any(|level| test.levels.contains(level)))
+                || selection
+                    .levels
+                    .iter()
+                    .any(|level| test.levels.contains(level)))
     };
     tests.into_iter().filter(wanted).collect()
 }
@@ -43,11 +55,17 @@ pub fn select(tests: Vec<Test>, selection: &Selection) -> Vec<Test> {
 /// Refuses a selection that means nothing. With `discover`, that is known only after a build.
 pub fn check_selection(tests: &[Test], selection: &Selection) -> Result<()> {
     let names: Vec<&str> = tests.iter().map(|test| test.name.as_str()).collect();
-    selection.names.iter().try_for_each(|typed| meant(typed, &names).map(drop))?;
+    selection
+        .names
+        .iter()
+        .try_for_each(|typed| meant(typed, &names).map(drop))?;
     if select(tests.to_vec(), selection).is_empty() {
         let error = Error::input("no test is selected");
         let tags = tests.iter().flat_map(|test| &test.tags).map(String::as_str);
-        let error = selection.tags.iter().fold(error, |error, tag| error.suggest(tag, tags.clone()));
+        let error = selection
+            .tags
+            .iter()
+            .fold(error, |error, tag| error.suggest(tag, tags.clone()));
         return Err(error.hint(if tests.is_empty() {
             "a catalogue only describes tests: add `discover:`"
         } else {

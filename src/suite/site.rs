@@ -123,7 +123,12 @@ impl Site {
         let files = [file];
         let document = Document::new(&files);
         let parsed = document.read::<WithAnchors<RawConfig>>(DuplicateKeyPolicy::Error)?;
-        let raw = parsed.into_iter().flatten().next().map(|raw| raw.0).unwrap_or_default();
+        let raw = parsed
+            .into_iter()
+            .flatten()
+            .next()
+            .map(|raw| raw.0)
+            .unwrap_or_default();
         Ok(Self {
             installs: declarations(&document, &files[0], raw.installs)?,
             launcher: raw.launcher,
@@ -153,7 +158,11 @@ impl Site {
             mirrors: self.mirrors.over(others.mirrors),
             emulator: self.emulator.or(others.emulator),
             compiler_cache: self.compiler_cache.or(others.compiler_cache),
-            components: others.components.into_iter().chain(self.components).collect(),
+            components: others
+                .components
+                .into_iter()
+                .chain(self.components)
+                .collect(),
         }
     }
 }
@@ -163,8 +172,15 @@ pub(super) fn declarations(
     file: &File,
     raw: Vec<Spanned<Declared>>,
 ) -> Result<Vec<Declared>> {
-    let check = |Spanned { value: mut declared, referenced, .. }: Spanned<Declared>| {
-        let places = [&declared.path, &declared.root, &declared.image].into_iter().flatten().count();
+    let check = |Spanned {
+                     value: mut declared,
+                     referenced,
+                     ..
+                 }: Spanned<Declared>| {
+        let places = [&declared.path, &declared.root, &declared.image]
+            .into_iter()
+            .flatten()
+            .count();
         let loaded = !declared.modules.0.is_empty() || declared.setup.is_some();
         let versioned = declared.version.is_some() || !declared.versions.is_empty();
         let fault = if places > 1 {

@@ -2,7 +2,10 @@ use super::*;
 use crate::model::{Configuration, Needs, Targets, Toolchain};
 
 fn file(path: &str, text: &str) -> File {
-    File { path: path.into(), text: text.into() }
+    File {
+        path: path.into(),
+        text: text.into(),
+    }
 }
 
 fn parse(text: &str) -> Result<Suite> {
@@ -16,14 +19,26 @@ fn complaint(text: &str) -> String {
 
 #[test]
 fn a_version_survives_anchors_and_merges() {
-    let suite =
-        parse("x-base: &base {rocm: 5.10, env: {V: 5.10}}\ntests:\n  a: {<<: *base, kernel: a.hip}").unwrap();
+    let suite = parse(
+        "x-base: &base {rocm: 5.10, env: {V: 5.10}}\ntests:\n  a: {<<: *base, kernel: a.hip}",
+    )
+    .unwrap();
     let test = &suite.tests[0];
-    assert_eq!((test.recipe.env["V"].as_str(), test.recipe.needs), ("5.10", Some(Needs::Gpu)));
+    assert_eq!(
+        (test.recipe.env["V"].as_str(), test.recipe.needs),
+        ("5.10", Some(Needs::Gpu))
+    );
     for (version, meets) in [("5.10.2", true), ("5.1.0", false), ("5.11", false)] {
         let toolchain = Toolchain::new(version, &version.parse().unwrap());
-        let configuration = Configuration { toolchain, ..Configuration::default() };
-        assert_eq!(Targets::of(&configuration).meets(test.rocm.as_ref().unwrap()), meets, "{version}");
+        let configuration = Configuration {
+            toolchain,
+            ..Configuration::default()
+        };
+        assert_eq!(
+            Targets::of(&configuration).meets(test.rocm.as_ref().unwrap()),
+            meets,
+            "{version}"
+        );
     }
 }
 
@@ -34,12 +49,30 @@ fn errors_give_the_place_and_the_key_that_was_meant() {
             "tests:\n  a:\n    run: x\n    timout: 2m",
             "s.yaml:4:5: unknown key `timout` | did you mean `timeout`?",
         ),
-        ("name: x\nbiuld: make", "s.yaml:2:1: unknown key `biuld` | did you mean `build`?"),
-        ("tests:\n  a: {run: x, needs: gup}", "s.yaml:2:22: unknown value `gup` | did you mean `gpu`?"),
-        ("tests:\n  a: {run: x}\n  a: {run: y}", "s.yaml:3:3: `a` is given twice"),
-        ("tests:\n  a:\n    run: x\n    timeout: soon", "s.yaml:4:14: `soon` is not a duration"),
-        ("tests:\n  a:\n    run: x\n    outputs: [../up]", "s.yaml:4:15: `../up` must be a path below"),
-        ("tests:\n  a: {tags: [x]}", "s.yaml:2:6: test `a` does nothing"),
+        (
+            "name: x\nbiuld: make",
+            "s.yaml:2:1: unknown key `biuld` | did you mean `build`?",
+        ),
+        (
+            "tests:\n  a: {run: x, needs: gup}",
+            "s.yaml:2:22: unknown value `gup` | did you mean `gpu`?",
+        ),
+        (
+            "tests:\n  a: {run: x}\n  a: {run: y}",
+            "s.yaml:3:3: `a` is given twice",
+        ),
+        (
+            "tests:\n  a:\n    run: x\n    timeout: soon",
+            "s.yaml:4:14: `soon` is not a duration",
+        ),
+        (
+            "tests:\n  a:\n    run: x\n    outputs: [../up]",
+            "s.yaml:4:15: `../up` must be a path below",
+        ),
+        (
+            "tests:\n  a: {tags: [x]}",
+            "s.yaml:2:6: test `a` does nothing",
+        ),
         ("# nothing\n", "s.yaml: the suite has no tests"),
     ];
     for (text, expected) in cases {
@@ -52,37 +85,64 @@ fn errors_give_the_place_and_the_key_that_was_meant() {
 
 #[test]
 fn a_file_saved_on_windows_reads_like_a_clean_one() {
-    let suite =
-        parse("\u{feff}# ours\r\n---\r\n\r\ntests:\r\n  a:\r\n    run: |\r\n      x\r\n      y\r\n").unwrap();
+    let suite = parse(
+        "\u{feff}# ours\r\n---\r\n\r\ntests:\r\n  a:\r\n    run: |\r\n      x\r\n      y\r\n",
+    )
+    .unwrap();
     assert_eq!(suite.tests[0].recipe.action, Action::Run("x\ny\n".into()));
 }
 
 #[test]
 fn an_included_file_lends_its_anchors_and_keeps_its_own_line_numbers() {
-    let main = file("s.yaml", "include:\n- base.yaml\ntests:\n  b: {<<: *slow, run: y}\n  a: {level: 2}");
+    let main = file(
+        "s.yaml",
+        "include:\n- base.yaml\ntests:\n  b: {<<: *slow, run: y}\n  a: {level: 2}",
+    );
     assert_eq!(includes(&main).unwrap(), ["base.yaml"]);
-    let base = file("base.yaml", ".slow: &slow {timeout: 1h}\ntests:\n  a: {run: x}");
+    let base = file(
+        "base.yaml",
+        ".slow: &slow {timeout: 1h}\ntests:\n  a: {run: x}",
+    );
     let suite = Suite::parse(&[base, main.clone()], "s").unwrap();
-    assert_eq!((suite.tests[0].levels.as_slice(), suite.tests[1].recipe.timeout), (&[2][..], 3600.0));
+    assert_eq!(
+        (
+            suite.tests[0].levels.as_slice(),
+            suite.tests[1].recipe.timeout
+        ),
+        (&[2][..], 3600.0)
+    );
     let broken = file("base.yaml", ".slow: &slow {}\nnmae: x");
-    assert!(Suite::parse(&[broken, main], "s").err().unwrap().message.starts_with("base.yaml:2:1:"));
+    assert!(
+        Suite::parse(&[broken, main], "s")
+            .err()
+            .unwrap()
+            .message
+            .starts_with("base.yaml:2:1:")
+    );
 }
 
 #[test]
 fn an_alias_bomb_is_refused() {
     let mut text = "x-0: &a0 [x, x, x, x, x, x, x, x, x]\n".to_string();
     for level in 1..12 {
-        text += &format!("x-{level}: &a{level} [{}]\n", vec![format!("*a{}", level - 1); 9].join(", "));
+        text += &format!(
+            "x-{level}: &a{level} [{}]\n",
+            vec![format!("*a{}", level - 1); 9].join(", ")
+        );
     }
     assert!(complaint(&text).contains("too large"));
 }
 
 #[test]
 fn mutated_suites_are_read_or_refused_with_their_place() {
-    let (mut rng, whole) =
-        (fastrand::Rng::with_seed(7), include_str!("../../tests/fixtures/format-1/gpubisect.yaml"));
-    let pieces =
-        ["", "\n", "\t", ": ", "- ", "&a ", "*a", "<<: ", "[", "}", "\"", "é", "---\n", "1e999", "!!set "];
+    let (mut rng, whole) = (
+        fastrand::Rng::with_seed(7),
+        include_str!("../../tests/fixtures/format-1/gpubisect.yaml"),
+    );
+    let pieces = [
+        "", "\n", "\t", ": ", "- ", "&a ", "*a", "<<: ", "[", "}", "\"", "é", "---\n", "1e999",
+        "!!set ",
+    ];
     for _ in 0..crate::model::fuzz::rounds() {
         let mut text = whole.to_string();
         for _ in 0..rng.usize(1..4) {
@@ -92,7 +152,12 @@ fn mutated_suites_are_read_or_refused_with_their_place() {
                 pieces[rng.usize(..pieces.len())],
             );
         }
-        assert!(parse(&text).err().is_none_or(|error| error.message.starts_with("s.yaml:")), "{text}");
+        assert!(
+            parse(&text)
+                .err()
+                .is_none_or(|error| error.message.starts_with("s.yaml:")),
+            "{text}"
+        );
     }
 }
 
@@ -102,22 +167,40 @@ fn an_exact_name_is_not_a_glob_or_a_prefix() {
     assert_eq!(meant("Unit_a", &names).unwrap(), ["Unit_a"]);
     assert_eq!(meant("Unit_*", &names).unwrap(), ["Unit_*"]);
     assert_eq!(meant("Unit_a*", &names).unwrap(), ["Unit_a", "Unit_ab"]);
-    assert_eq!(meant("Shfl", &names).unwrap(), ["Shfl - int", "Shfl - long"]);
+    assert_eq!(
+        meant("Shfl", &names).unwrap(),
+        ["Shfl - int", "Shfl - long"]
+    );
 }
 
 #[test]
 fn a_catalogue_takes_every_form_and_warns_of_slips() {
-    let definitions = file("definitions.yaml", "---\ndefinitions:\n  level_2: &level_2\n    level: [2]\n");
+    let definitions = file(
+        "definitions.yaml",
+        "---\ndefinitions:\n  level_2: &level_2\n    level: [2]\n",
+    );
     let group = "# warp\n---\nwarp:\n  A:\n    <<: *level_2\n    disabled: [gfx90a]\n  B:\n    <<: *level_2\n    level: 3\n    \
                  disabled: {targets: [amd_linux. amd_wsl], reason: r}\n    owner: x\n  A:\n    <<: *level_2\n    unsupported: [gfx942]\n";
     let mut warnings = Vec::new();
-    let catalog = Catalog::parse(Some(&definitions), &[file("warp.yaml", group)], &mut warnings).unwrap();
+    let catalog = Catalog::parse(
+        Some(&definitions),
+        &[file("warp.yaml", group)],
+        &mut warnings,
+    )
+    .unwrap();
     let tests: Vec<Test> = catalog.tests().collect();
     assert_eq!(
-        (tests[0].disabled.len(), &tests[0].unsupported[0][..], &tests[0].levels[..]),
+        (
+            tests[0].disabled.len(),
+            &tests[0].unsupported[0][..],
+            &tests[0].levels[..]
+        ),
         (0, "gfx942", &[2][..])
     );
-    assert_eq!((&tests[1].levels[..], &tests[1].tags[0][..]), (&[3][..], "warp"));
+    assert_eq!(
+        (&tests[1].levels[..], &tests[1].tags[0][..]),
+        (&[3][..], "warp")
+    );
     assert!(
         warnings[0].contains("unknown target `amd_linux. amd_wsl`")
             && warnings[1].contains("duplicate key `A`")
@@ -126,8 +209,15 @@ fn a_catalogue_takes_every_form_and_warns_of_slips() {
     catalog.apply("A - Pair<int, long>", &mut templated);
     assert_eq!(templated.unsupported, ["gfx942"]);
 
-    let flat = file("flat.txt", &group.repeat(2).replace('\n', " ").replace('{', ""));
+    let flat = file(
+        "flat.txt",
+        &group.repeat(2).replace('\n', " ").replace('{', ""),
+    );
     assert!(
-        Catalog::parse(None, &[flat], &mut warnings).err().unwrap().message.contains("line breaks were lost")
+        Catalog::parse(None, &[flat], &mut warnings)
+            .err()
+            .unwrap()
+            .message
+            .contains("line breaks were lost")
     );
 }

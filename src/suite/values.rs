@@ -4,7 +4,9 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer, StrDeserializer};
-use serde::de::{DeserializeSeed, Error, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    DeserializeSeed, Error, IgnoredAny, IntoDeserializer, MapAccess, SeqAccess, Visitor,
+};
 use serde::{Deserialize, Deserializer};
 
 use crate::model::{EVERYWHERE, requirement};
@@ -108,7 +110,10 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for WithAnchors<T> {
                 Ok(None)
             }
 
-            fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
+            fn next_value_seed<V: DeserializeSeed<'de>>(
+                &mut self,
+                seed: V,
+            ) -> Result<V::Value, A::Error> {
                 self.0.next_value_seed(seed)
             }
         }
@@ -164,7 +169,9 @@ impl<'de> Deserialize<'de> for TargetList {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<String>, A::Error> {
-                Ok(Reasoned::deserialize(MapAccessDeserializer::new(map))?.targets.0)
+                Ok(Reasoned::deserialize(MapAccessDeserializer::new(map))?
+                    .targets
+                    .0)
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Vec<String>, A::Error> {
@@ -202,7 +209,10 @@ checked!(
 
 /// Reads `90`, `90s`, `1.5m` or `2h 30m`.
 pub fn seconds(text: &str) -> Result<f64, String> {
-    let parsed = text.parse().ok().or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()));
+    let parsed = text
+        .parse()
+        .ok()
+        .or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()));
     let sane = parsed.filter(|&seconds| seconds > 0.0 && seconds < 1e9);
     sane.ok_or_else(|| format!("`{text}` is not a duration, such as 90s, 2m or 1h 30m"))
 }
@@ -211,8 +221,15 @@ pub fn seconds(text: &str) -> Result<f64, String> {
 pub fn bytes(text: &str) -> Result<u64, String> {
     let upper = text.to_uppercase();
     let bare = upper.trim_end_matches('B').trim_end_matches('I');
-    let power = "KMGT".chars().position(|unit| bare.ends_with(unit)).map_or(0, |at| at + 1);
-    let number = bare[..bare.len() - power.min(1)].trim().parse::<f64>().ok().filter(|&number| number >= 0.0);
+    let power = "KMGT"
+        .chars()
+        .position(|unit| bare.ends_with(unit))
+        .map_or(0, |at| at + 1);
+    let number = bare[..bare.len() - power.min(1)]
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .filter(|&number| number >= 0.0);
     let size = number.map(|number| (number * 1024_f64.powi(power as i32)) as u64);
     size.ok_or_else(|| format!("`{text}` is not a size, such as 500M or 20G"))
 }
@@ -221,14 +238,24 @@ pub fn valid_pattern(text: &str) -> Result<String, String> {
     let why = |error: regex::Error| {
         format!(
             "`{text}` is not a regular expression: {}",
-            error.to_string().lines().last().unwrap_or("").trim_start_matches("error: ")
+            error
+                .to_string()
+                .lines()
+                .last()
+                .unwrap_or("")
+                .trim_start_matches("error: ")
         )
     };
-    regex::Regex::new(text).map(|_| text.to_string()).map_err(why)
+    regex::Regex::new(text)
+        .map(|_| text.to_string())
+        .map_err(why)
 }
 
 fn inside(text: &str) -> Result<String, String> {
-    let parts: Vec<&str> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    let parts: Vec<&str> = text
+        .split('/')
+        .filter(|part| !matches!(*part, "" | "."))
+        .collect();
     if text.starts_with('/') || parts.is_empty() || parts.contains(&"..") {
         return Err(format!("`{text}` must be a path below the suite's folder"));
     }

@@ -25,7 +25,9 @@ impl File {
         if path.starts_with("~/") {
             path.into()
         } else {
-            camino::Utf8Path::new(&self.path).with_file_name("").join(path)
+            camino::Utf8Path::new(&self.path)
+                .with_file_name("")
+                .join(path)
         }
     }
 
@@ -38,11 +40,16 @@ impl File {
         let mut inside = false;
         let keep = |line| {
             if str::starts_with(line, |c: char| !" \t#".contains(c)) && !line.starts_with("- ") {
-                inside = line.strip_prefix(key).is_some_and(|rest| rest.trim_start().starts_with(':'));
+                inside = line
+                    .strip_prefix(key)
+                    .is_some_and(|rest| rest.trim_start().starts_with(':'));
             }
             if inside { line } else { "" }
         };
-        Self { path: self.path.clone(), text: self.lines().map(keep).collect::<Vec<_>>().join("\n") }
+        Self {
+            path: self.path.clone(),
+            text: self.lines().map(keep).collect::<Vec<_>>().join("\n"),
+        }
     }
 }
 
@@ -67,11 +74,18 @@ impl<'a> Document<'a> {
                 lines += 1;
             }
         }
-        Self { files, starts, text }
+        Self {
+            files,
+            starts,
+            text,
+        }
     }
 
     /// One value for each file. An empty file gives `None`.
-    pub fn read<T: DeserializeOwned>(&self, duplicates: DuplicateKeyPolicy) -> Result<Vec<Option<T>>> {
+    pub fn read<T: DeserializeOwned>(
+        &self,
+        duplicates: DuplicateKeyPolicy,
+    ) -> Result<Vec<Option<T>>> {
         let mut budget = Budget::default();
         // AMD's files merge one anchor hundreds of times.
         budget.enforce_alias_anchor_ratio = false;
@@ -79,17 +93,29 @@ impl<'a> Document<'a> {
         (budget.max_nodes, budget.max_events) = (500_000, 1_000_000);
         budget.max_total_scalar_bytes = 2 * MOST_BYTES;
         let mut options = Options::default();
-        (options.budget, options.duplicate_keys, options.with_snippet) = (Some(budget), duplicates, false);
+        (options.budget, options.duplicate_keys, options.with_snippet) =
+            (Some(budget), duplicates, false);
         options.alias_limits.max_total_replayed_events = 400_000;
-        serde_saphyr::from_str_with_options(&self.text, options).map_err(|error| self.explain(&error))
+        serde_saphyr::from_str_with_options(&self.text, options)
+            .map_err(|error| self.explain(&error))
     }
 
     /// `file:line:column`, and that line's text.
     fn find(&self, location: Location) -> (String, Option<&str>) {
-        let at = self.starts.partition_point(|&start| start <= location.line()).max(1) - 1;
-        let (file, line) = (&self.files[at], location.line().saturating_sub(self.starts[at]).max(1));
+        let at = self
+            .starts
+            .partition_point(|&start| start <= location.line())
+            .max(1)
+            - 1;
+        let (file, line) = (
+            &self.files[at],
+            location.line().saturating_sub(self.starts[at]).max(1),
+        );
         let column = location.column().saturating_sub(INDENT.len() as u64).max(1);
-        (format!("{}:{line}:{column}", file.path), file.lines().nth(line as usize - 1))
+        (
+            format!("{}:{line}:{column}", file.path),
+            file.lines().nth(line as usize - 1),
+        )
     }
 
     pub fn place(&self, location: Location) -> String {
@@ -102,22 +128,35 @@ impl<'a> Document<'a> {
         let error = error.detail(clip(line.unwrap_or("").trim(), 120));
         let line = line.unwrap_or("").trim_start_matches(' ');
         let slips = [
-            (line.starts_with('\t'), "YAML is indented with spaces, not tabs"),
+            (
+                line.starts_with('\t'),
+                "YAML is indented with spaces, not tabs",
+            ),
             (
                 line.contains('\u{a0}'),
                 "this line has a no-break space, as text copied from a page often does; retype it",
             ),
-            (line.starts_with("```"), "remove the Markdown fence around the YAML"),
+            (
+                line.starts_with("```"),
+                "remove the Markdown fence around the YAML",
+            ),
         ];
-        slips.into_iter().filter(|(found, _)| *found).fold(error, |error, (_, hint)| error.hint(hint))
+        slips
+            .into_iter()
+            .filter(|(found, _)| *found)
+            .fold(error, |error, (_, hint)| error.hint(hint))
     }
 
     fn explain(&self, error: &YamlError) -> Error {
         let cause = error.original_error();
-        let location = cause.location().or(error.location()).unwrap_or(Location::UNKNOWN);
+        let location = cause
+            .location()
+            .or(error.location())
+            .unwrap_or(Location::UNKNOWN);
         let unknown = |what: &str, word: &str, known: &[&str]| {
-            let error =
-                self.error(location, format!("unknown {what} `{word}`")).suggest(word, known.iter().copied());
+            let error = self
+                .error(location, format!("unknown {what} `{word}`"))
+                .suggest(word, known.iter().copied());
             if error.hints.is_empty() {
                 error.hint(format!("the {what}s here are {}", known.join(", ")))
             } else {
@@ -125,13 +164,23 @@ impl<'a> Document<'a> {
             }
         };
         match cause {
-            YamlError::SerdeUnknownField { field, expected, .. } => unknown("key", field, expected),
-            YamlError::SerdeUnknownVariant { variant, expected, .. } => unknown("value", variant, expected),
+            YamlError::SerdeUnknownField {
+                field, expected, ..
+            } => unknown("key", field, expected),
+            YamlError::SerdeUnknownVariant {
+                variant, expected, ..
+            } => unknown("value", variant, expected),
             YamlError::DuplicateMappingKey { key, .. } => self
-                .error(location, format!("`{}` is given twice", key.as_deref().unwrap_or("a key")))
+                .error(
+                    location,
+                    format!("`{}` is given twice", key.as_deref().unwrap_or("a key")),
+                )
                 .hint("remove or rename one of the two"),
             YamlError::Budget { .. } | YamlError::AliasReplayLimitExceeded { .. } => self
-                .error(location, "too large or too deep, once its aliases are expanded")
+                .error(
+                    location,
+                    "too large or too deep, once its aliases are expanded",
+                )
                 .hint("the limits are 500,000 values, 400,000 of them from aliases, and 64 levels"),
             _ => {
                 // The parser's own places are those of the joined document.

@@ -45,7 +45,11 @@ impl ComponentBuild<'_, '_> {
         self.workspace.note(format!("building {}", self.describe()));
         // This file says for what the tree was last built, and is there only if that build succeeded.
         let state = folder.join("state");
-        let repositories = self.revisions.iter().map(|revision| &revision.repository).collect_vec();
+        let repositories = self
+            .revisions
+            .iter()
+            .map(|revision| &revision.repository)
+            .collect_vec();
         let purpose = digest(&(self.script, &self.install.fingerprint, repositories));
         let is_reusable = std::fs::read_to_string(&state).is_ok_and(|own| own == purpose);
         remove(&state)?;
@@ -67,7 +71,11 @@ impl ComponentBuild<'_, '_> {
     }
 
     fn folder(&self) -> Utf8PathBuf {
-        self.workspace.home.work.join("toolchains").join(format!("build-{}", digest(&self.component)))
+        self.workspace
+            .home
+            .work
+            .join("toolchains")
+            .join(format!("build-{}", digest(&self.component)))
     }
 
     fn checkout(&self, repository: usize) -> Utf8PathBuf {
@@ -79,7 +87,11 @@ impl ComponentBuild<'_, '_> {
     }
 
     fn describe(&self) -> String {
-        let commits = self.revisions.iter().map(|revision| short(&revision.commit)).join(" and ");
+        let commits = self
+            .revisions
+            .iter()
+            .map(|revision| short(&revision.commit))
+            .join(" and ");
         format!("{} at {commits}", self.component)
     }
 
@@ -96,7 +108,10 @@ impl ComponentBuild<'_, '_> {
         create_folder(&self.prefix())?;
         let report = run_one(&self.launch())?;
         if !report.succeeded() {
-            let (_, failure) = self.workspace.signatures.of_build(Ending::Exit(1), &report.log);
+            let (_, failure) = self
+                .workspace
+                .signatures
+                .of_build(Ending::Exit(1), &report.log);
             let first_error = failure.map_or(String::new(), |failure| failure.signature);
             // An error's last detail becomes the signature of the attempts that it stops.
             let error = Error::unfit(format!("{} does not build", self.describe()));
@@ -115,14 +130,20 @@ impl ComponentBuild<'_, '_> {
         let work = &self.workspace.home.work;
         let mut env = self.install.env.clone();
         env.insert("GPUBISECT_PREFIX".into(), Some(self.prefix().into_string()));
-        env.insert("GPUBISECT_COMPANION".into(), Some(self.checkout(1).into_string()));
+        env.insert(
+            "GPUBISECT_COMPANION".into(),
+            Some(self.checkout(1).into_string()),
+        );
         if self.workspace.site.compiler_cache != Some(false) && self.install.can_run("ccache") {
             env.insert("CCACHE_DIR".into(), Some(work.join("ccache").into_string()));
             env.insert("CMAKE_C_COMPILER_LAUNCHER".into(), Some("ccache".into()));
             env.insert("CMAKE_CXX_COMPILER_LAUNCHER".into(), Some("ccache".into()));
         }
         Launch {
-            wrapper: self.install.sandbox.wrapper(&self.checkout(0), &[work], &env),
+            wrapper: self
+                .install
+                .sandbox
+                .wrapper(&self.checkout(0), &[work], &env),
             script: self.script.into(),
             cwd: self.checkout(0),
             timeout: self.workspace.project.suite.build_timeout,

@@ -35,18 +35,31 @@ pub struct Wanted<'a> {
 
 /// The arch whose tarballs are downloaded.
 fn arch_or_usual(arch: Option<&str>) -> String {
-    arch.map(String::from).or_else(|| rocm::machine().archs.into_iter().next()).unwrap_or(USUAL_ARCH.into())
+    arch.map(String::from)
+        .or_else(|| rocm::machine().archs.into_iter().next())
+        .unwrap_or(USUAL_ARCH.into())
 }
 
 impl Home {
     /// Does some work with a client whose partial downloads lie in a folder of this name.
-    fn with_http<T>(&self, name: &str, events: Events, work: impl FnOnce(&Http) -> Result<T>) -> Result<T> {
+    fn with_http<T>(
+        &self,
+        name: &str,
+        events: Events,
+        work: impl FnOnce(&Http) -> Result<T>,
+    ) -> Result<T> {
         guard::catch_signals();
         let progress = |file: &str, here: u64, total: Option<u64>| {
             let total = total.map_or(String::new(), |total| format!(" of {}", HumanBytes(total)));
-            events(Event::Progress(format!("downloading {file}: {}{total}", HumanBytes(here))));
+            events(Event::Progress(format!(
+                "downloading {file}: {}{total}",
+                HumanBytes(here)
+            )));
         };
-        work(&Http::new(self.rocm.join(".downloads").join(name), &progress))
+        work(&Http::new(
+            self.rocm.join(".downloads").join(name),
+            &progress,
+        ))
     }
 
     fn listings(&self) -> Utf8PathBuf {
@@ -55,11 +68,16 @@ impl Home {
 
     /// What some sources offer. One that cannot be asked is a warning, unless none can.
     fn listing(&self, sources: &[Box<dyn Source>], events: Events) -> Result<Listing> {
-        let mut listing = self.with_http("", events, |http| Listing::of(sources, http, &self.listings()))?;
+        let mut listing = self.with_http("", events, |http| {
+            Listing::of(sources, http, &self.listings())
+        })?;
         if listing.offers.is_empty() && !listing.troubles.is_empty() {
             return Err(listing.troubles.remove(0));
         }
-        listing.troubles.iter().for_each(|error| events(Event::Warning(error.to_string())));
+        listing
+            .troubles
+            .iter()
+            .for_each(|error| events(Event::Warning(error.to_string())));
         Ok(listing)
     }
 
@@ -71,13 +89,19 @@ impl Home {
         events: Events,
     ) -> Result<()> {
         let listing = self.listing(&amd_sources(&self.site.mirrors), events)?;
-        installs.add_published(listing.for_arch(&arch_or_usual(arch)), libraries, &self.rocm);
+        installs.add_published(
+            listing.for_arch(&arch_or_usual(arch)),
+            libraries,
+            &self.rocm,
+        );
         Ok(())
     }
 
     /// The size of a download, if it can be learnt.
     pub fn size_of(&self, offer: &Offer, events: Events) -> Result<Option<u64>> {
-        match self.with_http("", events, |http| Listing::size_of(offer, http, &self.listings())) {
+        match self.with_http("", events, |http| {
+            Listing::size_of(offer, http, &self.listings())
+        }) {
             Err(error) if error.kind != ErrorKind::Interrupted => Ok(None),
             measured => measured,
         }
@@ -93,20 +117,32 @@ impl Home {
             offers = listing.for_arch(&arch_or_usual(wanted.arch));
         }
         if wanted.maker != Some(Maker::Amd) {
-            match self.listing(&[Box::new(debian::Suites(wanted.mirror.map(String::from)))], events) {
+            match self.listing(
+                &[Box::new(debian::Suites(wanted.mirror.map(String::from)))],
+                events,
+            ) {
                 Ok(listing) => offers.extend(listing.for_arch("")),
                 Err(error) if wanted.maker.is_some() || error.kind == ErrorKind::Interrupted => {
                     return Err(error);
                 }
-                Err(error) => events(Event::Warning(format!("Debian's releases are left out: {error}"))),
+                Err(error) => events(Event::Warning(format!(
+                    "Debian's releases are left out: {error}"
+                ))),
             }
         }
         offers.sort_by(|a, b| a.version.cmp(&b.version));
         let latest_night = offers.iter().filter_map(|offer| offer.version.date()).max();
         let with_size = |offer: Offer| {
-            let is_measured =
-                is_reachable && offer.version.date().is_none_or(|day| Some(day) == latest_night);
-            let bytes = if is_measured { self.size_of(&offer, events)? } else { None };
+            let is_measured = is_reachable
+                && offer
+                    .version
+                    .date()
+                    .is_none_or(|day| Some(day) == latest_night);
+            let bytes = if is_measured {
+                self.size_of(&offer, events)?
+            } else {
+                None
+            };
             Ok((offer, bytes))
         };
         offers.into_iter().map(with_size).collect()
@@ -123,7 +159,10 @@ impl Home {
                 install.name
             )))
         };
-        let _lock = lock::wait(&self.rocm.join(".fetched").join(digest(&target) + ".lock"), waiting)?;
+        let _lock = lock::wait(
+            &self.rocm.join(".fetched").join(digest(&target) + ".lock"),
+            waiting,
+        )?;
         if install.missing().is_none() {
             return Ok(());
         }
@@ -146,11 +185,21 @@ impl Home {
     }
 
     /// The install appears whole or not at all. One that is there is replaced, and keeps its libraries.
-    fn download(&self, offer: &Offer, libraries: &[String], target: &Utf8Path, events: Events) -> Result<()> {
+    fn download(
+        &self,
+        offer: &Offer,
+        libraries: &[String],
+        target: &Utf8Path,
+        events: Events,
+    ) -> Result<()> {
         let earlier = Receipt::of(target).map_or(Vec::new(), |receipt| receipt.libraries);
         let libraries = [&earlier[..], libraries].concat();
         self.with_http(offer.version.as_str(), events, |http| {
-            let unpacking = self.rocm.join(".downloads").join(offer.version.as_str()).join("unpacking");
+            let unpacking = self
+                .rocm
+                .join(".downloads")
+                .join(offer.version.as_str())
+                .join("unpacking");
             remove(&unpacking)?;
             let draft = unpacking.join("whole");
             publish(&draft, |prefix| offer.download(&libraries, http, prefix))?;
@@ -175,11 +224,17 @@ impl Home {
         let mut done = Vec::new();
         for version in versions {
             let has_script = |install: &&Install| matches!(install.fetch, Some(Fetch::Script(_)));
-            if let Some(declared) = installs.matching(version.as_str()).into_iter().rfind(has_script) {
+            if let Some(declared) = installs
+                .matching(version.as_str())
+                .into_iter()
+                .rfind(has_script)
+            {
                 done.push(self.install_to_stay(declared, events)?);
                 continue;
             }
-            let is_debians = debian::SERIES.iter().any(|series| series[..] == version.triple()[..2]);
+            let is_debians = debian::SERIES
+                .iter()
+                .any(|series| series[..] == version.triple()[..2]);
             let makers: &[Maker] = match wanted.maker.or(wanted.mirror.map(|_| Maker::Debian)) {
                 Some(Maker::Amd) => &[Maker::Amd],
                 Some(Maker::Debian) => &[Maker::Debian],
@@ -205,7 +260,12 @@ impl Home {
         Ok((install.version.clone(), install.address()))
     }
 
-    fn install_amds(&self, version: &Version, wanted: &Wanted, events: Events) -> Result<(Version, String)> {
+    fn install_amds(
+        &self,
+        version: &Version,
+        wanted: &Wanted,
+        events: Events,
+    ) -> Result<(Version, String)> {
         let mut published = Installs::default();
         self.add_published(&mut published, wanted.arch, wanted.libraries, events)?;
         self.install_to_stay(published.one(version.as_str())?, events)
@@ -218,7 +278,11 @@ impl Home {
         archive: &mut Option<debian::Archive>,
         events: Events,
     ) -> Result<(Version, String)> {
-        let packages: Vec<String> = wanted.libraries.iter().map(|name| debian::package_of(name)).collect();
+        let packages: Vec<String> = wanted
+            .libraries
+            .iter()
+            .map(|name| debian::package_of(name))
+            .collect();
         let is_enough = |install: &Install| {
             let has_packages = |root: &Utf8Path| debian::has_packages(root, &packages);
             install.version.matches(version)
@@ -266,14 +330,24 @@ impl Home {
         let describe = |note: Utf8PathBuf| {
             let folder = Utf8PathBuf::from(std::fs::read_to_string(&note).ok()?);
             let used = note.metadata().and_then(|own| own.modified()).ok()?;
-            (folder.starts_with(&self.rocm) && folder.is_dir())
-                .then(|| (used, size_of(&folder, &self.size_note(&folder)), folder, note))
+            (folder.starts_with(&self.rocm) && folder.is_dir()).then(|| {
+                (
+                    used,
+                    size_of(&folder, &self.size_note(&folder)),
+                    folder,
+                    note,
+                )
+            })
         };
-        let mut fetched: Vec<_> =
-            children(&self.rocm.join(".evictable")).into_iter().filter_map(describe).collect();
+        let mut fetched: Vec<_> = children(&self.rocm.join(".evictable"))
+            .into_iter()
+            .filter_map(describe)
+            .collect();
         fetched.sort();
-        let mut trimmed =
-            Trimmed { bytes_kept: fetched.iter().map(|(_, bytes, ..)| bytes).sum(), ..Trimmed::default() };
+        let mut trimmed = Trimmed {
+            bytes_kept: fetched.iter().map(|(_, bytes, ..)| bytes).sum(),
+            ..Trimmed::default()
+        };
         for (_, bytes, folder, note) in fetched {
             if trimmed.bytes_kept > budget
                 && let Some(_lock) = lock::attempt(&note)?
@@ -288,13 +362,26 @@ impl Home {
 }
 
 fn run_script(install: &Install, script: &str, target: &Utf8Path) -> Result<()> {
-    let values = [("GPUBISECT_ROCM", install.version.to_string()), ("GPUBISECT_PREFIX", target.to_string())];
-    let env = values.into_iter().map(|(name, value)| (name.to_string(), Some(value))).collect();
+    let values = [
+        ("GPUBISECT_ROCM", install.version.to_string()),
+        ("GPUBISECT_PREFIX", target.to_string()),
+    ];
+    let env = values
+        .into_iter()
+        .map(|(name, value)| (name.to_string(), Some(value)))
+        .collect();
     let cwd = install.folder.clone();
-    let report =
-        run_one(&Launch { script: script.into(), cwd, env, timeout: SCRIPT_TIMEOUT, ..Launch::default() })?;
+    let report = run_one(&Launch {
+        script: script.into(),
+        cwd,
+        env,
+        timeout: SCRIPT_TIMEOUT,
+        ..Launch::default()
+    })?;
     if !report.succeeded() || !target.exists() {
-        return Err(Error::unfit(format!("ROCm {}: its fetch failed", install.name)).detail(report.log));
+        return Err(
+            Error::unfit(format!("ROCm {}: its fetch failed", install.name)).detail(report.log),
+        );
     }
     Ok(())
 }

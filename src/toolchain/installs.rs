@@ -21,7 +21,11 @@ impl Home {
     ) -> Result<Active> {
         self.fetch(install, events)?;
         let active = install.activate(&installs.all)?;
-        if is_nvidia(arch) { active.for_nvidia(&install.name, &self.work.join("nvidia")) } else { Ok(active) }
+        if is_nvidia(arch) {
+            active.for_nvidia(&install.name, &self.work.join("nvidia"))
+        } else {
+            Ok(active)
+        }
     }
 
     /// Becomes a command under an install. It returns only if that fails.
@@ -33,19 +37,30 @@ impl Home {
         words: &[String],
         events: Events,
     ) -> Result<()> {
-        let arch = &*arch.or_else(|| rocm::machine().archs.into_iter().next()).unwrap_or(USUAL_ARCH.into());
-        let (mut active, here) = (self.activate(install, installs, arch, events)?, current_folder()?);
+        let arch = &*arch
+            .or_else(|| rocm::machine().archs.into_iter().next())
+            .unwrap_or(USUAL_ARCH.into());
+        let (mut active, here) = (
+            self.activate(install, installs, arch, events)?,
+            current_folder()?,
+        );
         let values = [
             ("GPUBISECT_ROCM", install.version.as_str()),
             ("GPUBISECT_ARCH", arch),
             ("HCC_AMDGPU_TARGET", arch),
         ];
-        active.env.extend(values.map(|(name, value)| (name.to_string(), Some(value.to_string()))));
+        active
+            .env
+            .extend(values.map(|(name, value)| (name.to_string(), Some(value.to_string()))));
         let words = [&active.sandbox.wrapper(&here, &[&here], &active.env), words].concat();
         let mut command = Command::new(&words[0]);
         helper::change_env(&mut command, &active.env);
         guard::finish();
-        Err(Error::input(format!("cannot run {}: {}", words[0], command.args(&words[1..]).exec())))
+        Err(Error::input(format!(
+            "cannot run {}: {}",
+            words[0],
+            command.args(&words[1..]).exec()
+        )))
     }
 
     /// Removes an install that `rocm install` or a `fetch` brought, and no other.

@@ -51,7 +51,9 @@ impl<'a> Toolchains<'a> {
     }
 
     pub fn install(&self, name: &str) -> Result<&Install> {
-        self.installs.named(name).ok_or_else(|| self.installs.no_match(name))
+        self.installs
+            .named(name)
+            .ok_or_else(|| self.installs.no_match(name))
     }
 
     pub fn install_of(&self, toolchain: &Toolchain) -> Option<&Install> {
@@ -61,17 +63,26 @@ impl<'a> Toolchains<'a> {
     /// Whether it can be used without a fetch.
     pub fn is_present(&self, toolchain: &Toolchain) -> bool {
         toolchain.install.is_none()
-            || self.install_of(toolchain).is_some_and(|install| install.missing().is_none())
+            || self
+                .install_of(toolchain)
+                .is_some_and(|install| install.missing().is_none())
     }
 
     /// Activates a toolchain for an arch, fetching it first if need be. `None` where it is no ROCm.
     pub fn activate(&self, toolchain: &Toolchain, arch: &str) -> Result<Option<Active>> {
-        let Some(name) = &toolchain.install else { return Ok(None) };
+        let Some(name) = &toolchain.install else {
+            return Ok(None);
+        };
         let key = (toolchain.clone(), is_nvidia(arch));
         if let Some(known) = self.active.borrow().get(&key) {
             return known.clone().map(Some);
         }
-        let Workspace { home, secrets, events, .. } = &*self.workspace;
+        let Workspace {
+            home,
+            secrets,
+            events,
+            ..
+        } = &*self.workspace;
         let mut active = if toolchain.overlays.is_empty() {
             let install = self.install(name)?;
             if install.missing().is_some() {
@@ -86,7 +97,10 @@ impl<'a> Toolchains<'a> {
         };
         match &mut active {
             Ok(active) => secrets.borrow_mut().learn(in_force(&active.env, is_secret)),
-            Err(error) => error.details.iter_mut().for_each(|line| secrets.borrow().hide(line)),
+            Err(error) => error
+                .details
+                .iter_mut()
+                .for_each(|line| secrets.borrow().hide(line)),
         }
         self.active.borrow_mut().insert(key, active.clone());
         active.map(Some)
@@ -96,13 +110,19 @@ impl<'a> Toolchains<'a> {
     pub fn inventory(&self, install: &Active) -> Rc<Inventory> {
         let mut known = self.inventories.borrow_mut();
         let take = || Rc::new(self.components().inventory(install));
-        known.entry(install.fingerprint.clone()).or_insert_with(take).clone()
+        known
+            .entry(install.fingerprint.clone())
+            .or_insert_with(take)
+            .clone()
     }
 
     /// An install's clang. An image is asked for it only once.
     pub fn clang(&self, install: &Active) -> Option<Rc<Clang>> {
         let mut known = self.clangs.borrow_mut();
-        known.entry(install.fingerprint.clone()).or_insert_with(|| Clang::of(install).map(Rc::new)).clone()
+        known
+            .entry(install.fingerprint.clone())
+            .or_insert_with(|| Clang::of(install).map(Rc::new))
+            .clone()
     }
 
     /// Lets the fetched installs that were used be evicted.
@@ -112,7 +132,9 @@ impl<'a> Toolchains<'a> {
 
     pub fn emulator(&self) -> Result<Option<&Emulator>> {
         let named = self.workspace.site.emulator.as_deref().map(expand_home);
-        let found = self.emulator.get_or_init(|| Emulator::find(named.as_deref(), &self.installs.all));
+        let found = self
+            .emulator
+            .get_or_init(|| Emulator::find(named.as_deref(), &self.installs.all));
         found.as_ref().map(Option::as_ref).map_err(Clone::clone)
     }
 }

@@ -6,7 +6,9 @@ use super::Toolchains;
 use super::component_build::{ComponentBuild, export_headers};
 use crate::model::{Overlay, Result, Revision, Toolchain, digest};
 use crate::os::files::{files_below, name, publish};
-use crate::rocm::components::{COMPILER, Components, DEVICE_LIBS, GENERATED_HEADERS, HEADERS, Inventory};
+use crate::rocm::components::{
+    COMPILER, Components, DEVICE_LIBS, GENERATED_HEADERS, HEADERS, Inventory,
+};
 use crate::rocm::{Active, Mix};
 
 fn files_of<'i>(inventory: &'i Inventory, component: &str) -> &'i [Utf8PathBuf] {
@@ -46,13 +48,24 @@ impl Toolchains<'_> {
                 }
                 Overlay::Headers { paths, from } => {
                     let lender = self.plain(from, arch)?;
-                    let all: Vec<_> = paths.iter().map(|path| Utf8Path::new("include").join(path)).collect();
-                    let lent: Vec<_> =
-                        all.iter().filter(|path| lender.files.join(path).exists()).cloned().collect();
+                    let all: Vec<_> = paths
+                        .iter()
+                        .map(|path| Utf8Path::new("include").join(path))
+                        .collect();
+                    let lent: Vec<_> = all
+                        .iter()
+                        .filter(|path| lender.files.join(path).exists())
+                        .cloned()
+                        .collect();
                     mix.replace(&all, &lender.files, &lent, &lender.fingerprint);
                 }
-                Overlay::Commit { component, revisions, incremental } => {
-                    let folder = self.component_at(component, revisions, *incremental, toolchain, base)?;
+                Overlay::Commit {
+                    component,
+                    revisions,
+                    incremental,
+                } => {
+                    let folder =
+                        self.component_at(component, revisions, *incremental, toolchain, base)?;
                     let made = files_below(&folder);
                     let lent: Vec<Utf8PathBuf> = made
                         .iter()
@@ -80,14 +93,28 @@ impl Toolchains<'_> {
         toolchain: &Toolchain,
         install: &Active,
     ) -> Result<Utf8PathBuf> {
-        let build = self.components().sources(component, toolchain.version.as_ref()).build;
-        let builder = build.as_ref().map(|script| (script, &install.fingerprint, incremental));
+        let build = self
+            .components()
+            .sources(component, toolchain.version.as_ref())
+            .build;
+        let builder = build
+            .as_ref()
+            .map(|script| (script, &install.fingerprint, incremental));
         let folder = self.shelf().join(digest(&(component, revisions, builder)));
         publish(&folder, |draft| {
-            let Some(script) = &build else { return export_headers(revisions, draft) };
+            let Some(script) = &build else {
+                return export_headers(revisions, draft);
+            };
             self.component_builds.update(|builds| builds + 1);
             let workspace = &self.workspace;
-            ComponentBuild { workspace, component, script, revisions, install }.make(draft, incremental)
+            ComponentBuild {
+                workspace,
+                component,
+                script,
+                revisions,
+                install,
+            }
+            .make(draft, incremental)
         })?;
         Ok(folder)
     }

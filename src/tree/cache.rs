@@ -53,15 +53,29 @@ impl BuildStep {
 
     /// One that could not be done at all.
     pub fn of_error(error: &Error) -> Self {
-        let signature = [&error.message].into_iter().chain(error.details.last()).join(": ");
-        let log = [&error.message].into_iter().chain(&error.details).chain(&error.hints).join("\n");
-        Self { failure: Some(Failure::new(Kind::Setup, signature)), ..Self::new(Outcome::Error, log) }
+        let signature = [&error.message]
+            .into_iter()
+            .chain(error.details.last())
+            .join(": ");
+        let log = [&error.message]
+            .into_iter()
+            .chain(&error.details)
+            .chain(&error.hints)
+            .join("\n");
+        Self {
+            failure: Some(Failure::new(Kind::Setup, signature)),
+            ..Self::new(Outcome::Error, log)
+        }
     }
 
     /// An input that is no longer what the step read.
     pub fn changed_input(&self) -> Option<&str> {
-        let has_changed = |(path, stamp): &(&String, &Stamp)| Stamp::of(Utf8Path::new(path)) != Some(**stamp);
-        self.inputs.iter().find(has_changed).map(|(path, _)| path.as_str())
+        let has_changed =
+            |(path, stamp): &(&String, &Stamp)| Stamp::of(Utf8Path::new(path)) != Some(**stamp);
+        self.inputs
+            .iter()
+            .find(has_changed)
+            .map(|(path, _)| path.as_str())
     }
 
     /// Whether all that it wrote is still as it left it.
@@ -77,7 +91,9 @@ impl BuildStep {
 
     /// Notes that a step has begun which may leave its checkout in any state.
     pub fn begin(record: &Utf8Path) -> Result<()> {
-        File::create(record.with_extension("busy")).and_then(|file| file.sync_all()).or_unfit("write", record)
+        File::create(record.with_extension("busy"))
+            .and_then(|file| file.sync_all())
+            .or_unfit("write", record)
     }
 
     pub fn write(&self, record: &Utf8Path) -> std::io::Result<()> {
@@ -151,7 +167,10 @@ impl Tree {
 
     /// The checkout as its builds left it.
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot { folder: self.checkout(), store: self.output("snapshot") }
+        Snapshot {
+            folder: self.checkout(),
+            store: self.output("snapshot"),
+        }
     }
 
     /// A file that is there while tests have run in the checkout and it has no snapshot.
@@ -176,7 +195,13 @@ impl Tree {
     }
 
     pub fn mark_clean(&self, owner: &str, times: u32) -> Result<()> {
-        write_json(&self.output("clean"), &CleanBuilds { owner: owner.into(), times })
+        write_json(
+            &self.output("clean"),
+            &CleanBuilds {
+                owner: owner.into(),
+                times,
+            },
+        )
     }
 
     /// Whether a test's own build, given by its key, must not be done in this tree.
@@ -193,7 +218,9 @@ impl Tree {
         let steps = children(&self.folder.join("steps"));
         self.folder.join("state").exists()
             && self.checkout().is_dir()
-            && !steps.iter().any(|step| step.extension().is_some_and(|end| end == "busy"))
+            && !steps
+                .iter()
+                .any(|step| step.extension().is_some_and(|end| end == "busy"))
     }
 
     pub fn is_ready(&self) -> bool {
@@ -223,7 +250,10 @@ impl Tree {
     /// Keeps other processes out while the file is held, and marks the tree as used.
     pub fn lock(&self, on_wait: impl FnOnce()) -> Result<File> {
         let lock = lock::wait(&self.folder.with_extension("lock"), on_wait)?;
-        let _ = (lock.set_modified(SystemTime::now()), fs::remove_file(self.folder.join("size")));
+        let _ = (
+            lock.set_modified(SystemTime::now()),
+            fs::remove_file(self.folder.join("size")),
+        );
         Ok(lock)
     }
 }
@@ -234,16 +264,22 @@ fn evict(folder: &Utf8Path) -> Result<()> {
 }
 
 fn disk_usage(folder: &Utf8Path) -> u64 {
-    entries_below(folder, |file| file.blocks() * 512).into_iter().map(|(_, bytes)| bytes).sum()
+    entries_below(folder, |file| file.blocks() * 512)
+        .into_iter()
+        .map(|(_, bytes)| bytes)
+        .sum()
 }
 
 /// A folder's size on disk. It is measured once and kept in `note`, which whoever changes the folder removes.
 pub fn size_of(folder: &Utf8Path, note: &Utf8Path) -> u64 {
-    fs::read_to_string(note).ok().and_then(|text| text.parse().ok()).unwrap_or_else(|| {
-        let size = disk_usage(folder);
-        let _ = fs::write(note, size.to_string());
-        size
-    })
+    fs::read_to_string(note)
+        .ok()
+        .and_then(|text| text.parse().ok())
+        .unwrap_or_else(|| {
+            let size = disk_usage(folder);
+            let _ = fs::write(note, size.to_string());
+            size
+        })
 }
 
 #[derive(Default)]
@@ -263,16 +299,26 @@ impl Trimmed {
 
 /// Removes the least recently used builds until the rest fit the budget, sparing those used `since`.
 pub fn trim(work: &Utf8Path, budget: u64, since: SystemTime) -> Result<Trimmed> {
-    let changed =
-        |path: &Utf8Path| path.metadata().and_then(|file| file.modified()).unwrap_or(SystemTime::UNIX_EPOCH);
+    let changed = |path: &Utf8Path| {
+        path.metadata()
+            .and_then(|file| file.modified())
+            .unwrap_or(SystemTime::UNIX_EPOCH)
+    };
     let entries = |name| children(&work.join(name)).into_iter();
     let folders = entries("builds").filter(|path| path.is_dir());
     let describe = |folder: Utf8PathBuf| {
-        (changed(&folder.with_extension("lock")), size_of(&folder, &folder.join("size")), folder)
+        (
+            changed(&folder.with_extension("lock")),
+            size_of(&folder, &folder.join("size")),
+            folder,
+        )
     };
     let mut trees: Vec<_> = folders.map(describe).collect();
     trees.sort();
-    let mut trimmed = Trimmed { bytes_kept: trees.iter().map(|tree| tree.1).sum(), ..Trimmed::default() };
+    let mut trimmed = Trimmed {
+        bytes_kept: trees.iter().map(|tree| tree.1).sum(),
+        ..Trimmed::default()
+    };
     // A queued job holds no lock on the tree that it will use.
     let queued = entries("jobs").any(|owner| changed(&owner) + SHELF_LIFE > SystemTime::now());
     for (used, size, folder) in trees {
@@ -285,10 +331,19 @@ pub fn trim(work: &Utf8Path, budget: u64, since: SystemTime) -> Result<Trimmed> 
             trimmed.count_removed(size);
         }
     }
-    let shelved =
-        ["files", "programs", "jobs", "toolchains", "reproducers", "recent"].into_iter().flat_map(entries);
+    let shelved = [
+        "files",
+        "programs",
+        "jobs",
+        "toolchains",
+        "reproducers",
+        "recent",
+    ]
+    .into_iter()
+    .flat_map(entries);
     for path in shelved.filter(|path| {
-        changed(path) + SHELF_LIFE < SystemTime::now() || (budget == 0 && !queued && changed(path) < since)
+        changed(path) + SHELF_LIFE < SystemTime::now()
+            || (budget == 0 && !queued && changed(path) < since)
     }) {
         remove(&path)?;
     }

@@ -31,7 +31,8 @@ impl Repo {
         }
         let read_tree = |mode| read_tree(mode, commit, tree, admin);
         // `--reset` looks at every file, on one core. A merge looks only at those that it writes.
-        if !admin.join("index").exists() || !merges_without_edits(tree, || read_tree("-m").is_ok()) {
+        if !admin.join("index").exists() || !merges_without_edits(tree, || read_tree("-m").is_ok())
+        {
             read_tree("--reset")?;
         }
         fs::write(admin.join("HEAD"), format!("{commit}\n")).or_unfit("write in", admin)?;
@@ -43,19 +44,31 @@ impl Repo {
                 continue;
             };
             module.obtain(&id)?;
-            let inner =
-                module.check_out(&id, None, &tree.join(&path), &admin.join("modules").join(digest(&path)))?;
+            let inner = module.check_out(
+                &id,
+                None,
+                &tree.join(&path),
+                &admin.join("modules").join(digest(&path)),
+            )?;
             absent.extend(inner.into_iter().map(|inner| format!("{path}/{inner}")));
         }
         Ok(absent)
     }
 
     /// Ties a checkout, its own files and this repository together, wherever they now are.
-    pub(super) fn link(&self, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> std::io::Result<()> {
+    pub(super) fn link(
+        &self,
+        commit: &str,
+        tree: &Utf8Path,
+        admin: &Utf8Path,
+    ) -> std::io::Result<()> {
         fs::create_dir_all(tree)?;
         fs::create_dir_all(admin.join("info"))?;
         fs::write(admin.join("HEAD"), format!("{commit}\n"))?;
-        fs::write(admin.join("commondir"), format!("{}\n", self.git.commondir().display()))?;
+        fs::write(
+            admin.join("commondir"),
+            format!("{}\n", self.git.commondir().display()),
+        )?;
         fs::write(admin.join("gitdir"), format!("{}\n", tree.join(".git")))?;
         fs::write(tree.join(".git"), format!("gitdir: {}\n", admin))
     }
@@ -69,8 +82,19 @@ pub(super) fn is_sparse(admin: &Utf8Path) -> bool {
 pub(super) fn read_tree(mode: &str, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> Result<()> {
     let sparse = format!("core.sparseCheckout={}", is_sparse(admin));
     // With no number of workers, git writes the files of a large checkout on every core.
-    let settings = ["-c", &sparse, "-c", "submodule.recurse=false", "-c", "checkout.workers=0"];
-    git(tree, &[&settings[..], &["read-tree", mode, "-u", commit]].concat()).map(drop)
+    let settings = [
+        "-c",
+        &sparse,
+        "-c",
+        "submodule.recurse=false",
+        "-c",
+        "checkout.workers=0",
+    ];
+    git(
+        tree,
+        &[&settings[..], &["read-tree", mode, "-u", commit]].concat(),
+    )
+    .map(drop)
 }
 
 /// Does a merge, and meanwhile looks at the files that it leaves alone. Says whether it succeeded and
@@ -90,7 +114,12 @@ fn merges_without_edits(tree: &Utf8Path, merge: impl FnOnce() -> bool) -> bool {
 pub fn apply_patch(tree: &Utf8Path, patch: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
     let patch = patch.to_string();
     // A folder that is no checkout must not be taken for part of a repository above it.
-    let apply = |flags: &[&str]| git(tree, &[&["--git-dir=.git", "apply"], flags, &["--", &patch]].concat());
+    let apply = |flags: &[&str]| {
+        git(
+            tree,
+            &[&["--git-dir=.git", "apply"], flags, &["--", &patch]].concat(),
+        )
+    };
     apply(&[]).or_else(|error| apply(&["--reverse", "--check"]).map_err(|_| error))?;
     let counts = apply(&["--numstat", "-z"])?;
     Ok(counts

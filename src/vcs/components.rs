@@ -31,19 +31,43 @@ pub struct ChangeLine {
 /// Clones a repository without its files' contents, which git then fetches as they are needed.
 pub fn clone_partially(url: &str, folder: &Utf8Path) -> Result<()> {
     publish(folder, |draft| {
-        let arguments = ["clone", "--quiet", "--bare", "--filter=blob:none", "--", url, draft.as_str()];
+        let arguments = [
+            "clone",
+            "--quiet",
+            "--bare",
+            "--filter=blob:none",
+            "--",
+            url,
+            draft.as_str(),
+        ];
         git(draft.parent().unwrap_or(draft), &arguments).map(drop)
     })
 }
 
 fn landed(commit: &Commit) -> Landed {
-    Landed { commit: commit.id().to_string(), time: commit.time().seconds() }
+    Landed {
+        commit: commit.id().to_string(),
+        time: commit.time().seconds(),
+    }
 }
 
 /// The trees of these folders in a commit. With no folder, the tree of the whole commit.
 fn trees(commit: &Commit, folders: &[&str]) -> Vec<Option<Oid>> {
-    let of = |folder: &&str| Some(commit.tree().ok()?.get_path(std::path::Path::new(folder)).ok()?.id());
-    if folders.is_empty() { vec![Some(commit.tree_id())] } else { folders.iter().map(of).collect() }
+    let of = |folder: &&str| {
+        Some(
+            commit
+                .tree()
+                .ok()?
+                .get_path(std::path::Path::new(folder))
+                .ok()?
+                .id(),
+        )
+    };
+    if folders.is_empty() {
+        vec![Some(commit.tree_id())]
+    } else {
+        folders.iter().map(of).collect()
+    }
 }
 
 impl Repo {
@@ -57,7 +81,12 @@ impl Repo {
     /// The commits of the tags `rocm-X.Y.Z`, oldest release first.
     pub fn release_tags(&self) -> Result<Vec<(Version, String)>> {
         let names = git(&self.root, &["tag", "--list", "rocm-*"])?;
-        let tagged = |name: &str| Some((name.strip_prefix("rocm-")?.parse().ok()?, self.resolve(name)?));
+        let tagged = |name: &str| {
+            Some((
+                name.strip_prefix("rocm-")?.parse().ok()?,
+                self.resolve(name)?,
+            ))
+        };
         let mut tags: Vec<_> = names.lines().filter_map(tagged).collect();
         tags.sort();
         Ok(tags)
@@ -65,7 +94,12 @@ impl Repo {
 
     /// Goes back from `new` until it meets the history of `old`. At a merge it follows a parent that has
     /// the same folders, so it never strays into a project that was merged in with a root of its own.
-    pub fn change_line(&self, old: Option<&str>, new: &str, folders: &[&str]) -> Result<ChangeLine> {
+    pub fn change_line(
+        &self,
+        old: Option<&str>,
+        new: &str,
+        folders: &[&str],
+    ) -> Result<ChangeLine> {
         let walk = || {
             let mut range = self.git.revwalk()?;
             range.push(Oid::from_str(new)?)?;
@@ -75,27 +109,52 @@ impl Repo {
             let mut next = Some(self.git.find_commit(Oid::from_str(new)?)?);
             while let Some(commit) = next.take_if(|commit| range.contains(&commit.id())) {
                 let own = trees(&commit, folders);
-                next = commit.parents().find(|parent| trees(parent, folders) == own);
+                next = commit
+                    .parents()
+                    .find(|parent| trees(parent, folders) == own);
                 if next.is_none() {
                     changes.push(landed(&commit));
-                    let has_folders = |parent: &Commit| trees(parent, folders).iter().any(Option::is_some);
+                    let has_folders =
+                        |parent: &Commit| trees(parent, folders).iter().any(Option::is_some);
                     next = commit.parents().find(has_folders);
                 }
             }
             changes.reverse();
-            Ok(ChangeLine { base: next.as_ref().map(landed), changes })
+            Ok(ChangeLine {
+                base: next.as_ref().map(landed),
+                changes,
+            })
         };
         walk().map_err(|error: git2::Error| {
-            Error::input(format!("cannot read the history of {}: {}", self.root, error.message()))
+            Error::input(format!(
+                "cannot read the history of {}: {}",
+                self.root,
+                error.message()
+            ))
         })
     }
 
     /// The commits between two others that change any of these paths, oldest first.
-    pub fn commits_touching(&self, old: Option<&str>, new: &str, paths: &[String]) -> Result<Vec<String>> {
+    pub fn commits_touching(
+        &self,
+        old: Option<&str>,
+        new: &str,
+        paths: &[String],
+    ) -> Result<Vec<String>> {
         let range = old.map_or(new.to_string(), |old| format!("{old}..{new}"));
-        let mut arguments = vec!["--literal-pathspecs", "rev-list", "--reverse", "--no-merges", &range, "--"];
+        let mut arguments = vec![
+            "--literal-pathspecs",
+            "rev-list",
+            "--reverse",
+            "--no-merges",
+            &range,
+            "--",
+        ];
         arguments.extend(paths.iter().map(String::as_str));
-        Ok(git(&self.root, &arguments)?.lines().map(String::from).collect())
+        Ok(git(&self.root, &arguments)?
+            .lines()
+            .map(String::from)
+            .collect())
     }
 
     /// Writes the contents of those of `folders` that a commit has into `target`, one over the other.
@@ -105,8 +164,16 @@ impl Repo {
         let archive = scratch.path().join("files.tar");
         for tree in folders.iter().map(|folder| format!("{commit}:{folder}")) {
             if self.git.revparse_single(&tree).is_ok() {
-                git(&self.root, &["archive", "--output", archive.as_str(), &tree])?;
-                helper::ask(Command::new("tar").arg("-xf").arg(&archive).current_dir(target))?;
+                git(
+                    &self.root,
+                    &["archive", "--output", archive.as_str(), &tree],
+                )?;
+                helper::ask(
+                    Command::new("tar")
+                        .arg("-xf")
+                        .arg(&archive)
+                        .current_dir(target),
+                )?;
             }
         }
         Ok(())

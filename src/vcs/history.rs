@@ -28,7 +28,10 @@ pub struct History {
 impl Repo {
     /// Whether `ancestor` is `commit`, or comes before it.
     pub fn contains(&self, commit: &str, ancestor: &str) -> bool {
-        let descends = || self.git.graph_descendant_of(Oid::from_str(commit)?, Oid::from_str(ancestor)?);
+        let descends = || {
+            self.git
+                .graph_descendant_of(Oid::from_str(commit)?, Oid::from_str(ancestor)?)
+        };
         commit == ancestor || descends().unwrap_or(false)
     }
 
@@ -54,10 +57,13 @@ impl Repo {
         };
         let mut history = self.walk(old, new, first_parent).map_err(unreadable)?;
         if !paths.is_empty() && history.commits.len() > history.base + 1 {
-            let touching = self.touching(&history.commits[history.base], new, first_parent, paths)?;
+            let touching =
+                self.touching(&history.commits[history.base], new, first_parent, paths)?;
             if touching.is_empty() {
-                return Err(Error::input("no commit between the ends changes the given paths")
-                    .hint("check --path, or leave it out"));
+                return Err(
+                    Error::input("no commit between the ends changes the given paths")
+                        .hint("check --path, or leave it out"),
+                );
             }
             history.touching = Some(touching);
         }
@@ -73,10 +79,21 @@ impl Repo {
         paths: &[Utf8PathBuf],
     ) -> Result<HashSet<String>> {
         let range = format!("{old}..{new}");
-        let mut arguments =
-            vec!["rev-list", if first_parent { "--first-parent" } else { "--full-history" }, &range, "--"];
+        let mut arguments = vec![
+            "rev-list",
+            if first_parent {
+                "--first-parent"
+            } else {
+                "--full-history"
+            },
+            &range,
+            "--",
+        ];
         arguments.extend(paths.iter().map(|path| path.as_str()));
-        Ok(git(&self.root, &arguments)?.lines().map(String::from).collect())
+        Ok(git(&self.root, &arguments)?
+            .lines()
+            .map(String::from)
+            .collect())
     }
 
     /// The commits up to `end` that appear to take back what `commit` changed, oldest first: those that
@@ -100,7 +117,10 @@ impl Repo {
             let (before, after) = fields.split(' ').skip(2).next_tuple()?;
             Some((path.to_string(), before.to_string(), after.to_string()))
         };
-        let own = log(commit, &["--max-count=1", "--raw", "--diff-merges=first-parent"]);
+        let own = log(
+            commit,
+            &["--max-count=1", "--raw", "--diff-merges=first-parent"],
+        );
         let earlier: HashMap<String, String> = own
             .lines()
             .filter_map(blobs)
@@ -108,13 +128,21 @@ impl Repo {
             .map(|(path, before, _)| (path, before))
             .collect();
         let range = format!("{commit}..{end}");
-        let mut reverts: Vec<String> =
-            log(&range, &["--fixed-strings", "--grep", &format!("reverts commit {commit}")])
-                .lines()
-                .map(String::from)
-                .collect();
-        let paths: Vec<&str> =
-            ["--raw", "--"].into_iter().chain(earlier.keys().map(String::as_str)).collect();
+        let mut reverts: Vec<String> = log(
+            &range,
+            &[
+                "--fixed-strings",
+                "--grep",
+                &format!("reverts commit {commit}"),
+            ],
+        )
+        .lines()
+        .map(String::from)
+        .collect();
+        let paths: Vec<&str> = ["--raw", "--"]
+            .into_iter()
+            .chain(earlier.keys().map(String::as_str))
+            .collect();
         let mut later = "";
         let changes = log(&range, &paths);
         for line in changes.lines().filter(|line| !line.is_empty()) {
@@ -129,7 +157,12 @@ impl Repo {
         reverts.into_iter().unique().tail(MOST_REVERTS).collect()
     }
 
-    fn walk(&self, old: &str, new: &str, first_parent: bool) -> std::result::Result<History, git2::Error> {
+    fn walk(
+        &self,
+        old: &str,
+        new: &str,
+        first_parent: bool,
+    ) -> std::result::Result<History, git2::Error> {
         let new = Oid::from_str(new)?;
         let base = self.git.merge_base(Oid::from_str(old)?, new)?;
         let mut walk = self.git.revwalk()?;
@@ -141,28 +174,50 @@ impl Repo {
             let commit = self.git.find_commit(id?)?;
             range.push((
                 commit.id(),
-                Vec::from_iter(commit.parent_ids().take(if first_parent { 1 } else { usize::MAX })),
+                Vec::from_iter(
+                    commit
+                        .parent_ids()
+                        .take(if first_parent { 1 } else { usize::MAX }),
+                ),
             ));
         }
         if first_parent {
             let mut wanted = Some(new);
             range.reverse();
             range.retain(|(id, parents)| {
-                wanted.take_if(|wanted| wanted == id).map(|_| wanted = parents.first().copied()).is_some()
+                wanted
+                    .take_if(|wanted| wanted == id)
+                    .map(|_| wanted = parents.first().copied())
+                    .is_some()
             });
             range.reverse();
         }
         let mut known: HashSet<Oid> = range.iter().map(|(id, _)| *id).chain([base]).collect();
-        let forks: Vec<Oid> =
-            range.iter().flat_map(|(_, parents)| parents).copied().filter(|&id| known.insert(id)).collect();
-        let all = forks.iter().map(|&id| (id, Vec::new())).chain([(base, forks.clone())]).chain(range);
-        let mut history =
-            History { commits: Vec::new(), parents: Vec::new(), base: forks.len(), touching: None };
+        let forks: Vec<Oid> = range
+            .iter()
+            .flat_map(|(_, parents)| parents)
+            .copied()
+            .filter(|&id| known.insert(id))
+            .collect();
+        let all = forks
+            .iter()
+            .map(|&id| (id, Vec::new()))
+            .chain([(base, forks.clone())])
+            .chain(range);
+        let mut history = History {
+            commits: Vec::new(),
+            parents: Vec::new(),
+            base: forks.len(),
+            touching: None,
+        };
         let mut positions = HashMap::new();
         for (id, parents) in all {
-            history
-                .parents
-                .push(parents.iter().filter_map(|parent| positions.get(parent).copied()).collect());
+            history.parents.push(
+                parents
+                    .iter()
+                    .filter_map(|parent| positions.get(parent).copied())
+                    .collect(),
+            );
             positions.insert(id, history.commits.len());
             history.commits.push(id.to_string());
         }

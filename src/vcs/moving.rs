@@ -37,7 +37,8 @@ fn record_in(admin: &Utf8Path) -> Utf8PathBuf {
 impl Pristine {
     fn read(admin: &Utf8Path) -> Result<Self> {
         let record = record_in(admin);
-        rmp_serde::from_slice(&fs::read(&record).or_unfit("read", &record)?).or_unfit("read", &record)
+        rmp_serde::from_slice(&fs::read(&record).or_unfit("read", &record)?)
+            .or_unfit("read", &record)
     }
 
     fn write(commit: &str, files: Inventory, admin: &Utf8Path) -> Result<()> {
@@ -45,8 +46,15 @@ impl Pristine {
         let index = admin.join("index");
         fs::hard_link(&index, admin.join(KEPT_INDEX)).or_unfit("link", &index)?;
         await_next_tick(admin)?;
-        let pristine = Self { commit: commit.into(), index_time: change_time(&index), files };
-        write(&record, rmp_serde::to_vec(&pristine).or_unfit("write", &record)?)
+        let pristine = Self {
+            commit: commit.into(),
+            index_time: change_time(&index),
+            files,
+        };
+        write(
+            &record,
+            rmp_serde::to_vec(&pristine).or_unfit("write", &record)?,
+        )
     }
 }
 
@@ -61,7 +69,9 @@ pub fn is_movable(admin: &Utf8Path) -> bool {
 
 /// Whether a movable checkout holds its commit's files and nothing else.
 pub fn is_pristine(tree: &Utf8Path, admin: &Utf8Path) -> bool {
-    let Ok(pristine) = Pristine::read(admin) else { return false };
+    let Ok(pristine) = Pristine::read(admin) else {
+        return false;
+    };
     pristine.index_time == change_time(&admin.join("index"))
         && Inventory::take(tree).is_ok_and(|files| files == pristine.files)
 }
@@ -72,7 +82,11 @@ impl Repo {
     pub fn move_checkout(&self, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> Result<()> {
         let pristine = Pristine::read(admin);
         remove(&record_in(admin))?;
-        let Pristine { commit: earlier, mut files, .. } = pristine?;
+        let Pristine {
+            commit: earlier,
+            mut files,
+            ..
+        } = pristine?;
         let differing = self.paths_to_move(&earlier, commit)?;
 
         // Git needs only the folders that it writes in to be clean, so the rest are looked at meanwhile.
@@ -88,7 +102,11 @@ impl Repo {
             let present = Inventory::take(tree);
             (writer.join().unwrap_or(false), present)
         });
-        let present = if has_moved { present? } else { Inventory::take(tree)? };
+        let present = if has_moved {
+            present?
+        } else {
+            Inventory::take(tree)?
+        };
         if has_moved {
             paths.extend(lacking);
             files.update(tree, &paths);
@@ -106,27 +124,45 @@ impl Repo {
 
     /// The paths that differ between two commits, unless one of them rules a move out.
     fn paths_to_move(&self, old: &str, new: &str) -> Result<Vec<String>> {
-        let differing = git(&self.root, &["diff-tree", "-r", "-z", "--name-only", old, new])?;
+        let differing = git(
+            &self.root,
+            &["diff-tree", "-r", "-z", "--name-only", old, new],
+        )?;
         let paths: Vec<String> = differing.split_terminator('\0').map(String::from).collect();
         // The first changes how files are written that git would leave alone. The second brings submodules.
-        match paths.iter().find(|path| path.ends_with(".gitattributes") || *path == ".gitmodules") {
-            Some(path) => Err(Error::unfit(format!("{path} differs, so a checkout cannot be moved"))),
+        match paths
+            .iter()
+            .find(|path| path.ends_with(".gitattributes") || *path == ".gitmodules")
+        {
+            Some(path) => Err(Error::unfit(format!(
+                "{path} differs, so a checkout cannot be moved"
+            ))),
             None => Ok(paths),
         }
     }
 }
 
 /// Removes what is new or edited in some folders of a checkout, and gives the tracked paths that are gone.
-fn prune(files: &Inventory, tree: &Utf8Path, folders: &BTreeSet<Utf8PathBuf>) -> Result<Vec<String>> {
+fn prune(
+    files: &Inventory,
+    tree: &Utf8Path,
+    folders: &BTreeSet<Utf8PathBuf>,
+) -> Result<Vec<String>> {
     let mut lacking = files.prune(tree, folders)?;
     lacking.retain(|path| path != LINK);
-    lacking.iter().for_each(|path| remove_empty_folders_above(tree, path));
+    lacking
+        .iter()
+        .for_each(|path| remove_empty_folders_above(tree, path));
     Ok(lacking)
 }
 
 /// Git removes a folder along with its last file, but not if that file has gone already.
 fn remove_empty_folders_above(tree: &Utf8Path, path: &str) {
-    for folder in Utf8Path::new(path).ancestors().skip(1).filter(|folder| *folder != "") {
+    for folder in Utf8Path::new(path)
+        .ancestors()
+        .skip(1)
+        .filter(|folder| *folder != "")
+    {
         // This fails for a folder that still holds something, which is as it should be.
         let _ = fs::remove_dir(tree.join(folder));
     }
@@ -155,16 +191,25 @@ fn write_paths(
     // second. The inventory can, so git is spared that.
     let index = admin.join("index");
     let later = SystemTime::now() + Duration::from_secs(1);
-    File::open(&index).and_then(|file| file.set_modified(later)).or_unfit("write", &index)?;
+    File::open(&index)
+        .and_then(|file| file.set_modified(later))
+        .or_unfit("write", &index)?;
 
     if paths.len() <= MOST_NAMED_PATHS && !is_sparse(admin) {
-        let mut arguments = vec!["--literal-pathspecs", "restore", "--no-recurse-submodules", "--staged"];
+        let mut arguments = vec![
+            "--literal-pathspecs",
+            "restore",
+            "--no-recurse-submodules",
+            "--staged",
+        ];
         arguments.extend(["--worktree", "--source", commit, "--"]);
         arguments.extend(paths.iter().map(String::as_str));
         git(tree, &arguments).map(drop)
     } else if lacking.is_empty() {
         read_tree("-m", commit, tree, admin)
     } else {
-        Err(Error::unfit(format!("a merge would not put back what {tree} lacks")))
+        Err(Error::unfit(format!(
+            "a merge would not put back what {tree} lacks"
+        )))
     }
 }

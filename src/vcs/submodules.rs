@@ -38,27 +38,57 @@ impl Repo {
         let moved = |(path, new): (String, String)| {
             Some((before.remove(&path).filter(|old| *old != new)?, new, path))
         };
-        Ok(after.into_iter().filter_map(moved).map(|(old, new, path)| (path, [old, new])).collect())
+        Ok(after
+            .into_iter()
+            .filter_map(moved)
+            .map(|(old, new, path)| (path, [old, new]))
+            .collect())
     }
 
     /// The user's own copy of a submodule: in their tree, or kept by git under the name that it has in `tree`.
     pub fn submodule(&self, tree: &Utf8Path, path: &str) -> Option<Self> {
         let kept = || {
-            let listing =
-                git(tree, &["config", "-z", "--file", ".gitmodules", "--get-regexp", r"\.path$"]).ok()?;
-            let mut entries = listing.split('\0').filter_map(|entry| entry.split_once('\n'));
+            let listing = git(
+                tree,
+                &[
+                    "config",
+                    "-z",
+                    "--file",
+                    ".gitmodules",
+                    "--get-regexp",
+                    r"\.path$",
+                ],
+            )
+            .ok()?;
+            let mut entries = listing
+                .split('\0')
+                .filter_map(|entry| entry.split_once('\n'));
             let (key, _) = entries.find(|(_, value)| *value == path)?;
             let name = key.strip_prefix("submodule.")?.strip_suffix(".path")?;
             utf8(self.git.commondir().join("modules").join(name)).ok()
         };
-        let open = |root: Utf8PathBuf| Some(Self { git: git2::Repository::open(&root).ok()?, root });
+        let open = |root: Utf8PathBuf| {
+            Some(Self {
+                git: git2::Repository::open(&root).ok()?,
+                root,
+            })
+        };
         open(self.root.join(path)).or_else(|| kept().and_then(open))
     }
 
     /// Fetches a commit from `origin`, unless it is here.
     pub fn obtain(&self, commit: &str) -> Result<()> {
         if self.resolve(commit).is_none() {
-            git(&utf8(self.git.path())?, &["fetch", "--quiet", "--no-write-fetch-head", "origin", commit])?;
+            git(
+                &utf8(self.git.path())?,
+                &[
+                    "fetch",
+                    "--quiet",
+                    "--no-write-fetch-head",
+                    "origin",
+                    commit,
+                ],
+            )?;
         }
         Ok(())
     }

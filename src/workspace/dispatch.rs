@@ -70,9 +70,10 @@ impl<'a> Dispatcher<'a> {
     }
 
     pub fn queue(&self) -> Option<Queue> {
-        self.slurm
-            .as_ref()
-            .map(|slurm| Queue { wait: slurm.wait.get().max(1.0), most_jobs: slurm.most_jobs() })
+        self.slurm.as_ref().map(|slurm| Queue {
+            wait: slurm.wait.get().max(1.0),
+            most_jobs: slurm.most_jobs(),
+        })
     }
 
     /// Whether this machine has a GPU, or jobs go through a queue whose nodes may have one.
@@ -83,7 +84,10 @@ impl<'a> Dispatcher<'a> {
     /// What is known of the machine before a test has run. Behind a queue, that is only our own name.
     pub fn local_conditions(&self) -> Conditions {
         let machine = self.worker.machine.clone();
-        let mut conditions = Conditions { host: Some(machine.host), ..Conditions::default() };
+        let mut conditions = Conditions {
+            host: Some(machine.host),
+            ..Conditions::default()
+        };
         if self.slurm.is_none() {
             conditions.driver = machine.driver;
             conditions.firmware = machine.firmware;
@@ -97,13 +101,23 @@ impl<'a> Dispatcher<'a> {
     }
 
     /// Runs jobs to their end. `activity` names them in the progress that is shown.
-    pub fn dispatch<T>(&self, jobs: Vec<Job<T>>, activity: &str, may_queue: bool, sink: Sink<T>) -> Result<()>
+    pub fn dispatch<T>(
+        &self,
+        jobs: Vec<Job<T>>,
+        activity: &str,
+        may_queue: bool,
+        sink: Sink<T>,
+    ) -> Result<()>
     where
         T: Clone + Sync + Serialize + DeserializeOwned,
     {
         let events = self.events;
         self.round.set(Timestamp::now().as_millisecond());
-        let steps = jobs.iter().flat_map(|job| &job.tasks).map(|task| task.repeats as usize).sum();
+        let steps = jobs
+            .iter()
+            .flat_map(|job| &job.tasks)
+            .map(|task| task.repeats as usize)
+            .sum();
         events(Event::Began(activity, steps));
         match &self.slurm {
             Some(slurm) if may_queue => slurm.run(jobs, sink, &|text| events(Event::Note(text))),
@@ -117,11 +131,19 @@ pub fn shared_program(home: &Home) -> Result<Utf8PathBuf> {
     let own = Utf8Path::new("/proc/self/exe");
     let content = content_of(own).or_unfit("read", own)?;
     let program = home.work.join("programs").join(content).join("gpubisect");
-    publish(&program, |draft| fs::copy(own, draft).map(drop).or_unfit("write", &program)).map(|()| program)
+    publish(&program, |draft| {
+        fs::copy(own, draft).map(drop).or_unfit("write", &program)
+    })
+    .map(|()| program)
 }
 
 /// The life of a worker that Slurm started.
 pub fn work_as_batch_job(folder: &Utf8Path) -> Result<()> {
-    let granted = env::var("SLURM_CPUS_ON_NODE").ok().and_then(|count| count.parse().ok());
-    work_on(folder, &Worker::new(rocm::machine(), cores().min(granted.unwrap_or(usize::MAX))))
+    let granted = env::var("SLURM_CPUS_ON_NODE")
+        .ok()
+        .and_then(|count| count.parse().ok());
+    work_on(
+        folder,
+        &Worker::new(rocm::machine(), cores().min(granted.unwrap_or(usize::MAX))),
+    )
 }

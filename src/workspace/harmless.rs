@@ -17,7 +17,10 @@ pub struct HarmlessLines {
 
 impl HarmlessLines {
     pub fn new(folder: Utf8PathBuf) -> Self {
-        Self { folder, learnt: RefCell::default() }
+        Self {
+            folder,
+            learnt: RefCell::default(),
+        }
     }
 
     pub fn of(&self, test: &str) -> BTreeSet<String> {

@@ -72,11 +72,17 @@ impl<'a> Workspace<'a> {
         events: Events<'a>,
     ) -> Result<Self> {
         catch_signals();
-        PRIVATE_FOLDERS.iter().try_for_each(|name| create_private_folder(&home.work.join(name)))?;
-        let database =
-            ["", "-journal", "-locks"].map(|suffix| Utf8PathBuf::from(format!("{}{suffix}", home.database)));
-        let ours = [home.work.clone(), home.rocm.clone()].into_iter().chain(database);
-        let excluded = ours.chain(installs.all.iter().map(|install| install.address().into())).collect();
+        PRIVATE_FOLDERS
+            .iter()
+            .try_for_each(|name| create_private_folder(&home.work.join(name)))?;
+        let database = ["", "-journal", "-locks"]
+            .map(|suffix| Utf8PathBuf::from(format!("{}{suffix}", home.database)));
+        let ours = [home.work.clone(), home.rocm.clone()]
+            .into_iter()
+            .chain(database);
+        let excluded = ours
+            .chain(installs.all.iter().map(|install| install.address().into()))
+            .collect();
         let site = project.suite.site.clone().over(home.site.clone());
         let run = Run {
             uid: new_uid(),

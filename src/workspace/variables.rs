@@ -27,13 +27,18 @@ const RECORDED: &str = "HSA_* HIP_TEST_LEVEL HIP_LAUNCH_BLOCKING AMD_SERIALIZE_K
     MPICH_GPU_SUPPORT_ENABLED HIPCC_COMPILE_FLAGS_APPEND LOADEDMODULES";
 
 fn is_listed<'a>(list: impl IntoIterator<Item = &'a str>, name: &str) -> bool {
-    list.into_iter()
-        .any(|entry| entry.strip_suffix('*').map_or(entry == name, |prefix| name.starts_with(prefix)))
+    list.into_iter().any(|entry| {
+        entry
+            .strip_suffix('*')
+            .map_or(entry == name, |prefix| name.starts_with(prefix))
+    })
 }
 
 /// Whether a change of this variable may change what a test does.
 pub fn affects_runs(name: &str, suite: &Suite) -> bool {
-    let harmless = HARMLESS.split_whitespace().chain(suite.ignore_env.iter().map(String::as_str));
+    let harmless = HARMLESS
+        .split_whitespace()
+        .chain(suite.ignore_env.iter().map(String::as_str));
     !is_listed(harmless, name) && !is_secret(name) && !name.ends_with("VISIBLE_DEVICES")
 }
 
@@ -53,7 +58,10 @@ pub fn is_recorded(name: &str) -> bool {
 /// The variables that a command would see, of those that are `wanted`.
 pub fn in_force(changes: &EnvChanges, wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
     let own = std::env::vars_os().map(|(name, value)| {
-        (name.to_string_lossy().into_owned(), Some(value.to_string_lossy().into_owned()))
+        (
+            name.to_string_lossy().into_owned(),
+            Some(value.to_string_lossy().into_owned()),
+        )
     });
     let all: EnvChanges = own.chain(changes.clone()).collect();
     all.into_iter()

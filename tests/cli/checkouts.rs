@@ -30,8 +30,10 @@ find . -name .git -prune -o -type f -exec cksum {} + | sort";
 /// A repository whose file `big` is slow to write, and counts how often it was.
 fn large_repository() -> World {
     let world = World::new();
-    world.sh("git init -q; echo 'big filter=slow' >.git/info/attributes; echo >big
-        git config filter.slow.smudge 'echo >>\"$SCRATCH/written\"; sleep 0.6; cat'");
+    world.sh(
+        "git init -q; echo 'big filter=slow' >.git/info/attributes; echo >big
+        git config filter.slow.smudge 'echo >>\"$SCRATCH/written\"; sleep 0.6; cat'",
+    );
     world
 }
 
@@ -43,7 +45,11 @@ fn random_changes(rng: &mut fastrand::Rng, index_flag: &str) -> String {
     let change = |_| {
         let (path, number) = (PATHS[rng.usize(..PATHS.len())], rng.u8(..10));
         // Half of the changes write a file, so that the others have something to act on.
-        let change = if rng.bool() { CHANGES[0] } else { CHANGES[rng.usize(1..CHANGES.len())] };
+        let change = if rng.bool() {
+            CHANGES[0]
+        } else {
+            CHANGES[rng.usize(1..CHANGES.len())]
+        };
         format!("p='{path}' n={number} flag={index_flag}\n{MAKE_FOLDERS}\n{change}\n")
     };
     (0..4).map(change).collect()
@@ -56,19 +62,27 @@ fn a_moved_checkout_equals_a_fresh_one_whatever_was_done_in_it() {
     let world = large_repository();
     let commit = |_| {
         let changes = random_changes(&mut rng, "--add");
-        let id =
-            world.sh(&format!("{changes}git add -A; git commit -q --allow-empty -m x; git rev-parse HEAD"));
+        let id = world.sh(&format!(
+            "{changes}git add -A; git commit -q --allow-empty -m x; git rev-parse HEAD"
+        ));
         let fresh = world.sh(&format!("git clone -q . ../{id}; cd ../{id}; {LOOK}"));
         (id, fresh)
     };
     let commits: Vec<(String, String)> = (0..30).map(commit).collect();
     for kind in ["./a/b f", "./a/b d", "./a/b l", "./many/110 f"] {
-        assert!(commits.iter().any(|(_, fresh)| fresh.contains(kind)), "{kind}");
+        assert!(
+            commits.iter().any(|(_, fresh)| fresh.contains(kind)),
+            "{kind}"
+        );
     }
 
     world.suite(r#"tests: {t: {run: 'sh -e "$SCRATCH/test"'}}"#);
     for round in 0..rounds {
-        let litter = if rng.bool() { random_changes(&mut rng, "--skip-worktree") } else { String::new() };
+        let litter = if rng.bool() {
+            random_changes(&mut rng, "--skip-worktree")
+        } else {
+            String::new()
+        };
         let test = format!("({LOOK}) >\"$SCRATCH/seen\"\n{litter}");
         write_file(&Path::new(&world.env["SCRATCH"]).join("test"), &test);
         let (id, fresh) = &commits[rng.usize(..commits.len())];
@@ -107,7 +121,10 @@ fn a_sparse_checkout_stays_sparse_when_it_is_moved() {
     for commit in ["HEAD~2", "HEAD", "HEAD~1"] {
         world.run(&format!("run --commit {commit}")).exits(0);
     }
-    assert_eq!((world.scratch("seen").as_str(), checkouts_written(&world)), ("0\n2\n1\n", 1));
+    assert_eq!(
+        (world.scratch("seen").as_str(), checkouts_written(&world)),
+        ("0\n2\n1\n", 1)
+    );
 }
 
 #[test]
@@ -116,20 +133,35 @@ fn a_search_moves_one_checkout_or_two_if_there_is_a_build_to_go_back_to() {
     let test = "'[ $(cat cfg) = 0 ] && mkdir left && echo 1 >cfg && [ $(cat n) -lt 11 ]'";
     for (flags, checkouts) in [("", 1), ("--build true", 2)] {
         let world = large_repository();
-        world.sh("echo 0 >cfg; for n in $(seq 0 16); do echo $n >n; git add .; git commit -qm $n; done");
-        let report =
-            world.json(0, &format!("start --good HEAD~16 --bad HEAD --deterministic {flags} -- {test}"));
-        assert_eq!(finding(&report)["first_bad"], world.sh("git rev-parse HEAD~5"));
+        world.sh(
+            "echo 0 >cfg; for n in $(seq 0 16); do echo $n >n; git add .; git commit -qm $n; done",
+        );
+        let report = world.json(
+            0,
+            &format!("start --good HEAD~16 --bad HEAD --deterministic {flags} -- {test}"),
+        );
+        assert_eq!(
+            finding(&report)["first_bad"],
+            world.sh("git rev-parse HEAD~5")
+        );
         assert_eq!(checkouts_written(&world), checkouts, "{flags}");
     }
 }
 
 #[test]
 fn what_a_run_leaves_in_a_large_checkout_with_no_build_is_undone() {
-    let litters = ["mkdir left", "echo 1 >cfg", "rm cfg", "echo 1 >cfg && git add cfg", "true"];
+    let litters = [
+        "mkdir left",
+        "echo 1 >cfg",
+        "rm cfg",
+        "echo 1 >cfg && git add cfg",
+        "true",
+    ];
     for litter in litters {
         let world = large_repository();
-        world.suite(&format!("tests:\n  t:\n    run: test ! -e left && grep -q 0 cfg && {litter}\n"));
+        world.suite(&format!(
+            "tests:\n  t:\n    run: test ! -e left && grep -q 0 cfg && {litter}\n"
+        ));
         world.sh("echo 0 >cfg; git add .; git commit -qm large");
         for _ in 0..3 {
             world.run("run --commit HEAD").exits(0);
@@ -152,7 +184,9 @@ fn a_test_that_once_tidied_up_after_itself_leaves_nothing_for_a_later_command() 
     run: test ! -e left
 ",
     );
-    world.run("start --good HEAD~1 --bad HEAD --jobs 2 litters").exits(0);
+    world
+        .run("start --good HEAD~1 --bad HEAD --jobs 2 litters")
+        .exits(0);
     for commit in ["HEAD~1", "HEAD"] {
         world.run(&format!("run --commit {commit} looks")).exits(0);
     }

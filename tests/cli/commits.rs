@@ -6,7 +6,10 @@ use crate::common::*;
 fn culprit(world: &World, flags: &str) -> String {
     let report = world.json(0, &format!("start {flags}"));
     assert_eq!(finding(&report)["verdict"], "culprit");
-    world.sh(&format!("git log -1 --format=%s {}", finding(&report)["first_bad"].as_str().unwrap()))
+    world.sh(&format!(
+        "git log -1 --format=%s {}",
+        finding(&report)["first_bad"].as_str().unwrap()
+    ))
 }
 
 const ADD: &str = "add() { mkdir -p $(dirname $1); echo $1 >$1; git add $1; git commit -qm $1; };";
@@ -16,9 +19,24 @@ fn a_culprit_on_a_branch_is_found_and_first_parent_gives_its_merge() {
     let world = World::new();
     world.history(3);
     world.sh(&format!("{ADD} git checkout -qb side c1; add a; add bug; add b; git checkout -q main; add c; git merge -q side -m merge; add d"));
-    assert_eq!(culprit(&world, "--good c2 --bad HEAD -- test ! -e bug"), "bug");
-    assert_eq!(culprit(&world, "--good c2 --bad HEAD --first-parent -- test ! -e bug"), "merge");
-    assert_eq!(culprit(&world, "--good c2 --bad HEAD -- '! { [ -e a ] && [ -e c ]; }'"), "merge");
+    assert_eq!(
+        culprit(&world, "--good c2 --bad HEAD -- test ! -e bug"),
+        "bug"
+    );
+    assert_eq!(
+        culprit(
+            &world,
+            "--good c2 --bad HEAD --first-parent -- test ! -e bug"
+        ),
+        "merge"
+    );
+    assert_eq!(
+        culprit(
+            &world,
+            "--good c2 --bad HEAD -- '! { [ -e a ] && [ -e c ]; }'"
+        ),
+        "merge"
+    );
 }
 
 #[test]
@@ -26,18 +44,31 @@ fn a_branch_from_before_an_old_fix_is_not_blamed() {
     let world = World::new();
     world.history(3);
     world.sh(&format!("{ADD} git checkout -qb side c0; for f in a b c d e f g; do add $f; done; git checkout -q main; git merge -q side -m merge; add bug; add z"));
-    assert_eq!(culprit(&world, "--good c3 --bad HEAD -- '[ $(cat n) != 0 ] && [ ! -e bug ]'"), "bug");
+    assert_eq!(
+        culprit(
+            &world,
+            "--good c3 --bad HEAD -- '[ $(cat n) != 0 ] && [ ! -e bug ]'"
+        ),
+        "bug"
+    );
 }
 
 #[test]
 fn a_good_end_that_is_no_ancestor_has_its_merge_base_tested() {
     let world = World::new();
     world.history(12);
-    world.sh(&format!("{ADD} git checkout -qb release c4; add fix; git checkout -q main"));
-    assert_eq!(culprit(&world, "--good release --bad main -- '[ $(cat n) -lt 9 ]'"), "change 9");
+    world.sh(&format!(
+        "{ADD} git checkout -qb release c4; add fix; git checkout -q main"
+    ));
+    assert_eq!(
+        culprit(&world, "--good release --bad main -- '[ $(cat n) -lt 9 ]'"),
+        "change 9"
+    );
     // The second time it has stored results, which its own runs bear out.
     for _ in 0..2 {
-        let ran = world.run("start --good release --bad main -- test -e fix").exits(1);
+        let ran = world
+            .run("start --good release --bad main -- test -e fix")
+            .exits(1);
         assert!(!ran.out.contains("contradicted"), "{}", ran.out);
         ran.stdout_has("inconclusive").stdout_has("the merge base");
     }
@@ -50,9 +81,21 @@ fn a_path_limit_saves_builds_and_cannot_mislead() {
     world.sh(&format!(
         "{ADD} for i in $(seq 60); do add doc/$i; case $i in 20 | 40) add src/$i ;; esac; done"
     ));
-    assert_eq!(culprit(&world, "--good c0 --bad HEAD --path src --build true -- test ! -e src/40"), "src/40");
+    assert_eq!(
+        culprit(
+            &world,
+            "--good c0 --bad HEAD --path src --build true -- test ! -e src/40"
+        ),
+        "src/40"
+    );
     assert!(world.json(0, "status")["builds"].as_u64() <= Some(6));
-    assert_eq!(culprit(&world, "--good c0 --bad HEAD --path src -- test ! -e doc/33"), "doc/33");
+    assert_eq!(
+        culprit(
+            &world,
+            "--good c0 --bad HEAD --path src -- test ! -e doc/33"
+        ),
+        "doc/33"
+    );
 }
 
 #[test]
@@ -61,7 +104,13 @@ fn submodules_follow_their_commit() {
     world.history(0);
     world.sh("git init -q ../lib; for i in 1 2 3 4; do echo $i >../lib/v; git -C ../lib add v; git -C ../lib commit -qm $i; git -C ../lib tag v$i; done
         git submodule -q add ../lib; for i in 1 2 3 4; do git -C lib checkout -q v$i; git add lib; git commit -qm \"lib $i\"; done");
-    assert_eq!(culprit(&world, "--good HEAD~3 --bad HEAD -- '[ $(cat lib/v) -lt 3 ]'"), "lib 3");
+    assert_eq!(
+        culprit(
+            &world,
+            "--good HEAD~3 --bad HEAD -- '[ $(cat lib/v) -lt 3 ]'"
+        ),
+        "lib 3"
+    );
     assert_eq!(world.sh("git status --porcelain; cat lib/v"), "4");
 }
 
@@ -79,10 +128,22 @@ fn a_culprit_that_moves_a_submodule_leads_to_a_search_inside_it() {
     let guilty = world.sh("git -C ../lib rev-parse v6");
     let explained = world.json(0, "why");
     let expected = format!(r#"submodule culprit ["{guilty}"] my lib"#);
-    assert_eq!(rows(&finding(&explained)["why"], "step verdict culprits repository"), [expected]);
-    let inner = world.json(0, &format!("start --good HEAD~ --bad HEAD --submodule 'my lib' {test}"));
+    assert_eq!(
+        rows(
+            &finding(&explained)["why"],
+            "step verdict culprits repository"
+        ),
+        [expected]
+    );
+    let inner = world.json(
+        0,
+        &format!("start --good HEAD~ --bad HEAD --submodule 'my lib' {test}"),
+    );
     assert_eq!(finding(&inner)["first_bad"], guilty);
-    world.run("report").exits(0).stdout_has("--submodule 'my lib'");
+    world
+        .run("report")
+        .exits(0)
+        .stdout_has("--submodule 'my lib'");
     world
         .run("start --good HEAD~ --bad HEAD --submodule n -- true")
         .exits(2)
@@ -96,8 +157,14 @@ fn shallow_and_partial_clones_work() {
         let world = World::named("clone");
         world.history(12);
         world.sh(&format!("git config uploadpack.allowFilter true; git config uploadpack.allowAnySHA1InWant true; mv .git ../origin; rm n; git clone -q --no-tags {flag} file://$PWD/../origin ."));
-        assert_eq!(culprit(&world, "--good HEAD~7 --bad HEAD -- '[ $(cat n) -lt 9 ]'"), "change 9");
-        world.run("start --good HEAD~30 --bad HEAD -- true").exits(2).stderr_has("--unshallow");
+        assert_eq!(
+            culprit(&world, "--good HEAD~7 --bad HEAD -- '[ $(cat n) -lt 9 ]'"),
+            "change 9"
+        );
+        world
+            .run("start --good HEAD~30 --bad HEAD -- true")
+            .exits(2)
+            .stderr_has("--unshallow");
     }
 }
 
@@ -105,7 +172,10 @@ fn shallow_and_partial_clones_work() {
 fn a_patch_is_applied_at_each_step() {
     let world = World::new();
     world.history(8);
-    world.write("../fix.patch", "--- /dev/null\n+++ b/fixed\n@@ -0,0 +1 @@\n+yes\n");
+    world.write(
+        "../fix.patch",
+        "--- /dev/null\n+++ b/fixed\n@@ -0,0 +1 @@\n+yes\n",
+    );
     assert_eq!(
         culprit(
             &world,
@@ -120,30 +190,48 @@ fn an_incremental_suite_keeps_one_tree() {
     let world = World::new();
     world.history(16);
     world.suite("incremental: true\nbuild: 'cp n built; echo >>all; cat all | wc -l >>\"$SCRATCH/depths\"'\ntests:\n  t: {run: '[ $(cat built) -lt 11 ]'}");
-    assert_eq!(culprit(&world, "--good c0 --bad HEAD --jobs 3"), "change 11");
-    let depths: Vec<usize> = world.scratch("depths").lines().map(|line| line.parse().unwrap()).collect();
+    assert_eq!(
+        culprit(&world, "--good c0 --bad HEAD --jobs 3"),
+        "change 11"
+    );
+    let depths: Vec<usize> = world
+        .scratch("depths")
+        .lines()
+        .map(|line| line.parse().unwrap())
+        .collect();
     let (searching, confirming) = depths.split_at(depths.len() - 2);
     assert_eq!(searching, Vec::from_iter(1..=searching.len()));
-    assert_eq!(confirming, [1, 1], "the culprit and its parent are built once more, from nothing");
+    assert_eq!(
+        confirming,
+        [1, 1],
+        "the culprit and its parent are built once more, from nothing"
+    );
 }
 
 #[test]
 fn many_tests_share_builds_and_several_probes_run_at_once() {
     let world = World::new();
     let ids = world.history(64);
-    let tests: String =
-        (0..8).map(|at| format!("  t{at}: {{run: '[ $(cat n) -lt {} ]'}}\n", [9, 50][at % 2])).collect();
+    let tests: String = (0..8)
+        .map(|at| format!("  t{at}: {{run: '[ $(cat n) -lt {} ]'}}\n", [9, 50][at % 2]))
+        .collect();
     world.suite(&format!("build: 'true'\ntests:\n{tests}"));
-    let mut expected =
-        [format!(r#"{} ["t0","t2","t4","t6"]"#, ids[9]), format!(r#"{} ["t1","t3","t5","t7"]"#, ids[50])];
+    let mut expected = [
+        format!(r#"{} ["t0","t2","t4","t6"]"#, ids[9]),
+        format!(r#"{} ["t1","t3","t5","t7"]"#, ids[50]),
+    ];
     expected.sort();
     let report = world.json(0, "start --good c0 --bad HEAD");
     assert!(
-        rows(&report["findings"], "first_bad tests") == expected && report["builds"].as_u64() <= Some(14),
+        rows(&report["findings"], "first_bad tests") == expected
+            && report["builds"].as_u64() <= Some(14),
         "{report:#}"
     );
     assert_eq!(
-        rows(&world.json(0, "start --good c0 --bad HEAD --rebuild --jobs 4")["findings"], "first_bad tests"),
+        rows(
+            &world.json(0, "start --good c0 --bad HEAD --rebuild --jobs 4")["findings"],
+            "first_bad tests"
+        ),
         expected
     );
 }
@@ -156,7 +244,10 @@ fn a_budget_stops_it_and_resume_goes_on() {
     let stopped = world.json(1, "start --good c0 --bad HEAD --max-builds 4");
     assert!(stopped["builds"] == 4 && finding(&stopped)["verdict"] == "inconclusive");
     assert!(items(&finding(&stopped)["suspects"]).contains(&json!(ids[21])));
-    world.run("status").exits(0).stdout_has("candidates left, about");
+    world
+        .run("status")
+        .exits(0)
+        .stdout_has("candidates left, about");
     assert_eq!(finding(&world.json(0, "resume"))["first_bad"], ids[21]);
     assert_eq!(world.scratch("builds").lines().count(), 7);
 }
@@ -168,7 +259,9 @@ fn resume_repeats_no_finished_build_and_uses_no_half_finished_one() {
         let world = World::new();
         let ids = world.history(16);
         let build = r#"[ -e built ] && exit; echo 99 >built; if [ $(cat n) = 8 ] && mkdir "$SCRATCH/once"; then echo $$ >"$SCRATCH/pid"; sleep 100; fi; cp n built; cat n >>"$SCRATCH/builds""#;
-        world.suite(&format!("build: |\n  {build}\ntests:\n  t: {{run: '[ $(cat built) -lt 13 ]'}}"));
+        world.suite(&format!(
+            "build: |\n  {build}\ntests:\n  t: {{run: '[ $(cat built) -lt 13 ]'}}"
+        ));
         let child = world.spawn("start --good c0 --bad HEAD");
         wait_until("the build hangs", || world.scratch("pid").ends_with('\n'));
         world.run("resume").exits(2).stderr_has("another process");
@@ -184,12 +277,19 @@ fn resume_repeats_no_finished_build_and_uses_no_half_finished_one() {
 fn a_person_can_judge_and_withdraw_a_wrong_mark() {
     let world = World::new();
     let ids = world.history(16);
-    let first = world.json(0, "start --manual --good c0 --bad HEAD --build 'cp n built; [ $(cat n) != 12 ]'");
+    let first = world.json(
+        0,
+        "start --manual --good c0 --bad HEAD --build 'cp n built; [ $(cat n) != 12 ]'",
+    );
     assert_ne!(world.json(0, "mark bad")["current"], first["current"]);
     let mut state = world.json(0, "mark undo");
     assert_eq!(state["current"], first["current"]);
     while let Some(folder) = state["checkout"].as_str() {
-        let n: usize = std::fs::read_to_string(format!("{folder}/built")).unwrap().trim().parse().unwrap();
+        let n: usize = std::fs::read_to_string(format!("{folder}/built"))
+            .unwrap()
+            .trim()
+            .parse()
+            .unwrap();
         state = world.json(0, if n < 10 { "mark good" } else { "mark bad" });
     }
     assert_eq!(finding(&state)["first_bad"], ids[10]);

@@ -9,25 +9,46 @@ fn in_repository(path: &str) -> PathBuf {
 }
 
 fn fixture(name: &str) -> String {
-    in_repository("tests/fixtures/format-1").join(name).display().to_string()
+    in_repository("tests/fixtures/format-1")
+        .join(name)
+        .display()
+        .to_string()
 }
 
 #[track_caller]
 fn holds_the_released_results(world: &World) {
     let results = world.json(0, "history test_react")["results"].clone();
-    let expected = ["5.3.0 pass null", "5.7.1 crash Memory access fault: Unknown"];
+    let expected = [
+        "5.3.0 pass null",
+        "5.7.1 crash Memory access fault: Unknown",
+    ];
     assert_eq!(
-        Vec::from_iter(std::collections::BTreeSet::from_iter(rows(&results, "rocm outcome signature"))),
+        Vec::from_iter(std::collections::BTreeSet::from_iter(rows(
+            &results,
+            "rocm outcome signature"
+        ))),
         expected
     );
     assert_eq!(results[0]["metrics"]["zones_per_s"], 1200.0);
     assert_eq!(finding(&world.json(0, "status 1"))["first_bad"], "5.7.1");
-    world.run("report --bisection 1").exits(0).stdout_has("GPU fault, began after ROCm 5.3.0 and by 5.7.1");
-    assert_eq!(world.count("SELECT count(*) FROM result_kernels WHERE kernel = 'saxpy'"), 1);
+    world
+        .run("report --bisection 1")
+        .exits(0)
+        .stdout_has("GPU fault, began after ROCm 5.3.0 and by 5.7.1");
+    assert_eq!(
+        world.count("SELECT count(*) FROM result_kernels WHERE kernel = 'saxpy'"),
+        1
+    );
     assert_eq!(world.count("SELECT count(*) FROM findings"), 1);
-    world.run("restore --since 2000-01-01").exits(0).stdout_has("restored 1 result");
+    world
+        .run("restore --since 2000-01-01")
+        .exits(0)
+        .stdout_has("restored 1 result");
     let exported = std::fs::read_to_string(fixture("export.jsonl")).unwrap();
-    assert_eq!(world.run("export").exits(0).out.lines().count(), exported.lines().count());
+    assert_eq!(
+        world.run("export").exits(0).out.lines().count(),
+        exported.lines().count()
+    );
 }
 
 #[test]
@@ -36,13 +57,18 @@ fn a_released_database_opens_whole() {
     world.set("FIXTURE", &fixture("results.db"));
     world.sh("mkdir -p ../home/.local/share/gpubisect; cat \"$FIXTURE\" >../home/.local/share/gpubisect/results.db");
     holds_the_released_results(&world);
-    world.run(&format!("import '{}'", fixture("export.jsonl"))).exits(0).stdout_has("added 0 results");
+    world
+        .run(&format!("import '{}'", fixture("export.jsonl")))
+        .exits(0)
+        .stdout_has("added 0 results");
 }
 
 #[test]
 fn a_released_export_imports_whole() {
     let world = World::new();
-    world.run(&format!("import '{}'", fixture("export.jsonl"))).exits(0);
+    world
+        .run(&format!("import '{}'", fixture("export.jsonl")))
+        .exits(0);
     holds_the_released_results(&world);
 }
 
@@ -70,7 +96,10 @@ fn is_as_committed(path: &str, text: &str) {
 /// A value's fields and their types, with the first item standing for each list.
 fn shape(value: &Value) -> Value {
     match value {
-        Value::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), shape(value))).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, value)| (name.clone(), shape(value)))
+            .collect(),
         Value::Array(items) => items.iter().take(1).map(shape).collect(),
         Value::String(_) => "string".into(),
         Value::Number(_) => "number".into(),
@@ -84,7 +113,9 @@ fn the_json_and_the_schema_are_as_committed() {
     let mut world = World::new();
     world.installs("5.3.0 5.7.1");
     world.history(0);
-    world.suite("tests:\n  t: {run: 'echo wrong; [ $GPUBISECT_ROCM = 5.3.0 ]', tags: [a], level: 1}");
+    world.suite(
+        "tests:\n  t: {run: 'echo wrong; [ $GPUBISECT_ROCM = 5.3.0 ]', tags: [a], level: 1}",
+    );
     world.write("a.xml", "<testsuite><testcase name='i'/></testsuite>");
     let lines = [
         "run",
@@ -103,7 +134,10 @@ fn the_json_and_the_schema_are_as_committed() {
     for line in lines {
         let shape = shape(&world.run(&format!("--json {line}")).json());
         is_as_committed(
-            &format!("tests/fixtures/json/{}.json", line.split(' ').next().unwrap()),
+            &format!(
+                "tests/fixtures/json/{}.json",
+                line.split(' ').next().unwrap()
+            ),
             &format!("{shape:#}\n"),
         );
     }
@@ -113,7 +147,10 @@ fn the_json_and_the_schema_are_as_committed() {
 #[test]
 fn completions_and_man_pages_know_the_commands() {
     let world = World::new();
-    world.run("completions bash").exits(0).stdout_has("--find-fix");
+    world
+        .run("completions bash")
+        .exits(0)
+        .stdout_has("--find-fix");
     world.run("man pages").exits(0);
     assert!(world.sh("cat pages/gpubisect-start.1").contains("isolate"));
 }
@@ -137,10 +174,17 @@ fn a_module_imports_only_from_the_layers_below_it() {
         "report",
         "cli",
     ];
-    let layer =
-        |module: &str| layers.iter().position(|layer| layer.split(' ').any(|own| own == module)).unwrap();
+    let layer = |module: &str| {
+        layers
+            .iter()
+            .position(|layer| layer.split(' ').any(|own| own == module))
+            .unwrap()
+    };
     for module in layers.join(" ").split(' ') {
-        for file in walkdir::WalkDir::new(in_repository("src").join(module)).into_iter().flatten() {
+        for file in walkdir::WalkDir::new(in_repository("src").join(module))
+            .into_iter()
+            .flatten()
+        {
             let text = std::fs::read_to_string(file.path()).unwrap_or_default();
             for used in text
                 .split("crate::")
@@ -165,7 +209,10 @@ fn a_bisection_that_a_release_left_unfinished_resumes_where_it_stood() {
     world.set("FIXTURE", &fixture("unfinished.db"));
     world.sh("mkdir -p ../home/.local/share/gpubisect; cat \"$FIXTURE\" >../home/.local/share/gpubisect/results.db");
     let moved = "UPDATE bisections SET json = replace(json, '/tmp/format-1', ?)";
-    world.database().execute(moved, [world.root.to_str().unwrap()]).unwrap();
+    world
+        .database()
+        .execute(moved, [world.root.to_str().unwrap()])
+        .unwrap();
     let resumed = world.json(0, "resume 1");
     assert_eq!(finding(&resumed)["first_bad"], commits[11]);
     // Four builds were made before, and its ends and their two cuts are not tested again.

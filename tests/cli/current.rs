@@ -19,9 +19,18 @@ fn a_probe_of_an_old_commit_does_not_make_a_broken_test_pass() {
         world.test("[ $n -lt 3 ]");
         world.run(first);
         world.run("start --good c0 --bad HEAD").exits(0);
-        let [broken] = &current(&world)[..] else { panic!("after {first}: {:?}", current(&world)) };
-        assert_eq!([&broken["state"], &broken["since"]["commit"]], ["fail", &ids[3]], "{first}");
-        world.run("failures --current").stdout_has("broken now: 1 of 1 test").stdout_has("(bisection 1)");
+        let [broken] = &current(&world)[..] else {
+            panic!("after {first}: {:?}", current(&world))
+        };
+        assert_eq!(
+            [&broken["state"], &broken["since"]["commit"]],
+            ["fail", &ids[3]],
+            "{first}"
+        );
+        world
+            .run("failures --current")
+            .stdout_has("broken now: 1 of 1 test")
+            .stdout_has("(bisection 1)");
     }
 }
 
@@ -33,14 +42,19 @@ fn nights_of_errors_are_no_passes_and_what_was_fixed_is_not_listed() {
         "tests:\n  lost: {run: '[ $(cat n) -lt 2 ] || exit 127'}\n  mended: {run: '[ $(cat n) != 0 ]'}\n  broken: {run: '[ $(cat n) = 0 ]'}",
     );
     world.run("run").exits(1);
-    let ids: Vec<String> = (1..4).map(|n| (world.commit(n), world.run("run")).0).collect();
+    let ids: Vec<String> = (1..4)
+        .map(|n| (world.commit(n), world.run("run")).0)
+        .collect();
     let listed = json!(current(&world));
     assert_eq!(rows(&listed, "test state"), ["broken fail", "lost error"]);
     assert_eq!(listed[0]["since"]["commit"], ids[0]);
     world.run("report --html site").exits(0);
     assert!(page_of(&world, "lost").contains(r#"<th>no ROCm</th><td><span class="badge e">"#));
     let stretch = format!("<td>{} to {}</td>", &ids[0][..10], &ids[2][..10]);
-    assert!(page_of(&world, "broken").contains(&stretch), "three runs that failed alike are one row");
+    assert!(
+        page_of(&world, "broken").contains(&stretch),
+        "three runs that failed alike are one row"
+    );
 }
 
 #[test]
@@ -49,18 +63,31 @@ fn a_failure_is_dated_by_the_first_release_that_has_it() {
     world.installs("5.7.1 6.2.4 6.4.3");
     let tests: String = (0..30)
         .map(|n| {
-            format!("  t{n}: {{run: 'echo {} is off; [ $GPUBISECT_ROCM = 5.7.1 ]'}}\n", "x".repeat(n + 1))
+            format!(
+                "  t{n}: {{run: 'echo {} is off; [ $GPUBISECT_ROCM = 5.7.1 ]'}}\n",
+                "x".repeat(n + 1)
+            )
         })
         .collect();
     world.suite(&format!("tests:\n{tests}"));
     world.run("run --rocm all").exits(1);
     assert!(
         current(&world).len() == 60
-            && current(&world).iter().all(|broken| broken["since"]["rocm"] == "6.2.4")
+            && current(&world)
+                .iter()
+                .all(|broken| broken["since"]["rocm"] == "6.2.4")
     );
-    let ran =
-        world.run("failures --current").stdout_has("broken now: 30 of 30 tests").stdout_has("and 20 more");
-    assert!(ran.stdout_has("on 6.2.4 gfx90a, 6.4.3 gfx90a, since ROCm 6.2.4").out.lines().count() < 50);
+    let ran = world
+        .run("failures --current")
+        .stdout_has("broken now: 30 of 30 tests")
+        .stdout_has("and 20 more");
+    assert!(
+        ran.stdout_has("on 6.2.4 gfx90a, 6.4.3 gfx90a, since ROCm 6.2.4")
+            .out
+            .lines()
+            .count()
+            < 50
+    );
 }
 
 #[test]
@@ -95,9 +122,17 @@ fn namesakes_have_a_page_each_and_a_page_quotes_its_own_culprit() {
         "name: one\ntests:\n  early: {run: '[ $(cat n) -lt 2 ]'}\n  late: {run: '[ $(cat n) -lt 7 ]'}",
     );
     world.run("start --good c0 --bad HEAD").exits(0);
-    world.write("../a.xml", "<testsuite><testcase name='early'/></testsuite>");
-    world.run("import ../a.xml --rocm none --arch gfx90a --name two").exits(0);
-    assert_eq!(rows(&json!(current(&world)), "suite test"), ["one early", "one late"]);
+    world.write(
+        "../a.xml",
+        "<testsuite><testcase name='early'/></testsuite>",
+    );
+    world
+        .run("import ../a.xml --rocm none --arch gfx90a --name two")
+        .exits(0);
+    assert_eq!(
+        rows(&json!(current(&world)), "suite test"),
+        ["one early", "one late"]
+    );
     world.run("report --html site").exits(0);
     assert_eq!(world.sh("grep -l '<h1>early<' site/tests/* | wc -l"), "2");
     let page = page_of(&world, "late");
@@ -109,12 +144,19 @@ fn namesakes_have_a_page_each_and_a_page_quotes_its_own_culprit() {
 fn a_metrics_page_names_it_and_draws_no_tick_on_the_regression() {
     let mut world = World::new();
     world.installs("5.7.1 6.4.3");
-    world.suite("tests:\n  t: {run: 'echo ${GPUBISECT_ROCM%%.*}', metrics: {ms: {pattern: '\\d+'}}}");
-    world.run("start --good 5.7 --bad 6.4 --metric ms --threshold 5%").exits(0);
+    world.suite(
+        "tests:\n  t: {run: 'echo ${GPUBISECT_ROCM%%.*}', metrics: {ms: {pattern: '\\d+'}}}",
+    );
+    world
+        .run("start --good 5.7 --bad 6.4 --metric ms --threshold 5%")
+        .exits(0);
     world.run("report --html site").exits(0);
     let page = world.sh("cat site/bisections/1.html");
     assert!(page.contains("ms, from a change of 5%") && page.contains("5.7.1 to 6.4.3"));
-    assert_eq!([page.matches('✓').count(), page.matches('✕').count()], [1, 1]);
+    assert_eq!(
+        [page.matches('✓').count(), page.matches('✕').count()],
+        [1, 1]
+    );
     assert!(page_of(&world, "t").contains(">ROCm release</text>"));
 }
 
@@ -125,9 +167,18 @@ fn one_selector_serves_running_and_reading() {
     world.suite("tests: {t: {run: 'false', expect_fail: true}}");
     world.run("run --rocm all --junit ../out.xml").exits(0);
     assert!(world.sh("cat ../out.xml").contains(r#"failures="0""#));
-    assert_eq!(rows(&world.json(0, "history t --rocm latest")["results"], "rocm"), ["6.4.3"]);
-    world.run("withdraw --rocm 5.3..v5.5").exits(2).stderr_has("`v5.5`");
-    world.run("withdraw --rocm 5.3..5.5").exits(0).stdout_has("withdrew 2 results");
+    assert_eq!(
+        rows(&world.json(0, "history t --rocm latest")["results"], "rocm"),
+        ["6.4.3"]
+    );
+    world
+        .run("withdraw --rocm 5.3..v5.5")
+        .exits(2)
+        .stderr_has("`v5.5`");
+    world
+        .run("withdraw --rocm 5.3..5.5")
+        .exits(0)
+        .stdout_has("withdrew 2 results");
 }
 
 #[test]
@@ -135,9 +186,13 @@ fn what_an_earlier_look_picked_follows_new_results_withdrawals_and_a_new_databas
     let world = World::new();
     let broken = || rows(&json!(current(&world)), "test");
     let import = |test: &str, rocm: &str| {
+        world.write(
+            "a.xml",
+            &format!("<testsuite><testcase name='{test}'><failure/></testcase></testsuite>"),
+        );
         world
-            .write("a.xml", &format!("<testsuite><testcase name='{test}'><failure/></testcase></testsuite>"));
-        world.run(&format!("import a.xml --rocm {rocm} --arch gfx90a")).exits(0);
+            .run(&format!("import a.xml --rocm {rocm} --arch gfx90a"))
+            .exits(0);
     };
     import("first", "5.7");
     world.run("withdraw --rocm 5.7").exits(0);
@@ -149,6 +204,9 @@ fn what_an_earlier_look_picked_follows_new_results_withdrawals_and_a_new_databas
     assert_eq!(broken(), ["first", "second", "third"]);
 
     world.sh("rm ../home/.local/share/gpubisect/results.db");
-    ["a", "a", "b", "c"].iter().zip(["5.1", "5.2", "5.3", "5.4"]).for_each(|(test, rocm)| import(test, rocm));
+    ["a", "a", "b", "c"]
+        .iter()
+        .zip(["5.1", "5.2", "5.3", "5.4"])
+        .for_each(|(test, rocm)| import(test, rocm));
     assert_eq!(broken(), ["a", "a", "b", "c"]);
 }

@@ -7,9 +7,9 @@ fn with_gpus(count: usize, kernel: &str, tests: usize) -> World {
     world.installs("5.7.1 6.4.3");
     world.gpus(count, "6.8.5");
     world.write("k.hip", kernel);
-    world.suite(
-        &(0..tests).fold("tests:\n".to_string(), |text, n| text + &format!("  k{n}: {{kernel: k.hip}}\n")),
-    );
+    world.suite(&(0..tests).fold("tests:\n".to_string(), |text, n| {
+        text + &format!("  k{n}: {{kernel: k.hip}}\n")
+    }));
     world
 }
 
@@ -20,11 +20,23 @@ fn tests_take_one_gpu_each_within_those_that_are_visible() {
     world.set("ROCR_VISIBLE_DEVICES", "5,7");
     world.set("LISTS_ALL", "1");
     let first = world.json(0, "run")["results"][0].clone();
-    let used: std::collections::BTreeSet<String> = world.scratch("used").lines().map(String::from).collect();
+    let used: std::collections::BTreeSet<String> =
+        world.scratch("used").lines().map(String::from).collect();
     assert_eq!(Vec::from_iter(used), ["5", "7"]);
-    assert_eq!(rows(&json!([first]), "arch driver firmware"), ["gfx90a amdgpu 6.8.5 mec 78"]);
-    assert!(first["device"].as_str().unwrap().contains("Pretend GPU (gfx90a:xnack-, wave 64"));
-    assert_eq!(rows(&world.json(1, "run k0 --arch gfx942")["results"], "outcome"), ["built"]);
+    assert_eq!(
+        rows(&json!([first]), "arch driver firmware"),
+        ["gfx90a amdgpu 6.8.5 mec 78"]
+    );
+    assert!(
+        first["device"]
+            .as_str()
+            .unwrap()
+            .contains("Pretend GPU (gfx90a:xnack-, wave 64")
+    );
+    assert_eq!(
+        rows(&world.json(1, "run k0 --arch gfx942")["results"], "outcome"),
+        ["built"]
+    );
 }
 
 #[test]
@@ -32,25 +44,32 @@ fn a_launcher_reaches_a_gpu_that_this_machine_lacks() {
     let world = with_gpus(0, "true", 1);
     world.write("../scratch/gpus", "0");
     assert_eq!(
-        rows(&world.json(0, "run --launcher 'env PROBED_ARCH=gfx950'")["results"], "arch outcome"),
+        rows(
+            &world.json(0, "run --launcher 'env PROBED_ARCH=gfx950'")["results"],
+            "arch outcome"
+        ),
         ["gfx950 pass"]
     );
 }
 
-const FAULT: &str =
-    "echo 'Memory access fault by GPU node-2 (Agent handle: 0x1) on address 0x2. Reason: Unknown.'; exit 134";
+const FAULT: &str = "echo 'Memory access fault by GPU node-2 (Agent handle: 0x1) on address 0x2. Reason: Unknown.'; exit 134";
 
 #[test]
 fn a_fault_on_a_gpu_that_still_works_is_the_tests() {
     let world = with_gpus(1, FAULT, 1);
-    assert_eq!(rows(&world.json(1, "run")["results"], "outcome kind"), ["crash gpu-fault"]);
+    assert_eq!(
+        rows(&world.json(1, "run")["results"], "outcome kind"),
+        ["crash gpu-fault"]
+    );
 }
 
 #[test]
 fn a_gpu_that_fails_the_probe_is_retired() {
     let world = with_gpus(
         2,
-        &format!("[ $ROCR_VISIBLE_DEVICES = 1 ] && sleep 0.2 && exit; echo 1 >\"$SCRATCH/gpus\"; {FAULT}"),
+        &format!(
+            "[ $ROCR_VISIBLE_DEVICES = 1 ] && sleep 0.2 && exit; echo 1 >\"$SCRATCH/gpus\"; {FAULT}"
+        ),
         4,
     );
     assert_eq!(
@@ -61,8 +80,9 @@ fn a_gpu_that_fails_the_probe_is_retired() {
 
 #[test]
 fn with_no_gpu_left_it_stops_ready_to_resume() {
-    let kernel =
-        format!("[ -e \"$SCRATCH/reset\" ] || {{ : >\"$SCRATCH/gpus\"; {FAULT}; }}; [ $BUILT_WITH = 5.7.1 ]");
+    let kernel = format!(
+        "[ -e \"$SCRATCH/reset\" ] || {{ : >\"$SCRATCH/gpus\"; {FAULT}; }}; [ $BUILT_WITH = 5.7.1 ]"
+    );
     let world = with_gpus(1, &kernel, 1);
     world
         .run("start --good 5.7 --bad 6.4")
@@ -71,13 +91,22 @@ fn with_no_gpu_left_it_stops_ready_to_resume() {
         .stderr_has("gpubisect resume");
     world.write("../scratch/reset", "");
     world.gpus(1, "6.8.5");
-    assert_eq!(rows(&world.json(0, "resume")["findings"], "first_bad kind"), ["6.4.3 wrong-result"]);
+    assert_eq!(
+        rows(&world.json(0, "resume")["findings"], "first_bad kind"),
+        ["6.4.3 wrong-result"]
+    );
 }
 
 #[test]
 fn results_under_another_driver_are_not_evidence() {
     let world = with_gpus(1, "[ $BUILT_WITH = 5.7.1 ]", 1);
-    let runs = || world.json(0, "start --good 5.7 --bad 6.4 --deterministic --trust-stored")["runs"].clone();
+    let runs = || {
+        world.json(
+            0,
+            "start --good 5.7 --bad 6.4 --deterministic --trust-stored",
+        )["runs"]
+            .clone()
+    };
     assert_eq!([runs(), runs()], [2, 0]);
     world.gpus(1, "6.10.5");
     assert_eq!(runs(), 2);

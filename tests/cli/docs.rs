@@ -4,8 +4,10 @@ use crate::common::*;
 
 fn pages() -> String {
     let top = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let mut files: Vec<_> =
-        std::fs::read_dir(top.join("docs")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut files: Vec<_> = std::fs::read_dir(top.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     files.sort();
     files
         .into_iter()
@@ -26,19 +28,28 @@ fn blocks(language: &str) -> Vec<String> {
 
 #[test]
 fn every_suite_config_and_query_is_valid() {
-    for block in blocks("yaml").into_iter().filter(|block| !block.starts_with("on:")) {
+    for block in blocks("yaml")
+        .into_iter()
+        .filter(|block| !block.starts_with("on:"))
+    {
         let world = World::new();
         world.write("kernels/ballot.hip", "");
         let is_config = block.contains("work_dir:");
         world.write(
-            if is_config { "../home/.config/gpubisect/config.yaml" } else { "gpubisect.yaml" },
+            if is_config {
+                "../home/.config/gpubisect/config.yaml"
+            } else {
+                "gpubisect.yaml"
+            },
             &block,
         );
         assert_eq!(world.run("check").exits(0).err, "", "{block}");
     }
     let world = World::new();
     world.run("run --rocm none").exits(3);
-    blocks("sql").iter().for_each(|query| assert!(world.database().prepare(query).is_ok(), "{query}"));
+    blocks("sql")
+        .iter()
+        .for_each(|query| assert!(world.database().prepare(query).is_ok(), "{query}"));
 }
 
 #[test]
@@ -49,8 +60,14 @@ fn every_documented_command_ends_with_its_pinned_status() {
         bump() { git -C rocm-libraries commit -q --allow-empty -m $1; }
         bump one; git submodule -q add ./rocm-libraries; git add .; git commit -qm one; git tag v1.0
         bump two; touch llvm/lib/Target/AMDGPU/a; git add .; git commit -qm two; git remote add origin .; : >other-machine.jsonl");
-    world.write("app", "#!/bin/sh\necho zones/s: 5; [ $GPUBISECT_ROCM != 5.7.1 ]");
-    world.write("fix.diff", "--- /dev/null\n+++ b/fixed\n@@ -0,0 +1 @@\n+yes\n");
+    world.write(
+        "app",
+        "#!/bin/sh\necho zones/s: 5; [ $GPUBISECT_ROCM != 5.7.1 ]",
+    );
+    world.write(
+        "fix.diff",
+        "--- /dev/null\n+++ b/fixed\n@@ -0,0 +1 @@\n+yes\n",
+    );
     world.write("results.xml", "<testsuite><testcase name='t'/></testsuite>");
     world.write("crash.log", "ROCm 5.7.0 gfx90a HSA_STATUS_ERROR_EXCEPTION");
     world.suite("tests:\n  test_react: {run: ./app, metrics: {zones_per_s: {pattern: 'zones/s: (\\d+)'}}}\n  Unit_ballot: {run: 'true'}");
@@ -61,8 +78,11 @@ fn every_documented_command_ends_with_its_pinned_status() {
         .skip(1)
         .filter_map(|rest| rest.split('`').next())
         .filter(|line| line.contains(" -"));
-    let lines: Vec<&str> =
-        text.lines().filter_map(|line| line.strip_prefix("$ gpubisect ")).chain(inline).collect();
+    let lines: Vec<&str> = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("$ gpubisect "))
+        .chain(inline)
+        .collect();
     assert!(lines.len() > 30);
     let mut statuses = String::new();
     for line in lines {

@@ -11,7 +11,10 @@ use crate::common::*;
 fn blamed(world: &World, line: &str) -> String {
     let report = world.run(&format!("--json {line}")).json();
     let found = finding(&report);
-    match (found["verdict"].as_str().unwrap(), found["first_bad"].as_str()) {
+    match (
+        found["verdict"].as_str().unwrap(),
+        found["first_bad"].as_str(),
+    ) {
         ("culprit", Some(id)) if found["axis"] == "commit" => {
             world.sh(&format!("git log -1 --format=%s {id}"))
         }
@@ -29,9 +32,15 @@ fn outcome(world: &World) -> String {
 fn a_metric_is_read_from_the_whole_output() {
     let world = World::new();
     world.history(6);
-    world.test("pad=$((n < 4 ? 5 : 40000)); echo cold: 700 us; seq $pad; echo warm: 9 us; seq $pad");
-    world.suite("build: cp n built\ntests:\n  t: {run: ./t.sh, metrics: {us: {pattern: ': (\\d+) us'}}}");
-    assert_eq!(blamed(&world, "start --good c0 --bad c6 --metric us --tries 6"), "no-change");
+    world
+        .test("pad=$((n < 4 ? 5 : 40000)); echo cold: 700 us; seq $pad; echo warm: 9 us; seq $pad");
+    world.suite(
+        "build: cp n built\ntests:\n  t: {run: ./t.sh, metrics: {us: {pattern: ': (\\d+) us'}}}",
+    );
+    assert_eq!(
+        blamed(&world, "start --good c0 --bad c6 --metric us --tries 6"),
+        "no-change"
+    );
     assert_eq!(world.json(0, "run")["results"][0]["metrics"]["us"], 9.0);
 }
 
@@ -40,8 +49,14 @@ fn a_pattern_is_sought_in_the_whole_output() {
     let world = World::new();
     world.history(6);
     world.test("seq 40000; [ $n -lt 4 ] || echo the lattice is torn; seq 40000; [ $n -lt 2 ]");
-    assert_eq!(blamed(&world, "start --good c0 --bad c4 --match 'lattice is torn'"), "range");
-    assert_eq!(finding(&world.json(0, "status"))["last_good"], world.sh("git rev-parse c1"));
+    assert_eq!(
+        blamed(&world, "start --good c0 --bad c4 --match 'lattice is torn'"),
+        "range"
+    );
+    assert_eq!(
+        finding(&world.json(0, "status"))["last_good"],
+        world.sh("git rev-parse c1")
+    );
 }
 
 #[test]
@@ -54,7 +69,10 @@ fn a_finding_links_the_culprits_own_log() {
     world.sh("rm ../scratch/ill");
     assert_eq!(blamed(&world, "start --good c0 --bad c16 t"), "change 11");
     let status = world.run("status").out;
-    let show = status.lines().find_map(|line| line.trim().strip_prefix("log: gpubisect ")).unwrap();
+    let show = status
+        .lines()
+        .find_map(|line| line.trim().strip_prefix("log: gpubisect "))
+        .unwrap();
     world.run(show).stdout_has("sum is wrong");
 }
 
@@ -66,7 +84,8 @@ fn an_incremental_tree_that_misses_a_change_misleads_no_hunt() {
         printf 'status: input\n\techo %s >status\n' $((i >= 5)) >Makefile; [ $i = 5 ] || echo $i >input
         git add .; git commit -qm "change $i"; done"#);
     for flag in ["--incremental", ""] {
-        let line = format!("start --good HEAD~8 --bad HEAD {flag} --build make -- 'exit $(cat status)'");
+        let line =
+            format!("start --good HEAD~8 --bad HEAD {flag} --build make -- 'exit $(cat status)'");
         assert_eq!(blamed(&world, &line), "change 5", "{flag}");
     }
 }
@@ -85,7 +104,8 @@ fn an_incremental_tree_that_misses_a_revert_does_not_get_the_dead_bug_blamed() {
     // An old tree is not rebuilt at the revert.
     let build = "if [ ! -e status ] || [ $(cat n) != 7 ]; then cp bug status; fi";
     let flags = "--incremental --deterministic";
-    let line = format!("start --good HEAD~8 --bad HEAD {flags} --build '{build}' -- 'exit $(cat status)'");
+    let line =
+        format!("start --good HEAD~8 --bad HEAD {flags} --build '{build}' -- 'exit $(cat status)'");
     assert_eq!(blamed(&world, &line), "change 8");
 }
 
@@ -98,7 +118,8 @@ fn an_incremental_tree_that_misses_a_branchs_bug_does_not_get_its_merge_blamed()
     // On the branch, the build takes an old status for good.
     let build = "if [ ! -e status ] || [ -e main ]; then cp bug status; else echo 0 >status; fi";
     let flags = "--incremental --deterministic";
-    let line = format!("start --good HEAD~2 --bad HEAD {flags} --build '{build}' -- 'exit $(cat status)'");
+    let line =
+        format!("start --good HEAD~2 --bad HEAD {flags} --build '{build}' -- 'exit $(cat status)'");
     assert_eq!(blamed(&world, &line), "guilty");
 }
 
@@ -106,8 +127,7 @@ fn an_incremental_tree_that_misses_a_branchs_bug_does_not_get_its_merge_blamed()
 fn a_range_whose_bug_was_reverted_gives_way_to_the_live_break() {
     let world = with_a_bug_that_comes_back();
     // The commit before the first bug does not build.
-    let line =
-        "start --good HEAD~8 --bad HEAD --deterministic --build '[ $(cat n) != 2 ]' -- 'exit $(cat bug)'";
+    let line = "start --good HEAD~8 --bad HEAD --deterministic --build '[ $(cat n) != 2 ]' -- 'exit $(cat bug)'";
     assert_eq!(blamed(&world, line), "change 8");
 }
 
@@ -139,27 +159,48 @@ fn the_users_own_programs_and_code_objects_are_built_again() {
          k.co:\n\techo __CLANG_OFFLOAD_BUNDLE__$(GPUBISECT_ROCM) >k.co\n",
     );
     world.sh("git init -q; git add .; git commit -qm all; make -s app k.co");
-    for rest in ["-- make check", "--build 'make k.co' -- '! grep -q 6.4 k.c[o]'"] {
-        assert_eq!(blamed(&world, &format!("start --good 5.7 --bad 6.4 {rest}")), "6.4.3", "{rest}");
+    for rest in [
+        "-- make check",
+        "--build 'make k.co' -- '! grep -q 6.4 k.c[o]'",
+    ] {
+        assert_eq!(
+            blamed(&world, &format!("start --good 5.7 --bad 6.4 {rest}")),
+            "6.4.3",
+            "{rest}"
+        );
     }
 }
 
 #[test]
 fn a_variable_that_only_a_tool_reads_causes_a_rebuild() {
-    for suite in ["build: make\ntests: {t: {run: ./app}}", "tests: {t: {build: make, run: ./app}}"] {
+    for suite in [
+        "build: make\ntests: {t: {run: ./app}}",
+        "tests: {t: {build: make, run: ./app}}",
+    ] {
         let mut world = World::new();
         world.suite(suite);
-        world.write("main.c", "#include <level.h>\nint main(void) { return LEVEL + EXTRA; }");
+        world.write(
+            "main.c",
+            "#include <level.h>\nint main(void) { return LEVEL + EXTRA; }",
+        );
         world.write("GNUmakefile", "include rules.mk");
-        world.write("rules.mk", "TUNE ?= 0\napp:\n\tcc -DEXTRA=$(TUNE) main.c -o app");
+        world.write(
+            "rules.mk",
+            "TUNE ?= 0\napp:\n\tcc -DEXTRA=$(TUNE) main.c -o app",
+        );
         (0..2).for_each(|level| {
-            world.write(&format!("../scratch/{level}/level.h"), &format!("#define LEVEL {level}"))
+            world.write(
+                &format!("../scratch/{level}/level.h"),
+                &format!("#define LEVEL {level}"),
+            )
         });
         let [good, bad] = ["scratch/0", "scratch/1"].map(|folder| world.path(folder));
         world.set("C_INCLUDE_PATH", &good);
-        for (name, failing, passing) in
-            [("TUNE", "1", "0"), ("MAKEFLAGS", "TUNE=1", ""), ("C_INCLUDE_PATH", &bad, &good)]
-        {
+        for (name, failing, passing) in [
+            ("TUNE", "1", "0"),
+            ("MAKEFLAGS", "TUNE=1", ""),
+            ("C_INCLUDE_PATH", &bad, &good),
+        ] {
             world.set(name, failing);
             assert_eq!(outcome(&world), "fail", "{name}");
             world.set(name, passing);
@@ -177,7 +218,10 @@ fn declared_inputs_count_and_ignored_variables_do_not() {
     world.set("NOISE_LEVEL", "3");
     assert_eq!(world.json(0, "run")["builds"], 0);
     world.write("../scratch/data/deep/status", "11");
-    world.run("run").exits(1).stderr_has("as this changed: the file ../scratch/data");
+    world
+        .run("run")
+        .exits(1)
+        .stderr_has("as this changed: the file ../scratch/data");
 }
 
 #[test]
@@ -187,7 +231,13 @@ fn a_merge_that_brings_a_reverted_bug_back_is_blamed() {
         put status 0 base; git tag base; put status 1 bug; git branch side; put a 1 a; put status 0 'take it out'; put a 2 b
         git checkout -q side; put s 1 s1; put s 2 s2; put s 3 s3; git checkout -q main
         git merge -q --no-commit side; put status 1 merge; put a 3 tip");
-    assert_eq!(blamed(&world, "start --good base --bad HEAD -- 'exit $(cat status)'"), "merge");
+    assert_eq!(
+        blamed(
+            &world,
+            "start --good base --bad HEAD -- 'exit $(cat status)'"
+        ),
+        "merge"
+    );
 }
 
 #[test]
@@ -197,7 +247,10 @@ fn of_a_reverted_break_and_a_live_one_the_live_one_is_blamed() {
         case $i in 3 | 21) echo $i >bug; git add bug ;; esac
         if [ $i = 19 ]; then git rm -q bug; git commit -qm 'Revert \"change 3\"' -m \"This reverts commit $(git rev-parse HEAD~15).\"
         else git commit -qm \"change $i\"; fi; done");
-    assert_eq!(blamed(&world, "start --good HEAD~24 --bad HEAD -- test ! -e bug"), "change 21");
+    assert_eq!(
+        blamed(&world, "start --good HEAD~24 --bad HEAD -- test ! -e bug"),
+        "change 21"
+    );
 }
 
 #[test]
@@ -215,7 +268,11 @@ fn a_build_that_failed_once_is_not_blamed() {
         world.write("../scratch/reason", reason);
         let build = r#"if [ $(cat n) = 8 ] && mkdir "$SCRATCH/once"; then cat "$SCRATCH/reason"; exit 2; fi"#;
         let line = format!("start --good c0 --bad c8 --build '{build}' -- '[ $(cat n) -lt 3 ]'");
-        assert_eq!([blamed(&world, &line), blamed(&world, &line)], ["change 3"; 2], "{reason}");
+        assert_eq!(
+            [blamed(&world, &line), blamed(&world, &line)],
+            ["change 3"; 2],
+            "{reason}"
+        );
     }
 }
 
@@ -236,7 +293,10 @@ fn a_test_that_passes_once_in_a_checkout_is_hunted_in_few_runs() {
     let world = World::new();
     world.history(32);
     assert_eq!(
-        blamed(&world, "start --good c0 --bad c32 -- 'mkdir plots && [ $(cat n) -lt 9 ]'"),
+        blamed(
+            &world,
+            "start --good c0 --bad c32 -- 'mkdir plots && [ $(cat n) -lt 9 ]'"
+        ),
         "change 9"
     );
     assert!(world.json(0, "status")["runs"].as_u64() < Some(100));
@@ -247,7 +307,8 @@ fn an_install_that_is_patched_deep_inside_is_no_longer_blamed() {
     let mut world = World::new();
     world.installs("6.3.3 6.4.3");
     let library = "lib/llvm/lib/clang/19/lib/status";
-    let patch = |release: &str, text: &str| world.write(&format!("../rocm/rocm-{release}/{library}"), text);
+    let patch =
+        |release: &str, text: &str| world.write(&format!("../rocm/rocm-{release}/{library}"), text);
     let line = format!(
         "start --good 6.3 --bad 6.4 --tries 5 --build 'cp \"$ROCM_PATH/{library}\" .' -- 'exit $(cat status)'"
     );
@@ -262,10 +323,15 @@ fn an_install_that_is_patched_deep_inside_is_no_longer_blamed() {
 fn a_change_that_no_key_can_see_is_caught_by_confirmation() {
     let world = World::new();
     world.history(16);
-    world.suite("build: 'cat \"$SCRATCH\"/lim* >limit'\ntests: {t: {run: '[ $(cat n) -lt $(cat limit) ]'}}");
+    world.suite(
+        "build: 'cat \"$SCRATCH\"/lim* >limit'\ntests: {t: {run: '[ $(cat n) -lt $(cat limit) ]'}}",
+    );
     for limit in [5, 12, 3] {
         world.write("../scratch/limit", &limit.to_string());
-        assert_eq!(blamed(&world, "start --good c0 --bad c16 t"), format!("change {limit}"));
+        assert_eq!(
+            blamed(&world, "start --good c0 --bad c16 t"),
+            format!("change {limit}")
+        );
         assert_eq!(finding(&world.json(0, "status"))["confirmed"], true);
     }
 }
@@ -278,7 +344,10 @@ fn a_private_file_is_out_of_others_reach_in_the_work_folder() {
     world.sh("umask 077; echo swordfish >.env");
     world.sh("umask 022; \"$GPUBISECT\" run --work-dir ../work 2>&1");
     let copies = world.sh("grep -rl swordfish ../work");
-    for copy in copies.lines().map(|copy| world.project.join(copy).canonicalize().unwrap()) {
+    for copy in copies
+        .lines()
+        .map(|copy| world.project.join(copy).canonicalize().unwrap())
+    {
         let mut folders = copy.ancestors().take_while(|folder| *folder != world.root);
         assert!(
             folders.any(|folder| folder.metadata().unwrap().permissions().mode() & 0o077 == 0),
@@ -300,7 +369,9 @@ fn secrets_under_every_env_and_in_imports_are_hidden() {
         "<testsuite><testcase name='i'><failure>denied: opensesame-import</failure></testcase></testsuite>",
     );
     world.run("run --variant v --junit ../out.xml").exits(1);
-    world.run("import ../i.xml --rocm 6.4 --arch gfx90a").exits(0);
+    world
+        .run("import ../i.xml --rocm 6.4 --arch gfx90a")
+        .exits(0);
     let all = world.run("export").out + &world.run("report").out + &world.sh("cat ../out.xml");
     assert!(!all.contains("opensesame"));
     for name in ["$A_TOKEN", "$B_PASSWORD", "$C_SECRET", "$CI_TOKEN"] {
@@ -327,11 +398,16 @@ fn tests_that_break_together_for_different_reasons_keep_their_own() {
     let mut world = World::new();
     world.installs("6.3.3 6.4.3");
     let test = |name| {
-        format!("  {name}: {{run: '[ $GPUBISECT_ROCM = 6.3.3 ] || {{ echo {name} is off; exit 1; }}'}}\n")
+        format!(
+            "  {name}: {{run: '[ $GPUBISECT_ROCM = 6.3.3 ] || {{ echo {name} is off; exit 1; }}'}}\n"
+        )
     };
     world.suite(&format!("tests:\n{}{}", test("mass"), test("energy")));
     assert_eq!(
-        rows(&world.json(0, "start --good 6.3 --bad 6.4")["findings"], "tests signature"),
+        rows(
+            &world.json(0, "start --good 6.3 --bad 6.4")["findings"],
+            "tests signature"
+        ),
         [r#"["energy"] energy is off"#, r#"["mass"] mass is off"#]
     );
 }
@@ -341,9 +417,13 @@ fn the_command_to_reproduce_keeps_every_flag_that_mattered() {
     let mut world = World::new();
     world.installs("6.3.3 6.4.3");
     world.run("start --good 6.3 --bad 6.4 --deterministic --timeout 0.5s -- '[ $GPUBISECT_ROCM = 6.3.3 ] || sleep 60'").exits(0);
-    world.run("report --bisection 1").stdout_has("--timeout 0.5s");
+    world
+        .run("report --bisection 1")
+        .stdout_has("--timeout 0.5s");
     world.suite("tests: {t: {run: '[ $GPUBISECT_ROCM = 6.3.3 ]', disabled: true}}");
-    world.run("start --good 6.3 --bad 6.4 --include-disabled").exits(0);
+    world
+        .run("start --good 6.3 --bad 6.4 --include-disabled")
+        .exits(0);
     world.run("report").stdout_has("--include-disabled");
 }
 
@@ -352,6 +432,11 @@ fn a_good_end_that_fails_to_build_once_is_built_again() {
     let world = World::new();
     let ids = world.history(4);
     let once = r#"[ $(cat n) != 0 ] || ! mkdir "$SCRATCH/once""#;
-    world.suite(&format!("build: '{once}'\ntests: {{t: {{run: '[ $(cat n) = 0 ]'}}}}"));
-    assert_eq!(finding(&world.json(0, "start --good c0 --bad HEAD"))["first_bad"], ids[1]);
+    world.suite(&format!(
+        "build: '{once}'\ntests: {{t: {{run: '[ $(cat n) = 0 ]'}}}}"
+    ));
+    assert_eq!(
+        finding(&world.json(0, "start --good c0 --bad HEAD"))["first_bad"],
+        ids[1]
+    );
 }

@@ -25,7 +25,10 @@ fn with_nightlies(days: impl IntoIterator<Item = usize>) -> (World, Mirror) {
         ));
         files.push(json!({"name": tarball(day), "mtime": 1}));
     }
-    world.write("../mirror/tarball/index.html", &format!("<script>const files = {};</script>", json!(files)));
+    world.write(
+        "../mirror/tarball/index.html",
+        &format!("<script>const files = {};</script>", json!(files)),
+    );
     world.suite(FAILS_FROM_THE_20TH);
     (world, mirror)
 }
@@ -37,7 +40,10 @@ fn installed(world: &World) -> Vec<String> {
 #[test]
 fn a_hunt_between_dates_fetches_only_what_it_probes_and_only_when_asked() {
     let (world, mirror) = with_nightlies((1..=31).filter(|day| day % 7 != 1));
-    world.run("start --good 2026-08-01 --bad 2026-08-31").exits(2).stderr_has("--fetch");
+    world
+        .run("start --good 2026-08-01 --bad 2026-08-31")
+        .exits(2)
+        .stderr_has("--fetch");
     let available = world.json(0, "rocm list --available --from amd")["available"].clone();
     assert!(items(&available).len() == 26 && available[25]["bytes"].as_u64() > Some(200_000));
     assert_eq!(mirror.downloads(), []);
@@ -46,7 +52,10 @@ fn a_hunt_between_dates_fetches_only_what_it_probes_and_only_when_asked() {
         .run("--json start --fetch --good 2026-08-01 --bad 2026-08-31")
         .exits(0)
         .stderr_has("may be fetched, which is about");
-    assert_eq!(rows(&ran.json()["findings"], "last_good first_bad"), ["10.1.0a20260819 10.1.0a20260820"]);
+    assert_eq!(
+        rows(&ran.json()["findings"], "last_good first_bad"),
+        ["10.1.0a20260819 10.1.0a20260820"]
+    );
     assert!(mirror.downloads().len() <= 7 && installed(&world).len() == mirror.downloads().len());
 }
 
@@ -63,15 +72,24 @@ fn a_nightly_that_is_listed_and_gone_is_stepped_over() {
 #[test]
 fn installed_releases_go_first_and_stay_and_budgets_count_and_evict_the_others() {
     let (world, mirror) = with_nightlies(1..=31);
-    world.run("rocm install 10.1.0a20260801 10.1.0a20260819 10.1.0a20260820 10.1.0a20260831").exits(0);
-    world.run("start --fetch --good 2026-08-01 --bad 2026-08-31").exits(0);
+    world
+        .run("rocm install 10.1.0a20260801 10.1.0a20260819 10.1.0a20260820 10.1.0a20260831")
+        .exits(0);
+    world
+        .run("start --fetch --good 2026-08-01 --bad 2026-08-31")
+        .exits(0);
     assert_eq!(mirror.downloads().len(), 4);
 
     world.suite(&FAILS_FROM_THE_20TH.replace("20", "7"));
-    world.run("start --fetch --good 2026-08-02 --bad 2026-08-18 --max-builds 2").exits(1);
+    world
+        .run("start --fetch --good 2026-08-02 --bad 2026-08-18 --max-builds 2")
+        .exits(1);
     assert!(mirror.downloads().len() <= 6, "{:?}", mirror.downloads());
     world.run("resume").exits(0);
-    assert_eq!(world.json(0, "gc --releases 0")["releases"], mirror.downloads().len() - 4);
+    assert_eq!(
+        world.json(0, "gc --releases 0")["releases"],
+        mirror.downloads().len() - 4
+    );
     assert_eq!(installed(&world).len(), 4);
 }
 
@@ -82,11 +100,16 @@ fn a_download_is_tried_again_goes_on_where_it_stopped_and_is_shared() {
     mirror.behaviour.lock().unwrap().cuts = 2;
     world.run("rocm install 10.1.0a20260805").exits(0);
     let starts: Vec<usize> = mirror.downloads().iter().map(|(_, start)| *start).collect();
-    assert!(matches!(starts[..], [0, 100_000..110_000, 150_000..160_000]), "{starts:?}");
+    assert!(
+        matches!(starts[..], [0, 100_000..110_000, 150_000..160_000]),
+        "{starts:?}"
+    );
 
     mirror.behaviour.lock().unwrap().pause = Duration::from_millis(20);
     let children = [0; 3].map(|_| world.spawn("rocm install 10.1.0a20260806"));
-    children.into_iter().for_each(|child| drop(finish(child).exits(0)));
+    children
+        .into_iter()
+        .for_each(|child| drop(finish(child).exits(0)));
     assert_eq!(mirror.downloads()[3..], [(tarball(6), 0)]);
 }
 
@@ -95,9 +118,14 @@ fn a_killed_download_leaves_a_whole_install_or_none() {
     let (world, mirror) = with_nightlies([5]);
     mirror.behaviour.lock().unwrap().pause = Duration::from_millis(4);
     let mut rng = fastrand::Rng::with_seed(21);
-    let is_whole = "diff -r -x '.gpubisect*' ../draft ../home/.local/share/gpubisect/rocm/*10.1.0a20260805*";
+    let is_whole =
+        "diff -r -x '.gpubisect*' ../draft ../home/.local/share/gpubisect/rocm/*10.1.0a20260805*";
     for _ in 0..kills(20) {
-        world.kill_at_random("rocm install 10.1.0a20260805", Duration::from_millis(200), &mut rng);
+        world.kill_at_random(
+            "rocm install 10.1.0a20260805",
+            Duration::from_millis(200),
+            &mut rng,
+        );
         if !installed(&world).is_empty() {
             world.sh(is_whole);
             world.run("rocm remove 10.1.0a20260805").exits(0);
@@ -117,9 +145,15 @@ fn an_archive_that_is_damaged_or_reaches_outside_is_refused() {
         truncate -s -9 ../mirror/tarball/{cut}"#
     ));
     for day in 1..=3 {
-        world.run(&format!("rocm install 10.1.0a2026080{day}")).exits(3).stderr_has("is refused");
+        world
+            .run(&format!("rocm install 10.1.0a2026080{day}"))
+            .exits(3)
+            .stderr_has("is refused");
     }
-    assert_eq!(world.sh("find ../scratch ../home -name escaped -o -name day -not -path '*/unpacking/*'"), "");
+    assert_eq!(
+        world.sh("find ../scratch ../home -name escaped -o -name day -not -path '*/unpacking/*'"),
+        ""
+    );
     assert!(installed(&world).is_empty());
 }
 

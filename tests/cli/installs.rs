@@ -33,12 +33,19 @@ fn every_layout_is_found_and_ordered() {
         ("../opt/rocm/core-7.11/.info/version", "7.11.0".into()),
         ("nothing/README", String::new()),
     ];
-    files.iter().for_each(|(path, text)| world.write(&format!("../rocm/{path}"), text));
+    files
+        .iter()
+        .for_each(|(path, text)| world.write(&format!("../rocm/{path}"), text));
     world.sh("ln -s rocm-5.7.1 ../rocm/rocm; ln -s core-7.11 ../opt/rocm/core; mkdir -p ../rocm/copy/.info; echo 5.7.1 >../rocm/copy/.info/version");
-    world.set("GPUBISECT_ROCM_PATH", &format!("{}:{}", world.path("rocm"), world.path("opt/rocm")));
+    world.set(
+        "GPUBISECT_ROCM_PATH",
+        &format!("{}:{}", world.path("rocm"), world.path("opt/rocm")),
+    );
     let listed = world.json(0, "rocm list");
-    let versions: Vec<&str> =
-        items(&listed["installs"]).iter().map(|install| install["version"].as_str().unwrap()).collect();
+    let versions: Vec<&str> = items(&listed["installs"])
+        .iter()
+        .map(|install| install["version"].as_str().unwrap())
+        .collect();
     assert_eq!(
         versions.join(" "),
         "4.5 5.2.3 5.7.1 5.7.1 5.10.0 6.0.2 6.1.3 6.4.3 6.4.3leakfix 7.10.0a20251124 7.10.0rc1 7.11.0"
@@ -52,17 +59,36 @@ fn activation_removes_every_other_rocm() {
     world.installs("5.7.1 6.4.3");
     world.pretend_at("elsewhere", "4.0.0");
     let (stale, other) = (world.path("rocm/rocm-6.4.3"), world.path("elsewhere"));
-    world.set("PATH", &format!("{stale}/bin:{other}/bin:{}", world.env["PATH"]));
+    world.set(
+        "PATH",
+        &format!("{stale}/bin:{other}/bin:{}", world.env["PATH"]),
+    );
     world.set("LD_LIBRARY_PATH", &format!("{stale}/lib:/my/libs"));
-    for name in ["HIP_PATH", "ROCM_PATH", "HIP_CLANG_PATH", "CMAKE_PREFIX_PATH"] {
+    for name in [
+        "HIP_PATH",
+        "ROCM_PATH",
+        "HIP_CLANG_PATH",
+        "CMAKE_PREFIX_PATH",
+    ] {
         world.set(name, &stale);
     }
     world.set("CXX", &format!("{stale}/bin/hipcc"));
-    let ran = world.run("rocm exec 5.7 -- env").exits(0).stdout_has("LD_LIBRARY_PATH=/my/libs");
-    assert!(!ran.out.contains("6.4.3") && !ran.out.contains("elsewhere"), "{}", ran.out);
-    ran.stdout_has(&format!("HIP_PATH={}", world.path("rocm/rocm-5.7.1"))).stdout_has("5.7.1/bin/hipcc");
+    let ran = world
+        .run("rocm exec 5.7 -- env")
+        .exits(0)
+        .stdout_has("LD_LIBRARY_PATH=/my/libs");
+    assert!(
+        !ran.out.contains("6.4.3") && !ran.out.contains("elsewhere"),
+        "{}",
+        ran.out
+    );
+    ran.stdout_has(&format!("HIP_PATH={}", world.path("rocm/rocm-5.7.1")))
+        .stdout_has("5.7.1/bin/hipcc");
     world.run("rocm exec 5.7 sh -c 'exit 9'").exits(9);
-    world.run("rocm remove 5.7").exits(2).stderr_has("leaves it alone");
+    world
+        .run("rocm remove 5.7")
+        .exits(2)
+        .stderr_has("leaves it alone");
 }
 
 #[test]
@@ -79,9 +105,15 @@ fn the_active_install_is_the_default_and_else_the_newest() {
 fn a_setup_script_and_a_launcher_wrap_the_test() {
     let world = World::new();
     world.pretend_at("spack/hip", "6.1.2");
-    world.write("../scratch/env.sh", "export ROCM_PATH=$SCRATCH/../spack/hip FROM_SETUP=yes; echo noise");
+    world.write(
+        "../scratch/env.sh",
+        "export ROCM_PATH=$SCRATCH/../spack/hip FROM_SETUP=yes; echo noise",
+    );
     world.suite("installs:\n  - {setup: 'source \"$SCRATCH/env.sh\"', launcher: env LAUNCHED=yes}\ntests:\n  t: {run: '[ $FROM_SETUP$LAUNCHED = yesyes ]'}");
-    assert_eq!(rows(&world.json(0, "run")["results"], "rocm launcher"), ["6.1.2 env LAUNCHED=yes"]);
+    assert_eq!(
+        rows(&world.json(0, "run")["results"], "rocm launcher"),
+        ["6.1.2 env LAUNCHED=yes"]
+    );
 }
 
 #[test]
@@ -89,13 +121,22 @@ fn nightlies_are_fetched_only_when_the_search_wants_them() {
     let world = World::new();
     let versions: Vec<String> = (10..26).map(|day| format!("7.13.0a202606{day}")).collect();
     let fetch = r#"echo $GPUBISECT_ROCM >>"$SCRATCH/fetched"; [ $GPUBISECT_ROCM != 7.13.0a20260617 ] && mkdir "$GPUBISECT_PREFIX/bin""#;
-    let installs =
-        format!("installs:\n  - versions: [{}]\n    fetch: |\n      {fetch}\n", versions.join(", "));
+    let installs = format!(
+        "installs:\n  - versions: [{}]\n    fetch: |\n      {fetch}\n",
+        versions.join(", ")
+    );
     world.suite(&(installs + "tests:\n  t: {run: '[ ${GPUBISECT_ROCM#*a} -lt 20260621 ]'}"));
-    assert_eq!(world.json(0, "rocm list")["installs"][0]["fingerprint"], Value::Null);
+    assert_eq!(
+        world.json(0, "rocm list")["installs"][0]["fingerprint"],
+        Value::Null
+    );
     let report = world.json(0, "start --good 7.13.0a20260610 --bad latest");
     assert_eq!(finding(&report)["first_bad"], "7.13.0a20260621");
-    assert!(world.scratch("fetched").lines().count() <= 8, "{}", world.scratch("fetched"));
+    assert!(
+        world.scratch("fetched").lines().count() <= 8,
+        "{}",
+        world.scratch("fetched")
+    );
     world.run("rocm remove 7.13.0a20260621").exits(0);
 }
 
@@ -104,7 +145,10 @@ fn a_library_from_outside_the_install_makes_an_error() {
     let mut world = World::named("proof");
     world.installs("5.2.3 5.7.1");
     world.write("lib.c", "int answer(void) { return 0; }");
-    world.write("main.c", "int answer(void); int main(void) { return answer(); }");
+    world.write(
+        "main.c",
+        "int answer(void); int main(void) { return answer(); }",
+    );
     world.sh("for v in 5.2.3 5.7.1; do mkdir ../rocm/rocm-$v/lib; cc -shared -fPIC lib.c -Wl,-soname,libamdhip64.so -o ../rocm/rocm-$v/lib/libamdhip64.so; done");
     let old = world.path("rocm/rocm-5.2.3/lib");
     let suite = format!(
@@ -120,7 +164,10 @@ fn a_library_from_outside_the_install_makes_an_error() {
         .exits(3)
         .stdout_has(&format!("loaded {old}/libamdhip64.so"))
         .stdout_has(&world.path("rocm/rocm-5.7.1"));
-    world.run("start --good 5.2 --bad 5.7").exits(3).stderr_has("only errors");
+    world
+        .run("start --good 5.2 --bad 5.7")
+        .exits(3)
+        .stderr_has("only errors");
     world.suite(&format!("{suite}allow_libraries: ['{old}/*']"));
     world.run("run --rocm 5.7").exits(0);
 }
@@ -129,7 +176,10 @@ fn a_library_from_outside_the_install_makes_an_error() {
 fn doctor_names_a_broken_install_and_its_cure() {
     let mut world = World::new();
     world.installs("5.7.1");
-    world.run("doctor").exits(0).stdout_has("compiles the probe");
+    world
+        .run("doctor")
+        .exits(0)
+        .stdout_has("compiles the probe");
     world.write("../rocm/rocm-6.0.0/.info/version", "6.0.0");
     world
         .run("doctor")
@@ -143,9 +193,17 @@ fn a_test_is_traced_once_in_each_build_and_again_if_it_died_too_early() {
     let mut world = World::new();
     world.installs("5.3.0 5.7.1");
     world.history(0);
-    world.test(r#"echo "$GPUBISECT_ROCM $LD_DEBUG" >>"$SCRATCH/traces"; [ $GPUBISECT_ROCM = 5.3.0 ]"#);
+    world.test(
+        r#"echo "$GPUBISECT_ROCM $LD_DEBUG" >>"$SCRATCH/traces"; [ $GPUBISECT_ROCM = 5.3.0 ]"#,
+    );
     world.run("start --good 5.3 --bad 5.7").exits(0);
-    let count = |line: &str| world.scratch("traces").lines().filter(|own| *own == line).count();
+    let count = |line: &str| {
+        world
+            .scratch("traces")
+            .lines()
+            .filter(|own| *own == line)
+            .count()
+    };
     assert_eq!((count("5.3.0 libs"), count("5.7.1 ")), (1, 0));
     assert!(count("5.3.0 ") > 1 && count("5.7.1 libs") > 1);
 }

@@ -31,7 +31,10 @@ fn it_speaks_only_of_changes_and_names_the_culprit() {
         .exits(1)
         .stdout_has("broke (1)")
         .stdout_has(&format!("began at commit {}", &ids[3][..10]));
-    assert_eq!(finding(&serde_json::from_str(&world.scratch("news")).unwrap())["first_bad"], ids[3]);
+    assert_eq!(
+        finding(&serde_json::from_str(&world.scratch("news")).unwrap())["first_bad"],
+        ids[3]
+    );
     silent(&world);
     world.commit(9);
     assert_eq!(news(&world, 0), ["t fixed"]);
@@ -51,7 +54,10 @@ fn a_flake_is_news_once() {
 fn a_night_of_errors_exits_3_and_is_not_the_baseline() {
     let world = after_one_night("[ $n != 1 ] || exit 127");
     world.commit(1);
-    world.run("nightly").exits(3).stderr_has("nothing could run");
+    world
+        .run("nightly")
+        .exits(3)
+        .stderr_has("nothing could run");
     world.commit(2);
     silent(&world);
 }
@@ -60,7 +66,10 @@ fn a_night_of_errors_exits_3_and_is_not_the_baseline() {
 fn the_next_night_continues_an_unfinished_bisection() {
     let world = after_one_night("[ $n -lt 4 ]");
     let ids: Vec<String> = (1..8).map(|n| world.commit(n)).collect();
-    world.run("nightly --bisect-time 1ms").exits(1).stdout_has("the next night continues");
+    world
+        .run("nightly --bisect-time 1ms")
+        .exits(1)
+        .stdout_has("the next night continues");
     assert_eq!(finding(&world.json(0, "nightly"))["first_bad"], ids[3]);
     silent(&world);
 }
@@ -74,10 +83,9 @@ fn a_new_driver_that_breaks_the_old_good_point_blames_no_commit() {
     news(&world, 0);
     (1..4).for_each(|n| drop(world.commit(n)));
     world.gpus(1, "6.10.5");
-    world
-        .run("nightly")
-        .exits(1)
-        .stdout_has("the driver changed from amdgpu 6.8.5 to amdgpu 6.10.5, so no commit is blamed");
+    world.run("nightly").exits(1).stdout_has(
+        "the driver changed from amdgpu 6.8.5 to amdgpu 6.10.5, so no commit is blamed",
+    );
 }
 
 #[test]
@@ -97,7 +105,10 @@ fn a_newly_installed_release_is_picked_up() {
 fn a_fetched_branch_is_tested_and_the_tree_stays() {
     let world = after_one_night("[ $n = 0 ]");
     let tip = world.sh("git clone -q . ../origin; git remote add origin ../origin; cd ../origin; echo 1 >n; git commit -qam next; git rev-parse HEAD");
-    assert_eq!(finding(&world.json(1, "nightly --branch origin/main"))["first_bad"], tip);
+    assert_eq!(
+        finding(&world.json(1, "nightly --branch origin/main"))["first_bad"],
+        tip
+    );
     assert_eq!(world.sh("cat n"), "0");
 }
 
@@ -133,9 +144,18 @@ fn the_printed_crontab_line_runs_in_a_bare_environment() {
     world.commit(1);
     let line = world.run("nightly --print-cron").exits(0).out;
     let mut bare = world.command("/bin/sh");
-    bare.env_clear().envs(["HOME", "SCRATCH"].map(|name| (name, &world.env[name]))).current_dir("/");
-    finish(bare.args(["-c", line.strip_prefix("0 2 * * * ").unwrap()]).spawn().unwrap())
-        .exits(1)
-        .stdout_has("broke");
-    world.run("nightly --print-systemd").exits(0).stdout_has("OnCalendar=");
+    bare.env_clear()
+        .envs(["HOME", "SCRATCH"].map(|name| (name, &world.env[name])))
+        .current_dir("/");
+    finish(
+        bare.args(["-c", line.strip_prefix("0 2 * * * ").unwrap()])
+            .spawn()
+            .unwrap(),
+    )
+    .exits(1)
+    .stdout_has("broke");
+    world
+        .run("nightly --print-systemd")
+        .exits(0)
+        .stdout_has("OnCalendar=");
 }

@@ -9,12 +9,24 @@ fn a_build_that_keeps_going_runs_what_it_made_and_gives_each_other_test_its_own_
     world.write("saxpy.c", "int main(void) { return 0; }");
     world.write("scan.c", "int main(void) { return lanes; }");
     world.write("sort.c", "int main(void) { return keys; }");
-    world.suite("build: make -k\ntests: {saxpy: {run: ./saxpy}, scan: {run: ./scan}, sort: {run: ./sort}}");
+    world.suite(
+        "build: make -k\ntests: {saxpy: {run: ./saxpy}, scan: {run: ./scan}, sort: {run: ./sort}}",
+    );
     let results = world.json(1, "run")["results"].clone();
-    assert_eq!(rows(&results, "test outcome"), ["saxpy pass", "scan build-fail", "sort build-fail"]);
+    assert_eq!(
+        rows(&results, "test outcome"),
+        ["saxpy pass", "scan build-fail", "sort build-fail"]
+    );
     let told = rows(&results, "test signature");
-    assert!(told[1].contains("lanes") && told[2].contains("keys"), "{told:?}");
-    world.run("check --build").exits(3).stderr_has("the build failed").stderr_has("lanes");
+    assert!(
+        told[1].contains("lanes") && told[2].contains("keys"),
+        "{told:?}"
+    );
+    world
+        .run("check --build")
+        .exits(3)
+        .stderr_has("the build failed")
+        .stderr_has("lanes");
 }
 
 #[test]
@@ -22,12 +34,21 @@ fn every_transition_between_the_ends_is_reported() {
     let world = World::new();
     let ids = world.history(30);
     let build = "--build '[ $(cat n) -lt 10 ] || [ $(cat n) -ge 14 ]'";
-    let report = world.json(0, &format!("start --good c0 --bad HEAD {build} -- '[ $(cat n) -lt 12 ]'"));
+    let report = world.json(
+        0,
+        &format!("start --good c0 --bad HEAD {build} -- '[ $(cat n) -lt 12 ]'"),
+    );
     let told: Vec<_> = items(&finding(&report)["transitions"])
         .iter()
         .map(|own| rows(&json!([own]), "at from to").remove(0))
         .collect();
-    assert_eq!(told, [format!("{} pass build-fail", ids[10]), format!("{} build-fail fail", ids[14])]);
+    assert_eq!(
+        told,
+        [
+            format!("{} pass build-fail", ids[10]),
+            format!("{} build-fail fail", ids[14])
+        ]
+    );
 }
 
 #[test]
@@ -36,7 +57,9 @@ fn a_good_end_that_does_not_build_is_a_place_to_start_from() {
     let ids = world.history(30);
     let line = "start --good c0 --bad HEAD --build '[ $(cat n) -ge 6 ]' -- '[ $(cat n) -lt 21 ]'";
     assert_eq!(finding(&world.json(0, line))["first_bad"], ids[21]);
-    world.run("status").stdout_has("the good end does not build");
+    world
+        .run("status")
+        .stdout_has("the good end does not build");
 }
 
 #[test]
@@ -46,20 +69,44 @@ fn a_good_end_that_does_not_build_may_lie_on_a_release_branch_or_under_another_i
     world.sh("git checkout -q -b release c3; touch broken; git add broken; git commit -qm release; git checkout -q main");
     let hunt = |world: &World, code, ends: &str, first_build: usize, first_bad: usize| {
         let build = format!("[ ! -e broken ] && [ $(cat n) -ge {first_build} ]");
-        world.json(code, &format!("start {ends} --build '{build}' -- '[ $(cat n) -lt {first_bad} ]'"))
+        world.json(
+            code,
+            &format!("start {ends} --build '{build}' -- '[ $(cat n) -lt {first_bad} ]'"),
+        )
     };
     for (first_build, start) in [(0, 3), (6, 6)] {
         let report = hunt(&world, 0, "--good release --bad main", first_build, 21);
         assert_eq!(finding(&report)["first_bad"], ids[21]);
-        let began = format!("the good end does not build, so the search began at {}", &ids[start][..10]);
-        assert_eq!(finding(&report)["notes"].to_string().matches(&began).count(), 1, "{report:#}");
+        let began = format!(
+            "the good end does not build, so the search began at {}",
+            &ids[start][..10]
+        );
+        assert_eq!(
+            finding(&report)["notes"]
+                .to_string()
+                .matches(&began)
+                .count(),
+            1,
+            "{report:#}"
+        );
     }
     let report = hunt(&world, 1, "--good release --bad main", 0, 2);
     assert_eq!(finding(&report)["verdict"], "inconclusive");
-    assert!(finding(&report)["notes"].to_string().contains("already fails"), "{report:#}");
+    assert!(
+        finding(&report)["notes"]
+            .to_string()
+            .contains("already fails"),
+        "{report:#}"
+    );
 
     world.installs("5.3.0 5.7.1");
-    let report = hunt(&world, 0, "--good 5.3 --good c0 --bad 5.7 --bad main", 6, 21);
+    let report = hunt(
+        &world,
+        0,
+        "--good 5.3 --good c0 --bad 5.7 --bad main",
+        6,
+        21,
+    );
     assert_eq!(finding(&report)["first_bad"], ids[21]);
     assert_eq!(finding(&report)["held"], "5.7.1");
 }
@@ -78,14 +125,20 @@ fn the_first_build_is_looked_for_inside_the_merge_that_brought_it() {
         )
     };
     for bad in ["HEAD", "HEAD~1"] {
-        assert_eq!(finding(&world.run(&hunt(bad, 15)).exits(0).json())["first_bad"], ids[15 - 3]);
+        assert_eq!(
+            finding(&world.run(&hunt(bad, 15)).exits(0).json())["first_bad"],
+            ids[15 - 3]
+        );
     }
     // The second time it has stored results, which its own runs bear out.
     for _ in 0..2 {
         let report = world.run(&hunt("HEAD", 5)).exits(1).json();
         let notes = finding(&report)["notes"].to_string();
         assert!(
-            notes.contains(&format!("the first that does, {}, already fails", &ids[8 - 3][..10])),
+            notes.contains(&format!(
+                "the first that does, {}, already fails",
+                &ids[8 - 3][..10]
+            )),
             "{notes}"
         );
         assert!(!notes.contains("contradicted"), "{notes}");
@@ -119,10 +172,14 @@ fn a_night_tells_of_a_configuration_with_only_errors_and_of_a_branchs_other_suit
     let mut world = World::new();
     world.installs("5.7.1 6.4.3");
     world.suite("tests: {t: {run: '[ $GPUBISECT_ROCM = 6.4.3 ] || exit 127'}}");
-    world.run("nightly").stdout_has("nothing could run on ROCm 5.7.1");
+    world
+        .run("nightly")
+        .stdout_has("nothing could run on ROCm 5.7.1");
     world.sh("git init -q; git add .; git commit -qm suite; git clone -q . ../origin; git remote add origin ../origin
         cd ../origin; echo 'timeout: 1m' >>gpubisect.yaml; git commit -qam longer");
-    world.run("nightly --branch origin/main").stdout_has("origin/main has a different gpubisect.yaml");
+    world
+        .run("nightly --branch origin/main")
+        .stdout_has("origin/main has a different gpubisect.yaml");
 }
 
 #[test]
@@ -132,11 +189,21 @@ fn a_log_has_one_line_for_each_probe_and_short_help_has_few_flags() {
     world.test("[ $n -lt 11 ]");
     let ran = world.run("start --good c0 --bad HEAD").exits(0);
     assert_eq!(
-        ran.err.lines().filter(|line| line.starts_with("pass") || line.starts_with("fail")).count(),
+        ran.err
+            .lines()
+            .filter(|line| line.starts_with("pass") || line.starts_with("fail"))
+            .count(),
         6
     );
-    let flags =
-        |line| world.run(line).exits(0).out.lines().filter(|line| line.trim_start().starts_with('-')).count();
+    let flags = |line| {
+        world
+            .run(line)
+            .exits(0)
+            .out
+            .lines()
+            .filter(|line| line.trim_start().starts_with('-'))
+            .count()
+    };
     assert!(flags("start -h") <= 11 && flags("start --help") > 40);
 }
 
@@ -147,7 +214,9 @@ fn commits_that_touch_a_tests_own_files_are_looked_at_first_and_exclude_no_other
     world.sh("git init -q; for i in $(seq 0 16); do echo $i >n; case $i in 2 | 3 | 4 | 5) echo >>check.sh ;; esac; git add .; git commit -qm $i; done");
     for limit in [3, 14] {
         world.write("../scratch/limit", &limit.to_string());
-        let ran = world.run("start --json --fresh --good HEAD~16 --bad HEAD -- sh check.sh").exits(0);
+        let ran = world
+            .run("start --json --fresh --good HEAD~16 --bad HEAD -- sh check.sh")
+            .exits(0);
         assert_eq!(
             finding(&ran.json())["first_bad"],
             world.sh(&format!("git rev-parse HEAD~{}", 16 - limit))
@@ -159,7 +228,10 @@ fn commits_that_touch_a_tests_own_files_are_looked_at_first_and_exclude_no_other
             .nth(2)
             .unwrap();
         assert_eq!(
-            world.sh(&format!("git log -1 --format=%s {}", first_cut.rsplit(' ').next().unwrap())),
+            world.sh(&format!(
+                "git log -1 --format=%s {}",
+                first_cut.rsplit(' ').next().unwrap()
+            )),
             "4"
         );
     }
@@ -187,10 +259,20 @@ fn commits_that_touch_what_is_named_like_a_test_or_its_program_are_looked_at_fir
             "build: mkdir out; echo \"[ $(cat n) -lt 14 ]\" >{program}\ntests: {{{test}: {{run: sh {program}}}}}"
         ));
         let ran = world.run("start --json --good HEAD~16 --bad HEAD").exits(0);
-        assert_eq!(finding(&ran.json())["first_bad"], world.sh("git rev-parse HEAD~2"));
-        let mut probes = ran.err.lines().filter(|line| line.starts_with("pass") || line.starts_with("fail"));
+        assert_eq!(
+            finding(&ran.json())["first_bad"],
+            world.sh("git rev-parse HEAD~2")
+        );
+        let mut probes = ran
+            .err
+            .lines()
+            .filter(|line| line.starts_with("pass") || line.starts_with("fail"));
         let first_cut = probes.nth(2).unwrap().rsplit(' ').next().unwrap();
-        assert_eq!(world.sh(&format!("git log -1 --format=%s {first_cut}")), cut, "{test} {program}");
+        assert_eq!(
+            world.sh(&format!("git log -1 --format=%s {first_cut}")),
+            cut,
+            "{test} {program}"
+        );
     }
 }
 
@@ -205,8 +287,10 @@ fn a_program_that_was_tested_at_another_commit_steers_and_does_not_convict() {
         world.suite(&format!(
             "build: cp n built; echo {program} >app\ntests: {{t: {{run: ./t.sh, artifacts: [app]}}}}"
         ));
-        let ran =
-            world.run("start --json --good c0 --bad HEAD t").exits(0).stderr_has("builds the same t as");
+        let ran = world
+            .run("start --json --good c0 --bad HEAD t")
+            .exits(0)
+            .stderr_has("builds the same t as");
         assert_eq!(finding(&ran.json())["first_bad"], ids[41], "{program}");
     }
 }

@@ -9,7 +9,11 @@ fn importing_twice_adds_nothing_and_a_failed_import_adds_nothing() {
     let world = World::new();
     world.write("ok.xml", JUNIT);
     world.write("cut.xml", &JUNIT[..60]);
-    world.run("import ok.xml").exits(2).stderr_has("--rocm").stderr_has("--arch");
+    world
+        .run("import ok.xml")
+        .exits(2)
+        .stderr_has("--rocm")
+        .stderr_has("--arch");
     world
         .run("import ok.xml cut.xml --rocm 6.4 --arch gfx942")
         .exits(2)
@@ -18,13 +22,21 @@ fn importing_twice_adds_nothing_and_a_failed_import_adds_nothing() {
     let line = "import ok.xml --rocm 6.4 --arch gfx942 --name solver --date 2026-03-01";
     assert_eq!(
         rows(&world.json(0, line)["results"], "suite test outcome time"),
-        ["solver a pass 2026-03-01T00:00:00.000Z", "solver b fail 2026-03-01T00:00:00.000Z"]
+        [
+            "solver a pass 2026-03-01T00:00:00.000Z",
+            "solver b fail 2026-03-01T00:00:00.000Z"
+        ]
     );
     assert_eq!(world.json(0, line)["results"], json!([]));
     assert_eq!(world.count("SELECT count(*) FROM results"), 2);
     assert_eq!(
-        ["--until 2026-03-01", "--since 2026-03-02", "--rocm 6", "--arch gfx90a"]
-            .map(|flag| items(&world.json(0, &format!("history a {flag}"))["results"]).len()),
+        [
+            "--until 2026-03-01",
+            "--since 2026-03-02",
+            "--rocm 6",
+            "--arch gfx90a"
+        ]
+        .map(|flag| items(&world.json(0, &format!("history a {flag}"))["results"]).len()),
         [1, 0, 1, 0]
     );
 }
@@ -37,23 +49,45 @@ fn a_raw_log_gives_its_configuration_and_never_a_pass_by_default() {
         "in /opt/rocm-5.7.0/lib on gfx90a\nQueue aborting with error : HSA_STATUS_ERROR_OUT_OF_RESOURCES\n",
     );
     assert_eq!(
-        rows(&world.json(0, "import fault.log --test t")["results"], "rocm arch kind"),
+        rows(
+            &world.json(0, "import fault.log --test t")["results"],
+            "rocm arch kind"
+        ),
         ["5.7.0 gfx90a hsa-error"]
     );
     world.write("two.log", "ROCm 5.3.0 and ROCm 5.7.0 on gfx90a\n");
-    world.run("import two.log --test t").exits(2).stderr_has("it names 5.3.0 and 5.7.0");
-    world.run("import two.log --test t --rocm 5.3.0").exits(2).stderr_has("--outcome");
-    world.run("import two.log").exits(2).stderr_has("--test NAME");
+    world
+        .run("import two.log --test t")
+        .exits(2)
+        .stderr_has("it names 5.3.0 and 5.7.0");
+    world
+        .run("import two.log --test t --rocm 5.3.0")
+        .exits(2)
+        .stderr_has("--outcome");
+    world
+        .run("import two.log")
+        .exits(2)
+        .stderr_has("--test NAME");
 }
 
 #[test]
 fn a_julia_set_that_passed_stands_for_its_hidden_members() {
     let world = World::new();
-    world.write("old.log", "Test Summary: | Pass  Total\nall           |    5      5\n");
+    world.write(
+        "old.log",
+        "Test Summary: | Pass  Total\nall           |    5      5\n",
+    );
     world.write("new.log", "Test Summary: | Pass  Fail  Total\nall           |    4     1      5\n  core        |          1      1\n");
-    world.run("import old.log --rocm 6.0 --arch gfx90a").exits(0);
-    world.run("import new.log --rocm 6.1 --arch gfx90a").exits(0);
-    world.run("history core").stdout_has("broke between 6.0 and 6.1").stdout_has("as part of all");
+    world
+        .run("import old.log --rocm 6.0 --arch gfx90a")
+        .exits(0);
+    world
+        .run("import new.log --rocm 6.1 --arch gfx90a")
+        .exits(0);
+    world
+        .run("history core")
+        .stdout_has("broke between 6.0 and 6.1")
+        .stdout_has("as part of all");
 }
 
 #[test]
@@ -63,9 +97,17 @@ fn history_takes_an_exact_name_first_and_suggests_near_misses() {
         "tests:\n  Unit_clz: {run: 'echo >>log; [ $(wc -l <log) != 2 ]'}\n  Unit_clz_long: {run: 'true'}",
     );
     world.run("run --repeat 4").exits(1);
-    assert_eq!(rows(&world.json(0, "history Unit_clz")["results"], "test"), ["Unit_clz"; 4]);
-    world.run("history Unit_clz").stdout_has("failed 1 of 4 runs");
-    world.run("history unit_czl").exits(2).stderr_has("did you mean `Unit_clz`");
+    assert_eq!(
+        rows(&world.json(0, "history Unit_clz")["results"], "test"),
+        ["Unit_clz"; 4]
+    );
+    world
+        .run("history Unit_clz")
+        .stdout_has("failed 1 of 4 runs");
+    world
+        .run("history unit_czl")
+        .exits(2)
+        .stderr_has("did you mean `Unit_clz`");
 }
 
 #[test]
@@ -74,21 +116,36 @@ fn failures_point_at_a_host_and_its_results_can_be_withdrawn() {
     let lit = |code: &str| {
         ["a", "b", "c"]
             .map(|test| {
-                format!("{code}: S :: {test} (1 of 3)\nHW Exception by GPU node-1 reason :GPU Hang\n")
+                format!(
+                    "{code}: S :: {test} (1 of 3)\nHW Exception by GPU node-1 reason :GPU Hang\n"
+                )
             })
             .concat()
     };
     for (host, code) in [("n1", "PASS"), ("n2", "FAIL")] {
         world.write("lit.log", &lit(code));
-        world.run(&format!("import lit.log --rocm 6.3 --arch gfx1030 --host {host}")).exits(0);
+        world
+            .run(&format!(
+                "import lit.log --rocm 6.3 --arch gfx1030 --host {host}"
+            ))
+            .exits(0);
     }
     assert_eq!(
-        rows(&world.json(0, "failures")["groups"], "signature count wanders only_on"),
+        rows(
+            &world.json(0, "failures")["groups"],
+            "signature count wanders only_on"
+        ),
         ["GPU hang 3 true n2"]
     );
-    world.run("withdraw --host n2").exits(0).stdout_has("withdrew 3 results");
+    world
+        .run("withdraw --host n2")
+        .exits(0)
+        .stdout_has("withdrew 3 results");
     world.run("failures").stdout_has("no failures");
-    world.run("restore --host n2").exits(0).stdout_has("restored 3 results");
+    world
+        .run("restore --host n2")
+        .exits(0)
+        .stdout_has("restored 3 results");
     world.run("withdraw").exits(2);
 }
 
@@ -112,7 +169,10 @@ fn an_export_whose_keys_were_sorted_still_imports() {
     let sorted: Value = serde_json::from_str(&world.run("export").out).unwrap();
     world.write("sorted.jsonl", &format!("\n{sorted}\n"));
     assert_eq!(
-        rows(&world.json(0, "import sorted.jsonl --db other.db")["results"], "test outcome"),
+        rows(
+            &world.json(0, "import sorted.jsonl --db other.db")["results"],
+            "test outcome"
+        ),
         ["t pass"]
     );
 }
@@ -128,7 +188,10 @@ fn diff_compares_logs_without_what_varies() {
         .exits(0)
         .stdout_has(" pid <n> at <addr>\n-answer is 0\n+answer is 1")
         .stdout_has("commit");
-    world.run("diff c0 9.9").exits(2).stderr_has("no results for 9.9");
+    world
+        .run("diff c0 9.9")
+        .exits(2)
+        .stderr_has("no results for 9.9");
 }
 
 #[test]
@@ -137,11 +200,21 @@ fn gc_trims_builds_and_logs_and_never_results() {
     world.history(2);
     world.test("echo output $n");
     world.run("run --commit c0,c1").exits(0);
-    assert_eq!(rows(&json!([world.json(0, "gc --builds 0 --logs 0")]), "builds logs"), ["2 2"]);
+    assert_eq!(
+        rows(
+            &json!([world.json(0, "gc --builds 0 --logs 0")]),
+            "builds logs"
+        ),
+        ["2 2"]
+    );
     world.run("show 1").exits(0).stdout_has("no log");
     world.write("../home/.config/gpubisect/config.yaml", "cache_budget: 1K");
     (0..3).for_each(|n| drop(world.run(&format!("run --commit c{n}")).exits(0)));
-    assert_eq!(world.json(0, "gc")["builds"], 1, "each run evicts the build before it");
+    assert_eq!(
+        world.json(0, "gc")["builds"],
+        1,
+        "each run evicts the build before it"
+    );
 }
 
 #[test]
@@ -149,9 +222,12 @@ fn hostile_names_and_logs_stay_text_everywhere() {
     let mut world = World::new();
     world.installs("5.2.3 5.7.1");
     let name = "=a'; DROP TABLE tests; $(touch pwned) <img src=x> | `b` \u{1b}[2J";
-    let script =
-        r#"printf '```\n</pre><script>alert(1)</script>\033]0;title\007\n'; [ $GPUBISECT_ROCM = 5.2.3 ]"#;
-    world.suite(&format!("tests:\n  {}: {{run: {}}}", json!(name), json!(script)));
+    let script = r#"printf '```\n</pre><script>alert(1)</script>\033]0;title\007\n'; [ $GPUBISECT_ROCM = 5.2.3 ]"#;
+    world.suite(&format!(
+        "tests:\n  {}: {{run: {}}}",
+        json!(name),
+        json!(script)
+    ));
     for (code, line) in [
         (0, "start --good 5.2 --bad 5.7"),
         (1, "run"),
@@ -161,14 +237,23 @@ fn hostile_names_and_logs_stay_text_everywhere() {
         (0, "report"),
     ] {
         let ran = world.run(line).exits(code);
-        assert!(!(ran.out + &ran.err).contains(['\u{1b}', '\u{7}']), "{line}");
+        assert!(
+            !(ran.out + &ran.err).contains(['\u{1b}', '\u{7}']),
+            "{line}"
+        );
     }
     assert_eq!(world.json(0, "history '*'")["results"][0]["test"], name);
-    world.run("report").stdout_has("\\<img src=x\\> \\|").stdout_has("````text\n```\n");
+    world
+        .run("report")
+        .stdout_has("\\<img src=x\\> \\|")
+        .stdout_has("````text\n```\n");
     world.run("report --format csv").stdout_has(",'=a'; DROP");
     world.write("out.xml", &world.run("report --format junit").out);
     assert_eq!(
-        rows(&world.json(0, "import out.xml --rocm none --arch none")["results"], "outcome"),
+        rows(
+            &world.json(0, "import out.xml --rocm none --arch none")["results"],
+            "outcome"
+        ),
         ["fail"]
     );
     world.run("report --html site").exits(0);
@@ -187,11 +272,18 @@ fn the_reports_command_reproduces_the_change() {
     ] {
         let first = world.run(&format!("start --good 5.2 --bad 5.7 {start}"));
         let report = world.run("report").exits(0).out;
-        let again = world.run(report.lines().find_map(|line| line.strip_prefix("gpubisect ")).unwrap());
+        let again = world.run(
+            report
+                .lines()
+                .find_map(|line| line.strip_prefix("gpubisect "))
+                .unwrap(),
+        );
         if start.is_empty() {
             again.exits(1).stdout_has("pass   fail")
         } else {
-            again.exits(first.code).stdout_has(first.out.lines().next().unwrap())
+            again
+                .exits(first.code)
+                .stdout_has(first.out.lines().next().unwrap())
         };
     }
 }

@@ -37,12 +37,25 @@ fn every_outcome_stays_distinct() {
         "skips skip null",
         "too_old skip null",
     ];
-    assert_eq!(rows(&world.json(1, "run")["results"], "test outcome kind"), expected);
-    world.run("run on_gpu").exits(1).stderr_has("no test was executed").stderr_has("building for gfx90a");
+    assert_eq!(
+        rows(&world.json(1, "run")["results"], "test outcome kind"),
+        expected
+    );
+    world
+        .run("run on_gpu")
+        .exits(1)
+        .stderr_has("no test was executed")
+        .stderr_has("building for gfx90a");
     world.run("run absent").exits(3);
     world.run("run passes skips").exits(0);
-    world.run("run pases").exits(2).stderr_has("did you mean `passes`");
-    world.run("run off --include-disabled").exits(1).stdout_has("fail (disabled)");
+    world
+        .run("run pases")
+        .exits(2)
+        .stderr_has("did you mean `passes`");
+    world
+        .run("run off --include-disabled")
+        .exits(1)
+        .stdout_has("fail (disabled)");
 }
 
 #[test]
@@ -50,7 +63,13 @@ fn an_expected_failure_is_recorded_and_is_no_failure_of_the_run() {
     let mut world = World::new();
     world.installs("5.7.1 6.4.3");
     world.suite("tests:\n  t: {run: 'false', expect_fail: ['rocm >=6']}");
-    assert_eq!(rows(&world.json(0, "run --rocm 6.4")["results"], "outcome expected"), ["fail true"]);
+    assert_eq!(
+        rows(
+            &world.json(0, "run --rocm 6.4")["results"],
+            "outcome expected"
+        ),
+        ["fail true"]
+    );
     world.run("run --rocm 5.7").exits(1);
 }
 
@@ -59,13 +78,19 @@ fn a_sweep_prints_tests_against_releases() {
     let mut world = World::new();
     world.installs("5.3.0 5.7.1 5.10.0 6.0.2 6.4.3");
     world.suite("tests:\n  t: {run: '[ $GPUBISECT_ROCM != 5.10.0 ]'}");
-    world.run("run --rocm 5.7..6.0").exits(1).stdout_has("   5.7.1  5.10.0  6.0.2\nt  pass   fail    pass\n");
+    world
+        .run("run --rocm 5.7..6.0")
+        .exits(1)
+        .stdout_has("   5.7.1  5.10.0  6.0.2\nt  pass   fail    pass\n");
     world
         .run("history t")
         .exits(0)
         .stdout_has("broke between 5.7.1 and 5.10.0")
         .stdout_has("fixed between 5.10.0 and 6.0.2");
-    assert_eq!(rows(&world.json(0, "diff 5.7 5.10")["changes"], "test change"), ["t broke"]);
+    assert_eq!(
+        rows(&world.json(0, "diff 5.7 5.10")["changes"], "test change"),
+        ["t broke"]
+    );
 }
 
 #[test]
@@ -74,12 +99,23 @@ fn a_build_is_cached_by_all_that_affects_it() {
     world.installs("5.7.1 6.4.3");
     world.history(1);
     world.suite("build: echo \"$GPUBISECT_FLAGS$TUNING\" >made\nvariants:\n  fast: {flags: [-O3]}\ntests:\n  t: {run: cat made}");
-    let builds = |world: &World, flags: &str| world.json(0, &format!("run {flags}"))["builds"].clone();
+    let builds =
+        |world: &World, flags: &str| world.json(0, &format!("run {flags}"))["builds"].clone();
     assert_eq!([builds(&world, ""), builds(&world, "")], [1, 0]);
-    for flags in ["--rocm 5.7", "--arch gfx942", "--variant fast", "--commit c0", "--rebuild"] {
+    for flags in [
+        "--rocm 5.7",
+        "--arch gfx942",
+        "--variant fast",
+        "--commit c0",
+        "--rebuild",
+    ] {
         assert_eq!(builds(&world, flags), 1, "{flags}");
     }
-    assert_eq!(builds(&world, "--commit c1"), 0, "a clean tree is its commit");
+    assert_eq!(
+        builds(&world, "--commit c1"),
+        0,
+        "a clean tree is its commit"
+    );
     world.write("n", "edited");
     assert_eq!(builds(&world, ""), 1);
     world.set("TUNING", "x");
@@ -88,7 +124,9 @@ fn a_build_is_cached_by_all_that_affects_it() {
     world.write("slurm-123.out", "litter");
     assert_eq!(builds(&world, ""), 0);
     world.set("NEVER_MENTIONED", "x");
-    world.run("run").stderr_has("as this changed: the variable NEVER_MENTIONED");
+    world
+        .run("run")
+        .stderr_has("as this changed: the variable NEVER_MENTIONED");
     world.write("../rocm/rocm-6.4.3/lib/librocfft.so", "patched in place");
     assert_eq!(builds(&world, ""), 1);
 }
@@ -97,7 +135,10 @@ fn a_build_is_cached_by_all_that_affects_it() {
 fn a_killed_build_is_an_error_and_is_tried_again() {
     let world = World::new();
     world.suite("build: 'test ! -e partial; touch partial; [ -e \"$SCRATCH/calm\" ] || kill -KILL $$'\ntests:\n  t: {run: 'true'}");
-    assert_eq!(rows(&world.json(3, "run")["results"], "outcome kind"), ["error machine"]);
+    assert_eq!(
+        rows(&world.json(3, "run")["results"], "outcome kind"),
+        ["error machine"]
+    );
     world.write("../scratch/calm", "");
     world.run("run").exits(0);
 }
@@ -113,7 +154,10 @@ fn the_working_tree_is_tested_and_never_written() {
     let state = "git status --porcelain --ignored; git rev-parse HEAD; cksum .git/index .git/config; git worktree list";
     let before = world.sh(state);
     assert_eq!(rows(&world.json(0, "run")["results"], "dirty"), ["true"]);
-    assert_eq!(world.json(0, "show 1")["log"], ".git .gitignore Make.local made n new\n7\n");
+    assert_eq!(
+        world.json(0, "show 1")["log"],
+        ".git .gitignore Make.local made n new\n7\n"
+    );
     assert_eq!(world.sh(state), before);
 }
 
@@ -138,7 +182,10 @@ fn outputs_are_cleared_and_other_files_stay() {
 fn tests_with_their_own_builds_do_not_share_files() {
     let world = World::new();
     world.suite("tests:\n  a: {build: echo a >app, run: grep a app}\n  b: {build: echo b >app, run: grep b app}\n  c: {build: 'false', run: 'true'}");
-    assert_eq!(rows(&world.json(1, "run")["results"], "test outcome"), ["a pass", "b pass", "c build-fail"]);
+    assert_eq!(
+        rows(&world.json(1, "run")["results"], "test outcome"),
+        ["a pass", "b pass", "c build-fail"]
+    );
 }
 
 #[test]
@@ -153,7 +200,10 @@ fn a_variant_reaches_hipcc_and_the_run() {
         .stdout_has("--offload-arch=gfx942 k.hip")
         .stdout_has("-O0 -fsanitize=address 1")
         .stdout_has("HSA_XNACK");
-    world.run("run --variant asn").exits(2).stderr_has("did you mean `asan`");
+    world
+        .run("run --variant asn")
+        .exits(2)
+        .stderr_has("did you mean `asan`");
 }
 
 #[test]
@@ -191,7 +241,14 @@ fn the_built_in_suites_need_no_checkout() {
     let world = World::new();
     let tests = world.json(0, "check")["tests"].clone();
     assert!(items(&tests).len() >= 60 && rows(&tests, "name").contains(&"Unit_ballot".into()));
-    assert_eq!(world.run("check --suite compat").exits(0).stdout_has("own_hmax").err, "");
+    assert_eq!(
+        world
+            .run("check --suite compat")
+            .exits(0)
+            .stdout_has("own_hmax")
+            .err,
+        ""
+    );
     world.run("run").exits(3).stderr_has("need a ROCm install");
 }
 

@@ -45,10 +45,18 @@ impl Model {
         if incremental {
             world.write("../scratch/lazy", "");
         }
-        world.suite(&format!("incremental: {incremental}\nbuild: ./build.sh\ntests: {{t: {{run: ./t.sh}}}}"));
+        world.suite(&format!(
+            "incremental: {incremental}\nbuild: ./build.sh\ntests: {{t: {{run: ./t.sh}}}}"
+        ));
         let passes_once = rng.u8(..5) == 0;
-        let mut model =
-            Self { world, rng, ids, has_bug: vec![false; last + 1], limits: [NEVER; 4], passes_once };
+        let mut model = Self {
+            world,
+            rng,
+            ids,
+            has_bug: vec![false; last + 1],
+            limits: [NEVER; 4],
+            passes_once,
+        };
         model.move_the_break();
         model
     }
@@ -66,9 +74,14 @@ impl Model {
     fn set_limits(&mut self, limits: [usize; 4]) {
         self.limits = limits;
         let [build, run, script, variable] = limits;
-        self.world.write("../scratch/build-limit", &build.to_string());
+        self.world
+            .write("../scratch/build-limit", &build.to_string());
         self.world.write("../scratch/run-limit", &run.to_string());
-        let once = if self.passes_once { "mkdir plots && " } else { "" };
+        let once = if self.passes_once {
+            "mkdir plots && "
+        } else {
+            ""
+        };
         self.world.write(
             "t.sh",
             &format!("{HEAD_OF_TEST}{once}[ $(cat n) -lt {script} ] && [ $(cat n) -lt $LIMIT ]\n"),
@@ -85,12 +98,19 @@ impl Model {
 
     fn commit(&mut self, has_bug: bool) {
         let n = self.ids.len();
-        let origin = self.has_bug.iter().rposition(|&earlier| !earlier).map_or(0, |at| at + 1);
+        let origin = self
+            .has_bug
+            .iter()
+            .rposition(|&earlier| !earlier)
+            .map_or(0, |at| at + 1);
         let (change, message) = match (self.has_bug[n - 1], has_bug) {
             (false, true) => ("echo >bug; git add bug", "Add a bug".into()),
             (true, false) => (
                 "git rm -q bug",
-                format!("Revert \"Add a bug\"\n\nThis reverts commit {}.", self.ids[origin]),
+                format!(
+                    "Revert \"Add a bug\"\n\nThis reverts commit {}.",
+                    self.ids[origin]
+                ),
             ),
             _ => ("", "Go on".into()),
         };
@@ -111,8 +131,15 @@ impl Model {
     }
 
     fn fail_one_build_once(&mut self) {
-        let reasons = ["ld: a.o: Stale file handle", "a.cpp:1:1: error: expected ';'", ""];
-        self.world.write("../scratch/reason", reasons[self.rng.usize(..reasons.len())]);
+        let reasons = [
+            "ld: a.o: Stale file handle",
+            "a.cpp:1:1: error: expected ';'",
+            "",
+        ];
+        self.world.write(
+            "../scratch/reason",
+            reasons[self.rng.usize(..reasons.len())],
+        );
         let n = [0, self.ids.len() / 2, self.ids.len() - 1][self.rng.usize(..3)];
         self.world.write("../scratch/hiccup", &n.to_string());
     }
@@ -139,7 +166,11 @@ impl Model {
         let verdict = found["verdict"].as_str().unwrap();
         let truth = self.culprit().map(|n| json!(self.ids[n]));
         match verdict {
-            "culprit" => assert_eq!(Some(&found["first_bad"]), truth.as_ref(), "seed {seed}: {report:#}"),
+            "culprit" => assert_eq!(
+                Some(&found["first_bad"]),
+                truth.as_ref(),
+                "seed {seed}: {report:#}"
+            ),
             "range" => assert!(
                 truth.is_some_and(|id| items(&found["suspects"]).contains(&id)),
                 "seed {seed}: {report:#}"
@@ -152,19 +183,18 @@ impl Model {
 
 fn scenario(seed: u64) -> Vec<String> {
     let mut model = Model::new(seed);
-    let step =
-        |_| {
-            match model.rng.u8(..6) {
-                0 => model.break_revert_and_break(),
-                1 => model.fail_one_build_once(),
-                2 => drop(model.world.run(&format!(
-                    "run --commit {} --repeat 3",
-                    model.ids[model.rng.usize(..model.ids.len())]
-                ))),
-                _ => model.move_the_break(),
-            }
-            model.hunt(seed)
-        };
+    let step = |_| {
+        match model.rng.u8(..6) {
+            0 => model.break_revert_and_break(),
+            1 => model.fail_one_build_once(),
+            2 => drop(model.world.run(&format!(
+                "run --commit {} --repeat 3",
+                model.ids[model.rng.usize(..model.ids.len())]
+            ))),
+            _ => model.move_the_break(),
+        }
+        model.hunt(seed)
+    };
     (0..3).map(step).collect()
 }
 
@@ -173,14 +203,21 @@ fn no_innocent_commit_is_ever_the_culprit() {
     let number = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
     let first: u64 = number("FIRST_SCENARIO", 0);
     let seeds = first..first + number("SCENARIOS", 12);
-    let half =
-        |parity| seeds.clone().filter(|seed| seed % 2 == parity).flat_map(scenario).collect::<Vec<_>>();
+    let half = |parity| {
+        seeds
+            .clone()
+            .filter(|seed| seed % 2 == parity)
+            .flat_map(scenario)
+            .collect::<Vec<_>>()
+    };
     let verdicts = std::thread::scope(|scope| {
         let odd = scope.spawn(|| half(1));
         [half(0), odd.join().unwrap()].concat()
     });
     let mut counts = BTreeMap::<&str, usize>::new();
-    verdicts.iter().for_each(|verdict| *counts.entry(verdict).or_default() += 1);
+    verdicts
+        .iter()
+        .for_each(|verdict| *counts.entry(verdict).or_default() += 1);
     println!("{counts:?}");
     assert!(counts["culprit"] * 10 >= verdicts.len() * 9, "{counts:?}");
 }

@@ -18,7 +18,10 @@ const VARYING: [(&str, &str); 9] = [
     (r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:[\d.]+Z)?)?", "[DATE]"),
     (r"\b\d+\.\ds\b", "[SECONDS]"),
     (r#"time="[\d.]+""#, r#"time="[SECONDS]""#),
-    (r"(?m)^( +(?:seconds|build_seconds|max_rss)) +\S+$", "$1 [NUMBER]"),
+    (
+        r"(?m)^( +(?:seconds|build_seconds|max_rss)) +\S+$",
+        "$1 [NUMBER]",
+    ),
     (r"\b[0-9a-f]{12}\b|\b[0-9a-f]{20}\b", "[KEY]"),
     (r"[\d.]+ [KM]?i?B\b", "[SIZE]"),
     (r"\d+ GiB free", "[SIZE] free"),

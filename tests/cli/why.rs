@@ -18,10 +18,16 @@ fn two_releases(test: &str, settings: &str) -> World {
     world.installs("5.7.1 6.4.3");
     for release in ["5.7.1", "6.4.3"] {
         FILES.iter().for_each(|file| {
-            world.write(&format!("../rocm/rocm-{release}/{file}"), &format!("{}\n", &release[..1]))
+            world.write(
+                &format!("../rocm/rocm-{release}/{file}"),
+                &format!("{}\n", &release[..1]),
+            )
         });
     }
-    world.write("t.sh", &format!("#!/bin/sh\nnew() {{ grep -q 6 \"$ROCM_PATH/$1\"; }}\n{test}\n"));
+    world.write(
+        "t.sh",
+        &format!("#!/bin/sh\nnew() {{ grep -q 6 \"$ROCM_PATH/$1\"; }}\n{test}\n"),
+    );
     world.suite(&format!(
         "{settings}\ntests: {{t: {{run: ./t.sh, metrics: {{ms: {{pattern: 'ms (\\d+)'}}}}}}}}"
     ));
@@ -45,11 +51,17 @@ fn repository(world: &World, name: &str, file: &str) -> String {
 
 #[test]
 fn a_header_is_followed_to_its_commit_and_nothing_of_the_users_is_written() {
-    let world = two_releases("! new include/hip/b.h", "components: {headers: {repository: ../hip}}");
+    let world = two_releases(
+        "! new include/hip/b.h",
+        "components: {headers: {repository: ../hip}}",
+    );
     let guilty = repository(&world, "hip", "include/hip/b.h");
     let state = "find ../rocm ../hip -type f -exec cksum {} + | sort";
     let before = world.sh(state);
-    world.run("start --good 5.7 --bad 6.4").exits(0).stdout_has("for the cause: gpubisect why");
+    world
+        .run("start --good 5.7 --bad 6.4")
+        .exits(0)
+        .stdout_has("for the cause: gpubisect why");
     let expected = [
         r#"component culprit ["headers"]"#.to_string(),
         r#"file culprit ["hip/b.h"]"#.into(),
@@ -57,18 +69,36 @@ fn a_header_is_followed_to_its_commit_and_nothing_of_the_users_is_written() {
     ];
     assert_eq!(chain(&world.json(0, "why")), expected);
     assert_eq!(world.sh(state), before);
-    world.run("report").stdout_has("-5\n+6").stdout_has("step 6");
+    world
+        .run("report")
+        .stdout_has("-5\n+6")
+        .stdout_has("step 6");
     world.run("report --html site").exits(0);
     assert!(world.sh("cat site/bisections/1.html").contains("hip/b.h"));
     assert_eq!(world.count("SELECT count(*) FROM causes"), 3);
-    assert_eq!(world.json(0, "history t")["flakiness"], json!([]), "a mix is no result of either release");
+    assert_eq!(
+        world.json(0, "history t")["flakiness"],
+        json!([]),
+        "a mix is no result of either release"
+    );
 }
 
 #[test]
 fn two_components_that_fail_only_together_are_both_named() {
-    let world = two_releases("! { new lib/libamdhip64.so && new lib/libhsa-runtime64.so; }", "");
-    let ran = world.run("start --good 5.7 --bad 6.4 --why --json").exits(0);
-    assert_eq!(chain(&ran.json()), [r#"component culprit ["hsa","runtime"]"#, "rocm-commit inconclusive []"]);
+    let world = two_releases(
+        "! { new lib/libamdhip64.so && new lib/libhsa-runtime64.so; }",
+        "",
+    );
+    let ran = world
+        .run("start --good 5.7 --bad 6.4 --why --json")
+        .exits(0);
+    assert_eq!(
+        chain(&ran.json()),
+        [
+            r#"component culprit ["hsa","runtime"]"#,
+            "rocm-commit inconclusive []"
+        ]
+    );
     world
         .run("status")
         .stdout_has("`gpubisect why --clone` searches")
@@ -96,20 +126,39 @@ const SOLVER: &str = r#"components:
 fn with_solver(test: &str) -> (World, [String; 2]) {
     let world = two_releases(test, SOLVER);
     let guilty = repository(&world, "solver", "source");
-    (world, [r#"component culprit ["solver"]"#.into(), format!(r#"rocm-commit culprit ["{guilty}"]"#)])
+    (
+        world,
+        [
+            r#"component culprit ["solver"]"#.into(),
+            format!(r#"rocm-commit culprit ["{guilty}"]"#),
+        ],
+    )
 }
 
 #[test]
 fn a_declared_component_is_built_at_each_commit_for_flakes_fixes_and_metrics() {
     let count = r#"echo >>"$SCRATCH/runs"; run=$(cksum <"$SCRATCH/runs" | cut -d' ' -f1)"#;
     let cases = [
-        (format!("{count}; ! new lib/libsolver.so || [ $((run % 2)) = 0 ]"), "--good 5.7 --bad 6.4 t"),
-        ("new lib/libsolver.so".into(), "--find-fix --bad 5.7 --good 6.4"),
-        ("new lib/libsolver.so && echo ms 30 || echo ms 10".into(), "--good 5.7 --bad 6.4 --metric ms"),
+        (
+            format!("{count}; ! new lib/libsolver.so || [ $((run % 2)) = 0 ]"),
+            "--good 5.7 --bad 6.4 t",
+        ),
+        (
+            "new lib/libsolver.so".into(),
+            "--find-fix --bad 5.7 --good 6.4",
+        ),
+        (
+            "new lib/libsolver.so && echo ms 30 || echo ms 10".into(),
+            "--good 5.7 --bad 6.4 --metric ms",
+        ),
     ];
     for (test, flags) in cases {
         let (world, expected) = with_solver(&test);
-        assert_eq!(chain(&world.json(0, &format!("start {flags} --why"))), expected, "{flags}");
+        assert_eq!(
+            chain(&world.json(0, &format!("start {flags} --why"))),
+            expected,
+            "{flags}"
+        );
     }
 }
 
@@ -118,11 +167,17 @@ fn a_declared_component_is_built_at_each_commit_for_flakes_fixes_and_metrics() {
 fn builds_of_solver(first: &str) -> (usize, usize) {
     let count = r#"{ [ -e made ] && echo old || echo clean; } >>"$SCRATCH/builds""#;
     let build = format!("build: |\n      {count}; {first}\n      mkdir");
-    let settings = SOLVER.replace("cp source", "cp made").replace("build: mkdir", &build);
+    let settings = SOLVER
+        .replace("cp source", "cp made")
+        .replace("build: mkdir", &build);
     let world = two_releases("! new lib/libsolver.so", &settings);
     let guilty = repository(&world, "solver", "source");
     let report = world.json(0, "start --good 5.7 --bad 6.4 --why");
-    assert_eq!(chain(&report)[1], format!(r#"rocm-commit culprit ["{guilty}"]"#), "{first}");
+    assert_eq!(
+        chain(&report)[1],
+        format!(r#"rocm-commit culprit ["{guilty}"]"#),
+        "{first}"
+    );
     let builds = world.scratch("builds");
     (builds.matches("clean").count(), builds.lines().count())
 }
@@ -145,16 +200,27 @@ fn a_repository_is_cloned_only_when_that_is_asked_for() {
         "../home/.config/gpubisect/config.yaml",
         &SOLVER.replace("../solver", "file:///sources/solver"),
     );
-    world.run("start --good 5.7 --bad 6.4 --why").exits(0).stdout_has("why --clone");
-    assert_eq!(chain(&world.json(0, "why --clone"))[1], format!(r#"rocm-commit culprit ["{guilty}"]"#));
+    world
+        .run("start --good 5.7 --bad 6.4 --why")
+        .exits(0)
+        .stdout_has("why --clone");
+    assert_eq!(
+        chain(&world.json(0, "why --clone"))[1],
+        format!(r#"rocm-commit culprit ["{guilty}"]"#)
+    );
 }
 
 #[test]
 fn a_budget_stops_a_descent_and_resume_goes_on() {
     let (world, expected) = with_solver("! new lib/libsolver.so");
-    world.suite(&format!("{SOLVER}\nbuild: 'true'\ntests: {{t: {{run: ./t.sh}}}}"));
+    world.suite(&format!(
+        "{SOLVER}\nbuild: 'true'\ntests: {{t: {{run: ./t.sh}}}}"
+    ));
     world.run("start --good 5.7 --bad 6.4").exits(0);
-    assert_eq!(world.run("why --max-builds 1 --json").json()["state"], "open");
+    assert_eq!(
+        world.run("why --max-builds 1 --json").json()["state"],
+        "open"
+    );
     world.run("status").stdout_has("looking for the component");
     assert_eq!(chain(&world.json(0, "resume")), expected);
 }
@@ -171,7 +237,10 @@ fn a_descent_that_is_killed_resumes_to_the_same_answer() {
         world.run("start --good 5.7 --bad 6.4").exits(0);
         (0..2).for_each(|_| drop(world.kill_at_random("why", life, &mut rng)));
         let has_begun = world.json(0, "status")["state"] == "open";
-        assert_eq!(chain(&world.json(0, if has_begun { "resume" } else { "why" })), expected);
+        assert_eq!(
+            chain(&world.json(0, if has_begun { "resume" } else { "why" })),
+            expected
+        );
     }
 }
 
@@ -179,5 +248,8 @@ fn a_descent_that_is_killed_resumes_to_the_same_answer() {
 fn the_mornings_news_has_the_cause() {
     let world = two_releases("! new lib/libamdhip64.so", "nightly: {why: true}");
     world.run("nightly --rocm 5.7").exits(0);
-    assert_eq!(chain(&world.json(1, "nightly"))[0], r#"component culprit ["runtime"]"#);
+    assert_eq!(
+        chain(&world.json(1, "nightly"))[0],
+        r#"component culprit ["runtime"]"#
+    );
 }

@@ -28,8 +28,11 @@ pub struct Mirror {
 }
 
 fn serve(mut stream: TcpStream, folder: &Path, behaviour: &Mutex<Behaviour>) -> Option<()> {
-    let head: Vec<String> =
-        BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<String> = BufReader::new(&stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
     // It is its own proxy too.
     if head.first()?.starts_with("CONNECT ") {
         behaviour.lock().unwrap().tunnels += 1;
@@ -42,7 +45,11 @@ fn serve(mut stream: TcpStream, folder: &Path, behaviour: &Mutex<Behaviour>) -> 
         path.push("index.html");
     }
     let range = head.iter().find_map(|line| {
-        line.to_lowercase().strip_prefix("range: bytes=")?.trim_end_matches('-').parse().ok()
+        line.to_lowercase()
+            .strip_prefix("range: bytes=")?
+            .trim_end_matches('-')
+            .parse()
+            .ok()
     });
     let start: usize = range.unwrap_or(0);
     let mut behaviour = behaviour.lock().unwrap();
@@ -51,14 +58,26 @@ fn serve(mut stream: TcpStream, folder: &Path, behaviour: &Mutex<Behaviour>) -> 
         _ if behaviour.refusals > 0 => ("503 Busy", &[][..]),
         Err(_) => ("404 Not Found", &[][..]),
         Ok(bytes) if start > 0 && start >= bytes.len() => ("416 Range Not Satisfiable", &[][..]),
-        Ok(bytes) => (if start > 0 { "206 Partial Content" } else { "200 OK" }, &bytes[start..]),
+        Ok(bytes) => (
+            if start > 0 {
+                "206 Partial Content"
+            } else {
+                "200 OK"
+            },
+            &bytes[start..],
+        ),
     };
     behaviour.refusals = behaviour.refusals.saturating_sub(1);
-    write!(stream, "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len())
-        .ok()?;
+    write!(
+        stream,
+        "HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n",
+        body.len()
+    )
+    .ok()?;
     let name = path.file_name()?.to_str()?;
     let mut pause = Duration::ZERO;
-    if method == "GET" && !body.is_empty() && (name.ends_with(".tar.gz") || name.ends_with(".deb")) {
+    if method == "GET" && !body.is_empty() && (name.ends_with(".tar.gz") || name.ends_with(".deb"))
+    {
         behaviour.downloads.push((name.into(), start));
         pause = behaviour.pause;
         if behaviour.cuts > 0 {
@@ -78,8 +97,10 @@ impl Mirror {
     /// Serves the world's folder `mirror`, and names it for every source in the config.
     pub fn start(world: &mut World, apt_key: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mirror =
-            Self { url: format!("http://{}", listener.local_addr().unwrap()), behaviour: Arc::default() };
+        let mirror = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            behaviour: Arc::default(),
+        };
         let folder = Arc::new(PathBuf::from(world.path("mirror")));
         let behaviour = mirror.behaviour.clone();
         std::thread::spawn(move || {
@@ -96,7 +117,10 @@ impl Mirror {
         );
         world.write("../home/.config/gpubisect/config.yaml", &config);
         // Only what is downloaded is an install, whatever this machine has.
-        world.set("GPUBISECT_ROCM_PATH", &world.path("home/.local/share/gpubisect/rocm"));
+        world.set(
+            "GPUBISECT_ROCM_PATH",
+            &world.path("home/.local/share/gpubisect/rocm"),
+        );
         mirror
     }
 

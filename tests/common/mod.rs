@@ -59,13 +59,23 @@ impl Ran {
 
     #[track_caller]
     pub fn stdout_has(self, text: &str) -> Self {
-        assert!(self.out.contains(text), "no `{text}` on stdout:\n{}\nstderr:\n{}", self.out, self.err);
+        assert!(
+            self.out.contains(text),
+            "no `{text}` on stdout:\n{}\nstderr:\n{}",
+            self.out,
+            self.err
+        );
         self
     }
 
     #[track_caller]
     pub fn stderr_has(self, text: &str) -> Self {
-        assert!(self.err.contains(text), "no `{text}` on stderr:\n{}\nstdout:\n{}", self.err, self.out);
+        assert!(
+            self.err.contains(text),
+            "no `{text}` on stderr:\n{}\nstdout:\n{}",
+            self.err,
+            self.out
+        );
         self
     }
 
@@ -79,13 +89,20 @@ impl Ran {
 }
 
 pub fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap_or_else(|| panic!("{list} is not a list"))
+    list.as_array()
+        .unwrap_or_else(|| panic!("{list} is not a list"))
 }
 
 /// Some fields of each item of a list, with spaces between them, sorted.
 pub fn rows(list: &Value, fields: &str) -> Vec<String> {
     let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
-    let row = |item: &Value| fields.split(' ').map(|field| text(&item[field])).collect::<Vec<_>>().join(" ");
+    let row = |item: &Value| {
+        fields
+            .split(' ')
+            .map(|field| text(&item[field]))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
     let mut rows: Vec<String> = items(list).iter().map(row).collect();
     rows.sort();
     rows
@@ -102,7 +119,10 @@ pub fn finding(report: &Value) -> &Value {
 pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     let start = Instant::now();
     while !happened() {
-        assert!(start.elapsed() < Duration::from_secs(150), "gave up waiting until {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(150),
+            "gave up waiting until {what}"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }
@@ -113,7 +133,8 @@ pub fn kills(usual: usize) -> usize {
 }
 
 pub fn is_alive(pid: &str) -> bool {
-    fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
+    fs::read_to_string(format!("/proc/{}/stat", pid.trim()))
+        .is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 pub fn signal(child: &Child, signal: rustix::process::Signal) {
@@ -122,9 +143,14 @@ pub fn signal(child: &Child, signal: rustix::process::Signal) {
 
 pub fn finish(child: Child) -> Ran {
     let output = child.wait_with_output().unwrap();
-    let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let [out, err] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     assert!(!err.contains("panicked at"), "{err}");
-    Ran { code: output.status.code().unwrap_or(-1), out, err }
+    Ran {
+        code: output.status.code().unwrap_or(-1),
+        out,
+        err,
+    }
 }
 
 /// Through another process, so that no thread of ours holds a script open while it is run.
@@ -133,9 +159,18 @@ pub fn write_file(path: &Path, text: &str) {
     if !text.starts_with("#!") {
         return fs::write(path, text).unwrap();
     }
-    let mut writer =
-        Command::new("sh").args(["-c", "cat >\"$0\""]).arg(path).stdin(Stdio::piped()).spawn().unwrap();
-    writer.stdin.take().unwrap().write_all(text.as_bytes()).unwrap();
+    let mut writer = Command::new("sh")
+        .args(["-c", "cat >\"$0\""])
+        .arg(path)
+        .stdin(Stdio::piped())
+        .spawn()
+        .unwrap();
+    writer
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(text.as_bytes())
+        .unwrap();
     assert!(writer.wait().unwrap().success());
     fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
 }
@@ -152,13 +187,25 @@ impl World {
         for name in ["project", "scratch", "rocm", "home"] {
             fs::create_dir(root.join(name)).unwrap();
         }
-        let mut world = Self { project: root.join("project"), root, env: BTreeMap::new(), _folder: folder };
-        for (name, below) in [("HOME", "home"), ("SCRATCH", "scratch"), ("GPUBISECT_SYSFS", "sys")] {
+        let mut world = Self {
+            project: root.join("project"),
+            root,
+            env: BTreeMap::new(),
+            _folder: folder,
+        };
+        for (name, below) in [
+            ("HOME", "home"),
+            ("SCRATCH", "scratch"),
+            ("GPUBISECT_SYSFS", "sys"),
+        ] {
             world.set(name, &world.path(below));
         }
         world.set("PATH", &std::env::var("PATH").unwrap());
-        for (name, value) in [("GPUBISECT_ROCM_PATH", ""), ("GIT_CONFIG_NOSYSTEM", "1"), ("LANG", "C.UTF-8")]
-        {
+        for (name, value) in [
+            ("GPUBISECT_ROCM_PATH", ""),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("LANG", "C.UTF-8"),
+        ] {
             world.set(name, value);
         }
         let settings = "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n[protocol \"file\"]\nallow = always\n";
@@ -194,31 +241,52 @@ impl World {
     }
 
     pub fn installs(&mut self, versions: &str) {
-        versions.split(' ').for_each(|version| self.pretend_at(&format!("rocm/rocm-{version}"), version));
+        versions
+            .split(' ')
+            .for_each(|version| self.pretend_at(&format!("rocm/rocm-{version}"), version));
         self.set("GPUBISECT_ROCM_PATH", &self.path("rocm"));
     }
 
     /// Pretend GPUs, as sysfs and the probe show them.
     pub fn gpus(&self, count: usize, driver: &str) {
         for node in 0..=count {
-            let properties =
-                format!("gfx_target_version {}\nfw_version 78\n", if node == 0 { 0 } else { 90010 });
-            self.write(&format!("../sys/class/kfd/kfd/topology/nodes/{node}/properties"), &properties);
+            let properties = format!(
+                "gfx_target_version {}\nfw_version 78\n",
+                if node == 0 { 0 } else { 90010 }
+            );
+            self.write(
+                &format!("../sys/class/kfd/kfd/topology/nodes/{node}/properties"),
+                &properties,
+            );
         }
         self.write("../sys/module/amdgpu/version", driver);
-        self.write("../scratch/gpus", &(0..count).map(|index| format!("{index} ")).collect::<String>());
+        self.write(
+            "../scratch/gpus",
+            &(0..count)
+                .map(|index| format!("{index} "))
+                .collect::<String>(),
+        );
     }
 
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(&self.project);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.project);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
     /// The line is split as a shell would.
     pub fn spawn(&self, line: &str) -> Child {
-        self.command(PROGRAM).args(shlex::split(line).unwrap()).spawn().unwrap()
+        self.command(PROGRAM)
+            .args(shlex::split(line).unwrap())
+            .spawn()
+            .unwrap()
     }
 
     pub fn run(&self, line: &str) -> Ran {
@@ -233,11 +301,17 @@ impl World {
     /// Shell text that must succeed, with the program in `$GPUBISECT`.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
-        finish(self.command("sh").args(["-ec", script]).env("GPUBISECT", PROGRAM).spawn().unwrap())
-            .exits(0)
-            .out
-            .trim()
-            .to_string()
+        finish(
+            self.command("sh")
+                .args(["-ec", script])
+                .env("GPUBISECT", PROGRAM)
+                .spawn()
+                .unwrap(),
+        )
+        .exits(0)
+        .out
+        .trim()
+        .to_string()
     }
 
     /// Commits 0 to `last` in a row, each with its number in the file `n` and tagged `c` and that number.
@@ -255,7 +329,10 @@ impl World {
                 n + 1
             )
         };
-        self.write("../scratch/stream", &(0..=last).map(commit).collect::<String>());
+        self.write(
+            "../scratch/stream",
+            &(0..=last).map(commit).collect::<String>(),
+        );
         let script = r#"git init -q; git fast-import --quiet <"$SCRATCH/stream"; git reset -q --hard; git rev-list --reverse HEAD"#;
         self.sh(script).lines().map(String::from).collect()
     }
@@ -271,7 +348,10 @@ impl World {
     pub fn test(&self, script: &str) {
         self.suite("name: s\nbuild: cp n built; echo \"$GPUBISECT_COMMIT\" >>\"$SCRATCH/builds\"\ntests:\n  t: {run: ./t.sh, timeout: 60s}\n");
         let count = r#"echo >>"$SCRATCH/runs$n"; run=$(wc -l <"$SCRATCH/runs$n")"#;
-        self.write("t.sh", &format!("#!/bin/sh\nn=$(cat built)\n{count}\n{script}\n"));
+        self.write(
+            "t.sh",
+            &format!("#!/bin/sh\nn=$(cat built)\n{count}\n{script}\n"),
+        );
     }
 
     /// Kills a command at a random moment of its usual life, and checks that the database is whole.
@@ -280,39 +360,61 @@ impl World {
         std::thread::sleep(life.mul_f64(rng.f64()));
         signal(&child, rustix::process::Signal::KILL);
         let ran = finish(child);
-        if self.root.join("home/.local/share/gpubisect/results.db").exists() {
-            assert_eq!(self.count("SELECT integrity_check = 'ok' FROM pragma_integrity_check"), 1);
+        if self
+            .root
+            .join("home/.local/share/gpubisect/results.db")
+            .exists()
+        {
+            assert_eq!(
+                self.count("SELECT integrity_check = 'ok' FROM pragma_integrity_check"),
+                1
+            );
         }
         ran
     }
 
     pub fn database(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.root.join("home/.local/share/gpubisect/results.db")).unwrap()
+        rusqlite::Connection::open(self.root.join("home/.local/share/gpubisect/results.db"))
+            .unwrap()
     }
 
     pub fn count(&self, query: &str) -> i64 {
-        self.database().query_row(query, [], |row| row.get(0)).unwrap()
+        self.database()
+            .query_row(query, [], |row| row.get(0))
+            .unwrap()
     }
 }
 
 /// Where `scripts/test` put what it fetched.
 pub fn tools(below: &str) -> String {
-    format!("{}/{below}", std::env::var("GPUBISECT_TEST_TOOLS").expect("run these through scripts/test"))
+    format!(
+        "{}/{below}",
+        std::env::var("GPUBISECT_TEST_TOOLS").expect("run these through scripts/test")
+    )
 }
 
 impl World {
     /// With the real ROCm 5.2.3 and 5.7.1.
     pub fn real() -> Self {
         let mut world = Self::named("real");
-        world.set("GPUBISECT_ROCM_PATH", &format!("{}:{}", tools("rocm/5.2.3"), tools("rocm/5.7.1")));
+        world.set(
+            "GPUBISECT_ROCM_PATH",
+            &format!("{}:{}", tools("rocm/5.2.3"), tools("rocm/5.7.1")),
+        );
         world
     }
 
     /// With the real ROCm 5.7.1 and a release whose compiler acts on the bug in `examples/heat`, in a copy of that example.
     pub fn heat() -> Self {
         let mut world = Self::named("heat");
-        world.set("GPUBISECT_ROCM_PATH", &format!("{}:{}", tools("rocm/5.7.1"), tools("newer-rocm")));
-        world.sh(&format!("cp -r '{}'/examples/heat/. .", env!("CARGO_MANIFEST_DIR")));
+        world.set(
+            "GPUBISECT_ROCM_PATH",
+            &format!("{}:{}", tools("rocm/5.7.1"), tools("newer-rocm")),
+        );
+        world.sh(&format!(
+            "cp -r '{}'/examples/heat/. .",
+            env!("CARGO_MANIFEST_DIR")
+        ));
         world
     }
 

@@ -5,7 +5,9 @@ use std::time::Duration;
 use crate::common::*;
 
 fn cause<'r>(report: &'r Value, step: &str) -> &'r Value {
-    let found = items(&finding(report)["why"]).iter().find(|cause| cause["step"] == step);
+    let found = items(&finding(report)["why"])
+        .iter()
+        .find(|cause| cause["step"] == step);
     found.unwrap_or_else(|| panic!("no {step} in {report:#}"))
 }
 
@@ -15,16 +17,26 @@ fn the_tutorial_goes_from_init_to_a_bundle() {
     let world = World::heat();
     world.sh("rm gpubisect.yaml CMakeLists.txt");
     let tutorial = include_str!("../../docs/tutorial.md");
-    for line in tutorial.lines().filter_map(|line| line.strip_prefix("$ gpubisect ")) {
+    for line in tutorial
+        .lines()
+        .filter_map(|line| line.strip_prefix("$ gpubisect "))
+    {
         // The releases are here already, and a whole reduction takes minutes.
-        let line = if line.starts_with("reduce") { "reduce --max-time 25s" } else { line };
+        let line = if line.starts_with("reduce") {
+            "reduce --max-time 25s"
+        } else {
+            line
+        };
         if !line.starts_with("rocm install") {
             world.run(line).exits(i32::from(line.starts_with("run")));
         }
     }
     let report = world.json(0, "status");
     assert_eq!(cause(&report, "component")["culprits"], json!(["compiler"]));
-    assert_eq!(cause(&report, "unit")["culprits"], json!(["src/cursor.hip"]));
+    assert_eq!(
+        cause(&report, "unit")["culprits"],
+        json!(["src/cursor.hip"])
+    );
     let pass = cause(&report, "pass");
     assert!(
         pass["side"] == "host" && pass["function"].as_str().unwrap().starts_with("retarget("),
@@ -35,14 +47,31 @@ fn the_tutorial_goes_from_init_to_a_bundle() {
         json!({"flags": ["-fno-strict-aliasing"], "suggests_undefined_behaviour": true})
     );
 
-    world.run("rocm exec 5.7 -- for-amd/reproduce.sh").exits(0).stdout_has("not reproduced");
-    world.run("rocm exec latest -- for-amd/reproduce.sh").exits(1).stdout_has("reproduced");
-    assert!(world.sh("cat for-amd/ISSUE.md").contains("### Steps to Reproduce"));
+    world
+        .run("rocm exec 5.7 -- for-amd/reproduce.sh")
+        .exits(0)
+        .stdout_has("not reproduced");
+    world
+        .run("rocm exec latest -- for-amd/reproduce.sh")
+        .exits(1)
+        .stdout_has("reproduced");
+    assert!(
+        world
+            .sh("cat for-amd/ISSUE.md")
+            .contains("### Steps to Reproduce")
+    );
     assert_eq!(
-        world.sh(&format!("grep -rlF -e '{}' -e '{}' for-amd || true", world.root.display(), tools(""))),
+        world.sh(&format!(
+            "grep -rlF -e '{}' -e '{}' for-amd || true",
+            world.root.display(),
+            tools("")
+        )),
         ""
     );
-    world.sh(&format!("diff -r src '{}/examples/heat/src'", env!("CARGO_MANIFEST_DIR")));
+    world.sh(&format!(
+        "diff -r src '{}/examples/heat/src'",
+        env!("CARGO_MANIFEST_DIR")
+    ));
 }
 
 /// CMake calls clang itself, so its links reach the shim by another way than make's.
@@ -50,24 +79,48 @@ fn the_tutorial_goes_from_init_to_a_bundle() {
 fn a_program_that_cmake_links_is_bundled() {
     let world = World::heat();
     world.sh("rm src/*");
-    world.write("src/main.hip", "int answer();\nint main() { return answer(); }");
-    world.write("src/answer.hip", "int answer() { return __clang_major__ > 17; }");
+    world.write(
+        "src/main.hip",
+        "int answer();\nint main() { return answer(); }",
+    );
+    world.write(
+        "src/answer.hip",
+        "int answer() { return __clang_major__ > 17; }",
+    );
     world.suite("build: cmake -B build -DCMAKE_HIP_ARCHITECTURES=gfx90a && cmake --build build\ndiscover: [{ctest: build}]");
     world.run("start --good 5.7 --bad latest on_host").exits(0);
     world.run("report --bundle bundle").exits(0);
-    world.run("rocm exec latest -- bundle/reproduce.sh").exits(1).stdout_has("reproduced");
+    world
+        .run("rocm exec latest -- bundle/reproduce.sh")
+        .exits(1)
+        .stdout_has("reproduced");
 }
 
 #[test]
 fn a_build_error_leads_to_its_header_and_is_reduced_through_kills() {
     let world = World::real();
-    let filler: String =
-        (0..20).map(|n| format!("int twice{n}(int x) {{ return {n} + 2 * x; }}\n")).collect();
-    world.write("k.hip", &format!("{}{filler}", include_str!("../../kernels/compat/graph_memcpy1d.hip")));
+    let filler: String = (0..20)
+        .map(|n| format!("int twice{n}(int x) {{ return {n} + 2 * x; }}\n"))
+        .collect();
+    world.write(
+        "k.hip",
+        &format!(
+            "{}{filler}",
+            include_str!("../../kernels/compat/graph_memcpy1d.hip")
+        ),
+    );
     world.suite("tests: {k: {kernel: k.hip, needs: build}}");
     let report = world.json(0, "start --good 5.2 --bad 5.7 --why");
-    assert_eq!(cause(&report, "file")["culprits"], json!(["hip/hip_runtime_api.h"]));
-    assert!(cause(&report, "file")["diff"].as_str().unwrap().contains("hipGraphNodeTypeMemcpy1D"));
+    assert_eq!(
+        cause(&report, "file")["culprits"],
+        json!(["hip/hip_runtime_api.h"])
+    );
+    assert!(
+        cause(&report, "file")["diff"]
+            .as_str()
+            .unwrap()
+            .contains("hipGraphNodeTypeMemcpy1D")
+    );
 
     let mut rng = fastrand::Rng::with_seed(19);
     // Some twenty short runs finish a reduction, so further kills go to a new one.
@@ -77,18 +130,27 @@ fn a_build_error_leads_to_its_header_and_is_reduced_through_kills() {
             world.kill_at_random("reduce", Duration::from_secs(6), &mut rng);
         }
         let reduced = world.json(0, "reduce --output small");
-        assert!(reduced["lines"].as_u64() <= Some(10) && reduced["finished"] == true, "{reduced:#}");
+        assert!(
+            reduced["lines"].as_u64() <= Some(10) && reduced["finished"] == true,
+            "{reduced:#}"
+        );
         assert!(!world.sh("cat small/repro.hip").contains("twice"));
     }
-    world.run("rocm exec 5.2 -- hipcc -c small/repro.hip -o /dev/null").exits(0);
-    world.run("rocm exec 5.7 -- hipcc -c small/repro.hip -o /dev/null").exits(1);
+    world
+        .run("rocm exec 5.2 -- hipcc -c small/repro.hip -o /dev/null")
+        .exits(0);
+    world
+        .run("rocm exec 5.7 -- hipcc -c small/repro.hip -o /dev/null")
+        .exits(1);
 }
 
 #[test]
 fn a_small_kernel_that_gets_worse_beside_a_large_one_is_found() {
     let world = World::real();
     let kernel = |name: &str, size: &str| {
-        format!("__global__ void {name}(int* p) {{ volatile int t[{size}]; t[p[0]] = 1; p[1] = t[p[2]]; }}\n")
+        format!(
+            "__global__ void {name}(int* p) {{ volatile int t[{size}]; t[p[0]] = 1; p[1] = t[p[2]]; }}\n"
+        )
     };
     world.write(
         "k.hip",
@@ -101,28 +163,46 @@ fn a_small_kernel_that_gets_worse_beside_a_large_one_is_found() {
     world.suite("tests: {k: {kernel: k.hip, needs: build}}");
     world.sh("git init -q; for i in 4 5 300; do echo \"#define SIZE ($i < 9 ? 4 : $i)\" >size.h; git add .; git commit -qm $i; done");
     let report = world.json(0, "start --good HEAD~2 --bad HEAD --metric scratch");
-    assert_eq!(finding(&report)["first_bad"], world.sh("git rev-parse HEAD"));
+    assert_eq!(
+        finding(&report)["first_bad"],
+        world.sh("git rev-parse HEAD")
+    );
     assert_eq!(finding(&report)["metric"]["kernel"], "small(int*)");
     world.run("report").stdout_has("| `small(int*)` |");
-    world.run("diff HEAD~2 HEAD").exits(0).stdout_has("scratch of small(int*) went from");
+    world
+        .run("diff HEAD~2 HEAD")
+        .exits(0)
+        .stdout_has("scratch of small(int*) went from");
     world
         .run("start --good HEAD~2 --bad HEAD --metric scratch --kernel smal")
         .exits(2)
         .stderr_has("large(int*), small(int*)");
     world.run("report --html site").exits(0);
-    assert!(world.sh("cat site/tests/*").contains("<code>small(int*)</code>"));
+    assert!(
+        world
+            .sh("cat site/tests/*")
+            .contains("<code>small(int*)</code>")
+    );
 
     // Once it has overtaken the large one, both numbers must still be its own.
     world.sh("echo '#define SIZE 1000' >size.h; git commit -qm overtaken size.h");
     let overtaken = world.json(0, "start --good HEAD~1 --bad HEAD --metric scratch");
     assert_eq!(finding(&overtaken)["metric"]["kernel"], "small(int*)");
-    assert_eq!(finding(&overtaken)["metric"]["before"], finding(&report)["metric"]["after"]);
+    assert_eq!(
+        finding(&overtaken)["metric"]["before"],
+        finding(&report)["metric"]["after"]
+    );
 
     // A new kernel that is worst off has no figure before it.
-    world.sh(&format!("echo '{}' >>k.hip; git commit -qm new k.hip", kernel("newest", "2000")));
+    world.sh(&format!(
+        "echo '{}' >>k.hip; git commit -qm new k.hip",
+        kernel("newest", "2000")
+    ));
     let added = world.json(0, "start --good HEAD~1 --bad HEAD --metric scratch");
     assert_eq!(finding(&added)["metric"]["kernel"], Value::Null);
     assert!(
-        finding(&added)["notes"].to_string().contains("small(int*) was worst off, and then newest(int*)")
+        finding(&added)["notes"]
+            .to_string()
+            .contains("small(int*) was worst off, and then newest(int*)")
     );
 }

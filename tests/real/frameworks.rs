@@ -39,15 +39,21 @@ fn ctest() {
     let world = World::new();
     world.write("CMakeLists.txt", CMAKE);
     world.run("init").exits(0);
-    let expected =
-        "a.b pass; aXb fail; abort crash; gone error; mixed fail; off disabled; skip skip; unmatched error";
+    let expected = "a.b pass; aXb fail; abort crash; gone error; mixed fail; off disabled; skip skip; unmatched error";
     assert_eq!(outcomes(&world, 1, "run"), expected);
     assert_eq!(outcomes(&world, 0, "run --tag quick"), "a.b pass");
-    assert_eq!(outcomes(&world, 0, "run off --include-disabled"), "off pass");
+    assert_eq!(
+        outcomes(&world, 0, "run off --include-disabled"),
+        "off pass"
+    );
     world.run("run nothing").exits(2);
-    world.sh("cmake -B ../b >&2; cd ../b; ctest -V --output-junit ../junit.xml >../console || true");
+    world
+        .sh("cmake -B ../b >&2; cd ../b; ctest -V --output-junit ../junit.xml >../console || true");
     assert_eq!(imported(&world, "../console"), expected);
-    assert_eq!(imported(&world, "../junit.xml").replace("abort fail", "abort crash"), expected);
+    assert_eq!(
+        imported(&world, "../junit.xml").replace("abort fail", "abort crash"),
+        expected
+    );
 }
 
 #[test]
@@ -67,7 +73,10 @@ endif()"#,
     let ids = world.history(8);
     world.suite("copy: [CMakeLists.txt]\nbuild: cmake -B build\ndiscover:\n  - ctest: build");
     let report = world.json(0, "start --good c0 --bad HEAD hunted");
-    assert_eq!((&finding(&report)["suspects"], world.scratch("other")), (&json!(ids[4..6]), String::new()));
+    assert_eq!(
+        (&finding(&report)["suspects"], world.scratch("other")),
+        (&json!(ids[4..6]), String::new())
+    );
 }
 
 const GTEST: &str = r#"#include <gtest/gtest.h>
@@ -86,9 +95,11 @@ fn googletest() {
     world.write("t.cpp", GTEST);
     world.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.16)\nproject(p CXX)\nadd_executable(t t.cpp)\ntarget_link_libraries(t gtest_main gtest pthread)");
     world.run("init").exits(0);
-    let expected =
-        "N/P.odd/0 pass; N/P.odd/1 fail; S.DISABLED_off disabled; S.bad fail; S.ok pass; S.skip skip";
-    assert_eq!(outcomes(&world, 1, "run"), format!("{expected}; Z.dies crash"));
+    let expected = "N/P.odd/0 pass; N/P.odd/1 fail; S.DISABLED_off disabled; S.bad fail; S.ok pass; S.skip skip";
+    assert_eq!(
+        outcomes(&world, 1, "run"),
+        format!("{expected}; Z.dies crash")
+    );
     world.run("failures").stdout_has("expected 1 == 2");
     world.sh("t=$(find ../home -path '*/build/t'); \"$t\" >../console || true; \"$t\" --gtest_filter=-Z.* --gtest_output=xml:../junit.xml || true");
     assert_eq!(imported(&world, "../junit.xml"), expected);
@@ -111,7 +122,10 @@ TEST_CASE("Unit_zdies") { abort(); }"##;
 fn catch2(header: &str, flags: &str) {
     let world = World::new();
     world.write("t.cpp", &format!("{header}\n{CATCH}"));
-    world.write("configs/definitions.yaml", "definitions:\n  level_2: &level_2 {level: [2]}");
+    world.write(
+        "configs/definitions.yaml",
+        "definitions:\n  level_2: &level_2 {level: [2]}",
+    );
     world.write("configs/unit/warp.yaml", "---\nwarp:\n  Unit_typed:\n    <<: *level_2\n    disabled: [amd_linux]\n  Unit_ok:\n    <<: *level_2");
     world.suite(&format!(
         "build: c++ -std=c++17 t.cpp {flags} -o t\ncatalog: configs\ndiscover:\n  - catch2: t"
@@ -139,10 +153,14 @@ fn catch2_version_2() {
 
 #[test]
 fn catch2_version_3() {
-    let headers = "#include <catch2/catch_test_macros.hpp>\n#include <catch2/catch_template_test_macros.hpp>";
+    let headers =
+        "#include <catch2/catch_test_macros.hpp>\n#include <catch2/catch_template_test_macros.hpp>";
     catch2(
         headers,
-        &format!("-I{0}/include -L{0}/lib -Wl,-rpath,{0}/lib -lCatch2Main -lCatch2", tools("conda")),
+        &format!(
+            "-I{0}/include -L{0}/lib -Wl,-rpath,{0}/lib -lCatch2Main -lCatch2",
+            tools("conda")
+        ),
     );
 }
 
@@ -160,11 +178,20 @@ fn lit() {
         world.write(&format!("t/{name}"), text);
     }
     world.run("init").exits(0);
-    let expected = "S :: a.t pass; S :: aa.t fail; S :: sub/x.t skip; S :: u.t skip; S :: z.t error";
+    let expected =
+        "S :: a.t pass; S :: aa.t fail; S :: sub/x.t skip; S :: u.t skip; S :: z.t error";
     assert_eq!(outcomes(&world, 1, "run"), expected);
     world.sh("lit -a t -o ../lit.json --xunit-xml-output ../junit.xml >../console || true");
-    assert_eq!([imported(&world, "../console"), imported(&world, "../lit.json")], [expected; 2]);
-    assert!(imported(&world, "../junit.xml").starts_with("S :: a.t pass; S :: aa.t fail; S :: sub/x.t"));
+    assert_eq!(
+        [
+            imported(&world, "../console"),
+            imported(&world, "../lit.json")
+        ],
+        [expected; 2]
+    );
+    assert!(
+        imported(&world, "../junit.xml").starts_with("S :: a.t pass; S :: aa.t fail; S :: sub/x.t")
+    );
 }
 
 const PYTEST: &str = r#"import os, pytest
@@ -189,8 +216,17 @@ fn pytest() {
         format!("{expected}; t/test_a.py::test_zdies crash; t/test_broken.py fail")
     );
     world.sh("pytest -v t/test_a.py -k 'not dies' --junitxml ../junit.xml >../console || true; pytest -v t/test_a.py >../aborted 2>&1 || true");
-    assert_eq!([imported(&world, "../console"), imported(&world, "../junit.xml")], [expected; 2]);
-    assert_eq!(imported(&world, "../aborted"), format!("{expected}; t/test_a.py::test_zdies crash"));
+    assert_eq!(
+        [
+            imported(&world, "../console"),
+            imported(&world, "../junit.xml")
+        ],
+        [expected; 2]
+    );
+    assert_eq!(
+        imported(&world, "../aborted"),
+        format!("{expected}; t/test_a.py::test_zdies crash")
+    );
     world.suite("discover:\n  - pytest: gpubisect.yaml");
     world.run("run").exits(3);
 }
@@ -198,8 +234,14 @@ fn pytest() {
 #[test]
 fn julia() {
     let mut world = World::new();
-    world.set("PATH", &format!("{}:{}", world.env["PATH"], tools("conda/bin")));
-    world.write("test/a_tests.jl", "@testset \"π | a\" begin @test true; @test_broken false end");
+    world.set(
+        "PATH",
+        &format!("{}:{}", world.env["PATH"], tools("conda/bin")),
+    );
+    world.write(
+        "test/a_tests.jl",
+        "@testset \"π | a\" begin @test true; @test_broken false end",
+    );
     world.write("test/b_tests.jl", "@testset \"b\" begin @testset \"inner\" begin @test 1 == 2 end; @testset \"throws\" begin error(\"x\") end end");
     world.write("test/empty_tests.jl", "");
     world.write(
@@ -214,7 +256,10 @@ fn julia() {
         "test/a_tests.jl pass; test/b_tests.jl fail; test/empty_tests.jl skip"
     );
     world.sh("julia test/runtests.jl >../console 2>&1 || true");
-    assert_eq!(imported(&world, "../console"), "inner fail; throws fail; π | a pass");
+    assert_eq!(
+        imported(&world, "../console"),
+        "inner fail; throws fail; π | a pass"
+    );
 }
 
 #[test]

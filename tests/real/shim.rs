@@ -4,7 +4,8 @@ use crate::common::*;
 
 const MAKE: &str = "make";
 const CMAKE_MAKE: &str = "cmake -B b -DCMAKE_HIP_ARCHITECTURES=gfx90a && make -C b && cp b/app .";
-const CMAKE_NINJA: &str = "cmake -B b -G Ninja -DCMAKE_HIP_ARCHITECTURES=gfx90a && ninja -C b && cp b/app .";
+const CMAKE_NINJA: &str =
+    "cmake -B b -G Ninja -DCMAKE_HIP_ARCHITECTURES=gfx90a && ninja -C b && cp b/app .";
 
 /// Copies the files of 5.7.1 to `$1`, laid out as in AMD's `/opt/rocm-5.7.1`.
 const RELOCATE: &str = r#"system=/usr/lib/x86_64-linux-gnu
@@ -20,9 +21,15 @@ sed -i "s,/x86_64-linux-gnu,,; s,\"/usr\",\"$PWD\",; s,/\.\./\",/\"," lib/cmake/
 
 /// The compiles that ccache has done, those it found after preprocessing, and those it found at once.
 fn cache_counts(world: &World) -> [u32; 3] {
-    let counts =
-        world.run("rocm exec 5.7 -- ccache --dir ../home/.cache/gpubisect/ccache --print-stats").exits(0).out;
-    let count = |name: &str| counts.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
+    let counts = world
+        .run("rocm exec 5.7 -- ccache --dir ../home/.cache/gpubisect/ccache --print-stats")
+        .exits(0)
+        .out;
+    let count = |name: &str| {
+        counts
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.trim().parse().ok())
+    };
     ["cache_miss", "preprocessed_cache_hit", "direct_cache_hit"].map(|name| count(name).unwrap())
 }
 
@@ -39,7 +46,10 @@ fn shares_compiles_and_puts_flags_last(world: &World, gpubisect: &str, build: &s
     );
     world.write("old/answer.h", "#define ANSWER 0\n");
     world.write("b.hip", "#include <answer.h>\nint b() { return ANSWER; }");
-    world.write("a.hip", "int b();\nint main() {\n#ifdef LATE\nreturn 0;\n#endif\nreturn b(); }");
+    world.write(
+        "a.hip",
+        "int b();\nint main() {\n#ifdef LATE\nreturn 0;\n#endif\nreturn b(); }",
+    );
     // The culprit changes no file that was compiled before. It adds a header that hides another.
     let empty_commit = || world.sh("git commit -q --allow-empty -m same");
     world.sh("git init -q; git add .; git commit -qm first");
@@ -52,19 +62,29 @@ fn shares_compiles_and_puts_flags_last(world: &World, gpubisect: &str, build: &s
         "build: {build}\nvariants: {{late: {{flags: [-DLATE]}}}}\ntests: {{t: {{run: ./app, needs: host}}}}"
     ));
 
-    let printed = world.sh(&format!("{gpubisect} start --json --good HEAD~4 --bad HEAD --rocm 5.7"));
+    let printed = world.sh(&format!(
+        "{gpubisect} start --json --good HEAD~4 --bad HEAD --rocm 5.7"
+    ));
     let bisection: Value = serde_json::from_str(&printed).unwrap();
     assert_eq!(finding(&bisection)["first_bad"], culprit, "{bisection:#}");
     // The middle passes, so only the last three commits are built.
-    assert!(finding(&bisection)["notes"].to_string().contains("the good end was not tested"), "{bisection}");
+    assert!(
+        finding(&bisection)["notes"]
+            .to_string()
+            .contains("the good end was not tested"),
+        "{bisection}"
+    );
     assert_eq!(cache_counts(world), [3, 1, 2]);
     world.sh(&format!("{gpubisect} run --rocm all --variant late"));
 }
 
 /// Starts the program on a system that has 5.7.1's packages, and lets it find only the install at a prefix.
 fn with_only_prefix(prefix: &str) -> String {
-    let unset = "-u ROCM_PATH -u ROCM_HOME -u HIP_PATH -u HIP_PLATFORM -u HIPCXX -u HIP_DEVICE_LIB_PATH";
-    format!(r#""$GPUBISECT" rocm exec 5.7 -- env {unset} GPUBISECT_ROCM_PATH={prefix} "$GPUBISECT""#)
+    let unset =
+        "-u ROCM_PATH -u ROCM_HOME -u HIP_PATH -u HIP_PLATFORM -u HIPCXX -u HIP_DEVICE_LIB_PATH";
+    format!(
+        r#""$GPUBISECT" rocm exec 5.7 -- env {unset} GPUBISECT_ROCM_PATH={prefix} "$GPUBISECT""#
+    )
 }
 
 #[test]
@@ -83,7 +103,11 @@ fn it_works_in_a_prefix_with_amds_layout() {
         let mut world = World::real();
         world.set("RELOCATE", RELOCATE);
         world.sh(r#""$GPUBISECT" rocm exec 5.7 -- sh -ec "$RELOCATE" sh "$SCRATCH/rocm-5.7.1""#);
-        shares_compiles_and_puts_flags_last(&world, &with_only_prefix(r#""$SCRATCH/rocm-5.7.1""#), build);
+        shares_compiles_and_puts_flags_last(
+            &world,
+            &with_only_prefix(r#""$SCRATCH/rocm-5.7.1""#),
+            build,
+        );
     }
 }
 
@@ -94,7 +118,10 @@ fn a_unit_is_preprocessed_again_only_for_a_file_that_it_could_include() {
         "build: hipcc -x c++ -Ifirst -Isecond '-DNAMED=<named.h>' -c u.cpp -o u.o && hipcc u.o -o app
 tests: {t: {run: './app; echo $? >$SCRATCH/answer', needs: host}}",
     );
-    world.write("u.cpp", "#include <sub/top.h>\nint main() { return ANSWER; }");
+    world.write(
+        "u.cpp",
+        "#include <sub/top.h>\nint main() { return ANSWER; }",
+    );
     world.write(
         "second/sub/top.h",
         "#define TEXT(x) #x\n#define HEADER(x) TEXT(x.h)\n#define HAS(x) __has_include(x)
@@ -112,8 +139,16 @@ tests: {t: {run: './app; echo $? >$SCRATCH/answer', needs: host}}",
         ("touch first/unrelated.h other.cpp", 0, true),
         ("touch first/optional.h", 1, false),
         ("mv first/optional.h first/named.h", 2, false),
-        ("rm first/named.h; echo '#define ANSWER 3' >first/computed.h", 3, false),
-        ("echo '#include <deeper.h>' >first/computed.h; echo '#define ANSWER 4' >second/deeper.h", 4, false),
+        (
+            "rm first/named.h; echo '#define ANSWER 3' >first/computed.h",
+            3,
+            false,
+        ),
+        (
+            "echo '#include <deeper.h>' >first/computed.h; echo '#define ANSWER 4' >second/deeper.h",
+            4,
+            false,
+        ),
         ("rm other.cpp", 4, true),
         ("echo '#define ANSWER 6' >first/deeper.h", 6, false),
         ("ln -s ../elsewhere first/sub", 5, false),
@@ -123,7 +158,11 @@ tests: {t: {run: './app; echo $? >$SCRATCH/answer', needs: host}}",
         world.sh(&format!("{change}; git add -A; git commit -qm change"));
         world.run("run --rocm 5.7").exits(0);
         direct_hits += u32::from(is_direct);
-        assert_eq!(world.scratch("answer").trim(), answer.to_string(), "{change}");
+        assert_eq!(
+            world.scratch("answer").trim(),
+            answer.to_string(),
+            "{change}"
+        );
         assert_eq!(cache_counts(&world)[2], direct_hits, "{change}");
     }
 }

@@ -10,9 +10,14 @@ fn with_modules(variable: &str, program: &str) -> World {
         let prefix = world.path(&format!("sw/{version}"));
         world.write(
             &format!("../modules/rocm/{version}"),
-            &format!("#%Module\nconflict rocm\nsetenv ROCM_PATH {prefix}\nprepend-path PATH {prefix}/bin"),
+            &format!(
+                "#%Module\nconflict rocm\nsetenv ROCM_PATH {prefix}\nprepend-path PATH {prefix}/bin"
+            ),
         );
-        world.write(&format!("../modules/cce/{version}"), &format!("#%Module\nsetenv COMPANION {version}"));
+        world.write(
+            &format!("../modules/cce/{version}"),
+            &format!("#%Module\nsetenv COMPANION {version}"),
+        );
     }
     world.env.remove("GPUBISECT_ROCM_PATH");
     world.set("MODULEPATH", &world.path("modules"));
@@ -23,7 +28,10 @@ fn with_modules(variable: &str, program: &str) -> World {
 fn bisects_with_companions(variable: &str, program: &str) {
     let world = with_modules(variable, program);
     let listed = rows(&world.json(0, "rocm list")["installs"], "name source");
-    assert!(listed.contains(&"5.3.0 module".into()) && listed.contains(&"5.7.1 module".into()), "{listed:?}");
+    assert!(
+        listed.contains(&"5.3.0 module".into()) && listed.contains(&"5.7.1 module".into()),
+        "{listed:?}"
+    );
     world.suite(
         "installs:
   - {versions: [5.3.0, 5.7.1], modules: ['cce/{version}', 'rocm/{version}']}
@@ -34,8 +42,14 @@ tests:
     let report = world.sh(&format!(
         r#"eval "$({program} sh load rocm/5.7.1)"; "$GPUBISECT" start --json --good 5.3.0 --bad 5.7.1"#
     ));
-    assert_eq!(finding(&serde_json::from_str(&report).unwrap())["first_bad"], "5.7.1");
-    world.run("run --rocm absent").exits(3).stdout_has("cannot load the modules rocm/9.0");
+    assert_eq!(
+        finding(&serde_json::from_str(&report).unwrap())["first_bad"],
+        "5.7.1"
+    );
+    world
+        .run("run --rocm absent")
+        .exits(3)
+        .stdout_has("cannot load the modules rocm/9.0");
 }
 
 const LMOD: &str = "/usr/share/lmod/lmod/libexec/lmod";
@@ -53,21 +67,37 @@ fn environment_modules() {
 #[test]
 fn modules_are_found_where_no_login_shell_has_run() {
     let world = with_modules("UNUSED", "");
-    world.run("rocm exec 5.3 -- env").exits(0).stdout_has("LOADEDMODULES=rocm/5.3.0");
+    world
+        .run("rocm exec 5.3 -- env")
+        .exits(0)
+        .stdout_has("LOADEDMODULES=rocm/5.3.0");
 }
 
 #[test]
 fn apptainer_runs_a_real_rocm_for_an_ordinary_user() {
     let world = World::named("apptainer");
-    world.write("t.hip", include_str!("../../kernels/compat/error_string.hip"));
+    world.write(
+        "t.hip",
+        include_str!("../../kernels/compat/error_string.hip"),
+    );
     world
         .suite("installs:\n  - {image: ../image, version: 5.2.3}\ntests:\n  t: {kernel: t.hip, needs: host}");
     // Copies, since the tools may lie in a home that no other user can enter.
-    world.sh(&format!("cp -a {} ../image; cp -aL {} ../apptainer", tools("rocm/5.2.3"), tools("apptainer")));
+    world.sh(&format!(
+        "cp -a {} ../image; cp -aL {} ../apptainer",
+        tools("rocm/5.2.3"),
+        tools("apptainer")
+    ));
     let report: Value = serde_json::from_str(
-        &world.sh_unprivileged(r#"PATH=$PWD/../apptainer/bin:/usr/bin:/bin "$GPUBISECT" run --json"#),
+        &world
+            .sh_unprivileged(r#"PATH=$PWD/../apptainer/bin:/usr/bin:/bin "$GPUBISECT" run --json"#),
     )
     .unwrap();
     assert_eq!(rows(&report["results"], "rocm outcome"), ["5.2.3 pass"]);
-    assert!(report["results"][0]["libraries"].to_string().contains("libamdhip64.so.5"), "{report}");
+    assert!(
+        report["results"][0]["libraries"]
+            .to_string()
+            .contains("libamdhip64.so.5"),
+        "{report}"
+    );
 }

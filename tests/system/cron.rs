@@ -17,7 +17,9 @@ fn a_break_is_bisected_and_told_from_cron() {
     world.history(0);
     world.suite("tests:\n  t: {run: '[ $(cat n) -lt 3 ]'}\nnightly:\n  notify: cat >../scratch/draft && mv ../scratch/draft ../scratch/news");
     let flags = format!("--work-dir '{}'", world.path("work"));
-    world.run(&format!("nightly {flags} --notify true")).exits(0);
+    world
+        .run(&format!("nightly {flags} --notify true"))
+        .exits(0);
     let ids: Vec<String> = (1..6).map(|n| world.commit(n)).collect();
     let line = world
         .run(&format!("nightly {flags} --print-cron"))
@@ -29,5 +31,8 @@ fn a_break_is_bisected_and_told_from_cron() {
     // If the system's own daemon is running, ours exits, and that one reads the file.
     let _cron = Cron(world.command("cron").arg("-f").spawn().unwrap(), file);
     wait_until("cron has run it", || !world.scratch("news").is_empty());
-    assert_eq!(finding(&serde_json::from_str(&world.scratch("news")).unwrap())["first_bad"], ids[2]);
+    assert_eq!(
+        finding(&serde_json::from_str(&world.scratch("news")).unwrap())["first_bad"],
+        ids[2]
+    );
 }

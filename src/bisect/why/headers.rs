@@ -24,7 +24,10 @@ impl Bisector<'_> {
         let [before, after] = self.installs_of(subject)?;
         let inventories =
             [&before, &after].map(|install| self.engine.evaluator.toolchains.inventory(install));
-        let all = inventories.iter().filter_map(|inventory| inventory.get(HEADERS)).flatten();
+        let all = inventories
+            .iter()
+            .filter_map(|inventory| inventory.get(HEADERS))
+            .flatten();
         let mut differing: BTreeSet<String> = all
             .filter(|path| !have_same_contents(&before.files.join(path), &after.files.join(path)))
             .filter_map(|path| Some(header_name(path)?.to_string()))
@@ -35,14 +38,23 @@ impl Bisector<'_> {
             let has = |install: &Active| install.files.join("include").join(header).exists();
             has(own) && !has(other) && !signature.contains(header.as_str())
         };
-        let added = differing.extract_if(.., |header| is_only_in(&after, &before, header)).collect_vec();
-        let removed = differing.extract_if(.., |header| is_only_in(&before, &after, header)).collect_vec();
+        let added = differing
+            .extract_if(.., |header| is_only_in(&after, &before, header))
+            .collect_vec();
+        let removed = differing
+            .extract_if(.., |header| is_only_in(&before, &after, header))
+            .collect_vec();
         let everything = Vec::from_iter(differing.iter().cloned());
-        let on_older =
-            |newer: &[String]| with_headers(&subject.before, [newer, &added].concat(), &subject.after);
+        let on_older = |newer: &[String]| {
+            with_headers(&subject.before, [newer, &added].concat(), &subject.after)
+        };
         let on_newer = |newer: &[String]| {
-            let older =
-                differing.iter().filter(|header| !newer.contains(header)).chain(&removed).cloned().collect();
+            let older = differing
+                .iter()
+                .filter(|header| !newer.contains(header))
+                .chain(&removed)
+                .cloned()
+                .collect();
             with_headers(&subject.after, older, &subject.before)
         };
         let mix: &dyn Fn(&[String]) -> Configuration =
@@ -55,7 +67,10 @@ impl Bisector<'_> {
                     "neither release can be tested with the other's headers".into(),
                 ));
             };
-        let read = [self.headers_read(subject, &mix(&[]))?, self.headers_read(subject, &mix(&everything))?];
+        let read = [
+            self.headers_read(subject, &mix(&[]))?,
+            self.headers_read(subject, &mix(&everything))?,
+        ];
         let included = included_among(&differing, read.iter().rev().flatten());
         let log = query::failing(self.engine.store(), &subject.finding)?
             .and_then(|attempt| attempt.log)
@@ -63,39 +78,72 @@ impl Bisector<'_> {
         let clues = Clues::new(signature, &log, &read[1]);
         let change = |header: &String| HeaderChange::between(header, &before.files, &after.files);
         // With no other clue, a header that came in late is likelier than those that every program reads.
-        let ranked = included.into_iter().rev().map(|header| (clues.weight(&change(&header)), header));
+        let ranked = included
+            .into_iter()
+            .rev()
+            .map(|header| (clues.weight(&change(&header)), header));
         let members = ranked
             .sorted_by_key(|(weight, _)| std::cmp::Reverse(*weight))
             .map(|(_, header)| header)
             .collect_vec();
         let likely = members.len().min(MOST_LIKELY);
         // The headers that were never read make no difference, so the build with all of them serves.
-        let configuration =
-            |newer: &[String]| mix(if newer.len() == members.len() { &everything } else { newer });
-        let set = Set { step: Step::File, members: &members, likely, configuration: &configuration };
+        let configuration = |newer: &[String]| {
+            mix(if newer.len() == members.len() {
+                &everything
+            } else {
+                newer
+            })
+        };
+        let set = Set {
+            step: Step::File,
+            members: &members,
+            likely,
+            configuration: &configuration,
+        };
         let mut cause = self.search_set(subject, &set)?;
         let changes = cause.culprits.iter().map(change).collect_vec();
         cause.source.diff = Some(clues.excerpt(&changes));
         for change in changes.iter().filter(|_| self.is_of_build(subject)) {
             let lost = |name| {
-                format!("{} no longer brings in <{name}>; code that uses it must include it", change.header)
+                format!(
+                    "{} no longer brings in <{name}>; code that uses it must include it",
+                    change.header
+                )
             };
-            cause.notes.extend(clues.lost_includes(change).into_iter().map(lost));
+            cause
+                .notes
+                .extend(clues.lost_includes(change).into_iter().map(lost));
         }
         Ok(cause)
     }
 
     /// The headers that the compiler said that it read in a mixed build.
-    fn headers_read(&self, subject: &Subject, configuration: &Configuration) -> Staged<Vec<Utf8PathBuf>> {
+    fn headers_read(
+        &self,
+        subject: &Subject,
+        configuration: &Configuration,
+    ) -> Staged<Vec<Utf8PathBuf>> {
         let lists = children(&self.tree_of(subject, configuration)?.output(""));
-        let lists = lists.iter().filter(|file| file.extension() == Some("headers"));
-        Ok(lists.flat_map(|list| listed_headers(list)).unique().collect())
+        let lists = lists
+            .iter()
+            .filter(|file| file.extension() == Some("headers"));
+        Ok(lists
+            .flat_map(|list| listed_headers(list))
+            .unique()
+            .collect())
     }
 }
 
 fn with_headers(own: &Configuration, paths: Vec<String>, lender: &Configuration) -> Configuration {
-    let overlay = Overlay::Headers { paths, from: lender.install_name() };
-    Configuration { toolchain: own.toolchain.with_overlays(vec![overlay]), ..own.clone() }
+    let overlay = Overlay::Headers {
+        paths,
+        from: lender.install_name(),
+    };
+    Configuration {
+        toolchain: own.toolchain.with_overlays(vec![overlay]),
+        ..own.clone()
+    }
 }
 
 /// The headers that were read, in that order. If the compiler told of none, any may have been.
@@ -110,8 +158,15 @@ fn included_among<'p>(
             .ancestors()
             .filter(|folder| folder.ends_with("include"))
             .map(|folder| path.strip_prefix(folder));
-        below.flatten().find(|name| known.contains(name)).map(Utf8Path::to_string)
+        below
+            .flatten()
+            .find(|name| known.contains(name))
+            .map(Utf8Path::to_string)
     };
     let included: Vec<String> = read.filter_map(name).unique().collect();
-    if included.is_empty() { headers.iter().cloned().collect() } else { included }
+    if included.is_empty() {
+        headers.iter().cloned().collect()
+    } else {
+        included
+    }
 }

@@ -17,10 +17,19 @@ impl Bisector<'_> {
             ..built.clone()
         };
         let (before, after) = (&subject.before, &subject.after);
-        let configurations = [before.clone(), crossed(before, after), crossed(after, before), after.clone()];
+        let configurations = [
+            before.clone(),
+            crossed(before, after),
+            crossed(after, before),
+            after.clone(),
+        ];
         let dimension = |candidate: Candidate| configurations[candidate.0].clone();
-        let mut stage =
-            self.stage(&dimension, (Candidate(0), Candidate(3)), vec![subject.test.clone()], None)?;
+        let mut stage = self.stage(
+            &dimension,
+            (Candidate(0), Candidate(3)),
+            vec![subject.test.clone()],
+            None,
+        )?;
         let mut changed = Vec::new();
         for mix in [Candidate(1), Candidate(2)] {
             if let Some(has_changed) = self.has_changed(&mut stage, mix)? {

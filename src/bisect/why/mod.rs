@@ -25,8 +25,8 @@ use super::findings::grouped;
 use super::rounds::Question;
 use super::stage::{Answers, Confirmation, Dimension, Stage, Standing};
 use crate::model::{
-    Axis, Cause, Configuration, Descent, Error, ErrorKind, Event, Finding, Kind, RESOURCES, Result, State,
-    Step, Verdict,
+    Axis, Cause, Configuration, Descent, Error, ErrorKind, Event, Finding, Kind, RESOURCES, Result,
+    State, Step, Verdict,
 };
 use crate::rocm::Active;
 use crate::rocm::components::{COMPILER, HEADERS, OTHER};
@@ -71,7 +71,9 @@ struct Subject {
 impl Subject {
     /// What a stage above found.
     fn culprits(&self, step: Step) -> &[String] {
-        self.finding.cause(step).map_or(&[], |cause| &cause.culprits)
+        self.finding
+            .cause(step)
+            .map_or(&[], |cause| &cause.culprits)
     }
 }
 
@@ -80,7 +82,9 @@ impl Subject {
 pub fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> {
     let Some(last) = finding.why.last() else {
         return match (finding.verdict, finding.axis) {
-            (Verdict::Culprit, Axis::Commit) if !finding.moved_submodules.is_empty() => Some(Step::Submodule),
+            (Verdict::Culprit, Axis::Commit) if !finding.moved_submodules.is_empty() => {
+                Some(Step::Submodule)
+            }
             (Verdict::Culprit | Verdict::Range, Axis::Rocm) => Some(Step::Component),
             _ => None,
         };
@@ -90,7 +94,9 @@ pub fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> 
     match (last.step, last.verdict) {
         (Step::Component, Verdict::Culprit) if is_guilty(HEADERS) => Some(Step::File),
         // Objects of two releases mix where the components themselves do not.
-        (Step::Component, Verdict::Culprit | Verdict::Range) if is_guilty(COMPILER) => Some(Step::Unit),
+        (Step::Component, Verdict::Culprit | Verdict::Range) if is_guilty(COMPILER) => {
+            Some(Step::Unit)
+        }
         (Step::Component, Verdict::Range) if is_guilty(HEADERS) => Some(Step::File),
         (Step::Component, Verdict::Culprit) if !is_guilty(OTHER) => Some(Step::RocmCommit),
         (Step::File, _) => Some(Step::RocmCommit),
@@ -103,13 +109,22 @@ pub fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> 
 /// Gives a test a finding of its own, unless it is the first of one, which is the test that is followed.
 fn split_off(findings: &mut Vec<Finding>, test: &String) {
     let is_follower = |finding: &Finding| finding.tests[1..].contains(test);
-    let Some(at) = findings.iter().position(|finding| !finding.tests.is_empty() && is_follower(finding))
+    let Some(at) = findings
+        .iter()
+        .position(|finding| !finding.tests.is_empty() && is_follower(finding))
     else {
         return;
     };
-    let mut own = Finding { tests: vec![test.clone()], why: Vec::new(), ..findings[at].clone() };
+    let mut own = Finding {
+        tests: vec![test.clone()],
+        why: Vec::new(),
+        ..findings[at].clone()
+    };
     own.probes.retain(|row| row.test == *test);
-    own.signature = own.failing_row().and_then(|row| row.signature.clone()).or(own.signature);
+    own.signature = own
+        .failing_row()
+        .and_then(|row| row.signature.clone())
+        .or(own.signature);
     findings[at].tests.retain(|other| other != test);
     findings[at].probes.retain(|row| row.test != *test);
     findings.insert(at + 1, own);
@@ -123,7 +138,10 @@ impl Bisector<'_> {
         }
         self.record.request.descent = Some(descent);
         for finding in &mut self.record.findings {
-            let undone = finding.why.iter().position(|cause| cause.verdict != Verdict::Culprit);
+            let undone = finding
+                .why
+                .iter()
+                .position(|cause| cause.verdict != Verdict::Culprit);
             finding.why.truncate(undone.unwrap_or(finding.why.len()));
         }
         if self.record.state == State::Done {
@@ -137,7 +155,13 @@ impl Bisector<'_> {
         if !self.for_each_finding(Self::isolate_finding)? {
             return Ok(false);
         }
-        if self.record.request.isolate && self.record.findings.iter().all(|finding| finding.why.is_empty()) {
+        if self.record.request.isolate
+            && self
+                .record
+                .findings
+                .iter()
+                .all(|finding| finding.why.is_empty())
+        {
             self.record.findings = grouped(std::mem::take(&mut self.record.findings));
         }
         if !self.for_each_finding(Self::descend_from)? {
@@ -160,8 +184,12 @@ impl Bisector<'_> {
     }
 
     fn isolate_finding(&mut self, at: usize) -> Staged<()> {
-        let Some(mut subject) = self.subject(&self.record.findings[at]) else { return Ok(()) };
-        if self.record.request.isolate && subject.finding.axis == Axis::Rocm && subject.finding.side.is_none()
+        let Some(mut subject) = self.subject(&self.record.findings[at]) else {
+            return Ok(());
+        };
+        if self.record.request.isolate
+            && subject.finding.axis == Axis::Rocm
+            && subject.finding.side.is_none()
         {
             self.record.stage = Some(Step::Component);
             self.isolate(&mut subject)?;
@@ -171,19 +199,29 @@ impl Bisector<'_> {
     }
 
     fn descend_from(&mut self, at: usize) -> Staged<()> {
-        let Some(mut subject) = self.subject(&self.record.findings[at]) else { return Ok(()) };
+        let Some(mut subject) = self.subject(&self.record.findings[at]) else {
+            return Ok(());
+        };
 
         let descent = self.record.request.descent.as_ref();
-        if !descent.is_some_and(|descent| descent.tests.is_empty() || descent.tests.contains(&subject.test)) {
+        if !descent.is_some_and(|descent| {
+            descent.tests.is_empty() || descent.tests.contains(&subject.test)
+        }) {
             return Ok(());
         }
         // A mix may make another kernel the worst, and it is this one's change that is to be explained.
-        if let Some(kernel) = subject.finding.metric.as_ref().and_then(|metric| metric.kernel.clone()) {
+        if let Some(kernel) = subject
+            .finding
+            .metric
+            .as_ref()
+            .and_then(|metric| metric.kernel.clone())
+        {
             self.followed_kernels.insert(subject.test.clone(), kernel);
         }
         let descent = self.record.request.descent.as_ref();
         let declared = self.engine.workspace.site.components.get(COMPILER);
-        let has_compiler_sources = declared.is_some_and(|compiler| !compiler.repository.0.is_empty())
+        let has_compiler_sources = declared
+            .is_some_and(|compiler| !compiler.repository.0.is_empty())
             || descent.is_some_and(|descent| descent.build_large);
         while let Some(step) = next_step(&subject.finding, has_compiler_sources) {
             self.record.stage = Some(step);
@@ -245,7 +283,10 @@ impl Bisector<'_> {
     /// The installs on either side of the change.
     fn installs_of(&self, subject: &Subject) -> Staged<[Active; 2]> {
         let plain = |end: &Configuration| {
-            self.engine.evaluator.toolchains.plain(&end.install_name(), end.arch_name())
+            self.engine
+                .evaluator
+                .toolchains
+                .plain(&end.install_name(), end.arch_name())
         };
         Ok([plain(&subject.before)?, plain(&subject.after)?])
     }
@@ -253,7 +294,11 @@ impl Bisector<'_> {
     /// The tree in which a search builds the subject's test.
     fn tree_of(&self, subject: &Subject, configuration: &Configuration) -> Result<Tree> {
         let test = self.engine.workspace.project.suite.test(&subject.test);
-        Ok(self.engine.evaluator.prepare(configuration)?.tree(test, Demand::Any))
+        Ok(self
+            .engine
+            .evaluator
+            .prepare(configuration)?
+            .tree(test, Demand::Any))
     }
 
     /// Whether the subject's test changes between two configurations as it does between the releases.
@@ -271,7 +316,11 @@ impl Bisector<'_> {
     }
 
     /// Whether a configuration behaves like the newer release and unlike the older. `None` if that cannot be told.
-    fn behaves_as_after(&mut self, subject: &Subject, configuration: Configuration) -> Staged<Option<bool>> {
+    fn behaves_as_after(
+        &mut self,
+        subject: &Subject,
+        configuration: Configuration,
+    ) -> Staged<Option<bool>> {
         let line = [subject.before.clone(), configuration, subject.after.clone()];
         let dimension = |candidate: Candidate| line[candidate.0].clone();
         let mut stage = self.stage_below(subject, &dimension, (Candidate(0), Candidate(2)))?;
@@ -285,16 +334,21 @@ impl Bisector<'_> {
         dimension: &'d dyn Dimension,
         ends: (Candidate, Candidate),
     ) -> Result<Stage<'d>> {
-        self.stage(dimension, ends, vec![subject.test.clone()], subject.finding.signature.clone())
+        self.stage(
+            dimension,
+            ends,
+            vec![subject.test.clone()],
+            subject.finding.signature.clone(),
+        )
     }
 
     /// Puts a question to a stage of one test, and probes until it has a confirmed answer.
     fn ask<T: Answers>(&mut self, stage: &mut Stage, question: Question<T>) -> Staged<T> {
         match self.settle(stage, question)?.remove(0) {
             Standing::Open { .. } => Err(Stop::OutOfBudget),
-            Standing::Settled(_, Confirmation::Refuted) => {
-                Err(Stop::Impossible("the results kept contradicting one another".into()))
-            }
+            Standing::Settled(_, Confirmation::Refuted) => Err(Stop::Impossible(
+                "the results kept contradicting one another".into(),
+            )),
             Standing::Settled(found, _) => Ok(found),
         }
     }

@@ -11,7 +11,10 @@ use crate::search::{Candidate, Line};
 
 /// The flags that stop one half of a compile after so many optional passes. With `None`, all run and are listed.
 pub fn limit_flags(side: Option<CompileSide>, limit: Option<usize>) -> Vec<String> {
-    let option = format!("-opt-bisect-limit={}", limit.map_or("-1".into(), |limit| limit.to_string()));
+    let option = format!(
+        "-opt-bisect-limit={}",
+        limit.map_or("-1".into(), |limit| limit.to_string())
+    );
     match side {
         Some(side) => vec![format!("-Xarch_{side}"), format!("-mllvm={option}")],
         None => vec!["-mllvm".into(), option],
@@ -19,8 +22,16 @@ pub fn limit_flags(side: Option<CompileSide>, limit: Option<usize>) -> Vec<Strin
 }
 
 /// A configuration in which one unit has further flags.
-pub(super) fn with_flags(mut configuration: Configuration, unit: &str, flags: Vec<String>) -> Configuration {
-    configuration.units.get_or_insert_default().flags.insert(unit.to_string(), flags);
+pub(super) fn with_flags(
+    mut configuration: Configuration,
+    unit: &str,
+    flags: Vec<String>,
+) -> Configuration {
+    configuration
+        .units
+        .get_or_insert_default()
+        .flags
+        .insert(unit.to_string(), flags);
     configuration
 }
 
@@ -28,15 +39,20 @@ impl Bisector<'_> {
     pub(super) fn search_passes(&mut self, subject: &Subject) -> Staged<Cause> {
         let guilty = subject.culprits(Step::Unit);
         let units = self.units_for_passes(subject)?;
-        let base = units
-            .as_ref()
-            .map_or(recording(&subject.after, &subject.after.toolchain), |units| units.isolating(guilty));
-        let is_on_host = subject.finding.platform == Some(Platform::Host) && !self.is_of_build(subject);
+        let base = units.as_ref().map_or(
+            recording(&subject.after, &subject.after.toolchain),
+            |units| units.isolating(guilty),
+        );
+        let is_on_host =
+            subject.finding.platform == Some(Platform::Host) && !self.is_of_build(subject);
         let mut sides = [Some(CompileSide::Device), Some(CompileSide::Host), None];
         if is_on_host {
             sides.swap(0, 1);
         }
-        let mut cause = Cause::undone(Step::Pass, "the change is there even when no optional pass runs");
+        let mut cause = Cause::undone(
+            Step::Pass,
+            "the change is there even when no optional pass runs",
+        );
         let mut was_listed = false;
         for side in sides {
             // Before clang 17, and outside HIP, one limit holds for the whole compile.
@@ -44,7 +60,9 @@ impl Bisector<'_> {
                 break;
             }
             let limited = |limit| with_flags(base.clone(), &guilty[0], limit_flags(side, limit));
-            let Some(last) = self.passes_run(subject, &limited(None), &guilty[0])?.pop() else { continue };
+            let Some(last) = self.passes_run(subject, &limited(None), &guilty[0])?.pop() else {
+                continue;
+            };
             was_listed = true;
             if let Some(found) = self.search_limits(subject, &limited, last.number)? {
                 cause = found;
@@ -53,10 +71,13 @@ impl Bisector<'_> {
             }
         }
         if !was_listed {
-            return Err(Stop::Impossible("the compiler lists no passes for this unit".into()));
+            return Err(Stop::Impossible(
+                "the compiler lists no passes for this unit".into(),
+            ));
         }
         if !self.record.request.ends.find_fix {
-            cause.compiler.workaround = self.find_workaround(subject, guilty, cause.compiler.side)?;
+            cause.compiler.workaround =
+                self.find_workaround(subject, guilty, cause.compiler.side)?;
             cause.compiler.sanitizer_objects = self.sanitizer_objects(subject, guilty)?;
             if cause.compiler.sanitizer_objects {
                 cause.notes.push(
@@ -80,7 +101,9 @@ impl Bisector<'_> {
         unit: &str,
     ) -> Staged<Vec<Pass>> {
         let recorded = self.recorded(subject, configuration)?;
-        Ok(recorded.unit(unit).map_or(Vec::new(), |unit| passes(&unit.log()).collect()))
+        Ok(recorded
+            .unit(unit)
+            .map_or(Vec::new(), |unit| passes(&unit.log()).collect()))
     }
 
     /// Searches the limits from none of the passes to all `total`. `None` if the change does not lie among them.
@@ -108,13 +131,21 @@ impl Bisector<'_> {
         let unit = &subject.culprits(Step::Unit)[0];
         let mut suspects = self.passes_run(subject, &dimension(answer.after), unit)?;
         suspects.retain(|pass| answer.suspects.contains(&Candidate(pass.number + 1)));
-        let mut cause =
-            Cause::new(Step::Pass, answer.verdict, suspects.iter().map(|pass| pass.name.clone()).collect());
+        let mut cause = Cause::new(
+            Step::Pass,
+            answer.verdict,
+            suspects.iter().map(|pass| pass.name.clone()).collect(),
+        );
         cause.confidence = answer.confidence;
         cause.compiler.limit = Some(limit_of(answer.after));
-        cause.compiler.function = suspects.last().and_then(|pass| pass.function.as_deref()).map(readable);
+        cause.compiler.function = suspects
+            .last()
+            .and_then(|pass| pass.function.as_deref())
+            .map(readable);
         if answer.verdict == Verdict::Range {
-            cause.notes.push("the limits between these passes give code that cannot be tested".into());
+            cause
+                .notes
+                .push("the limits between these passes give code that cannot be tested".into());
         }
         Ok(Some(cause))
     }

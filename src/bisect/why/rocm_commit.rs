@@ -17,12 +17,25 @@ use crate::vcs::{Repo, clone_partially};
 impl Bisector<'_> {
     pub(super) fn search_rocm_commits(&mut self, subject: &Subject) -> Staged<Cause> {
         let guilty = subject.culprits(Step::Component);
-        let Some(component) = guilty.iter().find(|name| *name == HEADERS).or(guilty.first()) else {
+        let Some(component) = guilty
+            .iter()
+            .find(|name| *name == HEADERS)
+            .or(guilty.first())
+        else {
             return Err(Stop::Impossible("no component is known".into()));
         };
         let release = subject.after.toolchain.version.as_ref();
-        let sources = self.engine.evaluator.toolchains.components().sources(component, release);
-        let folders: &[&str] = if sources.build.is_none() { &HEADER_FOLDERS } else { &[] };
+        let sources = self
+            .engine
+            .evaluator
+            .toolchains
+            .components()
+            .sources(component, release);
+        let folders: &[&str] = if sources.build.is_none() {
+            &HEADER_FOLDERS
+        } else {
+            &[]
+        };
         let installs = self.installs_of(subject)?;
         let releases = [&subject.before, &subject.after].map(|end| end.toolchain.version.as_ref());
         let mut spans = Vec::new();
@@ -39,15 +52,19 @@ impl Bisector<'_> {
         };
         let has_guessed_ends = spans.iter().any(|span| !span.guesses.is_empty());
         if !cause.verdict.blames() && is_searched && has_guessed_ends {
-            cause
-                .notes
-                .push("the change may lie outside this history; fetch the tags of both releases".into());
+            cause.notes.push(
+                "the change may lie outside this history; fetch the tags of both releases".into(),
+            );
         } else if !cause.verdict.blames() {
-            cause
-                .notes
-                .extend(spans.iter().filter_map(|span| what_is_left(span, subject.culprits(Step::File))));
+            cause.notes.extend(
+                spans
+                    .iter()
+                    .filter_map(|span| what_is_left(span, subject.culprits(Step::File))),
+            );
         }
-        cause.notes.extend(spans.iter().flat_map(|span| span.guesses.clone()));
+        cause
+            .notes
+            .extend(spans.iter().flat_map(|span| span.guesses.clone()));
         Ok(cause)
     }
 
@@ -58,7 +75,10 @@ impl Bisector<'_> {
         sources: &'s Sources,
     ) -> Staged<&'s [String]> {
         if sources.repository.is_empty() {
-            let releases = format!("{} and {}", subject.before.toolchain, subject.after.toolchain);
+            let releases = format!(
+                "{} and {}",
+                subject.before.toolchain, subject.after.toolchain
+            );
             return Err(Stop::Impossible(format!(
                 "to search the commits of {component} between {releases}, give its `repository` and `build` under `components:`"
             )));
@@ -71,18 +91,35 @@ impl Bisector<'_> {
         if !is_url(address) {
             return Ok(expand_home(Utf8Path::new(address)));
         }
-        let folder = self.engine.workspace.home.work.join("repositories").join(digest(&address));
+        let folder = self
+            .engine
+            .workspace
+            .home
+            .work
+            .join("repositories")
+            .join(digest(&address));
         if !folder.exists() {
-            if !self.record.request.descent.as_ref().is_some_and(|descent| descent.clone) {
+            if !self
+                .record
+                .request
+                .descent
+                .as_ref()
+                .is_some_and(|descent| descent.clone)
+            {
                 let [old, new] = [&subject.before, &subject.after].map(|end| {
-                    end.toolchain.version.as_ref().map_or(String::new(), |version| format!("rocm-{version}"))
+                    end.toolchain
+                        .version
+                        .as_ref()
+                        .map_or(String::new(), |version| format!("rocm-{version}"))
                 });
                 return Err(Stop::Impossible(format!(
                     "`gpubisect why --clone` searches {}; or name your own clone under `components:`",
                     comparison(address, &old, &new)
                 )));
             }
-            self.engine.workspace.note(format!("cloning {address}, without its files' contents"));
+            self.engine
+                .workspace
+                .note(format!("cloning {address}, without its files' contents"));
             clone_partially(address, &folder).map_err(impossible)?;
         }
         Ok(folder)
@@ -94,12 +131,21 @@ impl Bisector<'_> {
         sources: &Sources,
         timeline: &Timeline,
     ) -> Option<String> {
-        let may_be_large = self.record.request.descent.as_ref().is_some_and(|descent| descent.build_large);
+        let may_be_large = self
+            .record
+            .request
+            .descent
+            .as_ref()
+            .is_some_and(|descent| descent.build_large);
         let builds = timeline.len().next_power_of_two().ilog2() as usize + 4;
         if timeline.len() < 2 {
-            Some(format!("no commit between the two releases changes {component}"))
+            Some(format!(
+                "no commit between the two releases changes {component}"
+            ))
         } else if sources.build.is_none() && component != HEADERS {
-            Some(format!("to search its commits, give {component} a `build` under `components:`"))
+            Some(format!(
+                "to search its commits, give {component} a `build` under `components:`"
+            ))
         } else if sources.large && !may_be_large {
             let cost = count(builds, "build");
             Some(format!(
@@ -121,19 +167,30 @@ impl Bisector<'_> {
         for end in [&subject.after, &subject.before] {
             let state = |candidate: Candidate, incremental: bool| {
                 let revisions = timeline.revisions(candidate.0);
-                let overlay = Overlay::Commit { component: component.into(), revisions, incremental };
-                Configuration { toolchain: end.toolchain.with_overlays(vec![overlay]), ..end.clone() }
+                let overlay = Overlay::Commit {
+                    component: component.into(),
+                    revisions,
+                    incremental,
+                };
+                Configuration {
+                    toolchain: end.toolchain.with_overlays(vec![overlay]),
+                    ..end.clone()
+                }
             };
             let answer = self.search_states(subject, timeline.len(), &state, is_built)?;
             if answer.verdict.blames() {
                 let mut cause = cause_of(&answer, timeline, subject.culprits(Step::File));
                 if is_built && self.record.request.rigor.trust_stored {
-                    cause.notes.push("this rests on incremental builds, and is unconfirmed".into());
+                    cause
+                        .notes
+                        .push("this rests on incremental builds, and is unconfirmed".into());
                 }
                 return Ok(cause);
             }
         }
-        let why = format!("the two ends of the history of {component} do not behave as the two releases do");
+        let why = format!(
+            "the two ends of the history of {component} do not behave as the two releases do"
+        );
         Ok(Cause::undone(Step::RocmCommit, why))
     }
 
@@ -149,14 +206,19 @@ impl Bisector<'_> {
         let line = Line::chain((0..states).map(Candidate).collect());
         let search = |this: &mut Self, incremental: bool| {
             let dimension = |candidate| state(candidate, incremental);
-            let mut stage = this.stage_below(subject, &dimension, (line.old_end(), line.new_end()))?;
+            let mut stage =
+                this.stage_below(subject, &dimension, (line.old_end(), line.new_end()))?;
             this.change_on(&mut stage, &line)
         };
         if is_built {
             let guess = search(self, true)?;
             if guess.verdict.blames()
                 && (self.record.request.rigor.trust_stored
-                    || self.tells_apart(subject, state(guess.before, false), state(guess.after, false))?)
+                    || self.tells_apart(
+                        subject,
+                        state(guess.before, false),
+                        state(guess.after, false),
+                    )?)
             {
                 return Ok(guess);
             }
@@ -167,25 +229,47 @@ impl Bisector<'_> {
 
 /// The commits that an answer blames. `headers` are the guilty ones, if any are known.
 fn cause_of(answer: &Answer, timeline: &Timeline, headers: &[String]) -> Cause {
-    let steps: Option<Vec<_>> = answer.suspects.iter().map(|suspect| timeline.step(suspect.0)).collect();
+    let steps: Option<Vec<_>> = answer
+        .suspects
+        .iter()
+        .map(|suspect| timeline.step(suspect.0))
+        .collect();
     let Some(steps) = steps else {
-        let why =
-            "the difference was made on the older release's own branch, before it parted from the newer";
+        let why = "the difference was made on the older release's own branch, before it parted from the newer";
         return Cause::undone(Step::RocmCommit, why);
     };
     let commits = steps.iter().map(|(_, commit)| commit.to_string()).collect();
     let mut cause = Cause::new(Step::RocmCommit, answer.verdict, commits);
     cause.confidence = answer.confidence;
-    cause.source.repository = Some(steps.iter().map(|(span, _)| &span.address).unique().join(", "));
-    cause.source.subjects =
-        steps.iter().map(|(span, id)| span.repo.subject(id).unwrap_or_default()).collect();
+    cause.source.repository = Some(
+        steps
+            .iter()
+            .map(|(span, _)| &span.address)
+            .unique()
+            .join(", "),
+    );
+    cause.source.subjects = steps
+        .iter()
+        .map(|(span, id)| span.repo.subject(id).unwrap_or_default())
+        .collect();
     if answer.verdict == Verdict::Range {
-        cause.notes.push("the states between these commits cannot be tested, so it is one of them".into());
-        let touching = timeline.spans.iter().flat_map(|span| touching(span, headers)).collect_vec();
-        let likeliest = cause.culprits.iter().filter(|commit| touching.contains(commit));
+        cause
+            .notes
+            .push("the states between these commits cannot be tested, so it is one of them".into());
+        let touching = timeline
+            .spans
+            .iter()
+            .flat_map(|span| touching(span, headers))
+            .collect_vec();
+        let likeliest = cause
+            .culprits
+            .iter()
+            .filter(|commit| touching.contains(commit));
         let likeliest = some_of(likeliest.map(|commit| short(commit)), 8);
         if !likeliest.is_empty() {
-            cause.notes.push(format!("of those, the guilty files are touched by {likeliest}"));
+            cause.notes.push(format!(
+                "of those, the guilty files are touched by {likeliest}"
+            ));
         }
     }
     cause
@@ -202,17 +286,31 @@ fn comparison(address: &str, old: &str, new: &str) -> String {
 
 /// The commits of a span that touch the guilty headers. If the older release is not in it, all that do.
 fn touching(span: &Span, headers: &[String]) -> Vec<String> {
-    let paths =
-        HEADER_FOLDERS.iter().cartesian_product(headers).map(|(folder, header)| format!("{folder}/{header}"));
+    let paths = HEADER_FOLDERS
+        .iter()
+        .cartesian_product(headers)
+        .map(|(folder, header)| format!("{folder}/{header}"));
     if headers.is_empty() {
         return Vec::new();
     }
-    span.repo.commits_touching(span.old.as_deref(), &span.new, &paths.collect_vec()).unwrap_or_default()
+    span.repo
+        .commits_touching(span.old.as_deref(), &span.new, &paths.collect_vec())
+        .unwrap_or_default()
 }
 
 /// The range that was not searched, and the commits in it that touch the guilty headers.
 fn what_is_left(span: &Span, headers: &[String]) -> Option<String> {
-    let range = format!("the range is {}", comparison(&span.address, span.old.as_ref()?, &span.new));
-    let listed = some_of(touching(span, headers).iter().map(|commit| short(commit)), 8);
-    Some(if listed.is_empty() { range } else { format!("{range}; the guilty files are touched by {listed}") })
+    let range = format!(
+        "the range is {}",
+        comparison(&span.address, span.old.as_ref()?, &span.new)
+    );
+    let listed = some_of(
+        touching(span, headers).iter().map(|commit| short(commit)),
+        8,
+    );
+    Some(if listed.is_empty() {
+        range
+    } else {
+        format!("{range}; the guilty files are touched by {listed}")
+    })
 }

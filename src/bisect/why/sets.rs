@@ -27,12 +27,18 @@ impl Bisector<'_> {
     /// The smallest subset that carries the change.
     pub(super) fn search_set(&mut self, subject: &Subject, set: &Set) -> Staged<Cause> {
         let subsets = Subsets::new(set.members.len());
-        let names = |members: &[usize]| members.iter().map(|&at| set.members[at].clone()).collect::<Vec<_>>();
+        let names = |members: &[usize]| {
+            members
+                .iter()
+                .map(|&at| set.members[at].clone())
+                .collect::<Vec<_>>()
+        };
         let cause = |verdict, members: &[usize], confidence| Cause {
             confidence,
             ..Cause::new(set.step, verdict, names(members))
         };
-        let dimension = |candidate: Candidate| (set.configuration)(&names(&subsets.members(candidate)));
+        let dimension =
+            |candidate: Candidate| (set.configuration)(&names(&subsets.members(candidate)));
         let (empty, whole) = subsets.ends();
         let mut stage = self.stage_below(subject, &dimension, (empty, whole))?;
         let all = 0..set.members.len();
@@ -41,9 +47,9 @@ impl Bisector<'_> {
             let without = subsets.of(all.clone().filter(|&other| other != member));
             let answer = this.change_on(stage, &Line::chain(vec![empty, without, whole]))?;
             let undoes = answer.verdict == Verdict::Culprit && answer.after == whole;
-            Staged::Ok(
-                undoes.then(|| cause(Verdict::Culprit, &[member], answer.confidence).noting(ONLY_TAKEN_BACK)),
-            )
+            Staged::Ok(undoes.then(|| {
+                cause(Verdict::Culprit, &[member], answer.confidence).noting(ONLY_TAKEN_BACK)
+            }))
         };
         for member in (0..set.likely).filter(|_| set.members.len() > 1) {
             let alone = subsets.of([member]);
@@ -59,16 +65,31 @@ impl Bisector<'_> {
         }
         let found = self.ask(&mut stage, &|search| search.smallest_subset(&subsets))?;
         if found.answer.verdict == Verdict::Culprit {
-            return Ok(cause(Verdict::Culprit, &found.members, found.answer.confidence));
+            return Ok(cause(
+                Verdict::Culprit,
+                &found.members,
+                found.answer.confidence,
+            ));
         }
         if let [Note::EndUntestable(end)] = found.answer.notes[..]
             && [empty, whole].contains(&end)
         {
             let why = why_untestable(stage.evidence.by_test[&subject.test].representative(end));
-            return Err(Stop::Impossible(format!("{} cannot be tested ({why})", dimension(end))));
+            return Err(Stop::Impossible(format!(
+                "{} cannot be tested ({why})",
+                dimension(end)
+            )));
         }
-        let suspects = if found.members.is_empty() { all.clone().collect() } else { found.members.clone() };
-        for &member in suspects.iter().take(MOST_TAKEN_BACK).filter(|_| set.members.len() > 1) {
+        let suspects = if found.members.is_empty() {
+            all.clone().collect()
+        } else {
+            found.members.clone()
+        };
+        for &member in suspects
+            .iter()
+            .take(MOST_TAKEN_BACK)
+            .filter(|_| set.members.len() > 1)
+        {
             if let Some(cause) = take_back(self, &mut stage, member)? {
                 return Ok(cause);
             }

@@ -9,13 +9,21 @@ use crate::project::revisions::enter_submodule;
 impl Bisector<'_> {
     pub(super) fn search_submodules(&mut self, subject: &Subject) -> Staged<Cause> {
         let Some(repo) = self.engine.workspace.source.repo.clone() else {
-            return Err(Stop::Impossible("the source is no longer a git repository".into()));
+            return Err(Stop::Impossible(
+                "the source is no longer a git repository".into(),
+            ));
         };
         let mut cause = Cause::new(Step::Submodule, Verdict::NoChange, Vec::new());
         for path in &subject.finding.moved_submodules {
             let mut ends = Ends {
                 installs: Vec::from_iter(subject.after.toolchain.install.clone()),
-                commits: subject.before.commit.iter().chain(&subject.after.commit).cloned().collect(),
+                commits: subject
+                    .before
+                    .commit
+                    .iter()
+                    .chain(&subject.after.commit)
+                    .cloned()
+                    .collect(),
                 ..Ends::default()
             };
             let grid = enter_submodule(&mut ends, &repo, path)
@@ -30,15 +38,23 @@ impl Bisector<'_> {
                 }
             };
             let mut stage = self.stage_below(subject, &grid, grid.space.ends())?;
-            let answer = self.ask(&mut stage, &|search| search.search_space(&grid.space))?.remove(0);
+            let answer = self
+                .ask(&mut stage, &|search| search.search_space(&grid.space))?
+                .remove(0);
             if answer.verdict.blames() {
-                let commits: Vec<String> =
-                    answer.suspects.iter().filter_map(|&suspect| grid.commit(suspect).cloned()).collect();
+                let commits: Vec<String> = answer
+                    .suspects
+                    .iter()
+                    .filter_map(|&suspect| grid.commit(suspect).cloned())
+                    .collect();
                 let mut found = Cause::new(Step::Submodule, answer.verdict, commits);
                 found.confidence = answer.confidence;
                 found.source.repository = Some(path.clone());
-                found.source.subjects =
-                    found.culprits.iter().filter_map(|id| grid.repo.as_ref()?.subject(id)).collect();
+                found.source.subjects = found
+                    .culprits
+                    .iter()
+                    .filter_map(|id| grid.repo.as_ref()?.subject(id))
+                    .collect();
                 return Ok(found);
             }
             if answer.verdict == Verdict::Inconclusive {
@@ -47,7 +63,9 @@ impl Bisector<'_> {
                     "the commits of {path} cannot be tested with the rest held at the culprit"
                 ));
             } else {
-                cause.notes.push(format!("moving {path} back alone does not undo the change"));
+                cause
+                    .notes
+                    .push(format!("moving {path} back alone does not undo the change"));
             }
         }
         Ok(cause)

@@ -32,27 +32,52 @@ impl Span {
     ) -> Result<Self> {
         let tags = repo.release_tags()?;
         let exact = |at: usize| {
-            let pinned = installs[at].pinned_commits().iter().find_map(|commit| repo.resolve(commit));
-            let is_own =
-                |(tag, _): &&(Version, String)| releases[at].is_some_and(|own| own.triple() == tag.triple());
+            let pinned = installs[at]
+                .pinned_commits()
+                .iter()
+                .find_map(|commit| repo.resolve(commit));
+            let is_own = |(tag, _): &&(Version, String)| {
+                releases[at].is_some_and(|own| own.triple() == tag.triple())
+            };
             pinned.or(tags.iter().rfind(is_own).map(|(_, commit)| commit.clone()))
         };
         let mut guesses = Vec::new();
         let mut guess = |at: usize, tag: Option<&(Version, String)>, otherwise: &str| {
-            let taken = tag.map_or(otherwise.to_string(), |(version, _)| format!("rocm-{version}"));
+            let taken = tag.map_or(otherwise.to_string(), |(version, _)| {
+                format!("rocm-{version}")
+            });
             let release = releases[at].map_or("", Version::as_str);
-            guesses.push(format!("{address} has no tag for {release}, so {taken} stood in for it"));
+            guesses.push(format!(
+                "{address} has no tag for {release}, so {taken} stood in for it"
+            ));
             tag.map(|(_, commit)| commit.clone())
         };
         let old = exact(0).or_else(|| {
-            guess(0, tags.iter().rfind(|(tag, _)| Some(tag) < releases[0]), "its earlier history")
+            guess(
+                0,
+                tags.iter().rfind(|(tag, _)| Some(tag) < releases[0]),
+                "its earlier history",
+            )
         });
-        let new = exact(1).or_else(|| guess(1, tags.iter().find(|(tag, _)| Some(tag) > releases[1]), "HEAD"));
+        let new = exact(1).or_else(|| {
+            guess(
+                1,
+                tags.iter().find(|(tag, _)| Some(tag) > releases[1]),
+                "HEAD",
+            )
+        });
         let new = new
             .or_else(|| repo.resolve("HEAD"))
             .ok_or_else(|| Error::input(format!("{address} has no commit")))?;
         let line = repo.change_line(old.as_deref(), &new, folders)?;
-        Ok(Self { address: address.to_string(), repo, old, new, line, guesses })
+        Ok(Self {
+            address: address.to_string(),
+            repo,
+            old,
+            new,
+            line,
+            guesses,
+        })
     }
 }
 
@@ -82,25 +107,45 @@ impl<'s> Timeline<'s> {
             let (base, skipped) = match &span.line.base {
                 Some(base) if span.old.is_some() => (base.commit.as_str(), 0),
                 _ => {
-                    let earlier =
-                        changes.iter().take_while(|change| Some(change.time) <= start).count().max(1);
-                    (changes.get(earlier - 1).map_or(span.new.as_str(), |change| &change.commit), earlier)
+                    let earlier = changes
+                        .iter()
+                        .take_while(|change| Some(change.time) <= start)
+                        .count()
+                        .max(1);
+                    (
+                        changes
+                            .get(earlier - 1)
+                            .map_or(span.new.as_str(), |change| &change.commit),
+                        earlier,
+                    )
                 }
             };
             first.push(base);
             lines.push(changes.iter().skip(skipped).map(move |change| (at, change)));
         }
         // A release lies on a branch of its own, so the chain goes from it back to where that began.
-        let released =
-            spans.iter().zip(&first).map(|(span, base)| span.old.as_deref().unwrap_or(base)).collect();
-        let mut states = vec![State { commits: released, moved: None }];
+        let released = spans
+            .iter()
+            .zip(&first)
+            .map(|(span, base)| span.old.as_deref().unwrap_or(base))
+            .collect();
+        let mut states = vec![State {
+            commits: released,
+            moved: None,
+        }];
         if states[0].commits != first {
-            states.push(State { commits: first.clone(), moved: None });
+            states.push(State {
+                commits: first.clone(),
+                moved: None,
+            });
         }
         let mut commits = first;
         for (at, change) in lines.into_iter().kmerge_by(|a, b| a.1.time < b.1.time) {
             commits[at] = &change.commit;
-            states.push(State { commits: commits.clone(), moved: Some(at) });
+            states.push(State {
+                commits: commits.clone(),
+                moved: Some(at),
+            });
         }
         Self { spans, states }
     }
@@ -114,7 +159,11 @@ impl<'s> Timeline<'s> {
             repository: span.repo.root.clone(),
             commit: commit.to_string(),
         };
-        self.spans.iter().zip(&self.states[state].commits).map(revision).collect()
+        self.spans
+            .iter()
+            .zip(&self.states[state].commits)
+            .map(revision)
+            .collect()
     }
 
     /// The commit that leads to a state. `None` for the step off the older release's branch.

@@ -23,16 +23,28 @@ pub struct Check {
 
 fn row(test: &Test) -> [String; 4] {
     let list = |label: &str, items: Vec<String>| {
-        if items.is_empty() { String::new() } else { format!("{label}{}", items.join(",")) }
+        if items.is_empty() {
+            String::new()
+        } else {
+            format!("{label}{}", items.join(","))
+        }
     };
     let levels = test.levels.iter().map(ToString::to_string).collect();
     let limits = [
         list("disabled: ", test.disabled.clone()),
         list("unsupported: ", test.unsupported.clone()),
-        list("ROCm ", Vec::from_iter(test.rocm.as_ref().map(ToString::to_string))),
+        list(
+            "ROCm ",
+            Vec::from_iter(test.rocm.as_ref().map(ToString::to_string)),
+        ),
     ];
     let limits: Vec<String> = limits.into_iter().filter(|text| !text.is_empty()).collect();
-    [test.name.clone(), list("level ", levels), list("", test.tags.clone()), limits.join("; ")]
+    [
+        test.name.clone(),
+        list("level ", levels),
+        list("", test.tags.clone()),
+        limits.join("; "),
+    ]
 }
 
 impl Check {
@@ -40,14 +52,26 @@ impl Check {
         let (home, events) = (app.home()?, app.events());
         let project = app.project(&home)?;
         let selector = self.build.then(|| self.configurations.selector());
-        let (suite, tests) =
-            (&project.suite, check(&home, &project, &self.tests.selection(), selector, &events)?);
+        let (suite, tests) = (
+            &project.suite,
+            check(&home, &project, &self.tests.selection(), selector, &events)?,
+        );
 
-        let disabled = tests.iter().filter(|test| !test.disabled.is_empty()).count();
+        let disabled = tests
+            .iter()
+            .filter(|test| !test.disabled.is_empty())
+            .count();
         let is_partial = !self.build && !suite.discover.is_empty();
-        let more = if is_partial { "; --build lists those that are discovered" } else { "" };
-        let total =
-            format!("{}: {}, {disabled} with `disabled`{more}\n", suite.name, count(tests.len(), "test"));
+        let more = if is_partial {
+            "; --build lists those that are discovered"
+        } else {
+            ""
+        };
+        let total = format!(
+            "{}: {}, {disabled} with `disabled`{more}\n",
+            suite.name,
+            count(tests.len(), "test")
+        );
         app.print(
             || Document::Checked {
                 suite: &suite.name,

@@ -53,17 +53,32 @@ impl Diff {
         let side = |word: &String| {
             let attempts = query::latest(&store, &tests, &query::side(&store, word, &filter)?)?;
             if attempts.is_empty() {
-                Err(Error::input(format!("there are no such results for {word}")))
+                Err(Error::input(format!(
+                    "there are no such results for {word}"
+                )))
             } else {
                 Ok(attempts)
             }
         };
-        let diff = compare::diff::Diff::of(&side(&self.before)?, &side(&self.after)?, self.kernel.as_deref());
+        let diff = compare::diff::Diff::of(
+            &side(&self.before)?,
+            &side(&self.after)?,
+            self.kernel.as_deref(),
+        );
         let log = |id| {
-            Ok::<_, Error>(store.attempt(id)?.and_then(|attempt: Attempt| attempt.log).unwrap_or_default())
+            Ok::<_, Error>(
+                store
+                    .attempt(id)?
+                    .and_then(|attempt: Attempt| attempt.log)
+                    .unwrap_or_default(),
+            )
         };
-        let normalised =
-            |log: String| plain_log(&log).lines().map(|line| normalise(line) + "\n").collect::<String>();
+        let normalised = |log: String| {
+            plain_log(&log)
+                .lines()
+                .map(|line| normalise(line) + "\n")
+                .collect::<String>()
+        };
         let logs = match diff.representative[..] {
             [(before, after), ..] if tests.len() == 1 => Some(text::unified(
                 (&self.before, &self.after),
@@ -73,7 +88,10 @@ impl Diff {
             _ => None,
         };
         app.print(
-            || Document::Diff { diff: &diff, log_diff: logs.as_deref() },
+            || Document::Diff {
+                diff: &diff,
+                log_diff: logs.as_deref(),
+            },
             || text::diff(&diff, &self.before, &self.after) + logs.as_deref().unwrap_or(""),
         )
     }
@@ -81,11 +99,22 @@ impl Diff {
     fn disassembly(&self, app: &App, filter: &Filter, kernel: &str) -> Result<()> {
         let (home, events) = (app.home()?, app.events());
         let project = app.project(&home)?;
-        let mut engine =
-            Engine::open(&home, project, Options { command: "diff", ..Options::default() }, &events)?;
-        let selection = Selection { names: self.tests.clone(), ..Selection::default() };
+        let mut engine = Engine::open(
+            &home,
+            project,
+            Options {
+                command: "diff",
+                ..Options::default()
+            },
+            &events,
+        )?;
+        let selection = Selection {
+            names: self.tests.clone(),
+            ..Selection::default()
+        };
         let mut listing = |word| {
-            let configuration = engine.configuration_of_side(word, self.filters.selector(), filter)?;
+            let configuration =
+                engine.configuration_of_side(word, self.filters.selector(), filter)?;
             engine.disassemble(&configuration, &selection, kernel)
         };
         let listings = [listing(&self.before)?, listing(&self.after)?];
@@ -105,6 +134,12 @@ impl Diff {
         };
         let diffs: Vec<KernelDiff> = names.iter().map(compare).collect();
 
-        app.print(|| Document::Disassembly { changes: [], isa: &diffs }, || text::disassembly(&diffs))
+        app.print(
+            || Document::Disassembly {
+                changes: [],
+                isa: &diffs,
+            },
+            || text::disassembly(&diffs),
+        )
     }
 }

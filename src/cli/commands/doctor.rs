@@ -23,19 +23,42 @@ impl Doctor {
     pub fn run(self, app: &App) -> Result<Exit> {
         let options = Options {
             command: "doctor",
-            execution: Execution { launcher: self.launcher, ..Execution::default() },
+            execution: Execution {
+                launcher: self.launcher,
+                ..Execution::default()
+            },
             ..Options::default()
         };
-        let checks = examine(&app.home()?, app.global.suite.as_deref(), self.arch, options, &app.events())?;
+        let checks = examine(
+            &app.home()?,
+            app.global.suite.as_deref(),
+            self.arch,
+            options,
+            &app.events(),
+        )?;
         let rows = |check: &Check| {
-            let cure = check.cure.clone().map(|cure| [String::new(), String::new(), cure]);
-            [[check.status.to_string(), check.name.clone(), check.detail.clone()]].into_iter().chain(cure)
+            let cure = check
+                .cure
+                .clone()
+                .map(|cure| [String::new(), String::new(), cure]);
+            [[
+                check.status.to_string(),
+                check.name.clone(),
+                check.detail.clone(),
+            ]]
+            .into_iter()
+            .chain(cure)
         };
-        app.print(|| Document::Examined { checks: &checks }, || table(0, checks.iter().flat_map(rows)))?;
-        Ok(if checks.iter().any(|check| check.status == Health::Broken) {
-            Exit::Unfit
-        } else {
-            Exit::Success
-        })
+        app.print(
+            || Document::Examined { checks: &checks },
+            || table(0, checks.iter().flat_map(rows)),
+        )?;
+        Ok(
+            if checks.iter().any(|check| check.status == Health::Broken) {
+                Exit::Unfit
+            } else {
+                Exit::Success
+            },
+        )
     }
 }

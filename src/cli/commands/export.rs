@@ -21,8 +21,14 @@ pub struct Export {
 impl Export {
     pub fn run(self, app: &App) -> Result<()> {
         let (store, mut out) = (app.store()?, Out::new());
-        let logs = if self.no_logs { Logs::Without } else { Logs::With };
-        export(&store, &self.filters.filter(app, &store)?, logs, |line| out.write(&(line + "\n")))?;
+        let logs = if self.no_logs {
+            Logs::Without
+        } else {
+            Logs::With
+        };
+        export(&store, &self.filters.filter(app, &store)?, logs, |line| {
+            out.write(&(line + "\n"))
+        })?;
         out.finish("")
     }
 }

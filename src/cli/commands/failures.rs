@@ -37,6 +37,9 @@ impl Failures {
             .then(|| query::tests_meant(&store, &self.tests, filter.suite.as_deref()))
             .transpose()?;
         let groups = query::failures(&store, &filter, tests.as_deref())?;
-        app.print(|| Document::Failures { groups: &groups }, || text::failures(&groups))
+        app.print(
+            || Document::Failures { groups: &groups },
+            || text::failures(&groups),
+        )
     }
 }

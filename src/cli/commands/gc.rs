@@ -28,7 +28,11 @@ pub struct Gc {
 impl Gc {
     pub fn run(self, app: &App) -> Result<()> {
         let home = app.home()?;
-        let builds = cache::trim(&home.work, self.builds.unwrap_or(home.cache_budget()), SystemTime::now())?;
+        let builds = cache::trim(
+            &home.work,
+            self.builds.unwrap_or(home.cache_budget()),
+            SystemTime::now(),
+        )?;
         let releases = home.trim_fetched(self.releases.unwrap_or(home.fetch_budget()))?;
         let (logs, log_bytes) = app.store()?.trim_logs(self.logs)?;
         let fields = Document::Collected {
@@ -40,7 +44,8 @@ impl Gc {
             logs,
             log_bytes,
         };
-        let amount = |number, noun, bytes| format!("{} ({})", count(number, noun), HumanBytes(bytes));
+        let amount =
+            |number, noun, bytes| format!("{} ({})", count(number, noun), HumanBytes(bytes));
         let text = format!(
             "removed {}, {} and {}; {} of builds are kept\n",
             amount(builds.removed, "build", builds.bytes),

@@ -43,10 +43,17 @@ fn print_json(store: &Store, tests: &[String], filter: &Filter) -> Result<()> {
             let history = history::History::of(&attempts);
             turns.extend(history.turns);
             flakiness.extend(history.flakiness);
-            let found = store.bisections_of(test)?.into_iter().flat_map(|bisection| bisection.findings);
+            let found = store
+                .bisections_of(test)?
+                .into_iter()
+                .flat_map(|bisection| bisection.findings);
             findings.extend(found.filter(|finding| finding.tests.contains(test)));
         }
-        Ok(Document::History { changes: turns, flakiness, findings })
+        Ok(Document::History {
+            changes: turns,
+            flakiness,
+            findings,
+        })
     })
 }
 
@@ -54,7 +61,11 @@ impl History {
     pub fn run(self, app: &App) -> Result<()> {
         let store = app.store()?;
         let filter = self.filters.filter(app, &store)?;
-        let tests = query::tests_meant(&store, std::slice::from_ref(&self.test), filter.suite.as_deref())?;
+        let tests = query::tests_meant(
+            &store,
+            std::slice::from_ref(&self.test),
+            filter.suite.as_deref(),
+        )?;
         if app.global.json {
             return print_json(&store, &tests, &filter);
         }
@@ -77,9 +88,13 @@ impl History {
                             .iter()
                             .flat_map(|attempt| attempt.metrics(None).into_keys())
                             .collect::<BTreeSet<_>>();
-                        let listed =
-                            format!("its metrics: {}", Vec::from_iter(known.iter().copied()).join(", "));
-                        return Err(Error::input(format!("{test} has no value of `{name}`")).detail(listed));
+                        let listed = format!(
+                            "its metrics: {}",
+                            Vec::from_iter(known.iter().copied()).join(", ")
+                        );
+                        return Err(
+                            Error::input(format!("{test} has no value of `{name}`")).detail(listed)
+                        );
                     }
                     text::trend(test, name, &trends, self.limit)
                 }

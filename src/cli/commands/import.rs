@@ -58,13 +58,35 @@ pub struct Import {
 fn summary(file: &Imported) -> String {
     let added = file.added.values().sum();
     let place = file.configuration.iter().flat_map(|own| {
-        [own.toolchain.install.as_ref().map(|name| format!("ROCm {name}")), own.arch.clone()]
+        [
+            own.toolchain
+                .install
+                .as_ref()
+                .map(|name| format!("ROCm {name}")),
+            own.arch.clone(),
+        ]
     });
-    let about =
-        [Some(file.format.to_string())].into_iter().chain(place).flatten().collect::<Vec<_>>().join(", ");
-    let counts = if added > 0 { format!(": {}", text::outcomes(&file.added)) } else { String::new() };
-    let known = if file.known > 0 { format!("; {} there already", file.known) } else { String::new() };
-    format!("{} ({about}): added {}{counts}{known}\n", file.file, count(added, "result"))
+    let about = [Some(file.format.to_string())]
+        .into_iter()
+        .chain(place)
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(", ");
+    let counts = if added > 0 {
+        format!(": {}", text::outcomes(&file.added))
+    } else {
+        String::new()
+    };
+    let known = if file.known > 0 {
+        format!("; {} there already", file.known)
+    } else {
+        String::new()
+    };
+    format!(
+        "{} ({about}): added {}{counts}{known}\n",
+        file.file,
+        count(added, "result")
+    )
 }
 
 fn fields(file: &Imported) -> json::ImportedJson<'_> {
@@ -80,15 +102,43 @@ impl Import {
     pub fn run(self, app: &App) -> Result<()> {
         let (home, events) = (app.home()?, app.events());
         let project = Project::own(app.global.suite.as_deref(), &home, &events)?;
-        let named = app.global.suite.as_ref().and(project.as_ref()).map(|project| project.suite.name.clone());
-        let Self { files, rocm, arch, commit, variant, host, date, name, test, outcome } = self;
-        let (suite, commit) =
-            (name.or(named).unwrap_or("imported".into()), commit.as_deref().map(commit_word));
+        let named = app
+            .global
+            .suite
+            .as_ref()
+            .and(project.as_ref())
+            .map(|project| project.suite.name.clone());
+        let Self {
+            files,
+            rocm,
+            arch,
+            commit,
+            variant,
+            host,
+            date,
+            name,
+            test,
+            outcome,
+        } = self;
+        let (suite, commit) = (
+            name.or(named).unwrap_or("imported".into()),
+            commit.as_deref().map(commit_word),
+        );
         let store = home.store(&events)?;
         let imported = import(
             &store,
             &files,
-            &Labels { suite, rocm, arch, commit, variant, host, date, test, outcome },
+            &Labels {
+                suite,
+                rocm,
+                arch,
+                commit,
+                variant,
+                host,
+                date,
+                test,
+                outcome,
+            },
             &home,
             project.as_ref(),
         )?;
@@ -97,10 +147,15 @@ impl Import {
         }
         output::results(|emit| {
             for span in imported.iter().filter_map(|file| file.span) {
-                let added = Filter { span: Some(span), ..Filter::everything() };
+                let added = Filter {
+                    span: Some(span),
+                    ..Filter::everything()
+                };
                 store.each(&added, Logs::Without, |attempt| emit(&attempt))?;
             }
-            Ok(Document::Imported { files: imported.iter().map(fields).collect() })
+            Ok(Document::Imported {
+                files: imported.iter().map(fields).collect(),
+            })
         })
     }
 }

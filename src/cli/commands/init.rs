@@ -25,7 +25,10 @@ impl Init {
             format!("for {}", found.join(", "))
         };
         app.print(
-            || Document::Initialised { path: &path, recognised: &found },
+            || Document::Initialised {
+                path: &path,
+                recognised: &found,
+            },
             || format!("wrote {}, {about}\nnext: gpubisect run\n", path),
         )
     }

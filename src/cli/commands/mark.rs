@@ -37,7 +37,8 @@ impl Mark {
             Verdict::Undo => None,
         };
         let events = app.events();
-        let (home, mut bisector) = reopen(app, chosen(app, &app.store()?, self.bisection)?, &events)?;
+        let (home, mut bisector) =
+            reopen(app, chosen(app, &app.store()?, self.bisection)?, &events)?;
         bisector.mark(mark, self.candidate.as_deref())?;
         go_on(app, &home, bisector, &Limits::default(), false)
     }

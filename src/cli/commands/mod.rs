@@ -88,7 +88,11 @@ impl Command {
             Self::Nightly(command) => return command.run(app),
             Self::Doctor(command) => return command.run(app),
             Self::Judge { judge, candidate } => {
-                return Ok(if judge_candidate(&judge, &candidate)? { Exit::Success } else { Exit::Failure });
+                return Ok(if judge_candidate(&judge, &candidate)? {
+                    Exit::Success
+                } else {
+                    Exit::Failure
+                });
             }
             Self::Reduce(command) => command.run(app)?,
             Self::Status(command) => command.run(app)?,

@@ -49,21 +49,39 @@ pub struct Nightly {
 }
 
 fn time_or_zero(text: &str) -> std::result::Result<f64, String> {
-    if text.trim_end_matches(['s', 'm', 'h']) == "0" { Ok(0.0) } else { seconds(text) }
+    if text.trim_end_matches(['s', 'm', 'h']) == "0" {
+        Ok(0.0)
+    } else {
+        seconds(text)
+    }
 }
 
 fn message(news: &News) -> String {
     if news.changes.is_empty() && news.findings.is_empty() && news.notes.is_empty() {
         return String::new();
     }
-    let at = news.commit.as_deref().map_or(String::new(), |commit| format!(" at {}", short(commit)));
-    let notes: String = news.notes.iter().map(|note| one_line(note) + "\n").collect();
-    format!("{}{at}\n\n{}{}{notes}", news.suite, text::changes(&news.changes), text::findings(&news.findings))
+    let at = news
+        .commit
+        .as_deref()
+        .map_or(String::new(), |commit| format!(" at {}", short(commit)));
+    let notes: String = news
+        .notes
+        .iter()
+        .map(|note| one_line(note) + "\n")
+        .collect();
+    format!(
+        "{}{at}\n\n{}{}{notes}",
+        news.suite,
+        text::changes(&news.changes),
+        text::findings(&news.findings)
+    )
 }
 
 impl Nightly {
     pub fn run(self, app: &App) -> Result<Exit> {
-        app.console.quiet.set(!self.verbose && !app.console.is_terminal());
+        app.console
+            .quiet
+            .set(!self.verbose && !app.console.is_terminal());
         let (home, events) = (app.home()?, app.events());
         let project = app.project(&home)?;
         if self.print_cron || self.print_systemd {
@@ -72,8 +90,10 @@ impl Nightly {
         if self.place.detach {
             return detach::spawn(app, &home, detach::same_again(), None);
         }
-        let (command, folder) =
-            (self.notify.or(project.suite.nightly.notify.clone()), project.folder.clone());
+        let (command, folder) = (
+            self.notify.or(project.suite.nightly.notify.clone()),
+            project.folder.clone(),
+        );
         let options = self.place.options("nightly", &self.tests);
         let plan = Plan {
             selector: self.configurations.selector(),
@@ -90,14 +110,22 @@ impl Nightly {
             .filter(|_| !news.is_empty())
             .map(|command| notify(&command, &folder, &Document::News(&news).to_line()));
         night.close()?;
-        notified.and_then(Result::err).inspect(|error| app.console.error(error));
+        notified
+            .and_then(Result::err)
+            .inspect(|error| app.console.error(error));
         if let Some(why) = news.error {
             return Err(Error::unfit(why));
         }
-        Ok(if news.changes.iter().any(|change| change.change == Happened::Broke) {
-            Exit::Failure
-        } else {
-            Exit::Success
-        })
+        Ok(
+            if news
+                .changes
+                .iter()
+                .any(|change| change.change == Happened::Broke)
+            {
+                Exit::Failure
+            } else {
+                Exit::Success
+            },
+        )
     }
 }

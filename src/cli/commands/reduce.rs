@@ -40,7 +40,10 @@ pub struct Reduce {
 pub fn one_test(bisection: &Bisection, words: &[String]) -> Result<Option<String>> {
     let mut tests = blamed_tests(bisection, words)?;
     if tests.len() > 1 {
-        return Err(Error::input(format!("a reproducer is of one test, and {} are named", tests.len())));
+        return Err(Error::input(format!(
+            "a reproducer is of one test, and {} are named",
+            tests.len()
+        )));
     }
     Ok(tests.pop())
 }
@@ -55,6 +58,9 @@ impl Reduce {
         let workbench = Workbench::open(&mut bisector, test.as_deref())?;
         let jobs = self.jobs.map(|jobs| jobs as usize);
         let reduction = workbench.reduce(output.as_deref(), self.max_time, jobs)?;
-        app.print(|| Document::of_reduction(&reduction), || text::reduction(&reduction))
+        app.print(
+            || Document::of_reduction(&reduction),
+            || text::reduction(&reduction),
+        )
     }
 }

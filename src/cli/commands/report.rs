@@ -53,7 +53,11 @@ enum Format {
     Csv,
 }
 
-pub fn junit(store: &Store, filters: &[Filter], write: &mut dyn FnMut(&str) -> Result<()>) -> Result<()> {
+pub fn junit(
+    store: &Store,
+    filters: &[Filter],
+    write: &mut dyn FnMut(&str) -> Result<()>,
+) -> Result<()> {
     let mut counts = ci::Counts::default();
     for filter in filters {
         store.each(filter, Logs::Without, |attempt| {
@@ -62,24 +66,39 @@ pub fn junit(store: &Store, filters: &[Filter], write: &mut dyn FnMut(&str) -> R
         })?;
     }
     write(&counts.junit_start())?;
-    filters
-        .iter()
-        .try_for_each(|filter| store.each(filter, Logs::With, |attempt| write(&ci::junit_case(&attempt))))?;
+    filters.iter().try_for_each(|filter| {
+        store.each(filter, Logs::With, |attempt| {
+            write(&ci::junit_case(&attempt))
+        })
+    })?;
     write(ci::JUNIT_END)
 }
 
 fn of_bisection(store: &Store, bisection: &Bisection) -> Result<String> {
     if bisection.findings.is_empty() {
-        return Err(Error::input(format!("bisection {} has no findings yet", bisection.id))
-            .hint("`gpubisect status` shows how far it is"));
+        return Err(
+            Error::input(format!("bisection {} has no findings yet", bisection.id))
+                .hint("`gpubisect status` shows how far it is"),
+        );
     }
-    let failing = bisection.findings.iter().map(|finding| query::failing(store, finding));
-    Ok(markdown::bisection(bisection, &failing.collect::<Result<Vec<_>>>()?))
+    let failing = bisection
+        .findings
+        .iter()
+        .map(|finding| query::failing(store, finding));
+    Ok(markdown::bisection(
+        bisection,
+        &failing.collect::<Result<Vec<_>>>()?,
+    ))
 }
 
 fn of_results(store: &Store, attempts: &[Attempt]) -> Result<String> {
-    let failures = attempts.iter().filter(|attempt| attempt.outcome.is_failure());
-    Ok(markdown::results(attempts, &query::with_logs(store, failures, MOST_LOGS)?))
+    let failures = attempts
+        .iter()
+        .filter(|attempt| attempt.outcome.is_failure());
+    Ok(markdown::results(
+        attempts,
+        &query::with_logs(store, failures, MOST_LOGS)?,
+    ))
 }
 
 impl Report {
@@ -91,7 +110,11 @@ impl Report {
         let (_, mut bisector) = resume::reopen(app, record, &events)?;
         let bundle = Workbench::open(&mut bisector, test.as_deref())?.bundle(folder, issue)?;
         app.print(
-            || Document::Bundled { bundle: folder, reduced: bundle.is_reduced, sources: &bundle.sources },
+            || Document::Bundled {
+                bundle: folder,
+                reduced: bundle.is_reduced,
+                sources: &bundle.sources,
+            },
             || text::bundle(&bundle, folder),
         )
     }
@@ -102,20 +125,32 @@ impl Report {
         }
         let store = app.store()?;
         let mut filter = self.filters.filter(app, &store)?;
-        let bisection = self.bisection.map(|id| resume::chosen(app, &store, Some(id))).transpose()?;
+        let bisection = self
+            .bisection
+            .map(|id| resume::chosen(app, &store, Some(id)))
+            .transpose()?;
         let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
         if let Some(folder) = &self.html {
             let index = site::write(&app.home()?, &store, &tests, &filter, folder)?;
-            return app.print(|| Document::Site { index: &index }, || format!("wrote {}\n", index));
+            return app.print(
+                || Document::Site { index: &index },
+                || format!("wrote {}\n", index),
+            );
         }
         let is_unchosen = self.tests.is_empty() && self.filters.is_empty() && bisection.is_none();
         filter.owner = bisection.as_ref().map(|bisection| bisection.uid.clone());
         if is_unchosen && self.format != Format::Csv {
             filter.run = store.latest_run(filter.suite.as_deref())?;
         }
-        let of_test = |test: &String| Filter { test: Some(test.clone()), ..filter.clone() };
-        let filters =
-            if self.tests.is_empty() { vec![filter.clone()] } else { tests.iter().map(of_test).collect() };
+        let of_test = |test: &String| Filter {
+            test: Some(test.clone()),
+            ..filter.clone()
+        };
+        let filters = if self.tests.is_empty() {
+            vec![filter.clone()]
+        } else {
+            tests.iter().map(of_test).collect()
+        };
         if self.format == Format::Markdown {
             let latest = || {
                 resume::chosen(app, &store, None)
@@ -134,7 +169,9 @@ impl Report {
         } else {
             out.write(ci::CSV_HEADER)?;
             filters.iter().try_for_each(|filter| {
-                store.each(filter, Logs::Without, |attempt| out.write(&ci::csv_row(&attempt)))
+                store.each(filter, Logs::Without, |attempt| {
+                    out.write(&ci::csv_row(&attempt))
+                })
             })?;
         }
         out.finish("")

@@ -44,22 +44,35 @@ pub struct Limits {
 /// The given bisection, else the latest of the suite in use here, or of a bare command begun here.
 pub fn chosen(app: &App, store: &Store, id: Option<i64>) -> Result<Bisection> {
     let (name, here, file) = (app.suite_name(store)?, current_folder()?, nearest()?);
-    query::bisection(store, id, |bisection| match (&name, &bisection.request.suite) {
-        (Some(name), _) => bisection.suite == *name,
-        (None, SuiteSource::Command(command)) => here.starts_with(&command.folder),
-        (None, SuiteSource::File(suite)) => file.as_ref().is_none_or(|file| file == suite),
+    query::bisection(store, id, |bisection| {
+        match (&name, &bisection.request.suite) {
+            (Some(name), _) => bisection.suite == *name,
+            (None, SuiteSource::Command(command)) => here.starts_with(&command.folder),
+            (None, SuiteSource::File(suite)) => file.as_ref().is_none_or(|file| file == suite),
+        }
     })
 }
 
 /// Opens a stored bisection, in the work folder that it began in unless another is named.
-pub fn reopen<'a>(app: &App, record: Bisection, events: Events<'a>) -> Result<(Home, Bisector<'a>)> {
+pub fn reopen<'a>(
+    app: &App,
+    record: Bisection,
+    events: Events<'a>,
+) -> Result<(Home, Bisector<'a>)> {
     let home = Home::find(
         app.global.db.as_deref(),
-        app.global.work_dir.as_deref().or(record.request.work_dir.as_deref()),
+        app.global
+            .work_dir
+            .as_deref()
+            .or(record.request.work_dir.as_deref()),
     )?;
     let project = Project::open(&record.request.suite, &home, events)?;
-    let installs =
-        home.installs_for(&project, &record.request.execution, record.request.arch.as_deref(), events)?;
+    let installs = home.installs_for(
+        &project,
+        &record.request.execution,
+        record.request.arch.as_deref(),
+        events,
+    )?;
     let bisector = Bisector::open(record, &home, project, installs, false, events)?;
     Ok((home, bisector))
 }
@@ -69,12 +82,25 @@ pub fn conclude(app: &App, bisection: &Bisection) -> Result<Exit> {
         || Document::Bisection(json::BisectionJson::of(bisection, None)),
         || text::bisection(bisection, false),
     )?;
-    let blames =
-        !bisection.findings.is_empty() && bisection.findings.iter().all(|finding| finding.verdict.blames());
-    Ok(if blames || bisection.state == State::Waiting { Exit::Success } else { Exit::Failure })
+    let blames = !bisection.findings.is_empty()
+        && bisection
+            .findings
+            .iter()
+            .all(|finding| finding.verdict.blames());
+    Ok(if blames || bisection.state == State::Waiting {
+        Exit::Success
+    } else {
+        Exit::Failure
+    })
 }
 
-pub fn go_on(app: &App, home: &Home, bisector: Bisector, limits: &Limits, detach: bool) -> Result<Exit> {
+pub fn go_on(
+    app: &App,
+    home: &Home,
+    bisector: Bisector,
+    limits: &Limits,
+    detach: bool,
+) -> Result<Exit> {
     if detach {
         let id = bisector.record.id;
         drop(bisector);
@@ -82,21 +108,36 @@ pub fn go_on(app: &App, home: &Home, bisector: Bisector, limits: &Limits, detach
             limits.max_builds.map(|most| format!("--max-builds={most}")),
             limits.max_time.map(|time| format!("--max-time={time}")),
         ];
-        let mut arguments: Vec<OsString> =
-            vec!["resume".into(), id.to_string().into(), "--db".into(), home.database.clone().into()];
+        let mut arguments: Vec<OsString> = vec![
+            "resume".into(),
+            id.to_string().into(),
+            "--db".into(),
+            home.database.clone().into(),
+        ];
         arguments.extend(limits.into_iter().flatten().map(OsString::from));
         return detach::spawn(app, home, arguments, Some(id));
     }
     app.console.is_searching.set(true);
-    let deadline = limits.max_time.map(|time| Instant::now() + Duration::from_secs_f64(time));
-    conclude(app, &bisector.pursue(Budget { builds: limits.max_builds, deadline })?)
+    let deadline = limits
+        .max_time
+        .map(|time| Instant::now() + Duration::from_secs_f64(time));
+    conclude(
+        app,
+        &bisector.pursue(Budget {
+            builds: limits.max_builds,
+            deadline,
+        })?,
+    )
 }
 
 impl Resume {
     pub fn run(self, app: &App) -> Result<Exit> {
         let mut record = chosen(app, &app.store()?, self.id)?;
         let is_settled = record.state == State::Done
-            && record.findings.iter().all(|finding| finding.verdict != Verdict::Inconclusive);
+            && record
+                .findings
+                .iter()
+                .all(|finding| finding.verdict != Verdict::Inconclusive);
         if is_settled {
             return conclude(app, &record);
         }

@@ -49,7 +49,12 @@ pub enum Rocm {
         /// What a bare hipcc builds for [default: the GPU's, or gfx90a]
         #[arg(long, value_parser = flags::arch)]
         arch: Option<String>,
-        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true, value_name = "CMD")]
+        #[arg(
+            required = true,
+            trailing_var_arg = true,
+            allow_hyphen_values = true,
+            value_name = "CMD"
+        )]
         command: Vec<String>,
     },
 }
@@ -69,18 +74,27 @@ pub struct Sources {
 
 impl Sources {
     fn wanted<'a>(&'a self, libraries: &'a [String]) -> Wanted<'a> {
-        Wanted { maker: self.from, mirror: self.mirror.as_deref(), libraries, arch: self.arch.as_deref() }
+        Wanted {
+            maker: self.from,
+            mirror: self.mirror.as_deref(),
+            libraries,
+            arch: self.arch.as_deref(),
+        }
     }
 }
 
 /// The nightlies share one line of the text, and the JSON has each.
 fn list_available(app: &App, installs: &Installs, offers: &[(Offer, Option<u64>)]) -> Result<()> {
     let is_installed = |offer: &Offer| {
-        installs.all.iter().any(|install| install.version == offer.version && install.missing().is_none())
+        installs
+            .all
+            .iter()
+            .any(|install| install.version == offer.version && install.missing().is_none())
     };
     let size = |bytes: Option<u64>| bytes.map_or("-".into(), |bytes| HumanBytes(bytes).to_string());
-    let (nightlies, releases): (Vec<_>, Vec<_>) =
-        offers.iter().partition(|(offer, _)| offer.version.date().is_some());
+    let (nightlies, releases): (Vec<_>, Vec<_>) = offers
+        .iter()
+        .partition(|(offer, _)| offer.version.date().is_some());
     let row = |(offer, bytes): &&(Offer, Option<u64>)| {
         [
             offer.version.to_string(),
@@ -91,11 +105,17 @@ fn list_available(app: &App, installs: &Installs, offers: &[(Offer, Option<u64>)
     };
     let header = ["version", "source", "download", ""].map(String::from);
     let mut text = table(0, [header].into_iter().chain(releases.iter().map(row)));
-    if let Some((first, last)) =
-        nightlies.iter().filter_map(|(offer, _)| offer.version.date()).minmax().into_option()
+    if let Some((first, last)) = nightlies
+        .iter()
+        .filter_map(|(offer, _)| offer.version.date())
+        .minmax()
+        .into_option()
     {
         let latest = size(nightlies.iter().rev().find_map(|(_, bytes)| *bytes));
-        text += &format!("nightlies: {}, from {first} to {last}; the latest is {latest}\n", nightlies.len());
+        text += &format!(
+            "nightlies: {}, from {first} to {last}; the latest is {latest}\n",
+            nightlies.len()
+        );
     }
     let available = offers.iter().map(|(offer, bytes)| AvailableJson {
         version: &offer.version,
@@ -103,18 +123,36 @@ fn list_available(app: &App, installs: &Installs, offers: &[(Offer, Option<u64>)
         bytes: *bytes,
         installed: is_installed(offer),
     });
-    app.print(|| Document::Available { available: available.collect() }, || text)
+    app.print(
+        || Document::Available {
+            available: available.collect(),
+        },
+        || text,
+    )
 }
 
 fn list(app: &App, installs: &Installs) -> Result<()> {
-    let header = ["name", "version", "fingerprint", "source", "location", "provenance"].map(String::from);
-    let (mut entries, mut rows, usual) =
-        (Vec::new(), vec![header], installs.usual().map(|usual| &usual.name));
+    let header = [
+        "name",
+        "version",
+        "fingerprint",
+        "source",
+        "location",
+        "provenance",
+    ]
+    .map(String::from);
+    let (mut entries, mut rows, usual) = (
+        Vec::new(),
+        vec![header],
+        installs.usual().map(|usual| &usual.name),
+    );
     for install in &installs.all {
-        let active = installs.activate_if_present(install).unwrap_or_else(|error| {
-            app.console.show(Event::Warning(error.to_string()));
-            None
-        });
+        let active = installs
+            .activate_if_present(install)
+            .unwrap_or_else(|error| {
+                app.console.show(Event::Warning(error.to_string()));
+                None
+            });
         let provenance = active.as_ref().and_then(Active::provenance);
         let fingerprint = active.map(|active| active.fingerprint);
         let is_usual = usual == Some(&install.name);
@@ -136,27 +174,42 @@ fn list(app: &App, installs: &Installs) -> Result<()> {
             provenance.unwrap_or_default(),
         ]);
     }
-    let text =
-        if entries.is_empty() { format!("no ROCm installs found; {GETTING_ONE}\n") } else { table(0, rows) };
+    let text = if entries.is_empty() {
+        format!("no ROCm installs found; {GETTING_ONE}\n")
+    } else {
+        table(0, rows)
+    };
     app.print(|| Document::Installs { installs: entries }, || text)
 }
 
 impl Rocm {
     pub fn run(self, app: &App) -> Result<()> {
         let (home, events) = (app.home()?, app.events());
-        let site =
-            Project::own(app.global.suite.as_deref(), &home, &events)?.map(|project| project.suite.site);
+        let site = Project::own(app.global.suite.as_deref(), &home, &events)?
+            .map(|project| project.suite.site);
         let installs = home.installs(site.as_ref(), &events);
         match self {
-            Self::List { available: false, .. } => list(app, &installs),
-            Self::List { sources, .. } => {
-                list_available(app, &installs, &home.available(&sources.wanted(&[]), &events)?)
-            }
-            Self::Install { versions, with, sources } => {
+            Self::List {
+                available: false, ..
+            } => list(app, &installs),
+            Self::List { sources, .. } => list_available(
+                app,
+                &installs,
+                &home.available(&sources.wanted(&[]), &events)?,
+            ),
+            Self::Install {
+                versions,
+                with,
+                sources,
+            } => {
                 let done = home.install(&versions, &installs, &sources.wanted(&with), &events)?;
-                let entries = done.iter().map(|(version, location)| InstalledJson { version, location });
+                let entries = done
+                    .iter()
+                    .map(|(version, location)| InstalledJson { version, location });
                 app.print(
-                    || Document::Installed { installs: entries.collect() },
+                    || Document::Installed {
+                        installs: entries.collect(),
+                    },
                     || {
                         done.iter()
                             .map(|(version, place)| format!("ROCm {version} is in {place}\n"))
@@ -165,17 +218,31 @@ impl Rocm {
                 )
             }
             Self::Remove { names } => {
-                let chosen = names.iter().map(|name| installs.one(name)).collect::<Result<Vec<_>>>()?;
-                chosen.iter().try_for_each(|install| home.uninstall(install))?;
+                let chosen = names
+                    .iter()
+                    .map(|name| installs.one(name))
+                    .collect::<Result<Vec<_>>>()?;
+                chosen
+                    .iter()
+                    .try_for_each(|install| home.uninstall(install))?;
                 let names: Vec<&str> = chosen.iter().map(|install| install.name.as_str()).collect();
                 app.print(
-                    || Document::Removed { removed: names.clone() },
-                    || names.iter().map(|name| format!("removed ROCm {name}\n")).collect(),
+                    || Document::Removed {
+                        removed: names.clone(),
+                    },
+                    || {
+                        names
+                            .iter()
+                            .map(|name| format!("removed ROCm {name}\n"))
+                            .collect()
+                    },
                 )
             }
-            Self::Exec { name, arch, command } => {
-                home.exec(installs.one(&name)?, &installs, arch, &command, &events)
-            }
+            Self::Exec {
+                name,
+                arch,
+                command,
+            } => home.exec(installs.one(&name)?, &installs, arch, &command, &events),
         }
     }
 }

@@ -40,7 +40,10 @@ pub struct Run {
 }
 
 fn write_junit(store: &Store, attempts: &[Attempt], path: &Utf8PathBuf) -> Result<()> {
-    let own = Filter { ids: attempts.iter().map(|attempt| attempt.id).collect(), ..Filter::default() };
+    let own = Filter {
+        ids: attempts.iter().map(|attempt| attempt.id).collect(),
+        ..Filter::default()
+    };
     let mut text = String::new();
     report::junit(store, &[own], &mut |part| {
         text.push_str(part);
@@ -57,7 +60,10 @@ impl Run {
         if self.place.detach {
             return detach::spawn(app, &home, detach::same_again(), None);
         }
-        let options = Options { rebuild: self.rebuild, ..self.place.options("run", &self.tests) };
+        let options = Options {
+            rebuild: self.rebuild,
+            ..self.place.options("run", &self.tests)
+        };
         let selector = self.configurations.selector();
         let installs = home.installs_for(
             &project,
@@ -79,7 +85,11 @@ impl Run {
             let run = engine.store().run_number(&attempts[0].run.uid)?;
             output::results(|emit| {
                 attempts.iter().try_for_each(emit)?;
-                Ok(Document::Run { run, builds: engine.builds(), runs: engine.runs() })
+                Ok(Document::Run {
+                    run,
+                    builds: engine.builds(),
+                    runs: engine.runs(),
+                })
             })
         } else {
             output::text(&text::run(&attempts))

@@ -22,8 +22,12 @@ impl Show {
         let attempt = store.attempt(self.id)?.ok_or_else(missing)?;
         let run = store.run_number(&attempt.run.uid)?;
         let result = Box::new(json::ResultJson::of(&attempt));
-        let fields =
-            Document::Shown { result, run, log: attempt.log.as_deref(), kernels: attempt.kernels.as_deref() };
+        let fields = Document::Shown {
+            result,
+            run,
+            log: attempt.log.as_deref(),
+            kernels: attempt.kernels.as_deref(),
+        };
         app.print(|| fields, || text::attempt(&attempt, run))
     }
 }

@@ -7,7 +7,9 @@ use crate::bisect::{self, Bisector, ends};
 use crate::cli::flags::{self, Tests, Where};
 use crate::cli::{App, Exit};
 use crate::model::text::shell_line;
-use crate::model::{BareCommand, Ends, Error, Goal, Request, Result, Rigor, SuiteSource, Threshold};
+use crate::model::{
+    BareCommand, Ends, Error, Goal, Request, Result, Rigor, SuiteSource, Threshold,
+};
 use crate::os::files::{current_folder, resolved};
 use crate::project::{Project, nearest};
 use crate::suite::{seconds, valid_pattern};
@@ -67,7 +69,12 @@ pub struct Start {
     #[arg(long, requires = "metric", help_heading = "What to hunt")]
     threshold: Option<Threshold>,
     /// The kernels whose resources count [default: each]
-    #[arg(long, value_name = "GLOB", requires = "metric", help_heading = "What to hunt")]
+    #[arg(
+        long,
+        value_name = "GLOB",
+        requires = "metric",
+        help_heading = "What to hunt"
+    )]
     kernel: Option<String>,
     /// Go on from each finding to its cause, as `why` does
     #[arg(long, conflicts_with = "manual", help_heading = "What to hunt")]
@@ -133,10 +140,14 @@ pub struct Start {
 }
 
 /// `-h` shows these, and `--help` shows all.
-const USUAL_FLAGS: [&str; 8] = ["good", "bad", "arch", "metric", "why", "fetch", "build", "max-time"];
+const USUAL_FLAGS: [&str; 8] = [
+    "good", "bad", "arch", "metric", "why", "fetch", "build", "max-time",
+];
 
 fn only_usual_in_short_help(argument: clap::Arg) -> clap::Arg {
-    let is_unusual = argument.get_long().is_some_and(|flag| !USUAL_FLAGS.contains(&flag));
+    let is_unusual = argument
+        .get_long()
+        .is_some_and(|flag| !USUAL_FLAGS.contains(&flag));
     argument.hide_short_help(is_unusual)
 }
 
@@ -157,16 +168,22 @@ impl Start {
             return Err(Error::input("give either --suite or a command after `--`"));
         }
         if !bare
-            && (self.build.is_some() || !self.copy.is_empty() || self.timeout.is_some() || self.incremental)
+            && (self.build.is_some()
+                || !self.copy.is_empty()
+                || self.timeout.is_some()
+                || self.incremental)
         {
-            return Err(Error::input("--build, --copy, --timeout and --incremental go with a command")
-                .hint("end the line with `-- CMD`, or set them in the suite"));
+            return Err(Error::input(
+                "--build, --copy, --timeout and --incremental go with a command",
+            )
+            .hint("end the line with `-- CMD`, or set them in the suite"));
         }
         if self.manual && self.good.len() > 1 {
             return Err(Error::input("--manual follows one axis at a time"));
         }
         if self.submodule.is_some() && self.good.len() > 1 {
-            return Err(Error::input("--submodule searches commits only").hint("hold ROCm still with --rocm"));
+            return Err(Error::input("--submodule searches commits only")
+                .hint("hold ROCm still with --rocm"));
         }
         Ok(bare)
     }
@@ -189,15 +206,26 @@ impl Start {
     fn goal(&self) -> Goal {
         match self.metric.clone() {
             _ if self.manual => Goal::Judgement,
-            Some(name) => Goal::Metric { name, threshold: self.threshold, kernel: self.kernel.clone() },
-            None => Goal::Failure { pattern: self.pattern.clone(), of_any_kind: self.any_failure },
+            Some(name) => Goal::Metric {
+                name,
+                threshold: self.threshold,
+                kernel: self.kernel.clone(),
+            },
+            None => Goal::Failure {
+                pattern: self.pattern.clone(),
+                of_any_kind: self.any_failure,
+            },
         }
     }
 
     /// All that was asked for, with the ends still to be resolved.
     fn request(&self, suite: SuiteSource) -> Result<Request> {
-        let absolute =
-            |paths: &[Utf8PathBuf]| paths.iter().map(|path| resolved(path)).collect::<Result<Vec<_>>>();
+        let absolute = |paths: &[Utf8PathBuf]| {
+            paths
+                .iter()
+                .map(|path| resolved(path))
+                .collect::<Result<Vec<_>>>()
+        };
         Ok(Request {
             selection: self.tests.selection(),
             ends: Ends {
@@ -235,8 +263,16 @@ impl Start {
             let source = SuiteSource::File(project.reference.clone());
             (project, source)
         };
-        let mut request = Request { work_dir: Some(home.work.clone()), ..self.request(source)? };
-        let installs = home.installs_for(&project, &request.execution, request.arch.as_deref(), &events)?;
+        let mut request = Request {
+            work_dir: Some(home.work.clone()),
+            ..self.request(source)?
+        };
+        let installs = home.installs_for(
+            &project,
+            &request.execution,
+            request.arch.as_deref(),
+            &events,
+        )?;
         let words = ends::Words {
             good: &self.good,
             bad: &self.bad,

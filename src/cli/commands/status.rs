@@ -24,14 +24,20 @@ impl Status {
             let all = store.bisections(None)?;
             return app.print(
                 || Document::Bisections {
-                    bisections: all.iter().map(|own| json::BisectionJson::of(own, None)).collect(),
+                    bisections: all
+                        .iter()
+                        .map(|own| json::BisectionJson::of(own, None))
+                        .collect(),
                 },
                 || text::bisections(&all),
             );
         }
         let bisection = chosen(app, &store, self.id)?;
         let is_running = bisection.state == State::Open
-            && app.home()?.try_lock(&bisection.uid).is_ok_and(|lock| lock.is_none());
+            && app
+                .home()?
+                .try_lock(&bisection.uid)
+                .is_ok_and(|lock| lock.is_none());
         let fields = Document::Bisection(json::BisectionJson::of(&bisection, Some(is_running)));
         app.print(|| fields, || text::bisection(&bisection, is_running))
     }

@@ -43,14 +43,24 @@ pub struct Permissions {
 
 impl Permissions {
     pub fn descent(&self, tests: Vec<String>) -> Descent {
-        Descent { tests, clone: self.clone, build_large: self.build_large }
+        Descent {
+            tests,
+            clone: self.clone,
+            build_large: self.build_large,
+        }
     }
 }
 
 /// The tests that some words mean, among those that a bisection blames something for.
 pub fn blamed_tests(bisection: &Bisection, words: &[String]) -> Result<Vec<String>> {
-    let findings = bisection.findings.iter().filter(|finding| finding.verdict.blames());
-    let names: Vec<&str> = findings.flat_map(|finding| &finding.tests).map(String::as_str).collect();
+    let findings = bisection
+        .findings
+        .iter()
+        .filter(|finding| finding.verdict.blames());
+    let names: Vec<&str> = findings
+        .flat_map(|finding| &finding.tests)
+        .map(String::as_str)
+        .collect();
     if names.is_empty() {
         return Err(Error::input(format!(
             "bisection {} blames nothing, so there is nothing to explain",
@@ -58,7 +68,10 @@ pub fn blamed_tests(bisection: &Bisection, words: &[String]) -> Result<Vec<Strin
         ))
         .hint("`gpubisect status` shows what it found"));
     }
-    let found = words.iter().map(|word| meant(word, &names)).collect::<Result<Vec<_>>>()?;
+    let found = words
+        .iter()
+        .map(|word| meant(word, &names))
+        .collect::<Result<Vec<_>>>()?;
     Ok(found.concat().into_iter().map(String::from).collect())
 }
 
@@ -71,7 +84,9 @@ impl Why {
                 record.id
             )));
         }
-        let descent = self.permissions.descent(blamed_tests(&record, &self.tests)?);
+        let descent = self
+            .permissions
+            .descent(blamed_tests(&record, &self.tests)?);
         let events = app.events();
         let (home, mut bisector) = reopen(app, record, &events)?;
         bisector.ask_why(descent)?;

@@ -27,9 +27,17 @@ impl Withdraw {
                 .hint("give their numbers, or a filter such as --host or --run"));
         }
         let store = app.store()?;
-        let changed =
-            store.set_withdrawn(&Filter { ids: self.ids, ..self.filters.filter(app, &store)? }, withdraw)?;
+        let changed = store.set_withdrawn(
+            &Filter {
+                ids: self.ids,
+                ..self.filters.filter(app, &store)?
+            },
+            withdraw,
+        )?;
         let verb = if withdraw { "withdrew" } else { "restored" };
-        app.print(|| Document::Withdrawn { changed }, || format!("{verb} {}\n", count(changed, "result")))
+        app.print(
+            || Document::Withdrawn { changed },
+            || format!("{verb} {}\n", count(changed, "result")),
+        )
     }
 }

@@ -12,18 +12,29 @@ use crate::report::{causes, command_line, one_line, plain_log, story};
 /// What was asked for, as names and values.
 fn settings(bisection: &Bisection) -> Vec<(&'static str, String)> {
     let request = &bisection.request;
-    let ends =
-        |all: &[String]| all.first().into_iter().chain(all.last()).map(|end| short(end)).dedup().join(" to ");
+    let ends = |all: &[String]| {
+        all.first()
+            .into_iter()
+            .chain(all.last())
+            .map(|end| short(end))
+            .dedup()
+            .join(" to ")
+    };
     let all = [
         ("Suite", bisection.suite.clone()),
         ("ROCm", ends(&request.ends.installs)),
         ("Commits", ends(&request.ends.commits)),
         ("Arch", request.arch.clone().unwrap_or_default()),
         ("Variant", request.variant.clone().unwrap_or_default()),
-        ("Metric", story::metric_sought(&request.goal).unwrap_or_default()),
+        (
+            "Metric",
+            story::metric_sought(&request.goal).unwrap_or_default(),
+        ),
         ("Pattern", request.goal.pattern().unwrap_or("").to_string()),
     ];
-    all.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+    all.into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .collect()
 }
 
 fn chain(finding: &Finding) -> Markup {
@@ -68,16 +79,26 @@ fn probes(finding: &Finding) -> Markup {
             }
         }
     };
-    let candidate = if finding.axis == Axis::Rocm { "ROCm" } else { "Commit" };
-    let result = finding.metric.as_ref().map_or("Result", |metric| &metric.name);
+    let candidate = if finding.axis == Axis::Rocm {
+        "ROCm"
+    } else {
+        "Commit"
+    };
+    let result = finding
+        .metric
+        .as_ref()
+        .map_or("Result", |metric| &metric.name);
     html! { (plots::probes(finding)) (table(&[candidate, result, "Detail"], rows)) }
 }
 
 /// `failing` has, for each finding, the attempt that shows the failure.
 pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
     let title = format!("Bisection {}", bisection.id);
-    let cost =
-        format!("{}, {}", count(bisection.builds as usize, "build"), count(bisection.runs as usize, "run"));
+    let cost = format!(
+        "{}, {}",
+        count(bisection.builds as usize, "build"),
+        count(bisection.runs as usize, "run")
+    );
     let body = html! {
         h1 { (title) small { (bisection.started.strftime("%Y-%m-%d %H:%M")) ", " (bisection.state) ", " (cost) } }
         table { @for (name, value) in settings(bisection) { tr { th { (name) } td.name { (one_line(&value)) } } } }

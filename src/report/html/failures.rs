@@ -15,7 +15,11 @@ use crate::report::{one_line, story};
 const MOST_GROUPS: usize = 500;
 
 pub fn failures(groups: &[Group], current: &Current) -> String {
-    let live: HashSet<_> = current.ailing.iter().map(|own| (own.kind, own.signature.as_ref())).collect();
+    let live: HashSet<_> = current
+        .ailing
+        .iter()
+        .map(|own| (own.kind, own.signature.as_ref()))
+        .collect();
     let is_live = |group: &Group| live.contains(&(Some(group.kind), Some(&group.signature)));
     let body = html! {
         h1 { "Failures" small { (count(groups.len(), "signature")) } }

@@ -23,7 +23,11 @@ fn menu(label: &str, id: &str, options: &[(&str, &str)]) -> Markup {
 
 fn broken_row(members: &[&Ailing]) -> Markup {
     let first = members[0];
-    let tests = members.iter().map(|own| (own.suite.as_str(), own.test.as_str())).unique().collect_vec();
+    let tests = members
+        .iter()
+        .map(|own| (own.suite.as_str(), own.test.as_str()))
+        .unique()
+        .collect_vec();
     let style = match first.state {
         Ailment::Failing => "f",
         Ailment::Flaky => "k",
@@ -48,7 +52,12 @@ fn broken_row(members: &[&Ailing]) -> Markup {
 }
 
 /// `lately` has the latest of `all_turns` changes.
-pub fn index(current: &Current, lately: &[Turn], all_turns: usize, bisections: &[Bisection]) -> String {
+pub fn index(
+    current: &Current,
+    lately: &[Turn],
+    all_turns: usize,
+    bisections: &[Bisection],
+) -> String {
     let broken = html! { @for members in current.groups() { (broken_row(&members)) } };
     let body = html! {
         h1 { "Results" small { (count(current.tests, "test")) } }

@@ -17,7 +17,11 @@ fn day(time: Timestamp) -> i64 {
 
 /// The start of the data, whose last night is that of `latest`.
 pub fn start(latest: Timestamp) -> String {
-    let night = |back: i64| (latest - SignedDuration::from_hours(24 * back)).strftime("%Y-%m-%d").to_string();
+    let night = |back: i64| {
+        (latest - SignedDuration::from_hours(24 * back))
+            .strftime("%Y-%m-%d")
+            .to_string()
+    };
     format!(
         "const NIGHTS = {};\nconst ROWS = [\n",
         json!((0..RECENT_DAYS).rev().map(night).collect::<Vec<_>>())
@@ -31,11 +35,21 @@ pub fn end(releases: &[String]) -> String {
 /// A test's rows, one for each arch and variant.
 pub fn rows(suite: &str, test: &str, history: &History, latest: Timestamp) -> String {
     let mut nights = vec![[" "; RECENT_DAYS as usize]; history.columns.len()];
-    for cell in history.timeline.iter().filter(|cell| !cell.representative.run.is_bisection()) {
+    for cell in history
+        .timeline
+        .iter()
+        .filter(|cell| !cell.representative.run.is_bisection())
+    {
         let position = RECENT_DAYS - 1 - (day(latest) - day(cell.representative.time));
-        let column = history.columns.binary_search(&history.column_of(cell.representative));
-        let night = column.ok().and_then(|column| nights[column].get_mut(usize::try_from(position).ok()?));
-        if let Some(worst) = night.filter(|worst| BY_GRAVITY.find(code(cell)) < BY_GRAVITY.find(**worst)) {
+        let column = history
+            .columns
+            .binary_search(&history.column_of(cell.representative));
+        let night = column
+            .ok()
+            .and_then(|column| nights[column].get_mut(usize::try_from(position).ok()?));
+        if let Some(worst) =
+            night.filter(|worst| BY_GRAVITY.find(code(cell)) < BY_GRAVITY.find(**worst))
+        {
             *worst = code(cell);
         }
     }

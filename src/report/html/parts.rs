@@ -60,11 +60,26 @@ pub fn turns(turns: &[Turn], up: &str) -> Markup {
             }
         }
     };
-    table(&["Change", "Test", "Suite", "Target", "From", "To", "Signature"], rows)
+    table(
+        &[
+            "Change",
+            "Test",
+            "Suite",
+            "Target",
+            "From",
+            "To",
+            "Signature",
+        ],
+        rows,
+    )
 }
 
 /// Each bisection that is unfinished or has a finding that `is_wanted`, with the first such finding.
-pub fn bisection_list(bisections: &[&Bisection], is_wanted: impl Fn(&Finding) -> bool, up: &str) -> Markup {
+pub fn bisection_list(
+    bisections: &[&Bisection],
+    is_wanted: impl Fn(&Finding) -> bool,
+    up: &str,
+) -> Markup {
     html! {
         @if !bisections.is_empty() {
             h2 { "Bisections" }

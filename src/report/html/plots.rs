@@ -17,9 +17,13 @@ type Point<'a> = (&'a Attempt, Measure);
 /// A metric against releases, each at its newest, and against the commits or the days of the newest release
 /// that has several. `points` come release by release, and within one, in time order.
 pub fn trends(metric: &str, target: &str, points: &[Point]) -> Markup {
-    let by_release =
-        points.chunk_by(|a, b| a.0.configuration.toolchain == b.0.configuration.toolchain).collect_vec();
-    let newest = by_release.iter().filter_map(|points| points.last().copied()).collect_vec();
+    let by_release = points
+        .chunk_by(|a, b| a.0.configuration.toolchain == b.0.configuration.toolchain)
+        .collect_vec();
+    let newest = by_release
+        .iter()
+        .filter_map(|points| points.last().copied())
+        .collect_vec();
     html! {
         @if newest.len() > 1 { (trend(&format!("{metric} ({target})"), "ROCm release", &newest, release)) }
         @if let Some(own) = by_release.iter().rfind(|points| points.len() > 1) {
@@ -42,10 +46,16 @@ fn trend(title: &str, axis: &str, points: &[Point], name: fn(&Attempt) -> String
         let y = 110.0 - 100.0 * (value - low) / (high - low).max(f64::MIN_POSITIVE);
         (x.round() as i32, y.round() as i32)
     };
-    let line = values().enumerate().flat_map(|(at, value)| <[i32; 2]>::from(place(at, value))).join(" ");
-    let steps = values().tuple_windows().map(|(before, after)| (after - before).abs());
+    let line = values()
+        .enumerate()
+        .flat_map(|(at, value)| <[i32; 2]>::from(place(at, value)))
+        .join(" ");
+    let steps = values()
+        .tuple_windows()
+        .map(|(before, after)| (after - before).abs());
     let step = steps.position_max_by(f64::total_cmp).unwrap_or(0);
-    let has_dot = |at: usize| points.len() <= MOST_DOTS || [step, step + 1, points.len() - 1].contains(&at);
+    let has_dot =
+        |at: usize| points.len() <= MOST_DOTS || [step, step + 1, points.len() - 1].contains(&at);
     let label = |(attempt, _): &Point| name(attempt);
     html! {
         figure {
@@ -75,7 +85,11 @@ pub fn probe_code(finding: &Finding, row: &ProbeRow) -> &'static str {
     if let Some((step, value)) = finding.metric.as_ref().zip(row.value) {
         let is_after = (value - step.after).abs() < (value - step.before).abs();
         let is_worse = is_after != finding.first_good.is_some();
-        return if finding.verdict.blames() && is_worse { "f" } else { "p" };
+        return if finding.verdict.blames() && is_worse {
+            "f"
+        } else {
+            "p"
+        };
     }
     match row.failures {
         0 => "p",

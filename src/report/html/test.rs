@@ -35,17 +35,23 @@ pub struct TestPage<'a> {
 fn kernel_table(attempts: &[&Attempt]) -> Markup {
     let mut by_name = BTreeMap::<String, Vec<Option<&Kernel>>>::new();
     for (at, attempt) in attempts.iter().enumerate() {
-        for kernel in
-            attempt.kernels.iter().flat_map(|kernels| kernels.iter()).filter(|kernel| !kernel.helper)
+        for kernel in attempt
+            .kernels
+            .iter()
+            .flat_map(|kernels| kernels.iter())
+            .filter(|kernel| !kernel.helper)
         {
-            by_name.entry(kernel.stable_name().into_owned()).or_insert_with(|| vec![None; attempts.len()])
-                [at] = Some(kernel);
+            by_name
+                .entry(kernel.stable_name().into_owned())
+                .or_insert_with(|| vec![None; attempts.len()])[at] = Some(kernel);
         }
     }
     let needs = |kernel: &Option<&Kernel>| {
         SHOWN_RESOURCES.map(|name| kernel.and_then(|kernel| kernel.resource(name)))
     };
-    let ordered = by_name.iter().sorted_by_key(|(_, kernels)| kernels.iter().map(needs).all_equal());
+    let ordered = by_name
+        .iter()
+        .sorted_by_key(|(_, kernels)| kernels.iter().map(needs).all_equal());
     let rows = html! {
         @for (name, kernels) in ordered.take(MOST_KERNELS) {
             tr {
@@ -78,7 +84,10 @@ impl TestPage<'_> {
                 tr { th { (release) } @for cell in cells { td { @if let Some(cell) = cell { (badge(cell)) } } } }
             }
         };
-        table(&[vec!["ROCm".to_string()], self.history.columns.clone()].concat(), rows)
+        table(
+            &[vec!["ROCm".to_string()], self.history.columns.clone()].concat(),
+            rows,
+        )
     }
 
     fn kernels(&self) -> Markup {
@@ -95,9 +104,13 @@ impl TestPage<'_> {
     }
 
     fn plots(&self) -> Markup {
-        let measured =
-            self.attempts.iter().rfind(|attempt| attempt.seconds.is_some() || attempt.kernels.is_some());
-        let metrics = measured.map(|attempt| attempt.metrics(None)).unwrap_or_default();
+        let measured = self
+            .attempts
+            .iter()
+            .rfind(|attempt| attempt.seconds.is_some() || attempt.kernels.is_some());
+        let metrics = measured
+            .map(|attempt| attempt.metrics(None))
+            .unwrap_or_default();
         let by_target = samples(self.attempts.iter());
         html! {
             div.plots {

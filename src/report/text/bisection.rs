@@ -13,23 +13,40 @@ fn why(finding: &Finding) -> String {
     if finding.why.is_empty() {
         return String::new();
     }
-    let links = causes::chain(finding).into_iter().map(|link| [link.label, link.answer, link.cost]);
-    let lines = causes::diff(finding).into_iter().flat_map(str::lines).skip(2).take(DIFF_LINES);
-    let diff: String = lines.map(|line| format!("    {}\n", one_line(&clip(line, 110)))).collect();
-    [table(2, links), diff].iter().filter(|part| !part.is_empty()).map(|part| format!("{part}\n")).collect()
+    let links = causes::chain(finding)
+        .into_iter()
+        .map(|link| [link.label, link.answer, link.cost]);
+    let lines = causes::diff(finding)
+        .into_iter()
+        .flat_map(str::lines)
+        .skip(2)
+        .take(DIFF_LINES);
+    let diff: String = lines
+        .map(|line| format!("    {}\n", one_line(&clip(line, 110))))
+        .collect();
+    [table(2, links), diff]
+        .iter()
+        .filter(|part| !part.is_empty())
+        .map(|part| format!("{part}\n"))
+        .collect()
 }
 
 /// `request` is that of its bisection, where that is known.
 fn finding(finding: &Finding, request: Option<&Request>) -> String {
     let row = |row: &&ProbeRow| {
-        let mark =
-            match (row.untestable, finding.suspects == [row.candidate.clone()] && finding.verdict.blames()) {
-                (true, _) => "untestable",
-                (false, true) if finding.first_good.is_some() => "<- the fix",
-                (false, true) => "<- the culprit",
-                _ => "",
-            };
-        let subject = row.subject.as_deref().map(|subject| clip(subject, 50).into_owned());
+        let mark = match (
+            row.untestable,
+            finding.suspects == [row.candidate.clone()] && finding.verdict.blames(),
+        ) {
+            (true, _) => "untestable",
+            (false, true) if finding.first_good.is_some() => "<- the fix",
+            (false, true) => "<- the culprit",
+            _ => "",
+        };
+        let subject = row
+            .subject
+            .as_deref()
+            .map(|subject| clip(subject, 50).into_owned());
         let signature = clip(row.signature.as_deref().unwrap_or(""), 70).into_owned();
         [
             Some(short(&row.candidate).to_string()),
@@ -44,16 +61,29 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
     let rows = story::telling_rows(finding);
     let left_out = match story::rows(finding).len() - rows.len() {
         0 => String::new(),
-        more => format!("  and {}, which `gpubisect report` has\n", count(more, "more probe")),
+        more => format!(
+            "  and {}, which `gpubisect report` has\n",
+            count(more, "more probe")
+        ),
     };
-    let remarks: String =
-        story::remarks(finding).iter().map(|remark| format!("  {}\n", one_line(remark))).collect();
-    let log = finding.failing_row().filter(|row| row.failures > 0).and_then(|row| row.attempt);
+    let remarks: String = story::remarks(finding)
+        .iter()
+        .map(|remark| format!("  {}\n", one_line(remark)))
+        .collect();
+    let log = finding
+        .failing_row()
+        .filter(|row| row.failures > 0)
+        .and_then(|row| row.attempt);
     let log = log.map_or(String::new(), |id| format!("  log: gpubisect show {id}\n"));
     let is_emulated = finding.platform == Some(Platform::Emulator) && finding.verdict.blames();
-    let on_gpu = request.filter(|_| is_emulated).map_or(String::new(), |request| {
-        format!("  to confirm on a GPU: {}\n", one_line(&command_line::confirm_on_gpu(request, finding)))
-    });
+    let on_gpu = request
+        .filter(|_| is_emulated)
+        .map_or(String::new(), |request| {
+            format!(
+                "  to confirm on a GPU: {}\n",
+                one_line(&command_line::confirm_on_gpu(request, finding))
+            )
+        });
     let headline = one_line(&story::headline(finding));
     format!(
         "{headline}\n\n{}{}{left_out}\n{remarks}{on_gpu}{log}\n",
@@ -75,11 +105,11 @@ fn next_command(bisection: &Bisection) -> String {
             && (finding.axis == Axis::Rocm || !finding.moved_submodules.is_empty())
     };
     let report = format!("for a bug report: gpubisect report --bisection {id}");
-    if bisection
-        .findings
-        .iter()
-        .any(|finding| finding.cause(Step::Unit).is_some_and(|cause| cause.verdict.blames()))
-    {
+    if bisection.findings.iter().any(|finding| {
+        finding
+            .cause(Step::Unit)
+            .is_some_and(|cause| cause.verdict.blames())
+    }) {
         "smaller: gpubisect reduce; to send: gpubisect report --bundle DIR".into()
     } else if !bisection.request.is_manual() && bisection.findings.iter().any(can_descend) {
         format!("for the cause: gpubisect why; {report}")
@@ -90,17 +120,31 @@ fn next_command(bisection: &Bisection) -> String {
 
 pub fn bisection(bisection: &Bisection, is_running: bool) -> String {
     let id = bisection.id;
-    let mut text: String =
-        bisection.findings.iter().map(|own| finding(own, Some(&bisection.request))).collect();
-    text.extend(bisection.notes.iter().map(|note| format!("left out: {}\n", one_line(note))));
+    let mut text: String = bisection
+        .findings
+        .iter()
+        .map(|own| finding(own, Some(&bisection.request)))
+        .collect();
+    text.extend(
+        bisection
+            .notes
+            .iter()
+            .map(|note| format!("left out: {}\n", one_line(note))),
+    );
     let next = match (bisection.state, &bisection.current) {
         (State::Waiting, Some((candidate, folder))) => {
             text += &format!("judge {}, which is ready in {}\n", short(candidate), folder);
-            format!("{}; then: gpubisect mark good|bad|skip", bisection.progress())
+            format!(
+                "{}; then: gpubisect mark good|bad|skip",
+                bisection.progress()
+            )
         }
         (State::Done, _) => next_command(bisection),
         _ if is_running => format!("running, {}", bisection.progress()),
-        _ => format!("stopped, {}; to go on: gpubisect resume {id}", bisection.progress()),
+        _ => format!(
+            "stopped, {}; to go on: gpubisect resume {id}",
+            bisection.progress()
+        ),
     };
     text + &format!(
         "bisection {id}: {}, {}; {next}\n",
@@ -111,7 +155,10 @@ pub fn bisection(bisection: &Bisection, is_running: bool) -> String {
 
 pub fn bisections(all: &[Bisection]) -> String {
     let row = |bisection: &Bisection| {
-        let told = bisection.findings.first().map_or_else(|| some_of(&bisection.tests, 3), story::headline);
+        let told = bisection
+            .findings
+            .first()
+            .map_or_else(|| some_of(&bisection.tests, 3), story::headline);
         [
             bisection.id.to_string(),
             bisection.started.strftime("%Y-%m-%d").to_string(),
@@ -120,5 +167,9 @@ pub fn bisections(all: &[Bisection]) -> String {
             told,
         ]
     };
-    if all.is_empty() { "no bisections yet\n".into() } else { table(0, all.iter().map(row)) }
+    if all.is_empty() {
+        "no bisections yet\n".into()
+    } else {
+        table(0, all.iter().map(row))
+    }
 }

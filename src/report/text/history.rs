@@ -13,16 +13,28 @@ use crate::report::{one_line, story};
 const BAR: usize = 30;
 
 fn section(title: &str, body: String) -> String {
-    if body.is_empty() { body } else { format!("\n{title}\n{body}") }
+    if body.is_empty() {
+        body
+    } else {
+        format!("\n{title}\n{body}")
+    }
 }
 
 /// `most` bounds the timeline.
 pub fn history(test: &str, history: &History, bisections: &[Bisection], most: usize) -> String {
-    let runs: usize = history.timeline.iter().map(|cell| (cell.passes + cell.failures).max(1)).sum();
+    let runs: usize = history
+        .timeline
+        .iter()
+        .map(|cell| (cell.passes + cell.failures).max(1))
+        .sum();
     let row = |(release, cells): &(String, Vec<Option<Cell>>)| {
         [release.clone()]
             .into_iter()
-            .chain(cells.iter().map(|cell| cell.map_or("-".into(), |cell| cell.label())))
+            .chain(
+                cells
+                    .iter()
+                    .map(|cell| cell.map_or("-".into(), |cell| cell.label())),
+            )
             .collect()
     };
     let header = [vec![String::new()], history.columns.clone()].concat();
@@ -49,18 +61,33 @@ pub fn history(test: &str, history: &History, bisections: &[Bisection], most: us
             flaky.runs,
             100.0 * flaky.failures as f64 / flaky.runs as f64
         );
-        [flaky.target.clone(), flaky.rocm.clone().unwrap_or_default(), rate]
+        [
+            flaky.target.clone(),
+            flaky.rocm.clone().unwrap_or_default(),
+            rate,
+        ]
     });
     text += &section("flaky", table(2, flaky));
     let found = bisections.iter().flat_map(|bisection| {
-        let own = bisection.findings.iter().filter(|finding| finding.tests.iter().any(|own| own == test));
-        own.map(|finding| [format!("bisection {}", bisection.id), story::headline(finding)])
+        let own = bisection
+            .findings
+            .iter()
+            .filter(|finding| finding.tests.iter().any(|own| own == test));
+        own.map(|finding| {
+            [
+                format!("bisection {}", bisection.id),
+                story::headline(finding),
+            ]
+        })
     });
     text += &section("findings", table(2, found));
     let lines = history.timeline.iter().rev().take(most).rev().map(|cell| {
         let (attempt, inferred) = (
             cell.representative,
-            cell.representative.inferred_from.as_ref().map(|set| format!("as part of {set}")),
+            cell.representative
+                .inferred_from
+                .as_ref()
+                .map(|set| format!("as part of {set}")),
         );
         let detail = inferred.unwrap_or(clip(attempt.signature().unwrap_or(""), 60).into());
         let time = attempt.time.strftime("%Y-%m-%d %H:%M").to_string();
@@ -75,7 +102,10 @@ pub fn history(test: &str, history: &History, bisections: &[Bisection], most: us
         ]
     });
     let title = if history.timeline.len() > most {
-        format!("timeline (the last {most} of {}; --limit shows more)", history.timeline.len())
+        format!(
+            "timeline (the last {most} of {}; --limit shows more)",
+            history.timeline.len()
+        )
     } else {
         "timeline".into()
     };
@@ -92,7 +122,10 @@ pub fn trend(
     let mut text = String::new();
     for (target, points) in trends {
         let points = &points[points.len().saturating_sub(most)..];
-        let top = points.iter().map(|(_, measure)| measure.value.abs()).fold(f64::MIN_POSITIVE, f64::max);
+        let top = points
+            .iter()
+            .map(|(_, measure)| measure.value.abs())
+            .fold(f64::MIN_POSITIVE, f64::max);
         let row = |(attempt, measure): &(&Attempt, Measure)| {
             [
                 moment(attempt),
@@ -100,8 +133,9 @@ pub fn trend(
                 "█".repeat((measure.value.abs() / top * BAR as f64).round() as usize),
             ]
         };
-        let better =
-            points.last().map_or(String::new(), |(_, measure)| format!(", {} is better", measure.better));
+        let better = points.last().map_or(String::new(), |(_, measure)| {
+            format!(", {} is better", measure.better)
+        });
         text += &format!(
             "{}: {name} ({target}{better})\n\n{}\n",
             one_line(test),
@@ -121,7 +155,11 @@ pub fn failures(groups: &[Group]) -> String {
         ];
         rows.push((
             "since",
-            format!("{}, last on {}", group.first.strftime("%Y-%m-%d"), group.last.strftime("%Y-%m-%d")),
+            format!(
+                "{}, last on {}",
+                group.first.strftime("%Y-%m-%d"),
+                group.last.strftime("%Y-%m-%d")
+            ),
         ));
         rows.extend(story::suspicions(group).map(|note| ("note", note)));
         rows.push(("log", format!("gpubisect show {}", group.id)));
@@ -137,5 +175,9 @@ pub fn failures(groups: &[Group]) -> String {
             table(2, rows)
         )
     };
-    if groups.is_empty() { "no failures\n".into() } else { groups.iter().map(group).collect() }
+    if groups.is_empty() {
+        "no failures\n".into()
+    } else {
+        groups.iter().map(group).collect()
+    }
 }

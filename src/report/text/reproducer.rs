@@ -10,25 +10,45 @@ use crate::reproducer::{Bundle, Reduction};
 const MOST_SHOWN: usize = 24;
 
 pub fn reduction(reduction: &Reduction) -> String {
-    let Reduction { test, file, lines_before, lines, command, .. } = reduction;
+    let Reduction {
+        test,
+        file,
+        lines_before,
+        lines,
+        command,
+        ..
+    } = reduction;
     let took = duration(reduction.seconds);
-    let mut text =
-        format!("{}: {} became {lines} in {took}\n\n", one_line(test), count(*lines_before, "line"));
+    let mut text = format!(
+        "{}: {} became {lines} in {took}\n\n",
+        one_line(test),
+        count(*lines_before, "line")
+    );
     if *lines <= MOST_SHOWN {
-        let shown = reduction.text.lines().filter(|line| !line.trim().is_empty());
+        let shown = reduction
+            .text
+            .lines()
+            .filter(|line| !line.trim().is_empty());
         text.extend(shown.map(|line| format!("    {line}\n")));
         text += "\n";
     }
     text += &format!("  file: {file}\n  build: {}\n", one_line(command));
     text.extend(reduction.notes.iter().map(|note| format!("  {note}\n")));
-    let more = if reduction.is_finished { "" } else { "the time ran out; to go on: gpubisect reduce; " };
+    let more = if reduction.is_finished {
+        ""
+    } else {
+        "the time ran out; to go on: gpubisect reduce; "
+    };
     text + &format!("\n{more}to send: gpubisect report --bundle DIR\n")
 }
 
 pub fn bundle(bundle: &Bundle, folder: &Utf8Path) -> String {
     let sources = one_line(&some_of(&bundle.sources, 30));
     let contents = if bundle.is_reduced {
-        format!("it holds {}, reduced from your {sources}", count(bundle.source.lines().count(), "line"))
+        format!(
+            "it holds {}, reduced from your {sources}",
+            count(bundle.source.lines().count(), "line")
+        )
     } else {
         format!("it holds the whole of your {sources}; `gpubisect reduce` makes it smaller")
     };

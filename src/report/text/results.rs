@@ -12,7 +12,11 @@ use crate::report::{Grid, one_line, plain_log};
 
 /// "3 pass, 1 fail".
 pub fn outcomes(counts: &BTreeMap<Outcome, usize>) -> String {
-    counts.iter().map(|(outcome, count)| format!("{count} {outcome}")).collect::<Vec<_>>().join(", ")
+    counts
+        .iter()
+        .map(|(outcome, count)| format!("{count} {outcome}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 /// What the suite's word on a test adds to its outcome.
@@ -28,16 +32,30 @@ fn remark(attempt: &Attempt) -> Option<&'static str> {
 }
 
 fn outcome_table(grid: &Grid) -> String {
-    let label = |cell: &Option<Cell>| match cell.map(|cell| (cell.label(), remark(cell.representative))) {
-        None => "-".to_string(),
-        Some((label, None)) => label,
-        Some((label, Some(remark))) => format!("{label} ({remark})"),
-    };
+    let label =
+        |cell: &Option<Cell>| match cell.map(|cell| (cell.label(), remark(cell.representative))) {
+            None => "-".to_string(),
+            Some((label, None)) => label,
+            Some((label, Some(remark))) => format!("{label} ({remark})"),
+        };
     if grid.columns.len() == 1 {
-        return table(0, grid.rows.iter().map(|(test, cells)| [label(&cells[0]), test.to_string()]));
+        return table(
+            0,
+            grid.rows
+                .iter()
+                .map(|(test, cells)| [label(&cells[0]), test.to_string()]),
+        );
     }
-    let rows = grid.rows.iter().map(|(test, cells)| headed(test, cells.iter().map(label)));
-    table(0, [headed("", grid.columns.iter().cloned())].into_iter().chain(rows))
+    let rows = grid
+        .rows
+        .iter()
+        .map(|(test, cells)| headed(test, cells.iter().map(label)));
+    table(
+        0,
+        [headed("", grid.columns.iter().cloned())]
+            .into_iter()
+            .chain(rows),
+    )
 }
 
 fn headed(heading: &str, cells: impl Iterator<Item = String>) -> Vec<String> {
@@ -48,7 +66,10 @@ fn headed(heading: &str, cells: impl Iterator<Item = String>) -> Vec<String> {
 fn metric_table(grid: &Grid) -> String {
     let mut values = BTreeMap::<_, Vec<Vec<f64>>>::new();
     for (at, attempts) in grid.attempts.iter().enumerate() {
-        for attempt in attempts.iter().filter(|attempt| attempt.outcome == Outcome::Pass) {
+        for attempt in attempts
+            .iter()
+            .filter(|attempt| attempt.outcome == Outcome::Pass)
+        {
             for (name, measure) in &attempt.measures {
                 let row = values
                     .entry((&attempt.test, name))
@@ -60,10 +81,17 @@ fn metric_table(grid: &Grid) -> String {
     if values.is_empty() {
         return String::new();
     }
-    let cell = |values: &Vec<f64>| if values.is_empty() { "-".into() } else { number(median(values)) };
+    let cell = |values: &Vec<f64>| {
+        if values.is_empty() {
+            "-".into()
+        } else {
+            number(median(values))
+        }
+    };
     let header = (grid.columns.len() > 1).then(|| headed("", grid.columns.iter().cloned()));
-    let rows =
-        values.iter().map(|((test, name), row)| headed(&format!("{test}: {name}"), row.iter().map(cell)));
+    let rows = values
+        .iter()
+        .map(|((test, name), row)| headed(&format!("{test}: {name}"), row.iter().map(cell)));
     format!("\n{}", table(0, header.into_iter().chain(rows)))
 }
 
@@ -71,19 +99,33 @@ fn metric_table(grid: &Grid) -> String {
 fn failure_list(grid: &Grid) -> String {
     let mut groups = BTreeMap::<&Failure, (BTreeSet<String>, Vec<&str>, i64)>::new();
     for (column, attempts) in grid.columns.iter().zip(&grid.attempts) {
-        for (attempt, failure) in
-            attempts.iter().filter_map(|attempt| Some((attempt, attempt.failure.as_ref()?)))
+        for (attempt, failure) in attempts
+            .iter()
+            .filter_map(|attempt| Some((attempt, attempt.failure.as_ref()?)))
         {
             let (tests, places, _) =
-                groups.entry(failure).or_insert((BTreeSet::new(), Vec::new(), attempt.id));
+                groups
+                    .entry(failure)
+                    .or_insert((BTreeSet::new(), Vec::new(), attempt.id));
             tests.insert(one_line(&attempt.test));
-            let is_named = grid.columns.len() > 1 || attempt.configuration.toolchain.install.is_some();
-            places.extend(Some(column.as_str()).filter(|column| is_named && places.last() != Some(column)));
+            let is_named =
+                grid.columns.len() > 1 || attempt.configuration.toolchain.install.is_some();
+            places.extend(
+                Some(column.as_str()).filter(|column| is_named && places.last() != Some(column)),
+            );
         }
     }
     let entry = |(failure, (tests, places, id)): (&Failure, (_, Vec<&str>, _))| {
-        let on = if places.is_empty() { String::new() } else { format!(" on {}", some_of(places, 8)) };
-        let (kind, signature, tests) = (failure.kind, one_line(&failure.signature), some_of(tests, 4));
+        let on = if places.is_empty() {
+            String::new()
+        } else {
+            format!(" on {}", some_of(places, 8))
+        };
+        let (kind, signature, tests) = (
+            failure.kind,
+            one_line(&failure.signature),
+            some_of(tests, 4),
+        );
         format!("\n{kind}: {signature}\n  {tests}{on}    log: gpubisect show {id}\n")
     };
     groups.into_iter().map(entry).collect()
@@ -93,12 +135,22 @@ pub fn run(attempts: &[Attempt]) -> String {
     let grid = Grid::of(attempts);
     let mut text = outcome_table(&grid) + &metric_table(&grid) + &failure_list(&grid);
     let by_outcome = group_by(attempts, |attempt| attempt.outcome);
-    let counts = by_outcome.into_iter().map(|(outcome, all)| (outcome, all.len())).collect();
-    text += &format!("\n{}: {}", count(attempts.len(), "result"), outcomes(&counts));
+    let counts = by_outcome
+        .into_iter()
+        .map(|(outcome, all)| (outcome, all.len()))
+        .collect();
+    text += &format!(
+        "\n{}: {}",
+        count(attempts.len(), "result"),
+        outcomes(&counts)
+    );
     if counts.contains_key(&Outcome::Built) {
         text += " (built: compiled, with no GPU to run on)";
     }
-    if let Some(emulator) = attempts.iter().find_map(|attempt| attempt.conditions.emulator.as_ref()) {
+    if let Some(emulator) = attempts
+        .iter()
+        .find_map(|attempt| attempt.conditions.emulator.as_ref())
+    {
         text += &format!("\ndevice code was emulated, by {}", one_line(emulator));
     }
     let dirty = attempts.iter().find(|attempt| attempt.configuration.dirty);
@@ -111,19 +163,34 @@ pub fn run(attempts: &[Attempt]) -> String {
 pub fn attempt(attempt: &Attempt, run: Option<i64>) -> String {
     let mut rows = vec![("suite".to_string(), attempt.run.suite.clone())];
     rows.extend(attempt.failure.iter().flat_map(|failure| {
-        [("kind".into(), failure.kind.to_string()), ("signature".into(), failure.signature.clone())]
+        [
+            ("kind".into(), failure.kind.to_string()),
+            ("signature".into(), failure.signature.clone()),
+        ]
     }));
     rows.push(("time".into(), format!("{:.0}", attempt.time)));
     rows.extend(run.map(|run| ("run".into(), format!("{run} ({})", attempt.run.command))));
     rows.extend(settings(attempt));
     rows.extend(
-        attempt.metrics(None).into_iter().map(|(name, measure)| (name.to_string(), number(measure.value))),
+        attempt
+            .metrics(None)
+            .into_iter()
+            .map(|(name, measure)| (name.to_string(), number(measure.value))),
     );
-    let withdrawn = if attempt.is_withdrawn() { " (withdrawn)" } else { "" };
-    let log = attempt
-        .log
-        .as_deref()
-        .map_or("(no log: it printed nothing, or its log was not kept)".into(), plain_log);
+    let withdrawn = if attempt.is_withdrawn() {
+        " (withdrawn)"
+    } else {
+        ""
+    };
+    let log = attempt.log.as_deref().map_or(
+        "(no log: it printed nothing, or its log was not kept)".into(),
+        plain_log,
+    );
     let rows = table(2, rows.into_iter().map(<[String; 2]>::from));
-    format!("{}: {}{withdrawn}\n\n{rows}\n{}\n", one_line(&attempt.test), attempt.outcome, log.trim_end())
+    format!(
+        "{}: {}{withdrawn}\n\n{rows}\n{}\n",
+        one_line(&attempt.test),
+        attempt.outcome,
+        log.trim_end()
+    )
 }

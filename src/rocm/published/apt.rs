@@ -20,7 +20,12 @@ use crate::os::helper;
 
 /// Up to 5.2 there is only `ubuntu`. Of the others, the oldest Ubuntu's binaries run in most places.
 const SUITES: [&str; 4] = ["jammy", "ubuntu", "focal", "noble"];
-const NEEDED: [&str; 4] = ["hip-runtime-amd", "hip-dev", "rocm-llvm", "rocm-device-libs"];
+const NEEDED: [&str; 4] = [
+    "hip-runtime-amd",
+    "hip-dev",
+    "rocm-llvm",
+    "rocm-device-libs",
+];
 /// Not every release has these.
 const WANTED: [&str; 3] = ["hipcc", "rocm-core", "rocm-cmake"];
 const INDEX: &str = "main/binary-amd64/Packages";
@@ -38,20 +43,32 @@ impl Source for Repositories {
 
     fn offers(&self, http: &Http) -> Result<Vec<Offer>> {
         let page = String::from_utf8_lossy(&http.get(&format!("{}/", self.url))?).into_owned();
-        let above = self.url.rsplit_once('/').map_or(self.url.as_str(), |(above, _)| above);
+        let above = self
+            .url
+            .rsplit_once('/')
+            .map_or(self.url.as_str(), |(above, _)| above);
         let offer = |folder: &str| {
             // The folder of release x.y.0 is x.y.
-            let version =
-                if folder.matches('.').count() == 1 { format!("{folder}.0") } else { folder.into() };
+            let version = if folder.matches('.').count() == 1 {
+                format!("{folder}.0")
+            } else {
+                folder.into()
+            };
             let origin = Origin::Apt {
                 url: format!("{}/{folder}", self.url),
                 key_url: format!("{above}/rocm.gpg.key"),
                 fingerprint: self.fingerprint.clone(),
             };
-            Some(Offer { version: version.parse().ok()?, origin })
+            Some(Offer {
+                version: version.parse().ok()?,
+                origin,
+            })
         };
         let folders = pattern(r#"href="(?:[^"]*/)?((?:[5-9]|\d\d)\.\d+(?:\.\d+)?)/?""#);
-        Ok(folders.captures_iter(&page).filter_map(|found| offer(&found[1])).collect())
+        Ok(folders
+            .captures_iter(&page)
+            .filter_map(|found| offer(&found[1]))
+            .collect())
     }
 }
 
@@ -67,7 +84,10 @@ pub struct Package {
 pub(super) fn parse_index(text: &str) -> BTreeMap<String, Package> {
     let package = |stanza: &str| {
         let field = |name: &str| {
-            stanza.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).map(str::trim)
+            stanza
+                .lines()
+                .find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
+                .map(str::trim)
         };
         let alternatives = |choice: &str| {
             choice
@@ -80,11 +100,18 @@ pub(super) fn parse_index(text: &str) -> BTreeMap<String, Package> {
             file: field("Filename")?.into(),
             sha256: field("SHA256")?.into(),
             bytes: field("Size")?.parse().ok()?,
-            depends: field("Depends").unwrap_or("").split(',').map(alternatives).collect(),
+            depends: field("Depends")
+                .unwrap_or("")
+                .split(',')
+                .map(alternatives)
+                .collect(),
         };
         Some((field("Package")?.to_string(), package))
     };
-    text.replace("\r\n", "\n").split("\n\n").filter_map(package).collect()
+    text.replace("\r\n", "\n")
+        .split("\n\n")
+        .filter_map(package)
+        .collect()
 }
 
 /// A key in the binary form that gpgv reads.
@@ -95,25 +122,38 @@ fn without_armour(key: Vec<u8>) -> Vec<u8> {
         .skip_while(|line| !line.trim().is_empty())
         .take_while(|line| !line.starts_with(['=', '-']));
     let decoded = base64::engine::general_purpose::STANDARD.decode(body.map(str::trim).join(""));
-    decoded.ok().filter(|_| text.starts_with("-----BEGIN PGP")).unwrap_or(key)
+    decoded
+        .ok()
+        .filter(|_| text.starts_with("-----BEGIN PGP"))
+        .unwrap_or(key)
 }
 
 /// The text of an `InRelease`, if the pinned key signed it.
 fn verified(signed: &[u8], key: Vec<u8>, fingerprint: &str, http: &Http) -> Result<String> {
     let scratch = scratch_folder(&http.folder)?;
-    let [keyring, input, output] = ["key.gpg", "InRelease", "Release"].map(|file| scratch.path().join(file));
+    let [keyring, input, output] =
+        ["key.gpg", "InRelease", "Release"].map(|file| scratch.path().join(file));
     write(&keyring, without_armour(key))?;
     write(&input, signed)?;
     let mut gpgv = Command::new("gpgv");
-    gpgv.arg("--homedir").arg(scratch.path()).args(["--status-fd", "1", "--keyring", keyring.as_str()]);
-    let ran = helper::run(gpgv.args(["--output", output.as_str(), input.as_str()])).map_err(|error| {
-        Error::unfit(format!("cannot run gpgv, which checks AMD's signature: {error}"))
+    gpgv.arg("--homedir").arg(scratch.path()).args([
+        "--status-fd",
+        "1",
+        "--keyring",
+        keyring.as_str(),
+    ]);
+    let ran =
+        helper::run(gpgv.args(["--output", output.as_str(), input.as_str()])).map_err(|error| {
+            Error::unfit(format!(
+                "cannot run gpgv, which checks AMD's signature: {error}"
+            ))
             .hint("install the package gpgv")
-    })?;
+        })?;
     // The last word of this line is the fingerprint of the signer's primary key.
     let pinned = fingerprint.replace(' ', "").to_uppercase();
-    let is_pinned =
-        |line: &str| line.starts_with("[GNUPG:] VALIDSIG ") && line.rsplit(' ').next() == Some(&pinned);
+    let is_pinned = |line: &str| {
+        line.starts_with("[GNUPG:] VALIDSIG ") && line.rsplit(' ').next() == Some(&pinned)
+    };
     if !ran.status.success() || !String::from_utf8_lossy(&ran.stdout).lines().any(is_pinned) {
         return Err(Error::unfit(format!("the repository is not signed by the key {pinned}"))
             .detail(String::from_utf8_lossy(&ran.stderr))
@@ -123,54 +163,94 @@ fn verified(signed: &[u8], key: Vec<u8>, fingerprint: &str, http: &Http) -> Resu
 }
 
 fn index_of(offer: &Offer, http: &Http) -> Result<BTreeMap<String, Package>> {
-    let Origin::Apt { url, key_url, fingerprint } = &offer.origin else { return Ok(BTreeMap::new()) };
+    let Origin::Apt {
+        url,
+        key_url,
+        fingerprint,
+    } = &offer.origin
+    else {
+        return Ok(BTreeMap::new());
+    };
     let key = http.get(key_url)?;
     let in_suite = |suite: &str| {
-        http.get(&format!("{url}/dists/{suite}/InRelease")).map(|signed| (suite.to_string(), signed))
+        http.get(&format!("{url}/dists/{suite}/InRelease"))
+            .map(|signed| (suite.to_string(), signed))
     };
-    let (suite, signed) = SUITES[1..].iter().fold(in_suite(SUITES[0]), |found, suite| {
-        found.or_else(|first_error| in_suite(suite).map_err(|_| first_error))
-    })?;
+    let (suite, signed) = SUITES[1..]
+        .iter()
+        .fold(in_suite(SUITES[0]), |found, suite| {
+            found.or_else(|first_error| in_suite(suite).map_err(|_| first_error))
+        })?;
     let release = verified(&signed, key, fingerprint, http)?;
     let hash_of = |file: &str| {
-        let listed = release.lines().filter_map(|line| line.split_whitespace().collect_tuple());
+        let listed = release
+            .lines()
+            .filter_map(|line| line.split_whitespace().collect_tuple());
         listed
             .into_iter()
             .find(|&(hash, _, path): &(&str, &str, &str)| hash.len() == 64 && path == file)
             .map(|(hash, ..)| hash)
     };
     let packed = format!("{INDEX}.gz");
-    let file = if hash_of(&packed).is_some() { &packed } else { INDEX };
+    let file = if hash_of(&packed).is_some() {
+        &packed
+    } else {
+        INDEX
+    };
     let address = format!("{url}/dists/{suite}/{file}");
     let bytes = http.get(&address)?;
     if sha256(&bytes[..]).ok().as_deref() != hash_of(file) {
-        return Err(Error::unfit(format!("{} is not the index that the repository signed", shown(&address))));
+        return Err(Error::unfit(format!(
+            "{} is not the index that the repository signed",
+            shown(&address)
+        )));
     }
-    let plain: Box<dyn Read> =
-        if file == INDEX { Box::new(&bytes[..]) } else { Box::new(flate2::read::GzDecoder::new(&bytes[..])) };
+    let plain: Box<dyn Read> = if file == INDEX {
+        Box::new(&bytes[..])
+    } else {
+        Box::new(flate2::read::GzDecoder::new(&bytes[..]))
+    };
     let mut text = Vec::new();
-    plain.take(MOST_INDEX_BYTES).read_to_end(&mut text).or_unfit("read", Utf8Path::new(&shown(&address)))?;
+    plain
+        .take(MOST_INDEX_BYTES)
+        .read_to_end(&mut text)
+        .or_unfit("read", Utf8Path::new(&shown(&address)))?;
     Ok(parse_index(&String::from_utf8_lossy(&text)))
 }
 
 /// HIP, its compiler and some libraries, with all that they need of the repository's own packages.
 pub fn packages(offer: &Offer, libraries: &[String], http: &Http) -> Result<Vec<Package>> {
     let mut index = index_of(offer, http)?;
-    let mut waiting: Vec<String> =
-        NEEDED.map(String::from).into_iter().chain(libraries.iter().cloned()).collect();
+    let mut waiting: Vec<String> = NEEDED
+        .map(String::from)
+        .into_iter()
+        .chain(libraries.iter().cloned())
+        .collect();
     if let Some(absent) = waiting.iter().find(|name| !index.contains_key(*name)) {
-        let error = Error::unfit(format!("AMD's ROCm {} has no package {absent}", offer.version));
+        let error = Error::unfit(format!(
+            "AMD's ROCm {} has no package {absent}",
+            offer.version
+        ));
         return Err(error.suggest(absent, index.keys().map(String::as_str)));
     }
     waiting.extend(
-        WANTED.map(String::from).into_iter().chain(libraries.iter().map(|name| format!("{name}-dev"))),
+        WANTED
+            .map(String::from)
+            .into_iter()
+            .chain(libraries.iter().map(|name| format!("{name}-dev"))),
     );
     let own: BTreeSet<String> = index.keys().cloned().collect();
     let mut chosen = Vec::new();
     while let Some(name) = waiting.pop() {
-        let Some(package) = index.remove(&name) else { continue };
+        let Some(package) = index.remove(&name) else {
+            continue;
+        };
         waiting.extend(
-            package.depends.iter().filter_map(|choice| choice.iter().find(|one| own.contains(*one))).cloned(),
+            package
+                .depends
+                .iter()
+                .filter_map(|choice| choice.iter().find(|one| own.contains(*one)))
+                .cloned(),
         );
         chosen.push(package);
     }
@@ -185,13 +265,21 @@ pub fn install(offer: &Offer, libraries: &[String], http: &Http, prefix: &Utf8Pa
     let root = prefix.with_extension("root");
     for package in packages(offer, libraries, http)? {
         let address = format!("{url}/{}", package.file.trim_start_matches("./"));
-        http.with_file(&address, Some(&package.sha256), |file| unpack::package(file, &root))?;
+        http.with_file(&address, Some(&package.sha256), |file| {
+            unpack::package(file, &root)
+        })?;
     }
     let is_prefix = |path: &Utf8PathBuf| name(path).starts_with("rocm-") && !path.is_symlink();
-    let unpacked =
-        children(&root.join("opt")).into_iter().find(is_prefix).filter(|_| !root.join("opt").is_symlink());
-    let unpacked = unpacked
-        .ok_or_else(|| Error::unfit(format!("the packages of {} put nothing in /opt", shown(url))))?;
+    let unpacked = children(&root.join("opt"))
+        .into_iter()
+        .find(is_prefix)
+        .filter(|_| !root.join("opt").is_symlink());
+    let unpacked = unpacked.ok_or_else(|| {
+        Error::unfit(format!(
+            "the packages of {} put nothing in /opt",
+            shown(url)
+        ))
+    })?;
     make_links_relative(&unpacked)?;
     fs::rename(&unpacked, prefix).or_unfit("create", prefix)?;
     remove(&root)
@@ -201,8 +289,15 @@ pub fn install(offer: &Offer, libraries: &[String], http: &Http, prefix: &Utf8Pa
 fn make_links_relative(prefix: &Utf8Path) -> Result<()> {
     let places = [Utf8Path::new("/opt").join(name(prefix)), "/opt/rocm".into()];
     for link in files_below(prefix) {
-        let Ok(target) = link.read_link_utf8() else { continue };
-        let Some(inside) = places.iter().find_map(|place| target.strip_prefix(place).ok()) else { continue };
+        let Ok(target) = link.read_link_utf8() else {
+            continue;
+        };
+        let Some(inside) = places
+            .iter()
+            .find_map(|place| target.strip_prefix(place).ok())
+        else {
+            continue;
+        };
         let depth = link.components().count() - prefix.components().count() - 1;
         let relative = Utf8PathBuf::from("../".repeat(depth)).join(inside);
         fs::remove_file(&link)

@@ -45,7 +45,9 @@ impl From<Error> for Trouble {
 
 /// An address without the password that a mirror's may have in it.
 pub fn shown(url: &str) -> String {
-    crate::model::text::pattern("//[^/@]*@").replace(url, "//").into_owned()
+    crate::model::text::pattern("//[^/@]*@")
+        .replace(url, "//")
+        .into_owned()
 }
 
 fn checked(
@@ -93,7 +95,13 @@ pub fn sha256(mut input: impl Read) -> std::io::Result<String> {
     let mut buffer = vec![0; 1 << 16];
     loop {
         match input.read(&mut buffer)? {
-            0 => return Ok(hasher.finalize().iter().map(|byte| format!("{byte:02x}")).collect()),
+            0 => {
+                return Ok(hasher
+                    .finalize()
+                    .iter()
+                    .map(|byte| format!("{byte:02x}"))
+                    .collect());
+            }
             length => hasher.update(&buffer[..length]),
         }
     }
@@ -102,7 +110,10 @@ pub fn sha256(mut input: impl Read) -> std::io::Result<String> {
 impl<'a> Http<'a> {
     /// Proxies come from the usual variables, and certificates from the system.
     pub fn new(folder: Utf8PathBuf, progress: Progress<'a>) -> Self {
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it builds without CMake")]
+        #[allow(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but it builds without CMake"
+        )]
         let cryptography = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
         let config = ureq::Agent::config_builder()
@@ -111,20 +122,29 @@ impl<'a> Http<'a> {
             .timeout_connect(Some(PATIENCE))
             .timeout_per_read(Some(PATIENCE))
             .user_agent(concat!("gpubisect/", env!("CARGO_PKG_VERSION")));
-        Self { agent: config.build().into(), folder, progress }
+        Self {
+            agent: config.build().into(),
+            folder,
+            progress,
+        }
     }
 
     /// A small file, whole.
     pub fn get(&self, url: &str) -> Result<Vec<u8>> {
         let attempt = || {
             let body = checked(url, self.agent.get(url).call())?.into_body();
-            body.into_with_config().limit(MOST_INDEX_BYTES).read_to_vec().map_err(|error| match error {
-                ureq::Error::BodyExceedsLimit(_) => {
-                    Error::unfit(format!("{} is larger than {} MiB", shown(url), MOST_INDEX_BYTES >> 20))
-                        .into()
-                }
-                error => Trouble::Passing(error.to_string()),
-            })
+            body.into_with_config()
+                .limit(MOST_INDEX_BYTES)
+                .read_to_vec()
+                .map_err(|error| match error {
+                    ureq::Error::BodyExceedsLimit(_) => Error::unfit(format!(
+                        "{} is larger than {} MiB",
+                        shown(url),
+                        MOST_INDEX_BYTES >> 20
+                    ))
+                    .into(),
+                    error => Trouble::Passing(error.to_string()),
+                })
         };
         persist(url, attempt, || false)
     }
@@ -145,18 +165,27 @@ impl<'a> Http<'a> {
         let file = self.folder.join(digest(&url));
         let size = || file.metadata().map_or(0, |own| own.len());
         let mut size_before = size();
-        persist(url, || self.go_on(url, &file), || std::mem::replace(&mut size_before, size()) < size())?;
+        persist(
+            url,
+            || self.go_on(url, &file),
+            || std::mem::replace(&mut size_before, size()) < size(),
+        )?;
         let checked = match wanted_sha256 {
-            Some(wanted) if File::open(&file).and_then(sha256).or_unfit("read", &file)? != wanted => {
-                Err(Error::input("its hash is not the one that the signed index gives"))
+            Some(wanted)
+                if File::open(&file).and_then(sha256).or_unfit("read", &file)? != wanted =>
+            {
+                Err(Error::input(
+                    "its hash is not the one that the signed index gives",
+                ))
             }
             _ => take(&file),
         };
         // An error of the input is the file's. Any other, such as a full disk, leaves it for the next try.
         checked.or_else(|error| match error.kind {
-            ErrorKind::Input => {
-                remove(&file).and(Err(Error::unfit(format!("{} is refused: {error}", shown(url)))))
-            }
+            ErrorKind::Input => remove(&file).and(Err(Error::unfit(format!(
+                "{} is refused: {error}",
+                shown(url)
+            )))),
             _ => Err(error),
         })
     }
@@ -185,20 +214,29 @@ impl<'a> Http<'a> {
                 here = 0;
                 write(file, "")?;
                 let validator = header(&response, "etag").or(header(&response, "last-modified"));
-                validator
-                    .map_or_else(|| remove(&validator_file), |validator| write(&validator_file, validator))?;
+                validator.map_or_else(
+                    || remove(&validator_file),
+                    |validator| write(&validator_file, validator),
+                )?;
             }
         }
         let total = response.body().content_length().map(|rest| here + rest);
-        let mut output = File::options().append(true).open(file).or_unfit("write", file)?;
+        let mut output = File::options()
+            .append(true)
+            .open(file)
+            .or_unfit("write", file)?;
         let mut body = response.into_body().into_reader();
         let mut buffer = vec![0; 1 << 18];
         while !is_interrupted() {
-            let length = body.read(&mut buffer).map_err(|error| Trouble::Passing(error.to_string()))?;
+            let length = body
+                .read(&mut buffer)
+                .map_err(|error| Trouble::Passing(error.to_string()))?;
             if length == 0 {
                 return Ok(());
             }
-            output.write_all(&buffer[..length]).or_unfit("write", file)?;
+            output
+                .write_all(&buffer[..length])
+                .or_unfit("write", file)?;
             here += length as u64;
             (self.progress)(url.rsplit('/').next().unwrap_or(url), here, total);
         }

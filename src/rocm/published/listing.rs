@@ -20,13 +20,22 @@ pub struct Listing {
 
 impl Listing {
     pub fn of(sources: &[Box<dyn Source>], http: &Http, folder: &Utf8Path) -> Result<Self> {
-        let mut listing = Self { offers: Vec::new(), troubles: Vec::new() };
+        let mut listing = Self {
+            offers: Vec::new(),
+            troubles: Vec::new(),
+        };
         for source in sources {
             let file = folder.join(digest(&source.address()));
-            let age =
-                file.metadata().and_then(|own| own.modified()).ok().and_then(|time| time.elapsed().ok());
+            let age = file
+                .metadata()
+                .and_then(|own| own.modified())
+                .ok()
+                .and_then(|time| time.elapsed().ok());
             let kept: Option<Vec<Offer>> = read_json(&file);
-            if let Some(offers) = kept.as_ref().filter(|_| age.is_some_and(|age| age < SHELF_LIFE)) {
+            if let Some(offers) = kept
+                .as_ref()
+                .filter(|_| age.is_some_and(|age| age < SHELF_LIFE))
+            {
                 listing.offers.extend(offers.clone());
                 continue;
             }

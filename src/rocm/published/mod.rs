@@ -31,7 +31,11 @@ pub enum Origin {
     /// A suite of the user's own Debian mirror.
     Debian { suite: String },
     /// The address of one release's repository, with that of the key and the key's fingerprint.
-    Apt { url: String, key_url: String, fingerprint: String },
+    Apt {
+        url: String,
+        key_url: String,
+        fingerprint: String,
+    },
     /// A tarball for one family of GPUs.
     Tarball { url: String, family: String },
 }
@@ -47,10 +51,17 @@ pub trait Source {
 /// AMD's own sources, or the mirrors that replace them.
 pub fn amd_sources(mirrors: &Mirrors) -> Vec<Box<dyn Source>> {
     let own: Mirrors = serde_saphyr::from_str(include_str!("addresses.yaml")).unwrap_or_default();
-    let Mirrors { apt, apt_key, tarballs } = mirrors.clone().over(own);
+    let Mirrors {
+        apt,
+        apt_key,
+        tarballs,
+    } = mirrors.clone().over(own);
     let mut sources: Vec<Box<dyn Source>> = Vec::new();
     if let (Some(url), Some(fingerprint)) = (apt, apt_key) {
-        sources.push(Box::new(apt::Repositories { url: url.trim_end_matches('/').into(), fingerprint }));
+        sources.push(Box::new(apt::Repositories {
+            url: url.trim_end_matches('/').into(),
+            fingerprint,
+        }));
     }
     for url in tarballs.unwrap_or_default() {
         sources.push(Box::new(tarballs::Folder(url.trim_end_matches('/').into())));
@@ -100,9 +111,12 @@ impl Offer {
     pub fn measure(&self, http: &Http) -> Result<Option<u64>> {
         match &self.origin {
             Origin::Debian { .. } => Ok(None),
-            Origin::Apt { .. } => {
-                Ok(Some(apt::packages(self, &[], http)?.iter().map(|package| package.bytes).sum()))
-            }
+            Origin::Apt { .. } => Ok(Some(
+                apt::packages(self, &[], http)?
+                    .iter()
+                    .map(|package| package.bytes)
+                    .sum(),
+            )),
             Origin::Tarball { url, .. } => http.length(url),
         }
     }
@@ -110,10 +124,18 @@ impl Offer {
     /// Makes `prefix`, which must not be there yet, out of one of AMD's releases.
     pub fn download(&self, libraries: &[String], http: &Http, prefix: &Utf8Path) -> Result<()> {
         match &self.origin {
-            Origin::Tarball { url, .. } => http.with_file(url, None, |file| unpack::tarball(file, prefix))?,
+            Origin::Tarball { url, .. } => {
+                http.with_file(url, None, |file| unpack::tarball(file, prefix))?
+            }
             _ => apt::install(self, libraries, http, prefix)?,
         }
-        write_json(&prefix.join(RECEIPT), &Receipt { offer: self.clone(), libraries: libraries.to_vec() })
+        write_json(
+            &prefix.join(RECEIPT),
+            &Receipt {
+                offer: self.clone(),
+                libraries: libraries.to_vec(),
+            },
+        )
     }
 }
 
@@ -130,8 +152,10 @@ mod tests {
     #[test]
     fn an_index_page_offers_the_linux_tarballs_without_their_tests() {
         let offers = tarballs::Folder("u".into()).offers_on(PAGE).unwrap();
-        let told: Vec<_> =
-            offers.iter().map(|offer| (offer.version.as_str(), offer.fit_for("gfx942:xnack-"))).collect();
+        let told: Vec<_> = offers
+            .iter()
+            .map(|offer| (offer.version.as_str(), offer.fit_for("gfx942:xnack-")))
+            .collect();
         assert_eq!(told, [("7.12.0a20260203", 2), ("10.0.0", 1)]);
         assert_eq!(offers[0].fit_for("gfx90a"), 0);
         assert_eq!(amd_sources(&Mirrors::default()).len(), 7);
@@ -145,11 +169,21 @@ mod tests {
                 let mut bytes = text.as_bytes().to_vec();
                 for _ in 0..rng.usize(1..4) {
                     let at = rng.usize(..bytes.len());
-                    bytes[at] = if rng.bool() { rng.u8(..) } else { bytes[rng.usize(..bytes.len())] };
+                    bytes[at] = if rng.bool() {
+                        rng.u8(..)
+                    } else {
+                        bytes[rng.usize(..bytes.len())]
+                    };
                 }
                 String::from_utf8_lossy(&bytes).into_owned()
             });
-            assert!(tarballs::Folder("u".into()).offers_on(&page).unwrap_or_default().len() <= 4);
+            assert!(
+                tarballs::Folder("u".into())
+                    .offers_on(&page)
+                    .unwrap_or_default()
+                    .len()
+                    <= 4
+            );
             assert!(apt::parse_index(&index).len() <= 1);
         }
     }

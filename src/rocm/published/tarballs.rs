@@ -18,8 +18,14 @@ impl Source for Folder {
 
     fn offers(&self, http: &Http) -> Result<Vec<Offer>> {
         let page = http.get(&format!("{}/", self.0))?;
-        let not_an_index = || Error::unfit(format!("{} is not one of TheRock's index pages", shown(&self.0)));
-        self.offers_on(&String::from_utf8_lossy(&page)).ok_or_else(not_an_index)
+        let not_an_index = || {
+            Error::unfit(format!(
+                "{} is not one of TheRock's index pages",
+                shown(&self.0)
+            ))
+        };
+        self.offers_on(&String::from_utf8_lossy(&page))
+            .ok_or_else(not_an_index)
     }
 }
 
@@ -30,7 +36,10 @@ impl Folder {
             name: String,
         }
         let (_, list) = page.split_once(BEFORE_LIST)?;
-        let files: Vec<File> = serde_json::Deserializer::from_str(list).into_iter().next()?.ok()?;
+        let files: Vec<File> = serde_json::Deserializer::from_str(list)
+            .into_iter()
+            .next()?
+            .ok()?;
         let named = pattern(
             r"^therock-dist-linux-((?:gfx\w+|multiarch)(?:-(?:dcgpu|dgpu|igpu|all))?)-(\d[\w.+]*)\.tar\.gz$",
         );
@@ -39,7 +48,10 @@ impl Folder {
             let url = format!("{}/{}", self.0, file.name.replace('+', "%2B"));
             Some(Offer {
                 version: version.parse().ok()?,
-                origin: Origin::Tarball { url, family: family.into() },
+                origin: Origin::Tarball {
+                    url,
+                    family: family.into(),
+                },
             })
         };
         Some(files.iter().filter_map(offer).collect())

@@ -14,11 +14,16 @@ const MOST_UNPACKED_BYTES: u64 = 200 << 30;
 
 fn trouble(error: io::Error, folder: &Utf8Path) -> Error {
     use io::ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
-    if matches!(error.kind(), StorageFull | QuotaExceeded | ReadOnlyFilesystem | PermissionDenied) {
+    if matches!(
+        error.kind(),
+        StorageFull | QuotaExceeded | ReadOnlyFilesystem | PermissionDenied
+    ) {
         return Error::unfit(format!("cannot unpack in {folder}: {}", error.kind()))
             .hint("`gpubisect gc` frees space");
     }
-    Error::input(format!("it is damaged, or reaches outside its folder: {error}"))
+    Error::input(format!(
+        "it is damaged, or reaches outside its folder: {error}"
+    ))
 }
 
 fn unpack(plain: impl Read, folder: &Utf8Path) -> Result<()> {
@@ -31,14 +36,20 @@ fn unpack(plain: impl Read, folder: &Utf8Path) -> Result<()> {
         }
         // A folder comes with its first file. One that was made read-only now could not be filled.
         if !entry.header().entry_type().is_dir()
-            && !entry.unpack_in(folder).map_err(|error| trouble(error, folder))?
+            && !entry
+                .unpack_in(folder)
+                .map_err(|error| trouble(error, folder))?
         {
             let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
-            return Err(Error::input(format!("its entry {path} lies outside its folder")));
+            return Err(Error::input(format!(
+                "its entry {path} lies outside its folder"
+            )));
         }
     }
     // The compressed stream's checksum comes after the archive's end.
-    io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop).map_err(|error| trouble(error, folder))
+    io::copy(&mut archive.into_inner(), &mut io::sink())
+        .map(drop)
+        .map_err(|error| trouble(error, folder))
 }
 
 pub fn tarball(file: &Utf8Path, folder: &Utf8Path) -> Result<()> {
@@ -65,5 +76,7 @@ pub fn package(file: &Utf8Path, folder: &Utf8Path) -> Result<()> {
             _ => {}
         }
     }
-    Err(Error::input("it has no data.tar that is plain, gzip, xz or zstd"))
+    Err(Error::input(
+        "it has no data.tar that is plain, gzip, xz or zstd",
+    ))
 }

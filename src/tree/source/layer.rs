@@ -49,9 +49,13 @@ impl FileStore {
     pub(super) fn keep(&self, file: &Utf8Path) -> Result<String> {
         let content = content_of(file).map_err(|error| Error::unreadable(file, error))?;
         let blob = self.0.join(&content);
-        if File::open(&blob).and_then(|blob| blob.set_modified(SystemTime::now())).is_err() {
-            let copy =
-                |draft: &Utf8Path| io::copy(&mut File::open(file)?, &mut File::create(draft)?).map(drop);
+        if File::open(&blob)
+            .and_then(|blob| blob.set_modified(SystemTime::now()))
+            .is_err()
+        {
+            let copy = |draft: &Utf8Path| {
+                io::copy(&mut File::open(file)?, &mut File::create(draft)?).map(drop)
+            };
             publish(&blob, |draft| copy(draft).or_unfit("write in", &self.0))?;
         }
         Ok(content)
@@ -59,7 +63,9 @@ impl FileStore {
 
     pub(super) fn entry(&self, file: &Utf8Path, backdated: bool) -> Result<Entry> {
         Ok(match file.symlink_metadata() {
-            Ok(link) if link.is_symlink() => Entry::Link(file.read_link_utf8().or_unfit("read", file)?),
+            Ok(link) if link.is_symlink() => {
+                Entry::Link(file.read_link_utf8().or_unfit("read", file)?)
+            }
             Ok(own) if own.is_file() => Entry::File {
                 content: self.keep(file)?,
                 executable: own.permissions().mode() & 0o100 != 0,
@@ -81,14 +87,20 @@ impl FileStore {
                 set_mode(&target, entry).or_unfit("write", &target)?;
                 continue;
             }
-            if let Entry::File { content, origin, .. } = entry
+            if let Entry::File {
+                content, origin, ..
+            } = entry
                 && !self.0.join(content).exists()
                 && self.keep(origin)? != *content
             {
-                return Err(Error::unfit(format!("{} has changed, and the cache has lost its copy", origin))
-                    .hint("start again"));
+                return Err(Error::unfit(format!(
+                    "{} has changed, and the cache has lost its copy",
+                    origin
+                ))
+                .hint("start again"));
             }
-            self.write(entry, &target, tree).or_unfit("write", &target)?;
+            self.write(entry, &target, tree)
+                .or_unfit("write", &target)?;
         }
         Ok(())
     }
@@ -103,14 +115,18 @@ impl FileStore {
         {
             fs::remove_file(link)?;
         }
-        let existed = fs::remove_file(target).or_else(|_| fs::remove_dir_all(target)).is_ok();
+        let existed = fs::remove_file(target)
+            .or_else(|_| fs::remove_dir_all(target))
+            .is_ok();
         if *entry != Entry::Gone {
             fs::create_dir_all(target.parent().unwrap_or(tree))?;
         }
         match entry {
             Entry::Gone => Ok(()),
             Entry::Link(destination) => symlink(destination, target),
-            Entry::File { content, backdated, .. } => {
+            Entry::File {
+                content, backdated, ..
+            } => {
                 fs::copy(self.0.join(content), target)?;
                 if *backdated && !existed {
                     // Older than any source, so that make builds it again if it knows how.
@@ -124,6 +140,15 @@ impl FileStore {
 }
 
 fn set_mode(target: &Utf8Path, entry: &Entry) -> io::Result<()> {
-    let executable = matches!(entry, Entry::File { executable: true, .. });
-    fs::set_permissions(target, fs::Permissions::from_mode(if executable { 0o755 } else { 0o644 }))
+    let executable = matches!(
+        entry,
+        Entry::File {
+            executable: true,
+            ..
+        }
+    );
+    fs::set_permissions(
+        target,
+        fs::Permissions::from_mode(if executable { 0o755 } else { 0o644 }),
+    )
 }

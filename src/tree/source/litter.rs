@@ -32,8 +32,10 @@ static LITTER: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn is_build_product(file: &Utf8Path) -> bool {
     let mut start = Vec::new();
-    let was_read =
-        file.is_file() && File::open(file).and_then(|file| file.take(32).read_to_end(&mut start)).is_ok();
+    let was_read = file.is_file()
+        && File::open(file)
+            .and_then(|file| file.take(32).read_to_end(&mut start))
+            .is_ok();
     was_read && COMPILED.iter().any(|magic| start.starts_with(magic))
 }
 

@@ -59,7 +59,12 @@ pub fn no_copy(path: &str, folder: &Utf8Path) -> Error {
 fn all_commands(project: &Project) -> Vec<String> {
     let suite = &project.suite;
     let mut texts: Vec<String> = suite.build.iter().cloned().collect();
-    texts.extend(suite.discover.iter().filter_map(|discover| discover.collection.command.clone()));
+    texts.extend(
+        suite
+            .discover
+            .iter()
+            .filter_map(|discover| discover.collection.command.clone()),
+    );
     texts.extend(suite.tests.iter().flat_map(|test| commands(&test.recipe)));
     texts.sort();
     texts.dedup();
@@ -72,7 +77,12 @@ fn key_of(path: &Utf8Path) -> String {
         return content_of(path).unwrap_or_default();
     }
     let files = files_below(path);
-    digest(&files.iter().map(|file| (file, Stamp::of(file))).collect::<Vec<_>>())
+    digest(
+        &files
+            .iter()
+            .map(|file| (file, Stamp::of(file)))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The commands of a recipe, as text to scan.
@@ -95,9 +105,14 @@ impl Source {
     ) -> Result<Self> {
         let suite = &project.suite;
         let (repo, named) = repository(project)?;
-        let root = repo.as_ref().map_or(named.clone(), |repo| repo.root.clone());
-        let below =
-            project.folder.strip_prefix(&root).or(named.strip_prefix(&root)).unwrap_or(Utf8Path::new(""));
+        let root = repo
+            .as_ref()
+            .map_or(named.clone(), |repo| repo.root.clone());
+        let below = project
+            .folder
+            .strip_prefix(&root)
+            .or(named.strip_prefix(&root))
+            .unwrap_or(Utf8Path::new(""));
         excluded.retain(|path| !root.starts_with(path));
         excluded.extend(project.files.iter().cloned());
         let mut source = Self {
@@ -110,13 +125,16 @@ impl Source {
             folder: project.folder.clone(),
             copies: FileStore(work.join("files")),
             excluded,
-            builds: suite.build.is_some() || suite.tests.iter().any(|test| test.recipe.build.is_some()),
+            builds: suite.build.is_some()
+                || suite.tests.iter().any(|test| test.recipe.build.is_some()),
             fixed: Layer::default(),
             working: OnceCell::new(),
             stamps: RefCell::default(),
         };
         for patch in patches {
-            source.patches.push(source.copies.0.join(source.copies.keep(patch)?));
+            source
+                .patches
+                .push(source.copies.0.join(source.copies.keep(patch)?));
         }
         let texts = all_commands(project);
         source.builds |= source.scan(texts.clone()).builds;
@@ -127,14 +145,22 @@ impl Source {
     /// Digests of all that a checkout holds which its commit does not decide, each under a name for people.
     pub fn additions(&self, configuration: &Configuration) -> Result<BTreeMap<String, String>> {
         let files = self.layer(configuration)?.digests();
-        let mut additions: BTreeMap<_, _> =
-            files.map(|(path, digest)| (format!("the file {path}"), digest)).collect();
+        let mut additions: BTreeMap<_, _> = files
+            .map(|(path, digest)| (format!("the file {path}"), digest))
+            .collect();
         let patches: Vec<&str> = self.patches.iter().map(|patch| name(patch)).collect();
         additions.insert("the patches".into(), digest(&patches));
         additions.insert("the sparse checkout".into(), digest(&self.sparse_patterns));
-        let around = configuration.submodule.as_ref().map(|pin| (&pin.path, &configuration.commit));
-        additions
-            .extend(around.map(|around| ("the repository around the submodule".into(), digest(&around))));
+        let around = configuration
+            .submodule
+            .as_ref()
+            .map(|pin| (&pin.path, &configuration.commit));
+        additions.extend(around.map(|around| {
+            (
+                "the repository around the submodule".into(),
+                digest(&around),
+            )
+        }));
         Ok(additions)
     }
 
@@ -145,33 +171,55 @@ impl Source {
         tree: &Utf8Path,
         admin: &Utf8Path,
     ) -> Result<Vec<String>> {
-        let (Some(repo), Some(commit)) = (&self.repo, &configuration.commit) else { return Ok(Vec::new()) };
-        let pinned = configuration.submodule.as_ref().map(|pin| (pin.path.as_str(), pin.commit.as_str()));
+        let (Some(repo), Some(commit)) = (&self.repo, &configuration.commit) else {
+            return Ok(Vec::new());
+        };
+        let pinned = configuration
+            .submodule
+            .as_ref()
+            .map(|pin| (pin.path.as_str(), pin.commit.as_str()));
         repo.check_out(commit, pinned, tree, admin)
     }
 
     pub fn scan(&self, commands: impl IntoIterator<Item = String>) -> Named {
         let to_source: Utf8PathBuf = self.below.components().map(|_| "..").chain(["."]).collect();
         let mut named = Named::default();
-        commands
-            .into_iter()
-            .for_each(|command| named.scan(&Scope { folder: &self.folder, to_source: &to_source }, &command));
+        commands.into_iter().for_each(|command| {
+            named.scan(
+                &Scope {
+                    folder: &self.folder,
+                    to_source: &to_source,
+                },
+                &command,
+            )
+        });
         named
     }
 
     /// A path from the suite's folder, as a path in the checkout. `None` if it leads outside.
     pub fn in_checkout(&self, path: &Utf8Path) -> Option<Utf8PathBuf> {
-        Some(tidy(&self.below.join(path))).filter(|inside| inside.is_relative() && !inside.starts_with(".."))
+        Some(tidy(&self.below.join(path)))
+            .filter(|inside| inside.is_relative() && !inside.starts_with(".."))
     }
 
     /// A digest of each file that commands use where it is, and of each of a suite's `inputs`.
     pub fn outside_files(&self, named: &Named, inputs: &[String]) -> BTreeMap<String, String> {
-        let relative = named.relative.iter().filter(|path| self.in_checkout(path).is_none());
+        let relative = named
+            .relative
+            .iter()
+            .filter(|path| self.in_checkout(path).is_none());
         let declared = inputs.iter().map(|input| expand_home(Utf8Path::new(input)));
-        let paths = named.absolute.iter().chain(relative).cloned().chain(declared);
+        let paths = named
+            .absolute
+            .iter()
+            .chain(relative)
+            .cloned()
+            .chain(declared);
         let mut stamps = self.stamps.borrow_mut();
         let stamp = |path: Utf8PathBuf| {
-            let stamp = stamps.entry(self.folder.join(&path)).or_insert_with_key(|path| key_of(path));
+            let stamp = stamps
+                .entry(self.folder.join(&path))
+                .or_insert_with_key(|path| key_of(path));
             (format!("the file {path}"), stamp.clone())
         };
         paths.map(stamp).collect()
@@ -179,22 +227,35 @@ impl Source {
 
     fn fixed_files(&self, project: &Project, texts: Vec<String>) -> Result<Layer> {
         let (suite, mut layer) = (&project.suite, Layer::default());
-        let outputs: Vec<&String> = suite.tests.iter().flat_map(|test| &test.recipe.outputs).collect();
-        for path in texts.into_iter().flat_map(|text| self.scan([text]).relative) {
-            let (file, Some(inside)) = (self.folder.join(&path), self.in_checkout(&path)) else { continue };
+        let outputs: Vec<&String> = suite
+            .tests
+            .iter()
+            .flat_map(|test| &test.recipe.outputs)
+            .collect();
+        for path in texts
+            .into_iter()
+            .flat_map(|text| self.scan([text]).relative)
+        {
+            let (file, Some(inside)) = (self.folder.join(&path), self.in_checkout(&path)) else {
+                continue;
+            };
             let is_ours = self.folder.starts_with(&self.root)
                 && self.repo.as_ref().is_some_and(|repo| repo.tracks(&inside));
             let is_output = outputs.iter().any(|output| path.starts_with(output));
             if !(is_ours || is_output || layer.0.contains_key(&inside) || self.is_leftover(&file)) {
                 layer.0.insert(
                     inside,
-                    self.copies.entry(&file.canonicalize_utf8().or_unfit("read", &file)?, true)?,
+                    self.copies
+                        .entry(&file.canonicalize_utf8().or_unfit("read", &file)?, true)?,
                 );
             }
         }
         for copy in &suite.copy {
             let top = self.folder.join(copy);
-            let Some(inside) = self.in_checkout(Utf8Path::new(copy)).filter(|_| top.exists()) else {
+            let Some(inside) = self
+                .in_checkout(Utf8Path::new(copy))
+                .filter(|_| top.exists())
+            else {
                 return Err(no_copy(copy, &self.folder));
             };
             let top = top.canonicalize_utf8().or_unfit("read", &top)?;
@@ -210,8 +271,9 @@ impl Source {
 
     /// Whether the user's own build made it. It must never run as another configuration's.
     fn is_leftover(&self, file: &Utf8Path) -> bool {
-        let mut above =
-            file.ancestors().take_while(|folder| folder.starts_with(&self.root) && *folder != self.root);
+        let mut above = file
+            .ancestors()
+            .take_while(|folder| folder.starts_with(&self.root) && *folder != self.root);
         self.builds
             && (is_build_product(file)
                 || file.ends_with("CMakeCache.txt")
@@ -229,14 +291,20 @@ impl Source {
             .filter(|entry| !entry.as_ref().is_ok_and(|entry| entry.file_type().is_dir()))
             .take(MOST_FILES + 1);
         let files = files.map(|entry| {
-            entry.map_err(|error| Error::unreadable(top, error)).and_then(|entry| utf8(entry.path()))
+            entry
+                .map_err(|error| Error::unreadable(top, error))
+                .and_then(|entry| utf8(entry.path()))
         });
         self.within_limits(top, files.collect::<Result<_>>()?)
     }
 
     fn within_limits(&self, top: &Utf8Path, files: Vec<Utf8PathBuf>) -> Result<Vec<Utf8PathBuf>> {
         let bytes = || {
-            files.iter().filter_map(|file| file.symlink_metadata().ok()).map(|file| file.len()).sum::<u64>()
+            files
+                .iter()
+                .filter_map(|file| file.symlink_metadata().ok())
+                .map(|file| file.len())
+                .sum::<u64>()
         };
         if files.len() > MOST_FILES || bytes() > MOST_BYTES {
             let limits = format!("{MOST_FILES} files or {} GiB", MOST_BYTES >> 30);
@@ -244,14 +312,20 @@ impl Source {
                 "{} has more than {limits} that are not in git, and each build needs a copy",
                 top
             ))
-            .hint("work in a smaller folder, have git ignore them, or reach them by an absolute path"));
+            .hint(
+                "work in a smaller folder, have git ignore them, or reach them by an absolute path",
+            ));
         }
         Ok(files)
     }
 
     /// What is laid over a configuration's commit.
     pub fn layer(&self, configuration: &Configuration) -> Result<&Layer> {
-        Ok(if configuration.is_working_tree() { &self.working_tree()?.0 } else { &self.fixed })
+        Ok(if configuration.is_working_tree() {
+            &self.working_tree()?.0
+        } else {
+            &self.fixed
+        })
     }
 
     pub fn has_uncommitted_work(&self) -> Result<bool> {
@@ -270,9 +344,12 @@ impl Source {
         let files = match &self.repo {
             None => self.walk(&self.root, |path| self.is_leftover(path) || is_litter(path))?,
             Some(repo) => {
-                let changes =
-                    repo.changes()?.into_iter().map(|change| (self.root.join(change.path), change.tracked));
-                let is_excluded = |file: &Utf8Path| self.excluded.iter().any(|path| file.starts_with(path));
+                let changes = repo
+                    .changes()?
+                    .into_iter()
+                    .map(|change| (self.root.join(change.path), change.tracked));
+                let is_excluded =
+                    |file: &Utf8Path| self.excluded.iter().any(|path| file.starts_with(path));
                 let wanted = changes.filter(|(file, tracked)| {
                     !is_excluded(file) && (*tracked || !(self.is_leftover(file) || is_litter(file)))
                 });
@@ -283,7 +360,9 @@ impl Source {
         for file in &files {
             let inside = file.strip_prefix(&self.root).unwrap_or(file);
             if !layer.0.contains_key(inside) {
-                layer.0.insert(inside.to_path_buf(), self.copies.entry(file, false)?);
+                layer
+                    .0
+                    .insert(inside.to_path_buf(), self.copies.entry(file, false)?);
             }
         }
         Ok((layer, self.repo.is_some() && !files.is_empty()))

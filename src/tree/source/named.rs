@@ -18,9 +18,11 @@ const MOST_FILES: usize = 500;
 const CODE: &str = "sh bash py pl jl mk cmake h hpp hh inc cuh hip c cc cpp cu";
 
 /// A command or a script that mentions one of these builds something.
-const BUILDERS: &str = "make gmake cmake ninja meson bazel hipcc amdclang clang gcc cc gfortran nvcc";
+const BUILDERS: &str =
+    "make gmake cmake ninja meson bazel hipcc amdclang clang gcc cc gfortran nvcc";
 /// These differ between two logins, and say nothing of a test even where a script mentions them.
-const PASSING: &str = "_ PWD OLDPWD SHLVL TERM COLUMNS LINES DISPLAY TMPDIR SHELL USER LOGNAME HOSTNAME";
+const PASSING: &str =
+    "_ PWD OLDPWD SHLVL TERM COLUMNS LINES DISPLAY TMPDIR SHELL USER LOGNAME HOSTNAME";
 
 static WRITTEN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:>>?|\btee(?: +-a)?|\btouch) *(?:"[^"]*"|'[^']*'|[^\s;|&)]+)"#));
@@ -38,11 +40,13 @@ pub struct Named {
 }
 
 pub fn has_extension_of_code(path: &Utf8Path) -> bool {
-    path.extension().is_some_and(|extension| CODE.split(' ').any(|known| known == extension))
+    path.extension()
+        .is_some_and(|extension| CODE.split(' ').any(|known| known == extension))
 }
 
 fn is_code(path: &Utf8Path) -> bool {
-    has_extension_of_code(path) || fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
+    has_extension_of_code(path)
+        || fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o111 != 0)
 }
 
 /// Where relative words start from: the suite's folder, and the way from there to the source's top.
@@ -56,9 +60,12 @@ impl Named {
     pub fn scan(&mut self, scope: &Scope, command: &str) {
         let mut pending = vec![(command.to_string(), None)];
         while let Some((text, from)) = pending.pop() {
-            let identifiers =
-                text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-            self.builds |= identifiers.clone().any(|word| BUILDERS.split(' ').any(|builder| builder == word));
+            let identifiers = text
+                .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                .filter(|word| !word.is_empty());
+            self.builds |= identifiers
+                .clone()
+                .any(|word| BUILDERS.split(' ').any(|builder| builder == word));
             let is_lasting = |word: &&str| {
                 !PASSING.split(' ').any(|passing| passing == *word) && !word.starts_with("SLURM")
             };
@@ -70,16 +77,24 @@ impl Named {
             );
             for word in words(&text, scope) {
                 // A script's data may be its own output, so only the code that it names is followed.
-                let beside = from
-                    .as_ref()
-                    .map(|script: &Utf8PathBuf| script.with_file_name(word.trim_start_matches('/')));
-                for path in
-                    [Some(Utf8PathBuf::from(&word)), beside].into_iter().flatten().map(|path| tidy(&path))
+                let beside = from.as_ref().map(|script: &Utf8PathBuf| {
+                    script.with_file_name(word.trim_start_matches('/'))
+                });
+                for path in [Some(Utf8PathBuf::from(&word)), beside]
+                    .into_iter()
+                    .flatten()
+                    .map(|path| tidy(&path))
                 {
                     let file = scope.folder.join(&path);
-                    let is_system = ["/dev", "/proc", "/sys"].iter().any(|folder| path.starts_with(folder));
+                    let is_system = ["/dev", "/proc", "/sys"]
+                        .iter()
+                        .any(|folder| path.starts_with(folder));
                     let wanted = !is_system && file.is_file() && (from.is_none() || is_code(&file));
-                    let set = if path.is_absolute() { &mut self.absolute } else { &mut self.relative };
+                    let set = if path.is_absolute() {
+                        &mut self.absolute
+                    } else {
+                        &mut self.relative
+                    };
                     if wanted && set.len() < MOST_FILES && set.insert(path.clone()) {
                         pending.extend(small_text(&file).map(|text| (text, Some(path))));
                     }
@@ -103,13 +118,27 @@ fn words(text: &str, scope: &Scope) -> BTreeSet<String> {
         .map(|part| part.replace(['"', '\''], ""));
     let home = home_folder().unwrap_or_default();
     let expand = |word: String| {
-        let known =
-            [("GPUBISECT_SUITE", scope.folder), ("GPUBISECT_SOURCE", scope.to_source), ("HOME", &home)];
-        let word = word.strip_prefix("~/").map_or(word.clone(), |below| format!("$HOME/{below}"));
-        known.iter().filter(|_| word.contains('$')).fold(word.clone(), |word, (name, value)| {
-            let value = value.to_string();
-            word.replace(&format!("${{{name}}}"), &value).replace(&format!("${name}"), &value)
-        })
+        let known = [
+            ("GPUBISECT_SUITE", scope.folder),
+            ("GPUBISECT_SOURCE", scope.to_source),
+            ("HOME", &home),
+        ];
+        let word = word
+            .strip_prefix("~/")
+            .map_or(word.clone(), |below| format!("$HOME/{below}"));
+        known
+            .iter()
+            .filter(|_| word.contains('$'))
+            .fold(word.clone(), |word, (name, value)| {
+                let value = value.to_string();
+                word.replace(&format!("${{{name}}}"), &value)
+                    .replace(&format!("${name}"), &value)
+            })
     };
-    whole.into_iter().chain(parts).filter(|word| !word.is_empty() && word.len() < 1000).map(expand).collect()
+    whole
+        .into_iter()
+        .chain(parts)
+        .filter(|word| !word.is_empty() && word.len() < 1000)
+        .map(expand)
+        .collect()
 }
