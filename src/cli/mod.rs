@@ -3,6 +3,7 @@
 mod commands;
 mod detach;
 mod flags;
+mod log;
 mod output;
 mod schedule;
 mod site;
@@ -146,7 +147,7 @@ pub fn main() -> ExitCode {
         console: Console::new(),
     };
     detach::settle();
-    let result = command.run(&app);
+    let result = log::start().and_then(|()| command.run(&app));
     app.console.close();
     guard::finish();
     let exit = result.unwrap_or_else(|mut error| {
