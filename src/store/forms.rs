@@ -38,6 +38,8 @@ pub struct StoredContext {
     environment: BTreeMap<String, String>,
     libraries: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
+    other_libraries: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
     platform: Option<Platform>,
     #[serde(skip_serializing_if = "is_default")]
     emulator: Option<String>,
@@ -91,6 +93,7 @@ impl StoredContext {
             emulator: conditions.emulator,
             environment: conditions.environment,
             libraries: conditions.libraries,
+            other_libraries: conditions.other_libraries,
             disabled: conditions.disabled,
             expected_to_fail: conditions.expected_to_fail,
         };
@@ -153,7 +156,7 @@ impl StoredContext {
         let conditions = Conditions {
             fingerprint: self.fingerprint,
             provenance: self.provenance,
-            other_libraries: Vec::new(),
+            other_libraries: self.other_libraries,
             host: self.host,
             device: self.device,
             driver: self.driver,

@@ -8,6 +8,8 @@ mod forms;
 mod read;
 mod recent;
 mod rows;
+#[cfg(test)]
+mod tests;
 mod upkeep;
 mod write;
 

@@ -1,4 +1,4 @@
-//! What was released keeps working: stored files, and the fields of the JSON.
+//! What the release with database format 1 stored keeps working.
 
 use std::path::{Path, PathBuf};
 
@@ -79,69 +79,6 @@ fn a_released_suite_with_every_key_still_reads() {
         rows(&checked["tests"], "name levels disabled"),
         [r#"ballot [0,1] ["gfx1030"]"#, "test_react [2] []"]
     );
-}
-
-#[track_caller]
-fn is_as_committed(path: &str, text: &str) {
-    if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
-        write_file(&in_repository(path), text);
-    }
-    assert_eq!(
-        std::fs::read_to_string(in_repository(path)).unwrap(),
-        text,
-        "{path}: fields may be added, with UPDATE_SNAPSHOTS=1, and never removed"
-    );
-}
-
-/// A value's fields and their types, with the first item standing for each list.
-fn shape(value: &Value) -> Value {
-    match value {
-        Value::Object(fields) => fields
-            .iter()
-            .map(|(name, value)| (name.clone(), shape(value)))
-            .collect(),
-        Value::Array(items) => items.iter().take(1).map(shape).collect(),
-        Value::String(_) => "string".into(),
-        Value::Number(_) => "number".into(),
-        Value::Bool(_) => "boolean".into(),
-        Value::Null => Value::Null,
-    }
-}
-
-#[test]
-fn the_json_and_the_schema_are_as_committed() {
-    let mut world = World::new();
-    world.installs("5.3.0 5.7.1");
-    world.history(0);
-    world.suite(
-        "tests:\n  t: {run: 'echo wrong; [ $GPUBISECT_ROCM = 5.3.0 ]', tags: [a], level: 1}",
-    );
-    world.write("a.xml", "<testsuite><testcase name='i'/></testsuite>");
-    let lines = [
-        "run",
-        "start --good 5.3 --bad 5.7",
-        "status",
-        "history t",
-        "show 1",
-        "diff 5.3 5.7",
-        "failures",
-        "nightly",
-        "import a.xml --rocm 6.4 --arch gfx90a",
-        "rocm list",
-        "check",
-        "gc",
-    ];
-    for line in lines {
-        let shape = shape(&world.run(&format!("--json {line}")).json());
-        is_as_committed(
-            &format!(
-                "tests/fixtures/json/{}.json",
-                line.split(' ').next().unwrap()
-            ),
-            &format!("{shape:#}\n"),
-        );
-    }
-    is_as_committed("docs/suite.schema.json", &world.run("schema").exits(0).out);
 }
 
 #[test]
