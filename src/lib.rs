@@ -27,6 +27,7 @@ mod suite;
 mod toolchain;
 mod tree;
 mod vcs;
+mod workdir;
 mod workspace;
 
 pub use cli::main;

@@ -8,6 +8,7 @@ use crate::model::{OrUnfit, Result};
 use crate::os::guard::{MARK_VARIABLE, spawn_unmarked};
 use crate::project::Home;
 use crate::report::json::Document;
+use crate::workdir::Shelf;
 
 const DETACHED: &str = "GPUBISECT_DETACHED";
 
@@ -32,7 +33,7 @@ pub fn spawn(
     arguments: Vec<OsString>,
     bisection: Option<i64>,
 ) -> Result<Exit> {
-    let folder = home.work.join("logs");
+    let folder = home.work.shelf(Shelf::Logs);
     let log = folder.join(format!(
         "{}-{}.log",
         jiff::Timestamp::now().strftime("%Y%m%dT%H%M%S"),

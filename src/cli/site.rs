@@ -11,11 +11,11 @@ use crate::compare::current::Current;
 use crate::compare::history::{History, Turn, release};
 use crate::model::{Bisection, Error, OrUnfit, Result, Toolchain};
 use crate::os::cores;
-use crate::os::files::remove;
 use crate::project::Home;
 use crate::query::{self, RecentHistory};
 use crate::report::html::{self, TestPage};
 use crate::store::{Filter, Recent, Store};
+use crate::workdir::replace;
 
 /// The front page has so many of the latest changes.
 const LATELY: usize = 100;
@@ -61,9 +61,9 @@ impl Summary {
 impl Site<'_> {
     fn put(&self, name: &str, text: &str) -> Result<()> {
         let file = self.folder.join(name);
-        // ext4 sends a file that is written over to the disk at once, and waits with a new one.
-        remove(&file)?;
-        fs::write(file, text).or_unfit("write in", self.folder)
+        replace(&file, |draft| {
+            fs::write(draft, text).or_unfit("write in", self.folder)
+        })
     }
 
     fn write_test(&self, store: &Store, recent: &Recent, summary: &mut Summary) -> Result<()> {

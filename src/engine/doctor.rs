@@ -14,6 +14,7 @@ use crate::project::{Home, Project};
 use crate::rocm::{self, Emulator, GETTING_ONE, GETTING_THE_EMULATOR, Install, ModuleSystem};
 use crate::store::Store;
 use crate::suite::Site;
+use crate::workdir::{Lease, Shelf, WorkFolder, scratch_folder};
 use crate::workspace::Options;
 
 words! {
@@ -135,13 +136,12 @@ fn database(home: &Home) -> Result<String> {
     }
 }
 
-fn work_folder(folder: &Utf8Path) -> Result<String> {
+fn work_folder(work: &WorkFolder) -> Result<String> {
+    let folder = work.top();
     let unusable = |why: &dyn std::fmt::Display| {
         Error::unfit(format!("{}: {why}", folder)).hint("name another with --work-dir")
     };
-    std::fs::create_dir_all(folder)
-        .and_then(|()| camino_tempfile::tempfile_in(folder))
-        .map_err(|error| unusable(&error))?;
+    Lease::take(work)?;
     let space = rustix::fs::statvfs(folder.as_std_path()).map_err(|error| unusable(&error))?;
     let free = (space.f_bavail * space.f_frsize) >> 20;
     if free < 100 {
@@ -260,8 +260,7 @@ pub fn examine(
         return Ok(checks);
     }
     // An empty suite in a scratch folder, so that a broken suite or database hides nothing else.
-    let scratch =
-        camino_tempfile::tempdir_in(&home.work).map_err(|error| Error::unfit(error.to_string()))?;
+    let scratch = scratch_folder(&home.work.shelf(Shelf::Scratch))?;
     let home = Home {
         database: scratch.path().join("results.db"),
         ..home.clone()

@@ -11,10 +11,11 @@ use crate::evaluate::{Order, Role, Wanted, artifacts, read_artifact};
 use crate::exec::{Launch, run_one};
 use crate::model::text::pattern;
 use crate::model::{Configuration, Error, OrUnfit, Outcome, Result, Selection, base_arch};
-use crate::os::files::{scratch_folder, write};
+use crate::os::files::write;
 use crate::search::Demand;
 use crate::store::{Filter, Logs};
 use crate::suite::select;
+use crate::workdir::{Shelf, scratch_folder};
 use crate::{codeobj, query};
 
 /// Addresses, encodings and the offsets of branches, all of which move when anything does.
@@ -113,7 +114,7 @@ impl Engine<'_> {
             .as_ref()
             .and_then(|active| active.tool("llvm-objdump"))
             .unwrap_or("llvm-objdump".into());
-        let scratch = scratch_folder(&self.workspace.home.work)?;
+        let scratch = scratch_folder(&self.workspace.home.work.shelf(Shelf::Scratch))?;
         let disassemble = |(name, (symbol, image)): (String, (String, Vec<u8>))| {
             write(&scratch.path().join("code"), image)?;
             let report = run_one(&Launch {

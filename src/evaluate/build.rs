@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::rc::Rc;
-use std::time::Instant;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use indexmap::IndexMap;
@@ -15,13 +14,13 @@ use super::order::{Assignment, Planned};
 use super::prepared::Prepared;
 use super::steps::{self, CHECKOUT, Work};
 use super::tasks::{PendingStep, Purpose, StepKind};
-use super::{compile, judge, recycle};
+use super::{compile, judge};
 use crate::exec::{Job, Report, Task};
 use crate::model::text::duration;
 use crate::model::{Configuration, Error, Event, Outcome, Result, Test};
-use crate::os::files::remove;
 use crate::search::Demand;
 use crate::tree::cache::{BuildStep, REMOVED_IN_USE, Tree};
+use crate::workdir::remove;
 use crate::workspace::Workspace;
 
 pub struct Builder<'a> {
@@ -34,8 +33,6 @@ pub struct Builder<'a> {
     locks: BTreeMap<Tree, File>,
     /// The trees that this process has used.
     visited: HashSet<Utf8PathBuf>,
-    /// The time spent on making trees again whose files had gone to another.
-    seconds_going_back: f64,
     /// Steps that ended in an error, by their records. They are not cached, and are tried again next time.
     errors: HashMap<Utf8PathBuf, BuildStep>,
     pub hygiene: Hygiene,
@@ -50,7 +47,6 @@ impl<'a> Builder<'a> {
             counted: HashSet::new(),
             locks: BTreeMap::new(),
             visited: HashSet::new(),
-            seconds_going_back: 0.0,
             errors: HashMap::new(),
         }
     }
@@ -124,7 +120,7 @@ impl<'a> Builder<'a> {
                         "waiting for another gpubisect, which is using the build of {configuration}"
                     ))
                 };
-                let lock = tree.lock(busy)?;
+                let lock = tree.lock(&self.workspace.lease, busy)?;
                 self.locks.insert(tree.clone(), lock);
                 self.make_ready(assignment, tree)?;
             }
@@ -161,10 +157,8 @@ impl<'a> Builder<'a> {
             ));
         }
         let starts_empty = is_unwanted || !tree.incremental || !tree.is_sound();
-        let is_going_back = !is_first_use && !tree.folder.exists();
-        let began = Instant::now();
         if starts_empty {
-            recycle::start_clean(prepared, tree, self.seconds_going_back)?;
+            tree.wipe()?;
             self.counted.remove(&prepared.configuration);
             self.hygiene.forget(tree);
         }
@@ -172,9 +166,6 @@ impl<'a> Builder<'a> {
             self.errors.insert(tree.record(CHECKOUT), error);
         } else if !tree.incremental {
             tree.mark_clean(self.workspace.owner(), clean_builds + 1)?;
-        }
-        if is_going_back {
-            self.seconds_going_back += began.elapsed().as_secs_f64();
         }
         Ok(())
     }

@@ -6,13 +6,13 @@ use std::time::Instant;
 use camino::Utf8PathBuf;
 
 use super::prepared::Prepared;
-use super::recycle;
 use super::steps::CHECKOUT;
-use crate::model::{Error, Failure, Kind, OrUnfit, Outcome, Result};
-use crate::os::files::{create_folder, remove};
+use crate::model::{Error, Failure, Kind, Outcome, Result};
+use crate::os::files::create_folder;
 use crate::os::guard::is_interrupted;
 use crate::tree::cache::{BuildStep, Tree};
 use crate::vcs::apply_patch;
+use crate::workdir::make_way_for;
 
 /// The caller has the tree's lock. Gives the failed step if git could not check the commit out.
 pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> {
@@ -26,16 +26,12 @@ pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> 
     let mut laid: BTreeSet<Utf8PathBuf> = layer.paths().cloned().collect();
     tree.laid_files()
         .difference(&laid)
-        .try_for_each(|path| remove(&checkout.join(path)))?;
+        .try_for_each(|path| make_way_for(&checkout, path).map(drop))?;
     let mut step = BuildStep::new(Outcome::Built, String::new());
-    if !recycle::move_to_commit(prepared, tree)? {
-        let writing = Instant::now();
-        match source.check_out(&prepared.configuration, &checkout, &tree.admin()) {
-            Ok(absent) => step.absent = absent,
-            Err(_) if is_interrupted() => return Err(Error::interrupted()),
-            Err(error) => return Ok(Some(BuildStep::of_error(&error))),
-        }
-        recycle::offer(prepared, tree, writing.elapsed().as_secs_f64())?;
+    match source.check_out(&prepared.configuration, &checkout, &tree.admin()) {
+        Ok(absent) => step.absent = absent,
+        Err(_) if is_interrupted() => return Err(Error::interrupted()),
+        Err(error) => return Ok(Some(BuildStep::of_error(&error))),
     }
     if !step.absent.is_empty() {
         workspace.warn(format!(
@@ -60,7 +56,6 @@ pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> 
     step.seconds = began.elapsed().as_secs_f64();
     create_folder(&prepared.working_folder(tree))?;
     tree.set_laid_files(&laid)?;
-    step.write(&tree.record(CHECKOUT))
-        .or_unfit("write in", &tree.folder)?;
+    step.write(&tree.record(CHECKOUT))?;
     tree.settle().map(|()| None)
 }

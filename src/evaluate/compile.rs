@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::prepared::{Prepared, Role};
 use crate::exec::Launch;
 use crate::model::{Action, EnvChanges, Needs, Test};
-use crate::os::snapshot::{Stamp, Stamps};
+use crate::os::stamp::{Stamp, Stamps};
 use crate::rocm::Origins;
 use crate::tree::cache::{Tree, listed_headers};
 

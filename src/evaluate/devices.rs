@@ -9,9 +9,10 @@ use super::order::Assignment;
 use super::prepared::{Prepared, Role};
 use crate::exec::{Launch, run_one};
 use crate::model::{Configuration, Device, Error, ErrorKind, Platform, Result, digest};
-use crate::os::files::{own_program, publish, write};
+use crate::os::files::{own_program, write};
 use crate::project::built_in::support_file;
 use crate::toolchain::Toolchains;
+use crate::workdir::{Shelf, publish};
 use crate::workspace::Workspace;
 
 const PROBE_TIMEOUT: f64 = 120.0;
@@ -102,7 +103,7 @@ impl<'a> Devices<'a> {
     }
 
     fn launch(&self, prepared: &Prepared, program: &Utf8Path) -> Launch {
-        let mut launch = prepared.launch_at(&self.workspace.home.work, Role::Gpu);
+        let mut launch = prepared.launch_at(self.workspace.home.work.top(), Role::Gpu);
         // The worker runs a probe once for all the jobs whose probes are equal.
         launch.env.remove("GPUBISECT_COMMIT");
         Launch {
@@ -134,7 +135,7 @@ impl<'a> Devices<'a> {
             .workspace
             .home
             .work
-            .join("probes")
+            .shelf(Shelf::Probes)
             .join(digest(&(&plain.conditions.fingerprint, source)));
         publish(&program, |draft| {
             let folder = draft.parent().unwrap_or(draft);

@@ -5,11 +5,12 @@ use camino::Utf8PathBuf;
 use super::prepared::{Prepared, Role};
 use crate::exec::{Launch, run_one};
 use crate::model::{Error, Overlay, Result, Toolchain, Version, digest};
-use crate::os::files::{create_folder, publish, write, write_json};
+use crate::os::files::{create_folder, write, write_json};
 use crate::project::built_in::support_file;
 use crate::rocm::GETTING_THE_EMULATOR;
 use crate::rocm::components::HSA;
 use crate::toolchain::Toolchains;
+use crate::workdir::{Shelf, publish};
 
 /// Given a folder, the emulator, its config and a command. The emulator tells its library of the
 /// config through a file, so programs that run side by side each need a folder of their own.
@@ -49,7 +50,7 @@ impl Emulation {
         let config = emulator
             .config(arch)
             .ok_or_else(|| Error::unfit(format!("the emulator has no {arch}")))?;
-        let folder = prepared.workspace.home.work.join("emulator");
+        let folder = prepared.workspace.home.work.shelf(Shelf::Emulator);
         let config_file = folder.join(format!("{arch}-{}.json", digest(&config)));
         publish(&config_file, |draft| write_json(draft, &config))?;
         let running = folder.join("running");
@@ -108,7 +109,7 @@ fn widening_library(prepared: &Prepared) -> Result<Utf8PathBuf> {
         .workspace
         .home
         .work
-        .join("emulator")
+        .shelf(Shelf::Emulator)
         .join(digest(&(runtime, source)));
     publish(&folder, |draft| {
         write(&draft.join("widen_queue.c"), source)?;

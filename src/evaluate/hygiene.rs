@@ -3,21 +3,17 @@
 //! Before a tree's first run, a snapshot is taken of what the build left. The tree goes back to it
 //! before a later process uses it, so a killed run leaves nothing, and whenever an order asks. An
 //! incremental tree is meant to keep its files, and is never restored or trusted.
-//!
-//! A large tree in which nothing was built is mostly run in once, and needs no snapshot for that: its
-//! inventory tells what the run left, and the tree is then made again.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use camino::Utf8PathBuf;
 
 use super::order::Assignment;
-use super::recycle::is_quick_to_remake;
 use crate::model::{Result, digest};
-use crate::os::files::{read_json, remove, write, write_json};
+use crate::os::files::{read_json, write_json};
 use crate::search::Trust;
 use crate::tree::cache::Tree;
-use crate::vcs::is_pristine;
+use crate::workdir::Shelf;
 use crate::workspace::Workspace;
 
 pub struct Hygiene {
@@ -33,7 +29,7 @@ impl Hygiene {
     pub fn new(workspace: &Workspace) -> Self {
         let name = format!("{}.volatile", digest(&workspace.project.folder));
         Self {
-            volatile_list: workspace.home.work.join("builds").join(name),
+            volatile_list: workspace.home.work.shelf(Shelf::Builds).join(name),
             harmless: HashMap::new(),
             littered: HashSet::new(),
         }
@@ -57,15 +53,6 @@ impl Hygiene {
     ) -> Result<bool> {
         let order = &assignment.order;
         let may_keep_leftovers = order.keeps_leftovers && !order.isolates_runs && !is_first_use;
-        if tree.unlisted_mark().exists() {
-            // A littered tree keeps its mark, since `before_running` would not put it back.
-            let is_littered = self.littered.contains(&tree.folder);
-            if !is_littered && is_pristine(&tree.checkout(), &tree.admin()) {
-                return remove(&tree.unlisted_mark()).map(|()| true);
-            }
-            self.littered.insert(tree.folder.clone());
-            return Ok(may_keep_leftovers);
-        }
         let snapshot = tree.snapshot();
         if !snapshot.exists() {
             return Ok(true);
@@ -77,7 +64,9 @@ impl Hygiene {
             return Ok(true);
         }
         self.forget(tree);
-        let lost = snapshot.restore();
+        let Ok(lost) = snapshot.restore() else {
+            return Ok(false);
+        };
         if lost.is_empty() {
             return Ok(true);
         }
@@ -90,7 +79,7 @@ impl Hygiene {
     pub fn before_building(&mut self, tree: &Tree) -> Result<()> {
         let snapshot = tree.snapshot();
         if snapshot.exists() {
-            snapshot.restore();
+            snapshot.restore()?;
             snapshot.discard()?;
             self.forget(tree);
         }
@@ -111,12 +100,7 @@ impl Hygiene {
         let order = &assignment.order;
         let snapshot = tree.snapshot();
         if !snapshot.exists() && !self.littered.contains(&tree.folder) {
-            if !order.isolates_runs && is_quick_to_remake(&assignment.prepared, tree) {
-                write(&tree.unlisted_mark(), "")?;
-            } else {
-                snapshot.take(&self.volatile())?;
-                remove(&tree.unlisted_mark())?;
-            }
+            snapshot.take(&self.volatile())?;
         }
         if order.isolates_runs {
             self.forget(tree);

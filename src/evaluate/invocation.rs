@@ -8,9 +8,10 @@ use camino::Utf8PathBuf;
 use super::{Link, Prepared, Recording};
 use crate::exec::run_one;
 use crate::model::text::shell_line;
-use crate::model::{OrUnfit, Result, Test};
-use crate::os::files::{children, remove, scratch_folder, write_program};
+use crate::model::{Result, Test};
+use crate::os::files::{children, write_program};
 use crate::tree::cache::{BuildStep, Tree};
+use crate::workdir::{remove, rename, scratch_folder};
 
 #[derive(Clone, Debug)]
 pub struct Invocation {
@@ -33,18 +34,24 @@ impl Prepared<'_> {
         test: &Test,
         recorded: &Recording,
     ) -> Result<Option<(Link, Invocation)>> {
-        let _lock = tree.lock(|| ())?;
+        let _lock = tree.lock(&self.workspace.lease, || ())?;
         let notes = scratch_folder(&tree.output(""))?;
         // If we die while the stand-ins are there, this leaves the tree to be built anew.
         let unfinished = tree.record("stand-ins");
         BuildStep::begin(&unfinished)?;
         let programs: Vec<&Link> = recorded
             .programs()
-            .filter(|link| link.output.is_file())
+            // A program that the build wrote outside its checkout is not ours to move.
+            .filter(|link| {
+                link.output
+                    .canonicalize_utf8()
+                    .is_ok_and(|real| real == link.output)
+            })
+            .filter(|link| link.output.starts_with(&tree.folder) && link.output.is_file())
             .collect();
         let aside = |link: &Link| Utf8PathBuf::from(format!("{}.real", link.output));
         for (number, link) in programs.iter().enumerate() {
-            fs::rename(&link.output, aside(link)).or_unfit("move", &link.output)?;
+            rename(&link.output, &aside(link))?;
             let [program, notes] =
                 [aside(link).as_str(), notes.path().as_str()].map(|path| shell_line([path]));
             write_program(
@@ -54,7 +61,7 @@ impl Prepared<'_> {
         }
         run_one(&self.test_launch(tree, test))?;
         for link in &programs {
-            fs::rename(aside(link), &link.output).or_unfit("move", &link.output)?;
+            rename(&aside(link), &link.output)?;
         }
         remove(&unfinished.with_extension("busy"))?;
 

@@ -13,6 +13,7 @@ use crate::search::Demand;
 use crate::toolchain::Toolchains;
 use crate::tree::cache::Tree;
 use crate::tree::source::{BUILD_FILES, commands};
+use crate::workdir::Shelf;
 use crate::workspace::variables::{affects_builds, affects_runs, counts_when_named, in_force};
 
 /// A digest of each thing that goes into a build, under a name for people.
@@ -263,7 +264,7 @@ impl Prepared<'_> {
         };
         let name = digest(&(&self.keys.tools, own_build, held, repository));
         Tree {
-            folder: self.workspace.home.work.join("builds").join(name),
+            folder: self.workspace.home.work.shelf(Shelf::Builds).join(name),
             wanted,
             incremental,
         }
@@ -284,7 +285,7 @@ impl Prepared<'_> {
             .workspace
             .home
             .work
-            .join("builds")
+            .shelf(Shelf::Builds)
             .join(format!("{series}.last"));
         let now = &self.keys.ingredients;
         let before: Ingredients = read_json(&file).unwrap_or(now.clone());

@@ -18,7 +18,6 @@ mod order;
 mod plan;
 mod platform;
 mod prepared;
-mod recycle;
 mod run;
 mod shim;
 mod steps;
@@ -34,7 +33,6 @@ pub use artifacts::{artifacts, kernels_in, read_artifact};
 use build::Builder;
 pub use compile::PRECOMPILE;
 pub use invocation::Invocation;
-use itertools::Itertools;
 use order::{Assignment, EvaluationSink};
 pub use order::{BUILD_TEST, Evaluation, Order, Wanted};
 pub use prepared::{Prepared, Role};
@@ -213,35 +211,6 @@ impl<'a> Evaluator<'a> {
         Ok(assignments)
     }
 
-    /// Whether assignments are better done one by one, in a large checkout that is moved between their
-    /// commits, than side by side in a checkout each. With `--jobs`, the user has chosen the second.
-    fn share_one_checkout(&mut self, waiting: &[Assignment]) -> Result<bool> {
-        let [first, _, ..] = waiting else {
-            return Ok(false);
-        };
-        let differ_in_commit = waiting
-            .iter()
-            .map(|own| &own.prepared.configuration.commit)
-            .all_unique();
-        let is_parallel = self
-            .workspace
-            .options
-            .execution
-            .jobs
-            .is_some_and(|jobs| jobs > 1);
-        if is_parallel || !differ_in_commit || !recycle::builds_nothing(&first.prepared) {
-            return Ok(false);
-        }
-        let tree = first.tree(None);
-        // Only a first checkout shows whether the repository is large.
-        if first.order.demand == Demand::Any && !tree.folder.exists() {
-            let prepared = self.builder.prepare_trees(&[(first, tree.clone())]);
-            self.builder.release();
-            prepared?;
-        }
-        Ok(recycle::has_donor(&first.prepared, &tree))
-    }
-
     /// Plans assignments and hands them on. An incremental tree holds one commit at a time, so those
     /// that share one take turns.
     fn in_waves(
@@ -255,12 +224,7 @@ impl<'a> Evaluator<'a> {
                 let tree = assignment.tree(None);
                 *holding.entry(tree.folder).or_insert(tree.wanted.clone()) == tree.wanted
             };
-            let most = if self.share_one_checkout(&waiting)? {
-                1
-            } else {
-                waiting.len()
-            };
-            let mut wave: Vec<Assignment> = waiting.extract_if(..most, fits).collect();
+            let mut wave: Vec<Assignment> = waiting.extract_if(.., fits).collect();
             let result =
                 plan::plan(&mut self.builder, &mut wave).and_then(|()| proceed(self, &mut wave));
             self.builder.release();

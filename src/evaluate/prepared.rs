@@ -272,7 +272,7 @@ impl<'a> Prepared<'a> {
             ..
         } = &*self.workspace;
         let mut wrapper = Vec::new();
-        let mut folders = vec![home.work.as_path(), &project.folder, &source.root];
+        let mut folders = vec![home.work.top(), &project.folder, &source.root];
         let emulation = if role == Role::Gpu {
             self.emulation.as_ref()
         } else {

@@ -6,7 +6,7 @@ use super::judge;
 use super::order::{Assignment, Evaluation, EvaluationSink, Planned};
 use super::prepared::{Prepared, Role};
 use super::tasks::{PendingRun, Purpose};
-use crate::exec::{Job, Lane, Launch, Report, Status, Task};
+use crate::exec::{Job, Lane, Launch, Output, Report, Status, Task};
 use crate::model::{Configuration, Error, Kernel, Needs, Outcome, Result, Test, digest};
 use crate::os::files::content_of;
 use crate::search::Trust;
@@ -271,10 +271,13 @@ impl<'a> Runner<'a> {
                 (false, true) => Lane::Gpu,
             },
             needs_gpu: uses_gpu && recipe.needs == Some(Needs::Gpu),
-            clear: recipe
+            outputs: recipe
                 .outputs
                 .iter()
-                .map(|output| launch.cwd.join(output))
+                .map(|output| Output {
+                    checkout: tree.checkout(),
+                    path: self.workspace.source.below.join(output),
+                })
                 .collect(),
             trace: (prepared.runner.is_some() && !is_traced).then(|| tree.output("traces")),
             restore: is_isolated.then(|| tree.snapshot()),

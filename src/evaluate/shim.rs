@@ -11,11 +11,12 @@ use crate::model::text::{pattern, shell_line};
 use crate::model::{
     Configuration, EnvChanges, OrUnfit, Result, Test, Toolchain, UnitRules, digest, is_nvidia,
 };
-use crate::os::files::{name, publish, write, write_program};
+use crate::os::files::{name, write, write_program};
 use crate::rocm::Clang;
 use crate::search::Demand;
 use crate::toolchain::Toolchains;
 use crate::tree::cache::Tree;
+use crate::workdir::{Shelf, publish};
 
 const SCRIPT: &str = include_str!("shim.bash");
 const CACHE_SCRIPT: &str = include_str!("shim_cache.bash");
@@ -109,7 +110,7 @@ impl<'a> Shim<'a> {
         let folder = workspace
             .home
             .work
-            .join("toolchains")
+            .shelf(Shelf::Toolchains)
             .join(format!("shim-{key}"));
         publish(&folder, |draft| {
             write_program(&draft.join("shim"), SCRIPT)?;
@@ -176,7 +177,12 @@ impl<'a> Shim<'a> {
             set.extend([
                 (
                     "CCACHE_DIR",
-                    prepared.workspace.home.work.join("ccache").into_string(),
+                    prepared
+                        .workspace
+                        .home
+                        .work
+                        .shelf(Shelf::Ccache)
+                        .into_string(),
                 ),
                 ("CCACHE_BASEDIR", tree.folder.to_string()),
                 ("CCACHE_NOHASHDIR", "1".into()),

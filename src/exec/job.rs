@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::formats::probe::is_runtime;
 use crate::model::{Device, Ending, EnvChanges, Machine, Result};
-use crate::os::snapshot::{Snapshot, Stamps};
+use crate::os::stamp::Stamps;
+use crate::workdir::Snapshot;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
@@ -39,6 +40,14 @@ pub enum Lane {
     Alone,
 }
 
+/// A file or a folder that a test writes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Output {
+    pub checkout: Utf8PathBuf,
+    /// From the top of the checkout.
+    pub path: Utf8PathBuf,
+}
+
 /// `T` is whatever the sender needs in order to record the result, even after a restart.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task<T> {
@@ -49,7 +58,8 @@ pub struct Task<T> {
     pub needs_gpu: bool,
     pub repeats: u32,
     /// Removed before each attempt.
-    pub clear: Vec<Utf8PathBuf>,
+    #[serde(default)]
+    pub outputs: Vec<Output>,
     /// A folder for the loader's trace, which is taken until an attempt shows its libraries.
     pub trace: Option<Utf8PathBuf>,
     /// Restored before each attempt.
@@ -66,7 +76,7 @@ impl<T> Task<T> {
             lane: Lane::Shared,
             needs_gpu: false,
             repeats: 1,
-            clear: Vec::new(),
+            outputs: Vec::new(),
             trace: None,
             restore: None,
             watch: None,
@@ -80,7 +90,7 @@ impl<T> Task<T> {
             lane,
             needs_gpu,
             repeats,
-            clear,
+            outputs,
             trace,
             restore,
             watch,
@@ -92,7 +102,7 @@ impl<T> Task<T> {
             lane,
             needs_gpu,
             repeats,
-            clear,
+            outputs,
             trace,
             restore,
             watch,

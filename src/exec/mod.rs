@@ -8,6 +8,6 @@ mod squeue;
 mod worker;
 
 pub use batch::work_on;
-pub use job::{Done, Job, Lane, Launch, Report, Sink, Status, Task};
+pub use job::{Done, Job, Lane, Launch, Output, Report, Sink, Status, Task};
 pub use slurm::Slurm;
 pub use worker::{Worker, run_one};

@@ -15,9 +15,10 @@ use super::batch::Batch;
 use super::squeue::{self, Queued};
 use super::{Done, Job, Report, Sink, Status};
 use crate::model::text::{clip, count, shell_line};
-use crate::model::{Error, OrUnfit, Result, SlurmSettings, base_arch, digest};
-use crate::os::files::children;
+use crate::model::{Error, Result, SlurmSettings, base_arch, digest};
+use crate::os::files::entries;
 use crate::os::guard::{catch_signals, is_interrupted};
+use crate::workdir::{remove, remove_if_empty};
 
 const MOST_SETBACKS: u32 = 3;
 const MOST_JOBS: usize = 8;
@@ -59,7 +60,7 @@ impl Slurm {
         T: Clone + Serialize + DeserializeOwned,
     {
         catch_signals();
-        let mut flying: Vec<Batch<T>> = children(&self.folder)
+        let mut flying: Vec<Batch<T>> = entries(&self.folder)?
             .iter()
             .filter_map(|left| Batch::open(left).ok())
             .collect();
@@ -93,11 +94,11 @@ impl Slurm {
                 .is_ok()
                 {
                     deliver(batch, sink)?;
-                    let _ = fs::remove_dir_all(&batch.folder);
+                    let _ = remove(&batch.folder);
                 }
             }
         }
-        let _ = fs::remove_dir(&self.folder);
+        remove_if_empty(&self.folder);
         result
     }
 
@@ -186,7 +187,7 @@ impl Slurm {
             .entry(digest(&batch.job.probe))
             .or_default()
             .extend(batch.sick_node());
-        fs::remove_dir_all(&batch.folder).or_unfit("remove", &batch.folder)?;
+        remove(&batch.folder)?;
         let left: Vec<_> = batch
             .job
             .tasks

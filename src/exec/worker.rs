@@ -15,8 +15,9 @@ use crate::formats::{each_line, probe};
 use crate::model::{Device, Error, Kind, Machine, Result, digest, is_nvidia, runs_on};
 use crate::os::files;
 use crate::os::guard::{catch_signals, is_interrupted};
-use crate::os::snapshot::stamps_below;
+use crate::os::stamp::stamps_below;
 use crate::signature::Signatures;
+use crate::workdir::{clear_output, remove};
 
 /// Reports are handed over this often at most, so that each is not a transaction of its own.
 const BATCH: Duration = Duration::from_millis(200);
@@ -276,12 +277,18 @@ impl<'a, T: Sync> Schedule<'a, T> {
             let unrestored = task
                 .restore
                 .as_ref()
-                .is_some_and(|snapshot| !snapshot.restore().is_empty());
+                .is_some_and(|snapshot| !snapshot.restore().is_ok_and(|lost| lost.is_empty()));
             let watched = task
                 .watch
                 .as_ref()
                 .map(|folder| (folder, stamps_below(folder)));
-            task.clear.iter().for_each(|path| drop(files::remove(path)));
+            let cleared = task
+                .outputs
+                .iter()
+                .try_for_each(|output| clear_output(&output.checkout, &output.path));
+            if let Err(error) = cleared {
+                return self.send(task, Report::new(Status::Lost, error.to_string()));
+            }
             let trace = task
                 .trace
                 .as_ref()
@@ -387,6 +394,6 @@ fn loaded(folder: &Utf8Path) -> BTreeSet<String> {
             Ok(())
         });
     }
-    let _ = fs::remove_dir_all(folder);
+    let _ = remove(folder);
     libraries
 }

@@ -23,6 +23,7 @@ use crate::model::{Attempt, Configuration, Error, Failure, Outcome, Result, Run,
 use crate::project::{Home, Project};
 use crate::signature::Signatures;
 use crate::store::{Store, StoredContext, Writer};
+use crate::workdir::Shelf;
 use crate::workspace::variables;
 
 /// What the user says of the files.
@@ -83,7 +84,7 @@ pub fn import(
     // A pipe may be slow, so it is read before the database is locked.
     let files: Vec<Input> = files
         .iter()
-        .map(|file| Input::new(file, &home.work))
+        .map(|file| Input::new(file, &home.work.shelf(Shelf::Scratch)))
         .collect::<Result<_>>()?;
     let import_one = |writer: &mut Writer, file: &Input| {
         let mut imported = Imported {

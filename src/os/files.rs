@@ -1,4 +1,4 @@
-//! Paths, folders, and files that appear whole or not at all.
+//! Paths, and the reading and writing of files and folders.
 //!
 //! Every path in the program is UTF-8. The functions here are where the system's paths become such.
 
@@ -18,7 +18,30 @@ pub fn utf8(path: impl Into<PathBuf>) -> Result<Utf8PathBuf> {
     })
 }
 
-/// A folder's entries, sorted. A folder that cannot be read has none.
+/// A folder's entries, sorted. A folder that is not there has none.
+pub fn entries(folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+    let listing = match fs::read_dir(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        listing => listing.or_unfit("read", folder)?,
+    };
+    let mut paths = Vec::new();
+    for entry in listing {
+        paths.push(utf8(entry.or_unfit("read", folder)?.path())?);
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// A file's contents, or `None` if it is not there.
+pub fn read_if_there(path: &Utf8Path) -> Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        contents => contents.map(Some).or_unfit("read", path),
+    }
+}
+
+/// The entries that can be seen in a folder, sorted. This is for searching places that need not be
+/// readable, such as `/opt`. Where "empty" would be a wrong answer, use [`entries`].
 pub fn children(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
     let entries = folder.read_dir_utf8().into_iter().flatten().flatten();
     let mut paths: Vec<Utf8PathBuf> = entries.map(camino::Utf8DirEntry::into_path).collect();
@@ -105,23 +128,6 @@ pub fn tidy(path: &Utf8Path) -> Utf8PathBuf {
     tidied
 }
 
-/// Removes a file or a folder. One that is not there is no error.
-pub fn remove(path: &Utf8Path) -> Result<()> {
-    let attempt = || fs::remove_file(path).or_else(|_| fs::remove_dir_all(path));
-    if attempt().is_ok() || path.symlink_metadata().is_err() {
-        return Ok(());
-    }
-    // Some build tools leave read-only folders.
-    let entries = walkdir::WalkDir::new(path)
-        .follow_root_links(false)
-        .into_iter()
-        .flatten();
-    for folder in entries.filter(|entry| entry.file_type().is_dir()) {
-        let _ = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
-    }
-    attempt().or_unfit("remove", path)
-}
-
 pub fn create_folder(folder: &Utf8Path) -> Result<()> {
     fs::create_dir_all(folder).or_unfit("create", folder)
 }
@@ -153,26 +159,6 @@ pub fn write_json(path: &Utf8Path, value: &impl serde::Serialize) -> Result<()> 
 /// Reads a file of our own. One that is missing or damaged gives `None`.
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Utf8Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
-}
-
-/// A hidden folder inside `parent`, which is removed when the value is dropped.
-pub fn scratch_folder(parent: &Utf8Path) -> Result<camino_tempfile::Utf8TempDir> {
-    create_folder(parent)?;
-    camino_tempfile::tempdir_in(parent).or_unfit("write in", parent)
-}
-
-/// Makes a file or a folder unless it is there. `make` is given a path to fill, alone in a hidden
-/// folder, and only its finished work is moved into place. Several processes may race to do it.
-pub fn publish(target: &Utf8Path, make: impl FnOnce(&Utf8Path) -> Result<()>) -> Result<()> {
-    if target.exists() {
-        return Ok(());
-    }
-    let hidden = scratch_folder(target.parent().unwrap_or(target))?;
-    let draft = hidden.path().join("draft");
-    make(&draft)?;
-    fs::rename(draft, target)
-        .or_else(|error| if target.exists() { Ok(()) } else { Err(error) })
-        .or_unfit("create", target)
 }
 
 /// Whether two files are both there and the same, or are links that say the same.

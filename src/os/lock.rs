@@ -8,13 +8,22 @@ use camino::Utf8Path;
 use super::guard::is_interrupted;
 use crate::model::{Error, OrUnfit, Result};
 
-/// `None` if another process has it. On a file system without locks, every lock is granted.
+/// `None` if another process has it. A file system without locks gives an error.
 pub fn attempt(path: &Utf8Path) -> Result<Option<File>> {
     let folder = path.parent().unwrap_or(path);
     let file = fs::create_dir_all(folder)
         .and_then(|()| File::options().append(true).create(true).open(path))
         .or_unfit("write in", folder)?;
-    Ok((!matches!(file.try_lock(), Err(TryLockError::WouldBlock))).then_some(file))
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => {
+            Err(Error::unfit(format!("cannot lock {path}: {error}")).hint(
+                "the work folder (--work-dir) and the database (--db) need a file system with \
+                 locks; Lustre has them when it is mounted with `flock` or `localflock`",
+            ))
+        }
+    }
 }
 
 /// Waits for a lock, until we are interrupted. `on_wait` is called if it is not free at once.

@@ -3,9 +3,8 @@
 pub mod files;
 pub mod guard;
 pub mod helper;
-pub mod inventory;
 pub mod lock;
-pub mod snapshot;
+pub mod stamp;
 pub mod walk;
 
 /// How many cores this process may use.

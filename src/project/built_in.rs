@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8PathBuf;
 use include_dir::{Dir, include_dir};
 
 use crate::model::{OrUnfit, Result, digest};
-use crate::os::files::publish;
+use crate::workdir::{Shelf, WorkFolder, publish};
 
 /// The first is the default.
 pub const NAMES: [&str; 2] = ["kernels", "compat"];
@@ -32,11 +32,11 @@ fn contents(folder: &'static Dir, all: &mut Vec<(&'static std::path::Path, Strin
 }
 
 /// Unpacks them below the work folder, and gives the file of the suite of this name.
-pub fn suite_file(work: &Utf8Path, name: &str) -> Result<Utf8PathBuf> {
+pub fn suite_file(work: &WorkFolder, name: &str) -> Result<Utf8PathBuf> {
     let mut all = Vec::new();
     contents(&SUITES, &mut all);
     contents(&KERNELS, &mut all);
-    let folder = work.join("built-in").join(digest(&all));
+    let folder = work.shelf(Shelf::BuiltIn).join(digest(&all));
     publish(&folder, |draft| {
         for (name, files) in [("suites", &SUITES), ("kernels", &KERNELS)] {
             let inner = draft.join(name);

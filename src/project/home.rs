@@ -13,6 +13,7 @@ use crate::os::lock;
 use crate::rocm::Installs;
 use crate::store::{Store, unsafe_mount};
 use crate::suite::Site;
+use crate::workdir::WorkFolder;
 
 const USUAL_BUDGET: u64 = 50 << 30;
 
@@ -21,7 +22,7 @@ pub struct Home {
     pub database: Utf8PathBuf,
     /// Holds what `rocm install` and `fetch` bring.
     pub rocm: Utf8PathBuf,
-    pub work: Utf8PathBuf,
+    pub work: WorkFolder,
     pub site: Site,
 }
 
@@ -42,10 +43,17 @@ impl Home {
             path.strip_prefix("~")
                 .map_or(path.clone(), |below| home.join(below))
         });
+        let usual = resolved(&cache)?;
+        let place = resolved(work.or(configured.as_deref()).unwrap_or(&usual))?;
+        let work = if place == usual {
+            WorkFolder::at(&place)
+        } else {
+            WorkFolder::chosen(&place)?
+        };
         Ok(Self {
             database: resolved(database.unwrap_or(&data.join("results.db")))?,
             rocm: resolved(&data.join("rocm"))?,
-            work: resolved(work.or(configured.as_deref()).unwrap_or(&cache))?,
+            work,
             site,
         })
     }

@@ -11,6 +11,7 @@ use crate::project::Home;
 use crate::project::revisions::commit_word;
 use crate::store::{Filter, Logs, Recent, Store};
 use crate::suite::meant;
+use crate::workdir::Shelf;
 use jiff::{SignedDuration, Timestamp};
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -109,7 +110,7 @@ pub fn recent(
     } else {
         cutoff
     };
-    let mut recent = store.recent(filter, cutoff, &home.work.join("recent"))?;
+    let mut recent = store.recent(filter, cutoff, &home.work.shelf(Shelf::Recent))?;
     recent.retain(|own| tests.binary_search(&own.test).is_ok());
     Ok(recent)
 }

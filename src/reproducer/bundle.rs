@@ -14,7 +14,8 @@ use crate::evaluate::Prepared;
 use crate::exec::{Launch, Status, run_one};
 use crate::formats::passes::{Pass, passes};
 use crate::model::{Cause, CompileSide, Ending, Error, Finding, Result, Step};
-use crate::os::files::{children, home_folder, scratch_folder, write, write_program};
+use crate::os::files::{children, home_folder, write, write_program};
+use crate::workdir::scratch_folder;
 
 /// One toolchain, and what the script printed under it.
 pub struct BundleEnd {
@@ -116,7 +117,7 @@ impl Workbench<'_> {
         let mut places: Vec<_> = installs
             .map(|install| (install.files.clone(), "$ROCM_PATH"))
             .collect();
-        places.push((workspace.home.work.clone(), "$WORK"));
+        places.push((workspace.home.work.top().into(), "$WORK"));
         places.push((workspace.source.root.clone(), "$PROJECT"));
         places.extend(home_folder().map(|home| (home, "$HOME")));
         places.sort_by_key(|(place, _)| std::cmp::Reverse(place.as_str().len()));

@@ -9,7 +9,8 @@ use super::{MAIN_FILE, Reproducer};
 use crate::evaluate::{PRECOMPILE, kernels_in};
 use crate::exec::{Launch, Report, Status, run_one};
 use crate::model::{Ending, Error, OrUnfit, Result, digest};
-use crate::os::files::{children, create_folder, name, publish, read_json, scratch_folder, write};
+use crate::os::files::{children, create_folder, name, read_json, write};
+use crate::workdir::{publish, scratch_folder};
 
 /// A failure that does not always strike gets this many runs.
 const MOST_RUNS_OF_A_FLAKE: u32 = 20;

@@ -28,6 +28,7 @@ use crate::evaluate::{Prepared, Role};
 use crate::model::{Error, Result, digest};
 use crate::os::files::{children, create_private_folder, read_json, write_json};
 use crate::os::lock;
+use crate::workdir::Shelf;
 
 /// The file that holds the guilty code.
 const MAIN_FILE: &str = "repro.hip";
@@ -67,7 +68,7 @@ impl<'a> Workbench<'a> {
     /// For the finding of this test, or else the first finding that blames a release.
     pub fn open(bisector: &mut Bisector<'a>, test: Option<&str>) -> Result<Self> {
         let origin = bisector.origin(test)?;
-        let shelf = origin.workspace.home.work.join("reproducers");
+        let shelf = origin.workspace.home.work.shelf(Shelf::Reproducers);
         create_private_folder(&shelf)?;
         let folder = shelf.join(digest(&(&bisector.record.uid, &origin.test.name)));
         let busy = || {

@@ -15,9 +15,9 @@ use crate::model::text::{count, shell_line};
 use crate::model::{Ending, Error, Event, Kind, OrUnfit, Result, Step};
 use crate::os::cores;
 use crate::os::files::{
-    children, create_folder, find_program, own_program, remove, scratch_folder, write, write_json,
-    write_program,
+    children, create_folder, find_program, own_program, write, write_json, write_program,
 };
+use crate::workdir::{remove, scratch_folder};
 
 /// Which of C-Vise's passes run, and in what order. Its own list spends most of its time on names.
 const PASSES: &str = include_str!("passes.json");

@@ -11,9 +11,10 @@ use super::layout::release_of;
 use super::published::{Http, Offer, Origin, Source};
 use crate::model::text::pattern;
 use crate::model::{Error, OrUnfit, Result, Version};
-use crate::os::files::{children, name, scratch_folder, utf8};
+use crate::os::files::{children, name, utf8};
 use crate::os::helper::ask;
 use crate::os::lock;
+use crate::workdir::{HALF_REMOVED, mark, remove, remove_whole, rename, scratch_folder};
 
 /// Each suite, with the one that supplies everything but ROCm. What they hold moves, so apt is asked.
 const SUITES: [(&str, &str); 5] = [
@@ -44,7 +45,6 @@ const ALTERNATIVES: [(&str, &str); 4] = [
 const CMAKE_PACKAGES: [&str; 2] = ["hip-lang", "amd_comgr"];
 /// Lists the packages that a root has beyond the usual ones.
 const ADDED: &str = "etc/gpubisect-packages";
-const PARTIAL: &str = ".partial-";
 
 /// The series that mean Debian's builds unless another source is asked for.
 pub const SERIES: [[u64; 2]; 4] = [[5, 2], [5, 7], [6, 4], [7, 2]];
@@ -218,10 +218,14 @@ impl Archive {
             .into_iter()
             .find(is_offered)
             .ok_or_else(|| Error::input("it is none of Debian's releases"))?;
+        mark(folder)?;
         let _lock = lock::wait(&folder.join(".lock"), || ())?;
         let target = folder.join(offer.version.as_str());
         if target.exists() && has_packages(&target, more) {
             return Ok(target);
+        }
+        if target.exists() && !target.join(ADDED).exists() {
+            return Err(in_the_way(&target));
         }
         let more: BTreeSet<String> = added_packages(&target)
             .into_iter()
@@ -235,12 +239,12 @@ impl Archive {
         .join(",");
         for leftover in children(folder)
             .iter()
-            .filter(|path| name(path).starts_with(PARTIAL))
+            .filter(|path| name(path).starts_with(HALF_REMOVED))
         {
-            fs::remove_dir_all(leftover).or_unfit("remove", leftover)?;
+            remove(leftover)?;
         }
         let draft = camino_tempfile::Builder::new()
-            .prefix(PARTIAL)
+            .prefix(HALF_REMOVED)
             .tempdir_in(folder)
             .or_unfit("write in", folder)?;
         let root = draft.path().join("root");
@@ -265,10 +269,8 @@ impl Archive {
         complete(&root, &offer.version)
             .and_then(|()| fs::write(root.join(ADDED), Vec::from_iter(more).join("\n")))
             .or_unfit("complete", &root)?;
-        if target.exists() {
-            remove(&target)?;
-        }
-        fs::rename(&root, &target).or_unfit("create", &target)?;
+        remove_whole(&target)?;
+        rename(&root, &target)?;
         Ok(target)
     }
 }
@@ -322,10 +324,10 @@ fn complete(root: &Utf8Path, version: &Version) -> std::io::Result<()> {
     fs::write(root.join("usr/.info/version"), format!("{version}\n"))
 }
 
-/// Hides a root before taking it apart, so that half of one never looks installed.
-pub fn remove(root: &Utf8Path) -> Result<()> {
-    let hidden = root.with_file_name(format!("{PARTIAL}{}", name(root)));
-    fs::rename(root, &hidden)
-        .and_then(|()| fs::remove_dir_all(&hidden))
-        .or_unfit("remove", root)
+/// The error for a folder that lies where a release would go, and that no fetch brought.
+pub fn in_the_way(folder: &Utf8Path) -> Error {
+    Error::input(format!(
+        "{folder} is in the way, and gpubisect did not put it there"
+    ))
+    .hint("move it elsewhere")
 }

@@ -13,7 +13,8 @@ use super::environment::Environment;
 use super::layout::{self, LIBRARY_FOLDERS};
 use super::wrap::Sandbox;
 use crate::model::{Error, OrUnfit, Result, digest};
-use crate::os::files::{children, create_folder, name, publish, tidy};
+use crate::os::files::{children, create_folder, name, tidy};
+use crate::workdir::publish;
 
 /// Programs up to this size are copied, since a script finds its neighbours by its own real path.
 const MOST_COPIED_BYTES: u64 = 1 << 20;

@@ -9,7 +9,8 @@ use super::environment::Environment;
 use super::wrap::Sandbox;
 use super::{Active, fingerprint};
 use crate::model::{Error, OrUnfit, Result, digest};
-use crate::os::files::{find_program, publish};
+use crate::os::files::find_program;
+use crate::workdir::publish;
 
 const HIPCC: &str = include_str!("../../kernels/support/hipcc-nvidia.sh");
 const COMPAT: &str = include_str!("../../kernels/support/cuda_compat.h");

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Filter, OrDatabase, Store};
 use crate::model::{OrUnfit, Result, digest};
-use crate::os::files::{publish, remove, write};
+use crate::os::files::write;
+use crate::workdir::replace;
 
 /// However old they are, so many of a test's newest attempts in each configuration are picked.
 const NEWEST_KEPT: usize = 30;
@@ -71,8 +72,7 @@ impl Picks {
     }
 
     fn write(&self, file: &Utf8Path) -> Result<()> {
-        remove(file)?;
-        publish(file, |draft| {
+        replace(file, |draft| {
             write(draft, rmp_serde::to_vec(self).or_unfit("write", file)?)
         })
     }

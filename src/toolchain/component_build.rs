@@ -8,12 +8,13 @@ use itertools::Itertools;
 
 use crate::exec::{Launch, run_one};
 use crate::model::text::short;
-use crate::model::{Ending, Error, ErrorKind, OrUnfit, Result, Revision, digest};
-use crate::os::files::{create_folder, files_below, remove, write};
+use crate::model::{Ending, Error, ErrorKind, Result, Revision, digest};
+use crate::os::files::{create_folder, files_below, write};
 use crate::os::lock;
 use crate::rocm::Active;
 use crate::rocm::components::HEADER_FOLDERS;
 use crate::vcs::Repo;
+use crate::workdir::{Shelf, remove, rename};
 use crate::workspace::Workspace;
 
 /// Headers need no build.
@@ -58,7 +59,7 @@ impl ComponentBuild<'_, '_> {
             remove(&folder)?;
             self.build()?;
         }
-        std::fs::rename(self.prefix(), target).or_unfit("create", target)?;
+        rename(&self.prefix(), target)?;
         write(&state, purpose)
     }
 
@@ -74,7 +75,7 @@ impl ComponentBuild<'_, '_> {
         self.workspace
             .home
             .work
-            .join("toolchains")
+            .shelf(Shelf::Toolchains)
             .join(format!("build-{}", digest(&self.component)))
     }
 
@@ -135,7 +136,10 @@ impl ComponentBuild<'_, '_> {
             Some(self.checkout(1).into_string()),
         );
         if self.workspace.site.compiler_cache != Some(false) && self.install.can_run("ccache") {
-            env.insert("CCACHE_DIR".into(), Some(work.join("ccache").into_string()));
+            env.insert(
+                "CCACHE_DIR".into(),
+                Some(work.shelf(Shelf::Ccache).into_string()),
+            );
             env.insert("CMAKE_C_COMPILER_LAUNCHER".into(), Some("ccache".into()));
             env.insert("CMAKE_CXX_COMPILER_LAUNCHER".into(), Some("ccache".into()));
         }
@@ -143,7 +147,7 @@ impl ComponentBuild<'_, '_> {
             wrapper: self
                 .install
                 .sandbox
-                .wrapper(&self.checkout(0), &[work], &env),
+                .wrapper(&self.checkout(0), &[work.top()], &env),
             script: self.script.into(),
             cwd: self.checkout(0),
             timeout: self.workspace.project.suite.build_timeout,

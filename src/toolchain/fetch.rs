@@ -8,13 +8,13 @@ use camino::{Utf8Path, Utf8PathBuf};
 use indicatif::HumanBytes;
 
 use crate::exec::{Launch, run_one};
-use crate::model::{Error, ErrorKind, Event, Events, OrUnfit, Result, USUAL_ARCH, Version, digest};
-use crate::os::files::{children, create_folder, publish, remove, write};
+use crate::model::{Error, ErrorKind, Event, Events, Result, USUAL_ARCH, Version, digest};
+use crate::os::files::{create_folder, entries, write};
 use crate::os::{guard, lock};
 use crate::project::Home;
 use crate::rocm::published::{Http, Listing, Offer, Receipt, Source, amd_sources};
 use crate::rocm::{self, Fetch, Install, Installs, Location, debian};
-use crate::tree::cache::{Trimmed, size_of};
+use crate::workdir::{Shelf, Trimmed, mark, publish, remove, remove_whole, rename, size_of};
 
 const SCRIPT_TIMEOUT: f64 = 24.0 * 3600.0;
 const USUAL_BUDGET: u64 = 60 << 30;
@@ -63,7 +63,7 @@ impl Home {
     }
 
     fn listings(&self) -> Utf8PathBuf {
-        self.work.join("listings")
+        self.work.shelf(Shelf::Listings)
     }
 
     /// What some sources offer. One that cannot be asked is a warning, unless none can.
@@ -159,6 +159,7 @@ impl Home {
                 install.name
             )))
         };
+        mark(&self.rocm)?;
         let _lock = lock::wait(
             &self.rocm.join(".fetched").join(digest(&target) + ".lock"),
             waiting,
@@ -192,6 +193,9 @@ impl Home {
         target: &Utf8Path,
         events: Events,
     ) -> Result<()> {
+        if target.exists() && Receipt::of(target).is_none() {
+            return Err(debian::in_the_way(target));
+        }
         let earlier = Receipt::of(target).map_or(Vec::new(), |receipt| receipt.libraries);
         let libraries = [&earlier[..], libraries].concat();
         self.with_http(offer.version.as_str(), events, |http| {
@@ -203,10 +207,8 @@ impl Home {
             remove(&unpacking)?;
             let draft = unpacking.join("whole");
             publish(&draft, |prefix| offer.download(&libraries, http, prefix))?;
-            if target.exists() {
-                debian::remove(target)?;
-            }
-            std::fs::rename(&draft, target).or_unfit("create", target)?;
+            remove_whole(target)?;
+            rename(&draft, target)?;
             http.forget()
         })
     }
@@ -256,6 +258,7 @@ impl Home {
 
     fn install_to_stay(&self, install: &Install, events: Events) -> Result<(Version, String)> {
         self.fetch(install, events)?;
+        mark(&self.rocm)?;
         remove(&self.use_note(Utf8Path::new(&install.address())))?;
         Ok((install.version.clone(), install.address()))
     }
@@ -339,7 +342,7 @@ impl Home {
                 )
             })
         };
-        let mut fetched: Vec<_> = children(&self.rocm.join(".evictable"))
+        let mut fetched: Vec<_> = entries(&self.rocm.join(".evictable"))?
             .into_iter()
             .filter_map(describe)
             .collect();
@@ -352,7 +355,8 @@ impl Home {
             if trimmed.bytes_kept > budget
                 && let Some(_lock) = lock::attempt(&note)?
             {
-                debian::remove(&folder)?;
+                mark(&self.rocm)?;
+                remove_whole(&folder)?;
                 remove(&note)?;
                 trimmed.count_removed(bytes);
             }

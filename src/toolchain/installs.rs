@@ -8,7 +8,8 @@ use crate::os::files::current_folder;
 use crate::os::{guard, helper};
 use crate::project::Home;
 use crate::rocm::published::Receipt;
-use crate::rocm::{self, Active, Install, Installs, Location, debian};
+use crate::rocm::{self, Active, Install, Installs, Location};
+use crate::workdir::{Shelf, mark, remove_whole};
 
 impl Home {
     /// Activates an install for an arch, fetching it first if need be.
@@ -22,7 +23,7 @@ impl Home {
         self.fetch(install, events)?;
         let active = install.activate(&installs.all)?;
         if is_nvidia(arch) {
-            active.for_nvidia(&install.name, &self.work.join("nvidia"))
+            active.for_nvidia(&install.name, &self.work.shelf(Shelf::Nvidia))
         } else {
             Ok(active)
         }
@@ -65,13 +66,14 @@ impl Home {
 
     /// Removes an install that `rocm install` or a `fetch` brought, and no other.
     pub fn uninstall(&self, install: &Install) -> Result<()> {
+        let remove = |folder| mark(&self.rocm).and_then(|()| remove_whole(folder));
         match (&install.location, install.missing()) {
-            (Location::Root(root), _) if root.parent() == Some(&self.rocm) => debian::remove(root),
-            (Location::Fetched(folder), None) => debian::remove(folder),
+            (Location::Root(root), _) if root.parent() == Some(&self.rocm) => remove(root),
+            (Location::Fetched(folder), None) => remove(folder),
             (Location::Prefix(folder), _)
                 if folder.parent() == Some(&self.rocm) && Receipt::of(folder).is_some() =>
             {
-                debian::remove(folder)
+                remove(folder)
             }
             _ => Err(Error::input(format!(
                 "gpubisect did not put ROCm {} in {}, so it leaves it alone",

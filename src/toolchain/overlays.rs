@@ -5,11 +5,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::Toolchains;
 use super::component_build::{ComponentBuild, export_headers};
 use crate::model::{Overlay, Result, Revision, Toolchain, digest};
-use crate::os::files::{files_below, name, publish};
+use crate::os::files::{files_below, name};
 use crate::rocm::components::{
     COMPILER, Components, DEVICE_LIBS, GENERATED_HEADERS, HEADERS, Inventory,
 };
 use crate::rocm::{Active, Mix};
+use crate::workdir::{Shelf, publish};
 
 fn files_of<'i>(inventory: &'i Inventory, component: &str) -> &'i [Utf8PathBuf] {
     inventory.get(component).map_or(&[], Vec::as_slice)
@@ -81,7 +82,7 @@ impl Toolchains<'_> {
     }
 
     fn shelf(&self) -> Utf8PathBuf {
-        self.workspace.home.work.join("toolchains")
+        self.workspace.home.work.shelf(Shelf::Toolchains)
     }
 
     /// A folder that holds a component's files at these revisions, laid out as in a prefix.

@@ -2,22 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::os::unix::fs::MetadataExt;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{Error, Failure, Kind, OrUnfit, Outcome, Result};
-use crate::os::files::{children, read_json, remove, write, write_json};
+use crate::os::files::{children, read_json, write, write_json};
 use crate::os::lock;
-use crate::os::snapshot::{Snapshot, Stamp, Stamps};
-use crate::os::walk::entries_below;
+use crate::os::stamp::{Stamp, Stamps};
+use crate::workdir::{Lease, Snapshot, remove, remove_whole, rename};
 
 pub const REMOVED_IN_USE: &str = "its build was removed from the cache while in use";
-/// Copies of the user's files, and of this program, are dropped after this long unused.
-const SHELF_LIFE: Duration = Duration::from_secs(14 * 24 * 3600);
 
 /// How a build, or anything else that comes before a test, ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -96,14 +93,16 @@ impl BuildStep {
             .or_unfit("write", record)
     }
 
-    pub fn write(&self, record: &Utf8Path) -> std::io::Result<()> {
+    pub fn write(&self, record: &Utf8Path) -> Result<()> {
         let busy = record.with_extension("busy");
         // After a power cut, the record must not be there without what the step made.
         if busy.exists() && self.seconds > 10.0 {
-            rustix::fs::syncfs(File::open(&busy)?)?;
+            let file = File::open(&busy).or_unfit("read", &busy)?;
+            rustix::fs::syncfs(file).or_unfit("write", record)?;
         }
-        fs::write(&busy, serde_json::to_vec(self)?)?;
-        fs::rename(busy, record)
+        let text = serde_json::to_vec(self).or_unfit("write", record)?;
+        fs::write(&busy, text).or_unfit("write", record)?;
+        rename(&busy, record)
     }
 }
 
@@ -173,11 +172,6 @@ impl Tree {
         }
     }
 
-    /// A file that is there while tests have run in the checkout and it has no snapshot.
-    pub fn unlisted_mark(&self) -> Utf8PathBuf {
-        self.output("unlisted")
-    }
-
     /// The files that were laid or patched over its commit.
     pub fn laid_files(&self) -> BTreeSet<Utf8PathBuf> {
         read_json(&self.folder.join("laid")).unwrap_or_default()
@@ -244,108 +238,16 @@ impl Tree {
     }
 
     pub fn wipe(&self) -> Result<()> {
-        evict(&self.folder)
+        remove_whole(&self.folder)
     }
 
     /// Keeps other processes out while the file is held, and marks the tree as used.
-    pub fn lock(&self, on_wait: impl FnOnce()) -> Result<File> {
+    pub fn lock(&self, lease: &Lease, on_wait: impl FnOnce()) -> Result<File> {
+        lease.keep_tree(&self.folder)?;
         let lock = lock::wait(&self.folder.with_extension("lock"), on_wait)?;
-        let _ = (
-            lock.set_modified(SystemTime::now()),
-            fs::remove_file(self.folder.join("size")),
-        );
+        // The time decides only which tree is trimmed first.
+        let _ = lock.set_modified(SystemTime::now());
+        remove(&self.folder.join("size"))?;
         Ok(lock)
     }
-}
-
-fn evict(folder: &Utf8Path) -> Result<()> {
-    remove(&folder.join("state"))?;
-    remove(folder)
-}
-
-fn disk_usage(folder: &Utf8Path) -> u64 {
-    entries_below(folder, |file| file.blocks() * 512)
-        .into_iter()
-        .map(|(_, bytes)| bytes)
-        .sum()
-}
-
-/// A folder's size on disk. It is measured once and kept in `note`, which whoever changes the folder removes.
-pub fn size_of(folder: &Utf8Path, note: &Utf8Path) -> u64 {
-    fs::read_to_string(note)
-        .ok()
-        .and_then(|text| text.parse().ok())
-        .unwrap_or_else(|| {
-            let size = disk_usage(folder);
-            let _ = fs::write(note, size.to_string());
-            size
-        })
-}
-
-#[derive(Default)]
-pub struct Trimmed {
-    pub removed: usize,
-    pub bytes: u64,
-    pub bytes_kept: u64,
-}
-
-impl Trimmed {
-    pub fn count_removed(&mut self, bytes: u64) {
-        self.removed += 1;
-        self.bytes += bytes;
-        self.bytes_kept -= bytes;
-    }
-}
-
-/// Removes the least recently used builds until the rest fit the budget, sparing those used `since`.
-pub fn trim(work: &Utf8Path, budget: u64, since: SystemTime) -> Result<Trimmed> {
-    let changed = |path: &Utf8Path| {
-        path.metadata()
-            .and_then(|file| file.modified())
-            .unwrap_or(SystemTime::UNIX_EPOCH)
-    };
-    let entries = |name| children(&work.join(name)).into_iter();
-    let folders = entries("builds").filter(|path| path.is_dir());
-    let describe = |folder: Utf8PathBuf| {
-        (
-            changed(&folder.with_extension("lock")),
-            size_of(&folder, &folder.join("size")),
-            folder,
-        )
-    };
-    let mut trees: Vec<_> = folders.map(describe).collect();
-    trees.sort();
-    let mut trimmed = Trimmed {
-        bytes_kept: trees.iter().map(|tree| tree.1).sum(),
-        ..Trimmed::default()
-    };
-    // A queued job holds no lock on the tree that it will use.
-    let queued = entries("jobs").any(|owner| changed(&owner) + SHELF_LIFE > SystemTime::now());
-    for (used, size, folder) in trees {
-        if trimmed.bytes_kept > budget
-            && used < since
-            && !queued
-            && let Some(_lock) = lock::attempt(&folder.with_extension("lock"))?
-        {
-            evict(&folder)?;
-            trimmed.count_removed(size);
-        }
-    }
-    let shelved = [
-        "files",
-        "programs",
-        "jobs",
-        "toolchains",
-        "reproducers",
-        "recent",
-    ]
-    .into_iter()
-    .flat_map(entries);
-    for path in shelved.filter(|path| {
-        changed(path) + SHELF_LIFE < SystemTime::now()
-            || (budget == 0 && !queued && changed(path) < since)
-    }) {
-        remove(&path)?;
-    }
-    Ok(trimmed)
 }

@@ -9,8 +9,9 @@ use git2::{Commit, Oid};
 
 use super::{Repo, git};
 use crate::model::{Error, Result, Version};
-use crate::os::files::{create_folder, publish, scratch_folder};
+use crate::os::files::create_folder;
 use crate::os::helper;
+use crate::workdir::{publish, scratch_folder};
 
 /// A commit and when it landed, in seconds.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,7 +4,6 @@
 mod checkout;
 mod components;
 mod history;
-mod moving;
 mod submodules;
 
 use std::process::Command;
@@ -12,7 +11,6 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 pub use checkout::apply_patch;
 pub use components::{ChangeLine, clone_partially};
-pub use moving::{is_movable, is_pristine, make_movable};
 
 use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::utf8;

@@ -11,10 +11,11 @@ use serde::de::DeserializeOwned;
 use crate::exec::{Job, Sink, Slurm, Worker, work_on};
 use crate::model::{Conditions, Event, Events, Execution, Executor, OrUnfit, Result};
 use crate::os::cores;
-use crate::os::files::{content_of, publish};
+use crate::os::files::{content_of, create_folder};
 use crate::project::Home;
 use crate::rocm;
 use crate::suite::Site;
+use crate::workdir::{Shelf, publish};
 
 /// What a search needs to know of a queue.
 #[derive(Clone, Copy)]
@@ -63,7 +64,7 @@ impl<'a> Dispatcher<'a> {
             }
         } else {
             let settings = execution.slurm.clone().over(site.slurm.clone());
-            let folder = home.work.join("jobs").join(owner);
+            let folder = home.work.shelf(Shelf::Jobs).join(owner);
             dispatcher.slurm = Some(Slurm::new(settings, folder, shared_program(home)?));
         }
         Ok(dispatcher)
@@ -130,11 +131,14 @@ impl<'a> Dispatcher<'a> {
 pub fn shared_program(home: &Home) -> Result<Utf8PathBuf> {
     let own = Utf8Path::new("/proc/self/exe");
     let content = content_of(own).or_unfit("read", own)?;
-    let program = home.work.join("programs").join(content).join("gpubisect");
-    publish(&program, |draft| {
-        fs::copy(own, draft).map(drop).or_unfit("write", &program)
-    })
-    .map(|()| program)
+    let folder = home.work.shelf(Shelf::Programs).join(content);
+    publish(&folder, |draft| {
+        create_folder(draft)?;
+        fs::copy(own, draft.join("gpubisect"))
+            .map(drop)
+            .or_unfit("write in", &folder)
+    })?;
+    Ok(folder.join("gpubisect"))
 }
 
 /// The life of a worker that Slurm started.

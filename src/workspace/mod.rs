@@ -6,26 +6,21 @@ pub mod variables;
 
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use camino::Utf8PathBuf;
 use jiff::Timestamp;
 
 use crate::model::{Event, Events, Execution, Result, Run, Secrets, digest};
-use crate::os::files::create_private_folder;
 use crate::os::guard::catch_signals;
 use crate::os::new_uid;
 use crate::project::{Home, Project};
 use crate::rocm::Installs;
 use crate::signature::Signatures;
 use crate::suite::Site;
-use crate::tree::cache;
 use crate::tree::source::Source;
+use crate::workdir::{Lease, Shelf, trim};
 use dispatch::Dispatcher;
 use harmless::HarmlessLines;
-
-/// The parts of the work folder that hold copies of the user's files or of their environment.
-const PRIVATE_FOLDERS: [&str; 4] = ["builds", "files", "jobs", "ccache"];
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -60,7 +55,7 @@ pub struct Workspace<'a> {
     pub secrets: RefCell<Secrets>,
     pub run: Arc<Run>,
     pub events: Events<'a>,
-    opened: SystemTime,
+    pub lease: Lease,
 }
 
 impl<'a> Workspace<'a> {
@@ -72,12 +67,10 @@ impl<'a> Workspace<'a> {
         events: Events<'a>,
     ) -> Result<Self> {
         catch_signals();
-        PRIVATE_FOLDERS
-            .iter()
-            .try_for_each(|name| create_private_folder(&home.work.join(name)))?;
+        let lease = Lease::take(&home.work)?;
         let database = ["", "-journal", "-locks"]
             .map(|suffix| Utf8PathBuf::from(format!("{}{suffix}", home.database)));
-        let ours = [home.work.clone(), home.rocm.clone()]
+        let ours = [home.work.top().into(), home.rocm.clone()]
             .into_iter()
             .chain(database);
         let excluded = ours
@@ -98,10 +91,14 @@ impl<'a> Workspace<'a> {
             source: Source::open(&project, &options.patches, &home.work, excluded)?,
             dispatcher: Dispatcher::new(home, &site, &options.execution, owner, events)?,
             signatures: Signatures::new(&project.suite.signatures),
-            harmless: HarmlessLines::new(home.work.join("harmless").join(digest(&project.folder))),
+            harmless: HarmlessLines::new(
+                home.work
+                    .shelf(Shelf::Harmless)
+                    .join(digest(&project.folder)),
+            ),
             secrets: RefCell::new(variables::secrets(Some(&project.suite), &site)),
             run: Arc::new(run),
-            opened: SystemTime::now(),
+            lease,
             project,
             site,
             options,
@@ -132,6 +129,6 @@ impl<'a> Workspace<'a> {
 
     /// Keeps the builds to their budget. What this process has used is spared.
     pub fn trim_builds(&self) -> Result<()> {
-        cache::trim(&self.home.work, self.home.cache_budget(), self.opened).map(drop)
+        trim(&self.lease, self.home.cache_budget()).map(drop)
     }
 }

@@ -98,6 +98,7 @@ fn a_module_imports_only_from_the_layers_below_it() {
         "model",
         "suite search compare signature formats codeobj",
         "os",
+        "workdir",
         "store rocm vcs exec",
         "project",
         "tree",

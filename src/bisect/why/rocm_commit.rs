@@ -13,6 +13,7 @@ use crate::rocm::components::{HEADER_FOLDERS, HEADERS, Sources};
 use crate::search::{Answer, Candidate, Line};
 use crate::suite::is_url;
 use crate::vcs::{Repo, clone_partially};
+use crate::workdir::Shelf;
 
 impl Bisector<'_> {
     pub(super) fn search_rocm_commits(&mut self, subject: &Subject) -> Staged<Cause> {
@@ -96,7 +97,7 @@ impl Bisector<'_> {
             .workspace
             .home
             .work
-            .join("repositories")
+            .shelf(Shelf::Repositories)
             .join(digest(&address));
         if !folder.exists() {
             if !self

@@ -1,5 +1,3 @@
-use std::time::SystemTime;
-
 use clap::Args;
 use indicatif::HumanBytes;
 
@@ -8,7 +6,7 @@ use crate::model::Result;
 use crate::model::text::count;
 use crate::report::json::Document;
 use crate::suite::bytes;
-use crate::tree::cache;
+use crate::workdir::{Lease, trim};
 
 /// Trim cached builds, fetched releases and old logs to a budget. Results are never removed
 #[derive(Args)]
@@ -28,10 +26,9 @@ pub struct Gc {
 impl Gc {
     pub fn run(self, app: &App) -> Result<()> {
         let home = app.home()?;
-        let builds = cache::trim(
-            &home.work,
+        let builds = trim(
+            &Lease::take(&home.work)?,
             self.builds.unwrap_or(home.cache_budget()),
-            SystemTime::now(),
         )?;
         let releases = home.trim_fetched(self.releases.unwrap_or(home.fetch_budget()))?;
         let (logs, log_bytes) = app.store()?.trim_logs(self.logs)?;

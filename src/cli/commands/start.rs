@@ -264,7 +264,7 @@ impl Start {
             (project, source)
         };
         let mut request = Request {
-            work_dir: Some(home.work.clone()),
+            work_dir: Some(home.work.top().into()),
             ..self.request(source)?
         };
         let installs = home.installs_for(

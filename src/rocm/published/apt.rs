@@ -15,8 +15,9 @@ use super::http::{Http, sha256, shown};
 use super::{Offer, Origin, Source, unpack};
 use crate::model::text::pattern;
 use crate::model::{Error, OrUnfit, Result};
-use crate::os::files::{children, files_below, name, remove, scratch_folder, write};
+use crate::os::files::{children, files_below, name, write};
 use crate::os::helper;
+use crate::workdir::{remove, rename, scratch_folder};
 
 /// Up to 5.2 there is only `ubuntu`. Of the others, the oldest Ubuntu's binaries run in most places.
 const SUITES: [&str; 4] = ["jammy", "ubuntu", "focal", "noble"];
@@ -281,7 +282,7 @@ pub fn install(offer: &Offer, libraries: &[String], http: &Http, prefix: &Utf8Pa
         ))
     })?;
     make_links_relative(&unpacked)?;
-    fs::rename(&unpacked, prefix).or_unfit("create", prefix)?;
+    rename(&unpacked, prefix)?;
     remove(&root)
 }
 
@@ -300,9 +301,8 @@ fn make_links_relative(prefix: &Utf8Path) -> Result<()> {
         };
         let depth = link.components().count() - prefix.components().count() - 1;
         let relative = Utf8PathBuf::from("../".repeat(depth)).join(inside);
-        fs::remove_file(&link)
-            .and_then(|()| std::os::unix::fs::symlink(relative, &link))
-            .or_unfit("write", &link)?;
+        remove(&link)?;
+        std::os::unix::fs::symlink(relative, &link).or_unfit("write", &link)?;
     }
     Ok(())
 }

@@ -11,8 +11,9 @@ use ureq::http::{Response, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::model::{Error, ErrorKind, OrUnfit, Result, digest};
-use crate::os::files::{create_folder, remove, write};
+use crate::os::files::{create_folder, write};
 use crate::os::guard::is_interrupted;
+use crate::workdir::remove;
 
 /// A transfer is given up after this many failures in a row that brought nothing.
 const MOST_FAILURES: u32 = 4;

@@ -10,7 +10,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use serde::Serialize;
 
 use crate::model::{Error, OrUnfit, Result, digest};
-use crate::os::files::{content_of, publish};
+use crate::os::files::content_of;
+use crate::workdir::{make_way_for, publish};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub enum Entry {
@@ -81,7 +82,7 @@ impl FileStore {
         for (inside, entry) in &layer.0 {
             let target = tree.join(inside);
             if let Entry::File { content, .. } = entry
-                && !target.is_symlink()
+                && target.canonicalize_utf8().is_ok_and(|real| real == target)
                 && content_of(&target).is_ok_and(|own| own == *content)
             {
                 set_mode(&target, entry).or_unfit("write", &target)?;
@@ -99,27 +100,16 @@ impl FileStore {
                 ))
                 .hint("start again"));
             }
-            self.write(entry, &target, tree)
+            let existed = make_way_for(tree, inside)?;
+            self.write(entry, &target, existed)
                 .or_unfit("write", &target)?;
         }
         Ok(())
     }
 
-    fn write(&self, entry: &Entry, target: &Utf8Path, tree: &Utf8Path) -> io::Result<()> {
-        // Never through a link that the commit has there: it may lead to the user's own files.
-        for link in target
-            .ancestors()
-            .skip(1)
-            .take_while(|&folder| folder != tree)
-            .filter(|folder| folder.is_symlink())
-        {
-            fs::remove_file(link)?;
-        }
-        let existed = fs::remove_file(target)
-            .or_else(|_| fs::remove_dir_all(target))
-            .is_ok();
+    fn write(&self, entry: &Entry, target: &Utf8Path, existed: bool) -> io::Result<()> {
         if *entry != Entry::Gone {
-            fs::create_dir_all(target.parent().unwrap_or(tree))?;
+            fs::create_dir_all(target.parent().unwrap_or(target))?;
         }
         match entry {
             Entry::Gone => Ok(()),

@@ -19,10 +19,11 @@ use named::{Named, Scope};
 use crate::model::text::shell_line;
 use crate::model::{Action, Configuration, Error, OrUnfit, Recipe, Result, digest};
 use crate::os::files::{content_of, expand_home, files_below, name, tidy, utf8};
-use crate::os::snapshot::Stamp;
+use crate::os::stamp::Stamp;
 use crate::project::Project;
 use crate::project::revisions::repository;
 use crate::vcs::Repo;
+use crate::workdir::{Shelf, WorkFolder};
 
 /// Limits on what is not in git, and so must be copied.
 const MOST_FILES: usize = 50_000;
@@ -100,7 +101,7 @@ impl Source {
     pub fn open(
         project: &Project,
         patches: &[Utf8PathBuf],
-        work: &Utf8Path,
+        work: &WorkFolder,
         mut excluded: Vec<Utf8PathBuf>,
     ) -> Result<Self> {
         let suite = &project.suite;
@@ -123,7 +124,7 @@ impl Source {
             root,
             patches: Vec::new(),
             folder: project.folder.clone(),
-            copies: FileStore(work.join("files")),
+            copies: FileStore(work.shelf(Shelf::Files)),
             excluded,
             builds: suite.build.is_some()
                 || suite.tests.iter().any(|test| test.recipe.build.is_some()),

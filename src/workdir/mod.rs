@@ -1,0 +1,23 @@
+//! The folders that gpubisect owns, and the only code that deletes or renames a file.
+//!
+//! A folder is ours if it holds our marker. There are two: the *work folder*, which has checkouts and
+//! builds, and the folder of fetched releases. The work folder is divided into *shelves*. A process
+//! that works in it holds a *lease*, which keeps others from trimming what it uses.
+
+mod drafts;
+mod layout;
+mod lease;
+mod marker;
+mod removal;
+mod snapshot;
+mod trim;
+
+pub use drafts::{publish, replace, scratch_folder};
+pub use layout::{Shelf, WorkFolder};
+pub use lease::Lease;
+pub use marker::mark;
+pub use removal::{
+    HALF_REMOVED, clear_output, make_way_for, remove, remove_if_empty, remove_whole, rename,
+};
+pub use snapshot::Snapshot;
+pub use trim::{Trimmed, size_of, trim};

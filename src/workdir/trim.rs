@@ -1,0 +1,132 @@
+//! Keeps the work folder to its budget, and takes nothing that a process or a queued job may use.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, SystemTime};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use strum::IntoEnumIterator;
+
+use super::layout::{Shelf, has_our_name};
+use super::lease::Lease;
+use super::removal::{remove, remove_whole};
+use crate::model::Result;
+use crate::os::files::{entries, name};
+use crate::os::lock;
+use crate::os::walk::readable_entries_below;
+
+/// An entry of a shelf that expires is removed after this long unused.
+const SHELF_LIFE: Duration = Duration::from_secs(14 * 24 * 3600);
+
+#[derive(Default)]
+pub struct Trimmed {
+    pub removed: usize,
+    pub bytes: u64,
+    pub bytes_kept: u64,
+}
+
+impl Trimmed {
+    pub fn count_removed(&mut self, bytes: u64) {
+        self.removed += 1;
+        self.bytes += bytes;
+        self.bytes_kept -= bytes;
+    }
+}
+
+/// A folder's size on disk. It is measured once and kept in `note`, which whoever changes the folder removes.
+pub fn size_of(folder: &Utf8Path, note: &Utf8Path) -> u64 {
+    let noted = fs::read_to_string(note).ok();
+    if let Some(size) = noted.and_then(|text| text.parse().ok()) {
+        return size;
+    }
+    let sizes = readable_entries_below(folder, |file| file.blocks() * 512);
+    let size: u64 = sizes.into_iter().map(|(_, bytes)| bytes).sum();
+    // Without the note, it is only measured again.
+    let _ = fs::write(note, size.to_string());
+    size
+}
+
+fn last_change(path: &Utf8Path) -> SystemTime {
+    path.symlink_metadata()
+        .and_then(|file| file.modified())
+        .unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+fn has_expired(entry: &Utf8Path) -> bool {
+    last_change(entry) + SHELF_LIFE < SystemTime::now()
+}
+
+fn our_entries(lease: &Lease, shelf: Shelf) -> Result<Vec<Utf8PathBuf>> {
+    let mut all = entries(&lease.work.shelf(shelf))?;
+    all.retain(|entry| has_our_name(entry));
+    Ok(all)
+}
+
+struct StoredTree {
+    folder: Utf8PathBuf,
+    lock: Utf8PathBuf,
+    bytes: u64,
+}
+
+/// The trees, the one that was used longest ago first.
+fn stored_trees(lease: &Lease) -> Result<Vec<StoredTree>> {
+    let mut trees: Vec<StoredTree> = our_entries(lease, Shelf::Builds)?
+        .into_iter()
+        .filter(|folder| folder.is_dir() && !folder.is_symlink())
+        .map(|folder| StoredTree {
+            lock: folder.with_extension("lock"),
+            bytes: size_of(&folder, &folder.join("size")),
+            folder,
+        })
+        .collect();
+    trees.sort_by_cached_key(|tree| last_change(&tree.lock));
+    Ok(trees)
+}
+
+/// Removes the trees that were used longest ago until the rest fit the budget, and whatever has expired.
+pub fn trim(lease: &Lease, budget: u64) -> Result<Trimmed> {
+    lease.work.claim()?;
+    let trees = stored_trees(lease)?;
+    let mut trimmed = Trimmed {
+        bytes_kept: trees.iter().map(|tree| tree.bytes).sum(),
+        ..Trimmed::default()
+    };
+    // A queued job holds no lease, and may use any tree, toolchain or program.
+    let jobs = our_entries(lease, Shelf::Jobs)?;
+    if !jobs.iter().all(|owner| has_expired(owner)) {
+        return Ok(trimmed);
+    }
+    for tree in trees {
+        if trimmed.bytes_kept <= budget {
+            break;
+        }
+        let Some(_lock) = lock::attempt(&tree.lock)? else {
+            continue;
+        };
+        if !lease.in_use()?.trees.contains(name(&tree.folder)) {
+            tracing::debug!(tree = %tree.folder, "removed, to keep to the budget");
+            remove_whole(&tree.folder)?;
+            trimmed.count_removed(tree.bytes);
+        }
+    }
+    remove_expired(lease, budget)?;
+    Ok(trimmed)
+}
+
+/// A budget of nothing asks for all that can be made again, however new it is.
+fn remove_expired(lease: &Lease, budget: u64) -> Result<()> {
+    // A lease does not list the toolchains and files that its process uses, so all of them stay.
+    let in_use = lease.in_use()?;
+    if in_use.has_other_processes {
+        return Ok(());
+    }
+    for shelf in Shelf::iter().filter(|shelf| shelf.expires()) {
+        for entry in our_entries(lease, shelf)? {
+            let is_unused_by_us = last_change(&entry) < lease.began;
+            if is_unused_by_us && (budget == 0 || has_expired(&entry)) {
+                remove(&entry)?;
+            }
+        }
+    }
+    Ok(())
+}
