@@ -15,7 +15,7 @@ use super::prepared::Prepared;
 use super::steps::{self, CHECKOUT, Work};
 use super::tasks::{PendingStep, Purpose, StepKind};
 use super::{compile, judge};
-use crate::exec::{Job, Report, Task};
+use crate::exec::{Job, Report, Sink, Task};
 use crate::model::text::duration;
 use crate::model::{Configuration, Error, Event, Outcome, Result, Test};
 use crate::search::Demand;
@@ -305,28 +305,23 @@ impl<'a> Builder<'a> {
         }
         let workspace = self.workspace.clone();
         let dispatcher = &workspace.dispatcher;
-        let may_queue = kind != StepKind::Listing
-            && dispatcher
-                .slurm
-                .as_ref()
-                .is_some_and(|slurm| slurm.settings.builds);
-        let activity = if kind == StepKind::Listing {
-            "listing"
-        } else {
-            "building"
-        };
         let jobs = by_tree
             .into_values()
             .map(|tasks| Job::of_builds(tasks, kind == StepKind::Own))
             .collect();
-        dispatcher.dispatch(jobs, activity, may_queue, &mut |batch| {
+        let sink: Sink<Purpose> = &mut |batch| {
             for done in batch {
                 if let Purpose::Build(step) = done.purpose {
                     self.finish_step(step, done.report);
                 }
             }
             Ok(())
-        })
+        };
+        if kind == StepKind::Listing {
+            dispatcher.run_here(jobs, "listing", sink)
+        } else {
+            dispatcher.dispatch(jobs, "building", sink)
+        }
     }
 
     /// Caches how a step ended, unless that was an error.

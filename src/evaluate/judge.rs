@@ -303,13 +303,13 @@ pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Att
         measures,
         ..begin_attempt(prepared, run, conditions, judged, report.log)
     };
-    if let Some((job, line)) = report.origin {
+    if let Some(origin) = report.origin {
         // It is known by its place in the job, so that reading a result file twice records it once.
         attempt.run = Arc::new(Run {
-            uid: job,
+            uid: origin.job,
             ..Run::clone(&attempt.run)
         });
-        attempt.seq = line;
+        attempt.seq = origin.line;
     }
     attempt
 }

@@ -122,10 +122,7 @@ fn surroundings(prepared: &Prepared) -> String {
     let launcher = &prepared.conditions.launcher;
     let source = &prepared.workspace.source;
     let launcher_files = source.outside_files(&source.scan(launcher.clone()), &[]);
-    let local_gpus = dispatcher
-        .slurm
-        .is_none()
-        .then_some(&dispatcher.worker.machine.archs);
+    let local_gpus = dispatcher.test_machine().map(|machine| &machine.archs);
     let runtime = prepared.runner.as_ref().map(|active| &active.fingerprint);
     digest(&(
         runtime,

@@ -181,7 +181,7 @@ impl<'a> Evaluator<'a> {
         let workspace = self.workspace.clone();
         workspace
             .dispatcher
-            .dispatch(Vec::new(), "waiting", true, &mut |batch| {
+            .dispatch(Vec::new(), "waiting", &mut |batch| {
                 let mut evaluations = Vec::new();
                 for done in batch {
                     match done.purpose {

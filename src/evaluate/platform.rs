@@ -18,14 +18,9 @@ const EMULATED_ARCHS: [(&str, [u64; 3]); 4] = [
 ];
 
 impl Evaluator<'_> {
-    /// The archs for which Slurm has a constraint.
+    /// The archs for which the queue has nodes.
     pub fn queue_archs(&self) -> Vec<String> {
-        self.workspace
-            .dispatcher
-            .slurm
-            .iter()
-            .flat_map(|slurm| slurm.settings.constraints.keys().cloned())
-            .collect()
+        self.workspace.dispatcher.queue_archs().to_vec()
     }
 
     /// The emulator, if it was asked for, or if it is found where no GPU is in reach.
@@ -82,18 +77,9 @@ impl Evaluator<'_> {
         if let Some(arch) = self.queue_archs().into_iter().next() {
             return Ok(arch);
         }
-        let is_queued = self.workspace.dispatcher.slurm.is_some();
-        let seen = if is_queued {
-            None
-        } else {
-            self.workspace
-                .dispatcher
-                .worker
-                .machine
-                .archs
-                .first()
-                .cloned()
-        };
+        let machine = self.workspace.dispatcher.test_machine();
+        let is_queued = machine.is_none();
+        let seen = machine.and_then(|machine| machine.archs.first().cloned());
         let guess = seen.clone().unwrap_or(USUAL_ARCH.into());
         let is_usable = |toolchain: &&Toolchain| {
             toolchain.install.is_some() && self.toolchains.is_present(toolchain)

@@ -72,9 +72,7 @@ impl<'a> Runner<'a> {
                 )?);
             }
             if !tasks.is_empty() {
-                let mut job = Job::of_builds(tasks, false);
-                job.is_build = false;
-                job.arch = prepared.configuration.arch_name().into();
+                let mut job = Job::of_tests(tasks, prepared.configuration.arch_name());
                 job.launched = prepared.conditions.launcher.is_some();
                 job.probe = if job.uses_gpu() { probe } else { None };
                 jobs.push(job);
@@ -92,7 +90,7 @@ impl<'a> Runner<'a> {
         self.workspace
             .clone()
             .dispatcher
-            .dispatch(jobs, "running", true, &mut |batch| {
+            .dispatch(jobs, "running", &mut |batch| {
                 let mut evaluations = Vec::new();
                 for done in batch {
                     if let Purpose::Run(run) = done.purpose
@@ -300,7 +298,7 @@ impl<'a> Runner<'a> {
         // run may be on another node.
         if let Some(libraries) = self.traced.get(&key) {
             report.libraries = libraries.clone();
-        } else if self.workspace.dispatcher.slurm.is_none() && report.shows_libraries() {
+        } else if self.workspace.dispatcher.test_machine().is_some() && report.shows_libraries() {
             self.traced.insert(key.clone(), report.libraries.clone());
         }
         self.runs += u32::from(matches!(report.status, Status::Ended(_)));

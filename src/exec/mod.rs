@@ -1,13 +1,31 @@
-//! Running jobs, here or on Slurm. A job is data, and both executors hand it to the same worker.
+//! Runs jobs, on this machine or through a batch scheduler.
+//!
+//! A *task* is one command with its repeats, and a *job* is a list of tasks. Both are plain data. The
+//! [`Worker`] runs jobs on the machine where it is. The [`Queue`] has a [`Scheduler`] start the same worker
+//! on other nodes, and reads the reports that it writes there.
 
 mod batch;
+mod executors;
+mod gpus;
 mod job;
+mod lanes;
+mod node;
 mod process;
+mod queue;
+#[cfg(test)]
+mod queue_tests;
+mod repeats;
+mod report;
+mod scheduler;
 mod slurm;
-mod squeue;
+mod trace;
 mod worker;
 
-pub use batch::work_on;
-pub use job::{Done, Job, Lane, Launch, Output, Report, Sink, Status, Task};
-pub use slurm::Slurm;
-pub use worker::{Worker, run_one};
+pub use executors::{granted_cores, scheduler_of};
+pub use job::{Job, Lane, Launch, Output, Task};
+pub use node::work_on;
+pub use process::run_one;
+pub use queue::Queue;
+pub use report::{Report, Sink, Status};
+
+pub use worker::Worker;

@@ -1,6 +1,9 @@
-//! One process: its own group, no input, bounded output, and an end to all of it at the timeout.
+//! Runs one command: in a process group of its own, with no input and with bounded output. At its
+//! timeout the whole group is ended.
 
-use std::io::{self, PipeReader, Read};
+use std::collections::BTreeMap;
+use std::io::{self, PipeReader, PipeWriter, Read};
+use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, LazyLock};
@@ -10,143 +13,197 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{
     Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid,
 };
+use signal_hook::consts::{SIGINT, SIGKILL, SIGTERM};
 use wait4::Wait4;
 
-use super::{Launch, Report, Status};
-use crate::model::{Capture, Ending, Keep};
-use crate::os::guard::{self, is_interrupted};
+use super::job::Launch;
+use super::report::{Report, Status};
+use crate::model::{Capture, Ending, Error, Keep, Result};
+use crate::os::guard::{self, catch_signals, is_interrupted};
 use crate::os::helper;
 use crate::signature::built_in_patterns;
 
-/// Between SIGTERM and SIGKILL.
+/// How long a command has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
+/// A process that is stuck in the GPU's driver survives even SIGKILL. It is left behind after this long.
+const LONGEST_DYING: Duration = Duration::from_secs(30);
+/// How often the timeout is checked while a command prints nothing.
 const TICK: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 20_000_000,
 };
+/// A daemon that a command left may go on printing, so the reads after the command's end are limited.
+const MOST_LATE_READS: usize = 64;
 
-fn spawn(launch: &Launch, extra: &[(&str, &str)], output: &io::PipeWriter) -> io::Result<Child> {
-    let start = |words: &[&str]| {
-        let mut command = Command::new(words[0]);
-        helper::change_env(&mut command, &launch.env);
-        guard::mark(&mut command)?
-            .envs(extra.iter().copied())
-            .env("PWD", &launch.cwd);
-        command
-            .args(&words[1..])
-            .current_dir(&launch.cwd)
-            .process_group(0);
-        command
-            .stdin(Stdio::null())
-            .stdout(output.try_clone()?)
-            .stderr(output.try_clone()?)
-            .spawn()
-    };
-    // A shell costs as much as a trivial test. If this fails, the shell knows better, or says why.
-    if let Some(child) = plain_words(launch).and_then(|words| start(&words).ok()) {
-        return Ok(child);
-    }
-    let wrapper = launch.wrapper.iter().map(String::as_str);
-    let shell = ["/bin/sh", "-c", &launch.script, "sh"];
-    start(
-        &wrapper
-            .chain(shell)
-            .chain(launch.arguments.iter().map(String::as_str))
-            .collect::<Vec<_>>(),
-    )
+/// Environment variables that the worker adds to those of a launch.
+pub type Variables = BTreeMap<String, String>;
+
+/// Runs one command to its end, outside any job.
+pub fn run_one(launch: &Launch) -> Result<Report> {
+    catch_signals();
+    run(launch, &Variables::new()).ok_or_else(Error::interrupted)
 }
 
-/// The words of a command that names a program by its path and needs no shell.
-fn plain_words(launch: &Launch) -> Option<Vec<&str>> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || " /._-+=:,@%".contains(c);
-    let words: Vec<&str> = launch
-        .script
-        .split(' ')
-        .filter(|word| !word.is_empty())
-        .collect();
-    let by_path = words
-        .first()
-        .is_some_and(|program| program.contains('/') && !program.contains('='));
-    (launch.wrapper.is_empty() && by_path && launch.script.chars().all(is_plain)).then_some(words)
-}
-
-/// `None` if we were interrupted, and so the process says nothing.
-pub fn run(launch: &Launch, extra: &[(&str, &str)]) -> Option<Report> {
+/// Runs a command. `None` if it failed while we were interrupted, since that failure says nothing.
+pub fn run(launch: &Launch, variables: &Variables) -> Option<Report> {
     let mut report = Report::new(Status::Lost, String::new());
-    if let Err(error) = supervise(launch, extra, &mut report) {
+    if let Err(error) = supervise(launch, variables, &mut report) {
         let program = launch.wrapper.first().map_or("the command", String::as_str);
         report.log = format!("cannot start {program} in {}: {error}", launch.cwd);
     }
-    // At a shutdown, or the end of an allocation, its signal may arrive just before ours.
-    if matches!(report.status, Status::Ended(ending) if matches!(ending.signal(), Some(2 | 9 | 15)))
+    // At a shutdown, or at the end of an allocation, the command may get its signal just before we get ours.
+    if let Status::Ended(ending) = report.status
+        && matches!(ending.signal(), Some(SIGINT | SIGKILL | SIGTERM))
     {
         std::thread::sleep(Duration::from_millis(100));
     }
     (report.succeeded() || !is_interrupted()).then_some(report)
 }
 
-fn supervise(launch: &Launch, extra: &[(&str, &str)], report: &mut Report) -> io::Result<()> {
-    let (pipe, output) = io::pipe()?;
+fn spawn(launch: &Launch, variables: &Variables, output: &PipeWriter) -> io::Result<Child> {
+    let start = |words: &[&str]| {
+        let mut command = Command::new(words[0]);
+        helper::change_env(&mut command, &launch.env);
+        guard::mark(&mut command)?
+            .envs(variables)
+            .env("PWD", &launch.cwd)
+            .args(&words[1..])
+            .current_dir(&launch.cwd)
+            .process_group(0)
+            .stdin(Stdio::null())
+            .stdout(output.try_clone()?)
+            .stderr(output.try_clone()?)
+            .spawn()
+    };
+    // A shell costs as much as a trivial test, so a plain command is started without one. If that fails,
+    // the shell either knows how to run it or says why it cannot.
+    if let Some(words) = plain_words(launch)
+        && let Ok(child) = start(&words)
+    {
+        return Ok(child);
+    }
+    let mut words: Vec<&str> = launch.wrapper.iter().map(String::as_str).collect();
+    words.extend(["/bin/sh", "-c", &launch.script, "sh"]);
+    words.extend(launch.arguments.iter().map(String::as_str));
+    start(&words)
+}
+
+/// The words of a command that names a program by its path and needs no shell.
+fn plain_words(launch: &Launch) -> Option<Vec<&str>> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || " /._-+=:,@%".contains(c);
+    if !launch.wrapper.is_empty() || !launch.script.chars().all(is_plain) {
+        return None;
+    }
+    let words: Vec<&str> = launch.script.split_whitespace().collect();
+    let program = words.first()?;
+    (program.contains('/') && !program.contains('=')).then_some(words)
+}
+
+/// Starts a command, waits for its end, and fills in the report.
+fn supervise(launch: &Launch, variables: &Variables, report: &mut Report) -> io::Result<()> {
+    let (reader, writer) = io::pipe()?;
     let began = Instant::now();
-    let child = spawn(launch, extra, &output)?;
-    drop(output);
+    let child = spawn(launch, variables, &writer)?;
+    drop(writer);
     let pid = Pid::from_child(&child);
     guard::tell(pid.as_raw_pid())?;
-    // Wakes us at the exit. An older kernel has none, and there the tick does.
+    // This wakes us when the process exits. An older kernel has none, and there the tick does.
     let exit = pidfd_open(pid, PidfdFlags::empty()).ok();
-    let (mut pipe, mut capture, mut stopped) = (Some(pipe), Capture::default(), None);
-    // The process is left unreaped, so that its group's number cannot pass to another.
-    while waitid(
-        WaitId::Pid(pid),
-        WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
-    )?
-    .is_none()
-    {
-        if stopped.is_none() && (is_interrupted() || began.elapsed().as_secs_f64() > launch.timeout)
-        {
-            stopped = Some(Instant::now());
-            let _ = kill_process_group(pid, Signal::TERM);
-        } else if stopped.is_some_and(|stopped| stopped.elapsed() > GRACE) {
-            let _ = kill_process_group(pid, Signal::KILL);
-            // A process stuck in the GPU driver survives even that.
-            if stopped.is_some_and(|stopped| stopped.elapsed() > 15 * GRACE) {
-                (report.status, report.log) = (Status::Ended(Ending::Timeout), capture.finish());
+    let mut output = Output {
+        pipe: Some(reader),
+        capture: Capture::default(),
+        launch,
+    };
+    let mut told_to_end: Option<Instant> = None;
+    while !has_exited(pid)? {
+        match told_to_end.map(|time| time.elapsed()) {
+            None if is_interrupted() || began.elapsed().as_secs_f64() > launch.timeout => {
+                told_to_end = Some(Instant::now());
+                let _ = kill_process_group(pid, Signal::TERM);
+            }
+            Some(dying) if dying > LONGEST_DYING => {
+                report.status = Status::Ended(Ending::Timeout);
+                report.log = output.capture.finish();
                 return Ok(());
             }
+            Some(dying) if dying > GRACE => {
+                let _ = kill_process_group(pid, Signal::KILL);
+            }
+            _ => {}
         }
-        let mut waiting: Vec<PollFd> = pipe
-            .iter()
-            .map(|pipe| PollFd::new(pipe, PollFlags::IN))
-            .collect();
-        waiting.extend(exit.iter().map(|exit| PollFd::new(exit, PollFlags::IN)));
-        if poll(&mut waiting, Some(&TICK)).is_ok()
-            && pipe.is_some()
-            && !waiting[0].revents().is_empty()
-        {
-            pipe.take_if(|pipe| !read_some(pipe, &mut capture, launch));
-        }
+        output.read_when_ready(exit.as_ref(), &TICK);
     }
     report.seconds = began.elapsed().as_secs_f64();
     let _ = kill_process_group(pid, Signal::KILL);
     guard::tell(-pid.as_raw_pid())?;
     let usage = child.wait4()?;
-    // A daemon may hold the pipe open, so only what is there now is read.
-    if let Some(pipe) = &mut pipe {
-        let has_more = |pipe: &PipeReader| {
-            poll(
-                &mut [PollFd::new(pipe, PollFlags::IN)],
-                Some(&Timespec::default()),
-            ) == Ok(1)
-        };
-        (0..64).all(|_| has_more(pipe) && read_some(pipe, &mut capture, launch));
-    }
-    report.status = Status::Ended(match (stopped, usage.status.code()) {
-        (Some(_), _) => Ending::Timeout,
-        (None, Some(code)) => Ending::Exit(code),
-        (None, None) => Ending::Signal(usage.status.signal().unwrap_or(0)),
+    report.status = Status::Ended(match usage.status.code() {
+        _ if told_to_end.is_some() => Ending::Timeout,
+        Some(code) => Ending::Exit(code),
+        None => Ending::Signal(usage.status.signal().unwrap_or(0)),
     });
-    (report.log, report.max_rss) = (capture.finish(), Some(usage.rusage.maxrss as i64 / 1024));
+    report.log = output.finish();
+    report.max_rss = Some(usage.rusage.maxrss as i64 / 1024);
     Ok(())
+}
+
+/// The process is left unreaped, so that its group's number cannot pass to another.
+fn has_exited(pid: Pid) -> io::Result<bool> {
+    let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+    Ok(waitid(WaitId::Pid(pid), options)?.is_some())
+}
+
+/// What a running command prints.
+struct Output<'a> {
+    /// `None` once every writer has closed it.
+    pipe: Option<PipeReader>,
+    capture: Capture,
+    launch: &'a Launch,
+}
+
+impl Output<'_> {
+    /// Waits until there is output, `exit` wakes us or `timeout` has passed. It tells whether it read any.
+    fn read_when_ready(&mut self, exit: Option<&OwnedFd>, timeout: &Timespec) -> bool {
+        let mut awaited = Vec::new();
+        awaited.extend(
+            self.pipe
+                .iter()
+                .map(|pipe| PollFd::new(pipe, PollFlags::IN)),
+        );
+        awaited.extend(exit.map(|exit| PollFd::new(exit, PollFlags::IN)));
+        let is_ready = poll(&mut awaited, Some(timeout)).is_ok()
+            && self.pipe.is_some()
+            && !awaited[0].revents().is_empty();
+        if is_ready {
+            self.read();
+        }
+        is_ready
+    }
+
+    fn read(&mut self) {
+        let Some(pipe) = &mut self.pipe else {
+            return;
+        };
+        if self.capture.is_filling_up() {
+            self.capture.keep(|| wanted_lines(self.launch));
+        }
+        let mut buffer = [0; 32 * 1024];
+        match pipe.read(&mut buffer) {
+            Ok(length @ 1..) => self.capture.push(&buffer[..length]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            _ => self.pipe = None,
+        }
+    }
+
+    /// Reads what is in the pipe now, and does not wait for its end, since a daemon may hold it open.
+    fn finish(mut self) -> String {
+        for _ in 0..MOST_LATE_READS {
+            if !self.read_when_ready(None, &Timespec::default()) {
+                break;
+            }
+        }
+        self.capture.finish()
+    }
 }
 
 /// What must survive in a long log: whatever a signature or the launch itself looks for.
@@ -156,25 +213,7 @@ fn wanted_lines(launch: &Launch) -> Arc<Keep> {
     if launch.keep.is_empty() {
         return BUILT_IN.clone();
     }
-    let patterns: Vec<&str> = built_in_patterns().collect();
-    Arc::new(Keep::new(
-        patterns
-            .into_iter()
-            .chain(launch.keep.iter().map(String::as_str)),
-    ))
-}
-
-/// Whether the pipe is still open.
-fn read_some(pipe: &mut PipeReader, capture: &mut Capture, launch: &Launch) -> bool {
-    if capture.is_filling_up() {
-        capture.keep(|| wanted_lines(launch));
-    }
-    let mut buffer = [0; 32 * 1024];
-    match pipe.read(&mut buffer) {
-        Ok(length) => {
-            capture.push(&buffer[..length]);
-            length > 0
-        }
-        Err(error) => error.kind() == io::ErrorKind::Interrupted,
-    }
+    let mut patterns: Vec<&str> = built_in_patterns().collect();
+    patterns.extend(launch.keep.iter().map(String::as_str));
+    Arc::new(Keep::new(patterns.into_iter()))
 }

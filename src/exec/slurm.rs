@@ -1,314 +1,237 @@
-//! Runs jobs through Slurm. Only a worker's result file is believed: whatever else becomes of a
-//! job, its unfinished tasks are sent again, and in the end are lost, never failed.
+//! Slurm, through `sbatch`, `squeue` and `scancel`.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashMap, VecDeque};
-use std::fs;
-use std::time::{Duration, Instant};
+use std::collections::HashMap;
+use std::env;
+use std::process::Stdio;
 
-use camino::Utf8PathBuf;
 use itertools::Itertools;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use super::batch::Batch;
-use super::squeue::{self, Queued};
-use super::{Done, Job, Report, Sink, Status};
-use crate::model::text::{clip, count, shell_line};
-use crate::model::{Error, Result, SlurmSettings, base_arch, digest};
-use crate::os::files::entries;
-use crate::os::guard::{catch_signals, is_interrupted};
-use crate::workdir::{remove, remove_if_empty};
+use super::scheduler::{Allocation, Demands, JobState, Listed, Policy, Scheduler, Submission};
+use crate::model::text::shell_line;
+use crate::model::{Result, SlurmSettings, base_arch};
+use crate::os::helper;
 
-const MOST_SETBACKS: u32 = 3;
-const MOST_JOBS: usize = 8;
-const TESTS_PER_JOB: usize = 200;
-const LONGEST_PAUSE: f64 = 60.0;
-/// The controller may be away for this many polls in a row.
-const MOST_FAILED_POLLS: u32 = 10;
+const USUAL_MOST_JOBS: usize = 8;
+const USUAL_TESTS_PER_JOB: usize = 200;
+
+/// Slurm has many states of a live job, and adds more, so only those of an ended job are listed.
+const ENDED_STATES: [&str; 11] = [
+    "COMPLETED",
+    "CANCELLED",
+    "FAILED",
+    "TIMEOUT",
+    "NODE_FAIL",
+    "PREEMPTED",
+    "BOOT_FAIL",
+    "DEADLINE",
+    "OUT_OF_MEMORY",
+    "REVOKED",
+    "LAUNCH_FAILED",
+];
+
+/// Slurm accepts a request that is above a limit, and lets it wait for ever with one of these in its reason.
+const LASTING_REASONS: [&str; 10] = [
+    "PartitionTimeLimit",
+    "PartitionNodeLimit",
+    "PartitionConfig",
+    "PartitionInactive",
+    "BadConstraints",
+    "PerJob",
+    "Invalid",
+    "NotAllowed",
+    "NeverSatisfied",
+    "QOSMin",
+];
+
+/// The shell's exit code for a command that it cannot find.
+const NOT_FOUND: i32 = 127;
 
 pub struct Slurm {
-    pub settings: SlurmSettings,
-    /// Holds the jobs of one bisection or run, where the nodes can see them.
-    folder: Utf8PathBuf,
-    /// A copy of this program, where the nodes can see it.
-    program: Utf8PathBuf,
-    /// By a digest of the probe that failed on them, since one release's failure says nothing of another's.
-    sick_nodes: RefCell<HashMap<String, BTreeSet<String>>>,
-    /// How long the latest round's jobs waited, in seconds.
-    pub wait: Cell<f64>,
+    settings: SlurmSettings,
 }
 
 impl Slurm {
-    pub fn new(settings: SlurmSettings, folder: Utf8PathBuf, program: Utf8PathBuf) -> Self {
-        Self {
-            settings,
-            folder,
-            program,
-            sick_nodes: RefCell::default(),
-            wait: Cell::new(60.0),
-        }
+    pub fn new(settings: SlurmSettings) -> Self {
+        Self { settings }
     }
 
-    pub fn most_jobs(&self) -> usize {
-        self.settings.max_jobs.unwrap_or(MOST_JOBS).max(1)
-    }
-
-    /// Runs `jobs`, and finishes whatever an earlier coordinator left in the folder.
-    pub fn run<T>(&self, jobs: Vec<Job<T>>, sink: Sink<T>, say: &dyn Fn(String)) -> Result<()>
-    where
-        T: Clone + Serialize + DeserializeOwned,
-    {
-        catch_signals();
-        let mut flying: Vec<Batch<T>> = entries(&self.folder)?
-            .iter()
-            .filter_map(|left| Batch::open(left).ok())
-            .collect();
-        if !flying.is_empty() {
-            say(format!(
-                "taking over {} from before",
-                count(flying.len(), "Slurm job")
-            ));
-        }
-        let size = self.settings.tests_per_job.unwrap_or(TESTS_PER_JOB).max(1);
-        let shards = |job: &Job<T>| -> Vec<_> {
-            job.tasks
-                .chunks(if job.serial { usize::MAX } else { size })
-                .map(|tasks| (job.with_tasks(tasks.to_vec()), 0))
-                .collect()
-        };
-        let result = self.attend(
-            jobs.iter().flat_map(shards).collect(),
-            &mut flying,
-            sink,
-            say,
-        );
-        if result.is_err() && !flying.is_empty() {
-            say(format!("cancelling {}", count(flying.len(), "Slurm job")));
-            for batch in &mut flying {
-                // What is still queued after a failed scancel is taken over by `resume`.
-                if squeue::call(
-                    "scancel",
-                    &["--me".into(), format!("--name={}", batch.name())],
-                )
-                .is_ok()
-                {
-                    deliver(batch, sink)?;
-                    let _ = remove(&batch.folder);
-                }
-            }
-        }
-        remove_if_empty(&self.folder);
-        result
-    }
-
-    fn attend<T: Clone + Serialize>(
-        &self,
-        mut waiting: VecDeque<(Job<T>, u32)>,
-        flying: &mut Vec<Batch<T>>,
-        sink: Sink<T>,
-        say: &dyn Fn(String),
-    ) -> Result<()> {
-        let (began, mut pause, mut failed_polls) = (Instant::now(), 1.0_f64, 0);
-        let mut reasons = HashMap::new();
-        while !(waiting.is_empty() && flying.is_empty()) {
-            while flying.len() < self.most_jobs()
-                && let Some((job, setbacks)) = waiting.pop_front()
-            {
-                flying.push(Batch::create(&self.folder, job, setbacks)?);
-                let batch = &flying[flying.len() - 1];
-                let id = squeue::call("sbatch", &self.arguments(batch))?;
-                say(format!(
-                    "submitted job {} with {}",
-                    id.trim(),
-                    count(
-                        batch.job.tasks.len(),
-                        if batch.job.is_build { "build" } else { "test" }
-                    )
-                ));
-                pause = 1.0;
-            }
-            let until = Instant::now() + Duration::from_secs_f64(pause);
-            while Instant::now() < until {
-                std::thread::sleep(Duration::from_millis(50));
-                if is_interrupted() {
-                    return Err(Error::interrupted());
-                }
-            }
-            pause = (pause * 1.25).min(LONGEST_PAUSE);
-            let queue = match squeue::poll() {
-                Ok(queue) => queue,
-                Err(error) if failed_polls == MOST_FAILED_POLLS => return Err(error),
-                Err(_) => {
-                    failed_polls += 1;
-                    continue;
-                }
-            };
-            failed_polls = 0;
-            for at in (0..flying.len()).rev() {
-                deliver(&mut flying[at], sink)?;
-                match queue.get(&flying[at].name()) {
-                    Some(job) if job.can_never_start() => {
-                        return Err(Error::unfit(format!(
-                            "Slurm job {} can never start: {}",
-                            job.id, job.reason
-                        ))
-                        .hint("check the partition, account, time and GRES that it asks for"));
-                    }
-                    Some(job) if job.state == "PENDING" => {
-                        self.wait.set(began.elapsed().as_secs_f64());
-                        if job.reason != "None"
-                            && reasons.insert(job.id.clone(), job.reason.clone()).as_ref()
-                                != Some(&job.reason)
-                        {
-                            say(format!("job {} is waiting: {}", job.id, job.reason));
-                        }
-                    }
-                    Some(job) if !job.is_over() => {}
-                    job => waiting.extend(self.close(flying.remove(at), job, sink, say)?),
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Clears away a job that is over, and gives what is left of it to send again.
-    fn close<T: Clone>(
-        &self,
-        batch: Batch<T>,
-        job: Option<&Queued>,
-        sink: Sink<T>,
-        say: &dyn Fn(String),
-    ) -> Result<Option<(Job<T>, u32)>> {
-        let output =
-            fs::read(batch.output()).map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        self.sick_nodes
-            .borrow_mut()
-            .entry(digest(&batch.job.probe))
-            .or_default()
-            .extend(batch.sick_node());
-        remove(&batch.folder)?;
-        let left: Vec<_> = batch
-            .job
-            .tasks
-            .iter()
-            .filter(|task| task.repeats > 0)
-            .cloned()
-            .collect();
-        if left.is_empty() {
-            return Ok(None);
-        }
-        let (id, state) = job.map_or(("", "gone from the queue"), |job| (&job.id, &job.state));
-        if output.is_err() && state == "FAILED" {
-            return Err(Error::unfit(format!(
-                "Slurm job {id} failed and wrote nothing: its node cannot see the work folder"
-            ))
-            .detail(&self.folder)
-            .hint("give --work-dir a folder on a file system that the nodes share"));
-        }
-        let setbacks = if batch.has_results() {
-            0
-        } else {
-            batch.setbacks + 1
-        };
-        if setbacks < MOST_SETBACKS {
-            say(format!(
-                "job {id} ended as {state} with {} left, which go again",
-                count(left.len(), "task")
-            ));
-            return Ok(Some((batch.job.with_tasks(left), setbacks)));
-        }
-        let log = format!(
-            "{}\nits Slurm job gave no result {setbacks} times, and ended as {state}",
-            clip(&output.unwrap_or_default(), 4000)
-        );
-        sink(
-            left.iter()
-                .map(|task| Done {
-                    purpose: &task.purpose,
-                    report: Report::new(Status::Lost, log.clone()),
-                })
-                .collect(),
-        )?;
-        Ok(None)
-    }
-
-    fn arguments<T>(&self, batch: &Batch<T>) -> Vec<String> {
-        let (settings, job) = (&self.settings, &batch.job);
-        let worker = [
-            self.program.to_string(),
-            "worker".into(),
-            batch.folder.to_string(),
-        ];
-        let for_tests = |value: Option<&String>| value.filter(|_| !job.is_build).cloned();
-        let options = [
-            ("job-name", Some(batch.name())),
-            (
-                "output",
-                Some(batch.output().to_string().replace('%', "%%")),
-            ),
-            ("chdir", Some(batch.folder.to_string())),
-            (
-                "partition",
-                settings
-                    .build_partition
-                    .clone()
-                    .filter(|_| job.is_build)
-                    .or(settings.partition.clone()),
-            ),
-            ("account", settings.account.clone()),
-            ("time", settings.time.clone()),
-            (
-                "gres",
-                for_tests(settings.gres.as_ref().filter(|_| job.uses_gpu())),
-            ),
-            (
-                "constraint",
-                for_tests(settings.constraints.get(base_arch(&job.arch))),
-            ),
-            (
-                "exclude",
-                self.sick_nodes
-                    .borrow()
-                    .get(&digest(&job.probe))
-                    .map(|nodes| nodes.iter().join(","))
-                    .filter(|nodes| !nodes.is_empty() && !job.is_build),
-            ),
-            ("wrap", Some(format!("exec {}", shell_line(worker)))),
-        ];
+    fn sbatch_arguments(&self, submission: &Submission) -> Vec<String> {
+        let settings = &self.settings;
         let mut arguments = ["--parsable", "--no-requeue", "--export=ALL", "--nodes=1"]
             .map(String::from)
             .to_vec();
-        arguments.extend(
-            if job.is_build {
-                &settings.build_args
-            } else {
-                &settings.args
+        arguments.extend_from_slice(match submission.demands {
+            Demands::Builds => &settings.build_args,
+            Demands::Tests { .. } => &settings.args,
+        });
+        let mut set = |option: &str, value: Option<&str>| {
+            arguments.extend(value.map(|value| format!("--{option}={value}")));
+        };
+        set("job-name", Some(submission.name));
+        // sbatch reads a percent sign in this path as the start of a placeholder.
+        let output = submission.output.as_str().replace('%', "%%");
+        set("output", Some(&output));
+        set("chdir", Some(submission.folder.as_str()));
+        set("account", settings.account.as_deref());
+        set("time", settings.time.as_deref());
+        let partition = settings.partition.as_deref();
+        match submission.demands {
+            Demands::Builds => set(
+                "partition",
+                settings.build_partition.as_deref().or(partition),
+            ),
+            Demands::Tests {
+                arch,
+                uses_gpu,
+                avoided_nodes,
+            } => {
+                set("partition", partition);
+                let constraint = settings.constraints.get(base_arch(arch));
+                set("constraint", constraint.map(String::as_str));
+                if uses_gpu {
+                    set("gres", settings.gres.as_deref());
+                }
+                if !avoided_nodes.is_empty() {
+                    set("exclude", Some(&avoided_nodes.iter().join(",")));
+                }
             }
-            .iter()
-            .cloned(),
-        );
-        arguments.extend(
-            options
-                .into_iter()
-                .filter_map(|(name, value)| Some(format!("--{name}={}", value?))),
-        );
+        }
+        let script = format!("exec {}", shell_line(submission.command));
+        set("wrap", Some(&script));
         arguments
     }
 }
 
-fn deliver<T>(batch: &mut Batch<T>, sink: Sink<T>) -> Result<()> {
-    let reports = batch.new_reports();
-    if reports.is_empty() {
-        return Ok(());
+impl Scheduler for Slurm {
+    fn name(&self) -> &'static str {
+        "Slurm"
     }
-    sink(
-        reports
-            .into_iter()
-            .map(|(task, report)| Done {
-                purpose: &batch.job.tasks[task].purpose,
-                report,
-            })
-            .collect(),
-    )
+
+    fn policy(&self) -> Policy {
+        let settings = &self.settings;
+        Policy {
+            most_jobs: settings.max_jobs.unwrap_or(USUAL_MOST_JOBS).max(1),
+            most_tasks_per_job: settings.tests_per_job.unwrap_or(USUAL_TESTS_PER_JOB).max(1),
+            queues_builds: settings.builds,
+            archs: settings.constraints.keys().cloned().collect(),
+        }
+    }
+
+    fn allocation(&self) -> Option<Allocation> {
+        let id = env::var("SLURM_JOB_ID").ok()?;
+        // After salloc, the shell may still be on the login node.
+        let is_on_login_node = env::var_os("SLURMD_NODENAME").is_none();
+        Some(Allocation {
+            id,
+            launcher: is_on_login_node.then(|| "srun --ntasks=1".into()),
+        })
+    }
+
+    fn submit(&self, submission: &Submission) -> Result<String> {
+        let id = call("sbatch", &self.sbatch_arguments(submission))?;
+        Ok(id.trim().to_string())
+    }
+
+    fn poll(&self) -> Result<HashMap<String, Listed>> {
+        let arguments = [
+            "--noheader",
+            "--me",
+            "--all",
+            "--states=all",
+            "--format=%i|%T|%j|%r",
+        ];
+        let listing = call("squeue", &arguments.map(String::from))?;
+        Ok(read_listing(&listing))
+    }
+
+    fn cancel(&self, name: &str) -> Result<()> {
+        call("scancel", &["--me".into(), format!("--name={name}")]).map(drop)
+    }
+}
+
+pub fn granted_cores() -> Option<usize> {
+    env::var("SLURM_CPUS_ON_NODE").ok()?.parse().ok()
+}
+
+/// Runs one of Slurm's commands, and gives what it printed.
+fn call(program: &str, arguments: &[String]) -> Result<String> {
+    let mut command = helper::held_back(program);
+    // The user's defaults for squeue would hide jobs from us.
+    for (name, _) in env::vars_os() {
+        if name.to_string_lossy().starts_with("SQUEUE_") {
+            command.env_remove(name);
+        }
+    }
+    command
+        .args(arguments)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let ran = helper::hand_over(&mut command, "");
+    let is_missing = ran
+        .as_ref()
+        .is_ok_and(|output| output.status.code() == Some(NOT_FOUND));
+    match helper::printed(program, ran) {
+        Ok(printed) => Ok(String::from_utf8_lossy(&printed).into_owned()),
+        Err(error) if is_missing => {
+            Err(error.hint("--executor slurm needs Slurm's commands on PATH"))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn read_listing(listing: &str) -> HashMap<String, Listed> {
+    let mut jobs = HashMap::new();
+    for line in listing.lines() {
+        let fields = line.trim().splitn(4, '|').collect_vec();
+        if let [id, state, name, reason] = fields[..] {
+            let job = Listed {
+                id: id.into(),
+                state: job_state(state, reason),
+            };
+            jobs.insert(name.into(), job);
+        }
+    }
+    jobs
+}
+
+fn job_state(state: &str, reason: &str) -> JobState {
+    let is_lasting = LASTING_REASONS.iter().any(|part| reason.contains(part));
+    match state {
+        "PENDING" if is_lasting => JobState::Stuck {
+            reason: reason.into(),
+        },
+        "PENDING" => JobState::Waiting {
+            reason: (reason != "None").then(|| reason.into()),
+        },
+        _ if ENDED_STATES.contains(&state) => JobState::Ended {
+            word: state.into(),
+            has_failed: state == "FAILED",
+        },
+        _ => JobState::Running,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_job_that_has_ended_is_over() {
+        let live = "STOPPED SIGNALING RESIZING RESV_DEL_HOLD REQUEUE_HOLD EXPEDITING RUNNING";
+        for state in live.split(' ') {
+            assert_eq!(job_state(state, "None"), JobState::Running);
+        }
+        assert!(matches!(
+            job_state("OUT_OF_MEMORY", "None"),
+            JobState::Ended { .. }
+        ));
+    }
+
+    #[test]
+    fn a_job_above_a_limit_is_told_from_one_that_waits_its_turn() {
+        let jobs = read_listing("7|PENDING|a|Resources\n8|PENDING|b|QOSMaxGRESPerJob\nnoise\n");
+        assert_eq!(jobs.len(), 2);
+        assert!(matches!(jobs["a"].state, JobState::Waiting { .. }));
+        assert!(matches!(jobs["b"].state, JobState::Stuck { .. }));
+    }
 }

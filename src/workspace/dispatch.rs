@@ -1,15 +1,15 @@
-//! Sends jobs to this machine's worker or through Slurm, and sets up what Slurm's nodes need.
+//! Sends jobs to this machine's worker or to a scheduler's queue, and tells what follows from that choice.
 
 use std::cell::Cell;
-use std::{env, fs};
+use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::exec::{Job, Sink, Slurm, Worker, work_on};
-use crate::model::{Conditions, Event, Events, Execution, Executor, OrUnfit, Result};
+use crate::exec::{self, Job, Sink, Worker, granted_cores, scheduler_of, work_on};
+use crate::model::{Conditions, Event, Events, Execution, Executor, Machine, OrUnfit, Result};
 use crate::os::cores;
 use crate::os::files::{content_of, create_folder};
 use crate::project::Home;
@@ -27,16 +27,16 @@ pub struct Queue {
 
 pub struct Dispatcher<'a> {
     pub worker: Worker,
-    pub slurm: Option<Slurm>,
+    queue: Option<exec::Queue>,
     /// Shell text to put in front of each GPU test.
     pub launcher: Option<String>,
-    /// When the latest jobs were sent, in milliseconds.
+    /// When the latest jobs were queued, in milliseconds since 1970.
     round: Cell<i64>,
     events: Events<'a>,
 }
 
 impl<'a> Dispatcher<'a> {
-    /// Jobs go through Slurm if that is asked for and we are not inside one of its jobs already.
+    /// Jobs are queued if the executor has a scheduler, unless we are inside one of its jobs already.
     pub fn new(
         home: &Home,
         site: &Site,
@@ -46,108 +46,120 @@ impl<'a> Dispatcher<'a> {
     ) -> Result<Self> {
         let mut dispatcher = Self {
             worker: Worker::new(rocm::machine(), execution.jobs.unwrap_or_else(cores)),
-            slurm: None,
+            queue: None,
             launcher: execution.launcher.clone().or(site.launcher.clone()),
             round: Cell::new(0),
             events,
         };
-        if execution.executor.or(site.executor) != Some(Executor::Slurm) {
+        let executor = execution.executor.or(site.executor);
+        let settings = execution.slurm.clone().over(site.slurm.clone());
+        let Some(scheduler) = scheduler_of(executor.unwrap_or(Executor::Local), settings) else {
             return Ok(dispatcher);
-        }
-        if let Ok(job) = env::var("SLURM_JOB_ID") {
+        };
+        if let Some(allocation) = scheduler.allocation() {
             events(Event::Note(format!(
-                "inside Slurm job {job}: using its allocation, and submitting nothing"
+                "inside {} job {}: using its allocation, and submitting nothing",
+                scheduler.name(),
+                allocation.id
             )));
-            // After salloc, the shell may still be on the login node.
-            if env::var_os("SLURMD_NODENAME").is_none() {
-                dispatcher.launcher.get_or_insert("srun --ntasks=1".into());
-            }
+            dispatcher.launcher = dispatcher.launcher.or(allocation.launcher);
         } else {
-            let settings = execution.slurm.clone().over(site.slurm.clone());
             let folder = home.work.shelf(Shelf::Jobs).join(owner);
-            dispatcher.slurm = Some(Slurm::new(settings, folder, shared_program(home)?));
+            dispatcher.queue = Some(exec::Queue::new(scheduler, folder, shared_program(home)?));
         }
         Ok(dispatcher)
     }
 
     pub fn queue(&self) -> Option<Queue> {
-        self.slurm.as_ref().map(|slurm| Queue {
-            wait: slurm.wait.get().max(1.0),
-            most_jobs: slurm.most_jobs(),
+        self.queue.as_ref().map(|queue| Queue {
+            wait: queue.latest_wait().as_secs_f64().max(1.0),
+            most_jobs: queue.policy.most_jobs,
         })
     }
 
-    /// Whether this machine has a GPU, or jobs go through a queue whose nodes may have one.
+    /// The machine on which tests run. It is not known behind a queue, where each job may get another.
+    pub fn test_machine(&self) -> Option<&Machine> {
+        self.queue.is_none().then_some(&self.worker.machine)
+    }
+
+    /// The archs for which the user has said which of the queue's nodes have them.
+    pub fn queue_archs(&self) -> &[String] {
+        self.queue.as_ref().map_or(&[], |queue| &queue.policy.archs)
+    }
+
+    /// Whether this machine has a GPU, or tests run on others that may have one.
     pub fn may_reach_gpu(&self) -> bool {
-        self.slurm.is_some() || !self.worker.machine.archs.is_empty()
+        self.test_machine()
+            .is_none_or(|machine| !machine.archs.is_empty())
     }
 
     /// What is known of the machine before a test has run. Behind a queue, that is only our own name.
     pub fn local_conditions(&self) -> Conditions {
-        let machine = self.worker.machine.clone();
-        let mut conditions = Conditions {
-            host: Some(machine.host),
+        let machine = self.test_machine();
+        Conditions {
+            host: Some(self.worker.machine.host.clone()),
+            driver: machine.and_then(|machine| machine.driver.clone()),
+            firmware: machine.and_then(|machine| machine.firmware.clone()),
             ..Conditions::default()
-        };
-        if self.slurm.is_none() {
-            conditions.driver = machine.driver;
-            conditions.firmware = machine.firmware;
         }
-        conditions
     }
 
-    /// What the attempts that were last queued side by side share.
+    /// A number that is the same for the attempts that were queued side by side.
     pub fn round(&self) -> Option<i64> {
-        self.slurm.as_ref().map(|_| self.round.get())
+        self.queue.as_ref().map(|_| self.round.get())
     }
 
-    /// Runs jobs to their end. `activity` names them in the progress that is shown.
-    pub fn dispatch<T>(
-        &self,
-        jobs: Vec<Job<T>>,
-        activity: &str,
-        may_queue: bool,
-        sink: Sink<T>,
-    ) -> Result<()>
+    /// Runs jobs to their end, through the queue if it takes jobs of their kind. `activity` names them in
+    /// the progress that is shown.
+    pub fn dispatch<T>(&self, jobs: Vec<Job<T>>, activity: &str, sink: Sink<T>) -> Result<()>
     where
         T: Clone + Sync + Serialize + DeserializeOwned,
     {
-        let events = self.events;
-        self.round.set(Timestamp::now().as_millisecond());
-        let steps = jobs
-            .iter()
-            .flat_map(|job| &job.tasks)
-            .map(|task| task.repeats as usize)
-            .sum();
-        events(Event::Began(activity, steps));
-        match &self.slurm {
-            Some(slurm) if may_queue => slurm.run(jobs, sink, &|text| events(Event::Note(text))),
-            _ => self.worker.run(&jobs, sink),
+        let has_builds = jobs.iter().any(|job| job.is_build);
+        match &self.queue {
+            Some(queue) if queue.policy.queues_builds || !has_builds => {
+                self.announce(&jobs, activity);
+                queue.run(jobs, sink, &|text| (self.events)(Event::Note(text)))
+            }
+            _ => self.run_here(jobs, activity, sink),
         }
+    }
+
+    /// Runs jobs on this machine, even if there is a queue.
+    pub fn run_here<T: Sync>(
+        &self,
+        jobs: Vec<Job<T>>,
+        activity: &str,
+        sink: Sink<T>,
+    ) -> Result<()> {
+        self.announce(&jobs, activity);
+        self.worker.run(&jobs, sink)
+    }
+
+    fn announce<T>(&self, jobs: &[Job<T>], activity: &str) {
+        self.round.set(Timestamp::now().as_millisecond());
+        let tasks = jobs.iter().flat_map(|job| &job.tasks);
+        let repeats = tasks.map(|task| task.repeats as usize).sum();
+        (self.events)(Event::Began(activity, repeats));
     }
 }
 
 /// A copy of this program in the work folder, which the nodes can see and no upgrade replaces.
-pub fn shared_program(home: &Home) -> Result<Utf8PathBuf> {
-    let own = Utf8Path::new("/proc/self/exe");
-    let content = content_of(own).or_unfit("read", own)?;
+fn shared_program(home: &Home) -> Result<Utf8PathBuf> {
+    let running = Utf8Path::new("/proc/self/exe");
+    let content = content_of(running).or_unfit("read", running)?;
     let folder = home.work.shelf(Shelf::Programs).join(content);
     publish(&folder, |draft| {
         create_folder(draft)?;
-        fs::copy(own, draft.join("gpubisect"))
+        fs::copy(running, draft.join("gpubisect"))
             .map(drop)
             .or_unfit("write in", &folder)
     })?;
     Ok(folder.join("gpubisect"))
 }
 
-/// The life of a worker that Slurm started.
+/// Runs the queued job in a folder, on the node to which a scheduler has sent it.
 pub fn work_as_batch_job(folder: &Utf8Path) -> Result<()> {
-    let granted = env::var("SLURM_CPUS_ON_NODE")
-        .ok()
-        .and_then(|count| count.parse().ok());
-    work_on(
-        folder,
-        &Worker::new(rocm::machine(), cores().min(granted.unwrap_or(usize::MAX))),
-    )
+    let parallel = cores().min(granted_cores().unwrap_or(usize::MAX));
+    work_on(folder, &Worker::new(rocm::machine(), parallel))
 }

@@ -1,0 +1,125 @@
+//! Runs the repeats of one task, and retires a GPU that stops working under it.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::Sender;
+
+use super::gpus::{self, Gpus};
+use super::job::{Job, Lane, Task};
+use super::process::{self, Variables};
+use super::report::{Done, Report, Status};
+use super::trace::Trace;
+use crate::model::{Device, Kind, Machine};
+use crate::os::guard::is_interrupted;
+use crate::os::stamp::stamps_below;
+use crate::signature::Signatures;
+use crate::workdir::clear_output;
+
+/// What the threads of one worker share.
+pub struct TaskRunner<'a, T> {
+    pub machine: &'a Machine,
+    pub gpus: &'a Gpus,
+    pub sender: Sender<Done<'a, T>>,
+    /// Set once nobody takes the reports any more.
+    pub is_stopped: &'a AtomicBool,
+}
+
+impl<'a, T> TaskRunner<'a, T> {
+    /// Runs a task as often as it asks, and sends a report of each repeat.
+    pub fn run(&self, job: &Job<T>, task: &'a Task<T>, device: Option<&Device>) {
+        let choice = match device {
+            Some(device) if !job.launched && task.lane != Lane::AllGpus => {
+                gpus::variables_for(device, &task.launch)
+            }
+            _ => Variables::new(),
+        };
+        let mut libraries = Vec::new();
+        let mut trace_folder = task.trace.as_deref();
+        for _ in 0..task.repeats {
+            if is_interrupted() || self.is_stopped.load(Relaxed) {
+                return;
+            }
+            let trace = trace_folder.and_then(Trace::begin);
+            let mut variables = choice.clone();
+            variables.extend(trace.iter().flat_map(Trace::variables));
+            let Some(mut report) = run_once(task, &variables) else {
+                return;
+            };
+            libraries.extend(trace.into_iter().flat_map(Trace::finish));
+            report.libraries = libraries.clone();
+            if report.shows_libraries() {
+                trace_folder = None;
+            }
+            report.device = device.cloned();
+            report.visible = gpus::inherited_lists();
+            report.visible.extend(choice.clone());
+            if let Some(probe) = &job.probe
+                && let Some(device) = device
+                && may_have_hurt_the_gpu(&report)
+                && let Err(log) = gpus::run_probe(probe, &choice)
+            {
+                self.gpus.retire(device);
+                report.status = Status::Sick;
+                report.log += &format!(
+                    "\n{log}\nGPU {} failed the device probe after this test, and is retired",
+                    device.index
+                );
+                return self.send(task, report);
+            }
+            let was_started = report.status != Status::Lost;
+            self.send(task, report);
+            if !was_started {
+                return;
+            }
+        }
+    }
+
+    /// Sends a report, unless it is of a failure that our own interruption may have caused.
+    pub fn send(&self, task: &'a Task<T>, mut report: Report) {
+        if !report.succeeded() && is_interrupted() {
+            return;
+        }
+        report.machine = self.machine.clone();
+        // The receiver outlives every thread that sends.
+        let _ = self.sender.send(Done {
+            purpose: &task.purpose,
+            report,
+        });
+    }
+}
+
+/// Readies a task's files, and runs it once. `None` if we were interrupted.
+fn run_once<T>(task: &Task<T>, variables: &Variables) -> Option<Report> {
+    let unrestored = task
+        .restore
+        .as_ref()
+        .is_some_and(|snapshot| !snapshot.restore().is_ok_and(|lost| lost.is_empty()));
+    let stamps_before = task.watch.as_deref().map(stamps_below).unwrap_or_default();
+    for output in &task.outputs {
+        if let Err(error) = clear_output(&output.checkout, &output.path) {
+            return Some(Report::new(Status::Lost, error.to_string()));
+        }
+    }
+    let mut report = process::run(&task.launch, variables)?;
+    report.unrestored = unrestored;
+    if let Some(folder) = &task.watch {
+        report.changed = stamps_below(folder);
+        report
+            .changed
+            .retain(|path, stamp| !stamp.is_folder() && stamps_before.get(path) != Some(stamp));
+    }
+    Some(report)
+}
+
+fn may_have_hurt_the_gpu(report: &Report) -> bool {
+    let Status::Ended(ending) = report.status else {
+        return false;
+    };
+    let (_, failure) = Signatures::default().of_command(ending, &report.log);
+    failure.is_some_and(|failure| {
+        matches!(
+            failure.kind,
+            Kind::Hang | Kind::GpuFault | Kind::HsaError | Kind::Machine
+        )
+    })
+}
