@@ -3,6 +3,7 @@
 use super::App;
 use crate::engine::sweep::Selector;
 use crate::model::text::day;
+pub use crate::model::values::{arch, positive};
 use crate::model::{
     Execution, Executor, Platform, ReleaseSelector, Result, Selection, SlurmSettings,
 };
@@ -43,25 +44,6 @@ fn end_moment(text: &str) -> std::result::Result<Timestamp, String> {
     moment(text)?
         .checked_add(SignedDuration::from_hours(if is_date { 24 } else { 0 }))
         .map_err(|error| error.to_string())
-}
-
-pub fn arch(text: &str) -> std::result::Result<String, String> {
-    let is_plain = text.starts_with(char::is_alphabetic)
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_:+-".contains(c));
-    if is_plain {
-        Ok(text.to_lowercase())
-    } else {
-        Err("give an arch such as gfx90a, gfx90a:xnack+ or sm_90".into())
-    }
-}
-
-pub fn positive(text: &str) -> std::result::Result<u32, String> {
-    text.parse()
-        .ok()
-        .filter(|number| (1..=1_000_000).contains(number))
-        .ok_or("give a whole number from 1 to 1000000".into())
 }
 
 #[derive(Args)]

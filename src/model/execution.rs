@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Scalar, words};
+use super::{Scalar, values, words};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Execution {
@@ -40,14 +41,34 @@ pub struct SlurmSettings {
     pub time: Option<String>,
     /// By arch.
     #[schemars(with = "BTreeMap<String, Scalar>")]
+    #[serde(deserialize_with = "by_arch")]
     pub constraints: BTreeMap<String, String>,
     pub args: Vec<String>,
     /// Whether builds are jobs of their own.
     pub builds: bool,
     pub build_partition: Option<String>,
     pub build_args: Vec<String>,
+    #[serde(deserialize_with = "positive")]
     pub max_jobs: Option<usize>,
+    #[serde(deserialize_with = "positive")]
     pub tests_per_job: Option<usize>,
+}
+
+/// Reads a mapping whose keys are archs, as `--constraint` reads them.
+fn by_arch<'de, D: Deserializer<'de>>(text: D) -> Result<BTreeMap<String, String>, D::Error> {
+    BTreeMap::<String, String>::deserialize(text)?
+        .into_iter()
+        .map(|(arch, value)| Ok((values::arch(&arch).map_err(D::Error::custom)?, value)))
+        .collect()
+}
+
+/// Reads a count, as `--max-jobs` reads it.
+fn positive<'de, D: Deserializer<'de>>(text: D) -> Result<Option<usize>, D::Error> {
+    let Some(number) = Option::<i64>::deserialize(text)? else {
+        return Ok(None);
+    };
+    let count = values::positive(&number.to_string()).map_err(D::Error::custom)?;
+    Ok(Some(count as usize))
 }
 
 impl SlurmSettings {

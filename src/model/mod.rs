@@ -23,6 +23,7 @@ mod selector;
 pub mod stats;
 mod test;
 pub mod text;
+pub mod values;
 mod version;
 
 pub use attempt::{Attempt, Better, Conditions, Measure, Run};

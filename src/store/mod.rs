@@ -5,6 +5,7 @@ mod bisection_forms;
 mod bisections;
 mod filter;
 mod forms;
+mod news;
 mod read;
 mod recent;
 mod rows;
@@ -29,9 +30,10 @@ pub use write::Writer;
 use crate::model::{Error, OrUnfit, Result};
 
 /// Each runs once, in order. `user_version` counts those that have.
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     include_str!("../../db/0001_initial.sql"),
     include_str!("../../db/0002_platforms_and_causes.sql"),
+    include_str!("../../db/0003_undelivered_news.sql"),
 ];
 /// "gpub".
 const APPLICATION_ID: i64 = 0x6770_7562;
@@ -111,7 +113,7 @@ impl Store {
             path: path.to_path_buf(),
         };
         let pending = pending(&store.connection, path)?;
-        // Later migrations only add views and an index, so a released database that may not be written still reads.
+        // Reading results needs none of the later migrations, so a released database that may not be written still reads.
         let may_stay = pending > 0 && pending < MIGRATIONS.len() && store.check_writable().is_err();
         if pending > 0 && !may_stay {
             store.migrate()?;

@@ -10,7 +10,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::raw::RawTest;
 use super::select::template_of;
-use super::values::{Entries, List, TargetList};
+use super::values::{Entries, List, TargetList, Words};
 use super::yaml::{Document, File};
 use super::{Suite, unknown_targets};
 use crate::model::{Error, Result, Test};
@@ -137,7 +137,7 @@ impl Catalog {
                     tags.0.push(group.clone());
                     let settings = RawTest {
                         level,
-                        tags,
+                        tags: Words(tags.0),
                         disabled,
                         unsupported,
                         ..RawTest::default()

@@ -27,7 +27,7 @@ pub use select::{check_selection, meant, select};
 use serde::Serialize;
 pub use site::{ContainerEngine, Declared, Mirrors, NightlySettings, Site};
 use values::TargetList;
-pub use values::{bytes, seconds, valid_pattern};
+pub use values::{bytes, seconds, seconds_or_zero, valid_pattern};
 pub use yaml::{File, MOST_BYTES};
 
 use crate::model::text::pattern;

@@ -8,7 +8,9 @@ use serde_saphyr::Spanned;
 
 use super::components::DeclaredComponents;
 use super::site::{Declared, NightlySettings};
-use super::values::{Entries, Inside, List, Pattern, Requirement, Seconds, TargetList};
+use super::values::{
+    Entries, Inside, List, Pattern, Requirement, Seconds, TargetList, Words, variables,
+};
 use crate::model::{Better, Executor, Kind, MetricRule, Needs, Scalar, SlurmSettings, Test};
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -26,7 +28,8 @@ pub struct RawSuite {
     pub incremental: Option<bool>,
     pub timeout: Option<Seconds>,
     pub build_timeout: Option<Seconds>,
-    #[schemars(with = "BTreeMap<String, Scalar>")]
+    #[serde(deserialize_with = "variables")]
+    #[schemars(with = "BTreeMap<String, Option<Scalar>>")]
     pub env: BTreeMap<String, String>,
     pub flags: List<String>,
     pub precompile: Option<String>,
@@ -55,7 +58,8 @@ pub struct RawSuite {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RawVariant {
-    #[schemars(with = "BTreeMap<String, Scalar>")]
+    #[serde(deserialize_with = "variables")]
+    #[schemars(with = "BTreeMap<String, Option<Scalar>>")]
     pub env: BTreeMap<String, String>,
     pub flags: List<String>,
 }
@@ -87,8 +91,9 @@ pub struct RawDiscover {
     pub command: Option<String>,
     pub prefix: Option<String>,
     pub needs: Option<Needs>,
-    pub tags: List<String>,
-    #[schemars(with = "BTreeMap<String, Scalar>")]
+    pub tags: Words,
+    #[serde(deserialize_with = "variables")]
+    #[schemars(with = "BTreeMap<String, Option<Scalar>>")]
     pub env: BTreeMap<String, String>,
     pub timeout: Option<Seconds>,
 }
@@ -105,14 +110,15 @@ pub struct RawTest {
     pub needs: Option<Needs>,
     pub all_gpus: Option<bool>,
     pub flags: List<String>,
-    #[schemars(with = "BTreeMap<String, Scalar>")]
+    #[serde(deserialize_with = "variables")]
+    #[schemars(with = "BTreeMap<String, Option<Scalar>>")]
     pub env: BTreeMap<String, String>,
     pub inputs: List<String>,
     pub outputs: List<Inside>,
     pub artifacts: List<String>,
     pub metrics: BTreeMap<String, RawMetric>,
     pub timeout: Option<Seconds>,
-    pub tags: List<String>,
+    pub tags: Words,
     pub level: List<u32>,
     pub rocm: Option<Requirement>,
     pub disabled: TargetList,

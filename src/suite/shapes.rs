@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
-use super::values::{Entries, Inside, List, Pattern, Requirement, Seconds, TargetList};
+use super::values::{
+    Archs, Entries, Inside, List, Pattern, Releases, Requirement, Seconds, SecondsOrZero,
+    TargetList, Words,
+};
 
 macro_rules! spelled {
     ($name:ident $(<$item:ident>)?, |$generator:pat_param| $schema:tt) => {
@@ -25,6 +28,10 @@ macro_rules! spelled {
 }
 
 spelled!(Seconds, |_| {"type": ["string", "number"], "examples": ["90s", "2m"]});
+spelled!(SecondsOrZero, |_| {"type": ["string", "number"], "examples": ["2h", 0]});
+spelled!(Releases, |_| {"type": ["string", "number"], "examples": ["5.7,6.4", "6.0..latest"]});
+spelled!(Words, |_| {"type": ["string", "array"], "items": {"type": "string"}});
+spelled!(Archs, |_| {"type": ["string", "array"], "items": {"type": "string"}});
 spelled!(Requirement, |_| {"type": ["string", "number"], "examples": [">=5.2, <7"]});
 spelled!(Pattern, |_| {"type": "string", "format": "regex"});
 spelled!(Inside, |_| {"type": "string"});

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::components::{DeclaredComponents, located};
-use super::values::{Bytes, List, Seconds, WithAnchors};
+use super::values::{Archs, Bytes, List, Releases, SecondsOrZero, WithAnchors, Words, variables};
 use super::yaml::{Document, File};
 use crate::model::{Executor, Result, Scalar, SlurmSettings, Version, words};
 
@@ -31,7 +31,8 @@ pub struct Declared {
     pub setup: Option<String>,
     pub fetch: Option<String>,
     pub launcher: Option<String>,
-    #[schemars(with = "BTreeMap<String, Scalar>")]
+    #[serde(deserialize_with = "variables")]
+    #[schemars(with = "BTreeMap<String, Option<Scalar>>")]
     pub env: BTreeMap<String, String>,
     /// The folder of the file that declared it, against which its paths are resolved.
     #[serde(skip)]
@@ -50,12 +51,12 @@ words! {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NightlySettings {
-    pub rocm: Option<String>,
-    pub archs: List<String>,
-    pub variants: List<String>,
+    pub rocm: Option<Releases>,
+    pub archs: Archs,
+    pub variants: Words,
     /// `REMOTE/BRANCH`, fetched each night.
     pub branch: Option<String>,
-    pub bisect_time: Option<Seconds>,
+    pub bisect_time: Option<SecondsOrZero>,
     pub notify: Option<String>,
     /// Whether each bisection goes on to the cause.
     pub why: bool,

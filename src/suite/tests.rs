@@ -221,3 +221,39 @@ fn a_catalogue_takes_every_form_and_warns_of_slips() {
             .contains("line breaks were lost")
     );
 }
+
+#[test]
+fn a_key_reads_as_its_flag_does() {
+    let suite = parse(
+        "tests: {t: {run: x, tags: 'a,b'}}\nslurm: {constraints: {GFX90A: mi250x}}\n\
+         nightly: {bisect_time: 0, archs: 'GFX90A,gfx942', variants: 'none,debug', rocm: 5.10}",
+    )
+    .unwrap();
+    assert_eq!(suite.tests[0].tags, ["a", "b"]);
+    assert_eq!(suite.site.slurm.constraints["gfx90a"], "mi250x");
+    assert_eq!(suite.nightly.bisect_time.unwrap().0, 0.0);
+    assert_eq!(suite.nightly.archs.0, ["gfx90a", "gfx942"]);
+    assert_eq!(suite.nightly.variants.0, ["none", "debug"]);
+    assert_eq!(suite.nightly.rocm.unwrap().0, "5.10".parse().unwrap());
+    for (key, why) in [
+        ("nightly: {archs: 'gfx90a; x'}", "give an arch"),
+        ("nightly: {rocm: '5.7,,6.4'}", "an empty item"),
+        ("slurm: {max_jobs: 0}", "from 1"),
+        ("slurm: {tests_per_job: -1}", "from 1"),
+    ] {
+        let complaint = complaint(&format!("tests: {{t: {{run: x}}}}\n{key}"));
+        assert!(
+            complaint.contains(why) && complaint.starts_with("s.yaml:2:"),
+            "{complaint}"
+        );
+    }
+}
+
+#[test]
+fn a_variable_with_no_value_is_empty() {
+    let suite = parse("env:\n  A:\ntests:\n  t:\n    run: x\n    env: {B: ~, C: 'null'}").unwrap();
+    assert_eq!(suite.env["A"], "");
+    assert_eq!(suite.tests[0].recipe.env["B"], "");
+    assert_eq!(suite.tests[0].recipe.env["C"], "null");
+    assert!(complaint("env: {A=1}\ntests: {t: {run: x}}").contains("write `NAME: value`"));
+}

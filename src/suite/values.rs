@@ -1,5 +1,6 @@
 //! The values of a suite file that have more than one spelling, or need checking.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::marker::PhantomData;
 
@@ -9,7 +10,8 @@ use serde::de::{
 };
 use serde::{Deserialize, Deserializer};
 
-use crate::model::{EVERYWHERE, requirement};
+use crate::model::values::arch;
+use crate::model::{EVERYWHERE, ReleaseSelector, requirement};
 
 /// A list, or one item standing alone.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +57,47 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
 
         deserializer.deserialize_any(Any(PhantomData)).map(Self)
     }
+}
+
+/// A list whose items may be joined by commas too, as they are after a flag.
+#[derive(Clone, Debug, Default)]
+pub struct Words(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Words {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let items = List::<String>::deserialize(deserializer)?.0;
+        let words = items.iter().flat_map(|item| item.split(','));
+        Ok(Self(words.map(|word| word.trim().to_string()).collect()))
+    }
+}
+
+/// Archs, as `--arch` reads them.
+#[derive(Clone, Debug, Default)]
+pub struct Archs(pub Vec<String>);
+
+impl<'de> Deserialize<'de> for Archs {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let words = Words::deserialize(deserializer)?.0;
+        let archs: Result<_, _> = words.iter().map(|word| arch(word)).collect();
+        archs.map(Self).map_err(D::Error::custom)
+    }
+}
+
+/// Reads an `env:`. A name with no value is empty, as `NAME=` is in a shell.
+pub fn variables<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, String>, D::Error> {
+    let written = Option::<BTreeMap<String, Option<String>>>::deserialize(deserializer)?;
+    let mut variables = BTreeMap::new();
+    for (name, value) in written.unwrap_or_default() {
+        if name.is_empty() || name.contains(['=', '\0']) {
+            return Err(D::Error::custom(format!(
+                "`{name}` is no name for a variable; write `NAME: value`"
+            )));
+        }
+        variables.insert(name, value.unwrap_or_default());
+    }
+    Ok(variables)
 }
 
 /// A mapping in the order in which it was written, duplicates included.
@@ -199,6 +242,8 @@ macro_rules! checked {
 }
 
 checked!(Seconds(f64) = seconds);
+checked!(SecondsOrZero(f64) = seconds_or_zero);
+checked!(Releases(ReleaseSelector) = str::parse::<ReleaseSelector>);
 checked!(Bytes(u64) = bytes);
 checked!(Requirement(semver::VersionReq) = requirement);
 checked!(Pattern(String) = valid_pattern);
@@ -215,6 +260,14 @@ pub fn seconds(text: &str) -> Result<f64, String> {
         .or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()));
     let sane = parsed.filter(|&seconds| seconds > 0.0 && seconds < 1e9);
     sane.ok_or_else(|| format!("`{text}` is not a duration, such as 90s, 2m or 1h 30m"))
+}
+
+/// As [`seconds`], for a time that may be none at all: `0`, or `0` with a unit.
+pub fn seconds_or_zero(text: &str) -> Result<f64, String> {
+    if text.trim_end_matches(char::is_alphabetic).trim().parse() == Ok(0.0) {
+        return Ok(0.0);
+    }
+    seconds(text)
 }
 
 /// Reads `500M`, `20G` or `1.5TB`, in powers of 1024.

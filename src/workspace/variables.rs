@@ -7,16 +7,25 @@ use std::collections::BTreeMap;
 use crate::model::{EnvChanges, Secrets, is_secret};
 use crate::suite::{Site, Suite};
 
-/// These describe a login, a terminal, a scheduler's job or a CI job. A star ends a prefix.
-const HARMLESS: &str = "_ PWD OLDPWD SHLVL SHELL USER LOGNAME MAIL MAILTO HOSTNAME HOST TERM* COLORTERM COLUMNS \
-    LINES DISPLAY WAYLAND_* XAUTHORITY WINDOWID TMPDIR TMP TEMP EDITOR VISUAL PAGER LESS* MANPATH INFOPATH \
-    LS_COLORS NO_COLOR CLICOLOR* FORCE_COLOR PS1 PS2 PS4 PROMPT* HIST* MOTD_* SSH_* SUDO_* GPG_* KRB5CCNAME \
-    XDG_* DBUS_* TMUX* STY WINDOW VSCODE_* GNOME_* KDE_* DESKTOP_* SESSION_MANAGER BASH_FUNC_* INVOCATION_ID \
-    JOURNAL_STREAM SYSTEMD_* MANAGERPID TRIGGER_* MEMORY_PRESSURE_* GPUBISECT_* GIT_* CCACHE_* SCCACHE_* \
-    SLURM* SBATCH_* SALLOC_* SRUN_* SQUEUE_* PBS_* LSB_* LSF_* FLUX_* PMI_* PMIX_* ENVIRONMENT \
-    _ModuleTable* __LMOD_* __MODULES_* _LMFILES_ LMOD_* MODULE* CI CI_* GITHUB_* GITLAB_* RUNNER_* ACTIONS_* \
-    BUILDKITE* JENKINS_* HUDSON_* BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL BUILD_DISPLAY_NAME JOB_* \
-    EXECUTOR_NUMBER http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY";
+/// These describe a login, a terminal, a scheduler's job or a CI job. A star ends a prefix, and a prefix
+/// is one that no program of the user's would choose: `HIST*` would take in `HISTOGRAM_BINS`.
+const HARMLESS: &str = "_ PWD OLDPWD SHLVL SHELL USER LOGNAME MAIL MAILTO HOSTNAME HOST \
+    TERM TERMCAP TERMINFO TERMINFO_DIRS TERMINAL TERMINAL_EMULATOR TERM_PROGRAM* TERM_SESSION_ID \
+    COLORTERM COLUMNS LINES DISPLAY WAYLAND_* XAUTHORITY WINDOWID TMPDIR TMP TEMP EDITOR VISUAL PAGER \
+    LESS LESSOPEN LESSCLOSE LESSCHARSET LESSHISTFILE LESSKEY LESS_TERMCAP_* MANPATH INFOPATH \
+    LS_COLORS NO_COLOR CLICOLOR CLICOLOR_FORCE FORCE_COLOR PS1 PS2 PS4 PROMPT_COMMAND PROMPT_DIRTRIM \
+    HISTCONTROL HISTFILE HISTFILESIZE HISTIGNORE HISTSIZE HISTTIMEFORMAT MOTD_* SSH_* SUDO_* GPG_* \
+    KRB5CCNAME XDG_* DBUS_* TMUX TMUX_* STY WINDOW VSCODE_* GNOME_* KDE_* DESKTOP_SESSION \
+    DESKTOP_STARTUP_ID SESSION_MANAGER BASH_FUNC_* INVOCATION_ID JOURNAL_STREAM SYSTEMD_* MANAGERPID \
+    TRIGGER_UNIT TRIGGER_PATH TRIGGER_TIMER_* MEMORY_PRESSURE_WATCH MEMORY_PRESSURE_WRITE GPUBISECT_* \
+    GIT_* CCACHE_* SCCACHE_* SLURM_* SLURMD_* SBATCH_* SALLOC_* SRUN_* SQUEUE_* PBS_* LSB_* LSF_* \
+    FLUX_URI FLUX_JOB_* FLUX_TASK_* FLUX_KVS_* FLUX_PMI_* FLUX_ENCLOSING_ID FLUX_TERMINUS_SESSION \
+    PMI_* PMIX_* ENVIRONMENT _ModuleTable* __LMOD_* __MODULES_* _LMFILES_ LMOD_* \
+    MODULEPATH MODULEPATH_* MODULESHOME MODULES_* MODULERCFILE MODULE_VERSION* \
+    CI CI_* GITHUB_* GITLAB_* RUNNER_* ACTIONS_* BUILDKITE BUILDKITE_* JENKINS_* HUDSON_* \
+    BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL BUILD_DISPLAY_NAME \
+    JOB_ID JOB_NAME JOB_BASE_NAME JOB_URL JOB_DISPLAY_URL EXECUTOR_NUMBER \
+    http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY";
 
 /// Only a running program reads these, so they never cause a rebuild.
 const OF_RUNS_ONLY: &str = "HSA_* ROCR_* OMP_* MPICH_* OMPI_MCA_* NCCL_* RCCL_* MIOPEN_* ASAN_OPTIONS \
@@ -26,7 +35,8 @@ const OF_RUNS_ONLY: &str = "HSA_* ROCR_* OMP_* MPICH_* OMPI_MCA_* NCCL_* RCCL_* 
 const RECORDED: &str = "HSA_* HIP_TEST_LEVEL HIP_LAUNCH_BLOCKING AMD_SERIALIZE_KERNEL LD_PRELOAD \
     MPICH_GPU_SUPPORT_ENABLED HIPCC_COMPILE_FLAGS_APPEND LOADEDMODULES";
 
-fn is_listed<'a>(list: impl IntoIterator<Item = &'a str>, name: &str) -> bool {
+/// Whether a name is in a list, in which a star ends a prefix.
+pub fn is_listed<'a>(list: impl IntoIterator<Item = &'a str>, name: &str) -> bool {
     list.into_iter().any(|entry| {
         entry
             .strip_suffix('*')
@@ -77,4 +87,22 @@ pub fn secrets(suite: Option<&Suite>, site: &Site) -> Secrets {
     secrets.learn(site.installs.iter().flat_map(|install| install.env.clone()));
     secrets.learn(suite.into_iter().flat_map(Suite::all_variables));
     secrets
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_setting_that_begins_like_a_variable_of_the_shell_counts() {
+        let suite = Suite::default();
+        let settings = "HISTOGRAM_BINS TERMINATE_AFTER LESSON PROMPT_LENGTH MODULE_COUNT FLUX_LIMITER \
+                        JOB_SIZE TRIGGER_LEVEL";
+        for name in settings.split(' ') {
+            assert!(affects_builds(name, &suite), "{name}");
+        }
+        for name in "HISTSIZE TERM LESSOPEN MODULEPATH FLUX_JOB_ID JOB_NAME".split(' ') {
+            assert!(!affects_runs(name, &suite), "{name}");
+        }
+    }
 }

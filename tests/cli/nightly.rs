@@ -159,3 +159,58 @@ fn the_printed_crontab_line_runs_in_a_bare_environment() {
         .exits(0)
         .stdout_has("OnCalendar=");
 }
+
+#[test]
+fn news_that_could_not_be_delivered_is_offered_until_it_is() {
+    let world = after_one_night("[ $n = 0 ]");
+    let night = r#"nightly --notify '[ -e "$SCRATCH/up" ] && cat >>"$SCRATCH/told"'"#;
+    let culprit = world.commit(1);
+    world.run(night).exits(1).stderr_has("1 night is kept");
+    world.commit(0);
+    world.run(night).exits(0).stderr_has("2 nights is kept");
+    world.write("../scratch/up", "");
+    for _ in 0..2 {
+        assert_eq!(world.run(night).exits(0).err, "");
+    }
+    let told = world.scratch("told");
+    let told: Vec<Value> = told.lines().map(|line| line.parse().unwrap()).collect();
+    let changes: Vec<_> = told
+        .iter()
+        .map(|news| rows(&news["changes"], "change"))
+        .collect();
+    assert_eq!(changes, [["broke"], ["fixed"]]);
+    assert_eq!(finding(&told[0])["first_bad"], culprit);
+}
+
+#[test]
+fn a_schedule_sets_the_variables_that_the_night_reads_and_names_the_others() {
+    let mut world = World::new();
+    world.history(0);
+    world.suite("tests: {t: {run: ./t.sh}}\nnightly: {notify: 'cat >\"$TOLD\"'}");
+    world.write(
+        "t.sh",
+        "#!/bin/sh\n[ \"$MESH\" = 'a b' ] || [ \"$HF_TOKEN\" ]\n",
+    );
+    world.set("TOLD", &world.path("scratch/told"));
+    world.set("MESH", "a b");
+    world.set("HF_TOKEN", "opensesame");
+    world.set("UNREAD", "1");
+    for flag in ["--print-systemd", "--print-cron"] {
+        let printed = world
+            .run(&format!("nightly {flag}"))
+            .stdout_has("MESH=a b")
+            .stderr_has("the night needs HF_TOKEN,")
+            .stderr_has("UNREAD");
+        assert!(!printed.out.contains("opensesame"));
+    }
+    let line = world.run("nightly --print-cron").out;
+    let mut bare = world.command("/bin/sh");
+    bare.env_clear().env("HOME", &world.env["HOME"]);
+    bare.args(["-c", line.strip_prefix("0 2 * * * ").unwrap()]);
+    finish(bare.spawn().unwrap()).exits(0);
+    assert!(world.scratch("told").contains("\"new\""));
+    assert_eq!(
+        world.count("SELECT count(*) FROM results WHERE outcome != 'pass'"),
+        0
+    );
+}

@@ -1,13 +1,14 @@
 use clap::Args;
 
 use crate::cli::flags::{Configurations, Tests, Where};
-use crate::cli::{App, Exit, detach, schedule};
+use crate::cli::schedule::{self, Scheduler};
+use crate::cli::{App, Exit, detach};
 use crate::model::text::short;
-use crate::model::{Error, Happened, Result};
-use crate::nightly::{News, Night, Plan, notify};
+use crate::model::{Error, Result};
+use crate::nightly::{News, Night, Notifier, Plan};
 use crate::report::json::Document;
 use crate::report::{one_line, text};
-use crate::suite::seconds;
+use crate::suite::seconds_or_zero;
 
 /// For cron: run everything, speak only of changes, and bisect what broke
 ///
@@ -27,7 +28,7 @@ pub struct Nightly {
     #[arg(long, value_name = "REMOTE/BRANCH", conflicts_with = "commits")]
     branch: Option<String>,
     /// How long to bisect tonight, or 0 for not at all [default: 1h]
-    #[arg(long, value_name = "TIME", value_parser = time_or_zero)]
+    #[arg(long, value_name = "TIME", value_parser = seconds_or_zero)]
     bisect_time: Option<f64>,
     /// Follow each break to its cause, as `why` does
     #[arg(long)]
@@ -46,14 +47,6 @@ pub struct Nightly {
     print_systemd: bool,
     #[command(flatten)]
     place: Where,
-}
-
-fn time_or_zero(text: &str) -> std::result::Result<f64, String> {
-    if text.trim_end_matches(['s', 'm', 'h']) == "0" {
-        Ok(0.0)
-    } else {
-        seconds(text)
-    }
 }
 
 fn message(news: &News) -> String {
@@ -79,53 +72,53 @@ fn message(news: &News) -> String {
 
 impl Nightly {
     pub fn run(self, app: &App) -> Result<Exit> {
-        app.console
-            .quiet
-            .set(!self.verbose && !app.console.is_terminal());
-        let (home, events) = (app.home()?, app.events());
+        let is_for_a_schedule = self.print_cron || self.print_systemd;
+        let is_watched = self.verbose || is_for_a_schedule || app.console.is_terminal();
+        app.console.quiet.set(!is_watched);
+        let home = app.home()?;
+        let events = app.events();
         let project = app.project(&home)?;
-        if self.print_cron || self.print_systemd {
-            return schedule::print(app, &home, &project, self.print_systemd);
+        if self.print_cron {
+            return schedule::print(app, &home, &project, Scheduler::Cron);
+        }
+        if self.print_systemd {
+            return schedule::print(app, &home, &project, Scheduler::Systemd);
         }
         if self.place.detach {
             return detach::spawn(app, &home, detach::same_again(), None);
         }
-        let (command, folder) = (
-            self.notify.or(project.suite.nightly.notify.clone()),
-            project.folder.clone(),
-        );
-        let options = self.place.options("nightly", &self.tests);
+        let command = self.notify.or(project.suite.nightly.notify.clone());
+        let notifier = command.map(|command| Notifier {
+            command,
+            folder: project.folder.clone(),
+        });
         let plan = Plan {
             selector: self.configurations.selector(),
             selection: self.tests.selection(),
-            options,
+            options: self.place.options("nightly", &self.tests),
             branch: self.branch,
-            bisect_time: self.bisect_time,
+            bisect_seconds: self.bisect_time,
             why: self.why,
         };
         let mut night = Night::open(&home, project, plan, &events)?;
         let news = night.run()?;
         app.print(|| Document::News(&news), || message(&news))?;
-        let notified = command
-            .filter(|_| !news.is_empty())
-            .map(|command| notify(&command, &folder, &Document::News(&news).to_line()));
-        night.close()?;
-        notified
-            .and_then(Result::err)
-            .inspect(|error| app.console.error(error));
-        if let Some(why) = news.error {
+
+        let is_to_deliver = notifier.is_some() && !news.is_empty();
+        let to_deliver = is_to_deliver.then(|| Document::News(&news).to_line());
+        night.close(to_deliver.as_deref())?;
+        if let Some(notifier) = &notifier
+            && let Err(error) = night.notify(notifier)
+        {
+            // The exit code still tells of the tests.
+            app.console.error(&error);
+        }
+        if let Some(why) = &news.error {
             return Err(Error::unfit(why));
         }
-        Ok(
-            if news
-                .changes
-                .iter()
-                .any(|change| change.change == Happened::Broke)
-            {
-                Exit::Failure
-            } else {
-                Exit::Success
-            },
-        )
+        if news.breaks().next().is_some() {
+            return Ok(Exit::Failure);
+        }
+        Ok(Exit::Success)
     }
 }

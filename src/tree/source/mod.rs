@@ -13,8 +13,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use layer::{FileStore, Layer};
 pub use litter::is_build_product;
 use litter::is_litter;
-pub use named::{BUILD_FILES, has_extension_of_code};
-use named::{Named, Scope};
+pub use named::{BUILD_FILES, Named, Scope, has_extension_of_code};
 
 use crate::model::text::shell_line;
 use crate::model::{Action, Configuration, Error, OrUnfit, Recipe, Result, digest};

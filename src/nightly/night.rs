@@ -1,0 +1,211 @@
+//! One night, from its lock to the delivery of its news.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+
+use jiff::Timestamp;
+
+use super::hunts::Hunts;
+use super::news::{News, Notifier};
+use super::plan::Plan;
+use crate::compare::group_by;
+use crate::compare::night::{MEMORY, Memory, series};
+use crate::engine::Engine;
+use crate::evaluate::{Order, Wanted};
+use crate::model::{
+    Attempt, Change, Configuration, Error, ErrorKind, Events, Outcome, Result, Selection,
+};
+use crate::os::files::name;
+use crate::os::new_uid;
+use crate::project::{Home, Project};
+use crate::store::{Filter, Logs, Store};
+use crate::workspace::Options;
+
+/// Each job waits in the queue, so there a doubtful test is run this many times in one go.
+const RERUNS_IN_A_QUEUE: u32 = 8;
+
+pub struct Night<'a> {
+    engine: Engine<'a>,
+    plan: Plan,
+    suite: String,
+    uid: String,
+    started: Timestamp,
+    _lock: File,
+}
+
+impl<'a> Night<'a> {
+    pub fn open(home: &Home, project: Project, mut plan: Plan, events: Events<'a>) -> Result<Self> {
+        let suite = project.suite.name.clone();
+        let Some(lock) = home.try_lock(&format!("nightly {suite}"))? else {
+            return Err(Error::unfit(format!(
+                "another nightly of {suite} is still running, and holds the lock"
+            )));
+        };
+        plan.adopt(project.suite.nightly.clone());
+        let arch = plan.selector.archs.first().map(String::as_str);
+        let installs = home.installs_for(&project, &plan.options.execution, arch, events)?;
+        plan.cover_the_usual(&installs);
+        let uid = new_uid();
+        let options = Options {
+            command: "nightly",
+            owner: Some(uid.clone()),
+            drop_passing_logs: true,
+            ..plan.options.clone()
+        };
+        Ok(Self {
+            engine: Engine::with_installs(home, project, installs, options, events)?,
+            plan,
+            suite,
+            uid,
+            started: Timestamp::now(),
+            _lock: lock,
+        })
+    }
+
+    /// A machine that is unfit is news too, so that is no error here.
+    pub fn run(&mut self) -> Result<News> {
+        let mut news = News {
+            suite: self.suite.clone(),
+            ..News::default()
+        };
+        match self.observe(&mut news) {
+            Err(error) if error.kind == ErrorKind::Unfit => {
+                news.error = Some([vec![error.message], error.details].concat().join(": "))
+            }
+            other => other?,
+        }
+        Ok(news)
+    }
+
+    /// Counts this night, so that the next is compared with it. Until then, the next would find the same
+    /// news again. `to_deliver` is the JSON for the notifier, which is kept in the same transaction.
+    pub fn close(&self, to_deliver: Option<&str>) -> Result<()> {
+        self.engine.store().write(|writer| {
+            if let Some(json) = to_deliver {
+                writer.add_undelivered_news(&self.suite, json)?;
+            }
+            writer.add_night(&self.uid, &self.suite, self.started)
+        })
+    }
+
+    /// Delivers tonight's news, after any that earlier nights could not.
+    pub fn notify(&self, notifier: &Notifier) -> Result<()> {
+        notifier.deliver(self.engine.store(), &self.suite)
+    }
+
+    fn observe(&mut self, news: &mut News) -> Result<()> {
+        if let Some(branch) = &self.plan.branch {
+            self.plan.selector.commits = vec![self.fetch(branch, news)?];
+        }
+        let configurations = self.engine.configurations(&self.plan.selector)?;
+        news.commit = configurations[0].commit.clone();
+        let mut tonight = self
+            .engine
+            .sweep(&configurations, &self.plan.selection, 1)?;
+        if !tonight.iter().any(|attempt| attempt.outcome.is_real()) {
+            let why = tonight
+                .iter()
+                .find_map(Attempt::signature)
+                .unwrap_or("every test was skipped or disabled");
+            return Err(Error::unfit("nothing could run tonight").detail(why));
+        }
+        let memory = remember(self.engine.store(), &self.suite)?;
+        news.changes = self.confirm_changes(&memory, &configurations, &mut tonight)?;
+        news.notes.extend(notes_on_new_errors(&memory, &tonight));
+        let hunts = Hunts {
+            engine: &self.engine,
+            plan: &self.plan,
+            memory: &memory,
+            tonight: &tonight,
+        };
+        hunts.pursue_all(news)
+    }
+
+    /// Gives the tip of a branch. The news says if the suite's files are not the same there.
+    fn fetch(&self, branch: &str, news: &mut News) -> Result<String> {
+        let workspace = &self.engine.workspace;
+        let Some(repo) = &workspace.source.repo else {
+            return Err(Error::input(
+                "a branch needs the suite's source to be a git repository",
+            ));
+        };
+        let tip = repo.fetch(branch)?;
+        for file in &workspace.project.files {
+            if repo.differs_at(&tip, file) {
+                news.notes.push(format!(
+                    "{branch} has a different {}; tonight's tests are those of {file}",
+                    name(file)
+                ));
+            }
+        }
+        Ok(tip)
+    }
+
+    /// Runs again each test that looks changed, until it is clear which did. The reruns join `tonight`.
+    fn confirm_changes(
+        &mut self,
+        memory: &Memory,
+        configurations: &[Configuration],
+        tonight: &mut Vec<Attempt>,
+    ) -> Result<Vec<Change>> {
+        let is_queued = self.engine.workspace.dispatcher.queue().is_some();
+        let runs = if is_queued { RERUNS_IN_A_QUEUE } else { 1 };
+        let has_run_all_tests = self.plan.selection == Selection::default();
+        loop {
+            let suite = &self.engine.workspace.project.suite;
+            // A test that was only left out of tonight's selection has not vanished.
+            let may_have_vanished =
+                |test: &str| has_run_all_tests || suite.described(test).is_empty();
+            let judgement = memory.judge(tonight, &may_have_vanished);
+            let mut reruns = BTreeMap::<&Configuration, Vec<(String, u32)>>::new();
+            for (series, test) in judgement.reruns {
+                // A host test's series has another platform than the configuration that it ran in.
+                let ran_in = configurations.iter().find(|configuration| {
+                    configuration.series().on_any_platform() == series.on_any_platform()
+                });
+                if let Some(configuration) = ran_in {
+                    reruns.entry(configuration).or_default().push((test, runs));
+                }
+            }
+            let orders = reruns.into_iter().map(|(configuration, tests)| {
+                Order::new(configuration.clone(), Wanted::Named(tests))
+            });
+            let more = self.engine.attempts(orders.collect())?;
+            if more.is_empty() {
+                return Ok(judgement.changes);
+            }
+            tonight.extend(more);
+        }
+    }
+}
+
+/// What the latest nights of a suite showed. Only so many are read, however long the history is.
+fn remember(store: &Store, suite: &str) -> Result<Memory> {
+    let mut nights = store.nights()?;
+    nights.retain(|night| night.suite == suite);
+    nights.truncate(MEMORY);
+    let mut memory = Memory::default();
+    for night in nights.into_iter().rev() {
+        let of_night = Filter {
+            owner: Some(night.uid),
+            ..Filter::default()
+        };
+        memory.learn(&store.attempts(&of_night, Logs::Without)?);
+    }
+    Ok(memory)
+}
+
+/// A note for each configuration that gives only errors tonight, and did not before.
+fn notes_on_new_errors(memory: &Memory, tonight: &[Attempt]) -> Vec<String> {
+    let mut notes = Vec::new();
+    for (series, attempts) in group_by(tonight, series) {
+        let has_only_errors = attempts
+            .iter()
+            .all(|attempt| attempt.outcome == Outcome::Error);
+        if has_only_errors && !memory.has_only_given_errors(&series) {
+            let why = attempts[0].signature().unwrap_or("");
+            notes.push(format!("nothing could run on {series}: {why}"));
+        }
+    }
+    notes
+}
