@@ -3,6 +3,7 @@
 //! The interface is the command line, its JSON and its database views. The library is only the
 //! program's body: [`main`].
 
+mod axes;
 mod bisect;
 mod cli;
 mod codeobj;

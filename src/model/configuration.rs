@@ -7,6 +7,7 @@ use std::fmt;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::axes::{AxisCommit, AxisValues, describe_axes};
 use super::text::{count, short};
 use super::{Version, words};
 
@@ -110,6 +111,9 @@ pub struct Configuration {
     /// `None` only in an imported result that does not say.
     pub arch: Option<String>,
     pub variant: Option<String>,
+    /// The value of each axis that the suite declares.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub axes: AxisValues,
     pub platform: Platform,
 }
 
@@ -157,8 +161,16 @@ impl Configuration {
         ))
     }
 
-    /// What stays the same from night to night: the install's name, the arch, the variant, and
-    /// whether it is emulated.
+    /// The axes that are not repositories. These keep their values from night to night, while a
+    /// repository moves on as the project's own commits do.
+    pub fn steady_axes(&self) -> AxisValues {
+        let mut axes = self.axes.clone();
+        axes.retain(|_, value| AxisCommit::parse(value).is_none());
+        axes
+    }
+
+    /// What stays the same from night to night: the install's name, the arch, the variant, the steady
+    /// axes, and whether it is emulated.
     pub fn series(&self) -> Self {
         Self {
             toolchain: Toolchain {
@@ -167,6 +179,7 @@ impl Configuration {
             },
             arch: self.arch.clone(),
             variant: self.variant.clone(),
+            axes: self.steady_axes(),
             platform: if self.is_emulated() {
                 Platform::Emulator
             } else {
@@ -246,6 +259,7 @@ impl fmt::Display for Configuration {
             self.revision(),
             self.arch.clone(),
             self.variant.clone(),
+            (!self.axes.is_empty()).then(|| describe_axes(&self.axes)),
             self.units.as_ref().map(|units| format!("({units})")),
         ];
         f.write_str(&parts.into_iter().flatten().join(" "))

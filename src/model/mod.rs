@@ -1,6 +1,7 @@
 //! The product's words, as types. Every other module uses these, and they use nothing else.
 
 mod attempt;
+mod axes;
 mod bisection;
 mod capture;
 mod cause;
@@ -27,6 +28,10 @@ pub mod values;
 mod version;
 
 pub use attempt::{Attempt, Better, Conditions, Measure, Run};
+pub use axes::{
+    ALL_VALUES, AxisCommit, AxisSetting, AxisValues, axis_variable, check_axis_name, describe_axes,
+    short_value,
+};
 pub use bisection::{Bisection, Mark, Marked, State};
 pub use capture::{Capture, Keep};
 pub use cause::{Cause, CompileSide, Step, Workaround};

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Attempt, Conditions, Configuration, Failure, Kernel, Measure, Outcome, Overlay, Pin, Platform,
-    Run, Toolchain, UnitRules, Version,
+    Attempt, AxisValues, Conditions, Configuration, Failure, Kernel, Measure, Outcome, Overlay,
+    Pin, Platform, Run, Toolchain, UnitRules, Version,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -58,6 +58,8 @@ pub struct StoredContext {
     disabled: bool,
     #[serde(skip_serializing_if = "is_default")]
     expected_to_fail: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    axes: AxisValues,
 }
 
 impl StoredContext {
@@ -82,6 +84,7 @@ impl StoredContext {
             units: configuration.units,
             arch: configuration.arch,
             variant: configuration.variant,
+            axes: configuration.axes,
             platform: None,
             fingerprint: conditions.fingerprint,
             provenance: conditions.provenance,
@@ -151,6 +154,7 @@ impl StoredContext {
             units: self.units,
             arch: self.arch,
             variant: self.variant,
+            axes: self.axes,
             platform,
         };
         let conditions = Conditions {

@@ -56,6 +56,7 @@ fn configuration() -> Configuration {
         }),
         arch: Some("gfx90a".into()),
         variant: Some("asan".into()),
+        axes: BTreeMap::from([("block".into(), "128".into())]),
         platform: Platform::Emulator,
     }
 }

@@ -1,5 +1,6 @@
 //! Suites and site settings: their text in, checked values out.
 
+mod axes;
 mod catalog;
 mod components;
 mod parse;
@@ -16,6 +17,7 @@ mod yaml;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
+pub use axes::{AxisKeys, DeclaredAxis};
 pub use catalog::{Catalog, is_group};
 pub use components::{DeclaredComponents, is_url};
 pub use parse::includes;
@@ -65,6 +67,7 @@ pub struct Suite {
     pub env: BTreeMap<String, String>,
     pub flags: Vec<String>,
     pub variants: Vec<Variant>,
+    pub axes: Vec<DeclaredAxis>,
     pub tests: Vec<Test>,
     pub discover: Vec<Discover>,
     pub catalog_path: Option<String>,

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
+use super::axes::add_axes;
 use super::components::located;
 use super::raw::{RawDiscover, RawSuite, RawTest};
 use super::site::declarations;
@@ -42,6 +43,7 @@ impl Suite {
             };
             tests.append(&mut raw.tests.0);
             discover.append(&mut raw.discover);
+            add_axes(&mut suite.axes, &document, std::mem::take(&mut raw.axes))?;
             suite.site.installs.extend(declarations(
                 &document,
                 file,

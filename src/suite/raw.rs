@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
+use super::axes::AxisKeys;
 use super::components::DeclaredComponents;
 use super::site::{Declared, NightlySettings};
 use super::values::{
@@ -37,6 +38,8 @@ pub struct RawSuite {
     pub metrics: BTreeMap<String, RawMetric>,
     pub rocm: Option<Requirement>,
     pub variants: Entries<Option<RawVariant>>,
+    #[schemars(with = "Entries<AxisKeys>")]
+    pub axes: Entries<Spanned<Option<AxisKeys>>>,
     #[schemars(with = "Entries<Option<RawTest>>")]
     pub tests: Entries<Spanned<Option<RawTest>>>,
     #[schemars(with = "Vec<RawDiscover>")]

@@ -48,6 +48,17 @@ words! {
     }
 }
 
+impl ContainerEngine {
+    /// The engine of an image whose declaration names none.
+    pub fn usual_for(image: &str, is_file: bool) -> Self {
+        if is_file || image.contains("://") {
+            Self::Apptainer
+        } else {
+            Self::Docker
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct NightlySettings {

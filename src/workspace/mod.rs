@@ -10,6 +10,7 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 use jiff::Timestamp;
 
+use crate::axes::Axes;
 use crate::model::{Event, Events, Execution, Result, Run, Secrets, digest};
 use crate::os::guard::catch_signals;
 use crate::os::new_uid;
@@ -47,6 +48,7 @@ pub struct Workspace<'a> {
     /// The suite's settings over the user's.
     pub site: Site,
     pub source: Source,
+    pub axes: Axes,
     pub options: Options,
     pub dispatcher: Dispatcher<'a>,
     pub signatures: Signatures,
@@ -88,6 +90,7 @@ impl<'a> Workspace<'a> {
         let owner = run.owner.as_ref().unwrap_or(&run.uid);
         Ok(Self {
             home: home.clone(),
+            axes: Axes::open(&project)?,
             source: Source::open(&project, &options.patches, &home.work, excluded)?,
             dispatcher: Dispatcher::new(home, &site, &options.execution, owner, events)?,
             signatures: Signatures::new(&project.suite.signatures),

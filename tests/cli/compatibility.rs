@@ -101,6 +101,7 @@ fn a_module_imports_only_from_the_layers_below_it() {
         "workdir",
         "store rocm vcs exec",
         "project",
+        "axes",
         "tree",
         "workspace",
         "toolchain",

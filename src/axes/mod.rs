@@ -1,0 +1,225 @@
+//! The axes that a suite declares, ready for use.
+//!
+//! An axis is one thing that can vary between configurations, as ROCm's release and the project's
+//! commit do. Only this module knows which kinds of axis there are. Everything else knows an axis by
+//! its name, its [`Values`], and the [`Effect`] of a value on the commands.
+
+mod kind;
+mod listed;
+mod repository;
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use camino::Utf8Path;
+use itertools::Itertools;
+pub use kind::{AxisKind, Effect, Values};
+use listed::Listed;
+use repository::Repository;
+
+use crate::model::{
+    ALL_VALUES, AxisCommit, AxisSetting, AxisValues, Configuration, Error, Result, axis_variable,
+};
+use crate::project::Project;
+use crate::project::revisions;
+use crate::suite::DeclaredAxis;
+use crate::vcs::Repo;
+
+/// The most combinations of values that one command may ask for.
+const MOST_COMBINATIONS: usize = 10_000;
+
+/// A repository that a configuration needs beside the project's own, and the commit that it needs.
+pub struct Checkout {
+    pub axis: String,
+    /// The variable that must hold the path of the private checkout.
+    pub variable: String,
+    /// The user's own clone.
+    pub repo: Rc<Repo>,
+    pub commit: String,
+    /// Whether the clone's uncommitted changes lie over the commit.
+    pub dirty: bool,
+}
+
+#[derive(Default)]
+pub struct Axes {
+    by_name: BTreeMap<String, Box<dyn AxisKind>>,
+    /// Finding these looks at every working tree, so it is done once.
+    usual: OnceCell<AxisValues>,
+}
+
+/// Chooses the kind of an axis by the keys that it has.
+fn kind_of(declared: &DeclaredAxis, folder: &Utf8Path) -> Result<Box<dyn AxisKind>> {
+    match (&declared.keys.values, &declared.keys.repository) {
+        (Some(values), None) => Ok(Box::new(Listed::new(declared, values, folder)?)),
+        (None, Some(path)) => Ok(Box::new(Repository::open(declared, path, folder)?)),
+        _ => Err(declared
+            .fault("needs exactly one of `values` and `repository`")
+            .hint("write `{values: [64, 128]}` or `{repository: ../amrex}`")),
+    }
+}
+
+impl Axes {
+    /// Checks a suite's axes, and opens their repositories.
+    pub fn open(project: &Project) -> Result<Self> {
+        let mut axes = Self::default();
+        for declared in &project.suite.axes {
+            let kind = kind_of(declared, &project.folder)?;
+            if kind.brings_rocm() && axes.brings_rocm() {
+                return Err(declared
+                    .fault("has an image, and so has an earlier axis")
+                    .hint("keep one: a command runs in one image"));
+            }
+            if let Values::Commits(repo) = kind.values() {
+                axes.check_is_new_repository(declared, repo, project)?;
+            }
+            axes.by_name.insert(declared.name.clone(), kind);
+        }
+        Ok(axes)
+    }
+
+    /// One repository cannot be at two commits in one configuration.
+    fn check_is_new_repository(
+        &self,
+        declared: &DeclaredAxis,
+        repo: &Repo,
+        project: &Project,
+    ) -> Result<()> {
+        let (source, _) = revisions::repository(project)?;
+        if source.is_some_and(|source| source.root == repo.root) {
+            return Err(declared
+                .fault("names the suite's own source")
+                .hint("remove it: --commit, --good and --bad choose those commits"));
+        }
+        for (name, kind) in &self.by_name {
+            if matches!(kind.values(), Values::Commits(other) if other.root == repo.root) {
+                return Err(declared
+                    .fault(format!("names the same repository as `{name}`"))
+                    .hint("keep one of the two"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The axis of this name. The error lists those that there are.
+    pub fn named(&self, name: &str) -> Result<&dyn AxisKind> {
+        if let Some(kind) = self.by_name.get(name) {
+            return Ok(kind.as_ref());
+        }
+        let error = Error::input(format!("the suite has no axis `{name}`"));
+        if self.by_name.is_empty() {
+            return Err(error.hint(format!(
+                "declare it in the suite, as in `axes: {{{name}: {{values: [a, b]}}}}`"
+            )));
+        }
+        Err(error
+            .detail(format!("its axes: {}", self.by_name.keys().join(", ")))
+            .suggest(name, self.by_name.keys().map(String::as_str)))
+    }
+
+    /// Whether an axis brings its own ROCm, so that a configuration has none of this machine's.
+    pub fn brings_rocm(&self) -> bool {
+        self.by_name.values().any(|kind| kind.brings_rocm())
+    }
+
+    /// Every axis at its last value, or at its repository's working tree.
+    pub fn usual(&self) -> Result<&AxisValues> {
+        if let Some(known) = self.usual.get() {
+            return Ok(known);
+        }
+        let mut usual = AxisValues::new();
+        for (name, kind) in &self.by_name {
+            usual.insert(name.clone(), kind.usual()?);
+        }
+        Ok(self.usual.get_or_init(|| usual))
+    }
+
+    /// The values that a setting means: one, several with commas between them, or `all`.
+    pub fn resolve(&self, setting: &AxisSetting) -> Result<Vec<String>> {
+        let AxisSetting { axis, word } = setting;
+        let kind = self.named(axis)?;
+        if word == ALL_VALUES {
+            return match kind.values() {
+                Values::Ordered(values) => Ok(values.to_vec()),
+                Values::Commits(_) => Err(Error::input(format!(
+                    "{axis} is a repository, so `all` would be every one of its commits"
+                ))
+                .hint(format!("name some, as in --set {axis}=HEAD~1,HEAD"))),
+            };
+        }
+        // A value may have a comma in it, so the whole word is tried first.
+        if let Ok(value) = kind.resolve(word) {
+            return Ok(vec![value]);
+        }
+        word.split(',').map(|part| kind.resolve(part)).collect()
+    }
+
+    /// Every combination of the values that some settings name, with the other axes at their usual
+    /// values. With no axes that is one combination, which is empty.
+    pub fn combinations(&self, settings: &[AxisSetting]) -> Result<Vec<AxisValues>> {
+        let mut chosen = BTreeMap::<&String, Vec<String>>::new();
+        for setting in settings {
+            let values = self.resolve(setting)?;
+            chosen.entry(&setting.axis).or_default().extend(values);
+        }
+        let mut combinations = vec![self.usual()?.clone()];
+        for (name, values) in chosen {
+            let values = values.into_iter().unique().collect_vec();
+            if combinations.len() * values.len() > MOST_COMBINATIONS {
+                let message = format!("--set names over {MOST_COMBINATIONS} combinations");
+                return Err(Error::input(message).hint("name fewer values"));
+            }
+            let pairs = combinations.into_iter().cartesian_product(values);
+            combinations = pairs
+                .map(|(mut combination, value)| {
+                    combination.insert(name.clone(), value);
+                    combination
+                })
+                .collect();
+        }
+        Ok(combinations)
+    }
+
+    /// The value of every axis in a configuration. One that it leaves open is at its usual value.
+    pub fn values_in(&self, configuration: &Configuration) -> Result<AxisValues> {
+        let mut values = self.usual()?.clone();
+        for (name, value) in &configuration.axes {
+            self.named(name)?;
+            values.insert(name.clone(), value.clone());
+        }
+        Ok(values)
+    }
+
+    /// What all of a configuration's values do to its commands.
+    pub fn effect(&self, configuration: &Configuration) -> Result<Effect> {
+        let mut total = Effect::default();
+        for (name, value) in self.values_in(configuration)? {
+            let effect = self.named(&name)?.effect(&value)?;
+            total.modules.extend(effect.modules);
+            total.image = total.image.or(effect.image);
+        }
+        Ok(total)
+    }
+
+    /// The repositories that must be checked out for a configuration, besides the project's own.
+    pub fn checkouts(&self, configuration: &Configuration) -> Result<Vec<Checkout>> {
+        let mut checkouts = Vec::new();
+        for (axis, value) in self.values_in(configuration)? {
+            let Values::Commits(repo) = self.named(&axis)?.values() else {
+                continue;
+            };
+            let Some(commit) = AxisCommit::parse(&value) else {
+                let message = format!("{axis} is a repository, and `{value}` is not a commit's id");
+                return Err(Error::input(message).hint("the suite has changed; start again"));
+            };
+            checkouts.push(Checkout {
+                variable: axis_variable(&axis),
+                repo: repo.clone(),
+                commit: commit.id.to_string(),
+                dirty: commit.dirty,
+                axis,
+            });
+        }
+        Ok(checkouts)
+    }
+}
