@@ -19,7 +19,8 @@ use listed::Listed;
 use repository::Repository;
 
 use crate::model::{
-    ALL_VALUES, AxisCommit, AxisSetting, AxisValues, Configuration, Error, Result, axis_variable,
+    ALL_VALUES, AxisCommit, AxisSetting, AxisValues, Configuration, Error, Result, Toolchain,
+    axis_variable,
 };
 use crate::project::Project;
 use crate::project::revisions;
@@ -120,6 +121,18 @@ impl Axes {
     /// Whether an axis brings its own ROCm, so that a configuration has none of this machine's.
     pub fn brings_rocm(&self) -> bool {
         self.by_name.values().any(|kind| kind.brings_rocm())
+    }
+
+    /// Refuses one of this machine's installs where an axis brings its own ROCm.
+    pub fn check_toolchain(&self, toolchain: &Toolchain) -> Result<()> {
+        let bringer = self.by_name.iter().find(|(_, kind)| kind.brings_rocm());
+        let (Some((name, _)), Some(install)) = (bringer, &toolchain.install) else {
+            return Ok(());
+        };
+        Err(Error::input(format!(
+            "ROCm {install} cannot be used: the axis {name} runs every command in an image"
+        ))
+        .hint("name no release; the image's own ROCm is used"))
     }
 
     /// Every axis at its last value, or at its repository's working tree.

@@ -1,12 +1,14 @@
 //! Flags that several commands share, and their conversion to checked values.
 
 use super::App;
+use crate::axes::Axes;
 use crate::engine::sweep::Selector;
 use crate::model::text::day;
 pub use crate::model::values::{arch, positive};
 use crate::model::{
-    Execution, Executor, Platform, ReleaseSelector, Result, Selection, SlurmSettings,
+    AxisSetting, Execution, Executor, Platform, ReleaseSelector, Result, Selection, SlurmSettings,
 };
+use crate::project::Project;
 use crate::project::revisions::commit_word;
 use crate::query;
 use crate::store::{Filter, Store};
@@ -87,6 +89,9 @@ pub struct Configurations {
     /// The suite's variants, all, or none
     #[arg(long = "variant", value_name = "NAME", value_delimiter = ',')]
     variants: Vec<String>,
+    /// One of the suite's axes at a value, a list, or all [default: its last value]
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    settings: Vec<AxisSetting>,
 }
 
 impl Configurations {
@@ -97,6 +102,7 @@ impl Configurations {
             commits: self.commits.clone(),
             archs: self.archs.clone(),
             variants: self.variants.clone(),
+            settings: self.settings.clone(),
         }
     }
 }
@@ -215,6 +221,9 @@ pub struct Filters {
     /// Only these variants, or none
     #[arg(long = "variant", value_name = "NAME", value_delimiter = ',')]
     variants: Vec<String>,
+    /// Only these values of one of the suite's axes
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    settings: Vec<AxisSetting>,
     /// Only this platform: gpu, emulator or host
     #[arg(long, value_parser = word::<Platform>)]
     platform: Option<Platform>,
@@ -240,6 +249,7 @@ impl Filters {
             && self.platform.is_none()
             && self.archs.is_empty()
             && self.variants.is_empty()
+            && self.settings.is_empty()
             && self.run.is_none()
             && self.since.or(self.until).is_none()
     }
@@ -251,6 +261,7 @@ impl Filters {
             commits: Vec::from_iter(self.commit.clone()),
             archs: self.archs.clone(),
             variants: self.variants.clone(),
+            settings: self.settings.clone(),
         }
     }
 
@@ -266,6 +277,7 @@ impl Filters {
             commit: self.commit.as_deref().map(commit_word),
             archs: self.archs.clone(),
             variants: self.variants.clone(),
+            axes: query::stored_values(store, &self.settings, &axes_at_hand(app, &self.settings))?,
             host: self.host.clone(),
             run: self.run,
             since: self.since,
@@ -273,6 +285,19 @@ impl Filters {
             ..Filter::default()
         })
     }
+}
+
+/// The axes of the suite that is named or nearest, if these settings need them. Stored results can be
+/// read without their suite, so one that is missing or broken gives no axes, and no error.
+pub fn axes_at_hand(app: &App, settings: &[AxisSetting]) -> Axes {
+    if settings.is_empty() {
+        return Axes::default();
+    }
+    let open = || {
+        let project = Project::own(app.global.suite.as_deref(), &app.home().ok()?, &|_| ());
+        Axes::open(&project.ok()??).ok()
+    };
+    open().unwrap_or_default()
 }
 
 /// Reads one of an enum's words, and lists them all if it is none of them.

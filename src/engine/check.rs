@@ -2,6 +2,7 @@
 
 use super::Engine;
 use super::sweep::Selector;
+use crate::axes::Axes;
 use crate::evaluate::{BUILD_TEST, Order};
 use crate::model::{Action, Error, Event, Events, Outcome, Result, Selection, Test};
 use crate::project::revisions::repository;
@@ -59,6 +60,7 @@ pub fn check(
     events: Events,
 ) -> Result<Vec<Test>> {
     check_files(project, events)?;
+    Axes::open(project)?;
     let suite = &project.suite;
     let tests = if let Some(selector) = &build_in {
         let mut engine = Engine::open(

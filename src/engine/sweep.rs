@@ -5,14 +5,14 @@ use itertools::{Itertools, iproduct};
 use super::Engine;
 use crate::evaluate::{Order, Wanted};
 use crate::model::{
-    Action, Attempt, Configuration, Error, NONE, Outcome, ReleaseSelector, Result, Selection, Test,
-    Toolchain, is_placeholder,
+    Action, Attempt, AxisSetting, Configuration, Error, NONE, Outcome, ReleaseSelector, Result,
+    Selection, Test, Toolchain, is_placeholder,
 };
 use crate::project::revisions::commit_of;
 use crate::rocm::{GETTING_ONE, Install};
 use crate::suite::{check_selection, select};
 
-/// Selects configurations, as `--rocm`, `--commit`, `--arch` and `--variant` do. What is left empty
+/// Selects configurations, as `--rocm`, `--commit`, `--arch`, `--variant` and `--set` do. What is left empty
 /// means the usual one.
 #[derive(Clone, Default)]
 pub struct Selector {
@@ -20,12 +20,21 @@ pub struct Selector {
     pub commits: Vec<String>,
     pub archs: Vec<String>,
     pub variants: Vec<String>,
+    pub settings: Vec<AxisSetting>,
+}
+
+/// One state of the project's source.
+struct SourceRevision {
+    /// `None` where the source is not in git.
+    commit: Option<String>,
+    /// Whether uncommitted work lies over the commit.
+    dirty: bool,
 }
 
 impl Engine<'_> {
     /// Refuses work that is all kernels, when there is no ROCm to compile them.
     pub fn check_has_rocm(&self, has_rocm: bool, selection: &Selection) -> Result<()> {
-        if has_rocm {
+        if has_rocm || self.workspace.axes.brings_rocm() {
             return Ok(());
         }
         let tests = select(self.workspace.project.suite.tests.clone(), selection);
@@ -44,15 +53,8 @@ impl Engine<'_> {
 
     /// Every combination of what a selector names, each once.
     pub fn configurations(&mut self, selector: &Selector) -> Result<Vec<Configuration>> {
-        let toolchains: Vec<Toolchain> = match &selector.releases {
-            Some(releases) => self.installs().select(releases)?,
-            None => vec![
-                self.installs()
-                    .usual()
-                    .map(Install::toolchain)
-                    .unwrap_or_default(),
-            ],
-        };
+        let toolchains = self.toolchains(selector.releases.as_ref())?;
+        let combinations = self.workspace.axes.combinations(&selector.settings)?;
         let revisions = self.revisions(&selector.commits)?;
         let variants = self.variants(&selector.variants)?;
         let mut archs = selector.archs.clone();
@@ -65,15 +67,16 @@ impl Engine<'_> {
         let mut configurations = Vec::new();
         for arch in archs {
             let platform = self.evaluator.platform(&arch, &toolchains)?;
-            for (variant, (commit, dirty), toolchain) in
-                iproduct!(&variants, &revisions, &toolchains)
+            for (variant, axes, revision, toolchain) in
+                iproduct!(&variants, &combinations, &revisions, &toolchains)
             {
                 configurations.push(Configuration {
                     toolchain: toolchain.clone(),
-                    commit: commit.clone(),
-                    dirty: *dirty,
+                    commit: revision.commit.clone(),
+                    dirty: revision.dirty,
                     arch: Some(arch.clone()),
                     variant: variant.clone(),
+                    axes: axes.clone(),
                     platform,
                     ..Configuration::default()
                 });
@@ -82,16 +85,39 @@ impl Engine<'_> {
         Ok(configurations.into_iter().unique().collect())
     }
 
-    /// Each commit, and whether uncommitted work lies over it. With none named, the working tree.
-    fn revisions(&self, commits: &[String]) -> Result<Vec<(Option<String>, bool)>> {
+    /// The installs that are named, or else the usual one. An axis of images leaves no choice.
+    fn toolchains(&self, releases: Option<&ReleaseSelector>) -> Result<Vec<Toolchain>> {
+        let axes = &self.workspace.axes;
+        let toolchains = match releases {
+            Some(releases) => self.installs().select(releases)?,
+            None if axes.brings_rocm() => vec![Toolchain::default()],
+            None => {
+                let usual = self.installs().usual();
+                vec![usual.map(Install::toolchain).unwrap_or_default()]
+            }
+        };
+        for toolchain in &toolchains {
+            axes.check_toolchain(toolchain)?;
+        }
+        Ok(toolchains)
+    }
+
+    /// The commits that are named, or else the working tree.
+    fn revisions(&self, commits: &[String]) -> Result<Vec<SourceRevision>> {
         let source = &self.workspace.source;
         if commits.is_empty() {
-            return Ok(vec![(source.head.clone(), source.has_uncommitted_work()?)]);
+            return Ok(vec![SourceRevision {
+                commit: source.head.clone(),
+                dirty: source.has_uncommitted_work()?,
+            }]);
         }
-        commits
-            .iter()
-            .map(|revision| Ok((Some(commit_of(source.repo.as_deref(), revision)?), false)))
-            .collect()
+        let committed = |word: &String| {
+            Ok(SourceRevision {
+                commit: Some(commit_of(source.repo.as_deref(), word)?),
+                dirty: false,
+            })
+        };
+        commits.iter().map(committed).collect()
     }
 
     fn variants(&self, names: &[String]) -> Result<Vec<Option<String>>> {

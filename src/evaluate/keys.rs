@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::prepared::{Prepared, Role};
 use crate::model::text::{shell_line, some_of};
-use crate::model::{Action, EnvChanges, Needs, Result, Test, digest, short_key};
+use crate::model::{Action, AxisCommit, EnvChanges, Needs, Result, Test, digest, short_key};
 use crate::os::files::{read_json, write_json};
 use crate::search::Demand;
 use crate::toolchain::Toolchains;
@@ -47,10 +47,18 @@ fn evidence_key(keys: &Keys, emulator: Option<&str>, tests: &[String]) -> i64 {
 impl Keys {
     pub fn of(prepared: &Prepared, toolchains: &Toolchains) -> Result<Self> {
         let mut ingredients = tools(prepared, toolchains);
-        let additions = prepared
+        let mut additions = prepared
             .workspace
             .source
             .additions(&prepared.configuration)?;
+        for (name, value) in &prepared.axis_values {
+            // A repository's commit is source, so an incremental tree may move from one to the next.
+            let part = match AxisCommit::parse(value) {
+                Some(_) => &mut additions,
+                None => &mut ingredients,
+            };
+            part.insert(format!("the axis {name}"), digest(value));
+        }
         let keys = Self {
             tools: digest(&ingredients),
             additions: digest(&additions),

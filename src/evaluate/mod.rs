@@ -3,6 +3,7 @@
 //! An order's configuration is [`prepared`], its tests are [`plan`]ned, the [`build`]er fills the cached
 //! trees that they need, and the [`run`]ner runs them and has their output [`judge`]d.
 
+mod activation;
 mod artifacts;
 mod build;
 mod checkout;

@@ -6,12 +6,15 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
+use super::activation::Activation;
 use super::emulation::Emulation;
 use super::keys::Keys;
 use super::shim::Shim;
 use crate::exec::Launch;
 use crate::formats::frameworks;
-use crate::model::{Action, Conditions, Configuration, EnvChanges, Needs, Result, Test};
+use crate::model::{
+    Action, AxisValues, Conditions, Configuration, EnvChanges, Needs, Result, Test, axis_variable,
+};
 use crate::rocm::Active;
 use crate::suite::Suite;
 use crate::toolchain::Toolchains;
@@ -35,6 +38,10 @@ pub struct Prepared<'a> {
     pub(super) conditions: Conditions,
     pub builder: Option<Active>,
     pub runner: Option<Active>,
+    /// The value of every axis that the suite declares.
+    pub(super) axis_values: AxisValues,
+    /// What the axes' modules change where there is no install. An install's `env` has that in it.
+    env_without_rocm: EnvChanges,
     /// What the suite and the variant set.
     pub(super) declared: BTreeMap<String, String>,
     pub(super) flags: Vec<String>,
@@ -63,10 +70,12 @@ impl<'a> Prepared<'a> {
             .chain(variant.iter().flat_map(|variant| &variant.flags))
             .cloned()
             .collect();
+        let activation = Activation::of(configuration, &workspace, toolchains)?;
         let mut prepared = Self {
-            builder: toolchains.activate(&configuration.toolchain, configuration.arch_name())?,
-            runner: toolchains
-                .activate(configuration.running_toolchain(), configuration.arch_name())?,
+            builder: activation.builder,
+            runner: activation.runner,
+            env_without_rocm: activation.env_without_rocm,
+            axis_values: workspace.axes.values_in(configuration)?,
             configuration: configuration.clone(),
             conditions: Conditions::default(),
             emulation: None,
@@ -143,8 +152,8 @@ impl<'a> Prepared<'a> {
         };
         let mut changes = self
             .active(role)
-            .map(|active| active.env.clone())
-            .unwrap_or_default();
+            .map_or(&self.env_without_rocm, |active| &active.env)
+            .clone();
         let inherited = GIT_VARIABLES
             .into_iter()
             .filter(|name| std::env::var_os(name).is_some());
@@ -180,6 +189,9 @@ impl<'a> Prepared<'a> {
         ];
         changes
             .extend(ours.map(|(name, value)| (name.to_string(), Some(value.unwrap_or_default()))));
+        for (name, value) in &self.axis_values {
+            changes.insert(axis_variable(name), Some(value.clone()));
+        }
         if let Some(test) = test {
             changes.extend(
                 test.recipe

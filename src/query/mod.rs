@@ -1,5 +1,9 @@
 //! Questions put to the database.
 
+mod axes;
+
+pub use axes::stored_values;
+
 use crate::compare;
 use crate::compare::current::{Current, is_ailing};
 use crate::compare::groups::{Group, Groups};

@@ -12,6 +12,7 @@ use super::{Install, Location, ModuleSystem, fingerprint};
 use crate::formats::probe::is_runtime;
 use crate::model::{EnvChanges, Error, Result, digest};
 use crate::os::files::{children, find_program, name};
+use crate::suite::ContainerEngine;
 
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
@@ -54,27 +55,7 @@ impl Install {
         let (clean, mut env) = self.load(&known)?;
         let mut active = match self.locate(&env)? {
             Location::Root(root) => enter_root(&root, &mut env)?,
-            Location::Image(engine, image) => {
-                let file = std::fs::metadata(&image)
-                    .ok()
-                    .map(|file| (file.len(), file.mtime()));
-                let sandbox = Sandbox::Image(engine, image.clone());
-                let identity = (file.is_none().then(|| sandbox.image_id()), file, &image);
-                let (fingerprint, homes) = (
-                    digest(&identity)[..12].to_string(),
-                    Sandbox::system_folders(),
-                );
-                Active {
-                    fingerprint,
-                    prefix: "/".into(),
-                    files: image.into(),
-                    env: EnvChanges::new(),
-                    hipcc: String::new(),
-                    origins: None,
-                    sandbox,
-                    homes,
-                }
-            }
+            Location::Image(engine, image) => enter_image(engine, &image),
             Location::Prefix(prefix) => enter_prefix(&prefix, &clean, &mut env),
             _ => {
                 return Err(Error::unfit(format!("no ROCm is in {}", self.address())).hint(
@@ -106,10 +87,8 @@ impl Install {
     /// The environment without any ROCm, and the same after this install's modules and setup.
     fn load(&self, known: &[Utf8PathBuf]) -> Result<(Environment, Environment)> {
         let mut env = Environment::current();
-        let no_system =
-            || Error::unfit("no module system is found").hint("set LMOD_CMD or MODULES_CMD");
         let system = (!self.modules.is_empty())
-            .then(|| ModuleSystem::find().ok_or_else(no_system))
+            .then(ModuleSystem::require)
             .transpose()?;
         if let Some(system) = system {
             env = system.unload_rocm(env)?;
@@ -301,6 +280,24 @@ fn enter_prefix(prefix: &Utf8Path, clean: &Environment, env: &mut Environment) -
     }
 }
 
+fn enter_image(engine: ContainerEngine, image: &str) -> Active {
+    let file = std::fs::metadata(image)
+        .ok()
+        .map(|file| (file.len(), file.mtime()));
+    let sandbox = Sandbox::Image(engine, image.to_string());
+    let identity = (file.is_none().then(|| sandbox.image_id()), file, image);
+    Active {
+        fingerprint: digest(&identity)[..12].to_string(),
+        prefix: "/".into(),
+        files: image.into(),
+        env: EnvChanges::new(),
+        hipcc: "hipcc".into(),
+        origins: None,
+        sandbox,
+        homes: Sandbox::system_folders(),
+    }
+}
+
 fn enter_root(root: &Utf8Path, env: &mut Environment) -> Result<Active> {
     let bwrap = find_program("bwrap").ok_or_else(|| {
         Error::unfit("it runs under bubblewrap, which is not installed")
@@ -340,6 +337,21 @@ fn enter_root(root: &Utf8Path, env: &mut Environment) -> Result<Active> {
 }
 
 impl Active {
+    /// Whatever ROCm an image has, where the image is the value of an axis and no declared install.
+    pub fn of_image(engine: ContainerEngine, image: &str) -> Self {
+        let mut env = Environment::current();
+        env.scrub(&[]);
+        Self {
+            env: env.changes(),
+            ..enter_image(engine, image)
+        }
+    }
+
+    /// Whether commands run in a root or an image, and so do not see this machine's programs.
+    pub fn is_sandboxed(&self) -> bool {
+        !matches!(self.sandbox, Sandbox::None)
+    }
+
     /// Whether a library that a test loaded is this install's.
     pub fn owns(&self, library: &str) -> bool {
         let real = || {

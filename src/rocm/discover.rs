@@ -150,13 +150,8 @@ fn declare(declared: &Declared, version: Option<&Version>, fetched: &Utf8Path) -
             _,
         ) => {
             let is_file = resolve(image).exists() || image.ends_with(".sif");
-            let usual = if is_file || image.contains("://") {
-                ContainerEngine::Apptainer
-            } else {
-                ContainerEngine::Docker
-            };
             Location::Image(
-                engine.unwrap_or(usual),
+                engine.unwrap_or(ContainerEngine::usual_for(image, is_file)),
                 if is_file {
                     real(image).to_string()
                 } else {

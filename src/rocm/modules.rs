@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use camino::Utf8Path;
 
 use super::environment::Environment;
-use crate::model::{Error, Result, Version};
+use crate::model::{EnvChanges, Error, Result, Version};
 use crate::os::files::{children, name};
 use crate::os::helper;
 
@@ -23,6 +23,12 @@ impl ModuleSystem {
     pub fn find() -> Option<&'static Self> {
         static FOUND: OnceLock<Option<ModuleSystem>> = OnceLock::new();
         FOUND.get_or_init(Self::look).as_ref()
+    }
+
+    pub fn require() -> Result<&'static Self> {
+        Self::find().ok_or_else(|| {
+            Error::unfit("no module system is found").hint("set LMOD_CMD or MODULES_CMD")
+        })
     }
 
     fn look() -> Option<Self> {
@@ -105,6 +111,25 @@ impl ModuleSystem {
         }
     }
 
+    /// Loads modules after some changes to this process's environment, and gives the changes in all.
+    /// Another version of one of them is unloaded first, since not every site's modules replace it.
+    pub fn load_after(&self, changes: &EnvChanges, modules: &[String]) -> Result<EnvChanges> {
+        let mut env = Environment::with_changes(changes);
+        for (name, value) in &self.login.0 {
+            env.0.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        let families: Vec<&str> = modules.iter().filter_map(|name| family(name)).collect();
+        let other_versions: Vec<String> = loaded(&env)
+            .rev()
+            .filter(|name| family(name).is_some_and(|family| families.contains(&family)))
+            .map(String::from)
+            .collect();
+        if !other_versions.is_empty() {
+            env = self.apply(&env, "unload", &other_versions)?;
+        }
+        Ok(self.load(&env, modules)?.changes())
+    }
+
     /// A load can quietly swap one module for another, so the result is checked.
     pub(super) fn load(&self, env: &Environment, modules: &[String]) -> Result<Environment> {
         let env = self.apply(env, "load", modules)?;
@@ -127,4 +152,9 @@ impl ModuleSystem {
 
 fn loaded(env: &Environment) -> impl DoubleEndedIterator<Item = &str> {
     env.get("LOADEDMODULES").unwrap_or("").split(':')
+}
+
+/// A module's name without its version: `cce` for `cce/18.0.1`.
+fn family(module: &str) -> Option<&str> {
+    module.rsplit_once('/').map(|(family, _)| family)
 }

@@ -1,5 +1,7 @@
 //! Which attempts are wanted.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use jiff::Timestamp;
 use rusqlite::types::Value;
 
@@ -30,6 +32,8 @@ pub struct Filter {
     pub commit: Option<String>,
     pub archs: Vec<String>,
     pub variants: Vec<String>,
+    /// For each of these axes, the values that are wanted.
+    pub axes: BTreeMap<String, BTreeSet<String>>,
     pub host: Option<String>,
 }
 
@@ -68,6 +72,12 @@ impl Filter {
             && self.commit.as_ref().is_none_or(has_commit)
             && (self.archs.is_empty() || self.archs.iter().any(is_arch))
             && (self.variants.is_empty() || self.variants.iter().any(|wanted| wanted == variant))
+            && self.axes.iter().all(|(name, wanted)| {
+                configuration
+                    .axes
+                    .get(name)
+                    .is_some_and(|value| wanted.contains(value))
+            })
             && (self.host.is_none() || self.host == conditions.host)
     }
 

@@ -1,0 +1,68 @@
+//! Puts a configuration's installs together with the modules and the image that its axes choose.
+
+use crate::model::{Configuration, EnvChanges, Error, Result, is_secret};
+use crate::rocm::{Active, ModuleSystem};
+use crate::toolchain::Toolchains;
+use crate::workspace::Workspace;
+use crate::workspace::variables::in_force;
+
+/// What a configuration's commands run under.
+pub struct Activation {
+    /// `None` where there is no ROCm.
+    pub builder: Option<Active>,
+    pub runner: Option<Active>,
+    /// What the axes' modules change where there is no ROCm.
+    pub env_without_rocm: EnvChanges,
+}
+
+impl Activation {
+    pub fn of(
+        configuration: &Configuration,
+        workspace: &Workspace,
+        toolchains: &Toolchains,
+    ) -> Result<Self> {
+        workspace.axes.check_toolchain(&configuration.toolchain)?;
+        let effect = workspace.axes.effect(configuration)?;
+        let arch = configuration.arch_name();
+        let mut activation = Self {
+            builder: toolchains.activate(&configuration.toolchain, arch)?,
+            runner: toolchains.activate(configuration.running_toolchain(), arch)?,
+            env_without_rocm: EnvChanges::new(),
+        };
+        if let Some(image) = &effect.image {
+            activation.builder = Some(Active::of_image(image.engine, &image.name));
+            activation.runner = activation.builder.clone();
+        }
+        if !effect.modules.is_empty() {
+            activation.load(&effect.modules, workspace)?;
+        }
+        Ok(activation)
+    }
+
+    fn load(&mut self, modules: &[String], workspace: &Workspace) -> Result<()> {
+        let system = ModuleSystem::require()?;
+        let load_after = |changes: &EnvChanges| {
+            let loaded = system.load_after(changes, modules)?;
+            workspace
+                .secrets
+                .borrow_mut()
+                .learn(in_force(&loaded, is_secret));
+            Ok::<_, Error>(loaded)
+        };
+        if self.builder.is_none() {
+            self.env_without_rocm = load_after(&EnvChanges::new())?;
+        }
+        for active in [&mut self.builder, &mut self.runner].into_iter().flatten() {
+            // The modules would load without an error there, and then have no effect.
+            if active.is_sandboxed() {
+                return Err(Error::input(format!(
+                    "the modules {} cannot be used in a root or an image",
+                    modules.join(" ")
+                ))
+                .hint("name a ROCm that is a folder or a module of this machine"));
+            }
+            active.env = load_after(&active.env)?;
+        }
+        Ok(())
+    }
+}
