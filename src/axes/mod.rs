@@ -12,7 +12,6 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use camino::Utf8Path;
 use itertools::Itertools;
 pub use kind::{AxisKind, Effect, Values};
 use listed::Listed;
@@ -50,10 +49,10 @@ pub struct Axes {
 }
 
 /// Chooses the kind of an axis by the keys that it has.
-fn kind_of(declared: &DeclaredAxis, folder: &Utf8Path) -> Result<Box<dyn AxisKind>> {
+fn kind_of(declared: &DeclaredAxis, project: &Project) -> Result<Box<dyn AxisKind>> {
     match (&declared.keys.values, &declared.keys.repository) {
-        (Some(values), None) => Ok(Box::new(Listed::new(declared, values, folder)?)),
-        (None, Some(path)) => Ok(Box::new(Repository::open(declared, path, folder)?)),
+        (Some(values), None) => Ok(Box::new(Listed::new(declared, values, &project.folder)?)),
+        (None, Some(path)) => Ok(Box::new(Repository::open(declared, path, project)?)),
         _ => Err(declared
             .fault("needs exactly one of `values` and `repository`")
             .hint("write `{values: [64, 128]}` or `{repository: ../amrex}`")),
@@ -65,7 +64,7 @@ impl Axes {
     pub fn open(project: &Project) -> Result<Self> {
         let mut axes = Self::default();
         for declared in &project.suite.axes {
-            let kind = kind_of(declared, &project.folder)?;
+            let kind = kind_of(declared, project)?;
             if kind.brings_rocm() && axes.brings_rocm() {
                 return Err(declared
                     .fault("has an image, and so has an earlier axis")

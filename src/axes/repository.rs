@@ -8,8 +8,9 @@ use camino::Utf8Path;
 use super::kind::{AxisKind, Effect, Values};
 use crate::model::{AxisCommit, Error, Result};
 use crate::os::files::{expand_home, resolved};
+use crate::project::Project;
 use crate::suite::{DeclaredAxis, is_url};
-use crate::vcs::Repo;
+use crate::vcs::{Repo, uncommitted_changes};
 
 pub struct Repository {
     name: String,
@@ -18,8 +19,9 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// `path` counts from `folder`, which is the suite's.
-    pub fn open(declared: &DeclaredAxis, path: &str, folder: &Utf8Path) -> Result<Self> {
+    /// `path` counts from the suite's folder.
+    pub fn open(declared: &DeclaredAxis, path: &str, project: &Project) -> Result<Self> {
+        let folder = &project.folder;
         let keys = &declared.keys;
         if !keys.modules.0.is_empty() || keys.image.is_some() || keys.engine.is_some() {
             return Err(declared
@@ -49,7 +51,7 @@ impl Repository {
         };
         Ok(Self {
             name: declared.name.clone(),
-            repo: Rc::new(repo),
+            repo: Rc::new(repo.with_annex_in(&project.work)?),
             head,
         })
     }
@@ -60,7 +62,7 @@ impl AxisKind for Repository {
     fn usual(&self) -> Result<String> {
         let working_tree = AxisCommit {
             id: &self.head,
-            dirty: !self.repo.changes()?.is_empty(),
+            dirty: !uncommitted_changes(&self.repo)?.is_empty(),
         };
         Ok(working_tree.to_string())
     }

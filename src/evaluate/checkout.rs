@@ -12,7 +12,7 @@ use crate::os::files::create_folder;
 use crate::os::guard::is_interrupted;
 use crate::tree::cache::{BuildStep, Tree};
 use crate::vcs::apply_patch;
-use crate::workdir::make_way_for;
+use crate::workdir::clear_output;
 
 /// The caller has the tree's lock. Gives the failed step if git could not check the commit out.
 pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> {
@@ -26,10 +26,10 @@ pub fn check_out(prepared: &Prepared, tree: &Tree) -> Result<Option<BuildStep>> 
     let mut laid: BTreeSet<Utf8PathBuf> = layer.paths().cloned().collect();
     tree.laid_files()
         .difference(&laid)
-        .try_for_each(|path| make_way_for(&checkout, path).map(drop))?;
+        .try_for_each(|path| clear_output(&checkout, path))?;
     let mut step = BuildStep::new(Outcome::Built, String::new());
     match source.check_out(&prepared.configuration, &checkout, &tree.admin()) {
-        Ok(absent) => step.absent = absent,
+        Ok(gaps) => step.absent = gaps.submodules,
         Err(_) if is_interrupted() => return Err(Error::interrupted()),
         Err(error) => return Ok(Some(BuildStep::of_error(&error))),
     }

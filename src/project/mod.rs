@@ -13,6 +13,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use crate::model::{Event, Events, Result, SuiteSource};
 use crate::os::files::{current_folder, resolved};
 use crate::suite::{Suite, is_group};
+use crate::workdir::WorkFolder;
 use yaml::{SUITE_FILE, gather, read_catalog, read_text};
 
 #[derive(Clone)]
@@ -24,6 +25,8 @@ pub struct Project {
     pub reference: Utf8PathBuf,
     /// The suite's own files, which stay fixed and are no part of the source.
     pub files: Vec<Utf8PathBuf>,
+    /// Keeps what is fetched for its repositories.
+    pub work: WorkFolder,
 }
 
 /// The nearest suite file at or above the current folder.
@@ -49,9 +52,9 @@ impl Project {
         {
             Some(name) => Self {
                 reference,
-                ..Self::read(&built_in::suite_file(&home.work, name)?)?
+                ..Self::read(&built_in::suite_file(&home.work, name)?, home)?
             },
-            None => Self::read(&resolved(&reference)?)?,
+            None => Self::read(&resolved(&reference)?, home)?,
         };
         project
             .suite
@@ -85,10 +88,11 @@ impl Project {
             reference: folder.clone(),
             folder,
             files: Vec::new(),
+            work: home.work.clone(),
         })
     }
 
-    fn read(path: &Utf8Path) -> Result<Self> {
+    fn read(path: &Utf8Path, home: &Home) -> Result<Self> {
         let path = &if path.join(SUITE_FILE).is_file() {
             path.join(SUITE_FILE)
         } else {
@@ -105,6 +109,7 @@ impl Project {
             folder,
             reference: path.clone(),
             files: Vec::new(),
+            work: home.work.clone(),
         };
         let catalog = if path.is_dir() || is_group(&read_text(path)?) {
             Some(path.clone())

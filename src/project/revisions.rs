@@ -27,10 +27,10 @@ pub fn repository(project: &Project) -> Result<(Option<Repo>, Utf8PathBuf)> {
     } else {
         Repo::discover(&named)?
     };
-    Ok((
-        repo.filter(|repo| repo.resolve("HEAD").is_some() && !repo.ignores(&named)),
-        named,
-    ))
+    let repo = repo
+        .filter(|repo| repo.resolve("HEAD").is_some() && !repo.ignores(&named))
+        .map(|repo| repo.with_annex_in(&project.work));
+    Ok((repo.transpose()?, named))
 }
 
 pub fn commit_of(repo: Option<&Repo>, revision: &str) -> Result<String> {

@@ -13,18 +13,16 @@ use crate::os::files::{create_folder, files_below, write};
 use crate::os::lock;
 use crate::rocm::Active;
 use crate::rocm::components::HEADER_FOLDERS;
-use crate::vcs::Repo;
-use crate::workdir::{Shelf, remove, rename};
+use crate::vcs::{Place, Repo, check_out};
+use crate::workdir::{Shelf, WorkFolder, remove, rename};
 use crate::workspace::Workspace;
 
 /// Headers need no build.
-pub fn export_headers(revisions: &[Revision], prefix: &Utf8Path) -> Result<()> {
+pub fn export_headers(revisions: &[Revision], prefix: &Utf8Path, work: &WorkFolder) -> Result<()> {
     for revision in revisions {
-        Repo::open(&revision.repository)?.export(
-            &revision.commit,
-            &HEADER_FOLDERS,
-            &prefix.join("include"),
-        )?;
+        Repo::open(&revision.repository)?
+            .with_annex_in(work)?
+            .export(&revision.commit, &HEADER_FOLDERS, &prefix.join("include"))?;
     }
     Ok(())
 }
@@ -98,13 +96,13 @@ impl ComponentBuild<'_, '_> {
 
     fn build(&self) -> Result<()> {
         for (at, revision) in self.revisions.iter().enumerate() {
-            let admin = self.folder().join(format!("git-{at}"));
-            Repo::open(&revision.repository)?.check_out(
-                &revision.commit,
-                None,
-                &self.checkout(at),
-                &admin,
-            )?;
+            let place = Place {
+                files: self.checkout(at),
+                repository: self.folder().join(format!("git-{at}")),
+            };
+            let repo =
+                Repo::open(&revision.repository)?.with_annex_in(&self.workspace.home.work)?;
+            check_out(&repo, &revision.commit, &[], &place)?;
         }
         create_folder(&self.prefix())?;
         let report = run_one(&self.launch())?;

@@ -104,7 +104,7 @@ impl Toolchains<'_> {
         let folder = self.shelf().join(digest(&(component, revisions, builder)));
         publish(&folder, |draft| {
             let Some(script) = &build else {
-                return export_headers(revisions, draft);
+                return export_headers(revisions, draft, &self.workspace.home.work);
             };
             self.component_builds.update(|builds| builds + 1);
             let workspace = &self.workspace;

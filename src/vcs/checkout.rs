@@ -1,124 +1,106 @@
-//! Private checkouts.
-//!
-//! Each is a linked worktree, as `git worktree add` makes, whose own files lie beside it and not
-//! in the user's `.git`. So the repository may be read-only, `git worktree list` stays clean,
-//! and deleting the cache leaves nothing behind.
-
-use std::fs;
+//! Writes a commit's files into a folder of ours, which gets a private repository.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use serde::{Deserialize, Serialize};
 
-use super::{Repo, git};
-use crate::model::{OrUnfit, Result, digest};
-use crate::os::files::write;
+use super::git::Git;
+use super::lfs;
+use super::repo::Repo;
+use crate::model::{Pin, Result, digest};
 
-impl Repo {
-    /// Makes `tree` hold `commit`, submodules included. Files that git does not track are left,
-    /// and so are the times of those that do not change. `pinned` is a submodule to put at another
-    /// commit than its own. Gives the submodules that are not at hand.
-    pub fn check_out(
-        &self,
-        commit: &str,
-        pinned: Option<(&str, &str)>,
-        tree: &Utf8Path,
-        admin: &Utf8Path,
-    ) -> Result<Vec<String>> {
-        if !tree.join(".git").exists() {
-            if let Some(patterns) = self.sparse_patterns() {
-                write(&admin.join("info/sparse-checkout"), patterns)?;
-            }
-            self.link(commit, tree, admin).or_unfit("create", tree)?;
-        }
-        let read_tree = |mode| read_tree(mode, commit, tree, admin);
-        // `--reset` looks at every file, on one core. A merge looks only at those that it writes.
-        if !admin.join("index").exists() || !merges_without_edits(tree, || read_tree("-m").is_ok())
-        {
-            read_tree("--reset")?;
-        }
-        fs::write(admin.join("HEAD"), format!("{commit}\n")).or_unfit("write in", admin)?;
-        let (mut absent, mut modules) = (Vec::new(), self.submodules(commit)?);
-        modules.extend(pinned.map(|(path, id)| (path.into(), id.into())));
-        for (path, id) in modules {
-            let Some(module) = self.submodule(tree, &path) else {
-                absent.push(path);
-                continue;
-            };
-            module.obtain(&id)?;
-            let inner = module.check_out(
-                &id,
-                None,
-                &tree.join(&path),
-                &admin.join("modules").join(digest(&path)),
-            )?;
-            absent.extend(inner.into_iter().map(|inner| format!("{path}/{inner}")));
-        }
-        Ok(absent)
-    }
+/// Where a checkout lies.
+pub struct Place {
+    pub files: Utf8PathBuf,
+    /// Its private repository.
+    pub repository: Utf8PathBuf,
+}
 
-    /// Ties a checkout, its own files and this repository together, wherever they now are.
-    pub(super) fn link(
-        &self,
-        commit: &str,
-        tree: &Utf8Path,
-        admin: &Utf8Path,
-    ) -> std::io::Result<()> {
-        fs::create_dir_all(tree)?;
-        fs::create_dir_all(admin.join("info"))?;
-        fs::write(admin.join("HEAD"), format!("{commit}\n"))?;
-        fs::write(
-            admin.join("commondir"),
-            format!("{}\n", self.git.commondir().display()),
-        )?;
-        fs::write(admin.join("gitdir"), format!("{}\n", tree.join(".git")))?;
-        fs::write(tree.join(".git"), format!("gitdir: {}\n", admin))
+/// What a checkout lacks of its commit, as paths from its top.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Gaps {
+    /// The submodules that the user has not initialised.
+    pub submodules: Vec<String>,
+    /// The files of git-lfs that are only pointers, since the user has not fetched this version of them.
+    pub pointers: Vec<String>,
+}
+
+impl Gaps {
+    /// Adds those of a checkout that lies at `path`.
+    pub fn add_below(&mut self, path: &Utf8Path, inner: Self) {
+        let from_top = |inside: String| path.join(inside).into_string();
+        self.submodules
+            .extend(inner.submodules.into_iter().map(from_top));
+        self.pointers
+            .extend(inner.pointers.into_iter().map(from_top));
     }
 }
 
-pub(super) fn is_sparse(admin: &Utf8Path) -> bool {
-    admin.join("info/sparse-checkout").exists()
+/// Makes a place hold `commit`, submodules included. Files that git does not track are left, and so
+/// are the times of those that do not change. `pins` put submodules at other commits than their own.
+pub fn check_out(repo: &Repo, commit: &str, pins: &[Pin], place: &Place) -> Result<Gaps> {
+    repo.private_in(&place.repository).make_for_checkout(
+        &place.files,
+        commit,
+        repo.existing_annex().as_deref(),
+        repo.sparse_patterns().as_deref(),
+    )?;
+    repo.git_in(&place.files)
+        .setting("submodule.recurse=false")
+        // With no number of workers, git writes the files of a large checkout on every core.
+        .setting("checkout.workers=0")
+        .run(&["read-tree", "--reset", "-u", commit])?;
+    let mut gaps = Gaps {
+        pointers: lfs::fill_pointers(repo, &place.files)?,
+        submodules: Vec::new(),
+    };
+    let mut submodules = repo.submodules(commit)?;
+    let is_deeper = |pin: &&Pin| {
+        let mut above = Utf8Path::new(&pin.path).ancestors().skip(1);
+        above.any(|folder| submodules.contains_key(folder.as_str()))
+    };
+    let own_pins: Vec<&Pin> = pins.iter().filter(|pin| !is_deeper(pin)).collect();
+    for pin in own_pins {
+        // A build's `git submodule update` goes by the index, and must not undo the pin.
+        let entry = ["--cacheinfo", "160000", &pin.commit, &pin.path];
+        repo.git_in(&place.files)
+            .run(&[&["update-index", "--add", "--replace"], &entry[..]].concat())?;
+        submodules.insert(pin.path.clone(), pin.commit.clone());
+    }
+    for (path, commit) in submodules {
+        let Some(module) = repo.submodule(&place.files, &path) else {
+            gaps.submodules.push(path);
+            continue;
+        };
+        module.obtain(&commit)?;
+        let inner_place = Place {
+            files: place.files.join(&path),
+            repository: place.repository.join("modules").join(digest(&path)),
+        };
+        let inner = check_out(&module, &commit, &pins_below(pins, &path), &inner_place)?;
+        gaps.add_below(Utf8Path::new(&path), inner);
+    }
+    Ok(gaps)
 }
 
-/// Reads a commit into a checkout's index and files. `mode` is `-m` or `--reset`.
-pub(super) fn read_tree(mode: &str, commit: &str, tree: &Utf8Path, admin: &Utf8Path) -> Result<()> {
-    let sparse = format!("core.sparseCheckout={}", is_sparse(admin));
-    // With no number of workers, git writes the files of a large checkout on every core.
-    let settings = [
-        "-c",
-        &sparse,
-        "-c",
-        "submodule.recurse=false",
-        "-c",
-        "checkout.workers=0",
-    ];
-    git(
-        tree,
-        &[&settings[..], &["read-tree", mode, "-u", commit]].concat(),
-    )
-    .map(drop)
-}
-
-/// Does a merge, and meanwhile looks at the files that it leaves alone. Says whether it succeeded and
-/// no tracked file is edited.
-fn merges_without_edits(tree: &Utf8Path, merge: impl FnOnce() -> bool) -> bool {
-    let is_unedited = || git(tree, &["diff-files", "--quiet"]).is_ok();
-    let (has_merged, seemed_unedited) = std::thread::scope(|scope| {
-        let look = scope.spawn(is_unedited);
-        (merge(), look.join().unwrap_or(false))
-    });
-    // The first look may have met a file that the merge had just written.
-    has_merged && (seemed_unedited || is_unedited())
+/// The pins inside a submodule, with their paths from its top.
+fn pins_below(pins: &[Pin], submodule: &str) -> Vec<Pin> {
+    let from_there = |pin: &Pin| {
+        let path = pin.path.strip_prefix(submodule)?.strip_prefix('/')?;
+        Some(Pin {
+            path: path.into(),
+            commit: pin.commit.clone(),
+        })
+    };
+    pins.iter().filter_map(from_there).collect()
 }
 
 /// Applies a patch to a checkout, and gives the paths that it touches. One that the checkout
 /// already has is no failure.
-pub fn apply_patch(tree: &Utf8Path, patch: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
-    let patch = patch.to_string();
+pub fn apply_patch(checkout: &Utf8Path, patch: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
     // A folder that is no checkout must not be taken for part of a repository above it.
     let apply = |flags: &[&str]| {
-        git(
-            tree,
-            &[&["--git-dir=.git", "apply"], flags, &["--", &patch]].concat(),
-        )
+        Git::in_folder(checkout)
+            .run(&[&["--git-dir=.git", "apply"], flags, &["--", patch.as_str()]].concat())
     };
     apply(&[]).or_else(|error| apply(&["--reverse", "--check"]).map_err(|_| error))?;
     let counts = apply(&["--numstat", "-z"])?;

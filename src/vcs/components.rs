@@ -7,7 +7,8 @@ use std::process::Command;
 use camino::Utf8Path;
 use git2::{Commit, Oid};
 
-use super::{Repo, git};
+use super::git::Git;
+use super::repo::Repo;
 use crate::model::{Error, Result, Version};
 use crate::os::files::create_folder;
 use crate::os::helper;
@@ -41,7 +42,9 @@ pub fn clone_partially(url: &str, folder: &Utf8Path) -> Result<()> {
             url,
             draft.as_str(),
         ];
-        git(draft.parent().unwrap_or(draft), &arguments).map(drop)
+        Git::in_folder(draft.parent().unwrap_or(draft))
+            .run(&arguments)
+            .map(drop)
     })
 }
 
@@ -72,16 +75,9 @@ fn trees(commit: &Commit, folders: &[&str]) -> Vec<Option<Oid>> {
 }
 
 impl Repo {
-    pub fn open(folder: &Utf8Path) -> Result<Self> {
-        let refused = || Error::input(format!("{folder} is not a git repository"));
-        let root = folder.canonicalize_utf8().map_err(|_| refused())?;
-        let git = git2::Repository::open(&root).map_err(|_| refused())?;
-        Ok(Self { root, git })
-    }
-
     /// The commits of the tags `rocm-X.Y.Z`, oldest release first.
     pub fn release_tags(&self) -> Result<Vec<(Version, String)>> {
-        let names = git(&self.root, &["tag", "--list", "rocm-*"])?;
+        let names = self.git(&["tag", "--list", "rocm-*"])?;
         let tagged = |name: &str| {
             Some((
                 name.strip_prefix("rocm-")?.parse().ok()?,
@@ -102,12 +98,12 @@ impl Repo {
         folders: &[&str],
     ) -> Result<ChangeLine> {
         let walk = || {
-            let mut range = self.git.revwalk()?;
+            let mut range = self.objects.revwalk()?;
             range.push(Oid::from_str(new)?)?;
             old.map_or(Ok(()), |old| range.hide(Oid::from_str(old)?))?;
             let range: HashSet<Oid> = range.collect::<std::result::Result<_, _>>()?;
             let mut changes = Vec::new();
-            let mut next = Some(self.git.find_commit(Oid::from_str(new)?)?);
+            let mut next = Some(self.objects.find_commit(Oid::from_str(new)?)?);
             while let Some(commit) = next.take_if(|commit| range.contains(&commit.id())) {
                 let own = trees(&commit, folders);
                 next = commit
@@ -152,10 +148,7 @@ impl Repo {
             "--",
         ];
         arguments.extend(paths.iter().map(String::as_str));
-        Ok(git(&self.root, &arguments)?
-            .lines()
-            .map(String::from)
-            .collect())
+        Ok(self.git(&arguments)?.lines().map(String::from).collect())
     }
 
     /// Writes the contents of those of `folders` that a commit has into `target`, one over the other.
@@ -164,11 +157,8 @@ impl Repo {
         let scratch = scratch_folder(target.parent().unwrap_or(target))?;
         let archive = scratch.path().join("files.tar");
         for tree in folders.iter().map(|folder| format!("{commit}:{folder}")) {
-            if self.git.revparse_single(&tree).is_ok() {
-                git(
-                    &self.root,
-                    &["archive", "--output", archive.as_str(), &tree],
-                )?;
+            if self.objects.revparse_single(&tree).is_ok() {
+                self.git(&["archive", "--output", archive.as_str(), &tree])?;
                 helper::ask(
                     Command::new("tar")
                         .arg("-xf")

@@ -6,7 +6,7 @@ use camino::Utf8PathBuf;
 use git2::{Oid, Sort};
 use itertools::Itertools;
 
-use super::{Repo, git};
+use super::repo::Repo;
 use crate::model::text::short;
 use crate::model::{Error, Result};
 
@@ -26,15 +26,6 @@ pub struct History {
 }
 
 impl Repo {
-    /// Whether `ancestor` is `commit`, or comes before it.
-    pub fn contains(&self, commit: &str, ancestor: &str) -> bool {
-        let descends = || {
-            self.git
-                .graph_descendant_of(Oid::from_str(commit)?, Oid::from_str(ancestor)?)
-        };
-        commit == ancestor || descends().unwrap_or(false)
-    }
-
     pub fn history(
         &self,
         old: &str,
@@ -49,7 +40,7 @@ impl Repo {
                 short(new),
                 error.message()
             ));
-            if self.git.is_shallow() {
+            if self.objects.is_shallow() {
                 error.hint("this clone is shallow: run `git fetch --unshallow`")
             } else {
                 error
@@ -90,10 +81,7 @@ impl Repo {
             "--",
         ];
         arguments.extend(paths.iter().map(|path| path.as_str()));
-        Ok(git(&self.root, &arguments)?
-            .lines()
-            .map(String::from)
-            .collect())
+        Ok(self.git(&arguments)?.lines().map(String::from).collect())
     }
 
     /// The commits up to `end` that appear to take back what `commit` changed, oldest first: those that
@@ -109,7 +97,7 @@ impl Repo {
                 "--format=%H",
                 range,
             ];
-            git(&self.root, &[&usual, more].concat()).unwrap_or_default()
+            self.git(&[&usual, more].concat()).unwrap_or_default()
         };
         // A raw line has two modes, the blob before, the blob after, a status, a tab and the path.
         let blobs = |line: &str| {
@@ -164,14 +152,14 @@ impl Repo {
         first_parent: bool,
     ) -> std::result::Result<History, git2::Error> {
         let new = Oid::from_str(new)?;
-        let base = self.git.merge_base(Oid::from_str(old)?, new)?;
-        let mut walk = self.git.revwalk()?;
+        let base = self.objects.merge_base(Oid::from_str(old)?, new)?;
+        let mut walk = self.objects.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
         walk.push(new)?;
         walk.hide(base)?;
         let mut range = Vec::new();
         for id in walk {
-            let commit = self.git.find_commit(id?)?;
+            let commit = self.objects.find_commit(id?)?;
             range.push((
                 commit.id(),
                 Vec::from_iter(

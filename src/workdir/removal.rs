@@ -98,53 +98,54 @@ pub fn rename(from: &Utf8Path, to: &Utf8Path) -> Result<()> {
     fs::rename(from, to).or_unfit("create", to)
 }
 
-/// The folders that lead from a checkout to a path in it, outermost first.
-fn folders_towards(checkout: &Utf8Path, inside: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let mut folders: Vec<Utf8PathBuf> = inside
-        .ancestors()
-        .skip(1)
-        .filter(|folder| !folder.as_str().is_empty())
-        .map(|folder| checkout.join(folder))
-        .collect();
-    folders.reverse();
-    folders
+/// Where the way to a path in a checkout ends.
+enum Way {
+    /// At the path's own place, with no link before it.
+    Open(Utf8PathBuf),
+    /// At this earlier part, which is no folder.
+    Blocked(Utf8PathBuf),
 }
 
-/// Removes a path in a checkout, and any link on the way there, so that a file can be written in
-/// its place without following one. Says whether the path itself was there.
-pub fn make_way_for(checkout: &Utf8Path, inside: &Utf8Path) -> Result<bool> {
-    for folder in folders_towards(checkout, inside) {
-        if folder.is_symlink() {
-            remove(&folder)?;
-        }
-    }
-    let path = checkout.join(inside);
-    let was_there = !is_absent(&path)?;
-    remove(&path)?;
-    Ok(was_there)
-}
-
-/// Makes sure that a test does not find an old output in its checkout.
+/// Follows the way to a path, and keeps it from leaving the checkout.
 ///
-/// The way there may lead through a link to a folder of the user's. That link becomes a folder of
-/// links to each of the user's entries. The test then finds all that it did before, but for the
-/// output, which it writes in the checkout.
-pub fn clear_output(checkout: &Utf8Path, inside: &Utf8Path) -> Result<()> {
-    let real_checkout = checkout.canonicalize_utf8().or_unfit("read", checkout)?;
-    let mut place = real_checkout.clone();
+/// It may lead through a link to a folder of the user's. That link becomes a folder of links to each
+/// of the user's entries. So commands find all that they did before, and one entry can be replaced.
+fn keep_way_inside(checkout: &Utf8Path, inside: &Utf8Path) -> Result<Way> {
+    let top = checkout.canonicalize_utf8().or_unfit("read", checkout)?;
+    let mut place = top.clone();
     for part in inside.parent().unwrap_or(inside).components() {
         place.push(part);
         if !place.is_dir() {
-            return Ok(());
+            return Ok(Way::Blocked(place));
         }
         let real = place.canonicalize_utf8().or_unfit("read", &place)?;
-        if real.starts_with(&real_checkout) {
+        if real.starts_with(&top) {
             place = real;
         } else {
             link_each_entry(&place, &real)?;
         }
     }
-    remove(&place.join(name(inside)))
+    Ok(Way::Open(place.join(name(inside))))
+}
+
+/// Removes a path from a checkout, and nothing outside it.
+pub fn clear_output(checkout: &Utf8Path, inside: &Utf8Path) -> Result<()> {
+    match keep_way_inside(checkout, inside)? {
+        Way::Open(path) => remove(&path),
+        Way::Blocked(_) => Ok(()),
+    }
+}
+
+/// Removes whatever keeps a file from being written at a path in a checkout, or would lead the
+/// writing outside. Says whether the path itself was there.
+pub fn make_way_for(checkout: &Utf8Path, inside: &Utf8Path) -> Result<bool> {
+    match keep_way_inside(checkout, inside)? {
+        Way::Open(path) => {
+            let was_there = !is_absent(&path)?;
+            remove(&path).map(|()| was_there)
+        }
+        Way::Blocked(obstacle) => remove(&obstacle).map(|()| false),
+    }
 }
 
 /// Replaces a link to a folder with a folder of links to that folder's entries.

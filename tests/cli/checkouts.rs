@@ -61,3 +61,110 @@ fn a_test_that_once_tidied_up_after_itself_leaves_nothing_for_a_later_command() 
         world.run(&format!("run --commit {commit} looks")).exits(0);
     }
 }
+
+/// Every file of a folder, with its contents.
+fn contents(world: &World, folder: &str) -> String {
+    world.sh(&format!(
+        "find {folder} -type f -exec cksum {{}} + | sort -k3"
+    ))
+}
+
+#[test]
+fn a_build_may_run_any_git_command_and_reaches_no_other_repository() {
+    let world = World::new();
+    let ids = world.history(3);
+    world.sh("git tag -am release v1 c1; git clone -q --bare . ../origin
+        git remote add origin \"$PWD/../origin\"; git fetch -q origin
+        git remote add fork nowhere; git config remote.fork.pushurl \"$PWD/../origin\"");
+    world.write(
+        "../scratch/build",
+        "git describe >\"$SCRATCH/described\"; [ -z \"$(git status --porcelain)\" ]
+        git tag -f last-build; git tag -d c0; git branch -f main HEAD~1
+        echo edit >n; git stash; git commit --allow-empty -m built; git fetch --prune origin
+        for remote in origin fork; do if git push -f $remote HEAD:main; then exit 1; fi; done
+        git config core.hooksPath hooks; git worktree add ../more; git gc --prune=now",
+    );
+    world.suite("build: sh -e \"$SCRATCH/build\"\ntests: {t: {run: grep -q 2 n}}");
+    let before = contents(&world, ". ../origin");
+    world.run("run --commit c2").exits(0);
+    assert_eq!(contents(&world, ". ../origin"), before);
+    assert_eq!(
+        world.scratch("described"),
+        format!("v1-1-g{}\n", &ids[2][..7])
+    );
+}
+
+#[test]
+fn a_partial_or_shallow_clone_or_a_linked_worktree_is_hunted_and_only_read() {
+    for clone in [
+        "git clone -q --filter=blob:none \"$origin\" .",
+        "git clone -q --filter=tree:0 \"$origin\" .",
+        "git clone -q --depth 6 \"$origin\" .",
+        "git clone -q \"$origin\" ../main; git -C ../main worktree add -q --detach ../project",
+    ] {
+        let world = World::new();
+        let ids = world.history(8);
+        world.sh(&format!(
+            "git config uploadpack.allowFilter true; mkdir ../origin ../main; mv .git n ../origin
+            origin=file://$PWD/../origin; {clone}"
+        ));
+        let before = contents(&world, ". ../main");
+        let hunt = "start --good HEAD~5 --bad HEAD --build 'git log --format=%s; git describe --tags' -- '[ $(cat n) -lt 6 ]'";
+        assert_eq!(
+            finding(&world.json(0, hunt))["first_bad"],
+            ids[6],
+            "{clone}"
+        );
+        assert_eq!(contents(&world, ". ../main"), before, "{clone}");
+    }
+}
+
+#[test]
+fn a_submodule_is_fetched_without_writing_in_the_users_clone_of_it() {
+    let world = World::new();
+    world.sh("git init -q ../lib; cd ../lib; echo 0 >n; git add n; git commit -qm 0
+        cd ../project; git init -q; git submodule -q add \"$PWD/../lib\"; git commit -qm old
+        cd ../lib; echo 1 >n; git commit -qam 1; new=$(git rev-parse HEAD); cd ../project
+        git update-index --cacheinfo 160000,$new,lib; git commit -qm new; git tag new; git reset -q HEAD~1");
+    world.suite(
+        "build: git submodule update --init --recursive\ntests: {t: {run: grep -q 1 lib/n}}",
+    );
+    let before = contents(&world, ".");
+    world.run("run --commit new").exits(0).stdout_has("1 pass");
+    assert_eq!(contents(&world, "."), before);
+}
+
+#[test]
+fn a_night_fetches_its_branch_and_tags_without_moving_the_users() {
+    let world = World::new();
+    world.history(1);
+    world.suite("tests: {t: {run: 'git describe --tags >\"$SCRATCH/described\"'}}");
+    // Only the settings for this one folder say where `origin` is.
+    world.sh(
+        r#"git clone -q . ../origin; git remote add origin alias:origin
+        git config --file ../home/work url.../.insteadOf alias:
+        git config --global "includeIf.gitdir:$PWD/.path" ~/work; git fetch -q origin
+        cd ../origin; git commit -q --allow-empty -m theirs; git tag theirs"#,
+    );
+    let before = contents(&world, ".");
+    world.run("nightly --branch origin/main").exits(0);
+    assert_eq!(world.scratch("described"), "theirs\n");
+    assert_eq!(contents(&world, "."), before);
+    let tip = world.sh("git -C ../origin rev-parse HEAD");
+    world.run(&format!("run --commit {tip}")).exits(0);
+}
+
+#[test]
+fn an_output_behind_a_link_is_written_in_the_checkout_and_the_users_stays() {
+    let world = repository();
+    world.sh(
+        "mkdir -p ../data/day/plot; echo week >../data/day/plot/old; echo mesh >../data/input
+        ln -s \"$PWD/../data\" results; git add .; git commit -qm link",
+    );
+    world.suite("tests: {t: {run: cat results/input && mkdir results/day/plot, outputs: [results/day/plot]}}");
+    let before = contents(&world, "../data");
+    for _ in 0..2 {
+        world.run("run --repeat 2").exits(0);
+    }
+    assert_eq!(contents(&world, "../data"), before);
+}

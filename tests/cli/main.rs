@@ -28,3 +28,4 @@ mod running;
 mod scenarios;
 mod snapshots;
 mod why;
+mod work_folder;

@@ -42,6 +42,7 @@ impl Bisector<'_> {
         let mut spans = Vec::new();
         for address in self.checked_repositories(subject, component, &sources)? {
             let repo = Repo::open(&self.clone_of(address, subject)?).map_err(impossible)?;
+            let repo = repo.with_annex_in(&self.engine.workspace.home.work)?;
             spans.push(Span::new(address, repo, &installs, releases, folders).map_err(impossible)?);
         }
         let timeline = Timeline::new(&spans);

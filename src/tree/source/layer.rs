@@ -7,6 +7,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::time::{Duration, SystemTime};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::model::{Error, OrUnfit, Result, digest};
@@ -79,7 +80,12 @@ impl FileStore {
 
     /// Writes a layer into a checkout. A file that is right already keeps its time.
     pub fn lay(&self, layer: &Layer, tree: &Utf8Path) -> Result<()> {
-        for (inside, entry) in &layer.0 {
+        // What is gone goes first, since another entry may take the place of a folder above it.
+        let gone_first = layer
+            .0
+            .iter()
+            .sorted_by_key(|(_, entry)| **entry != Entry::Gone);
+        for (inside, entry) in gone_first {
             let target = tree.join(inside);
             if let Entry::File { content, .. } = entry
                 && target.canonicalize_utf8().is_ok_and(|real| real == target)

@@ -21,7 +21,7 @@ use crate::os::files::{content_of, expand_home, files_below, name, tidy, utf8};
 use crate::os::stamp::Stamp;
 use crate::project::Project;
 use crate::project::revisions::repository;
-use crate::vcs::Repo;
+use crate::vcs::{Gaps, Place, Repo, check_out, uncommitted_changes};
 use crate::workdir::{Shelf, WorkFolder};
 
 /// Limits on what is not in git, and so must be copied.
@@ -170,15 +170,15 @@ impl Source {
         configuration: &Configuration,
         tree: &Utf8Path,
         admin: &Utf8Path,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Gaps> {
         let (Some(repo), Some(commit)) = (&self.repo, &configuration.commit) else {
-            return Ok(Vec::new());
+            return Ok(Gaps::default());
         };
-        let pinned = configuration
-            .submodule
-            .as_ref()
-            .map(|pin| (pin.path.as_str(), pin.commit.as_str()));
-        repo.check_out(commit, pinned, tree, admin)
+        let place = Place {
+            files: tree.into(),
+            repository: admin.into(),
+        };
+        check_out(repo, commit, configuration.submodule.as_slice(), &place)
     }
 
     pub fn scan(&self, commands: impl IntoIterator<Item = String>) -> Named {
@@ -344,8 +344,7 @@ impl Source {
         let files = match &self.repo {
             None => self.walk(&self.root, |path| self.is_leftover(path) || is_litter(path))?,
             Some(repo) => {
-                let changes = repo
-                    .changes()?
+                let changes = uncommitted_changes(repo)?
                     .into_iter()
                     .map(|change| (self.root.join(change.path), change.tracked));
                 let is_excluded =

@@ -1,0 +1,109 @@
+//! The work folder: whose files are trimmed, and when.
+
+use crate::common::*;
+
+const DIGEST: &str = "0123456789abcdef0123";
+
+fn with_one_test() -> World {
+    let world = World::new();
+    world.history(1);
+    world.suite("tests: {t: {run: 'true'}}");
+    world
+}
+
+fn make_old(world: &World, folder: &str) {
+    world.sh(&format!(
+        "find {folder} -exec touch -h -d '30 days ago' {{}} +"
+    ));
+}
+
+#[test]
+fn a_folder_of_the_users_is_used_and_loses_nothing() {
+    let world = with_one_test();
+    world.sh(&format!(
+        "mkdir -p ../theirs/jobs/thesis ../theirs/builds/{DIGEST}; touch ../theirs/jobs/thesis/out"
+    ));
+    make_old(&world, "../theirs");
+    let list = "find ../theirs -name gpubisect-work -prune -o -printf '%p %m\\n' | sort";
+    let before = world.sh(list);
+    world.run("run --work-dir ../theirs").exits(0);
+    let trimmed = world.json(0, "gc --builds 0 --work-dir ../theirs");
+    assert_eq!(trimmed["builds"], 1);
+    assert_eq!(world.sh(list), before);
+}
+
+#[test]
+fn trimming_spares_the_users_files_and_the_results_of_reduce_in_a_folder_of_ours() {
+    let world = with_one_test();
+    world.run("run --work-dir ../work").exits(0);
+    let kept = format!("builds/mine jobs/thesis reproducers/{DIGEST}/reduced");
+    world.sh(&format!("cd ../work; mkdir -p {kept} toolchains/{DIGEST}"));
+    make_old(&world, "../work");
+    world.run("gc --builds 0 --work-dir ../work").exits(0);
+    world.sh(&format!(
+        "cd ../work; ls {kept}; test ! -e toolchains/{DIGEST}"
+    ));
+}
+
+#[test]
+fn a_work_folder_from_before_markers_is_taken_over() {
+    for (folder, flag) in [
+        ("../home/.cache/gpubisect", ""),
+        ("../work", "--work-dir ../work"),
+    ] {
+        let world = with_one_test();
+        world.sh(&format!(
+            "mkdir -p {folder}; cd {folder}; mkdir -p ccache files jobs builds/{DIGEST}/src; touch builds/{DIGEST}/state"
+        ));
+        assert_eq!(world.json(0, &format!("gc --builds 0 {flag}"))["builds"], 1);
+    }
+}
+
+#[test]
+fn trimming_takes_nothing_that_a_living_process_has_used() {
+    let world = World::new();
+    world.history(1);
+    // While a commit between the ends is tested, their trees are not locked.
+    world.suite(
+        r#"build: 'true'
+tests:
+  t:
+    run: |
+      [ $(cat n) != 2 ] || { touch "$SCRATCH/waits"; until [ -e "$SCRATCH/go" ]; do sleep 0.05; done; }
+      [ $(cat n) -lt 3 ]"#,
+    );
+    for n in 2..=4 {
+        world.commit(n);
+    }
+    let hunt = world.spawn("start --good c0 --bad HEAD --deterministic");
+    wait_until("the hunt waits", || {
+        world.root.join("scratch/waits").exists()
+    });
+    let toolchain = format!("../home/.cache/gpubisect/toolchains/{DIGEST}");
+    world.sh(&format!("mkdir -p {toolchain}"));
+    make_old(&world, &toolchain);
+    assert_eq!(world.json(0, "gc --builds 0")["builds"], 0);
+    world.sh(&format!("test -e {toolchain}; touch \"$SCRATCH/go\""));
+    finish(hunt).exits(0);
+    assert_eq!(world.json(0, "gc --builds 0")["build_bytes_kept"], 0);
+    world.sh(&format!("test ! -e {toolchain}"));
+}
+
+#[test]
+fn no_other_module_deletes_or_renames() {
+    let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let files = walkdir::WalkDir::new(&source).into_iter().flatten();
+    for file in files.filter(|file| !file.path().starts_with(source.join("workdir"))) {
+        let text = std::fs::read_to_string(file.path()).unwrap_or_default();
+        for call in [
+            "remove_file(",
+            "remove_dir(",
+            "remove_dir_all(",
+            "fs::rename",
+            "unlink(",
+            ".persist(",
+        ] {
+            assert!(!text.contains(call), "{} has {call}", file.path().display());
+        }
+    }
+}
