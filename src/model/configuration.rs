@@ -107,6 +107,10 @@ pub struct Configuration {
     /// Whether uncommitted work lies over the commit.
     pub dirty: bool,
     pub submodule: Option<Pin>,
+    /// Commits that are taken back. Each is reverted in the repository whose history has it: a pinned
+    /// submodule, the project's own, or that of an axis.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reverted: Vec<String>,
     pub units: Option<UnitRules>,
     /// `None` only in an imported result that does not say.
     pub arch: Option<String>,
@@ -131,9 +135,12 @@ impl Configuration {
         self.runtime.as_ref().unwrap_or(&self.toolchain)
     }
 
-    /// Whether it is put together from several releases, and so says nothing of any one of them.
+    /// Whether it is put together from several releases or commits, and so says nothing of any one of them.
     pub fn is_mixed(&self) -> bool {
-        self.runtime.is_some() || !self.toolchain.overlays.is_empty() || self.units.is_some()
+        self.runtime.is_some()
+            || !self.toolchain.overlays.is_empty()
+            || self.units.is_some()
+            || !self.reverted.is_empty()
     }
 
     pub fn is_emulated(&self) -> bool {
@@ -257,6 +264,15 @@ impl fmt::Display for Configuration {
                 .as_ref()
                 .map(|_| format!("ROCm {}", self.toolchain)),
             self.revision(),
+            (!self.reverted.is_empty()).then(|| {
+                format!(
+                    "without {}",
+                    self.reverted
+                        .iter()
+                        .map(|commit| short(commit))
+                        .join(" and ")
+                )
+            }),
             self.arch.clone(),
             self.variant.clone(),
             (!self.axes.is_empty()).then(|| describe_axes(&self.axes)),

@@ -60,7 +60,9 @@ impl Filter {
         };
         let is_arch = |wanted: &String| wanted == arch || wanted == base_arch(arch);
         // Crossed installs are listed, with their `runtime`, since format 1 listed them.
-        let is_listed = own.overlays.is_empty() && configuration.units.is_none();
+        let is_listed = own.overlays.is_empty()
+            && configuration.units.is_none()
+            && configuration.reverted.is_empty();
         (self.with_mixed || is_listed)
             && self
                 .releases

@@ -60,6 +60,8 @@ pub struct StoredContext {
     expected_to_fail: bool,
     #[serde(skip_serializing_if = "is_default")]
     axes: AxisValues,
+    #[serde(skip_serializing_if = "is_default")]
+    reverted: Vec<String>,
 }
 
 impl StoredContext {
@@ -85,6 +87,7 @@ impl StoredContext {
             arch: configuration.arch,
             variant: configuration.variant,
             axes: configuration.axes,
+            reverted: configuration.reverted,
             platform: None,
             fingerprint: conditions.fingerprint,
             provenance: conditions.provenance,
@@ -155,6 +158,7 @@ impl StoredContext {
             arch: self.arch,
             variant: self.variant,
             axes: self.axes,
+            reverted: self.reverted,
             platform,
         };
         let conditions = Conditions {

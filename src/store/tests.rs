@@ -49,6 +49,7 @@ fn configuration() -> Configuration {
             path: "lib".into(),
             commit: "c3".into(),
         }),
+        reverted: vec!["c4".into()],
         units: Some(UnitRules {
             borrowed: vec!["a.hip".into()],
             lender: Some(toolchain("5.7.1")),
