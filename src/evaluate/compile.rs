@@ -82,6 +82,10 @@ impl Prepared<'_> {
     ) -> Launch {
         let mut env = self.environment(Role::Build, test);
         env.insert("GPUBISECT_SOURCE".into(), Some(tree.checkout().into()));
+        if self.builder.is_some() {
+            // A project's own ccache cannot tell our toolchains and flags apart. The shim turns on its own.
+            env.insert("CCACHE_DISABLE".into(), Some("1".into()));
+        }
         if let Some(shim) = &self.shim {
             env.extend(shim.variables(self, tree, test));
         }

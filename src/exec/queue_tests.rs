@@ -16,6 +16,7 @@ use super::queue::Queue;
 use super::report::{Report, Status};
 use super::scheduler::{Allocation, Demands, JobState, Listed, Policy, Scheduler, Submission};
 use crate::model::{Ending, Error, Result};
+use crate::workdir::mark;
 
 /// What becomes of a job.
 #[derive(Clone, Copy)]
@@ -147,9 +148,11 @@ impl Bench {
     fn new(fates: &[Fate]) -> Self {
         let fake = Fake::default();
         fake.0.borrow_mut().fates = fates.iter().copied().collect();
+        let work = camino_tempfile::tempdir().unwrap();
+        mark(work.path()).unwrap();
         Self {
             fake,
-            work: camino_tempfile::tempdir().unwrap(),
+            work,
             reported: Vec::new(),
         }
     }

@@ -3,13 +3,11 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
-use crate::evaluate::{Link, Unit};
 use crate::model::text::pattern;
 use crate::os::files::{name, tidy};
+use crate::toolchain::clang_options::{self, Argument, Role};
+use crate::toolchain::shim::{Link, Unit};
 
-/// The options that the next word belongs to.
-const TAKE_A_WORD: &str =
-    r"^-(?:[DIU]|include|isystem|iquote|idirafter|mllvm|Xclang|Xarch_\w+|target)$";
 /// The options that change the code, or what the compiler refuses.
 const PORTABLE: &str = r"^-(?:[ODUfmg]|std=|W[^l]|Xclang|Xarch_|pthread|pedantic)";
 /// hipcc and CMake's packages add these by themselves, or they name a place on this machine.
@@ -18,74 +16,64 @@ const LOCAL: &str =
 const USUAL_LIBRARIES: &str =
     r"^(?:amdhip64|hsa-runtime64|stdc\+\+|gcc\w*|clang_rt.*|[cm]|rt|dl|pthread)$";
 
-/// Each option with its value, if that is a word of its own.
-fn paired(words: &[String]) -> Vec<&[String]> {
-    let takes_a_word = pattern(TAKE_A_WORD);
-    let mut rest = words;
-    let mut options = Vec::new();
-    while let Some(first) = rest.first() {
-        let length = if takes_a_word.is_match(first) {
-            2.min(rest.len())
-        } else {
-            1
-        };
-        let (option, after) = rest.split_at(length);
-        options.push(option);
-        rest = after;
-    }
-    options
-}
-
 /// The options that the user's build gave a unit. What only one release has came from its hipcc.
 pub fn portable(unit: &Unit, under_other_release: Option<&Unit>) -> Vec<String> {
-    let others = under_other_release.map(|other| paired(&other.options));
-    let is_common =
-        |option: &&[String]| others.as_ref().is_none_or(|others| others.contains(option));
-    let (portable, local) = (pattern(PORTABLE), pattern(LOCAL));
-    let is_portable =
-        |option: &&[String]| portable.is_match(&option[0]) && !local.is_match(&option.join(" "));
-    let mut options = paired(&unit.options)
-        .into_iter()
-        .filter(is_portable)
-        .filter(is_common)
-        .collect_vec();
+    let portable = pattern(PORTABLE);
+    let local = pattern(LOCAL);
+    let mut options = clang_options::read(&unit.options);
+    options.retain(|option| {
+        portable.is_match(&option.words[0]) && !local.is_match(&option.words.join(" "))
+    });
+    if let Some(other) = under_other_release {
+        let others = clang_options::read(&other.options);
+        options.retain(|option| others.contains(option));
+    }
     // hipcc optimises unless it is told not to, and of several levels the last one counts.
-    let level = options
-        .iter()
-        .rfind(|option| option[0].starts_with("-O"))
-        .map_or("-O0", |option| &option[0]);
-    let level = level.to_string();
-    options.retain(|option| !option[0].starts_with("-O"));
-    [level].into_iter().chain(options.concat()).collect()
+    let mut words = vec!["-O0".to_string()];
+    for option in options {
+        if option.words[0].starts_with("-O") {
+            words[0] = option.words[0].clone();
+        } else {
+            words.extend_from_slice(option.words);
+        }
+    }
+    words
 }
 
-/// The values of one of a unit's options, as absolute paths.
-fn paths(unit: &Unit, option: &str) -> Vec<Utf8PathBuf> {
-    let value = |words: &[String]| match words {
-        [word, value] if word == option => Some(value.clone()),
-        [word] => word.strip_prefix(option).map(String::from),
-        _ => None,
-    };
-    paired(&unit.options)
-        .into_iter()
-        .filter_map(value)
-        .map(|path| tidy(&unit.folder.join(path)))
-        .collect()
+fn absolute_value(unit: &Unit, option: &Argument) -> Utf8PathBuf {
+    tidy(&unit.folder.join(option.value))
 }
 
-/// The folders in which a unit finds headers that are neither ROCm's nor the system's.
+/// The folders in which a unit finds headers that are neither ROCm's nor the system's, in the order in
+/// which clang searches them.
 pub fn own_folders(unit: &Unit, rocm: &Utf8Path) -> Vec<Utf8PathBuf> {
-    let all = ["-iquote", "-I", "-isystem"]
-        .into_iter()
-        .flat_map(|option| paths(unit, option));
-    all.filter(|folder| !folder.starts_with(rocm) && !folder.starts_with("/usr"))
+    let rank = |option: &Argument| {
+        [
+            "-iquote",
+            "-I",
+            "--include-directory",
+            "-isystem",
+            "-cxx-isystem",
+            "-idirafter",
+        ]
+        .iter()
+        .position(|spelling| option.words[0].starts_with(spelling))
+    };
+    clang_options::read(&unit.options)
+        .iter()
+        .filter(|option| option.role == Role::HeaderFolder)
+        .sorted_by_key(|option| rank(option))
+        .map(|option| absolute_value(unit, option))
+        .filter(|folder| !folder.starts_with(rocm) && !folder.starts_with("/usr"))
         .collect()
 }
 
 /// The user's headers that a unit is made to begin with.
 pub fn forced_headers(unit: &Unit) -> Vec<Utf8PathBuf> {
-    paths(unit, "-include")
-        .into_iter()
+    clang_options::read(&unit.options)
+        .iter()
+        .filter(|option| option.role == Role::ForcedHeader)
+        .map(|option| absolute_value(unit, option))
         .filter(|header| header.is_file())
         .collect()
 }

@@ -1,9 +1,11 @@
 //! Makes toolchains ready for use: it fetches and activates installs, each once, and finds the emulator.
 
+pub mod clang_options;
 mod component_build;
 pub mod fetch;
 mod installs;
 mod overlays;
+pub mod shim;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;

@@ -166,3 +166,164 @@ tests: {t: {run: './app; echo $? >$SCRATCH/answer', needs: host}}",
         assert_eq!(cache_counts(&world)[2], direct_hits, "{change}");
     }
 }
+
+/// With the three real releases.
+fn all_releases() -> World {
+    let mut world = World::real();
+    let releases = format!(
+        "{}:{}",
+        world.env["GPUBISECT_ROCM_PATH"],
+        tools("newer-rocm")
+    );
+    world.set("GPUBISECT_ROCM_PATH", &releases);
+    world
+}
+
+/// The names of all installs.
+fn releases(world: &World) -> Vec<String> {
+    rows(&world.json(0, "rocm list")["installs"], "name")
+}
+
+/// Compiles one unit in several ways, and prints the word that each object has in its device code. A way
+/// that a release cannot compile at all is left out. The project's own ccache is one of the ways.
+const WAYS: &str = r#"cat ways | while read -r way; do
+    rm -f k.o
+    $way -nogpuinc -nogpulib --offload-arch=gfx90a -Ifirst -Isecond -I"$SCRATCH/outside" -Ithird $(cat flags) \
+        -c k.hip -o k.o 2>/dev/null && echo "$way: $(grep -aoh 'SAYS_[a-z]*' k.o | sort -u)"
+done >said
+true"#;
+
+#[test]
+fn the_cache_sees_each_change_in_the_device_half_under_every_driver() {
+    let world = all_releases();
+    world.write("ways.sh", WAYS);
+    world.write(
+        "ways",
+        "hipcc\nccache hipcc\nhipcc --offload-arch=gfx908\nhipcc --offload-new-driver\n\
+        hipcc --offload-new-driver --offload-arch=gfx908\nhipcc -fgpu-rdc --offload-new-driver\n",
+    );
+    world.suite("build: sh ways.sh\ntests: {t: {run: cp said $SCRATCH, needs: host}}");
+    let unit = r#"#ifdef __HIP_DEVICE_COMPILE__
+#include <word.txt>
+#ifdef FLAG
+#define WORD FLAG
+#endif
+#define JOIN(a, b) a##b
+#define SAY(x) JOIN(SAYS_, x)
+__attribute__((device, used)) int SAY(WORD) = 1;
+#endif
+"#;
+    world.write("k.hip", unit);
+    world.sh("git init -q; mkdir first second third $SCRATCH/outside; touch flags first/keep second/keep");
+    // Each change, and the word that the device code then has. A commit also changes `n`.
+    let changes = [
+        ("echo '#define WORD old' >third/word.txt", "old"),
+        (":", "old"),
+        ("echo '#define WORD edited' >third/word.txt", "edited"),
+        (
+            "echo '#define WORD outside' >$SCRATCH/outside/word.txt",
+            "outside",
+        ),
+        ("echo '#define WORD hiding' >first/word.txt", "hiding"),
+        ("echo -DFLAG=flag >flags", "flag"),
+        ("sed -i s/WORD.FLAG/WORD\\ source/ k.hip", "source"),
+    ];
+    let mut ways = Vec::new();
+    for (step, (change, word)) in changes.iter().enumerate() {
+        world.sh(&format!(
+            "{change}; echo {step} >n; git add -A; git commit -qm change"
+        ));
+        for release in releases(&world) {
+            world.run(&format!("run --rocm {release}")).exits(0);
+            for line in world.scratch("said").lines() {
+                let (way, said) = line.split_once(": ").unwrap();
+                assert_eq!(said, format!("SAYS_{word}"), "{release}, {way}, {change}");
+                ways.push(way.to_string());
+            }
+        }
+        let [.., direct_hits] = cache_counts(&world);
+        if step == 1 {
+            assert!(
+                direct_hits as usize >= ways.len() / 2,
+                "the cache serves every way"
+            );
+        }
+    }
+    for way in world.sh("cat ways").lines() {
+        assert!(
+            ways.iter().any(|tried| tried == way),
+            "no release took `{way}`"
+        );
+    }
+}
+
+/// Runs a script as the build under each release, where `$HIP_CLANG_PATH` leads to the shim and `$HIPCXX` to clang.
+fn build_under_each_release(script: &str) {
+    let world = all_releases();
+    world.write("build.bash", script);
+    world.suite("build: bash build.bash\ntests: {t: {run: 'true', needs: host}}");
+    let results = world.run("run --json --rocm all").json()["results"].clone();
+    let log = world.run("show 1").out + &world.run("show 2").out + &world.run("show 3").out;
+    assert_eq!(rows(&results, "outcome"), ["pass"; 3], "{log}");
+}
+
+/// Gives clang each of its options with a word after it. clang takes that word for a missing file unless it is
+/// the option's value. Left out are the options that end clang at once, and those of other languages.
+const TABLE_AGAINST_CLANG: &str = r#"source "${GPUBISECT_SHIM_RULES%/*}/options.bash"
+options=$("$HIPCXX" --autocomplete=- | grep $'^-[^ ]*\t' | cut -f1 | sort -u |
+    grep -vE '^-W[a-z#-]|^-?-(print|help|version|dump[mv]|autocomplete|config|driver-mode|cc1|E$|$)' |
+    grep -vE '=$|hlsl|validator|arcmt|objcmt')
+"$HIPCXX" -### -ferror-limit=0 $(sed 's/.*/& after&/' <<<"$options") 2>&1 |
+    sed -n "s/.*no such file or directory: 'after\([^']*\)'.*/\1/p" | sort -u >one-word
+for option in $options; do
+    read_argument "$option" next
+    [[ ${#taken[@]} == 2 ]] || echo "$option"
+done | diff - one-word && [[ $(wc -l <one-word) -gt 1000 ]]"#;
+
+#[test]
+fn the_table_knows_each_option_that_takes_a_value() {
+    build_under_each_release(TABLE_AGAINST_CLANG);
+}
+
+/// Runs each command line with clang, and again through the recording shim. Both must end alike, and leave files
+/// of the same names, objects of the same bytes, and programs that print the same. The number is that of the units.
+const WITH_AND_WITHOUT_SHIM: &str = r#"mkdir given; cd given
+echo 'extern "C" int puts(const char*); int main() { puts(WORD); }' >main.cpp
+echo '#define WORD "a b"' >word.h
+echo 'int other() { return 1; }' | tee other.c++ >other.cuh
+echo '.data' >data.S
+printf '%s\r\n' '"-DWORD=\"c d\"" -c' "'main.cpp'" >quoted.rsp
+echo '-imacros word.h @inner.rsp' >outer.rsp; echo 'main.cpp' >inner.rsp
+cd ..
+outcome() (
+    rm -rf here; cp -r given here; cd here
+    "$@" >/dev/null 2>&1 <main.cpp; echo "exit $?"
+    ls; cat -- *.o *.d 2>/dev/null | md5sum; ./a.out 2>/dev/null || ./app 2>/dev/null
+)
+while read -r units line; do
+    rm -rf units; mkdir units
+    outcome "$HIPCXX" $line >plain
+    GPUBISECT_UNITS=$PWD/units outcome "$HIP_CLANG_PATH/clang++" $line | diff plain - || { echo "error: $line"; exit 1; }
+    [[ $(find units -name unit | wc -l) == "$units" ]] || { echo "error: the units of $line"; exit 1; }
+done <<'END'
+0 -c data.S
+1 -c other.c++ -oname.o
+1 -x c++ -c other.cuh
+0 -x c++-header word.h -o word.pch
+0 -c word.h
+1 @quoted.rsp
+1 @outer.rsp --sysroot / -o app
+2 -include word.h -MD -c main.cpp other.c++ data.S
+2 -include word.h main.cpp other.c++ -x assembler-with-cpp data.S
+1 -include word.h -MMD -gsplit-dwarf -g -save-temps main.cpp --output=app
+0 -include word.h -x c++ -
+0 -include word.h -c main.cpp other.c++ -o both.o
+0 -c missing.cpp
+0 -include word.h -S main.cpp
+1 -c main.cpp
+END"#;
+
+#[test]
+fn a_command_gives_the_same_files_through_the_shim_while_it_records() {
+    build_under_each_release(WITH_AND_WITHOUT_SHIM);
+}
