@@ -1,7 +1,6 @@
 //! Writes the HTML report. Each core holds one test's results at a time.
 
 use std::collections::BTreeSet;
-use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
@@ -9,22 +8,23 @@ use jiff::Timestamp;
 
 use crate::compare::current::Current;
 use crate::compare::history::{History, Turn, release};
-use crate::model::{Bisection, Error, OrUnfit, Result, Toolchain};
+use crate::model::{Bisection, Error, Result, Toolchain};
 use crate::os::cores;
 use crate::project::Home;
 use crate::query::{self, RecentHistory};
 use crate::report::html::{self, TestPage};
 use crate::store::{Filter, Recent, Store};
-use crate::workdir::replace;
+use crate::workdir::output::{Draft, FolderForm, OutputFolder};
 
 /// The front page has so many of the latest changes.
 const LATELY: usize = 100;
 const LOGS_A_TEST: usize = 3;
 const MOST_THREADS: usize = 8;
-const MARK: &str = ".gpubisect-site";
+/// Lists the files of a site.
+const LIST: &str = ".gpubisect-site";
 
 struct Site<'a> {
-    folder: &'a Utf8Path,
+    draft: &'a Draft,
     filter: &'a Filter,
     bisections: Vec<Bisection>,
     latest: Timestamp,
@@ -59,13 +59,6 @@ impl Summary {
 }
 
 impl Site<'_> {
-    fn put(&self, name: &str, text: &str) -> Result<()> {
-        let file = self.folder.join(name);
-        replace(&file, |draft| {
-            fs::write(draft, text).or_unfit("write in", self.folder)
-        })
-    }
-
     fn write_test(&self, store: &Store, recent: &Recent, summary: &mut Summary) -> Result<()> {
         let Recent { suite, test, .. } = recent;
         let RecentHistory {
@@ -101,7 +94,8 @@ impl Site<'_> {
             logged: &query::with_logs(store, newest().chain(attempts.iter().rev()), LOGS_A_TEST)?,
             bisections: &self.bisections.iter().filter(is_about_it).collect_vec(),
         };
-        self.put(&html::test_page(suite, test), &page.to_html())?;
+        self.draft
+            .put(&html::test_page(suite, test), page.to_html())?;
         summary.current.add(&attempts, is_ailing, &self.bisections);
         summary.map_rows += &html::map::rows(suite, test, &history, self.latest);
         summary.releases.extend(
@@ -136,6 +130,20 @@ impl Site<'_> {
     }
 }
 
+/// Whether a site may have a file of this name.
+fn is_name_in_site(name: &str) -> bool {
+    let is_page_in = |folder: &str| {
+        let stem = name
+            .strip_prefix(folder)
+            .and_then(|rest| rest.strip_suffix(".html"));
+        stem.is_some_and(|stem| stem.chars().all(|c| c.is_ascii_hexdigit()))
+    };
+    ["index.html", "failures.html", "data.js"].contains(&name)
+        || html::ASSETS.iter().any(|(asset, _)| *asset == name)
+        || is_page_in("tests/")
+        || is_page_in("bisections/")
+}
+
 /// Gives the path of the first page.
 pub fn write(
     home: &Home,
@@ -144,15 +152,31 @@ pub fn write(
     filter: &Filter,
     folder: &Utf8Path,
 ) -> Result<Utf8PathBuf> {
-    if folder.join("index.html").exists() && !folder.join(MARK).exists() {
-        return Err(Error::input(format!(
-            "{folder} has an index.html that gpubisect did not write"
-        ))
-        .hint("name another folder"));
-    }
-    for inner in ["tests", "bisections"] {
-        fs::create_dir_all(folder.join(inner)).or_unfit("create", folder)?;
-    }
+    // Earlier releases marked a site with an empty list.
+    let has_empty_list = folder
+        .join(LIST)
+        .metadata()
+        .is_ok_and(|list| list.len() == 0);
+    let form = FolderForm {
+        noun: "a file of a site",
+        list: Some(LIST),
+        inner_folders: &["tests", "bisections"],
+        has_name: is_name_in_site,
+        recognises: Box::new(move |_| Ok(has_empty_list)),
+        // Another suite's pages may lie here, and links to them may have been sent round.
+        keeps_earlier_files: true,
+    };
+    OutputFolder::claim(folder, form)?.write(|draft| fill(draft, home, store, tests, filter))?;
+    Ok(folder.join("index.html"))
+}
+
+fn fill(
+    draft: &Draft,
+    home: &Home,
+    store: &Store,
+    tests: &[String],
+    filter: &Filter,
+) -> Result<()> {
     let mut bisections = store.bisections(None)?;
     bisections.retain(|bisection| {
         filter
@@ -161,24 +185,23 @@ pub fn write(
             .is_none_or(|suite| *suite == bisection.suite)
     });
     let site = Site {
-        folder,
+        draft,
         filter,
         bisections,
         latest: query::latest_time(store, filter)?,
     };
     html::ASSETS
         .iter()
-        .chain(&[(MARK, "")])
-        .try_for_each(|(name, text)| site.put(name, text))?;
+        .try_for_each(|(name, text)| draft.put(name, text))?;
     for bisection in &site.bisections {
         let failing: Vec<_> = bisection
             .findings
             .iter()
             .map(|finding| query::failing(store, finding))
             .try_collect()?;
-        site.put(
+        draft.put(
             &html::bisection_page(bisection.id),
-            &html::bisection(bisection, &failing),
+            html::bisection(bisection, &failing),
         )?;
     }
 
@@ -188,30 +211,29 @@ pub fn write(
         .into_iter()
         .map(|(_, name)| name)
         .collect_vec();
-    site.put(
+    draft.put(
         "data.js",
-        &[
+        [
             html::map::start(site.latest),
             summary.map_rows,
             html::map::end(&releases),
         ]
         .concat(),
     )?;
-    site.put(
+    draft.put(
         "failures.html",
-        &html::failures(
+        html::failures(
             &query::failures(store, filter, Some(tests))?,
             &summary.current,
         ),
     )?;
-    site.put(
+    draft.put(
         "index.html",
-        &html::index(
+        html::index(
             &summary.current,
             &summary.lately,
             summary.all_turns,
             &site.bisections,
         ),
-    )?;
-    Ok(folder.join("index.html"))
+    )
 }

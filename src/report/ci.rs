@@ -47,6 +47,12 @@ impl Counts {
     }
 }
 
+/// Whether a file that begins with this text is a JUnit report that gpubisect wrote.
+pub fn is_our_junit(start: &str) -> bool {
+    let second_line = start.lines().nth(1).unwrap_or("");
+    start.starts_with("<?xml ") && second_line.starts_with(r#"<testsuites name="gpubisect" "#)
+}
+
 pub const JUNIT_END: &str = "</testsuite>\n</testsuites>\n";
 
 /// `built` is skipped, never passed.

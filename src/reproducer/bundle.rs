@@ -1,7 +1,6 @@
 //! `report --bundle`: a folder that a stranger can run with ROCm alone. Nothing in it names a place on
 //! this machine or a secret, and its script has been run under both toolchains as it stands.
 
-use camino::Utf8Path;
 use itertools::Itertools;
 
 use super::judge::{Check, in_folder};
@@ -14,7 +13,8 @@ use crate::evaluate::Prepared;
 use crate::exec::{Launch, Status, run_one};
 use crate::formats::passes::{Pass, passes};
 use crate::model::{Cause, CompileSide, Ending, Error, Finding, Result, Step};
-use crate::os::files::{children, home_folder, write, write_program};
+use crate::os::files::{home_folder, write_program};
+use crate::workdir::output::OutputFolder;
 use crate::workdir::scratch_folder;
 
 /// One toolchain, and what the script printed under it.
@@ -22,6 +22,16 @@ pub struct BundleEnd {
     pub release: String,
     pub provenance: Option<String>,
     pub output: String,
+}
+
+impl BundleEnd {
+    fn to_text(&self) -> String {
+        let provenance = match &self.provenance {
+            Some(provenance) => format!(" ({provenance})"),
+            None => String::new(),
+        };
+        format!("ROCm {}{provenance}\n\n{}", self.release, self.output)
+    }
 }
 
 /// What went into a bundle, for its issue text and for the user.
@@ -52,18 +62,12 @@ fn system_value(file: &str, key: &str) -> String {
 }
 
 impl Workbench<'_> {
-    /// Refuses a folder that holds anything, so that no file of the user's is overwritten or sent along.
-    pub fn check_is_empty(folder: &Utf8Path) -> Result<()> {
-        if folder.is_file() || !children(folder).is_empty() {
-            return Err(
-                Error::input(format!("{folder} is not an empty folder")).hint("name a new one")
-            );
-        }
-        Ok(())
-    }
-
-    /// Fills `folder`. `issue` words the text of the bug report.
-    pub fn bundle(&self, folder: &Utf8Path, issue: impl Fn(&Bundle) -> String) -> Result<Bundle> {
+    /// Fills `output`. `issue` words the text of the bug report.
+    pub fn bundle(
+        &self,
+        output: &OutputFolder,
+        issue: impl Fn(&Bundle) -> String,
+    ) -> Result<Bundle> {
         let (mut reproducer, is_reduced) = self.smallest()?;
         reproducer.text = self.public(&reproducer.text);
         reproducer
@@ -87,22 +91,17 @@ impl Workbench<'_> {
             good,
             bad,
         };
-        reproducer.write_in(folder)?;
-        write_program(&folder.join(SCRIPT_FILE), &script)?;
-        for (file, end) in [("good.txt", &bundle.good), ("bad.txt", &bundle.bad)] {
-            let provenance = end
-                .provenance
-                .as_ref()
-                .map_or(String::new(), |text| format!(" ({text})"));
-            write(
-                &folder.join(file),
-                format!("ROCm {}{provenance}\n\n{}", end.release, end.output),
-            )?;
-        }
-        for (file, text) in &code {
-            write(&folder.join(file), self.public(text))?;
-        }
-        write(&folder.join("ISSUE.md"), self.public(&issue(&bundle)))?;
+        output.write(|draft| {
+            reproducer.put_in(draft)?;
+            draft.put(SCRIPT_FILE, &script)?;
+            draft.make_executable(SCRIPT_FILE)?;
+            draft.put("good.txt", bundle.good.to_text())?;
+            draft.put("bad.txt", bundle.bad.to_text())?;
+            for (file, text) in &code {
+                draft.put(file, self.public(text))?;
+            }
+            draft.put("ISSUE.md", self.public(&issue(&bundle)))
+        })?;
         Ok(bundle)
     }
 

@@ -10,6 +10,7 @@ use crate::evaluate::{PRECOMPILE, kernels_in};
 use crate::exec::{Launch, Report, Status, run_one};
 use crate::model::{Ending, Error, OrUnfit, Result, digest};
 use crate::os::files::{children, create_folder, name, read_json, write};
+use crate::workdir::output::Draft;
 use crate::workdir::{publish, scratch_folder};
 
 /// A failure that does not always strike gets this many runs.
@@ -72,6 +73,18 @@ impl Reproducer {
         }
         for (file, source) in &self.inputs {
             std::fs::copy(source, folder.join(file)).or_unfit("copy", source)?;
+        }
+        Ok(())
+    }
+
+    /// Adds its sources and its inputs to an output.
+    pub(super) fn put_in(&self, draft: &Draft) -> Result<()> {
+        draft.put(MAIN_FILE, &self.text)?;
+        for (file, text) in &self.others {
+            draft.put(file, text)?;
+        }
+        for (file, source) in &self.inputs {
+            draft.put(file, std::fs::read(source).or_unfit("read", source)?)?;
         }
         Ok(())
     }

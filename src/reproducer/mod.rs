@@ -8,6 +8,7 @@ mod gather;
 mod inline;
 mod judge;
 mod options;
+mod outputs;
 mod reduce;
 mod script;
 mod symptom;
@@ -18,6 +19,8 @@ pub use bundle::Bundle;
 use camino::Utf8PathBuf;
 pub use judge::judge_candidate;
 use judge::{Check, Tools};
+use outputs::{ACCEPTED, MAIN_FILE};
+pub use outputs::{claim_bundle, claim_reduction};
 pub use reduce::Reduction;
 use serde::{Deserialize, Serialize};
 use symptom::Symptom;
@@ -29,9 +32,6 @@ use crate::model::{Error, Result, digest};
 use crate::os::files::{children, create_private_folder, read_json, write_json};
 use crate::os::lock;
 use crate::workdir::Shelf;
-
-/// The file that holds the guilty code.
-const MAIN_FILE: &str = "repro.hip";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Reproducer {
@@ -118,7 +118,7 @@ impl<'a> Workbench<'a> {
 
     /// Where each text that the judge accepted is kept, under a name that sorts by its size.
     fn accepted_folder(&self) -> Utf8PathBuf {
-        self.folder.join("accepted")
+        self.folder.join(ACCEPTED)
     }
 
     /// The smallest text so far that still tells the toolchains apart, and whether it is a reduced one.

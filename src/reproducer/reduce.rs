@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::inline::hoist_includes;
 use super::judge::{Check, Judge, keep_if_smallest, size_of_text};
+use super::outputs::claim_reduction;
 use super::symptom::Symptom;
 use super::{Reproducer, Workbench};
 use crate::bisect::why::SANITIZER;
@@ -17,6 +18,7 @@ use crate::os::cores;
 use crate::os::files::{
     children, create_folder, find_program, own_program, write, write_json, write_program,
 };
+use crate::workdir::output::OutputFolder;
 use crate::workdir::{remove, scratch_folder};
 
 /// Which of C-Vise's passes run, and in what order. Its own list spends most of its time on names.
@@ -57,7 +59,7 @@ impl Workbench<'_> {
     /// Goes on from the smallest text so far. The result is written in `output`, or else in the work folder.
     pub fn reduce(
         &self,
-        output: Option<&Utf8Path>,
+        output: Option<OutputFolder>,
         most_seconds: Option<f64>,
         jobs: Option<usize>,
     ) -> Result<Reduction> {
@@ -67,6 +69,11 @@ impl Workbench<'_> {
                 .hint("install the package cvise")
         };
         let cvise = find_program("cvise").ok_or_else(missing)?;
+        let work = &self.origin.workspace.home.work;
+        let output = match output {
+            Some(output) => output,
+            None => claim_reduction(&self.folder.join("reduced"), work)?,
+        };
         let folder = self.folder.join("reducing");
         remove(&folder)?;
         let (start, _) = self.smallest()?;
@@ -86,14 +93,8 @@ impl Workbench<'_> {
         let (smallest, _) = self.smallest()?;
         let reduced = self.without_needless_includes(smallest)?;
         keep_if_smallest(&self.accepted_folder(), &reduced.text)?;
-        let place = match output {
-            Some(output) => output.to_path_buf(),
-            None => self.folder.join("reduced"),
-        };
-        let file = place.join(super::MAIN_FILE);
-        self.check_is_ours(&file)?;
-        create_folder(&place)?;
-        reduced.write_in(&place)?;
+        output.write(|draft| reduced.put_in(draft))?;
+        let file = output.folder().join(super::MAIN_FILE);
         if !reduced.others.is_empty() {
             notes.push(format!(
                 "its {} could not be joined to it, and lie beside it whole",
@@ -111,21 +112,6 @@ impl Workbench<'_> {
             command: self.hipcc_line(&reduced),
             notes,
         })
-    }
-
-    /// Refuses to write over a file, unless it is a text that was accepted before.
-    fn check_is_ours(&self, file: &Utf8Path) -> Result<()> {
-        let Ok(text) = std::fs::read(file) else {
-            return Ok(());
-        };
-        let is_same = |accepted: &Utf8PathBuf| std::fs::read(accepted).is_ok_and(|own| own == text);
-        if file.starts_with(&self.folder) || children(&self.accepted_folder()).iter().any(is_same) {
-            return Ok(());
-        }
-        Err(Error::input(format!(
-            "{file} is there already, and `reduce` did not write it"
-        ))
-        .hint("name another folder with --output; the reduction so far is kept"))
     }
 
     /// The quickest checks that `start` passes, with notes on the guards among them.

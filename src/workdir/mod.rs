@@ -8,6 +8,7 @@ mod drafts;
 mod layout;
 mod lease;
 mod marker;
+pub mod output;
 mod removal;
 mod snapshot;
 mod trim;

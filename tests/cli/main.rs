@@ -20,6 +20,7 @@ mod json;
 mod layouts;
 mod metrics;
 mod nightly;
+mod outputs;
 mod projects;
 mod reading;
 mod releases;

@@ -1,11 +1,12 @@
 //! Files that are generated from the command line's and the suite's own definitions.
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use clap::{CommandFactory, Subcommand};
 
 use crate::cli::{Cli, output};
 use crate::model::{OrUnfit, Result};
 use crate::suite::schema;
+use crate::workdir::output::{Draft, FolderForm, OutputFolder, start_of};
 
 #[derive(Subcommand)]
 pub enum Generate {
@@ -22,6 +23,37 @@ pub enum Generate {
     Schema,
 }
 
+fn write_man_pages(folder: &Utf8Path) -> Result<()> {
+    let form = FolderForm {
+        noun: "a man page",
+        // The folder is shared with other programs' pages, and gets no list of ours.
+        list: None,
+        inner_folders: &[],
+        has_name: |name| {
+            name == "gpubisect.1" || (name.starts_with("gpubisect-") && name.ends_with(".1"))
+        },
+        recognises: Box::new(|file| Ok(start_of(file)?.contains(".el .ds Aq '\n.TH gpubisect"))),
+        keeps_earlier_files: true,
+    };
+    let mut command = Cli::command().disable_help_subcommand(true);
+    command.build();
+    OutputFolder::claim(folder, form)?.write(|draft| put_man_pages(&command, draft))
+}
+
+/// Adds the page of a command, and those of all the commands below it.
+fn put_man_pages(command: &clap::Command, draft: &Draft) -> Result<()> {
+    let page = clap_mangen::Man::new(command.clone());
+    let name = page.get_filename();
+    let mut text = Vec::new();
+    page.render(&mut text)
+        .or_unfit("write", Utf8Path::new(&name))?;
+    draft.put(&name, text)?;
+    command
+        .get_subcommands()
+        .filter(|below| !below.is_hide_set())
+        .try_for_each(|below| put_man_pages(below, draft))
+}
+
 impl Generate {
     pub fn run(self) -> Result<()> {
         match self {
@@ -30,9 +62,7 @@ impl Generate {
                 clap_complete::generate(shell, &mut Cli::command(), "gpubisect", &mut script);
                 output::raw(&String::from_utf8_lossy(&script))
             }
-            Self::Man { folder } => std::fs::create_dir_all(&folder)
-                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
-                .or_unfit("write in", &folder),
+            Self::Man { folder } => write_man_pages(&folder),
             Self::Schema => output::raw(&format!("{:#}\n", schema().as_value())),
         }
     }

@@ -5,10 +5,9 @@ use super::resume::{chosen, reopen};
 use super::why::blamed_tests;
 use crate::cli::{App, flags};
 use crate::model::{Bisection, Error, Result};
-use crate::os::files::resolved;
 use crate::report::json::Document;
 use crate::report::text;
-use crate::reproducer::Workbench;
+use crate::reproducer::{Workbench, claim_reduction};
 use crate::suite::seconds;
 
 /// Shrink the guilty source while it still tells the good release from the bad
@@ -52,12 +51,15 @@ impl Reduce {
     pub fn run(self, app: &App) -> Result<()> {
         let record = chosen(app, &app.store()?, self.bisection)?;
         let test = one_test(&record, self.test.as_slice())?;
-        let output = self.output.as_deref().map(resolved).transpose()?;
         let events = app.events();
-        let (_, mut bisector) = reopen(app, record, &events)?;
+        let (home, mut bisector) = reopen(app, record, &events)?;
+        let output = self
+            .output
+            .map(|folder| claim_reduction(&folder, &home.work));
+        let output = output.transpose()?;
         let workbench = Workbench::open(&mut bisector, test.as_deref())?;
         let jobs = self.jobs.map(|jobs| jobs as usize);
-        let reduction = workbench.reduce(output.as_deref(), self.max_time, jobs)?;
+        let reduction = workbench.reduce(output, self.max_time, jobs)?;
         app.print(
             || Document::of_reduction(&reduction),
             || text::reduction(&reduction),

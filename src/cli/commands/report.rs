@@ -9,7 +9,7 @@ use crate::model::{Attempt, Bisection, Error, Result};
 use crate::query;
 use crate::report::json::Document;
 use crate::report::{ci, issue, markdown, text};
-use crate::reproducer::Workbench;
+use crate::reproducer::{Workbench, claim_bundle};
 use crate::store::{Filter, Logs, Store};
 
 /// A Markdown report shows the logs of this many different failures.
@@ -39,7 +39,7 @@ pub struct Report {
     /// Write a static site into this folder
     #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "bisection"])]
     html: Option<Utf8PathBuf>,
-    /// Write a reproducer that needs only ROCm, with the text of an issue, into this new folder
+    /// Write a reproducer that needs only ROCm, with the text of an issue, into a folder of its own
     #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "html"])]
     bundle: Option<Utf8PathBuf>,
     #[command(flatten)]
@@ -103,12 +103,12 @@ fn of_results(store: &Store, attempts: &[Attempt]) -> Result<String> {
 
 impl Report {
     fn write_bundle(&self, app: &App, folder: &Utf8Path) -> Result<()> {
-        Workbench::check_is_empty(folder)?;
+        let output = claim_bundle(folder)?;
         let record = resume::chosen(app, &app.store()?, self.bisection)?;
         let test = super::reduce::one_test(&record, &self.tests)?;
         let events = app.events();
         let (_, mut bisector) = resume::reopen(app, record, &events)?;
-        let bundle = Workbench::open(&mut bisector, test.as_deref())?.bundle(folder, issue)?;
+        let bundle = Workbench::open(&mut bisector, test.as_deref())?.bundle(&output, issue)?;
         app.print(
             || Document::Bundled {
                 bundle: folder,

@@ -1,4 +1,4 @@
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 use clap::Args;
 
 use super::report;
@@ -6,10 +6,13 @@ use crate::cli::flags::{self, Configurations, Tests, Where};
 use crate::cli::{App, Exit, detach, output};
 use crate::compare::run::{RunVerdict, was_executed};
 use crate::engine::Engine;
-use crate::model::{Attempt, ErrorKind, Event, OrUnfit, Result};
+use crate::model::{Attempt, Error, ErrorKind, Event, Result};
+use crate::os::files::resolved;
+use crate::project::Home;
 use crate::report::json::Document;
-use crate::report::text;
+use crate::report::{ci, text};
 use crate::store::{Filter, Store};
+use crate::workdir::output::{FileForm, OutputFile};
 use crate::workspace::Options;
 
 /// Build, run and record tests
@@ -39,17 +42,31 @@ pub struct Run {
     place: Where,
 }
 
-fn write_junit(store: &Store, attempts: &[Attempt], path: &Utf8PathBuf) -> Result<()> {
-    let own = Filter {
+fn claim_junit(path: &Utf8Path, home: &Home) -> Result<OutputFile> {
+    // A database that is still empty or absent would pass for a place that is free.
+    if resolved(path)? == home.database {
+        return Err(
+            Error::input(format!("{path} is the results database")).hint("name another file")
+        );
+    }
+    let form = FileForm {
+        noun: "a JUnit report",
+        recognises: ci::is_our_junit,
+    };
+    OutputFile::claim(path, form)
+}
+
+fn write_junit(store: &Store, attempts: &[Attempt], file: OutputFile) -> Result<()> {
+    let of_this_run = Filter {
         ids: attempts.iter().map(|attempt| attempt.id).collect(),
         ..Filter::default()
     };
     let mut text = String::new();
-    report::junit(store, &[own], &mut |part| {
+    report::junit(store, &[of_this_run], &mut |part| {
         text.push_str(part);
         Ok(())
     })?;
-    std::fs::write(path, text).or_unfit("write", path)
+    file.write(&text)
 }
 
 impl Run {
@@ -57,6 +74,8 @@ impl Run {
         let home = app.home()?;
         let events = app.events();
         let project = app.project(&home)?;
+        let junit = self.junit.as_deref().map(|path| claim_junit(path, &home));
+        let junit = junit.transpose()?;
         if self.place.detach {
             return detach::spawn(app, &home, detach::same_again(), None);
         }
@@ -75,8 +94,8 @@ impl Run {
         let configurations = engine.configurations(&selector)?;
         let attempts = engine.sweep(&configurations, &self.tests.selection(), self.repeat)?;
         app.console.close();
-        if let Some(path) = &self.junit {
-            write_junit(engine.store(), &attempts, path)?;
+        if let Some(file) = junit {
+            write_junit(&app.store()?, &attempts, file)?;
         }
         if !attempts.iter().any(was_executed) {
             events(Event::Warning("no test was executed".into()));
