@@ -13,8 +13,9 @@ use super::prepared::{Prepared, Role};
 use super::targets;
 use super::tasks::{PendingRun, StepKind};
 use crate::exec::{Report, Status};
+use crate::formats::frameworks;
 use crate::formats::probe::is_runtime;
-use crate::formats::{frameworks, vet};
+use crate::formats::summaries::{Tested, tested};
 use crate::model::{
     Action, Attempt, Conditions, Configuration, Ending, Error, Failure, Kind, Measure, MetricRule,
     Needs, Outcome, Platform, Run, Said, Targets, Test,
@@ -89,14 +90,25 @@ pub fn step(workspace: &Workspace, kind: StepKind, mut report: Report) -> BuildS
 fn verdict(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged {
     let action = &test.recipe.action;
     let mut said = None;
+    let mut tested_here = Tested::Something;
     if let (Status::Ended(ending), Action::Case(collection, case)) = (report.status, action) {
         let (word, own_log) = frameworks::judge(collection.framework, case, ending, &report.log);
         said = Some(word);
         report.log = own_log;
-    } else if matches!(action, Action::Unframed(_)) && report.succeeded() {
-        said = Some(vet(Said::Pass, &report.log));
+    } else if report.succeeded() {
+        tested_here = tested(&report.log);
     }
     workspace.secrets.borrow().hide(&mut report.log);
+    match tested_here {
+        Tested::Something => {}
+        Tested::Skipped => return (Outcome::Skip, None),
+        Tested::Nothing => {
+            return (
+                Outcome::Error,
+                Some(Failure::new(Kind::Setup, "it exited 0 and ran no test")),
+            );
+        }
+    }
     if said.map_or(report.succeeded(), |said| said == Said::Pass) {
         workspace.harmless.learn(&test.name, &report.log);
         return (Outcome::Pass, None);

@@ -18,6 +18,7 @@ use wait4::Wait4;
 
 use super::job::Launch;
 use super::report::{Report, Status};
+use crate::formats::summaries;
 use crate::model::{Capture, Ending, Error, Keep, Result};
 use crate::os::guard::{self, catch_signals, is_interrupted};
 use crate::os::helper;
@@ -206,14 +207,15 @@ impl Output<'_> {
     }
 }
 
-/// What must survive in a long log: whatever a signature or the launch itself looks for.
+/// What must survive in a long log: whatever a signature, the judge or the launch itself looks for.
 fn wanted_lines(launch: &Launch) -> Arc<Keep> {
     static BUILT_IN: LazyLock<Arc<Keep>> =
-        LazyLock::new(|| Arc::new(Keep::new(built_in_patterns())));
+        LazyLock::new(|| Arc::new(Keep::new(built_in_patterns().chain(summaries::patterns()))));
     if launch.keep.is_empty() {
         return BUILT_IN.clone();
     }
     let mut patterns: Vec<&str> = built_in_patterns().collect();
+    patterns.extend(summaries::patterns());
     patterns.extend(launch.keep.iter().map(String::as_str));
     Arc::new(Keep::new(patterns.into_iter()))
 }

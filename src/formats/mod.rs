@@ -13,6 +13,7 @@ pub mod passes;
 pub mod probe;
 mod pytest;
 mod recognise;
+pub mod summaries;
 #[cfg(test)]
 mod tests;
 mod xml;
@@ -21,6 +22,7 @@ use std::io::BufRead;
 
 pub use facts::Facts;
 pub use lines::each_line;
+use summaries::{Tested, tested};
 
 use crate::model::{Capture, Ending, Said};
 
@@ -61,14 +63,14 @@ pub fn vet(said: Said, log: &str) -> Said {
     let failed = || has(&[": FAILED:\n", "[  FAILED  ]"]);
     match said {
         _ if log.is_empty() => said,
-        Said::Pass if has(&["No test cases matched", "No tests ran", "] Running 0 tests"]) => {
-            Said::Error
-        }
+        Said::Pass => match tested(log) {
+            Tested::Something => Said::Pass,
+            Tested::Skipped => Said::Skip,
+            Tested::Nothing => Said::Error,
+        },
         Said::Skip if failed() => FAILED,
         // Catch2 catches a fatal signal, and reports it as one more failure.
         FAILED if has(&["SIGABRT - Abort", "SIGSEGV - Segmentation"]) => DIED,
-        Said::Pass if has(&["HIP_SKIP_THIS_TEST"]) => Said::Skip,
-        Said::Pass if has(&["[  SKIPPED ]"]) && has(&["[  PASSED  ] 0 tests"]) => Said::Skip,
         _ => said,
     }
 }

@@ -91,7 +91,7 @@ const TABLE: [Row; 16] = [
         -gcc-toolchain -dumpdir -dsym-dir -dependency-dot -dependency-file -filelist -undefined \
         -darwin-target-variant -darwin-target-variant-triple -ccc-gcc-name -ccc-install-dir -fxray-instruction-threshold \
         -fdebug-compilation-dir -fexperimental-openacc-macro-override -fmodules-user-build-path \
-        -ftrapv-handler -gen-cdb-fragment-path -module-dependency-dir "),
+        -ftrapv-handler -gen-cdb-fragment-path -module-dependency-dir"),
 ];
 
 /// Where an option's value is.

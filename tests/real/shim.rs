@@ -203,7 +203,9 @@ fn the_cache_sees_each_change_in_the_device_half_under_every_driver() {
         hipcc --offload-new-driver --offload-arch=gfx908\nhipcc -fgpu-rdc --offload-new-driver\n",
     );
     world.suite("build: sh ways.sh\ntests: {t: {run: cp said $SCRATCH, needs: host}}");
-    let unit = r#"#ifdef __HIP_DEVICE_COMPILE__
+    // clang keeps the device's code only if the host's half knows of something in it.
+    let unit = r#"__attribute__((device)) int shared;
+#ifdef __HIP_DEVICE_COMPILE__
 #include <word.txt>
 #ifdef FLAG
 #define WORD FLAG
