@@ -13,10 +13,10 @@ use std::collections::HashSet;
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Instant;
 
-use model::{Axis, Failure, Kind, Outcome};
+use model::{Failure, Kind, Outcome};
 use search::{
-    Candidate, Conclusion, Costs, Graph, Line, Node, Observation, Policy, Route, Search, Seen,
-    Space, Step, Subsets, Target, TestSearch, Trial, Trials, plan_round,
+    Candidate, Conclusion, Costs, Graph, Line, Node, Observation, Policy, Search, Seen, Step,
+    Subsets, Target, TestSearch, Trial, Trials, plan_round,
 };
 
 const COMMITS: usize = 1024;
@@ -89,7 +89,7 @@ impl Totals {
     }
 }
 
-/// Trial `seed` has this culprit here and in `scripts/bench-peers.py`.
+/// Trial `seed` has this culprit here and in `scripts/bench_peers.py`.
 fn culprit_of(seed: u64, commits: usize) -> Node {
     1 + (seed * 2_654_435_761 % 4_294_967_296 * commits as u64 / 4_294_967_296) as usize
 }
@@ -258,7 +258,7 @@ fn noise(shape: &str, rng: &mut fastrand::Rng) -> f64 {
 }
 
 /// A trial is right if it names the culprit, and only that, within twelve builds.
-fn metric_trial(shape: &str, step: f64, course: &Space, seed: u64, totals: &mut Totals) {
+fn metric_trial(shape: &str, step: f64, line: &Line, seed: u64, totals: &mut Totals) {
     let (mut rng, culprit) = (fastrand::Rng::with_seed(seed), culprit_of(seed, COMMITS));
     let (mut trials, mut round) = (Trials::new(), 0);
     let answers = loop {
@@ -266,7 +266,8 @@ fn metric_trial(shape: &str, step: f64, course: &Space, seed: u64, totals: &mut 
             exact: false,
             threshold: None,
         };
-        let (ends, policy) = (course.ends(), Policy::default());
+        let ends = (line.old_end(), line.new_end());
+        let policy = Policy::default();
         let hunt = TestSearch {
             trials: &trials,
             ends,
@@ -276,7 +277,7 @@ fn metric_trial(shape: &str, step: f64, course: &Space, seed: u64, totals: &mut 
             oracle: &trials,
             width: 1,
         };
-        let plan = match hunt.search_space(course) {
+        let plan = match search::changes(&hunt, line) {
             Continue(answers) => break answers,
             Break(plan) => plan,
         };
@@ -314,16 +315,10 @@ fn metric_trial(shape: &str, step: f64, course: &Space, seed: u64, totals: &mut 
 
 fn metrics(trials: u64) {
     let line = Line::chain((0..=COMMITS).map(Candidate).collect());
-    let course = Space::Single(Box::new(Route {
-        axis: Axis::Commit,
-        named_old: line.old_end(),
-        line,
-        coarse: None,
-    }));
     for shape in ["normal", "log-normal", "5% outliers"] {
         for step in [2.0, 0.0] {
             let mut totals = Totals::default();
-            (0..trials).for_each(|seed| metric_trial(shape, step, &course, seed, &mut totals));
+            (0..trials).for_each(|seed| metric_trial(shape, step, &line, seed, &mut totals));
             totals.print(&format!("metric, {shape}, step {step}"));
         }
     }
@@ -347,7 +342,7 @@ fn subset_trial(guilty: usize, rate: f64, seed: u64, totals: &mut Totals) {
             oracle: &trials,
             width: 1,
         };
-        let plan = match search.smallest_subset(&subsets) {
+        let plan = match search::smallest_subset(&search, &subsets, &subsets.all()) {
             Continue(found) => break found,
             Break(plan) => plan,
         };

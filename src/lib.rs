@@ -28,6 +28,7 @@ mod suite;
 mod toolchain;
 mod tree;
 mod vcs;
+mod why;
 mod workdir;
 mod workspace;
 

@@ -1,425 +1,379 @@
-//! From each test's answers to findings: grouped, named, and with their evidence.
+//! From each test's standing in the first stage to findings, with their names and their evidence.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::Bisector;
-use super::stage::{Confirmation, Stage, Standing};
-use super::trials::TestEvidence;
-use crate::model::stats::median;
-use crate::model::text::{clip, count, some_of};
+use super::grid::Grid;
+use super::grouping::grouped;
+use super::kernels::{moved_kernels, worst_kernel};
+use super::ledger::{Stage, Standing};
+use super::notes::{Notes, submodule_notes};
+use super::rules::Rules;
+use super::table::{metric_at, row, transitions};
+use crate::model::text::{count, some_of};
 use crate::model::{
-    Attempt, Axis, Finding, LaterStep, Outcome, ProbeRow, Shift, Transition, Verdict, Version,
+    Attempt, Axis, Bisection, Blame, Boundary, Conclusion, Finding, LaterStep, Outcome, ProbeRow,
+    Proof, Shift, Verdict, Version,
 };
-use crate::rocm::releases;
-use crate::search::{Answer, Candidate, Note, ProbePlan, Trust};
-use crate::signature::is_alike;
+use crate::rocm::{Installs, releases};
+use crate::search::{Answer, Candidate, Note, ProbePlan, Share};
 
-/// Tests beyond this many in one finding are listed without their evidence.
-const MOST_DETAILED: usize = 20;
+/// A finding lists at most so many of the kernels whose resource moved.
+const MOST_KERNELS: usize = 20;
 
-impl Bisector<'_> {
-    /// Puts the findings in the record, with notes on the tests that are left out of them.
-    pub(super) fn write_findings(&mut self, stage: &Stage, standings: Vec<Standing<Vec<Answer>>>) {
-        // Each has whether it only says that nothing was found.
-        let mut groups: Vec<(Finding, bool)> = Vec::new();
-        for (test, standing) in stage.tests.iter().zip(standings) {
-            let evidence = &stage.evidence.by_test[test];
-            let (answers, confirmation) = match standing {
+pub struct Writer<'w> {
+    pub grid: &'w Grid,
+    pub stage: &'w Stage<'w>,
+    pub rules: &'w Rules,
+    pub record: &'w Bisection,
+    pub installs: &'w Installs,
+    /// The values of the axes that do not differ between the ends.
+    pub held: BTreeMap<Axis, String>,
+}
+
+pub struct Written {
+    pub findings: Vec<Finding>,
+    /// Why the tests that are in no finding were left out.
+    pub left_out: Vec<String>,
+}
+
+impl Writer<'_> {
+    /// `standings` are those of the stage's tests, in order.
+    pub fn write(&self, standings: &[Standing<Vec<Answer>>]) -> Written {
+        let mut telling = Vec::new();
+        let mut uneventful = Vec::new();
+        for (test, standing) in self.stage.sought.tests.iter().zip(standings) {
+            match standing {
                 Standing::Open { plan, .. } => {
-                    (vec![self.unfinished(plan)], Confirmation::Unconfirmed)
+                    telling.push(self.finding(test, &self.unfinished(plan), None))
                 }
-                Standing::Settled(answers, Confirmation::Refuted) => (
-                    answers.into_iter().map(refuted).collect(),
-                    Confirmation::Refuted,
-                ),
-                Standing::Settled(answers, confirmation) => (answers, confirmation),
-            };
-            for answer in answers {
-                let is_unfit = |end: Candidate| {
-                    evidence
-                        .at(end)
-                        .iter()
-                        .any(|attempt| attempt.outcome == Outcome::Error)
-                };
-                let is_empty = matches!(answer.verdict, Verdict::NotReproduced | Verdict::NoChange)
-                    || matches!(answer.notes[..], [Note::EndUntestable(end)] if !is_unfit(end));
-                let finding = Finding {
-                    confirmed: confirmation == Confirmation::Confirmed,
-                    ..self.finding(stage, test, &answer)
-                };
-                // Each test is isolated on its own, and only then joined to those of the same side.
-                let stays_alone = self.record.request.isolate && finding.verdict.blames();
-                match groups
-                    .iter_mut()
-                    .find(|(group, _)| !stays_alone && is_same_story(group, &finding))
-                {
-                    Some((group, _)) => join(group, finding),
-                    None => groups.push((finding, is_empty)),
+                Standing::Refuted(answers) => {
+                    telling.extend(
+                        answers
+                            .iter()
+                            .map(|answer| self.finding(test, &refuted(answer), None)),
+                    );
+                }
+                Standing::Settled(ruling) => {
+                    for answer in ruling.found() {
+                        let mut finding = self.finding(test, answer, ruling.proof(answer));
+                        finding.confirmed = ruling.is_confirmed();
+                        let list = if self.is_uneventful(test, answer) {
+                            &mut uneventful
+                        } else {
+                            &mut telling
+                        };
+                        list.push(finding);
+                    }
                 }
             }
         }
-        groups
-            .iter_mut()
-            .for_each(|(finding, _)| self.note_submodules(finding));
-        self.record.notes.clear();
-        if !self.is_named() && groups.iter().any(|(_, is_empty)| !is_empty) {
-            for (finding, _) in groups.extract_if(.., |(_, is_empty)| *is_empty) {
-                self.record.notes.push(format!(
-                    "{}: {}",
-                    some_of(&finding.tests, 4),
-                    self.why_left_out(&finding)
-                ));
-            }
+        let mut left_out = Vec::new();
+        if self.stage.sought.is_named || telling.is_empty() {
+            telling.extend(uneventful);
+        } else {
+            left_out.extend(
+                grouped(uneventful)
+                    .iter()
+                    .map(|finding| self.why_left_out(finding)),
+            );
         }
-        groups.sort_by_key(|(finding, _)| !finding.verdict.blames());
-        self.record.findings = groups.into_iter().map(|(finding, _)| finding).collect();
+        let (mut blaming, others): (Vec<_>, Vec<_>) =
+            telling.into_iter().partition(Finding::blames);
+        // With `--isolate` each test is isolated by itself, and only then joined to those of the same side.
+        if !self.record.request.isolate {
+            blaming = grouped(blaming);
+        }
+        let mut findings = [blaming, grouped(others)].concat();
+        for finding in &mut findings {
+            finding.notes.extend(submodule_notes(
+                self.grid,
+                &self.record.request.ends,
+                finding,
+            ));
+        }
+        Written { findings, left_out }
     }
 
-    /// What can be said of a search that ran out of budget.
-    fn unfinished(&self, plan: ProbePlan<Candidate>) -> Answer {
-        let (old, new) = self.grid.space.ends();
-        let moves_commit = !plan
-            .suspects
-            .iter()
-            .map(|&suspect| self.grid.commit(suspect))
-            .all_equal();
-        let route = self
-            .grid
-            .space
-            .routes()
-            .iter()
-            .rposition(|route| (route.axis == Axis::Commit) == moves_commit);
-        Answer {
-            suspects: plan.suspects,
-            route: route.unwrap_or(0),
-            ..Answer::new(Verdict::Inconclusive, old, new).noting(Note::OutOfBudget)
+    /// Whether an answer says only that a test has not changed between the ends, or is not there at one.
+    fn is_uneventful(&self, test: &str, answer: &Answer) -> bool {
+        match answer.notes[..] {
+            [Note::EndUntestable(end)] => {
+                let attempts = self.stage.evidence(test).at(end);
+                attempts
+                    .iter()
+                    .all(|attempt| attempt.outcome != Outcome::Error)
+            }
+            _ => matches!(answer.verdict, Verdict::NotReproduced | Verdict::NoChange),
         }
     }
 
     fn why_left_out(&self, finding: &Finding) -> String {
-        let policy = self.policy();
+        let policy = self.rules.policy(self.stage.sought.is_named);
         let runs = if policy.deterministic {
             1
         } else {
             policy.first_tries
         };
-        match finding.verdict {
-            Verdict::NotReproduced => {
-                format!(
-                    "did not fail at the bad end in {}",
-                    count(runs as usize, "run")
-                )
-            }
-            Verdict::NoChange => "no change between the ends".into(),
+        let why = match finding.conclusion {
+            Conclusion::NotReproduced => format!(
+                "did not fail at the bad end in {}",
+                count(runs as usize, "run")
+            ),
+            Conclusion::NoChange => "no change between the ends".into(),
             _ => finding.notes.join("; "),
+        };
+        format!("{}: {why}", some_of(&finding.tests, 4))
+    }
+
+    /// What can be said of a search that ran out of budget.
+    fn unfinished(&self, plan: &ProbePlan<Candidate>) -> Answer {
+        let (old, new) = self.stage.ends;
+        let varies = |track: &usize| {
+            !plan
+                .suspects
+                .iter()
+                .map(|&suspect| self.grid.value(suspect, *track))
+                .all_equal()
+        };
+        let is_inside = |track: &usize| {
+            let ends = [old, new].map(|end| self.grid.value(end, *track));
+            plan.suspects
+                .iter()
+                .any(|&suspect| !ends.contains(&self.grid.value(suspect, *track)))
+        };
+        let mut tracks = 0..self.grid.tracks.len();
+        let axis = tracks
+            .clone()
+            .rfind(varies)
+            .or_else(|| tracks.rfind(is_inside))
+            .unwrap_or(0);
+        let mut answer = Answer {
+            suspects: plan.suspects.clone(),
+            axis,
+            ..Answer::new(Verdict::Inconclusive, old, new)
+        };
+        let was_probed = |suspect: &Candidate| {
+            self.stage
+                .all_evidence()
+                .any(|evidence| !evidence.at(*suspect).is_empty())
+        };
+        if let [only] = plan.suspects[..]
+            && was_probed(&only)
+        {
+            answer = answer.noting(Note::Untested(only));
+        }
+        answer.noting(Note::OutOfBudget)
+    }
+
+    fn finding(&self, test: &str, answer: &Answer, proof: Option<Proof>) -> Finding {
+        let evidence = self.stage.evidence(test);
+        let axis = self.grid.tracks[answer.axis].axis.clone();
+        let (_, bad) = self.rules.good_and_bad(answer.before, answer.after);
+        let failure = match self.rules.goal.metric() {
+            Some(_) => None,
+            None => evidence.wanted_failure(bad),
+        };
+        let probes = self.rows(test, answer);
+        let notes = Notes {
+            grid: self.grid,
+            stage: self.stage,
+            rules: self.rules,
+            record: self.record,
+            test,
+            answer,
+        };
+        let conclusion = match (proof, answer.verdict) {
+            (Some(proof), _) => Conclusion::Blames(Box::new(self.boundary(test, answer, proof))),
+            (None, Verdict::NotReproduced) => Conclusion::NotReproduced,
+            (None, Verdict::NoChange) => Conclusion::NoChange,
+            (None, _) => Conclusion::Inconclusive {
+                suspects: self.names(answer, &answer.suspects),
+            },
+        };
+        Finding {
+            tests: vec![test.to_string()],
+            held: self.held_beside(answer),
+            arch: self.record.request.arch.clone(),
+            platform: evidence
+                .representative(bad)
+                .map(|attempt| attempt.configuration.platform),
+            kind: failure.map(|failure| failure.kind),
+            signature: failure.map(|failure| failure.signature.clone()),
+            metric: self.shift(test, answer),
+            blame: answer.share.map(|share| blame(share, &axis)),
+            confirmed: false,
+            transitions: transitions(&probes),
+            notes: notes.all(&probes),
+            axis,
+            conclusion,
+            probes,
         }
     }
 
-    fn finding(&self, stage: &Stage, test: &str, answer: &Answer) -> Finding {
-        let request = &self.record.request;
-        let evidence = &stage.evidence.by_test[test];
-        let axis = self.grid.space.routes()[answer.route].axis;
-        let names = |candidates: &[Candidate]| {
-            candidates
-                .iter()
-                .filter_map(|&candidate| self.grid.name(candidate, axis))
-                .collect_vec()
+    fn boundary(&self, test: &str, answer: &Answer, proof: Proof) -> Boundary {
+        let evidence = self.stage.evidence(test);
+        let track = &self.grid.tracks[answer.axis];
+        let before = self.grid.value(answer.before, answer.axis);
+        let after = self.grid.value(answer.after, answer.axis);
+        let mut kernels =
+            moved_kernels(self.stage, self.rules, test, (answer.before, answer.after));
+        kernels.truncate(MOST_KERNELS);
+
+        let is_project = track.axis == Axis::Commit && self.record.request.ends.submodule.is_none();
+        let moved_submodules = match &track.repo {
+            Some(repo) if is_project => repo.moved_submodules(before, after).unwrap_or_default(),
+            _ => BTreeMap::new(),
         };
-        let blames = answer.verdict.blames();
-        let find_fix = request.ends.find_fix;
-        let bound = |candidate, is_wanted: bool| {
-            if blames && is_wanted {
-                self.grid.name(candidate, axis)
-            } else {
-                None
-            }
-        };
-        let (_, sick) = self.policy().healthy_and_sick(answer.before, answer.after);
-        let failures = evidence
-            .trials
-            .get(&sick)
-            .into_iter()
-            .flatten()
-            .filter(|trial| trial.outcome.is_failure() && trial.matches);
-        let most_trusted = failures.min_by_key(|trial| std::cmp::Reverse(trial.trust));
-        let failure = if request.goal.metric().is_some() {
-            None
-        } else {
-            most_trusted.and_then(|trial| trial.failure.clone())
-        };
-        let probes = self.rows(stage, test, answer);
-        let mut notes: Vec<String> = answer
-            .notes
-            .iter()
-            .map(|note| self.explain(note, evidence))
-            .collect();
-        notes.extend(self.caveats(test, evidence, answer, &probes));
-        if let [Some(before), Some(after)] = self.worst_kernels(evidence, answer)
-            && before != after
-        {
-            let [before, after] = [before, after].map(|name| clip(&name, 80).to_string());
-            notes.push(format!(
-                "the figures are of two kernels: {before} was worst off, and then {after}"
-            ));
-        }
-        Finding {
-            tests: vec![test.to_string()],
-            verdict: answer.verdict,
-            axis,
-            last_good: bound(answer.before, !find_fix),
-            first_bad: bound(answer.after, !find_fix),
-            last_bad: bound(answer.before, find_fix),
-            first_good: bound(answer.after, find_fix),
-            suspects: names(&answer.suspects),
-            confidence: answer.confidence,
-            kind: failure.as_ref().map(|failure| failure.kind),
-            signature: failure.map(|failure| failure.signature),
+        Boundary {
+            proof,
+            before: before.to_string(),
+            after: after.to_string(),
+            is_fix: self.rules.find_fix,
+            suspects: self.names(answer, &answer.suspects),
+            without: self.grid.reverted(answer.after),
             side: None,
-            blame: answer.blame,
-            held: self.grid.name(
-                answer.after,
-                if axis == Axis::Rocm {
-                    Axis::Commit
-                } else {
-                    Axis::Rocm
-                },
-            ),
-            arch: request.arch.clone(),
-            metric: self.shift(evidence, answer),
-            kernels: if blames {
-                self.moved_kernels(evidence, answer.before, answer.after)
-                    .into_iter()
-                    .take(MOST_DETAILED)
-                    .collect()
-            } else {
-                Vec::new()
-            },
+            kernels,
+            changed_kernels: changed_kernels(evidence.at(answer.before), evidence.at(answer.after)),
             later_step: answer
                 .later
                 .as_ref()
                 .map(|(suspects, signature)| LaterStep {
-                    suspects: names(suspects),
+                    suspects: self.names(answer, suspects),
                     signature: signature.clone(),
                 }),
-            untested_releases: if blames && axis == Axis::Rocm {
-                self.gap(answer)
+            untested_releases: if track.axis == Axis::Rocm {
+                self.releases_between(before, after)
             } else {
                 Vec::new()
             },
-            changed_kernels: if blames {
-                changed_kernels(evidence.at(answer.before), evidence.at(answer.after))
-            } else {
-                None
-            },
-            confirmed: false,
-            platform: evidence
-                .representative(sick)
-                .map(|attempt| attempt.configuration.platform),
-            transitions: transitions(&probes),
-            moved_submodules: Vec::new(),
+            moved_submodules: moved_submodules.into_keys().collect(),
             why: Vec::new(),
-            probes,
-            notes,
         }
     }
 
-    fn shift(&self, evidence: &TestEvidence, answer: &Answer) -> Option<Shift> {
-        let goal = &self.record.request.goal;
-        let name = goal.metric()?;
-        let [kernel_before, kernel_after] = self.worst_kernels(evidence, answer);
+    /// The values that some candidates stand for. On the chain by date, each stands for the commit that leads to it.
+    fn names(&self, answer: &Answer, candidates: &[Candidate]) -> Vec<String> {
+        let is_by_date = answer.notes.contains(&Note::ByDate);
+        let name = |&candidate: &Candidate| match self.grid.step_by_date(candidate) {
+            Some(spot) if is_by_date => self.grid.value(candidate, spot.track).to_string(),
+            _ => self.grid.value(candidate, answer.axis).to_string(),
+        };
+        candidates.iter().map(name).unique().collect()
+    }
+
+    /// The value of each axis but the answer's own, as it is after the change.
+    fn held_beside(&self, answer: &Answer) -> BTreeMap<Axis, String> {
+        let mut held = self.held.clone();
+        for (index, track) in self.grid.tracks.iter().enumerate() {
+            if index != answer.axis {
+                held.insert(
+                    track.axis.clone(),
+                    self.grid.value(answer.after, index).to_string(),
+                );
+            }
+        }
+        held
+    }
+
+    fn shift(&self, test: &str, answer: &Answer) -> Option<Shift> {
+        let kernel_before = worst_kernel(self.stage, self.rules, test, answer.before);
+        let kernel_after = worst_kernel(self.stage, self.rules, test, answer.after);
         Some(Shift {
-            name: name.to_string(),
-            before: self.value(evidence.at(answer.before))?,
-            after: self.value(evidence.at(answer.after))?,
-            kernel: kernel_after.filter(|kernel| Some(kernel) == kernel_before.as_ref()),
+            name: self.rules.goal.metric()?.to_string(),
+            before: metric_at(self.stage, self.rules, test, answer.before)?,
+            after: metric_at(self.stage, self.rules, test, answer.after)?,
+            kernel: if kernel_before == kernel_after {
+                kernel_after
+            } else {
+                None
+            },
         })
     }
 
-    /// The median of the metric that is searched.
-    fn value(&self, attempts: &[Attempt]) -> Option<f64> {
-        let goal = &self.record.request.goal;
-        let values = attempts.iter().filter_map(|attempt| {
-            Some(
-                attempt
-                    .measure(goal.metric()?, self.kernel_of(&attempt.test))?
-                    .value,
-            )
-        });
-        Some(median(&values.collect_vec())).filter(|value| !value.is_nan())
-    }
-
-    /// Known releases between the bounds that are not installed.
-    fn gap(&self, answer: &Answer) -> Vec<String> {
-        let version = |candidate| self.grid.toolchain(candidate).version.as_ref();
-        let known = version(answer.before)
-            .zip(version(answer.after))
-            .map(|(low, high)| releases::between(low, high));
+    /// The known releases between two installs that are not installed.
+    fn releases_between(&self, before: &str, after: &str) -> Vec<String> {
+        let (Some(low), Some(high)) = (self.installs.named(before), self.installs.named(after))
+        else {
+            return Vec::new();
+        };
         let is_installed = |release: &Version| {
-            self.engine
-                .installs()
+            self.installs
                 .all
                 .iter()
                 .any(|install| install.version == *release)
         };
+        let known = releases::between(&low.version, &high.version).into_iter();
         known
-            .into_iter()
-            .flatten()
             .filter(|release| !is_installed(release))
             .map(String::from)
             .collect()
     }
 
-    fn rows(&self, stage: &Stage, test: &str, answer: &Answer) -> Vec<ProbeRow> {
-        let evidence = &stage.evidence.by_test[test];
-        let route = self.grid.space.routes()[answer.route];
-        let search = self.search(stage, test, &evidence.trials, 1);
+    /// The rows of the answer's two sides, and of the candidates that differ from them on its axis alone.
+    fn rows(&self, test: &str, answer: &Answer) -> Vec<ProbeRow> {
+        let track = &self.grid.tracks[answer.axis];
+        let after = self.grid.point(answer.after);
+        let is_on_route = |candidate: &Candidate| {
+            let mut point = self.grid.point(*candidate);
+            point.positions[answer.axis] = after.positions[answer.axis];
+            point == after
+        };
+        let on_route = self
+            .stage
+            .evidence(test)
+            .trials()
+            .keys()
+            .copied()
+            .filter(is_on_route);
+        let candidates = [answer.before, answer.after].into_iter().chain(on_route);
         let mut rows = Vec::new();
-        for (&candidate, trials) in &evidence.trials {
-            let is_end = [answer.before, answer.after, route.named_old].contains(&candidate);
-            let Some(node) = route.line.node(candidate).or(is_end.then_some(0)) else {
-                continue;
-            };
-            let name = self.grid.name(candidate, route.axis).unwrap_or_default();
-            let attempt = evidence.representative(candidate);
-            let marked = trials.last().map(|trial| (trial.outcome, &trial.failure));
-            let Some((outcome, failure)) = attempt
-                .map(|attempt| (attempt.outcome, &attempt.failure))
-                .or(marked)
-            else {
-                continue;
-            };
-            let repo = if route.axis == Axis::Commit {
-                self.grid.repo.as_ref()
+        for candidate in candidates.unique_by(|&candidate| self.grid.value(candidate, answer.axis))
+        {
+            let value = self.grid.value(candidate, answer.axis);
+            // An old end on a branch of its own is no node of the graph, and is shown first.
+            let position = self.grid.point(candidate).positions[answer.axis];
+            let node = if position < track.graph.len() {
+                position
             } else {
-                None
+                0
             };
-            rows.push(ProbeRow {
-                test: test.to_string(),
-                subject: repo.and_then(|repo| repo.subject(&name)),
-                candidate: name,
-                position: node as f64 / route.line.graph.new_end() as f64,
-                outcome,
-                runs: trials.len() as u32,
-                failures: trials
-                    .iter()
-                    .filter(|trial| trial.outcome.is_failure())
-                    .count() as u32,
-                reused: trials
-                    .iter()
-                    .filter(|trial| trial.trust == Trust::Reused)
-                    .count() as u32,
-                untestable: search.is_untestable(candidate),
-                signature: failure.as_ref().map(|failure| failure.signature.clone()),
-                value: self.value(evidence.at(candidate)),
-                attempt: attempt.map(|attempt| attempt.id),
-            });
+            rows.extend(
+                row(self.stage, self.rules, test, candidate).map(|row| ProbeRow {
+                    candidate: value.to_string(),
+                    subject: track.repo.as_ref().and_then(|repo| repo.subject(value)),
+                    position: node as f64 / track.graph.new_end().max(1) as f64,
+                    ..row
+                }),
+            );
         }
         rows.sort_by(|a, b| a.position.total_cmp(&b.position));
         rows
     }
 }
 
-/// Joins the findings that can be told as one.
-pub(super) fn grouped(findings: Vec<Finding>) -> Vec<Finding> {
-    let mut groups: Vec<Finding> = Vec::new();
-    for finding in findings {
-        match groups
-            .iter_mut()
-            .find(|group| is_same_story(group, &finding))
-        {
-            Some(group) => join(group, finding),
-            None => groups.push(finding),
-        }
-    }
-    groups
-}
-
-fn refuted(answer: Answer) -> Answer {
+fn refuted(answer: &Answer) -> Answer {
     Answer {
         verdict: Verdict::Inconclusive,
-        confidence: None,
-        ..answer
+        ..answer.clone()
     }
-    .noting(Note::Unsettled)
+    .noting(Note::Refuted)
 }
 
-/// Each change of outcome or of signature among the candidates that said something.
-fn transitions(rows: &[ProbeRow]) -> Vec<Transition> {
-    let pairs = rows
-        .iter()
-        .filter(|row| row.outcome.is_real())
-        .tuple_windows();
-    let differs = |(before, after): &(&ProbeRow, &ProbeRow)| {
-        before.outcome != after.outcome || !are_alike(&before.signature, &after.signature)
-    };
-    let transition = |(before, after): (&ProbeRow, &ProbeRow)| Transition {
-        at: after.candidate.clone(),
-        after: before.candidate.clone(),
-        from: before.outcome,
-        to: after.outcome,
-        signature: after.signature.clone(),
-    };
-    pairs.filter(differs).map(transition).collect()
-}
-
-fn are_alike(first: &Option<String>, second: &Option<String>) -> bool {
-    is_alike(
-        first.as_deref().unwrap_or(""),
-        second.as_deref().unwrap_or(""),
-    )
-}
-
-/// Whether two tests' findings can be told as one.
-fn is_same_story(a: &Finding, b: &Finding) -> bool {
-    let place = |f: &Finding| {
-        (
-            f.verdict,
-            f.axis,
-            f.kind,
-            f.blame,
-            f.side,
-            f.held.clone(),
-            f.bounds().map(|(_, after)| after.to_string()),
-        )
-    };
-    let has_same_reason = match a.verdict {
-        Verdict::Culprit | Verdict::Range => {
-            a.metric.is_none() && a.platform == b.platform && are_alike(&a.signature, &b.signature)
-        }
-        Verdict::Inconclusive => a.notes == b.notes,
-        Verdict::NotReproduced | Verdict::NoChange => true,
-    };
-    place(a) == place(b)
-        && a.suspects == b.suspects
-        && a.later_step == b.later_step
-        && has_same_reason
-}
-
-fn join(group: &mut Finding, finding: Finding) {
-    group.tests.extend(finding.tests);
-    group.confirmed &= finding.confirmed;
-    group.confidence = group
-        .confidence
-        .zip(finding.confidence)
-        .map(|(a, b)| a.min(b));
-    if group.tests.len() <= MOST_DETAILED {
-        group.probes.extend(finding.probes);
-        group.notes = group
-            .notes
-            .drain(..)
-            .chain(finding.notes)
-            .unique()
-            .collect();
-    }
-    if let (Some(all), Some(more)) = (&mut group.changed_kernels, finding.changed_kernels) {
-        *all = all.drain(..).chain(more).sorted().dedup().collect();
+fn blame(share: Share, axis: &Axis) -> Blame {
+    match (share, axis) {
+        (Share::Alone, Axis::Rocm) => Blame::Rocm,
+        (Share::Alone, Axis::Commit) => Blame::Code,
+        (Share::Alone, Axis::Declared(_)) => Blame::Axis,
+        (Share::Either, _) => Blame::Either,
+        (Share::Together, _) => Blame::Together,
     }
 }
 
+/// The names of the kernels whose machine code differs. `None` unless both sides have code to compare.
 fn changed_kernels(before: &[Attempt], after: &[Attempt]) -> Option<Vec<String>> {
-    let code = |attempts: &[Attempt]| {
+    let code_by_name = |attempts: &[Attempt]| {
         let mut by_name = BTreeMap::<String, BTreeSet<String>>::new();
         for kernel in attempts
             .iter()
@@ -433,7 +387,8 @@ fn changed_kernels(before: &[Attempt], after: &[Attempt]) -> Option<Vec<String>>
         }
         Some(by_name)
     };
-    let (before, after) = (code(before)?, code(after)?);
+    let before = code_by_name(before)?;
+    let after = code_by_name(after)?;
     let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     Some(
         names

@@ -1,290 +1,343 @@
-//! The first stage's dimension: the installs and the commits between the ends that the user named.
+//! The candidates between two ends that differ on any number of axes.
 
-use camino::Utf8PathBuf;
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::cell::{OnceCell, RefCell};
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 
-use super::stage::Dimension;
-use crate::engine::Engine;
+use super::dimension::Dimension;
+use super::track::Track;
 use crate::model::text::short;
-use crate::model::{Axis, Configuration, Ends, Error, Pin, Result, Toolchain};
-use crate::project::revisions::submodule;
-use crate::search::{Candidate, Graph, Line, Route, Space};
-use crate::vcs::Repo;
+use crate::model::{Axis, Configuration};
+use crate::search::{Candidate, History, Line, Route, Space};
 
-/// A commit that changes a test's own files is thought so many times as likely to be the culprit as another.
-const WEIGHT_OF_OWN_FILES: f64 = 4.0;
+/// One value of one track.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Spot {
+    pub track: usize,
+    pub position: usize,
+}
 
-/// Candidates are numbered install by install, and within one, commit by commit.
+/// What a candidate stands for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Point {
+    /// One for each track.
+    pub positions: Vec<usize>,
+    /// The commits that are taken back, oldest first.
+    pub reverted: Vec<Spot>,
+}
+
+/// The chain on which all histories move together.
+struct ByDate {
+    line: Rc<Line>,
+    /// The step that leads to each candidate of it.
+    steps: HashMap<Candidate, Spot>,
+}
+
 pub struct Grid {
-    pub toolchains: Vec<Toolchain>,
-    /// One `None` stands for the source as `base` has it.
-    pub commits: Vec<Option<String>>,
-    pub space: Space,
-    /// The repository that the commits are of, which may be a submodule.
-    pub repo: Option<Rc<Repo>>,
-    /// The path of that submodule.
-    submodule: Option<String>,
+    /// The axes that differ between the ends. There is at least one.
+    pub tracks: Vec<Track>,
     /// All that does not vary.
     base: Configuration,
-    positions: HashMap<String, usize>,
-    reverts: RefCell<HashMap<Candidate, Vec<Candidate>>>,
+    /// A candidate's number is its point's place here. Points are added as they are thought of.
+    points: RefCell<IndexSet<Point>>,
+    /// By the track, and by the route's old end.
+    routes: RefCell<HashMap<(usize, Candidate), Rc<Route>>>,
+    rewriters: RefCell<HashMap<Spot, Vec<usize>>>,
+    by_date: OnceCell<ByDate>,
 }
 
 impl Grid {
-    /// `own_files` are those that the hunted tests name, as paths in the repository.
-    pub fn new(
-        engine: &Engine,
-        ends: &Ends,
-        own_files: &[Utf8PathBuf],
-        mut base: Configuration,
-    ) -> Result<Self> {
-        let toolchain = |name: &String| Ok(engine.evaluator.toolchains.install(name)?.toolchain());
-        let mut toolchains: Vec<Toolchain> =
-            ends.installs.iter().map(toolchain).collect::<Result<_>>()?;
-        if toolchains.is_empty() {
-            toolchains.push(Toolchain::default());
-        }
-        let mut repo = engine.workspace.source.repo.clone();
-        let no_repository = || Error::input("the source is no longer a git repository");
-        if let Some(range) = &ends.submodule {
-            repo = Some(Rc::new(submodule(
-                &*repo.ok_or_else(no_repository)?,
-                &range.path,
-            )?));
-            base.commit = Some(range.new.clone());
-        }
-        let present: Vec<bool> = toolchains
-            .iter()
-            .map(|toolchain| engine.evaluator.toolchains.is_present(toolchain))
-            .collect();
-        let (commits, space) = match &ends.commits[..] {
-            [old, new] => over_commits(
-                repo.as_deref().ok_or_else(no_repository)?,
-                [old, new],
-                ends,
-                own_files,
-                &present,
-            )?,
-            held => (
-                vec![held.first().cloned()],
-                Space::Single(Box::new(over_installs(&present, 1, 0))),
-            ),
-        };
-        let ids = commits
-            .iter()
-            .map(|commit| commit.clone().or(base.commit.clone()).unwrap_or_default());
-        Ok(Self {
-            positions: ids.zip(0..).collect(),
-            submodule: ends.submodule.as_ref().map(|range| range.path.clone()),
-            reverts: RefCell::default(),
-            toolchains,
-            commits,
-            space,
-            repo,
+    pub fn new(tracks: Vec<Track>, base: Configuration) -> Self {
+        let grid = Self {
+            tracks,
             base,
+            points: RefCell::default(),
+            routes: RefCell::default(),
+            rewriters: RefCell::default(),
+            by_date: OnceCell::new(),
+        };
+        // This numbers the first track's candidates in their order, in which they are then built and told of.
+        let others: Vec<usize> = grid.tracks.iter().map(|track| track.named_old).collect();
+        for position in 0..grid.tracks[0].values.len() {
+            let mut positions = others.clone();
+            positions[0] = position;
+            grid.candidate(Point {
+                positions,
+                reverted: Vec::new(),
+            });
+        }
+        grid
+    }
+
+    /// The older end first.
+    pub fn ends(&self) -> (Candidate, Candidate) {
+        (
+            self.corner(&[]),
+            self.corner(&(0..self.tracks.len()).collect_vec()),
+        )
+    }
+
+    pub fn point(&self, candidate: Candidate) -> Point {
+        self.points.borrow()[candidate.0].clone()
+    }
+
+    fn candidate(&self, point: Point) -> Candidate {
+        Candidate(self.points.borrow_mut().insert_full(point).0)
+    }
+
+    /// The candidate that differs from another only in being at a spot.
+    pub fn moved(&self, from: Candidate, spot: Spot) -> Candidate {
+        let mut point = self.point(from);
+        point.positions[spot.track] = spot.position;
+        self.candidate(point)
+    }
+
+    /// A candidate's value on a track.
+    pub fn value(&self, candidate: Candidate, track: usize) -> &str {
+        &self.tracks[track].values[self.points.borrow()[candidate.0].positions[track]]
+    }
+
+    /// The commits that are taken back in a candidate.
+    pub fn reverted(&self, candidate: Candidate) -> Vec<String> {
+        let spots = self.point(candidate).reverted.into_iter();
+        spots
+            .map(|spot| self.tracks[spot.track].values[spot.position].clone())
+            .collect()
+    }
+
+    /// The commit that leads to a candidate of the chain by date.
+    pub fn step_by_date(&self, candidate: Candidate) -> Option<Spot> {
+        self.by_date.get()?.steps.get(&candidate).copied()
+    }
+
+    /// The candidate that has these values, with some commits of one axis taken back.
+    pub fn named(&self, values: &BTreeMap<Axis, String>, without: &[String]) -> Option<Candidate> {
+        let position = |track: &Track| track.position_of(values.get(&track.axis)?);
+        let spot_of = |commit: &String| {
+            let mut tracks = self.tracks.iter().enumerate();
+            tracks.find_map(|(index, track)| {
+                Some(Spot {
+                    track: index,
+                    position: track.position_of(commit)?,
+                })
+            })
+        };
+        Some(self.candidate(Point {
+            positions: self.tracks.iter().map(position).collect::<Option<_>>()?,
+            reverted: without.iter().map(spot_of).collect::<Option<_>>()?,
+        }))
+    }
+
+    fn new_route(&self, index: usize, through: Candidate) -> Route {
+        let track = &self.tracks[index];
+        let at = |position| {
+            self.moved(
+                through,
+                Spot {
+                    track: index,
+                    position,
+                },
+            )
+        };
+        let line = Line::new(
+            track.graph.clone(),
+            (0..track.graph.len()).map(at).collect(),
+        );
+        let at_hand = track
+            .at_hand
+            .as_ref()
+            .map(|positions| Line::chain(line.candidates_of(positions)));
+        Route {
+            named_old: at(track.named_old),
+            coarse: at_hand.or_else(|| line.first_parents()),
+            line,
+        }
+    }
+
+    fn new_chain_by_date(&self) -> ByDate {
+        let (_, mut candidate) = self.ends();
+        let mut mainlines = Vec::new();
+        for (index, track) in self.tracks.iter().enumerate() {
+            let Some(repo) = &track.repo else {
+                continue;
+            };
+            candidate = self.moved(
+                candidate,
+                Spot {
+                    track: index,
+                    position: track.graph.old_end(),
+                },
+            );
+            let dated = |position: usize| {
+                (
+                    repo.commit_time(&track.values[position]),
+                    Spot {
+                        track: index,
+                        position,
+                    },
+                )
+            };
+            mainlines.push(track.mainline().into_iter().map(dated).collect_vec());
+        }
+        let mut chain = vec![candidate];
+        let mut steps = HashMap::new();
+        for (_, spot) in mainlines.into_iter().kmerge() {
+            candidate = self.moved(candidate, spot);
+            chain.push(candidate);
+            steps.insert(candidate, spot);
+        }
+        ByDate {
+            line: Rc::new(Line::chain(chain)),
+            steps,
+        }
+    }
+}
+
+impl Space for Grid {
+    fn axis_count(&self) -> usize {
+        self.tracks.len()
+    }
+
+    fn corner(&self, moved: &[usize]) -> Candidate {
+        let position = |(index, track): (usize, &Track)| {
+            if moved.contains(&index) {
+                track.graph.new_end()
+            } else {
+                track.named_old
+            }
+        };
+        self.candidate(Point {
+            positions: self.tracks.iter().enumerate().map(position).collect(),
+            reverted: Vec::new(),
         })
     }
 
-    pub fn toolchain(&self, candidate: Candidate) -> &Toolchain {
-        &self.toolchains[candidate.0 / self.commits.len()]
+    fn route(&self, axis: usize, through: Candidate) -> Rc<Route> {
+        let old_end = self.moved(
+            through,
+            Spot {
+                track: axis,
+                position: self.tracks[axis].named_old,
+            },
+        );
+        let mut routes = self.routes.borrow_mut();
+        routes
+            .entry((axis, old_end))
+            .or_insert_with(|| Rc::new(self.new_route(axis, old_end)))
+            .clone()
     }
 
-    pub fn commit(&self, candidate: Candidate) -> Option<&String> {
-        self.commits[candidate.0 % self.commits.len()].as_ref()
+    fn history(&self, axis: usize) -> Option<Box<dyn History + '_>> {
+        self.tracks[axis].repo.as_ref()?;
+        Some(Box::new(TrackHistory {
+            grid: self,
+            track: axis,
+        }))
     }
 
-    /// A candidate's name on an axis.
-    pub fn name(&self, candidate: Candidate, axis: Axis) -> Option<String> {
-        match axis {
-            Axis::Rocm => self.toolchain(candidate).install.clone(),
-            Axis::Commit => self.commit(candidate).cloned(),
-        }
+    fn by_date(&self) -> Rc<Line> {
+        self.by_date
+            .get_or_init(|| self.new_chain_by_date())
+            .line
+            .clone()
     }
 
-    /// The candidate of an install and a commit. An axis that does not vary needs no name.
-    pub fn named(&self, install: Option<&str>, commit: Option<&str>) -> Option<Candidate> {
-        let is_meant = |toolchain: &Toolchain| {
-            self.toolchains.len() == 1 || toolchain.install.as_deref() == install
-        };
-        let commit = if self.commits.len() == 1 {
-            0
-        } else {
-            *self.positions.get(commit?)?
-        };
-        Some(Candidate(
-            self.toolchains.iter().position(is_meant)? * self.commits.len() + commit,
-        ))
+    fn axis_moved_at(&self, candidate: Candidate) -> usize {
+        self.step_by_date(candidate).map_or(0, |spot| spot.track)
     }
 }
 
 impl Dimension for Grid {
     fn configuration(&self, candidate: Candidate) -> Configuration {
-        let mut configuration = Configuration {
-            toolchain: self.toolchain(candidate).clone(),
-            ..self.base.clone()
-        };
-        if let Some(commit) = self.commit(candidate).cloned() {
-            configuration.dirty = false;
-            match self.submodule.clone() {
-                Some(path) => configuration.submodule = Some(Pin { path, commit }),
-                None => configuration.commit = Some(commit),
-            }
+        let point = self.point(candidate);
+        let mut configuration = self.base.clone();
+        for (track, position) in self.tracks.iter().zip(point.positions) {
+            track.enter(position, &mut configuration);
         }
+        configuration.reverted.extend(self.reverted(candidate));
         configuration
     }
 
     fn candidate_of(&self, configuration: &Configuration) -> Option<Candidate> {
-        let install = self
-            .toolchains
+        let positions = self
+            .tracks
             .iter()
-            .position(|toolchain| *toolchain == configuration.toolchain)?;
-        let commit = self
-            .positions
-            .get(configuration.innermost_commit().map_or("", String::as_str))?;
-        (!configuration.is_mixed()).then_some(Candidate(install * self.commits.len() + commit))
-    }
-
-    fn reverts_of(&self, candidate: Candidate) -> Vec<Candidate> {
-        let end = self.commit(self.space.ends().1);
-        let (Some(repo), Some(commit), Some(end)) = (&self.repo, self.commit(candidate), end)
-        else {
-            return Vec::new();
-        };
-        let install = self.toolchain(candidate).install.as_deref();
-        // A search along the first parents sees a revert on a branch only once that is merged.
-        let coarse = self
-            .space
-            .routes()
-            .into_iter()
-            .rfind(|route| route.axis == Axis::Commit)
-            .and_then(|route| route.coarse.as_ref());
-        let mainline = coarse
-            .iter()
-            .flat_map(|line| &line.candidates)
-            .filter_map(|&own| self.commit(own))
-            .collect_vec();
-        let merged = |revert: &String| {
-            mainline
-                .get(mainline.partition_point(|own| !repo.contains(own, revert)))
-                .map(|own| own.to_string())
-        };
-        let find = || {
-            let reverts = repo
-                .reverts_of(commit, end)
-                .into_iter()
-                .flat_map(|revert| [merged(&revert), Some(revert)])
-                .flatten();
-            reverts
-                .unique()
-                .filter_map(|id| self.named(install, Some(&id)))
-                .collect()
-        };
-        self.reverts
-            .borrow_mut()
-            .entry(candidate)
-            .or_insert_with(find)
-            .clone()
-    }
-
-    /// By all that varies in this bisection.
-    fn describe(&self, candidate: Candidate) -> String {
-        let mut parts = Vec::new();
-        if self.commits.len() > 1 {
-            parts.extend(self.commit(candidate).map(|id| short(id).to_string()));
-        }
-        if self.toolchains.len() > 1 {
-            parts.push(format!("ROCm {}", self.toolchain(candidate)));
-        }
-        parts.iter().join(" on ")
-    }
-}
-
-/// The chain of installs at one commit. `present` says of each install whether it needs no fetch.
-fn over_installs(present: &[bool], commits: usize, commit: usize) -> Route {
-    let chain = |installs: Vec<usize>| {
-        Line::chain(
-            installs
-                .into_iter()
-                .map(|install| Candidate(install * commits + commit))
-                .collect(),
-        )
-    };
-    let line = chain((0..present.len()).collect());
-    let at_hand = (0..present.len())
-        .filter(|&at| present[at] || at == 0 || at + 1 == present.len())
-        .collect_vec();
-    let coarse = (2 < at_hand.len() && at_hand.len() < present.len()).then(|| chain(at_hand));
-    Route {
-        axis: Axis::Rocm,
-        named_old: line.old_end(),
-        line,
-        coarse,
-    }
-}
-
-/// The commits between two ends, and the space over them and the installs.
-fn over_commits(
-    repo: &Repo,
-    [old, new]: [&String; 2],
-    ends: &Ends,
-    own_files: &[Utf8PathBuf],
-    present: &[bool],
-) -> Result<(Vec<Option<String>>, Space)> {
-    let history = repo.history(old, new, ends.first_parent, &ends.paths)?;
-    let mut graph = Graph::new(history.parents, history.base);
-    if let Some(touching) = &history.touching {
-        graph.favour(|node| touching.contains(&history.commits[node]));
-    } else if !own_files.is_empty() && ends.submodule.is_none() {
-        let touching = repo.touching(
-            &history.commits[history.base],
-            new,
-            ends.first_parent,
-            own_files,
-        )?;
-        graph.weigh(|node| {
-            if touching.contains(&history.commits[node]) {
-                WEIGHT_OF_OWN_FILES
-            } else {
-                1.0
-            }
+            .map(|track| track.position_in(configuration));
+        let candidate = self.candidate(Point {
+            positions: positions.collect::<Option<_>>()?,
+            reverted: Vec::new(),
         });
+        (self.configuration(candidate).on_any_platform() == configuration.on_any_platform())
+            .then_some(candidate)
     }
-    let mut commits = history.commits;
-    let last = graph.new_end();
-    // An old end on a branch of its own is no part of the graph, and comes after it.
-    let named = if commits[history.base] == *old {
-        history.base
-    } else {
-        commits.len()
-    };
-    if named == commits.len() {
-        commits.push(old.clone());
-    }
-    let count = commits.len();
-    let at_install = |install: usize| {
-        let line = Line::new(
-            graph.clone(),
-            (0..=last)
-                .map(|commit| Candidate(install * count + commit))
-                .collect(),
-        );
-        Route {
-            axis: Axis::Commit,
-            named_old: Candidate(install * count + named),
-            coarse: line.first_parents(),
-            line,
+
+    /// By all that varies.
+    fn describe(&self, candidate: Candidate) -> String {
+        let point = self.point(candidate);
+        let name = |(track, &position): (&Track, &usize)| match track.axis {
+            Axis::Commit => short(&track.values[position]).to_string(),
+            _ => track.axis.describe(&track.values[position]),
+        };
+        let values = self
+            .tracks
+            .iter()
+            .zip(&point.positions)
+            .map(name)
+            .join(" on ");
+        let reverted = self.reverted(candidate);
+        if reverted.is_empty() {
+            return values;
         }
-    };
-    let space = match present.len() - 1 {
-        0 => Space::Single(Box::new(at_install(0))),
-        newest => Space::Crossed {
-            installs: Box::new([named, last].map(|commit| over_installs(present, count, commit))),
-            commits: Box::new([0, newest].map(at_install)),
-        },
-    };
-    Ok((commits.into_iter().map(Some).collect(), space))
+        format!(
+            "{values} without {}",
+            reverted.iter().map(|commit| short(commit)).join(", ")
+        )
+    }
+}
+
+/// The commits of one track, as a search may take them back.
+struct TrackHistory<'g> {
+    grid: &'g Grid,
+    track: usize,
+}
+
+impl TrackHistory<'_> {
+    fn spot_of(&self, candidate: Candidate) -> Spot {
+        Spot {
+            track: self.track,
+            position: self.grid.point(candidate).positions[self.track],
+        }
+    }
+}
+
+impl History for TrackHistory<'_> {
+    fn without(&self, at: Candidate, culprits: &[Candidate]) -> Option<Candidate> {
+        let mut point = self.grid.point(at);
+        point
+            .reverted
+            .extend(culprits.iter().map(|&culprit| self.spot_of(culprit)));
+        point.reverted.sort();
+        point.reverted.dedup();
+        Some(self.grid.candidate(point))
+    }
+
+    fn rewriters(&self, culprits: &[Candidate]) -> Vec<Candidate> {
+        let mut known = self.grid.rewriters.borrow_mut();
+        let mut rewriters = Vec::new();
+        for &culprit in culprits {
+            let spot = self.spot_of(culprit);
+            let positions = known
+                .entry(spot)
+                .or_insert_with(|| self.grid.tracks[self.track].rewriters_of(spot.position));
+            rewriters.extend(
+                positions
+                    .iter()
+                    .map(|&position| self.grid.moved(culprit, Spot { position, ..spot })),
+            );
+        }
+        rewriters
+    }
 }

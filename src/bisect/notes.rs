@@ -1,13 +1,17 @@
 //! What a finding says besides its verdict: why it got no further, and what it leaves open.
 
-use super::Bisector;
-use super::stage::Dimension;
-use super::trials::TestEvidence;
-use crate::model::text::{count, number, shell_line, short};
-use crate::model::{Attempt, Axis, Finding, Outcome, ProbeRow, SubmoduleRange, Verdict};
+use super::dimension::Dimension;
+use super::grid::Grid;
+use super::kernels::worst_kernel;
+use super::ledger::Stage;
+use super::rules::Rules;
+use crate::model::text::{clip, count, number, shell_line, short};
+use crate::model::{
+    Attempt, Axis, Bisection, Ends, Finding, Outcome, ProbeRow, SubmoduleRange, Verdict,
+};
 use crate::search::{Answer, Candidate, Note};
 
-/// A share of the ends' level.
+/// A metric has made a detour if it was further than this share from its level at both ends.
 const DETOUR: f64 = 0.25;
 
 const SAME_RATE: &str = "a change that less than triples the odds of failing could have been missed; \
@@ -16,22 +20,217 @@ const OTHER_FAILURE: &str = "a suspect fails in another way; --any-failure count
 const REVERSED: &str = "it fails at the good end; if the ends are the other way round, swap them and toggle --find-fix";
 const UNSETTLED: &str = "the results do not fit one change: the failure may depend on the machine or the \
     time; try --fresh on a healthy GPU, or --match";
+const REFUTED: &str = "no answer held when its two sides were built again, so builds of one candidate differ \
+    by chance, or depend on something outside the checkout; make the build repeatable, and start again";
 const GRADUAL: &str = "the ends differ, but no single step stands out: the change is gradual, or the \
     machine drifts; --threshold looks for smaller steps";
 const UNMOVED: &str = "it did not move in the hunted direction; --find-fix looks the other way";
+const OTHER_DIRECTION: &str = "the ends do differ, in the other direction; to find where, swap --good and --bad and toggle --find-fix";
 const DISTRUSTED: &str =
-    "clean builds contradicted stored, cached or incremental evidence, which was dropped";
+    "clean builds contradicted the evidence of earlier builds, which was dropped";
 const NO_CORNERS: &str =
-    "neither the old code on the new ROCm nor the new code on the old ROCm could be tested";
+    "no axis could be tested at one end while the others were at the other end";
+const BY_DATE: &str =
+    "the repositories could not be searched one at a time, so they were moved together, by date";
+const OTHER_CAUSE_UNKNOWN: &str = "something later causes it too, and could not be found";
 
 /// Why a candidate is untestable, from the attempt that says most of it.
-pub(super) fn why_untestable(representative: Option<&Attempt>) -> String {
+pub fn why_untestable(representative: Option<&Attempt>) -> String {
     match representative.map(|attempt| (attempt.outcome, attempt.signature())) {
         None => "it was marked skip".into(),
         Some((Outcome::Built, _)) => "it was built, with no GPU to run on".into(),
         Some((Outcome::Pass, _)) => "it gave no value for the metric".into(),
         Some((outcome, None)) => outcome.to_string(),
         Some((outcome, Some(signature))) => format!("{outcome}: {signature}"),
+    }
+}
+
+/// The notes on one answer of one test.
+pub struct Notes<'n> {
+    pub grid: &'n Grid,
+    pub stage: &'n Stage<'n>,
+    pub rules: &'n Rules,
+    pub record: &'n Bisection,
+    pub test: &'n str,
+    pub answer: &'n Answer,
+}
+
+impl Notes<'_> {
+    /// `rows` are the answer's table of evidence.
+    pub fn all(&self, rows: &[ProbeRow]) -> Vec<String> {
+        let mut notes: Vec<String> = self
+            .answer
+            .notes
+            .iter()
+            .map(|note| self.explain(note))
+            .collect();
+        notes.extend(self.limits_of_verdict(rows));
+        if self.record.doubts.distrusted.contains_key(self.test) {
+            notes.push(DISTRUSTED.into());
+        }
+        let worst = |side| worst_kernel(self.stage, self.rules, self.test, side);
+        if let Some((before, after)) = worst(self.answer.before).zip(worst(self.answer.after))
+            && before != after
+        {
+            let [before, after] = [&before, &after].map(|name| clip(name, 80));
+            notes.push(format!(
+                "the figures are of two kernels: {before} was worst off, and then {after}"
+            ));
+        }
+        notes
+    }
+
+    fn explain(&self, note: &Note) -> String {
+        let name = |candidate| self.grid.describe(candidate);
+        let commit = |candidate| short(self.grid.value(candidate, self.answer.axis));
+        match *note {
+            Note::EndUntestable(end) => self.untestable_end(end),
+            Note::Contradiction(candidate) => format!(
+                "{} both passed and failed, so single runs cannot be trusted; \
+                 search again without --deterministic",
+                name(candidate)
+            ),
+            Note::Unsettled => UNSETTLED.into(),
+            Note::Refuted => REFUTED.into(),
+            Note::Untested(suspect) => format!(
+                "the search points at {}, but that answer is untested",
+                name(suspect)
+            ),
+            Note::OutOfBudget => format!(
+                "the budget ran out; `gpubisect resume {}` goes on",
+                self.record.id
+            ),
+            Note::Episode(from, to) => format!(
+                "an earlier change, seen at {}, was undone by {}",
+                name(from),
+                name(to)
+            ),
+            Note::OtherCause(other) => format!("{} causes it too", commit(other)),
+            Note::OtherCauseUnknown => OTHER_CAUSE_UNKNOWN.into(),
+            Note::BaseChanged(base) => format!(
+                "the merge base, {}, already behaves like the newer end, so the difference was made on the \
+                 older end's own branch; search from the merge base to it, in the other direction \
+                 (--find-fix)",
+                name(base)
+            ),
+            Note::Resolution(step) if step > 0.0 => format!(
+                "a difference between the ends of {} or more would have been seen; \
+                 --tries and --threshold change that",
+                number(step)
+            ),
+            Note::Resolution(_) => UNMOVED.into(),
+            Note::OtherDirection => OTHER_DIRECTION.into(),
+            Note::FirstBuild(start) => format!(
+                "the good end does not build, so the search began at {}, the first that does",
+                name(start)
+            ),
+            Note::FailsOnceBuilt(start) => format!(
+                "the good end does not build, and the first that does, {}, already fails; \
+                 --patch can make the earlier ones testable",
+                name(start)
+            ),
+            Note::Gradual => GRADUAL.into(),
+            Note::CornersUntestable => NO_CORNERS.into(),
+            Note::ByDate => BY_DATE.into(),
+            Note::MergeRestores(fork) => format!(
+                "this merge brings back a failure that had been fixed: its branch began at {}, which fails too",
+                name(fork)
+            ),
+        }
+    }
+
+    fn untestable_end(&self, end: Candidate) -> String {
+        let attempt = self.stage.evidence(self.test).representative(end);
+        let advice = match attempt {
+            Some(attempt) if attempt.outcome.is_failure() => "; choose another end",
+            Some(attempt)
+                if self.rules.goal.is_resource()
+                    && attempt.was_built()
+                    && attempt.kernels.is_none() =>
+            {
+                "; name the files that hold its GPU code under `artifacts:`"
+            }
+            _ => "",
+        };
+        format!(
+            "{} cannot be tested ({}){advice}",
+            self.grid.describe(end),
+            why_untestable(attempt)
+        )
+    }
+
+    /// What the verdict leaves open.
+    fn limits_of_verdict(&self, rows: &[ProbeRow]) -> Vec<String> {
+        let answer = self.answer;
+        let is_about_runs = self.rules.goal.metric().is_none()
+            && rows.iter().all(|row| row.outcome != Outcome::BuildFail);
+        let position = self.grid.point(answer.after).positions[answer.axis];
+        let weights = self.grid.tracks[answer.axis].graph.weights();
+        let is_unfavoured = weights.get(position).is_some_and(|&weight| weight < 1.0);
+        match answer.verdict {
+            Verdict::NotReproduced => self.what_was_missed(),
+            Verdict::NoChange if is_about_runs => vec![SAME_RATE.into()],
+            Verdict::NoChange => Vec::from_iter(detour(rows)),
+            Verdict::Range => self.limits_of_range(rows, is_about_runs),
+            Verdict::Culprit if is_unfavoured => {
+                vec![format!(
+                    "{} changes none of the paths given with --path",
+                    self.grid.describe(answer.after)
+                )]
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn limits_of_range(&self, rows: &[ProbeRow], is_about_runs: bool) -> Vec<String> {
+        let suspects = &self.answer.suspects;
+        let trials = self.stage.evidence(self.test).trials();
+        let mut notes = Vec::new();
+        let untried = suspects
+            .iter()
+            .filter(|suspect| !trials.contains_key(suspect))
+            .count();
+        if untried > 0 {
+            let untried = count(untried, "suspect");
+            notes.push(format!("{untried} inside the untestable stretch were not tried; --patch can make them testable"));
+        }
+        let is_suspect = |row: &ProbeRow| {
+            suspects
+                .iter()
+                .any(|&suspect| self.grid.value(suspect, self.answer.axis) == row.candidate)
+        };
+        if is_about_runs
+            && rows
+                .iter()
+                .any(|row| row.untestable && row.failures > 0 && is_suspect(row))
+        {
+            notes.push(OTHER_FAILURE.into());
+        }
+        notes
+    }
+
+    /// The rarest failure that the runs at the bad end would have shown, 19 times in 20.
+    fn what_was_missed(&self) -> Vec<String> {
+        let evidence = self.stage.evidence(self.test);
+        let (good, bad) = self
+            .rules
+            .good_and_bad(self.stage.ends.0, self.stage.ends.1);
+        let runs = evidence.trials().get(&bad).map_or(0, Vec::len);
+        let percent = 100.0 * (1.0 - 0.05_f64.powf(1.0 / runs.max(1) as f64));
+        let mut notes = vec![format!(
+            "no such failure in {} at {}; one that strikes less than {percent:.0}% of runs could have been \
+             missed. To look harder, name the test and raise --tries",
+            count(runs, "run"),
+            self.grid.describe(bad),
+        )];
+        if evidence
+            .at(good)
+            .iter()
+            .any(|attempt| attempt.outcome.is_failure())
+        {
+            notes.push(REVERSED.into());
+        }
+        notes
     }
 }
 
@@ -52,209 +251,47 @@ fn detour(rows: &[ProbeRow]) -> Option<String> {
     })
 }
 
-impl Bisector<'_> {
-    pub(super) fn explain(&self, note: &Note, evidence: &TestEvidence) -> String {
-        let name = |candidate| self.grid.describe(candidate);
-        match *note {
-            Note::EndUntestable(end) => {
-                let is_resource = self.record.request.goal.is_resource();
-                let advice = match evidence.representative(end) {
-                    Some(attempt) if attempt.outcome.is_failure() => "; choose another end",
-                    Some(attempt)
-                        if is_resource && attempt.was_built() && attempt.kernels.is_none() =>
-                    {
-                        "; name the files that hold its GPU code under `artifacts:`"
-                    }
-                    _ => "",
-                };
-                format!(
-                    "{} cannot be tested ({}){advice}",
-                    name(end),
-                    why_untestable(evidence.representative(end))
-                )
-            }
-            Note::Contradiction(candidate) => format!(
-                "{} both passed and failed, so single runs cannot be trusted; \
-                 search again without --deterministic",
-                name(candidate)
-            ),
-            Note::Unsettled => UNSETTLED.into(),
-            Note::OutOfBudget => format!(
-                "the budget ran out; `gpubisect resume {}` goes on",
-                self.record.id
-            ),
-            Note::Episode(from, to) => {
-                format!(
-                    "an earlier change, seen at {}, was undone by {}",
-                    name(from),
-                    name(to)
-                )
-            }
-            Note::BaseChanged(base) => format!(
-                "the merge base, {}, already behaves like the newer end, so the difference was made on the \
-                 older end's own branch; search from the merge base to it, in the other direction \
-                 (--find-fix)",
-                name(base)
-            ),
-            Note::Resolution(step) if step > 0.0 => format!(
-                "a difference between the ends of {} or more would have been seen; \
-                 --tries and --threshold change that",
-                number(step)
-            ),
-            Note::Resolution(_) => UNMOVED.into(),
-            Note::FirstBuild(start) => format!(
-                "the good end does not build, so the search began at {}, the first that does",
-                name(start)
-            ),
-            Note::FailsOnceBuilt(start) => format!(
-                "the good end does not build, and the first that does, {}, already fails; --patch can make the earlier ones testable",
-                name(start)
-            ),
-            Note::GoodEndUntested(middle) => {
-                format!(
-                    "the good end was not tested, since the later {} does not show the failure",
-                    name(middle)
-                )
-            }
-            Note::Gradual => GRADUAL.into(),
-            Note::CornersUntestable => NO_CORNERS.into(),
-            Note::MergeRestores(fork) => format!(
-                "this merge brings back a failure that had been fixed: its branch began at {}, which fails too",
-                name(fork)
-            ),
-        }
+/// Says whose commits a finding names if they are a submodule's, and else which submodules it moves.
+pub fn submodule_notes(grid: &Grid, ends: &Ends, finding: &Finding) -> Vec<String> {
+    if let Some(SubmoduleRange { path, new, .. }) = &ends.submodule {
+        return vec![format!(
+            "these are commits of the submodule {path}; the rest is held at {}",
+            short(new)
+        )];
     }
-
-    /// What a verdict leaves open.
-    pub(super) fn caveats(
-        &self,
-        test: &str,
-        evidence: &TestEvidence,
-        answer: &Answer,
-        rows: &[ProbeRow],
-    ) -> Vec<String> {
-        let mut caveats = self.limits_of_verdict(evidence, answer, rows);
-        if self.record.distrusted.contains_key(test) {
-            caveats.push(DISTRUSTED.into());
-        }
-        caveats
-    }
-
-    fn limits_of_verdict(
-        &self,
-        evidence: &TestEvidence,
-        answer: &Answer,
-        rows: &[ProbeRow],
-    ) -> Vec<String> {
-        let route = self.grid.space.routes()[answer.route];
-        let has_rates = self.record.request.goal.metric().is_none()
-            && rows.iter().all(|row| row.outcome != Outcome::BuildFail);
-        match answer.verdict {
-            Verdict::NotReproduced => self.what_was_missed(evidence),
-            Verdict::NoChange if has_rates => vec![SAME_RATE.into()],
-            Verdict::NoChange => Vec::from_iter(detour(rows)),
-            Verdict::Range => {
-                let is_tried = |candidate: Candidate| {
-                    let name = self.grid.name(candidate, route.axis);
-                    rows.iter().any(|row| name.as_ref() == Some(&row.candidate))
-                };
-                let untried = answer
-                    .suspects
-                    .iter()
-                    .filter(|&&candidate| !is_tried(candidate))
-                    .count();
-                let text = format!(
-                    "{} inside the untestable stretch were not tried; --patch can make them testable",
-                    count(untried, "suspect")
-                );
-                let fails_otherwise = |row: &ProbeRow| {
-                    let is_suspect = |&candidate: &Candidate| {
-                        self.grid.name(candidate, route.axis).as_ref() == Some(&row.candidate)
-                    };
-                    row.untestable && row.failures > 0 && answer.suspects.iter().any(is_suspect)
-                };
-                let wider =
-                    (has_rates && rows.iter().any(fails_otherwise)).then(|| OTHER_FAILURE.into());
-                (untried > 0)
-                    .then_some(text)
-                    .into_iter()
-                    .chain(wider)
-                    .collect()
-            }
-            Verdict::Culprit if route.line.is_unexpected(answer.after) => {
-                let culprit = self.grid.describe(answer.after);
-                vec![format!(
-                    "{} changes none of the paths given with --path",
-                    short(&culprit)
-                )]
-            }
-            _ => Vec::new(),
-        }
-    }
-
-    /// Says whose commits a finding names if they are a submodule's, and else which submodules it moves.
-    pub(super) fn note_submodules(&self, finding: &mut Finding) {
-        let ends = &self.record.request.ends;
-        if let Some(SubmoduleRange { path, new, .. }) = &ends.submodule {
-            finding.notes.push(format!(
-                "these are commits of the submodule {path}; the rest is held at {}",
-                short(new)
-            ));
-            return;
-        }
-        let (Some(repo), Some((before, after)), Axis::Commit) =
-            (&self.grid.repo, finding.bounds(), finding.axis)
-        else {
-            return;
-        };
-        let (good, bad) = if ends.find_fix {
-            (after, before)
+    let track = grid
+        .tracks
+        .iter()
+        .find(|track| track.axis == Axis::Commit && finding.axis == Axis::Commit);
+    let Some((repo, boundary)) = track
+        .and_then(|track| track.repo.as_ref())
+        .zip(finding.boundary())
+    else {
+        return Vec::new();
+    };
+    let note = |(path, [old, new]): (String, [String; 2])| {
+        let next = if finding.verdict() == Verdict::Culprit {
+            "`gpubisect why` follows it".into()
         } else {
-            (before, after)
-        };
-        let moved = repo.moved_submodules(before, after).unwrap_or_default();
-        let note = |(path, [old, new]): (&String, &[String; 2])| {
-            let flags = shell_line([
+            let flags = [
                 "--good",
-                short(good),
+                short(boundary.good()),
                 "--bad",
-                short(bad),
+                short(boundary.bad()),
                 "--submodule",
-                path,
-            ]);
-            let next = if finding.verdict == Verdict::Culprit {
-                "`gpubisect why` follows it".into()
-            } else {
-                format!("to search in it, start with {flags}")
-            };
-            format!(
-                "the submodule {path} moves from {} to {}; {next}",
-                short(old),
-                short(new)
-            )
+                &path,
+            ];
+            format!("to search in it, start with {}", shell_line(flags))
         };
-        let notes: Vec<String> = moved.iter().map(note).collect();
-        finding.notes.extend(notes);
-        finding.moved_submodules = moved.into_keys().collect();
-    }
-
-    fn what_was_missed(&self, evidence: &TestEvidence) -> Vec<String> {
-        let (healthy, sick) = self.healthy_and_sick_ends();
-        let runs = evidence.trials.get(&sick).map_or(0, Vec::len);
-        let missed = 100.0 * (1.0 - 0.05_f64.powf(1.0 / runs.max(1) as f64));
-        let bound = format!(
-            "no such failure in {} at {}; one that strikes less than {missed:.0}% of runs could have been \
-             missed. To look harder, name the test and raise --tries",
-            count(runs, "run"),
-            self.grid.describe(sick),
-        );
-        let is_reversed = evidence
-            .at(healthy)
-            .iter()
-            .any(|attempt| attempt.outcome.is_failure());
-        [bound]
-            .into_iter()
-            .chain(is_reversed.then(|| REVERSED.into()))
-            .collect()
-    }
+        format!(
+            "the submodule {path} moves from {} to {}; {next}",
+            short(&old),
+            short(&new)
+        )
+    };
+    repo.moved_submodules(&boundary.before, &boundary.after)
+        .unwrap_or_default()
+        .into_iter()
+        .map(note)
+        .collect()
 }

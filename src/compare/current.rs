@@ -128,11 +128,12 @@ fn blamed_commit<'b>(
         .filter(is_alike)
         .flat_map(|own| own.findings.iter().map(move |finding| (own, finding)));
     findings.rev().find(|(_, finding)| {
-        (finding.verdict, finding.axis) == (Verdict::Culprit, Axis::Commit)
-            && finding.first_bad.is_some()
+        finding.verdict() == Verdict::Culprit
+            && finding.axis == Axis::Commit
+            && !finding.is_fix()
             && finding.kind == failing.kind()
-            && (&finding.held, &finding.arch)
-                == (&configuration.toolchain.install, &configuration.arch)
+            && finding.held.get(&Axis::Rocm) == configuration.toolchain.install.as_ref()
+            && finding.arch == configuration.arch
             && finding.tests.contains(&failing.test)
     })
 }
@@ -156,7 +157,7 @@ fn since(
         return since;
     }
     if let Some((bisection, finding)) = blamed_commit(bisections, cell.representative, last_well) {
-        since.commit = finding.first_bad.clone();
+        since.commit = finding.boundary().map(|boundary| boundary.after.clone());
         since.bisection = Some(bisection.id);
     } else if let Some(well) = last_well {
         let commit = first.configuration.innermost_commit();

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Attempt, Bisection, Error, Result};
+use crate::model::{Attempt, Bisection, Doubts, Error, Finding, Result};
 use crate::store::{Filter, Logs, Store, StoredAttempt, StoredBisection, Writer};
 
 const FORMAT: u32 = 1;
@@ -140,10 +140,9 @@ pub(super) fn merge(
                 bisection
                     .findings
                     .iter_mut()
-                    .flat_map(|finding| &mut finding.probes)
-                    .for_each(|probe| probe.attempt = None);
+                    .for_each(Finding::forget_attempts);
                 bisection.nightly = false;
-                bisection.distrusted.clear();
+                bisection.doubts = Doubts::default();
                 writer.save(&mut bisection)?;
             }
         }

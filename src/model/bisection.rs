@@ -1,13 +1,11 @@
 //! A bisection as it stands. It is stored, so that it can be resumed.
 
-use std::collections::BTreeMap;
-
 use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::text::{count, duration};
-use super::{Finding, Request, Step, words};
+use super::{Doubts, Finding, Request, Step, words};
 
 words! {
     Mark {
@@ -30,6 +28,26 @@ words! {
         /// A person must judge the current candidate.
         Waiting = "waiting",
         Done = "done",
+    }
+}
+
+/// How far a bisection that is not done has come.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Phase {
+    /// The first stage is searching between the ends.
+    Locating,
+    /// The findings stand, and no stage below them is running.
+    Located,
+    /// This stage is running below one of the findings.
+    Explaining(Step),
+}
+
+impl Phase {
+    pub fn step(self) -> Option<Step> {
+        match self {
+            Self::Explaining(step) => Some(step),
+            _ => None,
+        }
     }
 }
 
@@ -57,12 +75,8 @@ pub struct Bisection {
     pub seconds_left: Option<f64>,
     pub findings: Vec<Finding>,
     pub notes: Vec<String>,
-    /// The stage below the first that is being searched.
-    pub stage: Option<Step>,
-    /// The tests whose reused evidence was contradicted, each with the last attempt that no longer counts.
-    pub distrusted: BTreeMap<String, i64>,
-    /// Whether it was begun under format 1, whose attempts have keys of another kind.
-    pub inherited: bool,
+    pub phase: Phase,
+    pub doubts: Doubts,
 }
 
 impl Bisection {
@@ -75,7 +89,8 @@ impl Bisection {
                 format!(", about {}", duration(seconds))
             });
         let stage = self
-            .stage
+            .phase
+            .step()
             .map_or(String::new(), |step| format!("looking for the {step}, "));
         format!(
             "{stage}{} left{time}",

@@ -2,10 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Verdict, words};
+use super::probe_row::ProbeRow;
+use super::proof::{Proof, Verdict};
+use super::words;
 
 words! {
-    /// The dimension that a stage searches.
+    /// What a stage below a finding searches.
     Step {
         Submodule = "submodule",
         Component = "component",
@@ -24,75 +26,144 @@ words! {
     }
 }
 
-/// Flags on one unit that were seen to make the test behave as it does at the good end.
+/// Flags on the guilty units that were seen to make the test behave as it does at the good end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workaround {
     pub flags: Vec<String>,
-    /// Whether such flags cure undefined behaviour, which makes the code the likelier culprit.
+    /// Whether they give undefined code a meaning, while flags that have nothing to do with it do not cure.
     pub suggests_undefined_behaviour: bool,
 }
 
-/// What a stage over files or commits adds.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SourceDetails {
+/// Where a stage's culprits are commits.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Commits {
     /// A path or a URL. For a submodule, its path in the repository.
     pub repository: Option<String>,
-    /// The first line of each culprit commit.
+    /// The first line of each culprit.
     pub subjects: Vec<String>,
-    /// The lines of the guilty headers that differ, as a unified diff.
-    pub diff: Option<String>,
 }
 
-/// What a stage over the compiler's passes adds.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct CompilerDetails {
+/// What the stage over the compiler's passes learns besides the pass.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PassDetails {
     /// Demangled.
     pub function: Option<String>,
     /// The value of `-opt-bisect-limit` at which the change first appears.
     pub limit: Option<usize>,
     pub side: Option<CompileSide>,
     pub workaround: Option<Workaround>,
-    /// Whether the test dies under the good release once the unit's host code traps undefined behaviour.
+    /// Whether the pass acts on host code that traps undefined behaviour under the good release.
     pub sanitizer_objects: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Which stage a cause is of, with what only that stage learns.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Details {
+    Submodule(Commits),
+    Component,
+    File {
+        /// The lines of the guilty headers that differ, as a unified diff.
+        diff: Option<String>,
+    },
+    RocmCommit(Commits),
+    Unit,
+    Pass(PassDetails),
+}
+
+impl From<Step> for Details {
+    /// The details of a stage that has learnt nothing.
+    fn from(step: Step) -> Self {
+        match step {
+            Step::Submodule => Self::Submodule(Commits::default()),
+            Step::Component => Self::Component,
+            Step::File => Self::File { diff: None },
+            Step::RocmCommit => Self::RocmCommit(Commits::default()),
+            Step::Unit => Self::Unit,
+            Step::Pass => Self::Pass(PassDetails::default()),
+        }
+    }
+}
+
+/// How a stage ended.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Found {
+    Culprits {
+        names: Vec<String>,
+        proof: Proof,
+    },
+    /// The change is not among the stage's candidates.
+    NotThere,
+    /// The stage could not be done. The cause's notes say why.
+    Nothing,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cause {
-    pub step: Step,
-    pub verdict: Verdict,
-    pub culprits: Vec<String>,
+    pub details: Details,
+    pub found: Found,
     pub builds: u32,
-    pub confidence: Option<f64>,
-    #[serde(flatten)]
-    pub source: SourceDetails,
-    #[serde(flatten)]
-    pub compiler: CompilerDetails,
+    pub probes: Vec<ProbeRow>,
     pub notes: Vec<String>,
 }
 
 impl Cause {
-    pub fn new(step: Step, verdict: Verdict, culprits: Vec<String>) -> Self {
+    pub fn new(details: impl Into<Details>, found: Found) -> Self {
         Self {
-            step,
-            verdict,
-            culprits,
+            details: details.into(),
+            found,
             builds: 0,
-            confidence: None,
-            source: SourceDetails::default(),
-            compiler: CompilerDetails::default(),
+            probes: Vec::new(),
             notes: Vec::new(),
         }
     }
 
     /// A stage that could not be done, with the reason and what would allow it.
     pub fn undone(step: Step, why: impl Into<String>) -> Self {
-        Self::new(step, Verdict::Inconclusive, Vec::new()).noting(why)
+        Self::new(step, Found::Nothing).noting(why)
     }
 
     pub fn noting(mut self, note: impl Into<String>) -> Self {
         self.notes.push(note.into());
         self
+    }
+
+    pub fn step(&self) -> Step {
+        match self.details {
+            Details::Submodule(_) => Step::Submodule,
+            Details::Component => Step::Component,
+            Details::File { .. } => Step::File,
+            Details::RocmCommit(_) => Step::RocmCommit,
+            Details::Unit => Step::Unit,
+            Details::Pass(_) => Step::Pass,
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        match &self.found {
+            Found::Culprits { proof, .. } => proof.verdict(),
+            Found::NotThere => Verdict::NoChange,
+            Found::Nothing => Verdict::Inconclusive,
+        }
+    }
+
+    pub fn proof(&self) -> Option<Proof> {
+        match self.found {
+            Found::Culprits { proof, .. } => Some(proof),
+            _ => None,
+        }
+    }
+
+    pub fn culprits(&self) -> &[String] {
+        match &self.found {
+            Found::Culprits { names, .. } => names,
+            _ => &[],
+        }
+    }
+
+    pub fn pass_details(&self) -> Option<&PassDetails> {
+        match &self.details {
+            Details::Pass(details) => Some(details),
+            _ => None,
+        }
     }
 }

@@ -1,41 +1,28 @@
 //! What a bisection concludes about a group of tests.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, Kind, Outcome, Platform, words};
+use super::axis::Axis;
+use super::cause::{Cause, Step};
+use super::configuration::Platform;
+use super::kernel::Shift;
+use super::outcome::Kind;
+use super::probe_row::{ProbeRow, Transition};
+use super::proof::{Proof, Verdict};
+use super::words;
 
 words! {
-    Verdict {
-        Culprit = "culprit",
-        /// Untestable candidates hide the culprit.
-        Range = "range",
-        NotReproduced = "not-reproduced",
-        NoChange = "no-change",
-        Inconclusive = "inconclusive",
-    }
-}
-
-impl Verdict {
-    pub fn blames(self) -> bool {
-        matches!(self, Self::Culprit | Self::Range)
-    }
-}
-
-words! {
-    Axis {
-        Rocm = "rocm",
-        Commit = "commit",
-    }
-}
-
-words! {
-    /// Who is to blame when ROCm and the code both changed.
+    /// What is to blame where several axes differ between the ends.
     Blame {
         Rocm = "rocm",
         Code = "code",
-        /// Only the two together fail.
+        /// The finding's axis, which is one that the suite declares.
+        Axis = "axis",
+        /// The finding's axis makes the change only together with another.
         Together = "together",
-        /// Each fails without the other.
+        /// The finding's axis makes the change alone, and so does another.
         Either = "either",
     }
 }
@@ -49,29 +36,6 @@ words! {
     }
 }
 
-/// A metric on either side of a step.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Shift {
-    pub name: String,
-    pub before: f64,
-    pub after: f64,
-    /// The kernel whose resource it is.
-    #[serde(default)]
-    pub kernel: Option<String>,
-}
-
-/// A change of outcome between two neighbours among the candidates that were probed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Transition {
-    /// The first candidate that was seen with the new outcome.
-    pub at: String,
-    /// The last candidate that was seen with the old one.
-    pub after: String,
-    pub from: Outcome,
-    pub to: Outcome,
-    pub signature: Option<String>,
-}
-
 /// Where the bad end's own signature began, when the culprit fails differently.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LaterStep {
@@ -79,102 +43,165 @@ pub struct LaterStep {
     pub signature: String,
 }
 
-/// All that one test showed at one candidate.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ProbeRow {
-    pub test: String,
-    pub candidate: String,
-    /// A commit's first line.
-    pub subject: Option<String>,
-    /// From 0 at the old end to 1 at the new.
-    pub position: f64,
-    pub outcome: Outcome,
-    pub runs: u32,
-    pub failures: u32,
-    pub untestable: bool,
-    pub signature: Option<String>,
-    /// The median of the hunted metric.
-    pub value: Option<f64>,
-    /// The attempt whose log tells most.
-    pub attempt: Option<i64>,
-    /// How many of its runs were stored before, or made in a cached or an incremental build.
-    #[serde(default)]
-    pub reused: u32,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
     pub tests: Vec<String>,
-    pub verdict: Verdict,
+    /// The axis that was searched. The names of candidates below are its values.
     pub axis: Axis,
-    pub last_good: Option<String>,
-    pub first_bad: Option<String>,
-    pub last_bad: Option<String>,
-    pub first_good: Option<String>,
-    pub suspects: Vec<String>,
-    pub confidence: Option<f64>,
+    /// The value of each other axis that stayed fixed. A working tree has none.
+    pub held: BTreeMap<Axis, String>,
+    pub arch: Option<String>,
+    pub platform: Option<Platform>,
     pub kind: Option<Kind>,
     pub signature: Option<String>,
-    pub side: Option<Side>,
-    pub blame: Option<Blame>,
-    /// The install or commit that stayed fixed.
-    pub held: Option<String>,
-    pub arch: Option<String>,
     pub metric: Option<Shift>,
+    pub conclusion: Conclusion,
+    /// Set where several axes differ between the ends, and it is known which carry the change.
+    pub blame: Option<Blame>,
+    /// Whether it was tested in clean builds that this bisection made.
+    pub confirmed: bool,
+    pub probes: Vec<ProbeRow>,
+    /// Oldest first.
+    pub transitions: Vec<Transition>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Conclusion {
+    Blames(Box<Boundary>),
+    NotReproduced,
+    NoChange,
+    Inconclusive {
+        /// The candidates at which the change may still lie, as far as that is known.
+        suspects: Vec<String>,
+    },
+}
+
+/// The place on an axis at which the tests change.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Boundary {
+    pub proof: Proof,
+    /// The last candidate that was seen without the change.
+    pub before: String,
+    /// The first candidate that was seen with it.
+    pub after: String,
+    /// Whether the change is a fix, so that `before` is the bad side.
+    pub is_fix: bool,
+    /// The culprit alone, or all that untestable candidates hide.
+    pub suspects: Vec<String>,
+    /// The commits of other causes, which were reverted on both sides so that this one could be seen.
+    pub without: Vec<String>,
+    pub side: Option<Side>,
     /// Where the metric is a resource: each kernel that changed for the worse, the worst first.
-    #[serde(default)]
     pub kernels: Vec<Shift>,
+    /// The kernels whose machine code changed, where there was code to compare.
+    pub changed_kernels: Option<Vec<String>>,
     pub later_step: Option<LaterStep>,
     /// Known releases in the gap that were not there to test.
     pub untested_releases: Vec<String>,
-    /// Kernels whose machine code changed at the culprit, where there was code to compare.
-    pub changed_kernels: Option<Vec<String>>,
-    pub probes: Vec<ProbeRow>,
-    pub notes: Vec<String>,
-    /// Whether both sides were built clean and run unspoiled in this bisection.
-    #[serde(default)]
-    pub confirmed: bool,
-    #[serde(default)]
-    pub platform: Option<Platform>,
-    /// Oldest first.
-    #[serde(default)]
-    pub transitions: Vec<Transition>,
     /// The paths of the submodules that the culprit moves.
-    #[serde(default)]
     pub moved_submodules: Vec<String>,
     /// The stages below this one.
-    #[serde(default)]
     pub why: Vec<Cause>,
 }
 
+impl Boundary {
+    pub fn good(&self) -> &str {
+        if self.is_fix {
+            &self.after
+        } else {
+            &self.before
+        }
+    }
+
+    pub fn bad(&self) -> &str {
+        if self.is_fix {
+            &self.before
+        } else {
+            &self.after
+        }
+    }
+}
+
 impl Finding {
-    /// The candidate on the failing side of the change.
-    pub fn failing_side(&self) -> Option<&str> {
-        self.first_bad.as_deref().or(self.last_bad.as_deref())
+    pub fn verdict(&self) -> Verdict {
+        match &self.conclusion {
+            Conclusion::Blames(boundary) => boundary.proof.verdict(),
+            Conclusion::NotReproduced => Verdict::NotReproduced,
+            Conclusion::NoChange => Verdict::NoChange,
+            Conclusion::Inconclusive { .. } => Verdict::Inconclusive,
+        }
+    }
+
+    pub fn blames(&self) -> bool {
+        self.boundary().is_some()
+    }
+
+    pub fn boundary(&self) -> Option<&Boundary> {
+        match &self.conclusion {
+            Conclusion::Blames(boundary) => Some(boundary),
+            _ => None,
+        }
+    }
+
+    pub fn boundary_mut(&mut self) -> Option<&mut Boundary> {
+        match &mut self.conclusion {
+            Conclusion::Blames(boundary) => Some(boundary),
+            _ => None,
+        }
+    }
+
+    /// Whether it blames a change from failing to passing.
+    pub fn is_fix(&self) -> bool {
+        self.boundary().is_some_and(|boundary| boundary.is_fix)
+    }
+
+    pub fn suspects(&self) -> &[String] {
+        match &self.conclusion {
+            Conclusion::Blames(boundary) => &boundary.suspects,
+            Conclusion::Inconclusive { suspects } => suspects,
+            Conclusion::NotReproduced | Conclusion::NoChange => &[],
+        }
+    }
+
+    /// Where the metric is a resource: each kernel that changed for the worse, the worst first.
+    pub fn kernels(&self) -> &[Shift] {
+        self.boundary().map_or(&[], |boundary| &boundary.kernels)
+    }
+
+    /// The stages below it.
+    pub fn why(&self) -> &[Cause] {
+        self.boundary().map_or(&[], |boundary| &boundary.why)
+    }
+
+    pub fn cause(&self, step: Step) -> Option<&Cause> {
+        self.why().iter().find(|cause| cause.step() == step)
+    }
+
+    /// Drops the numbers of its attempts, which mean nothing in another database.
+    pub fn forget_attempts(&mut self) {
+        let forget = |rows: &mut [ProbeRow]| rows.iter_mut().for_each(|row| row.attempt = None);
+        forget(&mut self.probes);
+        if let Some(boundary) = self.boundary_mut() {
+            boundary
+                .why
+                .iter_mut()
+                .for_each(|cause| forget(&mut cause.probes));
+        }
+    }
+
+    /// The rows of its first test.
+    pub fn rows(&self) -> impl DoubleEndedIterator<Item = &ProbeRow> {
+        self.probes
+            .iter()
+            .filter(|row| Some(&row.test) == self.tests.first())
     }
 
     /// The row of the first test that shows the failure: the culprit's own, if there is one.
     pub fn failing_row(&self) -> Option<&ProbeRow> {
-        let mut rows = self
-            .probes
-            .iter()
-            .filter(|row| Some(&row.test) == self.tests.first());
-        match self.failing_side() {
-            Some(name) => rows.find(|row| row.candidate == name),
-            None => rows.rfind(|row| row.failures > 0),
+        match self.boundary() {
+            Some(boundary) => self.rows().find(|row| row.candidate == boundary.bad()),
+            None => self.rows().rfind(|row| row.failures > 0),
         }
-    }
-
-    pub fn cause(&self, step: super::Step) -> Option<&Cause> {
-        self.why.iter().find(|cause| cause.step == step)
-    }
-
-    /// The candidates on either side of the change, the older first.
-    pub fn bounds(&self) -> Option<(&str, &str)> {
-        let before = self.last_good.as_ref().or(self.last_bad.as_ref())?;
-        Some((
-            before,
-            self.first_bad.as_ref().or(self.first_good.as_ref())?,
-        ))
     }
 }

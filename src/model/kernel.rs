@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use super::Better;
 use super::text::pattern;
-use super::{Better, Shift};
 
 /// The names of a kernel's static metrics.
 pub const RESOURCES: [&str; 8] = [
@@ -139,6 +139,17 @@ pub fn kernel_shifts(
     let mut shifts: Vec<Shift> = named.filter_map(shift).collect();
     shifts.sort_by(|a, b| b.worsening().total_cmp(&a.worsening()));
     shifts
+}
+
+/// A metric on either side of a step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shift {
+    pub name: String,
+    pub before: f64,
+    pub after: f64,
+    /// The kernel whose resource it is.
+    #[serde(default)]
+    pub kernel: Option<String>,
 }
 
 impl Shift {

@@ -2,21 +2,26 @@
 
 mod attempt;
 mod axes;
+mod axis;
 mod bisection;
 mod capture;
 mod cause;
 mod change;
 mod configuration;
 mod digest;
+mod doubts;
 mod error;
 mod event;
 mod execution;
 mod finding;
+mod finding_json;
 #[cfg(test)]
 pub mod fuzz;
 mod kernel;
 mod outcome;
+mod probe_row;
 mod process;
+mod proof;
 mod request;
 mod scalar;
 mod secrets;
@@ -32,21 +37,25 @@ pub use axes::{
     ALL_VALUES, AxisCommit, AxisSetting, AxisValues, axis_variable, check_axis_name, describe_axes,
     short_value,
 };
-pub use bisection::{Bisection, Mark, Marked, State};
+pub use axis::Axis;
+pub use bisection::{Bisection, Mark, Marked, Phase, State};
 pub use capture::{Capture, Keep};
-pub use cause::{Cause, CompileSide, Step, Workaround};
+pub use cause::{Cause, Commits, CompileSide, Details, Found, PassDetails, Step, Workaround};
 pub use change::{Change, Happened};
 pub use configuration::{
     Configuration, NONE, Overlay, Pin, Platform, Revision, Toolchain, UnitRules,
 };
 pub use digest::{digest, short_key};
+pub use doubts::Doubts;
 pub use error::{Error, ErrorKind, OrUnfit, Result};
 pub use event::{Event, Events};
 pub use execution::{Execution, Executor, SlurmSettings};
-pub use finding::{Axis, Blame, Finding, LaterStep, ProbeRow, Shift, Side, Transition, Verdict};
-pub use kernel::{Kernel, RESOURCES, better_of, kernel_shifts, without_parameters};
+pub use finding::{Blame, Boundary, Conclusion, Finding, LaterStep, Side};
+pub use kernel::{Kernel, RESOURCES, Shift, better_of, kernel_shifts, without_parameters};
 pub use outcome::{Failure, Kind, Outcome, Said};
+pub use probe_row::{ProbeRow, Transition};
 pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia, runs_on};
+pub use proof::{Proof, TakenBack, Verdict};
 pub use request::{
     BareCommand, Descent, Ends, Goal, Request, Rigor, Selection, SubmoduleRange, SuiteSource,
     Threshold,

@@ -1,11 +1,12 @@
 //! A bisection as it was asked for, with every argument checked and resolved.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::Execution;
+use super::{Axis, Execution};
 
 /// Which tests of a suite are meant. Empty means all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -103,6 +104,9 @@ pub struct Ends {
     pub spare_bad: Vec<String>,
     /// The old and the new commit. One holds this axis still; none means the working tree.
     pub commits: Vec<String>,
+    /// The suite's own axes, by name. Each has every value from the old end to the new, or a repository's
+    /// old and new commit. One value holds an axis still, and one that is left out is at its usual value.
+    pub axes: BTreeMap<String, Vec<String>>,
     /// Set where `commits` are a submodule's.
     pub submodule: Option<SubmoduleRange>,
     pub first_parent: bool,
@@ -110,6 +114,37 @@ pub struct Ends {
     pub paths: Vec<Utf8PathBuf>,
     /// Whether the old end is the one that fails.
     pub find_fix: bool,
+}
+
+impl Ends {
+    /// Each axis with the values that are given for it.
+    pub fn by_axis(&self) -> impl Iterator<Item = (Axis, &[String])> {
+        let built_in = [
+            (Axis::Rocm, &self.installs[..]),
+            (Axis::Commit, &self.commits[..]),
+        ];
+        let declared = self
+            .axes
+            .iter()
+            .map(|(name, values)| (Axis::Declared(name.clone()), &values[..]));
+        built_in.into_iter().chain(declared)
+    }
+
+    pub fn values_of(&self, axis: &Axis) -> &[String] {
+        let mut all = self.by_axis();
+        all.find(|(other, _)| other == axis)
+            .map_or(&[], |(_, values)| values)
+    }
+
+    pub fn set(&mut self, axis: Axis, values: Vec<String>) {
+        match axis {
+            Axis::Rocm => self.installs = values,
+            Axis::Commit => self.commits = values,
+            Axis::Declared(name) => {
+                self.axes.insert(name, values);
+            }
+        }
+    }
 }
 
 /// What change is looked for.
@@ -169,7 +204,9 @@ pub struct Rigor {
     pub deterministic: bool,
     /// Whether stored results are ignored.
     pub fresh: bool,
-    /// Whether stored results and cached builds may convict.
+    /// Whether the builds that others cached are ignored too.
+    pub rebuild: bool,
+    /// Whether an answer stands as the search gave it, untested.
     pub trust_stored: bool,
 }
 
@@ -180,6 +217,7 @@ impl Default for Rigor {
             tries: None,
             deterministic: false,
             fresh: false,
+            rebuild: false,
             trust_stored: false,
         }
     }
@@ -238,6 +276,11 @@ impl Request {
 
     pub fn is_manual(&self) -> bool {
         self.goal == Goal::Judgement
+    }
+
+    /// Whether it says which tests fail, so that they need not be looked for.
+    pub fn names_tests(&self) -> bool {
+        self.bare_command().is_some() || self.is_manual() || !self.selection.names.is_empty()
     }
 
     pub fn bare_command(&self) -> Option<&BareCommand> {

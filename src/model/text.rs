@@ -4,6 +4,12 @@ use std::borrow::Cow;
 
 use regex::Regex;
 
+const USUAL_DIGITS: i32 = 4;
+/// No two values of an `f64` agree in more significant digits than this.
+const MOST_DIGITS: i32 = 17;
+/// A value below ten to this power is written with an exponent.
+const SMALLEST_PLAIN_MAGNITUDE: i32 = -6;
+
 /// Compiles a pattern that is written in this program. A test exercises each.
 #[allow(clippy::expect_used)]
 pub fn pattern(source: &str) -> Regex {
@@ -101,7 +107,35 @@ pub fn day(word: &str) -> Option<jiff::civil::Date> {
 
 /// A measured value to four significant digits, or whole.
 pub fn number(value: f64) -> String {
-    let decimals = (3.0 - value.abs().log10().floor()).clamp(0.0, 12.0) as usize;
+    with_digits(value, USUAL_DIGITS)
+}
+
+/// A measured value with as many digits as it takes to tell it from another.
+pub fn number_beside(value: f64, other: f64) -> String {
+    let tells_apart = |&digits: &i32| with_digits(value, digits) != with_digits(other, digits);
+    let digits = (USUAL_DIGITS..=MOST_DIGITS).find(tells_apart);
+    // One more digit keeps rounding from making a small difference look like a whole unit of the last.
+    with_digits(
+        value,
+        match digits {
+            None | Some(USUAL_DIGITS) => USUAL_DIGITS,
+            Some(digits) => (digits + 1).min(MOST_DIGITS),
+        },
+    )
+}
+
+fn with_digits(value: f64, digits: i32) -> String {
+    if value == 0.0 {
+        return "0".into();
+    }
+    let magnitude = value.abs().log10().floor() as i32;
+    if magnitude < SMALLEST_PLAIN_MAGNITUDE {
+        let rounded: f64 = format!("{value:.*e}", (digits - 1) as usize)
+            .parse()
+            .unwrap_or(value);
+        return format!("{rounded:e}");
+    }
+    let decimals = (digits - 1 - magnitude).max(0) as usize;
     let text = format!("{value:.decimals$}");
     if decimals == 0 {
         text

@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::news::News;
 use super::plan::Plan;
-use crate::bisect::{self, Bisector, Budget};
+use crate::bisect::{self, Budget, Session};
 use crate::compare::diff::differences;
 use crate::compare::night::{Memory, series};
 use crate::engine::Engine;
@@ -17,6 +17,7 @@ use crate::model::{
     SuiteSource, Verdict,
 };
 use crate::rocm::Install;
+use crate::why;
 
 /// One bisection of the night.
 struct Hunt {
@@ -211,15 +212,14 @@ impl Hunts<'_, '_> {
         let workspace = &self.engine.workspace;
         let tests = some_of(&hunt.record.tests, 4);
         let began_tonight = hunt.record.id == 0;
-        let bisector = Bisector::open(
+        let session = Session::open(
             hunt.record.clone(),
             &workspace.home,
             workspace.project.clone(),
             self.engine.installs().clone(),
-            false,
             workspace.events,
         );
-        match bisector.and_then(|bisector| bisector.pursue(budget)) {
+        match session.and_then(|session| why::pursue(session, budget)) {
             Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             Err(error) => {
                 let id = self.leave_to_a_person(hunt.record)?;
@@ -265,7 +265,7 @@ fn explain_failing_good_end(done: &mut Bisection, machine_change: Option<String>
     let note =
         format!("the old good point {good_end} now fails too: {cause}, so no commit is blamed");
     for finding in &mut done.findings {
-        if finding.verdict == Verdict::NoChange {
+        if finding.verdict() == Verdict::NoChange {
             finding.notes = vec![note.clone()];
         }
     }

@@ -1,8 +1,7 @@
 //! Command lines that show a finding or a failure again, with every flag that mattered.
 
-use super::story;
 use crate::model::text::{number, shell_line};
-use crate::model::{Attempt, Axis, Finding, Goal, Platform, Request, SuiteSource};
+use crate::model::{Attempt, Axis, Finding, Goal, NONE, Platform, Request, SuiteSource};
 
 struct CommandLine(Vec<String>);
 
@@ -14,6 +13,15 @@ impl CommandLine {
     fn option(&mut self, name: &str, values: impl IntoIterator<Item = impl ToString>) {
         for value in values {
             self.0.extend([name.to_string(), value.to_string()]);
+        }
+    }
+
+    /// Puts an axis at a value, or at each of a list.
+    fn axis(&mut self, axis: &Axis, value: &str) {
+        match axis {
+            Axis::Rocm => self.option("--rocm", [value]),
+            Axis::Commit => self.option("--commit", [value]),
+            Axis::Declared(_) => self.option("--set", [axis.as_end(value)]),
         }
     }
 
@@ -46,25 +54,19 @@ pub fn confirm_on_gpu(request: &Request, finding: &Finding) -> String {
 
 fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
     let ends = &request.ends;
-    let named = if finding.axis == Axis::Rocm {
-        &ends.installs
-    } else {
-        &ends.commits
-    };
-    let whole = named
-        .first()
-        .zip(named.last())
-        .map(|(old, new)| (old.as_str(), new.as_str()));
-    let bounds = ends
+    let named = ends.values_of(&finding.axis);
+    let whole = named.first().zip(named.last());
+    let submodule = ends
         .submodule
         .as_ref()
-        .map(|range| (range.old.as_str(), range.new.as_str()));
-    let (before, after) = bounds.or(finding.bounds()).or(whole).unwrap_or_default();
-    let (moving, held, prefix) = if finding.axis == Axis::Rocm {
-        ("--rocm", "--commit", "rocm")
-    } else {
-        ("--commit", "--rocm", "git")
-    };
+        .map(|range| (&range.old, &range.new));
+    let sides = finding
+        .boundary()
+        .map(|boundary| (&boundary.before, &boundary.after));
+    let (before, after) = submodule
+        .or(sides)
+        .or(whole)
+        .map_or(("", ""), |(before, after)| (before, after));
     let bare = request.bare_command();
     // `run` can show a plain suite's failure, and anything else takes a search of the two sides.
     let searches = bare.is_some()
@@ -78,24 +80,22 @@ fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
         } else {
             (before, after)
         };
-        line.option("--good", [format!("{prefix}:{good}")]);
-        line.option("--bad", [format!("{prefix}:{bad}")]);
+        line.option("--good", [finding.axis.as_end(good)]);
+        line.option("--bad", [finding.axis.as_end(bad)]);
         add_search_flags(&mut line, request);
     } else {
-        line.option(moving, [format!("{before},{after}")]);
-        let is_flaky = story::rows(finding)
-            .iter()
+        line.axis(&finding.axis, &format!("{before},{after}"));
+        let is_flaky = finding
+            .rows()
             .any(|row| row.failures > 0 && row.failures < row.runs);
         line.option("--repeat", is_flaky.then_some(50));
     }
-    let is_without_rocm = finding.axis == Axis::Commit && ends.installs.is_empty();
-    line.option(
-        held,
-        finding
-            .held
-            .as_deref()
-            .or(is_without_rocm.then_some("none")),
-    );
+    for (axis, value) in &finding.held {
+        line.axis(axis, value);
+    }
+    if ends.installs.is_empty() {
+        line.axis(&Axis::Rocm, NONE);
+    }
     if let SuiteSource::File(file) = &request.suite {
         line.option("--suite", [file]);
     }

@@ -71,7 +71,7 @@ pub fn issue(bundle: &Bundle) -> String {
     });
     let component = finding
         .cause(Step::Component)
-        .map(|cause| cause.culprits.join(", "))
+        .map(|cause| cause.culprits().join(", "))
         .filter(|names| !names.is_empty());
     let mut more = format!("Found by gpubisect {}.", env!("CARGO_PKG_VERSION"));
     if !bundle.code_files.is_empty() {

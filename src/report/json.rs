@@ -281,7 +281,7 @@ impl<'a> BisectionJson<'a> {
             bisection: bisection.id,
             suite: &bisection.suite,
             state: bisection.state,
-            stage: bisection.stage,
+            stage: bisection.phase.step(),
             started: bisection.started,
             builds: bisection.builds,
             runs: bisection.runs,

@@ -7,7 +7,8 @@ use super::{Grid, causes, command_line, one_line, story};
 use crate::compare::Cell;
 use crate::compare::diff::settings;
 use crate::model::text::{number, short};
-use crate::model::{Attempt, Axis, Bisection, Finding, Platform, ProbeRow, Shift};
+use crate::model::{Attempt, Bisection, Finding, Platform, ProbeRow, Shift};
+use crate::report::remarks;
 
 /// More backticks than the text has in a row.
 fn fence(text: &str, least: usize) -> String {
@@ -86,7 +87,7 @@ fn kernels(finding: &Finding) -> String {
     let Some(metric) = finding
         .metric
         .as_ref()
-        .filter(|_| !finding.kernels.is_empty())
+        .filter(|_| !finding.kernels().is_empty())
     else {
         return String::new();
     };
@@ -102,7 +103,27 @@ fn kernels(finding: &Finding) -> String {
             number(shift.after),
         ]
     };
-    table(&header, finding.kernels.iter().map(row))
+    table(&header, finding.kernels().iter().map(row))
+}
+
+/// The table of evidence of one stage. `heading` names its candidates.
+fn evidence<'r>(
+    finding: &Finding,
+    heading: &str,
+    rows: impl Iterator<Item = &'r ProbeRow>,
+) -> String {
+    let cells = |row: &ProbeRow| {
+        let details = [&row.subject, &row.signature].into_iter().flatten();
+        vec![
+            code(short(&row.candidate)),
+            story::tally(finding, row) + if row.untestable { " (untestable)" } else { "" },
+            details
+                .map(|detail| code(detail))
+                .collect::<Vec<_>>()
+                .join(" "),
+        ]
+    };
+    table(&[heading, "Result", "Detail"].map(prose), rows.map(cells))
 }
 
 /// `failing` has, for each finding, the attempt that shows the failure.
@@ -114,42 +135,28 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
             text.extend(attempt.iter().map(error));
         }
         text += &kernels(finding);
-        if !finding.why.is_empty() {
+        if !finding.why().is_empty() {
             let links = causes::chain(finding)
                 .into_iter()
-                .map(|link| vec![link.label, code(&link.answer)]);
-            text += &table(&["Cause".into(), String::new()], links);
+                .map(|link| vec![link.label, code(&link.answer), link.taken_back]);
+            text += &table(&["Cause".into(), String::new(), "Tested".into()], links);
             text.extend(causes::diff(finding).map(|diff| block("diff", &super::printable(diff))));
         }
-        let header = [
-            if finding.axis == Axis::Rocm {
-                "ROCm"
-            } else {
-                "Commit"
-            },
-            "Result",
-            "Detail",
-        ]
-        .map(String::from);
-        let row = |row: &&ProbeRow| {
-            let detail = [row.subject.as_deref(), row.signature.as_deref()]
-                .into_iter()
-                .flatten()
-                .map(code)
-                .collect::<Vec<_>>();
-            vec![
-                code(short(&row.candidate)),
-                story::tally(row) + if row.untestable { " (untestable)" } else { "" },
-                detail.join(" "),
-            ]
-        };
-        text += &table(&header, story::rows(finding).iter().map(row));
+        text += &evidence(finding, finding.axis.heading(), finding.rows());
+        for cause in finding
+            .why()
+            .iter()
+            .filter(|cause| !cause.probes.is_empty())
+        {
+            let heading = format!("Tried for the {}", cause.step());
+            text += &evidence(finding, &heading, cause.probes.iter());
+        }
         let _ = finding
             .signature
             .as_ref()
             .map(|signature| write!(text, "Signature: {}\n\n", code(signature)));
         text.extend(
-            story::remarks(finding)
+            remarks::remarks(finding)
                 .iter()
                 .map(|remark| format!("- {}\n", prose(remark))),
         );

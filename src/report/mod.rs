@@ -9,6 +9,7 @@ pub mod html;
 mod issue;
 pub mod json;
 pub mod markdown;
+mod remarks;
 mod story;
 pub mod text;
 

@@ -7,13 +7,13 @@ use super::judge::{Check, in_folder};
 use super::script::{REPRODUCED, SCRIPT_FILE};
 use super::symptom::Symptom;
 use super::{MAIN_FILE, Reproducer, Workbench};
-use crate::bisect::why::limit_flags;
 use crate::codeobj::readable;
 use crate::evaluate::Prepared;
 use crate::exec::{Launch, Status, run_one};
 use crate::formats::passes::{Pass, passes};
 use crate::model::{Cause, CompileSide, Ending, Error, Finding, Result, Step};
 use crate::os::files::{home_folder, write_program};
+use crate::why::limit_flags;
 use crate::workdir::output::OutputFolder;
 use crate::workdir::scratch_folder;
 
@@ -193,11 +193,11 @@ impl Workbench<'_> {
             .origin
             .finding
             .cause(Step::Pass)
-            .filter(|cause| cause.verdict.blames())
+            .filter(|cause| cause.proof().is_some())
         else {
             return Ok(Vec::new());
         };
-        let side = cause.compiler.side;
+        let side = cause.pass_details().and_then(|details| details.side);
         let Some(limit) = self.first_limit_with_symptom(reproducer, cause)? else {
             return Ok(Vec::new());
         };
@@ -249,7 +249,7 @@ impl Workbench<'_> {
         reproducer: &Reproducer,
         cause: &Cause,
     ) -> Result<Option<usize>> {
-        let side = cause.compiler.side;
+        let side = cause.pass_details().and_then(|details| details.side);
         let shows = |limit: Option<usize>| {
             let flags = limit_flags(side, limit);
             let mut check = Check::showing(
@@ -277,8 +277,11 @@ impl Workbench<'_> {
         };
         // The limits on either side of each run of the guilty pass on the guilty function are tried first.
         let is_guilty = |pass: &Pass| {
-            cause.culprits.contains(&pass.name)
-                && pass.function.as_deref().map(readable) == cause.compiler.function
+            cause.culprits().contains(&pass.name)
+                && pass.function.as_deref().map(readable)
+                    == cause
+                        .pass_details()
+                        .and_then(|details| details.function.clone())
         };
         let guilty = passes(&log).filter(is_guilty);
         let likely = guilty

@@ -7,22 +7,20 @@ use super::inline::Inliner;
 use super::judge::{Check, Tools};
 use super::symptom::Symptom;
 use super::{Reproducer, options};
-use crate::bisect::Bisector;
-use crate::bisect::why::{GuiltyBuild, Origin};
 use crate::evaluate::{Invocation, Link, Unit};
 use crate::model::{Error, Result, without_parameters};
 use crate::os::files::{files_below, name};
+use crate::why::{GuiltyBuild, Origin};
 
 /// A larger input is left out, since a reproducer is meant to be sent.
 const MOST_INPUT_BYTES: u64 = 1 << 20;
 
 /// The first form of the reproducer that shows the finding's failure, with the symptom that it shows.
 pub fn stand_alone(
-    bisector: &mut Bisector,
+    build: GuiltyBuild,
     origin: &Origin,
     tools: &[Tools; 2],
 ) -> Result<(Reproducer, Symptom)> {
-    let build = bisector.guilty_build(origin)?;
     let mut last_logs = [String::new(), String::new()];
     for reproducer in forms(&build, origin)? {
         let good = Check::clean(&tools[0], &[]).observe(&reproducer, |_| true)?;

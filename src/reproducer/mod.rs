@@ -25,12 +25,11 @@ pub use reduce::Reduction;
 use serde::{Deserialize, Serialize};
 use symptom::Symptom;
 
-use crate::bisect::Bisector;
-use crate::bisect::why::Origin;
 use crate::evaluate::{Prepared, Role};
 use crate::model::{Error, Result, digest};
 use crate::os::files::{children, create_private_folder, read_json, write_json};
 use crate::os::lock;
+use crate::why::{GuiltyBuild, Origin};
 use crate::workdir::Shelf;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,12 +64,14 @@ pub struct Workbench<'a> {
 }
 
 impl<'a> Workbench<'a> {
-    /// For the finding of this test, or else the first finding that blames a release.
-    pub fn open(bisector: &mut Bisector<'a>, test: Option<&str>) -> Result<Self> {
-        let origin = bisector.origin(test)?;
+    /// `build` is called only if no reproducer of this finding has been made yet.
+    pub fn open(
+        origin: Origin<'a>,
+        build: impl FnOnce(&Origin) -> Result<GuiltyBuild>,
+    ) -> Result<Self> {
         let shelf = origin.workspace.home.work.shelf(Shelf::Reproducers);
         create_private_folder(&shelf)?;
-        let folder = shelf.join(digest(&(&bisector.record.uid, &origin.test.name)));
+        let folder = shelf.join(digest(&(&origin.bisection, &origin.test.name)));
         let busy = || {
             Error::input(format!(
                 "another gpubisect is working on the reproducer of {}",
@@ -91,7 +92,7 @@ impl<'a> Workbench<'a> {
                 origin
                     .workspace
                     .note(format!("making {} stand alone", origin.test.name));
-                let made = gather::stand_alone(bisector, &origin, &tools)?;
+                let made = gather::stand_alone(build(&origin)?, &origin, &tools)?;
                 write_json(&file, &made)?;
                 made
             }

@@ -10,7 +10,6 @@ use super::judge::{Check, Judge, keep_if_smallest, size_of_text};
 use super::outputs::claim_reduction;
 use super::symptom::Symptom;
 use super::{Reproducer, Workbench};
-use crate::bisect::why::SANITIZER;
 use crate::exec::{Launch, Status, run_one};
 use crate::model::text::{count, shell_line};
 use crate::model::{Ending, Error, Event, Kind, OrUnfit, Result, Step};
@@ -18,6 +17,7 @@ use crate::os::cores;
 use crate::os::files::{
     children, create_folder, find_program, own_program, write, write_json, write_program,
 };
+use crate::why::SANITIZER;
 use crate::workdir::output::OutputFolder;
 use crate::workdir::{remove, scratch_folder};
 
@@ -219,7 +219,7 @@ impl Workbench<'_> {
             "the original fails at -O0 under the sanitizer, so that was no guard",
         )];
         let pass = self.origin.finding.cause(Step::Pass);
-        if let Some(workaround) = pass.and_then(|cause| cause.compiler.workaround.as_ref()) {
+        if let Some(workaround) = pass.and_then(|cause| cause.pass_details()?.workaround.as_ref()) {
             let flags = workaround.flags.iter().map(String::as_str).collect_vec();
             guards.push((
                 vec![Check::clean(bad, &flags)],

@@ -1,8 +1,8 @@
 //! Which node to probe next: the one that tells most about the culprit per second.
 
-use super::Search;
 use super::evidence::Evidence;
 use super::graph::{Graph, Node};
+use super::policy::Policy;
 use super::posterior::Posterior;
 use super::rates::{BATCHES, Fit, Forecast};
 
@@ -85,7 +85,7 @@ struct Side {
 }
 
 /// The sides before and after the culprit.
-fn sides(fit: &Fit, search: &Search) -> (Side, Side) {
+fn sides(fit: &Fit, policy: &Policy) -> (Side, Side) {
     let side = |rates| {
         let forecast = Forecast::of(rates);
         Side {
@@ -93,14 +93,15 @@ fn sides(fit: &Fit, search: &Search) -> (Side, Side) {
             forecast,
         }
     };
-    search
-        .policy
-        .healthy_and_sick(side(&fit.healthy), side(&fit.sick))
+    policy.good_and_bad(side(&fit.good), side(&fit.bad))
 }
 
-/// The candidates with their information per second, the best first.
+/// The nodes in the order of their information per second, the best first. `cost` gives the seconds
+/// that so many runs at a node take.
 pub fn rank(
-    search: &Search,
+    graph: &Graph,
+    policy: &Policy,
+    cost: &dyn Fn(Node, usize) -> f64,
     evidence: &Evidence,
     posterior: &Posterior,
     nodes: &[Node],
@@ -110,9 +111,9 @@ pub fn rank(
         .iter()
         .filter(|class| class.probability > 1e-7);
     let classes: Vec<_> = likely
-        .map(|class| (class, sides(&class.fit, search)))
+        .map(|class| (class, sides(&class.fit, policy)))
         .collect();
-    let (constant, _) = sides(&posterior.no_change_fit, search);
+    let (constant, _) = sides(&posterior.no_change_fit, policy);
     let total = posterior.no_change
         + classes
             .iter()
@@ -134,7 +135,7 @@ pub fn rank(
         add(posterior.no_change, &constant);
         let probed = evidence.probed.get(&node);
         let untried = if probed.is_none() {
-            search.graph.ancestors(node)
+            graph.ancestors(node)
         } else {
             Vec::new()
         };
@@ -150,12 +151,10 @@ pub fn rank(
             add(class.probability * below, after);
             add(class.probability * (1.0 - below), before);
         }
-        let fixed = search.cost_of_reaching(node);
+
         let gains = mixture.entropies().into_iter().zip(noise).zip(BATCHES);
         gains
-            .map(|((entropy, noise), runs)| {
-                (entropy - noise) / (fixed + runs as f64 * search.costs.run)
-            })
+            .map(|((entropy, noise), runs)| (entropy - noise) / cost(node, runs))
             .fold(0.0, f64::max)
     };
     let mut scored: Vec<(Node, f64)> = nodes.iter().map(|&node| (node, score(node))).collect();

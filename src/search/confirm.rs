@@ -1,14 +1,28 @@
 //! Stored results and cached builds steer a search, and do not convict. Before an answer stands, its
-//! two sides must show the difference in clean builds that no earlier run has spoiled.
+//! two sides must show the difference in clean builds that no earlier run has spoiled. Before it blames,
+//! they must show it in a second build of each, since any one build may have gone wrong.
 
 use std::ops::ControlFlow::{Break, Continue};
 
+use itertools::Itertools;
+
+use super::answer::{Answer, Note, Witness};
+use super::change::{first_change, has_changed};
 use super::evidence::{Tally, chance_of_no_failure};
+use super::failure::{has_failed, has_passed, is_untestable};
 use super::line::{Candidate, Line};
+use super::metric::exceeds_spread_of_builds;
+use super::probe::{Demand, Probe, ProbePlan};
 use super::test_search::{Oracle, Progress, Target, TestSearch};
-use super::trial::{Answer, Note, Trial, Trials, Trust, Witness};
-use super::{Demand, Probe, ProbePlan};
+use super::trial::{Trial, Trials, Trust};
 use crate::model::{Outcome, Verdict};
+
+/// Reused trials are contradicted once so uneven a split would come about less often than this by chance.
+const CHANCE_OF_CONTRADICTION: f64 = 0.002;
+/// A candidate that has built before is given up on after failing to build so many times in a row.
+const MOST_FAILED_REBUILDS: usize = 2;
+/// A build failure is no longer waited for once the candidate has given so many errors.
+const MOST_ERRORS: usize = 3;
 
 /// An oracle for which only a clean build counts as built.
 struct CleanOnly<'a>(&'a dyn Oracle);
@@ -19,198 +33,251 @@ impl Oracle for CleanOnly<'_> {
     }
 }
 
-impl TestSearch<'_> {
-    /// Whether any trial is one that this bisection did not make in a clean build of its own.
-    pub fn has_reused_trials(&self) -> bool {
-        self.trials
-            .values()
-            .flatten()
-            .any(|trial| trial.trust == Trust::Reused)
+fn tally<'t>(trials: impl Iterator<Item = &'t Trial>) -> Tally {
+    let mut tally = Tally::default();
+    for trial in trials {
+        tally.passes += u32::from(trial.outcome == Outcome::Pass);
+        tally.failures += u32::from(trial.outcome.is_failure());
     }
+    tally
+}
 
-    /// A candidate whose reused trials all went one way and whose own all went the other, beyond chance.
-    pub fn contradicted_candidate(&self) -> Option<Candidate> {
-        let is_contradicted = |trials: &[Trial]| {
-            let tally = |is_reused: bool| {
-                let own = || {
-                    trials
-                        .iter()
-                        .filter(|trial| (trial.trust == Trust::Reused) == is_reused)
-                };
-                Tally {
-                    passes: own().filter(|trial| trial.outcome == Outcome::Pass).count() as u32,
-                    failures: own().filter(|trial| trial.outcome.is_failure()).count() as u32,
-                }
-            };
-            [(tally(true), tally(false)), (tally(false), tally(true))]
-                .into_iter()
-                .any(|(healthy, sick)| {
-                    let differ = healthy.passes > 0
-                        && healthy.failures == 0
-                        && sick.failures > 0
-                        && sick.passes == 0;
-                    differ
-                        && (self.policy.deterministic
-                            || chance_of_no_failure(healthy, sick) < 0.002)
-                })
-        };
-        self.trials
+/// A candidate whose reused trials all went one way and whose new ones all went the other, beyond chance.
+pub fn contradicted_candidate(search: &TestSearch) -> Option<Candidate> {
+    let are_opposed = |passing: Tally, failing: Tally| {
+        let only_passes = passing.passes > 0 && passing.failures == 0;
+        let only_fails = failing.failures > 0 && failing.passes == 0;
+        only_passes
+            && only_fails
+            && (search.policy.deterministic
+                || chance_of_no_failure(passing, failing) < CHANCE_OF_CONTRADICTION)
+    };
+    let is_contradicted = |trials: &[Trial]| {
+        let reused = tally(trials.iter().filter(|trial| trial.trust == Trust::Reused));
+        let new = tally(trials.iter().filter(|trial| trial.trust != Trust::Reused));
+        are_opposed(reused, new) || are_opposed(new, reused)
+    };
+    let (&candidate, _) = search
+        .trials
+        .iter()
+        .find(|(_, trials)| is_contradicted(trials))?;
+    Some(candidate)
+}
+
+/// Whether an answer is borne out. If it blames, each of its sides must be seen in so many `builds`.
+pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<bool> {
+    let builds = if answer.verdict.blames() { builds } else { 1 };
+    // Each further pair of builds is judged before the next is asked for.
+    build_sides(search, answer, builds.min(2))?;
+    if !is_borne_out(search, answer, builds > 1)? {
+        return Continue(false);
+    }
+    build_sides(search, answer, builds)?;
+    if answer.verdict != Verdict::NoChange {
+        see_build_failure_twice(search, answer.after, &answer.suspects)?;
+        see_build_failure_twice(search, answer.before, &answer.suspects)?;
+    }
+    let is_noise = matches!(search.target, Target::Metric { .. })
+        && builds > 1
+        && !exceeds_spread_of_builds(search, answer);
+    Continue(!is_noise)
+}
+
+fn rebuild(candidate: Candidate, suspects: &[Candidate]) -> Progress<()> {
+    let probe = Probe {
+        at: candidate,
+        runs: 1,
+        builds: true,
+        demand: Demand::Rebuilt,
+    };
+    Break(ProbePlan {
+        probes: vec![probe],
+        suspects: suspects.to_vec(),
+    })
+}
+
+fn latest_build(search: &TestSearch, candidate: Candidate) -> usize {
+    search
+        .at(candidate)
+        .iter()
+        .map(|trial| trial.build)
+        .max()
+        .unwrap_or(0)
+}
+
+/// Has each side of an answer built from nothing until it has trials of so many builds. The sides take
+/// turns, and the one that was built last goes first, so that the order of the builds cannot decide.
+fn build_sides(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<()> {
+    if builds < 2 {
+        return Continue(());
+    }
+    // A failure to build tells nothing of a side that has built at another time.
+    let telling_builds = |side: Candidate| {
+        let trials = search.at(side);
+        let has_built = trials.iter().any(|trial| trial.built);
+        let telling = trials
             .iter()
-            .find(|(_, trials)| is_contradicted(trials))
-            .map(|(&candidate, _)| candidate)
-    }
-
-    /// Whether unspoiled trials bear an answer out. A search that made all its own trials has
-    /// usually made these too, and then nothing is probed.
-    pub fn confirm(&self, answer: &Answer) -> Progress<bool> {
-        let witnesses = self.witnesses_in_doubt(answer);
-        let mut under_test = vec![answer.before, answer.after];
-        under_test.extend(witnesses.iter().map(|witness| witness.candidate));
-        let unspoiled: Trials = self
-            .trials
+            .filter(|trial| !has_built || trial.outcome != Outcome::BuildFail);
+        telling.map(|trial| trial.build).unique().collect_vec()
+    };
+    let needs_build = |side: &Candidate| {
+        let telling = telling_builds(*side);
+        let failed_rebuilds = latest_build(search, *side) - telling.iter().max().unwrap_or(&0);
+        (telling.len() < builds || failed_rebuilds > 0) && failed_rebuilds < MOST_FAILED_REBUILDS
+    };
+    let time_of_build = |side: Candidate| {
+        let latest = search
+            .at(side)
             .iter()
-            .map(|(&candidate, trials)| {
-                // The ends say which failure is meant, so they stay, unless they are under test.
-                let is_kept = |trial: &&Trial| {
-                    trial.trust == Trust::Unspoiled || !under_test.contains(&candidate)
-                };
-                (candidate, trials.iter().filter(is_kept).cloned().collect())
-            })
-            .collect();
-        let oracle = CleanOnly(self.oracle);
-        let strict = TestSearch {
-            trials: &unspoiled,
-            oracle: &oracle,
-            ..*self
-        };
-        let check = || {
-            Continue(
-                strict.agrees_with(answer, self.has_reused_trials())?
-                    && strict.hear_again(answer, &witnesses)?,
-            )
-        };
-        let is_borne_out = check().map_break(|mut plan: ProbePlan<Candidate>| {
-            plan.probes
-                .iter_mut()
-                .for_each(|probe| probe.demand = Demand::Clean);
-            ProbePlan {
-                suspects: answer.suspects.clone(),
-                ..plan
-            }
-        })?;
-        if is_borne_out && answer.verdict != Verdict::NoChange {
-            self.see_build_failure_twice(answer.after, &answer.suspects)?;
-            self.see_build_failure_twice(answer.before, &answer.suspects)?;
-        }
-        Continue(is_borne_out)
-    }
-
-    /// An answer's witnesses whose trials are not all this bisection's own. The ends are taken as given.
-    fn witnesses_in_doubt(&self, answer: &Answer) -> Vec<Witness> {
-        let is_in_doubt = |witness: &&Witness| {
-            let is_end = [self.ends.0, self.ends.1].contains(&witness.candidate);
-            !is_end
-                && self
-                    .at(witness.candidate)
-                    .iter()
-                    .any(|trial| trial.trust == Trust::Reused)
-        };
-        answer
-            .witnesses
-            .iter()
-            .filter(is_in_doubt)
-            .copied()
-            .collect()
-    }
-
-    /// Whether no witness now says the opposite of what it said.
-    fn hear_again(&self, answer: &Answer, witnesses: &[Witness]) -> Progress<bool> {
-        for witness in witnesses {
-            if self.has_changed(answer.before, witness.candidate, answer.after)?
-                == Some(!witness.has_changed)
-            {
-                return Continue(false);
-            }
-        }
-        Continue(true)
-    }
-
-    /// Where reused trials lent the answer its confidence, the two sides must earn it again.
-    fn agrees_with(&self, answer: &Answer, must_earn_confidence: bool) -> Progress<bool> {
-        if !must_earn_confidence {
-            if !answer.verdict.blames() {
-                return Continue(true);
-            }
-            let untried = [answer.after, answer.before]
-                .into_iter()
-                .filter(|&bound| self.at(bound).is_empty());
-            let probes: Vec<_> = untried.map(|bound| self.probe(bound, 1)).collect();
-            if !probes.is_empty() {
-                return Break(ProbePlan {
-                    probes,
-                    suspects: Vec::new(),
-                });
-            }
-            if self.has_shown_both_sides(answer) {
-                return Continue(true);
-            }
-        }
-        let line = Line::chain(vec![answer.before, answer.after]);
-        let again = match self.target {
-            Target::Metric { .. } => self.steps(&line)?.remove(0),
-            _ => self.search_failure(&line, None)?,
-        };
-        // Two inconclusive answers know how their sides compare, and are in doubt only about the cause.
-        let has_note = |is_meant: fn(&Note) -> bool| answer.notes.iter().any(is_meant);
-        Continue(
-            if answer.verdict.blames() || has_note(|note| matches!(note, Note::BaseChanged(_))) {
-                again.verdict.blames()
-            } else if has_note(|note| matches!(note, Note::FailsOnceBuilt(_))) {
-                again.verdict == Verdict::NoChange
-            } else {
-                again.verdict == answer.verdict
-            },
+            .filter(|trial| trial.build == latest_build(search, side));
+        latest.map(|trial| trial.round).min()
+    };
+    let waiting = [answer.before, answer.after]
+        .into_iter()
+        .filter(needs_build);
+    match waiting.min_by_key(|&side| {
+        (
+            telling_builds(side).len(),
+            std::cmp::Reverse(time_of_build(side)),
         )
+    }) {
+        Some(side) => rebuild(side, &answer.suspects),
+        None => Continue(()),
     }
+}
 
-    fn has_shown_both_sides(&self, answer: &Answer) -> bool {
-        let (healthy, sick) = self.policy.healthy_and_sick(answer.before, answer.after);
-        if matches!(self.target, Target::Metric { .. }) {
-            return !self.is_untestable(healthy) && !self.is_untestable(sick);
-        }
-        self.has_passed(healthy) && self.has_failed(sick)
+/// Whether the unspoiled trials in the latest build of each side, and of each witness, agree with an answer.
+fn is_borne_out(search: &TestSearch, answer: &Answer, was_rebuilt: bool) -> Progress<bool> {
+    let witnesses = witnesses_in_doubt(search, answer);
+    let mut under_test = vec![answer.before, answer.after];
+    under_test.extend(witnesses.iter().map(|witness| witness.candidate));
+    // The trials elsewhere stay, since those at the ends say which failure is meant.
+    let mut unspoiled: Trials = search.trials.clone();
+    for candidate in under_test {
+        let latest = latest_build(search, candidate);
+        let trials = unspoiled.entry(candidate).or_default();
+        trials.retain(|trial| trial.trust == Trust::Unspoiled && trial.build == latest);
     }
+    let oracle = CleanOnly(search.oracle);
+    let strict = TestSearch {
+        trials: &unspoiled,
+        oracle: &oracle,
+        ..*search
+    };
 
-    /// A build may fail once for reasons that no pattern knows, so one failure decides nothing.
-    pub(super) fn see_build_failure_twice(
-        &self,
-        candidate: Candidate,
-        suspects: &[Candidate],
-    ) -> Progress<()> {
-        let trials = self.at(candidate);
-        let failures = || {
-            trials
-                .iter()
-                .filter(|trial| trial.outcome == Outcome::BuildFail)
-        };
-        let is_repeated = failures().count() >= 2 && failures().any(|trial| trial.rebuilt);
-        let has_given_up = trials
-            .iter()
-            .filter(|trial| trial.outcome == Outcome::Error)
-            .count()
-            >= 3;
-        if failures().next().is_none() || is_repeated || has_given_up {
-            return Continue(());
+    let must_search_again = search.has_reused_trials() || (was_rebuilt && is_noisy(search));
+    let check = || {
+        Continue(
+            sides_agree(&strict, answer, must_search_again)?
+                && witnesses_agree(&strict, answer, &witnesses)?,
+        )
+    };
+    check().map_break(|mut plan: ProbePlan<Candidate>| {
+        plan.probes
+            .iter_mut()
+            .for_each(|probe| probe.demand = Demand::Clean);
+        ProbePlan {
+            suspects: answer.suspects.clone(),
+            ..plan
         }
-        let probe = Probe {
-            at: candidate,
-            runs: 1,
-            builds: true,
-            demand: Demand::Rebuilt,
-        };
-        Break(ProbePlan {
-            probes: vec![probe],
-            suspects: suspects.to_vec(),
-        })
+    })
+}
+
+/// Whether one run of the test cannot be taken at its word.
+fn is_noisy(search: &TestSearch) -> bool {
+    matches!(search.target, Target::Metric { .. })
+        || search
+            .trials
+            .values()
+            .any(|trials| tally(trials.iter()).is_mixed())
+}
+
+/// The witnesses of an answer that have a reused trial. The ends are taken as given.
+fn witnesses_in_doubt(search: &TestSearch, answer: &Answer) -> Vec<Witness> {
+    let is_in_doubt = |witness: &&Witness| {
+        let is_end = [search.ends.0, search.ends.1].contains(&witness.candidate);
+        let trials = search.at(witness.candidate);
+        !is_end && trials.iter().any(|trial| trial.trust == Trust::Reused)
+    };
+    answer
+        .witnesses
+        .iter()
+        .filter(is_in_doubt)
+        .copied()
+        .collect()
+}
+
+/// Whether each witness behaves as the answer takes it to, or else cannot be tested any more.
+fn witnesses_agree(search: &TestSearch, answer: &Answer, witnesses: &[Witness]) -> Progress<bool> {
+    for witness in witnesses {
+        let seen = has_changed(search, answer.before, witness.candidate, answer.after)?;
+        if seen == Some(!witness.has_changed) {
+            return Continue(false);
+        }
     }
+    Continue(true)
+}
+
+/// Whether the two sides compare as an answer says. One pass and one failure show that, unless the two
+/// must be searched again and so earn the answer's confidence by themselves.
+fn sides_agree(search: &TestSearch, answer: &Answer, must_search_again: bool) -> Progress<bool> {
+    if !must_search_again {
+        if !answer.verdict.blames() {
+            return Continue(true);
+        }
+        let untried = [answer.after, answer.before]
+            .into_iter()
+            .filter(|&side| search.at(side).is_empty());
+        let probes = untried.map(|side| search.probe(side, 1)).collect_vec();
+        if !probes.is_empty() {
+            return Break(ProbePlan {
+                probes,
+                suspects: Vec::new(),
+            });
+        }
+        if has_shown_both_sides(search, answer) {
+            return Continue(true);
+        }
+    }
+    let again = first_change(search, &Line::chain(vec![answer.before, answer.after]))?;
+    // Two kinds of inconclusive answer do know how their sides compare, and doubt only the cause.
+    let has_note = |is_meant: fn(&Note) -> bool| answer.notes.iter().any(is_meant);
+    Continue(
+        if answer.verdict.blames() || has_note(|note| matches!(note, Note::BaseChanged(_))) {
+            again.verdict.blames()
+        } else if has_note(|note| matches!(note, Note::FailsOnceBuilt(_))) {
+            again.verdict == Verdict::NoChange
+        } else {
+            again.verdict == answer.verdict
+        },
+    )
+}
+
+fn has_shown_both_sides(search: &TestSearch, answer: &Answer) -> bool {
+    let (good, bad) = search.policy.good_and_bad(answer.before, answer.after);
+    if matches!(search.target, Target::Metric { .. }) {
+        return !is_untestable(search, good) && !is_untestable(search, bad);
+    }
+    has_passed(search, good) && has_failed(search, bad)
+}
+
+/// A build may fail once for reasons that no pattern knows, so one failure decides nothing.
+pub(super) fn see_build_failure_twice(
+    search: &TestSearch,
+    candidate: Candidate,
+    suspects: &[Candidate],
+) -> Progress<()> {
+    let trials = search.at(candidate);
+    let failures = trials
+        .iter()
+        .filter(|trial| trial.outcome == Outcome::BuildFail);
+    let failed_builds = failures.map(|trial| trial.build).unique().count();
+    let errors = trials
+        .iter()
+        .filter(|trial| trial.outcome == Outcome::Error)
+        .count();
+    if failed_builds == 1 && errors < MOST_ERRORS {
+        return rebuild(candidate, suspects);
+    }
+    Continue(())
 }

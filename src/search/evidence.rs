@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Policy;
 use super::graph::{Graph, Node};
+use super::policy::Policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Seen {
@@ -30,6 +30,11 @@ pub struct Tally {
 impl Tally {
     pub fn runs(self) -> u32 {
         self.passes + self.failures
+    }
+
+    /// Whether these runs are like those after the change.
+    pub fn looks_changed(self, policy: &Policy) -> bool {
+        (self.failures > 0) != policy.find_fix
     }
 
     pub fn is_mixed(self) -> bool {
@@ -122,7 +127,7 @@ impl Evidence {
             }
             // A branch that has the undone change and not its cure fails for that older reason.
             let is_undone = |(&node, probed): (&Node, &Probed)| {
-                (before[node] && node != graph.old_end() && policy.looks_changed(probed.tally))
+                (before[node] && node != graph.old_end() && probed.tally.looks_changed(policy))
                     .then_some(node)
             };
             let undone_changes: Vec<Node> = self.probed.iter().filter_map(is_undone).collect();
@@ -132,7 +137,7 @@ impl Evidence {
                     .iter()
                     .any(|&changed| probed.ancestors[changed])
                     && !probed.ancestors[undone]
-                    && policy.looks_changed(probed.tally);
+                    && probed.tally.looks_changed(policy);
                 let kept = node == undone || node == graph.old_end() || !(before[node] || tainted);
                 if !kept {
                     untestable.push(node);
@@ -147,19 +152,19 @@ impl Evidence {
         let flaky = self.probed.values().any(|probed| probed.tally.is_mixed());
         self.doubtful.clear();
         for (&undone, later) in self.probed.iter().rev() {
-            if undone == graph.new_end() || policy.looks_changed(later.tally) {
+            if undone == graph.new_end() || later.tally.looks_changed(policy) {
                 continue;
             }
             for (&changed, earlier) in self.probed.range(..undone) {
                 let inverted = changed != graph.old_end()
                     && later.ancestors[changed]
-                    && policy.looks_changed(earlier.tally);
+                    && earlier.tally.looks_changed(policy);
                 if !inverted {
                     continue;
                 }
-                let (healthy, sick) = policy.healthy_and_sick(later.tally, earlier.tally);
+                let (good, bad) = policy.good_and_bad(later.tally, earlier.tally);
                 let luck = if flaky { 1e-5 } else { 1e-3 };
-                if policy.deterministic || chance_of_no_failure(healthy, sick) < luck {
+                if policy.deterministic || chance_of_no_failure(good, bad) < luck {
                     return Some((changed, undone));
                 }
                 if !flaky && self.doubtful.is_empty() {
@@ -171,13 +176,10 @@ impl Evidence {
     }
 }
 
-/// Fisher's exact test: how often every failure falls to `sick` when both share one rate.
-pub(super) fn chance_of_no_failure(healthy: Tally, sick: Tally) -> f64 {
-    let (own, all) = (
-        f64::from(sick.runs()),
-        f64::from(sick.runs() + healthy.runs()),
-    );
-    (0..sick.failures)
+/// Fisher's exact test: how often every failure falls to `bad` when both share one rate.
+pub(super) fn chance_of_no_failure(good: Tally, bad: Tally) -> f64 {
+    let (own, all) = (f64::from(bad.runs()), f64::from(bad.runs() + good.runs()));
+    (0..bad.failures)
         .map(f64::from)
         .map(|taken| (own - taken) / (all - taken))
         .product()

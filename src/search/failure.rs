@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
 
+use super::answer::{Answer, Note};
+use super::evidence::Seen;
 use super::line::{Candidate, Line};
+use super::policy::Policy;
+use super::probe::ProbePlan;
 use super::test_search::{Progress, Target, TestSearch};
-use super::trial::{Answer, Note, Trial};
-use super::{Policy, ProbePlan, Seen};
+use super::trial::Trial;
 use crate::model::{Failure, Kind, Outcome};
 
 /// Before another kind of failure makes a candidate untestable, the failing end gets this many
@@ -32,173 +35,185 @@ pub(super) fn with_untestable(
     seen
 }
 
-impl TestSearch<'_> {
-    fn sick_end(&self) -> Candidate {
-        self.policy.healthy_and_sick(self.ends.0, self.ends.1).1
-    }
+fn bad_end(search: &TestSearch) -> Candidate {
+    search.policy.good_and_bad(search.ends.0, search.ends.1).1
+}
 
-    fn failures(&self, candidate: Candidate) -> impl Iterator<Item = &Failure> {
-        let failed = self
+/// The failures of the wanted sort at a candidate.
+fn failures<'s>(search: &'s TestSearch, candidate: Candidate) -> impl Iterator<Item = &'s Failure> {
+    let failed = search
+        .at(candidate)
+        .iter()
+        .filter(|trial| trial.outcome.is_failure() && trial.matches);
+    failed.filter_map(|trial| trial.failure.as_ref())
+}
+
+/// The kinds of failure that were seen at the bad end.
+fn hunted_kinds(search: &TestSearch) -> BTreeSet<Kind> {
+    failures(search, bad_end(search))
+        .map(|failure| failure.kind)
+        .collect()
+}
+
+/// Whether the build alone decides, so that one look at each candidate is enough.
+pub fn is_about_builds(search: &TestSearch) -> bool {
+    match search.target {
+        Target::Metric { exact, .. } => exact,
+        Target::AnyFailure => false,
+        Target::SameKind => hunted_kinds(search).into_iter().any(Kind::is_of_build),
+    }
+}
+
+/// What a trial says of the hunted failure. `None` if it says nothing.
+fn judge(search: &TestSearch, trial: &Trial, kinds: &BTreeSet<Kind>) -> Option<Seen> {
+    let any = matches!(search.target, Target::AnyFailure);
+    let of_build = kinds.iter().any(|kind| kind.is_of_build());
+    let kind = trial.failure.as_ref().map(|failure| failure.kind);
+    if trial.outcome.is_failure()
+        && trial.matches
+        && (any || kind.is_some_and(|kind| kinds.contains(&kind)))
+    {
+        return Some(Seen::Fail);
+    }
+    // While the pattern has not been seen at the failing end, other failures are just tries.
+    let unrelated = kinds.is_empty() && trial.outcome.is_failure() && trial.built;
+    (trial.outcome == Outcome::Pass || (of_build && trial.built) || unrelated).then_some(Seen::Pass)
+}
+
+pub(super) fn has_passed(search: &TestSearch, candidate: Candidate) -> bool {
+    let kinds = hunted_kinds(search);
+    search
+        .at(candidate)
+        .iter()
+        .any(|trial| judge(search, trial, &kinds) == Some(Seen::Pass))
+}
+
+/// Whether the failure that is searched for was seen at a candidate.
+pub(super) fn has_failed(search: &TestSearch, candidate: Candidate) -> bool {
+    let kinds = hunted_kinds(search);
+    search
+        .at(candidate)
+        .iter()
+        .any(|trial| judge(search, trial, &kinds) == Some(Seen::Fail))
+}
+
+/// Whether the trials at a candidate say nothing of the search.
+pub fn is_untestable(search: &TestSearch, candidate: Candidate) -> bool {
+    match search.target {
+        Target::Metric { .. } => search
             .at(candidate)
             .iter()
-            .filter(|trial| trial.outcome.is_failure() && trial.matches);
-        failed.filter_map(|trial| trial.failure.as_ref())
-    }
-
-    fn kinds(&self) -> BTreeSet<Kind> {
-        self.failures(self.sick_end())
-            .map(|failure| failure.kind)
-            .collect()
-    }
-
-    /// Whether the build alone decides, so that one look at each candidate is enough.
-    pub fn is_about_builds(&self) -> bool {
-        match self.target {
-            Target::Metric { exact, .. } => exact,
-            Target::AnyFailure => false,
-            Target::SameKind => self.kinds().into_iter().any(Kind::is_of_build),
+            .all(|trial| trial.value.is_none()),
+        _ => {
+            let kinds = hunted_kinds(search);
+            search
+                .at(candidate)
+                .iter()
+                .all(|trial| judge(search, trial, &kinds).is_none())
         }
     }
+}
 
-    /// What a trial says of the hunted failure. `None` if it says nothing.
-    fn judge(&self, trial: &Trial, kinds: &BTreeSet<Kind>) -> Option<Seen> {
-        let any = matches!(self.target, Target::AnyFailure);
-        let of_build = kinds.iter().any(|kind| kind.is_of_build());
-        let kind = trial.failure.as_ref().map(|failure| failure.kind);
-        if trial.outcome.is_failure()
-            && trial.matches
-            && (any || kind.is_some_and(|kind| kinds.contains(&kind)))
-        {
-            return Some(Seen::Fail);
-        }
-        // While the pattern has not been seen at the failing end, other failures are just tries.
-        let unrelated = kinds.is_empty() && trial.outcome.is_failure() && trial.built;
-        (trial.outcome == Outcome::Pass || (of_build && trial.built) || unrelated)
-            .then_some(Seen::Pass)
-    }
-
-    pub(super) fn has_passed(&self, candidate: Candidate) -> bool {
-        let kinds = self.kinds();
-        self.at(candidate)
-            .iter()
-            .any(|trial| self.judge(trial, &kinds) == Some(Seen::Pass))
-    }
-
-    /// Whether the failure that is searched for was seen at a candidate.
-    pub(super) fn has_failed(&self, candidate: Candidate) -> bool {
-        let kinds = self.kinds();
-        self.at(candidate)
-            .iter()
-            .any(|trial| self.judge(trial, &kinds) == Some(Seen::Fail))
-    }
-
-    /// Whether the trials at a candidate say nothing of the search.
-    pub fn is_untestable(&self, candidate: Candidate) -> bool {
-        match self.target {
-            Target::Metric { .. } => self.at(candidate).iter().all(|trial| trial.value.is_none()),
-            _ => {
-                let kinds = self.kinds();
-                self.at(candidate)
-                    .iter()
-                    .all(|trial| self.judge(trial, &kinds).is_none())
-            }
-        }
-    }
-
-    /// Searches for the hunted failure or, given a `signature`, for that one form of it.
-    pub(super) fn search_failure(&self, line: &Line, signature: Option<&str>) -> Progress<Answer> {
-        let kinds = self.kinds();
-        let policy = Policy {
-            deterministic: self.policy.deterministic || self.is_about_builds(),
-            ..self.policy
+/// Searches for the hunted failure or, given a `signature`, for that one form of it.
+pub(super) fn search_failure(
+    search: &TestSearch,
+    line: &Line,
+    signature: Option<&str>,
+) -> Progress<Answer> {
+    let kinds = hunted_kinds(search);
+    let policy = Policy {
+        deterministic: search.policy.deterministic || is_about_builds(search),
+        ..search.policy
+    };
+    search.search(line, &policy, |trials| {
+        let observe = |trial: &Trial| {
+            let own = trial
+                .failure
+                .as_ref()
+                .map(|failure| failure.signature.as_str());
+            let seen = judge(search, trial, &kinds)?;
+            Some((
+                if signature.is_none() || signature == own {
+                    seen
+                } else {
+                    Seen::Pass
+                },
+                trial.round,
+            ))
         };
-        self.search(line, &policy, |trials| {
-            let judge = |trial: &Trial| {
-                let own = trial
-                    .failure
-                    .as_ref()
-                    .map(|failure| failure.signature.as_str());
-                let seen = self.judge(trial, &kinds)?;
-                Some((
-                    if signature.is_none() || signature == own {
-                        seen
-                    } else {
-                        Seen::Pass
-                    },
-                    trial.round,
-                ))
-            };
-            with_untestable(
-                trials,
-                trials.iter().filter_map(judge).collect(),
-                policy.deterministic,
-            )
-        })
-    }
+        with_untestable(
+            trials,
+            trials.iter().filter_map(observe).collect(),
+            policy.deterministic,
+        )
+    })
+}
 
-    pub(super) fn failure_change(&self, line: &Line) -> Progress<Answer> {
-        self.learn_kinds()?;
-        let first = self.live_change(line)?;
-        let signatures = |candidate| {
-            self.failures(candidate)
-                .map(|f| f.signature.as_str())
-                .collect::<BTreeSet<_>>()
-        };
-        let at_end = signatures(line.new_end());
-        let (Some(&stable), 1) = (at_end.first(), at_end.len()) else {
-            return Continue(first);
-        };
-        if self.policy.find_fix
-            || !first.verdict.blames()
-            || signatures(first.after).contains(stable)
-        {
-            return Continue(first);
+/// Where the failure began. If the bad end fails in another way than that candidate does, the answer
+/// also says where the bad end's own way began.
+pub(super) fn failure_change(search: &TestSearch, line: &Line) -> Progress<Answer> {
+    learn_kinds(search)?;
+    let first = search_failure(search, line, None)?;
+    let signatures = |candidate| {
+        failures(search, candidate)
+            .map(|f| f.signature.as_str())
+            .collect::<BTreeSet<_>>()
+    };
+    let at_end = signatures(line.new_end());
+    let (Some(&stable), 1) = (at_end.first(), at_end.len()) else {
+        return Continue(first);
+    };
+    if search.policy.find_fix || !first.verdict.blames() || signatures(first.after).contains(stable)
+    {
+        return Continue(first);
+    }
+    let later = search_failure(
+        search,
+        &line.between(first.after, line.new_end()),
+        Some(stable),
+    )?;
+    if !later.verdict.blames() {
+        return Continue(first);
+    }
+    let was_good = search
+        .at(later.before)
+        .iter()
+        .all(|trial| !trial.outcome.is_failure());
+    Continue(if was_good {
+        let episode = Note::Episode(first.after, later.before);
+        later.noting(episode)
+    } else {
+        Answer {
+            later: Some((later.suspects, stable.to_string())),
+            ..first
         }
-        let later =
-            self.search_failure(&line.between(first.after, line.new_end()), Some(stable))?;
-        if !later.verdict.blames() {
-            return Continue(first);
-        }
-        let was_healthy = self
-            .at(later.before)
-            .iter()
-            .all(|trial| !trial.outcome.is_failure());
-        Continue(if was_healthy {
-            let episode = Note::Episode(first.after, later.before);
-            later.noting(episode)
+    })
+}
+
+/// One bug may fault and hang by turns, so a new kind elsewhere sends us back to the end.
+fn learn_kinds(search: &TestSearch) -> Progress<()> {
+    let kinds = hunted_kinds(search);
+    let end = bad_end(search);
+    let known = failures(search, end).count() >= FAILURES_TO_KNOW_KINDS
+        || search.at(end).len() >= search.policy.tries as usize;
+    if known || kinds.is_empty() || search.policy.deterministic || is_about_builds(search) {
+        return Continue(());
+    }
+    let strange = |kind: Kind| !kinds.contains(&kind) && !kind.is_of_build();
+    let mut elsewhere = search
+        .trials
+        .keys()
+        .flat_map(|&candidate| failures(search, candidate));
+    if matches!(search.target, Target::SameKind) && elsewhere.any(|failure| strange(failure.kind)) {
+        let runs = if search.costs.wait > 0.0 {
+            FAILURES_TO_KNOW_KINDS as u32
         } else {
-            Answer {
-                later: Some((later.suspects, stable.to_string())),
-                ..first
-            }
-        })
+            1
+        };
+        return Break(ProbePlan {
+            probes: vec![search.probe(end, runs)],
+            suspects: Vec::new(),
+        });
     }
-
-    /// One bug may fault and hang by turns, so a new kind elsewhere sends us back to the end.
-    fn learn_kinds(&self) -> Progress<()> {
-        let (kinds, end) = (self.kinds(), self.sick_end());
-        let known = self.failures(end).count() >= FAILURES_TO_KNOW_KINDS
-            || self.at(end).len() >= self.policy.tries as usize;
-        if known || kinds.is_empty() || self.policy.deterministic || self.is_about_builds() {
-            return Continue(());
-        }
-        let strange = |kind: Kind| !kinds.contains(&kind) && !kind.is_of_build();
-        let mut elsewhere = self
-            .trials
-            .keys()
-            .flat_map(|&candidate| self.failures(candidate));
-        if matches!(self.target, Target::SameKind) && elsewhere.any(|failure| strange(failure.kind))
-        {
-            let runs = if self.costs.wait > 0.0 {
-                FAILURES_TO_KNOW_KINDS as u32
-            } else {
-                1
-            };
-            return Break(ProbePlan {
-                probes: vec![self.probe(end, runs)],
-                suspects: Vec::new(),
-            });
-        }
-        Continue(())
-    }
+    Continue(())
 }

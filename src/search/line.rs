@@ -1,10 +1,10 @@
 //! A graph whose nodes stand for candidates: the form in which a dimension is given to a search.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::graph::{Graph, Node};
 
-/// Something that can be built and tested. Only the engine knows what the number stands for.
+/// Something that can be built and tested. Only its dimension knows what the number stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Candidate(pub usize);
 
@@ -68,14 +68,28 @@ impl Line {
         Some(Self::new(graph, self.candidates_of(&nodes)))
     }
 
-    pub fn node(&self, candidate: Candidate) -> Option<Node> {
-        self.nodes.get(&candidate).copied()
+    /// The same graph, with another candidate at each node.
+    pub fn map(&self, replace: impl FnMut(Candidate) -> Candidate) -> Self {
+        Self::new(
+            self.graph.clone(),
+            self.candidates.iter().copied().map(replace).collect(),
+        )
     }
 
-    /// Whether a candidate lies outside those that the graph was told to favour.
-    pub fn is_unexpected(&self, candidate: Candidate) -> bool {
-        self.node(candidate)
-            .is_some_and(|node| self.graph.weights()[node] < 1.0)
+    /// The candidates that contain this one, itself included.
+    pub fn descendants(&self, candidate: Candidate) -> HashSet<Candidate> {
+        let mut found = HashSet::from([candidate]);
+        for (node, &later) in self.candidates.iter().enumerate() {
+            let mut parents = self.graph.parents(node).iter();
+            if parents.any(|&parent| found.contains(&self.candidates[parent])) {
+                found.insert(later);
+            }
+        }
+        found
+    }
+
+    pub fn node(&self, candidate: Candidate) -> Option<Node> {
+        self.nodes.get(&candidate).copied()
     }
 
     pub fn candidates_of(&self, nodes: &[Node]) -> Vec<Candidate> {

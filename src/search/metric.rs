@@ -3,11 +3,16 @@
 
 use std::ops::ControlFlow::{Break, Continue};
 
-use super::failure::with_untestable;
+use itertools::Itertools;
+
+use super::answer::{Answer, Note};
+use super::evidence::Seen;
+use super::failure::{is_about_builds, with_untestable};
 use super::line::{Candidate, Line};
+use super::policy::Policy;
+use super::probe::ProbePlan;
 use super::test_search::{Progress, Target, TestSearch};
-use super::trial::{Answer, Note, Trial};
-use super::{Policy, ProbePlan, Seen};
+use super::trial::Trial;
 use crate::model::Verdict;
 use crate::model::stats::{median, rank_excess, spread};
 
@@ -18,6 +23,9 @@ const WORTH_FINDING: f64 = 0.2;
 /// Runs in a row count at most this often, so that a drifting machine cannot pass for a step.
 const LONGEST_TURN: usize = 4;
 
+/// A step must be so many times as large as the difference between two builds of one candidate.
+const SPREADS_IN_A_STEP: f64 = 2.0;
+
 enum Difference {
     Step(f64),
     /// With the smallest step that would have been seen.
@@ -25,231 +33,278 @@ enum Difference {
     Untestable(Candidate),
 }
 
-impl TestSearch<'_> {
-    /// A trial's value, signed so that the hunted change makes it rise.
-    fn level(&self, trial: &Trial) -> Option<f64> {
-        trial
-            .value
-            .map(|value| if self.policy.find_fix { -value } else { value })
-    }
-
-    fn levels(&self, candidate: Candidate) -> Vec<f64> {
-        self.at(candidate)
-            .iter()
-            .filter_map(|trial| self.level(trial))
-            .collect()
-    }
-
-    fn is_trusted(&self) -> bool {
-        self.policy.deterministic || self.is_about_builds()
-    }
-
-    pub(super) fn steps(&self, line: &Line) -> Progress<Vec<Answer>> {
-        let (old, new) = (line.old_end(), line.new_end());
-        let threshold = match self.target {
-            Target::Metric {
-                threshold: Some(threshold),
-                ..
-            } => threshold.amount(median(&self.levels(old))),
-            _ => 0.0,
-        };
-        let at_ends = |verdict, note| Continue(vec![Answer::new(verdict, old, new).noting(note)]);
-        match self.difference(line, old, new, threshold)? {
-            Difference::Untestable(end) => at_ends(Verdict::Inconclusive, Note::EndUntestable(end)),
-            Difference::None(resolution) => {
-                at_ends(Verdict::NoChange, Note::Resolution(resolution))
-            }
-            Difference::Step(whole) => {
-                let mut steps = self.steps_within(line, threshold.max(WORTH_FINDING * whole))?;
-                if steps.iter().any(|step| step.verdict.blames()) {
-                    steps.retain(|step| step.verdict.blames());
-                }
-                if steps.is_empty() {
-                    at_ends(Verdict::Inconclusive, Note::Gradual)
-                } else {
-                    Continue(steps)
-                }
-            }
-        }
-    }
-
-    /// The steps on a line whose ends differ, oldest first.
-    fn steps_within(&self, line: &Line, least: f64) -> Progress<Vec<Answer>> {
-        let (old, new) = (line.old_end(), line.new_end());
-        if let Some(plateau) = self.plateau(line, least) {
-            let earlier = self.steps_between(line, old, plateau, least)?;
-            return Continue([earlier, self.steps_between(line, plateau, new, least)?].concat());
-        }
-        let cut = f64::midpoint(median(&self.levels(old)), median(&self.levels(new)));
-        let policy = Policy {
-            deterministic: self.is_trusted(),
-            find_fix: false,
-            ..self.policy
-        };
-        let step = self.search(line, &policy, |trials| {
-            let judge = |trial: &Trial| {
-                Some((
-                    if self.level(trial)? > cut {
-                        Seen::Fail
-                    } else {
-                        Seen::Pass
-                    },
-                    trial.round,
-                ))
-            };
-            with_untestable(
-                trials,
-                trials.iter().filter_map(judge).collect(),
-                policy.deterministic,
-            )
-        })?;
-        if !step.verdict.blames() {
-            return Continue(Vec::from_iter(
-                (step.verdict == Verdict::Inconclusive).then_some(step),
-            ));
-        }
-        let (before, after) = (step.before, step.after);
-        let real = matches!(
-            self.difference(line, before, after, least)?,
-            Difference::Step(_)
-        );
-        if !real {
-            return Continue(Vec::new());
-        }
-        let earlier = self.steps_between(line, old, before, least)?;
-        Continue(
-            [
-                earlier,
-                vec![step],
-                self.steps_between(line, after, new, least)?,
-            ]
-            .concat(),
-        )
-    }
-
-    fn steps_between(
-        &self,
-        line: &Line,
-        old: Candidate,
-        new: Candidate,
-        least: f64,
-    ) -> Progress<Vec<Answer>> {
-        let part = line.between(old, new);
-        if part.candidates.len() > 1
-            && matches!(
-                self.difference(&part, old, new, least)?,
-                Difference::Step(_)
-            )
-        {
-            return self.steps_within(&part, least);
-        }
-        Continue(Vec::new())
-    }
-
-    /// A measured candidate that is clearly above the old end and clearly below the new one.
-    fn plateau(&self, line: &Line, least: f64) -> Option<Candidate> {
-        let (low, high) = (self.levels(line.old_end()), self.levels(line.new_end()));
-        let apart =
-            |a: &[f64], b: &[f64]| rank_excess(a, b) > CLEAR && median(b) - median(a) >= least;
-        let is_plateau = |&candidate: &Candidate| {
-            let middle = self.levels(candidate);
-            line.node(candidate).is_some() && apart(&low, &middle) && apart(&middle, &high)
-        };
-        self.trials.keys().copied().find(is_plateau)
-    }
-
-    /// Measures two candidates by turns until `high` is seen to be above `low` by `least`, or not.
-    fn difference(
-        &self,
-        line: &Line,
-        low: Candidate,
-        high: Candidate,
-        least: f64,
-    ) -> Progress<Difference> {
-        let more = |candidates: Vec<Candidate>| {
-            let apart = !(self.oracle.is_built(low) && self.oracle.is_built(high));
-            let runs = match (self.is_trusted(), self.costs.wait > 0.0, apart) {
-                (false, true, _) => 16,
-                (false, false, true) => LONGEST_TURN as u32,
-                _ => 1,
-            };
-            let probes = candidates
-                .into_iter()
-                .map(|candidate| self.probe(candidate, runs))
-                .collect();
-            Break(ProbePlan {
-                probes,
-                suspects: line.candidates[1..].to_vec(),
-            })
-        };
-        for candidate in [high, low] {
-            let usable = self
-                .levels(candidate)
-                .iter()
-                .map(|_| (Seen::Pass, 0))
-                .collect();
-            if with_untestable(self.at(candidate), usable, self.is_trusted())
-                == [(Seen::Untestable, 0)]
-            {
-                return Continue(Difference::Untestable(candidate));
-            }
-        }
-        let unmeasured: Vec<Candidate> = [high, low]
-            .into_iter()
-            .filter(|&p| self.levels(p).is_empty())
-            .collect();
-        if !unmeasured.is_empty() {
-            return more(unmeasured);
-        }
-        if self.is_trusted() {
-            let step = median(&self.levels(high)) - median(&self.levels(low));
-            return Continue(if step > 0.0 && step >= least {
-                Difference::Step(step)
-            } else {
-                Difference::None(least)
-            });
-        }
-        let (lows, highs) = self.by_turns(low, high);
-        let (step, pairs) = (median(&highs) - median(&lows), lows.len());
-        // The standard error of a difference of medians.
-        let error = 1.253 * spread(&lows).hypot(spread(&highs)) / (pairs as f64).sqrt();
-        let enough = pairs >= self.policy.tries.max(8) as usize;
-        if rank_excess(&lows, &highs) > CLEAR && step > 0.0 && step >= least {
-            Continue(Difference::Step(step))
-        } else if enough || (pairs >= 8 && step + 2.5 * error <= least) {
-            Continue(Difference::None(least.max((CLEAR + 1.0) * error)))
+/// A trial's value, signed so that the hunted change makes it rise.
+fn level(search: &TestSearch, trial: &Trial) -> Option<f64> {
+    trial.value.map(|value| {
+        if search.policy.find_fix {
+            -value
         } else {
-            more(vec![low, high])
+            value
+        }
+    })
+}
+
+fn levels(search: &TestSearch, candidate: Candidate) -> Vec<f64> {
+    search
+        .at(candidate)
+        .iter()
+        .filter_map(|trial| level(search, trial))
+        .collect()
+}
+
+fn is_trusted(search: &TestSearch) -> bool {
+    search.policy.deterministic || is_about_builds(search)
+}
+
+/// Every step of the metric on a line. Never empty: an answer that blames nothing says why.
+pub(super) fn steps(search: &TestSearch, line: &Line) -> Progress<Vec<Answer>> {
+    let old = line.old_end();
+    let new = line.new_end();
+    let threshold = match search.target {
+        Target::Metric {
+            threshold: Some(threshold),
+            ..
+        } => threshold.amount(median(&levels(search, old))),
+        _ => 0.0,
+    };
+    let at_ends = |verdict, note| Continue(vec![Answer::new(verdict, old, new).noting(note)]);
+    match difference(search, line, old, new, threshold)? {
+        Difference::Untestable(end) => at_ends(Verdict::Inconclusive, Note::EndUntestable(end)),
+        Difference::None(resolution) => {
+            let note = if has_moved_back(search, line, threshold)? {
+                Note::OtherDirection
+            } else {
+                Note::Resolution(resolution)
+            };
+            at_ends(Verdict::NoChange, note)
+        }
+        Difference::Step(whole) => {
+            let mut found = steps_within(search, line, threshold.max(WORTH_FINDING * whole))?;
+            if found.iter().any(|step| step.verdict.blames()) {
+                found.retain(|step| step.verdict.blames());
+            }
+            if found.is_empty() {
+                at_ends(Verdict::Inconclusive, Note::Gradual)
+            } else {
+                Continue(found)
+            }
         }
     }
+}
 
-    /// The values of two candidates that were measured next to each other in time, equally many.
-    fn by_turns(&self, low: Candidate, high: Candidate) -> (Vec<f64>, Vec<f64>) {
-        let mut events = Vec::new();
-        for (side, candidate) in [low, high].into_iter().enumerate() {
-            events.extend(
-                self.at(candidate)
-                    .iter()
-                    .filter_map(|trial| Some((trial.round, side, self.level(trial)?))),
-            );
+/// Whether the ends of a line differ by `least` against the direction that is hunted.
+fn has_moved_back(search: &TestSearch, line: &Line, least: f64) -> Progress<bool> {
+    let old = line.old_end();
+    let new = line.new_end();
+    if median(&levels(search, old)) <= median(&levels(search, new)) + least {
+        return Continue(false);
+    }
+    Continue(matches!(
+        difference(search, line, new, old, least)?,
+        Difference::Step(_)
+    ))
+}
+
+/// Whether an answer's step stands clear of the differences between builds of one candidate. Those are
+/// noise that no number of runs averages out.
+pub(super) fn exceeds_spread_of_builds(search: &TestSearch, answer: &Answer) -> bool {
+    let spread_at = |candidate: Candidate| {
+        let measured = search
+            .at(candidate)
+            .iter()
+            .filter_map(|trial| Some((trial.build, level(search, trial)?)));
+        let medians = measured
+            .into_group_map()
+            .into_values()
+            .map(|values| median(&values));
+        medians
+            .minmax()
+            .into_option()
+            .map_or(0.0, |(low, high)| high - low)
+    };
+    let step = median(&levels(search, answer.after)) - median(&levels(search, answer.before));
+    step > SPREADS_IN_A_STEP * spread_at(answer.before).max(spread_at(answer.after))
+}
+
+/// The steps on a line whose ends differ, oldest first.
+fn steps_within(search: &TestSearch, line: &Line, least: f64) -> Progress<Vec<Answer>> {
+    let old = line.old_end();
+    let new = line.new_end();
+    if let Some(middle) = plateau(search, line, least) {
+        let earlier = steps_between(search, line, old, middle, least)?;
+        return Continue([earlier, steps_between(search, line, middle, new, least)?].concat());
+    }
+    let cut = f64::midpoint(median(&levels(search, old)), median(&levels(search, new)));
+    let policy = Policy {
+        deterministic: is_trusted(search),
+        find_fix: false,
+        ..search.policy
+    };
+    let step = search.search(line, &policy, |trials| {
+        let judge = |trial: &Trial| {
+            Some((
+                if level(search, trial)? > cut {
+                    Seen::Fail
+                } else {
+                    Seen::Pass
+                },
+                trial.round,
+            ))
+        };
+        with_untestable(
+            trials,
+            trials.iter().filter_map(judge).collect(),
+            policy.deterministic,
+        )
+    })?;
+    if !step.verdict.blames() {
+        return Continue(Vec::from_iter(
+            (step.verdict == Verdict::Inconclusive).then_some(step),
+        ));
+    }
+    let (before, after) = (step.before, step.after);
+    let real = matches!(
+        difference(search, line, before, after, least)?,
+        Difference::Step(_)
+    );
+    if !real {
+        return Continue(Vec::new());
+    }
+    let earlier = steps_between(search, line, old, before, least)?;
+    Continue(
+        [
+            earlier,
+            vec![step],
+            steps_between(search, line, after, new, least)?,
+        ]
+        .concat(),
+    )
+}
+
+fn steps_between(
+    search: &TestSearch,
+    line: &Line,
+    old: Candidate,
+    new: Candidate,
+    least: f64,
+) -> Progress<Vec<Answer>> {
+    let part = line.between(old, new);
+    if part.candidates.len() > 1
+        && matches!(
+            difference(search, &part, old, new, least)?,
+            Difference::Step(_)
+        )
+    {
+        return steps_within(search, &part, least);
+    }
+    Continue(Vec::new())
+}
+
+/// A measured candidate that is clearly above the old end and clearly below the new one.
+fn plateau(search: &TestSearch, line: &Line, least: f64) -> Option<Candidate> {
+    let (low, high) = (
+        levels(search, line.old_end()),
+        levels(search, line.new_end()),
+    );
+    let apart = |a: &[f64], b: &[f64]| rank_excess(a, b) > CLEAR && median(b) - median(a) >= least;
+    let is_plateau = |&candidate: &Candidate| {
+        let middle = levels(search, candidate);
+        line.node(candidate).is_some() && apart(&low, &middle) && apart(&middle, &high)
+    };
+    search.trials.keys().copied().find(is_plateau)
+}
+
+/// Measures two candidates by turns until `high` is seen to be above `low` by `least`, or not.
+fn difference(
+    search: &TestSearch,
+    line: &Line,
+    low: Candidate,
+    high: Candidate,
+    least: f64,
+) -> Progress<Difference> {
+    let more = |candidates: Vec<Candidate>| {
+        let apart = !(search.oracle.is_built(low) && search.oracle.is_built(high));
+        let runs = match (is_trusted(search), search.costs.wait > 0.0, apart) {
+            (false, true, _) => 16,
+            (false, false, true) => LONGEST_TURN as u32,
+            _ => 1,
+        };
+        let probes = candidates
+            .into_iter()
+            .map(|candidate| search.probe(candidate, runs))
+            .collect();
+        Break(ProbePlan {
+            probes,
+            suspects: line.candidates[1..].to_vec(),
+        })
+    };
+    for candidate in [high, low] {
+        let usable = levels(search, candidate)
+            .iter()
+            .map(|_| (Seen::Pass, 0))
+            .collect();
+        if with_untestable(search.at(candidate), usable, is_trusted(search))
+            == [(Seen::Untestable, 0)]
+        {
+            return Continue(Difference::Untestable(candidate));
         }
-        events.sort_by_key(|&(round, side, _)| (round, side));
-        let mut paired = [Vec::new(), Vec::new()];
-        let mut waiting: Vec<(i64, usize, f64)> = Vec::new();
-        for (round, side, value) in events {
-            match waiting.pop_if(|other| other.1 != side) {
-                Some((_, other_side, other)) => {
-                    paired[side].push(value);
-                    paired[other_side].push(other);
-                }
-                None => {
-                    waiting.push((round, side, value));
-                    if waiting.len() > LONGEST_TURN && waiting[0].0 != round {
-                        waiting.remove(0);
-                    }
+    }
+    let unmeasured: Vec<Candidate> = [high, low]
+        .into_iter()
+        .filter(|&p| levels(search, p).is_empty())
+        .collect();
+    if !unmeasured.is_empty() {
+        return more(unmeasured);
+    }
+    if is_trusted(search) {
+        let step = median(&levels(search, high)) - median(&levels(search, low));
+        return Continue(if step > 0.0 && step >= least {
+            Difference::Step(step)
+        } else {
+            Difference::None(least)
+        });
+    }
+    let (lows, highs) = by_turns(search, low, high);
+    let (step, pairs) = (median(&highs) - median(&lows), lows.len());
+    // The standard error of a difference of medians.
+    let error = 1.253 * spread(&lows).hypot(spread(&highs)) / (pairs as f64).sqrt();
+    let enough = pairs >= search.policy.tries.max(8) as usize;
+    if rank_excess(&lows, &highs) > CLEAR && step > 0.0 && step >= least {
+        Continue(Difference::Step(step))
+    } else if enough || (pairs >= 8 && step + 2.5 * error <= least) {
+        Continue(Difference::None(least.max((CLEAR + 1.0) * error)))
+    } else {
+        more(vec![low, high])
+    }
+}
+
+/// The values of two candidates that were measured next to each other in time, equally many.
+fn by_turns(search: &TestSearch, low: Candidate, high: Candidate) -> (Vec<f64>, Vec<f64>) {
+    let mut events = Vec::new();
+    for (side, candidate) in [low, high].into_iter().enumerate() {
+        events.extend(
+            search
+                .at(candidate)
+                .iter()
+                .filter_map(|trial| Some((trial.round, side, level(search, trial)?))),
+        );
+    }
+    events.sort_by_key(|&(round, side, _)| (round, side));
+    let mut paired = [Vec::new(), Vec::new()];
+    let mut waiting: Vec<(i64, usize, f64)> = Vec::new();
+    for (round, side, value) in events {
+        match waiting.pop_if(|other| other.1 != side) {
+            Some((_, other_side, other)) => {
+                paired[side].push(value);
+                paired[other_side].push(other);
+            }
+            None => {
+                waiting.push((round, side, value));
+                if waiting.len() > LONGEST_TURN && waiting[0].0 != round {
+                    waiting.remove(0);
                 }
             }
         }
-        paired.into()
     }
+    paired.into()
 }

@@ -3,9 +3,9 @@
 //! Candidates that lie below the same probed nodes have the same likelihood, so they are weighed
 //! as one class, and the work grows with the number of builds and not of commits.
 
-use super::Policy;
 use super::evidence::{Evidence, Tally};
 use super::graph::Node;
+use super::policy::Policy;
 use super::rates::{Fit, NO_CHANGE};
 
 pub struct Class {
@@ -43,7 +43,7 @@ impl Posterior {
                 };
                 side.add(probed.tally);
             }
-            let (healthy, sick) = policy.healthy_and_sick(before, after);
+            let (good, bad) = policy.good_and_bad(before, after);
             let prior = members
                 .iter()
                 .map(|&node| evidence.weights[node])
@@ -53,7 +53,7 @@ impl Posterior {
                 members,
                 prior,
                 probability: 0.0,
-                fit: Fit::change(healthy, sick),
+                fit: Fit::change(good, bad),
             });
         }
         let mut posterior = Self {
@@ -94,7 +94,7 @@ impl Posterior {
         let (changed, unchanged): (Vec<_>, Vec<_>) = evidence
             .probed
             .values()
-            .partition(|probed| policy.looks_changed(probed.tally));
+            .partition(|probed| probed.tally.looks_changed(policy));
         for probed in unchanged {
             self.classes
                 .retain(|class| !probed.ancestors[class.members[0]]);
@@ -143,10 +143,10 @@ impl Posterior {
 }
 
 /// The probability that the ends do not differ, from their own runs alone.
-pub fn chance_of_no_change(healthy: Tally, sick: Tally) -> f64 {
-    let mut all = healthy;
-    all.add(sick);
-    let ratio = Fit::change(healthy, sick).log_likelihood - Fit::no_change(all).log_likelihood;
+pub fn chance_of_no_change(good: Tally, bad: Tally) -> f64 {
+    let mut all = good;
+    all.add(bad);
+    let ratio = Fit::change(good, bad).log_likelihood - Fit::no_change(all).log_likelihood;
     NO_CHANGE / (NO_CHANGE + (1.0 - NO_CHANGE) * ratio.exp())
 }
 

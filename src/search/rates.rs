@@ -12,9 +12,9 @@ const LAST: usize = RATES.len() - 1;
 /// A weight for each rate of the grid.
 pub type Rates = [f64; RATES.len()];
 
-/// Prior weight of a healthy side that never fails.
+/// Prior weight of a good side that never fails.
 const NEVER_FAILS: f64 = 0.62;
-/// Prior weight of a sick side that always fails.
+/// Prior weight of a bad side that always fails.
 const ALWAYS_FAILS: f64 = 0.45;
 /// Prior weight of there being no change at all.
 pub const NO_CHANGE: f64 = 0.1;
@@ -32,18 +32,18 @@ fn flaky_prior(total: f64) -> Rates {
     })
 }
 
-/// `(healthy, sick, weight)`. A change at least triples the odds of failing.
+/// `(good, bad, weight)`. A change at least triples the odds of failing.
 static PAIRS: LazyLock<Vec<(usize, usize, f64)>> = LazyLock::new(|| {
-    let (mut healthy, mut sick) = (
+    let (mut good, mut bad) = (
         flaky_prior(1.0 - NEVER_FAILS),
         flaky_prior(1.0 - ALWAYS_FAILS),
     );
-    (healthy[0], sick[LAST]) = (NEVER_FAILS, ALWAYS_FAILS);
+    (good[0], bad[LAST]) = (NEVER_FAILS, ALWAYS_FAILS);
     let mut pairs = Vec::new();
     for (low, &p) in RATES.iter().enumerate() {
         for (high, &q) in RATES.iter().enumerate().skip(low + 1) {
             if q * (1.0 - p) >= 3.0 * p * (1.0 - q) {
-                pairs.push((low, high, healthy[low] * sick[high]));
+                pairs.push((low, high, good[low] * bad[high]));
             }
         }
     }
@@ -88,20 +88,20 @@ fn likelihood(tally: Tally) -> (f64, Rates) {
 /// What one hypothesis makes of the evidence.
 pub struct Fit {
     pub log_likelihood: f64,
-    pub healthy: Rates,
-    pub sick: Rates,
+    pub good: Rates,
+    pub bad: Rates,
 }
 
 impl Fit {
-    pub fn change(healthy: Tally, sick: Tally) -> Self {
-        let ((low_scale, lows), (high_scale, highs)) = (likelihood(healthy), likelihood(sick));
-        let (mut healthy, mut sick) = (Rates::default(), Rates::default());
+    pub fn change(good: Tally, bad: Tally) -> Self {
+        let ((low_scale, lows), (high_scale, highs)) = (likelihood(good), likelihood(bad));
+        let (mut good, mut bad) = (Rates::default(), Rates::default());
         for &(low, high, prior) in PAIRS.iter() {
             let weight = prior * lows[low] * highs[high];
-            healthy[low] += weight;
-            sick[high] += weight;
+            good[low] += weight;
+            bad[high] += weight;
         }
-        Self::scaled(low_scale + high_scale, healthy, sick)
+        Self::scaled(low_scale + high_scale, good, bad)
     }
 
     pub fn no_change(all: Tally) -> Self {
@@ -110,13 +110,13 @@ impl Fit {
         Self::scaled(scale, rates, rates)
     }
 
-    fn scaled(scale: f64, healthy: Rates, sick: Rates) -> Self {
-        let total = healthy.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    fn scaled(scale: f64, good: Rates, bad: Rates) -> Self {
+        let total = good.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         let normal = |rates: Rates| rates.map(|weight| weight / total);
         Self {
             log_likelihood: scale + total.ln(),
-            healthy: normal(healthy),
-            sick: normal(sick),
+            good: normal(good),
+            bad: normal(bad),
         }
     }
 }

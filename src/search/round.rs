@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
-use super::{Probe, ProbePlan};
+use super::probe::{Probe, ProbePlan};
 
 /// The next round's probes, each with the index of its hunt. Empty once all hunts are over.
 ///

@@ -1,125 +1,232 @@
-//! The candidates between the ends that the user named: one line, or two axes that both moved.
+//! The search between two ends that differ on any number of axes.
+//!
+//! A corner is a candidate that has some axes at their new end and the rest at their old end. Corners
+//! tell which axes carry the change, and only those are then searched.
 
 use std::ops::ControlFlow::Continue;
+use std::rc::Rc;
 
+use super::answer::{Answer, Note, Share};
+use super::change::{changes, has_changed};
+use super::coarse::{changes_without, coarse_then_fine, is_stopped_by_build_of};
 use super::line::{Candidate, Line};
+use super::route::{Route, changes_along};
+use super::taken_back::{History, live_causes, taken_back};
 use super::test_search::{Progress, TestSearch};
-use super::trial::{Answer, Note};
-use crate::model::{Axis, Blame, Verdict};
+use crate::model::Verdict;
 
-/// One axis, with the other held still.
-pub struct Route {
-    pub axis: Axis,
-    pub line: Line,
-    /// The old end as it was named. The line starts at the merge base, which may differ.
-    pub named_old: Candidate,
-    /// A chain through the line that is searched first: the installs that need no fetch, or the first parents.
-    pub coarse: Option<Line>,
+/// The candidates between two ends. An axis is known by its position, from 0.
+pub trait Space {
+    /// How many axes differ between the ends.
+    fn axis_count(&self) -> usize;
+
+    /// The candidate that has just these axes at their new end.
+    fn corner(&self, moved: &[usize]) -> Candidate;
+
+    /// The candidates that differ from `through` on one axis alone.
+    fn route(&self, axis: usize, through: Candidate) -> Rc<Route>;
+
+    /// `None` for an axis whose values are not commits.
+    fn history(&self, axis: usize) -> Option<Box<dyn History + '_>>;
+
+    /// A chain on which all histories move together, one commit at a time in the order of their dates.
+    /// The other axes are at their new end.
+    fn by_date(&self) -> Rc<Line>;
+
+    /// The axis on which a candidate of that chain differs from the one before it.
+    fn axis_moved_at(&self, candidate: Candidate) -> usize;
 }
 
-pub enum Space {
-    Single(Box<Route>),
-    /// Both axes changed. Each has a route with the other at its old end, then at its new end.
-    Crossed {
-        installs: Box<[Route; 2]>,
-        commits: Box<[Route; 2]>,
-    },
+/// Every change between the ends. Never empty: an answer that blames nothing says why.
+pub fn search_space(search: &TestSearch, space: &dyn Space) -> Progress<Vec<Answer>> {
+    let (old, new) = search.ends;
+    if space.axis_count() == 1 {
+        return along(search, space, 0, old);
+    }
+    let at_ends = changes(search, &Line::chain(vec![old, new]))?;
+    let histories: Vec<usize> = (0..space.axis_count())
+        .filter(|&axis| space.history(axis).is_some())
+        .collect();
+    if let Some(&axis) = histories.first()
+        && is_stopped_by_build_of(search, old, &at_ends[0])
+    {
+        // The new end builds, so a history that leads to it is sure to have a first commit that does.
+        let route = space.route(axis, new);
+        let answers = changes_without(search, old, &route.line, route.coarse.as_ref())?;
+        return tested(search, space, axis, &route, answers);
+    }
+    if !at_ends[0].verdict.blames() {
+        return Continue(at_ends);
+    }
+    let axis_by_axis = along_carriers(search, space)?;
+    let is_exact = axis_by_axis
+        .iter()
+        .all(|answer| answer.verdict == Verdict::Culprit);
+    if is_exact || histories.len() < 2 {
+        return Continue(axis_by_axis);
+    }
+    // Repositories may build only with each other's commits of the same time.
+    let together = by_date(search, space)?;
+    let is_better = |answer: &Answer| match answer.verdict {
+        Verdict::Culprit => true,
+        Verdict::Range => axis_by_axis.iter().all(|earlier| !earlier.verdict.blames()),
+        _ => false,
+    };
+    Continue(if together.iter().all(is_better) {
+        together
+    } else {
+        axis_by_axis
+    })
 }
 
-impl Space {
-    /// The older end first.
-    pub fn ends(&self) -> (Candidate, Candidate) {
-        match self {
-            Self::Single(route) => (route.named_old, route.line.new_end()),
-            Self::Crossed { installs, .. } => (installs[0].named_old, installs[1].line.new_end()),
-        }
-    }
-
-    pub fn routes(&self) -> Vec<&Route> {
-        match self {
-            Self::Single(route) => vec![route],
-            Self::Crossed { installs, commits } => installs.iter().chain(commits.iter()).collect(),
-        }
-    }
+/// The changes on one axis, with the others as they are at `through`.
+fn along(
+    search: &TestSearch,
+    space: &dyn Space,
+    axis: usize,
+    through: Candidate,
+) -> Progress<Vec<Answer>> {
+    let route = space.route(axis, through);
+    let answers = changes_along(search, &route)?;
+    tested(search, space, axis, &route, answers)
 }
 
-impl TestSearch<'_> {
-    /// Every change in the space. Never empty: an answer that blames nothing says why.
-    pub fn search_space(&self, space: &Space) -> Progress<Vec<Answer>> {
-        match space {
-            Space::Single(route) => self.along(route),
-            Space::Crossed { .. } => self.across(&space.routes()),
+/// The answers on a route, once each culprit has been taken back where the axis allows that.
+fn tested(
+    search: &TestSearch,
+    space: &dyn Space,
+    axis: usize,
+    route: &Route,
+    answers: Vec<Answer>,
+) -> Progress<Vec<Answer>> {
+    let mut causes = Vec::new();
+    for answer in answers {
+        match space.history(axis) {
+            Some(history) => causes.extend(live_causes(search, &*history, &route.line, answer)?),
+            None => causes.push(answer),
         }
     }
+    causes.iter_mut().for_each(|answer| answer.axis = axis);
+    Continue(causes)
+}
 
-    pub fn along(&self, route: &Route) -> Progress<Vec<Answer>> {
-        let base = route.line.old_end();
-        let new = route.line.new_end();
-        if route.named_old == base {
-            return self.changes_from_first_build(route);
-        }
-        let ends = self.changes(&Line::chain(vec![route.named_old, new]))?;
-        if self.is_stopped_by_build_of(route.named_old, &ends[0]) {
-            return self.changes_without(route.named_old, route);
-        }
-        if !ends[0].verdict.blames() {
-            return Continue(ends);
-        }
-        let answers = self.changes_from_first_build(route)?;
-        if matches!(
-            answers[0].verdict,
-            Verdict::NoChange | Verdict::NotReproduced
-        ) {
-            let unsure = Answer::new(Verdict::Inconclusive, route.named_old, new);
-            return Continue(vec![
-                unsure
-                    .resting_on(base, true)
-                    .noting(Note::BaseChanged(base)),
-            ]);
-        }
-        Continue(answers)
+/// Finds the axes that carry the change, and searches each of them.
+fn along_carriers(search: &TestSearch, space: &dyn Space) -> Progress<Vec<Answer>> {
+    let (old, new) = search.ends;
+    let carriers = carriers(search, space)?;
+    if carriers.axes.is_empty() {
+        let unsure = Answer::new(Verdict::Inconclusive, old, new);
+        return Continue(vec![unsure.noting(Note::CornersUntestable)]);
     }
+    let mut answers = Vec::new();
+    for axis in carriers.axes {
+        answers.extend(along(search, space, axis, carriers.through)?);
+    }
+    answers
+        .iter_mut()
+        .for_each(|answer| answer.share = carriers.share);
+    Continue(answers)
+}
 
-    /// Tests the two corners where only one axis has moved, and searches the axis that they blame.
-    fn across(&self, routes: &[&Route]) -> Progress<Vec<Answer>> {
-        let (old, new) = self.ends;
-        let ends = self.changes(&Line::chain(vec![old, new]))?;
-        if self.is_stopped_by_build_of(old, &ends[0]) {
-            // The new install builds the new code, so its commits are where a first build is sure to be.
-            let answers = self.changes_without(old, routes[3])?;
-            return Continue(
-                answers
-                    .into_iter()
-                    .map(|answer| Answer { route: 3, ..answer })
-                    .collect(),
-            );
+/// The axes that carry a change.
+struct Carriers {
+    axes: Vec<usize>,
+    /// `None` where untestable corners leave that open.
+    share: Option<Share>,
+    /// The corner at which the other axes are held while one is searched.
+    through: Candidate,
+}
+
+/// The axes of which each brings the change alone. If none does, those that it cannot do without.
+fn carriers(search: &TestSearch, space: &dyn Space) -> Progress<Carriers> {
+    let (old, new) = search.ends;
+    let shows_change = |moved: &[usize]| has_changed(search, old, space.corner(moved), new);
+    let mut moved: Vec<usize> = (0..space.axis_count()).collect();
+
+    let mut sufficient = Vec::new();
+    for &axis in &moved {
+        if shows_change(&[axis])? == Some(true) {
+            sufficient.push(axis);
         }
-        if !ends[0].verdict.blames() {
-            return Continue(ends);
-        }
-        let by_rocm = self.has_changed(old, routes[0].line.new_end(), new)?;
-        let by_code = self.has_changed(old, routes[2].line.new_end(), new)?;
-        let (blame, chosen): (_, &[usize]) = match (by_rocm, by_code) {
-            (Some(true), Some(true)) => (Some(Blame::Either), &[0, 2]),
-            (Some(true), _) => (Some(Blame::Rocm), &[0]),
-            (_, Some(true)) => (Some(Blame::Code), &[2]),
-            (Some(false), Some(false)) => (Some(Blame::Together), &[1, 3]),
-            (Some(false), None) => (None, &[3]),
-            (None, Some(false)) => (None, &[1]),
-            (None, None) => {
-                let unsure = Answer::new(Verdict::Inconclusive, old, new);
-                return Continue(vec![unsure.noting(Note::CornersUntestable)]);
-            }
+    }
+    if !sufficient.is_empty() {
+        let share = if sufficient.len() == 1 {
+            Share::Alone
+        } else {
+            Share::Either
         };
-        let mut answers = Vec::new();
-        for &route in chosen {
-            let found = self.along(routes[route])?;
-            answers.extend(found.into_iter().map(|answer| Answer {
-                route,
-                blame,
-                ..answer
-            }));
-        }
-        Continue(answers)
+        return Continue(Carriers {
+            axes: sufficient,
+            share: Some(share),
+            through: old,
+        });
     }
+
+    let mut necessary = Vec::new();
+    for axis in 0..space.axis_count() {
+        let others: Vec<usize> = moved
+            .iter()
+            .copied()
+            .filter(|&other| other != axis)
+            .collect();
+        match shows_change(&others)? {
+            Some(true) => moved = others,
+            Some(false) => necessary.push(axis),
+            None => {}
+        }
+    }
+    Continue(Carriers {
+        share: (necessary.len() > 1).then_some(Share::Together),
+        axes: necessary,
+        through: space.corner(&moved),
+    })
+}
+
+/// The changes on the chain along which all histories move together.
+fn by_date(search: &TestSearch, space: &dyn Space) -> Progress<Vec<Answer>> {
+    let chain = space.by_date();
+    let mut answers = Vec::new();
+    for on_chain in changes(search, &chain)? {
+        let Some(&first_suspect) = on_chain.suspects.first() else {
+            answers.push(on_chain);
+            continue;
+        };
+        let axis = space.axis_moved_at(first_suspect);
+        let found = match on_chain.verdict {
+            Verdict::Culprit => culprits_of_step(search, space, axis, &on_chain)?,
+            _ => vec![on_chain],
+        };
+        answers.extend(
+            found
+                .into_iter()
+                .map(|answer| Answer { axis, ..answer }.noting(Note::ByDate)),
+        );
+    }
+    Continue(answers)
+}
+
+/// Looks inside one step of the chain by date, which may be a merge, and takes back what it finds.
+fn culprits_of_step(
+    search: &TestSearch,
+    space: &dyn Space,
+    axis: usize,
+    step: &Answer,
+) -> Progress<Vec<Answer>> {
+    let line = &space.route(axis, step.after).line;
+    let mut answers = vec![step.clone()];
+    if line.node(step.before).is_some() {
+        let sides = Line::chain(vec![step.before, step.after]);
+        answers = coarse_then_fine(search, line, Some(&sides))?;
+    }
+    let (_, new) = search.ends;
+    for answer in &mut answers {
+        if let Some(history) = space.history(axis)
+            && answer.verdict.blames()
+            && search.policy.takes_back
+        {
+            let without = history.without(new, &answer.suspects);
+            answer.taken_back = Some(taken_back(search, answer.before, without, new)?);
+        }
+    }
+    Continue(answers)
 }

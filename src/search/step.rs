@@ -3,10 +3,12 @@
 use std::ops::ControlFlow::{self, Break, Continue};
 
 use super::choose::{cuts, rank};
+use super::conclusion::{Conclusion, Doubt, Located};
 use super::evidence::{Evidence, Observation, Seen};
-use super::graph::Node;
+use super::graph::{Graph, Node};
+use super::policy::{Costs, Policy};
 use super::posterior::{Posterior, chance_of_no_change};
-use super::{Conclusion, Demand, Doubt, Located, Probe, ProbePlan, Search, Step};
+use super::probe::{Demand, Probe, ProbePlan};
 
 /// Above this chance of no change, the ends are compared before anything else is built.
 const DOUBT_OF_ENDS: f64 = 0.05;
@@ -14,6 +16,21 @@ const DOUBT_OF_ENDS: f64 = 0.05;
 const MARGIN: f64 = 0.7;
 /// No node runs more often than this many times `tries`.
 const PATIENCE: u32 = 30;
+
+/// The search of one graph for one change.
+#[derive(Clone, Copy)]
+pub struct Search<'a> {
+    pub graph: &'a Graph,
+    pub policy: &'a Policy,
+    pub costs: Costs,
+    pub is_built: &'a dyn Fn(Node) -> bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Probe(ProbePlan<Node>),
+    Done(Conclusion),
+}
 
 impl Search<'_> {
     /// What to do next, with up to `width` builds at once.
@@ -61,7 +78,13 @@ impl Search<'_> {
         ((self.costs.wait + self.costs.build) / (16.0 * self.costs.run)).clamp(1.0, 64.0) as u32
     }
 
-    pub(super) fn cost_of_reaching(&self, node: Node) -> f64 {
+    /// The nodes in the order of what a probe of each tells per second, the best first.
+    fn rank(&self, evidence: &Evidence, posterior: &Posterior, nodes: &[Node]) -> Vec<Node> {
+        let cost = |node, runs| self.cost_of_reaching(node) + runs as f64 * self.costs.run;
+        rank(self.graph, self.policy, &cost, evidence, posterior, nodes)
+    }
+
+    fn cost_of_reaching(&self, node: Node) -> f64 {
         self.costs.wait
             + if (self.is_built)(node) {
                 0.0
@@ -76,25 +99,25 @@ impl Search<'_> {
 
     fn ends(&self) -> (Node, Node) {
         self.policy
-            .healthy_and_sick(self.graph.old_end(), self.graph.new_end())
+            .good_and_bad(self.graph.old_end(), self.graph.new_end())
     }
 
     fn test_ends(&self, evidence: &Evidence) -> Option<Step> {
-        let (healthy, sick) = self.ends();
-        let untried = [sick, healthy]
+        let (good, bad) = self.ends();
+        let untried = [bad, good]
             .into_iter()
             .filter(|&end| evidence.is_untried(end));
         if let Some(step) = self.probe_ends(untried.collect()) {
             return Some(step);
         }
-        let at_sick = evidence.tally(sick);
-        if at_sick.failures == 0 && !evidence.is_untestable(sick) {
-            if self.policy.deterministic || at_sick.runs() >= self.policy.first_tries {
+        let at_bad = evidence.tally(bad);
+        if at_bad.failures == 0 && !evidence.is_untestable(bad) {
+            if self.policy.deterministic || at_bad.runs() >= self.policy.first_tries {
                 return Some(Step::Done(Conclusion::NotReproduced));
             }
-            return self.probe_ends(vec![sick]);
+            return self.probe_ends(vec![bad]);
         }
-        let doubt = if let Some(end) = [sick, healthy]
+        let doubt = if let Some(end) = [bad, good]
             .into_iter()
             .find(|&end| evidence.is_untestable(end))
         {
@@ -109,12 +132,12 @@ impl Search<'_> {
     }
 
     fn compare_ends(&self, evidence: &Evidence, posterior: &Posterior) -> Option<Step> {
-        let (healthy, sick) = self.ends();
+        let (good, bad) = self.ends();
         let no_change = Some(Step::Done(Conclusion::NoChange));
         if self.policy.deterministic {
-            return no_change.filter(|_| evidence.tally(healthy).failures > 0);
+            return no_change.filter(|_| evidence.tally(good).failures > 0);
         }
-        let by_ends = chance_of_no_change(evidence.tally(healthy), evidence.tally(sick));
+        let by_ends = chance_of_no_change(evidence.tally(good), evidence.tally(bad));
         if by_ends >= self.policy.confidence {
             return no_change;
         }
@@ -122,16 +145,16 @@ impl Search<'_> {
             return None;
         }
         let runs = |end: Node| evidence.tally(end).runs();
-        let mut short: Vec<Node> = vec![healthy, sick];
+        let mut short: Vec<Node> = vec![good, bad];
         short.retain(|&end| runs(end) < 2 * self.policy.tries);
-        if self.costs.wait == 0.0 && (self.is_built)(healthy) == (self.is_built)(sick) {
+        if self.costs.wait == 0.0 && (self.is_built)(good) == (self.is_built)(bad) {
             short = Vec::from_iter(short.into_iter().min_by_key(|&end| runs(end)));
         } else if self.costs.wait == 0.0 && short.len() == 2 {
             // Only one end is built at a time: finish a batch there before paying for the other.
-            let (here, there) = if (self.is_built)(sick) {
-                (sick, healthy)
+            let (here, there) = if (self.is_built)(bad) {
+                (bad, good)
             } else {
-                (healthy, sick)
+                (good, bad)
             };
             short = vec![if runs(here) < 4 * runs(there) {
                 here
@@ -179,7 +202,7 @@ impl Search<'_> {
             known.retain(|node| ![before, after].contains(node));
             fresh.extend([before, after]);
             if !sure {
-                fresh.extend(rank(self, evidence, posterior, &known));
+                fresh.extend(self.rank(evidence, posterior, &known));
             }
             fresh.truncate(width);
             return Break(fresh);
@@ -189,7 +212,7 @@ impl Search<'_> {
         let free =
             |&node: &Node| mass[node] > 0.0 && (self.is_built)(node) && evidence.is_untried(node);
         known.extend((0..self.graph.len()).filter(free).take(64));
-        let best = rank(self, evidence, posterior, &known)[0];
+        let best = self.rank(evidence, posterior, &known)[0];
         Break(if fresh.contains(&best) {
             fresh
         } else {
@@ -198,7 +221,7 @@ impl Search<'_> {
     }
 
     /// What must still be seen before the blame is laid: the culprit and its parents themselves,
-    /// with a pass on the healthy side between two failures on the sick side. Without that pass,
+    /// with a pass on the good side between two failures on the bad side. Without that pass,
     /// a machine that fell ill during the search looks just like a culprit.
     fn checks(
         &self,
@@ -232,20 +255,20 @@ impl Search<'_> {
             matching.map(|observation| observation.round)
         };
         for parent in parents {
-            let (healthy, sick) = self.policy.healthy_and_sick(parent, after);
-            let first_failure = rounds(sick, Seen::Fail).min();
-            let pass = rounds(healthy, Seen::Pass)
+            let (good, bad) = self.policy.good_and_bad(parent, after);
+            let first_failure = rounds(bad, Seen::Fail).min();
+            let pass = rounds(good, Seen::Pass)
                 .filter(|&round| Some(round) >= first_failure)
                 .min();
             let wanted = match (first_failure, pass) {
-                (Some(_), None) => healthy,
-                (Some(_), Some(pass)) if rounds(sick, Seen::Fail).any(|round| round >= pass) => {
+                (Some(_), None) => good,
+                (Some(_), Some(pass)) if rounds(bad, Seen::Fail).any(|round| round >= pass) => {
                     continue;
                 }
-                _ => sick,
+                _ => bad,
             };
             return if self.costs.wait > 0.0 {
-                vec![healthy, sick]
+                vec![good, bad]
             } else {
                 vec![wanted]
             };

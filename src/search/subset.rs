@@ -1,149 +1,275 @@
-//! The search of a set for a smallest subset that makes the difference.
+//! The search of a set for the members that carry a change.
 //!
-//! The growing prefixes of the set are a chain, on which the ordinary search finds the last member
-//! that is needed. That member is kept, and the search goes on among those before it, until the
-//! kept members fail on their own. So flaky tests and untestable subsets need no code of their own.
+//! A candidate is the subset of members that are as they are after the change. The growing prefixes of
+//! the set are a chain, on which the ordinary search finds the last member that is needed. That member
+//! is kept, and the search goes on among those before it, until the kept members show the change on
+//! their own. So flaky tests and untestable subsets need no code of their own.
+//!
+//! Such members may only mix badly with the rest, or may not be the only ones. So they are blamed only
+//! once they have been taken back from the whole set.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::Continue;
 
-use indexmap::IndexSet;
 use itertools::Itertools;
 
+use super::answer::Answer;
+use super::change::{changes, first_change, has_changed};
 use super::line::{Candidate, Line};
+use super::subsets::Subsets;
 use super::test_search::{Progress, TestSearch};
-use super::trial::Answer;
-use crate::model::Verdict;
+use crate::model::{TakenBack, Verdict};
 
-/// When untestable subsets hide the culprit among at most this many members, each is tried alone.
+/// Among at most this many members, each is tried alone where the prefixes do not tell them apart.
 const MOST_TRIED_ALONE: usize = 12;
+/// The search gives up once so many separate groups each show the change, and the rest still does too.
+const MOST_GROUPS: usize = 5;
 
-/// All members below `prefix`, and some above it. A chain of these takes linear space.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Subset {
-    prefix: usize,
-    others: BTreeSet<usize>,
-}
-
-/// The subsets of `0..len` that a search has thought of, each under one candidate.
-pub struct Subsets {
-    len: usize,
-    known: RefCell<IndexSet<Subset>>,
-}
-
-impl Subsets {
-    pub fn new(len: usize) -> Self {
-        Self {
-            len,
-            known: RefCell::default(),
-        }
-    }
-
-    /// The empty set, which behaves as the old end does, and the whole set.
-    pub fn ends(&self) -> (Candidate, Candidate) {
-        (self.of([]), self.with_prefix(self.len, &BTreeSet::new()))
-    }
-
-    pub fn of(&self, members: impl IntoIterator<Item = usize>) -> Candidate {
-        self.with_prefix(0, &members.into_iter().collect())
-    }
-
-    fn with_prefix(&self, mut prefix: usize, members: &BTreeSet<usize>) -> Candidate {
-        while members.contains(&prefix) {
-            prefix += 1;
-        }
-        let others = members.range(prefix..).copied().collect();
-        Candidate(
-            self.known
-                .borrow_mut()
-                .insert_full(Subset { prefix, others })
-                .0,
-        )
-    }
-
-    pub fn members(&self, candidate: Candidate) -> Vec<usize> {
-        let subset = &self.known.borrow()[candidate.0];
-        (0..subset.prefix)
-            .chain(subset.others.iter().copied())
-            .collect()
-    }
-}
-
-/// A subset that makes the difference, or why none was found.
+/// The members that carry a change, or why none were found.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GuiltySubset {
     pub members: Vec<usize>,
-    /// Its bounds are the empty set and this subset. A range means that it may not be the smallest.
+    /// Its sides are two subsets that differ in just these members. A range means that fewer may be enough.
     pub answer: Answer,
+    /// Whether the members were seen to bring the change about, and not only to undo it when taken back.
+    pub is_sufficient: bool,
+    /// Whether the members are several groups, of which each brings the change about alone.
+    pub is_several: bool,
 }
 
-impl TestSearch<'_> {
-    /// Members that are likelier to be guilty should come first.
-    pub fn smallest_subset(&self, subsets: &Subsets) -> Progress<GuiltySubset> {
-        let (empty, whole) = subsets.ends();
-        let mut kept = BTreeSet::new();
-        let mut found = Answer {
-            confidence: Some(1.0),
-            ..Answer::new(Verdict::Culprit, empty, whole)
-        };
-        // The kept members fail together with all those below this one.
-        let mut limit = subsets.len;
-        while limit > 0 {
-            let chain: Vec<Candidate> = (0..=limit)
-                .map(|prefix| subsets.with_prefix(prefix, &kept))
-                .collect();
-            let step = self.changes(&Line::chain(chain.clone()))?.remove(0);
-            if !step.verdict.blames() {
-                return Continue(GuiltySubset {
-                    members: Vec::new(),
-                    answer: step,
-                });
-            }
-            found.confidence = found
-                .confidence
-                .zip(step.confidence)
-                .map(|(earlier, own)| earlier * own);
-            let suspects: Vec<usize> = chain[1..]
-                .iter()
-                .positions(|prefix| step.suspects.contains(prefix))
-                .collect();
-            if let Some(member) = self.sufficient_member(subsets, &kept, &suspects, step.after)? {
-                kept.insert(member);
-                break;
-            }
-            if suspects.len() > 1 {
-                found.verdict = Verdict::Range;
-            }
-            limit = suspects[0];
-            kept.extend(suspects);
-            if self.has_changed(empty, subsets.of(kept.clone()), step.after)? == Some(true) {
-                break;
-            }
+impl GuiltySubset {
+    fn sufficient(members: Vec<usize>, answer: Answer) -> Self {
+        Self {
+            members,
+            answer,
+            is_sufficient: true,
+            is_several: false,
         }
-        found.after = subsets.of(kept.clone());
-        Continue(GuiltySubset {
-            members: kept.into_iter().collect(),
-            answer: found,
-        })
     }
+}
 
-    /// A suspect that, with the kept members alone, behaves as `changed` does.
-    fn sufficient_member(
-        &self,
-        subsets: &Subsets,
-        kept: &BTreeSet<usize>,
-        suspects: &[usize],
-        changed: Candidate,
-    ) -> Progress<Option<usize>> {
-        if suspects.len() <= MOST_TRIED_ALONE {
-            for &member in suspects {
-                let tried = subsets.of(kept.iter().copied().chain([member]));
-                if self.has_changed(subsets.ends().0, tried, changed)? == Some(true) {
-                    return Continue(Some(member));
+/// The members that carry the change. The first `likely` of them are tried alone before anything else.
+pub fn guilty_subset(
+    search: &TestSearch,
+    subsets: &Subsets,
+    likely: usize,
+) -> Progress<GuiltySubset> {
+    let all = subsets.all();
+    for &member in all.iter().take(likely) {
+        match shows_change(search, subsets, subsets.of([member]))? {
+            Some(true) => {
+                let answer = step_to(search, subsets.ends().0, subsets.of([member]))?;
+                return taken_back(
+                    search,
+                    subsets,
+                    GuiltySubset::sufficient(vec![member], answer),
+                );
+            }
+            Some(false) => {}
+            // Often only the other direction can be tested, since old parts work on new ones.
+            None => {
+                if let Some(found) = curing_member(search, subsets, &[member])? {
+                    return Continue(found);
                 }
             }
         }
-        Continue(None)
     }
+    let found = smallest_subset(search, subsets, &all)?;
+    if found.answer.verdict != Verdict::Culprit {
+        let suspects = if found.members.is_empty() {
+            &all
+        } else {
+            &found.members
+        };
+        if let Some(found) = curing_member(search, subsets, suspects)? {
+            return Continue(found);
+        }
+    }
+    taken_back(search, subsets, found)
+}
+
+/// Whether a subset behaves as the whole set does, and unlike the empty one.
+fn shows_change(
+    search: &TestSearch,
+    subsets: &Subsets,
+    subset: Candidate,
+) -> Progress<Option<bool>> {
+    let (empty, whole) = subsets.ends();
+    has_changed(search, empty, subset, whole)
+}
+
+fn step_to(search: &TestSearch, before: Candidate, after: Candidate) -> Progress<Answer> {
+    first_change(search, &Line::chain(vec![before, after]))
+}
+
+/// Tests members that bring the change about by taking them back, and goes on if the change stays.
+fn taken_back(
+    search: &TestSearch,
+    subsets: &Subsets,
+    mut found: GuiltySubset,
+) -> Progress<GuiltySubset> {
+    if !found.answer.verdict.blames() || !search.policy.takes_back {
+        return Continue(found);
+    }
+    let rest = subsets.without(&found.members);
+    match shows_change(search, subsets, rest)? {
+        Some(true) => return among_groups(search, subsets, found),
+        Some(false) => {
+            found.answer.taken_back = Some(TakenBack::Cures);
+            found.answer = found.answer.resting_on(rest, false);
+        }
+        None => found.answer.taken_back = Some(TakenBack::Untestable),
+    }
+    Continue(found)
+}
+
+/// Finds every group that shows the change alone, and then the fewest of them whose taking back undoes it.
+fn among_groups(
+    search: &TestSearch,
+    subsets: &Subsets,
+    first: GuiltySubset,
+) -> Progress<GuiltySubset> {
+    let mut groups = vec![first];
+    let members_of = |groups: &[&GuiltySubset]| {
+        groups
+            .iter()
+            .flat_map(|group| group.members.clone())
+            .sorted()
+            .collect_vec()
+    };
+    while groups.len() < MOST_GROUPS {
+        let known = members_of(&groups.iter().collect_vec());
+        if shows_change(search, subsets, subsets.without(&known))? != Some(true) {
+            break;
+        }
+        let next = smallest_subset(search, subsets, &subsets.members(subsets.without(&known)))?;
+        if !next.answer.verdict.blames() {
+            break;
+        }
+        groups.push(next);
+    }
+    for chosen in groups.iter().powerset().skip(1) {
+        if let Some(mut found) = curing(search, subsets, members_of(&chosen))? {
+            found.is_sufficient = true;
+            found.is_several = chosen.len() > 1;
+            if chosen
+                .iter()
+                .any(|group| group.answer.verdict == Verdict::Range)
+            {
+                found.answer.verdict = Verdict::Range;
+            }
+            return Continue(found);
+        }
+    }
+    let (empty, whole) = subsets.ends();
+    let unknown =
+        GuiltySubset::sufficient(Vec::new(), Answer::new(Verdict::Inconclusive, empty, whole));
+    Continue(curing_member(search, subsets, &subsets.all())?.unwrap_or(unknown))
+}
+
+/// The first of some members that undoes the change when it alone is taken back.
+fn curing_member(
+    search: &TestSearch,
+    subsets: &Subsets,
+    members: &[usize],
+) -> Progress<Option<GuiltySubset>> {
+    for &member in members.iter().take(MOST_TRIED_ALONE) {
+        if let Some(found) = curing(search, subsets, vec![member])? {
+            return Continue(Some(found));
+        }
+    }
+    Continue(None)
+}
+
+/// Blames some members if taking them back from the whole set undoes the change.
+fn curing(
+    search: &TestSearch,
+    subsets: &Subsets,
+    members: Vec<usize>,
+) -> Progress<Option<GuiltySubset>> {
+    let rest = subsets.without(&members);
+    if shows_change(search, subsets, rest)? != Some(false) {
+        return Continue(None);
+    }
+    let mut answer = step_to(search, rest, subsets.ends().1)?;
+    answer.taken_back = Some(TakenBack::Cures);
+    let found = GuiltySubset {
+        members,
+        answer,
+        is_sufficient: false,
+        is_several: false,
+    };
+    Continue(found.answer.verdict.blames().then_some(found))
+}
+
+/// A smallest subset of `among` that shows the change. Members that are likelier to be guilty come first.
+pub fn smallest_subset(
+    search: &TestSearch,
+    subsets: &Subsets,
+    among: &[usize],
+) -> Progress<GuiltySubset> {
+    let (empty, whole) = subsets.ends();
+    let mut kept = BTreeSet::new();
+    let mut found = Answer {
+        confidence: Some(1.0),
+        ..Answer::new(Verdict::Culprit, empty, whole)
+    };
+    // The kept members show the change together with so many of the first ones.
+    let mut limit = among.len();
+    while limit > 0 {
+        let chain = (0..=limit)
+            .map(|count| subsets.first_of(among, count, &kept))
+            .collect_vec();
+        let step = changes(search, &Line::chain(chain.clone()))?.remove(0);
+        if !step.verdict.blames() {
+            return Continue(GuiltySubset::sufficient(Vec::new(), step));
+        }
+        found.confidence = found
+            .confidence
+            .zip(step.confidence)
+            .map(|(earlier, latest)| earlier * latest);
+        let positions = chain[1..]
+            .iter()
+            .positions(|prefix| step.suspects.contains(prefix))
+            .collect_vec();
+        let suspects = positions
+            .iter()
+            .map(|&position| among[position])
+            .collect_vec();
+        if let Some(member) = sufficient_member(search, subsets, &kept, &suspects, step.after)? {
+            kept.insert(member);
+            break;
+        }
+        if suspects.len() > 1 {
+            found.verdict = Verdict::Range;
+        }
+        limit = positions[0];
+        kept.extend(suspects);
+        if has_changed(search, empty, subsets.of(kept.clone()), step.after)? == Some(true) {
+            break;
+        }
+    }
+    found.after = subsets.of(kept.clone());
+    found.suspects = vec![found.after];
+    Continue(GuiltySubset::sufficient(kept.into_iter().collect(), found))
+}
+
+/// A suspect that, with the kept members alone, behaves as `changed` does.
+fn sufficient_member(
+    search: &TestSearch,
+    subsets: &Subsets,
+    kept: &BTreeSet<usize>,
+    suspects: &[usize],
+    changed: Candidate,
+) -> Progress<Option<usize>> {
+    if suspects.len() > MOST_TRIED_ALONE {
+        return Continue(None);
+    }
+    for &member in suspects {
+        let tried = subsets.of(kept.iter().copied().chain([member]));
+        if has_changed(search, subsets.ends().0, tried, changed)? == Some(true) {
+            return Continue(Some(member));
+        }
+    }
+    Continue(None)
 }

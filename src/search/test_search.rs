@@ -1,16 +1,18 @@
-//! One test's search, over the trials that were made of it. The other files of this module add the
-//! searches for a failure, a metric's step and a subset, and the confirmation of an answer.
+//! One test's search, over the trials that were made of it.
 //!
-//! Every function starts again from the trials, and breaks off with a [`ProbePlan`] as soon as it
+//! Every function over it starts again from the trials, and breaks off with a [`ProbePlan`] as soon as it
 //! lacks one. So there is no state to save, and resuming is reloading trials.
 
 use std::ops::ControlFlow::{self, Break, Continue};
 
+use super::answer::{Answer, Note};
+use super::conclusion::{Conclusion, Doubt};
+use super::evidence::{Observation, Seen};
 use super::line::{Candidate, Line};
-use super::trial::{Answer, Note, Trial, Trials};
-use super::{
-    Conclusion, Costs, Demand, Doubt, Observation, Policy, Probe, ProbePlan, Search, Seen, Step,
-};
+use super::policy::{Costs, Policy};
+use super::probe::{Demand, Probe, ProbePlan};
+use super::step::{Search, Step};
+use super::trial::{Trial, Trials, Trust};
 use crate::model::{Threshold, Verdict};
 
 /// What change is looked for.
@@ -36,11 +38,6 @@ pub trait Oracle {
     /// Whether this bisection has built it from nothing.
     fn is_built_clean(&self, candidate: Candidate) -> bool {
         self.is_built(candidate)
-    }
-
-    /// The later candidates that appear to take back what this one changed, oldest first.
-    fn reverts_of(&self, _candidate: Candidate) -> Vec<Candidate> {
-        Vec::new()
     }
 }
 
@@ -69,30 +66,12 @@ impl TestSearch<'_> {
         self.trials.get(&candidate).map_or(&[], Vec::as_slice)
     }
 
-    /// Every change on the line. Never empty: an answer that blames nothing says why.
-    pub fn changes(&self, line: &Line) -> Progress<Vec<Answer>> {
-        match self.target {
-            Target::Metric { .. } => self.steps(line),
-            _ => Continue(vec![self.failure_change(line)?]),
-        }
-    }
-
-    /// Whether `middle` behaves like `after` and unlike `before`. `None` if that cannot be told.
-    pub fn has_changed(
-        &self,
-        before: Candidate,
-        middle: Candidate,
-        after: Candidate,
-    ) -> Progress<Option<bool>> {
-        if middle == before || middle == after {
-            return Continue(Some(middle == after));
-        }
-        let line = Line::chain(vec![before, middle, after]);
-        let answer = match self.target {
-            Target::Metric { .. } => self.steps(&line)?.remove(0),
-            _ => self.search_failure(&line, None)?,
-        };
-        Continue((answer.verdict == Verdict::Culprit).then(|| answer.suspects == [middle]))
+    /// Whether any trial is one that this bisection did not make in a clean build of its own.
+    pub fn has_reused_trials(&self) -> bool {
+        self.trials
+            .values()
+            .flatten()
+            .any(|trial| trial.trust == Trust::Reused)
     }
 
     /// One search of the line, over what `observe` makes of each candidate's trials.

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::model::{Axis, Failure, Kind, Outcome, Verdict};
+use crate::model::{Failure, Kind, Outcome, Verdict};
 
 /// A random graph in which every node leads to the last.
 fn graph(rng: &mut fastrand::Rng, len: usize) -> Graph {
@@ -254,7 +254,7 @@ fn search_subsets(
     let subsets = Subsets::new(len);
     let (found, trials) = answer_probes(
         subsets.ends(),
-        |search| search.smallest_subset(&subsets),
+        |search| smallest_subset(search, &subsets, &subsets.all()),
         |candidate| outcome(&subsets.members(candidate)),
     );
     (found.members, found.answer.verdict, trials.len() - 2)
@@ -296,104 +296,4 @@ fn members_that_cannot_be_parted_are_a_range() {
     };
     let (members, verdict, _) = search_subsets(10, outcome);
     assert_eq!((members, verdict), (vec![4, 5], Verdict::Range));
-}
-
-/// The answer for a history whose newer half is searched first, and the commits that were built for it.
-fn search_halves(graph: Graph, mut outcome: impl FnMut(usize) -> Outcome) -> (Answer, Vec<usize>) {
-    let candidates = (0..graph.len()).map(Candidate).collect();
-    let line = Line::new(graph, candidates);
-    let ends = (line.old_end(), line.new_end());
-    let route = Route {
-        axis: Axis::Commit,
-        named_old: ends.0,
-        coarse: line.first_parents(),
-        line,
-    };
-    let (mut answers, trials) = answer_probes(
-        ends,
-        |search| search.newer_half_first(&route),
-        |candidate| outcome(candidate.0),
-    );
-    (
-        answers.remove(0),
-        trials.keys().map(|candidate| candidate.0).collect(),
-    )
-}
-
-#[test]
-fn the_good_end_is_built_only_for_a_culprit_in_the_older_half() {
-    for culprit in 1..=32 {
-        let (answer, built) = search_halves(Graph::chain(33), |commit| fails_if(commit >= culprit));
-        assert_eq!(
-            (answer.verdict, answer.after),
-            (Verdict::Culprit, Candidate(culprit))
-        );
-        let is_in_newer_half = culprit > 16;
-        assert_eq!(
-            built.contains(&0),
-            !is_in_newer_half,
-            "{culprit}: {built:?}"
-        );
-        assert_eq!(
-            built.len(),
-            if is_in_newer_half { 6 } else { 7 },
-            "{culprit}: {built:?}"
-        );
-        assert_eq!(
-            answer.notes == [Note::GoodEndUntested(Candidate(16))],
-            is_in_newer_half
-        );
-    }
-}
-
-#[test]
-fn the_good_end_is_tested_wherever_the_middle_cannot_stand_in_for_it() {
-    let (answer, built) = search_halves(Graph::chain(33), |_| Outcome::Fail);
-    assert_eq!(
-        (answer.verdict, built),
-        (Verdict::NoChange, vec![0, 16, 32])
-    );
-
-    let (answer, built) = search_halves(Graph::chain(33), |_| Outcome::Pass);
-    assert_eq!(
-        (answer.verdict, answer.before, built),
-        (Verdict::NotReproduced, Candidate(0), vec![32])
-    );
-
-    let skips_middle = |commit| {
-        if commit == 16 {
-            Outcome::Skip
-        } else {
-            fails_if(commit >= 25)
-        }
-    };
-    let (answer, built) = search_halves(Graph::chain(33), skips_middle);
-    assert_eq!((answer.suspects, built[0]), (vec![Candidate(25)], 0));
-}
-
-#[test]
-fn a_middle_that_passes_by_luck_does_not_get_the_newer_half_blamed() {
-    for seed in 0..40 {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let (answer, _) = search_halves(Graph::chain(33), |commit| {
-            fails_if(commit >= 5 && rng.f64() < 0.3)
-        });
-        assert_eq!(answer.suspects, [Candidate(5)], "seed {seed}");
-    }
-}
-
-#[test]
-fn a_branch_that_began_in_the_older_half_is_searched_whole() {
-    for seed in 0..150 {
-        let mut rng = fastrand::Rng::with_seed(seed);
-        let history = graph(&mut rng, 30);
-        let culprit = rng.usize(1..30);
-        let (answer, _) = search_halves(history.clone(), |commit| {
-            fails_if(history.ancestors(commit)[culprit])
-        });
-        assert!(
-            answer.suspects.contains(&Candidate(culprit)),
-            "seed {seed}: {culprit}, {answer:?}"
-        );
-    }
 }

@@ -234,6 +234,19 @@ impl Signatures {
         }
     }
 
+    /// Whether any of the errors in a build's log has this signature. A compiler goes on after its first.
+    pub fn has_build_error(&self, log: &str, signature: &str) -> bool {
+        let has_signature = |text: &str| {
+            let (_, failure) = self.of_build(Ending::Exit(1), text);
+            failure.is_some_and(|failure| is_alike(signature, &failure.signature))
+        };
+        has_signature(log)
+            || log
+                .lines()
+                .filter(|line| line.contains("error"))
+                .any(has_signature)
+    }
+
     /// Judges a build. One that was killed is an error, since it says nothing of the source.
     pub fn of_build(&self, ending: Ending, log: &str) -> Judged {
         let killed = |why: String| (Outcome::Error, Some(Failure::new(Kind::Machine, why)));

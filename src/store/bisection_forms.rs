@@ -1,14 +1,12 @@
 //! A bisection as it is written in the database and in exports.
 
-use std::collections::BTreeMap;
-
 use camino::Utf8PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    BareCommand, Bisection, Descent, Ends, Execution, Executor, Finding, Goal, Marked, Request,
-    Rigor, Selection, SlurmSettings, State, Step, SuiteSource, Threshold,
+    BareCommand, Bisection, Descent, Doubts, Ends, Execution, Executor, Finding, Goal, Marked,
+    Phase, Request, Rigor, Selection, SlurmSettings, State, Step, SuiteSource, Threshold,
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -188,10 +186,11 @@ pub struct StoredBisection {
     notes: Vec<String>,
     #[serde(default)]
     stage: Option<Step>,
+    /// Whether the findings stand while the bisection goes on below them. A `stage` says so too.
     #[serde(default)]
-    distrusted: BTreeMap<String, i64>,
-    /// Format 1 did not write this.
-    inherited: Option<bool>,
+    located: bool,
+    #[serde(flatten)]
+    doubts: Doubts,
 }
 
 impl From<Bisection> for StoredBisection {
@@ -212,22 +211,21 @@ impl From<Bisection> for StoredBisection {
             seconds_left: bisection.seconds_left,
             findings: bisection.findings,
             notes: bisection.notes,
-            stage: bisection.stage,
-            distrusted: bisection.distrusted,
+            stage: bisection.phase.step(),
+            located: bisection.phase != Phase::Locating,
+            doubts: bisection.doubts,
             request: bisection.request.into(),
-            inherited: Some(bisection.inherited),
         }
     }
 }
 
 impl From<StoredBisection> for Bisection {
     fn from(stored: StoredBisection) -> Self {
-        let inherited = stored.inherited.unwrap_or(true);
-        let mut request = Request::from(stored.request);
-        if inherited {
-            // It began before there was an emulator, and must not change platform half way.
-            request.execution.emulate = Some(false);
-        }
+        let phase = match stored.stage {
+            Some(step) => Phase::Explaining(step),
+            None if stored.located => Phase::Located,
+            None => Phase::Locating,
+        };
         Self {
             id: 0,
             uid: stored.uid,
@@ -245,10 +243,9 @@ impl From<StoredBisection> for Bisection {
             seconds_left: stored.seconds_left,
             findings: stored.findings,
             notes: stored.notes,
-            stage: stored.stage,
-            distrusted: stored.distrusted,
-            request,
-            inherited,
+            phase,
+            doubts: stored.doubts,
+            request: stored.request.into(),
         }
     }
 }

@@ -9,8 +9,8 @@ use super::repo::Repo;
 use crate::model::text::short;
 use crate::model::{Error, Result};
 
-/// With more later commits taken back too, little would be left to say of the first.
-const MOST_REWRITERS: usize = 8;
+/// Each rewriter costs a build, so they are sought in no more of a commit's files than this.
+const MOST_FILES: usize = 4;
 
 pub enum Reversal {
     /// The id of a child of the end, which lacks the changes.
@@ -92,61 +92,34 @@ fn revert_in(
     Ok(Reversal::Applies(id.to_string()))
 }
 
-/// The later commits that rewrote a commit's lines, oldest first. Together with them, it can be reverted
-/// at `end`. The list is empty if it can be reverted alone, and `None` if no few commits will do.
-pub fn rewriters_of(repo: &Repo, end: &str, commit: &str) -> Result<Option<Vec<String>>> {
-    let mut all = vec![commit.to_string()];
-    while let Reversal::Conflicts { commit, files } = revert(repo, end, &all)? {
-        if all.len() > MOST_REWRITERS {
-            return Ok(None);
-        }
-        let range = format!("{commit}..{end}");
-        let mut arguments = vec![
+/// For each file in which a commit cannot be reverted at `end`, the first later commit that is in the way.
+pub fn rewriters_of(repo: &Repo, end: &str, commit: &str) -> Result<Vec<String>> {
+    let conflicts_at = |later: &str| match revert(repo, later, &[commit.to_string()])? {
+        Reversal::Conflicts { files, .. } => Result::Ok(files),
+        Reversal::Applies(_) => Ok(Vec::new()),
+    };
+    let range = format!("{commit}..{end}");
+    let mut rewriters = Vec::new();
+    for file in conflicts_at(end)?.iter().take(MOST_FILES) {
+        let listing = repo.git(&[
             "--literal-pathspecs",
             "rev-list",
             "--reverse",
             "--topo-order",
             &range,
             "--",
-        ];
-        arguments.extend(files.iter().map(String::as_str));
-        let listing = repo.git(&arguments)?;
+            file,
+        ])?;
         let later = listing
             .lines()
-            .filter(|later| !all.iter().any(|known| known == later));
-        match first_in_the_way(repo, &all, later)? {
-            Some(rewriter) => all.push(rewriter),
-            None => return Ok(None),
-        }
+            .filter(|later| repo.contains(later, commit))
+            .collect_vec();
+        let is_clear = |later: &&str| conflicts_at(later).is_ok_and(|files| !files.contains(file));
+        rewriters.extend(
+            later
+                .get(later.partition_point(is_clear))
+                .map(ToString::to_string),
+        );
     }
-    let rewriters = all.split_off(1);
-    let ancestors_among_them = |commit: &String| {
-        rewriters
-            .iter()
-            .filter(|other| repo.contains(commit, other))
-            .count()
-    };
-    Ok(Some(
-        rewriters
-            .iter()
-            .cloned()
-            .sorted_by_cached_key(ancestors_among_them)
-            .collect(),
-    ))
-}
-
-/// The first of some later commits at which the commits before it can no longer be reverted.
-fn first_in_the_way<'a>(
-    repo: &Repo,
-    reverted: &[String],
-    later: impl Iterator<Item = &'a str>,
-) -> Result<Option<String>> {
-    for candidate in later {
-        let mut earlier = reverted.to_vec();
-        earlier.retain(|commit| repo.contains(candidate, commit));
-        if let Reversal::Conflicts { .. } = revert(repo, candidate, &earlier)? {
-            return Ok(Some(candidate.to_string()));
-        }
-    }
-    Ok(None)
+    Ok(rewriters.into_iter().unique().collect())
 }

@@ -109,6 +109,7 @@ fn a_module_imports_only_from_the_layers_below_it() {
         "query import",
         "engine",
         "bisect",
+        "why",
         "reproducer nightly",
         "report",
         "cli",

@@ -1,6 +1,7 @@
 use clap::{Args, ValueEnum};
 
 use super::resume::{Limits, chosen, go_on, reopen};
+use crate::bisect::manual;
 use crate::cli::{App, Exit};
 use crate::model::{self, Result};
 
@@ -13,7 +14,7 @@ Examples:
   gpubisect mark undo             Withdraw the last mark")]
 pub struct Mark {
     verdict: Verdict,
-    /// An install or a commit [default: the one that is waiting]
+    /// An install, a commit, or NAME=VALUE [default: the one that is waiting]
     candidate: Option<String>,
     /// [default: this suite's latest]
     #[arg(long, value_name = "ID")]
@@ -37,9 +38,9 @@ impl Mark {
             Verdict::Undo => None,
         };
         let events = app.events();
-        let (home, mut bisector) =
+        let (home, mut session) =
             reopen(app, chosen(app, &app.store()?, self.bisection)?, &events)?;
-        bisector.mark(mark, self.candidate.as_deref())?;
-        go_on(app, &home, bisector, &Limits::default(), false)
+        manual::mark(&mut session, mark, self.candidate.as_deref())?;
+        go_on(app, &home, session, &Limits::default(), false)
     }
 }

@@ -3,11 +3,12 @@ use clap::Args;
 
 use super::resume::{chosen, reopen};
 use super::why::blamed_tests;
+use super::why::workbench;
 use crate::cli::{App, flags};
 use crate::model::{Bisection, Error, Result};
 use crate::report::json::Document;
 use crate::report::text;
-use crate::reproducer::{Workbench, claim_reduction};
+use crate::reproducer::claim_reduction;
 use crate::suite::seconds;
 
 /// Shrink the guilty source while it still tells the good release from the bad
@@ -52,12 +53,12 @@ impl Reduce {
         let record = chosen(app, &app.store()?, self.bisection)?;
         let test = one_test(&record, self.test.as_slice())?;
         let events = app.events();
-        let (home, mut bisector) = reopen(app, record, &events)?;
+        let (home, mut session) = reopen(app, record, &events)?;
         let output = self
             .output
             .map(|folder| claim_reduction(&folder, &home.work));
         let output = output.transpose()?;
-        let workbench = Workbench::open(&mut bisector, test.as_deref())?;
+        let workbench = workbench(&mut session, test.as_deref())?;
         let jobs = self.jobs.map(|jobs| jobs as usize);
         let reduction = workbench.reduce(output, self.max_time, jobs)?;
         app.print(

@@ -2,6 +2,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use clap::{Args, ValueEnum};
 
 use super::resume;
+use super::why::workbench;
 use crate::cli::flags::Filters;
 use crate::cli::output::Out;
 use crate::cli::{App, site};
@@ -9,7 +10,7 @@ use crate::model::{Attempt, Bisection, Error, Result};
 use crate::query;
 use crate::report::json::Document;
 use crate::report::{ci, issue, markdown, text};
-use crate::reproducer::{Workbench, claim_bundle};
+use crate::reproducer::claim_bundle;
 use crate::store::{Filter, Logs, Store};
 
 /// A Markdown report shows the logs of this many different failures.
@@ -107,8 +108,8 @@ impl Report {
         let record = resume::chosen(app, &app.store()?, self.bisection)?;
         let test = super::reduce::one_test(&record, &self.tests)?;
         let events = app.events();
-        let (_, mut bisector) = resume::reopen(app, record, &events)?;
-        let bundle = Workbench::open(&mut bisector, test.as_deref())?.bundle(&output, issue)?;
+        let (_, mut session) = resume::reopen(app, record, &events)?;
+        let bundle = workbench(&mut session, test.as_deref())?.bundle(&output, issue)?;
         app.print(
             || Document::Bundled {
                 bundle: folder,

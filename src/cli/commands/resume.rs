@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 
-use crate::bisect::{Bisector, Budget};
+use crate::bisect::{Budget, Session};
 use crate::cli::{App, Exit, detach, flags};
 use crate::model::{Bisection, Events, Result, State, SuiteSource, Verdict};
 use crate::os::files::current_folder;
@@ -13,6 +13,7 @@ use crate::report::json::{self, Document};
 use crate::report::text;
 use crate::store::Store;
 use crate::suite::seconds;
+use crate::why;
 
 /// Continue a bisection that was interrupted or ran out of budget
 #[derive(Args)]
@@ -54,11 +55,7 @@ pub fn chosen(app: &App, store: &Store, id: Option<i64>) -> Result<Bisection> {
 }
 
 /// Opens a stored bisection, in the work folder that it began in unless another is named.
-pub fn reopen<'a>(
-    app: &App,
-    record: Bisection,
-    events: Events<'a>,
-) -> Result<(Home, Bisector<'a>)> {
+pub fn reopen<'a>(app: &App, record: Bisection, events: Events<'a>) -> Result<(Home, Session<'a>)> {
     let home = Home::find(
         app.global.db.as_deref(),
         app.global
@@ -73,8 +70,8 @@ pub fn reopen<'a>(
         record.request.arch.as_deref(),
         events,
     )?;
-    let bisector = Bisector::open(record, &home, project, installs, false, events)?;
-    Ok((home, bisector))
+    let session = Session::open(record, &home, project, installs, events)?;
+    Ok((home, session))
 }
 
 pub fn conclude(app: &App, bisection: &Bisection) -> Result<Exit> {
@@ -82,11 +79,8 @@ pub fn conclude(app: &App, bisection: &Bisection) -> Result<Exit> {
         || Document::Bisection(json::BisectionJson::of(bisection, None)),
         || text::bisection(bisection, false),
     )?;
-    let blames = !bisection.findings.is_empty()
-        && bisection
-            .findings
-            .iter()
-            .all(|finding| finding.verdict.blames());
+    let blames =
+        !bisection.findings.is_empty() && bisection.findings.iter().all(|finding| finding.blames());
     Ok(if blames || bisection.state == State::Waiting {
         Exit::Success
     } else {
@@ -97,13 +91,13 @@ pub fn conclude(app: &App, bisection: &Bisection) -> Result<Exit> {
 pub fn go_on(
     app: &App,
     home: &Home,
-    bisector: Bisector,
+    session: Session,
     limits: &Limits,
     detach: bool,
 ) -> Result<Exit> {
     if detach {
-        let id = bisector.record.id;
-        drop(bisector);
+        let id = session.record().id;
+        drop(session);
         let limits = [
             limits.max_builds.map(|most| format!("--max-builds={most}")),
             limits.max_time.map(|time| format!("--max-time={time}")),
@@ -123,10 +117,13 @@ pub fn go_on(
         .map(|time| Instant::now() + Duration::from_secs_f64(time));
     conclude(
         app,
-        &bisector.pursue(Budget {
-            builds: limits.max_builds,
-            deadline,
-        })?,
+        &why::pursue(
+            session,
+            Budget {
+                builds: limits.max_builds,
+                deadline,
+            },
+        )?,
     )
 }
 
@@ -137,14 +134,14 @@ impl Resume {
             && record
                 .findings
                 .iter()
-                .all(|finding| finding.verdict != Verdict::Inconclusive);
+                .all(|finding| finding.verdict() != Verdict::Inconclusive);
         if is_settled {
             return conclude(app, &record);
         }
         let execution = &mut record.request.execution;
         execution.jobs = self.jobs.map(|jobs| jobs as usize).or(execution.jobs);
         let events = app.events();
-        let (home, bisector) = reopen(app, record, &events)?;
-        go_on(app, &home, bisector, &self.limits, self.detach)
+        let (home, session) = reopen(app, record, &events)?;
+        go_on(app, &home, session, &self.limits, self.detach)
     }
 }

@@ -3,21 +3,22 @@ use clap::Args;
 
 use super::resume::{self, Limits};
 use super::why::Permissions;
-use crate::bisect::{self, Bisector, ends};
+use crate::bisect::{self, Session, ends};
 use crate::cli::flags::{self, Tests, Where};
 use crate::cli::{App, Exit};
 use crate::model::text::shell_line;
 use crate::model::{
-    BareCommand, Ends, Error, Goal, Request, Result, Rigor, SuiteSource, Threshold,
+    AxisSetting, BareCommand, Ends, Error, Goal, Request, Result, Rigor, SuiteSource, Threshold,
 };
 use crate::os::files::{current_folder, resolved};
 use crate::project::{Project, nearest};
 use crate::suite::{seconds, valid_pattern};
 
-/// Bisect across ROCm installs or commits, unattended
+/// Bisect across ROCm installs, commits or the suite's own axes, unattended
 ///
 /// With no test named, it hunts every test that regressed between the ends. An end is an install
-/// (5.3 is the newest 5.3.x), a nightly's date or a git revision; write rocm:5.7 or git:5.7 where both match.
+/// (5.3 is the newest 5.3.x), a nightly's date, a git revision, or NAME=VALUE of one of the suite's
+/// axes; write rocm:5.7 or git:5.7 where both an install and a revision match.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -25,10 +26,11 @@ Examples:
   gpubisect start --good v1.0 --bad HEAD test_react
   gpubisect start --good 5.3 --bad latest --build make -- ./app input
   gpubisect start --good 5.3 --good v1.0 --bad 5.7 --bad HEAD
+  gpubisect start --good block=32 --bad block=1024
   gpubisect start --good 5.2 --bad 5.7 --metric vgprs")]
 #[command(mut_args = only_usual_in_short_help)]
 pub struct Start {
-    /// Where it works. Give an install and a commit, in two flags, if both changed
+    /// Where it works. Give the flag once for each axis that changed
     #[arg(long, required = true, value_name = "END")]
     good: Vec<String>,
     /// Where it fails
@@ -45,6 +47,9 @@ pub struct Start {
     /// The commit to hold still while installs vary [default: the working tree]
     #[arg(long, value_name = "REV")]
     commit: Option<String>,
+    /// One of the suite's axes, to hold still at a value [default: its last value]
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    settings: Vec<AxisSetting>,
     /// [default: the GPU's]
     #[arg(long, value_parser = flags::arch)]
     arch: Option<String>,
@@ -101,7 +106,7 @@ pub struct Start {
     /// Ignore stored results
     #[arg(long, help_heading = "How hard to look")]
     fresh: bool,
-    /// Let stored results and cached builds convict, without confirming them
+    /// Give the first answer, without building it again or taking it back
     #[arg(long, conflicts_with = "rebuild", help_heading = "How hard to look")]
     trust_stored: bool,
     /// Ignore stored results and cached builds
@@ -243,6 +248,7 @@ impl Start {
                 tries: self.tries,
                 deterministic: self.deterministic,
                 fresh: self.fresh || self.rebuild,
+                rebuild: self.rebuild,
                 trust_stored: self.trust_stored,
             },
             isolate: self.isolate,
@@ -278,11 +284,12 @@ impl Start {
             bad: &self.bad,
             rocm: self.rocm.as_deref(),
             commit: self.commit.as_deref(),
+            settings: &self.settings,
             submodule: self.submodule.as_deref(),
         };
         ends::resolve(&mut request, &words, &project, &installs, &events)?;
         let record = bisect::begin(request, &project.suite.name);
-        let bisector = Bisector::open(record, &home, project, installs, self.rebuild, &events)?;
-        resume::go_on(app, &home, bisector, &self.limits, self.place.detach)
+        let session = Session::open(record, &home, project, installs, &events)?;
+        resume::go_on(app, &home, session, &self.limits, self.place.detach)
     }
 }

@@ -1,9 +1,12 @@
 use clap::Args;
 
 use super::resume::{Limits, chosen, go_on, reopen};
+use crate::bisect::Session;
 use crate::cli::{App, Exit};
 use crate::model::{Bisection, Descent, Error, Result};
+use crate::reproducer::Workbench;
 use crate::suite::meant;
+use crate::why::{ask_why, guilty_build, origin};
 
 /// Go on from a bisection's findings to their causes
 ///
@@ -53,10 +56,7 @@ impl Permissions {
 
 /// The tests that some words mean, among those that a bisection blames something for.
 pub fn blamed_tests(bisection: &Bisection, words: &[String]) -> Result<Vec<String>> {
-    let findings = bisection
-        .findings
-        .iter()
-        .filter(|finding| finding.verdict.blames());
+    let findings = bisection.findings.iter().filter(|finding| finding.blames());
     let names: Vec<&str> = findings
         .flat_map(|finding| &finding.tests)
         .map(String::as_str)
@@ -75,6 +75,13 @@ pub fn blamed_tests(bisection: &Bisection, words: &[String]) -> Result<Vec<Strin
     Ok(found.concat().into_iter().map(String::from).collect())
 }
 
+/// The reproducer of a test's finding, or else of the first finding that blames a release.
+pub fn workbench<'a>(session: &mut Session<'a>, test: Option<&str>) -> Result<Workbench<'a>> {
+    Workbench::open(origin(session, test)?, |origin| {
+        guilty_build(session, origin)
+    })
+}
+
 impl Why {
     pub fn run(self, app: &App) -> Result<Exit> {
         let record = chosen(app, &app.store()?, self.bisection)?;
@@ -88,8 +95,8 @@ impl Why {
             .permissions
             .descent(blamed_tests(&record, &self.tests)?);
         let events = app.events();
-        let (home, mut bisector) = reopen(app, record, &events)?;
-        bisector.ask_why(descent)?;
-        go_on(app, &home, bisector, &self.limits, self.detach)
+        let (home, mut session) = reopen(app, record, &events)?;
+        ask_why(&mut session, descent)?;
+        go_on(app, &home, session, &self.limits, self.detach)
     }
 }

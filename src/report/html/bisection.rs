@@ -6,11 +6,12 @@ use maud::{Markup, html};
 use super::parts::{log, table, test_links};
 use super::{page, plots};
 use crate::model::text::{count, number, short};
-use crate::model::{Attempt, Axis, Bisection, Finding, Platform};
+use crate::model::{Attempt, Bisection, Finding, Platform, ProbeRow};
+use crate::report::remarks;
 use crate::report::{causes, command_line, one_line, plain_log, story};
 
 /// What was asked for, as names and values.
-fn settings(bisection: &Bisection) -> Vec<(&'static str, String)> {
+fn settings(bisection: &Bisection) -> Vec<(String, String)> {
     let request = &bisection.request;
     let ends = |all: &[String]| {
         all.first()
@@ -20,10 +21,12 @@ fn settings(bisection: &Bisection) -> Vec<(&'static str, String)> {
             .dedup()
             .join(" to ")
     };
-    let all = [
+    let axes = request
+        .ends
+        .by_axis()
+        .map(|(axis, values)| (axis.heading().to_string(), ends(values)));
+    let others = [
         ("Suite", bisection.suite.clone()),
-        ("ROCm", ends(&request.ends.installs)),
-        ("Commits", ends(&request.ends.commits)),
         ("Arch", request.arch.clone().unwrap_or_default()),
         ("Variant", request.variant.clone().unwrap_or_default()),
         (
@@ -32,26 +35,29 @@ fn settings(bisection: &Bisection) -> Vec<(&'static str, String)> {
         ),
         ("Pattern", request.goal.pattern().unwrap_or("").to_string()),
     ];
-    all.into_iter()
-        .filter(|(_, value)| !value.is_empty())
-        .collect()
+    let mut all = others
+        .map(|(name, value)| (name.to_string(), value))
+        .to_vec();
+    all.splice(1..1, axes);
+    all.retain(|(_, value)| !value.is_empty());
+    all
 }
 
 fn chain(finding: &Finding) -> Markup {
     let rows = html! {
         @for link in causes::chain(finding) {
-            tr { th { (link.label) } td.name { code { (one_line(&link.answer)) } } td { (link.cost) } }
+            tr { th { (link.label) } td.name { code { (one_line(&link.answer)) } } td { (link.taken_back) } td { (link.cost) } }
         }
     };
     html! {
-        @if !finding.why.is_empty() { (table(&["Why", "", "Cost"], rows)) }
+        @if !finding.why().is_empty() { (table(&["Why", "", "Tested", "Cost"], rows)) }
         @if let Some(diff) = causes::diff(finding) { pre { (plain_log(diff)) } }
     }
 }
 
 fn kernels(finding: &Finding) -> Markup {
     let rows = html! {
-        @for shift in &finding.kernels {
+        @for shift in finding.kernels() {
             tr {
                 td.name { code { (one_line(shift.kernel.as_deref().unwrap_or(""))) } }
                 td { (number(shift.before)) }
@@ -59,17 +65,33 @@ fn kernels(finding: &Finding) -> Markup {
             }
         }
     };
-    html! { @if !finding.kernels.is_empty() { (table(&["Kernel", "Before", "After"], rows)) } }
+    html! { @if !finding.kernels().is_empty() { (table(&["Kernel", "Before", "After"], rows)) } }
 }
 
-fn probes(finding: &Finding) -> Markup {
+/// The table of evidence of each stage below a finding, folded away.
+fn stages(finding: &Finding) -> Markup {
+    html! {
+        @for cause in finding.why().iter().filter(|cause| !cause.probes.is_empty()) {
+            details {
+                summary { "Evidence for the " (cause.step()) }
+                (evidence(finding, "Tried", cause.probes.iter()))
+            }
+        }
+    }
+}
+
+fn evidence<'r>(
+    finding: &Finding,
+    heading: &str,
+    rows: impl Iterator<Item = &'r ProbeRow>,
+) -> Markup {
     let rows = html! {
-        @for row in story::rows(finding) {
+        @for row in rows {
             tr {
-                td { (short(&row.candidate)) }
+                td { (one_line(short(&row.candidate))) }
                 td {
                     span class={ "badge " (plots::probe_code(finding, row)) } {
-                        (story::tally(row)) @if row.untestable { ", untestable" }
+                        (story::tally(finding, row)) @if row.untestable { ", untestable" }
                     }
                 }
                 td.name {
@@ -79,16 +101,12 @@ fn probes(finding: &Finding) -> Markup {
             }
         }
     };
-    let candidate = if finding.axis == Axis::Rocm {
-        "ROCm"
-    } else {
-        "Commit"
-    };
+
     let result = finding
         .metric
         .as_ref()
         .map_or("Result", |metric| &metric.name);
-    html! { (plots::probes(finding)) (table(&[candidate, result, "Detail"], rows)) }
+    table(&[heading, result, "Detail"], rows)
 }
 
 /// `failing` has, for each finding, the attempt that shows the failure.
@@ -112,8 +130,10 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
             }
             (chain(finding))
             (kernels(finding))
-            (probes(finding))
-            ul { @for remark in story::remarks(finding) { li { (one_line(&remark)) } } }
+            (plots::probes(finding))
+            (evidence(finding, finding.axis.heading(), finding.rows()))
+            (stages(finding))
+            ul { @for remark in remarks::remarks(finding) { li { (one_line(&remark)) } } }
             @if let Some(attempt) = attempt.as_ref().filter(|attempt| attempt.failure.is_some()) { (log(attempt)) }
         }
     };

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use crate::compare::history::{moment, release};
 use crate::model::text::{number, short};
-use crate::model::{Attempt, Axis, Finding, Measure, ProbeRow};
+use crate::model::{Attempt, Finding, Measure, ProbeRow};
 use crate::report::story;
 
 const MOST_POINTS: usize = 120;
@@ -84,8 +84,8 @@ pub fn probe_code(finding: &Finding, row: &ProbeRow) -> &'static str {
     }
     if let Some((step, value)) = finding.metric.as_ref().zip(row.value) {
         let is_after = (value - step.after).abs() < (value - step.before).abs();
-        let is_worse = is_after != finding.first_good.is_some();
-        return if finding.verdict.blames() && is_worse {
+        let is_worse = is_after != finding.is_fix();
+        return if finding.blames() && is_worse {
             "f"
         } else {
             "p"
@@ -100,20 +100,20 @@ pub fn probe_code(finding: &Finding, row: &ProbeRow) -> &'static str {
 
 /// The range as a line, with each probe hung from its true place, and spaced evenly to be read.
 pub fn probes(finding: &Finding) -> Markup {
-    let rows = story::rows(finding);
+    let rows = finding.rows().collect::<Vec<_>>();
     html! {
         svg.probes viewBox="0 0 900 170" role="img" aria-label="The probes, from the old end to the new" {
             path.axis d="M60 20H840" {}
             text x="52" y="24" text-anchor="end" { "old" }
             text x="848" y="24" { "new" }
-            text x="450" y="10" text-anchor="middle" { @if finding.axis == Axis::Rocm { "ROCm releases" } @else { "commits" } }
+            text x="450" y="10" text-anchor="middle" { (finding.axis.heading()) }
             @for (at, row) in rows.iter().enumerate() {
                 @let from = 60.0 + 780.0 * row.position;
                 @let x = 60.0 + 780.0 * at as f64 / (rows.len() - 1).max(1) as f64;
-                @let is_culprit = finding.verdict.blames() && finding.suspects.contains(&row.candidate);
+                @let is_culprit = finding.blames() && finding.suspects().contains(&row.candidate);
                 path.axis d=(format!("M{from:.0} 14V26L{x:.0} 66")) {}
                 g class=(probe_code(finding, row)) {
-                    title { (short(&row.candidate)) ": " (story::tally(row)) }
+                    title { (short(&row.candidate)) ": " (story::tally(finding, row)) }
                     circle.culprit[is_culprit] cx=(x.round()) cy="78" r="12" {}
                     text.mark x=(x.round()) y="83" text-anchor="middle" {
                         (match probe_code(finding, row) { "p" => "✓", "s" => "?", "k" => "~", _ => "✕" })

@@ -3,6 +3,7 @@
 use super::table;
 use crate::model::text::{clip, count, short, some_of};
 use crate::model::{Axis, Bisection, Finding, Platform, ProbeRow, Request, State, Step};
+use crate::report::remarks;
 use crate::report::{causes, command_line, one_line, story};
 
 /// So many lines of a header's diff are shown. The Markdown report has them all.
@@ -10,12 +11,12 @@ const DIFF_LINES: usize = 12;
 
 /// The stages below a finding, and the start of its headers' diff.
 fn why(finding: &Finding) -> String {
-    if finding.why.is_empty() {
+    if finding.why().is_empty() {
         return String::new();
     }
     let links = causes::chain(finding)
         .into_iter()
-        .map(|link| [link.label, link.answer, link.cost]);
+        .map(|link| [link.label, link.answer, link.taken_back, link.cost]);
     let lines = causes::diff(finding)
         .into_iter()
         .flat_map(str::lines)
@@ -36,10 +37,10 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
     let row = |row: &&ProbeRow| {
         let mark = match (
             row.untestable,
-            finding.suspects == [row.candidate.clone()] && finding.verdict.blames(),
+            finding.suspects() == [row.candidate.clone()] && finding.blames(),
         ) {
             (true, _) => "untestable",
-            (false, true) if finding.first_good.is_some() => "<- the fix",
+            (false, true) if finding.is_fix() => "<- the fix",
             (false, true) => "<- the culprit",
             _ => "",
         };
@@ -51,7 +52,7 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
         [
             Some(short(&row.candidate).to_string()),
             subject,
-            Some(story::tally(row)),
+            Some(story::tally(finding, row)),
             Some(signature),
             Some(mark.to_string()),
         ]
@@ -59,14 +60,14 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
         .flatten()
     };
     let rows = story::telling_rows(finding);
-    let left_out = match story::rows(finding).len() - rows.len() {
+    let left_out = match finding.rows().count() - rows.len() {
         0 => String::new(),
         more => format!(
             "  and {}, which `gpubisect report` has\n",
             count(more, "more probe")
         ),
     };
-    let remarks: String = story::remarks(finding)
+    let remarks: String = remarks::remarks(finding)
         .iter()
         .map(|remark| format!("  {}\n", one_line(remark)))
         .collect();
@@ -75,7 +76,7 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
         .filter(|row| row.failures > 0)
         .and_then(|row| row.attempt);
     let log = log.map_or(String::new(), |id| format!("  log: gpubisect show {id}\n"));
-    let is_emulated = finding.platform == Some(Platform::Emulator) && finding.verdict.blames();
+    let is_emulated = finding.platform == Some(Platform::Emulator) && finding.blames();
     let on_gpu = request
         .filter(|_| is_emulated)
         .map_or(String::new(), |request| {
@@ -100,15 +101,18 @@ pub fn findings(findings: &[Finding]) -> String {
 fn next_command(bisection: &Bisection) -> String {
     let id = bisection.id;
     let can_descend = |finding: &Finding| {
-        finding.verdict.blames()
-            && finding.why.is_empty()
-            && (finding.axis == Axis::Rocm || !finding.moved_submodules.is_empty())
+        finding.blames()
+            && finding.why().is_empty()
+            && (finding.axis == Axis::Rocm
+                || finding
+                    .boundary()
+                    .is_some_and(|boundary| !boundary.moved_submodules.is_empty()))
     };
     let report = format!("for a bug report: gpubisect report --bisection {id}");
     if bisection.findings.iter().any(|finding| {
         finding
             .cause(Step::Unit)
-            .is_some_and(|cause| cause.verdict.blames())
+            .is_some_and(|cause| cause.proof().is_some())
     }) {
         "smaller: gpubisect reduce; to send: gpubisect report --bundle DIR".into()
     } else if !bisection.request.is_manual() && bisection.findings.iter().any(can_descend) {

@@ -1,0 +1,26 @@
+//! What the candidates of one stage stand for.
+
+use crate::model::Configuration;
+use crate::search::Candidate;
+
+/// Turns the candidates of a search into configurations.
+pub trait Dimension {
+    fn configuration(&self, candidate: Candidate) -> Configuration;
+
+    /// The candidate that a stored result speaks of, where that can be told before it is asked for.
+    fn candidate_of(&self, _configuration: &Configuration) -> Option<Candidate> {
+        None
+    }
+
+    /// A candidate's name for people.
+    fn describe(&self, candidate: Candidate) -> String {
+        self.configuration(candidate).to_string()
+    }
+}
+
+/// A list of configurations is a dimension whose candidates are their positions.
+impl Dimension for Vec<Configuration> {
+    fn configuration(&self, candidate: Candidate) -> Configuration {
+        self[candidate.0].clone()
+    }
+}

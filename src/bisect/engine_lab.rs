@@ -1,0 +1,171 @@
+//! The real lab: the engine, with the bisection's record to keep up to date.
+
+use std::collections::BTreeSet;
+
+use camino::Utf8PathBuf;
+use itertools::Itertools;
+use jiff::{SignedDuration, Timestamp};
+
+use super::budget::Budget;
+use super::lab::{Estimate, Lab, MadeBy};
+use crate::engine::Engine;
+use crate::evaluate::{Evaluation, Order, Recording};
+use crate::model::{Attempt, Bisection, Configuration, Doubts, Event, Result};
+use crate::os::files::children;
+use crate::search::Demand;
+use crate::signature::Signatures;
+use crate::store::{Filter, Logs};
+use crate::tree::cache::{Tree, listed_headers};
+
+pub struct EngineLab<'a> {
+    pub engine: Engine<'a>,
+    pub record: Bisection,
+    pub budget: Budget,
+    earlier_builds: u32,
+    earlier_runs: u32,
+}
+
+impl<'a> EngineLab<'a> {
+    pub fn new(engine: Engine<'a>, record: Bisection) -> Self {
+        Self {
+            earlier_builds: record.builds,
+            earlier_runs: record.runs,
+            budget: Budget::default(),
+            engine,
+            record,
+        }
+    }
+
+    /// Stores the record, with the cost of this sitting added to that of the earlier ones.
+    pub fn save_record(&mut self) -> Result<()> {
+        // Of two states of one bisection the later is kept, so no two may have the same time.
+        let next_moment = self.record.updated + SignedDuration::from_millis(1);
+        self.record.updated = Timestamp::now().max(next_moment);
+        self.record.builds = self.earlier_builds + self.engine.builds();
+        self.record.runs = self.earlier_runs + self.engine.runs();
+        self.engine
+            .store()
+            .write(|writer| writer.save(&mut self.record))
+    }
+
+    fn tree(&self, configuration: &Configuration, test: &str, demand: Demand) -> Result<Tree> {
+        let declared = self.engine.workspace.project.suite.test(test);
+        Ok(self
+            .engine
+            .evaluator
+            .prepare(configuration)?
+            .tree(declared, demand))
+    }
+}
+
+impl Lab for EngineLab<'_> {
+    fn evaluate(&mut self, orders: Vec<Order>) -> Result<Vec<Evaluation>> {
+        self.engine.execute(orders)
+    }
+
+    fn record_build(&mut self, configuration: &Configuration, test: &str) -> Result<Recording> {
+        let order = Order {
+            demand: Demand::Clean,
+            ..Order::single(configuration.clone(), test)
+        };
+        self.engine.evaluator.build(vec![order])?;
+        Ok(Recording::read(
+            &self.tree(configuration, test, Demand::Clean)?,
+            test,
+        ))
+    }
+
+    fn headers_read(&self, configuration: &Configuration, test: &str) -> Result<Vec<Utf8PathBuf>> {
+        let files = children(&self.tree(configuration, test, Demand::Any)?.output(""));
+        let lists = files
+            .iter()
+            .filter(|file| file.extension() == Some("headers"));
+        Ok(lists
+            .flat_map(|list| listed_headers(list))
+            .unique()
+            .collect())
+    }
+
+    fn stored(&self, test: &str, made_by: MadeBy) -> Result<Vec<Attempt>> {
+        let filter = Filter {
+            test: Some(test.to_string()),
+            suite: Some(self.record.suite.clone()),
+            owner: (made_by == MadeBy::ThisBisection).then(|| self.record.uid.clone()),
+            with_mixed: true,
+            ..Filter::default()
+        };
+        self.engine.store().attempts(&filter, Logs::Without)
+    }
+
+    fn log_of(&self, attempt: i64) -> Result<String> {
+        let stored = self.engine.store().attempt(attempt)?;
+        Ok(stored.and_then(|stored| stored.log).unwrap_or_default())
+    }
+
+    fn evidence_key(&self, configuration: &Configuration, test: &str) -> Option<i64> {
+        if self.needs_fetch(configuration) {
+            return None;
+        }
+        Some(
+            self.engine
+                .evaluator
+                .prepare(configuration)
+                .ok()?
+                .evidence_key(test),
+        )
+    }
+
+    fn signatures(&self) -> &Signatures {
+        &self.engine.workspace.signatures
+    }
+
+    fn harmless_lines(&self, test: &str) -> BTreeSet<String> {
+        self.engine.workspace.harmless.of(test)
+    }
+
+    fn is_built(&self, configuration: &Configuration) -> bool {
+        self.engine.evaluator.is_built(configuration)
+    }
+
+    fn is_built_clean(&self, configuration: &Configuration, test: &str) -> bool {
+        self.engine.evaluator.is_built_clean(configuration, test)
+    }
+
+    fn has_own_steps(&self, test: &str) -> bool {
+        let declared = self.engine.workspace.project.suite.test(test);
+        declared.is_some_and(|test| test.recipe.has_own_steps())
+    }
+
+    fn needs_fetch(&self, configuration: &Configuration) -> bool {
+        !self
+            .engine
+            .evaluator
+            .toolchains
+            .is_present(&configuration.toolchain)
+    }
+
+    fn caches_compiles(&self, configuration: &Configuration) -> bool {
+        self.engine.evaluator.caches_compiles(configuration)
+    }
+
+    fn budget_left(&self) -> Budget {
+        self.budget.after(self.engine.spent())
+    }
+
+    fn show_progress(&mut self, estimate: Estimate) {
+        self.record.candidates_left = estimate.candidates;
+        self.record.seconds_left = estimate.seconds;
+        if estimate.candidates > 0 {
+            self.tell(Event::Progress(self.record.progress()));
+        }
+    }
+
+    fn save(&mut self, doubts: &Doubts) -> Result<()> {
+        self.record.doubts = doubts.clone();
+        self.save_record()
+    }
+
+    fn tell(&self, event: Event) {
+        (self.engine.workspace.events)(event);
+    }
+}

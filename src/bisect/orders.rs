@@ -1,0 +1,109 @@
+//! Turns the probes of one round into orders for the lab.
+
+use std::collections::{BTreeMap, HashSet};
+
+use itertools::Itertools;
+
+use super::lab::Lab;
+use super::ledger::{Ledger, Stage, Standing};
+use crate::evaluate::{Order, Wanted};
+use crate::search::{Candidate, Demand, Probe};
+
+/// The probes of one round, each with the position of its test.
+pub type Round = Vec<(usize, Probe<Candidate>)>;
+
+/// All that a round asks of one candidate.
+#[derive(Default)]
+struct Visit {
+    demand: Demand,
+    /// By the position of the test.
+    runs: BTreeMap<usize, u32>,
+}
+
+/// One order for each candidate of a round, with no more builds than the budget has left.
+pub fn orders<T>(
+    lab: &dyn Lab,
+    ledger: &mut Ledger,
+    stage: &Stage,
+    round: Round,
+    standings: &[Standing<T>],
+) -> BTreeMap<Candidate, Order> {
+    let tests = &stage.sought.tests;
+    let mut visits = BTreeMap::<Candidate, Visit>::new();
+    let mut building = HashSet::new();
+    for (position, probe) in affordable(lab, ledger, stage, round) {
+        let visit = visits.entry(probe.at).or_default();
+        visit.demand =
+            visit
+                .demand
+                .max(ledger.demand(stage, &tests[position], probe.at, probe.demand));
+        visit.runs.insert(position, probe.runs);
+        // A later look at this build would cost a round in the queue, so every test that may want one has it now.
+        if probe.builds && building.insert(probe.at) && ledger.rules.is_queued() {
+            let may_want = |standing: &Standing<T>| {
+                standing
+                    .plan()
+                    .is_some_and(|plan| plan.suspects.contains(&probe.at))
+            };
+            for other in standings.iter().positions(may_want) {
+                visit.runs.entry(other).or_insert(probe.runs);
+            }
+        }
+    }
+    let order = |candidate: Candidate, visit: Visit| {
+        let runs = visit
+            .runs
+            .into_iter()
+            .map(|(position, runs)| (tests[position].clone(), runs))
+            .collect_vec();
+        let any_isolates = runs
+            .iter()
+            .any(|(test, _)| stage.evidence(test).isolates_runs());
+        Order {
+            demand: visit.demand,
+            isolates_runs: visit.demand != Demand::Any || any_isolates,
+            keeps_leftovers: true,
+            ..Order::new(
+                stage.dimension.configuration(candidate),
+                Wanted::Named(runs),
+            )
+        }
+    };
+    visits
+        .into_iter()
+        .map(|(candidate, visit)| (candidate, order(candidate, visit)))
+        .collect()
+}
+
+/// Leaves out the probes whose builds must wait for a later round. The first build always goes, since a
+/// budget of one could otherwise never pay for a fetch.
+fn affordable(lab: &dyn Lab, ledger: &Ledger, stage: &Stage, mut round: Round) -> Round {
+    let builds_left = lab.budget_left().builds.unwrap_or(u32::MAX);
+    let most_cost = if builds_by_turns(lab, ledger, stage) {
+        1
+    } else {
+        builds_left
+    };
+    let mut paid = HashSet::new();
+    let mut cost = 0;
+    round.retain(|(_, probe)| {
+        if !probe.builds || paid.contains(&probe.at) {
+            return true;
+        }
+        let price = 1 + u32::from(lab.needs_fetch(&stage.dimension.configuration(probe.at)));
+        if cost > 0 && cost + price > most_cost {
+            return false;
+        }
+        cost += price;
+        paid.insert(probe.at)
+    });
+    round
+}
+
+/// Under a compiler cache, two commits that are built at once would each compile the units that they share.
+fn builds_by_turns(lab: &dyn Lab, ledger: &Ledger, stage: &Stage) -> bool {
+    let rules = &ledger.rules;
+    rules.width == 1
+        && !rules.moves_release
+        && lab.caches_compiles(&stage.dimension.configuration(stage.ends.1))
+}

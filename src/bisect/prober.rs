@@ -1,0 +1,256 @@
+//! The loop of every stage: plan a round of probes, run it, and hand the results to the ledger. So each
+//! stage has the same handling of flaky tests, untestable candidates, budgets and queues.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use super::dimension::Dimension;
+use super::lab::Lab;
+use super::ledger::{
+    Answers, Case, Dropped, Ledger, Purpose, Question, Sought, Stage, Standing, advance,
+};
+use super::orders::{Round, orders};
+use super::progress::{estimate, tell_probes};
+use super::rules::Rules;
+use crate::evaluate::Order;
+use crate::model::{Error, Event, Outcome, Result};
+use crate::search::{Candidate, Oracle, TestSearch, plan_round};
+
+/// While only runs are made, the bisection is stored this often.
+const BETWEEN_SAVES: Duration = Duration::from_secs(5);
+
+pub struct Prober<'p> {
+    pub lab: &'p mut dyn Lab,
+    pub(super) ledger: &'p mut Ledger,
+}
+
+/// Tells the search of one test which candidates cost no build.
+struct BuiltCandidates<'b> {
+    lab: &'b dyn Lab,
+    stage: &'b Stage<'b>,
+    test: &'b str,
+    /// The candidates whose shared build is there.
+    shared: &'b HashSet<Candidate>,
+    /// Whether the shared build is all that the test needs.
+    is_shared_enough: bool,
+}
+
+impl Oracle for BuiltCandidates<'_> {
+    fn is_built(&self, candidate: Candidate) -> bool {
+        self.shared.contains(&candidate)
+            && (self.is_shared_enough || !self.stage.evidence(self.test).at(candidate).is_empty())
+    }
+
+    fn is_built_clean(&self, candidate: Candidate) -> bool {
+        self.lab
+            .is_built_clean(&self.stage.dimension.configuration(candidate), self.test)
+    }
+}
+
+/// One question, put to every test of a stage. Tests are known by their positions.
+struct Inquiry<'i, T> {
+    question: Question<'i, T>,
+    purpose: Purpose,
+    standings: Vec<Standing<T>>,
+    refutations: Vec<u32>,
+}
+
+/// What the tests' searches ask for next.
+struct Plan {
+    round: Round,
+    /// The tests whose evidence was refuted, each with the candidate that showed it.
+    refuted: BTreeMap<usize, Candidate>,
+}
+
+impl Prober<'_> {
+    pub fn rules(&self) -> &Rules {
+        &self.ledger.rules
+    }
+
+    /// Begins a stage, with the stored attempts that still apply.
+    pub fn open<'d>(
+        &mut self,
+        dimension: &'d dyn Dimension,
+        ends: (Candidate, Candidate),
+        sought: Sought,
+    ) -> Result<Stage<'d>> {
+        self.ledger.open(self.lab, dimension, ends, sought)
+    }
+
+    /// Each test's standing, once all are settled, the budget is spent, or a person must judge.
+    pub fn settle<T: Answers>(
+        &mut self,
+        stage: &mut Stage,
+        question: Question<T>,
+        purpose: Purpose,
+    ) -> Result<Vec<Standing<T>>> {
+        let tests = stage.sought.tests.len();
+        let mut inquiry = Inquiry {
+            question,
+            purpose,
+            standings: vec![Standing::unstarted(); tests],
+            refutations: vec![0; tests],
+        };
+        let mut saved = Instant::now();
+        loop {
+            let Plan { round, refuted } = self.plan(stage, &mut inquiry);
+            let mut has_new_evidence = !refuted.is_empty();
+            for (position, candidate) in refuted {
+                inquiry.refutations[position] += 1;
+                inquiry.standings[position] = Standing::unstarted();
+                self.distrust(stage, position, candidate)?;
+            }
+            for (_, probe) in &round {
+                has_new_evidence |= self.ledger.admit_waiting(self.lab, stage, probe.at)?;
+            }
+            if has_new_evidence {
+                continue;
+            }
+            self.lab
+                .show_progress(estimate(stage, &inquiry.standings, &self.ledger.rules));
+            let builds = round.iter().any(|(_, probe)| probe.builds);
+            let budget = self.lab.budget_left();
+            let is_allowed = if builds {
+                budget.allows_a_build()
+            } else {
+                budget.allows_runs()
+            };
+            if round.is_empty() || !is_allowed || self.rules().is_manual() {
+                return Ok(inquiry.standings);
+            }
+            let orders = orders(self.lab, self.ledger, stage, round, &inquiry.standings);
+            if builds || saved.elapsed() >= BETWEEN_SAVES {
+                self.lab.save(self.ledger.doubts())?;
+                saved = Instant::now();
+            }
+            for test in self.probe(stage, orders)? {
+                if let Some(position) = stage.sought.tests.iter().position(|name| *name == test) {
+                    inquiry.standings[position] = Standing::unstarted();
+                }
+            }
+        }
+    }
+
+    fn plan<T: Answers>(&self, stage: &Stage, inquiry: &mut Inquiry<T>) -> Plan {
+        let lab = &*self.lab;
+        let rules = self.rules();
+        let tried = stage
+            .all_evidence()
+            .flat_map(|evidence| evidence.attempts().keys().copied());
+        let is_built =
+            |candidate: &Candidate| lab.is_built(&stage.dimension.configuration(*candidate));
+        let shared: HashSet<Candidate> = tried.unique().filter(is_built).collect();
+
+        let tests = &stage.sought.tests;
+        let mut refuted = BTreeMap::new();
+        let round = plan_round(
+            tests.len(),
+            rules.width,
+            rules.is_queued(),
+            |position, width| {
+                let test = &tests[position];
+                let is_shared_enough = !lab.has_own_steps(test) && !self.ledger.is_distrusted(test);
+                let oracle = BuiltCandidates {
+                    lab,
+                    stage,
+                    test,
+                    shared: &shared,
+                    is_shared_enough,
+                };
+                let case = Case {
+                    test,
+                    sought: &stage.sought,
+                    search: &TestSearch {
+                        width,
+                        ..stage.search(test, rules, &oracle)
+                    },
+                    question: inquiry.question,
+                    purpose: inquiry.purpose,
+                    refutations: inquiry.refutations[position],
+                };
+                let standing = &mut inquiry.standings[position];
+                if let Some(candidate) = advance(self.ledger, &case, standing) {
+                    refuted.insert(position, candidate);
+                    return None;
+                }
+                standing.plan().cloned()
+            },
+        );
+        Plan { round, refuted }
+    }
+
+    fn distrust(&mut self, stage: &mut Stage, position: usize, candidate: Candidate) -> Result<()> {
+        let test = stage.sought.tests[position].clone();
+        let place = stage.dimension.describe(candidate);
+        self.lab.tell(Event::Warning(format!(
+            "{test}: clean builds do not bear out what was seen at {place}; \
+             dropping the evidence of earlier builds, and searching on"
+        )));
+        self.ledger.distrust(stage, &test);
+        self.lab.save(self.ledger.doubts())
+    }
+
+    /// Runs a round, and enters its results. Gives the tests that lost trials by that.
+    fn probe(
+        &mut self,
+        stage: &mut Stage,
+        orders: BTreeMap<Candidate, Order>,
+    ) -> Result<Vec<String>> {
+        let candidates: HashMap<_, _> = orders
+            .iter()
+            .map(|(&candidate, order)| (order.configuration.on_any_platform(), candidate))
+            .collect();
+        let evaluations = self.lab.evaluate(orders.into_values().collect())?;
+        if evaluations.is_empty() {
+            return Err(Error::unfit("a round of probes gave no result"));
+        }
+        let results = evaluations.into_iter().filter_map(|evaluation| {
+            let candidate = candidates.get(&evaluation.attempt.configuration.on_any_platform())?;
+            let is_sought = stage.seeks(&evaluation.attempt.test);
+            is_sought.then_some((*candidate, evaluation))
+        });
+        let results = results.collect_vec();
+        tell_probes(self.lab, self.ledger, stage, &results);
+
+        let attempts = results.iter().map(|(_, evaluation)| &evaluation.attempt);
+        let passed = attempts
+            .filter(|attempt| attempt.outcome == Outcome::Pass)
+            .map(|attempt| attempt.test.clone());
+        let first_passes = passed
+            .unique()
+            .filter(|test| !has_passed(stage, test))
+            .collect_vec();
+
+        let mut shaken = Vec::new();
+        for (candidate, evaluation) in results {
+            let test = evaluation.attempt.test.clone();
+            let note = match self.ledger.enter(self.lab, stage, candidate, evaluation)? {
+                None => continue,
+                Some(Dropped::BuildFailure) => {
+                    let place = stage.dimension.describe(candidate);
+                    format!("{place} builds now, so its earlier failure does not count")
+                }
+                Some(Dropped::Spoiled) => {
+                    format!(
+                        "{test} varies, and runs leave files; its tree is restored before each run from now on"
+                    )
+                }
+            };
+            self.lab.tell(Event::Note(note));
+            shaken.push(test);
+        }
+        for test in first_passes {
+            if self.ledger.drop_misread(self.lab, stage, &test)? {
+                shaken.push(test);
+            }
+        }
+        Ok(shaken)
+    }
+}
+
+fn has_passed(stage: &Stage, test: &str) -> bool {
+    let mut attempts = stage.evidence(test).attempts().values().flatten();
+    attempts.any(|attempt| attempt.outcome == Outcome::Pass)
+}

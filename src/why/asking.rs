@@ -1,0 +1,174 @@
+//! The questions that stages put to a prober about a subject's test.
+
+use std::ops::ControlFlow::Continue;
+
+use super::stop::{Staged, Stop};
+use super::subject::Subject;
+use crate::bisect::{
+    Answers, Dimension, Prober, Purpose, Question, Ruling, Stage, Standing, rows_of_stage,
+    why_untestable,
+};
+use crate::evaluate::Recording;
+use crate::model::{Cause, Configuration, Details, Found, Verdict};
+use crate::search::{Answer, Candidate, Line, Note, changes};
+
+/// Begins a stage of the subject's test.
+pub fn open<'d>(
+    prober: &mut Prober,
+    subject: &Subject,
+    dimension: &'d dyn Dimension,
+    ends: (Candidate, Candidate),
+) -> Staged<Stage<'d>> {
+    let sought = subject.sought(prober.rules().target());
+    Ok(prober.open(dimension, ends, sought)?)
+}
+
+/// Probes until the ledger lets an answer stand.
+pub fn ask<T: Answers>(
+    prober: &mut Prober,
+    stage: &mut Stage,
+    purpose: Purpose,
+    question: Question<T>,
+) -> Staged<Ruling<T>> {
+    match prober.settle(stage, question, purpose)?.remove(0) {
+        Standing::Open { .. } => Err(Stop::OutOfBudget),
+        Standing::Refuted(_) => Err(Stop::Impossible(
+            "no answer held when its two sides were built again".into(),
+        )),
+        Standing::Settled(ruling) => Ok(ruling),
+    }
+}
+
+/// The first change on a line, as a guide to what to try next.
+pub fn first_change(prober: &mut Prober, stage: &mut Stage, line: &Line) -> Staged<Answer> {
+    let question: Question<_> = &|search| Continue(vec![changes(search, line)?.remove(0)]);
+    Ok(ask(prober, stage, Purpose::Steer, question)?.found()[0].clone())
+}
+
+/// The cause that an answer gives, with the stage's table of evidence. It names the culprits only if the
+/// ruling lets the answer blame.
+pub fn cause_of<T: Answers>(
+    prober: &Prober,
+    stage: &Stage,
+    ruling: &Ruling<T>,
+    answer: &Answer,
+    details: Details,
+    names: Vec<String>,
+) -> Cause {
+    let found = match ruling.proof(answer) {
+        Some(proof) => Found::Culprits { names, proof },
+        None => Found::Nothing,
+    };
+    let mut cause = Cause::new(details, found);
+    cause.probes = rows_of_stage(stage, prober.rules(), &stage.sought.tests[0]);
+    if cause.proof().is_some() && !ruling.is_confirmed() {
+        cause
+            .notes
+            .push("this is unconfirmed; leave out --trust-stored to test it".into());
+    }
+    cause
+}
+
+/// Why the two ends of a stage do not differ as the subject's two sides do. Each end is a control: it has
+/// been through the stage's instrument in a form that should change nothing.
+pub fn failed_control(stage: &Stage, subject: &Subject, answer: &Answer) -> Option<String> {
+    let (good, bad) = if subject.finding.is_fix() {
+        (stage.ends.1, stage.ends.0)
+    } else {
+        stage.ends
+    };
+    let name = |end| stage.dimension.configuration(end);
+    match (answer.verdict, &answer.notes[..]) {
+        (_, &[Note::EndUntestable(end)]) if [good, bad].contains(&end) => {
+            let why = why_untestable(stage.evidence(&subject.test).representative(end));
+            Some(format!("{} cannot be tested ({why})", name(end)))
+        }
+        _ if (answer.before, answer.after) != stage.ends => None,
+        (Verdict::NotReproduced, _) => Some(format!(
+            "{} should fail as the bad release does, and passes",
+            name(bad)
+        )),
+        (Verdict::NoChange, _) => Some(format!(
+            "{} and {} should differ as the two releases do, and do not",
+            name(good),
+            name(bad)
+        )),
+        _ => None,
+    }
+}
+
+/// Why the subject's test does not change between two configurations as it does between its own two
+/// sides. `None` if it does.
+pub fn unlike_subject(
+    prober: &mut Prober,
+    subject: &Subject,
+    before: Configuration,
+    after: Configuration,
+) -> Staged<Option<String>> {
+    let dimension = vec![before, after];
+    let line = Line::chain(vec![Candidate(0), Candidate(1)]);
+    let mut stage = open(
+        prober,
+        subject,
+        &dimension,
+        (line.old_end(), line.new_end()),
+    )?;
+    let answer = first_change(prober, &mut stage, &line)?;
+    if answer.verdict == Verdict::Culprit {
+        return Ok(None);
+    }
+    let why = failed_control(&stage, subject, &answer);
+    Ok(Some(
+        why.unwrap_or("the results contradict one another".into()),
+    ))
+}
+
+/// Which of the subject's two sides a configuration is like.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Likeness {
+    Good,
+    Bad,
+    /// This says why that cannot be told.
+    Unknown(String),
+}
+
+pub fn likeness(
+    prober: &mut Prober,
+    subject: &Subject,
+    configuration: Configuration,
+) -> Staged<Likeness> {
+    let dimension = vec![subject.before.clone(), configuration, subject.after.clone()];
+    let line = Line::chain((0..3).map(Candidate).collect());
+    let middle = Candidate(1);
+    let mut stage = open(
+        prober,
+        subject,
+        &dimension,
+        (line.old_end(), line.new_end()),
+    )?;
+    let answer = first_change(prober, &mut stage, &line)?;
+    if answer.verdict != Verdict::Culprit {
+        return Ok(Likeness::Unknown(why_untestable(
+            stage.evidence(&subject.test).representative(middle),
+        )));
+    }
+    let is_like_after = answer.after == middle;
+    Ok(if is_like_after == subject.finding.is_fix() {
+        Likeness::Good
+    } else {
+        Likeness::Bad
+    })
+}
+
+/// What the compiler shim saw of a build of the subject's test.
+pub fn recorded(
+    prober: &mut Prober,
+    subject: &Subject,
+    configuration: &Configuration,
+) -> Staged<Recording> {
+    let is_built = prober.lab.is_built_clean(configuration, &subject.test);
+    if !is_built && !prober.lab.budget_left().allows_a_build() {
+        return Err(Stop::OutOfBudget);
+    }
+    Ok(prober.lab.record_build(configuration, &subject.test)?)
+}

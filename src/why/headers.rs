@@ -1,0 +1,197 @@
+//! The stage below the component `headers`: the files that carry the change.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, HashSet};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
+
+use super::asking::unlike_subject;
+use super::header_changes::{Clues, HeaderChange};
+use super::sets::{Set, search_set};
+use super::stop::{Staged, Stop};
+use super::subject::Subject;
+use crate::bisect::Prober;
+use crate::model::{Cause, Configuration, Details, Overlay, Step};
+use crate::os::files::{have_same_contents, tidy};
+use crate::rocm::Active;
+use crate::rocm::components::{HEADERS, header_name};
+use crate::toolchain::Toolchains;
+
+/// So many of the headers whose changes fit the error are tried alone first.
+const MOST_LIKELY: usize = 4;
+
+/// The headers in which two installs differ, as paths from `include/`.
+pub struct Headers {
+    /// The prefix of the older install, and that of the newer.
+    pub prefixes: [Utf8PathBuf; 2],
+    pub differing: BTreeSet<String>,
+    /// A header that only one install has is in every mix, for the sake of those that include it. It is
+    /// among the differing ones only if the failure names it.
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+}
+
+impl Headers {
+    pub fn between(
+        toolchains: &Toolchains,
+        [before, after]: &[Active; 2],
+        signature: &str,
+    ) -> Self {
+        let inventories = [toolchains.inventory(before), toolchains.inventory(after)];
+        let all = inventories
+            .iter()
+            .filter_map(|inventory| inventory.get(HEADERS))
+            .flatten();
+        let mut differing: BTreeSet<String> = all
+            .filter(|path| !have_same_contents(&before.files.join(path), &after.files.join(path)))
+            .filter_map(|path| Some(header_name(path)?.to_string()))
+            .collect();
+        let is_only_in = |holder: &Active, other: &Active, header: &String| {
+            let has = |install: &Active| install.files.join("include").join(header).exists();
+            has(holder) && !has(other) && !signature.contains(header.as_str())
+        };
+        Self {
+            prefixes: [before.files.clone(), after.files.clone()],
+            added: differing
+                .extract_if(.., |header| is_only_in(after, before, header))
+                .collect(),
+            removed: differing
+                .extract_if(.., |header| is_only_in(before, after, header))
+                .collect(),
+            differing,
+        }
+    }
+}
+
+pub fn search_headers(prober: &mut Prober, subject: &Subject, headers: &Headers) -> Staged<Cause> {
+    let everything = Vec::from_iter(headers.differing.iter().cloned());
+    let on_older = |newer: &[String]| {
+        with_headers(
+            &subject.before,
+            [newer, &headers.added].concat(),
+            &subject.after,
+        )
+    };
+    let on_newer = |newer: &[String]| {
+        let older = headers
+            .differing
+            .iter()
+            .filter(|header| !newer.contains(header));
+        with_headers(
+            &subject.after,
+            older.chain(&headers.removed).cloned().collect(),
+            &subject.before,
+        )
+    };
+    // The mixes with none and with all of the newer headers are the controls.
+    let mix: &dyn Fn(&[String]) -> Configuration =
+        if unlike_subject(prober, subject, on_older(&[]), on_older(&everything))?.is_none() {
+            &on_older
+        } else if let Some(why) =
+            unlike_subject(prober, subject, on_newer(&[]), on_newer(&everything))?
+        {
+            return Err(Stop::Impossible(format!(
+                "neither release can be tested with the other's headers: {why}"
+            )));
+        } else {
+            &on_newer
+        };
+
+    let read_before = prober.lab.headers_read(&mix(&[]), &subject.test)?;
+    let read_after = prober.lab.headers_read(&mix(&everything), &subject.test)?;
+    let included = included_among(&headers.differing, read_after.iter().chain(&read_before));
+    let failing_attempt = subject.finding.failing_row().and_then(|row| row.attempt);
+    let log = failing_attempt
+        .map(|id| prober.lab.log_of(id))
+        .transpose()?
+        .unwrap_or_default();
+    let clues = Clues::new(
+        subject.finding.signature.as_deref().unwrap_or(""),
+        &log,
+        &read_after,
+    );
+    let change =
+        |header: &String| HeaderChange::between(header, &headers.prefixes[0], &headers.prefixes[1]);
+    // With no other clue, a header that came in late is likelier than those that every program reads.
+    let members = included
+        .into_iter()
+        .rev()
+        .sorted_by_cached_key(|header| Reverse(clues.weight(&change(header))))
+        .collect_vec();
+
+    // The headers that were never read make no difference, so the build with all of them serves.
+    let configuration = |newer: &[String]| {
+        mix(if newer.len() == members.len() {
+            &everything
+        } else {
+            newer
+        })
+    };
+    let set = Set {
+        step: Step::File,
+        members: &members,
+        likely: MOST_LIKELY,
+        configuration: &configuration,
+    };
+    let mut cause = search_set(prober, subject, &set)?;
+    let changes = cause.culprits().iter().map(change).collect_vec();
+    if !changes.is_empty() {
+        cause.details = Details::File {
+            diff: Some(clues.excerpt(&changes)),
+        };
+    }
+    if subject.is_of_build() {
+        for change in &changes {
+            let lost = |name| {
+                format!(
+                    "{} no longer brings in <{name}>; code that uses it must include it",
+                    change.header
+                )
+            };
+            cause
+                .notes
+                .extend(clues.lost_includes(change).into_iter().map(lost));
+        }
+    }
+    Ok(cause)
+}
+
+fn with_headers(
+    install: &Configuration,
+    paths: Vec<String>,
+    lender: &Configuration,
+) -> Configuration {
+    let overlay = Overlay::Headers {
+        paths,
+        from: lender.install_name(),
+    };
+    Configuration {
+        toolchain: install.toolchain.with_overlays(vec![overlay]),
+        ..install.clone()
+    }
+}
+
+/// The headers that were read, in that order. If the compiler told of none, any may have been.
+fn included_among<'p>(
+    headers: &BTreeSet<String>,
+    read: impl Iterator<Item = &'p Utf8PathBuf>,
+) -> Vec<String> {
+    let known: HashSet<&Utf8Path> = headers.iter().map(Utf8Path::new).collect();
+    let name = |path: &Utf8PathBuf| {
+        let path = tidy(path);
+        let include_folders = path
+            .ancestors()
+            .filter(|folder| folder.ends_with("include"));
+        let mut names = include_folders.flat_map(|folder| path.strip_prefix(folder));
+        names
+            .find(|name| known.contains(name))
+            .map(Utf8Path::to_string)
+    };
+    let included: Vec<String> = read.filter_map(name).unique().collect();
+    if included.is_empty() {
+        headers.iter().cloned().collect()
+    } else {
+        included
+    }
+}

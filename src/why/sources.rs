@@ -1,0 +1,104 @@
+//! Opens the repositories of a guilty component, and clones them where that is allowed.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use super::rocm_commit::{ComponentHistory, comparison};
+use super::stop::{Staged, Stop, impossible};
+use super::subject::Subject;
+use super::timeline::Span;
+use crate::engine::Engine;
+use crate::model::{Configuration, Descent, Step, digest};
+use crate::os::files::expand_home;
+use crate::rocm::Active;
+use crate::rocm::components::{HEADER_FOLDERS, HEADERS};
+use crate::suite::is_url;
+use crate::vcs::{Repo, clone_partially};
+use crate::workdir::Shelf;
+
+/// `installs` are those on either side of the subject's change.
+pub fn component_history(
+    engine: &Engine,
+    subject: &Subject,
+    installs: &[Active; 2],
+    descent: &Descent,
+) -> Staged<ComponentHistory> {
+    let guilty = subject.culprits(Step::Component);
+    let Some(component) = guilty
+        .iter()
+        .find(|name| *name == HEADERS)
+        .or(guilty.first())
+    else {
+        return Err(Stop::Impossible("no component is known".into()));
+    };
+    let releases = [&subject.before, &subject.after].map(|end| end.toolchain.version.as_ref());
+    let sources = engine
+        .evaluator
+        .toolchains
+        .components()
+        .sources(component, releases[1]);
+    if sources.repository.is_empty() {
+        let between = format!(
+            "{} and {}",
+            subject.before.toolchain, subject.after.toolchain
+        );
+        return Err(Stop::Impossible(format!(
+            "to search the commits of {component} between {between}, give its `repository` and `build` under `components:`"
+        )));
+    }
+    let folders: &[&str] = if sources.build.is_none() {
+        &HEADER_FOLDERS
+    } else {
+        &[]
+    };
+    let mut spans = Vec::new();
+    for address in &sources.repository {
+        let repo =
+            Repo::open(&folder_of(engine, subject, address, descent)?).map_err(impossible)?;
+        let repo = repo.with_annex_in(&engine.workspace.home.work)?;
+        spans.push(Span::new(address, repo, installs, releases, folders).map_err(impossible)?);
+    }
+    Ok(ComponentHistory {
+        component: component.clone(),
+        sources,
+        spans,
+        may_build_large: descent.build_large,
+    })
+}
+
+/// The folder of a repository. One that is named by its address is cloned only when that was asked for.
+fn folder_of(
+    engine: &Engine,
+    subject: &Subject,
+    address: &str,
+    descent: &Descent,
+) -> Staged<Utf8PathBuf> {
+    if !is_url(address) {
+        return Ok(expand_home(Utf8Path::new(address)));
+    }
+    let folder = engine
+        .workspace
+        .home
+        .work
+        .shelf(Shelf::Repositories)
+        .join(digest(&address));
+    if folder.exists() {
+        return Ok(folder);
+    }
+    if !descent.clone {
+        let tag = |end: &Configuration| {
+            end.toolchain
+                .version
+                .as_ref()
+                .map_or(String::new(), |version| format!("rocm-{version}"))
+        };
+        return Err(Stop::Impossible(format!(
+            "`gpubisect why --clone` searches {}; or name your own clone under `components:`",
+            comparison(address, &tag(&subject.before), &tag(&subject.after))
+        )));
+    }
+    engine
+        .workspace
+        .note(format!("cloning {address}, without its files' contents"));
+    clone_partially(address, &folder).map_err(impossible)?;
+    Ok(folder)
+}

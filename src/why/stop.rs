@@ -1,0 +1,28 @@
+//! The ways in which a stage can end without a cause.
+
+use crate::model::{Error, ErrorKind};
+
+#[derive(Debug)]
+pub enum Stop {
+    OutOfBudget,
+    /// The stage cannot be done, and those above it stand. This says why, and what would allow it.
+    Impossible(String),
+    Failed(Error),
+}
+
+pub type Staged<T> = Result<T, Stop>;
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+/// Takes an error to end just one stage, unless it is an interruption.
+pub fn impossible(error: Error) -> Stop {
+    if error.kind == ErrorKind::Interrupted {
+        Stop::Failed(error)
+    } else {
+        Stop::Impossible(error.with_cure())
+    }
+}

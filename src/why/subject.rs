@@ -1,0 +1,113 @@
+//! The change that the stages below one finding explain.
+
+use std::collections::HashMap;
+
+use crate::bisect::{Dimension, Session, Sought};
+use crate::model::{Configuration, Finding, Kind, RESOURCES, Step};
+use crate::search::Target;
+
+pub struct Subject {
+    pub finding: Finding,
+    /// The one of its tests that is followed.
+    pub test: String,
+    /// The configuration without the change. For a fix, this is the one that fails.
+    pub before: Configuration,
+    pub after: Configuration,
+}
+
+impl Subject {
+    /// `None` for a finding that blames nothing, or whose candidates are gone.
+    pub fn of(session: &Session, finding: &Finding) -> Option<Self> {
+        let boundary = finding.boundary()?;
+        let grid = session.grid();
+        let configuration = |value: &str| {
+            let mut values = finding.held.clone();
+            values.insert(finding.axis.clone(), value.to_string());
+            Some(grid.configuration(grid.named(&values, &boundary.without)?))
+        };
+        Some(Self {
+            finding: finding.clone(),
+            test: finding.tests.first()?.clone(),
+            before: configuration(&boundary.before)?,
+            after: configuration(&boundary.after)?,
+        })
+    }
+
+    pub fn good(&self) -> &Configuration {
+        if self.finding.is_fix() {
+            &self.after
+        } else {
+            &self.before
+        }
+    }
+
+    pub fn bad(&self) -> &Configuration {
+        if self.finding.is_fix() {
+            &self.before
+        } else {
+            &self.after
+        }
+    }
+
+    /// What a stage above found.
+    pub fn culprits(&self, step: Step) -> &[String] {
+        self.finding
+            .cause(step)
+            .map_or(&[], |cause| cause.culprits())
+    }
+
+    /// Whether the change shows in the build, before anything runs.
+    pub fn is_of_build(&self) -> bool {
+        match &self.finding.metric {
+            Some(metric) => {
+                metric.name == "build_seconds" || RESOURCES.contains(&metric.name.as_str())
+            }
+            None => self.finding.kind.is_some_and(Kind::is_of_build),
+        }
+    }
+
+    /// What each stage below the finding looks for, given what the first stage did. A mix that fails in a
+    /// new way says nothing, so only the finding's own failure counts.
+    pub fn sought(&self, first_target: Target) -> Sought {
+        // A mix may make another kernel the worst, and it is this one's change that is to be explained.
+        let kernel = self
+            .finding
+            .metric
+            .as_ref()
+            .and_then(|metric| metric.kernel.clone());
+        Sought {
+            tests: vec![self.test.clone()],
+            target: match first_target {
+                Target::AnyFailure => Target::SameKind,
+                target => target,
+            },
+            is_named: true,
+            signature: self.finding.signature.clone(),
+            kernels: HashMap::from_iter(kernel.map(|kernel| (self.test.clone(), kernel))),
+        }
+    }
+}
+
+/// Gives a test a finding of its own, unless it is the first of one and so is the test that is followed.
+pub fn split_off(findings: &mut Vec<Finding>, test: &String) {
+    let is_follower = |finding: &Finding| finding.tests.iter().skip(1).any(|other| other == test);
+    let Some(position) = findings.iter().position(is_follower) else {
+        return;
+    };
+    let group = &mut findings[position];
+    let mut alone = Finding {
+        tests: vec![test.clone()],
+        ..group.clone()
+    };
+    if let Some(boundary) = alone.boundary_mut() {
+        boundary.why.clear();
+    }
+    alone.probes.retain(|row| row.test == *test);
+    alone.signature = alone
+        .failing_row()
+        .and_then(|row| row.signature.clone())
+        .or(alone.signature);
+    group.tests.retain(|other| other != test);
+    group.probes.retain(|row| row.test != *test);
+    findings.insert(position + 1, alone);
+}
