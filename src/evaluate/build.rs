@@ -1,27 +1,33 @@
-//! The builder. It checks trees out and does the steps before a test runs, each once, and caches them.
+//! The builder. It does the steps before a test runs, each once, and caches them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::File;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::checkout::check_out;
-use super::hygiene::Hygiene;
+use super::checkout::{Checkouts, Written};
 use super::order::{Assignment, Planned};
-use super::prepared::Prepared;
-use super::steps::{self, CHECKOUT, Work};
+use super::prepared::{Prepared, Role};
+use super::room::Room;
+use super::steps::{self, Work};
 use super::tasks::{PendingStep, Purpose, StepKind};
+use super::turns::Turns;
 use super::{compile, judge};
 use crate::exec::{Job, Report, Sink, Task};
 use crate::model::text::duration;
 use crate::model::{Configuration, Error, Event, Outcome, Result, Test};
-use crate::search::Demand;
-use crate::tree::cache::{BuildStep, REMOVED_IN_USE, Tree};
+use crate::tree::cache::{BuildStep, CHECKOUT, REMOVED_IN_USE, State, Tree};
+use crate::tree::installed::Installed;
 use crate::workdir::remove;
 use crate::workspace::Workspace;
+
+/// A tree may be built under one toolchain and run under another, and each has its own caches there.
+fn make_apart_folders(prepared: &Prepared, tree: &Tree) -> Result<()> {
+    prepared.apart(tree, Role::Build).make_folders()?;
+    prepared.apart(tree, Role::Gpu).make_folders()
+}
 
 pub struct Builder<'a> {
     pub(super) workspace: Rc<Workspace<'a>>,
@@ -29,32 +35,31 @@ pub struct Builder<'a> {
     pub builds: u32,
     /// The configurations that `builds` has counted.
     counted: HashSet<Configuration>,
-    /// The trees in use, which other processes must keep out of.
-    locks: BTreeMap<Tree, File>,
-    /// The trees that this process has used.
-    visited: HashSet<Utf8PathBuf>,
     /// Steps that ended in an error, by their records. They are not cached, and are tried again next time.
     errors: HashMap<Utf8PathBuf, BuildStep>,
-    pub hygiene: Hygiene,
+    pub checkouts: Checkouts<'a>,
+    pub turns: Turns,
+    pub room: Rc<Room>,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(workspace: Rc<Workspace<'a>>) -> Self {
         Self {
-            hygiene: Hygiene::new(&workspace),
+            checkouts: Checkouts::new(workspace.clone()),
+            turns: Turns::new(&workspace),
+            room: Rc::default(),
             workspace,
             builds: 0,
             counted: HashSet::new(),
-            locks: BTreeMap::new(),
-            visited: HashSet::new(),
             errors: HashMap::new(),
         }
     }
 
     /// Lets go of the trees in use, and forgets their errors.
     pub fn release(&mut self) {
-        self.locks.clear();
+        self.checkouts.release();
         self.errors.clear();
+        self.turns.mixed_up.clear();
     }
 
     pub fn step(&self, record: &Utf8Path) -> Option<BuildStep> {
@@ -96,10 +101,10 @@ impl<'a> Builder<'a> {
             } else {
                 step.seconds
             };
-            whole.absent.extend(step.absent.clone());
+            whole.gaps.add_below(Utf8Path::new(""), step.gaps.clone());
             whole = BuildStep {
                 seconds: whole.seconds + seconds,
-                absent: whole.absent,
+                gaps: whole.gaps,
                 ..step
             };
             if whole.outcome != Outcome::Built {
@@ -110,20 +115,13 @@ impl<'a> Builder<'a> {
     }
 
     /// Locks trees, checks them out, and does their shared builds.
-    pub fn prepare_trees(&mut self, trees: &[(&Assignment, Tree)]) -> Result<()> {
+    pub fn prepare_trees(&mut self, trees: &[(&Assignment<'a>, Tree)]) -> Result<()> {
         // Every process locks in the same order, so that none waits for another that waits for it.
         for (assignment, tree) in trees.iter().sorted_by_key(|(_, tree)| tree) {
-            if !self.locks.contains_key(tree) {
-                let configuration = &assignment.prepared.configuration;
-                let busy = || {
-                    self.workspace.note(format!(
-                        "waiting for another gpubisect, which is using the build of {configuration}"
-                    ))
-                };
-                let lock = tree.lock(&self.workspace.lease, busy)?;
-                self.locks.insert(tree.clone(), lock);
-                self.make_ready(assignment, tree)?;
+            if let Some(written) = self.checkouts.hold(assignment, tree)? {
+                self.note_checkout(&assignment.prepared, tree, written)?;
             }
+            make_apart_folders(&assignment.prepared, tree)?;
         }
         let shared = trees.iter().filter_map(|(assignment, tree)| {
             self.missing(StepKind::Shared, &assignment.prepared, tree, None)
@@ -131,63 +129,57 @@ impl<'a> Builder<'a> {
         self.perform(shared.collect())
     }
 
-    /// Makes a tree hold its source, in a state that the order can rely on.
-    fn make_ready(&mut self, assignment: &Assignment, tree: &Tree) -> Result<()> {
-        let is_first_use = self.visited.insert(tree.folder.clone());
-        let clean_builds = tree.clean_builds_for(self.workspace.owner());
-        let is_unwanted = match assignment.order.demand {
-            Demand::Any => is_first_use && self.workspace.options.rebuild,
-            Demand::Clean => clean_builds == 0,
-            Demand::Rebuilt => true,
-        };
-        if !is_unwanted && tree.is_ready() && self.hygiene.tidy(tree, assignment, is_first_use)? {
-            return if is_first_use {
-                self.forget_stale_kernels(tree)
-            } else {
-                Ok(())
-            };
-        }
-        let prepared = &assignment.prepared;
-        if let Some(reason) = prepared.reason_to_rebuild()?
-            && !tree.folder.exists()
-        {
-            self.workspace.note(format!(
-                "{} is built anew, as this changed: {reason}",
-                prepared.configuration
-            ));
-        }
-        let starts_empty = is_unwanted || !tree.incremental || !tree.is_sound();
-        if starts_empty {
-            tree.wipe()?;
+    fn note_checkout(&mut self, prepared: &Prepared, tree: &Tree, written: Written) -> Result<()> {
+        if written.is_from_nothing {
             self.counted.remove(&prepared.configuration);
-            self.hygiene.forget(tree);
         }
-        if let Some(error) = check_out(prepared, tree)? {
-            self.errors.insert(tree.record(CHECKOUT), error);
-        } else if !tree.incremental {
-            tree.mark_clean(self.workspace.owner(), clean_builds + 1)?;
+        let what = format!("the checkout of {}", prepared.configuration);
+        // Git fails where it lacks room, so a checkout that succeeded is whole.
+        if written.step.outcome != Outcome::Built
+            && !self
+                .room
+                .sufficed_for_step(&self.workspace, &what, &written.step)
+        {
+            tree.discard()?;
+        } else if written.step.outcome == Outcome::Error {
+            self.errors.insert(tree.record(CHECKOUT), written.step);
         }
-        Ok(())
+        self.room.check()
     }
 
-    /// Forgets the kernels that were compiled from a header outside the checkout that has since changed.
-    fn forget_stale_kernels(&self, tree: &Tree) -> Result<()> {
-        let mut told = HashSet::new();
-        for (record, step) in tree.steps() {
-            if let Some(header) = step.changed_input() {
-                if told.insert(header.to_string()) {
-                    self.workspace.note(format!(
-                        "kernels are built anew, as this changed: the file {header}"
-                    ));
-                }
-                remove(&record)?;
-            }
+    /// Takes a used tree back to how its builds left it, or else builds it anew.
+    fn undo_runs_in(&mut self, tree: &Tree) -> Result<()> {
+        let clean_builds = tree.clean_builds_for(self.workspace.owner());
+        let Some(prepared) = self.checkouts.holder_of(tree) else {
+            return Ok(());
+        };
+        if tree.state()? != State::Used
+            || self.checkouts.hygiene.restore_for_building(tree)? != State::Empty
+        {
+            return Ok(());
         }
-        Ok(())
+        let written = self.checkouts.write(&prepared, tree, clean_builds)?;
+        self.note_checkout(&prepared, tree, written)?;
+        make_apart_folders(&prepared, tree)?;
+        self.perform(Vec::from_iter(self.missing(
+            StepKind::Shared,
+            &prepared,
+            tree,
+            None,
+        )))
+    }
+
+    /// Whether one of the trees in use has overwritten, or may have, what another installed. Those that
+    /// cannot tell what is theirs are thrown away.
+    pub fn discard_mixed_up_trees(&mut self) -> Result<bool> {
+        let is_overwritten = |tree: &Tree| tree.overwritten_install().is_some();
+        let is_any = !self.turns.mixed_up.is_empty() || self.checkouts.held().any(is_overwritten);
+        self.turns.mixed_up.iter().try_for_each(Tree::discard)?;
+        Ok(is_any)
     }
 
     /// Does every step that the planned tests still wait for.
-    pub fn build_tests(&mut self, assignments: &[Assignment]) -> Result<()> {
+    pub fn build_tests(&mut self, assignments: &[Assignment<'a>]) -> Result<()> {
         let open = || {
             let tests = assignments
                 .iter()
@@ -201,8 +193,17 @@ impl<'a> Builder<'a> {
             let trees = tests
                 .iter()
                 .map(|(assignment, tree, _)| (*assignment, tree.clone()))
-                .unique_by(|(_, tree)| tree.clone());
+                .unique_by(|(assignment, tree)| (Rc::as_ptr(&assignment.prepared), tree.clone()));
             self.prepare_trees(&trees.collect_vec())?;
+            // This goes first, since a tree that is built anew has lost its tests' earlier builds.
+            for (assignment, tree, test) in &tests {
+                if self
+                    .missing(StepKind::Own, &assignment.prepared, tree, Some(test))
+                    .is_some()
+                {
+                    self.undo_runs_in(tree)?;
+                }
+            }
             self.perform_missing(StepKind::Own, &tests)?;
             if !self.set_clashing_builds_apart(&tests)? {
                 break;
@@ -235,7 +236,11 @@ impl<'a> Builder<'a> {
             };
             let may_have_borrowed = step.outputs.is_empty()
                 && !tree.incremental
-                && tree.steps().any(|(_, other)| is_another_build(&other));
+                && tree
+                    .records()?
+                    .iter()
+                    .filter_map(|record| BuildStep::read(record))
+                    .any(|other| is_another_build(&other));
             if may_have_borrowed || !step.has_its_outputs(&tree.checkout()) {
                 tree.set_apart(&key)?;
                 is_any = true;
@@ -281,13 +286,15 @@ impl<'a> Builder<'a> {
         let Some(kind) = works.first().map(|work| work.step.kind) else {
             return Ok(());
         };
+        if kind == StepKind::Listing {
+            for work in &works {
+                self.undo_runs_in(&work.tree)?;
+            }
+        }
         let mut by_tree = IndexMap::<Tree, Vec<Task<Purpose>>>::new();
         for Work { tree, step, launch } in
             works.into_iter().unique_by(|work| work.step.record.clone())
         {
-            if matches!(kind, StepKind::Own | StepKind::Listing) {
-                self.hygiene.before_building(&tree)?;
-            }
             if matches!(kind, StepKind::Shared | StepKind::Own) {
                 BuildStep::begin(&step.record)?;
             }
@@ -305,6 +312,9 @@ impl<'a> Builder<'a> {
         }
         let workspace = self.workspace.clone();
         let dispatcher = &workspace.dispatcher;
+        let trees = by_tree.keys().cloned().collect_vec();
+        let may_install = matches!(kind, StepKind::Shared | StepKind::Own);
+        let installed = may_install.then(|| Installed::look(&workspace.source.prefixes));
         let jobs = by_tree
             .into_values()
             .map(|tasks| Job::of_builds(tasks, kind == StepKind::Own))
@@ -318,15 +328,26 @@ impl<'a> Builder<'a> {
             Ok(())
         };
         if kind == StepKind::Listing {
-            dispatcher.run_here(jobs, "listing", sink)
+            dispatcher.run_here(jobs, "listing", sink)?;
         } else {
-            dispatcher.dispatch(jobs, "building", sink)
+            dispatcher.dispatch(jobs, "building", sink)?;
         }
+        let noted = installed.map_or(Ok(()), |before| {
+            self.turns.note_builds(&workspace, &trees, &before)
+        });
+        self.room.check().and(noted)
     }
 
     /// Caches how a step ended, unless that was an error.
     pub fn finish_step(&mut self, pending: &PendingStep, report: Report) {
         let mut step = judge::step(&self.workspace, pending.kind, report);
+        if !self.room.sufficed_for_step(
+            &self.workspace,
+            &format!("the build of {}", pending.label),
+            &step,
+        ) {
+            return;
+        }
         step.recipe = pending.recipe.clone();
         if matches!(pending.kind, StepKind::Header | StepKind::Kernel) {
             step.inputs = compile::outside_headers(&pending.header_lists, &pending.covered);

@@ -80,8 +80,7 @@ impl Prepared<'_> {
         test: Option<&Test>,
         key: Option<&str>,
     ) -> Launch {
-        let mut env = self.environment(Role::Build, test);
-        env.insert("GPUBISECT_SOURCE".into(), Some(tree.checkout().into()));
+        let mut env = self.environment_in(tree, Role::Build, test);
         if self.builder.is_some() {
             // A project's own ccache cannot tell our toolchains and flags apart. The shim turns on its own.
             env.insert("CCACHE_DISABLE".into(), Some("1".into()));
@@ -92,7 +91,7 @@ impl Prepared<'_> {
         if let Some(key) = key {
             list_headers_in(&tree.header_list(key), &mut env);
         }
-        self.wrap(Role::Build, test, self.working_folder(tree), env)
+        self.wrap_in(tree, Role::Build, test, env)
     }
 
     /// Hands a call of hipcc to one of the scripts above.

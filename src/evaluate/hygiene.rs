@@ -1,18 +1,19 @@
 //! Keeps one run from spoiling the next.
 //!
 //! Before a tree's first run, a snapshot is taken of what the build left. The tree goes back to it
-//! before a later process uses it, so a killed run leaves nothing, and whenever an order asks. An
-//! incremental tree is meant to keep its files, and is never restored or trusted.
+//! before a later process uses it, so a killed run leaves nothing, and whenever an order asks. A tree
+//! that cannot go back is thrown away. An incremental tree is meant to keep its files, and is never
+//! restored or trusted.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use camino::Utf8PathBuf;
 
-use super::order::Assignment;
+use super::order::Order;
 use crate::model::{Result, digest};
 use crate::os::files::{read_json, write_json};
 use crate::search::Trust;
-use crate::tree::cache::Tree;
+use crate::tree::{State, Tree};
 use crate::workdir::Shelf;
 use crate::workspace::Workspace;
 
@@ -44,63 +45,52 @@ impl Hygiene {
         self.littered.remove(&tree.folder);
     }
 
-    /// Restores a tree, unless the order lets its leftovers stay. Says whether the tree can be used.
-    pub fn tidy(
-        &mut self,
-        tree: &Tree,
-        assignment: &Assignment,
-        is_first_use: bool,
-    ) -> Result<bool> {
-        let order = &assignment.order;
-        let may_keep_leftovers = order.keeps_leftovers && !order.isolates_runs && !is_first_use;
-        let snapshot = tree.snapshot();
-        if !snapshot.exists() {
-            return Ok(true);
+    /// Lets what earlier runs left stay in a used tree, and notes whether there is any.
+    pub fn keep_leftovers(&mut self, tree: &Tree) {
+        if !self.littered.contains(&tree.folder) && !tree.snapshot().is_untouched() {
+            self.littered.insert(tree.folder.clone());
         }
-        if may_keep_leftovers {
-            if !self.littered.contains(&tree.folder) && !snapshot.is_untouched() {
-                self.littered.insert(tree.folder.clone());
-            }
-            return Ok(true);
-        }
+    }
+
+    /// Takes a used tree back to how its builds left it. If that fails, the tree is thrown away.
+    pub fn restore(&mut self, tree: &Tree) -> Result<()> {
         self.forget(tree);
-        let Ok(lost) = snapshot.restore() else {
-            return Ok(false);
-        };
-        if lost.is_empty() {
-            return Ok(true);
+        match tree.snapshot().restore() {
+            Ok(lost) if lost.is_empty() => return Ok(()),
+            Ok(lost) => {
+                tracing::debug!(tree = %tree.folder, ?lost, "thrown away: a test changed files that have no copy");
+                let mut volatile = self.volatile();
+                volatile.extend(lost);
+                write_json(&self.volatile_list, &volatile)?;
+            }
+            Err(error) => {
+                tracing::debug!(tree = %tree.folder, %error, "thrown away: it cannot be restored");
+            }
         }
-        let mut volatile = self.volatile();
-        volatile.extend(lost);
-        write_json(&self.volatile_list, &volatile).map(|()| false)
+        tree.discard()
     }
 
-    /// A further build step must not see what a run left, and the next snapshot must have what it makes.
-    pub fn before_building(&mut self, tree: &Tree) -> Result<()> {
-        let snapshot = tree.snapshot();
-        if snapshot.exists() {
-            snapshot.restore()?;
-            snapshot.discard()?;
-            self.forget(tree);
-        }
-        Ok(())
+    /// A further step of a build must not see what a run left, and the next snapshot must have what
+    /// that step makes. Gives the state that the used tree is then in, which may be empty.
+    pub fn restore_for_building(&mut self, tree: &Tree) -> Result<State> {
+        self.restore(tree)?;
+        tree.snapshot().discard()?;
+        tree.state()
     }
 
-    /// Readies a clean tree for these tests. Gives the trust that the first repeat of each deserves,
-    /// and that of the others.
+    /// Readies a tree for these tests. Gives the trust that the first repeat of each deserves, and that
+    /// of the others.
     pub fn before_running(
         &mut self,
         tree: &Tree,
         tests: &[&str],
-        assignment: &Assignment,
+        order: &Order,
     ) -> Result<[Trust; 2]> {
         if tree.incremental {
             return Ok([Trust::Reused; 2]);
         }
-        let order = &assignment.order;
-        let snapshot = tree.snapshot();
-        if !snapshot.exists() && !self.littered.contains(&tree.folder) {
-            snapshot.take(&self.volatile())?;
+        if matches!(tree.state()?, State::CheckedOut | State::Built) {
+            tree.snapshot().take(&self.volatile())?;
         }
         if order.isolates_runs {
             self.forget(tree);

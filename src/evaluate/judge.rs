@@ -175,11 +175,18 @@ fn begin_attempt(
 }
 
 /// A checkout that lacks a submodule cannot be held to its build, nor to a failure that names the submodule.
+/// One that has a pointer of git-lfs in place of a file cannot be held to any failure.
 fn incomplete_checkout(run: &PendingRun, outcome: Outcome, log: &str) -> Option<Judged> {
+    if let Some(path) = run.gaps.pointers.first()
+        && outcome.is_failure()
+    {
+        let why = format!("{path} is only a pointer of git-lfs; run `git lfs fetch --all`");
+        return Some((Outcome::Skip, Some(Failure::new(Kind::Setup, why))));
+    }
     let explains = |path: &&String| {
         outcome == Outcome::BuildFail || (outcome.is_failure() && log.contains(path.as_str()))
     };
-    let path = run.absent.iter().find(explains)?;
+    let path = run.gaps.submodules.iter().find(explains)?;
     let why = format!("the submodule {path} is not initialised; run `git submodule update --init`");
     Some((Outcome::Skip, Some(Failure::new(Kind::Setup, why))))
 }

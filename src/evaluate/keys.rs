@@ -27,6 +27,8 @@ pub struct Keys {
     tools: String,
     /// Over what is laid on the commit.
     additions: String,
+    /// Over what lies where in a tree.
+    layout: String,
     /// Over all that affects a run, apart from the build and the test.
     surroundings: String,
     /// By a test's commands and inputs. Each takes reading all the scripts that they name.
@@ -50,7 +52,7 @@ impl Keys {
         let mut additions = prepared
             .workspace
             .source
-            .additions(&prepared.configuration)?;
+            .additions(&prepared.configuration, &prepared.checkouts)?;
         for (name, value) in &prepared.axis_values {
             // A repository's commit is source, so an incremental tree may move from one to the next.
             let part = match AxisCommit::parse(value) {
@@ -62,6 +64,7 @@ impl Keys {
         let keys = Self {
             tools: digest(&ingredients),
             additions: digest(&additions),
+            layout: prepared.workspace.source.layout(),
             surroundings: surroundings(prepared),
             ..Self::default()
         };
@@ -262,16 +265,19 @@ impl Prepared<'_> {
             && repository.is_some()
             && demand == Demand::Any
             && self.configuration.units.is_none();
-        let held = if incremental {
-            self.keys.ingredients.get("the sparse checkout")
-        } else {
-            Some(&wanted)
-        };
-        let name = digest(&(&self.keys.tools, own_build, held, repository));
+        let held = (!incremental).then_some(&wanted);
+        let name = digest(&(
+            &self.keys.tools,
+            own_build,
+            held,
+            repository,
+            &self.keys.layout,
+        ));
         Tree {
             folder: self.workspace.home.work.shelf(Shelf::Builds).join(name),
             wanted,
             incremental,
+            checkout_path: source.checkout_path(),
         }
     }
 

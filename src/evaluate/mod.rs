@@ -4,6 +4,7 @@
 //! trees that they need, and the [`run`]ner runs them and has their output [`judge`]d.
 
 mod activation;
+mod apart;
 mod artifacts;
 mod build;
 mod checkout;
@@ -19,11 +20,13 @@ mod order;
 mod plan;
 mod platform;
 mod prepared;
+mod room;
 mod run;
 mod shim;
 mod steps;
 mod targets;
 mod tasks;
+mod turns;
 mod units;
 
 use std::cell::RefCell;
@@ -123,6 +126,12 @@ impl<'a> Evaluator<'a> {
 
     /// Builds and runs, and hands over the results a few at a time, as they come.
     pub fn evaluate(&mut self, orders: Vec<Order>, sink: EvaluationSink) -> Result<()> {
+        let workspace = self.workspace.clone();
+        let room = self.builder.room.clone();
+        let sink: EvaluationSink = &mut |mut evaluations| {
+            room.keep_sound(&workspace, &mut evaluations);
+            sink(evaluations)
+        };
         let mut waiting = Vec::new();
         for order in orders {
             match self.prepare(&order.configuration) {
@@ -133,8 +142,8 @@ impl<'a> Evaluator<'a> {
                 Err(error) => return Err(error),
             }
         }
-        self.in_waves(waiting, |this, assignments| {
-            this.builder.build_tests(assignments)?;
+        room.check()?;
+        self.in_waves(waiting, Extent::Built, |this, assignments| {
             let probes = assignments
                 .iter()
                 .map(|assignment| this.devices.probe_for(assignment, &this.toolchains));
@@ -147,7 +156,7 @@ impl<'a> Evaluator<'a> {
     /// The tests that each order means, building only as far as it takes to know.
     pub fn list(&mut self, orders: Vec<Order>) -> Result<Vec<Test>> {
         let mut tests = Vec::new();
-        self.in_waves(self.assign(orders)?, |_, assignments| {
+        self.in_waves(self.assign(orders)?, Extent::Planned, |_, assignments| {
             tests.extend(
                 assignments
                     .iter()
@@ -162,8 +171,7 @@ impl<'a> Evaluator<'a> {
     /// Builds without running, and tells how the build of each test went.
     pub fn build(&mut self, orders: Vec<Order>) -> Result<Vec<BuildStep>> {
         let mut steps = Vec::new();
-        self.in_waves(self.assign(orders)?, |this, assignments| {
-            this.builder.build_tests(assignments)?;
+        self.in_waves(self.assign(orders)?, Extent::Built, |this, assignments| {
             for assignment in assignments.iter() {
                 steps.extend(
                     assignment
@@ -193,8 +201,12 @@ impl<'a> Evaluator<'a> {
                         }
                     }
                 }
+                self.builder.room.keep_sound(&workspace, &mut evaluations);
                 sink(evaluations)
-            })
+            })?;
+        // What once ran out of room was left out, and is done again when it is asked for.
+        let _ = self.builder.room.check();
+        Ok(())
     }
 
     /// Leaves out the orders whose install is unfit, since they have nothing to list or build.
@@ -212,25 +224,66 @@ impl<'a> Evaluator<'a> {
         Ok(assignments)
     }
 
-    /// Plans assignments and hands them on. An incremental tree holds one commit at a time, so those
-    /// that share one take turns.
+    /// Plans and builds assignments, and hands them on, as many at a time as can be.
     fn in_waves(
         &mut self,
         mut waiting: Vec<Assignment<'a>>,
+        extent: Extent,
         mut proceed: impl FnMut(&mut Self, &mut [Assignment<'a>]) -> Result<()>,
     ) -> Result<()> {
         while !waiting.is_empty() {
-            let mut holding = HashMap::new();
-            let fits = |assignment: &mut Assignment| {
-                let tree = assignment.tree(None);
-                *holding.entry(tree.folder).or_insert(tree.wanted.clone()) == tree.wanted
+            let turn = self.builder.turns.wait_for_one(&self.workspace)?;
+            let mut wave = if turn.is_some() {
+                vec![waiting.remove(0)]
+            } else {
+                next_wave(&mut waiting)
             };
-            let mut wave: Vec<Assignment> = waiting.extract_if(.., fits).collect();
-            let result =
-                plan::plan(&mut self.builder, &mut wave).and_then(|()| proceed(self, &mut wave));
+            let result = match self.build_wave(&mut wave, extent) {
+                Ok(Wave::Ready) => proceed(self, &mut wave),
+                Ok(Wave::MixedUp) => {
+                    waiting.splice(..0, wave);
+                    Ok(())
+                }
+                Err(error) => Err(error),
+            };
             self.builder.release();
-            result?;
+            result.and(self.builder.room.check())?;
         }
         Ok(())
     }
+
+    fn build_wave(&mut self, wave: &mut [Assignment<'a>], extent: Extent) -> Result<Wave> {
+        plan::plan(&mut self.builder, wave)?;
+        if extent == Extent::Built {
+            self.builder.build_tests(wave)?;
+        }
+        if wave.len() > 1 && self.builder.discard_mixed_up_trees()? {
+            self.builder.turns.begin();
+            return Ok(Wave::MixedUp);
+        }
+        Ok(Wave::Ready)
+    }
+}
+
+/// How far assignments are taken before they are handed on.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Planned,
+    Built,
+}
+
+enum Wave {
+    Ready,
+    /// Its builds installed over each other, so its assignments must be done again, in turn.
+    MixedUp,
+}
+
+/// Takes the assignments that can be done side by side. An incremental tree holds one commit at a time.
+fn next_wave<'a>(waiting: &mut Vec<Assignment<'a>>) -> Vec<Assignment<'a>> {
+    let mut holding = HashMap::new();
+    let fits = |assignment: &mut Assignment| {
+        let tree = assignment.tree(None);
+        *holding.entry(tree.folder).or_insert(tree.wanted.clone()) == tree.wanted
+    };
+    waiting.extract_if(.., fits).collect()
 }

@@ -33,7 +33,7 @@ fn needs_listing(assignment: &Assignment) -> bool {
 }
 
 /// Fills in each assignment's planned tests, building only as far as it takes to know them.
-pub fn plan(builder: &mut Builder, assignments: &mut [Assignment]) -> Result<()> {
+pub fn plan<'a>(builder: &mut Builder<'a>, assignments: &mut [Assignment<'a>]) -> Result<()> {
     let to_list = assignments
         .iter()
         .filter(|assignment| needs_listing(assignment));

@@ -7,21 +7,25 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
 use super::activation::Activation;
+use super::apart::Apart;
 use super::emulation::Emulation;
 use super::keys::Keys;
 use super::shim::Shim;
+use crate::axes::Checkout;
 use crate::exec::Launch;
 use crate::formats::frameworks;
 use crate::model::{
     Action, AxisValues, Conditions, Configuration, EnvChanges, Needs, Result, Test, axis_variable,
 };
+use crate::os::files::tidy;
 use crate::rocm::Active;
 use crate::suite::Suite;
 use crate::toolchain::Toolchains;
 use crate::tree::cache::Tree;
+use crate::tree::source::Redirections;
 use crate::vcs::GIT_VARIABLES;
 use crate::workspace::Workspace;
-use crate::workspace::variables::{in_force, is_recorded};
+use crate::workspace::variables::{affects_runs, in_force, is_recorded};
 
 /// Which toolchain a command runs under, and whether through the launcher or the emulator.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +44,11 @@ pub struct Prepared<'a> {
     pub runner: Option<Active>,
     /// The value of every axis that the suite declares.
     pub(super) axis_values: AxisValues,
+    /// The repositories of those axes, each with its commit.
+    pub(super) checkouts: Vec<Checkout>,
+    /// The variables that lead into the user's working tree, for builds and for runs.
+    build_redirections: Redirections,
+    run_redirections: Redirections,
     /// What the axes' modules change where there is no install. An install's `env` has that in it.
     env_without_rocm: EnvChanges,
     /// What the suite and the variant set.
@@ -76,6 +85,9 @@ impl<'a> Prepared<'a> {
             runner: activation.runner,
             env_without_rocm: activation.env_without_rocm,
             axis_values: workspace.axes.values_in(configuration)?,
+            checkouts: workspace.axes.checkouts(configuration)?,
+            build_redirections: Redirections::default(),
+            run_redirections: Redirections::default(),
             configuration: configuration.clone(),
             conditions: Conditions::default(),
             emulation: None,
@@ -85,6 +97,8 @@ impl<'a> Prepared<'a> {
             flags,
             workspace,
         };
+        prepared.build_redirections = prepared.redirections(Role::Build);
+        prepared.run_redirections = prepared.redirections(Role::Gpu);
         prepared.conditions = prepared.conditions_before_running(toolchains);
         if configuration.is_emulated() {
             let emulation = Emulation::set_up(&prepared, toolchains)?;
@@ -227,9 +241,76 @@ impl<'a> Prepared<'a> {
 
     /// A command in a tree, whose script is still to be filled in.
     pub fn launch_in(&self, tree: &Tree, role: Role, test: Option<&Test>) -> Launch {
-        let mut env = self.environment(role, test);
-        env.insert("GPUBISECT_SOURCE".into(), Some(tree.checkout().into()));
-        self.wrap(role, test, self.working_folder(tree), env)
+        self.wrap_in(tree, role, test, self.environment_in(tree, role, test))
+    }
+
+    /// A variable that describes a login or a CI job keeps its value, wherever that leads.
+    fn redirections(&self, role: Role) -> Redirections {
+        let may_lead_to_source = |name: &str| name != "HOME" && affects_runs(name, self.suite());
+        let variables = in_force(&self.environment(role, None), may_lead_to_source);
+        self.workspace
+            .source
+            .redirections(&variables, &self.checkouts)
+    }
+
+    pub(super) fn apart<'b>(&'b self, tree: &'b Tree, role: Role) -> Apart<'b> {
+        Apart {
+            work: &self.workspace.home.work,
+            tree,
+            toolchain: self.active(role).map(|active| active.fingerprint.as_str()),
+        }
+    }
+
+    /// How the environment of a command in a tree differs from this process's.
+    pub(super) fn environment_in(
+        &self,
+        tree: &Tree,
+        role: Role,
+        test: Option<&Test>,
+    ) -> EnvChanges {
+        let mut changes = self.environment(role, test);
+        let is_set_by_test =
+            |name: &str| test.is_some_and(|test| test.recipe.env.contains_key(name));
+        let redirections = match role {
+            Role::Build => &self.build_redirections,
+            Role::Host | Role::Gpu => &self.run_redirections,
+        };
+        for (name, value) in redirections.values_in(&tree.files()) {
+            if !is_set_by_test(&name) {
+                changes.insert(name, Some(value));
+            }
+        }
+        for (name, value) in self.apart(tree, role).variables(&changes) {
+            if !is_set_by_test(name) && !self.declared.contains_key(name) {
+                changes.insert(name.into(), Some(value));
+            }
+        }
+        for checkout in &self.checkouts {
+            let place = tree.files().join(self.workspace.source.place_of(checkout));
+            changes.insert(checkout.variable.clone(), Some(tidy(&place).into()));
+        }
+        changes.insert("GPUBISECT_SOURCE".into(), Some(tree.checkout().into()));
+        // Git in a folder that is no checkout must not find a repository of the user's above it.
+        changes.insert(
+            "GIT_CEILING_DIRECTORIES".into(),
+            Some(tree.folder.to_string()),
+        );
+        changes
+    }
+
+    /// A command in a tree, with an environment that [`Self::environment_in`] began.
+    pub(super) fn wrap_in(
+        &self,
+        tree: &Tree,
+        role: Role,
+        test: Option<&Test>,
+        env: EnvChanges,
+    ) -> Launch {
+        let mut launch = self.wrap(role, test, self.working_folder(tree), env);
+        launch
+            .wrapper
+            .extend(self.apart(tree, role).wrapper(&launch.env));
+        launch
     }
 
     /// A command in a folder of our own.

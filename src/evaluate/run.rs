@@ -161,7 +161,7 @@ impl<'a> Runner<'a> {
                 kernels: code.kernels,
                 program: code.digest,
                 checkout: tree.checkout(),
-                absent: step.absent.clone(),
+                gaps: step.gaps.clone(),
                 trust: [if is_fresh {
                     Trust::Unspoiled
                 } else {
@@ -188,7 +188,10 @@ impl<'a> Runner<'a> {
             .iter()
             .map(|(run, _)| run.test.name.as_str())
             .collect();
-        let trust = builder.hygiene.before_running(tree, &names, assignment)?;
+        let trust = builder
+            .checkouts
+            .hygiene
+            .before_running(tree, &names, &assignment.order)?;
         let task = |(mut run, repeats): (PendingRun, u32)| {
             if clean_builds > 0 {
                 run.trust = trust;

@@ -7,9 +7,8 @@ use super::tasks::{PendingStep, StepKind};
 use crate::exec::Launch;
 use crate::model::Test;
 use crate::search::Demand;
-use crate::tree::cache::Tree;
+use crate::tree::cache::{CHECKOUT, Tree};
 
-pub const CHECKOUT: &str = "checkout";
 pub const SHARED: &str = "shared";
 
 /// A step that is ready to be sent to a worker.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Configuration, Kernel, Test};
 use crate::rocm::Origins;
 use crate::search::Trust;
+use crate::vcs::Gaps;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Purpose {
@@ -58,8 +59,9 @@ pub struct PendingRun {
     /// A digest of the files that hold its code, where those are known.
     pub program: Option<String>,
     pub checkout: Utf8PathBuf,
-    /// The submodules that its checkout lacks.
-    pub absent: Vec<String>,
+    /// What its checkout lacks.
+    #[serde(default)]
+    pub gaps: Gaps,
     /// That of its first repeat, and that of the others.
     pub trust: [Trust; 2],
     pub rebuilt: bool,

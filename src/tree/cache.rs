@@ -1,6 +1,14 @@
-//! The build cache: a folder for each checkout, with a record of each step that finished in it.
+//! A tree's folder: what lies where in it, and the state that it is in.
+//!
+//! | In the folder | Holds |
+//! |---|---|
+//! | `src` | The checkout, and the repositories and folders that lie beside it |
+//! | `git` | Their private repositories |
+//! | `tmp` | The temporary files of its commands |
+//! | `steps` | A record of each step that has finished |
+//! | `out` | What we compile or note for the source that it holds, its snapshot, and its JIT caches |
+//! | `holds` | Which source that is. It is written last, and removed first |
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::time::SystemTime;
 
@@ -8,102 +16,31 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Error, Failure, Kind, OrUnfit, Outcome, Result};
-use crate::os::files::{children, read_json, write, write_json};
+pub use super::step::BuildStep;
+use super::step::UNFINISHED;
+use crate::model::Result;
+use crate::os::files::{create_folder, entries, read_if_there, read_json, write, write_json};
 use crate::os::lock;
 use crate::os::stamp::{Stamp, Stamps};
-use crate::workdir::{Lease, Snapshot, remove, remove_whole, rename};
+use crate::workdir::{Lease, Snapshot, remove, remove_whole};
 
 pub const REMOVED_IN_USE: &str = "its build was removed from the cache while in use";
+/// The name of the first step of every tree.
+pub const CHECKOUT: &str = "checkout";
 
-/// How a build, or anything else that comes before a test, ended.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BuildStep {
-    /// `Built` if all went well.
-    pub outcome: Outcome,
-    pub failure: Option<Failure>,
-    pub log: String,
-    pub seconds: f64,
-    /// The submodules that the checkout lacks.
-    pub absent: Vec<String>,
-    /// The files outside the checkout and the install that the compiler read.
-    pub inputs: Stamps,
-    /// What a test's own build wrote in a tree that others share, and a digest of how it builds.
-    pub outputs: Stamps,
-    pub recipe: Option<String>,
-}
+const FILES: &str = "src";
+const TEMPORARY: &str = "tmp";
 
-impl BuildStep {
-    /// One that took no time, and is no failure.
-    pub fn new(outcome: Outcome, log: String) -> Self {
-        Self {
-            outcome,
-            failure: None,
-            log,
-            seconds: 0.0,
-            absent: Vec::new(),
-            inputs: Stamps::new(),
-            outputs: Stamps::new(),
-            recipe: None,
-        }
-    }
-
-    /// One that could not be done at all.
-    pub fn of_error(error: &Error) -> Self {
-        let signature = [&error.message]
-            .into_iter()
-            .chain(error.details.last())
-            .join(": ");
-        let log = [&error.message]
-            .into_iter()
-            .chain(&error.details)
-            .chain(&error.hints)
-            .join("\n");
-        Self {
-            failure: Some(Failure::new(Kind::Setup, signature)),
-            ..Self::new(Outcome::Error, log)
-        }
-    }
-
-    /// An input that is no longer what the step read.
-    pub fn changed_input(&self) -> Option<&str> {
-        let has_changed =
-            |(path, stamp): &(&String, &Stamp)| Stamp::of(Utf8Path::new(path)) != Some(**stamp);
-        self.inputs
-            .iter()
-            .find(has_changed)
-            .map(|(path, _)| path.as_str())
-    }
-
-    /// Whether all that it wrote is still as it left it.
-    pub fn has_its_outputs(&self, checkout: &Utf8Path) -> bool {
-        self.outputs.iter().all(|(path, stamp)| {
-            checkout.join(path).is_symlink() || Stamp::of(&checkout.join(path)) == Some(*stamp)
-        })
-    }
-
-    pub fn read(record: &Utf8Path) -> Option<Self> {
-        read_json(record)
-    }
-
-    /// Notes that a step has begun which may leave its checkout in any state.
-    pub fn begin(record: &Utf8Path) -> Result<()> {
-        File::create(record.with_extension("busy"))
-            .and_then(|file| file.sync_all())
-            .or_unfit("write", record)
-    }
-
-    pub fn write(&self, record: &Utf8Path) -> Result<()> {
-        let busy = record.with_extension("busy");
-        // After a power cut, the record must not be there without what the step made.
-        if busy.exists() && self.seconds > 10.0 {
-            let file = File::open(&busy).or_unfit("read", &busy)?;
-            rustix::fs::syncfs(file).or_unfit("write", record)?;
-        }
-        let text = serde_json::to_vec(self).or_unfit("write", record)?;
-        fs::write(&busy, text).or_unfit("write", record)?;
-        rename(&busy, record)
-    }
+/// How far a tree has come with the source that is wanted of it. Each state follows the one before.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum State {
+    /// It does not hold that source, or a step was cut short in it.
+    Empty,
+    CheckedOut,
+    /// A step of a build has finished in it.
+    Built,
+    /// A test has run in it, and its snapshot is the way back to the state before.
+    Used,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -112,6 +49,8 @@ pub struct Tree {
     /// Says which source it should hold. An incremental tree holds one after another.
     pub wanted: String,
     pub incremental: bool,
+    /// Where the checkout lies among its files. This is empty unless something lies beside it.
+    pub checkout_path: Utf8PathBuf,
 }
 
 /// Says that a tree was built from nothing.
@@ -129,13 +68,28 @@ pub fn listed_headers(list: &Utf8Path) -> Vec<Utf8PathBuf> {
 }
 
 impl Tree {
-    pub fn checkout(&self) -> Utf8PathBuf {
-        self.folder.join("src")
+    /// The checkout with all that lies beside it.
+    pub fn files(&self) -> Utf8PathBuf {
+        self.folder.join(FILES)
     }
 
-    /// Where git keeps the checkout's own files, such as its index.
-    pub fn admin(&self) -> Utf8PathBuf {
-        self.folder.join("git")
+    pub fn checkout(&self) -> Utf8PathBuf {
+        self.files()
+            .join(&self.checkout_path)
+            .components()
+            .collect()
+    }
+
+    /// The private git repository of the project's checkout, or of an axis's.
+    pub(super) fn repository(&self, axis: Option<&str>) -> Utf8PathBuf {
+        match axis {
+            None => self.folder.join("git/project"),
+            Some(axis) => self.folder.join("git/axes").join(axis),
+        }
+    }
+
+    pub fn temporary_folder(&self) -> Utf8PathBuf {
+        self.folder.join(TEMPORARY)
     }
 
     /// For what we compile ourselves.
@@ -157,28 +111,74 @@ impl Tree {
         self.output("units")
     }
 
-    /// Every step that has finished in it, with its record.
-    pub fn steps(&self) -> impl Iterator<Item = (Utf8PathBuf, BuildStep)> {
-        children(&self.folder.join("steps"))
-            .into_iter()
-            .filter_map(|record| Some((record.clone(), BuildStep::read(&record)?)))
+    /// Lists the files that were laid or patched over its commits.
+    pub(super) fn list_of_laid_files(&self) -> Utf8PathBuf {
+        self.folder.join("laid")
     }
 
-    /// The checkout as its builds left it.
+    /// The record of each step that has begun in it.
+    pub fn records(&self) -> Result<Vec<Utf8PathBuf>> {
+        entries(&self.folder.join("steps"))
+    }
+
+    /// Its files and its temporary folder, as its builds left them.
     pub fn snapshot(&self) -> Snapshot {
         Snapshot {
-            folder: self.checkout(),
+            folder: self.folder.clone(),
+            parts: vec![FILES.into(), TEMPORARY.into()],
             store: self.output("snapshot"),
         }
     }
 
-    /// The files that were laid or patched over its commit.
-    pub fn laid_files(&self) -> BTreeSet<Utf8PathBuf> {
-        read_json(&self.folder.join("laid")).unwrap_or_default()
+    /// The source that it holds whole, with no step left half done.
+    pub fn held_source(&self) -> Result<Option<String>> {
+        let records = self.records()?;
+        let is_unfinished = |record: &Utf8PathBuf| record.extension() == Some(UNFINISHED);
+        if records.iter().any(is_unfinished) || !self.checkout().is_dir() {
+            return Ok(None);
+        }
+        let held = read_if_there(&self.folder.join("holds"))?;
+        Ok(held.map(|source| String::from_utf8_lossy(&source).into_owned()))
     }
 
-    pub fn set_laid_files(&self, files: &BTreeSet<Utf8PathBuf>) -> Result<()> {
-        write_json(&self.folder.join("laid"), files)
+    pub fn state(&self) -> Result<State> {
+        Ok(if self.held_source()?.as_ref() != Some(&self.wanted) {
+            State::Empty
+        } else if self.snapshot().exists() {
+            State::Used
+        } else if self.records()? == [self.record(CHECKOUT)] {
+            State::CheckedOut
+        } else {
+            State::Built
+        })
+    }
+
+    /// Whether it can be used as it is. This is for estimates, so a tree that cannot be read is not.
+    pub fn is_ready(&self) -> bool {
+        self.state().is_ok_and(|state| state != State::Empty)
+            && self.overwritten_install().is_none()
+    }
+
+    /// Forgets what it holds and what was built, and keeps the files. It is then empty.
+    pub(super) fn begin_checkout(&self) -> Result<()> {
+        for name in ["holds", "size", "steps", "out", TEMPORARY] {
+            remove(&self.folder.join(name))?;
+        }
+        for name in ["steps", "out", TEMPORARY] {
+            create_folder(&self.folder.join(name))?;
+        }
+        create_folder(&self.checkout())
+    }
+
+    /// Says that it now holds the source that is wanted.
+    pub(super) fn finish_checkout(&self, step: &BuildStep) -> Result<()> {
+        step.write(&self.record(CHECKOUT))?;
+        write(&self.folder.join("holds"), &self.wanted)
+    }
+
+    /// Throws it away.
+    pub fn discard(&self) -> Result<()> {
+        remove_whole(&self.folder)
     }
 
     /// How many times it was built from nothing for this owner.
@@ -189,13 +189,11 @@ impl Tree {
     }
 
     pub fn mark_clean(&self, owner: &str, times: u32) -> Result<()> {
-        write_json(
-            &self.output("clean"),
-            &CleanBuilds {
-                owner: owner.into(),
-                times,
-            },
-        )
+        let builds = CleanBuilds {
+            owner: owner.into(),
+            times,
+        };
+        write_json(&self.output("clean"), &builds)
     }
 
     /// Whether a test's own build, given by its key, must not be done in this tree.
@@ -207,38 +205,23 @@ impl Tree {
         write(&self.output(&format!("{own_build}.apart")), "")
     }
 
-    /// Whether it holds any source whole, with no step left half done.
-    pub fn is_sound(&self) -> bool {
-        let steps = children(&self.folder.join("steps"));
-        self.folder.join("state").exists()
-            && self.checkout().is_dir()
-            && !steps
-                .iter()
-                .any(|step| step.extension().is_some_and(|end| end == "busy"))
+    fn installed(&self) -> Stamps {
+        read_json(&self.output("installed")).unwrap_or_default()
     }
 
-    pub fn is_ready(&self) -> bool {
-        fs::read_to_string(self.folder.join("state")).is_ok_and(|state| state == self.wanted)
-            && self.is_sound()
+    /// Notes files that a build in it has installed outside it.
+    pub fn note_installed(&self, files: &Stamps) -> Result<()> {
+        let mut all = self.installed();
+        all.extend(files.clone());
+        write_json(&self.output("installed"), &all)
     }
 
-    /// Forgets what it holds and what was built, and keeps the files.
-    pub fn unsettle(&self) -> Result<()> {
-        for name in ["state", "size", "steps", "out"] {
-            remove(&self.folder.join(name))?;
-        }
-        ["steps", "out", "src"]
-            .iter()
-            .try_for_each(|name| fs::create_dir_all(self.folder.join(name)))
-            .or_unfit("create", &self.folder)
-    }
-
-    pub fn settle(&self) -> Result<()> {
-        fs::write(self.folder.join("state"), &self.wanted).or_unfit("write in", &self.folder)
-    }
-
-    pub fn wipe(&self) -> Result<()> {
-        remove_whole(&self.folder)
+    /// A file that its builds installed outside it, and that is no longer as they left it.
+    pub fn overwritten_install(&self) -> Option<String> {
+        let has_changed =
+            |(path, stamp): &(String, Stamp)| Stamp::of(Utf8Path::new(path)) != Some(*stamp);
+        let (path, _) = self.installed().into_iter().find(has_changed)?;
+        Some(path)
     }
 
     /// Keeps other processes out while the file is held, and marks the tree as used.

@@ -205,6 +205,26 @@ impl Repo {
         paths
     }
 
+    /// The files that git ignores in a folder of the working tree, apart from those in folders that it
+    /// ignores whole. Their paths are from the top.
+    pub fn ignored_files(&self, folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
+        let listing = self.git(&[
+            "--literal-pathspecs",
+            "ls-files",
+            "-z",
+            "--others",
+            "--ignored",
+            "--exclude-standard",
+            "--directory",
+            "--",
+            folder.as_str(),
+        ])?;
+        let files = listing
+            .split_terminator('\0')
+            .filter(|path| !path.ends_with('/'));
+        Ok(files.map(Utf8PathBuf::from).collect())
+    }
+
     /// The patterns of a sparse checkout, which a private checkout follows.
     pub fn sparse_patterns(&self) -> Option<String> {
         let patterns = self.objects.path().join("info/sparse-checkout");

@@ -24,6 +24,8 @@ pub enum Shelf {
     BuiltIn,
     /// The compiler cache, which keeps to its own limit.
     Ccache,
+    /// Caches of downloads that all trees share, where the user has none of their own.
+    Downloads,
     /// The emulator's settings, and what is built for it.
     Emulator,
     /// Copies of the user's files that are not in git.
@@ -52,6 +54,8 @@ pub enum Shelf {
     Reproducers,
     /// What a command needs only while it runs.
     Scratch,
+    /// A link to each tree's temporary folder, with a path that is short enough for sockets.
+    Tmp,
     /// Mixes, shims, and components that were built from source.
     Toolchains,
 }

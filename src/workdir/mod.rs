@@ -10,6 +10,7 @@ mod lease;
 mod marker;
 pub mod output;
 mod removal;
+mod room;
 mod snapshot;
 mod trim;
 
@@ -20,5 +21,6 @@ pub use marker::mark;
 pub use removal::{
     HALF_REMOVED, clear_output, make_way_for, remove, remove_if_empty, remove_whole, rename,
 };
+pub use room::{complaint_of_no_room, lack_of_room, no_room};
 pub use snapshot::Snapshot;
 pub use trim::{Trimmed, size_of, trim};

@@ -137,14 +137,10 @@ pub fn clear_output(checkout: &Utf8Path, inside: &Utf8Path) -> Result<()> {
 }
 
 /// Removes whatever keeps a file from being written at a path in a checkout, or would lead the
-/// writing outside. Says whether the path itself was there.
-pub fn make_way_for(checkout: &Utf8Path, inside: &Utf8Path) -> Result<bool> {
+/// writing outside.
+pub fn make_way_for(checkout: &Utf8Path, inside: &Utf8Path) -> Result<()> {
     match keep_way_inside(checkout, inside)? {
-        Way::Open(path) => {
-            let was_there = !is_absent(&path)?;
-            remove(&path).map(|()| was_there)
-        }
-        Way::Blocked(obstacle) => remove(&obstacle).map(|()| false),
+        Way::Open(path) | Way::Blocked(path) => remove(&path),
     }
 }
 

@@ -14,7 +14,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::removal::{check_is_ours, delete, remove, rename};
-use crate::model::{OrUnfit, Result, digest};
+use crate::model::{Error, OrUnfit, Result, digest};
 use crate::os::files::{create_folder, write};
 use crate::os::stamp::Stamp;
 use crate::os::walk::entries_below;
@@ -42,6 +42,9 @@ type List = BTreeMap<String, Entry>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub folder: Utf8PathBuf,
+    /// The folders in it that the snapshot covers.
+    #[serde(default)]
+    pub parts: Vec<Utf8PathBuf>,
     /// Where the list and the copies are kept.
     pub store: Utf8PathBuf,
 }
@@ -68,13 +71,20 @@ impl Snapshot {
             _ => Entry::File(Stamp::new(metadata)),
         };
         let mut all = Vec::new();
-        for (path, mut entry) in entries_below(&self.folder, describe)? {
-            if let Entry::Link(target) = &mut entry {
-                let link = self.folder.as_std_path().join(&path);
-                let said = fs::read_link(link).or_unfit("read a link in", &self.folder)?;
-                *target = said.to_string_lossy().into_owned();
+        for part in &self.parts {
+            let top = self.folder.join(part);
+            if !top.is_dir() || top.is_symlink() {
+                return Err(Error::unfit(format!("{top} is no longer a folder")));
             }
-            all.push(Listed { path, entry });
+            for (inside, mut entry) in entries_below(&top, describe)? {
+                if let Entry::Link(target) = &mut entry {
+                    let said = fs::read_link(top.as_std_path().join(&inside))
+                        .or_unfit("read a link in", &top)?;
+                    *target = said.to_string_lossy().into_owned();
+                }
+                let path = part.as_std_path().join(inside);
+                all.push(Listed { path, entry });
+            }
         }
         Ok(all)
     }

@@ -120,6 +120,11 @@ fn remove_expired(lease: &Lease, budget: u64) -> Result<()> {
     if in_use.has_other_processes {
         return Ok(());
     }
+    for link in entries(&lease.work.shelf(Shelf::Tmp))? {
+        if link.is_symlink() && !link.exists() {
+            remove(&link)?;
+        }
+    }
     for shelf in Shelf::iter().filter(|shelf| shelf.expires()) {
         for entry in our_entries(lease, shelf)? {
             let is_unused_by_us = last_change(&entry) < lease.began;

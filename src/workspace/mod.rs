@@ -91,7 +91,7 @@ impl<'a> Workspace<'a> {
         Ok(Self {
             home: home.clone(),
             axes: Axes::open(&project)?,
-            source: Source::open(&project, &options.patches, &home.work, excluded)?,
+            source: Source::open(&project, &options.patches, excluded)?,
             dispatcher: Dispatcher::new(home, &site, &options.execution, owner, events)?,
             signatures: Signatures::new(&project.suite.signatures),
             harmless: HarmlessLines::new(

@@ -6,10 +6,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::LazyLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
 use regex::Regex;
 
-use crate::model::text::pattern;
+use crate::model::text::{pattern, shell_line};
+use crate::model::{Action, Recipe};
 use crate::os::files::{home_folder, tidy};
+use crate::suite::Suite;
 
 /// A build reads these without naming them.
 pub const BUILD_FILES: &str = "Makefile GNUmakefile makefile CMakeLists.txt";
@@ -39,7 +42,35 @@ pub struct Named {
     pub builds: bool,
 }
 
-pub fn has_extension_of_code(path: &Utf8Path) -> bool {
+/// The commands of a recipe, as text to scan.
+pub fn commands(recipe: &Recipe) -> Vec<String> {
+    let action = match &recipe.action {
+        Action::Run(command) => Some(command.clone()),
+        Action::Kernel(path) => Some(shell_line([path].into_iter().chain(&recipe.flags))),
+        Action::Case(collection, _) => collection.command.clone(),
+        Action::Build | Action::Unframed(_) => None,
+    };
+    recipe.build.iter().cloned().chain(action).collect()
+}
+
+/// Every command of a suite, each once.
+pub fn all_commands(suite: &Suite) -> Vec<String> {
+    let listings = suite
+        .discover
+        .iter()
+        .filter_map(|discover| discover.collection.command.clone());
+    let tests = suite.tests.iter().flat_map(|test| commands(&test.recipe));
+    suite
+        .build
+        .iter()
+        .cloned()
+        .chain(listings)
+        .chain(tests)
+        .unique()
+        .collect()
+}
+
+fn has_extension_of_code(path: &Utf8Path) -> bool {
     path.extension()
         .is_some_and(|extension| CODE.split(' ').any(|known| known == extension))
 }
@@ -56,6 +87,26 @@ pub struct Scope<'a> {
 }
 
 impl Named {
+    /// The text of each script that some commands name, and of the build files in the suite's folder.
+    pub fn scripts(all: &[Self], folder: &Utf8Path) -> Vec<String> {
+        let named = all
+            .iter()
+            .flat_map(|named| named.relative.iter().chain(&named.absolute));
+        let scripts = named.filter(|path| {
+            matches!(
+                path.extension(),
+                None | Some("sh" | "bash" | "mk" | "cmake")
+            )
+        });
+        let files = scripts
+            .map(Utf8PathBuf::as_path)
+            .chain(BUILD_FILES.split(' ').map(Utf8Path::new));
+        files
+            .unique()
+            .filter_map(|path| small_text(&folder.join(path)))
+            .collect()
+    }
+
     /// Follows a command into the scripts and sources that it names, and on into theirs.
     pub fn scan(&mut self, scope: &Scope, command: &str) {
         let mut pending = vec![(command.to_string(), None)];

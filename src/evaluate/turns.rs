@@ -1,0 +1,92 @@
+//! Where builds install to one place outside their trees, configurations take turns: each is built
+//! and tested before the next is built.
+
+use std::fs::File;
+
+use camino::Utf8PathBuf;
+use itertools::Itertools;
+
+use crate::model::{Result, digest};
+use crate::os::files::write;
+use crate::os::lock;
+use crate::tree::Tree;
+use crate::tree::installed::{Installed, listed_by_cmake};
+use crate::workdir::{Shelf, remove};
+use crate::workspace::Workspace;
+
+pub struct Turns {
+    /// This file is there if the suite's latest build installed anything. It only saves a later
+    /// command from learning that by building several trees in vain.
+    note: Utf8PathBuf,
+    /// Whether this process has seen a build install anything.
+    has_seen_install: bool,
+    /// The trees that were built side by side while something was installed, by whichever of them.
+    pub mixed_up: Vec<Tree>,
+}
+
+impl Turns {
+    pub fn new(workspace: &Workspace) -> Self {
+        let project = &workspace.project;
+        let name = digest(&(&project.folder, &project.suite.build));
+        Self {
+            note: workspace
+                .home
+                .work
+                .shelf(Shelf::Builds)
+                .join(format!("{name}.installs")),
+            has_seen_install: false,
+            mixed_up: Vec::new(),
+        }
+    }
+
+    /// From now on, this process takes turns.
+    pub fn begin(&mut self) {
+        self.has_seen_install = true;
+    }
+
+    /// If turns are needed, waits for one, which lasts while the file is held.
+    pub fn wait_for_one(&self, workspace: &Workspace) -> Result<Option<File>> {
+        if !self.has_seen_install && !self.note.exists() {
+            return Ok(None);
+        }
+        let busy = || {
+            workspace.note("waiting for another gpubisect, whose builds install to the same place")
+        };
+        lock::wait(&self.note.with_extension("turn"), busy).map(Some)
+    }
+
+    /// Notes what was installed while some trees were built. `before` is from before their builds.
+    pub fn note_builds(
+        &mut self,
+        workspace: &Workspace,
+        trees: &[Tree],
+        before: &Installed,
+    ) -> Result<()> {
+        let source = &workspace.source;
+        let mut installed = Installed::look(&source.prefixes).since(before);
+        if source.mentions_installing {
+            installed.extend(trees.iter().flat_map(listed_by_cmake));
+        }
+        let Some(example) = installed.keys().next() else {
+            return if self.has_seen_install {
+                Ok(())
+            } else {
+                remove(&self.note)
+            };
+        };
+        if !self.has_seen_install {
+            workspace.note(format!(
+                "the build installs {example}, outside its checkout, so configurations are built and tested in turn"
+            ));
+        }
+        self.has_seen_install = true;
+        write(&self.note, installed.keys().join("\n"))?;
+        trees
+            .iter()
+            .try_for_each(|tree| tree.note_installed(&installed))?;
+        if trees.len() > 1 {
+            self.mixed_up.extend_from_slice(trees);
+        }
+        Ok(())
+    }
+}
