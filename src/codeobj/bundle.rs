@@ -2,7 +2,8 @@
 
 use std::io::Read;
 
-use super::MOST_BYTES;
+/// No file, and nothing unpacked from one, may be larger.
+pub const MOST_BYTES: u64 = 2 << 30;
 
 const PLAIN: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8] = b"CCOB";
@@ -30,6 +31,7 @@ fn number(bytes: &[u8], start: usize, width: usize) -> Result<usize, String> {
         .fold(0, |value, &byte| value << 8 | usize::from(byte)))
 }
 
+/// Hands over each image, for the host or a GPU, in a run of bundles.
 pub fn each_image(mut bytes: &[u8], take: Take) -> Result<(), String> {
     while let Some(start) = bytes.iter().position(|&byte| byte != 0) {
         bytes = &bytes[start..];
@@ -49,22 +51,30 @@ fn plain(bytes: &[u8], take: Take) -> Result<usize, String> {
     if !bytes.starts_with(PLAIN) || count > MOST_ENTRIES {
         return Err("it is damaged: its GPU code is not an offload bundle".into());
     }
-    let (mut at, mut end) = (PLAIN.len() + 8, 0);
+    let mut at = PLAIN.len() + 8;
+    let mut end = 0;
     for _ in 0..count {
-        let (offset, size) = (number(bytes, at, 8)?, number(bytes, at + 8, 8)?);
-        at += 24 + slice(bytes, at + 24, number(bytes, at + 16, 8)?)?.len();
+        // An entry is three numbers, and then the name of its target.
+        let offset = number(bytes, at, 8)?;
+        let size = number(bytes, at + 8, 8)?;
+        let target = slice(bytes, at + 24, number(bytes, at + 16, 8)?)?;
+        at += 24 + target.len();
         take(slice(bytes, offset, size)?)?;
         end = end.max(offset + size);
     }
     Ok(end.max(at))
 }
 
+/// Reads one compressed bundle, and gives its length.
 fn compressed(bytes: &[u8], take: Take) -> Result<usize, String> {
-    let (size, header) = match (number(bytes, 4, 2)?, number(bytes, 6, 2)?) {
+    let version = number(bytes, 4, 2)?;
+    let method = number(bytes, 6, 2)?;
+    // Each version has the unpacked size in another place, and a header of another length.
+    let (size, header) = match (version, method) {
         (1, ZSTD) => (number(bytes, 8, 4)?, 20),
         (2, ZSTD) => (number(bytes, 12, 4)?, 24),
         (3, ZSTD) => (number(bytes, 16, 8)?, 32),
-        (version, method) => {
+        _ => {
             return Err(format!(
                 "its bundle has version {version} and method {method}; only zstd, in versions 1 to 3, is read"
             ));

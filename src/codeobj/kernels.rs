@@ -46,6 +46,7 @@ struct Entry {
 
 type Elf<'a> = ElfFile64<'a, LittleEndian>;
 
+/// The contents of each metadata note, which are MessagePack.
 fn notes<'a>(elf: &Elf<'a>, image: &'a [u8]) -> object::Result<Vec<&'a [u8]>> {
     let mut found = Vec::new();
     let sections: &object::read::elf::SectionTable<FileHeader64<LittleEndian>> =
@@ -61,6 +62,7 @@ fn notes<'a>(elf: &Elf<'a>, image: &'a [u8]) -> object::Result<Vec<&'a [u8]>> {
     Ok(found)
 }
 
+/// The machine code of each function, by its symbol.
 fn functions<'a>(elf: &Elf<'a>) -> object::Result<BTreeMap<&'a str, &'a [u8]>> {
     let mut found = BTreeMap::new();
     for symbol in elf
@@ -78,7 +80,8 @@ fn functions<'a>(elf: &Elf<'a>) -> object::Result<BTreeMap<&'a str, &'a [u8]>> {
     Ok(found)
 }
 
-/// A file-local name carries a hash of its file's path, which differs between builds.
+/// A symbol, demangled. One that is local to its file loses the hash of that file's path, which differs
+/// between builds.
 pub fn readable(symbol: &str) -> String {
     let stable = symbol
         .split_once(".intern.")
@@ -102,7 +105,8 @@ pub fn kernels_of(image: &[u8]) -> Result<Vec<Kernel>, String> {
     };
     let elf = Elf::parse(image).map_err(|error| damaged(&error))?;
     let mut functions = functions(&elf).map_err(|error| damaged(&error))?;
-    let (mut entries, mut arch) = (Vec::new(), String::new());
+    let mut entries = Vec::new();
+    let mut arch = String::new();
     for note in notes(&elf, image).map_err(|error| damaged(&error))? {
         let mut reader = rmp_serde::Deserializer::from_read_ref(note);
         reader.set_max_depth(32);
@@ -110,7 +114,7 @@ pub fn kernels_of(image: &[u8]) -> Result<Vec<Kernel>, String> {
         arch = arch_of(&metadata.target).to_string();
         entries.extend(metadata.kernels);
     }
-    let kernel = |entry: Entry, code: &[u8], helper: bool| Kernel {
+    let kernel = |entry: Entry, code: &[u8]| Kernel {
         name: readable(&entry.name),
         sgpr_spills: Some(entry.sgpr_spills),
         occupancy: occupancy(
@@ -122,11 +126,10 @@ pub fn kernels_of(image: &[u8]) -> Result<Vec<Kernel>, String> {
                 wave_size: entry.wave_size,
                 workgroup: entry.workgroup,
             },
-        )
-        .filter(|_| !helper),
+        ),
         symbol: entry.name,
         arch: arch.clone(),
-        helper,
+        helper: false,
         vgprs: entry.vgprs,
         sgprs: entry.sgprs,
         scratch: entry.scratch,
@@ -138,18 +141,19 @@ pub fn kernels_of(image: &[u8]) -> Result<Vec<Kernel>, String> {
     let mut kernels = Vec::new();
     for entry in entries {
         let code = functions.remove(entry.name.as_str()).unwrap_or_default();
-        kernels.push(kernel(entry, code, false));
+        kernels.push(kernel(entry, code));
     }
-    let helper = |(name, code): (&str, &[u8])| {
-        kernel(
-            Entry {
-                name: name.into(),
-                ..Entry::default()
-            },
-            code,
-            true,
-        )
-    };
-    kernels.extend(functions.into_iter().map(helper));
+    // The functions that are left have no metadata, so only their code is known.
+    for (name, code) in functions {
+        let entry = Entry {
+            name: name.into(),
+            ..Entry::default()
+        };
+        kernels.push(Kernel {
+            helper: true,
+            occupancy: None,
+            ..kernel(entry, code)
+        });
+    }
     Ok(kernels)
 }

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::model::Kernel;
 
 /// A code object with one kernel, laid out by hand.
 fn code_object(name: &str, arch: &str) -> Vec<u8> {

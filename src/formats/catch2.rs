@@ -1,7 +1,7 @@
 //! Catch2's console, which names only the cases that fail, each between two rules.
 
 use super::console::Console;
-use super::{FAILED, Record};
+use super::record::{FAILED, Record};
 use crate::model::Capture;
 
 #[derive(Default)]
@@ -19,7 +19,7 @@ fn is_rule(line: &str, mark: char) -> bool {
 }
 
 impl Console for Reader {
-    /// It never claims a log, since Catch2 so often runs inside CTest.
+    /// This reader never claims a log as Catch2's, since Catch2 so often runs inside CTest.
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
         if is_rule(line, '.')
             && let Some(name) = self.heading.take()
@@ -33,7 +33,9 @@ impl Console for Reader {
             self.end(records);
         } else if self.follows_rule && self.heading.is_none() {
             self.heading = Some(line.trim().to_string());
-        } else if let Some((_, log)) = self.case.as_mut().filter(|_| self.heading.is_none()) {
+        } else if self.heading.is_none()
+            && let Some((_, log)) = &mut self.case
+        {
             self.has_failed |= line.ends_with(": FAILED:");
             log.push_line(line);
         }
@@ -42,8 +44,11 @@ impl Console for Reader {
     }
 
     fn end(&mut self, records: &mut Vec<Record>) {
-        let failed = self.case.take().filter(|_| self.has_failed);
-        records.extend(failed.map(|(name, log)| Record::new(name, FAILED, None, log)));
+        if let Some((name, log)) = self.case.take()
+            && self.has_failed
+        {
+            records.push(Record::new(name, FAILED, None, log));
+        }
         self.has_failed = false;
     }
 }

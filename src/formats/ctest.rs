@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::console::Console;
-use super::{DIED, FAILED, Record, Said, TIMED_OUT};
+use super::console::{Console, cued};
+use super::record::{DIED, FAILED, Record, TIMED_OUT};
 use crate::model::text::pattern;
-use crate::model::{Capture, Ending};
+use crate::model::{Capture, Ending, Said};
 
 static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ +Start +(\d+): "));
 /// A retry has no `n/m` in front.
@@ -24,17 +24,25 @@ static LISTED: LazyLock<Regex> = LazyLock::new(|| {
         r"^\s*(\d+) - (.+) \((Failed|Timeout|Not Run|SEGFAULT|ILLEGAL|NUMERICAL|INTERRUPT|OTHER_FAULT|Bus error|(?:Subprocess|Child) \w+)\)(?: +\S.*)?\s*$",
     )
 });
-/// The output of no more tests than this is kept while their starts were not seen.
+/// In a log whose beginning is missing, output is kept for at most this many tests that were never seen
+/// to start.
 const MOST_RUNNING: usize = 256;
 
 #[derive(Default)]
 pub struct Reader {
     /// The numbers of the tests that did not pass, which the closing list names again.
-    told: HashSet<String>,
+    reported: HashSet<String>,
     /// The verbose output of the tests that are running, by number.
     running: HashMap<String, Capture>,
     /// The latest result, whose output may still follow.
-    latest: Option<(String, Said, Option<f64>, Capture)>,
+    latest: Option<Finished>,
+}
+
+struct Finished {
+    test: String,
+    said: Said,
+    seconds: Option<f64>,
+    log: Capture,
 }
 
 /// Reads CTest's word for a result, on its console or in its JUnit.
@@ -63,39 +71,33 @@ pub fn said(status: &str) -> Said {
 
 impl Console for Reader {
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
-        if let Some(found) = line
-            .contains("Test ")
-            .then(|| RESULT.captures(line))
-            .flatten()
-        {
+        if let Some(found) = cued("Test ", &RESULT, line) {
             self.end(records);
             let log = self.running.remove(&found[1]).unwrap_or_default();
             if &found[3] != "Passed" {
-                self.told.insert(found[1].to_string());
+                self.reported.insert(found[1].to_string());
             }
             let seconds = found
                 .get(4)
                 .and_then(|seconds| seconds.as_str().parse().ok());
-            self.latest = Some((found[2].to_string(), said(&found[3]), seconds, log));
+            self.latest = Some(Finished {
+                test: found[2].to_string(),
+                said: said(&found[3]),
+                seconds,
+                log,
+            });
             return true;
         }
-        if let Some(found) = line
-            .contains("Start ")
-            .then(|| START.captures(line))
-            .flatten()
-        {
+        if let Some(found) = cued("Start ", &START, line) {
             self.end(records);
             self.running
                 .insert(found[1].to_string(), Capture::default());
             return true;
         }
-        if let Some(found) = line
-            .contains(" - ")
-            .then(|| LISTED.captures(line))
-            .flatten()
+        if let Some(found) = cued(" - ", &LISTED, line)
             && self.latest.is_none()
         {
-            if self.told.insert(found[1].to_string()) {
+            if self.reported.insert(found[1].to_string()) {
                 let is_known = ["Failed", "Timeout", "Not Run", "SEGFAULT"].contains(&&found[3])
                     || found[3].ends_with("aborted");
                 let said = if is_known { said(&found[3]) } else { DIED };
@@ -103,7 +105,7 @@ impl Console for Reader {
             }
             return true;
         }
-        // The tail of a log begins in the middle of some test's output.
+        // A log that was cut short at its front may begin in the middle of a test's output.
         if let Some((number, _)) = line.split_once(": ")
             && number.parse::<u32>().is_ok()
             && self.latest.is_none()
@@ -116,6 +118,7 @@ impl Console for Reader {
             .and_then(|(number, text)| Some((self.running.get_mut(number)?, text)));
         if let Some((log, text)) = verbose {
             let text = text.strip_prefix(' ').unwrap_or(text);
+            // This is the last line of CTest's own preamble, and the test's output follows it.
             if text.starts_with("Test timeout computed") {
                 *log = Capture::default();
             } else {
@@ -123,17 +126,20 @@ impl Console for Reader {
             }
         } else if line.contains("% tests passed") || line.starts_with("The following tests") {
             self.end(records);
-        } else if let Some((_, _, _, log)) = &mut self.latest {
-            log.push_line(line);
+        } else if let Some(latest) = &mut self.latest {
+            latest.log.push_line(line);
         }
         false
     }
 
     fn end(&mut self, records: &mut Vec<Record>) {
-        records.extend(
-            self.latest
-                .take()
-                .map(|(test, said, seconds, log)| Record::new(test, said, seconds, log)),
-        );
+        if let Some(latest) = self.latest.take() {
+            records.push(Record::new(
+                latest.test,
+                latest.said,
+                latest.seconds,
+                latest.log,
+            ));
+        }
     }
 }

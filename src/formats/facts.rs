@@ -33,12 +33,14 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// Takes in the versions and the archs that a line mentions.
     pub fn notice(&mut self, line: &str) {
         if !MENTION.is_match(line) {
             return;
         }
         for found in MENTION.captures_iter(line) {
             let group = |name| Some(found.name(name)?.as_str());
+            // Some programs print HIP's version as one number, such as 50731.
             let packed = || {
                 Some(format!(
                     "{}.{}",
@@ -74,6 +76,7 @@ impl Facts {
             .ok_or_else(|| self.versions.iter().map(Version::to_string).collect())
     }
 
+    /// The one arch that was mentioned, or else all that were.
     pub fn arch(&self) -> Result<String, Vec<String>> {
         let mut archs = Vec::from_iter(self.archs.iter().cloned());
         // A card lists the generic target of its family beside its own.

@@ -2,33 +2,20 @@
 //!
 //! A command is shell text and its arguments. Names only ever travel as arguments.
 
-use std::collections::HashSet;
-
-use serde::Deserialize;
-
 use super::console::records;
-use super::{FAILED, Record, Said, ctest, gtest, julia, lit, vet};
-use crate::model::text::shell_line;
-use crate::model::{Collection, Ending, Framework};
+use super::listing::HIDDEN;
+pub use super::listing::{Listed, read_listing};
+use super::record::{FAILED, Record, vet};
+use super::{ctest, gtest, julia, lit};
+use crate::model::{Collection, Ending, Framework, Said};
 
 pub struct Shell {
     pub script: String,
     pub arguments: Vec<String>,
 }
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Listed {
-    pub case: String,
-    pub tags: Vec<String>,
-    pub disabled: bool,
-    /// Shell text that runs it, where the framework itself would not.
-    pub command: Option<String>,
-    /// The program that runs it, where the framework says.
-    pub program: Option<String>,
-}
-
-const HIDDEN: &str = "--- hidden ---";
-
+/// Completes a script, in which `TOOL` stands for the framework's command. `$1` is the collection's
+/// target, and `more` are the arguments after it.
 fn shell(collection: &Collection, script: &str, more: &[&str]) -> Shell {
     let usual = match collection.framework {
         Framework::Ctest => "ctest",
@@ -79,178 +66,14 @@ pub fn list_command(collection: &Collection) -> Shell {
     shell(collection, &script, &[])
 }
 
-pub fn read_listing(framework: Framework, text: &str) -> Result<Vec<Listed>, String> {
-    let plain = |case: &str| Listed {
-        case: case.to_string(),
-        ..Listed::default()
-    };
-    let mut cases: Vec<Listed> = match framework {
-        Framework::Ctest => ctest_listing(text)?,
-        Framework::Catch2 => catch2_listing(text),
-        Framework::Gtest => gtest_listing(text),
-        Framework::Lit => text
-            .lines()
-            .filter(|line| line.contains(" :: "))
-            .map(|line| plain(line.trim()))
-            .collect(),
-        Framework::Pytest => {
-            let ids = text
-                .lines()
-                .take_while(|line| !line.is_empty())
-                .filter(|line| line.contains("::"));
-            let broken = text
-                .lines()
-                .filter_map(|line| line.strip_prefix("ERROR ")?.split(" - ").next());
-            ids.chain(broken).map(plain).collect()
-        }
-        Framework::Julia => text.lines().map(plain).collect(),
-    };
-    let mut seen = HashSet::new();
-    cases.retain(|listed| seen.insert(listed.case.clone()));
-    if cases.is_empty() {
-        Err("it lists no tests".into())
-    } else {
-        Ok(cases)
-    }
-}
-
-fn ctest_listing(text: &str) -> Result<Vec<Listed>, String> {
-    #[derive(Deserialize)]
-    struct Listing {
-        tests: Vec<Entry>,
-    }
-    #[derive(Deserialize)]
-    struct Entry {
-        name: String,
-        #[serde(default)]
-        properties: Vec<Property>,
-        command: Option<Vec<String>>,
-    }
-    #[derive(Deserialize)]
-    struct Property {
-        name: String,
-        value: serde_json::Value,
-    }
-    let json = &text[text.find('{').unwrap_or(0)..];
-    let listing: Listing = serde_json::from_str(json)
-        .map_err(|error| format!("its list is not CTest's JSON: {error}"))?;
-    let listed = |entry: Entry| {
-        let property = |name: &str| {
-            Some(
-                entry
-                    .properties
-                    .iter()
-                    .find(|property| property.name == name)?
-                    .value
-                    .clone(),
-            )
-        };
-        let tags = property("LABELS")
-            .and_then(|labels| serde_json::from_value(labels).ok())
-            .unwrap_or_default();
-        let disabled = property("DISABLED") == Some(true.into());
-        let unframed = |command: &Vec<String>| {
-            let folder =
-                property("WORKING_DIRECTORY").and_then(|folder| folder.as_str().map(String::from));
-            let env: Vec<String> = property("ENVIRONMENT")
-                .and_then(|env| serde_json::from_value(env).ok())
-                .unwrap_or_default();
-            format!(
-                "cd {} && exec env {}",
-                shell_line([folder.unwrap_or(".".into())]),
-                shell_line(env.iter().chain(command))
-            )
-        };
-        Listed {
-            disabled,
-            tags,
-            program: entry
-                .command
-                .as_ref()
-                .and_then(|words| words.first().cloned()),
-            command: entry.command.as_ref().filter(|_| disabled).map(unframed),
-            case: entry.name,
-        }
-    };
-    Ok(listing.tests.into_iter().map(listed).collect())
-}
-
-fn catch2_listing(text: &str) -> Vec<Listed> {
-    let mut cases = Vec::new();
-    if let Some((shown, hidden)) = text.split_once(HIDDEN) {
-        for (names, disabled) in [(shown, false), (hidden, true)] {
-            let names = names.lines().filter(|name| !name.is_empty());
-            let unquoted = names.map(|name| {
-                if name.starts_with("\"#") {
-                    name.trim_matches('"')
-                } else {
-                    name
-                }
-            });
-            cases.extend(unquoted.map(|name| Listed {
-                case: name.to_string(),
-                disabled,
-                ..Listed::default()
-            }));
-        }
-        return cases;
-    }
-    for entry in text.split("<TestCase>").skip(1) {
-        let field = |name: &str| {
-            let raw = entry.split_once(&format!("<{name}>"))?.1.split_once('<')?.0;
-            Some(quick_xml::escape::unescape(raw).ok()?.into_owned())
-        };
-        let tags = field("Tags").unwrap_or_default();
-        let mut tags: Vec<String> = tags
-            .split(['[', ']'])
-            .filter(|tag| !tag.is_empty())
-            .map(String::from)
-            .collect();
-        let disabled = tags.iter().any(|tag| tag == "." || tag == "disabled");
-        tags.retain(|tag| tag != ".");
-        cases.extend(field("Name").map(|case| Listed {
-            case,
-            tags,
-            disabled,
-            ..Listed::default()
-        }));
-    }
-    // Version 3 shuffles its list.
-    cases.sort_by(|a, b| a.case.cmp(&b.case));
-    cases
-}
-
-fn gtest_listing(text: &str) -> Vec<Listed> {
-    let (mut cases, mut suite) = (Vec::new(), None);
-    for line in text.lines() {
-        let word = line
-            .split("  #")
-            .find(|part| !part.is_empty())
-            .unwrap_or("")
-            .trim();
-        if !line.starts_with("  ") {
-            suite = Some(word).filter(|word| word.ends_with('.') && !word.contains(' '));
-        } else if let Some(suite) = suite {
-            let case = format!("{suite}{word}");
-            let disabled = case
-                .split(['.', '/'])
-                .any(|part| part.starts_with("DISABLED_"));
-            cases.push(Listed {
-                case,
-                disabled,
-                ..Listed::default()
-            });
-        }
-    }
-    cases
-}
-
+/// Puts a backslash before each of the `special` characters.
 fn escaped(text: &str, special: &str) -> String {
     text.chars()
         .flat_map(|c| special.contains(c).then_some('\\').into_iter().chain([c]))
         .collect()
 }
 
+/// Runs exactly one case.
 pub fn run_command(collection: &Collection, case: &str) -> Shell {
     let exactly = format!("^{}$", escaped(case, r"\^$.|?*+()[]{}"));
     let (script, argument) = match collection.framework {
@@ -281,7 +104,7 @@ pub fn run_command(collection: &Collection, case: &str) -> Shell {
 /// What one run of one case showed, and the part of the log that is the case's own.
 pub fn judge(framework: Framework, case: &str, ending: Ending, log: &str) -> (Said, String) {
     let died = ending == Ending::Timeout || ending.signal().is_some();
-    let own = |records: Vec<Record>| records.into_iter().find(|record| record.test == case);
+    let of_case = |records: Vec<Record>| records.into_iter().find(|record| record.test == case);
     let said = match (framework, ending) {
         (Framework::Catch2, _)
             if !died && log.contains(": FAILED:\n") && ending != Ending::Exit(0) =>
@@ -295,12 +118,12 @@ pub fn judge(framework: Framework, case: &str, ending: Ending, log: &str) -> (Sa
             } else {
                 records::<ctest::Reader>(log)
             };
-            return own(all).map_or((Said::Error, log.into()), |record| {
+            return of_case(all).map_or((Said::Error, log.into()), |record| {
                 (record.said, record.log)
             });
         }
-        (Framework::Gtest, Ending::Exit(0)) => match own(records::<gtest::Reader>(log)) {
-            // Its end was there to read, unless the test itself called `exit`.
+        (Framework::Gtest, Ending::Exit(0)) => match of_case(records::<gtest::Reader>(log)) {
+            // A case that began and never ended, in a program that exited 0, called `exit` itself.
             Some(record) if matches!(record.said, Said::Failed(_)) => FAILED,
             Some(record) => record.said,
             None => Said::Error,

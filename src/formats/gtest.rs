@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::console::Console;
-use super::{DIED, FAILED, Record, Said};
-use crate::model::Capture;
+use super::console::{Console, cued};
+use super::record::{DIED, FAILED, Record};
 use crate::model::text::pattern;
+use crate::model::{Capture, Said};
 
 static MARK: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -19,7 +19,7 @@ static MARK: LazyLock<Regex> = LazyLock::new(|| {
 #[derive(Default)]
 pub struct Reader {
     running: Option<(String, Capture)>,
-    /// The closing summary names these again.
+    /// The tests that have failed so far. The closing summary names them again, which is no second failure.
     failed: HashSet<String>,
     /// What was printed since the last result, for programs that do not announce a test.
     unannounced: Capture,
@@ -27,11 +27,11 @@ pub struct Reader {
 
 impl Console for Reader {
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
-        let Some(found) = line.contains("] ").then(|| MARK.captures(line)).flatten() else {
-            self.running
-                .as_mut()
-                .map_or(&mut self.unannounced, |(_, log)| log)
-                .push_line(line);
+        let Some(found) = cued("] ", &MARK, line) else {
+            match &mut self.running {
+                Some((_, log)) => log.push_line(line),
+                None => self.unannounced.push_line(line),
+            }
             if line.starts_with("[----------]") || line.starts_with("[==========]") {
                 self.unannounced = Capture::default();
             }
@@ -51,8 +51,8 @@ impl Console for Reader {
             _ => Said::Disabled,
         };
         let running = self.running.take_if(|(running, _)| *running == name);
-        let first_failure = said == FAILED && self.failed.insert(name.clone());
-        if running.is_some() || first_failure || said == Said::Disabled {
+        let is_first_failure = said == FAILED && self.failed.insert(name.clone());
+        if running.is_some() || is_first_failure || said == Said::Disabled {
             let seconds = found
                 .get(3)
                 .and_then(|ms| ms.as_str().parse::<f64>().ok())

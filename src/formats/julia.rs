@@ -1,22 +1,22 @@
 //! The summaries of Julia's `Test`. A column appears only if it is not zero, a cell may be blank,
 //! and numbers are right-aligned under the header, so cells are read by character position.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::console::Console;
-use super::{DIED, FAILED, Record, Said};
-use crate::model::Capture;
+use super::console::{Console, cued};
+use super::record::{DIED, FAILED, Record};
 use crate::model::text::pattern;
+use crate::model::{Capture, Said};
 
 static DETAIL: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:Worker \d+: )?(.*): (?:Test Failed|Error During Test) at "));
 /// A runner with workers names the set on a line of its own, above the details.
 static IN_SET: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"^Error in testset "?(.*?)"?(?: on worker \d+)?:\s*$"#));
-/// Trouble that no table will account for.
+/// A fault that ends the process, so that no table will count it.
 static TROUBLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"HSAError|HSA_STATUS_ERROR|Memory access fault|^(?:\[\d+\] )?signal \(?\d+")
 });
@@ -35,20 +35,30 @@ struct Row {
     seconds: Option<f64>,
 }
 
+/// Where a row stands among the other rows of its table.
+struct Place {
+    /// The names of the sets that hold it, innermost first.
+    within: Vec<String>,
+    /// A row's count takes in those of the sets inside it. This is what they do not account for.
+    direct_failures: u64,
+}
+
 struct Table {
+    /// How many characters come before the `|` that parts a set's name from its numbers.
     bar: usize,
-    /// Each column's heading, and where it ends.
+    /// Each column's heading, and how many characters after the bar it ends.
     columns: Vec<(String, usize)>,
     rows: Vec<Row>,
 }
 
 impl Table {
     fn open(line: &str) -> Option<Self> {
-        line.trim_start()
-            .starts_with("Test Summary:")
-            .then_some(())?;
+        if !line.trim_start().starts_with("Test Summary:") {
+            return None;
+        }
         let (left, right) = line.split_once('|')?;
-        let (bar, mut columns, mut end) = (left.chars().count(), Vec::new(), 0);
+        let mut columns = Vec::new();
+        let mut end = 0;
         for word in right.split(' ') {
             end += word.chars().count() + 1;
             if !word.is_empty() {
@@ -56,21 +66,23 @@ impl Table {
             }
         }
         Some(Self {
-            bar,
+            bar: left.chars().count(),
             columns,
             rows: Vec::new(),
         })
     }
 
     fn row(&self, line: &str) -> Option<Row> {
-        // Julia pads by screen width, which wide or combining characters put off the count.
+        // Julia pads by width on the screen, so after a wide or a combining character the bar is not
+        // where a count of characters puts it.
         let at_bar = line
             .char_indices()
             .nth(self.bar)
             .filter(|&(_, c)| c == '|')
             .map(|(at, _)| at);
         let at = at_bar.or_else(|| line.rfind('|').filter(|&at| !line[..at].is_ascii()))?;
-        let (name, cells): (&str, Vec<char>) = (&line[..at], line[at + 1..].chars().collect());
+        let name = &line[..at];
+        let cells: Vec<char> = line[at + 1..].chars().collect();
         let count = |wanted: &str| -> Option<u64> {
             let &(_, end) = self.columns.iter().find(|(heading, _)| heading == wanted)?;
             let digits = cells
@@ -99,55 +111,68 @@ impl Table {
         })
     }
 
-    /// A parent sums its children, so it is a failure only for what they do not account for.
-    fn records(self, details: &HashMap<String, Capture>) -> Vec<Record> {
-        let mut own: Vec<u64> = self.rows.iter().map(|row| row.failures).collect();
-        let (mut stack, mut paths) = (Vec::<usize>::new(), Vec::new());
-        for (at, row) in self.rows.iter().enumerate() {
-            stack.retain(|&above| self.rows[above].depth < row.depth);
-            if let Some(&parent) = stack.last() {
-                own[parent] = own[parent].saturating_sub(row.failures);
+    /// Where each row stands among the others, in the order of the rows.
+    fn places(&self) -> Vec<Place> {
+        let mut places = Vec::<Place>::new();
+        let mut ancestors = Vec::<usize>::new();
+        for (index, row) in self.rows.iter().enumerate() {
+            ancestors.retain(|&above| self.rows[above].depth < row.depth);
+            if let Some(&parent) = ancestors.last() {
+                let failures = &mut places[parent].direct_failures;
+                *failures = failures.saturating_sub(row.failures);
             }
-            paths.push(
-                stack
-                    .iter()
-                    .rev()
-                    .map(|&above| self.rows[above].name.clone())
-                    .collect::<Vec<_>>(),
-            );
-            stack.push(at);
+            let names = ancestors.iter().map(|&above| self.rows[above].name.clone());
+            places.push(Place {
+                within: names.rev().collect(),
+                direct_failures: row.failures,
+            });
+            ancestors.push(index);
         }
-        let mut homes: HashMap<&str, Vec<&Vec<String>>> = HashMap::new();
-        for (row, path) in self.rows.iter().zip(&paths) {
-            let homes = homes.entry(&row.name).or_default();
-            homes.extend(Some(path).filter(|path| homes.len() < 2 && !homes.contains(path)));
+        places
+    }
+
+    /// One record for each set, apart from those that fail only through the sets inside them.
+    fn records(self, details: &HashMap<String, Capture>) -> Vec<Record> {
+        let places = self.places();
+        let mut places_by_name: HashMap<&str, HashSet<&[String]>> = HashMap::new();
+        for (row, place) in self.rows.iter().zip(&places) {
+            places_by_name
+                .entry(&row.name)
+                .or_default()
+                .insert(&place.within);
         }
-        let (mut records, mut positions) = (Vec::<Record>::new(), HashMap::new());
-        for ((row, within), own) in self.rows.iter().zip(&paths).zip(own) {
-            let said = match (own, row.failures, row.passes) {
-                (1.., _, _) => FAILED,
-                (0, 1.., _) => continue,
-                (0, 0, 1..) => Said::Pass,
-                (0, 0, 0) => Said::Skip,
+        let mut records = Vec::<Record>::new();
+        let mut positions = HashMap::new();
+        for (row, place) in self.rows.iter().zip(&places) {
+            let said = if place.direct_failures > 0 {
+                FAILED
+            } else if row.failures > 0 {
+                continue;
+            } else if row.passes > 0 {
+                Said::Pass
+            } else {
+                Said::Skip
             };
-            let parent = within
-                .first()
-                .filter(|_| homes[row.name.as_str()].len() > 1);
-            let name = parent.map_or(row.name.clone(), |parent| format!("{parent}/{}", row.name));
-            let log = details
-                .get(&row.name)
-                .filter(|_| said == FAILED)
-                .cloned()
-                .unwrap_or_default();
+            // A name that several parents use is told apart by its parent's.
+            let is_ambiguous = places_by_name[row.name.as_str()].len() > 1;
+            let name = match place.within.first() {
+                Some(parent) if is_ambiguous => format!("{parent}/{}", row.name),
+                _ => row.name.clone(),
+            };
+            let log = match details.get(&row.name) {
+                Some(log) if said == FAILED => log.clone(),
+                _ => Capture::default(),
+            };
             let record = Record {
-                within: within.clone(),
+                within: place.within.clone(),
                 ..Record::new(&name, said, row.seconds, log)
             };
             // Siblings of one name are one test, which fails if any of them does.
-            match *positions.entry(name).or_insert(records.len()) {
-                at if at == records.len() => records.push(record),
-                at if said == FAILED || records[at].said == Said::Skip => records[at] = record,
-                _ => {}
+            let position = *positions.entry(name).or_insert(records.len());
+            if position == records.len() {
+                records.push(record);
+            } else if said == FAILED || records[position].said == Said::Skip {
+                records[position] = record;
             }
         }
         records
@@ -158,9 +183,13 @@ impl Table {
 pub struct Reader {
     is_julia: bool,
     table: Option<Table>,
+    /// What was printed of each set's failures since the last table.
     details: HashMap<String, Capture>,
+    /// The set whose failure is being printed.
     detailing: Option<String>,
+    /// The file that the runner last said it was running.
     running: Option<String>,
+    /// A fault outside any set's details, with the lines that followed it.
     trouble: Option<(Said, Capture)>,
 }
 
@@ -173,11 +202,14 @@ impl Reader {
             }
             self.details.retain(|name, _| table_lacks(&closed, name));
             records.extend(closed);
-            (self.detailing, self.running, self.trouble) = (None, None, None);
+            self.detailing = None;
+            self.running = None;
+            self.trouble = None;
         }
     }
 }
 
+/// Whether no record is of this set under its parent's name.
 fn table_lacks(records: &[Record], set: &str) -> bool {
     !records.iter().any(|record| {
         record
@@ -190,7 +222,8 @@ fn table_lacks(records: &[Record], set: &str) -> bool {
 impl Console for Reader {
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
         let header = Table::open(line);
-        if let Some(table) = self.table.as_mut().filter(|_| header.is_none())
+        if header.is_none()
+            && let Some(table) = &mut self.table
             && let Some(row) = table.row(line)
         {
             table.rows.push(row);
@@ -198,27 +231,15 @@ impl Console for Reader {
         }
         self.close_table(records);
         if header.is_some() {
-            (self.table, self.is_julia) = (header, true);
-        } else if let Some(found) = line
-            .contains(" at ")
-            .then(|| DETAIL.captures(line))
-            .flatten()
-            .or_else(|| IN_SET.captures(line))
-        {
+            self.table = header;
+            self.is_julia = true;
+        } else if let Some(found) = cued(" at ", &DETAIL, line).or_else(|| IN_SET.captures(line)) {
             self.is_julia = true;
             self.detailing = (self.details.len() < MOST_DETAILED).then(|| found[1].to_string());
-        } else if let Some(found) = line
-            .contains("crashed at")
-            .then(|| CRASHED.captures(line))
-            .flatten()
-        {
+        } else if let Some(found) = cued("crashed at", &CRASHED, line) {
             self.is_julia = true;
-            records.push(Record::new(
-                &found[1],
-                DIED,
-                None,
-                self.trouble.take().unwrap_or((DIED, Capture::default())).1,
-            ));
+            let log = self.trouble.take().map(|(_, log)| log).unwrap_or_default();
+            records.push(Record::new(&found[1], DIED, None, log));
         } else if let Some(name) = line.strip_prefix("Running ") {
             self.running = Some(name.trim().to_string());
         } else if self.trouble.is_none() && self.detailing.is_none() && TROUBLE.is_match(line) {
@@ -238,7 +259,7 @@ impl Console for Reader {
         self.is_julia
     }
 
-    /// What failed without a table to show for it.
+    /// Also gives a record for each failure that no table came to count.
     fn end(&mut self, records: &mut Vec<Record>) {
         self.close_table(records);
         let mut details: Vec<_> = self.details.drain().collect();

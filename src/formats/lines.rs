@@ -11,7 +11,8 @@ use crate::model::text::{pattern, without_escapes};
 /// A longer line is read in pieces.
 const LONGEST: u64 = 64 * 1024;
 
-/// Each prefix takes exactly one separator with it, so that columns stay in line.
+/// What CI services put in front of a line: a job's name, a time, or a worker's number. Each prefix takes
+/// exactly one separator with it, so that the columns of a table stay in line.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
         r"^\x{feff}?(?:[^\t]*\t[^\t]*\t\x{feff}?)?",
@@ -40,7 +41,7 @@ fn clean(line: &str) -> Cow<'_, str> {
 }
 
 fn without_prefix(line: &str) -> &str {
-    // The pattern reads to the end of a line that has no tab, so most lines are kept from it.
+    // The pattern is slow on a line that has no tab, so it is tried only where it could match.
     let begins_prefix = |first: char| first.is_ascii_digit() || matches!(first, '[' | '\u{feff}');
     let may_have_prefix = line.starts_with(begins_prefix) || line.contains('\t');
     let prefix = may_have_prefix.then(|| PREFIX.find(line)).flatten();
@@ -50,6 +51,7 @@ fn without_prefix(line: &str) -> &str {
         .unwrap_or(line)
 }
 
+/// Hands over each line, without its line break and without what a CI service added to it.
 pub fn each_line(
     mut input: impl BufRead,
     mut take: impl FnMut(&str) -> Result<(), String>,
@@ -57,13 +59,8 @@ pub fn each_line(
     let mut bytes = Vec::new();
     loop {
         bytes.clear();
-        if input
-            .by_ref()
-            .take(LONGEST)
-            .read_until(b'\n', &mut bytes)
-            .map_err(|error| error.to_string())?
-            == 0
-        {
+        let length = input.by_ref().take(LONGEST).read_until(b'\n', &mut bytes);
+        if length.map_err(|error| error.to_string())? == 0 {
             return Ok(());
         }
         take(&clean(&String::from_utf8_lossy(&bytes)))?;

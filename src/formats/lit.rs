@@ -10,17 +10,17 @@ use regex::Regex;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::console::Console;
-use super::{FAILED, LARGEST_ELEMENT, Record, Said, Sink, TIMED_OUT};
+use super::console::{Console, cued};
+use super::record::{FAILED, LARGEST_ELEMENT, Record, Sink, TIMED_OUT};
 use crate::model::text::pattern;
-use crate::model::{Capture, Ending};
+use crate::model::{Capture, Ending, Said};
 
 static RESULT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^([A-Z]{4,11}): (.+? :: .+) \(\d+ of \d+(?:, \d+ of \d+ attempts)?\)\s*$")
 });
 static EXIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^Exit Code: (-?\d+)"));
 
-/// The records of one result. A flaky pass is a failure and a pass.
+/// Adds the records of one result, whose `code` is lit's word for it. A flaky pass is a failure and a pass.
 fn push(test: &str, code: &str, seconds: Option<f64>, log: Capture, records: &mut Vec<Record>) {
     let mut record = Record::new(test, FAILED, seconds, log);
     let exit = EXIT
@@ -57,35 +57,40 @@ const LISTS: [(&str, &str); 4] = [
     ("Unexpectedly Passed Tests (", "XPASS"),
 ];
 
+struct Finished {
+    test: String,
+    code: String,
+    log: Capture,
+}
+
 #[derive(Default)]
 pub struct Reader {
-    latest: Option<(String, String, Capture)>,
+    /// The latest result, whose output may still follow.
+    latest: Option<Finished>,
     /// The code of the closing list that is being read.
     listing: Option<&'static str>,
     /// The tests that did not pass, which those lists name again.
-    told: HashSet<String>,
+    reported: HashSet<String>,
 }
 
 impl Console for Reader {
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
-        if let Some(found) = line
-            .contains(" :: ")
-            .then(|| RESULT.captures(line))
-            .flatten()
-        {
+        if let Some(found) = cued(" :: ", &RESULT, line) {
             self.end(records);
             if &found[1] != "PASS" {
-                self.told.insert(found[2].to_string());
+                self.reported.insert(found[2].to_string());
             }
-            self.latest = Some((
-                found[2].to_string(),
-                found[1].to_string(),
-                Capture::default(),
-            ));
+            self.latest = Some(Finished {
+                test: found[2].to_string(),
+                code: found[1].to_string(),
+                log: Capture::default(),
+            });
             return true;
         }
-        if let Some(code) = self.listing.filter(|_| line.contains(" :: ")) {
-            if self.told.insert(line.trim().to_string()) {
+        if let Some(code) = self.listing
+            && line.contains(" :: ")
+        {
+            if self.reported.insert(line.trim().to_string()) {
                 push(line.trim(), code, None, Capture::default(), records);
             }
             return true;
@@ -96,14 +101,14 @@ impl Console for Reader {
             .map(|(_, code)| *code);
         if line.trim_end() == "********************" || line.starts_with("Testing Time:") {
             self.end(records);
-        } else if let Some((_, _, log)) = &mut self.latest {
+        } else if let Some(Finished { log, .. }) = &mut self.latest {
             log.push_line(line.strip_prefix("# | ").unwrap_or(line));
         }
         false
     }
 
     fn end(&mut self, records: &mut Vec<Record>) {
-        if let Some((test, code, log)) = self.latest.take() {
+        if let Some(Finished { test, code, log }) = self.latest.take() {
             push(&test, &code, None, log, records);
         }
     }
@@ -119,15 +124,26 @@ struct Entry {
 }
 
 /// Visits the whole object, and then its `tests` one at a time.
-struct Stream<'a>(Sink<'a>, &'a Cell<u64>);
+struct Stream<'a> {
+    sink: Sink<'a>,
+    bytes_left: &'a Cell<u64>,
+}
 
-/// Ends once more has been read than the cell allows. Each test refills the cell.
-struct Rationed<'a, R>(R, &'a Cell<u64>);
+/// An input that ends once it has no bytes left. [`Stream`] grants more after each test, so this limits
+/// the size of one test and not that of the file.
+struct Rationed<'a, R> {
+    input: R,
+    bytes_left: &'a Cell<u64>,
+}
 
 impl<R: Read> Read for Rationed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.0.by_ref().take(self.1.get()).read(buffer)?;
-        self.1.update(|left| left - length as u64);
+        let length = self
+            .input
+            .by_ref()
+            .take(self.bytes_left.get())
+            .read(buffer)?;
+        self.bytes_left.update(|left| left - length as u64);
         Ok(length)
     }
 }
@@ -150,7 +166,10 @@ impl<'de> Visitor<'de> for Stream<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key::<String>()? {
             match key.as_str() {
-                "tests" => map.next_value_seed(Stream(&mut *self.0, self.1))?,
+                "tests" => map.next_value_seed(Stream {
+                    sink: &mut *self.sink,
+                    bytes_left: self.bytes_left,
+                })?,
                 _ => drop(map.next_value::<IgnoredAny>()?),
             }
         }
@@ -159,8 +178,9 @@ impl<'de> Visitor<'de> for Stream<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         while let Some(entry) = entries.next_element::<Entry>()? {
-            self.1.set(LARGEST_ELEMENT);
-            let (mut log, mut records) = (Capture::default(), Vec::new());
+            self.bytes_left.set(LARGEST_ELEMENT);
+            let mut log = Capture::default();
+            let mut records = Vec::new();
             entry
                 .output
                 .lines()
@@ -168,7 +188,7 @@ impl<'de> Visitor<'de> for Stream<'_> {
             push(&entry.name, &entry.code, entry.elapsed, log, &mut records);
             records
                 .into_iter()
-                .try_for_each(&mut *self.0)
+                .try_for_each(&mut *self.sink)
                 .map_err(A::Error::custom)?;
         }
         Ok(())
@@ -176,11 +196,12 @@ impl<'de> Visitor<'de> for Stream<'_> {
 }
 
 pub fn read_json(input: impl BufRead, sink: Sink) -> Result<(), String> {
-    let left = Cell::new(LARGEST_ELEMENT);
-    let mut json = serde_json::Deserializer::from_reader(BufReader::new(Rationed(input, &left)));
-    Stream(sink, &left)
+    let bytes_left = &Cell::new(LARGEST_ELEMENT);
+    let rationed = BufReader::new(Rationed { input, bytes_left });
+    let mut json = serde_json::Deserializer::from_reader(rationed);
+    Stream { sink, bytes_left }
         .deserialize(&mut json)
-        .map_err(|error| match left.get() {
+        .map_err(|error| match bytes_left.get() {
             0 => format!(
                 "one of its tests is larger than {} MiB; import lit's console instead",
                 LARGEST_ELEMENT >> 20

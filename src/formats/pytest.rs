@@ -1,14 +1,14 @@
 //! pytest's console. Passes are named only with `-v` or `-rA`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::console::Console;
-use super::{DIED, FAILED, Record, Said};
-use crate::model::Capture;
+use super::console::{Console, cued};
+use super::record::{DIED, FAILED, Record};
 use crate::model::text::pattern;
+use crate::model::{Capture, Said};
 
 const WORDS: &str = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS";
 /// A parameter's id may hold spaces, `::` and ` - `.
@@ -35,20 +35,23 @@ static SECTION: LazyLock<Regex> =
 
 #[derive(Default)]
 pub struct Reader {
+    /// Whether pytest has named a result as it came, in which case the closing summary only repeats it.
     verbose: bool,
     /// The latest pass, which an error in its teardown may still undo.
     passed: Option<(String, Said)>,
     failed: Vec<(String, Said)>,
-    /// By the heading that pytest gives a test.
+    /// The text of each failure, by the heading that pytest gives its test.
     sections: HashMap<String, Capture>,
+    /// The heading of the section that is being read.
     section: Option<String>,
-    kept: usize,
+    kept_bytes: usize,
     /// The test whose result has yet to come, with what it has printed.
     running: Option<(String, Capture)>,
     /// Whether the tests have ended. The sections after them list ids too.
     is_summing_up: bool,
 }
 
+/// The heading of a test's section: `a.py::TestB::c[1]` has `TestB.c[1]`.
 fn heading(id: &str) -> String {
     let (path, parameters) = id.split_at(id.find('[').unwrap_or(id.len()));
     path.split_once("::").map_or(id.to_string(), |(_, name)| {
@@ -57,14 +60,12 @@ fn heading(id: &str) -> String {
 }
 
 impl Reader {
-    /// Takes a line that may begin a test that prints, be its output, or end it. Says whether it did.
+    /// Follows a test whose output comes between its id and its result. Says whether the line was one of
+    /// those three.
     fn follow_printing_test(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
         let mut output = line;
-        if let Some(found) = line
-            .contains(".py::")
-            .then(|| BEGUN.captures(line))
-            .flatten()
-            .filter(|_| !self.is_summing_up)
+        if !self.is_summing_up
+            && let Some(found) = cued(".py::", &BEGUN, line)
         {
             self.running = Some((found[1].to_string(), Capture::default()));
             output = found.get(2).map_or("", |text| text.as_str());
@@ -111,19 +112,17 @@ impl Reader {
 
 impl Console for Reader {
     fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
-        let names_file = line.contains(".py");
-        if let Some(found) = names_file.then(|| VERBOSE.captures(line)).flatten() {
+        if let Some(found) = cued(".py", &VERBOSE, line) {
             self.verbose = true;
-            self.result(
-                &found[1],
-                &found[2],
-                if found[2].len() > 7 { line } else { "" },
-                records,
-            );
-        } else if let Some(found) = names_file.then(|| SUMMARY.captures(line)).flatten() {
-            let live = found.get(1).is_some();
-            self.verbose |= live;
-            if live || !self.verbose || matches!(&found[2], "FAILED" | "ERROR") {
+            // Where a crash stands in place of the result, its line is all that is known of the failure.
+            let is_crash = !WORDS.split('|').any(|word| word == &found[2]);
+            let message = if is_crash { line } else { "" };
+            self.result(&found[1], &found[2], message, records);
+        } else if let Some(found) = cued(".py", &SUMMARY, line) {
+            // pytest-xdist prints each result in this form as it comes, after its worker.
+            let is_live = found.get(1).is_some();
+            self.verbose |= is_live;
+            if is_live || !self.verbose || matches!(&found[2], "FAILED" | "ERROR") {
                 self.result(
                     &found[3],
                     &found[2],
@@ -146,14 +145,14 @@ impl Console for Reader {
         } else if self.follow_printing_test(line, records) {
             return self.verbose;
         } else {
-            if let Some(found) = line
-                .starts_with('_')
-                .then(|| SECTION.captures(line))
-                .flatten()
+            if line.starts_with('_')
+                && let Some(found) = SECTION.captures(line)
             {
                 self.section = Some(found[1].to_string());
-            } else if let Some(section) = self.section.clone().filter(|_| self.kept < MOST_KEPT) {
-                self.kept += line.len();
+            } else if self.kept_bytes < MOST_KEPT
+                && let Some(section) = self.section.clone()
+            {
+                self.kept_bytes += line.len();
                 self.sections.entry(section).or_default().push_line(line);
             }
             return false;
@@ -176,8 +175,11 @@ impl Console for Reader {
             ..
         } = std::mem::take(self);
         records.extend(passed.map(|(id, said)| Record::new(id, said, None, Capture::default())));
-        let mut told = std::collections::HashSet::new();
-        for (id, said) in failed.into_iter().filter(|(id, _)| told.insert(id.clone())) {
+        let mut reported = HashSet::new();
+        for (id, said) in failed
+            .into_iter()
+            .filter(|(id, _)| reported.insert(id.clone()))
+        {
             let log = sections.remove(&heading(&id)).unwrap_or_default();
             records.push(Record::new(id, said, None, log));
         }

@@ -7,7 +7,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::console::Console;
-use super::{DIED, Record, Sink, TIMED_OUT, catch2, ctest, each_line, gtest, julia, lit, pytest};
+use super::lines::each_line;
+use super::record::{DIED, Record, Sink, TIMED_OUT};
+use super::{catch2, ctest, gtest, julia, lit, pytest};
 use crate::model::text::pattern;
 
 /// A CI service says this when it stops a job, and the test that was running has then not crashed.
@@ -17,10 +19,10 @@ static TIME_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
         r"|Timeout has been exceeded|Cancelling nested steps due to timeout|DUE TO TIME LIMIT|^\++ Timeout \++$",
     ))
 });
-/// A reader that has found this many records with nobody surer of the log has it.
+/// A reader that has found this many records is given the log, even if no line was unmistakably its own.
 const MOST_UNCLAIMED: usize = 10_000;
 
-/// One framework's reader, with what it has found while the log is nobody's.
+/// One framework's reader, with the records that it has found while no reader has claimed the log.
 struct Contender {
     name: &'static str,
     reader: Box<dyn Console>,
@@ -53,9 +55,9 @@ pub fn read(input: impl BufRead, sink: Sink) -> Result<Option<&'static str>, Str
     let mut was_stopped = false;
     each_line(input, |line| {
         was_stopped |= TIME_LIMIT.is_match(line);
-        let claims = |own: &mut Contender| {
-            (own.reader.line(line, &mut own.records) && !is_passed_on(line))
-                || own.records.len() > MOST_UNCLAIMED
+        let claims = |contender: &mut Contender| {
+            (contender.reader.line(line, &mut contender.records) && !is_passed_on(line))
+                || contender.records.len() > MOST_UNCLAIMED
         };
         if let Some(owner) = contenders.iter_mut().position(claims) {
             contenders.swap(0, owner);
@@ -67,8 +69,10 @@ pub fn read(input: impl BufRead, sink: Sink) -> Result<Option<&'static str>, Str
         }
     })?;
     let is_claimed = contenders.len() == 1;
-    // Julia's reader, the last, makes a record of any fault, so it needs to have claimed the log.
-    contenders.truncate(if is_claimed { 1 } else { contenders.len() - 1 });
+    if !is_claimed {
+        // Julia's reader, the last, makes a record of any fault in any log, so it counts only by a claim.
+        contenders.pop();
+    }
     for Contender {
         name,
         mut reader,

@@ -1,5 +1,6 @@
+use super::record::{FAILED, LARGEST_ELEMENT, TIMED_OUT};
 use super::*;
-use crate::model::fuzz;
+use crate::model::{Said, fuzz};
 
 fn records(bytes: &[u8]) -> Result<Vec<Record>, String> {
     let mut all = Vec::new();

@@ -7,10 +7,12 @@ use quick_xml::escape::{resolve_predefined_entity, unescape};
 use quick_xml::events::attributes::Attribute;
 use quick_xml::events::{BytesStart, Event};
 
-use super::{DIED, FAILED, LARGEST_ELEMENT, Record, Said, Sink, ctest};
-use crate::model::Capture;
+use super::ctest;
+use super::record::{DIED, FAILED, LARGEST_ELEMENT, Record, Sink};
+use crate::model::{Capture, Said};
 
 const DEEPEST: usize = 256;
+const MOST_RETRIES: usize = 100;
 
 pub fn is_report(head: &str) -> bool {
     let opens = |line: &str| {
@@ -47,7 +49,7 @@ impl<'a> Attributes<'a> {
     fn get(&self, name: &str) -> &str {
         self.0
             .iter()
-            .find(|(own, _)| *own == name)
+            .find(|(key, _)| *key == name)
             .map_or("", |(_, value)| value)
     }
 }
@@ -56,7 +58,9 @@ impl<'a> Attributes<'a> {
 #[derive(Default)]
 struct Suite {
     name: String,
+    /// Catch2 gives every suite the host `tbd`.
     is_catch2: bool,
+    /// Whether it has a timestamp, which lit's suites lack.
     is_dated: bool,
 }
 
@@ -69,6 +73,8 @@ struct Case {
     complaint: Capture,
     /// Failed attempts before the one that is reported.
     retries: usize,
+    /// Whether Catch2 caught a fatal signal in it.
+    has_crashed: bool,
 }
 
 #[derive(Default)]
@@ -77,17 +83,16 @@ struct Report {
     case: Option<Case>,
     /// The latest case, which further rows for its sections may join.
     finished: Option<Case>,
+    /// Whether the text that comes now is a failure's, and not the case's output.
     in_complaint: bool,
 }
 
 impl Report {
     /// The name that the framework's own listing gives.
     fn name(&self, case: &Attributes) -> String {
-        let (suite, class, name) = (
-            self.suite.name.as_str(),
-            case.get("classname"),
-            case.get("name"),
-        );
+        let suite = self.suite.name.as_str();
+        let class = case.get("classname");
+        let name = case.get("name");
         let below_suite = class
             .strip_prefix(suite)
             .and_then(|rest| rest.strip_prefix('.'));
@@ -103,7 +108,9 @@ impl Report {
                 modules.join("/"),
                 [classes, vec![name]].concat().join("::")
             )
-        } else if let Some(folder) = below_suite.filter(|_| !self.suite.is_dated) {
+        } else if !self.suite.is_dated
+            && let Some(folder) = below_suite
+        {
             if folder == suite {
                 format!("{suite} :: {name}")
             } else {
@@ -115,7 +122,8 @@ impl Report {
     }
 
     fn open(&mut self, element: &BytesStart) {
-        let (tag, attributes) = (element.name(), Attributes::of(element));
+        let tag = element.name();
+        let attributes = Attributes::of(element);
         let get = |name| attributes.get(name);
         let case = |name, said| {
             let seconds = get("time").trim_end_matches('s').parse().ok();
@@ -126,6 +134,7 @@ impl Report {
                 output: Capture::default(),
                 complaint: Capture::default(),
                 retries: 0,
+                has_crashed: false,
             })
         };
         match (tag.as_ref(), &mut self.case) {
@@ -177,19 +186,16 @@ impl Report {
             }
             ("Original" | "Failure" | "Exception", Some(_)) => self.in_complaint = true,
             ("FatalErrorCondition", Some(case)) => {
-                (case.retries, self.in_complaint) = (usize::MAX, true)
+                case.has_crashed = true;
+                self.in_complaint = true;
             }
             ("OverallResult", Some(case)) => {
                 case.seconds = get("durationInSeconds").parse().ok();
-                case.said = match (
-                    get("success"),
-                    get("skips"),
-                    std::mem::take(&mut case.retries),
-                ) {
-                    ("true", "" | "0", _) => Said::Pass,
-                    ("true", _, _) => Said::Skip,
-                    (_, _, 0) => FAILED,
-                    _ => DIED,
+                case.said = match (get("success"), get("skips")) {
+                    ("true", "" | "0") => Said::Pass,
+                    ("true", _) => Said::Skip,
+                    _ if case.has_crashed => DIED,
+                    _ => FAILED,
                 };
             }
             _ => {}
@@ -199,11 +205,10 @@ impl Report {
     fn text(&mut self, text: &str) {
         if let Some(case) = &mut self.case {
             if self.in_complaint {
-                &mut case.complaint
+                case.complaint.push(text.as_bytes());
             } else {
-                &mut case.output
+                case.output.push(text.as_bytes());
             }
-            .push(text.as_bytes());
         }
     }
 
@@ -211,9 +216,13 @@ impl Report {
         if std::mem::take(&mut self.in_complaint) {
             self.text("\n");
         }
-        let Some(mut case) = self.case.take_if(|_| tag.eq_ignore_ascii_case("testcase")) else {
+        if !tag.eq_ignore_ascii_case("testcase") {
+            return Ok(());
+        }
+        let Some(mut case) = self.case.take() else {
             return Ok(());
         };
+        // Catch2 writes a row for each section of a case. The first that failed stands for them all.
         let is_catch2 = self.suite.is_catch2;
         if let Some(earlier) = self
             .finished
@@ -227,13 +236,14 @@ impl Report {
         Ok(())
     }
 
+    /// Hands over the latest case, after one failure for each time that it was tried again.
     fn flush(&mut self, sink: Sink) -> Result<(), String> {
         let Some(mut case) = self.finished.take() else {
             return Ok(());
         };
         case.output.push(case.complaint.finish().as_bytes());
         let record = Record::new(case.name, case.said, case.seconds, case.output);
-        for _ in 0..case.retries.min(100) {
+        for _ in 0..case.retries.min(MOST_RETRIES) {
             sink(Record {
                 said: FAILED,
                 ..record.clone()
@@ -247,8 +257,10 @@ pub fn read(input: impl BufRead, sink: Sink) -> Result<&'static str, String> {
     let mut reader = quick_xml::Reader::from_reader(input.take(LARGEST_ELEMENT));
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
-    let (mut report, mut buffer, mut depth, mut format) =
-        (Report::default(), Vec::new(), 0, "JUnit");
+    let mut report = Report::default();
+    let mut buffer = Vec::new();
+    let mut depth = 0;
+    let mut format = "JUnit";
     loop {
         buffer.clear();
         reader.get_mut().set_limit(LARGEST_ELEMENT);
