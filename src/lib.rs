@@ -22,6 +22,7 @@ mod report;
 mod reproducer;
 mod rocm;
 mod search;
+mod secrets;
 mod signature;
 mod store;
 mod suite;

@@ -8,6 +8,7 @@ use crate::model::{OrUnfit, Result};
 use crate::os::guard::{MARK_VARIABLE, spawn_unmarked};
 use crate::project::Home;
 use crate::report::json::Document;
+use crate::secrets;
 use crate::workdir::Shelf;
 
 const DETACHED: &str = "GPUBISECT_DETACHED";
@@ -46,6 +47,7 @@ pub fn spawn(
         command
             .args(arguments)
             .env(DETACHED, "1")
+            .envs(secrets::variables_of_arguments())
             .stdin(Stdio::null());
         spawn_unmarked(command.stdout(file.try_clone()?).stderr(file))
     };

@@ -1,11 +1,29 @@
 //! The log of decisions, which `GPUBISECT_LOG=debug` prints to standard error.
 
+use std::io::{self, Write};
+
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::fmt::time::uptime;
 
 use crate::model::{Error, Result};
+use crate::report::printable;
 
 const VARIABLE: &str = "GPUBISECT_LOG";
+
+/// Standard error, for text that may hold secrets. The log hands it one whole line at a time.
+struct PrintableStderr;
+
+impl Write for PrintableStderr {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        let text = printable(&String::from_utf8_lossy(line));
+        io::stderr().write_all(text.as_bytes())?;
+        Ok(line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}
 
 /// Starts the log if the environment asks for it.
 pub fn start() -> Result<()> {
@@ -20,7 +38,7 @@ pub fn start() -> Result<()> {
     tracing_subscriber::fmt()
         .with_max_level(level)
         .with_timer(uptime())
-        .with_writer(std::io::stderr)
+        .with_writer(|| PrintableStderr)
         // A failure to write to standard error cannot be reported there.
         .log_internal_errors(false)
         .init();

@@ -8,6 +8,7 @@ mod output;
 mod schedule;
 mod site;
 
+use std::borrow::Cow;
 use std::process::ExitCode;
 
 use camino::Utf8PathBuf;
@@ -16,8 +17,10 @@ use output::Console;
 
 use crate::model::{Error, ErrorKind, Event, Result};
 use crate::os::guard;
+use crate::project::secrets::learn_from_process;
 use crate::project::{Home, Project};
 use crate::report::json::Document;
+use crate::secrets;
 use crate::store::Store;
 
 /// Find the ROCm release or the commit at which a HIP test began to fail
@@ -139,9 +142,25 @@ fn exit_of(error: &Error) -> Exit {
     }
 }
 
+/// Exits with the help or the error of the argument parser, which may quote an argument.
+fn refuse_usage(error: &clap::Error) -> ! {
+    if error.use_stderr() {
+        learn_from_process();
+        let text = error.to_string();
+        if let Cow::Owned(hidden) = secrets::hide(&text) {
+            eprint!("{hidden}");
+            std::process::exit(Exit::Usage as i32);
+        }
+    }
+    error.exit()
+}
+
 /// Runs the program with this process's arguments.
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = Cli::try_parse().unwrap_or_else(|error| refuse_usage(&error));
+    if !command.is_internal() {
+        learn_from_process();
+    }
     let app = App {
         global,
         console: Console::new(),

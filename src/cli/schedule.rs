@@ -9,11 +9,12 @@ use itertools::Itertools;
 
 use super::{App, Exit};
 use crate::model::text::shell_line;
-use crate::model::{EnvChanges, Error, Event, Result, is_secret};
+use crate::model::{EnvChanges, Error, Event, Result};
 use crate::nightly::variables_mentioned;
 use crate::os::files::{current_folder, own_program};
 use crate::project::{Home, Project};
 use crate::report::json::Document;
+use crate::secrets;
 use crate::workspace::variables::{affects_runs, in_force, is_listed};
 
 /// gpubisect, the loader, the build tools and ROCm read these though no command mentions them.
@@ -44,6 +45,10 @@ struct Variables {
     left_out: Vec<String>,
 }
 
+fn holds_secret(text: &str) -> bool {
+    secrets::hide(text) != text
+}
+
 impl Variables {
     fn sort_out(project: &Project, mentioned: &BTreeSet<String>) -> Self {
         let mut variables = Self::default();
@@ -51,7 +56,7 @@ impl Variables {
         for (name, value) in in_force(&EnvChanges::new(), is_ours_to_set) {
             let is_read =
                 mentioned.contains(&name) || is_listed(READ_UNMENTIONED.split_whitespace(), &name);
-            let is_secret = is_secret(&name);
+            let is_secret = holds_secret(&format!("{name}={value}"));
             if is_read && (is_secret || value.contains('\n')) {
                 variables.unprintable.push(name);
             } else if is_read {
@@ -154,6 +159,10 @@ pub fn print(app: &App, home: &Home, project: &Project, scheduler: Scheduler) ->
     if folder.contains('\n') || arguments.iter().any(|word| word.contains('\n')) {
         return Err(Error::input("a schedule cannot hold a line break")
             .hint("move that command into a script"));
+    }
+    if holds_secret(&arguments.join(" ")) {
+        return Err(Error::input("a schedule cannot hold a secret")
+            .hint("write its $NAME in single quotes, so that it is read each night"));
     }
     let mentioned = variables_mentioned(project, other_commands(home, project, &arguments));
     let variables = Variables::sort_out(project, &mentioned);

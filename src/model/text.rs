@@ -2,19 +2,14 @@
 
 use std::borrow::Cow;
 
-use regex::Regex;
+use crate::secrets;
+pub use crate::secrets::pattern;
 
 const USUAL_DIGITS: i32 = 4;
 /// No two values of an `f64` agree in more significant digits than this.
 const MOST_DIGITS: i32 = 17;
 /// A value below ten to this power is written with an exponent.
 const SMALLEST_PLAIN_MAGNITUDE: i32 = -6;
-
-/// Compiles a pattern that is written in this program. A test exercises each.
-#[allow(clippy::expect_used)]
-pub fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("a built-in pattern is valid")
-}
 
 /// Removes colour codes and other terminal escapes.
 pub fn without_escapes(text: &str) -> Cow<'_, str> {
@@ -72,11 +67,12 @@ pub fn some_of<T: AsRef<str>>(items: impl IntoIterator<Item = T>, most: usize) -
     }
 }
 
-/// At most `most` characters.
+/// At most `most` characters. Secrets are hidden first, since half of one would no longer be found.
 pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
+    let text = secrets::hide(text);
     match text.char_indices().nth(most) {
         Some((end, _)) => format!("{}...", &text[..end]).into(),
-        None => text.into(),
+        None => text,
     }
 }
 

@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use etcetera::BaseStrategy;
 
 use super::Project;
+use super::secrets;
 use super::yaml::read_text;
 use crate::model::{Error, Event, Events, Execution, Result, digest};
 use crate::os::files::{resolved, utf8};
@@ -39,6 +40,7 @@ impl Home {
         } else {
             Site::default()
         };
+        secrets::learn_from_site(&site);
         let configured = site.work_dir.as_ref().map(|path| {
             path.strip_prefix("~")
                 .map_or(path.clone(), |below| home.join(below))

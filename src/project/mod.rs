@@ -4,6 +4,7 @@ pub mod built_in;
 mod home;
 pub mod init;
 pub mod revisions;
+pub mod secrets;
 mod yaml;
 
 pub use home::Home;
@@ -56,6 +57,7 @@ impl Project {
             },
             None => Self::read(&resolved(&reference)?, home)?,
         };
+        secrets::learn_from_suite(&project.suite, &project.folder);
         project
             .suite
             .warnings
@@ -78,6 +80,7 @@ impl Project {
             SuiteSource::Command(command) => command,
         };
         let folder = command.folder.clone();
+        secrets::learn_from_folder(&folder);
         let mut suite =
             Suite::of_command(&name_of(&folder), command.test.as_deref(), command.timeout);
         suite.build = command.build.clone();

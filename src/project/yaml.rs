@@ -7,6 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::model::{Error, Result};
 use crate::os::files::{resolved, utf8};
+use crate::secrets;
 use crate::suite::{Catalog, File, MOST_BYTES, includes, is_group};
 
 pub const SUITE_FILE: &str = "gpubisect.yaml";
@@ -29,6 +30,7 @@ pub fn read_text(path: &Utf8Path) -> Result<File> {
             .count();
         Error::input(format!("{}:{line}: this is not UTF-8", path)).hint("save the file as UTF-8")
     })?;
+    secrets::learn_text(&text);
     Ok(File {
         path: path.to_string(),
         text: text.replace("\r\n", "\n").replace('\r', "\n"),

@@ -329,6 +329,7 @@ fn signal_name(signal: i32) -> String {
 }
 
 /// A line without its addresses, pids, paths, line numbers and other numbers that vary.
+/// Its secrets are hidden as it is clipped, before the masks could change them beyond recognition.
 pub fn normalise(line: &str) -> String {
     let mut text = clip(line, 1000).into_owned();
     for (pattern, mask) in MASKS.iter() {

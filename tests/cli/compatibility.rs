@@ -95,6 +95,7 @@ fn completions_and_man_pages_know_the_commands() {
 #[test]
 fn a_module_imports_only_from_the_layers_below_it() {
     let layers = [
+        "secrets",
         "model",
         "suite search compare signature formats codeobj",
         "os",

@@ -78,6 +78,11 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether gpubisect itself starts this command, which then stores nothing and prints no result.
+    pub(super) fn is_internal(&self) -> bool {
+        matches!(self, Self::Guard { .. } | Self::Judge { .. })
+    }
+
     pub(super) fn run(self, app: &App) -> Result<Exit> {
         match self {
             Self::Start(command) => return command.run(app),

@@ -12,6 +12,7 @@ use crate::model::{
 };
 use crate::os::files::{current_folder, resolved};
 use crate::project::{Project, nearest};
+use crate::secrets;
 use crate::suite::{seconds, valid_pattern};
 
 /// Bisect across ROCm installs, commits or the suite's own axes, unattended
@@ -163,6 +164,15 @@ fn confidence(text: &str) -> std::result::Result<f64, String> {
         .ok_or("give a probability from 0.5 to 0.999999".into())
 }
 
+/// One word of a command, as shell text. A word that holds a secret is put in single quotes, the one
+/// way of quoting in which the secret is found again.
+fn quoted(word: &str) -> String {
+    if secrets::hide_known(word) == word {
+        return shell_line([word]);
+    }
+    format!("'{}'", word.replace('\'', r"'\''"))
+}
+
 impl Start {
     /// Whether the command line stands in for a suite.
     fn is_bare(&self, app: &App) -> Result<bool> {
@@ -199,7 +209,13 @@ impl Start {
             test: match &self.command[..] {
                 [] => None,
                 [text] if !Utf8Path::new(text).is_file() => Some(text.clone()),
-                words => Some(shell_line(words)),
+                words => Some(
+                    words
+                        .iter()
+                        .map(|word| quoted(word))
+                        .collect::<Vec<_>>()
+                        .join(" "),
+                ),
             },
             build: self.build.clone(),
             copy: self.copy.clone(),

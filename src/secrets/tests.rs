@@ -1,0 +1,135 @@
+use proptest::prelude::*;
+
+use super::known::Known;
+use super::*;
+
+fn knowing(variables: &[(&str, &str)]) -> Known {
+    let mut known = Known::default();
+    for (name, value) in variables {
+        known.learn_variable(name, value);
+    }
+    known
+}
+
+#[test]
+fn a_setting_is_no_secret() {
+    for (name, value) in [
+        ("NUM_KEYS", "10000000"),
+        ("MAX_TOKENS", "1.5e+100"),
+        ("KEY_TYPE", "uint64_t"),
+        ("SORT_KEY", "distance"),
+        ("TOKENIZER", "bert-base-uncased"),
+        ("OPT_PASS", "loop-vectorize"),
+        ("SSH_AUTH_SOCK", "/tmp/ssh-Xq3/agent.71"),
+        ("GOOGLE_APPLICATION_CREDENTIALS", "/etc/keys/a.json"),
+        ("HF_TOKEN", "short"),
+        ("PATH_TO_MESH", "Zk3-fine-9x"),
+    ] {
+        assert!(!is_secret(name, value), "{name}");
+    }
+    for (name, value) in [
+        ("DB_PASSWORD", "12345678"),
+        ("hf_token", "opensesame"),
+        ("WANDB_API_KEY", "open-sesame"),
+        ("MAPS_KEY", "AIzaSyD4x9"),
+        ("GITHUB_TOKEN_2", "ghp_16C7e42F29"),
+        ("AWS_SECRET_ACCESS_KEY", "/JalrXUtn/K7MDENG"),
+        ("HOOK", "https://example.org/T0/B1/x9Yz"),
+    ] {
+        assert!(is_secret(name, value), "{name}");
+    }
+}
+
+#[test]
+fn a_secret_is_found_by_how_it_is_written() {
+    for (text, hidden) in [
+        ("app --token abcd1234 -v", "app --token $ -v"),
+        ("app --api-key='ab$d 1234'", "app --api-key='$'"),
+        ("+ export HF_TOKEN=abcd1234", "+ export HF_TOKEN=$"),
+        ("get https://me:abcd1234@a/b", "get https://me:$@a/b"),
+        ("get https://me:pw@a/b", "get https://$@a/b"),
+        ("/a?n=1&access_token=abcd1234&b", "/a?n=1&access_token=$&b"),
+        ("Authorization: Bearer abcd1234", "Authorization: Bearer $"),
+        ("PRIVATE-TOKEN: abcd1234", "PRIVATE-TOKEN: $"),
+    ] {
+        let hidden = hidden.replace('$', "$SECRET(hidden)");
+        assert_eq!(shapes::hide(text), hidden);
+        assert_eq!(shapes::hide(&hidden), hidden);
+    }
+    for text in [
+        "app --token $HF_TOKEN --password \"$DB_PASSWORD\" --secret --verbose-flag",
+        "app --sort-key Distance2 --private-key /etc/key.pem NUM_KEY=10000000",
+        "f(token=self.next_token) ssh://git@example.org:22/a http://example.org:8080/@a",
+    ] {
+        assert_eq!(shapes::hide(text), text);
+    }
+}
+
+#[test]
+fn a_number_is_hidden_only_where_it_stands_alone() {
+    let known = knowing(&[("PIN_PASSWORD", "12345678")]);
+    let others = "a12345678f 0.12345678 123456789";
+    assert_eq!(known.hide(others), others);
+    assert_eq!(known.hide("pin=12345678."), "pin=$PIN_PASSWORD(hidden).");
+}
+
+#[test]
+fn json_keeps_its_numbers_its_words_and_its_signatures() {
+    let variables = [("JSON_PASSWORD", "87654321"), ("JSON_SECRET", "wanderers")];
+    learn_variables(variables.map(|(name, value)| (name.into(), value.into())));
+    let json = r#"{"wanderers":87654321,"kind":"wanderers","run":"a \"87654321\""}"#;
+    let hidden =
+        r#"{"wanderers":87654321,"kind":"wanderers","run":"a \"$JSON_PASSWORD(hidden)\""}"#;
+    assert_eq!(hide_in_json(json), hidden);
+    assert_eq!(reveal_in_json(hidden), json);
+    let signed = r#"{"signature":"no $JSON_SECRET(hidden)"}"#;
+    assert_eq!(reveal_in_json(signed), signed);
+}
+
+#[test]
+fn a_secret_of_the_command_line_is_given_a_variable() {
+    let mut first = knowing(&[("HF_TOKEN", "abcd1234")]);
+    let words = [
+        "--token",
+        "abcd1234",
+        "--password",
+        "it's long",
+        "x://u:p@h",
+    ];
+    first.learn_arguments(&words.map(String::from));
+    let line = r"abcd1234 'it'\''s long' x://u:p@h";
+    let hidden = first.hide(line);
+    assert_eq!(
+        Vec::from_iter(variables_needed(&hidden)),
+        ["GPUBISECT_SECRET_1", "GPUBISECT_SECRET_2", "HF_TOKEN"]
+    );
+    let mut second = knowing(&[("HF_TOKEN", "abcd1234")]);
+    for (name, value) in first.variables_of_arguments() {
+        second.learn_variable(&name, &value);
+    }
+    assert_eq!(second.reveal(&hidden), line);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        cases: 64,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn what_is_hidden_is_gone_and_is_revealed_as_it_was(
+        first in "[g-z][ -~é]{8,20}[g-z]",
+        second in "[g-z]{8,12}\n[g-z'\"]{8,12}",
+        around in "[ -~]{0,12}",
+    ) {
+        let known = knowing(&[("A_TOKEN", &first), ("A_TOKEN", &second)]);
+        let last_line = second.lines().last().unwrap();
+        let text = format!("{around}{first}{around}{second} $A_TOKEN {first:?} {last_line}");
+        let hidden = known.hide(&text);
+        prop_assert!(!hidden.contains(&first) && !hidden.contains(last_line));
+        prop_assert_eq!(known.hide(&hidden), hidden.clone());
+        prop_assert_eq!(known.reveal(&hidden), text.as_str());
+    }
+}
