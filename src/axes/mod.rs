@@ -192,6 +192,53 @@ impl Axes {
         Ok(combinations)
     }
 
+    /// The values with which another tool's results are filed. They may come from a machine with other
+    /// axes and values, so only a repository's revision is looked up.
+    pub fn labels(&self, settings: &[AxisSetting]) -> Result<AxisValues> {
+        let mut labels = AxisValues::new();
+        for AxisSetting { axis, word } in settings {
+            let value = match self.by_name.get(axis) {
+                _ if word == ALL_VALUES => {
+                    let message = format!("a file's results have one value of {axis}, not all");
+                    return Err(Error::input(message).hint("import each value's file by itself"));
+                }
+                Some(kind)
+                    if matches!(kind.values(), Values::Commits(_))
+                        && AxisCommit::parse(word).is_none() =>
+                {
+                    kind.resolve(word)?
+                }
+                _ => word.clone(),
+            };
+            if labels.insert(axis.clone(), value).is_some() {
+                return Err(Error::input(format!("--set gives {axis} twice")).hint("keep one"));
+            }
+        }
+        Ok(labels)
+    }
+
+    /// The configurations that differ from one by an earlier value of one ordered axis, the nearest first.
+    pub fn earlier_than(&self, configuration: &Configuration) -> Vec<Configuration> {
+        let mut by_distance = Vec::new();
+        for (name, kind) in &self.by_name {
+            let Values::Ordered(values) = kind.values() else {
+                continue;
+            };
+            let present = configuration.axes.get(name);
+            let position = values.iter().position(|value| Some(value) == present);
+            for (distance, value) in values[..position.unwrap_or(0)].iter().rev().enumerate() {
+                let mut earlier = configuration.clone();
+                earlier.axes.insert(name.clone(), value.clone());
+                by_distance.push((distance, earlier));
+            }
+        }
+        by_distance.sort_by_key(|(distance, _)| *distance);
+        by_distance
+            .into_iter()
+            .map(|(_, earlier)| earlier)
+            .collect()
+    }
+
     /// The value of every axis in a configuration. One that it leaves open is at its usual value.
     pub fn values_in(&self, configuration: &Configuration) -> Result<AxisValues> {
         let mut values = self.usual()?.clone();

@@ -82,7 +82,7 @@ impl Site<'_> {
             history
                 .rows
                 .iter()
-                .flat_map(|(_, cells)| cells.iter().flatten())
+                .flat_map(|row| row.cells.iter().flatten())
                 .map(|cell| cell.representative)
         };
         let page = TestPage {

@@ -1,26 +1,38 @@
-//! Two sets of attempts side by side: two releases, two commits or two runs.
+//! Two sets of attempts side by side: two releases, commits, runs, or values of an axis.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::{Cell, group_by, latest, target};
+use super::cell::{Cell, group_by, latest};
+use super::history::release;
+use super::metric_news::drop_repeated_kernel_changes;
+use super::place::Target;
 use crate::model::stats::{median, rank_excess};
 use crate::model::{Attempt, Change, Happened, Kernel, RESOURCES, Shift, digest};
 
-/// For each test and resource, so many kernels count as changes, the worst first. `kernels` has them all.
+/// For each test and resource, this many kernels count as changes, the worst first.
 const MOST_KERNELS: usize = 3;
+/// A measured metric has changed if its two samples' ranks are this many deviations apart,
+const LEAST_RANK_EXCESS: f64 = 2.5;
+/// and if its median has moved by this share.
+const LEAST_SHARE: f64 = 0.02;
+/// These move with every change of the code, so they are no changes worth listing.
+const RESTLESS_METRICS: [&str; 3] = ["build_seconds", "code_size", "sgprs"];
 
-/// One kernel's resources on either side, in the order of [`RESOURCES`].
+type Resources = BTreeMap<&'static str, u64>;
+
+/// One kernel's resources on either side. A side that lacks the kernel has `None`.
 #[derive(Serialize)]
 pub struct KernelPair {
     pub test: String,
     pub kernel: String,
-    pub before: Option<BTreeMap<&'static str, u64>>,
-    pub after: Option<BTreeMap<&'static str, u64>>,
+    pub before: Option<Resources>,
+    pub after: Option<Resources>,
     pub same_code: bool,
 }
 
+/// One part of a configuration or of its conditions, on either side.
 #[derive(Serialize)]
 pub struct Setting {
     pub name: String,
@@ -28,169 +40,170 @@ pub struct Setting {
     pub after: Option<String>,
 }
 
+/// The attempts that stand for one test on either side.
+#[derive(Clone, Copy)]
+pub struct AttemptPair {
+    pub before: i64,
+    pub after: i64,
+}
+
 #[derive(Default, Serialize)]
 pub struct Diff {
     pub changes: Vec<Change>,
     /// How many tests are on both sides.
     pub compared: usize,
+    /// What differs around the first test that is on both sides.
     pub environment: Vec<Setting>,
     pub kernels: Vec<KernelPair>,
-    /// The attempts whose logs are worth comparing.
+    /// The attempts of that test, whose logs are worth comparing.
     #[serde(skip)]
-    pub representative: Vec<(i64, i64)>,
+    pub first_pair: Option<AttemptPair>,
 }
 
 /// An attempt's configuration and conditions as names and values, without what is unknown.
 pub fn settings(attempt: &Attempt) -> Vec<(String, String)> {
     let configuration = &attempt.configuration;
     let conditions = &attempt.conditions;
-    let uncommitted = if configuration.dirty {
-        ", with uncommitted changes"
-    } else {
-        ""
+    let mut settings = Vec::new();
+    let mut add = |name: &str, value: Option<String>| {
+        settings.extend(value.map(|value| (name.to_string(), value)));
     };
-    let named = [
-        (
-            "rocm",
-            configuration
-                .toolchain
-                .install
-                .as_ref()
-                .map(|_| configuration.toolchain.to_string()),
-        ),
-        ("fingerprint", conditions.fingerprint.clone()),
-        ("provenance", conditions.provenance.clone()),
-        (
-            "runtime",
-            configuration.runtime.as_ref().map(ToString::to_string),
-        ),
-        (
-            "units",
-            configuration.units.as_ref().map(ToString::to_string),
-        ),
-        (
-            "commit",
-            configuration
-                .innermost_commit()
-                .map(|id| format!("{id}{uncommitted}")),
-        ),
-        ("arch", configuration.arch.clone()),
-        ("variant", configuration.variant.clone()),
-        ("host", conditions.host.clone()),
-        ("device", conditions.device.clone()),
-        ("driver", conditions.driver.clone()),
-        ("firmware", conditions.firmware.clone()),
-        ("launcher", conditions.launcher.clone()),
-        ("emulator", conditions.emulator.clone()),
-        (
-            "libraries",
-            Some(conditions.libraries.join(" ")).filter(|list| !list.is_empty()),
-        ),
-    ];
-    let known = named
-        .into_iter()
-        .filter_map(|(name, value)| Some((name.to_string(), value?)));
-    known.chain(conditions.environment.clone()).collect()
+    if configuration.toolchain.install.is_some() {
+        add("rocm", Some(configuration.toolchain.to_string()));
+    }
+    add("fingerprint", conditions.fingerprint.clone());
+    add("provenance", conditions.provenance.clone());
+    add(
+        "runtime",
+        configuration.runtime.as_ref().map(ToString::to_string),
+    );
+    add(
+        "units",
+        configuration.units.as_ref().map(ToString::to_string),
+    );
+    match configuration.innermost_commit() {
+        Some(id) if configuration.dirty => {
+            add("commit", Some(format!("{id}, with uncommitted changes")));
+        }
+        id => add("commit", id.cloned()),
+    }
+    add("arch", configuration.arch.clone());
+    add("variant", configuration.variant.clone());
+    for (name, value) in &configuration.axes {
+        add(&format!("axis {name}"), Some(value.clone()));
+    }
+    add("host", conditions.host.clone());
+    add("device", conditions.device.clone());
+    add("driver", conditions.driver.clone());
+    add("firmware", conditions.firmware.clone());
+    add("launcher", conditions.launcher.clone());
+    add("emulator", conditions.emulator.clone());
+    if !conditions.libraries.is_empty() {
+        add("libraries", Some(conditions.libraries.join(" ")));
+    }
+    settings.extend(conditions.environment.clone());
+    settings
 }
 
+/// The [`settings`] in which two attempts differ.
 pub fn differences(before: &Attempt, after: &Attempt) -> Vec<Setting> {
-    let [before, after] = [before, after].map(|attempt| BTreeMap::from_iter(settings(attempt)));
+    let before = BTreeMap::from_iter(settings(before));
+    let after = BTreeMap::from_iter(settings(after));
     let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let setting = |name: &String| Setting {
-        name: name.clone(),
-        before: before.get(name).cloned(),
-        after: after.get(name).cloned(),
-    };
     names
         .into_iter()
-        .map(setting)
+        .map(|name| Setting {
+            name: name.clone(),
+            before: before.get(name).cloned(),
+            after: after.get(name).cloned(),
+        })
         .filter(|setting| setting.before != setting.after)
         .collect()
 }
 
-/// A measured metric counts only beyond its noise. A resource counts for each kernel whose amount differs.
-fn shifts(before: &[&Attempt], after: &[&Attempt], kernel: Option<&str>) -> Vec<Shift> {
-    let values = |attempts: &[&Attempt], name: &str| -> Vec<f64> {
-        attempts
+/// How a measured metric has moved, if that is beyond its noise.
+fn measured_shift(metric: &str, before: &[&Attempt], after: &[&Attempt]) -> Option<Shift> {
+    let values = |attempts: &[&Attempt]| -> Vec<f64> {
+        let measures = attempts
             .iter()
-            .filter_map(|attempt| Some(attempt.measure(name, kernel)?.value))
-            .collect()
+            .filter_map(|attempt| attempt.measure(metric, None));
+        measures.map(|measure| measure.value).collect()
     };
-    let of_metric = |name: &str| {
-        if RESOURCES.contains(&name) {
-            let pair = before.last().zip(after.last());
-            let all = pair.map_or(Vec::new(), |(before, after)| {
-                after.kernel_shifts_since(before, name, kernel)
-            });
-            return all.into_iter().take(MOST_KERNELS).collect();
-        }
-        let (old, new) = (values(before, name), values(after, name));
-        let (before, after) = (median(&old), median(&new));
-        let is_clear =
-            rank_excess(&old, &new).abs() > 2.5 && (after - before).abs() > 0.02 * before.abs();
-        Vec::from_iter(is_clear.then(|| Shift {
-            name: name.to_string(),
-            before,
-            after,
-            kernel: None,
-        }))
+    let values_before = values(before);
+    let values_after = values(after);
+    let shift = Shift {
+        name: metric.to_string(),
+        before: median(&values_before),
+        after: median(&values_after),
+        kernel: None,
     };
-    let names: BTreeSet<&str> = after
+    let is_beyond_noise = rank_excess(&values_before, &values_after).abs() > LEAST_RANK_EXCESS;
+    let is_large = (shift.after - shift.before).abs() > LEAST_SHARE * shift.before.abs();
+    (is_beyond_noise && is_large).then_some(shift)
+}
+
+/// The metrics of one test that have moved. A resource counts for each kernel whose amount differs.
+fn shifts(before: &[&Attempt], after: &[&Attempt], kernels: Option<&str>) -> Vec<Shift> {
+    let metrics: BTreeSet<&str> = after
         .iter()
-        .flat_map(|attempt| attempt.metrics(kernel).into_keys())
+        .flat_map(|attempt| attempt.metrics(kernels).into_keys())
+        .filter(|name| !RESTLESS_METRICS.contains(name))
         .collect();
-    names
+    let mut shifts = Vec::new();
+    for metric in metrics {
+        if !RESOURCES.contains(&metric) {
+            shifts.extend(measured_shift(metric, before, after));
+        } else if let (Some(before), Some(after)) = (before.last(), after.last()) {
+            let of_kernels = after.kernel_shifts_since(before, metric, kernels);
+            shifts.extend(of_kernels.into_iter().take(MOST_KERNELS));
+        }
+    }
+    shifts
+}
+
+fn kernels_by_name<'k>(kernels: &'k [Kernel], glob: Option<&str>) -> BTreeMap<String, &'k Kernel> {
+    kernels
+        .iter()
+        .filter(|kernel| !kernel.helper && glob.is_none_or(|glob| kernel.is_named(glob)))
+        .map(|kernel| (kernel.stable_name().into_owned(), kernel))
+        .collect()
+}
+
+fn resources_of(kernel: &Kernel) -> Resources {
+    RESOURCES
         .into_iter()
-        .filter(|name| !["build_seconds", "code_size", "sgprs"].contains(name))
-        .flat_map(of_metric)
+        .filter_map(|name| Some((name, kernel.resource(name)?)))
         .collect()
 }
 
 fn kernel_pairs(before: &Attempt, after: &Attempt, glob: Option<&str>) -> Vec<KernelPair> {
-    let (Some(old), Some(new)) = (&before.kernels, &after.kernels) else {
+    let (Some(kernels_before), Some(kernels_after)) = (&before.kernels, &after.kernels) else {
         return Vec::new();
     };
-    let wanted = |kernel: &&Kernel| !kernel.helper && glob.is_none_or(|glob| kernel.is_named(glob));
-    let [old, new] = [old, new].map(|kernels| {
-        BTreeMap::from_iter(
-            kernels
-                .iter()
-                .filter(wanted)
-                .map(|kernel| (kernel.stable_name().into_owned(), kernel)),
-        )
-    });
+    let kernels_before = kernels_by_name(kernels_before, glob);
+    let kernels_after = kernels_by_name(kernels_after, glob);
+    let names: BTreeSet<&String> = kernels_before.keys().chain(kernels_after.keys()).collect();
     let pair = |name: &String| {
-        let [was, is] = [&old, &new].map(|kernels| kernels.get(name));
-        let resources = |kernel: &&Kernel| {
-            RESOURCES
-                .into_iter()
-                .filter_map(|name| Some((name, kernel.resource(name)?)))
-                .collect()
-        };
-        let same_code = was.map(|kernel| &kernel.code) == is.map(|kernel| &kernel.code);
+        let was = kernels_before.get(name).copied();
+        let is = kernels_after.get(name).copied();
         KernelPair {
             test: after.test.clone(),
-            kernel: name.to_string(),
-            before: was.map(resources),
-            after: is.map(resources),
-            same_code,
+            kernel: name.clone(),
+            before: was.map(resources_of),
+            after: is.map(resources_of),
+            same_code: was.map(|kernel| &kernel.code) == is.map(|kernel| &kernel.code),
         }
     };
-    old.keys()
-        .chain(new.keys())
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .map(pair)
-        .collect()
+    names.into_iter().map(pair).collect()
 }
 
 impl KernelPair {
-    /// The most that any resource but its size grew, as a share of what it now is.
+    /// The most that any resource but the code's size got worse, as a share of its larger amount.
     fn worsening(&self) -> f64 {
         let (Some(before), Some(after)) = (&self.before, &self.after) else {
             return 0.0;
         };
-        let of = |name: &&str| {
+        let share = |name: &str| {
             let shift = Shift {
                 name: name.to_string(),
                 before: *before.get(name)? as f64,
@@ -200,93 +213,119 @@ impl KernelPair {
             Some(shift.worsening() / shift.before.max(shift.after).max(1.0))
         };
         RESOURCES
-            .iter()
-            .filter(|name| **name != "code_size")
-            .filter_map(of)
+            .into_iter()
+            .filter(|name| *name != "code_size")
+            .filter_map(share)
             .fold(0.0, f64::max)
     }
 }
 
-impl Diff {
-    /// Tests are paired by name, and by whatever else varies within a side.
-    pub fn of(before: &[Attempt], after: &[Attempt], kernel: Option<&str>) -> Self {
-        let varies = |part: fn(&Attempt) -> String| {
-            [before, after]
-                .iter()
-                .any(|side| side.iter().any(|attempt| part(attempt) != part(&side[0])))
-        };
-        let parts: [fn(&Attempt) -> String; 3] = [target, super::history::release, |attempt| {
-            attempt.run.suite.clone()
-        }];
-        let shared = |part: &fn(&Attempt) -> String| {
-            let old: BTreeSet<String> = before.iter().map(part).collect();
-            varies(*part) && after.iter().any(|attempt| old.contains(&part(attempt)))
-        };
-        let parts: Vec<_> = parts.into_iter().filter(shared).collect();
-        let key = |attempt: &Attempt| {
-            (
-                attempt.test.clone(),
-                attempt.configuration.is_emulated(),
-                parts.iter().map(|part| part(attempt)).collect::<Vec<_>>(),
-            )
-        };
-        let [old, new] = [before, after].map(|side| {
-            group_by(
-                side.iter()
-                    .filter(|attempt| !attempt.configuration.is_mixed()),
-                key,
-            )
+/// One thing besides their name in which the attempts of a side may differ.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    /// The arch, the variant, and whether it is emulated.
+    Machine,
+    Release,
+    Suite,
+    Axis(String),
+}
+
+impl Part {
+    fn value_in(&self, attempt: &Attempt) -> Option<String> {
+        match self {
+            Self::Machine => Some(Target::of(&attempt.configuration).machine),
+            Self::Release => Some(release(attempt)),
+            Self::Suite => Some(attempt.run.suite.clone()),
+            Self::Axis(name) => attempt.configuration.axes.get(name).cloned(),
+        }
+    }
+
+    /// The parts that must be equal for two attempts to be compared: those that vary within a side, and
+    /// have a value in common between the sides. Any other part is itself what is being compared.
+    fn for_pairing(before: &[Attempt], after: &[Attempt]) -> BTreeSet<Self> {
+        let mut parts = BTreeSet::from([Self::Machine, Self::Release, Self::Suite]);
+        for attempt in before.iter().chain(after) {
+            let names = attempt.configuration.steady_axes().into_keys();
+            parts.extend(names.map(Self::Axis));
+        }
+        parts.retain(|part| {
+            let values = |side: &[Attempt]| -> BTreeSet<Option<String>> {
+                side.iter().map(|attempt| part.value_in(attempt)).collect()
+            };
+            let values_before = values(before);
+            let values_after = values(after);
+            let varies = values_before.len() > 1 || values_after.len() > 1;
+            varies && !values_before.is_disjoint(&values_after)
         });
+        parts
+    }
+}
+
+impl Diff {
+    /// Tests are paired by name, and by whatever else varies within a side. `kernels` is a glob.
+    pub fn of(before: &[Attempt], after: &[Attempt], kernels: Option<&str>) -> Self {
+        let parts = Part::for_pairing(before, after);
+        let key = |attempt: &Attempt| {
+            let values: Vec<_> = parts.iter().map(|part| part.value_in(attempt)).collect();
+            let is_emulated = attempt.configuration.is_emulated();
+            (attempt.test.clone(), is_emulated, values)
+        };
+        let is_unmixed = |attempt: &&Attempt| !attempt.configuration.is_mixed();
+        let before = group_by(before.iter().filter(is_unmixed), key);
+        let after = group_by(after.iter().filter(is_unmixed), key);
         let mut diff = Self::default();
-        let mut compared_programs = BTreeSet::new();
-        for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-            let [was, is] = [&old, &new].map(|side| {
-                side.get(key)
-                    .map(|attempts| latest(attempts))
-                    .unwrap_or_default()
-            });
-            match (Cell::of(was.clone()), Cell::of(is.clone())) {
-                (Some(before), Some(after)) => {
-                    if diff.compared == 0 {
-                        diff.environment = differences(before.representative, after.representative);
-                    }
-                    diff.compared += 1;
-                    diff.representative
-                        .push((before.representative.id, after.representative.id));
-                    diff.changes.extend(
-                        after
-                            .change_from(&before)
-                            .map(|change| Change::shown_by(change, after.representative)),
-                    );
-                    let moved = |shift| Change {
-                        metric: Some(shift),
-                        ..Change::shown_by(Happened::Metric, after.representative)
-                    };
-                    diff.changes
-                        .extend(shifts(&was, &is, kernel).into_iter().map(moved));
-                    // Tests of one program have the same kernels, which are listed once.
-                    let programs = [&before, &after]
-                        .map(|cell| cell.representative.kernels.as_ref().map(digest));
-                    if compared_programs.insert(programs) {
-                        diff.kernels.extend(kernel_pairs(
-                            before.representative,
-                            after.representative,
-                            kernel,
-                        ));
-                    }
-                }
-                (Some(before), None) => diff
-                    .changes
-                    .push(Change::shown_by(Happened::Vanished, before.representative)),
-                (_, after) => diff.changes.extend(
-                    after.map(|after| Change::shown_by(Happened::New, after.representative)),
-                ),
+        let mut listed_programs = BTreeSet::new();
+        for key in BTreeSet::from_iter(before.keys().chain(after.keys())) {
+            let was = latest(before.get(key).map_or(&[], Vec::as_slice));
+            let is = latest(after.get(key).map_or(&[], Vec::as_slice));
+            let Some(pair) = diff.compare_test(&was, &is, kernels) else {
+                continue;
+            };
+            // Tests of one program have the same kernels, which are listed once.
+            let programs = pair.map(|attempt| attempt.kernels.as_ref().map(digest));
+            if listed_programs.insert(programs) {
+                diff.kernels.extend(kernel_pairs(pair[0], pair[1], kernels));
             }
         }
         diff.changes.sort_by_key(|change| change.change);
-        diff.changes = super::once_for_each_kernel(diff.changes);
+        drop_repeated_kernel_changes(&mut diff.changes);
         diff.kernels
             .sort_by(|a, b| b.worsening().total_cmp(&a.worsening()));
         diff
+    }
+
+    /// Adds one test's changes. If both sides have the test, gives the attempts that stand for them.
+    fn compare_test<'a>(
+        &mut self,
+        was: &[&'a Attempt],
+        is: &[&'a Attempt],
+        kernels: Option<&str>,
+    ) -> Option<[&'a Attempt; 2]> {
+        let before = Cell::of(was.iter().copied());
+        let Some(after) = Cell::of(is.iter().copied()) else {
+            let change = Change::shown_by(Happened::Vanished, before?.representative);
+            self.changes.push(change);
+            return None;
+        };
+        let shown = after.representative;
+        let Some(before) = before else {
+            self.changes.push(Change::shown_by(Happened::New, shown));
+            return None;
+        };
+        if self.compared == 0 {
+            self.environment = differences(before.representative, shown);
+            self.first_pair = Some(AttemptPair {
+                before: before.representative.id,
+                after: shown.id,
+            });
+        }
+        self.compared += 1;
+        if let Some(change) = after.change_from(&before) {
+            self.changes.push(Change::shown_by(change, shown));
+        }
+        for shift in shifts(was, is, kernels) {
+            self.changes.push(Change::of_metric(shift, shown));
+        }
+        Some([before.representative, shown])
     }
 }

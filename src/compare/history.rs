@@ -1,32 +1,39 @@
-//! One test over releases and time.
+//! One test over releases, the values of its axes, and time.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Cell, Standing, circumstances, group_by, target};
-use crate::model::stats::median;
-use crate::model::{Attempt, Happened, Measure, Outcome};
+use super::cell::{Cell, Standing, circumstances, group_by};
+use super::place::Target;
+use super::recency::{cells_by_run, newest, without_probes};
+use crate::model::{Attempt, Axis, Happened, Toolchain};
 
-/// A place where the outcome changed: between two releases, or over time on one.
+/// A place where a test's outcome changed.
 #[derive(Clone, Debug, Serialize)]
 pub struct Turn {
     pub test: String,
     pub suite: String,
-    /// The arch and the variant.
+    /// What stayed the same: the target, and along a declared axis the release too.
     pub target: String,
     pub change: Happened,
     pub over_time: bool,
+    /// ROCm, or a declared axis. `None` for a change over time.
+    pub axis: Option<Axis>,
+    /// The two places, in words.
     pub from: String,
     pub to: String,
+    /// How the test stood at each of them.
     pub before: String,
     pub after: String,
     pub signature: Option<String>,
     pub time: Timestamp,
 }
 
+/// How often a test failed in those circumstances in which it also passed.
 #[derive(Clone, Debug, Serialize)]
 pub struct Flakiness {
     pub target: String,
@@ -35,304 +42,234 @@ pub struct Flakiness {
     pub runs: usize,
 }
 
+/// How a test stands on one release.
+pub struct ReleaseRow<'a> {
+    pub release: String,
+    /// The newest result in each column.
+    pub cells: Vec<Option<Cell<'a>>>,
+}
+
 pub struct History<'a> {
-    /// Arch and variant, after the suite where there are several.
+    /// The targets in words, each after its suite where there are several suites.
     pub columns: Vec<String>,
-    several_suites: bool,
-    /// Releases, oldest first, each with its latest result in each column.
-    pub rows: Vec<(String, Vec<Option<Cell<'a>>>)>,
+    has_several_suites: bool,
+    /// The oldest release comes first.
+    pub rows: Vec<ReleaseRow<'a>>,
     pub turns: Vec<Turn>,
     pub flakiness: Vec<Flakiness>,
     /// One cell for each run in each configuration, oldest first.
     pub timeline: Vec<Cell<'a>>,
 }
 
+/// The name of the install that built an attempt.
 pub fn release(attempt: &Attempt) -> String {
-    attempt
-        .configuration
-        .toolchain
-        .install
-        .clone()
-        .unwrap_or("no ROCm".into())
+    let install = attempt.configuration.toolchain.install.as_deref();
+    install.unwrap_or("no ROCm").to_string()
 }
 
 /// "2026-03-01 on 6.4.3 at 1a2b3c4d5e".
 pub fn moment(attempt: &Attempt) -> String {
-    let on = attempt
-        .configuration
-        .toolchain
-        .install
-        .as_ref()
-        .map_or(String::new(), |name| format!(" on {name}"));
-    let at = attempt
-        .configuration
-        .revision()
-        .map_or(String::new(), |revision| format!(" at {revision}"));
-    format!("{}{on}{at}", attempt.time.strftime("%Y-%m-%d"))
-}
-
-/// A bisection visits old commits, which says nothing of how things stand. Only what it saw at its new end
-/// counts, and only if that is known to be no older than the commit of the latest other run.
-pub fn without_probes<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
-    let last_usual = attempts.iter().rfind(|attempt| !attempt.run.is_bisection());
-    let last_commit = last_usual.map(|last| last.configuration.innermost_commit());
-    let probes = attempts.iter().filter(|attempt| attempt.run.is_bisection());
-    let probed_last: BTreeSet<_> = probes
-        .filter(|probe| Some(probe.configuration.innermost_commit()) == last_commit)
-        .map(|probe| &probe.run.owner)
-        .collect();
-    let is_current = |attempt: &&Attempt| {
-        let run = &attempt.run;
-        if !run.is_bisection() {
-            return true;
-        }
-        let commit = attempt.configuration.innermost_commit();
-        let is_new_end = run.ends.as_ref().is_none_or(|(_, new)| Some(new) == commit);
-        let spans_last = |(old, _): &(String, String)| {
-            Some(Some(old)) == last_commit || probed_last.contains(&run.owner)
-        };
-        match last_usual {
-            None => is_new_end,
-            Some(last) if attempt.time < last.time => false,
-            Some(_) if run.ends.as_ref().is_some_and(spans_last) => is_new_end,
-            Some(_) => Some(commit) == last_commit,
-        }
-    };
-    let current: Vec<&Attempt> = attempts.iter().copied().filter(is_current).collect();
-    if current.is_empty() {
-        attempts.to_vec()
-    } else {
-        current
+    let mut words = attempt.time.strftime("%Y-%m-%d").to_string();
+    if let Some(install) = &attempt.configuration.toolchain.install {
+        words += &format!(" on {install}");
     }
-}
-
-/// How a test stands after these attempts, which are in time order. If its latest run gave only errors,
-/// what it did before is no longer known to hold.
-pub fn newest<'a>(attempts: &[&'a Attempt]) -> Option<Cell<'a>> {
-    let last = attempts.last()?;
-    let last_run = attempts
-        .iter()
-        .rev()
-        .take_while(|attempt| attempt.run.started == last.run.started);
-    let cell = Cell::of(last_run.copied())?;
-    if cell.representative.outcome == Outcome::Error {
-        Some(cell)
-    } else {
-        Cell::latest(attempts)
+    let revisions = attempt.configuration.revisions();
+    if !revisions.is_empty() {
+        words += &format!(" at {revisions}");
     }
+    words
 }
 
-/// One cell for each run in each configuration, oldest first.
-pub(super) fn sittings<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<Cell<'a>> {
-    let groups = group_by(attempts, |attempt| {
-        (attempt.run.started, circumstances(attempt))
-    });
-    let mut cells: Vec<Cell> = groups.into_values().filter_map(Cell::of).collect();
-    cells.sort_by_key(|cell| (cell.representative.time, cell.representative.id));
-    cells
+/// What varies along a row of cells.
+#[derive(Clone, Copy, PartialEq)]
+enum Along<'a> {
+    Time,
+    Releases,
+    Axis(&'a str),
 }
 
-fn turns(cells: &[Cell], column: &str, over_time: bool) -> Vec<Turn> {
-    let real: Vec<&Cell> = cells
-        .iter()
-        .filter(|cell| cell.standing().is_some())
-        .collect();
-    let name = if over_time { moment } else { release };
-    let turn = |pair: &[&Cell]| {
-        let (before, after) = (pair[0], pair[1]);
-        let failed_anew = before.standing() == after.standing()
+impl Along<'_> {
+    fn place_of(self, attempt: &Attempt) -> String {
+        match self {
+            Self::Time => moment(attempt),
+            Self::Releases => release(attempt),
+            Self::Axis(name) => format!("{name}={}", attempt.configuration.axes[name]),
+        }
+    }
+
+    fn axis(self) -> Option<Axis> {
+        match self {
+            Self::Time => None,
+            Self::Releases => Some(Axis::Rocm),
+            Self::Axis(name) => Some(Axis::Declared(name.into())),
+        }
+    }
+
+    fn change_between(self, before: &Cell, after: &Cell) -> Option<Happened> {
+        let standings = (before.standing()?, after.standing()?);
+        let fails_in_a_new_way = standings.0 == standings.1
             && before.representative.kind() != after.representative.kind();
-        let steadied = (before.standing(), after.standing())
-            == (Some(Standing::Flaky), Some(Standing::Passing))
-            && !over_time;
-        Some(Turn {
-            change: after
-                .change_from(before)
-                .or(failed_anew.then_some(Happened::Broke))
-                .or(steadied.then_some(Happened::Fixed))?,
-            test: after.representative.test.clone(),
-            suite: after.representative.run.suite.clone(),
-            target: column.to_string(),
-            over_time,
-            from: name(before.representative),
-            to: name(after.representative),
-            before: before.label(),
-            after: after.label(),
-            signature: after.representative.signature().map(String::from),
-            time: after.representative.time,
-        })
-    };
-    real.windows(2).filter_map(turn).collect()
+        // Over time, a flaky test that passes may only have been lucky.
+        let has_steadied = standings == (Standing::Flaky, Standing::Passing) && self != Self::Time;
+        match after.change_from(before) {
+            None if fails_in_a_new_way => Some(Happened::Broke),
+            None if has_steadied => Some(Happened::Fixed),
+            change => change,
+        }
+    }
+
+    /// The changes between neighbours among cells that are in this order.
+    fn turns(self, cells: &[Cell], target: &str) -> Vec<Turn> {
+        let telling = cells.iter().filter(|cell| cell.standing().is_some());
+        let turn = |(before, after): (&Cell, &Cell)| {
+            let attempt = after.representative;
+            Some(Turn {
+                change: self.change_between(before, after)?,
+                test: attempt.test.clone(),
+                suite: attempt.run.suite.clone(),
+                target: target.to_string(),
+                over_time: self == Self::Time,
+                axis: self.axis(),
+                from: self.place_of(before.representative),
+                to: self.place_of(attempt),
+                before: before.label(),
+                after: after.label(),
+                signature: attempt.signature().map(String::from),
+                time: attempt.time,
+            })
+        };
+        telling.tuple_windows().filter_map(turn).collect()
+    }
 }
 
-fn column(attempt: &Attempt, with_suite: bool) -> String {
-    if with_suite {
-        format!("{}: {}", attempt.run.suite, target(attempt))
-    } else {
-        target(attempt)
+/// `None` unless the test both passed and failed in the same circumstances.
+fn flakiness(attempts: &[&Attempt], target: &str) -> Option<Flakiness> {
+    let mut total = Flakiness {
+        target: target.to_string(),
+        rocm: attempts.first()?.configuration.toolchain.install.clone(),
+        failures: 0,
+        runs: 0,
+    };
+    let alike = group_by(attempts.iter().copied(), circumstances);
+    for cell in alike.into_values().filter_map(Cell::of) {
+        if cell.standing() == Some(Standing::Flaky) {
+            total.failures += cell.failures;
+            total.runs += cell.failures + cell.passes;
+        }
     }
+    (total.failures > 0).then_some(total)
 }
 
 impl<'a> History<'a> {
-    pub fn column_of(&self, attempt: &Attempt) -> String {
-        column(attempt, self.several_suites)
+    /// `attempts` are one test's, oldest first.
+    pub fn of(attempts: &'a [Attempt]) -> Self {
+        let unmixed = attempts
+            .iter()
+            .filter(|attempt| !attempt.configuration.is_mixed());
+        let suites: BTreeSet<&String> = unmixed.clone().map(|attempt| &attempt.run.suite).collect();
+        let by_column = group_by(unmixed.clone(), |attempt| {
+            (&attempt.run.suite, Target::of(&attempt.configuration))
+        });
+        let mut history = Self {
+            has_several_suites: suites.len() > 1,
+            columns: Vec::new(),
+            rows: Vec::new(),
+            turns: Vec::new(),
+            flakiness: Vec::new(),
+            timeline: cells_by_run(unmixed),
+        };
+        let mut rows = BTreeMap::<&Toolchain, ReleaseRow>::new();
+        // The latest cell of each column on each release that it has, whatever errors came after it.
+        let mut latest_cells = Vec::new();
+        for (index, attempts) in by_column.values().enumerate() {
+            let column = history.column_of(attempts[0]);
+            let column_start = latest_cells.len();
+            let by_release = group_by(attempts.clone(), |attempt| &attempt.configuration.toolchain);
+            for (toolchain, attempts) in by_release {
+                let current = without_probes(&attempts);
+                let row = rows.entry(toolchain).or_insert_with(|| ReleaseRow {
+                    release: release(attempts[0]),
+                    cells: vec![None; by_column.len()],
+                });
+                row.cells[index] = newest(&current);
+                latest_cells.extend(Cell::latest(&current));
+                let usual = current
+                    .into_iter()
+                    .filter(|attempt| !attempt.run.is_bisection());
+                let over_time = Along::Time.turns(&cells_by_run(usual), &column);
+                history.turns.extend(over_time);
+                history.flakiness.extend(flakiness(&attempts, &column));
+            }
+            let over_releases = Along::Releases.turns(&latest_cells[column_start..], &column);
+            history.turns.extend(over_releases);
+            history.columns.push(column);
+        }
+        history.rows = rows.into_values().collect();
+        history.add_turns_along_axes(&latest_cells);
+        history
     }
 
-    /// The timeline, with each unbroken stretch of one result in one configuration taken together. The
-    /// stretch that ended last comes first. Each of a bisection's probes stands alone.
-    pub fn stretches(&self) -> Vec<Vec<Cell<'a>>> {
-        let mut stretches = Vec::<Vec<Cell>>::new();
-        let mut latest_of_series = BTreeMap::new();
-        for (at, &cell) in self.timeline.iter().enumerate() {
+    /// Compares the cells that differ in one declared axis alone. They come in the columns' order, which
+    /// is that of the axis's values.
+    fn add_turns_along_axes(&mut self, cells: &[Cell]) {
+        let mut lines = BTreeMap::<_, Vec<Cell>>::new();
+        for cell in cells {
             let attempt = cell.representative;
-            let probe = attempt.run.is_bisection().then_some(at);
-            let series = (&attempt.configuration.toolchain, target(attempt), probe);
-            let says = |cell: &Cell<'a>| {
-                let own = cell.representative;
-                (cell.standing(), own.outcome, own.signature())
-            };
-            let latest = latest_of_series.entry(series).or_insert(stretches.len());
-            match stretches
-                .get_mut(*latest)
-                .filter(|stretch| says(&stretch[0]) == says(&cell))
-            {
-                Some(stretch) => stretch.push(cell),
-                None => {
-                    *latest = stretches.len();
+            let target = Target::of(&attempt.configuration);
+            for axis in target.axes.keys() {
+                let mut rest = self.column_name(attempt, &target.without_axis(axis));
+                if let Some(install) = &attempt.configuration.toolchain.install {
+                    rest += &format!(" on {install}");
+                }
+                lines.entry((axis.clone(), rest)).or_default().push(*cell);
+            }
+        }
+        for ((axis, rest), cells) in lines {
+            self.turns.extend(Along::Axis(&axis).turns(&cells, &rest));
+        }
+    }
+
+    fn column_name(&self, attempt: &Attempt, target: &Target) -> String {
+        if self.has_several_suites {
+            return format!("{}: {target}", attempt.run.suite);
+        }
+        target.to_string()
+    }
+
+    /// The name of the column that holds an attempt.
+    pub fn column_of(&self, attempt: &Attempt) -> String {
+        self.column_name(attempt, &Target::of(&attempt.configuration))
+    }
+
+    /// The timeline, with each unbroken stretch of one result in one series taken together. The stretch
+    /// that ended last comes first. Each of a bisection's probes stands alone.
+    pub fn stretches(&self) -> Vec<Vec<Cell<'a>>> {
+        let result = |cell: &Cell<'a>| {
+            let attempt = cell.representative;
+            (cell.standing(), attempt.outcome, attempt.signature())
+        };
+        let mut stretches = Vec::<Vec<Cell>>::new();
+        let mut open_stretch_of_series = BTreeMap::<_, usize>::new();
+        for &cell in &self.timeline {
+            let attempt = cell.representative;
+            if attempt.run.is_bisection() {
+                stretches.push(vec![cell]);
+                continue;
+            }
+            let configuration = &attempt.configuration;
+            let series = (&configuration.toolchain, Target::of(configuration));
+            match open_stretch_of_series.get(&series) {
+                Some(&open) if result(&stretches[open][0]) == result(&cell) => {
+                    stretches[open].push(cell);
+                }
+                _ => {
+                    open_stretch_of_series.insert(series, stretches.len());
                     stretches.push(vec![cell]);
                 }
             }
         }
-        stretches
-            .sort_by_key(|stretch| Reverse(stretch.last().map(|cell| cell.representative.time)));
+        let end = |stretch: &Vec<Cell>| stretch.last().map(|cell| cell.representative.time);
+        stretches.sort_by_key(|stretch| Reverse(end(stretch)));
         stretches
     }
-
-    /// `attempts` are one test's, oldest first.
-    pub fn of(attempts: &'a [Attempt]) -> Self {
-        let own = || {
-            attempts
-                .iter()
-                .filter(|attempt| !attempt.configuration.is_mixed())
-        };
-        let suites: BTreeSet<&str> = own().map(|attempt| attempt.run.suite.as_str()).collect();
-        let several_suites = suites.len() > 1;
-        let by_column = group_by(own(), |attempt| column(attempt, several_suites));
-        let mut rows = BTreeMap::new();
-        let (mut all_turns, mut flakiness) = (Vec::new(), Vec::new());
-        for (at, (column, attempts)) in by_column.iter().enumerate() {
-            let mut across = Vec::new();
-            for (key, attempts) in group_by(attempts.iter().copied(), |attempt| {
-                (
-                    &attempt.configuration.toolchain.version,
-                    &attempt.configuration.toolchain.install,
-                )
-            }) {
-                let current = without_probes(&attempts);
-                let cell = newest(&current);
-                rows.entry(key)
-                    .or_insert_with(|| (release(attempts[0]), vec![None; by_column.len()]))
-                    .1[at] = cell;
-                across.extend(Cell::latest(&current));
-                all_turns.extend(turns(
-                    &sittings(
-                        current
-                            .into_iter()
-                            .filter(|attempt| !attempt.run.is_bisection()),
-                    ),
-                    column,
-                    true,
-                ));
-                let alike = group_by(attempts.iter().copied(), circumstances)
-                    .into_values()
-                    .filter_map(Cell::of);
-                let mixed: Vec<Cell> = alike
-                    .filter(|cell| cell.standing() == Some(Standing::Flaky))
-                    .collect();
-                let (failures, passes) = mixed.iter().fold((0, 0), |sum, cell| {
-                    (sum.0 + cell.failures, sum.1 + cell.passes)
-                });
-                flakiness.extend((failures > 0).then(|| Flakiness {
-                    target: column.clone(),
-                    rocm: key.1.clone(),
-                    failures,
-                    runs: failures + passes,
-                }));
-            }
-            all_turns.extend(turns(&across, column, false));
-        }
-        Self {
-            several_suites,
-            columns: by_column.into_keys().collect(),
-            rows: rows.into_values().collect(),
-            turns: all_turns,
-            flakiness,
-            timeline: sittings(own()),
-        }
-    }
-}
-
-/// One metric's median in each run and configuration, by arch and variant. Releases come in
-/// order, and within one, time.
-pub fn trends<'a>(
-    attempts: &'a [Attempt],
-    name: &str,
-    kernel: Option<&str>,
-) -> BTreeMap<String, Vec<(&'a Attempt, Measure)>> {
-    let measured = attempts
-        .iter()
-        .filter(|attempt| attempt.measure(name, kernel).is_some());
-    samples(measured)
-        .into_iter()
-        .map(|(target, samples)| (target, medians(&samples, name, kernel)))
-        .collect()
-}
-
-/// By arch and variant, the attempts behind each point of a trend, in the order of the points.
-pub fn samples<'a>(
-    attempts: impl Iterator<Item = &'a Attempt>,
-) -> BTreeMap<String, Vec<Vec<&'a Attempt>>> {
-    let of_release = |attempts: Vec<&'a Attempt>| {
-        group_by(without_probes(&attempts), |attempt| {
-            (attempt.run.started, circumstances(attempt))
-        })
-        .into_values()
-    };
-    let of_target = |(target, attempts): (String, Vec<&'a Attempt>)| {
-        let by_release = group_by(attempts, |attempt| &attempt.configuration.toolchain);
-        (
-            target,
-            by_release.into_values().flat_map(of_release).collect(),
-        )
-    };
-    let unmixed = attempts.filter(|attempt| !attempt.configuration.is_mixed());
-    group_by(unmixed, target)
-        .into_iter()
-        .map(of_target)
-        .collect()
-}
-
-/// A metric's median in each sample that has a value of it.
-pub fn medians<'a>(
-    samples: &[Vec<&'a Attempt>],
-    name: &str,
-    kernel: Option<&str>,
-) -> Vec<(&'a Attempt, Measure)> {
-    let point = |sample: &Vec<&'a Attempt>| {
-        let measures = || {
-            sample
-                .iter()
-                .filter_map(|attempt| attempt.measure(name, kernel))
-        };
-        let first = measures().next()?;
-        let values: Vec<f64> = measures().map(|measure| measure.value).collect();
-        Some((
-            sample[0],
-            Measure {
-                value: median(&values),
-                ..first
-            },
-        ))
-    };
-    samples.iter().filter_map(point).collect()
 }

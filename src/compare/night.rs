@@ -2,349 +2,356 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::{Cell, Standing};
-use crate::model::stats::{median, spread};
-use crate::model::{
-    Attempt, Change, Configuration, Happened, Outcome, RESOURCES, Shift, is_placeholder,
+use super::cell::{Cell, Standing, group_by};
+use super::metric_news::{
+    drop_repeated_kernel_changes, measured_shift, measured_values, resource_shifts,
 };
+use super::place::Target;
+use crate::model::stats::median;
+use crate::model::{Attempt, Change, Configuration, Happened, Outcome, is_placeholder};
 
 /// How many nights are looked back on. A flake is known for that long.
 pub const MEMORY: usize = 30;
-/// A break or a fix is believed after this many runs that agree; after more, for a known flake.
+/// A break or a fix is believed after this many runs that agree.
 const RUNS_TO_BELIEVE: usize = 8;
+/// The same, for a test that is known to be flaky.
 const RUNS_TO_BELIEVE_A_FLAKE: usize = 24;
-/// A measured metric needs this many nights before its noise is known.
-const NIGHTS_OF_NOISE: usize = 3;
 
 /// What an attempt is compared within, from night to night.
 pub fn series(attempt: &Attempt) -> Configuration {
     attempt.configuration.series()
 }
 
-/// What the nights so far say of one test in one series.
-#[derive(Default)]
-pub struct Past {
-    /// What told most on the latest night with a real outcome, and how that night stood.
-    last: Option<(Attempt, Standing)>,
-    /// The latest attempt on a night without a failure.
-    pub last_good: Option<Attempt>,
-    flaked: bool,
-    metrics: BTreeMap<String, Vec<f64>>,
-}
+/// One night's attempts in one series, by their test.
+type Tests<'a> = BTreeMap<&'a String, Vec<&'a Attempt>>;
 
-#[derive(Default)]
-pub struct Memory {
-    pub tests: HashMap<Configuration, HashMap<String, Past>>,
-    /// For each series, an attempt of each test that its latest complete night had.
-    roster: HashMap<Configuration, HashMap<String, Attempt>>,
-    /// The series that gave nothing but errors on the latest night.
-    broken: HashSet<Configuration>,
-}
-
-fn is_watched(name: &str) -> bool {
-    !["build_seconds", "max_rss", "code_size", "sgprs"].contains(&name)
-}
-
-fn values(attempts: &[&Attempt]) -> BTreeMap<String, Vec<f64>> {
-    let mut all = BTreeMap::<String, Vec<f64>>::new();
-    for attempt in attempts {
-        let counts = |name: &str| {
-            is_watched(name) && attempt.outcome == Outcome::Pass && !RESOURCES.contains(&name)
-        };
-        for (name, measure) in attempt
-            .metrics(None)
-            .into_iter()
-            .filter(|(name, _)| counts(name))
-        {
-            all.entry(name.to_string()).or_default().push(measure.value);
-        }
-    }
-    all
-}
-
-fn by_series(attempts: &[Attempt]) -> BTreeMap<Configuration, BTreeMap<&String, Vec<&Attempt>>> {
-    let all = super::group_by(attempts, series).into_iter();
-    all.map(|(series, attempts)| (series, super::group_by(attempts, |attempt| &attempt.test)))
+fn by_series(attempts: &[Attempt]) -> BTreeMap<Configuration, Tests<'_>> {
+    let groups = group_by(attempts, series).into_iter();
+    groups
+        .map(|(series, attempts)| (series, group_by(attempts, |attempt| &attempt.test)))
         .collect()
 }
 
-fn is_complete(tests: &BTreeMap<&String, Vec<&Attempt>>) -> bool {
-    !tests.keys().any(|test| is_placeholder(test))
-        && tests
-            .values()
-            .flatten()
-            .any(|attempt| attempt.outcome != Outcome::Error)
+fn has_only_errors(tests: &Tests) -> bool {
+    let mut attempts = tests.values().flatten();
+    attempts.all(|attempt| attempt.outcome == Outcome::Error)
+}
+
+/// Whether these are all the tests that the series had, so that one which is absent has vanished.
+fn is_complete(tests: &Tests) -> bool {
+    !tests.keys().any(|test| is_placeholder(test)) && !has_only_errors(tests)
+}
+
+/// What is to be said of one test tonight.
+enum Verdict {
+    Sure(Vec<Change>),
+    NeedsAnotherRun,
+}
+
+impl Verdict {
+    fn of(change: Happened, cell: &Cell) -> Self {
+        Self::Sure(vec![Change::shown_by(change, cell.representative)])
+    }
+
+    /// The change, once so many runs agree. A build's outcome and a flake need no second look.
+    fn once_confirmed(change: Happened, cell: &Cell, runs: usize) -> Self {
+        let is_of_build = matches!(
+            cell.representative.outcome,
+            Outcome::BuildFail | Outcome::Built
+        );
+        if is_of_build || change == Happened::Flaky || cell.passes + cell.failures >= runs {
+            return Self::of(change, cell);
+        }
+        Self::NeedsAnotherRun
+    }
+}
+
+/// What the nights so far say of one test in one series.
+struct Past {
+    /// The attempt that told most on the latest night with a real outcome, and that night's counts.
+    last: Attempt,
+    passes: usize,
+    failures: usize,
+    /// An attempt of the latest night on which the test did not only fail.
+    last_good: Option<Attempt>,
+    has_flaked: bool,
+    /// Each measured metric's median on each night, oldest first.
+    metrics: BTreeMap<String, Vec<f64>>,
+}
+
+impl Past {
+    /// The past with one more night, whose `cell` has a standing.
+    fn after(earlier: Option<Self>, cell: &Cell, attempts: &[&Attempt]) -> Self {
+        let mut past = Self {
+            last: cell.representative.clone(),
+            passes: cell.passes,
+            failures: cell.failures,
+            last_good: None,
+            has_flaked: cell.standing() == Some(Standing::Flaky),
+            metrics: BTreeMap::new(),
+        };
+        let is_failing = cell.standing() == Some(Standing::Failing);
+        if let Some(earlier) = earlier {
+            let is_broken_for_sure = is_failing && cell.failures >= RUNS_TO_BELIEVE_A_FLAKE;
+            past.has_flaked |= earlier.has_flaked && !is_broken_for_sure;
+            past.last_good = earlier.last_good;
+            past.metrics = earlier.metrics;
+        }
+        if !is_failing {
+            past.last_good = Some(cell.representative.clone());
+        }
+        for (name, values) in measured_values(attempts) {
+            past.metrics.entry(name).or_default().push(median(&values));
+        }
+        past
+    }
+
+    fn judge(&self, cell: &Cell, attempts: &[&Attempt]) -> Verdict {
+        let last_night = Cell {
+            representative: &self.last,
+            passes: self.passes,
+            failures: self.failures,
+        };
+        match cell.change_from(&last_night) {
+            Some(Happened::Flaky) if self.has_flaked => Verdict::Sure(Vec::new()),
+            Some(change) if self.has_flaked => {
+                Verdict::once_confirmed(change, cell, RUNS_TO_BELIEVE_A_FLAKE)
+            }
+            Some(change) => Verdict::once_confirmed(change, cell, RUNS_TO_BELIEVE),
+            None => self.judge_metrics(cell, attempts),
+        }
+    }
+
+    fn judge_metrics(&self, cell: &Cell, attempts: &[&Attempt]) -> Verdict {
+        let mut shifts = resource_shifts(&self.last, cell.representative);
+        for (name, tonight) in measured_values(attempts) {
+            let Some(nights) = self.metrics.get(&name) else {
+                continue;
+            };
+            if tonight.len() >= RUNS_TO_BELIEVE {
+                shifts.extend(measured_shift(&name, nights, &tonight));
+            } else if measured_shift(&name, nights, &tonight[..1]).is_some() {
+                // One odd value gets all its reruns, so that it cannot pull the night's median.
+                return Verdict::NeedsAnotherRun;
+            }
+        }
+        let changes = shifts
+            .into_iter()
+            .map(|shift| Change::of_metric(shift, cell.representative));
+        Verdict::Sure(changes.collect())
+    }
+}
+
+/// What the nights before tonight showed.
+#[derive(Default)]
+pub struct Memory {
+    pasts: HashMap<Configuration, HashMap<String, Past>>,
+    /// For each series, an attempt of each test that its latest complete night had.
+    rosters: HashMap<Configuration, HashMap<String, Attempt>>,
+    /// The series that gave nothing but errors on the latest night.
+    erring: HashSet<Configuration>,
+}
+
+/// What only the suite can say about tonight.
+pub struct SuiteFacts<'a> {
+    /// Whether a test's absence is news, and not just tonight's selection.
+    pub may_vanish: &'a dyn Fn(&str) -> bool,
+    /// The series that differ from one by an earlier value of one declared axis, the nearest first.
+    pub earlier_series: &'a dyn Fn(&Configuration) -> Vec<Configuration>,
 }
 
 /// What is to be done about tonight.
 #[derive(Default)]
 pub struct Judgement {
     pub changes: Vec<Change>,
-    /// Tests that need another run before anything is said of them.
+    /// Each series and test that needs another run before anything is said of it.
     pub reruns: Vec<(Configuration, String)>,
 }
 
 impl Memory {
     /// Takes in a night. Nights come oldest first.
     pub fn learn(&mut self, night: &[Attempt]) {
-        self.broken.clear();
+        self.erring.clear();
         for (series, tests) in by_series(night) {
-            if tests
-                .values()
-                .flatten()
-                .all(|attempt| attempt.outcome == Outcome::Error)
-            {
-                self.broken.insert(series.clone());
+            if has_only_errors(&tests) {
+                self.erring.insert(series.clone());
             }
-            let known = self.tests.entry(series.clone()).or_default();
+            let pasts = self.pasts.entry(series.clone()).or_default();
             if is_complete(&tests) {
-                known.retain(|test, _| !is_placeholder(test));
-                self.roster.insert(
-                    series,
-                    tests
-                        .iter()
-                        .map(|(test, attempts)| (test.to_string(), attempts[0].clone()))
-                        .collect(),
-                );
+                pasts.retain(|test, _| !is_placeholder(test));
+                let roster = tests
+                    .iter()
+                    .map(|(test, attempts)| (test.to_string(), attempts[0].clone()));
+                self.rosters.insert(series, roster.collect());
             }
             for (test, attempts) in tests {
-                let Some((cell, standing)) =
-                    Cell::of(attempts.clone()).and_then(|cell| Some((cell, cell.standing()?)))
-                else {
-                    continue;
-                };
-                let past = known.entry(test.clone()).or_default();
-                let believed =
-                    standing == Standing::Failing && cell.failures >= RUNS_TO_BELIEVE_A_FLAKE;
-                past.flaked = standing == Standing::Flaky || (past.flaked && !believed);
-                if standing != Standing::Failing {
-                    past.last_good = Some(cell.representative.clone());
+                if let Some(cell) = telling_cell(&attempts) {
+                    let past = Past::after(pasts.remove(test), &cell, &attempts);
+                    pasts.insert(test.clone(), past);
                 }
-                past.last = Some((cell.representative.clone(), standing));
-                values(&attempts).into_iter().for_each(|(name, values)| {
-                    past.metrics.entry(name).or_default().push(median(&values))
-                });
             }
         }
     }
 
     /// Whether that was so on the latest night, and so has been told.
     pub fn has_only_given_errors(&self, series: &Configuration) -> bool {
-        self.broken.contains(series)
+        self.erring.contains(series)
     }
 
-    /// `may_vanish` says whether a test's absence is news, and not just tonight's selection.
-    pub fn judge(&self, tonight: &[Attempt], may_vanish: &dyn Fn(&str) -> bool) -> Judgement {
+    /// The last good attempt of a test in a series. For a test that has none, it is the last good attempt
+    /// of any test there.
+    pub fn last_good(&self, series: &Configuration, test: &str) -> Option<&Attempt> {
+        let pasts = self.pasts.get(series)?;
+        let of_any_test = || {
+            let all = pasts.values().filter_map(|past| past.last_good.as_ref());
+            all.max_by_key(|attempt| attempt.time)
+        };
+        let of_test = pasts.get(test).and_then(|past| past.last_good.as_ref());
+        of_test.or_else(of_any_test)
+    }
+
+    fn knows(&self, series: &Configuration) -> bool {
+        self.pasts
+            .get(series)
+            .is_some_and(|pasts| !pasts.is_empty())
+    }
+
+    /// `None` also for a test that had vanished, which is new when it comes back.
+    fn past(&self, series: &Configuration, test: &str) -> Option<&Past> {
+        let roster = self.rosters.get(series);
+        if roster.is_some_and(|roster| !roster.contains_key(test)) && !is_placeholder(test) {
+            return None;
+        }
+        self.pasts.get(series)?.get(test)
+    }
+
+    pub fn judge(&self, tonight: &[Attempt], suite: &SuiteFacts) -> Judgement {
         let mut judgement = Judgement::default();
         let all_series = by_series(tonight);
         for (series, tests) in &all_series {
-            let known = self.tests.get(series).filter(|known| !known.is_empty());
-            let older = if known.is_none() && !self.tests.is_empty() {
-                older_release(&all_series, series)
-            } else {
-                None
-            };
+            let baseline = self.baseline(series, &all_series, suite);
             for (&test, attempts) in tests {
-                let Some(cell) =
-                    Cell::of(attempts.clone()).filter(|cell| cell.standing().is_some())
-                else {
+                let Some(cell) = telling_cell(attempts) else {
                     continue;
                 };
-                let is_listed = self
-                    .roster
-                    .get(series)
-                    .is_none_or(|roster| roster.contains_key(test))
-                    || is_placeholder(test);
-                let past = known
-                    .and_then(|known| known.get(test))
-                    .filter(|_| is_listed);
-                let on_older = older.and_then(|older| Cell::of(older.get(test)?.clone()));
-                let errors = attempts
-                    .iter()
-                    .filter(|attempt| !attempt.outcome.is_real())
-                    .count();
-                let verdict = match (past, on_older) {
-                    (Some(past), _) => past.judge(&cell, attempts),
-                    (None, Some(older)) if cell.change_from(&older) == Some(Happened::Broke) => {
-                        confirm(Happened::Broke, &cell, RUNS_TO_BELIEVE)
+                let is_futile = |attempt: &&&Attempt| !attempt.outcome.is_real();
+                let futile_runs = attempts.iter().filter(is_futile).count();
+                match self.judge_test(&baseline, &cell, attempts) {
+                    Verdict::Sure(changes) => judgement.changes.extend(changes),
+                    Verdict::NeedsAnotherRun if futile_runs >= RUNS_TO_BELIEVE => {}
+                    Verdict::NeedsAnotherRun => {
+                        judgement.reruns.push((series.clone(), test.clone()));
                     }
-                    _ if is_placeholder(test) && known.is_some() => {
-                        Some(vec![Change::shown_by(Happened::Broke, cell.representative)])
-                    }
-                    _ => Some(vec![Change::shown_by(Happened::New, cell.representative)]),
-                };
-                match verdict {
-                    Some(changes) => judgement.changes.extend(changes),
-                    None if errors < RUNS_TO_BELIEVE => {
-                        judgement.reruns.push((series.clone(), test.clone()))
-                    }
-                    None => {}
                 }
             }
             if is_complete(tests) {
-                let present: HashSet<&String> = tests.keys().copied().collect();
-                let gone = self
-                    .roster
-                    .get(series)
-                    .into_iter()
-                    .flatten()
-                    .filter(|(test, _)| !present.contains(test) && may_vanish(test));
                 judgement
                     .changes
-                    .extend(gone.map(|(_, attempt)| Change::shown_by(Happened::Vanished, attempt)));
-                let mended = known
-                    .into_iter()
-                    .flatten()
-                    .filter(|(test, _)| is_placeholder(test))
-                    .filter_map(|(_, past)| past.last.as_ref());
-                let fixed = |(attempt, _): &(Attempt, _)| Change {
+                    .extend(self.absences(series, tests, suite));
+            }
+        }
+        let changes = &mut judgement.changes;
+        changes.sort_by(|a, b| (a.change, &a.test).cmp(&(b.change, &b.test)));
+        drop_repeated_kernel_changes(changes);
+        judgement
+    }
+
+    /// A series that earlier nights did not have is compared with the release before it, or else with
+    /// an earlier value of one of its axes. On the first night of all, everything is just new.
+    fn baseline<'t>(
+        &self,
+        series: &Configuration,
+        tonight: &'t BTreeMap<Configuration, Tests<'t>>,
+        suite: &SuiteFacts,
+    ) -> Baseline<'t> {
+        if self.knows(series) || self.pasts.is_empty() {
+            return Baseline::Remembered(series.clone());
+        }
+        if let Some(tests) = older_release(tonight, series) {
+            return Baseline::Tonight(tests);
+        }
+        for earlier in (suite.earlier_series)(series) {
+            if let Some(tests) = tonight.get(&earlier) {
+                return Baseline::Tonight(tests);
+            }
+            if self.knows(&earlier) {
+                return Baseline::Remembered(earlier);
+            }
+        }
+        Baseline::Remembered(series.clone())
+    }
+
+    fn judge_test(&self, baseline: &Baseline, cell: &Cell, attempts: &[&Attempt]) -> Verdict {
+        let test = &cell.representative.test;
+        match baseline {
+            Baseline::Remembered(series) => match self.past(series, test) {
+                Some(past) => past.judge(cell, attempts),
+                // The tests could be listed before, and now they cannot.
+                None if is_placeholder(test) && self.knows(series) => {
+                    Verdict::of(Happened::Broke, cell)
+                }
+                None => Verdict::of(Happened::New, cell),
+            },
+            Baseline::Tonight(tests) => {
+                let earlier = tests.get(test).and_then(|attempts| telling_cell(attempts));
+                match earlier.and_then(|earlier| cell.change_from(&earlier)) {
+                    Some(Happened::Broke) => {
+                        Verdict::once_confirmed(Happened::Broke, cell, RUNS_TO_BELIEVE)
+                    }
+                    _ => Verdict::of(Happened::New, cell),
+                }
+            }
+        }
+    }
+
+    /// The news of what a complete night no longer has: tests have vanished, and placeholders are fixed.
+    fn absences(&self, series: &Configuration, tests: &Tests, suite: &SuiteFacts) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for (test, attempt) in self.rosters.get(series).into_iter().flatten() {
+            if !tests.contains_key(test) && (suite.may_vanish)(test) {
+                changes.push(Change::shown_by(Happened::Vanished, attempt));
+            }
+        }
+        for (test, past) in self.pasts.get(series).into_iter().flatten() {
+            if is_placeholder(test) {
+                changes.push(Change {
                     change: Happened::Fixed,
                     id: None,
-                    ..Change::shown_by(Happened::Vanished, attempt)
-                };
-                judgement.changes.extend(mended.map(fixed));
+                    ..Change::shown_by(Happened::Vanished, &past.last)
+                });
             }
         }
-        judgement
-            .changes
-            .sort_by(|a, b| (a.change, &a.test).cmp(&(b.change, &b.test)));
-        judgement.changes = super::once_for_each_kernel(judgement.changes);
-        judgement
+        changes
     }
 }
 
-type Tests<'a> = BTreeMap<&'a String, Vec<&'a Attempt>>;
+/// What one of tonight's series is compared with.
+enum Baseline<'t> {
+    /// What earlier nights showed in this series.
+    Remembered(Configuration),
+    /// Tonight's results in another series.
+    Tonight(&'t Tests<'t>),
+}
 
-/// Tonight's results on the release before a new one.
-fn older_release<'a, 'b>(
-    all_series: &'b BTreeMap<Configuration, Tests<'a>>,
-    new: &Configuration,
-) -> Option<&'b Tests<'a>> {
-    let release = |tests: &Tests| {
-        tests
-            .values()
-            .flatten()
-            .next()
-            .map(|attempt| attempt.configuration.toolchain.clone())
+/// The cell of some attempts, if they say anything of their test.
+fn telling_cell<'a>(attempts: &[&'a Attempt]) -> Option<Cell<'a>> {
+    Cell::of(attempts.iter().copied()).filter(|cell| cell.standing().is_some())
+}
+
+/// Tonight's results in the same target on the nearest older release.
+fn older_release<'t>(
+    tonight: &'t BTreeMap<Configuration, Tests<'t>>,
+    series: &Configuration,
+) -> Option<&'t Tests<'t>> {
+    let release = |tests: &'t Tests| {
+        let attempt = tests.values().flatten().next()?;
+        Some(&attempt.configuration.toolchain)
     };
-    let own = release(&all_series[new]);
-    let alike = all_series.iter().filter(|(series, tests)| {
-        (&series.arch, &series.variant, series.platform) == (&new.arch, &new.variant, new.platform)
-            && release(tests) < own
-    });
-    alike
+    let newer = release(tonight.get(series)?);
+    let target = Target::of(series);
+    tonight
+        .iter()
+        .filter(|(other, tests)| Target::of(other) == target && release(tests) < newer)
         .map(|(_, tests)| tests)
         .max_by_key(|tests| release(tests))
-}
-
-/// The change, once enough runs agree. A build's outcome is trusted once.
-fn confirm(change: Happened, cell: &Cell, runs: usize) -> Option<Vec<Change>> {
-    let is_sure = matches!(
-        cell.representative.outcome,
-        Outcome::BuildFail | Outcome::Built
-    ) || cell.passes + cell.failures >= runs;
-    (is_sure || change == Happened::Flaky)
-        .then(|| vec![Change::shown_by(change, cell.representative)])
-}
-
-impl Past {
-    /// The news, or `None` while another run is needed.
-    fn judge(&self, cell: &Cell, attempts: &[&Attempt]) -> Option<Vec<Change>> {
-        let (last, stood) = self.last.as_ref()?;
-        let (passes, failures) = match stood {
-            Standing::Built => (0, 0),
-            Standing::Passing => (1, 0),
-            Standing::Failing => (0, 1),
-            Standing::Flaky => (1, 1),
-        };
-        match cell.change_from(&Cell {
-            representative: last,
-            passes,
-            failures,
-        }) {
-            Some(Happened::Flaky) if self.flaked => Some(Vec::new()),
-            Some(change) => confirm(
-                change,
-                cell,
-                if self.flaked {
-                    RUNS_TO_BELIEVE_A_FLAKE
-                } else {
-                    RUNS_TO_BELIEVE
-                },
-            ),
-            None => {
-                let moved = |shift| Change {
-                    metric: Some(shift),
-                    ..Change::shown_by(Happened::Metric, cell.representative)
-                };
-                let mut changes: Vec<Change> =
-                    kernel_news(last, cell.representative).map(moved).collect();
-                for (name, tonight) in values(attempts) {
-                    let Some(nights) = self.metrics.get(&name) else {
-                        continue;
-                    };
-                    // One odd value gets all its reruns, so that it cannot pull the night's median.
-                    let is_unsure = tonight.len() < RUNS_TO_BELIEVE;
-                    if is_unsure && shift(&name, nights, &tonight[..1]).is_some() {
-                        return None;
-                    }
-                    changes.extend(
-                        shift(&name, nights, &tonight)
-                            .filter(|_| !is_unsure)
-                            .map(moved),
-                    );
-                }
-                Some(changes)
-            }
-        }
-    }
-}
-
-/// For each resource, the kernel that got worst by more than a tenth, or else the one that got best.
-fn kernel_news(last_night: &Attempt, tonight: &Attempt) -> impl Iterator<Item = Shift> {
-    RESOURCES
-        .into_iter()
-        .filter(|name| is_watched(name))
-        .filter_map(|name| {
-            let mut shifts = tonight.kernel_shifts_since(last_night, name, None);
-            shifts.retain(|shift| (shift.after - shift.before).abs() > 0.1 * shift.before);
-            shifts
-                .first()
-                .filter(|worst| worst.worsening() > 0.0)
-                .or(shifts.last())
-                .cloned()
-        })
-}
-
-/// Tonight's level against that of the nights since the last shift, if it is beyond their noise.
-fn shift(name: &str, nights: &[f64], tonight: &[f64]) -> Option<Shift> {
-    let (&last, after) = (nights.last()?, median(tonight));
-
-    // Differences between neighbours give the noise, and an earlier shift does not inflate it.
-    let steps: Vec<f64> = nights
-        .windows(2)
-        .map(|pair| (pair[1] - pair[0]).abs())
-        .collect();
-    let noise = (1.05 * median(&steps)).max(spread(tonight));
-    let limit = match name {
-        "seconds" => (4.0 * noise).max(0.25 * last).max(0.2),
-        _ => (4.0 * noise).max(0.05 * last.abs()),
-    };
-    let level: Vec<f64> = nights
-        .iter()
-        .rev()
-        .take_while(|night| (*night - last).abs() <= limit)
-        .take(10)
-        .copied()
-        .collect();
-    let before = median(&level);
-    let is_known = nights.len() >= NIGHTS_OF_NOISE;
-    (is_known && (after - before).abs() > limit && (after - last).abs() > limit / 2.0).then(|| {
-        Shift {
-            name: name.to_string(),
-            before,
-            after,
-            kernel: None,
-        }
-    })
 }

@@ -1,6 +1,6 @@
 //! What a run's attempts add up to.
 
-use super::group_by;
+use super::cell::group_by;
 use crate::model::{Attempt, Outcome};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,27 +16,33 @@ pub fn was_executed(attempt: &Attempt) -> bool {
     attempt.outcome == Outcome::Pass || attempt.outcome.is_failure()
 }
 
+fn is_error(attempt: &Attempt) -> bool {
+    attempt.outcome == Outcome::Error
+}
+
+fn fails_unexpectedly(attempt: &Attempt) -> bool {
+    attempt.outcome.is_failure() && !attempt.is_expected_failure()
+}
+
+/// Whether one configuration's attempts have an error, and nothing that says anything of a test.
+fn is_unfit(attempts: &[&Attempt]) -> bool {
+    attempts.iter().copied().any(is_error)
+        && !attempts.iter().any(|attempt| attempt.outcome.is_real())
+}
+
 impl RunVerdict {
     pub fn of(attempts: &[Attempt]) -> Self {
-        let is_error = |attempt: &Attempt| attempt.outcome == Outcome::Error;
-        let is_unfit = |attempts: &Vec<&Attempt>| {
-            attempts.iter().any(|attempt| is_error(attempt))
-                && !attempts.iter().any(|attempt| attempt.outcome.is_real())
-        };
-        if attempts
-            .iter()
-            .any(|attempt| attempt.outcome.is_failure() && !attempt.is_expected_failure())
-        {
-            Self::Failed
-        } else if group_by(attempts, |attempt| attempt.configuration.on_any_platform())
-            .values()
-            .any(is_unfit)
-        {
-            Self::Unfit
-        } else if attempts.iter().any(was_executed) && !attempts.iter().any(is_error) {
-            Self::Passed
-        } else {
-            Self::Failed
+        if attempts.iter().any(fails_unexpectedly) {
+            return Self::Failed;
         }
+        let by_configuration =
+            group_by(attempts, |attempt| attempt.configuration.on_any_platform());
+        if by_configuration.values().any(|attempts| is_unfit(attempts)) {
+            return Self::Unfit;
+        }
+        if attempts.iter().any(is_error) || !attempts.iter().any(was_executed) {
+            return Self::Failed;
+        }
+        Self::Passed
     }
 }

@@ -10,7 +10,9 @@ use super::sweep::Selector;
 use crate::evaluate::{Order, Role, Wanted, artifacts, read_artifact};
 use crate::exec::{Launch, run_one};
 use crate::model::text::pattern;
-use crate::model::{Configuration, Error, OrUnfit, Outcome, Result, Selection, base_arch};
+use crate::model::{
+    AxisSetting, Configuration, Error, OrUnfit, Outcome, Result, Selection, base_arch,
+};
 use crate::os::files::write;
 use crate::search::Demand;
 use crate::store::{Filter, Logs};
@@ -36,7 +38,7 @@ fn without_addresses(listing: &str) -> String {
 }
 
 impl Engine<'_> {
-    /// What to build for one side of a comparison: that of `run:N`, a release, or a commit.
+    /// What to build for one side of a comparison: that of `run:N`, a release, a commit, or an axis's value.
     pub fn configuration_of_side(
         &mut self,
         word: &str,
@@ -45,15 +47,17 @@ impl Engine<'_> {
     ) -> Result<Configuration> {
         let install = word.trim_start_matches("rocm:");
         if word.starts_with("run:") {
-            let attempts = self
-                .store()
-                .attempts(&query::side(self.store(), word, filter)?, Logs::Without)?;
+            let of_run = query::side(self.store(), word, filter, &self.workspace.axes)?;
+            let attempts = self.store().attempts(&of_run, Logs::Without)?;
             let first = attempts
                 .first()
                 .ok_or_else(|| Error::input(format!("there are no results for {word}")))?;
             return Ok(first.configuration.on_any_platform());
         }
-        if install != word
+        if let Ok(setting) = word.parse::<AxisSetting>() {
+            selector.settings.retain(|other| other.axis != setting.axis);
+            selector.settings.push(setting);
+        } else if install != word
             || self.workspace.source.repo.is_none()
             || !self.installs().matching(install).is_empty()
         {

@@ -50,6 +50,7 @@ pub fn context(file: &Input, labels: &Labels) -> Result<(Configuration, Conditio
         arch: known(arch),
         commit: labels.commit.clone(),
         variant: labels.variant.clone(),
+        axes: labels.axes.clone(),
         ..Configuration::default()
     };
     Ok((

@@ -19,7 +19,9 @@ use records::each_record;
 use serde::Serialize;
 
 use crate::formats::{self, Record};
-use crate::model::{Attempt, Configuration, Error, Failure, Outcome, Result, Run, Secrets, digest};
+use crate::model::{
+    Attempt, AxisValues, Configuration, Error, Failure, Outcome, Result, Run, Secrets, digest,
+};
 use crate::project::{Home, Project};
 use crate::signature::Signatures;
 use crate::store::{Store, StoredContext, Writer};
@@ -34,6 +36,7 @@ pub struct Labels {
     pub arch: Option<String>,
     pub commit: Option<String>,
     pub variant: Option<String>,
+    pub axes: AxisValues,
     pub host: Option<String>,
     pub date: Option<Timestamp>,
     /// The whole file is this one test's output.
@@ -153,7 +156,7 @@ fn read_results(
         suite: labels.suite.clone(),
         started: time,
         owner: None,
-        ends: None,
+        ends: Default::default(),
     });
     let configuration = Arc::new(configuration);
     let conditions = Arc::new(conditions);

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Configuration, Failure, Kernel, Kind, Outcome, RESOURCES, Shift, better_of, kernel_shifts,
-    words,
+    Axis, Configuration, Failure, Kernel, Kind, Outcome, RESOURCES, Shift, better_of,
+    kernel_shifts, words,
 };
 
 /// What was seen of the machine and the install when a test ran. Many attempts share one.
@@ -46,9 +46,16 @@ pub struct Run {
     pub started: Timestamp,
     /// The uid of the bisection or the night that it served.
     pub owner: Option<String>,
-    /// The old and the new commit of the bisection that it served, if that was over commits. Never stored.
+    /// The ends of each repository that its bisection searched. They are stored with the bisection.
     #[serde(skip)]
-    pub ends: Option<(String, String)>,
+    pub ends: BTreeMap<Axis, CommitSpan>,
+}
+
+/// The commits at the two ends of a search.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CommitSpan {
+    pub old: String,
+    pub new: String,
 }
 
 impl Run {

@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::axis_values::short_value;
 use super::text::short;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -40,7 +41,7 @@ impl Axis {
         match self {
             Self::Rocm => format!("ROCm {value}"),
             Self::Commit => format!("commit {}", short(value)),
-            Self::Declared(name) => format!("{name}={}", short(value)),
+            Self::Declared(name) => format!("{name}={}", short_value(value)),
         }
     }
 

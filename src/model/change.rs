@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Attempt, Kind, Outcome, Platform, Shift, words};
+use super::{Attempt, AxisValues, Kind, Outcome, Platform, Shift, words};
 
 words! {
     Happened {
@@ -22,6 +22,7 @@ pub struct Change {
     pub rocm: Option<String>,
     pub arch: Option<String>,
     pub variant: Option<String>,
+    pub axes: AxisValues,
     pub platform: Platform,
     pub outcome: Option<Outcome>,
     pub kind: Option<Kind>,
@@ -32,20 +33,30 @@ pub struct Change {
 }
 
 impl Change {
+    /// A test that has vanished has no outcome, so of its last attempt only the place is taken.
     pub fn shown_by(change: Happened, attempt: &Attempt) -> Self {
-        let is_there = change != Happened::Vanished;
+        let configuration = &attempt.configuration;
+        let present = (change != Happened::Vanished).then_some(attempt);
         Self {
             test: attempt.test.clone(),
             change,
-            rocm: attempt.configuration.toolchain.install.clone(),
-            arch: attempt.configuration.arch.clone(),
-            variant: attempt.configuration.variant.clone(),
-            platform: attempt.configuration.platform,
-            outcome: is_there.then_some(attempt.outcome),
-            kind: attempt.kind().filter(|_| is_there),
-            signature: attempt.signature().filter(|_| is_there).map(String::from),
+            rocm: configuration.toolchain.install.clone(),
+            arch: configuration.arch.clone(),
+            variant: configuration.variant.clone(),
+            axes: configuration.axes.clone(),
+            platform: configuration.platform,
+            outcome: present.map(|attempt| attempt.outcome),
+            kind: present.and_then(Attempt::kind),
+            signature: present.and_then(Attempt::signature).map(String::from),
             metric: None,
             id: Some(attempt.id),
+        }
+    }
+
+    pub fn of_metric(shift: Shift, attempt: &Attempt) -> Self {
+        Self {
+            metric: Some(shift),
+            ..Self::shown_by(Happened::Metric, attempt)
         }
     }
 }

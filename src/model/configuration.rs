@@ -7,7 +7,8 @@ use std::fmt;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::axes::{AxisCommit, AxisValues, describe_axes};
+use super::axis::Axis;
+use super::axis_values::{AxisCommit, AxisValues, describe_axes};
 use super::text::{count, short};
 use super::{Version, words};
 
@@ -174,6 +175,35 @@ impl Configuration {
         let mut axes = self.axes.clone();
         axes.retain(|_, value| AxisCommit::parse(value).is_none());
         axes
+    }
+
+    /// The axes that are repositories.
+    pub fn moving_axes(&self) -> AxisValues {
+        let mut axes = self.axes.clone();
+        axes.retain(|_, value| AxisCommit::parse(value).is_some());
+        axes
+    }
+
+    /// The project's own axis of commits, and each declared axis that is a repository.
+    pub fn commit_axes(&self) -> impl Iterator<Item = Axis> {
+        let declared = self.moving_axes().into_keys().map(Axis::Declared);
+        [Axis::Commit].into_iter().chain(declared)
+    }
+
+    /// The commit that it has along an axis, if that is an axis of commits.
+    pub fn commit_of(&self, axis: &Axis) -> Option<&str> {
+        match axis {
+            Axis::Rocm => None,
+            Axis::Commit => self.innermost_commit().map(String::as_str),
+            Axis::Declared(name) => Some(AxisCommit::parse(self.axes.get(name)?)?.id),
+        }
+    }
+
+    /// The short commit of every repository, as in "1a2b3c4d5e amrex=6f7a8b9c0d+".
+    pub fn revisions(&self) -> String {
+        let project = self.revision().unwrap_or_default();
+        let words = format!("{project} {}", describe_axes(&self.moving_axes()));
+        words.trim().to_string()
     }
 
     /// What stays the same from night to night: the install's name, the arch, the variant, the steady

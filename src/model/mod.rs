@@ -1,8 +1,8 @@
 //! The product's words, as types. Every other module uses these, and they use nothing else.
 
 mod attempt;
-mod axes;
 mod axis;
+mod axis_values;
 mod bisection;
 mod capture;
 mod cause;
@@ -32,12 +32,12 @@ pub mod text;
 pub mod values;
 mod version;
 
-pub use attempt::{Attempt, Better, Conditions, Measure, Run};
-pub use axes::{
-    ALL_VALUES, AxisCommit, AxisSetting, AxisValues, axis_variable, check_axis_name, describe_axes,
-    short_value,
-};
+pub use attempt::{Attempt, Better, CommitSpan, Conditions, Measure, Run};
 pub use axis::Axis;
+pub use axis_values::{
+    ALL_VALUES, AxisCommit, AxisSetting, AxisValues, ValueOrder, axis_variable, check_axis_name,
+    describe_axes, short_value,
+};
 pub use bisection::{Bisection, Mark, Marked, Phase, State};
 pub use capture::{Capture, Keep};
 pub use cause::{Cause, Commits, CompileSide, Details, Found, PassDetails, Step, Workaround};

@@ -7,16 +7,18 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::news::News;
 use super::plan::Plan;
+use crate::axes::Values;
 use crate::bisect::{self, Budget, Session};
 use crate::compare::diff::differences;
 use crate::compare::night::{Memory, series};
 use crate::engine::Engine;
 use crate::model::text::{short, some_of};
 use crate::model::{
-    Attempt, Bisection, Descent, Ends, ErrorKind, Execution, Request, Result, Selection, State,
-    SuiteSource, Verdict,
+    Attempt, Axis, AxisCommit, Bisection, Descent, Ends, ErrorKind, Execution, Request, Result,
+    Selection, State, SuiteSource, Verdict,
 };
 use crate::rocm::Install;
+use crate::vcs::Repo;
 use crate::why;
 
 /// One bisection of the night.
@@ -24,22 +26,6 @@ struct Hunt {
     record: Bisection,
     /// In words, what has changed on the machine since its tests were good.
     machine_change: Option<String>,
-}
-
-/// The last good attempt of a broken test in the same configuration. For a test that has none, it is
-/// the last good attempt of any test there.
-fn last_good<'m>(memory: &'m Memory, bad: &Attempt) -> Option<&'m Attempt> {
-    let past_by_test = memory.tests.get(&series(bad))?;
-    let of_any_test = || {
-        past_by_test
-            .values()
-            .filter_map(|past| past.last_good.as_ref())
-            .max_by_key(|attempt| attempt.time)
-    };
-    past_by_test
-        .get(&bad.test)
-        .and_then(|past| past.last_good.as_ref())
-        .or_else(of_any_test)
 }
 
 /// Says how the driver, the firmware or the install differs between two attempts, if any does.
@@ -77,6 +63,9 @@ impl Hunts<'_, '_> {
             Some(_) => configuration.commit.clone(),
             None => None,
         };
+        // An axis that is left out of a request is at its working tree too.
+        let mut axes = configuration.axes.clone();
+        axes.retain(|_, value| !AxisCommit::parse(value).is_some_and(|commit| commit.dirty));
         Request {
             selection: Selection {
                 include_disabled: options.include_disabled,
@@ -85,6 +74,10 @@ impl Hunts<'_, '_> {
             ends: Ends {
                 installs: Vec::from_iter(configuration.toolchain.install.clone()),
                 commits: Vec::from_iter(commit),
+                axes: axes
+                    .into_iter()
+                    .map(|(name, value)| (name, vec![value]))
+                    .collect(),
                 ..Ends::default()
             },
             arch: configuration.arch.clone(),
@@ -115,15 +108,58 @@ impl Hunts<'_, '_> {
         Some(between.map(|install| install.name.clone()).collect())
     }
 
-    /// The commits of two attempts, if the bad one has any that the good one lacks.
-    fn commits_between(&self, good: &Attempt, bad: &Attempt) -> Option<Vec<String>> {
-        let good = good.configuration.commit.clone()?;
-        let bad = bad.configuration.commit.clone()?;
-        let repo = self.engine.workspace.source.repo.as_ref()?;
-        if repo.resolve(&good).is_none() || repo.contains(&good, &bad) {
-            return None;
+    /// A good attempt of a broken test at an earlier value of one declared axis, from tonight or before.
+    fn good_at_earlier_value(&self, bad: &Attempt) -> Option<&Attempt> {
+        let earlier_series = self.engine.workspace.axes.earlier_than(&series(bad));
+        earlier_series.iter().find_map(|earlier| {
+            let is_good = |attempt: &&Attempt| {
+                attempt.test == bad.test
+                    && attempt.outcome.is_real()
+                    && !attempt.outcome.is_failure()
+                    && series(attempt) == *earlier
+            };
+            let of_tonight = self.tonight.iter().find(is_good);
+            of_tonight.or_else(|| self.memory.last_good(earlier, &bad.test))
+        })
+    }
+
+    /// Each axis along which a bad attempt is ahead of a good one, with the ends of a search between them.
+    fn moved_axes(&self, good: &Attempt, bad: &Attempt) -> BTreeMap<Axis, Vec<String>> {
+        let workspace = &self.engine.workspace;
+        let mut moved = BTreeMap::new();
+        let mut add_commits = |axis: Axis, repo: &Repo| {
+            let ends = [good, bad].map(|end| end.configuration.commit_of(&axis));
+            if let [Some(good), Some(bad)] = ends
+                && repo.resolve(good).is_some()
+                && !repo.contains(good, bad)
+            {
+                moved.insert(axis, vec![good.to_string(), bad.to_string()]);
+            }
+        };
+        if let Some(repo) = &workspace.source.repo {
+            add_commits(Axis::Commit, repo);
         }
-        Some(vec![good, bad])
+        let mut ordered = Vec::new();
+        for name in bad.configuration.axes.keys() {
+            let axis = Axis::Declared(name.clone());
+            match workspace.axes.named(name).map(|kind| kind.values()) {
+                Ok(Values::Commits(repo)) => add_commits(axis, repo),
+                Ok(Values::Ordered(values)) => {
+                    let position = |end: &Attempt| {
+                        let value = end.configuration.axes.get(name)?;
+                        values.iter().position(|listed| listed == value)
+                    };
+                    if let (Some(good), Some(bad)) = (position(good), position(bad))
+                        && good < bad
+                    {
+                        ordered.push((axis, values[good..=bad].to_vec()));
+                    }
+                }
+                Err(_) => {}
+            }
+        }
+        moved.extend(ordered);
+        moved
     }
 
     /// One hunt for all the breaks between each pair of ends. A break that has no ends gets a note.
@@ -137,20 +173,27 @@ impl Hunts<'_, '_> {
         let mut unexplained = BTreeMap::<String, Vec<&str>>::new();
         for &bad in news.breaks().filter_map(|change| by_id.get(&change.id?)) {
             let mut request = self.request(bad);
-            let good = last_good(self.memory, bad);
+            let mut good = self.memory.last_good(&series(bad), &bad.test);
+            // Where nothing was ever good, the search is from an older install, or an earlier value.
+            let installs = self.installs_up_to(bad);
+            if good.is_none() && installs.is_none() {
+                good = self.good_at_earlier_value(bad);
+            }
             let machine_change = good.and_then(|good| machine_change(good, bad));
             if let Some(good) = good {
-                let Some(commits) = self.commits_between(good, bad) else {
+                let moved = self.moved_axes(good, bad);
+                if moved.is_empty() {
                     let why = match machine_change {
                         Some(change) => change + ", and the old good point now fails",
                         None => "there is no newer commit since the last good night".into(),
                     };
                     unexplained.entry(why).or_default().push(&bad.test);
                     continue;
-                };
-                request.ends.commits = commits;
-            } else if let Some(installs) = self.installs_up_to(bad) {
-                // Nothing was ever good on this install, so it is compared with an older one.
+                }
+                for (axis, values) in moved {
+                    request.ends.set(axis, values);
+                }
+            } else if let Some(installs) = installs {
                 request.ends.installs = installs;
             } else {
                 continue;
@@ -260,13 +303,13 @@ impl Hunts<'_, '_> {
 /// A night's good end passed on an earlier night. If it fails now, the cause is outside the source.
 fn explain_failing_good_end(done: &mut Bisection, machine_change: Option<String>) {
     let cause = machine_change.unwrap_or("something outside the source changed".into());
-    let commits = &done.request.ends.commits;
-    let good_end = commits.first().map_or("", |commit| short(commit));
-    let note =
-        format!("the old good point {good_end} now fails too: {cause}, so no commit is blamed");
     for finding in &mut done.findings {
         if finding.verdict() == Verdict::NoChange {
-            finding.notes = vec![note.clone()];
+            let values = done.request.ends.values_of(&finding.axis);
+            let good_end = values.first().map_or("", |value| short(value));
+            finding.notes = vec![format!(
+                "the old good point {good_end} now fails too: {cause}, so no commit is blamed"
+            )];
         }
     }
 }

@@ -9,7 +9,7 @@ use super::hunts::Hunts;
 use super::news::{News, Notifier};
 use super::plan::Plan;
 use crate::compare::group_by;
-use crate::compare::night::{MEMORY, Memory, series};
+use crate::compare::night::{MEMORY, Memory, SuiteFacts, series};
 use crate::engine::Engine;
 use crate::evaluate::{Order, Wanted};
 use crate::model::{
@@ -156,7 +156,11 @@ impl<'a> Night<'a> {
             // A test that was only left out of tonight's selection has not vanished.
             let may_have_vanished =
                 |test: &str| has_run_all_tests || suite.described(test).is_empty();
-            let judgement = memory.judge(tonight, &may_have_vanished);
+            let facts = SuiteFacts {
+                may_vanish: &may_have_vanished,
+                earlier_series: &|series| self.engine.workspace.axes.earlier_than(series),
+            };
+            let judgement = memory.judge(tonight, &facts);
             let mut reruns = BTreeMap::<&Configuration, Vec<(String, u32)>>::new();
             for (series, test) in judgement.reruns {
                 // A host test's series has another platform than the configuration that it ran in.

@@ -34,6 +34,16 @@ impl Plan {
         if selector.variants.is_empty() {
             selector.variants = settings.variants.0;
         }
+        let flags_set: Vec<String> = selector
+            .settings
+            .iter()
+            .map(|flag| flag.axis.clone())
+            .collect();
+        for setting in settings.set.0 {
+            if !flags_set.contains(&setting.0.axis) {
+                selector.settings.push(setting.0);
+            }
+        }
         // `--commit` says what to test, as `--branch` does, so it too wins over the suite's branch.
         if self.branch.is_none() && selector.commits.is_empty() {
             self.branch = settings.branch;

@@ -4,6 +4,7 @@ mod axes;
 
 pub use axes::stored_values;
 
+use crate::axes::Axes;
 use crate::compare;
 use crate::compare::current::{Current, is_ailing};
 use crate::compare::groups::{Group, Groups};
@@ -271,7 +272,14 @@ fn releases_with_results(known: &[Toolchain]) -> String {
 }
 
 /// Narrows a filter to one side of a comparison: `run:N`, a release, or a commit.
-pub fn side(store: &Store, word: &str, filter: &Filter) -> Result<Filter> {
+pub fn side(store: &Store, word: &str, filter: &Filter, axes: &Axes) -> Result<Filter> {
+    if let Ok(setting) = word.parse() {
+        let mut narrowed = filter.clone();
+        narrowed
+            .axes
+            .extend(stored_values(store, &[setting], axes)?);
+        return Ok(narrowed);
+    }
     let (sort, bare) = word
         .split_once(':')
         .filter(|(sort, _)| ["run", "rocm", "git"].contains(sort))
@@ -354,7 +362,7 @@ pub fn latest(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<At
         kept.extend(
             places
                 .values()
-                .flat_map(|attempts| compare::latest(&compare::history::without_probes(attempts)))
+                .flat_map(|attempts| compare::latest(&compare::recency::without_probes(attempts)))
                 .cloned(),
         );
     }

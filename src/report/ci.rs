@@ -1,11 +1,12 @@
 //! JUnit and CSV, one attempt at a time.
 
+use itertools::Itertools;
 use quick_xml::escape::escape;
 
 use super::{one_line, plain_log};
 use crate::compare::history::release;
 use crate::compare::target;
-use crate::model::{Attempt, Outcome};
+use crate::model::{Attempt, Configuration, Outcome};
 
 /// XML has no way to write these two, even escaped.
 fn xml(text: &str) -> String {
@@ -87,8 +88,14 @@ pub fn junit_case(attempt: &Attempt) -> String {
     )
 }
 
-pub const CSV_HEADER: &str =
-    "id,suite,test,rocm,commit,arch,variant,outcome,kind,signature,seconds,time,host,platform\n";
+pub const CSV_HEADER: &str = "id,suite,test,rocm,commit,arch,variant,outcome,kind,signature,seconds,time,host,platform,axes\n";
+
+/// "amrex=1a2b… block=128", with commits in full.
+fn axes_cell(configuration: &Configuration) -> String {
+    let axes = configuration.axes.iter();
+    axes.map(|(name, value)| format!("{name}={value}"))
+        .join(" ")
+}
 
 /// A spreadsheet would run a cell that begins like a formula, so such a cell gets a `'` in front.
 pub fn csv_row(attempt: &Attempt) -> String {
@@ -118,6 +125,7 @@ pub fn csv_row(attempt: &Attempt) -> String {
         format!("{:.3}", attempt.time),
         text(attempt.conditions.host.as_deref()),
         configuration.platform.to_string(),
+        text(Some(&axes_cell(configuration))),
     ];
     let mut writer = csv::WriterBuilder::new()
         .buffer_capacity(256)

@@ -1,7 +1,9 @@
 //! Command lines that show a finding or a failure again, with every flag that mattered.
 
 use crate::model::text::{number, shell_line};
-use crate::model::{Attempt, Axis, Finding, Goal, NONE, Platform, Request, SuiteSource};
+use crate::model::{
+    Attempt, Axis, AxisCommit, Finding, Goal, NONE, Platform, Request, SuiteSource,
+};
 
 struct CommandLine(Vec<String>);
 
@@ -178,6 +180,12 @@ pub fn rerun(attempt: &Attempt) -> String {
     );
     line.option("--arch", &configuration.arch);
     line.option("--variant", &configuration.variant);
+    for (name, value) in &configuration.axes {
+        // Uncommitted work has no name, and a repository that is not set is at its working tree.
+        if !AxisCommit::parse(value).is_some_and(|commit| commit.dirty) {
+            line.axis(&Axis::Declared(name.clone()), value);
+        }
+    }
     line.option("--launcher", &attempt.conditions.launcher);
     line.switch("--include-disabled", attempt.conditions.disabled);
     line.switch("--emulate", configuration.is_emulated());

@@ -6,7 +6,7 @@ use crate::compare::groups::Group;
 use crate::compare::history::{Flakiness, Turn};
 use crate::engine::doctor::Check;
 use crate::model::{
-    Attempt, Bisection, Change, Finding, Kernel, Kind, Marked, Needs, Outcome, Platform, State,
+    Attempt, AxisValues, Bisection, Finding, Kernel, Kind, Marked, Needs, Outcome, Platform, State,
     Step, Test, Version,
 };
 use crate::nightly::News;
@@ -48,7 +48,6 @@ pub enum Document<'a> {
         log_diff: Option<&'a str>,
     },
     Disassembly {
-        changes: [Change; 0],
         isa: &'a [KernelDiff],
     },
     Shown {
@@ -181,6 +180,7 @@ pub struct ResultJson<'a> {
     dirty: bool,
     arch: Option<&'a str>,
     variant: Option<&'a str>,
+    axes: &'a AxisValues,
     platform: Platform,
     outcome: Outcome,
     expected: bool,
@@ -220,6 +220,7 @@ impl<'a> ResultJson<'a> {
             dirty: configuration.dirty,
             arch: configuration.arch.as_deref(),
             variant: configuration.variant.as_deref(),
+            axes: &configuration.axes,
             platform: configuration.platform,
             outcome: attempt.outcome,
             expected: attempt.is_expected_failure(),

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use super::excerpt::Excerpt;
-use super::{Grid, causes, command_line, one_line, story};
-use crate::compare::Cell;
+use super::grid::{Grid, Row};
+use super::{causes, command_line, one_line, story};
 use crate::compare::diff::settings;
 use crate::model::text::{number, short};
 use crate::model::{Attempt, Bisection, Finding, Platform, ProbeRow, Shift};
@@ -187,9 +187,9 @@ pub fn results(attempts: &[Attempt], failing: &[Attempt]) -> String {
     let grid = Grid::of(attempts);
     let header: Vec<String> = ["Test".to_string()]
         .into_iter()
-        .chain(grid.columns.iter().map(|column| code(column)))
+        .chain(grid.headings().map(|heading| code(&heading)))
         .collect();
-    let row = |(test, cells): &(&str, Vec<Option<Cell>>)| {
+    let row = |Row { test, cells }: &Row| {
         [code(test)]
             .into_iter()
             .chain(

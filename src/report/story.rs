@@ -8,7 +8,7 @@ use crate::compare::groups::Group;
 use crate::model::text::{clip, count, number, number_beside, short, some_of};
 use crate::model::{
     Axis, AxisCommit, Boundary, Change, Conclusion, Finding, Happened, Kind, Platform, ProbeRow,
-    Shift, Verdict,
+    Shift, Verdict, describe_axes,
 };
 
 pub fn failure(kind: Option<Kind>) -> &'static str {
@@ -145,13 +145,15 @@ pub fn telling_rows(finding: &Finding) -> Vec<&ProbeRow> {
 
 /// Where a change happened.
 pub fn place(change: &Change) -> String {
-    [&change.rocm, &change.arch, &change.variant]
-        .into_iter()
-        .flatten()
-        .map(String::as_str)
-        .chain((change.platform == Platform::Emulator).then_some("emulated"))
-        .collect::<Vec<_>>()
-        .join(" ")
+    let parts = [&change.rocm, &change.arch, &change.variant];
+    let mut words: Vec<String> = parts.into_iter().flatten().cloned().collect();
+    if change.platform == Platform::Emulator {
+        words.push("emulated".into());
+    }
+    if !change.axes.is_empty() {
+        words.push(describe_axes(&change.axes));
+    }
+    words.join(" ")
 }
 
 /// What a change consists of.
@@ -212,11 +214,17 @@ pub fn ailment(ailing: &Ailing) -> String {
 
 pub fn since(since: &Since) -> String {
     let day = since.time.strftime("%Y-%m-%d");
-    match (&since.rocm, &since.commit, since.bisection) {
-        (_, Some(commit), Some(id)) => format!("since commit {} (bisection {id})", short(commit)),
-        (_, Some(commit), None) => format!("since {day}, by commit {}", short(commit)),
-        (Some(release), ..) => format!("since ROCm {release}"),
-        _ => format!("since {day}"),
+    let commit = since.commit.iter().map(|id| Axis::Commit.describe(id));
+    let axes = since
+        .axes
+        .iter()
+        .map(|(name, value)| Axis::Declared(name.clone()).describe(value));
+    let moved = commit.chain(axes).collect::<Vec<_>>().join(" and ");
+    match (&since.rocm, since.bisection) {
+        _ if since.is_only_dated() => format!("since {day}"),
+        (Some(release), _) => format!("since ROCm {release}"),
+        (None, Some(id)) => format!("since {moved} (bisection {id})"),
+        (None, None) => format!("since {day}, by {moved}"),
     }
 }
 

@@ -1,6 +1,6 @@
 //! From a row of `attempts` to an attempt, with what it refers to.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -8,7 +8,9 @@ use rusqlite::{Connection, Row};
 use strum::VariantArray;
 
 use super::{Filter, StoredContext, damaged, from_json};
-use crate::model::{Attempt, Conditions, Configuration, Failure, Kernel, Outcome, Run};
+use crate::model::{
+    Attempt, Axis, AxisCommit, CommitSpan, Conditions, Configuration, Failure, Kernel, Outcome, Run,
+};
 
 /// The caches of shared rows are emptied when one of them has this many.
 const MOST_CACHED: usize = 50_000;
@@ -85,6 +87,24 @@ fn json<T: serde::de::DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Re
     from_json(&row.get::<_, String>(column)?)
 }
 
+/// The ends of each repository that a run's bisection searched.
+fn searched_commits(row: &Row) -> rusqlite::Result<BTreeMap<Axis, CommitSpan>> {
+    let mut spans = BTreeMap::new();
+    if let (Some(old), Some(new)) = (row.get("old_end")?, row.get("new_end")?) {
+        spans.insert(Axis::Commit, CommitSpan { old, new });
+    }
+    let declared: Option<String> = row.get("axes")?;
+    let declared: BTreeMap<String, Vec<String>> = from_json(declared.as_deref().unwrap_or("{}"))?;
+    for (name, values) in declared {
+        if let Ok([old, new]) = <[String; 2]>::try_from(values)
+            && AxisCommit::parse(&new).is_some()
+        {
+            spans.insert(Axis::Declared(name), CommitSpan { old, new });
+        }
+    }
+    Ok(spans)
+}
+
 impl Shared {
     pub fn context(
         &mut self,
@@ -104,7 +124,8 @@ impl Shared {
 
     pub fn run(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Arc<Run>> {
         let select = "SELECT r.uid, command, r.suite, started, owner,
-                json ->> '$.request.commits[0]' AS old_end, json ->> '$.request.commits[1]' AS new_end
+                json ->> '$.request.commits[0]' AS old_end, json ->> '$.request.commits[1]' AS new_end,
+                json -> '$.request.axes' AS axes
             FROM runs r LEFT JOIN bisections b ON b.uid = owner WHERE r.id = ?";
         cached(db, &mut self.runs, (select, id), |row| {
             Ok(Arc::new(Run {
@@ -113,7 +134,7 @@ impl Shared {
                 suite: row.get("suite")?,
                 started: time(row.get("started")?)?,
                 owner: row.get("owner")?,
-                ends: Option::zip(row.get("old_end")?, row.get("new_end")?),
+                ends: searched_commits(row)?,
             }))
         })
     }

@@ -105,7 +105,7 @@ fn attempt() -> Attempt {
         suite: "suite".into(),
         started: time(),
         owner: Some("owner".into()),
-        ends: None,
+        ends: Default::default(),
     };
     let rate = Measure {
         value: 1.5,

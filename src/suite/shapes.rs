@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use super::values::{
-    Archs, Entries, Inside, List, Pattern, Releases, Requirement, Seconds, SecondsOrZero,
+    Archs, Entries, Inside, List, Pattern, Releases, Requirement, Seconds, SecondsOrZero, Setting,
     TargetList, Words,
 };
 
@@ -34,6 +34,7 @@ spelled!(Words, |_| {"type": ["string", "array"], "items": {"type": "string"}});
 spelled!(Archs, |_| {"type": ["string", "array"], "items": {"type": "string"}});
 spelled!(Requirement, |_| {"type": ["string", "number"], "examples": [">=5.2, <7"]});
 spelled!(Pattern, |_| {"type": "string", "format": "regex"});
+spelled!(Setting, |_| {"type": "string", "examples": ["block=all"]});
 spelled!(Inside, |_| {"type": "string"});
 spelled!(TargetList, |_| {"type": ["boolean", "string", "array", "object"], "items": {"type": "string"}});
 spelled!(List<T>, |of| {"anyOf": [of.subschema_for::<T>(), of.subschema_for::<Vec<T>>()]});

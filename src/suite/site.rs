@@ -8,7 +8,9 @@ use serde::Deserialize;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::components::{DeclaredComponents, located};
-use super::values::{Archs, Bytes, List, Releases, SecondsOrZero, WithAnchors, Words, variables};
+use super::values::{
+    Archs, Bytes, List, Releases, SecondsOrZero, Setting, WithAnchors, Words, variables,
+};
 use super::yaml::{Document, File};
 use crate::model::{Executor, Result, Scalar, SlurmSettings, Version, words};
 
@@ -65,6 +67,8 @@ pub struct NightlySettings {
     pub rocm: Option<Releases>,
     pub archs: Archs,
     pub variants: Words,
+    /// `NAME=VALUE` for each axis that is not to be at its usual value.
+    pub set: List<Setting>,
     /// `REMOTE/BRANCH`, fetched each night.
     pub branch: Option<String>,
     pub bisect_time: Option<SecondsOrZero>,

@@ -11,7 +11,7 @@ use serde::de::{
 use serde::{Deserialize, Deserializer};
 
 use crate::model::values::arch;
-use crate::model::{EVERYWHERE, ReleaseSelector, requirement};
+use crate::model::{AxisSetting, EVERYWHERE, ReleaseSelector, requirement};
 
 /// A list, or one item standing alone.
 #[derive(Clone, Debug, PartialEq)]
@@ -244,6 +244,7 @@ macro_rules! checked {
 checked!(Seconds(f64) = seconds);
 checked!(SecondsOrZero(f64) = seconds_or_zero);
 checked!(Releases(ReleaseSelector) = str::parse::<ReleaseSelector>);
+checked!(Setting(AxisSetting) = str::parse::<AxisSetting>);
 checked!(Bytes(u64) = bytes);
 checked!(Requirement(semver::VersionReq) = requirement);
 checked!(Pattern(String) = valid_pattern);

@@ -85,7 +85,7 @@ impl<'a> Workspace<'a> {
             suite: project.suite.name.clone(),
             started: Timestamp::now(),
             owner: options.owner.clone(),
-            ends: None,
+            ends: Default::default(),
         };
         let owner = run.owner.as_ref().unwrap_or(&run.uid);
         Ok(Self {

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use clap::Args;
 
 use crate::cli::App;
-use crate::cli::flags::Filters;
+use crate::cli::flags::{Filters, axes_at_hand};
 use crate::engine::Engine;
 use crate::model::{Attempt, Error, Result, Selection};
 use crate::report::json::{Document, KernelDiff};
@@ -13,17 +13,18 @@ use crate::store::Filter;
 use crate::workspace::Options;
 use crate::{compare, query};
 
-/// Compare two releases, commits or runs: outcomes, environment and kernel resources
+/// Compare two releases, commits, runs or values of an axis: outcomes, environment and kernel resources
 ///
 /// With one test, it also compares the logs, without what varies from run to run.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   gpubisect diff 5.7 6.4
+  gpubisect diff block=64 block=512
   gpubisect diff run:11 run:12 test_react
   gpubisect diff 5.2 5.7 --isa dmath")]
 pub struct Diff {
-    /// A release, a commit, or run:N
+    /// A release, a commit, run:N, or AXIS=VALUE
     #[arg(value_name = "A")]
     before: String,
     /// Another
@@ -51,7 +52,9 @@ impl Diff {
         }
         let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
         let side = |word: &String| {
-            let attempts = query::latest(&store, &tests, &query::side(&store, word, &filter)?)?;
+            let axes = axes_at_hand(app, word.parse().ok().as_slice());
+            let of_side = query::side(&store, word, &filter, &axes)?;
+            let attempts = query::latest(&store, &tests, &of_side)?;
             if attempts.is_empty() {
                 Err(Error::input(format!(
                     "there are no such results for {word}"
@@ -79,11 +82,11 @@ impl Diff {
                 .map(|line| normalise(line) + "\n")
                 .collect::<String>()
         };
-        let logs = match diff.representative[..] {
-            [(before, after), ..] if tests.len() == 1 => Some(text::unified(
+        let logs = match diff.first_pair {
+            Some(pair) if tests.len() == 1 => Some(text::unified(
                 (&self.before, &self.after),
-                &normalised(log(before)?),
-                &normalised(log(after)?),
+                &normalised(log(pair.before)?),
+                &normalised(log(pair.after)?),
             )),
             _ => None,
         };
@@ -135,10 +138,7 @@ impl Diff {
         let diffs: Vec<KernelDiff> = names.iter().map(compare).collect();
 
         app.print(
-            || Document::Disassembly {
-                changes: [],
-                isa: &diffs,
-            },
+            || Document::Disassembly { isa: &diffs },
             || text::disassembly(&diffs),
         )
     }

@@ -4,7 +4,8 @@ use clap::Args;
 
 use crate::cli::flags::Filters;
 use crate::cli::{App, output};
-use crate::compare::history::{self, trends};
+use crate::compare::history;
+use crate::compare::trends::trends;
 use crate::model::{Error, Result};
 use crate::query;
 use crate::report::json::Document;

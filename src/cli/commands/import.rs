@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::cli::{App, flags, output};
 use crate::import::{Imported, Labels, import};
 use crate::model::text::count;
-use crate::model::{Outcome, Result};
+use crate::model::{AxisSetting, Outcome, Result};
 use crate::project::Project;
 use crate::project::revisions::commit_word;
 use crate::report::json::{self, Document};
@@ -38,6 +38,9 @@ pub struct Import {
     /// The variant that was tested
     #[arg(long, value_name = "NAME")]
     variant: Option<String>,
+    /// The value that an axis had
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    settings: Vec<AxisSetting>,
     /// The machine that ran it
     #[arg(long)]
     host: Option<String>,
@@ -114,6 +117,7 @@ impl Import {
             arch,
             commit,
             variant,
+            settings,
             host,
             date,
             name,
@@ -124,6 +128,7 @@ impl Import {
             name.or(named).unwrap_or("imported".into()),
             commit.as_deref().map(commit_word),
         );
+        let axes = flags::axes_at_hand(app, &settings).labels(&settings)?;
         let store = home.store(&events)?;
         let imported = import(
             &store,
@@ -134,6 +139,7 @@ impl Import {
                 arch,
                 commit,
                 variant,
+                axes,
                 host,
                 date,
                 test,

@@ -40,6 +40,7 @@ pub fn failures(groups: &[Group], current: &Current) -> String {
                     ] {
                         @if !list.is_empty() { "; " (what) " " (list) }
                     }
+                    @for (axis, values) in &group.axes { "; " (axis) " " (one_line(&some_of(values, 12))) }
                 }
                 @for note in story::suspicions(group) { p { strong { "Note: " (note) "." } } }
                 p { (test_links(&tests, 30, "")) }

@@ -41,12 +41,10 @@ pub fn rows(suite: &str, test: &str, history: &History, latest: Timestamp) -> St
         .filter(|cell| !cell.representative.run.is_bisection())
     {
         let position = RECENT_DAYS - 1 - (day(latest) - day(cell.representative.time));
-        let column = history
-            .columns
-            .binary_search(&history.column_of(cell.representative));
-        let night = column
-            .ok()
-            .and_then(|column| nights[column].get_mut(usize::try_from(position).ok()?));
+        let name = history.column_of(cell.representative);
+        let column = history.columns.iter().position(|column| *column == name);
+        let night =
+            column.and_then(|column| nights[column].get_mut(usize::try_from(position).ok()?));
         if let Some(worst) =
             night.filter(|worst| BY_GRAVITY.find(code(cell)) < BY_GRAVITY.find(**worst))
         {
@@ -57,7 +55,7 @@ pub fn rows(suite: &str, test: &str, history: &History, latest: Timestamp) -> St
         let cells = history
             .rows
             .iter()
-            .filter_map(|(release, cells)| Some((release.clone(), json!(code(&cells[at]?)))));
+            .filter_map(|row| Some((row.release.clone(), json!(code(&row.cells[at]?)))));
         let row = json!({
             "test": one_line(test),
             "suite": one_line(suite),

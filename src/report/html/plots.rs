@@ -4,43 +4,46 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use crate::compare::history::{moment, release};
+use crate::compare::trends::{Point, Trend};
 use crate::model::text::{number, short};
-use crate::model::{Attempt, Finding, Measure, ProbeRow};
+use crate::model::{Attempt, Finding, ProbeRow};
 use crate::report::story;
 
 const MOST_POINTS: usize = 120;
 /// A plot with more points than this has dots only at its largest step and at its end.
 const MOST_DOTS: usize = 12;
 
-type Point<'a> = (&'a Attempt, Measure);
-
-/// A metric against releases, each at its newest, and against the commits or the days of the newest release
-/// that has several. `points` come release by release, and within one, in time order.
-pub fn trends(metric: &str, target: &str, points: &[Point]) -> Markup {
+/// A metric against releases, each at its newest, and against the commits or the days of the newest
+/// release that has several.
+pub fn trends(metric: &str, Trend { target, points }: &Trend) -> Markup {
     let by_release = points
-        .chunk_by(|a, b| a.0.configuration.toolchain == b.0.configuration.toolchain)
+        .chunk_by(|a, b| a.attempt.configuration.toolchain == b.attempt.configuration.toolchain)
         .collect_vec();
     let newest = by_release
         .iter()
         .filter_map(|points| points.last().copied())
         .collect_vec();
+    let day = |attempt: &Attempt| attempt.time.strftime("%Y-%m-%d").to_string();
+    let commits = |attempt: &Attempt| attempt.configuration.revisions();
     html! {
         @if newest.len() > 1 { (trend(&format!("{metric} ({target})"), "ROCm release", &newest, release)) }
-        @if let Some(own) = by_release.iter().rfind(|points| points.len() > 1) {
-            @let title = format!("{metric} ({target}, {})", release(own[0].0));
-            @if own.iter().map(|(attempt, _)| &attempt.configuration.commit).all_equal() {
-                (trend(&title, "day", own, |attempt| attempt.time.strftime("%Y-%m-%d").to_string()))
+        @if let Some(over_time) = by_release.iter().rfind(|points| points.len() > 1) {
+            @let title = format!("{metric} ({target}, {})", release(over_time[0].attempt));
+            @if over_time.iter().map(|point| commits(point.attempt)).all_equal() {
+                (trend(&title, "day", over_time, day))
             } @else {
-                (trend(&title, "commit", own, |attempt| attempt.configuration.revision().unwrap_or_default()))
+                (trend(&title, "commit", over_time, commits))
             }
         }
     }
 }
 
+/// `name` gives a point's label on the axis.
 fn trend(title: &str, axis: &str, points: &[Point], name: fn(&Attempt) -> String) -> Markup {
     let points = &points[points.len().saturating_sub(MOST_POINTS)..];
-    let values = || points.iter().map(|(_, measure)| measure.value);
-    let (low, high) = (values().fold(0.0, f64::min), values().fold(0.0, f64::max));
+    let values = || points.iter().map(|point| point.measure.value);
+    let low = values().fold(0.0, f64::min);
+    let high = values().fold(0.0, f64::max);
     let place = |at: usize, value: f64| {
         let x = 70.0 + 320.0 * at as f64 / (points.len() - 1).max(1) as f64;
         let y = 110.0 - 100.0 * (value - low) / (high - low).max(f64::MIN_POSITIVE);
@@ -56,7 +59,7 @@ fn trend(title: &str, axis: &str, points: &[Point], name: fn(&Attempt) -> String
     let step = steps.position_max_by(f64::total_cmp).unwrap_or(0);
     let has_dot =
         |at: usize| points.len() <= MOST_DOTS || [step, step + 1, points.len() - 1].contains(&at);
-    let label = |(attempt, _): &Point| name(attempt);
+    let label = |point: &Point| name(point.attempt);
     html! {
         figure {
             figcaption { (title) }
@@ -68,7 +71,7 @@ fn trend(title: &str, axis: &str, points: &[Point], name: fn(&Attempt) -> String
                 text x="390" y="128" text-anchor="end" { (points.last().map(label).unwrap_or_default()) }
                 text x="230" y="128" text-anchor="middle" { (axis) }
                 polyline points=(line) {}
-                @for (at, (attempt, measure)) in points.iter().enumerate().filter(|(at, _)| has_dot(*at)) {
+                @for (at, Point { attempt, measure }) in points.iter().enumerate().filter(|(at, _)| has_dot(*at)) {
                     @let (x, y) = place(at, measure.value);
                     circle cx=(x) cy=(y) r="3" { title { (moment(attempt)) ": " (number(measure.value)) } }
                 }

@@ -7,8 +7,9 @@ use maud::{Markup, html};
 
 use super::parts::{badge, bisection_list, cut_note, log, table, turns};
 use super::{page, plots};
-use crate::compare::history::{History, medians, release, samples};
+use crate::compare::history::{History, ReleaseRow, release};
 use crate::compare::target;
+use crate::compare::trends::Samples;
 use crate::model::text::{clip, count};
 use crate::model::{Attempt, Bisection, Kernel};
 use crate::report::one_line;
@@ -80,7 +81,7 @@ fn span(ends: [String; 2]) -> String {
 impl TestPage<'_> {
     fn releases(&self) -> Markup {
         let rows = html! {
-            @for (release, cells) in &self.history.rows {
+            @for ReleaseRow { release, cells } in &self.history.rows {
                 tr { th { (release) } @for cell in cells { td { @if let Some(cell) = cell { (badge(cell)) } } } }
             }
         };
@@ -93,7 +94,7 @@ impl TestPage<'_> {
     fn kernels(&self) -> Markup {
         html! {
             @for (at, column) in self.history.columns.iter().enumerate() {
-                @let newest = self.history.rows.iter().filter_map(|(_, cells)| Some(cells[at]?.representative));
+                @let newest = self.history.rows.iter().filter_map(|row| Some(row.cells[at]?.representative));
                 @let attempts = newest.filter(|attempt| attempt.kernels.is_some()).collect_vec();
                 @if !attempts.is_empty() {
                     h2 { "Kernels" small { (column) ": " (SHOWN_RESOURCES.join(" / ")) } }
@@ -111,11 +112,11 @@ impl TestPage<'_> {
         let metrics = measured
             .map(|attempt| attempt.metrics(None))
             .unwrap_or_default();
-        let by_target = samples(self.attempts.iter());
+        let by_target = Samples::by_target(self.attempts.iter());
         html! {
             div.plots {
                 @for metric in metrics.into_keys() {
-                    @for (target, samples) in &by_target { (plots::trends(metric, target, &medians(samples, metric, None))) }
+                    @for samples in &by_target { (plots::trends(metric, &samples.trend(metric, None))) }
                 }
             }
         }
@@ -130,7 +131,7 @@ impl TestPage<'_> {
                 tr {
                     td { (span(ends.map(|end| end.time.strftime("%Y-%m-%d %H:%M").to_string()))) }
                     td { (release(attempt)) }
-                    td { (span(ends.map(|end| end.configuration.revision().unwrap_or_default()))) }
+                    td { (span(ends.map(|end| end.configuration.revisions()))) }
                     td { (target(attempt)) }
                     td { (badge(&stretch[stretch.len() - 1])) @if attempt.run.is_bisection() { small { "probe" } } }
                     td { (stretch.len()) }

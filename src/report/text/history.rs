@@ -1,183 +1,174 @@
 //! One test's past, one metric's, and failures by signature.
 
-use std::collections::BTreeMap;
-
 use super::table;
 use crate::compare::groups::Group;
-use crate::compare::history::{History, moment, release};
+use crate::compare::history::{Flakiness, History, ReleaseRow, Turn, moment, release};
+use crate::compare::trends::{Point, Trend};
 use crate::compare::{Cell, target};
+use crate::model::Bisection;
 use crate::model::text::{clip, count, number, some_of};
-use crate::model::{Attempt, Bisection, Measure};
 use crate::report::{one_line, story};
 
-const BAR: usize = 30;
+/// The length of a trend's longest bar.
+const BAR: f64 = 30.0;
 
-fn section(title: &str, body: String) -> String {
-    if body.is_empty() {
-        body
-    } else {
-        format!("\n{title}\n{body}")
-    }
-}
-
-/// `most` bounds the timeline.
-pub fn history(test: &str, history: &History, bisections: &[Bisection], most: usize) -> String {
-    let runs: usize = history
-        .timeline
-        .iter()
-        .map(|cell| (cell.passes + cell.failures).max(1))
-        .sum();
-    let row = |(release, cells): &(String, Vec<Option<Cell>>)| {
-        [release.clone()]
-            .into_iter()
-            .chain(
-                cells
-                    .iter()
-                    .map(|cell| cell.map_or("-".into(), |cell| cell.label())),
-            )
-            .collect()
-    };
-    let header = [vec![String::new()], history.columns.clone()].concat();
-    let mut text = format!(
-        "{}: {}\n\n{}",
-        one_line(test),
-        count(runs, "result"),
-        table(2, [header].into_iter().chain(history.rows.iter().map(row)))
-    );
-    let turns = history.turns.iter().rev().take(most).rev().map(|turn| {
-        let signature = clip(turn.signature.as_deref().unwrap_or(""), 70).into_owned();
-        [
-            turn.target.clone(),
-            format!("{} between {} and {}", turn.change, turn.from, turn.to),
-            format!("{} > {}", turn.before, turn.after),
-            signature,
-        ]
-    });
-    text += &section("changes", table(2, turns));
-    let flaky = history.flakiness.iter().map(|flaky| {
-        let rate = format!(
-            "failed {} of {} runs ({:.0}%)",
-            flaky.failures,
-            flaky.runs,
-            100.0 * flaky.failures as f64 / flaky.runs as f64
-        );
-        [
-            flaky.target.clone(),
-            flaky.rocm.clone().unwrap_or_default(),
-            rate,
-        ]
-    });
-    text += &section("flaky", table(2, flaky));
-    let found = bisections.iter().flat_map(|bisection| {
-        let own = bisection
-            .findings
-            .iter()
-            .filter(|finding| finding.tests.iter().any(|own| own == test));
-        own.map(|finding| {
-            [
-                format!("bisection {}", bisection.id),
-                story::headline(finding),
-            ]
-        })
-    });
-    text += &section("findings", table(2, found));
-    let lines = history.timeline.iter().rev().take(most).rev().map(|cell| {
-        let (attempt, inferred) = (
-            cell.representative,
-            cell.representative
-                .inferred_from
-                .as_ref()
-                .map(|set| format!("as part of {set}")),
-        );
-        let detail = inferred.unwrap_or(clip(attempt.signature().unwrap_or(""), 60).into());
-        let time = attempt.time.strftime("%Y-%m-%d %H:%M").to_string();
-        [
-            attempt.id.to_string(),
-            time,
-            release(attempt),
-            attempt.configuration.revision().unwrap_or_default(),
-            target(attempt),
-            cell.label(),
-            detail,
-        ]
-    });
-    let title = if history.timeline.len() > most {
-        format!(
-            "timeline (the last {most} of {}; --limit shows more)",
-            history.timeline.len()
-        )
-    } else {
-        "timeline".into()
-    };
-    text + &section(&title, table(2, lines))
-}
-
-/// A bar for each point, on a scale that starts at zero.
-pub fn trend(
-    test: &str,
-    name: &str,
-    trends: &BTreeMap<String, Vec<(&Attempt, Measure)>>,
-    most: usize,
+/// A table under its title, or nothing if it has no rows.
+fn section<Row: IntoIterator<Item = String>>(
+    title: &str,
+    rows: impl Iterator<Item = Row>,
 ) -> String {
+    let body = table(2, rows);
+    if body.is_empty() {
+        return body;
+    }
+    format!("\n{title}\n{body}")
+}
+
+fn last<T>(items: &[T], most: usize) -> &[T] {
+    &items[items.len().saturating_sub(most)..]
+}
+
+fn release_row(row: &ReleaseRow) -> Vec<String> {
+    let label = |cell: &Option<Cell>| cell.map_or("-".into(), |cell| cell.label());
+    let labels = row.cells.iter().map(label);
+    [row.release.clone()].into_iter().chain(labels).collect()
+}
+
+fn turn_row(turn: &Turn) -> [String; 4] {
+    [
+        turn.target.clone(),
+        format!("{} between {} and {}", turn.change, turn.from, turn.to),
+        format!("{} > {}", turn.before, turn.after),
+        clip(turn.signature.as_deref().unwrap_or(""), 70).into(),
+    ]
+}
+
+fn flakiness_row(flaky: &Flakiness) -> [String; 3] {
+    let Flakiness { failures, runs, .. } = *flaky;
+    let percent = 100.0 * failures as f64 / runs as f64;
+    [
+        flaky.target.clone(),
+        flaky.rocm.clone().unwrap_or_default(),
+        format!("failed {failures} of {runs} runs ({percent:.0}%)"),
+    ]
+}
+
+fn finding_rows(test: &str, bisections: &[Bisection]) -> Vec<[String; 2]> {
+    let mut rows = Vec::new();
+    for bisection in bisections {
+        for finding in &bisection.findings {
+            if finding.tests.iter().any(|hunted| hunted == test) {
+                rows.push([
+                    format!("bisection {}", bisection.id),
+                    story::headline(finding),
+                ]);
+            }
+        }
+    }
+    rows
+}
+
+fn timeline_row(cell: &Cell) -> [String; 7] {
+    let attempt = cell.representative;
+    let detail = match &attempt.inferred_from {
+        Some(set) => format!("as part of {set}"),
+        None => clip(attempt.signature().unwrap_or(""), 60).into(),
+    };
+    [
+        attempt.id.to_string(),
+        attempt.time.strftime("%Y-%m-%d %H:%M").to_string(),
+        release(attempt),
+        attempt.configuration.revisions(),
+        target(attempt),
+        cell.label(),
+        detail,
+    ]
+}
+
+/// `most` bounds the changes and the timeline.
+pub fn history(test: &str, history: &History, bisections: &[Bisection], most: usize) -> String {
+    let timeline = &history.timeline;
+    let results_in = |cell: &Cell| (cell.passes + cell.failures).max(1);
+    let results = count(timeline.iter().map(results_in).sum(), "result");
+    let mut rows = vec![[vec![String::new()], history.columns.clone()].concat()];
+    rows.extend(history.rows.iter().map(release_row));
+    let mut timeline_title = "timeline".to_string();
+    if timeline.len() > most {
+        timeline_title += &format!(
+            " (the last {most} of {}; --limit shows more)",
+            timeline.len()
+        );
+    }
+    [
+        format!("{}: {results}\n\n{}", one_line(test), table(2, rows)),
+        section("changes", last(&history.turns, most).iter().map(turn_row)),
+        section("flaky", history.flakiness.iter().map(flakiness_row)),
+        section("findings", finding_rows(test, bisections).into_iter()),
+        section(
+            &timeline_title,
+            last(timeline, most).iter().map(timeline_row),
+        ),
+    ]
+    .concat()
+}
+
+/// A bar for each of the last `most` points, on a scale that starts at zero.
+pub fn trend(test: &str, metric: &str, trends: &[Trend], most: usize) -> String {
     let mut text = String::new();
-    for (target, points) in trends {
-        let points = &points[points.len().saturating_sub(most)..];
-        let top = points
-            .iter()
-            .map(|(_, measure)| measure.value.abs())
-            .fold(f64::MIN_POSITIVE, f64::max);
-        let row = |(attempt, measure): &(&Attempt, Measure)| {
+    for trend in trends {
+        let points = last(&trend.points, most);
+        let size = |point: &Point| point.measure.value.abs();
+        let largest = points.iter().map(size).fold(f64::MIN_POSITIVE, f64::max);
+        let row = |point: &Point| {
             [
-                moment(attempt),
-                number(measure.value),
-                "█".repeat((measure.value.abs() / top * BAR as f64).round() as usize),
+                moment(point.attempt),
+                number(point.measure.value),
+                "█".repeat((BAR * size(point) / largest).round() as usize),
             ]
         };
-        let better = points.last().map_or(String::new(), |(_, measure)| {
-            format!(", {} is better", measure.better)
-        });
-        text += &format!(
-            "{}: {name} ({target}{better})\n\n{}\n",
-            one_line(test),
-            table(2, points.iter().map(row))
-        );
+        let mut about = trend.target.clone();
+        if let Some(point) = points.last() {
+            about += &format!(", {} is better", point.measure.better);
+        }
+        let title = one_line(&format!("{test}: {metric} ({about})"));
+        text += &format!("{title}\n\n{}\n", table(2, points.iter().map(row)));
     }
     text
 }
 
-pub fn failures(groups: &[Group]) -> String {
-    let group = |group: &Group| {
-        let mut rows = vec![
-            ("tests", some_of(&group.tests, 6)),
-            ("releases", some_of(&group.releases, 12)),
-            ("archs", some_of(&group.archs, 12)),
-            ("hosts", some_of(&group.hosts, 6)),
-        ];
-        rows.push((
-            "since",
-            format!(
-                "{}, last on {}",
-                group.first.strftime("%Y-%m-%d"),
-                group.last.strftime("%Y-%m-%d")
-            ),
-        ));
-        rows.extend(story::suspicions(group).map(|note| ("note", note)));
-        rows.push(("log", format!("gpubisect show {}", group.id)));
-        let rows = rows
-            .into_iter()
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(name, value)| [name.to_string(), value]);
-        format!(
-            "{}: {} ({})\n{}\n",
-            group.kind,
-            one_line(&group.signature),
-            count(group.count, "time"),
-            table(2, rows)
-        )
+fn failure_group(group: &Group) -> String {
+    let mut rows = Vec::new();
+    let mut add = |name: &str, value: String| {
+        if !value.is_empty() {
+            rows.push([name.to_string(), value]);
+        }
     };
-    if groups.is_empty() {
-        "no failures\n".into()
-    } else {
-        groups.iter().map(group).collect()
+    add("tests", some_of(&group.tests, 6));
+    add("releases", some_of(&group.releases, 12));
+    add("archs", some_of(&group.archs, 12));
+    for (axis, values) in &group.axes {
+        add(axis, some_of(values, 12));
     }
+    add("hosts", some_of(&group.hosts, 6));
+    let first_day = group.first.strftime("%Y-%m-%d");
+    let last_day = group.last.strftime("%Y-%m-%d");
+    add("since", format!("{first_day}, last on {last_day}"));
+    for note in story::suspicions(group) {
+        add("note", note);
+    }
+    add("log", format!("gpubisect show {}", group.id));
+    format!(
+        "{}: {} ({})\n{}\n",
+        group.kind,
+        one_line(&group.signature),
+        count(group.count, "time"),
+        table(2, rows)
+    )
+}
+
+pub fn failures(groups: &[Group]) -> String {
+    if groups.is_empty() {
+        return "no failures\n".into();
+    }
+    groups.iter().map(failure_group).collect()
 }

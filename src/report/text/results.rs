@@ -8,7 +8,8 @@ use crate::compare::{Cell, group_by};
 use crate::model::stats::median;
 use crate::model::text::{count, number, short, some_of};
 use crate::model::{Attempt, Failure, Outcome};
-use crate::report::{Grid, one_line, plain_log};
+use crate::report::grid::{Grid, Row};
+use crate::report::{one_line, plain_log};
 
 /// "3 pass, 1 fail".
 pub fn outcomes(counts: &BTreeMap<Outcome, usize>) -> String {
@@ -31,31 +32,26 @@ fn remark(attempt: &Attempt) -> Option<&'static str> {
     }
 }
 
-fn outcome_table(grid: &Grid) -> String {
-    let label =
-        |cell: &Option<Cell>| match cell.map(|cell| (cell.label(), remark(cell.representative))) {
-            None => "-".to_string(),
-            Some((label, None)) => label,
-            Some((label, Some(remark))) => format!("{label} ({remark})"),
-        };
-    if grid.columns.len() == 1 {
-        return table(
-            0,
-            grid.rows
-                .iter()
-                .map(|(test, cells)| [label(&cells[0]), test.to_string()]),
-        );
+fn label(cell: &Option<Cell>) -> String {
+    let Some(cell) = cell else {
+        return "-".into();
+    };
+    match remark(cell.representative) {
+        Some(remark) => format!("{} ({remark})", cell.label()),
+        None => cell.label(),
     }
-    let rows = grid
-        .rows
-        .iter()
-        .map(|(test, cells)| headed(test, cells.iter().map(label)));
-    table(
-        0,
-        [headed("", grid.columns.iter().cloned())]
-            .into_iter()
-            .chain(rows),
-    )
+}
+
+fn outcome_table(grid: &Grid) -> String {
+    if grid.columns.len() == 1 {
+        let row = |row: &Row| [label(&row.cells[0]), row.test.to_string()];
+        return table(0, grid.rows.iter().map(row));
+    }
+    let mut rows = vec![headed("", grid.headings())];
+    for row in &grid.rows {
+        rows.push(headed(row.test, row.cells.iter().map(label)));
+    }
+    table(0, rows)
 }
 
 fn headed(heading: &str, cells: impl Iterator<Item = String>) -> Vec<String> {
@@ -64,71 +60,77 @@ fn headed(heading: &str, cells: impl Iterator<Item = String>) -> Vec<String> {
 
 /// The median of each of the suite's own metrics, in each configuration.
 fn metric_table(grid: &Grid) -> String {
+    // For each test and metric, the values in each column.
     let mut values = BTreeMap::<_, Vec<Vec<f64>>>::new();
-    for (at, attempts) in grid.attempts.iter().enumerate() {
-        for attempt in attempts
-            .iter()
-            .filter(|attempt| attempt.outcome == Outcome::Pass)
-        {
+    for (index, column) in grid.columns.iter().enumerate() {
+        let attempts = column.attempts.iter();
+        for attempt in attempts.filter(|attempt| attempt.outcome == Outcome::Pass) {
             for (name, measure) in &attempt.measures {
                 let row = values
                     .entry((&attempt.test, name))
                     .or_insert_with(|| vec![Vec::new(); grid.columns.len()]);
-                row[at].push(measure.value);
+                row[index].push(measure.value);
             }
         }
     }
     if values.is_empty() {
         return String::new();
     }
-    let cell = |values: &Vec<f64>| {
-        if values.is_empty() {
-            "-".into()
-        } else {
-            number(median(values))
-        }
+    let cell = |values: &Vec<f64>| match values[..] {
+        [] => "-".into(),
+        _ => number(median(values)),
     };
-    let header = (grid.columns.len() > 1).then(|| headed("", grid.columns.iter().cloned()));
-    let rows = values
-        .iter()
-        .map(|((test, name), row)| headed(&format!("{test}: {name}"), row.iter().map(cell)));
-    format!("\n{}", table(0, header.into_iter().chain(rows)))
+    let mut rows = Vec::new();
+    if grid.columns.len() > 1 {
+        rows.push(headed("", grid.headings()));
+    }
+    for ((test, name), row) in &values {
+        rows.push(headed(&format!("{test}: {name}"), row.iter().map(cell)));
+    }
+    format!("\n{}", table(0, rows))
+}
+
+/// Where one failure was seen in a run.
+struct Sightings<'a> {
+    tests: BTreeSet<String>,
+    /// The headings of its columns.
+    places: Vec<&'a str>,
+    /// The first attempt with it.
+    id: i64,
 }
 
 /// Each different failure, with its tests, its configurations and a log.
 fn failure_list(grid: &Grid) -> String {
-    let mut groups = BTreeMap::<&Failure, (BTreeSet<String>, Vec<&str>, i64)>::new();
-    for (column, attempts) in grid.columns.iter().zip(&grid.attempts) {
-        for (attempt, failure) in attempts
-            .iter()
-            .filter_map(|attempt| Some((attempt, attempt.failure.as_ref()?)))
-        {
-            let (tests, places, _) =
-                groups
-                    .entry(failure)
-                    .or_insert((BTreeSet::new(), Vec::new(), attempt.id));
-            tests.insert(one_line(&attempt.test));
-            let is_named =
-                grid.columns.len() > 1 || attempt.configuration.toolchain.install.is_some();
-            places.extend(
-                Some(column.as_str()).filter(|column| is_named && places.last() != Some(column)),
-            );
+    let mut by_failure = BTreeMap::<&Failure, Sightings>::new();
+    for column in &grid.columns {
+        for attempt in &column.attempts {
+            let Some(failure) = &attempt.failure else {
+                continue;
+            };
+            let sightings = by_failure.entry(failure).or_insert(Sightings {
+                tests: BTreeSet::new(),
+                places: Vec::new(),
+                id: attempt.id,
+            });
+            sightings.tests.insert(one_line(&attempt.test));
+            // The heading of a lone column is its release, and without one it says nothing.
+            let has_rocm = attempt.configuration.toolchain.install.is_some();
+            let is_telling = grid.columns.len() > 1 || has_rocm;
+            if is_telling && !sightings.places.contains(&column.heading.as_str()) {
+                sightings.places.push(&column.heading);
+            }
         }
     }
-    let entry = |(failure, (tests, places, id)): (&Failure, (_, Vec<&str>, _))| {
-        let on = if places.is_empty() {
-            String::new()
-        } else {
-            format!(" on {}", some_of(places, 8))
-        };
-        let (kind, signature, tests) = (
-            failure.kind,
-            one_line(&failure.signature),
-            some_of(tests, 4),
-        );
-        format!("\n{kind}: {signature}\n  {tests}{on}    log: gpubisect show {id}\n")
-    };
-    groups.into_iter().map(entry).collect()
+    let mut text = String::new();
+    for (failure, Sightings { tests, places, id }) in by_failure {
+        text += &format!("\n{}: {}\n", failure.kind, one_line(&failure.signature));
+        text += &format!("  {}", some_of(tests, 4));
+        if !places.is_empty() {
+            text += &format!(" on {}", one_line(&some_of(places, 8)));
+        }
+        text += &format!("    log: gpubisect show {id}\n");
+    }
+    text
 }
 
 pub fn run(attempts: &[Attempt]) -> String {

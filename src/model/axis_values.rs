@@ -89,6 +89,29 @@ pub fn describe_axes(values: &AxisValues) -> String {
         .join(" ")
 }
 
+/// Sorts the values of an axis where the suite's own order is not at hand, as among stored results.
+/// Numbers within a value count as numbers, so `64` comes before `128`, and `6.9` before `6.10`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ValueOrder(Vec<Piece>);
+
+/// A run of digits, or a run of anything else.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Piece {
+    Number(u128),
+    Text(String),
+}
+
+impl ValueOrder {
+    pub fn of(value: &str) -> Self {
+        let runs = value.chars().chunk_by(char::is_ascii_digit);
+        let pieces = runs.into_iter().map(|(_, run)| {
+            let text: String = run.collect();
+            text.parse().map_or(Piece::Text(text), Piece::Number)
+        });
+        Self(pieces.collect())
+    }
+}
+
 /// `NAME=VALUE` as it was typed, before the suite has said what the value means.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AxisSetting {
