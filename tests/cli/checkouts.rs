@@ -168,3 +168,40 @@ fn an_output_behind_a_link_is_written_in_the_checkout_and_the_users_stays() {
     }
     assert_eq!(contents(&world, "../data"), before);
 }
+
+#[test]
+fn a_tree_that_cannot_be_restored_is_built_anew() {
+    let world = World::new();
+    world.history(0);
+    // The file is too large for a snapshot to keep a copy of it unasked.
+    world.suite(
+        "build: head -c 20000000 /dev/zero >big; echo >>\"$SCRATCH/builds\"
+tests:
+  spoils: {run: test -s big && truncate -s 0 big}
+  later: {build: test -s big, run: 'true'}",
+    );
+    for test in ["spoils", "later", "spoils", "spoils"] {
+        world.run(&format!("run {test}")).exits(0);
+    }
+    assert_eq!(world.scratch("builds").lines().count(), 2);
+}
+
+#[test]
+fn a_commit_is_taken_back_in_a_merge_and_through_a_rename() {
+    let world = repository();
+    world.sh("seq 20 >old; git add .; git commit -qm good; git tag good
+        git checkout -qb side; sed -i s/^10$/bug/ old; git commit -qam bug; git checkout -q main
+        git merge -q --no-ff side -m merge; git tag merge
+        git mv old new; echo 21 >>new; git commit -qam rename");
+    let before = contents(&world, ".");
+    let report = world.json(
+        0,
+        "start --good good --bad HEAD --first-parent -- '! cat [no][el][wd] | grep bug'",
+    );
+    assert_eq!(
+        finding(&report)["first_bad"],
+        world.sh("git rev-parse merge")
+    );
+    assert_eq!(finding(&report)["taken_back"], "cures");
+    assert_eq!(contents(&world, "."), before);
+}

@@ -1,6 +1,7 @@
 //! The real binary, on pretend installs. These need only git and a C compiler.
 #![allow(clippy::unwrap_used)]
 
+mod apart;
 mod checkouts;
 mod commits;
 #[path = "../common/mod.rs"]
@@ -19,6 +20,7 @@ mod installs;
 mod json;
 mod layouts;
 mod metrics;
+mod neighbours;
 mod nightly;
 mod outputs;
 mod projects;

@@ -107,3 +107,48 @@ fn no_other_module_deletes_or_renames() {
         }
     }
 }
+
+#[test]
+fn a_lack_of_room_stops_a_hunt_and_resume_goes_on() {
+    let full =
+        r#"if [ $(cat n) = 4 ] && [ ! -e "$SCRATCH/room" ]; then echo "write: $1"; exit 1; fi"#;
+    for (build, test) in [
+        ("sh full 'No space left on device'", "true"),
+        ("true", "sh full 'Disk quota exceeded'"),
+    ] {
+        let world = World::new();
+        let ids = world.history(8);
+        world.write("full", full);
+        world.suite(&format!(
+            "build: {build}\ntests:\n  t:\n    run: {test} && [ $(cat n) -lt 5 ]"
+        ));
+        world
+            .run("start --good c0 --bad c8")
+            .exits(3)
+            .stderr_has("ran out of disk space");
+        assert_eq!(
+            world.count("SELECT count(*) FROM results WHERE outcome NOT IN ('pass', 'fail')"),
+            0
+        );
+        world.write("../scratch/room", "");
+        assert_eq!(finding(&world.json(0, "resume"))["first_bad"], ids[5]);
+    }
+}
+
+#[test]
+fn a_huge_input_is_refused_unread_or_used_in_place() {
+    let world = with_one_test();
+    world.sh("echo mesh.bin >.git/info/exclude; truncate -s 900G mesh.bin");
+    for suite in [
+        "tests: {t: {run: test -s mesh.bin}}",
+        "copy: [mesh.bin]\ntests: {t: {run: 'true'}}",
+    ] {
+        world.suite(suite);
+        world
+            .run("run")
+            .exits(2)
+            .stderr_has("mesh.bin, of 900.00 GiB");
+    }
+    world.suite(r#"tests: {t: {run: 'test -s "$GPUBISECT_SUITE/mesh.bin"'}}"#);
+    world.run("run").exits(0);
+}

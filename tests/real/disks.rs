@@ -27,7 +27,8 @@ fn a_full_disk_loses_no_result_and_fails_no_test() {
     for part in [
         "disk is full",
         "No space left on device",
-        "machine: No space left on device\n1\n1 result: 1 pass",
+        "ran out of disk space: No space left on device",
+        "\n1\n1 result: 1 pass",
     ] {
         assert!(said.contains(part), "no `{part}` in:\n{said}");
     }
