@@ -51,19 +51,17 @@ def per_step(repo: Path) -> None:
     ours = [PROGRAM, "start", "--deterministic", "--fresh", "--good", old, "--bad", "main"]
     bisect = f"git bisect start main {old} && git bisect run sh -c '{test}'"
     commands = {
-        "gpubisect": ([*ours, "--", test], STEPS + 2),
-        "the same, with its checkout made": ([*ours, "--", test.replace("23", "41")], STEPS + 2),
-        "gpubisect --incremental": ([*ours, "--incremental", "--", test], STEPS + 2),
-        "the same, with its tree made": ([*ours, "--incremental", "--", test], STEPS + 2),
-        "git bisect run": (["sh", "-c", bisect], STEPS),
-        "the same, in a new worktree": (["sh", "-c", f"git worktree add --detach ../new && cd ../new && {bisect}"], STEPS),
+        "gpubisect": [*ours, "--", test],
+        "gpubisect --incremental": [*ours, "--incremental", "--", test],
+        "git bisect run": ["sh", "-c", bisect],
+        "the same, in a new worktree": ["sh", "-c", f"git worktree add --detach ../new && cd ../new && {bisect}"],
     }
-    for tool, (command, steps) in commands.items():
+    for tool, command in commands.items():
         # Git is slow until its index is newer than its files, as it is in any tree that has been in use.
         subprocess.run(["git", "status", "--short"], cwd=repo, check=True)
         # So that no tool waits for the disk to take in the files of the one before.
         os.sync()
-        print(f"50,000 files, {tool:32} {measure(command, repo).wall / steps:.3f} s a step", flush=True)
+        print(f"50,000 files, {tool:32} {measure(command, repo).wall:.2f} s for the whole search", flush=True)
 
 
 def cold_sweep(folder: Path) -> None:
