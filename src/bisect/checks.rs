@@ -11,6 +11,7 @@ use crate::model::text::count;
 use crate::model::{Bisection, Ends, Error, RESOURCES, Result};
 use crate::rocm::Fetch;
 use crate::suite::{Suite, check_selection};
+use crate::toolchain::releases::Catalog;
 
 /// Refuses a request for a variant, a test or a metric that the suite does not have.
 pub fn check_request(engine: &Engine, record: &Bisection) -> Result<()> {
@@ -66,7 +67,9 @@ pub fn announce_fetches(engine: &Engine, ends: &Ends) -> Result<()> {
     let fetches = missing.len().min(2 + halvings);
     let workspace = &engine.workspace;
     let bytes = match &newest.fetch {
-        Some(Fetch::Published(offer, _)) => workspace.home.size_of(offer, workspace.events)?,
+        Some(Fetch::Published(offer, _)) => {
+            Catalog::new(&workspace.home, workspace.events).size_of(offer)?
+        }
         _ => None,
     };
     let size = bytes.map_or(String::new(), |bytes| {

@@ -17,6 +17,7 @@ use crate::model::{Events, Result};
 use crate::project::{Home, Project};
 use crate::rocm::Installs;
 use crate::store::Store;
+use crate::toolchain::releases::{Stock, installs_for};
 use crate::workspace::{Options, Workspace};
 
 /// Evaluates configurations of one suite, and records the results.
@@ -34,7 +35,7 @@ impl<'a> Engine<'a> {
         options: Options,
         events: Events<'a>,
     ) -> Result<Self> {
-        let installs = home.installs_for(&project, &options.execution, None, events)?;
+        let installs = installs_for(home, &project, &options.execution, None, events)?;
         Self::with_installs(home, project, installs, options, events)
     }
 
@@ -80,9 +81,9 @@ impl<'a> Engine<'a> {
     /// Keeps the builds and the fetched releases to their budgets, once the work is done.
     pub fn trim_cache(&self) -> Result<()> {
         self.evaluator.toolchains.let_go();
-        let home = &self.workspace.home;
         if self.evaluator.toolchains.fetches.get() > 0 {
-            home.trim_fetched(home.fetch_budget())?;
+            let stock = Stock::of(&self.workspace.home);
+            stock.trim(stock.budget())?;
         }
         self.workspace.trim_builds()
     }

@@ -19,6 +19,7 @@ use crate::os::files::name;
 use crate::os::new_uid;
 use crate::project::{Home, Project};
 use crate::store::{Filter, Logs, Store};
+use crate::toolchain::releases::installs_for;
 use crate::workspace::Options;
 
 /// Each job waits in the queue, so there a doubtful test is run this many times in one go.
@@ -43,7 +44,7 @@ impl<'a> Night<'a> {
         };
         plan.adopt(project.suite.nightly.clone());
         let arch = plan.selector.archs.first().map(String::as_str);
-        let installs = home.installs_for(&project, &plan.options.execution, arch, events)?;
+        let installs = installs_for(home, &project, &plan.options.execution, arch, events)?;
         plan.cover_the_usual(&installs);
         let uid = new_uid();
         let options = Options {

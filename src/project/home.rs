@@ -5,10 +5,9 @@ use std::fs::{self, File};
 use camino::{Utf8Path, Utf8PathBuf};
 use etcetera::BaseStrategy;
 
-use super::Project;
 use super::secrets;
 use super::yaml::read_text;
-use crate::model::{Error, Event, Events, Execution, Result, digest};
+use crate::model::{Error, Event, Events, Result, digest};
 use crate::os::files::{resolved, utf8};
 use crate::os::lock;
 use crate::rocm::Installs;
@@ -97,21 +96,6 @@ impl Home {
             .iter()
             .for_each(|warning| events(Event::Warning(warning.clone())));
         installs
-    }
-
-    /// The installs that a command may use, which with `--fetch` are the published ones too.
-    pub fn installs_for(
-        &self,
-        project: &Project,
-        execution: &Execution,
-        arch: Option<&str>,
-        events: Events,
-    ) -> Result<Installs> {
-        let mut installs = self.installs(Some(&project.suite.site), events);
-        if execution.fetch {
-            self.add_published(&mut installs, arch, &execution.libraries, events)?;
-        }
-        Ok(installs)
     }
 
     /// Takes the lock of this name for this database, unless another process holds it.

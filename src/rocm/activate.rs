@@ -1,178 +1,147 @@
 //! Makes one install the only ROCm that a command can find.
 
-use std::os::unix::fs::MetadataExt;
-
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::active::Active;
 use super::environment::Environment;
-use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS};
-use super::mix::Origins;
-use super::wrap::Sandbox;
-use super::{Install, Location, ModuleSystem, fingerprint};
+use super::fingerprint;
+use super::install::{Install, Location, recognise};
+use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS, debian_llvms};
+use super::modules::ModuleSystem;
+use super::sandbox::Sandbox;
 use crate::formats::probe::is_runtime;
-use crate::model::{EnvChanges, Error, Result, digest};
+use crate::model::{EnvChanges, Error, Result};
 use crate::os::files::{children, find_program, name};
-use crate::suite::ContainerEngine;
 
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
-/// An install, ready for use.
-#[derive(Clone, Debug)]
-pub struct Active {
-    pub fingerprint: String,
-    /// As commands see it.
-    pub prefix: Utf8PathBuf,
-    /// As this process sees it.
-    pub files: Utf8PathBuf,
-    pub env: EnvChanges,
-    /// How commands name its own compiler.
-    pub hipcc: String,
-    pub sandbox: Sandbox,
-    /// The folders that its libraries may come from.
-    pub(super) homes: Vec<Utf8PathBuf>,
-    /// Set for a mix that commands could reach around.
-    pub origins: Option<Origins>,
+/// Activates an install. `all` are the known installs, whose traces are removed from the environment.
+pub fn activate(install: &Install, all: &[Install]) -> Result<Active> {
+    let prefixes: Vec<Utf8PathBuf> = all
+        .iter()
+        .filter_map(|install| match &install.location {
+            Location::Prefix(prefix) => Some(prefix.clone()),
+            _ => None,
+        })
+        .collect();
+    activate_among(install, &prefixes).map_err(|error| Error {
+        message: format!("ROCm {}: {error}", install.name),
+        ..error
+    })
 }
 
-impl Install {
-    /// `others` are all installs, whose traces are removed from the environment.
-    pub fn activate(&self, others: &[Install]) -> Result<Active> {
-        self.try_activate(others).map_err(|error| Error {
-            message: format!("ROCm {}: {error}", self.name),
+fn activate_among(install: &Install, prefixes: &[Utf8PathBuf]) -> Result<Active> {
+    let mut without_rocm = Environment::current();
+    if !install.modules.is_empty() {
+        without_rocm = ModuleSystem::require()?.unload_rocm(without_rocm)?;
+    }
+    without_rocm.scrub(prefixes);
+    let mut env = load(install, without_rocm.clone())?;
+    let mut active = match locate(install, &env)? {
+        Location::Root(root) => enter_root(&root, &mut env)?,
+        Location::Image(engine, image) => Active::of_image(engine, &image),
+        Location::Prefix(prefix) => enter_prefix(&prefix, &without_rocm, &mut env),
+        Location::Loaded | Location::Fetched(_) => {
+            return Err(Error::unfit(format!("no ROCm is in {}", install.address())).hint(
+                "its modules, setup or fetch must set ROCM_PATH, put hipcc on PATH, or fill the folder",
+            ));
+        }
+    };
+    // A hipcc on PATH is this install's only if its module, its script or its image put it there.
+    let may_be_on_path = !install.modules.is_empty()
+        || install.setup.is_some()
+        || matches!(install.location, Location::Image(..));
+    active.hipcc = match active.tool("hipcc") {
+        Some(hipcc) => hipcc,
+        None if may_be_on_path => "hipcc".into(),
+        None => active.prefix.join("bin/hipcc").into_string(),
+    };
+    env.move_compilers(&active.prefix, prefixes);
+    active.env = env.changes();
+    // These are listed even if this process has them already, since only those that are listed enter a container.
+    for (name, value) in &install.env {
+        active.env.insert(name.clone(), Some(value.clone()));
+    }
+    Ok(active)
+}
+
+/// The environment after an install's modules and its setup script.
+fn load(install: &Install, mut env: Environment) -> Result<Environment> {
+    if !install.modules.is_empty() {
+        env = ModuleSystem::require()?.load(&env, &install.modules)?;
+    }
+    let Some(setup) = &install.setup else {
+        return Ok(env);
+    };
+    env.set("GPUBISECT_ROCM", install.version.as_str());
+    if let Location::Fetched(folder) = &install.location {
+        env.set("GPUBISECT_PREFIX", folder);
+    }
+    env.after(&["bash"], setup, &[], &install.folder)
+        .map_err(|error| Error {
+            message: format!("its setup failed ({error})"),
             ..error
         })
-    }
+}
 
-    fn try_activate(&self, others: &[Install]) -> Result<Active> {
-        let prefix_of = |install: &Install| {
-            if let Location::Prefix(path) = &install.location {
-                Some(path.clone())
-            } else {
-                None
-            }
-        };
-        let known: Vec<Utf8PathBuf> = others.iter().filter_map(prefix_of).collect();
-        let (clean, mut env) = self.load(&known)?;
-        let mut active = match self.locate(&env)? {
-            Location::Root(root) => enter_root(&root, &mut env)?,
-            Location::Image(engine, image) => enter_image(engine, &image),
-            Location::Prefix(prefix) => enter_prefix(&prefix, &clean, &mut env),
-            _ => {
-                return Err(Error::unfit(format!("no ROCm is in {}", self.address())).hint(
-                    "its modules, setup or fetch must set ROCM_PATH, put hipcc on PATH, or fill the folder",
-                ));
-            }
-        };
-        // Only a module, a script or an image may put it on PATH: any other would be another ROCm's.
-        let on_path = !self.modules.is_empty()
-            || self.setup.is_some()
-            || matches!(self.location, Location::Image(..));
-        let usual = if on_path {
-            "hipcc".into()
-        } else {
-            active.prefix.join("bin/hipcc").to_string()
-        };
-        active.hipcc = active.tool("hipcc").unwrap_or(usual);
-        env.move_compilers(&active.prefix, &known);
-        env.0.extend(self.env.clone());
-        active.env = env.changes();
-        active.env.extend(
-            self.env
-                .iter()
-                .map(|(name, value)| (name.clone(), Some(value.clone()))),
-        );
-        Ok(active)
-    }
-
-    /// The environment without any ROCm, and the same after this install's modules and setup.
-    fn load(&self, known: &[Utf8PathBuf]) -> Result<(Environment, Environment)> {
-        let mut env = Environment::current();
-        let system = (!self.modules.is_empty())
-            .then(ModuleSystem::require)
-            .transpose()?;
-        if let Some(system) = system {
-            env = system.unload_rocm(env)?;
+/// Where an install's files turn out to be, now that it is fetched and loaded.
+fn locate(install: &Install, env: &Environment) -> Result<Location> {
+    match &install.location {
+        Location::Prefix(path) | Location::Root(path) if !path.is_dir() => {
+            Err(Error::unfit(format!("{path} is gone")))
         }
-        env.scrub(known);
-        let clean = env.clone();
-        if let Some(system) = system {
-            env = system.load(&env, &self.modules)?;
+        Location::Loaded => Ok(loaded_location(env).unwrap_or(Location::Loaded)),
+        Location::Fetched(folder) => {
+            if install.setup.is_some()
+                && let Some(location) = loaded_location(env)
+            {
+                return Ok(location);
+            }
+            Ok(unpacked_location(folder).unwrap_or(Location::Prefix(folder.clone())))
         }
-        if let Some(setup) = &self.setup {
-            env.set("GPUBISECT_ROCM", self.version.as_str());
-            if let Location::Fetched(folder) = &self.location {
-                env.set("GPUBISECT_PREFIX", folder);
-            }
-            let failed = |error: Error| Error {
-                message: format!("its setup failed ({error})"),
-                ..error
-            };
-            env = env
-                .after(&["bash"], setup, &[], &self.folder)
-                .map_err(failed)?;
-        }
-        Ok((clean, env))
-    }
-
-    fn locate(&self, env: &Environment) -> Result<Location> {
-        let recognised =
-            |folder: &Utf8Path| layout::recognise(folder).map(|(location, _)| location);
-        let loaded = || {
-            let named = ["ROCM_PATH", "HIP_PATH"]
-                .into_iter()
-                .find_map(|name| env.get(name))
-                .map(Utf8PathBuf::from);
-            let venv = || {
-                env.get("VIRTUAL_ENV")
-                    .and_then(|venv| recognised(Utf8Path::new(venv)))
-            };
-            let on_path = || {
-                env.entries("PATH")
-                    .into_iter()
-                    .find(|folder| folder.join("hipcc").exists())?
-                    .parent()
-                    .map(Utf8PathBuf::from)
-            };
-            let prefix = |path: Utf8PathBuf| path.canonicalize_utf8().ok().map(Location::Prefix);
-            named.and_then(prefix).or_else(venv).or_else(|| {
-                on_path()
-                    .filter(|path| !layout::is_system(path))
-                    .and_then(prefix)
-            })
-        };
-        Ok(match &self.location {
-            Location::Prefix(path) | Location::Root(path) if !path.is_dir() => {
-                return Err(Error::unfit(format!("{} is gone", path)));
-            }
-            Location::Loaded => loaded().unwrap_or(Location::Loaded),
-            Location::Fetched(folder) => {
-                // Packages that were unpacked by hand leave the prefix in `opt`.
-                let inner = [folder.clone(), folder.join("opt"), folder.join("opt/rocm")]
-                    .map(|above| children(&above))
-                    .concat();
-                let has_prefix_in_opt =
-                    folder.join("opt").is_dir() && !folder.join("usr/bin/env").exists();
-                let whole = recognised(folder).filter(|_| !has_prefix_in_opt);
-                let unpacked = whole.or_else(|| inner.iter().find_map(|inner| recognised(inner)));
-                self.setup
-                    .as_ref()
-                    .and_then(|_| loaded())
-                    .or(unpacked)
-                    .unwrap_or(Location::Prefix(folder.clone()))
-            }
-            location => location.clone(),
-        })
+        location => Ok(location.clone()),
     }
 }
 
-/// Debian's `lib/llvm-17` and its kin, the newest first, as paths from a prefix.
-pub(super) fn debian_llvms(files: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
-    let all = children(&files.join("lib")).into_iter().rev();
-    all.filter(|path| name(path).starts_with("llvm-"))
-        .map(|path| Utf8Path::new("lib").join(name(&path)))
+/// The ROCm to which an environment points: by a variable, by its Python environment, or by `PATH`.
+fn loaded_location(env: &Environment) -> Option<Location> {
+    let prefix = |path: &Utf8Path| path.canonicalize_utf8().ok().map(Location::Prefix);
+    if let Some(named) = env.get("ROCM_PATH").or(env.get("HIP_PATH"))
+        && let Some(location) = prefix(Utf8Path::new(named))
+    {
+        return Some(location);
+    }
+    if let Some(folder) = env.get("VIRTUAL_ENV")
+        && let Some(install) = recognise(Utf8Path::new(folder))
+    {
+        return Some(install.location);
+    }
+    let folders = env.entries("PATH");
+    let above_hipcc = folders
+        .iter()
+        .find(|folder| folder.join("hipcc").exists())?
+        .parent()?;
+    if layout::is_system(above_hipcc) {
+        return None;
+    }
+    prefix(above_hipcc)
 }
 
-/// Sets what selects `prefix`, whose files this process finds at `files`.
+/// The ROCm in a folder that a fetch has filled. It is the folder itself, or lies just below it.
+fn unpacked_location(folder: &Utf8Path) -> Option<Location> {
+    // Packages that were unpacked by hand leave the prefix in `opt`, and make no root that could be entered.
+    let has_prefix_in_opt = folder.join("opt").is_dir() && !folder.join("usr/bin/env").exists();
+    let mut places = Vec::new();
+    if !has_prefix_in_opt {
+        places.push(folder.to_path_buf());
+    }
+    for above in [folder.into(), folder.join("opt"), folder.join("opt/rocm")] {
+        places.extend(children(&above));
+    }
+    Some(places.iter().find_map(|place| recognise(place))?.location)
+}
+
+/// Sets the variables that select `prefix`, whose files this process finds at `files`.
 fn select(prefix: &Utf8Path, files: &Utf8Path, env: &mut Environment) {
     let present = |folders: &[&str]| -> Vec<Utf8PathBuf> {
         folders
@@ -223,14 +192,19 @@ fn select(prefix: &Utf8Path, files: &Utf8Path, env: &mut Environment) {
     env.prepend("CMAKE_PREFIX_PATH", vec![prefix.to_path_buf()]);
 }
 
-fn enter_prefix(prefix: &Utf8Path, clean: &Environment, env: &mut Environment) -> Active {
+/// The folders from which the libraries of a prefix may be loaded.
+fn library_homes(
+    prefix: &Utf8Path,
+    without_rocm: &Environment,
+    env: &Environment,
+) -> Vec<Utf8PathBuf> {
     let mut homes = if layout::is_system(prefix) {
         vec![prefix.join("lib"), prefix.join("lib64")]
     } else {
         vec![prefix.to_path_buf()]
     };
     for list in ["LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"] {
-        let before = clean.entries(list);
+        let before = without_rocm.entries(list);
         let added = env
             .entries(list)
             .into_iter()
@@ -251,21 +225,29 @@ fn enter_prefix(prefix: &Utf8Path, clean: &Environment, env: &mut Environment) -
         .filter_map(|library| library.canonicalize_utf8().ok());
     homes.extend(linked);
     // Spack and AMD's wheels keep the HSA runtime beside HIP, and not in it.
-    let series = name(prefix)
-        .strip_prefix("hip-")
-        .and_then(|rest| rest.split('-').next());
-    let kin = series
-        .map(|series| format!("hsa-rocr-dev-{series}-"))
-        .or(name(prefix)
-            .starts_with("_rocm_sdk")
-            .then(|| "_rocm_sdk".into()));
-    if let (Some(kin), Some(parent)) = (kin, prefix.parent()) {
+    if let Some(start) = start_of_sibling_names(name(prefix))
+        && let Some(parent) = prefix.parent()
+    {
         homes.extend(
             children(parent)
                 .into_iter()
-                .filter(|path| name(path).starts_with(&kin)),
+                .filter(|path| name(path).starts_with(&start)),
         );
     }
+    homes
+}
+
+/// How the names of the folders begin that hold the rest of a ROCm whose HIP is in a folder of this name.
+fn start_of_sibling_names(folder: &str) -> Option<String> {
+    if folder.starts_with("_rocm_sdk") {
+        return Some("_rocm_sdk".into());
+    }
+    let version = folder.strip_prefix("hip-")?.split('-').next()?;
+    Some(format!("hsa-rocr-dev-{version}-"))
+}
+
+fn enter_prefix(prefix: &Utf8Path, without_rocm: &Environment, env: &mut Environment) -> Active {
+    let homes = library_homes(prefix, without_rocm, env);
     select(prefix, prefix, env);
     let fingerprint = fingerprint::of_prefix(prefix);
     Active {
@@ -280,31 +262,13 @@ fn enter_prefix(prefix: &Utf8Path, clean: &Environment, env: &mut Environment) -
     }
 }
 
-fn enter_image(engine: ContainerEngine, image: &str) -> Active {
-    let file = std::fs::metadata(image)
-        .ok()
-        .map(|file| (file.len(), file.mtime()));
-    let sandbox = Sandbox::Image(engine, image.to_string());
-    let identity = (file.is_none().then(|| sandbox.image_id()), file, image);
-    Active {
-        fingerprint: digest(&identity)[..12].to_string(),
-        prefix: "/".into(),
-        files: image.into(),
-        env: EnvChanges::new(),
-        hipcc: "hipcc".into(),
-        origins: None,
-        sandbox,
-        homes: Sandbox::system_folders(),
-    }
-}
-
 fn enter_root(root: &Utf8Path, env: &mut Environment) -> Result<Active> {
     let bwrap = find_program("bwrap").ok_or_else(|| {
         Error::unfit("it runs under bubblewrap, which is not installed")
             .hint("install the package bubblewrap")
     })?;
     let prefix =
-        layout::prefix_in_root(root).map_or(Utf8PathBuf::from("/usr"), |(prefix, _)| prefix);
+        layout::prefix_in_root(root).map_or(Utf8PathBuf::from("/usr"), |inside| inside.prefix);
     let files = root.join(prefix.strip_prefix("/").unwrap_or(&prefix));
     // The host's programs and libraries need the host's C library, so the root's come first.
     let outer_path = env.get("PATH").unwrap_or(SYSTEM_PATH).to_string();
@@ -315,8 +279,8 @@ fn enter_root(root: &Utf8Path, env: &mut Environment) -> Result<Active> {
     select(&prefix, &files, env);
     // CMake's HIP language looks for a plain `clang++`, and Debian's has a number in its name.
     let mut clangs = debian_llvms(&files).map(|llvm| llvm.join("bin/clang++"));
-    if let Some(clang) =
-        clangs.find(|clang| layout::is_debian(&files) && files.join(clang).exists())
+    if layout::is_debian(&files)
+        && let Some(clang) = clangs.find(|clang| files.join(clang).exists())
     {
         env.set("HIPCXX", prefix.join(clang));
     }
@@ -334,59 +298,4 @@ fn enter_root(root: &Utf8Path, env: &mut Environment) -> Result<Active> {
         sandbox,
         homes: Sandbox::system_folders(),
     })
-}
-
-impl Active {
-    /// Whatever ROCm an image has, where the image is the value of an axis and no declared install.
-    pub fn of_image(engine: ContainerEngine, image: &str) -> Self {
-        let mut env = Environment::current();
-        env.scrub(&[]);
-        Self {
-            env: env.changes(),
-            ..enter_image(engine, image)
-        }
-    }
-
-    /// Whether commands run in a root or an image, and so do not see this machine's programs.
-    pub fn is_sandboxed(&self) -> bool {
-        !matches!(self.sandbox, Sandbox::None)
-    }
-
-    /// Whether a library that a test loaded is this install's.
-    pub fn owns(&self, library: &str) -> bool {
-        let real = || {
-            Utf8Path::new(library)
-                .canonicalize_utf8()
-                .ok()
-                .filter(|_| matches!(self.sandbox, Sandbox::None))
-        };
-        let library = real().unwrap_or(library.into());
-        self.homes.iter().any(|home| library.starts_with(home))
-    }
-
-    /// Whether commands under this install find a program of the system.
-    pub fn can_run(&self, program: &str) -> bool {
-        match self.sandbox {
-            Sandbox::None => find_program(program).is_some(),
-            Sandbox::Root(_) => self.files.join("bin").join(program).exists(),
-            Sandbox::Image(..) => false,
-        }
-    }
-
-    /// The folders, as commands see them, whose files the fingerprint covers.
-    pub fn covered_folders(&self) -> Vec<Utf8PathBuf> {
-        match self.sandbox {
-            Sandbox::None if layout::is_system(&self.prefix) => Vec::new(),
-            Sandbox::None => vec![self.prefix.clone()],
-            _ => Sandbox::system_folders(),
-        }
-    }
-
-    /// One of the install's LLVM tools, as commands see it.
-    pub fn tool(&self, tool: &str) -> Option<String> {
-        let debian = debian_llvms(&self.files).map(|llvm| llvm.join("bin"));
-        let mut folders = PROGRAM_FOLDERS.iter().map(Utf8PathBuf::from).chain(debian);
-        let found = folders.find(|folder| self.files.join(folder).join(tool).exists());
-        found.map(|folder| self.prefix.join(folder).join(tool).to_string())
-    }
 }

@@ -4,8 +4,8 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Active;
-use super::wrap::Sandbox;
+use super::active::Active;
+use super::sandbox::Sandbox;
 use crate::os::files::{children, name};
 use crate::os::helper;
 

@@ -8,7 +8,8 @@ use regex::Regex;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-use super::{Active, layout};
+use super::active::Active;
+use super::layout;
 use crate::model::text::pattern;
 use crate::model::{Version, requirement};
 use crate::os::files::files_below;
@@ -32,7 +33,7 @@ pub const HEADER_FOLDERS: [&str; 4] = [
 /// These are made when HIP is built, so a commit does not have them.
 pub const GENERATED_HEADERS: [&str; 2] = ["hip_version.h", "hip_prof_str.h"];
 
-/// One of ROCm's libraries, or a file in the folder of its kernels. Each is a component of that name.
+/// Matches one of ROCm's libraries, or a file in the folder of its kernels. Each library is a component.
 static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^lib(?:64|/[\w-]+-gnu)?/(?:lib)?((?:roc|hip|rccl|MIOpen)[\w-]*)(?:\.so|/)")
 });
@@ -52,7 +53,7 @@ struct BuiltIn {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Sources {
-    /// The releases that this holds for.
+    /// A requirement on the releases that these sources are for.
     rocm: Option<String>,
     pub repository: Vec<String>,
     pub build: Option<String>,
@@ -107,11 +108,11 @@ impl Components<'_> {
         };
         let is_shared = layout::is_system(&install.prefix);
         let owner = |path: &str| {
-            let of_rocm = || first_match(&built_in, path).or_else(|| library_of(path));
-            let may_be_rocm = !is_shared || ROCM_IN_SYSTEM.is_match(path);
-            first_match(&declared, path)
-                .or_else(|| may_be_rocm.then(of_rocm)?)
-                .unwrap_or(OTHER.into())
+            let mut owner = first_match(&declared, path);
+            if owner.is_none() && (!is_shared || ROCM_IN_SYSTEM.is_match(path)) {
+                owner = first_match(&built_in, path).or_else(|| library_of(path));
+            }
+            owner.unwrap_or(OTHER.into())
         };
         let mut inventory = Inventory::new();
         for file in files_below(&install.files) {
@@ -135,7 +136,7 @@ impl Components<'_> {
         };
         let built_in = BUILT_IN.iter().find(|component| component.name == name);
         let mut sources = built_in
-            .and_then(|own| own.eras.iter().find(fits))
+            .and_then(|component| component.eras.iter().find(fits))
             .cloned()
             .unwrap_or_default();
         if let Some(declared) = self.0.get(name) {

@@ -16,24 +16,19 @@ use crate::os::helper::ask;
 use crate::os::lock;
 use crate::workdir::{HALF_REMOVED, mark, remove, remove_whole, rename, scratch_folder};
 
-/// Each suite, with the one that supplies everything but ROCm. What they hold moves, so apt is asked.
-const SUITES: [(&str, &str); 5] = [
-    ("bookworm", "bookworm"),
-    ("trixie", "trixie"),
-    ("forky", "forky"),
-    ("sid", "sid"),
-    ("experimental", "sid"),
-];
+/// Which release of ROCm each suite holds changes over time, so apt is asked.
+const SUITES: [&str; 5] = ["bookworm", "trixie", "forky", "sid", "experimental"];
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
 const PACKAGES: &str = "hipcc,libamdhip64-dev,base-files,dash,bash,coreutils,sed,grep,findutils,\
     diffutils,mawk,tar,gzip,perl-base,libc-bin,g++,make,ninja-build,cmake,git,python3,ccache";
 
+/// Takes ROCm's packages from experimental, and all others from the suite beneath it.
 const PIN: &str = "Package: src:rocm* src:rocr* src:roct* src:rocprofiler* src:hip*\n\
     Pin: release a=experimental\nPin-Priority: 600\n";
 
-/// Unpacking runs no maintainer scripts, and these links are theirs to make.
+/// Links, each with its target, that the packages' scripts would make. Unpacking runs none of those scripts.
 const ALTERNATIVES: [(&str, &str); 4] = [
     ("cc", "gcc"),
     ("c++", "g++"),
@@ -41,12 +36,12 @@ const ALTERNATIVES: [(&str, &str); 4] = [
     ("which", "which.debianutils"),
 ];
 
-/// Where CMake before 3.28 looks for these, and Debian does not put them.
+/// CMake before 3.28 looks for these packages in `usr/lib/cmake`, where Debian does not put them.
 const CMAKE_PACKAGES: [&str; 2] = ["hip-lang", "amd_comgr"];
-/// Lists the packages that a root has beyond the usual ones.
+/// This file lists the packages that a root has beyond the usual ones.
 const ADDED: &str = "etc/gpubisect-packages";
 
-/// The series that mean Debian's builds unless another source is asked for.
+/// A version in one of these series means Debian's builds unless another source is asked for.
 pub const SERIES: [[u64; 2]; 4] = [[5, 2], [5, 7], [6, 4], [7, 2]];
 
 /// The suites of a mirror, or of the one that apt uses.
@@ -61,7 +56,7 @@ impl Source for Suites {
         let archive = Archive::open(self.0.as_deref())?;
         SUITES
             .iter()
-            .filter_map(|(suite, _)| archive.offer_in(suite).transpose())
+            .filter_map(|suite| archive.offer_in(suite).transpose())
             .collect()
     }
 }
@@ -85,7 +80,7 @@ pub struct Archive {
 }
 
 /// The mirror from which this machine gets Debian itself.
-fn own_mirror() -> Result<String> {
+fn machines_mirror() -> Result<String> {
     let format = "$(RELEASE) $(REPO_URI)";
     let targets = ask(Command::new("apt-get").args([
         "indextargets",
@@ -93,10 +88,8 @@ fn own_mirror() -> Result<String> {
         "--format",
         format,
     ]))?;
-    let is_debian = |suite: &str| {
-        SUITES.iter().any(|(known, _)| *known == suite)
-            || ["stable", "testing", "unstable"].contains(&suite)
-    };
+    let is_debian =
+        |suite: &str| SUITES.contains(&suite) || ["stable", "testing", "unstable"].contains(&suite);
     let found = targets
         .lines()
         .filter_map(|line| line.split_once(' '))
@@ -126,7 +119,7 @@ impl Archive {
         }
         let scratch = scratch_folder(&utf8(std::env::temp_dir())?)?;
         let archive = Self {
-            mirror: mirror.map_or_else(own_mirror, |url| Ok(url.into()))?,
+            mirror: mirror.map_or_else(machines_mirror, |url| Ok(url.into()))?,
             scratch,
         };
         // mmdebstrap starts from apt's defaults, so the host's ways of reaching a mirror are handed on.
@@ -163,7 +156,7 @@ impl Archive {
     /// The first suite that holds a release. They are asked one at a time.
     pub fn offer(&self, wanted: &Version) -> Result<Offer> {
         let mut offered = Vec::new();
-        for (suite, _) in SUITES {
+        for suite in SUITES {
             match self.offer_in(suite)? {
                 Some(offer) if offer.version.matches(wanted) => return Ok(offer),
                 other => offered.extend(other.map(|offer| format!("{} ({suite})", offer.version))),
@@ -208,16 +201,15 @@ impl Archive {
     /// Unpacks under a hidden name, and renames only a whole root into `folder`. One that is there
     /// and lacks some of the `more` packages is replaced, and keeps those that it had.
     pub fn unpack(&self, offer: &Offer, more: &[String], folder: &Utf8Path) -> Result<Utf8PathBuf> {
-        let is_offered = |(suite, _): &(&str, &str)| {
-            offer.origin
-                == Origin::Debian {
-                    suite: suite.to_string(),
-                }
+        let Origin::Debian { suite } = &offer.origin else {
+            return Err(Error::input("it is none of Debian's releases"));
         };
-        let (suite, base) = SUITES
-            .into_iter()
-            .find(is_offered)
-            .ok_or_else(|| Error::input("it is none of Debian's releases"))?;
+        // Experimental is no whole system, so sid supplies everything but ROCm.
+        let base = if suite == "experimental" {
+            "sid"
+        } else {
+            suite
+        };
         mark(folder)?;
         let _lock = lock::wait(&folder.join(".lock"), || ())?;
         let target = folder.join(offer.version.as_str());
@@ -231,12 +223,8 @@ impl Archive {
             .into_iter()
             .chain(more.iter().cloned())
             .collect();
-        let packages = Vec::from_iter(
-            [PACKAGES]
-                .into_iter()
-                .chain(more.iter().map(String::as_str)),
-        )
-        .join(",");
+        let mut packages = PACKAGES.to_string();
+        packages.extend(more.iter().map(|package| format!(",{package}")));
         for leftover in children(folder)
             .iter()
             .filter(|path| name(path).starts_with(HALF_REMOVED))
@@ -288,6 +276,7 @@ pub fn has_packages(root: &Utf8Path, packages: &[String]) -> bool {
     packages.iter().all(|package| added.contains(package))
 }
 
+/// Does what the packages' own scripts would have done, as far as builds need it.
 fn complete(root: &Utf8Path, version: &Version) -> std::io::Result<()> {
     for (link, program) in ALTERNATIVES {
         let bin = root.join("usr/bin");
@@ -296,27 +285,24 @@ fn complete(root: &Utf8Path, version: &Version) -> std::io::Result<()> {
         }
     }
     // Before the merged /usr, scripts that name /usr/bin/bash would find nothing.
-    for program in children(&root.join("bin"))
-        .iter()
-        .filter(|_| !root.join("bin").is_symlink())
-    {
-        let merged = root.join("usr/bin").join(name(program));
-        if merged.symlink_metadata().is_err() {
-            symlink(Utf8Path::new("/bin").join(name(program)), merged)?;
+    if !root.join("bin").is_symlink() {
+        for program in children(&root.join("bin")) {
+            let merged = root.join("usr/bin").join(name(&program));
+            if merged.symlink_metadata().is_err() {
+                symlink(Utf8Path::new("/bin").join(name(&program)), merged)?;
+            }
         }
     }
     let triple = format!("{}-linux-gnu", std::env::consts::ARCH);
     fs::create_dir_all(root.join("usr/lib/cmake"))?;
     for package in CMAKE_PACKAGES {
-        let (link, real) = (
-            root.join("usr/lib/cmake").join(package),
-            format!("../{triple}/cmake/{package}"),
-        );
+        let link = root.join("usr/lib/cmake").join(package);
+        let real = format!("../{triple}/cmake/{package}");
         if !link.exists() && link.with_file_name(&real).exists() {
             symlink(real, link)?;
         }
     }
-    // Mount points for the host's files of these names.
+    // The host's files of these names are mounted on these.
     for file in ["passwd", "group", "hosts", "resolv.conf"] {
         File::create(root.join("etc").join(file))?;
     }

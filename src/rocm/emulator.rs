@@ -7,8 +7,9 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
+use super::install::{Install, Location};
+use super::layout;
 use super::machine::arch_of;
-use super::{Install, Location, layout};
 use crate::model::text::pattern;
 use crate::model::{Error, Result, base_arch};
 use crate::os::files::{children, find_program, name, read_json};
@@ -28,7 +29,7 @@ pub struct Emulator {
 }
 
 impl Emulator {
-    /// The one that is named, else the one on `PATH`, else that of the newest install that has one.
+    /// Opens the emulator that is named, or else the one on `PATH`, or else that of the newest install that has one.
     pub fn find(named: Option<&Utf8Path>, installs: &[Install]) -> Result<Option<Self>> {
         if let Some(path) = named {
             let program = if path.is_dir() {
@@ -41,9 +42,7 @@ impl Emulator {
         let in_install = |install: &Install| {
             let prefix = match &install.location {
                 Location::Prefix(prefix) | Location::Fetched(prefix) => prefix.clone(),
-                Location::Root(root) => {
-                    root.join(layout::prefix_in_root(root)?.0.strip_prefix("/").ok()?)
-                }
+                Location::Root(root) => layout::prefix_in_root(root)?.files,
                 _ => return None,
             };
             Some(prefix.join("bin").join(PROGRAM)).filter(|program| program.is_file())
@@ -78,10 +77,7 @@ impl Emulator {
         for config in files.iter().filter_map(|file| read_json::<Value>(file)) {
             let gpu = &config["vm"]["gpu"];
             let is_single = gpu["num_gpus"].as_u64().is_none_or(|gpus| gpus == 1);
-            if let Some(target) = gpu["device"]["gfx_target_version"]
-                .as_u64()
-                .filter(|_| is_single)
-            {
+            if is_single && let Some(target) = gpu["device"]["gfx_target_version"].as_u64() {
                 emulator.configs.insert(arch_of(target), config);
             }
         }
@@ -108,7 +104,7 @@ impl Emulator {
     }
 }
 
-/// `None` if the config is not laid out as expected.
+/// Cuts a config down to one die. `None` if it is not laid out as expected.
 fn with_one_die(stock: &Value) -> Option<Value> {
     let mut config = stock.clone();
     let parts = config

@@ -12,12 +12,13 @@ use crate::os::files::name;
 use crate::os::guard::MARK_VARIABLE;
 use crate::os::helper;
 
-/// Each of these chooses a ROCm, or a part of one. A stale `HIP_PATH` defeats a correct `ROCM_PATH`.
+/// Each of these variables chooses a ROCm, or a part of one. A stale `HIP_PATH` defeats a correct `ROCM_PATH`.
 const SELECTORS: &str = "ROCM_PATH ROCM_HOME ROCM_ROOT ROCM_DIR ROCM_VERSION HIP_PATH HIP_HOME HIP_DIR \
     HIP_ROOT HIP_ROOT_DIR HIP_CLANG_PATH HIP_CLANG_INCLUDE_PATH HIP_DEVICE_LIB_PATH DEVICE_LIB_PATH \
     HIP_LIB_PATH HIP_INCLUDE_PATH HIP_ROCCLR_HOME HSA_PATH LLVM_PATH HIP_PLATFORM HIP_COMPILER HIP_RUNTIME \
     hip_DIR";
 
+/// Each of these variables is a list of paths, in which some may lead into a ROCm.
 pub(super) const SEARCH_PATHS: &str = "PATH LD_LIBRARY_PATH LD_RUN_PATH LD_PRELOAD LIBRARY_PATH CPATH C_INCLUDE_PATH \
     CPLUS_INCLUDE_PATH CMAKE_PREFIX_PATH CMAKE_MODULE_PATH PKG_CONFIG_PATH CRAY_LD_LIBRARY_PATH";
 
@@ -98,8 +99,10 @@ impl Environment {
     pub fn scrub(&mut self, known: &[Utf8PathBuf]) {
         let mut known = known.to_vec();
         for name in SELECTORS.split_whitespace() {
-            let value = self.0.remove(name).map(Utf8PathBuf::from);
-            known.extend(value.filter(|_| matches!(name, "ROCM_PATH" | "HIP_PATH" | "ROCM_HOME")));
+            let value = self.0.remove(name);
+            if matches!(name, "ROCM_PATH" | "HIP_PATH" | "ROCM_HOME") {
+                known.extend(value.map(Utf8PathBuf::from));
+            }
         }
         known.retain(|prefix| prefix.is_absolute() && !layout::is_system(prefix));
         // `spack load hip` leaves options here that choose its own ROCm.
@@ -169,6 +172,7 @@ impl Environment {
                 .map(|(name, value)| (name.to_string(), value.to_string()))
                 .collect(),
         );
+        // The shell and our guard set these, and the script had no part in that.
         for name in ["PWD", "OLDPWD", "SHLVL", "_", MARK_VARIABLE] {
             after.0.remove(name);
             after.0.extend(
@@ -180,7 +184,7 @@ impl Environment {
         Ok(after)
     }
 
-    /// What turns this process's environment into this one.
+    /// The changes that turn this process's environment into this one.
     pub fn changes(&self) -> EnvChanges {
         let current = Self::current();
         let removed = current

@@ -4,7 +4,6 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::Location;
 use super::published::Receipt;
 use crate::model::Version;
 use crate::os::files::{children, name};
@@ -24,7 +23,7 @@ pub const PROGRAM_FOLDERS: [&str; 5] = [
     "lib64/rocm/llvm/bin",
 ];
 
-/// HIP's build numbers that name exactly one release.
+/// The versions of HIP that belong to exactly one release, each with that release.
 const HIP_BUILDS: [(&str, &str); 6] = [
     ("5.2.21153", "5.2.3"),
     ("6.1.40091", "6.1.0"),
@@ -85,12 +84,7 @@ fn from_receipt(prefix: &Utf8Path) -> Option<Version> {
 }
 
 fn from_wheel(prefix: &Utf8Path) -> Option<Version> {
-    let stem = format!(
-        "{}-",
-        name(prefix)
-            .strip_prefix('_')
-            .filter(|stem| stem.starts_with("rocm_sdk"))?
-    );
+    let stem = format!("rocm_sdk{}-", name(prefix).strip_prefix("_rocm_sdk")?);
     let version = |path: &Utf8PathBuf| {
         name(path)
             .strip_prefix(&stem)?
@@ -114,16 +108,11 @@ fn from_info(prefix: &Utf8Path) -> Option<Version> {
 }
 
 fn from_header(prefix: &Utf8Path) -> Option<Version> {
-    triple(
-        &read(prefix.join("include/rocm-core/rocm_version.h"))?,
-        "ROCM",
-    )?
-    .join(".")
-    .parse()
-    .ok()
+    let header = read(prefix.join("include/rocm-core/rocm_version.h"))?;
+    triple(&header, "ROCM")?.join(".").parse().ok()
 }
 
-/// Of a Debian package: `5.7.1-6+deb13u1` is 5.7.1.
+/// The release in a Debian package's version: `5.7.1-6+deb13u1` is 5.7.1.
 pub fn release_of(package_version: &str) -> Option<Version> {
     package_version
         .rsplit(':')
@@ -135,32 +124,26 @@ pub fn release_of(package_version: &str) -> Option<Version> {
 }
 
 fn from_dpkg(prefix: &Utf8Path) -> Option<Version> {
-    let status = read(
-        prefix
-            .parent()
-            .filter(|_| is_debian(prefix))?
-            .join("var/lib/dpkg/status"),
-    )?;
-    let package = status
-        .split_once("Package: libamdhip64-dev\n")?
-        .1
-        .split("\n\n")
-        .next()?;
-    release_of(
-        package
-            .lines()
-            .find_map(|line| line.strip_prefix("Version: "))?,
-    )
+    if !is_debian(prefix) {
+        return None;
+    }
+    let status = read(prefix.parent()?.join("var/lib/dpkg/status"))?;
+    let (_, rest) = status.split_once("Package: libamdhip64-dev\n")?;
+    let mut fields = rest.lines().take_while(|line| !line.is_empty());
+    release_of(fields.find_map(|line| line.strip_prefix("Version: "))?)
 }
 
-/// `rocm-6.1.1`, `rocm/6.1.1`, or Spack's `hip-6.1.1-<hash>`.
+/// Reads a folder's name, such as `rocm-6.1.1`, `rocm/6.1.1`, or Spack's `hip-6.1.1-<hash>`.
 fn from_name(prefix: &Utf8Path) -> Option<Version> {
-    let own = name(prefix);
-    let bare = own
+    let folder = name(prefix);
+    let bare = folder
         .strip_prefix("rocm-")
-        .or(own.strip_prefix("hip-"))
-        .unwrap_or(own);
-    without_build(bare).filter(|_| bare.contains('.'))
+        .or(folder.strip_prefix("hip-"))
+        .unwrap_or(folder);
+    if !bare.contains('.') {
+        return None;
+    }
+    without_build(bare)
 }
 
 /// AMD's `libamdhip64.so.6.3.60303` is 6.3.3.
@@ -168,7 +151,9 @@ fn from_soname(prefix: &Utf8Path) -> Option<Version> {
     children(&prefix.join("lib")).iter().find_map(|path| {
         let numbers: Version = name(path).strip_prefix("libamdhip64.so.")?.parse().ok()?;
         let [major, minor, packed] = numbers.triple();
-        (packed / 10_000 == major && packed / 100 % 100 == minor).then_some(())?;
+        if packed / 10_000 != major || packed / 100 % 100 != minor {
+            return None;
+        }
         format!("{major}.{minor}.{}", packed % 100).parse().ok()
     })
 }
@@ -198,24 +183,27 @@ pub fn hip_version(prefix: &Utf8Path) -> Option<String> {
     )
 }
 
+/// The release in a prefix. A file that states it counts first, and else it is inferred.
 pub fn version(prefix: &Utf8Path) -> Option<Version> {
-    let stated = [
+    let readers = [
         from_receipt,
         from_manifest,
         from_wheel,
         from_info,
         from_header,
         from_dpkg,
-    ]
-    .into_iter()
-    .find_map(|from| from(prefix));
-    stated.or_else(|| {
-        let hip = from_hip(prefix);
-        let is_rocm = hip.is_some()
-            || prefix.join("bin/hipcc").exists()
-            || prefix.join("lib/libamdhip64.so").exists();
-        is_rocm.then(|| from_name(prefix).or_else(|| from_soname(prefix)).or(hip))?
-    })
+    ];
+    if let Some(stated) = readers.into_iter().find_map(|read| read(prefix)) {
+        return Some(stated);
+    }
+    let hip = from_hip(prefix);
+    let is_rocm = hip.is_some()
+        || prefix.join("bin/hipcc").exists()
+        || prefix.join("lib/libamdhip64.so").exists();
+    if !is_rocm {
+        return None;
+    }
+    from_name(prefix).or_else(|| from_soname(prefix)).or(hip)
 }
 
 pub fn is_debian(prefix: &Utf8Path) -> bool {
@@ -227,51 +215,51 @@ pub fn is_system(prefix: &Utf8Path) -> bool {
     matches!(prefix.as_str(), "/" | "/usr" | "/usr/local")
 }
 
-/// The prefix inside a root, as a path from that root.
-pub fn prefix_in_root(root: &Utf8Path) -> Option<(Utf8PathBuf, Version)> {
+/// The prefix inside a root.
+pub struct InRoot {
+    /// Its path as commands in the root see it.
+    pub prefix: Utf8PathBuf,
+    /// Its path as this process sees it.
+    pub files: Utf8PathBuf,
+    pub version: Version,
+}
+
+pub fn prefix_in_root(root: &Utf8Path) -> Option<InRoot> {
+    let mut folders = children(&root.join("opt/rocm"));
+    folders.extend(children(&root.join("opt")));
+    folders.retain(|path| name(path).starts_with("rocm") || name(path).starts_with("core-"));
     // A link in a root points into the root, and cannot be followed from here.
-    let mut candidates = [
-        children(&root.join("opt/rocm")),
-        children(&root.join("opt")),
-    ]
-    .concat();
-    candidates.retain(|path| name(path).starts_with("rocm") || name(path).starts_with("core-"));
-    candidates.retain(|path| {
+    folders.retain(|path| {
         !path.is_symlink() && path.parent().is_some_and(|above| !above.is_symlink())
     });
-    candidates.push(root.join("usr"));
-    candidates.iter().find_map(|prefix| {
-        Some((
-            Utf8Path::new("/").join(prefix.strip_prefix(root).ok()?),
-            version(prefix)?,
-        ))
+    folders.push(root.join("usr"));
+    folders.into_iter().find_map(|files| {
+        Some(InRoot {
+            prefix: Utf8Path::new("/").join(files.strip_prefix(root).ok()?),
+            version: version(&files)?,
+            files,
+        })
     })
 }
 
-/// The install that a folder is, if it is one.
-pub fn recognise(folder: &Utf8Path) -> Option<(Location, Version)> {
-    let folder = folder.canonicalize_utf8().ok()?;
-    // A root first: with a merged /usr it has a `bin/hipcc` too.
-    let is_root = folder.join("usr").is_dir() && folder.join("etc").is_dir() && !is_system(&folder);
-    if let Some((_, version)) = is_root.then(|| prefix_in_root(&folder)).flatten() {
-        return Some((Location::Root(folder), version));
+/// The folders of AMD's wheels in a Python environment or in its `site-packages`, the fullest first.
+pub fn wheels_in(folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+    let mut sites = vec![folder.to_path_buf()];
+    for library in children(&folder.join("lib")) {
+        if name(&library).starts_with("python") {
+            sites.push(library.join("site-packages"));
+        }
     }
-    if let Some(version) = version(&folder) {
-        return Some((Location::Prefix(folder), version));
-    }
-    // A Python environment, or its site-packages, with AMD's wheels.
-    let mut sites = vec![folder.clone()];
-    sites.extend(
-        children(&folder.join("lib"))
-            .iter()
-            .filter(|path| name(path).starts_with("python"))
-            .map(|path| path.join("site-packages")),
-    );
-    let wheels = ["_rocm_sdk_devel", "_rocm_sdk_core"]
-        .map(|wheel| sites.iter().map(move |site| site.join(wheel)));
-    wheels
-        .into_iter()
-        .flatten()
+    ["_rocm_sdk_devel", "_rocm_sdk_core"]
+        .iter()
+        .flat_map(|wheel| sites.iter().map(move |site| site.join(wheel)))
         .filter(|wheel| wheel.is_dir())
-        .find_map(|wheel| recognise(&wheel))
+        .collect()
+}
+
+/// Debian's `lib/llvm-17` and its kin, the newest first, as paths from a prefix.
+pub fn debian_llvms(files: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use<> {
+    let all = children(&files.join("lib")).into_iter().rev();
+    all.filter(|path| name(path).starts_with("llvm-"))
+        .map(|path| Utf8Path::new("lib").join(name(&path)))
 }

@@ -6,28 +6,35 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::model::Machine;
+use crate::model::{Machine, USUAL_ARCH};
 use crate::os::files::children;
 use crate::os::helper;
 
 pub fn machine() -> Machine {
     let uname = rustix::system::uname();
+    let kernel = uname.release().to_string_lossy();
+    // Slurm's name for a node is the one by which a sick node can be avoided.
     let host =
         std::env::var("SLURMD_NODENAME").unwrap_or(uname.nodename().to_string_lossy().into_owned());
-    let sysfs = std::env::var("GPUBISECT_SYSFS").ok().map(Utf8PathBuf::from);
-    let found = amd(
-        sysfs.as_deref().unwrap_or(Utf8Path::new("/sys")),
-        &uname.release().to_string_lossy(),
-    );
+    let found = match std::env::var("GPUBISECT_SYSFS") {
+        Ok(sysfs) => amd(Utf8Path::new(&sysfs), &kernel),
+        Err(_) => amd(Utf8Path::new("/sys"), &kernel).or_else(nvidia),
+    };
     Machine {
         host,
-        ..found
-            .or_else(|| sysfs.is_none().then(nvidia)?)
-            .unwrap_or_default()
+        ..found.unwrap_or_default()
     }
 }
 
-/// 90010 is gfx90a: the major in decimal, then the minor and the stepping in hexadecimal.
+/// The arch that the user named, or else that of this machine's first GPU, or else the usual one.
+pub fn arch_or_usual(named: Option<&str>) -> String {
+    named
+        .map(String::from)
+        .or_else(|| machine().archs.into_iter().next())
+        .unwrap_or(USUAL_ARCH.into())
+}
+
+/// The arch that the kernel's number stands for. 90010 is gfx90a: the major in decimal, then the minor and the stepping in hexadecimal.
 pub(super) fn arch_of(target: u64) -> String {
     format!(
         "gfx{}{:x}{:x}",
@@ -39,7 +46,8 @@ pub(super) fn arch_of(target: u64) -> String {
 
 fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
     let read = |path: Utf8PathBuf| Some(fs::read_to_string(path).ok()?.trim().to_string());
-    let (mut archs, mut firmware) = (Vec::new(), BTreeSet::new());
+    let mut archs = Vec::new();
+    let mut firmware = BTreeSet::new();
     for node in children(&sysfs.join("class/kfd/kfd/topology/nodes")) {
         let properties = read(node.join("properties")).unwrap_or_default();
         let number = |name| {
@@ -50,6 +58,7 @@ fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
                     .ok()
             })
         };
+        // A node without a target is a CPU.
         let Some(target) = number("gfx_target_version").filter(|&target| target != 0) else {
             continue;
         };
@@ -81,9 +90,9 @@ fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
 
 /// An NVIDIA GPU counts only beside a compiler for it.
 fn nvidia() -> Option<Machine> {
-    Utf8Path::new("/dev/nvidiactl")
-        .exists()
-        .then(|| which::which("nvcc").ok())??;
+    if !Utf8Path::new("/dev/nvidiactl").exists() || which::which("nvcc").is_err() {
+        return None;
+    }
     let query = [
         "--query-gpu=compute_cap,driver_version,vbios_version",
         "--format=csv,noheader",
@@ -95,10 +104,8 @@ fn nvidia() -> Option<Machine> {
             machine
                 .archs
                 .push(format!("sm_{}", capability.replace('.', "")));
-            (machine.driver, machine.firmware) = (
-                Some(format!("nvidia {driver}")),
-                Some(format!("vbios {firmware}")),
-            );
+            machine.driver = Some(format!("nvidia {driver}"));
+            machine.firmware = Some(format!("vbios {firmware}"));
         }
     }
     Some(machine)

@@ -6,13 +6,13 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use serde::{Deserialize, Serialize};
 
-use super::Active;
+use super::active::Active;
 use super::environment::Environment;
-use super::layout::{self, LIBRARY_FOLDERS};
-use super::wrap::Sandbox;
-use crate::model::{Error, OrUnfit, Result, digest};
+use super::layout::LIBRARY_FOLDERS;
+use super::origins::Origins;
+use super::sandbox::Sandbox;
+use crate::model::{OrUnfit, Result, digest};
 use crate::os::files::{children, create_folder, name, tidy};
 use crate::workdir::publish;
 
@@ -21,61 +21,16 @@ const MOST_COPIED_BYTES: u64 = 1 << 20;
 
 pub struct Mix<'a> {
     base: &'a Active,
-    /// By the path from the prefix: the file that lies there in place of the base's, or `None` for none.
+    /// For each changed path from the prefix, the file that lies there in place of the base's. `None` takes
+    /// the base's file away.
     changes: BTreeMap<Utf8PathBuf, Option<Utf8PathBuf>>,
-    /// Where the files that were laid over come from, each with its fingerprint.
+    /// The folders that the lent files come from, each with its fingerprint.
     lenders: BTreeMap<Utf8PathBuf, String>,
-}
-
-/// Tells whether a file that a compiler or the loader opened is the one that a mix holds.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Origins {
-    mix: Utf8PathBuf,
-    installs: Vec<Utf8PathBuf>,
-}
-
-impl Origins {
-    /// Whether a path reaches around the mix, to a file of one install that the mix replaces or lacks.
-    pub fn is_stray(&self, path: &Utf8Path) -> bool {
-        let Ok(real) = path.canonicalize_utf8() else {
-            return false;
-        };
-        let below = self
-            .installs
-            .iter()
-            .find_map(|install| real.strip_prefix(install).ok());
-        !path.starts_with(&self.mix)
-            && below.is_some_and(|below| {
-                self.mix.join(below).canonicalize_utf8().ok().as_ref() != Some(&real)
-            })
-    }
 }
 
 /// The name of a library's file, up to its `.so`.
 fn library_stem(path: &Utf8Path) -> Option<&str> {
     Some(name(path).split_once(".so")?.0)
-}
-
-impl Active {
-    pub fn is_root(&self) -> bool {
-        matches!(self.sandbox, Sandbox::Root(_))
-    }
-
-    /// Refuses an install whose files cannot be stood in for.
-    pub fn check_mixable(&self) -> Result<()> {
-        let reason = match self.sandbox {
-            Sandbox::Image(..) => "the files of a container image are out of reach",
-            Sandbox::None if layout::is_system(&self.prefix) => {
-                "it shares its prefix with the system"
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::unfit(format!(
-            "{} cannot be mixed with another install: {reason}",
-            self.files
-        ))
-        .hint("unpack it in a folder, and declare that with `path:` or `root:`"))
-    }
 }
 
 impl<'a> Mix<'a> {
@@ -88,10 +43,10 @@ impl<'a> Mix<'a> {
         })
     }
 
-    /// Takes the base's files `own` away, and lays the files `lent` of the folder `lender` over it.
+    /// Takes the base's files `replaced` away, and lays the files `lent` of the folder `lender` over it.
     pub fn replace(
         &mut self,
-        own: &[Utf8PathBuf],
+        replaced: &[Utf8PathBuf],
         lender: &Utf8Path,
         lent: &[Utf8PathBuf],
         fingerprint: &str,
@@ -101,12 +56,13 @@ impl<'a> Mix<'a> {
             .iter()
             .filter_map(|path| Some((library_stem(path)?, path)))
             .collect();
-        for path in own {
+        for path in replaced {
             // CMake's packages name a library with its full version, so that name leads to the lender's.
-            let is_versioned = !self.base.files.join(path).is_symlink();
-            let successor = library_stem(path)
-                .and_then(|stem| libraries.get(stem))
-                .filter(|_| is_versioned);
+            let successor = if self.base.files.join(path).is_symlink() {
+                None
+            } else {
+                library_stem(path).and_then(|stem| libraries.get(stem))
+            };
             self.changes
                 .insert(path.clone(), successor.map(|lent| lender.join(lent)));
         }
@@ -117,17 +73,23 @@ impl<'a> Mix<'a> {
     }
 
     /// Replaces files by those of the same name, wherever they lie, and keeps those that have no such twin.
-    pub fn replace_by_name(&mut self, own: &[Utf8PathBuf], lender: &Active, lent: &[Utf8PathBuf]) {
+    pub fn replace_by_name(
+        &mut self,
+        replaced: &[Utf8PathBuf],
+        lender: &Active,
+        lent: &[Utf8PathBuf],
+    ) {
         self.lenders
             .insert(lender.files.clone(), lender.fingerprint.clone());
         let twins: BTreeMap<_, _> = lent
             .iter()
             .map(|path| (name(path), lender.files.join(path)))
             .collect();
-        let replaced = own
-            .iter()
-            .filter_map(|path| Some((path.clone(), Some(twins.get(name(path))?.clone()))));
-        self.changes.extend(replaced);
+        for path in replaced {
+            if let Some(twin) = twins.get(name(path)) {
+                self.changes.insert(path.clone(), Some(twin.clone()));
+            }
+        }
     }
 
     /// Adds the libraries of another root that this one lacks, which those that it lends may need.
@@ -207,20 +169,7 @@ impl<'a> Mix<'a> {
         folders: &BTreeSet<&Utf8Path>,
     ) -> Result<()> {
         create_folder(&draft.join(below))?;
-        let own = children(&self.base.files.join(below))
-            .into_iter()
-            .map(|path| below.join(name(&path)));
-        let changed = self
-            .changes
-            .range(below.to_path_buf()..)
-            .map(|(path, _)| path.as_path());
-        let changed = changed.take_while(|path| path.starts_with(below));
-        let added =
-            changed.filter_map(|path| path.ancestors().find(|above| above.parent() == Some(below)));
-        for path in own
-            .chain(added.map(Utf8PathBuf::from))
-            .collect::<BTreeSet<_>>()
-        {
+        for path in self.entries_of(below) {
             let original = self.base.files.join(&path);
             let is_top_folder = below == "" && original.is_dir() && !original.is_symlink();
             match self.changes.get(&path) {
@@ -237,6 +186,21 @@ impl<'a> Mix<'a> {
         Ok(())
     }
 
+    /// The paths of what a folder of the mix may hold: the base's entries, and those that lead to a change.
+    fn entries_of(&self, folder: &Utf8Path) -> BTreeSet<Utf8PathBuf> {
+        let in_base = children(&self.base.files.join(folder));
+        let mut entries: BTreeSet<Utf8PathBuf> =
+            in_base.iter().map(|path| folder.join(name(path))).collect();
+        for (changed, _) in self.changes.range(folder.to_path_buf()..) {
+            let Ok(inside) = changed.strip_prefix(folder) else {
+                break;
+            };
+            entries.extend(inside.iter().next().map(|first| folder.join(first)));
+        }
+        entries
+    }
+
+    /// Puts `file` at `path` in the draft, as a link or as a copy.
     fn place(&self, file: &Utf8Path, path: &Utf8Path, draft: &Utf8Path) -> Result<()> {
         let place = draft.join(path);
         // A link within its own install must lead to the mix's file, so it is copied as it is.
@@ -249,7 +213,7 @@ impl<'a> Mix<'a> {
             && path.parent().is_some_and(|folder| folder.ends_with("bin"))
             && file
                 .metadata()
-                .is_ok_and(|own| own.is_file() && own.len() < MOST_COPIED_BYTES);
+                .is_ok_and(|metadata| metadata.is_file() && metadata.len() < MOST_COPIED_BYTES);
         match file.read_link_utf8().ok().filter(stays_inside) {
             Some(target) => symlink(target, &place),
             None if is_small_program => fs::copy(file, &place).map(drop),

@@ -13,9 +13,14 @@ use crate::os::helper;
 /// Modules that bring a ROCm, and so must go before another is loaded.
 const FAMILIES: [&str; 4] = ["rocm/", "amd/", "amd-mixed/", "rocmcc/"];
 
+pub struct RocmModule {
+    pub name: String,
+    pub version: Version,
+}
+
 pub struct ModuleSystem {
     pub program: String,
-    /// What a login shell knows about modules and cron does not.
+    /// The variables about modules that a login shell has, and that a process started by cron lacks.
     login: Environment,
 }
 
@@ -45,19 +50,22 @@ impl ModuleSystem {
             });
         }
         let scripts = children(Utf8Path::new("/etc/profile.d"));
-        scripts.iter().find(|script| {
-            ["lmod", "modules", "cray"]
-                .iter()
-                .any(|word| name(script).contains(word))
-        })?;
+        let words = ["lmod", "modules", "cray"];
+        // A login shell is slow, so it is asked only if one of its scripts looks as if it sets up modules.
+        if !scripts
+            .iter()
+            .any(|script| words.iter().any(|word| name(script).contains(word)))
+        {
+            return None;
+        }
         let mut login = current
             .after(&["bash", "--login"], ":", &[], Utf8Path::new("/"))
             .ok()?;
         login
             .0
             .retain(|name, _| name.contains("LMOD") || name.starts_with("MODULE"));
-        if let Some(own) = current.get("MODULEPATH") {
-            login.prepend("MODULEPATH", own.split(':').map(Into::into).collect());
+        if let Some(folders) = current.get("MODULEPATH") {
+            login.prepend("MODULEPATH", folders.split(':').map(Into::into).collect());
         }
         Some(Self {
             program: program(&login)?,
@@ -66,28 +74,30 @@ impl ModuleSystem {
     }
 
     /// The available `rocm/VERSION` modules. The listing is on stderr, among folders and aliases.
-    pub fn rocm_modules(&self) -> Vec<(String, Version)> {
-        let mut list = Command::new(&self.program);
-        let output = helper::run(
-            list.args(["sh", "--terse", "avail", "rocm/"])
-                .envs(&self.login.0),
-        );
-        let listing = output
-            .map(|output| String::from_utf8_lossy(&output.stderr).into_owned())
-            .unwrap_or_default();
-        let module = |line: &str| {
-            let module = line
-                .split(['(', ' '])
-                .next()
-                .filter(|_| !line.contains("(@"))?;
-            Some((
-                module.to_string(),
-                module.strip_prefix("rocm/")?.parse().ok()?,
-            ))
+    pub fn rocm_modules(&self) -> Vec<RocmModule> {
+        let mut command = Command::new(&self.program);
+        command
+            .args(["sh", "--terse", "avail", "rocm/"])
+            .envs(&self.login.0);
+        let Ok(output) = helper::run(&mut command) else {
+            return Vec::new();
         };
-        listing.lines().filter_map(module).collect()
+        let module = |line: &str| {
+            let name = line.split(['(', ' ']).next()?;
+            Some(RocmModule {
+                name: name.to_string(),
+                version: name.strip_prefix("rocm/")?.parse().ok()?,
+            })
+        };
+        let is_alias = |line: &str| line.contains("(@");
+        String::from_utf8_lossy(&output.stderr)
+            .lines()
+            .filter(|line| !is_alias(line))
+            .filter_map(module)
+            .collect()
     }
 
+    /// The environment after `module VERB` for each of some modules.
     fn apply(&self, env: &Environment, verb: &str, modules: &[String]) -> Result<Environment> {
         // Environment Modules exits 0 on failure and prints code that fails; Lmod exits 1.
         let script = r#"program=$1 verb=$2; shift 2

@@ -1,62 +1,55 @@
-//! What an install says of who built it, and from which commits.
+//! What the files of a prefix say of who built it, and from which commits.
 
-use camino::Utf8Path;
-use itertools::Itertools;
+use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
+use super::layout;
 use super::published::Receipt;
-use super::{Active, layout};
 use crate::model::text::{pattern, short};
 use crate::os::files::{children, name, read_json};
 
 const MANIFEST: &str = "share/therock/therock_manifest.json";
-const CLANG_FOLDERS: [&str; 2] = ["llvm/lib/clang", "lib/llvm/lib/clang"];
 
-impl Active {
-    /// The commits that its files name, in whichever repositories they are. Some are abbreviated.
-    pub fn pinned_commits(&self) -> Vec<String> {
-        let manifest: Value = read_json(&self.files.join(MANIFEST)).unwrap_or_default();
-        let submodules = manifest["submodules"].as_array().into_iter().flatten();
-        let pinned =
-            submodules.filter_map(|submodule| submodule["pin_sha"].as_str().map(String::from));
-        let header = std::fs::read_to_string(self.files.join("include/hip/hip_version.h"))
-            .unwrap_or_default();
-        let stated = pattern(r#"HIP_VERSION_GITHASH\s+"([0-9a-f]{7,40})""#).captures(&header);
-        pinned
-            .chain(stated.map(|found| found[1].to_string()))
-            .collect()
+/// The commits in TheRock's manifest, and the one in HIP's header.
+pub fn pinned_commits(files: &Utf8Path) -> Vec<String> {
+    let manifest: Value = read_json(&files.join(MANIFEST)).unwrap_or_default();
+    let submodules = manifest["submodules"].as_array().into_iter().flatten();
+    let mut commits: Vec<String> = submodules
+        .filter_map(|submodule| Some(submodule["pin_sha"].as_str()?.to_string()))
+        .collect();
+    let header =
+        std::fs::read_to_string(files.join("include/hip/hip_version.h")).unwrap_or_default();
+    if let Some(found) = pattern(r#"HIP_VERSION_GITHASH\s+"([0-9a-f]{7,40})""#).captures(&header) {
+        commits.push(found[1].to_string());
     }
+    commits
+}
 
-    /// One line: who built it, and its versions of HIP and clang. `None` if its files say none of that.
-    pub fn provenance(&self) -> Option<String> {
-        let maker = if layout::is_debian(&self.files) {
-            Some("Debian's build")
-        } else if self.files.join(MANIFEST).exists() {
-            Some("TheRock's build")
-        } else {
-            Receipt::of(&self.files).map(|_| "AMD's build")
-        };
-        let hip = layout::hip_version(&self.files).map(|version| format!("HIP {version}"));
-        let debian = super::activate::debian_llvms(&self.files).map(|llvm| llvm.join("lib/clang"));
-        let folders = CLANG_FOLDERS
-            .iter()
-            .map(|folder| Utf8Path::new(folder).to_path_buf())
-            .chain(debian);
-        let clang = folders
-            .filter_map(|folder| children(&self.files.join(folder)).pop())
-            .next();
-        let clang = clang.map(|folder| format!("clang {}", name(&folder)));
-        let commits = self
-            .pinned_commits()
-            .into_iter()
-            .map(|commit| format!("commit {}", short(&commit)));
-        let line = maker
-            .map(String::from)
-            .into_iter()
-            .chain(hip)
-            .chain(clang)
-            .chain(commits)
-            .join(", ");
-        (!line.is_empty()).then_some(line)
+pub fn describe(files: &Utf8Path) -> Option<String> {
+    let mut parts = Vec::new();
+    parts.extend(maker(files).map(|maker| format!("{maker}'s build")));
+    parts.extend(layout::hip_version(files).map(|version| format!("HIP {version}")));
+    parts.extend(clang_version(files).map(|version| format!("clang {version}")));
+    for commit in pinned_commits(files) {
+        parts.push(format!("commit {}", short(&commit)));
     }
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn maker(files: &Utf8Path) -> Option<&'static str> {
+    if layout::is_debian(files) {
+        Some("Debian")
+    } else if files.join(MANIFEST).exists() {
+        Some("TheRock")
+    } else {
+        Receipt::of(files).map(|_| "AMD")
+    }
+}
+
+/// clang keeps its own headers in a folder that is named by its version.
+fn clang_version(files: &Utf8Path) -> Option<String> {
+    let amds = ["llvm", "lib/llvm"].map(Utf8PathBuf::from);
+    let mut llvms = amds.into_iter().chain(layout::debian_llvms(files));
+    let folder = llvms.find_map(|llvm| children(&files.join(llvm).join("lib/clang")).pop())?;
+    Some(name(&folder).to_string())
 }

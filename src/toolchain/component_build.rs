@@ -17,7 +17,7 @@ use crate::vcs::{Place, Repo, check_out};
 use crate::workdir::{Shelf, WorkFolder, remove, rename};
 use crate::workspace::Workspace;
 
-/// Headers need no build.
+/// Writes HIP's headers at some revisions into a prefix. They need no build.
 pub fn export_headers(revisions: &[Revision], prefix: &Utf8Path, work: &WorkFolder) -> Result<()> {
     for revision in revisions {
         Repo::open(&revision.repository)?
@@ -50,7 +50,7 @@ impl ComponentBuild<'_, '_> {
             .map(|revision| &revision.repository)
             .collect_vec();
         let purpose = digest(&(self.script, &self.install.fingerprint, repositories));
-        let is_reusable = std::fs::read_to_string(&state).is_ok_and(|own| own == purpose);
+        let is_reusable = std::fs::read_to_string(&state).is_ok_and(|stated| stated == purpose);
         remove(&state)?;
         let is_built = may_be_incremental && is_reusable && self.builds_in_old_tree()?;
         if !is_built {
@@ -61,7 +61,7 @@ impl ComponentBuild<'_, '_> {
         write(&state, purpose)
     }
 
-    /// What an older commit left may be why a build fails, so a failure here decides nothing.
+    /// Whether it builds over what the last build left. That may be why a build fails, so a failure here decides nothing.
     fn builds_in_old_tree(&self) -> Result<bool> {
         match self.build() {
             Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
@@ -138,6 +138,8 @@ impl ComponentBuild<'_, '_> {
                 "CCACHE_DIR".into(),
                 Some(work.shelf(Shelf::Ccache).into_string()),
             );
+            // ccache's direct mode would miss a new header that hides an old one.
+            env.insert("CCACHE_NODIRECT".into(), Some("1".into()));
             env.insert("CMAKE_C_COMPILER_LAUNCHER".into(), Some("ccache".into()));
             env.insert("CMAKE_CXX_COMPILER_LAUNCHER".into(), Some("ccache".into()));
         }

@@ -2,16 +2,16 @@
 //! and those folders' files.
 
 use std::collections::HashSet;
-use std::process::Command;
+use std::fs::File;
 
 use camino::Utf8Path;
 use git2::{Commit, Oid};
 
 use super::git::Git;
 use super::repo::Repo;
-use crate::model::{Error, Result, Version};
+use crate::model::{Error, OrUnfit, Result, Version};
 use crate::os::files::create_folder;
-use crate::os::helper;
+
 use crate::workdir::{publish, scratch_folder};
 
 /// A commit and when it landed, in seconds.
@@ -159,12 +159,10 @@ impl Repo {
         for tree in folders.iter().map(|folder| format!("{commit}:{folder}")) {
             if self.objects.revparse_single(&tree).is_ok() {
                 self.git(&["archive", "--output", archive.as_str(), &tree])?;
-                helper::ask(
-                    Command::new("tar")
-                        .arg("-xf")
-                        .arg(&archive)
-                        .current_dir(target),
-                )?;
+                let file = File::open(&archive).or_unfit("read", &archive)?;
+                tar::Archive::new(file)
+                    .unpack(target)
+                    .or_unfit("write in", target)?;
             }
         }
         Ok(())

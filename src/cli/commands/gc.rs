@@ -6,6 +6,7 @@ use crate::model::Result;
 use crate::model::text::count;
 use crate::report::json::Document;
 use crate::suite::bytes;
+use crate::toolchain::releases::Stock;
 use crate::workdir::{Lease, trim};
 
 /// Trim cached builds, fetched releases and old logs to a budget. Results are never removed
@@ -30,7 +31,8 @@ impl Gc {
             &Lease::take(&home.work)?,
             self.builds.unwrap_or(home.cache_budget()),
         )?;
-        let releases = home.trim_fetched(self.releases.unwrap_or(home.fetch_budget()))?;
+        let stock = Stock::of(&home);
+        let releases = stock.trim(self.releases.unwrap_or(stock.budget()))?;
         let (logs, log_bytes) = app.store()?.trim_logs(self.logs)?;
         let fields = Document::Collected {
             builds: builds.removed,

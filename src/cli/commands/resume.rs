@@ -13,6 +13,7 @@ use crate::report::json::{self, Document};
 use crate::report::text;
 use crate::store::Store;
 use crate::suite::seconds;
+use crate::toolchain::releases::installs_for;
 use crate::why;
 
 /// Continue a bisection that was interrupted or ran out of budget
@@ -64,7 +65,8 @@ pub fn reopen<'a>(app: &App, record: Bisection, events: Events<'a>) -> Result<(H
             .or(record.request.work_dir.as_deref()),
     )?;
     let project = Project::open(&record.request.suite, &home, events)?;
-    let installs = home.installs_for(
+    let installs = installs_for(
+        &home,
         &project,
         &record.request.execution,
         record.request.arch.as_deref(),

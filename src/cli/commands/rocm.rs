@@ -9,7 +9,9 @@ use crate::report::json::{AvailableJson, Document, InstallJson, InstalledJson};
 use crate::report::text::table;
 use crate::rocm::published::Offer;
 use crate::rocm::{Active, GETTING_ONE, Installs};
-use crate::toolchain::fetch::{Maker, Wanted};
+use crate::toolchain::releases::{
+    self, Available, Catalog, Installed, Installer, Maker, Stock, Wanted,
+};
 
 /// List, fetch, remove and use ROCm installs
 #[derive(Subcommand)]
@@ -84,7 +86,7 @@ impl Sources {
 }
 
 /// The nightlies share one line of the text, and the JSON has each.
-fn list_available(app: &App, installs: &Installs, offers: &[(Offer, Option<u64>)]) -> Result<()> {
+fn list_available(app: &App, installs: &Installs, offers: &[Available]) -> Result<()> {
     let is_installed = |offer: &Offer| {
         installs
             .all
@@ -94,8 +96,8 @@ fn list_available(app: &App, installs: &Installs, offers: &[(Offer, Option<u64>)
     let size = |bytes: Option<u64>| bytes.map_or("-".into(), |bytes| HumanBytes(bytes).to_string());
     let (nightlies, releases): (Vec<_>, Vec<_>) = offers
         .iter()
-        .partition(|(offer, _)| offer.version.date().is_some());
-    let row = |(offer, bytes): &&(Offer, Option<u64>)| {
+        .partition(|available| available.offer.version.date().is_some());
+    let row = |Available { offer, bytes }: &&Available| {
         [
             offer.version.to_string(),
             offer.source(),
@@ -107,22 +109,24 @@ fn list_available(app: &App, installs: &Installs, offers: &[(Offer, Option<u64>)
     let mut text = table(0, [header].into_iter().chain(releases.iter().map(row)));
     if let Some((first, last)) = nightlies
         .iter()
-        .filter_map(|(offer, _)| offer.version.date())
+        .filter_map(|nightly| nightly.offer.version.date())
         .minmax()
         .into_option()
     {
-        let latest = size(nightlies.iter().rev().find_map(|(_, bytes)| *bytes));
+        let latest = size(nightlies.iter().rev().find_map(|nightly| nightly.bytes));
         text += &format!(
             "nightlies: {}, from {first} to {last}; the latest is {latest}\n",
             nightlies.len()
         );
     }
-    let available = offers.iter().map(|(offer, bytes)| AvailableJson {
-        version: &offer.version,
-        source: offer.source(),
-        bytes: *bytes,
-        installed: is_installed(offer),
-    });
+    let available = offers
+        .iter()
+        .map(|Available { offer, bytes }| AvailableJson {
+            version: &offer.version,
+            source: offer.source(),
+            bytes: *bytes,
+            installed: is_installed(offer),
+        });
     app.print(
         || Document::Available {
             available: available.collect(),
@@ -195,24 +199,30 @@ impl Rocm {
             Self::List { sources, .. } => list_available(
                 app,
                 &installs,
-                &home.available(&sources.wanted(&[]), &events)?,
+                &Catalog::new(&home, &events).available(&sources.wanted(&[]))?,
             ),
             Self::Install {
                 versions,
                 with,
                 sources,
             } => {
-                let done = home.install(&versions, &installs, &sources.wanted(&with), &events)?;
-                let entries = done
+                let mut installer =
+                    Installer::new(&home, &installs, sources.wanted(&with), &events);
+                let done: Vec<Installed> = versions
                     .iter()
-                    .map(|(version, location)| InstalledJson { version, location });
+                    .map(|version| installer.install(version))
+                    .try_collect()?;
+                let entries = done.iter().map(|done| InstalledJson {
+                    version: &done.version,
+                    location: &done.address,
+                });
                 app.print(
                     || Document::Installed {
                         installs: entries.collect(),
                     },
                     || {
                         done.iter()
-                            .map(|(version, place)| format!("ROCm {version} is in {place}\n"))
+                            .map(|done| format!("ROCm {} is in {}\n", done.version, done.address))
                             .collect()
                     },
                 )
@@ -224,7 +234,7 @@ impl Rocm {
                     .collect::<Result<Vec<_>>>()?;
                 chosen
                     .iter()
-                    .try_for_each(|install| home.uninstall(install))?;
+                    .try_for_each(|install| Stock::of(&home).uninstall(install))?;
                 let names: Vec<&str> = chosen.iter().map(|install| install.name.as_str()).collect();
                 app.print(
                     || Document::Removed {
@@ -242,7 +252,14 @@ impl Rocm {
                 name,
                 arch,
                 command,
-            } => home.exec(installs.one(&name)?, &installs, arch, &command, &events),
+            } => releases::exec(
+                &home,
+                installs.one(&name)?,
+                &installs,
+                arch.as_deref(),
+                &command,
+                &events,
+            ),
         }
     }
 }

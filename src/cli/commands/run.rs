@@ -12,6 +12,7 @@ use crate::project::Home;
 use crate::report::json::Document;
 use crate::report::{ci, text};
 use crate::store::{Filter, Store};
+use crate::toolchain::releases::installs_for;
 use crate::workdir::output::{FileForm, OutputFile};
 use crate::workspace::Options;
 
@@ -84,7 +85,8 @@ impl Run {
             ..self.place.options("run", &self.tests)
         };
         let selector = self.configurations.selector();
-        let installs = home.installs_for(
+        let installs = installs_for(
+            &home,
             &project,
             &options.execution,
             selector.archs.first().map(String::as_str),

@@ -14,6 +14,7 @@ use crate::os::files::{current_folder, resolved};
 use crate::project::{Project, nearest};
 use crate::secrets;
 use crate::suite::{seconds, valid_pattern};
+use crate::toolchain::releases::installs_for;
 
 /// Bisect across ROCm installs, commits or the suite's own axes, unattended
 ///
@@ -289,7 +290,8 @@ impl Start {
             work_dir: Some(home.work.top().into()),
             ..self.request(source)?
         };
-        let installs = home.installs_for(
+        let installs = installs_for(
+            &home,
             &project,
             &request.execution,
             request.arch.as_deref(),

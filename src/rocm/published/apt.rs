@@ -1,7 +1,6 @@
 //! AMD's apt repositories, read without apt and without root. The signed `InRelease` vouches for the
-//! index of packages, and that for each package.
+//! index of packages, and the index for each package.
 
-use super::http::MOST_INDEX_BYTES;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io::Read;
@@ -11,8 +10,9 @@ use base64::Engine;
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
-use super::http::{Http, sha256, shown};
-use super::{Offer, Origin, Source, unpack};
+use super::http::{Http, MOST_INDEX_BYTES, sha256, shown};
+use super::offer::{Offer, Origin, Source};
+use super::unpack;
 use crate::model::text::pattern;
 use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::{children, files_below, name, write};
@@ -77,7 +77,7 @@ pub struct Package {
     file: String,
     sha256: String,
     pub bytes: u64,
-    /// Each has its alternatives.
+    /// Each dependency is a list of packages, of which one will do.
     depends: Vec<Vec<String>>,
 }
 
@@ -117,16 +117,16 @@ pub(super) fn parse_index(text: &str) -> BTreeMap<String, Package> {
 
 /// A key in the binary form that gpgv reads.
 fn without_armour(key: Vec<u8>) -> Vec<u8> {
+    if !key.starts_with(b"-----BEGIN PGP") {
+        return key;
+    }
     let text = String::from_utf8_lossy(&key);
     let body = text
         .lines()
         .skip_while(|line| !line.trim().is_empty())
         .take_while(|line| !line.starts_with(['=', '-']));
     let decoded = base64::engine::general_purpose::STANDARD.decode(body.map(str::trim).join(""));
-    decoded
-        .ok()
-        .filter(|_| text.starts_with("-----BEGIN PGP"))
-        .unwrap_or(key)
+    decoded.unwrap_or(key)
 }
 
 /// The text of an `InRelease`, if the pinned key signed it.
@@ -163,6 +163,25 @@ fn verified(signed: &[u8], key: Vec<u8>, fingerprint: &str, http: &Http) -> Resu
     fs::read_to_string(&output).or_unfit("read", &output)
 }
 
+struct InRelease {
+    suite: &'static str,
+    signed: Vec<u8>,
+}
+
+/// The `InRelease` of the first suite that a repository has. If it has none, the error is that of the first.
+fn in_release_of(url: &str, http: &Http) -> Result<InRelease> {
+    let get = |suite| {
+        let signed = http.get(&format!("{url}/dists/{suite}/InRelease"))?;
+        Ok(InRelease { suite, signed })
+    };
+    get(SUITES[0]).or_else(|error: Error| {
+        SUITES[1..]
+            .iter()
+            .find_map(|suite| get(suite).ok())
+            .ok_or(error)
+    })
+}
+
 fn index_of(offer: &Offer, http: &Http) -> Result<BTreeMap<String, Package>> {
     let Origin::Apt {
         url,
@@ -173,16 +192,9 @@ fn index_of(offer: &Offer, http: &Http) -> Result<BTreeMap<String, Package>> {
         return Ok(BTreeMap::new());
     };
     let key = http.get(key_url)?;
-    let in_suite = |suite: &str| {
-        http.get(&format!("{url}/dists/{suite}/InRelease"))
-            .map(|signed| (suite.to_string(), signed))
-    };
-    let (suite, signed) = SUITES[1..]
-        .iter()
-        .fold(in_suite(SUITES[0]), |found, suite| {
-            found.or_else(|first_error| in_suite(suite).map_err(|_| first_error))
-        })?;
-    let release = verified(&signed, key, fingerprint, http)?;
+    let in_release = in_release_of(url, http)?;
+    let suite = in_release.suite;
+    let release = verified(&in_release.signed, key, fingerprint, http)?;
     let hash_of = |file: &str| {
         let listed = release
             .lines()
@@ -240,7 +252,7 @@ pub fn packages(offer: &Offer, libraries: &[String], http: &Http) -> Result<Vec<
             .into_iter()
             .chain(libraries.iter().map(|name| format!("{name}-dev"))),
     );
-    let own: BTreeSet<String> = index.keys().cloned().collect();
+    let in_repository: BTreeSet<String> = index.keys().cloned().collect();
     let mut chosen = Vec::new();
     while let Some(name) = waiting.pop() {
         let Some(package) = index.remove(&name) else {
@@ -250,7 +262,7 @@ pub fn packages(offer: &Offer, libraries: &[String], http: &Http) -> Result<Vec<
             package
                 .depends
                 .iter()
-                .filter_map(|choice| choice.iter().find(|one| own.contains(*one)))
+                .filter_map(|choice| choice.iter().find(|one| in_repository.contains(*one)))
                 .cloned(),
         );
         chosen.push(package);
@@ -271,10 +283,12 @@ pub fn install(offer: &Offer, libraries: &[String], http: &Http, prefix: &Utf8Pa
         })?;
     }
     let is_prefix = |path: &Utf8PathBuf| name(path).starts_with("rocm-") && !path.is_symlink();
-    let unpacked = children(&root.join("opt"))
-        .into_iter()
-        .find(is_prefix)
-        .filter(|_| !root.join("opt").is_symlink());
+    let opt = root.join("opt");
+    let unpacked = if opt.is_symlink() {
+        None
+    } else {
+        children(&opt).into_iter().find(is_prefix)
+    };
     let unpacked = unpacked.ok_or_else(|| {
         Error::unfit(format!(
             "the packages of {} put nothing in /opt",

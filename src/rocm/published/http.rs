@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// A listing or an index is held in memory.
 pub(super) const MOST_INDEX_BYTES: u64 = 64 << 20;
 
-/// Told a file's name, how many of its bytes are here, and how many it has.
+/// It is given a file's name, how many of its bytes are here, and how many it has.
 pub type Progress<'a> = &'a dyn Fn(&str, u64, Option<u64>);
 
 pub struct Http<'a> {
@@ -164,7 +164,7 @@ impl<'a> Http<'a> {
     ) -> Result<()> {
         create_folder(&self.folder)?;
         let file = self.folder.join(digest(&url));
-        let size = || file.metadata().map_or(0, |own| own.len());
+        let size = || file.metadata().map_or(0, |metadata| metadata.len());
         let mut size_before = size();
         persist(
             url,
@@ -181,7 +181,8 @@ impl<'a> Http<'a> {
             }
             _ => take(&file),
         };
-        // An error of the input is the file's. Any other, such as a full disk, leaves it for the next try.
+        // An error of the input means that the file is damaged. After any other, such as a full disk, the file
+        // is kept for the next try.
         checked.or_else(|error| match error.kind {
             ErrorKind::Input => remove(&file).and(Err(Error::unfit(format!(
                 "{} is refused: {error}",
@@ -199,7 +200,7 @@ impl<'a> Http<'a> {
     /// Appends what a file still lacks, unless the server's has changed since it was begun.
     fn go_on(&self, url: &str, file: &Utf8Path) -> std::result::Result<(), Trouble> {
         let validator_file = file.with_extension("validator");
-        let mut here = file.metadata().map_or(0, |own| own.len());
+        let mut here = file.metadata().map_or(0, |metadata| metadata.len());
         let mut request = self.agent.get(url);
         if here > 0 {
             request = request.header("Range", format!("bytes={here}-"));

@@ -1,18 +1,21 @@
 //! What the sources offer, kept for a day so that most commands ask no server.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use camino::Utf8Path;
 use itertools::Itertools;
 
-use super::{Http, Offer, Source};
+use super::download::measure;
+use super::http::Http;
+use super::offer::{Offer, Source};
 use crate::model::{Error, ErrorKind, Result, digest};
 use crate::os::files::{read_json, write_json};
 
 const SHELF_LIFE: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Listing {
-    /// Oldest first. A release that has a tarball for each family of GPUs is here once for each.
+    /// They are sorted by version. A release that has a tarball for each family of GPUs is here once for each.
     pub offers: Vec<Offer>,
     /// Why some sources could not be asked. What they offered before, if that is known, still counts.
     pub troubles: Vec<Error>,
@@ -28,13 +31,12 @@ impl Listing {
             let file = folder.join(digest(&source.address()));
             let age = file
                 .metadata()
-                .and_then(|own| own.modified())
+                .and_then(|metadata| metadata.modified())
                 .ok()
                 .and_then(|time| time.elapsed().ok());
             let kept: Option<Vec<Offer>> = read_json(&file);
-            if let Some(offers) = kept
-                .as_ref()
-                .filter(|_| age.is_some_and(|age| age < SHELF_LIFE))
+            if age.is_some_and(|age| age < SHELF_LIFE)
+                && let Some(offers) = &kept
             {
                 listing.offers.extend(offers.clone());
                 continue;
@@ -60,7 +62,7 @@ impl Listing {
         let releases = self.offers.iter().chunk_by(|offer| &offer.version);
         let best = releases
             .into_iter()
-            .filter_map(|(_, offers)| offers.min_by_key(|offer| u8::MAX - offer.fit_for(arch)));
+            .filter_map(|(_, offers)| offers.min_by_key(|offer| Reverse(offer.fit_for(arch))));
         best.cloned().collect()
     }
 
@@ -70,7 +72,7 @@ impl Listing {
         if let Some(bytes) = read_json(&file) {
             return Ok(bytes);
         }
-        let bytes = offer.measure(http)?;
+        let bytes = measure(offer, http)?;
         write_json(&file, &bytes)?;
         Ok(bytes)
     }

@@ -1,61 +1,28 @@
-//! The releases that can be brought here. Each [`Source`] lists its own, and fills a folder with one.
+//! The releases that can be brought here. Each [`Source`] lists its offers, and [`download`] fills a folder with one.
 
 mod apt;
+mod download;
 mod http;
 mod listing;
+mod offer;
 mod tarballs;
 mod unpack;
 
-use camino::Utf8Path;
+pub use download::download;
 pub use http::Http;
 pub use listing::Listing;
-use serde::{Deserialize, Serialize};
+pub use offer::{Offer, Origin, Receipt, Source};
 
-use crate::model::{Result, Version};
-use crate::os::files::{read_json, write_json};
 use crate::suite::Mirrors;
-
-/// Says, in an install that was downloaded, exactly what it is.
-const RECEIPT: &str = ".gpubisect-receipt.json";
-
-/// One release, as one source offers it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Offer {
-    pub version: Version,
-    pub origin: Origin,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Origin {
-    /// A suite of the user's own Debian mirror.
-    Debian { suite: String },
-    /// The address of one release's repository, with that of the key and the key's fingerprint.
-    Apt {
-        url: String,
-        key_url: String,
-        fingerprint: String,
-    },
-    /// A tarball for one family of GPUs.
-    Tarball { url: String, family: String },
-}
-
-/// Where releases are published.
-pub trait Source {
-    /// Names its listing in the cache and in messages.
-    fn address(&self) -> String;
-
-    fn offers(&self, http: &Http) -> Result<Vec<Offer>>;
-}
 
 /// AMD's own sources, or the mirrors that replace them.
 pub fn amd_sources(mirrors: &Mirrors) -> Vec<Box<dyn Source>> {
-    let own: Mirrors = serde_saphyr::from_str(include_str!("addresses.yaml")).unwrap_or_default();
+    let amds: Mirrors = serde_saphyr::from_str(include_str!("addresses.yaml")).unwrap_or_default();
     let Mirrors {
         apt,
         apt_key,
         tarballs,
-    } = mirrors.clone().over(own);
+    } = mirrors.clone().over(amds);
     let mut sources: Vec<Box<dyn Source>> = Vec::new();
     if let (Some(url), Some(fingerprint)) = (apt, apt_key) {
         sources.push(Box::new(apt::Repositories {
@@ -67,76 +34,6 @@ pub fn amd_sources(mirrors: &Mirrors) -> Vec<Box<dyn Source>> {
         sources.push(Box::new(tarballs::Folder(url.trim_end_matches('/').into())));
     }
     sources
-}
-
-/// What was downloaded into an install.
-#[derive(Serialize, Deserialize)]
-pub struct Receipt {
-    pub offer: Offer,
-    /// The libraries that were asked for besides HIP.
-    pub libraries: Vec<String>,
-}
-
-impl Receipt {
-    pub fn of(prefix: &Utf8Path) -> Option<Self> {
-        read_json(&prefix.join(RECEIPT))
-    }
-
-    /// A tarball has all the libraries that there are.
-    pub fn has(&self, libraries: &[String]) -> bool {
-        matches!(self.offer.origin, Origin::Tarball { .. })
-            || libraries.iter().all(|name| self.libraries.contains(name))
-    }
-}
-
-impl Offer {
-    /// Who built it and how it is published, for people.
-    pub fn source(&self) -> String {
-        match &self.origin {
-            Origin::Debian { suite } => format!("Debian {suite}"),
-            Origin::Apt { .. } => "AMD's packages".into(),
-            Origin::Tarball { family, .. } => format!("TheRock's tarball for {family}"),
-        }
-    }
-
-    /// How well it serves an arch, from 0 for not at all.
-    pub fn fit_for(&self, arch: &str) -> u8 {
-        match &self.origin {
-            Origin::Tarball { family, .. } => tarballs::fit(family, arch),
-            _ => u8::MAX,
-        }
-    }
-
-    /// Asks how large the download is. Debian's is not known beforehand.
-    pub fn measure(&self, http: &Http) -> Result<Option<u64>> {
-        match &self.origin {
-            Origin::Debian { .. } => Ok(None),
-            Origin::Apt { .. } => Ok(Some(
-                apt::packages(self, &[], http)?
-                    .iter()
-                    .map(|package| package.bytes)
-                    .sum(),
-            )),
-            Origin::Tarball { url, .. } => http.length(url),
-        }
-    }
-
-    /// Makes `prefix`, which must not be there yet, out of one of AMD's releases.
-    pub fn download(&self, libraries: &[String], http: &Http, prefix: &Utf8Path) -> Result<()> {
-        match &self.origin {
-            Origin::Tarball { url, .. } => {
-                http.with_file(url, None, |file| unpack::tarball(file, prefix))?
-            }
-            _ => apt::install(self, libraries, http, prefix)?,
-        }
-        write_json(
-            &prefix.join(RECEIPT),
-            &Receipt {
-                offer: self.clone(),
-                libraries: libraries.to_vec(),
-            },
-        )
-    }
 }
 
 #[cfg(test)]

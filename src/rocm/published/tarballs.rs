@@ -3,9 +3,9 @@
 use serde::Deserialize;
 
 use super::http::{Http, shown};
-use super::{Offer, Origin, Source};
+use super::offer::{Offer, Origin, Source};
 use crate::model::text::pattern;
-use crate::model::{Error, Result, base_arch};
+use crate::model::{Error, Result};
 
 const BEFORE_LIST: &str = "const files = ";
 
@@ -55,16 +55,5 @@ impl Folder {
             })
         };
         Some(files.iter().filter_map(offer).collect())
-    }
-}
-
-/// How well a family's libraries serve an arch. Every family has the same compiler and runtime.
-pub fn fit(family: &str, arch: &str) -> u8 {
-    let stem = family.split('-').next().unwrap_or(family);
-    let arch = base_arch(arch);
-    match stem.strip_suffix('X') {
-        _ if stem == arch => 3,
-        Some(start) if arch.len() == stem.len() && arch.starts_with(start) => 2,
-        _ => u8::from(stem == "multiarch"),
     }
 }

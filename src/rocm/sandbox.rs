@@ -1,0 +1,202 @@
+//! A sandbox runs a command inside a root or an image, by means of words that go in front of it.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+
+use camino::{Utf8Path, Utf8PathBuf};
+use rustix::process::{getgid, getgroups, getuid};
+
+use super::environment::{Environment, SEARCH_PATHS};
+use crate::model::EnvChanges;
+use crate::os::files::{children, name};
+use crate::os::helper;
+use crate::suite::ContainerEngine;
+
+/// These folders come from the root or the image. Every other folder is the host's.
+pub(super) const SYSTEM: [&str; 9] = [
+    "usr", "etc", "opt", "bin", "sbin", "lib", "lib32", "lib64", "libx32",
+];
+
+/// The worker sets these after a command was wrapped, and they must reach it inside a container.
+const LATE_VARIABLES: [&str; 5] = [
+    "HIP_VISIBLE_DEVICES",
+    "ROCR_VISIBLE_DEVICES",
+    "CUDA_VISIBLE_DEVICES",
+    "LD_DEBUG",
+    "LD_DEBUG_OUTPUT",
+];
+
+/// Variables whose names begin so are the user's settings for ROCm. A container must get them, as a root does.
+const INHERITED: [&str; 10] = [
+    "HSA_", "HIP_", "HIPCC_", "ROCR_", "AMD_", "GPU_", "OMP_", "ROCBLAS_", "MIOPEN_", "NCCL_",
+];
+/// AMD's images have ROCm in `/opt/rocm`, and not all of them say so.
+const FIND_ROCM: &str = r#"if [ -d /opt/rocm ]; then export ROCM_PATH="${ROCM_PATH:-/opt/rocm}" PATH="$PATH:/opt/rocm/bin"; fi"#;
+/// SIGKILL ends an engine's client and not its container. So the container's input is a pipe that stays
+/// open while the client lives, and the container ends itself when that closes.
+const HOLD_INPUT: &str = r#"exec "$@" < <(exec sleep infinity 2>/dev/null)"#;
+const END_WITH_INPUT: &str =
+    "exec 3<&0 </dev/null; (cat <&3; kill -KILL -1) >/dev/null 2>&1 & exec 3<&-";
+
+#[derive(Clone, Debug)]
+pub enum Sandbox {
+    None,
+    /// It holds bubblewrap's command line, as far as that is the same for every command.
+    Root(Vec<String>),
+    Image(ContainerEngine, String),
+}
+
+impl Sandbox {
+    pub fn system_folders() -> Vec<Utf8PathBuf> {
+        SYSTEM
+            .iter()
+            .map(|folder| Utf8Path::new("/").join(folder))
+            .collect()
+    }
+
+    /// The sandbox of a root, inside which `PATH` is `path`.
+    pub fn root(bwrap: &Utf8Path, root: &Utf8Path, path: &str) -> Self {
+        let mut words = vec![bwrap.to_string()];
+        // The root's /opt is mounted entry by entry, so that further mounts can be made in it.
+        for folder in SYSTEM {
+            let source = root.join(folder);
+            if source.is_symlink() || (source.is_dir() && folder != "opt") {
+                words.extend(mount("--ro-bind", &source, "/"));
+            }
+        }
+        for source in children(Utf8Path::new("/")) {
+            if !SYSTEM.contains(&name(&source)) && (source.is_symlink() || source.is_dir()) {
+                words.extend(mount("--dev-bind-try", &source, "/"));
+            }
+        }
+        for source in children(&root.join("opt")) {
+            words.extend(mount("--ro-bind", &source, "/opt/"));
+        }
+        for file in [
+            "/etc/passwd",
+            "/etc/group",
+            "/etc/hosts",
+            "/etc/resolv.conf",
+        ] {
+            if root.join(&file[1..]).is_file() {
+                add(&mut words, &["--ro-bind-try", file, file]);
+            }
+        }
+        add(&mut words, &["--setenv", "PATH", path]);
+        Self::Root(words)
+    }
+
+    /// What a tag points to at present, where the engine can say.
+    pub fn image_id(&self) -> Option<String> {
+        let Self::Image(engine @ (ContainerEngine::Docker | ContainerEngine::Podman), image) = self
+        else {
+            return None;
+        };
+        helper::ask(
+            Command::new(engine.word()).args(["image", "inspect", "--format", "{{.Id}}", image]),
+        )
+        .ok()
+    }
+
+    /// The words that run a command in `cwd` in this sandbox, with `folders` in reach and
+    /// the variables that `env` sets passed in.
+    pub fn wrapper(&self, cwd: &Utf8Path, folders: &[&Utf8Path], env: &EnvChanges) -> Vec<String> {
+        match self {
+            Self::None => Vec::new(),
+            Self::Root(fixed) => {
+                let mut words = fixed.clone();
+                // Of the host's folders that a user may write in, only /opt is hidden by the root's.
+                for folder in folders.iter().filter(|folder| folder.starts_with("/opt")) {
+                    add(&mut words, &["--bind", folder.as_str(), folder.as_str()]);
+                }
+                add(&mut words, &["--chdir", cwd.as_str(), "--"]);
+                words
+            }
+            Self::Image(
+                engine @ (ContainerEngine::Apptainer | ContainerEngine::Singularity),
+                image,
+            ) => {
+                // `--rocm` is not given, since it would lay the host's ROCm over the image's.
+                let mut words = Vec::new();
+                add(
+                    &mut words,
+                    &[engine.word(), "--silent", "exec", "--pwd", cwd.as_str()],
+                );
+                for folder in folders {
+                    add(&mut words, &["--bind", folder.as_str()]);
+                }
+                let script = format!(r#"{FIND_ROCM}; exec "$@""#);
+                add(&mut words, &[image, "/bin/sh", "-c", &script, "sh"]);
+                words
+            }
+            Self::Image(engine, image) => {
+                let mut words = Vec::new();
+                add(&mut words, &["bash", "-c", HOLD_INPUT, "container"]);
+                add(
+                    &mut words,
+                    &[engine.word(), "run", "--rm", "--init", "--interactive"],
+                );
+                add(&mut words, &["--workdir", cwd.as_str()]);
+                words.extend(access_to_gpus(*engine));
+                for folder in folders {
+                    add(&mut words, &["--volume", &format!("{folder}:{folder}")]);
+                }
+                for name in passed_variables(env) {
+                    add(&mut words, &["--env", &name]);
+                }
+                let script = format!(r#"{FIND_ROCM}; {END_WITH_INPUT}; exec "$@""#);
+                add(&mut words, &[image, "/bin/sh", "-c", &script, "sh"]);
+                words
+            }
+        }
+    }
+}
+
+fn add(words: &mut Vec<String>, more: &[&str]) {
+    words.extend(more.iter().map(|word| word.to_string()));
+}
+
+/// The words that have bubblewrap show `source` under its own name in a folder. A link stays a link.
+fn mount(option: &str, source: &Utf8Path, folder: &str) -> [String; 3] {
+    let inside = format!("{folder}{}", name(source));
+    match source.read_link_utf8() {
+        Ok(target) => ["--symlink".into(), target.into_string(), inside],
+        Err(_) => [option.into(), source.to_string(), inside],
+    }
+}
+
+/// The options that give a container this user's identity, the GPUs' devices, and the groups that may use them.
+fn access_to_gpus(engine: ContainerEngine) -> Vec<String> {
+    let user = format!("{}:{}", getuid().as_raw(), getgid().as_raw());
+    let mut words = vec!["--user".into(), user];
+    for device in ["/dev/kfd", "/dev/dri"] {
+        if Utf8Path::new(device).exists() {
+            add(&mut words, &["--device", device]);
+        }
+    }
+    if engine == ContainerEngine::Podman && !getuid().is_root() {
+        add(
+            &mut words,
+            &["--userns=keep-id", "--group-add", "keep-groups"],
+        );
+    } else {
+        for group in getgroups().unwrap_or_default() {
+            add(&mut words, &["--group-add", &group.as_raw().to_string()]);
+        }
+    }
+    words
+}
+
+/// The names of the variables that are passed into a container.
+fn passed_variables(env: &EnvChanges) -> BTreeSet<String> {
+    let mut names: BTreeSet<String> = Environment::current().0.into_keys().collect();
+    names.retain(|name| INHERITED.iter().any(|start| name.starts_with(start)));
+    let set = env.iter().filter(|(_, value)| value.is_some());
+    names.extend(set.map(|(name, _)| name.clone()));
+    names.extend(LATE_VARIABLES.map(String::from));
+    // The host's lists of folders mean nothing in the image.
+    for list in SEARCH_PATHS.split_whitespace() {
+        names.remove(list);
+    }
+    names
+}
