@@ -1,5 +1,6 @@
 //! Other tools' output: their lists of tests, their consoles and their result files.
 
+pub mod c_source;
 mod catch2;
 mod console;
 mod ctest;

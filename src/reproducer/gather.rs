@@ -2,11 +2,13 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 
+use super::check::{BothTools, Check};
 use super::inline::Inliner;
-use super::judge::{Check, Tools};
+use super::options;
+use super::program::{Input, OtherUnit, Reproducer};
 use super::symptom::Symptom;
-use super::{Reproducer, options};
 use crate::evaluate::{Invocation, Link, Unit};
 use crate::model::{Error, Result, without_parameters};
 use crate::os::files::{files_below, name};
@@ -15,20 +17,26 @@ use crate::why::{GuiltyBuild, Origin};
 /// A larger input is left out, since a reproducer is meant to be sent.
 const MOST_INPUT_BYTES: u64 = 1 << 20;
 
+#[derive(Serialize, Deserialize)]
+pub struct StandAlone {
+    pub reproducer: Reproducer,
+    pub symptom: Symptom,
+}
+
 /// The first form of the reproducer that shows the finding's failure, with the symptom that it shows.
 pub fn stand_alone(
-    build: GuiltyBuild,
+    build: &GuiltyBuild,
     origin: &Origin,
-    tools: &[Tools; 2],
-) -> Result<(Reproducer, Symptom)> {
+    tools: &BothTools,
+) -> Result<StandAlone> {
     let mut last_logs = [String::new(), String::new()];
-    for reproducer in forms(&build, origin)? {
-        let good = Check::clean(&tools[0], &[]).observe(&reproducer, |_| true)?;
-        let mut showing = Check::showing(&tools[1], &[]);
+    for reproducer in forms(build, origin)? {
+        let good = Check::clean(&tools.good, &[]).observe(&reproducer, |_| true)?;
+        let mut showing = Check::showing(&tools.bad, &[]);
         showing.is_flaky = origin.is_flaky();
         let bad = showing.observe(&reproducer, |seen| seen.ending != good.ending)?;
         if let Some(symptom) = Symptom::between(&good, &bad, &origin.finding) {
-            return Ok((reproducer, symptom));
+            return Ok(StandAlone { reproducer, symptom });
         }
         last_logs = [good.log, bad.log];
     }
@@ -62,7 +70,7 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
     let inline = |units: &[&Unit]| {
         let mut inliner = Inliner::default();
         for unit in units {
-            let folders = options::own_folders(unit, rocm);
+            let folders = options::users_folders(unit, rocm);
             for file in options::forced_headers(unit)
                 .into_iter()
                 .chain([build.checkout.join(&unit.name)])
@@ -72,7 +80,7 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
         }
         Result::Ok(inliner)
     };
-    let own_name = |file: &Utf8PathBuf| {
+    let name_in_checkout = |file: &Utf8PathBuf| {
         file.strip_prefix(&build.checkout)
             .map_or(name(file), Utf8Path::as_str)
             .to_string()
@@ -84,7 +92,7 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
         .as_ref()
         .and_then(|metric| metric.kernel.as_deref());
     let mut separate = Reproducer {
-        sources: alone.files.iter().map(own_name).collect(),
+        sources: alone.files.iter().map(name_in_checkout).collect(),
         text: alone.text,
         others: Vec::new(),
         options: options::portable(guilty, build.under_good.unit(&guilty.name)),
@@ -98,46 +106,45 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
     };
 
     let files = files_below(&build.checkout);
-    let own_libraries = files
+    let built_libraries = files
         .iter()
         .filter_map(|file| options::library_name(file.as_str()))
         .map(String::from)
         .collect_vec();
-    separate.libraries = options::libraries(link, &own_libraries);
+    separate.libraries = options::libraries(link, &built_libraries);
     take_arguments(&mut separate, invocation);
-    let mut others = units_of(link, build, &own_libraries);
+    let mut others = units_of(link, build, &built_libraries);
     others.retain(|unit| unit.name != guilty.name);
     if others.is_empty() {
         return Ok(vec![separate]);
     }
     let whole = inline(&[&[guilty], &others[..]].concat())?;
-    separate.sources = whole.files.iter().map(own_name).collect();
+    separate.sources = whole.files.iter().map(name_in_checkout).collect();
     let joined = Reproducer {
         text: whole.text,
         ..separate.clone()
     };
     for (at, unit) in others.iter().enumerate() {
         let stem = Utf8Path::new(&unit.name).file_stem().unwrap_or("unit");
-        separate
-            .others
-            .push((format!("unit{}_{stem}.hip", at + 1), inline(&[unit])?.text));
+separate.others.push(OtherUnit { file: format!("unit{}_{stem}.hip", at + 1), text: inline(&[unit])?.text });
     }
     Ok(vec![joined, separate])
 }
 
-/// The units in a program. If it links one of the project's libraries, those that no program names count too.
-fn units_of<'b>(link: &Link, build: &'b GuiltyBuild, own_libraries: &[String]) -> Vec<&'b Unit> {
+/// The units in a program. A unit that no program's link names is taken to be in one of the project's
+/// libraries, and so counts if this program links any of those.
+fn units_of<'b>(link: &Link, build: &'b GuiltyBuild, built_libraries: &[String]) -> Vec<&'b Unit> {
     let mut libraries = link
         .words
         .iter()
         .filter_map(|word| options::library_name(word));
-    let has_own_library = libraries.any(|name| own_libraries.iter().any(|own| own == name));
+    let has_built_library = libraries.any(|name| built_libraries.iter().any(|built| built == name));
     let recorded = &build.under_bad;
     let is_in_library = |unit: &Unit| !recorded.programs().any(|program| program.names(unit));
     let units = recorded
         .units
         .iter()
-        .filter(|unit| link.names(unit) || (has_own_library && is_in_library(unit)));
+        .filter(|unit| link.names(unit) || (has_built_library && is_in_library(unit)));
     units.unique_by(|unit| &unit.name).collect()
 }
 
@@ -148,11 +155,11 @@ fn take_arguments(reproducer: &mut Reproducer, invocation: &Invocation) {
         let file = invocation.folder.join(word);
         if file
             .metadata()
-            .is_ok_and(|own| own.is_file() && own.len() <= MOST_INPUT_BYTES)
+            .is_ok_and(|about| about.is_file() && about.len() <= MOST_INPUT_BYTES)
         {
             let copy = format!("input{}_{}", reproducer.inputs.len() + 1, name(&file));
             arguments.push(copy.clone());
-            reproducer.inputs.push((copy, file));
+            reproducer.inputs.push(Input { file: copy, original: file });
         } else {
             arguments.push(word.clone());
         }

@@ -1,12 +1,10 @@
 //! Puts the user's headers into the text of a unit, and leaves ROCm's and the system's as `#include`s.
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use regex::Regex;
 
-use crate::model::text::pattern;
+use crate::formats::c_source::{self, Directive, Line};
 use crate::model::{Error, Result, digest};
 use crate::os::files::tidy;
 
@@ -14,56 +12,41 @@ use crate::os::files::tidy;
 const DEEPEST: usize = 64;
 const MOST_BYTES: usize = 32 << 20;
 
-static INCLUDE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r#"^\s*#\s*include\s*([<"])([^>"]+)[>"]"#));
-static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*#\s*(\w+)\s*(\w*)"));
-
-/// A directive's word, and the name that follows it.
-fn directive(line: &str) -> Option<(&str, &str)> {
-    let (_, [word, name]) = DIRECTIVE.captures(line)?.extract();
-    Some((word, name))
+/// What makes a header be read only once, with the indices of its lines.
+#[derive(Clone, Copy)]
+enum Guard {
+    Pragma { line: usize },
+    Conditional { first: usize, last: usize },
 }
 
-/// How a line changes the number of open conditionals.
-fn nesting(line: &str) -> isize {
-    match directive(line) {
-        Some(("if" | "ifdef" | "ifndef", _)) => 1,
-        Some(("endif", _)) => -1,
-        _ => 0,
+impl Guard {
+    fn of(lines: &[Line]) -> Option<Self> {
+        let is_once = |line: &Line| line.directive == Some(Directive::PragmaOnce);
+        if let Some(line) = lines.iter().position(is_once) {
+            return Some(Self::Pragma { line });
+        }
+        let directives: Vec<(usize, &Directive)> = lines
+            .iter()
+            .enumerate()
+            .filter_map(|(index, line)| Some((index, line.directive.as_ref()?)))
+            .collect();
+        let [(first, Directive::IfNotDefined(tested)), (_, Directive::Define(defined)), .., (last, _)] = directives[..]
+        else {
+            return None;
+        };
+        let mut depth = 0;
+        let closing = (first..lines.len()).find(|&index| {
+            depth += lines[index].nesting();
+            depth == 0
+        });
+        (tested == defined && closing == Some(last)).then_some(Self::Conditional { first, last })
     }
-}
 
-/// The positions of the lines that make a header be read only once. There are none if it is read each time.
-fn guard_lines(lines: &[&str]) -> Vec<usize> {
-    let directives: Vec<(usize, (&str, &str))> = lines
-        .iter()
-        .enumerate()
-        .filter_map(|(at, line)| Some((at, directive(line)?)))
-        .collect();
-    if let Some((at, _)) = directives
-        .iter()
-        .find(|(_, found)| *found == ("pragma", "once"))
-    {
-        return vec![*at];
-    }
-    let [
-        (first, ("ifndef", tested)),
-        (_, ("define", defined)),
-        ..,
-        (last, _),
-    ] = directives[..]
-    else {
-        return Vec::new();
-    };
-    let mut depth = 0;
-    let closing = (first..lines.len()).find(|&at| {
-        depth += nesting(lines[at]);
-        depth == 0
-    });
-    if tested == defined && closing == Some(last) {
-        vec![first, last]
-    } else {
-        Vec::new()
+    fn has_line(self, index: usize) -> bool {
+        match self {
+            Self::Pragma { line } => index == line,
+            Self::Conditional { first, last } => index == first || index == last,
+        }
     }
 }
 
@@ -97,48 +80,50 @@ impl Inliner {
         }
         let bytes = std::fs::read(&file).map_err(|error| Error::unreadable(&file, error))?;
         let text = String::from_utf8_lossy(&bytes);
-        let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
-        let guard = guard_lines(&lines);
-        // Inside a conditional the compiler may skip this copy, so it keeps its guard and may come again.
-        let is_unguarded =
-            self.conditionals == 0 && !guard.is_empty() && !self.files.contains(&file);
-        if is_unguarded {
+        let lines = c_source::lines(text.trim_start_matches('\u{feff}'));
+        let guard = Guard::of(&lines);
+        // The compiler may skip a copy that is inside a conditional. Any other copy is sure to be read, so
+        // it needs no guard, and the header is not copied again.
+        let is_only_copy = self.conditionals == 0 && guard.is_some() && !self.files.contains(&file);
+        if is_only_copy {
             self.certain.insert(file.clone());
         }
-        // `#pragma once` means nothing in the middle of a file.
-        let own_guard =
-            (guard.len() == 1 && !is_unguarded).then(|| format!("ONCE_{}", digest(&text)));
+        // `#pragma once` means nothing in the middle of a file, so a conditional takes its place.
+        let needs_new_guard = !is_only_copy && matches!(guard, Some(Guard::Pragma { .. }));
         self.files.insert(file.clone());
         self.open.push(file.clone());
-        if let Some(name) = &own_guard {
-            self.push(&format!("#ifndef {name}\n#define {name}"));
+        if needs_new_guard {
+            let name = format!("ONCE_{}", digest(&text));
+            self.text += &format!("#ifndef {name}\n#define {name}\n");
+            self.conditionals += 1;
         }
-        for (at, line) in lines.iter().enumerate() {
-            if guard.contains(&at) && (is_unguarded || own_guard.is_some()) {
+        for (index, line) in lines.iter().enumerate() {
+            let is_of_guard = guard.is_some_and(|guard| guard.has_line(index));
+            if is_of_guard && (is_only_copy || needs_new_guard) {
                 continue;
             }
-            match own_header(line, &file, folders) {
-                Some(header) => self.add(&header, folders)?,
-                None => self.push(line),
+            if let Some(header) = users_header(line, &file, folders) {
+                self.add(&header, folders)?;
+            } else {
+                self.conditionals += line.nesting();
+                self.text.extend([line.text, "\n"]);
             }
         }
-        if own_guard.is_some() {
-            self.push("#endif");
+        if needs_new_guard {
+            self.text += "#endif\n";
+            self.conditionals -= 1;
         }
         self.open.pop();
         Ok(())
     }
-
-    fn push(&mut self, line: &str) {
-        self.conditionals += nesting(line);
-        self.text.extend([line, "\n"]);
-    }
 }
 
 /// The user's header that a line of a file includes, if it does.
-fn own_header(line: &str, file: &Utf8Path, folders: &[Utf8PathBuf]) -> Option<Utf8PathBuf> {
-    let (_, [bracket, header]) = INCLUDE.captures(line)?.extract();
-    let beside = file.parent().filter(|_| bracket == "\"");
+fn users_header(line: &Line, file: &Utf8Path, folders: &[Utf8PathBuf]) -> Option<Utf8PathBuf> {
+    let Some(Directive::Include { header, is_quoted }) = &line.directive else {
+        return None;
+    };
+    let beside = if *is_quoted { file.parent() } else { None };
     let searched = beside
         .into_iter()
         .chain(folders.iter().map(Utf8PathBuf::as_path));
@@ -147,20 +132,33 @@ fn own_header(line: &str, file: &Utf8Path, folders: &[Utf8PathBuf]) -> Option<Ut
         .find(|path| path.is_file())
 }
 
-/// Takes the `#include`s that stand outside all conditionals out of a text. Gives them, each once, and the rest.
-pub fn hoist_includes(text: &str) -> (String, String) {
-    let mut preamble = String::new();
-    let mut body = String::new();
+/// A text in two parts, which together compile as it does.
+#[derive(Default)]
+pub struct Split {
+    /// `#include`s, which can be precompiled.
+    pub preamble: String,
+    pub body: String,
+}
+
+/// Moves the `#include`s that stand outside all conditionals into the preamble, each once.
+pub fn hoist_includes(text: &str) -> Split {
+    let mut split = Split::default();
     let mut conditionals = 0;
-    for line in text.lines() {
-        conditionals += nesting(line);
-        match INCLUDE.captures(line).filter(|_| conditionals == 0) {
-            Some(found) if preamble.contains(found[0].trim()) => {}
-            Some(found) => preamble.extend([found[0].trim(), "\n"]),
-            None => body.extend([line, "\n"]),
+    for line in c_source::lines(text) {
+        conditionals += line.nesting();
+        let include = match &line.directive {
+            Some(Directive::Include { header, is_quoted: true }) if conditionals == 0 => format!("#include \"{header}\"\n"),
+            Some(Directive::Include { header, .. }) if conditionals == 0 => format!("#include <{header}>\n"),
+            _ => {
+                split.body.extend([line.text, "\n"]);
+                continue;
+            }
+        };
+        if !split.preamble.contains(&include) {
+            split.preamble += &include;
         }
     }
-    (preamble, body)
+    split
 }
 
 #[cfg(test)]
@@ -185,7 +183,7 @@ mod tests {
     }
 
     #[test]
-    fn own_headers_go_in_once_and_others_stay_as_includes() {
+    fn the_users_headers_go_in_once_and_others_stay_as_includes() {
         let text = inlined(&[
             (
                 "a.hip",
@@ -200,7 +198,7 @@ mod tests {
                 "#pragma once\n#include \"c.h\"\n#ifdef CUDA\n#include <cuda.h>\n#endif",
             ),
         ]);
-        let (preamble, body) = hoist_includes(&text);
+        let Split { preamble, body } = hoist_includes(&text);
         assert_eq!(preamble, "#include <hip/hip_runtime.h>\n");
         assert_eq!(
             body,
@@ -224,6 +222,14 @@ mod tests {
     }
 
     #[test]
+    fn a_directive_inside_a_comment_is_left_alone() {
+        let source = "/* Use:\n#include \"b.h\"\n#if A\n*/\n#include <c.h>\n";
+        let text = inlined(&[("a.hip", source), ("b.h", "/* B. */")]);
+        assert_eq!(text, source);
+        assert_eq!(hoist_includes(&text).preamble, "#include <c.h>\n");
+    }
+
+    #[test]
     fn mutated_sources_are_inlined_without_losing_their_last_line() {
         let source = "#include \"b.h\"\n#if A\n#include <c.h> // C.\n#else\n/* D. */\n#endif\n#pragma once\n";
         for source in fuzz::mutated(source) {
@@ -231,7 +237,7 @@ mod tests {
                 ("a.hip", &format!("{source}\n\nint last;")),
                 ("b.h", &source),
             ]);
-            assert!(hoist_includes(&text).1.contains("int last;"), "{source}");
+            assert!(hoist_includes(&text).body.contains("int last;"), "{source}");
         }
     }
 }

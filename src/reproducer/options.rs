@@ -16,7 +16,8 @@ const LOCAL: &str =
 const USUAL_LIBRARIES: &str =
     r"^(?:amdhip64|hsa-runtime64|stdc\+\+|gcc\w*|clang_rt.*|[cm]|rt|dl|pthread)$";
 
-/// The options that the user's build gave a unit. What only one release has came from its hipcc.
+/// The options that the user's build gave a unit. An option that the unit has under only one release
+/// was added by that release's hipcc, and is left out.
 pub fn portable(unit: &Unit, under_other_release: Option<&Unit>) -> Vec<String> {
     let portable = pattern(PORTABLE);
     let local = pattern(LOCAL);
@@ -46,7 +47,7 @@ fn absolute_value(unit: &Unit, option: &Argument) -> Utf8PathBuf {
 
 /// The folders in which a unit finds headers that are neither ROCm's nor the system's, in the order in
 /// which clang searches them.
-pub fn own_folders(unit: &Unit, rocm: &Utf8Path) -> Vec<Utf8PathBuf> {
+pub fn users_folders(unit: &Unit, rocm: &Utf8Path) -> Vec<Utf8PathBuf> {
     let rank = |option: &Argument| {
         [
             "-iquote",
@@ -89,11 +90,11 @@ pub fn library_name(word: &str) -> Option<&str> {
     word.strip_prefix("-l").or_else(from_file)
 }
 
-/// The libraries that a program needs beyond the usual ones. `own` are those that the project builds.
-pub fn libraries(link: &Link, own: &[String]) -> Vec<String> {
+/// The libraries that a program needs beyond the usual ones. `built` are those that the project builds.
+pub fn libraries(link: &Link, built: &[String]) -> Vec<String> {
     let usual = pattern(USUAL_LIBRARIES);
     let names = link.words.iter().filter_map(|word| library_name(word));
     let foreign =
-        names.filter(|name| !usual.is_match(name) && !own.iter().any(|built| built == name));
+        names.filter(|name| !usual.is_match(name) && !built.iter().any(|library| library == name));
     foreign.unique().map(|name| format!("-l{name}")).collect()
 }

@@ -2,13 +2,12 @@
 
 use camino::Utf8Path;
 
+use super::program::MAIN_FILE;
 use crate::model::Result;
 use crate::os::files::{entries, have_same_contents};
 use crate::workdir::output::{FolderForm, OutputFolder};
 use crate::workdir::{Shelf, WorkFolder};
 
-/// The file that holds the guilty code.
-pub const MAIN_FILE: &str = "repro.hip";
 /// In a reproducer's folder, this one keeps each text that the judge accepted.
 pub const ACCEPTED: &str = "accepted";
 const REDUCTION_LIST: &str = ".gpubisect-reduction";

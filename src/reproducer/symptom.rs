@@ -19,11 +19,11 @@ pub enum Symptom {
     /// The compile fails with this signature.
     BuildFailure(String),
     /// The program ends in this way, with this signature.
-    RunFailure(Ending, String),
+    RunFailure { ending: Ending, signature: String },
     /// The program succeeds under both toolchains, and prints this line only under the bad one.
     Line(String),
-    /// Some kernel is worse off for this resource than this cost.
-    Resource(String, i64),
+    /// Some kernel's cost in this resource is above a limit, which lies halfway between the two toolchains'.
+    Resource { name: String, limit: i64 },
 }
 
 impl Observation {
@@ -36,12 +36,8 @@ impl Observation {
     }
 
     fn run_signature(&self) -> Option<String> {
-        Some(
-            Signatures::default()
-                .of_command(self.ending, &self.log)
-                .1?
-                .signature,
-        )
+let (_, failure) = Signatures::default().of_command(self.ending, &self.log);
+failure.map(|failure| failure.signature)
     }
 
     fn worst_cost(&self, resource: &str) -> i64 {
@@ -57,11 +53,12 @@ impl Symptom {
     /// The difference between two observations, if it is of the finding's sort.
     pub fn between(good: &Observation, bad: &Observation, finding: &Finding) -> Option<Self> {
         let symptom = if let Some(metric) = &finding.metric {
-            let costs = [good, bad].map(|seen| seen.worst_cost(&metric.name));
-            Self::Resource(
-                metric.name.clone(),
-                costs[0].saturating_add(costs[1]).div_euclid(2),
-            )
+            let good_cost = good.worst_cost(&metric.name);
+            let bad_cost = bad.worst_cost(&metric.name);
+            Self::Resource {
+                name: metric.name.clone(),
+                limit: good_cost.saturating_add(bad_cost).div_euclid(2),
+            }
         } else if finding.kind.is_some_and(Kind::is_of_build) {
             Self::BuildFailure(finding.signature.clone()?)
         } else if bad.succeeded() {
@@ -72,7 +69,7 @@ impl Symptom {
                     .to_string(),
             )
         } else {
-            Self::RunFailure(bad.ending, bad.run_signature()?)
+            Self::RunFailure { ending: bad.ending, signature: bad.run_signature()? }
         };
         (symptom.shows_in(bad) && symptom.is_absent_from(good)).then_some(symptom)
     }
@@ -83,16 +80,16 @@ impl Symptom {
                 let (_, failure) = Signatures::default().of_build(seen.ending, &seen.log);
                 failure.is_some_and(|failure| is_alike(&failure.signature, signature))
             }
-            Self::RunFailure(ending, signature) => {
+            Self::RunFailure { ending, signature } => {
                 let is_same_ending = seen.was_built && seen.ending == *ending;
                 is_same_ending
                     && seen
                         .run_signature()
-                        .is_some_and(|own| is_alike(&own, signature))
+                        .is_some_and(|shown| is_alike(&shown, signature))
             }
             Self::Line(line) => seen.succeeded() && seen.has_line(line),
-            Self::Resource(resource, amount) => {
-                seen.succeeded() && seen.worst_cost(resource) > *amount
+            Self::Resource { name, limit } => {
+                seen.succeeded() && seen.worst_cost(name) > *limit
             }
         }
     }

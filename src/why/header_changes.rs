@@ -9,6 +9,7 @@ use itertools::Itertools;
 use regex::Regex;
 use similar::Algorithm;
 
+use crate::formats::c_source::without_comments;
 use crate::model::text::pattern;
 use crate::signature::position_of;
 
@@ -28,17 +29,6 @@ struct Hunk {
 pub(super) struct HeaderChange {
     pub header: String,
     hunks: Vec<Hunk>,
-}
-
-/// Every line keeps its number.
-fn without_comments(code: &str) -> String {
-    static COMMENT_OR_STRING: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"(?s)/\*.*?\*/|//[^\n]*|"[^"\n]*""#));
-    let replace = |found: &regex::Captures| match &found[0] {
-        string if string.starts_with('"') => string.to_string(),
-        comment => "\n".repeat(comment.matches('\n').count()),
-    };
-    COMMENT_OR_STRING.replace_all(code, replace).into_owned()
 }
 
 /// A header without its comments. It is compared piece by piece, since a release may wrap every line anew.
