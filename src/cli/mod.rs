@@ -126,7 +126,7 @@ impl App {
     ) -> Result<()> {
         self.console.close();
         if self.global.json {
-            output::raw(&json().to_line())
+            output::document(&json())
         } else {
             output::text(&text())
         }

@@ -1,4 +1,4 @@
-//! Results go to stdout; progress, warnings and errors to stderr.
+//! Results go to stdout; progress, warnings and errors to stderr. Neither gets a secret.
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -10,6 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::model::{Attempt, Error, ErrorKind, Event, Outcome, Result};
 use crate::report::json::{self, Document, ResultJson};
 use crate::report::{one_line, printable, text};
+use crate::secrets;
 
 /// Buffered standard output.
 pub struct Out(BufWriter<io::StdoutLock<'static>>);
@@ -28,29 +29,46 @@ impl Out {
         Self(BufWriter::with_capacity(64 * 1024, io::stdout().lock()))
     }
 
-    pub fn write(&mut self, text: &str) -> Result<()> {
+    fn write(&mut self, text: &str) -> Result<()> {
         self.0.write_all(text.as_bytes()).map_err(unwritable)
     }
 
-    pub fn finish(mut self, last: &str) -> Result<()> {
-        self.write(last)?;
+    /// Writes a piece of CSV or XML, whose values were made printable before they were escaped.
+    pub fn markup(&mut self, text: &str) -> Result<()> {
+        self.write(&secrets::hide_known(text))
+    }
+
+    /// Writes a piece of JSON, which does not end inside a string.
+    pub fn json(&mut self, json: &str) -> Result<()> {
+        self.write(&secrets::hide_in_json(json))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
         self.0.flush().map_err(unwritable)
     }
 }
 
-/// Prints a whole result. A reader that has left is no reason to change the exit code.
-pub fn raw(text: &str) -> Result<()> {
-    Out::new().finish(text).or_else(|error| {
-        if error.kind == ErrorKind::ClosedPipe {
-            Ok(())
-        } else {
-            Err(error)
-        }
-    })
+/// Prints a whole result as it is, so it must hold nothing of the user's. A reader that has left is no
+/// reason to change the exit code.
+pub fn verbatim(text: &str) -> Result<()> {
+    let mut out = Out::new();
+    match out.write(text).and_then(|()| out.finish()) {
+        Err(error) if error.kind == ErrorKind::ClosedPipe => Ok(()),
+        printed => printed,
+    }
 }
 
 pub fn text(text: &str) -> Result<()> {
-    raw(&printable(text))
+    verbatim(&printable(text))
+}
+
+pub fn document(document: &Document) -> Result<()> {
+    verbatim(&json_line(document))
+}
+
+/// A document as it is printed.
+pub fn json_line(document: &Document) -> String {
+    secrets::hide_in_json(&document.to_line()).into_owned()
 }
 
 /// Prints a JSON object whose `results` come one at a time. `each` then gives its other fields.
@@ -62,9 +80,10 @@ pub fn results<'d>(
     let mut separator = "";
     let rest = each(&mut |attempt| {
         out.write(std::mem::replace(&mut separator, ","))?;
-        out.write(&ResultJson::of(attempt).to_text())
+        out.json(&ResultJson::of(attempt).to_text())
     })?;
-    out.finish(&rest.after_results())
+    out.json(&rest.after_results())?;
+    out.finish()
 }
 
 /// In a log, progress is told this often at most.
@@ -175,7 +194,7 @@ impl Console {
                 let view = self.view();
                 view.set_position(0);
                 view.set_length(steps as u64);
-                view.set_message(what.to_string());
+                view.set_message(one_line(what));
             }
             Event::Progress(text) if self.is_terminal => self.view().set_prefix(one_line(&text)),
             Event::Progress(text) if self.told.get().elapsed() > BETWEEN_PROGRESS_LINES => {

@@ -69,8 +69,7 @@ fn measures(test: &Test, log: &str) -> BTreeMap<String, Measure> {
     test.recipe.metrics.iter().filter_map(measure).collect()
 }
 
-pub fn step(workspace: &Workspace, kind: StepKind, mut report: Report) -> BuildStep {
-    workspace.secrets.borrow().hide(&mut report.log);
+pub fn step(workspace: &Workspace, kind: StepKind, report: Report) -> BuildStep {
     let (outcome, failure) = match report.status {
         Status::Ended(_) if kind == StepKind::Listing && !report.succeeded() => {
             workspace.signatures.of_error(&report.log)
@@ -86,7 +85,7 @@ pub fn step(workspace: &Workspace, kind: StepKind, mut report: Report) -> BuildS
     }
 }
 
-/// Leaves in the report only the test's own log, without secrets.
+/// Leaves in the report only the test's own log.
 fn verdict(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged {
     let action = &test.recipe.action;
     let mut said = None;
@@ -98,7 +97,6 @@ fn verdict(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged {
     } else if report.succeeded() {
         tested_here = tested(&report.log);
     }
-    workspace.secrets.borrow().hide(&mut report.log);
     match tested_here {
         Tested::Something => {}
         Tested::Skipped => return (Outcome::Skip, None),

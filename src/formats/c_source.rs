@@ -20,7 +20,10 @@ pub fn without_comments(code: &str) -> String {
 #[derive(Debug, PartialEq)]
 pub enum Directive {
     /// `is_quoted` tells `"a.h"`, which is first looked for beside the file, from `<a.h>`.
-    Include { header: String, is_quoted: bool },
+    Include {
+        header: String,
+        is_quoted: bool,
+    },
     /// `#ifndef` with its macro.
     IfNotDefined(String),
     /// `#if` or `#ifdef`.

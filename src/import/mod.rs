@@ -20,13 +20,12 @@ use serde::Serialize;
 
 use crate::formats::{self, Record};
 use crate::model::{
-    Attempt, AxisValues, Configuration, Error, Failure, Outcome, Result, Run, Secrets, digest,
+    Attempt, AxisValues, Configuration, Error, Failure, Outcome, Result, Run, digest,
 };
 use crate::project::{Home, Project};
 use crate::signature::Signatures;
 use crate::store::{Store, StoredContext, Writer};
 use crate::workdir::Shelf;
-use crate::workspace::variables;
 
 /// What the user says of the files.
 #[derive(Clone, Default, Serialize)]
@@ -67,7 +66,7 @@ impl Imported {
     }
 }
 
-/// A suite lends its signatures, and the secrets under its `env:`.
+/// A suite lends its signatures.
 pub fn import(
     store: &Store,
     files: &[Utf8PathBuf],
@@ -79,11 +78,6 @@ pub fn import(
     let signatures = &suite
         .map(|suite| Signatures::new(&suite.signatures))
         .unwrap_or_default();
-    let site = suite
-        .map(|suite| suite.site.clone())
-        .unwrap_or_default()
-        .over(home.site.clone());
-    let secrets = &variables::secrets(suite, &site);
     // A pipe may be slow, so it is read before the database is locked.
     let files: Vec<Input> = files
         .iter()
@@ -101,7 +95,7 @@ pub fn import(
                 imported.add(writer, attempt)
             })?;
         } else {
-            read_results(writer, file, labels, signatures, secrets, &mut imported)?;
+            read_results(writer, file, labels, signatures, &mut imported)?;
         }
         Ok(imported)
     };
@@ -116,7 +110,6 @@ fn read_results(
     file: &Input,
     labels: &Labels,
     signatures: &Signatures,
-    secrets: &Secrets,
     imported: &mut Imported,
 ) -> Result<()> {
     let path = &file.name;
@@ -174,15 +167,12 @@ fn read_results(
     };
     if let Some(test) = &labels.test {
         imported.format = "raw log";
-        let (judged, log) = read_raw(file, labels.outcome, signatures, secrets)?;
+        let (judged, log) = read_raw(file, labels.outcome, signatures)?;
         return judged
             .into_iter()
             .try_for_each(|judged| imported.add(writer, attempt(test, judged, log.clone())));
     }
-    let judge = |record: &mut Record| {
-        secrets.hide(&mut record.log);
-        signatures.of_said(record.said, &record.log)
-    };
+    let judge = |record: &Record| signatures.of_said(record.said, &record.log);
     let format = each_record(file.open()?, judge, |record, judged| {
         let seconds = record
             .seconds

@@ -2,7 +2,7 @@
 
 use super::Input;
 use crate::formats;
-use crate::model::{Capture, Ending, Error, Failure, Outcome, Result, Secrets};
+use crate::model::{Capture, Ending, Error, Failure, Outcome, Result};
 use crate::signature::{Judged, Signatures};
 
 /// A raw log gives at most this many different failures.
@@ -13,7 +13,6 @@ pub fn read_raw(
     file: &Input,
     stated: Option<Outcome>,
     signatures: &Signatures,
-    secrets: &Secrets,
 ) -> Result<(Vec<Judged>, String)> {
     let path = &file.name;
     let mut capture = Capture::default();
@@ -28,10 +27,8 @@ pub fn read_raw(
         block.clear();
     };
     let take = |line: &str| {
-        let mut line = line.to_string();
-        secrets.hide(&mut line);
-        capture.push_line(&line);
-        block.extend([&line, "\n"]);
+        capture.push_line(line);
+        block.extend([line, "\n"]);
         if block.len() > 1 << 20 {
             scan(&mut block);
         }

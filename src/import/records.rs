@@ -21,9 +21,9 @@ struct Batch {
 }
 
 impl Batch {
-    fn judged(mut self, judge: impl Fn(&mut Record) -> Judged) -> Self {
+    fn judged(mut self, judge: impl Fn(&Record) -> Judged) -> Self {
         if self.judgements.is_empty() {
-            self.judgements = self.records.iter_mut().map(judge).collect();
+            self.judgements = self.records.iter().map(judge).collect();
         }
         self
     }
@@ -33,7 +33,7 @@ impl Batch {
 /// name of the format, if it is a known one.
 pub fn each_record(
     input: BufReader<File>,
-    judge: impl Fn(&mut Record) -> Judged + Sync,
+    judge: impl Fn(&Record) -> Judged + Sync,
     mut take: impl FnMut(Record, Judged) -> Result<()>,
 ) -> Result<std::result::Result<Option<&'static str>, String>> {
     let judge = &judge;

@@ -18,6 +18,7 @@ use crate::model::{
     Selection, State, SuiteSource, Verdict,
 };
 use crate::rocm::Install;
+use crate::store::revealed;
 use crate::vcs::Repo;
 use crate::why;
 
@@ -255,13 +256,15 @@ impl Hunts<'_, '_> {
         let workspace = &self.engine.workspace;
         let tests = some_of(&hunt.record.tests, 4);
         let began_tonight = hunt.record.id == 0;
-        let session = Session::open(
-            hunt.record.clone(),
-            &workspace.home,
-            workspace.project.clone(),
-            self.engine.installs().clone(),
-            workspace.events,
-        );
+        let session = revealed(hunt.record.clone())?.whole().and_then(|record| {
+            Session::open(
+                record,
+                &workspace.home,
+                workspace.project.clone(),
+                self.engine.installs().clone(),
+                workspace.events,
+            )
+        });
         match session.and_then(|session| why::pursue(session, budget)) {
             Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             Err(error) => {

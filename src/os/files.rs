@@ -9,6 +9,7 @@ use std::{fs, io};
 use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 
 use crate::model::{Error, OrUnfit, Result};
+use crate::secrets;
 
 /// Refuses a path that is not UTF-8.
 pub fn utf8(path: impl Into<PathBuf>) -> Result<Utf8PathBuf> {
@@ -159,6 +160,17 @@ pub fn write_json(path: &Utf8Path, value: &impl serde::Serialize) -> Result<()> 
 /// Reads a file of our own. One that is missing or damaged gives `None`.
 pub fn read_json<T: serde::de::DeserializeOwned>(path: &Utf8Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// As [`write_json`], for a record that may hold the user's text. Its secrets are hidden.
+pub fn write_hidden_json(path: &Utf8Path, value: &impl serde::Serialize) -> Result<()> {
+    let json = serde_json::to_string(value).or_unfit("write", path)?;
+    write(path, &*secrets::hide_known_in_json(&json))
+}
+
+/// Reads what [`write_hidden_json`] wrote, with the secrets put back that this process knows.
+pub fn read_hidden_json<T: serde::de::DeserializeOwned>(path: &Utf8Path) -> Option<T> {
+    serde_json::from_str(&secrets::reveal_in_json(&fs::read_to_string(path).ok()?)).ok()
 }
 
 /// Whether two files are both there and the same, or are links that say the same.

@@ -17,9 +17,12 @@ pub mod text;
 pub use issue::issue;
 
 use crate::model::text::without_escapes;
+use crate::secrets;
 
-/// Text that cannot steer a terminal: each control character is spelled out.
+/// Text that may be shown: its secrets are hidden, and each control character is spelled out, so that
+/// it cannot steer a terminal. Every format passes its text through here before it escapes it.
 pub fn printable(text: &str) -> String {
+    let text = secrets::hide(text);
     let is_hostile = |c: char| {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -175,7 +175,11 @@ impl Trial<'_, '_> {
         let launch = in_folder(&launch, scratch.path(), [format!("./{SCRIPT_FILE}")]);
 
         let wanted = Status::Ended(Ending::Exit(status));
-        let mut retries = if self.origin.is_flaky() { MOST_RUNS_OF_A_FLAKE } else { 0 };
+        let mut retries = if self.origin.is_flaky() {
+            MOST_RUNS_OF_A_FLAKE
+        } else {
+            0
+        };
         let mut report = run_one(&launch)?;
         while report.status != wanted && retries > 0 {
             retries -= 1;

@@ -147,7 +147,10 @@ impl Check {
         } else {
             &["-include", header.as_str()]
         };
-        self.precompiled = Some(Precompiled { header_flags: include.iter().map(|word| word.to_string()).collect(), objects });
+        self.precompiled = Some(Precompiled {
+            header_flags: include.iter().map(|word| word.to_string()).collect(),
+            objects,
+        });
         Ok(())
     }
 
@@ -190,7 +193,11 @@ impl Check {
         if !folder.join("repro").exists() {
             return Ok(seen);
         }
-        let most_runs = if self.is_flaky { MOST_RUNS_OF_A_FLAKE } else { 1 };
+        let most_runs = if self.is_flaky {
+            MOST_RUNS_OF_A_FLAKE
+        } else {
+            1
+        };
         for _ in 0..most_runs {
             let words = ["./repro".to_string()].into_iter().chain(arguments.clone());
             let report = run_one(&in_folder(&self.tools.run, folder, words))?;
@@ -223,4 +230,3 @@ pub fn passes(checks: &[Check], reproducer: &Reproducer, symptom: &Symptom) -> R
     }
     Ok(true)
 }
-

@@ -24,11 +24,7 @@ pub struct StandAlone {
 }
 
 /// The first form of the reproducer that shows the finding's failure, with the symptom that it shows.
-pub fn stand_alone(
-    build: &GuiltyBuild,
-    origin: &Origin,
-    tools: &BothTools,
-) -> Result<StandAlone> {
+pub fn stand_alone(build: &GuiltyBuild, origin: &Origin, tools: &BothTools) -> Result<StandAlone> {
     let mut last_logs = [String::new(), String::new()];
     for reproducer in forms(build, origin)? {
         let good = Check::clean(&tools.good, &[]).observe(&reproducer, |_| true)?;
@@ -36,7 +32,10 @@ pub fn stand_alone(
         showing.is_flaky = origin.is_flaky();
         let bad = showing.observe(&reproducer, |seen| seen.ending != good.ending)?;
         if let Some(symptom) = Symptom::between(&good, &bad, &origin.finding) {
-            return Ok(StandAlone { reproducer, symptom });
+            return Ok(StandAlone {
+                reproducer,
+                symptom,
+            });
         }
         last_logs = [good.log, bad.log];
     }
@@ -126,7 +125,10 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
     };
     for (at, unit) in others.iter().enumerate() {
         let stem = Utf8Path::new(&unit.name).file_stem().unwrap_or("unit");
-separate.others.push(OtherUnit { file: format!("unit{}_{stem}.hip", at + 1), text: inline(&[unit])?.text });
+        separate.others.push(OtherUnit {
+            file: format!("unit{}_{stem}.hip", at + 1),
+            text: inline(&[unit])?.text,
+        });
     }
     Ok(vec![joined, separate])
 }
@@ -159,7 +161,10 @@ fn take_arguments(reproducer: &mut Reproducer, invocation: &Invocation) {
         {
             let copy = format!("input{}_{}", reproducer.inputs.len() + 1, name(&file));
             arguments.push(copy.clone());
-            reproducer.inputs.push(Input { file: copy, original: file });
+            reproducer.inputs.push(Input {
+                file: copy,
+                original: file,
+            });
         } else {
             arguments.push(word.clone());
         }

@@ -51,8 +51,10 @@ pub fn choose_judge(bench: &Workbench, start: &Reproducer, folder: &Utf8Path) ->
             return Ok(chosen);
         }
     }
-    Err(Error::unfit("the reproducer no longer tells the two releases apart")
-        .hint("if an install has changed, begin again with `gpubisect start`"))
+    Err(
+        Error::unfit("the reproducer no longer tells the two releases apart")
+            .hint("if an install has changed, begin again with `gpubisect start`"),
+    )
 }
 
 struct Guard {
@@ -82,7 +84,10 @@ impl Chooser<'_, '_> {
         let mut notes = Vec::new();
         if self.reproducer.arguments.is_some() {
             // Most candidates do not even parse, and that is the quickest thing to find out.
-            let parses = Check::clean(&self.bench.tools.bad, &["-fsyntax-only", "--cuda-host-only"]);
+            let parses = Check::clean(
+                &self.bench.tools.bad,
+                &["-fsyntax-only", "--cuda-host-only"],
+            );
             checks.splice(..0, self.first_passing(vec![parses])?);
             for guard in self.guards() {
                 match self.first_passing(guard.choices)? {
@@ -106,7 +111,10 @@ impl Chooser<'_, '_> {
     fn first_passing(&self, choices: Vec<Check>) -> Result<Option<Check>> {
         for mut check in choices {
             check.prepare(&self.reproducer, &self.preamble, self.folder)?;
-            if self.bench.passes(std::slice::from_ref(&check), &self.reproducer)? {
+            if self
+                .bench
+                .passes(std::slice::from_ref(&check), &self.reproducer)?
+            {
                 return Ok(Some(check));
             }
         }
@@ -148,7 +156,10 @@ impl Chooser<'_, '_> {
         let tools = &self.bench.tools;
         let strict = [&AGAINST_DRIFT[..], &SANITIZER].concat();
         let mut guards = vec![Guard {
-            choices: vec![Check::clean(&tools.bad, &strict), Check::clean(&tools.good, &strict)],
+            choices: vec![
+                Check::clean(&tools.bad, &strict),
+                Check::clean(&tools.good, &strict),
+            ],
             note_if_unusable: "the original fails at -O0 under the sanitizer, so that was no guard",
         }];
         let pass = self.bench.origin.finding.cause(Step::Pass);

@@ -30,7 +30,12 @@ impl Guard {
             .enumerate()
             .filter_map(|(index, line)| Some((index, line.directive.as_ref()?)))
             .collect();
-        let [(first, Directive::IfNotDefined(tested)), (_, Directive::Define(defined)), .., (last, _)] = directives[..]
+        let [
+            (first, Directive::IfNotDefined(tested)),
+            (_, Directive::Define(defined)),
+            ..,
+            (last, _),
+        ] = directives[..]
         else {
             return None;
         };
@@ -147,8 +152,13 @@ pub fn hoist_includes(text: &str) -> Split {
     for line in c_source::lines(text) {
         conditionals += line.nesting();
         let include = match &line.directive {
-            Some(Directive::Include { header, is_quoted: true }) if conditionals == 0 => format!("#include \"{header}\"\n"),
-            Some(Directive::Include { header, .. }) if conditionals == 0 => format!("#include <{header}>\n"),
+            Some(Directive::Include {
+                header,
+                is_quoted: true,
+            }) if conditionals == 0 => format!("#include \"{header}\"\n"),
+            Some(Directive::Include { header, .. }) if conditionals == 0 => {
+                format!("#include <{header}>\n")
+            }
             _ => {
                 split.body.extend([line.text, "\n"]);
                 continue;

@@ -54,7 +54,10 @@ pub fn code_around_pass(bench: &Workbench, reproducer: &Reproducer) -> Result<Ve
 fn is_same_code(first: &str, second: &str) -> bool {
     // One such symbol is a hash of the command line, and so always differs.
     let is_code = |line: &&str| !line.contains("__hip_");
-    first.lines().filter(is_code).eq(second.lines().filter(is_code))
+    first
+        .lines()
+        .filter(is_code)
+        .eq(second.lines().filter(is_code))
 }
 
 /// The bad toolchain's compiler, which runs its optional passes only up to a limit.
@@ -94,7 +97,9 @@ impl LimitedCompiler<'_, '_> {
 
     fn shows_symptom(&self, limit: usize) -> Result<bool> {
         let flags = limit_flags(self.side, Some(limit));
-        let check = self.bench.showing(&flags.iter().map(String::as_str).collect_vec());
+        let check = self
+            .bench
+            .showing(&flags.iter().map(String::as_str).collect_vec());
         self.bench.passes(&[check], self.reproducer)
     }
 
@@ -103,7 +108,9 @@ impl LimitedCompiler<'_, '_> {
         let failure = RefCell::new(Ok(()));
         let position = limits.partition_point(|&limit| {
             let shows = self.shows_symptom(limit);
-            shows.map_err(|error| failure.replace(Err(error))).is_ok_and(|shows| !shows)
+            shows
+                .map_err(|error| failure.replace(Err(error)))
+                .is_ok_and(|shows| !shows)
         });
         failure.into_inner().map(|()| position)
     }
@@ -114,7 +121,9 @@ impl LimitedCompiler<'_, '_> {
         let Some(last) = passes(&log).map(|pass| pass.number).max() else {
             return Ok(None);
         };
-        let function = cause.pass_details().and_then(|details| details.function.clone());
+        let function = cause
+            .pass_details()
+            .and_then(|details| details.function.clone());
         let is_guilty = |pass: &Pass| {
             cause.culprits().contains(&pass.name)
                 && pass.function.as_deref().map(readable) == function

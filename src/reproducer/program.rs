@@ -95,7 +95,9 @@ impl Reproducer {
                 self.inputs.push(input);
             } else {
                 let Input { file, original } = input;
-                left_out.push(format!("{original} holds a secret, so its copy {file} is left out"));
+                left_out.push(format!(
+                    "{original} holds a secret, so its copy {file} is left out"
+                ));
             }
         }
         Ok(left_out)
@@ -105,7 +107,9 @@ impl Reproducer {
     pub fn compile_words(&self, flags: &[String], others: &[String]) -> Vec<String> {
         let mut words = [&self.options, flags, others].concat();
         words.push(MAIN_FILE.into());
-        let stops_early = flags.iter().any(|flag| flag == "-fsyntax-only" || flag == "-S");
+        let stops_early = flags
+            .iter()
+            .any(|flag| flag == "-fsyntax-only" || flag == "-S");
         if self.arguments.is_some() && !stops_early {
             words.extend(self.libraries.clone());
             words.extend(["-o", "repro"].map(String::from));

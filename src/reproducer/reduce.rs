@@ -98,92 +98,92 @@ pub fn reduce(
     })
 }
 
-    /// Says whether the reducer came to its end before the time did.
-    fn run_reducer(
-bench: &Workbench,
-        cvise: &Utf8Path,
-        judge: &Judge,
-        folder: &Utf8Path,
-        seconds: f64,
-        jobs: usize,
-    ) -> Result<bool> {
-        let judge_file = folder.join("judge.json");
-        // The judge runs with the user's commands as they are, so this private file keeps them so.
-write_json(&judge_file, judge)?;
-        write(&folder.join(CANDIDATE), &judge.reproducer.text)?;
-        write(&folder.join("passes.json"), PASSES)?;
-        let test = shell_line([
-            own_program()?.as_str(),
-            "judge",
-            judge_file.as_str(),
-            CANDIDATE,
-        ]);
-        write_program(&folder.join("judge"), &format!("#!/bin/sh\nexec {test}\n"))?;
-        create_folder(&folder.join("tmp"))?;
-        // C-Vise makes a socket in its TMPDIR, and a socket's path has at most 107 bytes.
-        let short = scratch_folder(Utf8Path::new("/tmp"))?;
-        let temporary = short.path().join("tmp");
-        std::os::unix::fs::symlink(folder.join("tmp"), &temporary)
-            .or_unfit("write in", short.path())?;
-        let jobs = jobs.to_string();
-        let words = [
-            cvise.as_str(),
-            "--n",
-            &jobs,
-            "--tidy",
-            "--skip-key-off",
-            "--pass-group-file",
-            "passes.json",
-        ];
-        let launch = Launch {
-            script: r#"exec "$@""#.into(),
-            arguments: words
-                .into_iter()
-                .chain(["./judge", CANDIDATE])
-                .map(String::from)
-                .collect(),
-            cwd: folder.to_path_buf(),
-            env: [("TMPDIR".to_string(), Some(temporary.into_string()))].into(),
-            timeout: seconds,
-            ..Launch::default()
-        };
-        let report = std::thread::scope(|scope| {
-            let reducer = scope.spawn(|| run_one(&launch));
-            tell_progress(bench, || reducer.is_finished());
-            reducer
-                .join()
-                .unwrap_or_else(|_| Err(Error::unfit("the reducer's thread stopped")))
-        });
-        let report = report.map_err(|error| {
-            error.hint("`gpubisect reduce` goes on from the smallest text so far")
-        })?;
-        match report.status {
-            Status::Ended(Ending::Exit(0)) => Ok(true),
-            Status::Ended(Ending::Timeout) => Ok(false),
-            _ => Err(Error::unfit("C-Vise failed").detail(report.log.lines().tail(12).join("\n"))),
-        }
+/// Says whether the reducer came to its end before the time did.
+fn run_reducer(
+    bench: &Workbench,
+    cvise: &Utf8Path,
+    judge: &Judge,
+    folder: &Utf8Path,
+    seconds: f64,
+    jobs: usize,
+) -> Result<bool> {
+    let judge_file = folder.join("judge.json");
+    // The judge runs with the user's commands as they are, so this private file keeps them so.
+    write_json(&judge_file, judge)?;
+    write(&folder.join(CANDIDATE), &judge.reproducer.text)?;
+    write(&folder.join("passes.json"), PASSES)?;
+    let test = shell_line([
+        own_program()?.as_str(),
+        "judge",
+        judge_file.as_str(),
+        CANDIDATE,
+    ]);
+    write_program(&folder.join("judge"), &format!("#!/bin/sh\nexec {test}\n"))?;
+    create_folder(&folder.join("tmp"))?;
+    // C-Vise makes a socket in its TMPDIR, and a socket's path has at most 107 bytes.
+    let short = scratch_folder(Utf8Path::new("/tmp"))?;
+    let temporary = short.path().join("tmp");
+    std::os::unix::fs::symlink(folder.join("tmp"), &temporary)
+        .or_unfit("write in", short.path())?;
+    let jobs = jobs.to_string();
+    let words = [
+        cvise.as_str(),
+        "--n",
+        &jobs,
+        "--tidy",
+        "--skip-key-off",
+        "--pass-group-file",
+        "passes.json",
+    ];
+    let launch = Launch {
+        script: r#"exec "$@""#.into(),
+        arguments: words
+            .into_iter()
+            .chain(["./judge", CANDIDATE])
+            .map(String::from)
+            .collect(),
+        cwd: folder.to_path_buf(),
+        env: [("TMPDIR".to_string(), Some(temporary.into_string()))].into(),
+        timeout: seconds,
+        ..Launch::default()
+    };
+    let report = std::thread::scope(|scope| {
+        let reducer = scope.spawn(|| run_one(&launch));
+        tell_progress(bench, || reducer.is_finished());
+        reducer
+            .join()
+            .unwrap_or_else(|_| Err(Error::unfit("the reducer's thread stopped")))
+    });
+    let report = report
+        .map_err(|error| error.hint("`gpubisect reduce` goes on from the smallest text so far"))?;
+    match report.status {
+        Status::Ended(Ending::Exit(0)) => Ok(true),
+        Status::Ended(Ending::Timeout) => Ok(false),
+        _ => Err(Error::unfit("C-Vise failed").detail(report.log.lines().tail(12).join("\n"))),
     }
+}
 
-    /// The reducer joins and splits lines as it goes, so progress is told as a share of the characters.
-    fn tell_progress(bench: &Workbench, is_over: impl Fn() -> bool) {
-        let whole = size_of_text(&bench.original.text).max(1);
-        while !is_over() {
-            let smallest = children(&bench.accepted_folder())
-                .into_iter()
-                .find_map(|file| std::fs::read_to_string(file).ok());
-            let left = (100 * smallest.map_or(whole, |text| size_of_text(&text))).div_ceil(whole);
-            (bench.origin.workspace.events)(Event::Progress(format!(
-                "reducing: {left}% of the text is left"
-            )));
-            std::thread::sleep(Duration::from_millis(250));
-        }
+/// The reducer joins and splits lines as it goes, so progress is told as a share of the characters.
+fn tell_progress(bench: &Workbench, is_over: impl Fn() -> bool) {
+    let whole = size_of_text(&bench.original.text).max(1);
+    while !is_over() {
+        let smallest = children(&bench.accepted_folder())
+            .into_iter()
+            .find_map(|file| std::fs::read_to_string(file).ok());
+        let left = (100 * smallest.map_or(whole, |text| size_of_text(&text))).div_ceil(whole);
+        (bench.origin.workspace.events)(Event::Progress(format!(
+            "reducing: {left}% of the text is left"
+        )));
+        std::thread::sleep(Duration::from_millis(250));
     }
+}
 
 /// The precompiled `#include`s were out of the reducer's reach, so each is tried here.
 fn without_needless_includes(bench: &Workbench, mut reproducer: Reproducer) -> Result<Reproducer> {
     let preamble = hoist_includes(&reproducer.text).preamble;
     for include in preamble.lines().rev() {
-        let shorter = reproducer.with_text(reproducer.text.replacen(&format!("{include}\n"), "", 1));
+        let shorter =
+            reproducer.with_text(reproducer.text.replacen(&format!("{include}\n"), "", 1));
         if bench.tells_apart(&shorter)? {
             reproducer = shorter;
         }

@@ -1,7 +1,7 @@
 //! The commands that show a reproducer's symptom where there is only ROCm.
 
-use super::symptom::Symptom;
 use super::program::Reproducer;
+use super::symptom::Symptom;
 use crate::model::text::shell_line;
 
 pub const SCRIPT_FILE: &str = "reproduce.sh";
@@ -35,19 +35,24 @@ impl Commands<'_> {
     }
 
     fn run_line(&self) -> Option<String> {
-        Some(shell_line(["./repro"].into_iter().chain(
-            self.reproducer.arguments.as_ref()?.iter().map(String::as_str),
-        )))
+        Some(shell_line(
+            ["./repro"].into_iter().chain(
+                self.reproducer
+                    .arguments
+                    .as_ref()?
+                    .iter()
+                    .map(String::as_str),
+            ),
+        ))
     }
 
     /// The plain call of hipcc, and of the program if there is one.
     pub fn hipcc_line(&self) -> String {
         let arch = self.arch;
-        let run = self.run_line().map_or(String::new(), |line| format!(" && {line}"));
-        format!(
-            "hipcc --offload-arch={arch} {}{run}",
-            self.hipcc_words()
-        )
+        let run = self
+            .run_line()
+            .map_or(String::new(), |line| format!(" && {line}"));
+        format!("hipcc --offload-arch={arch} {}{run}", self.hipcc_words())
     }
 
     pub fn script(&self) -> String {

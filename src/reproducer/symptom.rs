@@ -36,8 +36,8 @@ impl Observation {
     }
 
     fn run_signature(&self) -> Option<String> {
-let (_, failure) = Signatures::default().of_command(self.ending, &self.log);
-failure.map(|failure| failure.signature)
+        let (_, failure) = Signatures::default().of_command(self.ending, &self.log);
+        failure.map(|failure| failure.signature)
     }
 
     fn worst_cost(&self, resource: &str) -> i64 {
@@ -69,7 +69,10 @@ impl Symptom {
                     .to_string(),
             )
         } else {
-            Self::RunFailure { ending: bad.ending, signature: bad.run_signature()? }
+            Self::RunFailure {
+                ending: bad.ending,
+                signature: bad.run_signature()?,
+            }
         };
         (symptom.shows_in(bad) && symptom.is_absent_from(good)).then_some(symptom)
     }
@@ -88,9 +91,7 @@ impl Symptom {
                         .is_some_and(|shown| is_alike(&shown, signature))
             }
             Self::Line(line) => seen.succeeded() && seen.has_line(line),
-            Self::Resource { name, limit } => {
-                seen.succeeded() && seen.worst_cost(name) > *limit
-            }
+            Self::Resource { name, limit } => seen.succeeded() && seen.worst_cost(name) > *limit,
         }
     }
 

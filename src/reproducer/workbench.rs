@@ -97,7 +97,11 @@ impl<'a> Workbench<'a> {
     pub(super) fn smallest_reduced(&self) -> Result<Option<Reproducer>> {
         const MOST_TRIED: usize = 5;
         let accepted = entries(&self.accepted_folder())?;
-        for file in accepted.iter().filter(|file| file.is_file()).take(MOST_TRIED) {
+        for file in accepted
+            .iter()
+            .filter(|file| file.is_file())
+            .take(MOST_TRIED)
+        {
             let text = std::fs::read_to_string(file).or_unfit("read", file)?;
             let reduced = self.original.with_text(text);
             if self.tells_apart(&reduced)? {

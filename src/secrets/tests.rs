@@ -1,6 +1,7 @@
 use proptest::prelude::*;
 
 use super::known::Known;
+use super::names::is_secret;
 use super::*;
 
 fn knowing(variables: &[(&str, &str)]) -> Known {

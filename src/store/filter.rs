@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use rusqlite::types::Value;
 
-use super::to_json;
+use super::secrecy::to_json;
 use crate::model::{Conditions, Configuration, NONE, Platform, Run, Toolchain, base_arch};
 
 /// What is left empty does not narrow them.

@@ -9,6 +9,7 @@ mod news;
 mod read;
 mod recent;
 mod rows;
+mod secrecy;
 #[cfg(test)]
 mod tests;
 mod upkeep;
@@ -18,12 +19,14 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 pub use bisection_forms::StoredBisection;
+pub use bisections::revealed;
 use camino::{Utf8Path, Utf8PathBuf};
 pub use filter::Filter;
 pub use forms::{StoredAttempt, StoredContext};
 pub use read::Logs;
 pub use recent::Recent;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use secrecy::Markers;
 pub use upkeep::unsafe_mount;
 pub use write::Writer;
 
@@ -46,6 +49,7 @@ const IMPORT_PAGE_CACHE_KIB: i64 = 40 * 1024;
 pub struct Store {
     connection: Connection,
     shared: RefCell<rows::Shared>,
+    markers: Markers,
     pub path: Utf8PathBuf,
 }
 
@@ -81,8 +85,12 @@ impl<T> OrDatabase<T> for rusqlite::Result<T> {
 }
 
 impl Store {
-    /// Opens a database to write in, creating it if need be.
+    /// Opens a database to write in, creating it if need be. What is read from it has its secrets revealed.
     pub fn open(path: &Utf8Path) -> Result<Self> {
+        Self::open_file(path, Markers::Revealed)
+    }
+
+    fn open_file(path: &Utf8Path, markers: Markers) -> Result<Self> {
         if let Some(folder) = path
             .parent()
             .filter(|folder| !folder.as_os_str().is_empty())
@@ -92,24 +100,29 @@ impl Store {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
             | OpenFlags::SQLITE_OPEN_CREATE
             | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        Self::prepare(Connection::open_with_flags(path, flags).at(path)?, path)
+        Self::prepare(
+            Connection::open_with_flags(path, flags).at(path)?,
+            path,
+            markers,
+        )
     }
 
     /// Opens a database to look at. One that is not there reads as empty, and is not created.
     pub fn open_existing(path: &Utf8Path) -> Result<Self> {
         if path.exists() {
-            Self::open(path)
+            Self::open_file(path, Markers::Kept)
         } else {
-            Self::prepare(Connection::open_in_memory().at(path)?, path)
+            Self::prepare(Connection::open_in_memory().at(path)?, path, Markers::Kept)
         }
     }
 
-    fn prepare(connection: Connection, path: &Utf8Path) -> Result<Self> {
+    fn prepare(connection: Connection, path: &Utf8Path, markers: Markers) -> Result<Self> {
         connection.busy_timeout(PATIENCE).at(path)?;
         connection.set_prepared_statement_cache_capacity(64);
         let mut store = Self {
             connection,
-            shared: RefCell::default(),
+            shared: RefCell::new(rows::Shared::new(markers)),
+            markers,
             path: path.to_path_buf(),
         };
         let pending = pending(&store.connection, path)?;
@@ -197,11 +210,6 @@ fn pending(connection: &Connection, path: &Utf8Path) -> Result<usize> {
         );
     }
     Ok(pending)
-}
-
-fn to_json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
-    serde_json::to_string(value)
-        .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))
 }
 
 fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> rusqlite::Result<T> {

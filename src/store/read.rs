@@ -6,6 +6,7 @@ use rusqlite::types::Value;
 use rusqlite::{OptionalExtension, Row, params_from_iter};
 
 use super::rows::{Columns, time};
+use super::secrecy::stored_text;
 use super::{Filter, OrDatabase, Store, StoredContext, from_json};
 use crate::model::{Attempt, Conditions, Configuration, Result, Toolchain};
 
@@ -51,7 +52,11 @@ impl Store {
                 .map_or(String::new(), |run| format!("+run_id = {run} AND "));
             each(
                 &format!("{run}test_id"),
-                self.column("SELECT id FROM tests WHERE name = ?", [test])?,
+                // A release before this one stored the name as it was.
+                self.column(
+                    "SELECT id FROM tests WHERE name IN (?, ?)",
+                    [test, &*stored_text(test)],
+                )?,
                 "id",
             )
         } else if let Some(run) = filter.run {
@@ -118,7 +123,8 @@ impl Store {
                     if let (Logs::With, Some(log)) = (logs, log) {
                         attempt.log = self
                             .column("SELECT text FROM logs WHERE id = ?", [log])?
-                            .pop();
+                            .pop()
+                            .map(|text| self.markers.text(text));
                     }
                     take(attempt)?;
                 }

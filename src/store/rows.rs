@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, Row};
 use strum::VariantArray;
 
+use super::secrecy::Markers;
 use super::{Filter, StoredContext, damaged, from_json};
 use crate::model::{
     Attempt, Axis, AxisCommit, CommitSpan, Conditions, Configuration, Failure, Kernel, Outcome, Run,
@@ -55,6 +56,7 @@ columns!(
 /// The rows that attempts share, each read once.
 #[derive(Default)]
 pub struct Shared {
+    markers: Markers,
     runs: HashMap<i64, Arc<Run>>,
     tests: HashMap<i64, (String, Vec<String>)>,
     contexts: HashMap<i64, (Arc<Configuration>, Arc<Conditions>)>,
@@ -83,8 +85,12 @@ pub fn time(millis: i64) -> rusqlite::Result<Timestamp> {
     Timestamp::from_millisecond(millis).map_err(damaged)
 }
 
-fn json<T: serde::de::DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<T> {
-    from_json(&row.get::<_, String>(column)?)
+fn json<T: serde::de::DeserializeOwned>(
+    row: &Row,
+    column: &str,
+    markers: Markers,
+) -> rusqlite::Result<T> {
+    from_json(&markers.json(row.get(column)?))
 }
 
 /// The ends of each repository that a run's bisection searched.
@@ -106,6 +112,13 @@ fn searched_commits(row: &Row) -> rusqlite::Result<BTreeMap<Axis, CommitSpan>> {
 }
 
 impl Shared {
+    pub fn new(markers: Markers) -> Self {
+        Self {
+            markers,
+            ..Self::default()
+        }
+    }
+
     pub fn context(
         &mut self,
         db: &Connection,
@@ -116,7 +129,8 @@ impl Shared {
             &mut self.contexts,
             ("SELECT json FROM contexts WHERE id = ?", id),
             |row| {
-                let (configuration, conditions) = json::<StoredContext>(row, "json")?.into_parts();
+                let (configuration, conditions) =
+                    json::<StoredContext>(row, "json", self.markers)?.into_parts();
                 Ok((Arc::new(configuration), Arc::new(conditions)))
             },
         )
@@ -142,7 +156,8 @@ impl Shared {
     fn test(&mut self, db: &Connection, id: i64) -> rusqlite::Result<(String, Vec<String>)> {
         let select = "SELECT name, within FROM tests WHERE id = ?";
         cached(db, &mut self.tests, (select, id), |row| {
-            Ok((row.get("name")?, json(row, "within")?))
+            let name = self.markers.text(row.get("name")?);
+            Ok((name, json(row, "within", self.markers)?))
         })
     }
 
@@ -168,7 +183,7 @@ impl Shared {
             db,
             &mut self.kernels,
             ("SELECT json FROM kernel_sets WHERE id = ?", id),
-            |row| json(row, "json"),
+            |row| json(row, "json", self.markers),
         )
     }
 

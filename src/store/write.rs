@@ -8,7 +8,8 @@ use rusqlite::{
     CachedStatement, OptionalExtension, Params, Transaction, TransactionBehavior, params,
 };
 
-use super::{OrDatabase, Store, StoredContext, to_json};
+use super::secrecy::{stored_log, stored_text, to_json};
+use super::{OrDatabase, Store, StoredContext};
 use crate::model::{Attempt, Conditions, Configuration, Kernel, Result, Run, digest};
 
 pub struct Writer<'a> {
@@ -119,7 +120,8 @@ impl Writer<'_> {
     }
 
     fn test_id(&mut self, attempt: &Attempt) -> rusqlite::Result<i64> {
-        let key = [&attempt.test, &attempt.run.suite];
+        let name = stored_text(&attempt.test);
+        let key = [&*name, &attempt.run.suite];
         let mut find = || self.find_test.query_row(key, |row| row.get(0));
         let known = if self.was_new_test {
             None
@@ -177,11 +179,12 @@ impl Writer<'_> {
         let Some(log) = attempt.log.as_ref().filter(|log| !log.is_empty()) else {
             return Ok(None);
         };
+        let log = &*stored_log(log);
         let upsert = "INSERT INTO logs (digest, used, text) VALUES (?, ?, ?)
                       ON CONFLICT DO UPDATE SET used = max(used, excluded.used) RETURNING id";
         self.id(
             upsert,
-            params![digest(log), attempt.time.as_millisecond(), log],
+            params![digest(&log), attempt.time.as_millisecond(), log],
         )
     }
 
@@ -195,7 +198,8 @@ impl Writer<'_> {
             .map(|kernels| self.kernels_id(kernels))
             .transpose()?;
         let signature = attempt.failure.as_ref().map(|failure| {
-            let key = [failure.signature.as_str(), failure.kind.word()];
+            let text = stored_log(&failure.signature);
+            let key = [&*text, failure.kind.word()];
             let create = || self.create("INSERT INTO signatures (text, kind) VALUES (?, ?)", key);
             self.id("SELECT id FROM signatures WHERE text = ? AND kind = ?", key)?
                 .map_or_else(create, Ok)

@@ -27,8 +27,8 @@ impl Export {
             Logs::With
         };
         export(&store, &self.filters.filter(app, &store)?, logs, |line| {
-            out.write(&(line + "\n"))
+            out.json(&(line + "\n"))
         })?;
-        out.finish("")
+        out.finish()
     }
 }

@@ -60,10 +60,10 @@ impl Generate {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "gpubisect", &mut script);
-                output::raw(&String::from_utf8_lossy(&script))
+                output::verbatim(&String::from_utf8_lossy(&script))
             }
             Self::Man { folder } => write_man_pages(&folder),
-            Self::Schema => output::raw(&format!("{:#}\n", schema().as_value())),
+            Self::Schema => output::verbatim(&format!("{:#}\n", schema().as_value())),
         }
     }
 }

@@ -2,7 +2,7 @@ use clap::Args;
 
 use crate::cli::flags::{Configurations, Tests, Where};
 use crate::cli::schedule::{self, Scheduler};
-use crate::cli::{App, Exit, detach};
+use crate::cli::{App, Exit, detach, output};
 use crate::model::text::short;
 use crate::model::{Error, Result};
 use crate::nightly::{News, Night, Notifier, Plan};
@@ -105,7 +105,7 @@ impl Nightly {
         app.print(|| Document::News(&news), || message(&news))?;
 
         let is_to_deliver = notifier.is_some() && !news.is_empty();
-        let to_deliver = is_to_deliver.then(|| Document::News(&news).to_line());
+        let to_deliver = is_to_deliver.then(|| output::json_line(&Document::News(&news)));
         night.close(to_deliver.as_deref())?;
         if let Some(notifier) = &notifier
             && let Err(error) = night.notify(notifier)

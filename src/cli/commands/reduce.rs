@@ -8,7 +8,8 @@ use crate::cli::{App, flags};
 use crate::model::{Bisection, Error, Result};
 use crate::report::json::Document;
 use crate::report::text;
-use crate::reproducer::claim_reduction;
+use crate::reproducer::{claim_reduction, reduce};
+use crate::secrets;
 use crate::suite::seconds;
 
 /// Shrink the guilty source while it still tells the good release from the bad
@@ -45,7 +46,7 @@ pub fn one_test(bisection: &Bisection, words: &[String]) -> Result<Option<String
             tests.len()
         )));
     }
-    Ok(tests.pop())
+    Ok(tests.pop().map(|test| secrets::reveal(&test).into_owned()))
 }
 
 impl Reduce {
@@ -60,7 +61,7 @@ impl Reduce {
         let output = output.transpose()?;
         let workbench = workbench(&mut session, test.as_deref())?;
         let jobs = self.jobs.map(|jobs| jobs as usize);
-        let reduction = workbench.reduce(output, self.max_time, jobs)?;
+        let reduction = reduce(&workbench, output, self.max_time, jobs)?;
         app.print(
             || Document::of_reduction(&reduction),
             || text::reduction(&reduction),

@@ -10,7 +10,7 @@ use crate::model::{Attempt, Bisection, Error, Result};
 use crate::query;
 use crate::report::json::Document;
 use crate::report::{ci, issue, markdown, text};
-use crate::reproducer::claim_bundle;
+use crate::reproducer::{bundle, claim_bundle};
 use crate::store::{Filter, Logs, Store};
 
 /// A Markdown report shows the logs of this many different failures.
@@ -109,7 +109,7 @@ impl Report {
         let test = super::reduce::one_test(&record, &self.tests)?;
         let events = app.events();
         let (_, mut session) = resume::reopen(app, record, &events)?;
-        let bundle = workbench(&mut session, test.as_deref())?.bundle(&output, issue)?;
+        let bundle = bundle(&workbench(&mut session, test.as_deref())?, &output, issue)?;
         app.print(
             || Document::Bundled {
                 bundle: folder,
@@ -166,15 +166,15 @@ impl Report {
         }
         let mut out = Out::new();
         if self.format == Format::Junit {
-            junit(&store, &filters, &mut |text| out.write(text))?;
+            junit(&store, &filters, &mut |text| out.markup(text))?;
         } else {
-            out.write(ci::CSV_HEADER)?;
+            out.markup(ci::CSV_HEADER)?;
             filters.iter().try_for_each(|filter| {
                 store.each(filter, Logs::Without, |attempt| {
-                    out.write(&ci::csv_row(&attempt))
+                    out.markup(&ci::csv_row(&attempt))
                 })
             })?;
         }
-        out.finish("")
+        out.finish()
     }
 }
