@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::model::{Axis, Configuration, Ends, Pin, Result, Toolchain};
 use crate::search::Graph;
-use crate::vcs::{Repo, rewriters_of};
+use crate::vcs::{History, Repo, rewriters_of};
 
 /// Which repository a track's commits are of.
 pub enum Place {
@@ -97,7 +97,7 @@ impl Track {
             .filter(|path| path.starts_with(&repo.root))
             .cloned()
             .collect_vec();
-        let history = repo.history(old, new, ends.first_parent, &paths)?;
+        let history = History::between(&repo, old, new, ends.first_parent, &paths)?;
         let mut graph = Graph::new(history.parents, history.base);
         if let Some(touching) = &history.touching {
             graph.favour(|node| touching.contains(&history.commits[node]));
@@ -126,7 +126,7 @@ impl Track {
             Entry::Release(_) => configuration.toolchain.install.as_ref(),
             Entry::Commit(Place::Project) => configuration.commit.as_ref(),
             Entry::Commit(Place::Submodule(path)) => configuration
-                .submodule
+                .submodules
                 .iter()
                 .find(|pin| pin.path == *path)
                 .map(|pin| &pin.commit),
@@ -145,7 +145,7 @@ impl Track {
                 configuration.dirty = false;
             }
             Entry::Commit(Place::Submodule(path)) => {
-                configuration.submodule = Some(Pin {
+                configuration.pin(Pin {
                     path: path.clone(),
                     commit: value,
                 });

@@ -284,7 +284,7 @@ impl Prepared<'_> {
     /// Names what has changed since this project was last built on this install and target, if anything
     /// has besides the commit, and remembers how things stand now.
     pub(super) fn reason_to_rebuild(&self) -> Result<Option<String>> {
-        if self.configuration.is_mixed() || self.configuration.submodule.is_some() {
+        if self.configuration.is_mixed() || !self.configuration.submodules.is_empty() {
             return Ok(None);
         }
         let series = digest(&(

@@ -105,16 +105,6 @@ impl<'a> Evaluator<'a> {
                 .is_ok_and(|prepared| steps::is_built(&prepared))
     }
 
-    /// Whether a configuration's shared build is there, and did not keep going after a failure.
-    pub fn has_whole_build(&self, configuration: &Configuration) -> bool {
-        let is_whole = |prepared: Rc<Prepared>| {
-            let tree = prepared.tree(None, Demand::Any);
-            steps::is_built(&prepared) && self.builder.broken_shared_build(&tree).is_none()
-        };
-        self.toolchains.is_present(&configuration.toolchain)
-            && self.prepare(configuration).is_ok_and(is_whole)
-    }
-
     /// Whether a test has a tree there that was built from nothing for this bisection.
     pub fn is_built_clean(&self, configuration: &Configuration, test: &str) -> bool {
         let test = self.workspace.project.suite.test(test);

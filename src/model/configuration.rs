@@ -107,7 +107,8 @@ pub struct Configuration {
     pub commit: Option<String>,
     /// Whether uncommitted work lies over the commit.
     pub dirty: bool,
-    pub submodule: Option<Pin>,
+    /// Results are filed under the commit of the first.
+    pub submodules: Vec<Pin>,
     /// Commits that are taken back. Each is reverted in the repository whose history has it: a pinned
     /// submodule, the project's own, or that of an axis.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -152,12 +153,24 @@ impl Configuration {
         self.dirty || self.commit.is_none()
     }
 
-    /// The commit that says most about its source: a pinned submodule's, or else the repository's.
+    /// The commit that says most about its source: the first pinned submodule's, or else the repository's.
     pub fn innermost_commit(&self) -> Option<&String> {
-        self.submodule
-            .as_ref()
+        self.submodules
+            .first()
             .map(|pin| &pin.commit)
             .or(self.commit.as_ref())
+    }
+
+    /// Puts a submodule at a commit. One that is pinned already keeps its place in the list.
+    pub fn pin(&mut self, pin: Pin) {
+        match self
+            .submodules
+            .iter_mut()
+            .find(|known| known.path == pin.path)
+        {
+            Some(known) => *known = pin,
+            None => self.submodules.push(pin),
+        }
     }
 
     /// The short commit, with `+` for uncommitted work.

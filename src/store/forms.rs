@@ -54,6 +54,9 @@ pub struct StoredContext {
     /// The path of a pinned submodule, with the commit of the repository around it.
     #[serde(skip_serializing_if = "is_default")]
     inside: Option<Pin>,
+    /// The pinned submodules after that one.
+    #[serde(skip_serializing_if = "is_default")]
+    other_submodules: Vec<Pin>,
     #[serde(skip_serializing_if = "is_default")]
     disabled: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -70,7 +73,8 @@ impl StoredContext {
         let configuration = configuration.clone();
         let conditions = conditions.clone();
         let runtime = configuration.runtime.unwrap_or_default();
-        let around = configuration.submodule.zip(configuration.commit);
+        let mut submodules = configuration.submodules.into_iter();
+        let around = submodules.next().zip(configuration.commit);
         let mut stored = Self {
             rocm: configuration.toolchain.install,
             rocm_version: configuration.toolchain.version,
@@ -82,6 +86,7 @@ impl StoredContext {
                 path: pin.path,
                 commit,
             }),
+            other_submodules: submodules.collect(),
             dirty: configuration.dirty,
             units: configuration.units,
             arch: configuration.arch,
@@ -129,7 +134,7 @@ impl StoredContext {
 
     pub fn into_parts(self) -> (Configuration, Conditions) {
         let platform = self.platform.unwrap_or(self.implied_platform());
-        let (commit, submodule) = match (self.inside, self.commit) {
+        let (commit, first_submodule) = match (self.inside, self.commit) {
             (Some(outer), Some(commit)) => (
                 Some(outer.commit),
                 Some(Pin {
@@ -153,7 +158,10 @@ impl StoredContext {
             runtime: runtime.install.is_some().then_some(runtime),
             commit,
             dirty: self.dirty,
-            submodule,
+            submodules: first_submodule
+                .into_iter()
+                .chain(self.other_submodules)
+                .collect(),
             units: self.units,
             arch: self.arch,
             variant: self.variant,

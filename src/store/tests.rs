@@ -45,10 +45,16 @@ fn configuration() -> Configuration {
         runtime: Some(toolchain("6.2.4")),
         commit: Some("c2".into()),
         dirty: true,
-        submodule: Some(Pin {
-            path: "lib".into(),
-            commit: "c3".into(),
-        }),
+        submodules: vec![
+            Pin {
+                path: "lib".into(),
+                commit: "c3".into(),
+            },
+            Pin {
+                path: "app".into(),
+                commit: "c5".into(),
+            },
+        ],
         reverted: vec!["c4".into()],
         units: Some(UnitRules {
             borrowed: vec!["a.hip".into()],

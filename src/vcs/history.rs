@@ -4,211 +4,149 @@ use std::collections::{HashMap, HashSet};
 
 use camino::Utf8PathBuf;
 use git2::{Oid, Sort};
-use itertools::Itertools;
 
 use super::repo::Repo;
 use crate::model::text::short;
 use crate::model::{Error, Result};
 
-/// Of a commit that changes more files than this, only so many are watched for being changed back.
-const MOST_FOLLOWED_FILES: usize = 200;
-/// Each costs a build.
-const MOST_REVERTS: usize = 4;
-
 pub struct History {
     /// Parents before children. First come the commits that the range's branches fork from, then
     /// the merge base of the ends, then the range, which ends with the new end.
     pub commits: Vec<String>,
+    /// The positions of each commit's parents.
     pub parents: Vec<Vec<usize>>,
+    /// The position of the merge base.
     pub base: usize,
     /// The commits that change the given paths, if any were given.
     pub touching: Option<HashSet<String>>,
 }
 
-impl Repo {
-    pub fn history(
-        &self,
-        old: &str,
-        new: &str,
-        first_parent: bool,
-        paths: &[Utf8PathBuf],
-    ) -> Result<History> {
-        let unreadable = |error: git2::Error| {
-            let error = Error::input(format!(
-                "cannot read the history from {} to {}: {}",
-                short(old),
-                short(new),
-                error.message()
-            ));
-            if self.objects.is_shallow() {
-                error.hint("this clone is shallow: run `git fetch --unshallow`")
-            } else {
-                error
-            }
-        };
-        let mut history = self.walk(old, new, first_parent).map_err(unreadable)?;
-        if !paths.is_empty() && history.commits.len() > history.base + 1 {
-            let touching =
-                self.touching(&history.commits[history.base], new, first_parent, paths)?;
-            if touching.is_empty() {
-                return Err(
-                    Error::input("no commit between the ends changes the given paths")
-                        .hint("check --path, or leave it out"),
-                );
-            }
-            history.touching = Some(touching);
-        }
-        Ok(history)
-    }
+/// A commit, with those of its parents that a search follows.
+struct Node {
+    id: Oid,
+    parents: Vec<Oid>,
+}
 
-    /// The commits between two others that change any of these paths.
-    pub fn touching(
-        &self,
+impl History {
+    pub fn between(
+        repo: &Repo,
         old: &str,
         new: &str,
         first_parent: bool,
         paths: &[Utf8PathBuf],
-    ) -> Result<HashSet<String>> {
-        let range = format!("{old}..{new}");
-        let mut arguments = vec![
-            "rev-list",
+    ) -> Result<Self> {
+        let read = || {
+            let new = Oid::from_str(new)?;
+            let base = repo.objects.merge_base(Oid::from_str(old)?, new)?;
+            let mut range = commits_after(repo, base, new)?;
             if first_parent {
-                "--first-parent"
-            } else {
-                "--full-history"
-            },
-            &range,
-            "--",
-        ];
-        arguments.extend(paths.iter().map(|path| path.as_str()));
-        Ok(self.git(&arguments)?.lines().map(String::from).collect())
-    }
-
-    /// The commits up to `end` that appear to take back what `commit` changed, oldest first: those that
-    /// say that they revert it, and those that return one of its files to what it was before.
-    pub fn reverts_of(&self, commit: &str, end: &str) -> Vec<String> {
-        let log = |range: &str, more: &[&str]| {
-            let usual = [
-                "--literal-pathspecs",
-                "log",
-                "--reverse",
-                "--no-abbrev",
-                "--no-renames",
-                "--format=%H",
-                range,
-            ];
-            self.git(&[&usual, more].concat()).unwrap_or_default()
-        };
-        // A raw line has two modes, the blob before, the blob after, a status, a tab and the path.
-        let blobs = |line: &str| {
-            let (fields, path) = line.strip_prefix(':')?.split_once('\t')?;
-            let (before, after) = fields.split(' ').skip(2).next_tuple()?;
-            Some((path.to_string(), before.to_string(), after.to_string()))
-        };
-        let own = log(
-            commit,
-            &["--max-count=1", "--raw", "--diff-merges=first-parent"],
-        );
-        let earlier: HashMap<String, String> = own
-            .lines()
-            .filter_map(blobs)
-            .take(MOST_FOLLOWED_FILES)
-            .map(|(path, before, _)| (path, before))
-            .collect();
-        let range = format!("{commit}..{end}");
-        let mut reverts: Vec<String> = log(
-            &range,
-            &[
-                "--fixed-strings",
-                "--grep",
-                &format!("reverts commit {commit}"),
-            ],
-        )
-        .lines()
-        .map(String::from)
-        .collect();
-        let paths: Vec<&str> = ["--raw", "--"]
-            .into_iter()
-            .chain(earlier.keys().map(String::as_str))
-            .collect();
-        let mut later = "";
-        let changes = log(&range, &paths);
-        for line in changes.lines().filter(|line| !line.is_empty()) {
-            match blobs(line) {
-                Some((path, _, after)) if earlier.get(&path) == Some(&after) => {
-                    reverts.push(later.to_string())
-                }
-                Some(_) => {}
-                None => later = line,
+                range = first_parents_of(new, range);
             }
-        }
-        reverts.into_iter().unique().tail(MOST_REVERTS).collect()
-    }
-
-    fn walk(
-        &self,
-        old: &str,
-        new: &str,
-        first_parent: bool,
-    ) -> std::result::Result<History, git2::Error> {
-        let new = Oid::from_str(new)?;
-        let base = self.objects.merge_base(Oid::from_str(old)?, new)?;
-        let mut walk = self.objects.revwalk()?;
-        walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
-        walk.push(new)?;
-        walk.hide(base)?;
-        let mut range = Vec::new();
-        for id in walk {
-            let commit = self.objects.find_commit(id?)?;
-            range.push((
-                commit.id(),
-                Vec::from_iter(
-                    commit
-                        .parent_ids()
-                        .take(if first_parent { 1 } else { usize::MAX }),
-                ),
-            ));
-        }
-        if first_parent {
-            let mut wanted = Some(new);
-            range.reverse();
-            range.retain(|(id, parents)| {
-                wanted
-                    .take_if(|wanted| wanted == id)
-                    .map(|_| wanted = parents.first().copied())
-                    .is_some()
-            });
-            range.reverse();
-        }
-        let mut known: HashSet<Oid> = range.iter().map(|(id, _)| *id).chain([base]).collect();
-        let forks: Vec<Oid> = range
-            .iter()
-            .flat_map(|(_, parents)| parents)
-            .copied()
-            .filter(|&id| known.insert(id))
-            .collect();
-        let all = forks
-            .iter()
-            .map(|&id| (id, Vec::new()))
-            .chain([(base, forks.clone())])
-            .chain(range);
-        let mut history = History {
-            commits: Vec::new(),
-            parents: Vec::new(),
-            base: forks.len(),
-            touching: None,
+            Ok(Self::of_range(base, range))
         };
-        let mut positions = HashMap::new();
-        for (id, parents) in all {
-            history.parents.push(
-                parents
-                    .iter()
-                    .filter_map(|parent| positions.get(parent).copied())
-                    .collect(),
-            );
-            positions.insert(id, history.commits.len());
-            history.commits.push(id.to_string());
+        let mut history = read().map_err(|error| unreadable(repo, old, new, &error))?;
+        if paths.is_empty() || history.commits.len() == history.base + 1 {
+            return Ok(history);
         }
+        let range = format!("{}..{new}", history.commits[history.base]);
+        let following = if first_parent {
+            "--first-parent"
+        } else {
+            "--full-history"
+        };
+        let mut arguments = vec!["rev-list", following, &range, "--"];
+        arguments.extend(paths.iter().map(|path| path.as_str()));
+        let touching: HashSet<String> = repo.git(&arguments)?.lines().map(String::from).collect();
+        if touching.is_empty() {
+            return Err(
+                Error::input("no commit between the ends changes the given paths")
+                    .hint("check --path, or leave it out"),
+            );
+        }
+        history.touching = Some(touching);
         Ok(history)
     }
+
+    /// A branch in the range may fork from before the merge base. That commit stands as a parent of the base.
+    fn of_range(base: Oid, range: Vec<Node>) -> Self {
+        let mut known: HashSet<Oid> = range.iter().map(|node| node.id).chain([base]).collect();
+        let parents = range.iter().flat_map(|node| &node.parents).copied();
+        let forks: Vec<Oid> = parents.filter(|&id| known.insert(id)).collect();
+        let mut nodes: Vec<Node> = forks
+            .iter()
+            .map(|&id| Node {
+                id,
+                parents: Vec::new(),
+            })
+            .collect();
+        let position_of_base = nodes.len();
+        nodes.push(Node {
+            id: base,
+            parents: forks,
+        });
+        nodes.extend(range);
+        let positions: HashMap<Oid, usize> = nodes
+            .iter()
+            .enumerate()
+            .map(|(position, node)| (node.id, position))
+            .collect();
+        let parents_of = |node: &Node| {
+            node.parents
+                .iter()
+                .filter_map(|id| positions.get(id).copied())
+                .collect()
+        };
+        Self {
+            commits: nodes.iter().map(|node| node.id.to_string()).collect(),
+            parents: nodes.iter().map(parents_of).collect(),
+            base: position_of_base,
+            touching: None,
+        }
+    }
+}
+
+fn unreadable(repo: &Repo, old: &str, new: &str, cause: &git2::Error) -> Error {
+    let error = Error::input(format!(
+        "cannot read the history from {} to {}: {}",
+        short(old),
+        short(new),
+        cause.message()
+    ));
+    if repo.objects.is_shallow() {
+        error.hint("this clone is shallow: run `git fetch --unshallow`")
+    } else {
+        error
+    }
+}
+
+/// The commits that `new` has and `base` lacks, parents before children.
+fn commits_after(repo: &Repo, base: Oid, new: Oid) -> std::result::Result<Vec<Node>, git2::Error> {
+    let mut walk = repo.objects.revwalk()?;
+    walk.set_sorting(Sort::TOPOLOGICAL | Sort::REVERSE)?;
+    walk.push(new)?;
+    walk.hide(base)?;
+    let mut range = Vec::new();
+    for id in walk {
+        let commit = repo.objects.find_commit(id?)?;
+        range.push(Node {
+            id: commit.id(),
+            parents: commit.parent_ids().collect(),
+        });
+    }
+    Ok(range)
+}
+
+/// Keeps, of a range, `new` and the line of its first parents.
+fn first_parents_of(new: Oid, range: Vec<Node>) -> Vec<Node> {
+    let mut wanted = Some(new);
+    let mut line = Vec::new();
+    for mut node in range.into_iter().rev() {
+        if wanted == Some(node.id) {
+            node.parents.truncate(1);
+            wanted = node.parents.first().copied();
+            line.push(node);
+        }
+    }
+    line.reverse();
+    line
 }

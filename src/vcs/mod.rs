@@ -17,6 +17,7 @@ mod working_tree;
 pub use checkout::{Gaps, Place, apply_patch, check_out};
 pub use components::{ChangeLine, clone_partially};
 pub use git::GIT_VARIABLES;
+pub use history::History;
 pub use repo::Repo;
 pub use revert::{Reversal, revert, rewriters_of};
 pub use working_tree::uncommitted_changes;

@@ -182,29 +182,6 @@ impl Repo {
         tree.get_path(path.as_std_path()).is_ok() || path.ancestors().any(is_submodule)
     }
 
-    /// The paths in a commit whose folder and name are wanted. A commit that cannot be read has none.
-    pub fn paths_at(
-        &self,
-        commit: &str,
-        is_wanted: impl Fn(&Utf8Path, &Utf8Path) -> bool,
-    ) -> Vec<Utf8PathBuf> {
-        let mut paths = Vec::new();
-        let visit = |folder: &str, entry: &git2::TreeEntry| {
-            let folder = Utf8Path::new(folder);
-            let name = String::from_utf8_lossy(entry.name_bytes());
-            if is_wanted(folder, Utf8Path::new(&*name)) {
-                paths.push(folder.join(&*name));
-            }
-            TreeWalkResult::Ok
-        };
-        let tree = self
-            .objects
-            .revparse_single(commit)
-            .and_then(|commit| commit.peel_to_tree());
-        let _ = tree.and_then(|tree| tree.walk(TreeWalkMode::PreOrder, visit));
-        paths
-    }
-
     /// The files that git ignores in a folder of the working tree, apart from those in folders that it
     /// ignores whole. Their paths are from the top.
     pub fn ignored_files(&self, folder: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {

@@ -282,7 +282,7 @@ impl Source {
         let patches: Vec<&str> = self.patches.iter().map(|patch| name(&patch.copy)).collect();
         additions.insert("the patches".into(), digest(&patches));
         additions.insert("the sparse checkout".into(), digest(&self.sparse_patterns));
-        if let [first, others @ ..] = configuration.submodule.as_slice() {
+        if let [first, others @ ..] = configuration.submodules.as_slice() {
             let around = (&first.path, &configuration.commit);
             additions.insert(
                 "the repository around the submodule".into(),
@@ -321,7 +321,7 @@ impl Source {
                 place: self.checkout_path(),
                 repo: repo.clone(),
                 commit: commit.clone(),
-                pins: configuration.submodule.as_slice().to_vec(),
+                pins: configuration.submodules.clone(),
             });
         }
         for checkout in checkouts {
