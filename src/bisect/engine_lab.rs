@@ -15,7 +15,7 @@ use crate::os::files::children;
 use crate::search::Demand;
 use crate::signature::Signatures;
 use crate::store::{Filter, Logs};
-use crate::tree::cache::{Tree, listed_headers};
+use crate::tree::{Tree, listed_headers};
 
 pub struct EngineLab<'a> {
     pub engine: Engine<'a>,

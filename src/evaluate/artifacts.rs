@@ -7,7 +7,7 @@ use super::prepared::Prepared;
 use crate::codeobj;
 use crate::model::{Kernel, Test, base_arch};
 use crate::os::files::files_below;
-use crate::tree::cache::Tree;
+use crate::tree::Tree;
 
 /// The files that hold a test's GPU code.
 pub fn artifacts(prepared: &Prepared, tree: &Tree, test: &Test) -> Vec<Utf8PathBuf> {

@@ -18,8 +18,8 @@ use super::{compile, judge};
 use crate::exec::{Job, Report, Sink, Task};
 use crate::model::text::duration;
 use crate::model::{Configuration, Error, Event, Outcome, Result, Test};
-use crate::tree::cache::{BuildStep, CHECKOUT, REMOVED_IN_USE, State, Tree};
 use crate::tree::installed::Installed;
+use crate::tree::{BuildStep, CHECKOUT, Installer, REMOVED_IN_USE, State, Tree};
 use crate::workdir::remove;
 use crate::workspace::Workspace;
 
@@ -59,7 +59,6 @@ impl<'a> Builder<'a> {
     pub fn release(&mut self) {
         self.checkouts.release();
         self.errors.clear();
-        self.turns.mixed_up.clear();
     }
 
     pub fn step(&self, record: &Utf8Path) -> Option<BuildStep> {
@@ -161,21 +160,15 @@ impl<'a> Builder<'a> {
         let written = self.checkouts.write(&prepared, tree, clean_builds)?;
         self.note_checkout(&prepared, tree, written)?;
         make_apart_folders(&prepared, tree)?;
-        self.perform(Vec::from_iter(self.missing(
-            StepKind::Shared,
-            &prepared,
-            tree,
-            None,
-        )))
+        let shared = self.missing(StepKind::Shared, &prepared, tree, None);
+        self.perform(Vec::from_iter(shared))
     }
 
-    /// Whether one of the trees in use has overwritten, or may have, what another installed. Those that
-    /// cannot tell what is theirs are thrown away.
-    pub fn discard_mixed_up_trees(&mut self) -> Result<bool> {
-        let is_overwritten = |tree: &Tree| tree.overwritten_install().is_some();
-        let is_any = !self.turns.mixed_up.is_empty() || self.checkouts.held().any(is_overwritten);
-        self.turns.mixed_up.iter().try_for_each(Tree::discard)?;
-        Ok(is_any)
+    /// Whether a tree in use may have lost what it installed to another's build.
+    pub fn has_overwritten_install(&self) -> bool {
+        self.checkouts
+            .held()
+            .any(|tree| tree.overwritten_install().is_some())
     }
 
     /// Does every step that the planned tests still wait for.
@@ -269,7 +262,7 @@ impl<'a> Builder<'a> {
         test: Option<&Test>,
     ) -> Option<Work> {
         let mut records = steps::records(prepared, tree, test);
-        records.truncate(records.iter().position(|(own, _)| *own == kind)? + 1);
+        records.truncate(records.iter().position(|(listed, _)| *listed == kind)? + 1);
         let (_, record) = records.pop()?;
         let has_succeeded = |(_, record): &(_, Utf8PathBuf)| {
             self.step(record)
@@ -291,6 +284,15 @@ impl<'a> Builder<'a> {
                 self.undo_runs_in(&work.tree)?;
             }
         }
+        let installer = if works
+            .iter()
+            .map(|work| &work.step.configuration)
+            .all_equal()
+        {
+            Installer::ThisTree
+        } else {
+            Installer::Unknown
+        };
         let mut by_tree = IndexMap::<Tree, Vec<Task<Purpose>>>::new();
         for Work { tree, step, launch } in
             works.into_iter().unique_by(|work| work.step.record.clone())
@@ -320,6 +322,11 @@ impl<'a> Builder<'a> {
             .map(|tasks| Job::of_builds(tasks, kind == StepKind::Own))
             .collect();
         let sink: Sink<Purpose> = &mut |batch| {
+            // This goes first, so that no kill leaves a step recorded without what it installed.
+            if let Some(before) = &installed {
+                self.turns
+                    .note_builds(&workspace, &trees, installer, before)?;
+            }
             for done in batch {
                 if let Purpose::Build(step) = done.purpose {
                     self.finish_step(step, done.report);
@@ -332,20 +339,14 @@ impl<'a> Builder<'a> {
         } else {
             dispatcher.dispatch(jobs, "building", sink)?;
         }
-        let noted = installed.map_or(Ok(()), |before| {
-            self.turns.note_builds(&workspace, &trees, &before)
-        });
-        self.room.check().and(noted)
+        self.room.check()
     }
 
     /// Caches how a step ended, unless that was an error.
     pub fn finish_step(&mut self, pending: &PendingStep, report: Report) {
         let mut step = judge::step(&self.workspace, pending.kind, report);
-        if !self.room.sufficed_for_step(
-            &self.workspace,
-            &format!("the build of {}", pending.label),
-            &step,
-        ) {
+        let what = format!("the build of {}", pending.label);
+        if !self.room.sufficed_for_step(&self.workspace, &what, &step) {
             return;
         }
         step.recipe = pending.recipe.clone();

@@ -8,7 +8,7 @@ use crate::exec::Launch;
 use crate::model::{Action, EnvChanges, Needs, Test};
 use crate::os::stamp::{Stamp, Stamps};
 use crate::rocm::Origins;
-use crate::tree::cache::{Tree, listed_headers};
+use crate::tree::{Tree, listed_headers};
 
 /// Given a folder and a hipcc command, precompiles for the host and for the device. It never fails:
 /// the folder is then gone, and kernels are compiled without it.

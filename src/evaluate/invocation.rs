@@ -10,7 +10,7 @@ use crate::exec::run_one;
 use crate::model::text::shell_line;
 use crate::model::{Result, Test};
 use crate::os::files::{children, write_program};
-use crate::tree::cache::{BuildStep, Tree};
+use crate::tree::{BuildStep, Tree};
 use crate::workdir::{remove, rename, scratch_folder};
 
 #[derive(Clone, Debug)]

@@ -25,7 +25,7 @@ use crate::rocm::components::is_rocm_library;
 use crate::search::Trust;
 use crate::signature::{Judged, NO_GPU, without_gpu};
 use crate::suite::select;
-use crate::tree::cache::{BuildStep, REMOVED_IN_USE};
+use crate::tree::{BuildStep, REMOVED_IN_USE};
 use crate::workspace::Workspace;
 use crate::workspace::variables::is_recorded;
 

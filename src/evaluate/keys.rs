@@ -11,7 +11,7 @@ use crate::model::{Action, AxisCommit, EnvChanges, Needs, Result, Test, digest, 
 use crate::os::files::{read_json, write_json};
 use crate::search::Demand;
 use crate::toolchain::Toolchains;
-use crate::tree::cache::Tree;
+use crate::tree::Tree;
 use crate::tree::source::{BUILD_FILES, commands};
 use crate::workdir::Shelf;
 use crate::workspace::variables::{affects_builds, affects_runs, counts_when_named, in_force};

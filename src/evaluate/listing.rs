@@ -10,8 +10,8 @@ use crate::exec::Launch;
 use crate::formats::frameworks;
 use crate::model::{Action, EVERYWHERE, Error, Framework, Outcome, Test, digest};
 use crate::suite::Discover;
-use crate::tree::cache::{BuildStep, Tree};
 use crate::tree::source::is_build_product;
+use crate::tree::{BuildStep, Tree};
 
 fn key(discover: &Discover) -> String {
     digest(&(&discover.collection, &discover.template.recipe.env))

@@ -49,7 +49,7 @@ use crate::model::{Configuration, ErrorKind, Result, Test};
 use crate::rocm::Installs;
 use crate::search::Demand;
 use crate::toolchain::Toolchains;
-use crate::tree::cache::BuildStep;
+use crate::tree::BuildStep;
 use crate::workspace::Workspace;
 
 pub struct Evaluator<'a> {
@@ -247,7 +247,7 @@ impl<'a> Evaluator<'a> {
         if extent == Extent::Built {
             self.builder.build_tests(wave)?;
         }
-        if wave.len() > 1 && self.builder.discard_mixed_up_trees()? {
+        if wave.len() > 1 && self.builder.has_overwritten_install() {
             self.builder.turns.begin();
             return Ok(Wave::MixedUp);
         }

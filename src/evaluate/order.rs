@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::prepared::Prepared;
 use crate::model::{Attempt, Configuration, Result, Selection, Test};
 use crate::search::{Demand, Trust};
-use crate::tree::cache::{BuildStep, Tree};
+use crate::tree::{BuildStep, Tree};
 
 /// Stands for the shared build, where it fails before any test can be listed.
 pub const BUILD_TEST: &str = "(build)";

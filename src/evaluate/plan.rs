@@ -10,7 +10,7 @@ use super::order::{Assignment, BUILD_TEST, Planned, Wanted};
 use super::prepared::Prepared;
 use crate::model::{Action, Error, Failure, Kind, Needs, Outcome, Result, Targets, Test};
 use crate::suite::select;
-use crate::tree::cache::BuildStep;
+use crate::tree::BuildStep;
 
 /// Stand-ins for the tests that could not be listed, each with the step that failed.
 type Unlisted = Vec<(String, BuildStep)>;

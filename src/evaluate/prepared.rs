@@ -21,7 +21,7 @@ use crate::os::files::tidy;
 use crate::rocm::Active;
 use crate::suite::Suite;
 use crate::toolchain::Toolchains;
-use crate::tree::cache::Tree;
+use crate::tree::Tree;
 use crate::tree::source::Redirections;
 use crate::vcs::GIT_VARIABLES;
 use crate::workspace::Workspace;

@@ -10,7 +10,7 @@ use crate::exec::{Job, Lane, Launch, Output, Report, Status, Task};
 use crate::model::{Configuration, Error, Kernel, Needs, Outcome, Result, Test, digest};
 use crate::os::files::content_of;
 use crate::search::Trust;
-use crate::tree::cache::{BuildStep, Tree};
+use crate::tree::{BuildStep, Tree};
 use crate::workspace::Workspace;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;

@@ -5,7 +5,7 @@ use crate::model::{Configuration, EnvChanges, Result, Test, Toolchain, UnitRules
 use crate::search::Demand;
 use crate::toolchain::Toolchains;
 use crate::toolchain::shim::{self, Places, Rules};
-use crate::tree::cache::Tree;
+use crate::tree::Tree;
 use crate::workspace::variables::in_force;
 
 pub struct Shim<'a> {

@@ -7,7 +7,7 @@ use super::tasks::{PendingStep, StepKind};
 use crate::exec::Launch;
 use crate::model::Test;
 use crate::search::Demand;
-use crate::tree::cache::{CHECKOUT, Tree};
+use crate::tree::{CHECKOUT, Tree};
 
 pub const SHARED: &str = "shared";
 

@@ -9,8 +9,8 @@ use itertools::Itertools;
 use crate::model::{Result, digest};
 use crate::os::files::write;
 use crate::os::lock;
-use crate::tree::Tree;
 use crate::tree::installed::{Installed, listed_by_cmake};
+use crate::tree::{Installer, Tree};
 use crate::workdir::{Shelf, remove};
 use crate::workspace::Workspace;
 
@@ -20,8 +20,6 @@ pub struct Turns {
     note: Utf8PathBuf,
     /// Whether this process has seen a build install anything.
     has_seen_install: bool,
-    /// The trees that were built side by side while something was installed, by whichever of them.
-    pub mixed_up: Vec<Tree>,
 }
 
 impl Turns {
@@ -35,7 +33,6 @@ impl Turns {
                 .shelf(Shelf::Builds)
                 .join(format!("{name}.installs")),
             has_seen_install: false,
-            mixed_up: Vec::new(),
         }
     }
 
@@ -60,6 +57,7 @@ impl Turns {
         &mut self,
         workspace: &Workspace,
         trees: &[Tree],
+        installer: Installer,
         before: &Installed,
     ) -> Result<()> {
         let source = &workspace.source;
@@ -83,10 +81,6 @@ impl Turns {
         write(&self.note, installed.keys().join("\n"))?;
         trees
             .iter()
-            .try_for_each(|tree| tree.note_installed(&installed))?;
-        if trees.len() > 1 {
-            self.mixed_up.extend_from_slice(trees);
-        }
-        Ok(())
+            .try_for_each(|tree| tree.note_installed(&installed, installer))
     }
 }

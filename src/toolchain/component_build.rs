@@ -13,16 +13,20 @@ use crate::os::files::{create_folder, files_below, write};
 use crate::os::lock;
 use crate::rocm::Active;
 use crate::rocm::components::HEADER_FOLDERS;
-use crate::vcs::{Place, Repo, check_out};
+use crate::vcs::{Place, Repo, check_out, export};
 use crate::workdir::{Shelf, WorkFolder, remove, rename};
 use crate::workspace::Workspace;
 
 /// Writes HIP's headers at some revisions into a prefix. They need no build.
 pub fn export_headers(revisions: &[Revision], prefix: &Utf8Path, work: &WorkFolder) -> Result<()> {
     for revision in revisions {
-        Repo::open(&revision.repository)?
-            .with_annex_in(work)?
-            .export(&revision.commit, &HEADER_FOLDERS, &prefix.join("include"))?;
+        let repo = Repo::open(&revision.repository)?.with_annex_in(work)?;
+        export(
+            &repo,
+            &revision.commit,
+            &HEADER_FOLDERS,
+            &prefix.join("include"),
+        )?;
     }
     Ok(())
 }

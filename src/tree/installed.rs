@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::cache::Tree;
+use super::folder::Tree;
 use super::source::{Prefixes, is_build_product};
 use crate::os::files::children;
 use crate::os::stamp::{Stamp, Stamps};

@@ -1,9 +1,9 @@
 //! Trees. A tree is a checkout of the source, together with what was built in it.
 
-pub mod cache;
+mod folder;
 pub mod installed;
 pub mod source;
 mod step;
 
-pub use cache::{State, Tree};
+pub use folder::{CHECKOUT, Installer, REMOVED_IN_USE, State, Tree, listed_headers};
 pub use step::BuildStep;

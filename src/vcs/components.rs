@@ -21,6 +21,12 @@ pub struct Landed {
     pub time: i64,
 }
 
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct ReleaseTag {
+    pub version: Version,
+    pub commit: String,
+}
+
 /// The commits on one line of a history that change some folders.
 pub struct ChangeLine {
     /// The commit before the first of them, which is an ancestor of the old end. `None` if the line
@@ -74,97 +80,95 @@ fn trees(commit: &Commit, folders: &[&str]) -> Vec<Option<Oid>> {
     }
 }
 
-impl Repo {
-    /// The commits of the tags `rocm-X.Y.Z`, oldest release first.
-    pub fn release_tags(&self) -> Result<Vec<(Version, String)>> {
-        let names = self.git(&["tag", "--list", "rocm-*"])?;
-        let tagged = |name: &str| {
-            Some((
-                name.strip_prefix("rocm-")?.parse().ok()?,
-                self.resolve(name)?,
-            ))
-        };
-        let mut tags: Vec<_> = names.lines().filter_map(tagged).collect();
-        tags.sort();
-        Ok(tags)
-    }
-
-    /// Goes back from `new` until it meets the history of `old`. At a merge it follows a parent that has
-    /// the same folders, so it never strays into a project that was merged in with a root of its own.
-    pub fn change_line(
-        &self,
-        old: Option<&str>,
-        new: &str,
-        folders: &[&str],
-    ) -> Result<ChangeLine> {
-        let walk = || {
-            let mut range = self.objects.revwalk()?;
-            range.push(Oid::from_str(new)?)?;
-            old.map_or(Ok(()), |old| range.hide(Oid::from_str(old)?))?;
-            let range: HashSet<Oid> = range.collect::<std::result::Result<_, _>>()?;
-            let mut changes = Vec::new();
-            let mut next = Some(self.objects.find_commit(Oid::from_str(new)?)?);
-            while let Some(commit) = next.take_if(|commit| range.contains(&commit.id())) {
-                let own = trees(&commit, folders);
-                next = commit
-                    .parents()
-                    .find(|parent| trees(parent, folders) == own);
-                if next.is_none() {
-                    changes.push(landed(&commit));
-                    let has_folders =
-                        |parent: &Commit| trees(parent, folders).iter().any(Option::is_some);
-                    next = commit.parents().find(has_folders);
-                }
-            }
-            changes.reverse();
-            Ok(ChangeLine {
-                base: next.as_ref().map(landed),
-                changes,
-            })
-        };
-        walk().map_err(|error: git2::Error| {
-            Error::input(format!(
-                "cannot read the history of {}: {}",
-                self.root,
-                error.message()
-            ))
+/// The commits of the tags `rocm-X.Y.Z`, oldest release first.
+pub fn release_tags(repo: &Repo) -> Result<Vec<ReleaseTag>> {
+    let names = repo.git(&["tag", "--list", "rocm-*"])?;
+    let tagged = |name: &str| {
+        Some(ReleaseTag {
+            version: name.strip_prefix("rocm-")?.parse().ok()?,
+            commit: repo.resolve(name)?,
         })
-    }
+    };
+    let mut tags: Vec<_> = names.lines().filter_map(tagged).collect();
+    tags.sort();
+    Ok(tags)
+}
 
-    /// The commits between two others that change any of these paths, oldest first.
-    pub fn commits_touching(
-        &self,
-        old: Option<&str>,
-        new: &str,
-        paths: &[String],
-    ) -> Result<Vec<String>> {
-        let range = old.map_or(new.to_string(), |old| format!("{old}..{new}"));
-        let mut arguments = vec![
-            "--literal-pathspecs",
-            "rev-list",
-            "--reverse",
-            "--no-merges",
-            &range,
-            "--",
-        ];
-        arguments.extend(paths.iter().map(String::as_str));
-        Ok(self.git(&arguments)?.lines().map(String::from).collect())
-    }
-
-    /// Writes the contents of those of `folders` that a commit has into `target`, one over the other.
-    pub fn export(&self, commit: &str, folders: &[&str], target: &Utf8Path) -> Result<()> {
-        create_folder(target)?;
-        let scratch = scratch_folder(target.parent().unwrap_or(target))?;
-        let archive = scratch.path().join("files.tar");
-        for tree in folders.iter().map(|folder| format!("{commit}:{folder}")) {
-            if self.objects.revparse_single(&tree).is_ok() {
-                self.git(&["archive", "--output", archive.as_str(), &tree])?;
-                let file = File::open(&archive).or_unfit("read", &archive)?;
-                tar::Archive::new(file)
-                    .unpack(target)
-                    .or_unfit("write in", target)?;
+/// Goes back from `new` until it meets the history of `old`. At a merge it follows a parent that has
+/// the same folders, so it never strays into a project that was merged in with a root of its own.
+pub fn change_line(
+    repo: &Repo,
+    old: Option<&str>,
+    new: &str,
+    folders: &[&str],
+) -> Result<ChangeLine> {
+    let walk = || {
+        let mut range = repo.objects.revwalk()?;
+        range.push(Oid::from_str(new)?)?;
+        old.map_or(Ok(()), |old| range.hide(Oid::from_str(old)?))?;
+        let range: HashSet<Oid> = range.collect::<std::result::Result<_, _>>()?;
+        let mut changes = Vec::new();
+        let mut next = Some(repo.objects.find_commit(Oid::from_str(new)?)?);
+        while let Some(commit) = next.take_if(|commit| range.contains(&commit.id())) {
+            let contents = trees(&commit, folders);
+            next = commit
+                .parents()
+                .find(|parent| trees(parent, folders) == contents);
+            if next.is_none() {
+                changes.push(landed(&commit));
+                let has_folders =
+                    |parent: &Commit| trees(parent, folders).iter().any(Option::is_some);
+                next = commit.parents().find(has_folders);
             }
         }
-        Ok(())
+        changes.reverse();
+        Ok(ChangeLine {
+            base: next.as_ref().map(landed),
+            changes,
+        })
+    };
+    walk().map_err(|error: git2::Error| {
+        Error::input(format!(
+            "cannot read the history of {}: {}",
+            repo.root,
+            error.message()
+        ))
+    })
+}
+
+/// The commits between two others that change any of these paths, oldest first.
+pub fn commits_touching(
+    repo: &Repo,
+    old: Option<&str>,
+    new: &str,
+    paths: &[String],
+) -> Result<Vec<String>> {
+    let range = old.map_or(new.to_string(), |old| format!("{old}..{new}"));
+    let mut arguments = vec![
+        "--literal-pathspecs",
+        "rev-list",
+        "--reverse",
+        "--no-merges",
+        &range,
+        "--",
+    ];
+    arguments.extend(paths.iter().map(String::as_str));
+    Ok(repo.git(&arguments)?.lines().map(String::from).collect())
+}
+
+/// Writes the contents of those of `folders` that a commit has into `target`, one over the other.
+pub fn export(repo: &Repo, commit: &str, folders: &[&str], target: &Utf8Path) -> Result<()> {
+    create_folder(target)?;
+    let scratch = scratch_folder(target.parent().unwrap_or(target))?;
+    let archive = scratch.path().join("files.tar");
+    for tree in folders.iter().map(|folder| format!("{commit}:{folder}")) {
+        if repo.objects.revparse_single(&tree).is_ok() {
+            repo.git(&["archive", "--output", archive.as_str(), &tree])?;
+            let file = File::open(&archive).or_unfit("read", &archive)?;
+            tar::Archive::new(file)
+                .unpack(target)
+                .or_unfit("write in", target)?;
+        }
     }
+    Ok(())
 }

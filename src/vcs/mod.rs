@@ -15,7 +15,9 @@ mod revert;
 mod working_tree;
 
 pub use checkout::{Gaps, Place, apply_patch, check_out};
-pub use components::{ChangeLine, clone_partially};
+pub use components::{
+    ChangeLine, ReleaseTag, change_line, clone_partially, commits_touching, export, release_tags,
+};
 pub use git::GIT_VARIABLES;
 pub use history::History;
 pub use repo::Repo;

@@ -13,6 +13,7 @@ use crate::model::text::{count, short, some_of};
 use crate::model::{Cause, Commits, Configuration, Details, Overlay, Step, Verdict};
 use crate::rocm::components::{HEADER_FOLDERS, HEADERS, Sources};
 use crate::search::{Answer, Candidate, History, Line, Progress, TestSearch, changes, live_causes};
+use crate::vcs::commits_touching;
 
 /// A note names at most so many commits.
 const MOST_NAMED: usize = 8;
@@ -285,9 +286,13 @@ fn touching(span: &Span, headers: &[String]) -> Vec<String> {
         .iter()
         .cartesian_product(headers)
         .map(|(folder, header)| format!("{folder}/{header}"));
-    span.repo
-        .commits_touching(span.old.as_deref(), &span.new, &paths.collect_vec())
-        .unwrap_or_default()
+    commits_touching(
+        &span.repo,
+        span.old.as_deref(),
+        &span.new,
+        &paths.collect_vec(),
+    )
+    .unwrap_or_default()
 }
 
 /// The range that was not searched, and the commits in it that touch the guilty headers.

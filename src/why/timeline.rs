@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::model::{Error, Result, Revision, Version};
 use crate::rocm::Active;
-use crate::vcs::{ChangeLine, Repo, rewriters_of};
+use crate::vcs::{ChangeLine, ReleaseTag, Repo, change_line, release_tags, rewriters_of};
 
 /// One repository between the commits of two installs.
 pub struct Span {
@@ -30,46 +30,47 @@ impl Span {
         releases: [Option<&Version>; 2],
         folders: &[&str],
     ) -> Result<Self> {
-        let tags = repo.release_tags()?;
+        let tags = release_tags(&repo)?;
         let exact = |at: usize| {
             let pinned = installs[at]
                 .pinned_commits()
                 .iter()
                 .find_map(|commit| repo.resolve(commit));
-            let is_own = |(tag, _): &&(Version, String)| {
-                releases[at].is_some_and(|own| own.triple() == tag.triple())
+            let is_of_release = |tag: &&ReleaseTag| {
+                releases[at].is_some_and(|release| release.triple() == tag.version.triple())
             };
-            pinned.or(tags.iter().rfind(is_own).map(|(_, commit)| commit.clone()))
+            pinned.or(tags
+                .iter()
+                .rfind(is_of_release)
+                .map(|tag| tag.commit.clone()))
         };
         let mut guesses = Vec::new();
-        let mut guess = |at: usize, tag: Option<&(Version, String)>, otherwise: &str| {
-            let taken = tag.map_or(otherwise.to_string(), |(version, _)| {
-                format!("rocm-{version}")
-            });
+        let mut guess = |at: usize, tag: Option<&ReleaseTag>, otherwise: &str| {
+            let taken = tag.map_or(otherwise.to_string(), |tag| format!("rocm-{}", tag.version));
             let release = releases[at].map_or("", Version::as_str);
             guesses.push(format!(
                 "{address} has no tag for {release}, so {taken} stood in for it"
             ));
-            tag.map(|(_, commit)| commit.clone())
+            tag.map(|tag| tag.commit.clone())
         };
         let old = exact(0).or_else(|| {
             guess(
                 0,
-                tags.iter().rfind(|(tag, _)| Some(tag) < releases[0]),
+                tags.iter().rfind(|tag| Some(&tag.version) < releases[0]),
                 "its earlier history",
             )
         });
         let new = exact(1).or_else(|| {
             guess(
                 1,
-                tags.iter().find(|(tag, _)| Some(tag) > releases[1]),
+                tags.iter().find(|tag| Some(&tag.version) > releases[1]),
                 "HEAD",
             )
         });
         let new = new
             .or_else(|| repo.resolve("HEAD"))
             .ok_or_else(|| Error::input(format!("{address} has no commit")))?;
-        let line = repo.change_line(old.as_deref(), &new, folders)?;
+        let line = change_line(&repo, old.as_deref(), &new, folders)?;
         Ok(Self {
             address: address.to_string(),
             repo,

@@ -5,7 +5,7 @@ use std::fs;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::os::files::{children, tidy};
-use crate::tree::cache::Tree;
+use crate::tree::Tree;
 
 /// One compile of one source.
 #[derive(Clone, Debug)]

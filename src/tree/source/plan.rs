@@ -11,7 +11,7 @@ use crate::model::text::{short, some_of};
 use crate::model::{Error, Outcome, Pin, Result};
 use crate::os::files::{create_folder, read_if_there, write_json};
 use crate::os::guard::is_interrupted;
-use crate::tree::cache::Tree;
+use crate::tree::folder::Tree;
 use crate::tree::step::BuildStep;
 use crate::vcs::{Gaps, Place, Repo, Reversal, apply_patch, check_out, revert};
 use crate::workdir::clear_output;

@@ -9,6 +9,7 @@
 //! | `out` | What we compile or note for the source that it holds, its snapshot, and its JIT caches |
 //! | `holds` | Which source that is. It is written last, and removed first |
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::time::SystemTime;
 
@@ -16,9 +17,8 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-pub use super::step::BuildStep;
-use super::step::UNFINISHED;
-use crate::model::Result;
+use super::step::{BuildStep, UNFINISHED};
+use crate::model::{OrUnfit, Result};
 use crate::os::files::{create_folder, entries, read_if_there, read_json, write, write_json};
 use crate::os::lock;
 use crate::os::stamp::{Stamp, Stamps};
@@ -51,6 +51,14 @@ pub struct Tree {
     pub incremental: bool,
     /// Where the checkout lies among its files. This is empty unless something lies beside it.
     pub checkout_path: Utf8PathBuf,
+}
+
+/// Whose build installed a file outside the trees.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Installer {
+    ThisTree,
+    /// Several configurations were being built at the time.
+    Unknown,
 }
 
 /// Says that a tree was built from nothing.
@@ -205,22 +213,36 @@ impl Tree {
         write(&self.output(&format!("{own_build}.apart")), "")
     }
 
-    fn installed(&self) -> Stamps {
-        read_json(&self.output("installed")).unwrap_or_default()
+    /// The files that its builds installed outside it. One that may be another build's has no stamp.
+    fn installed(&self) -> Result<BTreeMap<String, Option<Stamp>>> {
+        let list = self.output("installed");
+        match read_if_there(&list)? {
+            Some(text) => serde_json::from_slice(&text).or_unfit("read", &list),
+            None => Ok(BTreeMap::new()),
+        }
     }
 
-    /// Notes files that a build in it has installed outside it.
-    pub fn note_installed(&self, files: &Stamps) -> Result<()> {
-        let mut all = self.installed();
-        all.extend(files.clone());
+    /// Notes files that were installed while it was built.
+    pub fn note_installed(&self, files: &Stamps, installer: Installer) -> Result<()> {
+        let mut all = self.installed()?;
+        for (path, stamp) in files {
+            all.insert(
+                path.clone(),
+                (installer == Installer::ThisTree).then_some(*stamp),
+            );
+        }
         write_json(&self.output("installed"), &all)
     }
 
-    /// A file that its builds installed outside it, and that is no longer as they left it.
+    /// A file that its builds installed outside it, and that may not be as they left it.
     pub fn overwritten_install(&self) -> Option<String> {
-        let has_changed =
-            |(path, stamp): &(String, Stamp)| Stamp::of(Utf8Path::new(path)) != Some(*stamp);
-        let (path, _) = self.installed().into_iter().find(has_changed)?;
+        let Ok(installed) = self.installed() else {
+            return Some(self.output("installed").into_string());
+        };
+        let is_in_doubt = |(path, stamp): &(String, Option<Stamp>)| {
+            stamp.is_none() || Stamp::of(Utf8Path::new(path)) != *stamp
+        };
+        let (path, _) = installed.into_iter().find(is_in_doubt)?;
         Some(path)
     }
 
