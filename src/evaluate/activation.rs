@@ -1,10 +1,10 @@
 //! Puts a configuration's installs together with the modules and the image that its axes choose.
 
-use crate::model::{Configuration, EnvChanges, Error, Result, is_secret};
+use crate::model::{Configuration, EnvChanges, Error, Result};
+use crate::project::secrets::learn_from_changes;
 use crate::rocm::{Active, ModuleSystem};
 use crate::toolchain::Toolchains;
 use crate::workspace::Workspace;
-use crate::workspace::variables::in_force;
 
 /// What a configuration's commands run under.
 pub struct Activation {
@@ -34,19 +34,16 @@ impl Activation {
             activation.runner = activation.builder.clone();
         }
         if !effect.modules.is_empty() {
-            activation.load(&effect.modules, workspace)?;
+            activation.load(&effect.modules)?;
         }
         Ok(activation)
     }
 
-    fn load(&mut self, modules: &[String], workspace: &Workspace) -> Result<()> {
+    fn load(&mut self, modules: &[String]) -> Result<()> {
         let system = ModuleSystem::require()?;
         let load_after = |changes: &EnvChanges| {
             let loaded = system.load_after(changes, modules)?;
-            workspace
-                .secrets
-                .borrow_mut()
-                .learn(in_force(&loaded, is_secret));
+            learn_from_changes(&loaded);
             Ok::<_, Error>(loaded)
         };
         if self.builder.is_none() {

@@ -24,7 +24,6 @@ mod process;
 mod proof;
 mod request;
 mod scalar;
-mod secrets;
 mod selector;
 pub mod stats;
 mod test;
@@ -61,7 +60,6 @@ pub use request::{
     Threshold,
 };
 pub use scalar::Scalar;
-pub use secrets::{Secrets, is_secret};
 pub use selector::{ReleaseSelector, ReleaseTerm};
 pub use test::{
     Action, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe, SignatureRule, Targets,

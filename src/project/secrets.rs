@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use camino::Utf8Path;
 use regex::{Captures, Regex};
 
+use crate::model::EnvChanges;
 use crate::model::text::pattern;
 use crate::os::files::current_folder;
 use crate::secrets;
@@ -27,6 +28,12 @@ pub fn learn_from_process() {
         learn_from_folder(&folder);
     }
     secrets::learn_arguments(&Vec::from_iter(std::env::args_os().map(lossy)));
+}
+
+/// Learns from what a module or an install's `setup` has set.
+pub fn learn_from_changes(changes: &EnvChanges) {
+    let changes = changes.clone().into_iter();
+    secrets::learn_variables(changes.filter_map(|(name, value)| Some((name, value?))));
 }
 
 pub fn learn_from_site(site: &Site) {

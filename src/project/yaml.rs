@@ -30,7 +30,7 @@ pub fn read_text(path: &Utf8Path) -> Result<File> {
             .count();
         Error::input(format!("{}:{line}: this is not UTF-8", path)).hint("save the file as UTF-8")
     })?;
-    secrets::learn_text(&text);
+    secrets::learn_text(path.file_name().unwrap_or("suite"), &text);
     Ok(File {
         path: path.to_string(),
         text: text.replace("\r\n", "\n").replace('\r', "\n"),

@@ -14,8 +14,6 @@ use super::shapes;
 
 /// With a number after it, this names a secret that was written out on the command line.
 const OF_ARGUMENT: &str = "GPUBISECT_SECRET_";
-/// This names a secret that is written out in a suite, a config or the value of another variable.
-const OF_TEXT: &str = "INLINE_SECRET";
 
 const MARKER_END: &str = "(hidden";
 static MARKER: LazyLock<Regex> =
@@ -113,14 +111,14 @@ impl Known {
         if name.starts_with(OF_ARGUMENT) || is_secret(name, value.trim()) {
             self.add(name, value);
         } else if value.contains(['@', '=', ' ']) {
-            self.learn_text(value);
+            self.learn_text(name, value);
         }
     }
 
-    pub fn learn_text(&mut self, text: &str) {
+    pub fn learn_text(&mut self, name: &str, text: &str) {
         for place in shapes::find(text) {
             if !self.has_value(&text[place.clone()]) {
-                self.add(OF_TEXT, &text[place]);
+                self.add(name, &text[place]);
             }
         }
     }

@@ -43,8 +43,9 @@ pub fn learn_variables(variables: impl IntoIterator<Item = (String, String)>) {
 }
 
 /// Learns the secrets that are written out in a suite or a config, such as a password in a URL.
-pub fn learn_text(text: &str) {
-    known_mut().learn_text(text);
+/// Their markers have the name of the file.
+pub fn learn_text(file_name: &str, text: &str) {
+    known_mut().learn_text(file_name, text);
 }
 
 /// Learns the secrets that are written out on the command line, and that no variable holds.

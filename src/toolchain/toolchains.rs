@@ -7,12 +7,12 @@ use std::rc::Rc;
 
 use super::mixes::{Inventoried, Mixer};
 use super::releases::{self, Stock};
-use crate::model::{Result, Toolchain, is_nvidia, is_secret};
+use crate::model::{Result, Toolchain, is_nvidia};
 use crate::os::files::expand_home;
+use crate::project::secrets::learn_from_changes;
 use crate::rocm::components::{Components, Inventory};
 use crate::rocm::{Active, Clang, Emulator, Install, Installs};
 use crate::workspace::Workspace;
-use crate::workspace::variables::in_force;
 
 /// A toolchain is activated in one way for AMD's GPUs, and in another for NVIDIA's.
 #[derive(PartialEq, Eq, Hash)]
@@ -84,18 +84,13 @@ impl<'a> Toolchains<'a> {
             return known.clone().map(Some);
         }
         let install = self.install(name)?;
-        let mut active = if toolchain.overlays.is_empty() {
+        let active = if toolchain.overlays.is_empty() {
             self.fetch_and_activate(install, arch)
         } else {
             self.mix(toolchain, name, arch)
         };
-        let secrets = &self.workspace.secrets;
-        match &mut active {
-            Ok(active) => secrets.borrow_mut().learn(in_force(&active.env, is_secret)),
-            Err(error) => error
-                .details
-                .iter_mut()
-                .for_each(|line| secrets.borrow().hide(line)),
+        if let Ok(active) = &active {
+            learn_from_changes(&active.env);
         }
         self.active.borrow_mut().insert(key, active.clone());
         active.map(Some)

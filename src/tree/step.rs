@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Error, Failure, Kind, OrUnfit, Outcome, Result};
 use crate::os::files::read_json;
 use crate::os::stamp::{Stamp, Stamps};
+use crate::secrets;
 use crate::vcs::Gaps;
 use crate::workdir::rename;
 
@@ -93,7 +94,9 @@ impl BuildStep {
 
     /// `None` if the step has not been done. One whose record cannot be read is done again.
     pub fn read(record: &Utf8Path) -> Option<Self> {
-        read_json(record)
+        let mut step: Self = read_json(record)?;
+        step.log = secrets::reveal(&step.log).into_owned();
+        Some(step)
     }
 
     /// Notes that a step has begun which may leave its checkout in any state.
@@ -110,7 +113,12 @@ impl BuildStep {
             let file = File::open(&busy).or_unfit("read", &busy)?;
             rustix::fs::syncfs(file).or_unfit("write", record)?;
         }
-        let text = serde_json::to_vec(self).or_unfit("write", record)?;
+        // A listing's log is read again for the names of tests, so the hiding must be of the kind that can be undone.
+        let hidden = Self {
+            log: secrets::hide_known(&self.log).into_owned(),
+            ..self.clone()
+        };
+        let text = serde_json::to_vec(&hidden).or_unfit("write", record)?;
         fs::write(&busy, text).or_unfit("write", record)?;
         rename(&busy, record)
     }

@@ -4,14 +4,13 @@ pub mod dispatch;
 mod harmless;
 pub mod variables;
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use jiff::Timestamp;
 
 use crate::axes::Axes;
-use crate::model::{Event, Events, Execution, Result, Run, Secrets, digest};
+use crate::model::{Event, Events, Execution, Result, Run, digest};
 use crate::os::guard::catch_signals;
 use crate::os::new_uid;
 use crate::project::{Home, Project};
@@ -53,8 +52,6 @@ pub struct Workspace<'a> {
     pub dispatcher: Dispatcher<'a>,
     pub signatures: Signatures,
     pub harmless: HarmlessLines,
-    /// More are learnt whenever an install is activated.
-    pub secrets: RefCell<Secrets>,
     pub run: Arc<Run>,
     pub events: Events<'a>,
     pub lease: Lease,
@@ -99,7 +96,6 @@ impl<'a> Workspace<'a> {
                     .shelf(Shelf::Harmless)
                     .join(digest(&project.folder)),
             ),
-            secrets: RefCell::new(variables::secrets(Some(&project.suite), &site)),
             run: Arc::new(run),
             lease,
             project,

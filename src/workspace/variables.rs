@@ -4,8 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::model::{EnvChanges, Secrets, is_secret};
-use crate::suite::{Site, Suite};
+use crate::model::EnvChanges;
+use crate::secrets::is_credential;
+use crate::suite::Suite;
 
 /// These describe a login, a terminal, a scheduler's job or a CI job. A star ends a prefix, and a prefix
 /// is one that no program of the user's would choose: `HIST*` would take in `HISTOGRAM_BINS`.
@@ -31,7 +32,7 @@ const HARMLESS: &str = "_ PWD OLDPWD SHLVL SHELL USER LOGNAME MAIL MAILTO HOSTNA
 const OF_RUNS_ONLY: &str = "HSA_* ROCR_* OMP_* MPICH_* OMPI_MCA_* NCCL_* RCCL_* MIOPEN_* ASAN_OPTIONS \
     AMD_LOG_* AMD_SERIALIZE_* HIP_LAUNCH_BLOCKING HIP_TEST_LEVEL GPU_MAX_* ROCBLAS_LAYER";
 
-/// Only these are ever stored, so that no secret is.
+/// Only these are ever stored, since any other may be a secret that its name does not give away.
 const RECORDED: &str = "HSA_* HIP_TEST_LEVEL HIP_LAUNCH_BLOCKING AMD_SERIALIZE_KERNEL LD_PRELOAD \
     MPICH_GPU_SUPPORT_ENABLED HIPCC_COMPILE_FLAGS_APPEND LOADEDMODULES";
 
@@ -44,12 +45,13 @@ pub fn is_listed<'a>(list: impl IntoIterator<Item = &'a str>, name: &str) -> boo
     })
 }
 
-/// Whether a change of this variable may change what a test does.
+/// Whether a change of this variable may change what a test does. A credential is renewed without
+/// changing anything, so it counts only where a command mentions it.
 pub fn affects_runs(name: &str, suite: &Suite) -> bool {
     let harmless = HARMLESS
         .split_whitespace()
         .chain(suite.ignore_env.iter().map(String::as_str));
-    !is_listed(harmless, name) && !is_secret(name) && !name.ends_with("VISIBLE_DEVICES")
+    !is_listed(harmless, name) && !is_credential(name) && !name.ends_with("VISIBLE_DEVICES")
 }
 
 pub fn affects_builds(name: &str, suite: &Suite) -> bool {
@@ -62,7 +64,7 @@ pub fn counts_when_named(name: &str, suite: &Suite) -> bool {
 }
 
 pub fn is_recorded(name: &str) -> bool {
-    is_listed(RECORDED.split_whitespace(), name) && !is_secret(name)
+    is_listed(RECORDED.split_whitespace(), name) && !is_credential(name)
 }
 
 /// The variables that a command would see, of those that are `wanted`.
@@ -78,15 +80,6 @@ pub fn in_force(changes: &EnvChanges, wanted: impl Fn(&str) -> bool) -> BTreeMap
         .filter(|(name, _)| wanted(name))
         .filter_map(|(name, value)| Some((name, value?)))
         .collect()
-}
-
-/// The secrets of this process's environment, and those under every `env:`.
-pub fn secrets(suite: Option<&Suite>, site: &Site) -> Secrets {
-    let mut secrets = Secrets::default();
-    secrets.learn(in_force(&EnvChanges::new(), is_secret));
-    secrets.learn(site.installs.iter().flat_map(|install| install.env.clone()));
-    secrets.learn(suite.into_iter().flat_map(Suite::all_variables));
-    secrets
 }
 
 #[cfg(test)]

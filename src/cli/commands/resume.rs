@@ -11,7 +11,7 @@ use crate::project::{Home, Project, nearest};
 use crate::query;
 use crate::report::json::{self, Document};
 use crate::report::text;
-use crate::store::Store;
+use crate::store::{Store, revealed};
 use crate::suite::seconds;
 use crate::toolchain::releases::installs_for;
 use crate::why;
@@ -64,7 +64,12 @@ pub fn reopen<'a>(app: &App, record: Bisection, events: Events<'a>) -> Result<(H
             .as_deref()
             .or(record.request.work_dir.as_deref()),
     )?;
-    let project = Project::open(&record.request.suite, &home, events)?;
+    // Opening the project teaches the secrets of its folder, which a bare command may itself hold.
+    let mut project = Project::open(&record.request.suite, &home, events)?;
+    let record = revealed(record)?.whole()?;
+    if record.request.bare_command().is_some() {
+        project = Project::open(&record.request.suite, &home, events)?;
+    }
     let installs = installs_for(
         &home,
         &project,

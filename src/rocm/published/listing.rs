@@ -10,7 +10,8 @@ use super::download::measure;
 use super::http::Http;
 use super::offer::{Offer, Source};
 use crate::model::{Error, ErrorKind, Result, digest};
-use crate::os::files::{read_json, write_json};
+use crate::os::files::{read_hidden_json, write_hidden_json};
+use crate::secrets;
 
 const SHELF_LIFE: Duration = Duration::from_secs(24 * 3600);
 
@@ -28,13 +29,15 @@ impl Listing {
             troubles: Vec::new(),
         };
         for source in sources {
-            let file = folder.join(digest(&source.address()));
+            let address = source.address();
+            // The markers are in the key, so that a kept one never stands for another mirror's password.
+            let file = folder.join(digest(&(&address, secrets::hide_known(&address))));
             let age = file
                 .metadata()
                 .and_then(|metadata| metadata.modified())
                 .ok()
                 .and_then(|time| time.elapsed().ok());
-            let kept: Option<Vec<Offer>> = read_json(&file);
+            let kept: Option<Vec<Offer>> = read_hidden_json(&file);
             if age.is_some_and(|age| age < SHELF_LIFE)
                 && let Some(offers) = &kept
             {
@@ -43,7 +46,7 @@ impl Listing {
             }
             match source.offers(http) {
                 Ok(offers) => {
-                    write_json(&file, &offers)?;
+                    write_hidden_json(&file, &offers)?;
                     listing.offers.extend(offers);
                 }
                 Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
@@ -69,11 +72,11 @@ impl Listing {
     /// The size of an offer's download, which never changes and so is asked for only once.
     pub fn size_of(offer: &Offer, http: &Http, folder: &Utf8Path) -> Result<Option<u64>> {
         let file = folder.join(format!("{}.size", digest(offer)));
-        if let Some(bytes) = read_json(&file) {
+        if let Some(bytes) = read_hidden_json(&file) {
             return Ok(bytes);
         }
         let bytes = measure(offer, http)?;
-        write_json(&file, &bytes)?;
+        write_hidden_json(&file, &bytes)?;
         Ok(bytes)
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::http::Http;
 use crate::model::{Result, Version, base_arch};
-use crate::os::files::{read_json, write_json};
+use crate::os::files::{read_hidden_json, write_hidden_json};
 
 /// The file in which a downloaded install keeps its receipt.
 const RECEIPT: &str = ".gpubisect-receipt.json";
@@ -50,11 +50,11 @@ pub struct Receipt {
 
 impl Receipt {
     pub fn of(prefix: &Utf8Path) -> Option<Self> {
-        read_json(&prefix.join(RECEIPT))
+        read_hidden_json(&prefix.join(RECEIPT))
     }
 
     pub(super) fn write(&self, prefix: &Utf8Path) -> Result<()> {
-        write_json(&prefix.join(RECEIPT), self)
+        write_hidden_json(&prefix.join(RECEIPT), self)
     }
 
     /// Whether the install has some libraries. A tarball has all the libraries that there are.
