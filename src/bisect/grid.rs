@@ -314,14 +314,14 @@ impl TrackHistory<'_> {
 }
 
 impl History for TrackHistory<'_> {
-    fn without(&self, at: Candidate, culprits: &[Candidate]) -> Option<Candidate> {
+    fn without(&self, at: Candidate, culprits: &[Candidate]) -> Candidate {
         let mut point = self.grid.point(at);
         point
             .reverted
             .extend(culprits.iter().map(|&culprit| self.spot_of(culprit)));
         point.reverted.sort();
         point.reverted.dedup();
-        Some(self.grid.candidate(point))
+        self.grid.candidate(point)
     }
 
     fn rewriters(&self, culprits: &[Candidate]) -> Vec<Candidate> {

@@ -32,6 +32,9 @@ words! {
 pub struct Revision {
     pub repository: camino::Utf8PathBuf,
     pub commit: String,
+    /// Earlier commits that are taken back from it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reverted: Vec<String>,
 }
 
 /// Files that are laid over an install.

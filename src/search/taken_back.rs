@@ -20,8 +20,8 @@ const MOST_SUSPECTS: usize = 8;
 /// What a search may ask of an axis whose values are commits.
 pub trait History {
     /// The candidate that is `at` with the commits of `culprits` reverted. It is untestable where the
-    /// revert does not apply, and `None` where that is known without a probe.
-    fn without(&self, at: Candidate, culprits: &[Candidate]) -> Option<Candidate>;
+    /// revert does not apply.
+    fn without(&self, at: Candidate, culprits: &[Candidate]) -> Candidate;
 
     /// The later candidates that rewrote what the commits of `culprits` changed.
     fn rewriters(&self, culprits: &[Candidate]) -> Vec<Candidate>;
@@ -31,12 +31,9 @@ pub trait History {
 pub fn taken_back(
     search: &TestSearch,
     before: Candidate,
-    without: Option<Candidate>,
+    without: Candidate,
     end: Candidate,
 ) -> Progress<TakenBack> {
-    let Some(without) = without else {
-        return Continue(TakenBack::Untestable);
-    };
     if let Target::Metric { .. } = search.target {
         // A metric may have several steps, so it is enough that this one goes.
         let step = first_change(search, &Line::chain(vec![without, end]))?;
@@ -103,14 +100,12 @@ impl Experiment<'_> {
         let without = self.history.without(end, &self.answer.suspects);
         let result = taken_back(self.search, self.answer.before, without, end)?;
         let answer = self.concluded(result);
-        match (result, without) {
+        match result {
             // The search for a metric has found each of its steps already.
             _ if matches!(self.search.target, Target::Metric { .. }) => Continue(vec![answer]),
-            (TakenBack::Cures, Some(without)) => Continue(vec![answer.resting_on(without, false)]),
-            (TakenBack::DoesNotCure, Some(without)) => {
-                self.with_other_causes(answer.resting_on(without, true))
-            }
-            _ => self.unless_mended(answer),
+            TakenBack::Cures => Continue(vec![answer.resting_on(without, false)]),
+            TakenBack::DoesNotCure => self.with_other_causes(answer.resting_on(without, true)),
+            TakenBack::Untestable => self.unless_mended(answer),
         }
     }
 
@@ -220,7 +215,7 @@ impl Experiment<'_> {
                 .zip(&holders)
                 .filter(|(_, holders)| holders.contains(&candidate));
             let held = held.map(|(&suspect, _)| suspect).collect_vec();
-            self.history.without(candidate, &held).unwrap_or(candidate)
+            self.history.without(candidate, &held)
         })
     }
 

@@ -4,6 +4,7 @@ use std::ops::ControlFlow::{Break, Continue};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
+use super::conclusion::Doubt;
 use super::*;
 use crate::model::{Failure, Kind, Outcome, Verdict};
 

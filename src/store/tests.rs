@@ -36,6 +36,7 @@ fn configuration() -> Configuration {
             revisions: vec![Revision {
                 repository: "/src/clr".into(),
                 commit: "c1".into(),
+                reverted: vec!["c0".into()],
             }],
             incremental: true,
         },

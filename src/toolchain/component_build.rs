@@ -13,20 +13,30 @@ use crate::os::files::{create_folder, files_below, write};
 use crate::os::lock;
 use crate::rocm::Active;
 use crate::rocm::components::HEADER_FOLDERS;
-use crate::vcs::{Place, Repo, check_out, export};
+use crate::vcs::{Place, Repo, Reversal, check_out, export, revert};
 use crate::workdir::{Shelf, WorkFolder, remove, rename};
 use crate::workspace::Workspace;
+
+/// A revision's repository, and the commit in it that has the revision's files.
+fn open(revision: &Revision, work: &WorkFolder) -> Result<(Repo, String)> {
+    let repo = Repo::open(&revision.repository)?.with_annex_in(work)?;
+    if revision.reverted.is_empty() {
+        return Ok((repo, revision.commit.clone()));
+    }
+    match revert(&repo, &revision.commit, &revision.reverted)? {
+        Reversal::Applies(commit) => Ok((repo, commit)),
+        Reversal::Conflicts { commit, .. } => Err(Error::unfit(format!(
+            "the revert of {} does not apply",
+            short(&commit)
+        ))),
+    }
+}
 
 /// Writes HIP's headers at some revisions into a prefix. They need no build.
 pub fn export_headers(revisions: &[Revision], prefix: &Utf8Path, work: &WorkFolder) -> Result<()> {
     for revision in revisions {
-        let repo = Repo::open(&revision.repository)?.with_annex_in(work)?;
-        export(
-            &repo,
-            &revision.commit,
-            &HEADER_FOLDERS,
-            &prefix.join("include"),
-        )?;
+        let (repo, commit) = open(revision, work)?;
+        export(&repo, &commit, &HEADER_FOLDERS, &prefix.join("include"))?;
     }
     Ok(())
 }
@@ -104,9 +114,8 @@ impl ComponentBuild<'_, '_> {
                 files: self.checkout(at),
                 repository: self.folder().join(format!("git-{at}")),
             };
-            let repo =
-                Repo::open(&revision.repository)?.with_annex_in(&self.workspace.home.work)?;
-            check_out(&repo, &revision.commit, &[], &place)?;
+            let (repo, commit) = open(revision, &self.workspace.home.work)?;
+            check_out(&repo, &commit, &[], &place)?;
         }
         create_folder(&self.prefix())?;
         let report = run_one(&self.launch())?;

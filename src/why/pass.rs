@@ -12,7 +12,8 @@ use crate::codeobj::readable;
 use crate::evaluate::recording;
 use crate::formats::passes::{Pass, passes};
 use crate::model::{
-    Cause, CompileSide, Configuration, Details, Kind, PassDetails, Platform, Step, Verdict,
+    Cause, CompileSide, Configuration, Details, Kind, PassDetails, Platform, Step, TakenBack,
+    Verdict,
 };
 use crate::search::{
     Answer, Candidate, Line, Progress, TestSearch, changes, has_changed, taken_back,
@@ -93,8 +94,10 @@ impl Limits<'_> {
             )]);
         }
         if answer.verdict.blames() && search.policy.takes_back {
-            let without = self.in_whole_build(answer.before);
-            answer.taken_back = Some(taken_back(search, answer.before, without, unlimited)?);
+            answer.taken_back = Some(match self.in_whole_build(answer.before) {
+                Some(without) => taken_back(search, answer.before, without, unlimited)?,
+                None => TakenBack::Untestable,
+            });
         }
         Continue(vec![answer])
     }

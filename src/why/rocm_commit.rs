@@ -1,7 +1,9 @@
 //! The stage below a component or its headers: the commit in that component's own repositories.
 
+use std::cell::RefCell;
 use std::ops::ControlFlow::Continue;
 
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::asking::{ask, cause_of, first_change, open};
@@ -34,13 +36,33 @@ struct States<'s> {
     install: &'s Configuration,
     /// Whether a state is built in the tree that the one before it left.
     incremental: bool,
+    /// A candidate's number is its place here. The states as they were committed come first, in their order.
+    points: &'s RefCell<IndexSet<Point>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Point {
+    state: usize,
+    /// The states whose commits are taken back.
+    reverted: Vec<usize>,
+}
+
+impl States<'_> {
+    fn point(&self, candidate: Candidate) -> Point {
+        self.points.borrow()[candidate.0].clone()
+    }
+
+    fn candidate(&self, point: Point) -> Candidate {
+        Candidate(self.points.borrow_mut().insert_full(point).0)
+    }
 }
 
 impl Dimension for States<'_> {
     fn configuration(&self, candidate: Candidate) -> Configuration {
+        let point = self.point(candidate);
         let overlay = Overlay::Commit {
             component: self.history.component.clone(),
-            revisions: self.timeline.revisions(candidate.0),
+            revisions: self.timeline.revisions(point.state, &point.reverted),
             incremental: self.incremental,
         };
         Configuration {
@@ -51,16 +73,28 @@ impl Dimension for States<'_> {
 }
 
 impl History for States<'_> {
-    fn without(&self, _at: Candidate, _culprits: &[Candidate]) -> Option<Candidate> {
-        None
+    fn without(&self, at: Candidate, culprits: &[Candidate]) -> Candidate {
+        let mut point = self.point(at);
+        point
+            .reverted
+            .extend(culprits.iter().map(|&culprit| self.point(culprit).state));
+        point.reverted.sort_unstable();
+        self.candidate(point)
     }
 
     fn rewriters(&self, culprits: &[Candidate]) -> Vec<Candidate> {
-        culprits
-            .iter()
-            .flat_map(|culprit| self.timeline.rewriters_of(culprit.0))
-            .map(Candidate)
-            .collect()
+        let mut rewriters = Vec::new();
+        for &culprit in culprits {
+            let point = self.point(culprit);
+            let states = self.timeline.rewriters_of(point.state).into_iter();
+            rewriters.extend(states.map(|state| {
+                self.candidate(Point {
+                    state,
+                    ..point.clone()
+                })
+            }));
+        }
+        rewriters
     }
 }
 
@@ -133,12 +167,18 @@ fn search_timeline(
     let line = Line::chain((0..timeline.len()).map(Candidate).collect());
     let ends = (line.old_end(), line.new_end());
     let is_built = history.sources.build.is_some();
+    let as_committed = |state| Point {
+        state,
+        reverted: Vec::new(),
+    };
+    let points = &RefCell::new((0..timeline.len()).map(as_committed).collect());
     for install in [&subject.after, &subject.before] {
         let states = |incremental| States {
             history,
             timeline,
             install,
             incremental,
+            points,
         };
         // Incremental builds steer the search, and convict only with `--trust-stored`.
         let mut guess = None;
@@ -148,18 +188,9 @@ fn search_timeline(
             guess = Some(first_change(prober, &mut stage, &line)?);
         }
         let states = states(is_built && !prober.rules().tests_answers());
-        let stage_ends = guess
-            .as_ref()
-            .filter(|guess| guess.verdict.blames())
-            .map(|guess| (guess.before, guess.after));
-        let mut causes = convict(
-            prober,
-            subject,
-            &states,
-            &line,
-            guess.as_ref().zip(stage_ends),
-        )?;
-        if causes.is_empty() && stage_ends.is_some() {
+        let guess = guess.filter(|guess| guess.verdict.blames());
+        let mut causes = convict(prober, subject, &states, &line, guess.as_ref())?;
+        if causes.is_empty() && guess.is_some() {
             causes = convict(prober, subject, &states, &line, None)?;
         }
         if !causes.is_empty() {
@@ -172,20 +203,23 @@ fn search_timeline(
     Ok(vec![Cause::undone(Step::RocmCommit, why)])
 }
 
-/// The causes on a line of states. Given a guess with its two sides, only that is tested.
+/// The causes on a line of states. Given a guess, only that is tested.
 fn convict(
     prober: &mut Prober,
     subject: &Subject,
     states: &States,
     line: &Line,
-    guess: Option<(&Answer, (Candidate, Candidate))>,
+    guess: Option<&Answer>,
 ) -> Staged<Vec<Cause>> {
-    let ends = guess.map_or((line.old_end(), line.new_end()), |(_, sides)| sides);
+    let ends = guess.map_or((line.old_end(), line.new_end()), |guess| {
+        (guess.before, guess.after)
+    });
     let question = |search: &TestSearch| -> Progress<Vec<Answer>> {
         let first = match guess {
             None => changes(search, line)?.remove(0),
-            Some((guess, (before, after))) => {
-                let step = changes(search, &Line::chain(vec![before, after]))?.remove(0);
+            Some(guess) => {
+                let step =
+                    changes(search, &Line::chain(vec![guess.before, guess.after]))?.remove(0);
                 if !step.verdict.blames() {
                     return Continue(vec![step]);
                 }
@@ -205,7 +239,7 @@ fn convict(
         let steps: Option<Vec<_>> = answer
             .suspects
             .iter()
-            .map(|suspect| states.timeline.step(suspect.0))
+            .map(|suspect| states.timeline.step(states.point(*suspect).state))
             .collect();
         let Some(steps) = steps else {
             let why = "the difference was made on the older release's own branch, before it parted from the newer";

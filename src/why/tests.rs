@@ -1,1 +1,372 @@
+//! Each stage on a fake prober, with the truth planted.
 
+use std::collections::{BTreeMap, BTreeSet};
+
+use camino::Utf8Path;
+use itertools::Itertools;
+
+use super::component::{Differences, search_components};
+use super::headers::{Headers, search_headers};
+use super::isolate::{Isolated, isolate};
+use super::pass::search_passes;
+use super::stop::Stop;
+use super::subject::Subject;
+use super::trigger::{Elsewhere, under_other_releases};
+use super::unit::search_units;
+use crate::bisect::fake::{Bench, SIGNATURE};
+use crate::model::{
+    Cause, Configuration, Finding, Outcome, Overlay, Side, Step, TakenBack, Toolchain, Verdict,
+};
+use crate::rocm::components::OTHER;
+use crate::toolchain::shim::{Recording, Unit};
+
+const GOOD: &str = "5.7.1";
+const BAD: &str = "6.4.3";
+const PASSES: usize = 20;
+
+fn release(name: &str) -> Toolchain {
+    Toolchain::new(name, &name.parse().unwrap())
+}
+
+fn names(list: &str) -> Vec<String> {
+    list.split_whitespace().map(String::from).collect()
+}
+
+/// A test that fails from the bad release on. `why` has the causes that are known already, as JSON.
+fn subject_with(why: serde_json::Value) -> Subject {
+    let finding: Finding = serde_json::from_value(serde_json::json!({
+        "tests": ["t"], "verdict": "culprit", "axis": "rocm", "last_good": GOOD, "first_bad": BAD,
+        "suspects": [BAD], "kind": "wrong-result", "signature": SIGNATURE, "platform": "host",
+        "untested_releases": [], "probes": [], "notes": [], "why": why,
+    }))
+    .unwrap();
+    let [before, after] = [GOOD, BAD].map(|name| Configuration {
+        toolchain: release(name),
+        ..Configuration::default()
+    });
+    Subject {
+        finding,
+        test: "t".into(),
+        before,
+        after,
+    }
+}
+
+fn subject() -> Subject {
+    subject_with(serde_json::json!([]))
+}
+
+fn fails_if(condition: bool) -> Outcome {
+    if condition {
+        Outcome::Fail
+    } else {
+        Outcome::Pass
+    }
+}
+
+/// Whether a component, a header or a unit is the bad release's.
+fn is_new(configuration: &Configuration, member: &str) -> bool {
+    let mut from = configuration.install_name();
+    for overlay in &configuration.toolchain.overlays {
+        match overlay {
+            Overlay::Component { name, from: lender } if name == member => from = lender.clone(),
+            Overlay::Headers {
+                paths,
+                from: lender,
+            } if paths.iter().any(|path| path == member) => from = lender.clone(),
+            _ => {}
+        }
+    }
+    let is_borrowed = configuration
+        .units
+        .iter()
+        .flat_map(|rules| &rules.borrowed)
+        .any(|unit| unit == member);
+    from == BAD && !is_borrowed
+}
+
+#[track_caller]
+fn assert_cured_by(cause: &Cause, culprits: &str) {
+    assert_eq!(
+        (cause.verdict(), cause.culprits()),
+        (Verdict::Culprit, &names(culprits)[..]),
+        "{:?}",
+        cause.notes
+    );
+    assert_eq!(cause.proof().unwrap().taken_back(), Some(TakenBack::Cures));
+    assert!(cause.probes.len() >= 2);
+}
+
+fn components(bench: &mut Bench, list: &[String]) -> Result<Cause, Stop> {
+    let differences = Differences {
+        components: [list, &[OTHER.into()]].concat(),
+        declared: list.to_vec(),
+        base: OTHER,
+        unclaimed: Vec::new(),
+    };
+    search_components(&mut bench.prober(), &subject(), &differences)
+}
+
+#[test]
+fn components_that_each_break_the_test_are_all_named() {
+    let mut bench = Bench::new(|mix, _| fails_if(is_new(mix, "fft") || is_new(mix, "solver")));
+    assert_cured_by(
+        &components(&mut bench, &names("fft rand solver")).unwrap(),
+        "fft solver",
+    );
+}
+
+#[test]
+fn nothing_is_blamed_where_mixing_alone_changes_the_result() {
+    for of_every_mix in [Outcome::Fail, Outcome::Pass, Outcome::Skip] {
+        let mut bench = Bench::new(|mix, _| {
+            if mix.is_mixed() {
+                of_every_mix
+            } else {
+                fails_if(is_new(mix, "solver"))
+            }
+        });
+        let stopped = components(&mut bench, &names("fft solver"));
+        assert!(
+            matches!(stopped, Err(Stop::Impossible(why)) if why.contains("no mix can be believed"))
+        );
+    }
+}
+
+#[test]
+fn a_stage_goes_on_across_sittings_of_one_build_each() {
+    let mut bench = Bench::new(|mix, _| fails_if(is_new(mix, "rand")));
+    let cause = (1..40).find_map(|most| {
+        bench.resume();
+        bench.lab.budget.builds = Some(most);
+        components(&mut bench, &names("blas fft rand solver")).ok()
+    });
+    assert_cured_by(&cause.unwrap(), "rand");
+}
+
+#[test]
+fn the_two_sides_of_a_culprit_are_built_again_in_the_other_order() {
+    let mut bench = Bench::new(|mix, _| fails_if(is_new(mix, "fft")));
+    assert_cured_by(
+        &components(&mut bench, &names("fft solver")).unwrap(),
+        "fft",
+    );
+    let builds = &bench.lab.builds;
+    let twice = builds
+        .iter()
+        .filter(|built| builds.iter().filter(|other| other == built).count() == 2)
+        .collect_vec();
+    assert!(
+        twice.len() == 4 && twice[0] == twice[3] && twice[1] == twice[2],
+        "{twice:#?}"
+    );
+}
+
+/// Sets of up to ten members, with one or two causes of one or two members each. Some have a pair that
+/// fails when it is parted, a flaky test, or one spoiled build.
+#[test]
+fn generated_sets_never_blame_an_innocent_member() {
+    let mut right = 0;
+    const SETS: u64 = 150;
+    for seed in 0..SETS {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let members = (0..rng.usize(6..=10))
+            .map(|number| format!("m{number}"))
+            .collect_vec();
+        let mut shuffled = members.clone();
+        rng.shuffle(&mut shuffled);
+        let causes = (0..rng.usize(1..=2))
+            .map(|cause| &shuffled[2 * cause..][..rng.usize(1..=2)])
+            .collect_vec();
+        let inseparable = (rng.u8(..4) == 0).then(|| &shuffled[4..6]);
+        let rate = if rng.u8(..4) == 0 { 0.5 } else { 1.0 };
+        let spoiled_number = rng.usize(..30);
+        let mut builds = Vec::new();
+        let mut bench = Bench::new(|mix, build| {
+            let key = (mix.clone(), build);
+            if !builds.contains(&key) {
+                builds.push(key.clone());
+            }
+            let is_spoiled = builds.get(spoiled_number) == Some(&key);
+            let is_parted =
+                inseparable.is_some_and(|pair| is_new(mix, &pair[0]) != is_new(mix, &pair[1]));
+            let is_caused = causes
+                .iter()
+                .any(|cause| cause.iter().all(|member| is_new(mix, member)));
+            fails_if((is_caused || is_parted || is_spoiled) && rng.f64() < rate)
+        });
+        let Some(cause) = components(&mut bench, &members)
+            .ok()
+            .filter(|cause| cause.proof().is_some())
+        else {
+            continue;
+        };
+        let guilty = causes.concat();
+        assert!(
+            cause
+                .culprits()
+                .iter()
+                .all(|culprit| guilty.contains(culprit)),
+            "{seed}: {guilty:?} {cause:?}"
+        );
+        assert!(
+            causes.iter().all(|planted| planted
+                .iter()
+                .any(|member| cause.culprits().contains(member))),
+            "{seed}: {causes:?} {cause:?}"
+        );
+        right += 1;
+    }
+    assert!(right >= SETS * 98 / 100, "{right} of {SETS}");
+}
+
+#[test]
+fn a_header_is_found_among_those_that_differ() {
+    let mut bench = Bench::new(|mix, _| fails_if(is_new(mix, "hip/c.h")));
+    let headers = Headers {
+        prefixes: [GOOD.into(), BAD.into()],
+        differing: BTreeSet::from_iter(names(
+            "hip/a.h hip/b.h hip/c.h hip/d.h hip/e.h hip/f.h hip/g.h",
+        )),
+        added: Vec::new(),
+        removed: Vec::new(),
+    };
+    assert_cured_by(
+        &search_headers(&mut bench.prober(), &subject(), &headers).unwrap(),
+        "hip/c.h",
+    );
+}
+
+/// What the shim would have recorded of three units, each of which lists the passes that its limit lets run.
+fn recording_in(folder: &Utf8Path, configuration: &Configuration) -> Recording {
+    let unit = |name: String| {
+        let record = folder.join(&name);
+        let ran = 1..=limit_on(configuration, &name).unwrap_or(PASSES);
+        let log = ran
+            .map(|number| format!("BISECT: running pass ({number}) pass{number} on f\n"))
+            .join("");
+        crate::os::files::write(&record.join("log"), log).unwrap();
+        Unit {
+            name,
+            folder: folder.into(),
+            output: folder.into(),
+            options: Vec::new(),
+            has_failed: false,
+            record,
+        }
+    };
+    Recording {
+        units: names("a.hip k.hip main.hip")
+            .into_iter()
+            .map(unit)
+            .collect(),
+        links: Vec::new(),
+    }
+}
+
+fn flags_on(configuration: &Configuration, unit: &str) -> Vec<String> {
+    let by_unit = configuration
+        .units
+        .as_ref()
+        .map_or(BTreeMap::new(), |rules| rules.flags.clone());
+    by_unit.get(unit).cloned().unwrap_or_default()
+}
+
+fn limit_on(configuration: &Configuration, unit: &str) -> Option<usize> {
+    flags_on(configuration, unit)
+        .last()?
+        .rsplit_once("limit=")?
+        .1
+        .parse()
+        .ok()
+}
+
+#[test]
+fn units_that_only_mix_badly_are_not_blamed() {
+    let folder = camino_tempfile::tempdir().unwrap();
+    let mut bench = Bench::new(|build, _| {
+        fails_if(is_new(build, "k.hip") || is_new(build, "a.hip") != is_new(build, "main.hip"))
+    });
+    bench.lab.recordings = Box::new(|build| recording_in(folder.path(), build));
+    assert_cured_by(
+        &search_units(&mut bench.prober(), &subject()).unwrap(),
+        "k.hip",
+    );
+}
+
+/// The stage below `k.hip`, which the pass of this number breaks unless `is_cure` accepts one of its flags.
+fn passes_of(guilty_pass: usize, is_cure: fn(&str) -> bool) -> Cause {
+    let folder = camino_tempfile::tempdir().unwrap();
+    let mut bench = Bench::new(|build, _| {
+        let has_run = limit_on(build, "k.hip").is_none_or(|limit| limit >= guilty_pass);
+        fails_if(
+            is_new(build, "k.hip")
+                && has_run
+                && !flags_on(build, "k.hip").iter().any(|flag| is_cure(flag)),
+        )
+    });
+    bench.lab.recordings = Box::new(|build| recording_in(folder.path(), build));
+    let unit = serde_json::json!({"step": Step::Unit, "verdict": "culprit", "culprits": ["k.hip"], "builds": 0, "notes": []});
+    search_passes(
+        &mut bench.prober(),
+        &subject_with(serde_json::json!([unit])),
+    )
+    .unwrap()
+}
+
+#[test]
+fn the_code_is_suspected_only_if_unrelated_flags_do_not_cure() {
+    let suspects_the_code = |is_cure| {
+        let cause = passes_of(13, is_cure);
+        assert_cured_by(&cause, "pass13");
+        let workaround = cause.pass_details().unwrap().workaround.clone().unwrap();
+        assert_eq!(workaround.flags, ["-fno-strict-aliasing"]);
+        workaround.suggests_undefined_behaviour
+    };
+    assert!(suspects_the_code(|flag| flag == "-fno-strict-aliasing"));
+    assert!(!suspects_the_code(|flag| flag.starts_with("-f")));
+}
+
+#[test]
+fn that_no_pass_is_needed_is_said_only_when_it_was_seen() {
+    assert_eq!(
+        passes_of(0, |_| false).notes,
+        ["the change is there even when no optional pass runs"]
+    );
+    let hidden_by_the_option = passes_of(13, |flag| flag.contains("opt-bisect"));
+    assert!(
+        hidden_by_the_option.notes[0].ends_with("should fail as the bad release does, and passes"),
+        "{:?}",
+        hidden_by_the_option.notes
+    );
+}
+
+#[test]
+fn crossed_installs_tell_the_runtime_from_the_compiler() {
+    let mut bench = Bench::new(|crossed, _| fails_if(*crossed.running_toolchain() == release(BAD)));
+    assert!(matches!(
+        isolate(&mut bench.prober(), &subject()),
+        Ok(Isolated::Side(Side::Runtime))
+    ));
+}
+
+#[test]
+fn a_commit_that_passes_under_another_release_only_triggers_the_failure() {
+    let mut subject = subject();
+    subject.after.commit = Some("new".into());
+    subject.before = Configuration {
+        commit: Some("old".into()),
+        ..subject.after.clone()
+    };
+    let elsewhere = |fails_under: fn(&Configuration) -> bool| {
+        let mut bench = Bench::new(|build, _| {
+            fails_if(build.commit.as_deref() == Some("new") && fails_under(build))
+        });
+        under_other_releases(&mut bench.prober(), &subject, &[release(GOOD)]).unwrap()
+    };
+    assert!(matches!(
+        elsewhere(|build| build.toolchain == release(BAD)),
+        Elsewhere::Passes(_)
+    ));
+    assert!(matches!(elsewhere(|_| true), Elsewhere::Fails(_)));
+}

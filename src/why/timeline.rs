@@ -3,6 +3,9 @@
 //! A component may have several repositories that move together, as HIP and clr do. Their commits are
 //! interleaved by date, so that each step of the chain is one commit of one of them.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use crate::model::{Error, Result, Revision, Version};
@@ -91,6 +94,8 @@ struct State<'s> {
 pub struct Timeline<'s> {
     pub spans: &'s [Span],
     states: Vec<State<'s>>,
+    /// By state. A search asks for them again after each of its probes.
+    rewriters: RefCell<HashMap<usize, Vec<String>>>,
 }
 
 impl<'s> Timeline<'s> {
@@ -148,17 +153,30 @@ impl<'s> Timeline<'s> {
                 moved: Some(at),
             });
         }
-        Self { spans, states }
+        Self {
+            spans,
+            states,
+            rewriters: RefCell::default(),
+        }
     }
 
     pub fn len(&self) -> usize {
         self.states.len()
     }
 
-    pub fn revisions(&self, state: usize) -> Vec<Revision> {
+    /// The commit of each repository at a state, with the commits that lead to the `reverted` states taken back.
+    pub fn revisions(&self, state: usize, reverted: &[usize]) -> Vec<Revision> {
+        let reverted_in = |span: &Span| {
+            let steps = reverted.iter().filter_map(|&state| self.step(state));
+            steps
+                .filter(|(moved, _)| moved.address == span.address)
+                .map(|(_, commit)| commit.to_string())
+                .collect()
+        };
         let revision = |(span, commit): (&Span, &&str)| Revision {
             repository: span.repo.root.clone(),
             commit: commit.to_string(),
+            reverted: reverted_in(span),
         };
         self.spans
             .iter()
@@ -172,7 +190,9 @@ impl<'s> Timeline<'s> {
         let Some((span, commit)) = self.step(state) else {
             return Vec::new();
         };
-        let rewriters = rewriters_of(&span.repo, &span.new, commit).unwrap_or_default();
+        let mut known = self.rewriters.borrow_mut();
+        let find = || rewriters_of(&span.repo, &span.new, commit).unwrap_or_default();
+        let rewriters = known.entry(state).or_insert_with(find);
         let is_rewriter = |&later: &usize| {
             self.step(later)
                 .is_some_and(|(_, id)| rewriters.iter().any(|rewriter| rewriter == id))

@@ -19,7 +19,8 @@ pub struct Unit {
     /// All that clang was given, apart from the files.
     pub options: Vec<String>,
     pub has_failed: bool,
-    record: Utf8PathBuf,
+    /// The folder in which the shim recorded it.
+    pub record: Utf8PathBuf,
 }
 
 #[derive(Clone, Debug)]
