@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::model::{Attempt, Bisection, Doubts, Error, Finding, Result};
 use crate::store::{Filter, Logs, Store, StoredAttempt, StoredBisection, Writer};
 
-const FORMAT: u32 = 1;
+/// Format 1 had no axes. A release that knows only that one would drop them without a word.
+const FORMAT: u32 = 2;
 const LONGEST_LINE: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]

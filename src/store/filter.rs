@@ -59,11 +59,7 @@ impl Filter {
                 .is_some_and(|own| own.starts_with(start))
         };
         let is_arch = |wanted: &String| wanted == arch || wanted == base_arch(arch);
-        // Crossed installs are listed, with their `runtime`, since format 1 listed them.
-        let is_listed = own.overlays.is_empty()
-            && configuration.units.is_none()
-            && configuration.reverted.is_empty();
-        (self.with_mixed || is_listed)
+        (self.with_mixed || !configuration.is_mixed())
             && self
                 .releases
                 .as_ref()

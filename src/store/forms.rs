@@ -75,7 +75,7 @@ impl StoredContext {
         let runtime = configuration.runtime.unwrap_or_default();
         let mut submodules = configuration.submodules.into_iter();
         let around = submodules.next().zip(configuration.commit);
-        let mut stored = Self {
+        Self {
             rocm: configuration.toolchain.install,
             rocm_version: configuration.toolchain.version,
             overlays: configuration.toolchain.overlays,
@@ -93,7 +93,7 @@ impl StoredContext {
             variant: configuration.variant,
             axes: configuration.axes,
             reverted: configuration.reverted,
-            platform: None,
+            platform: Some(configuration.platform),
             fingerprint: conditions.fingerprint,
             provenance: conditions.provenance,
             host: conditions.host,
@@ -107,14 +107,11 @@ impl StoredContext {
             other_libraries: conditions.other_libraries,
             disabled: conditions.disabled,
             expected_to_fail: conditions.expected_to_fail,
-        };
-        if stored.implied_platform() != configuration.platform {
-            stored.platform = Some(configuration.platform);
         }
-        stored
     }
 
-    /// The platform of a row that states none. Only an import has no fingerprint beside a release.
+    /// The platform of a line of an older export, which may state none. Only an imported result has a
+    /// release and no fingerprint.
     fn implied_platform(&self) -> Platform {
         let is_import = self.rocm.is_some() && self.fingerprint.is_none();
         if self.device.is_some() || self.launcher.is_some() || is_import {

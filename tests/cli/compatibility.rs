@@ -93,56 +93,6 @@ fn completions_and_man_pages_know_the_commands() {
 }
 
 #[test]
-fn a_module_imports_only_from_the_layers_below_it() {
-    let layers = [
-        "secrets",
-        "model",
-        "suite search compare signature formats codeobj",
-        "os",
-        "workdir",
-        "store rocm vcs exec",
-        "project",
-        "axes",
-        "tree",
-        "workspace",
-        "toolchain",
-        "evaluate",
-        "query import",
-        "engine",
-        "bisect",
-        "why",
-        "reproducer nightly",
-        "report",
-        "cli",
-    ];
-    let layer = |module: &str| {
-        layers
-            .iter()
-            .position(|layer| layer.split(' ').any(|own| own == module))
-            .unwrap()
-    };
-    for module in layers.join(" ").split(' ') {
-        for file in walkdir::WalkDir::new(in_repository("src").join(module))
-            .into_iter()
-            .flatten()
-        {
-            let text = std::fs::read_to_string(file.path()).unwrap_or_default();
-            for used in text
-                .split("crate::")
-                .skip(1)
-                .filter_map(|rest| rest.split(|c: char| !c.is_alphabetic()).next())
-            {
-                assert!(
-                    used == module || layer(used) < layer(module),
-                    "{} imports {used}",
-                    file.path().display()
-                );
-            }
-        }
-    }
-}
-
-#[test]
 fn a_bisection_that_a_release_left_unfinished_resumes_where_it_stood() {
     let mut world = World::new();
     let commits = world.history(16);

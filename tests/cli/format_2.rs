@@ -11,7 +11,7 @@ use crate::common::*;
 /// The bisection that `--max-builds` stopped half way.
 const HALF_DONE: usize = 19;
 /// The bisection whose `why` was stopped half way.
-const HALF_EXPLAINED: usize = 13;
+pub const HALF_EXPLAINED: usize = 13;
 /// The bisection that waits for a person's second mark.
 const MANUAL: usize = 14;
 
@@ -21,7 +21,7 @@ fn fixture(name: &str) -> String {
 }
 
 /// Gives a world a copy of the released database.
-pub fn copy_database(world: &World) {
+fn copy_database(world: &World) {
     let folder = world.root.join("home/.local/share/gpubisect");
     std::fs::create_dir_all(&folder).unwrap();
     let bytes = std::fs::read(fixture("results.db")).unwrap();
@@ -29,7 +29,7 @@ pub fn copy_database(world: &World) {
 }
 
 /// The released database, with the project and the installs that it is about.
-fn released_project() -> World {
+pub fn released_project() -> World {
     let mut world = World::new();
     world.sh(&format!("sh '{}'", fixture("project.sh")));
     world.set("GPUBISECT_ROCM_PATH", &world.path("rocm"));
@@ -100,9 +100,13 @@ fn rows_of(database: &Connection, view: &str, columns: &[String]) -> Vec<Vec<Cel
 /// Checks that every view has the rows that it had in the released database.
 #[track_caller]
 fn assert_views_are_kept(world: &World) {
-    let untouched = World::new();
-    copy_database(&untouched);
-    let released = untouched.database();
+    let unmigrated = World::new();
+    copy_database(&unmigrated);
+    let released = unmigrated.database();
+    // That release listed the runs of `--isolate` as results of the install that built them.
+    let crossed = "DELETE FROM attempts WHERE context_id IN (
+        SELECT id FROM contexts WHERE json ->> 'runtime' IS NOT NULL)";
+    assert!(released.execute(crossed, []).unwrap() > 0);
     for view in [
         "results",
         "result_metrics",
@@ -156,7 +160,9 @@ fn a_released_export_imports_whole_and_exports_again() {
     assert_eq!(exported.len(), released.len());
     for (index, (now, before)) in exported.iter().zip(&released).enumerate() {
         if before["type"] != "bisection" {
-            assert_keeps(now, before, &format!("line {}", index + 1));
+            let mut before = before.clone();
+            before["format"] = now["format"].clone();
+            assert_keeps(now, &before, &format!("line {}", index + 1));
         }
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::common::*;
-use crate::format_2::copy_database;
+use crate::format_2::{HALF_EXPLAINED, released_project};
 
 /// The shapes that were seen so far, by the name of their snapshot.
 #[derive(Default)]
@@ -56,7 +56,7 @@ impl Shapes {
 /// Items that several commands print have a snapshot of their own, and are known by a field.
 fn snapshot_of_item(item: &Value) -> Option<&'static str> {
     let has = |field: &str| item.get(field).is_some();
-    if has("probes") {
+    if has("last_good") {
         Some("finding")
     } else if has("inferred_from") {
         Some("result")
@@ -106,6 +106,7 @@ fn exported_result(number: u32, changes: Value) -> String {
         "run": {"uid": time, "command": "run", "suite": "full", "started": time},
         "rocm": "6.0.0", "rocm_version": "6.0.0", "fingerprint": "f", "provenance": "AMD",
         "commit": format!("{number:040}"), "dirty": false, "arch": "gfx90a", "variant": "asan",
+        "axes": {"block": "64"},
         "host": "node1", "device": "MI250X", "driver": "6.8", "firmware": "78", "launcher": "srun",
         "emulator": "rocjitsu", "environment": {"HSA_XNACK": "1"}, "libraries": ["libamdhip64.so"],
         "outcome": "pass", "time": time, "seconds": 1.0, "build_seconds": 1.0, "max_rss": 1,
@@ -154,11 +155,11 @@ fn record_queries(shapes: &mut Shapes) {
 
 /// Records the bisections of every shape that a release stored.
 fn record_bisections(shapes: &mut Shapes) {
-    let world = World::new();
-    copy_database(&world);
+    let world = released_project();
     for number in 1..=world.count("SELECT count(*) FROM bisections") {
         shapes.record(&world, "status", &format!("status {number}"));
     }
+    shapes.record(&world, "status", &format!("resume {HALF_EXPLAINED}"));
     shapes.record(&world, "history", "history late");
     shapes.record(&world, "failures-current", "failures --current");
 }
@@ -194,12 +195,31 @@ fn record_runs(shapes: &mut Shapes) {
     shapes.record(&world, "gc", "gc");
 }
 
+/// Records what is said of a declared axis, and of a failure with two causes.
+fn record_axes(shapes: &mut Shapes) {
+    let world = World::new();
+    world.sh(
+        "git init -q; for file in a b c; do touch $file; git add .; git commit -qm $file; done",
+    );
+    world.suite(
+        "axes: {block: {values: [64, 128]}}
+tests:
+  t: {run: '[ $GPUBISECT_AXIS_BLOCK = 64 ]'}
+  twice: {run: '[ ! -e b ] && [ ! -e c ]'}",
+    );
+    shapes.record(&world, "status", "start --good block=64 --bad block=128 t");
+    shapes.record(&world, "status", "start --good HEAD~2 --bad HEAD twice");
+    shapes.record(&world, "history", "history t");
+    shapes.record(&world, "failures-current", "failures --current");
+}
+
 #[test]
 fn the_json_is_as_committed_and_every_field_has_a_type() {
     let mut shapes = Shapes::default();
     record_queries(&mut shapes);
     record_bisections(&mut shapes);
     record_runs(&mut shapes);
+    record_axes(&mut shapes);
     let mut without_type = Vec::new();
     for (name, shape) in &shapes.0 {
         let path = format!("tests/fixtures/json/{name}.json");

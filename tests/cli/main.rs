@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod apart;
+mod axes;
 mod checkouts;
 mod commits;
 #[path = "../common/mod.rs"]
@@ -30,5 +31,6 @@ mod results;
 mod running;
 mod scenarios;
 mod snapshots;
+mod structure;
 mod why;
 mod work_folder;
