@@ -41,7 +41,11 @@ impl Secret {
     /// `earlier` counts the other values that are known under this name.
     fn new(name: &str, value: &str, earlier: usize) -> Self {
         let whole = value.trim();
-        let in_json = serde_json::Value::from(whole).to_string();
+        let in_quotes = whole.replace('\'', r"'\''");
+        let in_json = |text: &str| {
+            let string = serde_json::Value::from(text).to_string();
+            string[1..string.len() - 1].to_string()
+        };
         let in_url = |byte: u8| match byte {
             b'-' | b'.' | b'_' | b'~' => char::from(byte).to_string(),
             _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
@@ -49,8 +53,9 @@ impl Secret {
         };
         let mut forms = vec![
             (String::new(), whole.to_string()),
-            (":quoted".into(), whole.replace('\'', r"'\''")),
-            (":json".into(), in_json[1..in_json.len() - 1].to_string()),
+            (":quoted".into(), in_quotes.clone()),
+            (":json".into(), in_json(whole)),
+            (":quoted:json".into(), in_json(&in_quotes)),
             (":url".into(), whole.bytes().map(in_url).collect()),
         ];
         // A program may print a key of several lines with a prefix on each, or only in part.
