@@ -1,16 +1,25 @@
 // Lists the GPUs that this install's runtime can use, one a line. It has no kernel of its own, so
 // one build serves every arch; a fill and a copy make the runtime run its own kernels on each.
+// With WITH_KERNEL it also runs one of ours, which shows that a compiler and a runtime fit together.
 #include <hip/hip_runtime.h>
 
 #include <cstdio>
 
+#ifdef WITH_KERNEL
+__global__ void invert(int* word) { *word = ~*word; }
+#endif
+
 static hipError_t exercise(int device) {
-  const int pattern = 0x5a5a5a5a;
+  int pattern = 0x5a5a5a5a;
   int* memory = nullptr;
   int back = 0;
   hipError_t error = hipSetDevice(device);
   if (error == hipSuccess) error = hipMalloc(&memory, 1 << 16);
   if (error == hipSuccess) error = hipMemset(memory, 0x5a, 1 << 16);
+#ifdef WITH_KERNEL
+  if (error == hipSuccess) invert<<<1, 1>>>(memory + 999);
+  pattern = ~pattern;
+#endif
   if (error == hipSuccess) error = hipMemcpy(&back, memory + 999, sizeof back, hipMemcpyDeviceToHost);
   if (error == hipSuccess) error = hipFree(memory);
   return error == hipSuccess && back != pattern ? hipErrorUnknown : error;

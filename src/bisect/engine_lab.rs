@@ -9,12 +9,13 @@ use jiff::{SignedDuration, Timestamp};
 use super::budget::Budget;
 use super::lab::{Estimate, Lab, MadeBy};
 use crate::engine::Engine;
-use crate::evaluate::{Evaluation, Order, Recording};
+use crate::evaluate::{Evaluation, Order};
 use crate::model::{Attempt, Bisection, Configuration, Doubts, Event, Result};
 use crate::os::files::children;
 use crate::search::Demand;
 use crate::signature::Signatures;
 use crate::store::{Filter, Logs};
+use crate::toolchain::shim::Recording;
 use crate::tree::{Tree, listed_headers};
 
 pub struct EngineLab<'a> {
@@ -50,11 +51,7 @@ impl<'a> EngineLab<'a> {
 
     fn tree(&self, configuration: &Configuration, test: &str, demand: Demand) -> Result<Tree> {
         let declared = self.engine.workspace.project.suite.test(test);
-        Ok(self
-            .engine
-            .evaluator
-            .prepare(configuration)?
-            .tree(declared, demand))
+        self.engine.evaluator.tree(configuration, declared, demand)
     }
 }
 
@@ -106,13 +103,7 @@ impl Lab for EngineLab<'_> {
         if self.needs_fetch(configuration) {
             return None;
         }
-        Some(
-            self.engine
-                .evaluator
-                .prepare(configuration)
-                .ok()?
-                .evidence_key(test),
-        )
+        self.engine.evaluator.evidence_key(configuration, test).ok()
     }
 
     fn signatures(&self) -> &Signatures {

@@ -126,8 +126,6 @@ impl FakeLab<'_> {
         Evaluation {
             attempt,
             trust: Trust::Unspoiled,
-            rebuilt: false,
-            program: None,
         }
     }
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use camino::Utf8PathBuf;
 
 use super::budget::Budget;
-use crate::evaluate::{Evaluation, Order, Recording};
+use crate::evaluate::{Evaluation, Order};
 use crate::model::{Attempt, Configuration, Doubts, Event, Result};
 use crate::signature::Signatures;
+use crate::toolchain::shim::Recording;
 
 /// What is left of a stage.
 #[derive(Clone, Copy)]

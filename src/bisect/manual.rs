@@ -100,7 +100,7 @@ pub(super) fn present(session: &mut Session, candidate: Candidate) -> Result<boo
         return Ok(false);
     }
     let prepared = session.engine().evaluator.prepare(&configuration)?;
-    let folder = prepared.working_folder(&prepared.tree(None, Demand::Any));
+    let folder = prepared.working_folder(&prepared.shared_tree(Demand::Any));
     session.record_mut().current = Some((name, folder));
     session.record_mut().state = State::Waiting;
     Ok(true)

@@ -39,7 +39,7 @@ impl Engine<'_> {
         if !uses_cmake || prepared.builder.is_none() || self.builds() == 0 {
             return;
         }
-        let files = files_below(&prepared.tree(None, Demand::Any).checkout());
+        let files = files_below(&prepared.shared_tree(Demand::Any).checkout());
         let caches = files.iter().filter(|file| file.ends_with("CMakeCache.txt"));
         let options = caches
             .flat_map(|cache| likely_options(cache))

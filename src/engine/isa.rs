@@ -7,14 +7,14 @@ use regex::Regex;
 
 use super::Engine;
 use super::sweep::Selector;
-use crate::evaluate::{Order, Role, Wanted, artifacts, read_artifact};
+use crate::evaluate::{Order, Role, Wanted, read_artifact};
 use crate::exec::{Launch, run_one};
 use crate::model::text::pattern;
 use crate::model::{
     AxisSetting, Configuration, Error, OrUnfit, Outcome, Result, Selection, base_arch,
 };
 use crate::os::files::write;
-use crate::search::Demand;
+
 use crate::store::{Filter, Logs};
 use crate::suite::select;
 use crate::workdir::{Shelf, scratch_folder};
@@ -97,10 +97,11 @@ impl Engine<'_> {
         let prepared = self.evaluator.prepare(configuration)?;
         let arch = base_arch(configuration.arch_name());
         let mut found = BTreeMap::new();
-        let files = tests
-            .iter()
-            .flat_map(|test| artifacts(&prepared, &prepared.tree(Some(test), Demand::Any), test));
-        for file in files.filter(|file| file.exists()) {
+        let mut files = Vec::new();
+        for test in tests {
+            files.extend(self.evaluator.artifacts(configuration, &test)?);
+        }
+        for file in files.into_iter().filter(|file| file.exists()) {
             let mut take = |image: &[u8]| {
                 for kernel in codeobj::kernels_of(image)? {
                     if kernel.is_named(glob) && base_arch(&kernel.arch) == arch {

@@ -59,7 +59,7 @@ impl Engine<'_> {
         let variants = self.variants(&selector.variants)?;
         let mut archs = selector.archs.clone();
         if archs.is_empty() {
-            archs = self.evaluator.queue_archs();
+            archs = self.workspace.dispatcher.queue_archs().to_vec();
         }
         if archs.is_empty() {
             archs.push(self.evaluator.usual_arch(&toolchains)?);

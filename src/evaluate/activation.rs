@@ -1,5 +1,6 @@
 //! Puts a configuration's installs together with the modules and the image that its axes choose.
 
+use super::role::Role;
 use crate::model::{Configuration, EnvChanges, Error, Result};
 use crate::project::secrets::learn_from_changes;
 use crate::rocm::{Active, ModuleSystem};
@@ -37,6 +38,17 @@ impl Activation {
             activation.load(&effect.modules)?;
         }
         Ok(activation)
+    }
+
+    /// How the environment of a command in this role differs from this process's.
+    pub fn env(&self, role: Role) -> &EnvChanges {
+        let active = match role {
+            Role::Build => &self.builder,
+            Role::Host | Role::Gpu => &self.runner,
+        };
+        active
+            .as_ref()
+            .map_or(&self.env_without_rocm, |active| &active.env)
     }
 
     fn load(&mut self, modules: &[String]) -> Result<()> {

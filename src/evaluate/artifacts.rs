@@ -3,6 +3,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use wildmatch::WildMatch;
 
+use super::keys::TestKeys;
 use super::prepared::Prepared;
 use crate::codeobj;
 use crate::model::{Kernel, Test, base_arch};
@@ -10,8 +11,13 @@ use crate::os::files::files_below;
 use crate::tree::Tree;
 
 /// The files that hold a test's GPU code.
-pub fn artifacts(prepared: &Prepared, tree: &Tree, test: &Test) -> Vec<Utf8PathBuf> {
-    let mut files = Vec::from_iter(prepared.kernel_key(test).map(|key| tree.output(&key)));
+pub fn artifacts(
+    prepared: &Prepared,
+    tree: &Tree,
+    test: &Test,
+    keys: &TestKeys,
+) -> Vec<Utf8PathBuf> {
+    let mut files = Vec::from_iter(keys.kernel.as_ref().map(|key| tree.output(key)));
     let folder = prepared.working_folder(tree);
     for artifact in &test.recipe.artifacts {
         let glob = WildMatch::new(artifact.trim_start_matches("./"));

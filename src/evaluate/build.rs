@@ -9,15 +9,16 @@ use itertools::Itertools;
 
 use super::checkout::{Checkouts, Written};
 use super::order::{Assignment, Planned};
-use super::prepared::{Prepared, Role};
+use super::prepared::Prepared;
+use super::role::Role;
 use super::room::Room;
-use super::steps::{self, Work};
+use super::steps::{self, Step, Work};
 use super::tasks::{PendingStep, Purpose, StepKind};
 use super::turns::Turns;
 use super::{compile, judge};
 use crate::exec::{Job, Report, Sink, Task};
 use crate::model::text::duration;
-use crate::model::{Configuration, Error, Event, Outcome, Result, Test};
+use crate::model::{Configuration, Error, Event, Outcome, Result};
 use crate::tree::installed::Installed;
 use crate::tree::{BuildStep, CHECKOUT, Installer, REMOVED_IN_USE, State, Tree};
 use crate::workdir::remove;
@@ -29,8 +30,27 @@ fn make_apart_folders(prepared: &Prepared, tree: &Tree) -> Result<()> {
     prepared.apart(tree, Role::Gpu).make_folders()
 }
 
+/// A test that may yet run, in the tree where it is built.
+struct OpenTest<'t> {
+    assignment: &'t Assignment,
+    planned: &'t Planned,
+    tree: Tree,
+}
+
+fn open_tests(assignments: &[Assignment]) -> Vec<OpenTest<'_>> {
+    let mut tests = Vec::new();
+    for assignment in assignments {
+        tests.extend(assignment.open_tests().map(|planned| OpenTest {
+            assignment,
+            planned,
+            tree: assignment.tree(Some(planned)),
+        }));
+    }
+    tests
+}
+
 pub struct Builder<'a> {
-    pub(super) workspace: Rc<Workspace<'a>>,
+    workspace: Rc<Workspace<'a>>,
     /// How many builds were really made.
     pub builds: u32,
     /// The configurations that `builds` has counted.
@@ -79,21 +99,21 @@ impl<'a> Builder<'a> {
 
     /// Why a planned test will not run, or else how its build went.
     pub fn outcome(&self, assignment: &Assignment, planned: &Planned) -> BuildStep {
-        let test = Some(&planned.test);
+        let test = Some(planned);
         let tree = assignment.tree(test);
         let known = planned
             .settled
             .clone()
             .or_else(|| self.broken_shared_build(&tree));
-        known.unwrap_or_else(|| self.readiness(&assignment.prepared, &tree, test))
+        known.unwrap_or_else(|| self.readiness(&tree, test))
     }
 
     /// How the steps before a test went: the first that did not succeed, or else their total time.
-    pub fn readiness(&self, prepared: &Prepared, tree: &Tree, test: Option<&Test>) -> BuildStep {
+    pub fn readiness(&self, tree: &Tree, test: Option<&Planned>) -> BuildStep {
         let mut whole = BuildStep::new(Outcome::Built, String::new());
-        for (kind, record) in steps::records(prepared, tree, test) {
+        for Step { kind, key } in steps::before(&self.workspace.project.suite, test) {
             let step = self
-                .step(&record)
+                .step(&tree.record(key))
                 .unwrap_or_else(|| BuildStep::of_error(&Error::unfit(REMOVED_IN_USE)));
             let seconds = if kind == StepKind::Checkout {
                 0.0
@@ -114,7 +134,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Locks trees, checks them out, and does their shared builds.
-    pub fn prepare_trees(&mut self, trees: &[(&Assignment<'a>, Tree)]) -> Result<()> {
+    pub fn prepare_trees(&mut self, trees: &[(&Assignment, Tree)]) -> Result<()> {
         // Every process locks in the same order, so that none waits for another that waits for it.
         for (assignment, tree) in trees.iter().sorted_by_key(|(_, tree)| tree) {
             if let Some(written) = self.checkouts.hold(assignment, tree)? {
@@ -172,36 +192,25 @@ impl<'a> Builder<'a> {
     }
 
     /// Does every step that the planned tests still wait for.
-    pub fn build_tests(&mut self, assignments: &[Assignment<'a>]) -> Result<()> {
-        let open = || {
-            let tests = assignments
-                .iter()
-                .flat_map(|assignment| assignment.open_tests().map(move |test| (assignment, test)));
-            tests
-                .map(|(assignment, test)| (assignment, assignment.tree(Some(test)), test))
-                .collect_vec()
-        };
-        let mut tests = open();
+    pub fn build_tests(&mut self, assignments: &[Assignment]) -> Result<()> {
+        let mut tests = open_tests(assignments);
         loop {
             let trees = tests
                 .iter()
-                .map(|(assignment, tree, _)| (*assignment, tree.clone()))
-                .unique_by(|(assignment, tree)| (Rc::as_ptr(&assignment.prepared), tree.clone()));
+                .unique_by(|test| (Rc::as_ptr(&test.assignment.prepared), &test.tree))
+                .map(|test| (test.assignment, test.tree.clone()));
             self.prepare_trees(&trees.collect_vec())?;
             // This goes first, since a tree that is built anew has lost its tests' earlier builds.
-            for (assignment, tree, test) in &tests {
-                if self
-                    .missing(StepKind::Own, &assignment.prepared, tree, Some(test))
-                    .is_some()
-                {
-                    self.undo_runs_in(tree)?;
+            for test in &tests {
+                if self.missing_for(StepKind::Own, test).is_some() {
+                    self.undo_runs_in(&test.tree)?;
                 }
             }
             self.perform_missing(StepKind::Own, &tests)?;
             if !self.set_clashing_builds_apart(&tests)? {
                 break;
             }
-            tests = open();
+            tests = open_tests(assignments);
         }
         self.perform_missing(StepKind::Header, &tests)?;
         self.perform_missing(StepKind::Kernel, &tests)
@@ -209,16 +218,21 @@ impl<'a> Builder<'a> {
 
     /// Tests' own builds share the suite's tree, where one may overwrite what another made, or find it
     /// there and take it for its own. Such a test gets a tree to itself. Says whether any did.
-    fn set_clashing_builds_apart(&self, tests: &[(&Assignment, Tree, &Test)]) -> Result<bool> {
+    fn set_clashing_builds_apart(&self, tests: &[OpenTest]) -> Result<bool> {
         let mut is_any = false;
-        for (assignment, tree, test) in tests {
-            let Some(key) = assignment.prepared.own_build_key(test) else {
+        for OpenTest {
+            assignment,
+            planned,
+            tree,
+        } in tests
+        {
+            let Some(key) = &planned.keys.own_build else {
                 continue;
             };
-            let Some(step) = self.step(&tree.record(&key)) else {
+            let Some(step) = self.step(&tree.record(key)) else {
                 continue;
             };
-            if assignment.prepared.suite().build.is_none()
+            if self.workspace.project.suite.build.is_none()
                 || *tree != assignment.tree(None)
                 || step.outcome != Outcome::Built
             {
@@ -235,22 +249,25 @@ impl<'a> Builder<'a> {
                     .filter_map(|record| BuildStep::read(record))
                     .any(|other| is_another_build(&other));
             if may_have_borrowed || !step.has_its_outputs(&tree.checkout()) {
-                tree.set_apart(&key)?;
+                tree.set_apart(key)?;
                 is_any = true;
             }
         }
         Ok(is_any)
     }
 
-    fn perform_missing(
-        &mut self,
-        kind: StepKind,
-        tests: &[(&Assignment, Tree, &Test)],
-    ) -> Result<()> {
-        let works = tests.iter().filter_map(|(assignment, tree, test)| {
-            self.missing(kind, &assignment.prepared, tree, Some(test))
-        });
+    fn perform_missing(&mut self, kind: StepKind, tests: &[OpenTest]) -> Result<()> {
+        let works = tests.iter().filter_map(|test| self.missing_for(kind, test));
         self.perform(works.collect())
+    }
+
+    fn missing_for(&self, kind: StepKind, test: &OpenTest) -> Option<Work> {
+        self.missing(
+            kind,
+            &test.assignment.prepared,
+            &test.tree,
+            Some(test.planned),
+        )
     }
 
     /// The step of this kind that a test still needs, if all before it have succeeded.
@@ -259,19 +276,16 @@ impl<'a> Builder<'a> {
         kind: StepKind,
         prepared: &Prepared,
         tree: &Tree,
-        test: Option<&Test>,
+        test: Option<&Planned>,
     ) -> Option<Work> {
-        let mut records = steps::records(prepared, tree, test);
-        records.truncate(records.iter().position(|(listed, _)| *listed == kind)? + 1);
-        let (_, record) = records.pop()?;
-        let has_succeeded = |(_, record): &(_, Utf8PathBuf)| {
-            self.step(record)
-                .is_some_and(|step| step.outcome == Outcome::Built)
-        };
-        if self.step(&record).is_some() || !records.iter().all(has_succeeded) {
+        let steps = steps::before(&self.workspace.project.suite, test);
+        let position = steps.iter().position(|step| step.kind == kind)?;
+        let outcome = |step: &Step| self.step(&tree.record(step.key)).map(|ended| ended.outcome);
+        let has_succeeded = |step: &Step| outcome(step) == Some(Outcome::Built);
+        if outcome(&steps[position]).is_some() || !steps[..position].iter().all(has_succeeded) {
             return None;
         }
-        steps::work(prepared, tree, test, kind, record)
+        steps::work(&self.workspace, prepared, tree, test, &steps[position])
     }
 
     /// Does steps of one kind side by side, but only one of the user's commands in a tree at a time.

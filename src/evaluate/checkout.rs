@@ -7,6 +7,7 @@ use std::rc::Rc;
 use camino::Utf8PathBuf;
 
 use super::hygiene::Hygiene;
+use super::ingredients::reason_to_rebuild;
 use super::order::{Assignment, Order};
 use super::prepared::Prepared;
 use crate::model::Result;
@@ -16,10 +17,10 @@ use crate::workdir::remove;
 use crate::workspace::Workspace;
 
 /// A tree in use, which other processes must keep out of.
-struct Held<'a> {
+struct Held {
     _lock: File,
     /// The first configuration that asked for it.
-    prepared: Rc<Prepared<'a>>,
+    prepared: Rc<Prepared>,
 }
 
 /// A checkout that was just written.
@@ -31,7 +32,7 @@ pub struct Written {
 
 pub struct Checkouts<'a> {
     workspace: Rc<Workspace<'a>>,
-    held: BTreeMap<Tree, Held<'a>>,
+    held: BTreeMap<Tree, Held>,
     /// The trees that this process has used.
     visited: HashSet<Utf8PathBuf>,
     pub hygiene: Hygiene,
@@ -52,7 +53,7 @@ impl<'a> Checkouts<'a> {
     }
 
     /// The configuration for which a tree is held.
-    pub fn holder_of(&self, tree: &Tree) -> Option<Rc<Prepared<'a>>> {
+    pub fn holder_of(&self, tree: &Tree) -> Option<Rc<Prepared>> {
         self.held.get(tree).map(|held| held.prepared.clone())
     }
 
@@ -62,7 +63,7 @@ impl<'a> Checkouts<'a> {
 
     /// Locks a tree, and makes it hold its source in a state that the order can rely on. Gives `None`
     /// if it did already.
-    pub fn hold(&mut self, assignment: &Assignment<'a>, tree: &Tree) -> Result<Option<Written>> {
+    pub fn hold(&mut self, assignment: &Assignment, tree: &Tree) -> Result<Option<Written>> {
         if self.held.contains_key(tree) {
             return Ok(None);
         }
@@ -96,7 +97,7 @@ impl<'a> Checkouts<'a> {
             }
             return Ok(None);
         };
-        let changed = prepared.reason_to_rebuild()?;
+        let changed = reason_to_rebuild(&workspace, prepared)?;
         tracing::debug!(tree = %tree.folder, %configuration, ?changed, "built: {reason}");
         if let Some(changed) = changed
             && !tree.folder.exists()

@@ -3,15 +3,18 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
-use super::prepared::{Prepared, Role};
+use super::order::Planned;
+use super::prepared::Prepared;
+use super::role::Role;
 use crate::exec::Launch;
-use crate::model::{Action, EnvChanges, Needs, Test};
+use crate::model::{Action, Needs};
 use crate::os::stamp::{Stamp, Stamps};
 use crate::rocm::Origins;
 use crate::tree::{Tree, listed_headers};
+use crate::workspace::Workspace;
 
-/// Given a folder and a hipcc command, precompiles for the host and for the device. It never fails:
-/// the folder is then gone, and kernels are compiled without it.
+/// This script is given a folder and a hipcc command, and precompiles for the host and for the device. It always
+/// exits 0. After a failure the folder is gone, and kernels are compiled without it.
 pub const PRECOMPILE: &str = r#"folder=$1; shift
 mkdir -p "$folder" && : >"$folder.hip"
 for side in host device; do
@@ -19,7 +22,7 @@ for side in host device; do
 done
 wait"#;
 
-/// Given that folder, in which clang finds the half that fits, and a hipcc command. Only a plain
+/// This script is given that folder, in which clang finds the half that fits, and a hipcc command. Only a plain
 /// compile may fail a test, so one that fails with the folder is done again.
 const WITH_PRECOMPILED: &str = r#"folder=$1; shift
 if [ -d "$folder" ] && log=$("$@" -Xclang -include-pch -Xclang "$folder" 2>&1); then
@@ -27,12 +30,6 @@ if [ -d "$folder" ] && log=$("$@" -Xclang -include-pch -Xclang "$folder" 2>&1); 
 else
     exec "$@"
 fi"#;
-
-/// Has clang add each header that it opens to a file, for the host and for the device alike.
-pub fn list_headers_in(file: &Utf8Path, env: &mut EnvChanges) {
-    env.insert("CC_PRINT_HEADERS".into(), Some("1".into()));
-    env.insert("CC_PRINT_HEADERS_FILE".into(), Some(file.to_string()));
-}
 
 /// The listed headers that no key covers, as they are now. A relative path lies in the checkout.
 pub fn outside_headers(lists: &[Utf8PathBuf], covered: &[Utf8PathBuf]) -> Stamps {
@@ -53,78 +50,86 @@ pub fn stray_header(lists: &[Utf8PathBuf], origins: &Origins) -> Option<Utf8Path
         .find(|header| header.is_absolute() && origins.is_stray(header))
 }
 
-impl Prepared<'_> {
-    /// A path from the suite's folder, as a command in the checkout names it.
-    fn reach(&self, path: &str) -> String {
-        match self.workspace.source.in_checkout(Utf8Path::new(path)) {
-            Some(_) => path.to_string(),
-            None => self.workspace.project.folder.join(path).to_string(),
-        }
-    }
+/// The compile of a test's precompiled header. `None` if it has none.
+pub fn header_launch(
+    workspace: &Workspace,
+    prepared: &Prepared,
+    tree: &Tree,
+    planned: &Planned,
+) -> Option<Launch> {
+    let key = planned.keys.header.as_ref()?;
+    let header = reach(workspace, planned.test.recipe.precompile.as_ref()?);
+    let mut launch = hipcc(prepared, tree, planned, key, &["-include", &header]);
+    hand_to(PRECOMPILE, &tree.output(key), &mut launch);
+    Some(launch)
+}
 
-    /// hipcc with these words and then the test's flags, for the step of this key.
-    fn compile(&self, tree: &Tree, test: &Test, key: &str, words: &[&str]) -> Launch {
-        let flags = test
-            .recipe
-            .flags
-            .iter()
-            .flat_map(|flags| flags.split_whitespace());
-        let words: Vec<&str> = words.iter().copied().chain(flags).collect();
-        self.hipcc(self.build_launch(tree, Some(test), Some(key)), &words)
+/// The compile of a test's kernel. `None` if it has none.
+pub fn kernel_launch(
+    workspace: &Workspace,
+    prepared: &Prepared,
+    tree: &Tree,
+    planned: &Planned,
+) -> Option<Launch> {
+    let recipe = &planned.test.recipe;
+    let Action::Kernel(path) = &recipe.action else {
+        return None;
+    };
+    let key = planned.keys.kernel.as_ref()?;
+    let source = reach(workspace, path);
+    let output = tree.output(key);
+    let mut words = vec![source.as_str(), "-o", output.as_str()];
+    if recipe.needs == Some(Needs::Build) {
+        words.push("-c");
     }
-
-    /// A command that builds in a tree. With a key, the compiler lists the headers that it reads.
-    pub(super) fn build_launch(
-        &self,
-        tree: &Tree,
-        test: Option<&Test>,
-        key: Option<&str>,
-    ) -> Launch {
-        let mut env = self.environment_in(tree, Role::Build, test);
-        if self.builder.is_some() {
-            // A project's own ccache cannot tell our toolchains and flags apart. The shim turns on its own.
-            env.insert("CCACHE_DISABLE".into(), Some("1".into()));
-        }
-        if let Some(shim) = &self.shim {
-            env.extend(shim.variables(self, tree, test));
-        }
-        if let Some(key) = key {
-            list_headers_in(&tree.header_list(key), &mut env);
-        }
-        self.wrap_in(tree, Role::Build, test, env)
+    let mut launch = hipcc(prepared, tree, planned, key, &words);
+    if let Some(header) = &planned.keys.header {
+        hand_to(WITH_PRECOMPILED, &tree.output(header), &mut launch);
     }
+    Some(launch)
+}
 
-    /// Hands a call of hipcc to one of the scripts above.
-    fn around(&self, script: &str, tree: &Tree, test: &Test, mut launch: Launch) -> Launch {
-        if let Some(key) = self.header_key(test) {
-            launch.arguments.insert(0, tree.output(&key).to_string());
-            launch.script = script.into();
-        }
-        launch
+/// A command that builds in a tree, for a test or for all. clang adds each header that it opens, for the host
+/// and for the device alike, to the file `header_list`.
+pub fn build_launch(
+    prepared: &Prepared,
+    tree: &Tree,
+    test: Option<&Planned>,
+    header_list: Option<&Utf8Path>,
+) -> Launch {
+    let mut variables = prepared.shim_variables(tree, test.map(|planned| &planned.keys));
+    if let Some(file) = header_list {
+        variables.insert("CC_PRINT_HEADERS".into(), Some("1".into()));
+        variables.insert("CC_PRINT_HEADERS_FILE".into(), Some(file.to_string()));
     }
+    prepared.launch_in(
+        tree,
+        Role::Build,
+        test.map(|planned| &planned.test),
+        variables,
+    )
+}
 
-    pub(super) fn header_launch(&self, tree: &Tree, test: &Test) -> Option<Launch> {
-        let header = self.reach(test.recipe.precompile.as_ref()?);
-        let launch = self.compile(tree, test, &self.header_key(test)?, &["-include", &header]);
-        Some(self.around(PRECOMPILE, tree, test, launch))
+/// A call of hipcc with these words and then the test's flags, for the step of this key.
+fn hipcc(prepared: &Prepared, tree: &Tree, planned: &Planned, key: &str, words: &[&str]) -> Launch {
+    let mut words = words.to_vec();
+    for flags in &planned.test.recipe.flags {
+        words.extend(flags.split_whitespace());
     }
+    let launch = build_launch(prepared, tree, Some(planned), Some(&tree.header_list(key)));
+    prepared.hipcc(launch, &words)
+}
 
-    pub(super) fn kernel_launch(&self, tree: &Tree, test: &Test) -> Option<Launch> {
-        let Action::Kernel(path) = &test.recipe.action else {
-            return None;
-        };
-        let key = self.kernel_key(test)?;
-        let source = self.reach(path);
-        let output = tree.output(&key);
-        let mut words = vec![source.as_str(), "-o", output.as_str()];
-        if test.recipe.needs == Some(Needs::Build) {
-            words.push("-c");
-        }
-        Some(self.around(
-            WITH_PRECOMPILED,
-            tree,
-            test,
-            self.compile(tree, test, &key, &words),
-        ))
+/// Has one of the scripts above make a call of hipcc. `folder` is that of the precompiled header.
+fn hand_to(script: &str, folder: &Utf8Path, launch: &mut Launch) {
+    launch.script = script.into();
+    launch.arguments.insert(0, folder.to_string());
+}
+
+/// A path from the suite's folder, as a command in the checkout names it.
+fn reach(workspace: &Workspace, path: &str) -> String {
+    match workspace.source.in_checkout(Utf8Path::new(path)) {
+        Some(_) => path.to_string(),
+        None => workspace.project.folder.join(path).to_string(),
     }
 }

@@ -1,4 +1,5 @@
-//! The device probe, which each install compiles for itself, and which lists the GPUs that work under it.
+//! The device probe: a small program that each toolchain compiles for itself, and that lists the GPUs that
+//! work under it.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -6,9 +7,13 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::order::Assignment;
-use super::prepared::{Prepared, Role};
-use crate::exec::{Launch, run_one};
-use crate::model::{Configuration, Device, Error, ErrorKind, Platform, Result, digest};
+use super::prepared::Prepared;
+use super::preparer::Preparer;
+use super::role::Role;
+use crate::exec::{Control, Launch, run_one};
+use crate::model::{
+    Configuration, Device, Error, ErrorKind, Overlay, Platform, Result, Toolchain, digest,
+};
 use crate::os::files::{own_program, write};
 use crate::project::built_in::support_file;
 use crate::toolchain::Toolchains;
@@ -17,94 +22,156 @@ use crate::workspace::Workspace;
 
 const PROBE_TIMEOUT: f64 = 120.0;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Probe {
+    /// It has no kernel, so that one build serves every arch. The toolchain that runs the tests compiles it.
+    Listing,
+    /// It also runs a kernel and checks the result. It is compiled and run as a test is.
+    WithKernel,
+}
+
+/// The probes that go with an assignment's tests.
+#[derive(Default)]
+pub struct Probes {
+    /// Lists the GPUs on which the tests may run.
+    pub listing: Option<Launch>,
+    /// Shows whether a mix can run a kernel at all.
+    pub control: Option<Control>,
+}
+
 pub struct Devices<'a> {
     workspace: Rc<Workspace<'a>>,
-    /// `None` where the probe could not be compiled.
-    probes: HashMap<String, Option<Launch>>,
+    toolchains: Rc<Toolchains<'a>>,
+    preparer: Rc<Preparer<'a>>,
+    /// Each probe's program, or why it could not be compiled.
+    programs: HashMap<Utf8PathBuf, Result<Utf8PathBuf>>,
 }
 
 impl<'a> Devices<'a> {
-    pub fn new(workspace: Rc<Workspace<'a>>) -> Self {
+    pub fn new(
+        workspace: Rc<Workspace<'a>>,
+        toolchains: Rc<Toolchains<'a>>,
+        preparer: Rc<Preparer<'a>>,
+    ) -> Self {
         Self {
             workspace,
-            probes: HashMap::new(),
+            toolchains,
+            preparer,
+            programs: HashMap::new(),
         }
     }
 
     /// The GPUs that work under a configuration. With no GPU, launcher or emulator, nothing is run.
-    pub fn list(
-        &mut self,
-        prepared: &Prepared<'a>,
-        toolchains: &Toolchains,
-    ) -> Result<Vec<Device>> {
-        let Some(probe) = self.probe(prepared, toolchains)? else {
+    pub fn list(&mut self, configuration: &Configuration) -> Result<Vec<Device>> {
+        let prepared = self.preparer.prepare(configuration)?;
+        if !may_find_gpu(&prepared) {
+            return Ok(Vec::new());
+        }
+        let Some(probe) = self.listing_probe(&prepared)? else {
             return Ok(Vec::new());
         };
         let found = self.workspace.dispatcher.worker.devices(&probe);
         found.map_err(|log| Error::unfit("the device probe found no working GPU").detail(log))
     }
 
-    /// The probe, if any of an assignment's tests may use a GPU.
-    pub fn probe_for(
-        &mut self,
-        assignment: &Assignment<'a>,
-        toolchains: &Toolchains,
-    ) -> Result<Option<Launch>> {
-        if assignment
-            .open_tests()
-            .any(|test| Prepared::role_of(test) == Role::Gpu)
-        {
-            self.probe(&assignment.prepared, toolchains)
-        } else {
-            Ok(None)
+    /// There are no probes unless one of the tests may use a GPU.
+    pub fn probes_for(&mut self, assignment: &Assignment) -> Result<Probes> {
+        let prepared = &assignment.prepared;
+        let mut tests = assignment.open_tests();
+        if !may_find_gpu(prepared) || !tests.any(|planned| Role::of(&planned.test) == Role::Gpu) {
+            return Ok(Probes::default());
         }
+        Ok(Probes {
+            listing: self.listing_probe(prepared)?,
+            control: self.control(prepared)?,
+        })
     }
 
-    fn probe(
-        &mut self,
-        prepared: &Prepared<'a>,
-        toolchains: &Toolchains,
-    ) -> Result<Option<Launch>> {
-        let configuration = &prepared.configuration;
-        let launcher = &prepared.conditions.launcher;
-        let may_have_gpu = prepared.may_reach_gpu() || configuration.is_emulated();
-        let (true, Some(runner)) = (may_have_gpu, &prepared.runner) else {
-            return Ok(None);
+    /// Compiles the probe that lists a configuration's GPUs, and gives its path.
+    pub fn compile_listing_probe(&mut self, configuration: &Configuration) -> Result<Utf8PathBuf> {
+        self.program(configuration, Probe::Listing)
+    }
+
+    /// `None` if it cannot be compiled, and no probe was built with gpubisect itself either.
+    fn listing_probe(&mut self, prepared: &Prepared) -> Result<Option<Launch>> {
+        let known_before = self.programs.len();
+        let error = match self.program(&prepared.configuration, Probe::Listing) {
+            Ok(program) => return Ok(Some(self.launch(prepared, &program))),
+            Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+            Err(error) => error,
         };
-        let key = digest(&(
-            &runner.fingerprint,
-            launcher,
-            &configuration.arch,
-            &configuration.variant,
-            configuration.platform,
-        ));
-        if !self.probes.contains_key(&key) {
-            let beside_us = own_program()
-                .ok()
-                .map(|own| own.with_file_name("gpubisect-probe"))
-                .filter(|path| path.exists());
-            let program = match self.compile(configuration, toolchains) {
-                Ok(program) => Some(program),
-                Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
-                Err(_) if beside_us.is_some() => beside_us,
-                Err(error) => {
-                    self.workspace.warn(format!(
-                        "{error}, so its GPUs are neither chosen nor checked; see `gpubisect doctor`"
-                    ));
-                    None
-                }
-            };
-            self.probes.insert(
-                key.clone(),
-                program.map(|program| self.launch(prepared, &program)),
-            );
+        if let Ok(gpubisect) = own_program()
+            && let beside_us = gpubisect.with_file_name("gpubisect-probe")
+            && beside_us.exists()
+        {
+            return Ok(Some(self.launch(prepared, &beside_us)));
         }
-        Ok(self.probes[&key].clone())
+        let is_news = self.programs.len() > known_before;
+        if is_news {
+            self.workspace.warn(format!(
+                "{error}, so its GPUs are neither chosen nor checked; see `gpubisect doctor`"
+            ));
+        }
+        Ok(None)
+    }
+
+    /// `None` where a configuration has one plain install.
+    fn control(&mut self, prepared: &Prepared) -> Result<Option<Control>> {
+        let configuration = &prepared.configuration;
+        if configuration.runtime.is_none() && configuration.toolchain.overlays.is_empty() {
+            return Ok(None);
+        }
+        let mut plain = Vec::new();
+        for toolchain in self.installs_in(configuration)? {
+            let unmixed = self.preparer.prepare(&Configuration {
+                toolchain,
+                runtime: None,
+                units: None,
+                ..configuration.clone()
+            })?;
+            plain.push(self.kernel_probe(&unmixed)?);
+        }
+        Ok(Some(Control {
+            mixed: self.kernel_probe(prepared)?,
+            plain,
+        }))
+    }
+
+    /// The installs from which a configuration's toolchains are put together, each as it is.
+    fn installs_in(&self, configuration: &Configuration) -> Result<Vec<Toolchain>> {
+        let mut names = Vec::new();
+        for toolchain in [&configuration.toolchain, configuration.running_toolchain()] {
+            names.extend(&toolchain.install);
+            for overlay in &toolchain.overlays {
+                if let Overlay::Component { from, .. } | Overlay::Headers { from, .. } = overlay {
+                    names.push(from);
+                }
+            }
+        }
+        names.sort();
+        names.dedup();
+        let plain = |name: &String| Ok(self.toolchains.install(name)?.toolchain());
+        names.into_iter().map(plain).collect()
+    }
+
+    /// If the probe cannot be compiled, the command says so and finds no GPU.
+    fn kernel_probe(&mut self, prepared: &Prepared) -> Result<Launch> {
+        match self.program(&prepared.configuration, Probe::WithKernel) {
+            Ok(program) => Ok(self.launch(prepared, &program)),
+            Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
+            Err(error) => Ok(Launch {
+                script: r#"printf '%s\n' "$@""#.into(),
+                arguments: [vec![error.message], error.details].concat(),
+                cwd: self.workspace.home.work.top().into(),
+                timeout: PROBE_TIMEOUT,
+                ..Launch::default()
+            }),
+        }
     }
 
     fn launch(&self, prepared: &Prepared, program: &Utf8Path) -> Launch {
         let mut launch = prepared.launch_at(self.workspace.home.work.top(), Role::Gpu);
-        // The worker runs a probe once for all the jobs whose probes are equal.
+        // The worker runs equal probes only once, so they must not differ by their commit.
         launch.env.remove("GPUBISECT_COMMIT");
         Launch {
             script: r#"exec "$1""#.into(),
@@ -114,45 +181,50 @@ impl<'a> Devices<'a> {
         }
     }
 
-    /// Compiles the probe with the toolchain that runs a configuration, and none of its variant's flags.
-    pub fn compile(
-        &self,
-        configuration: &Configuration,
-        toolchains: &Toolchains,
-    ) -> Result<Utf8PathBuf> {
-        let toolchain = configuration.running_toolchain().clone();
-        let plain = Configuration {
-            toolchain,
+    /// Compiles a probe for a configuration, unless that was done before. The variant's flags are left out.
+    fn program(&mut self, configuration: &Configuration, probe: Probe) -> Result<Utf8PathBuf> {
+        let toolchain = match probe {
+            Probe::Listing => configuration.running_toolchain(),
+            Probe::WithKernel => &configuration.toolchain,
+        };
+        let compiling = self.preparer.prepare(&Configuration {
+            toolchain: toolchain.clone(),
             runtime: None,
             variant: None,
             units: None,
             platform: Platform::Gpu,
             ..configuration.clone()
-        };
-        let plain = Prepared::new(self.workspace.clone(), toolchains, &plain)?;
-        let source = support_file("probe.hip");
-        let program = self
-            .workspace
-            .home
-            .work
-            .shelf(Shelf::Probes)
-            .join(digest(&(&plain.conditions.fingerprint, source)));
-        publish(&program, |draft| {
-            let folder = draft.parent().unwrap_or(draft);
-            write(&folder.join("probe.hip"), source)?;
-            let report = run_one(&plain.hipcc(
-                plain.launch_at(folder, Role::Build),
-                &["probe.hip", "-o", draft.as_str()],
-            ))?;
-            if report.succeeded() && draft.exists() {
-                return Ok(());
-            }
-            let toolchain = &plain.configuration.toolchain;
-            Err(
-                Error::unfit(format!("ROCm {toolchain} cannot compile the device probe"))
-                    .detail(report.log),
-            )
         })?;
-        Ok(program)
+        let source = support_file("probe.hip");
+        let arch = (probe == Probe::WithKernel).then(|| configuration.arch_name());
+        let key = digest(&(&compiling.conditions.fingerprint, source, arch));
+        let program = self.workspace.home.work.shelf(Shelf::Probes).join(key);
+        let compiled = self.programs.entry(program.clone()).or_insert_with(|| {
+            publish(&program, |draft| compile(&compiling, source, probe, draft)).map(|()| program)
+        });
+        compiled.clone()
     }
+}
+
+fn may_find_gpu(prepared: &Prepared) -> bool {
+    prepared.runner.is_some() && (prepared.may_reach_gpu || prepared.configuration.is_emulated())
+}
+
+/// Makes the program `draft`, which lies alone in a folder.
+fn compile(prepared: &Prepared, source: &[u8], probe: Probe, draft: &Utf8Path) -> Result<()> {
+    let folder = draft.parent().unwrap_or(draft);
+    write(&folder.join("probe.hip"), source)?;
+    let mut arguments = vec!["probe.hip", "-o", draft.as_str()];
+    if probe == Probe::WithKernel {
+        arguments.push("-DWITH_KERNEL");
+    }
+    let report = run_one(&prepared.hipcc(prepared.launch_at(folder, Role::Build), &arguments))?;
+    if report.succeeded() && draft.exists() {
+        return Ok(());
+    }
+    let toolchain = &prepared.configuration.toolchain;
+    Err(
+        Error::unfit(format!("ROCm {toolchain} cannot compile the device probe"))
+            .detail(report.log),
+    )
 }

@@ -2,7 +2,8 @@
 
 use camino::Utf8PathBuf;
 
-use super::prepared::{Prepared, Role};
+use super::prepared::{Emulation, Prepared};
+use super::role::Role;
 use crate::exec::{Launch, run_one};
 use crate::model::{Error, Overlay, Result, Toolchain, Version, digest};
 use crate::os::files::{create_folder, write, write_json};
@@ -12,7 +13,7 @@ use crate::rocm::components::HSA;
 use crate::toolchain::Toolchains;
 use crate::workdir::{Shelf, publish};
 
-/// Given a folder, the emulator, its config and a command. The emulator tells its library of the
+/// This script is given a folder, the emulator, its config and a command. The emulator tells its library of the
 /// config through a file, so programs that run side by side each need a folder of their own.
 const EMULATE: &str = r#"ROCJITSU_RUNTIME_DIR=$(mktemp -d "$1/XXXXXXXX") || exit 127
 export ROCJITSU_RUNTIME_DIR HSA_ENABLE_SDMA="${HSA_ENABLE_SDMA-0}"
@@ -24,67 +25,43 @@ status=$?
 rm -rf "$ROCJITSU_RUNTIME_DIR"
 exit $status"#;
 
-/// Given the folder of the library that widens requests, and a command. It runs inside the emulator,
+/// ROCm 5 asks the driver for a queue in a shorter form than the emulator reads, so a small library widens
+/// the request. This script is given the folder of that library, and a command. It runs inside the emulator,
 /// so that the library comes first. ROCm 5's image library aborts on the emulator's devices.
 const WIDEN: &str = r#"export LD_LIBRARY_PATH="$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 export LD_PRELOAD="libwiden_queue.so:$LD_PRELOAD" HSA_DISABLE_IMAGE=1
 shift
 exec "$@""#;
 
-pub struct Emulation {
-    pub version: String,
-    /// The emulator's own folder, which a sandbox must let in.
-    pub prefix: Utf8PathBuf,
-    pub wrapper: Vec<String>,
-}
-
-impl Emulation {
-    /// A test's time limit is multiplied by this.
-    pub const SLOWDOWN: f64 = 4.0;
-
-    pub fn set_up(prepared: &Prepared, toolchains: &Toolchains) -> Result<Self> {
-        let arch = prepared.configuration.arch_name();
-        let emulator = toolchains
-            .emulator()?
-            .ok_or_else(|| Error::unfit("no emulator is found").hint(GETTING_THE_EMULATOR))?;
-        let config = emulator
-            .config(arch)
-            .ok_or_else(|| Error::unfit(format!("the emulator has no {arch}")))?;
-        let folder = prepared.workspace.home.work.shelf(Shelf::Emulator);
-        let config_file = folder.join(format!("{arch}-{}.json", digest(&config)));
-        publish(&config_file, |draft| write_json(draft, &config))?;
-        let running = folder.join("running");
-        create_folder(&running)?;
-        let words = [
-            "/bin/sh",
-            "-c",
-            EMULATE,
-            "emulate",
-            running.as_str(),
-            emulator.program.as_str(),
-            config_file.as_str(),
-        ];
-        let mut wrapper = words.map(String::from).to_vec();
-        if runtime_version(prepared.configuration.running_toolchain(), toolchains)
-            .is_some_and(|version| version.triple()[0] < 6)
-        {
-            wrapper.extend(
-                [
-                    "/bin/sh",
-                    "-c",
-                    WIDEN,
-                    "widen",
-                    widening_library(prepared)?.as_str(),
-                ]
-                .map(String::from),
-            );
-        }
-        Ok(Self {
-            version: emulator.version.clone(),
-            prefix: emulator.prefix().into(),
-            wrapper,
-        })
+/// Makes a configuration's GPU commands run on the emulator.
+pub fn set_up(prepared: &mut Prepared, toolchains: &Toolchains) -> Result<()> {
+    let arch = prepared.configuration.arch_name();
+    let emulator = toolchains
+        .emulator()?
+        .ok_or_else(|| Error::unfit("no emulator is found").hint(GETTING_THE_EMULATOR))?;
+    let config = emulator
+        .config(arch)
+        .ok_or_else(|| Error::unfit(format!("the emulator has no {arch}")))?;
+    let folder = prepared.frame.work.shelf(Shelf::Emulator);
+    let config_file = folder.join(format!("{arch}-{}.json", digest(&config)));
+    publish(&config_file, |draft| write_json(draft, &config))?;
+    let running = folder.join("running");
+    create_folder(&running)?;
+    let mut wrapper = ["/bin/sh", "-c", EMULATE, "emulate"]
+        .map(String::from)
+        .to_vec();
+    wrapper.extend([&running, &emulator.program, &config_file].map(ToString::to_string));
+    let runtime = runtime_version(prepared.configuration.running_toolchain(), toolchains);
+    if runtime.is_some_and(|version| version.triple()[0] < 6) {
+        wrapper.extend(["/bin/sh", "-c", WIDEN, "widen"].map(String::from));
+        wrapper.push(widening_library(prepared)?.into_string());
     }
+    prepared.conditions.emulator = Some(emulator.version.clone());
+    prepared.emulation = Some(Emulation {
+        prefix: emulator.prefix().into(),
+        wrapper,
+    });
+    Ok(())
 }
 
 /// The release that a toolchain's HSA runtime is from, since that is what talks to the driver.
@@ -106,8 +83,7 @@ fn widening_library(prepared: &Prepared) -> Result<Utf8PathBuf> {
     let source = support_file("widen_queue.c");
     let runtime = prepared.runner.as_ref().map(|active| &active.fingerprint);
     let folder = prepared
-        .workspace
-        .home
+        .frame
         .work
         .shelf(Shelf::Emulator)
         .join(digest(&(runtime, source)));

@@ -10,6 +10,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use camino::Utf8PathBuf;
 
 use super::order::Order;
+use super::tasks::RunTrust;
 use crate::model::{Result, digest};
 use crate::os::files::{read_json, write_json};
 use crate::search::Trust;
@@ -78,34 +79,36 @@ impl Hygiene {
         tree.state()
     }
 
-    /// Readies a tree for these tests. Gives the trust that the first repeat of each deserves, and that
-    /// of the others.
+    /// Readies a tree for these tests. Gives the trust that their runs deserve.
     pub fn before_running(
         &mut self,
         tree: &Tree,
         tests: &[&str],
         order: &Order,
-    ) -> Result<[Trust; 2]> {
+    ) -> Result<RunTrust> {
         if tree.incremental {
-            return Ok([Trust::Reused; 2]);
+            return Ok(RunTrust::always(Trust::Reused));
         }
         if matches!(tree.state()?, State::CheckedOut | State::Built) {
             tree.snapshot().take(&self.volatile())?;
         }
         if order.isolates_runs {
             self.forget(tree);
-            return Ok([Trust::Unspoiled; 2]);
+            return Ok(RunTrust::always(Trust::Unspoiled));
         }
         if self.littered.contains(&tree.folder) {
-            return Ok([Trust::AfterOtherRuns; 2]);
+            return Ok(RunTrust::always(Trust::AfterOtherRuns));
         }
         let harmless = self.harmless.entry(tree.folder.clone()).or_default();
         let are_harmless = tests.iter().all(|test| harmless.contains(*test));
         harmless.extend(tests.iter().map(|test| test.to_string()));
         Ok(match tests.len() {
-            _ if are_harmless => [Trust::Unspoiled; 2],
-            1 => [Trust::Unspoiled, Trust::BesideOtherRuns],
-            _ => [Trust::BesideOtherRuns; 2],
+            _ if are_harmless => RunTrust::always(Trust::Unspoiled),
+            1 => RunTrust {
+                first: Trust::Unspoiled,
+                later: Trust::BesideOtherRuns,
+            },
+            _ => RunTrust::always(Trust::BesideOtherRuns),
         })
     }
 }

@@ -1,74 +1,26 @@
-//! Decides what a worker's report means: how a step ended, or what an attempt showed.
+//! Decides what a worker's report means: how a step ended, or what a test's run showed.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use camino::Utf8Path;
-use jiff::Timestamp;
 use regex::Regex;
 use wildmatch::WildMatch;
 
-use super::order::{BUILD_TEST, Evaluation, Order, Wanted};
-use super::prepared::{Prepared, Role};
+use super::prepared::Prepared;
 use super::targets;
 use super::tasks::{PendingRun, StepKind};
 use crate::exec::{Report, Status};
 use crate::formats::frameworks;
-use crate::formats::probe::is_runtime;
 use crate::formats::summaries::{Tested, tested};
 use crate::model::{
-    Action, Attempt, Conditions, Configuration, Ending, Error, Failure, Kind, Measure, MetricRule,
-    Needs, Outcome, Platform, Run, Said, Targets, Test,
+    Action, Ending, Failure, Kind, Measure, MetricRule, Outcome, Platform, Said, Test,
 };
 use crate::os::files::tidy;
-use crate::rocm::components::is_rocm_library;
-use crate::search::Trust;
 use crate::signature::{Judged, NO_GPU, without_gpu};
-use crate::suite::select;
 use crate::tree::{BuildStep, REMOVED_IN_USE};
 use crate::workspace::Workspace;
-use crate::workspace::variables::is_recorded;
 
-fn unfinished(report: &Report) -> Judged {
-    let last = report
-        .log
-        .lines()
-        .rfind(|line| !line.trim().is_empty())
-        .unwrap_or("it gave no result");
-    let kind = if report.status == Status::Sick || report.origin.is_some() {
-        Kind::Machine
-    } else {
-        Kind::Setup
-    };
-    (Outcome::Error, Some(Failure::new(kind, last)))
-}
-
-/// The last value that each of a test's patterns finds.
-fn measures(test: &Test, log: &str) -> BTreeMap<String, Measure> {
-    let measure = |(name, rule): (&String, &MetricRule)| {
-        let found = Regex::new(&format!("(?m){}", rule.pattern))
-            .ok()?
-            .captures_iter(log)
-            .last()?;
-        let value = found
-            .get(1)
-            .or(found.get(0))?
-            .as_str()
-            .trim()
-            .parse()
-            .ok()
-            .filter(|value: &f64| value.is_finite())?;
-        Some((
-            name.clone(),
-            Measure {
-                value,
-                better: rule.better,
-            },
-        ))
-    };
-    test.recipe.metrics.iter().filter_map(measure).collect()
-}
-
+/// How a step of a build ended.
 pub fn step(workspace: &Workspace, kind: StepKind, report: Report) -> BuildStep {
     let (outcome, failure) = match report.status {
         Status::Ended(_) if kind == StepKind::Listing && !report.succeeded() => {
@@ -85,299 +37,172 @@ pub fn step(workspace: &Workspace, kind: StepKind, report: Report) -> BuildStep 
     }
 }
 
-/// Leaves in the report only the test's own log.
-fn verdict(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged {
-    let action = &test.recipe.action;
-    let mut said = None;
-    let mut tested_here = Tested::Something;
-    if let (Status::Ended(ending), Action::Case(collection, case)) = (report.status, action) {
-        let (word, own_log) = frameworks::judge(collection.framework, case, ending, &report.log);
-        said = Some(word);
-        report.log = own_log;
-    } else if report.succeeded() {
-        tested_here = tested(&report.log);
-    }
-    match tested_here {
-        Tested::Something => {}
-        Tested::Skipped => return (Outcome::Skip, None),
-        Tested::Nothing => {
-            return (
-                Outcome::Error,
-                Some(Failure::new(Kind::Setup, "it exited 0 and ran no test")),
-            );
-        }
-    }
-    if said.map_or(report.succeeded(), |said| said == Said::Pass) {
-        workspace.harmless.learn(&test.name, &report.log);
-        return (Outcome::Pass, None);
-    }
-    let signatures = workspace
-        .signatures
-        .ignoring(workspace.harmless.of(&test.name));
-    match (said, report.status) {
-        (Some(said), _) => signatures.of_said(said, &report.log),
-        (None, Status::Ended(ending)) => signatures.of_command(ending, &report.log),
-        (None, Status::NoGpu) => (Outcome::Built, None),
-        (None, _) => unfinished(report),
-    }
-}
-
-impl Prepared<'_> {
-    /// The configuration with the platform that this test has in it.
-    pub(super) fn configuration_of(&self, test: &Test) -> Configuration {
-        let platform = match self.configuration.platform {
-            _ if Self::role_of(test) == Role::Host => Platform::Host,
-            Platform::Gpu if !self.may_reach_gpu() => Platform::Host,
-            platform => platform,
-        };
-        Configuration {
-            platform,
-            ..self.configuration.clone()
-        }
-    }
-}
-
-/// An attempt with all that was known before the test ran.
-fn begin_attempt(
+/// What one run of a test showed. The report is left with the log that explains it.
+pub fn run(
+    workspace: &Workspace,
     prepared: &Prepared,
     run: &PendingRun,
-    mut conditions: Conditions,
-    judged: Judged,
-    log: String,
-) -> Attempt {
-    let configuration = prepared.configuration_of(&run.test);
-    let targets = Targets::of(&configuration);
-    conditions.disabled = targets.first_match(&run.test.disabled).is_some();
-    conditions.expected_to_fail = targets.first_match(&run.test.expect_fail).is_some();
-    if !configuration.is_emulated() {
-        conditions.emulator = None;
+    report: &mut Report,
+) -> Judged {
+    let mut judged = by_output(workspace, &run.test, report);
+    let has_loaded_hip = report.runtime_libraries().next().is_some();
+    if has_loaded_hip && report.device.is_none() && prepared.emulation.is_none() {
+        judged = without_gpu(judged, &report.log);
     }
-    let (outcome, failure) = incomplete_checkout(run, judged.0, &log).unwrap_or(judged);
-    let workspace = &prepared.workspace;
-    Attempt {
-        conditions: Arc::new(conditions),
-        failure,
-        log: Some(log),
-        evidence_key: Some(run.evidence_key),
-        build_seconds: run.build_seconds,
-        kernels: run.kernels.clone(),
-        round: workspace.dispatcher.round(),
-        ..Attempt::new(
-            workspace.run.clone(),
-            &run.test.name,
-            Arc::new(configuration),
-            outcome,
-            Timestamp::now(),
-        )
+    let (outcome, failure) = &judged;
+    // A framework's case cannot say beforehand that it needs a GPU.
+    let is_case_without_gpu = failure
+        .as_ref()
+        .is_some_and(|failure| failure.signature == NO_GPU)
+        && matches!(run.test.recipe.action, Action::Case(..))
+        && prepared.configuration_of(&run.test).platform == Platform::Host;
+    let outcome = if is_case_without_gpu {
+        Outcome::Built
+    } else {
+        *outcome
+    };
+    let unbuilt = unbuilt_program(workspace, run, outcome, &report.log);
+    let was_removed = (outcome.is_failure() || unbuilt.is_some()) && !run.checkout.exists();
+    let spoiled = foreign_library(workspace, prepared, run, report)
+        .or(was_removed.then(|| REMOVED_IN_USE.into()));
+    if let Some(why) = spoiled {
+        report.log += &format!("\n{why}\n");
+        (Outcome::Error, Some(Failure::new(Kind::Setup, why)))
+    } else if let Some(build) = unbuilt {
+        report.log = build.log;
+        (Outcome::BuildFail, build.failure)
+    } else if is_case_without_gpu {
+        (Outcome::Built, None)
+    } else {
+        judged
     }
+}
+
+/// Judges a run by its ending and its output alone. Of a framework's output, only the case's own is kept.
+fn by_output(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged {
+    let ending = match report.status {
+        Status::Ended(ending) => ending,
+        Status::NoGpu => return (Outcome::Built, None),
+        Status::Sick | Status::Lost => return unfinished(report),
+    };
+    let signatures = || {
+        workspace
+            .signatures
+            .ignoring(workspace.harmless.of(&test.name))
+    };
+    if let Action::Case(collection, case) = &test.recipe.action {
+        let (said, log) = frameworks::judge(collection.framework, case, ending, &report.log);
+        report.log = log;
+        if said != Said::Pass {
+            return signatures().of_said(said, &report.log);
+        }
+    } else if report.succeeded() {
+        match tested(&report.log) {
+            Tested::Something => {}
+            Tested::Skipped => return (Outcome::Skip, None),
+            Tested::Nothing => return untestable("it exited 0 and ran no test"),
+        }
+    } else {
+        return signatures().of_command(ending, &report.log);
+    }
+    workspace.harmless.learn(&test.name, &report.log);
+    (Outcome::Pass, None)
+}
+
+fn untestable(why: impl Into<String>) -> Judged {
+    (Outcome::Skip, Some(Failure::new(Kind::Setup, why)))
+}
+
+/// The error of a task that did not run to its end. The last line of its log says why.
+fn unfinished(report: &Report) -> Judged {
+    let last_line = report.log.lines().rfind(|line| !line.trim().is_empty());
+    let kind = if report.status == Status::Sick || report.origin.is_some() {
+        Kind::Machine
+    } else {
+        Kind::Setup
+    };
+    let failure = Failure::new(kind, last_line.unwrap_or("it gave no result"));
+    (Outcome::Error, Some(failure))
 }
 
 /// A checkout that lacks a submodule cannot be held to its build, nor to a failure that names the submodule.
 /// One that has a pointer of git-lfs in place of a file cannot be held to any failure.
-fn incomplete_checkout(run: &PendingRun, outcome: Outcome, log: &str) -> Option<Judged> {
-    if let Some(path) = run.gaps.pointers.first()
-        && outcome.is_failure()
-    {
-        let why = format!("{path} is only a pointer of git-lfs; run `git lfs fetch --all`");
-        return Some((Outcome::Skip, Some(Failure::new(Kind::Setup, why))));
+pub fn incomplete_checkout(run: &PendingRun, outcome: Outcome, log: &str) -> Option<Judged> {
+    if !outcome.is_failure() {
+        return None;
     }
-    let explains = |path: &&String| {
-        outcome == Outcome::BuildFail || (outcome.is_failure() && log.contains(path.as_str()))
-    };
+    if let Some(path) = run.gaps.pointers.first() {
+        return Some(untestable(format!(
+            "{path} is only a pointer of git-lfs; run `git lfs fetch --all`"
+        )));
+    }
+    let explains = |path: &&String| outcome == Outcome::BuildFail || log.contains(path.as_str());
     let path = run.gaps.submodules.iter().find(explains)?;
-    let why = format!("the submodule {path} is not initialised; run `git submodule update --init`");
-    Some((Outcome::Skip, Some(Failure::new(Kind::Setup, why))))
+    Some(untestable(format!(
+        "the submodule {path} is not initialised; run `git submodule update --init`"
+    )))
 }
 
-/// The result of a test that did not run, because of its build or because building is all it does.
-pub fn unrun(prepared: &Prepared, run: &PendingRun, step: BuildStep) -> Evaluation {
-    let has_passed = step.outcome == Outcome::Built && run.test.recipe.needs == Some(Needs::Build);
-    let judged = if has_passed {
-        (Outcome::Pass, None)
-    } else {
-        (step.outcome, step.failure)
-    };
-    let attempt = begin_attempt(prepared, run, prepared.conditions.clone(), judged, step.log);
-    Evaluation {
-        attempt,
-        trust: run.trust[0],
-        rebuilt: run.rebuilt,
-        program: None,
-    }
+/// The last value that each of a test's patterns finds in a log.
+pub fn measures(test: &Test, log: &str) -> BTreeMap<String, Measure> {
+    let rules = test.recipe.metrics.iter();
+    rules
+        .filter_map(|(name, rule)| Some((name.clone(), measure(rule, log)?)))
+        .collect()
 }
 
-/// An error for each test of an order whose toolchain could not be activated.
-pub fn unfit(workspace: &Workspace, order: &Order, error: &Error) -> Vec<Evaluation> {
-    let mut names: Vec<String> = match &order.tests {
-        Wanted::Named(named) => named.iter().map(|(name, _)| name.clone()).collect(),
-        Wanted::Selected(selection, _) => select(workspace.project.suite.tests.clone(), selection)
-            .into_iter()
-            .map(|test| test.name)
-            .collect(),
-    };
-    if names.is_empty() {
-        names.push(BUILD_TEST.into());
-    }
-    let step = BuildStep::of_error(error);
-    let configuration = Arc::new(order.configuration.clone());
-    let evaluation = |name: &String| {
-        let attempt = Attempt {
-            conditions: Arc::new(workspace.dispatcher.local_conditions()),
-            failure: step.failure.clone(),
-            log: Some(step.log.clone()),
-            round: workspace.dispatcher.round(),
-            ..Attempt::new(
-                workspace.run.clone(),
-                name,
-                configuration.clone(),
-                step.outcome,
-                Timestamp::now(),
-            )
-        };
-        Evaluation {
-            attempt,
-            trust: Trust::Unspoiled,
-            rebuilt: false,
-            program: None,
-        }
-    };
-    names.iter().map(evaluation).collect()
+fn measure(rule: &MetricRule, log: &str) -> Option<Measure> {
+    let pattern = Regex::new(&format!("(?m){}", rule.pattern)).ok()?;
+    let found = pattern.captures_iter(log).last()?;
+    let value: f64 = found
+        .get(1)
+        .or(found.get(0))?
+        .as_str()
+        .trim()
+        .parse()
+        .ok()?;
+    value.is_finite().then_some(Measure {
+        value,
+        better: rule.better,
+    })
 }
 
-/// The result of one run.
-pub fn attempt(prepared: &Prepared, run: &PendingRun, mut report: Report) -> Attempt {
-    let mut judged = verdict(&prepared.workspace, &run.test, &mut report);
-    if report.device.is_none()
-        && report.runtime_libraries().next().is_some()
-        && prepared.emulation.is_none()
-    {
-        judged = without_gpu(judged, &report.log);
-    }
-    // A framework's case cannot say beforehand that it needs a GPU.
-    let lacks_gpu = judged
-        .1
-        .as_ref()
-        .is_some_and(|failure| failure.signature == NO_GPU);
-    if lacks_gpu
-        && matches!(run.test.recipe.action, Action::Case(..))
-        && prepared.configuration_of(&run.test).platform == Platform::Host
-    {
-        judged = (Outcome::Built, None);
-    }
-    if let Some((failure, log)) = unbuilt_program(prepared, run, judged.0, &report.log) {
-        judged = (Outcome::BuildFail, Some(failure));
-        report.log = log;
-    }
-    let was_removed = judged.0.is_failure() && !run.checkout.exists();
-    if let Some(why) =
-        foreign_library(prepared, run, &report).or(was_removed.then(|| REMOVED_IN_USE.into()))
-    {
-        report.log += &format!("\n{why}\n");
-        judged = (Outcome::Error, Some(Failure::new(Kind::Setup, why)));
-    }
-    let libraries = report
-        .runtime_libraries()
-        .map(|path| path.replace(run.checkout.as_str(), "$GPUBISECT_SOURCE"))
-        .collect();
-    let file_names = report
-        .libraries
-        .iter()
-        .filter_map(|path| Utf8Path::new(path).file_name());
-    let other_libraries = file_names
-        .filter(|file| is_rocm_library(file) && !is_runtime(file))
-        .map(String::from)
-        .collect();
-    let mut conditions = Conditions {
-        host: Some(report.machine.host).filter(|host| !host.is_empty()),
-        driver: report.machine.driver,
-        firmware: report.machine.firmware,
-        device: report.device.map(|device| device.to_string()),
-        libraries,
-        other_libraries,
-        ..prepared.conditions.clone()
-    };
-    let own_variables = run
-        .test
-        .recipe
-        .env
-        .clone()
-        .into_iter()
-        .filter(|(name, _)| is_recorded(name));
-    conditions
-        .environment
-        .extend(own_variables.chain(report.visible));
-    let has_run = matches!(report.status, Status::Ended(_))
-        && !matches!(judged.0, Outcome::BuildFail | Outcome::Built);
-    let measures = if has_run {
-        measures(&run.test, &report.log)
-    } else {
-        BTreeMap::new()
-    };
-    let mut attempt = Attempt {
-        time: report.started,
-        seconds: has_run.then_some(report.seconds),
-        max_rss: report.max_rss,
-        measures,
-        ..begin_attempt(prepared, run, conditions, judged, report.log)
-    };
-    if let Some(origin) = report.origin {
-        // It is known by its place in the job, so that reading a result file twice records it once.
-        attempt.run = Arc::new(Run {
-            uid: origin.job,
-            ..Run::clone(&attempt.run)
-        });
-        attempt.seq = origin.line;
-    }
-    attempt
-}
-
-/// The build's error and its log, if a build that kept going left a test without its program.
+/// The failure of a build that kept going, with the part of its log that is about this test, if the test was
+/// left without its program.
 fn unbuilt_program(
-    prepared: &Prepared,
+    workspace: &Workspace,
     run: &PendingRun,
     outcome: Outcome,
     log: &str,
-) -> Option<(Failure, String)> {
-    let build = BuildStep::read(run.broken_build.as_ref()?)?;
-    let missing = targets::missing_file(log).filter(|_| outcome != Outcome::Pass);
-    let own = targets::own_errors(&build.log, &run.test, missing);
-    let log = match (outcome, missing) {
-        (Outcome::Error, _) | (_, Some(_)) => own.unwrap_or(build.log),
+) -> Option<BuildStep> {
+    if outcome == Outcome::Pass {
+        return None;
+    }
+    let mut build = BuildStep::read(run.broken_build.as_ref()?)?;
+    let missing = targets::missing_file(log);
+    let tests_errors = targets::own_errors(&build.log, &run.test, missing);
+    if outcome == Outcome::Error || missing.is_some() {
+        build.log = tests_errors.unwrap_or(build.log);
+    } else if outcome == Outcome::Built && log.is_empty() {
         // Nothing ran, so only the build's log can tell.
-        (Outcome::Built, _) if log.is_empty() => own?,
-        _ => return None,
-    };
-    let (_, failure) = prepared
-        .workspace
-        .signatures
-        .of_build(Ending::Exit(1), &log);
-    Some((
-        failure
-            .filter(|failure| failure.kind.is_of_build())
-            .or(build.failure)?,
-        log,
-    ))
+        build.log = tests_errors?;
+    } else {
+        return None;
+    }
+    let (_, failure) = workspace.signatures.of_build(Ending::Exit(1), &build.log);
+    let failure = failure.filter(|failure| failure.kind.is_of_build());
+    build.failure = Some(failure.or(build.failure)?);
+    Some(build)
 }
 
-/// Names a HIP or HSA library that a test loaded from outside the toolchain under test.
-fn foreign_library(prepared: &Prepared, run: &PendingRun, report: &Report) -> Option<String> {
+/// Names a library that a test loaded from outside the toolchain under test.
+fn foreign_library(
+    workspace: &Workspace,
+    prepared: &Prepared,
+    run: &PendingRun,
+    report: &Report,
+) -> Option<String> {
     let runner = prepared.runner.as_ref()?;
-    let folder = run.checkout.join(&prepared.workspace.source.below);
-    let is_allowed = |library: &str| {
-        let path = tidy(&folder.join(library));
-        let forms = [
-            Some(path.as_path()),
-            path.strip_prefix(&folder).ok(),
-            path.file_name().map(Utf8Path::new),
-        ];
-        let allows = |rule: &String| {
-            forms
-                .iter()
-                .flatten()
-                .any(|form| form.starts_with(rule) || WildMatch::new(rule).matches(form.as_str()))
-        };
-        prepared.suite().allow_libraries.iter().any(allows)
-    };
     let toolchain = prepared.configuration.running_toolchain();
     if let Some(origins) = &runner.origins
         && let Some(stray) = report
@@ -389,6 +214,9 @@ fn foreign_library(prepared: &Prepared, run: &PendingRun, report: &Report) -> Op
             "loaded {stray}, which is no part of ROCm {toolchain}"
         ));
     }
+    let folder = run.checkout.join(&workspace.source.below);
+    let rules = &workspace.project.suite.allow_libraries;
+    let is_allowed = |library: &str| rules.iter().any(|rule| allows(rule, library, &folder));
     let library = report
         .runtime_libraries()
         .find(|library| !runner.owns(library) && !is_allowed(library))?;
@@ -396,4 +224,20 @@ fn foreign_library(prepared: &Prepared, run: &PendingRun, report: &Report) -> Op
         "loaded {library}, which is outside ROCm {toolchain} in {}",
         runner.files
     ))
+}
+
+/// Whether an entry of `allow_libraries` means a library: by its whole path, by its path from the folder where
+/// the test ran, or by its name.
+fn allows(rule: &str, library: &str, folder: &Utf8Path) -> bool {
+    let path = tidy(&folder.join(library));
+    let forms = [
+        Some(path.as_path()),
+        path.strip_prefix(folder).ok(),
+        path.file_name().map(Utf8Path::new),
+    ];
+    let glob = WildMatch::new(rule);
+    forms
+        .into_iter()
+        .flatten()
+        .any(|form| form.starts_with(rule) || glob.matches(form.as_str()))
 }

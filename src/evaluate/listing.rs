@@ -3,13 +3,14 @@
 use std::fs;
 
 use super::build::Builder;
-use super::prepared::{Prepared, Role};
+use super::prepared::Prepared;
+use super::role::Role;
 use super::steps::{Work, pending};
 use super::tasks::StepKind;
 use crate::exec::Launch;
 use crate::formats::frameworks;
-use crate::model::{Action, EVERYWHERE, Error, Framework, Outcome, Test, digest};
-use crate::suite::Discover;
+use crate::model::{Action, EVERYWHERE, EnvChanges, Error, Framework, Outcome, Test, digest};
+use crate::suite::{Discover, Suite};
 use crate::tree::source::is_build_product;
 use crate::tree::{BuildStep, Tree};
 
@@ -18,8 +19,8 @@ fn key(discover: &Discover) -> String {
 }
 
 /// The listings that a built tree does not have yet.
-pub fn missing(builder: &Builder, prepared: &Prepared, tree: &Tree) -> Vec<Work> {
-    if builder.readiness(prepared, tree, None).outcome != Outcome::Built {
+pub fn missing(suite: &Suite, builder: &Builder, prepared: &Prepared, tree: &Tree) -> Vec<Work> {
+    if builder.readiness(tree, None).outcome != Outcome::Built {
         return Vec::new();
     }
     let work = |discover: &Discover| {
@@ -31,7 +32,12 @@ pub fn missing(builder: &Builder, prepared: &Prepared, tree: &Tree) -> Vec<Work>
                 shell.arguments,
             ]
             .concat(),
-            ..prepared.launch_in(tree, Role::Host, Some(&discover.template))
+            ..prepared.launch_in(
+                tree,
+                Role::Host,
+                Some(&discover.template),
+                EnvChanges::new(),
+            )
         };
         let step = pending(
             prepared,
@@ -45,8 +51,7 @@ pub fn missing(builder: &Builder, prepared: &Prepared, tree: &Tree) -> Vec<Work>
             launch,
         }
     };
-    let unlisted = prepared
-        .suite()
+    let unlisted = suite
         .discover
         .iter()
         .filter(|discover| builder.step(&tree.record(&key(discover))).is_none());
@@ -55,6 +60,7 @@ pub fn missing(builder: &Builder, prepared: &Prepared, tree: &Tree) -> Vec<Work>
 
 /// The cases that a framework has in a tree, or the step whose failure hides them.
 pub fn listed(
+    suite: &Suite,
     builder: &Builder,
     prepared: &Prepared,
     tree: &Tree,
@@ -63,7 +69,7 @@ pub fn listed(
     let key = key(discover);
     let step = builder
         .step(&tree.record(&key))
-        .unwrap_or_else(|| builder.readiness(prepared, tree, None));
+        .unwrap_or_else(|| builder.readiness(tree, None));
     if step.outcome != Outcome::Built {
         return Err(Box::new(builder.broken_shared_build(tree).unwrap_or(step)));
     }
@@ -83,7 +89,8 @@ pub fn listed(
             ))))
     };
     let folder = prepared.working_folder(tree);
-    let own_program = |named: &Option<String>| {
+    // A case's program holds its kernels, if the build made it.
+    let program_of = |named: &Option<String>| {
         let is_program = matches!(
             discover.collection.framework,
             Framework::Catch2 | Framework::Gtest
@@ -97,10 +104,10 @@ pub fn listed(
         (prepared.builder.is_some() && is_build_product(&path)).then(|| inside.to_string())
     };
     let test = |listed: frameworks::Listed| {
-        let mut test = prepared.suite().discovered(discover, &listed.case);
+        let mut test = suite.discovered(discover, &listed.case);
         test.recipe.action = listed.command.map_or(test.recipe.action, Action::Unframed);
         if test.recipe.artifacts.is_empty() {
-            test.recipe.artifacts.extend(own_program(&listed.program));
+            test.recipe.artifacts.extend(program_of(&listed.program));
         }
         test.tags.extend(listed.tags);
         test.disabled

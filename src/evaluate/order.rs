@@ -2,18 +2,20 @@
 
 use std::rc::Rc;
 
+use super::keys::TestKeys;
 use super::prepared::Prepared;
 use crate::model::{Attempt, Configuration, Result, Selection, Test};
 use crate::search::{Demand, Trust};
 use crate::tree::{BuildStep, Tree};
 
-/// Stands for the shared build, where it fails before any test can be listed.
+/// The name under which the shared build is reported, where it fails before any test can be listed.
 pub const BUILD_TEST: &str = "(build)";
 
 #[derive(Clone)]
 pub enum Wanted {
     /// Whatever a selection means in that configuration, each so many times.
     Selected(Selection, u32),
+    /// These tests, each so many times.
     Named(Vec<(String, u32)>),
 }
 
@@ -45,14 +47,10 @@ impl Order {
     }
 }
 
-/// One result, and how far a search may rely on it.
+/// One attempt, and how far a search may rely on it.
 pub struct Evaluation {
     pub attempt: Attempt,
     pub trust: Trust,
-    /// Whether its tree had been built from nothing once before, for the same bisection.
-    pub rebuilt: bool,
-    /// A digest of the files that hold the test's code, where those are known.
-    pub program: Option<String>,
 }
 
 pub type EvaluationSink<'s> = &'s mut dyn FnMut(Vec<Evaluation>) -> Result<()>;
@@ -60,20 +58,21 @@ pub type EvaluationSink<'s> = &'s mut dyn FnMut(Vec<Evaluation>) -> Result<()>;
 /// A test on its way to being run.
 pub struct Planned {
     pub test: Test,
+    pub keys: TestKeys,
     pub repeats: u32,
-    /// Set once it is known that the test will not run, and why.
+    /// Why the test will not run, once that is known.
     pub settled: Option<BuildStep>,
 }
 
 /// An order whose configuration is prepared.
-pub struct Assignment<'a> {
-    pub prepared: Rc<Prepared<'a>>,
+pub struct Assignment {
+    pub prepared: Rc<Prepared>,
     pub order: Order,
     pub planned: Vec<Planned>,
 }
 
-impl<'a> Assignment<'a> {
-    pub fn new(prepared: Rc<Prepared<'a>>, order: Order) -> Self {
+impl Assignment {
+    pub fn new(prepared: Rc<Prepared>, order: Order) -> Self {
         Self {
             prepared,
             order,
@@ -82,15 +81,15 @@ impl<'a> Assignment<'a> {
     }
 
     /// The tree of a test, or the one that all share.
-    pub fn tree(&self, test: Option<&Test>) -> Tree {
-        self.prepared.tree(test, self.order.demand)
+    pub fn tree(&self, test: Option<&Planned>) -> Tree {
+        let keys = test.map(|planned| &planned.keys);
+        self.prepared.keys.tree(keys, self.order.demand)
     }
 
     /// The planned tests that may yet run.
-    pub fn open_tests(&self) -> impl Iterator<Item = &Test> {
+    pub fn open_tests(&self) -> impl Iterator<Item = &Planned> {
         self.planned
             .iter()
             .filter(|planned| planned.settled.is_none())
-            .map(|planned| &planned.test)
     }
 }

@@ -5,102 +5,197 @@ use std::collections::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::build::Builder;
-use super::listing;
+use super::keys::TestKeys;
 use super::order::{Assignment, BUILD_TEST, Planned, Wanted};
 use super::prepared::Prepared;
-use crate::model::{Action, Error, Failure, Kind, Needs, Outcome, Result, Targets, Test};
-use crate::suite::select;
+use super::{ingredients, listing};
+use crate::model::{
+    Action, Error, Failure, Kind, Needs, Outcome, Result, Selection, Targets, Test,
+};
+use crate::suite::{Suite, select};
 use crate::tree::BuildStep;
+use crate::workspace::Workspace;
 
-/// Stand-ins for the tests that could not be listed, each with the step that failed.
-type Unlisted = Vec<(String, BuildStep)>;
-
-pub fn placeholder(name: &str) -> Test {
-    let mut test = Test {
-        name: name.to_string(),
-        ..Test::default()
-    };
-    test.recipe.needs = Some(Needs::Build);
-    test
+/// The tests that a configuration has.
+struct Offered {
+    tests: Vec<Test>,
+    unlisted: Vec<Unlisted>,
 }
 
-/// Whether a framework must be asked which tests there are.
-fn needs_listing(assignment: &Assignment) -> bool {
-    let suite = assignment.prepared.suite();
-    let is_declared = |(name, _): &(String, u32)| suite.test(name).is_some() || name == BUILD_TEST;
-    !suite.discover.is_empty()
-        && !matches!(&assignment.order.tests, Wanted::Named(named) if named.iter().all(is_declared))
+/// Some tests that could not be listed.
+struct Unlisted {
+    /// The name under which that is reported.
+    name: String,
+    /// The step that failed.
+    step: BuildStep,
 }
 
 /// Fills in each assignment's planned tests, building only as far as it takes to know them.
-pub fn plan<'a>(builder: &mut Builder<'a>, assignments: &mut [Assignment<'a>]) -> Result<()> {
-    let to_list = assignments
+pub fn plan(
+    workspace: &Workspace,
+    builder: &mut Builder,
+    assignments: &mut [Assignment],
+) -> Result<()> {
+    let suite = &workspace.project.suite;
+    let trees = assignments
         .iter()
-        .filter(|assignment| needs_listing(assignment));
-    let trees = to_list
+        .filter(|assignment| needs_listing(suite, assignment))
         .map(|assignment| (assignment, assignment.tree(None)))
         .collect_vec();
     builder.prepare_trees(&trees)?;
-    let works = trees
+    let listings = trees.iter().flat_map(|(assignment, tree)| {
+        listing::missing(suite, builder, &assignment.prepared, tree)
+    });
+    builder.perform(listings.collect())?;
+    let offers: Vec<Offered> = assignments
         .iter()
-        .flat_map(|(assignment, tree)| listing::missing(builder, &assignment.prepared, tree))
-        .collect();
-    builder.perform(works)?;
-    let offers: Vec<_> = assignments
-        .iter()
-        .map(|assignment| available(builder, assignment))
+        .map(|assignment| offered(suite, builder, assignment))
         .try_collect()?;
-    let listed_somewhere = offers
-        .iter()
-        .find(|(_, unlisted)| unlisted.is_empty())
-        .map(|(tests, _)| tests.clone());
-    for (assignment, (tests, unlisted)) in assignments.iter_mut().zip(offers) {
-        assignment.planned = choose(
-            &assignment.order.tests,
-            tests,
-            unlisted,
-            listed_somewhere.as_ref(),
-        );
-        for planned in assignment
-            .planned
-            .iter_mut()
-            .filter(|planned| planned.settled.is_none())
-        {
-            planned.settled = reason_not_to_build(&assignment.prepared, &planned.test);
+    let whole_offer = offers.iter().find(|offer| offer.unlisted.is_empty());
+    for (assignment, offer) in assignments.iter_mut().zip(&offers) {
+        assignment.planned = match &assignment.order.tests {
+            Wanted::Named(named) => offer.named(named),
+            Wanted::Selected(selection, repeats) => {
+                offer.selected(selection, *repeats, whole_offer)
+            }
+        };
+        for planned in &mut assignment.planned {
+            planned.keys = ingredients::test_keys(workspace, &assignment.prepared, &planned.test);
+            if planned.settled.is_none() {
+                planned.settled =
+                    reason_not_to_build(workspace, &assignment.prepared, &planned.test);
+            }
         }
     }
     Ok(())
 }
 
+/// Whether a framework must be asked which tests there are.
+fn needs_listing(suite: &Suite, assignment: &Assignment) -> bool {
+    let is_declared = |(name, _): &(String, u32)| suite.test(name).is_some() || name == BUILD_TEST;
+    let wants_only_declared =
+        matches!(&assignment.order.tests, Wanted::Named(named) if named.iter().all(is_declared));
+    !suite.discover.is_empty() && !wants_only_declared
+}
+
 /// The declared tests, and those that the frameworks have listed.
-fn available(builder: &Builder, assignment: &Assignment) -> Result<(Vec<Test>, Unlisted)> {
-    let suite = assignment.prepared.suite();
-    let mut tests = suite.tests.clone();
-    let mut unlisted = Vec::new();
-    if needs_listing(assignment) {
+fn offered(suite: &Suite, builder: &Builder, assignment: &Assignment) -> Result<Offered> {
+    let mut offered = Offered {
+        tests: suite.tests.clone(),
+        unlisted: Vec::new(),
+    };
+    if needs_listing(suite, assignment) {
+        let tree = assignment.tree(None);
         for discover in &suite.discover {
-            match listing::listed(
-                builder,
-                &assignment.prepared,
-                &assignment.tree(None),
-                discover,
-            ) {
-                Ok(cases) => tests.extend(cases),
+            match listing::listed(suite, builder, &assignment.prepared, &tree, discover) {
+                Ok(cases) => offered.tests.extend(cases),
+                // The build has failed, which is reported once however many frameworks it hides.
                 Err(step) if step.outcome != Outcome::Error => {
-                    unlisted = vec![(BUILD_TEST.to_string(), *step)]
+                    offered.unlisted = vec![Unlisted {
+                        name: BUILD_TEST.into(),
+                        step: *step,
+                    }];
                 }
-                Err(step) => unlisted.push((format!("({})", discover.collection), *step)),
+                Err(step) => offered.unlisted.push(Unlisted {
+                    name: format!("({})", discover.collection),
+                    step: *step,
+                }),
             }
         }
     }
-    if let Some(twice) = tests.iter().map(|test| &test.name).duplicates().next() {
+    if let Some(twice) = offered
+        .tests
+        .iter()
+        .map(|test| &test.name)
+        .duplicates()
+        .next()
+    {
         return Err(Error::input(format!("two tests are named `{twice}`"))
             .hint("give an entry of `discover` a `prefix:`"));
     }
-    Ok((tests, unlisted))
+    Ok(offered)
 }
 
-fn reason_not_to_build(prepared: &Prepared, test: &Test) -> Option<BuildStep> {
+impl Offered {
+    /// Why a test that is wanted is not among those offered.
+    fn absence(&self) -> BuildStep {
+        match self.unlisted.first() {
+            Some(unlisted) => unlisted.step.clone(),
+            None => BuildStep::new(Outcome::Skip, "it does not exist in this build".into()),
+        }
+    }
+
+    fn named(&self, named: &[(String, u32)]) -> Vec<Planned> {
+        let by_name: HashMap<&str, &Test> = self
+            .tests
+            .iter()
+            .map(|test| (test.name.as_str(), test))
+            .collect();
+        let plan = |(name, repeats): &(String, u32)| match by_name.get(name.as_str()) {
+            Some(&test) => to_run(test.clone(), *repeats),
+            None if name == BUILD_TEST => placeholder(name, None),
+            None => placeholder(name, Some(self.absence())),
+        };
+        named.iter().map(plan).collect()
+    }
+
+    /// Where some tests could not be listed, they are taken to be those of `whole_offer`, which is another
+    /// configuration's. They then share the failure that hid them.
+    fn selected(
+        &self,
+        selection: &Selection,
+        repeats: u32,
+        whole_offer: Option<&Offered>,
+    ) -> Vec<Planned> {
+        let present: HashSet<&str> = self.tests.iter().map(|test| test.name.as_str()).collect();
+        let is_absent = |test: &Test| !present.contains(test.name.as_str());
+        let mut tests = self.tests.clone();
+        if !self.unlisted.is_empty()
+            && let Some(whole) = whole_offer
+        {
+            tests.extend(whole.tests.iter().filter(|test| is_absent(test)).cloned());
+        }
+        let plan = |test: Test| Planned {
+            settled: is_absent(&test).then(|| self.absence()),
+            ..to_run(test, repeats)
+        };
+        let mut planned: Vec<Planned> = select(tests, selection).into_iter().map(plan).collect();
+        if whole_offer.is_none() {
+            for unlisted in &self.unlisted {
+                planned.push(placeholder(&unlisted.name, Some(unlisted.step.clone())));
+            }
+        }
+        planned
+    }
+}
+
+fn to_run(test: Test, repeats: u32) -> Planned {
+    Planned {
+        test,
+        keys: TestKeys::default(),
+        repeats,
+        settled: None,
+    }
+}
+
+/// A test that has only a name, and is never run.
+fn placeholder(name: &str, settled: Option<BuildStep>) -> Planned {
+    let mut test = Test {
+        name: name.to_string(),
+        ..Test::default()
+    };
+    test.recipe.needs = Some(Needs::Build);
+    Planned {
+        settled,
+        ..to_run(test, 1)
+    }
+}
+
+fn reason_not_to_build(
+    workspace: &Workspace,
+    prepared: &Prepared,
+    test: &Test,
+) -> Option<BuildStep> {
     let configuration = prepared.configuration_of(test);
     let targets = Targets::of(&configuration);
     if let Some(target) = targets.first_match(&test.unsupported) {
@@ -118,7 +213,7 @@ fn reason_not_to_build(prepared: &Prepared, test: &Test) -> Option<BuildStep> {
         ));
     }
     if let Some(target) = targets.first_match(&test.disabled)
-        && !prepared.workspace.options.include_disabled
+        && !workspace.options.include_disabled
     {
         return Some(BuildStep::new(
             Outcome::Disabled,
@@ -136,66 +231,4 @@ fn reason_not_to_build(prepared: &Prepared, test: &Test) -> Option<BuildStep> {
         });
     }
     None
-}
-
-/// Matches what is wanted against the tests that a configuration has. `unlisted` tells why some are not
-/// known there; those that another configuration lists then share that fate.
-fn choose(
-    wanted: &Wanted,
-    mut tests: Vec<Test>,
-    unlisted: Unlisted,
-    elsewhere: Option<&Vec<Test>>,
-) -> Vec<Planned> {
-    let absent = || {
-        unlisted.first().map_or(
-            BuildStep::new(Outcome::Skip, "it does not exist in this build".into()),
-            |(_, step)| step.clone(),
-        )
-    };
-    match wanted {
-        Wanted::Named(named) => {
-            let mut tests: HashMap<String, Test> = tests
-                .into_iter()
-                .map(|test| (test.name.clone(), test))
-                .collect();
-            let plan = |(name, repeats): &(String, u32)| match tests.remove(name) {
-                Some(test) => Planned {
-                    test,
-                    repeats: *repeats,
-                    settled: None,
-                },
-                None => Planned {
-                    test: placeholder(name),
-                    repeats: 1,
-                    settled: (name != BUILD_TEST).then(absent),
-                },
-            };
-            named.iter().map(plan).collect()
-        }
-        Wanted::Selected(selection, repeats) => {
-            let present: HashSet<String> = tests.iter().map(|test| test.name.clone()).collect();
-            let borrowed = elsewhere.filter(|_| !unlisted.is_empty());
-            tests.extend(
-                borrowed
-                    .into_iter()
-                    .flatten()
-                    .filter(|test| !present.contains(&test.name))
-                    .cloned(),
-            );
-            let plan = |test: Test| Planned {
-                settled: (!present.contains(&test.name)).then(absent),
-                test,
-                repeats: *repeats,
-            };
-            let mut planned: Vec<Planned> =
-                select(tests, selection).into_iter().map(plan).collect();
-            let nameless = unlisted.iter().filter(|_| borrowed.is_none());
-            planned.extend(nameless.map(|(name, step)| Planned {
-                test: placeholder(name),
-                repeats: 1,
-                settled: Some(step.clone()),
-            }));
-            planned
-        }
-    }
 }

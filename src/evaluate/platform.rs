@@ -1,13 +1,14 @@
-//! Which arch to build for where none is named, and whether its code runs on a GPU or on the emulator.
+//! Chooses the arch to build for where none is named, and whether its code runs on a GPU or on the emulator.
 
-use camino::Utf8PathBuf;
 use itertools::Itertools;
 
-use super::Evaluator;
+use super::devices::Devices;
 use crate::model::{
-    Configuration, Device, Error, ErrorKind, Platform, Result, Toolchain, USUAL_ARCH, base_arch,
+    Configuration, Error, ErrorKind, Platform, Result, Toolchain, USUAL_ARCH, base_arch,
 };
 use crate::rocm::{Emulator, GETTING_THE_EMULATOR};
+use crate::toolchain::Toolchains;
+use crate::workspace::Workspace;
 
 /// The archs to emulate by default, the best first, each with the oldest release that builds for it.
 const EMULATED_ARCHS: [(&str, [u64; 3]); 4] = [
@@ -17,127 +18,121 @@ const EMULATED_ARCHS: [(&str, [u64; 3]); 4] = [
     ("gfx950", [6, 4, 0]),
 ];
 
-impl Evaluator<'_> {
-    /// The archs for which the queue has nodes.
-    pub fn queue_archs(&self) -> Vec<String> {
-        self.workspace.dispatcher.queue_archs().to_vec()
+/// The choice for one command.
+pub struct PlatformChoice<'c, 'a> {
+    pub workspace: &'c Workspace<'a>,
+    pub toolchains: &'c Toolchains<'a>,
+    /// The toolchains that the command will use, oldest first.
+    pub in_use: &'c [Toolchain],
+}
+
+impl PlatformChoice<'_, '_> {
+    fn must_emulate(&self) -> bool {
+        self.workspace.options.execution.emulate == Some(true)
     }
 
     /// The emulator, if it was asked for, or if it is found where no GPU is in reach.
-    fn wanted_emulator(&self, toolchains: &[Toolchain]) -> Result<Option<&Emulator>> {
+    fn emulator(&self) -> Result<Option<&Emulator>> {
+        if self.must_emulate() {
+            let missing = || {
+                Error::unfit("--emulate needs AMD's emulator, and none is found")
+                    .hint(GETTING_THE_EMULATOR)
+            };
+            return self.toolchains.emulator()?.ok_or_else(missing).map(Some);
+        }
         let dispatcher = &self.workspace.dispatcher;
-        let has_launcher = |toolchain| {
-            self.toolchains
-                .install_of(toolchain)
-                .is_some_and(|install| install.launcher.is_some())
-        };
-        let reaches_gpu = dispatcher.may_reach_gpu()
+        let mut installs = self
+            .in_use
+            .iter()
+            .filter_map(|toolchain| self.toolchains.install_of(toolchain));
+        let may_reach_gpu = dispatcher.may_reach_gpu()
             || dispatcher.launcher.is_some()
-            || toolchains.iter().any(has_launcher);
-        let has_rocm = toolchains
+            || installs.any(|install| install.launcher.is_some());
+        let has_rocm = self
+            .in_use
             .iter()
             .any(|toolchain| toolchain.install.is_some());
-        match self.workspace.options.execution.emulate {
-            Some(true) => {
-                let missing = || {
-                    Error::unfit("--emulate needs AMD's emulator, and none is found")
-                        .hint(GETTING_THE_EMULATOR)
-                };
-                self.toolchains.emulator()?.ok_or_else(missing).map(Some)
+        if self.workspace.options.execution.emulate.is_none() && has_rocm && !may_reach_gpu {
+            self.toolchains.emulator()
+        } else {
+            Ok(None)
+        }
+    }
+
+    pub fn platform(&self, arch: &str) -> Result<Platform> {
+        match self.emulator()? {
+            Some(emulator) if emulator.config(arch).is_some() => Ok(Platform::Emulator),
+            Some(emulator) if self.must_emulate() => {
+                Err(Error::input(format!("the emulator has no {arch}"))
+                    .detail(format!("it has {}", emulator.archs().join(", ")))
+                    .hint("name one of them with --arch"))
             }
-            None if has_rocm && !reaches_gpu => self.toolchains.emulator(),
-            _ => Ok(None),
+            _ => Ok(Platform::Gpu),
         }
     }
 
-    pub fn platform(&self, arch: &str, toolchains: &[Toolchain]) -> Result<Platform> {
-        let Some(emulator) = self.wanted_emulator(toolchains)? else {
-            return Ok(Platform::Gpu);
-        };
-        if emulator.config(arch).is_some() {
-            return Ok(Platform::Emulator);
-        }
-        if self.workspace.options.execution.emulate == Some(true) {
-            let listed = format!("it has {}", emulator.archs().join(", "));
-            return Err(Error::input(format!("the emulator has no {arch}"))
-                .detail(listed)
-                .hint("name one of them with --arch"));
-        }
-        Ok(Platform::Gpu)
-    }
-
-    /// The arch of the first GPU that the newest of these toolchains can use, or else one to emulate.
-    pub fn usual_arch(&mut self, toolchains: &[Toolchain]) -> Result<String> {
-        if let Some(arch) = self.emulated_arch(toolchains)? {
-            self.workspace.note(format!(
+    /// An arch to emulate, or else the first that the queue has nodes for, or else that of this machine's GPU.
+    pub fn usual_arch(&self, devices: &mut Devices) -> Result<String> {
+        let workspace = self.workspace;
+        if let Some(arch) = self.emulated_arch()? {
+            workspace.note(format!(
                 "emulating {arch} (--arch names another, and --no-emulate only builds)"
             ));
-            return Ok(arch);
+            return Ok(arch.into());
         }
-        if let Some(arch) = self.queue_archs().into_iter().next() {
-            return Ok(arch);
+        if let Some(arch) = workspace.dispatcher.queue_archs().first() {
+            return Ok(arch.clone());
         }
-        let machine = self.workspace.dispatcher.test_machine();
-        let is_queued = machine.is_none();
-        let seen = machine.and_then(|machine| machine.archs.first().cloned());
-        let guess = seen.clone().unwrap_or(USUAL_ARCH.into());
+        let machine = workspace.dispatcher.test_machine();
+        let listed_by_kernel = machine.and_then(|machine| machine.archs.first());
+        let guess = listed_by_kernel.map_or(USUAL_ARCH, String::as_str);
         let is_usable = |toolchain: &&Toolchain| {
             toolchain.install.is_some() && self.toolchains.is_present(toolchain)
         };
-        let Some(toolchain) = toolchains.iter().rfind(is_usable).cloned() else {
-            return Ok(guess);
+        let Some(newest) = self.in_use.iter().rfind(is_usable) else {
+            return Ok(guess.into());
         };
-        let commit = self.workspace.source.head.clone();
-        let configuration = Configuration {
-            toolchain,
-            commit,
-            arch: Some(guess.clone()),
-            ..Configuration::default()
-        };
-        match if is_queued {
-            Ok(Vec::new())
-        } else {
-            self.devices(&configuration)
-        } {
-            Ok(devices) if !devices.is_empty() => {
-                return Ok(base_arch(&devices[0].arch).to_string());
+        // The kernel may list a GPU that is hidden from us or unsupported, and none behind a launcher.
+        if machine.is_some() {
+            let found = devices.list(&Configuration {
+                toolchain: newest.clone(),
+                commit: workspace.source.head.clone(),
+                arch: Some(guess.into()),
+                ..Configuration::default()
+            });
+            match found.as_deref() {
+                Ok([first, ..]) => return Ok(base_arch(&first.arch).into()),
+                Err(error) if error.kind == ErrorKind::Interrupted => return Err(error.clone()),
+                _ => {}
             }
-            Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
-            _ if seen.is_none() => {
-                self.workspace.note(format!(
-                    "no GPU found here: building for {USUAL_ARCH} (--arch names another)"
-                ));
-            }
-            _ => {}
         }
-        Ok(guess)
+        if listed_by_kernel.is_none() {
+            workspace.note(format!(
+                "no GPU found here: building for {USUAL_ARCH} (--arch names another)"
+            ));
+        }
+        Ok(guess.into())
     }
 
-    fn emulated_arch(&self, toolchains: &[Toolchain]) -> Result<Option<String>> {
-        let Some(emulator) = self.wanted_emulator(toolchains)? else {
+    /// The best arch that the emulator has, and that the oldest of the releases can build for.
+    fn emulated_arch(&self) -> Result<Option<&str>> {
+        let Some(emulator) = self.emulator()? else {
             return Ok(None);
         };
-        let oldest = toolchains
+        let versions = self
+            .in_use
             .iter()
-            .filter_map(|toolchain| Some(toolchain.version.as_ref()?.triple()))
-            .min();
-        let fits = |(arch, since): &(&str, [u64; 3])| {
-            emulator.config(arch).is_some() && oldest.is_none_or(|oldest| oldest >= *since)
-        };
-        let mut arch = EMULATED_ARCHS.into_iter().find(fits).map(|(arch, _)| arch);
-        if self.workspace.options.execution.emulate == Some(true) {
-            arch = arch.or(emulator.archs().next());
+            .filter_map(|toolchain| toolchain.version.as_ref());
+        let oldest = versions.map(|version| version.triple()).min();
+        for (arch, since) in EMULATED_ARCHS {
+            if emulator.config(arch).is_some() && oldest.is_none_or(|oldest| oldest >= since) {
+                return Ok(Some(arch));
+            }
         }
-        Ok(arch.map(String::from))
-    }
-
-    /// The GPUs that work under a configuration.
-    pub fn devices(&mut self, configuration: &Configuration) -> Result<Vec<Device>> {
-        let prepared = self.prepare(configuration)?;
-        self.devices.list(&prepared, &self.toolchains)
-    }
-
-    pub fn compile_probe(&self, configuration: &Configuration) -> Result<Utf8PathBuf> {
-        self.devices.compile(configuration, &self.toolchains)
+        Ok(if self.must_emulate() {
+            emulator.archs().next()
+        } else {
+            None
+        })
     }
 }

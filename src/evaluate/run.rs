@@ -1,39 +1,58 @@
 //! The runner. It makes jobs of the tests that were built, and evaluations of what the workers report.
 
-use super::artifacts::{artifacts, kernels_in};
-use super::build::Builder;
-use super::judge;
-use super::order::{Assignment, Evaluation, EvaluationSink, Planned};
-use super::prepared::{Prepared, Role};
-use super::tasks::{PendingRun, Purpose};
-use crate::exec::{Job, Lane, Launch, Output, Report, Status, Task};
-use crate::model::{Configuration, Error, Kernel, Needs, Outcome, Result, Test, digest};
-use crate::os::files::content_of;
-use crate::search::Trust;
-use crate::tree::{BuildStep, Tree};
-use crate::workspace::Workspace;
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-/// What is known of the files that hold a test's code.
-#[derive(Clone, Default)]
-struct Code {
-    kernels: Option<Arc<Vec<Kernel>>>,
-    digest: Option<String>,
+use super::artifacts::{artifacts, kernels_in};
+use super::build::Builder;
+use super::devices::Probes;
+use super::order::{Assignment, Evaluation, EvaluationSink, Planned};
+use super::prepared::Prepared;
+use super::role::Role;
+use super::tasks::{PendingRun, Purpose, RunTrust};
+use super::{attempts, ingredients, steps};
+use crate::exec::{Job, Lane, Output, Report, Status, Task};
+use crate::model::{Configuration, Error, Kernel, Needs, Outcome, Result, digest};
+use crate::search::Trust;
+use crate::tree::{BuildStep, Tree};
+use crate::workspace::Workspace;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct ConfiguredTest {
+    configuration: Configuration,
+    name: String,
+}
+
+impl ConfiguredTest {
+    fn of(run: &PendingRun) -> Self {
+        Self {
+            configuration: run.configuration.clone(),
+            name: run.test.name.clone(),
+        }
+    }
+}
+
+/// The tests of one assignment that lie in one tree.
+struct Group<'g> {
+    assignment: &'g Assignment,
+    probes: &'g Probes,
+    tree: Tree,
+    tests: Vec<&'g Planned>,
 }
 
 pub struct Runner<'a> {
     workspace: Rc<Workspace<'a>>,
     /// How many tests were really run.
     pub runs: u32,
-    /// The libraries that a test has been seen to load in a build.
-    traced: HashMap<(Configuration, String), Vec<String>>,
-    code: HashMap<String, Code>,
+    /// The libraries that each test has been seen to load.
+    traced: HashMap<ConfiguredTest, Vec<String>>,
+    /// The kernels in the files that hold a test's code, by a key of the build that made those files.
+    kernels: HashMap<String, Option<Arc<Vec<Kernel>>>>,
     /// The tests that have had their first repeat among the jobs now running.
-    repeating: HashSet<(Configuration, String)>,
+    repeating: HashSet<ConfiguredTest>,
 }
 
 impl<'a> Runner<'a> {
@@ -42,39 +61,33 @@ impl<'a> Runner<'a> {
             workspace,
             runs: 0,
             traced: HashMap::new(),
-            code: HashMap::new(),
+            kernels: HashMap::new(),
             repeating: HashSet::new(),
         }
     }
 
-    /// Runs the planned tests of each assignment, which has the device probe in the same position.
+    /// Runs the planned tests of each assignment, whose probes are at the same position in `probes`.
     pub fn run(
         &mut self,
         assignments: &[Assignment],
-        probes: Vec<Option<Launch>>,
+        probes: &[Probes],
         builder: &mut Builder,
         sink: EvaluationSink,
     ) -> Result<()> {
         let mut jobs = Vec::new();
         let mut unrun = Vec::new();
-        for (assignment, probe) in assignments.iter().zip(probes) {
+        for (assignment, probes) in assignments.iter().zip(probes) {
             let prepared = &assignment.prepared;
-            let obstacle = self.emulator_obstacle(prepared, probe.as_ref());
-            let mut tasks = Vec::new();
-            for (tree, planned) in by_tree(assignment) {
-                tasks.extend(self.tasks_in(
-                    &tree,
-                    assignment,
-                    &planned,
-                    obstacle.as_ref(),
-                    builder,
-                    &mut unrun,
-                )?);
+            let mut job = Job::of_tests(Vec::new(), prepared.configuration.arch_name());
+            for group in groups_of(assignment, probes) {
+                job.tasks
+                    .extend(self.tasks_of(&group, builder, &mut unrun)?);
             }
-            if !tasks.is_empty() {
-                let mut job = Job::of_tests(tasks, prepared.configuration.arch_name());
-                job.launched = prepared.conditions.launcher.is_some();
-                job.probe = if job.uses_gpu() { probe } else { None };
+            job.launched = prepared.conditions.launcher.is_some();
+            if job.uses_gpu() {
+                job.probe = probes.listing.clone();
+            }
+            if !job.tasks.is_empty() {
                 jobs.push(job);
             }
         }
@@ -85,14 +98,14 @@ impl<'a> Runner<'a> {
         self.repeating.clear();
         let by_configuration: HashMap<_, _> = assignments
             .iter()
-            .map(|own| (&own.prepared.configuration, &own.prepared))
+            .map(|assignment| (&assignment.prepared.configuration, &assignment.prepared))
             .collect();
-        self.workspace
-            .clone()
+        let workspace = self.workspace.clone();
+        workspace
             .dispatcher
-            .dispatch(jobs, "running", &mut |batch| {
+            .dispatch(jobs, "running", &mut |reports| {
                 let mut evaluations = Vec::new();
-                for done in batch {
+                for done in reports {
                     if let Purpose::Run(run) = done.purpose
                         && let Some(prepared) = by_configuration.get(&run.configuration)
                     {
@@ -103,10 +116,92 @@ impl<'a> Runner<'a> {
             })
     }
 
+    /// The tasks of a group's tests. Those that will not run are evaluated at once, into `unrun`.
+    fn tasks_of(
+        &mut self,
+        group: &Group,
+        builder: &mut Builder,
+        unrun: &mut Vec<Evaluation>,
+    ) -> Result<Vec<Task<Purpose>>> {
+        let Group {
+            assignment, tree, ..
+        } = group;
+        let prepared = &assignment.prepared;
+        let clean_builds = tree.clean_builds_for(self.workspace.owner());
+        let shared_build = builder.readiness(tree, None);
+        let broken_build = builder.broken_shared_build(tree);
+        let emulator_failure = self.emulator_failure(group);
+        let mut runnable = Vec::new();
+        for &planned in &group.tests {
+            let test = &planned.test;
+            let only_builds = test.recipe.needs == Some(Needs::Build);
+            let step = match &planned.settled {
+                Some(step) => step.clone(),
+                None if test.recipe.has_own_steps() => builder.readiness(tree, Some(planned)),
+                None if only_builds => broken_build.as_ref().unwrap_or(&shared_build).clone(),
+                None => shared_build.clone(),
+            };
+            let is_built = step.outcome == Outcome::Built;
+            // A test that was skipped before any tree was made rests on no cache.
+            let is_fresh = clean_builds > 0 || (planned.settled.is_some() && step.seconds == 0.0);
+            let mut run = PendingRun {
+                configuration: prepared.configuration.clone(),
+                test: test.clone(),
+                evidence_key: ingredients::evidence_key(&self.workspace, prepared, &test.name),
+                build_seconds: (step.seconds > 0.0).then_some(step.seconds),
+                kernels: None,
+                checkout: tree.checkout(),
+                gaps: step.gaps.clone(),
+                trust: RunTrust::always(if is_fresh {
+                    Trust::Unspoiled
+                } else {
+                    Trust::Reused
+                }),
+                broken_build: broken_build.is_some().then(|| tree.record(steps::SHARED)),
+            };
+            if is_built {
+                run.kernels = self.kernels_of(prepared, tree, planned, clean_builds);
+            }
+            if !is_built || only_builds {
+                unrun.push(attempts::unrun(&self.workspace, prepared, &run, step));
+            } else if let Some(failure) = &emulator_failure
+                && Role::of(test) == Role::Gpu
+            {
+                unrun.push(attempts::unrun(
+                    &self.workspace,
+                    prepared,
+                    &run,
+                    failure.clone(),
+                ));
+            } else {
+                runnable.push((planned, run));
+            }
+        }
+        if runnable.is_empty() {
+            return Ok(Vec::new());
+        }
+        let names: Vec<&str> = runnable
+            .iter()
+            .map(|(planned, _)| planned.test.name.as_str())
+            .collect();
+        let hygiene = &mut builder.checkouts.hygiene;
+        let trust = hygiene.before_running(tree, &names, &assignment.order)?;
+        let mut tasks = Vec::new();
+        for (planned, mut run) in runnable {
+            if clean_builds > 0 {
+                run.trust = trust;
+            }
+            tasks.push(self.task(group, planned, run));
+        }
+        Ok(tasks)
+    }
+
     /// A release that cannot start on the emulator says nothing of any test.
-    fn emulator_obstacle(&self, prepared: &Prepared, probe: Option<&Launch>) -> Option<BuildStep> {
+    fn emulator_failure(&self, group: &Group) -> Option<BuildStep> {
+        let prepared = &group.assignment.prepared;
         prepared.emulation.as_ref()?;
-        let log = self.workspace.dispatcher.worker.devices(probe?).err()?;
+        let probe = group.probes.listing.as_ref()?;
+        let log = self.workspace.dispatcher.worker.devices(probe).err()?;
         let toolchain = prepared.configuration.running_toolchain();
         let error = Error::unfit(format!("ROCm {toolchain} does not work on the emulator"));
         Some(BuildStep {
@@ -115,177 +210,84 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// The tasks of the tests in one tree. Those that will not run are evaluated at once, into `unrun`.
-    fn tasks_in(
-        &mut self,
-        tree: &Tree,
-        assignment: &Assignment,
-        planned: &[&Planned],
-        obstacle: Option<&BuildStep>,
-        builder: &mut Builder,
-        unrun: &mut Vec<Evaluation>,
-    ) -> Result<Vec<Task<Purpose>>> {
-        let prepared = &assignment.prepared;
-        let clean_builds = tree.clean_builds_for(self.workspace.owner());
-        let shared_step = builder.readiness(prepared, tree, None);
-        let broken = builder.broken_shared_build(tree);
-        let mut runnable = Vec::new();
-        for Planned {
-            test,
-            repeats,
-            settled,
-        } in planned
-        {
-            let step = match settled {
-                Some(step) => step.clone(),
-                None if test.recipe.has_own_steps() => {
-                    builder.readiness(prepared, tree, Some(test))
-                }
-                None if test.recipe.needs == Some(Needs::Build) => {
-                    broken.clone().unwrap_or(shared_step.clone())
-                }
-                None => shared_step.clone(),
-            };
-            let is_built = step.outcome == Outcome::Built;
-            let code = if is_built {
-                self.code_of(prepared, tree, test, clean_builds)
-            } else {
-                Code::default()
-            };
-            // A test that was skipped before any tree was made rests on no cache.
-            let is_fresh = clean_builds > 0 || (settled.is_some() && step.seconds == 0.0);
-            let run = PendingRun {
-                configuration: prepared.configuration.clone(),
-                evidence_key: prepared.evidence_key(&test.name),
-                build_seconds: Some(step.seconds).filter(|&seconds| seconds > 0.0),
-                kernels: code.kernels,
-                program: code.digest,
-                checkout: tree.checkout(),
-                gaps: step.gaps.clone(),
-                trust: [if is_fresh {
-                    Trust::Unspoiled
-                } else {
-                    Trust::Reused
-                }; 2],
-                rebuilt: clean_builds > 1,
-                broken_build: broken.as_ref().map(|_| tree.record(super::steps::SHARED)),
-                test: test.clone(),
-            };
-            match obstacle {
-                _ if !is_built || test.recipe.needs == Some(Needs::Build) => {
-                    unrun.push(judge::unrun(prepared, &run, step))
-                }
-                Some(obstacle) if Prepared::role_of(test) == Role::Gpu => {
-                    unrun.push(judge::unrun(prepared, &run, obstacle.clone()))
-                }
-                _ => runnable.push((run, *repeats)),
-            }
-        }
-        if runnable.is_empty() {
-            return Ok(Vec::new());
-        }
-        let names: Vec<&str> = runnable
-            .iter()
-            .map(|(run, _)| run.test.name.as_str())
-            .collect();
-        let trust = builder
-            .checkouts
-            .hygiene
-            .before_running(tree, &names, &assignment.order)?;
-        let task = |(mut run, repeats): (PendingRun, u32)| {
-            if clean_builds > 0 {
-                run.trust = trust;
-            }
-            self.task(assignment, tree, run, repeats)
-        };
-        Ok(runnable.into_iter().map(task).collect())
-    }
-
-    fn code_of(
+    /// The kernels in a test's code, if its files are known. They are read once for each build.
+    fn kernels_of(
         &mut self,
         prepared: &Prepared,
         tree: &Tree,
-        test: &Test,
+        planned: &Planned,
         clean_builds: u32,
-    ) -> Code {
-        let own = prepared.kernel_key(test);
-        if own.is_none() && test.recipe.artifacts.is_empty() {
-            return Code::default();
+    ) -> Option<Arc<Vec<Kernel>>> {
+        let Planned { test, keys, .. } = planned;
+        let recipe = &test.recipe;
+        if keys.kernel.is_none() && recipe.artifacts.is_empty() {
+            return None;
         }
-        let key = digest(&(
+        let build = digest(&(
             &tree.folder,
             &tree.wanted,
             clean_builds,
-            own,
-            &test.recipe.artifacts,
-            &test.recipe.build,
+            &keys.kernel,
+            &recipe.artifacts,
+            &recipe.build,
         ));
         let read = || {
-            let files = artifacts(prepared, tree, test);
-            let kernels = kernels_in(&files, prepared.configuration.arch_name());
-            let kernels = kernels.inspect_err(|why| {
-                self.workspace
-                    .warn(format!("cannot read the kernels of {why}"))
-            });
-            let contents: Option<Vec<String>> =
-                files.iter().map(|file| content_of(file).ok()).collect();
-            Code {
-                kernels: kernels
-                    .ok()
-                    .filter(|kernels| !kernels.is_empty())
-                    .map(Arc::new),
-                digest: contents.as_ref().map(digest),
+            let files = artifacts(prepared, tree, test, keys);
+            match kernels_in(&files, prepared.configuration.arch_name()) {
+                Ok(kernels) => (!kernels.is_empty()).then(|| Arc::new(kernels)),
+                Err(why) => {
+                    self.workspace
+                        .warn(format!("cannot read the kernels of {why}"));
+                    None
+                }
             }
         };
-        self.code.entry(key).or_insert_with(read).clone()
+        self.kernels.entry(build).or_insert_with(read).clone()
     }
 
-    fn task(
-        &self,
-        assignment: &Assignment,
-        tree: &Tree,
-        run: PendingRun,
-        repeats: u32,
-    ) -> Task<Purpose> {
+    fn task(&self, group: &Group, planned: &Planned, run: PendingRun) -> Task<Purpose> {
+        let Group {
+            assignment, tree, ..
+        } = group;
         let prepared = &assignment.prepared;
-        let test = &run.test;
+        let test = &planned.test;
         let recipe = &test.recipe;
-        let role = Prepared::role_of(test);
-        let launch = prepared.test_launch(tree, test);
+        let may_use_device = Role::of(test) == Role::Gpu;
+        // Each emulated program has a device of its own, so it needs only a core.
+        let uses_gpu = may_use_device && prepared.emulation.is_none();
         let is_isolated = assignment.order.isolates_runs && !tree.incremental;
         // Two tests may name the same outputs, and a measurement must not share the machine.
         let is_alone = is_isolated
             || !recipe.outputs.is_empty()
             || self.workspace.options.timed
             || !recipe.metrics.is_empty();
-        // Each emulated program has a device of its own, so it needs only a core.
-        let uses_gpu = role == Role::Gpu && prepared.emulation.is_none();
-        let is_traced = self
-            .traced
-            .contains_key(&(run.configuration.clone(), test.name.clone()));
+        let lane = match uses_gpu {
+            true if recipe.all_gpus => Lane::AllGpus,
+            true if is_alone => Lane::OneGpu,
+            true => Lane::Gpu,
+            false if is_alone => Lane::Alone,
+            false => Lane::Shared,
+        };
+        let output = |path| Output {
+            checkout: tree.checkout(),
+            path: self.workspace.source.below.join(path),
+        };
+        let is_traced = self.traced.contains_key(&ConfiguredTest::of(&run));
         Task {
-            lane: match (is_alone, uses_gpu) {
-                (_, true) if recipe.all_gpus => Lane::AllGpus,
-                (true, false) => Lane::Alone,
-                (true, true) => Lane::OneGpu,
-                (false, false) => Lane::Shared,
-                (false, true) => Lane::Gpu,
-            },
+            purpose: Purpose::Run(Box::new(run)),
+            launch: prepared.test_launch(tree, test, &planned.keys),
+            lane,
             needs_gpu: uses_gpu && recipe.needs == Some(Needs::Gpu),
-            outputs: recipe
-                .outputs
-                .iter()
-                .map(|output| Output {
-                    checkout: tree.checkout(),
-                    path: self.workspace.source.below.join(output),
-                })
-                .collect(),
+            control: if may_use_device {
+                group.probes.control.clone()
+            } else {
+                None
+            },
+            repeats: planned.repeats,
+            outputs: recipe.outputs.iter().map(output).collect(),
             trace: (prepared.runner.is_some() && !is_traced).then(|| tree.output("traces")),
             restore: is_isolated.then(|| tree.snapshot()),
             watch: None,
-            repeats,
-            launch,
-            purpose: Purpose::Run(Box::new(run)),
         }
     }
 
@@ -296,42 +298,48 @@ impl<'a> Runner<'a> {
         run: &PendingRun,
         mut report: Report,
     ) -> Evaluation {
-        let key = (run.configuration.clone(), run.test.name.clone());
+        let test = ConfiguredTest::of(run);
         // One trace speaks for every run of a test in a build, except behind a queue, where the next
         // run may be on another node.
-        if let Some(libraries) = self.traced.get(&key) {
+        if let Some(libraries) = self.traced.get(&test) {
             report.libraries = libraries.clone();
         } else if self.workspace.dispatcher.test_machine().is_some() && report.shows_libraries() {
-            self.traced.insert(key.clone(), report.libraries.clone());
+            self.traced.insert(test.clone(), report.libraries.clone());
         }
-        self.runs += u32::from(matches!(report.status, Status::Ended(_)));
-        let mut trust = if self.repeating.insert(key) {
-            run.trust[0]
+        if matches!(report.status, Status::Ended(_)) {
+            self.runs += 1;
+        }
+        let is_first_repeat = self.repeating.insert(test);
+        let mut trust = if is_first_repeat {
+            run.trust.first
         } else {
-            run.trust[1]
+            run.trust.later
         };
         if report.unrestored {
             trust = trust.min(Trust::AfterOtherRuns);
         }
         Evaluation {
-            attempt: judge::attempt(prepared, run, report),
+            attempt: attempts::of_run(&self.workspace, prepared, run, report),
             trust,
-            rebuilt: run.rebuilt,
-            program: run.program.clone(),
         }
     }
 }
 
-fn by_tree<'p>(assignment: &'p Assignment) -> IndexMap<Tree, Vec<&'p Planned>> {
+fn groups_of<'g>(assignment: &'g Assignment, probes: &'g Probes) -> Vec<Group<'g>> {
     let shared = assignment.tree(None);
-    let mut groups = IndexMap::<Tree, Vec<&Planned>>::new();
+    let mut by_tree = IndexMap::<Tree, Vec<&Planned>>::new();
     for planned in &assignment.planned {
-        let tree = if planned.test.recipe.build.is_some() {
-            assignment.tree(Some(&planned.test))
-        } else {
-            shared.clone()
+        let tree = match planned.keys.own_build {
+            Some(_) => assignment.tree(Some(planned)),
+            None => shared.clone(),
         };
-        groups.entry(tree).or_default().push(planned);
+        by_tree.entry(tree).or_default().push(planned);
     }
-    groups
+    let group = |(tree, tests)| Group {
+        assignment,
+        probes,
+        tree,
+        tests,
+    };
+    by_tree.into_iter().map(group).collect()
 }

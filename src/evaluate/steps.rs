@@ -2,14 +2,24 @@
 
 use camino::Utf8PathBuf;
 
+use super::order::Planned;
 use super::prepared::Prepared;
 use super::tasks::{PendingStep, StepKind};
+use super::{compile, targets};
 use crate::exec::Launch;
-use crate::model::Test;
-use crate::search::Demand;
+use crate::suite::Suite;
 use crate::tree::{CHECKOUT, Tree};
+use crate::workspace::Workspace;
 
+/// The key of the shared build's step.
 pub const SHARED: &str = "shared";
+
+/// A step that a test waits for.
+pub struct Step<'s> {
+    pub kind: StepKind,
+    /// It names the step's record and its other files in a tree.
+    pub key: &'s str,
+}
 
 /// A step that is ready to be sent to a worker.
 pub struct Work {
@@ -18,46 +28,30 @@ pub struct Work {
     pub launch: Launch,
 }
 
-/// Whether a configuration's shared build is there to be used.
-pub fn is_built(prepared: &Prepared) -> bool {
-    let suite = prepared.suite();
-    let tree = prepared.tree(None, Demand::Any);
+/// Whether the shared build in a tree is there to be used. Without a build there is nothing to wait for,
+/// unless the tree is incremental and holds another commit.
+pub fn is_built(suite: &Suite, tree: &Tree) -> bool {
     match suite.build {
         None => !suite.incremental || tree.is_ready(),
         Some(_) => tree.is_ready() && tree.record(SHARED).exists(),
     }
 }
 
-/// The records of the steps that a test waits for, in order.
-pub fn records(
-    prepared: &Prepared,
-    tree: &Tree,
-    test: Option<&Test>,
-) -> Vec<(StepKind, Utf8PathBuf)> {
-    let keys = [
-        (StepKind::Checkout, Some(CHECKOUT.to_string())),
-        (
-            StepKind::Shared,
-            prepared.suite().build.as_ref().map(|_| SHARED.to_string()),
-        ),
-        (
-            StepKind::Own,
-            test.and_then(|test| prepared.own_build_key(test)),
-        ),
-        (
-            StepKind::Header,
-            test.and_then(|test| prepared.header_key(test)),
-        ),
-        (
-            StepKind::Kernel,
-            test.and_then(|test| prepared.kernel_key(test)),
-        ),
-    ];
-    keys.into_iter()
-        .filter_map(|(kind, key)| Some((kind, tree.record(&key?))))
-        .collect()
+/// The steps that a test waits for, in order. Without a test, they are those that all tests share.
+pub fn before<'s>(suite: &Suite, test: Option<&'s Planned>) -> Vec<Step<'s>> {
+    let mut steps = Vec::new();
+    let mut add = |kind, key: Option<&'s str>| steps.extend(key.map(|key| Step { kind, key }));
+    add(StepKind::Checkout, Some(CHECKOUT));
+    add(StepKind::Shared, suite.build.as_ref().map(|_| SHARED));
+    if let Some(Planned { keys, .. }) = test {
+        add(StepKind::Own, keys.own_build.as_deref());
+        add(StepKind::Header, keys.header.as_deref());
+        add(StepKind::Kernel, keys.kernel.as_deref());
+    }
+    steps
 }
 
+/// `subject` names what the step builds, unless that is the whole configuration.
 pub fn pending(
     prepared: &Prepared,
     kind: StepKind,
@@ -65,9 +59,10 @@ pub fn pending(
     subject: Option<&str>,
 ) -> PendingStep {
     let configuration = prepared.configuration.clone();
-    let label = subject.map_or(configuration.to_string(), |subject| {
-        format!("{subject} for {configuration}")
-    });
+    let label = match subject {
+        Some(subject) => format!("{subject} for {configuration}"),
+        None => configuration.to_string(),
+    };
     PendingStep {
         kind,
         configuration,
@@ -86,74 +81,62 @@ pub fn pending(
 
 /// The command of one of a test's steps, or of the shared build.
 pub fn work(
+    workspace: &Workspace,
     prepared: &Prepared,
     tree: &Tree,
-    test: Option<&Test>,
-    kind: StepKind,
-    record: Utf8PathBuf,
+    test: Option<&Planned>,
+    step: &Step,
 ) -> Option<Work> {
-    let subject = test.and_then(|test| {
-        if kind == StepKind::Header {
-            test.recipe.precompile.as_deref()
-        } else {
-            Some(&test.name)
-        }
+    let suite = &workspace.project.suite;
+    let subject = test.and_then(|Planned { test, .. }| match step.kind {
+        StepKind::Header => test.recipe.precompile.as_deref(),
+        _ => Some(&test.name),
     });
-    let mut step = pending(prepared, kind, record, subject);
-    step.keeps_going = kind == StepKind::Shared
-        && !tree.incremental
-        && super::targets::keeps_going(prepared.suite());
-    // The user's own build lists its headers only under a mix, to show what the mix gave it.
-    let is_overlaid = !prepared.configuration.toolchain.overlays.is_empty();
-    let list = step
-        .record
-        .file_stem()
-        .filter(|_| is_overlaid)
-        .map(String::from);
-    step.header_lists
-        .extend(list.iter().map(|list| tree.header_list(list)));
-    let user_build = |script: &Option<String>| {
-        Some(Launch {
-            script: script.clone()?,
-            ..prepared.build_launch(tree, test, list.as_deref())
-        })
-    };
-    let launch = match (kind, test) {
-        (StepKind::Header | StepKind::Kernel, Some(test)) => {
-            let keys = [
-                prepared.header_key(test),
-                if kind == StepKind::Kernel {
-                    prepared.kernel_key(test)
-                } else {
-                    None
-                },
-            ];
-            step.header_lists = keys
-                .iter()
-                .flatten()
-                .map(|key| tree.header_list(key))
-                .collect();
-            step.covered = prepared
-                .builder
-                .iter()
-                .flat_map(|active| active.covered_folders())
-                .chain([tree.folder.clone()])
-                .collect();
-            if kind == StepKind::Header {
-                prepared.header_launch(tree, test)?
-            } else {
-                prepared.kernel_launch(tree, test)?
+    let mut pending = pending(prepared, step.kind, tree.record(step.key), subject);
+    let launch = match step.kind {
+        StepKind::Shared | StepKind::Own => {
+            let script = match test {
+                Some(planned) => planned.test.recipe.build.clone()?,
+                None => suite.build.clone()?,
+            };
+            pending.recipe = test.and_then(|planned| planned.keys.own_recipe.clone());
+            pending.keeps_going =
+                step.kind == StepKind::Shared && !tree.incremental && targets::keeps_going(suite);
+            // The user's own build lists its headers only under a mix, to show what the mix gave it.
+            if !prepared.configuration.toolchain.overlays.is_empty() {
+                pending.header_lists.push(tree.header_list(step.key));
+            }
+            let header_list = pending.header_lists.first().map(Utf8PathBuf::as_path);
+            Launch {
+                script,
+                ..compile::build_launch(prepared, tree, test, header_list)
             }
         }
-        (StepKind::Own, Some(test)) => {
-            step.recipe = prepared.own_recipe_key(test);
-            user_build(&test.recipe.build)?
+        StepKind::Header | StepKind::Kernel => {
+            let planned = test?;
+            // A kernel also rests on the headers that went into its precompiled header.
+            pending
+                .header_lists
+                .extend(planned.keys.header.iter().map(|key| tree.header_list(key)));
+            pending.covered.extend(
+                prepared
+                    .builder
+                    .iter()
+                    .flat_map(|active| active.covered_folders()),
+            );
+            pending.covered.push(tree.folder.clone());
+            if step.kind == StepKind::Header {
+                compile::header_launch(workspace, prepared, tree, planned)?
+            } else {
+                pending.header_lists.push(tree.header_list(step.key));
+                compile::kernel_launch(workspace, prepared, tree, planned)?
+            }
         }
-        _ => user_build(&prepared.suite().build)?,
+        StepKind::Checkout | StepKind::Listing => return None,
     };
     Some(Work {
         tree: tree.clone(),
-        step,
+        step: pending,
         launch,
     })
 }

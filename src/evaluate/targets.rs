@@ -1,6 +1,7 @@
 //! A build that keeps going after an error leaves some programs whole. Their tests run, and each of
 //! the others gets the error that kept its own program from being built.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
@@ -52,7 +53,18 @@ fn names(text: &str) -> BTreeSet<&str> {
         .collect()
 }
 
-/// The part of a build's log that is about a test's program, if any error can be laid at its door.
+/// An error in a build's log.
+struct ErrorLine {
+    /// The number of its line.
+    at: usize,
+    /// The number of the line that names its target.
+    target: usize,
+    /// How many names its file and its target have in common with a test's program.
+    shared_names: usize,
+}
+
+/// The part of a build's log that is about a test's program, if an error names something like it. `missing` is
+/// the file that the test could not find.
 pub fn own_errors(build_log: &str, test: &Test, missing: Option<&str>) -> Option<String> {
     let command = if let Action::Run(command) = &test.recipe.action {
         command.split(' ').next()
@@ -70,7 +82,7 @@ pub fn own_errors(build_log: &str, test: &Test, missing: Option<&str>) -> Option
     wanted.retain(|name| !["", "build", "bin", "src", "test", "tests"].contains(name));
     let lines: Vec<&str> = build_log.lines().collect();
     let is_ninja = lines.iter().any(|line| line.starts_with("FAILED: "));
-    let scored = |at: usize| {
+    let blame = |at: usize| {
         let is_target = |other: &usize| TARGET.is_match(lines[*other]);
         let target = if is_ninja {
             (0..at).rev().find(is_target)
@@ -78,19 +90,27 @@ pub fn own_errors(build_log: &str, test: &Test, missing: Option<&str>) -> Option
             (at..lines.len()).find(is_target)
         };
         let file = lines[at].split(": ").next().unwrap_or("");
-        let mut own = names(file);
-        own.extend(target.iter().flat_map(|&target| names(lines[target])));
-        (
-            wanted.iter().filter(|name| own.contains(*name)).count(),
+        let mut mentioned = names(file);
+        mentioned.extend(target.iter().flat_map(|&target| names(lines[target])));
+        ErrorLine {
             at,
-            target.unwrap_or(at),
-        )
+            target: target.unwrap_or(at),
+            shared_names: wanted
+                .iter()
+                .filter(|name| mentioned.contains(*name))
+                .count(),
+        }
     };
     let errors = (0..lines.len()).filter(|&at| ERROR.is_match(lines[at]));
-    let best = errors
-        .map(scored)
-        .min_by_key(|(score, ..)| std::cmp::Reverse(*score));
-    let Some((_, at, target)) = best.filter(|(score, ..)| *score > 0) else {
+    let likeliest = errors
+        .map(blame)
+        .min_by_key(|error| Reverse(error.shared_names));
+    let Some(ErrorLine {
+        at,
+        target,
+        shared_names: 1..,
+    }) = likeliest
+    else {
         return failed_step(&lines, &wanted, is_ninja);
     };
     let leading_in = lines[..at]

@@ -31,24 +31,44 @@ pub enum StepKind {
     Kernel,
 }
 
+/// A step that was sent to a worker.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PendingStep {
     pub kind: StepKind,
     pub configuration: Configuration,
+    /// The file in which its ending is cached.
     pub record: Utf8PathBuf,
+    /// Names it in messages.
     pub label: String,
     /// The files in which the compiler lists the headers that it read for this step.
     pub header_lists: Vec<Utf8PathBuf>,
     /// A header below one of these is covered by the tree's key already.
     pub covered: Vec<Utf8PathBuf>,
-    /// Set where the toolchain is a mix, which the listed headers must have come from.
+    /// This is set under a mix, from which the listed headers must then have come.
     pub origins: Option<Origins>,
-    /// For a test's own build: a digest of its command, flags and variables.
+    /// A test's own build has a digest of its command, flags and variables here.
     pub recipe: Option<String>,
     /// Whether tests may run even if it fails.
     pub keeps_going: bool,
 }
 
+/// How far the repeats of a run can be trusted. A repeat may find what those before it have left.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct RunTrust {
+    pub first: Trust,
+    pub later: Trust,
+}
+
+impl RunTrust {
+    pub fn always(trust: Trust) -> Self {
+        Self {
+            first: trust,
+            later: trust,
+        }
+    }
+}
+
+/// A run that was sent to a worker.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PendingRun {
     pub configuration: Configuration,
@@ -56,15 +76,11 @@ pub struct PendingRun {
     pub evidence_key: i64,
     pub build_seconds: Option<f64>,
     pub kernels: Option<Arc<Vec<Kernel>>>,
-    /// A digest of the files that hold its code, where those are known.
-    pub program: Option<String>,
+
     pub checkout: Utf8PathBuf,
     /// What its checkout lacks.
-    #[serde(default)]
     pub gaps: Gaps,
-    /// That of its first repeat, and that of the others.
-    pub trust: [Trust; 2],
-    pub rebuilt: bool,
+    pub trust: RunTrust,
     /// The record of a shared build that failed and kept going.
     pub broken_build: Option<Utf8PathBuf>,
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::env;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::job::Launch;
+use super::job::{Control, Launch};
 use super::process::{self, Variables};
 use crate::formats::probe;
 use crate::model::{Device, digest, is_nvidia};
@@ -36,6 +36,14 @@ impl Gpus {
             .entry(digest(probe))
             .or_insert_with(|| run_probe(probe, &Variables::new()))
             .clone()
+    }
+
+    /// What a control's probe printed under the mixed toolchain, if it fails there and under none of the installs
+    /// alone. The failure is then the mixing's own doing.
+    pub fn failure_of(&self, control: &Control) -> Option<String> {
+        let log = self.found_by(&control.mixed).err()?;
+        let works = |probe| self.found_by(probe).is_ok();
+        control.plain.iter().all(works).then_some(log)
     }
 
     pub fn retire(&self, device: &Device) {

@@ -45,6 +45,15 @@ pub struct Output {
     pub path: Utf8PathBuf,
 }
 
+/// Device probes that show whether a toolchain that was put together from several installs works at all.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Control {
+    /// The probe under that toolchain.
+    pub mixed: Launch,
+    /// The same probe under each of the installs.
+    pub plain: Vec<Launch>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task<T> {
     /// Whatever the sender needs in order to record a report, even after a restart.
@@ -53,6 +62,8 @@ pub struct Task<T> {
     pub lane: Lane,
     /// Whether it must not start without a GPU of the job's arch.
     pub needs_gpu: bool,
+    /// The task is not run if this shows that its toolchain cannot use a GPU.
+    pub control: Option<Control>,
     pub repeats: u32,
     /// These are removed before each repeat.
     pub outputs: Vec<Output>,
@@ -72,6 +83,7 @@ impl<T> Task<T> {
             launch,
             lane: Lane::Shared,
             needs_gpu: false,
+            control: None,
             repeats: 1,
             outputs: Vec::new(),
             trace: None,
@@ -86,6 +98,7 @@ impl<T> Task<T> {
             launch: self.launch,
             lane: self.lane,
             needs_gpu: self.needs_gpu,
+            control: self.control,
             repeats: self.repeats,
             outputs: self.outputs,
             trace: self.trace,

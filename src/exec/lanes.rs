@@ -130,6 +130,9 @@ fn run_alone<'a, T>(runner: &TaskRunner<'a, T>, placed: &Placed<'a, T>) -> bool 
         .chain(job.tasks_in(Lane::OneGpu))
         .chain(job.tasks_in(Lane::AllGpus));
     for task in tasks {
+        if runner.rules_out(task) {
+            continue;
+        }
         let working = placed
             .devices()
             .find(|device| !runner.gpus.is_retired(device.index));

@@ -22,7 +22,7 @@ mod trace;
 mod worker;
 
 pub use executors::{granted_cores, scheduler_of};
-pub use job::{Job, Lane, Launch, Output, Task};
+pub use job::{Control, Job, Lane, Launch, Output, Task};
 pub use node::work_on;
 pub use process::run_one;
 pub use queue::Queue;

@@ -25,8 +25,25 @@ pub struct TaskRunner<'a, T> {
 }
 
 impl<'a, T> TaskRunner<'a, T> {
+    /// Whether a task's control has failed. If so, the task is reported as lost.
+    pub fn rules_out(&self, task: &'a Task<T>) -> bool {
+        let failure = task
+            .control
+            .as_ref()
+            .and_then(|control| self.gpus.failure_of(control));
+        let Some(log) = failure else {
+            return false;
+        };
+        let log = format!("{log}\nthis mix cannot run a kernel, though each of its installs can");
+        self.send(task, Report::new(Status::Lost, log));
+        true
+    }
+
     /// Runs a task as often as it asks, and sends a report of each repeat.
     pub fn run(&self, job: &Job<T>, task: &'a Task<T>, device: Option<&Device>) {
+        if self.rules_out(task) {
+            return;
+        }
         let choice = match device {
             Some(device) if !job.launched && task.lane != Lane::AllGpus => {
                 gpus::variables_for(device, &task.launch)

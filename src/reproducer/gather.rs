@@ -9,9 +9,10 @@ use super::inline::Inliner;
 use super::options;
 use super::program::{Input, OtherUnit, Reproducer};
 use super::symptom::Symptom;
-use crate::evaluate::{Invocation, Link, Unit};
+use crate::evaluate::Invocation;
 use crate::model::{Error, Result, without_parameters};
 use crate::os::files::{files_below, name};
+use crate::toolchain::shim::{Link, Unit};
 use crate::why::{GuiltyBuild, Origin};
 
 /// A larger input is left out, since a reproducer is meant to be sent.
@@ -100,7 +101,7 @@ fn forms(build: &GuiltyBuild, origin: &Origin) -> Result<Vec<Reproducer>> {
         kernel: kernel.map(|name| without_parameters(name).to_string()),
         inputs: Vec::new(),
     };
-    let Some((link, invocation)) = &build.program else {
+    let Some(invocation @ Invocation { link, .. }) = &build.program else {
         return Ok(vec![separate]);
     };
 

@@ -41,10 +41,10 @@ impl<'a> Workbench<'a> {
                 "another gpubisect is working on the reproducer of {test}"
             )));
         };
-        let role = Prepared::role_of(&origin.test);
+
         let tools_of = |end: &Prepared| Tools {
             compile: end.hipcc(end.launch_at(&folder, Role::Build), &[]),
-            run: end.timed_launch_at(&folder, role, &origin.test),
+            run: end.launch_like(&origin.test, &folder),
             scratch: folder.join("scratch"),
         };
         let tools = BothTools {

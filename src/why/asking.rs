@@ -8,9 +8,9 @@ use crate::bisect::{
     Answers, Dimension, Prober, Purpose, Question, Ruling, Stage, Standing, rows_of_stage,
     why_untestable,
 };
-use crate::evaluate::Recording;
 use crate::model::{Cause, Configuration, Details, Found, Verdict};
 use crate::search::{Answer, Candidate, Line, Note, changes};
+use crate::toolchain::shim::Recording;
 
 /// Begins a stage of the subject's test.
 pub fn open<'d>(

@@ -9,9 +9,10 @@ use super::stop::{Staged, Stop};
 use super::subject::{Subject, split_off};
 use super::unit::search_units;
 use crate::bisect::Session;
-use crate::evaluate::{Invocation, Link, Order, Prepared, Recording, Unit, recording};
+use crate::evaluate::{Invocation, Order, Prepared, recording};
 use crate::model::{Axis, Error, Finding, RESOURCES, Result, Step, Test};
 use crate::search::Demand;
+use crate::toolchain::shim::{Recording, Unit};
 use crate::workspace::Workspace;
 
 pub struct Origin<'a> {
@@ -20,8 +21,8 @@ pub struct Origin<'a> {
     pub bisection: String,
     pub finding: Finding,
     pub test: Test,
-    pub good: Rc<Prepared<'a>>,
-    pub bad: Rc<Prepared<'a>>,
+    pub good: Rc<Prepared>,
+    pub bad: Rc<Prepared>,
 }
 
 /// The project as each release builds it.
@@ -32,7 +33,7 @@ pub struct GuiltyBuild {
     pub checkout: Utf8PathBuf,
     pub guilty: Unit,
     /// The program that the test runs, and how. `None` where the change shows in the build.
-    pub program: Option<(Link, Invocation)>,
+    pub program: Option<Invocation>,
 }
 
 impl Origin<'_> {
@@ -111,11 +112,11 @@ fn record_guilty_build(
     let [good, bad] = [subject.good(), subject.bad()].map(|end| recording(end, &end.toolchain));
     let under_good = recorded(&mut session.prober(), subject, &good)?;
     let under_bad = recorded(&mut session.prober(), subject, &bad)?;
-    let prepared = session.engine().evaluator.prepare(&bad)?;
-    let tree = prepared.tree(Some(&origin.test), Demand::Clean);
+    let evaluator = &session.engine().evaluator;
+    let tree = evaluator.tree(&bad, Some(&origin.test), Demand::Clean)?;
     let mut program = None;
     if !subject.is_of_build() {
-        let found = prepared.failing_program(&tree, &origin.test, &under_bad)?;
+        let found = evaluator.failing_program(&bad, &origin.test, &under_bad)?;
         program = Some(found.ok_or(Stop::Impossible(
             "the test runs no program that hipcc or CMake linked".into(),
         ))?);
@@ -124,7 +125,7 @@ fn record_guilty_build(
         ([first, ..], ..) => Some(first.clone()),
         ([], [only], _) => Some(only.name.clone()),
         // Where the compiler is not to blame, no unit is either, and any of the program's will do.
-        ([], [first, ..], Some((link, _))) => {
+        ([], [first, ..], Some(Invocation { link, .. })) => {
             let linked = under_bad.units.iter().find(|unit| link.names(unit));
             Some(linked.unwrap_or(first).name.clone())
         }

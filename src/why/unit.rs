@@ -9,9 +9,10 @@ use super::sets::{Set, search_set};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::{Prober, Purpose};
-use crate::evaluate::{Recording, Unit, recording};
+use crate::evaluate::recording;
 use crate::model::{Cause, Configuration, Details, Kind, Step, TakenBack, UnitRules};
 use crate::search::{Answer, Candidate, Line, changes};
+use crate::toolchain::shim::{Recording, Unit};
 
 const NOT_SEEN: &str =
     "the build compiled nothing through hipcc or CMake's HIP language, so its units are not known";

@@ -1,0 +1,328 @@
+//! The evaluator, which takes orders through their builds and their runs, a wave at a time.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use camino::Utf8PathBuf;
+
+use super::build::Builder;
+use super::devices::Devices;
+use super::invocation::{self, Invocation};
+use super::order::{Assignment, EvaluationSink, Order};
+use super::platform::PlatformChoice;
+use super::prepared::Prepared;
+use super::preparer::Preparer;
+use super::run::Runner;
+use super::tasks::Purpose;
+use super::{artifacts, attempts, ingredients, plan, steps};
+use crate::model::{Configuration, Device, ErrorKind, Platform, Result, Test, Toolchain};
+use crate::rocm::Installs;
+use crate::search::Demand;
+use crate::toolchain::Toolchains;
+use crate::toolchain::shim::Recording;
+use crate::tree::{BuildStep, Tree};
+use crate::workspace::Workspace;
+
+pub struct Evaluator<'a> {
+    workspace: Rc<Workspace<'a>>,
+    pub toolchains: Rc<Toolchains<'a>>,
+    preparer: Rc<Preparer<'a>>,
+    builder: Builder<'a>,
+    runner: Runner<'a>,
+    devices: Devices<'a>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(workspace: Rc<Workspace<'a>>, installs: Installs) -> Self {
+        let toolchains = Rc::new(Toolchains::new(workspace.clone(), installs));
+        let preparer = Rc::new(Preparer::new(workspace.clone(), toolchains.clone()));
+        Self {
+            builder: Builder::new(workspace.clone()),
+            runner: Runner::new(workspace.clone()),
+            devices: Devices::new(workspace.clone(), toolchains.clone(), preparer.clone()),
+            toolchains,
+            preparer,
+            workspace,
+        }
+    }
+
+    /// How many builds were really made.
+    pub fn builds(&self) -> u32 {
+        self.builder.builds + self.toolchains.component_builds.get()
+    }
+
+    /// How many tests were really run.
+    pub fn runs(&self) -> u32 {
+        self.runner.runs
+    }
+
+    /// Activates what a configuration needs, and works out its commands and keys.
+    pub fn prepare(&self, configuration: &Configuration) -> Result<Rc<Prepared>> {
+        self.preparer.prepare(configuration)
+    }
+
+    /// Where a test is built, or without one, where the shared build is.
+    pub fn tree(
+        &self,
+        configuration: &Configuration,
+        test: Option<&Test>,
+        demand: Demand,
+    ) -> Result<Tree> {
+        let prepared = self.prepare(configuration)?;
+        let keys = test.map(|test| ingredients::test_keys(&self.workspace, &prepared, test));
+        Ok(prepared.keys.tree(keys.as_ref(), demand))
+    }
+
+    /// Stored attempts of a test count as evidence while this key stays the same.
+    pub fn evidence_key(&self, configuration: &Configuration, test: &str) -> Result<i64> {
+        let prepared = self.prepare(configuration)?;
+        Ok(ingredients::evidence_key(&self.workspace, &prepared, test))
+    }
+
+    /// Whether a configuration's shared build is there to be used.
+    pub fn is_built(&self, configuration: &Configuration) -> bool {
+        self.toolchains.is_present(&configuration.toolchain)
+            && self
+                .tree(configuration, None, Demand::Any)
+                .is_ok_and(|tree| steps::is_built(&self.workspace.project.suite, &tree))
+    }
+
+    /// Whether a test has a tree there that was built from nothing for this bisection.
+    pub fn is_built_clean(&self, configuration: &Configuration, test: &str) -> bool {
+        let test = self.workspace.project.suite.test(test);
+        self.tree(configuration, test, Demand::Clean)
+            .is_ok_and(|tree| tree.is_ready() && tree.clean_builds_for(self.workspace.owner()) > 0)
+    }
+
+    pub fn caches_compiles(&self, configuration: &Configuration) -> bool {
+        self.prepare(configuration).is_ok_and(|prepared| {
+            prepared
+                .shim
+                .as_ref()
+                .is_some_and(|prepared| prepared.shim.caches)
+        })
+    }
+
+    pub fn note_lack_of_compiler_cache(&self, configuration: &Configuration) {
+        self.preparer.note_lack_of_compiler_cache(configuration);
+    }
+
+    /// The files that hold a test's GPU code, once it is built.
+    pub fn artifacts(
+        &self,
+        configuration: &Configuration,
+        test: &Test,
+    ) -> Result<Vec<Utf8PathBuf>> {
+        let prepared = self.prepare(configuration)?;
+        let keys = ingredients::test_keys(&self.workspace, &prepared, test);
+        let tree = prepared.keys.tree(Some(&keys), Demand::Any);
+        Ok(artifacts::artifacts(&prepared, &tree, test, &keys))
+    }
+
+    /// Runs a test in the clean build that was `recorded`, to find the last of its programs that fails, or
+    /// else the last that runs.
+    pub fn failing_program(
+        &self,
+        configuration: &Configuration,
+        test: &Test,
+        recorded: &Recording,
+    ) -> Result<Option<Invocation>> {
+        let prepared = self.prepare(configuration)?;
+        let keys = ingredients::test_keys(&self.workspace, &prepared, test);
+        let tree = prepared.keys.tree(Some(&keys), Demand::Clean);
+        let _lock = tree.lock(&self.workspace.lease, || ())?;
+        invocation::last_in(&tree, recorded, &prepared.test_launch(&tree, test, &keys))
+    }
+
+    /// Whether code for an arch runs on a GPU or on the emulator, in a command that uses these toolchains.
+    pub fn platform(&self, arch: &str, in_use: &[Toolchain]) -> Result<Platform> {
+        let choice = PlatformChoice {
+            workspace: &self.workspace,
+            toolchains: &self.toolchains,
+            in_use,
+        };
+        choice.platform(arch)
+    }
+
+    /// The arch to build for where none is named, in a command that uses these toolchains.
+    pub fn usual_arch(&mut self, in_use: &[Toolchain]) -> Result<String> {
+        let choice = PlatformChoice {
+            workspace: &self.workspace,
+            toolchains: &self.toolchains,
+            in_use,
+        };
+        choice.usual_arch(&mut self.devices)
+    }
+
+    /// The GPUs that work under a configuration.
+    pub fn devices(&mut self, configuration: &Configuration) -> Result<Vec<Device>> {
+        self.devices.list(configuration)
+    }
+
+    pub fn compile_probe(&mut self, configuration: &Configuration) -> Result<Utf8PathBuf> {
+        self.devices.compile_listing_probe(configuration)
+    }
+
+    /// Builds and runs, and hands over the results a few at a time, as they come.
+    pub fn evaluate(&mut self, orders: Vec<Order>, sink: EvaluationSink) -> Result<()> {
+        let workspace = self.workspace.clone();
+        let room = self.builder.room.clone();
+        let sink: EvaluationSink = &mut |mut evaluations| {
+            room.keep_sound(&workspace, &mut evaluations);
+            sink(evaluations)
+        };
+        let mut waiting = Vec::new();
+        for order in orders {
+            match self.prepare(&order.configuration) {
+                Ok(prepared) => waiting.push(Assignment::new(prepared, order)),
+                Err(error) if error.kind == ErrorKind::Unfit => {
+                    sink(attempts::unfit(&self.workspace, &order, &error))?
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        room.check()?;
+        self.in_waves(waiting, Extent::Built, |this, assignments| {
+            let probes = assignments
+                .iter()
+                .map(|assignment| this.devices.probes_for(assignment));
+            let probes = probes.collect::<Result<Vec<_>>>()?;
+            this.runner
+                .run(assignments, &probes, &mut this.builder, sink)
+        })
+    }
+
+    /// The tests that each order means, building only as far as it takes to know.
+    pub fn list(&mut self, orders: Vec<Order>) -> Result<Vec<Test>> {
+        let mut tests = Vec::new();
+        self.in_waves(self.assign(orders)?, Extent::Planned, |_, assignments| {
+            tests.extend(
+                assignments
+                    .iter()
+                    .flat_map(|assignment| &assignment.planned)
+                    .map(|planned| planned.test.clone()),
+            );
+            Ok(())
+        })?;
+        Ok(tests)
+    }
+
+    /// Builds without running, and tells how the build of each test went.
+    pub fn build(&mut self, orders: Vec<Order>) -> Result<Vec<BuildStep>> {
+        let mut steps = Vec::new();
+        self.in_waves(self.assign(orders)?, Extent::Built, |this, assignments| {
+            for assignment in assignments.iter() {
+                steps.extend(
+                    assignment
+                        .planned
+                        .iter()
+                        .map(|planned| this.builder.outcome(assignment, planned)),
+                );
+            }
+            Ok(())
+        })?;
+        Ok(steps)
+    }
+
+    /// Collects what the jobs of an earlier coordinator have done, and waits for those still queued.
+    pub fn take_over_jobs(&mut self, sink: EvaluationSink) -> Result<()> {
+        let workspace = self.workspace.clone();
+        workspace
+            .dispatcher
+            .dispatch(Vec::new(), "waiting", &mut |batch| {
+                let mut evaluations = Vec::new();
+                for done in batch {
+                    match done.purpose {
+                        Purpose::Build(step) => self.builder.finish_step(step, done.report),
+                        Purpose::Run(run) => {
+                            let prepared = self.prepare(&run.configuration)?;
+                            evaluations.push(self.runner.finish_run(&prepared, run, done.report));
+                        }
+                    }
+                }
+                self.builder.room.keep_sound(&workspace, &mut evaluations);
+                sink(evaluations)
+            })?;
+        // What once ran out of room was left out, and is done again when it is asked for.
+        let _ = self.builder.room.check();
+        Ok(())
+    }
+
+    /// Leaves out the orders whose install is unfit, since they have nothing to list or build.
+    fn assign(&self, orders: Vec<Order>) -> Result<Vec<Assignment>> {
+        let mut assignments = Vec::new();
+        for order in orders {
+            match self.prepare(&order.configuration) {
+                Ok(prepared) => assignments.push(Assignment::new(prepared, order)),
+                Err(error) if error.kind == ErrorKind::Unfit => {
+                    self.workspace.warn(error.to_string())
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(assignments)
+    }
+
+    /// Plans and builds assignments, and hands them on, as many at a time as can be.
+    fn in_waves(
+        &mut self,
+        mut waiting: Vec<Assignment>,
+        extent: Extent,
+        mut proceed: impl FnMut(&mut Self, &mut [Assignment]) -> Result<()>,
+    ) -> Result<()> {
+        while !waiting.is_empty() {
+            let turn = self.builder.turns.wait_for_one(&self.workspace)?;
+            let mut wave = if turn.is_some() {
+                vec![waiting.remove(0)]
+            } else {
+                next_wave(&mut waiting)
+            };
+            let result = match self.build_wave(&mut wave, extent) {
+                Ok(Wave::Ready) => proceed(self, &mut wave),
+                Ok(Wave::MixedUp) => {
+                    waiting.splice(..0, wave);
+                    Ok(())
+                }
+                Err(error) => Err(error),
+            };
+            self.builder.release();
+            result.and(self.builder.room.check())?;
+        }
+        Ok(())
+    }
+
+    fn build_wave(&mut self, wave: &mut [Assignment], extent: Extent) -> Result<Wave> {
+        plan::plan(&self.workspace, &mut self.builder, wave)?;
+        if extent == Extent::Built {
+            self.builder.build_tests(wave)?;
+        }
+        if wave.len() > 1 && self.builder.has_overwritten_install() {
+            self.builder.turns.begin();
+            return Ok(Wave::MixedUp);
+        }
+        Ok(Wave::Ready)
+    }
+}
+
+/// How far assignments are taken before they are handed on.
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Planned,
+    Built,
+}
+
+enum Wave {
+    Ready,
+    /// Its builds installed over each other, so its assignments must be done again, in turn.
+    MixedUp,
+}
+
+/// Takes the assignments that can be done side by side. An incremental tree holds one commit at a time.
+fn next_wave(waiting: &mut Vec<Assignment>) -> Vec<Assignment> {
+    let mut holding = HashMap::new();
+    let fits = |assignment: &mut Assignment| {
+        let tree = assignment.tree(None);
+        *holding.entry(tree.folder).or_insert(tree.wanted.clone()) == tree.wanted
+    };
+    waiting.extract_if(.., fits).collect()
+}

@@ -1,1 +1,0 @@
-pub use crate::toolchain::shim::{Link, Recording, Unit};
