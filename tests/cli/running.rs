@@ -259,3 +259,20 @@ fn includes_that_go_in_a_circle_are_refused() {
     world.write("a.yaml", "include: [gpubisect.yaml]");
     world.run("check").exits(2).stderr_has("includes itself");
 }
+
+#[test]
+fn exit_0_is_no_pass_where_every_summary_says_that_nothing_was_tested() {
+    let world = World::new();
+    world.suite(
+        "tests:
+  empty: {run: 'echo No tests were found!!!'}
+  skipped: {run: echo HIP_SKIP_THIS_TEST}
+  some: {run: 'echo 1 passed, 2 skipped in 0.1s'}
+  long: {run: 'seq 99999; echo 1 passed in 0.1s; seq 99999; echo no tests ran in 0.1s'}",
+    );
+    assert_eq!(
+        rows(&world.run("run --json").json()["results"], "test outcome"),
+        ["empty skip", "long pass", "skipped skip", "some pass"]
+    );
+    world.run("run empty").exits(1).stdout_has("ran no test");
+}

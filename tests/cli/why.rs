@@ -253,3 +253,21 @@ fn the_mornings_news_has_the_cause() {
         r#"component culprit ["runtime"]"#
     );
 }
+
+#[test]
+fn no_test_runs_under_a_mix_that_cannot_run_a_kernel() {
+    // Where headers and runtime are of two releases, no kernel is launched, and the test does not notice.
+    let fit = r#"cmp -s "$ROCM_PATH/include/hip/a.h" "$ROCM_PATH/lib/libamdhip64.so""#;
+    let test =
+        format!(r#"{fit} || {{ echo ran >"$SCRATCH/unfit"; exit; }}; ! new include/hip/a.h"#);
+    let mut world = two_releases(&test, "");
+    world.gpus(1, "6.8.5");
+    let line = format!("case $* in *-DWITH_KERNEL*) echo '{fit} || exit';; esac");
+    world.set("LINE", &line);
+    world.sh(r#"sed -i "/BUILT_WITH/a $LINE" ../rocm/*/bin/hipcc"#);
+    let ran = world.run("start --good 5.7 --bad 6.4 --deterministic --why --json");
+    assert_eq!(world.scratch("unfit"), "");
+    let component = &finding(&ran.json())["why"][0].clone();
+    assert_ne!(component["culprits"], json!(["headers"]), "{component:#}");
+    ran.stderr_has("this mix cannot run a kernel");
+}
