@@ -10,7 +10,6 @@ use crate::compare::current::Current;
 use crate::compare::history::{History, Turn, release};
 use crate::model::{Bisection, Error, Result, Toolchain};
 use crate::os::cores;
-use crate::project::Home;
 use crate::query::{self, RecentHistory};
 use crate::report::html::{self, TestPage};
 use crate::store::{Filter, Recent, Store};
@@ -146,7 +145,6 @@ fn is_name_in_site(name: &str) -> bool {
 
 /// Gives the path of the first page.
 pub fn write(
-    home: &Home,
     store: &Store,
     tests: &[String],
     filter: &Filter,
@@ -166,17 +164,11 @@ pub fn write(
         // Another suite's pages may lie here, and links to them may have been sent round.
         keeps_earlier_files: true,
     };
-    OutputFolder::claim(folder, form)?.write(|draft| fill(draft, home, store, tests, filter))?;
+    OutputFolder::claim(folder, form)?.write(|draft| fill(draft, store, tests, filter))?;
     Ok(folder.join("index.html"))
 }
 
-fn fill(
-    draft: &Draft,
-    home: &Home,
-    store: &Store,
-    tests: &[String],
-    filter: &Filter,
-) -> Result<()> {
+fn fill(draft: &Draft, store: &Store, tests: &[String], filter: &Filter) -> Result<()> {
     let mut bisections = store.bisections(None)?;
     bisections.retain(|bisection| {
         filter
@@ -205,7 +197,7 @@ fn fill(
         )?;
     }
 
-    let summary = site.write_tests(&store.path, &query::recent(home, store, tests, filter)?)?;
+    let summary = site.write_tests(store.path(), &query::recent(store, tests, filter)?)?;
     let releases = summary
         .releases
         .into_iter()

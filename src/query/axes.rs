@@ -25,7 +25,7 @@ pub fn stored_values(
     }
     let mut stored = ValuesByAxis::new();
     for context in store.contexts()? {
-        for (name, value) in context.0.axes {
+        for (name, value) in context.configuration.axes.clone() {
             stored.entry(name).or_default().insert(value);
         }
     }

@@ -8,7 +8,7 @@ use rusqlite::types::Value;
 use super::secrecy::to_json;
 use crate::model::{Conditions, Configuration, NONE, Platform, Run, Toolchain, base_arch};
 
-/// What is left empty does not narrow them.
+/// A field that is left empty does not narrow the choice.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub ids: Vec<i64>,
@@ -26,7 +26,7 @@ pub struct Filter {
     /// Exactly these releases.
     pub releases: Option<Vec<Toolchain>>,
     pub platform: Option<Platform>,
-    /// Whether the results of mixed toolchains, which belong to no release, are wanted too.
+    /// Whether the results of mixes, which belong to no one release or commit, are wanted too.
     pub with_mixed: bool,
     /// The start of a commit's id.
     pub commit: Option<String>,
@@ -35,6 +35,20 @@ pub struct Filter {
     /// For each of these axes, the values that are wanted.
     pub axes: BTreeMap<String, BTreeSet<String>>,
     pub host: Option<String>,
+}
+
+/// Conditions to append to a `WHERE` clause on `attempts`, with the values of their placeholders.
+#[derive(Default)]
+pub(super) struct Narrowing {
+    pub sql: String,
+    pub values: Vec<Value>,
+}
+
+impl Narrowing {
+    fn add(&mut self, condition: &str, value: impl Into<Value>) {
+        self.sql += &format!(" AND {condition}");
+        self.values.push(value.into());
+    }
 }
 
 impl Filter {
@@ -47,73 +61,77 @@ impl Filter {
         }
     }
 
-    pub fn admits(&self, configuration: &Configuration, conditions: &Conditions) -> bool {
-        let arch = configuration.arch.as_deref().unwrap_or(NONE);
-        let variant = configuration.variant.as_deref().unwrap_or(NONE);
-        let own = &configuration.toolchain;
-        let is_release =
-            |wanted: &Toolchain| wanted.install == own.install && wanted.version == own.version;
-        let has_commit = |start: &String| {
-            configuration
-                .innermost_commit()
-                .is_some_and(|own| own.starts_with(start))
-        };
-        let is_arch = |wanted: &String| wanted == arch || wanted == base_arch(arch);
-        (self.with_mixed || !configuration.is_mixed())
-            && self
-                .releases
-                .as_ref()
-                .is_none_or(|releases| releases.iter().any(is_release))
-            && self
-                .platform
-                .is_none_or(|platform| platform == configuration.platform)
-            && self.commit.as_ref().is_none_or(has_commit)
-            && (self.archs.is_empty() || self.archs.iter().any(is_arch))
-            && (self.variants.is_empty() || self.variants.iter().any(|wanted| wanted == variant))
-            && self.axes.iter().all(|(name, wanted)| {
-                configuration
-                    .axes
-                    .get(name)
-                    .is_some_and(|value| wanted.contains(value))
-            })
-            && (self.host.is_none() || self.host == conditions.host)
-    }
-
-    pub(super) fn admits_run(&self, run: &Run) -> bool {
+    /// Checks the parts that many attempts share. SQL checks the others, with [`Self::narrowing`].
+    pub(super) fn admits(
+        &self,
+        run: &Run,
+        configuration: &Configuration,
+        conditions: &Conditions,
+    ) -> bool {
         self.suite.as_ref().is_none_or(|suite| *suite == run.suite)
             && (self.owner.is_none() || self.owner == run.owner)
+            && (self.host.is_none() || self.host == conditions.host)
+            && (self.with_mixed || !configuration.is_mixed())
+            && self.admits_release(&configuration.toolchain)
+            && self.admits_commit(configuration)
+            && self.admits_target(configuration)
     }
 
-    /// Conditions on an attempt's own columns.
-    pub(super) fn conditions(&self) -> rusqlite::Result<(String, Vec<Value>)> {
-        let millis = |time: &Timestamp| Value::from(time.as_millisecond());
-        let ids = (!self.ids.is_empty())
-            .then(|| to_json(&self.ids))
-            .transpose()?;
-        let all = [
-            (
+    fn admits_release(&self, toolchain: &Toolchain) -> bool {
+        let is_it = |wanted: &Toolchain| {
+            wanted.install == toolchain.install && wanted.version == toolchain.version
+        };
+        let releases = self.releases.as_ref();
+        releases.is_none_or(|releases| releases.iter().any(is_it))
+    }
+
+    fn admits_commit(&self, configuration: &Configuration) -> bool {
+        let Some(start) = &self.commit else {
+            return true;
+        };
+        let commit = configuration.innermost_commit();
+        commit.is_some_and(|commit| commit.starts_with(start))
+    }
+
+    fn admits_target(&self, configuration: &Configuration) -> bool {
+        let arch = configuration.arch.as_deref().unwrap_or(NONE);
+        let variant = configuration.variant.as_deref().unwrap_or(NONE);
+        let is_arch = |wanted: &String| wanted == arch || wanted == base_arch(arch);
+        let has_value = |(name, wanted): (&String, &BTreeSet<String>)| {
+            let value = configuration.axes.get(name);
+            value.is_some_and(|value| wanted.contains(value))
+        };
+        self.platform
+            .is_none_or(|wanted| wanted == configuration.platform)
+            && (self.archs.is_empty() || self.archs.iter().any(is_arch))
+            && (self.variants.is_empty() || self.variants.iter().any(|wanted| wanted == variant))
+            && self.axes.iter().all(has_value)
+    }
+
+    /// The conditions on an attempt's own columns.
+    pub(super) fn narrowing(&self) -> rusqlite::Result<Narrowing> {
+        let mut narrowing = Narrowing::default();
+        if !self.ids.is_empty() {
+            narrowing.add(
                 "id IN (SELECT value FROM json_each(?))",
-                ids.map(Value::from),
-            ),
-            ("id <= ?", self.span.map(|(_, last)| Value::from(last))),
-            ("time >= ?", self.since.as_ref().map(millis)),
-            ("time < ?", self.until.as_ref().map(millis)),
-            (
-                "signature_id > ?",
-                self.only_failures.then_some(Value::from(0)),
-            ),
-            (
-                "coalesce(withdrawn, 0) <= ?",
-                (!self.with_withdrawn).then_some(Value::from(0)),
-            ),
-        ];
-        let (sql, values): (Vec<_>, Vec<_>) = all
-            .into_iter()
-            .filter_map(|(sql, value)| Some((sql, value?)))
-            .unzip();
-        Ok((
-            sql.iter().map(|sql| format!(" AND {sql}")).collect(),
-            values,
-        ))
+                to_json(&self.ids)?,
+            );
+        }
+        if let Some((_, last)) = self.span {
+            narrowing.add("id <= ?", last);
+        }
+        if let Some(since) = self.since {
+            narrowing.add("time >= ?", since.as_millisecond());
+        }
+        if let Some(until) = self.until {
+            narrowing.add("time < ?", until.as_millisecond());
+        }
+        if self.only_failures {
+            narrowing.add("signature_id > ?", 0);
+        }
+        if !self.with_withdrawn {
+            narrowing.add("coalesce(withdrawn, 0) <= ?", 0);
+        }
+        Ok(narrowing)
     }
 }

@@ -1,221 +1,326 @@
-//! The results database. Homes on clusters are on network file systems, where SQLite's WAL is
-//! unsafe; so it uses a rollback journal, a busy timeout and short transactions.
+//! The results database. A [`Store`] reads it, and lends a [`Writer`] for each transaction.
+//!
+//! Homes on clusters are on network file systems, where SQLite's WAL is unsafe. So the database uses a
+//! rollback journal, a busy timeout and short transactions.
 
 mod bisection_forms;
-mod bisections;
+mod database;
 mod filter;
 mod forms;
-mod news;
-mod read;
+mod mounts;
 mod recent;
+mod revealed;
 mod rows;
+mod scan;
+mod schema;
 mod secrecy;
 #[cfg(test)]
 mod tests;
-mod upkeep;
-mod write;
+mod writer;
 
 use std::cell::RefCell;
 use std::time::Duration;
 
 pub use bisection_forms::StoredBisection;
-pub use bisections::revealed;
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
+use database::{Database, OrDatabase, time};
 pub use filter::Filter;
 pub use forms::{StoredAttempt, StoredContext};
-pub use read::Logs;
+use itertools::Itertools;
+use jiff::Timestamp;
+pub use mounts::unsafe_mount;
 pub use recent::Recent;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
-use secrecy::Markers;
-pub use upkeep::unsafe_mount;
-pub use write::Writer;
+pub use revealed::revealed;
+use rows::{Context, Shared};
+use rusqlite::{Connection, OpenFlags, ToSql};
+pub use scan::Logs;
+use secrecy::{Markers, to_json};
+pub use writer::Writer;
 
-use crate::model::{Error, OrUnfit, Result};
+use crate::model::{Attempt, Bisection, OrUnfit, Result, Toolchain};
 
-/// Each runs once, in order. `user_version` counts those that have.
-const MIGRATIONS: [&str; 3] = [
-    include_str!("../../db/0001_initial.sql"),
-    include_str!("../../db/0002_platforms_and_causes.sql"),
-    include_str!("../../db/0003_undelivered_news.sql"),
-];
-/// "gpub".
-const APPLICATION_ID: i64 = 0x6770_7562;
+/// How long to wait for another program that holds the database.
 const PATIENCE: Duration = Duration::from_secs(300);
 /// For each connection. The system caches the file too, so more only adds to a command's memory.
 const PAGE_CACHE_KIB: i64 = 8 * 1024;
 /// An import changes pages all over each index, and one that the cache drops is written again and again.
 const IMPORT_PAGE_CACHE_KIB: i64 = 40 * 1024;
 
+/// A night that ran to its end.
+pub struct Night {
+    pub uid: String,
+    pub suite: String,
+    pub started: Timestamp,
+}
+
+/// The news of a night that the `notify` command has not taken yet.
+pub struct UndeliveredNews {
+    pub id: i64,
+    pub json: String,
+}
+
+pub struct TrimmedLogs {
+    pub count: usize,
+    pub bytes: u64,
+}
+
 pub struct Store {
-    connection: Connection,
-    shared: RefCell<rows::Shared>,
-    markers: Markers,
-    pub path: Utf8PathBuf,
-}
-
-/// Turns SQLite's errors into ones that name the file and the cure.
-trait OrDatabase<T> {
-    fn at(self, path: &Utf8Path) -> Result<T>;
-}
-
-impl<T> OrDatabase<T> for rusqlite::Result<T> {
-    fn at(self, path: &Utf8Path) -> Result<T> {
-        self.map_err(|cause| {
-            let error = Error::unfit(format!("cannot use the database {}: {cause}", path));
-            match cause.sqlite_error_code() {
-                Some(ErrorCode::NotADatabase) => {
-                    Error::input(error.message).hint("check --db and GPUBISECT_DB")
-                }
-                Some(ErrorCode::DatabaseCorrupt) => {
-                    error.hint("restore a copy, or salvage it: sqlite3 OLD .recover | sqlite3 NEW")
-                }
-                Some(ErrorCode::DiskFull) => {
-                    error.hint("free some space, as with `gpubisect gc`; stored results are safe")
-                }
-                Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
-                    error.hint("it and its folder must be writable; --db names another")
-                }
-                Some(ErrorCode::DatabaseBusy) => {
-                    error.hint("another program has held it for five minutes")
-                }
-                _ => error,
-            }
-        })
-    }
+    database: Database,
+    shared: RefCell<Shared>,
 }
 
 impl Store {
     /// Opens a database to write in, creating it if need be. What is read from it has its secrets revealed.
     pub fn open(path: &Utf8Path) -> Result<Self> {
-        Self::open_file(path, Markers::Revealed)
-    }
-
-    fn open_file(path: &Utf8Path, markers: Markers) -> Result<Self> {
-        if let Some(folder) = path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-        {
+        if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).or_unfit("create", folder)?;
         }
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
-            | OpenFlags::SQLITE_OPEN_CREATE
-            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        Self::prepare(
-            Connection::open_with_flags(path, flags).at(path)?,
-            path,
-            markers,
-        )
+        Self::open_file(path, Markers::Revealed)
     }
 
     /// Opens a database to look at. One that is not there reads as empty, and is not created.
     pub fn open_existing(path: &Utf8Path) -> Result<Self> {
         if path.exists() {
-            Self::open_file(path, Markers::Kept)
-        } else {
-            Self::prepare(Connection::open_in_memory().at(path)?, path, Markers::Kept)
+            return Self::open_file(path, Markers::Kept);
         }
+        Self::of(Connection::open_in_memory().at(path)?, path, Markers::Kept)
     }
 
-    fn prepare(connection: Connection, path: &Utf8Path, markers: Markers) -> Result<Self> {
+    fn open_file(path: &Utf8Path, markers: Markers) -> Result<Self> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
+            | OpenFlags::SQLITE_OPEN_CREATE
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(path, flags).at(path)?;
+        Self::of(connection, path, markers)
+    }
+
+    fn of(connection: Connection, path: &Utf8Path, markers: Markers) -> Result<Self> {
         connection.busy_timeout(PATIENCE).at(path)?;
         connection.set_prepared_statement_cache_capacity(64);
-        let mut store = Self {
+        let database = Database {
             connection,
-            shared: RefCell::new(rows::Shared::new(markers)),
-            markers,
             path: path.to_path_buf(),
+            markers,
         };
-        let pending = pending(&store.connection, path)?;
-        // Reading results needs none of the later migrations, so a released database that may not be written still reads.
-        let may_stay = pending > 0 && pending < MIGRATIONS.len() && store.check_writable().is_err();
-        if pending > 0 && !may_stay {
-            store.migrate()?;
-        }
-        store
-            .connection
-            .pragma_update(None, "cache_size", -PAGE_CACHE_KIB)
-            .at(path)?;
+        schema::update(&database)?;
+        let store = Self {
+            database,
+            shared: RefCell::default(),
+        };
+        store.set_pragma("cache_size", -PAGE_CACHE_KIB)?;
         // The writer takes each reference from the row itself, so checking it again only slows imports.
-        store
-            .connection
-            .execute_batch("PRAGMA foreign_keys = OFF")
-            .at(path)?;
+        store.set_pragma("foreign_keys", 0)?;
         Ok(store)
+    }
+
+    fn set_pragma(&self, name: &str, value: i64) -> Result<()> {
+        let connection = &self.database.connection;
+        connection.pragma_update(None, name, value).at(self.path())
+    }
+
+    pub fn path(&self) -> &Utf8Path {
+        &self.database.path
     }
 
     /// Lets this connection spend more memory, to add many attempts quickly.
     pub fn prepare_for_import(&self) -> Result<()> {
-        self.connection
-            .pragma_update(None, "cache_size", -IMPORT_PAGE_CACHE_KIB)
-            .at(&self.path)
-    }
-
-    fn migrate(&mut self) -> Result<()> {
-        let path = &self.path;
-        self.connection
-            .execute_batch("PRAGMA auto_vacuum = INCREMENTAL")
-            .at(path)?;
-        let transaction = self
-            .connection
-            .transaction_with_behavior(TransactionBehavior::Immediate)
-            .at(path)?;
-        // Another process may have migrated it while we waited.
-        for migration in &MIGRATIONS[MIGRATIONS.len() - pending(&transaction, path)?..] {
-            transaction.execute_batch(migration).at(path)?;
-        }
-        transaction
-            .pragma_update(None, "application_id", APPLICATION_ID)
-            .at(path)?;
-        transaction
-            .pragma_update(None, "user_version", MIGRATIONS.len() as i64)
-            .at(path)?;
-        transaction.commit().at(path)
+        self.set_pragma("cache_size", -IMPORT_PAGE_CACHE_KIB)
     }
 
     /// Fails now if it would fail after hours of building.
     pub fn check_writable(&self) -> Result<()> {
-        let change = format!("BEGIN IMMEDIATE; PRAGMA application_id = {APPLICATION_ID}; ROLLBACK");
-        self.connection.execute_batch(&change).at(&self.path)
+        schema::check_writable(&self.database)
     }
-}
 
-/// How many migrations have yet to run. Refuses a database that is newer, or another program's.
-fn pending(connection: &Connection, path: &Utf8Path) -> Result<usize> {
-    let query = "SELECT (SELECT * FROM pragma_user_version) AS version,
-        (SELECT * FROM pragma_application_id) AS application, count(*) AS tables
-        FROM sqlite_schema";
-    let (version, application, tables): (u32, i64, i64) = connection
-        .query_row(query, [], |row| {
-            Ok((
-                row.get("version")?,
-                row.get("application")?,
-                row.get("tables")?,
-            ))
-        })
-        .at(path)?;
-    let pending = MIGRATIONS
-        .len()
-        .checked_sub(version as usize)
-        .ok_or_else(|| {
-            Error::input(format!(
-                "{} has format {version}, which is newer than this gpubisect reads",
-                path
-            ))
-            .hint("upgrade gpubisect, or name another database with --db; this one is untouched")
+    /// What SQLite finds wrong with the file, if anything.
+    pub fn damage(&self) -> Result<Option<String>> {
+        let verdict: Option<String> = self.database.value("PRAGMA quick_check(1)", [])?;
+        Ok(verdict.filter(|verdict| verdict != "ok"))
+    }
+
+    /// All that `write` does is kept, or none of it.
+    pub fn write<T>(&self, write: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+        let mut writer = Writer::begin(&self.database)?;
+        let value = write(&mut writer)?;
+        writer.commit()?;
+        Ok(value)
+    }
+
+    /// Hands over each wanted attempt. No lock is held while `take` runs.
+    pub fn each(
+        &self,
+        filter: &Filter,
+        logs: Logs,
+        mut take: impl FnMut(Attempt) -> Result<()>,
+    ) -> Result<()> {
+        scan::each(&self.database, &self.shared, filter, logs, &mut take)
+    }
+
+    /// The wanted attempts, oldest first.
+    pub fn attempts(&self, filter: &Filter, logs: Logs) -> Result<Vec<Attempt>> {
+        let mut attempts = Vec::new();
+        self.each(filter, logs, |attempt| {
+            attempts.push(attempt);
+            Ok(())
         })?;
-    if application != APPLICATION_ID && tables > 0 {
-        return Err(
-            Error::input(format!("{} is another program's database", path))
-                .hint("check --db and GPUBISECT_DB"),
-        );
+        attempts.sort_by_key(|attempt| (attempt.time, attempt.id));
+        Ok(attempts)
     }
-    Ok(pending)
-}
 
-fn from_json<T: serde::de::DeserializeOwned>(text: &str) -> rusqlite::Result<T> {
-    serde_json::from_str(text).map_err(damaged)
-}
+    /// One attempt, with its log.
+    pub fn attempt(&self, id: i64) -> Result<Option<Attempt>> {
+        let filter = Filter {
+            ids: vec![id],
+            ..Filter::everything()
+        };
+        Ok(self.attempts(&filter, Logs::With)?.pop())
+    }
 
-fn damaged(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> rusqlite::Error {
-    rusqlite::Error::FromSqlConversionFailure(0, rusqlite::types::Type::Text, error.into())
+    /// For each test, in the order of their names: its attempts since `cutoff`, and its newest in each series.
+    pub fn recent(&self, filter: &Filter, cutoff: Timestamp) -> Result<Vec<Recent>> {
+        recent::pick(
+            &self.database,
+            &mut self.shared.borrow_mut(),
+            filter,
+            cutoff,
+        )
+    }
+
+    /// Withdraws the wanted attempts, or restores them. Gives how many that changed.
+    pub fn set_withdrawn(&self, filter: &Filter, withdrawn: bool) -> Result<usize> {
+        let filter = Filter {
+            with_withdrawn: true,
+            with_mixed: true,
+            ..filter.clone()
+        };
+        let mut ids = Vec::new();
+        self.each(&filter, Logs::Without, |attempt| {
+            if attempt.is_withdrawn() != withdrawn {
+                ids.push(attempt.id);
+            }
+            Ok(())
+        })?;
+        let now = Timestamp::now().as_millisecond();
+        let stamp = if withdrawn { now } else { -now };
+        self.write(|writer| writer.stamp_withdrawn(&ids, stamp))?;
+        Ok(ids.len())
+    }
+
+    /// Drops the least recently used logs, until the rest have at most `budget` bytes.
+    pub fn trim_logs(&self, budget: u64) -> Result<TrimmedLogs> {
+        let delete = "DELETE FROM logs WHERE id IN (
+                SELECT id FROM (
+                    SELECT id, sum(octet_length(text)) OVER (ORDER BY used DESC, id DESC) AS total
+                    FROM logs)
+                WHERE total > ?)
+            RETURNING octet_length(text)";
+        let budget = i64::try_from(budget).unwrap_or(i64::MAX);
+        let sizes: Vec<u32> = self.database.column(delete, [budget])?;
+        self.database
+            .rows("PRAGMA incremental_vacuum", [], |_| Ok(()))?;
+        Ok(TrimmedLogs {
+            count: sizes.len(),
+            bytes: sizes.into_iter().map(u64::from).sum(),
+        })
+    }
+
+    pub fn test_names(&self, suite: Option<&str>) -> Result<Vec<String>> {
+        let select =
+            "SELECT DISTINCT name FROM tests WHERE suite = coalesce(?, suite) ORDER BY name";
+        self.database.column(select, [suite])
+    }
+
+    pub fn has_test(&self, name: &str, suite: Option<&str>) -> Result<bool> {
+        let select = "SELECT id FROM tests WHERE name = ? AND suite = coalesce(?, suite)";
+        Ok(self.database.value::<i64>(select, (name, suite))?.is_some())
+    }
+
+    pub fn suite_names(&self) -> Result<Vec<String>> {
+        let select = "SELECT DISTINCT suite FROM runs ORDER BY suite";
+        self.database.column(select, [])
+    }
+
+    /// Every configuration that has a result, once for each set of conditions that it ran in.
+    pub fn contexts(&self) -> Result<Vec<Context>> {
+        let read = |row: &rusqlite::Row| Context::read(&self.database, row);
+        self.database.rows("SELECT json FROM contexts", [], read)
+    }
+
+    /// The releases that have results, oldest first.
+    pub fn releases(&self) -> Result<Vec<Toolchain>> {
+        let contexts = self.contexts()?;
+        let toolchains = contexts
+            .iter()
+            .map(|context| &context.configuration.toolchain);
+        let unmixed = toolchains.filter(|toolchain| toolchain.overlays.is_empty());
+        Ok(unmixed.sorted().dedup().cloned().collect())
+    }
+
+    /// The number of the latest run that was no bisection's.
+    pub fn latest_run(&self, suite: Option<&str>) -> Result<Option<i64>> {
+        let select = "SELECT id FROM runs WHERE suite = coalesce(?, suite) AND command != 'start'
+            ORDER BY id DESC LIMIT 1";
+        self.database.value(select, [suite])
+    }
+
+    /// When the latest run started.
+    pub fn latest_time(&self) -> Result<Option<Timestamp>> {
+        let select = "SELECT started FROM runs ORDER BY started DESC LIMIT 1";
+        let times = self.database.rows(select, [], |row| time(row.get(0)?))?;
+        Ok(times.first().copied())
+    }
+
+    /// A run's number in this database.
+    pub fn run_number(&self, uid: &str) -> Result<Option<i64>> {
+        self.database
+            .value("SELECT id FROM runs WHERE uid = ?", [uid])
+    }
+
+    /// The latest comes first.
+    pub fn nights(&self) -> Result<Vec<Night>> {
+        let select = "SELECT uid, suite, started FROM nights ORDER BY started DESC";
+        self.database.rows(select, [], |row| {
+            Ok(Night {
+                uid: row.get("uid")?,
+                suite: row.get("suite")?,
+                started: time(row.get("started")?)?,
+            })
+        })
+    }
+
+    /// The oldest comes first.
+    pub fn undelivered_news(&self, suite: &str) -> Result<Vec<UndeliveredNews>> {
+        let select = "SELECT id, json FROM undelivered_news WHERE suite = ? ORDER BY id";
+        self.database.rows(select, [suite], |row| {
+            Ok(UndeliveredNews {
+                id: row.get("id")?,
+                json: row.get("json")?,
+            })
+        })
+    }
+
+    /// One bisection, or all, oldest first.
+    pub fn bisections(&self, id: Option<i64>) -> Result<Vec<Bisection>> {
+        self.bisections_where("id = coalesce(?, id)", id)
+    }
+
+    /// The bisections that hunted a test.
+    pub fn bisections_of(&self, test: &str) -> Result<Vec<Bisection>> {
+        // Looking for the name in the text first spares parsing every other bisection.
+        let quoted = to_json(&test).at(self.path())?;
+        let mut found = self.bisections_where("instr(json, ?)", quoted)?;
+        found.retain(|bisection| bisection.tests.iter().any(|hunted| hunted == test));
+        Ok(found)
+    }
+
+    fn bisections_where(&self, condition: &str, value: impl ToSql) -> Result<Vec<Bisection>> {
+        let select = format!("SELECT id, json FROM bisections WHERE {condition} ORDER BY id");
+        self.database.rows(&select, [value], |row| {
+            let stored: StoredBisection = self.database.json(row, "json")?;
+            Ok(Bisection {
+                id: row.get("id")?,
+                ..stored.into()
+            })
+        })
+    }
 }

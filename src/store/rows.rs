@@ -3,18 +3,19 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use jiff::Timestamp;
-use rusqlite::{Connection, Row};
+use rusqlite::Row;
 use strum::VariantArray;
 
-use super::secrecy::Markers;
-use super::{Filter, StoredContext, damaged, from_json};
+use super::database::{Database, damaged, from_json, time};
+use super::filter::Filter;
+use super::forms::StoredContext;
 use crate::model::{
     Attempt, Axis, AxisCommit, CommitSpan, Conditions, Configuration, Failure, Kernel, Outcome, Run,
 };
 
-/// The caches of shared rows are emptied when one of them has this many.
+/// A cache of shared rows is emptied when it has this many.
 const MOST_CACHED: usize = 50_000;
+/// The same for sets of kernels, which are large.
 const MOST_KERNEL_SETS: usize = 500;
 
 /// Declares the columns that are read, so that each is looked up by name once and not in every row.
@@ -53,44 +54,64 @@ columns!(
     position
 );
 
-/// The rows that attempts share, each read once.
-#[derive(Default)]
-pub struct Shared {
-    markers: Markers,
-    runs: HashMap<i64, Arc<Run>>,
-    tests: HashMap<i64, (String, Vec<String>)>,
-    contexts: HashMap<i64, (Arc<Configuration>, Arc<Conditions>)>,
-    failures: HashMap<i64, Failure>,
-    kernels: HashMap<i64, Arc<Vec<Kernel>>>,
+/// A configuration, and the conditions that it ran in.
+#[derive(Clone, PartialEq)]
+pub struct Context {
+    pub configuration: Arc<Configuration>,
+    pub conditions: Arc<Conditions>,
 }
 
-fn cached<T: Clone>(
-    connection: &Connection,
-    cache: &mut HashMap<i64, T>,
-    (select, id): (&str, i64),
-    read: impl FnOnce(&Row) -> rusqlite::Result<T>,
-) -> rusqlite::Result<T> {
-    if let Some(value) = cache.get(&id) {
-        return Ok(value.clone());
+impl Context {
+    /// From a row of `contexts`.
+    pub(super) fn read(database: &Database, row: &Row) -> rusqlite::Result<Self> {
+        let stored: StoredContext = database.json(row, "json")?;
+        let (configuration, conditions) = stored.into_parts();
+        Ok(Self {
+            configuration: Arc::new(configuration),
+            conditions: Arc::new(conditions),
+        })
     }
-    if cache.len() >= MOST_CACHED {
-        cache.clear();
+}
+
+#[derive(Clone)]
+struct TestRow {
+    name: String,
+    within: Vec<String>,
+}
+
+/// The rows of one table that have been read, by their ids.
+struct Cache<T>(HashMap<i64, T>);
+
+impl<T> Default for Cache<T> {
+    fn default() -> Self {
+        Self(HashMap::new())
     }
-    let value = connection.prepare_cached(select)?.query_row([id], read)?;
-    cache.insert(id, value.clone());
-    Ok(value)
 }
 
-pub fn time(millis: i64) -> rusqlite::Result<Timestamp> {
-    Timestamp::from_millisecond(millis).map_err(damaged)
-}
+impl<T: Clone> Cache<T> {
+    /// `select` finds the row by its id, if it has not been read yet.
+    fn get(
+        &mut self,
+        database: &Database,
+        select: &str,
+        id: i64,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> rusqlite::Result<T> {
+        if let Some(value) = self.0.get(&id) {
+            return Ok(value.clone());
+        }
+        self.keep_below(MOST_CACHED);
+        let mut statement = database.connection.prepare_cached(select)?;
+        let value = statement.query_row([id], read)?;
+        self.0.insert(id, value.clone());
+        Ok(value)
+    }
 
-fn json<T: serde::de::DeserializeOwned>(
-    row: &Row,
-    column: &str,
-    markers: Markers,
-) -> rusqlite::Result<T> {
-    from_json(&markers.json(row.get(column)?))
+    fn keep_below(&mut self, most: usize) {
+        if self.0.len() >= most {
+            self.0.clear();
+        }
+    }
 }
 
 /// The ends of each repository that a run's bisection searched.
@@ -111,37 +132,29 @@ fn searched_commits(row: &Row) -> rusqlite::Result<BTreeMap<Axis, CommitSpan>> {
     Ok(spans)
 }
 
+/// The rows that attempts share, each read once.
+#[derive(Default)]
+pub struct Shared {
+    runs: Cache<Arc<Run>>,
+    tests: Cache<TestRow>,
+    contexts: Cache<Context>,
+    failures: Cache<Failure>,
+    kernels: Cache<Arc<Vec<Kernel>>>,
+}
+
 impl Shared {
-    pub fn new(markers: Markers) -> Self {
-        Self {
-            markers,
-            ..Self::default()
-        }
+    pub fn context(&mut self, database: &Database, id: i64) -> rusqlite::Result<Context> {
+        let select = "SELECT json FROM contexts WHERE id = ?";
+        self.contexts
+            .get(database, select, id, |row| Context::read(database, row))
     }
 
-    pub fn context(
-        &mut self,
-        db: &Connection,
-        id: i64,
-    ) -> rusqlite::Result<(Arc<Configuration>, Arc<Conditions>)> {
-        cached(
-            db,
-            &mut self.contexts,
-            ("SELECT json FROM contexts WHERE id = ?", id),
-            |row| {
-                let (configuration, conditions) =
-                    json::<StoredContext>(row, "json", self.markers)?.into_parts();
-                Ok((Arc::new(configuration), Arc::new(conditions)))
-            },
-        )
-    }
-
-    pub fn run(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Arc<Run>> {
+    pub fn run(&mut self, database: &Database, id: i64) -> rusqlite::Result<Arc<Run>> {
         let select = "SELECT r.uid, command, r.suite, started, owner,
                 json ->> '$.request.commits[0]' AS old_end, json ->> '$.request.commits[1]' AS new_end,
                 json -> '$.request.axes' AS axes
             FROM runs r LEFT JOIN bisections b ON b.uid = owner WHERE r.id = ?";
-        cached(db, &mut self.runs, (select, id), |row| {
+        self.runs.get(database, select, id, |row| {
             Ok(Arc::new(Run {
                 uid: row.get("uid")?,
                 command: row.get("command")?,
@@ -153,85 +166,80 @@ impl Shared {
         })
     }
 
-    fn test(&mut self, db: &Connection, id: i64) -> rusqlite::Result<(String, Vec<String>)> {
+    fn test(&mut self, database: &Database, id: i64) -> rusqlite::Result<TestRow> {
         let select = "SELECT name, within FROM tests WHERE id = ?";
-        cached(db, &mut self.tests, (select, id), |row| {
-            let name = self.markers.text(row.get("name")?);
-            Ok((name, json(row, "within", self.markers)?))
+        self.tests.get(database, select, id, |row| {
+            Ok(TestRow {
+                name: database.markers.text(row.get("name")?),
+                within: database.json(row, "within")?,
+            })
         })
     }
 
-    fn failure(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Failure> {
-        cached(
-            db,
-            &mut self.failures,
-            ("SELECT kind, text FROM signatures WHERE id = ?", id),
-            |row| {
-                Ok(Failure {
-                    kind: row.get::<_, String>("kind")?.parse().map_err(damaged)?,
-                    signature: row.get("text")?,
-                })
-            },
-        )
+    fn failure(&mut self, database: &Database, id: i64) -> rusqlite::Result<Failure> {
+        let select = "SELECT kind, text FROM signatures WHERE id = ?";
+        self.failures.get(database, select, id, |row| {
+            let kind: String = row.get("kind")?;
+            Ok(Failure {
+                kind: kind.parse().map_err(damaged)?,
+                signature: row.get("text")?,
+            })
+        })
     }
 
-    fn kernels(&mut self, db: &Connection, id: i64) -> rusqlite::Result<Arc<Vec<Kernel>>> {
-        if self.kernels.len() >= MOST_KERNEL_SETS {
-            self.kernels.clear();
-        }
-        cached(
-            db,
-            &mut self.kernels,
-            ("SELECT json FROM kernel_sets WHERE id = ?", id),
-            |row| json(row, "json", self.markers),
-        )
+    fn kernels(&mut self, database: &Database, id: i64) -> rusqlite::Result<Arc<Vec<Kernel>>> {
+        self.kernels.keep_below(MOST_KERNEL_SETS);
+        let select = "SELECT json FROM kernel_sets WHERE id = ?";
+        self.kernels
+            .get(database, select, id, |row| database.json(row, "json"))
     }
 
-    /// The attempt in a row and the id of its log, unless the filter turns down its run or context.
+    /// The attempt in a row, without its log. `None` if the filter turns down its run or its context.
     pub fn attempt(
         &mut self,
-        db: &Connection,
+        database: &Database,
         row: &Row,
         columns: &Columns,
         filter: &Filter,
-    ) -> rusqlite::Result<Option<(Attempt, Option<i64>)>> {
-        let run = self.run(db, row.get(columns.run_id)?)?;
-        let (configuration, conditions) = self.context(db, row.get(columns.context_id)?)?;
-        if !filter.admits(&configuration, &conditions) || !filter.admits_run(&run) {
+    ) -> rusqlite::Result<Option<Attempt>> {
+        let run = self.run(database, row.get(columns.run_id)?)?;
+        let context = self.context(database, row.get(columns.context_id)?)?;
+        if !filter.admits(&run, &context.configuration, &context.conditions) {
             return Ok(None);
         }
-        let (test, within) = self.test(db, row.get(columns.test_id)?)?;
         let number = |column| row.get::<_, Option<i64>>(column);
-        let outcome = Outcome::VARIANTS.get(row.get::<_, u32>(columns.outcome)? as usize);
-        let measures = row
-            .get::<_, Option<String>>(columns.measures)?
-            .map(|text| from_json(&text));
-        let attempt = Attempt {
+        let test = self.test(database, row.get(columns.test_id)?)?;
+        let outcome: u32 = row.get(columns.outcome)?;
+        let Some(&outcome) = Outcome::VARIANTS.get(outcome as usize) else {
+            return Err(damaged("an unknown outcome"));
+        };
+        let measures = match row.get::<_, Option<String>>(columns.measures)? {
+            Some(text) => from_json(&text)?,
+            None => BTreeMap::new(),
+        };
+        let failure = number(columns.signature_id)?.map(|id| self.failure(database, id));
+        let kernels = number(columns.kernels_id)?.map(|id| self.kernels(database, id));
+        Ok(Some(Attempt {
             id: row.get(columns.id)?,
             run,
             seq: row.get(columns.seq)?,
-            test,
-            within,
+            test: test.name,
+            within: test.within,
             inferred_from: None,
-            configuration,
-            conditions,
-            outcome: *outcome.ok_or_else(|| damaged("an unknown outcome"))?,
-            failure: number(columns.signature_id)?
-                .map(|id| self.failure(db, id))
-                .transpose()?,
+            configuration: context.configuration,
+            conditions: context.conditions,
+            outcome,
+            failure: failure.transpose()?,
             time: time(row.get(columns.time)?)?,
             seconds: number(columns.micros)?.map(|micros| micros as f64 / 1e6),
             build_seconds: number(columns.build_millis)?.map(|millis| millis as f64 / 1e3),
             max_rss: number(columns.max_rss_kib)?,
-            measures: measures.transpose()?.unwrap_or_default(),
-            kernels: number(columns.kernels_id)?
-                .map(|id| self.kernels(db, id))
-                .transpose()?,
+            measures,
+            kernels: kernels.transpose()?,
             evidence_key: number(columns.basis)?,
             round: number(columns.round)?,
             withdrawn: number(columns.withdrawn)?,
             log: None,
-        };
-        Ok(Some((attempt, number(columns.log_id)?)))
+        }))
     }
 }

@@ -46,7 +46,7 @@ pub enum Shelf {
     Probes,
     /// Copies of this program, for a queue's nodes.
     Programs,
-    /// Which attempts are recent, for each query.
+    /// Only earlier releases wrote here. It is known so that their work folders are, and its files expire.
     Recent,
     /// Clones of ROCm's components, and what was fetched for the user's repositories.
     Repositories,

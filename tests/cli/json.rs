@@ -58,6 +58,8 @@ fn snapshot_of_item(item: &Value) -> Option<&'static str> {
     let has = |field: &str| item.get(field).is_some();
     if has("last_good") {
         Some("finding")
+    } else if has("candidate") && has("position") {
+        Some("probe")
     } else if has("inferred_from") {
         Some("result")
     } else if has("change") && has("metric") {

@@ -30,7 +30,7 @@ impl Failures {
         let filter = self.filters.filter(app, &store)?;
         if self.current {
             let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
-            let current = query::current(&app.home()?, &store, &tests, &filter)?;
+            let current = query::current(&store, &tests, &filter)?;
             return app.print(|| Document::Current(&current), || text::current(&current));
         }
         let tests = (!self.tests.is_empty())

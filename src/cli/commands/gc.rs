@@ -33,15 +33,15 @@ impl Gc {
         )?;
         let stock = Stock::of(&home);
         let releases = stock.trim(self.releases.unwrap_or(stock.budget()))?;
-        let (logs, log_bytes) = app.store()?.trim_logs(self.logs)?;
+        let logs = app.store()?.trim_logs(self.logs)?;
         let fields = Document::Collected {
             builds: builds.removed,
             build_bytes: builds.bytes,
             build_bytes_kept: builds.bytes_kept,
             releases: releases.removed,
             release_bytes: releases.bytes,
-            logs,
-            log_bytes,
+            logs: logs.count,
+            log_bytes: logs.bytes,
         };
         let amount =
             |number, noun, bytes| format!("{} ({})", count(number, noun), HumanBytes(bytes));
@@ -49,7 +49,7 @@ impl Gc {
             "removed {}, {} and {}; {} of builds are kept\n",
             amount(builds.removed, "build", builds.bytes),
             amount(releases.removed, "release", releases.bytes),
-            amount(logs, "log", log_bytes),
+            amount(logs.count, "log", logs.bytes),
             HumanBytes(builds.bytes_kept)
         );
         app.print(|| fields, || text)

@@ -132,7 +132,7 @@ impl Report {
             .transpose()?;
         let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
         if let Some(folder) = &self.html {
-            let index = site::write(&app.home()?, &store, &tests, &filter, folder)?;
+            let index = site::write(&store, &tests, &filter, folder)?;
             return app.print(
                 || Document::Site { index: &index },
                 || format!("wrote {}\n", index),

@@ -16,8 +16,12 @@ impl Show {
     pub fn run(self, app: &App) -> Result<()> {
         let store = app.store()?;
         let missing = || {
-            Error::input(format!("there is no result {} in {}", self.id, store.path))
-                .hint("`gpubisect history TEST` gives the numbers")
+            Error::input(format!(
+                "there is no result {} in {}",
+                self.id,
+                store.path()
+            ))
+            .hint("`gpubisect history TEST` gives the numbers")
         };
         let attempt = store.attempt(self.id)?.ok_or_else(missing)?;
         let run = store.run_number(&attempt.run.uid)?;

@@ -1,0 +1,89 @@
+//! How every test stands now, read without going through each test's whole past.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::history::history;
+use crate::compare::current::{Current, is_ailing};
+use crate::model::{Attempt, Result};
+use crate::store::{Filter, Logs, Recent, Store};
+
+/// How things stand is judged by the attempts of this many days, and by the newest of each series.
+pub const RECENT_DAYS: i64 = 30;
+
+/// The time from which "recent" counts back.
+pub fn latest_time(store: &Store, filter: &Filter) -> Result<Timestamp> {
+    Ok(filter.until.or(store.latest_time()?).unwrap_or_default())
+}
+
+/// Those of `tests`, which are sorted, that have results, once for each suite that has them.
+pub fn recent(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<Recent>> {
+    let cutoff = match filter.run {
+        // This pass cannot tell one run from another, so it must not leave the wanted one out as old.
+        Some(_) => Timestamp::MIN,
+        None => latest_time(store, filter)? - SignedDuration::from_hours(24 * RECENT_DAYS),
+    };
+    let mut recent = store.recent(filter, cutoff)?;
+    recent.retain(|picked| tests.binary_search(&picked.test).is_ok());
+    Ok(recent)
+}
+
+pub struct RecentHistory {
+    /// Oldest first.
+    pub attempts: Vec<Attempt>,
+    /// How many older ones there are besides.
+    pub left_out: usize,
+    pub is_ailing: bool,
+}
+
+impl RecentHistory {
+    fn of(attempts: Vec<Attempt>, left_out: usize) -> Self {
+        Self {
+            is_ailing: is_ailing(&attempts),
+            attempts,
+            left_out,
+        }
+    }
+
+    /// Whether more of the past must be read. An ailment may have begun among the attempts that were
+    /// left out, and a member of a set has passes that are stored under the set's name.
+    fn needs_whole_past(&self) -> bool {
+        let is_in_a_set = self
+            .attempts
+            .iter()
+            .any(|attempt| !attempt.within.is_empty());
+        is_in_a_set || (self.is_ailing && self.left_out > 0)
+    }
+}
+
+/// A test's recent attempts, or its whole past where those do not say enough.
+pub fn recent_history(store: &Store, recent: &Recent, filter: &Filter) -> Result<RecentHistory> {
+    let filter = Filter {
+        suite: Some(recent.suite.clone()),
+        ..filter.clone()
+    };
+    if filter.run.is_none() {
+        let picked = Filter {
+            ids: recent.ids.clone(),
+            ..filter.clone()
+        };
+        let attempts = store.attempts(&picked, Logs::Without)?;
+        let of_picked = RecentHistory::of(attempts, recent.left_out);
+        if !of_picked.needs_whole_past() {
+            return Ok(of_picked);
+        }
+    }
+    Ok(RecentHistory::of(history(store, &recent.test, &filter)?, 0))
+}
+
+/// What is broken now among `tests`, which are sorted.
+pub fn current(store: &Store, tests: &[String], filter: &Filter) -> Result<Current> {
+    let bisections = store.bisections(None)?;
+    let mut current = Current::default();
+    for test in recent(store, tests, filter)? {
+        let history = recent_history(store, &test, filter)?;
+        if !history.attempts.is_empty() {
+            current.add(&history.attempts, history.is_ailing, &bisections);
+        }
+    }
+    Ok(current)
+}
