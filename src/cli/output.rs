@@ -86,17 +86,18 @@ pub fn results<'d>(
     out.finish()
 }
 
-/// In a log, progress is told this often at most.
+/// Where standard error is not a terminal, a line on progress is printed this often at most.
 const BETWEEN_PROGRESS_LINES: Duration = Duration::from_secs(20);
 
 /// On a terminal, one live view of the work. Elsewhere, plain lines.
 pub struct Console {
     is_terminal: bool,
     view: RefCell<Option<ProgressBar>>,
-    /// When progress was last told in a log.
-    told: Cell<Instant>,
-    /// Under cron, any word is a mail.
+    /// When the last line on progress was printed.
+    last_progress: Cell<Instant>,
+    /// Whether only errors are printed. cron mails whatever a job prints.
     pub quiet: Cell<bool>,
+    /// Whether a bisection is running. A file then gets one line for each probe, and none for its steps.
     pub is_searching: Cell<bool>,
 }
 
@@ -125,7 +126,7 @@ impl Console {
         Self {
             is_terminal: io::stderr().is_terminal(),
             view: RefCell::default(),
-            told: Cell::new(Instant::now()),
+            last_progress: Cell::new(Instant::now()),
             quiet: Cell::new(false),
             is_searching: Cell::new(false),
         }
@@ -176,9 +177,9 @@ impl Console {
         self.view.borrow_mut().get_or_insert_with(open).clone()
     }
 
-    /// One step of the view. In a log, or if it is `notable`, it is a line.
-    fn step(&self, line: String, notable: bool) {
-        if notable || !self.is_terminal {
+    /// Counts one step in the live view. It is printed as a line too if there is no view, or if it `is_notable`.
+    fn step(&self, line: String, is_notable: bool) {
+        if is_notable || !self.is_terminal {
             self.say(None, &line);
         }
         if self.is_terminal {
@@ -197,13 +198,14 @@ impl Console {
                 view.set_message(one_line(what));
             }
             Event::Progress(text) if self.is_terminal => self.view().set_prefix(one_line(&text)),
-            Event::Progress(text) if self.told.get().elapsed() > BETWEEN_PROGRESS_LINES => {
-                self.told.set(Instant::now());
+            Event::Progress(text)
+                if self.last_progress.get().elapsed() > BETWEEN_PROGRESS_LINES =>
+            {
+                self.last_progress.set(Instant::now());
                 self.say(None, &one_line(&text));
             }
             Event::Doing(text) if self.is_terminal => self.view().set_message(one_line(&text)),
             Event::Step(text) if self.is_terminal => self.step(one_line(&text), false),
-            // In a log, a search has one line for each probe.
             Event::Step(text) | Event::Doing(text) if !self.is_searching.get() => {
                 self.say(None, &one_line(&text))
             }

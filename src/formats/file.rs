@@ -4,6 +4,7 @@ use std::io::BufRead;
 
 use super::record::Sink;
 use super::{lit, recognise, xml};
+use crate::model::text::without_bom;
 
 const UTF16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
 /// The first bytes of a zip, a bzip2 and an xz file.
@@ -19,7 +20,7 @@ pub fn read(mut input: impl BufRead, sink: Sink) -> Result<Option<&'static str>,
         return Err("it is packed in another way than gzip or zstd; unpack it first".into());
     }
     let start = String::from_utf8_lossy(start).into_owned();
-    let head = start.trim_start_matches('\u{feff}');
+    let head = without_bom(&start);
     input.consume(start.len() - head.len());
     let is_lit_json = head.trim_start().starts_with('{')
         && (head.contains("\"__version__\"") || head.contains("\"tests\""));

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::text::{pattern, without_escapes};
+use crate::model::text::{pattern, without_bom, without_escapes};
 
 /// A longer line is read in pieces.
 const LONGEST: u64 = 64 * 1024;
@@ -15,9 +15,10 @@ const LONGEST: u64 = 64 * 1024;
 /// exactly one separator with it, so that the columns of a table stay in line.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"^\x{feff}?(?:[^\t]*\t[^\t]*\t\x{feff}?)?",
+        // GitHub keeps the byte order mark of each step's log, behind the names of the job and the step.
+        r"^(?:[^\t]*\t[^\t]*\t\x{feff}?)?",
         r"(?:\[?\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.,]*(?:Z|[+-]\d\d:?\d\d)?\]? ?)",
-        r"(?:\d+(?:\.\d+)?\t)?|^\x{feff}|^\[\d\d:\d\d:\d\d[\d.]*\] ?|^\d+(?:\.\d+)?\t|^ *From worker \d+:\t",
+        r"(?:\d+(?:\.\d+)?\t)?|^\[\d\d:\d\d:\d\d[\d.]*\] ?|^\d+(?:\.\d+)?\t|^ *From worker \d+:\t",
     ))
 });
 static LINK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[(\d+)\]\(https?://[^)\s]*\)"));
@@ -41,8 +42,9 @@ fn clean(line: &str) -> Cow<'_, str> {
 }
 
 fn without_prefix(line: &str) -> &str {
+    let line = without_bom(line);
     // The pattern is slow on a line that has no tab, so it is tried only where it could match.
-    let begins_prefix = |first: char| first.is_ascii_digit() || matches!(first, '[' | '\u{feff}');
+    let begins_prefix = |first: char| first.is_ascii_digit() || first == '[';
     let may_have_prefix = line.starts_with(begins_prefix) || line.contains('\t');
     let prefix = may_have_prefix.then(|| PREFIX.find(line)).flatten();
     let line = prefix.map_or(line, |prefix| &line[prefix.end()..]);

@@ -1,8 +1,28 @@
 //! What a file's results ran on.
 
-use super::{Input, Labels};
+use jiff::Timestamp;
+
+use super::input::Input;
 use crate::formats::{self, Facts};
-use crate::model::{Conditions, Configuration, Error, NONE, Result, Toolchain, Version};
+use crate::model::{
+    AxisValues, Conditions, Configuration, Error, NONE, Outcome, Result, Toolchain, Version,
+};
+
+/// What the user says of the files.
+#[derive(Clone, Default)]
+pub struct Labels {
+    pub suite: String,
+    pub rocm: Option<String>,
+    pub arch: Option<String>,
+    pub commit: Option<String>,
+    pub variant: Option<String>,
+    pub axes: AxisValues,
+    pub host: Option<String>,
+    pub date: Option<Timestamp>,
+    /// The whole file is this one test's output.
+    pub test: Option<String>,
+    pub outcome: Option<Outcome>,
+}
 
 /// The configuration, from the flags or else from what the file states.
 pub fn context(file: &Input, labels: &Labels) -> Result<(Configuration, Conditions)> {

@@ -1,6 +1,6 @@
 //! A log that is one test's own output, in no framework's format.
 
-use super::Input;
+use super::input::Input;
 use crate::formats;
 use crate::model::{Capture, Ending, Error, Failure, Outcome, Result};
 use crate::signature::{Judged, Signatures};
@@ -17,6 +17,7 @@ pub fn read_raw(
     let path = &file.name;
     let mut capture = Capture::default();
     let mut failures = Vec::new();
+    // The log may be of any size, so it is searched for failures a block at a time.
     let mut block = String::new();
     let mut scan = |block: &mut String| {
         for failure in signatures.named_in(block) {

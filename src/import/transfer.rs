@@ -1,10 +1,11 @@
 //! Moves results between databases, as JSON Lines. Merging is the same in any order.
 
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::model::text::without_bom;
 use crate::model::{Attempt, Bisection, Doubts, Error, Finding, Result};
 use crate::store::{Filter, Logs, Store, StoredAttempt, StoredBisection, Writer};
 
@@ -34,12 +35,7 @@ enum Entry {
 /// Whether a file's first line is an entry, in whatever order and spacing a tool has left its keys.
 pub fn is_export(start: &[u8]) -> bool {
     let text = String::from_utf8_lossy(start);
-    let line = text
-        .trim_start_matches('\u{feff}')
-        .trim_start()
-        .lines()
-        .next()
-        .unwrap_or("");
+    let line = without_bom(&text).trim_start().lines().next().unwrap_or("");
     let packed: String = line.split_whitespace().collect();
     packed.starts_with('{') && packed.contains("\"format\":") && packed.contains("\"type\":")
 }
@@ -69,7 +65,7 @@ pub fn export(
         emit(Entry::Result(Box::new(attempt.into())))
     })?;
     let wanted = |suite: &String, time| {
-        filter.suite.as_ref().is_none_or(|own| own == suite)
+        filter.suite.as_ref().is_none_or(|wanted| wanted == suite)
             && filter.since.is_none_or(|since| time >= since)
     };
     for bisection in store
@@ -92,6 +88,42 @@ pub fn export(
     })
 }
 
+/// The entry on a line of an export. `place` names the file and the line.
+fn parse(text: &str, place: impl Fn() -> String) -> Result<Entry> {
+    let line = serde_json::from_str::<Line>(text);
+    // A newer format may not parse at all, so its number is then read by itself.
+    let format = match &line {
+        Ok(line) => Some(line.format.into()),
+        Err(_) => serde_json::from_str::<serde_json::Value>(text)
+            .ok()
+            .and_then(|fields| fields["format"].as_u64()),
+    };
+    if format.is_some_and(|format| format > FORMAT.into()) {
+        let message = format!("{}: this export is from a newer gpubisect", place());
+        return Err(Error::input(message).hint("upgrade gpubisect"));
+    }
+    line.map(|line| line.entry).map_err(|error| {
+        Error::input(format!(
+            "{}: this is not a line of an export: {error}",
+            place()
+        ))
+        .hint("it may be cut short; export it again")
+    })
+}
+
+/// A bisection without what holds only in the database that it came from: the ids of attempts, and
+/// that the nights there go on with it.
+fn adopted(stored: StoredBisection) -> Bisection {
+    let mut bisection = Bisection::from(stored);
+    bisection
+        .findings
+        .iter_mut()
+        .for_each(Finding::forget_attempts);
+    bisection.nightly = false;
+    bisection.doubts = Doubts::default();
+    bisection
+}
+
 /// Reads an export. `add` stores each attempt.
 pub(super) fn merge(
     mut input: impl BufRead,
@@ -99,53 +131,26 @@ pub(super) fn merge(
     writer: &mut Writer,
     mut add: impl FnMut(&mut Writer, Attempt) -> Result<()>,
 ) -> Result<()> {
-    let mut text = String::new();
+    let mut line = String::new();
     for number in 1.. {
-        let refuse = |why: &dyn std::fmt::Display| Error::input(format!("{name}:{number}: {why}"));
-        text.clear();
-        if std::io::Read::take(&mut input, LONGEST_LINE)
-            .read_line(&mut text)
-            .map_err(|error| refuse(&error))?
-            == 0
-        {
+        let place = || format!("{name}:{number}");
+        line.clear();
+        let length = input.by_ref().take(LONGEST_LINE).read_line(&mut line);
+        if length.map_err(|error| Error::input(format!("{}: {error}", place())))? == 0 {
             break;
         }
-        let text = text.trim_start_matches('\u{feff}').trim();
+        let text = without_bom(&line).trim();
         if text.is_empty() {
             continue;
         }
-        let line = serde_json::from_str::<Line>(text);
-        let format = line.as_ref().map_or_else(
-            |_| serde_json::from_str::<serde_json::Value>(text).ok()?["format"].as_u64(),
-            |line| Some(line.format.into()),
-        );
-        if format.is_some_and(|format| format > FORMAT.into()) {
-            return Err(refuse(&"this export is from a newer gpubisect").hint("upgrade gpubisect"));
-        }
-        match line
-            .map_err(|error| {
-                refuse(&format!("this is not a line of an export: {error}"))
-                    .hint("it may be cut short; export it again")
-            })?
-            .entry
-        {
+        match parse(text, place)? {
             Entry::Result(attempt) => add(writer, (*attempt).into())?,
             Entry::Night {
                 uid,
                 suite,
                 started,
             } => writer.add_night(&uid, &suite, started)?,
-            Entry::Bisection(stored) => {
-                let mut bisection = Bisection::from(*stored);
-                // Those are the other database's numbers, and its nights' own work.
-                bisection
-                    .findings
-                    .iter_mut()
-                    .for_each(Finding::forget_attempts);
-                bisection.nightly = false;
-                bisection.doubts = Doubts::default();
-                writer.save(&mut bisection)?;
-            }
+            Entry::Bisection(stored) => writer.save(&mut adopted(*stored))?,
         }
     }
     Ok(())

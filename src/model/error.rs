@@ -17,13 +17,18 @@ pub enum ErrorKind {
     ClosedPipe,
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
+#[derive(Clone, Debug)]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub details: Vec<String>,
     pub hints: Vec<String>,
+}
+
+impl Display for Error {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(&self.message)
+    }
 }
 
 impl Error {

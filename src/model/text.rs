@@ -11,6 +11,11 @@ const MOST_DIGITS: i32 = 17;
 /// A value below ten to this power is written with an exponent.
 const SMALLEST_PLAIN_MAGNITUDE: i32 = -6;
 
+/// A text without the byte order mark that some editors put at the start of a file.
+pub fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
+}
+
 /// Removes colour codes and other terminal escapes.
 pub fn without_escapes(text: &str) -> Cow<'_, str> {
     if text.contains('\x1b') {

@@ -6,7 +6,7 @@ use camino::Utf8Path;
 use regex::{Captures, Regex};
 
 use crate::model::EnvChanges;
-use crate::model::text::pattern;
+use crate::model::text::{pattern, without_bom};
 use crate::os::files::current_folder;
 use crate::secrets;
 use crate::suite::{Site, Suite};
@@ -95,7 +95,7 @@ fn learn_from_dotenv(file: &Utf8Path) {
 /// file is often a shell script.
 fn assignments(text: &str) -> Vec<(String, String)> {
     static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
-        let name = r"^\x{feff}?[ \t]*(?:export[ \t]+)?(?<name>[0-9A-Za-z_.]+)[ \t]*=[ \t]*";
+        let name = r"^[ \t]*(?:export[ \t]+)?(?<name>[0-9A-Za-z_.]+)[ \t]*=[ \t]*";
         let value = r#"'(?<single>[^']*)'|"(?<double>(?:[^"\\]|\\.)*)"|(?<bare>[^\r\n]*)"#;
         pattern(&format!("(?ms){name}(?:{value})"))
     });
@@ -112,7 +112,7 @@ fn assignments(text: &str) -> Vec<(String, String)> {
         before_comment.trim().to_string()
     };
     ASSIGNMENT
-        .captures_iter(text)
+        .captures_iter(without_bom(text))
         .map(|found| (found["name"].to_string(), value(&found)))
         // `A_TOKEN=$(cat file)` and `A_TOKEN=${OTHER}` only say where the secret comes from.
         .filter(|(_, value)| !value.starts_with("$(") && !value.starts_with("${"))

@@ -1,16 +1,35 @@
 //! JUnit and CSV, one attempt at a time.
 
 use itertools::Itertools;
-use quick_xml::escape::escape;
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesStart, BytesText, Event};
 
 use super::{one_line, plain_log};
 use crate::compare::history::release;
 use crate::compare::target;
 use crate::model::{Attempt, Configuration, Outcome};
 
-/// XML has no way to write these two, even escaped.
-fn xml(text: &str) -> String {
-    escape(text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")).into_owned()
+/// A text without the two characters that XML cannot hold, even escaped.
+fn fit_for_xml(text: String) -> String {
+    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}
+
+fn element<'a>(tag: &'a str, attributes: &[(&str, &str)]) -> BytesStart<'a> {
+    let mut element = BytesStart::new(tag);
+    for (name, value) in attributes {
+        element.push_attribute((*name, fit_for_xml(one_line(value)).as_str()));
+    }
+    element
+}
+
+/// One line of XML.
+fn xml_line<'a>(events: impl IntoIterator<Item = Event<'a>>) -> String {
+    let mut writer = Writer::new(Vec::new());
+    for event in events {
+        // Writing to memory does not fail.
+        let _ = writer.write_event(event);
+    }
+    String::from_utf8_lossy(&writer.into_inner()).into_owned() + "\n"
 }
 
 #[derive(Default)]
@@ -33,18 +52,20 @@ impl Counts {
     }
 
     pub fn junit_start(&self) -> String {
-        let Self {
-            tests,
-            failures,
-            errors,
-            skipped,
-        } = self;
-        let counts =
-            format!(r#"name="gpubisect" tests="{tests}" failures="{failures}" errors="{errors}""#);
-        format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n\
-             <testsuites {counts}>\n<testsuite {counts} skipped=\"{skipped}\">\n"
-        )
+        let attributes = [
+            ("name", "gpubisect"),
+            ("tests", &self.tests.to_string()),
+            ("failures", &self.failures.to_string()),
+            ("errors", &self.errors.to_string()),
+        ];
+        let mut suite = element("testsuite", &attributes);
+        suite.push_attribute(("skipped", self.skipped.to_string().as_str()));
+        let lines = [
+            Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)),
+            Event::Start(element("testsuites", &attributes)),
+            Event::Start(suite),
+        ];
+        lines.map(|event| xml_line([event])).concat()
     }
 }
 
@@ -64,28 +85,37 @@ pub fn junit_case(attempt: &Attempt) -> String {
         release(attempt),
         target(attempt)
     );
-    let (class, name) = (xml(&one_line(&class)), xml(&one_line(&attempt.test)));
-    let trouble = |tag: &str| {
-        let (kind, message) = (
-            attempt.kind().map_or("", |kind| kind.word()),
-            xml(&one_line(attempt.signature().unwrap_or(""))),
-        );
-        format!(
-            r#"<{tag} type="{kind}" message="{message}">{}</{tag}>"#,
-            xml(&plain_log(attempt.log.as_deref().unwrap_or("")))
-        )
+    let time = format!("{:.3}", attempt.seconds.unwrap_or(0.0));
+    let attributes = [
+        ("classname", &*class),
+        ("name", &attempt.test),
+        ("time", &time),
+    ];
+    let skipped = |why: &str| vec![Event::Empty(element("skipped", &[("message", why)]))];
+    let inside = match attempt.outcome {
+        Outcome::Pass => Vec::new(),
+        Outcome::Error => with_log("error", attempt),
+        _ if attempt.is_expected_failure() => skipped("failed, as expected"),
+        outcome if outcome.is_failure() => with_log("failure", attempt),
+        outcome => skipped(outcome.word()),
     };
-    let body = match attempt.outcome {
-        Outcome::Pass => String::new(),
-        Outcome::Error => trouble("error"),
-        _ if attempt.is_expected_failure() => r#"<skipped message="failed, as expected"/>"#.into(),
-        outcome if outcome.is_failure() => trouble("failure"),
-        outcome => format!(r#"<skipped message="{outcome}"/>"#),
-    };
-    format!(
-        "<testcase classname=\"{class}\" name=\"{name}\" time=\"{:.3}\">{body}</testcase>\n",
-        attempt.seconds.unwrap_or(0.0)
-    )
+    xml_line(enclosed(element("testcase", &attributes), inside))
+}
+
+fn enclosed<'a>(start: BytesStart<'a>, inside: Vec<Event<'a>>) -> Vec<Event<'a>> {
+    let end = start.to_end().into_owned();
+    [vec![Event::Start(start)], inside, vec![Event::End(end)]].concat()
+}
+
+/// The element that tells of a failure or an error.
+fn with_log(tag: &'static str, attempt: &Attempt) -> Vec<Event<'static>> {
+    let attributes = [
+        ("type", attempt.kind().map_or("", |kind| kind.word())),
+        ("message", attempt.signature().unwrap_or("")),
+    ];
+    let log = fit_for_xml(plain_log(attempt.log.as_deref().unwrap_or("")));
+    let text = Event::Text(BytesText::new(&log).into_owned());
+    enclosed(element(tag, &attributes), vec![text])
 }
 
 pub const CSV_HEADER: &str = "id,suite,test,rocm,commit,arch,variant,outcome,kind,signature,seconds,time,host,platform,axes\n";

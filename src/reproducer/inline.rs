@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::formats::c_source::{self, Directive, Line};
+use crate::model::text::without_bom;
 use crate::model::{Error, Result, digest};
 use crate::os::files::tidy;
 
@@ -85,7 +86,7 @@ impl Inliner {
         }
         let bytes = std::fs::read(&file).map_err(|error| Error::unreadable(&file, error))?;
         let text = String::from_utf8_lossy(&bytes);
-        let lines = c_source::lines(text.trim_start_matches('\u{feff}'));
+        let lines = c_source::lines(without_bom(&text));
         let guard = Guard::of(&lines);
         // The compiler may skip a copy that is inside a conditional. Any other copy is sure to be read, so
         // it needs no guard, and the header is not copied again.

@@ -6,6 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::published::Receipt;
 use crate::model::Version;
+use crate::model::text::without_bom;
 use crate::os::files::{children, name};
 
 pub const LIBRARY_FOLDERS: [&str; 5] = [
@@ -34,13 +35,8 @@ const HIP_BUILDS: [(&str, &str); 6] = [
 ];
 
 fn read(path: Utf8PathBuf) -> Option<String> {
-    Some(
-        fs::read_to_string(path)
-            .ok()?
-            .trim_start_matches('\u{feff}')
-            .trim()
-            .to_string(),
-    )
+    let text = fs::read_to_string(path).ok()?;
+    Some(without_bom(&text).trim().to_string())
 }
 
 /// The three numbers in lines such as `HIP_VERSION_MAJOR=5` or `#define ROCM_VERSION_MAJOR 5`.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::normalise;
+use super::masks::normalise;
 use crate::model::text::pattern;
 use crate::model::{Failure, Kind};
 
@@ -82,29 +82,31 @@ pub fn first_error(log: &str) -> Option<Failure> {
         return None;
     }
     let lines: Vec<&str> = log.lines().collect();
-    let reported = |at: usize| {
-        let line = lines[at];
-        let complains = COMPLAINT.is_match(&NAME.replace_all(line, ""));
-        let named = NAME
-            .find(line)
-            .filter(|found| complains || line.trim() == found.as_str());
-        let nearby = &lines[at.saturating_sub(NEARBY)..lines.len().min(at + NEARBY + 1)];
-        let by_text = ERRORS.iter().find(|(_, text)| line.contains(text));
-        let by_text =
-            by_text.filter(|_| complains && nearby.iter().any(|line| OF_THE_GPU.is_match(line)));
-        // A line that has both may name what was expected, and its text is what came.
-        match by_text.or(ERRORS
-            .iter()
-            .find(|(name, _)| named.is_some_and(|found| found.as_str() == *name)))
-        {
-            Some((name, text)) => Some(format!("{name}: {text}")),
-            None => named
-                .map(|found| found.as_str().to_string())
-                .or_else(|| Some(normalise(UNLISTED.find(line)?.as_str()))),
-        }
-    };
-    let mut mentioning = (0..lines.len()).filter(|&at| MENTION.is_match(lines[at]));
-    mentioning
-        .find_map(reported)
-        .map(|signature| Failure::new(Kind::HsaError, signature))
+    let mut mentioning = (0..lines.len()).filter(|&index| MENTION.is_match(lines[index]));
+    let signature = mentioning.find_map(|index| {
+        let nearby = index.saturating_sub(NEARBY)..lines.len().min(index + NEARBY + 1);
+        reported_in(lines[index], &lines[nearby])
+    })?;
+    Some(Failure::new(Kind::HsaError, signature))
+}
+
+/// The error that a line reports, if it does more than mention one.
+fn reported_in(line: &str, nearby: &[&str]) -> Option<String> {
+    let complains = COMPLAINT.is_match(&NAME.replace_all(line, ""));
+    // A line with both a name and a text may name the error that was expected, so the text comes first.
+    if complains
+        && let Some((name, text)) = ERRORS.iter().find(|(_, text)| line.contains(text))
+        && nearby.iter().any(|line| OF_THE_GPU.is_match(line))
+    {
+        return Some(format!("{name}: {text}"));
+    }
+    if let Some(name) = NAME.find(line).map(|found| found.as_str())
+        && (complains || line.trim() == name)
+    {
+        return Some(match ERRORS.iter().find(|(listed, _)| *listed == name) {
+            Some((_, text)) => format!("{name}: {text}"),
+            None => name.to_string(),
+        });
+    }
+    Some(normalise(UNLISTED.find(line)?.as_str()))
 }

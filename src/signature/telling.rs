@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::normalise;
+use super::masks::normalise;
 use crate::model::text::pattern;
 
-/// Of a passing run, no more alarming lines than this are remembered.
+/// At most this many of a passing run's alarming lines are remembered.
 const MOST_ALARMING: usize = 200;
 
 /// The shapes in which programs report an error, the most specific first.

@@ -1,4 +1,5 @@
 use super::*;
+use crate::model::{Ending, Kind, SignatureRule};
 
 fn run(ending: Ending, log: &str) -> String {
     show(Signatures::default().of_command(ending, log))

@@ -257,3 +257,32 @@ fn a_variable_with_no_value_is_empty() {
     assert_eq!(suite.tests[0].recipe.env["C"], "null");
     assert!(complaint("env: {A=1}\ntests: {t: {run: x}}").contains("write `NAME: value`"));
 }
+
+#[test]
+fn a_duration_is_read_with_or_without_units() {
+    for (text, expected) in [
+        ("90", 90),
+        ("90s", 90),
+        ("1.5m", 90),
+        ("30min", 1800),
+        ("2h 30m", 9000),
+        ("2h30m", 9000),
+        ("2 hours", 7200),
+        ("7d", 604_800),
+        ("1w", 604_800),
+    ] {
+        assert_eq!(seconds(text), Ok(expected.into()), "{text}");
+    }
+    assert_eq!(seconds("500ms"), Ok(0.5));
+    for text in [
+        "",
+        "0s",
+        "-1h",
+        "1h ago",
+        "soon",
+        "inf",
+        "99999999999999999999h",
+    ] {
+        assert!(seconds(text).is_err(), "{text}");
+    }
+}

@@ -255,10 +255,13 @@ checked!(
 
 /// Reads `90`, `90s`, `1.5m` or `2h 30m`.
 pub fn seconds(text: &str) -> Result<f64, String> {
-    let parsed = text
-        .parse()
-        .ok()
-        .or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()));
+    let with_units = || {
+        // Months and years have a length only when they are counted from some day.
+        let from = jiff::civil::date(2001, 1, 1);
+        let span: jiff::Span = text.parse().ok()?;
+        span.total((jiff::Unit::Second, from)).ok()
+    };
+    let parsed = text.parse().ok().or_else(with_units);
     let sane = parsed.filter(|&seconds| seconds > 0.0 && seconds < 1e9);
     sane.ok_or_else(|| format!("`{text}` is not a duration, such as 90s, 2m or 1h 30m"))
 }

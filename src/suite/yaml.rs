@@ -6,7 +6,7 @@ use std::fmt::Write;
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Budget, DuplicateKeyPolicy, Error as YamlError, Location, Options};
 
-use crate::model::text::clip;
+use crate::model::text::{clip, without_bom};
 use crate::model::{Error, Result};
 
 /// The most text that one suite may have, over all its files.
@@ -32,7 +32,7 @@ impl File {
     }
 
     fn lines(&self) -> impl Iterator<Item = &str> {
-        self.text.trim_start_matches('\u{feff}').lines()
+        without_bom(&self.text).lines()
     }
 
     /// This file with only the block of one top-level key left, on the lines where it was.

@@ -49,13 +49,12 @@ fn row(test: &Test) -> [String; 4] {
 
 impl Check {
     pub fn run(self, app: &App) -> Result<()> {
-        let (home, events) = (app.home()?, app.events());
+        let home = app.home()?;
+        let events = app.events();
         let project = app.project(&home)?;
         let selector = self.build.then(|| self.configurations.selector());
-        let (suite, tests) = (
-            &project.suite,
-            check(&home, &project, &self.tests.selection(), selector, &events)?,
-        );
+        let suite = &project.suite;
+        let tests = check(&home, &project, &self.tests.selection(), selector, &events)?;
 
         let disabled = tests
             .iter()

@@ -100,7 +100,8 @@ impl Diff {
     }
 
     fn disassembly(&self, app: &App, filter: &Filter, kernel: &str) -> Result<()> {
-        let (home, events) = (app.home()?, app.events());
+        let home = app.home()?;
+        let events = app.events();
         let project = app.project(&home)?;
         let mut engine = Engine::open(
             &home,

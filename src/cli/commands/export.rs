@@ -20,7 +20,8 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, app: &App) -> Result<()> {
-        let (store, mut out) = (app.store()?, Out::new());
+        let store = app.store()?;
+        let mut out = Out::new();
         let logs = if self.no_logs {
             Logs::Without
         } else {

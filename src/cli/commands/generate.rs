@@ -1,9 +1,9 @@
 //! Files that are generated from the command line's and the suite's own definitions.
 
 use camino::{Utf8Path, Utf8PathBuf};
-use clap::{CommandFactory, Subcommand};
+use clap::Subcommand;
 
-use crate::cli::{Cli, output};
+use crate::cli::output;
 use crate::model::{OrUnfit, Result};
 use crate::suite::schema;
 use crate::workdir::output::{Draft, FolderForm, OutputFolder, start_of};
@@ -23,7 +23,7 @@ pub enum Generate {
     Schema,
 }
 
-fn write_man_pages(folder: &Utf8Path) -> Result<()> {
+fn write_man_pages(program: clap::Command, folder: &Utf8Path) -> Result<()> {
     let form = FolderForm {
         noun: "a man page",
         // The folder is shared with other programs' pages, and gets no list of ours.
@@ -35,7 +35,7 @@ fn write_man_pages(folder: &Utf8Path) -> Result<()> {
         recognises: Box::new(|file| Ok(start_of(file)?.contains(".el .ds Aq '\n.TH gpubisect"))),
         keeps_earlier_files: true,
     };
-    let mut command = Cli::command().disable_help_subcommand(true);
+    let mut command = program.disable_help_subcommand(true);
     command.build();
     OutputFolder::claim(folder, form)?.write(|draft| put_man_pages(&command, draft))
 }
@@ -55,14 +55,15 @@ fn put_man_pages(command: &clap::Command, draft: &Draft) -> Result<()> {
 }
 
 impl Generate {
-    pub fn run(self) -> Result<()> {
+    /// `program` is the definition of the whole command line.
+    pub fn run(self, mut program: clap::Command) -> Result<()> {
         match self {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "gpubisect", &mut script);
+                clap_complete::generate(shell, &mut program, "gpubisect", &mut script);
                 output::verbatim(&String::from_utf8_lossy(&script))
             }
-            Self::Man { folder } => write_man_pages(&folder),
+            Self::Man { folder } => write_man_pages(program, &folder),
             Self::Schema => output::verbatim(&format!("{:#}\n", schema().as_value())),
         }
     }

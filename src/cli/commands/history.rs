@@ -37,7 +37,9 @@ pub struct History {
 
 fn print_json(store: &Store, tests: &[String], filter: &Filter) -> Result<()> {
     output::results(|emit| {
-        let (mut turns, mut flakiness, mut findings) = (Vec::new(), Vec::new(), Vec::new());
+        let mut turns = Vec::new();
+        let mut flakiness = Vec::new();
+        let mut findings = Vec::new();
         for test in tests {
             let attempts = query::history(store, test, filter)?;
             attempts.iter().try_for_each(&mut *emit)?;

@@ -60,13 +60,14 @@ pub struct Import {
 
 fn summary(file: &Imported) -> String {
     let added = file.added.values().sum();
-    let place = file.configuration.iter().flat_map(|own| {
+    let place = file.configuration.iter().flat_map(|configuration| {
         [
-            own.toolchain
+            configuration
+                .toolchain
                 .install
                 .as_ref()
                 .map(|name| format!("ROCm {name}")),
-            own.arch.clone(),
+            configuration.arch.clone(),
         ]
     });
     let about = [Some(file.format.to_string())]
@@ -103,7 +104,8 @@ fn fields(file: &Imported) -> json::ImportedJson<'_> {
 
 impl Import {
     pub fn run(self, app: &App) -> Result<()> {
-        let (home, events) = (app.home()?, app.events());
+        let home = app.home()?;
+        let events = app.events();
         let project = Project::own(app.global.suite.as_deref(), &home, &events)?;
         let named = app
             .global

@@ -24,13 +24,36 @@ mod why;
 mod withdraw;
 
 use camino::Utf8PathBuf;
-use clap::Subcommand;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use super::{App, Exit};
+use super::app::{App, Exit, Global};
 use crate::model::Result;
 use crate::os::guard::{MARKS, stand_guard};
 use crate::reproducer::judge_candidate;
 use crate::workspace::dispatch::work_as_batch_job;
+
+/// Find the ROCm release or the commit at which a HIP test began to fail
+#[derive(Parser)]
+#[command(
+    name = "gpubisect",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  gpubisect start --good 5.3 --bad 5.7        Bisect the suite across ROCm installs
+  gpubisect start --good v1 --bad HEAD -- make check
+  gpubisect run --rocm all                    Run every test on every install
+  gpubisect history Unit_ballot               See where one test changed
+
+Exit codes: 0 all passed, or a culprit was found; 1 tests failed, or nothing could be blamed;
+2 bad usage or input; 3 the machine or an install is unfit; 130 interrupted."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -114,7 +137,7 @@ impl Command {
             Self::Init(command) => command.run(app)?,
             Self::Check(command) => command.run(app)?,
             Self::Gc(command) => command.run(app)?,
-            Self::Generate(command) => command.run()?,
+            Self::Generate(command) => command.run(Cli::command())?,
             Self::Guard { mark } => stand_guard(mark),
             Self::Worker { folder } => work_as_batch_job(&folder)?,
         }

@@ -26,7 +26,7 @@ impl Status {
                 || Document::Bisections {
                     bisections: all
                         .iter()
-                        .map(|own| json::BisectionJson::of(own, None))
+                        .map(|bisection| json::BisectionJson::of(bisection, None))
                         .collect(),
                 },
                 || text::bisections(&all),

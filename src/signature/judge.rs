@@ -1,0 +1,313 @@
+//! Judges a run or a build by the rules, and by its log where no rule matches.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::masks::{is_alike, normalise};
+use super::telling::{last_line, last_words, named_signal, reported_error, without_harmless};
+use super::{hip, table};
+use crate::model::text::{pattern, without_escapes};
+use crate::model::{Ending, Failure, Kind, Outcome, Said, SignatureRule};
+
+#[derive(Clone)]
+struct Rule {
+    kind: Kind,
+    pattern: Regex,
+    signature: String,
+}
+
+fn compile(rows: &[table::Row]) -> Vec<Rule> {
+    let rule = |&(kind, source, signature): &table::Row| Rule {
+        kind,
+        pattern: pattern(source),
+        signature: signature.into(),
+    };
+    rows.iter().map(rule).collect()
+}
+
+static SURROUNDINGS: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::SURROUNDINGS));
+static BUILD: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::BUILD));
+static RUN: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::RUN));
+static NO_DEVICE_ZERO: LazyLock<Regex> = LazyLock::new(|| pattern(table::NO_DEVICE_ZERO));
+
+/// The pattern of every built-in rule.
+pub fn built_in_patterns() -> impl Iterator<Item = &'static str> {
+    [table::SURROUNDINGS, table::BUILD, table::RUN]
+        .into_iter()
+        .flatten()
+        .map(|(_, pattern, _)| *pattern)
+}
+
+/// A program that dies of a signal other than SIGABRT did not choose to, so an error counts as the reason
+/// only if it is among this many last lines.
+const LAST_WORDS: usize = 3;
+const SIGABRT: i32 = 6;
+
+pub type Judged = (Outcome, Option<Failure>);
+
+/// The built-in table, after a suite's own rules.
+#[derive(Clone, Default)]
+pub struct Signatures {
+    suites_rules: Vec<Rule>,
+    /// The alarming lines that the test prints when it passes too.
+    harmless: BTreeSet<String>,
+}
+
+impl Signatures {
+    /// The patterns were checked when the suite was read.
+    pub fn new(rules: &[SignatureRule]) -> Self {
+        let rule = |rule: &SignatureRule| {
+            let signature = rule.signature.clone().unwrap_or("$0".into());
+            Some(Rule {
+                kind: rule.kind,
+                pattern: Regex::new(&rule.pattern).ok()?,
+                signature,
+            })
+        };
+        Self {
+            suites_rules: rules.iter().filter_map(rule).collect(),
+            harmless: BTreeSet::new(),
+        }
+    }
+
+    /// The same rules, for a test whose passing runs print these of [`alarming_lines`].
+    pub fn ignoring(&self, harmless: BTreeSet<String>) -> Self {
+        Self {
+            suites_rules: self.suites_rules.clone(),
+            harmless,
+        }
+    }
+
+    /// The failure of a run that the most authoritative rule names.
+    fn named_failure(&self, log: &str) -> Option<Failure> {
+        let named = self.matches(log, false).next();
+        let is_named_by_suite = self
+            .suites_rules
+            .iter()
+            .any(|rule| rule.pattern.is_match(log));
+        match named {
+            Some(named) if is_named_by_suite || named.kind != Kind::WrongResult => Some(named),
+            // A HIP error says more than a built-in rule for a test's own complaint.
+            complaint => hip::first_error(log).or(complaint),
+        }
+    }
+
+    /// The failure that each matching rule names, the most authoritative first.
+    fn matches<'a>(&'a self, log: &'a str, of_build: bool) -> impl Iterator<Item = Failure> {
+        let of_suite = self
+            .suites_rules
+            .iter()
+            .filter(move |rule| rule.kind.is_error() || rule.kind.is_of_build() == of_build);
+        let rules = of_suite.chain(SURROUNDINGS.iter()).chain(if of_build {
+            BUILD.iter()
+        } else {
+            RUN.iter()
+        });
+        rules
+            .filter(|rule| rule.pattern.is_match(log))
+            .filter_map(|rule| {
+                let mut signature = String::new();
+                rule.pattern
+                    .captures(log)?
+                    .expand(&rule.signature, &mut signature);
+                Some(Failure::new(rule.kind, normalise(&signature)))
+            })
+    }
+
+    /// The failure that each line of a text names, if any, other than a test's own complaint.
+    pub fn named_in(&self, text: &str) -> Vec<Failure> {
+        let text = &without_harmless(text, &self.harmless);
+        let rules = self
+            .suites_rules
+            .iter()
+            .chain(SURROUNDINGS.iter())
+            .chain(RUN.iter().filter(|rule| rule.kind != Kind::WrongResult));
+        let line_start = |at: usize| text[..at].rfind('\n').map_or(0, |end| end + 1);
+        let hits = rules.flat_map(|rule| {
+            rule.pattern
+                .find_iter(text)
+                .take(50)
+                .map(|found| line_start(found.start()))
+        });
+        let starts: BTreeSet<usize> = hits.collect();
+        let named: Vec<Failure> = starts
+            .into_iter()
+            .filter_map(|start| self.matches(text[start..].lines().next()?, false).next())
+            .collect();
+        if named.is_empty() {
+            Vec::from_iter(hip::first_error(text))
+        } else {
+            named
+        }
+    }
+
+    /// Judges a plain command, for which exit codes 77, 125, 126 and 127 have their usual meaning.
+    pub fn of_command(&self, ending: Ending, log: &str) -> Judged {
+        match ending {
+            Ending::Exit(0) => (Outcome::Pass, None),
+            Ending::Exit(77 | 125) => (Outcome::Skip, None),
+            Ending::Exit(126 | 127) => self.of_error(log),
+            _ => self.of_failure(ending, log),
+        }
+    }
+
+    /// Explains what a framework said.
+    pub fn of_said(&self, said: Said, log: &str) -> Judged {
+        match said {
+            Said::Pass => (Outcome::Pass, None),
+            Said::Skip => (Outcome::Skip, None),
+            Said::Disabled => (Outcome::Disabled, None),
+            Said::Error => self.of_error(log),
+            Said::Failed(ending) => self.of_failure(ending, log),
+        }
+    }
+
+    /// Explains something that could not run.
+    pub fn of_error(&self, log: &str) -> Judged {
+        let log = plain(log);
+        let named = self
+            .matches(&log, false)
+            .find(|failure| failure.kind.is_error());
+        let told = || {
+            Failure::new(
+                Kind::Setup,
+                last_line(&log).unwrap_or("it could not start".into()),
+            )
+        };
+        (Outcome::Error, Some(named.unwrap_or_else(told)))
+    }
+
+    /// Explains a run that is known not to have passed.
+    pub fn of_failure(&self, ending: Ending, log: &str) -> Judged {
+        let whole = plain(log);
+        let log = without_harmless(&whole, &self.harmless);
+        let signal = ending
+            .signal()
+            .filter(|&signal| signal != 0)
+            .or(named_signal(&log))
+            .or(ending.signal());
+        // This is the failure as it would be if no rule knew it.
+        let (outcome, unnamed) = match (ending, signal) {
+            (Ending::Timeout, _) => (Outcome::Timeout, Failure::new(Kind::Hang, "timed out")),
+            (_, Some(signal)) => (Outcome::Crash, unnamed_crash(signal, &log)),
+            (_, None) => (Outcome::Fail, self.unnamed_failure(&whole, &log)),
+        };
+        let kind = unnamed.kind;
+        match self.named_failure(&log) {
+            Some(named) if named.kind.is_error() => (Outcome::Error, Some(named)),
+            Some(named) if named.kind != Kind::WrongResult => (outcome, Some(named)),
+            // A test's own complaint gives the words, but a signal still decides the kind.
+            Some(named) if kind != Kind::Hang => (outcome, Some(Failure { kind, ..named })),
+            _ => (outcome, Some(unnamed)),
+        }
+    }
+
+    /// Explains a run that exited with a failure. `telling` is its `whole` log without the harmless lines.
+    fn unnamed_failure(&self, whole: &str, telling: &str) -> Failure {
+        let last_line = || {
+            // A harmless line that has a number may have had another number when the test passed, so
+            // it can still be the explanation.
+            let mut constant = self.harmless.clone();
+            constant.retain(|line| {
+                !line.contains("<n>") && !line.contains(|c: char| c.is_ascii_digit())
+            });
+            last_line(&without_harmless(whole, &constant))
+        };
+        let signature = reported_error(telling).or_else(last_line);
+        Failure::new(
+            Kind::WrongResult,
+            signature.unwrap_or("failed and printed nothing".into()),
+        )
+    }
+
+    /// Whether any of the errors in a build's log has this signature. A compiler goes on after its first.
+    pub fn has_build_error(&self, log: &str, signature: &str) -> bool {
+        let has_signature = |text: &str| {
+            let (_, failure) = self.of_build(Ending::Exit(1), text);
+            failure.is_some_and(|failure| is_alike(signature, &failure.signature))
+        };
+        has_signature(log)
+            || log
+                .lines()
+                .filter(|line| line.contains("error"))
+                .any(has_signature)
+    }
+
+    /// Judges a build. One that was killed is an error, since it says nothing of the source.
+    pub fn of_build(&self, ending: Ending, log: &str) -> Judged {
+        let killed = |why: String| (Outcome::Error, Some(Failure::new(Kind::Machine, why)));
+        match ending {
+            Ending::Exit(0) => return (Outcome::Built, None),
+            Ending::Exit(77 | 125 | 126 | 127) => return self.of_command(ending, log),
+            Ending::Timeout => return killed("the build ran past build_timeout".into()),
+            _ => {}
+        }
+        let log = plain(log);
+        match (self.matches(&log, true).next(), ending.signal()) {
+            (Some(named), _) if named.kind.is_error() => (Outcome::Error, Some(named)),
+            (Some(named), _) if named.kind == Kind::CompilerCrash => {
+                (Outcome::BuildFail, Some(named))
+            }
+            (_, Some(signal)) => killed(format!("the build died of {}", signal_name(signal))),
+            (named, None) => {
+                let told = || {
+                    Failure::new(
+                        Kind::BuildError,
+                        last_line(&log).unwrap_or("the build failed".into()),
+                    )
+                };
+                (Outcome::BuildFail, Some(named.unwrap_or_else(told)))
+            }
+        }
+    }
+}
+
+/// Judges again a run that loaded HIP and was given no GPU.
+pub fn without_gpu(judged: Judged, log: &str) -> Judged {
+    static OWN_WORDS: LazyLock<Regex> = LazyLock::new(|| pattern(table::NO_DEVICE_IN_OWN_WORDS));
+    let (outcome, failure) = &judged;
+    // Such words count only in the signature. Elsewhere they may come from a program that went on without a GPU.
+    let says_so = failure
+        .as_ref()
+        .is_some_and(|failure| OWN_WORDS.is_match(&failure.signature));
+    if outcome.is_failure() && (says_so || NO_DEVICE_ZERO.is_match(log)) {
+        return (
+            Outcome::Error,
+            Some(Failure::new(Kind::Machine, table::NO_GPU)),
+        );
+    }
+    judged
+}
+
+/// Whether a failure of the setup may be a release's own doing, as when it drops a GPU or a library.
+pub fn may_be_the_releases(failure: &Failure) -> bool {
+    static LACKS: LazyLock<Regex> = LazyLock::new(|| pattern(table::OF_A_RELEASE));
+    failure.kind == Kind::Setup && LACKS.is_match(&failure.signature)
+}
+
+/// Explains a run that died of a signal. Signal 0 stands for one that is not known.
+fn unnamed_crash(signal: i32, log: &str) -> Failure {
+    let reported = match signal {
+        SIGABRT | 0 => reported_error(log),
+        _ => reported_error(&last_words(log, LAST_WORDS)),
+    };
+    Failure::new(
+        Kind::Signal,
+        reported.unwrap_or_else(|| signal_name(signal)),
+    )
+}
+
+fn plain(log: &str) -> String {
+    without_escapes(log).replace("\r\n", "\n")
+}
+
+fn signal_name(signal: i32) -> String {
+    let unnamed = if signal == 0 {
+        "it died without a result".into()
+    } else {
+        format!("signal {signal}")
+    };
+    signal_hook::low_level::signal_name(signal).map_or(unnamed, String::from)
+}

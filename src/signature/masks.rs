@@ -1,0 +1,41 @@
+//! Makes signatures comparable, by taking out what varies between occurrences of one failure.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::table;
+use crate::model::text::{clip, pattern};
+
+static MASKS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+    table::MASKS
+        .iter()
+        .map(|&(source, mask)| (pattern(source), mask))
+        .collect()
+});
+
+/// A line without its addresses, pids, paths, line numbers and other numbers that vary.
+/// Its secrets are hidden as it is clipped, before the masks could change them beyond recognition.
+pub fn normalise(line: &str) -> String {
+    let mut text = clip(line, 1000).into_owned();
+    for (pattern, mask) in MASKS.iter() {
+        text = pattern.replace_all(&text, *mask).into_owned();
+    }
+    clip(text.trim(), 200).into_owned()
+}
+
+/// Whether two signatures tell of one failure: they differ at most in their numbers, and in what a
+/// compiler suggests.
+pub fn is_alike(first: &str, second: &str) -> bool {
+    let words = |signature: &str| -> String {
+        let stem = signature
+            .split("; did you mean")
+            .next()
+            .unwrap_or(signature)
+            .replace("<n>", "");
+        stem.chars()
+            .filter(|c| !c.is_ascii_digit() && !"+-.".contains(*c))
+            .collect()
+    };
+    words(first) == words(second)
+}
