@@ -106,7 +106,7 @@ impl FakeLab<'_> {
             suite: "s".into(),
             started: time,
             owner: Some(OWNER.into()),
-            ends: None,
+            ends: Default::default(),
         };
         let outcome = (self.behaviour)(configuration, build);
         let attempt = Attempt {
