@@ -1,6 +1,7 @@
 //! Tests a culprit by taking it back from the new end. If the change stays, the culprit was mended long
 //! ago or is not the only cause, and the search goes on.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::ops::ControlFlow::Continue;
 
@@ -90,29 +91,37 @@ struct Experiment<'e> {
 impl Experiment<'_> {
     fn run(&self) -> Progress<Vec<Answer>> {
         let end = self.line.new_end();
-        if self.answer.after == end {
+        let mut answer = self.answer.clone();
+        if answer.after == end {
             // The end without the culprit is then the culprit's parent, which the search has probed.
-            return Continue(vec![self.concluded(TakenBack::Cures)]);
+            answer.taken_back = Some(TakenBack::Cures);
+            return Continue(vec![answer]);
         }
-        if self.answer.suspects.len() > MOST_SUSPECTS {
-            return Continue(vec![self.concluded(TakenBack::Untestable)]);
+        if answer.suspects.len() > MOST_SUSPECTS {
+            answer.taken_back = Some(TakenBack::Untestable);
+            return Continue(vec![answer]);
         }
-        let without = self.history.without(end, &self.answer.suspects);
-        let result = taken_back(self.search, self.answer.before, without, end)?;
-        let answer = self.concluded(result);
+        // The search for a metric has found each of its steps already.
+        let may_go_on = !matches!(self.search.target, Target::Metric { .. });
+        if may_go_on {
+            // A bug that was mended and then written again is cured by reverting its first commit too.
+            for rewriter in self.rewriters() {
+                match self.shows_change(rewriter)? {
+                    Some(false) => return self.causes_after(rewriter, end),
+                    Some(true) => answer = answer.resting_on(rewriter, true),
+                    None => {}
+                }
+            }
+        }
+        let without = self.history.without(end, &answer.suspects);
+        let result = taken_back(self.search, answer.before, without, end)?;
+        answer.taken_back = Some(result);
         match result {
-            // The search for a metric has found each of its steps already.
-            _ if matches!(self.search.target, Target::Metric { .. }) => Continue(vec![answer]),
-            TakenBack::Cures => Continue(vec![answer.resting_on(without, false)]),
-            TakenBack::DoesNotCure => self.with_other_causes(answer.resting_on(without, true)),
-            TakenBack::Untestable => self.unless_mended(answer),
-        }
-    }
-
-    fn concluded(&self, taken_back: TakenBack) -> Answer {
-        Answer {
-            taken_back: Some(taken_back),
-            ..self.answer.clone()
+            TakenBack::Cures if may_go_on => Continue(vec![answer.resting_on(without, false)]),
+            TakenBack::DoesNotCure if may_go_on => {
+                self.with_other_causes(answer.resting_on(without, true))
+            }
+            _ => Continue(vec![answer]),
         }
     }
 
@@ -125,29 +134,14 @@ impl Experiment<'_> {
         )
     }
 
-    /// Probes the commits that rewrote the culprit's lines. If one of them has mended it, the causes lie
-    /// after that commit.
-    fn unless_mended(&self, mut answer: Answer) -> Progress<Vec<Answer>> {
-        let later = self.line.descendants(answer.after);
-        let rewriters = self
-            .history
-            .rewriters(&answer.suspects)
-            .into_iter()
-            .filter(|rewriter| later.contains(rewriter));
-        for rewriter in rewriters
-            .sorted_by_key(|&rewriter| self.line.node(rewriter))
-            .dedup()
-            .collect_vec()
-            .into_iter()
-            .rev()
-        {
-            match self.shows_change(rewriter)? {
-                Some(false) => return self.causes_after(rewriter, self.line.new_end()),
-                Some(true) => answer = answer.resting_on(rewriter, true),
-                None => {}
-            }
-        }
-        Continue(vec![answer])
+    /// The later candidates on the line that rewrote the culprit's lines, the latest first.
+    fn rewriters(&self) -> Vec<Candidate> {
+        let later = self.line.descendants(self.answer.after);
+        let mut rewriters = self.history.rewriters(&self.answer.suspects);
+        rewriters.retain(|rewriter| later.contains(rewriter));
+        rewriters.sort_by_key(|&rewriter| Reverse(self.line.node(rewriter)));
+        rewriters.dedup();
+        rewriters
     }
 
     /// The causes, given that the culprit was mended by `mended` and that the change is back at `broken`.
@@ -165,7 +159,7 @@ impl Experiment<'_> {
         let without_culprit = self.without_culprit(&rest);
         let next = self.first_answer(&without_culprit)?;
         if !next.verdict.blames() {
-            return self.unless_mended(answer.noting(Note::OtherCauseUnknown));
+            return Continue(vec![answer.noting(Note::OtherCauseUnknown)]);
         }
         let as_committed = |candidate| {
             without_culprit

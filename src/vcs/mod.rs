@@ -12,6 +12,7 @@ mod lfs;
 mod private;
 mod repo;
 mod revert;
+mod rewriters;
 mod working_tree;
 
 pub use checkout::{Gaps, Place, apply_patch, check_out};
@@ -21,5 +22,6 @@ pub use components::{
 pub use git::GIT_VARIABLES;
 pub use history::History;
 pub use repo::Repo;
-pub use revert::{Reversal, revert, rewriters_of};
+pub use revert::{Reversal, revert};
+pub use rewriters::rewriters_of;
 pub use working_tree::uncommitted_changes;

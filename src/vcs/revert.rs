@@ -9,9 +9,6 @@ use super::repo::Repo;
 use crate::model::text::short;
 use crate::model::{Error, Result};
 
-/// Each rewriter costs a build, so they are sought in no more of a commit's files than this.
-const MOST_FILES: usize = 4;
-
 pub enum Reversal {
     /// The id of a child of the end, which lacks the changes.
     Applies(String),
@@ -90,36 +87,4 @@ fn revert_in(
     let message = format!("Revert {}\n", commits.iter().join(" "));
     let id = annex.commit(None, &author, &author, &message, &tree, &[&end])?;
     Ok(Reversal::Applies(id.to_string()))
-}
-
-/// For each file in which a commit cannot be reverted at `end`, the first later commit that is in the way.
-pub fn rewriters_of(repo: &Repo, end: &str, commit: &str) -> Result<Vec<String>> {
-    let conflicts_at = |later: &str| match revert(repo, later, &[commit.to_string()])? {
-        Reversal::Conflicts { files, .. } => Result::Ok(files),
-        Reversal::Applies(_) => Ok(Vec::new()),
-    };
-    let range = format!("{commit}..{end}");
-    let mut rewriters = Vec::new();
-    for file in conflicts_at(end)?.iter().take(MOST_FILES) {
-        let listing = repo.git(&[
-            "--literal-pathspecs",
-            "rev-list",
-            "--reverse",
-            "--topo-order",
-            &range,
-            "--",
-            file,
-        ])?;
-        let later = listing
-            .lines()
-            .filter(|later| repo.contains(later, commit))
-            .collect_vec();
-        let is_clear = |later: &&str| conflicts_at(later).is_ok_and(|files| !files.contains(file));
-        rewriters.extend(
-            later
-                .get(later.partition_point(is_clear))
-                .map(ToString::to_string),
-        );
-    }
-    Ok(rewriters.into_iter().unique().collect())
 }

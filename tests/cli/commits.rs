@@ -88,7 +88,7 @@ fn a_path_limit_saves_builds_and_cannot_mislead() {
         ),
         "src/40"
     );
-    assert!(world.json(0, "status")["builds"].as_u64() <= Some(6));
+    assert!(world.json(0, "status")["builds"].as_u64() <= Some(9));
     assert_eq!(
         culprit(
             &world,
@@ -199,12 +199,12 @@ fn an_incremental_suite_keeps_one_tree() {
         .lines()
         .map(|line| line.parse().unwrap())
         .collect();
-    let (searching, confirming) = depths.split_at(depths.len() - 2);
+    let (searching, confirming) = depths.split_at(depths.len() - 3);
     assert_eq!(searching, Vec::from_iter(1..=searching.len()));
     assert_eq!(
         confirming,
-        [1, 1],
-        "the culprit and its parent are built once more, from nothing"
+        [1, 1, 1],
+        "the culprit, its parent and the commit that rewrote its line are built from nothing"
     );
 }
 
@@ -224,7 +224,7 @@ fn many_tests_share_builds_and_several_probes_run_at_once() {
     let report = world.json(0, "start --good c0 --bad HEAD");
     assert!(
         rows(&report["findings"], "first_bad tests") == expected
-            && report["builds"].as_u64() <= Some(14),
+            && report["builds"].as_u64() <= Some(20),
         "{report:#}"
     );
     assert_eq!(
@@ -249,7 +249,8 @@ fn a_budget_stops_it_and_resume_goes_on() {
         .exits(0)
         .stdout_has("candidates left, about");
     assert_eq!(finding(&world.json(0, "resume"))["first_bad"], ids[21]);
-    assert_eq!(world.scratch("builds").lines().count(), 7);
+    // Seven for the search, and a second build of each side.
+    assert_eq!(world.scratch("builds").lines().count(), 9);
 }
 
 #[test]
@@ -269,7 +270,7 @@ fn resume_repeats_no_finished_build_and_uses_no_half_finished_one() {
         finish(child).exits(code);
         wait_until("the build is gone", || !is_alive(&world.scratch("pid")));
         assert_eq!(finding(&world.json(0, "resume"))["first_bad"], ids[13]);
-        assert_eq!(world.scratch("builds").lines().count(), 6);
+        assert_eq!(world.scratch("builds").lines().count(), 9);
     }
 }
 

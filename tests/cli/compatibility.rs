@@ -106,6 +106,6 @@ fn a_bisection_that_a_release_left_unfinished_resumes_where_it_stood() {
         .unwrap();
     let resumed = world.json(0, "resume 1");
     assert_eq!(finding(&resumed)["first_bad"], commits[11]);
-    // Four builds were made before, and its ends and their two cuts are not tested again.
-    assert_eq!(resumed["builds"], 6);
+    // Four builds were made before, and its ends and their two cuts are not tested again. Three test the answer.
+    assert_eq!(resumed["builds"], 9);
 }

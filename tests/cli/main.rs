@@ -3,6 +3,7 @@
 
 mod apart;
 mod axes;
+mod axis_hunts;
 mod checkouts;
 mod commits;
 #[path = "../common/mod.rs"]
@@ -14,6 +15,7 @@ mod devices;
 mod docs;
 mod emulator;
 mod evidence;
+mod experiments;
 mod faults;
 mod fetching;
 mod format_2;

@@ -184,7 +184,8 @@ fn builds_of_solver(first: &str) -> (usize, usize) {
 
 #[test]
 fn a_component_is_built_incrementally_and_only_clean_builds_convict() {
-    assert_eq!(builds_of_solver("cp source made"), (3, 7));
+    // The first, the two sides of the culprit, and the commits that rewrote its line are built from nothing.
+    assert_eq!(builds_of_solver("cp source made"), (6, 10));
     // One build misses a change, and the other cannot be done twice in a tree.
     builds_of_solver("[ -e made ] && grep -q 'step [45]' source && echo 6 >made || cp source made");
     builds_of_solver("mkdir once || exit; cp source made");
