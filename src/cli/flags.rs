@@ -2,7 +2,7 @@
 
 use super::App;
 use crate::axes::Axes;
-use crate::engine::sweep::Selector;
+use crate::engine::selector::Selector;
 use crate::model::text::day;
 pub use crate::model::values::{arch, positive};
 use crate::model::{

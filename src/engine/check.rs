@@ -1,7 +1,8 @@
 //! `check`: what is wrong with a suite that reading it does not show, and which tests it has.
 
 use super::Engine;
-use super::sweep::Selector;
+use super::device_code::warn_of_no_device_code;
+use super::selector::Selector;
 use crate::axes::Axes;
 use crate::evaluate::{BUILD_TEST, Order};
 use crate::model::{Action, Error, Event, Events, Outcome, Result, Selection, Test};
@@ -72,13 +73,12 @@ pub fn check(
             },
             events,
         )?;
-        let configurations = engine.configurations(selector)?;
+        let configurations = selector.configurations(&mut engine)?;
         let tests = engine.discover(&configurations)?;
         check_builds(&mut engine, &configurations)?;
-        configurations
-            .iter()
-            .take(1)
-            .for_each(|first| engine.warn_of_no_device_code(first));
+        if let Some(first) = configurations.first() {
+            warn_of_no_device_code(&engine, first);
+        }
         tests
     } else {
         let described = suite

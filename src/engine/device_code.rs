@@ -23,39 +23,36 @@ fn likely_options(cache: &Utf8Path) -> Vec<String> {
         .collect()
 }
 
-impl Engine<'_> {
-    /// Warns if the shared build of a configuration has just compiled no device code, and could have.
-    pub fn warn_of_no_device_code(&self, configuration: &Configuration) {
-        let uses_cmake = self
-            .workspace
-            .project
-            .suite
-            .build
-            .as_ref()
-            .is_some_and(|build| build.contains("cmake"));
-        let Ok(prepared) = self.evaluator.prepare(configuration) else {
-            return;
-        };
-        if !uses_cmake || prepared.builder.is_none() || self.builds() == 0 {
-            return;
-        }
-        let files = files_below(&prepared.shared_tree(Demand::Any).checkout());
-        let caches = files.iter().filter(|file| file.ends_with("CMakeCache.txt"));
-        let options = caches
-            .flat_map(|cache| likely_options(cache))
-            .unique()
-            .collect_vec();
-        let mut products = files
-            .iter()
-            .filter(|file| !file.as_str().contains("/CompilerId") && is_build_product(file));
-        let has_kernels = |file| {
-            kernels_in(std::slice::from_ref(file), "").is_ok_and(|kernels| !kernels.is_empty())
-        };
-        if !options.is_empty() && !products.any(has_kernels) {
-            let options = some_of(options.iter().map(|name| format!("-D{name}=ON")), 4);
-            self.workspace.warn(format!(
-                "the build compiled no device code; its `build:` may need one of {options}"
-            ));
-        }
+/// Warns if the shared build of a configuration has just compiled no device code, and could have.
+pub fn warn_of_no_device_code(engine: &Engine, configuration: &Configuration) {
+    let uses_cmake = engine
+        .workspace
+        .project
+        .suite
+        .build
+        .as_ref()
+        .is_some_and(|build| build.contains("cmake"));
+    let Ok(prepared) = engine.evaluator.prepare(configuration) else {
+        return;
+    };
+    if !uses_cmake || prepared.builder.is_none() || engine.builds() == 0 {
+        return;
+    }
+    let files = files_below(&prepared.shared_tree(Demand::Any).checkout());
+    let caches = files.iter().filter(|file| file.ends_with("CMakeCache.txt"));
+    let options = caches
+        .flat_map(|cache| likely_options(cache))
+        .unique()
+        .collect_vec();
+    let mut products = files
+        .iter()
+        .filter(|file| !file.as_str().contains("/CompilerId") && is_build_product(file));
+    let has_kernels =
+        |file| kernels_in(std::slice::from_ref(file), "").is_ok_and(|kernels| !kernels.is_empty());
+    if !options.is_empty() && !products.any(has_kernels) {
+        let options = some_of(options.iter().map(|name| format!("-D{name}=ON")), 4);
+        engine.workspace.warn(format!(
+            "the build compiled no device code; its `build:` may need one of {options}"
+        ));
     }
 }

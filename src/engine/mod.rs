@@ -4,19 +4,24 @@
 pub mod check;
 mod device_code;
 pub mod doctor;
-mod isa;
+pub mod isa;
 mod recorder;
+pub mod selector;
 pub mod sweep;
 
 use std::rc::Rc;
 
+use itertools::Itertools;
 use recorder::Recorder;
 
-use crate::evaluate::{Evaluation, Evaluator, Order};
-use crate::model::{Events, Result};
+use crate::evaluate::{Evaluation, Evaluator, Order, Wanted};
+use crate::model::{
+    Action, Attempt, Configuration, Error, Events, Result, Selection, Test, is_placeholder,
+};
 use crate::project::{Home, Project};
-use crate::rocm::Installs;
+use crate::rocm::{GETTING_ONE, Installs};
 use crate::store::Store;
+use crate::suite::{check_selection, select};
 use crate::toolchain::releases::{Stock, installs_for};
 use crate::workspace::{Options, Workspace};
 
@@ -96,6 +101,54 @@ impl<'a> Engine<'a> {
             recorder.record(batch).map(|batch| recorded.extend(batch))
         })?;
         Ok(recorded)
+    }
+
+    /// Executes orders, for a caller that has no use for how far the results may be trusted.
+    pub fn attempts(&mut self, orders: Vec<Order>) -> Result<Vec<Attempt>> {
+        let evaluations = self.execute(orders)?.into_iter();
+        Ok(evaluations.map(|evaluation| evaluation.attempt).collect())
+    }
+
+    /// Every test that any of the configurations has, after building them.
+    pub fn discover(&mut self, configurations: &[Configuration]) -> Result<Vec<Test>> {
+        let orders = configurations.iter().map(|configuration| {
+            Order::new(
+                configuration.clone(),
+                Wanted::Selected(Selection::default(), 1),
+            )
+        });
+        let tests = self.evaluator.list(orders.collect())?.into_iter();
+        Ok(tests.unique_by(|test| test.name.clone()).collect())
+    }
+
+    /// Discovers the tests, and refuses a selection that means none of them. Where a listing failed,
+    /// no name can be called wrong.
+    pub fn check_discovered(
+        &mut self,
+        configurations: &[Configuration],
+        selection: &Selection,
+    ) -> Result<Vec<Test>> {
+        let tests = self.discover(configurations)?;
+        if !tests.is_empty() && !tests.iter().any(|test| is_placeholder(&test.name)) {
+            check_selection(&tests, selection)?;
+        }
+        Ok(tests)
+    }
+
+    /// Refuses work that is all kernels, when there is no ROCm to compile them.
+    pub fn check_has_rocm(&self, has_install: bool, selection: &Selection) -> Result<()> {
+        if has_install || self.workspace.axes.brings_rocm() {
+            return Ok(());
+        }
+        let tests = select(self.workspace.project.suite.tests.clone(), selection);
+        let is_kernel = |test: &Test| matches!(test.recipe.action, Action::Kernel(_));
+        if !tests.is_empty() && tests.iter().all(is_kernel) {
+            return Err(
+                Error::unfit("these tests need a ROCm install, and none was found")
+                    .hint(GETTING_ONE),
+            );
+        }
+        Ok(())
     }
 
     /// Records what the jobs of an earlier coordinator have done, and waits for those still queued.

@@ -4,12 +4,10 @@ use std::rc::Rc;
 
 use super::keys::TestKeys;
 use super::prepared::Prepared;
+pub use crate::model::BUILD_TEST;
 use crate::model::{Attempt, Configuration, Result, Selection, Test};
 use crate::search::{Demand, Trust};
 use crate::tree::{BuildStep, Tree};
-
-/// The name under which the shared build is reported, where it fails before any test can be listed.
-pub const BUILD_TEST: &str = "(build)";
 
 #[derive(Clone)]
 pub enum Wanted {

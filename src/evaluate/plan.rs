@@ -97,7 +97,7 @@ fn offered(suite: &Suite, builder: &Builder, assignment: &Assignment) -> Result<
                     }];
                 }
                 Err(step) => offered.unlisted.push(Unlisted {
-                    name: format!("({})", discover.collection),
+                    name: discover.collection.placeholder(),
                     step: *step,
                 }),
             }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Axis, Configuration, Failure, Kernel, Kind, Outcome, RESOURCES, Shift, better_of,
-    kernel_shifts, words,
-};
+use super::axis::Axis;
+use super::configuration::Configuration;
+use super::kernel::{Better, Kernel, RESOURCES, Shift, better_of, kernel_shifts};
+use super::outcome::{Failure, Kind, Outcome};
 
 /// What was seen of the machine and the install when a test ran. Many attempts share one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -31,8 +31,9 @@ pub struct Conditions {
     /// The file names of ROCm's other libraries that were loaded.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub other_libraries: Vec<String>,
-    /// What the suite said of the test in this configuration.
+    /// Whether the suite disables the test in this configuration.
     pub disabled: bool,
+    /// Whether the suite expects it to fail there.
     pub expected_to_fail: bool,
 }
 
@@ -61,13 +62,6 @@ pub struct CommitSpan {
 impl Run {
     pub fn is_bisection(&self) -> bool {
         self.command == "start"
-    }
-}
-
-words! {
-    Better {
-        Lower = "lower",
-        Higher = "higher",
     }
 }
 
@@ -152,7 +146,7 @@ impl Attempt {
             .map(|failure| failure.signature.as_str())
     }
 
-    /// A test that started and then found the machine wanting was built too.
+    /// Whether the test's build succeeded. It did if the test started and then found the machine unfit.
     pub fn was_built(&self) -> bool {
         let lacked_machine = self.seconds.is_some() && self.kind() == Some(Kind::Machine);
         lacked_machine || (self.outcome.is_real() && self.outcome != Outcome::BuildFail)
@@ -169,11 +163,11 @@ impl Attempt {
 
     /// Every metric. A resource is that of the worst kernel that `kernels` names.
     pub fn metrics(&self, kernels: Option<&str>) -> BTreeMap<&str, Measure> {
-        let own = self.measures.keys().map(String::as_str);
+        let of_suite = self.measures.keys().map(String::as_str);
         let names = ["build_seconds", "seconds", "max_rss"]
             .into_iter()
             .chain(RESOURCES)
-            .chain(own);
+            .chain(of_suite);
         names
             .filter_map(|name| Some((name, self.metric(name, kernels)?)))
             .collect()
@@ -182,8 +176,8 @@ impl Attempt {
     fn metric(&self, name: &str, kernels: Option<&str>) -> Option<Measure> {
         // An emulator's time and memory, and any rate that a test prints on it, say nothing of a GPU's.
         let is_real = !self.configuration.is_emulated();
-        if let Some(own) = self.measures.get(name).filter(|_| is_real) {
-            return Some(*own);
+        if is_real && let Some(extracted) = self.measures.get(name) {
+            return Some(*extracted);
         }
         let value = match name {
             "build_seconds" => self.build_seconds?,
@@ -216,17 +210,23 @@ impl Attempt {
         resource: &str,
         glob: Option<&str>,
     ) -> Vec<Shift> {
-        let both = earlier.kernels.as_ref().zip(self.kernels.as_ref());
-        both.map_or(Vec::new(), |(before, after)| {
-            kernel_shifts(before, after, resource, glob)
-        })
+        match (&earlier.kernels, &self.kernels) {
+            (Some(before), Some(after)) => kernel_shifts(before, after, resource, glob),
+            _ => Vec::new(),
+        }
     }
 
     /// One metric, if this attempt got far enough for it to mean something.
     pub fn measure(&self, name: &str, kernels: Option<&str>) -> Option<Measure> {
-        let of_build = name == "build_seconds" || RESOURCES.contains(&name);
-        let counts =
-            self.outcome == Outcome::Pass || (of_build && self.outcome != Outcome::BuildFail);
-        self.metric(name, kernels).filter(|_| counts)
+        let is_of_build = name == "build_seconds" || RESOURCES.contains(&name);
+        let got_far_enough = match self.outcome {
+            Outcome::Pass => true,
+            Outcome::BuildFail => false,
+            _ => is_of_build,
+        };
+        if !got_far_enough {
+            return None;
+        }
+        self.metric(name, kernels)
     }
 }

@@ -7,8 +7,16 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::Better;
 use super::text::pattern;
+use super::words;
+
+words! {
+    /// The direction in which a metric improves.
+    Better {
+        Lower = "lower",
+        Higher = "higher",
+    }
+}
 
 /// The names of a kernel's static metrics.
 pub const RESOURCES: [&str; 8] = [
@@ -121,11 +129,8 @@ pub fn kernel_shifts(
         .collect();
     let shift = |kernel: &Kernel| {
         let name = kernel.stable_name();
-        let [before, after] = [
-            earlier.get(&name)?.resource(resource)?,
-            kernel.resource(resource)?,
-        ]
-        .map(|amount| amount as f64);
+        let before = earlier.get(&name)?.resource(resource)? as f64;
+        let after = kernel.resource(resource)? as f64;
         (before != after).then(|| Shift {
             name: resource.into(),
             before,

@@ -31,7 +31,7 @@ pub mod text;
 pub mod values;
 mod version;
 
-pub use attempt::{Attempt, Better, CommitSpan, Conditions, Measure, Run};
+pub use attempt::{Attempt, CommitSpan, Conditions, Measure, Run};
 pub use axis::Axis;
 pub use axis_values::{
     ALL_VALUES, AxisCommit, AxisSetting, AxisValues, ValueOrder, axis_variable, check_axis_name,
@@ -50,7 +50,7 @@ pub use error::{Error, ErrorKind, OrUnfit, Result};
 pub use event::{Event, Events};
 pub use execution::{Execution, Executor, SlurmSettings};
 pub use finding::{Blame, Boundary, Conclusion, Finding, LaterStep, Side};
-pub use kernel::{Kernel, RESOURCES, Shift, better_of, kernel_shifts, without_parameters};
+pub use kernel::{Better, Kernel, RESOURCES, Shift, without_parameters};
 pub use outcome::{Failure, Kind, Outcome, Said};
 pub use probe_row::{ProbeRow, Transition};
 pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia, runs_on};
@@ -62,8 +62,8 @@ pub use request::{
 pub use scalar::Scalar;
 pub use selector::{ReleaseSelector, ReleaseTerm};
 pub use test::{
-    Action, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe, SignatureRule, Targets,
-    Test, is_placeholder, requirement,
+    Action, BUILD_TEST, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe,
+    SignatureRule, Targets, Test, is_placeholder, requirement,
 };
 pub use version::Version;
 

@@ -37,6 +37,13 @@ pub struct Collection {
     pub command: Option<String>,
 }
 
+impl Collection {
+    /// The name under which it is reported where its tests cannot be listed.
+    pub fn placeholder(&self) -> String {
+        format!("({self})")
+    }
+}
+
 impl std::fmt::Display for Collection {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} {}", self.framework, self.target)
@@ -134,28 +141,31 @@ impl<'a> Targets<'a> {
         }
     }
 
-    pub fn first_match<'t>(&self, tokens: &'t [String]) -> Option<&'t str> {
+    /// The first of some words that names this configuration.
+    pub fn first_match<'t>(&self, words: &'t [String]) -> Option<&'t str> {
+        words
+            .iter()
+            .map(String::as_str)
+            .find(|word| self.is_named_by(word))
+    }
+
+    fn is_named_by(&self, word: &str) -> bool {
+        if let Some(releases) = word.strip_prefix("rocm ") {
+            return self.version.is_some()
+                && requirement(releases).is_ok_and(|wanted| self.meets(&wanted));
+        }
         let arch = base_arch(self.arch);
-        let platform = if is_nvidia(arch) {
+        let vendor = if is_nvidia(arch) {
             "nvidia_linux"
         } else {
             "amd_linux"
         };
-        let matches = |token: &&String| match token.strip_prefix("rocm ").map(requirement) {
-            Some(wanted) => {
-                wanted.is_ok_and(|wanted| self.version.is_some() && self.meets(&wanted))
-            }
-            None => {
-                let on_emulator =
-                    *token == "emulator" || token.strip_prefix("emulator_") == Some(arch);
-                [EVERYWHERE, platform, arch].contains(&token.as_str())
-                    || (self.is_emulated && on_emulator)
-                    || self.has_target(token)
-                    || token.strip_prefix("linux_") == Some(arch)
-                    || self.variant == Some(token)
-            }
-        };
-        tokens.iter().find(matches).map(String::as_str)
+        let names_emulator = word == "emulator" || word.strip_prefix("emulator_") == Some(arch);
+        [EVERYWHERE, vendor, arch].contains(&word)
+            || (self.is_emulated && names_emulator)
+            || self.has_target(word)
+            || word.strip_prefix("linux_") == Some(arch)
+            || self.variant == Some(word)
     }
 
     /// Whether a token such as `gfx90a:xnack+` names this arch, and only features that it has.
@@ -176,33 +186,34 @@ impl<'a> Targets<'a> {
 
 /// Reads `>=5.2, <7` or `>=5.2 <7`. A bare `5.7` is that series, and not all of 5 from there on.
 pub fn requirement(text: &str) -> Result<semver::VersionReq, String> {
-    let mut parts = Vec::new();
-    let mut operator = "";
-    for word in text.split([',', ' ']).filter(|word| !word.is_empty()) {
-        if !word.contains(|c: char| c.is_ascii_digit()) && operator.is_empty() {
-            operator = word;
-            continue;
+    let refusal = || format!("`{text}` is not a ROCm requirement, such as \">=5.2, <7\" or 5.7");
+    let mut comparisons = Vec::new();
+    let mut words = text.split([',', ' ']).filter(|word| !word.is_empty());
+    while let Some(word) = words.next() {
+        if word.starts_with(|first: char| first.is_ascii_digit()) {
+            comparisons.push(format!("={word}"));
+        } else if word.contains(|letter: char| letter.is_ascii_digit()) {
+            comparisons.push(word.to_string());
+        } else {
+            // A space has parted an operator from its version.
+            let version = words.next().ok_or_else(refusal)?;
+            comparisons.push(format!("{word}{version}"));
         }
-        let bare = operator.is_empty() && word.starts_with(|c: char| c.is_ascii_digit());
-        parts.push(format!(
-            "{}{word}",
-            if bare {
-                "="
-            } else {
-                std::mem::take(&mut operator)
-            }
-        ));
     }
-    let parsed = parts
-        .join(", ")
-        .parse()
-        .ok()
-        .filter(|_| operator.is_empty());
-    parsed
-        .ok_or_else(|| format!("`{text}` is not a ROCm requirement, such as \">=5.2, <7\" or 5.7"))
+    comparisons.join(", ").parse().map_err(|_| refusal())
 }
 
-/// Whether a name stands for tests that could not be listed.
-pub fn is_placeholder(test: &str) -> bool {
-    test.starts_with('(')
+/// The placeholder under which the shared build is reported, where it fails before any test can be listed.
+pub const BUILD_TEST: &str = "(build)";
+
+/// Whether a name stands for tests that could not be listed: it is [`BUILD_TEST`], or what
+/// [`Collection::placeholder`] gives. A suite may declare no test with such a name.
+pub fn is_placeholder(name: &str) -> bool {
+    let inside = name
+        .strip_prefix('(')
+        .and_then(|rest| rest.strip_suffix(')'));
+    let first_word = inside
+        .and_then(|inside| inside.split_once(' '))
+        .map(|(word, _)| word);
+    name == BUILD_TEST || first_word.is_some_and(|word| word.parse::<Framework>().is_ok())
 }

@@ -11,6 +11,7 @@ use super::plan::Plan;
 use crate::compare::group_by;
 use crate::compare::night::{MEMORY, Memory, SuiteFacts, series};
 use crate::engine::Engine;
+use crate::engine::sweep::sweep;
 use crate::evaluate::{Order, Wanted};
 use crate::model::{
     Attempt, Change, Configuration, Error, ErrorKind, Events, Outcome, Result, Selection,
@@ -98,11 +99,9 @@ impl<'a> Night<'a> {
         if let Some(branch) = &self.plan.branch {
             self.plan.selector.commits = vec![self.fetch(branch, news)?];
         }
-        let configurations = self.engine.configurations(&self.plan.selector)?;
+        let configurations = self.plan.selector.configurations(&mut self.engine)?;
         news.commit = configurations[0].commit.clone();
-        let mut tonight = self
-            .engine
-            .sweep(&configurations, &self.plan.selection, 1)?;
+        let mut tonight = sweep(&mut self.engine, &configurations, &self.plan.selection, 1)?;
         if !tonight.iter().any(|attempt| attempt.outcome.is_real()) {
             let why = tonight
                 .iter()

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::engine::sweep::Selector;
+use crate::engine::selector::Selector;
 use crate::model::{ReleaseSelector, ReleaseTerm, Selection};
 use crate::rocm::Installs;
 use crate::suite::NightlySettings;

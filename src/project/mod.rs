@@ -13,7 +13,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::model::{Event, Events, Result, SuiteSource};
 use crate::os::files::{current_folder, resolved};
-use crate::suite::{Suite, is_group};
+use crate::suite::{self, Suite, is_group};
 use crate::workdir::WorkFolder;
 use yaml::{SUITE_FILE, gather, read_catalog, read_text};
 
@@ -119,7 +119,7 @@ impl Project {
         } else {
             let mut files = Vec::new();
             gather(path, &mut Vec::new(), &mut files)?;
-            project.suite = Suite::parse(&files, &project.suite.name)?;
+            project.suite = suite::parse(&files, &project.suite.name)?;
             project.files = files
                 .iter()
                 .map(|file| Utf8PathBuf::from(&file.path))

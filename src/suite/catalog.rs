@@ -10,9 +10,9 @@ use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::raw::RawTest;
 use super::select::template_of;
+use super::targets::unknown_targets;
 use super::values::{Entries, List, TargetList, Words};
 use super::yaml::{Document, File};
-use super::{Suite, unknown_targets};
 use crate::model::{Error, Result, Test};
 
 /// AMD's loader ignores other keys, and so do we.
@@ -25,8 +25,28 @@ struct Entry {
     unsupported: TargetList,
 }
 
+impl Entry {
+    /// The group's name becomes one of the tags.
+    fn into_settings(self, group: &str) -> RawTest {
+        let mut tags = self.tags.0;
+        tags.push(group.to_string());
+        RawTest {
+            level: self.level,
+            tags: Words(tags),
+            disabled: self.disabled,
+            unsupported: self.unsupported,
+            ..RawTest::default()
+        }
+    }
+}
+
 /// A file's groups. The definitions, which are read in front of each file, have none.
-struct Groups(Vec<(String, Entries<Spanned<Option<Entry>>>)>);
+struct Groups(Vec<Group>);
+
+struct Group {
+    name: String,
+    entries: Entries<Spanned<Option<Entry>>>,
+}
 
 impl<'de> Deserialize<'de> for Groups {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
@@ -48,7 +68,8 @@ impl<'de> Deserialize<'de> for Groups {
                     if matches!(key.as_str(), "definitions" | "cmd_options") {
                         map.next_value::<IgnoredAny>()?;
                     } else {
-                        groups.push((key, map.next_value::<Option<_>>()?.unwrap_or_default()));
+                        let entries = map.next_value::<Option<_>>()?.unwrap_or_default();
+                        groups.push(Group { name: key, entries });
                     }
                 }
                 Ok(Groups(groups))
@@ -93,13 +114,28 @@ pub fn refuse_flattened(file: &File) -> Result<()> {
     }
 }
 
+/// Repeated names of tests are passed through, so that each gets a warning. A key that is repeated inside
+/// one entry cannot be, so then the file is read again with the last of each key winning.
+fn read_groups(document: &Document) -> Result<Vec<Group>> {
+    let by_file = document
+        .read::<Groups>(DuplicateKeyPolicy::PassThrough)
+        .or_else(|_| document.read::<Groups>(DuplicateKeyPolicy::LastWins))?;
+    Ok(by_file
+        .into_iter()
+        .flatten()
+        .flat_map(|groups| groups.0)
+        .collect())
+}
+
 #[derive(Clone, Default)]
 pub struct Catalog {
+    /// In the order of the files.
     names: Vec<String>,
     entries: HashMap<String, RawTest>,
 }
 
 impl Catalog {
+    /// `definitions` holds the anchors that the files of `groups` use.
     pub fn parse(
         definitions: Option<&File>,
         groups: &[File],
@@ -110,50 +146,30 @@ impl Catalog {
             refuse_flattened(file)?;
             let files: Vec<File> = definitions.into_iter().chain([file]).cloned().collect();
             let document = Document::new(&files);
-            let parsed = document
-                .read::<Groups>(DuplicateKeyPolicy::PassThrough)
-                .or_else(|_| {
-                    // A key repeated inside one entry. The last one wins there too.
-                    document.read::<Groups>(DuplicateKeyPolicy::LastWins)
-                });
-            let parsed = parsed.map_err(|error| match definitions {
-                None => error
-                    .hint("a catalogue's anchors are in definitions.yaml, in this folder or the one above"),
+            let groups = read_groups(&document).map_err(|error| match definitions {
                 Some(_) => error,
+                None => error.hint("a catalogue's anchors are in definitions.yaml, in this folder or the one above"),
             })?;
-            for (group, entries) in parsed.into_iter().flatten().flat_map(|groups| groups.0) {
-                for (name, entry) in entries.0 {
-                    let place = || document.place(entry.referenced);
-                    let Entry {
-                        level,
-                        mut tags,
-                        disabled,
-                        unsupported,
-                    } = entry.value.unwrap_or_default();
-                    warnings.extend(
-                        unknown_targets([&disabled, &unsupported], &[])
-                            .map(|text| format!("{}: {text}", place())),
-                    );
-                    tags.0.push(group.clone());
-                    let settings = RawTest {
-                        level,
-                        tags: Words(tags.0),
-                        disabled,
-                        unsupported,
-                        ..RawTest::default()
-                    };
-                    if catalog.entries.insert(name.clone(), settings).is_some() {
-                        warnings.push(format!(
-                            "{}: duplicate key `{name}`; the last one wins",
-                            place()
-                        ));
-                    } else {
-                        catalog.names.push(name);
+            for group in groups {
+                for (name, entry) in group.entries.0 {
+                    let settings = entry.value.unwrap_or_default().into_settings(&group.name);
+                    for warning in catalog.add(name, settings) {
+                        warnings.push(format!("{}: {warning}", document.place(entry.referenced)));
                     }
                 }
             }
         }
         Ok(catalog)
+    }
+
+    /// Adds one entry, and gives the warnings about it.
+    fn add(&mut self, name: String, settings: RawTest) -> Vec<String> {
+        let mut warnings = unknown_targets(&settings, &[]);
+        match self.entries.insert(name.clone(), settings) {
+            Some(_) => warnings.push(format!("duplicate key `{name}`; the last one wins")),
+            None => self.names.push(name),
+        }
+        warnings
     }
 
     /// A templated test has one entry, and run-time names of the form `Key - type`.
@@ -173,14 +189,5 @@ impl Catalog {
             self.apply(name, &mut test);
             test
         })
-    }
-}
-
-impl Suite {
-    pub fn adopt(&mut self, catalog: Catalog) {
-        for test in &mut self.tests {
-            catalog.apply(&test.name.clone(), test);
-        }
-        self.catalog = catalog;
     }
 }

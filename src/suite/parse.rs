@@ -1,16 +1,21 @@
 //! From the text of a suite's files to a checked [`Suite`].
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::axes::add_axes;
+use super::catalog::refuse_flattened;
 use super::components::located;
+use super::definition::{Adjustment, Discover, Suite, Variant};
 use super::raw::{RawDiscover, RawSuite, RawTest};
 use super::site::declarations;
+use super::targets::unknown_targets;
 use super::values::{List, WithAnchors};
 use super::yaml::{Document, File};
-use super::{Discover, Suite, Variant, catalog, unknown_targets};
-use crate::model::{Action, Collection, Error, Framework, Needs, Result, SignatureRule, Test};
+use crate::model::{
+    Action, Collection, Error, Framework, Needs, Result, SignatureRule, Test, is_placeholder,
+};
 
 /// The files that a file includes. They are read first, and their anchors are visible in it.
 pub fn includes(file: &File) -> Result<Vec<String>> {
@@ -27,161 +32,127 @@ pub fn includes(file: &File) -> Result<Vec<String>> {
         .collect())
 }
 
-impl Suite {
-    /// `files` has the included files first, and the suite's own last. Later files win.
-    pub fn parse(files: &[File], default_name: &str) -> Result<Self> {
-        files.iter().try_for_each(catalog::refuse_flattened)?;
-        let document = Document::new(files);
-        let mut suite = Self::empty(default_name);
-        let (mut tests, mut discover) = (Vec::new(), Vec::new());
-        for (file, raw) in files
-            .iter()
-            .zip(document.read::<WithAnchors<RawSuite>>(DuplicateKeyPolicy::Error)?)
-        {
-            let Some(WithAnchors(mut raw)) = raw else {
-                continue;
-            };
+/// `files` has the included files first, and the suite's own last. Later files win.
+pub fn parse(files: &[File], default_name: &str) -> Result<Suite> {
+    for file in files {
+        refuse_flattened(file)?;
+    }
+    let document = Document::new(files);
+    let contents = document.read::<WithAnchors<RawSuite>>(DuplicateKeyPolicy::Error)?;
+    let mut parser = Parser {
+        document,
+        suite: Suite::empty(default_name),
+    };
+    // Tests start from the suite's defaults, so they wait until every file has given its own.
+    let mut tests = Vec::new();
+    let mut discover = Vec::new();
+    for (file, content) in files.iter().zip(contents) {
+        if let Some(WithAnchors(mut raw)) = content {
             tests.append(&mut raw.tests.0);
             discover.append(&mut raw.discover);
-            add_axes(&mut suite.axes, &document, std::mem::take(&mut raw.axes))?;
-            suite.site.installs.extend(declarations(
-                &document,
-                file,
-                std::mem::take(&mut raw.installs),
-            )?);
-            suite.site.emulator = raw
-                .emulator
-                .as_ref()
-                .map(|path| file.beside(path))
-                .or(suite.site.emulator.take());
-            suite
-                .site
-                .components
-                .extend(located(std::mem::take(&mut raw.components), file));
-            suite.absorb(raw);
+            parser.add_site_settings(file, &mut raw)?;
+            parser.add_settings(raw)?;
         }
-        for entry in discover {
-            let discover = suite
-                .discovery(entry.value)
-                .map_err(|fault| document.error(entry.referenced, fault))?;
-            suite.discover.push(discover);
+    }
+    for entry in discover {
+        parser.add_discover(entry)?;
+    }
+    for (name, entry) in tests {
+        parser.add_test(name, entry)?;
+    }
+    let suite = parser.suite;
+    if suite.tests.is_empty() && suite.discover.is_empty() && suite.catalog_path.is_none() {
+        let path = files.last().map_or("", |file| &file.path);
+        return Err(Error::input(format!("{path}: the suite has no tests"))
+            .hint("add `tests:` or `discover:`"));
+    }
+    Ok(suite)
+}
+
+/// Replaces an earlier file's value, if this file has one.
+fn replace<T>(earlier: &mut T, value: Option<impl Into<T>>) {
+    if let Some(value) = value {
+        *earlier = value.into();
+    }
+}
+
+/// A suite in the making.
+struct Parser<'a> {
+    document: Document<'a>,
+    suite: Suite,
+}
+
+impl Parser<'_> {
+    /// Takes the keys that a config may have too. Their paths count from the file that names them.
+    fn add_site_settings(&mut self, file: &File, raw: &mut RawSuite) -> Result<()> {
+        let site = &mut self.suite.site;
+        let installs = std::mem::take(&mut raw.installs);
+        site.installs
+            .extend(declarations(&self.document, file, installs)?);
+        let components = std::mem::take(&mut raw.components);
+        site.components.extend(located(components, file));
+        let emulator = raw.emulator.as_ref().map(|path| file.beside(path));
+        replace(&mut site.emulator, emulator);
+        replace(&mut site.launcher, raw.launcher.take());
+        replace(&mut site.executor, raw.executor);
+        replace(&mut site.compiler_cache, raw.compiler_cache);
+        if let Some(slurm) = raw.slurm.take() {
+            site.slurm = slurm.over(site.slurm.clone());
         }
-        for (
-            name,
-            Spanned {
-                value, referenced, ..
-            },
-        ) in tests
-        {
-            let raw = value.unwrap_or_default();
-            let lists = [&raw.disabled, &raw.unsupported, &raw.expect_fail];
-            let unknown: Vec<String> = unknown_targets(lists, &suite.variants).collect();
-            suite.warnings.extend(
-                unknown
-                    .iter()
-                    .map(|text| format!("{}: {text}", document.place(referenced))),
-            );
-            let fault = |text: &str| document.error(referenced, format!("test `{name}` {text}"));
-            let action = action(&raw, suite.build.is_some()).map_err(fault)?;
-            match (action, suite.positions.get(&name).copied()) {
-                (None, Some(at)) => raw.apply(&mut suite.tests[at]),
-                (None, None) if !suite.discover.is_empty() => suite.settings.push((name, raw)),
-                (None, None) => {
-                    return Err(fault("does nothing").hint("give it `run:` or `kernel:`"));
-                }
-                (Some(_), Some(_)) => {
-                    return Err(fault("is declared in two files").hint("rename one of them"));
-                }
-                (Some(action), None) => {
-                    let test = suite.declare(&name, action, raw);
-                    suite.positions.insert(name, suite.tests.len());
-                    suite.tests.push(test);
-                }
-            }
-        }
-        if suite.tests.is_empty() && suite.discover.is_empty() && suite.catalog_path.is_none() {
-            let path = files.last().map_or("", |file| &file.path);
-            return Err(Error::input(format!("{path}: the suite has no tests"))
-                .hint("add `tests:` or `discover:`"));
-        }
-        Ok(suite)
+        Ok(())
     }
 
-    fn absorb(&mut self, raw: RawSuite) {
-        fn replace<T>(slot: &mut Option<T>, value: Option<T>) {
-            *slot = value.or(slot.take());
-        }
-        self.name = raw.name.unwrap_or(std::mem::take(&mut self.name));
-        replace(&mut self.source, raw.source);
-        replace(&mut self.build, raw.build);
-        replace(&mut self.catalog_path, raw.catalog);
-        replace(&mut self.site.launcher, raw.launcher);
-        replace(&mut self.site.executor, raw.executor);
-        replace(&mut self.site.compiler_cache, raw.compiler_cache);
-        self.site.slurm = raw.slurm.unwrap_or_default().over(self.site.slurm.clone());
-        self.nightly = raw.nightly.unwrap_or(std::mem::take(&mut self.nightly));
-        self.incremental = raw.incremental.unwrap_or(self.incremental);
-        self.build_timeout = raw
-            .build_timeout
-            .map_or(self.build_timeout, |seconds| seconds.0);
-        self.copy.extend(raw.copy.0);
-        self.inputs.extend(raw.inputs.0);
-        self.ignore_env.extend(raw.ignore_env.0);
-        self.env.extend(raw.env);
-        self.flags.extend(raw.flags.0);
-        self.allow_libraries.extend(raw.allow_libraries.0);
+    /// Takes the other keys. Lists add to those of earlier files, and single values replace them.
+    fn add_settings(&mut self, raw: RawSuite) -> Result<()> {
+        let suite = &mut self.suite;
+        replace(&mut suite.name, raw.name);
+        replace(&mut suite.source, raw.source);
+        replace(&mut suite.build, raw.build);
+        replace(&mut suite.catalog_path, raw.catalog);
+        replace(&mut suite.nightly, raw.nightly);
+        replace(&mut suite.incremental, raw.incremental);
+        replace(
+            &mut suite.build_timeout,
+            raw.build_timeout.map(|seconds| seconds.0),
+        );
+        suite.copy.extend(raw.copy.0);
+        suite.inputs.extend(raw.inputs.0);
+        suite.ignore_env.extend(raw.ignore_env.0);
+        suite.env.extend(raw.env);
+        suite.flags.extend(raw.flags.0);
+        suite.allow_libraries.extend(raw.allow_libraries.0);
+        add_axes(&mut suite.axes, &self.document, raw.axes)?;
         for (name, variant) in raw.variants.0 {
             let variant = variant.unwrap_or_default();
-            self.variants.retain(|earlier| earlier.name != name);
-            self.variants.push(Variant {
+            suite.variants.retain(|earlier| earlier.name != name);
+            suite.variants.push(Variant {
                 name,
                 env: variant.env,
                 flags: variant.flags.0,
             });
         }
         for rule in raw.signatures {
-            self.signatures.push(SignatureRule {
+            suite.signatures.push(SignatureRule {
                 pattern: rule.pattern.0,
                 kind: rule.kind,
                 signature: rule.signature,
             });
         }
-        let RawSuite {
-            timeout,
-            precompile,
-            artifacts,
-            metrics,
-            rocm,
-            ..
-        } = raw;
-        RawTest {
-            timeout,
-            precompile,
-            artifacts,
-            metrics,
-            rocm,
+        let for_every_test = RawTest {
+            timeout: raw.timeout,
+            precompile: raw.precompile,
+            artifacts: raw.artifacts,
+            metrics: raw.metrics,
+            rocm: raw.rocm,
             ..RawTest::default()
-        }
-        .apply(&mut self.defaults);
+        };
+        for_every_test.apply(&mut suite.defaults);
+        Ok(())
     }
 
-    fn declare(&self, name: &str, action: Action, mut raw: RawTest) -> Test {
-        let mut test = Test {
-            name: name.to_string(),
-            ..self.defaults.clone()
-        };
-        test.recipe.needs = match action {
-            Action::Kernel(_) => Some(Needs::Gpu),
-            Action::Build => Some(Needs::Build),
-            _ => None,
-        };
-        (test.recipe.action, test.recipe.build) = (action, raw.build.take());
-        raw.apply(&mut test);
-        test
-    }
-
-    fn discovery(&self, raw: RawDiscover) -> std::result::Result<Discover, &'static str> {
-        let named = [
+    fn add_discover(&mut self, entry: Spanned<RawDiscover>) -> Result<()> {
+        let raw = entry.value;
+        let keys = [
             (Framework::Ctest, raw.ctest),
             (Framework::Catch2, raw.catch2),
             (Framework::Gtest, raw.gtest),
@@ -189,41 +160,83 @@ impl Suite {
             (Framework::Pytest, raw.pytest),
             (Framework::Julia, raw.julia),
         ];
-        let mut named = named
+        let given = keys
             .into_iter()
             .filter_map(|(framework, target)| Some((framework, target?)));
-        let (Some((framework, target)), None) = (named.next(), named.next()) else {
-            return Err(
-                "an entry of `discover` has exactly one of ctest, catch2, gtest, lit, pytest and julia",
-            );
+        let Ok((framework, target)) = given.exactly_one() else {
+            let rule = "an entry of `discover` has exactly one of ctest, catch2, gtest, lit, pytest and julia";
+            return Err(self.document.error(entry.referenced, rule));
         };
-        let mut template = self.defaults.clone();
-        let RawDiscover {
-            needs,
-            tags,
-            env,
-            timeout,
-            ..
-        } = raw;
-        RawTest {
-            needs,
-            tags,
-            env,
-            timeout,
+        let mut template = self.suite.defaults.clone();
+        let for_every_case = RawTest {
+            needs: raw.needs,
+            tags: raw.tags,
+            env: raw.env,
+            timeout: raw.timeout,
             ..RawTest::default()
-        }
-        .apply(&mut template);
-        let collection = Collection {
-            framework,
-            target,
-            command: raw.command,
         };
-        Ok(Discover {
-            collection,
+        for_every_case.apply(&mut template);
+        self.suite.discover.push(Discover {
+            collection: Collection {
+                framework,
+                target,
+                command: raw.command,
+            },
             prefix: raw.prefix.unwrap_or_default(),
             template,
-        })
+        });
+        Ok(())
     }
+
+    /// An entry declares a test, or adjusts one that an earlier file declared or a framework will list.
+    fn add_test(&mut self, name: String, entry: Spanned<Option<RawTest>>) -> Result<()> {
+        let Self { document, suite } = self;
+        let settings = entry.value.unwrap_or_default();
+        let variants = suite.variants.iter().map(|variant| variant.name.as_str());
+        for warning in unknown_targets(&settings, &variants.collect_vec()) {
+            let place = document.place(entry.referenced);
+            suite.warnings.push(format!("{place}: {warning}"));
+        }
+        let fault = |text: &str| document.error(entry.referenced, format!("test `{name}` {text}"));
+        if let Some(action) = action(&settings, suite.build.is_some()).map_err(fault)? {
+            if suite.test(&name).is_some() {
+                return Err(fault("is declared in two files").hint("rename one of them"));
+            }
+            if is_placeholder(&name) {
+                return Err(fault(
+                    "has a name under which gpubisect reports a build or a listing that fails",
+                )
+                .hint("rename it"));
+            }
+            suite.add(declared_test(&suite.defaults, name, action, settings));
+        } else if let Some(test) = suite.test_mut(&name) {
+            settings.apply(test);
+        } else if suite.discover.is_empty() {
+            return Err(fault("does nothing").hint("give it `run:` or `kernel:`"));
+        } else {
+            suite.adjustments.push(Adjustment {
+                glob: name,
+                settings,
+            });
+        }
+        Ok(())
+    }
+}
+
+fn declared_test(defaults: &Test, name: String, action: Action, settings: RawTest) -> Test {
+    let mut test = Test {
+        name,
+        ..defaults.clone()
+    };
+    test.recipe.needs = match action {
+        Action::Kernel(_) => Some(Needs::Gpu),
+        Action::Build => Some(Needs::Build),
+        _ => None,
+    };
+    test.recipe.action = action;
+    test.recipe.build = settings.build.clone();
+    settings.apply(&mut test);
+    test
 }
 
 /// `None` for an entry that only adjusts a test declared or discovered elsewhere.

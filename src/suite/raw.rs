@@ -126,7 +126,6 @@ pub struct RawTest {
     pub rocm: Option<Requirement>,
     pub disabled: TargetList,
     pub unsupported: TargetList,
-    #[serde(alias = "xfail")]
     pub expect_fail: TargetList,
 }
 
@@ -165,6 +164,7 @@ impl RawTest {
     }
 }
 
+/// Appends the items that a list does not have yet.
 fn add<T: Clone + Ord>(list: &mut Vec<T>, more: Vec<T>) {
     let mut seen: BTreeSet<T> = list.iter().cloned().collect();
     list.extend(more.into_iter().filter(|item| seen.insert(item.clone())));

@@ -6,6 +6,7 @@ use wildmatch::WildMatch;
 
 use crate::model::{Error, Result, Selection, Test};
 
+/// Catch2 names each case of a templated test `Key - type`. This gives the key.
 pub(super) fn template_of(name: &str) -> &str {
     name.split_once(" - ").map_or(name, |(key, _)| key)
 }
@@ -16,14 +17,11 @@ pub(super) fn is_meant(glob: &str, name: &str) -> bool {
 
 /// The names that `typed` means: itself if it is one, else those it matches as a glob or a template.
 pub fn meant<'a>(typed: &str, names: &[&'a str]) -> Result<Vec<&'a str>> {
-    let mut found: Vec<&str> = names
-        .iter()
-        .copied()
-        .filter(|&name| name == typed)
-        .collect();
-    if found.is_empty() {
-        found.extend(names.iter().filter(|name| is_meant(typed, name)));
+    if let Some(exact) = names.iter().find(|name| **name == typed) {
+        return Ok(vec![exact]);
     }
+    let all = names.iter().copied();
+    let found: Vec<&str> = all.filter(|name| is_meant(typed, name)).collect();
     if found.is_empty() {
         return Err(Error::input(format!("no test matches `{typed}`"))
             .suggest(typed, names.iter().copied()));
@@ -55,22 +53,19 @@ pub fn select(tests: Vec<Test>, selection: &Selection) -> Vec<Test> {
 /// Refuses a selection that means nothing. With `discover`, that is known only after a build.
 pub fn check_selection(tests: &[Test], selection: &Selection) -> Result<()> {
     let names: Vec<&str> = tests.iter().map(|test| test.name.as_str()).collect();
-    selection
-        .names
-        .iter()
-        .try_for_each(|typed| meant(typed, &names).map(drop))?;
-    if select(tests.to_vec(), selection).is_empty() {
-        let error = Error::input("no test is selected");
-        let tags = tests.iter().flat_map(|test| &test.tags).map(String::as_str);
-        let error = selection
-            .tags
-            .iter()
-            .fold(error, |error, tag| error.suggest(tag, tags.clone()));
-        return Err(error.hint(if tests.is_empty() {
-            "a catalogue only describes tests: add `discover:`"
-        } else {
-            "`gpubisect check` lists them"
-        }));
+    for typed in &selection.names {
+        meant(typed, &names)?;
     }
-    Ok(())
+    if !select(tests.to_vec(), selection).is_empty() {
+        return Ok(());
+    }
+    let mut error = Error::input("no test is selected");
+    if tests.is_empty() {
+        return Err(error.hint("a catalogue only describes tests: add `discover:`"));
+    }
+    for tag in &selection.tags {
+        let known = tests.iter().flat_map(|test| &test.tags);
+        error = error.suggest(tag, known.map(String::as_str));
+    }
+    Err(error.hint("`gpubisect check` lists them"))
 }

@@ -183,33 +183,44 @@ impl Site {
     }
 }
 
-pub(super) fn declarations(
-    document: &Document,
-    file: &File,
-    raw: Vec<Spanned<Declared>>,
-) -> Result<Vec<Declared>> {
-    let check = |Spanned {
-                     value: mut declared,
-                     referenced,
-                     ..
-                 }: Spanned<Declared>| {
-        let places = [&declared.path, &declared.root, &declared.image]
+impl Declared {
+    /// Says which rule the entry breaks, if it breaks one.
+    fn check(&self) -> std::result::Result<(), &'static str> {
+        let places = [&self.path, &self.root, &self.image]
             .into_iter()
             .flatten()
             .count();
-        let loaded = !declared.modules.0.is_empty() || declared.setup.is_some();
-        let versioned = declared.version.is_some() || !declared.versions.is_empty();
-        let fault = if places > 1 {
-            "an install has only one of `path`, `root` and `image`"
-        } else if places == 0 && !loaded && declared.fetch.is_none() {
-            "an install needs `path`, `root`, `image`, `modules`, `setup` or `fetch`"
-        } else if !versioned && (declared.fetch.is_some() || declared.image.is_some()) {
-            "an install with `fetch` or `image` needs `version` or `versions`"
-        } else {
-            declared.folder = camino::Utf8Path::new(&file.path).with_file_name("");
-            return Ok(declared);
-        };
-        Err(document.error(referenced, fault))
-    };
-    raw.into_iter().map(check).collect()
+        let is_loaded = !self.modules.0.is_empty() || self.setup.is_some();
+        let has_version = self.version.is_some() || !self.versions.is_empty();
+        if places > 1 {
+            return Err("an install has only one of `path`, `root` and `image`");
+        }
+        if places == 0 && !is_loaded && self.fetch.is_none() {
+            return Err("an install needs `path`, `root`, `image`, `modules`, `setup` or `fetch`");
+        }
+        if !has_version && (self.fetch.is_some() || self.image.is_some()) {
+            return Err("an install with `fetch` or `image` needs `version` or `versions`");
+        }
+        Ok(())
+    }
+}
+
+/// Checks one file's entries of `installs:`, and tells each which folder it was declared in.
+pub(super) fn declarations(
+    document: &Document,
+    file: &File,
+    entries: Vec<Spanned<Declared>>,
+) -> Result<Vec<Declared>> {
+    let mut installs = Vec::new();
+    for entry in entries {
+        let declared = entry.value;
+        declared
+            .check()
+            .map_err(|rule| document.error(entry.referenced, rule))?;
+        installs.push(Declared {
+            folder: camino::Utf8Path::new(&file.path).with_file_name(""),
+            ..declared
+        });
+    }
+    Ok(installs)
 }

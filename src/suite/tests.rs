@@ -1,5 +1,6 @@
 use super::*;
 use crate::model::{Configuration, Needs, Targets, Toolchain};
+use crate::model::{Result, Test};
 
 fn file(path: &str, text: &str) -> File {
     File {
@@ -9,7 +10,7 @@ fn file(path: &str, text: &str) -> File {
 }
 
 fn parse(text: &str) -> Result<Suite> {
-    Suite::parse(&[file("s.yaml", text)], "s")
+    super::parse(&[file("s.yaml", text)], "s")
 }
 
 fn complaint(text: &str) -> String {
@@ -103,7 +104,7 @@ fn an_included_file_lends_its_anchors_and_keeps_its_own_line_numbers() {
         "base.yaml",
         ".slow: &slow {timeout: 1h}\ntests:\n  a: {run: x}",
     );
-    let suite = Suite::parse(&[base, main.clone()], "s").unwrap();
+    let suite = super::parse(&[base, main.clone()], "s").unwrap();
     assert_eq!(
         (
             suite.tests[0].levels.as_slice(),
@@ -113,7 +114,7 @@ fn an_included_file_lends_its_anchors_and_keeps_its_own_line_numbers() {
     );
     let broken = file("base.yaml", ".slow: &slow {}\nnmae: x");
     assert!(
-        Suite::parse(&[broken, main], "s")
+        super::parse(&[broken, main], "s")
             .err()
             .unwrap()
             .message

@@ -4,7 +4,7 @@ use clap::Args;
 
 use crate::cli::App;
 use crate::cli::flags::{Filters, axes_at_hand};
-use crate::engine::Engine;
+use crate::engine::{Engine, isa};
 use crate::model::{Attempt, Error, Result, Selection};
 use crate::report::json::{Document, KernelDiff};
 use crate::report::{plain_log, text};
@@ -118,8 +118,8 @@ impl Diff {
         };
         let mut listing = |word| {
             let configuration =
-                engine.configuration_of_side(word, self.filters.selector(), filter)?;
-            engine.disassemble(&configuration, &selection, kernel)
+                isa::configuration_of_side(&mut engine, word, self.filters.selector(), filter)?;
+            isa::disassemble(&mut engine, &configuration, &selection, kernel)
         };
         let listings = [listing(&self.before)?, listing(&self.after)?];
         let names: BTreeSet<&String> = listings.iter().flat_map(|side| side.keys()).collect();

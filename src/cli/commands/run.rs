@@ -6,6 +6,7 @@ use crate::cli::flags::{self, Configurations, Tests, Where};
 use crate::cli::{App, Exit, detach, output};
 use crate::compare::run::{RunVerdict, was_executed};
 use crate::engine::Engine;
+use crate::engine::sweep::sweep;
 use crate::model::{Attempt, Error, ErrorKind, Event, Result};
 use crate::os::files::resolved;
 use crate::project::Home;
@@ -93,8 +94,13 @@ impl Run {
             &events,
         )?;
         let mut engine = Engine::with_installs(&home, project, installs, options, &events)?;
-        let configurations = engine.configurations(&selector)?;
-        let attempts = engine.sweep(&configurations, &self.tests.selection(), self.repeat)?;
+        let configurations = selector.configurations(&mut engine)?;
+        let attempts = sweep(
+            &mut engine,
+            &configurations,
+            &self.tests.selection(),
+            self.repeat,
+        )?;
         app.console.close();
         if let Some(file) = junit {
             write_junit(&app.store()?, &attempts, file)?;
