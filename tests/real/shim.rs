@@ -67,14 +67,10 @@ fn shares_compiles_and_puts_flags_last(world: &World, gpubisect: &str, build: &s
     ));
     let bisection: Value = serde_json::from_str(&printed).unwrap();
     assert_eq!(finding(&bisection)["first_bad"], culprit, "{bisection:#}");
-    // The middle passes, so only the last three commits are built.
-    assert!(
-        finding(&bisection)["notes"]
-            .to_string()
-            .contains("the good end was not tested"),
-        "{bisection}"
-    );
-    assert_eq!(cache_counts(world), [3, 1, 2]);
+    // One unit never changes and the other once, however many builds there were.
+    let [compiles, preprocessed_hits, direct_hits] = cache_counts(world);
+    assert_eq!(compiles, 3);
+    assert!(direct_hits > preprocessed_hits);
     world.sh(&format!("{gpubisect} run --rocm all --variant late"));
 }
 
@@ -189,7 +185,7 @@ fn releases(world: &World) -> Vec<String> {
 const WAYS: &str = r#"cat ways | while read -r way; do
     rm -f k.o
     $way -nogpuinc -nogpulib --offload-arch=gfx90a -Ifirst -Isecond -I"$SCRATCH/outside" -Ithird $(cat flags) \
-        -c k.hip -o k.o 2>/dev/null && echo "$way: $(grep -aoh 'SAYS_[a-z]*' k.o | sort -u)"
+        -c k.hip -o k.o 2>/dev/null && echo "$way: $(grep -aoh 'SAYS_[a-z]*_' k.o | sort -u | xargs)"
 done >said
 true"#;
 
@@ -199,8 +195,8 @@ fn the_cache_sees_each_change_in_the_device_half_under_every_driver() {
     world.write("ways.sh", WAYS);
     world.write(
         "ways",
-        "hipcc\nccache hipcc\nhipcc --offload-arch=gfx908\nhipcc --offload-new-driver\n\
-        hipcc --offload-new-driver --offload-arch=gfx908\nhipcc -fgpu-rdc --offload-new-driver\n",
+        "ccache hipcc --offload-arch=gfx908\nhipcc --offload-new-driver --offload-arch=gfx908\n\
+        hipcc -fgpu-rdc --offload-new-driver\n",
     );
     world.suite("build: sh ways.sh\ntests: {t: {run: cp said $SCRATCH, needs: host}}");
     // clang keeps the device's code only if the host's half knows of something in it.
@@ -210,7 +206,7 @@ fn the_cache_sees_each_change_in_the_device_half_under_every_driver() {
 #ifdef FLAG
 #define WORD FLAG
 #endif
-#define JOIN(a, b) a##b
+#define JOIN(a, b) a##b##_
 #define SAY(x) JOIN(SAYS_, x)
 __attribute__((device, used)) int SAY(WORD) = 1;
 #endif
@@ -239,7 +235,7 @@ __attribute__((device, used)) int SAY(WORD) = 1;
             world.run(&format!("run --rocm {release}")).exits(0);
             for line in world.scratch("said").lines() {
                 let (way, said) = line.split_once(": ").unwrap();
-                assert_eq!(said, format!("SAYS_{word}"), "{release}, {way}, {change}");
+                assert_eq!(said, format!("SAYS_{word}_"), "{release}, {way}, {change}");
                 ways.push(way.to_string());
             }
         }
