@@ -193,6 +193,14 @@ impl Known {
             return text.into();
         }
         let finder = self.finder();
+        if text.len()
+            < finder
+                .automaton
+                .as_ref()
+                .map_or(0, AhoCorasick::min_pattern_len)
+        {
+            return text.into();
+        }
         let mut hidden = String::new();
         let mut done = 0;
         let automatons = finder.automaton.iter();

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::names::{is_credential, is_secret};
+use super::names::{SHORTEST, is_credential, is_secret};
 use super::pattern::pattern;
 
 /// Stands for a secret that no variable is known to hold.
@@ -42,7 +42,13 @@ static UNNAMED: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Where the secrets of a text are, in order. No two places overlap.
 pub fn find(text: &str) -> Vec<Range<usize>> {
+    // Each shape has one of these words, which are far quicker to look for.
+    static CUE: LazyLock<Regex> =
+        LazyLock::new(|| pattern("(?i-u)token|secret|pass[wp]|credential|key|://|authorization"));
     let mut places = Vec::new();
+    if text.len() < SHORTEST || !CUE.is_match(text) {
+        return places;
+    }
     for found in NAMED.captures_iter(text) {
         let mut groups = found.iter().skip(1).flatten();
         if let (Some(name), Some(value)) = (groups.next(), groups.next())

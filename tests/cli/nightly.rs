@@ -214,3 +214,26 @@ fn a_schedule_sets_the_variables_that_the_night_reads_and_names_the_others() {
         0
     );
 }
+
+#[test]
+fn a_bisection_that_stops_with_an_error_keeps_what_it_had_found() {
+    let world = after_one_night("[ $n -lt 4 ]");
+    for n in 1..8 {
+        world.commit(n);
+    }
+    // The database refuses the bisection's attempts once it has made some.
+    let refusal = "CREATE TRIGGER refuse BEFORE INSERT ON attempts
+        WHEN (SELECT count(*) FROM attempts JOIN runs ON runs.id = run_id WHERE command = 'start') >= 3
+        BEGIN SELECT raise(ABORT, 'refused'); END";
+    world.database().execute_batch(refusal).unwrap();
+    world
+        .run("nightly")
+        .exits(1)
+        .stdout_has("`gpubisect resume 1` continues it");
+    assert!(world.json(0, "status 1")["runs"].as_u64() >= Some(3));
+    world
+        .database()
+        .execute_batch("DROP TRIGGER refuse")
+        .unwrap();
+    silent(&world);
+}

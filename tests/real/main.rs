@@ -4,6 +4,7 @@
 
 mod apt;
 mod browser;
+mod bundles;
 mod causes;
 #[path = "../common/mod.rs"]
 mod common;
