@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use regex::bytes::{Regex, RegexSet};
 
+/// How many bytes are kept of the start, and at least of the end.
 const HEAD: usize = 16 * 1024;
 const TAIL: usize = 48 * 1024;
 /// A kept match brings at most this much of its line on either side, and is at most twice as long.
@@ -13,6 +14,7 @@ const REACH: usize = 1000;
 /// Patterns whose first and last matches survive, wherever in the output they are.
 #[derive(Debug)]
 pub struct Keep {
+    /// Says in one pass which of `each` match at all.
     set: RegexSet,
     each: Vec<Regex>,
 }
@@ -38,13 +40,29 @@ impl Keep {
 
 static USUAL: LazyLock<Keep> = LazyLock::new(|| Keep::new([]));
 
+/// The lines around one match.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct KeptLines {
+    /// Where they begin in the output, counted from the end of its head.
+    position: usize,
+    bytes: Vec<u8>,
+}
+
+/// What is kept of one pattern's matches in the part that is left out.
+#[derive(Clone, Debug)]
+struct KeptMatches {
+    first: KeptLines,
+    last: KeptLines,
+}
+
 /// Output of any size, kept as its head, its tail, and the lines between them that are wanted.
 #[derive(Clone, Debug, Default)]
 pub struct Capture {
     keep: Option<Arc<Keep>>,
     head: Vec<u8>,
-    /// By pattern, and by whether it is the last match and not the first. Each has its place in the output.
-    kept: BTreeMap<(usize, bool), (usize, Vec<u8>)>,
+    /// By the index of the pattern.
+    kept: BTreeMap<usize, KeptMatches>,
+    /// How many bytes between the head and the tail are left out.
     dropped: usize,
     tail: Vec<u8>,
 }
@@ -84,9 +102,9 @@ impl Capture {
     /// Drops the start of the tail, after keeping the wanted lines in it. Cuts fall between lines.
     fn shrink(&mut self) {
         if self.dropped == 0 {
-            let unfinished = self.head.len() - line_start(&self.head, self.head.len());
-            self.tail
-                .splice(..0, self.head.split_off(self.head.len() - unfinished));
+            // The head's unfinished last line goes back to the tail, where the rest of it is.
+            let unfinished = self.head.split_off(line_start(&self.head, self.head.len()));
+            self.tail.splice(..0, unfinished);
         }
         let cut = line_end(&self.tail, self.tail.len().saturating_sub(TAIL));
         let keep = self.keep.as_deref().unwrap_or(&USUAL);
@@ -98,24 +116,22 @@ impl Capture {
                 .take_while(|found| found.start() < cut);
             let lines = |found: regex::bytes::Match| {
                 let start = line_start(searched, found.start());
-                let end = line_end(
-                    searched,
-                    found
-                        .end()
-                        .min(found.start() + 2 * REACH)
-                        .saturating_sub(1)
-                        .max(start),
-                );
-                (self.dropped + start, searched[start..end].to_vec())
+                let match_end = found.end().min(found.start() + 2 * REACH);
+                let last_byte = match_end.saturating_sub(1).max(start);
+                KeptLines {
+                    position: self.dropped + start,
+                    bytes: searched[start..line_end(searched, last_byte)].to_vec(),
+                }
             };
             let Some(first) = matches.next() else {
                 continue;
             };
-            self.kept
-                .entry((pattern, false))
-                .or_insert_with(|| lines(first));
-            self.kept
-                .insert((pattern, true), lines(matches.last().unwrap_or(first)));
+            let last = lines(matches.last().unwrap_or(first));
+            let first = match self.kept.remove(&pattern) {
+                Some(earlier) => earlier.first,
+                None => lines(first),
+            };
+            self.kept.insert(pattern, KeptMatches { first, last });
         }
         self.dropped += cut;
         self.tail.drain(..cut);
@@ -125,12 +141,14 @@ impl Capture {
         if self.dropped > 0 {
             self.head
                 .extend(format!("\n[... {} bytes left out ...]\n", self.dropped).bytes());
-            let mut in_order: Vec<_> = self.kept.into_values().collect();
+            let kept = self.kept.into_values();
+            let mut in_order: Vec<KeptLines> =
+                kept.flat_map(|kept| [kept.first, kept.last]).collect();
             in_order.sort();
             in_order.dedup();
-            for (_, lines) in in_order {
+            for lines in in_order {
                 self.head
-                    .extend(lines.trim_ascii_end().iter().chain(b"\n[...]\n"));
+                    .extend(lines.bytes.trim_ascii_end().iter().chain(b"\n[...]\n"));
             }
         }
         self.head.append(&mut self.tail);
@@ -138,6 +156,7 @@ impl Capture {
     }
 }
 
+/// The position at which the line around `at` begins, but at most [`REACH`] before it.
 fn line_start(bytes: &[u8], at: usize) -> usize {
     at - bytes[..at]
         .iter()
@@ -147,7 +166,7 @@ fn line_start(bytes: &[u8], at: usize) -> usize {
         .count()
 }
 
-/// The position after the line break that follows `at`.
+/// The position after the line break that follows `at`, but at most [`REACH`] further on.
 fn line_end(bytes: &[u8], at: usize) -> usize {
     let rest = bytes[at..]
         .iter()

@@ -242,7 +242,8 @@ impl Configuration {
         }
     }
 
-    /// Equal for an order and its results, whose platform depends on what each test needs.
+    /// The same with its platform left out. A result's platform depends on what its test needs, so only
+    /// this is equal between a result and the configuration that was asked for.
     pub fn on_any_platform(&self) -> Self {
         Self {
             platform: Platform::default(),
@@ -266,7 +267,10 @@ impl fmt::Display for Overlay {
                 write!(
                     f,
                     "{component} at {}",
-                    revisions.iter().map(|own| short(&own.commit)).join(" and ")
+                    revisions
+                        .iter()
+                        .map(|revision| short(&revision.commit))
+                        .join(" and ")
                 )
             }
         }

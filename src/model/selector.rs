@@ -102,7 +102,7 @@ impl ReleaseTerm {
                         .version
                         .as_ref()
                         .zip(wanted.as_ref())
-                        .is_some_and(|(own, wanted)| own.matches(wanted))
+                        .is_some_and(|(version, wanted)| version.matches(wanted))
                 };
                 all.filter(|toolchain| is_named(toolchain, word) || is_of_series(toolchain))
                     .collect()

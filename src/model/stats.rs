@@ -13,23 +13,21 @@ pub fn median(values: &[f64]) -> f64 {
 /// A standard deviation that outliers do not inflate, from the median absolute deviation.
 pub fn spread(values: &[f64]) -> f64 {
     let centre = median(values);
-    1.4826
-        * median(
-            &values
-                .iter()
-                .map(|value| (value - centre).abs())
-                .collect::<Vec<_>>(),
-        )
+    let distances: Vec<f64> = values.iter().map(|value| (value - centre).abs()).collect();
+    // For normal noise, this factor turns the one into the other.
+    1.4826 * median(&distances)
 }
 
 /// By how many standard errors `high` ranks above `low` (Mann and Whitney's test).
 pub fn rank_excess(low: &[f64], high: &[f64]) -> f64 {
-    let (n, m) = (low.len() as f64, high.len() as f64);
-    let above = |a: f64| {
-        high.iter()
-            .map(|&b| f64::from(b.total_cmp(&a) as i8) / 2.0)
-            .sum::<f64>()
-    };
-    let excess: f64 = low.iter().map(|&a| above(a)).sum();
-    excess / (n * m * (n + m + 1.0) / 12.0).sqrt().max(1.0)
+    // Each pair of values adds a half if it is in the expected order, and takes a half away if it is not.
+    let mut excess = 0.0;
+    for lower in low {
+        for higher in high {
+            excess += f64::from(higher.total_cmp(lower) as i8) / 2.0;
+        }
+    }
+    let pairs = (low.len() * high.len()) as f64;
+    let variance = pairs * (low.len() + high.len() + 1) as f64 / 12.0;
+    excess / variance.sqrt().max(1.0)
 }

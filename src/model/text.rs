@@ -101,9 +101,10 @@ pub fn shell_line<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
 
 /// The day that a word such as `2026-08-01` names. A word with a time in it names none.
 pub fn day(word: &str) -> Option<jiff::civil::Date> {
-    word.parse()
-        .ok()
-        .filter(|_| word.len() == "2026-08-01".len())
+    if word.len() != "2026-08-01".len() {
+        return None;
+    }
+    word.parse().ok()
 }
 
 /// A measured value to four significant digits, or whole.

@@ -14,6 +14,7 @@ pub struct Version {
     text: String,
 }
 
+/// What follows the numbers. Versions with equal numbers sort in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Stage {
     Dev(u64),
@@ -25,6 +26,7 @@ enum Stage {
     Post(u64),
 }
 
+/// The number that a text begins with, and the rest of the text.
 fn leading_number(text: &str) -> Option<(u64, &str)> {
     let end = text
         .find(|c: char| !c.is_ascii_digit())
@@ -46,12 +48,17 @@ impl Stage {
             Self::Post(number)
         } else if let Some(date) = after("a") {
             Self::Nightly(date)
-        } else {
-            match leading_number(bare).filter(|_| suffix.starts_with('~')) {
-                Some((date, rest)) if rest.starts_with('g') => Self::Dev(date),
-                Some((date, _)) => Self::Nightly(date),
-                None => Self::Local,
+        } else if suffix.starts_with('~')
+            && let Some((date, rest)) = leading_number(bare)
+        {
+            // A package of a nightly is `7.10.0~20251124`. One of a developer's build has `g` and a commit too.
+            if rest.starts_with('g') {
+                Self::Dev(date)
+            } else {
+                Self::Nightly(date)
             }
+        } else {
+            Self::Local
         }
     }
 }
@@ -67,12 +74,8 @@ impl Version {
         if wanted.stage != Stage::Stable {
             return self.text == wanted.text;
         }
-        let own = self.numbers.iter().chain(std::iter::repeat(&0));
-        wanted
-            .numbers
-            .iter()
-            .zip(own)
-            .all(|(wanted, own)| wanted == own)
+        let padded = self.numbers.iter().chain(std::iter::repeat(&0));
+        padded.take(wanted.numbers.len()).eq(&wanted.numbers)
     }
 
     /// Whether this lies between the two, counting all that either of them names.
@@ -86,11 +89,11 @@ impl Version {
         let (Stage::Nightly(number) | Stage::Candidate(number)) = self.stage else {
             return None;
         };
-        number
-            .to_string()
-            .parse()
-            .ok()
-            .filter(|_| number > 10_000_000)
+        // A smaller number, as in `rc2`, only counts candidates.
+        if number <= 10_000_000 {
+            return None;
+        }
+        number.to_string().parse().ok()
     }
 
     pub fn as_str(&self) -> &str {

@@ -1,5 +1,6 @@
 //! The part of a log that shows its failure: the first error with what belongs to it, and its command.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -9,18 +10,22 @@ use crate::model::Attempt;
 use crate::model::text::{clip, pattern};
 use crate::signature::position_of;
 
+/// The most lines that an excerpt has from its telling line on, or from the end of the log.
 const MOST_LINES: usize = 30;
 /// A run's own words lead up to its failure, so this many lines before it are shown.
 const LINES_BEFORE: usize = 8;
 
+/// A line that says where the next error lies, as "In file included from" does.
 static LEADS_IN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^In file included from |^ +from |: In (?:\w+ )?(?:function|instantiation)")
 });
+/// A line that is no longer one of the notes on an error.
 static ENDS_NOTES: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"\b(?:error|warning): |^In file included from |^g?make|^ninja: |^\[ *\d+[%/]|^\d+ \w+ .*generated|^failed to execute",
     )
 });
+/// A compiler's command line, as a build tool prints it.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"^(?:failed to execute: ?|cd \S+ && |: && )?(?:\S*ccache +)?\S*(?:hipcc|clang(?:\+\+)?(?:-\d+)?|[gc]\+\+|cc) +.*-",
@@ -32,7 +37,8 @@ pub struct Excerpt {
     pub lines: Vec<String>,
     /// The line that the signature came from, if it is there.
     pub telling: Option<usize>,
-    pub shown: std::ops::Range<usize>,
+    /// The lines that are worth showing.
+    pub shown: Range<usize>,
     /// The compiler's command, for a build that failed.
     pub command: Option<String>,
 }
@@ -45,27 +51,18 @@ impl Excerpt {
             .signature()
             .and_then(|signature| position_of(signature, log.trim_end()));
         let is_of_build = attempt.kind().is_some_and(|kind| kind.is_of_build());
+        let mut command = None;
         let shown = match telling {
             None => lines.len().saturating_sub(MOST_LINES)..lines.len(),
-            Some(at) if is_of_build => {
-                let before = lines[..at]
-                    .iter()
-                    .rev()
-                    .take_while(|line| LEADS_IN.is_match(line))
-                    .count();
-                let after = lines[at + 1..]
-                    .iter()
-                    .take_while(|line| !ENDS_NOTES.is_match(line))
-                    .count();
-                at - before.min(LINES_BEFORE)..at + 1 + after.min(MOST_LINES)
+            Some(error) if is_of_build => {
+                command = command_of(&lines, error);
+                around_build_error(&lines, error)
             }
-            Some(at) => {
-                at.saturating_sub(LINES_BEFORE)..lines.len().min(at + MOST_LINES - LINES_BEFORE)
+            Some(failure) => {
+                let end = lines.len().min(failure + MOST_LINES - LINES_BEFORE);
+                failure.saturating_sub(LINES_BEFORE)..end
             }
         };
-        let command = telling
-            .filter(|_| is_of_build)
-            .and_then(|at| command_of(&lines, at));
         Self {
             lines,
             telling,
@@ -82,24 +79,32 @@ impl Excerpt {
     }
 }
 
-/// hipcc names its command after the errors, and make and Ninja before. In a parallel build, the one
-/// that names the error's file is the one.
-fn command_of(lines: &[String], at: usize) -> Option<String> {
-    let first = lines[..=at]
+/// A compiler's error, with the lines that say where it lies and the notes that follow it.
+fn around_build_error(lines: &[String], error: usize) -> Range<usize> {
+    let leading = lines[..error]
         .iter()
         .rev()
-        .take_while(|line| *line == &lines[at] || LEADS_IN.is_match(line))
+        .take_while(|line| LEADS_IN.is_match(line));
+    let notes = lines[error + 1..]
+        .iter()
+        .take_while(|line| !ENDS_NOTES.is_match(line));
+    let start = error - leading.count().min(LINES_BEFORE);
+    start..error + 1 + notes.count().min(MOST_LINES)
+}
+
+/// The command that gave an error. make and Ninja print it before the error, and hipcc after. A parallel
+/// build prints many, so it is the nearest one that names the file which was being compiled.
+fn command_of(lines: &[String], error: usize) -> Option<String> {
+    let backwards = lines[..=error].iter().rev();
+    let outermost = backwards
+        .take_while(|line| *line == &lines[error] || LEADS_IN.is_match(line))
         .last()?;
-    let file = first
-        .trim_start_matches("In file included from ")
-        .split(':')
-        .next()?
-        .rsplit('/')
-        .next()?;
-    let nearest_first = lines[..at].iter().rev().chain(&lines[at..]);
-    let command = nearest_first
-        .filter(|line| COMMAND.is_match(line))
-        .find(|line| line.contains(file))?;
+    let place = outermost.trim_start_matches("In file included from ");
+    let path = place.split(':').next()?;
+    let file_name = path.rsplit('/').next()?;
+    let mut before_then_after = lines[..error].iter().rev().chain(&lines[error..]);
+    let command =
+        before_then_after.find(|line| COMMAND.is_match(line) && line.contains(file_name))?;
     Some(
         command
             .trim_start_matches("failed to execute:")

@@ -20,7 +20,8 @@ pub struct File {
 }
 
 impl File {
-    /// A path that this file names. One that starts at the home folder is left for the engine.
+    /// A path that this file names, counted from the file's folder. One that begins with `~/` is left as
+    /// it is, since this module does not look at the environment.
     pub(super) fn beside(&self, path: &str) -> camino::Utf8PathBuf {
         if path.starts_with("~/") {
             path.into()
@@ -53,6 +54,14 @@ impl File {
     }
 }
 
+/// A place in one of the files. Lines and columns count from 1.
+struct Place<'a> {
+    file: &'a File,
+    line: u64,
+    column: u64,
+}
+
+/// The files, each indented as one item of a list.
 pub struct Document<'a> {
     files: &'a [File],
     /// The line of the whole on which each file's list item opens.
@@ -62,13 +71,16 @@ pub struct Document<'a> {
 
 impl<'a> Document<'a> {
     pub fn new(files: &'a [File]) -> Self {
-        let (mut text, mut starts, mut lines) = (String::new(), Vec::new(), 0);
+        let mut text = String::new();
+        let mut starts = Vec::new();
+        let mut lines = 0;
         for file in files {
             lines += 1;
             starts.push(lines);
             text.push_str("-\n");
             for line in file.lines() {
                 let bare = line.split(" #").next().unwrap_or(line).trim_end();
+                // The marks of a document's start and end cannot stand inside a list.
                 let is_marker = matches!(bare, "---" | "...") || line.starts_with("%YAML");
                 let _ = writeln!(text, "{INDENT}{}", if is_marker { "" } else { line });
                 lines += 1;
@@ -89,62 +101,58 @@ impl<'a> Document<'a> {
         let mut budget = Budget::default();
         // AMD's files merge one anchor hundreds of times.
         budget.enforce_alias_anchor_ratio = false;
-        (budget.max_merge_keys, budget.max_aliases) = (100_000, 100_000);
-        (budget.max_nodes, budget.max_events) = (500_000, 1_000_000);
+        budget.max_merge_keys = 100_000;
+        budget.max_aliases = 100_000;
+        budget.max_nodes = 500_000;
+        budget.max_events = 1_000_000;
         budget.max_total_scalar_bytes = 2 * MOST_BYTES;
         let mut options = Options::default();
-        (options.budget, options.duplicate_keys, options.with_snippet) =
-            (Some(budget), duplicates, false);
+        options.budget = Some(budget);
+        options.duplicate_keys = duplicates;
+        options.with_snippet = false;
         options.alias_limits.max_total_replayed_events = 400_000;
         serde_saphyr::from_str_with_options(&self.text, options)
             .map_err(|error| self.explain(&error))
     }
 
-    /// `file:line:column`, and that line's text.
-    fn find(&self, location: Location) -> (String, Option<&str>) {
-        let at = self
+    /// Where a place of the joined document lies in the files.
+    fn find(&self, location: Location) -> Place<'_> {
+        let files_begun = self
             .starts
-            .partition_point(|&start| start <= location.line())
-            .max(1)
-            - 1;
-        let (file, line) = (
-            &self.files[at],
-            location.line().saturating_sub(self.starts[at]).max(1),
-        );
-        let column = location.column().saturating_sub(INDENT.len() as u64).max(1);
-        (
-            format!("{}:{line}:{column}", file.path),
-            file.lines().nth(line as usize - 1),
-        )
+            .partition_point(|&start| start <= location.line());
+        let index = files_begun.saturating_sub(1);
+        Place {
+            file: &self.files[index],
+            line: location.line().saturating_sub(self.starts[index]).max(1),
+            column: location.column().saturating_sub(INDENT.len() as u64).max(1),
+        }
     }
 
+    /// `file:line:column`.
     pub fn place(&self, location: Location) -> String {
-        self.find(location).0
+        let Place { file, line, column } = self.find(location);
+        format!("{}:{line}:{column}", file.path)
     }
 
+    /// An error that quotes its line, with a hint for each common slip that the line shows.
     pub fn error(&self, location: Location, message: impl AsRef<str>) -> Error {
-        let (place, line) = self.find(location);
-        let error = Error::input(format!("{place}: {}", message.as_ref()));
-        let error = error.detail(clip(line.unwrap_or("").trim(), 120));
-        let line = line.unwrap_or("").trim_start_matches(' ');
-        let slips = [
-            (
-                line.starts_with('\t'),
-                "YAML is indented with spaces, not tabs",
-            ),
-            (
-                line.contains('\u{a0}'),
+        let Place { file, line, .. } = self.find(location);
+        let text = file.lines().nth(line as usize - 1).unwrap_or("");
+        let text = text.trim_start_matches(' ');
+        let message = format!("{}: {}", self.place(location), message.as_ref());
+        let mut error = Error::input(message).detail(clip(text.trim(), 120));
+        if text.starts_with('\t') {
+            error = error.hint("YAML is indented with spaces, not tabs");
+        }
+        if text.contains('\u{a0}') {
+            error = error.hint(
                 "this line has a no-break space, as text copied from a page often does; retype it",
-            ),
-            (
-                line.starts_with("```"),
-                "remove the Markdown fence around the YAML",
-            ),
-        ];
-        slips
-            .into_iter()
-            .filter(|(found, _)| *found)
-            .fold(error, |error, (_, hint)| error.hint(hint))
+            );
+        }
+        if text.starts_with("```") {
+            error = error.hint("remove the Markdown fence around the YAML");
+        }
+        error
     }
 
     fn explain(&self, error: &YamlError) -> Error {

@@ -3,8 +3,9 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
+use super::frame::page;
 use super::parts::{log, table, test_links};
-use super::{page, plots};
+use super::plots;
 use crate::model::text::{count, number, short};
 use crate::model::{Attempt, Bisection, Finding, Platform, ProbeRow};
 use crate::report::remarks;

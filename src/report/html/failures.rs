@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use itertools::Itertools;
 use maud::html;
 
-use super::page;
+use super::frame::page;
 use super::parts::{cut_note, test_links};
 use crate::compare::current::Current;
 use crate::compare::groups::Group;
@@ -18,7 +18,7 @@ pub fn failures(groups: &[Group], current: &Current) -> String {
     let live: HashSet<_> = current
         .ailing
         .iter()
-        .map(|own| (own.kind, own.signature.as_ref()))
+        .map(|ailing| (ailing.kind, ailing.signature.as_ref()))
         .collect();
     let is_live = |group: &Group| live.contains(&(Some(group.kind), Some(&group.signature)));
     let body = html! {

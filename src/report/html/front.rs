@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
+use super::frame::{bisection_page, page, test_page};
 use super::parts::{bisection_list, cut_note, table, test_links, turns};
-use super::{bisection_page, page, test_page};
 use crate::compare::current::{Ailing, Ailment, Current};
 use crate::compare::history::Turn;
 use crate::model::Bisection;
@@ -21,11 +21,12 @@ fn menu(label: &str, id: &str, options: &[(&str, &str)]) -> Markup {
     }
 }
 
+/// One row for the tests and places that fail in one way, since one time.
 fn broken_row(members: &[&Ailing]) -> Markup {
     let first = members[0];
     let tests = members
         .iter()
-        .map(|own| (own.suite.as_str(), own.test.as_str()))
+        .map(|member| (member.suite.as_str(), member.test.as_str()))
         .unique()
         .collect_vec();
     let style = match first.state {
@@ -40,7 +41,7 @@ fn broken_row(members: &[&Ailing]) -> Markup {
             td { (tests.len()) }
             td.name { (test_links(&tests, 5, "")) }
             td { (one_line(&first.suite)) }
-            td.name { (some_of(members.iter().map(|own| &own.place).unique(), 6)) }
+            td.name { (some_of(members.iter().map(|member| &member.place).unique(), 6)) }
             td.name { @if let Some(id) = first.since.bisection { a href=(bisection_page(id)) { (since) } } @else { (since) } }
             td.name {
                 a href={ (test_page(&first.suite, &first.test)) "#error-" (first.id) } {
@@ -51,7 +52,7 @@ fn broken_row(members: &[&Ailing]) -> Markup {
     }
 }
 
-/// `lately` has the latest of `all_turns` changes.
+/// `lately` has the latest changes, and `all_turns` says how many there are in all.
 pub fn index(
     current: &Current,
     lately: &[Turn],

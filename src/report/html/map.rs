@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
-use super::{code, test_page};
+use super::frame::{code, test_page};
 use crate::compare::history::History;
 use crate::query::RECENT_DAYS;
 use crate::report::one_line;
@@ -11,6 +11,7 @@ use crate::report::one_line;
 /// The cells' letters, the one that needs most attention first.
 const BY_GRAVITY: &str = "fckpbes ";
 
+/// The number of days since 1970.
 fn day(time: Timestamp) -> i64 {
     time.as_second().div_euclid(24 * 3600)
 }
@@ -28,43 +29,52 @@ pub fn start(latest: Timestamp) -> String {
     )
 }
 
+/// The end of the data, after the last of its [`rows`].
 pub fn end(releases: &[String]) -> String {
     format!("];\nconst RELEASES = {};\n", json!(releases))
 }
 
-/// A test's rows, one for each arch and variant.
-pub fn rows(suite: &str, test: &str, history: &History, latest: Timestamp) -> String {
+/// For each column of a history, a letter for each recent night: that of the night's gravest result.
+fn nights(history: &History, latest: Timestamp) -> Vec<[&'static str; RECENT_DAYS as usize]> {
     let mut nights = vec![[" "; RECENT_DAYS as usize]; history.columns.len()];
-    for cell in history
-        .timeline
-        .iter()
-        .filter(|cell| !cell.representative.run.is_bisection())
-    {
-        let position = RECENT_DAYS - 1 - (day(latest) - day(cell.representative.time));
-        let name = history.column_of(cell.representative);
-        let column = history.columns.iter().position(|column| *column == name);
-        let night =
-            column.and_then(|column| nights[column].get_mut(usize::try_from(position).ok()?));
-        if let Some(worst) =
-            night.filter(|worst| BY_GRAVITY.find(code(cell)) < BY_GRAVITY.find(**worst))
-        {
-            *worst = code(cell);
+    for cell in &history.timeline {
+        let attempt = cell.representative;
+        let nights_ago = day(latest) - day(attempt.time);
+        if attempt.run.is_bisection() || !(0..RECENT_DAYS).contains(&nights_ago) {
+            continue;
+        }
+        let name = history.column_of(attempt);
+        let Some(column) = history.columns.iter().position(|column| *column == name) else {
+            continue;
+        };
+        let gravest = &mut nights[column][(RECENT_DAYS - 1 - nights_ago) as usize];
+        if BY_GRAVITY.find(code(cell)) < BY_GRAVITY.find(*gravest) {
+            *gravest = code(cell);
         }
     }
-    let row = |(at, column): (usize, &String)| {
-        let cells = history
-            .rows
-            .iter()
-            .filter_map(|row| Some((row.release.clone(), json!(code(&row.cells[at]?)))));
+    nights
+}
+
+/// A test's rows, one for each target.
+pub fn rows(suite: &str, test: &str, history: &History, latest: Timestamp) -> String {
+    let nights = nights(history, latest);
+    let mut text = String::new();
+    for (index, target) in history.columns.iter().enumerate() {
+        let mut releases = serde_json::Map::new();
+        for row in &history.rows {
+            if let Some(cell) = &row.cells[index] {
+                releases.insert(row.release.clone(), code(cell).into());
+            }
+        }
         let row = json!({
             "test": one_line(test),
             "suite": one_line(suite),
             "page": test_page(suite, test),
-            "target": column,
-            "releases": serde_json::Map::from_iter(cells),
-            "nights": nights[at].concat(),
+            "target": one_line(target),
+            "releases": releases,
+            "nights": nights[index].concat(),
         });
-        format!("{row},\n")
-    };
-    history.columns.iter().enumerate().map(row).collect()
+        text += &format!("{row},\n");
+    }
+    text
 }

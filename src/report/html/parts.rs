@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{bisection_page, code, test_page};
+use super::frame::{bisection_page, code, test_page};
 use crate::compare::Cell;
 use crate::compare::history::Turn;
 use crate::model::{Attempt, Bisection, Finding};

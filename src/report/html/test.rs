@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use maud::{Markup, html};
 
+use super::frame::page;
 use super::parts::{badge, bisection_list, cut_note, log, table, turns};
-use super::{page, plots};
+use super::plots;
 use crate::compare::history::{History, ReleaseRow, release};
 use crate::compare::target;
 use crate::compare::trends::Samples;
@@ -17,6 +18,7 @@ use crate::report::one_line;
 const MOST_LINES: usize = 60;
 const MOST_KERNELS: usize = 100;
 const SHOWN_RESOURCES: [&str; 5] = ["vgprs", "scratch", "spills", "sgpr_spills", "occupancy"];
+/// The command that shows what a page leaves out.
 const THE_REST: &str = "gpubisect history TEST --json";
 
 pub struct TestPage<'a> {
@@ -28,11 +30,11 @@ pub struct TestPage<'a> {
     pub history: &'a History<'a>,
     /// The latest failures, with their logs.
     pub logged: &'a [Attempt],
-    /// Those that have a finding about it.
+    /// The bisections that have a finding about the test.
     pub bisections: &'a [&'a Bisection],
 }
 
-/// What each kernel needs under each of these attempts' releases. The kernels that differ come first.
+/// What each kernel needs in each of these attempts, which are one for each release. The kernels that differ come first.
 fn kernel_table(attempts: &[&Attempt]) -> Markup {
     let mut by_name = BTreeMap::<String, Vec<Option<&Kernel>>>::new();
     for (at, attempt) in attempts.iter().enumerate() {

@@ -1,42 +1,45 @@
 //! What changed, between two nights or two configurations.
 
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
 use super::table;
-use crate::compare::diff::{Diff, KernelPair};
+use crate::compare::diff::{Diff, KernelPair, Setting};
 use crate::model::text::{clip, count};
-use crate::model::{Change, Happened, RESOURCES};
+use crate::model::{Change, RESOURCES};
 use crate::report::json::KernelDiff;
 use crate::report::story;
 
 /// More of one sort than this are counted and not listed.
 const MOST_LISTED: usize = 40;
 
+fn change_row(change: &Change) -> [String; 4] {
+    // Only a failure has a signature, and only a failure's log is worth a look.
+    let log = match (change.id, &change.signature) {
+        (Some(id), Some(_)) => format!("gpubisect show {id}"),
+        _ => String::new(),
+    };
+    [
+        change.test.clone(),
+        story::place(change),
+        clip(&story::detail(change), 90).into(),
+        log,
+    ]
+}
+
+/// A section for each sort of change, with the failures first. `changes` are in the order of their sorts.
 pub fn changes(changes: &[Change]) -> String {
     let mut text = String::new();
-    for sort in changes.chunk_by(|a, b| a.change == b.change) {
-        let mut sort: Vec<&Change> = sort.iter().collect();
-        sort.sort_by_key(|change| change.signature.is_none());
-        let row = |change: &&Change| {
-            let log = change
-                .id
-                .filter(|_| change.signature.is_some() && change.change != Happened::Vanished);
-            [
-                change.test.clone(),
-                story::place(change),
-                clip(&story::detail(change), 90).into(),
-                log.map_or(String::new(), |id| format!("gpubisect show {id}")),
-            ]
-        };
-        text += &format!(
-            "{} ({})\n{}",
-            sort[0].change,
-            sort.len(),
-            table(2, sort.iter().take(MOST_LISTED).map(row))
-        );
-        if sort.len() > MOST_LISTED {
-            text += &format!(
-                "  and {} more; --json has them all\n",
-                sort.len() - MOST_LISTED
-            );
+    for of_sort in changes.chunk_by(|a, b| a.change == b.change) {
+        let listed = of_sort
+            .iter()
+            .sorted_by_key(|change| change.signature.is_none());
+        text += &format!("{} ({})\n", of_sort[0].change, of_sort.len());
+        text += &table(2, listed.take(MOST_LISTED).map(change_row));
+        if of_sort.len() > MOST_LISTED {
+            let more = of_sort.len() - MOST_LISTED;
+            text += &format!("  and {more} more; --json has them all\n");
         }
         text += "\n";
     }
@@ -44,20 +47,45 @@ pub fn changes(changes: &[Change]) -> String {
 }
 
 fn kernel_row(pair: &KernelPair) -> Vec<String> {
-    let resource = |name: &str| match [&pair.before, &pair.after].map(|side| {
-        side.as_ref()
-            .and_then(|all| all.get(name))
-            .map_or("-".into(), u64::to_string)
-    }) {
-        [before, after] if before == after => before,
-        [before, after] => format!("{before} > {after}"),
-    };
-    [pair.test.clone(), clip(&pair.kernel, 50).into()]
-        .into_iter()
-        .chain(RESOURCES.map(resource))
-        .collect()
+    let mut row = vec![pair.test.clone(), clip(&pair.kernel, 50).into()];
+    for resource in RESOURCES {
+        let amount = |side: Option<&BTreeMap<&str, u64>>| {
+            let amount = side.and_then(|amounts| amounts.get(resource));
+            amount.map_or("-".into(), u64::to_string)
+        };
+        let before = amount(pair.before.as_ref());
+        let after = amount(pair.after.as_ref());
+        row.push(if before == after {
+            before
+        } else {
+            format!("{before} > {after}")
+        });
+    }
+    row
 }
 
+fn kernel_section(kernels: &[KernelPair]) -> String {
+    let headings = ["test", "kernel"].into_iter().chain(RESOURCES);
+    let mut rows = vec![headings.map(String::from).collect()];
+    rows.extend(kernels.iter().take(MOST_LISTED).map(kernel_row));
+    let mut text = format!("kernels\n{}\n", table(2, rows));
+    if kernels.len() > MOST_LISTED {
+        let more = kernels.len() - MOST_LISTED;
+        text += &format!("  the worst come first; --json has the other {more}\n");
+    }
+    text
+}
+
+fn setting_row(setting: &Setting) -> [String; 3] {
+    let side = |value: &Option<String>| value.clone().unwrap_or("-".into());
+    [
+        setting.name.clone(),
+        side(&setting.before),
+        side(&setting.after),
+    ]
+}
+
+/// `before` and `after` are the words by which the user named the two sides.
 pub fn diff(diff: &Diff, before: &str, after: &str) -> String {
     let mut text = format!(
         "{before} to {after}: {} compared, {}\n\n",
@@ -66,41 +94,16 @@ pub fn diff(diff: &Diff, before: &str, after: &str) -> String {
     );
     text += &changes(&diff.changes);
     if !diff.environment.is_empty() {
-        let side = |value: &Option<String>| value.clone().unwrap_or("-".into());
-        let rows = diff.environment.iter().map(|setting| {
-            [
-                setting.name.clone(),
-                side(&setting.before),
-                side(&setting.after),
-            ]
-        });
+        let rows = diff.environment.iter().map(setting_row);
         text += &format!("environment\n{}\n", table(2, rows));
     }
     if !diff.kernels.is_empty() {
-        let header = ["test", "kernel"]
-            .into_iter()
-            .chain(RESOURCES)
-            .map(String::from)
-            .collect();
-        text += &format!(
-            "kernels\n{}\n",
-            table(
-                2,
-                [header]
-                    .into_iter()
-                    .chain(diff.kernels.iter().take(MOST_LISTED).map(kernel_row))
-            )
-        );
-        if diff.kernels.len() > MOST_LISTED {
-            text += &format!(
-                "  the worst come first; --json has the other {}\n",
-                diff.kernels.len() - MOST_LISTED
-            );
-        }
+        text += &kernel_section(&diff.kernels);
     }
     text
 }
 
+/// The unified diff of two texts, under their two names.
 pub fn unified(names: (&str, &str), before: &str, after: &str) -> String {
     let diff = similar::TextDiff::configure()
         .timeout(std::time::Duration::from_secs(5))
@@ -129,7 +132,7 @@ pub fn disassembly(diffs: &[KernelDiff]) -> String {
     };
     let changes = diffs
         .iter()
-        .filter(|own| !own.diff.is_empty())
-        .map(|own| format!("\n{}", own.diff));
+        .filter(|kernel| !kernel.diff.is_empty())
+        .map(|kernel| format!("\n{}", kernel.diff));
     diffs.iter().map(summary).chain(changes).collect()
 }

@@ -8,57 +8,44 @@ use crate::report::{one_line, story};
 
 const MOST_GROUPS: usize = 10;
 
-fn group(members: &[&Ailing], names_suite: bool) -> String {
+/// One entry, for the tests and places that fail in one way. `suite` is given where there are several.
+fn group(members: &[&Ailing], suite: Option<&str>) -> String {
     let first = members[0];
+    let signature = clip(first.signature.as_deref().unwrap_or(""), 90);
     let tests = members
         .iter()
-        .map(|own| clip(&own.test, 40))
+        .map(|member| clip(&member.test, 40))
         .unique()
         .collect_vec();
-    let suite = if names_suite {
-        format!(" of {}", first.suite)
-    } else {
-        String::new()
-    };
-    let places = some_of(members.iter().map(|own| &own.place).unique(), 4);
+    let mut how_many = count(tests.len(), "test");
+    if let Some(suite) = suite {
+        how_many += &format!(" of {suite}");
+    }
+    let places = some_of(members.iter().map(|member| &member.place).unique(), 4);
+    let since = story::since(&first.since);
     let lines = [
-        format!(
-            "{}: {}",
-            story::ailment(first),
-            clip(first.signature.as_deref().unwrap_or(""), 90)
-        ),
-        format!(
-            "  {}{suite}: {}",
-            count(tests.len(), "test"),
-            some_of(tests, 3)
-        ),
-        format!(
-            "  on {places}, {}    log: gpubisect show {}",
-            story::since(&first.since),
-            first.id
-        ),
+        format!("{}: {signature}", story::ailment(first)),
+        format!("  {how_many}: {}", some_of(tests, 3)),
+        format!("  on {places}, {since}    log: gpubisect show {}", first.id),
     ];
-    lines
-        .iter()
-        .map(|line| one_line(line) + "\n")
-        .collect::<String>()
-        + "\n"
+    lines.map(|line| one_line(&line)).join("\n") + "\n\n"
 }
 
 pub fn current(current: &Current) -> String {
     let groups = current.groups();
-    let names_suite = !current.ailing.iter().map(|own| &own.suite).all_equal();
+    let has_several_suites = !current
+        .ailing
+        .iter()
+        .map(|ailing| &ailing.suite)
+        .all_equal();
     let mut text = format!("{}\n", story::health(current));
     if groups.is_empty() {
         return text;
     }
     text += "\n";
-    text.extend(
-        groups
-            .iter()
-            .take(MOST_GROUPS)
-            .map(|members| group(members, names_suite)),
-    );
+    for members in groups.iter().take(MOST_GROUPS) {
+        text += &group(members, has_several_suites.then_some(&members[0].suite));
+    }
     if groups.len() > MOST_GROUPS {
         text += &format!(
             "and {} more; --json and `report --html` have them all\n",

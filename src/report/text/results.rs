@@ -133,6 +133,7 @@ fn failure_list(grid: &Grid) -> String {
     text
 }
 
+/// A run's outcomes, its metrics, its failures, and a line that counts them.
 pub fn run(attempts: &[Attempt]) -> String {
     let grid = Grid::of(attempts);
     let mut text = outcome_table(&grid) + &metric_table(&grid) + &failure_list(&grid);
@@ -162,37 +163,32 @@ pub fn run(attempts: &[Attempt]) -> String {
     text + "\n"
 }
 
+/// All that is known of one attempt, and its log. `run` is the number of its run.
 pub fn attempt(attempt: &Attempt, run: Option<i64>) -> String {
-    let mut rows = vec![("suite".to_string(), attempt.run.suite.clone())];
-    rows.extend(attempt.failure.iter().flat_map(|failure| {
-        [
-            ("kind".into(), failure.kind.to_string()),
-            ("signature".into(), failure.signature.clone()),
-        ]
-    }));
-    rows.push(("time".into(), format!("{:.0}", attempt.time)));
-    rows.extend(run.map(|run| ("run".into(), format!("{run} ({})", attempt.run.command))));
-    rows.extend(settings(attempt));
-    rows.extend(
-        attempt
-            .metrics(None)
-            .into_iter()
-            .map(|(name, measure)| (name.to_string(), number(measure.value))),
-    );
-    let withdrawn = if attempt.is_withdrawn() {
-        " (withdrawn)"
-    } else {
-        ""
+    let mut rows = Vec::new();
+    let mut add = |name: &str, value: String| rows.push([name.to_string(), value]);
+    add("suite", attempt.run.suite.clone());
+    if let Some(failure) = &attempt.failure {
+        add("kind", failure.kind.to_string());
+        add("signature", failure.signature.clone());
+    }
+    add("time", format!("{:.0}", attempt.time));
+    if let Some(run) = run {
+        add("run", format!("{run} ({})", attempt.run.command));
+    }
+    for (name, value) in settings(attempt) {
+        add(&name, value);
+    }
+    for (name, measure) in attempt.metrics(None) {
+        add(name, number(measure.value));
+    }
+    let mut headline = format!("{}: {}", one_line(&attempt.test), attempt.outcome);
+    if attempt.is_withdrawn() {
+        headline += " (withdrawn)";
+    }
+    let log = match &attempt.log {
+        Some(log) => plain_log(log),
+        None => "(no log: it printed nothing, or its log was not kept)".into(),
     };
-    let log = attempt.log.as_deref().map_or(
-        "(no log: it printed nothing, or its log was not kept)".into(),
-        plain_log,
-    );
-    let rows = table(2, rows.into_iter().map(<[String; 2]>::from));
-    format!(
-        "{}: {}{withdrawn}\n\n{rows}\n{}\n",
-        one_line(&attempt.test),
-        attempt.outcome,
-        log.trim_end()
-    )
+    format!("{headline}\n\n{}\n{}\n", table(2, rows), log.trim_end())
 }
