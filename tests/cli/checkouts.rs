@@ -205,3 +205,16 @@ fn a_commit_is_taken_back_in_a_merge_and_through_a_rename() {
     assert_eq!(finding(&report)["taken_back"], "cures");
     assert_eq!(contents(&world, "."), before);
 }
+
+#[test]
+fn a_builds_submodule_update_leaves_a_submodule_at_the_commit_under_test() {
+    let world = repository();
+    world.sh("git init -q ../lib; cd ../lib
+        for n in 0 1 2 3; do echo $n >n; git add n; git commit -qm $n; git tag lib$n; done
+        cd ../project; git submodule -q add \"$PWD/../lib\"
+        for n in 0 3; do git -C lib checkout -q lib$n; git commit -qam $n; done");
+    let hunt = "start --good HEAD~1 --bad HEAD --submodule lib --build 'git submodule update --init' \
+        -- '[ $(cat lib/n) -lt 2 ]'";
+    let culprit = world.sh("git -C lib rev-parse lib2");
+    assert_eq!(finding(&world.json(0, hunt))["first_bad"], culprit);
+}
