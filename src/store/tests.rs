@@ -8,10 +8,7 @@ use camino::Utf8Path;
 use jiff::Timestamp;
 
 use super::{Store, StoredAttempt};
-use crate::model::{
-    Attempt, Better, Conditions, Configuration, Failure, Kernel, Kind, Measure, Outcome, Overlay,
-    Pin, Platform, Revision, Run, Toolchain, UnitRules,
-};
+use crate::model::*;
 
 fn time() -> Timestamp {
     "2026-03-01T12:00:00.123Z".parse().unwrap()
@@ -171,4 +168,264 @@ fn a_night_comes_back_from_the_database() {
     assert_eq!(night.uid, "uid");
     assert_eq!(night.suite, "suite");
     assert_eq!(night.started, time());
+}
+
+fn probe_row() -> ProbeRow {
+    ProbeRow {
+        test: "test".into(),
+        candidate: "c2".into(),
+        subject: Some("a subject".into()),
+        position: 0.5,
+        outcome: Outcome::Fail,
+        runs: 4,
+        failures: 3,
+        untestable: true,
+        signature: Some("a fault".into()),
+        value: Some(1.5),
+        attempt: Some(7),
+        reused: 2,
+    }
+}
+
+#[allow(clippy::disallowed_methods)]
+fn proof(verdict: Verdict) -> Proof {
+    Proof::new(verdict, Some(0.75), Some(TakenBack::Cures)).unwrap()
+}
+
+/// One cause of each step, and of each way in which a stage can end.
+fn causes() -> Vec<Cause> {
+    let commits = Commits {
+        repository: Some("lib".into()),
+        subjects: vec!["a subject".into()],
+    };
+    let pass = PassDetails {
+        function: Some("f()".into()),
+        limit: Some(12),
+        side: Some(CompileSide::Device),
+        workaround: Some(Workaround {
+            flags: vec!["-fwrapv".into()],
+            suggests_undefined_behaviour: true,
+        }),
+        sanitizer_objects: true,
+    };
+    let culprits = |verdict| Found::Culprits {
+        names: vec!["culprit".into()],
+        proof: proof(verdict),
+    };
+    let cause = |details, found| Cause {
+        details,
+        found,
+        builds: 3,
+        probes: vec![probe_row()],
+        notes: vec!["a note".into()],
+    };
+    let diff = Some("-a\n+b".into());
+    vec![
+        cause(
+            Details::Submodule(commits.clone()),
+            culprits(Verdict::Culprit),
+        ),
+        cause(Details::Component, Found::NotThere),
+        cause(Details::File { diff }, culprits(Verdict::Culprit)),
+        cause(Details::RocmCommit(commits), culprits(Verdict::Range)),
+        cause(Details::Unit, Found::Nothing),
+        cause(Details::Pass(pass), culprits(Verdict::Culprit)),
+    ]
+}
+
+/// One finding with each conclusion.
+fn findings() -> Vec<Finding> {
+    let shift = Shift {
+        name: "scratch".into(),
+        before: 1.0,
+        after: 2.0,
+        kernel: Some("k".into()),
+    };
+    let boundary = |is_fix| Boundary {
+        proof: proof(Verdict::Range),
+        before: "c1".into(),
+        after: "c3".into(),
+        is_fix,
+        suspects: vec!["c2".into(), "c3".into()],
+        without: vec!["c0".into()],
+        side: Some(Side::Runtime),
+        kernels: vec![shift.clone()],
+        changed_kernels: Some(vec!["k".into()]),
+        later_step: Some(LaterStep {
+            suspects: vec!["c4".into()],
+            signature: "another fault".into(),
+        }),
+        untested_releases: vec!["6.0.0".into()],
+        moved_submodules: vec!["lib".into()],
+        why: causes(),
+    };
+    let finding = |conclusion| Finding {
+        tests: vec!["test".into()],
+        axis: Axis::Declared("amrex".into()),
+        held: BTreeMap::from([
+            (Axis::Rocm, "6.4.3".into()),
+            (Axis::Commit, "c9".into()),
+            (Axis::Declared("block".into()), "64".into()),
+        ]),
+        arch: Some("gfx90a".into()),
+        platform: Some(Platform::Emulator),
+        kind: Some(Kind::GpuFault),
+        signature: Some("a fault".into()),
+        metric: Some(shift.clone()),
+        conclusion,
+        blame: Some(Blame::Together),
+        confirmed: true,
+        probes: vec![probe_row()],
+        transitions: vec![Transition {
+            at: "c3".into(),
+            after: "c1".into(),
+            from: Outcome::Pass,
+            to: Outcome::Crash,
+            signature: Some("a fault".into()),
+        }],
+        notes: vec!["a note".into()],
+    };
+    let suspects = vec!["c2".into()];
+    vec![
+        finding(Conclusion::Blames(Box::new(boundary(false)))),
+        finding(Conclusion::Blames(Box::new(boundary(true)))),
+        finding(Conclusion::NotReproduced),
+        finding(Conclusion::NoChange),
+        finding(Conclusion::Inconclusive { suspects }),
+    ]
+}
+
+fn execution() -> Execution {
+    Execution {
+        jobs: Some(2),
+        launcher: Some("srun".into()),
+        executor: Some(Executor::Slurm),
+        slurm: SlurmSettings {
+            partition: Some("gpu".into()),
+            account: Some("account".into()),
+            gres: Some("gpu:1".into()),
+            time: Some("10".into()),
+            constraints: BTreeMap::from([("gfx90a".into(), "mi250x".into())]),
+            args: vec!["--qos=normal".into()],
+            builds: true,
+            build_partition: Some("cpu".into()),
+            build_args: vec!["-c16".into()],
+            max_jobs: Some(3),
+            tests_per_job: Some(4),
+        },
+        emulate: Some(true),
+        fetch: true,
+        libraries: vec!["rocblas".into()],
+    }
+}
+
+fn request(suite: SuiteSource, goal: Goal) -> Request {
+    Request {
+        suite,
+        selection: Selection {
+            names: vec!["test".into()],
+            tags: vec!["tag".into()],
+            levels: vec![1],
+            include_disabled: true,
+        },
+        ends: Ends {
+            installs: vec!["5.7.1".into(), "6.4.3".into()],
+            spare_bad: vec!["6.4.2".into()],
+            commits: vec!["c1".into(), "c9".into()],
+            axes: BTreeMap::from([("block".into(), vec!["64".into(), "128".into()])]),
+            submodule: Some(SubmoduleRange {
+                path: "lib".into(),
+                old: "c5".into(),
+                new: "c6".into(),
+            }),
+            first_parent: true,
+            paths: vec!["src".into()],
+            find_fix: true,
+        },
+        arch: Some("gfx90a".into()),
+        variant: Some("asan".into()),
+        patches: vec!["/fix.patch".into()],
+        goal,
+        rigor: Rigor {
+            confidence: 0.5,
+            tries: Some(9),
+            deterministic: true,
+            fresh: true,
+            rebuild: true,
+            trust_stored: true,
+        },
+        isolate: true,
+        descent: Some(Descent {
+            tests: vec!["test".into()],
+            clone: true,
+            build_large: true,
+        }),
+        execution: execution(),
+        work_dir: Some("/work".into()),
+    }
+}
+
+fn bisection(request: Request, phase: Phase) -> Bisection {
+    Bisection {
+        id: 0,
+        uid: "uid".into(),
+        suite: "suite".into(),
+        nightly: true,
+        started: time(),
+        updated: "2026-03-02T00:00:00Z".parse().unwrap(),
+        request,
+        state: State::Waiting,
+        tests: vec!["test".into()],
+        marks: vec![Marked {
+            candidate: "c2".into(),
+            mark: Mark::Skip,
+        }],
+        current: Some(("c3".into(), "/work/tree".into())),
+        builds: 5,
+        runs: 6,
+        candidates_left: 7,
+        seconds_left: Some(8.5),
+        findings: findings(),
+        notes: vec!["a note".into()],
+        phase,
+        doubts: Doubts {
+            distrusted: BTreeMap::from([("test".into(), 1)]),
+            disagreements: BTreeMap::from([("test".into(), 2)]),
+            rebuilds: BTreeMap::from([("key".into(), vec![3])]),
+        },
+    }
+}
+
+#[test]
+fn a_bisection_with_every_field_comes_back_from_the_database() {
+    let file = SuiteSource::File("/project/gpubisect.yaml".into());
+    let command = SuiteSource::Command(BareCommand {
+        folder: "/project".into(),
+        test: Some("./test".into()),
+        build: Some("make".into()),
+        copy: vec!["input".into()],
+        timeout: Some(60.0),
+        incremental: true,
+    });
+    let failure = Goal::Failure {
+        pattern: Some("wrong".into()),
+        of_any_kind: true,
+    };
+    let metric = Goal::Metric {
+        name: "scratch".into(),
+        threshold: Some(Threshold::Percent(5.0)),
+        kernel: Some("k*".into()),
+    };
+    for mut written in [
+        bisection(request(file.clone(), failure), Phase::Locating),
+        bisection(request(command, metric), Phase::Located),
+        bisection(
+            request(file, Goal::Judgement),
+            Phase::Explaining(Step::Unit),
+        ),
+    ] {
+        let store = empty_store();
+        store.write(|writer| writer.save(&mut written)).unwrap();
+        assert_eq!(store.bisections(None).unwrap(), [written]);
+    }
 }

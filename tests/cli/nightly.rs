@@ -237,3 +237,15 @@ fn a_bisection_that_stops_with_an_error_keeps_what_it_had_found() {
         .unwrap();
     silent(&world);
 }
+
+#[test]
+fn a_name_in_parentheses_is_a_test_like_any_other() {
+    let world = World::new();
+    world.suite("tests: {'(a) first': {run: 'true'}, second: {run: 'true'}}");
+    world.run("nightly").exits(0);
+    world.suite("tests: {'(a) first': {run: 'true'}}");
+    let news = world.json(0, "nightly");
+    assert_eq!(rows(&news["changes"], "test change"), ["second vanished"]);
+    world.suite("tests: {'(build)': {run: 'true'}}");
+    world.run("check").exits(2).stderr_has("rename it");
+}

@@ -179,6 +179,37 @@ fn a_module_imports_only_from_the_layers_below_it() {
     assert_none("these go against the layers", faults);
 }
 
+/// The shortest chain of uses that leads from a file back to itself.
+fn circle_through(
+    start: &ModulePath,
+    uses: &BTreeMap<&ModulePath, BTreeSet<ModulePath>>,
+) -> Option<Vec<String>> {
+    let mut chains = std::collections::VecDeque::from([vec![start]]);
+    let mut reached = BTreeSet::new();
+    while let Some(chain) = chains.pop_front() {
+        for next in &uses[chain[chain.len() - 1]] {
+            if next == start {
+                return Some(chain.iter().map(|file| file.join("::")).collect());
+            }
+            if next[0] == start[0] && reached.insert(next) {
+                chains.push_back([&chain[..], &[next]].concat());
+            }
+        }
+    }
+    None
+}
+
+#[test]
+fn no_files_of_a_module_use_each_other_in_a_circle() {
+    let uses = SOURCES.uses();
+    let circles = uses.keys().filter_map(|file| circle_through(file, &uses));
+    let faults = circles.map(|circle| circle.join(" > ")).collect();
+    assert_none(
+        "each of these uses the next, and the last the first",
+        faults,
+    );
+}
+
 #[test]
 fn no_module_is_over_a_sixth_of_the_code() {
     let mut sizes = BTreeMap::<String, usize>::new();
@@ -189,4 +220,23 @@ fn no_module_is_over_a_sixth_of_the_code() {
     let total: usize = sizes.values().sum();
     sizes.retain(|_, lines| *lines * 6 > total);
     assert!(sizes.is_empty(), "of {total} lines, split {sizes:?}");
+}
+
+#[test]
+fn a_types_methods_are_in_the_file_that_defines_it() {
+    let inherent_impl =
+        Regex::new(r"(?m)^impl(?:<[^{]*?>)? ([\w:]+)(?:<[^ ]*(?:, [^ ]*)*>)? \{").unwrap();
+    let mut faults = Vec::new();
+    for (module, file) in &SOURCES.0 {
+        for found in inherent_impl.captures_iter(&file.code) {
+            if SOURCES.definer(module, &segments(&found[1])).as_ref() != Some(module) {
+                faults.push(format!(
+                    "{} has methods of {}",
+                    module.join("::"),
+                    &found[1]
+                ));
+            }
+        }
+    }
+    assert_none("move these, or give them a type of their own", faults);
 }
