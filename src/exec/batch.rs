@@ -101,8 +101,8 @@ impl<T> Batch<T> {
     {
         let folder = JobFolder { path: path.into() };
         let file = folder.job_file();
-        let bytes = fs::read(&file).or_unfit("read", &file)?;
-        let batch: Self = serde_json::from_slice(&bytes).or_unfit("read", &file)?;
+        let text = fs::read_to_string(&file).or_unfit("read", &file)?;
+        let batch: Self = serde_json::from_str(&text).or_unfit("read", &file)?;
         Ok(Self { folder, ..batch })
     }
 

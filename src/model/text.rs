@@ -27,9 +27,13 @@ pub fn without_escapes(text: &str) -> Cow<'_, str> {
 
 /// Up to three candidates that `typed` may have been meant as, the closest first.
 pub fn near_misses<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    nearest(typed, &Vec::from_iter(candidates))
+}
+
+fn nearest<'a>(typed: &str, candidates: &[&'a str]) -> Vec<&'a str> {
     let typed = typed.to_lowercase();
     let mut scored: Vec<(f64, &str)> = Vec::new();
-    for candidate in candidates {
+    for &candidate in candidates {
         let lower = candidate.to_lowercase();
         let part = if typed.len() > 2 && lower.contains(&typed) {
             0.7

@@ -6,6 +6,7 @@
 
 mod checkout;
 mod components;
+pub mod diff;
 mod git;
 mod history;
 mod lfs;

@@ -7,11 +7,11 @@ use std::sync::LazyLock;
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 use regex::Regex;
-use similar::Algorithm;
 
 use crate::formats::c_source::without_comments;
 use crate::model::text::pattern;
 use crate::signature::position_of;
+use crate::vcs::diff::{Replacement, replacements};
 
 /// A longer diff is cut off.
 const MOST_LINES: usize = 200;
@@ -82,10 +82,11 @@ impl HeaderChange {
     pub fn between(header: &str, before: &Utf8Path, after: &Utf8Path) -> Self {
         let [before, after] =
             [before, after].map(|prefix| Code::read(&prefix.join("include").join(header)));
-        let operations =
-            similar::capture_diff_slices(Algorithm::Patience, &before.pieces, &after.pieces);
-        let hunk = |operation: &similar::DiffOp| {
-            let (_, old, new) = operation.as_tag_tuple();
+        let replacements = replacements(&before.pieces, &after.pieces);
+        let hunk = |Replacement {
+                        before: old,
+                        after: new,
+                    }| {
             if before.pieces[old.clone()].concat() == after.pieces[new.clone()].concat() {
                 return None;
             }
@@ -98,7 +99,7 @@ impl HeaderChange {
         };
         Self {
             header: header.to_string(),
-            hunks: operations.iter().filter_map(hunk).collect(),
+            hunks: replacements.into_iter().filter_map(hunk).collect(),
         }
     }
 }

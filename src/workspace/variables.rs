@@ -69,17 +69,26 @@ pub fn is_recorded(name: &str) -> bool {
 
 /// The variables that a command would see, of those that are `wanted`.
 pub fn in_force(changes: &EnvChanges, wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
-    let own = std::env::vars_os().map(|(name, value)| {
-        (
+    let mut variables = all_in_force(changes);
+    variables.retain(|name, _| wanted(name));
+    variables
+}
+
+fn all_in_force(changes: &EnvChanges) -> BTreeMap<String, String> {
+    let mut variables = BTreeMap::new();
+    for (name, value) in std::env::vars_os() {
+        variables.insert(
             name.to_string_lossy().into_owned(),
-            Some(value.to_string_lossy().into_owned()),
-        )
-    });
-    let all: EnvChanges = own.chain(changes.clone()).collect();
-    all.into_iter()
-        .filter(|(name, _)| wanted(name))
-        .filter_map(|(name, value)| Some((name, value?)))
-        .collect()
+            value.to_string_lossy().into_owned(),
+        );
+    }
+    for (name, value) in changes {
+        match value {
+            Some(value) => variables.insert(name.clone(), value.clone()),
+            None => variables.remove(name),
+        };
+    }
+    variables
 }
 
 #[cfg(test)]

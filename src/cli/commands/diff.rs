@@ -10,6 +10,7 @@ use crate::report::json::{Document, KernelDiff};
 use crate::report::{plain_log, text};
 use crate::signature::normalise;
 use crate::store::Filter;
+use crate::vcs::diff::unified;
 use crate::workspace::Options;
 use crate::{compare, query};
 
@@ -83,11 +84,11 @@ impl Diff {
                 .collect::<String>()
         };
         let logs = match diff.first_pair {
-            Some(pair) if tests.len() == 1 => Some(text::unified(
-                (&self.before, &self.after),
+            Some(pair) if tests.len() == 1 => Some(unified(
+                [&self.before, &self.after],
                 &normalised(log(pair.before)?),
                 &normalised(log(pair.after)?),
-            )),
+            )?),
             _ => None,
         };
         app.print(
@@ -131,12 +132,12 @@ impl Diff {
             let [before, after] =
                 [0, 1].map(|side: usize| listings[side].get(*name).map_or("", String::as_str));
             let headings = [&self.before, &self.after].map(|side| format!("{name} at {side}"));
-            KernelDiff {
+            Ok(KernelDiff {
                 kernel: name.to_string(),
-                diff: text::unified((&headings[0], &headings[1]), before, after),
-            }
+                diff: unified([&headings[0], &headings[1]], before, after)?,
+            })
         };
-        let diffs: Vec<KernelDiff> = names.iter().map(compare).collect();
+        let diffs = names.iter().map(compare).collect::<Result<Vec<_>>>()?;
 
         app.print(
             || Document::Disassembly { isa: &diffs },

@@ -103,14 +103,6 @@ pub fn diff(diff: &Diff, before: &str, after: &str) -> String {
     text
 }
 
-/// The unified diff of two texts, under their two names.
-pub fn unified(names: (&str, &str), before: &str, after: &str) -> String {
-    let diff = similar::TextDiff::configure()
-        .timeout(std::time::Duration::from_secs(5))
-        .diff_lines(before, after);
-    diff.unified_diff().header(names.0, names.1).to_string()
-}
-
 /// A summary of each kernel's change, and then the changes themselves.
 pub fn disassembly(diffs: &[KernelDiff]) -> String {
     let summary = |KernelDiff { kernel, diff }: &KernelDiff| {

@@ -9,7 +9,7 @@ mod results;
 mod table;
 
 pub use bisection::{bisection, bisections, findings};
-pub use changes::{changes, diff, disassembly, unified};
+pub use changes::{changes, diff, disassembly};
 pub use current::current;
 pub use history::{failures, history, trend};
 pub use reproducer::{bundle, reduction};
