@@ -74,7 +74,7 @@ pub fn guilty_subset(
             }
         }
     }
-    let found = smallest_subset(search, subsets, &all)?;
+    let found = group_among(search, subsets, &all)?;
     if found.answer.verdict != Verdict::Culprit {
         let suspects = if found.members.is_empty() {
             &all
@@ -100,6 +100,30 @@ fn shows_change(
 
 fn step_to(search: &TestSearch, before: Candidate, after: Candidate) -> Progress<Answer> {
     first_change(search, &Line::chain(vec![before, after]))
+}
+
+/// Members of `among` that show the change together, and of which none can be left out. The search of the
+/// prefixes takes it that more members never hide the change, which is untrue of those that mix badly.
+fn group_among(search: &TestSearch, subsets: &Subsets, among: &[usize]) -> Progress<GuiltySubset> {
+    let mut found = smallest_subset(search, subsets, among)?;
+    if found.answer.verdict != Verdict::Culprit {
+        return Continue(found);
+    }
+    for member in found.members.clone() {
+        let others = found
+            .members
+            .iter()
+            .copied()
+            .filter(|&other| other != member)
+            .collect_vec();
+        let fewer = subsets.of(others.clone());
+        if shows_change(search, subsets, fewer)? == Some(true) {
+            found.members = others;
+            found.answer.after = fewer;
+            found.answer.suspects = vec![fewer];
+        }
+    }
+    Continue(found)
 }
 
 /// Tests members that bring the change about by taking them back, and goes on if the change stays.
@@ -142,7 +166,7 @@ fn among_groups(
         if shows_change(search, subsets, subsets.without(&known))? != Some(true) {
             break;
         }
-        let next = smallest_subset(search, subsets, &subsets.members(subsets.without(&known)))?;
+        let next = group_among(search, subsets, &subsets.members(subsets.without(&known)))?;
         if !next.answer.verdict.blames() {
             break;
         }

@@ -167,8 +167,8 @@ fn the_two_sides_of_a_culprit_are_built_again_in_the_other_order() {
 #[test]
 fn generated_sets_never_blame_an_innocent_member() {
     let mut right = 0;
-    const SETS: u64 = 150;
-    for seed in 0..SETS {
+    let sets = crate::model::fuzz::rounds() as u64 / 2;
+    for seed in 0..sets {
         let mut rng = fastrand::Rng::with_seed(seed);
         let members = (0..rng.usize(6..=10))
             .map(|number| format!("m{number}"))
@@ -207,17 +207,19 @@ fn generated_sets_never_blame_an_innocent_member() {
                 .culprits()
                 .iter()
                 .all(|culprit| guilty.contains(culprit)),
-            "{seed}: {guilty:?} {cause:?}"
+            "{seed}: {guilty:?} {:?}",
+            cause.culprits()
         );
         assert!(
             causes.iter().all(|planted| planted
                 .iter()
                 .any(|member| cause.culprits().contains(member))),
-            "{seed}: {causes:?} {cause:?}"
+            "{seed}: {causes:?} {:?}",
+            cause.culprits()
         );
         right += 1;
     }
-    assert!(right >= SETS * 98 / 100, "{right} of {SETS}");
+    assert!(right >= sets * 98 / 100, "{right} of {sets}");
 }
 
 #[test]
