@@ -33,6 +33,9 @@ pub struct GuiltySubset {
     pub answer: Answer,
     /// Whether the members were seen to bring the change about, and not only to undo it when taken back.
     pub is_sufficient: bool,
+    /// Further steps that the blame rests on, and that are tested as its own is: that each group of members
+    /// brings the change about, and that taking back fewer groups does not undo it.
+    pub supports: Vec<Answer>,
     /// Whether the members are several groups, of which each brings the change about alone.
     pub is_several: bool,
 }
@@ -43,6 +46,7 @@ impl GuiltySubset {
             members,
             answer,
             is_sufficient: true,
+            supports: Vec::new(),
             is_several: false,
         }
     }
@@ -176,6 +180,22 @@ fn among_groups(
         if let Some(mut found) = curing(search, subsets, members_of(&chosen))? {
             found.is_sufficient = true;
             found.is_several = chosen.len() > 1;
+            found
+                .supports
+                .extend(chosen.iter().map(|group| group.answer.clone()));
+            for fewer in chosen
+                .iter()
+                .copied()
+                .powerset()
+                .filter(|fewer| (1..chosen.len()).contains(&fewer.len()))
+            {
+                let step = step_to(
+                    search,
+                    found.answer.before,
+                    subsets.without(&members_of(&fewer)),
+                )?;
+                found.supports.push(step);
+            }
             if chosen
                 .iter()
                 .any(|group| group.answer.verdict == Verdict::Range)
@@ -221,6 +241,7 @@ fn curing(
         members,
         answer,
         is_sufficient: false,
+        supports: Vec::new(),
         is_several: false,
     };
     Continue(found.answer.verdict.blames().then_some(found))

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::{Configuration, Needs, Targets, Toolchain};
+use crate::model::{Action, Configuration, Needs, Targets, Toolchain};
 use crate::model::{Result, Test};
 
 fn file(path: &str, text: &str) -> File {

@@ -202,20 +202,27 @@ fn generated_sets_never_blame_an_innocent_member() {
             continue;
         };
         let guilty = causes.concat();
+        let rows = cause
+            .probes
+            .iter()
+            .map(|row| format!("{}: {} of {} failed", row.candidate, row.failures, row.runs))
+            .join("\n");
+        let story = format!(
+            "seed {seed}: {causes:?}, and {inseparable:?} fail apart; got {:?}\n{rows}",
+            cause.culprits()
+        );
         assert!(
             cause
                 .culprits()
                 .iter()
                 .all(|culprit| guilty.contains(culprit)),
-            "{seed}: {guilty:?} {:?}",
-            cause.culprits()
+            "{story}"
         );
         assert!(
             causes.iter().all(|planted| planted
                 .iter()
                 .any(|member| cause.culprits().contains(member))),
-            "{seed}: {causes:?} {:?}",
-            cause.culprits()
+            "{story}"
         );
         right += 1;
     }

@@ -20,18 +20,18 @@ pub type Question<'q, T> = &'q dyn Fn(&TestSearch) -> Progress<T>;
 
 /// The result of a search, which holds the answers that must be tested.
 pub trait Answers: Clone {
-    fn answers(&self) -> &[Answer];
+    fn answers(&self) -> impl Iterator<Item = &Answer>;
 }
 
 impl Answers for Vec<Answer> {
-    fn answers(&self) -> &[Answer] {
-        self
+    fn answers(&self) -> impl Iterator<Item = &Answer> {
+        self.iter()
     }
 }
 
 impl Answers for GuiltySubset {
-    fn answers(&self) -> &[Answer] {
-        std::slice::from_ref(&self.answer)
+    fn answers(&self) -> impl Iterator<Item = &Answer> {
+        std::iter::once(&self.answer).chain(&self.supports)
     }
 }
 
@@ -64,7 +64,8 @@ impl<T: Answers> Ruling<T> {
     /// What lets one of its answers blame. `None` for any that may not.
     #[allow(clippy::disallowed_methods)]
     pub fn proof(&self, answer: &Answer) -> Option<Proof> {
-        if self.purpose != Purpose::Convict || !self.found.answers().contains(answer) {
+        if self.purpose != Purpose::Convict || !self.found.answers().any(|tested| tested == answer)
+        {
             return None;
         }
         Proof::new(answer.verdict, answer.confidence, answer.taken_back)
