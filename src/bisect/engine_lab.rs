@@ -66,10 +66,7 @@ impl Lab for EngineLab<'_> {
             ..Order::single(configuration.clone(), test)
         };
         self.engine.evaluator.build(vec![order])?;
-        Ok(Recording::read(
-            &self.tree(configuration, test, Demand::Clean)?,
-            test,
-        ))
+        Recording::read(&self.tree(configuration, test, Demand::Clean)?, test)
     }
 
     fn headers_read(&self, configuration: &Configuration, test: &str) -> Result<Vec<Utf8PathBuf>> {

@@ -15,7 +15,7 @@ use super::room::Room;
 use super::steps::{self, Step, Work};
 use super::tasks::{PendingStep, Purpose, StepKind};
 use super::turns::Turns;
-use super::{compile, judge};
+use super::{clashes, compile, judge};
 use crate::exec::{Job, Report, Sink, Task};
 use crate::model::text::duration;
 use crate::model::{Configuration, Error, Event, Outcome, Result};
@@ -207,53 +207,22 @@ impl<'a> Builder<'a> {
                 }
             }
             self.perform_missing(StepKind::Own, &tests)?;
-            if !self.set_clashing_builds_apart(&tests)? {
+            let mut has_clash = false;
+            for test in &tests {
+                has_clash |= clashes::set_apart_if_clashing(
+                    &self.workspace.project.suite,
+                    test.assignment,
+                    test.planned,
+                    &test.tree,
+                )?;
+            }
+            if !has_clash {
                 break;
             }
             tests = open_tests(assignments);
         }
         self.perform_missing(StepKind::Header, &tests)?;
         self.perform_missing(StepKind::Kernel, &tests)
-    }
-
-    /// Tests' own builds share the suite's tree, where one may overwrite what another made, or find it
-    /// there and take it for its own. Such a test gets a tree to itself. Says whether any did.
-    fn set_clashing_builds_apart(&self, tests: &[OpenTest]) -> Result<bool> {
-        let mut is_any = false;
-        for OpenTest {
-            assignment,
-            planned,
-            tree,
-        } in tests
-        {
-            let Some(key) = &planned.keys.own_build else {
-                continue;
-            };
-            let Some(step) = self.step(&tree.record(key)) else {
-                continue;
-            };
-            if self.workspace.project.suite.build.is_none()
-                || *tree != assignment.tree(None)
-                || step.outcome != Outcome::Built
-            {
-                continue;
-            }
-            let is_another_build = |other: &BuildStep| {
-                other.recipe.is_some() && other.recipe != step.recipe && !other.outputs.is_empty()
-            };
-            let may_have_borrowed = step.outputs.is_empty()
-                && !tree.incremental
-                && tree
-                    .records()?
-                    .iter()
-                    .filter_map(|record| BuildStep::read(record))
-                    .any(|other| is_another_build(&other));
-            if may_have_borrowed || !step.has_its_outputs(&tree.checkout()) {
-                tree.set_apart(key)?;
-                is_any = true;
-            }
-        }
-        Ok(is_any)
     }
 
     fn perform_missing(&mut self, kind: StepKind, tests: &[OpenTest]) -> Result<()> {

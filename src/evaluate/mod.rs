@@ -11,6 +11,7 @@ mod artifacts;
 mod attempts;
 mod build;
 mod checkout;
+mod clashes;
 mod compile;
 mod devices;
 mod emulation;

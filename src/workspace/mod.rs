@@ -1,4 +1,4 @@
-//! What stays fixed while one command works on one suite. Every part of the engine shares it.
+//! What stays fixed while one command works on one suite. Every module above this one shares it.
 
 pub mod dispatch;
 mod harmless;
@@ -30,11 +30,11 @@ pub struct Options {
     pub execution: Execution,
     pub patches: Vec<Utf8PathBuf>,
     pub include_disabled: bool,
-    /// Discard each cached build the first time that it is needed.
+    /// Whether each cached build is discarded the first time that it is needed.
     pub rebuild: bool,
-    /// Runs are measured, so each has the machine to itself.
+    /// Whether runs are measured, in which case each has the machine to itself.
     pub timed: bool,
-    /// Builds are measured, so none goes through a compiler cache.
+    /// Whether builds are measured, in which case none goes through a compiler cache.
     pub times_builds: bool,
     /// A pattern that will be looked for in the logs.
     pub pattern: Option<String>,

@@ -4,7 +4,8 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::os::files::{children, tidy};
+use crate::model::Result;
+use crate::os::files::{entries, tidy};
 use crate::tree::Tree;
 
 /// One compile of one source.
@@ -37,15 +38,16 @@ pub struct Recording {
     pub links: Vec<Link>,
 }
 
+/// A record is a folder with a file for each field.
 fn field(record: &Utf8Path, name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(record.join(name)).ok()?).into_owned())
 }
 
 impl Recording {
     /// Reads the shared build's records, and those of the steps that only this test has.
-    pub fn read(tree: &Tree, test: &str) -> Self {
+    pub fn read(tree: &Tree, test: &str) -> Result<Self> {
         let mut recording = Self::default();
-        for record in children(&tree.units()) {
+        for record in entries(&tree.units())? {
             let text = |name| field(&record, name).unwrap_or_default();
             if !["", test].contains(&text("test").as_str()) {
                 continue;
@@ -76,7 +78,7 @@ impl Recording {
         recording
             .units
             .sort_by(|a, b| (&a.name, &a.output).cmp(&(&b.name, &b.output)));
-        recording
+        Ok(recording)
     }
 
     /// The links that made a program, and not a library.
