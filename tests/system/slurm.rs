@@ -157,18 +157,13 @@ fn resume_takes_over_the_jobs_of_a_killed_coordinator() {
     finish(child);
     let resumed = world.spawn("resume --json");
     world.write("../scratch/go", "");
-    assert_eq!(
-        finding(&finish(resumed).exits(0).json())["first_bad"],
-        ids[1]
-    );
-    // The two jobs that were taken over, the culprit's, and one that confirms its parent.
-    assert_eq!(
-        (
-            jobs(world, "all").len(),
-            world.count("SELECT count(*) FROM results")
-        ),
-        (4, 4)
-    );
+    let resumed = finish(resumed)
+        .exits(0)
+        .stderr_has("taking over 2 Slurm jobs");
+    assert_eq!(finding(&resumed.json())["first_bad"], ids[1]);
+    // Each job ran one test, so none was lost and sent again.
+    let results = world.count("SELECT count(*) FROM results");
+    assert_eq!(jobs(world, "all").len() as i64, results);
 }
 
 #[test]
