@@ -7,7 +7,6 @@ One real night of 5,000 tests on 4 archs is recorded. SQL then copies it, a day 
 """
 
 import os
-import shutil
 import sqlite3
 import sys
 import tempfile
@@ -42,10 +41,10 @@ def copy_nights(path: Path, nights: Iterable[int]) -> int:
         return int(database.execute("SELECT count(*) FROM attempts").fetchone()[0])
 
 
-def tell(words: list[str], repo: Path, remark: str = "") -> None:
+def tell(words: list[str], repo: Path) -> None:
     os.sync()
     usage = measure([PROGRAM, *words], repo)
-    print(f"  {' '.join(words)}{remark}: {usage.wall:.1f} s, {usage.megabytes:.0f} MB", flush=True)
+    print(f"  {' '.join(words)}: {usage.wall:.1f} s, {usage.megabytes:.0f} MB", flush=True)
 
 
 def history(repo: Path) -> None:
@@ -54,7 +53,6 @@ def history(repo: Path) -> None:
     (repo / "gpubisect.yaml").write_text(f"build: 'true'\nnightly: {{archs: [{', '.join(ARCHS)}]}}\ntests:\n{tests}")
     measure([PROGRAM, "nightly"], repo)
     path, copied = repo.parent / "home/gpubisect/results.db", 1
-    later_nights = 0
     for nights in (50, 500):
         attempts = copy_nights(path, range(copied, nights))
         copied = nights
@@ -62,14 +60,8 @@ def history(repo: Path) -> None:
         peer = ["sqlite3", str(path), "SELECT * FROM results WHERE test = 't2500'"]
         for name, command in (("history", [PROGRAM, "history", "t2500"]), ("sqlite3, the same rows", peer)):
             print(f"  {name}: {1000 * min(measure(command, repo).wall for _ in range(5)):.0f} ms", flush=True)
-        for words in (["nightly", "t1"], ["export"], ["report", "--format", "csv"]):
-            tell(words, repo)
-        for words in (["failures", "--current"], ["report", "--html", "../site"]):
-            shutil.rmtree(repo.parent / "home/gpubisect/recent", ignore_errors=True)
-            tell(words, repo)
-            later_nights += 1
-            copy_nights(path, [-later_nights])
-            tell(words, repo, ", again after one more night")
+        for line in ("nightly t1", "export", "report --format csv", "failures --current", "report --html ../site"):
+            tell(line.split(), repo)
 
 
 def other_tests(folder: Path) -> None:

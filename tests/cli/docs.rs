@@ -2,6 +2,10 @@
 
 use crate::common::*;
 
+/// Makes the repository that the examples of axes have beside the project.
+const AMREX: &str = "git init -q ../amrex; cd ../amrex
+    git commit -q --allow-empty -m one; git tag 24.01; git commit -q --allow-empty -m two";
+
 fn pages() -> String {
     let top = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
     let mut files: Vec<_> = std::fs::read_dir(top.join("docs"))
@@ -34,6 +38,9 @@ fn every_suite_config_and_query_is_valid() {
     {
         let world = World::new();
         world.write("kernels/ballot.hip", "");
+        if block.contains("../amrex") {
+            world.sh(AMREX);
+        }
         let is_config = block.contains("work_dir:");
         world.write(
             if is_config {
@@ -70,7 +77,8 @@ fn every_documented_command_ends_with_its_pinned_status() {
     );
     world.write("results.xml", "<testsuite><testcase name='t'/></testsuite>");
     world.write("crash.log", "ROCm 5.7.0 gfx90a HSA_STATUS_ERROR_EXCEPTION");
-    world.suite("tests:\n  test_react: {run: ./app, metrics: {zones_per_s: {pattern: 'zones/s: (\\d+)'}}}\n  Unit_ballot: {run: 'true'}");
+    world.sh(AMREX);
+    world.suite("axes: {block: {values: [32, 64, 256, 512, 1024]}, amrex: {repository: ../amrex}}\ntests:\n  test_react: {run: ./app, metrics: {zones_per_s: {pattern: 'zones/s: (\\d+)'}}}\n  Unit_ballot: {run: 'true'}");
     world.sh(r#""$GPUBISECT" run --rocm all --repeat 2 || "$GPUBISECT" export >other-machine.jsonl; "$GPUBISECT" start --good 5.3 --bad 5.7"#);
     let text = pages();
     let inline = text

@@ -52,16 +52,37 @@ tests:
         .stdout_has("cannot load the modules rocm/9.0");
 }
 
+/// Hunts along an axis of modules, while another version of the module is loaded.
+fn bisects_an_axis_of_modules(variable: &str, program: &str) {
+    let world = with_modules(variable, program);
+    for version in ["16", "17", "18", "19"] {
+        let module = format!("#%Module\nconflict gcc\nsetenv GCC {version}");
+        world.write(&format!("../modules/gcc/{version}"), &module);
+    }
+    world.suite(
+        "axes: {gcc: {values: [17, 18, 19], modules: 'gcc/{value}'}}
+tests:
+  t: {run: '[ $GCC = $GPUBISECT_AXIS_GCC ] && command -v hipcc | grep 5.3.0 || exit 127; [ $GCC = 17 ]'}",
+    );
+    let report = world.sh(&format!(
+        r#"eval "$({program} sh load gcc/16)"; "$GPUBISECT" start --json --rocm 5.3.0 --good gcc=17 --bad gcc=19"#
+    ));
+    let report: Value = serde_json::from_str(&report).unwrap();
+    assert_eq!(rows(&report["findings"], "axis first_bad"), ["gcc 18"]);
+}
+
 const LMOD: &str = "/usr/share/lmod/lmod/libexec/lmod";
 
 #[test]
 fn lmod() {
     bisects_with_companions("LMOD_CMD", LMOD);
+    bisects_an_axis_of_modules("LMOD_CMD", LMOD);
 }
 
 #[test]
 fn environment_modules() {
     bisects_with_companions("MODULES_CMD", &tools("modulecmd"));
+    bisects_an_axis_of_modules("MODULES_CMD", &tools("modulecmd"));
 }
 
 #[test]

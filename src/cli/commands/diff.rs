@@ -14,7 +14,7 @@ use crate::vcs::diff::unified;
 use crate::workspace::Options;
 use crate::{compare, query};
 
-/// Compare two releases, commits, runs or values of an axis: outcomes, environment and kernel resources
+/// Compare two releases, commits, runs or values: outcomes, environment and kernel resources
 ///
 /// With one test, it also compares the logs, without what varies from run to run.
 #[derive(Args)]
