@@ -23,6 +23,8 @@ pub enum Tested {
 enum Meaning {
     /// So many tests passed.
     Passed,
+    /// A test passed, whatever the counts say.
+    SurelyPassed,
     /// So many tests were skipped, and a summary counts them among those that passed.
     SkippedAmongPassed,
     /// Some tests were skipped.
@@ -33,7 +35,7 @@ enum Meaning {
 
 /// A pattern's first group is a number of tests. Without a group, each match stands for one.
 #[rustfmt::skip]
-const PHRASES: [(Meaning, &str); 24] = [
+const PHRASES: [(Meaning, &str); 25] = [
     // GoogleTest
     (Meaning::Passed, r"\[  PASSED  \] ([1-9][0-9]*) test"),
     (Meaning::Skipped, r"\[  SKIPPED \] [0-9]+ test"),
@@ -49,7 +51,8 @@ const PHRASES: [(Meaning, &str); 24] = [
     (Meaning::Passed, r"^100% tests passed.* out of ([0-9]+)"),
     (Meaning::SkippedAmongPassed, r"^[ \t]+[0-9]+ - .* \(Skipped\)"),
     (Meaning::Empty, r"^No tests were found!!!"),
-    // Python's unittest
+    // Python's unittest counts a skipped class as a skip and not as a test, so its marks of progress are read too.
+    (Meaning::SurelyPassed, r"^[sx]*\.[.sx]*\r?\n-{70}|^test.*\) \.\.\. ok\r?$"),
     (Meaning::Passed, r"^Ran ([1-9][0-9]*) tests? in [0-9.]+s"),
     (Meaning::SkippedAmongPassed, r"^OK \(skipped=([0-9]+)"),
     (Meaning::Empty, r"^Ran 0 tests in [0-9.]+s"),
@@ -124,7 +127,9 @@ fn by_summaries(text: &str, inner: &[Tested]) -> Tested {
         .count() as u64;
     // A test that CTest lists as skipped has most likely said so in its own output too.
     let skipped_among_passed = count(Meaning::SkippedAmongPassed, text);
-    if count(Meaning::Passed, text) > skipped_among_passed.max(idle_inside) {
+    if count(Meaning::Passed, text) > skipped_among_passed.max(idle_inside)
+        || count(Meaning::SurelyPassed, text) > 0
+    {
         Tested::Something
     } else if skipped_among_passed > 0
         || inner.contains(&Tested::Skipped)
@@ -144,7 +149,9 @@ mod tests {
 
     const CTEST_OF_TWO: &str = "100% tests passed, 0 tests failed out of 2\n";
 
-    const PASSES: [&str; 10] = [
+    const PASSES: [&str; 12] = [
+        ".ss\n----------------------------------------------------------------------\nRan 2 tests in 0.000s\n\nOK (skipped=2)\n",
+        "test_a (m.A.test_a) ... ok\nRan 1 test in 0.000s\n\nOK (skipped=3)\n",
         "[  PASSED  ] 1 test.\n[  SKIPPED ] 2 tests, listed below:\n",
         "HIP_SKIP_THIS_TEST\nAll tests passed (7 assertions in 2 test cases)\n",
         "No test cases matched 'x'\ntest cases: 3 | 1 passed | 2 skipped\n",
