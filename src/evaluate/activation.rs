@@ -30,9 +30,14 @@ impl Activation {
             runner: toolchains.activate(configuration.running_toolchain(), arch)?,
             env_without_rocm: EnvChanges::new(),
         };
+        let work = workspace.home.work.top();
         if let Some(image) = &effect.image {
+            Active::of_image(image.engine, &image.name).check_image_starts(work)?;
+            // Only now is the image sure to be here, and so its fingerprint known.
             activation.builder = Some(Active::of_image(image.engine, &image.name));
             activation.runner = activation.builder.clone();
+        } else if let Some(install) = &activation.builder {
+            install.check_image_starts(work)?;
         }
         if !effect.modules.is_empty() {
             activation.load(&effect.modules)?;

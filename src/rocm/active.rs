@@ -1,8 +1,9 @@
 //! An install that is ready for use.
 
 use std::os::unix::fs::MetadataExt;
+use std::process::Command;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::environment::Environment;
 use super::layout::{self, PROGRAM_FOLDERS, debian_llvms};
@@ -11,6 +12,7 @@ use super::provenance;
 use super::sandbox::Sandbox;
 use crate::model::{EnvChanges, Error, Result, digest};
 use crate::os::files::find_program;
+use crate::os::helper;
 use crate::suite::ContainerEngine;
 
 #[derive(Clone, Debug)]
@@ -53,6 +55,23 @@ impl Active {
             homes: Sandbox::system_folders(),
             origins: None,
         }
+    }
+
+    /// Runs a command that does nothing, if commands run in an image. Otherwise an image that is missing
+    /// or cannot start would pass for a build or a test that fails. This also pulls an image that is not here.
+    pub fn check_image_starts(&self, folder: &Utf8Path) -> Result<()> {
+        let Sandbox::Image(engine, image) = &self.sandbox else {
+            return Ok(());
+        };
+        // The engine may be only on a queue's nodes. Where it is missing, a command gives an error by itself.
+        if find_program(engine.word()).is_none() {
+            return Ok(());
+        }
+        let words = self.sandbox.wrapper(folder, &[folder], &self.env);
+        let mut command = Command::new(&words[0]);
+        helper::change_env(command.args(&words[1..]).arg("true"), &self.env);
+        let what = format!("starting the image {image}");
+        helper::printed(&what, helper::run(&mut command)).map(drop)
     }
 
     /// Whether commands run in a root or an image, and so do not see this machine's programs.

@@ -259,6 +259,7 @@ fn a_value_loads_its_modules_in_place_of_another_version() {
 /// Runs the command that follows the image's name, with that name in `IMAGE`.
 const APPTAINER: &str = r#"#!/bin/sh
 until [ "$2" = /bin/sh ]; do shift; done
+[ -e "$1" ] || { echo "FATAL: could not open image" >&2; exit 255; }
 export IMAGE="${1##*/}"; shift; exec "$@"
 "#;
 
@@ -291,6 +292,36 @@ fn a_value_chooses_the_image_and_no_install_of_this_machine_is_used() {
     assert_eq!(world.json(0, "run --set base=6.9")["builds"], 0);
     world.sh("echo newer >../base-6.9.sif");
     assert_eq!(world.json(0, "run --set base=6.9")["builds"], 1);
+}
+
+#[test]
+fn an_image_that_cannot_start_is_never_blamed() {
+    let mut world = World::new();
+    world.write("../bin/apptainer", APPTAINER);
+    world.set(
+        "PATH",
+        &format!("{}:{}", world.path("bin"), world.env["PATH"]),
+    );
+    world.sh("touch ../1.sif ../3.sif");
+    let tests = "tests: {t: {run: '[ $IMAGE = 1.sif ]'}}";
+    let suites = [
+        (
+            "axes: {base: {values: [1, 2, 3], image: '../{value}.sif'}}",
+            "--good base=1 --bad base=3",
+        ),
+        (
+            "installs: [{versions: [1, 2, 3], image: '../{version}.sif'}]",
+            "--good 1 --bad 3",
+        ),
+    ];
+    for (images, ends) in suites {
+        world.suite(&format!("{images}\n{tests}"));
+        let report = world.json(0, &format!("start {ends}"));
+        assert_eq!(
+            rows(&report["findings"], "verdict suspects"),
+            [r#"range ["2","3"]"#]
+        );
+    }
 }
 
 const OF_SIBLING: &str = "axes: {lib: {repository: ../lib}}\ntests: {t: {run: '[ $(cat \"$GPUBISECT_AXIS_LIB/v\") -lt 4 ]'}}";
