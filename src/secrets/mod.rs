@@ -20,7 +20,7 @@ use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard
 
 use known::Known;
 pub use known::variables_needed;
-pub use names::is_credential;
+pub use names::{SHORTEST, is_credential};
 use regex::{Captures, Regex};
 
 pub use pattern::pattern;

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::EnvChanges;
-use crate::secrets::is_credential;
+use crate::secrets::{SHORTEST, is_credential};
 use crate::suite::Suite;
 
 /// These describe a login, a terminal, a scheduler's job or a CI job. A star ends a prefix, and a prefix
@@ -45,13 +45,19 @@ pub fn is_listed<'a>(list: impl IntoIterator<Item = &'a str>, name: &str) -> boo
     })
 }
 
+/// A short value, as in `MAX_TOKEN=512`, is a setting whatever its name is.
+fn holds_credential(name: &str) -> bool {
+    let is_short = |value: std::ffi::OsString| value.len() < SHORTEST;
+    is_credential(name) && !std::env::var_os(name).is_some_and(is_short)
+}
+
 /// Whether a change of this variable may change what a test does. A credential is renewed without
 /// changing anything, so it counts only where a command mentions it.
 pub fn affects_runs(name: &str, suite: &Suite) -> bool {
     let harmless = HARMLESS
         .split_whitespace()
         .chain(suite.ignore_env.iter().map(String::as_str));
-    !is_listed(harmless, name) && !is_credential(name) && !name.ends_with("VISIBLE_DEVICES")
+    !is_listed(harmless, name) && !holds_credential(name) && !name.ends_with("VISIBLE_DEVICES")
 }
 
 pub fn affects_builds(name: &str, suite: &Suite) -> bool {

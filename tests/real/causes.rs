@@ -55,6 +55,7 @@ fn the_tutorial_goes_from_init_to_a_bundle() {
         .run("rocm exec latest -- for-amd/reproduce.sh")
         .exits(1)
         .stdout_has("reproduced");
+    world.sh("[ -s for-amd/before.ll ]; [ -s for-amd/after.ll ]; ! cmp -s for-amd/before.ll for-amd/after.ll");
     assert!(
         world
             .sh("cat for-amd/ISSUE.md")
