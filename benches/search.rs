@@ -8,6 +8,9 @@ mod model;
 #[allow(unused)]
 #[path = "../src/search/mod.rs"]
 mod search;
+#[allow(unused)]
+#[path = "../src/secrets/mod.rs"]
+mod secrets;
 
 use std::collections::HashSet;
 use std::ops::ControlFlow::{Break, Continue};

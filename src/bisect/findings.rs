@@ -263,15 +263,15 @@ impl Writer<'_> {
         candidates.iter().map(name).unique().collect()
     }
 
-    /// The value of each axis but the answer's own, as it is after the change.
+    /// The value of each axis but the answer's own that is the same on its two sides. In a range that was
+    /// found by date, other repositories may move too.
     fn held_beside(&self, answer: &Answer) -> BTreeMap<Axis, String> {
         let mut held = self.held.clone();
         for (index, track) in self.grid.tracks.iter().enumerate() {
-            if index != answer.axis {
-                held.insert(
-                    track.axis.clone(),
-                    self.grid.value(answer.after, index).to_string(),
-                );
+            let value = self.grid.value(answer.after, index);
+            let is_still = value == self.grid.value(answer.before, index);
+            if index != answer.axis && is_still {
+                held.insert(track.axis.clone(), value.to_string());
             }
         }
         held

@@ -18,6 +18,13 @@ impl CommandLine {
         }
     }
 
+    /// Moves an axis from an old value to a new one.
+    fn ends(&mut self, axis: &Axis, [old, new]: [&str; 2], find_fix: bool) {
+        let [good, bad] = if find_fix { [new, old] } else { [old, new] };
+        self.option("--good", [axis.as_end(good)]);
+        self.option("--bad", [axis.as_end(bad)]);
+    }
+
     /// Puts an axis at a value, or at each of a list.
     fn axis(&mut self, axis: &Axis, value: &str) {
         match axis {
@@ -70,20 +77,27 @@ fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
         .or(whole)
         .map_or(("", ""), |(before, after)| (before, after));
     let bare = request.bare_command();
+    // Axes that move together with the finding's own are searched again between their ends.
+    let moves_too = |(axis, values): &(Axis, &[String])| {
+        values.len() > 1 && *axis != finding.axis && !finding.held.contains_key(axis)
+    };
+    let companions: Vec<_> = ends.by_axis().filter(moves_too).collect();
+    let (before, after) = match whole {
+        Some((old, new)) if !companions.is_empty() => (old.as_str(), new.as_str()),
+        _ => (before, after),
+    };
     // `run` can show a plain suite's failure, and anything else takes a search of the two sides.
     let searches = bare.is_some()
+        || !companions.is_empty()
         || request.goal.metric().is_some()
         || !request.patches.is_empty()
         || ends.submodule.is_some();
     let mut line = CommandLine::new(if searches { "start" } else { "run" });
     if searches {
-        let (good, bad) = if ends.find_fix {
-            (after, before)
-        } else {
-            (before, after)
-        };
-        line.option("--good", [finding.axis.as_end(good)]);
-        line.option("--bad", [finding.axis.as_end(bad)]);
+        line.ends(&finding.axis, [before, after], ends.find_fix);
+        for (axis, values) in &companions {
+            line.ends(axis, [&values[0], &values[values.len() - 1]], ends.find_fix);
+        }
         add_search_flags(&mut line, request);
     } else {
         line.axis(&finding.axis, &format!("{before},{after}"));

@@ -113,7 +113,8 @@ fn confirmation(finding: &Finding) -> Option<String> {
                 .into(),
         ),
         _ if reused == 0 => None,
-        (true, _) => Some(format!(
+        (true, false) => None,
+        (true, true) => Some(format!(
             "confirmed in clean builds of both sides; {results} only steered the search"
         )),
         (false, true) => Some(format!(

@@ -15,8 +15,8 @@ use super::trigger::{Elsewhere, under_other_releases};
 use super::unit::search_units;
 use crate::bisect::{Budget, Session, first, grouped};
 use crate::model::{
-    Axis, Bisection, Blame, Cause, Configuration, Descent, Event, Finding, Kind, Phase, Result,
-    State, Step, Verdict,
+    Axis, AxisCommit, Bisection, Blame, Cause, Configuration, Descent, Event, Finding, Kind, Phase,
+    Result, State, Step, Verdict,
 };
 use crate::rocm::components::{COMPILER, HEADERS, OTHER};
 use crate::rocm::{Active, Install};
@@ -132,8 +132,12 @@ fn find_side(session: &mut Session, subject: &mut Subject) -> Staged<bool> {
 /// Tries a guilty commit under the other releases that are here.
 fn try_other_releases(session: &mut Session, subject: &mut Subject) -> Staged<bool> {
     let finding = &subject.finding;
-    let is_breaking_commit =
-        finding.axis == Axis::Commit && finding.verdict() == Verdict::Culprit && !finding.is_fix();
+    let is_breaking_commit = finding.verdict() == Verdict::Culprit
+        && !finding.is_fix()
+        && finding
+            .suspects()
+            .iter()
+            .all(|name| AxisCommit::parse(name).is_some());
     let held = &subject.after.toolchain;
     if !is_breaking_commit
         || finding.metric.is_some()

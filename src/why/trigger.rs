@@ -7,7 +7,7 @@ use super::stop::Staged;
 use super::subject::Subject;
 use crate::bisect::Prober;
 use crate::model::text::{shell_line, short};
-use crate::model::{Configuration, Toolchain};
+use crate::model::{Axis, Configuration, Toolchain};
 
 /// What a guilty commit does under other releases.
 pub enum Elsewhere {
@@ -40,13 +40,23 @@ pub fn under_other_releases(
                     format!("rocm:{held}"),
                 ]);
                 words.extend((other > held).then(|| "--find-fix".into()));
-                words.extend(
+                let mut values = subject.finding.held.clone();
+                values.extend(
                     subject
-                        .after
-                        .commit
-                        .iter()
-                        .flat_map(|id| ["--commit".into(), short(id).into()]),
+                        .finding
+                        .suspects()
+                        .first()
+                        .map(|culprit| (subject.finding.axis.clone(), culprit.clone())),
                 );
+                for (axis, value) in &values {
+                    match axis {
+                        Axis::Rocm => {}
+                        Axis::Commit => words.extend(["--commit".into(), short(value).into()]),
+                        Axis::Declared(_) => {
+                            words.extend(["--set".into(), axis.as_end(short(value))])
+                        }
+                    }
+                }
                 return Ok(Elsewhere::Passes(format!(
                     "this commit passes under ROCm {other}, so it only triggers the failure under {held}; \
                      `{}` finds the release",

@@ -54,27 +54,44 @@ impl FixedFiles<'_> {
             let Some(inside) = in_checkout(self.below, path) else {
                 continue;
             };
-            let file = folder.join(path);
+            let file = tidy(&folder.join(path));
+            let real = file.canonicalize_utf8().or_unfit("read", &file)?;
+            if self.project.folder.starts_with(self.root) && self.has_own_commits(&real) {
+                // The checkout has its own version of the file, and needs only a link that leads there.
+                let mut way = file
+                    .ancestors()
+                    .take_while(|step| step.starts_with(self.root));
+                let link = way.find(|step| step.is_symlink() && !self.has_own_commits(step));
+                files.extend(link.and_then(|link| {
+                    Some(Wanted {
+                        inside: link.strip_prefix(self.root).ok()?.into(),
+                        file: link.into(),
+                        origin: Origin::Written,
+                    })
+                }));
+                continue;
+            }
             let is_tracked =
                 folder.starts_with(self.root) && self.repo.is_some_and(|repo| repo.tracks(&inside));
-            let is_of_another = self
-                .other_repositories
-                .iter()
-                .any(|other| tidy(&file).starts_with(other) && !self.root.starts_with(other));
             let is_output = outputs.iter().any(|output| path.starts_with(output));
-            if !(is_tracked
-                || is_of_another
-                || is_output
-                || self.copier.is_leftover(&file, self.root))
-            {
+            if !(is_tracked || is_output || self.copier.is_leftover(&file, self.root)) {
                 files.push(Wanted {
-                    file: file.canonicalize_utf8().or_unfit("read", &file)?,
+                    file: real,
                     inside,
                     origin: Origin::MaybeGenerated,
                 });
             }
         }
         Ok(files)
+    }
+
+    /// Whether a file is tracked by the project, or lies in another repository that is checked out.
+    fn has_own_commits(&self, file: &Utf8Path) -> bool {
+        let is_tracked = file
+            .strip_prefix(self.root)
+            .is_ok_and(|inside| self.repo.is_some_and(|repo| repo.tracks(inside)));
+        let mut others = self.other_repositories.iter();
+        is_tracked || others.any(|other| file.starts_with(other) && !self.root.starts_with(other))
     }
 
     fn listed_under_copy(&self) -> Result<Vec<Wanted>> {
