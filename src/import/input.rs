@@ -11,6 +11,15 @@ use crate::os::files::create_folder;
 
 const MOST_UNPACKED_BYTES: u64 = 16 << 30;
 
+/// A file up to this size is read whole, even if it does not begin like text.
+const QUICKLY_READ: u64 = 64 << 20;
+
+/// Whether more than one byte in fifty is a control character that no terminal's output has.
+fn is_binary(start: &[u8]) -> bool {
+    let strange = start.iter().filter(|byte| matches!(byte, 0..=6 | 16..=26));
+    strange.count() * 50 > start.len()
+}
+
 pub struct Input {
     /// As the user named it. `-` is the standard input.
     pub name: Utf8PathBuf,
@@ -30,12 +39,18 @@ impl Input {
             _ => Box::new(File::open(name).map_err(|error| unreadable(&error))?),
         };
         let mut source = BufReader::new(source);
+        let is_large = name
+            .metadata()
+            .is_ok_and(|about| about.len() > QUICKLY_READ);
         let plain: Box<dyn Read> = match source.fill_buf().map_err(|error| unreadable(&error))? {
             [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(source)),
             [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(
                 ruzstd::decoding::StreamingDecoder::new(source)
                     .map_err(|error| unreadable(&error))?,
             ),
+            start if is_large && is_binary(start) => {
+                return Err(unreadable(&"it is not text").hint("name a result file or a log"));
+            }
             _ if name != "-" && name.is_file() => {
                 return Ok(Self {
                     name: name.into(),

@@ -30,7 +30,12 @@ pub fn read_text(path: &Utf8Path) -> Result<File> {
             .count();
         Error::input(format!("{}:{line}: this is not UTF-8", path)).hint("save the file as UTF-8")
     })?;
-    secrets::learn_text(path.file_name().unwrap_or("suite"), &text);
+    // The config has a name of its own, so that a change in it does not renumber the suite's secrets.
+    let variable = match path.file_name() {
+        Some("config.yaml") => "GPUBISECT_CONFIG_SECRET",
+        _ => "GPUBISECT_SUITE_SECRET",
+    };
+    secrets::learn_text(variable, &text);
     Ok(File {
         path: path.to_string(),
         text: text.replace("\r\n", "\n").replace('\r', "\n"),

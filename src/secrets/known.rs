@@ -25,6 +25,19 @@ pub fn variables_needed(text: &str) -> BTreeSet<String> {
     markers.map(|marker| marker[1].to_string()).collect()
 }
 
+/// A URL's password as the program that is given the URL sees it.
+fn percent_decoded(text: &str) -> String {
+    let mut pieces = text.split('%');
+    let mut bytes = Vec::from(pieces.next().unwrap_or(""));
+    for piece in pieces {
+        match piece.get(..2).map(|digits| u8::from_str_radix(digits, 16)) {
+            Some(Ok(byte)) => bytes.extend([&[byte], &piece.as_bytes()[2..]].concat()),
+            _ => bytes.extend(format!("%{piece}").bytes()),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
 /// One way in which a secret may be written.
 struct Spelling {
     text: String,
@@ -56,6 +69,7 @@ impl Secret {
             (":quoted".into(), in_quotes.clone()),
             (":json".into(), in_json(whole)),
             (":quoted:json".into(), in_json(&in_quotes)),
+            (":decoded".into(), percent_decoded(whole)),
             (":url".into(), whole.bytes().map(in_url).collect()),
         ];
         // A program may print a key of several lines with a prefix on each, or only in part.
@@ -120,10 +134,12 @@ impl Known {
         }
     }
 
+    /// A secret that the text gives to no variable is known by `name`.
     pub fn learn_text(&mut self, name: &str, text: &str) {
-        for place in shapes::find(text) {
-            if !self.has_value(&text[place.clone()]) {
-                self.add(name, &text[place]);
+        for found in shapes::find(text) {
+            let value = &text[found.place];
+            if !self.has_value(value) {
+                self.add(found.variable.unwrap_or(name), value);
             }
         }
     }
@@ -136,15 +152,22 @@ impl Known {
                 values.push(value.as_str());
             }
         }
-        for argument in arguments {
-            let places = shapes::find(argument).into_iter();
-            values.extend(places.map(|place| &argument[place]));
+        // A flag and its value may be one argument or two.
+        let pairs = arguments.windows(2).filter(|pair| pair[0].starts_with('-'));
+        let pairs = pairs.map(|pair| pair.join(" ")).collect_vec();
+        for text in arguments.iter().chain(&pairs) {
+            let found = shapes::find(text).into_iter();
+            values.extend(found.map(|found| &text[found.place]));
         }
         for value in values {
             let mut names = (1..).map(|number| format!("{OF_ARGUMENT}{number}"));
             let is_free = |name: &String| self.secrets.iter().all(|secret| secret.name != *name);
+            let is_known = self
+                .secrets
+                .iter()
+                .any(|secret| secret.value.contains(value));
             if let Some(name) = names.find(is_free)
-                && !self.has_value(value)
+                && !is_known
             {
                 self.add(&name, value);
             }
@@ -233,10 +256,15 @@ impl Known {
     }
 }
 
-/// Whether a secret that is short, or is a number, was only found inside a longer word or number,
-/// such as a commit's id.
+/// Whether a secret that is short, a number or a plain word was only found inside something longer, such
+/// as a commit's id or a test's name.
 fn is_coincidence(before: &str, spelling: &str, after: &str) -> bool {
     const SHORTEST_UNIQUE_NUMBER: usize = 20;
+    const LONGEST_PLAIN_WORD: usize = 14;
+    if spelling.len() <= LONGEST_PLAIN_WORD && spelling.chars().all(|c| c.is_ascii_alphabetic()) {
+        let is_in_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+        return before.ends_with(is_in_name) || after.starts_with(is_in_name);
+    }
     let is_number = spelling.chars().all(|c| c.is_ascii_hexdigit());
     let is_common =
         spelling.len() < SHORTEST || (is_number && spelling.len() < SHORTEST_UNIQUE_NUMBER);

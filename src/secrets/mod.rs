@@ -20,7 +20,7 @@ use std::sync::{LazyLock, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard
 
 use known::Known;
 pub use known::variables_needed;
-pub use names::{SHORTEST, is_credential};
+pub use names::is_credential;
 use regex::{Captures, Regex};
 
 pub use pattern::pattern;
@@ -43,9 +43,9 @@ pub fn learn_variables(variables: impl IntoIterator<Item = (String, String)>) {
 }
 
 /// Learns the secrets that are written out in a suite or a config, such as a password in a URL.
-/// Their markers have the name of the file.
-pub fn learn_text(file_name: &str, text: &str) {
-    known_mut().learn_text(file_name, text);
+/// One that the text gives to no variable is known as `variable`.
+pub fn learn_text(variable: &str, text: &str) {
+    known_mut().learn_text(variable, text);
 }
 
 /// Learns the secrets that are written out on the command line, and that no variable holds.
@@ -69,7 +69,19 @@ pub fn hide_known(text: &str) -> Cow<'_, str> {
 }
 
 /// Hides the secrets that are known, and then whatever is written like a secret.
+///
+/// Colour codes may lie in the middle of a secret, so a text that holds one loses its colours.
 pub fn hide(text: &str) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*[mK]"));
+    if text.contains('\x1b')
+        && let Cow::Owned(hidden) = hide_as_written(&COLOUR.replace_all(text, ""))
+    {
+        return hidden.into();
+    }
+    hide_as_written(text)
+}
+
+fn hide_as_written(text: &str) -> Cow<'_, str> {
     match hide_known(text) {
         Cow::Borrowed(text) => shapes::hide(text),
         Cow::Owned(text) => shapes::hide(&text).into_owned().into(),

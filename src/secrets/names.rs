@@ -13,16 +13,23 @@ pub const SHORTEST: usize = 8;
 const KINDS_OF_KEY: &str =
     "API ACCESS APP AUTH DEPLOY ENCRYPTION LICENCE LICENSE MASTER PRIVATE SIGNING SSH";
 /// Words that are in the names of secrets and of settings alike, beside `KEY` and `TOKEN`.
-const DOUBTFUL_WORDS: &str = "AUTH HOOK PASS PAT PWD WEBHOOK";
+const DOUBTFUL_WORDS: &str = "AUTH DSN HOOK PASS PAT PWD WEBHOOK";
 
 /// Whether a name leaves no doubt that it is a secret's, as `HF_TOKEN` and `--api-key` do.
 pub fn is_credential(name: &str) -> bool {
     let name = name.to_uppercase().replace(['_', '-'], "");
     let is_kind_of_key = |kind| name.contains(&format!("{kind}KEY"));
     name.ends_with("TOKEN")
-        || ["SECRET", "PASSW", "PASSPHRASE", "CREDENTIAL"]
-            .iter()
-            .any(|word| name.contains(word))
+        || [
+            "SECRET",
+            "PASSW",
+            "PASSPHRASE",
+            "SSHPASS",
+            "CREDENTIAL",
+            "JWT",
+        ]
+        .iter()
+        .any(|word| name.contains(word))
         || (name.contains("KEY") && KINDS_OF_KEY.split(' ').any(is_kind_of_key))
 }
 
@@ -33,18 +40,20 @@ fn is_doubtful(name: &str) -> bool {
     name.contains("KEY") || name.contains("TOKEN") || name.split('_').any(is_doubtful_word)
 }
 
-/// Whether a value is a number, or a few plain words such as `uint64_t` or `loop-vectorize`.
-fn is_setting(value: &str) -> bool {
-    const LONGEST: usize = 24;
+/// Whether a value is a number, or is made of words as `std::uint64_t` and `InstCombinePass` are. What a
+/// machine draws at random mixes its cases and digits far more.
+pub fn is_setting(value: &str) -> bool {
+    const LONGEST: usize = 48;
     static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-        let word = "[a-z]{1,14}[0-9]{0,3}";
-        pattern(&format!("^{word}([-_./,: ]({word}|[0-9]{{1,4}}))*$"))
+        let word = "(?:[A-Z]?[a-z]{1,14}|[A-Z]{1,5})(?:[A-Z][a-z]{2,14})*[0-9]{0,3}";
+        let size = "[0-9]{1,4}[A-Za-z]?";
+        pattern(&format!("^{word}(?:[-_./,: <>]+(?:{word}|{size}))*>*$"))
     });
-    let is_number = |part: &str| part.parse::<f64>().is_ok();
-    value
-        .split(',')
-        .all(|part| is_number(part) && part.len() <= 20)
-        || (value.len() <= LONGEST && WORDS.is_match(value))
+    let is_number = |part: &str| part.len() <= 20 && part.parse::<f64>().is_ok();
+    let may_be_words = value.len() <= LONGEST
+        && value.contains(|c: char| c.is_ascii_lowercase())
+        && !value.contains("://");
+    value.split(',').all(is_number) || (may_be_words && WORDS.is_match(value))
 }
 
 /// Whether a value says where a secret is kept. A key in base64 may begin with a slash too, but not

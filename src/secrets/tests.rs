@@ -18,6 +18,9 @@ fn a_setting_is_no_secret() {
         ("NUM_KEYS", "10000000"),
         ("MAX_TOKENS", "1.5e+100"),
         ("KEY_TYPE", "uint64_t"),
+        ("KEY_TYPE", "std::uint64_t"),
+        ("LLVM_PASS", "InstCombinePass"),
+        ("TOKENIZER", "Qwen/Qwen2.5-7B-Instruct"),
         ("SORT_KEY", "distance"),
         ("TOKENIZER", "bert-base-uncased"),
         ("OPT_PASS", "loop-vectorize"),
@@ -32,6 +35,9 @@ fn a_setting_is_no_secret() {
         ("DB_PASSWORD", "12345678"),
         ("hf_token", "opensesame"),
         ("WANDB_API_KEY", "open-sesame"),
+        ("SSHPASS", "opensesame"),
+        ("SLURM_JWT", "eyJhbGci.eyJl"),
+        ("PRODUCT_KEY", "ABCD-EFGH-1234"),
         ("MAPS_KEY", "AIzaSyD4x9"),
         ("GITHUB_TOKEN_2", "ghp_16C7e42F29"),
         ("AWS_SECRET_ACCESS_KEY", "/JalrXUtn/K7MDENG"),
@@ -51,6 +57,34 @@ fn a_secret_is_found_by_how_it_is_written() {
         ("get https://me:pw@a/b", "get https://$@a/b"),
         ("/a?n=1&access_token=abcd1234&b", "/a?n=1&access_token=$&b"),
         ("Authorization: Bearer abcd1234", "Authorization: Bearer $"),
+        (
+            r#"{"password": "abcd1234", "access_token":"abcd1234"}"#,
+            r#"{"password": "$", "access_token":"$"}"#,
+        ),
+        ("{'api_key': 'abcd1234'}", "{'api_key': '$'}"),
+        (
+            r#"{"Authorization": "Bearer abcd1234"}"#,
+            r#"{"Authorization": "Bearer $"}"#,
+        ),
+        ("  password: opensesame", "  password: $"),
+        (
+            "aws_secret_access_key = abcd/1234",
+            "aws_secret_access_key = $",
+        ),
+        ("curl -u me:abcd1234 a", "curl -u me:$ a"),
+        (
+            "cmake -DAPI_TOKEN:STRING=abcd1234",
+            "cmake -DAPI_TOKEN:STRING=$",
+        ),
+        (
+            "machine h login me password pw",
+            "machine h login me password $",
+        ),
+        ("https://4f9a2c7d1e@a/1", "https://$@a/1"),
+        (
+            "https://hooks.a/T0/B1/x9Yz4Qw8Er2Ty6Ui",
+            "https://hooks.a/T0/B1/$",
+        ),
         ("PRIVATE-TOKEN: abcd1234", "PRIVATE-TOKEN: $"),
     ] {
         let hidden = hidden.replace('$', "$SECRET(hidden)");
@@ -60,6 +94,7 @@ fn a_secret_is_found_by_how_it_is_written() {
     for text in [
         "app --token $HF_TOKEN --password \"$DB_PASSWORD\" --secret --verbose-flag",
         "app --sort-key Distance2 --private-key /etc/key.pem NUM_KEY=10000000",
+        "unexpected token: 'namespace' in Token::operator_call, https://username@a docker -u 1000:1000",
         "f(token=self.next_token) ssh://git@example.org:22/a http://example.org:8080/@a",
     ] {
         assert_eq!(shapes::hide(text), text);
@@ -72,6 +107,30 @@ fn a_number_is_hidden_only_where_it_stands_alone() {
     let others = "a12345678f 0.12345678 123456789";
     assert_eq!(known.hide(others), others);
     assert_eq!(known.hide("pin=12345678."), "pin=$PIN_PASSWORD(hidden).");
+}
+
+#[test]
+fn a_plain_word_is_not_hidden_inside_a_name() {
+    let known = knowing(&[("POSTGRES_PASSWORD", "postgres")]);
+    assert_eq!(
+        known.hide("postgres_io postgres"),
+        "postgres_io $POSTGRES_PASSWORD(hidden)"
+    );
+}
+
+#[test]
+fn a_secret_is_found_decoded_coloured_and_behind_a_short_flag() {
+    let mut known = knowing(&[("DATABASE_URL", "pg://me:ab%40cd1234@a")]);
+    known.learn_arguments(&["-u".into(), "me:wxyz5678".into()]);
+    assert_eq!(
+        known.hide("ab@cd1234 wxyz5678"),
+        "$DATABASE_URL(hidden:decoded) $GPUBISECT_SECRET_1(hidden)"
+    );
+    learn_variables([("COLOUR_TOKEN".into(), "q7-tinted-9z".into())]);
+    assert_eq!(
+        hide("q7-\x1b[01;31m\x1b[Ktinted\x1b[m\x1b[K-9z"),
+        "$COLOUR_TOKEN(hidden)"
+    );
 }
 
 #[test]

@@ -83,6 +83,21 @@ impl<'de> Deserialize<'de> for Archs {
     }
 }
 
+/// Releases, as `--rocm` reads them. They are one text, since only as text does `7.10` differ from `7.1`.
+#[derive(Clone, Debug)]
+pub struct Releases(pub ReleaseSelector);
+
+impl<'de> Deserialize<'de> for Releases {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(deserializer).map_err(|_| {
+            D::Error::custom(
+                "write the releases as after --rocm, with no brackets: `rocm: 5.7,6.4`",
+            )
+        })?;
+        text.parse().map(Self).map_err(D::Error::custom)
+    }
+}
+
 /// Reads an `env:`. A name with no value is empty, as `NAME=` is in a shell.
 pub fn variables<'de, D: Deserializer<'de>>(
     deserializer: D,
@@ -243,7 +258,6 @@ macro_rules! checked {
 
 checked!(Seconds(f64) = seconds);
 checked!(SecondsOrZero(f64) = seconds_or_zero);
-checked!(Releases(ReleaseSelector) = str::parse::<ReleaseSelector>);
 checked!(Setting(AxisSetting) = str::parse::<AxisSetting>);
 checked!(Bytes(u64) = bytes);
 checked!(Requirement(semver::VersionReq) = requirement);

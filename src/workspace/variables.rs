@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::EnvChanges;
-use crate::secrets::{SHORTEST, is_credential};
+use crate::secrets::is_credential;
 use crate::suite::Suite;
 
 /// These describe a login, a terminal, a scheduler's job or a CI job. A star ends a prefix, and a prefix
@@ -26,6 +26,7 @@ const HARMLESS: &str = "_ PWD OLDPWD SHLVL SHELL USER LOGNAME MAIL MAILTO HOSTNA
     CI CI_* GITHUB_* GITLAB_* RUNNER_* ACTIONS_* BUILDKITE BUILDKITE_* JENKINS_* HUDSON_* \
     BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL BUILD_DISPLAY_NAME \
     JOB_ID JOB_NAME JOB_BASE_NAME JOB_URL JOB_DISPLAY_URL EXECUTOR_NUMBER \
+    AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN GH_TOKEN SYSTEM_ACCESSTOKEN VAULT_TOKEN \
     http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY";
 
 /// Only a running program reads these, so they never cause a rebuild.
@@ -45,19 +46,13 @@ pub fn is_listed<'a>(list: impl IntoIterator<Item = &'a str>, name: &str) -> boo
     })
 }
 
-/// A short value, as in `MAX_TOKEN=512`, is a setting whatever its name is.
-fn holds_credential(name: &str) -> bool {
-    let is_short = |value: std::ffi::OsString| value.len() < SHORTEST;
-    is_credential(name) && !std::env::var_os(name).is_some_and(is_short)
-}
-
-/// Whether a change of this variable may change what a test does. A credential is renewed without
-/// changing anything, so it counts only where a command mentions it.
+/// Whether a change of this variable may change what a test does. A name that looks like a secret's is
+/// no exception: `PAD_TOKEN` is a setting, and a key holds only a digest of the value.
 pub fn affects_runs(name: &str, suite: &Suite) -> bool {
     let harmless = HARMLESS
         .split_whitespace()
         .chain(suite.ignore_env.iter().map(String::as_str));
-    !is_listed(harmless, name) && !holds_credential(name) && !name.ends_with("VISIBLE_DEVICES")
+    !is_listed(harmless, name) && !name.ends_with("VISIBLE_DEVICES")
 }
 
 pub fn affects_builds(name: &str, suite: &Suite) -> bool {
@@ -105,7 +100,7 @@ mod tests {
     fn a_setting_that_begins_like_a_variable_of_the_shell_counts() {
         let suite = Suite::default();
         let settings = "HISTOGRAM_BINS TERMINATE_AFTER LESSON PROMPT_LENGTH MODULE_COUNT FLUX_LIMITER \
-                        JOB_SIZE TRIGGER_LEVEL";
+                        JOB_SIZE TRIGGER_LEVEL PAD_TOKEN";
         for name in settings.split(' ') {
             assert!(affects_builds(name, &suite), "{name}");
         }

@@ -167,7 +167,7 @@ fn news_that_could_not_be_delivered_is_offered_until_it_is() {
     let culprit = world.commit(1);
     world.run(night).exits(1).stderr_has("1 night is kept");
     world.commit(0);
-    world.run(night).exits(0).stderr_has("2 nights is kept");
+    world.run(night).exits(3).stderr_has("2 nights is kept");
     world.write("../scratch/up", "");
     for _ in 0..2 {
         assert_eq!(world.run(night).exits(0).err, "");

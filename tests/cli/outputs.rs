@@ -92,3 +92,28 @@ fn man_pages_replace_only_man_pages_of_ours() {
     let left = world.sh("cat man/ls.1 man/gpubisect-run.1; [ ! -e man/gpubisect.1 ]");
     assert_eq!(left, "minemine");
 }
+
+#[test]
+fn a_report_or_a_man_page_that_was_edited_is_kept() {
+    let world = with_a_counted_test();
+    for (line, file) in [
+        ("run --junit a.xml", "a.xml"),
+        ("man man", "man/gpubisect.1"),
+    ] {
+        world.run(line).exits(0);
+        world.sh(&format!("echo mine >>{file}"));
+        world.run(line).exits(2).stderr_has(file);
+    }
+}
+
+#[test]
+fn a_huge_file_that_is_no_report_or_patch_is_refused() {
+    let world = with_a_counted_test();
+    world.history(1);
+    world.sh("truncate -s 20G ../big");
+    world.run("import ../big").exits(2).stderr_has("not text");
+    world
+        .run("start --good c0 --bad c1 --patch ../big")
+        .exits(2)
+        .stderr_has("a patch may have");
+}

@@ -6,7 +6,7 @@ use clap::Subcommand;
 use crate::cli::output;
 use crate::model::{OrUnfit, Result};
 use crate::suite::schema;
-use crate::workdir::output::{Draft, FolderForm, OutputFolder, start_of};
+use crate::workdir::output::{Draft, FolderForm, OutputFolder, Seal, start_of};
 
 #[derive(Subcommand)]
 pub enum Generate {
@@ -23,6 +23,11 @@ pub enum Generate {
     Schema,
 }
 
+const MAN_SEAL: Seal = Seal {
+    comment_start: r#".\""#,
+    comment_end: "",
+};
+
 fn write_man_pages(program: clap::Command, folder: &Utf8Path) -> Result<()> {
     let form = FolderForm {
         noun: "a man page",
@@ -32,7 +37,10 @@ fn write_man_pages(program: clap::Command, folder: &Utf8Path) -> Result<()> {
         has_name: |name| {
             name == "gpubisect.1" || (name.starts_with("gpubisect-") && name.ends_with(".1"))
         },
-        recognises: Box::new(|file| Ok(start_of(file)?.contains(".el .ds Aq '\n.TH gpubisect"))),
+        recognises: Box::new(|file| {
+            Ok(start_of(file)?.contains(".el .ds Aq '\n.TH gpubisect")
+                && !MAN_SEAL.is_broken(file)?)
+        }),
         keeps_earlier_files: true,
     };
     let mut command = program.disable_help_subcommand(true);
@@ -47,7 +55,7 @@ fn put_man_pages(command: &clap::Command, draft: &Draft) -> Result<()> {
     let mut text = Vec::new();
     page.render(&mut text)
         .or_unfit("write", Utf8Path::new(&name))?;
-    draft.put(&name, text)?;
+    draft.put(&name, MAN_SEAL.put_on(&String::from_utf8_lossy(&text)))?;
     command
         .get_subcommands()
         .filter(|below| !below.is_hide_set())

@@ -107,11 +107,9 @@ impl Nightly {
         let is_to_deliver = notifier.is_some() && !news.is_empty();
         let to_deliver = is_to_deliver.then(|| output::json_line(&Document::News(&news)));
         night.close(to_deliver.as_deref())?;
-        if let Some(notifier) = &notifier
-            && let Err(error) = night.notify(notifier)
-        {
-            // The exit code still tells of the tests.
-            app.console.error(&error);
+        let delivered = notifier.map_or(Ok(()), |notifier| night.notify(&notifier));
+        if let Err(error) = &delivered {
+            app.console.error(error);
         }
         if let Some(why) = &news.error {
             return Err(Error::unfit(why));
@@ -119,6 +117,6 @@ impl Nightly {
         if news.breaks().next().is_some() {
             return Ok(Exit::Failure);
         }
-        Ok(Exit::Success)
+        Ok(delivered.map_or(Exit::Unfit, |()| Exit::Success))
     }
 }

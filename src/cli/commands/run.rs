@@ -14,7 +14,7 @@ use crate::report::json::Document;
 use crate::report::{ci, text};
 use crate::store::{Filter, Store};
 use crate::toolchain::releases::installs_for;
-use crate::workdir::output::{FileForm, OutputFile};
+use crate::workdir::output::{FileForm, OutputFile, Seal};
 use crate::workspace::Options;
 
 /// Build, run and record tests
@@ -54,6 +54,10 @@ fn claim_junit(path: &Utf8Path, home: &Home) -> Result<OutputFile> {
     let form = FileForm {
         noun: "a JUnit report",
         recognises: ci::is_our_junit,
+        seal: Seal {
+            comment_start: "<!--",
+            comment_end: " -->",
+        },
     };
     OutputFile::claim(path, form)
 }

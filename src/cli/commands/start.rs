@@ -158,6 +158,21 @@ fn only_usual_in_short_help(argument: clap::Arg) -> clap::Arg {
     argument.hide_short_help(is_unusual)
 }
 
+/// A patch is copied and applied at every step, so a huge one is surely the wrong file.
+fn check_size(patch: &Utf8Path) -> Result<()> {
+    const MOST_MIB: u64 = 256;
+    if patch
+        .metadata()
+        .is_ok_and(|about| about.len() > MOST_MIB << 20)
+    {
+        return Err(
+            Error::unreadable(patch, format!("a patch may have {MOST_MIB} MiB"))
+                .hint("name a file that `git diff` wrote"),
+        );
+    }
+    Ok(())
+}
+
 fn confidence(text: &str) -> std::result::Result<f64, String> {
     text.parse()
         .ok()
@@ -276,6 +291,9 @@ impl Start {
     }
 
     pub fn run(self, app: &App) -> Result<Exit> {
+        self.patches
+            .iter()
+            .try_for_each(|patch| check_size(patch))?;
         let home = app.home()?;
         let events = app.events();
         let (project, source) = if self.is_bare(app)? {

@@ -137,7 +137,7 @@ fn check_limits(files: &[Wanted], top: &Utf8Path) -> Result<()> {
         error = error.detail(format!("the largest is {}, of {size}", largest.file));
     }
     Err(error.hint(
-        "have git ignore them, and let commands use them in place, by an absolute path such as \
-         \"$GPUBISECT_SUITE/NAME\"; or work in a smaller folder",
+        "let commands use them in place, by an absolute path such as \"$GPUBISECT_SUITE/NAME\", and \
+         have git ignore any that it does not yet; or work in a smaller folder",
     ))
 }

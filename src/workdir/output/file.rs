@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::place::{draft_for, not_ours, start_of};
+use super::place::{Seal, draft_for, not_ours, start_of};
 use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::{create_folder, resolved};
 
@@ -16,6 +16,7 @@ pub struct FileForm {
     pub noun: &'static str,
     /// Whether a file that begins with this text is of this form.
     pub recognises: fn(&str) -> bool,
+    pub seal: Seal,
 }
 
 pub struct OutputFile {
@@ -55,7 +56,8 @@ impl OutputFile {
     fn replaceable_target(&self) -> Result<Utf8PathBuf> {
         let target = resolved(&self.path)?;
         let is_absent = target.symlink_metadata().is_err();
-        if is_absent || (target.is_file() && (self.form.recognises)(&start_of(&target)?)) {
+        let is_of_form = target.is_file() && (self.form.recognises)(&start_of(&target)?);
+        if is_absent || (is_of_form && !self.form.seal.is_broken(&target)?) {
             return Ok(target);
         }
         Err(not_ours(&self.path, self.form.noun))
@@ -63,6 +65,7 @@ impl OutputFile {
 
     /// Looks at the place again, since the work may have taken hours, and writes.
     pub fn write(self, text: &str) -> Result<()> {
+        let text = &self.form.seal.put_on(text);
         if self.is_appended_to()? {
             return self.append(text).or_unfit("write", &self.path);
         }

@@ -10,4 +10,4 @@ mod place;
 
 pub use file::{FileForm, OutputFile};
 pub use folder::{Draft, FolderForm, OutputFolder};
-pub use place::start_of;
+pub use place::{Seal, start_of};

@@ -6,7 +6,7 @@ use std::io::Read;
 use camino::Utf8Path;
 use camino_tempfile::Utf8TempDir;
 
-use crate::model::{Error, OrUnfit, Result};
+use crate::model::{Error, OrUnfit, Result, digest};
 
 /// The names of drafts, and of the lists of what was written, begin with this.
 pub const OUR_PREFIX: &str = ".gpubisect-";
@@ -37,4 +37,35 @@ pub fn start_of(file: &Utf8Path) -> Result<String> {
         .and_then(|opened| opened.take(512).read_to_end(&mut start))
         .or_unfit("read", file)?;
     Ok(String::from_utf8_lossy(&start).into_owned())
+}
+
+/// A last line with the digest of all before it, by which a file that is in no list shows an edit.
+#[derive(Clone, Copy)]
+pub struct Seal {
+    /// How a comment begins and ends in the file's format.
+    pub comment_start: &'static str,
+    pub comment_end: &'static str,
+}
+
+impl Seal {
+    fn line_start(self) -> String {
+        format!("{} written by gpubisect: ", self.comment_start)
+    }
+
+    pub fn put_on(self, text: &str) -> String {
+        format!(
+            "{text}{}{}{}\n",
+            self.line_start(),
+            digest(&text),
+            self.comment_end
+        )
+    }
+
+    /// Whether a file has a seal that no longer fits it. Earlier releases put none on.
+    pub fn is_broken(self, file: &Utf8Path) -> Result<bool> {
+        let bytes = std::fs::read(file).or_unfit("read", file)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let seal = text.rfind(&self.line_start());
+        Ok(seal.is_some_and(|start| self.put_on(&text[..start]) != text))
+    }
 }
