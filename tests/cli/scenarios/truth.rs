@@ -1,0 +1,120 @@
+//! What was planted, and how an answer is scored against it. Nothing here knows how the program searches.
+
+use std::collections::BTreeSet;
+
+use crate::common::*;
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Score {
+    Right,
+    /// The suspects include a live cause.
+    Range,
+    /// Nothing was blamed.
+    Inconclusive,
+    /// A mended break was blamed where it cannot be taken back, and the answer says that it could not be.
+    /// No revert tells such a history from one in which the break is live.
+    MendedUnseen,
+    Wrong,
+}
+
+/// The truth about one stage, in the names that the program gives its candidates.
+#[derive(Clone, Debug, Default)]
+pub struct Truth {
+    /// For each fault that is live at the bad end, the candidates that it cannot do without.
+    pub live: Vec<BTreeSet<String>>,
+    /// The breaks that were mended, in a history whose commits all rewrite the one line that holds them.
+    pub mended_in_shared_line: BTreeSet<String>,
+}
+
+/// What a finding or a cause says.
+pub struct Claim {
+    verdict: String,
+    names: Vec<String>,
+    taken_back: Value,
+}
+
+impl Claim {
+    /// `field` is the one that lists what is blamed.
+    pub fn read(answer: &Value, field: &str) -> Self {
+        let names = answer[field].as_array().into_iter().flatten();
+        Self {
+            verdict: answer["verdict"].as_str().unwrap().into(),
+            names: names.map(|name| name.as_str().unwrap().into()).collect(),
+            taken_back: answer["taken_back"].clone(),
+        }
+    }
+
+    /// The claims of one stage of `why`, below any finding.
+    pub fn of_stage(report: &Value, stage: &str) -> Vec<Self> {
+        let findings = report["findings"].as_array().into_iter().flatten();
+        let causes = findings.flat_map(|finding| items(&finding["why"]));
+        causes
+            .filter(|cause| cause["step"] == stage)
+            .map(|cause| Self::read(cause, "culprits"))
+            .collect()
+    }
+
+    pub fn of_findings(report: &Value) -> Vec<Self> {
+        let findings = report["findings"].as_array().into_iter().flatten();
+        findings
+            .map(|finding| Self::read(finding, "suspects"))
+            .collect()
+    }
+
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+}
+
+impl Truth {
+    pub fn only(name: &str) -> Self {
+        Self {
+            live: vec![BTreeSet::from([name.to_string()])],
+            ..Self::default()
+        }
+    }
+
+    /// The worst score among some claims.
+    pub fn score(&self, claims: &[Claim]) -> Score {
+        let scores = claims.iter().map(|claim| self.score_one(claim));
+        scores.max().unwrap_or(Score::Inconclusive)
+    }
+
+    fn score_one(&self, claim: &Claim) -> Score {
+        let names = &claim.names;
+        let is_live = |name: &String| self.live.iter().any(|fault| fault.contains(name));
+        let score = match claim.verdict.as_str() {
+            "culprit" if !names.is_empty() && names.iter().all(is_live) => Score::Right,
+            "range" if names.iter().any(is_live) => Score::Range,
+            "culprit" | "range" => Score::Wrong,
+            _ => return Score::Inconclusive,
+        };
+        let is_undone = |fault: &BTreeSet<String>| names.iter().any(|name| fault.contains(name));
+        if claim.taken_back == "cures" && !self.live.iter().all(is_undone) {
+            return Score::Wrong;
+        }
+        let is_mended = |name| self.mended_in_shared_line.contains(name);
+        if score == Score::Wrong && claim.taken_back == "untestable" && names.iter().any(is_mended)
+        {
+            return Score::MendedUnseen;
+        }
+        score
+    }
+}
+
+/// The answers of a report in one line.
+pub fn summary(report: &Value) -> String {
+    let mut parts = Vec::new();
+    for finding in report["findings"].as_array().into_iter().flatten() {
+        parts.extend(rows(&json!([finding]), "verdict suspects taken_back notes"));
+        parts.extend(rows(
+            &finding["why"],
+            "step verdict culprits taken_back notes",
+        ));
+    }
+    if parts.is_empty() {
+        return report.to_string();
+    }
+    parts.join("; ")
+}
