@@ -9,8 +9,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::budget::Budget;
 use super::lab::{Estimate, Lab, MadeBy};
 use crate::engine::Engine;
-use crate::evaluate::{Evaluation, Order};
-use crate::model::{Attempt, Bisection, Configuration, Doubts, Event, Result};
+use crate::evaluate::{Evaluation, Order, Wanted, recording};
+use crate::model::{Attempt, Bisection, Configuration, Doubts, Event, Result, UnitRules};
 use crate::os::files::children;
 use crate::search::Demand;
 use crate::signature::Signatures;
@@ -53,10 +53,42 @@ impl<'a> EngineLab<'a> {
         let declared = self.engine.workspace.project.suite.test(test);
         self.engine.evaluator.tree(configuration, declared, demand)
     }
+
+    /// A build that takes its objects from recorded builds is built anew only if those are. So each of them is
+    /// kept at as many builds as the order's own will have had.
+    fn renew_recordings(&mut self, order: &Order) -> Result<()> {
+        let configuration = &order.configuration;
+        let (Some(units), Wanted::Named(tests)) = (&configuration.units, &order.tests) else {
+            return Ok(());
+        };
+        if order.demand != Demand::Rebuilt || *units == UnitRules::default() {
+            return Ok(());
+        }
+        for toolchain in units.lender.iter().chain([&configuration.toolchain]) {
+            let recorded = recording(configuration, toolchain);
+            for (test, _) in tests {
+                let builds_of = |configuration| -> Result<u32> {
+                    let tree = self.tree(configuration, test, Demand::Clean)?;
+                    Ok(tree.clean_builds_for(self.engine.workspace.owner()))
+                };
+                if builds_of(&recorded)? <= builds_of(configuration)? {
+                    let again = Order {
+                        demand: Demand::Rebuilt,
+                        ..Order::single(recorded.clone(), test)
+                    };
+                    self.engine.evaluator.build(vec![again])?;
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Lab for EngineLab<'_> {
     fn evaluate(&mut self, orders: Vec<Order>) -> Result<Vec<Evaluation>> {
+        for order in &orders {
+            self.renew_recordings(order)?;
+        }
         self.engine.execute(orders)
     }
 

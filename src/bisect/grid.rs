@@ -11,7 +11,8 @@ use super::dimension::Dimension;
 use super::track::Track;
 use crate::model::text::short;
 use crate::model::{Axis, Configuration};
-use crate::search::{Candidate, History, Line, Route, Space};
+use crate::search::{Candidate, History, Line, Overwrites, Route, Space};
+use crate::vcs::overwritten_by_revert;
 
 /// One value of one track.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -46,6 +47,8 @@ pub struct Grid {
     /// By the track, and by the route's old end.
     routes: RefCell<HashMap<(usize, Candidate), Rc<Route>>>,
     rewriters: RefCell<HashMap<Spot, Vec<usize>>>,
+    /// By the track, for candidates that lack some of its commits.
+    overwrites: RefCell<HashMap<(usize, Candidate), Overwrites>>,
     by_date: OnceCell<ByDate>,
 }
 
@@ -57,6 +60,7 @@ impl Grid {
             points: RefCell::default(),
             routes: RefCell::default(),
             rewriters: RefCell::default(),
+            overwrites: RefCell::default(),
             by_date: OnceCell::new(),
         };
         // This numbers the first track's candidates in their order, in which they are then built and told of.
@@ -322,6 +326,16 @@ impl History for TrackHistory<'_> {
         point.reverted.sort();
         point.reverted.dedup();
         self.grid.candidate(point)
+    }
+
+    fn overwrites(&self, without: Candidate) -> Overwrites {
+        let Some(repo) = &self.grid.tracks[self.track].repo else {
+            return Overwrites::AllLaterChanges;
+        };
+        let end = self.grid.value(without, self.track);
+        let find = || overwritten_by_revert(repo, end, &self.grid.reverted(without));
+        let mut known = self.grid.overwrites.borrow_mut();
+        *known.entry((self.track, without)).or_insert_with(find)
     }
 
     fn rewriters(&self, culprits: &[Candidate]) -> Vec<Candidate> {

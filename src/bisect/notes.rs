@@ -106,6 +106,10 @@ impl Notes<'_> {
                 name(to)
             ),
             Note::OtherCause(other) => format!("{} causes it too", commit(other)),
+            Note::ThenFails(other) => format!(
+                "without it the test fails from {} on, which has a fault of its own or depends on the culprit",
+                commit(other)
+            ),
             Note::OtherCauseUnknown => OTHER_CAUSE_UNKNOWN.into(),
             Note::BaseChanged(base) => format!(
                 "the merge base, {}, already behaves like the newer end, so the difference was made on the \

@@ -46,9 +46,9 @@ impl Rules {
         !self.is_manual() && !self.rigor.trust_stored
     }
 
-    /// Both sides are built again, and the bad end is built without the culprit.
+    /// Both sides are built again, and the bad end is built twice without the culprit.
     pub fn builds_to_test_an_answer(&self) -> f64 {
-        if self.tests_answers() { 3.0 } else { 0.0 }
+        if self.tests_answers() { 4.0 } else { 0.0 }
     }
 
     /// `is_named` says whether it is known which tests fail.

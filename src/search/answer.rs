@@ -38,6 +38,8 @@ pub enum Note {
     OtherCauseUnknown,
     /// The failure stays without the culprit, because this other candidate causes it too.
     OtherCause(Candidate),
+    /// Without the culprit the test fails from this candidate on, which may only depend on the culprit.
+    ThenFails(Candidate),
 }
 
 /// A candidate besides an answer's two sides on which the answer rests, such as a merge's other parent.
@@ -46,6 +48,8 @@ pub struct Witness {
     pub candidate: Candidate,
     /// Whether it behaved as the side after the change does.
     pub has_changed: bool,
+    /// Whether the blame would move if it behaved otherwise, so that it is built as often as the sides are.
+    pub is_decisive: bool,
 }
 
 /// What part an axis has in a change, where several axes differ between the ends.
@@ -101,6 +105,17 @@ impl Answer {
         self.witnesses.push(Witness {
             candidate,
             has_changed,
+            is_decisive: false,
+        });
+        self
+    }
+
+    /// Adds a decisive witness, such as the end with the culprit taken back.
+    pub(super) fn decided_by(mut self, candidate: Candidate, has_changed: bool) -> Self {
+        self.witnesses.push(Witness {
+            candidate,
+            has_changed,
+            is_decisive: true,
         });
         self
     }

@@ -1,6 +1,7 @@
 //! Stored results and cached builds steer a search, and do not convict. Before an answer stands, its
 //! two sides must show the difference in clean builds that no earlier run has spoiled. Before it blames,
-//! they must show it in a second build of each, since any one build may have gone wrong.
+//! they must show it in a second build of each, since any one build may have gone wrong. So must its decisive
+//! witnesses.
 
 use std::ops::ControlFlow::{Break, Continue};
 
@@ -66,13 +67,33 @@ pub fn contradicted_candidate(search: &TestSearch) -> Option<Candidate> {
 
 /// Whether an answer is borne out. If it blames, each of its sides must be seen in so many `builds`.
 pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<bool> {
+    if let Some(end) = surprising_end(search, answer) {
+        build_each(search, &[end], 2, &answer.suspects)?;
+        if do_builds_disagree(search, end) {
+            return Continue(false);
+        }
+    }
     let builds = if answer.verdict.blames() { builds } else { 1 };
+    let decisive = answer
+        .witnesses
+        .iter()
+        .filter(|witness| witness.is_decisive);
+    let decisive = decisive.map(|witness| witness.candidate).collect_vec();
+    let build_all = |builds| {
+        build_each(
+            search,
+            &[answer.before, answer.after],
+            builds,
+            &answer.suspects,
+        )?;
+        build_each(search, &decisive, builds, &answer.suspects)
+    };
     // Each further pair of builds is judged before the next is asked for.
-    build_sides(search, answer, builds.min(2))?;
+    build_all(builds.min(2))?;
     if !is_borne_out(search, answer, builds > 1)? {
         return Continue(false);
     }
-    build_sides(search, answer, builds)?;
+    build_all(builds)?;
     if answer.verdict != Verdict::NoChange {
         see_build_failure_twice(search, answer.after, &answer.suspects)?;
         see_build_failure_twice(search, answer.before, &answer.suspects)?;
@@ -81,6 +102,25 @@ pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<
         && builds > 1
         && !exceeds_spread_of_builds(search, answer);
     Continue(!is_noise)
+}
+
+/// The end at which a test did not do what was expected of it: the good one fails, or the bad one does not.
+fn surprising_end(search: &TestSearch, answer: &Answer) -> Option<Candidate> {
+    let (good, bad) = search.policy.good_and_bad(answer.before, answer.after);
+    match (search.target, answer.verdict) {
+        (Target::Metric { .. }, _) => None,
+        (_, Verdict::NoChange) => Some(good),
+        (_, Verdict::NotReproduced) => Some(bad),
+        _ => None,
+    }
+}
+
+/// Whether a candidate's latest build has shown an outcome that all its earlier runs had not.
+fn do_builds_disagree(search: &TestSearch, candidate: Candidate) -> bool {
+    let latest = latest_build(search, candidate);
+    let trials = search.at(candidate);
+    let earlier = tally(trials.iter().filter(|trial| trial.build < latest));
+    earlier.runs() > 0 && !earlier.is_mixed() && tally(trials.iter()).is_mixed()
 }
 
 fn rebuild(candidate: Candidate, suspects: &[Candidate]) -> Progress<()> {
@@ -105,9 +145,14 @@ fn latest_build(search: &TestSearch, candidate: Candidate) -> usize {
         .unwrap_or(0)
 }
 
-/// Has each side of an answer built from nothing until it has trials of so many builds. The sides take
+/// Has each of some sides built from nothing until it has trials of so many builds. The sides take
 /// turns, and the one that was built last goes first, so that the order of the builds cannot decide.
-fn build_sides(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<()> {
+fn build_each(
+    search: &TestSearch,
+    sides: &[Candidate],
+    builds: usize,
+    suspects: &[Candidate],
+) -> Progress<()> {
     if builds < 2 {
         return Continue(());
     }
@@ -132,16 +177,14 @@ fn build_sides(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<
             .filter(|trial| trial.build == latest_build(search, side));
         latest.map(|trial| trial.round).min()
     };
-    let waiting = [answer.before, answer.after]
-        .into_iter()
-        .filter(needs_build);
+    let waiting = sides.iter().copied().filter(needs_build);
     match waiting.min_by_key(|&side| {
         (
             telling_builds(side).len(),
             std::cmp::Reverse(time_of_build(side)),
         )
     }) {
-        Some(side) => rebuild(side, &answer.suspects),
+        Some(side) => rebuild(side, suspects),
         None => Continue(()),
     }
 }
@@ -192,12 +235,12 @@ fn is_noisy(search: &TestSearch) -> bool {
             .any(|trials| tally(trials.iter()).is_mixed())
 }
 
-/// The witnesses of an answer that have a reused trial. The ends are taken as given.
+/// The witnesses of an answer that are decisive, or have a reused trial. The ends are taken as given.
 fn witnesses_in_doubt(search: &TestSearch, answer: &Answer) -> Vec<Witness> {
     let is_in_doubt = |witness: &&Witness| {
         let is_end = [search.ends.0, search.ends.1].contains(&witness.candidate);
         let trials = search.at(witness.candidate);
-        !is_end && trials.iter().any(|trial| trial.trust == Trust::Reused)
+        !is_end && (witness.is_decisive || trials.iter().any(|trial| trial.trust == Trust::Reused))
     };
     answer
         .witnesses

@@ -97,6 +97,14 @@ pub(super) fn has_failed(search: &TestSearch, candidate: Candidate) -> bool {
         .any(|trial| judge(search, trial, &kinds) == Some(Seen::Fail))
 }
 
+/// Whether two candidates have failed with one signature. In a search for a fix, neither has failed.
+pub(super) fn fail_alike(search: &TestSearch, first: Candidate, second: Candidate) -> bool {
+    let is_shared = |failure: &Failure| {
+        failures(search, second).any(|other| other.signature == failure.signature)
+    };
+    search.policy.find_fix || failures(search, first).any(is_shared)
+}
+
 /// Whether the trials at a candidate say nothing of the search.
 pub fn is_untestable(search: &TestSearch, candidate: Candidate) -> bool {
     match search.target {

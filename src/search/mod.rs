@@ -3,9 +3,10 @@
 //!
 //! [`step`] searches one graph for one change. The files above it put that to use for one test: on a
 //! line ([`change`]), across several axes ([`space`]) and among the members of a set ([`subset`]).
-//! [`taken_back`] and [`confirm`] hold the experiments by which an answer is then tested.
+//! [`taken_back`], [`causes`] and [`confirm`] hold the experiments by which an answer is then tested.
 
 mod answer;
+mod causes;
 mod change;
 mod choose;
 mod coarse;
@@ -33,6 +34,7 @@ mod tests;
 mod trial;
 
 pub use answer::{Answer, Note, Share};
+pub use causes::live_causes;
 pub use change::{changes, has_changed};
 pub use confirm::{confirm, contradicted_candidate};
 pub use failure::is_untestable;
@@ -45,7 +47,7 @@ pub use route::Route;
 pub use space::{Space, search_space};
 pub use subset::{GuiltySubset, guilty_subset};
 pub use subsets::Subsets;
-pub use taken_back::{History, live_causes, taken_back};
+pub use taken_back::{History, Overwrites, taken_back};
 pub use test_search::{Oracle, Progress, Target, TestSearch};
 pub use trial::{Trial, Trials, Trust};
 // The benchmark drives the search of one graph through these.

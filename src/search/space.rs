@@ -7,11 +7,12 @@ use std::ops::ControlFlow::Continue;
 use std::rc::Rc;
 
 use super::answer::{Answer, Note, Share};
+use super::causes::live_causes;
 use super::change::{changes, has_changed};
 use super::coarse::{changes_without, coarse_then_fine, is_stopped_by_build_of};
 use super::line::{Candidate, Line};
 use super::route::{Route, changes_along};
-use super::taken_back::{History, live_causes, taken_back};
+use super::taken_back::{History, cleanly_taken_back};
 use super::test_search::{Progress, TestSearch};
 use crate::model::Verdict;
 
@@ -224,8 +225,9 @@ fn culprits_of_step(
             && answer.verdict.blames()
             && search.policy.takes_back
         {
-            let without = history.without(new, &answer.suspects);
-            answer.taken_back = Some(taken_back(search, answer.before, without, new)?);
+            let result =
+                cleanly_taken_back(search, &*history, answer.before, &answer.suspects, new)?;
+            answer.taken_back = Some(result);
         }
     }
     Continue(answers)

@@ -144,7 +144,7 @@ fn taken_back(
         Some(true) => return among_groups(search, subsets, found),
         Some(false) => {
             found.answer.taken_back = Some(TakenBack::Cures);
-            found.answer = found.answer.resting_on(rest, false);
+            found.answer = found.answer.decided_by(rest, false);
         }
         None => found.answer.taken_back = Some(TakenBack::Untestable),
     }

@@ -13,7 +13,7 @@ use crate::os::files::{create_folder, files_below, write};
 use crate::os::lock;
 use crate::rocm::Active;
 use crate::rocm::components::HEADER_FOLDERS;
-use crate::vcs::{Place, Repo, Reversal, check_out, export, revert};
+use crate::vcs::{Place, Repo, check_out, export, revert};
 use crate::workdir::{Shelf, WorkFolder, remove, rename};
 use crate::workspace::Workspace;
 
@@ -23,13 +23,8 @@ fn open(revision: &Revision, work: &WorkFolder) -> Result<(Repo, String)> {
     if revision.reverted.is_empty() {
         return Ok((repo, revision.commit.clone()));
     }
-    match revert(&repo, &revision.commit, &revision.reverted)? {
-        Reversal::Applies(commit) => Ok((repo, commit)),
-        Reversal::Conflicts { commit, .. } => Err(Error::unfit(format!(
-            "the revert of {} does not apply",
-            short(&commit)
-        ))),
-    }
+    let reversal = revert(&repo, &revision.commit, &revision.reverted)?;
+    Ok((repo, reversal.commit))
 }
 
 /// Writes HIP's headers at some revisions into a prefix. They need no build.

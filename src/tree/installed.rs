@@ -40,9 +40,12 @@ fn file_of_package(entry: Utf8PathBuf) -> Utf8PathBuf {
     }
 }
 
-/// A log that a build writes outside its tree changes no test's result.
+/// A log that a build writes outside its tree changes no test's result. Whatever it puts among programs and
+/// libraries may, as a kernel's source or a script that is not executable does.
 fn is_code(file: &Utf8Path) -> bool {
-    is_build_product(file)
+    let folder = file.parent().and_then(Utf8Path::file_name);
+    matches!(folder, Some("bin" | "lib" | "lib64"))
+        || is_build_product(file)
         || file
             .metadata()
             .is_ok_and(|file| file.permissions().mode() & 0o111 != 0)

@@ -23,6 +23,6 @@ pub use components::{
 pub use git::GIT_VARIABLES;
 pub use history::History;
 pub use repo::Repo;
-pub use revert::{Reversal, revert};
+pub use revert::{overwritten_by_revert, revert};
 pub use rewriters::rewriters_of;
 pub use working_tree::uncommitted_changes;

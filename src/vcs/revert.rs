@@ -1,22 +1,26 @@
 //! Takes commits back, with no checkout. The result is a commit in the annex.
 
 use std::cmp::Reverse;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
-use git2::{Oid, Signature, Time};
+use git2::{FileFavor, Index, IndexEntry, MergeOptions, Oid, Signature, Time};
 use itertools::Itertools;
 
 use super::repo::Repo;
 use crate::model::text::short;
 use crate::model::{Error, Result};
+use crate::search::Overwrites;
 
-pub enum Reversal {
+pub struct Reversal {
     /// The id of a child of the end, which lacks the changes.
-    Applies(String),
-    /// Later changes to these files are in the way of reverting this commit.
-    Conflicts { commit: String, files: Vec<String> },
+    pub commit: String,
+    pub overwrites: Overwrites,
 }
 
-/// Reverts some commits at `end`, the newest first. A merge is reverted to its first parent.
+/// Reverts some commits at `end`, the newest first. A merge is reverted to its first parent. Where later
+/// changes are in the way, the lines become what they were before the reverted commit.
 pub fn revert(repo: &Repo, end: &str, commits: &[String]) -> Result<Reversal> {
     let annex = repo.annex()?;
     let ancestors_among_them = |commit: &&String| {
@@ -58,33 +62,65 @@ fn revert_in(
 ) -> std::result::Result<Reversal, git2::Error> {
     let end = annex.find_commit(Oid::from_str(end)?)?;
     let mut tree = end.tree()?;
+    let mut overwrites = Overwrites::Nothing;
     for id in commits {
         let commit = annex.find_commit(Oid::from_str(id)?)?;
         let before = commit.parent(0)?.tree()?;
         let mut merged = annex.merge_trees(&commit.tree()?, &tree, &before, None)?;
         if merged.has_conflicts() {
-            let mut files = Vec::new();
-            for conflict in merged.conflicts()? {
-                let conflict = conflict?;
-                let sides = [conflict.ancestor, conflict.our, conflict.their];
-                files.extend(
-                    sides
-                        .into_iter()
-                        .flatten()
-                        .map(|side| String::from_utf8_lossy(&side.path).into_owned()),
-                );
-            }
-            return Ok(Reversal::Conflicts {
-                commit: id.to_string(),
-                files: files.into_iter().unique().collect(),
-            });
+            overwrites = Overwrites::SomeLaterChanges;
+            let mut options = MergeOptions::new();
+            options.file_favor(FileFavor::Theirs);
+            merged = annex.merge_trees(&commit.tree()?, &tree, &before, Some(&options))?;
+            restore_whole_files(&mut merged)?;
         }
         tree = annex.find_tree(merged.write_tree_to(annex)?)?;
+        if overwrites != Overwrites::Nothing {
+            overwrites = if tree.id() == before.id() {
+                Overwrites::AllLaterChanges
+            } else {
+                Overwrites::SomeLaterChanges
+            };
+        }
     }
     // With the end's own time, the same revert always has the same id.
     let time = Time::new(end.time().seconds(), 0);
     let author = Signature::new("gpubisect", "gpubisect@localhost", &time)?;
     let message = format!("Revert {}\n", commits.iter().join(" "));
     let id = annex.commit(None, &author, &author, &message, &tree, &[&end])?;
-    Ok(Reversal::Applies(id.to_string()))
+    Ok(Reversal {
+        commit: id.to_string(),
+        overwrites,
+    })
+}
+
+/// Settles the conflicts that are not about lines, such as those of a file that is deleted on one side, or of
+/// a submodule. Each such file becomes what it was before the reverted commit.
+fn restore_whole_files(merged: &mut Index) -> std::result::Result<(), git2::Error> {
+    /// These bits of an entry's flags say which side of a conflict it is.
+    const STAGE: u16 = 0x3000;
+    let conflicts: Vec<_> = merged.conflicts()?.try_collect()?;
+    for conflict in conflicts {
+        for side in [&conflict.ancestor, &conflict.our, &conflict.their]
+            .into_iter()
+            .flatten()
+        {
+            merged.remove_path(Path::new(OsStr::from_bytes(&side.path)))?;
+        }
+        if let Some(before) = conflict.their {
+            merged.add(&IndexEntry {
+                flags: before.flags & !STAGE,
+                ..before
+            })?;
+        }
+    }
+    Ok(())
+}
+
+/// What else taking some commits back loses. Where that cannot be done at all, no probe of it can tell anything.
+pub fn overwritten_by_revert(repo: &Repo, end: &str, commits: &[String]) -> Overwrites {
+    if commits.is_empty() {
+        return Overwrites::Nothing;
+    }
+    revert(repo, end, commits).map_or(Overwrites::AllLaterChanges, |reversal| reversal.overwrites)
 }

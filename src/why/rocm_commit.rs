@@ -14,7 +14,9 @@ use crate::bisect::{Dimension, Prober, Purpose};
 use crate::model::text::{count, short, some_of};
 use crate::model::{Cause, Commits, Configuration, Details, Overlay, Step, Verdict};
 use crate::rocm::components::{HEADER_FOLDERS, HEADERS, Sources};
-use crate::search::{Answer, Candidate, History, Line, Progress, TestSearch, changes, live_causes};
+use crate::search::{
+    Answer, Candidate, History, Line, Overwrites, Progress, TestSearch, changes, live_causes,
+};
 use crate::vcs::commits_touching;
 
 /// A note names at most so many commits.
@@ -79,7 +81,13 @@ impl History for States<'_> {
             .reverted
             .extend(culprits.iter().map(|&culprit| self.point(culprit).state));
         point.reverted.sort_unstable();
+        point.reverted.dedup();
         self.candidate(point)
+    }
+
+    fn overwrites(&self, without: Candidate) -> Overwrites {
+        let point = self.point(without);
+        self.timeline.overwrites(point.state, &point.reverted)
     }
 
     fn rewriters(&self, culprits: &[Candidate]) -> Vec<Candidate> {

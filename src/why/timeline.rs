@@ -10,7 +10,10 @@ use itertools::Itertools;
 
 use crate::model::{Error, Result, Revision, Version};
 use crate::rocm::Active;
-use crate::vcs::{ChangeLine, ReleaseTag, Repo, change_line, release_tags, rewriters_of};
+use crate::search::Overwrites;
+use crate::vcs::{
+    ChangeLine, ReleaseTag, Repo, change_line, overwritten_by_revert, release_tags, rewriters_of,
+};
 
 /// One repository between the commits of two installs.
 pub struct Span {
@@ -96,6 +99,7 @@ pub struct Timeline<'s> {
     states: Vec<State<'s>>,
     /// By state. A search asks for them again after each of its probes.
     rewriters: RefCell<HashMap<usize, Vec<String>>>,
+    overwrites: RefCell<HashMap<Vec<Revision>, Overwrites>>,
 }
 
 impl<'s> Timeline<'s> {
@@ -157,6 +161,7 @@ impl<'s> Timeline<'s> {
             spans,
             states,
             rewriters: RefCell::default(),
+            overwrites: RefCell::default(),
         }
     }
 
@@ -183,6 +188,20 @@ impl<'s> Timeline<'s> {
             .zip(&self.states[state].commits)
             .map(revision)
             .collect()
+    }
+
+    /// What else is lost in the repositories that `revisions` takes commits back from.
+    pub fn overwrites(&self, state: usize, reverted: &[usize]) -> Overwrites {
+        let find = |revisions: &Vec<Revision>| {
+            let by_span = self.spans.iter().zip(revisions).map(|(span, revision)| {
+                overwritten_by_revert(&span.repo, &revision.commit, &revision.reverted)
+            });
+            by_span.max().unwrap_or(Overwrites::Nothing)
+        };
+        let mut known = self.overwrites.borrow_mut();
+        *known
+            .entry(self.revisions(state, reverted))
+            .or_insert_with_key(find)
     }
 
     /// The states that later commits lead to, which rewrote the lines of the commit that leads to this one.

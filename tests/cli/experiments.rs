@@ -27,7 +27,7 @@ fn causes(world: &World, report: &Value) -> Vec<String> {
 }
 
 #[test]
-fn testing_an_answer_costs_three_builds_and_trusting_it_none() {
+fn testing_an_answer_costs_four_builds_and_trusting_it_none() {
     let world = project("[ $i != 11 ] || echo bug >a");
     let build = r#"--build 'git log -1 --format=%s >>"$SCRATCH/builds"'"#;
     let trusted = world.json(0, &format!("{HUNT} --trust-stored {build} -- {NO_BUG}"));
@@ -38,7 +38,7 @@ fn testing_an_answer_costs_three_builds_and_trusting_it_none() {
 
     let tested = world.json(0, &format!("{HUNT} --rebuild {build} -- {NO_BUG}"));
     assert_eq!(causes(&world, &tested), ["c11 cures"]);
-    assert_eq!(tested["builds"], searched.lines().count() + 3);
+    assert_eq!(tested["builds"], searched.lines().count() + 4);
     let builds = world.scratch("builds");
     let sides: Vec<_> = builds
         .lines()
@@ -93,6 +93,64 @@ fn a_build_that_went_wrong_once_and_exited_0_convicts_nobody() {
         &format!("{HUNT} --build '{build}' -- '! grep -q bug app'"),
     );
     assert_eq!(causes(&world, &report), ["c12 cures"]);
+}
+
+#[test]
+fn a_break_whose_line_was_rewritten_is_taken_back_all_the_same() {
+    // No commit after the first break passes, and its revert does not apply.
+    let script = "case $i in 3) echo bug >a ;; 6) echo bug >b ;; 12) echo mended >a ;; esac";
+    for counter in ["", "echo $i >version"] {
+        let world = project(&format!("{script}; {counter}"));
+        let report = world.json(0, &format!("{HUNT} -- {NO_BUG}"));
+        let taken_back = if counter.is_empty() {
+            "cures"
+        } else {
+            "untestable"
+        };
+        assert_eq!(causes(&world, &report), [format!("c6 {taken_back}")]);
+    }
+}
+
+#[test]
+fn a_bug_that_came_back_behind_another_is_blamed_on_the_commit_that_wrote_it_again() {
+    let world =
+        project("case $i in 2 | 9) echo bug >a ;; 4) echo bug >b ;; 6) echo mended >a ;; esac");
+    let report = world.json(0, &format!("{HUNT} -- {NO_BUG}"));
+    assert_eq!(
+        causes(&world, &report),
+        ["c9 does-not-cure", "c4 does-not-cure"]
+    );
+}
+
+#[test]
+fn a_commit_that_only_depends_on_the_culprit_is_not_blamed() {
+    let world = project("[ $i != 3 ] || echo bug >a");
+    let test =
+        "'[ -e file9 ] && [ ! -e file3 ] && { echo FAILED: no helper; exit 1; }; ! grep -q bug a'";
+    let report = world.json(0, &format!("{HUNT} -- {test}"));
+    assert_eq!(causes(&world, &report), ["c3 does-not-cure"]);
+    world.run("status").stdout_has("or depends on the culprit");
+}
+
+#[test]
+fn no_one_spoiled_build_changes_the_answer() {
+    let script = "case $i in 3) echo bug >a ;; 6) echo bug >b ;; 12) echo >excuse ;; esac";
+    // The good end fails, the bad end passes, and the bad end without the mended break passes.
+    for (spoiled, program) in [
+        ("[ ! -e file1 ]", "bug"),
+        ("[ -e file16 ]", "good"),
+        ("[ -e file16 ] && [ ! -e file3 ]", "good"),
+    ] {
+        let world = project(script);
+        let build = format!(
+            r#"{{ [ -e excuse ] || cat a; cat b; }} >app; if {spoiled} && mkdir "$SCRATCH/once"; then echo {program} >app; fi"#
+        );
+        world.suite(&format!(
+            "build: '{build}'\ntests: {{t: {{run: '! grep -q bug app'}}}}"
+        ));
+        let report = world.json(0, &format!("{HUNT} t"));
+        assert_eq!(causes(&world, &report), ["c6 cures"], "{spoiled}");
+    }
 }
 
 #[test]

@@ -7,13 +7,13 @@ use camino::Utf8PathBuf;
 use itertools::Itertools;
 
 use super::layer::{FileStore, Laid, Layer};
-use crate::model::text::{short, some_of};
+use crate::model::text::short;
 use crate::model::{Error, Outcome, Pin, Result};
 use crate::os::files::{create_folder, read_if_there, write_json};
 use crate::os::guard::is_interrupted;
 use crate::tree::folder::Tree;
 use crate::tree::step::BuildStep;
-use crate::vcs::{Gaps, Place, Repo, Reversal, apply_patch, check_out, revert};
+use crate::vcs::{Gaps, Place, Repo, apply_patch, check_out, revert};
 use crate::workdir::clear_output;
 
 /// A repository that a tree has a checkout of.
@@ -128,14 +128,11 @@ impl Plan {
             for pin in &mut part.pins {
                 if !left.is_empty()
                     && let Some(module) = part.repo.submodule(&part.repo.root, &pin.path)
-                    && let Some(why) = take_back_in(&module, &mut pin.commit, &mut left)?
                 {
-                    return Ok(Some(why));
+                    take_back_in(&module, &mut pin.commit, &mut left)?;
                 }
             }
-            if let Some(why) = take_back_in(&part.repo, &mut part.commit, &mut left)? {
-                return Ok(Some(why));
-            }
+            take_back_in(&part.repo, &mut part.commit, &mut left)?;
         }
         Ok(left.first().map(|commit| {
             format!(
@@ -147,22 +144,12 @@ impl Plan {
 }
 
 /// Reverts those of the commits in `left` that the history of `end` has, and takes them out of that list.
-fn take_back_in(repo: &Repo, end: &mut String, left: &mut Vec<String>) -> Result<Option<String>> {
+fn take_back_in(repo: &Repo, end: &mut String, left: &mut Vec<String>) -> Result<()> {
     let commits = left
         .extract_if(.., |commit| repo.contains(end, commit))
         .collect_vec();
-    if commits.is_empty() {
-        return Ok(None);
+    if !commits.is_empty() {
+        *end = revert(repo, end, &commits)?.commit;
     }
-    match revert(repo, end, &commits)? {
-        Reversal::Applies(child) => {
-            *end = child;
-            Ok(None)
-        }
-        Reversal::Conflicts { commit, files } => Ok(Some(format!(
-            "the revert of {} does not apply to {}",
-            short(&commit),
-            some_of(&files, 3)
-        ))),
-    }
+    Ok(())
 }

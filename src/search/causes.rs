@@ -1,0 +1,310 @@
+//! From the first commit that a search blames to the causes that are live at the new end.
+//!
+//! A *step* is a place at which the change begins. While the end still shows the change with the known
+//! steps taken back, the line is searched again without them, which gives one more. The causes are the
+//! fewest steps whose taking back undoes the change. The others were mended.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::ops::ControlFlow::Continue;
+
+use itertools::Itertools;
+
+use super::answer::{Answer, Note};
+use super::change::has_changed;
+use super::coarse::coarse_then_fine;
+use super::failure::fail_alike;
+use super::line::{Candidate, Line};
+use super::probe::ProbePlan;
+use super::taken_back::{History, Overwrites, cleanly_taken_back};
+use super::test_search::{Progress, Target, TestSearch};
+use crate::model::{TakenBack, Verdict};
+
+/// A range of more suspects than this is not taken back.
+const MOST_SUSPECTS: usize = 16;
+/// The search for further steps gives up once it has so many.
+const MOST_STEPS: usize = 5;
+
+/// The causes of the change at a line's new end, given the first answer that a search of the line gave.
+/// A culprit that was mended before the end is mentioned in a note, and is not among them.
+pub fn live_causes(
+    search: &TestSearch,
+    history: &dyn History,
+    line: &Line,
+    mut answer: Answer,
+) -> Progress<Vec<Answer>> {
+    if !answer.verdict.blames() || !search.policy.takes_back {
+        return Continue(vec![answer]);
+    }
+    let end = line.new_end();
+    let suspects = answer.suspects.clone();
+    let causes = if answer.after == end {
+        // The end without the culprit is then the culprit's parent, which the search has probed.
+        answer.taken_back = Some(TakenBack::Cures);
+        Continue(vec![answer])
+    } else if suspects.len() > MOST_SUSPECTS {
+        answer.taken_back = Some(TakenBack::Untestable);
+        Continue(vec![answer])
+    } else if let Target::Metric { .. } = search.target {
+        // The search for a metric has found each of its steps already.
+        cleanly_taken_back(search, history, answer.before, &suspects, end).map_continue(|result| {
+            answer.taken_back = Some(result);
+            vec![answer]
+        })
+    } else {
+        let experiment = Experiment {
+            search,
+            history,
+            line,
+            before: answer.before,
+        };
+        experiment.causes(answer)
+    };
+    causes.map_break(|plan| {
+        // Probes that only test the answer leave its suspects standing.
+        let is_search = plan.suspects.len() > 2;
+        if is_search {
+            plan
+        } else {
+            ProbePlan { suspects, ..plan }
+        }
+    })
+}
+
+#[derive(Clone)]
+struct Step {
+    /// Its candidates lack the steps that were known when it was found.
+    answer: Answer,
+    /// Its suspects, as they were committed.
+    commits: Vec<Candidate>,
+}
+
+fn commits_of<'s>(steps: impl IntoIterator<Item = &'s Step>) -> Vec<Candidate> {
+    let commits = steps.into_iter().flat_map(|step| step.commits.clone());
+    commits.unique().collect()
+}
+
+/// The commits of all the steps but the one at a position.
+fn commits_beside(steps: &[Step], position: usize) -> Vec<Candidate> {
+    commits_of(steps[..position].iter().chain(&steps[position + 1..]))
+}
+
+struct Experiment<'e> {
+    search: &'e TestSearch<'e>,
+    history: &'e dyn History,
+    line: &'e Line,
+    /// A candidate that is known not to show the change.
+    before: Candidate,
+}
+
+impl Experiment<'_> {
+    fn causes(&self, answer: Answer) -> Progress<Vec<Answer>> {
+        let mut first = Step {
+            commits: answer.suspects.clone(),
+            answer,
+        };
+        // A bug that was mended and then written again is cured by taking back its first commit too.
+        if let Some(mended) = self.mender(&mut first, self.line)? {
+            return self.causes_after(&first, mended);
+        }
+        if self.overwrites(&first.commits) == Overwrites::AllLaterChanges {
+            first.answer.taken_back = Some(TakenBack::Untestable);
+            return Continue(vec![first.answer]);
+        }
+        let mut steps = vec![first];
+        while steps.len() < MOST_STEPS && self.stays_without(&commits_of(&steps))? == Some(true) {
+            let known = commits_of(&steps);
+            let next = self.step_on(&self.line_without(&known), self.line.old_end())?;
+            let is_new = next.commits.iter().any(|commit| !known.contains(commit));
+            if !next.answer.verdict.blames() || !is_new {
+                break;
+            }
+            steps.push(next);
+        }
+        for chosen in (0..steps.len()).powerset().skip(1) {
+            let commits = commits_of(chosen.iter().map(|&position| &steps[position]));
+            if self.stays_without(&commits)? == Some(false) {
+                return self.blame(&steps, &chosen);
+            }
+        }
+        let Step { answer, commits } = steps.remove(0);
+        let mut answer = Answer {
+            taken_back: Some(TakenBack::Untestable),
+            ..answer
+        };
+        if self.stays_without(&commits)? == Some(true) {
+            answer = answer.decided_by(self.end_without(&commits), true);
+            if self.overwrites(&commits) == Overwrites::Nothing {
+                answer.taken_back = Some(TakenBack::DoesNotCure);
+                answer.notes.push(Note::OtherCauseUnknown);
+            }
+        }
+        Continue(vec![answer])
+    }
+
+    /// The answers for the steps at the `chosen` positions, whose taking back together undoes the change.
+    fn blame(&self, steps: &[Step], chosen: &[usize]) -> Progress<Vec<Answer>> {
+        let needed = chosen
+            .iter()
+            .map(|&position| steps[position].clone())
+            .collect_vec();
+        let mut answers = Vec::new();
+        for (place, &position) in chosen.iter().enumerate() {
+            let others = commits_beside(&needed, place);
+            let left_alone = self.end_without(&others);
+            // A later step may be innocent, and fail only for the lack of what an earlier one had brought.
+            let is_sure = place == 0
+                || (self.overwrites(&others) == Overwrites::Nothing
+                    && fail_alike(self.search, left_alone, self.line.new_end()));
+            let step = &steps[position];
+            if is_sure {
+                let apart = self.line_without(&commits_beside(steps, position));
+                answers.push(self.last_written(step.clone(), &apart)?);
+            } else {
+                answers[0].notes.push(Note::ThenFails(step.answer.after));
+            }
+            if !others.is_empty() {
+                answers[0] = answers[0].clone().decided_by(left_alone, true);
+            }
+        }
+
+        let commits = commits_of(&needed);
+        let taken_back = if self.overwrites(&commits) != Overwrites::Nothing {
+            TakenBack::Untestable
+        } else if needed.len() > 1 {
+            TakenBack::DoesNotCure
+        } else {
+            TakenBack::Cures
+        };
+        answers[0] = answers[0]
+            .clone()
+            .decided_by(self.end_without(&commits), false);
+        let culprits = answers.iter().map(|answer| answer.after).collect_vec();
+        for answer in answers.iter_mut().filter(|answer| answer.verdict.blames()) {
+            answer.taken_back = Some(taken_back);
+            let others = culprits.iter().filter(|&&other| other != answer.after);
+            answer
+                .notes
+                .extend(others.copied().map(Note::OtherCause).collect_vec());
+            if chosen[0] != 0 {
+                answer
+                    .notes
+                    .push(Note::Episode(steps[0].answer.after, self.line.new_end()));
+            }
+        }
+        Continue(answers)
+    }
+
+    /// The answer for a step whose lines are live, given the line without the other steps. If those lines
+    /// were mended and then written again, it names the commit that wrote them again.
+    fn last_written(&self, mut step: Step, apart: &Line) -> Progress<Answer> {
+        if let Some(mended) = self.mender(&mut step, apart)? {
+            let next = self.step_on(apart, mended)?;
+            let episode = Note::Episode(step.answer.after, mended);
+            if !next.answer.verdict.blames() {
+                return Continue(next.answer.noting(episode));
+            }
+            return Continue(self.last_written(next, apart)?.noting(episode));
+        }
+        // A mend goes unseen where it cannot be tested, or where another break hides it. It takes one
+        // rewriter to mend the lines, so only those after the first can have written them again.
+        let rewriters = self.rewriters(&step.commits);
+        let mut answer = step.answer;
+        for &rewriter in rewriters.iter().rev().skip(1).rev() {
+            let without = self.history.without(apart.new_end(), &[rewriter]);
+            if self.shows_change(without)? == Some(false) {
+                answer.verdict = Verdict::Range;
+                answer.suspects.push(rewriter);
+            }
+        }
+        Continue(answer)
+    }
+
+    /// A candidate of a line that rewrote a step's lines and does not show the change. Those that do show it
+    /// become the step's witnesses.
+    fn mender(&self, step: &mut Step, line: &Line) -> Progress<Option<Candidate>> {
+        for rewriter in self.rewriters(&step.commits) {
+            let rewriter = same_place(self.line, line, rewriter);
+            match self.shows_change(rewriter)? {
+                Some(false) => return Continue(Some(rewriter)),
+                Some(true) => step.answer = step.answer.clone().resting_on(rewriter, true),
+                None => {}
+            }
+        }
+        Continue(None)
+    }
+
+    /// The later candidates on the line that rewrote the lines of some commits, the latest first.
+    fn rewriters(&self, commits: &[Candidate]) -> Vec<Candidate> {
+        let last = commits.iter().max_by_key(|&&commit| self.line.node(commit));
+        let later = last.map_or_else(HashSet::new, |&last| self.line.descendants(last));
+        let mut rewriters = self.history.rewriters(commits);
+        rewriters.retain(|rewriter| later.contains(rewriter) && !commits.contains(rewriter));
+        rewriters.sort_by_key(|&rewriter| Reverse(self.line.node(rewriter)));
+        rewriters.dedup();
+        rewriters
+    }
+
+    /// The causes, given that a step was mended by `mended`.
+    fn causes_after(&self, step: &Step, mended: Candidate) -> Progress<Vec<Answer>> {
+        let rest = self.line.between(mended, self.line.new_end());
+        let next = first_answer(self.search, &rest)?;
+        let causes = live_causes(self.search, self.history, &rest, next)?;
+        let episode = Note::Episode(step.answer.after, mended);
+        let noted = causes
+            .into_iter()
+            .map(|cause| cause.noting(episode.clone()));
+        Continue(noted.collect())
+    }
+
+    fn shows_change(&self, candidate: Candidate) -> Progress<Option<bool>> {
+        has_changed(self.search, self.before, candidate, self.line.new_end())
+    }
+
+    fn end_without(&self, commits: &[Candidate]) -> Candidate {
+        self.history.without(self.line.new_end(), commits)
+    }
+
+    fn stays_without(&self, commits: &[Candidate]) -> Progress<Option<bool>> {
+        self.shows_change(self.end_without(commits))
+    }
+
+    fn overwrites(&self, commits: &[Candidate]) -> Overwrites {
+        self.history.overwrites(self.end_without(commits))
+    }
+
+    /// The line, with each of some commits taken back in the candidates that contain it.
+    fn line_without(&self, commits: &[Candidate]) -> Line {
+        let holders = commits
+            .iter()
+            .map(|&commit| self.line.descendants(commit))
+            .collect_vec();
+        self.line.map(|candidate| {
+            let held = holders
+                .iter()
+                .positions(|holders| holders.contains(&candidate));
+            let held = held.map(|position| commits[position]).collect_vec();
+            self.history.without(candidate, &held)
+        })
+    }
+
+    /// The first step after `from`, on a line that `line_without` gave.
+    fn step_on(&self, line: &Line, from: Candidate) -> Progress<Step> {
+        let answer = first_answer(self.search, &line.between(from, line.new_end()))?;
+        let as_committed = |&suspect: &Candidate| same_place(line, self.line, suspect);
+        Continue(Step {
+            commits: answer.suspects.iter().map(as_committed).collect(),
+            answer,
+        })
+    }
+}
+
+fn first_answer(search: &TestSearch, line: &Line) -> Progress<Answer> {
+    Continue(coarse_then_fine(search, line, line.first_parents().as_ref())?.remove(0))
+}
+
+/// Given a candidate of one line, the candidate at the same node of another that has the same graph.
+fn same_place(from: &Line, to: &Line, candidate: Candidate) -> Candidate {
+    from.node(candidate)
+        .map_or(candidate, |node| to.candidates[node])
+}
