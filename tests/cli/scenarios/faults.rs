@@ -26,6 +26,11 @@ const MENDS: [Mend; 4] = [
     Mend::Counterpart,
 ];
 
+struct Mended {
+    broken_at: usize,
+    mended_at: usize,
+}
+
 pub struct Faults {
     /// Lines of shell that make the test fail, skip or run nothing, by the words that a commit has.
     pub checks: Vec<String>,
@@ -35,6 +40,9 @@ pub struct Faults {
     live: Vec<BTreeSet<usize>>,
     /// The commits at which a fault began, mended or not.
     breaks: BTreeSet<usize>,
+    mends: Vec<Mended>,
+    /// The innocent commits that fail once a live cause is taken back.
+    dependents: Vec<usize>,
     /// Whether each fault has a message of its own.
     has_own_messages: bool,
 }
@@ -46,6 +54,8 @@ impl Faults {
             is_plain: true,
             live: Vec::new(),
             breaks: BTreeSet::new(),
+            mends: Vec::new(),
+            dependents: Vec::new(),
             has_own_messages: rng.u8(..4) == 0,
         };
         let count = rng.choice([1, 1, 1, 2, 2, 3]).unwrap();
@@ -129,6 +139,7 @@ impl Faults {
                 let user = format!("user-{bug}");
                 history.edit(broken_at, &helper, Some(&helper));
                 history.edit(used_at, &user, Some(&user));
+                self.dependents.push(used_at);
                 let check = format!("has {user} && ! has {helper} && fail import");
                 self.checks.insert(0, check);
                 self.is_plain = false;
@@ -144,6 +155,10 @@ impl Faults {
         self.is_plain = false;
         let bug = episode.bug;
         let cure = format!("cure-{bug}");
+        self.mends.push(Mended {
+            broken_at: episode.broken_at,
+            mended_at: episode.mended_at,
+        });
         let mend = rng.choice(MENDS).unwrap();
         match mend {
             Mend::InItsLine => history.edit(episode.mended_at, bug, Some("mended")),
@@ -197,12 +212,34 @@ impl Faults {
                 .collect();
             commits.extend(merges);
         }
+        for dependent in &mut self.dependents {
+            *dependent = history.merged_at(*dependent);
+        }
+        for mend in &mut self.mends {
+            mend.broken_at = history.merged_at(mend.broken_at);
+            mend.mended_at = history.merged_at(mend.mended_at);
+        }
     }
 
     pub fn truth(&self, history: &History, ids: &[String]) -> Truth {
         let ids_of =
             |commits: &BTreeSet<usize>| commits.iter().map(|&commit| ids[commit].clone()).collect();
+        // If the commit that mends a fault must itself be taken back to cure the test, every set of commits
+        // behaves just as if that fault were live.
+        let needed = self.live.iter().flatten().chain(&self.dependents);
+        let needed: BTreeSet<&usize> = needed.collect();
+        let replaced = self
+            .mends
+            .iter()
+            .filter(|mend| needed.contains(&mend.mended_at));
+        let merges = self
+            .live
+            .iter()
+            .flatten()
+            .flat_map(|&commit| history.merges_of(commit));
         Truth {
+            as_good_as_live: ids_of(&replaced.map(|mend| mend.broken_at).collect()),
+            merges: ids_of(&merges.collect()),
             live: self.live.iter().map(ids_of).collect(),
             mended_in_shared_line: match history.layout {
                 Layout::OneLine => ids_of(&self.breaks),

@@ -108,6 +108,14 @@ impl History {
             .collect()
     }
 
+    /// The merges that bring a commit to a first parent that lacks it.
+    pub fn merges_of(&self, commit: usize) -> Vec<usize> {
+        let brings_it = |&later: &usize| {
+            self.contains(later, commit) && !self.contains(self.parents[later][0], commit)
+        };
+        (commit + 1..=self.tip()).filter(brings_it).collect()
+    }
+
     /// The first of the tip's first parents that contains a commit.
     pub fn merged_at(&self, commit: usize) -> usize {
         let first_parent = |&later: &usize| self.parents[later].first().copied();

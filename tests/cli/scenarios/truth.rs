@@ -8,7 +8,7 @@ use crate::common::*;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Score {
     Right,
-    /// The suspects include a live cause.
+    /// The suspects include a live cause, or the merge that brought one is named.
     Range,
     /// Nothing was blamed.
     Inconclusive,
@@ -23,6 +23,10 @@ pub enum Score {
 pub struct Truth {
     /// For each fault that is live at the bad end, the candidates that it cannot do without.
     pub live: Vec<BTreeSet<String>>,
+    /// The breaks whose mend goes too when the live causes are taken back.
+    pub as_good_as_live: BTreeSet<String>,
+    /// The merges that brought a live cause in. Each stands for the range of its branch.
+    pub merges: BTreeSet<String>,
     /// The breaks that were mended, in a history whose commits all rewrite the one line that holds them.
     pub mended_in_shared_line: BTreeSet<String>,
 }
@@ -83,10 +87,16 @@ impl Truth {
 
     fn score_one(&self, claim: &Claim) -> Score {
         let names = &claim.names;
-        let is_live = |name: &String| self.live.iter().any(|fault| fault.contains(name));
+        let is_live = |name: &String| {
+            self.as_good_as_live.contains(name)
+                || self.live.iter().any(|fault| fault.contains(name))
+        };
         let score = match claim.verdict.as_str() {
             "culprit" if !names.is_empty() && names.iter().all(is_live) => Score::Right,
             "range" if names.iter().any(is_live) => Score::Range,
+            "culprit" | "range" if names.iter().any(|name| self.merges.contains(name)) => {
+                return Score::Range;
+            }
             "culprit" | "range" => Score::Wrong,
             _ => return Score::Inconclusive,
         };
