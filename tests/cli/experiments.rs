@@ -112,6 +112,18 @@ fn a_break_whose_line_was_rewritten_is_taken_back_all_the_same() {
 }
 
 #[test]
+fn a_revert_keeps_the_later_changes_that_are_not_in_its_way() {
+    // Commit 3 breaks the first line of a file in a folder, and commit 12 mends it. Commit 6 breaks its last.
+    let world = project(
+        "mkdir -p src/deep; echo >src.txt; [ $i != 0 ] || seq 9 >src/deep/a
+         case $i in 3) edit=1cbug ;; 6) edit=9cbug ;; 12) edit=1cmended ;; *) edit= ;; esac
+         sed -i \"$edit\" src/deep/a",
+    );
+    let report = world.json(0, &format!("{HUNT} -- '! grep -q bug src/deep/a'"));
+    assert_eq!(causes(&world, &report), ["c6 cures"]);
+}
+
+#[test]
 fn a_bug_that_came_back_behind_another_is_blamed_on_the_commit_that_wrote_it_again() {
     let world =
         project("case $i in 2 | 9) echo bug >a ;; 4) echo bug >b ;; 6) echo mended >a ;; esac");

@@ -1,7 +1,8 @@
 //! Generated projects with planted causes, hunted by the real program through combinations of troubles.
 //!
 //! `SCENARIOS=2000 cargo test --test cli scenarios -- --nocapture` runs more, and `FIRST_SCENARIO` is the
-//! first seed. `KEEP_SCENARIOS=1` keeps each project's folder, to look into a seed.
+//! first seed. `SCENARIOS_AT_ONCE` uses more cores, and
+//! `KEEP_SCENARIOS=1` keeps each project's folder, to look into a seed.
 
 mod commits;
 mod counts;
@@ -42,8 +43,7 @@ const FAMILIES: [Family; 16] = [
     commits::in_project,
     commits::in_project,
 ];
-const WORKERS: usize = 2;
-const SCENARIOS_BETWEEN_REPORTS: usize = 100;
+const SCENARIOS_BETWEEN_REPORTS: usize = 50;
 
 fn setting(name: &str, usual: u64) -> u64 {
     std::env::var(name).map_or(usual, |text| text.parse().unwrap())
@@ -86,7 +86,7 @@ fn only_live_causes_are_ever_blamed() {
         }
     };
     std::thread::scope(|scope| {
-        for _ in 0..WORKERS {
+        for _ in 0..setting("SCENARIOS_AT_ONCE", 2) {
             scope.spawn(work);
         }
     });
