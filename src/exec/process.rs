@@ -217,5 +217,5 @@ fn wanted_lines(launch: &Launch) -> Arc<Keep> {
     let mut patterns: Vec<&str> = built_in_patterns().collect();
     patterns.extend(summaries::patterns());
     patterns.extend(launch.keep.iter().map(String::as_str));
-    Arc::new(Keep::new(patterns.into_iter()))
+    Arc::new(Keep::new(patterns))
 }
