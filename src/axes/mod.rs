@@ -134,6 +134,17 @@ impl Axes {
         .hint("name no release; the image's own ROCm is used"))
     }
 
+    /// The values of each ordered axis. Results keep these, so that they can be read without the suite.
+    pub fn orders(&self) -> BTreeMap<String, Vec<String>> {
+        let mut orders = BTreeMap::new();
+        for (name, kind) in &self.by_name {
+            if let Values::Ordered(values) = kind.values() {
+                orders.insert(name.clone(), values.to_vec());
+            }
+        }
+        orders
+    }
+
     /// Every axis at its last value, or at its repository's working tree.
     pub fn usual(&self) -> Result<&AxisValues> {
         if let Some(known) = self.usual.get() {

@@ -220,6 +220,28 @@ impl KernelPair {
     }
 }
 
+/// What the two sides were chosen by.
+#[derive(Clone, Copy)]
+pub enum Sides<'a> {
+    /// At least one is a run, which may differ from the other side in anything.
+    Runs,
+    /// Values of this declared axis.
+    Values(&'a str),
+    ReleasesOrCommits,
+}
+
+impl Sides<'_> {
+    /// Whether results that differ in this part would put down to the sides what the part has done.
+    fn must_share(self, part: &Part) -> bool {
+        match (self, part) {
+            (Self::Values(compared), Part::Axis(name)) => name != compared,
+            (Self::Values(_), Part::Machine | Part::Release) => true,
+            (Self::ReleasesOrCommits, Part::Axis(_)) => true,
+            _ => false,
+        }
+    }
+}
+
 /// One thing besides their name in which the attempts of a side may differ.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Part {
@@ -240,9 +262,9 @@ impl Part {
         }
     }
 
-    /// The parts that must be equal for two attempts to be compared: those that vary within a side, and
-    /// have a value in common between the sides. Any other part is itself what is being compared.
-    fn for_pairing(before: &[Attempt], after: &[Attempt]) -> BTreeSet<Self> {
+    /// The parts that must be equal for two attempts to be compared: those that the sides must share,
+    /// and those that vary within a side and have a value in common between the sides.
+    fn for_pairing(before: &[Attempt], after: &[Attempt], sides: Sides) -> BTreeSet<Self> {
         let mut parts = BTreeSet::from([Self::Machine, Self::Release, Self::Suite]);
         for attempt in before.iter().chain(after) {
             let names = attempt.configuration.steady_axes().into_keys();
@@ -255,7 +277,10 @@ impl Part {
             let values_before = values(before);
             let values_after = values(after);
             let varies = values_before.len() > 1 || values_after.len() > 1;
-            varies && !values_before.is_disjoint(&values_after)
+            let is_on_both_sides = values_before.iter().any(Option::is_some)
+                && values_after.iter().any(Option::is_some);
+            (sides.must_share(part) && is_on_both_sides)
+                || (varies && !values_before.is_disjoint(&values_after))
         });
         parts
     }
@@ -263,8 +288,8 @@ impl Part {
 
 impl Diff {
     /// Tests are paired by name, and by whatever else varies within a side. `kernels` is a glob.
-    pub fn of(before: &[Attempt], after: &[Attempt], kernels: Option<&str>) -> Self {
-        let parts = Part::for_pairing(before, after);
+    pub fn of(before: &[Attempt], after: &[Attempt], sides: Sides, kernels: Option<&str>) -> Self {
+        let parts = Part::for_pairing(before, after, sides);
         let key = |attempt: &Attempt| {
             let values: Vec<_> = parts.iter().map(|part| part.value_in(attempt)).collect();
             let is_emulated = attempt.configuration.is_emulated();

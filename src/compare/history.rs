@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::cell::{Cell, Standing, circumstances, group_by};
-use super::place::Target;
+use super::place::{AxisOrders, Target};
 use super::recency::{cells_by_run, newest, without_probes};
 use crate::model::{Attempt, Axis, Happened, Toolchain};
 
@@ -167,8 +167,10 @@ impl<'a> History<'a> {
             .iter()
             .filter(|attempt| !attempt.configuration.is_mixed());
         let suites: BTreeSet<&String> = unmixed.clone().map(|attempt| &attempt.run.suite).collect();
+        let orders = AxisOrders::of(attempts);
         let by_column = group_by(unmixed.clone(), |attempt| {
-            (&attempt.run.suite, Target::of(&attempt.configuration))
+            let target = Target::of(&attempt.configuration);
+            (&attempt.run.suite, orders.sort_key(attempt, target))
         });
         let mut history = Self {
             has_several_suites: suites.len() > 1,
@@ -205,18 +207,22 @@ impl<'a> History<'a> {
             history.columns.push(column);
         }
         history.rows = rows.into_values().collect();
-        history.add_turns_along_axes(&latest_cells);
+        history.add_turns_along_axes(&latest_cells, &orders);
         history
     }
 
     /// Compares the cells that differ in one declared axis alone. They come in the columns' order, which
     /// is that of the axis's values.
-    fn add_turns_along_axes(&mut self, cells: &[Cell]) {
+    fn add_turns_along_axes(&mut self, cells: &[Cell], orders: &AxisOrders) {
         let mut lines = BTreeMap::<_, Vec<Cell>>::new();
         for cell in cells {
             let attempt = cell.representative;
             let target = Target::of(&attempt.configuration);
             for axis in target.axes.keys() {
+                // Without an order, a difference is neither a break nor a fix.
+                if orders.position(attempt, axis).is_none() {
+                    continue;
+                }
                 let mut rest = self.column_name(attempt, &target.without_axis(axis));
                 if let Some(install) = &attempt.configuration.toolchain.install {
                     rest += &format!(" on {install}");

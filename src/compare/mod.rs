@@ -17,4 +17,4 @@ pub mod run;
 pub mod trends;
 
 pub use cell::{Cell, Standing, group_by, latest};
-pub use place::{Target, target};
+pub use place::{AxisOrders, Target, target};

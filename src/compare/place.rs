@@ -1,5 +1,6 @@
 //! Where an attempt ran, as something to sort by and to print.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::model::{Attempt, AxisValues, Configuration, ValueOrder, describe_axes};
@@ -53,4 +54,37 @@ impl fmt::Display for Target {
 /// An attempt's target in words, such as "gfx90a asan block=128".
 pub fn target(attempt: &Attempt) -> String {
     Target::of(&attempt.configuration).to_string()
+}
+
+/// The order of each axis's values, as each suite last listed them.
+pub struct AxisOrders<'a>(BTreeMap<(&'a str, &'a str), &'a [String]>);
+
+impl<'a> AxisOrders<'a> {
+    /// `attempts` come oldest first.
+    pub fn of(attempts: &'a [Attempt]) -> Self {
+        let mut by_suite_and_axis = BTreeMap::new();
+        for attempt in attempts {
+            for (axis, values) in &attempt.conditions.axis_orders {
+                by_suite_and_axis.insert((&*attempt.run.suite, &**axis), &values[..]);
+            }
+        }
+        Self(by_suite_and_axis)
+    }
+
+    /// `None` for a value that is not in the list, as that of an import may not be.
+    pub(super) fn position(&self, attempt: &Attempt, axis: &str) -> Option<usize> {
+        let value = attempt.configuration.axes.get(axis)?;
+        let values = self.0.get(&(&*attempt.run.suite, axis))?;
+        values.iter().position(|listed| listed == value)
+    }
+
+    /// Sorts an attempt's target among the others of its suite, with values in their listed order.
+    pub fn sort_key(&self, attempt: &Attempt, target: Target) -> impl Ord + use<> {
+        let positions: Vec<_> = target
+            .axes
+            .keys()
+            .map(|axis| self.position(attempt, axis))
+            .collect();
+        (target.machine.clone(), positions, target)
+    }
 }

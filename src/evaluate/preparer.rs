@@ -78,6 +78,7 @@ impl<'a> Preparer<'a> {
             provenance: builder.and_then(Active::provenance),
             environment: in_force(&environment.changes(Role::Gpu, None), is_recorded),
             launcher: self.launcher_of(configuration),
+            axis_orders: workspace.axes.orders(),
             ..workspace.dispatcher.local_conditions()
         };
         Ok(Prepared {

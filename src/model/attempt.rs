@@ -35,6 +35,9 @@ pub struct Conditions {
     pub disabled: bool,
     /// Whether the suite expects it to fail there.
     pub expected_to_fail: bool,
+    /// The values of each ordered axis, as the suite listed them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub axis_orders: BTreeMap<String, Vec<String>>,
 }
 
 /// One invocation, job or imported file.

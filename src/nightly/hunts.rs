@@ -25,12 +25,13 @@ use crate::why;
 /// One bisection of the night.
 struct Hunt {
     record: Bisection,
-    /// In words, what has changed on the machine since its tests were good.
-    machine_change: Option<String>,
+    /// In words, what besides the commits has changed since its tests were good.
+    other_change: Option<String>,
 }
 
-/// Says how the driver, the firmware or the install differs between two attempts, if any does.
-fn machine_change(good: &Attempt, bad: &Attempt) -> Option<String> {
+/// Says what differs between two attempts that no search of commits can find: the driver, the firmware,
+/// the install, or uncommitted work.
+fn other_change(good: &Attempt, bad: &Attempt) -> Option<String> {
     let mut changes = Vec::new();
     for setting in differences(good, bad) {
         let name = match setting.name.as_str() {
@@ -41,6 +42,19 @@ fn machine_change(good: &Attempt, bad: &Attempt) -> Option<String> {
         let before = setting.before.as_deref().unwrap_or("unknown");
         let after = setting.after.as_deref().unwrap_or("unknown");
         changes.push(format!("the {name} changed from {before} to {after}"));
+    }
+    let nights = [(good, "on the last good night"), (bad, "tonight")];
+    for (attempt, when) in nights {
+        let configuration = &attempt.configuration;
+        // A project that always has files outside git would be named every night.
+        if configuration.dirty && good.configuration.dirty != bad.configuration.dirty {
+            changes.push(format!("the project had uncommitted changes {when}"));
+        }
+        for (name, value) in &configuration.axes {
+            if AxisCommit::parse(value).is_some_and(|commit| commit.dirty) {
+                changes.push(format!("{name} had uncommitted changes {when}"));
+            }
+        }
     }
     (!changes.is_empty()).then(|| changes.join(", and "))
 }
@@ -180,11 +194,11 @@ impl Hunts<'_, '_> {
             if good.is_none() && installs.is_none() {
                 good = self.good_at_earlier_value(bad);
             }
-            let machine_change = good.and_then(|good| machine_change(good, bad));
+            let other_change = good.and_then(|good| other_change(good, bad));
             if let Some(good) = good {
                 let moved = self.moved_axes(good, bad);
                 if moved.is_empty() {
-                    let why = match machine_change {
+                    let why = match other_change {
                         Some(change) => change + ", and the old good point now fails",
                         None => "there is no newer commit since the last good night".into(),
                     };
@@ -207,7 +221,7 @@ impl Hunts<'_, '_> {
                         tests: vec![bad.test.clone()],
                         ..bisect::begin(request, &news.suite)
                     },
-                    machine_change,
+                    other_change,
                 }),
             }
         }
@@ -244,7 +258,7 @@ impl Hunts<'_, '_> {
         };
         let earlier_hunts = unfinished.into_iter().map(|record| Hunt {
             record,
-            machine_change: None,
+            other_change: None,
         });
         for hunt in earlier_hunts.chain(new_hunts) {
             self.pursue(hunt, budget, news)?;
@@ -274,7 +288,7 @@ impl Hunts<'_, '_> {
                 ));
             }
             Ok(mut done) if done.state == State::Done => {
-                explain_failing_good_end(&mut done, hunt.machine_change);
+                explain_failing_good_end(&mut done, hunt.other_change);
                 news.findings.extend(done.findings);
             }
             Ok(unfinished) if began_tonight => news.notes.push(format!(
@@ -304,8 +318,8 @@ impl Hunts<'_, '_> {
 }
 
 /// A night's good end passed on an earlier night. If it fails now, the cause is outside the source.
-fn explain_failing_good_end(done: &mut Bisection, machine_change: Option<String>) {
-    let cause = machine_change.unwrap_or("something outside the source changed".into());
+fn explain_failing_good_end(done: &mut Bisection, other_change: Option<String>) {
+    let cause = other_change.unwrap_or("something outside the source changed".into());
     for finding in &mut done.findings {
         if finding.verdict() == Verdict::NoChange {
             let values = done.request.ends.values_of(&finding.axis);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use crate::compare::{Cell, Target, group_by};
+use crate::compare::{AxisOrders, Cell, Target, group_by};
 use crate::model::{Attempt, Configuration, short_value};
 
 pub struct Column<'a> {
@@ -64,10 +64,11 @@ fn in_columns(attempts: &[Attempt]) -> Vec<Vec<&Attempt>> {
     for attempt in attempts {
         first_times.entry(commits(attempt)).or_insert(attempt.time);
     }
+    let orders = AxisOrders::of(attempts);
     let columns = group_by(attempts, |attempt| {
         let configuration = &attempt.configuration;
         // A host test shares the column of the emulated tests beside it.
-        let target = Target::of(&configuration.on_any_platform());
+        let target = orders.sort_key(attempt, Target::of(&configuration.on_any_platform()));
         let commits = commits(attempt);
         (
             target,

@@ -106,6 +106,7 @@ impl ModuleSystem {
         env.after(&["bash"], script, &arguments, Utf8Path::new("/"))
             .map_err(|error| Error {
                 message: format!("cannot {verb} the modules {}", modules.join(" ")),
+                details: vec![reason(&error.details)],
                 ..error
             })
     }
@@ -167,4 +168,16 @@ fn loaded(env: &Environment) -> impl DoubleEndedIterator<Item = &str> {
 /// A module's name without its version: `cce` for `cce/18.0.1`.
 fn family(module: &str) -> Option<&str> {
     module.rsplit_once('/').map(|(family, _)| family)
+}
+
+/// What a module system says is wrong, on one line, without the advice and the tables that follow it.
+fn reason(lines: &[String]) -> String {
+    let words = lines.iter().flat_map(|line| line.split_whitespace());
+    let text = words.collect::<Vec<_>>().join(" ");
+    let ends = [
+        "Please check the spelling",
+        "While processing the following",
+    ];
+    let end = ends.iter().filter_map(|start| text.find(start)).min();
+    text[..end.unwrap_or(text.len())].trim_end().to_string()
 }

@@ -64,6 +64,8 @@ pub struct StoredContext {
     #[serde(skip_serializing_if = "is_default")]
     axes: AxisValues,
     #[serde(skip_serializing_if = "is_default")]
+    axis_orders: BTreeMap<String, Vec<String>>,
+    #[serde(skip_serializing_if = "is_default")]
     reverted: Vec<String>,
 }
 
@@ -107,6 +109,7 @@ impl StoredContext {
             other_libraries: conditions.other_libraries,
             disabled: conditions.disabled,
             expected_to_fail: conditions.expected_to_fail,
+            axis_orders: conditions.axis_orders,
         }
     }
 
@@ -180,6 +183,7 @@ impl StoredContext {
             libraries: self.libraries,
             disabled: self.disabled,
             expected_to_fail: self.expected_to_fail,
+            axis_orders: self.axis_orders,
         };
         (configuration, conditions)
     }

@@ -81,6 +81,7 @@ fn conditions() -> Conditions {
         other_libraries: vec!["librocblas.so.4".into()],
         disabled: true,
         expected_to_fail: true,
+        axis_orders: BTreeMap::from([("block".into(), vec!["64".into(), "128".into()])]),
     }
 }
 

@@ -193,7 +193,15 @@ impl<'a> Document<'a> {
             _ => {
                 // The parser's own places are those of the joined document.
                 let text = cause.to_string();
-                self.error(location, text.split(" at line ").next().unwrap_or(&text))
+                match text.split(" at line ").next().unwrap_or(&text) {
+                    fault if fault.contains("null into string") => self
+                        .error(location, "a value is empty")
+                        .hint("YAML takes `~` and `null` for nothing; quote one that is meant as text"),
+                    fault if fault.contains("expected mapping start") => self
+                        .error(location, "keys are expected here, as in `{key: value}`")
+                        .hint("`gpubisect schema` lists the keys; an axis is `{values: [1, 2]}`"),
+                    fault => self.error(location, fault),
+                }
             }
         }
     }

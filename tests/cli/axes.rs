@@ -89,6 +89,8 @@ fn a_wrong_declaration_is_refused_with_its_place() {
         ("a: {values: [1, 2, 1]}", "has the value `1` twice"),
         ("a: {values: [x, '']}", "has an empty value"),
         ("a: {values: [\"x\\ny\"]}", "has a control character"),
+        ("a: {values: [~]}", "a value is empty"),
+        ("a: [1, 2]", "an axis is `{values: [1, 2]}`"),
         ("a: {values: [all]}", "every value"),
         (&commit_as_value, "has the full commit id"),
         ("a: {}", "exactly one of `values` and `repository`"),
@@ -225,7 +227,7 @@ fn an_import_is_labelled_with_values_and_an_export_keeps_them() {
 /// A module system with modules `cce/N`, each of which sets `CCE`, and which refuses a second one.
 const MODULE_COMMAND: &str = r#"#!/bin/sh
 case $2 in
-load) [ -z "$CCE" ] && [ "$3" != cce/0 ] || { echo "cannot load $3" >&2; exit 1; }
+load) [ -z "$CCE" ] && [ "$3" != cce/0 ] || { printf 'licence\nexpired\n\nWhile processing the following module(s):\n/a/path\n' >&2; exit 1; }
     echo "export CCE=${3#cce/} LOADEDMODULES=$3" ;;
 unload) echo "unset CCE LOADEDMODULES" ;;
 esac
@@ -253,6 +255,9 @@ fn a_value_loads_its_modules_in_place_of_another_version() {
         );
         outcomes.sort();
         assert_eq!(outcomes, ["0 error", "17 pass", "18 fail"]);
+        world
+            .run("run --set cce=0")
+            .stdout_has("cce/0: licence expired\n");
     }
 }
 
@@ -408,4 +413,50 @@ fn a_night_compares_a_new_value_with_the_one_before_it() {
         );
         assert_eq!(world.run("nightly").exits(0).out, "");
     }
+}
+
+#[test]
+fn values_are_compared_in_the_suites_order_and_only_where_all_else_agrees() {
+    let world = World::new();
+    world.suite(
+        "axes: {mode: {values: [old, new]}, block: {values: [1, 2]}}
+tests: {t: {run: '[ $GPUBISECT_AXIS_MODE = old ]'}}",
+    );
+    world.run("run --set mode=old --set block=1").exits(0);
+    world.run("run").exits(1);
+    let ran = world.run("diff block=1 block=2").exits(2);
+    ran.stderr_has("gpubisect run --set block=1 --set block=2");
+    world
+        .run("run --set mode=all")
+        .stdout_has("mode=old  mode=new");
+    let changes = &world.json(0, "history t")["changes"];
+    assert_eq!(rows(changes, "change from to"), ["broke mode=old mode=new"]);
+
+    for (mode, inside) in [("a", ""), ("b", "<failure/>")] {
+        world.write(
+            "a.xml",
+            &format!("<testsuite><testcase name='i'>{inside}</testcase></testsuite>"),
+        );
+        world
+            .run(&format!(
+                "import a.xml --rocm none --arch none --set mode={mode}"
+            ))
+            .exits(0);
+    }
+    assert_eq!(world.json(0, "history i")["changes"], json!([]));
+}
+
+#[test]
+fn a_night_names_the_repository_whose_uncommitted_work_broke_a_test() {
+    let world = World::new();
+    world.history(0);
+    sibling(&world, 1);
+    world.suite(OF_SIBLING);
+    world.run("nightly").exits(0);
+    world.commit(1);
+    world.sh("echo 9 >../lib/v");
+    world
+        .run("nightly")
+        .exits(1)
+        .stdout_has("lib had uncommitted changes tonight");
 }

@@ -4,8 +4,9 @@ use clap::Args;
 
 use crate::cli::App;
 use crate::cli::flags::{Filters, axes_at_hand};
+use crate::compare::diff::Sides;
 use crate::engine::{Engine, isa};
-use crate::model::{Attempt, Error, Result, Selection};
+use crate::model::{Attempt, AxisSetting, Error, Result, Selection};
 use crate::report::json::{Document, KernelDiff};
 use crate::report::{plain_log, text};
 use crate::signature::normalise;
@@ -64,11 +65,25 @@ impl Diff {
                 Ok(attempts)
             }
         };
+        let setting = self.before.parse::<AxisSetting>().or(self.after.parse());
+        let sides = match &setting {
+            _ if self.before.starts_with("run:") || self.after.starts_with("run:") => Sides::Runs,
+            Ok(setting) => Sides::Values(&setting.axis),
+            Err(_) => Sides::ReleasesOrCommits,
+        };
         let diff = compare::diff::Diff::of(
             &side(&self.before)?,
             &side(&self.after)?,
+            sides,
             self.kernel.as_deref(),
         );
+        if diff.compared == 0 && matches!(sides, Sides::Values(_)) {
+            let Self { before, after, .. } = &self;
+            return Err(Error::input(format!(
+                "no test has results at {before} and at {after} that agree in the release, the arch and the other axes"
+            ))
+            .hint(format!("make some: gpubisect run --set {before} --set {after}")));
+        }
         let log = |id| {
             Ok::<_, Error>(
                 store
