@@ -11,7 +11,7 @@ use super::session::Session;
 use super::setup::held_values;
 use crate::evaluate::BUILD_TEST;
 use crate::model::{Error, Outcome, Result, Verdict};
-use crate::search::{Answer, search_space};
+use crate::search::{Answer, Space, Target, search_space};
 use crate::suite::select;
 
 /// Puts the findings in the record. Says whether every test's search has ended.
@@ -19,9 +19,13 @@ pub fn locate(session: &mut Session) -> Result<bool> {
     if session.record().tests.is_empty() {
         session.record_mut().tests = tests_to_hunt(session)?;
     }
+    let target = match session.rules().target() {
+        Target::SameKind if session.grid().axis_count() > 1 => Target::SameSignature,
+        target => target,
+    };
     let mut sought = Sought {
         tests: session.record().tests.clone(),
-        target: session.rules().target(),
+        target,
         is_named: session.record().request.names_tests(),
         signature: None,
         kernels: HashMap::new(),

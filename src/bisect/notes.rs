@@ -134,6 +134,11 @@ impl Notes<'_> {
                 name(start)
             ),
             Note::Gradual => GRADUAL.into(),
+            Note::CornerUntestable(corner) => format!(
+                "the corner {} says nothing of this change ({})",
+                name(corner),
+                why_untestable(self.stage.evidence(self.test).representative(corner))
+            ),
             Note::CornersUntestable => NO_CORNERS.into(),
             Note::ByDate => BY_DATE.into(),
             Note::MergeRestores(fork) => format!(
@@ -189,7 +194,7 @@ impl Notes<'_> {
     fn limits_of_range(&self, rows: &[ProbeRow], is_about_runs: bool) -> Vec<String> {
         let suspects = &self.answer.suspects;
         let trials = self.stage.evidence(self.test).trials();
-        let mut notes = Vec::new();
+        let mut notes = Vec::from_iter(self.suspects_of_other_axes());
         let untried = suspects
             .iter()
             .filter(|suspect| !trials.contains_key(suspect))
@@ -211,6 +216,34 @@ impl Notes<'_> {
             notes.push(OTHER_FAILURE.into());
         }
         notes
+    }
+
+    /// Says whose commits the suspects are, where a range that was found by date has those of several repositories.
+    fn suspects_of_other_axes(&self) -> Option<String> {
+        if !self.answer.notes.contains(&Note::ByDate) {
+            return None;
+        }
+        let mut commits = Vec::new();
+        for &suspect in &self.answer.suspects {
+            if let Some(step) = self.grid.step_by_date(suspect)
+                && step.track != self.answer.axis
+            {
+                let owner = match &self.grid.tracks[step.track].axis {
+                    Axis::Commit => "the project".to_string(),
+                    axis => axis.to_string(),
+                };
+                commits.push(format!(
+                    "{} of {owner}",
+                    short(self.grid.value(suspect, step.track))
+                ));
+            }
+        }
+        (!commits.is_empty()).then(|| {
+            format!(
+                "among the suspects are commits of other repositories: {}",
+                commits.join(", ")
+            )
+        })
     }
 
     /// The rarest failure that the runs at the bad end would have shown, 19 times in 20.

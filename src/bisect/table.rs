@@ -5,9 +5,8 @@ use itertools::Itertools;
 use super::ledger::Stage;
 use super::rules::Rules;
 use crate::model::stats::median;
-use crate::model::{ProbeRow, Transition};
+use crate::model::{ProbeRow, Transition, is_alike};
 use crate::search::{Candidate, Trust, is_untestable};
-use crate::signature::is_alike;
 
 /// The median of the hunted metric at a candidate.
 pub fn metric_at(stage: &Stage, rules: &Rules, test: &str, candidate: Candidate) -> Option<f64> {

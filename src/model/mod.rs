@@ -51,7 +51,7 @@ pub use event::{Event, Events};
 pub use execution::{Execution, Executor, SlurmSettings};
 pub use finding::{Blame, Boundary, Conclusion, Finding, LaterStep, Side};
 pub use kernel::{Better, Kernel, RESOURCES, Shift, without_parameters};
-pub use outcome::{Failure, Kind, Outcome, Said};
+pub use outcome::{Failure, Kind, Outcome, Said, is_alike};
 pub use probe_row::{ProbeRow, Transition};
 pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia, runs_on};
 pub use proof::{Proof, TakenBack, Verdict};

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Ending, Finding, Kernel, Kind};
-use crate::signature::{Signatures, is_alike};
+use crate::model::{Ending, Finding, Kernel, Kind, is_alike};
+use crate::signature::Signatures;
 
 /// How the compile went, or the run if there was one.
 pub struct Observation {

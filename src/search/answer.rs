@@ -30,7 +30,9 @@ pub enum Note {
     OtherDirection,
     /// The metric differs between the ends, but not between any two neighbours.
     Gradual,
-    /// Neither crossed corner could be tested.
+    /// This corner says nothing of the change, which leaves the part of some axes open.
+    CornerUntestable(Candidate),
+    /// No corner told which axes carry the change.
     CornersUntestable,
     /// Several repositories were moved together, by the dates of their commits.
     ByDate,

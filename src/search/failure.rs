@@ -10,7 +10,7 @@ use super::policy::Policy;
 use super::probe::ProbePlan;
 use super::test_search::{Progress, Target, TestSearch};
 use super::trial::Trial;
-use crate::model::{Failure, Kind, Outcome};
+use crate::model::{Failure, Kind, Outcome, is_alike};
 
 /// Before another kind of failure makes a candidate untestable, the failing end gets this many
 /// failures to show that kind too.
@@ -60,7 +60,21 @@ pub fn is_about_builds(search: &TestSearch) -> bool {
     match search.target {
         Target::Metric { exact, .. } => exact,
         Target::AnyFailure => false,
-        Target::SameKind => hunted_kinds(search).into_iter().any(Kind::is_of_build),
+        Target::SameKind | Target::SameSignature => {
+            hunted_kinds(search).into_iter().any(Kind::is_of_build)
+        }
+    }
+}
+
+/// Whether a failure is one of those that the search is for, given the kinds seen at the bad end.
+fn is_hunted(search: &TestSearch, failure: &Failure, kinds: &BTreeSet<Kind>) -> bool {
+    let is_same = |at_end: &Failure| {
+        at_end == failure
+            || (at_end.kind == failure.kind && is_alike(&at_end.signature, &failure.signature))
+    };
+    match search.target {
+        Target::SameSignature => failures(search, bad_end(search)).any(is_same),
+        _ => kinds.contains(&failure.kind),
     }
 }
 
@@ -68,11 +82,9 @@ pub fn is_about_builds(search: &TestSearch) -> bool {
 fn judge(search: &TestSearch, trial: &Trial, kinds: &BTreeSet<Kind>) -> Option<Seen> {
     let any = matches!(search.target, Target::AnyFailure);
     let of_build = kinds.iter().any(|kind| kind.is_of_build());
-    let kind = trial.failure.as_ref().map(|failure| failure.kind);
-    if trial.outcome.is_failure()
-        && trial.matches
-        && (any || kind.is_some_and(|kind| kinds.contains(&kind)))
-    {
+    let failure = trial.failure.as_ref();
+    let counts = any || failure.is_some_and(|failure| is_hunted(search, failure, kinds));
+    if trial.outcome.is_failure() && trial.matches && counts {
         return Some(Seen::Fail);
     }
     // While the pattern has not been seen at the failing end, other failures are just tries.
@@ -207,12 +219,13 @@ fn learn_kinds(search: &TestSearch) -> Progress<()> {
     if known || kinds.is_empty() || search.policy.deterministic || is_about_builds(search) {
         return Continue(());
     }
-    let strange = |kind: Kind| !kinds.contains(&kind) && !kind.is_of_build();
+    let is_strange =
+        |failure: &Failure| !is_hunted(search, failure, &kinds) && !failure.kind.is_of_build();
     let mut elsewhere = search
         .trials
         .keys()
         .flat_map(|&candidate| failures(search, candidate));
-    if matches!(search.target, Target::SameKind) && elsewhere.any(|failure| strange(failure.kind)) {
+    if !matches!(search.target, Target::AnyFailure) && elsewhere.any(is_strange) {
         let runs = if search.costs.wait > 0.0 {
             FAILURES_TO_KNOW_KINDS as u32
         } else {

@@ -3,6 +3,7 @@
 //! A corner is a candidate that has some axes at their new end and the rest at their old end. Corners
 //! tell which axes carry the change, and only those are then searched.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow::Continue;
 use std::rc::Rc;
 
@@ -14,7 +15,7 @@ use super::line::{Candidate, Line};
 use super::route::{Route, changes_along};
 use super::taken_back::{History, cleanly_taken_back};
 use super::test_search::{Progress, TestSearch};
-use crate::model::Verdict;
+use crate::model::{TakenBack, Verdict};
 
 /// The candidates between two ends. An axis is known by its position, from 0.
 pub trait Space {
@@ -62,7 +63,7 @@ pub fn search_space(search: &TestSearch, space: &dyn Space) -> Progress<Vec<Answ
     let axis_by_axis = along_carriers(search, space)?;
     let is_exact = axis_by_axis
         .iter()
-        .all(|answer| answer.verdict == Verdict::Culprit);
+        .all(|answer| answer.verdict == Verdict::Culprit && answer.share.is_some());
     if is_exact || histories.len() < 2 {
         return Continue(axis_by_axis);
     }
@@ -115,17 +116,35 @@ fn tested(
 fn along_carriers(search: &TestSearch, space: &dyn Space) -> Progress<Vec<Answer>> {
     let (old, new) = search.ends;
     let carriers = carriers(search, space)?;
+    let untestable = carriers
+        .untestable
+        .iter()
+        .copied()
+        .map(Note::CornerUntestable);
     if carriers.axes.is_empty() {
-        let unsure = Answer::new(Verdict::Inconclusive, old, new);
-        return Continue(vec![unsure.noting(Note::CornersUntestable)]);
+        let mut unsure =
+            Answer::new(Verdict::Inconclusive, old, new).noting(Note::CornersUntestable);
+        unsure.notes.extend(untestable);
+        return Continue(vec![unsure]);
     }
     let mut answers = Vec::new();
     for axis in carriers.axes {
         answers.extend(along(search, space, axis, carriers.through)?);
     }
-    answers
-        .iter_mut()
-        .for_each(|answer| answer.share = carriers.share);
+    for answer in &mut answers {
+        answer.share = carriers.share;
+        answer.notes.extend(untestable.clone());
+        // A cure was so far seen only at a corner, and what is reported is of the new end.
+        let end_of_route = space.route(answer.axis, carriers.through).line.new_end();
+        if answer.taken_back == Some(TakenBack::Cures)
+            && end_of_route != new
+            && let Some(history) = space.history(answer.axis)
+        {
+            let result =
+                cleanly_taken_back(search, &*history, answer.before, &answer.suspects, new)?;
+            answer.taken_back = Some(result);
+        }
+    }
     Continue(answers)
 }
 
@@ -136,12 +155,22 @@ struct Carriers {
     share: Option<Share>,
     /// The corner at which the other axes are held while one is searched.
     through: Candidate,
+    /// The corners that were tried and said nothing.
+    untestable: BTreeSet<Candidate>,
 }
 
 /// The axes of which each brings the change alone. If none does, those that it cannot do without.
 fn carriers(search: &TestSearch, space: &dyn Space) -> Progress<Carriers> {
     let (old, new) = search.ends;
-    let shows_change = |moved: &[usize]| has_changed(search, old, space.corner(moved), new);
+    let mut untestable = BTreeSet::new();
+    let mut shows_change = |moved: &[usize]| {
+        let corner = space.corner(moved);
+        let seen = has_changed(search, old, corner, new)?;
+        if seen.is_none() {
+            untestable.insert(corner);
+        }
+        Continue(seen)
+    };
     let mut moved: Vec<usize> = (0..space.axis_count()).collect();
 
     let mut sufficient = Vec::new();
@@ -160,6 +189,7 @@ fn carriers(search: &TestSearch, space: &dyn Space) -> Progress<Carriers> {
             axes: sufficient,
             share: Some(share),
             through: old,
+            untestable,
         });
     }
 
@@ -180,6 +210,7 @@ fn carriers(search: &TestSearch, space: &dyn Space) -> Progress<Carriers> {
         share: (necessary.len() > 1).then_some(Share::Together),
         axes: necessary,
         through: space.corner(&moved),
+        untestable,
     })
 }
 

@@ -22,6 +22,8 @@ use crate::model::{TakenBack, Verdict};
 
 /// Among at most this many members, each is tried alone where the prefixes do not tell them apart.
 const MOST_TRIED_ALONE: usize = 12;
+/// In a set of at most this many members, those that cannot be taken back alone are taken back with one other.
+const MOST_COMPANIONS: usize = 8;
 /// The search gives up once so many separate groups each show the change, and the rest still does too.
 const MOST_GROUPS: usize = 5;
 
@@ -38,6 +40,8 @@ pub struct GuiltySubset {
     pub supports: Vec<Answer>,
     /// Whether the members are several groups, of which each brings the change about alone.
     pub is_several: bool,
+    /// A member that had to be taken back with the guilty ones, since the mix without it was untestable.
+    pub companion: Option<usize>,
 }
 
 impl GuiltySubset {
@@ -48,6 +52,7 @@ impl GuiltySubset {
             is_sufficient: true,
             supports: Vec::new(),
             is_several: false,
+            companion: None,
         }
     }
 }
@@ -146,7 +151,39 @@ fn taken_back(
             found.answer.taken_back = Some(TakenBack::Cures);
             found.answer = found.answer.decided_by(rest, false);
         }
-        None => found.answer.taken_back = Some(TakenBack::Untestable),
+        None => return taken_back_with_companion(search, subsets, found),
+    }
+    Continue(found)
+}
+
+/// Takes members back together with one other, as an old compiler needs its own device libraries.
+fn taken_back_with_companion(
+    search: &TestSearch,
+    subsets: &Subsets,
+    mut found: GuiltySubset,
+) -> Progress<GuiltySubset> {
+    found.answer.taken_back = Some(TakenBack::Untestable);
+    let others = subsets.members(subsets.without(&found.members));
+    // With a single other member, what is left would be the empty subset, which says nothing new.
+    if others.len() < 2 || subsets.all().len() > MOST_COMPANIONS {
+        return Continue(found);
+    }
+    for companion in others {
+        let rest = subsets.without(&[found.members.as_slice(), &[companion]].concat());
+        match shows_change(search, subsets, rest)? {
+            None => {}
+            Some(true) => {
+                found.answer.taken_back = Some(TakenBack::DoesNotCure);
+                found.companion = Some(companion);
+                break;
+            }
+            Some(false) => {
+                found.answer.taken_back = Some(TakenBack::Cures);
+                found.answer = found.answer.decided_by(rest, false);
+                found.companion = Some(companion);
+                break;
+            }
+        }
     }
     Continue(found)
 }
@@ -243,6 +280,7 @@ fn curing(
         is_sufficient: false,
         supports: Vec::new(),
         is_several: false,
+        companion: None,
     };
     Continue(found.answer.verdict.blames().then_some(found))
 }

@@ -20,6 +20,8 @@ use crate::model::{Threshold, Verdict};
 pub enum Target {
     /// The kinds of failure seen at the failing end.
     SameKind,
+    /// The very failures seen at the failing end. This is for mixes, which may fail for reasons of their own.
+    SameSignature,
     AnyFailure,
     /// An `exact` metric comes out of the build, and is measured once.
     Metric {

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::masks::{is_alike, normalise};
+use super::masks::normalise;
 use super::telling::{last_line, last_words, named_signal, reported_error, without_harmless};
 use super::{hip, table};
 use crate::model::text::{pattern, without_escapes};
-use crate::model::{Ending, Failure, Kind, Outcome, Said, SignatureRule};
+use crate::model::{Ending, Failure, Kind, Outcome, Said, SignatureRule, is_alike};
 
 #[derive(Clone)]
 struct Rule {

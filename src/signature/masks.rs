@@ -23,19 +23,3 @@ pub fn normalise(line: &str) -> String {
     }
     clip(text.trim(), 200).into_owned()
 }
-
-/// Whether two signatures tell of one failure: they differ at most in their numbers, and in what a
-/// compiler suggests.
-pub fn is_alike(first: &str, second: &str) -> bool {
-    let words = |signature: &str| -> String {
-        let stem = signature
-            .split("; did you mean")
-            .next()
-            .unwrap_or(signature)
-            .replace("<n>", "");
-        stem.chars()
-            .filter(|c| !c.is_ascii_digit() && !"+-.".contains(*c))
-            .collect()
-    };
-    words(first) == words(second)
-}

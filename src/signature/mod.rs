@@ -12,6 +12,6 @@ mod telling;
 mod tests;
 
 pub use judge::{Judged, Signatures, built_in_patterns, may_be_the_releases, without_gpu};
-pub use masks::{is_alike, normalise};
+pub use masks::normalise;
 pub use table::NO_GPU;
 pub use telling::{alarming_lines, position_of};

@@ -79,7 +79,7 @@ pub fn search_set(prober: &mut Prober, subject: &Subject, set: &Set) -> Staged<C
         guilty_subset(search, &mixes.subsets, set.likely)
     })?;
     let found = ruling.found();
-    let cause = cause_of(
+    let mut cause = cause_of(
         prober,
         &stage,
         &ruling,
@@ -87,6 +87,12 @@ pub fn search_set(prober: &mut Prober, subject: &Subject, set: &Set) -> Staged<C
         set.step.into(),
         mixes.names(&found.members),
     );
+    if let Some(companion) = found.companion {
+        let name = &set.members[companion];
+        cause
+            .notes
+            .push(format!("it could be taken back only together with {name}"));
+    }
     Ok(match cause.verdict() {
         Verdict::Range => cause.noting(TOGETHER),
         Verdict::Culprit if found.is_several => cause.noting(SEVERAL),

@@ -78,7 +78,7 @@ impl Subject {
         Sought {
             tests: vec![self.test.clone()],
             target: match first_target {
-                Target::AnyFailure => Target::SameKind,
+                Target::AnyFailure | Target::SameSignature => Target::SameKind,
                 target => target,
             },
             is_named: true,

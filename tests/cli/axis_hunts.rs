@@ -161,3 +161,56 @@ fn submodules_that_build_only_together_move_by_date() {
         [format!(r#"lib ["{guilty}"] cures"#)]
     );
 }
+
+/// A project and its sibling `lib`, whose bugs begin at the given commits.
+fn with_sibling(app_bug: usize, lib_bug: usize, run: &str) -> World {
+    let world = World::new();
+    world.sh(&format!(
+        "{}; mkdir ../lib; cd ../lib; {}",
+        daily("app", app_bug),
+        daily("lib", lib_bug)
+    ));
+    world.suite(&format!(
+        "axes: {{lib: {{repository: ../lib}}}}\ntests:\n  t:\n    run: {run}"
+    ));
+    world
+}
+
+const BOTH_MOVE: &str =
+    "start --deterministic --good app0 --good lib=lib0 --bad app7 --bad lib=lib7";
+
+#[test]
+fn a_corner_that_fails_in_its_own_way_blames_nothing() {
+    let world = with_sibling(
+        9,
+        5,
+        "cmp -s api ../lib/api || { echo version mismatch; exit 1; }; grep -q 0 ../lib/bug || { echo NaN in density; exit 1; }",
+    );
+    let report = world.json(0, BOTH_MOVE);
+    let guilty = world.sh("git -C ../lib rev-parse lib5");
+    assert_eq!(
+        rows(&report["findings"], "axis first_bad"),
+        [format!("lib {guilty}")]
+    );
+}
+
+#[test]
+fn one_of_two_sufficient_culprits_is_not_said_to_cure() {
+    let world = with_sibling(2, 5, "exit $(($(cat bug) || $(cat ../lib/bug)))");
+    let report = world.json(0, BOTH_MOVE);
+    assert_eq!(
+        rows(&report["findings"], "blame taken_back"),
+        ["either does-not-cure"; 2]
+    );
+}
+
+#[test]
+fn a_link_into_a_sibling_leads_to_the_commit_under_test() {
+    let world = with_sibling(9, 5, "exit $(cat vendor/bug)");
+    world.sh("ln -s ../lib vendor");
+    let report = world.json(0, "start --deterministic --good lib=lib0 --bad lib=lib7");
+    assert_eq!(
+        finding(&report)["first_bad"],
+        world.sh("git -C ../lib rev-parse lib5")
+    );
+}

@@ -6,8 +6,8 @@ use regex::Regex;
 use super::trials::TestEvidence;
 use crate::bisect::lab::Lab;
 use crate::bisect::rules::Rules;
-use crate::model::{Attempt, Ending, Failure, Goal, Kind, Outcome, Result};
-use crate::signature::{is_alike, may_be_the_releases};
+use crate::model::{Attempt, Ending, Failure, Goal, Kind, Outcome, Result, is_alike};
+use crate::signature::may_be_the_releases;
 
 pub struct Relevance<'r> {
     pub lab: &'r dyn Lab,
