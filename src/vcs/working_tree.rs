@@ -40,15 +40,16 @@ pub fn uncommitted_changes(repo: &Repo) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
-/// Adds a change and, if its path holds a repository, each file of that.
+/// Adds a change and, if its path holds a repository, each file of that. A link to a repository stays a link.
 fn add_with_contents(root: &Utf8Path, change: Change, changes: &mut Vec<Change>) -> Result<()> {
     let path = change.path.clone();
     let tracked = change.tracked;
     changes.push(change);
-    if !root.join(&path).join(".git").exists() {
+    let folder = root.join(&path);
+    if folder.is_symlink() || !folder.join(".git").exists() {
         return Ok(());
     }
-    let files = Git::in_folder(&root.join(&path)).run(&[
+    let files = Git::in_folder(&folder).run(&[
         "ls-files",
         "-z",
         "--cached",
