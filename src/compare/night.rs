@@ -265,7 +265,7 @@ impl Memory {
         suite: &SuiteFacts,
     ) -> Baseline<'t> {
         if self.knows(series) || self.pasts.is_empty() {
-            return Baseline::Remembered(series.clone());
+            return Baseline::Remembered(Box::new(series.clone()));
         }
         if let Some(tests) = older_release(tonight, series) {
             return Baseline::Tonight(tests);
@@ -275,10 +275,10 @@ impl Memory {
                 return Baseline::Tonight(tests);
             }
             if self.knows(&earlier) {
-                return Baseline::Remembered(earlier);
+                return Baseline::Remembered(Box::new(earlier));
             }
         }
-        Baseline::Remembered(series.clone())
+        Baseline::Remembered(Box::new(series.clone()))
     }
 
     fn judge_test(&self, baseline: &Baseline, cell: &Cell, attempts: &[&Attempt]) -> Verdict {
@@ -328,7 +328,7 @@ impl Memory {
 /// What one of tonight's series is compared with.
 enum Baseline<'t> {
     /// What earlier nights showed in this series.
-    Remembered(Configuration),
+    Remembered(Box<Configuration>),
     /// Tonight's results in another series.
     Tonight(&'t Tests<'t>),
 }
