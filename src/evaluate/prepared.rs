@@ -169,6 +169,7 @@ impl Prepared {
             let units_of = |earlier: &Keys| earlier.tree(test, Demand::Clean).units();
             variables.extend(prepared.shim.variables(&Places {
                 tree: &tree.folder,
+                clean_builds: tree.clean_builds(),
                 units: self.configuration.units.is_some().then(|| tree.units()),
                 same_toolchains_units: prepared.same_toolchains_keys.as_ref().map(units_of),
                 lenders_units: prepared.lenders_keys.as_ref().map(units_of),

@@ -196,6 +196,11 @@ impl Tree {
             .map_or(0, |builds| builds.times)
     }
 
+    /// How many times it was built from nothing for the owner that built it last.
+    pub fn clean_builds(&self) -> u32 {
+        read_json::<CleanBuilds>(&self.output("clean")).map_or(0, |builds| builds.times)
+    }
+
     pub fn mark_clean(&self, owner: &str, times: u32) -> Result<()> {
         let builds = CleanBuilds {
             owner: owner.into(),

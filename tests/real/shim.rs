@@ -20,9 +20,11 @@ cp -rL /usr/lib/llvm-17/lib/clang llvm/lib; cp -r $system/cmake/* lib/cmake
 sed -i "s,/x86_64-linux-gnu,,; s,\"/usr\",\"$PWD\",; s,/\.\./\",/\"," lib/cmake/hip-lang/*"#;
 
 /// The compiles that ccache has done, those it found after preprocessing, and those it found at once.
-fn cache_counts(world: &World) -> [u32; 3] {
+fn cache_counts(world: &World, cache: &str) -> [u32; 3] {
     let counts = world
-        .run("rocm exec 5.7 -- ccache --dir ../home/.cache/gpubisect/ccache --print-stats")
+        .run(&format!(
+            "rocm exec 5.7 -- ccache --dir ../home/.cache/gpubisect/{cache} --print-stats"
+        ))
         .exits(0)
         .out;
     let count = |name: &str| {
@@ -68,9 +70,12 @@ fn shares_compiles_and_puts_flags_last(world: &World, gpubisect: &str, build: &s
     let bisection: Value = serde_json::from_str(&printed).unwrap();
     assert_eq!(finding(&bisection)["first_bad"], culprit, "{bisection:#}");
     // One unit never changes and the other once, however many builds there were.
-    let [compiles, preprocessed_hits, direct_hits] = cache_counts(world);
+    let [compiles, preprocessed_hits, direct_hits] = cache_counts(world, "ccache");
     assert_eq!(compiles, 3);
     assert!(direct_hits > preprocessed_hits);
+    // The second builds take no object of the first ones.
+    let [compiles, ..] = cache_counts(world, "ccache/build-2");
+    assert_eq!(compiles, 3);
     world.sh(&format!("{gpubisect} run --rocm all --variant late"));
 }
 
@@ -159,7 +164,7 @@ tests: {t: {run: './app; echo $? >$SCRATCH/answer', needs: host}}",
             answer.to_string(),
             "{change}"
         );
-        assert_eq!(cache_counts(&world)[2], direct_hits, "{change}");
+        assert_eq!(cache_counts(&world, "ccache")[2], direct_hits, "{change}");
     }
 }
 
@@ -239,7 +244,7 @@ __attribute__((device, used)) int SAY(WORD) = 1;
                 ways.push(way.to_string());
             }
         }
-        let [.., direct_hits] = cache_counts(&world);
+        let [.., direct_hits] = cache_counts(&world, "ccache");
         if step == 1 {
             assert!(
                 direct_hits as usize >= ways.len() / 2,

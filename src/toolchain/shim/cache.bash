@@ -18,7 +18,8 @@ configure_ccache() {
     done
     # ccache looks only at the compiler's own file, and not at its libraries or at most files that options name.
     printf -v extra_files ':%s' "$shim_folder/identity" "${option_files[@]}"
-    export CCACHE_DIR=$cache_folder CCACHE_CONFIGPATH=$cache_folder/ccache.conf CCACHE_EXTRAFILES=${extra_files#:}
+    export CCACHE_DIR=$cache_folder/${GPUBISECT_SHIM_CACHE-} CCACHE_CONFIGPATH=$cache_folder/ccache.conf
+    export CCACHE_EXTRAFILES=${extra_files#:}
     export CCACHE_BASEDIR=$GPUBISECT_SHIM_TREE CCACHE_NOHASHDIR=1
     # ccache would split a path at its spaces, so it is given a name.
     export CCACHE_PREFIX_CPP=gpubisect-preprocess PATH=$shim_folder/bin:$PATH

@@ -59,10 +59,12 @@ impl Rules<'_> {
     }
 }
 
-/// The folders that differ between the builds that use one shim.
+/// What differs between the builds that use one shim.
 pub struct Places<'a> {
     /// The tree that is built. The compiler cache ignores this part of each path.
     pub tree: &'a Utf8Path,
+    /// How many times the tree was built from nothing, this build included.
+    pub clean_builds: u32,
     /// Where this build's units are recorded.
     pub units: Option<Utf8PathBuf>,
     /// An earlier record under the same toolchain, whose objects are used again.
@@ -144,6 +146,11 @@ impl Shim {
         }
         if let Some(units) = &places.lenders_units {
             set("GPUBISECT_LENT_UNITS", units);
+        }
+        // A tree is built again in case its first build went wrong, so it must not be given that build's objects.
+        if places.clean_builds > 1 {
+            let cache = format!("build-{}", places.clean_builds);
+            variables.insert("GPUBISECT_SHIM_CACHE".into(), Some(cache));
         }
         variables
     }
