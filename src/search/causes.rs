@@ -209,10 +209,13 @@ impl Experiment<'_> {
         // A mend goes unseen where it cannot be tested, or where another break hides it. It takes one
         // rewriter to mend the lines, so only those after the first can have written them again.
         let rewriters = self.rewriters(&step.commits);
+        // If the step's revert applies although its lines were rewritten, the latest rewriter put them back.
+        let is_clean = self.overwrites(&step.commits) == Overwrites::Nothing;
         let mut answer = step.answer;
         for &rewriter in rewriters.iter().rev().skip(1).rev() {
             let without = self.history.without(apart.new_end(), &[rewriter]);
-            if self.shows_change(without)? == Some(false) {
+            let has_restored_lines = is_clean && rewriter == rewriters[0];
+            if has_restored_lines || self.shows_change(without)? == Some(false) {
                 answer.verdict = Verdict::Range;
                 answer.suspects.push(rewriter);
             }

@@ -135,6 +135,21 @@ fn a_bug_that_came_back_behind_another_is_blamed_on_the_commit_that_wrote_it_aga
 }
 
 #[test]
+fn the_commit_that_put_a_culprits_lines_back_is_a_suspect_too() {
+    // The mend brings another bug, which goes as the first comes back. So no later commit passes.
+    let world = project(
+        "case $i in 3) echo bug >a ;; 8) echo mended >a; echo bug >b ;; 9) echo bug >a; echo good >b ;; esac",
+    );
+    let report = world.json(0, &format!("{HUNT} -- {NO_BUG}"));
+    assert_eq!(finding(&report)["verdict"], "range");
+    let suspects = world.sh("git rev-parse c3 c9");
+    assert_eq!(
+        finding(&report)["suspects"],
+        json!(Vec::from_iter(suspects.lines()))
+    );
+}
+
+#[test]
 fn a_commit_that_only_depends_on_the_culprit_is_not_blamed() {
     let world = project("[ $i != 3 ] || echo bug >a");
     let test =
