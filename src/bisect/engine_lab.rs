@@ -10,7 +10,9 @@ use super::budget::Budget;
 use super::lab::{Estimate, Lab, MadeBy};
 use crate::engine::Engine;
 use crate::evaluate::{Evaluation, Order, Wanted, recording};
-use crate::model::{Attempt, Bisection, Configuration, Doubts, Event, Result, UnitRules};
+use crate::model::{
+    Attempt, Bisection, Configuration, Doubts, ErrorKind, Event, Overlay, Result, UnitRules,
+};
 use crate::os::files::children;
 use crate::search::Demand;
 use crate::signature::Signatures;
@@ -54,6 +56,29 @@ impl<'a> EngineLab<'a> {
         self.engine.evaluator.tree(configuration, declared, demand)
     }
 
+    /// Builds a component again that has commits taken back. As committed, it has had its two builds: an
+    /// incremental one, and one from nothing.
+    fn renew_component(&self, order: &Order) -> Result<()> {
+        let configuration = &order.configuration;
+        let has_reverts = |overlay: &Overlay| match overlay {
+            Overlay::Commit { revisions, .. } => revisions
+                .iter()
+                .any(|revision| !revision.reverted.is_empty()),
+            _ => false,
+        };
+        let toolchain = &configuration.toolchain;
+        if order.demand != Demand::Rebuilt || !toolchain.overlays.iter().any(has_reverts) {
+            return Ok(());
+        }
+        let toolchains = &self.engine.evaluator.toolchains;
+        let base = configuration.install_name();
+        match toolchains.build_components_again(toolchain, &base, configuration.arch_name()) {
+            Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
+            // A failure to build tells nothing of what has built before.
+            _ => Ok(()),
+        }
+    }
+
     /// A build that takes its objects from recorded builds is built anew only if those are. So each of them is
     /// kept at as many builds as the order's own will have had.
     fn renew_recordings(&mut self, order: &Order) -> Result<()> {
@@ -88,6 +113,7 @@ impl Lab for EngineLab<'_> {
     fn evaluate(&mut self, orders: Vec<Order>) -> Result<Vec<Evaluation>> {
         for order in &orders {
             self.renew_recordings(order)?;
+            self.renew_component(order)?;
         }
         self.engine.execute(orders)
     }

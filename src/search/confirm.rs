@@ -67,7 +67,8 @@ pub fn contradicted_candidate(search: &TestSearch) -> Option<Candidate> {
 
 /// Whether an answer is borne out. If it blames, each of its sides must be seen in so many `builds`.
 pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<bool> {
-    if let Some(end) = surprising_end(search, answer) {
+    let surprise = surprising_end(search, answer);
+    if let Some(end) = surprise {
         build_each(search, &[end], 2, &answer.suspects)?;
         if do_builds_disagree(search, end) {
             return Continue(false);
@@ -90,7 +91,7 @@ pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<
     };
     // Each further pair of builds is judged before the next is asked for.
     build_all(builds.min(2))?;
-    if !is_borne_out(search, answer, builds > 1)? {
+    if !is_borne_out(search, answer, builds > 1 || surprise.is_some())? {
         return Continue(false);
     }
     build_all(builds)?;

@@ -14,7 +14,7 @@ use crate::rocm::components::{
     COMPILER, Components, DEVICE_LIBS, GENERATED_HEADERS, HEADERS, Inventory,
 };
 use crate::rocm::{Active, Mix};
-use crate::workdir::{Shelf, publish};
+use crate::workdir::{Shelf, publish, remove, rename};
 use crate::workspace::Workspace;
 
 /// An active install, with its files by component.
@@ -37,6 +37,8 @@ pub struct Mixer<'m, 'a> {
     pub open_lender: &'m dyn Fn(&str) -> Result<Inventoried>,
     /// Counts each build of a component.
     pub component_builds: &'m Cell<u32>,
+    /// Whether a component that was built before is built again, and put in the same place.
+    pub builds_again: bool,
 }
 
 impl Mixer<'_, '_> {
@@ -107,7 +109,7 @@ impl Mixer<'_, '_> {
             .as_ref()
             .map(|script| (script, &install.fingerprint, incremental));
         let folder = self.shelf().join(digest(&(component, revisions, recipe)));
-        publish(&folder, |draft| {
+        let make = |draft: &Utf8Path| {
             let Some(script) = &script else {
                 return export_headers(revisions, draft, &self.workspace.home.work);
             };
@@ -120,7 +122,15 @@ impl Mixer<'_, '_> {
                 install,
             };
             build.make(draft, incremental)
-        })?;
+        };
+        if self.builds_again {
+            // The earlier build stays if this one fails.
+            let again = folder.with_extension("again");
+            publish(&again, make)?;
+            remove(&folder)?;
+            rename(&again, &folder)?;
+        }
+        publish(&folder, make)?;
         Ok(folder)
     }
 }

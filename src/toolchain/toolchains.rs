@@ -21,6 +21,13 @@ struct Activation {
     is_for_nvidia: bool,
 }
 
+/// What becomes of the components that were built for a mix before.
+#[derive(PartialEq)]
+enum Builds {
+    Kept,
+    MadeAgain,
+}
+
 pub struct Toolchains<'a> {
     workspace: Rc<Workspace<'a>>,
     pub installs: Installs,
@@ -87,7 +94,7 @@ impl<'a> Toolchains<'a> {
         let active = if toolchain.overlays.is_empty() {
             self.fetch_and_activate(install, arch)
         } else {
-            self.mix(toolchain, name, arch)
+            self.mix(toolchain, name, arch, Builds::Kept)
         };
         if let Ok(active) = &active {
             learn_from_changes(&active.env);
@@ -114,7 +121,17 @@ impl<'a> Toolchains<'a> {
         active
     }
 
-    fn mix(&self, toolchain: &Toolchain, base: &str, arch: &str) -> Result<Active> {
+    /// Builds the components of a mix once more, in the places that the mix leads to.
+    pub fn build_components_again(
+        &self,
+        toolchain: &Toolchain,
+        base: &str,
+        arch: &str,
+    ) -> Result<()> {
+        self.mix(toolchain, base, arch, Builds::MadeAgain).map(drop)
+    }
+
+    fn mix(&self, toolchain: &Toolchain, base: &str, arch: &str, builds: Builds) -> Result<Active> {
         let open = |install: &str| {
             let active = self.plain(install, arch)?;
             let inventory = self.inventory(&active);
@@ -126,6 +143,7 @@ impl<'a> Toolchains<'a> {
             base: open(base)?,
             open_lender: &open,
             component_builds: &self.component_builds,
+            builds_again: builds == Builds::MadeAgain,
         };
         mixer.mix()
     }

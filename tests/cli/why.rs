@@ -192,6 +192,27 @@ fn a_component_is_built_incrementally_and_only_clean_builds_convict() {
 }
 
 #[test]
+fn one_spoiled_build_of_a_component_without_its_culprit_convicts_nobody() {
+    let spoil = r#"[ -e 9 ] && grep -q 5 source && mkdir "$SCRATCH/once" && echo 6 >source"#;
+    let settings = SOLVER.replace(
+        "build: mkdir",
+        &format!("build: |\n      {spoil}\n      mkdir"),
+    );
+    let world = two_releases("! new lib/libsolver.so", &settings);
+    let guilty = world.sh(
+        "git init -q ../solver; cd ../solver; for i in $(seq 9); do
+            { [ $i -lt 6 ] && echo 5 || echo 6; } >source; echo $i >$i; git add .; git commit -qm $i; done
+        git tag rocm-5.7.1 HEAD~8; git tag rocm-6.4.3; git rev-parse HEAD~3",
+    );
+    let report = world.json(0, "start --good 5.7 --bad 6.4 --deterministic --why");
+    assert_eq!(
+        chain(&report)[1..],
+        [format!(r#"rocm-commit culprit ["{guilty}"]"#)]
+    );
+    world.sh(r#"test -d "$SCRATCH/once""#);
+}
+
+#[test]
 fn a_repository_is_cloned_only_when_that_is_asked_for() {
     let mut world = two_releases("! new lib/libsolver.so", "");
     let guilty = repository(&world, "solver", "source");

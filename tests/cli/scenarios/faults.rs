@@ -228,10 +228,12 @@ impl Faults {
         // behaves just as if that fault were live.
         let needed = self.live.iter().flatten().chain(&self.dependents);
         let needed: BTreeSet<&usize> = needed.collect();
-        let replaced = self
-            .mends
-            .iter()
-            .filter(|mend| needed.contains(&mend.mended_at));
+        let loses_its_mend = |mend: &&Mended| {
+            let merges = history.merges_of(mend.mended_at);
+            let mut bringers = merges.iter().chain([&mend.mended_at]);
+            bringers.any(|commit| needed.contains(commit))
+        };
+        let replaced = self.mends.iter().filter(loses_its_mend);
         let merges = self
             .live
             .iter()
