@@ -1,9 +1,11 @@
 //! A log that is one test's own output, in no framework's format.
 
+use std::sync::Arc;
+
 use super::input::Input;
 use crate::formats;
-use crate::model::{Capture, Ending, Error, Failure, Outcome, Result};
-use crate::signature::{Judged, Signatures};
+use crate::model::{Capture, Ending, Error, Failure, Keep, Outcome, Result};
+use crate::signature::{Judged, Signatures, built_in_patterns};
 
 /// A raw log gives at most this many different failures.
 const MOST_FAILURES: usize = 20;
@@ -16,11 +18,12 @@ pub fn read_raw(
 ) -> Result<(Vec<Judged>, String)> {
     let path = &file.name;
     let mut capture = Capture::default();
+    capture.keep(|| Arc::new(Keep::new(built_in_patterns())));
     let mut failures = Vec::new();
     // The log may be of any size, so it is searched for failures a block at a time.
     let mut block = String::new();
     let mut scan = |block: &mut String| {
-        for failure in signatures.named_in(block) {
+        for failure in signatures.faults_in(block) {
             if !failures.contains(&failure) && failures.len() < MOST_FAILURES {
                 failures.push(failure);
             }
@@ -38,6 +41,11 @@ pub fn read_raw(
     formats::each_line(file.open()?, take).map_err(|why| Error::unreadable(path, why))?;
     scan(&mut block);
     let log = capture.finish();
+    let bare = signatures.of_bare_log(&log);
+    // What a program meets after its code failed to compile only follows from that.
+    if let Some((Outcome::BuildFail, _)) = bare {
+        failures.clear();
+    }
     let judged = match stated {
         None | Some(Outcome::Fail | Outcome::Crash) if !failures.is_empty() => {
             let outcome = |failure: &Failure| {
@@ -53,11 +61,12 @@ pub fn read_raw(
                 .collect()
         }
         None => {
-            return Err(Error::input(format!(
-                "{} shows no known failure, and that alone is not a pass",
-                path
-            ))
-            .hint("say how it ended: --outcome pass, or --outcome fail"));
+            let unknown = Error::input(format!(
+                "{path} shows no known failure, and that alone is not a pass"
+            ));
+            vec![bare.ok_or(unknown.hint(
+                "say how it ended, with --outcome pass, fail, crash, timeout or build-fail",
+            ))?]
         }
         Some(Outcome::Fail) => vec![signatures.of_failure(Ending::Exit(1), &log)],
         Some(Outcome::Crash) => vec![signatures.of_failure(Ending::Signal(0), &log)],

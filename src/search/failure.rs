@@ -55,14 +55,18 @@ fn hunted_kinds(search: &TestSearch) -> BTreeSet<Kind> {
         .collect()
 }
 
+/// A failure's kind does not tell, since a compiler may also fail inside a test that was built.
+fn bad_end_fails_to_build(search: &TestSearch) -> bool {
+    let mut trials = search.at(bad_end(search)).iter();
+    trials.any(|trial| trial.outcome == Outcome::BuildFail && trial.matches)
+}
+
 /// Whether the build alone decides, so that one look at each candidate is enough.
 pub fn is_about_builds(search: &TestSearch) -> bool {
     match search.target {
         Target::Metric { exact, .. } => exact,
         Target::AnyFailure => false,
-        Target::SameKind | Target::SameSignature => {
-            hunted_kinds(search).into_iter().any(Kind::is_of_build)
-        }
+        Target::SameKind | Target::SameSignature => bad_end_fails_to_build(search),
     }
 }
 
@@ -81,7 +85,7 @@ fn is_hunted(search: &TestSearch, failure: &Failure, kinds: &BTreeSet<Kind>) -> 
 /// What a trial says of the hunted failure. `None` if it says nothing.
 fn judge(search: &TestSearch, trial: &Trial, kinds: &BTreeSet<Kind>) -> Option<Seen> {
     let any = matches!(search.target, Target::AnyFailure);
-    let of_build = kinds.iter().any(|kind| kind.is_of_build());
+    let of_build = kinds.iter().any(|kind| kind.is_of_build()) && bad_end_fails_to_build(search);
     let failure = trial.failure.as_ref();
     let counts = any || failure.is_some_and(|failure| is_hunted(search, failure, kinds));
     if trial.outcome.is_failure() && trial.matches && counts {

@@ -5,40 +5,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::masks::normalise;
-use super::telling::{last_line, last_words, named_signal, reported_error, without_harmless};
-use super::{hip, table};
+use super::recogniser::Recogniser;
+use super::telling::{
+    has_exception, last_line, last_words, named_signal, reported_error, without_harmless,
+};
+use super::{builds, table};
 use crate::model::text::{pattern, without_escapes};
 use crate::model::{Ending, Failure, Kind, Outcome, Said, SignatureRule, is_alike};
 
-#[derive(Clone)]
-struct Rule {
-    kind: Kind,
-    pattern: Regex,
-    signature: String,
-}
-
-fn compile(rows: &[table::Row]) -> Vec<Rule> {
-    let rule = |&(kind, source, signature): &table::Row| Rule {
-        kind,
-        pattern: pattern(source),
-        signature: signature.into(),
-    };
-    rows.iter().map(rule).collect()
-}
-
-static SURROUNDINGS: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::SURROUNDINGS));
-static BUILD: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::BUILD));
-static RUN: LazyLock<Vec<Rule>> = LazyLock::new(|| compile(table::RUN));
 static NO_DEVICE_ZERO: LazyLock<Regex> = LazyLock::new(|| pattern(table::NO_DEVICE_ZERO));
-
-/// The pattern of every built-in rule.
-pub fn built_in_patterns() -> impl Iterator<Item = &'static str> {
-    [table::SURROUNDINGS, table::BUILD, table::RUN]
-        .into_iter()
-        .flatten()
-        .map(|(_, pattern, _)| *pattern)
-}
+static BUILD_GAVE_UP: LazyLock<Regex> = LazyLock::new(|| pattern(builds::GAVE_UP));
 
 /// A program that dies of a signal other than SIGABRT did not choose to, so an error counts as the reason
 /// only if it is among this many last lines.
@@ -50,24 +26,15 @@ pub type Judged = (Outcome, Option<Failure>);
 /// The built-in table, after a suite's own rules.
 #[derive(Clone, Default)]
 pub struct Signatures {
-    suites_rules: Vec<Rule>,
+    recogniser: Recogniser,
     /// The alarming lines that the test prints when it passes too.
     harmless: BTreeSet<String>,
 }
 
 impl Signatures {
-    /// The patterns were checked when the suite was read.
     pub fn new(rules: &[SignatureRule]) -> Self {
-        let rule = |rule: &SignatureRule| {
-            let signature = rule.signature.clone().unwrap_or("$0".into());
-            Some(Rule {
-                kind: rule.kind,
-                pattern: Regex::new(&rule.pattern).ok()?,
-                signature,
-            })
-        };
         Self {
-            suites_rules: rules.iter().filter_map(rule).collect(),
+            recogniser: Recogniser::new(rules),
             harmless: BTreeSet::new(),
         }
     }
@@ -75,71 +42,34 @@ impl Signatures {
     /// The same rules, for a test whose passing runs print these of [`alarming_lines`].
     pub fn ignoring(&self, harmless: BTreeSet<String>) -> Self {
         Self {
-            suites_rules: self.suites_rules.clone(),
+            recogniser: self.recogniser.clone(),
             harmless,
         }
     }
 
-    /// The failure of a run that the most authoritative rule names.
-    fn named_failure(&self, log: &str) -> Option<Failure> {
-        let named = self.matches(log, false).next();
-        let is_named_by_suite = self
-            .suites_rules
-            .iter()
-            .any(|rule| rule.pattern.is_match(log));
-        match named {
-            Some(named) if is_named_by_suite || named.kind != Kind::WrongResult => Some(named),
-            // A HIP error says more than a built-in rule for a test's own complaint.
-            complaint => hip::first_error(log).or(complaint),
-        }
+    /// The fault, or the trouble with the surroundings, that each line of a text names.
+    pub fn faults_in(&self, text: &str) -> Vec<Failure> {
+        self.recogniser
+            .in_each_line(&without_harmless(text, &self.harmless))
     }
 
-    /// The failure that each matching rule names, the most authoritative first.
-    fn matches<'a>(&'a self, log: &'a str, of_build: bool) -> impl Iterator<Item = Failure> {
-        let of_suite = self
-            .suites_rules
-            .iter()
-            .filter(move |rule| rule.kind.is_error() || rule.kind.is_of_build() == of_build);
-        let rules = of_suite.chain(SURROUNDINGS.iter()).chain(if of_build {
-            BUILD.iter()
+    /// Judges a log of which nobody says whether it is a build's or a run's, or how it ended. `None` if it
+    /// shows no failure.
+    pub fn of_bare_log(&self, log: &str) -> Option<Judged> {
+        let log = without_harmless(&plain(log), &self.harmless);
+        let named = self.recogniser.in_run(&log);
+        let is_of_build = match &named {
+            Some(named) => named.kind.is_of_build(),
+            None => BUILD_GAVE_UP.is_match(&log),
+        };
+        if is_of_build && BUILD_GAVE_UP.is_match(&log) {
+            Some(self.of_build(Ending::Exit(1), &log))
+        } else if is_of_build {
+            Some((Outcome::BuildFail, named))
+        } else if named.is_some() || named_signal(&log).is_some() || has_exception(&log) {
+            Some(self.of_failure(Ending::Exit(1), &log))
         } else {
-            RUN.iter()
-        });
-        rules
-            .filter(|rule| rule.pattern.is_match(log))
-            .filter_map(|rule| {
-                let mut signature = String::new();
-                rule.pattern
-                    .captures(log)?
-                    .expand(&rule.signature, &mut signature);
-                Some(Failure::new(rule.kind, normalise(&signature)))
-            })
-    }
-
-    /// The failure that each line of a text names, if any, other than a test's own complaint.
-    pub fn named_in(&self, text: &str) -> Vec<Failure> {
-        let text = &without_harmless(text, &self.harmless);
-        let rules = self
-            .suites_rules
-            .iter()
-            .chain(SURROUNDINGS.iter())
-            .chain(RUN.iter().filter(|rule| rule.kind != Kind::WrongResult));
-        let line_start = |at: usize| text[..at].rfind('\n').map_or(0, |end| end + 1);
-        let hits = rules.flat_map(|rule| {
-            rule.pattern
-                .find_iter(text)
-                .take(50)
-                .map(|found| line_start(found.start()))
-        });
-        let starts: BTreeSet<usize> = hits.collect();
-        let named: Vec<Failure> = starts
-            .into_iter()
-            .filter_map(|start| self.matches(text[start..].lines().next()?, false).next())
-            .collect();
-        if named.is_empty() {
-            Vec::from_iter(hip::first_error(text))
-        } else {
-            named
+            None
         }
     }
 
@@ -167,9 +97,7 @@ impl Signatures {
     /// Explains something that could not run.
     pub fn of_error(&self, log: &str) -> Judged {
         let log = plain(log);
-        let named = self
-            .matches(&log, false)
-            .find(|failure| failure.kind.is_error());
+        let named = self.recogniser.trouble_in(&log);
         let told = || {
             Failure::new(
                 Kind::Setup,
@@ -195,8 +123,12 @@ impl Signatures {
             (_, None) => (Outcome::Fail, self.unnamed_failure(&whole, &log)),
         };
         let kind = unnamed.kind;
-        match self.named_failure(&log) {
+        match self.recogniser.in_run(&log) {
             Some(named) if named.kind.is_error() => (Outcome::Error, Some(named)),
+            // A program that went on after a compiler's error, and then hung, did not fail of that error.
+            Some(named) if named.kind == Kind::BuildError && kind == Kind::Hang => {
+                (outcome, Some(unnamed))
+            }
             Some(named) if named.kind != Kind::WrongResult => (outcome, Some(named)),
             // A test's own complaint gives the words, but a signal still decides the kind.
             Some(named) if kind != Kind::Hang => (outcome, Some(Failure { kind, ..named })),
@@ -245,7 +177,7 @@ impl Signatures {
             _ => {}
         }
         let log = plain(log);
-        match (self.matches(&log, true).next(), ending.signal()) {
+        match (self.recogniser.in_build(&log), ending.signal()) {
             (Some(named), _) if named.kind.is_error() => (Outcome::Error, Some(named)),
             (Some(named), _) if named.kind == Kind::CompilerCrash => {
                 (Outcome::BuildFail, Some(named))

@@ -1,5 +1,5 @@
-//! The built-in signatures. The first rule that matches a log wins, so the order is by authority:
-//! the machine, the setup, the GPU, and last the test's own words.
+//! The built-in rules for the surroundings and for running programs. Within a table, the first rule that
+//! matches a log wins.
 
 use crate::model::Kind::{self, *};
 
@@ -97,94 +97,8 @@ pub const SURROUNDINGS: &[Row] = &[
     ),
 ];
 
-pub const BUILD: &[Row] = &[
-    // A test may meet these through a fault of its own, and a build does not.
-    (
-        Machine,
-        r"Input/output error|Too many open files|Resource temporarily unavailable|Text file busy|Read-only file system|Device or resource busy",
-        "$0",
-    ),
-    (
-        Machine,
-        r"(?i)Connection (?:timed out|refused|reset by peer)|Name or service not known|Failed to connect to|SSL connect error|Timeout was reached|remote end hung up|returned error: (?:429|5\d\d)",
-        "$0",
-    ),
-    (
-        Machine,
-        r"(?m)Killed signal terminated|unable to execute command: (?:Killed|Terminated)|^Killed$",
-        "the build was killed",
-    ),
-    (
-        Machine,
-        r"\*\*\* \[[^\n]*\] (?:Killed|Terminated|Error 137)|\d+ Killed  ",
-        "the build was killed",
-    ),
-    (
-        Machine,
-        r"virtual memory exhausted|LLVM ERROR: out of memory|out of memory allocating|Cannot allocate memory",
-        "the build ran out of memory",
-    ),
-    (
-        Setup,
-        r"invalid target ID '[^']*'|unsupported (?:HIP|CUDA) gpu architecture: \S+|Unsupported gpu architecture \S+",
-        "$0",
-    ),
-    (
-        CompilerCrash,
-        r"(?s)([\w.+-]+):\d+: [^\n]*Assertion [`']([^\n]*)' failed.*(?:PLEASE submit|Stack dump)",
-        "the compiler's assertion in $1: $2",
-    ),
-    (
-        CompilerCrash,
-        r"([^\n]*)\nUNREACHABLE executed at \S*?([\w.+-]+):\d+",
-        "the compiler reached the unreachable in $2: $1",
-    ),
-    (
-        CompilerCrash,
-        r"unhandled SGPR spill to memory|ran out of registers during register allocation",
-        "$0",
-    ),
-    (
-        CompilerCrash,
-        r"(?i)cannot scavenge register without an emergency spill slot",
-        "$0",
-    ),
-    (
-        CompilerCrash,
-        r"(?:Illegal instruction detected|LLVM ERROR|error in backend|internal compiler error): [^\n]*",
-        "$0",
-    ),
-    (
-        CompilerCrash,
-        r"(?s)PLEASE submit a bug report.*Running pass '?([^'\n]*?)'? on ",
-        "the compiler crashed in $1",
-    ),
-    (
-        CompilerCrash,
-        r"PLEASE submit a bug report|unable to execute command: (?:Segmentation fault|Aborted)",
-        "the compiler crashed",
-    ),
-    (
-        BuildError,
-        r"undefined (?:reference to|(?:hidden )?symbol:) [^\n]*",
-        "$0",
-    ),
-    (
-        BuildError,
-        r"\b(?:fatal )?error(?: #[\w-]+)?: ([^\n]+)",
-        "$1",
-    ),
-    (
-        BuildError,
-        r"CMake Error[^\n]*:\n((?:\n? +[^\n]+\n?){1,3})",
-        "CMake: $1",
-    ),
-    (BuildError, r"CMake Error: ([^\n]+)", "CMake: $1"),
-    (BuildError, r"\*\*\* (No rule to make target[^\n]*)", "$1"),
-];
-
-/// A `WrongResult` here only gives the words: a signal or a timeout still decides the kind.
-pub const RUN: &[Row] = &[
+/// What the runtime, the driver or a sanitizer says of a program that runs.
+pub const FAULTS: &[Row] = &[
     (
         Machine,
         r"no (?:ROCm|CUDA)-capable device is detected|hipErrorNoDevice\b",
@@ -228,12 +142,12 @@ pub const RUN: &[Row] = &[
     ),
     (
         GpuFault,
-        r"Memory access fault by GPU[^\n]*on address \(nil\)[^\n]*Reason: ([^.\n]*)",
+        r"Memory access fault by GPU[^\n]* address \(nil\)[^\n]*Reasons?: ([^.\n]*)",
         "Memory access fault on a null address: $1",
     ),
     (
         GpuFault,
-        r"Memory access fault by GPU[^\n]*Reason: ([^.\n]*)",
+        r"Memory access fault by GPU[^\n]*Reasons?: ([^.\n]*)",
         "Memory access fault: $1",
     ),
     (
@@ -312,6 +226,10 @@ pub const RUN: &[Row] = &[
         r"hsa_status_t\(0x0*([0-9a-f]+)\)",
         "HSA status x$1",
     ),
+];
+
+/// A test's own complaints. They only give the words: a signal or a timeout still decides the kind.
+pub const COMPLAINTS: &[Row] = &[
     (
         WrongResult,
         r"([\w.+-]+):\d+: [^\n]*Assertion [`']([^\n]*)' failed",
@@ -333,6 +251,7 @@ pub const RUN: &[Row] = &[
         r"FAILED:\n(?:[^\n]*\n){0,2}?(?:explicitly|due to [a-z ]*)(?: with messages?)?:\n +([^\n]*)",
         "$1",
     ),
+    (WrongResult, r"(?m)^FAILED:\n *([^\n]+)", "$1"),
     (
         WrongResult,
         r"Expected equality of these values:\n +([^\n]*)\n(?: +Which is: [^\n]*\n)? +([^\n]*)",
@@ -352,8 +271,8 @@ pub const RUN: &[Row] = &[
     (WrongResult, r"(?m)^E   +([^\n]+)", "$1"),
     (
         WrongResult,
-        r"error: ([A-Z][A-Z0-9-]*: [^\n]*in input)",
-        "$1",
+        r"MIOpen Error: \S+:\d+: ([^\n]*)",
+        "MIOpen: $1",
     ),
 ];
 

@@ -99,6 +99,12 @@ pub fn reported_error(log: &str) -> Option<String> {
         .map(|line| normalise(line))
 }
 
+/// Whether a log reports an exception or a library's status, which is the surest of the shapes.
+pub fn has_exception(log: &str) -> bool {
+    let mut lines = log.lines().map(str::trim).filter(may_explain);
+    lines.any(|line| REPORTS[0].is_match(line) && !WARNING.is_match(line))
+}
+
 pub fn last_line(log: &str) -> Option<String> {
     log.lines().map(str::trim).rfind(may_explain).map(normalise)
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::{Ending, Kind, SignatureRule};
+use crate::model::{Ending, Kind, Outcome, SignatureRule};
 
 fn run(ending: Ending, log: &str) -> String {
     show(Signatures::default().of_command(ending, log))
@@ -205,5 +205,121 @@ fn a_run_that_stops_for_lack_of_a_gpu_is_no_failure() {
     for (log, expected) in cases {
         let judged = Signatures::default().of_command(Ending::Exit(1), log);
         assert_eq!(show(without_gpu(judged, log)), expected, "{log}");
+    }
+}
+
+/// The signature of a log as a build's, as a test's, and as a log of which nothing is said.
+#[track_caller]
+fn failure_everywhere(log: &str) -> String {
+    let signatures = Signatures::default();
+    let (_, in_build) = signatures.of_build(Ending::Exit(1), log);
+    assert_eq!(
+        signatures.of_failure(Ending::Exit(1), log).1,
+        in_build,
+        "{log}"
+    );
+    assert_eq!(
+        signatures.of_bare_log(log),
+        Some((Outcome::BuildFail, in_build.clone())),
+        "{log}"
+    );
+    let failure = in_build.unwrap();
+    format!("{}: {}", failure.kind, failure.signature)
+}
+
+#[test]
+fn one_crash_has_one_signature_in_any_tool_and_any_log() {
+    let dump = |entries: &str| {
+        format!(
+            "PLEASE submit a bug report to x\nStack dump:\n0.\tProgram arguments: /a/clang\n{entries} #0 0x55d0 f() (/a/clang+0x10)\n"
+        )
+    };
+    let selection = "1.\tRunning pass 'CallGraph Pass Manager' on module '/tmp/a.o'.\n2.\tRunning pass 'AMDGPU DAG->DAG Pattern Instruction Selection' on function '@k'\n";
+    let combining = "1.\tRunning pass \"function<eager-inv>(sroa,instcombine)\" on module \"a.hip\"\n2.\tRunning pass \"instcombine<max-iterations=1>\" on function \"k\"\n";
+    let cases = [
+        ("fatal error: error in backend: Cannot select: 0x55d0: f32 = fpow nnan 0x55e0, 0x55f0, a.hip:3:1\n".to_string() + &dump(selection), "LLVM ERROR: Cannot select: fpow"),
+        ("LLVM ERROR: Cannot select: t17: f32 = fpow t3, t9\n".into(), "LLVM ERROR: Cannot select: fpow"),
+        ("LLVM ERROR: unable to legalize instruction: %12:_(s64) = G_FPOW %3 (in function: k)".into(), "LLVM ERROR: unable to legalize instruction: G_FPOW"),
+        ("*** Bad machine code: Using an undefined physical register ***\nLLVM ERROR: Found 2 machine code errors.".into(), "Bad machine code: Using an undefined physical register"),
+        (dump(selection) + &dump(combining), "the compiler crashed in AMDGPU DAG->DAG Pattern Instruction Selection"),
+        (dump(combining), "the compiler crashed in instcombine"),
+        ("Stack dump:\n0.\tProgram arguments: llc a.ll\n".into(), "the compiler crashed"),
+        ("clang++: error: unable to execute command: Segmentation fault (core dumped)".into(), "the compiler crashed"),
+    ];
+    for (log, signature) in cases {
+        assert_eq!(
+            failure_everywhere(&log),
+            format!("compiler-crash: {signature}")
+        );
+    }
+}
+
+#[test]
+fn a_compilers_error_is_one_inside_a_test_too() {
+    let cases = [
+        (
+            "RuntimeError: /tmp/comgr-1/input/CompileSourceAb:9:3: error: unknown type name 'i'",
+            "unknown type name 'i'",
+        ),
+        (
+            "/s/a.hip:1:10: fatal error: 'b.h' file not found",
+            "'b.h' file not found",
+        ),
+        (
+            "ld.lld: error: undefined hidden symbol: f",
+            "undefined hidden symbol: f",
+        ),
+        (
+            "a.c:(.text+0x5): undefined reference to `f'",
+            "undefined reference to `f'",
+        ),
+        (
+            "error: local memory exceeds limit\n1 error generated when compiling for gfx942.",
+            "local memory exceeds limit",
+        ),
+    ];
+    for (log, signature) in cases {
+        assert_eq!(failure_everywhere(log), format!("build-error: {signature}"));
+    }
+    let check =
+        "t.cpp:4:11: error: CHECK: expected string not found in input\nb.cpp:1:1: error: as wanted";
+    assert_eq!(
+        run(Ending::Exit(1), check),
+        "fail wrong-result: CHECK: expected string not found in input"
+    );
+    assert_eq!(run(Ending::Timeout, cases[1].0), "timeout hang: timed out");
+}
+
+#[test]
+fn a_bare_log_fails_only_by_what_it_shows() {
+    let bare = |log| Signatures::default().of_bare_log(log).map(show);
+    assert_eq!(
+        bare("max error: 0.01\n0 errors\nmake: Leaving directory"),
+        None
+    );
+    let cases = [
+        (
+            "step 1\nSegmentation fault (core dumped)",
+            "crash signal: SIGSEGV",
+        ),
+        (
+            "Traceback (most recent call last):\nKeyError: 'x'",
+            "fail wrong-result: KeyError: 'x'",
+        ),
+        (
+            "CMake Error: No lists\n-- Configuring incomplete, errors occurred!",
+            "build-fail build-error: CMake: No lists",
+        ),
+        (
+            "v.h:9: f(): Assertion 'n < size()' failed.",
+            "fail wrong-result: assertion in v.h: n < size()",
+        ),
+        (
+            "Memory access fault by GPU 1 (agent 0x5) at virtual address 0x7. Reasons: Host access only",
+            "fail gpu-fault: Memory access fault: Host access only",
+        ),
+    ];
+    for (log, expected) in cases {
+        assert_eq!(bare(log).as_deref(), Some(expected));
     }
 }
