@@ -121,6 +121,11 @@ impl Prepared {
         let apart = self.apart(tree, role);
         let mut env = self.environment.changes_in(&apart, role, test);
         env.extend(more);
+        if role == Role::Build
+            && let Some(prepared) = &self.shim
+        {
+            prepared.shim.stand_ins.put_in(&mut env);
+        }
         let mut launch = self.wrap(role, test, self.working_folder(tree), env);
         launch.wrapper.extend(apart.wrapper(&launch.env));
         launch

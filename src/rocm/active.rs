@@ -79,6 +79,11 @@ impl Active {
         !matches!(self.sandbox, Sandbox::None)
     }
 
+    /// Whether its prefix is a folder of this machine that the system does not share.
+    pub fn has_prefix_to_itself(&self) -> bool {
+        !self.is_sandboxed() && !layout::is_system(&self.prefix)
+    }
+
     /// Whether a library that a test loaded is this install's.
     pub fn owns(&self, library: &str) -> bool {
         let mut library = Utf8PathBuf::from(library);

@@ -16,6 +16,8 @@ configure_ccache() {
     for name in "${!CCACHE_@}"; do
         [[ $name == CCACHE_@(MAXSIZE|LOGFILE) ]] || unset "$name"
     done
+    # With this, ccache would store the whole build's list of headers as an output of one unit.
+    unset SUNPRO_DEPENDENCIES
     # ccache looks only at the compiler's own file, and not at its libraries or at most files that options name.
     printf -v extra_files ':%s' "$shim_folder/identity" "${option_files[@]}"
     export CCACHE_DIR=$cache_folder/${GPUBISECT_SHIM_CACHE-} CCACHE_CONFIGPATH=$cache_folder/ccache.conf
@@ -74,12 +76,12 @@ mentioned_names() (
 
 compile_through_cache() {
     configure_ccache
-    local unit="$PWD $output ${inputs[*]}" memo draft key status
+    local unit="$PWD $output ${inputs[*]}" memo draft key status sample
     memo=$cache_folder/units/$(digest_input <<<"${unit//"$GPUBISECT_SOURCE"/}")
     # The memo is made from clang's list of the headers that it reads. Where the compiler gives no such list,
-    # or the list is wanted elsewhere, the unit is always preprocessed.
-    if ! is_clang || [[ -n ${CC_PRINT_HEADERS-} ]] || ! hash awk find xargs 2>/dev/null ||
-        ! draft=$(mkdir -p "$memo" && mktemp -d "$memo/draft.XXXXXX"); then
+    # or the whole list is wanted elsewhere, the unit is always preprocessed.
+    if ! is_clang || [[ -n ${CC_PRINT_HEADERS-} && -z ${GPUBISECT_SAMPLES_HEADERS-} ]] ||
+        ! hash awk find xargs 2>/dev/null || ! draft=$(mkdir -p "$memo" && mktemp -d "$memo/draft.XXXXXX"); then
         CCACHE_NODIRECT=1 exec ccache "$compiler" "${words[@]}"
     fi
 
@@ -95,6 +97,18 @@ compile_through_cache() {
     CC_PRINT_HEADERS=1 CC_PRINT_HEADERS_FILE=$draft/headers \
         ccache "$compiler" "-DGPUBISECT_FILES=$(<"$draft/value")" "${words[@]}"
     status=$?
+
+    # The build's list shows which install its headers came from. One header of each folder is enough for that,
+    # and this sample is kept for the direct hits of the same command.
+    if [[ -n ${GPUBISECT_SAMPLES_HEADERS-} ]]; then
+        sample=$memo/sample-$(echo "$compiler ${words[*]//"$GPUBISECT_SHIM_TREE"/}" |
+            cat - "$shim_folder/identity" "${inputs[@]}" | digest_input)
+        if [[ -e $draft/headers ]]; then
+            awk '{ folder = $0; sub("[^/]*$", "", folder) } !seen[folder]++' "$draft/headers" >"$draft/sample"
+            mv "$draft/sample" "$sample"
+        fi
+        cat "$sample" >>"$CC_PRINT_HEADERS_FILE" 2>/dev/null
+    fi
 
     # There is no list after a direct hit, which reads no header.
     if [[ ! -e $draft/headers ]]; then

@@ -1,15 +1,18 @@
 //! The compiler shim, a bash script that stands between a build and the install's clang.
 //!
 //! It puts the suite's flags last, sends compiles through ccache, and records or replaces single units.
-//! hipcc is pointed at a folder in which `clang++` is the shim, and CMake is given it as a launcher.
+//! hipcc is pointed at a folder in which `clang++` is the shim, CMake is given it as a launcher, and a
+//! compiler that a build calls by name has a stand-in on `PATH`.
 
 mod recording;
+mod stand_ins;
 
 use std::os::unix::fs::symlink;
 
 use camino::{Utf8Path, Utf8PathBuf};
 pub use recording::{Link, Recording, Unit};
 
+use self::stand_ins::StandIns;
 use super::clang_options;
 use crate::model::text::{pattern, shell_line};
 use crate::model::{EnvChanges, OrUnfit, Result, UnitRules, digest};
@@ -77,6 +80,7 @@ pub struct Places<'a> {
 pub struct Shim {
     /// Holds the scripts, their rules, and a stand-in for clang's folder.
     folder: Utf8PathBuf,
+    pub stand_ins: StandIns,
     pub caches: bool,
 }
 
@@ -96,6 +100,7 @@ impl Shim {
             COMMAND,
             CACHE,
             PREPROCESS,
+            stand_ins::SCRIPT,
             &options,
         ));
         let assignments = rules.as_bash(work);
@@ -109,9 +114,11 @@ impl Shim {
             write(&draft.join("options.bash"), &options)?;
             write(&draft.join("rules"), &assignments)?;
             write(&draft.join("identity"), &identity)?;
+            StandIns::write(draft)?;
             stand_in_for(clang, &draft.join("llvm"), &folder.join("shim"))
         })?;
         Ok(Self {
+            stand_ins: StandIns::of(&folder, install),
             folder,
             caches: rules.caches,
         })

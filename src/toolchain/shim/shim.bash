@@ -27,8 +27,13 @@ source "$GPUBISECT_SHIM_RULES"
 # shellcheck source=src/toolchain/shim/command.bash
 source "$shim_folder/command.bash"
 
+is_cray_wrapper() {
+    [[ ${compiler##*/} == CC ]]
+}
+
+# Cray's wrapper calls a clang in some of its programming environments.
 is_clang() {
-    [[ ${compiler##*/} == *clang* ]]
+    [[ ${compiler##*/} == *clang* ]] || { is_cray_wrapper && [[ ${PE_ENV-CRAY} == @(AMD|AOCC|CRAY) ]]; }
 }
 
 # The suite's and the variant's flags go to the end, where they win. Only clang is given them unasked.
@@ -53,9 +58,10 @@ if [[ "$PWD/ ${sources[*]}" == @(*/CMakeFiles/*|*conftest.*) ]]; then
     mode=unusual
 fi
 
-# Becomes the command that the build asked for, through the cache if that can serve it.
+# Becomes the command that the build asked for, through the cache if that can serve it. The cache cannot see
+# which compiler and which options Cray's wrapper takes from the loaded modules.
 exec_as_asked() {
-    if [[ $mode != compiling || -z $cache_folder ]]; then
+    if [[ $mode != compiling || -z $cache_folder ]] || is_cray_wrapper; then
         exec "$compiler" "${words[@]}"
     fi
     # shellcheck source=src/toolchain/shim/cache.bash

@@ -1,0 +1,83 @@
+//! Stand-ins for the C++ compilers that a build calls by itself, with neither hipcc nor CMake between.
+
+use camino::{Utf8Path, Utf8PathBuf};
+
+use crate::model::{EnvChanges, Result};
+use crate::os::files::{name, write_program};
+use crate::rocm::Active;
+
+/// Cray's wrapper of the C++ compiler, which belongs to no install.
+const CRAY_WRAPPER: &str = "CC";
+const CLANGS: [&str; 2] = ["amdclang++", "clang++"];
+
+/// A stand-in lies alone in its folder. It takes that off `PATH`, and gives the shim the compiler that it hid.
+pub const SCRIPT: &str = r#"#!/bin/bash
+PATH=${PATH//"${0%/*}:"/}
+exec "${0%/*}/../../shim" "$(type -P "${0##*/}")" "$@"
+"#;
+
+#[derive(Clone)]
+pub struct StandIns {
+    /// The shim's folder.
+    folder: Utf8PathBuf,
+    /// The install's prefix. It is `None` where the compilers in it may be the system's own.
+    prefix: Option<Utf8PathBuf>,
+}
+
+fn folder_of(shim: &Utf8Path, compiler: &str) -> Utf8PathBuf {
+    shim.join("stand-ins").join(compiler)
+}
+
+impl StandIns {
+    pub(super) fn write(shim: &Utf8Path) -> Result<()> {
+        for compiler in CLANGS.into_iter().chain([CRAY_WRAPPER]) {
+            write_program(&folder_of(shim, compiler).join(compiler), SCRIPT)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn of(shim: &Utf8Path, install: &Active) -> Self {
+        Self {
+            folder: shim.into(),
+            prefix: install
+                .has_prefix_to_itself()
+                .then(|| install.prefix.clone()),
+        }
+    }
+
+    /// Changes a build's environment so that it finds a stand-in wherever it would find the install's
+    /// clang or Cray's wrapper. Any other compiler is left alone.
+    pub fn put_in(&self, env: &mut EnvChanges) {
+        let Some(prefix) = &self.prefix else {
+            return;
+        };
+        let is_of_install = |compiler: &Utf8Path| {
+            let real = compiler.canonicalize_utf8();
+            compiler.starts_with(prefix) || real.is_ok_and(|real| real.starts_with(prefix))
+        };
+        let mut path = value_in(env, "PATH");
+        for compiler in CLANGS.into_iter().chain([CRAY_WRAPPER]) {
+            let mut places = path
+                .split(':')
+                .map(|folder| Utf8Path::new(folder).join(compiler));
+            let found = places.find(|place| place.is_file());
+            if found.is_some_and(|found| compiler == CRAY_WRAPPER || is_of_install(&found)) {
+                path = format!("{}:{path}", folder_of(&self.folder, compiler));
+            }
+        }
+        env.insert("PATH".into(), Some(path));
+        let named = Utf8PathBuf::from(value_in(env, "CXX"));
+        if named.is_absolute() && CLANGS.contains(&name(&named)) && is_of_install(&named) {
+            let stand_in = self.folder.join("llvm/bin/clang++");
+            env.insert("CXX".into(), Some(stand_in.into()));
+        }
+    }
+}
+
+/// The value that a command sees, which is empty if the variable is not set.
+fn value_in(env: &EnvChanges, variable: &str) -> String {
+    let value = env.get(variable).cloned();
+    value
+        .unwrap_or_else(|| std::env::var(variable).ok())
+        .unwrap_or_default()
+}
