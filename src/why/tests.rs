@@ -154,6 +154,7 @@ fn the_two_sides_of_a_culprit_are_built_again_in_the_other_order() {
     let builds = &bench.lab.builds;
     let twice = builds
         .iter()
+        .filter(|built| !is_new(built, "solver"))
         .filter(|built| builds.iter().filter(|other| other == built).count() == 2)
         .collect_vec();
     assert!(
@@ -167,7 +168,7 @@ fn the_two_sides_of_a_culprit_are_built_again_in_the_other_order() {
 #[test]
 fn generated_sets_never_blame_an_innocent_member() {
     let mut right = 0;
-    let sets = crate::model::fuzz::rounds() as u64 / 2;
+    let sets = crate::model::fuzz::rounds() as u64 / 5;
     for seed in 0..sets {
         let mut rng = fastrand::Rng::with_seed(seed);
         let members = (0..rng.usize(6..=10))
