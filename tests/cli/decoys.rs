@@ -216,9 +216,11 @@ fn entries(top: &Path, is_wanted: impl Fn(&Path) -> bool) -> BTreeMap<PathBuf, E
             Err(_) if about.is_file() => fs::read(&path).unwrap(),
             Err(_) => Vec::new(),
         };
+        // Git renews the time of a borrowed object instead of writing an equal one.
+        let is_object = path.components().any(|part| part.as_os_str() == "objects");
         let entry = Entry {
             mode: about.mode(),
-            modified: about.is_file().then(|| about.modified().unwrap()),
+            modified: (about.is_file() && !is_object).then(|| about.modified().unwrap()),
             contents,
         };
         entries.insert(path, entry);
