@@ -6,6 +6,7 @@ use std::io::Write as _;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::makefiles::{AmrexProgram, amrex_program, is_of_amrex};
 use super::yaml::SUITE_FILE;
 use crate::model::text::pattern;
 use crate::model::{Error, OrUnfit, Result};
@@ -35,6 +36,22 @@ fn quoted(text: &str) -> String {
 
 fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
+}
+
+fn folder_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or(".", |(folder, _)| folder)
+}
+
+/// The entry under `tests` of one of AMReX's programs.
+fn amrex_test(program: &AmrexProgram) -> String {
+    let AmrexProgram { folder, build, run } = program;
+    let name = if folder == "." { "program" } else { folder };
+    // In a block of YAML, shell text needs no quoting.
+    format!(
+        "{}:\n    build: |\n      {build}\n    run: |\n      {run}\n    artifacts: [{}]",
+        quoted(name),
+        quoted(&format!("{folder}/*HIP*.ex"))
+    )
 }
 
 impl Survey {
@@ -146,19 +163,46 @@ impl Survey {
         (build, programs)
     }
 
+    /// The programs that AMReX's makefiles build.
+    fn amrex_programs(&self) -> Vec<AmrexProgram> {
+        let mut programs = Vec::new();
+        for path in self.find(|name| name == "GNUmakefile") {
+            let makefile = self.read(path);
+            if is_of_amrex(&makefile) {
+                let beside = self
+                    .files
+                    .iter()
+                    .filter(|file| folder_of(file) == folder_of(path));
+                let beside = Vec::from_iter(beside.map(|file| file_name(file)));
+                programs.push(amrex_program(folder_of(path), &makefile, &beside));
+            }
+        }
+        programs
+    }
+
     /// The suite's text after its name, and what was recognised.
     fn suite(&self) -> (String, Vec<&'static str>) {
         let has = |path: &str| self.folder.join(path).exists();
         let (mut build, mut discover, mut tests, mut found) =
             (None, Vec::new(), Vec::new(), Vec::new());
-        if has("CMakeLists.txt") {
+        // A project may have both kinds of build, and then the kind that has more files is its usual one.
+        let amrex_programs = self.amrex_programs();
+        let cmake_lists = self.find(|name| name == "CMakeLists.txt").len();
+        // These are in the order in which make looks for them.
+        let makefile = ["GNUmakefile", "makefile", "Makefile"]
+            .into_iter()
+            .find(|name| has(name));
+        if has("CMakeLists.txt") && cmake_lists >= amrex_programs.len() {
             let (command, entries) = self.cmake();
             (build, discover) = (Some(command), entries);
             found.push("CMake");
-        } else if has("Makefile") {
+        } else if !amrex_programs.is_empty() {
+            tests.extend(amrex_programs.iter().map(amrex_test));
+            found.push("AMReX's GNUmakefiles");
+        } else if let Some(makefile) = makefile {
             build = Some(r#"make -k -j"$(nproc)""#.into());
             let target = ["check", "test"].into_iter().find(|target| {
-                pattern(&format!("(?m)^{target} *:")).is_match(&self.read("Makefile"))
+                pattern(&format!("(?m)^{target} *:")).is_match(&self.read(makefile))
             });
             tests.extend(target.map(|target| format!("{target}:\n    run: make {target}")));
             found.push("make");
@@ -168,7 +212,7 @@ impl Survey {
             .first()
             .filter(|_| discover.is_empty())
         {
-            let folder = config.rsplit_once('/').map_or(".", |(folder, _)| folder);
+            let folder = folder_of(config);
             let is_configured = !self
                 .find(|name| name.starts_with("lit.site.cfg") && name.ends_with(".in"))
                 .is_empty();
@@ -202,7 +246,7 @@ impl Survey {
         for path in self
             .find(|name| name.ends_with(".hip"))
             .into_iter()
-            .filter(|_| build.is_none())
+            .filter(|_| build.is_none() && amrex_programs.is_empty())
             .filter(is_program)
         {
             tests.push(format!(

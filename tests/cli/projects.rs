@@ -206,3 +206,32 @@ fn a_log_has_one_line_for_each_probe_and_short_help_has_few_flags() {
     };
     assert!(flags("start -h") <= 11 && flags("start --help") > 40);
 }
+
+#[test]
+fn init_knows_gnu_makefiles_and_those_of_amrex() {
+    let world = World::new();
+    world.write("GNUmakefile", "all:\ncheck:\n\ttrue\n");
+    world.run("init").exits(0);
+    assert!(world.sh("cat gpubisect.yaml").contains("run: make check"));
+
+    world.sh("rm GNUmakefile gpubisect.yaml");
+    world.write("CMakeLists.txt", "");
+    world.write(
+        "Make.rules",
+        "all:\n\ttest $(USE_HIP)$(USE_CUDA)$(AMD_ARCH) = TRUEFALSEgfx90a\n\
+         \techo 'grep -q right $$1' >main3d.hip.HIP.ex; chmod +x *.ex\n",
+    );
+    for folder in ["tests/burn", "tests/react cell"] {
+        let makefile =
+            "DIM = 3\nCOMP = gnu\nUSE_CUDA = TRUE\nNETWORK := iso7\ninclude ../../Make.rules\n";
+        world.write(&format!("{folder}/GNUmakefile"), makefile);
+        world.write(&format!("{folder}/inputs_aprox13"), "wrong");
+        world.write(&format!("{folder}/inputs_iso7"), "right");
+    }
+    world.run("init").exits(0).stdout_has("AMReX");
+    let report = world.json(0, "run --arch gfx90a");
+    let outcomes = items(&report["results"])
+        .iter()
+        .map(|result| &result["outcome"]);
+    assert_eq!(Vec::from_iter(outcomes), ["pass", "pass"]);
+}
