@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::ledger::Stage;
 use super::rules::Rules;
-use crate::model::text::{clip, some_of};
+use crate::codeobj::short_name;
+use crate::model::text::some_of;
 use crate::model::{Error, Goal, Result, Shift, Verdict};
 use crate::search::{Answer, Candidate};
 
@@ -117,7 +118,7 @@ pub fn check_kernels(stage: &Stage, rules: &Rules) -> Result<()> {
         .sorted()
         .dedup()
         .collect_vec();
-    let listed = some_of(names.iter().map(|name| clip(name, 80)), 12);
+    let listed = some_of(names.iter().map(|name| short_name(name, 80)), 12);
     Err(Error::input(format!("no kernel matches `{glob}`"))
         .detail(format!("kernels: {listed}"))
         .suggest(glob, names))

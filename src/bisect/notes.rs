@@ -5,7 +5,8 @@ use super::grid::Grid;
 use super::kernels::worst_kernel;
 use super::ledger::Stage;
 use super::rules::Rules;
-use crate::model::text::{clip, count, number, shell_line, short};
+use crate::codeobj::short_name;
+use crate::model::text::{count, number, shell_line, short};
 use crate::model::{
     Attempt, Axis, Bisection, Ends, Finding, Outcome, ProbeRow, SubmoduleRange, Verdict,
 };
@@ -72,7 +73,7 @@ impl Notes<'_> {
         if let Some((before, after)) = worst(self.answer.before).zip(worst(self.answer.after))
             && before != after
         {
-            let [before, after] = [&before, &after].map(|name| clip(name, 80));
+            let [before, after] = [&before, &after].map(|name| short_name(name, 80));
             notes.push(format!(
                 "the figures are of two kernels: {before} was worst off, and then {after}"
             ));

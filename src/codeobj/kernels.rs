@@ -143,6 +143,8 @@ pub fn kernels_of(image: &[u8]) -> Result<Vec<Kernel>, String> {
         let code = functions.remove(entry.name.as_str()).unwrap_or_default();
         kernels.push(kernel(entry, code));
     }
+    // The compiler adds stubs such as `__cxa_pure_virtual`, which are no code of the program's.
+    functions.retain(|name, _| !name.starts_with("__cxa_"));
     // The functions that are left have no metadata, so only their code is known.
     for (name, code) in functions {
         let entry = Entry {

@@ -3,6 +3,7 @@
 mod bundle;
 mod file;
 mod kernels;
+mod names;
 mod occupancy;
 #[cfg(test)]
 mod tests;
@@ -10,3 +11,4 @@ mod tests;
 pub use bundle::MOST_BYTES;
 pub use file::{each_code_object, kernels};
 pub use kernels::{kernels_of, readable};
+pub use names::short_name;

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::text::pattern;
+use super::text::{pattern, start_of_last_brackets};
 use super::words;
 
 words! {
@@ -55,9 +55,10 @@ pub struct Kernel {
     pub occupancy: Option<u64>,
 }
 
-/// A kernel's demangled name, without the list of its parameters.
+/// A demangled name without the list of its parameters.
 pub fn without_parameters(name: &str) -> &str {
-    name.rsplit_once('(').map_or(name, |(bare, _)| bare)
+    let unqualified = name.strip_suffix(" const").unwrap_or(name);
+    start_of_last_brackets(unqualified, '(', ')').map_or(name, |start| &name[..start])
 }
 
 /// More is better of occupancy, and less of every other resource.

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::{Deserialize, Serialize};
+
 use crate::secrets;
 pub use crate::secrets::pattern;
 
@@ -83,6 +85,40 @@ pub fn clip(text: &str, most: usize) -> Cow<'_, str> {
         Some((end, _)) => format!("{}...", &text[..end]).into(),
         None => text,
     }
+}
+
+/// Where the brackets that close at the end of a text open.
+pub fn start_of_last_brackets(text: &str, open: char, close: char) -> Option<usize> {
+    let inside = text.strip_suffix(close)?;
+    let mut depth = 1;
+    for (at, letter) in inside.char_indices().rev() {
+        depth += i32::from(letter == close) - i32::from(letter == open);
+        if depth == 0 {
+            return Some(at);
+        }
+    }
+    None
+}
+
+/// A run of bytes in a text, and the run in another text that takes its place.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Splice {
+    pub start: usize,
+    pub end: usize,
+    pub lent_start: usize,
+    pub lent_end: usize,
+}
+
+/// A text with some runs of another in it, each on lines of its own. `None` if a splice does not fit them.
+pub fn spliced(base: &str, splices: &[Splice], lent: &str) -> Option<String> {
+    let mut text = String::new();
+    let mut copied = 0;
+    for splice in splices {
+        text += base.get(copied..splice.start)?;
+        text.extend(["\n", lent.get(splice.lent_start..splice.lent_end)?, "\n"]);
+        copied = splice.end;
+    }
+    Some(text + base.get(copied..)?)
 }
 
 /// Shortens a full commit id, and leaves anything else alone.

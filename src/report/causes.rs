@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use crate::codeobj::short_name;
 use crate::model::text::{clip, count, short, some_of};
 use crate::model::{Cause, Commits, Details, Finding, Proof, Step, TakenBack, Verdict};
 
@@ -35,7 +36,7 @@ fn answer(cause: &Cause) -> String {
             let function = details
                 .function
                 .iter()
-                .map(|function| format!(" on {}", clip(function, 90)));
+                .map(|function| format!(" on {}", short_name(function, 90)));
             let side = details.side.iter().map(|side| format!(" ({side})"));
             format!(
                 "first appears at {}{}",

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::causes;
-use crate::model::text::{clip, count, number_beside, short, some_of};
+use crate::codeobj::short_name;
+use crate::model::text::{count, number_beside, short, some_of};
 use crate::model::{
     Axis, Blame, Boundary, Conclusion, Finding, Kind, Shift, Side, TakenBack, Verdict,
 };
@@ -197,7 +198,7 @@ fn details(boundary: &Boundary) -> Vec<String> {
                             after,
                             ..
                         }: &Shift| {
-            let name = clip(kernel.as_deref().unwrap_or(""), 40);
+            let name = short_name(kernel.as_deref().unwrap_or(""), 50);
             format!(
                 "{name} ({} to {})",
                 number_beside(*before, *after),
@@ -213,8 +214,10 @@ fn details(boundary: &Boundary) -> Vec<String> {
         None => {}
         Some([]) => remarks.push("no kernel's machine code changed".into()),
         Some(kernels) => {
-            let names = some_of(kernels.iter().map(|name| clip(name, 60)), MOST_NAMED);
-            remarks.push(format!("kernels whose machine code changed: {names}"));
+            let names = some_of(kernels.iter().map(|name| short_name(name, 60)), MOST_NAMED);
+            remarks.push(format!(
+                "kernels and device functions whose machine code changed: {names}"
+            ));
         }
     }
     remarks

@@ -1,11 +1,12 @@
 //! A finding in words, the same in the terminal, in Markdown and in HTML.
 
+use crate::codeobj::short_name;
 use crate::compare::current::{Ailing, Ailment, Current, Since};
 use crate::model::Goal;
 use itertools::Itertools;
 
 use crate::compare::groups::Group;
-use crate::model::text::{clip, count, number, number_beside, short, some_of};
+use crate::model::text::{count, number, number_beside, short, some_of};
 use crate::model::{
     Axis, AxisCommit, Boundary, Change, Conclusion, Finding, Happened, Kind, Platform, ProbeRow,
     Shift, Verdict, describe_axes,
@@ -34,7 +35,7 @@ pub fn shift(shift: &Shift) -> String {
         kernel,
     } = shift;
     let name = kernel.as_ref().map_or(name.clone(), |kernel| {
-        format!("{name} of {}", clip(kernel, 60))
+        format!("{name} of {}", short_name(kernel, 60))
     });
     let percent = 100.0 * (after - before) / before.abs();
     let percent = if percent.is_finite() && percent.abs() >= 0.5 {

@@ -8,10 +8,11 @@ use maud::{Markup, html};
 use super::frame::page;
 use super::parts::{badge, bisection_list, cut_note, log, table, turns};
 use super::plots;
+use crate::codeobj::short_name;
 use crate::compare::history::{History, ReleaseRow, release};
 use crate::compare::target;
 use crate::compare::trends::Samples;
-use crate::model::text::{clip, count};
+use crate::model::text::count;
 use crate::model::{Attempt, Bisection, Kernel};
 use crate::report::one_line;
 
@@ -58,7 +59,7 @@ fn kernel_table(attempts: &[&Attempt]) -> Markup {
     let rows = html! {
         @for (name, kernels) in ordered.take(MOST_KERNELS) {
             tr {
-                td.name { code { (one_line(&clip(name, 200))) } }
+                td.name { code { (one_line(&short_name(name, 200))) } }
                 @for (at, kernel) in kernels.iter().enumerate() {
                     @let has_changed = at > 0 && needs(&kernels[at - 1]) != needs(kernel);
                     td.changed[has_changed] {

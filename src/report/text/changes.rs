@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::table;
+use crate::codeobj::short_name;
 use crate::compare::diff::{Diff, KernelPair, Setting};
 use crate::model::text::{clip, count};
 use crate::model::{Change, RESOURCES};
@@ -47,7 +48,7 @@ pub fn changes(changes: &[Change]) -> String {
 }
 
 fn kernel_row(pair: &KernelPair) -> Vec<String> {
-    let mut row = vec![pair.test.clone(), clip(&pair.kernel, 50).into()];
+    let mut row = vec![pair.test.clone(), short_name(&pair.kernel, 50)];
     for resource in RESOURCES {
         let amount = |side: Option<&BTreeMap<&str, u64>>| {
             let amount = side.and_then(|amounts| amounts.get(resource));
