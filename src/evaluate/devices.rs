@@ -143,7 +143,10 @@ impl<'a> Devices<'a> {
         for toolchain in [&configuration.toolchain, configuration.running_toolchain()] {
             names.extend(&toolchain.install);
             for overlay in &toolchain.overlays {
-                if let Overlay::Component { from, .. } | Overlay::Headers { from, .. } = overlay {
+                if let Overlay::Component { from, .. }
+                | Overlay::Headers { from, .. }
+                | Overlay::Declarations { from, .. } = overlay
+                {
                     names.push(from);
                 }
             }

@@ -6,15 +6,25 @@ use regex::Regex;
 
 use crate::model::text::pattern;
 
-/// Source text without its comments. Every line keeps its number.
-pub fn without_comments(code: &str) -> String {
+/// Source text in which `replacement` of each comment stands in its place.
+fn replace_comments(code: &str, replacement: fn(&str) -> String) -> String {
     static COMMENT_OR_STRING: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?s)/\*.*?\*/|//[^\n]*|"[^"\n]*""#));
     let replace = |found: &regex::Captures| match &found[0] {
         string if string.starts_with('"') => string.to_string(),
-        comment => "\n".repeat(comment.matches('\n').count()),
+        comment => replacement(comment),
     };
     COMMENT_OR_STRING.replace_all(code, replace).into_owned()
+}
+
+/// Source text without its comments. Every line keeps its number.
+pub fn without_comments(code: &str) -> String {
+    replace_comments(code, |comment| "\n".repeat(comment.matches('\n').count()))
+}
+
+/// Source text with spaces in place of its comments. Every byte keeps its offset.
+pub fn with_blank_comments(code: &str) -> String {
+    replace_comments(code, |comment| " ".repeat(comment.len()))
 }
 
 #[derive(Debug, PartialEq)]

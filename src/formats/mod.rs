@@ -4,6 +4,7 @@ pub mod c_source;
 mod catch2;
 mod console;
 mod ctest;
+pub mod declarations;
 mod facts;
 mod file;
 pub mod frameworks;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::Axis;
 use super::axis_values::{AxisCommit, AxisValues, describe_axes};
-use super::text::{count, short};
+use super::text::{Splice, count, short};
 use super::{Version, words};
 
 /// The word for a part that a configuration lacks, in `--rocm`, `--arch` and `--variant`.
@@ -45,6 +45,12 @@ pub enum Overlay {
     Component { name: String, from: String },
     /// Headers, as paths from `include/`. One that the other install lacks is taken away.
     Headers { paths: Vec<String>, from: String },
+    /// Some declarations of one header. The splices are in the order of the file.
+    Declarations {
+        header: String,
+        splices: Vec<Splice>,
+        from: String,
+    },
     /// A component as it is at a commit of each of its own repositories. An `incremental` one is built
     /// in the tree of the commit that was built before it.
     Commit {
@@ -258,6 +264,17 @@ impl fmt::Display for Overlay {
             Self::Component { name, from } => write!(f, "{name} of {from}"),
             Self::Headers { paths, from } => {
                 write!(f, "{} of {from}", count(paths.len(), "header"))
+            }
+            Self::Declarations {
+                header,
+                splices,
+                from,
+            } => {
+                write!(
+                    f,
+                    "{} in {header} of {from}",
+                    count(splices.len(), "declaration")
+                )
             }
             Self::Commit {
                 component,

@@ -20,6 +20,8 @@ pub const COMPILER: &str = "compiler";
 pub const DEVICE_LIBS: &str = "device-libs";
 pub const RUNTIME: &str = "runtime";
 pub const HSA: &str = "hsa";
+pub const COMGR: &str = "comgr";
+pub const HIPRTC: &str = "hiprtc";
 /// All the files that no component has.
 pub const OTHER: &str = "other";
 

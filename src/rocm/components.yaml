@@ -38,22 +38,46 @@
     - repository: [https://github.com/ROCm/ROCR-Runtime]
       build: *hsa
 
+- name: comgr
+  files: ["*libamd_comgr*"]
+  eras:
+    - rocm: ">=6.1"
+      repository: [https://github.com/ROCm/llvm-project]
+      large: true
+      build: &comgr |
+        cmake -S "$([ -d amd/comgr ] && echo amd/comgr || echo lib/comgr)" -B build -DCMAKE_BUILD_TYPE=Release \
+            -DBUILD_TESTING=OFF -DCMAKE_PREFIX_PATH="$ROCM_PATH/llvm;$ROCM_PATH" \
+            -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX" &&
+            cmake --build build --parallel "$(nproc)" --target install
+    - repository: [https://github.com/ROCm/ROCm-CompilerSupport]
+      build: *comgr
+
 - name: runtime
-  files: ["*libamdhip64*", "*libhiprtc*", "*libamd_comgr*"]
+  files: ["*libamdhip64*"]
   eras:
     - rocm: ">=7.1"
       repository: [https://github.com/ROCm/rocm-systems]
-      build: &runtime |
+      build: &clr |
+        [ "$GPUBISECT_COMPONENT" = hiprtc ] && library=hiprtc || library=amdhip64
         # Without HIP_CATCH_TEST, ROCm 5 spends minutes on setting up its older tests.
         clr=$PWD hip=$GPUBISECT_COMPANION
         [ -d projects/clr ] && clr=$PWD/projects/clr hip=$PWD/projects/hip
         cmake -S "$clr" -B build -DCMAKE_BUILD_TYPE=Release -DCLR_BUILD_HIP=ON -DHIP_PLATFORM=amd \
             -DHIP_COMMON_DIR="$hip" -DHIPCC_BIN_DIR="$ROCM_PATH/bin" -D__HIP_ENABLE_PCH=OFF -DUSE_PROF_API=OFF \
             -DHIP_CATCH_TEST=1 -DCMAKE_PREFIX_PATH="$ROCM_PATH" &&
-            cmake --build build --parallel "$(nproc)" --target amdhip64 &&
-            mkdir "$GPUBISECT_PREFIX/lib" && cp -a build/hipamd/lib/libamdhip64.so* "$GPUBISECT_PREFIX/lib"
+            cmake --build build --parallel "$(nproc)" --target $library &&
+            mkdir "$GPUBISECT_PREFIX/lib" && cp -a build/hipamd/lib/lib$library.so* "$GPUBISECT_PREFIX/lib"
     - repository: [https://github.com/ROCm/clr, https://github.com/ROCm/HIP]
-      build: *runtime
+      build: *clr
+
+- name: hiprtc
+  files: ["*libhiprtc*"]
+  eras:
+    - rocm: ">=7.1"
+      repository: [https://github.com/ROCm/rocm-systems]
+      build: *clr
+    - repository: [https://github.com/ROCm/clr, https://github.com/ROCm/HIP]
+      build: *clr
 
 - name: headers
   files: [include, hip/include]

@@ -136,6 +136,7 @@ impl ComponentBuild<'_, '_> {
     fn launch(&self) -> Launch {
         let work = &self.workspace.home.work;
         let mut env = self.install.env.clone();
+        env.insert("GPUBISECT_COMPONENT".into(), Some(self.component.into()));
         env.insert("GPUBISECT_PREFIX".into(), Some(self.prefix().into_string()));
         env.insert(
             "GPUBISECT_COMPANION".into(),

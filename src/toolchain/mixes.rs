@@ -8,8 +8,9 @@ use std::rc::Rc;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::component_build::{ComponentBuild, export_headers};
-use crate::model::{Overlay, Result, Revision, Toolchain, digest};
-use crate::os::files::{files_below, name};
+use crate::model::text::{Splice, spliced};
+use crate::model::{Error, OrUnfit, Overlay, Result, Revision, Toolchain, digest};
+use crate::os::files::{files_below, name, write};
 use crate::rocm::components::{
     COMPILER, Components, DEVICE_LIBS, GENERATED_HEADERS, HEADERS, Inventory,
 };
@@ -52,6 +53,18 @@ impl Mixer<'_, '_> {
                 Overlay::Headers { paths, from } => {
                     lay_headers(&mut mix, paths, &(self.open_lender)(from)?.active);
                 }
+                Overlay::Declarations {
+                    header,
+                    splices,
+                    from,
+                } => {
+                    self.lay_declarations(
+                        &mut mix,
+                        header,
+                        splices,
+                        &(self.open_lender)(from)?.active,
+                    )?;
+                }
                 Overlay::Commit {
                     component,
                     revisions,
@@ -78,6 +91,28 @@ impl Mixer<'_, '_> {
         if self.base.active.is_root() && component != HEADERS {
             mix.add_missing_libraries(lender);
         }
+    }
+
+    fn lay_declarations(
+        &self,
+        mix: &mut Mix,
+        header: &str,
+        splices: &[Splice],
+        lender: &Active,
+    ) -> Result<()> {
+        let path = Utf8Path::new("include").join(header);
+        let read = |install: &Active| {
+            let file = install.files.join(&path);
+            let bytes = std::fs::read(&file).or_unfit("read", &file)?;
+            Result::Ok(String::from_utf8_lossy(&bytes).into_owned())
+        };
+        let text = spliced(&read(&self.base.active)?, splices, &read(lender)?)
+            .ok_or_else(|| Error::unfit(format!("{header} has changed since it was compared")))?;
+        let folder = self.shelf().join(digest(&(header, &text)));
+        publish(&folder, |draft| write(&draft.join(&path), &text))?;
+        let paths = [path];
+        mix.replace(&paths, &folder, &paths, "");
+        Ok(())
     }
 
     fn lay_built_component(&self, mix: &mut Mix, component: &str, folder: &Utf8Path) {

@@ -3,25 +3,34 @@
 use camino::Utf8PathBuf;
 use itertools::Itertools;
 
-use super::asking::unlike_subject;
-use super::sets::{Set, search_set};
+use super::asking::{Likeness, likeness, unlike_subject};
+use super::sets::{Searched, Set, search_set, search_with_background};
 use super::stop::{Staged, Stop, impossible};
 use super::subject::Subject;
 use crate::bisect::{MadeBy, Prober};
 use crate::model::text::{pattern, some_of};
-use crate::model::{Cause, Configuration, Kind, Overlay, Step};
+use crate::model::{Cause, Configuration, Found, Kind, Overlay, Proof, Step, TakenBack, Verdict};
 use crate::os::files::have_same_contents;
 use crate::rocm::Active;
-use crate::rocm::components::{COMPILER, DEVICE_LIBS, HEADERS, HSA, OTHER, RUNTIME, is_library};
+use crate::rocm::components::{
+    COMGR, COMPILER, DEVICE_LIBS, HEADERS, HIPRTC, HSA, Inventory, OTHER, RUNTIME, is_library,
+};
 use crate::toolchain::Toolchains;
 
 /// Older parts mostly work on newer ones, and not the other way round. So the growing subsets of this
 /// order, with the libraries before `headers`, are the likeliest to be testable.
-const ORDER: [&str; 4] = [COMPILER, DEVICE_LIBS, HSA, RUNTIME];
+const ORDER: [&str; 6] = [COMPILER, DEVICE_LIBS, HSA, COMGR, RUNTIME, HIPRTC];
+/// A newer one of these may need the newer ones before it, so they are first tried as one.
+const RUNTIME_STACK: [&str; 4] = [HSA, COMGR, RUNTIME, HIPRTC];
+/// comgr, and the components that load it by its major version.
+const BOUND_TO_COMGR: [&str; 3] = [COMGR, RUNTIME, HIPRTC];
+/// This stands between the names of components that are tried as one.
+const JOINT: &str = " with ";
 
 /// The components in which two installs differ.
 pub struct Differences {
-    /// In the order in which they are searched.
+    /// In the order in which they are searched. Those that cannot be parted are one entry, with [`JOINT`]
+    /// between their names.
     pub components: Vec<String>,
     /// Those that the user declared, which are candidates whatever the test is seen to read.
     pub declared: Vec<String>,
@@ -87,6 +96,12 @@ impl Differences {
             .take(MOST_UNCLAIMED + 1)
             .cloned()
             .collect();
+        let [comgr_before, comgr_after] = inventories
+            .each_ref()
+            .map(|files| major_version(files, COMGR));
+        if comgr_before != comgr_after {
+            components = joining(&components, &BOUND_TO_COMGR);
+        }
         Ok(Self {
             components,
             declared,
@@ -94,6 +109,23 @@ impl Differences {
             unclaimed,
         })
     }
+}
+
+/// The components that are named in some entries or members.
+fn names_in(members: &[String]) -> impl Iterator<Item = String> {
+    members
+        .iter()
+        .flat_map(|member| member.split(JOINT))
+        .map(String::from)
+}
+
+/// The number that follows `.so.` in the names of a component's files.
+fn major_version<'i>(inventory: &'i Inventory, component: &str) -> Option<&'i str> {
+    let mut names = inventory
+        .get(component)?
+        .iter()
+        .filter_map(|path| path.file_name());
+    names.find_map(|name| name.split_once(".so.")?.1.split('.').next())
 }
 
 /// A note names at most so many of the files that no component has.
@@ -104,16 +136,15 @@ pub fn search_components(
     subject: &Subject,
     differences: &Differences,
 ) -> Staged<Cause> {
-    let Differences {
-        components, base, ..
-    } = differences;
+    let base = differences.base;
+    let components = &names_in(&differences.components).collect_vec();
     check_control(prober, subject, differences)?;
     let read = components_read(prober, subject, differences)?;
     let blames = |cause: &Cause, name: &str| cause.culprits().iter().any(|culprit| culprit == name);
-    let mut cause = search_among(prober, subject, &read, base)?;
+    let mut cause = search_among(prober, subject, &read, differences)?;
     // What was left out came with the base, so it is looked at after all if `other` is blamed.
     if blames(&cause, OTHER) && read != *components {
-        cause = search_among(prober, subject, components, base)?;
+        cause = search_among(prober, subject, components, differences)?;
     }
     if blames(&cause, OTHER) {
         let files = differences.unclaimed.iter().take(MOST_UNCLAIMED);
@@ -123,7 +154,7 @@ pub fn search_components(
             some_of(files.map(|path| path.as_str()), MOST_UNCLAIMED)
         ));
     }
-    if *base == COMPILER && blames(&cause, COMPILER) {
+    if base == COMPILER && blames(&cause, COMPILER) {
         cause
             .notes
             .push("in a root, the compiler comes with that system's C and C++ libraries".into());
@@ -151,16 +182,13 @@ fn mix<'n>(
 
 /// Mixes each release with its own components, which should change nothing.
 fn check_control(prober: &mut Prober, subject: &Subject, differences: &Differences) -> Staged<()> {
-    let liftable = || {
-        differences
-            .components
-            .iter()
-            .filter(|name| *name != differences.base)
-    };
-    if liftable().next().is_none() || !prober.rules().tests_answers() {
+    let mut liftable = names_in(&differences.components).collect_vec();
+    liftable.retain(|name| name != differences.base);
+    if liftable.is_empty() || !prober.rules().tests_answers() {
         return Ok(());
     }
-    let [before, after] = [&subject.before, &subject.after].map(|end| mix(end, liftable(), end));
+    let [before, after] =
+        [&subject.before, &subject.after].map(|end| mix(end, liftable.iter(), end));
     match unlike_subject(prober, subject, before, after)? {
         None => Ok(()),
         Some(why) => Err(Stop::Impossible(format!(
@@ -184,52 +212,177 @@ fn components_read(
         .unique();
     let mentioned = loaded.chain([&signature]).join(" ").to_lowercase();
     let never_runs = subject.is_of_build() && !fails_to_link;
-    let is_read = |name: &&String| match name.as_str() {
+    let is_read = |name: &String| match name.as_str() {
         _ if differences.declared.contains(name) => true,
-        RUNTIME | HSA => !never_runs,
+        RUNTIME | HSA | COMGR => !never_runs,
+        HIPRTC => fails_to_link || mentioned.contains(HIPRTC),
         name if is_library(name) => fails_to_link || mentioned.contains(name),
         _ => true,
     };
-    Ok(differences
-        .components
+    Ok(names_in(&differences.components).filter(is_read).collect())
+}
+
+/// The members of a set in which those of `together` are one, in the place of the first of them.
+fn joining(components: &[String], together: &[&str]) -> Vec<String> {
+    let is_joined = |name: &&String| together.contains(&name.as_str());
+    let joined = components.iter().filter(is_joined).join(JOINT);
+    let member = |name| {
+        if is_joined(&name) {
+            joined.clone()
+        } else {
+            String::clone(name)
+        }
+    };
+    components.iter().map(member).unique().collect()
+}
+
+/// The components that some members of a set stand for.
+fn parted(members: &[String], components: &[String]) -> Vec<String> {
+    let named = names_in(members).collect_vec();
+    components
         .iter()
-        .filter(is_read)
+        .filter(|name| named.contains(name))
         .cloned()
-        .collect())
+        .collect()
+}
+
+/// Gives a cause other names for what it blames.
+fn renamed(mut cause: Cause, culprits: Vec<String>) -> Cause {
+    if let Found::Culprits { names, .. } = &mut cause.found {
+        *names = culprits;
+    }
+    cause
+}
+
+/// Mixes some components of the subject's two releases. The others come with the base.
+struct ComponentMixer<'m> {
+    subject: &'m Subject,
+    components: &'m [String],
+    base: &'m str,
+}
+
+impl ComponentMixer<'_> {
+    /// The configuration in which just these members of a set are the newer release's.
+    fn mix(&self, newer: &[String]) -> Configuration {
+        let Subject { before, after, .. } = self.subject;
+        let newer = parted(newer, self.components);
+        if newer.iter().any(|name| name == self.base) {
+            let older = self.components.iter().filter(|name| !newer.contains(name));
+            mix(after, older, before)
+        } else {
+            mix(before, newer.iter(), after)
+        }
+    }
 }
 
 fn search_among(
     prober: &mut Prober,
     subject: &Subject,
-    members: &[String],
-    base: &str,
+    components: &[String],
+    differences: &Differences,
 ) -> Staged<Cause> {
-    let configuration = |newer: &[String]| {
-        if newer.iter().any(|name| name == base) {
-            mix(
-                &subject.after,
-                members.iter().filter(|name| !newer.contains(name)),
-                &subject.before,
-            )
-        } else {
-            mix(&subject.before, newer.iter(), &subject.after)
-        }
+    let mixer = ComponentMixer {
+        subject,
+        components,
+        base: differences.base,
     };
+    let members = joining(components, &RUNTIME_STACK);
     // The compiler is the usual cause of these, and each mix costs a whole build.
     let is_like_a_miscompile = matches!(
         subject.finding.kind,
         Some(Kind::WrongResult | Kind::CompilerCrash)
     );
     let suggests_compiler = is_like_a_miscompile || subject.finding.metric.is_some();
-    let likely = usize::from(suggests_compiler && members[0] == COMPILER);
-    search_set(
-        prober,
-        subject,
-        &Set {
-            step: Step::Component,
-            members,
-            likely,
-            configuration: &configuration,
-        },
-    )
+    let set = Set {
+        step: Step::Component,
+        members: &members,
+        likely: usize::from(suggests_compiler && members[0] == COMPILER),
+        configuration: &|newer| mixer.mix(newer),
+    };
+    let Searched { cause, background } = search_with_background(prober, subject, &set)?;
+    let culprits = parted(cause.culprits(), components);
+    let mut cause = renamed(cause, culprits);
+    if cause.verdict() == Verdict::Culprit {
+        let bound: &[&str] = if differences
+            .components
+            .iter()
+            .any(|entry| entry.contains(JOINT))
+        {
+            &BOUND_TO_COMGR
+        } else {
+            &[]
+        };
+        cause = part_runtime_stack(prober, &mixer, cause, &background, bound)?;
+        let blamed = cause
+            .culprits()
+            .iter()
+            .filter(|name| bound.contains(&name.as_str()));
+        if blamed.count() > 1 {
+            cause.notes.push("the runtime loads only its own major version of comgr, so they could not be tried apart".into());
+        }
+    }
+    Ok(cause)
+}
+
+/// Goes on among the parts of the runtime stack, if that is blamed. `bound` are those that cannot be parted.
+fn part_runtime_stack(
+    prober: &mut Prober,
+    mixer: &ComponentMixer,
+    cause: Cause,
+    background: &[String],
+    bound: &[&str],
+) -> Staged<Cause> {
+    let is_in_stack = |name: &String| RUNTIME_STACK.contains(&name.as_str());
+    let mut stack = cause.culprits().to_vec();
+    let other_culprits = Vec::from_iter(stack.extract_if(.., |name| !is_in_stack(name)));
+    let members = joining(&stack, bound);
+    if members.len() < 2 {
+        return Ok(cause);
+    }
+    // Where the newer release passes with the older stack, each part can be taken back from that release itself.
+    let is_cured = cause.proof().and_then(Proof::taken_back) == Some(TakenBack::Cures);
+    let whole_release = Vec::from_iter(
+        mixer
+            .components
+            .iter()
+            .filter(|name| !is_in_stack(name))
+            .cloned(),
+    );
+    let like_before = if mixer.subject.finding.is_fix() {
+        Likeness::Bad
+    } else {
+        Likeness::Good
+    };
+    let is_in_release = is_cured
+        && other_culprits.is_empty()
+        && likeness(prober, mixer.subject, mixer.mix(&whole_release))? == like_before;
+    let held = if is_in_release {
+        whole_release
+    } else {
+        [background, &other_culprits].concat()
+    };
+    let set = Set {
+        step: Step::Component,
+        members: &members,
+        likely: 0,
+        configuration: &|newer| mixer.mix(&[&held, newer].concat()),
+    };
+    let inner = search_set(prober, mixer.subject, &set)?;
+    let probes = [&cause.probes[..], &inner.probes].concat();
+    if inner.verdict() != Verdict::Culprit {
+        let note = format!("{} could not be told apart", stack.join(", "));
+        return Ok(Cause {
+            probes,
+            ..cause.noting(note)
+        });
+    }
+    let culprits = parted(
+        &[&other_culprits, inner.culprits()].concat(),
+        mixer.components,
+    );
+    let tested = if is_in_release { inner } else { cause };
+    Ok(Cause {
+        probes,
+        ..renamed(tested, culprits)
+    })
 }

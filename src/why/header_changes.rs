@@ -1,279 +1,211 @@
-//! How a header differs between two installs, and which of its changes fit a failure.
+//! The declarations in which a header differs between two installs.
 
 use std::fs;
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use camino::{Utf8Path, Utf8PathBuf};
-use itertools::Itertools;
-use regex::Regex;
+use camino::Utf8Path;
+use itertools::{EitherOrBoth, Itertools};
 
-use crate::formats::c_source::without_comments;
-use crate::model::text::pattern;
-use crate::signature::position_of;
+use crate::formats::declarations::{Declaration, Nesting, declarations, without_spacing};
+use crate::model::text::clip;
 use crate::vcs::diff::{Replacement, replacements};
 
 /// A longer diff is cut off.
 const MOST_LINES: usize = 200;
-/// An error's notes are looked for in so many lines after it.
-const NOTE_LINES: usize = 12;
 
-/// A run of lines that differ in more than their spacing and their comments.
-struct Hunk {
-    /// Where it begins in the older header and in the newer, from 1.
-    starts: [usize; 2],
-    removed: Vec<String>,
-    added: Vec<String>,
+/// A run of a header's declarations, which may be empty.
+pub(super) struct Run {
+    /// Where it lies in the header, in bytes.
+    pub span: Range<usize>,
+    /// The line on which it begins, from 1.
+    pub line: usize,
+    pub lines: Vec<String>,
+    nesting: Nesting,
 }
 
-pub(super) struct HeaderChange {
-    pub header: String,
-    hunks: Vec<Hunk>,
-}
-
-/// A header without its comments. It is compared piece by piece, since a release may wrap every line anew.
-struct Code {
-    lines: Vec<String>,
-    /// Each directive, statement or item of a list, without its spacing.
-    pieces: Vec<String>,
-    /// The lines that each piece lies on, from 0.
-    places: Vec<Range<usize>>,
-}
-
-impl Code {
-    /// A header that is not there counts as empty.
-    fn read(file: &Utf8Path) -> Self {
-        static PIECE: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"#.*|[^;{},#\s\\][^;{},#]*[;{},]?|[;{},]"));
-        let text = without_comments(&String::from_utf8_lossy(
-            &fs::read(file).unwrap_or_default(),
-        ));
-        let line_ends = text.match_indices('\n').map(|(at, _)| at).collect_vec();
-        let line_of = |at: usize| line_ends.partition_point(|&end| end < at);
-        let lines = text
-            .lines()
-            .map(|line| line.trim_end().to_string())
-            .collect();
-        let mut code = Self {
-            lines,
-            pieces: Vec::new(),
-            places: Vec::new(),
-        };
-        for found in PIECE.find_iter(&text) {
-            let piece = found.as_str().trim_end();
-            code.pieces
-                .push(piece.replace(|c: char| c.is_whitespace() || c == '\\', ""));
-            code.places
-                .push(line_of(found.start())..line_of(found.start() + piece.len() - 1) + 1);
-        }
-        code
-    }
-
-    /// The lines of a run of pieces. An empty run lies just after the piece before it.
-    fn place_of(&self, pieces: Range<usize>) -> Range<usize> {
-        let end = self.places[..pieces.end]
-            .last()
-            .map_or(0, |place| place.end);
-        self.places[pieces].first().map_or(end, |place| place.start)..end
-    }
-}
-
-impl HeaderChange {
-    pub fn between(header: &str, before: &Utf8Path, after: &Utf8Path) -> Self {
-        let [before, after] =
-            [before, after].map(|prefix| Code::read(&prefix.join("include").join(header)));
-        let replacements = replacements(&before.pieces, &after.pieces);
-        let hunk = |Replacement {
-                        before: old,
-                        after: new,
-                    }| {
-            if before.pieces[old.clone()].concat() == after.pieces[new.clone()].concat() {
-                return None;
-            }
-            let (old, new) = (before.place_of(old), after.place_of(new));
-            Some(Hunk {
-                starts: [old.start + 1, new.start + 1],
-                removed: before.lines[old].to_vec(),
-                added: after.lines[new].to_vec(),
-            })
-        };
+impl Run {
+    /// An empty run lies just after the declaration before it.
+    fn of(all: &[Declaration], positions: Range<usize>) -> Self {
+        let last = all[..positions.end].last();
+        let end = last.map_or(0, |last| last.span.end);
+        let line_after = last.map_or(1, |last| last.line + last.code.lines().count());
+        let members = &all[positions];
+        let lines = members.iter().flat_map(|member| member.code.lines());
+        let written = lines.map(str::trim_end).filter(|line| !line.is_empty());
+        let nestings = members.iter().map(|member| member.nesting);
         Self {
-            header: header.to_string(),
-            hunks: replacements.into_iter().filter_map(hunk).collect(),
+            span: members.first().map_or(end, |first| first.span.start)..end,
+            line: members.first().map_or(line_after, |first| first.line),
+            lines: written.map(String::from).collect(),
+            nesting: Nesting {
+                braces: nestings.clone().map(|nesting| nesting.braces).sum(),
+                conditionals: nestings.map(|nesting| nesting.conditionals).sum(),
+            },
         }
     }
 }
 
-fn words(line: &str) -> impl Iterator<Item = &str> {
-    line.split(|c: char| !c.is_alphanumeric() && c != '_')
+/// A declaration that differs in more than its spacing and its comments, or several that came or went together.
+pub(super) struct Hunk {
+    /// What the first of its declarations declares.
+    pub name: String,
+    pub before: Run,
+    pub after: Run,
 }
 
-fn has_word(line: &str, name: &str) -> bool {
-    words(line).any(|word| word == name)
+impl Hunk {
+    /// The lines that only the older header has, and those that only the newer has.
+    pub fn differing_lines(&self) -> Vec<Replacement> {
+        let [before, after] = [&self.before, &self.after]
+            .map(|run| Vec::from_iter(run.lines.iter().map(|line| without_spacing(line))));
+        replacements(&before, &after)
+    }
 }
 
-/// In the code that a compiler quotes: the name that its caret points at, and the macros beside that.
-fn names_in_quoted_code(lines: &[&str]) -> Vec<String> {
-    let is_macro =
-        |word: &&str| word.len() > 3 && word.contains('_') && **word == word.to_uppercase();
-    let mut names = Vec::new();
-    for (code, marks) in lines
-        .iter()
-        .tuple_windows()
-        .filter(|(_, marks)| marks.trim_matches([' ', '|', '~']) == "^")
-    {
-        names.extend(
-            marks
-                .find('^')
-                .and_then(|column| words(code.get(column..)?).next()),
+/// Hunks that can be swapped between the two headers only together, as an `#if` and its `#endif` can.
+pub(super) struct Change {
+    pub header: String,
+    pub hunks: Vec<Hunk>,
+}
+
+impl Change {
+    pub fn name(&self) -> &str {
+        self.hunks.first().map_or("", |hunk| &hunk.name)
+    }
+
+    /// The lines that differ, each after `-` or `+`.
+    pub fn marked_lines(&self) -> impl Iterator<Item = String> {
+        self.hunks.iter().flat_map(marked_lines)
+    }
+}
+
+fn marked_lines(hunk: &Hunk) -> Vec<String> {
+    let mut lines = Vec::new();
+    for Replacement { before, after } in hunk.differing_lines() {
+        lines.extend(
+            hunk.before.lines[before]
+                .iter()
+                .map(|line| format!("-{line}")),
         );
-        names.extend(words(code).filter(is_macro));
+        lines.extend(
+            hunk.after.lines[after]
+                .iter()
+                .map(|line| format!("+{line}")),
+        );
     }
-    names
-        .into_iter()
-        .filter(|name| !name.is_empty())
-        .map(String::from)
-        .collect()
+    lines
 }
 
-/// What is known of a failure that may point at a change.
-pub(super) struct Clues<'c> {
-    /// The names that the error and its notes quote.
-    names: Vec<String>,
-    /// The error with its notes, which name the files that they point into.
-    error: String,
-    /// The headers that were read after the change.
-    read: &'c [Utf8PathBuf],
+/// A header that is not there counts as empty.
+fn read(prefix: &Utf8Path, header: &str) -> Vec<Declaration> {
+    let bytes = fs::read(prefix.join("include").join(header)).unwrap_or_default();
+    declarations(&String::from_utf8_lossy(&bytes))
 }
 
-impl<'c> Clues<'c> {
-    pub fn new(signature: &str, log: &str, read: &'c [Utf8PathBuf]) -> Self {
-        let from_error = log
-            .lines()
-            .skip(position_of(signature, log).unwrap_or(usize::MAX))
-            .take(NOTE_LINES)
-            .collect_vec();
-        let notes = from_error
-            .iter()
-            .copied()
-            .filter(|line| line.contains("note:") || line.contains("error:"));
-        let error = [signature].into_iter().chain(notes).join("\n");
-        let quoted = pattern(r"'(\w+)'")
-            .captures_iter(&error)
-            .map(|found| found[1].to_string())
-            .collect_vec();
-        let names = quoted
-            .into_iter()
-            .chain(names_in_quoted_code(&from_error))
-            .unique()
-            .collect();
-        Self { names, error, read }
+/// Cuts a replacement into the pairs of declarations that have the same name, and the runs between those.
+fn by_name(old: &[Declaration], new: &[Declaration], whole: Replacement) -> Vec<Replacement> {
+    let names = |run: &[Declaration]| run.iter().map(Declaration::name).collect_vec();
+    let renamed = replacements(
+        &names(&old[whole.before.clone()]),
+        &names(&new[whole.after.clone()]),
+    );
+    let shifted = |part: Range<usize>, by: usize| part.start + by..part.end + by;
+    let mut unpaired = Vec::new();
+    for part in renamed {
+        unpaired.push(Replacement {
+            before: shifted(part.before, whole.before.start),
+            after: shifted(part.after, whole.after.start),
+        });
     }
-
-    /// The headers that a hunk stops including, and that nothing else brings in.
-    fn lost_in(&self, hunk: &Hunk) -> Vec<String> {
-        let included = |line: &String| {
-            let rest = line
-                .trim_start()
-                .strip_prefix('#')?
-                .trim_start()
-                .strip_prefix("include")?;
-            Some(rest.split(['<', '>', '"']).nth(1)?.to_string())
-        };
-        let is_lost = |name: &String| {
-            !self.read.is_empty() && !self.read.iter().any(|path| path.ends_with(name))
-        };
-        hunk.removed
-            .iter()
-            .filter_map(included)
-            .filter(is_lost)
-            .collect()
-    }
-
-    pub fn lost_includes(&self, change: &HeaderChange) -> Vec<String> {
-        let is_named = change
-            .hunks
-            .iter()
-            .any(|hunk| self.weight_of_names(hunk) > 0);
-        let hunks = change.hunks.iter().filter(|_| !is_named);
-        hunks.flat_map(|hunk| self.lost_in(hunk)).unique().collect()
-    }
-
-    /// The first name that an error quotes is its subject, so it weighs most.
-    fn weight_of_names(&self, hunk: &Hunk) -> usize {
-        let is_changed = |name: &String| {
-            hunk.removed
-                .iter()
-                .chain(&hunk.added)
-                .any(|line| has_word(line, name))
-        };
-        self.names
-            .iter()
-            .position(is_changed)
-            .map_or(0, |at| 1 + self.names.len() - at)
-    }
-
-    fn weight_of(&self, hunk: &Hunk) -> usize {
-        self.weight_of_names(hunk)
-            .max(usize::from(!self.lost_in(hunk).is_empty()))
-    }
-
-    fn weight_of_best_hunk(&self, change: &HeaderChange) -> usize {
-        change
-            .hunks
-            .iter()
-            .map(|hunk| self.weight_of(hunk))
-            .max()
-            .unwrap_or(0)
-    }
-
-    /// Zero if nothing about the header fits the failure.
-    pub fn weight(&self, change: &HeaderChange) -> usize {
-        if self.error.is_empty() || self.names.is_empty() {
-            return 0;
-        }
-        let is_pointed_at = self.error.contains(&format!("{}:", change.header));
-        self.weight_of_best_hunk(change)
-            + if is_pointed_at {
-                self.names.len() + 2
-            } else {
-                0
-            }
-    }
-
-    /// A unified diff of the lines that fit the failure best, or of all that differ if none does.
-    pub fn excerpt(&self, changes: &[HeaderChange]) -> String {
-        let mut lines = Vec::new();
-        for change in changes {
-            let best = self.weight_of_best_hunk(change);
-            let name = self
-                .names
-                .get((self.names.len() + 1).wrapping_sub(best))
-                .filter(|_| best > 1);
-            lines.extend([
-                format!("--- a/{}", change.header),
-                format!("+++ b/{}", change.header),
-            ]);
-            for hunk in change
-                .hunks
-                .iter()
-                .filter(|hunk| self.weight_of(hunk) == best)
-            {
-                lines.push(format!("@@ -{} +{} @@", hunk.starts[0], hunk.starts[1]));
-                for (mark, side) in [('-', &hunk.removed), ('+', &hunk.added)] {
-                    let fitting = side.iter().filter(|line| {
-                        !line.is_empty() && name.is_none_or(|name| has_word(line, name))
-                    });
-                    lines.extend(fitting.map(|line| format!("{mark}{line}")));
-                }
+    unpaired.push(Replacement {
+        before: whole.before.end..whole.before.end,
+        after: whole.after.end..whole.after.end,
+    });
+    let mut parts = Vec::new();
+    let mut next_old = whole.before.start;
+    let mut next_new = whole.after.start;
+    for run in unpaired {
+        for pair in (next_old..run.before.start).zip_longest(next_new..run.after.start) {
+            if let EitherOrBoth::Both(old, new) = pair {
+                parts.push(Replacement {
+                    before: old..old + 1,
+                    after: new..new + 1,
+                });
             }
         }
-        lines
-            .iter()
-            .take(MOST_LINES)
-            .map(|line| format!("{line}\n"))
-            .collect()
+        next_old = run.before.end;
+        next_new = run.after.end;
+        parts.push(run);
     }
+    parts
+}
+
+fn hunks(old: &[Declaration], new: &[Declaration]) -> Vec<Hunk> {
+    let [old_codes, new_codes] =
+        [old, new].map(|all| Vec::from_iter(all.iter().map(|one| without_spacing(&one.code))));
+    let mut hunks = Vec::new();
+    for whole in replacements(&old_codes, &new_codes) {
+        for Replacement { before, after } in by_name(old, new, whole) {
+            if old_codes[before.clone()].concat() == new_codes[after.clone()].concat() {
+                continue;
+            }
+            let first = new[after.clone()].first().or(old[before.clone()].first());
+            hunks.push(Hunk {
+                name: clip(&first.map(Declaration::name).unwrap_or_default(), 60).into(),
+                before: Run::of(old, before),
+                after: Run::of(new, after),
+            });
+        }
+    }
+    hunks
+}
+
+/// The changes of a header between two prefixes. Swapping any of them leaves its braces and conditionals paired.
+pub(super) fn changes_between(header: &str, before: &Utf8Path, after: &Utf8Path) -> Vec<Change> {
+    let mut changes: Vec<Change> = Vec::new();
+    // The change that has opened more than it has closed, and by how much.
+    let mut unpaired = 0;
+    let mut excess = Nesting::default();
+    for hunk in hunks(&read(before, header), &read(after, header)) {
+        let is_paired = hunk.before.nesting == hunk.after.nesting;
+        let continues_another = !is_paired && excess != Nesting::default();
+        excess.braces += hunk.after.nesting.braces - hunk.before.nesting.braces;
+        excess.conditionals += hunk.after.nesting.conditionals - hunk.before.nesting.conditionals;
+        if continues_another {
+            changes[unpaired].hunks.push(hunk);
+            continue;
+        }
+        if !is_paired {
+            unpaired = changes.len();
+        }
+        changes.push(Change {
+            header: header.to_string(),
+            hunks: vec![hunk],
+        });
+    }
+    changes
+}
+
+/// A unified diff of some changes, with what each hunk declares after its line numbers.
+pub(super) fn excerpt(changes: &[&Change]) -> String {
+    let mut lines = Vec::new();
+    for header in changes.iter().map(|change| &change.header).unique() {
+        lines.push(format!("--- a/{header}"));
+        lines.push(format!("+++ b/{header}"));
+        let in_header = changes.iter().filter(|change| change.header == *header);
+        let hunks = in_header.flat_map(|change| &change.hunks);
+        for hunk in hunks.sorted_by_key(|hunk| hunk.after.line) {
+            let Hunk {
+                name,
+                before,
+                after,
+            } = hunk;
+            lines.push(format!("@@ -{} +{} @@ {name}", before.line, after.line));
+            lines.extend(marked_lines(hunk));
+        }
+    }
+    lines.truncate(MOST_LINES);
+    lines.iter().flat_map(|line| [line, "\n"]).collect()
 }
 
 #[cfg(test)]
@@ -282,46 +214,60 @@ mod tests {
     use crate::model::fuzz;
     use crate::os::files::write;
 
+    fn changes(old: &str, new: &str) -> Vec<Change> {
+        let folder = camino_tempfile::tempdir().unwrap();
+        let [before, after] = ["old", "new"].map(|name| folder.path().join(name));
+        write(&before.join("include/a.h"), old).unwrap();
+        write(&after.join("include/a.h"), new).unwrap();
+        changes_between("a.h", &before, &after)
+    }
+
     #[test]
     fn a_header_that_was_wrapped_anew_shows_only_its_real_change() {
-        let folder = camino_tempfile::tempdir().unwrap();
-        let texts = [
-            (
-                "old",
-                "#pragma once\ninline\nint one()\n{\n  return 1;\n}\nstatic\nint two() { return 2; }\n",
-            ),
-            (
-                "new",
-                "#pragma once\ninline int one() { return 1; }\n// Two.\nint two() {\n  return 2;\n}\n",
-            ),
-        ];
-        let [old, new] = texts.map(|(name, text)| {
-            let prefix = folder.path().join(name);
-            write(&prefix.join("include/a.h"), text).unwrap();
-            prefix
-        });
-        let excerpt = Clues::new("", "", &[]).excerpt(&[HeaderChange::between("a.h", &old, &new)]);
+        let found = changes(
+            "#pragma once\ninline\nint one()\n{\n  return 1;\n}\nint two() {\n  return 2;\n}\n",
+            "#pragma once\ninline int one() { return 1; }\n// Two.\nint two() {\n  return 3;\n}\n",
+        );
         assert_eq!(
-            excerpt,
-            "--- a/a.h\n+++ b/a.h\n@@ -7 +4 @@\n-static\n-int two() { return 2; }\n+int two() {\n"
+            excerpt(&found.iter().collect_vec()),
+            "--- a/a.h\n+++ b/a.h\n@@ -7 +4 @@ two\n-  return 2;\n+  return 3;\n"
         );
     }
 
     #[test]
-    fn mutated_headers_differ_only_in_their_own_lines() {
+    fn neighbours_change_apart_and_a_conditional_changes_with_its_end() {
+        let found = changes(
+            "int z;\nint a();\nint b();\nint c;\n",
+            "#if X\nint z;\nlong a();\nlong b();\nint c;\n#endif\n",
+        );
+        let shapes = found
+            .iter()
+            .map(|change| format!("{}:{}", change.name(), change.hunks.len()));
+        assert_eq!(shapes.collect_vec(), ["#if X:2", "a:1", "b:1"]);
+    }
+
+    #[test]
+    fn swapping_every_change_turns_a_header_into_its_mutation() {
         let header = "#define A(x) \\\n  x\r\n/* B,\n */ enum { b, c };\nint d() { return \"}\"[0]; } // E.\n";
-        let folder = camino_tempfile::tempdir().unwrap();
-        let [old, new] = ["old", "new"].map(|name| folder.path().join(name));
-        write(&old.join("include/a.h"), header).unwrap();
+        let code = |text: &str| -> String {
+            let all = declarations(text).into_iter();
+            all.map(|one| without_spacing(&one.code)).collect()
+        };
         for text in fuzz::mutated(header) {
-            write(&new.join("include/a.h"), &text).unwrap();
-            let hunks = HeaderChange::between("a.h", &old, &new).hunks;
-            assert!(
-                hunks
-                    .iter()
-                    .all(|hunk| hunk.starts[1] + hunk.added.len() <= text.lines().count() + 1),
-                "{text}"
-            );
+            let found = changes(header, &text);
+            let hunks = found.iter().flat_map(|change| &change.hunks);
+            let mut swapped = header.to_string();
+            for hunk in hunks
+                .sorted_by_key(|hunk| (hunk.before.span.start, hunk.after.span.start))
+                .rev()
+            {
+                let lent = format!("\n{}\n", &text[hunk.after.span.clone()]);
+                swapped.replace_range(hunk.before.span.clone(), &lent);
+            }
+            // A lone quote or the start of a comment may pair up in another way.
+            if !text.contains("/*") || text.contains("*/") {
+                assert_eq!(code(&swapped), code(&text), "{text}");
+            }
         }
     }
 }

@@ -7,8 +7,10 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
 use super::asking::unlike_subject;
-use super::header_changes::{Clues, HeaderChange};
-use super::sets::{Set, search_set};
+use super::declarations::{Base, Sides, changes_that_matter};
+use super::header_changes::{changes_between, excerpt};
+use super::header_clues::Clues;
+use super::sets::{Searched, Set, search_with_background};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::Prober;
@@ -66,37 +68,22 @@ impl Headers {
 
 pub fn search_headers(prober: &mut Prober, subject: &Subject, headers: &Headers) -> Staged<Cause> {
     let everything = Vec::from_iter(headers.differing.iter().cloned());
-    let on_older = |newer: &[String]| {
-        with_headers(
-            &subject.before,
-            [newer, &headers.added].concat(),
-            &subject.after,
-        )
-    };
-    let on_newer = |newer: &[String]| {
-        let older = headers
-            .differing
-            .iter()
-            .filter(|header| !newer.contains(header));
-        with_headers(
-            &subject.after,
-            older.chain(&headers.removed).cloned().collect(),
-            &subject.before,
-        )
-    };
     // The mixes with none and with all of the newer headers are the controls.
-    let mix: &dyn Fn(&[String]) -> Configuration =
-        if unlike_subject(prober, subject, on_older(&[]), on_older(&everything))?.is_none() {
-            &on_older
-        } else if let Some(why) =
-            unlike_subject(prober, subject, on_newer(&[]), on_newer(&everything))?
+    let mut mixer = HeaderMixer {
+        subject,
+        headers,
+        base: Base::Before,
+    };
+    if unlike_subject(prober, subject, mixer.mix(&[]), mixer.mix(&everything))?.is_some() {
+        mixer.base = Base::After;
+        if let Some(why) = unlike_subject(prober, subject, mixer.mix(&[]), mixer.mix(&everything))?
         {
             return Err(Stop::Impossible(format!(
                 "neither release can be tested with the other's headers: {why}"
             )));
-        } else {
-            &on_newer
-        };
+        }
+    }
+    let mix = |newer: &[String]| mixer.mix(newer);
 
     let read_before = prober.lab.headers_read(&mix(&[]), &subject.test)?;
     let read_after = prober.lab.headers_read(&mix(&everything), &subject.test)?;
@@ -111,21 +98,22 @@ pub fn search_headers(prober: &mut Prober, subject: &Subject, headers: &Headers)
         &log,
         &read_after,
     );
-    let change =
-        |header: &String| HeaderChange::between(header, &headers.prefixes[0], &headers.prefixes[1]);
+    let [before, after] = &headers.prefixes;
+    let changes_of = |header: &String| changes_between(header, before, after);
     // With no other clue, a header that came in late is likelier than those that every program reads.
     let members = included
         .into_iter()
         .rev()
-        .sorted_by_cached_key(|header| Reverse(clues.weight(&change(header))))
+        .sorted_by_cached_key(|header| Reverse(clues.weight_of_header(header, &changes_of(header))))
         .collect_vec();
 
     // The headers that were never read make no difference, so the build with all of them serves.
     let configuration = |newer: &[String]| {
+        let sorted = newer.iter().cloned().sorted().collect_vec();
         mix(if newer.len() == members.len() {
             &everything
         } else {
-            newer
+            &sorted
         })
     };
     let set = Set {
@@ -134,41 +122,67 @@ pub fn search_headers(prober: &mut Prober, subject: &Subject, headers: &Headers)
         likely: MOST_LIKELY,
         configuration: &configuration,
     };
-    let mut cause = search_set(prober, subject, &set)?;
-    let changes = cause.culprits().iter().map(change).collect_vec();
-    if !changes.is_empty() {
-        cause.details = Details::File {
-            diff: Some(clues.excerpt(&changes)),
-        };
+    let Searched {
+        mut cause,
+        background,
+    } = search_with_background(prober, subject, &set)?;
+    let changes = cause.culprits().iter().flat_map(changes_of).collect_vec();
+    if changes.is_empty() {
+        return Ok(cause);
     }
+    let sides = Sides {
+        before: configuration(&background),
+        after: configuration(&[&background, cause.culprits()].concat()),
+        base: mixer.base,
+    };
+    let shown = changes_that_matter(prober, subject, &sides, &changes, &clues, &mut cause)?;
+    cause.details = Details::File {
+        diff: Some(excerpt(&shown)),
+    };
     if subject.is_of_build() {
-        for change in &changes {
-            let lost = |name| {
-                format!(
-                    "{} no longer brings in <{name}>; code that uses it must include it",
-                    change.header
-                )
-            };
-            cause
-                .notes
-                .extend(clues.lost_includes(change).into_iter().map(lost));
+        for change in shown {
+            for name in clues.lost_includes(change) {
+                let header = &change.header;
+                cause.notes.push(format!(
+                    "{header} no longer brings in <{name}>; code that uses it must include it"
+                ));
+            }
         }
     }
     Ok(cause)
 }
 
-fn with_headers(
-    install: &Configuration,
-    paths: Vec<String>,
-    lender: &Configuration,
-) -> Configuration {
-    let overlay = Overlay::Headers {
-        paths,
-        from: lender.install_name(),
-    };
-    Configuration {
-        toolchain: install.toolchain.with_overlays(vec![overlay]),
-        ..install.clone()
+/// Lays the headers of one release over the other.
+struct HeaderMixer<'m> {
+    subject: &'m Subject,
+    headers: &'m Headers,
+    base: Base,
+}
+
+impl HeaderMixer<'_> {
+    /// The configuration in which just these of the differing headers are the newer release's.
+    fn mix(&self, newer: &[String]) -> Configuration {
+        let Headers {
+            differing,
+            added,
+            removed,
+            ..
+        } = self.headers;
+        let paths = match self.base {
+            Base::Before => [newer, added].concat(),
+            Base::After => {
+                let older = differing.iter().filter(|header| !newer.contains(header));
+                older.chain(removed).cloned().collect()
+            }
+        };
+        let install = self.base.install(self.subject);
+        let from = self.base.lender(self.subject).install_name();
+        Configuration {
+            toolchain: install
+                .toolchain
+                .with_overlays(vec![Overlay::Headers { paths, from }]),
+            ..install.clone()
+        }
     }
 }
 

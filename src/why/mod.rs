@@ -6,8 +6,10 @@
 
 mod asking;
 mod component;
+mod declarations;
 mod descent;
 mod header_changes;
+mod header_clues;
 mod headers;
 mod isolate;
 mod origin;

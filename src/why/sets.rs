@@ -67,8 +67,24 @@ impl Dimension for Mixes<'_> {
     }
 }
 
+/// What the search of a set found, for a search that goes on inside its culprits.
+pub struct Searched {
+    pub cause: Cause,
+    /// The members that were as they are after the change, both with and without the culprits, where those
+    /// were seen to make the difference.
+    pub background: Vec<String>,
+}
+
 /// The members that carry the change.
 pub fn search_set(prober: &mut Prober, subject: &Subject, set: &Set) -> Staged<Cause> {
+    Ok(search_with_background(prober, subject, set)?.cause)
+}
+
+pub fn search_with_background(
+    prober: &mut Prober,
+    subject: &Subject,
+    set: &Set,
+) -> Staged<Searched> {
     let mixes = Mixes {
         set,
         subsets: Subsets::new(set.members.len()),
@@ -93,7 +109,7 @@ pub fn search_set(prober: &mut Prober, subject: &Subject, set: &Set) -> Staged<C
             .notes
             .push(format!("it could be taken back only together with {name}"));
     }
-    Ok(match cause.verdict() {
+    let cause = match cause.verdict() {
         Verdict::Range => cause.noting(TOGETHER),
         Verdict::Culprit if found.is_several => cause.noting(SEVERAL),
         Verdict::Culprit if !found.is_sufficient => cause.noting(ONLY_TAKEN_BACK),
@@ -105,5 +121,9 @@ pub fn search_set(prober: &mut Prober, subject: &Subject, set: &Set) -> Staged<C
                 "the mixes of these {count} do not give one consistent answer"
             )))
         }
+    };
+    Ok(Searched {
+        cause,
+        background: mixes.names(&mixes.subsets.members(found.answer.before)),
     })
 }
