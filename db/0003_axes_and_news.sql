@@ -80,3 +80,24 @@ SELECT b.id AS bisection, b.suite, t.value AS test,
        json_extract(w.value, '$.taken_back') AS taken_back
 FROM bisections b, json_each(b.json, '$.findings') f, json_each(f.value, '$.tests') t,
      json_each(f.value, '$.why') w, json_each(w.value, '$.culprits') c;
+
+-- "Now" is read from each test's newest attempts in each series, which this index finds without a pass
+-- through the past. Attempts that must not crowd each other out have different series: those of other
+-- releases and targets, and those that do not test the followed branch's tip.
+CREATE TABLE series (
+    id     INTEGER PRIMARY KEY,
+    digest TEXT NOT NULL UNIQUE
+) STRICT;
+
+-- The series of earlier attempts have negative ids, which are made from the first context of each.
+CREATE TEMP TABLE first_contexts (id INTEGER PRIMARY KEY, first INTEGER);
+INSERT INTO first_contexts
+SELECT id, min(id) OVER (PARTITION BY json_extract(json, '$.rocm', '$.arch', '$.variant', '$.platform', '$.dirty'),
+    coalesce(json_extract(json, '$.overlays'), json_extract(json, '$.units'), json_extract(json, '$.runtime')) IS NULL)
+FROM contexts;
+DROP INDEX attempts_by_test;
+ALTER TABLE attempts ADD COLUMN series_id INTEGER NOT NULL DEFAULT 0;
+UPDATE attempts SET series_id = -2 * coalesce((SELECT first FROM first_contexts WHERE id = context_id), 0)
+    - (run_id IN (SELECT id FROM runs WHERE command = 'start'));
+DROP TABLE first_contexts;
+CREATE INDEX attempts_by_test ON attempts (test_id, series_id, time, context_id, withdrawn);

@@ -26,7 +26,7 @@ INSERT INTO nights SELECT 'night' || :n, suite, started - :back FROM runs WHERE 
 INSERT INTO runs SELECT NULL, 'run' || :n, command, suite, started - :back, 'night' || :n FROM runs WHERE id = 1;
 INSERT INTO contexts SELECT 10 * :n + id, digest || :n, json_set(json, '$.commit', printf('%040x', :n)) FROM contexts WHERE id <= 4;
 INSERT INTO attempts SELECT NULL, (SELECT max(id) FROM runs), seq, test_id, 10 * :n + context_id, outcome, signature_id,
-    time - :back, micros + 1000000, build_millis, max_rss_kib, measures, kernels_id, basis, round, withdrawn, log_id
+    time - :back, micros + 1000000, build_millis, max_rss_kib, measures, kernels_id, basis, round, withdrawn, log_id, series_id
     FROM attempts WHERE run_id = 1 ORDER BY seq
 """
 

@@ -65,7 +65,7 @@ fn options(record: &Bisection) -> Options {
         timed: request.goal.metric().is_some(),
         times_builds: request.goal.metric() == Some("build_seconds"),
         pattern: request.goal.pattern().map(String::from),
-        drop_passing_logs: false,
+        ..Options::default()
     }
 }
 

@@ -47,8 +47,7 @@ impl Summary {
     }
 
     fn join(mut self, other: Self) -> Self {
-        self.current.tests += other.current.tests;
-        self.current.ailing.extend(other.current.ailing);
+        self.current.join(other.current);
         self.map_rows += &other.map_rows;
         self.releases.extend(other.releases);
         self.all_turns += other.all_turns;
@@ -62,8 +61,7 @@ impl Site<'_> {
         let Recent { suite, test, .. } = recent;
         let RecentHistory {
             attempts,
-            left_out,
-            is_ailing,
+            has_older,
         } = query::recent_history(store, recent, self.filter)?;
         if attempts.is_empty() {
             return Ok(());
@@ -88,14 +86,14 @@ impl Site<'_> {
             suite,
             name: test,
             attempts: &attempts,
-            left_out,
+            has_older,
             history: &history,
             logged: &query::with_logs(store, newest().chain(attempts.iter().rev()), LOGS_A_TEST)?,
             bisections: &self.bisections.iter().filter(is_about_it).collect_vec(),
         };
         self.draft
             .put(&html::test_page(suite, test), page.to_html())?;
-        summary.current.add(&attempts, is_ailing, &self.bisections);
+        summary.current.add(&attempts, &self.bisections);
         summary.map_rows += &html::map::rows(suite, test, &history, self.latest);
         summary.releases.extend(
             newest().map(|attempt| (attempt.configuration.toolchain.clone(), release(attempt))),
@@ -197,7 +195,8 @@ fn fill(draft: &Draft, store: &Store, tests: &[String], filter: &Filter) -> Resu
         )?;
     }
 
-    let summary = site.write_tests(store.path(), &query::recent(store, tests, filter)?)?;
+    let mut summary = site.write_tests(store.path(), &query::recent(store, tests, filter)?)?;
+    summary.current = summary.current.finish();
     let releases = summary
         .releases
         .into_iter()

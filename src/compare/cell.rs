@@ -43,9 +43,17 @@ impl<'a> Cell<'a> {
         })
     }
 
-    /// The cell of those attempts that [`latest`] picks.
-    pub fn latest(attempts: &[&'a Attempt]) -> Option<Self> {
-        Self::of(latest(attempts))
+    /// The two taken together.
+    pub(super) fn with_later(&self, later: &Self) -> Self {
+        let both = [self.representative, later.representative];
+        let telling = both
+            .into_iter()
+            .max_by_key(|attempt| weight(attempt.outcome));
+        Self {
+            representative: telling.unwrap_or(later.representative),
+            passes: self.passes + later.passes,
+            failures: self.failures + later.failures,
+        }
     }
 
     /// `None` if the attempts say nothing of the test, as errors and skips do not.
@@ -125,6 +133,14 @@ pub fn circumstances(attempt: &Attempt) -> Circumstances<'_> {
         firmware: &attempt.conditions.firmware,
         evidence_key: attempt.evidence_key,
         run_without_key: attempt.evidence_key.is_none().then_some(&attempt.run.uid),
+    }
+}
+
+/// The circumstances as far as they are known, which imports of different runs may share too.
+pub fn setup_of(attempt: &Attempt) -> Circumstances<'_> {
+    Circumstances {
+        run_without_key: None,
+        ..circumstances(attempt)
     }
 }
 

@@ -1,15 +1,16 @@
-//! What is broken at each configuration's newest state, and since when.
+//! What is broken now among many tests, and since which release or commit.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::cell::{Cell, Standing, group_by};
+use super::now::{Course, Spell};
 use super::place::{Target, target};
-use super::recency::{cells_by_run, newest, without_probes};
+use super::recency::is_of_followed_branch;
 use crate::model::{
     Attempt, Axis, AxisValues, Bisection, Finding, Kind, Outcome, Platform, Verdict, words,
 };
@@ -38,9 +39,9 @@ impl Ailment {
 /// Where an ailment began. It is dated either by `rocm`, or by `commit` and `axes`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Since {
-    /// The first release with it, where an older one is well.
+    /// The first release with it, where an older one is without it.
     pub rocm: Option<String>,
-    /// The first commit that was seen with it, where an earlier one was well.
+    /// The first commit that was seen with it, where an earlier one was without it.
     pub commit: Option<String>,
     /// The same, for each declared axis that moved when it began.
     pub axes: AxisValues,
@@ -48,6 +49,8 @@ pub struct Since {
     pub bisection: Option<i64>,
     /// When it was first seen in this configuration.
     pub time: Timestamp,
+    /// Whether it was there from the test's first result on, so that it is not known to be a regression.
+    pub from_the_start: bool,
 }
 
 impl Since {
@@ -81,6 +84,8 @@ pub struct Ailing {
     /// The release and the target, in words.
     #[serde(skip)]
     pub place: String,
+    #[serde(skip)]
+    is_of_followed_branch: bool,
 }
 
 impl Ailing {
@@ -102,6 +107,7 @@ impl Ailing {
             kind: attempt.kind(),
             signature: attempt.signature().map(String::from),
             since,
+            is_of_followed_branch: is_of_followed_branch(attempt),
             id: attempt.id,
             time: attempt.time,
         }
@@ -113,7 +119,13 @@ impl Ailing {
         let day = since
             .is_only_dated()
             .then(|| since.time.strftime("%F").to_string());
-        let start = (&since.rocm, &since.commit, &since.axes, day);
+        let start = (
+            &since.rocm,
+            &since.commit,
+            &since.axes,
+            day,
+            since.from_the_start,
+        );
         (
             self.state,
             self.expected,
@@ -132,6 +144,11 @@ fn unmixed(attempts: &[Attempt]) -> impl Iterator<Item = &Attempt> {
 
 /// Whether a test, whose attempts these are, is not well in any series at its newest state.
 pub fn is_ailing(attempts: &[Attempt]) -> bool {
+    let is_trouble =
+        |attempt: &Attempt| attempt.outcome.is_failure() || attempt.outcome == Outcome::Error;
+    if !attempts.iter().any(is_trouble) {
+        return false;
+    }
     let by_series = group_by(unmixed(attempts), |attempt| {
         let configuration = &attempt.configuration;
         let target = Target::of(configuration);
@@ -139,37 +156,8 @@ pub fn is_ailing(attempts: &[Attempt]) -> bool {
     });
     by_series
         .values()
-        .filter_map(|attempts| newest(&without_probes(attempts)))
-        .any(|cell| Ailment::of(&cell).is_some())
-}
-
-/// The unbroken run of results over which an ailment has lasted.
-struct Stretch<'a> {
-    first: &'a Attempt,
-    /// The last attempt before it.
-    last_well: Option<&'a Attempt>,
-}
-
-impl<'a> Stretch<'a> {
-    /// `attempts` are those of one series, and not empty.
-    fn of(attempts: &[&'a Attempt], state: Ailment) -> Self {
-        let mut cells = cells_by_run(attempts.iter().copied());
-        let last_well = if state == Ailment::Error {
-            cells
-                .iter()
-                .rposition(|cell| Ailment::of(cell) != Some(Ailment::Error))
-        } else {
-            // A run that says nothing of the test does not break a stretch of failures.
-            cells.retain(|cell| cell.standing().is_some());
-            cells.iter().rposition(|cell| Ailment::of(cell).is_none())
-        };
-        let start = last_well.map_or(0, |index| index + 1);
-        let first = cells.get(start).or(cells.last());
-        Self {
-            first: first.map_or(attempts[0], |cell| cell.representative),
-            last_well: last_well.map(|index| cells[index].representative),
-        }
-    }
+        .filter_map(|attempts| Course::of(attempts))
+        .any(|course| Ailment::of(&course.now).is_some())
 }
 
 /// Whether a finding names one commit, or one value of an axis, as the cause of this very failure.
@@ -196,17 +184,13 @@ fn explains(finding: &Finding, failing: &Attempt) -> bool {
 }
 
 /// Dates a failure by the latest bisection that explains it, if any has since the test was well.
-fn since_by_bisection(
-    bisections: &[Bisection],
-    failing: &Attempt,
-    stretch: &Stretch,
-) -> Option<Since> {
+fn since_by_bisection(bisections: &[Bisection], failing: &Attempt, spell: &Spell) -> Option<Since> {
     let is_alike = |bisection: &&Bisection| {
         bisection.suite == failing.run.suite
             && bisection.request.variant == failing.configuration.variant
-            && stretch
-                .last_well
-                .is_none_or(|well| bisection.started > well.time)
+            && spell.last_otherwise.is_none_or(|earlier| {
+                bisection.started > earlier.time || earlier.run.is_bisection()
+            })
     };
     bisections
         .iter()
@@ -220,7 +204,8 @@ fn since_by_bisection(
             let culprit = finding.boundary()?.after.clone();
             let mut since = Since {
                 bisection: Some(bisection.id),
-                ..since_by_time(stretch)
+                from_the_start: false,
+                ..since_by_time(spell)
             };
             match &finding.axis {
                 Axis::Declared(name) => since.axes = AxisValues::from([(name.clone(), culprit)]),
@@ -230,26 +215,28 @@ fn since_by_bisection(
         })
 }
 
-fn since_by_time(stretch: &Stretch) -> Since {
+fn since_by_time(spell: &Spell) -> Since {
     Since {
         rocm: None,
         commit: None,
         axes: AxisValues::new(),
         bisection: None,
-        time: stretch.first.time,
+        time: spell.first.time,
+        from_the_start: spell.last_otherwise.is_none(),
     }
 }
 
-/// Dates a failure by what moved since the test was last well in this series. If it never was, that is
-/// `first_release`: the first of the failing releases that follow one that is well.
-fn since_by_results(stretch: &Stretch, first_release: Option<&String>) -> Since {
-    let mut since = since_by_time(stretch);
-    let Some(last_well) = stretch.last_well else {
+/// Dates a failure by what moved since the test was last without it in this series. If it never was, that
+/// is `first_release`: the first of the releases with it that follow one without it.
+fn since_by_results(spell: &Spell, first_release: Option<&String>) -> Since {
+    let mut since = since_by_time(spell);
+    let Some(last_otherwise) = spell.last_otherwise else {
         since.rocm = first_release.cloned();
+        since.from_the_start = first_release.is_none();
         return since;
     };
-    let before = &last_well.configuration;
-    let after = &stretch.first.configuration;
+    let before = &last_otherwise.configuration;
+    let after = &spell.first.configuration;
     if after.innermost_commit() != before.innermost_commit() {
         since.commit = after.innermost_commit().cloned();
     }
@@ -266,13 +253,34 @@ pub struct Current {
     pub tests: usize,
     #[serde(rename = "current")]
     pub ailing: Vec<Ailing>,
+    /// How many tests were last run on another branch or with uncommitted work, which does not count.
+    pub passed_over: usize,
+    /// By the suite's name.
+    #[serde(skip)]
+    suites: BTreeMap<String, SuiteSeen>,
+}
+
+/// What the tests of one suite have shown of the branches that it runs on.
+#[derive(Default)]
+struct SuiteSeen {
+    has_followed_branch: bool,
+    tests_last_run_elsewhere: usize,
 }
 
 impl Current {
-    /// Takes in all the attempts of one test in one suite, oldest first, with what [`is_ailing`] says of them.
-    pub fn add(&mut self, attempts: &[Attempt], is_ailing: bool, bisections: &[Bisection]) {
+    /// Takes in all the attempts of one test in one suite, oldest first.
+    pub fn add(&mut self, attempts: &[Attempt], bisections: &[Bisection]) {
+        let Some(first) = attempts.first() else {
+            return;
+        };
         self.tests += 1;
-        if is_ailing {
+        let suite = self.suites.entry(first.run.suite.clone()).or_default();
+        suite.has_followed_branch |= unmixed(attempts).any(is_of_followed_branch);
+        let last_usual = attempts.iter().rfind(|attempt| !attempt.run.is_bisection());
+        if last_usual.is_some_and(|attempt| !is_of_followed_branch(attempt)) {
+            suite.tests_last_run_elsewhere += 1;
+        }
+        if is_ailing(attempts) {
             let by_target = group_by(unmixed(attempts), |attempt| {
                 Target::of(&attempt.configuration)
             });
@@ -282,35 +290,60 @@ impl Current {
         }
     }
 
+    /// Takes in what another has taken in of other tests.
+    pub fn join(&mut self, other: Self) {
+        self.tests += other.tests;
+        self.ailing.extend(other.ailing);
+        for (name, seen) in other.suites {
+            let suite = self.suites.entry(name).or_default();
+            suite.has_followed_branch |= seen.has_followed_branch;
+            suite.tests_last_run_elsewhere += seen.tests_last_run_elsewhere;
+        }
+    }
+
+    /// Once all tests are in, drops what rests on other branches or on uncommitted work. That stays only for
+    /// a suite which has no other results.
+    pub fn finish(mut self) -> Self {
+        self.suites.retain(|_, suite| suite.has_followed_branch);
+        self.ailing.retain(|ailing| {
+            ailing.is_of_followed_branch || !self.suites.contains_key(&ailing.suite)
+        });
+        let followed = self.suites.values();
+        self.passed_over = followed.map(|suite| suite.tests_last_run_elsewhere).sum();
+        self
+    }
+
     /// Goes through one target's releases, the oldest first.
     fn add_target(&mut self, attempts: Vec<&Attempt>, bisections: &[Bisection]) {
-        let mut has_been_well = false;
-        let mut first_failing_release = None;
-        for (toolchain, attempts) in group_by(attempts, |attempt| &attempt.configuration.toolchain)
-        {
-            let attempts = without_probes(&attempts);
-            let Some(cell) = newest(&attempts) else {
-                continue;
-            };
-            let Some(state) = Ailment::of(&cell) else {
-                if cell.standing().is_some() {
-                    has_been_well = true;
-                    first_failing_release = None;
+        let by_release = group_by(attempts, |attempt| &attempt.configuration.toolchain);
+        let courses = by_release
+            .values()
+            .filter_map(|attempts| Course::of(attempts));
+        let mut courses = courses.collect_vec();
+        if courses.iter().any(Course::is_of_followed_branch) {
+            courses.retain(Course::is_of_followed_branch);
+        }
+        let mut on_older_release: Option<&Attempt> = None;
+        let mut first_release = None;
+        for course in &courses {
+            let now = course.now.representative;
+            if course.now.standing().is_some() {
+                if on_older_release.is_some_and(|older| !older.fails_like(now)) {
+                    first_release = now.configuration.toolchain.install.as_ref();
                 }
+                on_older_release = Some(now);
+            }
+            let Some(state) = Ailment::of(&course.now) else {
                 continue;
             };
-            let stretch = Stretch::of(&attempts, state);
+            let spell = course.spell();
             let since = if state == Ailment::Error {
-                since_by_time(&stretch)
+                since_by_time(&spell)
             } else {
-                if has_been_well {
-                    first_failing_release = first_failing_release.or(toolchain.install.as_ref());
-                }
-                since_by_bisection(bisections, cell.representative, &stretch)
-                    .unwrap_or_else(|| since_by_results(&stretch, first_failing_release))
+                since_by_bisection(bisections, now, &spell)
+                    .unwrap_or_else(|| since_by_results(&spell, first_release))
             };
-            self.ailing
-                .push(Ailing::new(cell.representative, state, since));
+            self.ailing.push(Ailing::new(now, state, since));
         }
     }
 
@@ -323,8 +356,8 @@ impl Current {
         tests.len()
     }
 
-    /// Those that can be told as one. Expected failures come last, and before that the gravest and the
-    /// newest come first.
+    /// Those that can be told as one. Expected failures come last. Before that the gravest come first, and
+    /// among them the newest regressions.
     pub fn groups(&self) -> Vec<Vec<&Ailing>> {
         let by_story = self
             .ailing
@@ -335,6 +368,7 @@ impl Current {
             (
                 first.expected,
                 first.state,
+                first.since.from_the_start,
                 Reverse(first.since.time),
                 first.id,
             )

@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::cell::{Cell, Standing, circumstances, group_by};
+use super::now::Course;
 use super::place::{AxisOrders, Target};
-use super::recency::{cells_by_run, newest, without_probes};
+use super::recency::cells_by_run;
 use crate::model::{Attempt, Axis, Happened, Toolchain};
 
 /// A place where a test's outcome changed.
@@ -45,7 +46,7 @@ pub struct Flakiness {
 /// How a test stands on one release.
 pub struct ReleaseRow<'a> {
     pub release: String,
-    /// The newest result in each column.
+    /// How the test stands now in each column.
     pub cells: Vec<Option<Cell<'a>>>,
 }
 
@@ -142,6 +143,19 @@ impl Along<'_> {
     }
 }
 
+/// A cell for each phase, which stands at the attempt that showed it first. A bisection's probes are left
+/// out, since its finding tells what they showed.
+fn cells_over_time<'a>(course: &Course<'a>) -> Vec<Cell<'a>> {
+    let phases = course.phases.iter();
+    phases
+        .filter(|phase| !phase.first.run.is_bisection())
+        .map(|phase| Cell {
+            representative: phase.first,
+            ..phase.cell
+        })
+        .collect()
+}
+
 /// `None` unless the test both passed and failed in the same circumstances.
 fn flakiness(attempts: &[&Attempt], target: &str) -> Option<Flakiness> {
     let mut total = Flakiness {
@@ -188,17 +202,16 @@ impl<'a> History<'a> {
             let column_start = latest_cells.len();
             let by_release = group_by(attempts.clone(), |attempt| &attempt.configuration.toolchain);
             for (toolchain, attempts) in by_release {
-                let current = without_probes(&attempts);
+                let Some(course) = Course::of(&attempts) else {
+                    continue;
+                };
                 let row = rows.entry(toolchain).or_insert_with(|| ReleaseRow {
                     release: release(attempts[0]),
                     cells: vec![None; by_column.len()],
                 });
-                row.cells[index] = newest(&current);
-                latest_cells.extend(Cell::latest(&current));
-                let usual = current
-                    .into_iter()
-                    .filter(|attempt| !attempt.run.is_bisection());
-                let over_time = Along::Time.turns(&cells_by_run(usual), &column);
+                row.cells[index] = Some(course.now);
+                latest_cells.extend(course.phases.last().map(|phase| phase.cell));
+                let over_time = Along::Time.turns(&cells_over_time(&course), &column);
                 history.turns.extend(over_time);
                 history.flakiness.extend(flakiness(&attempts, &column));
             }

@@ -11,9 +11,11 @@ pub mod groups;
 pub mod history;
 mod metric_news;
 pub mod night;
+pub mod now;
 mod place;
 pub mod recency;
 pub mod run;
+pub mod steadiness;
 pub mod trends;
 
 pub use cell::{Cell, Standing, group_by, latest};

@@ -7,15 +7,9 @@ use super::metric_news::{
     drop_repeated_kernel_changes, measured_shift, measured_values, resource_shifts,
 };
 use super::place::Target;
+use super::steadiness::{ATTEMPTS_TO_BELIEVE, Steadiness};
 use crate::model::stats::median;
 use crate::model::{Attempt, Change, Configuration, Happened, Outcome, is_placeholder};
-
-/// How many nights are looked back on. A flake is known for that long.
-pub const MEMORY: usize = 30;
-/// A break or a fix is believed after this many runs that agree.
-const RUNS_TO_BELIEVE: usize = 8;
-/// The same, for a test that is known to be flaky.
-const RUNS_TO_BELIEVE_A_FLAKE: usize = 24;
 
 /// What an attempt is compared within, from night to night.
 pub fn series(attempt: &Attempt) -> Configuration {
@@ -53,17 +47,19 @@ impl Verdict {
         Self::Sure(vec![Change::shown_by(change, cell.representative)])
     }
 
-    /// The change, once so many runs agree. A build's outcome and a flake need no second look.
-    fn once_confirmed(change: Happened, cell: &Cell, runs: usize) -> Self {
-        let is_of_build = matches!(
-            cell.representative.outcome,
-            Outcome::BuildFail | Outcome::Built
-        );
-        if is_of_build || change == Happened::Flaky || cell.passes + cell.failures >= runs {
+    /// The change, once enough attempts agree. A build's outcome needs no second look.
+    fn once_confirmed(change: Happened, cell: &Cell) -> Self {
+        if is_confirmed(cell) {
             return Self::of(change, cell);
         }
         Self::NeedsAnotherRun
     }
+}
+
+fn is_confirmed(cell: &Cell) -> bool {
+    let outcome = cell.representative.outcome;
+    matches!(outcome, Outcome::BuildFail | Outcome::Built)
+        || cell.passes + cell.failures >= ATTEMPTS_TO_BELIEVE
 }
 
 /// What the nights so far say of one test in one series.
@@ -74,7 +70,7 @@ struct Past {
     failures: usize,
     /// An attempt of the latest night on which the test did not only fail.
     last_good: Option<Attempt>,
-    has_flaked: bool,
+    steadiness: Steadiness,
     /// Each measured metric's median on each night, oldest first.
     metrics: BTreeMap<String, Vec<f64>>,
 }
@@ -87,16 +83,16 @@ impl Past {
             passes: cell.passes,
             failures: cell.failures,
             last_good: None,
-            has_flaked: cell.standing() == Some(Standing::Flaky),
+            steadiness: Steadiness::default(),
             metrics: BTreeMap::new(),
         };
         let is_failing = cell.standing() == Some(Standing::Failing);
         if let Some(earlier) = earlier {
-            let is_broken_for_sure = is_failing && cell.failures >= RUNS_TO_BELIEVE_A_FLAKE;
-            past.has_flaked |= earlier.has_flaked && !is_broken_for_sure;
+            past.steadiness = earlier.steadiness;
             past.last_good = earlier.last_good;
             past.metrics = earlier.metrics;
         }
+        past.steadiness.observe(cell);
         if !is_failing {
             past.last_good = Some(cell.representative.clone());
         }
@@ -112,13 +108,18 @@ impl Past {
             passes: self.passes,
             failures: self.failures,
         };
-        match cell.change_from(&last_night) {
-            Some(Happened::Flaky) if self.has_flaked => Verdict::Sure(Vec::new()),
-            Some(change) if self.has_flaked => {
-                Verdict::once_confirmed(change, cell, RUNS_TO_BELIEVE_A_FLAKE)
-            }
-            Some(change) => Verdict::once_confirmed(change, cell, RUNS_TO_BELIEVE),
-            None => self.judge_metrics(cell, attempts),
+        let Some(change) = cell.change_from(&last_night) else {
+            return self.judge_metrics(cell, attempts);
+        };
+        let mut with_tonight = self.steadiness.clone();
+        let standing = with_tonight.observe(cell);
+        if change != Happened::Flaky && (with_tonight.is_in_doubt() || !is_confirmed(cell)) {
+            return Verdict::NeedsAnotherRun;
+        }
+        match standing {
+            Some(Standing::Flaky) if self.steadiness.has_flaked() => Verdict::Sure(Vec::new()),
+            Some(Standing::Flaky) => Verdict::of(Happened::Flaky, cell),
+            _ => Verdict::of(change, cell),
         }
     }
 
@@ -128,7 +129,7 @@ impl Past {
             let Some(nights) = self.metrics.get(&name) else {
                 continue;
             };
-            if tonight.len() >= RUNS_TO_BELIEVE {
+            if tonight.len() >= ATTEMPTS_TO_BELIEVE {
                 shifts.extend(measured_shift(&name, nights, &tonight));
             } else if measured_shift(&name, nights, &tonight[..1]).is_some() {
                 // One odd value gets all its reruns, so that it cannot pull the night's median.
@@ -238,7 +239,7 @@ impl Memory {
                 let futile_runs = attempts.iter().filter(is_futile).count();
                 match self.judge_test(&baseline, &cell, attempts) {
                     Verdict::Sure(changes) => judgement.changes.extend(changes),
-                    Verdict::NeedsAnotherRun if futile_runs >= RUNS_TO_BELIEVE => {}
+                    Verdict::NeedsAnotherRun if futile_runs >= ATTEMPTS_TO_BELIEVE => {}
                     Verdict::NeedsAnotherRun => {
                         judgement.reruns.push((series.clone(), test.clone()));
                     }
@@ -295,9 +296,7 @@ impl Memory {
             Baseline::Tonight(tests) => {
                 let earlier = tests.get(test).and_then(|attempts| telling_cell(attempts));
                 match earlier.and_then(|earlier| cell.change_from(&earlier)) {
-                    Some(Happened::Broke) => {
-                        Verdict::once_confirmed(Happened::Broke, cell, RUNS_TO_BELIEVE)
-                    }
+                    Some(Happened::Broke) => Verdict::once_confirmed(Happened::Broke, cell),
                     _ => Verdict::of(Happened::New, cell),
                 }
             }

@@ -1,86 +1,50 @@
-//! Which of a test's attempts in one series tell how it stands now.
-
-use std::collections::BTreeSet;
+//! Which of a test's attempts in one series tell of the followed branch, and in what order.
 
 use super::cell::{Cell, circumstances, group_by};
-use crate::model::{Attempt, Axis, Outcome};
+use crate::model::{Attempt, OnBranch};
 
-/// Leaves out the probes of a bisection that say nothing of the present, since they are of old commits.
-/// If that would leave nothing, all are kept. The attempts are in time order.
-pub fn without_probes<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
-    let last_usual = attempts
-        .iter()
-        .copied()
-        .rfind(|attempt| !attempt.run.is_bisection());
-    let present = last_usual.map(|last| Present::of(last, attempts));
-    let is_current = |attempt: &&Attempt| match &present {
-        _ if !attempt.run.is_bisection() => true,
-        Some(present) => present.is_updated_by(attempt),
-        None => is_at_new_end(attempt),
-    };
-    let current: Vec<&Attempt> = attempts.iter().copied().filter(is_current).collect();
-    if current.is_empty() {
-        return attempts.to_vec();
+/// Whether an attempt tested the followed branch. One that has no place on a branch, as that of an import
+/// or of a project without git, is taken to have done so unless it shows otherwise.
+pub fn is_of_followed_branch(attempt: &Attempt) -> bool {
+    match attempt.conditions.branch_place {
+        Some(place) => place.on_branch != OnBranch::Off,
+        None => !attempt.configuration.dirty && !is_probe_of_the_past(attempt),
     }
-    current
 }
 
-/// Whether a probe has each repository that its bisection searched at the newer end.
-fn is_at_new_end(probe: &Attempt) -> bool {
-    let mut spans = probe.run.ends.iter();
-    spans.all(|(axis, span)| probe.configuration.commit_of(axis) == Some(&span.new))
+/// Whether a bisection made it at another commit than its new end, in any repository that it searched.
+pub fn is_probe_of_the_past(attempt: &Attempt) -> bool {
+    let mut spans = attempt.run.ends.iter();
+    spans.any(|(axis, span)| attempt.configuration.commit_of(axis) != Some(&span.new))
 }
 
-/// How things stood at the latest attempt that was no probe.
-struct Present<'a> {
-    last_usual: &'a Attempt,
-    /// Each bisection that probed one of that attempt's commits, with the axis of that commit.
-    visits: BTreeSet<(&'a Option<String>, &'a Axis)>,
-}
-
-impl<'a> Present<'a> {
-    fn of(last_usual: &'a Attempt, attempts: &[&'a Attempt]) -> Self {
-        let mut visits = BTreeSet::new();
-        for probe in attempts {
-            for axis in probe.run.ends.keys() {
-                if probe.configuration.commit_of(axis) == last_usual.configuration.commit_of(axis) {
-                    visits.insert((&probe.run.owner, axis));
+/// Of attempts in time order, those of the followed branch: by their commits, and at one commit by time.
+/// Where there is none, the others stand in for them.
+pub fn along_the_branch<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
+    let mut chosen = attempts.to_vec();
+    if chosen.iter().any(|attempt| is_of_followed_branch(attempt)) {
+        chosen.retain(|attempt| is_of_followed_branch(attempt));
+    } else if !chosen.iter().all(|attempt| is_probe_of_the_past(attempt)) {
+        chosen.retain(|attempt| !is_probe_of_the_past(attempt));
+    }
+    // An attempt without a place is of no later commit than its own time allows, nor than the next tip.
+    let mut next_tip = i64::MAX;
+    let mut dated = Vec::new();
+    for attempt in chosen.into_iter().rev() {
+        let landed = match attempt.conditions.branch_place {
+            Some(place) => {
+                if place.on_branch == OnBranch::Tip {
+                    next_tip = place.landed;
                 }
+                place.landed
             }
-        }
-        Self { last_usual, visits }
-    }
-
-    /// Whether a probe was made later, with every repository at the same commit or at one that is known
-    /// to be no older. A bisection's new end is known to be, if its range holds the present commit.
-    fn is_updated_by(&self, probe: &Attempt) -> bool {
-        let present = &self.last_usual.configuration;
-        let is_no_older = |axis: Axis| {
-            let axis = &axis;
-            let commit = probe.configuration.commit_of(axis);
-            let holds_present = |old_end: &str| {
-                present.commit_of(axis) == Some(old_end)
-                    || self.visits.contains(&(&probe.run.owner, axis))
-            };
-            match probe.run.ends.get(axis) {
-                Some(span) if holds_present(&span.old) => commit == Some(&span.new),
-                _ => commit == present.commit_of(axis),
-            }
+            None => attempt.time.as_millisecond().min(next_tip),
         };
-        probe.time >= self.last_usual.time && probe.configuration.commit_axes().all(is_no_older)
+        dated.push((landed, attempt));
     }
-}
-
-/// How a test stands after these attempts, which are in time order. If its latest run gave only errors,
-/// what it did before is no longer known to hold.
-pub fn newest<'a>(attempts: &[&'a Attempt]) -> Option<Cell<'a>> {
-    let last_start = attempts.last()?.run.started;
-    let backwards = attempts.iter().rev().copied();
-    let last_run = Cell::of(backwards.take_while(|attempt| attempt.run.started == last_start))?;
-    if last_run.representative.outcome == Outcome::Error {
-        return Some(last_run);
-    }
-    Cell::latest(attempts)
+    dated.reverse();
+    dated.sort_by_key(|(landed, _)| *landed);
+    dated.into_iter().map(|(_, attempt)| attempt).collect()
 }
 
 /// One cell for each run in each configuration, oldest first.

@@ -2,7 +2,7 @@
 
 use super::cell::{circumstances, group_by};
 use super::place::Target;
-use super::recency::without_probes;
+use super::recency::along_the_branch;
 use crate::model::stats::median;
 use crate::model::{Attempt, Measure};
 
@@ -35,7 +35,7 @@ impl<'a> Samples<'a> {
             let mut samples = Vec::new();
             let by_release = group_by(attempts, |attempt| &attempt.configuration.toolchain);
             for of_release in by_release.values() {
-                let by_run = group_by(without_probes(of_release), |attempt| {
+                let by_run = group_by(along_the_branch(of_release), |attempt| {
                     (attempt.run.started, circumstances(attempt))
                 });
                 samples.extend(by_run.into_values());

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use camino::Utf8Path;
 use jiff::Timestamp;
 
-use super::judge;
 use super::order::{BUILD_TEST, Evaluation, Order, Wanted};
 use super::prepared::Prepared;
 use super::tasks::PendingRun;
+use super::{branch, judge};
 use crate::exec::{Report, Status};
 use crate::formats::probe::is_runtime;
 use crate::model::{Attempt, Conditions, Error, Needs, Outcome, Run, Targets};
@@ -83,9 +83,13 @@ pub fn unfit(workspace: &Workspace, order: &Order, error: &Error) -> Vec<Evaluat
     }
     let step = BuildStep::of_error(error);
     let configuration = Arc::new(order.configuration.clone());
+    let conditions = Arc::new(Conditions {
+        branch_place: branch::place_of(workspace, &configuration).unwrap_or_default(),
+        ..workspace.dispatcher.local_conditions()
+    });
     let evaluation = |name: &String| Evaluation {
         attempt: Attempt {
-            conditions: Arc::new(workspace.dispatcher.local_conditions()),
+            conditions: conditions.clone(),
             failure: step.failure.clone(),
             log: Some(step.log.clone()),
             round: workspace.dispatcher.round(),

@@ -9,6 +9,7 @@ mod activation;
 mod apart;
 mod artifacts;
 mod attempts;
+mod branch;
 mod build;
 mod checkout;
 mod clashes;

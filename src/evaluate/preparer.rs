@@ -10,7 +10,7 @@ use super::environment::Environment;
 use super::keys::Keys;
 use super::prepared::{Frame, Prepared, PreparedShim};
 use super::role::Role;
-use super::{emulation, ingredients};
+use super::{branch, emulation, ingredients};
 use crate::model::{Conditions, Configuration, Result, Toolchain, UnitRules, is_nvidia};
 use crate::rocm::Active;
 use crate::toolchain::Toolchains;
@@ -79,6 +79,7 @@ impl<'a> Preparer<'a> {
             environment: in_force(&environment.changes(Role::Gpu, None), is_recorded),
             launcher: self.launcher_of(configuration),
             axis_orders: workspace.axes.orders(),
+            branch_place: branch::place_of(workspace, configuration)?,
             ..workspace.dispatcher.local_conditions()
         };
         Ok(Prepared {

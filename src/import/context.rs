@@ -5,7 +5,8 @@ use jiff::Timestamp;
 use super::input::Input;
 use crate::formats::{self, Facts};
 use crate::model::{
-    AxisValues, Conditions, Configuration, Error, NONE, Outcome, Result, Toolchain, Version,
+    AxisValues, BranchPlace, Conditions, Configuration, Error, NONE, Outcome, Result, Toolchain,
+    Version,
 };
 
 /// What the user says of the files.
@@ -15,6 +16,7 @@ pub struct Labels {
     pub rocm: Option<String>,
     pub arch: Option<String>,
     pub commit: Option<String>,
+    pub branch_place: Option<BranchPlace>,
     pub variant: Option<String>,
     pub axes: AxisValues,
     pub host: Option<String>,
@@ -77,6 +79,7 @@ pub fn context(file: &Input, labels: &Labels) -> Result<(Configuration, Conditio
         configuration,
         Conditions {
             host: labels.host.clone(),
+            branch_place: labels.branch_place,
             ..Conditions::default()
         },
     ))

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::axis::Axis;
+use super::branch::BranchPlace;
 use super::configuration::Configuration;
 use super::kernel::{Better, Kernel, RESOURCES, Shift, better_of, kernel_shifts};
 use super::outcome::{Failure, Kind, Outcome};
@@ -38,6 +39,8 @@ pub struct Conditions {
     /// The values of each ordered axis, as the suite listed them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub axis_orders: BTreeMap<String, Vec<String>>,
+    /// `None` where the commit's repository was not at hand.
+    pub branch_place: Option<BranchPlace>,
 }
 
 /// One invocation, job or imported file.
@@ -147,6 +150,14 @@ impl Attempt {
         self.failure
             .as_ref()
             .map(|failure| failure.signature.as_str())
+    }
+
+    /// Whether both have a failure, and it is the same one.
+    pub fn fails_like(&self, other: &Self) -> bool {
+        match (&self.failure, &other.failure) {
+            (Some(failure), Some(other)) => failure.is_like(other),
+            _ => false,
+        }
     }
 
     /// Whether the test's build succeeded. It did if the test started and then found the machine unfit.

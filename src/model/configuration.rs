@@ -206,12 +206,6 @@ impl Configuration {
         axes
     }
 
-    /// The project's own axis of commits, and each declared axis that is a repository.
-    pub fn commit_axes(&self) -> impl Iterator<Item = Axis> {
-        let declared = self.moving_axes().into_keys().map(Axis::Declared);
-        [Axis::Commit].into_iter().chain(declared)
-    }
-
     /// The commit that it has along an axis, if that is an axis of commits.
     pub fn commit_of(&self, axis: &Axis) -> Option<&str> {
         match axis {

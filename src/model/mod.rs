@@ -4,6 +4,7 @@ mod attempt;
 mod axis;
 mod axis_values;
 mod bisection;
+mod branch;
 mod capture;
 mod cause;
 mod change;
@@ -38,6 +39,7 @@ pub use axis_values::{
     describe_axes, short_value,
 };
 pub use bisection::{Bisection, Mark, Marked, Phase, State};
+pub use branch::{BranchPlace, OnBranch};
 pub use capture::{Capture, Keep};
 pub use cause::{Cause, Commits, CompileSide, Details, Found, PassDetails, Step, Workaround};
 pub use change::{Change, Happened};

@@ -80,6 +80,11 @@ impl Failure {
             signature: signature.into(),
         }
     }
+
+    /// Whether the two are one failure, though their signatures may differ in what varies.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self == other || (self.kind == other.kind && is_alike(&self.signature, &other.signature))
+    }
 }
 
 /// Whether two signatures tell of one failure: they differ at most in their numbers, and in what a

@@ -9,7 +9,8 @@ use super::hunts::Hunts;
 use super::news::{News, Notifier};
 use super::plan::Plan;
 use crate::compare::group_by;
-use crate::compare::night::{MEMORY, Memory, SuiteFacts, series};
+use crate::compare::night::{Memory, SuiteFacts, series};
+use crate::compare::steadiness::MEMORY;
 use crate::engine::Engine;
 use crate::engine::sweep::sweep;
 use crate::evaluate::{Order, Wanted};
@@ -52,6 +53,7 @@ impl<'a> Night<'a> {
             command: "nightly",
             owner: Some(uid.clone()),
             drop_passing_logs: true,
+            tests_the_tip: plan.selector.commits.is_empty(),
             ..plan.options.clone()
         };
         Ok(Self {

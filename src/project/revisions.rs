@@ -4,9 +4,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Project;
 use crate::model::text::short;
-use crate::model::{Ends, Error, Result, SubmoduleRange};
+use crate::model::{BranchPlace, Ends, Error, Result, SubmoduleRange};
 use crate::os::files::resolved;
-use crate::vcs::Repo;
+use crate::vcs::{Branch, Repo};
 
 /// The repository whose commits a project tests, and the folder that it names.
 pub fn repository(project: &Project) -> Result<(Option<Repo>, Utf8PathBuf)> {
@@ -54,6 +54,13 @@ pub fn commit_word(word: &str) -> String {
     let repo = Repo::discover(Utf8Path::new(".")).ok().flatten();
     repo.and_then(|repo| repo.resolve(word))
         .unwrap_or(word.to_string())
+}
+
+/// Where a commit stands on the followed branch, if the repository here has it.
+pub fn place_here(commit: &str, project: Option<&Project>) -> Option<BranchPlace> {
+    let repo = Repo::discover(Utf8Path::new(".")).ok()??;
+    let name = project.and_then(|project| project.suite.nightly.branch.as_deref());
+    Branch::followed(&repo, name).place_of(&repo, commit)
 }
 
 pub fn submodule(outer: &Repo, path: &str) -> Result<Repo> {

@@ -18,32 +18,21 @@ pub fn latest_time(store: &Store, filter: &Filter) -> Result<Timestamp> {
 /// Those of `tests`, which are sorted, that have results, once for each suite that has them.
 pub fn recent(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<Recent>> {
     let cutoff = match filter.run {
-        // This pass cannot tell one run from another, so it must not leave the wanted one out as old.
+        // Picking cannot tell one run from another, so it must not leave the wanted one out as old.
         Some(_) => Timestamp::MIN,
         None => latest_time(store, filter)? - SignedDuration::from_hours(24 * RECENT_DAYS),
     };
-    let mut recent = store.recent(filter, cutoff)?;
-    recent.retain(|picked| tests.binary_search(&picked.test).is_ok());
-    Ok(recent)
+    store.recent(tests, filter, cutoff)
 }
 
 pub struct RecentHistory {
     /// Oldest first.
     pub attempts: Vec<Attempt>,
-    /// How many older ones there are besides.
-    pub left_out: usize,
-    pub is_ailing: bool,
+    /// Whether there are older ones besides.
+    pub has_older: bool,
 }
 
 impl RecentHistory {
-    fn of(attempts: Vec<Attempt>, left_out: usize) -> Self {
-        Self {
-            is_ailing: is_ailing(&attempts),
-            attempts,
-            left_out,
-        }
-    }
-
     /// Whether more of the past must be read. An ailment may have begun among the attempts that were
     /// left out, and a member of a set has passes that are stored under the set's name.
     fn needs_whole_past(&self) -> bool {
@@ -51,7 +40,7 @@ impl RecentHistory {
             .attempts
             .iter()
             .any(|attempt| !attempt.within.is_empty());
-        is_in_a_set || (self.is_ailing && self.left_out > 0)
+        is_in_a_set || (self.has_older && is_ailing(&self.attempts))
     }
 }
 
@@ -67,12 +56,18 @@ pub fn recent_history(store: &Store, recent: &Recent, filter: &Filter) -> Result
             ..filter.clone()
         };
         let attempts = store.attempts(&picked, Logs::Without)?;
-        let of_picked = RecentHistory::of(attempts, recent.left_out);
+        let of_picked = RecentHistory {
+            attempts,
+            has_older: recent.has_older,
+        };
         if !of_picked.needs_whole_past() {
             return Ok(of_picked);
         }
     }
-    Ok(RecentHistory::of(history(store, &recent.test, &filter)?, 0))
+    Ok(RecentHistory {
+        attempts: history(store, &recent.test, &filter)?,
+        has_older: false,
+    })
 }
 
 /// What is broken now among `tests`, which are sorted.
@@ -82,8 +77,8 @@ pub fn current(store: &Store, tests: &[String], filter: &Filter) -> Result<Curre
     for test in recent(store, tests, filter)? {
         let history = recent_history(store, &test, filter)?;
         if !history.attempts.is_empty() {
-            current.add(&history.attempts, history.is_ailing, &bisections);
+            current.add(&history.attempts, &bisections);
         }
     }
-    Ok(current)
+    Ok(current.finish())
 }

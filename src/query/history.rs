@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::compare::recency::without_probes;
+use crate::compare::recency::is_probe_of_the_past;
 use crate::compare::{self, group_by};
 use crate::model::{Attempt, Outcome, Result};
 use crate::store::{Filter, Logs, Store};
@@ -52,7 +52,7 @@ pub fn history(store: &Store, test: &str, filter: &Filter) -> Result<Vec<Attempt
     Ok(attempts)
 }
 
-/// For each of `tests`, which are sorted, the attempts that tell how it stands in each series. Where the
+/// For each of `tests`, which are sorted, its latest attempts in each series, on whatever branch. Where the
 /// filter names a run, that is all of the run's attempts.
 pub fn latest(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<Attempt>> {
     if filter.run.is_some() {
@@ -66,8 +66,14 @@ pub fn latest(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<At
         let by_series = group_by(&attempts, |attempt| {
             (attempt.configuration.series(), &attempt.run.suite)
         });
-        for of_series in by_series.values() {
-            let latest = compare::latest(&without_probes(of_series));
+        for mut of_series in by_series.into_values() {
+            if !of_series
+                .iter()
+                .all(|attempt| is_probe_of_the_past(attempt))
+            {
+                of_series.retain(|attempt| !is_probe_of_the_past(attempt));
+            }
+            let latest = compare::latest(&of_series);
             kept.extend(latest.into_iter().cloned());
         }
     }

@@ -193,6 +193,7 @@ pub fn health(current: &Current) -> String {
         ("only errors lately", Ailment::Error),
         ("flaky", Ailment::Flaky),
     ];
+
     let others = others
         .map(|(label, state)| (label, current.count(state)))
         .into_iter()
@@ -201,6 +202,14 @@ pub fn health(current: &Current) -> String {
         .into_iter()
         .chain(others.map(|(label, tests)| format!("{label}: {tests}")))
         .join("; ")
+}
+
+/// Says so if the latest results of some tests do not count for "now".
+pub fn passed_over(current: &Current) -> Option<String> {
+    let tests = count(current.passed_over, "test");
+    (current.passed_over > 0).then(|| {
+        format!("not counted: the latest results of {tests}, which are of uncommitted work or of another branch than the followed one")
+    })
 }
 
 /// "wrong result", "flaky crash" or "error".
@@ -222,6 +231,7 @@ pub fn since(since: &Since) -> String {
         .map(|(name, value)| Axis::Declared(name.clone()).describe(value));
     let moved = commit.chain(axes).collect::<Vec<_>>().join(" and ");
     match (&since.rocm, since.bisection) {
+        _ if since.from_the_start => format!("from its first result, on {day}"),
         _ if since.is_only_dated() => format!("since {day}"),
         (Some(release), _) => format!("since ROCm {release}"),
         (None, Some(id)) => format!("since {moved} (bisection {id})"),

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use rusqlite::types::Value;
 
+use super::context::Context;
 use super::secrecy::to_json;
-use crate::model::{Conditions, Configuration, NONE, Platform, Run, Toolchain, base_arch};
+use crate::model::{Configuration, NONE, Platform, Run, Toolchain, base_arch};
 
 /// A field that is left empty does not narrow the choice.
 #[derive(Clone, Debug, Default)]
@@ -62,15 +63,15 @@ impl Filter {
     }
 
     /// Checks the parts that many attempts share. SQL checks the others, with [`Self::narrowing`].
-    pub(super) fn admits(
-        &self,
-        run: &Run,
-        configuration: &Configuration,
-        conditions: &Conditions,
-    ) -> bool {
+    pub(super) fn admits(&self, run: &Run, context: &Context) -> bool {
         self.suite.as_ref().is_none_or(|suite| *suite == run.suite)
             && (self.owner.is_none() || self.owner == run.owner)
-            && (self.host.is_none() || self.host == conditions.host)
+            && self.admits_context(context)
+    }
+
+    pub(super) fn admits_context(&self, context: &Context) -> bool {
+        let configuration = &context.configuration;
+        (self.host.is_none() || self.host == context.conditions.host)
             && (self.with_mixed || !configuration.is_mixed())
             && self.admits_release(&configuration.toolchain)
             && self.admits_commit(configuration)

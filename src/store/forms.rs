@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Attempt, AxisValues, Conditions, Configuration, Failure, Kernel, Measure, Outcome, Overlay,
-    Pin, Platform, Run, Toolchain, UnitRules, Version,
+    Attempt, AxisValues, BranchPlace, Conditions, Configuration, Failure, Kernel, Measure, Outcome,
+    Overlay, Pin, Platform, Run, Toolchain, UnitRules, Version,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -67,6 +67,8 @@ pub struct StoredContext {
     axis_orders: BTreeMap<String, Vec<String>>,
     #[serde(skip_serializing_if = "is_default")]
     reverted: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    branch_place: Option<BranchPlace>,
 }
 
 impl StoredContext {
@@ -110,6 +112,7 @@ impl StoredContext {
             disabled: conditions.disabled,
             expected_to_fail: conditions.expected_to_fail,
             axis_orders: conditions.axis_orders,
+            branch_place: conditions.branch_place,
         }
     }
 
@@ -124,10 +127,12 @@ impl StoredContext {
         }
     }
 
-    /// The row without its platform, by which an import is known whichever release read it.
+    /// The row without its platform and its place on a branch. By this an import is known, whichever
+    /// release read it and wherever the branch stood.
     pub fn identity(self) -> Self {
         Self {
             platform: None,
+            branch_place: None,
             ..self
         }
     }
@@ -184,6 +189,7 @@ impl StoredContext {
             disabled: self.disabled,
             expected_to_fail: self.expected_to_fail,
             axis_orders: self.axis_orders,
+            branch_place: self.branch_place,
         };
         (configuration, conditions)
     }

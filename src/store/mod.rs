@@ -4,6 +4,7 @@
 //! rollback journal, a busy timeout and short transactions.
 
 mod bisection_forms;
+mod context;
 mod database;
 mod filter;
 mod forms;
@@ -23,6 +24,7 @@ use std::time::Duration;
 
 pub use bisection_forms::StoredBisection;
 use camino::Utf8Path;
+use context::Context;
 use database::{Database, OrDatabase, time};
 pub use filter::Filter;
 pub use forms::{StoredAttempt, StoredContext};
@@ -31,7 +33,7 @@ use jiff::Timestamp;
 pub use mounts::unsafe_mount;
 pub use recent::Recent;
 pub use revealed::revealed;
-use rows::{Context, Shared};
+use rows::Shared;
 use rusqlite::{Connection, OpenFlags, ToSql};
 pub use scan::Logs;
 use secrecy::{Markers, to_json};
@@ -176,14 +178,15 @@ impl Store {
         Ok(self.attempts(&filter, Logs::With)?.pop())
     }
 
-    /// For each test, in the order of their names: its attempts since `cutoff`, and its newest in each series.
-    pub fn recent(&self, filter: &Filter, cutoff: Timestamp) -> Result<Vec<Recent>> {
-        recent::pick(
-            &self.database,
-            &mut self.shared.borrow_mut(),
-            filter,
-            cutoff,
-        )
+    /// For each of `tests`, which are sorted: its attempts since `cutoff`, and its newest in each series.
+    pub fn recent(
+        &self,
+        tests: &[String],
+        filter: &Filter,
+        cutoff: Timestamp,
+    ) -> Result<Vec<Recent>> {
+        let shared = &mut self.shared.borrow_mut();
+        recent::pick(&self.database, shared, tests, filter, cutoff)
     }
 
     /// Withdraws the wanted attempts, or restores them. Gives how many that changed.

@@ -1,158 +1,125 @@
-//! Picks the attempts that tell how every test stands, in one pass through the table. Reading a test's
-//! whole past jumps all over the file, which is too slow to do for each test of a large database.
-
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
+//! Picks the attempts that tell how every test stands. An index holds each test's attempts by series and
+//! time, so the cost does not grow with the past.
 
 use jiff::Timestamp;
-use rusqlite::params_from_iter;
 
 use super::database::{Database, OrDatabase};
 use super::filter::Filter;
 use super::rows::Shared;
-use crate::model::{Configuration, Result};
+use crate::model::Result;
 
 /// However old they are, this many of a test's newest attempts in each series are picked.
 const NEWEST_KEPT: usize = 30;
-/// Writers get their turn after each stretch of this many ids.
-const STRETCH: i64 = 200_000;
 
 /// What was picked of one test of one suite.
 pub struct Recent {
     pub suite: String,
     pub test: String,
     pub ids: Vec<i64>,
-    /// How many older attempts it has besides.
-    pub left_out: usize,
+    /// Whether it has older attempts besides.
+    pub has_older: bool,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Pick {
-    time: i64,
-    id: i64,
-}
-
-/// The picks of one test in one series.
-#[derive(Default)]
-struct Picks {
-    oldest_on_top: BinaryHeap<Reverse<Pick>>,
-    left_out: usize,
-}
-
-impl Picks {
-    fn add(&mut self, pick: Pick, cutoff: i64) {
-        self.oldest_on_top.push(Reverse(pick));
-        let oldest = self.oldest_on_top.peek();
-        if self.oldest_on_top.len() > NEWEST_KEPT
-            && oldest.is_some_and(|oldest| oldest.0.time < cutoff)
-        {
-            self.oldest_on_top.pop();
-            self.left_out += 1;
-        }
-    }
-}
-
-/// A bisection's probes count as a series apart, so that they crowd no other result out.
-#[derive(PartialEq, Eq, Hash)]
-struct Series {
-    configuration: Configuration,
-    is_of_probes: bool,
-}
-
-struct Pass<'a> {
+struct Picker<'a> {
     database: &'a Database,
     shared: &'a mut Shared,
     filter: &'a Filter,
     cutoff: i64,
-    series_numbers: HashMap<Series, usize>,
-    /// By the test's id, and then by the series' number.
-    picks: HashMap<i64, BTreeMap<usize, Picks>>,
 }
 
-impl Pass<'_> {
-    /// The number of the series of a run and a context. `None` if the filter turns either down.
-    fn series(&mut self, run_id: i64, context_id: i64) -> rusqlite::Result<Option<usize>> {
-        let run = self.shared.run(self.database, run_id)?;
-        let context = self.shared.context(self.database, context_id)?;
-        if !self
-            .filter
-            .admits(&run, &context.configuration, &context.conditions)
-        {
-            return Ok(None);
+impl Picker<'_> {
+    fn pick_of_test(&mut self, test_id: i64, recent: &mut Recent) -> rusqlite::Result<()> {
+        let select = "SELECT min(series_id) FROM attempts WHERE test_id = ? AND series_id > ?";
+        let mut next_series = self.database.connection.prepare_cached(select)?;
+        let mut series_id = i64::MIN;
+        while let Some(next) = next_series.query_row([test_id, series_id], |row| row.get(0))? {
+            series_id = next;
+            self.pick_of_series(test_id, series_id, recent)?;
         }
-        let series = Series {
-            configuration: context.configuration.series(),
-            is_of_probes: run.is_bisection(),
-        };
-        let next = self.series_numbers.len();
-        Ok(Some(*self.series_numbers.entry(series).or_insert(next)))
+        Ok(())
     }
 
-    /// Takes in one stretch of attempts, from after an id.
-    fn read_stretch(&mut self, after: i64) -> rusqlite::Result<()> {
-        let narrowing = self.filter.narrowing()?;
-        let select = format!(
-            "SELECT id, run_id, context_id, test_id, time FROM attempts WHERE id > ? AND id <= ?{}",
-            narrowing.sql
-        );
-        let mut statement = self.database.connection.prepare_cached(&select)?;
-        let bounds = [after.into(), (after + STRETCH).into()];
-        let values = bounds.into_iter().chain(narrowing.values);
-        let mut rows = statement.query(params_from_iter(values))?;
-        let mut known_series = BTreeMap::new();
+    /// Reads the index alone, from the newest attempt backwards.
+    fn pick_of_series(
+        &mut self,
+        test_id: i64,
+        series_id: i64,
+        recent: &mut Recent,
+    ) -> rusqlite::Result<()> {
+        let select = "SELECT id, time, context_id, withdrawn FROM attempts
+            WHERE test_id = ? AND series_id = ? AND time >= ? AND time < ? ORDER BY time DESC";
+        let since = self
+            .filter
+            .since
+            .map_or(i64::MIN, Timestamp::as_millisecond);
+        let until = self
+            .filter
+            .until
+            .map_or(i64::MAX, Timestamp::as_millisecond);
+        let mut statement = self.database.connection.prepare_cached(select)?;
+        let mut rows = statement.query([test_id, series_id, since, until])?;
+        let mut picked = 0;
         while let Some(row) = rows.next()? {
-            let (id, run_id, context_id, test_id, time) = row.try_into()?;
-            let series = match known_series.get(&(run_id, context_id)) {
-                Some(&known) => known,
-                None => {
-                    let series = self.series(run_id, context_id)?;
-                    known_series.insert((run_id, context_id), series);
-                    series
-                }
-            };
-            if let Some(series) = series {
-                let picks = self.picks.entry(test_id).or_default().entry(series);
-                picks.or_default().add(Pick { time, id }, self.cutoff);
+            let (id, time, context_id, withdrawn): (i64, i64, i64, Option<i64>) = row.try_into()?;
+            let context = self.shared.context(self.database, context_id)?;
+            if !self.filter.admits_context(&context) || withdrawn.is_some_and(|when| when > 0) {
+                continue;
             }
+            if picked >= NEWEST_KEPT && time < self.cutoff {
+                recent.has_older = true;
+                break;
+            }
+            recent.ids.push(id);
+            picked += 1;
         }
         Ok(())
     }
 }
 
+/// `tests` are sorted. Each is given once for each suite in which it has attempts.
 pub fn pick(
     database: &Database,
     shared: &mut Shared,
+    tests: &[String],
     filter: &Filter,
     cutoff: Timestamp,
 ) -> Result<Vec<Recent>> {
-    let mut pass = Pass {
+    let select =
+        "SELECT id, suite, name FROM tests WHERE suite = coalesce(?, suite) ORDER BY name, suite";
+    let stored = database.rows(select, [&filter.suite], |row| {
+        let recent = Recent {
+            suite: row.get("suite")?,
+            test: row.get("name")?,
+            ids: Vec::new(),
+            has_older: false,
+        };
+        Ok((row.get::<_, i64>("id")?, recent))
+    })?;
+    // A database of an earlier format that may not be written lacks the index, and is read whole.
+    let has_series = database
+        .connection
+        .column_exists(None, "attempts", "series_id");
+    let has_series = has_series.at(&database.path)?;
+    let mut picker = Picker {
         database,
         shared,
         filter,
         cutoff: cutoff.as_millisecond(),
-        series_numbers: HashMap::new(),
-        picks: HashMap::new(),
     };
-    let last_id = database.value("SELECT id FROM attempts ORDER BY id DESC LIMIT 1", [])?;
-    for after in (0..last_id.unwrap_or(0)).step_by(STRETCH as usize) {
-        pass.read_stretch(after).at(&database.path)?;
-    }
-    let select = "SELECT id, suite, name FROM tests ORDER BY name, suite";
-    let mut tests = database.rows(select, [], |row| {
-        let mut recent = Recent {
-            suite: row.get("suite")?,
-            test: row.get("name")?,
-            ids: Vec::new(),
-            left_out: 0,
-        };
-        let by_series = pass.picks.remove(&row.get("id")?).unwrap_or_default();
-        for picks in by_series.into_values() {
-            let ids = picks.oldest_on_top.iter().map(|pick| pick.0.id);
-            recent.ids.extend(ids);
-            recent.left_out += picks.left_out;
+    let mut picks = Vec::new();
+    for (test_id, mut recent) in stored {
+        if tests.binary_search(&recent.test).is_err() {
+            continue;
         }
-        Ok(recent)
-    })?;
-    tests.retain(|test| !test.ids.is_empty());
-    Ok(tests)
+        if has_series {
+            let picked = picker.pick_of_test(test_id, &mut recent);
+            picked.at(&database.path)?;
+        } else {
+            recent.ids = database.column("SELECT id FROM attempts WHERE test_id = ?", [test_id])?;
+        }
+        if !recent.ids.is_empty() {
+            picks.push(recent);
+        }
+    }
+    Ok(picks)
 }

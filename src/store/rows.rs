@@ -6,12 +6,11 @@ use std::sync::Arc;
 use rusqlite::Row;
 use strum::VariantArray;
 
+use super::context::Context;
 use super::database::{Database, damaged, from_json, time};
 use super::filter::Filter;
-use super::forms::StoredContext;
-use crate::model::{
-    Attempt, Axis, AxisCommit, CommitSpan, Conditions, Configuration, Failure, Kernel, Outcome, Run,
-};
+
+use crate::model::{Attempt, Axis, AxisCommit, CommitSpan, Failure, Kernel, Outcome, Run};
 
 /// A cache of shared rows is emptied when it has this many.
 const MOST_CACHED: usize = 50_000;
@@ -53,25 +52,6 @@ columns!(
     log_id,
     position
 );
-
-/// A configuration, and the conditions that it ran in.
-#[derive(Clone, PartialEq)]
-pub struct Context {
-    pub configuration: Arc<Configuration>,
-    pub conditions: Arc<Conditions>,
-}
-
-impl Context {
-    /// From a row of `contexts`.
-    pub(super) fn read(database: &Database, row: &Row) -> rusqlite::Result<Self> {
-        let stored: StoredContext = database.json(row, "json")?;
-        let (configuration, conditions) = stored.into_parts();
-        Ok(Self {
-            configuration: Arc::new(configuration),
-            conditions: Arc::new(conditions),
-        })
-    }
-}
 
 #[derive(Clone)]
 struct TestRow {
@@ -204,7 +184,7 @@ impl Shared {
     ) -> rusqlite::Result<Option<Attempt>> {
         let run = self.run(database, row.get(columns.run_id)?)?;
         let context = self.context(database, row.get(columns.context_id)?)?;
-        if !filter.admits(&run, &context.configuration, &context.conditions) {
+        if !filter.admits(&run, &context) {
             return Ok(None);
         }
         let number = |column| row.get::<_, Option<i64>>(column);

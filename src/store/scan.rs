@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use itertools::Itertools;
 use rusqlite::types::Value;
 use rusqlite::{Row, params_from_iter};
 
@@ -40,16 +41,22 @@ impl IndexRange {
     fn holding(database: &Database, filter: &Filter) -> Result<Vec<Self>> {
         if let Some(test) = &filter.test {
             // A name with a secret in it is stored hidden, but an earlier release stored it as it was.
-            let select = "SELECT id FROM tests WHERE name IN (?, ?)";
-            let tests = database.column(select, [test, &*stored_text(test)])?;
-            let mut ranges = Self::each_of("test_id", tests, "id");
-            if let Some(run) = filter.run {
-                for range in &mut ranges {
+            let select = "SELECT id FROM attempts
+                WHERE test_id IN (SELECT id FROM tests WHERE name IN (?, ?)) ORDER BY test_id, id";
+            let ids: Vec<i64> = database.column(select, [test, &*stored_text(test)])?;
+            // The index of tests is not in the order of ids, so each page is named by the ids in it.
+            let range = |ids: &[i64]| {
+                let mut condition = format!("id IN ({})", ids.iter().join(","));
+                if let Some(run) = filter.run {
                     // The plus sign keeps SQLite from choosing the index of runs.
-                    range.condition += &format!(" AND +run_id = {run}");
+                    condition += &format!(" AND +run_id = {run}");
                 }
-            }
-            return Ok(ranges);
+                Self {
+                    condition,
+                    order: "id",
+                }
+            };
+            return Ok(ids.chunks(PAGE - 1).map(range).collect());
         }
         if let Some(run) = filter.run {
             // Each job of a queued run has a row of its own, and they all share the run's start.

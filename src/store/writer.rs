@@ -10,16 +10,16 @@ use rusqlite::{
 };
 
 use super::bisection_forms::StoredBisection;
+use super::context::Context;
 use super::database::{Database, OrDatabase};
 use super::forms::StoredContext;
-use super::rows::Context;
 use super::secrecy::{stored_log, stored_text, to_json};
 use crate::model::{Attempt, Bisection, Failure, Kernel, Result, Run, digest};
 
 const ADD_ATTEMPT: &str = "INSERT OR IGNORE INTO attempts (
         run_id, seq, test_id, context_id, outcome, signature_id, time, micros, build_millis,
-        max_rss_kib, measures, kernels_id, basis, round, withdrawn, log_id)
-    VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
+        max_rss_kib, measures, kernels_id, basis, round, withdrawn, log_id, series_id)
+    VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?)";
 
 /// A value that attempts share, with the id of its row.
 struct Known<T> {
@@ -38,6 +38,8 @@ pub struct Writer<'a> {
     was_new_test: bool,
     run: Option<Known<Arc<Run>>>,
     context: Option<Known<Context>>,
+    /// Under the ids of a run and a context.
+    series: Option<Known<[i64; 2]>>,
     kernels: Option<Known<Arc<Vec<Kernel>>>>,
 }
 
@@ -57,6 +59,7 @@ impl<'a> Writer<'a> {
             was_new_test: false,
             run: None,
             context: None,
+            series: None,
             kernels: None,
         })
     }
@@ -202,6 +205,40 @@ impl<'a> Writer<'a> {
         Ok(id)
     }
 
+    /// Attempts that say less of the present than a run of the branch's tip get series of their own, so that
+    /// they never crowd its results out of the newest.
+    fn series_id(
+        &mut self,
+        attempt: &Attempt,
+        run_id: i64,
+        context_id: i64,
+    ) -> rusqlite::Result<i64> {
+        let value = [run_id, context_id];
+        if let Some(latest) = &self.series
+            && latest.value == value
+        {
+            return Ok(latest.id);
+        }
+        let configuration = &attempt.configuration;
+        let key = digest(&(
+            configuration.series(),
+            configuration.platform,
+            configuration.is_mixed(),
+            configuration.dirty,
+            attempt.run.is_bisection(),
+            attempt.conditions.branch_place.map(|place| place.on_branch),
+        ));
+        let id = match self
+            .id("SELECT id FROM series WHERE digest = ?", [&key])
+            .optional()?
+        {
+            Some(id) => id,
+            None => self.create("INSERT INTO series (digest) VALUES (?)", [&key])?,
+        };
+        self.series = Some(Known { value, id });
+        Ok(id)
+    }
+
     fn kernels_id(&mut self, kernels: &Arc<Vec<Kernel>>) -> rusqlite::Result<i64> {
         if let Some(latest) = &self.kernels
             && Arc::ptr_eq(&latest.value, kernels)
@@ -239,6 +276,7 @@ impl<'a> Writer<'a> {
         let run_id = self.run_id(&attempt.run)?;
         let test_id = self.test_id(attempt)?;
         let context_id = self.context_id(attempt)?;
+        let series_id = self.series_id(attempt, run_id, context_id)?;
         let log_id = self.log_id(attempt)?;
         let kernels = attempt.kernels.as_ref();
         let kernels_id = kernels
@@ -275,6 +313,7 @@ impl<'a> Writer<'a> {
             attempt.round,
             attempt.withdrawn,
             log_id,
+            series_id,
         ])?;
         if added == 1 {
             attempt.id = self.transaction.last_insert_rowid();

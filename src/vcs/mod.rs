@@ -4,6 +4,7 @@
 //! The user's repository is only read. Whatever git must write goes into a *private repository*, which
 //! borrows the user's objects. Each checkout has one. A further one, the *annex*, keeps what was fetched.
 
+mod branch;
 mod checkout;
 mod components;
 pub mod diff;
@@ -16,6 +17,7 @@ mod revert;
 mod rewriters;
 mod working_tree;
 
+pub use branch::Branch;
 pub use checkout::{Gaps, Place, apply_patch, check_out};
 pub use components::{
     ChangeLine, ReleaseTag, change_line, clone_partially, commits_touching, export, release_tags,

@@ -39,6 +39,8 @@ pub struct Options {
     /// A pattern that will be looked for in the logs.
     pub pattern: Option<String>,
     pub drop_passing_logs: bool,
+    /// Whether what is tested is the followed branch by definition, as in a night that names no commit.
+    pub tests_the_tip: bool,
 }
 
 pub struct Workspace<'a> {

@@ -111,7 +111,7 @@ fn a_long_past_is_read_whole_for_a_test_that_is_broken() {
     }
     assert_eq!(current(&world)[0]["since"]["time"], "2025-01-06T00:00:00Z");
     world.run("report --html site").exits(0);
-    assert!(page_of(&world, "fine").contains("leaves out 40 older results"));
+    assert!(page_of(&world, "fine").contains("leaves out older results"));
 }
 
 #[test]
@@ -209,4 +209,66 @@ fn what_an_earlier_look_picked_follows_new_results_withdrawals_and_a_new_databas
         .zip(["5.1", "5.2", "5.3", "5.4"])
         .for_each(|(test, rocm)| import(test, rocm));
     assert_eq!(broken(), ["a", "a", "b", "c"]);
+}
+
+fn states(world: &World) -> Vec<String> {
+    rows(&json!(current(world)), "test state")
+}
+
+#[test]
+fn old_commits_other_branches_and_uncommitted_work_do_not_change_what_is_broken() {
+    let world = World::new();
+    let ids = world.history(4);
+    let broken = "tests:\n  t: {run: '[ $(cat n) -lt 3 ]'}\n";
+    world.suite(broken);
+    world.run("run").exits(1);
+    world.run("run --commit c1").exits(0);
+    assert_eq!(states(&world), ["t fail"]);
+    assert_eq!(current(&world)[0]["since"]["commit"], ids[4]);
+
+    world.suite(&format!("{broken}  added: {{run: 'false'}}"));
+    world.sh("echo 0 >n");
+    world.run("run").exits(1);
+    world.sh("git checkout -qb topic; git commit -qam cure");
+    world.run("run").exits(1);
+    assert_eq!(states(&world), ["t fail"]);
+    world
+        .run("failures --current")
+        .stdout_has("not counted: the latest results of 2 tests");
+    let history = world.json(0, "history t");
+    assert_eq!(rows(&history["changes"], "change"), ["broke"]);
+
+    world.sh("git checkout -q main; git merge -q topic");
+    world.run("run").exits(1);
+    assert_eq!(states(&world), ["added fail"]);
+}
+
+#[test]
+fn the_suite_names_the_followed_branch_and_imports_are_placed_on_it() {
+    let world = World::new();
+    world.history(2);
+    world.sh("git branch develop c1");
+    world.suite("name: s\nnightly: {branch: develop}\ntests: {t: {run: 'true'}}");
+    for (commit, body) in [("c1", "<failure/>"), ("c0", ""), ("c2", "")] {
+        let xml = format!("<testsuite><testcase name='t'>{body}</testcase></testsuite>");
+        world.write("../a.xml", &xml);
+        let import = format!("import ../a.xml --rocm 6.4 --arch gfx90a --commit {commit}");
+        world.run(&import).exits(0);
+        assert_eq!(states(&world), ["t fail"], "after {commit}");
+    }
+}
+
+#[test]
+fn another_failure_on_an_older_release_is_not_where_this_one_began() {
+    let mut world = World::new();
+    world.installs("5.2.3 5.7.1 6.4.3 7.2.4");
+    world.suite(
+        "tests: {t: {run: 'case $GPUBISECT_ROCM in 5.2*) exit;; 5*) echo lost;; *) echo off;; esac; false'}}",
+    );
+    world.run("run --rocm all").exits(1);
+    let since: Vec<Value> = current(&world)
+        .iter()
+        .map(|broken| broken["since"]["rocm"].clone())
+        .collect();
+    assert_eq!(since, ["5.7.1", "6.4.3", "6.4.3"]);
 }

@@ -7,7 +7,7 @@ use crate::import::{Imported, Labels, import};
 use crate::model::text::count;
 use crate::model::{AxisSetting, Outcome, Result};
 use crate::project::Project;
-use crate::project::revisions::commit_word;
+use crate::project::revisions::{commit_word, place_here};
 use crate::report::json::{self, Document};
 use crate::report::text;
 use crate::store::{Filter, Logs};
@@ -130,6 +130,9 @@ impl Import {
             name.or(named).unwrap_or("imported".into()),
             commit.as_deref().map(commit_word),
         );
+        let branch_place = commit
+            .as_deref()
+            .and_then(|commit| place_here(commit, project.as_ref()));
         let axes = flags::axes_at_hand(app, &settings).labels(&settings)?;
         let store = home.store(&events)?;
         let imported = import(
@@ -140,6 +143,7 @@ impl Import {
                 rocm,
                 arch,
                 commit,
+                branch_place,
                 variant,
                 axes,
                 host,

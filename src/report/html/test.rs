@@ -12,7 +12,6 @@ use crate::codeobj::short_name;
 use crate::compare::history::{History, ReleaseRow, release};
 use crate::compare::target;
 use crate::compare::trends::Samples;
-use crate::model::text::count;
 use crate::model::{Attempt, Bisection, Kernel};
 use crate::report::one_line;
 
@@ -27,7 +26,7 @@ pub struct TestPage<'a> {
     pub name: &'a str,
     pub attempts: &'a [Attempt],
     /// How many older attempts were not read.
-    pub left_out: usize,
+    pub has_older: bool,
     pub history: &'a History<'a>,
     /// The latest failures, with their logs.
     pub logged: &'a [Attempt],
@@ -153,8 +152,8 @@ impl TestPage<'_> {
         let body = html! {
             h1 { (one_line(self.name)) small { "suite " (one_line(self.suite)) } }
             (self.releases())
-            @if self.left_out > 0 {
-                p.note { "This page leaves out " (count(self.left_out, "older result")) ". " code { (THE_REST) } " has them." }
+            @if self.has_older {
+                p.note { "This page leaves out older results. " code { (THE_REST) } " has them." }
             }
             @for flaky in &self.history.flakiness {
                 p {

@@ -39,6 +39,9 @@ pub fn current(current: &Current) -> String {
         .map(|ailing| &ailing.suite)
         .all_equal();
     let mut text = format!("{}\n", story::health(current));
+    if let Some(note) = story::passed_over(current) {
+        text += &format!("{note}\n");
+    }
     if groups.is_empty() {
         return text;
     }

@@ -1,0 +1,104 @@
+//! The followed branch, which is the one whose state a team means by "now".
+
+use git2::{Commit, Oid};
+use jiff::Timestamp;
+
+use super::repo::Repo;
+use crate::model::{BranchPlace, OnBranch};
+
+/// The branches that are tried in turn, where neither the suite nor the remote names one.
+const USUAL_NAMES: [&str; 2] = ["main", "master"];
+/// A commit's date is corrected by those of this many of its first parents.
+const PARENTS_CONSULTED: usize = 1000;
+
+pub struct Branch {
+    /// Its newest commit in each place that has it: the user's own branch, their remote's, and the annex's.
+    tips: Vec<Oid>,
+}
+
+impl Branch {
+    /// `name` is `REMOTE/BRANCH` or a branch of `origin`. Without it, this is the remote's default branch,
+    /// else `main` or `master`, else the checked-out branch of a repository that has no remote.
+    pub fn followed(repo: &Repo, name: Option<&str>) -> Self {
+        if let Some(name) = name {
+            return Self::named(repo, name);
+        }
+        let mut names = Vec::from_iter(target_of(repo, "refs/remotes/origin/HEAD"));
+        names.extend(USUAL_NAMES.map(String::from));
+        if repo.objects.remotes().is_ok_and(|all| all.is_empty()) {
+            names.extend(target_of(repo, "HEAD"));
+        }
+        let mut branches = names.iter().map(|name| Self::named(repo, name));
+        let found = branches.find(|branch| !branch.tips.is_empty());
+        found.unwrap_or(Self { tips: Vec::new() })
+    }
+
+    fn named(repo: &Repo, name: &str) -> Self {
+        let with_remote = name
+            .split_once('/')
+            .filter(|(remote, _)| repo.objects.find_remote(remote).is_ok());
+        let (remote, branch) = with_remote.unwrap_or(("origin", name));
+        let of_remote = format!("refs/remotes/{remote}/{branch}");
+        let annex = repo.existing_annex();
+        let annex = annex.and_then(|folder| git2::Repository::open_bare(folder).ok());
+        let mut tips = Vec::new();
+        tips.extend(repo.objects.refname_to_id(&format!("refs/heads/{branch}")));
+        tips.extend(repo.objects.refname_to_id(&of_remote));
+        tips.extend(annex.and_then(|annex| annex.refname_to_id(&of_remote).ok()));
+        Self { tips }
+    }
+
+    /// `None` for a commit that the repository lacks.
+    pub fn place_of(&self, repo: &Repo, commit: &str) -> Option<BranchPlace> {
+        let id = Oid::from_str(&repo.resolve(commit)?).ok()?;
+        let leads_to_it = |tip: &Oid| {
+            // The first test is quick, and spares a walk through all history for another branch's commit.
+            repo.contains(&tip.to_string(), &id.to_string())
+                && first_parents(repo, *tip).any(|earlier| earlier.id() == id)
+        };
+        let on_branch = if self.tips.contains(&id) {
+            OnBranch::Tip
+        } else if self.tips.iter().any(leads_to_it) {
+            OnBranch::Behind
+        } else {
+            OnBranch::Off
+        };
+        Some(BranchPlace {
+            on_branch,
+            landed: landed(repo, id),
+        })
+    }
+}
+
+/// The short name of the branch that a symbolic reference points at.
+fn target_of(repo: &Repo, reference: &str) -> Option<String> {
+    let target = repo
+        .objects
+        .find_reference(reference)
+        .ok()?
+        .resolve()
+        .ok()?;
+    Some(String::from_utf8_lossy(target.shorthand_bytes()).into_owned())
+}
+
+/// A commit, and then the line of its first parents.
+fn first_parents(repo: &Repo, id: Oid) -> impl Iterator<Item = Commit<'_>> {
+    let commit = repo.objects.find_commit(id).ok();
+    std::iter::successors(commit, |commit| commit.parent(0).ok())
+}
+
+/// A commit's date, raised to lie after those of its first parents, which may be of the same second or
+/// from a faster clock. A date in the future is passed over, or no later commit could follow it.
+/// Unlike a count of commits, this is also right in a shallow clone.
+fn landed(repo: &Repo, id: Oid) -> i64 {
+    let latest_credible = Timestamp::now().as_second() + 3600;
+    let line = first_parents(repo, id).take(PARENTS_CONSULTED);
+    let mut landed = 0;
+    for (distance, commit) in (0..).zip(line) {
+        let seconds = commit.time().seconds();
+        if (0..=latest_credible).contains(&seconds) {
+            landed = landed.max(seconds * 1000 + distance);
+        }
+    }
+    landed
+}
