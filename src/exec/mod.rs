@@ -4,6 +4,7 @@
 //! [`Worker`] runs jobs on the machine where it is. The [`Queue`] has a [`Scheduler`] start the same worker
 //! on other nodes, and reads the reports that it writes there.
 
+mod admission;
 mod batch;
 mod executors;
 mod gpus;

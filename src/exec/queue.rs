@@ -12,11 +12,12 @@ use camino::Utf8PathBuf;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::admission::Admission;
 use super::batch::Batch;
 use super::job::Job;
 use super::report::{Done, Report, Sink, Status};
-use super::scheduler::{Demands, JobState, Listed, Policy, Scheduler, Submission};
-use crate::model::text::{clip, count};
+use super::scheduler::{Demands, JobState, Listed, Policy, Scheduler, Submission, Submitted};
+use crate::model::text::{clip, count, some_of};
 use crate::model::{Error, Result, digest};
 use crate::os::files::{entries, name};
 use crate::os::guard::{catch_signals, is_interrupted};
@@ -41,10 +42,17 @@ pub struct Queue {
     folder: Utf8PathBuf,
     /// A copy of this program, where the nodes can see it.
     program: Utf8PathBuf,
-    /// The nodes on which a device probe has failed, by a digest of that probe. A failure under one
-    /// release says nothing of another.
-    sick_nodes: RefCell<HashMap<String, BTreeSet<String>>>,
+    /// Where each device probe has failed, by a digest of that probe. A failure under one release says nothing of
+    /// another.
+    sick_nodes: RefCell<HashMap<String, SickNodes>>,
     latest_wait: Cell<Duration>,
+}
+
+#[derive(Default)]
+struct SickNodes {
+    names: BTreeSet<String>,
+    /// What the latest job on one of them printed.
+    output: String,
 }
 
 impl Queue {
@@ -77,7 +85,8 @@ impl Queue {
             queue: self,
             unsent: shards.map(|job| Unsent { job, setbacks: 0 }).collect(),
             sent: Vec::new(),
-            began: Instant::now(),
+            admission: Admission::new(self.policy.most_jobs),
+ began: Instant::now(),
             noted_reasons: HashMap::new(),
             sink,
             note,
@@ -102,7 +111,8 @@ struct Round<'a, 's, T> {
     queue: &'a Queue,
     unsent: VecDeque<Unsent<T>>,
     sent: Vec<Batch<T>>,
-    began: Instant,
+    admission: Admission,
+began: Instant,
     /// The reason for its wait that the user was last given, by the job's id.
     noted_reasons: HashMap<String, String>,
     sink: Sink<'s, T>,
@@ -140,10 +150,13 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
         let mut pause = queue.first_pause;
         let mut failed_polls = 0;
         while !self.unsent.is_empty() || !self.sent.is_empty() {
-            while self.sent.len() < queue.policy.most_jobs
+            while self.sent.len() < self.admission.most_jobs
                 && let Some(unsent) = self.unsent.pop_front()
             {
                 self.submit(unsent)?;
+                if self.admission.is_refused() {
+                    break;
+                }
                 pause = queue.first_pause;
             }
             sleep_unless_interrupted(pause)?;
@@ -152,6 +165,7 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
                 Ok(listing) => {
                     failed_polls = 0;
                     self.review(&listing)?;
+ self.admission.check_refusal_can_end(&listing)?;
                 }
                 Err(error) if failed_polls == MOST_FAILED_POLLS => return Err(error),
                 Err(_) => failed_polls += 1,
@@ -167,27 +181,45 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
             .push(Batch::create(&queue.folder, unsent.job, unsent.setbacks)?);
         let batch = &self.sent[self.sent.len() - 1];
         let job = &batch.job;
-        let mut sick_nodes = queue.sick_nodes.borrow_mut();
+        let mut all_sick_nodes = queue.sick_nodes.borrow_mut();
+        let sick_nodes = all_sick_nodes.entry(digest(&job.probe)).or_default();
         let demands = if job.is_build {
             Demands::Builds
         } else {
             Demands::Tests {
                 arch: &job.arch,
                 uses_gpu: job.uses_gpu(),
-                avoided_nodes: sick_nodes.entry(digest(&job.probe)).or_default(),
+                avoided_nodes: &sick_nodes.names,
             }
         };
-        let id = queue.scheduler.submit(&Submission {
+        let submitted = queue.scheduler.submit(&Submission {
             name: batch.folder.name(),
             command: &[queue.program.as_str(), "worker", batch.folder.path.as_str()],
             folder: &batch.folder.path,
             output: &batch.folder.output(),
             demands,
         })?;
-        let noun = if job.is_build { "build" } else { "test" };
-        let tasks = count(job.tasks.len(), noun);
-        (self.note)(format!("submitted job {id} with {tasks}"));
-        Ok(())
+        if let Submitted::Queued { id } = submitted {
+            let noun = if job.is_build { "build" } else { "test" };
+            let tasks = count(job.tasks.len(), noun);
+            (self.note)(format!("submitted job {id} with {tasks}"));
+            self.admission.end_refusal();
+            return Ok(());
+        }
+        let batch = self.sent.remove(self.sent.len() - 1);
+        remove(&batch.folder.path)?;
+        if let Submitted::AtLimit(limit) = submitted {
+            if !self.admission.is_refused() {
+                (self.note)(format!("the queue takes no more jobs for now ({}), so the rest wait", limit.name));
+            }
+            self.admission.note_refusal(limit, self.sent.len());
+            self.unsent.push_front(Unsent { job: batch.job, setbacks: batch.setbacks });
+            return Ok(());
+        }
+        self.admission.end_refusal();
+        let nodes = some_of(&sick_nodes.names, 5);
+        let why = format!("the device probe failed under this ROCm on every node that fits: {nodes}");
+        self.give_up(&batch.job, &sick_nodes.output, &why)
     }
 
     /// Hands on each job's new reports, and closes the jobs that are over. The listing is older than the
@@ -215,7 +247,7 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
                 JobState::Ended { word, has_failed } => {
                     let batch = self.sent.remove(position);
                     let output = batch.folder.printed();
-                    self.remember_sick_node(&batch);
+                    self.remember_sick_node(&batch, output.as_deref().unwrap_or(""));
                     remove(&batch.folder.path)?;
                     if *has_failed && output.is_none() && !batch.has_reports() {
                         return Err(self.folder_is_not_shared(id));
@@ -237,10 +269,13 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
         }
     }
 
-    fn remember_sick_node(&self, batch: &Batch<T>) {
-        let mut sick_nodes = self.queue.sick_nodes.borrow_mut();
-        let nodes = sick_nodes.entry(digest(&batch.job.probe)).or_default();
-        nodes.extend(batch.folder.sick_node());
+    fn remember_sick_node(&self, batch: &Batch<T>, output: &str) {
+        if let Some(node) = batch.folder.sick_node() {
+            let mut all_sick_nodes = self.queue.sick_nodes.borrow_mut();
+            let sick_nodes = all_sick_nodes.entry(digest(&batch.job.probe)).or_default();
+            sick_nodes.names.insert(node);
+            sick_nodes.output = output.into();
+        }
     }
 
     fn folder_is_not_shared(&self, id: &str) -> Error {
@@ -277,11 +312,14 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
             self.unsent.push_back(Unsent { job, setbacks });
             return Ok(());
         }
-        let log = format!(
-            "{}\nits {} job gave no result {setbacks} times, and ended as {ending}",
-            clip(output, MOST_OUTPUT),
-            self.queue.scheduler.name(),
-        );
+        let scheduler = self.queue.scheduler.name();
+        let why = format!("its {scheduler} job gave no result {setbacks} times, and ended as {ending}");
+        self.give_up(&job, output, &why)
+    }
+
+    /// Reports a job's tasks as lost. `output` is what a job with these tasks printed.
+    fn give_up(&mut self, job: &Job<T>, output: &str, why: &str) -> Result<()> {
+        let log = format!("{}\n{why}", clip(output, MOST_OUTPUT));
         let lost = job.tasks.iter().map(|task| Done {
             purpose: &task.purpose,
             report: Report::new(Status::Lost, log.clone()),

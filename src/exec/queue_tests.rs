@@ -14,7 +14,7 @@ use super::batch::{Batch, ResultLine};
 use super::job::{Job, Launch, Task};
 use super::queue::Queue;
 use super::report::{Report, Status};
-use super::scheduler::{Allocation, Demands, JobState, Listed, Policy, Scheduler, Submission};
+use super::scheduler::{Allocation, Demands, JobState, Limit, Listed, Policy, Scheduler, Submission, Submitted};
 use crate::model::{Ending, Error, Result};
 use crate::workdir::mark;
 
@@ -27,6 +27,8 @@ enum Fate {
     FindsItsNodeSick,
     CannotSeeItsFolder,
     NeverStarts,
+ IsRefusedByLimit,
+ HasNoNodeLeft,
 }
 
 #[derive(Default)]
@@ -75,8 +77,8 @@ impl Scheduler for Fake {
         None
     }
 
-    fn submit(&self, submission: &Submission) -> Result<String> {
-        let mut cluster = self.0.borrow_mut();
+    fn submit(&self, submission: &Submission) -> Result<Submitted> {
+ let mut cluster = self.0.borrow_mut();
         let batch = Batch::<String>::open(submission.folder)?;
         let tasks = batch.job.tasks.iter();
         let mut description = tasks
@@ -92,6 +94,10 @@ impl Scheduler for Fake {
             Fate::IsPreemptedAfter(repeats) => write_reports(&batch, repeats),
             Fate::FindsItsNodeSick => batch.folder.report_sick_node("n1")?,
             Fate::CannotSeeItsFolder | Fate::NeverStarts => {}
+            Fate::IsRefusedByLimit => {
+                return Ok(Submitted::AtLimit(Limit { name: "TooMany".into(), is_shared: false }));
+            }
+            Fate::HasNoNodeLeft => return Ok(Submitted::NoNodeLeft),
         }
         let state = match fate {
             Fate::NeverStarts => JobState::Stuck {
@@ -109,7 +115,7 @@ impl Scheduler for Fake {
         };
         cluster.jobs.insert(submission.name.into(), listed);
         cluster.most_queued = cluster.most_queued.max(cluster.jobs.len());
-        Ok(id)
+        Ok(Submitted::Queued { id })
     }
 
     fn poll(&self) -> Result<HashMap<String, Listed>> {
@@ -268,4 +274,29 @@ fn a_job_that_cannot_be_read_is_cancelled_and_stops_nothing() {
     assert_eq!(bench.fake.0.borrow().cancelled, ["gpubisect-old"]);
     assert_eq!(bench.reported(), "a");
     assert!(!bench.folder().exists());
+}
+
+#[test]
+fn a_job_that_a_limit_refuses_goes_later_and_fewer_are_queued_from_then_on() {
+    let mut bench = Bench::new(&[Fate::Finishes, Fate::IsRefusedByLimit]);
+    bench.run("abcdefg").unwrap();
+    assert_eq!(bench.submitted(), ["abc", "def", "def", "g"]);
+    assert_eq!(bench.reported(), "abcdefg");
+    assert_eq!(bench.fake.0.borrow().most_queued, 1);
+    assert!(!bench.folder().exists());
+}
+
+#[test]
+fn a_limit_that_refuses_a_user_with_no_jobs_ends_the_run() {
+    let mut bench = Bench::new(&[Fate::IsRefusedByLimit; 20]);
+    let error = bench.run("a").unwrap_err();
+    assert!(error.message.contains("refuses every job") && error.message.contains("TooMany"));
+}
+
+#[test]
+fn tasks_whose_probe_failed_on_every_node_are_lost_and_the_run_goes_on() {
+    let mut bench = Bench::new(&[Fate::FindsItsNodeSick, Fate::HasNoNodeLeft]);
+    bench.run("a").unwrap();
+    assert_eq!(bench.submitted(), ["a", "a not on n1"]);
+    assert_eq!(bench.reported(), "a");
 }

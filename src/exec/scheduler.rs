@@ -19,8 +19,8 @@ pub trait Scheduler {
     /// The scheduler's job inside which this process runs, if there is one.
     fn allocation(&self) -> Option<Allocation>;
 
-    /// Queues a job that must be run at most once, and gives the scheduler's id for it.
-    fn submit(&self, submission: &Submission) -> Result<String>;
+    /// Queues a job that must be run at most once. After an error, it may have been queued all the same.
+    fn submit(&self, submission: &Submission) -> Result<Submitted>;
 
     /// Lists this user's jobs by name, in one request. A job that has ended may be left out.
     fn poll(&self) -> Result<HashMap<String, Listed>>;
@@ -58,6 +58,24 @@ pub struct Submission<'a> {
     /// The file that takes what the command prints.
     pub output: &'a Utf8Path,
     pub demands: Demands<'a>,
+}
+
+/// The scheduler's answer to a submission.
+pub enum Submitted {
+    Queued {
+        id: String,
+    },
+    /// A limit on the number of jobs is reached, so the same job may be taken later.
+    AtLimit(Limit),
+/// Every node that could run the job is among those that it avoids.
+    NoNodeLeft,
+}
+
+pub struct Limit {
+    /// The scheduler's name for it.
+    pub name: String,
+    /// Whether other users' jobs count towards it.
+    pub is_shared: bool,
 }
 
 /// What a job demands of its node.

@@ -6,8 +6,8 @@ use std::process::Stdio;
 
 use itertools::Itertools;
 
-use super::scheduler::{Allocation, Demands, JobState, Listed, Policy, Scheduler, Submission};
-use crate::model::text::shell_line;
+use super::scheduler::{Allocation, Demands, JobState, Limit, Listed, Policy, Scheduler, Submission, Submitted};
+use crate::model::text::{pattern, shell_line};
 use crate::model::{Result, SlurmSettings, base_arch};
 use crate::os::helper;
 
@@ -30,13 +30,16 @@ const ENDED_STATES: [&str; 11] = [
 ];
 
 /// Slurm accepts a request that is above a limit, and lets it wait for ever with one of these in its reason.
-const LASTING_REASONS: [&str; 10] = [
-    "PartitionTimeLimit",
+const LASTING_REASONS: [&str; 13] = [
+ "PartitionTimeLimit",
     "PartitionNodeLimit",
     "PartitionConfig",
     "PartitionInactive",
     "BadConstraints",
     "PerJob",
+ "PerNode",
+ "MaxMemPerLimit",
+ "ReservationDeleted",
     "Invalid",
     "NotAllowed",
     "NeverSatisfied",
@@ -127,9 +130,11 @@ impl Scheduler for Slurm {
         })
     }
 
-    fn submit(&self, submission: &Submission) -> Result<String> {
-        let id = call("sbatch", &self.sbatch_arguments(submission))?;
-        Ok(id.trim().to_string())
+    fn submit(&self, submission: &Submission) -> Result<Submitted> {
+        match call("sbatch", &self.sbatch_arguments(submission)) {
+            Ok(id) => Ok(Submitted::Queued { id: id.trim().into() }),
+            Err(error) => refusal(&error.details.join("\n"), &submission.demands).ok_or(error),
+        }
     }
 
     fn poll(&self) -> Result<HashMap<String, Listed>> {
@@ -177,6 +182,21 @@ fn call(program: &str, arguments: &[String]) -> Result<String> {
         }
         Err(error) => Err(error),
     }
+}
+
+/// Reads a refusal that need not end the run. The line on "accounting/QOS policy" does not tell, since sbatch also
+/// prints it for a job that is too large or too long. Only the line before it, with the limit's name, does.
+fn refusal(printed: &str, demands: &Demands) -> Option<Submitted> {
+    if let Some(limit) = pattern(r"\w*(?:Max|Grp)SubmitJob\w*").find(printed) {
+        let limit = limit.as_str();
+        return Some(Submitted::AtLimit(Limit {
+ is_shared: limit.contains("Grp") || limit.ends_with("PerAccount"),
+            name: limit.into(),
+ }));
+    }
+    let avoids_nodes = matches!(demands, Demands::Tests { avoided_nodes, .. } if !avoided_nodes.is_empty());
+    (avoids_nodes && printed.contains("Requested node configuration is not available"))
+        .then_some(Submitted::NoNodeLeft)
 }
 
 fn read_listing(listing: &str) -> HashMap<String, Listed> {
@@ -233,5 +253,27 @@ mod tests {
         assert_eq!(jobs.len(), 2);
         assert!(matches!(jobs["a"].state, JobState::Waiting { .. }));
         assert!(matches!(jobs["b"].state, JobState::Stuck { .. }));
+        for reason in ["MaxMemPerLimit", "QOSMaxCpuPerNode", "AssocMaxGRESPerNode"] {
+            assert!(matches!(job_state("PENDING", reason), JobState::Stuck { .. }));
+        }
+    }
+
+    #[test]
+    fn only_a_limit_on_the_number_of_jobs_is_waited_out() {
+        let is_shared = |limit: &str| {
+            let printed = format!(
+                "sbatch: error: {limit}\nsbatch: error: Batch job submission failed: Job violates \
+                 accounting/QOS policy (job submit limit, user's size and/or time limits)"
+            );
+            match refusal(&printed, &Demands::Builds) {
+                Some(Submitted::AtLimit(limit)) => Some(limit.is_shared),
+                _ => None,
+            }
+        };
+        assert_eq!(is_shared("QOSMaxSubmitJobPerUserLimit"), Some(false));
+        assert_eq!(is_shared("AssocMaxSubmitJobLimit"), Some(false));
+        assert_eq!(is_shared("AssocGrpSubmitJobsLimit"), Some(true));
+        assert_eq!(is_shared("MaxSubmitJobsPerAccount"), Some(true));
+        assert_eq!(is_shared("QOSMaxWallDurationPerJobLimit"), None);
     }
 }

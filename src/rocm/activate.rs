@@ -68,7 +68,17 @@ fn activate_among(install: &Install, prefixes: &[Utf8PathBuf]) -> Result<Active>
 /// The environment after an install's modules and its setup script.
 fn load(install: &Install, mut env: Environment) -> Result<Environment> {
     if !install.modules.is_empty() {
-        env = ModuleSystem::require()?.load(&env, &install.modules)?;
+        let system = ModuleSystem::require()?;
+        // An install that lists several modules has said which it needs.
+        if matches!(&install.modules[..], [module] if module.starts_with("rocm/")) {
+            let compilers = ModuleSystem::compilers_for(&install.version);
+            if !compilers.is_empty() {
+                env = system.load(&env, &compilers).map_err(|error| {
+                    error.hint("unload your own version of it, or list this install's modules under `installs:`")
+                })?;
+            }
+        }
+        env = system.load(&env, &install.modules)?;
     }
     let Some(setup) = &install.setup else {
         return Ok(env);

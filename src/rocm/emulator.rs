@@ -15,9 +15,16 @@ use crate::model::{Error, Result, base_arch};
 use crate::os::files::{children, find_program, name, read_json};
 use crate::os::helper;
 
-const PROGRAM: &str = "rocjitsu";
-pub const GETTING_THE_EMULATOR: &str = "AMD ships rocjitsu with TheRock's builds of ROCm, and its source is \
-    emulation/rocjitsu in ROCm/rocm-systems; put it on PATH, or name it with `emulator:`";
+/// TheRock ships only `mirage`, a front end that takes rocjitsu's command line too.
+const PROGRAMS: [&str; 2] = ["rocjitsu", "mirage"];
+pub const GETTING_THE_EMULATOR: &str = "TheRock's builds of ROCm have rocjitsu behind bin/mirage, and its source is \
+    emulation/rocjitsu in ROCm/rocm-systems; put either program on PATH, or name it with `emulator:`";
+
+/// The emulator's program in a prefix, if it has one.
+fn program_in(prefix: &Utf8Path) -> Option<Utf8PathBuf> {
+    let mut programs = PROGRAMS.iter().map(|name| prefix.join("bin").join(name));
+    programs.find(|program| program.is_file())
+}
 
 #[derive(Clone, Debug)]
 pub struct Emulator {
@@ -33,8 +40,8 @@ impl Emulator {
     pub fn find(named: Option<&Utf8Path>, installs: &[Install]) -> Result<Option<Self>> {
         if let Some(path) = named {
             let program = if path.is_dir() {
-                path.join("bin").join(PROGRAM)
-            } else {
+                program_in(path).unwrap_or(path.join("bin").join(PROGRAMS[0]))
+ } else {
                 path.to_path_buf()
             };
             return Self::open(&program).map(Some);
@@ -45,10 +52,9 @@ impl Emulator {
                 Location::Root(root) => layout::prefix_in_root(root)?.files,
                 _ => return None,
             };
-            Some(prefix.join("bin").join(PROGRAM)).filter(|program| program.is_file())
+            program_in(&prefix)
         };
-        let mut programs = find_program(PROGRAM)
-            .into_iter()
+        let mut programs = PROGRAMS.into_iter().filter_map(find_program)
             .chain(installs.iter().rev().filter_map(in_install));
         Ok(programs.find_map(|program| Self::open(&program).ok()))
     }
@@ -61,15 +67,21 @@ impl Emulator {
         let program = program
             .canonicalize_utf8()
             .map_err(|error| unusable(&error))?;
+        let prefix = program.ancestors().nth(2).unwrap_or(&program);
+        let folder = prefix.join("share/rocjitsu/configs");
+        // Other programs are called mirage too, and those must not be run.
+        if !folder.is_dir() {
+            return Err(unusable(&format!("there is no config in {folder}")));
+        }
         let stated = helper::ask(Command::new(&program).arg("--version"))
             .map_err(|error| unusable(&error))?;
-        let version = stated.lines().next().unwrap_or(PROGRAM).trim().to_string();
+        let version = stated.lines().next().unwrap_or(name(&program)).trim().to_string();
         let mut emulator = Self {
             program,
             version,
             configs: BTreeMap::new(),
         };
-        let folder = emulator.prefix().join("share/rocjitsu/configs");
+        
         // The files have been renamed between versions, so only their contents say what they simulate.
         // One that stands in for the kernel driver comes last, and so wins.
         let mut files = children(&folder);

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::published::Receipt;
 use crate::model::Version;
-use crate::model::text::without_bom;
+use crate::model::text::{pattern, without_bom};
 use crate::os::files::{children, name};
 
 pub const LIBRARY_FOLDERS: [&str; 5] = [
@@ -66,13 +66,17 @@ fn from_manifest(prefix: &Utf8Path) -> Option<Version> {
     let manifest: serde_json::Value =
         serde_json::from_str(&read(prefix.join("share/therock/therock_manifest.json"))?).ok()?;
     let stated: Version = manifest["rocm_package_version"].as_str()?.parse().ok()?;
-    // A stable tarball is a release candidate under a new name, and only the name says so.
-    let is_promoted = |named: &Version| {
-        stated.as_str().contains("rc")
-            && stated.date().is_none()
-            && named.triple() == stated.triple()
-    };
-    Some(from_name(prefix).filter(is_promoted).unwrap_or(stated))
+    // A stable tarball is a release candidate under a new name, and only its folder's name can say so.
+    let number = pattern(r"\d+\.\d+[\w.]*").find(name(prefix));
+    let named = number.and_then(|number| number.as_str().parse::<Version>().ok());
+    let is_promoted = stated.as_str().contains("rc")
+        && stated.date().is_none()
+        && named.is_some_and(|named| named.triple() == stated.triple() && named > stated);
+    if is_promoted {
+        let [major, minor, patch] = stated.triple();
+        return format!("{major}.{minor}.{patch}").parse().ok();
+    }
+    Some(stated)
 }
 
 fn from_receipt(prefix: &Utf8Path) -> Option<Version> {

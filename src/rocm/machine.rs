@@ -7,7 +7,8 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::model::{Machine, USUAL_ARCH};
-use crate::os::files::children;
+use crate::model::text::pattern;
+use crate::os::files::{children, find_program};
 use crate::os::helper;
 
 pub fn machine() -> Machine {
@@ -16,9 +17,10 @@ pub fn machine() -> Machine {
     // Slurm's name for a node is the one by which a sick node can be avoided.
     let host =
         std::env::var("SLURMD_NODENAME").unwrap_or(uname.nodename().to_string_lossy().into_owned());
-    let found = match std::env::var("GPUBISECT_SYSFS") {
-        Ok(sysfs) => amd(Utf8Path::new(&sysfs), &kernel),
-        Err(_) => amd(Utf8Path::new("/sys"), &kernel).or_else(nvidia),
+    let on_linux_or_wsl = |sysfs: &Utf8Path| amd(sysfs, &kernel).or_else(|| amd_under_wsl(sysfs));
+ let found = match std::env::var("GPUBISECT_SYSFS") {
+        Ok(sysfs) => on_linux_or_wsl(Utf8Path::new(&sysfs)),
+        Err(_) => on_linux_or_wsl(Utf8Path::new("/sys")).or_else(nvidia),
     };
     Machine {
         host,
@@ -68,6 +70,13 @@ fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
                 "class/drm/renderD{minor}/device/fw_version/mes_fw_version"
             )))
         });
+        // A partitioned GPU has other compute units and other memory, so results hold for one mode only.
+        for part in ["compute", "memory"] {
+            let mode = number("drm_render_minor").and_then(|minor| {
+                read(sysfs.join(format!("class/drm/renderD{minor}/device/current_{part}_partition")))
+            });
+            firmware.extend(mode.map(|mode| format!("partition {mode}")));
+        }
         let numbered = [("mec", "fw_version"), ("sdma", "sdma_fw_version")]
             .map(|(part, name)| Some(format!("{part} {}", number(name)?)));
         firmware.extend(
@@ -84,6 +93,22 @@ fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
         archs,
         driver: Some(format!("amdgpu {driver}")),
         firmware,
+        ..Machine::default()
+    })
+}
+
+/// Under WSL the kernel shows only a device of Windows, for GPUs of any maker, so ROCm is asked what they are.
+fn amd_under_wsl(sysfs: &Utf8Path) -> Option<Machine> {
+    if !sysfs.join("class/misc/dxg").exists() {
+        return None;
+    }
+    let rocminfo = find_program("rocminfo").unwrap_or("/opt/rocm/bin/rocminfo".into());
+    let listing = helper::ask(&mut Command::new(rocminfo)).ok()?;
+    let agent = pattern(r"(?m)^ *Name: +(gfx[0-9a-f]+) *$");
+    let archs: Vec<String> = agent.captures_iter(&listing).map(|found| found[1].into()).collect();
+    (!archs.is_empty()).then(|| Machine {
+        archs,
+        driver: Some("of Windows, through WSL".into()),
         ..Machine::default()
     })
 }

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 use camino::Utf8Path;
 
 use super::environment::Environment;
+use crate::model::text::pattern;
 use crate::model::{EnvChanges, Error, Result, Version};
 use crate::os::files::{children, name};
 use crate::os::helper;
@@ -78,7 +79,9 @@ impl ModuleSystem {
         let mut command = Command::new(&self.program);
         command
             .args(["sh", "--terse", "avail", "rocm/"])
-            .envs(&self.login.0);
+            .envs(&self.login.0)
+            // Where a site turns this on, Lmod prints the listing as shell code on stdout.
+            .env("LMOD_REDIRECT", "no");
         let Ok(output) = helper::run(&mut command) else {
             return Vec::new();
         };
@@ -120,6 +123,19 @@ impl ModuleSystem {
         } else {
             self.apply(&env, "unload", &rocm)
         }
+    }
+
+    /// The compiler modules that the user has loaded, such as `amd/6.2.4`, each as it is named for another release.
+    /// Cray's wrappers find no compiler without one.
+    pub(super) fn compilers_for(release: &Version) -> Vec<String> {
+        let named = pattern(r"^(amd|amd-mixed|rocmcc)/\d+(?:\.\d+)*(.*)$");
+        let env = Environment::current();
+        let for_release = |module: &str| {
+            let (_, [family, suffix]) = named.captures(module)?.extract();
+            let [major, minor, patch] = release.triple();
+            Some(format!("{family}/{major}.{minor}.{patch}{suffix}"))
+        };
+        loaded(&env).filter_map(for_release).collect()
     }
 
     /// Loads modules after some changes to this process's environment, and gives the changes in all.

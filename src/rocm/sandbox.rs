@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use rustix::process::{getgid, getgroups, getuid};
+
 
 use super::environment::{Environment, SEARCH_PATHS};
 use crate::model::EnvChanges;
@@ -32,9 +32,20 @@ const INHERITED: [&str; 10] = [
 ];
 /// AMD's images have ROCm in `/opt/rocm`, and not all of them say so.
 const FIND_ROCM: &str = r#"if [ -d /opt/rocm ]; then export ROCM_PATH="${ROCM_PATH:-/opt/rocm}" PATH="$PATH:/opt/rocm/bin"; fi"#;
+/// This script is given an engine and the rest of its command. It runs on the node where the container will, since
+/// only that knows its devices and its groups. AMD's own commands add the same options for a GPU.
+///
 /// SIGKILL ends an engine's client and not its container. So the container's input is a pipe that stays
 /// open while the client lives, and the container ends itself when that closes.
-const HOLD_INPUT: &str = r#"exec "$@" < <(exec sleep infinity 2>/dev/null)"#;
+const START_CONTAINER: &str = r#"engine=$1 options=(); shift
+for device in /dev/kfd /dev/dri /dev/dxg; do [[ -e $device ]] && options+=(--device "$device"); done
+[[ -e /dev/kfd ]] && options+=(--ipc=host --security-opt seccomp=unconfined)
+if [[ $engine == podman && $UID != 0 ]]; then
+    options+=(--userns=keep-id --group-add keep-groups)
+else
+    for group in $(id -G); do options+=(--group-add "$group"); done
+fi
+exec "$engine" run --user "$UID:$(id -g)" "${options[@]}" "$@" < <(exec sleep infinity 2>/dev/null)"#;
 const END_WITH_INPUT: &str =
     "exec 3<&0 </dev/null; (cat <&3; kill -KILL -1) >/dev/null 2>&1 & exec 3<&-";
 
@@ -131,13 +142,10 @@ impl Sandbox {
             }
             Self::Image(engine, image) => {
                 let mut words = Vec::new();
-                add(&mut words, &["bash", "-c", HOLD_INPUT, "container"]);
-                add(
-                    &mut words,
-                    &[engine.word(), "run", "--rm", "--init", "--interactive"],
-                );
-                add(&mut words, &["--workdir", cwd.as_str()]);
-                words.extend(access_to_gpus(*engine));
+                add(&mut words, &["bash", "-c", START_CONTAINER, "container", engine.word()]);
+                add(&mut words, &["--rm", "--init", "--interactive"]);
+                // An image's own entry point would be given our shell as its arguments.
+                add(&mut words, &["--entrypoint", "/bin/sh", "--workdir", cwd.as_str()]);
                 for folder in folders {
                     add(&mut words, &["--volume", &format!("{folder}:{folder}")]);
                 }
@@ -145,7 +153,7 @@ impl Sandbox {
                     add(&mut words, &["--env", &name]);
                 }
                 let script = format!(r#"{FIND_ROCM}; {END_WITH_INPUT}; exec "$@""#);
-                add(&mut words, &[image, "/bin/sh", "-c", &script, "sh"]);
+                add(&mut words, &[image, "-c", &script, "sh"]);
                 words
             }
         }
@@ -163,28 +171,6 @@ fn mount(option: &str, source: &Utf8Path, folder: &str) -> [String; 3] {
         Ok(target) => ["--symlink".into(), target.into_string(), inside],
         Err(_) => [option.into(), source.to_string(), inside],
     }
-}
-
-/// The options that give a container this user's identity, the GPUs' devices, and the groups that may use them.
-fn access_to_gpus(engine: ContainerEngine) -> Vec<String> {
-    let user = format!("{}:{}", getuid().as_raw(), getgid().as_raw());
-    let mut words = vec!["--user".into(), user];
-    for device in ["/dev/kfd", "/dev/dri"] {
-        if Utf8Path::new(device).exists() {
-            add(&mut words, &["--device", device]);
-        }
-    }
-    if engine == ContainerEngine::Podman && !getuid().is_root() {
-        add(
-            &mut words,
-            &["--userns=keep-id", "--group-add", "keep-groups"],
-        );
-    } else {
-        for group in getgroups().unwrap_or_default() {
-            add(&mut words, &["--group-add", &group.as_raw().to_string()]);
-        }
-    }
-    words
 }
 
 /// The names of the variables that are passed into a container.
