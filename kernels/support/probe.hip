@@ -48,6 +48,11 @@ int main() {
     snprintf(arch, sizeof arch, "%s", properties.gcnArchName);
 #endif
     printf("gpubisect-device\t%d\t%s\t%d\t%d\t%s\n", device, arch, properties.warpSize, runtime, properties.name);
+#if !defined(__HIP_PLATFORM_NVIDIA__) && HIP_VERSION >= 50200000
+    // HIP leaves out a GPU that it cannot drive, so only the UUID is sure to name the same one to the HSA runtime.
+    hipUUID uuid = {};
+    if (hipDeviceGetUuid(&uuid, device) == hipSuccess) printf("gpubisect-uuid\t%d\t%.16s\n", device, uuid.bytes);
+#endif
     fflush(stdout);
     healthy++;
   }

@@ -15,7 +15,7 @@ use super::room::Room;
 use super::steps::{self, Step, Work};
 use super::tasks::{PendingStep, Purpose, StepKind};
 use super::turns::Turns;
-use super::{clashes, compile, judge};
+use super::{clashes, compile, judge, one_install};
 use crate::exec::{Job, Report, Sink, Task};
 use crate::model::text::duration;
 use crate::model::{Configuration, Error, Event, Outcome, Result};
@@ -336,13 +336,11 @@ impl<'a> Builder<'a> {
         if matches!(pending.kind, StepKind::Header | StepKind::Kernel) {
             step.inputs = compile::outside_headers(&pending.header_lists, &pending.covered);
         }
-        if let Some(origins) = &pending.origins
-            && let Some(header) = compile::stray_header(&pending.header_lists, origins)
-        {
-            let toolchain = &pending.configuration.toolchain;
-            step = BuildStep::of_error(&Error::unfit(format!(
-                "the compiler read {header}, which is no part of ROCm {toolchain}"
-            )));
+        if let Some(why) = one_install::breach_by_step(&self.workspace, pending, &step) {
+            step = BuildStep {
+                log: format!("{}\n{why}\n", step.log),
+                ..BuildStep::of_error(&Error::unfit(why))
+            };
         }
         if pending.kind != StepKind::Listing {
             let is_first = self.counted.insert(pending.configuration.clone());

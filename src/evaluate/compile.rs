@@ -7,7 +7,7 @@ use super::order::Planned;
 use super::prepared::Prepared;
 use super::role::Role;
 use crate::exec::Launch;
-use crate::model::{Action, Needs};
+use crate::model::{Action, EnvChanges, Needs};
 use crate::os::stamp::{Stamp, Stamps};
 use crate::rocm::Origins;
 use crate::tree::{Tree, listed_headers};
@@ -89,19 +89,23 @@ pub fn kernel_launch(
     Some(launch)
 }
 
-/// A command that builds in a tree, for a test or for all. clang adds each header that it opens, for the host
-/// and for the device alike, to the file `header_list`.
+/// The variables with which clang adds each header that it opens to a file, for the host and the device alike.
+pub fn listing_headers_in(list: &Utf8Path) -> EnvChanges {
+    EnvChanges::from([
+        ("CC_PRINT_HEADERS".into(), Some("1".into())),
+        ("CC_PRINT_HEADERS_FILE".into(), Some(list.to_string())),
+    ])
+}
+
+/// A command that builds in a tree, for a test or for all, with some more variables.
 pub fn build_launch(
     prepared: &Prepared,
     tree: &Tree,
     test: Option<&Planned>,
-    header_list: Option<&Utf8Path>,
+    more: EnvChanges,
 ) -> Launch {
     let mut variables = prepared.shim_variables(tree, test.map(|planned| &planned.keys));
-    if let Some(file) = header_list {
-        variables.insert("CC_PRINT_HEADERS".into(), Some("1".into()));
-        variables.insert("CC_PRINT_HEADERS_FILE".into(), Some(file.to_string()));
-    }
+    variables.extend(more);
     prepared.launch_in(
         tree,
         Role::Build,
@@ -116,7 +120,8 @@ fn hipcc(prepared: &Prepared, tree: &Tree, planned: &Planned, key: &str, words: 
     for flags in &planned.test.recipe.flags {
         words.extend(flags.split_whitespace());
     }
-    let launch = build_launch(prepared, tree, Some(planned), Some(&tree.header_list(key)));
+    let variables = listing_headers_in(&tree.header_list(key));
+    let launch = build_launch(prepared, tree, Some(planned), variables);
     prepared.hipcc(launch, &words)
 }
 

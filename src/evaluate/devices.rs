@@ -16,6 +16,7 @@ use crate::model::{
 };
 use crate::os::files::{own_program, write};
 use crate::project::built_in::support_file;
+use crate::rocm::support;
 use crate::toolchain::Toolchains;
 use crate::workdir::{Shelf, publish};
 use crate::workspace::Workspace;
@@ -37,6 +38,8 @@ pub struct Probes {
     pub listing: Option<Launch>,
     /// Shows whether a mix can run a kernel at all.
     pub control: Option<Control>,
+    /// Says that the release is older than the GPU, so that it cannot even compile for it.
+    pub too_old: Option<String>,
 }
 
 pub struct Devices<'a> {
@@ -81,8 +84,18 @@ impl<'a> Devices<'a> {
         if !may_find_gpu(prepared) || !tests.any(|planned| Role::of(&planned.test) == Role::Gpu) {
             return Ok(Probes::default());
         }
+        let listing = self.listing_probe(prepared)?;
+        let configuration = &prepared.configuration;
+        // A site may have taught an old release a new GPU, so one that compiles the probe is asked.
+        let too_old = match &configuration.running_toolchain().version {
+            Some(release) if listing.is_none() => {
+                support::predates(release, configuration.arch_name())
+            }
+            _ => None,
+        };
         Ok(Probes {
-            listing: self.listing_probe(prepared)?,
+            listing,
+            too_old,
             control: self.control(prepared)?,
         })
     }

@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use camino::Utf8Path;
 use regex::Regex;
-use wildmatch::WildMatch;
 
 use super::prepared::Prepared;
-use super::targets;
 use super::tasks::{PendingRun, StepKind};
+use super::{one_install, targets};
 use crate::exec::{Report, Status};
 use crate::formats::frameworks;
 use crate::formats::summaries::{Tested, tested};
 use crate::model::{
     Action, Ending, Failure, Kind, Measure, MetricRule, Outcome, Platform, Said, Test,
 };
-use crate::os::files::tidy;
+
 use crate::signature::{Judged, NO_GPU, without_gpu};
 use crate::tree::{BuildStep, REMOVED_IN_USE};
 use crate::workspace::Workspace;
@@ -63,7 +61,7 @@ pub fn run(
     };
     let unbuilt = unbuilt_program(workspace, run, outcome, &report.log);
     let was_removed = (outcome.is_failure() || unbuilt.is_some()) && !run.checkout.exists();
-    let spoiled = foreign_library(workspace, prepared, run, report)
+    let spoiled = one_install::breach_by_run(workspace, prepared, run, report, outcome)
         .or(was_removed.then(|| REMOVED_IN_USE.into()));
     if let Some(why) = spoiled {
         report.log += &format!("\n{why}\n");
@@ -193,51 +191,4 @@ fn unbuilt_program(
     let failure = failure.filter(|failure| failure.kind.is_of_build());
     build.failure = Some(failure.or(build.failure)?);
     Some(build)
-}
-
-/// Names a library that a test loaded from outside the toolchain under test.
-fn foreign_library(
-    workspace: &Workspace,
-    prepared: &Prepared,
-    run: &PendingRun,
-    report: &Report,
-) -> Option<String> {
-    let runner = prepared.runner.as_ref()?;
-    let toolchain = prepared.configuration.running_toolchain();
-    if let Some(origins) = &runner.origins
-        && let Some(stray) = report
-            .libraries
-            .iter()
-            .find(|library| origins.is_stray(Utf8Path::new(library)))
-    {
-        return Some(format!(
-            "loaded {stray}, which is no part of ROCm {toolchain}"
-        ));
-    }
-    let folder = run.checkout.join(&workspace.source.below);
-    let rules = &workspace.project.suite.allow_libraries;
-    let is_allowed = |library: &str| rules.iter().any(|rule| allows(rule, library, &folder));
-    let library = report
-        .runtime_libraries()
-        .find(|library| !runner.owns(library) && !is_allowed(library))?;
-    Some(format!(
-        "loaded {library}, which is outside ROCm {toolchain} in {}",
-        runner.files
-    ))
-}
-
-/// Whether an entry of `allow_libraries` means a library: by its whole path, by its path from the folder where
-/// the test ran, or by its name.
-fn allows(rule: &str, library: &str, folder: &Utf8Path) -> bool {
-    let path = tidy(&folder.join(library));
-    let forms = [
-        Some(path.as_path()),
-        path.strip_prefix(folder).ok(),
-        path.file_name().map(Utf8Path::new),
-    ];
-    let glob = WildMatch::new(rule);
-    forms
-        .into_iter()
-        .flatten()
-        .any(|form| form.starts_with(rule) || glob.matches(form.as_str()))
 }

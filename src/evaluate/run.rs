@@ -162,7 +162,13 @@ impl<'a> Runner<'a> {
             if is_built {
                 run.kernels = self.kernels_of(prepared, tree, planned, clean_builds);
             }
-            if !is_built || only_builds {
+            if let Some(why) = &group.probes.too_old
+                && Role::of(test) == Role::Gpu
+                && planned.settled.is_none()
+            {
+                let step = BuildStep::of_error(&Error::unfit(why));
+                unrun.push(attempts::unrun(&self.workspace, prepared, &run, step));
+            } else if !is_built || only_builds {
                 unrun.push(attempts::unrun(&self.workspace, prepared, &run, step));
             } else if let Some(failure) = &emulator_failure
                 && Role::of(test) == Role::Gpu

@@ -2,11 +2,13 @@
 
 use camino::Utf8PathBuf;
 
+use super::foreign::{UsersBuild, Witnesses};
 use super::order::Planned;
 use super::prepared::Prepared;
 use super::tasks::{PendingStep, StepKind};
 use super::{compile, targets};
 use crate::exec::Launch;
+use crate::model::EnvChanges;
 use crate::suite::Suite;
 use crate::tree::{CHECKOUT, Tree};
 use crate::workspace::Workspace;
@@ -74,6 +76,7 @@ pub fn pending(
             .builder
             .as_ref()
             .and_then(|active| active.origins.clone()),
+        witnesses: None,
         recipe: None,
         keeps_going: false,
     }
@@ -93,6 +96,12 @@ pub fn work(
         _ => Some(&test.name),
     });
     let mut pending = pending(prepared, step.kind, tree.record(step.key), subject);
+    pending.witnesses = prepared.builder.as_ref().map(|active| Witnesses {
+        boundary: active.boundary(),
+        tree: tree.folder.clone(),
+        working_folder: prepared.working_folder(tree),
+        users_build: None,
+    });
     let launch = match step.kind {
         StepKind::Shared | StepKind::Own => {
             let script = match test {
@@ -102,14 +111,22 @@ pub fn work(
             pending.recipe = test.and_then(|planned| planned.keys.own_recipe.clone());
             pending.keeps_going =
                 step.kind == StepKind::Shared && !tree.incremental && targets::keeps_going(suite);
-            // The user's own build lists its headers only under a mix, to show what the mix gave it.
-            if !prepared.configuration.toolchain.overlays.is_empty() {
-                pending.header_lists.push(tree.header_list(step.key));
+            let mut variables = EnvChanges::new();
+            if let Some(witnesses) = &mut pending.witnesses {
+                let header_list = tree.header_list(step.key);
+                let build = UsersBuild {
+                    command: script.clone(),
+                    files: tree.files(),
+                    gccs_list: header_list.with_extension("gcc-headers"),
+                };
+                variables = build.variables();
+                variables.extend(compile::listing_headers_in(&header_list));
+                witnesses.users_build = Some(build);
+                pending.header_lists.push(header_list);
             }
-            let header_list = pending.header_lists.first().map(Utf8PathBuf::as_path);
             Launch {
                 script,
-                ..compile::build_launch(prepared, tree, test, header_list)
+                ..compile::build_launch(prepared, tree, test, variables)
             }
         }
         StepKind::Header | StepKind::Kernel => {

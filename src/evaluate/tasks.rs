@@ -5,6 +5,7 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
+use super::foreign::Witnesses;
 use crate::model::{Configuration, Kernel, Test};
 use crate::rocm::Origins;
 use crate::search::Trust;
@@ -46,6 +47,8 @@ pub struct PendingStep {
     pub covered: Vec<Utf8PathBuf>,
     /// This is set under a mix, from which the listed headers must then have come.
     pub origins: Option<Origins>,
+    /// This is set for a build under a ROCm, which must then have used no other.
+    pub witnesses: Option<Witnesses>,
     /// A test's own build has a digest of its command, flags and variables here.
     pub recipe: Option<String>,
     /// Whether tests may run even if it fails.

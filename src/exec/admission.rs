@@ -19,7 +19,11 @@ pub struct Admission {
 
 impl Admission {
     pub fn new(most_jobs: usize) -> Self {
-        Self { most_jobs, refused_by: None, idle_polls: 0 }
+        Self {
+            most_jobs,
+            refused_by: None,
+            idle_polls: 0,
+        }
     }
 
     pub fn is_refused(&self) -> bool {
@@ -50,7 +54,11 @@ impl Admission {
         if self.idle_polls < MOST_IDLE_REFUSALS {
             return Ok(());
         }
-        let message = format!("the queue refuses every job, though you have none in it: {}", limit.name);
-        Err(Error::unfit(message).hint("check the account, the partition and the QOS that it asks for"))
+        let message = format!(
+            "the queue refuses every job, though you have none in it: {}",
+            limit.name
+        );
+        Err(Error::unfit(message)
+            .hint("check the account, the partition and the QOS that it asks for"))
     }
 }

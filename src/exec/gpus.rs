@@ -76,7 +76,8 @@ pub fn inherited_lists() -> Variables {
 /// The variables that leave a command only one device, of those that it would see without them.
 ///
 /// ROCr's list is the one to narrow, since it binds OpenMP and HSA as well as HIP. HIP's list holds
-/// positions in ROCr's, and the probe's index is a position in HIP's.
+/// positions in ROCr's, and the probe's index is a position in HIP's. A position serves only
+/// where the GPU has no UUID.
 pub fn variables_for(device: &Device, launch: &Launch) -> Variables {
     let list = |name: &str| {
         let value = launch.env.get(name).cloned();
@@ -88,8 +89,9 @@ pub fn variables_for(device: &Device, launch: &Launch) -> Variables {
         return Variables::from([(CUDA_LIST.into(), entry_at(list(CUDA_LIST), index))]);
     }
     let position = entry_at(list(HIP_LIST).or_else(|| list(CUDA_LIST)), index);
+    let by_position = entry_at(list(ROCR_LIST), position);
     Variables::from([
-        (ROCR_LIST.into(), entry_at(list(ROCR_LIST), position)),
+        (ROCR_LIST.into(), device.uuid.clone().unwrap_or(by_position)),
         (HIP_LIST.into(), "0".into()),
     ])
 }

@@ -11,6 +11,9 @@ use super::repeats::TaskRunner;
 use super::report::{Report, Status};
 use crate::model::{Device, runs_on};
 
+const PROBE_FAILED: &str = "the device probe failed, so this ROCm cannot use the GPU here; \
+    see `gpubisect doctor`, or give a test that uses no GPU `needs: host`";
+
 /// A job with the devices that can run its code.
 struct Placed<'a, T> {
     job: &'a Job<T>,
@@ -138,8 +141,9 @@ fn run_alone<'a, T>(runner: &TaskRunner<'a, T>, placed: &Placed<'a, T>) -> bool 
             .find(|device| !runner.gpus.is_retired(device.index));
         match &placed.devices {
             Ok(devices) if !devices.is_empty() && working.is_none() => return false,
-            Err(log) if task.needs_gpu => {
-                let log = format!("the device probe failed\n{log}");
+            // A program that finds no GPU may go on with the CPU, so not even a pass is believed.
+            Err(log) => {
+                let log = format!("{log}\n{PROBE_FAILED}");
                 runner.send(task, Report::new(Status::Sick, log));
             }
             _ if task.needs_gpu && working.is_none() && !has_unprobed_gpu => {

@@ -86,7 +86,7 @@ impl Queue {
             unsent: shards.map(|job| Unsent { job, setbacks: 0 }).collect(),
             sent: Vec::new(),
             admission: Admission::new(self.policy.most_jobs),
- began: Instant::now(),
+            began: Instant::now(),
             noted_reasons: HashMap::new(),
             sink,
             note,
@@ -112,7 +112,7 @@ struct Round<'a, 's, T> {
     unsent: VecDeque<Unsent<T>>,
     sent: Vec<Batch<T>>,
     admission: Admission,
-began: Instant,
+    began: Instant,
     /// The reason for its wait that the user was last given, by the job's id.
     noted_reasons: HashMap<String, String>,
     sink: Sink<'s, T>,
@@ -165,7 +165,7 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
                 Ok(listing) => {
                     failed_polls = 0;
                     self.review(&listing)?;
- self.admission.check_refusal_can_end(&listing)?;
+                    self.admission.check_refusal_can_end(&listing)?;
                 }
                 Err(error) if failed_polls == MOST_FAILED_POLLS => return Err(error),
                 Err(_) => failed_polls += 1,
@@ -210,15 +210,22 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
         remove(&batch.folder.path)?;
         if let Submitted::AtLimit(limit) = submitted {
             if !self.admission.is_refused() {
-                (self.note)(format!("the queue takes no more jobs for now ({}), so the rest wait", limit.name));
+                (self.note)(format!(
+                    "the queue takes no more jobs for now ({}), so the rest wait",
+                    limit.name
+                ));
             }
             self.admission.note_refusal(limit, self.sent.len());
-            self.unsent.push_front(Unsent { job: batch.job, setbacks: batch.setbacks });
+            self.unsent.push_front(Unsent {
+                job: batch.job,
+                setbacks: batch.setbacks,
+            });
             return Ok(());
         }
         self.admission.end_refusal();
         let nodes = some_of(&sick_nodes.names, 5);
-        let why = format!("the device probe failed under this ROCm on every node that fits: {nodes}");
+        let why =
+            format!("the device probe failed under this ROCm on every node that fits: {nodes}");
         self.give_up(&batch.job, &sick_nodes.output, &why)
     }
 
@@ -313,7 +320,8 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
             return Ok(());
         }
         let scheduler = self.queue.scheduler.name();
-        let why = format!("its {scheduler} job gave no result {setbacks} times, and ended as {ending}");
+        let why =
+            format!("its {scheduler} job gave no result {setbacks} times, and ended as {ending}");
         self.give_up(&job, output, &why)
     }
 

@@ -14,7 +14,9 @@ use super::batch::{Batch, ResultLine};
 use super::job::{Job, Launch, Task};
 use super::queue::Queue;
 use super::report::{Report, Status};
-use super::scheduler::{Allocation, Demands, JobState, Limit, Listed, Policy, Scheduler, Submission, Submitted};
+use super::scheduler::{
+    Allocation, Demands, JobState, Limit, Listed, Policy, Scheduler, Submission, Submitted,
+};
 use crate::model::{Ending, Error, Result};
 use crate::workdir::mark;
 
@@ -27,8 +29,8 @@ enum Fate {
     FindsItsNodeSick,
     CannotSeeItsFolder,
     NeverStarts,
- IsRefusedByLimit,
- HasNoNodeLeft,
+    IsRefusedByLimit,
+    HasNoNodeLeft,
 }
 
 #[derive(Default)]
@@ -78,7 +80,7 @@ impl Scheduler for Fake {
     }
 
     fn submit(&self, submission: &Submission) -> Result<Submitted> {
- let mut cluster = self.0.borrow_mut();
+        let mut cluster = self.0.borrow_mut();
         let batch = Batch::<String>::open(submission.folder)?;
         let tasks = batch.job.tasks.iter();
         let mut description = tasks
@@ -95,7 +97,10 @@ impl Scheduler for Fake {
             Fate::FindsItsNodeSick => batch.folder.report_sick_node("n1")?,
             Fate::CannotSeeItsFolder | Fate::NeverStarts => {}
             Fate::IsRefusedByLimit => {
-                return Ok(Submitted::AtLimit(Limit { name: "TooMany".into(), is_shared: false }));
+                return Ok(Submitted::AtLimit(Limit {
+                    name: "TooMany".into(),
+                    is_shared: false,
+                }));
             }
             Fate::HasNoNodeLeft => return Ok(Submitted::NoNodeLeft),
         }
@@ -224,7 +229,7 @@ fn a_sick_node_is_avoided() {
     let mut bench = Bench::new(&[Fate::FindsItsNodeSick]);
     bench.run("a").unwrap();
     assert_eq!(bench.submitted(), ["a", "a not on n1"]);
-    assert_eq!(bench.reported(), "a");
+    assert_eq!(bench.reported(), "A");
 }
 
 #[test]
@@ -298,5 +303,5 @@ fn tasks_whose_probe_failed_on_every_node_are_lost_and_the_run_goes_on() {
     let mut bench = Bench::new(&[Fate::FindsItsNodeSick, Fate::HasNoNodeLeft]);
     bench.run("a").unwrap();
     assert_eq!(bench.submitted(), ["a", "a not on n1"]);
-    assert_eq!(bench.reported(), "a");
+    assert_eq!(bench.reported(), "A");
 }

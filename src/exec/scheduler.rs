@@ -67,7 +67,7 @@ pub enum Submitted {
     },
     /// A limit on the number of jobs is reached, so the same job may be taken later.
     AtLimit(Limit),
-/// Every node that could run the job is among those that it avoids.
+    /// Every node that could run the job is among those that it avoids.
     NoNodeLeft,
 }
 

@@ -6,7 +6,9 @@ use std::process::Stdio;
 
 use itertools::Itertools;
 
-use super::scheduler::{Allocation, Demands, JobState, Limit, Listed, Policy, Scheduler, Submission, Submitted};
+use super::scheduler::{
+    Allocation, Demands, JobState, Limit, Listed, Policy, Scheduler, Submission, Submitted,
+};
 use crate::model::text::{pattern, shell_line};
 use crate::model::{Result, SlurmSettings, base_arch};
 use crate::os::helper;
@@ -31,15 +33,15 @@ const ENDED_STATES: [&str; 11] = [
 
 /// Slurm accepts a request that is above a limit, and lets it wait for ever with one of these in its reason.
 const LASTING_REASONS: [&str; 13] = [
- "PartitionTimeLimit",
+    "PartitionTimeLimit",
     "PartitionNodeLimit",
     "PartitionConfig",
     "PartitionInactive",
     "BadConstraints",
     "PerJob",
- "PerNode",
- "MaxMemPerLimit",
- "ReservationDeleted",
+    "PerNode",
+    "MaxMemPerLimit",
+    "ReservationDeleted",
     "Invalid",
     "NotAllowed",
     "NeverSatisfied",
@@ -132,7 +134,9 @@ impl Scheduler for Slurm {
 
     fn submit(&self, submission: &Submission) -> Result<Submitted> {
         match call("sbatch", &self.sbatch_arguments(submission)) {
-            Ok(id) => Ok(Submitted::Queued { id: id.trim().into() }),
+            Ok(id) => Ok(Submitted::Queued {
+                id: id.trim().into(),
+            }),
             Err(error) => refusal(&error.details.join("\n"), &submission.demands).ok_or(error),
         }
     }
@@ -190,11 +194,12 @@ fn refusal(printed: &str, demands: &Demands) -> Option<Submitted> {
     if let Some(limit) = pattern(r"\w*(?:Max|Grp)SubmitJob\w*").find(printed) {
         let limit = limit.as_str();
         return Some(Submitted::AtLimit(Limit {
- is_shared: limit.contains("Grp") || limit.ends_with("PerAccount"),
+            is_shared: limit.contains("Grp") || limit.ends_with("PerAccount"),
             name: limit.into(),
- }));
+        }));
     }
-    let avoids_nodes = matches!(demands, Demands::Tests { avoided_nodes, .. } if !avoided_nodes.is_empty());
+    let avoids_nodes =
+        matches!(demands, Demands::Tests { avoided_nodes, .. } if !avoided_nodes.is_empty());
     (avoids_nodes && printed.contains("Requested node configuration is not available"))
         .then_some(Submitted::NoNodeLeft)
 }
@@ -254,7 +259,10 @@ mod tests {
         assert!(matches!(jobs["a"].state, JobState::Waiting { .. }));
         assert!(matches!(jobs["b"].state, JobState::Stuck { .. }));
         for reason in ["MaxMemPerLimit", "QOSMaxCpuPerNode", "AssocMaxGRESPerNode"] {
-            assert!(matches!(job_state("PENDING", reason), JobState::Stuck { .. }));
+            assert!(matches!(
+                job_state("PENDING", reason),
+                JobState::Stuck { .. }
+            ));
         }
     }
 

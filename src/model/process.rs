@@ -34,6 +34,8 @@ pub struct Device {
     pub wave_size: u32,
     pub runtime_version: u64,
     pub name: String,
+    /// As `ROCR_VISIBLE_DEVICES` takes it.
+    pub uuid: Option<String>,
 }
 
 impl std::fmt::Display for Device {
@@ -44,6 +46,7 @@ impl std::fmt::Display for Device {
             wave_size,
             runtime_version,
             name,
+            uuid: _,
         } = self;
         write!(
             f,

@@ -9,6 +9,7 @@ use super::install::{Install, Location, recognise};
 use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS, debian_llvms};
 use super::modules::ModuleSystem;
 use super::sandbox::Sandbox;
+use super::steering::Steering;
 use crate::formats::probe::is_runtime;
 use crate::model::{EnvChanges, Error, Result};
 use crate::os::files::{children, find_program, name};
@@ -56,7 +57,15 @@ fn activate_among(install: &Install, prefixes: &[Utf8PathBuf]) -> Result<Active>
         None if may_be_on_path => "hipcc".into(),
         None => active.prefix.join("bin/hipcc").into_string(),
     };
-    env.move_compilers(&active.prefix, prefixes);
+    let steering = Steering {
+        prefix: &active.prefix,
+        known: prefixes,
+    };
+    steering.move_compilers(&mut env);
+    if active.has_prefix_to_itself() {
+        steering.restore_search_paths(&Environment::current(), &mut env);
+        steering.name_cmake_packages(&mut env);
+    }
     active.env = env.changes();
     // These are listed even if this process has them already, since only those that are listed enter a container.
     for (name, value) in &install.env {
@@ -189,9 +198,10 @@ fn select(prefix: &Utf8Path, files: &Utf8Path, env: &mut Environment) {
         }
         return;
     }
-    // Once ROCM_PATH is set, the clang of 7.9 to 7.11 looks for the device library only in `amdgcn`.
-    if let Some(bitcode) = present(&["lib/llvm/amdgcn/bitcode"]).pop()
-        && !files.join("amdgcn/bitcode").is_dir()
+    // Without this, clang takes the device library from its real folder, which is outside a mix, or from the
+    // `--rocm-path` of a project. The clang of 7.9 to 7.11 would not find it at all.
+    let bitcode = present(&["amdgcn/bitcode", "lib/llvm/amdgcn/bitcode"]);
+    if let Some(bitcode) = bitcode.first()
         && env.get("HIP_DEVICE_LIB_PATH").is_none()
     {
         env.set("HIP_DEVICE_LIB_PATH", bitcode);

@@ -5,6 +5,7 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::boundary::Boundary;
 use super::environment::Environment;
 use super::layout::{self, PROGRAM_FOLDERS, debian_llvms};
 use super::origins::Origins;
@@ -82,6 +83,14 @@ impl Active {
     /// Whether its prefix is a folder of this machine that the system does not share.
     pub fn has_prefix_to_itself(&self) -> bool {
         !self.is_sandboxed() && !layout::is_system(&self.prefix)
+    }
+
+    pub fn boundary(&self) -> Boundary {
+        Boundary {
+            files: self.files.clone(),
+            homes: self.homes.clone(),
+            is_sandboxed: self.is_sandboxed(),
+        }
     }
 
     /// Whether a library that a test loaded is this install's.

@@ -263,6 +263,11 @@ impl Archive {
     }
 }
 
+/// Whether a folder is a root that `rocm install` made.
+pub fn is_fetched(root: &Utf8Path) -> bool {
+    root.join(ADDED).exists()
+}
+
 fn added_packages(root: &Utf8Path) -> Vec<String> {
     fs::read_to_string(root.join(ADDED))
         .unwrap_or_default()

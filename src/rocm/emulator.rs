@@ -41,7 +41,7 @@ impl Emulator {
         if let Some(path) = named {
             let program = if path.is_dir() {
                 program_in(path).unwrap_or(path.join("bin").join(PROGRAMS[0]))
- } else {
+            } else {
                 path.to_path_buf()
             };
             return Self::open(&program).map(Some);
@@ -54,7 +54,9 @@ impl Emulator {
             };
             program_in(&prefix)
         };
-        let mut programs = PROGRAMS.into_iter().filter_map(find_program)
+        let mut programs = PROGRAMS
+            .into_iter()
+            .filter_map(find_program)
             .chain(installs.iter().rev().filter_map(in_install));
         Ok(programs.find_map(|program| Self::open(&program).ok()))
     }
@@ -75,13 +77,18 @@ impl Emulator {
         }
         let stated = helper::ask(Command::new(&program).arg("--version"))
             .map_err(|error| unusable(&error))?;
-        let version = stated.lines().next().unwrap_or(name(&program)).trim().to_string();
+        let version = stated
+            .lines()
+            .next()
+            .unwrap_or(name(&program))
+            .trim()
+            .to_string();
         let mut emulator = Self {
             program,
             version,
             configs: BTreeMap::new(),
         };
-        
+
         // The files have been renamed between versions, so only their contents say what they simulate.
         // One that stands in for the kernel driver comes last, and so wins.
         let mut files = children(&folder);

@@ -16,13 +16,11 @@ use crate::os::helper;
 const SELECTORS: &str = "ROCM_PATH ROCM_HOME ROCM_ROOT ROCM_DIR ROCM_VERSION HIP_PATH HIP_HOME HIP_DIR \
     HIP_ROOT HIP_ROOT_DIR HIP_CLANG_PATH HIP_CLANG_INCLUDE_PATH HIP_DEVICE_LIB_PATH DEVICE_LIB_PATH \
     HIP_LIB_PATH HIP_INCLUDE_PATH HIP_ROCCLR_HOME HSA_PATH LLVM_PATH HIP_PLATFORM HIP_COMPILER HIP_RUNTIME \
-    hip_DIR";
+    hip_DIR hip_ROOT";
 
 /// Each of these variables is a list of paths, in which some may lead into a ROCm.
 pub(super) const SEARCH_PATHS: &str = "PATH LD_LIBRARY_PATH LD_RUN_PATH LD_PRELOAD LIBRARY_PATH CPATH C_INCLUDE_PATH \
     CPLUS_INCLUDE_PATH CMAKE_PREFIX_PATH CMAKE_MODULE_PATH PKG_CONFIG_PATH CRAY_LD_LIBRARY_PATH";
-
-const COMPILERS: [&str; 5] = ["CC", "CXX", "FC", "HIPCXX", "HIPCC"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Environment(pub BTreeMap<String, String>);
@@ -122,20 +120,6 @@ impl Environment {
         }
     }
 
-    /// Points `CXX` and its kin at the same compiler in `prefix`, where they name another ROCm's.
-    pub fn move_compilers(&mut self, prefix: &Utf8Path, known: &[Utf8PathBuf]) {
-        for name in COMPILERS {
-            let Some(compiler) = self.get(name).map(Utf8PathBuf::from) else {
-                continue;
-            };
-            if let Some(below) =
-                owner(&compiler, known).and_then(|owner| compiler.strip_prefix(owner).ok())
-            {
-                self.set(name, prefix.join(below));
-            }
-        }
-    }
-
     /// The environment that a script leaves behind. Its own output is shown only if it fails.
     pub fn after(
         &self,
@@ -203,7 +187,7 @@ impl Environment {
 }
 
 /// The ROCm prefix that a path lies in.
-fn owner<'a>(path: &'a Utf8Path, known: &[Utf8PathBuf]) -> Option<&'a Utf8Path> {
+pub(super) fn owner<'a>(path: &'a Utf8Path, known: &[Utf8PathBuf]) -> Option<&'a Utf8Path> {
     let is_rocm = |folder: &&Utf8Path| {
         known.iter().any(|prefix| prefix == folder)
             || (folder.parent() == Some(Utf8Path::new("/opt")) && name(folder).starts_with("rocm"))

@@ -40,6 +40,10 @@ pub struct Install {
     pub modules: Vec<String>,
     pub setup: Option<String>,
     pub fetch: Option<Fetch>,
+    /// All that AMD publishes of this release, which is a tarball for each family of GPUs.
+    pub(super) offers: Vec<Offer>,
+    /// The arch that its libraries must serve, once that is settled.
+    pub(super) arch: Option<String>,
     pub launcher: Option<String>,
     pub env: BTreeMap<String, String>,
     /// The folder in which `setup` and `fetch` run.
@@ -66,19 +70,50 @@ impl Install {
             modules: Vec::new(),
             setup: None,
             fetch: None,
+            offers: Vec::new(),
+            arch: None,
             launcher: None,
             env: BTreeMap::new(),
             folder: Utf8PathBuf::from("/"),
         }
     }
 
-    /// One of AMD's releases, in the place below `shelf` that it has once it is downloaded.
-    pub fn published(offer: Offer, libraries: &[String], shelf: &Utf8Path) -> Self {
-        let folder = shelf.join(format!("rocm-{}", offer.version));
+    /// One of AMD's releases, in the place below `shelf` that it has once it is downloaded. `likeliest` is the one
+    /// of its `offers` that stands for it until the arch is settled.
+    pub fn published(
+        likeliest: Offer,
+        offers: Vec<Offer>,
+        libraries: &[String],
+        shelf: &Utf8Path,
+    ) -> Self {
+        let folder = shelf.join(format!("rocm-{}", likeliest.version));
         Self {
-            fetch: Some(Fetch::Published(offer.clone(), libraries.to_vec())),
-            ..Self::new(offer.version, Location::Fetched(folder))
+            fetch: Some(Fetch::Published(likeliest.clone(), libraries.to_vec())),
+            offers,
+            ..Self::new(likeliest.version, Location::Fetched(folder))
         }
+    }
+
+    /// The same install, to be fetched with the libraries for an arch. If it is here with another family's, it
+    /// counts as missing, and a tarball for all families is preferred, so that both archs are served.
+    pub fn for_arch(&self, arch: &str) -> Self {
+        let mut install = self.clone();
+        let mut fitting: Vec<&Offer> = self.offers.iter().collect();
+        fitting.retain(|offer| offer.fit_for(arch) > 0);
+        fitting.sort_by_key(|offer| offer.fit_for(arch));
+        let is_here = Receipt::of(Utf8Path::new(&self.address())).is_some();
+        let chosen = if is_here {
+            fitting.first()
+        } else {
+            fitting.last()
+        };
+        if let Some(Fetch::Published(offer, _)) = &mut install.fetch
+            && let Some(&chosen) = chosen
+        {
+            *offer = chosen.clone();
+            install.arch = Some(arch.into());
+        }
+        install
     }
 
     /// The install as it is, with nothing laid over it.
@@ -127,9 +162,10 @@ impl Install {
             _ => target.clone(),
         };
         let is_here = match fetch {
-            Fetch::Published(_, libraries) => {
-                Receipt::of(&target).is_some_and(|receipt| receipt.has(libraries))
-            }
+            Fetch::Published(_, libraries) => Receipt::of(&target).is_some_and(|receipt| {
+                let fits = |arch: &String| receipt.offer.fit_for(arch) > 0;
+                receipt.has(libraries) && self.arch.as_ref().is_none_or(fits)
+            }),
             Fetch::Script(_) => proof.exists(),
         };
         (!is_here).then_some(Missing { target, proof })

@@ -9,7 +9,7 @@ use super::activate::activate;
 use super::active::Active;
 use super::discover::{discover, is_same};
 use super::install::{Fetch, Install, Location};
-use super::published::{Offer, Receipt};
+use super::published::{Listing, Receipt};
 use super::{declared, releases};
 use crate::model::text::{day, some_of};
 use crate::model::{Error, ReleaseSelector, ReleaseTerm, Result, Toolchain, Version, digest};
@@ -68,10 +68,17 @@ impl Installs {
     }
 
     /// Adds each published release that is not installed. `shelf` is where downloads go.
-    pub fn add_published(&mut self, offers: Vec<Offer>, libraries: &[String], shelf: &Utf8Path) {
+    pub fn add_published(
+        &mut self,
+        listing: &Listing,
+        arch: &str,
+        libraries: &[String],
+        shelf: &Utf8Path,
+    ) {
         self.has_published = true;
-        for offer in offers {
-            let published = Install::published(offer, libraries, shelf);
+        for likeliest in listing.for_arch(arch) {
+            let offers = listing.of_release(&likeliest.version).to_vec();
+            let published = Install::published(likeliest, offers, libraries, shelf);
             // An earlier download may lack a library that is wanted now.
             self.all
                 .retain(|install| install.address() != published.address());

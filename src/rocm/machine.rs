@@ -6,8 +6,8 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::model::{Machine, USUAL_ARCH};
 use crate::model::text::pattern;
+use crate::model::{Machine, USUAL_ARCH};
 use crate::os::files::{children, find_program};
 use crate::os::helper;
 
@@ -18,7 +18,7 @@ pub fn machine() -> Machine {
     let host =
         std::env::var("SLURMD_NODENAME").unwrap_or(uname.nodename().to_string_lossy().into_owned());
     let on_linux_or_wsl = |sysfs: &Utf8Path| amd(sysfs, &kernel).or_else(|| amd_under_wsl(sysfs));
- let found = match std::env::var("GPUBISECT_SYSFS") {
+    let found = match std::env::var("GPUBISECT_SYSFS") {
         Ok(sysfs) => on_linux_or_wsl(Utf8Path::new(&sysfs)),
         Err(_) => on_linux_or_wsl(Utf8Path::new("/sys")).or_else(nvidia),
     };
@@ -73,7 +73,9 @@ fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
         // A partitioned GPU has other compute units and other memory, so results hold for one mode only.
         for part in ["compute", "memory"] {
             let mode = number("drm_render_minor").and_then(|minor| {
-                read(sysfs.join(format!("class/drm/renderD{minor}/device/current_{part}_partition")))
+                read(sysfs.join(format!(
+                    "class/drm/renderD{minor}/device/current_{part}_partition"
+                )))
             });
             firmware.extend(mode.map(|mode| format!("partition {mode}")));
         }
@@ -105,7 +107,10 @@ fn amd_under_wsl(sysfs: &Utf8Path) -> Option<Machine> {
     let rocminfo = find_program("rocminfo").unwrap_or("/opt/rocm/bin/rocminfo".into());
     let listing = helper::ask(&mut Command::new(rocminfo)).ok()?;
     let agent = pattern(r"(?m)^ *Name: +(gfx[0-9a-f]+) *$");
-    let archs: Vec<String> = agent.captures_iter(&listing).map(|found| found[1].into()).collect();
+    let archs: Vec<String> = agent
+        .captures_iter(&listing)
+        .map(|found| found[1].into())
+        .collect();
     (!archs.is_empty()).then(|| Machine {
         archs,
         driver: Some("of Windows, through WSL".into()),

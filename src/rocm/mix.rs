@@ -122,6 +122,10 @@ impl<'a> Mix<'a> {
             files: folder.clone(),
             ..self.base.clone()
         };
+        active.homes.extend(self.lenders.keys().cloned());
+        active
+            .homes
+            .extend([self.base.files.clone(), folder.clone()]);
         if let Sandbox::Root(words) = &mut active.sandbox {
             words.extend([
                 "--ro-bind".into(),
@@ -146,9 +150,6 @@ impl<'a> Mix<'a> {
             .hipcc
             .replacen(self.base.prefix.as_str(), folder.as_str(), 1);
         active.prefix = folder.clone();
-        active
-            .homes
-            .extend(self.lenders.keys().cloned().chain([folder.clone()]));
         let installs = self
             .lenders
             .into_keys()

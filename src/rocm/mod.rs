@@ -6,6 +6,7 @@
 
 mod activate;
 mod active;
+mod boundary;
 mod clang;
 pub mod components;
 pub mod debian;
@@ -16,19 +17,24 @@ mod environment;
 mod fingerprint;
 mod install;
 mod installs;
+pub mod lacks;
 mod layout;
 mod machine;
 mod mix;
 mod modules;
+mod names;
 pub mod nvidia;
 mod origins;
 mod provenance;
 pub mod published;
 pub mod releases;
 mod sandbox;
+mod steering;
+pub mod support;
 
 pub use activate::activate;
 pub use active::Active;
+pub use boundary::Boundary;
 pub use clang::Clang;
 pub use discover::in_folder;
 pub use emulator::{Emulator, GETTING_THE_EMULATOR};
@@ -37,4 +43,5 @@ pub use installs::{GETTING_ONE, Installs};
 pub use machine::{arch_or_usual, machine};
 pub use mix::Mix;
 pub use modules::ModuleSystem;
+pub use names::END_OF_PATH;
 pub use origins::Origins;

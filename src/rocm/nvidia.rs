@@ -49,7 +49,7 @@ pub fn activate(install: &Active, name: &str, cache: &Utf8Path) -> Result<Active
         prefix,
         env: env.changes(),
         sandbox: Sandbox::None,
-        homes: Vec::new(),
+        homes: vec![headers],
         origins: None,
     })
 }

@@ -5,7 +5,6 @@ use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-
 use super::environment::{Environment, SEARCH_PATHS};
 use crate::model::EnvChanges;
 use crate::os::files::{children, name};
@@ -142,10 +141,16 @@ impl Sandbox {
             }
             Self::Image(engine, image) => {
                 let mut words = Vec::new();
-                add(&mut words, &["bash", "-c", START_CONTAINER, "container", engine.word()]);
+                add(
+                    &mut words,
+                    &["bash", "-c", START_CONTAINER, "container", engine.word()],
+                );
                 add(&mut words, &["--rm", "--init", "--interactive"]);
                 // An image's own entry point would be given our shell as its arguments.
-                add(&mut words, &["--entrypoint", "/bin/sh", "--workdir", cwd.as_str()]);
+                add(
+                    &mut words,
+                    &["--entrypoint", "/bin/sh", "--workdir", cwd.as_str()],
+                );
                 for folder in folders {
                     add(&mut words, &["--volume", &format!("{folder}:{folder}")]);
                 }

@@ -7,11 +7,11 @@ use std::rc::Rc;
 
 use super::mixes::{Inventoried, Mixer};
 use super::releases::{self, Stock};
-use crate::model::{Result, Toolchain, is_nvidia};
+use crate::model::{Error, Result, Toolchain, is_nvidia, runs_on};
 use crate::os::files::expand_home;
 use crate::project::secrets::learn_from_changes;
 use crate::rocm::components::{Components, Inventory};
-use crate::rocm::{Active, Clang, Emulator, Install, Installs};
+use crate::rocm::{Active, Clang, Emulator, Fetch, Install, Installs, support};
 use crate::workspace::Workspace;
 
 /// A toolchain is activated in one way for AMD's GPUs, and in another for NVIDIA's.
@@ -112,13 +112,37 @@ impl<'a> Toolchains<'a> {
     fn fetch_and_activate(&self, install: &Install, arch: &str) -> Result<Active> {
         let Workspace { home, events, .. } = &*self.workspace;
         let stock = Stock::of(home);
+        let install = &install.for_arch(arch);
         if install.missing().is_some() {
+            self.check_worth_fetching(install, arch)?;
             self.fetches.update(|fetches| fetches + 1);
             stock.trim(stock.budget())?;
         }
         let active = releases::activate(home, install, &self.installs, arch, *events);
         self.held.borrow_mut().extend(stock.hold(install));
         active
+    }
+
+    /// Refuses a download of gigabytes that is known to be of no use for the arch, or under this machine's driver.
+    fn check_worth_fetching(&self, install: &Install, arch: &str) -> Result<()> {
+        if !matches!(install.fetch, Some(Fetch::Published(..))) {
+            return Ok(());
+        }
+        let release = &install.version;
+        let dispatcher = &self.workspace.dispatcher;
+        let mut reason = support::predates(release, arch);
+        if let Some(machine) = dispatcher.test_machine()
+            && dispatcher.launcher.is_none()
+            && machine.archs.iter().any(|gpu| runs_on(arch, gpu))
+        {
+            reason = reason.or_else(|| support::outside_window(release, machine));
+        }
+        match reason {
+            Some(reason) => Err(Error::unfit(format!(
+                "{reason}, so it is not fetched; `gpubisect rocm install {release}` fetches it all the same"
+            ))),
+            None => Ok(()),
+        }
     }
 
     /// Builds the components of a mix once more, in the places that the mix leads to.

@@ -1,6 +1,7 @@
 //! The record that each step of a build leaves in its tree.
 
 use std::fs::{self, File};
+use std::time::SystemTime;
 
 use camino::Utf8Path;
 use itertools::Itertools;
@@ -104,6 +105,12 @@ impl BuildStep {
         File::create(record.with_extension(UNFINISHED))
             .and_then(|file| file.sync_all())
             .or_unfit("write", record)
+    }
+
+    /// When a step began that has no record yet, by the clock of the file system that it writes on.
+    pub fn began(record: &Utf8Path) -> Option<SystemTime> {
+        let note = record.with_extension(UNFINISHED).metadata().ok()?;
+        note.modified().ok()
     }
 
     pub fn write(&self, record: &Utf8Path) -> Result<()> {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::download::measure;
 use super::http::Http;
 use super::offer::{Offer, Source};
-use crate::model::{Error, ErrorKind, Result, digest};
+use crate::model::{Error, ErrorKind, Result, Version, digest};
 use crate::os::files::{read_hidden_json, write_hidden_json};
 use crate::secrets;
 
@@ -67,6 +67,16 @@ impl Listing {
             .into_iter()
             .filter_map(|(_, offers)| offers.min_by_key(|offer| Reverse(offer.fit_for(arch))));
         best.cloned().collect()
+    }
+
+    pub fn of_release(&self, release: &Version) -> &[Offer] {
+        let start = self
+            .offers
+            .partition_point(|offer| offer.version < *release);
+        let end = self
+            .offers
+            .partition_point(|offer| offer.version <= *release);
+        &self.offers[start..end]
     }
 
     /// The size of an offer's download, which never changes and so is asked for only once.

@@ -62,8 +62,7 @@ impl<'a> Catalog<'a> {
         libraries: &[String],
     ) -> Result<()> {
         let listing = self.listing(&amd_sources(&self.home.site.mirrors))?;
-        let offers = listing.for_arch(&arch_or_usual(arch));
-        installs.add_published(offers, libraries, &self.home.rocm);
+        installs.add_published(&listing, &arch_or_usual(arch), libraries, &self.home.rocm);
         Ok(())
     }
 
