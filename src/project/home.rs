@@ -10,18 +10,20 @@ use super::yaml::read_text;
 use crate::model::{Error, Event, Events, Result, digest};
 use crate::os::files::{resolved, utf8};
 use crate::os::lock;
-use crate::rocm::Installs;
+use crate::rocm::{Installs, Shelves};
 use crate::store::{Store, unsafe_mount};
 use crate::suite::Site;
-use crate::workdir::WorkFolder;
+use crate::workdir::{Shelf, WorkFolder};
 
 const USUAL_BUDGET: u64 = 50 << 30;
 
 #[derive(Clone)]
 pub struct Home {
     pub database: Utf8PathBuf,
-    /// Holds what `rocm install` and `fetch` bring.
+    /// Where `rocm install` and `fetch` put releases. It is in the work folder if the user named one.
     pub rocm: Utf8PathBuf,
+    /// Where they put them if not.
+    pub rocm_at_home: Utf8PathBuf,
     pub work: WorkFolder,
     pub site: Site,
 }
@@ -51,9 +53,16 @@ impl Home {
         } else {
             WorkFolder::chosen(&place)?
         };
+        let rocm_at_home = resolved(&data.join("rocm"))?;
+        let rocm = if place == usual {
+            rocm_at_home.clone()
+        } else {
+            work.shelf(Shelf::Rocm)
+        };
         Ok(Self {
             database: resolved(database.unwrap_or(&data.join("results.db")))?,
-            rocm: resolved(&data.join("rocm"))?,
+            rocm,
+            rocm_at_home,
             work,
             site,
         })
@@ -85,12 +94,19 @@ impl Home {
         ))
     }
 
+    pub fn shelves(&self) -> Shelves<'_> {
+        Shelves {
+            current: &self.rocm,
+            at_home: &self.rocm_at_home,
+        }
+    }
+
     pub fn installs(&self, suites_site: Option<&Site>, events: Events) -> Installs {
         let site = suites_site
             .cloned()
             .unwrap_or_default()
             .over(self.site.clone());
-        let installs = Installs::find(&site.installs, &self.rocm);
+        let installs = Installs::find(&site.installs, &self.shelves());
         installs
             .warnings
             .iter()

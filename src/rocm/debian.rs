@@ -8,8 +8,9 @@ use std::process::Command;
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::layout::release_of;
+use super::names::library_in;
 use super::published::{Http, Offer, Origin, Source};
-use crate::model::text::pattern;
+
 use crate::model::{Error, OrUnfit, Result, Version};
 use crate::os::files::{children, name, utf8};
 use crate::os::helper::ask;
@@ -63,10 +64,7 @@ impl Source for Suites {
 
 /// The package that has one of ROCm's libraries, given the library's name. Any other name is a package's.
 pub fn package_of(name: &str) -> String {
-    let library = pattern(
-        r"^(?:(?:roc|hip)(?:blas|blaslt|fft|rand|solver|sparse|prim|thrust|cub|alution)|rccl|miopen)$",
-    );
-    if library.is_match(name) {
+    if library_in(name).is_some_and(|library| library == name) {
         format!("lib{name}-dev")
     } else {
         name.to_string()
@@ -167,7 +165,26 @@ impl Archive {
             .hint("`gpubisect rocm list --available` lists AMD's releases too"))
     }
 
-    fn offer_in(&self, suite: &str) -> Result<Option<Offer>> {
+    /// Fails if a release's root could not have one of some packages.
+    pub fn check_has(&self, offer: &Offer, packages: &[String]) -> Result<()> {
+        let Origin::Debian { suite } = &offer.origin else {
+            return Ok(());
+        };
+        for package in packages {
+            if self.versions_in(suite, package)?.is_empty()
+                && self.versions_in(base_of(suite), package)?.is_empty()
+            {
+                let message = format!("Debian's ROCm {} has no package {package}", offer.version);
+                return Err(Error::input(message)
+                    .detail(format!("it is in the suite {suite}"))
+                    .hint("nothing was downloaded; `--from amd` takes AMD's builds, which have all of ROCm's libraries"));
+            }
+        }
+        Ok(())
+    }
+
+    /// What `apt-cache madison` says of a package in a suite: a line for each version.
+    fn versions_in(&self, suite: &str, package: &str) -> Result<String> {
         let sources = self.write("sources.list", &self.source(suite))?;
         let lists = self.scratch.path().join(suite);
         let is_known = lists.exists();
@@ -184,9 +201,13 @@ impl Archive {
                 .args(&options)
                 .args(["update", "--error-on=any"]))?;
         }
-        let listing = ask(Command::new("apt-cache")
+        ask(Command::new("apt-cache")
             .args(&options)
-            .args(["madison", "libamdhip64-dev"]))?;
+            .args(["madison", "--", package]))
+    }
+
+    fn offer_in(&self, suite: &str) -> Result<Option<Offer>> {
+        let listing = self.versions_in(suite, "libamdhip64-dev")?;
         let version = listing
             .lines()
             .find_map(|line| release_of(line.split('|').nth(1)?.trim()));
@@ -204,12 +225,7 @@ impl Archive {
         let Origin::Debian { suite } = &offer.origin else {
             return Err(Error::input("it is none of Debian's releases"));
         };
-        // Experimental is no whole system, so sid supplies everything but ROCm.
-        let base = if suite == "experimental" {
-            "sid"
-        } else {
-            suite
-        };
+        let base = base_of(suite);
         mark(folder)?;
         let _lock = lock::wait(&folder.join(".lock"), || ())?;
         let target = folder.join(offer.version.as_str());
@@ -260,6 +276,15 @@ impl Archive {
         remove_whole(&target)?;
         rename(&root, &target)?;
         Ok(target)
+    }
+}
+
+/// Experimental is no whole system, so sid supplies everything but ROCm there.
+fn base_of(suite: &str) -> &str {
+    if suite == "experimental" {
+        "sid"
+    } else {
+        suite
     }
 }
 

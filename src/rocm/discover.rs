@@ -8,8 +8,31 @@ use super::install::{Install, Location, recognise};
 use super::modules::ModuleSystem;
 use crate::os::files::{children, name};
 
+/// The folders that hold what gpubisect fetched.
+pub struct Shelves<'a> {
+    /// Where a release goes now.
+    pub current: &'a Utf8Path,
+    /// Where releases go while no work folder is named.
+    pub at_home: &'a Utf8Path,
+}
+
+impl Shelves<'_> {
+    /// A release at home counts unless it has been fetched again, into the current folder.
+    pub fn installs(&self) -> Vec<Install> {
+        let mut installs = in_folder(self.at_home);
+        installs.retain(|install| {
+            !self
+                .current
+                .join(name(Utf8Path::new(&install.address())))
+                .exists()
+        });
+        installs.extend(in_folder(self.current));
+        installs
+    }
+}
+
 /// The installs directly inside a folder, or else the folder itself if it is one.
-pub fn in_folder(folder: &Utf8Path) -> Vec<Install> {
+fn in_folder(folder: &Utf8Path) -> Vec<Install> {
     let whole = recognise(folder);
     let mut inside = children(folder);
     inside.retain(|path| !name(path).starts_with('.'));
@@ -25,9 +48,8 @@ pub fn in_folder(folder: &Utf8Path) -> Vec<Install> {
     }
 }
 
-/// The installs in the folders that `GPUBISECT_ROCM_PATH` lists, or else those in the usual places. `fetched` is
-/// the folder of `rocm install`.
-pub fn discover(fetched: &Utf8Path, warnings: &mut Vec<String>) -> Vec<Install> {
+/// The installs in the folders that `GPUBISECT_ROCM_PATH` lists, or else those in the usual places.
+pub fn discover(fetched: &Shelves, warnings: &mut Vec<String>) -> Vec<Install> {
     let Ok(list) = env::var("GPUBISECT_ROCM_PATH") else {
         return in_usual_places(fetched);
     };
@@ -42,14 +64,15 @@ pub fn discover(fetched: &Utf8Path, warnings: &mut Vec<String>) -> Vec<Install> 
     installs
 }
 
-fn in_usual_places(fetched: &Utf8Path) -> Vec<Install> {
+fn in_usual_places(fetched: &Shelves) -> Vec<Install> {
     let mut folders = children(Utf8Path::new("/opt"));
     folders.retain(|path| name(path).starts_with("rocm"));
-    folders.push(fetched.to_path_buf());
+
     let mut installs: Vec<Install> = folders
         .iter()
         .flat_map(|folder| in_folder(folder))
         .collect();
+    installs.extend(fetched.installs());
     for variable in ["ROCM_PATH", "CONDA_PREFIX", "VIRTUAL_ENV"] {
         if let Ok(folder) = env::var(variable) {
             installs.extend(recognise(&Utf8PathBuf::from(folder)));

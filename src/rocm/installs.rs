@@ -7,7 +7,7 @@ use jiff::civil::Date;
 
 use super::activate::activate;
 use super::active::Active;
-use super::discover::{discover, is_same};
+use super::discover::{Shelves, discover, is_same};
 use super::install::{Fetch, Install, Location};
 use super::published::{Listing, Receipt};
 use super::{declared, releases};
@@ -35,11 +35,11 @@ fn is_published_nightly(install: &Install) -> bool {
 }
 
 impl Installs {
-    /// Gathers the declared installs and those that can be discovered. `fetched` is the folder of `rocm install`.
-    pub fn find(declarations: &[Declared], fetched: &Utf8Path) -> Self {
+    /// Gathers the declared installs and those that can be discovered.
+    pub fn find(declarations: &[Declared], fetched: &Shelves) -> Self {
         let mut found = Self::default();
         for declared in declarations {
-            for install in declared::installs_of(declared, fetched) {
+            for install in declared::installs_of(declared, fetched.current) {
                 match install {
                     Ok(install) => found.add(install),
                     Err(error) => found
@@ -80,8 +80,14 @@ impl Installs {
             let offers = listing.of_release(&likeliest.version).to_vec();
             let published = Install::published(likeliest, offers, libraries, shelf);
             // An earlier download may lack a library that is wanted now.
-            self.all
-                .retain(|install| install.address() != published.address());
+            let gives_way = |install: &Install| {
+                let address = install.address();
+                let lacks_library = install.version == published.version
+                    && Receipt::of(Utf8Path::new(&address))
+                        .is_some_and(|receipt| !receipt.has(libraries));
+                address == published.address() || lacks_library
+            };
+            self.all.retain(|install| !gives_way(install));
             if self
                 .all
                 .iter()

@@ -52,6 +52,8 @@ pub enum Shelf {
     Repositories,
     /// The work and the results of `reduce`. The user asked for these, so they never expire.
     Reproducers,
+    /// The releases that were fetched, where the user has named the work folder. They have a budget of their own.
+    Rocm,
     /// What a command needs only while it runs.
     Scratch,
     /// A link to each tree's temporary folder, with a path that is short enough for sockets.

@@ -71,7 +71,7 @@ impl<'a> Workspace<'a> {
         let lease = Lease::take(&home.work)?;
         let database = ["", "-journal", "-locks"]
             .map(|suffix| Utf8PathBuf::from(format!("{}{suffix}", home.database)));
-        let ours = [home.work.top().into(), home.rocm.clone()]
+        let ours = [home.work.top().into(), home.rocm_at_home.clone()]
             .into_iter()
             .chain(database);
         let excluded = ours

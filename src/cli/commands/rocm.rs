@@ -9,9 +9,7 @@ use crate::report::json::{AvailableJson, Document, InstallJson, InstalledJson};
 use crate::report::text::table;
 use crate::rocm::published::Offer;
 use crate::rocm::{Active, GETTING_ONE, Installs};
-use crate::toolchain::releases::{
-    self, Available, Catalog, Installed, Installer, Maker, Stock, Wanted,
-};
+use crate::toolchain::releases::{self, Available, Catalog, Installer, Maker, Stock, Wanted};
 
 /// List, fetch, remove and use ROCm installs
 #[derive(Subcommand)]
@@ -69,7 +67,7 @@ pub struct Sources {
     /// A Debian mirror [default: the one that apt uses]
     #[arg(long, value_name = "URL")]
     mirror: Option<String>,
-    /// The GPU that a tarball's libraries are for [default: this machine's, or gfx90a]
+    /// The GPU that a tarball's libraries are for [default: the queue's, this machine's, or gfx90a]
     #[arg(long, value_parser = flags::arch)]
     arch: Option<String>,
 }
@@ -208,10 +206,7 @@ impl Rocm {
             } => {
                 let mut installer =
                     Installer::new(&home, &installs, sources.wanted(&with), &events);
-                let done: Vec<Installed> = versions
-                    .iter()
-                    .map(|version| installer.install(version))
-                    .try_collect()?;
+                let done = installer.install(&versions)?;
                 let entries = done.iter().map(|done| InstalledJson {
                     version: &done.version,
                     location: &done.address,

@@ -17,6 +17,7 @@ use crate::workdir::remove;
 
 /// A transfer is given up after this many failures in a row that brought nothing.
 const MOST_FAILURES: u32 = 4;
+const OUT_OF_REACH: &str = "cannot reach";
 const PATIENCE: Duration = Duration::from_secs(30);
 /// A listing or an index is held in memory.
 pub(super) const MOST_INDEX_BYTES: u64 = 64 << 20;
@@ -84,7 +85,7 @@ fn persist<T>(
             return Err(Error::interrupted());
         }
         if failures == MOST_FAILURES {
-            return Err(Error::unfit(format!("cannot reach {}: {why}", shown(url)))
+            return Err(Error::unfit(format!("{OUT_OF_REACH} {}: {why}", shown(url)))
                 .hint("if this machine is offline, set https_proxy, or name a mirror under `mirrors:` in the config"));
         }
         std::thread::sleep(Duration::from_millis(125 << failures));
@@ -128,6 +129,11 @@ impl<'a> Http<'a> {
             folder,
             progress,
         }
+    }
+
+    /// Whether an error of [`Self::get`] says that the server could not be reached, and not that it lacks the file.
+    pub fn is_out_of_reach(error: &Error) -> bool {
+        error.message.starts_with(OUT_OF_REACH)
     }
 
     /// A small file, whole.

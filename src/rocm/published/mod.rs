@@ -1,14 +1,22 @@
 //! The releases that can be brought here. Each [`Source`] lists its offers, and [`download`] fills a folder with one.
 
 mod apt;
+mod cpio;
 mod download;
+mod finishing;
+mod host;
 mod http;
+mod index;
 mod listing;
 mod offer;
+mod packages;
+mod repositories;
+mod rpm;
+mod signature;
 mod tarballs;
 mod unpack;
 
-pub use download::download;
+pub use download::{check_has, download};
 pub use http::Http;
 pub use listing::Listing;
 pub use offer::{Offer, Origin, Receipt, Source};
@@ -25,7 +33,7 @@ pub fn amd_sources(mirrors: &Mirrors) -> Vec<Box<dyn Source>> {
     } = mirrors.clone().over(amds);
     let mut sources: Vec<Box<dyn Source>> = Vec::new();
     if let (Some(url), Some(fingerprint)) = (apt, apt_key) {
-        sources.push(Box::new(apt::Repositories {
+        sources.push(Box::new(repositories::Repositories {
             url: url.trim_end_matches('/').into(),
             fingerprint,
         }));
@@ -46,6 +54,22 @@ mod tests {
         {"name": "therock-dist-linux-multiarch-10.0.0.tar.gz", "mtime": 1}]; function more() {}"#;
     const INDEX: &str = "Package: hip-dev\nDepends: perl (>= 5), a | b:any\nFilename: pool/h.deb\nSize: 7\nSHA256: ab\n\nPackage: cut";
 
+    const PRIMARY: &str = r#"<metadata><package type="rpm"><name>hip-devel</name>
+        <checksum type="sha256">ab</checksum><size package="7"/><location href="h.rpm"/><format>
+        <rpm:provides><rpm:entry name="hip"/></rpm:provides>
+        <rpm:requires><rpm:entry name="perl"/><rpm:entry name="hsa-rocr-devel"/></rpm:requires>
+        </format></package></metadata>"#;
+
+    #[test]
+    fn an_rpm_index_names_packages_as_apt_does() {
+        let package = &rpm::parse_index(PRIMARY)["hip-dev"];
+        assert_eq!(package.depends, [["perl"], ["hsa-rocr-dev"]]);
+        assert_eq!(
+            (&*package.file, &*package.sha256, package.bytes),
+            ("h.rpm", "ab", 7)
+        );
+    }
+
     #[test]
     fn an_index_page_offers_the_linux_tarballs_without_their_tests() {
         let offers = tarballs::Folder("u".into()).offers_on(PAGE).unwrap();
@@ -62,7 +86,7 @@ mod tests {
     fn mutated_indexes_never_panic_and_never_offer_more_than_they_name() {
         let mut rng = fastrand::Rng::with_seed(16);
         for _ in 0..crate::model::fuzz::rounds() {
-            let [page, index] = [PAGE, INDEX].map(|text| {
+            let [page, index, primary] = [PAGE, INDEX, PRIMARY].map(|text| {
                 let mut bytes = text.as_bytes().to_vec();
                 for _ in 0..rng.usize(1..4) {
                     let at = rng.usize(..bytes.len());
@@ -82,6 +106,7 @@ mod tests {
                     <= 4
             );
             assert!(apt::parse_index(&index).len() <= 1);
+            assert!(rpm::parse_index(&primary).len() <= 1);
         }
     }
 }

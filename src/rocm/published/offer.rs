@@ -22,7 +22,8 @@ pub struct Offer {
 pub enum Origin {
     /// A suite of the user's own Debian mirror.
     Debian { suite: String },
-    /// The address of one release's repository, with that of the key and the key's fingerprint.
+    /// The address of one release's apt repository, from which those of its RPM repositories follow, with that of
+    /// the key and the key's fingerprint.
     Apt {
         url: String,
         key_url: String,

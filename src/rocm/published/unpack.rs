@@ -1,11 +1,12 @@
-//! Unpacks tarballs and Debian packages. No entry can reach outside the folder that it is unpacked in.
+//! Unpacks tarballs and packages. No entry can reach outside the folder that it is unpacked in.
 //! A fault of the archive is an error of the input, and one of the disk says that the machine is unfit.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use camino::Utf8Path;
 
+use super::cpio;
 use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::create_folder;
 use crate::os::guard::is_interrupted;
@@ -57,26 +58,45 @@ pub fn tarball(file: &Utf8Path, folder: &Utf8Path) -> Result<()> {
     unpack(flate2::bufread::MultiGzDecoder::new(packed), folder)
 }
 
+/// Reads a stream that is plain, or that gzip, xz or zstd compressed.
+pub fn decompressed<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
+    Ok(match input.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+        [0xfd, b'7', b'z', ..] => Box::new(lzma_rust2::XzReader::new(input, true)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            Box::new(ruzstd::decoding::StreamingDecoder::new(input).map_err(io::Error::other)?)
+        }
+        _ => Box::new(input),
+    })
+}
+
 /// The files of a `.deb`. None of its scripts is run.
-pub fn package(file: &Utf8Path, folder: &Utf8Path) -> Result<()> {
+pub fn deb(file: &Utf8Path, folder: &Utf8Path) -> Result<()> {
     let mut archive = ar::Archive::new(BufReader::new(File::open(file).or_unfit("read", file)?));
     while let Some(member) = archive.next_entry() {
         let member = member.map_err(|error| trouble(error, folder))?;
-        match member.header().identifier() {
-            b"data.tar" => return unpack(member, folder),
-            b"data.tar.gz" => return unpack(flate2::read::MultiGzDecoder::new(member), folder),
-            b"data.tar.xz" => return unpack(lzma_rust2::XzReader::new(member, true), folder),
-            b"data.tar.zst" => {
-                let plain = ruzstd::decoding::StreamingDecoder::new(member);
-                return unpack(
-                    plain.map_err(|error| Error::input(format!("it is damaged: {error}")))?,
-                    folder,
-                );
-            }
-            _ => {}
+        if member.header().identifier().starts_with(b"data.tar") {
+            let plain = decompressed(BufReader::new(member));
+            return unpack(plain.map_err(|error| trouble(error, folder))?, folder);
         }
     }
-    Err(Error::input(
-        "it has no data.tar that is plain, gzip, xz or zstd",
-    ))
+    Err(Error::input("it has no data.tar"))
+}
+
+/// The files of an `.rpm`. None of its scripts is run.
+pub fn rpm(file: &Utf8Path, folder: &Utf8Path) -> Result<()> {
+    let mut package = BufReader::new(File::open(file).or_unfit("read", file)?);
+    cpio::skip_to_archive(&mut package).map_err(|error| trouble(error, folder))?;
+    let (reader, writer) = io::pipe().or_unfit("read", file)?;
+    std::thread::scope(|scope| {
+        let rewriting = scope.spawn(|| {
+            let mut archive = decompressed(package.take(MOST_UNPACKED_BYTES))?;
+            cpio::write_as_tar(&mut archive, writer)
+        });
+        unpack(reader, folder)?;
+        let rewritten = rewriting
+            .join()
+            .unwrap_or(Err(io::ErrorKind::InvalidData.into()));
+        rewritten.map_err(|error| trouble(error, folder))
+    })
 }

@@ -20,7 +20,8 @@ pub fn activate(
     events: Events,
 ) -> Result<Active> {
     Stock::of(home).fetch(install, events)?;
-    let active = rocm::activate(install, &installs.all)?;
+    let mut active = rocm::activate(install, &installs.all)?;
+    rocm::root_prefix::show(&mut active, &home.work.shelf(Shelf::Toolchains))?;
     if is_nvidia(arch) {
         rocm::nvidia::activate(&active, &install.name, &home.work.shelf(Shelf::Nvidia))
     } else {

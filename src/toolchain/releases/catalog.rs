@@ -3,8 +3,9 @@
 use super::client::{downloads, with_client};
 use crate::model::{ErrorKind, Event, Events, Execution, Result, words};
 use crate::project::{Home, Project};
-use crate::rocm::published::{Listing, Offer, Source, amd_sources};
-use crate::rocm::{Installs, arch_or_usual, debian};
+use crate::rocm::published::{Listing, Offer, Source, amd_sources, check_has};
+use crate::rocm::{Fetch, Install, Installs, arch_or_usual, debian};
+use crate::suite::Site;
 use crate::workdir::Shelf;
 
 words! {
@@ -55,15 +56,23 @@ impl<'a> Catalog<'a> {
     }
 
     /// Adds AMD's releases to some installs. Each is fetched when it is first used.
-    pub fn add_to(
-        &self,
-        installs: &mut Installs,
-        arch: Option<&str>,
-        libraries: &[String],
-    ) -> Result<()> {
+    pub fn add_to(&self, installs: &mut Installs, arch: &str, libraries: &[String]) -> Result<()> {
         let listing = self.listing(&amd_sources(&self.home.site.mirrors))?;
-        installs.add_published(&listing, &arch_or_usual(arch), libraries, &self.home.rocm);
+        installs.add_published(&listing, arch, libraries, &self.home.rocm);
         Ok(())
+    }
+
+    /// Fails if an install would be fetched with a library that its release does not have.
+    pub fn check_has_libraries(&self, install: &Install) -> Result<()> {
+        let Some(Fetch::Published(offer, libraries)) = &install.fetch else {
+            return Ok(());
+        };
+        if libraries.is_empty() || install.missing().is_none() {
+            return Ok(());
+        }
+        with_client(downloads(self.home, ""), self.events, |http| {
+            check_has(offer, libraries, http)
+        })
     }
 
     /// The size of a download, if it can be learnt.
@@ -86,7 +95,7 @@ impl<'a> Catalog<'a> {
         if wanted.maker != Some(Maker::Debian) {
             let listing = self.listing(&amd_sources(&self.home.site.mirrors))?;
             is_reachable = listing.troubles.is_empty();
-            offers = listing.for_arch(&arch_or_usual(wanted.arch));
+            offers = listing.for_arch(&likeliest_arch(wanted.arch, &self.home.site));
         }
         if wanted.maker != Some(Maker::Amd) {
             offers.extend(self.debians_offers(wanted)?);
@@ -123,6 +132,12 @@ impl<'a> Catalog<'a> {
     }
 }
 
+/// The arch that is named, or else the first that the queue has nodes for, or else that of this machine.
+pub(super) fn likeliest_arch(named: Option<&str>, site: &Site) -> String {
+    let of_queue = site.slurm.constraints.keys().next();
+    arch_or_usual(named.or(of_queue.map(String::as_str)))
+}
+
 /// The installs that a command may use. With `--fetch`, the published releases are among them.
 pub fn installs_for(
     home: &Home,
@@ -133,7 +148,9 @@ pub fn installs_for(
 ) -> Result<Installs> {
     let mut installs = home.installs(Some(&project.suite.site), events);
     if execution.fetch {
-        Catalog::new(home, events).add_to(&mut installs, arch, &execution.libraries)?;
+        let site = project.suite.site.clone().over(home.site.clone());
+        let arch = likeliest_arch(arch, &site);
+        Catalog::new(home, events).add_to(&mut installs, &arch, &execution.libraries)?;
     }
     Ok(installs)
 }

@@ -1,11 +1,15 @@
 //! Brings releases here to stay, each from the first source that has it.
 
-use super::catalog::{Catalog, Maker, Wanted};
+use itertools::Itertools;
+
+use super::catalog::{Catalog, Maker, Wanted, likeliest_arch};
 use super::stock::Stock;
 use crate::model::{ErrorKind, Event, Events, Result, Version};
+use crate::os::files::find_program;
 use crate::os::guard::catch_signals;
 use crate::project::Home;
-use crate::rocm::{self, Fetch, Install, Installs, Location, debian};
+use crate::rocm::published::Offer;
+use crate::rocm::{Fetch, Install, Installs, Location, debian};
 
 pub struct Installed {
     pub version: Version,
@@ -19,6 +23,15 @@ impl Installed {
             address: install.address(),
         }
     }
+}
+
+/// How one release will be brought.
+enum Plan {
+    /// It is here already.
+    Done(Installed),
+    /// It has a `fetch`: the user's own, or AMD's.
+    Fetch(Box<Install>),
+    Debian(Offer),
 }
 
 pub struct Installer<'a> {
@@ -48,73 +61,122 @@ impl<'a> Installer<'a> {
         }
     }
 
-    /// Installs a release with the user's own `fetch` command if it has one, and else from a maker.
-    pub fn install(&mut self, version: &Version) -> Result<Installed> {
+    /// Nothing is downloaded until each release is known to exist, with each of the libraries.
+    pub fn install(&mut self, versions: &[Version]) -> Result<Vec<Installed>> {
+        let plans: Vec<Plan> = versions
+            .iter()
+            .map(|version| self.plan(version))
+            .try_collect()?;
+        for plan in &plans {
+            self.check(plan)?;
+        }
+        plans.into_iter().map(|plan| self.carry_out(plan)).collect()
+    }
+
+    /// A release comes by the user's own `fetch` command if it has one, and else from a maker.
+    fn plan(&mut self, version: &Version) -> Result<Plan> {
         let mut matching = self.known.matching(version.as_str()).into_iter();
         let has_script = |install: &&Install| matches!(install.fetch, Some(Fetch::Script(_)));
         if let Some(install) = matching.rfind(has_script) {
-            return self.keep(install);
+            return Ok(Plan::Fetch(Box::new(install.clone())));
         }
         if let Some(maker) = self.wanted.maker {
-            return self.install_from(maker, version);
+            return self.plan_from(maker, version);
         }
         if self.wanted.mirror.is_some() {
-            return self.install_from(Maker::Debian, version);
+            return self.plan_from(Maker::Debian, version);
         }
         let mut makers = [Maker::Amd, Maker::Debian];
         let series = &version.triple()[..2];
-        if debian::SERIES.iter().any(|debians| debians == series) {
+        // On another system, such as RHEL, Debian's builds cannot be unpacked.
+        if debian::SERIES.iter().any(|debians| debians == series)
+            && find_program("apt-get").is_some()
+        {
             makers.reverse();
         }
-        match self.install_from(makers[0], version) {
+        match self.plan_from(makers[0], version) {
             // Only a maker that does not have the release gives way to the other.
             Err(error) if error.kind == ErrorKind::Input => {
-                self.install_from(makers[1], version).map_err(|_| error)
+                self.plan_from(makers[1], version).map_err(|_| error)
             }
             result => result,
         }
     }
 
-    fn install_from(&mut self, maker: Maker, version: &Version) -> Result<Installed> {
+    fn plan_from(&mut self, maker: Maker, version: &Version) -> Result<Plan> {
         match maker {
-            Maker::Amd => self.install_amds(version),
-            Maker::Debian => self.install_debians(version),
+            Maker::Amd => self.plan_amds(version),
+            Maker::Debian => self.plan_debians(version),
         }
     }
 
-    fn keep(&self, install: &Install) -> Result<Installed> {
-        Stock::of(self.home).keep(install, self.events)?;
-        Ok(Installed::of(install))
-    }
-
-    fn install_amds(&self, version: &Version) -> Result<Installed> {
+    fn plan_amds(&self, version: &Version) -> Result<Plan> {
         let mut published = Installs::default();
         let catalog = Catalog::new(self.home, self.events);
-        catalog.add_to(&mut published, self.wanted.arch, self.wanted.libraries)?;
-        self.keep(published.one(version.as_str())?)
+        let arch = likeliest_arch(self.wanted.arch, &self.home.site);
+        catalog.add_to(&mut published, &arch, self.wanted.libraries)?;
+        let install = published.one(version.as_str())?;
+        // A guess of the arch is no reason to replace a tarball that is here.
+        Ok(Plan::Fetch(Box::new(match self.wanted.arch {
+            Some(arch) => install.for_arch(arch),
+            None => install.clone(),
+        })))
     }
 
-    fn install_debians(&mut self, version: &Version) -> Result<Installed> {
+    fn debians_packages(&self) -> Vec<String> {
         let libraries = self.wanted.libraries.iter();
-        let packages: Vec<String> = libraries.map(|name| debian::package_of(name)).collect();
+        libraries.map(|name| debian::package_of(name)).collect()
+    }
+
+    fn archive(&mut self) -> Result<&debian::Archive> {
+        Ok(match &mut self.archive {
+            Some(archive) => archive,
+            unopened => unopened.insert(debian::Archive::open(self.wanted.mirror)?),
+        })
+    }
+
+    fn plan_debians(&mut self, version: &Version) -> Result<Plan> {
+        let packages = self.debians_packages();
         let will_do = |install: &Install| {
             install.version.matches(version)
                 && matches!(&install.location, Location::Root(root) if debian::has_packages(root, &packages))
         };
-        if let Some(install) = rocm::in_folder(&self.home.rocm).into_iter().rfind(will_do) {
-            return Ok(Installed::of(&install));
+        if let Some(install) = self.home.shelves().installs().into_iter().rfind(will_do) {
+            return Ok(Plan::Done(Installed::of(&install)));
         }
-        let archive = match &mut self.archive {
-            Some(archive) => archive,
-            unopened => unopened.insert(debian::Archive::open(self.wanted.mirror)?),
+        Ok(Plan::Debian(self.archive()?.offer(version)?))
+    }
+
+    fn check(&mut self, plan: &Plan) -> Result<()> {
+        match plan {
+            Plan::Done(_) => Ok(()),
+            Plan::Fetch(install) => {
+                Catalog::new(self.home, self.events).check_has_libraries(install)
+            }
+            Plan::Debian(offer) => {
+                let packages = self.debians_packages();
+                self.archive()?.check_has(offer, &packages)
+            }
+        }
+    }
+
+    fn carry_out(&mut self, plan: Plan) -> Result<Installed> {
+        let offer = match plan {
+            Plan::Done(installed) => return Ok(installed),
+            Plan::Fetch(install) => {
+                Stock::of(self.home).keep(&install, self.events)?;
+                return Ok(Installed::of(&install));
+            }
+            Plan::Debian(offer) => offer,
         };
-        let offer = archive.offer(version)?;
         (self.events)(Event::Note(format!(
             "unpacking ROCm {} from {}, which takes about a minute",
             offer.version,
             offer.source()
         )));
-        let root = archive.unpack(&offer, &packages, &self.home.rocm)?;
+        let packages = self.debians_packages();
+        let home = self.home;
+        let root = self.archive()?.unpack(&offer, &packages, &home.rocm)?;
         Ok(Installed {
             version: offer.version,
             address: root.into_string(),

@@ -12,5 +12,5 @@ mod stock;
 
 pub use activation::{activate, exec};
 pub use catalog::{Available, Catalog, Maker, Wanted, installs_for};
-pub use installer::{Installed, Installer};
+pub use installer::Installer;
 pub use stock::Stock;

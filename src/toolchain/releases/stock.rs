@@ -139,7 +139,9 @@ impl<'a> Stock<'a> {
 
     /// Removes an install that `rocm install` or a `fetch` brought, and refuses any other.
     pub fn uninstall(&self, install: &Install) -> Result<()> {
-        let is_in_stock = |folder: &Utf8Path| folder.parent() == Some(self.top());
+        let is_in_stock = |folder: &Utf8Path| {
+            folder.parent() == Some(self.top()) || folder.parent() == Some(&self.home.rocm_at_home)
+        };
         let folder = match &install.location {
             Location::Root(root) if is_in_stock(root) => root,
             Location::Fetched(folder) if install.missing().is_none() => folder,
@@ -154,7 +156,12 @@ impl<'a> Stock<'a> {
                 )));
             }
         };
-        mark(self.top())?;
+        let at_home = &self.home.rocm_at_home;
+        mark(if folder.starts_with(at_home) {
+            at_home
+        } else {
+            self.top()
+        })?;
         remove_whole(folder)
     }
 
