@@ -9,10 +9,8 @@ use jiff::{SignedDuration, Timestamp};
 use super::budget::Budget;
 use super::lab::{Estimate, Lab, MadeBy};
 use crate::engine::Engine;
-use crate::evaluate::{Evaluation, Order, Wanted, recording};
-use crate::model::{
-    Attempt, Bisection, Configuration, Doubts, ErrorKind, Event, Overlay, Result, UnitRules,
-};
+use crate::evaluate::{EarlierBuilds, Evaluation, Order, Wanted};
+use crate::model::{Attempt, Bisection, Configuration, Doubts, ErrorKind, Event, Overlay, Result};
 use crate::os::files::children;
 use crate::search::Demand;
 use crate::signature::Signatures;
@@ -83,14 +81,14 @@ impl<'a> EngineLab<'a> {
     /// kept at as many builds as the order's own will have had.
     fn renew_recordings(&mut self, order: &Order) -> Result<()> {
         let configuration = &order.configuration;
-        let (Some(units), Wanted::Named(tests)) = (&configuration.units, &order.tests) else {
+        let Wanted::Named(tests) = &order.tests else {
             return Ok(());
         };
-        if order.demand != Demand::Rebuilt || *units == UnitRules::default() {
+        if order.demand != Demand::Rebuilt {
             return Ok(());
         }
-        for toolchain in units.lender.iter().chain([&configuration.toolchain]) {
-            let recorded = recording(configuration, toolchain);
+        let earlier = EarlierBuilds::of(configuration);
+        for recorded in earlier.lenders.into_iter().chain(earlier.same_toolchains) {
             for (test, _) in tests {
                 let builds_of = |configuration| -> Result<u32> {
                     let tree = self.tree(configuration, test, Demand::Clean)?;

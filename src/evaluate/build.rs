@@ -19,6 +19,7 @@ use super::{clashes, compile, judge, one_install};
 use crate::exec::{Job, Report, Sink, Task};
 use crate::model::text::duration;
 use crate::model::{Configuration, Error, Event, Outcome, Result};
+use crate::signature::PAST_BUILD_TIMEOUT;
 use crate::tree::installed::Installed;
 use crate::tree::{BuildStep, CHECKOUT, Installer, REMOVED_IN_USE, State, Tree};
 use crate::workdir::remove;
@@ -360,7 +361,12 @@ impl<'a> Builder<'a> {
         if pending.keeps_going && step.outcome == Outcome::BuildFail {
             step.outcome = Outcome::Built;
         }
-        if step.outcome == Outcome::Error {
+        // With more time the build might succeed, so that failure is not cached either.
+        let is_out_of_time = step
+            .failure
+            .as_ref()
+            .is_some_and(|failure| failure.signature == PAST_BUILD_TIMEOUT);
+        if step.outcome == Outcome::Error || is_out_of_time {
             self.errors.insert(pending.record.clone(), step);
         } else if let Err(error) = step.write(&pending.record) {
             let error = Error::unfit(format!("cannot write in the build cache: {error}"));

@@ -45,5 +45,5 @@ pub use evaluator::Evaluator;
 pub use invocation::Invocation;
 pub use order::{BUILD_TEST, Evaluation, Order, Wanted};
 pub use prepared::Prepared;
-pub use preparer::recording;
+pub use preparer::{EarlierBuilds, recording};
 pub use role::Role;

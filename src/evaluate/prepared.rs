@@ -147,6 +147,14 @@ impl Prepared {
     /// The command that runs a test in a built tree.
     pub(super) fn test_launch(&self, tree: &Tree, test: &Test, keys: &TestKeys) -> Launch {
         let mut launch = self.launch_in(tree, Role::of(test), Some(test), EnvChanges::new());
+        let rules = self.configuration.units.as_ref();
+        if let Some(variables) = rules.and_then(|rules| rules.jit.as_ref())
+            && let Some(prepared) = &self.shim
+        {
+            launch
+                .wrapper
+                .extend(prepared.shim.jit_wrapper(&tree.units(), variables));
+        }
         match &test.recipe.action {
             Action::Run(command) | Action::Unframed(command) => launch.script = command.clone(),
             Action::Case(collection, case) => {

@@ -27,6 +27,36 @@ pub fn recording(configuration: &Configuration, toolchain: &Toolchain) -> Config
     }
 }
 
+/// The recorded builds from which a build with rules for single units takes objects or IR.
+#[derive(Default)]
+pub struct EarlierBuilds {
+    pub same_toolchains: Option<Configuration>,
+    pub lenders: Option<Configuration>,
+}
+
+impl EarlierBuilds {
+    pub fn of(configuration: &Configuration) -> Self {
+        let Some(rules) = configuration
+            .units
+            .as_ref()
+            .filter(|rules| **rules != rules.plain())
+        else {
+            return Self::default();
+        };
+        let build = |toolchain: &Toolchain, rules: UnitRules| Configuration {
+            units: Some(rules),
+            ..recording(configuration, toolchain)
+        };
+        Self {
+            same_toolchains: Some(build(&configuration.toolchain, rules.plain())),
+            lenders: rules
+                .lender
+                .as_ref()
+                .map(|lender| build(lender, rules.lenders())),
+        }
+    }
+}
+
 pub struct Preparer<'a> {
     workspace: Rc<Workspace<'a>>,
     toolchains: Rc<Toolchains<'a>>,
@@ -158,22 +188,14 @@ impl<'a> Preparer<'a> {
         if rules.are_empty() {
             return Ok(None);
         }
-        let mut shim = PreparedShim {
+        let earlier = EarlierBuilds::of(configuration);
+        let keys_of =
+            |build: Configuration| self.prepare(&build).map(|prepared| prepared.keys.clone());
+        Ok(Some(PreparedShim {
             shim: Shim::set_up(&prepared.frame.work, install, &clang, &rules)?,
-            same_toolchains_keys: None,
-            lenders_keys: None,
-        };
-        let keys_under = |toolchain: &Toolchain| {
-            let recorded = self.prepare(&recording(configuration, toolchain));
-            recorded.map(|recorded| recorded.keys.clone())
-        };
-        if let Some(units) = rules.units
-            && *units != UnitRules::default()
-        {
-            shim.same_toolchains_keys = Some(keys_under(&configuration.toolchain)?);
-            shim.lenders_keys = units.lender.as_ref().map(keys_under).transpose()?;
-        }
-        Ok(Some(shim))
+            same_toolchains_keys: earlier.same_toolchains.map(keys_of).transpose()?,
+            lenders_keys: earlier.lenders.map(keys_of).transpose()?,
+        }))
     }
 
     /// Tells a user who has no compiler cache what that costs in a search over commits.

@@ -26,6 +26,42 @@ words! {
     }
 }
 
+words! {
+    /// A part of the compiler. Each hands IR to the next.
+    Part {
+        FrontEnd = "front-end",
+        Optimiser = "optimiser",
+        BackEnd = "back-end",
+        /// Where code is made at the link, that optimises again, and has the back end.
+        Link = "link",
+    }
+}
+
+words! {
+    /// When a pass runs.
+    CompilePhase {
+        Compile = "compile",
+        Link = "link",
+        /// While the test runs, in hipRTC or comgr.
+        Jit = "jit",
+    }
+}
+
+words! {
+    /// One of the two releases of a finding.
+    End {
+        Good = "good",
+        Bad = "bad",
+    }
+}
+
+/// A commit of the compiler that touches a guilty pass. It was not tested.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Suspect {
+    pub commit: String,
+    pub subject: String,
+}
+
 /// Flags on the guilty units that were seen to make the test behave as it does at the good end.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Workaround {
@@ -48,9 +84,19 @@ pub struct Commits {
 pub struct PassDetails {
     /// Demangled.
     pub function: Option<String>,
-    /// The value of `-opt-bisect-limit` at which the change first appears.
+    /// The function's file and line, as in `src/eos.hip:12`.
+    pub source: Option<String>,
+    /// The value of `-opt-bisect-limit` at which the pass first runs, where one limit can say that.
     pub limit: Option<usize>,
     pub side: Option<CompileSide>,
+    pub phase: Option<CompilePhase>,
+    /// Under the bad release the pass brings the failure about. Under the good one it averts it.
+    pub found_under: Option<End>,
+    /// The part in which the two compilers differ.
+    pub part: Option<Part>,
+    /// The pass in which the compile crashes, hangs or gives its error.
+    pub fails_in: Option<String>,
+    pub suspects: Vec<Suspect>,
     pub workaround: Option<Workaround>,
     /// Whether the pass acts on host code that traps undefined behaviour under the good release.
     pub sanitizer_objects: bool,

@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::Axis;
 use super::axis_values::{AxisCommit, AxisValues, describe_axes};
-use super::text::{Splice, count, short};
-use super::{Version, words};
+use super::text::short;
+use super::toolchain::Toolchain;
+use super::unit_rules::UnitRules;
+use super::words;
 
 /// The word for a part that a configuration lacks, in `--rocm`, `--arch` and `--variant`.
 pub const NONE: &str = "none";
@@ -27,83 +29,12 @@ words! {
     }
 }
 
-/// A commit of the repository in a folder.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Revision {
-    pub repository: camino::Utf8PathBuf,
-    pub commit: String,
-    /// Earlier commits that are taken back from it.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub reverted: Vec<String>,
-}
-
-/// Files that are laid over an install.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Overlay {
-    /// A whole component, from the install of this name.
-    Component { name: String, from: String },
-    /// Headers, as paths from `include/`. One that the other install lacks is taken away.
-    Headers { paths: Vec<String>, from: String },
-    /// Some declarations of one header. The splices are in the order of the file.
-    Declarations {
-        header: String,
-        splices: Vec<Splice>,
-        from: String,
-    },
-    /// A component as it is at a commit of each of its own repositories. An `incremental` one is built
-    /// in the tree of the commit that was built before it.
-    Commit {
-        component: String,
-        revisions: Vec<Revision>,
-        #[serde(default)]
-        incremental: bool,
-    },
-}
-
-/// An install with overlays. Toolchains sort oldest first, and the default one is no ROCm at all.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Toolchain {
-    pub version: Option<Version>,
-    /// The install's name.
-    pub install: Option<String>,
-    pub overlays: Vec<Overlay>,
-}
-
-impl Toolchain {
-    pub fn new(install: &str, version: &Version) -> Self {
-        Self {
-            version: Some(version.clone()),
-            install: Some(install.to_string()),
-            overlays: Vec::new(),
-        }
-    }
-
-    pub fn with_overlays(&self, overlays: Vec<Overlay>) -> Self {
-        Self {
-            overlays,
-            ..self.clone()
-        }
-    }
-}
-
 /// A submodule that is put at another commit than the one that its repository records.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Pin {
     /// From the top of the repository.
     pub path: String,
     pub commit: String,
-}
-
-/// How the compiler shim treats a build's translation units, which are named by their sources.
-/// With no rule at all, the shim only keeps each unit's command and object.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct UnitRules {
-    /// These units are compiled by `lender`, and the others by the configuration's own toolchain.
-    pub borrowed: Vec<String>,
-    pub lender: Option<Toolchain>,
-    /// Flags that come last on a unit's command.
-    pub flags: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -249,71 +180,6 @@ impl Configuration {
             platform: Platform::default(),
             ..self.clone()
         }
-    }
-}
-
-impl fmt::Display for Overlay {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Component { name, from } => write!(f, "{name} of {from}"),
-            Self::Headers { paths, from } => {
-                write!(f, "{} of {from}", count(paths.len(), "header"))
-            }
-            Self::Declarations {
-                header,
-                splices,
-                from,
-            } => {
-                write!(
-                    f,
-                    "{} in {header} of {from}",
-                    count(splices.len(), "declaration")
-                )
-            }
-            Self::Commit {
-                component,
-                revisions,
-                ..
-            } => {
-                write!(
-                    f,
-                    "{component} at {}",
-                    revisions
-                        .iter()
-                        .map(|revision| short(&revision.commit))
-                        .join(" and ")
-                )
-            }
-        }
-    }
-}
-
-impl fmt::Display for Toolchain {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.install.as_deref().unwrap_or("no ROCm"))?;
-        if !self.overlays.is_empty() {
-            write!(f, " with {}", self.overlays.iter().join(", "))?;
-        }
-        Ok(())
-    }
-}
-
-impl fmt::Display for UnitRules {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let borrowed = self
-            .lender
-            .iter()
-            .map(|lender| format!("{} of {lender}", count(self.borrowed.len(), "unit")));
-        let flags = self
-            .flags
-            .iter()
-            .map(|(unit, flags)| format!("{} on {unit}", flags.join(" ")));
-        let rules = borrowed.chain(flags).join(", ");
-        f.write_str(if rules.is_empty() {
-            "unit by unit"
-        } else {
-            &rules
-        })
     }
 }
 

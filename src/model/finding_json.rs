@@ -10,7 +10,10 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::axis::Axis;
-use super::cause::{Cause, Commits, CompileSide, Details, Found, PassDetails, Step, Workaround};
+use super::cause::{
+    Cause, Commits, CompilePhase, CompileSide, Details, End, Found, Part, PassDetails, Step,
+    Suspect, Workaround,
+};
 use super::configuration::Platform;
 use super::finding::{Blame, Boundary, Conclusion, Finding, LaterStep, Side};
 use super::kernel::Shift;
@@ -76,6 +79,14 @@ struct CauseJson {
     function: Option<String>,
     limit: Option<usize>,
     side: Option<CompileSide>,
+    source: Option<String>,
+    phase: Option<CompilePhase>,
+    found_under: Option<End>,
+    part: Option<Part>,
+    fails_in: Option<String>,
+    /// `subjects` has the first line of each.
+    #[serde(default)]
+    suspects: Vec<String>,
     workaround: Option<Workaround>,
     #[serde(default)]
     sanitizer_objects: bool,
@@ -218,6 +229,12 @@ impl From<Cause> for CauseJson {
             function: None,
             limit: None,
             side: None,
+            source: None,
+            phase: None,
+            found_under: None,
+            part: None,
+            fails_in: None,
+            suspects: Vec::new(),
             workaround: None,
             sanitizer_objects: false,
         };
@@ -233,6 +250,21 @@ impl From<Cause> for CauseJson {
                 function: pass.function,
                 limit: pass.limit,
                 side: pass.side,
+                source: pass.source,
+                phase: pass.phase,
+                found_under: pass.found_under,
+                part: pass.part,
+                fails_in: pass.fails_in,
+                suspects: pass
+                    .suspects
+                    .iter()
+                    .map(|suspect| suspect.commit.clone())
+                    .collect(),
+                subjects: pass
+                    .suspects
+                    .into_iter()
+                    .map(|suspect| suspect.subject)
+                    .collect(),
                 workaround: pass.workaround,
                 sanitizer_objects: pass.sanitizer_objects,
                 ..json
@@ -265,6 +297,14 @@ impl From<CauseJson> for Cause {
                 function: json.function,
                 limit: json.limit,
                 side: json.side,
+                source: json.source,
+                phase: json.phase,
+                found_under: json.found_under,
+                part: json.part,
+                fails_in: json.fails_in,
+                suspects: std::iter::zip(json.suspects, commits.subjects)
+                    .map(|(commit, subject)| Suspect { commit, subject })
+                    .collect(),
                 workaround: json.workaround,
                 sanitizer_objects: json.sanitizer_objects,
             }),

@@ -29,6 +29,8 @@ mod selector;
 pub mod stats;
 mod test;
 pub mod text;
+mod toolchain;
+mod unit_rules;
 pub mod values;
 mod version;
 
@@ -41,11 +43,12 @@ pub use axis_values::{
 pub use bisection::{Bisection, Mark, Marked, Phase, State};
 pub use branch::{BranchPlace, OnBranch};
 pub use capture::{Capture, Keep};
-pub use cause::{Cause, Commits, CompileSide, Details, Found, PassDetails, Step, Workaround};
-pub use change::{Change, Happened};
-pub use configuration::{
-    Configuration, NONE, Overlay, Pin, Platform, Revision, Toolchain, UnitRules,
+pub use cause::{
+    Cause, Commits, CompilePhase, CompileSide, Details, End, Found, Part, PassDetails, Step,
+    Suspect, Workaround,
 };
+pub use change::{Change, Happened};
+pub use configuration::{Configuration, NONE, Pin, Platform};
 pub use digest::{digest, short_key};
 pub use doubts::Doubts;
 pub use error::{Error, ErrorKind, OrUnfit, Result};
@@ -67,6 +70,8 @@ pub use test::{
     Action, BUILD_TEST, Collection, EVERYWHERE, Framework, MetricRule, Needs, Recipe,
     SignatureRule, Targets, Test, is_placeholder, requirement,
 };
+pub use toolchain::{Overlay, Revision, Toolchain};
+pub use unit_rules::{Split, UnitRules};
 pub use version::Version;
 
 /// Declares an enum whose variants have one fixed name in JSON, SQL, YAML and the terminal.

@@ -1,10 +1,11 @@
 //! The stages below a finding in words, the same in the terminal, in Markdown and in HTML.
 
-use itertools::Itertools;
-
 use crate::codeobj::short_name;
 use crate::model::text::{clip, count, short, some_of};
-use crate::model::{Cause, Commits, Details, Finding, Proof, Step, TakenBack, Verdict};
+use crate::model::{
+    Cause, Commits, CompilePhase, Details, End, Finding, PassDetails, Proof, Step, TakenBack,
+    Verdict,
+};
 
 const LIKELY_THE_CODE: &str =
     "this points at undefined behaviour, so the code is a likelier culprit than the compiler";
@@ -32,27 +33,88 @@ fn answer(cause: &Cause) -> String {
     let culprits = cause.culprits();
     let named = match &cause.details {
         Details::Submodule(details) | Details::RocmCommit(details) => commits(culprits, details),
-        Details::Pass(details) => {
-            let function = details
-                .function
-                .iter()
-                .map(|function| format!(" on {}", short_name(function, 90)));
-            let side = details.side.iter().map(|side| format!(" ({side})"));
-            format!(
-                "first appears at {}{}",
-                some_of(culprits, 3),
-                function.chain(side).join("")
-            )
-        }
+        Details::Pass(details) => pass(culprits, details),
         Details::Component => some_of(culprits, 6),
         Details::File { .. } | Details::Unit => some_of(culprits, 2),
     };
     match cause.verdict() {
         Verdict::Culprit => named,
         Verdict::Range => format!("among: {named}"),
+        Verdict::NoChange if cause.step() == Step::Pass => {
+            "none, since the compile ends before any".into()
+        }
         Verdict::NoChange => "the change is not there".into(),
         _ => "not found".into(),
     }
+}
+
+fn pass(names: &[String], details: &PassDetails) -> String {
+    let mut text = some_of(names, 3);
+    if let Some(function) = &details.function {
+        text += &format!(" on {}", short_name(function, 90));
+    }
+    let mut places = Vec::from_iter(details.side.map(|side| side.to_string()));
+    match details.phase {
+        Some(CompilePhase::Link) => places.push("at the link".into()),
+        Some(CompilePhase::Jit) => places.push("in the JIT".into()),
+        _ => {}
+    }
+    if !places.is_empty() {
+        text += &format!(" ({})", places.join(", "));
+    }
+    if details.found_under == Some(End::Good) {
+        format!("the good compiler averts it with {text}")
+    } else {
+        format!("first appears at {text}")
+    }
+}
+
+/// The lines that follow a pass: what else is known of the fault, and what can be done about it.
+fn links_below_pass(finding: &Finding, details: &PassDetails) -> Vec<Link> {
+    let mut links = Vec::new();
+    let mut add = |label: &str, answer: Option<String>| {
+        links.extend(answer.map(|answer| Link {
+            label: label.into(),
+            answer,
+            taken_back: String::new(),
+            cost: String::new(),
+        }));
+    };
+    add("fails in", details.fails_in.clone());
+    add("source", details.source.clone());
+    let part = details.part.map(|part| part.to_string().replace('-', " "));
+    add(
+        "part",
+        part.map(|part| format!("the two compilers differ in the {part}")),
+    );
+    let suspects = details
+        .suspects
+        .iter()
+        .map(|suspect| format!("{} {}", short(&suspect.commit), clip(&suspect.subject, 60)));
+    add(
+        "suspects",
+        (!details.suspects.is_empty()).then(|| some_of(suspects, 2)),
+    );
+    let units = some_of(
+        finding
+            .cause(Step::Unit)
+            .iter()
+            .flat_map(|cause| cause.culprits()),
+        3,
+    );
+    let place = match details.phase {
+        Some(CompilePhase::Link) => format!("{units} and the link"),
+        _ => units,
+    };
+    let flags = details
+        .workaround
+        .as_ref()
+        .map(|workaround| workaround.flags.join(" "));
+    add(
+        "workaround",
+        flags.map(|flags| format!("{flags} on {place} passes")),
+    );
+    links
 }
 
 fn commits(ids: &[String], details: &Commits) -> String {
@@ -79,7 +141,7 @@ fn taken_back(cause: &Cause) -> &'static str {
     }
 }
 
-/// A line for each stage, and one for the workaround.
+/// A line for each stage, and some more below a pass.
 pub fn chain(finding: &Finding) -> Vec<Link> {
     let link = |cause: &Cause| Link {
         label: cause.step().to_string(),
@@ -87,23 +149,12 @@ pub fn chain(finding: &Finding) -> Vec<Link> {
         taken_back: taken_back(cause).into(),
         cost: count(cause.builds as usize, "build"),
     };
-    let mut links = finding.why().iter().map(link).collect_vec();
-    let pass = finding.cause(Step::Pass).and_then(Cause::pass_details);
-    if let Some(workaround) = pass.and_then(|details| details.workaround.as_ref()) {
-        let units = some_of(
-            finding
-                .cause(Step::Unit)
-                .iter()
-                .flat_map(|cause| cause.culprits()),
-            3,
-        );
-        let answer = format!("{} on {units} passes", workaround.flags.join(" "));
-        links.push(Link {
-            label: "workaround".into(),
-            answer,
-            taken_back: String::new(),
-            cost: String::new(),
-        });
+    let mut links = Vec::new();
+    for cause in finding.why() {
+        links.push(link(cause));
+        if let Some(details) = cause.pass_details() {
+            links.extend(links_below_pass(finding, details));
+        }
     }
     links
 }

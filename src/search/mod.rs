@@ -35,7 +35,7 @@ mod trial;
 
 pub use answer::{Answer, Note, Share};
 pub use causes::live_causes;
-pub use change::{changes, has_changed};
+pub use change::changes;
 pub use confirm::{confirm, contradicted_candidate};
 pub use failure::is_untestable;
 pub use graph::Graph;
@@ -47,7 +47,7 @@ pub use route::Route;
 pub use space::{Space, search_space};
 pub use subset::{GuiltySubset, guilty_subset};
 pub use subsets::Subsets;
-pub use taken_back::{History, Overwrites, taken_back};
+pub use taken_back::{History, Overwrites};
 pub use test_search::{Oracle, Progress, Target, TestSearch};
 pub use trial::{Trial, Trials, Trust};
 // The benchmark drives the search of one graph through these.

@@ -13,6 +13,9 @@ use super::{builds, table};
 use crate::model::text::{pattern, without_escapes};
 use crate::model::{Ending, Failure, Kind, Outcome, Said, SignatureRule, is_alike};
 
+/// The signature of a build that ran out of time.
+pub const PAST_BUILD_TIMEOUT: &str = "the build ran past build_timeout";
+
 static NO_DEVICE_ZERO: LazyLock<Regex> = LazyLock::new(|| pattern(table::NO_DEVICE_ZERO));
 static BUILD_GAVE_UP: LazyLock<Regex> = LazyLock::new(|| pattern(builds::GAVE_UP));
 
@@ -167,13 +170,19 @@ impl Signatures {
                 .any(has_signature)
     }
 
-    /// Judges a build. One that was killed is an error, since it says nothing of the source.
+    /// Judges a build. One that was killed is an error, since it says nothing of the source. One that runs
+    /// out of time has failed, since a compiler may hang.
     pub fn of_build(&self, ending: Ending, log: &str) -> Judged {
         let killed = |why: String| (Outcome::Error, Some(Failure::new(Kind::Machine, why)));
         match ending {
             Ending::Exit(0) => return (Outcome::Built, None),
             Ending::Exit(77 | 125 | 126 | 127) => return self.of_command(ending, log),
-            Ending::Timeout => return killed("the build ran past build_timeout".into()),
+            Ending::Timeout => {
+                return (
+                    Outcome::BuildFail,
+                    Some(Failure::new(Kind::BuildError, PAST_BUILD_TIMEOUT)),
+                );
+            }
             _ => {}
         }
         let log = plain(log);

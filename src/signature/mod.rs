@@ -13,7 +13,7 @@ mod telling;
 #[cfg(test)]
 mod tests;
 
-pub use judge::{Judged, Signatures, may_be_the_releases, without_gpu};
+pub use judge::{Judged, PAST_BUILD_TIMEOUT, Signatures, may_be_the_releases, without_gpu};
 pub use masks::normalise;
 pub use recogniser::built_in_patterns;
 pub use table::NO_GPU;

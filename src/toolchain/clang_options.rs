@@ -16,7 +16,9 @@ pub enum Role {
     Language,
     /// It stops clang at the object.
     Compile,
-    /// With it, clang makes something else than objects or a program, or finds its files in another way.
+    /// With it, clang compiles a unit to something else than an object for the host's link.
+    OtherCode,
+    /// With it, clang compiles nothing, or finds its files in another way.
     Unusual,
     /// It asks for a file of dependencies.
     Dependencies,
@@ -60,13 +62,14 @@ const fn row(role: Role, form: Form, spellings: &'static str) -> Row {
 
 /// An option that is not here is one word, with the role `Other`. A test holds this against real compilers.
 #[rustfmt::skip]
-const TABLE: [Row; 16] = [
+const TABLE: [Row; 17] = [
     row(Role::Output, Form::SeparateOrJoined, "-o --output"),
     row(Role::Language, Form::SeparateOrJoined, "-x --language"),
     row(Role::Compile, Form::Alone, "-c --compile"),
+    row(Role::OtherCode, Form::Alone, "-S --assemble -emit-llvm -fsyntax-only --*-device-only"),
     row(Role::Unusual, Form::Alone,
-        "-E -S -M -MM --preprocess --assemble --dependencies --user-dependencies -fsyntax-only -fdriver-only \
-        -emit-* --precompile --analyze --*-device-only -### --help* --version -print-* --print-* -dumpversion \
+        "-E -M -MM --preprocess --dependencies --user-dependencies -fdriver-only \
+        -emit-* --precompile --analyze -### --help* --version -print-* --print-* -dumpversion \
         -dumpmachine -ccc-print-* -working-directory=* --"),
     row(Role::Unusual, Form::Separate, "-working-directory"),
     row(Role::Dependencies, Form::Alone, "-MD -MMD --write-dependencies --write-user-dependencies"),

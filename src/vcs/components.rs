@@ -136,6 +136,23 @@ pub fn change_line(
     })
 }
 
+/// The files of a commit that match one of some globs and hold one of some texts.
+pub fn files_mentioning(
+    repo: &Repo,
+    commit: &str,
+    texts: &[String],
+    globs: &[&str],
+) -> Vec<String> {
+    let mut arguments = vec!["grep", "--files-with-matches", "--fixed-strings"];
+    arguments.extend(texts.iter().flat_map(|text| ["-e", text]));
+    arguments.extend([commit, "--"]);
+    arguments.extend(globs);
+    // Git also fails where nothing matches.
+    let found = repo.git(&arguments).unwrap_or_default();
+    let paths = found.lines().filter_map(|line| line.split_once(':'));
+    paths.map(|(_, path)| path.to_string()).collect()
+}
+
 /// The commits between two others that change any of these paths, oldest first.
 pub fn commits_touching(
     repo: &Repo,

@@ -20,7 +20,8 @@ mod working_tree;
 pub use branch::Branch;
 pub use checkout::{Gaps, Place, apply_patch, check_out};
 pub use components::{
-    ChangeLine, ReleaseTag, change_line, clone_partially, commits_touching, export, release_tags,
+    ChangeLine, ReleaseTag, change_line, clone_partially, commits_touching, export,
+    files_mentioning, release_tags,
 };
 pub use git::GIT_VARIABLES;
 pub use history::History;

@@ -8,8 +8,9 @@ use crate::bisect::{
     Answers, Dimension, Prober, Purpose, Question, Ruling, Stage, Standing, rows_of_stage,
     why_untestable,
 };
-use crate::model::{Cause, Configuration, Details, Found, Verdict};
-use crate::search::{Answer, Candidate, Line, Note, changes};
+use crate::evaluate::Order;
+use crate::model::{Cause, Configuration, Details, End, Found, Verdict};
+use crate::search::{Answer, Candidate, Demand, Line, Note, changes};
 use crate::toolchain::shim::Recording;
 
 /// Begins a stage of the subject's test.
@@ -132,6 +133,15 @@ pub enum Likeness {
     Unknown(String),
 }
 
+impl From<End> for Likeness {
+    fn from(end: End) -> Self {
+        match end {
+            End::Good => Self::Good,
+            End::Bad => Self::Bad,
+        }
+    }
+}
+
 pub fn likeness(
     prober: &mut Prober,
     subject: &Subject,
@@ -160,7 +170,7 @@ pub fn likeness(
     })
 }
 
-/// What the compiler shim saw of a build of the subject's test.
+/// What the compiler shim saw of a build of the subject's test, and of a run if the rules ask for that.
 pub fn recorded(
     prober: &mut Prober,
     subject: &Subject,
@@ -170,5 +180,45 @@ pub fn recorded(
     if !is_built && !prober.lab.budget_left().allows_a_build() {
         return Err(Stop::OutOfBudget);
     }
+    let seen = prober.lab.record_build(configuration, &subject.test)?;
+    let records_a_run = configuration
+        .units
+        .as_ref()
+        .is_some_and(|rules| rules.jit.is_some());
+    if !records_a_run || seen.jit.is_some() {
+        return Ok(seen);
+    }
+    let run = Order {
+        demand: Demand::Clean,
+        ..Order::single(configuration.clone(), &subject.test)
+    };
+    prober.lab.evaluate(vec![run])?;
     Ok(prober.lab.record_build(configuration, &subject.test)?)
+}
+
+/// The cause that rests on two configurations differing as the subject's two sides do. It is for culprits
+/// that a record of the build has named, so that no search is needed. `conclude` may weaken the answer.
+pub fn cause_between(
+    prober: &mut Prober,
+    subject: &Subject,
+    sides: [Configuration; 2],
+    conclude: impl Fn(Answer) -> Answer,
+    details: Details,
+    names: Vec<String>,
+) -> Staged<Cause> {
+    let dimension = Vec::from(sides);
+    let line = Line::chain(vec![Candidate(0), Candidate(1)]);
+    let mut stage = open(
+        prober,
+        subject,
+        &dimension,
+        (line.old_end(), line.new_end()),
+    )?;
+    let ruling = ask(prober, &mut stage, Purpose::Convict, &|search| {
+        Continue(vec![conclude(changes(search, &line)?.remove(0))])
+    })?;
+    let answer = &ruling.found()[0];
+    let mut cause = cause_of(prober, &stage, &ruling, answer, details, names);
+    cause.notes.extend(failed_control(&stage, subject, answer));
+    Ok(cause)
 }

@@ -5,20 +5,22 @@ use itertools::Itertools;
 use super::component::{Differences, search_components};
 use super::headers::{Headers, search_headers};
 use super::isolate::{Isolated, isolate};
+use super::jit::search_jit_programs;
 use super::pass::search_passes;
 use super::rocm_commit::search_rocm_commits;
 use super::sources::component_history;
 use super::stop::{Staged, Stop};
 use super::subject::{Subject, split_off};
 use super::submodule::{search_submodules, tracks};
+use super::suspects::suspects_of;
 use super::trigger::{Elsewhere, under_other_releases};
 use super::unit::search_units;
 use crate::bisect::{Budget, Session, first, grouped};
 use crate::model::{
-    Axis, AxisCommit, Bisection, Blame, Cause, Configuration, Descent, Event, Finding, Kind, Phase,
-    Result, State, Step, Verdict,
+    Axis, AxisCommit, Bisection, Blame, Cause, Configuration, Descent, Details, Event, Finding,
+    Phase, Result, State, Step, Verdict,
 };
-use crate::rocm::components::{COMPILER, HEADERS, OTHER};
+use crate::rocm::components::{COMGR, COMPILER, HEADERS, OTHER};
 use crate::rocm::{Active, Install};
 
 /// Goes on until there is an answer, the budget is spent, or a person must judge.
@@ -168,6 +170,13 @@ fn try_other_releases(session: &mut Session, subject: &mut Subject) -> Staged<bo
     Ok(false)
 }
 
+fn blames_jit(finding: &Finding) -> bool {
+    let components = finding
+        .cause(Step::Component)
+        .map_or(&[][..], Cause::culprits);
+    components.iter().any(|name| name == COMGR)
+}
+
 /// The stage that comes below those that a finding has been through, if there is one. The compiler's
 /// own commits are so costly that they are searched only where `has_compiler_sources`.
 fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> {
@@ -182,17 +191,21 @@ fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> {
         };
     };
     let is_guilty = |name: &str| last.culprits().iter().any(|culprit| culprit == name);
-    let passes_may_tell = finding.kind != Some(Kind::BuildError);
+
     match (last.step(), last.verdict()) {
         (Step::Component, Verdict::Culprit) if is_guilty(HEADERS) => Some(Step::File),
         // Objects of two releases mix where the components themselves do not.
-        (Step::Component, Verdict::Culprit | Verdict::Range) if is_guilty(COMPILER) => {
+        (Step::Component, Verdict::Culprit | Verdict::Range)
+            if is_guilty(COMPILER) || is_guilty(COMGR) =>
+        {
             Some(Step::Unit)
         }
         (Step::Component, Verdict::Range) if is_guilty(HEADERS) => Some(Step::File),
         (Step::Component, Verdict::Culprit) if !is_guilty(OTHER) => Some(Step::RocmCommit),
         (Step::File, _) => Some(Step::RocmCommit),
-        (Step::Unit, Verdict::Culprit) if passes_may_tell => Some(Step::Pass),
+        (Step::Unit, Verdict::Culprit) => Some(Step::Pass),
+        // The programs of a JIT are limited all at once.
+        (Step::Unit, Verdict::Range) if blames_jit(finding) => Some(Step::Pass),
         (Step::Unit | Step::Pass, _) if has_compiler_sources => Some(Step::RocmCommit),
         _ => None,
     }
@@ -270,7 +283,28 @@ fn run_stage(
             let history = component_history(engine, subject, &installs()?, descent)?;
             search_rocm_commits(&mut session.prober(), subject, &history)
         }
-        Step::Unit => Ok(vec![search_units(&mut session.prober(), subject)?]),
-        Step::Pass => Ok(vec![search_passes(&mut session.prober(), subject)?]),
+        Step::Unit => {
+            if blames_jit(&subject.finding)
+                && let Some(cause) = search_jit_programs(&mut session.prober(), subject)?
+            {
+                return Ok(vec![cause]);
+            }
+            Ok(vec![search_units(&mut session.prober(), subject)?])
+        }
+        Step::Pass => {
+            let installs = installs()?;
+            let mut cause = search_passes(&mut session.prober(), subject)?;
+            match (
+                suspects_of(session.engine(), subject, &installs, &cause),
+                &mut cause.details,
+            ) {
+                (Ok(suspects), Details::Pass(details)) => details.suspects = suspects,
+                (Err(error), _) => cause
+                    .notes
+                    .push(format!("the compiler's commits cannot be listed: {error}")),
+                _ => {}
+            }
+            Ok(vec![cause])
+        }
     }
 }

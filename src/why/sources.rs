@@ -7,7 +7,7 @@ use super::stop::{Staged, Stop, impossible};
 use super::subject::Subject;
 use super::timeline::Span;
 use crate::engine::Engine;
-use crate::model::{Configuration, Descent, Step, digest};
+use crate::model::{Configuration, Descent, Result, Step, digest};
 use crate::os::files::expand_home;
 use crate::rocm::Active;
 use crate::rocm::components::{HEADER_FOLDERS, HEADERS};
@@ -63,6 +63,31 @@ pub fn component_history(
         spans,
         may_build_large: descent.build_large,
     })
+}
+
+/// The first repository of a component between two installs, if it is on this machine with all its files.
+pub fn span_at_hand(
+    engine: &Engine,
+    subject: &Subject,
+    installs: &[Active; 2],
+    component: &str,
+) -> Result<Option<Span>> {
+    let releases = [&subject.before, &subject.after].map(|end| end.toolchain.version.as_ref());
+    let sources = engine
+        .evaluator
+        .toolchains
+        .components()
+        .sources(component, releases[1]);
+    let Some(address) = sources
+        .repository
+        .first()
+        .filter(|address| !is_url(address))
+    else {
+        return Ok(None);
+    };
+    let repo = Repo::open(&expand_home(Utf8Path::new(address)))?;
+    let repo = repo.with_annex_in(&engine.workspace.home.work)?;
+    Span::new(address, repo, installs, releases, &[]).map(Some)
 }
 
 /// The folder of a repository. One that is named by its address is cloned only when that was asked for.

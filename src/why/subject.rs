@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::bisect::{Dimension, Session, Sought};
-use crate::model::{Configuration, Finding, Kind, RESOURCES, Step};
+use crate::model::{Configuration, End, Finding, Outcome, RESOURCES, Step};
 use crate::search::Target;
 
 pub struct Subject {
@@ -49,6 +49,24 @@ impl Subject {
         }
     }
 
+    pub fn at(&self, end: End) -> &Configuration {
+        match end {
+            End::Good => self.good(),
+            End::Bad => self.bad(),
+        }
+    }
+
+    /// Whether an end is the side before the change.
+    pub fn is_older(&self, end: End) -> bool {
+        (end == End::Bad) == self.finding.is_fix()
+    }
+
+    /// A compile may also fail while a test runs, and that is not this.
+    pub fn fails_to_build(&self) -> bool {
+        let row = self.finding.failing_row();
+        self.finding.metric.is_none() && row.is_some_and(|row| row.outcome == Outcome::BuildFail)
+    }
+
     /// What a stage above found.
     pub fn culprits(&self, step: Step) -> &[String] {
         self.finding
@@ -62,7 +80,7 @@ impl Subject {
             Some(metric) => {
                 metric.name == "build_seconds" || RESOURCES.contains(&metric.name.as_str())
             }
-            None => self.finding.kind.is_some_and(Kind::is_of_build),
+            None => self.fails_to_build(),
         }
     }
 

@@ -18,7 +18,7 @@ use crate::model::{
     Cause, Configuration, Finding, Outcome, Overlay, Side, Step, TakenBack, Toolchain, Verdict,
 };
 use crate::rocm::components::OTHER;
-use crate::toolchain::shim::{Recording, Unit};
+use crate::toolchain::shim::{Recording, Tool, Unit};
 
 const GOOD: &str = "5.7.1";
 const BAD: &str = "6.4.3";
@@ -260,6 +260,7 @@ fn recording_in(folder: &Utf8Path, configuration: &Configuration) -> Recording {
             name,
             folder: folder.into(),
             output: folder.into(),
+            tool: Tool::Clang,
             options: Vec::new(),
             has_failed: false,
             record,
@@ -270,7 +271,7 @@ fn recording_in(folder: &Utf8Path, configuration: &Configuration) -> Recording {
             .into_iter()
             .map(unit)
             .collect(),
-        links: Vec::new(),
+        ..Recording::default()
     }
 }
 

@@ -2,12 +2,16 @@
 //! release, and for signs that the fault is in the user's own code.
 
 use super::asking::{Likeness, likeness, recorded};
+use super::llvm_options::LlvmOptions;
+use super::pipeline::{Maker, jit_variables};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::Prober;
 use crate::evaluate::{Order, recording};
-use crate::model::{CompileSide, Configuration, Workaround};
+use crate::model::{CompilePhase, Configuration, End, PassDetails, Step, Workaround};
 
+/// At most so many settings of the guilty pass's own options are tried.
+const MOST_SETTINGS: usize = 12;
 /// Each of these gives a meaning to code that has none in C++. They come first, so that such code is known.
 const AGAINST_UNDEFINED_BEHAVIOUR: [&str; 5] = [
     "-fno-strict-aliasing",
@@ -36,7 +40,7 @@ pub const SANITIZER: [&str; 4] = [
 ];
 
 /// A configuration in which some units have further flags.
-pub fn with_flags(
+fn with_flags(
     mut configuration: Configuration,
     units: &[String],
     flags: &[String],
@@ -49,7 +53,7 @@ pub fn with_flags(
 }
 
 /// Whether the sanitizer stops the test under the older release, where it otherwise passes.
-pub fn sanitizer_objects(prober: &mut Prober, subject: &Subject, units: &[String]) -> Staged<bool> {
+pub fn sanitizer_objects(prober: &mut Prober, subject: &Subject) -> Staged<bool> {
     if subject.is_of_build() || subject.finding.metric.is_some() {
         return Ok(false);
     }
@@ -58,7 +62,11 @@ pub fn sanitizer_objects(prober: &mut Prober, subject: &Subject, units: &[String
     if !prober.lab.budget_left().allows_a_build() {
         return Err(Stop::OutOfBudget);
     }
-    let sanitized = with_flags(plain, units, &SANITIZER.map(String::from));
+    let sanitized = with_flags(
+        plain,
+        &subject.culprits(Step::Unit)[..1],
+        &SANITIZER.map(String::from),
+    );
     let evaluations = prober
         .lab
         .evaluate(vec![Order::single(sanitized, &subject.test)])?;
@@ -69,18 +77,101 @@ pub fn sanitizer_objects(prober: &mut Prober, subject: &Subject, units: &[String
         .any(|evaluation| evaluation.attempt.signature().is_some_and(has_trapped)))
 }
 
+/// What is known of the fault that a workaround is sought for.
+pub struct Patient<'p> {
+    pub maker: Option<Maker>,
+    pub pass: Option<&'p str>,
+    /// The mangled name of the function that the pass works on.
+    pub symbol: Option<&'p str>,
+    pub details: &'p PassDetails,
+    pub options: &'p LlvmOptions,
+}
+
+impl Patient<'_> {
+    /// The bad release's build, with flags wherever the guilty code is made.
+    fn treated(&self, subject: &Subject, flags: &[String]) -> Configuration {
+        let mut build = recording(subject.bad(), &subject.bad().toolchain);
+        let rules = build.units.get_or_insert_default();
+        if let Some(Maker::Jit(variable)) = self.maker {
+            rules.jit = Some(jit_variables(variable, flags));
+            return build;
+        }
+        if self.details.phase == Some(CompilePhase::Link) {
+            rules.link_flags = flags.to_vec();
+        }
+        with_flags(build, subject.culprits(Step::Unit), flags)
+    }
+
+    /// The words that give options to LLVM.
+    fn for_llvm(&self, options: &[String]) -> Vec<String> {
+        if self.maker == Some(Maker::IrTool) {
+            return options.to_vec();
+        }
+        let pairs = options
+            .iter()
+            .map(|option| ["-mllvm".to_string(), option.clone()]);
+        pairs.flatten().collect()
+    }
+
+    /// What follows from the guilty pass: its own options, turning it off, and an attribute on its function.
+    fn derived_from_pass(&self) -> Vec<Vec<String>> {
+        let Some(pass) = self.pass else {
+            return Vec::new();
+        };
+        let does_harm = self.details.found_under == Some(End::Bad);
+        let mut settings = self.options.settings_of(pass);
+        settings.retain(|setting| does_harm || !setting.contains("disable"));
+        settings.truncate(MOST_SETTINGS);
+        if does_harm && self.options.has("opt-disable") {
+            settings.push(format!("-opt-disable={pass}"));
+        }
+        let mut choices: Vec<Vec<String>> =
+            settings.into_iter().map(|setting| vec![setting]).collect();
+        // llc gives no attribute to a function.
+        if does_harm
+            && self.maker != Some(Maker::IrTool)
+            && let Some(symbol) = self.symbol
+        {
+            let attribute = |name: &str| format!("-force-attribute={symbol}:{name}");
+            choices.push(vec![attribute("noinline")]);
+            choices.push(vec![attribute("noinline"), attribute("optnone")]);
+        }
+        choices
+            .iter()
+            .map(|options| self.for_llvm(options))
+            .collect()
+    }
+
+    fn general_flags(&self) -> Vec<Vec<String>> {
+        let is_clang = self.maker != Some(Maker::IrTool);
+        let mut choices = Vec::new();
+        if is_clang {
+            choices.extend(AGAINST_OPTIMISATIONS.map(|flag| vec![flag.to_string()]));
+        }
+        for level in LEVELS {
+            let mut flags = Vec::new();
+            if let Some(Maker::Split(side) | Maker::Whole(Some(side))) = self.maker {
+                flags.push(format!("-Xarch_{side}"));
+            }
+            flags.push(level.into());
+            choices.push(flags);
+        }
+        choices
+    }
+}
+
 pub fn find_workaround(
     prober: &mut Prober,
     subject: &Subject,
-    units: &[String],
-    side: Option<CompileSide>,
+    patient: &Patient,
 ) -> Staged<Option<Workaround>> {
-    let mut under = |flags: &[String]| {
-        let plain = recording(&subject.after, &subject.after.toolchain);
-        likeness(prober, subject, with_flags(plain, units, flags))
-    };
-    // What is wrong in the code cannot explain a crash of the compiler, or a metric.
-    if !subject.is_of_build() && subject.finding.metric.is_none() {
+    let mut under = |flags: &[String]| likeness(prober, subject, patient.treated(subject, flags));
+    // What is wrong in the code cannot explain a failure of the compiler, or a metric.
+    let is_compilers_failure = subject.finding.kind.is_some_and(|kind| kind.is_of_build());
+    if !is_compilers_failure
+        && subject.finding.metric.is_none()
+        && patient.maker != Some(Maker::IrTool)
+    {
         for flag in AGAINST_UNDEFINED_BEHAVIOUR {
             let flags = vec![flag.to_string()];
             if under(&flags)? != Likeness::Good {
@@ -94,14 +185,7 @@ pub fn find_workaround(
             }));
         }
     }
-    let at_level = |level: &str| {
-        side.iter()
-            .map(|side| format!("-Xarch_{side}"))
-            .chain([level.into()])
-            .collect()
-    };
-    let single_flags = AGAINST_OPTIMISATIONS.map(|flag| vec![flag.to_string()]);
-    for flags in single_flags.into_iter().chain(LEVELS.map(at_level)) {
+    for flags in [patient.derived_from_pass(), patient.general_flags()].concat() {
         if under(&flags)? == Likeness::Good {
             return Ok(Some(Workaround {
                 flags,

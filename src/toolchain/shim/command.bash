@@ -56,7 +56,8 @@ add_input() {
         is_unusual=yes
     fi
     inputs+=("$file")
-    if [[ $language == @(hip|cuda|c|c++) || $language/$file == none/*.@(hip|cu|c|cc|cp|cpp|cxx|c++|C|CC|CPP|CXX|C++) ]]; then
+    if [[ $language == @(hip|cuda|cl|ir|c|c++) ||
+        $language/$file == none/*.@(hip|cu|cl|ll|c|cc|cp|cpp|cxx|c++|C|CC|CPP|CXX|C++) ]]; then
         sources+=("$file")
         languages+=("$language")
         places+=("${#link_words[@]}")
@@ -72,7 +73,8 @@ add_input() {
 
 # Given clang's arguments, sets:
 #
-# mode                compiling, linking, or unusual for a command that can only be run as it is
+# mode                compiling, linking, generating for a command that makes something else than an object
+#                     file of one unit, or unusual for a command that can only be run as it is
 # output              the file that was asked for, if one is named
 # inputs              all files to compile or to link
 # sources             those that are translation units, each with its language in `languages`
@@ -83,7 +85,7 @@ add_input() {
 # header_folders      the folders that options add to the search for headers
 # option_files        the other files that options name
 read_command() {
-    local expanded=() language=none is_unusual=no
+    local expanded=() language=none is_unusual=no makes_other_code=no
     mode=linking output='' wants_dependencies=no dependency_file=''
     inputs=() sources=() languages=() other_inputs=() options=() side_options=()
     link_words=() places=() header_folders=() option_files=()
@@ -106,6 +108,7 @@ read_command() {
             ;;
         esac
         case $role in
+        other-code) makes_other_code=yes ;;
         dependencies) wants_dependencies=yes ;;
         dependency-file) dependency_file=$value ;;
         header-folder) header_folders+=("$value") ;;
@@ -117,7 +120,30 @@ read_command() {
             ;;
         esac
     done
-    if [[ $is_unusual == yes || $output == @(-|/dev/stdout|/dev/null) || ${#inputs[@]} == 0 ]]; then
+    if [[ $is_unusual == yes || ${#inputs[@]} == 0 ]]; then
         mode=unusual
+    elif [[ $makes_other_code == yes || $output == @(-|/dev/stdout|/dev/null) ]]; then
+        mode=unusual
+        if [[ ${#inputs[@]} == 1 && ${#sources[@]} == 1 ]]; then
+            mode=generating
+        fi
+    fi
+}
+
+# Given the arguments of llc or opt, sets what read_command does. The unit is the one file of IR among them.
+read_tool_command() {
+    mode=unusual output='' wants_dependencies=no
+    sources=() languages=() other_inputs=() options=()
+    while (($# > 0)); do
+        case $1 in
+        -o | --o) output=${2-} && shift ;;
+        -o=* | --o=*) output=${1#*=} ;;
+        [!-]*.ll | [!-]*.bc | [!-]*.mir) sources+=("$1") ;;
+        *) options+=("$1") ;;
+        esac
+        shift
+    done
+    if [[ ${#sources[@]} == 1 && -f ${sources[0]} ]]; then
+        mode=generating
     fi
 }

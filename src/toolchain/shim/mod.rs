@@ -7,12 +7,13 @@
 mod recording;
 mod stand_ins;
 
+use std::collections::BTreeMap;
 use std::os::unix::fs::symlink;
 
 use camino::{Utf8Path, Utf8PathBuf};
-pub use recording::{Link, Recording, Unit};
+pub use recording::{JitProgram, Link, Recording, Tool, Unit};
 
-use self::stand_ins::StandIns;
+use self::stand_ins::{IR_TOOLS, StandIns};
 use super::clang_options;
 use crate::model::text::{pattern, shell_line};
 use crate::model::{EnvChanges, OrUnfit, Result, UnitRules, digest};
@@ -20,10 +21,16 @@ use crate::os::files::{name, write, write_program};
 use crate::rocm::{Active, Clang};
 use crate::workdir::{Shelf, WorkFolder, publish};
 
-const SHIM: &str = include_str!("shim.bash");
-const COMMAND: &str = include_str!("command.bash");
-const CACHE: &str = include_str!("cache.bash");
-const PREPROCESS: &str = include_str!("preprocess.bash");
+/// The scripts, by their paths in a shim's folder.
+const SCRIPTS: [(&str, &str); 7] = [
+    ("shim", include_str!("shim.bash")),
+    ("command.bash", include_str!("command.bash")),
+    ("cache.bash", include_str!("cache.bash")),
+    ("record.bash", include_str!("record.bash")),
+    ("split.bash", include_str!("split.bash")),
+    ("jit", include_str!("jit.bash")),
+    ("bin/gpubisect-preprocess", include_str!("preprocess.bash")),
+];
 
 /// What a shim is to do.
 pub struct Rules<'a> {
@@ -42,24 +49,61 @@ impl Rules<'_> {
 
     fn as_bash(&self, work: &WorkFolder) -> String {
         let flags = self.last_flags.iter();
-        let words = flags.flat_map(|flags| flags.split_whitespace());
+        let common = self.units.iter().flat_map(|units| &units.common_flags);
+        let words = flags
+            .chain(common)
+            .flat_map(|flags| flags.split_whitespace());
         let mut lines = vec![format!("last_flags=({})", shell_line(words))];
         if self.caches {
             let folder = work.shelf(Shelf::Ccache);
             lines.push(format!("cache_folder={}", shell_line([folder])));
         }
-        if let Some(units) = self.units {
-            for unit in &units.borrowed {
-                lines.push(format!("unit={}; borrowed[$unit]=yes", shell_line([unit])));
-            }
-            for (unit, flags) in &units.flags {
-                let unit = shell_line([unit]);
-                let flags = shell_line([shell_line(flags)]);
-                lines.push(format!("unit={unit}; unit_flags[$unit]={flags}"));
-            }
-        }
+        lines.extend(self.units.map(assignments_of).unwrap_or_default());
         lines.join("\n")
     }
+}
+
+/// The lines of bash that give the shim its rules for single units.
+fn assignments_of(rules: &UnitRules) -> Vec<String> {
+    let entry = |table: &str, unit: &str, value: &str| {
+        format!(
+            "unit={}; {table}[$unit]={}",
+            shell_line([unit]),
+            shell_line([value])
+        )
+    };
+    let mut lines = vec![
+        format!("link_flags=({})", shell_line(&rules.link_flags)),
+        format!("inspected_unit={}", shell_line(&rules.inspected)),
+    ];
+    for unit in &rules.borrowed {
+        lines.push(entry("borrowed", unit, "yes"));
+    }
+    for (unit, flags) in &rules.flags {
+        lines.push(entry("unit_flags", unit, &shell_line(flags)));
+    }
+    if let Some(split) = &rules.split {
+        lines.extend(
+            split
+                .units
+                .iter()
+                .map(|unit| entry("split_units", unit, "yes")),
+        );
+        lines.extend(
+            split
+                .borrowed_up_to
+                .map(|part| format!("borrowed_up_to={part}")),
+        );
+        lines.extend([
+            format!("split_side={}", split.side),
+            format!(
+                "optimiser_options=({})",
+                shell_line(&split.optimiser_options)
+            ),
+            format!("back_end_options=({})", shell_line(&split.back_end_options)),
+        ]);
+    }
+    lines
 }
 
 /// What differs between the builds that use one shim.
@@ -94,23 +138,14 @@ impl Shim {
     ) -> Result<Self> {
         let options = clang_options::bash_function();
         // The compiler cache serves only what was compiled by this install and found by these scripts.
-        let identity = digest(&(
-            &install.fingerprint,
-            SHIM,
-            COMMAND,
-            CACHE,
-            PREPROCESS,
-            stand_ins::SCRIPT,
-            &options,
-        ));
+        let identity = digest(&(&install.fingerprint, SCRIPTS, stand_ins::SCRIPT, &options));
         let assignments = rules.as_bash(work);
         let key = digest(&(&identity, &assignments));
         let folder = work.shelf(Shelf::Toolchains).join(format!("shim-{key}"));
         publish(&folder, |draft| {
-            write_program(&draft.join("shim"), SHIM)?;
-            write_program(&draft.join("bin/gpubisect-preprocess"), PREPROCESS)?;
-            write(&draft.join("command.bash"), COMMAND)?;
-            write(&draft.join("cache.bash"), CACHE)?;
+            for (path, text) in SCRIPTS {
+                write_program(&draft.join(path), text)?;
+            }
             write(&draft.join("options.bash"), &options)?;
             write(&draft.join("rules"), &assignments)?;
             write(&draft.join("identity"), &identity)?;
@@ -122,6 +157,22 @@ impl Shim {
             folder,
             caches: rules.caches,
         })
+    }
+
+    /// The words that run a test so that what it compiles is recorded beside the build's units.
+    pub fn jit_wrapper(
+        &self,
+        units: &Utf8Path,
+        variables: &BTreeMap<String, String>,
+    ) -> Vec<String> {
+        let mut words = vec!["env".to_string()];
+        words.extend(
+            variables
+                .iter()
+                .map(|(name, value)| format!("{name}={value}")),
+        );
+        words.extend([self.folder.join("jit"), units.join(recording::JIT)].map(String::from));
+        words
     }
 
     /// The variables that send a build through the shim.
@@ -163,7 +214,8 @@ impl Shim {
     }
 }
 
-/// Fills `target` with links to all of clang's LLVM, except that each name of clang calls `shim`.
+/// Fills `target` with links to all of clang's LLVM, except that each name of clang, and each program that
+/// compiles IR, calls `shim`.
 fn stand_in_for(clang: &Clang, target: &Utf8Path, shim: &Utf8Path) -> Result<()> {
     // Some builds of hipcc ask for clang with its number, as in `clang++-17`.
     let numbered = pattern(r"^(?:llvm|clang)(-\d+)$");
@@ -171,17 +223,22 @@ fn stand_in_for(clang: &Clang, target: &Utf8Path, shim: &Utf8Path) -> Result<()>
     let numbers = paths.filter_map(|path| Some(numbered.captures(name(path))?.get(1)?.as_str()));
     for suffix in numbers.chain([""]) {
         for driver in ["clang", "clang++"] {
-            let call = shell_line([shim, &clang.llvm.join("bin").join(driver)]);
-            let script = format!("#!/bin/sh\nexec {call} \"$@\"\n");
+            let script = script_that_calls(shim, &clang.llvm.join("bin").join(driver));
             write_program(&target.join(format!("bin/{driver}{suffix}")), &script)?;
         }
     }
     let replaced = pattern(r"^(bin|clang(\+\+)?(-\d+)?)$");
     for entry in &clang.entries {
-        if !replaced.is_match(name(entry)) {
-            let link = target.join(entry.strip_prefix(&clang.llvm).unwrap_or(entry));
-            symlink(entry, link).or_unfit("write in", target)?;
+        let place = target.join(entry.strip_prefix(&clang.llvm).unwrap_or(entry));
+        if IR_TOOLS.contains(&name(entry)) {
+            write_program(&place, &script_that_calls(shim, entry))?;
+        } else if !replaced.is_match(name(entry)) {
+            symlink(entry, place).or_unfit("write in", target)?;
         }
     }
     Ok(())
+}
+
+fn script_that_calls(shim: &Utf8Path, program: &Utf8Path) -> String {
+    format!("#!/bin/sh\nexec {} \"$@\"\n", shell_line([shim, program]))
 }

@@ -1,12 +1,24 @@
-//! Reads what the compiler shim recorded of a build: its translation units and its links.
+//! Reads what the compiler shim recorded of a build: its translation units and its links, and the
+//! programs that its test compiled while it ran.
 
 use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::model::Result;
-use crate::os::files::{entries, tidy};
+use crate::model::{CompileSide, Part, Result};
+use crate::os::files::{children, entries, name, tidy};
 use crate::tree::Tree;
+
+/// The name of the record of what a test compiled.
+pub const JIT: &str = "jit";
+
+/// The program that compiles a unit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tool {
+    Clang,
+    Llc,
+    Opt,
+}
 
 /// One compile of one source.
 #[derive(Clone, Debug)]
@@ -17,8 +29,10 @@ pub struct Unit {
     pub folder: Utf8PathBuf,
     /// Its object, or the program if one command compiled and linked it.
     pub output: Utf8PathBuf,
-    /// All that clang was given, apart from the files.
+    pub tool: Tool,
+    /// All that the tool was given, apart from the files.
     pub options: Vec<String>,
+    /// Whether its compile failed, or had not ended when the build did.
     pub has_failed: bool,
     /// The folder in which the shim recorded it.
     pub record: Utf8PathBuf,
@@ -29,6 +43,15 @@ pub struct Link {
     pub folder: Utf8PathBuf,
     pub output: Utf8PathBuf,
     pub words: Vec<String>,
+    pub has_failed: bool,
+    pub record: Utf8PathBuf,
+}
+
+/// A source that hipRTC or comgr compiled while a test ran.
+#[derive(Clone, Debug)]
+pub struct JitProgram {
+    pub name: String,
+    pub text: String,
 }
 
 #[derive(Default)]
@@ -36,6 +59,8 @@ pub struct Recording {
     /// They are sorted by name. A source that was compiled twice is here twice.
     pub units: Vec<Unit>,
     pub links: Vec<Link>,
+    /// The record of the test's last run, if it ran under the rule for that.
+    pub jit: Option<Utf8PathBuf>,
 }
 
 /// A record is a folder with a file for each field.
@@ -48,6 +73,10 @@ impl Recording {
     pub fn read(tree: &Tree, test: &str) -> Result<Self> {
         let mut recording = Self::default();
         for record in entries(&tree.units())? {
+            if name(&record) == JIT {
+                recording.jit = Some(record);
+                continue;
+            }
             let text = |name| field(&record, name).unwrap_or_default();
             if !["", test].contains(&text("test").as_str()) {
                 continue;
@@ -59,18 +88,27 @@ impl Recording {
                 .filter(|word| !word.is_empty())
                 .map(String::from)
                 .collect();
+            let has_failed = record.join("failed").exists();
+            let tool = match text("tool").as_str() {
+                "llc" => Tool::Llc,
+                "opt" => Tool::Opt,
+                _ => Tool::Clang,
+            };
             match field(&record, "unit") {
                 None => recording.links.push(Link {
                     folder,
                     output,
                     words,
+                    has_failed,
+                    record,
                 }),
                 Some(name) => recording.units.push(Unit {
                     name,
                     folder,
                     output,
+                    tool,
                     options: words,
-                    has_failed: record.join("failed").exists(),
+                    has_failed,
                     record,
                 }),
             }
@@ -95,8 +133,37 @@ impl Recording {
         self.units.iter().find(|unit| unit.name == name)
     }
 
-    /// The option that leaves the making of code to the link, so that objects of two compilers do not mix.
-    pub fn option_against_mixing(&self) -> Option<&str> {
+    /// What the test's last run printed on its standard error.
+    pub fn jit_log(&self) -> String {
+        let log = self.jit.as_ref().and_then(|record| field(record, "log"));
+        log.unwrap_or_default()
+    }
+
+    /// The sources that comgr kept in the test's runs, by name. The runtime's own kernels are left out.
+    pub fn jit_programs(&self) -> Vec<JitProgram> {
+        let mut programs: Vec<JitProgram> = Vec::new();
+        let compiles = self
+            .jit
+            .iter()
+            .flat_map(|record| children(&record.join("files")));
+        for file in compiles.flat_map(|compile| children(&compile.join("input"))) {
+            let Ok(text) = fs::read_to_string(&file) else {
+                continue;
+            };
+            let is_source = !text.contains('\0') && !text.contains("__amd_rocclr_");
+            if is_source && programs.iter().all(|known| known.text != text) {
+                programs.push(JitProgram {
+                    name: name(&file).into(),
+                    text,
+                });
+            }
+        }
+        programs.sort_by(|a, b| a.name.cmp(&b.name));
+        programs
+    }
+
+    /// The option that leaves the making of code to the link.
+    pub fn option_for_code_at_link(&self) -> Option<&str> {
         let mut options = self
             .units
             .iter()
@@ -111,13 +178,51 @@ impl Recording {
 }
 
 impl Unit {
-    /// What the compiler printed, the list of its passes included.
+    /// What the compiler printed, the list of its passes included. That of a split optimiser is apart.
     pub fn log(&self) -> String {
-        field(&self.record, "log").unwrap_or_default()
+        self.text("log")
+    }
+
+    pub fn optimiser_log(&self) -> String {
+        self.text("optimiser-log")
+    }
+
+    /// The part in which a split compile failed.
+    pub fn failed_part(&self) -> Option<Part> {
+        self.text("failed").parse().ok()
+    }
+
+    /// Its object, which only a build with no rule for single units keeps.
+    pub fn object(&self) -> Vec<u8> {
+        fs::read(self.record.join("object")).unwrap_or_default()
+    }
+
+    /// Of an inspected unit, the IR of one half, with the lines of its functions.
+    pub fn located_ir(&self, side: CompileSide) -> String {
+        self.text(&format!("{side}.ll"))
+    }
+
+    /// Of an inspected unit, the list of its LLVM's options with their descriptions.
+    pub fn options_help(&self) -> String {
+        self.text("options-help")
+    }
+
+    /// Of an inspected unit, the list of its LLVM's options with their values.
+    pub fn options_values(&self) -> String {
+        self.text("options-values")
+    }
+
+    fn text(&self, name: &str) -> String {
+        field(&self.record, name).unwrap_or_default()
     }
 }
 
 impl Link {
+    /// What the linker printed, the list of its passes included.
+    pub fn log(&self) -> String {
+        field(&self.record, "log").unwrap_or_default()
+    }
+
     /// Whether it was given a unit itself, and not by way of a library.
     pub fn names(&self, unit: &Unit) -> bool {
         unit.output == self.output

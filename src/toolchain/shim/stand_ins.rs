@@ -10,6 +10,9 @@ use crate::rocm::Active;
 const CRAY_WRAPPER: &str = "CC";
 const CLANGS: [&str; 2] = ["amdclang++", "clang++"];
 
+/// The programs that compile IR, which have stand-ins only while units are recorded.
+pub const IR_TOOLS: [&str; 2] = ["llc", "opt"];
+
 /// A stand-in lies alone in its folder. It takes that off `PATH`, and gives the shim the compiler that it hid.
 pub const SCRIPT: &str = r#"#!/bin/bash
 PATH=${PATH//"${0%/*}:"/}
@@ -30,7 +33,7 @@ fn folder_of(shim: &Utf8Path, compiler: &str) -> Utf8PathBuf {
 
 impl StandIns {
     pub(super) fn write(shim: &Utf8Path) -> Result<()> {
-        for compiler in CLANGS.into_iter().chain([CRAY_WRAPPER]) {
+        for compiler in CLANGS.into_iter().chain([CRAY_WRAPPER]).chain(IR_TOOLS) {
             write_program(&folder_of(shim, compiler).join(compiler), SCRIPT)?;
         }
         Ok(())
@@ -48,6 +51,11 @@ impl StandIns {
     /// Changes a build's environment so that it finds a stand-in wherever it would find the install's
     /// clang or Cray's wrapper. Any other compiler is left alone.
     pub fn put_in(&self, env: &mut EnvChanges) {
+        if env.contains_key("GPUBISECT_UNITS") {
+            let folders = IR_TOOLS.map(|tool| folder_of(&self.folder, tool).into_string());
+            let path = format!("{}:{}", folders.join(":"), value_in(env, "PATH"));
+            env.insert("PATH".into(), Some(path));
+        }
         let Some(prefix) = &self.prefix else {
             return;
         };

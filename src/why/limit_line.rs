@@ -1,0 +1,261 @@
+//! The search along one counter of a pipeline, for the pass from which on a release behaves as itself.
+
+use std::ops::ControlFlow::Continue;
+
+use itertools::Itertools;
+
+use super::asking::{Likeness, ask, cause_of, likeness, open};
+use super::pipeline::{Counter, Limits, Pipeline};
+use super::stop::Staged;
+use super::subject::Subject;
+use crate::bisect::{Dimension, Prober, Purpose};
+use crate::codeobj::readable;
+use crate::formats::passes::Pass;
+use crate::model::stats::median;
+use crate::model::{
+    Cause, CompilePhase, Configuration, Details, End, PassDetails, TakenBack, Verdict,
+};
+use crate::search::{Answer, Candidate, Line, Progress, TestSearch, changes};
+
+/// The other release stands in for the low limits, which may give code that does not build or run.
+const OTHER_RELEASE: Candidate = Candidate(0);
+
+fn candidate_at(limit: usize) -> Candidate {
+    Candidate(limit + 1)
+}
+
+/// A pass that was shown to carry a change.
+pub struct GuiltyPass {
+    pub cause: Cause,
+    /// The mangled name of the function that it worked on.
+    pub symbol: Option<String>,
+}
+
+pub struct LimitLine<'l> {
+    subject: &'l Subject,
+    pipeline: &'l Pipeline,
+    counter: Counter,
+    /// The other counter stays as it is here.
+    held: Limits,
+    /// The lowest limit that is tried.
+    pub start: usize,
+    /// All that this counter sees. Numbers repeat where a unit is compiled more than once.
+    pub passes: Vec<Pass>,
+    total: usize,
+}
+
+impl<'l> LimitLine<'l> {
+    /// `None` if the counter sees no pass.
+    pub fn new(
+        prober: &mut Prober,
+        subject: &'l Subject,
+        pipeline: &'l Pipeline,
+        counter: Counter,
+        held: Limits,
+    ) -> Staged<Option<Self>> {
+        let passes = pipeline.passes(prober, subject, held, counter)?;
+        let total = passes.iter().map(|pass| pass.number).max();
+        Ok(total.map(|total| Self {
+            subject,
+            pipeline,
+            counter,
+            held,
+            start: 0,
+            passes,
+            total,
+        }))
+    }
+
+    pub fn limits_at(&self, limit: usize) -> Limits {
+        self.held
+            .with(self.counter, (limit < self.total).then_some(limit))
+    }
+
+    pub fn likeness_at_start(&self, prober: &mut Prober) -> Staged<Likeness> {
+        likeness(
+            prober,
+            self.subject,
+            self.configuration(candidate_at(self.start)),
+        )
+    }
+
+    /// A line runs from the older side of the change to the newer. So under the older release its limits fall.
+    fn is_falling(&self) -> bool {
+        self.subject.is_older(self.pipeline.end)
+    }
+
+    fn line(&self) -> Line {
+        let mut candidates = vec![OTHER_RELEASE];
+        candidates.extend((self.start..=self.total).map(candidate_at));
+        if self.is_falling() {
+            candidates.reverse();
+        }
+        Line::chain(candidates)
+    }
+
+    /// The numbers of the passes that an answer suspects. `None` if the change may need none of them.
+    fn numbers_in(&self, answer: &Answer) -> Option<Vec<usize>> {
+        let number_of = |suspect: &Candidate| {
+            let limit = suspect.0.checked_sub(1)?;
+            let number = limit + usize::from(self.is_falling());
+            (number > self.start).then_some(number)
+        };
+        answer.suspects.iter().map(number_of).collect()
+    }
+
+    fn passes_in(&self, answer: &Answer) -> Vec<&Pass> {
+        let numbers = self.numbers_in(answer).unwrap_or_default();
+        let (Some(&first), Some(&last)) = (numbers.iter().min(), numbers.iter().max()) else {
+            return Vec::new();
+        };
+        let suspects = self
+            .passes
+            .iter()
+            .filter(|pass| (first..=last).contains(&pass.number));
+        suspects
+            .unique_by(|pass| (pass.number, &pass.name, &pass.function))
+            .collect()
+    }
+
+    /// Whether a step of the hunted metric leads from about one release's value to about the other's. Many
+    /// passes move a metric, and the others have nothing to do with the releases' difference.
+    fn accounts_for_change(&self, search: &TestSearch, answer: &Answer) -> bool {
+        let Some(shift) = &self.subject.finding.metric else {
+            return true;
+        };
+        let is_near = |candidate: Candidate, releases_value: f64| {
+            let trials = search.trials.get(&candidate).into_iter().flatten();
+            let value = median(&trials.filter_map(|trial| trial.value).collect_vec());
+            (value - releases_value).abs() <= (shift.after - shift.before).abs() / 2.0
+        };
+        is_near(answer.before, shift.before) && is_near(answer.after, shift.after)
+    }
+
+    fn answer(&self, search: &TestSearch) -> Progress<Vec<Answer>> {
+        let line = self.line();
+        let names_a_pass = |answer: &Answer| {
+            answer.verdict.blames()
+                && !self.passes_in(answer).is_empty()
+                && self.accounts_for_change(search, answer)
+        };
+        let Some(mut answer) = changes(search, &line)?.into_iter().find(names_a_pass) else {
+            return Continue(vec![Answer::new(
+                Verdict::Inconclusive,
+                line.old_end(),
+                line.new_end(),
+            )]);
+        };
+        if self.passes_in(&answer).len() > 1 {
+            answer.verdict = Verdict::Range;
+        }
+        // The side without the pass is the bad build with the pass taken back.
+        if self.pipeline.end == End::Bad && search.policy.takes_back {
+            answer.taken_back = Some(TakenBack::Cures);
+        }
+        Continue(vec![answer])
+    }
+
+    /// The lowest limit at which the release is known to behave as itself, as a guide to what to search next.
+    pub fn lowest_limit_with_change(&self, prober: &mut Prober) -> Staged<Option<usize>> {
+        let line = self.line();
+        let mut stage = open(prober, self.subject, self, (line.old_end(), line.new_end()))?;
+        let ruling = ask(prober, &mut stage, Purpose::Steer, &|search| {
+            self.answer(search)
+        })?;
+        let suspects = self.passes_in(&ruling.found()[0]);
+        Ok(suspects.iter().map(|pass| pass.number).max())
+    }
+
+    /// The pass that carries the change, or the range of them. `None` if the limits show neither.
+    pub fn convict(&self, prober: &mut Prober) -> Staged<Option<GuiltyPass>> {
+        let line = self.line();
+        let mut stage = open(prober, self.subject, self, (line.old_end(), line.new_end()))?;
+        let ruling = ask(prober, &mut stage, Purpose::Convict, &|search| {
+            self.answer(search)
+        })?;
+        let answer = &ruling.found()[0];
+        let suspects = self.passes_in(answer);
+        let Some(last) = suspects.last() else {
+            return Ok(None);
+        };
+        let is_one_function = suspects.iter().map(|pass| &pass.function).all_equal();
+        let symbol = if is_one_function {
+            last.function.clone()
+        } else {
+            None
+        };
+        let details = PassDetails {
+            function: symbol.as_deref().map(readable),
+            limit: self.as_one_limit(prober, last.number)?,
+            side: self.pipeline.maker.side(),
+            phase: Some(self.pipeline.maker.phase(self.counter)),
+            found_under: Some(self.pipeline.end),
+            ..PassDetails::default()
+        };
+        let names = suspects.iter().map(|pass| pass.name.clone()).collect();
+        let mut cause = cause_of(
+            prober,
+            &stage,
+            &ruling,
+            answer,
+            Details::Pass(details),
+            names,
+        );
+        if answer.verdict == Verdict::Range {
+            cause
+                .notes
+                .push("no limit that can be tested tells these passes apart".into());
+        }
+        Ok(Some(GuiltyPass { cause, symbol }))
+    }
+
+    /// The limit at which a pass first runs where the compile is not split.
+    fn as_one_limit(&self, prober: &mut Prober, number: usize) -> Staged<Option<usize>> {
+        let is_after_optimiser = self.counter == Counter::BackEnd
+            && self.pipeline.maker.phase(self.counter) == CompilePhase::Compile;
+        if self.held.optimiser.is_some() {
+            return Ok(None);
+        }
+        if !is_after_optimiser {
+            return Ok(Some(number));
+        }
+        let earlier = self
+            .pipeline
+            .passes(prober, self.subject, self.held, Counter::Optimiser)?;
+        Ok(Some(earlier.last().map_or(0, |pass| pass.number) + number))
+    }
+
+    fn other_release(&self) -> &Configuration {
+        if self.is_falling() {
+            &self.subject.after
+        } else {
+            &self.subject.before
+        }
+    }
+}
+
+impl Dimension for LimitLine<'_> {
+    fn configuration(&self, candidate: Candidate) -> Configuration {
+        match candidate.0.checked_sub(1) {
+            None => self.other_release().clone(),
+            Some(limit) => self.pipeline.limited(self.limits_at(limit)),
+        }
+    }
+
+    fn describe(&self, candidate: Candidate) -> String {
+        let Some(limit) = candidate.0.checked_sub(1) else {
+            return format!("ROCm {}", self.other_release().toolchain);
+        };
+        let maker = self.pipeline.maker;
+        let place = match self.counter {
+            _ if !maker.has_two_counters() => "",
+            Counter::Optimiser => " of the optimiser",
+            Counter::BackEnd if maker.phase(self.counter) == CompilePhase::Link => " of the link",
+            Counter::BackEnd => " of the back end",
+        };
+        let side = maker
+            .side()
+            .map_or(String::new(), |side| format!(" {side}"));
+        format!("{limit} of {}{side} passes{place}", self.total)
+    }
+}

@@ -1,0 +1,71 @@
+//! Tells in which part two compilers differ, by giving the newer one the older one's IR. LLVM reads the IR of
+//! its earlier versions, and not that of later ones.
+
+use std::ops::ControlFlow::Continue;
+
+use super::asking::{ask, open, recorded};
+use super::pipeline::Maker;
+use super::stop::{Staged, Stop};
+use super::subject::Subject;
+use super::unit::flags_for_mixing;
+use crate::bisect::{Prober, Purpose};
+use crate::evaluate::recording;
+use crate::model::{Configuration, Part, Split, Step, UnitRules, Verdict};
+use crate::search::{Candidate, Line, changes};
+
+/// `None` where the compilers cannot be crossed, or no one part carries the change.
+pub fn differing_part(
+    prober: &mut Prober,
+    subject: &Subject,
+    maker: Maker,
+) -> Staged<Option<Part>> {
+    let (side, last_part) = match maker {
+        Maker::Split(side) => (side, Part::BackEnd),
+        Maker::Linked(side) => (side, Part::Link),
+        _ => return Ok(None),
+    };
+    let seen = recorded(
+        prober,
+        subject,
+        &recording(&subject.after, &subject.after.toolchain),
+    )?;
+    let in_parts = |release: &Configuration, borrowed_up_to: Option<Part>| Configuration {
+        units: Some(UnitRules {
+            lender: borrowed_up_to.map(|_| subject.before.toolchain.clone()),
+            common_flags: flags_for_mixing(&seen),
+            split: Some(Split {
+                borrowed_up_to,
+                ..Split::new(subject.culprits(Step::Unit), side)
+            }),
+            ..UnitRules::default()
+        }),
+        ..release.clone()
+    };
+    // Each of these has one more part of the newer compiler than the one before it.
+    let dimension = vec![
+        in_parts(&subject.before, None),
+        in_parts(&subject.after, Some(Part::Optimiser)),
+        in_parts(&subject.after, Some(Part::FrontEnd)),
+        in_parts(&subject.after, None),
+    ];
+    let added_parts = [last_part, Part::Optimiser, Part::FrontEnd];
+    // This makes the IR that is borrowed.
+    recorded(prober, subject, &dimension[0])?;
+    let line = Line::chain((0..dimension.len()).map(Candidate).collect());
+    let mut stage = open(
+        prober,
+        subject,
+        &dimension,
+        (line.old_end(), line.new_end()),
+    )?;
+    let ruling = match ask(prober, &mut stage, Purpose::Convict, &|search| {
+        Continue(changes(search, &line)?)
+    }) {
+        Err(Stop::Impossible(_)) => return Ok(None),
+        asked => asked?,
+    };
+    Ok(match &ruling.found()[..] {
+        [answer] if answer.verdict == Verdict::Culprit => Some(added_parts[answer.after.0 - 1]),
+        _ => None,
+    })
+}

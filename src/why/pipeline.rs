@@ -1,0 +1,308 @@
+//! The passes that make one unit's code under one release, and the way to limit them.
+//!
+//! LLVM numbers its optional passes as they run, and skips those past `-opt-bisect-limit`. Where the shim can
+//! split a compile, the optimiser and the back end each have a counter of their own.
+
+use std::collections::BTreeMap;
+
+use super::asking::{Likeness, likeness, recorded, unlike_subject};
+use super::stop::Staged;
+use super::subject::Subject;
+use crate::bisect::Prober;
+use crate::evaluate::recording;
+use crate::formats::passes::{Pass, passes};
+use crate::model::{CompilePhase, CompileSide, Configuration, End, Split, Step};
+use crate::toolchain::shim::{Link, Recording, Tool};
+
+/// The variables that add options to the compiles of hipRTC, and to those of any other caller of comgr.
+const JIT_VARIABLES: [&str; 2] = [
+    "HIPRTC_COMPILE_OPTIONS_APPEND",
+    "AMD_COMGR_DRIVER_OPTIONS_APPEND",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Counter {
+    Optimiser,
+    /// It counts all that follows a split compile's optimiser, and every pass of a compile that is not split.
+    BackEnd,
+}
+
+/// After how many optional passes each counter stops. With `None`, all run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Limits {
+    pub optimiser: Option<usize>,
+    pub back_end: Option<usize>,
+}
+
+impl Limits {
+    pub fn with(mut self, counter: Counter, limit: Option<usize>) -> Self {
+        match counter {
+            Counter::Optimiser => self.optimiser = limit,
+            Counter::BackEnd => self.back_end = limit,
+        }
+        self
+    }
+}
+
+/// Even with no limit, this option has the passes listed.
+fn limit_option(limit: Option<usize>) -> String {
+    let limit = limit.map_or("-1".into(), |limit| limit.to_string());
+    format!("-opt-bisect-limit={limit}")
+}
+
+fn clang_flags(side: Option<CompileSide>, option: &str) -> Vec<String> {
+    match side {
+        Some(side) => vec![format!("-Xarch_{side}"), format!("-mllvm={option}")],
+        None => vec!["-mllvm".into(), option.into()],
+    }
+}
+
+/// The flags that stop one half of a compile after so many optional passes. With `None`, all run and are listed.
+pub fn limit_flags(side: Option<CompileSide>, limit: Option<usize>) -> Vec<String> {
+    clang_flags(side, &limit_option(limit))
+}
+
+/// The flags that give an option to the LLVM that runs in one half's link.
+pub fn link_flags(side: CompileSide, option: &str) -> Vec<String> {
+    match side {
+        // With more partitions, several threads would count passes at once.
+        CompileSide::Device => [
+            "-Xoffload-linker",
+            "--lto-partitions=1",
+            "-Xoffload-linker",
+            &format!("-mllvm={option}"),
+        ]
+        .map(String::from)
+        .to_vec(),
+        CompileSide::Host => vec![format!("-Wl,-plugin-opt={option}")],
+    }
+}
+
+/// Whether a build makes the code of one half at the link.
+pub fn makes_code_at_link(seen: &Recording, side: CompileSide) -> bool {
+    let stems: &[&str] = match side {
+        CompileSide::Device => &["-fgpu-rdc", "-foffload-lto"],
+        CompileSide::Host => &["-flto"],
+    };
+    let mut options = seen.units.iter().flat_map(|unit| &unit.options);
+    options.any(|option| stems.iter().any(|stem| option.starts_with(stem)))
+}
+
+/// What runs the passes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Maker {
+    /// clang, split into its parts.
+    Split(CompileSide),
+    /// clang's optimiser, and then the link.
+    Linked(CompileSide),
+    /// clang as it is. Before clang 17, and outside HIP, one limit holds for the whole compile.
+    Whole(Option<CompileSide>),
+    /// llc or opt.
+    IrTool,
+    /// comgr, which is given options through this variable.
+    Jit(&'static str),
+}
+
+impl Maker {
+    /// The ways to reach one half of a unit, the best first.
+    pub fn of(seen: &Recording, unit: &str, side: Option<CompileSide>) -> Vec<Self> {
+        match (seen.unit(unit).map(|unit| unit.tool), side) {
+            (Some(Tool::Clang), Some(side)) if makes_code_at_link(seen, side) => {
+                vec![Self::Linked(side)]
+            }
+            (Some(Tool::Clang), Some(side)) => vec![Self::Split(side), Self::Whole(Some(side))],
+            (Some(Tool::Clang), None) => vec![Self::Whole(None)],
+            (Some(Tool::Llc | Tool::Opt), Some(CompileSide::Device)) => vec![Self::IrTool],
+            (None, Some(CompileSide::Device)) => JIT_VARIABLES.map(Self::Jit).to_vec(),
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn side(self) -> Option<CompileSide> {
+        match self {
+            Self::Split(side) | Self::Linked(side) => Some(side),
+            Self::Whole(side) => side,
+            Self::IrTool | Self::Jit(_) => Some(CompileSide::Device),
+        }
+    }
+
+    pub fn has_two_counters(self) -> bool {
+        matches!(self, Self::Split(_) | Self::Linked(_))
+    }
+
+    pub fn phase(self, counter: Counter) -> CompilePhase {
+        match (self, counter) {
+            (Self::Jit(_), _) => CompilePhase::Jit,
+            (Self::Linked(_), Counter::BackEnd) => CompilePhase::Link,
+            _ => CompilePhase::Compile,
+        }
+    }
+}
+
+/// The rule under which a test runs with more options for what it compiles.
+pub fn jit_variables(variable: &str, flags: &[String]) -> BTreeMap<String, String> {
+    BTreeMap::from([(variable.to_string(), flags.join(" "))])
+}
+
+#[derive(Clone)]
+pub struct Pipeline {
+    /// The release that it is of.
+    pub end: End,
+    pub unit: String,
+    pub maker: Maker,
+    /// That release's build, with no limit.
+    pub build: Configuration,
+}
+
+/// A pipeline that can be searched, or why there is none.
+pub enum Reach {
+    Reached(Box<Pipeline>),
+    /// Listing the passes changes what the test does, as this says.
+    Disturbed(String),
+    NoPasses,
+}
+
+impl Pipeline {
+    /// The pipeline of one half of the first guilty unit. Its control is the limit that lets every pass run.
+    pub fn reach(
+        prober: &mut Prober,
+        subject: &Subject,
+        end: End,
+        side: Option<CompileSide>,
+    ) -> Staged<Reach> {
+        let unit = &subject.culprits(Step::Unit)[0];
+        let release = subject.at(end);
+        let seen = recorded(prober, subject, &recording(release, &release.toolchain))?;
+        let build = build_with_one_culprit(prober, subject, end, &seen)?;
+        let mut reach = Reach::NoPasses;
+        for maker in Maker::of(&seen, unit, side) {
+            let pipeline = Self {
+                end,
+                unit: unit.clone(),
+                maker,
+                build: build.clone(),
+            };
+            // A half with no function, as in a program with no kernel, has nothing to search.
+            let mut has_function = |counter| -> Staged<bool> {
+                let passes = pipeline.passes(prober, subject, Limits::default(), counter)?;
+                Ok(passes.iter().any(|pass| pass.function.is_some()))
+            };
+            if !has_function(Counter::Optimiser)? && !has_function(Counter::BackEnd)? {
+                continue;
+            }
+            let unlimited = pipeline.limited(Limits::default());
+            let unlike = if subject.is_older(end) {
+                unlike_subject(prober, subject, unlimited, subject.after.clone())?
+            } else {
+                unlike_subject(prober, subject, subject.before.clone(), unlimited)?
+            };
+            match unlike {
+                None => return Ok(Reach::Reached(Box::new(pipeline))),
+                Some(why) => reach = Reach::Disturbed(why),
+            }
+        }
+        Ok(reach)
+    }
+
+    pub fn limited(&self, limits: Limits) -> Configuration {
+        self.with_options(
+            &limit_option(limits.optimiser),
+            &limit_option(limits.back_end),
+        )
+    }
+
+    /// The build in which the optimiser lists its passes, and the back end says which it begins and ends.
+    pub fn traced(&self) -> Configuration {
+        self.with_options(&limit_option(None), "-debug-pass=Executions")
+    }
+
+    fn with_options(&self, optimiser: &str, back_end: &str) -> Configuration {
+        let mut build = self.build.clone();
+        let rules = build.units.get_or_insert_default();
+        let unit = self.unit.clone();
+        let split = |side| Split {
+            optimiser_options: vec![optimiser.into()],
+            ..Split::new(std::slice::from_ref(&unit), side)
+        };
+        match self.maker {
+            Maker::Split(side) => {
+                rules.split = Some(Split {
+                    back_end_options: vec![back_end.into()],
+                    ..split(side)
+                });
+            }
+            Maker::Linked(side) => {
+                rules.split = Some(split(side));
+                rules.link_flags = link_flags(side, back_end);
+            }
+            Maker::Whole(side) => rules.flags.extend([(unit, clang_flags(side, back_end))]),
+            Maker::IrTool => rules.flags.extend([(unit, vec![back_end.into()])]),
+            Maker::Jit(variable) => {
+                rules.jit = Some(jit_variables(variable, &clang_flags(None, back_end)))
+            }
+        }
+        build
+    }
+
+    /// The passes that one counter sees under some limits.
+    pub fn passes(
+        &self,
+        prober: &mut Prober,
+        subject: &Subject,
+        limits: Limits,
+        counter: Counter,
+    ) -> Staged<Vec<Pass>> {
+        let seen = recorded(prober, subject, &self.limited(limits))?;
+        Ok(passes(&self.log(&seen, counter)).collect())
+    }
+
+    /// What was printed while one counter's passes ran.
+    pub fn log(&self, seen: &Recording, counter: Counter) -> String {
+        let unit = seen.unit(&self.unit);
+        let log = match (self.maker, counter) {
+            (_, Counter::Optimiser) => unit.map(|unit| unit.optimiser_log()),
+            (Maker::Jit(_), _) => Some(seen.jit_log()),
+            (Maker::Linked(_), _) => {
+                // A unit may come by way of a library, and then the link that did the most work is taken.
+                let rank = |link: &&Link| {
+                    (
+                        link.has_failed,
+                        unit.is_some_and(|unit| link.names(unit)),
+                        link.log().len(),
+                    )
+                };
+                seen.links.iter().max_by_key(rank).map(Link::log)
+            }
+            _ => unit.map(|unit| unit.log()),
+        };
+        log.unwrap_or_default()
+    }
+}
+
+/// One release's build, in which the other guilty units are the good release's if the first is enough.
+/// They would otherwise bring the failure about whatever limit the first has.
+fn build_with_one_culprit(
+    prober: &mut Prober,
+    subject: &Subject,
+    end: End,
+    seen: &Recording,
+) -> Staged<Configuration> {
+    let release = subject.at(end);
+    let whole = recording(release, &release.toolchain);
+    let others = &subject.culprits(Step::Unit)[1..];
+    let can_borrow = others.iter().all(|unit| seen.unit(unit).is_some())
+        && seen.option_for_code_at_link().is_none();
+    if end == End::Good || others.is_empty() || !can_borrow {
+        return Ok(whole);
+    }
+    let good = subject.good();
+    recorded(prober, subject, &recording(good, &good.toolchain))?;
+    let mut alone = whole.clone();
+    let rules = alone.units.get_or_insert_default();
+    rules.borrowed = others.to_vec();
+    rules.lender = Some(good.toolchain.clone());
+    Ok(match likeness(prober, subject, alone.clone())? {
+        Likeness::Bad => alone,
+        _ => whole,
+    })
+}
