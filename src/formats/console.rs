@@ -3,11 +3,29 @@
 use regex::{Captures, Regex};
 
 use super::record::Record;
+use super::totals::Totals;
 use crate::model::text::without_escapes;
 
+/// What a line is to one framework.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Line {
+    /// Any program might have printed it.
+    Unknown,
+    /// It is the framework's, and more tests may follow.
+    InRun,
+    /// It is part of the framework's closing summary, with what it counts.
+    Closing(Totals),
+}
+
+impl Line {
+    /// A line of the closing summary that counts nothing.
+    pub fn closing() -> Self {
+        Self::Closing(Totals::default())
+    }
+}
+
 pub trait Console {
-    /// Takes the next line, and says whether it is unmistakably this framework's.
-    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool;
+    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> Line;
     /// Gives the records that were still waiting for more lines.
     fn end(&mut self, records: &mut Vec<Record>);
 }

@@ -14,12 +14,12 @@ const MOST: usize = 16;
 /// A release is named by a path, a module or a sentence. HIP's own version gives only the series.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"(?-u)(?:(?i:rocm)(?:[-/ =]|(?i:[ _]version)[:= ] ?|/core-)v?|\broc-)",
+        r"(?-u)(?:(?i:rocm)(?:[-/ =]|(?i:[ _]version) *[:= ] *|/core-)?v?|\broc-)",
         r"(?<rocm>\d{1,2}\.\d+(?:\.\d+(?:a\d{8}|rc\d+|\.dev\d+)?)?)",
         // A tarball, a wheel and a nightly's date name a release wherever they stand.
         r"|(?:therock-dist-[\w-]+?-|rocm[-_]sdk[\w-]*?(?:-|==| +))(?<package>\d{1,2}\.\d+\.\d+(?:a\d{8}|rc\d+|\.dev\d+)?)",
         r"|\b(?<dated>(?:[6-9]|1\d)\.\d+\.\d+(?:a|rc)20\d{6})\b",
-        r"|HIP version ?: (?<series>\d+\.\d+)\.|HIP (?<major>\d{1,2})(?<minor>\d\d)\d\d\.\d+\b",
+        r"|HIP version *: (?<series>\d+\.\d+)\.|HIP (?<major>\d{1,2})(?<minor>\d\d)\d\d\.\d+\b",
         r"|\b(?<arch>gfx\d{1,2}(?:-\d)?-generic|gfx[0-9]{2,3}[0-9a-f])\b",
     ))
 });

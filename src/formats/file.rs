@@ -1,34 +1,85 @@
-//! Tells a result file's format from its first bytes, and hands the file to that format's reader.
+//! Tells a result file's format from its structure, and hands the file to that format's reader.
+//!
+//! A report in XML or JSON may follow some lines that the program printed. If those are a framework's console,
+//! the file is that console, and the report is only what one of its tests printed.
 
-use std::io::BufRead;
+use std::io::{BufRead, Cursor, Read};
+use std::sync::LazyLock;
 
-use super::record::Sink;
-use super::{lit, recognise, xml};
-use crate::model::text::without_bom;
+use regex::Regex;
 
-const UTF16_MARKS: [&[u8]; 2] = [b"\xff\xfe", b"\xfe\xff"];
-/// The first bytes of a zip, a bzip2 and an xz file.
-const PACKED_MARKS: [&[u8]; 3] = [b"PK\x03\x04", b"BZh9", b"\xfd7zXZ"];
+use super::record::{Record, Sink};
+use super::totals::{Reading, Totals};
+use super::{benchmark, lit, recognise, xml};
+use crate::model::text::{pattern, without_bom};
 
-/// Reads a result file of any known format, and gives the format's name. `None` if it has none.
-pub fn read(mut input: impl BufRead, sink: Sink) -> Result<Option<&'static str>, String> {
-    let start = input.fill_buf().map_err(|error| error.to_string())?;
-    if UTF16_MARKS.iter().any(|mark| start.starts_with(mark)) {
-        return Err("it is UTF-16; save it as UTF-8".into());
-    }
-    if PACKED_MARKS.iter().any(|mark| start.starts_with(mark)) {
-        return Err("it is packed in another way than gzip or zstd; unpack it first".into());
-    }
-    let start = String::from_utf8_lossy(start).into_owned();
-    let head = without_bom(&start);
-    input.consume(start.len() - head.len());
-    let is_lit_json = head.trim_start().starts_with('{')
-        && (head.contains("\"__version__\"") || head.contains("\"tests\""));
-    if xml::is_report(head) {
-        xml::read(input, sink).map(Some)
-    } else if is_lit_json {
-        lit::read_json(input, sink).map(|()| Some("lit JSON"))
+/// A report begins within this many bytes.
+const HEAD: u64 = 64 * 1024;
+
+/// The start of a report. Its group says which reader it is for.
+static REPORT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        concat!(
+            r"(?m)^[ \t]*(?:(?<xml><\?xml|<(?:{roots})[\s/>])",
+            r#"|(?<lit>\{{\s*"(?:__version__"|elapsed"|tests"\s*:\s*\[))"#,
+            r#"|(?<benchmark>\{{\s*"(?:context"\s*:\s*\{{|benchmarks")))"#,
+        ),
+        roots = xml::ROOTS.join("|")
+    ))
+});
+static JSON: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\s*(?:\[\s*)?\{\s*"[^"]*"\s*:"#));
+
+fn read_by_structure(mut input: impl BufRead, sink: Sink) -> Result<Option<Reading>, String> {
+    let mut bytes = Vec::new();
+    input
+        .by_ref()
+        .take(HEAD)
+        .read_to_end(&mut bytes)
+        .map_err(|error| error.to_string())?;
+    // The last character may be cut in two, so the text is only looked at, and the bytes are read.
+    let head = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    let mark = head.len() - without_bom(head).len();
+    let head = without_bom(head);
+    let from = |start: usize| Cursor::new(&bytes[mark + start..]).chain(input);
+    let named = |format: &str| {
+        Some(Reading {
+            format: format.into(),
+            ..Reading::default()
+        })
+    };
+    let Some(report) = REPORT.captures(head) else {
+        if JSON.is_match(head) {
+            return Err(
+                "it is JSON, and neither lit's nor Google Benchmark's; have the run write JUnit"
+                    .into(),
+            );
+        }
+        return recognise::read(from(0), sink);
+    };
+    let start = report.get_match().start();
+    if recognise::is_console(&head[..start]) {
+        recognise::read(from(0), sink)
+    } else if report.name("xml").is_some() {
+        xml::read(from(start), sink).map(Some)
+    } else if report.name("lit").is_some() {
+        lit::read_json(from(start), sink).map(|()| named("lit JSON"))
     } else {
-        recognise::read(input, sink)
+        benchmark::read(from(start), sink).map(|()| named("Google Benchmark JSON"))
     }
+}
+
+/// Reads a result file of any known format, and checks it against its own totals. `None` if it has no
+/// known format.
+pub fn read(input: impl BufRead, sink: Sink) -> Result<Option<Reading>, String> {
+    let mut named = Totals::default();
+    let mut counting_sink = |record: Record| {
+        named.count(record.said);
+        sink(record)
+    };
+    let Some(reading) = read_by_structure(input, &mut counting_sink)? else {
+        return Ok(None);
+    };
+    let reading = Reading { named, ..reading };
+    reading.check()?;
+    Ok(Some(reading))
 }

@@ -128,6 +128,10 @@ pub fn judge(framework: Framework, case: &str, ending: Ending, log: &str) -> (Sa
             Some(record) => record.said,
             None => Said::Error,
         },
+        // Its failed assertions were expected, so the log is no longer held against it.
+        (Framework::Catch2, Ending::Exit(0)) if log.contains(" failed as expected") => {
+            return (Said::Skip, log.into());
+        }
         (Framework::Catch2, Ending::Exit(4)) => Said::Skip,
         (Framework::Catch2, Ending::Exit(_)) if log.contains("No test cases matched") => {
             Said::Error

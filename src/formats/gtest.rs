@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::console::{Console, cued};
+use super::console::{Console, Line, cued};
 use super::record::{DIED, FAILED, Record};
+use super::totals::Totals;
 use crate::model::text::pattern;
 use crate::model::{Capture, Said};
 
@@ -16,8 +17,14 @@ static MARK: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"\[(={10}|  FAILED  )\] (\d+) tests?(?: from .* ran\.|, listed below)")
+});
+
 #[derive(Default)]
 pub struct Reader {
+    /// Whether the tests of a program have ended, and the next program has not begun.
+    is_summing_up: bool,
     running: Option<(String, Capture)>,
     /// The tests that have failed so far. The closing summary names them again, which is no second failure.
     failed: HashSet<String>,
@@ -26,7 +33,25 @@ pub struct Reader {
 }
 
 impl Console for Reader {
-    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
+    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> Line {
+        // A test may run another program of GoogleTest's, whose totals are then only its output.
+        if self.running.is_none()
+            && let Some(found) = cued(" test", &TOTAL, line)
+        {
+            self.is_summing_up = true;
+            self.unannounced = Capture::default();
+            let number = found[2].parse().unwrap_or(0);
+            return Line::Closing(match found[1].trim() {
+                "FAILED" => Totals {
+                    failed: number,
+                    ..Totals::default()
+                },
+                _ => Totals {
+                    tests: number,
+                    ..Totals::default()
+                },
+            });
+        }
         let Some(found) = cued("] ", &MARK, line) else {
             match &mut self.running {
                 Some((_, log)) => log.push_line(line),
@@ -35,15 +60,16 @@ impl Console for Reader {
             if line.starts_with("[----------]") || line.starts_with("[==========]") {
                 self.unannounced = Capture::default();
             }
-            return false;
+            return Line::Unknown;
         };
         let unannounced = std::mem::take(&mut self.unannounced);
         let name = found[2].to_string();
         let said = match found[1].trim() {
             "RUN" => {
+                self.is_summing_up = false;
                 self.end(records);
                 self.running = Some((name, Capture::default()));
-                return true;
+                return Line::InRun;
             }
             "OK" => Said::Pass,
             "FAILED" => FAILED,
@@ -64,7 +90,11 @@ impl Console for Reader {
                 running.map_or(unannounced, |(_, log)| log),
             ));
         }
-        true
+        if self.is_summing_up {
+            Line::closing()
+        } else {
+            Line::InRun
+        }
     }
 
     fn end(&mut self, records: &mut Vec<Record>) {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::console::{Console, cued};
+use super::console::{Console, Line, cued};
 use super::record::{DIED, FAILED, Record};
 use crate::model::text::pattern;
 use crate::model::{Capture, Said};
@@ -181,7 +181,6 @@ impl Table {
 
 #[derive(Default)]
 pub struct Reader {
-    is_julia: bool,
     table: Option<Table>,
     /// What was printed of each set's failures since the last table.
     details: HashMap<String, Capture>,
@@ -220,24 +219,25 @@ fn table_lacks(records: &[Record], set: &str) -> bool {
 }
 
 impl Console for Reader {
-    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
+    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> Line {
         let header = Table::open(line);
         if header.is_none()
             && let Some(table) = &mut self.table
             && let Some(row) = table.row(line)
         {
             table.rows.push(row);
-            return true;
+            return Line::closing();
         }
+        let mut seen = Line::Unknown;
         self.close_table(records);
         if header.is_some() {
             self.table = header;
-            self.is_julia = true;
+            seen = Line::InRun;
         } else if let Some(found) = cued(" at ", &DETAIL, line).or_else(|| IN_SET.captures(line)) {
-            self.is_julia = true;
+            seen = Line::InRun;
             self.detailing = (self.details.len() < MOST_DETAILED).then(|| found[1].to_string());
         } else if let Some(found) = cued("crashed at", &CRASHED, line) {
-            self.is_julia = true;
+            seen = Line::InRun;
             let log = self.trouble.take().map(|(_, log)| log).unwrap_or_default();
             records.push(Record::new(&found[1], DIED, None, log));
         } else if let Some(name) = line.strip_prefix("Running ") {
@@ -256,7 +256,7 @@ impl Console for Reader {
         } else if let Some((_, log)) = &mut self.trouble {
             log.push_line(line);
         }
-        self.is_julia
+        seen
     }
 
     /// Also gives a record for each failure that no table came to count.

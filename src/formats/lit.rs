@@ -10,40 +10,59 @@ use regex::Regex;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::console::{Console, cued};
+use super::console::{Console, Line, cued};
 use super::record::{FAILED, LARGEST_ELEMENT, Record, Sink, TIMED_OUT};
+use super::totals::Totals;
 use crate::model::text::pattern;
 use crate::model::{Capture, Ending, Said};
 
 static RESULT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"^([A-Z]{4,11}): (.+? :: .+) \(\d+ of \d+(?:, \d+ of \d+ attempts)?\)\s*$")
 });
+static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(Total Discovered Tests|  (?:Failed|Timed Out|Unresolved|Unexpectedly Passed)) *: +(\d+)(?: \([\d.]+%\))?\s*$",
+    )
+});
 static EXIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^Exit Code: (-?\d+)"));
+
+/// How a test failed, by the exit code in lit's output for it.
+pub fn failure(output: &str) -> Said {
+    let exit = EXIT
+        .captures(output)
+        .and_then(|found| found[1].parse::<i32>().ok());
+    match exit {
+        _ if output.contains("\nTimeout: Reached timeout of") => TIMED_OUT,
+        Some(signal @ -64..0) => Said::Failed(Ending::Signal(-signal)),
+        Some(126 | 127) => Said::Error,
+        code => Said::Failed(Ending::Exit(code.unwrap_or(1))),
+    }
+}
+
+/// A line of a test's output, without the mark that lit puts before it.
+pub fn unquoted(line: &str) -> &str {
+    line.strip_prefix("# | ").unwrap_or(line)
+}
 
 /// Adds the records of one result, whose `code` is lit's word for it. A flaky pass is a failure and a pass.
 fn push(test: &str, code: &str, seconds: Option<f64>, log: Capture, records: &mut Vec<Record>) {
     let mut record = Record::new(test, FAILED, seconds, log);
-    let exit = EXIT
-        .captures(&record.log)
-        .and_then(|found| found[1].parse::<i32>().ok());
-    record.said = match (code, exit) {
-        ("PASS" | "FIXED", _) => Said::Pass,
-        ("FLAKYPASS", _) => {
+    record.said = match code {
+        "PASS" | "FIXED" => Said::Pass,
+        "FLAKYPASS" => {
             records.push(Record {
                 log: "failed, then passed when lit tried again".into(),
                 ..record.clone()
             });
             Said::Pass
         }
-        ("XFAIL" | "UNSUPPORTED" | "SKIPPED" | "EXCLUDED", _) => Said::Skip,
-        ("TIMEOUT", _) => TIMED_OUT,
-        ("XPASS", _) => {
+        "XFAIL" | "UNSUPPORTED" | "SKIPPED" | "EXCLUDED" => Said::Skip,
+        "TIMEOUT" => TIMED_OUT,
+        "XPASS" => {
             record.log.push_str("\npassed, though it is marked XFAIL\n");
             FAILED
         }
-        ("FAIL", Some(signal @ -64..0)) => Said::Failed(Ending::Signal(-signal)),
-        ("FAIL", Some(126 | 127)) => Said::Error,
-        ("FAIL", code) => Said::Failed(Ending::Exit(code.unwrap_or(1))),
+        "FAIL" => failure(&record.log),
         _ => Said::Error,
     };
     records.push(record);
@@ -71,11 +90,13 @@ pub struct Reader {
     listing: Option<&'static str>,
     /// The tests that did not pass, which those lists name again.
     reported: HashSet<String>,
+    is_summing_up: bool,
 }
 
 impl Console for Reader {
-    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
+    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> Line {
         if let Some(found) = cued(" :: ", &RESULT, line) {
+            self.is_summing_up = false;
             self.end(records);
             if &found[1] != "PASS" {
                 self.reported.insert(found[2].to_string());
@@ -85,7 +106,7 @@ impl Console for Reader {
                 code: found[1].to_string(),
                 log: Capture::default(),
             });
-            return true;
+            return Line::InRun;
         }
         if let Some(code) = self.listing
             && line.contains(" :: ")
@@ -93,18 +114,38 @@ impl Console for Reader {
             if self.reported.insert(line.trim().to_string()) {
                 push(line.trim(), code, None, Capture::default(), records);
             }
-            return true;
+            return Line::closing();
+        }
+        if self.is_summing_up
+            && let Some(found) = cued(":", &TOTAL, line)
+        {
+            let number = found[2].parse().unwrap_or(0);
+            return Line::Closing(match &found[1] {
+                "Total Discovered Tests" => Totals {
+                    tests: number,
+                    ..Totals::default()
+                },
+                _ => Totals {
+                    failed: number,
+                    ..Totals::default()
+                },
+            });
+        }
+        if line.starts_with("Testing Time: ") {
+            self.is_summing_up = true;
+            self.end(records);
+            return Line::closing();
         }
         self.listing = LISTS
             .iter()
             .find(|(heading, _)| line.starts_with(heading))
             .map(|(_, code)| *code);
-        if line.trim_end() == "********************" || line.starts_with("Testing Time:") {
+        if line.trim_end() == "********************" {
             self.end(records);
         } else if let Some(Finished { log, .. }) = &mut self.latest {
-            log.push_line(line.strip_prefix("# | ").unwrap_or(line));
+            log.push_line(unquoted(line));
         }
-        false
+        Line::Unknown
     }
 
     fn end(&mut self, records: &mut Vec<Record>) {
@@ -184,7 +225,7 @@ impl<'de> Visitor<'de> for Stream<'_> {
             entry
                 .output
                 .lines()
-                .for_each(|line| log.push_line(line.strip_prefix("# | ").unwrap_or(line)));
+                .for_each(|line| log.push_line(unquoted(line)));
             push(&entry.name, &entry.code, entry.elapsed, log, &mut records);
             records
                 .into_iter()

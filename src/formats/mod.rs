@@ -1,5 +1,6 @@
 //! Other tools' output: their lists of tests, their consoles and their result files.
 
+mod benchmark;
 pub mod c_source;
 mod catch2;
 mod console;
@@ -21,9 +22,11 @@ mod record;
 pub mod summaries;
 #[cfg(test)]
 mod tests;
+mod totals;
 mod xml;
 
 pub use facts::Facts;
 pub use file::read;
 pub use lines::each_line;
 pub use record::Record;
+pub use totals::Reading;

@@ -5,16 +5,22 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::console::{Console, cued};
+use super::console::{Console, Line, cued};
 use super::record::{DIED, FAILED, Record};
+use super::totals::{Totals, counted};
 use crate::model::text::pattern;
 use crate::model::{Capture, Said};
 
-const WORDS: &str = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS";
+const WORDS: &str = "PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS|RERUN";
+/// Some plugins print how long a test took, after its result.
+const DURATION: &str = r"(?: \[[\d.]+s\])?";
 /// A parameter's id may hold spaces, `::` and ` - `.
 const ID: &str = r"[^\s:]+\.py(?:::[^\s\[]+(?:\[.*?\])?)?";
 /// The failures' own sections are kept up to this many bytes in all.
 const MOST_KEPT: usize = 64 << 20;
+
+/// This many passes may wait for the end of their session.
+const MOST_WAITING: usize = 100_000;
 
 static VERBOSE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
@@ -23,13 +29,19 @@ static VERBOSE: LazyLock<Regex> = LazyLock::new(|| {
 });
 static SUMMARY: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
-        r"^(\[gw\d+\] \[ *\d+%\] )?({WORDS}) ({ID})(?: - (.*))?\s*$"
+        r"^(\[gw\d+\] \[ *\d+%\] )?({WORDS}|SUBFAIL)(?:ED)?(?: ?[(\[].*?[)\]])* ({ID})(?: - (.*))?\s*$"
     ))
 });
 /// With `-s` or live logging, a test's own output comes between its id and its result.
 static BEGUN: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^({ID})(?: (.*))?$")));
-static ENDED: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r"({WORDS})(?: \(.*\))?(?: +\[ *\d+%\])?\s*$")));
+static ENDED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r"({WORDS}){DURATION}(?: \(.*\))?(?: +\[ *\d+%\])?\s*$"
+    ))
+});
+static TOTALS: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^(?:=+ )?\d+ (?:failed|passed|skipped|errors?|x\w+|deselected)\b[\w ,]* in [\d.]+ ?s")
+});
 static SECTION: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^_+ (?:ERROR (?:at \w+ of|collecting) )?(\S.*?) _+$"));
 
@@ -37,8 +49,8 @@ static SECTION: LazyLock<Regex> =
 pub struct Reader {
     /// Whether pytest has named a result as it came, in which case the closing summary only repeats it.
     verbose: bool,
-    /// The latest pass, which an error in its teardown may still undo.
-    passed: Option<(String, Said)>,
+    /// The passes and the skips, which an error in a teardown or the failure of a subtest may still undo.
+    passed: Vec<(String, Said)>,
     failed: Vec<(String, Said)>,
     /// The text of each failure, by the heading that pytest gives its test.
     sections: HashMap<String, Capture>,
@@ -57,6 +69,18 @@ fn heading(id: &str) -> String {
     path.split_once("::").map_or(id.to_string(), |(_, name)| {
         name.replace("::", ".") + parameters
     })
+}
+
+/// A test that fails and then has an error in its teardown is counted as both, so these are the fewest
+/// tests that the line can mean.
+fn totals(line: &str) -> Totals {
+    let failed = counted(line, &["failed"]).max(counted(line, &["error", "errors"]));
+    let others = counted(line, &["passed", "skipped", "xfailed", "xpassed"]);
+    Totals {
+        tests: failed.saturating_add(others),
+        failed,
+        skipped: 0,
+    }
 }
 
 impl Reader {
@@ -94,24 +118,32 @@ impl Reader {
         let said = match word {
             "PASSED" | "XPASS" => Said::Pass,
             "SKIPPED" | "XFAIL" => Said::Skip,
-            "FAILED" | "ERROR" => FAILED,
+            "FAILED" | "ERROR" | "SUBFAIL" => FAILED,
+            "RERUN" => {
+                let mut log = Capture::default();
+                log.push_line("failed, and pytest tried it again");
+                return records.push(Record::new(id, FAILED, None, log));
+            }
             _ => DIED,
         };
-        let earlier = self.passed.take().filter(|(earlier, _)| earlier != id);
-        records.extend(earlier.map(|(id, said)| Record::new(id, said, None, Capture::default())));
+        if self.passed.len() == MOST_WAITING {
+            let settled = self.passed.drain(..MOST_WAITING / 2);
+            records
+                .extend(settled.map(|(id, said)| Record::new(id, said, None, Capture::default())));
+        }
         if let Said::Failed(_) = said {
             let log = self.sections.entry(heading(id)).or_default();
             log.push_line(message);
             self.failed.push((id.to_string(), said));
             self.section = (said == DIED).then(|| heading(id));
         } else {
-            self.passed = Some((id.to_string(), said));
+            self.passed.push((id.to_string(), said));
         }
     }
 }
 
 impl Console for Reader {
-    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> bool {
+    fn line(&mut self, line: &str, records: &mut Vec<Record>) -> Line {
         if let Some(found) = cued(".py", &VERBOSE, line) {
             self.verbose = true;
             // Where a crash stands in place of the result, its line is all that is known of the failure.
@@ -122,7 +154,7 @@ impl Console for Reader {
             // pytest-xdist prints each result in this form as it comes, after its worker.
             let is_live = found.get(1).is_some();
             self.verbose |= is_live;
-            if is_live || !self.verbose || matches!(&found[2], "FAILED" | "ERROR") {
+            if is_live || !self.verbose || matches!(&found[2], "FAILED" | "ERROR" | "SUBFAIL") {
                 self.result(
                     &found[3],
                     &found[2],
@@ -130,20 +162,28 @@ impl Console for Reader {
                     records,
                 );
             }
+        } else if cued(" in ", &TOTALS, line).is_some() {
+            self.running = None;
+            self.end(records);
+            return Line::Closing(totals(line));
         } else if line.starts_with("==") {
             self.section = None;
             if line.contains(" test session starts ") {
                 self.end(records);
-                return true;
+                return Line::InRun;
             }
             // A test may print rules too, but they have no title.
             if line.ends_with("==") && line.contains(char::is_alphabetic) {
                 self.is_summing_up = true;
                 self.running = None;
             }
-            return false;
+            return Line::Unknown;
         } else if self.follow_printing_test(line, records) {
-            return self.verbose;
+            return if self.verbose {
+                Line::InRun
+            } else {
+                Line::Unknown
+            };
         } else {
             if line.starts_with('_')
                 && let Some(found) = SECTION.captures(line)
@@ -155,9 +195,9 @@ impl Console for Reader {
                 self.kept_bytes += line.len();
                 self.sections.entry(section).or_default().push_line(line);
             }
-            return false;
+            return Line::Unknown;
         }
-        true
+        Line::InRun
     }
 
     fn end(&mut self, records: &mut Vec<Record>) {
@@ -174,6 +214,10 @@ impl Console for Reader {
             mut sections,
             ..
         } = std::mem::take(self);
+        let has_failed: HashSet<&String> = failed.iter().map(|(id, _)| id).collect();
+        let passed = passed
+            .into_iter()
+            .filter(|(id, _)| !has_failed.contains(id));
         records.extend(passed.map(|(id, said)| Record::new(id, said, None, Capture::default())));
         let mut reported = HashSet::new();
         for (id, said) in failed

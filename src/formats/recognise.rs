@@ -1,14 +1,17 @@
-//! A console log belongs to the first framework that recognises one of its lines. The output of
-//! a framework that runs inside another is then only the outer test's log.
+//! Finds the frameworks' consoles in a log.
+//!
+//! The first framework that recognises a line owns the log until its closing summary. So the output of a
+//! framework that runs inside another is only the outer test's log, and one that runs afterwards is read too.
 
 use std::io::BufRead;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::console::Console;
+use super::console::{Console, Line};
 use super::lines::each_line;
 use super::record::{DIED, Record, Sink, TIMED_OUT};
+use super::totals::{Reading, Totals};
 use super::{catch2, ctest, gtest, julia, lit, pytest};
 use crate::model::text::pattern;
 
@@ -19,9 +22,6 @@ static TIME_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
         r"|Timeout has been exceeded|Cancelling nested steps due to timeout|DUE TO TIME LIMIT|^\++ Timeout \++$",
     ))
 });
-/// A reader that has found this many records is given the log, even if no line was unmistakably its own.
-const MOST_UNCLAIMED: usize = 10_000;
-
 /// One framework's reader, with the records that it has found while no reader has claimed the log.
 struct Contender {
     name: &'static str,
@@ -43,54 +43,127 @@ fn is_passed_on(line: &str) -> bool {
         .is_some_and(|(number, _)| number.parse::<u32>().is_ok())
 }
 
-pub fn read(input: impl BufRead, sink: Sink) -> Result<Option<&'static str>, String> {
-    let mut contenders = vec![
+const JULIA: &str = "Julia summary";
+
+fn all_contenders() -> Vec<Contender> {
+    vec![
         contender::<ctest::Reader>("CTest console"),
         contender::<lit::Reader>("lit console"),
         contender::<gtest::Reader>("GoogleTest console"),
         contender::<pytest::Reader>("pytest console"),
         contender::<catch2::Reader>("Catch2 console"),
-        contender::<julia::Reader>("Julia summary"),
-    ];
-    let mut was_stopped = false;
-    each_line(input, |line| {
-        was_stopped |= TIME_LIMIT.is_match(line);
-        let claims = |contender: &mut Contender| {
-            (contender.reader.line(line, &mut contender.records) && !is_passed_on(line))
-                || contender.records.len() > MOST_UNCLAIMED
+        contender::<julia::Reader>(JULIA),
+    ]
+}
+
+/// Whether any framework recognises a line of a text.
+pub fn is_console(text: &str) -> bool {
+    !text.trim().is_empty() && matches!(read(text.as_bytes(), &mut |_| Ok(())), Ok(Some(_)))
+}
+
+struct Log<'a> {
+    sink: Sink<'a>,
+    /// The framework that recognised a line last.
+    owner: Option<Contender>,
+    /// The others. There are none while the owner's run goes on.
+    rivals: Vec<Contender>,
+    formats: Vec<&'static str>,
+    stated: Totals,
+    /// Whether a CI service has stopped the job.
+    was_stopped: bool,
+}
+
+impl Log<'_> {
+    fn line(&mut self, text: &str) -> Result<(), String> {
+        self.was_stopped |= TIME_LIMIT.is_match(text);
+        let mut line = Line::Unknown;
+        if let Some(owner) = &mut self.owner {
+            line = owner.reader.line(text, &mut owner.records);
+        }
+        if line == Line::Unknown {
+            line = self.offer_to_rivals(text)?;
+        }
+        let Some(owner) = &mut self.owner else {
+            return Ok(());
         };
-        if let Some(owner) = contenders.iter_mut().position(claims) {
-            contenders.swap(0, owner);
-            contenders.truncate(1);
+        match line {
+            Line::Unknown => {}
+            Line::InRun => self.rivals.clear(),
+            Line::Closing(totals) => {
+                self.stated.add(totals);
+                self.rivals = all_contenders();
+                self.rivals.retain(|rival| rival.name != owner.name);
+            }
         }
-        match &mut contenders[..] {
-            [owner] => owner.records.drain(..).try_for_each(&mut *sink),
-            _ => Ok(()),
-        }
-    })?;
-    let is_claimed = contenders.len() == 1;
-    if !is_claimed {
-        // Julia's reader, the last, makes a record of any fault in any log, so it counts only by a claim.
-        contenders.pop();
+        owner.records.drain(..).try_for_each(&mut *self.sink)
     }
-    for Contender {
-        name,
-        mut reader,
-        mut records,
-    } in contenders
-    {
-        let finished = records.len();
-        reader.end(&mut records);
-        for unfinished in records[finished..]
-            .iter_mut()
-            .filter(|record| was_stopped && record.said == DIED)
-        {
-            unfinished.said = TIMED_OUT;
+
+    /// The first rival that recognises the line becomes the owner.
+    fn offer_to_rivals(&mut self, text: &str) -> Result<Line, String> {
+        for (index, rival) in self.rivals.iter_mut().enumerate() {
+            let line = rival.reader.line(text, &mut rival.records);
+            if is_passed_on(text) {
+                rival.records.clear();
+            } else if line != Line::Unknown {
+                let winner = self.rivals.remove(index);
+                self.hand_over(Some(winner))?;
+                return Ok(line);
+            }
         }
-        if is_claimed || !records.is_empty() {
-            records.into_iter().try_for_each(sink)?;
-            return Ok(Some(name));
-        }
+        Ok(Line::Unknown)
     }
-    Ok(None)
+
+    /// Takes what the owner still holds, and puts another in its place.
+    fn hand_over(&mut self, next: Option<Contender>) -> Result<(), String> {
+        let Some(mut owner) = std::mem::replace(&mut self.owner, next) else {
+            return Ok(());
+        };
+        if !self.formats.contains(&owner.name) {
+            self.formats.push(owner.name);
+        }
+        owner.reader.end(&mut owner.records);
+        for mut record in owner.records {
+            if self.was_stopped && record.said == DIED {
+                record.said = TIMED_OUT;
+            }
+            (self.sink)(record)?;
+        }
+        Ok(())
+    }
+
+    /// A log that ends in the middle of a run may have a test of a framework that never recognised a line.
+    fn end(&mut self) -> Result<(), String> {
+        let mut rivals = std::mem::take(&mut self.rivals);
+        // Julia's reader makes a record of any fault in any log.
+        rivals.retain(|rival| rival.name != JULIA);
+        for mut rival in rivals {
+            rival.reader.end(&mut rival.records);
+            if !rival.records.is_empty() {
+                self.hand_over(Some(rival))?;
+                break;
+            }
+        }
+        self.hand_over(None)
+    }
+}
+
+pub fn read(input: impl BufRead, sink: Sink) -> Result<Option<Reading>, String> {
+    let mut log = Log {
+        sink,
+        owner: None,
+        rivals: all_contenders(),
+        formats: Vec::new(),
+        stated: Totals::default(),
+        was_stopped: false,
+    };
+    each_line(input, |line| log.line(line))?;
+    log.end()?;
+    if log.formats.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Reading {
+        format: log.formats.join(" and "),
+        stated: log.stated,
+        ..Reading::default()
+    }))
 }

@@ -1,7 +1,9 @@
 //! What every reader of another tool's results gives.
 
+use std::collections::BTreeMap;
+
 use super::summaries::{Tested, tested};
-use crate::model::{Capture, Ending, Said};
+use crate::model::{Capture, Ending, Measure, Said};
 
 /// The most of a result file that is held at once: an element of XML, or a test of JSON.
 pub const LARGEST_ELEMENT: u64 = 32 << 20;
@@ -19,6 +21,7 @@ pub struct Record {
     pub within: Vec<String>,
     pub said: Said,
     pub seconds: Option<f64>,
+    pub measures: BTreeMap<String, Measure>,
     pub log: String,
 }
 
@@ -35,6 +38,7 @@ impl Record {
             within: Vec::new(),
             said: vet(said, &log),
             seconds,
+            measures: BTreeMap::new(),
             log,
         }
     }
@@ -55,6 +59,16 @@ pub fn vet(said: Said, log: &str) -> Said {
         Said::Skip if failed() => FAILED,
         // Catch2 catches a fatal signal, and reports it as one more failure.
         FAILED if has(&["SIGABRT - Abort", "SIGSEGV - Segmentation"]) => DIED,
+        // ReTestItems and pytest-timeout report a test that they stopped as one more failure.
+        FAILED
+            if has(&[
+                "s running test item \"",
+                "Failed: Timeout >",
+                "Failed: Timeout (>",
+            ]) =>
+        {
+            TIMED_OUT
+        }
         _ => said,
     }
 }

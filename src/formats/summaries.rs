@@ -43,7 +43,7 @@ const PHRASES: [(Meaning, &str); 25] = [
     // Catch2 and doctest
     (Meaning::Passed, r"All tests passed \([0-9]+ assertions? in ([0-9]+) test case"),
     (Meaning::Passed, r"test cases: +[0-9]+ \| +([1-9][0-9]*) passed"),
-    (Meaning::Skipped, r"test cases: +[0-9]+ \| +[0-9]+ skipped"),
+    (Meaning::Skipped, r"test cases: +[0-9]+ \| +[0-9]+ (?:skipped|failed as expected)"),
     (Meaning::Empty, r"^No tests ran|^No test cases matched|test cases: +0 \|"),
     // AMD's hip-tests print this for a case that returns early.
     (Meaning::SkippedAmongPassed, r"HIP_SKIP_THIS_TEST"),

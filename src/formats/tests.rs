@@ -27,7 +27,22 @@ fn summary(text: &[u8]) -> String {
         .join("; ")
 }
 
-const CONSOLES: [(&str, &str); 6] = [
+const CONSOLES: [(&str, &str); 9] = [
+    (
+        "1/2 Test #1: a ...***Failed  Required regular expression not found. Regex=[no timeout]  0.01 sec\n<?xml version='1.0'?>\n<testsuite/>\n\
+         2/2 Test #2: b ...   Passed 0.01 sec\n50% tests passed, 1 tests failed out of 2\nThe following tests FAILED:\n\t 1 - a (Failed)\n\
+         t.py::c PASSED\n== 1 passed in 0.1s ==\n[ RUN      ] S.d\n[       OK ] S.d (1 ms)\n",
+        "a=fail; b=pass; t.py::c=pass; S.d=pass",
+    ),
+    (
+        "t.py::a RERUN [0.1s]\nt.py::a PASSED [0.1s] [ 50%]\nt.py::b PASSED\n== short test summary info ==\nSUBFAILED(i=1) t.py::b - no\n\
+         FAILED [0.7120s] t.py::c - no\n",
+        "t.py::a=fail; t.py::a=pass; t.py::b=fail; t.py::c=fail",
+    ),
+    (
+        "FAILED t.py::a - Failed: Timeout >1.0s\n1 failed in 1.1s\n",
+        "t.py::a=timeout",
+    ),
     (
         "    Start 1: a b\n1/7 Test #1: a b ......   Passed    0.01 sec\n2/7 Test #2: flaky ....***Failed    0.00 sec\n[ RUN      ] Inner.Case\n    \
          Test #2: flaky ....   Passed    0.00 sec\n3/7 Test #3: gone .....***Not Run   0.00 sec\n4/7 Test #4: off ......***Not Run (Disabled)   0.00 sec\n\
@@ -67,7 +82,35 @@ const CONSOLES: [(&str, &str); 6] = [
     ),
 ];
 
-const FILES: [(&str, &str); 7] = [
+const FILES: [(&str, &str); 13] = [
+    (
+        r#"<testsuites><testsuite name="a.jl" timestamp="1" tests="9" skipped="2" errors="1"><testcase name="some" tests="7" skipped="1"/><testcase name="none" tests="1" skipped="1"/>
+        <testcase name="slow" tests="1" errors="1"><error>Timed out after 60s running test item "slow" (run=1)</error></testcase></testsuite>
+        <testsuite name="fft" errors="0"><testcase classname="fft" name="x"><skip/></testcase></testsuite></testsuites>"#,
+        "some=pass; none=skip; slow=timeout; fft.x=skip",
+    ),
+    (
+        r#"<testsuite name="org.a" tests="1" errors="1"><error message="no setup"/><testcase classname="org.a.B" name="c"/></testsuite>"#,
+        "(org.a)=fail; org.a.B.c=pass",
+    ),
+    (
+        r#"<testsuite name="mine"><testcase classname="Tests.norm.checks" file="Tests/norm.py" line="1" name="a"/></testsuite>"#,
+        "Tests/norm.py::checks::a=pass",
+    ),
+    (
+        r#"<Site><Testing><Test Status="failed"><Name>a</Name><Measurement><Value>
+[ RUN      ] S.inner
+[       OK ] S.inner (1 ms)</Value></Measurement></Test></Testing></Site>"#,
+        "a=fail",
+    ),
+    (
+        "Device: gfx942\n{\n\"context\": {}, \"benchmarks\": [{\"name\": \"NaN\", \"real_time\": 1, \"x\": -Infinity}, {\"name\": \"b\", \"skipped\": true}]}",
+        "NaN=pass; b=skip",
+    ),
+    (
+        r#"{"context": {}, "benchmarks": [{"run_name": "a", "aggregate_name": "mean", "real_time": 1}, {"run_name": "a", "aggregate_name": "median", "real_time": 1}]}"#,
+        "a=pass",
+    ),
     (
         r#"<testsuite name="x"><testcase name="gone" classname="gone" status="notrun"><skipped message="Unable to find executable"/></testcase>
         <testcase name="off" classname="off" status="disabled"/><testcase name="s" classname="s" status="notrun"><skipped message="SKIP_RETURN_CODE=4"/></testcase></testsuite>"#,
@@ -159,6 +202,12 @@ fn a_log_states_its_release_and_arch_only_if_it_agrees_with_itself() {
         facts("Driver: HIP 60342.13 [gfxhub0]"),
         (Some("6.3".into()), None)
     );
+    for (line, version) in [
+        ("torch 2.9.1+rocm7.12.0a20260203", "7.12.0a20260203"),
+        ("ROCm version : 6.3.3.0-74", "6.3.3"),
+    ] {
+        assert_eq!(facts(line).0.as_deref(), Some(version));
+    }
     assert_eq!(facts("rocm/5.3.0 rocm/5.7.0 gfx90a gfx942"), (None, None));
 }
 
@@ -172,11 +221,23 @@ fn bombs_and_broken_files_are_refused_by_cause() {
         ),
         (&deep, "deep"),
         ("<testsuite><testcase>", "cut short"),
+        (
+            "<?xml version='1.0'?><assemblies>\n[ RUN      ] S.a\n</assemblies>",
+            "<assemblies>",
+        ),
+        ("{\"nodes\": \"[ RUN      ] S.a\"}", "it is JSON"),
+        (
+            "<testsuite tests='1' failures='1'><testcase name='a'><broke/></testcase></testsuite>",
+            "count failures",
+        ),
+        (
+            "<testsuite tests='1' skipped='1'><testcase name='a'><left/></testcase></testsuite>",
+            "count 1 skipped",
+        ),
     ];
     for (text, cause) in cases {
         assert!(records(text.as_bytes()).unwrap_err().contains(cause));
     }
-    assert!(records(b"\xff\xfe<\0").unwrap_err().contains("UTF-16"));
 }
 
 #[test]

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 
+use crate::formats::Reading;
 use crate::model::{Attempt, Configuration, Outcome, Result};
 use crate::store::Writer;
 
 #[derive(Default)]
 pub struct Imported {
     pub file: Utf8PathBuf,
-    pub format: &'static str,
+    pub reading: Reading,
     pub configuration: Option<Arc<Configuration>>,
     pub added: BTreeMap<Outcome, usize>,
     /// How many of its results were in the database already.

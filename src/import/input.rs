@@ -5,11 +5,15 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use camino::{Utf8Path, Utf8PathBuf};
 use camino_tempfile::NamedUtf8TempFile;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::create_folder;
 
 const MOST_UNPACKED_BYTES: u64 = 16 << 30;
+
+/// The first bytes of a zip, a bzip2 and an xz file.
+const OTHER_PACKINGS: [&[u8]; 3] = [b"PK\x03\x04", b"BZh9", b"\xfd7zXZ"];
 
 /// A file up to this size is read whole, even if it does not begin like text.
 const QUICKLY_READ: u64 = 64 << 20;
@@ -48,6 +52,10 @@ impl Input {
                 ruzstd::decoding::StreamingDecoder::new(source)
                     .map_err(|error| unreadable(&error))?,
             ),
+            start if OTHER_PACKINGS.iter().any(|mark| start.starts_with(mark)) => {
+                return Err(unreadable(&"it is packed in another way than gzip or zstd")
+                    .hint("unpack it first"));
+            }
             start if is_large && is_binary(start) => {
                 return Err(unreadable(&"it is not text").hint("name a result file or a log"));
             }
@@ -73,12 +81,20 @@ impl Input {
         })
     }
 
-    pub fn open(&self) -> Result<BufReader<File>> {
+    pub fn bytes(&self) -> Result<File> {
         let path = self
             .copy
             .as_ref()
             .map_or(self.name.as_path(), NamedUtf8TempFile::path);
-        let file = File::open(path).map_err(|error| Error::unreadable(&self.name, error))?;
-        Ok(BufReader::with_capacity(256 * 1024, file))
+        File::open(path).map_err(|error| Error::unreadable(&self.name, error))
+    }
+
+    /// The text, as valid UTF-8. Tests print any bytes, and frameworks copy them into their reports.
+    pub fn open(&self) -> Result<impl BufRead + Send + use<>> {
+        let text = DecodeReaderBytesBuilder::new()
+            .encoding(Some(encoding_rs::UTF_8))
+            .bom_override(true)
+            .build(self.bytes()?);
+        Ok(BufReader::with_capacity(256 * 1024, text))
     }
 }

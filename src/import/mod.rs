@@ -8,7 +8,7 @@ mod records;
 mod results;
 pub mod transfer;
 
-use std::io::BufRead;
+use std::io::{BufRead, BufReader};
 
 use camino::Utf8PathBuf;
 pub use context::Labels;
@@ -44,9 +44,9 @@ pub fn import(
             file: file.name.clone(),
             ..Imported::default()
         };
-        let mut input = file.open()?;
+        let mut input = BufReader::new(file.bytes()?);
         if input.fill_buf().is_ok_and(transfer::is_export) {
-            imported.format = "gpubisect export";
+            imported.reading.format = "gpubisect export".into();
             transfer::merge(input, file.name.as_str(), writer, |writer, attempt| {
                 imported.add(writer, attempt)
             })?;

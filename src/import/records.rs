@@ -1,11 +1,10 @@
 //! Parses a result file on a second thread, which also judges records whenever the first is behind.
 
-use std::fs::File;
-use std::io::BufReader;
+use std::io::BufRead;
 use std::sync::mpsc::{self, TrySendError};
 use std::thread;
 
-use crate::formats::{self, Record};
+use crate::formats::{self, Reading, Record};
 use crate::model::Result;
 use crate::signature::Judged;
 
@@ -29,13 +28,13 @@ impl Batch {
     }
 }
 
-/// Hands each record to `take` with its judgement, in order. The inner result is the parser's: the
-/// name of the format, if it is a known one.
+/// Hands each record to `take` with its judgement, in order. The inner result is the parser's: what
+/// the file is, if its format is a known one.
 pub fn each_record(
-    input: BufReader<File>,
+    input: impl BufRead + Send,
     judge: impl Fn(&Record) -> Judged + Sync,
     mut take: impl FnMut(Record, Judged) -> Result<()>,
-) -> Result<std::result::Result<Option<&'static str>, String>> {
+) -> Result<std::result::Result<Option<Reading>, String>> {
     let judge = &judge;
     let (sender, receiver) = mpsc::sync_channel(WAITING_BATCHES);
     let send = move |batch: Batch| match sender.try_send(batch) {

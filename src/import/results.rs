@@ -30,7 +30,7 @@ impl Attempts {
         let (configuration, conditions) =
             context(file, labels).map_err(|error| most_useful_error(file, labels, error))?;
         let content = blake3::Hasher::new()
-            .update_reader(file.open()?)
+            .update_reader(file.bytes()?)
             .map_err(|error| Error::unreadable(&file.name, error))?
             .finalize();
         // The same file with the same labels is the same run, so importing it again adds nothing.
@@ -118,7 +118,7 @@ pub fn read_results(
     let mut attempts = Attempts::of(file, labels)?;
     imported.configuration = Some(attempts.configuration.clone());
     if let Some(test) = &labels.test {
-        imported.format = "raw log";
+        imported.reading.format = "raw log".into();
         let (judgements, log) = read_raw(file, labels.outcome, signatures)?;
         for judged in judgements {
             imported.add(writer, attempts.next(test, judged, log.clone()))?;
@@ -126,20 +126,25 @@ pub fn read_results(
         return Ok(());
     }
     let judge = |record: &Record| signatures.of_said(record.said, &record.log);
-    let format = each_record(file.open()?, judge, |record, judged| {
+    let reading = each_record(file.open()?, judge, |record, judged| {
         let is_sane = |seconds: &f64| (0.0..LONGEST_TEST).contains(seconds);
         let attempt = Attempt {
             seconds: record.seconds.filter(is_sane),
             within: record.within,
+            measures: record.measures,
             ..attempts.next(&record.test, judged, record.log)
         };
         imported.add(writer, attempt)
     })?;
-    let format = format.map_err(|why| Error::unreadable(&file.name, why))?;
-    imported.format = format.ok_or_else(|| unknown_format(file))?;
+    let reading = reading.map_err(|why| Error::unreadable(&file.name, why))?;
+    imported.reading = reading.ok_or_else(|| unknown_format(file))?;
     if attempts.made == 0 {
-        let message = format!("{} is a {} that names no test", file.name, imported.format);
-        return Err(Error::input(message).hint("run pytest with -v or -rA"));
+        let format = &imported.reading.format;
+        let error = Error::input(format!("{} ({format}) names no test", file.name));
+        return Err(match format.as_str() {
+            "pytest console" => error.hint("run pytest with -v or -rA"),
+            _ => error.hint("import a report of a run that names its tests, such as JUnit"),
+        });
     }
     Ok(())
 }

@@ -338,6 +338,8 @@ pub struct ImportedJson<'a> {
     pub format: &'a str,
     pub added: usize,
     pub known: usize,
+    pub unnamed: usize,
+    pub unnamed_failures: usize,
 }
 
 #[derive(Serialize)]

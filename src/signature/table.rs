@@ -251,7 +251,11 @@ pub const COMPLAINTS: &[Row] = &[
         r"FAILED:\n(?:[^\n]*\n){0,2}?(?:explicitly|due to [a-z ]*)(?: with messages?)?:\n +([^\n]*)",
         "$1",
     ),
-    (WrongResult, r"(?m)^FAILED:\n *([^\n]+)", "$1"),
+    (
+        WrongResult,
+        r"(?m)^ *FAILED:\n(?: *\{Unknown expression[^\n]*\n)? *([^\n]+)",
+        "$1",
+    ),
     (
         WrongResult,
         r"Expected equality of these values:\n +([^\n]*)\n(?: +Which is: [^\n]*\n)? +([^\n]*)",

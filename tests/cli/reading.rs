@@ -297,3 +297,28 @@ fn a_report_leads_with_the_first_error_however_long_the_log() {
             .contains("step 200")
     );
 }
+
+#[test]
+fn what_a_file_counts_and_does_not_name_is_told() {
+    let world = World::new();
+    world.write(
+        "a.log",
+        "FAILED t.py::a - no\n=== 3 failed, 40 passed in 9.10s ===\n",
+    );
+    let run = world.run("import a.log --rocm 6.4 --arch none").exits(0);
+    let run = run.stdout_has("it counts 42 tests that it does not name");
+    assert!(
+        run.err.contains("counts 3 failures and names only 1"),
+        "{}",
+        run.err
+    );
+}
+
+#[test]
+fn a_report_may_hold_any_bytes_or_be_utf_16() {
+    let world = World::new();
+    world.sh(r#"printf '<?xml version="1.0" encoding="ISO-8859-1"?><testsuite><testcase name="a"><failure>x \377</failure></testcase></testsuite>' >bytes.xml
+        iconv -f latin1 -t utf-16 bytes.xml >wide.xml"#);
+    let report = world.json(0, "import bytes.xml wide.xml --rocm 6.4 --arch none");
+    assert_eq!(rows(&report["results"], "signature"), ["x ÿ", "x \u{fffd}"]);
+}

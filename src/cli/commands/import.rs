@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::cli::{App, flags, output};
 use crate::import::{Imported, Labels, import};
 use crate::model::text::count;
-use crate::model::{AxisSetting, Outcome, Result};
+use crate::model::{AxisSetting, Event, Outcome, Result};
 use crate::project::Project;
 use crate::project::revisions::{commit_word, place_here};
 use crate::report::json::{self, Document};
@@ -14,8 +14,9 @@ use crate::store::{Filter, Logs};
 
 /// Read other tools' results, or an export
 ///
-/// It recognises JUnit, Catch2 XML, lit JSON, the consoles of CTest, Catch2, GoogleTest, lit and pytest,
-/// and Julia's summaries. The ROCm version and the arch are read from the file where it is clear.
+/// It recognises JUnit, the XML of Catch2 and CTest, the JSON of lit and Google Benchmark, the consoles of
+/// CTest, Catch2, GoogleTest, lit and pytest, and Julia's summaries.
+/// The ROCm version and the arch are read from the file where it is clear.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -70,7 +71,7 @@ fn summary(file: &Imported) -> String {
             configuration.arch.clone(),
         ]
     });
-    let about = [Some(file.format.to_string())]
+    let about = [Some(file.reading.format.clone())]
         .into_iter()
         .chain(place)
         .flatten()
@@ -86,8 +87,12 @@ fn summary(file: &Imported) -> String {
     } else {
         String::new()
     };
+    let unnamed = match file.reading.unnamed_tests() {
+        0 => String::new(),
+        tests => format!("; it counts {} that it does not name", count(tests, "test")),
+    };
     format!(
-        "{} ({about}): added {}{counts}{known}\n",
+        "{} ({about}): added {}{counts}{known}{unnamed}\n",
         file.file,
         count(added, "result")
     )
@@ -96,7 +101,9 @@ fn summary(file: &Imported) -> String {
 fn fields(file: &Imported) -> json::ImportedJson<'_> {
     json::ImportedJson {
         file: &file.file,
-        format: file.format,
+        format: &file.reading.format,
+        unnamed: file.reading.unnamed_tests(),
+        unnamed_failures: file.reading.unnamed_failures(),
         added: file.added.values().sum(),
         known: file.known,
     }
@@ -154,6 +161,17 @@ impl Import {
             &home,
             project.as_ref(),
         )?;
+        for file in imported
+            .iter()
+            .filter(|file| file.reading.unnamed_failures() > 0)
+        {
+            events(Event::Warning(format!(
+                "{} counts {} and names only {}, so the others are not recorded",
+                file.file,
+                count(file.reading.stated.failed, "failure"),
+                file.reading.named.failed
+            )));
+        }
         if !app.global.json {
             return output::text(&imported.iter().map(summary).collect::<String>());
         }

@@ -1,0 +1,295 @@
+//! JUnit, which every tool writes in its own way.
+
+use super::dialect::{Attributes, Dialect};
+use super::writer::{Writer, node_id};
+use crate::formats::record::{DIED, FAILED, Record};
+use crate::formats::totals::Totals;
+use crate::formats::{ctest, lit};
+use crate::model::{Capture, Said};
+
+const MOST_RETRIES: usize = 100;
+
+#[derive(Default)]
+struct Suite {
+    name: String,
+    writer: Writer,
+    stated: Totals,
+    /// Whether it says in so many words that nothing failed.
+    states_no_failure: bool,
+    rows: usize,
+}
+
+struct Case {
+    name: String,
+    said: Said,
+    seconds: Option<f64>,
+    output: Capture,
+    /// The failure's own words. They go last, where a signature is looked for.
+    complaint: Capture,
+    /// Failed attempts before the one that is reported.
+    retries: usize,
+    /// Whether a failure of it is expected, and so does not count.
+    may_fail: bool,
+    stands_for_suite: bool,
+}
+
+impl Case {
+    fn new(name: String, said: Said) -> Self {
+        Self {
+            name,
+            said,
+            seconds: None,
+            output: Capture::default(),
+            complaint: Capture::default(),
+            retries: 0,
+            may_fail: false,
+            stands_for_suite: false,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Reader {
+    /// The suites that are open, the innermost last.
+    suites: Vec<Suite>,
+    case: Option<Case>,
+    /// The latest case, which further rows may join.
+    finished: Option<Case>,
+    /// Whether the text that comes now is a failure's, and not the case's output.
+    in_complaint: bool,
+    stated: Totals,
+}
+
+/// What the attributes of a row say, before the elements inside it are seen.
+fn said_by_attributes(row: &Attributes) -> Said {
+    if !row.get("tests").is_empty() && row.number("skipped") >= row.number("tests") {
+        return Said::Skip;
+    }
+    if row.number("failures") > 0 || row.number("errors") > 0 {
+        return FAILED;
+    }
+    match (row.get("status").to_lowercase().as_str(), row.get("result")) {
+        ("disabled", _) | (_, "suppressed") => Said::Disabled,
+        ("skip" | "skipped" | "ignored" | "pending" | "untested", _) | (_, "skipped") => Said::Skip,
+        ("notrun", _)
+            if format!("{}.{}", row.get("classname"), row.get("name")).contains("DISABLED_") =>
+        {
+            Said::Disabled
+        }
+        ("notrun", _) => Said::Error,
+        ("fail" | "failed" | "failure" | "error", _) => FAILED,
+        _ => Said::Pass,
+    }
+}
+
+impl Reader {
+    fn writer(&self) -> Writer {
+        self.suites
+            .last()
+            .map_or(Writer::Other, |suite| suite.writer)
+    }
+
+    /// The name that the framework's own listing gives to the case of a row.
+    fn case_name(&self, row: &Attributes) -> String {
+        let suite = self.suites.last().map_or("", |suite| &suite.name);
+        let class = row.get("classname");
+        let name = row.get("name");
+        let lits_folder = class
+            .strip_prefix(suite)
+            .and_then(|rest| rest.strip_prefix('.'));
+        match (self.writer(), lits_folder) {
+            (Writer::Catch2Version2, _) => name.split('/').next().unwrap_or(name).into(),
+            (Writer::Catch2Version3, _) => {
+                let latest = self.finished.as_ref().map(|case| case.name.as_str());
+                let parent = latest.filter(|parent| name.starts_with(&format!("{parent}/")));
+                parent.unwrap_or(name).into()
+            }
+            (Writer::Pytest, _) => node_id(class, name, row.get("file")),
+            _ if class.is_empty() || class == name => name.into(),
+            (Writer::Lit, Some(folder)) if folder == suite => format!("{suite} :: {name}"),
+            (Writer::Lit, Some(folder)) => format!("{suite} :: {folder}/{name}"),
+            _ => format!("{class}.{name}"),
+        }
+    }
+
+    fn open_row(&mut self, row: &Attributes) {
+        if let Some(suite) = self.suites.last_mut() {
+            suite.rows += 1;
+            if !row.get("tests").is_empty() {
+                suite.writer = Writer::TestItems;
+            } else if row.get("file").ends_with(".py") && !row.get("line").is_empty() {
+                suite.writer = Writer::Pytest;
+            }
+        }
+        let mut case = Case::new(self.case_name(row), said_by_attributes(row));
+        case.seconds = row.get("time").trim_end_matches('s').parse().ok();
+        // Version 2 does not mark the cases that may fail, but leaves their failures out of its totals.
+        case.may_fail = self
+            .suites
+            .last()
+            .is_some_and(|suite| suite.writer == Writer::Catch2Version2 && suite.states_no_failure);
+        self.case = Some(case);
+    }
+
+    fn close_row(&mut self, records: &mut Vec<Record>) {
+        let Some(mut case) = self.case.take() else {
+            return;
+        };
+        // Of the rows of one case, the first that failed stands for them all.
+        let splits_cases = self.writer().splits_cases();
+        if let Some(earlier) = self
+            .finished
+            .take_if(|earlier| splits_cases && earlier.name == case.name)
+            && (matches!(earlier.said, Said::Failed(_)) || case.said == Said::Pass)
+        {
+            case = earlier;
+        }
+        self.flush(records);
+        self.finished = Some(case);
+    }
+
+    fn close_suite(&mut self, records: &mut Vec<Record>) {
+        self.flush(records);
+        let Some(suite) = self.suites.pop() else {
+            return;
+        };
+        match self.suites.last_mut() {
+            // The totals of a suite take in those of the suites inside it.
+            Some(outer) => outer.rows += suite.rows,
+            None if suite.writer.splits_cases() || suite.writer == Writer::TestItems => {
+                self.stated.failed = self.stated.failed.max(suite.stated.failed.min(1));
+            }
+            None => self.stated.add(suite.stated),
+        }
+    }
+
+    /// Gives the latest case, after one failure for each time that it was tried again.
+    fn flush(&mut self, records: &mut Vec<Record>) {
+        let Some(mut case) = self.finished.take() else {
+            return;
+        };
+        let complaint = case.complaint.finish();
+        if self.writer() == Writer::Lit && case.said == FAILED {
+            case.said = lit::failure(&complaint);
+            complaint
+                .lines()
+                .for_each(|line| case.output.push_line(lit::unquoted(line)));
+        } else if !case.may_fail {
+            case.output.push(complaint.as_bytes());
+        }
+        let record = Record::new(case.name, case.said, case.seconds, case.output);
+        let retry = || Record {
+            said: FAILED,
+            ..record.clone()
+        };
+        records.extend(std::iter::repeat_with(retry).take(case.retries.min(MOST_RETRIES)));
+        records.push(record);
+    }
+}
+
+impl Dialect for Reader {
+    fn name(&self) -> &'static str {
+        "JUnit"
+    }
+
+    fn open(&mut self, tag: &str, attributes: &Attributes) {
+        let message = attributes.get("message");
+        let sum = |names: [&str; 2]| {
+            attributes
+                .number(names[0])
+                .saturating_add(attributes.number(names[1]))
+        };
+        match (tag, &mut self.case) {
+            ("testsuite", _) => self.suites.push(Suite {
+                name: attributes.get("name").into(),
+                writer: Writer::of(attributes),
+                stated: Totals {
+                    tests: attributes.number("tests"),
+                    failed: sum(["failures", "errors"]),
+                    skipped: sum(["skipped", "disabled"]),
+                },
+                states_no_failure: attributes.get("failures") == "0"
+                    && attributes.get("errors") == "0",
+                rows: 0,
+            }),
+            ("testcase", _) => self.open_row(attributes),
+            // A suite that fails outside its cases, as in its setup, stands as a case itself.
+            ("failure" | "error", None) => {
+                let name = self.suites.last().map_or("", |suite| &suite.name);
+                self.case = Some(Case {
+                    stands_for_suite: true,
+                    ..Case::new(format!("({name})"), FAILED)
+                });
+                self.open(tag, attributes);
+            }
+            ("failure" | "error", Some(case)) => {
+                case.said = match message {
+                    _ if case.may_fail => Said::Skip,
+                    _ if message.starts_with("SIG") => DIED,
+                    _ => ctest::failure(message),
+                };
+                if message.contains(" Regex=[") {
+                    // CTest's pattern says less of a failure than the output that follows it.
+                    case.output.push_line(message);
+                } else if message != "Failed" {
+                    case.complaint.push_line(message);
+                }
+                self.in_complaint = true;
+            }
+            // Catch2 puts this before each failure that a case's tags allow.
+            ("skipped", Some(case)) if message.contains("tagged with !mayfail") => {
+                case.may_fail = true
+            }
+            ("skipped" | "skip", Some(case))
+                if !matches!(case.said, Said::Failed(_) | Said::Disabled) =>
+            {
+                // CTest also calls a test skipped that it could not run.
+                let is_ctests = case.said == Said::Error && !message.is_empty();
+                case.said = if is_ctests {
+                    ctest::not_run(message)
+                } else {
+                    Said::Skip
+                };
+                case.output.push_line(message);
+            }
+            // The output begins a line of its own, after the file's indentation.
+            ("system-out" | "system-err", Some(case)) => case.output.push_line(""),
+            ("flakyFailure" | "flakyError" | "rerunFailure" | "rerunError", Some(case)) => {
+                case.retries += 1
+            }
+            _ => {}
+        }
+    }
+
+    fn text(&mut self, text: &str) {
+        let is_only_row = self.suites.last().is_some_and(|suite| suite.rows == 1);
+        match (&mut self.case, &mut self.finished) {
+            (Some(case), _) if self.in_complaint => case.complaint.push(text.as_bytes()),
+            (Some(case), _) => case.output.push(text.as_bytes()),
+            // What a suite of one case printed is that case's output.
+            (None, Some(case)) if is_only_row && case.said != Said::Pass => {
+                case.output.push(text.as_bytes())
+            }
+            (None, _) => {}
+        }
+    }
+
+    fn close(&mut self, tag: &str, records: &mut Vec<Record>) {
+        if self.in_complaint {
+            self.text("\n");
+            self.in_complaint = false;
+        }
+        let is_of_suite = self.case.as_ref().is_some_and(|case| case.stands_for_suite);
+        match tag {
+            "testcase" => self.close_row(records),
+            "failure" | "error" if is_of_suite => self.close_row(records),
+            "testsuite" => self.close_suite(records),
+            "testsuites" | "testrun" => self.flush(records),
+            _ => {}
+        }
+    }
+
+    fn stated(&self) -> Totals {
+        self.stated
+    }
+}
