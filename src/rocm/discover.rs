@@ -80,12 +80,21 @@ fn in_usual_places(fetched: &Shelves) -> Vec<Install> {
     }
     installs.extend(recognise(Utf8Path::new("/usr")));
     let modules = ModuleSystem::find().map(ModuleSystem::rocm_modules);
+    let loaded = env::var("LOADEDMODULES").unwrap_or_default();
+    let in_rocm_path = env::var("ROCM_PATH")
+        .ok()
+        .and_then(|path| Utf8Path::new(&path).canonicalize_utf8().ok());
     for module in modules.unwrap_or_default() {
-        // A site's module is the right way into the prefix of its version in /opt, and so takes its place.
+        // A site's module is the right way into the prefix of its version in /opt, or into the one that it has
+        // put in ROCM_PATH, and so takes its place.
+        let is_loaded = loaded.split(':').any(|name| name == module.name);
         installs.retain(|install| {
-            let is_in_opt =
-                matches!(&install.location, Location::Prefix(path) if path.starts_with("/opt"));
-            !is_in_opt || install.version != module.version
+            let Location::Prefix(path) = &install.location else {
+                return true;
+            };
+            let is_modules =
+                path.starts_with("/opt") || (is_loaded && in_rocm_path.as_ref() == Some(path));
+            !is_modules || install.version != module.version
         });
         installs.push(Install {
             modules: vec![module.name],
