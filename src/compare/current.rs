@@ -136,6 +136,21 @@ impl Ailing {
     }
 }
 
+/// Parts those of one story, so that each test of a part is not well in each of that part's places.
+fn by_places(ailing: Vec<&Ailing>) -> Vec<Vec<&Ailing>> {
+    let mut places = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for member in &ailing {
+        places
+            .entry(&member.test)
+            .or_default()
+            .insert(&member.place);
+    }
+    let parts = ailing
+        .into_iter()
+        .into_group_map_by(|member| &places[member.test.as_str()]);
+    parts.into_values().collect()
+}
+
 fn unmixed(attempts: &[Attempt]) -> impl Iterator<Item = &Attempt> {
     attempts
         .iter()
@@ -373,6 +388,7 @@ impl Current {
                 first.id,
             )
         };
-        by_story.into_values().sorted_by_key(order).collect()
+        let groups = by_story.into_values().flat_map(by_places);
+        groups.sorted_by_key(order).collect()
     }
 }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::place::Place;
 use crate::model::{Attempt, Failure, Kind, ValueOrder, Version};
 
 /// A signature wanders if it has hit this many tests that are not cases of one template.
@@ -36,9 +37,9 @@ pub struct Group {
     pub wanders: bool,
     /// The one host that shows it, where the same tests have passed on others.
     pub only_on: Option<String>,
-    /// Each suite and test that it has hit.
+    /// Where it has hit each test, by the test's suite and name.
     #[serde(skip)]
-    pub tests_by_suite: BTreeSet<(String, String)>,
+    pub places: BTreeMap<(String, String), BTreeSet<Place>>,
     /// The releases' names, each after the version by which it sorts.
     #[serde(skip)]
     versions: BTreeSet<(Option<Version>, String)>,
@@ -60,7 +61,7 @@ impl Group {
             id: 0,
             wanders: false,
             only_on: None,
-            tests_by_suite: BTreeSet::new(),
+            places: BTreeMap::new(),
             versions: BTreeSet::new(),
         }
     }
@@ -69,8 +70,11 @@ impl Group {
         let configuration = &attempt.configuration;
         self.count += 1;
         self.tests.insert(attempt.test.clone());
-        self.tests_by_suite
-            .insert((attempt.run.suite.clone(), attempt.test.clone()));
+        let test = (attempt.run.suite.clone(), attempt.test.clone());
+        self.places
+            .entry(test)
+            .or_default()
+            .insert(Place::of(configuration));
         if let Some(name) = &configuration.toolchain.install {
             let version = configuration.toolchain.version.clone();
             self.versions.insert((version, name.clone()));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::model::{Attempt, AxisValues, Configuration, ValueOrder, describe_axes};
+use crate::model::{Attempt, AxisValues, Configuration, Toolchain, ValueOrder, describe_axes};
 
 /// All of a configuration but its release and its commits. Targets sort by arch and variant, and then
 /// along their axes.
@@ -48,6 +48,31 @@ impl fmt::Display for Target {
             write!(f, " {}", describe_axes(&self.axes))?;
         }
         Ok(())
+    }
+}
+
+/// A target on one release. Places sort by release first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    toolchain: Toolchain,
+    target: Target,
+}
+
+impl Place {
+    pub fn of(configuration: &Configuration) -> Self {
+        Self {
+            toolchain: configuration.toolchain.clone(),
+            target: Target::of(configuration),
+        }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(install) = &self.toolchain.install {
+            write!(f, "{install} ")?;
+        }
+        self.target.fmt(f)
     }
 }
 

@@ -50,7 +50,7 @@ fn nights_of_errors_are_no_passes_and_what_was_fixed_is_not_listed() {
     assert_eq!(listed[0]["since"]["commit"], ids[0]);
     world.run("report --html site").exits(0);
     assert!(page_of(&world, "lost").contains(r#"<th>no ROCm</th><td><span class="badge e">"#));
-    let stretch = format!("<td>{} to {}</td>", &ids[0][..10], &ids[2][..10]);
+    let stretch = format!(">{} to {}</td>", &ids[0][..10], &ids[2][..10]);
     assert!(
         page_of(&world, "broken").contains(&stretch),
         "three runs that failed alike are one row"

@@ -34,6 +34,7 @@ mod results;
 mod running;
 mod scenarios;
 mod secrets;
+mod site;
 mod snapshots;
 mod structure;
 mod why;

@@ -132,7 +132,12 @@ impl Report {
             .transpose()?;
         let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
         if let Some(folder) = &self.html {
-            let index = site::write(&store, &tests, &filter, folder)?;
+            let scope = site::Scope {
+                patterns: &self.tests,
+                tests: &tests,
+                filter: &filter,
+            };
+            let index = site::write(&store, &scope, folder)?;
             return app.print(
                 || Document::Site { index: &index },
                 || format!("wrote {}\n", index),

@@ -3,11 +3,12 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::frame::page;
-use super::parts::{log, table, test_links};
+use super::frame::Edition;
+use super::links::{TestName, TestPages};
+use super::parts::{bisection_list, log, table};
 use super::plots;
 use crate::model::text::{count, number, short};
-use crate::model::{Attempt, Bisection, Finding, Platform, ProbeRow};
+use crate::model::{Attempt, Bisection, Finding, Platform, ProbeRow, State};
 use crate::report::remarks;
 use crate::report::{causes, command_line, one_line, plain_log, story};
 
@@ -111,7 +112,12 @@ fn evidence<'r>(
 }
 
 /// `failing` has, for each finding, the attempt that shows the failure.
-pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
+pub fn bisection(
+    bisection: &Bisection,
+    failing: &[Option<Attempt>],
+    pages: &TestPages,
+    edition: &Edition,
+) -> String {
     let title = format!("Bisection {}", bisection.id);
     let cost = format!(
         "{}, {}",
@@ -121,10 +127,12 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
     let body = html! {
         h1 { (title) small { (bisection.started.strftime("%Y-%m-%d %H:%M")) ", " (bisection.state) ", " (cost) } }
         table { @for (name, value) in settings(bisection) { tr { th { (name) } td.name { (one_line(&value)) } } } }
+        @if bisection.state != State::Done { p { "Not finished: " (one_line(&bisection.progress())) } }
+        @for note in &bisection.notes { p { strong { "Left out: " } (one_line(note)) } }
         @for (finding, attempt) in bisection.findings.iter().zip(failing) {
-            @let tests = finding.tests.iter().map(|test| (bisection.suite.as_str(), test.as_str())).collect_vec();
+            @let tests = finding.tests.iter().map(|test| TestName { suite: &bisection.suite, test }).collect_vec();
             h2 { (one_line(&story::headline(finding))) }
-            p { "Tests: " (test_links(&tests, 30, "../")) }
+            (pages.links(&tests, 30, "../"))
             p { "To reproduce: " code { (one_line(&command_line::reproduce(&bisection.request, finding))) } }
             @if finding.platform == Some(Platform::Emulator) {
                 p { "To confirm on a GPU: " code { (one_line(&command_line::confirm_on_gpu(&bisection.request, finding))) } }
@@ -138,5 +146,15 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
             @if let Some(attempt) = attempt.as_ref().filter(|attempt| attempt.failure.is_some()) { (log(attempt)) }
         }
     };
-    page(&title, "../", body)
+    edition.page(&title, "../", body)
+}
+
+/// The page that lists every bisection.
+pub fn bisections(all: &[&Bisection], edition: &Edition) -> String {
+    let body = html! {
+        h1 { "Bisections" }
+        @if all.is_empty() { p { "None yet. " code { "gpubisect start" } " begins one." } }
+        (bisection_list(all, |_| true, ""))
+    };
+    edition.page("Bisections", "", body)
 }

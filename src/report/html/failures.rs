@@ -1,20 +1,54 @@
 //! The page of failures by signature. Those that are live come first.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
-use maud::html;
+use maud::{Markup, html};
 
-use super::frame::page;
-use super::parts::{cut_note, test_links};
+use super::frame::Edition;
+use super::links::{TestName, TestPages};
+use super::parts::{self, cards, cut_note};
 use crate::compare::current::Current;
 use crate::compare::groups::Group;
 use crate::model::text::{count, some_of};
 use crate::report::{one_line, story};
 
 const MOST_GROUPS: usize = 500;
+/// A signature shows so many rows before it folds the rest away.
+const FIRST_ROWS: usize = 5;
 
-pub fn failures(groups: &[Group], current: &Current) -> String {
+/// One row for the tests that have failed in just the same places.
+fn tests_by_place(group: &Group, pages: &TestPages) -> Markup {
+    let mut by_places = BTreeMap::<_, Vec<TestName>>::new();
+    for ((suite, test), places) in &group.places {
+        by_places
+            .entry(places)
+            .or_default()
+            .push(TestName { suite, test });
+    }
+    let rows = by_places.iter().map(|(places, tests)| {
+        html! {
+            tr {
+                td.name { (pages.links(tests, 10, "")) }
+                td.wraps data-label="On" { (parts::places(places.iter())) }
+            }
+        }
+    });
+    let rows = rows.collect_vec();
+    let table = |rows: &[Markup]| cards(&["Tests", "Where"], html! { @for row in rows { (row) } });
+    let (first, rest) = rows.split_at(FIRST_ROWS.min(rows.len()));
+    html! {
+        (table(first))
+        @if !rest.is_empty() { details { summary { "and " (count(rest.len(), "more row")) } (table(rest)) } }
+    }
+}
+
+pub fn failures(
+    groups: &[Group],
+    current: &Current,
+    pages: &TestPages,
+    edition: &Edition,
+) -> String {
     let live: HashSet<_> = current
         .ailing
         .iter()
@@ -24,29 +58,21 @@ pub fn failures(groups: &[Group], current: &Current) -> String {
     let body = html! {
         h1 { "Failures" small { (count(groups.len(), "signature")) } }
         @for group in groups.iter().sorted_by_key(|group| !is_live(group)).take(MOST_GROUPS) {
-            @let tests = group.tests_by_suite.iter().map(|(suite, test)| (suite.as_str(), test.as_str())).collect_vec();
             section {
                 h2 {
                     span.badge.f[is_live(group)] { (group.kind) } " " code { (one_line(&group.signature)) }
-                    small { @if is_live(group) { "live" } @else { "no longer seen" } }
+                    small { @if is_live(group) { "live" } @else { "not broken now" } }
                 }
                 p {
                     (count(group.count, "time"))
                     " from " (group.first.strftime("%Y-%m-%d")) " to " (group.last.strftime("%Y-%m-%d"))
-                    @for (what, list) in [
-                        ("ROCm", some_of(&group.releases, 12)),
-                        ("archs", some_of(&group.archs, 12)),
-                        ("hosts", some_of(&group.hosts, 6)),
-                    ] {
-                        @if !list.is_empty() { "; " (what) " " (list) }
-                    }
-                    @for (axis, values) in &group.axes { "; " (axis) " " (one_line(&some_of(values, 12))) }
+                    @if !group.hosts.is_empty() { "; hosts " (one_line(&some_of(&group.hosts, 6))) }
                 }
                 @for note in story::suspicions(group) { p { strong { "Note: " (note) "." } } }
-                p { (test_links(&tests, 30, "")) }
+                (tests_by_place(group, pages))
             }
         }
         (cut_note(MOST_GROUPS, groups.len(), "gpubisect failures"))
     };
-    page("Failures", "", body)
+    edition.page("Failures", "", body)
 }

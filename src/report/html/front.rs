@@ -3,13 +3,18 @@
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::frame::{bisection_page, page, test_page};
-use super::parts::{bisection_list, cut_note, table, test_links, turns};
+use super::frame::{Edition, bisection_page, log_anchor, test_page};
+use super::links::{TestName, TestPages};
+use super::parts::{bisection_list, cards, cut_note, places, turns};
 use crate::compare::current::{Ailing, Ailment, Current};
 use crate::compare::history::Turn;
 use crate::model::Bisection;
-use crate::model::text::{count, some_of};
+use crate::model::text::count;
 use crate::report::{one_line, story};
+
+/// The front page shows so many changes before it folds the rest away, and so many bisections.
+const FIRST_CHANGES: usize = 8;
+const LATEST_BISECTIONS: usize = 5;
 
 /// Each option is a value and its label.
 fn menu(label: &str, id: &str, options: &[(&str, &str)]) -> Markup {
@@ -22,29 +27,34 @@ fn menu(label: &str, id: &str, options: &[(&str, &str)]) -> Markup {
 }
 
 /// One row for the tests and places that fail in one way, since one time.
-fn broken_row(members: &[&Ailing]) -> Markup {
+fn broken_row(members: &[&Ailing], pages: &TestPages) -> Markup {
     let first = members[0];
     let tests = members
         .iter()
-        .map(|member| (member.suite.as_str(), member.test.as_str()))
-        .unique()
+        .map(|member| TestName {
+            suite: &member.suite,
+            test: &member.test,
+        })
+        .sorted()
+        .dedup()
         .collect_vec();
     let style = match first.state {
         Ailment::Failing => "f",
         Ailment::Flaky => "k",
         Ailment::Error => "e",
     };
-    let since = story::since(&first.since);
+    let since = one_line(&story::since(&first.since)).to_string();
+    let places = places(members.iter().map(|member| &member.place).unique());
+    let log = log_anchor(first.kind, first.signature.as_deref());
     html! {
         tr {
             td { span class={ "badge " (style) } { (story::ailment(first)) } }
-            td { (tests.len()) }
-            td.name { (test_links(&tests, 5, "")) }
-            td { (one_line(&first.suite)) }
-            td.name { (some_of(members.iter().map(|member| &member.place).unique(), 6)) }
-            td.name { @if let Some(id) = first.since.bisection { a href=(bisection_page(id)) { (since) } } @else { (since) } }
+            td.wraps { @if let Some(id) = first.since.bisection { a href=(bisection_page(id)) { (since) } } @else { (since) } }
+            td.name { (pages.links(&tests, 3, "")) }
+            td data-label="Suite" { (one_line(&first.suite)) }
+            td.wraps data-label="On" { (places) }
             td.name {
-                a href={ (test_page(&first.suite, &first.test)) "#error-" (first.id) } {
+                a href={ (test_page(&first.suite, &first.test)) "#" (log) } {
                     code { (one_line(first.signature.as_deref().unwrap_or(""))) }
                 }
             }
@@ -52,27 +62,78 @@ fn broken_row(members: &[&Ailing]) -> Markup {
     }
 }
 
-/// `lately` has the latest changes, and `all_turns` says how many there are in all.
-pub fn index(
-    current: &Current,
-    lately: &[Turn],
-    all_turns: usize,
-    bisections: &[Bisection],
-) -> String {
-    let broken = html! { @for members in current.groups() { (broken_row(&members)) } };
-    let body = html! {
-        h1 { "Results" small { (count(current.tests, "test")) } }
-        h2 { "Broken now" }
-        p #health { (story::health(current)) }
-        @if !current.ailing.is_empty() {
-            div.scroll.tall #broken { (table(&["What", "Count", "Tests", "Suite", "Where", "Since", "Signature"], broken)) }
+pub struct FrontPage<'a> {
+    pub current: &'a Current,
+    /// The latest changes.
+    pub lately: &'a [Turn],
+    /// How many changes there are in all.
+    pub all_turns: usize,
+    pub bisections: &'a [&'a Bisection],
+    pub pages: &'a TestPages,
+}
+
+impl FrontPage<'_> {
+    fn broken(&self) -> Markup {
+        let rows =
+            html! { @for members in self.current.groups() { (broken_row(&members, self.pages)) } };
+        html! {
+            h2 #now { "Broken now" }
+            p #health { (story::health(self.current)) }
+            @if let Some(note) = story::passed_over(self.current) { p.note { (note) } }
+            @if !self.current.ailing.is_empty() {
+                div #broken { (cards(&["What", "Since", "Tests", "Suite", "Where", "Signature"], rows)) }
+            }
         }
-        h2 { "What changed lately" }
-        @if lately.is_empty() { p { "Nothing." } } @else { div.scroll { (turns(lately, "")) } }
-        (cut_note(lately.len(), all_turns, "gpubisect history TEST"))
-        h2 { "Heat map" }
+    }
+
+    fn changes(&self) -> Markup {
+        let (first, rest) = self.lately.split_at(FIRST_CHANGES.min(self.lately.len()));
+        html! {
+            h2 #changes { "What changed lately" }
+            @if first.is_empty() { p { "Nothing." } } @else { (turns(first, "")) }
+            @if !rest.is_empty() {
+                details {
+                    summary { "and " (self.all_turns - first.len()) " more" }
+                    (turns(rest, ""))
+                    (cut_note(self.lately.len(), self.all_turns, "gpubisect history TEST"))
+                }
+            }
+        }
+    }
+
+    fn latest_bisections(&self) -> Markup {
+        let older = self.bisections.len().saturating_sub(LATEST_BISECTIONS);
+        html! {
+            @if !self.bisections.is_empty() {
+                h2 { "Latest bisections" }
+                (bisection_list(&self.bisections[older..], |_| true, ""))
+                @if older > 0 { p { a href="bisections.html" { "and " (older) " more" } } }
+            }
+        }
+    }
+
+    pub fn to_html(&self, edition: &Edition) -> String {
+        let body = html! {
+            h1 { "Results" small { (count(self.current.tests, "test")) } }
+            p.links {
+                a href="#now" { "Broken now" } " "
+                a href="#changes" { "What changed" } " "
+                a href="#tests" { "Search all tests" }
+            }
+            (self.broken())
+            (self.latest_bisections())
+            (self.changes())
+            section #tests { (heat_map()) }
+        };
+        edition.page("Results", "", body)
+    }
+}
+
+fn heat_map() -> Markup {
+    html! {
+        h2 { "All tests" }
         form #filters {
-            label { "Search " input #search name="search" type="search" placeholder="test name"; }
+            label { "Search " input #search name="search" type="search" placeholder="part of a name, or a glob"; }
             (menu("Against", "axis", &[("", "releases"), ("nights", "nights")]))
             (menu("Suite", "suite", &[("", "all")]))
             (menu("Target", "target", &[("", "all")]))
@@ -82,9 +143,7 @@ pub fn index(
         div.wide { table #map {} }
         p { span #shown {} " " button #more type="button" { "Show more" } }
         noscript { "The heat map needs JavaScript." }
-        (bisection_list(&bisections.iter().collect_vec(), |_| true, ""))
         script src="data.js" {}
         script src="map.js" {}
-    };
-    page("Results", "", body)
+    }
 }

@@ -10,7 +10,7 @@ use crate::report::excerpt::Excerpt;
 use crate::report::{one_line, story};
 
 pub fn badge(cell: &Cell) -> Markup {
-    html! { span class={ "badge " (code(cell)) } { (cell.label()) } }
+    html! { span class={ "badge " (code(cell)) } { (cell.label()) @if code(cell) == "h" { " on the host" } } }
 }
 
 /// A table that scrolls sideways on a narrow screen.
@@ -25,23 +25,26 @@ pub fn table<T: AsRef<str>>(headings: &[T], rows: Markup) -> Markup {
     }
 }
 
+/// A table whose rows become paragraphs on a narrow screen. There, a cell's `data-label` stands before it.
+pub fn cards<T: AsRef<str>>(headings: &[T], rows: Markup) -> Markup {
+    html! { div.cards { (table(headings, rows)) } }
+}
+
+/// Releases with their targets. A line breaks between two of them, and not within one.
+pub fn places<T: ToString>(places: impl Iterator<Item = T>) -> Markup {
+    html! {
+        @for (index, place) in places.enumerate() {
+            @if index > 0 { ", " }
+            span.place { (one_line(&place.to_string())) }
+        }
+    }
+}
+
 /// Says that a list is cut, if it is.
 pub fn cut_note(shown: usize, all: usize, where_the_rest_is: &str) -> Markup {
     html! {
         @if all > shown {
             p.note { "These are " (shown) " of " (all) ". " code { (where_the_rest_is) } " has the rest." }
-        }
-    }
-}
-
-/// Links to at most `most` tests, each given with its suite.
-pub fn test_links(tests: &[(&str, &str)], most: usize, up: &str) -> Markup {
-    html! {
-        span.links {
-            @for (suite, test) in tests.iter().take(most) {
-                a href={ (up) (test_page(suite, test)) } title=(one_line(suite)) { (one_line(test)) } " "
-            }
-            @if tests.len() > most { "and " (tests.len() - most) " more" }
         }
     }
 }
@@ -52,15 +55,15 @@ pub fn turns(turns: &[Turn], up: &str) -> Markup {
             tr {
                 td { span class={ "badge " (turn.change) } { (turn.change) } }
                 td.name { a href={ (up) (test_page(&turn.suite, &turn.test)) } { (one_line(&turn.test)) } }
-                td { (one_line(&turn.suite)) }
-                td { (turn.target) }
-                td { (turn.from) }
-                td { (turn.to) }
+                td data-label="Suite" { (one_line(&turn.suite)) }
+                td data-label="Target" { (one_line(&turn.target)) }
+                td.wraps data-label="From" { (one_line(&turn.from)) }
+                td.wraps data-label="To" { (one_line(&turn.to)) }
                 td.name { code { (one_line(turn.signature.as_deref().unwrap_or(""))) } }
             }
         }
     };
-    table(
+    cards(
         &[
             "Change",
             "Test",
@@ -81,17 +84,17 @@ pub fn bisection_list(
     up: &str,
 ) -> Markup {
     html! {
-        @if !bisections.is_empty() {
-            h2 { "Bisections" }
-            ul {
-                @for bisection in bisections.iter().rev() {
-                    @let findings: Vec<_> = bisection.findings.iter().filter(|finding| is_wanted(finding)).collect();
-                    li {
-                        a href={ (up) (bisection_page(bisection.id)) } { "Bisection " (bisection.id) }
-                        ": "
-                        (one_line(&findings.first().map_or("unfinished".into(), |finding| story::headline(finding))))
-                        @if findings.len() > 1 { ", and " (findings.len() - 1) " more" }
+        ul {
+            @for bisection in bisections.iter().rev() {
+                @let findings: Vec<_> = bisection.findings.iter().filter(|finding| is_wanted(finding)).collect();
+                li {
+                    a href={ (up) (bisection_page(bisection.id)) } { "Bisection " (bisection.id) }
+                    ": "
+                    (one_line(&findings.first().map_or("unfinished".into(), |finding| story::headline(finding))))
+                    @if findings.len() > 1 {
+                        ", " a href={ (up) (bisection_page(bisection.id)) } { "and " (findings.len() - 1) " more" }
                     }
+                    small { (bisection.started.strftime("%Y-%m-%d")) }
                 }
             }
         }
@@ -102,10 +105,12 @@ pub fn bisection_list(
 pub fn log(attempt: &Attempt) -> Markup {
     let excerpt = Excerpt::of(attempt);
     html! {
-        @if !excerpt.lines.is_empty() {
+        @if excerpt.lines.is_empty() {
+            p.note { "No output is stored for it." }
+        } @else {
             pre {
                 @for (at, line) in excerpt.lines.iter().enumerate() {
-                    @if excerpt.telling == Some(at) { mark id={ "error-" (attempt.id) } { (line) } } @else { (line) }
+                    @if excerpt.telling == Some(at) { mark { (line) } } @else { (line) }
                     "\n"
                 }
             }

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use crate::compare::history::{moment, release};
 use crate::compare::trends::{Point, Trend};
 use crate::model::text::{number, short};
-use crate::model::{Attempt, Finding, ProbeRow};
+use crate::model::{Attempt, Finding, ProbeRow, RESOURCES};
 use crate::report::story;
 
 const MOST_POINTS: usize = 120;
@@ -23,6 +23,11 @@ pub fn trends(metric: &str, Trend { target, points }: &Trend) -> Markup {
         .iter()
         .filter_map(|points| points.last().copied())
         .collect_vec();
+    let metric = if RESOURCES.contains(&metric) {
+        format!("{metric} of the worst kernel")
+    } else {
+        metric.to_string()
+    };
     let day = |attempt: &Attempt| attempt.time.strftime("%Y-%m-%d").to_string();
     let commits = |attempt: &Attempt| attempt.configuration.revisions();
     html! {

@@ -1,23 +1,19 @@
 //! The page of one test of one suite.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 use maud::{Markup, html};
 
-use super::frame::page;
-use super::parts::{badge, bisection_list, cut_note, log, table, turns};
+use super::frame::{Edition, log_anchor};
+use super::kernels::kernel_table;
+use super::parts::{badge, bisection_list, cards, cut_note, log, table, turns};
 use super::plots;
-use crate::codeobj::short_name;
-use crate::compare::history::{History, ReleaseRow, release};
-use crate::compare::target;
+use crate::compare::history::{History, ReleaseRow, moment, release};
 use crate::compare::trends::Samples;
-use crate::model::{Attempt, Bisection, Kernel};
+use crate::compare::{Cell, target};
+use crate::model::{Attempt, Bisection};
 use crate::report::one_line;
 
 const MOST_LINES: usize = 60;
-const MOST_KERNELS: usize = 100;
-const SHOWN_RESOURCES: [&str; 5] = ["vgprs", "scratch", "spills", "sgpr_spills", "occupancy"];
 /// The command that shows what a page leaves out.
 const THE_REST: &str = "gpubisect history TEST --json";
 
@@ -28,51 +24,15 @@ pub struct TestPage<'a> {
     /// How many older attempts were not read.
     pub has_older: bool,
     pub history: &'a History<'a>,
-    /// The latest failures, with their logs.
+    /// Each failure that is live, and the latest others, with their logs.
     pub logged: &'a [Attempt],
     /// The bisections that have a finding about the test.
     pub bisections: &'a [&'a Bisection],
 }
 
-/// What each kernel needs in each of these attempts, which are one for each release. The kernels that differ come first.
-fn kernel_table(attempts: &[&Attempt]) -> Markup {
-    let mut by_name = BTreeMap::<String, Vec<Option<&Kernel>>>::new();
-    for (at, attempt) in attempts.iter().enumerate() {
-        for kernel in attempt
-            .kernels
-            .iter()
-            .flat_map(|kernels| kernels.iter())
-            .filter(|kernel| !kernel.helper)
-        {
-            by_name
-                .entry(kernel.stable_name().into_owned())
-                .or_insert_with(|| vec![None; attempts.len()])[at] = Some(kernel);
-        }
-    }
-    let needs = |kernel: &Option<&Kernel>| {
-        SHOWN_RESOURCES.map(|name| kernel.and_then(|kernel| kernel.resource(name)))
-    };
-    let ordered = by_name
-        .iter()
-        .sorted_by_key(|(_, kernels)| kernels.iter().map(needs).all_equal());
-    let rows = html! {
-        @for (name, kernels) in ordered.take(MOST_KERNELS) {
-            tr {
-                td.name { code { (one_line(&short_name(name, 200))) } }
-                @for (at, kernel) in kernels.iter().enumerate() {
-                    @let has_changed = at > 0 && needs(&kernels[at - 1]) != needs(kernel);
-                    td.changed[has_changed] {
-                        (needs(kernel).map(|amount| amount.map_or("-".into(), |amount| amount.to_string())).join(" / "))
-                    }
-                }
-            }
-        }
-    };
-    let headings = ["Kernel".to_string()]
-        .into_iter()
-        .chain(attempts.iter().map(|attempt| release(attempt)))
-        .collect_vec();
-    html! { (table(&headings, rows)) (cut_note(MOST_KERNELS, by_name.len(), "gpubisect diff A B --json")) }
+/// How often the test ran in a cell. One that only has errors or skips counts once.
+fn runs(cell: &Cell) -> usize {
+    (cell.passes + cell.failures).max(1)
 }
 
 /// "A to B", or "A" where the two are the same.
@@ -84,7 +44,7 @@ impl TestPage<'_> {
     fn releases(&self) -> Markup {
         let rows = html! {
             @for ReleaseRow { release, cells } in &self.history.rows {
-                tr { th { (release) } @for cell in cells { td { @if let Some(cell) = cell { (badge(cell)) } } } }
+                tr { th { (release) } @for cell in cells { td { @if let Some(cell) = cell { (badge(cell)) } @else { span.note { "never tested" } } } } }
             }
         };
         table(
@@ -93,14 +53,29 @@ impl TestPage<'_> {
         )
     }
 
+    /// The latest attempt before `newest`, on its release and its target, whose kernels were others.
+    fn before_kernels_changed(&self, newest: &Attempt) -> Option<&Attempt> {
+        self.attempts.iter().rfind(|attempt| {
+            attempt.time < newest.time
+                && attempt.kernels.is_some()
+                && attempt.kernels != newest.kernels
+                && attempt.configuration.series() == newest.configuration.series()
+                && !attempt.run.is_bisection()
+        })
+    }
+
     fn kernels(&self) -> Markup {
         html! {
             @for (at, column) in self.history.columns.iter().enumerate() {
                 @let newest = self.history.rows.iter().filter_map(|row| Some(row.cells[at]?.representative));
                 @let attempts = newest.filter(|attempt| attempt.kernels.is_some()).collect_vec();
                 @if !attempts.is_empty() {
-                    h2 { "Kernels" small { (column) ": " (SHOWN_RESOURCES.join(" / ")) } }
-                    (kernel_table(&attempts))
+                    h2 { "Kernels" small { (one_line(column)) } }
+                    (kernel_table(&attempts, release))
+                }
+                @if let Some(&newest) = attempts.last() && let Some(earlier) = self.before_kernels_changed(newest) {
+                    h2 { "The latest change of the kernels" small { (one_line(column)) } }
+                    (kernel_table(&[earlier, newest], moment))
                 }
             }
         }
@@ -132,22 +107,22 @@ impl TestPage<'_> {
                 @let attempt = ends[1];
                 tr {
                     td { (span(ends.map(|end| end.time.strftime("%Y-%m-%d %H:%M").to_string()))) }
-                    td { (release(attempt)) }
-                    td { (span(ends.map(|end| end.configuration.revisions()))) }
-                    td { (target(attempt)) }
+                    td data-label="ROCm" { (release(attempt)) }
+                    td data-label="Commit" { (span(ends.map(|end| end.configuration.revisions()))) }
+                    td data-label="Target" { (target(attempt)) }
                     td { (badge(&stretch[stretch.len() - 1])) @if attempt.run.is_bisection() { small { "probe" } } }
-                    td { (stretch.len()) }
+                    td data-label="Runs" { (stretch.iter().map(runs).sum::<usize>()) }
                     td.name { code { (one_line(attempt.signature().unwrap_or(""))) } }
                 }
             }
         };
         html! {
-            (table(&["Time", "ROCm", "Commit", "Target", "Result", "Runs", "Signature"], rows))
+            (cards(&["Time", "ROCm", "Commit", "Target", "Result", "Runs", "Signature"], rows))
             (cut_note(MOST_LINES, stretches.len(), THE_REST))
         }
     }
 
-    pub fn to_html(&self) -> String {
+    pub fn to_html(&self, edition: &Edition) -> String {
         let all_turns = &self.history.turns;
         let body = html! {
             h1 { (one_line(self.name)) small { "suite " (one_line(self.suite)) } }
@@ -166,9 +141,15 @@ impl TestPage<'_> {
                 (turns(&all_turns[all_turns.len().saturating_sub(MOST_LINES)..], "../"))
                 (cut_note(MOST_LINES, all_turns.len(), THE_REST))
             }
-            (bisection_list(self.bisections, |finding| finding.tests.iter().any(|test| test == self.name), "../"))
+            @if !self.bisections.is_empty() {
+                h2 { "Bisections" }
+                (bisection_list(self.bisections, |finding| finding.tests.iter().any(|test| test == self.name), "../"))
+            }
             @for attempt in self.logged {
-                h2 { "Log of result " (attempt.id) small { (attempt.outcome) " on " (release(attempt)) " " (target(attempt)) } }
+                h2 id=(log_anchor(attempt.kind(), attempt.signature())) {
+                    "Log of result " (attempt.id)
+                    small { (attempt.outcome) ", " (moment(attempt)) ", " (target(attempt)) }
+                }
                 (log(attempt))
             }
             (self.kernels())
@@ -176,6 +157,6 @@ impl TestPage<'_> {
             h2 { "Timeline" }
             (self.timeline())
         };
-        page(self.name, "../", body)
+        edition.page(self.name, "../", body)
     }
 }
