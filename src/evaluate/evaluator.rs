@@ -7,7 +7,7 @@ use camino::Utf8PathBuf;
 
 use super::build::Builder;
 use super::devices::Devices;
-use super::invocation::{self, Invocation};
+use super::invocation::Rehearsal;
 use super::order::{Assignment, EvaluationSink, Order};
 use super::platform::PlatformChoice;
 use super::prepared::Prepared;
@@ -19,7 +19,7 @@ use crate::model::{Configuration, Device, ErrorKind, Platform, Result, Test, Too
 use crate::rocm::Installs;
 use crate::search::Demand;
 use crate::toolchain::Toolchains;
-use crate::toolchain::shim::Recording;
+
 use crate::tree::{BuildStep, Tree};
 use crate::workspace::Workspace;
 
@@ -119,19 +119,16 @@ impl<'a> Evaluator<'a> {
         Ok(artifacts::artifacts(&prepared, &tree, test, &keys))
     }
 
-    /// Runs a test in the clean build that was `recorded`, to find the last of its programs that fails, or
-    /// else the last that runs.
-    pub fn failing_program(
-        &self,
-        configuration: &Configuration,
-        test: &Test,
-        recorded: &Recording,
-    ) -> Result<Option<Invocation>> {
+    /// A test in a configuration's clean build, which stays locked meanwhile.
+    pub fn rehearsal(&self, configuration: &Configuration, test: &Test) -> Result<Rehearsal> {
         let prepared = self.prepare(configuration)?;
         let keys = ingredients::test_keys(&self.workspace, &prepared, test);
         let tree = prepared.keys.tree(Some(&keys), Demand::Clean);
-        let _lock = tree.lock(&self.workspace.lease, || ())?;
-        invocation::last_in(&tree, recorded, &prepared.test_launch(&tree, test, &keys))
+        Ok(Rehearsal {
+            _lock: tree.lock(&self.workspace.lease, || ())?,
+            test: prepared.test_launch(&tree, test, &keys),
+            tree,
+        })
     }
 
     /// Whether code for an arch runs on a GPU or on the emulator, in a command that uses these toolchains.

@@ -1,17 +1,23 @@
-//! Finds out which of a build's programs a test runs, and with which arguments, by running it once
-//! with a stand-in in the place of each.
+//! Finds out which of a build's programs a test runs, and how, by running the test with a stand-in in
+//! the place of each. A stand-in can also replay output, to show what the test objects to.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use crate::exec::{Launch, run_one};
 use crate::model::Result;
 use crate::model::text::shell_line;
-use crate::os::files::{entries, write_program};
+use crate::os::files::{entries, read_if_there, write_program};
+use crate::os::watch::{Accesses, Watch};
 use crate::toolchain::shim::{Link, Recording};
 use crate::tree::{BuildStep, Tree};
 use crate::workdir::{remove, rename, scratch_folder};
+
+/// In a folder to be replayed, these hold what the program printed.
+pub const STDOUT_FILE: &str = "stdout.txt";
+pub const STDERR_FILE: &str = "stderr.txt";
 
 /// One start of a program.
 #[derive(Clone, Debug)]
@@ -21,60 +27,148 @@ pub struct Invocation {
     /// The folder in which it was started.
     pub folder: Utf8PathBuf,
     pub arguments: Vec<String>,
+    pub variables: BTreeMap<String, String>,
+    /// Empty unless it was given a file or a pipe.
+    pub stdin: Vec<u8>,
+    /// Whether it failed, or never ended.
+    pub has_failed: bool,
+    /// Whether the test as a whole did.
+    pub test_has_failed: bool,
+    /// What the whole test did with the files of its tree.
+    pub accesses: Accesses,
 }
 
-/// A stand-in runs the real program and leaves a note of that. A line before this text sets `program`, `notes`
-/// and `number`. The notes' names sort by time, with those of failures last.
-const STAND_IN: &str = r#""$program" "$@"
-status=$?
-printf '%s\0' "$number" "$PWD" "$@" >"$notes/$((status != 0))-$(date +%s%N)"
-exit $status
+/// This stand-in runs the real program, and leaves a folder of notes on that. The folder's name begins
+/// with `1` until the program has succeeded, so the names sort by time, with those of failures last.
+const NOTING: &str = r#"time=$(date +%s%N)-$$ && note=$notes/1-$time && mkdir "$note"
+printf '%s\0' "$number" "$PWD" "$@" >"$note/words"
+cat /proc/$$/environ >"$note/variables"
+if [ -p /dev/stdin ]; then
+    tee "$note/stdin" | "$program" "$@"
+else
+    if [ -f /dev/stdin ]; then cat /dev/stdin >"$note/stdin"; fi
+    "$program" "$@"
+fi || exit
+mv "$note" "$notes/0-$time"
 "#;
 
-/// Runs a test in a tree that the caller has locked. Gives the last of the recorded programs that fails, or
-/// else the last that runs.
-pub fn last_in(tree: &Tree, recorded: &Recording, test: &Launch) -> Result<Option<Invocation>> {
-    let notes = scratch_folder(&tree.output(""))?;
-    // If we die while the stand-ins are there, this leaves the tree to be built anew.
-    let unfinished = tree.record("stand-ins");
-    BuildStep::begin(&unfinished)?;
-    // A program that the build wrote outside its tree, or through a link, is not ours to move.
-    let is_ours = |link: &&Link| {
-        let program = &link.output;
-        program.starts_with(&tree.folder)
-            && program.is_file()
-            && program
-                .canonicalize_utf8()
-                .is_ok_and(|real| real == *program)
-    };
-    let programs: Vec<&Link> = recorded.programs().filter(is_ours).collect();
-    let aside = |link: &Link| Utf8PathBuf::from(format!("{}.real", link.output));
-    for (number, link) in programs.iter().enumerate() {
-        rename(&link.output, &aside(link))?;
-        let program = shell_line([aside(link)]);
-        let notes = shell_line([notes.path()]);
-        let script =
-            format!("#!/bin/sh\nprogram={program} notes={notes} number={number}\n{STAND_IN}");
-        write_program(&link.output, &script)?;
-    }
-    run_one(test)?;
-    for link in &programs {
-        rename(&aside(link), &link.output)?;
-    }
-    remove(&unfinished.with_extension("busy"))?;
+/// This one leaves the files of the folder `$replayed` behind, if it is started with `$arguments`.
+const REPLAYING: &str = r#"[ "$*" = "$arguments" ] || exec "$program" "$@"
+(cd "$replayed" && find . -type f ! -path "./$stdout" ! -path "./$stderr") | while read -r file; do
+    mkdir -p "${file%/*}" && cp "$replayed/$file" "$file"
+done
+cat "$replayed/$stderr" >&2
+cat "$replayed/$stdout"
+"#;
 
-    let last_note = entries(notes.path())?
-        .pop()
-        .and_then(|file| fs::read(file).ok());
-    Ok(last_note.and_then(|note| read_note(&String::from_utf8_lossy(&note), &programs)))
+/// A test in its built tree, which nobody else uses meanwhile.
+pub struct Rehearsal {
+    pub tree: Tree,
+    pub test: Launch,
+    pub _lock: File,
 }
 
-fn read_note(note: &str, programs: &[&Link]) -> Option<Invocation> {
-    let mut fields = note.split_terminator('\0');
-    let number: usize = fields.next()?.parse().ok()?;
-    Some(Invocation {
-        link: Link::clone(programs.get(number)?),
-        folder: fields.next()?.into(),
-        arguments: fields.map(String::from).collect(),
-    })
+/// Where a program lies while its stand-in is in its place.
+fn aside(link: &Link) -> Utf8PathBuf {
+    format!("{}.real", link.output).into()
+}
+
+fn assignments(values: &[(&str, &str)]) -> String {
+    let line = |(name, value): &(&str, &str)| format!("{name}={}\n", shell_line([value]));
+    values.iter().map(line).collect()
+}
+
+/// The variables in the text of `/proc/PID/environ`.
+pub fn variables_in(environ: &[u8]) -> BTreeMap<String, String> {
+    let entries = environ.split(|&byte| byte == 0).flat_map(str::from_utf8);
+    let pairs = entries.filter_map(|entry| entry.split_once('='));
+    pairs
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect()
+}
+
+impl Rehearsal {
+    /// While this is unfinished, the tree is one to be built anew.
+    fn step(&self) -> Utf8PathBuf {
+        self.tree.record("stand-ins")
+    }
+
+    /// Runs the test with a script in the place of each program, and says whether it passed.
+    fn run_with(&self, programs: &[&Link], script: impl Fn(usize) -> String) -> Result<bool> {
+        BuildStep::begin(&self.step())?;
+        for (number, link) in programs.iter().enumerate() {
+            rename(&link.output, &aside(link))?;
+            let program = assignments(&[("program", aside(link).as_str())]);
+            write_program(
+                &link.output,
+                &format!("#!/bin/sh\n{program}{}", script(number)),
+            )?;
+        }
+        let report = run_one(&self.test)?;
+        for link in programs {
+            rename(&aside(link), &link.output)?;
+        }
+        Ok(report.succeeded())
+    }
+
+    /// Runs the test. Gives the last of the recorded programs that fails, or else the last that runs.
+    pub fn last_invocation(&self, recorded: &Recording) -> Result<Option<Invocation>> {
+        let notes = scratch_folder(&self.tree.output(""))?;
+        // A program that the build wrote outside its tree, or through a link, is not ours to move.
+        let is_ours = |link: &&Link| {
+            let program = &link.output;
+            program.starts_with(&self.tree.folder)
+                && program.is_file()
+                && program
+                    .canonicalize_utf8()
+                    .is_ok_and(|real| real == *program)
+        };
+        let mut programs: Vec<&Link> = recorded.programs().filter(is_ours).collect();
+        programs.sort_by_key(|link| &link.output);
+        programs.dedup_by_key(|link| &link.output);
+        let watch = Watch::begin(&self.tree.files())?;
+        let has_passed = self.run_with(&programs, |number| {
+            assignments(&[
+                ("notes", notes.path().as_str()),
+                ("number", &number.to_string()),
+            ]) + NOTING
+        })?;
+        let accesses = watch.end();
+        remove(&self.step().with_extension("busy"))?;
+
+        let Some(note) = entries(notes.path())?.pop() else {
+            return Ok(None);
+        };
+        let words =
+            String::from_utf8_lossy(&fs::read(note.join("words")).unwrap_or_default()).into_owned();
+        let mut words = words.split_terminator('\0');
+        let link = words
+            .next()
+            .and_then(|number| programs.get(number.parse::<usize>().ok()?));
+        let Some((link, folder)) = link.zip(words.next()) else {
+            return Ok(None);
+        };
+        Ok(Some(Invocation {
+            link: Link::clone(link),
+            folder: folder.into(),
+            arguments: words.map(String::from).collect(),
+            variables: variables_in(&read_if_there(&note.join("variables"))?.unwrap_or_default()),
+            stdin: read_if_there(&note.join("stdin"))?.unwrap_or_default(),
+            has_failed: note.file_name().is_some_and(|name| name.starts_with('1')),
+            test_has_failed: !has_passed,
+            accesses,
+        }))
+    }
+
+    /// Whether the test passes if its program succeeds, and its output is the files in a folder. The tree
+    /// is built anew before it is next used, since it then holds output that its build never made.
+    pub fn passes_with(&self, invocation: &Invocation, replayed: &Utf8Path) -> Result<bool> {
+        let values = assignments(&[
+            ("arguments", &invocation.arguments.join(" ")),
+            ("replayed", replayed.as_str()),
+            ("stdout", STDOUT_FILE),
+            ("stderr", STDERR_FILE),
+        ]);
+        self.run_with(&[&invocation.link], |_| format!("{values}{REPLAYING}"))
+    }
 }

@@ -42,7 +42,7 @@ mod turns;
 pub use artifacts::{kernels_in, read_artifact};
 pub use compile::PRECOMPILE;
 pub use evaluator::Evaluator;
-pub use invocation::Invocation;
+pub use invocation::{Invocation, Rehearsal, STDERR_FILE, STDOUT_FILE, variables_in};
 pub use order::{BUILD_TEST, Evaluation, Order, Wanted};
 pub use prepared::Prepared;
 pub use preparer::{EarlierBuilds, recording};

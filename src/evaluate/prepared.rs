@@ -121,13 +121,16 @@ impl Prepared {
         let apart = self.apart(tree, role);
         let mut env = self.environment.changes_in(&apart, role, test);
         env.extend(more);
+        let mut for_stand_ins = Vec::new();
         if role == Role::Build
             && let Some(prepared) = &self.shim
         {
             prepared.shim.stand_ins.put_in(&mut env);
+            for_stand_ins = prepared.shim.stand_ins.wrapper(&env);
         }
         let mut launch = self.wrap(role, test, self.working_folder(tree), env);
         launch.wrapper.extend(apart.wrapper(&launch.env));
+        launch.wrapper.extend(for_stand_ins);
         launch
     }
 

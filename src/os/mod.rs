@@ -6,6 +6,7 @@ pub mod helper;
 pub mod lock;
 pub mod stamp;
 pub mod walk;
+pub mod watch;
 
 /// How many cores this process may use.
 pub fn cores() -> usize {

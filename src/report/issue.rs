@@ -23,10 +23,20 @@ fn description(bundle: &Bundle) -> String {
         bundle.bad.release,
         prose(&what)
     );
-    // The user's own files and tests mean nothing to the reader.
-    let is_about_rocm = |link: &causes::Link| link.label != Step::Unit.word();
+    // The user's own files mean nothing to the reader, who has only the reproducer.
+    let is_about_rocm = |link: &causes::Link| {
+        [Step::Component, Step::File, Step::RocmCommit, Step::Pass]
+            .iter()
+            .any(|step| link.label == step.word())
+    };
     for link in causes::chain(finding).into_iter().filter(is_about_rocm) {
         text += &format!("- {}: {}\n", link.label, code(&link.answer));
+    }
+    if let Some(workaround) = &bundle.workaround {
+        text += &format!(
+            "- workaround: {} cures the attached program\n",
+            code(workaround)
+        );
     }
     if causes::suspects_the_code(finding) {
         text += "\nThis points at undefined behaviour in the program, and so it may be no bug of ROCm's.\n";
@@ -40,7 +50,26 @@ fn steps(bundle: &Bundle) -> String {
         block("sh", &bundle.command)
     );
     if bundle.source.lines().count() <= MOST_QUOTED_LINES {
-        text += &format!("`repro.hip`:\n\n{}", block("cpp", &bundle.source));
+        let language = if bundle.main_file.ends_with(".ll") {
+            "llvm"
+        } else {
+            "cpp"
+        };
+        text += &format!(
+            "{}:\n\n{}",
+            code(bundle.main_file),
+            block(language, &bundle.source)
+        );
+    }
+    if let Some(ir) = bundle
+        .reduced_ir
+        .as_ref()
+        .filter(|ir| ir.lines().count() <= MOST_QUOTED_LINES)
+    {
+        text += &format!(
+            "The same failure from IR, in `repro.ll`:\n\n{}",
+            block("llvm", ir)
+        );
     }
     for end in [&bundle.good, &bundle.bad] {
         let output = plain_log(&end.output)
@@ -52,6 +81,36 @@ fn steps(bundle: &Bundle) -> String {
     text
 }
 
+fn additional_information(bundle: &Bundle) -> String {
+    let mut sentences = Vec::new();
+    if let [good, bad] = &bundle.code.of_releases[..] {
+        let stage = if bundle.code.is_optimised {
+            "optimiser"
+        } else {
+            "front end"
+        };
+        sentences.push(format!(
+            "{} and {} are the IR from each release's {stage}.",
+            code(&good.name),
+            code(&bad.name)
+        ));
+    }
+    match &bundle.code.around_pass[..] {
+        [before, after] => sentences.push(format!(
+            "{} and {} have the code on either side of the pass.",
+            code(&before.name),
+            code(&after.name)
+        )),
+        [before] => sentences.push(format!(
+            "{} is the input of the pass in which the compile fails.",
+            code(&before.name)
+        )),
+        _ => {}
+    }
+    sentences.push(format!("Found by gpubisect {}.", env!("CARGO_PKG_VERSION")));
+    sentences.join(" ")
+}
+
 pub fn issue(bundle: &Bundle) -> String {
     let finding = &bundle.finding;
     let arch = finding.arch.as_deref().unwrap_or("unknown");
@@ -59,7 +118,7 @@ pub fn issue(bundle: &Bundle) -> String {
         Some(Platform::Emulator) => {
             format!("{arch}, on the emulator rocjitsu; not confirmed on hardware")
         }
-        Some(Platform::Gpu) if bundle.command.contains("&&") => arch.to_string(),
+        Some(Platform::Gpu) if bundle.runs_program => arch.to_string(),
         _ => format!("none is needed; compiled for {arch}"),
     };
     let versions = [("Fails", &bundle.bad), ("Works", &bundle.good)].map(|(verb, end)| {
@@ -73,17 +132,6 @@ pub fn issue(bundle: &Bundle) -> String {
         .cause(Step::Component)
         .map(|cause| cause.culprits().join(", "))
         .filter(|names| !names.is_empty());
-    let mut more = format!("Found by gpubisect {}.", env!("CARGO_PKG_VERSION"));
-    if !bundle.code_files.is_empty() {
-        let files = bundle
-            .code_files
-            .iter()
-            .map(|file| code(file))
-            .join(" and ");
-        more = format!(
-            "{files} have the code on either side of the pass at which the difference first appears. {more}"
-        );
-    }
     let sections = [
         ("Problem Description", description(bundle)),
         ("Operating System", prose(&bundle.system)),
@@ -95,7 +143,7 @@ pub fn issue(bundle: &Bundle) -> String {
             prose(component.as_deref().unwrap_or("not known")),
         ),
         ("Steps to Reproduce", steps(bundle)),
-        ("Additional Information", more),
+        ("Additional Information", additional_information(bundle)),
     ];
     sections
         .iter()

@@ -3,18 +3,22 @@
 
 use std::cmp::Reverse;
 
-use super::check::{MOST_RUNS_OF_A_FLAKE, Tools, in_folder};
-use super::pass_code::code_around_pass;
-use super::program::Reproducer;
+use super::check::Check;
+use super::lowered::reduced_ir;
+use super::pass_code::Code;
+use super::program::{IR_FILE, Reproducer};
+use super::run::quoted;
 use super::script::{Commands, REPRODUCED, SCRIPT_FILE};
 use super::symptom::Symptom;
+use super::tools::{Tools, run_in};
 use super::workbench::Workbench;
 use crate::evaluate::Prepared;
-use crate::exec::{Launch, Status, run_one};
+use crate::exec::{Launch, Status};
+use crate::model::text::shell_line;
 use crate::model::{Ending, Error, Finding, Result};
 use crate::os::files::{home_folder, write_program};
 use crate::secrets;
-use crate::why::Origin;
+use crate::why::{MOST_RUNS_OF_A_FLAKE, Origin};
 use crate::workdir::output::OutputFolder;
 use crate::workdir::scratch_folder;
 
@@ -40,13 +44,19 @@ pub struct Bundle {
     pub finding: Finding,
     pub good: BundleEnd,
     pub bad: BundleEnd,
+    pub main_file: &'static str,
     pub source: String,
     pub is_reduced: bool,
     /// The user's files whose text may be inside.
     pub sources: Vec<String>,
     pub command: String,
-    /// The files that hold the code before and after the guilty pass.
-    pub code_files: Vec<String>,
+    /// Whether a program is run, and not only built.
+    pub runs_program: bool,
+    /// What was seen to cure the reproducer itself: flags for its command, or a variable for its run.
+    pub workaround: Option<String>,
+    pub code: Code,
+    /// The IR on which llc or opt fails alike.
+    pub reduced_ir: Option<String>,
     pub system: String,
     pub processor: String,
 }
@@ -101,32 +111,37 @@ pub fn bundle(
     for other in &mut reproducer.others {
         other.text = public(origin, &other.text);
     }
-    let commands = Commands {
-        reproducer: &reproducer,
-        symptom: &bench.symptom,
-        arch: origin.bad.configuration.arch_name(),
-    };
-    let script = public(origin, &commands.script());
+    let commands = Commands::of(bench, &reproducer);
+    let script = public(
+        origin,
+        &commands.script(&symbols_of_kernel(bench, &reproducer)?),
+    );
     let trial = Trial {
         origin,
         reproducer: &reproducer,
         script: &script,
     };
-    // For a resource, the script only prints figures.
-    let bad_status = match bench.symptom {
-        Symptom::Resource { .. } => 0,
-        _ => REPRODUCED,
+    let bad_status = if commands.gives_verdict() {
+        REPRODUCED
+    } else {
+        0
     };
     let good = trial.run(&origin.good, &bench.tools.good, 0)?;
     let bad = trial.run(&origin.bad, &bench.tools.bad, bad_status)?;
-    let code = code_around_pass(bench, &reproducer)?;
-    let inputs = reproducer.inputs.iter().map(|input| input.file.clone());
+    let inputs = reproducer
+        .inputs()
+        .iter()
+        .map(|input| input.original.clone());
     let bundle = Bundle {
         finding: origin.finding.clone(),
-        command: public(origin, &commands.hipcc_line()),
+        command: public(origin, &commands.plain_line()),
         sources: reproducer.sources.iter().cloned().chain(inputs).collect(),
         source: reproducer.text.clone(),
-        code_files: code.iter().map(|file| file.name.clone()).collect(),
+        main_file: reproducer.main_file(),
+        runs_program: reproducer.run.is_some(),
+        workaround: bench.same_cause()?.workaround.as_ref().map(describe_change),
+        code: Code::of(bench, &reproducer)?,
+        reduced_ir: reduced_ir(bench, &reproducer)?,
         system: system_value("/etc/os-release", "PRETTY_NAME"),
         processor: system_value("/proc/cpuinfo", "model name"),
         is_reduced,
@@ -139,7 +154,10 @@ pub fn bundle(
         draft.make_executable(SCRIPT_FILE)?;
         draft.put("good.txt", &*secrets::hide(&bundle.good.to_text()))?;
         draft.put("bad.txt", &*secrets::hide(&bundle.bad.to_text()))?;
-        for file in &code {
+        if let Some(ir) = &bundle.reduced_ir {
+            draft.put(IR_FILE, public(origin, ir))?;
+        }
+        for file in bundle.code.files() {
             draft.put(&file.name, public(origin, &file.text))?;
         }
         draft.put("ISSUE.md", public(origin, &issue(&bundle)))
@@ -147,7 +165,35 @@ pub fn bundle(
     Ok(bundle)
 }
 
-/// The bundle as a stranger will get it, to be tried before it is written.
+/// What a check adds to the reproducer's own commands.
+fn describe_change(check: &Check) -> String {
+    let variables = check
+        .variables
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
+    let words = Vec::from_iter(
+        variables
+            .chain(check.flags.clone())
+            .map(|word| quoted(&word)),
+    );
+    words.join(" ")
+}
+
+/// The symbol, under each release, of the kernel whose resource is the symptom.
+fn symbols_of_kernel(bench: &Workbench, reproducer: &Reproducer) -> Result<Vec<String>> {
+    let mut symbols = Vec::new();
+    if let Symptom::Resource { name, .. } = &bench.symptom {
+        for tools in [&bench.tools.good, &bench.tools.bad] {
+            let seen = Check::clean(tools, &[]).build(reproducer)?.seen;
+            symbols.extend(seen.worst_kernel(name).map(|kernel| kernel.symbol.clone()));
+        }
+    }
+    symbols.dedup();
+    Ok(symbols)
+}
+
+/// The bundle as a stranger will get it, to be tried before it is written: from another folder than its own,
+/// and with no variables but those of the ROCm.
 struct Trial<'t, 'a> {
     origin: &'t Origin<'a>,
     reproducer: &'t Reproducer,
@@ -158,21 +204,21 @@ impl Trial<'_, '_> {
     /// Runs the script under one toolchain. It is an error unless it exits with the status that it should.
     fn run(&self, end: &Prepared, tools: &Tools, status: i32) -> Result<BundleEnd> {
         let scratch = scratch_folder(&tools.scratch)?;
-        self.reproducer.write_in(scratch.path())?;
-        write_program(&scratch.path().join(SCRIPT_FILE), self.script)?;
-        let runner = match self.reproducer.arguments {
+        let folder = scratch.path().join("bundle");
+        self.reproducer.write_in(&folder)?;
+        write_program(&folder.join(SCRIPT_FILE), self.script)?;
+        let runner = match self.reproducer.run {
             Some(_) => &tools.run,
             None => &tools.compile,
         };
-        let mut launch = Launch {
+        // The script ends a command that hangs, which takes as long as that command's own limit.
+        let launch = Launch {
             arguments: Vec::new(),
-            timeout: tools.compile.timeout,
+            timeout: 2.0 * (tools.compile.timeout + tools.run.timeout),
             ..runner.clone()
         };
-        let hipcc = tools.compile.arguments.first().cloned();
-        launch.env.insert("HIPCC".into(), hipcc);
-        launch.env.insert("ARCH".into(), None);
-        let launch = in_folder(&launch, scratch.path(), [format!("./{SCRIPT_FILE}")]);
+        let command = format!("HIPCC={} bundle/{SCRIPT_FILE}", shell_line([&tools.hipcc]));
+        let run_script = || run_in(&launch, scratch.path(), &command, &[]);
 
         let wanted = Status::Ended(Ending::Exit(status));
         let mut retries = if self.origin.is_flaky() {
@@ -180,10 +226,10 @@ impl Trial<'_, '_> {
         } else {
             0
         };
-        let mut report = run_one(&launch)?;
+        let mut report = run_script()?;
         while report.status != wanted && retries > 0 {
             retries -= 1;
-            report = run_one(&launch)?;
+            report = run_script()?;
         }
         let release = end.configuration.toolchain.to_string();
         if report.status != wanted {
@@ -196,7 +242,7 @@ impl Trial<'_, '_> {
         Ok(BundleEnd {
             release,
             provenance: builder.and_then(|install| install.provenance()),
-            output: public(self.origin, &report.log),
+            output: public(self.origin, &report.log.replace(folder.as_str(), ".")),
         })
     }
 }

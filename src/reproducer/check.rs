@@ -1,71 +1,45 @@
 //! Compiles and runs a reproducer under one toolchain, and says whether that went as it must.
 
+use std::collections::BTreeMap;
+
 use camino::{Utf8Path, Utf8PathBuf};
+use camino_tempfile::Utf8TempDir;
 use serde::{Deserialize, Serialize};
 
-use super::program::Reproducer;
-use super::symptom::{Observation, Symptom};
+use super::program::{PROGRAM_FILE, Reproducer, only_parses};
+use super::run::Run;
+use super::symptom::{Observation, Outputs, Symptom};
+use super::tools::{Tools, run_in};
 use crate::evaluate::{PRECOMPILE, kernels_in};
-use crate::exec::{Launch, Report, Status, run_one};
-use crate::model::{Ending, Error, Result, digest};
-use crate::os::files::write;
+use crate::exec::{Report, Status};
+use crate::model::{Ending, Error, OrUnfit, Result, digest};
+use crate::os::files::{files_below, tidy, write};
+use crate::why::MOST_RUNS_OF_A_FLAKE;
 use crate::workdir::scratch_folder;
 
-/// A failure that does not always strike gets this many runs.
-pub const MOST_RUNS_OF_A_FLAKE: u32 = 20;
-
-/// How to compile and to run under one toolchain.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Tools {
-    /// Its arguments begin with hipcc and the arch.
-    pub compile: Launch,
-    pub run: Launch,
-    /// A folder that both can reach.
-    pub scratch: Utf8PathBuf,
-}
-
-/// The tools of a finding's two ends.
-pub struct BothTools {
-    pub good: Tools,
-    pub bad: Tools,
-}
+/// A larger input or output is left out, since a reproducer is meant to be sent.
+pub const MOST_FILE_BYTES: u64 = 16 << 20;
 
 /// One compile, and perhaps a run, that must go in a certain way.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Check {
     pub tools: Tools,
     /// These come after the reproducer's own options.
-    flags: Vec<String>,
-    must_show_symptom: bool,
+    pub flags: Vec<String>,
+    /// These are set when the program runs.
+    pub variables: BTreeMap<String, String>,
+    pub must_show_symptom: bool,
     pub is_flaky: bool,
-    precompiled: Option<Precompiled>,
-}
-
-/// What was compiled once, so that it need not be compiled again for each candidate.
-#[derive(Clone, Serialize, Deserialize)]
-struct Precompiled {
-    /// The flags that bring in the headers.
+    /// The flags that bring in the headers that were precompiled.
     header_flags: Vec<String>,
-    /// The objects of the other units.
-    objects: Vec<String>,
+    /// The objects of the other units that were compiled beforehand, by their sources.
+    objects: BTreeMap<String, String>,
 }
 
-/// The same launch in another folder, with `words` after its own arguments.
-pub fn in_folder(
-    launch: &Launch,
-    folder: &Utf8Path,
-    words: impl IntoIterator<Item = String>,
-) -> Launch {
-    let arguments = [folder.to_string()]
-        .into_iter()
-        .chain(launch.arguments.clone())
-        .chain(words)
-        .collect();
-    Launch {
-        script: r#"cd "$1" && shift && exec "$@""#.into(),
-        arguments,
-        ..launch.clone()
-    }
+/// A reproducer that was compiled, and can be run in several ways.
+pub struct Built {
+    folder: Utf8TempDir,
+    pub seen: Observation,
 }
 
 fn ending_of(report: &Report) -> Result<Ending> {
@@ -75,32 +49,36 @@ fn ending_of(report: &Report) -> Result<Ending> {
     }
 }
 
+fn without_pass_list(log: &str) -> String {
+    log.split_inclusive('\n')
+        .filter(|line| !line.starts_with("BISECT: "))
+        .collect()
+}
+
 impl Check {
     /// A check that the symptom shows.
-    pub fn showing(tools: &Tools, flags: &[&str]) -> Self {
+    pub fn showing(tools: &Tools, flags: &[&str], is_flaky: bool) -> Self {
         Self {
             must_show_symptom: true,
+            is_flaky,
             ..Self::clean(tools, flags)
         }
     }
 
     /// A check that all goes well.
     pub fn clean(tools: &Tools, flags: &[&str]) -> Self {
-        let flags = flags.iter().map(|flag| flag.to_string()).collect();
         Self {
             tools: tools.clone(),
-            flags,
+            flags: flags.iter().map(|flag| flag.to_string()).collect(),
+            variables: BTreeMap::new(),
             must_show_symptom: false,
             is_flaky: false,
-            precompiled: None,
+            header_flags: Vec::new(),
+            objects: BTreeMap::new(),
         }
     }
 
-    fn only_parses(&self) -> bool {
-        self.flags.iter().any(|flag| flag == "-fsyntax-only")
-    }
-
-    /// Precompiles `preamble`, which each candidate is then taken to begin with, and the other units.
+    /// Precompiles the other units, and `preamble`, which each candidate is then taken to begin with.
     pub fn prepare(
         &mut self,
         reproducer: &Reproducer,
@@ -109,122 +87,165 @@ impl Check {
     ) -> Result<()> {
         // How far a compile goes makes no difference to its headers.
         let is_mode = |flag: &&String| *flag == "-fsyntax-only" || flag.starts_with("--cuda-");
-        let flags: Vec<String> = self
-            .flags
-            .iter()
-            .filter(|flag| !is_mode(flag))
-            .cloned()
-            .collect();
-        let options = [&reproducer.options[..], &flags].concat();
-        let folder = shelf.join(digest(&(&self.tools.compile, &options, preamble)));
-        let header = folder.join("preamble.h");
-        let precompiled = folder.join("precompiled");
-        let mut objects = Vec::new();
-        if !self.only_parses() {
-            let object = |file: String| folder.join(file).with_extension("o").into_string();
-            objects.extend(reproducer.other_files().into_iter().map(object));
+        let mut options = reproducer.options.clone();
+        options.extend(self.flags.iter().filter(|flag| !is_mode(flag)).cloned());
+        let folder = shelf.join(digest(&(&self.tools.compile, &options)));
+        for other in &reproducer.others {
+            let object = folder.join(&other.file).with_extension("o");
+            if !only_parses(&self.flags) && !object.exists() {
+                write(&folder.join(&other.file), &other.text)?;
+                let words = [&options[..], &["-c".into(), other.file.clone()]].concat();
+                self.tools.compile_in(&folder, &words)?;
+            }
+            self.objects
+                .insert(other.file.clone(), object.into_string());
         }
+        if preamble.is_empty() {
+            return Ok(());
+        }
+        let precompiled = folder.join(digest(&preamble));
+        let header = precompiled.with_extension("h");
         if !header.exists() {
             write(&header, preamble)?;
-            reproducer.write_in(&folder)?;
             let mut launch = self.tools.compile.clone();
-            launch.script = PRECOMPILE.into();
             launch.arguments.insert(0, precompiled.to_string());
-            launch.arguments.extend(
-                options
-                    .iter()
-                    .cloned()
-                    .chain(["-include".into(), header.to_string()]),
-            );
-            run_one(&launch)?;
-            for file in reproducer.other_files() {
-                let words = options.iter().cloned().chain(["-c".into(), file]);
-                run_one(&in_folder(&self.tools.compile, &folder, words))?;
-            }
+            options.extend(["-include".into(), header.to_string()]);
+            run_in(&launch, &folder, PRECOMPILE, &options)?;
         }
         let include: &[&str] = if precompiled.exists() {
             &["-Xclang", "-include-pch", "-Xclang", precompiled.as_str()]
         } else {
             &["-include", header.as_str()]
         };
-        self.precompiled = Some(Precompiled {
-            header_flags: include.iter().map(|word| word.to_string()).collect(),
-            objects,
-        });
+        self.header_flags = include.iter().map(|word| word.to_string()).collect();
         Ok(())
     }
 
-    /// Compiles a reproducer, and runs it until `is_enough` or the runs that it is allowed are used up.
-    pub fn observe(
-        &self,
-        reproducer: &Reproducer,
-        is_enough: impl Fn(&Observation) -> bool,
-    ) -> Result<Observation> {
-        let scratch = scratch_folder(&self.tools.scratch)?;
-        let folder = scratch.path();
-        reproducer.write_in(folder)?;
-        let words = match &self.precompiled {
-            Some(precompiled) => {
-                let flags = [&self.flags[..], &precompiled.header_flags].concat();
-                reproducer.compile_words(&flags, &precompiled.objects)
-            }
-            None if self.only_parses() => reproducer.compile_words(&self.flags, &[]),
-            None => reproducer.compile_words(&self.flags, &reproducer.other_files()),
-        };
-        let report = run_one(&in_folder(&self.tools.compile, folder, words))?;
-        let object = folder.join("repro.o");
-        let mut kernels = kernels_in(&[object], "").unwrap_or_default();
-        kernels.retain(|kernel| {
-            reproducer
-                .kernel
-                .as_ref()
-                .is_none_or(|name| kernel.is_named(name))
-        });
-        let mut seen = Observation {
+    pub fn compile_words(&self, reproducer: &Reproducer) -> Vec<String> {
+        let mut others = Vec::new();
+        if !only_parses(&self.flags) {
+            let compiled = |file: String| self.objects.get(&file).cloned().unwrap_or(file);
+            others.extend(reproducer.other_files().into_iter().map(compiled));
+        }
+        let flags = [&self.flags[..], &self.header_flags].concat();
+        reproducer.compile_words(self.tools.end, &flags, &others)
+    }
+
+    /// A run with this check's variables.
+    pub fn adjusted(&self, run: &Run) -> Run {
+        let mut run = run.clone();
+        run.variables.extend(self.variables.clone());
+        run
+    }
+
+    pub fn build(&self, reproducer: &Reproducer) -> Result<Built> {
+        let folder = scratch_folder(&self.tools.scratch)?;
+        reproducer.write_in(folder.path())?;
+        let report = self
+            .tools
+            .compile_in(folder.path(), &self.compile_words(reproducer))?;
+        let product = folder.path().join(reproducer.product());
+        let mut kernels = kernels_in(&[product], "").unwrap_or_default();
+        if let Some(name) = &reproducer.kernel {
+            kernels.retain(|kernel| kernel.is_named(name));
+        }
+        let seen = Observation {
             was_built: report.succeeded(),
             ending: ending_of(&report)?,
             seconds: report.seconds,
             kernels,
-            log: report.log,
+            log: without_pass_list(&report.log),
+            outputs: Outputs::new(),
         };
-        let Some(arguments) = &reproducer.arguments else {
+        Ok(Built { folder, seen })
+    }
+
+    /// Runs a program until `is_enough`, or until the runs that it is allowed are used up. Each run has
+    /// a folder of its own.
+    pub fn run(
+        &self,
+        built: &Built,
+        reproducer: &Reproducer,
+        is_enough: impl Fn(&Observation) -> bool,
+    ) -> Result<Observation> {
+        let mut seen = built.seen.clone();
+        let program = built.folder.path().join(PROGRAM_FILE);
+        let Some(run) = reproducer.run.as_ref().filter(|_| program.exists()) else {
             return Ok(seen);
         };
-        if !folder.join("repro").exists() {
-            return Ok(seen);
-        }
         let most_runs = if self.is_flaky {
             MOST_RUNS_OF_A_FLAKE
         } else {
             1
         };
         for _ in 0..most_runs {
-            let words = ["./repro".to_string()].into_iter().chain(arguments.clone());
-            let report = run_one(&in_folder(&self.tools.run, folder, words))?;
-            seen = Observation {
-                ending: ending_of(&report)?,
-                seconds: report.seconds,
-                log: report.log,
-                ..seen
-            };
+            let scratch = scratch_folder(&self.tools.scratch)?;
+            let folder = scratch.path();
+            reproducer.write_in(folder)?;
+            std::fs::hard_link(&program, folder.join(PROGRAM_FILE)).or_unfit("write in", folder)?;
+            let files_before = files_below(folder);
+            let report = run_in(
+                &self.tools.run,
+                folder,
+                &self.adjusted(run).line("exec", PROGRAM_FILE),
+                &[],
+            )?;
+            seen.ending = ending_of(&report)?;
+            seen.seconds = report.seconds;
+            seen.log = without_pass_list(&report.log);
+            if run.keeps_output {
+                let working_folder = tidy(&folder.join(run.folder()));
+                let mut written = files_below(&working_folder);
+                written.retain(|file| !files_before.contains(file));
+                seen.outputs = texts_of(&written, &working_folder);
+            }
             if is_enough(&seen) {
                 break;
             }
         }
         Ok(seen)
     }
-}
 
-/// Whether every check goes as it must. They are done in their order, so the likeliest to fail goes first.
-pub fn passes(checks: &[Check], reproducer: &Reproducer, symptom: &Symptom) -> Result<bool> {
-    for check in checks {
-        let seen = check.observe(reproducer, |seen| symptom.shows_in(seen))?;
-        let holds = if check.must_show_symptom {
+    /// Whether it goes as it must, for a reproducer that is built already.
+    pub fn holds_of(
+        &self,
+        built: &Built,
+        reproducer: &Reproducer,
+        symptom: &Symptom,
+    ) -> Result<bool> {
+        let seen = self.run(built, reproducer, |seen| symptom.shows_in(seen))?;
+        Ok(if self.must_show_symptom {
             symptom.shows_in(&seen)
         } else {
             symptom.is_absent_from(&seen)
-        };
-        if !holds {
+        })
+    }
+
+    pub fn holds(&self, reproducer: &Reproducer, symptom: &Symptom) -> Result<bool> {
+        self.holds_of(&self.build(reproducer)?, reproducer, symptom)
+    }
+}
+
+/// Those of some files that are text and not too large, by their paths from a folder.
+fn texts_of(files: &[Utf8PathBuf], folder: &Utf8Path) -> Outputs {
+    let mut outputs = Outputs::new();
+    for file in files {
+        if file
+            .metadata()
+            .is_ok_and(|about| about.is_file() && about.len() <= MOST_FILE_BYTES)
+            && let Ok(text) = std::fs::read_to_string(file)
+            && let Ok(path) = file.strip_prefix(folder)
+        {
+            outputs.insert(path.to_string(), text);
+        }
+    }
+    outputs
+}
+
+/// Whether every check goes as it must. They are done in their order, so the likeliest to fail goes first.
+pub fn all_hold(checks: &[Check], reproducer: &Reproducer, symptom: &Symptom) -> Result<bool> {
+    for check in checks {
+        if !check.holds(reproducer, symptom)? {
             return Ok(false);
         }
     }

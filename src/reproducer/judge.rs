@@ -4,7 +4,9 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::{Deserialize, Serialize};
 
-use super::check::{Check, passes};
+use super::cause::SameCause;
+use super::check::{Check, all_hold};
+use super::conditionals::bare;
 use super::program::Reproducer;
 use super::symptom::Symptom;
 use crate::model::{Error, OrUnfit, Result};
@@ -17,9 +19,35 @@ pub struct Judge {
     pub reproducer: Reproducer,
     pub symptom: Symptom,
     pub checks: Vec<Check>,
+    pub same_cause: SameCause,
+    /// Each candidate must hold these, whatever its spacing and its comments.
+    pub kept_texts: Vec<String>,
     /// The text in front of each candidate, which the checks have precompiled.
     pub preamble: String,
     pub accepted: Utf8PathBuf,
+}
+
+impl Judge {
+    /// Whether the candidate in a file is one to go on with. If so, it is kept.
+    pub fn accepts(&self, candidate: &Utf8Path) -> Result<bool> {
+        let bytes = std::fs::read(candidate).or_unfit("read", candidate)?;
+        let reproducer = self
+            .reproducer
+            .with_text(String::from_utf8_lossy(&bytes).into_owned());
+        let is_accepted = self
+            .kept_texts
+            .iter()
+            .all(|kept| bare(&reproducer.text).contains(kept))
+            && all_hold(&self.checks, &reproducer, &self.symptom)?
+            && self.same_cause.holds(&reproducer, &self.symptom)?;
+        if is_accepted {
+            keep_if_smallest(
+                &self.accepted,
+                &format!("{}{}", self.preamble, reproducer.text),
+            )?;
+        }
+        Ok(is_accepted)
+    }
 }
 
 /// How large a text is, whatever its layout.
@@ -45,14 +73,5 @@ pub fn keep_if_smallest(folder: &Utf8Path, text: &str) -> Result<()> {
 pub fn judge_candidate(judge_file: &Utf8Path, candidate: &Utf8Path) -> Result<bool> {
     let judge: Judge =
         read_json(judge_file).ok_or_else(|| Error::unreadable(judge_file, "it is no judge"))?;
-    let bytes = std::fs::read(candidate).or_unfit("read", candidate)?;
-    let reproducer = Reproducer {
-        text: String::from_utf8_lossy(&bytes).into_owned(),
-        ..judge.reproducer
-    };
-    if !passes(&judge.checks, &reproducer, &judge.symptom)? {
-        return Ok(false);
-    }
-    keep_if_smallest(&judge.accepted, &(judge.preamble + &reproducer.text))?;
-    Ok(true)
+    judge.accepts(candidate)
 }

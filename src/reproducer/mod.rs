@@ -1,22 +1,34 @@
-//! A finding as a program that stands alone: it needs hipcc, and nothing else of the user's project.
+//! A finding as a program that stands alone: it needs ROCm, and nothing else of the user's project.
 //!
 //! [`gather`] makes such a *reproducer* from what the compiler shim recorded. Its *symptom* is what it does
 //! under the bad toolchain and not under the good, and a [`check`] looks for that under one of them. A
 //! [`Workbench`] keeps a reproducer, [`reduce()`] shrinks it, and [`bundle()`] packs it up.
 
 mod bundle;
+mod cause;
 mod check;
+mod conditionals;
+mod cvise;
 mod gather;
 mod guards;
 mod inline;
 mod judge;
+mod llvm_reduce;
+mod lowered;
+mod narrowing;
+mod objection;
 mod options;
 mod outputs;
 mod pass_code;
+mod passes;
 mod program;
 mod reduce;
+mod run;
 mod script;
+mod stand_alone;
+mod surroundings;
 mod symptom;
+mod tools;
 mod workbench;
 
 pub use bundle::{Bundle, bundle};

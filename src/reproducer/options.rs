@@ -11,22 +11,21 @@ use crate::toolchain::shim::{Link, Unit};
 /// The options that change the code, or what the compiler refuses.
 const PORTABLE: &str = r"^-(?:[ODUfmg]|std=|W[^l]|Xclang|Xarch_|pthread|pedantic)";
 /// hipcc and CMake's packages add these by themselves, or they name a place on this machine.
-const LOCAL: &str =
-    r"__HIP_|amdgpu-early-inline-all|amdgpu-function-calls|-fallow-half|/|-fcolor|-fdiagnostics";
+const LOCAL: &str = r"__HIP_|amdgpu-early-inline-all|amdgpu-function-calls|-fallow-half|-fcolor|-fdiagnostics|^-[^D].*/|[ =\x22]/";
 const USUAL_LIBRARIES: &str =
     r"^(?:amdhip64|hsa-runtime64|stdc\+\+|gcc\w*|clang_rt.*|[cm]|rt|dl|pthread)$";
 
 /// The options that the user's build gave a unit. An option that the unit has under only one release
 /// was added by that release's hipcc, and is left out.
-pub fn portable(unit: &Unit, under_other_release: Option<&Unit>) -> Vec<String> {
+pub fn portable(words: &[String], under_other_release: Option<&[String]>) -> Vec<String> {
     let portable = pattern(PORTABLE);
     let local = pattern(LOCAL);
-    let mut options = clang_options::read(&unit.options);
+    let mut options = clang_options::read(words);
     options.retain(|option| {
         portable.is_match(&option.words[0]) && !local.is_match(&option.words.join(" "))
     });
     if let Some(other) = under_other_release {
-        let others = clang_options::read(&other.options);
+        let others = clang_options::read(other);
         options.retain(|option| others.contains(option));
     }
     // hipcc optimises unless it is told not to, and of several levels the last one counts.

@@ -2,7 +2,7 @@
 
 use camino::Utf8Path;
 
-use super::program::MAIN_FILE;
+use super::program::{IR_FILE, SOURCE_FILE};
 use crate::model::Result;
 use crate::os::files::{entries, have_same_contents};
 use crate::workdir::output::{FolderForm, OutputFolder};
@@ -28,13 +28,15 @@ pub fn claim_bundle(folder: &Utf8Path) -> Result<OutputFolder> {
 pub fn claim_reduction(folder: &Utf8Path, work: &WorkFolder) -> Result<OutputFolder> {
     // Earlier releases wrote no list, so their result is known by being a text that was accepted.
     let is_unlisted_result =
-        !folder.join(REDUCTION_LIST).exists() && was_accepted(&folder.join(MAIN_FILE), work)?;
+        !folder.join(REDUCTION_LIST).exists() && was_accepted(&folder.join(SOURCE_FILE), work)?;
     let form = FolderForm {
         noun: "a file of a reduction",
         list: Some(REDUCTION_LIST),
         inner_folders: &[],
         has_name: |name| {
-            name == MAIN_FILE || is_numbered(name, "unit") || is_numbered(name, "input")
+            [SOURCE_FILE, IR_FILE].contains(&name)
+                || is_numbered(name, "unit")
+                || is_numbered(name, "input")
         },
         recognises: Box::new(move |_| Ok(is_unlisted_result)),
         keeps_earlier_files: false,

@@ -1,143 +1,184 @@
-//! The reproducer's code just before and just after the pass at which its symptom appears.
-
-use std::cell::RefCell;
+//! The reproducer as LLVM sees it: under each release, and on either side of the guilty pass.
 
 use itertools::Itertools;
 
-use super::check::in_folder;
-use super::program::{MAIN_FILE, Reproducer};
+use super::program::Reproducer;
+use super::symptom::Symptom;
+use super::tools::Tools;
 use super::workbench::Workbench;
-use crate::codeobj::readable;
-use crate::exec::run_one;
-use crate::formats::passes::{Pass, passes};
+use crate::model::text::shell_line;
 use crate::model::{Cause, CompileSide, Result, Step};
 use crate::os::files::read_if_there;
-use crate::why::limit_flags;
 use crate::workdir::scratch_folder;
+
+/// LLVM prints its IR hundreds of times before the pass. So of a larger module only the function is printed.
+const MOST_MODULE_BYTES: usize = 2 << 20;
+/// This line parts the two sides in what [`AROUND_PASS`] prints.
+const DIVIDER: &str = "=== after ===\n";
+/// Reads LLVM's dumps, and prints those around the first of the runs in `$RUNS` that changes the code. If the
+/// dumps end before any does, it prints the last one before a pass.
+const AROUND_PASS: &str = r#"
+function has_changed() { return wanted && after != "" && after != before }
+/^BISECT: |\*\*\* IR Dump / && has_changed() { exit }
+/^BISECT: / {
+    name = $0; sub(/^BISECT: running pass /, "", name); sub(/ on .*/, "", name)
+    wanted = index(ENVIRON["RUNS"], "|" name "|")
+    if (into == "after") into = ""
+    after = ""
+    next
+}
+/\*\*\* IR Dump Before/ { if (after != "") wanted = 0; before = after = ""; into = "before"; next }
+/\*\*\* IR Dump After/ { into = (wanted && into == "before") ? "after" : ""; next }
+/^(PLEASE submit|Stack dump|LLVM ERROR|fatal error|error:)/ { into = "" }
+into == "before" { before = before $0 "\n" }
+into == "after" { after = after $0 "\n" }
+END { printf "%s=== after ===\n%s", before, has_changed() ? after : "" }
+"#;
 
 pub struct CodeFile {
     pub name: String,
     pub text: String,
 }
 
-/// Gives LLVM's IR on either side of the pass, or the assembly if the pass works on machine code. It
-/// gives nothing if the finding blames no pass.
-pub fn code_around_pass(bench: &Workbench, reproducer: &Reproducer) -> Result<Vec<CodeFile>> {
-    let cause = bench.origin.finding.cause(Step::Pass);
-    let Some(cause) = cause.filter(|cause| cause.proof().is_some()) else {
-        return Ok(Vec::new());
-    };
-    let compiler = LimitedCompiler {
-        bench,
-        reproducer,
-        side: cause.pass_details().and_then(|details| details.side),
-    };
-    let Some(limit) = compiler.first_limit_with_symptom(cause)? else {
-        return Ok(Vec::new());
-    };
-    for (extension, flags) in [("ll", &["-S", "-emit-llvm"][..]), ("s", &["-S"])] {
-        let before = compiler.code(limit - 1, flags)?;
-        let after = compiler.code(limit, flags)?;
-        if !is_same_code(&before, &after) {
-            let file = |(stem, text)| CodeFile {
-                name: format!("{stem}.{extension}"),
-                text,
+/// The files of IR in a bundle.
+#[derive(Default)]
+pub struct Code {
+    /// What each release's clang makes of the source.
+    pub of_releases: Vec<CodeFile>,
+    /// Whether that was optimised.
+    pub is_optimised: bool,
+    /// Before and after the guilty pass, or only before the pass in which the compile fails.
+    pub around_pass: Vec<CodeFile>,
+}
+
+impl Code {
+    pub fn of(bench: &Workbench, reproducer: &Reproducer) -> Result<Self> {
+        let mut code = Self::default();
+        if reproducer.is_plain_source() {
+            code.add_releases(bench, reproducer)?;
+        }
+        let largest = code.of_releases.iter().map(|file| file.text.len()).max();
+        code.around_pass =
+            around_pass(bench, reproducer, largest.unwrap_or(reproducer.text.len()))?;
+        Ok(code)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &CodeFile> {
+        self.of_releases.iter().chain(&self.around_pass)
+    }
+
+    /// Where one optimiser fails, both files hold what the front end made, so that they can be compared.
+    fn add_releases(&mut self, bench: &Workbench, reproducer: &Reproducer) -> Result<()> {
+        let details = bench
+            .origin
+            .finding
+            .cause(Step::Pass)
+            .and_then(Cause::pass_details);
+        let side = details
+            .and_then(|details| details.side)
+            .unwrap_or(CompileSide::Device);
+        for is_optimised in [true, false] {
+            let Some(bad) = ir_of(&bench.tools.bad, reproducer, side, is_optimised)? else {
+                continue;
             };
-            let mut files = Vec::from([("before", before), ("after", after)].map(file));
-            files.retain(|file| !file.text.is_empty());
-            return Ok(files);
+            let Some(good) = ir_of(&bench.tools.good, reproducer, side, is_optimised)? else {
+                continue;
+            };
+            self.is_optimised = is_optimised;
+            self.of_releases = vec![
+                CodeFile {
+                    name: "good.ll".into(),
+                    text: good,
+                },
+                CodeFile {
+                    name: "bad.ll".into(),
+                    text: bad,
+                },
+            ];
+            break;
+        }
+        Ok(())
+    }
+}
+
+/// The IR of one half of the main file. `None` if the compile fails.
+pub fn ir_of(
+    tools: &Tools,
+    reproducer: &Reproducer,
+    side: CompileSide,
+    is_optimised: bool,
+) -> Result<Option<String>> {
+    let scratch = scratch_folder(&tools.scratch)?;
+    reproducer.write_in(scratch.path())?;
+    let mut words = reproducer.options.clone();
+    if !is_optimised {
+        words.extend(["-Xclang", "-disable-llvm-passes"].map(String::from));
+    }
+    let half = format!("--cuda-{side}-only");
+    words.extend(
+        [
+            &half,
+            "-S",
+            "-emit-llvm",
+            reproducer.main_file(),
+            "-o",
+            "output",
+        ]
+        .map(String::from),
+    );
+    if !tools.compile_in(scratch.path(), &words)?.succeeded() {
+        return Ok(None);
+    }
+    let output = read_if_there(&scratch.path().join("output"))?;
+    // The scratch folder is in the debug information.
+    Ok(output.map(|bytes| String::from_utf8_lossy(&bytes).replace(scratch.path().as_str(), ".")))
+}
+
+fn around_pass(
+    bench: &Workbench,
+    reproducer: &Reproducer,
+    module_bytes: usize,
+) -> Result<Vec<CodeFile>> {
+    let same_cause = bench.same_cause()?;
+    let Some(pass) = &same_cause.pass else {
+        return Ok(Vec::new());
+    };
+    let mut runs = pass.runs(reproducer)?;
+    if let Some(position) = same_cause
+        .deciding_run
+        .filter(|&position| position < runs.len())
+    {
+        runs = vec![runs.swap_remove(position)];
+    }
+    let mut options = ["-print-before-all", "-print-after-all"]
+        .map(String::from)
+        .to_vec();
+    if let Some(function) = runs.first().and_then(|run| run.function.as_ref()) {
+        options.push(format!("-filter-print-funcs={function}"));
+        if module_bytes <= MOST_MODULE_BYTES {
+            options.push("-print-module-scope".into());
         }
     }
-    Ok(Vec::new())
-}
-
-fn is_same_code(first: &str, second: &str) -> bool {
-    // One such symbol is a hash of the command line, and so always differs.
-    let is_code = |line: &&str| !line.contains("__hip_");
-    first
-        .lines()
-        .filter(is_code)
-        .eq(second.lines().filter(is_code))
-}
-
-/// The bad toolchain's compiler, which runs its optional passes only up to a limit.
-struct LimitedCompiler<'b, 'a> {
-    bench: &'b Workbench<'a>,
-    reproducer: &'b Reproducer,
-    side: Option<CompileSide>,
-}
-
-/// What one compile printed and wrote. Its output is empty if it failed.
-struct Compiled {
-    log: String,
-    output: Vec<u8>,
-}
-
-impl LimitedCompiler<'_, '_> {
-    fn compile(&self, limit: Option<usize>, flags: &[&str]) -> Result<Compiled> {
-        let tools = &self.bench.tools.bad;
-        let scratch = scratch_folder(&tools.scratch)?;
-        self.reproducer.write_in(scratch.path())?;
-        let mut words = self.reproducer.options.clone();
-        words.extend(limit_flags(self.side, limit));
-        words.extend(flags.iter().map(|flag| flag.to_string()));
-        words.extend([MAIN_FILE, "-o", "output"].map(String::from));
-        let report = run_one(&in_folder(&tools.compile, scratch.path(), words))?;
-        Ok(Compiled {
-            log: report.log,
-            output: read_if_there(&scratch.path().join("output"))?.unwrap_or_default(),
-        })
-    }
-
-    fn code(&self, limit: usize, flags: &[&str]) -> Result<String> {
-        let side = format!("--cuda-{}-only", self.side.unwrap_or(CompileSide::Device));
-        let compiled = self.compile(Some(limit), &[flags, &[&side]].concat())?;
-        Ok(String::from_utf8_lossy(&compiled.output).into_owned())
-    }
-
-    fn shows_symptom(&self, limit: usize) -> Result<bool> {
-        let flags = limit_flags(self.side, Some(limit));
-        let check = self
-            .bench
-            .showing(&flags.iter().map(String::as_str).collect_vec());
-        self.bench.passes(&[check], self.reproducer)
-    }
-
-    /// The position of the first of some rising limits at which the symptom shows.
-    fn first_showing(&self, limits: &[usize]) -> Result<usize> {
-        let failure = RefCell::new(Ok(()));
-        let position = limits.partition_point(|&limit| {
-            let shows = self.shows_symptom(limit);
-            shows
-                .map_err(|error| failure.replace(Err(error)))
-                .is_ok_and(|shows| !shows)
-        });
-        failure.into_inner().map(|()| position)
-    }
-
-    /// A reproducer runs other passes than its unit did, so the limit that `why` found does not hold for it.
-    fn first_limit_with_symptom(&self, cause: &Cause) -> Result<Option<usize>> {
-        let log = self.compile(None, &["-c"])?.log;
-        let Some(last) = passes(&log).map(|pass| pass.number).max() else {
-            return Ok(None);
-        };
-        let function = cause
-            .pass_details()
-            .and_then(|details| details.function.clone());
-        let is_guilty = |pass: &Pass| {
-            cause.culprits().contains(&pass.name)
-                && pass.function.as_deref().map(readable) == function
-        };
-        // The limits on either side of each run of the guilty pass are searched first. Nearly always they
-        // leave nothing between them.
-        let likely = passes(&log)
-            .filter(is_guilty)
-            .flat_map(|pass| [pass.number.saturating_sub(1), pass.number]);
-        let likely = likely.sorted().dedup().collect_vec();
-        let (clean, showing) = likely.split_at(self.first_showing(&likely)?);
-        let lowest = clean.last().map_or(0, |limit| limit + 1);
-        let highest = showing.first().copied().unwrap_or(last + 1);
-        let first = lowest + self.first_showing(&(lowest..highest).collect_vec())?;
-        Ok((1..=last).contains(&first).then_some(first))
-    }
+    let names = runs
+        .iter()
+        .map(|run| format!("({}) {}", run.number, run.name))
+        .join("|");
+    let filter = shell_line(["env", &format!("RUNS=|{names}|"), "awk", AROUND_PASS]);
+    let printed = pass.printed(reproducer, &options, &filter)?;
+    let (before, after) = printed.split_once(DIVIDER).unwrap_or_default();
+    let file = |stem: &str, text: &str| {
+        let is_machine_code = text.contains("# Machine code for function");
+        CodeFile {
+            name: format!("{stem}.{}", if is_machine_code { "mir" } else { "ll" }),
+            text: text.to_string(),
+        }
+    };
+    let has_crashed =
+        matches!(&bench.symptom, Symptom::BuildFailure(failing) if failing.pass.is_some());
+    Ok(match (before, after) {
+        ("", _) => Vec::new(),
+        (_, "") if has_crashed => vec![file("before", before)],
+        (_, "") => Vec::new(),
+        _ => vec![file("before", before), file("after", after)],
+    })
 }

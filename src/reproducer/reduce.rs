@@ -1,47 +1,55 @@
-//! `reduce`: C-Vise proposes smaller texts, and our judge accepts those that keep the symptom.
+//! `reduce`: a reducer proposes smaller texts, and our judge accepts those that keep the symptom and its cause.
 
 use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use itertools::Itertools;
 
+use super::check::all_hold;
+use super::conditionals::OnRelease;
+use super::cvise::run_cvise;
 use super::guards::{Chosen, choose_judge};
 use super::inline::hoist_includes;
 use super::judge::{Judge, keep_if_smallest, size_of_text};
+use super::llvm_reduce::run_llvm_reduce;
+use super::lowered::{lowered_judge, reduced_ir};
+use super::narrowing::needed;
 use super::outputs::claim_reduction;
-use super::program::{MAIN_FILE, Reproducer};
+use super::program::{Compiler, IR_FILE, Reproducer};
 use super::script::Commands;
 use super::workbench::Workbench;
-use crate::exec::{Launch, Status, run_one};
-use crate::model::text::{count, shell_line};
-use crate::model::{Ending, Error, Event, OrUnfit, Result};
+use crate::model::text::count;
+use crate::model::{Error, Event, Result};
 use crate::os::cores;
-use crate::os::files::{
-    children, create_folder, find_program, own_program, write, write_json, write_program,
-};
+use crate::os::files::{children, find_program};
+use crate::secrets;
 use crate::workdir::output::OutputFolder;
-use crate::workdir::{remove, scratch_folder};
+use crate::workdir::remove;
 
-/// Which of C-Vise's passes run, and in what order. Its own list spends most of its time on names.
-const PASSES: &str = include_str!("passes.json");
-const CANDIDATE: &str = "candidate.cpp";
+const KEPT_CONDITIONALS: &str = "it needs its conditionals on the release, so those were left whole; see that \
+                                 they are not the cause themselves";
 
 pub struct Reduction {
     pub test: String,
     pub file: Utf8PathBuf,
     pub lines_before: usize,
     pub lines: usize,
+    /// How much of the text is left, leaving its spacing aside.
+    pub percent_left: usize,
     pub text: String,
     pub seconds: f64,
     /// False if the time ran out first.
     pub is_finished: bool,
-    /// The plain call of hipcc that builds it.
+    /// The plain call of the compiler that builds it.
     pub command: String,
     pub notes: Vec<String>,
 }
 
 fn lines_in(text: &str) -> usize {
     text.lines().filter(|line| !line.trim().is_empty()).count()
+}
+
+fn percent_of(whole: &str, part: &str) -> usize {
+    (100 * size_of_text(part)).div_ceil(size_of_text(whole).max(1))
 }
 
 /// Goes on from the smallest text so far. The result is written in `output`, or else in the work folder.
@@ -51,130 +59,198 @@ pub fn reduce(
     most_seconds: Option<f64>,
     jobs: Option<usize>,
 ) -> Result<Reduction> {
-    let began = Instant::now();
-    let Some(cvise) = find_program("cvise") else {
-        return Err(Error::unfit("`reduce` needs C-Vise, which is not on PATH")
-            .hint("install the package cvise"));
-    };
     let origin = &bench.origin;
     let output = match output {
         Some(output) => output,
         None => claim_reduction(&bench.folder.join("reduced"), &origin.workspace.home.work)?,
     };
-    let folder = bench.folder.join("reducing");
-    remove(&folder)?;
-    let Chosen { judge, mut notes } = choose_judge(bench, &bench.smallest()?, &folder)?;
-    let seconds_left = most_seconds.map_or(f64::MAX, |most| most - began.elapsed().as_secs_f64());
-    let jobs = jobs.unwrap_or_else(cores);
-    let is_finished = run_reducer(bench, &cvise, &judge, &folder, seconds_left, jobs)?;
-    remove(&folder)?;
-    remove(&bench.tools.good.scratch)?;
+    let mut reducer = Reducer {
+        bench,
+        folder: bench.folder.join("reducing"),
+        began: Instant::now(),
+        most_seconds,
+        jobs: jobs.unwrap_or_else(cores),
+        notes: Vec::new(),
+    };
+    remove(&reducer.folder)?;
+    let is_finished = match bench.original.compiler {
+        Compiler::Hipcc => reducer.reduce_source(),
+        Compiler::Llc | Compiler::Opt => reducer.reduce_ir(),
+    }?;
+    remove(&reducer.folder)?;
 
     let mut reduced = without_needless_includes(bench, bench.smallest()?)?;
     keep_if_smallest(&bench.accepted_folder(), &reduced.text)?;
+    let ir = reduced_ir(bench, &reduced)?;
+    remove(&bench.tools.good.scratch)?;
+    let mut notes = reducer.notes;
     notes.extend(reduced.remove_secrets()?);
-    output.write(|draft| reduced.put_in(draft))?;
-    if !reduced.others.is_empty() {
+    output.write(|draft| {
+        reduced.put_in(draft)?;
+        ir.iter()
+            .try_for_each(|ir| draft.put(IR_FILE, &*secrets::hide_known(ir)))
+    })?;
+    if let Some(ir) = &ir {
+        let lines = count(lines_in(ir), "line");
         notes.push(format!(
-            "its {} could not be joined to it, and lie beside it whole",
-            count(reduced.others.len(), "other unit")
+            "{IR_FILE} beside it fails alike in {lines} of IR, and begins with its command"
         ));
     }
-    let commands = Commands {
-        reproducer: &reduced,
-        symptom: &bench.symptom,
-        arch: origin.bad.configuration.arch_name(),
-    };
+    if !reduced.others.is_empty() {
+        let units = count(reduced.others.len(), "other unit");
+        notes.push(format!("beside it, and not reduced: {units}"));
+    }
+    let commands = Commands::of(bench, &reduced);
     Ok(Reduction {
         test: origin.test.name.clone(),
-        file: output.folder().join(MAIN_FILE),
+        file: output.folder().join(reduced.main_file()),
         lines_before: lines_in(&bench.original.text),
         lines: lines_in(&reduced.text),
+        percent_left: percent_of(&bench.original.text, &reduced.text),
         text: reduced.text.clone(),
-        seconds: began.elapsed().as_secs_f64(),
+        seconds: reducer.began.elapsed().as_secs_f64(),
         is_finished,
-        command: commands.hipcc_line(),
+        command: commands.plain_line(),
         notes,
     })
 }
 
-/// Says whether the reducer came to its end before the time did.
-fn run_reducer(
-    bench: &Workbench,
-    cvise: &Utf8Path,
-    judge: &Judge,
-    folder: &Utf8Path,
-    seconds: f64,
+struct Reducer<'r, 'a> {
+    bench: &'r Workbench<'a>,
+    /// What is in it is needed only while it works.
+    folder: Utf8PathBuf,
+    began: Instant,
+    most_seconds: Option<f64>,
     jobs: usize,
-) -> Result<bool> {
-    let judge_file = folder.join("judge.json");
-    // The judge runs with the user's commands as they are, so this private file keeps them so.
-    write_json(&judge_file, judge)?;
-    write(&folder.join(CANDIDATE), &judge.reproducer.text)?;
-    write(&folder.join("passes.json"), PASSES)?;
-    let test = shell_line([
-        own_program()?.as_str(),
-        "judge",
-        judge_file.as_str(),
-        CANDIDATE,
-    ]);
-    write_program(&folder.join("judge"), &format!("#!/bin/sh\nexec {test}\n"))?;
-    create_folder(&folder.join("tmp"))?;
-    // C-Vise makes a socket in its TMPDIR, and a socket's path has at most 107 bytes.
-    let short = scratch_folder(Utf8Path::new("/tmp"))?;
-    let temporary = short.path().join("tmp");
-    std::os::unix::fs::symlink(folder.join("tmp"), &temporary)
-        .or_unfit("write in", short.path())?;
-    let jobs = jobs.to_string();
-    let words = [
-        cvise.as_str(),
-        "--n",
-        &jobs,
-        "--tidy",
-        "--skip-key-off",
-        "--pass-group-file",
-        "passes.json",
-    ];
-    let launch = Launch {
-        script: r#"exec "$@""#.into(),
-        arguments: words
-            .into_iter()
-            .chain(["./judge", CANDIDATE])
-            .map(String::from)
-            .collect(),
-        cwd: folder.to_path_buf(),
-        env: [("TMPDIR".to_string(), Some(temporary.into_string()))].into(),
-        timeout: seconds,
-        ..Launch::default()
-    };
-    let report = std::thread::scope(|scope| {
-        let reducer = scope.spawn(|| run_one(&launch));
-        tell_progress(bench, || reducer.is_finished());
-        reducer
-            .join()
-            .unwrap_or_else(|_| Err(Error::unfit("the reducer's thread stopped")))
-    });
-    let report = report
-        .map_err(|error| error.hint("`gpubisect reduce` goes on from the smallest text so far"))?;
-    match report.status {
-        Status::Ended(Ending::Exit(0)) => Ok(true),
-        Status::Ended(Ending::Timeout) => Ok(false),
-        _ => Err(Error::unfit("C-Vise failed").detail(report.log.lines().tail(12).join("\n"))),
-    }
+    notes: Vec<String>,
 }
 
-/// The reducer joins and splits lines as it goes, so progress is told as a share of the characters.
-fn tell_progress(bench: &Workbench, is_over: impl Fn() -> bool) {
-    let whole = size_of_text(&bench.original.text).max(1);
-    while !is_over() {
-        let smallest = children(&bench.accepted_folder())
-            .into_iter()
-            .find_map(|file| std::fs::read_to_string(file).ok());
-        let left = (100 * smallest.map_or(whole, |text| size_of_text(&text))).div_ceil(whole);
-        (bench.origin.workspace.events)(Event::Progress(format!(
-            "reducing: {left}% of the text is left"
-        )));
-        std::thread::sleep(Duration::from_millis(250));
+impl Reducer<'_, '_> {
+    fn seconds_left(&self) -> f64 {
+        self.most_seconds
+            .map_or(f64::MAX, |most| most - self.began.elapsed().as_secs_f64())
+    }
+
+    /// Says whether it came to its end before the time did.
+    fn reduce_ir(&mut self) -> Result<bool> {
+        let bench = self.bench;
+        let Chosen { judge, notes } = choose_judge(bench, &bench.smallest()?, &self.folder)?;
+        self.notes.extend(notes);
+        let older = if bench.origin.finding.is_fix() {
+            &bench.tools.bad
+        } else {
+            &bench.tools.good
+        };
+        let seconds = self.seconds_left();
+        self.with_progress(&judge, |folder| {
+            run_llvm_reduce(older, &judge, folder, seconds)
+        })
+    }
+
+    /// Says whether it came to its end before the time did.
+    fn reduce_source(&mut self) -> Result<bool> {
+        let bench = self.bench;
+        let cvise = find_program("cvise");
+        let mut start = bench.smallest()?;
+        let lowered = lowered_judge(bench, &start)?;
+        if let Some(judge) = &lowered {
+            // The source is to have its share of the time too.
+            let seconds = self.seconds_left() / 2.0;
+            let tools = &bench.tools.bad;
+            self.with_progress(judge, |folder| {
+                run_llvm_reduce(tools, judge, folder, seconds)
+            })?;
+        }
+        let Some(cvise) = cvise else {
+            if lowered.is_none() {
+                return Err(Error::unfit("`reduce` needs C-Vise, which is not on PATH")
+                    .hint("install the package cvise"));
+            }
+            self.notes
+                .push("the source is whole, since C-Vise is not on PATH".into());
+            return Ok(true);
+        };
+        let kept_texts = self.settle_conditionals(&mut start)?;
+        let Chosen { mut judge, notes } = choose_judge(bench, &start, &self.folder)?;
+        self.notes.extend(notes);
+        judge.kept_texts = kept_texts;
+        self.drop_needless_units(&mut judge)?;
+        let seconds = self.seconds_left();
+        let jobs = self.jobs;
+        self.with_progress(&judge, |folder| {
+            run_cvise(&cvise, &judge, folder, seconds, jobs)
+        })
+    }
+
+    /// Decides the conditionals on the release in one way for both releases. Where the reproducer needs
+    /// them, it gives their texts, which must then stay as they are.
+    fn settle_conditionals(&mut self, reproducer: &mut Reproducer) -> Result<Vec<String>> {
+        if !reproducer.is_plain_source() {
+            return Ok(Vec::new());
+        }
+        let Some(conditionals) = OnRelease::find(reproducer, &self.bench.tools)? else {
+            return Ok(Vec::new());
+        };
+        for text in conditionals.decided_texts() {
+            let decided = reproducer.with_text(text);
+            if self.bench.is_faithful(&decided)? {
+                keep_if_smallest(&self.bench.accepted_folder(), &decided.text)?;
+                *reproducer = decided;
+                return Ok(Vec::new());
+            }
+        }
+        self.notes.push(KEPT_CONDITIONALS.into());
+        Ok(conditionals.bare_texts())
+    }
+
+    /// The judge has the other units' objects, so each trial costs the main file's compile and a link.
+    fn drop_needless_units(&self, judge: &mut Judge) -> Result<()> {
+        let with_only = |files: &[String]| {
+            let mut fewer = judge.reproducer.clone();
+            fewer.others.retain(|other| files.contains(&other.file));
+            fewer
+        };
+        let files = needed(&judge.reproducer.other_files(), |files| {
+            let fewer = with_only(files);
+            Ok(self.seconds_left() > 0.0
+                && all_hold(&judge.checks, &fewer, &judge.symptom)?
+                && judge.same_cause.holds(&fewer, &judge.symptom)?)
+        })?;
+        judge.reproducer = with_only(&files);
+        self.bench.keep_units_of(&judge.reproducer)?;
+        keep_if_smallest(
+            &judge.accepted,
+            &format!("{}{}", judge.preamble, judge.reproducer.text),
+        )
+    }
+
+    /// Gives a reducer a folder, and tells how far it is. It joins and splits lines as it goes, so that is
+    /// told as a share of the characters.
+    fn with_progress(
+        &self,
+        judge: &Judge,
+        run: impl FnOnce(&Utf8Path) -> Result<bool> + Send,
+    ) -> Result<bool> {
+        let folder = self.folder.join(judge.reproducer.compiler.name());
+        let whole = format!("{}{}", judge.preamble, judge.reproducer.text);
+        let ended = std::thread::scope(|scope| {
+            let reducer = scope.spawn(|| run(&folder));
+            while !reducer.is_finished() {
+                let mut accepted = children(&judge.accepted).into_iter();
+                let smallest = accepted.find_map(|file| std::fs::read_to_string(file).ok());
+                let left = smallest.map_or(100, |text| percent_of(&whole, &text));
+                let main_file = judge.reproducer.main_file();
+                (self.bench.origin.workspace.events)(Event::Progress(format!(
+                    "reducing: {left}% of {main_file} is left"
+                )));
+                std::thread::sleep(Duration::from_millis(250));
+            }
+            reducer
+                .join()
+                .unwrap_or_else(|_| Err(Error::unfit("the reducer's thread stopped")))
+        });
+        ended
+            .map_err(|error| error.hint("`gpubisect reduce` goes on from the smallest text so far"))
     }
 }
 
@@ -184,7 +260,7 @@ fn without_needless_includes(bench: &Workbench, mut reproducer: Reproducer) -> R
     for include in preamble.lines().rev() {
         let shorter =
             reproducer.with_text(reproducer.text.replacen(&format!("{include}\n"), "", 1));
-        if bench.tells_apart(&shorter)? {
+        if bench.is_faithful(&shorter)? {
             reproducer = shorter;
         }
     }

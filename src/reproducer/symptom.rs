@@ -1,102 +1,187 @@
 //! What one toolchain did with a reproducer, and the difference that a reproducer must keep.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
+use crate::formats::passes::dumped_pass;
 use crate::model::{Ending, Finding, Kernel, Kind, is_alike};
 use crate::signature::Signatures;
 
+/// Fewer characters than this tell no failure from another.
+const FEWEST_TELLING: usize = 5;
+
+/// The text files that a run left, by their paths from the folder that it ran in.
+pub type Outputs = BTreeMap<String, String>;
+
 /// How the compile went, or the run if there was one.
+#[derive(Clone)]
 pub struct Observation {
     pub was_built: bool,
     pub ending: Ending,
     pub log: String,
     pub seconds: f64,
     pub kernels: Vec<Kernel>,
+    /// Empty unless the run keeps its output.
+    pub outputs: Outputs,
+}
+
+/// One way in which a command fails.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Failing {
+    pub ending: Ending,
+    pub signature: String,
+    /// A part of the signature that the command prints just so, and that a script can look for.
+    pub words: Option<String>,
+    /// The pass in which the compiler says that it crashed.
+    pub pass: Option<String>,
+}
+
+/// The line of a program's output that the test objects to. It has at least one of its two forms.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WrongLine {
+    /// From the folder that the program runs in.
+    pub file: String,
+    /// As it is under the good toolchain. `None` if it is missing there.
+    pub right: Option<String>,
+    /// As it is under the bad one. `None` if it is missing there, or is another in each run.
+    pub wrong: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Symptom {
-    /// The compile fails with this signature.
-    BuildFailure(String),
-    /// The program ends in this way, with this signature.
-    RunFailure { ending: Ending, signature: String },
-    /// The program succeeds under both toolchains, and prints this line only under the bad one.
-    Line(String),
+    BuildFailure(Failing),
+    RunFailure(Failing),
+    /// The program succeeds under both toolchains, and the test judges its output.
+    Output(WrongLine),
     /// Some kernel's cost in this resource is above a limit, which lies halfway between the two toolchains'.
-    Resource { name: String, limit: i64 },
+    Resource {
+        name: String,
+        limit: i64,
+    },
 }
 
 impl Observation {
-    fn succeeded(&self) -> bool {
+    pub fn succeeded(&self) -> bool {
         self.was_built && self.ending == Ending::Exit(0)
     }
 
-    fn has_line(&self, wanted: &str) -> bool {
-        self.log.lines().any(|line| line == wanted)
+    pub fn has_line(&self, file: &str, wanted: &str) -> bool {
+        self.outputs
+            .get(file)
+            .is_some_and(|text| text.split('\n').any(|line| line == wanted))
     }
 
-    fn run_signature(&self) -> Option<String> {
-        let (_, failure) = Signatures::default().of_command(self.ending, &self.log);
+    pub fn signature(&self) -> Option<String> {
+        let signatures = Signatures::default();
+        let (_, failure) = if self.was_built {
+            signatures.of_command(self.ending, &self.log)
+        } else {
+            signatures.of_build(self.ending, &self.log)
+        };
         failure.map(|failure| failure.signature)
     }
 
-    fn worst_cost(&self, resource: &str) -> i64 {
+    /// The kernel that is worst off in a resource.
+    pub fn worst_kernel(&self, resource: &str) -> Option<&Kernel> {
         self.kernels
             .iter()
-            .filter_map(|kernel| kernel.cost(resource))
-            .max()
-            .unwrap_or(i64::MIN)
+            .max_by_key(|kernel| kernel.cost(resource))
+    }
+
+    fn worst_cost(&self, resource: &str) -> Option<i64> {
+        self.worst_kernel(resource)?.cost(resource)
+    }
+}
+
+/// The longest run of a signature's words that is in a log. A word with a digit may differ on another machine.
+fn telling_words(signature: &str, log: &str) -> Option<String> {
+    let words = Vec::from_iter(signature.split(' '));
+    let runs =
+        (0..words.len()).flat_map(|first| (first..words.len()).map(move |last| first..=last));
+    let texts = runs.map(|run| words[run].join(" "));
+    let steady =
+        texts.filter(|text| text.len() >= FEWEST_TELLING && !text.contains(char::is_numeric));
+    steady
+        .filter(|text| log.contains(text))
+        .max_by_key(String::len)
+}
+
+impl Failing {
+    pub fn of(seen: &Observation) -> Option<Self> {
+        let signature = seen.signature()?;
+        Some(Self {
+            ending: seen.ending,
+            words: telling_words(&signature, &seen.log),
+            pass: dumped_pass(&seen.log).map(|pass| pass.name),
+            signature,
+        })
+    }
+
+    fn is_told_in(&self, seen: &Observation) -> bool {
+        self.words
+            .as_ref()
+            .is_none_or(|words| seen.log.contains(words))
+            && (self.pass.is_none() || dumped_pass(&seen.log).map(|pass| pass.name) == self.pass)
+            && seen
+                .signature()
+                .is_some_and(|signature| is_alike(&signature, &self.signature))
     }
 }
 
 impl Symptom {
-    /// The difference between two observations, if it is of the finding's sort.
+    /// The difference between two observations, if it is of the finding's sort and lies in how they ended
+    /// or in their kernels.
     pub fn between(good: &Observation, bad: &Observation, finding: &Finding) -> Option<Self> {
         let symptom = if let Some(metric) = &finding.metric {
-            let good_cost = good.worst_cost(&metric.name);
-            let bad_cost = bad.worst_cost(&metric.name);
+            let sum = good
+                .worst_cost(&metric.name)?
+                .saturating_add(bad.worst_cost(&metric.name)?);
             Self::Resource {
                 name: metric.name.clone(),
-                limit: good_cost.saturating_add(bad_cost).div_euclid(2),
+                limit: sum.div_euclid(2),
             }
         } else if finding.kind.is_some_and(Kind::is_of_build) {
-            Self::BuildFailure(finding.signature.clone()?)
-        } else if bad.succeeded() {
-            Self::Line(
-                bad.log
-                    .lines()
-                    .find(|line| !good.has_line(line))?
-                    .to_string(),
-            )
-        } else {
-            Self::RunFailure {
-                ending: bad.ending,
-                signature: bad.run_signature()?,
+            let failing = Failing::of(bad)?;
+            if !is_alike(&failing.signature, finding.signature.as_ref()?) {
+                return None;
             }
+            Self::BuildFailure(failing)
+        } else {
+            Self::RunFailure(Failing::of(bad)?)
         };
         (symptom.shows_in(bad) && symptom.is_absent_from(good)).then_some(symptom)
     }
 
     pub fn shows_in(&self, seen: &Observation) -> bool {
         match self {
-            Self::BuildFailure(signature) => {
-                let (_, failure) = Signatures::default().of_build(seen.ending, &seen.log);
-                failure.is_some_and(|failure| is_alike(&failure.signature, signature))
+            Self::BuildFailure(failing) => !seen.was_built && failing.is_told_in(seen),
+            Self::RunFailure(failing) => {
+                seen.was_built && seen.ending == failing.ending && failing.is_told_in(seen)
             }
-            Self::RunFailure { ending, signature } => {
-                let is_same_ending = seen.was_built && seen.ending == *ending;
-                is_same_ending
-                    && seen
-                        .run_signature()
-                        .is_some_and(|shown| is_alike(&shown, signature))
+            Self::Output(WrongLine { file, right, wrong }) => {
+                seen.succeeded()
+                    && wrong.as_ref().is_none_or(|line| seen.has_line(file, line))
+                    && right.as_ref().is_none_or(|line| !seen.has_line(file, line))
             }
-            Self::Line(line) => seen.succeeded() && seen.has_line(line),
-            Self::Resource { name, limit } => seen.succeeded() && seen.worst_cost(name) > *limit,
+            Self::Resource { name, limit } => {
+                seen.succeeded() && seen.worst_cost(name) > Some(*limit)
+            }
         }
     }
 
     /// Whether all went well, which is more than not showing the symptom.
     pub fn is_absent_from(&self, seen: &Observation) -> bool {
-        seen.succeeded() && !self.shows_in(seen)
+        let is_right = match self {
+            Self::Output(WrongLine { file, right, wrong }) => {
+                right.as_ref().is_none_or(|line| seen.has_line(file, line))
+                    && wrong.as_ref().is_none_or(|line| !seen.has_line(file, line))
+            }
+            Self::Resource { name, limit } => {
+                seen.worst_cost(name).is_some_and(|cost| cost <= *limit)
+            }
+            Self::BuildFailure(_) | Self::RunFailure(_) => true,
+        };
+        seen.succeeded() && is_right
     }
 }

@@ -1,20 +1,27 @@
 //! A reproducer that was seen to tell two toolchains apart, in the folder that keeps it between commands.
 
+use std::cell::OnceCell;
 use std::fs::File;
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
-use super::check::{self, BothTools, Check, Tools};
-use super::gather::{StandAlone, stand_alone};
+use super::cause::SameCause;
+use super::check::{Check, all_hold};
 use super::outputs::ACCEPTED;
 use super::program::Reproducer;
+use super::stand_alone::{StandAlone, stand_alone};
 use super::symptom::Symptom;
-use crate::evaluate::{Prepared, Role};
-use crate::model::{Error, OrUnfit, Result, digest};
-use crate::os::files::{create_private_folder, entries, read_hidden_json, write_hidden_json};
+use super::tools::{BothTools, Tools};
+use crate::model::{End, Error, OrUnfit, Result, digest};
+use crate::os::files::{
+    create_private_folder, entries, read_hidden_json, read_json, write_hidden_json, write_json,
+};
 use crate::os::lock;
 use crate::why::{GuiltyBuild, Origin};
 use crate::workdir::Shelf;
+
+/// This lists the other units that a reduction has found to be needed.
+const NEEDED_UNITS: &str = "needed-units.json";
 
 pub struct Workbench<'a> {
     pub(super) origin: Origin<'a>,
@@ -23,7 +30,16 @@ pub struct Workbench<'a> {
     pub(super) original: Reproducer,
     pub(super) symptom: Symptom,
     pub(super) tools: BothTools,
+    same_cause: OnceCell<SameCause>,
     _lock: File,
+}
+
+/// The few smallest texts that a judge has kept in a folder, the smallest first.
+pub fn accepted_texts(folder: &Utf8Path) -> Result<Vec<String>> {
+    const MOST_TRIED: usize = 5;
+    let files = entries(folder)?.into_iter().filter(|file| file.is_file());
+    let read = |file: Utf8PathBuf| std::fs::read_to_string(&file).or_unfit("read", &file);
+    files.take(MOST_TRIED).map(read).collect()
 }
 
 impl<'a> Workbench<'a> {
@@ -41,22 +57,18 @@ impl<'a> Workbench<'a> {
                 "another gpubisect is working on the reproducer of {test}"
             )));
         };
-
-        let tools_of = |end: &Prepared| Tools {
-            compile: end.hipcc(end.launch_at(&folder, Role::Build), &[]),
-            run: end.launch_like(&origin.test, &folder),
-            scratch: folder.join("scratch"),
-        };
         let tools = BothTools {
-            good: tools_of(&origin.good),
-            bad: tools_of(&origin.bad),
+            good: Tools::of(End::Good, &origin.good, &origin.test, &folder),
+            bad: Tools::of(End::Bad, &origin.bad, &origin.test, &folder),
         };
-        let file = folder.join("reproducer.json");
+        // Once `why` has named a unit or a pass, another form may serve better.
+        let culprits = Vec::from_iter(origin.finding.why().iter().map(|cause| cause.culprits()));
+        let file = folder.join(format!("reproducer-{}.json", digest(&culprits)));
         let made: StandAlone = match read_hidden_json(&file) {
             Some(kept) => kept,
             None => {
                 origin.workspace.note(format!("making {test} stand alone"));
-                let made = stand_alone(&build(&origin)?, &origin, &tools)?;
+                let made = stand_alone(&build(&origin)?, &origin, &tools, &folder)?;
                 write_hidden_json(&file, &made)?;
                 made
             }
@@ -64,28 +76,39 @@ impl<'a> Workbench<'a> {
         Ok(Self {
             origin,
             folder,
+            tools: tools.with_compiler(made.reproducer.compiler)?,
             original: made.reproducer,
             symptom: made.symptom,
-            tools,
+            same_cause: OnceCell::new(),
             _lock: lock,
         })
     }
 
-    pub(super) fn passes(&self, checks: &[Check], reproducer: &Reproducer) -> Result<bool> {
-        check::passes(checks, reproducer, &self.symptom)
-    }
-
     /// A check that the symptom shows under the bad toolchain. A flaky symptom gets several runs.
     pub(super) fn showing(&self, flags: &[&str]) -> Check {
-        let mut check = Check::showing(&self.tools.bad, flags);
-        check.is_flaky = self.origin.is_flaky();
-        check
+        Check::showing(&self.tools.bad, flags, self.origin.is_flaky())
     }
 
-    /// Whether the bad toolchain shows the symptom and the good one does not, with nothing precompiled.
-    pub(super) fn tells_apart(&self, reproducer: &Reproducer) -> Result<bool> {
+    pub(super) fn same_cause(&self) -> Result<&SameCause> {
+        if let Some(known) = self.same_cause.get() {
+            return Ok(known);
+        }
+        let found = SameCause::of(
+            &self.origin,
+            &self.tools,
+            &self.original,
+            &self.symptom,
+            &self.folder,
+        )?;
+        Ok(self.same_cause.get_or_init(|| found))
+    }
+
+    /// Whether the bad toolchain shows the symptom and the good one does not, for the original's cause and
+    /// with nothing precompiled.
+    pub(super) fn is_faithful(&self, reproducer: &Reproducer) -> Result<bool> {
         let checks = [self.showing(&[]), Check::clean(&self.tools.good, &[])];
-        self.passes(&checks, reproducer)
+        Ok(all_hold(&checks, reproducer, &self.symptom)?
+            && self.same_cause()?.holds(reproducer, &self.symptom)?)
     }
 
     /// Where each text that the judge accepted is kept, under a name that sorts by its size.
@@ -93,18 +116,20 @@ impl<'a> Workbench<'a> {
         self.folder.join(ACCEPTED)
     }
 
-    /// The smallest reduced text that still tells the toolchains apart, if there is one.
+    /// From now on, a reduced reproducer has only the other units that this one has.
+    pub(super) fn keep_units_of(&self, reproducer: &Reproducer) -> Result<()> {
+        write_json(&self.folder.join(NEEDED_UNITS), &reproducer.other_files())
+    }
+
+    /// The smallest reduced reproducer that is still faithful, if there is one.
     pub(super) fn smallest_reduced(&self) -> Result<Option<Reproducer>> {
-        const MOST_TRIED: usize = 5;
-        let accepted = entries(&self.accepted_folder())?;
-        for file in accepted
-            .iter()
-            .filter(|file| file.is_file())
-            .take(MOST_TRIED)
-        {
-            let text = std::fs::read_to_string(file).or_unfit("read", file)?;
-            let reduced = self.original.with_text(text);
-            if self.tells_apart(&reduced)? {
+        let mut reduced = self.original.clone();
+        if let Some(needed) = read_json::<Vec<String>>(&self.folder.join(NEEDED_UNITS)) {
+            reduced.others.retain(|other| needed.contains(&other.file));
+        }
+        for text in accepted_texts(&self.accepted_folder())? {
+            reduced.text = text;
+            if self.is_faithful(&reduced)? {
                 return Ok(Some(reduced));
             }
         }

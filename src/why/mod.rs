@@ -39,6 +39,6 @@ mod unit;
 mod workaround;
 
 pub use descent::{ask_why, pursue};
-pub use origin::{GuiltyBuild, Origin, guilty_build, origin};
-pub use pipeline::limit_flags;
+pub use origin::{GuiltyBuild, MOST_RUNS_OF_A_FLAKE, Origin, guilty_build, origin};
+pub use pipeline::{JIT_VARIABLES, clang_flags, limit_option, link_flags};
 pub use workaround::SANITIZER;

@@ -5,15 +5,22 @@ use std::rc::Rc;
 use camino::Utf8PathBuf;
 
 use super::asking::recorded;
+use super::jit;
 use super::stop::{Staged, Stop};
 use super::subject::{Subject, split_off};
 use super::unit::search_units;
 use crate::bisect::Session;
-use crate::evaluate::{Invocation, Order, Prepared, recording};
-use crate::model::{Axis, Error, Finding, RESOURCES, Result, Step, Test};
+use crate::evaluate::{Invocation, Order, Prepared, Rehearsal, recording};
+use crate::model::{
+    Axis, Configuration, End, Error, Finding, Overlay, RESOURCES, Result, Step, Test,
+};
+use crate::rocm::components::{COMGR, COMPILER, OTHER};
 use crate::search::Demand;
-use crate::toolchain::shim::{Recording, Unit};
+use crate::toolchain::shim::{JitProgram, Recording, Unit};
 use crate::workspace::Workspace;
+
+/// A failure that does not always strike gets this many runs.
+pub const MOST_RUNS_OF_A_FLAKE: u32 = 20;
 
 pub struct Origin<'a> {
     pub workspace: Rc<Workspace<'a>>,
@@ -23,6 +30,14 @@ pub struct Origin<'a> {
     pub test: Test,
     pub good: Rc<Prepared>,
     pub bad: Rc<Prepared>,
+    /// Empty unless `why` blamed headers or a component other than the compiler. The narrowest comes first.
+    pub mixes: Vec<CulpritsMix>,
+}
+
+/// One release with the other's version of what was blamed, which should make it behave as that other does.
+pub struct CulpritsMix {
+    pub base: End,
+    pub prepared: Rc<Prepared>,
 }
 
 /// The project as each release builds it.
@@ -31,7 +46,14 @@ pub struct GuiltyBuild {
     pub under_bad: Recording,
     /// The bad release's.
     pub checkout: Utf8PathBuf,
+    /// The top of the files of the bad release's tree, and of the good one's.
+    pub files: Utf8PathBuf,
+    pub good_files: Utf8PathBuf,
     pub guilty: Unit,
+    /// What the test compiles while it runs, if that is what `why` blamed.
+    pub jit_programs: Vec<JitProgram>,
+    /// The test in the bad release's tree.
+    pub rehearsal: Rehearsal,
     /// The program that the test runs, and how. `None` where the change shows in the build.
     pub program: Option<Invocation>,
 }
@@ -83,13 +105,57 @@ pub fn origin<'a>(session: &mut Session<'a>, test: Option<&str>) -> Result<Origi
             .list(vec![Order::single(subject.good().clone(), &subject.test)])?
             .remove(0),
     };
+    let mut mixes = Vec::new();
+    for step in [Step::File, Step::Component] {
+        for base in [End::Bad, End::Good] {
+            if let Some(mix) = with_others_culprits(&subject, step, base) {
+                let prepared = engine.evaluator.prepare(&mix)?;
+                mixes.push(CulpritsMix { base, prepared });
+            }
+        }
+    }
     Ok(Origin {
+        mixes,
         workspace: engine.workspace.clone(),
         good: engine.evaluator.prepare(subject.good())?,
         bad: engine.evaluator.prepare(subject.bad())?,
         finding: subject.finding,
         bisection,
         test,
+    })
+}
+
+/// `None` where a stage blamed nothing, or what cannot be laid over another release.
+fn with_others_culprits(subject: &Subject, step: Step, base: End) -> Option<Configuration> {
+    let culprits = subject.culprits(step);
+    if culprits.is_empty()
+        || culprits
+            .iter()
+            .any(|name| name == COMPILER || name == OTHER)
+    {
+        return None;
+    }
+    let lender = if base == End::Good {
+        subject.bad()
+    } else {
+        subject.good()
+    };
+    let from = lender.install_name();
+    let component = |name: &String| Overlay::Component {
+        name: name.clone(),
+        from: from.clone(),
+    };
+    let overlays = match step {
+        Step::File => vec![Overlay::Headers {
+            paths: culprits.to_vec(),
+            from,
+        }],
+        _ => culprits.iter().map(component).collect(),
+    };
+    let install = subject.at(base);
+    Some(Configuration {
+        toolchain: install.toolchain.with_overlays(overlays),
+        ..install.clone()
     })
 }
 
@@ -112,37 +178,83 @@ fn record_guilty_build(
     let [good, bad] = [subject.good(), subject.bad()].map(|end| recording(end, &end.toolchain));
     let under_good = recorded(&mut session.prober(), subject, &good)?;
     let under_bad = recorded(&mut session.prober(), subject, &bad)?;
+    let named = subject.culprits(Step::Unit).first();
+    let mut guilty = named.and_then(|name| under_bad.unit(name)).cloned();
+    let mut jit_programs = Vec::new();
+    if guilty.is_none()
+        && subject
+            .culprits(Step::Component)
+            .iter()
+            .any(|name| name == COMGR)
+    {
+        jit_programs = jit::jit_programs(&mut session.prober(), subject)?;
+    } else if guilty.is_none() && subject.is_of_build() {
+        guilty = unit_of_build(session, subject, &under_bad)?.cloned();
+    }
+
     let evaluator = &session.engine().evaluator;
-    let tree = evaluator.tree(&bad, Some(&origin.test), Demand::Clean)?;
+    let rehearsal = evaluator.rehearsal(&bad, &origin.test)?;
     let mut program = None;
     if !subject.is_of_build() {
-        let found = evaluator.failing_program(&bad, &origin.test, &under_bad)?;
-        program = Some(found.ok_or(Stop::Impossible(
-            "the test runs no program that hipcc or CMake linked".into(),
-        ))?);
-    }
-    let name = match (subject.culprits(Step::Unit), &under_bad.units[..], &program) {
-        ([first, ..], ..) => Some(first.clone()),
-        ([], [only], _) => Some(only.name.clone()),
+        let invocation = program.insert(failing_invocation(&rehearsal, &under_bad, origin)?);
         // Where the compiler is not to blame, no unit is either, and any of the program's will do.
-        ([], [first, ..], Some(Invocation { link, .. })) => {
-            let linked = under_bad.units.iter().find(|unit| link.names(unit));
-            Some(linked.unwrap_or(first).name.clone())
-        }
-        _ => search_units(&mut session.prober(), subject)?
-            .culprits()
-            .first()
-            .cloned(),
-    };
-    let guilty = name.and_then(|name| under_bad.unit(&name)).cloned();
-    let guilty = guilty.ok_or(Stop::Impossible(
-        "no unit is known to carry the change".into(),
-    ))?;
+        let linked = under_bad
+            .all_units()
+            .find(|unit| invocation.link.names(unit));
+        guilty = guilty.or(linked.or(under_bad.units.first()).cloned());
+    }
     Ok(GuiltyBuild {
+        guilty: guilty.ok_or(Stop::Impossible(
+            "no unit is known to carry the change".into(),
+        ))?,
+        checkout: rehearsal.tree.checkout(),
+        files: rehearsal.tree.files(),
+        good_files: evaluator
+            .tree(&good, Some(&origin.test), Demand::Clean)?
+            .files(),
         under_good,
         under_bad,
-        checkout: tree.checkout(),
-        guilty,
+        jit_programs,
+        rehearsal,
         program,
     })
+}
+
+/// The unit in which a change of the build shows, where `why` has named none.
+fn unit_of_build<'r>(
+    session: &mut Session,
+    subject: &Subject,
+    seen: &'r Recording,
+) -> Staged<Option<&'r Unit>> {
+    if let [only] = &seen.units[..] {
+        return Ok(Some(only));
+    }
+    let cause = search_units(&mut session.prober(), subject)?;
+    Ok(cause.culprits().first().and_then(|name| seen.unit(name)))
+}
+
+/// How the test starts its program in a run that fails. A flaky test gets several runs to do so.
+fn failing_invocation(
+    rehearsal: &Rehearsal,
+    seen: &Recording,
+    origin: &Origin,
+) -> Staged<Invocation> {
+    let most_runs = if origin.is_flaky() {
+        MOST_RUNS_OF_A_FLAKE
+    } else {
+        1
+    };
+    let mut invocation = None;
+    for _ in 0..most_runs {
+        invocation = rehearsal.last_invocation(seen)?;
+        if invocation
+            .as_ref()
+            .is_none_or(|found| found.test_has_failed)
+        {
+            break;
+        }
+    }
+    invocation.ok_or(Stop::Impossible(
+        "the test runs no program that its build linked with hipcc, clang++ or g++".into(),
+    ))
 }

@@ -15,7 +15,7 @@ use crate::model::{CompilePhase, CompileSide, Configuration, End, Split, Step};
 use crate::toolchain::shim::{Link, Recording, Tool};
 
 /// The variables that add options to the compiles of hipRTC, and to those of any other caller of comgr.
-const JIT_VARIABLES: [&str; 2] = [
+pub const JIT_VARIABLES: [&str; 2] = [
     "HIPRTC_COMPILE_OPTIONS_APPEND",
     "AMD_COMGR_DRIVER_OPTIONS_APPEND",
 ];
@@ -45,21 +45,17 @@ impl Limits {
 }
 
 /// Even with no limit, this option has the passes listed.
-fn limit_option(limit: Option<usize>) -> String {
+pub fn limit_option(limit: Option<usize>) -> String {
     let limit = limit.map_or("-1".into(), |limit| limit.to_string());
     format!("-opt-bisect-limit={limit}")
 }
 
-fn clang_flags(side: Option<CompileSide>, option: &str) -> Vec<String> {
+/// The flags that give an option to the LLVM that compiles one half, or both.
+pub fn clang_flags(side: Option<CompileSide>, option: &str) -> Vec<String> {
     match side {
         Some(side) => vec![format!("-Xarch_{side}"), format!("-mllvm={option}")],
         None => vec!["-mllvm".into(), option.into()],
     }
-}
-
-/// The flags that stop one half of a compile after so many optional passes. With `None`, all run and are listed.
-pub fn limit_flags(side: Option<CompileSide>, limit: Option<usize>) -> Vec<String> {
-    clang_flags(side, &limit_option(limit))
 }
 
 /// The flags that give an option to the LLVM that runs in one half's link.

@@ -13,16 +13,16 @@ pub fn reduction(reduction: &Reduction) -> String {
     let Reduction {
         test,
         file,
-        lines_before,
+        percent_left,
         lines,
         command,
         ..
     } = reduction;
     let took = duration(reduction.seconds);
     let mut text = format!(
-        "{}: {} became {lines} in {took}\n\n",
+        "{}: after {took}, {percent_left}% of the text is left, in {}\n\n",
         one_line(test),
-        count(*lines_before, "line")
+        count(*lines, "line")
     );
     if *lines <= MOST_SHOWN {
         let shown = reduction

@@ -4,6 +4,7 @@
 //! hipcc is pointed at a folder in which `clang++` is the shim, CMake is given it as a launcher, and a
 //! compiler that a build calls by name has a stand-in on `PATH`.
 
+mod host_compilers;
 mod recording;
 mod stand_ins;
 
@@ -138,7 +139,13 @@ impl Shim {
     ) -> Result<Self> {
         let options = clang_options::bash_function();
         // The compiler cache serves only what was compiled by this install and found by these scripts.
-        let identity = digest(&(&install.fingerprint, SCRIPTS, stand_ins::SCRIPT, &options));
+        let identity = digest(&(
+            &install.fingerprint,
+            SCRIPTS,
+            stand_ins::SCRIPT,
+            host_compilers::SCRIPT,
+            &options,
+        ));
         let assignments = rules.as_bash(work);
         let key = digest(&(&identity, &assignments));
         let folder = work.shelf(Shelf::Toolchains).join(format!("shim-{key}"));

@@ -5,6 +5,7 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::host_compilers::{self, Command};
 use crate::model::{CompileSide, Part, Result};
 use crate::os::files::{children, entries, name, tidy};
 use crate::tree::Tree;
@@ -55,10 +56,56 @@ pub struct JitProgram {
 }
 
 #[derive(Default)]
+pub struct HostRecording {
+    units: Vec<Unit>,
+    links: Vec<Link>,
+}
+
+impl HostRecording {
+    fn add(
+        &mut self,
+        record: &Utf8Path,
+        folder: &Utf8Path,
+        words: Vec<String>,
+        checkout: &Utf8Path,
+    ) {
+        let Command {
+            compiles,
+            options,
+            program,
+        } = Command::read(&words, folder);
+        self.units.extend(compiles.into_iter().map(|compile| {
+            Unit {
+                name: compile
+                    .source
+                    .strip_prefix(checkout)
+                    .unwrap_or(&compile.source)
+                    .to_string(),
+                folder: folder.into(),
+                output: compile.output,
+                tool: Tool::Clang,
+                options: options.clone(),
+                has_failed: false,
+                record: record.into(),
+            }
+        }));
+        self.links.extend(program.map(|output| Link {
+            folder: folder.into(),
+            output,
+            words,
+            has_failed: false,
+            record: record.into(),
+        }));
+    }
+}
+
+#[derive(Default)]
 pub struct Recording {
     /// They are sorted by name. A source that was compiled twice is here twice.
     pub units: Vec<Unit>,
     pub links: Vec<Link>,
+    /// What the system's C++ compiler did.
+    pub of_host: HostRecording,
     /// The record of the test's last run, if it ran under the rule for that.
     pub jit: Option<Utf8PathBuf>,
 }
@@ -88,6 +135,12 @@ impl Recording {
                 .filter(|word| !word.is_empty())
                 .map(String::from)
                 .collect();
+            if text("tool") == host_compilers::TOOL {
+                recording
+                    .of_host
+                    .add(&record, &folder, words, &tree.checkout());
+                continue;
+            }
             let has_failed = record.join("failed").exists();
             let tool = match text("tool").as_str() {
                 "llc" => Tool::Llc,
@@ -121,12 +174,17 @@ impl Recording {
 
     /// The links that made a program, and not a library.
     pub fn programs(&self) -> impl Iterator<Item = &Link> {
-        self.links.iter().filter(|link| {
+        self.links.iter().chain(&self.of_host.links).filter(|link| {
             !link
                 .words
                 .iter()
                 .any(|word| word == "-shared" || word == "-r")
         })
+    }
+
+    /// Its units, and then those of the system's C++ compiler.
+    pub fn all_units(&self) -> impl Iterator<Item = &Unit> {
+        self.units.iter().chain(&self.of_host.units)
     }
 
     pub fn unit(&self, name: &str) -> Option<&Unit> {

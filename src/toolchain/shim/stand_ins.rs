@@ -2,6 +2,7 @@
 
 use camino::{Utf8Path, Utf8PathBuf};
 
+use super::host_compilers;
 use crate::model::{EnvChanges, Result};
 use crate::os::files::{name, write_program};
 use crate::rocm::Active;
@@ -36,7 +37,7 @@ impl StandIns {
         for compiler in CLANGS.into_iter().chain([CRAY_WRAPPER]).chain(IR_TOOLS) {
             write_program(&folder_of(shim, compiler).join(compiler), SCRIPT)?;
         }
-        Ok(())
+        host_compilers::write(shim)
     }
 
     pub(super) fn of(shim: &Utf8Path, install: &Active) -> Self {
@@ -46,6 +47,14 @@ impl StandIns {
                 .has_prefix_to_itself()
                 .then(|| install.prefix.clone()),
         }
+    }
+
+    /// The words that go in front of a build with this environment, inside its sandbox.
+    pub fn wrapper(&self, env: &EnvChanges) -> Vec<String> {
+        if !env.contains_key("GPUBISECT_UNITS") {
+            return Vec::new();
+        }
+        host_compilers::wrapper(&self.folder)
     }
 
     /// Changes a build's environment so that it finds a stand-in wherever it would find the install's
