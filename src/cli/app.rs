@@ -1,10 +1,13 @@
 //! What every command is given, and what it gives back.
 
+use std::sync::Arc;
+
 use camino::Utf8PathBuf;
 use clap::Args;
+use jiff::Timestamp;
 
 use super::output::{self, Console};
-use crate::model::{Event, Result};
+use crate::model::{Event, KnownIssues, Result, utc_day};
 use crate::project::{Home, Project};
 use crate::report::json::Document;
 use crate::store::Store;
@@ -75,6 +78,25 @@ impl App {
             return Ok(Some(given.to_string()));
         }
         Ok(Some(self.project(&self.home()?)?.suite.name))
+    }
+
+    /// What is known today, by the suite that `--suite` gives as a file, or else by the nearest.
+    pub fn known_issues(&self) -> Result<Arc<KnownIssues>> {
+        let given = self.global.suite.as_deref().filter(|path| path.exists());
+        let mut known = KnownIssues {
+            suite: None,
+            entries: Vec::new(),
+            today: utc_day(Timestamp::now()),
+        };
+        match Project::own(given, &self.home()?, &|_| ()) {
+            Ok(Some(project)) => known = project.known_issues(),
+            Ok(None) => {}
+            // Results can be read without their suite, and then have the known issues that they ran with.
+            Err(error) => self.console.show(Event::Warning(format!(
+                "the suite's known issues are not used: {error}"
+            ))),
+        }
+        Ok(Arc::new(known))
     }
 
     /// Prints a result as JSON or as text.

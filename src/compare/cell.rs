@@ -34,8 +34,7 @@ impl<'a> Cell<'a> {
             passes += usize::from(attempt.outcome == Outcome::Pass);
             failures += usize::from(attempt.outcome.is_failure());
         });
-        let representative =
-            counted.max_by_key(|attempt| (weight(attempt.outcome), attempt.time))?;
+        let representative = counted.max_by_key(|attempt| (weight(attempt), attempt.time))?;
         Some(Self {
             representative,
             passes,
@@ -46,9 +45,7 @@ impl<'a> Cell<'a> {
     /// The two taken together.
     pub(super) fn with_later(&self, later: &Self) -> Self {
         let both = [self.representative, later.representative];
-        let telling = both
-            .into_iter()
-            .max_by_key(|attempt| weight(attempt.outcome));
+        let telling = both.into_iter().max_by_key(|attempt| weight(attempt));
         Self {
             representative: telling.unwrap_or(later.representative),
             passes: self.passes + later.passes,
@@ -72,6 +69,7 @@ impl<'a> Cell<'a> {
         use Standing::{Built, Failing, Flaky, Passing};
         match (before.standing()?, self.standing()?) {
             (Passing | Flaky, Failing) => Some(Happened::Broke),
+            (Failing, Failing) if self.has_left_known_issue(before) => Some(Happened::Broke),
             (Failing, Passing) => Some(Happened::Fixed),
             (Passing | Failing, Flaky) => Some(Happened::Flaky),
             // Where nothing runs, only the build can break or be fixed.
@@ -79,6 +77,13 @@ impl<'a> Cell<'a> {
             (Failing, Built) if before.fails_to_build() => Some(Happened::Fixed),
             _ => None,
         }
+    }
+
+    /// Whether a failure that was known has given way to another, which is not.
+    fn has_left_known_issue(&self, before: &Self) -> bool {
+        before.representative.known_issue().is_some()
+            && self.representative.known_issue().is_none()
+            && self.representative.failure != before.representative.failure
     }
 
     fn fails_to_build(&self) -> bool {
@@ -94,10 +99,12 @@ impl<'a> Cell<'a> {
     }
 }
 
-/// How much an outcome says of a test. The higher, the more.
-fn weight(outcome: Outcome) -> u8 {
+/// How much an attempt says of a test. The higher, the more. A known failure must not hide another.
+fn weight(attempt: &Attempt) -> u8 {
+    let outcome = attempt.outcome;
     match outcome {
-        _ if outcome.is_failure() => 3,
+        _ if attempt.known_issue().is_some() => 3,
+        _ if outcome.is_failure() => 4,
         Outcome::Pass => 2,
         _ if outcome.is_real() => 1,
         _ => 0,

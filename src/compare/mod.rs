@@ -7,8 +7,10 @@
 mod cell;
 pub mod current;
 pub mod diff;
+pub mod gate;
 pub mod groups;
 pub mod history;
+pub mod known;
 mod metric_news;
 pub mod night;
 pub mod now;
@@ -16,6 +18,7 @@ mod place;
 pub mod recency;
 pub mod run;
 pub mod steadiness;
+pub mod support;
 pub mod trends;
 
 pub use cell::{Cell, Standing, group_by, latest};

@@ -1,6 +1,7 @@
 //! What a run's attempts add up to.
 
 use super::cell::group_by;
+use super::gate::Gate;
 use crate::model::{Attempt, Outcome};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,14 +31,29 @@ fn is_unfit(attempts: &[&Attempt]) -> bool {
         && !attempts.iter().any(|attempt| attempt.outcome.is_real())
 }
 
+fn has_unfit_configuration(attempts: &[Attempt]) -> bool {
+    let by_configuration = group_by(attempts, |attempt| attempt.configuration.on_any_platform());
+    by_configuration.values().any(|attempts| is_unfit(attempts))
+}
+
 impl RunVerdict {
+    /// Only what the baseline does not have fails such a run. One that tested nothing does not pass either.
+    pub fn against_baseline(attempts: &[Attempt], gate: &Gate) -> Self {
+        if gate.new_failures().next().is_some() {
+            return Self::Failed;
+        }
+        let has_tested = attempts.iter().any(|attempt| attempt.outcome.is_real());
+        if !has_tested || !gate.unjudged.is_empty() || has_unfit_configuration(attempts) {
+            return Self::Unfit;
+        }
+        Self::Passed
+    }
+
     pub fn of(attempts: &[Attempt]) -> Self {
         if attempts.iter().any(fails_unexpectedly) {
             return Self::Failed;
         }
-        let by_configuration =
-            group_by(attempts, |attempt| attempt.configuration.on_any_platform());
-        if by_configuration.values().any(|attempts| is_unfit(attempts)) {
+        if has_unfit_configuration(attempts) {
             return Self::Unfit;
         }
         if attempts.iter().any(is_error) || !attempts.iter().any(was_executed) {

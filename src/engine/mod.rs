@@ -4,6 +4,7 @@
 pub mod check;
 mod device_code;
 pub mod doctor;
+pub mod gate;
 pub mod isa;
 mod recorder;
 pub mod selector;
@@ -51,7 +52,12 @@ impl<'a> Engine<'a> {
         options: Options,
         events: Events<'a>,
     ) -> Result<Self> {
-        let recorder = Recorder::new(home.store(events)?, options.drop_passing_logs, events);
+        let recorder = Recorder::new(
+            home.store(events)?,
+            project.known_issues(),
+            options.drop_passing_logs,
+            events,
+        );
         let workspace = Rc::new(Workspace::open(home, project, &installs, options, events)?);
         Ok(Self {
             evaluator: Evaluator::new(workspace.clone(), installs),

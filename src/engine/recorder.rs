@@ -1,11 +1,12 @@
 //! Stores evaluations as attempts. Nothing is reported before it is stored.
 
 use crate::evaluate::Evaluation;
-use crate::model::{Event, Events, Result};
+use crate::model::{Event, Events, KnownIssues, Result};
 use crate::store::Store;
 
 pub struct Recorder<'a> {
     pub store: Store,
+    known: KnownIssues,
     drops_passing_logs: bool,
     /// The place of the latest attempt in this process's run.
     sequence: i64,
@@ -13,9 +14,15 @@ pub struct Recorder<'a> {
 }
 
 impl<'a> Recorder<'a> {
-    pub fn new(store: Store, drops_passing_logs: bool, events: Events<'a>) -> Self {
+    pub fn new(
+        store: Store,
+        known: KnownIssues,
+        drops_passing_logs: bool,
+        events: Events<'a>,
+    ) -> Self {
         Self {
             store,
+            known,
             drops_passing_logs,
             sequence: 0,
             events,
@@ -33,6 +40,7 @@ impl<'a> Recorder<'a> {
                 self.sequence += 1;
                 attempt.seq = self.sequence;
             }
+            self.known.mark(attempt);
             if self.drops_passing_logs && attempt.failure.is_none() {
                 attempt.log = None;
             }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 use super::axis::Axis;
@@ -41,6 +42,22 @@ pub struct Conditions {
     pub axis_orders: BTreeMap<String, Vec<String>>,
     /// `None` where the commit's repository was not at hand.
     pub branch_place: Option<BranchPlace>,
+    /// Set on a failure that a known issue covers.
+    pub ticket: Option<Ticket>,
+}
+
+/// What a result keeps of the known issue that covers its failure.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Ticket {
+    pub issue: String,
+    /// The first day on which it no longer covers anything.
+    pub until: Option<Date>,
+}
+
+impl Ticket {
+    pub fn has_lapsed(&self, today: Date) -> bool {
+        self.until.is_some_and(|until| today >= until)
+    }
 }
 
 /// One invocation, job or imported file.
@@ -166,9 +183,15 @@ impl Attempt {
         lacked_machine || (self.outcome.is_real() && self.outcome != Outcome::BuildFail)
     }
 
-    /// Whether it failed where the suite says that it does.
+    /// The address of the known issue that covers its failure.
+    pub fn known_issue(&self) -> Option<&str> {
+        Some(&self.conditions.ticket.as_ref()?.issue)
+    }
+
+    /// Whether it failed where the suite says that it does, or in a way that the suite knows.
     pub fn is_expected_failure(&self) -> bool {
-        self.outcome.is_failure() && self.conditions.expected_to_fail
+        self.outcome.is_failure()
+            && (self.conditions.expected_to_fail || self.known_issue().is_some())
     }
 
     pub fn is_withdrawn(&self) -> bool {

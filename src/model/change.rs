@@ -27,6 +27,8 @@ pub struct Change {
     pub outcome: Option<Outcome>,
     pub kind: Option<Kind>,
     pub signature: Option<String>,
+    /// The address of the known issue that covers the failure.
+    pub known_issue: Option<String>,
     pub metric: Option<Shift>,
     /// The attempt that shows it.
     pub id: Option<i64>,
@@ -48,6 +50,7 @@ impl Change {
             outcome: present.map(|attempt| attempt.outcome),
             kind: present.and_then(Attempt::kind),
             signature: present.and_then(Attempt::signature).map(String::from),
+            known_issue: present.and_then(Attempt::known_issue).map(String::from),
             metric: None,
             id: Some(attempt.id),
         }

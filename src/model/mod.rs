@@ -19,6 +19,7 @@ mod finding_json;
 #[cfg(test)]
 pub mod fuzz;
 mod kernel;
+mod known;
 mod outcome;
 mod probe_row;
 mod process;
@@ -34,7 +35,7 @@ mod unit_rules;
 pub mod values;
 mod version;
 
-pub use attempt::{Attempt, CommitSpan, Conditions, Measure, Run};
+pub use attempt::{Attempt, CommitSpan, Conditions, Measure, Run, Ticket};
 pub use axis::Axis;
 pub use axis_values::{
     ALL_VALUES, AxisCommit, AxisSetting, AxisValues, ValueOrder, axis_variable, check_axis_name,
@@ -56,6 +57,7 @@ pub use event::{Event, Events};
 pub use execution::{Execution, Executor, SlurmSettings};
 pub use finding::{Blame, Boundary, Conclusion, Finding, LaterStep, Side};
 pub use kernel::{Better, Kernel, RESOURCES, Shift, without_parameters};
+pub use known::{KnownIssue, KnownIssues, utc_day};
 pub use outcome::{Failure, Kind, Outcome, Said, is_alike};
 pub use probe_row::{ProbeRow, Transition};
 pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia, runs_on};

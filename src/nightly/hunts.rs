@@ -247,6 +247,7 @@ impl Hunts<'_, '_> {
         unfinished.retain(|record| {
             record.nightly && record.state == State::Open && record.suite == news.suite
         });
+        unfinished.retain(|record| !self.fails_only_as_known(&record.tests));
         new_hunts.retain(|hunt| {
             unfinished
                 .iter()
@@ -264,6 +265,16 @@ impl Hunts<'_, '_> {
             self.pursue(hunt, budget, news)?;
         }
         Ok(())
+    }
+
+    /// Whether some tests failed tonight, and each failure is a known issue.
+    fn fails_only_as_known(&self, tests: &[String]) -> bool {
+        let mut failures = self
+            .tonight
+            .iter()
+            .filter(|attempt| attempt.outcome.is_failure() && tests.contains(&attempt.test))
+            .peekable();
+        failures.peek().is_some() && failures.all(|attempt| attempt.known_issue().is_some())
     }
 
     fn pursue(&self, hunt: Hunt, budget: Budget, news: &mut News) -> Result<()> {

@@ -27,10 +27,11 @@ impl News {
             && self.error.is_none()
     }
 
+    /// The breaks that no known issue covers.
     pub fn breaks(&self) -> impl Iterator<Item = &Change> {
         self.changes
             .iter()
-            .filter(|change| change.change == Happened::Broke)
+            .filter(|change| change.change == Happened::Broke && change.known_issue.is_none())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -9,13 +10,15 @@ use super::hunts::Hunts;
 use super::news::{News, Notifier};
 use super::plan::Plan;
 use crate::compare::group_by;
+use crate::compare::known::notes_on_known_issues;
 use crate::compare::night::{Memory, SuiteFacts, series};
 use crate::compare::steadiness::MEMORY;
 use crate::engine::Engine;
 use crate::engine::sweep::sweep;
 use crate::evaluate::{Order, Wanted};
 use crate::model::{
-    Attempt, Change, Configuration, Error, ErrorKind, Events, Outcome, Result, Selection,
+    Attempt, Change, Configuration, Error, ErrorKind, Events, KnownIssues, Outcome, Result,
+    Selection, utc_day,
 };
 use crate::os::files::name;
 use crate::os::new_uid;
@@ -111,9 +114,17 @@ impl<'a> Night<'a> {
                 .unwrap_or("every test was skipped or disabled");
             return Err(Error::unfit("nothing could run tonight").detail(why));
         }
-        let memory = remember(self.engine.store(), &self.suite)?;
+        let known = self.engine.workspace.project.known_issues();
+        let mut memory = Memory::default();
+        let mut last_night = Vec::new();
+        for night in latest_nights(self.engine.store(), &self.suite, &known)? {
+            last_night = self.engine.store().attempts(&night, Logs::Without)?;
+            memory.learn(&last_night);
+        }
         news.changes = self.confirm_changes(&memory, &configurations, &mut tonight)?;
         news.notes.extend(notes_on_new_errors(&memory, &tonight));
+        news.notes
+            .extend(self.new_notes_on_known_issues(&known, &last_night, &tonight));
         let hunts = Hunts {
             engine: &self.engine,
             plan: &self.plan,
@@ -121,6 +132,26 @@ impl<'a> Night<'a> {
             tonight: &tonight,
         };
         hunts.pursue_all(news)
+    }
+
+    /// What is to be said of the known issues tonight, and was not last night.
+    fn new_notes_on_known_issues(
+        &self,
+        known: &KnownIssues,
+        last_night: &[Attempt],
+        tonight: &[Attempt],
+    ) -> Vec<String> {
+        let has_all_tests = self.plan.selection == Selection::default();
+        let mut notes = notes_on_known_issues(known, tonight, has_all_tests);
+        if let Some(attempt) = last_night.first() {
+            let known_then = KnownIssues {
+                today: utc_day(attempt.run.started),
+                ..known.clone()
+            };
+            let told = notes_on_known_issues(&known_then, last_night, has_all_tests);
+            notes.retain(|note| !told.contains(note));
+        }
+        notes
     }
 
     /// Gives the tip of a branch. The news says if the suite's files are not the same there.
@@ -185,20 +216,19 @@ impl<'a> Night<'a> {
     }
 }
 
-/// What the latest nights of a suite showed. Only so many are read, however long the history is.
-fn remember(store: &Store, suite: &str) -> Result<Memory> {
+/// The attempts of each of a suite's latest nights, oldest first. Only so many are read, however long the
+/// history is.
+fn latest_nights(store: &Store, suite: &str, known: &KnownIssues) -> Result<Vec<Filter>> {
     let mut nights = store.nights()?;
     nights.retain(|night| night.suite == suite);
     nights.truncate(MEMORY);
-    let mut memory = Memory::default();
-    for night in nights.into_iter().rev() {
-        let of_night = Filter {
-            owner: Some(night.uid),
-            ..Filter::default()
-        };
-        memory.learn(&store.attempts(&of_night, Logs::Without)?);
-    }
-    Ok(memory)
+    let known = Arc::new(known.clone());
+    let of_night = |night: crate::store::Night| Filter {
+        owner: Some(night.uid),
+        known: Some(known.clone()),
+        ..Filter::default()
+    };
+    Ok(nights.into_iter().rev().map(of_night).collect())
 }
 
 /// A note for each configuration that gives only errors tonight, and did not before.

@@ -11,8 +11,9 @@ mod yaml;
 pub use home::Home;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use jiff::Timestamp;
 
-use crate::model::{Event, Events, Result, SuiteSource};
+use crate::model::{Event, Events, KnownIssues, Result, SuiteSource, utc_day};
 use crate::os::files::{current_folder, resolved};
 use crate::suite::{self, Suite, is_group};
 use crate::workdir::WorkFolder;
@@ -65,6 +66,15 @@ impl Project {
             .iter()
             .for_each(|warning| events(Event::Warning(warning.clone())));
         Ok(project)
+    }
+
+    /// What its suite knows today.
+    pub fn known_issues(&self) -> KnownIssues {
+        KnownIssues {
+            suite: Some(self.suite.name.clone()),
+            entries: self.suite.known_issues.clone(),
+            today: utc_day(Timestamp::now()),
+        }
     }
 
     /// The suite that is named or nearest, if there is one.

@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::history::history;
 use crate::compare::current::{Current, is_ailing};
+use crate::compare::support::{Support, SupportTallies};
 use crate::model::{Attempt, Result};
 use crate::store::{Filter, Logs, Recent, Store};
 
@@ -81,4 +82,13 @@ pub fn current(store: &Store, tests: &[String], filter: &Filter) -> Result<Curre
         }
     }
     Ok(current.finish())
+}
+
+/// On which releases and archs `tests`, which are sorted, work now.
+pub fn support(store: &Store, tests: &[String], filter: &Filter) -> Result<Support> {
+    let mut tallies = SupportTallies::default();
+    for test in recent(store, tests, filter)? {
+        tallies.add(&recent_history(store, &test, filter)?.attempts);
+    }
+    Ok(tallies.finish())
 }

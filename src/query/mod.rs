@@ -9,7 +9,9 @@ mod words;
 
 pub use axes::stored_values;
 pub use bisections::{bisection, failing};
-pub use current::{RECENT_DAYS, RecentHistory, current, latest_time, recent, recent_history};
+pub use current::{
+    RECENT_DAYS, RecentHistory, current, latest_time, recent, recent_history, support,
+};
 pub use failures::{failures, with_logs};
 pub use history::{history, latest};
 pub use words::{releases, side, tests_meant};

@@ -2,8 +2,10 @@
 
 use crate::compare::current::Current;
 use crate::compare::diff::Diff;
+use crate::compare::gate::Gate;
 use crate::compare::groups::Group;
 use crate::compare::history::{Flakiness, Turn};
+use crate::compare::support::Support;
 use crate::engine::doctor::Check;
 use crate::model::{
     Attempt, AxisValues, Bisection, Finding, Kernel, Kind, Marked, Needs, Outcome, Platform, State,
@@ -36,7 +38,11 @@ pub enum Document<'a> {
         run: Option<i64>,
         builds: u32,
         runs: u32,
+        notes: &'a [String],
+        #[serde(flatten)]
+        gate: Option<&'a Gate>,
     },
+    Support(&'a Support),
     History {
         changes: Vec<Turn>,
         flakiness: Vec<Flakiness>,
@@ -184,6 +190,7 @@ pub struct ResultJson<'a> {
     platform: Platform,
     outcome: Outcome,
     expected: bool,
+    known_issue: Option<&'a str>,
     kind: Option<Kind>,
     signature: Option<&'a str>,
     seconds: Option<f64>,
@@ -224,6 +231,7 @@ impl<'a> ResultJson<'a> {
             platform: configuration.platform,
             outcome: attempt.outcome,
             expected: attempt.is_expected_failure(),
+            known_issue: attempt.known_issue(),
             kind: attempt.kind(),
             signature: attempt.signature(),
             seconds: attempt.seconds,

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::excerpt::Excerpt;
 use super::grid::{Grid, Row};
+use super::safe_text::is_web_address;
 use super::{causes, command_line, one_line, story};
 use crate::compare::diff::settings;
 use crate::model::text::{number, short};
@@ -43,7 +44,15 @@ pub(super) fn prose(text: &str) -> String {
         .collect()
 }
 
-fn table(header: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+/// An address as a link, if it is one of the web, and else as code.
+pub(super) fn address(text: &str) -> String {
+    if is_web_address(text) {
+        return format!("<{}>", one_line(text));
+    }
+    code(text)
+}
+
+pub(super) fn table(header: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let line = |cells: &[String]| {
         format!(
             "| {} |\n",

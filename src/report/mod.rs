@@ -5,14 +5,17 @@ mod causes;
 pub mod ci;
 mod command_line;
 mod excerpt;
+pub mod gate;
 mod grid;
 pub mod html;
 mod issue;
 pub mod json;
+mod known;
 pub mod markdown;
 mod remarks;
 mod safe_text;
 mod story;
+pub mod support;
 pub mod text;
 
 pub use issue::issue;

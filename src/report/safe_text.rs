@@ -34,3 +34,9 @@ pub fn plain_log(log: &str) -> String {
         &log.replace("\r\n", "\n").replace('\r', "\n"),
     ))
 }
+
+/// Whether a text may be made a link. Any other scheme could run a script.
+pub fn is_web_address(text: &str) -> bool {
+    let is_plain = |letter: char| letter.is_ascii_graphic() && !"<>\"`\\".contains(letter);
+    (text.starts_with("https://") || text.starts_with("http://")) && text.chars().all(is_plain)
+}

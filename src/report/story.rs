@@ -161,6 +161,7 @@ pub fn place(change: &Change) -> String {
 pub fn detail(change: &Change) -> String {
     match (&change.metric, change.outcome, &change.signature) {
         (Some(metric), ..) => shift(metric),
+        (_, _, Some(signature)) if change.known_issue.is_some() => format!("known: {signature}"),
         (_, Some(outcome), Some(signature)) => format!("{outcome}: {signature}"),
         (_, Some(outcome), None) if change.change == Happened::New => outcome.to_string(),
         _ => String::new(),

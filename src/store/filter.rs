@@ -1,13 +1,14 @@
 //! Which attempts are wanted.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use rusqlite::types::Value;
 
 use super::context::Context;
 use super::secrecy::to_json;
-use crate::model::{Configuration, NONE, Platform, Run, Toolchain, base_arch};
+use crate::model::{Configuration, KnownIssues, NONE, Platform, Run, Toolchain, base_arch};
 
 /// A field that is left empty does not narrow the choice.
 #[derive(Clone, Debug, Default)]
@@ -36,6 +37,8 @@ pub struct Filter {
     /// For each of these axes, the values that are wanted.
     pub axes: BTreeMap<String, BTreeSet<String>>,
     pub host: Option<String>,
+    /// Decides anew which of the failures that are read are known. Without it, they are as they were stored.
+    pub known: Option<Arc<KnownIssues>>,
 }
 
 /// Conditions to append to a `WHERE` clause on `attempts`, with the values of their placeholders.

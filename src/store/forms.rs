@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{
     Attempt, AxisValues, BranchPlace, Conditions, Configuration, Failure, Kernel, Measure, Outcome,
-    Overlay, Pin, Platform, Run, Toolchain, UnitRules, Version,
+    Overlay, Pin, Platform, Run, Ticket, Toolchain, UnitRules, Version,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -69,6 +69,8 @@ pub struct StoredContext {
     reverted: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     branch_place: Option<BranchPlace>,
+    #[serde(skip_serializing_if = "is_default")]
+    ticket: Option<Ticket>,
 }
 
 impl StoredContext {
@@ -113,6 +115,7 @@ impl StoredContext {
             expected_to_fail: conditions.expected_to_fail,
             axis_orders: conditions.axis_orders,
             branch_place: conditions.branch_place,
+            ticket: conditions.ticket,
         }
     }
 
@@ -190,6 +193,7 @@ impl StoredContext {
             expected_to_fail: self.expected_to_fail,
             axis_orders: self.axis_orders,
             branch_place: self.branch_place,
+            ticket: self.ticket,
         };
         (configuration, conditions)
     }

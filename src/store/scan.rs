@@ -140,6 +140,9 @@ pub fn each(
                     let text = database.value("SELECT text FROM logs WHERE id = ?", [id])?;
                     attempt.log = text.map(|text| database.markers.text(text));
                 }
+                if let Some(known) = &filter.known {
+                    known.mark(&mut attempt);
+                }
                 take(attempt)?;
             }
             if is_last_page {

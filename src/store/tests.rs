@@ -82,6 +82,10 @@ fn conditions() -> Conditions {
         disabled: true,
         expected_to_fail: true,
         axis_orders: BTreeMap::from([("block".into(), vec!["64".into(), "128".into()])]),
+        ticket: Some(crate::model::Ticket {
+            issue: "an address".into(),
+            until: Some(jiff::civil::date(2027, 3, 1)),
+        }),
         branch_place: Some(crate::model::BranchPlace {
             on_branch: crate::model::OnBranch::Behind,
             landed: 7,

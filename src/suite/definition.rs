@@ -9,7 +9,7 @@ use super::catalog::Catalog;
 use super::raw::RawTest;
 use super::select::is_meant;
 use super::site::{NightlySettings, Site};
-use crate::model::{Action, Collection, Error, Result, SignatureRule, Test};
+use crate::model::{Action, Collection, Error, KnownIssue, Result, SignatureRule, Test};
 
 /// In seconds, where the suite gives none.
 const TEST_TIMEOUT: f64 = 600.0;
@@ -61,6 +61,7 @@ pub struct Suite {
     pub catalog_path: Option<String>,
     pub catalog: Catalog,
     pub signatures: Vec<SignatureRule>,
+    pub known_issues: Vec<KnownIssue>,
     pub allow_libraries: Vec<String>,
     pub site: Site,
     pub nightly: NightlySettings,

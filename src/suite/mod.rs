@@ -4,6 +4,7 @@ mod axes;
 mod catalog;
 mod components;
 mod definition;
+mod known;
 mod parse;
 mod raw;
 mod schema;

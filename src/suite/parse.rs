@@ -121,6 +121,9 @@ impl Parser<'_> {
         suite.env.extend(raw.env);
         suite.flags.extend(raw.flags.0);
         suite.allow_libraries.extend(raw.allow_libraries.0);
+        suite
+            .known_issues
+            .extend(raw.known_issues.into_iter().map(Into::into));
         add_axes(&mut suite.axes, &self.document, raw.axes)?;
         for (name, variant) in raw.variants.0 {
             let variant = variant.unwrap_or_default();

@@ -8,6 +8,7 @@ use serde_saphyr::Spanned;
 
 use super::axes::AxisKeys;
 use super::components::DeclaredComponents;
+use super::known::RawKnownIssue;
 use super::site::{Declared, NightlySettings};
 use super::values::{
     Entries, Inside, List, Pattern, Requirement, Seconds, TargetList, Words, variables,
@@ -46,6 +47,7 @@ pub struct RawSuite {
     pub discover: Vec<Spanned<RawDiscover>>,
     pub catalog: Option<String>,
     pub signatures: Vec<RawSignature>,
+    pub known_issues: Vec<RawKnownIssue>,
     pub allow_libraries: List<String>,
     #[schemars(with = "Vec<Declared>")]
     pub installs: Vec<Spanned<Declared>>,

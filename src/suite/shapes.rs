@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use super::values::{
-    Archs, Entries, Inside, List, Pattern, Releases, Requirement, Seconds, SecondsOrZero, Setting,
-    TargetList, Words,
+    Archs, Day, Entries, Inside, List, Pattern, Releases, Requirement, Seconds, SecondsOrZero,
+    Setting, TargetList, Text, Words,
 };
 
 macro_rules! spelled {
@@ -35,6 +35,8 @@ spelled!(Archs, |_| {"type": ["string", "array"], "items": {"type": "string"}});
 spelled!(Requirement, |_| {"type": ["string", "number"], "examples": [">=5.2, <7"]});
 spelled!(Pattern, |_| {"type": "string", "format": "regex"});
 spelled!(Setting, |_| {"type": "string", "examples": ["block=all"]});
+spelled!(Day, |_| {"type": "string", "format": "date"});
+spelled!(Text, |_| {"type": ["string", "number"]});
 spelled!(Inside, |_| {"type": "string"});
 spelled!(TargetList, |_| {"type": ["boolean", "string", "array", "object"], "items": {"type": "string"}});
 spelled!(List<T>, |of| {"anyOf": [of.subschema_for::<T>(), of.subschema_for::<Vec<T>>()]});

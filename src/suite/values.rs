@@ -262,6 +262,11 @@ checked!(Setting(AxisSetting) = str::parse::<AxisSetting>);
 checked!(Bytes(u64) = bytes);
 checked!(Requirement(semver::VersionReq) = requirement);
 checked!(Pattern(String) = valid_pattern);
+checked!(Day(jiff::civil::Date) = valid_day);
+checked!(
+    /// Text that is not blank.
+    Text(String) = not_blank
+);
 checked!(
     /// A path that stays inside the checkout.
     Inside(String) = inside
@@ -320,6 +325,18 @@ pub fn valid_pattern(text: &str) -> Result<String, String> {
     regex::Regex::new(text)
         .map(|_| text.to_string())
         .map_err(why)
+}
+
+fn valid_day(text: &str) -> Result<jiff::civil::Date, String> {
+    crate::model::text::day(text)
+        .ok_or_else(|| format!("`{text}` is not a day, such as 2027-03-01"))
+}
+
+fn not_blank(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() {
+        return Err("this may not be empty".into());
+    }
+    Ok(text.trim().to_string())
 }
 
 fn inside(text: &str) -> Result<String, String> {

@@ -17,7 +17,7 @@ pub struct Failures {
     /// Exact names, or else globs [default: all]
     #[arg(value_name = "TEST")]
     tests: Vec<String>,
-    /// Only what is broken at each configuration's newest state, and since which release or commit
+    /// Only what is broken at the followed branch's newest commit, and since which release or commit
     #[arg(long)]
     current: bool,
     #[command(flatten)]
@@ -27,8 +27,9 @@ pub struct Failures {
 impl Failures {
     pub fn run(self, app: &App) -> Result<()> {
         let store = app.store()?;
-        let filter = self.filters.filter(app, &store)?;
+        let mut filter = self.filters.filter(app, &store)?;
         if self.current {
+            filter.known = Some(app.known_issues()?);
             let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
             let current = query::current(&store, &tests, &filter)?;
             return app.print(|| Document::Current(&current), || text::current(&current));

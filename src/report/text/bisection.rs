@@ -2,9 +2,11 @@
 
 use super::table;
 use crate::model::text::{clip, count, short, some_of};
-use crate::model::{Axis, Bisection, Finding, Platform, ProbeRow, Request, State, Step};
+use crate::model::{
+    Axis, Bisection, Finding, Platform, ProbeRow, Request, State, Step, SuiteSource,
+};
 use crate::report::remarks;
-use crate::report::{causes, command_line, one_line, story};
+use crate::report::{causes, command_line, known, one_line, story};
 
 /// So many lines of a header's diff are shown. The Markdown report has them all.
 const DIFF_LINES: usize = 12;
@@ -85,9 +87,17 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
                 one_line(&command_line::confirm_on_gpu(request, finding))
             )
         });
+    let has_suite = request.is_none_or(|request| matches!(request.suite, SuiteSource::File(_)));
+    let entry = match known::entry_for(finding) {
+        Some(entry) if has_suite => format!(
+            "  for `known_issues:` in the suite:\n  {}\n",
+            one_line(&entry)
+        ),
+        _ => String::new(),
+    };
     let headline = one_line(&story::headline(finding));
     format!(
-        "{headline}\n\n{}{}{left_out}\n{remarks}{on_gpu}{log}\n",
+        "{headline}\n\n{}{}{left_out}\n{remarks}{on_gpu}{log}{entry}\n",
         why(finding),
         table(2, rows.iter().map(row))
     )

@@ -13,7 +13,7 @@ pub use changes::{changes, diff, disassembly};
 pub use current::current;
 pub use history::{failures, history, trend};
 pub use reproducer::{bundle, reduction};
-pub use results::{attempt, outcomes, run};
+pub use results::{attempt, outcomes, run, tally};
 pub use table::table;
 
 use crate::model::Error;

@@ -26,6 +26,7 @@ fn remark(attempt: &Attempt) -> Option<&'static str> {
     match attempt.outcome {
         Outcome::Pass if conditions.disabled => Some("though disabled"),
         Outcome::Pass if conditions.expected_to_fail => Some("unexpectedly"),
+        _ if attempt.known_issue().is_some() => Some("known"),
         outcome if outcome.is_failure() && conditions.disabled => Some("disabled"),
         _ if attempt.is_expected_failure() => Some("expected"),
         _ => None,
@@ -101,17 +102,19 @@ struct Sightings<'a> {
 
 /// Each different failure, with its tests, its configurations and a log.
 fn failure_list(grid: &Grid) -> String {
-    let mut by_failure = BTreeMap::<&Failure, Sightings>::new();
+    let mut by_failure = BTreeMap::<(&Failure, Option<&str>), Sightings>::new();
     for column in &grid.columns {
         for attempt in &column.attempts {
             let Some(failure) = &attempt.failure else {
                 continue;
             };
-            let sightings = by_failure.entry(failure).or_insert(Sightings {
-                tests: BTreeSet::new(),
-                places: Vec::new(),
-                id: attempt.id,
-            });
+            let sightings = by_failure
+                .entry((failure, attempt.known_issue()))
+                .or_insert(Sightings {
+                    tests: BTreeSet::new(),
+                    places: Vec::new(),
+                    id: attempt.id,
+                });
             sightings.tests.insert(one_line(&attempt.test));
             // The heading of a lone column is its release, and without one it says nothing.
             let has_rocm = attempt.configuration.toolchain.install.is_some();
@@ -122,13 +125,30 @@ fn failure_list(grid: &Grid) -> String {
         }
     }
     let mut text = String::new();
-    for (failure, Sightings { tests, places, id }) in by_failure {
+    for ((failure, known_issue), Sightings { tests, places, id }) in by_failure {
         text += &format!("\n{}: {}\n", failure.kind, one_line(&failure.signature));
         text += &format!("  {}", some_of(tests, 4));
         if !places.is_empty() {
             text += &format!(" on {}", one_line(&some_of(places, 8)));
         }
         text += &format!("    log: gpubisect show {id}\n");
+        if let Some(issue) = known_issue {
+            text += &format!("  known issue: {}\n", one_line(issue));
+        }
+    }
+    text
+}
+
+/// "4 results: 3 pass, 1 fail".
+pub fn tally(attempts: &[Attempt]) -> String {
+    let by_outcome = group_by(attempts, |attempt| attempt.outcome);
+    let counts = by_outcome
+        .into_iter()
+        .map(|(outcome, all)| (outcome, all.len()))
+        .collect();
+    let mut text = format!("{}: {}", count(attempts.len(), "result"), outcomes(&counts));
+    if counts.contains_key(&Outcome::Built) {
+        text += " (built: compiled, with no GPU to run on)";
     }
     text
 }
@@ -137,19 +157,7 @@ fn failure_list(grid: &Grid) -> String {
 pub fn run(attempts: &[Attempt]) -> String {
     let grid = Grid::of(attempts);
     let mut text = outcome_table(&grid) + &metric_table(&grid) + &failure_list(&grid);
-    let by_outcome = group_by(attempts, |attempt| attempt.outcome);
-    let counts = by_outcome
-        .into_iter()
-        .map(|(outcome, all)| (outcome, all.len()))
-        .collect();
-    text += &format!(
-        "\n{}: {}",
-        count(attempts.len(), "result"),
-        outcomes(&counts)
-    );
-    if counts.contains_key(&Outcome::Built) {
-        text += " (built: compiled, with no GPU to run on)";
-    }
+    text += &format!("\n{}", tally(attempts));
     if let Some(emulator) = attempts
         .iter()
         .find_map(|attempt| attempt.conditions.emulator.as_ref())
@@ -171,6 +179,9 @@ pub fn attempt(attempt: &Attempt, run: Option<i64>) -> String {
     if let Some(failure) = &attempt.failure {
         add("kind", failure.kind.to_string());
         add("signature", failure.signature.clone());
+    }
+    if let Some(issue) = attempt.known_issue() {
+        add("known issue", issue.to_string());
     }
     add("time", format!("{:.0}", attempt.time));
     if let Some(run) = run {
