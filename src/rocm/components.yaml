@@ -8,9 +8,13 @@
       repository: [https://github.com/ROCm/llvm-project]
       large: true
       build: &device-libs |
+        # The bitcode goes where this install has its own, which has moved between releases.
+        bitcode=${HIP_DEVICE_LIB_PATH:-$ROCM_PATH/amdgcn/bitcode}
+        bitcode=$GPUBISECT_PREFIX/${bitcode#"$ROCM_PATH"/}
         cmake -S "$([ -d amd/device-libs ] && echo amd/device-libs || echo .)" -B build \
-            -DCMAKE_PREFIX_PATH="$ROCM_PATH/llvm" -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX" &&
-            cmake --build build --parallel "$(nproc)" --target install
+            -DCMAKE_PREFIX_PATH="$ROCM_PATH/llvm" -DCMAKE_INSTALL_PREFIX="$PWD/build/installed" &&
+            cmake --build build --parallel "$(nproc)" --target install &&
+            mkdir -p "$bitcode" && find build/installed -name '*.bc' -exec cp {} "$bitcode" ';'
     - repository: [https://github.com/ROCm/ROCm-Device-Libs]
       build: *device-libs
 
@@ -20,10 +24,17 @@
     - repository: [https://github.com/ROCm/llvm-project]
       large: true
       build: |
+        # LLVM goes where this install has its own, and its defaults are those of AMD's builds.
+        [ -d "$ROCM_PATH/lib/llvm" ] && llvm=lib/llvm || llvm=llvm
         cmake -S llvm -B build -DCMAKE_BUILD_TYPE=Release -DLLVM_TARGETS_TO_BUILD='AMDGPU;Native' \
             -DLLVM_ENABLE_PROJECTS='clang;lld' -DLLVM_ENABLE_RUNTIMES=compiler-rt \
-            -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX/llvm" &&
-            cmake --build build --parallel "$(nproc)" --target install
+            -DCLANG_DEFAULT_LINKER=lld -DCLANG_DEFAULT_RTLIB=compiler-rt -DCLANG_DEFAULT_UNWINDLIB=libgcc \
+            -DCLANG_ENABLE_AMDCLANG=ON -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX/$llvm" &&
+            cmake --build build --parallel "$(nproc)" --target install &&
+            cd "$GPUBISECT_PREFIX" && mkdir bin && { [ -e llvm ] || ln -s lib/llvm llvm; } || exit
+        for program in amdclang amdclang++ amdlld; do
+            [ ! -e $llvm/bin/$program ] || ln -s ../$llvm/bin/$program bin
+        done
 
 - name: hsa
   files: ["*libhsa-runtime64*", "*libhsakmt*"]
@@ -32,8 +43,8 @@
       repository: [https://github.com/ROCm/rocm-systems]
       build: &hsa |
         for source in projects/rocr-runtime . src; do [ -e $source/CMakeLists.txt ] && break; done
-        cmake -S $source -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$ROCM_PATH" \
-            -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX" &&
+        cmake -S $source -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$ROCM_PATH/llvm;$ROCM_PATH" \
+            -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX" -DCMAKE_INSTALL_LIBDIR=lib &&
             cmake --build build --parallel "$(nproc)" --target install
     - repository: [https://github.com/ROCm/ROCR-Runtime]
       build: *hsa
@@ -47,7 +58,7 @@
       build: &comgr |
         cmake -S "$([ -d amd/comgr ] && echo amd/comgr || echo lib/comgr)" -B build -DCMAKE_BUILD_TYPE=Release \
             -DBUILD_TESTING=OFF -DCMAKE_PREFIX_PATH="$ROCM_PATH/llvm;$ROCM_PATH" \
-            -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX" &&
+            -DCMAKE_INSTALL_PREFIX="$GPUBISECT_PREFIX" -DCMAKE_INSTALL_LIBDIR=lib &&
             cmake --build build --parallel "$(nproc)" --target install
     - repository: [https://github.com/ROCm/ROCm-CompilerSupport]
       build: *comgr
@@ -59,12 +70,14 @@
       repository: [https://github.com/ROCm/rocm-systems]
       build: &clr |
         [ "$GPUBISECT_COMPONENT" = hiprtc ] && library=hiprtc || library=amdhip64
+        # TheRock's libraries keep their kernels in archives, which only a runtime with kpack reads.
+        [ -e "$ROCM_PATH/lib/librocm_kpack.so" ] && kpack=ON || kpack=OFF
         # Without HIP_CATCH_TEST, ROCm 5 spends minutes on setting up its older tests.
         clr=$PWD hip=$GPUBISECT_COMPANION
         [ -d projects/clr ] && clr=$PWD/projects/clr hip=$PWD/projects/hip
         cmake -S "$clr" -B build -DCMAKE_BUILD_TYPE=Release -DCLR_BUILD_HIP=ON -DHIP_PLATFORM=amd \
             -DHIP_COMMON_DIR="$hip" -DHIPCC_BIN_DIR="$ROCM_PATH/bin" -D__HIP_ENABLE_PCH=OFF -DUSE_PROF_API=OFF \
-            -DHIP_CATCH_TEST=1 -DCMAKE_PREFIX_PATH="$ROCM_PATH" &&
+            -DHIP_CATCH_TEST=1 -DROCM_KPACK_ENABLED=$kpack -DCMAKE_PREFIX_PATH="$ROCM_PATH" &&
             cmake --build build --parallel "$(nproc)" --target $library &&
             mkdir "$GPUBISECT_PREFIX/lib" && cp -a build/hipamd/lib/lib$library.so* "$GPUBISECT_PREFIX/lib"
     - repository: [https://github.com/ROCm/clr, https://github.com/ROCm/HIP]

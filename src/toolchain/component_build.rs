@@ -11,8 +11,8 @@ use crate::model::text::short;
 use crate::model::{Ending, Error, ErrorKind, Result, Revision, digest};
 use crate::os::files::{create_folder, files_below, write};
 use crate::os::lock;
-use crate::rocm::Active;
 use crate::rocm::components::HEADER_FOLDERS;
+use crate::rocm::{Active, lacks};
 use crate::vcs::{Place, Repo, check_out, export, revert};
 use crate::workdir::{Shelf, WorkFolder, remove, rename};
 use crate::workspace::Workspace;
@@ -121,7 +121,10 @@ impl ComponentBuild<'_, '_> {
                 .of_build(Ending::Exit(1), &report.log);
             let first_error = failure.map_or(String::new(), |failure| failure.signature);
             // An error's last detail becomes the signature of the attempts that it stops.
-            let error = Error::unfit(format!("{} does not build", self.describe()));
+            let mut error = Error::unfit(format!("{} does not build", self.describe()));
+            if let Some(cure) = lacks::cure_in_log(&self.install.files, &report.log) {
+                error.message += &format!(" under this ROCm: {cure}");
+            }
             return Err(error.detail(report.log).detail(first_error));
         }
         if files_below(&self.prefix()).is_empty() {

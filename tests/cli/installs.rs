@@ -207,3 +207,35 @@ fn a_test_is_traced_once_in_each_build_and_again_if_it_died_too_early() {
     assert_eq!((count("5.3.0 libs"), count("5.7.1 ")), (1, 0));
     assert!(count("5.3.0 ") > 1 && count("5.7.1 libs") > 1);
 }
+
+#[test]
+fn doctors_report_has_the_quick_kernels_and_nothing_personal() {
+    let mut world = World::new();
+    world.pretend_at("home/rocm", "6.4.3");
+    world.gpus(1, "6.12.12");
+    world.set("USER", "alice");
+    world.set("SLURMD_NODENAME", "login07");
+    world.write("../scratch/gpuslogin07", "0");
+    world.set("SITE_TOKEN", "s3cr3t-t0ken-0f-the-s1te");
+    world.suite(
+        "installs: [{path: ~/rocm}, {version: 5.7.1, setup: 'echo error: $SITE_TOKEN /data/alice login07; false'}]
+tests: {t: {run: 'true'}}",
+    );
+    let ran = world.run("doctor --report").exits(3);
+    let kernels = ran
+        .out
+        .matches("under ROCm 6.4.3, for gfx90a; 0: Pretend GPU");
+    assert_eq!(kernels.count(), 12, "{}", ran.out);
+    for personal in ["s3cr3t", "alice", "login07", &world.path("home")] {
+        assert!(!ran.out.contains(personal), "{}", ran.out);
+    }
+    ran.stdout_has("amdgpu 6.12.12")
+        .stdout_has("prefix; ~/rocm")
+        .stdout_has("/data/USER HOST");
+    assert!(
+        !world
+            .root
+            .join("home/.local/share/gpubisect/results.db")
+            .exists()
+    );
+}

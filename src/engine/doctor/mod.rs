@@ -1,63 +1,26 @@
 //! What this machine has and lacks, each with its cure.
 
+mod check;
+mod report;
+
 use camino::Utf8Path;
+pub use check::{Check, Health};
 use itertools::Itertools;
-use serde::Serialize;
+pub use report::report;
 
 use super::Engine;
 use crate::model::{
     BareCommand, Configuration, Error, ErrorKind, Events, Executor, Result, SuiteSource, Toolchain,
-    is_nvidia, words,
 };
 use crate::os::files::expand_home;
 use crate::project::{Home, Project};
-use crate::rocm::{self, Emulator, GETTING_ONE, GETTING_THE_EMULATOR, Install, ModuleSystem};
+use crate::rocm::{
+    self, Emulator, GETTING_ONE, GETTING_THE_EMULATOR, Install, ModuleSystem, support,
+};
 use crate::store::Store;
 use crate::suite::Site;
 use crate::workdir::{Lease, Shelf, WorkFolder, scratch_folder};
 use crate::workspace::Options;
-
-words! {
-    Health {
-        Ok = "ok",
-        /// Something optional is absent.
-        Missing = "missing",
-        Broken = "broken",
-    }
-}
-
-#[derive(Serialize)]
-pub struct Check {
-    pub name: String,
-    pub status: Health,
-    pub detail: String,
-    pub cure: Option<String>,
-}
-
-fn check(name: &str, found: Result<String>, otherwise: Health) -> Check {
-    match found {
-        Ok(detail) => Check {
-            name: name.into(),
-            status: Health::Ok,
-            detail,
-            cure: None,
-        },
-        Err(error) => {
-            let cause = error
-                .details
-                .iter()
-                .find(|line| line.contains("error"))
-                .or(error.details.last());
-            let detail = cause.map_or(error.message.clone(), |cause| format!("{error}: {cause}"));
-            Check {
-                name: name.into(),
-                status: otherwise,
-                detail,
-                cure: error.hints.into_iter().next(),
-            }
-        }
-    }
-}
 
 fn program(name: &str, cure: &str) -> Result<String> {
     which::which(name)
@@ -69,7 +32,7 @@ fn gpus() -> Check {
     let machine = rocm::machine();
     if machine.archs.is_empty() {
         let cure = "kernels are only compiled here; --launcher or --executor slurm reaches a GPU elsewhere";
-        return check(
+        return Check::of(
             "GPU",
             Err(Error::unfit("none found").hint(cure)),
             Health::Missing,
@@ -80,7 +43,10 @@ fn gpus() -> Check {
         machine.driver,
         machine.firmware,
     ];
-    let is_amd = !is_nvidia(&machine.archs[0]);
+    // Neither NVIDIA's GPUs nor those that WSL lends have this device.
+    let is_amd = parts[1]
+        .as_ref()
+        .is_some_and(|driver| driver.starts_with("amdgpu"));
     let opened = std::fs::File::options()
         .read(true)
         .write(true)
@@ -92,7 +58,7 @@ fn gpus() -> Check {
             "join the group that owns it, usually render; a container needs --device /dev/kfd",
         )
     });
-    check(
+    Check::of(
         "GPU",
         refused.map_or(
             Ok(parts.into_iter().flatten().collect::<Vec<_>>().join("; ")),
@@ -116,7 +82,7 @@ fn emulator(site: &Site, installs: &[Install]) -> Check {
         site.emulator.as_deref().map(expand_home).as_deref(),
         installs,
     );
-    check(
+    Check::of(
         "emulator",
         found.and_then(describe),
         if site.emulator.is_some() {
@@ -166,15 +132,19 @@ fn under(engine: &mut Engine, install: &Install, arch: &str) -> Result<String> {
         ..Configuration::default()
     };
     engine.evaluator.prepare(&configuration)?;
-    let cure = "it needs hipcc and HIP's headers; on a node without them, build gpubisect with --features hip-sys";
+    let usual_cure = "it needs hipcc and HIP's headers; on a node without them, build gpubisect with --features hip-sys";
+    let cure = support::predates(&install.version, arch).unwrap_or(usual_cure.into());
     engine
         .evaluator
         .compile_probe(&configuration)
         .map_err(|error| error.hint(cure))?;
+    let likely_cause = support::predates(&install.version, arch)
+        .or_else(|| support::outside_window(&install.version, &rocm::machine()))
+        .unwrap_or("this release may not support this GPU or its driver".into());
     let devices = engine
         .evaluator
         .devices(&configuration)
-        .map_err(|error| error.hint("this release may not support this GPU or its driver"))?;
+        .map_err(|error| error.hint(likely_cause))?;
     let found = if devices.is_empty() {
         "no GPU to run it on".into()
     } else {
@@ -213,26 +183,37 @@ pub fn examine(
     let work = work_folder(&home.work);
     let can_build = work.is_ok();
     let mut checks = vec![
-        check("suite", named.map_err(Error::clone), Health::Broken),
-        check("database", database(home), Health::Broken),
-        check("work folder", work, Health::Broken),
-        check(
+        Check::of("suite", named.map_err(Error::clone), Health::Broken),
+        Check::of("database", database(home), Health::Broken),
+        Check::of("work folder", work, Health::Broken),
+        Check::of(
             "git",
             program("git", "install git, to test a repository"),
             Health::Missing,
         ),
-        check(
+        Check::of(
             "bubblewrap",
-            program("bwrap", "install bubblewrap, for `rocm install` and roots"),
+            program(
+                "bwrap",
+                "install bubblewrap, for Debian's builds and other roots",
+            ),
             Health::Missing,
         ),
-        check(
+        Check::of(
             "mmdebstrap",
-            program("mmdebstrap", "install mmdebstrap, for `rocm install`"),
+            program("mmdebstrap", "install mmdebstrap, for Debian's builds"),
             Health::Missing,
         ),
-        check("modules", modules, Health::Missing),
-        check(
+        Check::of(
+            "gpgv",
+            program(
+                "gpgv",
+                "install gpgv, or on RHEL gnupg2, for AMD's packages",
+            ),
+            Health::Missing,
+        ),
+        Check::of("modules", modules, Health::Missing),
+        Check::of(
             "Slurm",
             program("sbatch", "only --executor slurm needs it"),
             Health::Missing,
@@ -250,7 +231,7 @@ pub fn examine(
         &installs.all,
     ));
     if installs.all.is_empty() {
-        checks.push(check(
+        checks.push(Check::of(
             "ROCm",
             Err(Error::unfit("no install found").hint(GETTING_ONE)),
             Health::Missing,
@@ -283,7 +264,7 @@ pub fn examine(
     for install in &installs.all {
         match under(&mut engine, install, &arch) {
             Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
-            found => checks.push(check(
+            found => checks.push(Check::of(
                 &format!("ROCm {}", install.name),
                 found,
                 Health::Broken,

@@ -1,0 +1,185 @@
+//! What `doctor --report` adds to the checks: the system, each install's origin, and a run of the quick kernels.
+
+use std::fs;
+use std::process::Command;
+
+use camino::Utf8Path;
+use itertools::Itertools;
+
+use super::check::{Check, Health};
+use crate::engine::Engine;
+use crate::engine::selector::Selector;
+use crate::engine::sweep::sweep;
+use crate::model::text::pattern;
+use crate::model::{Attempt, ErrorKind, Events, Outcome, Result, Selection};
+use crate::os::files::home_folder;
+use crate::os::helper;
+use crate::project::{Home, Project, built_in};
+use crate::rocm::{self, Install, Installs};
+use crate::suite::Site;
+use crate::workdir::{Shelf, scratch_folder};
+use crate::workspace::Options;
+
+/// Makes a report of some checks, which may be sent to strangers.
+pub fn report(
+    checks: Vec<Check>,
+    home: &Home,
+    suite: Option<&Utf8Path>,
+    arch: Option<String>,
+    options: Options,
+    events: Events,
+) -> Result<Vec<Check>> {
+    // The checks have already told of a broken suite, and of the installs that are left out.
+    let project = Project::own(suite, home, &|_| ()).ok().flatten();
+    let site = project
+        .map(|project| project.suite.site)
+        .unwrap_or_default();
+    let installs = home.installs(Some(&site), &|_| ());
+    let mut report = vec![
+        Check::ok("gpubisect", env!("CARGO_PKG_VERSION").into()),
+        Check::ok("system", system()),
+    ];
+    report.extend(checks);
+    report.extend(
+        installs
+            .all
+            .iter()
+            .map(|install| origin(install, &installs)),
+    );
+    match quick_kernels(home, site, installs, arch, options, events) {
+        Ok(attempts) => {
+            let in_order = attempts.iter().sorted_by_key(|attempt| &attempt.test);
+            report.extend(in_order.map(kernel));
+        }
+        Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+        Err(error) => report.push(Check::of("quick kernels", Err(error), Health::Missing)),
+    }
+    for check in &mut report {
+        check.name = anonymised(&check.name);
+        check.detail = anonymised(&check.detail);
+        check.cure = check.cure.as_deref().map(anonymised);
+    }
+    Ok(report)
+}
+
+fn system() -> String {
+    let os_release = fs::read_to_string("/etc/os-release").unwrap_or_default();
+    let name = os_release
+        .lines()
+        .find_map(|line| line.strip_prefix("PRETTY_NAME="));
+    let uname = rustix::system::uname();
+    let glibc = helper::ask(Command::new("getconf").arg("GNU_LIBC_VERSION")).unwrap_or_default();
+    format!(
+        "{}; Linux {} {}; {}",
+        name.unwrap_or("unknown").trim_matches('"'),
+        uname.release().to_string_lossy(),
+        uname.machine().to_string_lossy(),
+        glibc.trim()
+    )
+}
+
+fn origin(install: &Install, installs: &Installs) -> Check {
+    let active = installs.activate_if_present(install).ok().flatten();
+    let mut parts = vec![install.source().to_string()];
+    // The address of an install that a script sets up is that script, which may hold anything.
+    if install.setup.is_none() {
+        parts.push(install.address());
+    }
+    parts.extend(active.and_then(|active| active.provenance()));
+    Check::ok(&format!("origin of {}", install.name), parts.join("; "))
+}
+
+fn kernel(attempt: &Attempt) -> Check {
+    let configuration = &attempt.configuration;
+    let mut detail = format!(
+        "{} under ROCm {}, for {}",
+        attempt.outcome,
+        configuration.toolchain,
+        configuration.arch_name()
+    );
+    if configuration.is_emulated() {
+        detail += ", emulated";
+    }
+    // Behind a queue or a launcher, only a result can tell what the GPU and its driver are.
+    let conditions = &attempt.conditions;
+    for part in [&conditions.device, &conditions.driver]
+        .into_iter()
+        .flatten()
+    {
+        detail += &format!("; {part}");
+    }
+    if let Some(failure) = &attempt.failure {
+        detail += &format!("; {}", failure.signature);
+    }
+    if let Some(node) = &conditions.host {
+        detail = without_name(&detail, r"\b", node, "HOST");
+    }
+    let status = match attempt.outcome {
+        Outcome::Pass => Health::Ok,
+        Outcome::Built | Outcome::Skip => Health::Missing,
+        _ => Health::Broken,
+    };
+    Check {
+        status,
+        ..Check::ok(&attempt.test, detail)
+    }
+}
+
+/// The results go into a database of their own, which is thrown away.
+fn quick_kernels(
+    home: &Home,
+    site: Site,
+    installs: Installs,
+    arch: Option<String>,
+    options: Options,
+    events: Events,
+) -> Result<Vec<Attempt>> {
+    home.work.claim()?;
+    let scratch = scratch_folder(&home.work.shelf(Shelf::Scratch))?;
+    let home = Home {
+        database: scratch.path().join("results.db"),
+        ..home.clone()
+    };
+    // It is opened by its path, since a suite of the user's may have the built-in one's name.
+    let file = built_in::suite_file(&home.work, built_in::NAMES[0])?;
+    let mut project = Project::find(Some(&file), &home, events)?;
+    project.reference = built_in::NAMES[0].into();
+    project.suite.site = site;
+    let mut engine = Engine::with_installs(&home, project, installs, options, events)?;
+    let selector = Selector {
+        archs: Vec::from_iter(arch),
+        ..Selector::default()
+    };
+    let configurations = selector.configurations(&mut engine)?;
+    let quick = Selection {
+        levels: vec![0],
+        ..Selection::default()
+    };
+    sweep(&mut engine, &configurations, &quick, 1)
+}
+
+/// Puts a stand-in for a name wherever that follows the pattern `before` and ends a word.
+fn without_name(text: &str, before: &str, name: &str, stand_in: &str) -> String {
+    if name.len() < 2 {
+        return text.into();
+    }
+    let named = pattern(&format!(r"({before}){}\b", regex::escape(name)));
+    named
+        .replace_all(text, format!("${{1}}{stand_in}"))
+        .into_owned()
+}
+
+/// Takes the home folder, the user's name and this machine's name out of a text.
+fn anonymised(text: &str) -> String {
+    let mut text = text.to_string();
+    let home = home_folder().unwrap_or_default();
+    for home in [home.canonicalize_utf8().unwrap_or_default(), home] {
+        text = without_name(&text, r"^|[^\w/]", home.as_str().trim_end_matches('/'), "~");
+    }
+    // The user's name may also be a common word, so it is looked for only in paths.
+    for variable in ["USER", "LOGNAME"] {
+        let user = std::env::var(variable).unwrap_or_default();
+        text = without_name(&text, "[/_.-]", &user, "USER");
+    }
+    without_name(&text, r"\b", &rocm::machine().host, "HOST")
+}
