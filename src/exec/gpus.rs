@@ -13,6 +13,9 @@ const ROCR_LIST: &str = "ROCR_VISIBLE_DEVICES";
 const HIP_LIST: &str = "HIP_VISIBLE_DEVICES";
 const CUDA_LIST: &str = "CUDA_VISIBLE_DEVICES";
 
+/// A probe that lists no device exits 0 only for this reason.
+const NO_DRIVER: &str = "there is no GPU driver where the probe ran";
+
 /// The devices that a device probe found, or what it printed if it found none.
 pub type Probed = Result<Vec<Device>, String>;
 
@@ -58,11 +61,18 @@ impl Gpus {
 pub fn run_probe(probe: &Launch, variables: &Variables) -> Probed {
     let report = process::run(probe, variables).ok_or("interrupted")?;
     let devices = probe::devices(&report.log);
-    if devices.is_empty() {
-        Err(report.log)
-    } else {
+    if !devices.is_empty() {
         Ok(devices)
+    } else if report.succeeded() {
+        Err(format!("{NO_DRIVER}\n{}", report.log))
+    } else {
+        Err(report.log)
     }
+}
+
+/// Whether what a probe printed says that it ran where no release could have found a GPU.
+pub fn found_no_driver(log: &str) -> bool {
+    log.starts_with(NO_DRIVER)
 }
 
 /// The lists of visible devices that the user or the scheduler gave this process.

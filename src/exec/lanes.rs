@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::sync::Mutex;
 use std::thread;
 
-use super::gpus::{Probed, lock};
+use super::gpus::{Probed, found_no_driver, lock};
 use super::job::{Job, Lane, Task};
 use super::repeats::TaskRunner;
 use super::report::{Report, Status};
@@ -141,6 +141,10 @@ fn run_alone<'a, T>(runner: &TaskRunner<'a, T>, placed: &Placed<'a, T>) -> bool 
             .find(|device| !runner.gpus.is_retired(device.index));
         match &placed.devices {
             Ok(devices) if !devices.is_empty() && working.is_none() => return false,
+            // A launcher such as `mpirun` may lead to a machine that has no GPU at all.
+            Err(log) if job.launched && !task.needs_gpu && found_no_driver(log) => {
+                runner.run(job, task, None)
+            }
             // A program that finds no GPU may go on with the CPU, so not even a pass is believed.
             Err(log) => {
                 let log = format!("{log}\n{PROBE_FAILED}");

@@ -92,6 +92,19 @@ impl<'a> Mix<'a> {
         }
     }
 
+    /// Puts each of the files `lent` beside the base's files `present`, unless one of those has its name.
+    pub fn add_by_name(&mut self, present: &[Utf8PathBuf], lender: &Active, lent: &[Utf8PathBuf]) {
+        let names: BTreeSet<&str> = present.iter().map(|path| name(path)).collect();
+        let folders: BTreeSet<&Utf8Path> =
+            present.iter().filter_map(|path| path.parent()).collect();
+        for path in lent.iter().filter(|path| !names.contains(name(path))) {
+            for folder in &folders {
+                self.changes
+                    .insert(folder.join(name(path)), Some(lender.files.join(path)));
+            }
+        }
+    }
+
     /// Adds the libraries of another root that this one lacks, which those that it lends may need.
     pub fn add_missing_libraries(&mut self, lender: &Active) {
         for folder in LIBRARY_FOLDERS.map(Utf8Path::new) {

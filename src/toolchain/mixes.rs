@@ -81,6 +81,14 @@ impl Mixer<'_, '_> {
     fn lay_component(&self, mix: &mut Mix, component: &str, lender: &Inventoried) {
         let replaced = self.base.files_of(component);
         let lent = lender.files_of(component);
+        if component == COMPILER || component == DEVICE_LIBS {
+            // A newer compiler needs a bitcode file for each ABI and each arch that it has learnt since.
+            mix.add_by_name(
+                self.base.files_of(DEVICE_LIBS),
+                &lender.active,
+                lender.files_of(DEVICE_LIBS),
+            );
+        }
         let lender = &lender.active;
         if component == DEVICE_LIBS && !replaced.is_empty() {
             // Their folder has the compiler's version in its path, so the lender's paths would not be found.

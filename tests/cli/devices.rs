@@ -111,3 +111,99 @@ fn results_under_another_driver_are_not_evidence() {
     world.gpus(1, "6.10.5");
     assert_eq!(runs(), 2);
 }
+
+#[test]
+fn after_a_failed_probe_no_test_that_may_use_the_device_counts() {
+    let world = with_gpus(1, "", 0);
+    world.write("../scratch/gpus", "");
+    world.suite("tests:\n  any: {run: 'true'}\n  host: {run: 'true', needs: host}");
+    let results = world.run("--json run").json()["results"].clone();
+    assert_eq!(rows(&results, "test outcome"), ["any error", "host pass"]);
+}
+
+#[test]
+fn a_release_that_is_older_than_the_gpu_is_not_blamed_for_its_build() {
+    let mut world = with_gpus(1, "", 1);
+    world.write(
+        "../sys/class/kfd/kfd/topology/nodes/1/properties",
+        "gfx_target_version 120001\n",
+    );
+    world.write(
+        "../rocm/rocm-5.7.1/bin/hipcc",
+        "#!/bin/sh\necho 'clang: error: invalid target ID'; exit 1",
+    );
+    world.set("PROBED_ARCH", "gfx1201");
+    let results = world.run("--json run --rocm all").json()["results"].clone();
+    assert_eq!(
+        rows(&results, "rocm outcome"),
+        ["5.7.1 error", "6.4.3 pass"]
+    );
+    assert!(rows(&results, "signature")[0].contains("no release before 6.2"));
+}
+
+#[test]
+fn a_gpu_is_bound_by_its_uuid_unless_partitions_share_that() {
+    let bound = |uuids: [&str; 2]| {
+        let world = with_gpus(2, "", 0);
+        let probe = format!(
+            "#!/bin/sh\nprintf 'gpubisect-device\\t0\\tgfx90a\\t64\\t1\\tA\\ngpubisect-uuid\\t0\\t{}\\n\
+             gpubisect-device\\t1\\tgfx1030\\t32\\t1\\tB\\ngpubisect-uuid\\t1\\t{}\\n'",
+            uuids[0], uuids[1]
+        );
+        world.write("../scratch/probe", &probe);
+        world.write(
+            "../rocm/rocm-6.4.3/bin/hipcc",
+            "#!/bin/sh\nfor output; do :; done; cp \"$SCRATCH/probe\" \"$output\"",
+        );
+        world.suite("tests: {t: {run: 'printf $ROCR_VISIBLE_DEVICES >\"$SCRATCH/bound\"'}}");
+        world.run("run").exits(0);
+        world.scratch("bound")
+    };
+    assert_eq!(bound(["00112233aabbccdd", "XX"]), "GPU-00112233aabbccdd");
+    assert_eq!(bound(["00112233aabbccdd"; 2]), "0");
+}
+
+#[test]
+fn partition_modes_are_recorded_and_gpus_are_seen_under_wsl() {
+    let world = with_gpus(1, "true", 1);
+    world.sh(
+        "cd ../sys/class; echo drm_render_minor 128 >>kfd/kfd/topology/nodes/1/properties
+        mkdir -p drm/renderD128/device; echo CPX >drm/renderD128/device/current_compute_partition",
+    );
+    assert_eq!(
+        rows(&world.json(0, "run")["results"], "firmware"),
+        ["mec 78, partition CPX"]
+    );
+
+    world.write(
+        "../tools/rocminfo",
+        "#!/bin/sh\necho '  Name:                    gfx90a   '",
+    );
+    let under_wsl = r#"rm -r ../sys/class/kfd; mkdir -p ../sys/class/misc/dxg
+        PATH="$PWD/../tools:$PATH" "$GPUBISECT" run --json"#;
+    let report: Value = serde_json::from_str(&world.sh(under_wsl)).unwrap();
+    assert_eq!(rows(&report["results"], "outcome platform"), ["pass gpu"]);
+}
+
+#[test]
+fn a_container_is_given_the_groups_of_the_node_where_it_runs() {
+    let mut world = World::new();
+    world.write(
+        "../tools/docker",
+        "#!/bin/sh\necho \"$@\" >\"$SCRATCH/words\"",
+    );
+    world.write("../node/id", "#!/bin/sh\necho 4242");
+    let path = world.env["PATH"].clone();
+    world.set("PATH", &format!("{}:{path}", world.path("tools")));
+    world.set("NODE", &world.path("node"));
+    world.suite(
+        "installs: [{image: rocm, version: 6.4.3, launcher: 'env PATH=\"$NODE:$PATH\"'}]
+tests: {t: {run: 'true'}}",
+    );
+    world.run("run").exits(0);
+    let words = world.scratch("words");
+    assert!(
+        words.contains("--group-add 4242") && words.contains("--entrypoint /bin/sh"),
+        "{words}"
+    );
+}

@@ -180,3 +180,75 @@ fn a_proxy_is_used_unless_the_mirror_is_exempt() {
     world.run("rocm install 10.1.0a20260806").exits(0);
     assert_eq!(tunnels(), so_far);
 }
+
+/// A mirror with some releases, each as a tarball for each of some families. A tarball says which it is.
+fn with_tarballs(families: &[&str], releases: &[&str]) -> (World, Mirror) {
+    let mut world = World::new();
+    let mirror = Mirror::start(&mut world, "00");
+    world.pretend_at("draft", "");
+    let mut files = Vec::new();
+    for (family, release) in itertools::iproduct!(families, releases) {
+        let name = format!("therock-dist-linux-{family}-{release}.tar.gz");
+        world.sh(&format!(
+            "echo {family} >../draft/family; tar -czf ../mirror/tarball/{name} -C ../draft ."
+        ));
+        files.push(json!({"name": name, "mtime": 1}));
+    }
+    world.write(
+        "../mirror/tarball/index.html",
+        &format!("const files = {};", json!(files)),
+    );
+    world.suite("tests: {t: {run: 'cat \"$ROCM_PATH/family\" >\"$SCRATCH/family\"'}}");
+    (world, mirror)
+}
+
+#[test]
+fn a_tarball_is_for_the_arch_that_is_settled_and_is_replaced_for_another() {
+    let (world, mirror) = with_tarballs(&["gfx90a", "gfx94X-dcgpu", "multiarch"], &["7.13.0"]);
+    world
+        .sh("echo 'slurm: {constraints: {gfx942: mi300}}' >>../home/.config/gpubisect/config.yaml");
+    world.run("rocm install 7.13").exits(0);
+    world.run("run --fetch --arch gfx942").exits(0);
+    assert_eq!(world.scratch("family"), "gfx94X-dcgpu\n");
+    for arch in ["gfx90a", "gfx942"] {
+        world.run(&format!("run --fetch --arch {arch}")).exits(0);
+        assert_eq!(world.scratch("family"), "multiarch\n");
+    }
+    assert_eq!(mirror.downloads().len(), 2);
+}
+
+#[test]
+fn a_release_that_cannot_work_here_is_not_downloaded() {
+    let (world, mirror) = with_tarballs(&["multiarch"], &["5.5.0", "6.2.0", "6.3.0"]);
+    world
+        .run("run --fetch --rocm 5.5 --arch gfx942")
+        .exits(3)
+        .stdout_has("no release before 5.7");
+    world.gpus(1, "6.16.13");
+    world
+        .run("run --fetch --rocm 6.2")
+        .exits(3)
+        .stdout_has("supports ROCm 6.3 and later");
+    assert_eq!(mirror.downloads(), []);
+    world.run("run --fetch --rocm 6.3").exits(0);
+    // The window is only AMD's promise, so a release that is here is judged by the probe.
+    world.run("rocm install 6.2").exits(0);
+    world.run("run --rocm 6.2").exits(0);
+}
+
+#[test]
+fn releases_go_where_the_work_folder_is_and_those_at_home_stay_in_use() {
+    let (mut world, _mirror) = with_tarballs(&["multiarch"], &["7.12.0", "7.13.0"]);
+    world.env.remove("GPUBISECT_ROCM_PATH");
+    world.run("rocm install 7.12").exits(0);
+    world.sh(r#"echo "work_dir: $SCRATCH/work" >>../home/.config/gpubisect/config.yaml"#);
+    let installed = world.json(0, "rocm install 7.13")["installs"].clone();
+    assert_eq!(
+        rows(&installed, "location"),
+        [world.path("scratch/work/rocm/rocm-7.13.0")]
+    );
+    world.run("gc --builds 0").exits(0);
+    world.run("run --rocm 7.12,7.13").exits(0);
+    world.run("rocm remove 7.12 7.13").exits(0);
+    world.run("run --rocm 7.12").exits(2);
+}

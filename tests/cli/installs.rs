@@ -28,6 +28,10 @@ fn every_layout_is_found_and_ordered() {
             "tarball/share/therock/therock_manifest.json",
             r#"{"rocm_package_version": "7.10.0a20251124"}"#.into(),
         ),
+        (
+            "core-7.14/share/therock/therock_manifest.json",
+            r#"{"rocm_package_version": "7.14.0rc3"}"#.into(),
+        ),
         ("venv/lib/python3.12/site-packages/_rocm_sdk_devel/bin/hipcc", String::new()),
         ("venv/lib/python3.12/site-packages/rocm_sdk_devel-7.10.0rc1.dist-info/RECORD", String::new()),
         ("../opt/rocm/core-7.11/.info/version", "7.11.0".into()),
@@ -48,7 +52,7 @@ fn every_layout_is_found_and_ordered() {
         .collect();
     assert_eq!(
         versions.join(" "),
-        "4.5 5.2.3 5.7.1 5.7.1 5.10.0 6.0.2 6.1.3 6.4.3 6.4.3leakfix 7.10.0a20251124 7.10.0rc1 7.11.0"
+        "4.5 5.2.3 5.7.1 5.7.1 5.10.0 6.0.2 6.1.3 6.4.3 6.4.3leakfix 7.10.0a20251124 7.10.0rc1 7.11.0 7.14.0"
     );
     assert_ne!(listed["installs"][2]["name"], listed["installs"][3]["name"]);
 }
@@ -222,14 +226,13 @@ fn doctors_report_has_the_quick_kernels_and_nothing_personal() {
 tests: {t: {run: 'true'}}",
     );
     let ran = world.run("doctor --report").exits(3);
-    let kernels = ran
-        .out
-        .matches("under ROCm 6.4.3, for gfx90a; 0: Pretend GPU");
+    let kernels = ran.out.lines().filter(|line| line.contains(" Unit_"));
     assert_eq!(kernels.count(), 12, "{}", ran.out);
     for personal in ["s3cr3t", "alice", "login07", &world.path("home")] {
         assert!(!ran.out.contains(personal), "{}", ran.out);
     }
-    ran.stdout_has("amdgpu 6.12.12")
+    ran.stdout_has("under ROCm 6.4.3, for gfx90a; ")
+        .stdout_has("amdgpu 6.12.12")
         .stdout_has("prefix; ~/rocm")
         .stdout_has("/data/USER HOST");
     assert!(

@@ -6,11 +6,12 @@ use crate::common::*;
 /// Given a folder's name and the release in it, packs `../draft` and signs the index.
 const PUBLISH: &str = r#"publish() (
     top=$(realpath ../mirror/apt)/$1; index=dists/jammy/main/binary-amd64; mkdir -p $top/pool $top/$index
-    for name in hip-runtime-amd hip-dev rocm-llvm rocm-device-libs comgr rocblas unwanted; do
+    for name in hip-runtime-amd hip-dev rocm-llvm rocm-device-libs comgr rocblas rocprim-dev openmp-extras-dev unwanted; do
         root=$SCRATCH/$1-$name; prefix=$root/opt/rocm-$2; mkdir -p $root/DEBIAN $prefix/lib; echo $2 >$prefix/lib/$name
         printf 'Package: %s\nVersion: %s\nArchitecture: amd64\nMaintainer: test\nDescription: test\n' $name $2 >$root/DEBIAN/control
         case $name in
         hip-runtime-amd) echo 'Depends: libc6, comgr (>= 1)' >>$root/DEBIAN/control; ln -s /opt/rocm-$2/lib/comgr $prefix/lib/link ;;
+        rocm-llvm) mkdir -p $prefix/lib/llvm/bin; cp /bin/true $prefix/lib/llvm/bin/amdclang++ ;;
         hip-dev) cp -r ../draft/. $prefix; echo $2 >$prefix/.info/version ;;
         esac
         case $name in hip*) packing=xz ;; rocm*) packing=zstd ;; *) packing=gzip ;; esac
@@ -62,7 +63,7 @@ fn an_ordinary_user_hunts_through_amds_releases_from_an_empty_machine() {
     );
     let downloads = mirror.downloads();
     assert!(
-        downloads.len() <= 5 * 6
+        downloads.len() <= 5 * 7
             && downloads
                 .iter()
                 .all(|(name, _)| !name.starts_with("unwanted")),
@@ -92,5 +93,69 @@ fn what_the_pinned_key_did_not_vouch_for_is_refused() {
         .run("rocm install 5.6")
         .exits(3)
         .stderr_has("is not signed by the key");
+    assert_eq!(world.json(0, "rocm list")["installs"], json!([]));
+}
+
+#[test]
+fn a_release_has_openmp_and_amds_links_and_nothing_is_downloaded_for_a_library_that_one_lacks() {
+    let (world, mirror) = with_releases("6.2 6.3");
+    world
+        .run("rocm install 6.2 6.3 --with rocprim,hipblaslt")
+        .exits(3)
+        .stderr_has("has no package hipblaslt");
+    assert_eq!(mirror.downloads(), []);
+    world.run("rocm install 6.2 --with rocprim").exits(0);
+    world.sh("cd ../home/.local/share/gpubisect/rocm/rocm-6.2.0; bin/amdclang++; ls lib/rocprim-dev lib/openmp-extras-dev");
+}
+
+/// Adds a signed repository for RHEL 8 to the release 6.2, with a hard link, a long path and three compressions.
+const PUBLISH_RPMS: &str = r#"top=$(realpath -m ../mirror/rhel8/6.2/main); mkdir -p $top
+for name in hip-runtime-amd hip-devel rocm-llvm rocm-device-libs hsa-rocr-devel rocprim-devel unwanted; do
+    files=$SCRATCH/rpm-$name; prefix=$files/opt/rocm-6.2.0; mkdir -p $prefix/lib; echo rhel8 >$prefix/lib/$name
+    requires=bash payload=w1.xzdio
+    case $name in
+    hip-runtime-amd) requires=hsa-rocr-devel payload=w1.gzdio; ln $prefix/lib/$name $prefix/lib/twin; ln -s /opt/rocm-6.2.0/lib/twin $prefix/lib/link ;;
+    hip-devel) payload=w1.zstdio; cp -r ../draft/. $prefix; mkdir $prefix/$(printf %0150d 0); : >$prefix/$(printf %0150d 0)/empty ;;
+    esac
+    printf 'Name: %s\nVersion: 1\nRelease: 1\nSummary: test\nLicense: MIT\nAutoReqProv: no\nRequires: %s\n%%description\n%%install\ncp -a %s/. %%buildroot\n%%files\n/opt\n' \
+        $name $requires $files >$SCRATCH/spec
+    rpmbuild --quiet -bb $SCRATCH/spec -D "_rpmdir $top" -D "_binary_payload $payload" -D '__os_install_post %nil'
+done
+createrepo_c --quiet $top
+gpg --batch --armor --detach-sign $top/repodata/repomd.xml; gpgconf --kill gpg-agent"#;
+
+#[test]
+fn a_host_with_an_older_glibc_gets_the_packages_of_rhel_8() {
+    let (mut world, _mirror) = with_releases("6.2");
+    world.sh(PUBLISH_RPMS);
+    world.write("../tools/getconf", "#!/bin/sh\necho glibc 2.28");
+    let path = world.env["PATH"].clone();
+    world.set("PATH", &format!("{}:{path}", world.path("tools")));
+    world.run("rocm install 6.2 --with rocprim").exits(0);
+    let contents = "cd ../home/.local/share/gpubisect/rocm/rocm-6.2.0; [ -x bin/hipcc ] && [ ! -e lib/unwanted ]
+        cat 000*/empty lib/hip-runtime-amd lib/link lib/hsa-rocr-devel lib/rocprim-devel | xargs";
+    assert_eq!(world.sh(contents), "rhel8 rhel8 rhel8 rhel8");
+
+    world.run("rocm remove 6.2").exits(0);
+    world.sh("echo >>../mirror/rhel8/6.2/main/repodata/repomd.xml");
+    world
+        .run("rocm install 6.2")
+        .exits(3)
+        .stderr_has("is not signed by the key");
+}
+
+#[test]
+fn a_release_whose_compiler_does_not_load_is_refused() {
+    let mut world = World::named("apt");
+    let _mirror = Mirror::start(&mut world, "00");
+    world.pretend_at("draft", "7.13.0");
+    world.sh(r#"mkdir -p ../draft/llvm/bin; echo 'int x;' | cc -shared -fPIC -xc - -o libabsent.so
+        echo 'extern int x; int main() { return x; }' | cc -xc - -L. -labsent -o ../draft/llvm/bin/clang
+        name=therock-dist-linux-multiarch-7.13.0.tar.gz; tar -czf ../mirror/tarball/$name -C ../draft .
+        echo "const files = [{\"name\": \"$name\"}];" >../mirror/tarball/index.html"#);
+    world
+        .run("rocm install 7.13")
+        .exits(3)
+        .stderr_has("libabsent.so => not found");
     assert_eq!(world.json(0, "rocm list")["installs"], json!([]));
 }

@@ -71,6 +71,25 @@ tests:
     assert_eq!(rows(&report["findings"], "axis first_bad"), ["gcc 18"]);
 }
 
+#[test]
+fn the_users_compiler_module_follows_the_release_and_a_loaded_module_is_listed_once() {
+    let mut world = with_modules("LMOD_CMD", LMOD);
+    world.set("LMOD_REDIRECT", "yes");
+    for version in ["5.3.0", "5.7.1"] {
+        world.write(&format!("../modules/amd/{version}"), "#%Module");
+    }
+    let loaded = format!(r#"eval "$({LMOD} sh load amd/5.7.1 rocm/5.7.1)"; "$GPUBISECT""#);
+    assert_eq!(
+        world.sh(&format!("{loaded} rocm exec 5.3 -- printenv LOADEDMODULES")),
+        "amd/5.3.0:rocm/5.3.0"
+    );
+    let listed = world.sh(&format!("{loaded} rocm list"));
+    assert!(
+        listed.contains("5.7.1 *") && !listed.contains("5.7.1@"),
+        "{listed}"
+    );
+}
+
 const LMOD: &str = "/usr/share/lmod/lmod/libexec/lmod";
 
 #[test]

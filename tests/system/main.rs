@@ -5,4 +5,5 @@
 mod common;
 mod cron;
 mod podman;
+mod site;
 mod slurm;

@@ -48,6 +48,7 @@ pub fn report(
     );
     match quick_kernels(home, site, installs, arch, options, events) {
         Ok(attempts) => {
+            report.extend(place_of(&attempts));
             let in_order = attempts.iter().sorted_by_key(|attempt| &attempt.test);
             report.extend(in_order.map(kernel));
         }
@@ -89,29 +90,37 @@ fn origin(install: &Install, installs: &Installs) -> Check {
     Check::ok(&format!("origin of {}", install.name), parts.join("; "))
 }
 
-fn kernel(attempt: &Attempt) -> Check {
-    let configuration = &attempt.configuration;
-    let mut detail = format!(
-        "{} under ROCm {}, for {}",
-        attempt.outcome,
+/// Says where the kernels ran. Behind a queue or a launcher, only their results know the GPU and its driver.
+fn place_of(attempts: &[Attempt]) -> Option<Check> {
+    let configuration = &attempts.first()?.configuration;
+    let mut parts = vec![format!(
+        "under ROCm {}, for {}",
         configuration.toolchain,
         configuration.arch_name()
-    );
-    if configuration.is_emulated() {
-        detail += ", emulated";
+    )];
+    for attempt in attempts {
+        let conditions = &attempt.conditions;
+        let known = [&conditions.device, &conditions.driver, &conditions.firmware];
+        parts.extend(known.into_iter().flatten().cloned());
+        parts.extend(
+            conditions
+                .emulator
+                .iter()
+                .map(|emulator| format!("emulated by {emulator}")),
+        );
     }
-    // Behind a queue or a launcher, only a result can tell what the GPU and its driver are.
-    let conditions = &attempt.conditions;
-    for part in [&conditions.device, &conditions.driver]
-        .into_iter()
-        .flatten()
-    {
-        detail += &format!("; {part}");
-    }
+    Some(Check::ok(
+        "quick kernels",
+        parts.into_iter().unique().join("; "),
+    ))
+}
+
+fn kernel(attempt: &Attempt) -> Check {
+    let mut detail = attempt.outcome.to_string();
     if let Some(failure) = &attempt.failure {
         detail += &format!("; {}", failure.signature);
     }
-    if let Some(node) = &conditions.host {
+    if let Some(node) = &attempt.conditions.host {
         detail = without_name(&detail, r"\b", node, "HOST");
     }
     let status = match attempt.outcome {
