@@ -34,7 +34,7 @@ fn blocks(language: &str) -> Vec<String> {
 fn every_suite_config_and_query_is_valid() {
     for block in blocks("yaml")
         .into_iter()
-        .filter(|block| !block.starts_with("on:"))
+        .filter(|block| !block.starts_with("on:") && !block.starts_with("include:\n  - component:"))
     {
         let world = World::new();
         world.write("kernels/ballot.hip", "");

@@ -6,6 +6,7 @@ mod apt;
 mod browser;
 mod bundles;
 mod causes;
+mod ci;
 #[path = "../common/mod.rs"]
 mod common;
 mod disks;
