@@ -21,7 +21,7 @@ static RESULT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static TOTAL: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(Total Discovered Tests|  (?:Failed|Timed Out|Unresolved|Unexpectedly Passed)) *: +(\d+)(?: \([\d.]+%\))?\s*$",
+        r"^ *(Total Discovered Tests|Failed|Timed Out|Unresolved|Unexpectedly Passed) *: +(\d+)(?: \([\d.]+%\))?\s*$",
     )
 });
 static EXIT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^Exit Code: (-?\d+)"));
@@ -116,6 +116,7 @@ impl Console for Reader {
             }
             return Line::closing();
         }
+        self.is_summing_up |= self.latest.is_none() && line.contains("Total Discovered Tests: ");
         if self.is_summing_up
             && let Some(found) = cued(":", &TOTAL, line)
         {

@@ -94,8 +94,9 @@ const FILES: [(&str, &str); 13] = [
         "(org.a)=fail; org.a.B.c=pass",
     ),
     (
-        r#"<testsuite name="mine"><testcase classname="Tests.norm.checks" file="Tests/norm.py" line="1" name="a"/></testsuite>"#,
-        "Tests/norm.py::checks::a=pass",
+        r#"<testsuite name="mine"><testcase classname="Tests.norm.checks" file="Tests/norm.py" line="1" name="a"/></testsuite>
+        <testsuite name="b" errors="0"><testcase classname="Norm" file="b.py" line="1" name="c"/></testsuite>"#,
+        "Tests/norm.py::checks::a=pass; Norm.c=pass",
     ),
     (
         r#"<Site><Testing><Test Status="failed"><Name>a</Name><Measurement><Value>

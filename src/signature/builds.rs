@@ -95,7 +95,7 @@ pub const CRASHES: &[Row] = &[
     ),
     (
         CompilerCrash,
-        r"PLEASE submit a bug report|Stack dump:\n[^\n]*0\.\s|unable to execute command: (?:Segmentation fault|Aborted|Bus error|Illegal instruction)",
+        r"PLEASE submit a bug report|Stack dump:\n[^\n]*0\.\s|unable to execute command: (?:Segmentation fault|Aborted|Bus error|Illegal instruction)|command failed (?:due to signal|with exit code 13[2469])",
         "the compiler crashed",
     ),
 ];

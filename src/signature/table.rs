@@ -112,7 +112,7 @@ pub const FAULTS: &[Row] = &[
     (Machine, r"uncorrectable ECC error", "GPU memory error: ECC"),
     (
         Setup,
-        r"hipErrorNoBinaryForGpu|hipErrorSharedObjectInitFailed|invalid device function|invalid kernel file",
+        r"hipErrorNoBinaryForGpu|hipErrorSharedObjectInitFailed|shared object initialization failed|invalid device function|invalid kernel file",
         "$0",
     ),
     (
@@ -289,7 +289,7 @@ pub const NO_GPU: &str = "no GPU is detected";
 
 /// The signatures of the setup that say what an install lacks.
 pub const OF_A_RELEASE: &str = concat!(
-    r"NoBinaryForGpu|SharedObjectInitFailed|invalid device function|invalid kernel file|kernel image",
+    r"NoBinaryForGpu|SharedObjectInitFailed|shared object init|invalid device function|invalid kernel file|kernel image",
     r"|INVALID_CODE_OBJECT|INVALID_ISA|cannot open shared object|error while loading shared",
 );
 

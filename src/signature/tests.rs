@@ -243,6 +243,7 @@ fn one_crash_has_one_signature_in_any_tool_and_any_log() {
         ("*** Bad machine code: Using an undefined physical register ***\nLLVM ERROR: Found 2 machine code errors.".into(), "Bad machine code: Using an undefined physical register"),
         (dump(selection) + &dump(combining), "the compiler crashed in AMDGPU DAG->DAG Pattern Instruction Selection"),
         (dump(combining), "the compiler crashed in instcombine"),
+("clang: error: clang frontend command failed due to signal (use -v)".into(), "the compiler crashed"),
         ("Stack dump:\n0.\tProgram arguments: llc a.ll\n".into(), "the compiler crashed"),
         ("clang++: error: unable to execute command: Segmentation fault (core dumped)".into(), "the compiler crashed"),
     ];
@@ -298,6 +299,10 @@ fn a_bare_log_fails_only_by_what_it_shows() {
         None
     );
     let cases = [
+        (
+            "CUDA error: shared object initialization failed",
+            "error setup: shared object initialization failed",
+        ),
         (
             "step 1\nSegmentation fault (core dumped)",
             "crash signal: SIGSEGV",

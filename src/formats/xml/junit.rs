@@ -1,7 +1,7 @@
 //! JUnit, which every tool writes in its own way.
 
 use super::dialect::{Attributes, Dialect};
-use super::writer::{Writer, node_id};
+use super::writer::{Writer, is_in_module, node_id};
 use crate::formats::record::{DIED, FAILED, Record};
 use crate::formats::totals::Totals;
 use crate::formats::{ctest, lit};
@@ -30,6 +30,7 @@ struct Case {
     retries: usize,
     /// Whether a failure of it is expected, and so does not count.
     may_fail: bool,
+    has_failure: bool,
     stands_for_suite: bool,
 }
 
@@ -43,6 +44,7 @@ impl Case {
             complaint: Capture::default(),
             retries: 0,
             may_fail: false,
+            has_failure: false,
             stands_for_suite: false,
         }
     }
@@ -117,7 +119,7 @@ impl Reader {
             suite.rows += 1;
             if !row.get("tests").is_empty() {
                 suite.writer = Writer::TestItems;
-            } else if row.get("file").ends_with(".py") && !row.get("line").is_empty() {
+            } else if is_in_module(row.get("classname"), row.get("file")) {
                 suite.writer = Writer::Pytest;
             }
         }
@@ -223,6 +225,14 @@ impl Dialect for Reader {
                 self.open(tag, attributes);
             }
             ("failure" | "error", Some(case)) => {
+                // Some tools count each failure of a case.
+                if case.has_failure
+                    && let Some(suite) = self.suites.first_mut()
+                    && suite.stated.failed > 1
+                {
+                    suite.stated.failed -= 1;
+                }
+                case.has_failure = true;
                 case.said = match message {
                     _ if case.may_fail => Said::Skip,
                     _ if message.starts_with("SIG") => DIED,

@@ -43,6 +43,14 @@ impl Writer {
     }
 }
 
+/// Whether a class name begins with the path of this file of Python, as pytest's do.
+pub fn is_in_module(class: &str, file: &str) -> bool {
+    let Some(module) = file.strip_suffix(".py") else {
+        return false;
+    };
+    format!("{class}.").starts_with(&format!("{}.", module.replace('/', ".")))
+}
+
 /// pytest's node id. Its class name is the module's path and then the classes, all joined by dots.
 pub fn node_id(class: &str, name: &str, file: &str) -> String {
     if class.is_empty() {
@@ -50,10 +58,9 @@ pub fn node_id(class: &str, name: &str, file: &str) -> String {
         return format!("{}.py", name.trim_end_matches(".py").replace('.', "/"));
     }
     let parts: Vec<&str> = class.split('.').collect();
-    let module = file.trim_end_matches(".py").replace('/', ".");
     let is_class = |part: &&&str| part.starts_with(char::is_uppercase);
-    let module_parts = if format!("{class}.").starts_with(&format!("{module}.")) {
-        module.split('.').count()
+    let module_parts = if is_in_module(class, file) {
+        file.split(['/', '.']).count() - 1
     } else {
         parts.len() - parts[1..].iter().rev().take_while(is_class).count()
     };
