@@ -15,7 +15,9 @@ use super::prober::Prober;
 use super::rules::Rules;
 use super::setup;
 use crate::engine::Engine;
-use crate::model::{Bisection, Doubts, Error, ErrorKind, Events, Phase, Request, Result, State};
+use crate::model::{
+    Bisection, Doubts, Error, ErrorKind, Events, Phase, Reference, Request, Result, State,
+};
 use crate::os::new_uid;
 use crate::project::{Home, Project};
 use crate::rocm::Installs;
@@ -89,6 +91,18 @@ impl<'a> Session<'a> {
             engine.workspace.note_uncommitted_work()?;
         }
         let grid = setup::grid(&engine, &record.request)?;
+        let (old_end, new_end) = grid.ends();
+        let good_end = Reference {
+            name: record.uid.clone(),
+            source: grid.configuration(if record.request.ends.find_fix {
+                new_end
+            } else {
+                old_end
+            }),
+        };
+        engine
+            .workspace
+            .compare_with(Box::new(move |_, _| vec![good_end.clone()]));
         if record.id == 0 {
             let sizes = grid
                 .tracks

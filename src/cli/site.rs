@@ -8,6 +8,7 @@ use jiff::Timestamp;
 
 use crate::compare::current::{Ailing, Current};
 use crate::compare::history::{History, Turn, release};
+use crate::compare::support::SupportTallies;
 use crate::model::text::short;
 use crate::model::{Attempt, Bisection, Error, Result, Toolchain};
 use crate::os::cores;
@@ -36,6 +37,7 @@ struct Site<'a> {
 #[derive(Default)]
 struct Summary {
     current: Current,
+    support: SupportTallies,
     pages: TestPages,
     map_rows: String,
     releases: BTreeSet<(Toolchain, String)>,
@@ -52,6 +54,7 @@ impl Summary {
 
     fn join(mut self, other: Self) -> Self {
         self.current.join(other.current);
+        self.support.join(other.support);
         self.pages.0.extend(other.pages.0);
         self.map_rows += &other.map_rows;
         self.releases.extend(other.releases);
@@ -94,6 +97,7 @@ impl Site<'_> {
         };
         let known_ailments = summary.current.ailing.len();
         summary.current.add(&attempts, &self.bisections);
+        summary.support.add(&attempts);
         let live = &summary.current.ailing[known_ailments..];
         let logged = logs(store, &attempts, live)?;
         let newest = || {
@@ -156,7 +160,14 @@ fn is_name_in_site(name: &str) -> bool {
             .and_then(|rest| rest.strip_suffix(".html"));
         stem.is_some_and(|stem| stem.chars().all(|c| c.is_ascii_hexdigit()))
     };
-    ["index.html", "failures.html", "bisections.html", "data.js"].contains(&name)
+    [
+        "index.html",
+        "failures.html",
+        "bisections.html",
+        "support.html",
+        "data.js",
+    ]
+    .contains(&name)
         || html::ASSETS.iter().any(|(asset, _)| *asset == name)
         || is_page_in("tests/")
         || is_page_in("bisections/")
@@ -287,6 +298,10 @@ fn fill(draft: &Draft, store: &Store, scope: &Scope) -> Result<()> {
     draft.put(
         "failures.html",
         html::failures(&groups, &summary.current, pages, edition),
+    )?;
+    draft.put(
+        "support.html",
+        html::support(&summary.support.finish(), pages, edition),
     )?;
     let front = FrontPage {
         current: &summary.current,

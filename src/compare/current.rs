@@ -74,6 +74,8 @@ pub struct Ailing {
     pub outcome: Outcome,
     /// Whether the suite expects the failure.
     pub expected: bool,
+    /// The address of the known issue that covers it.
+    pub known_issue: Option<String>,
     pub kind: Option<Kind>,
     pub signature: Option<String>,
     pub since: Since,
@@ -104,6 +106,7 @@ impl Ailing {
             state,
             outcome: attempt.outcome,
             expected: attempt.is_expected_failure(),
+            known_issue: attempt.known_issue().map(String::from),
             kind: attempt.kind(),
             signature: attempt.signature().map(String::from),
             since,
@@ -129,6 +132,7 @@ impl Ailing {
         (
             self.state,
             self.expected,
+            &self.known_issue,
             &self.suite,
             &self.signature,
             start,
@@ -362,9 +366,18 @@ impl Current {
         }
     }
 
-    /// How many different tests have an ailment somewhere.
+    /// How many different tests have an ailment somewhere that no known issue covers.
     pub fn count(&self, state: Ailment) -> usize {
-        let with_it = self.ailing.iter().filter(|ailing| ailing.state == state);
+        self.count_where(|ailing| ailing.state == state && ailing.known_issue.is_none())
+    }
+
+    /// How many different tests show a known issue somewhere.
+    pub fn count_known(&self) -> usize {
+        self.count_where(|ailing| ailing.known_issue.is_some())
+    }
+
+    fn count_where(&self, is_meant: impl Fn(&Ailing) -> bool) -> usize {
+        let with_it = self.ailing.iter().filter(|ailing| is_meant(ailing));
         let tests: BTreeSet<_> = with_it
             .map(|ailing| (&ailing.suite, &ailing.test))
             .collect();

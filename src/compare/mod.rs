@@ -14,6 +14,7 @@ pub mod known;
 mod metric_news;
 pub mod night;
 pub mod now;
+pub mod outputs;
 mod place;
 pub mod recency;
 pub mod run;

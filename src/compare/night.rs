@@ -211,6 +211,10 @@ impl Memory {
         of_test.or_else(of_any_test)
     }
 
+    pub fn has_nights(&self) -> bool {
+        !self.pasts.is_empty()
+    }
+
     fn knows(&self, series: &Configuration) -> bool {
         self.pasts
             .get(series)
@@ -265,7 +269,7 @@ impl Memory {
         tonight: &'t BTreeMap<Configuration, Tests<'t>>,
         suite: &SuiteFacts,
     ) -> Baseline<'t> {
-        if self.knows(series) || self.pasts.is_empty() {
+        if self.knows(series) || !self.has_nights() {
             return Baseline::Remembered(Box::new(series.clone()));
         }
         if let Some(tests) = older_release(tonight, series) {

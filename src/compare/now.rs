@@ -96,16 +96,31 @@ struct JudgedRun<'a> {
     standing: Standing,
 }
 
+/// Whether a run tested less than the one before it, and so cannot undo it: it only built what had run,
+/// or it did not hold a commit against the reference from which that differs.
+fn adds_nothing(run: &Cell, earlier: &Cell) -> bool {
+    let now = run.representative;
+    let then = earlier.representative;
+    match run.standing() {
+        Some(Standing::Built) => !matches!(then.outcome, Outcome::Built | Outcome::BuildFail),
+        Some(Standing::Passing) => {
+            then.differs_from_reference()
+                && then.configuration == now.configuration
+                && then.evidence_key != now.evidence_key
+                && now.run.command != "nightly"
+        }
+        _ => false,
+    }
+}
+
 fn judge<'a>(runs: &[Cell<'a>]) -> Vec<JudgedRun<'a>> {
     let mut steadiness = Steadiness::default();
     let mut judged = Vec::<JudgedRun>::new();
     for &cell in runs {
-        // That a test builds on a machine without a GPU does not undo what it did on one.
-        let has_run_before = judged.last().is_some_and(|last| {
-            let outcome = last.cell.representative.outcome;
-            !matches!(outcome, Outcome::Built | Outcome::BuildFail)
-        });
-        if has_run_before && cell.standing() == Some(Standing::Built) {
+        if judged
+            .last()
+            .is_some_and(|last| adds_nothing(&cell, &last.cell))
+        {
             continue;
         }
         let Some(standing) = steadiness.observe(&cell) else {

@@ -1,6 +1,6 @@
 //! `run --baseline`: holds each failure of a run against a commit, and reruns until it is clear whose it is.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 
@@ -10,7 +10,9 @@ use crate::compare::group_by;
 use crate::compare::steadiness::ATTEMPTS_TO_BELIEVE;
 use crate::evaluate::{Order, Wanted};
 use crate::model::text::{count, short};
-use crate::model::{Attempt, Change, Configuration, Happened, Outcome, Result};
+use crate::model::{
+    Attempt, BUILD_TEST, Change, Configuration, Happened, Outcome, Reference, Result, digest,
+};
 use crate::store::{Filter, Logs};
 
 /// One test in one configuration, with its attempts on either side.
@@ -29,12 +31,41 @@ impl Case {
 }
 
 /// The same configuration at the baseline's commit.
-pub fn at_baseline(configuration: &Configuration, commit: &str) -> Configuration {
+fn at_baseline(configuration: &Configuration, commit: &str) -> Configuration {
     Configuration {
         commit: Some(commit.to_string()),
         dirty: false,
         ..configuration.clone()
     }
+}
+
+/// Has outputs compared with the baseline's, which are kept for as long as the install, the build's inputs
+/// and the driver stay the same. A test that does not pass there need only agree with itself.
+pub fn compare_with_baseline(engine: &Engine, configurations: &[Configuration], commit: &str) {
+    if !engine.workspace.project.suite.has_comparisons() {
+        return;
+    }
+    let machine = engine.workspace.dispatcher.local_conditions();
+    let mut names = HashMap::new();
+    for configuration in configurations {
+        let baseline = at_baseline(configuration, commit);
+        let key = engine.evaluator.evidence_key(&baseline, BUILD_TEST).ok();
+        let name = digest(&(&baseline, key, &machine.driver, &machine.firmware));
+        names.insert(baseline, name);
+    }
+    let commit = commit.to_string();
+    let run = engine.workspace.run.uid.clone();
+    engine
+        .workspace
+        .compare_with(Box::new(move |configuration, _| {
+            let source = at_baseline(configuration, &commit);
+            let name = names.get(&source).unwrap_or(&run).clone();
+            let itself = Reference {
+                name: digest(&(&run, configuration)),
+                source: configuration.clone(),
+            };
+            vec![Reference { name, source }, itself]
+        }));
 }
 
 /// `attempts` are those of a run of `configurations`, and `commit` is the baseline's whole id.

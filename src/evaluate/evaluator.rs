@@ -8,10 +8,12 @@ use camino::Utf8PathBuf;
 use super::build::Builder;
 use super::devices::Devices;
 use super::invocation::Rehearsal;
-use super::order::{Assignment, EvaluationSink, Order};
+use super::order::{Assignment, EvaluationSink, Order, Wanted};
+use super::output_check::OutputUses;
 use super::platform::PlatformChoice;
 use super::prepared::Prepared;
 use super::preparer::Preparer;
+use super::references::{Faults, Need, ReferenceMaker};
 use super::run::Runner;
 use super::tasks::Purpose;
 use super::{artifacts, attempts, ingredients, plan, steps};
@@ -30,6 +32,7 @@ pub struct Evaluator<'a> {
     builder: Builder<'a>,
     runner: Runner<'a>,
     devices: Devices<'a>,
+    reference_faults: Faults,
 }
 
 impl<'a> Evaluator<'a> {
@@ -40,6 +43,7 @@ impl<'a> Evaluator<'a> {
             builder: Builder::new(workspace.clone()),
             runner: Runner::new(workspace.clone()),
             devices: Devices::new(workspace.clone(), toolchains.clone(), preparer.clone()),
+            reference_faults: Faults::new(),
             toolchains,
             preparer,
             workspace,
@@ -162,6 +166,79 @@ impl<'a> Evaluator<'a> {
 
     /// Builds and runs, and hands over the results a few at a time, as they come.
     pub fn evaluate(&mut self, orders: Vec<Order>, sink: EvaluationSink) -> Result<()> {
+        let needs = self.needs_of(&orders)?;
+        let uses = self.with_reference_maker(|maker| maker.provide(&needs))?;
+        self.evaluate_with(orders, uses, sink)
+    }
+
+    /// Makes what the tests of some orders write the reference of their later runs.
+    pub fn renew_references(&mut self, orders: &[Order]) -> Result<()> {
+        let needs = self.needs_of(orders)?;
+        self.with_reference_maker(|maker| maker.renew(&needs))
+    }
+
+    /// The references that some orders need.
+    fn needs_of(&mut self, orders: &[Order]) -> Result<Vec<Need>> {
+        let workspace = self.workspace.clone();
+        let suite = &workspace.project.suite;
+        let mut needs = Vec::new();
+        if !suite.has_comparisons() || workspace.references.get().is_none() {
+            return Ok(needs);
+        }
+        for order in orders {
+            // The evaluation itself reports a configuration that cannot be prepared.
+            let Ok(prepared) = self.prepare(&order.configuration) else {
+                continue;
+            };
+            let tests = match &order.tests {
+                Wanted::Named(named) => named
+                    .iter()
+                    .flat_map(|(name, _)| suite.described(name))
+                    .collect(),
+                Wanted::Selected(..) => self.list(vec![order.clone()])?,
+            };
+            let will_run =
+                |test: &&Test| plan::reason_not_to_build(&workspace, &prepared, test).is_none();
+            needs.extend(
+                tests
+                    .iter()
+                    .filter(will_run)
+                    .filter_map(|test| Need::of(&workspace, &prepared, test)),
+            );
+        }
+        Ok(needs)
+    }
+
+    fn with_reference_maker<T>(
+        &mut self,
+        work: impl FnOnce(&mut ReferenceMaker) -> Result<T>,
+    ) -> Result<T> {
+        let workspace = self.workspace.clone();
+        let mut faults = std::mem::take(&mut self.reference_faults);
+        let mut run = |orders, uses| {
+            let mut attempts = Vec::new();
+            self.evaluate_with(orders, uses, &mut |batch| {
+                attempts.extend(batch.into_iter().map(|evaluation| evaluation.attempt));
+                Ok(())
+            })?;
+            Ok(attempts)
+        };
+        let done = work(&mut ReferenceMaker {
+            workspace: &workspace,
+            faults: &mut faults,
+            run: &mut run,
+        });
+        self.reference_faults = faults;
+        done
+    }
+
+    fn evaluate_with(
+        &mut self,
+        orders: Vec<Order>,
+        uses: OutputUses,
+        sink: EvaluationSink,
+    ) -> Result<()> {
+        self.runner.output_uses = uses;
         let workspace = self.workspace.clone();
         let room = self.builder.room.clone();
         let sink: EvaluationSink = &mut |mut evaluations| {

@@ -173,21 +173,32 @@ pub fn test_keys(workspace: &Workspace, prepared: &Prepared, test: &Test) -> Tes
     keys
 }
 
+/// A digest of all that a test itself brings to its outcome, whatever the configuration.
+pub fn essentials(workspace: &Workspace, prepared: &Prepared, test: &Test) -> String {
+    let inputs = named_by(workspace, prepared, test, commands(&test.recipe));
+    let own_recipe = test_keys(workspace, prepared, test).own_recipe;
+    digest(&(
+        &test.recipe,
+        &test.rocm,
+        &test.unsupported,
+        inputs,
+        own_recipe,
+    ))
+}
+
 /// Stored attempts of the test of this name count as evidence while this key stays the same.
 pub fn evidence_key(workspace: &Workspace, prepared: &Prepared, name: &str) -> i64 {
     let tests = workspace.project.suite.described(name);
-    let essentials = |test: &Test| {
-        let inputs = named_by(workspace, prepared, test, commands(&test.recipe));
-        let own_recipe = test_keys(workspace, prepared, test).own_recipe;
-        digest(&(
-            &test.recipe,
-            &test.rocm,
-            &test.unsupported,
-            inputs,
-            own_recipe,
-        ))
-    };
-    let essentials: Vec<String> = tests.iter().map(essentials).collect();
+    let mut essentials: Vec<String> = tests
+        .iter()
+        .map(|test| essentials(workspace, prepared, test))
+        .collect();
+    if tests.iter().any(|test| test.recipe.compare.is_some())
+        && let Some(references) = workspace.references.get()
+    {
+        let best = references(&prepared.configuration, name).into_iter().next();
+        essentials.extend(best.map(|reference| reference.name));
+    }
     let is_on_host = !tests.is_empty() && tests.iter().all(|test| Role::of(test) == Role::Host);
     let emulator = if is_on_host {
         None

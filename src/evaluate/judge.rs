@@ -7,7 +7,7 @@ use regex::Regex;
 use super::prepared::Prepared;
 use super::tasks::{PendingRun, StepKind};
 use super::{one_install, targets};
-use crate::exec::{Report, Status};
+use crate::exec::{Mismatch, Report, Status};
 use crate::formats::frameworks;
 use crate::formats::summaries::{Tested, tested};
 use crate::model::{
@@ -103,8 +103,17 @@ fn by_output(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged 
     } else {
         return signatures().of_command(ending, &report.log);
     }
-    workspace.harmless.learn(&test.name, &report.log);
-    (Outcome::Pass, None)
+    match &report.mismatch {
+        Some(Mismatch::Differs(signature)) => (
+            Outcome::Fail,
+            Some(Failure::new(Kind::WrongResult, signature)),
+        ),
+        Some(Mismatch::Unknown(why)) => (Outcome::Error, Some(Failure::new(Kind::Setup, why))),
+        None => {
+            workspace.harmless.learn(&test.name, &report.log);
+            (Outcome::Pass, None)
+        }
+    }
 }
 
 fn untestable(why: impl Into<String>) -> Judged {

@@ -191,7 +191,7 @@ fn placeholder(name: &str, settled: Option<BuildStep>) -> Planned {
     }
 }
 
-fn reason_not_to_build(
+pub fn reason_not_to_build(
     workspace: &Workspace,
     prepared: &Prepared,
     test: &Test,

@@ -10,28 +10,21 @@ use super::artifacts::{artifacts, kernels_in};
 use super::build::Builder;
 use super::devices::Probes;
 use super::order::{Assignment, Evaluation, EvaluationSink, Planned};
+use super::output_check::{ConfiguredTest, OutputUses, check_for};
 use super::prepared::Prepared;
 use super::role::Role;
 use super::tasks::{PendingRun, Purpose, RunTrust};
 use super::{attempts, ingredients, steps};
 use crate::exec::{Job, Lane, Output, Report, Status, Task};
-use crate::model::{Configuration, Error, Kernel, Needs, Outcome, Result, digest};
+use crate::model::{Error, Kernel, Needs, Outcome, Result, digest};
 use crate::search::Trust;
 use crate::tree::{BuildStep, Tree};
 use crate::workspace::Workspace;
 
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct ConfiguredTest {
-    configuration: Configuration,
-    name: String,
-}
-
-impl ConfiguredTest {
-    fn of(run: &PendingRun) -> Self {
-        Self {
-            configuration: run.configuration.clone(),
-            name: run.test.name.clone(),
-        }
+fn configured_test(run: &PendingRun) -> ConfiguredTest {
+    ConfiguredTest {
+        configuration: run.configuration.clone(),
+        name: run.test.name.clone(),
     }
 }
 
@@ -47,6 +40,8 @@ pub struct Runner<'a> {
     workspace: Rc<Workspace<'a>>,
     /// How many tests were really run.
     pub runs: u32,
+    /// What the next runs do with their output.
+    pub output_uses: OutputUses,
     /// The libraries that each test has been seen to load.
     traced: HashMap<ConfiguredTest, Vec<String>>,
     /// The kernels in the files that hold a test's code, by a key of the build that made those files.
@@ -60,6 +55,7 @@ impl<'a> Runner<'a> {
         Self {
             workspace,
             runs: 0,
+            output_uses: OutputUses::new(),
             traced: HashMap::new(),
             kernels: HashMap::new(),
             repeating: HashSet::new(),
@@ -278,10 +274,15 @@ impl<'a> Runner<'a> {
             checkout: tree.checkout(),
             path: self.workspace.source.below.join(path),
         };
-        let is_traced = self.traced.contains_key(&ConfiguredTest::of(&run));
+        let is_traced = self.traced.contains_key(&configured_test(&run));
+        let mut launch = prepared.test_launch(tree, test, &planned.keys);
+        let output_use = self.output_uses.get(&configured_test(&run));
+        let check = output_use
+            .and_then(|output_use| check_for(prepared, tree, test, output_use, &mut launch));
         Task {
             purpose: Purpose::Run(Box::new(run)),
-            launch: prepared.test_launch(tree, test, &planned.keys),
+            launch,
+            check,
             lane,
             needs_gpu: uses_gpu && recipe.needs == Some(Needs::Gpu),
             control: if may_use_device {
@@ -304,7 +305,7 @@ impl<'a> Runner<'a> {
         run: &PendingRun,
         mut report: Report,
     ) -> Evaluation {
-        let test = ConfiguredTest::of(run);
+        let test = configured_test(run);
         // One trace speaks for every run of a test in a build, except behind a queue, where the next
         // run may be on another node.
         if let Some(libraries) = self.traced.get(&test) {

@@ -3,7 +3,7 @@
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use crate::model::EnvChanges;
+use crate::model::{Comparison, EnvChanges};
 use crate::workdir::Snapshot;
 
 /// A command, with all that it takes to start it.
@@ -45,6 +45,30 @@ pub struct Output {
     pub path: Utf8PathBuf,
 }
 
+/// What is done with the output of a run that exits with 0.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct OutputCheck {
+    pub comparison: Comparison,
+    /// The tree in which the test runs.
+    pub tree: Utf8PathBuf,
+    /// The file into which the task's script writes its standard output.
+    pub stdout: Option<Utf8PathBuf>,
+    pub with: WithReference,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum WithReference {
+    /// The output is copied into this folder, to become a reference.
+    Keep(Utf8PathBuf),
+    Compare {
+        folder: Utf8PathBuf,
+        /// The user's own command, which judges the files.
+        command: Option<Box<Launch>>,
+    },
+    /// There is no sound reference, for this reason.
+    Lacking(String),
+}
+
 /// Device probes that show whether a toolchain that was put together from several installs works at all.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Control {
@@ -73,6 +97,7 @@ pub struct Task<T> {
     pub restore: Option<Snapshot>,
     /// A folder whose changed files are reported.
     pub watch: Option<Utf8PathBuf>,
+    pub check: Option<OutputCheck>,
 }
 
 impl<T> Task<T> {
@@ -89,6 +114,7 @@ impl<T> Task<T> {
             trace: None,
             restore: None,
             watch: None,
+            check: None,
         }
     }
 
@@ -104,6 +130,7 @@ impl<T> Task<T> {
             trace: self.trace,
             restore: self.restore,
             watch: self.watch,
+            check: self.check,
         }
     }
 }

@@ -15,6 +15,7 @@ mod process;
 mod queue;
 #[cfg(test)]
 mod queue_tests;
+mod reference;
 mod repeats;
 mod report;
 mod scheduler;
@@ -23,10 +24,11 @@ mod trace;
 mod worker;
 
 pub use executors::{granted_cores, scheduler_of};
-pub use job::{Control, Job, Lane, Launch, Output, Task};
+pub use job::{Control, Job, Lane, Launch, Output, OutputCheck, Task, WithReference};
 pub use node::work_on;
 pub use process::run_one;
 pub use queue::Queue;
-pub use report::{Report, Sink, Status};
+pub use reference::files_of;
+pub use report::{Mismatch, Report, Sink, Status};
 
 pub use worker::Worker;

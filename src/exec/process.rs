@@ -207,6 +207,19 @@ impl Output<'_> {
     }
 }
 
+/// What a command has written into a file, cut short as its log would be.
+pub fn log_of_file(file: &camino::Utf8Path, launch: &Launch) -> String {
+    let mut capture = Capture::default();
+    capture.keep(|| wanted_lines(launch));
+    if let Ok(mut opened) = std::fs::File::open(file) {
+        let mut buffer = [0; 32 * 1024];
+        while let Ok(length @ 1..) = opened.read(&mut buffer) {
+            capture.push(&buffer[..length]);
+        }
+    }
+    capture.finish()
+}
+
 /// What must survive in a long log: whatever a signature, the judge or the launch itself looks for.
 fn wanted_lines(launch: &Launch) -> Arc<Keep> {
     static BUILT_IN: LazyLock<Arc<Keep>> =

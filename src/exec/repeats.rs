@@ -7,9 +7,11 @@ use std::sync::mpsc::Sender;
 use super::gpus::{self, Gpus};
 use super::job::{Job, Lane, Task};
 use super::process::{self, Variables};
+use super::reference;
 use super::report::{Done, Report, Status};
 use super::trace::Trace;
 use crate::model::{Device, Kind, Machine};
+use crate::os::files::write;
 use crate::os::guard::is_interrupted;
 use crate::os::stamp::stamps_below;
 use crate::signature::Signatures;
@@ -117,7 +119,14 @@ fn run_once<T>(task: &Task<T>, variables: &Variables) -> Option<Report> {
             return Some(Report::new(Status::Lost, error.to_string()));
         }
     }
+    let stdout = task.check.as_ref().and_then(|check| check.stdout.as_ref());
+    if let Some(Err(error)) = stdout.map(|file| write(file, "")) {
+        return Some(Report::new(Status::Lost, error.to_string()));
+    }
     let mut report = process::run(&task.launch, variables)?;
+    if let Some(check) = &task.check {
+        reference::examine(check, &task.launch, &mut report)?;
+    }
     report.unrestored = unrestored;
     if let Some(folder) = &task.watch {
         report.changed = stamps_below(folder);

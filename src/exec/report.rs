@@ -20,6 +20,15 @@ pub enum Status {
     Lost,
 }
 
+/// What keeps a run that exited with 0 from passing, in one line.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Mismatch {
+    /// Its output differs from the reference.
+    Differs(String),
+    /// Its output could not be compared.
+    Unknown(String),
+}
+
 /// Where a report from a queued job was read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Origin {
@@ -48,6 +57,7 @@ pub struct Report {
     pub changed: Stamps,
     /// Whether its snapshot could not be restored in full before it ran.
     pub unrestored: bool,
+    pub mismatch: Option<Mismatch>,
 }
 
 impl Report {
@@ -65,6 +75,7 @@ impl Report {
             origin: None,
             changed: Stamps::new(),
             unrestored: false,
+            mismatch: None,
         }
     }
 

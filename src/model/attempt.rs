@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::Axis;
 use super::branch::BranchPlace;
+use super::comparison::DIFFERS;
 use super::configuration::Configuration;
 use super::kernel::{Better, Kernel, RESOURCES, Shift, better_of, kernel_shifts};
 use super::outcome::{Failure, Kind, Outcome};
@@ -167,6 +168,10 @@ impl Attempt {
         self.failure
             .as_ref()
             .map(|failure| failure.signature.as_str())
+    }
+
+    pub fn differs_from_reference(&self) -> bool {
+        self.outcome == Outcome::Fail && self.signature().is_some_and(|text| text.contains(DIFFERS))
     }
 
     /// Whether both have a failure, and it is the same one.

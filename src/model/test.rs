@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Better, Configuration, Kind, Version, base_arch, is_nvidia, words};
+use super::{Better, Comparison, Configuration, Kind, Version, base_arch, is_nvidia, words};
 
 words! {
     Needs {
@@ -94,6 +94,8 @@ pub struct Recipe {
     #[serde(default)]
     pub inputs: Vec<String>,
     pub outputs: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compare: Option<Comparison>,
     pub artifacts: Vec<String>,
     pub metrics: BTreeMap<String, MetricRule>,
     /// In seconds.

@@ -7,6 +7,7 @@ mod needs;
 mod news;
 mod night;
 mod plan;
+mod references;
 
 pub use needs::variables_mentioned;
 pub use news::{News, Notifier};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -9,6 +10,7 @@ use jiff::Timestamp;
 use super::hunts::Hunts;
 use super::news::{News, Notifier};
 use super::plan::Plan;
+use super::references::of_last_good_nights;
 use crate::compare::group_by;
 use crate::compare::known::notes_on_known_issues;
 use crate::compare::night::{Memory, SuiteFacts, series};
@@ -106,6 +108,23 @@ impl<'a> Night<'a> {
         }
         let configurations = self.plan.selector.configurations(&mut self.engine)?;
         news.commit = configurations[0].commit.clone();
+        let known = self.engine.workspace.project.known_issues();
+        let mut memory = Memory::default();
+        let mut last_night = Vec::new();
+        for night in latest_nights(self.engine.store(), &self.suite, &known)? {
+            last_night = self.engine.store().attempts(&night, Logs::Without)?;
+            memory.learn(&last_night);
+        }
+        let memory = Rc::new(memory);
+        let references = of_last_good_nights(memory.clone(), configurations.clone());
+        self.engine.workspace.compare_with(references);
+        if self.plan.new_references {
+            let all = Wanted::Selected(self.plan.selection.clone(), 1);
+            let order =
+                |configuration: &Configuration| Order::new(configuration.clone(), all.clone());
+            let orders: Vec<Order> = configurations.iter().map(order).collect();
+            self.engine.evaluator.renew_references(&orders)?;
+        }
         let mut tonight = sweep(&mut self.engine, &configurations, &self.plan.selection, 1)?;
         if !tonight.iter().any(|attempt| attempt.outcome.is_real()) {
             let why = tonight
@@ -114,17 +133,11 @@ impl<'a> Night<'a> {
                 .unwrap_or("every test was skipped or disabled");
             return Err(Error::unfit("nothing could run tonight").detail(why));
         }
-        let known = self.engine.workspace.project.known_issues();
-        let mut memory = Memory::default();
-        let mut last_night = Vec::new();
-        for night in latest_nights(self.engine.store(), &self.suite, &known)? {
-            last_night = self.engine.store().attempts(&night, Logs::Without)?;
-            memory.learn(&last_night);
-        }
         news.changes = self.confirm_changes(&memory, &configurations, &mut tonight)?;
         news.notes.extend(notes_on_new_errors(&memory, &tonight));
         news.notes
             .extend(self.new_notes_on_known_issues(&known, &last_night, &tonight));
+        self.keep_good_outputs(&configurations, &tonight)?;
         let hunts = Hunts {
             engine: &self.engine,
             plan: &self.plan,
@@ -152,6 +165,33 @@ impl<'a> Night<'a> {
             notes.retain(|note| !told.contains(note));
         }
         notes
+    }
+
+    /// Makes tonight the reference of each test that has only passed.
+    fn keep_good_outputs(
+        &mut self,
+        configurations: &[Configuration],
+        tonight: &[Attempt],
+    ) -> Result<()> {
+        let mut orders = Vec::new();
+        for configuration in configurations {
+            let asked = configuration.on_any_platform();
+            let made_in_it = tonight
+                .iter()
+                .filter(|attempt| attempt.configuration.on_any_platform() == asked);
+            let mut by_test = group_by(made_in_it, |attempt| &attempt.test);
+            by_test.retain(|_, attempts| {
+                attempts
+                    .iter()
+                    .all(|attempt| attempt.outcome == Outcome::Pass)
+            });
+            let tests = by_test.into_keys().map(|test| (test.clone(), 1));
+            orders.push(Order::new(
+                configuration.clone(),
+                Wanted::Named(tests.collect()),
+            ));
+        }
+        self.engine.evaluator.renew_references(&orders)
     }
 
     /// Gives the tip of a branch. The news says if the suite's files are not the same there.

@@ -19,6 +19,8 @@ pub struct Plan {
     pub bisect_seconds: Option<f64>,
     /// Whether each bisection goes on to the cause.
     pub why: bool,
+    /// Whether tonight's outputs become the references, however they differ from the last good night's.
+    pub new_references: bool,
 }
 
 impl Plan {

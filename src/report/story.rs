@@ -187,18 +187,16 @@ pub fn suspicions(group: &Group) -> impl Iterator<Item = String> {
 pub fn health(current: &Current) -> String {
     let all = count(current.tests, "test");
     let broken = match current.count(Ailment::Failing) {
+        0 if current.count_known() > 0 => format!("nothing new is broken now, among {all}"),
         0 => format!("nothing is known to be broken now, among {all}"),
         broken => format!("broken now: {broken} of {all}"),
     };
     let others = [
-        ("only errors lately", Ailment::Error),
-        ("flaky", Ailment::Flaky),
+        ("only errors lately", current.count(Ailment::Error)),
+        ("flaky", current.count(Ailment::Flaky)),
+        ("known issues", current.count_known()),
     ];
-
-    let others = others
-        .map(|(label, state)| (label, current.count(state)))
-        .into_iter()
-        .filter(|(_, tests)| *tests > 0);
+    let others = others.into_iter().filter(|(_, tests)| *tests > 0);
     [broken]
         .into_iter()
         .chain(others.map(|(label, tests)| format!("{label}: {tests}")))
@@ -215,7 +213,11 @@ pub fn passed_over(current: &Current) -> Option<String> {
 
 /// "wrong result", "flaky crash" or "error".
 pub fn ailment(ailing: &Ailing) -> String {
-    let expected = if ailing.expected { "expected " } else { "" };
+    let expected = match ailing.known_issue {
+        Some(_) => "known ",
+        None if ailing.expected => "expected ",
+        None => "",
+    };
     match ailing.state {
         Ailment::Failing => format!("{expected}{}", failure(ailing.kind)),
         Ailment::Flaky => format!("{expected}flaky {}", failure(ailing.kind)),

@@ -134,6 +134,15 @@ impl Suite {
         self.discover.iter().filter_map(as_case).collect()
     }
 
+    /// Whether any test, declared or discovered, may compare its output with a reference.
+    pub fn has_comparisons(&self) -> bool {
+        self.tests.iter().any(|test| test.recipe.compare.is_some())
+            || self
+                .adjustments
+                .iter()
+                .any(|entry| entry.settings.compare.is_some())
+    }
+
     /// The name and the value of each variable under any `env:`.
     pub fn all_variables(&self) -> impl Iterator<Item = (String, String)> {
         let mut all = vec![&self.env];

@@ -2,6 +2,7 @@
 
 mod axes;
 mod catalog;
+mod comparison;
 mod components;
 mod definition;
 mod known;

@@ -245,6 +245,9 @@ fn declared_test(defaults: &Test, name: String, action: Action, settings: RawTes
 /// `None` for an entry that only adjusts a test declared or discovered elsewhere.
 fn action(raw: &RawTest, suite_builds: bool) -> std::result::Result<Option<Action>, &'static str> {
     let only_builds = raw.needs == Some(Needs::Build);
+    if only_builds && raw.compare.is_some() {
+        return Err("has `compare`, but with `needs: build` it never runs");
+    }
     match (&raw.run, &raw.kernel) {
         (Some(_), Some(_)) => Err("has both `run` and `kernel`; keep one"),
         (Some(_), None) if only_builds => Err("has `run`, which `needs: build` would never start"),

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::axes::AxisKeys;
+use super::comparison::{CheckedComparison, RawComparison};
 use super::components::DeclaredComponents;
 use super::known::RawKnownIssue;
 use super::site::{Declared, NightlySettings};
@@ -120,6 +121,8 @@ pub struct RawTest {
     pub env: BTreeMap<String, String>,
     pub inputs: List<String>,
     pub outputs: List<Inside>,
+    #[schemars(with = "Option<RawComparison>")]
+    pub compare: Option<CheckedComparison>,
     pub artifacts: List<String>,
     pub metrics: BTreeMap<String, RawMetric>,
     pub timeout: Option<Seconds>,
@@ -144,6 +147,11 @@ impl RawTest {
         recipe
             .outputs
             .extend(self.outputs.0.into_iter().map(|path| path.0));
+        if let Some(CheckedComparison(comparison)) = self.compare {
+            // A file that an earlier run has left must not pass for this one's.
+            recipe.outputs.extend(comparison.files.clone());
+            recipe.compare = Some(comparison);
+        }
         recipe.timeout = self.timeout.map_or(recipe.timeout, |seconds| seconds.0);
         if !self.artifacts.0.is_empty() {
             recipe.artifacts = self.artifacts.0;

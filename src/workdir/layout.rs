@@ -48,6 +48,8 @@ pub enum Shelf {
     Programs,
     /// Only earlier releases wrote here. It is known so that their work folders are, and its files expire.
     Recent,
+    /// The outputs that tests are compared with.
+    References,
     /// Clones of ROCm's components, and what was fetched for the user's repositories.
     Repositories,
     /// The work and the results of `reduce`. The user asked for these, so they never expire.
@@ -71,6 +73,7 @@ impl Shelf {
                 | Self::Ccache
                 | Self::Files
                 | Self::Jobs
+                | Self::References
                 | Self::Repositories
                 | Self::Scratch
         )
@@ -84,6 +87,7 @@ impl Shelf {
                 | Self::Jobs
                 | Self::Programs
                 | Self::Recent
+                | Self::References
                 | Self::Scratch
                 | Self::Toolchains
         )

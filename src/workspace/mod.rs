@@ -4,13 +4,14 @@ pub mod dispatch;
 mod harmless;
 pub mod variables;
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use camino::Utf8PathBuf;
 use jiff::Timestamp;
 
 use crate::axes::Axes;
-use crate::model::{Event, Events, Execution, Result, Run, digest};
+use crate::model::{Event, Events, Execution, References, Result, Run, digest};
 use crate::os::guard::catch_signals;
 use crate::os::new_uid;
 use crate::project::{Home, Project};
@@ -54,6 +55,8 @@ pub struct Workspace<'a> {
     pub dispatcher: Dispatcher<'a>,
     pub signatures: Signatures,
     pub harmless: HarmlessLines,
+    /// Until these are set, no output is compared.
+    pub references: OnceCell<References>,
     pub run: Arc<Run>,
     pub events: Events<'a>,
     pub lease: Lease,
@@ -98,6 +101,7 @@ impl<'a> Workspace<'a> {
                     .shelf(Shelf::Harmless)
                     .join(digest(&project.folder)),
             ),
+            references: OnceCell::new(),
             run: Arc::new(run),
             lease,
             project,
@@ -110,6 +114,11 @@ impl<'a> Workspace<'a> {
     /// The bisection, the night or else the run for which trees are built.
     pub fn owner(&self) -> &str {
         self.run.owner.as_ref().unwrap_or(&self.run.uid)
+    }
+
+    /// Says what outputs are compared with from now on. One command has one rule, so only the first call counts.
+    pub fn compare_with(&self, references: References) {
+        self.references.get_or_init(|| references);
     }
 
     pub fn note(&self, text: impl Into<String>) {

@@ -30,6 +30,10 @@ const STEPS: &[(i32, &str)] = &[
     (0, "run --rocm 5.7 --variant v --junit ../out/pass.xml"),
     (1, "run --rocm 6.4 --variant v --junit ../out/fail.xml"),
     (
+        0,
+        "run --rocm 6.4 --baseline HEAD --summary ../out/summary.md",
+    ),
+    (
         1,
         "run --rocm 6.4 --json --launcher 'env A_TOKEN=s3cr3t-launcher'",
     ),
@@ -66,6 +70,7 @@ const STEPS: &[(i32, &str)] = &[
     (0, "show 2"),
     (0, "failures"),
     (0, "failures --current"),
+    (0, "report --support"),
     (0, "export"),
     (0, "report --format junit"),
     (0, "report --format csv"),
@@ -89,8 +94,9 @@ const STEPS: &[(i32, &str)] = &[
 
 /// Each argument that names a place to write, as its command and its name in the help, with a line that
 /// aims it at `{}`.
-const OUTPUTS: [(&str, &str); 8] = [
+const OUTPUTS: [(&str, &str); 9] = [
     ("run --junit", "run --junit {}"),
+    ("run --summary", "run --baseline HEAD --summary {}"),
     ("report --html", "report --html {}"),
     ("report --bundle", "report --bundle {}"),
     ("reduce --output", "reduce --bisection 1 --output {}"),

@@ -153,6 +153,28 @@ fn record_queries(shapes: &mut Shapes) {
     shapes.record(&world, "diff", "diff run:1 run:4 full");
     shapes.record(&world, "failures", "failures");
     shapes.record(&world, "failures-current", "failures --current");
+    shapes.record(&world, "support", "report --support");
+}
+
+/// Records a run against a baseline, with a known issue.
+fn record_gate(shapes: &mut Shapes) {
+    let world = World::new();
+    world.history(1);
+    world.suite(
+        "signatures: [{pattern: down, kind: machine}]
+known_issues: [{signature: lost, issue: x}, {signature: y, issue: y, until: 2020-01-01}]
+tests:
+  old: {run: 'false'}
+  known: {run: '[ $(cat n) = 0 ] || { echo lost; false; }'}
+  unjudged: {run: '[ $(cat n) = 1 ] || echo down; false'}",
+    );
+    shapes.record(&world, "nightly", "nightly known --commit c0");
+    shapes.record(&world, "nightly", "nightly known");
+    shapes.record(&world, "run", "run --baseline c0");
+    shapes.record(&world, "failures-current", "failures --current");
+    shapes.record(&world, "support", "report --support");
+    world.suite("tests: {t: {run: '[ $(cat n) = 0 ]'}}");
+    shapes.record(&world, "run", "run --baseline c0");
 }
 
 /// Records the bisections of every shape that a release stored.
@@ -222,6 +244,7 @@ fn the_json_is_as_committed_and_every_field_has_a_type() {
     record_bisections(&mut shapes);
     record_runs(&mut shapes);
     record_axes(&mut shapes);
+    record_gate(&mut shapes);
     let mut without_type = Vec::new();
     for (name, shape) in &shapes.0 {
         let path = format!("tests/fixtures/json/{name}.json");

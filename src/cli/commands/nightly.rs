@@ -33,6 +33,9 @@ pub struct Nightly {
     /// Follow each break to its cause, as `why` does
     #[arg(long)]
     why: bool,
+    /// Take tonight's outputs as the references of `compare`, after a change that was meant
+    #[arg(long)]
+    new_references: bool,
     /// Shell text that gets the news, as JSON, on its input
     #[arg(long, value_name = "CMD")]
     notify: Option<String>,
@@ -99,6 +102,7 @@ impl Nightly {
             branch: self.branch,
             bisect_seconds: self.bisect_time,
             why: self.why,
+            new_references: self.new_references,
         };
         let mut night = Night::open(&home, project, plan, &events)?;
         let news = night.run()?;

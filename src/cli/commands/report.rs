@@ -9,7 +9,7 @@ use crate::cli::{App, site};
 use crate::model::{Attempt, Bisection, Error, Result};
 use crate::query;
 use crate::report::json::Document;
-use crate::report::{ci, issue, markdown, text};
+use crate::report::{ci, issue, markdown, support, text};
 use crate::reproducer::{bundle, claim_bundle};
 use crate::store::{Filter, Logs, Store};
 
@@ -27,6 +27,7 @@ Examples:
   gpubisect report Unit_complex_mul
   gpubisect report --format junit > results.xml
   gpubisect report --bundle for-amd
+  gpubisect report --support
   gpubisect report --html site")]
 pub struct Report {
     /// Exact names, or else globs
@@ -43,6 +44,9 @@ pub struct Report {
     /// Write a reproducer that needs only ROCm, with the text of an issue, into a folder of its own
     #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "html"])]
     bundle: Option<Utf8PathBuf>,
+    /// Print releases against archs, as Markdown: what works now, what is broken, and what was never tested
+    #[arg(long, conflicts_with_all = ["format", "html", "bundle", "bisection"])]
+    support: bool,
     #[command(flatten)]
     filters: Filters,
 }
@@ -131,6 +135,13 @@ impl Report {
             .map(|id| resume::chosen(app, &store, Some(id)))
             .transpose()?;
         let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
+        if self.support || self.html.is_some() {
+            filter.known = Some(app.known_issues()?);
+        }
+        if self.support {
+            let table = query::support(&store, &tests, &filter)?;
+            return app.print(|| Document::Support(&table), || support::support(&table));
+        }
         if let Some(folder) = &self.html {
             let scope = site::Scope {
                 patterns: &self.tests,

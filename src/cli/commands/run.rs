@@ -10,7 +10,7 @@ use crate::compare::gate::Gate;
 use crate::compare::known::notes_on_known_issues;
 use crate::compare::run::{RunVerdict, was_executed};
 use crate::engine::Engine;
-use crate::engine::gate::gate;
+use crate::engine::gate::{compare_with_baseline, gate};
 use crate::engine::sweep::sweep;
 use crate::model::{Attempt, Error, ErrorKind, Event, Result, Selection};
 use crate::os::files::resolved;
@@ -146,6 +146,15 @@ impl Run {
         )?;
         let mut engine = Engine::with_installs(&home, project, installs, options, &events)?;
         let configurations = selector.configurations(&mut engine)?;
+        match &baseline {
+            Some(commit) => compare_with_baseline(&engine, &configurations, commit),
+            None if engine.workspace.project.suite.has_comparisons() => {
+                engine
+                    .workspace
+                    .note("no output is compared, since only --baseline gives `run` a reference");
+            }
+            None => {}
+        }
         let selection = self.tests.selection();
         let attempts = sweep(&mut engine, &configurations, &selection, self.repeat)?;
         let gate = baseline

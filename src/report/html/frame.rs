@@ -52,6 +52,7 @@ impl Edition {
                         strong { "gpubisect" }
                         a href={ (up) "index.html" } { "Results" }
                         a href={ (up) "index.html#tests" } { "All tests" }
+                        a href={ (up) "support.html" } { "Support" }
                         a href={ (up) "failures.html" } { "Failures" }
                         a href={ (up) "bisections.html" } { "Bisections" }
                         span #edition {

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::frame::{Edition, bisection_page, log_anchor, test_page};
 use super::links::{TestName, TestPages};
-use super::parts::{bisection_list, cards, cut_note, places, turns};
+use super::parts::{bisection_list, cards, cut_note, issue_link, places, turns};
 use crate::compare::current::{Ailing, Ailment, Current};
 use crate::compare::history::Turn;
 use crate::model::Bisection;
@@ -39,6 +39,7 @@ fn broken_row(members: &[&Ailing], pages: &TestPages) -> Markup {
         .dedup()
         .collect_vec();
     let style = match first.state {
+        Ailment::Failing if first.known_issue.is_some() => "k",
         Ailment::Failing => "f",
         Ailment::Flaky => "k",
         Ailment::Error => "e",
@@ -57,6 +58,7 @@ fn broken_row(members: &[&Ailing], pages: &TestPages) -> Markup {
                 a href={ (test_page(&first.suite, &first.test)) "#" (log) } {
                     code { (one_line(first.signature.as_deref().unwrap_or(""))) }
                 }
+                @if let Some(issue) = &first.known_issue { " " (issue_link(issue)) }
             }
         }
     }

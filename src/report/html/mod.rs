@@ -9,6 +9,7 @@ mod links;
 pub mod map;
 mod parts;
 mod plots;
+mod support;
 mod test;
 
 pub use bisection::{bisection, bisections};
@@ -16,4 +17,5 @@ pub use failures::failures;
 pub use frame::{ASSETS, Edition, bisection_page, test_page};
 pub use front::FrontPage;
 pub use links::TestPages;
+pub use support::support;
 pub use test::TestPage;

@@ -7,6 +7,7 @@ use crate::compare::Cell;
 use crate::compare::history::Turn;
 use crate::model::{Attempt, Bisection, Finding};
 use crate::report::excerpt::Excerpt;
+use crate::report::safe_text::is_web_address;
 use crate::report::{one_line, story};
 
 pub fn badge(cell: &Cell) -> Markup {
@@ -37,6 +38,13 @@ pub fn places<T: ToString>(places: impl Iterator<Item = T>) -> Markup {
             @if index > 0 { ", " }
             span.place { (one_line(&place.to_string())) }
         }
+    }
+}
+
+/// The address of a known issue, as a link if it is one of the web.
+pub fn issue_link(address: &str) -> Markup {
+    html! {
+        @if is_web_address(address) { a href=(one_line(address)) { (one_line(address)) } } @else { (one_line(address)) }
     }
 }
 

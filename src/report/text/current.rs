@@ -23,12 +23,18 @@ fn group(members: &[&Ailing], suite: Option<&str>) -> String {
     }
     let places = some_of(members.iter().map(|member| &member.place).unique(), 4);
     let since = story::since(&first.since);
-    let lines = [
+    let mut lines = vec![
         format!("{}: {signature}", story::ailment(first)),
         format!("  {how_many}: {}", some_of(tests, 3)),
         format!("  on {places}, {since}    log: gpubisect show {}", first.id),
     ];
-    lines.map(|line| one_line(&line)).join("\n") + "\n\n"
+    lines.extend(
+        first
+            .known_issue
+            .iter()
+            .map(|issue| format!("  issue: {issue}")),
+    );
+    lines.iter().map(|line| one_line(line)).join("\n") + "\n\n"
 }
 
 pub fn current(current: &Current) -> String {

@@ -50,7 +50,17 @@ pub fn commands(recipe: &Recipe) -> Vec<String> {
         Action::Case(collection, _) => collection.command.clone(),
         Action::Build | Action::Unframed(_) => None,
     };
-    recipe.build.iter().cloned().chain(action).collect()
+    let judge = recipe
+        .compare
+        .as_ref()
+        .and_then(|comparison| comparison.command.clone());
+    recipe
+        .build
+        .iter()
+        .cloned()
+        .chain(action)
+        .chain(judge)
+        .collect()
 }
 
 /// Every command of a suite, each once.
