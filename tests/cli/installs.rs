@@ -1,5 +1,7 @@
 //! Finding, naming, activating and fetching installs.
 
+mod one_install;
+
 use crate::common::*;
 
 #[test]

@@ -8,12 +8,12 @@ fn site(mut world: World) -> World {
     world.installs("6.2.4 6.4.3");
     world.sh(r#"for release in 6.2.4 6.4.3; do (
         cd ../rocm/rocm-$release; mkdir -p include/hip lib/cmake/hip lib/llvm/bin amdgcn/bitcode; ln -s lib/llvm llvm
-        echo "#define HEADERS \"$release\"" >include/hip/hip_runtime.h; : >lib/librocprim.a
+        echo 'int hipInit();' >include/hip/hip_runtime.h; : >lib/librocprim.a
         printf '#!/bin/sh\necho %s "$@" >>"$SCRATCH/calls"\n' $release >llvm/bin/clang++; chmod +x llvm/bin/clang++
         ln -s ../llvm/bin/clang++ bin/amdclang++
     ) done; ln -s rocm/rocm-6.4.3 ../system"#);
     world.set("OTHER", &world.path("system"));
-    world.write("a.c", "#include <hip/hip_runtime.h>\nint main() {}");
+    world.write("a.c", "#include <hip/hip_runtime.h>\nint main() {}\n");
     world.write("a.hip", "true");
     world
 }
@@ -26,9 +26,16 @@ fn with_build(world: &World, build: &str) {
 #[track_caller]
 fn assert_error_under_older_only(world: &World, file: &str) {
     let results = world.run("--json run --rocm all").json()["results"].clone();
-    assert_eq!(rows(&results, "rocm outcome"), ["6.2.4 error", "6.4.3 pass"], "{file}");
+    assert_eq!(
+        rows(&results, "rocm outcome"),
+        ["6.2.4 error", "6.4.3 pass"],
+        "{file}"
+    );
     let said = rows(&results, "signature").join("\n");
-    assert!(said.contains(file) && said.contains("of ROCm 6.4.3 under ROCm 6.2.4"), "{said}");
+    assert!(
+        said.contains(file) && said.contains("of ROCm 6.4.3 under ROCm 6.2.4"),
+        "{said}"
+    );
     assert!(said.contains("$ROCM_PATH"), "{said}");
 }
 
@@ -37,11 +44,23 @@ fn each_witness_of_a_build_gives_away_another_install() {
     let world = site(World::new());
     let builds = [
         (r#"cc -MD -I"$OTHER/include" -c a.c"#, "hip_runtime.h"),
-        (r#"echo "$OTHER/include/hip/hip_runtime.h" >>"$CC_PRINT_HEADERS_FILE""#, "hip_runtime.h"),
-        (r#"printf '\0%s\0\377' "$OTHER/include/hip/hip_runtime.h" >.ninja_deps"#, "hip_runtime.h"),
-        (r#"echo "c++ a.o '$OTHER/lib/librocprim.a'" >link.txt"#, "librocprim.a"),
+        (
+            r#"echo "$OTHER/include/hip/hip_runtime.h" >>"$CC_PRINT_HEADERS_FILE""#,
+            "hip_runtime.h",
+        ),
+        (
+            r#"printf '\0%s\0\377' "$OTHER/include/hip/hip_runtime.h" >.ninja_deps"#,
+            "hip_runtime.h",
+        ),
+        (
+            r#"echo "c++ a.o '$OTHER/lib/librocprim.a'" >link.txt"#,
+            "librocprim.a",
+        ),
         (r#"echo "$OTHER/bin/hipcc -c a.hip""#, "bin/hipcc"),
-        (r#"echo "FLAGS = --hip-device-lib-path=$OTHER/amdgcn/bitcode" >flags.make"#, "amdgcn/bitcode"),
+        (
+            r#"echo "FLAGS = --hip-device-lib-path=$OTHER/amdgcn/bitcode" >flags.make"#,
+            "amdgcn/bitcode",
+        ),
     ];
     for (build, file) in builds {
         with_build(&world, build);
@@ -61,9 +80,17 @@ fn gcc_tells_of_its_headers_without_being_asked() {
 #[test]
 fn naming_another_install_is_harmless_while_nothing_comes_from_it() {
     let world = site(World::named("plain"));
-    world.write("old.d", &format!("a.o: {}", world.path("system/include/hip/hip_runtime.h")));
-    world.sh("touch -d yesterday old.d; : >../system/include/other.h; echo '#include <other.h>' >>a.c");
-    with_build(&world, r#"set -x; cc -MD -I"$ROCM_PATH/include" -I"$OTHER/include" -L"$OTHER/lib" a.c"#);
+    world.write(
+        "old.d",
+        &format!("a.o: {}", world.path("system/include/hip/hip_runtime.h")),
+    );
+    world.sh(
+        "touch -d yesterday old.d; : >../system/include/other.h; echo '#include <other.h>' >>a.c",
+    );
+    with_build(
+        &world,
+        r#"set -x; cc -MD -I"$ROCM_PATH/include" -I"$OTHER/include" -L"$OTHER/lib" a.c"#,
+    );
     world.run("run --rocm 6.2").exits(0);
 }
 
@@ -77,7 +104,10 @@ fn with_foreign_rocblas(world: &World) {
 fn mark_as_fetched(world: &World) {
     let origin = json!({"apt": {"url": "", "key_url": "", "fingerprint": ""}});
     let receipt = json!({"offer": {"version": "6.2.4", "origin": origin}, "libraries": []});
-    world.write("../rocm/rocm-6.2.4/.gpubisect-receipt.json", &receipt.to_string());
+    world.write(
+        "../rocm/rocm-6.2.4/.gpubisect-receipt.json",
+        &receipt.to_string(),
+    );
 }
 
 #[test]
@@ -86,7 +116,10 @@ fn a_library_that_the_loader_finds_in_another_install_is_an_error() {
     with_foreign_rocblas(&world);
     assert_error_under_older_only(&world, "librocblas.so.4");
     mark_as_fetched(&world);
-    world.run("run --rocm 6.2").exits(3).stdout_has("--with rocblas");
+    world
+        .run("run --rocm 6.2")
+        .exits(3)
+        .stdout_has("--with rocblas");
 }
 
 #[test]
@@ -95,14 +128,24 @@ fn what_a_fetched_release_merely_lacks_is_no_failure_of_it() {
     let outcome = |complaint: &str| {
         world.write("complaint", complaint);
         with_build(&world, "cat complaint; exit 1");
-        rows(&world.run("--json run --rocm 6.2").json()["results"], "outcome signature").join("")
+        rows(
+            &world.run("--json run --rocm 6.2").json()["results"],
+            "outcome signature",
+        )
+        .join("")
     };
     let no_header = "a.hip:1:10: fatal error: 'rocblas/rocblas.h' file not found";
     assert!(outcome(no_header).starts_with("build-fail"));
     mark_as_fetched(&world);
     let complaints = [
-        ("a.c:1:10: fatal error: omp.h: No such file or directory", "openmp-extras"),
-        ("a.hip:2:10: fatal error: 'rocblas/rocblas.h' file not found", "rocblas"),
+        (
+            "a.c:1:10: fatal error: omp.h: No such file or directory",
+            "openmp-extras",
+        ),
+        (
+            "a.hip:2:10: fatal error: 'rocblas/rocblas.h' file not found",
+            "rocblas",
+        ),
         ("ld.lld: error: unable to find library -lhipfft", "hipfft"),
         (
             "CMake Error at CMakeLists.txt:3 (find_package):\n  By not providing \"Findrocrand.cmake\" in CMAKE_MODULE_PATH this",
@@ -115,10 +158,16 @@ fn what_a_fetched_release_merely_lacks_is_no_failure_of_it() {
     ];
     for (complaint, package) in complaints {
         let said = outcome(complaint);
-        assert!(said.starts_with("error") && said.contains(&format!("--with {package}")), "{said}");
+        assert!(
+            said.starts_with("error") && said.contains(&format!("--with {package}")),
+            "{said}"
+        );
     }
     // The release has rocPRIM, so it is the release that has dropped or moved this header.
-    assert!(outcome("a.hip:1:10: fatal error: 'rocprim/old.hpp' file not found").starts_with("build-fail"));
+    assert!(
+        outcome("a.hip:1:10: fatal error: 'rocprim/old.hpp' file not found")
+            .starts_with("build-fail")
+    );
 }
 
 #[test]
@@ -130,7 +179,9 @@ fn a_build_is_led_to_the_install_under_test() {
     let script = r#"echo "$hip_ROOT|$OMPI_CXX|$HIP_DEVICE_LIB_PATH|$(command -v clang++)""#;
     let prefix = world.path("rocm/rocm-6.2.4");
     assert_eq!(
-        world.sh(&format!(r#""$GPUBISECT" rocm exec 6.2 -- sh -c '{script}'"#)),
+        world.sh(&format!(
+            r#""$GPUBISECT" rocm exec 6.2 -- sh -c '{script}'"#
+        )),
         format!("{prefix}|{prefix}/bin/hipcc|{prefix}/amdgcn/bitcode|{prefix}/llvm/bin/clang++")
     );
 }
