@@ -4,6 +4,7 @@
 mod apart;
 mod axes;
 mod axis_hunts;
+mod bundles;
 mod checkouts;
 mod commits;
 #[path = "../common/mod.rs"]

@@ -84,6 +84,55 @@ fn a_header_is_followed_to_its_commit_and_nothing_of_the_users_is_written() {
 }
 
 #[test]
+fn of_a_header_only_the_declaration_that_matters_is_shown() {
+    let world = two_releases(
+        "! grep -q 'return 2 / x' \"$ROCM_PATH/include/hip/b.h\"",
+        "",
+    );
+    for (release, number) in [("5.7.1", 1), ("6.4.3", 2)] {
+        let function = |name: &str, sign: char| {
+            format!("int {name}(int x) {{\n  return {number} {sign} x;\n}}\n")
+        };
+        let functions = [
+            function("add", '+'),
+            function("invert", '/'),
+            function("scale", '*'),
+        ];
+        let header = format!("#pragma version {number}\n{}", functions.concat());
+        world.write(&format!("../rocm/rocm-{release}/include/hip/b.h"), &header);
+    }
+    let report = world.json(0, "start --good 5.7 --bad 6.4 --why");
+    assert_eq!(
+        finding(&report)["why"][1]["diff"],
+        "--- a/hip/b.h\n+++ b/hip/b.h\n@@ -5 +5 @@ invert\n-  return 1 / x;\n+  return 2 / x;\n"
+    );
+}
+
+#[test]
+fn a_runtime_is_tried_with_the_hsa_and_the_comgr_that_it_needs() {
+    // Only the older release can take the other's parts, and the newer runtime loads only with the newer HSA.
+    let test = "if [ $GPUBISECT_ROCM = 6.4.3 ]; then new lib/libamdhip64.so && new include/hip/a.h || exit 125; fi
+        new lib/libamdhip64.so || exit 0; new lib/libhsa-runtime64.so || exit 125; exit 1";
+    for (newer_comgr, culprits) in [
+        ("2.8", json!(["runtime"])),
+        ("3.0", json!(["comgr", "runtime"])),
+    ] {
+        let world = two_releases(test, "");
+        world.write("../rocm/rocm-5.7.1/lib/libamd_comgr.so.2.6", "5");
+        world.write(
+            &format!("../rocm/rocm-6.4.3/lib/libamd_comgr.so.{newer_comgr}"),
+            "6",
+        );
+        let report = world.json(0, "start --good 5.7 --bad 6.4 --why");
+        let cause = &finding(&report)["why"][0];
+        assert_eq!(
+            [&cause["verdict"], &cause["culprits"]],
+            [&json!("culprit"), &culprits]
+        );
+    }
+}
+
+#[test]
 fn two_components_that_fail_only_together_are_both_named() {
     let world = two_releases(
         "! { new lib/libamdhip64.so && new lib/libhsa-runtime64.so; }",
