@@ -11,8 +11,11 @@ static RUNNING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^BISECT: running pass \((\d+)\) (.+) on (.+)$"));
 /// A pass works on a function, on a loop in one, or on a group of functions that call one another.
 static FUNCTION: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(?:.* in function |function )?\(?([\w.$]+)(?:, .*)?\)?$"));
+    LazyLock::new(|| pattern(r"^(?:.* in function |function |SCC )?\(?([\w.$]+)(?:, .*)?\)?$"));
 
+/// Older versions do not say which function a loop is in. It is that of the pass before.
+static NAMELESS_LOOP: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:loop|region|<unnamed loop>|(?:Parallel )?Loop at depth .*)$"));
 static DUMPED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^\d+\.\s+Running pass ['"]([^'"<(]+).*? on (?:.*function ['"]@?([\w.$]+))?"#)
 });
@@ -34,15 +37,18 @@ pub struct Pass {
 
 /// The passes that ran, in their order.
 pub fn passes(log: &str) -> impl Iterator<Item = Pass> {
-    log.lines().filter_map(|line| {
+    let mut function = None;
+    log.lines().filter_map(move |line| {
         let found = RUNNING.captures(line)?;
-        let function = FUNCTION
-            .captures(&found[3])
-            .map(|target| target[1].to_string());
+        if !NAMELESS_LOOP.is_match(&found[3]) {
+            function = FUNCTION
+                .captures(&found[3])
+                .map(|target| target[1].to_string());
+        }
         Some(Pass {
             number: found[1].parse().ok()?,
             name: found[2].to_string(),
-            function,
+            function: function.clone(),
         })
     })
 }
@@ -87,12 +93,13 @@ mod tests {
             BISECT: running pass (3) inline on (_Z1gv, _Z1hv)\n\
             BISECT: running pass (4) licm on loop %for.body in function main\n\
             BISECT: running pass (5) Machine Common Subexpression Elimination on function (_Z1kv)\n\
-            BISECT: NOT running pass (6) dse on main\n";
+            BISECT: running pass (6) Loop Strength Reduction on loop\n\
+            BISECT: NOT running pass (7) dse on main\n";
         let functions: Vec<_> = passes(log)
             .map(|pass| pass.function.unwrap_or("-".into()))
             .collect();
-        assert_eq!(functions, ["-", "_Z1fv", "_Z1gv", "main", "_Z1kv"]);
-        assert_eq!(passes(log).last().map(|pass| pass.number), Some(5));
+        assert_eq!(functions, ["-", "_Z1fv", "_Z1gv", "main", "_Z1kv", "_Z1kv"]);
+        assert_eq!(passes(log).last().map(|pass| pass.number), Some(6));
     }
 
     fn failing(name: &str, function: &str) -> Option<FailingPass> {

@@ -85,7 +85,7 @@ fn links_below_pass(finding: &Finding, details: &PassDetails) -> Vec<Link> {
     let part = details.part.map(|part| part.to_string().replace('-', " "));
     add(
         "part",
-        part.map(|part| format!("the two compilers differ in the {part}")),
+        part.map(|part| format!("the change comes with the newer compiler's {part}")),
     );
     let suspects = details
         .suspects

@@ -2,6 +2,8 @@
 
 use std::ops::ControlFlow::Continue;
 
+use itertools::Itertools;
+
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::{
@@ -9,8 +11,9 @@ use crate::bisect::{
     why_untestable,
 };
 use crate::evaluate::Order;
+use crate::model::stats::median;
 use crate::model::{Cause, Configuration, Details, End, Found, Verdict};
-use crate::search::{Answer, Candidate, Demand, Line, Note, changes};
+use crate::search::{Answer, Candidate, Demand, Line, Note, TestSearch, changes};
 use crate::toolchain::shim::Recording;
 
 /// Begins a stage of the subject's test.
@@ -122,6 +125,20 @@ pub fn unlike_subject(
     Ok(Some(
         why.unwrap_or("the results contradict one another".into()),
     ))
+}
+
+/// Whether a step of the hunted metric leads from about one release's value to about the other's. Many
+/// passes move a metric, and the others have nothing to do with the releases' difference.
+pub fn accounts_for_change(subject: &Subject, search: &TestSearch, answer: &Answer) -> bool {
+    let Some(shift) = &subject.finding.metric else {
+        return true;
+    };
+    let is_near = |candidate: Candidate, releases_value: f64| {
+        let trials = search.trials.get(&candidate).into_iter().flatten();
+        let value = median(&trials.filter_map(|trial| trial.value).collect_vec());
+        (value - releases_value).abs() <= (shift.after - shift.before).abs() / 2.0
+    };
+    is_near(answer.before, shift.before) && is_near(answer.after, shift.after)
 }
 
 /// Which of the subject's two sides a configuration is like.

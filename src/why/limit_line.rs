@@ -4,14 +4,14 @@ use std::ops::ControlFlow::Continue;
 
 use itertools::Itertools;
 
-use super::asking::{Likeness, ask, cause_of, likeness, open};
+use super::asking::{Likeness, accounts_for_change, ask, cause_of, likeness, open};
 use super::pipeline::{Counter, Limits, Pipeline};
 use super::stop::Staged;
 use super::subject::Subject;
 use crate::bisect::{Dimension, Prober, Purpose};
 use crate::codeobj::readable;
 use crate::formats::passes::Pass;
-use crate::model::stats::median;
+
 use crate::model::{
     Cause, CompilePhase, Configuration, Details, End, PassDetails, TakenBack, Verdict,
 };
@@ -117,26 +117,12 @@ impl<'l> LimitLine<'l> {
             .collect()
     }
 
-    /// Whether a step of the hunted metric leads from about one release's value to about the other's. Many
-    /// passes move a metric, and the others have nothing to do with the releases' difference.
-    fn accounts_for_change(&self, search: &TestSearch, answer: &Answer) -> bool {
-        let Some(shift) = &self.subject.finding.metric else {
-            return true;
-        };
-        let is_near = |candidate: Candidate, releases_value: f64| {
-            let trials = search.trials.get(&candidate).into_iter().flatten();
-            let value = median(&trials.filter_map(|trial| trial.value).collect_vec());
-            (value - releases_value).abs() <= (shift.after - shift.before).abs() / 2.0
-        };
-        is_near(answer.before, shift.before) && is_near(answer.after, shift.after)
-    }
-
     fn answer(&self, search: &TestSearch) -> Progress<Vec<Answer>> {
         let line = self.line();
         let names_a_pass = |answer: &Answer| {
             answer.verdict.blames()
                 && !self.passes_in(answer).is_empty()
-                && self.accounts_for_change(search, answer)
+                && accounts_for_change(self.subject, search, answer)
         };
         let Some(mut answer) = changes(search, &line)?.into_iter().find(names_a_pass) else {
             return Continue(vec![Answer::new(

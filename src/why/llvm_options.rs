@@ -11,9 +11,12 @@ use crate::model::text::pattern;
 static DESCRIBED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^ +--?([\w-]+)(=<[^>]*>)? +- +(.*)$"));
 static VALUED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^ +--?([\w-]+) *= (\w+) "));
-/// These options change what the compiler prints or checks, and not the code that it makes.
-static WITHOUT_EFFECT: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"print|dump|verif|debug|view|remark|stats|stress|profile"));
+/// These options change what the compiler prints or checks, or are of another target.
+static WITHOUT_EFFECT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"print|dump|verif|debug|view|remark|stats|stress|profile|\b(?:aarch64|arm|hexagon|mips|nvptx|ppc|riscv|wasm)\b",
+    )
+});
 
 /// A name with only what its spellings have in common: `AMDGPUPromoteAllocaPass`, `AMDGPU Promote Alloca`
 /// and `amdgpu-promote-alloca` give the same.
@@ -21,6 +24,13 @@ fn stem(name: &str) -> String {
     let letters: String = name.chars().filter(char::is_ascii_alphanumeric).collect();
     let letters = letters.to_lowercase().replace("amdgpu", "");
     letters.trim_end_matches("pass").to_string()
+}
+
+/// Whether a stem begins at the start of one of a text's words.
+fn mentions(text: &str, wanted: &str) -> bool {
+    let later_words = text.match_indices([' ', '-']).map(|(at, _)| &text[at..]);
+    let mut tails = [text].into_iter().chain(later_words);
+    tails.any(|tail| stem(tail).starts_with(wanted))
 }
 
 struct LlvmOption {
@@ -67,8 +77,8 @@ impl LlvmOptions {
             .filter(|option| stem(&option.description) == stem(pass));
         stems.extend(arguments.map(|option| stem(&option.name)));
         let names_pass = |option: &&LlvmOption| {
-            let texts = [stem(&option.name), stem(&option.description)];
-            let is_named = |stem: &String| texts.iter().any(|text| text.contains(stem));
+            let is_named =
+                |stem: &String| mentions(&option.name, stem) || mentions(&option.description, stem);
             stems.iter().any(is_named) && !WITHOUT_EFFECT.is_match(&option.name)
         };
         let rank = |option: &&LlvmOption| {

@@ -3,7 +3,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::asking::{ask, open, recorded};
+use super::asking::{accounts_for_change, ask, open, recorded};
 use super::pipeline::Maker;
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
@@ -11,7 +11,7 @@ use super::unit::flags_for_mixing;
 use crate::bisect::{Prober, Purpose};
 use crate::evaluate::recording;
 use crate::model::{Configuration, Part, Split, Step, UnitRules, Verdict};
-use crate::search::{Candidate, Line, changes};
+use crate::search::{Answer, Candidate, Line, TestSearch, changes};
 
 /// `None` where the compilers cannot be crossed, or no one part carries the change.
 pub fn differing_part(
@@ -58,14 +58,16 @@ pub fn differing_part(
         &dimension,
         (line.old_end(), line.new_end()),
     )?;
-    let ruling = match ask(prober, &mut stage, Purpose::Convict, &|search| {
-        Continue(changes(search, &line)?)
-    }) {
+    let question = |search: &TestSearch| {
+        let mut answers = changes(search, &line)?;
+        answers.retain(|answer| accounts_for_change(subject, search, answer));
+        Continue(answers)
+    };
+    let ruling = match ask(prober, &mut stage, Purpose::Convict, &question) {
         Err(Stop::Impossible(_)) => return Ok(None),
         asked => asked?,
     };
-    Ok(match &ruling.found()[..] {
-        [answer] if answer.verdict == Verdict::Culprit => Some(added_parts[answer.after.0 - 1]),
-        _ => None,
-    })
+    let carries_change = |answer: &&Answer| answer.verdict == Verdict::Culprit;
+    let answer = ruling.found().iter().find(carries_change);
+    Ok(answer.map(|answer| added_parts[answer.after.0 - 1]))
 }
