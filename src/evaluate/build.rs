@@ -361,12 +361,14 @@ impl<'a> Builder<'a> {
         if pending.keeps_going && step.outcome == Outcome::BuildFail {
             step.outcome = Outcome::Built;
         }
-        // With more time the build might succeed, so that failure is not cached either.
+        // With more time the build might succeed. Only a recorded build has its time limit in its key.
         let is_out_of_time = step
             .failure
             .as_ref()
             .is_some_and(|failure| failure.signature == PAST_BUILD_TIMEOUT);
-        if step.outcome == Outcome::Error || is_out_of_time {
+        if step.outcome == Outcome::Error
+            || (is_out_of_time && pending.configuration.units.is_none())
+        {
             self.errors.insert(pending.record.clone(), step);
         } else if let Err(error) = step.write(&pending.record) {
             let error = Error::unfit(format!("cannot write in the build cache: {error}"));

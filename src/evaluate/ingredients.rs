@@ -78,6 +78,12 @@ fn tools(workspace: &Workspace, prepared: &Prepared, toolchains: &Toolchains) ->
         &configuration.units,
     ));
     let command = digest(&(&suite.build, &source.below, &environment.flags));
+    if configuration.units.is_some() {
+        ingredients.insert(
+            "the suite's `build_timeout`".into(),
+            digest(&suite.build_timeout),
+        );
+    }
     ingredients.insert("the install".into(), install);
     ingredients.insert("the target".into(), target);
     ingredients.insert("the suite's `env`".into(), digest(&environment.declared));

@@ -20,6 +20,16 @@ pub const JIT_VARIABLES: [&str; 2] = [
     "AMD_COMGR_DRIVER_OPTIONS_APPEND",
 ];
 
+/// LLVM's limit stays in force in the whole process, in which the HIP runtime may go on to compile kernels of its
+/// own. With their passes skipped it deadlocks. The first variable has it read the second, which lifts the limit.
+pub const SPARING_THE_RUNTIME: [(&str, &str); 2] = [
+    ("GPU_DUMP_BLIT_KERNELS", "1"),
+    (
+        "AMD_OCL_BUILD_OPTIONS_APPEND",
+        "-Wb,-opt-bisect-limit=2147483647 -Wb,-opt-bisect-verbose=0",
+    ),
+];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Counter {
     Optimiser,
@@ -234,7 +244,10 @@ impl Pipeline {
             Maker::Whole(side) => rules.flags.extend([(unit, clang_flags(side, back_end))]),
             Maker::IrTool => rules.flags.extend([(unit, vec![back_end.into()])]),
             Maker::Jit(variable) => {
-                rules.jit = Some(jit_variables(variable, &clang_flags(None, back_end)))
+                let mut variables = jit_variables(variable, &clang_flags(None, back_end));
+                variables
+                    .extend(SPARING_THE_RUNTIME.map(|(name, value)| (name.into(), value.into())));
+                rules.jit = Some(variables);
             }
         }
         build
