@@ -4,6 +4,7 @@
     cargo build --release && scripts/bench_scale.py [history|tests|import]
 
 One real night of 5,000 tests on 4 archs is recorded. SQL then copies it, a day and a commit apart.
+TESTS sets another number of tests, and GPUBISECT_BIN another build.
 """
 
 import os
@@ -17,7 +18,7 @@ from time import perf_counter
 
 from benchlib import PROGRAM, make_history, measure
 
-TESTS = 5000
+TESTS = int(os.environ.get("TESTS", "5000"))
 ARCHS = ["gfx90a", "gfx942", "gfx1030", "gfx1100"]
 DAY = 24 * 3600 * 1000
 
@@ -44,7 +45,7 @@ def copy_nights(path: Path, nights: Iterable[int]) -> int:
 def tell(words: list[str], repo: Path) -> None:
     os.sync()
     usage = measure([PROGRAM, *words], repo)
-    print(f"  {' '.join(words)}: {usage.wall:.1f} s, {usage.megabytes:.0f} MB", flush=True)
+    print(f"  {' '.join(words)}: {usage.cpu:.1f} s of CPU, {usage.megabytes:.0f} MB", flush=True)
 
 
 def history(repo: Path) -> None:
@@ -57,10 +58,10 @@ def history(repo: Path) -> None:
         attempts = copy_nights(path, range(copied, nights))
         copied = nights
         print(f"{attempts} attempts: {path.stat().st_size / attempts:.0f} bytes each")
-        peer = ["sqlite3", str(path), "SELECT * FROM results WHERE test = 't2500'"]
-        for name, command in (("history", [PROGRAM, "history", "t2500"]), ("sqlite3, the same rows", peer)):
-            print(f"  {name}: {1000 * min(measure(command, repo).wall for _ in range(5)):.0f} ms", flush=True)
-        for line in ("nightly t1", "export", "report --format csv", "failures --current", "report --html ../site"):
+        peer = ["sqlite3", str(path), "SELECT * FROM results WHERE test = 't250'"]
+        for name, command in (("history", [PROGRAM, "history", "t250"]), ("sqlite3, the same rows", peer)):
+            print(f"  {name}: {1000 * min(measure(command, repo).cpu for _ in range(5)):.0f} ms of CPU", flush=True)
+        for line in ("nightly t1", "export", "report --format csv", "failures --current", "report --support", "report --html ../site"):
             tell(line.split(), repo)
 
 

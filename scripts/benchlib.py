@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-PROGRAM = str(Path(__file__).resolve().parent.parent / "target/release/gpubisect")
+PROGRAM = os.environ.get("GPUBISECT_BIN") or str(Path(__file__).resolve().parent.parent / "target/release/gpubisect")
 
 
 @dataclass

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::steadiness::ATTEMPTS_TO_BELIEVE;
-use crate::model::{Attempt, Change, Kind, Outcome};
+use crate::model::{Attempt, Change, Happened, Kind, Outcome};
 
 /// What is to be said of one test that has failed in one configuration.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -97,8 +97,7 @@ pub struct Gate {
 impl Gate {
     /// The changes for which the run fails.
     pub fn new_failures(&self) -> impl Iterator<Item = &Change> {
-        use crate::model::Happened::{Broke, New};
         let changes = self.changes.iter();
-        changes.filter(|change| matches!(change.change, Broke | New))
+        changes.filter(|change| matches!(change.change, Happened::Broke | Happened::New))
     }
 }

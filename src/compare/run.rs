@@ -31,7 +31,7 @@ fn is_unfit(attempts: &[&Attempt]) -> bool {
         && !attempts.iter().any(|attempt| attempt.outcome.is_real())
 }
 
-fn has_unfit_configuration(attempts: &[Attempt]) -> bool {
+pub fn has_unfit_configuration(attempts: &[Attempt]) -> bool {
     let by_configuration = group_by(attempts, |attempt| attempt.configuration.on_any_platform());
     by_configuration.values().any(|attempts| is_unfit(attempts))
 }

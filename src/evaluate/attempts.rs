@@ -31,7 +31,10 @@ pub fn of_run(
     let (outcome, _) = judged;
     let has_run = matches!(report.status, Status::Ended(_))
         && !matches!(outcome, Outcome::BuildFail | Outcome::Built);
-    let conditions = conditions_of(prepared, run, &report);
+    let mut conditions = conditions_of(prepared, run, &report);
+    if let (Outcome::Fail, Some(mismatch)) = (outcome, &report.mismatch) {
+        conditions.difference = mismatch.difference().cloned();
+    }
     let mut attempt = begin(workspace, prepared, run, conditions, judged, report.log);
     attempt.time = report.started;
     attempt.max_rss = report.max_rss;

@@ -104,9 +104,9 @@ fn by_output(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged 
         return signatures().of_command(ending, &report.log);
     }
     match &report.mismatch {
-        Some(Mismatch::Differs(signature)) => (
+        Some(mismatch @ Mismatch::Differs { .. }) => (
             Outcome::Fail,
-            Some(Failure::new(Kind::WrongResult, signature)),
+            Some(Failure::new(Kind::WrongResult, mismatch.signature())),
         ),
         Some(Mismatch::Unknown(why)) => (Outcome::Error, Some(Failure::new(Kind::Setup, why))),
         None => {

@@ -192,9 +192,10 @@ impl ReferenceMaker<'_, '_> {
         let what = attempt
             .and_then(Attempt::signature)
             .unwrap_or(outcome.word());
-        let fault = if attempt.is_some_and(Attempt::differs_from_reference) {
+        let difference = attempt.and_then(|attempt| attempt.conditions.difference.as_ref());
+        let fault = if let Some(difference) = difference {
             self.workspace.warn(format!(
-                "two runs of {name} in {configuration} give different outputs: {what}; \
+                "two runs of {name} in {configuration} give different outputs ({what}: {difference}); \
                  widen `rtol` or `atol`, or leave out what varies"
             ));
             Fault::Unsound("the reference does not agree with itself".into())

@@ -6,14 +6,15 @@ use std::fs::{self, File};
 use std::io::{self, BufReader};
 
 use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Launch, OutputCheck, WithReference};
 use super::process::{self, Variables};
 use super::report::{Mismatch, Report, Status};
 use crate::compare::outputs::{Difference, Written, difference};
+use crate::model::Ending;
 use crate::model::text::clip;
-use crate::model::{DIFFERS, Ending};
 
 // A reference is a folder with these entries.
 const FILES: &str = "files";
@@ -58,10 +59,21 @@ pub fn examine(check: &OutputCheck, launch: &Launch, report: &mut Report) -> Opt
             "cannot compare the output: {error}"
         )))
     });
-    if let Some(Mismatch::Differs(line) | Mismatch::Unknown(line)) = &report.mismatch {
+    if let Some(mismatch) = &report.mismatch {
+        let line = [Some(&mismatch.signature()), mismatch.difference()]
+            .into_iter()
+            .flatten()
+            .join(": ");
         report.log += &format!("\n{line}\n{log}");
     }
     Some(())
+}
+
+fn differs(what: &str, how: impl Into<String>) -> Mismatch {
+    Mismatch::Differs {
+        what: what.into(),
+        how: how.into(),
+    }
 }
 
 /// The files that some names mean in a folder, as paths from it. A link is followed.
@@ -121,32 +133,30 @@ fn compare(
         };
         difference(ours, theirs, check.comparison.tolerance)
     };
-    let mut differs = |name: &str, found: Difference| {
+    let mut told = |name: &str, found: Difference| {
         log.extend(found.extent.map(|extent| extent + "\n"));
-        Mismatch::Differs(format!("{name} {DIFFERS}; first {}", found.first))
+        differs(name, format!("first {}", found.first))
     };
     let names = &check.comparison.files;
     if let Some(name) = names.iter().find(|name| !cwd.join(name).exists()) {
-        let signature = format!("{name} {DIFFERS}: it was not written");
-        return Ok(Some(Mismatch::Differs(signature)));
+        return Ok(Some(differs(name, "it was not written")));
     }
     if check.comparison.command.is_none() {
         let ours = listed(cwd, names)?;
         let theirs = listed(&files_of(reference), names)?;
         if let Some(file) = ours.symmetric_difference(&theirs).next() {
-            let signature = format!("{file} {DIFFERS}: only one of the two has it");
-            return Ok(Some(Mismatch::Differs(signature)));
+            return Ok(Some(differs(file.as_str(), "only one of the two has it")));
         }
         for file in ours {
             if let Some(found) = between(&cwd.join(&file), &files_of(reference).join(&file))? {
-                return Ok(Some(differs(file.as_str(), found)));
+                return Ok(Some(told(file.as_str(), found)));
             }
         }
     }
     if let Some(file) = &check.stdout
         && let Some(found) = between(file, &reference.join(STDOUT))?
     {
-        return Ok(Some(differs("the output", found)));
+        return Ok(Some(told("the output", found)));
     }
     Ok(None)
 }
@@ -159,8 +169,10 @@ fn by_command(check: &OutputCheck, judged: &Report) -> Option<Mismatch> {
         Status::Ended(Ending::Exit(0)) => None,
         Status::Ended(Ending::Exit(code)) if !(126..=128 + 64).contains(&code) => {
             let files = check.comparison.files.join(" or ");
-            let signature = format!("{files} {DIFFERS}; the command ends: {last_line}");
-            Some(Mismatch::Differs(signature))
+            Some(differs(
+                &files,
+                format!("the command ends with: {last_line}"),
+            ))
         }
         _ => Some(Mismatch::Unknown(format!(
             "the command of `compare` gave no answer: {last_line}"

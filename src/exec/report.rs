@@ -20,13 +20,35 @@ pub enum Status {
     Lost,
 }
 
-/// What keeps a run that exited with 0 from passing, in one line.
+/// What keeps a run that exited with 0 from passing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Mismatch {
     /// Its output differs from the reference.
-    Differs(String),
+    Differs {
+        /// The file, or "the output".
+        what: String,
+        /// Where it first does, and by how much.
+        how: String,
+    },
     /// Its output could not be compared.
     Unknown(String),
+}
+
+impl Mismatch {
+    /// It is the same wherever and however much one file differs, so that a search sees one failure.
+    pub fn signature(&self) -> String {
+        match self {
+            Self::Differs { what, .. } => format!("{what} differs from the reference"),
+            Self::Unknown(why) => why.clone(),
+        }
+    }
+
+    pub fn difference(&self) -> Option<&String> {
+        match self {
+            Self::Differs { how, .. } => Some(how),
+            Self::Unknown(_) => None,
+        }
+    }
 }
 
 /// Where a report from a queued job was read.

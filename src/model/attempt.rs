@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::Axis;
 use super::branch::BranchPlace;
-use super::comparison::DIFFERS;
+
 use super::configuration::Configuration;
 use super::kernel::{Better, Kernel, RESOURCES, Shift, better_of, kernel_shifts};
 use super::outcome::{Failure, Kind, Outcome};
@@ -45,6 +45,8 @@ pub struct Conditions {
     pub branch_place: Option<BranchPlace>,
     /// Set on a failure that a known issue covers.
     pub ticket: Option<Ticket>,
+    /// Where and by how much the output differs from its reference. That varies, so it is not in the signature.
+    pub difference: Option<String>,
 }
 
 /// What a result keeps of the known issue that covers its failure.
@@ -171,7 +173,7 @@ impl Attempt {
     }
 
     pub fn differs_from_reference(&self) -> bool {
-        self.outcome == Outcome::Fail && self.signature().is_some_and(|text| text.contains(DIFFERS))
+        self.conditions.difference.is_some()
     }
 
     /// Whether both have a failure, and it is the same one.

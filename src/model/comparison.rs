@@ -4,9 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::configuration::Configuration;
 
-/// Every signature of a failed comparison has these words.
-pub const DIFFERS: &str = "differs from the reference";
-
 /// A number agrees with the reference's if it is off by at most `atol + rtol * |reference|`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tolerance {

@@ -87,18 +87,15 @@ impl Failure {
     }
 }
 
-/// A signature without the details after a semicolon: what a compiler suggests, and where and by how much
-/// an output differs from its reference.
-pub fn stem(signature: &str) -> &str {
-    let details = ["; did you mean", "; first at ", "; the command ends: "];
-    let starts = details.iter().filter_map(|words| signature.find(words));
-    &signature[..starts.min().unwrap_or(signature.len())]
-}
-
-/// Whether two signatures tell of one failure: their stems differ at most in their numbers.
+/// Whether two signatures tell of one failure: they differ at most in their numbers, and in what a
+/// compiler suggests.
 pub fn is_alike(first: &str, second: &str) -> bool {
     let words = |signature: &str| -> String {
-        let stem = stem(signature).replace("<n>", "");
+        let stem = signature
+            .split("; did you mean")
+            .next()
+            .unwrap_or(signature)
+            .replace("<n>", "");
         stem.chars()
             .filter(|c| !c.is_ascii_digit() && !"+-.".contains(*c))
             .collect()

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::markdown::{self, code, prose};
 use super::{one_line, story, text};
 use crate::compare::gate::Gate;
+use crate::compare::run::has_unfit_configuration;
 use crate::compare::{group_by, target};
 use crate::model::text::{clip, count, short};
 use crate::model::{Attempt, Happened};
@@ -79,6 +80,11 @@ fn verdict(gate: &Gate, attempts: &[Attempt]) -> String {
     if !attempts.iter().any(|attempt| attempt.outcome.is_real()) {
         return format!("nothing was tested, so nothing could be held against {baseline}");
     }
+    if has_unfit_configuration(attempts) {
+        return format!(
+            "a configuration gave only errors; the others have no new failure against {baseline}"
+        );
+    }
     format!("no new failure against {baseline}")
 }
 
@@ -118,6 +124,9 @@ fn markdown_row(attempt: &Attempt) -> Vec<String> {
         ),
         None => attempt.outcome.to_string(),
     };
+    if let Some(difference) = &attempt.conditions.difference {
+        what += &format!(", {}", code(difference));
+    }
     if let Some(issue) = attempt.known_issue() {
         what += &format!(" ({})", markdown::address(issue));
     }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::model::{Axis, Finding, Version, stem};
+use crate::model::{Axis, Finding, Version};
 
 /// A line to paste, where the finding blames something for a failure. JSON's strings and lists are YAML's too.
 pub fn entry_for(finding: &Finding) -> Option<String> {
@@ -18,7 +18,7 @@ pub fn entry_for(finding: &Finding) -> Option<String> {
     let mut entry = format!(
         "tests: {}, signature: {}",
         json!(finding.tests),
-        json!(stem(signature))
+        json!(signature)
     );
     if finding.axis == Axis::Rocm
         && let Ok(version) = boundary.after.parse::<Version>()

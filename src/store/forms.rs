@@ -71,6 +71,8 @@ pub struct StoredContext {
     branch_place: Option<BranchPlace>,
     #[serde(skip_serializing_if = "is_default")]
     ticket: Option<Ticket>,
+    #[serde(skip_serializing_if = "is_default")]
+    difference: Option<String>,
 }
 
 impl StoredContext {
@@ -116,6 +118,7 @@ impl StoredContext {
             axis_orders: conditions.axis_orders,
             branch_place: conditions.branch_place,
             ticket: conditions.ticket,
+            difference: conditions.difference,
         }
     }
 
@@ -194,6 +197,7 @@ impl StoredContext {
             axis_orders: self.axis_orders,
             branch_place: self.branch_place,
             ticket: self.ticket,
+            difference: self.difference,
         };
         (configuration, conditions)
     }

@@ -82,6 +82,7 @@ fn conditions() -> Conditions {
         disabled: true,
         expected_to_fail: true,
         axis_orders: BTreeMap::from([("block".into(), vec!["64".into(), "128".into()])]),
+        difference: Some("at line 1".into()),
         ticket: Some(crate::model::Ticket {
             issue: "an address".into(),
             until: Some(jiff::civil::date(2027, 3, 1)),

@@ -112,7 +112,8 @@ fn exported_result(number: u32, changes: Value) -> String {
         "host": "node1", "device": "MI250X", "driver": "6.8", "firmware": "78", "launcher": "srun",
         "emulator": "rocjitsu", "environment": {"HSA_XNACK": "1"}, "libraries": ["libamdhip64.so"],
         "outcome": "pass", "time": time, "seconds": 1.0, "build_seconds": 1.0, "max_rss": 1,
-        "measures": {}, "kernels": [kernel], "log": "a log",
+        "measures": {}, "kernels": [kernel], "log": "a log", "difference": "at line 1",
+        "ticket": {"issue": "https://example.org/1"},
     });
     for (name, value) in changes.as_object().unwrap() {
         line[name] = value.clone();

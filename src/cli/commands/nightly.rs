@@ -34,7 +34,7 @@ pub struct Nightly {
     #[arg(long)]
     why: bool,
     /// Take tonight's outputs as the references of `compare`, after a change that was meant
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["print_cron", "print_systemd"])]
     new_references: bool,
     /// Shell text that gets the news, as JSON, on its input
     #[arg(long, value_name = "CMD")]

@@ -97,7 +97,7 @@ struct Sightings<'a> {
     /// The headings of its columns.
     places: Vec<&'a str>,
     /// The first attempt with it.
-    id: i64,
+    first: &'a Attempt,
 }
 
 /// Each different failure, with its tests, its configurations and a log.
@@ -113,7 +113,7 @@ fn failure_list(grid: &Grid) -> String {
                 .or_insert(Sightings {
                     tests: BTreeSet::new(),
                     places: Vec::new(),
-                    id: attempt.id,
+                    first: attempt,
                 });
             sightings.tests.insert(one_line(&attempt.test));
             // The heading of a lone column is its release, and without one it says nothing.
@@ -125,13 +125,24 @@ fn failure_list(grid: &Grid) -> String {
         }
     }
     let mut text = String::new();
-    for ((failure, known_issue), Sightings { tests, places, id }) in by_failure {
+    for (
+        (failure, known_issue),
+        Sightings {
+            tests,
+            places,
+            first,
+        },
+    ) in by_failure
+    {
         text += &format!("\n{}: {}\n", failure.kind, one_line(&failure.signature));
+        if let Some(difference) = &first.conditions.difference {
+            text += &format!("  {}\n", one_line(difference));
+        }
         text += &format!("  {}", some_of(tests, 4));
         if !places.is_empty() {
             text += &format!(" on {}", one_line(&some_of(places, 8)));
         }
-        text += &format!("    log: gpubisect show {id}\n");
+        text += &format!("    log: gpubisect show {}\n", first.id);
         if let Some(issue) = known_issue {
             text += &format!("  known issue: {}\n", one_line(issue));
         }
