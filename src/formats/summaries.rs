@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use crate::model::text::{pattern, without_escapes};
@@ -98,10 +99,13 @@ fn count(meaning: Meaning, text: &str) -> u64 {
 
 /// What the log of a command that exited 0 says that it tested.
 pub fn tested(log: &str) -> Tested {
-    if log.is_empty() {
+    // Most logs have no summary, which one search can tell.
+    static ANY_PHRASE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(&format!("(?m)% tests passed|{}", patterns().join("|"))));
+    let log = without_escapes(log);
+    if log.trim().is_empty() || !ANY_PHRASE.is_match(&log) {
         return Tested::Something;
     }
-    let log = without_escapes(log);
     // `ctest -V` passes on each test's output, with the test's number in front of every line. It counts a
     // test as passed even if the framework inside tested nothing.
     let mut outer = String::new();

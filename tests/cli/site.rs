@@ -105,6 +105,7 @@ fn a_narrowed_site_says_so_and_keeps_nothing_of_an_earlier_one() {
         world.sh("grep -rL 'UTC, with no filter' ../site --include '*.html' || true"),
         ""
     );
+    world.sh("grep -q 'Left out: .*did not fail at the bad end' ../site/bisections/1.html");
     // A probe's row counts all its runs, and a test that used no GPU does not pass for one that did.
     let rows = table_rows(&world, "$(grep -l '<h1>a<' tests/*)");
     let probes = rows.iter().filter_map(|row| {

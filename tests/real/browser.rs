@@ -52,6 +52,11 @@ fn the_heat_map_draws_filters_and_keeps_names_as_text() {
     );
     assert!(rendered(&world, "typed.html").contains("11 of 11 rows"));
     assert!(rendered(&world, "index.html#show=fc").contains("1 of 1 rows"));
+    let shared = "shown.textContent + ' ' + (Math.abs(tests.getBoundingClientRect().top) < 2)";
+    assert_eq!(
+        on_a_phone(&world, "index.html#search=c*49?9", shared),
+        "10 of 10 rows true"
+    );
 }
 
 /// What an expression gives inside a page, on a screen as narrow as a phone's.
@@ -91,6 +96,7 @@ fn after_several_nights_every_page_fits_a_phone_and_a_log_opens_at_its_error() {
     for page in [
         "index.html",
         "failures.html",
+        "support.html",
         "bisections/1.html",
         &test_page,
     ] {

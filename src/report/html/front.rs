@@ -135,7 +135,7 @@ fn heat_map() -> Markup {
     html! {
         h2 { "All tests" }
         form #filters {
-            label { "Search " input #search name="search" type="search" placeholder="part of a name, or a glob"; }
+            label { "Search " input #search name="search" type="search" placeholder="name or glob"; }
             (menu("Against", "axis", &[("", "releases"), ("nights", "nights")]))
             (menu("Suite", "suite", &[("", "all")]))
             (menu("Target", "target", &[("", "all")]))

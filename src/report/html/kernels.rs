@@ -140,12 +140,24 @@ fn needs(kernel: &Kernel) -> String {
 
 /// `attempts` are one for each build, the oldest first, and `name` gives the heading of each.
 pub fn kernel_table(attempts: &[&Attempt], name: fn(&Attempt) -> String) -> Markup {
+    let builds = attempts.iter().map(|attempt| Build {
+        name: name(attempt),
+        kernels: attempt.kernels.as_ref().map_or(&[], |kernels| kernels),
+    });
+    table_of_builds(&builds.collect_vec())
+}
+
+struct Build<'a> {
+    name: String,
+    kernels: &'a [Kernel],
+}
+
+fn table_of_builds(builds: &[Build]) -> Markup {
     let mut by_name = BTreeMap::<String, Vec<Option<&Kernel>>>::new();
-    for (column, attempt) in attempts.iter().enumerate() {
-        let kernels = attempt.kernels.iter().flat_map(|kernels| kernels.iter());
-        for kernel in kernels.filter(|kernel| !kernel.helper) {
+    for (column, build) in builds.iter().enumerate() {
+        for kernel in build.kernels.iter().filter(|kernel| !kernel.helper) {
             let row = by_name.entry(kernel.stable_name().into_owned());
-            row.or_insert_with(|| vec![None; attempts.len()])[column] = Some(kernel);
+            row.or_insert_with(|| vec![None; builds.len()])[column] = Some(kernel);
         }
     }
     let mut rows = by_name
@@ -157,7 +169,7 @@ pub fn kernel_table(attempts: &[&Attempt], name: fn(&Attempt) -> String) -> Mark
     let worse = rows.iter().filter(|row| row.got_worse()).count();
     rows.truncate(worse.max(MOST_KERNELS));
     let mut headings = vec!["Kernel".to_string()];
-    headings.extend(attempts.iter().map(|attempt| name(attempt)));
+    headings.extend(builds.iter().map(|build| build.name.clone()));
     let table_of = |rows: &[Row]| {
         cards(
             &headings,
@@ -166,7 +178,7 @@ pub fn kernel_table(attempts: &[&Attempt], name: fn(&Attempt) -> String) -> Mark
     };
     let (first, rest) = rows.split_at(FIRST_KERNELS.min(rows.len()));
     html! {
-        @if attempts.len() > 1 { p { (worse) " of " (count(all, "kernel")) " got worse." } }
+        @if builds.len() > 1 { p { (worse) " of " (count(all, "kernel")) " got worse." } }
         (table_of(first))
         @if !rest.is_empty() {
             details {
@@ -175,5 +187,55 @@ pub fn kernel_table(attempts: &[&Attempt], name: fn(&Attempt) -> String) -> Mark
                 (cut_note(rows.len(), all, "gpubisect diff A B --json"))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_kernel_that_got_worst_leads_whatever_its_name() {
+        let kernel = |number| Kernel {
+            name: format!("k{number:03}"),
+            symbol: String::new(),
+            arch: "gfx942".into(),
+            helper: false,
+            vgprs: 32,
+            sgprs: 16,
+            scratch: 0,
+            spills: 0,
+            lds: 0,
+            code_size: 100,
+            code: String::new(),
+            sgpr_spills: None,
+            occupancy: Some(4),
+        };
+        let before = (0..300).map(kernel).collect_vec();
+        let mut after = before.clone();
+        after
+            .iter_mut()
+            .for_each(|kernel| kernel.occupancy = Some(8));
+        after[298].vgprs = 128;
+        after[299].occupancy = Some(3);
+        let build = |kernels| Build {
+            name: String::new(),
+            kernels,
+        };
+        let page = table_of_builds(&[build(&before), build(&after)]).into_string();
+        let in_order = [
+            "2 of 300 kernels got worse",
+            "k299",
+            r#"worse">occupancy 4 → 3, worse"#,
+            "k298",
+            "vgprs 32 → 128, worse",
+            r#"better">occupancy 4 → 8, better"#,
+            "k000",
+        ];
+        assert!(
+            in_order
+                .map(|text| page.find(text).expect(text))
+                .is_sorted()
+        );
     }
 }
