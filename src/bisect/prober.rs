@@ -21,6 +21,10 @@ use crate::search::{Candidate, Oracle, TestSearch, plan_round};
 /// While only runs are made, the bisection is stored this often.
 const BETWEEN_SAVES: Duration = Duration::from_secs(5);
 
+/// A search gives up on a candidate long before it has probed it so often for each of its tries. This limit
+/// ends one that has a fault and does not.
+const MOST_PROBES_A_TRY: usize = 120;
+
 pub struct Prober<'p> {
     pub lab: &'p mut dyn Lab,
     pub(super) ledger: &'p mut Ledger,
@@ -55,6 +59,32 @@ struct Inquiry<'i, T> {
     purpose: Purpose,
     standings: Vec<Standing<T>>,
     refutations: Vec<u32>,
+    /// How many rounds have probed each candidate.
+    probes: HashMap<Candidate, usize>,
+}
+
+impl<T> Inquiry<'_, T> {
+    /// Counts a probe, and refuses one that has been made too often to teach anything.
+    fn count_probe(&mut self, stage: &Stage, rules: &Rules, candidate: Candidate) -> Result<()> {
+        let policy = rules.policy(stage.sought.is_named);
+        let tries = if policy.deterministic {
+            1
+        } else {
+            policy.tries
+        };
+        let most = MOST_PROBES_A_TRY * tries as usize * stage.sought.tests.len();
+        let probes = self.probes.entry(candidate).or_default();
+        if *probes >= most {
+            let place = stage.dimension.describe(candidate);
+            let message =
+                format!("{place} was probed {probes} times, and the search got no further");
+            return Err(
+                Error::unfit(message).hint("this is a bug in gpubisect; other ends may avoid it")
+            );
+        }
+        *probes += 1;
+        Ok(())
+    }
 }
 
 /// What the tests' searches ask for next.
@@ -92,6 +122,7 @@ impl Prober<'_> {
             purpose,
             standings: vec![Standing::unstarted(); tests],
             refutations: vec![0; tests],
+            probes: HashMap::new(),
         };
         let mut saved = Instant::now();
         loop {
@@ -121,6 +152,9 @@ impl Prober<'_> {
                 return Ok(inquiry.standings);
             }
             let orders = orders(self.lab, self.ledger, stage, round, &inquiry.standings);
+            for &candidate in orders.keys() {
+                inquiry.count_probe(stage, self.rules(), candidate)?;
+            }
             if builds || saved.elapsed() >= BETWEEN_SAVES {
                 self.lab.save(self.ledger.doubts())?;
                 saved = Instant::now();
@@ -253,4 +287,55 @@ impl Prober<'_> {
 fn has_passed(stage: &Stage, test: &str) -> bool {
     let mut attempts = stage.evidence(test).attempts().values().flatten();
     attempts.any(|attempt| attempt.outcome == Outcome::Pass)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ops::ControlFlow::Break;
+
+    use super::*;
+    use crate::bisect::fake::Bench;
+    use crate::model::Configuration;
+    use crate::search::{Answer, Demand, Line, Probe, ProbePlan, Target, changes};
+
+    const ONLY: Candidate = Candidate(0);
+
+    /// Puts a question about the one candidate of a dimension, at which the test passes.
+    fn settle(question: Question<Vec<Answer>>) -> Result<Vec<Standing<Vec<Answer>>>> {
+        let mut bench = Bench::new(|_, _| Outcome::Pass);
+        let mut prober = bench.prober();
+        prober.ledger.rules.rigor.deterministic = true;
+        let dimension = vec![Configuration::default()];
+        let sought = Sought {
+            tests: vec!["t".into()],
+            target: Target::SameKind,
+            is_named: true,
+            signature: None,
+            kernels: HashMap::new(),
+        };
+        let mut stage = prober.open(&dimension, (ONLY, ONLY), sought)?;
+        prober.settle(&mut stage, question, Purpose::Convict)
+    }
+
+    #[test]
+    fn a_search_between_a_candidate_and_itself_ends() {
+        let standings = settle(&|search| changes(search, &Line::chain(vec![ONLY, ONLY])));
+        assert!(matches!(standings.unwrap()[..], [Standing::Settled(_)]));
+    }
+
+    #[test]
+    fn a_search_that_never_has_enough_is_ended() {
+        let probe = Probe {
+            at: ONLY,
+            runs: 1,
+            builds: false,
+            demand: Demand::Any,
+        };
+        let plan = ProbePlan {
+            probes: vec![probe],
+            suspects: Vec::new(),
+        };
+        let error = settle(&|_| Break(plan.clone())).err().unwrap();
+        assert!(error.to_string().contains("probed 120 times"), "{error}");
+    }
 }

@@ -158,7 +158,13 @@ impl Experiment<'_> {
                     && fail_alike(self.search, left_alone, self.line.new_end()));
             let step = &steps[position];
             if is_sure {
-                let apart = self.line_without(&commits_beside(steps, position));
+                // The other steps may hide a mend of this one, so they are taken back, unless that leaves
+                // no change to look for.
+                let mut hiding = commits_beside(steps, position);
+                if self.stays_without(&hiding)? == Some(false) {
+                    hiding = others.clone();
+                }
+                let apart = self.line_without(&hiding);
                 answers.push(self.last_written(step.clone(), &apart)?);
             } else {
                 answers[0].notes.push(Note::ThenFails(step.answer.after));

@@ -139,7 +139,7 @@ pub(super) fn coarse_then_fine(
     };
     let mut answers = Vec::new();
     for answer in changes(search, coarse)? {
-        let is_exact = || line.between(answer.before, answer.after).candidates.len() == 2;
+        let is_exact = || line.between(answer.before, answer.after).suspects().len() == 1;
         if !answer.verdict.blames() || is_exact() {
             answers.push(answer);
             continue;
@@ -160,11 +160,12 @@ fn refine(search: &TestSearch, line: &Line, coarse: &Answer) -> Progress<Vec<Ans
     let stretch = line.between(coarse.before, coarse.after);
     let whole_stretch = Answer {
         verdict: Verdict::Range,
-        suspects: stretch.candidates[1..].to_vec(),
+        suspects: stretch.suspects(),
         notes: Vec::new(),
         ..coarse.clone()
     };
-    let is_chain = stretch.candidates[1..]
+    let is_chain = whole_stretch
+        .suspects
         .iter()
         .all(|&candidate| line.parents(candidate).len() == 1);
     let found = match line.parents(coarse.after)[..] {

@@ -203,7 +203,9 @@ pub(super) fn failure_change(search: &TestSearch, line: &Line) -> Progress<Answe
         .at(later.before)
         .iter()
         .all(|trial| !trial.outcome.is_failure());
-    Continue(if was_good {
+    // A pass on a branch that lacks the first change does not show that it was undone.
+    let has_first_change = line.descendants(first.after).contains(&later.before);
+    Continue(if was_good && has_first_change {
         let episode = Note::Episode(first.after, later.before);
         later.noting(episode)
     } else {

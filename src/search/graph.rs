@@ -1,5 +1,7 @@
 //! The candidates of one search: a chain of installs, or a graph of commits.
 
+use itertools::Itertools;
+
 /// A position in a [`Graph`]. Parents always come before their children.
 pub type Node = usize;
 
@@ -56,33 +58,38 @@ impl Graph {
     }
 
     /// The part between two nodes, and each of its nodes' position in the whole.
+    ///
+    /// A branch in that part may fork from before `old`. Such a fork need not behave as `old` does, so it
+    /// stays a node of its own, as a parent of `old`.
     pub fn between(&self, old: Node, new: Node) -> (Self, Vec<Node>) {
-        let (before, upto) = (self.ancestors(old), self.ancestors(new));
-        let mut nodes = vec![old];
-        nodes.extend((0..self.len()).filter(|&node| upto[node] && !before[node]));
-        let mut position = vec![0; self.len()];
-        for (at, &node) in nodes.iter().enumerate() {
-            position[node] = at;
+        let below_old = self.ancestors(old);
+        let below_new = self.ancestors(new);
+        let range = (0..self.len()).filter(|&node| below_new[node] && !below_old[node]);
+        let range = range.collect_vec();
+        let parents_of_range = range.iter().flat_map(|&node| &self.parents[node]).copied();
+        let forks = parents_of_range.filter(|&parent| below_old[parent] && parent != old);
+        let mut nodes = forks.sorted().dedup().collect_vec();
+        let position_of_old = nodes.len();
+        nodes.push(old);
+        nodes.extend(&range);
+        let mut positions = vec![0; self.len()];
+        for (position, &node) in nodes.iter().enumerate() {
+            positions[node] = position;
         }
-        let mut parents = vec![Vec::new()];
-        let mut weights = vec![0.0];
-        for &node in &nodes[1..] {
-            parents.push(
-                self.parents[node]
-                    .iter()
-                    .map(|&parent| position[parent])
-                    .collect(),
-            );
+        let mut parents = vec![Vec::new(); position_of_old];
+        parents.push((0..position_of_old).collect());
+        let mut weights = vec![0.0; parents.len()];
+        for &node in &range {
+            let in_whole = self.parents[node].iter();
+            parents.push(in_whole.map(|&parent| positions[parent]).collect());
             weights.push(self.weights[node]);
         }
-        (
-            Self {
-                parents,
-                weights,
-                old: 0,
-            },
-            nodes,
-        )
+        let part = Self {
+            parents,
+            weights,
+            old: position_of_old,
+        };
+        (part, nodes)
     }
 
     pub fn len(&self) -> usize {

@@ -88,6 +88,12 @@ impl Line {
         found
     }
 
+    /// The candidates at which a change may lie: those that the old end does not contain.
+    pub fn suspects(&self) -> Vec<Candidate> {
+        let nodes = self.graph.candidates();
+        nodes.map(|node| self.candidates[node]).collect()
+    }
+
     pub fn node(&self, candidate: Candidate) -> Option<Node> {
         self.nodes.get(&candidate).copied()
     }

@@ -189,7 +189,7 @@ fn steps_between(
     least: f64,
 ) -> Progress<Vec<Answer>> {
     let part = line.between(old, new);
-    if part.candidates.len() > 1
+    if !part.suspects().is_empty()
         && matches!(
             difference(search, &part, old, new, least)?,
             Difference::Step(_)
@@ -209,7 +209,9 @@ fn plateau(search: &TestSearch, line: &Line, least: f64) -> Option<Candidate> {
     let apart = |a: &[f64], b: &[f64]| rank_excess(a, b) > CLEAR && median(b) - median(a) >= least;
     let is_plateau = |&candidate: &Candidate| {
         let middle = levels(search, candidate);
-        line.node(candidate).is_some() && apart(&low, &middle) && apart(&middle, &high)
+        line.node(candidate) > Some(line.graph.old_end())
+            && apart(&low, &middle)
+            && apart(&middle, &high)
     };
     search.trials.keys().copied().find(is_plateau)
 }
@@ -235,7 +237,7 @@ fn difference(
             .collect();
         Break(ProbePlan {
             probes,
-            suspects: line.candidates[1..].to_vec(),
+            suspects: line.suspects(),
         })
     };
     for candidate in [high, low] {

@@ -84,8 +84,9 @@ impl TestSearch<'_> {
         observe: impl Fn(&[Trial]) -> Vec<(Seen, i64)>,
     ) -> Progress<Answer> {
         let mut observations = Vec::new();
-        for (&candidate, trials) in self.trials {
-            if let Some(node) = line.node(candidate) {
+        // One candidate may be at several nodes, as where both ends of a line are the same.
+        for (node, candidate) in line.candidates.iter().enumerate() {
+            if let Some(trials) = self.trials.get(candidate) {
                 let seen = observe(trials).into_iter();
                 observations.extend(seen.map(|(seen, round)| Observation { node, seen, round }));
             }

@@ -54,7 +54,7 @@ fn play(seed: u64) -> Played {
     let family = FAMILIES[seed as usize % FAMILIES.len()];
     let played = family(&mut world, &mut Rng::with_seed(seed));
     let is_kept = setting("KEEP_SCENARIOS", 0) != 0;
-    if is_kept || played.score() > Score::Range {
+    if is_kept || played.score() != Score::Right {
         println!("seed {seed}: {:?}: {}", played.score(), played.story);
     }
     if is_kept {
