@@ -68,7 +68,8 @@ pub struct Report {
     pub seconds: f64,
     /// The most memory that one process held, in KiB.
     pub max_rss: Option<i64>,
-    /// The paths of the shared libraries that the task was seen to load.
+    /// The paths of the shared libraries that the task was seen to load. If it compiled, its compilers and a sample
+    /// of its headers are among them.
     pub libraries: Vec<String>,
     pub machine: Machine,
     pub device: Option<Device>,

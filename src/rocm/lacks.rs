@@ -94,7 +94,8 @@ pub fn cure_in_log(files: &Utf8Path, log: &str) -> Option<String> {
 
 /// Says how to get a library's kernels for an arch, if the install is a tarball that has only another family's.
 pub fn cure_for_kernels(files: &Utf8Path, library: &str, arch: &str) -> Option<String> {
-    library_in(Utf8Path::new(library).file_name()?)?;
+    let (stem, _) = Utf8Path::new(library).file_name()?.split_once(".so")?;
+    library_in(stem)?;
     let offer = Receipt::of(files)?.offer;
     (offer.fit_for(arch) == 0).then(|| {
         format!(

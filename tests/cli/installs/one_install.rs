@@ -69,6 +69,17 @@ fn each_witness_of_a_build_gives_away_another_install() {
 }
 
 #[test]
+fn a_test_that_compiles_is_held_to_the_install_too() {
+    let world = site(World::new());
+    world.write(
+        "t.sh",
+        "#!/bin/sh\necho \"$OTHER/include/hip/hip_runtime.h\" >>\"$CC_PRINT_HEADERS_FILE\"",
+    );
+    world.suite("tests: {t: {run: ./t.sh}}");
+    assert_error_under_older_only(&world, "hip_runtime.h");
+}
+
+#[test]
 fn gcc_tells_of_its_headers_without_being_asked() {
     let world = site(World::named("plain"));
     with_build(&world, r#"cc -I"$OTHER/include" -c a.c"#);
