@@ -43,6 +43,8 @@ pub struct Split {
     /// Options of LLVM, each of which is one word.
     pub optimiser_options: Vec<String>,
     pub back_end_options: Vec<String>,
+    /// Whether the back end's options hold only for its passes on IR, which come before instruction selection.
+    pub spares_selection: bool,
 }
 
 impl Split {
@@ -53,6 +55,7 @@ impl Split {
             borrowed_up_to: None,
             optimiser_options: Vec::new(),
             back_end_options: Vec::new(),
+            spares_selection: false,
         }
     }
 }
@@ -101,7 +104,12 @@ impl fmt::Display for UnitRules {
         add(&self.link_flags, "the link");
         if let Some(split) = &self.split {
             add(&split.optimiser_options, "the optimiser");
-            add(&split.back_end_options, "the back end");
+            let back_end = if split.spares_selection {
+                "the back end's IR"
+            } else {
+                "the back end"
+            };
+            add(&split.back_end_options, back_end);
             rules.push(format!("{} in parts", split.units.join(" and ")));
             rules.extend(
                 split

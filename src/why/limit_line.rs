@@ -36,7 +36,7 @@ pub struct LimitLine<'l> {
     pipeline: &'l Pipeline,
     counter: Counter,
     /// The other counter stays as it is here.
-    held: Limits,
+    pub held: Limits,
     /// The lowest limit that is tried.
     pub start: usize,
     /// All that this counter sees. Numbers repeat where a unit is compiled more than once.
@@ -199,7 +199,7 @@ impl<'l> LimitLine<'l> {
     fn as_one_limit(&self, prober: &mut Prober, number: usize) -> Staged<Option<usize>> {
         let is_after_optimiser = self.counter == Counter::BackEnd
             && self.pipeline.maker.phase(self.counter) == CompilePhase::Compile;
-        if self.held.optimiser.is_some() {
+        if self.held.optimiser.is_some() || self.held.spares_selection {
             return Ok(None);
         }
         if !is_after_optimiser {
@@ -237,6 +237,7 @@ impl Dimension for LimitLine<'_> {
             _ if !maker.has_two_counters() => "",
             Counter::Optimiser => " of the optimiser",
             Counter::BackEnd if maker.phase(self.counter) == CompilePhase::Link => " of the link",
+            Counter::BackEnd if self.held.spares_selection => " before instruction selection",
             Counter::BackEnd => " of the back end",
         };
         let side = maker

@@ -21,7 +21,8 @@ use crate::model::{
 };
 
 const WITH_NO_PASS: &str = "the change is there even when no optional pass runs";
-const UNCLEAR: &str = "no limit on the passes of either compiler gives the other's result";
+const UNCLEAR: &str =
+    "none of the limits that were tried leads from one release's result to the other's";
 const NOT_LISTED: &str = "the compiler lists no passes for this unit";
 
 /// What the search of both releases and both halves came to.

@@ -7,12 +7,12 @@ use itertools::Itertools;
 
 use super::asking::Likeness;
 use super::limit_line::{GuiltyPass, LimitLine};
-use super::pipeline::{Counter, Limits, Pipeline};
+use super::pipeline::{Counter, Limits, Maker, Pipeline};
 use super::stop::Staged;
 use super::subject::Subject;
 use crate::bisect::Prober;
 use crate::codeobj::readable;
-use crate::model::{End, Part, Verdict};
+use crate::model::{CompileSide, End, Part, Verdict};
 
 /// How the search of a pipeline ended.
 pub enum Searched {
@@ -35,6 +35,36 @@ fn like_other_release(pipeline: &Pipeline) -> Likeness {
     }
 }
 
+fn is_one_pass(guilty: &Option<GuiltyPass>) -> bool {
+    guilty
+        .as_ref()
+        .is_some_and(|guilty| guilty.cause.verdict() == Verdict::Culprit)
+}
+
+/// Under a limit, instruction selection works as at -O0, and may not know what an earlier pass has made. So where
+/// the limits leave a range, the passes before it are limited alone.
+fn convict_in_back_end(
+    prober: &mut Prober,
+    subject: &Subject,
+    pipeline: &Pipeline,
+    line: &LimitLine,
+) -> Staged<Option<GuiltyPass>> {
+    let guilty = line.convict(prober)?;
+    if is_one_pass(&guilty) || pipeline.maker != Maker::Split(CompileSide::Device) {
+        return Ok(guilty);
+    }
+    let held = Limits {
+        spares_selection: true,
+        ..line.held
+    };
+    if let Some(on_ir) = LimitLine::new(prober, subject, pipeline, Counter::BackEnd, held)?
+        && on_ir.likeness_at_start(prober)? == like_other_release(pipeline)
+    {
+        return Ok(on_ir.convict(prober)?.or(guilty));
+    }
+    Ok(guilty)
+}
+
 /// Finds the last pass that a failure needs, or that averts it. The back end runs some of the optimiser's
 /// passes again, so a pass of the optimiser is named only if none of the back end's is needed after it.
 pub fn search_for_failure(
@@ -48,7 +78,7 @@ pub fn search_for_failure(
     if let Some(line) = back_end
         && line.likeness_at_start(prober)? == like_other_release(pipeline)
     {
-        return Ok(line.convict(prober)?.into());
+        return Ok(convict_in_back_end(prober, subject, pipeline, &line)?.into());
     }
     if let Some(line) = LimitLine::new(prober, subject, pipeline, Counter::Optimiser, held)? {
         if line.likeness_at_start(prober)? == pipeline.end.into() {
@@ -60,25 +90,25 @@ pub fn search_for_failure(
     }
     let mut needs_no_pass = false;
     let mut in_back_end = None;
+    let mut is_back_end_guilty = false;
     if let Some(line) = LimitLine::new(prober, subject, pipeline, Counter::BackEnd, held)? {
-        needs_no_pass = line.likeness_at_start(prober)? == pipeline.end.into();
+        let start = line.likeness_at_start(prober)?;
+        needs_no_pass = start == pipeline.end.into();
         if !needs_no_pass {
-            in_back_end = line.convict(prober)?;
+            in_back_end = convict_in_back_end(prober, subject, pipeline, &line)?;
         }
+        is_back_end_guilty = start == like_other_release(pipeline) || is_one_pass(&in_back_end);
     }
-    let is_one_pass = in_back_end
-        .as_ref()
-        .is_some_and(|guilty| guilty.cause.verdict() == Verdict::Culprit);
     let is_optimiser_off = held.optimiser == Some(0) || !pipeline.maker.has_two_counters();
     Ok(match in_optimiser {
-        Some(line) if !is_one_pass => line.convict(prober)?.into(),
+        Some(line) if !is_back_end_guilty => line.convict(prober)?.into(),
         _ if needs_no_pass && is_optimiser_off => Searched::NeedsNoPass,
         _ => in_back_end.into(),
     })
 }
 
 /// Finds the pass that moves a metric from one release's value to the other's. `part` is where the two
-/// compilers differ, if that is known, and no other part is then searched.
+/// compilers differ, if that is known.
 pub fn search_for_metric(
     prober: &mut Prober,
     subject: &Subject,
@@ -90,8 +120,13 @@ pub fn search_for_metric(
     if matches!(part, None | Some(Part::BackEnd | Part::Link)) {
         plans.push((Counter::BackEnd, whole));
     }
-    if matches!(part, None | Some(Part::Optimiser)) && pipeline.maker.has_two_counters() {
+    let is_in_optimiser = matches!(part, None | Some(Part::Optimiser));
+    // A good back end may only make up for a bad optimiser, by running one of its passes again.
+    let may_be_twin = part == Some(Part::BackEnd) && pipeline.end == End::Good;
+    if pipeline.maker.has_two_counters() && (is_in_optimiser || may_be_twin) {
         plans.push((Counter::Optimiser, whole.with(Counter::BackEnd, Some(0))));
+    }
+    if pipeline.maker.has_two_counters() && is_in_optimiser {
         plans.push((Counter::Optimiser, whole));
     }
     for (counter, held) in plans {

@@ -42,6 +42,8 @@ pub enum Counter {
 pub struct Limits {
     pub optimiser: Option<usize>,
     pub back_end: Option<usize>,
+    /// Whether instruction selection, and all that follows it, runs whatever the back end's limit is.
+    pub spares_selection: bool,
 }
 
 impl Limits {
@@ -211,10 +213,22 @@ impl Pipeline {
     }
 
     pub fn limited(&self, limits: Limits) -> Configuration {
-        self.with_options(
+        let mut build = self.with_options(
             &limit_option(limits.optimiser),
             &limit_option(limits.back_end),
-        )
+        );
+        let rules = build.units.get_or_insert_default();
+        if let Some(split) = &mut rules.split {
+            split.spares_selection = limits.spares_selection;
+        }
+        // Where only the link is limited, the unit's object can be used again.
+        if matches!(self.maker, Maker::Linked(_))
+            && limits.optimiser.is_none()
+            && limits.back_end.is_some()
+        {
+            rules.split = None;
+        }
+        build
     }
 
     /// The build in which the optimiser lists its passes, and the back end says which it begins and ends.

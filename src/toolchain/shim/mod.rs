@@ -97,6 +97,7 @@ fn assignments_of(rules: &UnitRules) -> Vec<String> {
         );
         lines.extend([
             format!("split_side={}", split.side),
+            format!("spares_selection={}", split.spares_selection),
             format!(
                 "optimiser_options=({})",
                 shell_line(&split.optimiser_options)

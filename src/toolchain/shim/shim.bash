@@ -24,7 +24,7 @@ cache_folder=''
 declare -A borrowed=() unit_flags=() split_units=()
 link_flags=()
 inspected_unit=''
-split_side='' borrowed_up_to='' optimiser_options=() back_end_options=()
+split_side='' spares_selection=false borrowed_up_to='' optimiser_options=() back_end_options=()
 # shellcheck source=/dev/null
 source "$GPUBISECT_SHIM_RULES"
 # shellcheck source=src/toolchain/shim/command.bash

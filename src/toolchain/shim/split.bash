@@ -54,6 +54,21 @@ make_ir() {
     run_job "$@" -emit-llvm-bc -emit-llvm-uselists -o "$record/$part.bc"
 }
 
+# Runs the back end of the job that run_job_in_parts has read.
+run_back_end() {
+    local job=("${ir_job[@]}" -disable-llvm-passes)
+    if [[ $spares_selection != true ]]; then
+        run_job "${job[@]}" "${back_end_words[@]}" "$action" -o "$product" -x ir "$record/optimiser.bc"
+        return
+    fi
+    run_job "${job[@]}" "${back_end_words[@]}" -mllvm -stop-before=amdgpu-isel -S -o "$scratch/stopped.mir" \
+        -x ir "$record/optimiser.bc" || return
+    # The IR is the first document of that file. As text, it can be read only if its names are kept.
+    sed -n '1d; /^\.\.\.$/q; p' "$scratch/stopped.mir" >"$scratch/stopped.ll"
+    run_job "${job[@]/#-discard-value-names/-disable-llvm-passes}" -mllvm -start-before=amdgpu-isel "$action" \
+        -o "$product" -x ir "$scratch/stopped.ll"
+}
+
 run_job_in_parts() {
     local action product source_job ir_job option status optimiser_words=() back_end_words=()
     read_job "$@"
@@ -69,8 +84,7 @@ run_job_in_parts() {
     grep -av '^BISECT: ' "$record/optimiser-log" >&2
     ((status == 0)) || return "$status"
     printf %s back-end >"$record/failed"
-    run_job "${ir_job[@]}" "${back_end_words[@]}" -disable-llvm-passes "$action" -o "$product" \
-        -x ir "$record/optimiser.bc" || return
+    run_back_end || return
     : >"$record/failed"
     # Only IR that no limit has touched is ever borrowed.
     if ((${#optimiser_options[@]} > 0)); then
