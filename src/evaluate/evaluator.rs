@@ -128,11 +128,8 @@ impl<'a> Evaluator<'a> {
         let prepared = self.prepare(configuration)?;
         let keys = ingredients::test_keys(&self.workspace, &prepared, test);
         let tree = prepared.keys.tree(Some(&keys), Demand::Clean);
-        Ok(Rehearsal {
-            _lock: tree.lock(&self.workspace.lease, || ())?,
-            test: prepared.test_launch(&tree, test, &keys),
-            tree,
-        })
+        let lock = tree.lock(&self.workspace.lease, || ())?;
+        Ok(Rehearsal::new(&prepared, test, &keys, tree, lock))
     }
 
     /// Whether code for an arch runs on a GPU or on the emulator, in a command that uses these toolchains.

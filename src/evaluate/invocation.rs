@@ -6,10 +6,13 @@ use std::fs::{self, File};
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::exec::{Launch, run_one};
-use crate::model::Result;
+use super::keys::TestKeys;
+use super::output_check::{OutputUse, check_for};
+use super::prepared::Prepared;
+use crate::exec::{Launch, OutputCheck, Report, examine, run_one};
 use crate::model::text::shell_line;
-use crate::os::files::{entries, read_if_there, write_program};
+use crate::model::{Result, Test};
+use crate::os::files::{create_folder, entries, read_if_there, write_program};
 use crate::os::watch::{Accesses, Watch};
 use crate::toolchain::shim::{Link, Recording};
 use crate::tree::{BuildStep, Tree};
@@ -18,6 +21,9 @@ use crate::workdir::{remove, rename, scratch_folder};
 /// In a folder to be replayed, these hold what the program printed.
 pub const STDOUT_FILE: &str = "stdout.txt";
 pub const STDERR_FILE: &str = "stderr.txt";
+
+/// The name, among a tree's outputs, of the reference of a replay.
+const REFERENCE: &str = "replayed-reference";
 
 /// One start of a program.
 #[derive(Clone, Debug)]
@@ -32,7 +38,7 @@ pub struct Invocation {
     pub stdin: Vec<u8>,
     /// Whether it failed, or never ended.
     pub has_failed: bool,
-    /// Whether the test as a whole did.
+    /// Whether the test as a whole did. One that compares its output is taken to have.
     pub test_has_failed: bool,
     /// What the whole test did with the files of its tree.
     pub accesses: Accesses,
@@ -64,8 +70,18 @@ cat "$replayed/$stdout"
 /// A test in its built tree, which nobody else uses meanwhile.
 pub struct Rehearsal {
     pub tree: Tree,
-    pub test: Launch,
-    pub _lock: File,
+    test: Launch,
+    /// `None` unless the suite has the test's output compared with a reference.
+    comparing: Option<Comparing>,
+    _lock: File,
+}
+
+/// In a replay, the reference is the output that was replayed first.
+struct Comparing {
+    /// The test, as it runs when its output is compared.
+    test: Launch,
+    keep: OutputCheck,
+    compare: OutputCheck,
 }
 
 /// Where a program lies while its stand-in is in its place.
@@ -88,13 +104,54 @@ pub fn variables_in(environ: &[u8]) -> BTreeMap<String, String> {
 }
 
 impl Rehearsal {
+    pub(super) fn new(
+        prepared: &Prepared,
+        test: &Test,
+        keys: &TestKeys,
+        tree: Tree,
+        lock: File,
+    ) -> Self {
+        let plain = prepared.test_launch(&tree, test, keys);
+        let reference = tree.output(REFERENCE);
+        let mut compared = plain.clone();
+        let keep = check_for(
+            prepared,
+            &tree,
+            test,
+            &OutputUse::Keep(reference.clone()),
+            &mut compared,
+        );
+        let compare = check_for(
+            prepared,
+            &tree,
+            test,
+            &OutputUse::Compare(reference),
+            &mut plain.clone(),
+        );
+        Self {
+            comparing: keep.zip(compare).map(|(keep, compare)| Comparing {
+                test: compared,
+                keep,
+                compare,
+            }),
+            test: plain,
+            tree,
+            _lock: lock,
+        }
+    }
+
     /// While this is unfinished, the tree is one to be built anew.
     fn step(&self) -> Utf8PathBuf {
         self.tree.record("stand-ins")
     }
 
-    /// Runs the test with a script in the place of each program, and says whether it passed.
-    fn run_with(&self, programs: &[&Link], script: impl Fn(usize) -> String) -> Result<bool> {
+    /// Runs the test with a script in the place of each program.
+    fn run_with(
+        &self,
+        test: &Launch,
+        programs: &[&Link],
+        script: impl Fn(usize) -> String,
+    ) -> Result<Report> {
         BuildStep::begin(&self.step())?;
         for (number, link) in programs.iter().enumerate() {
             rename(&link.output, &aside(link))?;
@@ -104,11 +161,11 @@ impl Rehearsal {
                 &format!("#!/bin/sh\n{program}{}", script(number)),
             )?;
         }
-        let report = run_one(&self.test)?;
+        let report = run_one(test)?;
         for link in programs {
             rename(&aside(link), &link.output)?;
         }
-        Ok(report.succeeded())
+        Ok(report)
     }
 
     /// Runs the test. Gives the last of the recorded programs that fails, or else the last that runs.
@@ -127,7 +184,7 @@ impl Rehearsal {
         programs.sort_by_key(|link| &link.output);
         programs.dedup_by_key(|link| &link.output);
         let watch = Watch::begin(&self.tree.files())?;
-        let has_passed = self.run_with(&programs, |number| {
+        let report = self.run_with(&self.test, &programs, |number| {
             assignments(&[
                 ("notes", notes.path().as_str()),
                 ("number", &number.to_string()),
@@ -155,7 +212,7 @@ impl Rehearsal {
             variables: variables_in(&read_if_there(&note.join("variables"))?.unwrap_or_default()),
             stdin: read_if_there(&note.join("stdin"))?.unwrap_or_default(),
             has_failed: note.file_name().is_some_and(|name| name.starts_with('1')),
-            test_has_failed: !has_passed,
+            test_has_failed: !report.succeeded() || self.comparing.is_some(),
             accesses,
         }))
     }
@@ -163,12 +220,48 @@ impl Rehearsal {
     /// Whether the test passes if its program succeeds, and its output is the files in a folder. The tree
     /// is built anew before it is next used, since it then holds output that its build never made.
     pub fn passes_with(&self, invocation: &Invocation, replayed: &Utf8Path) -> Result<bool> {
+        let check = self.comparing.as_ref().map(|comparing| &comparing.compare);
+        self.replay(invocation, replayed, check)
+    }
+
+    /// The same, where that output is also to become the reference of a test that compares its output.
+    pub fn passes_with_reference(
+        &self,
+        invocation: &Invocation,
+        replayed: &Utf8Path,
+    ) -> Result<bool> {
+        let reference = self.tree.output(REFERENCE);
+        remove(&reference)?;
+        create_folder(&reference)?;
+        let check = self.comparing.as_ref().map(|comparing| &comparing.keep);
+        self.replay(invocation, replayed, check)
+    }
+
+    fn replay(
+        &self,
+        invocation: &Invocation,
+        replayed: &Utf8Path,
+        check: Option<&OutputCheck>,
+    ) -> Result<bool> {
         let values = assignments(&[
             ("arguments", &invocation.arguments.join(" ")),
             ("replayed", replayed.as_str()),
             ("stdout", STDOUT_FILE),
             ("stderr", STDERR_FILE),
         ]);
-        self.run_with(&[&invocation.link], |_| format!("{values}{REPLAYING}"))
+        let test = self
+            .comparing
+            .as_ref()
+            .map_or(&self.test, |comparing| &comparing.test);
+        if let Some(printed) = check.and_then(|check| check.stdout.as_ref()) {
+            remove(printed)?;
+        }
+        let mut report = self.run_with(test, &[&invocation.link], |_| {
+            format!("{values}{REPLAYING}")
+        })?;
+        if let Some(check) = check {
+            examine(check, test, &mut report);
+        }
+        Ok(report.succeeded() && report.mismatch.is_none())
     }
 }

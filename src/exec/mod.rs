@@ -28,7 +28,7 @@ pub use job::{Control, Job, Lane, Launch, Output, OutputCheck, Task, WithReferen
 pub use node::work_on;
 pub use process::run_one;
 pub use queue::Queue;
-pub use reference::files_of;
+pub use reference::{examine, files_of};
 pub use report::{Mismatch, Report, Sink, Status};
 
 pub use worker::Worker;

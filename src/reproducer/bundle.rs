@@ -185,7 +185,11 @@ fn symbols_of_kernel(bench: &Workbench, reproducer: &Reproducer) -> Result<Vec<S
     if let Symptom::Resource { name, .. } = &bench.symptom {
         for tools in [&bench.tools.good, &bench.tools.bad] {
             let seen = Check::clean(tools, &[]).build(reproducer)?.seen;
-            symbols.extend(seen.worst_kernel(name).map(|kernel| kernel.symbol.clone()));
+            // What follows a dot is a hash of the file's path.
+            let symbol = seen
+                .worst_kernel(name)
+                .and_then(|kernel| kernel.symbol.split('.').next());
+            symbols.extend(symbol.map(String::from));
         }
     }
     symbols.dedup();

@@ -70,7 +70,10 @@ impl SameCause {
                     .push("the workaround does not cure it outside its project".into());
             }
         }
-        if same.deciding_run.is_none() && !cause.culprits().is_empty() {
+        // Where the guilty pass is the one that fails, the symptom keeps it.
+        let fails_in = details.and_then(|details| details.fails_in.as_ref());
+        let needs_limit = cause.culprits().iter().any(|name| Some(name) != fails_in);
+        if same.deciding_run.is_none() && needs_limit {
             let kept = match symptom {
                 Symptom::BuildFailure(failing) if failing.pass.is_some() => {
                     "only the pass that it fails in was kept"

@@ -60,8 +60,8 @@ pub fn objectionable_line(
     shelf: &Utf8Path,
 ) -> Result<Option<WrongLine>> {
     let pairs = line_pairs(good, bad);
-    // Whether the test fails where the first so many lines are the bad output's.
-    let fails_with = |count: usize| {
+    // A folder with the output in which the first so many lines are the bad one's.
+    let mixed = |count: usize| {
         let folder = scratch_folder(shelf)?;
         let by_file = pairs.iter().enumerate().chunk_by(|(_, pair)| pair.file);
         for (file, lines) in &by_file {
@@ -77,16 +77,19 @@ pub fn objectionable_line(
                 write(&folder.path().join(file), lines.join("\n"))?;
             }
         }
-        Ok(!rehearsal.passes_with(invocation, folder.path())?)
+        Result::Ok(folder)
     };
     let differing = pairs
         .iter()
         .positions(|pair| pair.good != pair.bad)
         .collect_vec();
-    if fails_with(0)? {
+    if !rehearsal.passes_with_reference(invocation, mixed(0)?.path())? {
         return Ok(None);
     }
-    let first = first_where(differing.len(), |number| fails_with(differing[number] + 1))?;
+    let first = first_where(differing.len(), |number| {
+        let output = mixed(differing[number] + 1)?;
+        Ok(!rehearsal.passes_with(invocation, output.path())?)
+    })?;
     let Some(pair) = differing.get(first).map(|&position| &pairs[position]) else {
         return Ok(None);
     };

@@ -15,8 +15,9 @@ use crate::workdir::scratch_folder;
 const MOST_MODULE_BYTES: usize = 2 << 20;
 /// This line parts the two sides in what [`AROUND_PASS`] prints.
 const DIVIDER: &str = "=== after ===\n";
-/// Reads LLVM's dumps, and prints those around the first of the runs in `$RUNS` that changes the code. If the
-/// dumps end before any does, it prints the last one before a pass.
+/// Reads LLVM's dumps, and prints those around the first of the runs in `$RUNS` that changes the code. A pass
+/// that is not optional is in no list, and is known by `$HEADING`. If the dumps end before such a run does, it
+/// prints the last one before a pass.
 const AROUND_PASS: &str = r#"
 function has_changed() { return wanted && after != "" && after != before }
 /^BISECT: |\*\*\* IR Dump / && has_changed() { exit }
@@ -27,8 +28,13 @@ function has_changed() { return wanted && after != "" && after != before }
     after = ""
     next
 }
-/\*\*\* IR Dump Before/ { if (after != "") wanted = 0; before = after = ""; into = "before"; next }
-/\*\*\* IR Dump After/ { into = (wanted && into == "before") ? "after" : ""; next }
+/\*\*\* IR Dump Before/ {
+    if (after != "") wanted = 0
+    if (ENVIRON["HEADING"] != "") wanted = index($0, "Before " ENVIRON["HEADING"])
+    before = after = ""; into = "before"
+    next
+}
+/\*\*\* IR Dump After/ { into = (wanted && after == "") ? "after" : ""; next }
 /^(PLEASE submit|Stack dump|LLVM ERROR|fatal error|error:)/ { into = "" }
 into == "before" { before = before $0 "\n" }
 into == "after" { after = after $0 "\n" }
@@ -143,7 +149,9 @@ fn around_pass(
     let Some(pass) = &same_cause.pass else {
         return Ok(Vec::new());
     };
-    let mut runs = pass.runs(reproducer)?;
+    let mut runs = pass.on_function(reproducer)?;
+    let symbol = runs.first().and_then(|run| run.function.clone());
+    runs.retain(|run| pass.names.contains(&run.name));
     if let Some(position) = same_cause
         .deciding_run
         .filter(|&position| position < runs.len())
@@ -153,7 +161,7 @@ fn around_pass(
     let mut options = ["-print-before-all", "-print-after-all"]
         .map(String::from)
         .to_vec();
-    if let Some(function) = runs.first().and_then(|run| run.function.as_ref()) {
+    if let Some(function) = symbol {
         options.push(format!("-filter-print-funcs={function}"));
         if module_bytes <= MOST_MODULE_BYTES {
             options.push("-print-module-scope".into());
@@ -163,7 +171,18 @@ fn around_pass(
         .iter()
         .map(|run| format!("({}) {}", run.number, run.name))
         .join("|");
-    let filter = shell_line(["env", &format!("RUNS=|{names}|"), "awk", AROUND_PASS]);
+    let heading = if runs.is_empty() {
+        pass.names[0].as_str()
+    } else {
+        ""
+    };
+    let filter = shell_line([
+        "env",
+        &format!("RUNS=|{names}|"),
+        &format!("HEADING={heading}"),
+        "awk",
+        AROUND_PASS,
+    ]);
     let printed = pass.printed(reproducer, &options, &filter)?;
     let (before, after) = printed.split_once(DIVIDER).unwrap_or_default();
     let file = |stem: &str, text: &str| {

@@ -14,7 +14,7 @@ use crate::codeobj::readable;
 use crate::formats::passes::{Pass, passes};
 use crate::model::{Cause, CompilePhase, CompileSide, End, Result, without_parameters};
 use crate::os::files::read_if_there;
-use crate::why::{JIT_VARIABLES, clang_flags, limit_option, link_flags};
+use crate::why::{JIT_VARIABLES, SPARING_THE_RUNTIME, clang_flags, limit_option, link_flags};
 use crate::workdir::scratch_folder;
 
 /// The way by which options reach the LLVM that runs the pass.
@@ -32,7 +32,7 @@ pub struct GuiltyPass {
     /// The plain check under the release in which the pass was found.
     pub check: Check,
     route: Route,
-    names: Vec<String>,
+    pub names: Vec<String>,
     /// Without its parameters, since reducing may take those away.
     function: Option<String>,
 }
@@ -101,7 +101,17 @@ impl GuiltyPass {
             Route::IrTool => vec![option.clone()],
             Route::Jit(_) => clang_flags(None, option),
         });
-        self.with_flags(self.check.clone(), flags.collect())
+        let mut check = self.with_flags(self.check.clone(), flags.collect());
+        if matches!(self.route, Route::Jit(_)) {
+            // With its cache on, comgr might not compile at all.
+            let variables = SPARING_THE_RUNTIME
+                .into_iter()
+                .chain([("AMD_COMGR_CACHE", "0")]);
+            check
+                .variables
+                .extend(variables.map(|(name, value)| (name.into(), value.into())));
+        }
+        check
     }
 
     /// What LLVM prints while it lists its passes and has these further options, after a filter in shell.
@@ -141,14 +151,20 @@ impl GuiltyPass {
         Ok(passes(&printed).collect())
     }
 
+    /// Every optional pass that runs on its function.
+    pub fn on_function(&self, reproducer: &Reproducer) -> Result<Vec<Pass>> {
+        let mut listed = self.listed(reproducer, "'^BISECT: '")?;
+        listed.retain(|pass| {
+            let function = pass.function.as_deref().map(readable);
+            function.as_deref().map(without_parameters) == self.function.as_deref()
+        });
+        Ok(listed)
+    }
+
     /// Each time that the pass runs on its function.
     pub fn runs(&self, reproducer: &Reproducer) -> Result<Vec<Pass>> {
-        let mut runs = self.listed(reproducer, "'^BISECT: '")?;
-        runs.retain(|pass| {
-            let function = pass.function.as_deref().map(readable);
-            self.names.contains(&pass.name)
-                && function.as_deref().map(without_parameters) == self.function.as_deref()
-        });
+        let mut runs = self.on_function(reproducer)?;
+        runs.retain(|pass| self.names.contains(&pass.name));
         Ok(runs)
     }
 

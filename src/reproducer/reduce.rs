@@ -79,7 +79,10 @@ pub fn reduce(
     }?;
     remove(&reducer.folder)?;
 
-    let mut reduced = without_needless_includes(bench, bench.smallest()?)?;
+    let mut reduced = bench.smallest()?;
+    if is_finished {
+        reduced = without_needless_includes(bench, reduced)?;
+    }
     keep_if_smallest(&bench.accepted_folder(), &reduced.text)?;
     let ir = reduced_ir(bench, &reduced)?;
     remove(&bench.tools.good.scratch)?;

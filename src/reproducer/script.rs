@@ -34,8 +34,8 @@ const READ_AMOUNT: &str = r#"# The code object is the ELF file for AMD's HSA ins
 start=$(LC_ALL=C grep -abo "$(printf '\177ELF\2\1\1@')" "$product" | head -n 1 | cut -d: -f1)
 tail -c +$((start + 1)) "$product" >code-object
 amount=$("$(llvm llvm-readelf)" --notes code-object | awk -v key="$key:" -v kernels=" $kernels " '
-    $(NF - 1) == key { amount = $NF }
-    $1 == ".symbol:" { is_meant = index(kernels, " " substr($2, 1, length($2) - 3) " ") }
+    NF > 1 && $(NF - 1) == key { amount = $NF }
+    $1 == ".symbol:" { sub(/[.].*/, "", $2); is_meant = index(kernels, " " $2 " ") }
     $1 == ".wavefront_size:" && is_meant { print amount }
     ' | sort -n | tail -n 1)
 [ -n "$amount" ] || cannot_tell 'the kernel is not in the code object'

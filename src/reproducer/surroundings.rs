@@ -175,9 +175,9 @@ pub fn pared_down(run: &Run, mut is_enough: impl FnMut(Run) -> Result<bool>) -> 
         .inputs
         .iter()
         .filter(|input| input.access != Access::Argument);
-    let mut parts = Vec::from_iter(run.variables.keys().cloned().map(Part::Variable));
-    parts.extend(optional_inputs.map(|input| Part::Input(input.file.clone())));
-    parts.extend(run.output_folders.iter().cloned().map(Part::OutputFolder));
+    let variables = Vec::from_iter(run.variables.keys().cloned().map(Part::Variable));
+    let mut files = Vec::from_iter(optional_inputs.map(|input| Part::Input(input.file.clone())));
+    files.extend(run.output_folders.iter().cloned().map(Part::OutputFolder));
     let with_only = |kept: &[Part]| {
         let mut run = run.clone();
         run.variables
@@ -189,7 +189,12 @@ pub fn pared_down(run: &Run, mut is_enough: impl FnMut(Run) -> Result<bool>) -> 
             .retain(|folder| kept.contains(&Part::OutputFolder(folder.clone())));
         run
     };
-    Ok(with_only(&needed(&parts, |kept| {
-        is_enough(with_only(kept))
-    })?))
+    // Most programs need none of the many variables, which one run then shows.
+    let variables = needed(&variables, |kept| {
+        is_enough(with_only(&[kept, &files].concat()))
+    })?;
+    let files = needed(&files, |kept| {
+        is_enough(with_only(&[&variables, kept].concat()))
+    })?;
+    Ok(with_only(&[variables, files].concat()))
 }

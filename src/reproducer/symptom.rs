@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::passes::dumped_pass;
+use crate::model::text::pattern;
 use crate::model::{Ending, Finding, Kernel, Kind, is_alike};
 use crate::signature::Signatures;
 
@@ -31,8 +32,8 @@ pub struct Observation {
 pub struct Failing {
     pub ending: Ending,
     pub signature: String,
-    /// A part of the signature that the command prints just so, and that a script can look for.
-    pub words: Option<String>,
+    /// The parts of the signature that the command prints just so, and that a script can look for.
+    pub words: Vec<String>,
     /// The pass in which the compiler says that it crashed.
     pub pass: Option<String>,
 }
@@ -94,17 +95,22 @@ impl Observation {
     }
 }
 
-/// The longest run of a signature's words that is in a log. A word with a digit may differ on another machine.
-fn telling_words(signature: &str, log: &str) -> Option<String> {
-    let words = Vec::from_iter(signature.split(' '));
-    let runs =
-        (0..words.len()).flat_map(|first| (first..words.len()).map(move |last| first..=last));
-    let texts = runs.map(|run| words[run].join(" "));
-    let steady =
-        texts.filter(|text| text.len() >= FEWEST_TELLING && !text.contains(char::is_numeric));
-    steady
-        .filter(|text| log.contains(text))
-        .max_by_key(String::len)
+/// The runs of a signature's words that are in a log. A word with a digit may differ on another machine.
+fn telling_words(signature: &str, log: &str) -> Vec<String> {
+    let mut runs = vec![String::new()];
+    for word in signature.split(' ') {
+        let last = runs.pop().unwrap_or_default();
+        let longer = format!("{last} {word}").trim_start().to_string();
+        if word.contains(char::is_numeric) || !log.contains(word) {
+            runs.extend([last, String::new()]);
+        } else if log.contains(&longer) {
+            runs.push(longer);
+        } else {
+            runs.extend([last, word.to_string()]);
+        }
+    }
+    runs.retain(|run| run.len() >= FEWEST_TELLING);
+    runs
 }
 
 impl Failing {
@@ -119,9 +125,7 @@ impl Failing {
     }
 
     fn is_told_in(&self, seen: &Observation) -> bool {
-        self.words
-            .as_ref()
-            .is_none_or(|words| seen.log.contains(words))
+        self.words.iter().all(|words| seen.log.contains(words))
             && (self.pass.is_none() || dumped_pass(&seen.log).map(|pass| pass.name) == self.pass)
             && seen
                 .signature()
@@ -143,7 +147,11 @@ impl Symptom {
             }
         } else if finding.kind.is_some_and(Kind::is_of_build) {
             let failing = Failing::of(bad)?;
-            if !is_alike(&failing.signature, finding.signature.as_ref()?) {
+            // A reproducer's files have other names than the project's.
+            let file = pattern(r"[\w./+-]+\.[A-Za-z]{1,4}\b");
+            let [ours, found] = [&failing.signature, finding.signature.as_ref()?]
+                .map(|text| file.replace_all(text, ""));
+            if !is_alike(&ours, &found) {
                 return None;
             }
             Self::BuildFailure(failing)
@@ -183,5 +191,20 @@ impl Symptom {
             Self::BuildFailure(_) | Self::RunFailure(_) => true,
         };
         seen.succeeded() && is_right
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_looks_for_the_steady_parts_of_a_signature() {
+        let log = "k.ll:3:1: in function grow (ptr addrspace(1)): illegal copy at 0x7f\n";
+        let signature = "in function grow (ptr addrspace(1)): illegal copy at <address>";
+        assert_eq!(
+            telling_words(signature, log),
+            ["in function grow (ptr", "illegal copy at"]
+        );
     }
 }

@@ -228,9 +228,16 @@ impl<'a> Mix<'a> {
             && file
                 .metadata()
                 .is_ok_and(|metadata| metadata.is_file() && metadata.len() < MOST_COPIED_BYTES);
+        // GCC looks for libraries beside its own real path, and would so link the base's in place of the mix's.
+        let is_gcc = path.starts_with("bin")
+            && ["gcc", "g++"]
+                .iter()
+                .any(|driver| name(path).contains(driver));
         match file.read_link_utf8().ok().filter(stays_inside) {
             Some(target) => symlink(target, &place),
-            None if is_small_program => fs::copy(file, &place).map(drop),
+            None if is_small_program || (is_gcc && file.is_file()) => {
+                fs::copy(file, &place).map(drop)
+            }
             None => symlink(file, &place),
         }
         .or_unfit("create", &place)

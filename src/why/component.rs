@@ -25,7 +25,7 @@ const RUNTIME_STACK: [&str; 4] = [HSA, COMGR, RUNTIME, HIPRTC];
 /// comgr, and the components that load it by its major version.
 const BOUND_TO_COMGR: [&str; 3] = [COMGR, RUNTIME, HIPRTC];
 /// This stands between the names of components that are tried as one.
-const JOINT: &str = " with ";
+const JOINT: &str = " + ";
 
 /// The components in which two installs differ.
 pub struct Differences {

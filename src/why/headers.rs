@@ -88,6 +88,11 @@ pub fn search_headers(prober: &mut Prober, subject: &Subject, headers: &Headers)
     let read_before = prober.lab.headers_read(&mix(&[]), &subject.test)?;
     let read_after = prober.lab.headers_read(&mix(&everything), &subject.test)?;
     let included = included_among(&headers.differing, read_after.iter().chain(&read_before));
+    let is_read_by_both = |header: &String| {
+        [&read_before, &read_after]
+            .iter()
+            .all(|read| read.iter().any(|path| path.ends_with(header)))
+    };
     let failing_attempt = subject.finding.failing_row().and_then(|row| row.attempt);
     let log = failing_attempt
         .map(|id| prober.lab.log_of(id))
@@ -100,11 +105,15 @@ pub fn search_headers(prober: &mut Prober, subject: &Subject, headers: &Headers)
     );
     let [before, after] = &headers.prefixes;
     let changes_of = |header: &String| changes_between(header, before, after);
-    // With no other clue, a header that came in late is likelier than those that every program reads.
+    // With no other clue, a header that came in late is likelier than those that every program reads. One
+    // that only one release reads is most likely a detail of that release.
     let members = included
         .into_iter()
         .rev()
-        .sorted_by_cached_key(|header| Reverse(clues.weight_of_header(header, &changes_of(header))))
+        .sorted_by_cached_key(|header| {
+            let weight = clues.weight_of_header(header, &changes_of(header));
+            Reverse((weight, is_read_by_both(header)))
+        })
         .collect_vec();
 
     // The headers that were never read make no difference, so the build with all of them serves.

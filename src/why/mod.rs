@@ -40,5 +40,5 @@ mod workaround;
 
 pub use descent::{ask_why, pursue};
 pub use origin::{GuiltyBuild, MOST_RUNS_OF_A_FLAKE, Origin, guilty_build, origin};
-pub use pipeline::{JIT_VARIABLES, clang_flags, limit_option, link_flags};
+pub use pipeline::{JIT_VARIABLES, SPARING_THE_RUNTIME, clang_flags, limit_option, link_flags};
 pub use workaround::SANITIZER;

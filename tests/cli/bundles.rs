@@ -83,10 +83,15 @@ fn a_bundle_looks_for_the_line_that_the_test_objects_to() {
         printf("built with %d\n", RELEASE);
         fprintf(fopen("energy", "w"), "by %d\nsum %d\n", RELEASE, RELEASE == 6 && !getenv("MENDED") ? 11 : 10);
     }"#;
-    let world = hunted(source, "run: ./app && grep -q 'sum 10' energy", |_| ());
-    world.run("report --bundle ../bundle").exits(0);
-    assert_eq!(for_a_stranger(&world, ""), "reproduced 1");
-    assert_eq!(for_a_stranger(&world, "MENDED=1"), "not reproduced 0");
+    for test in [
+        "run: ./app && grep -q 'sum 10' energy",
+        "run: ./app >/dev/null && grep sum energy, compare: {stdout: true}",
+    ] {
+        let world = hunted(source, test, |_| ());
+        world.run("report --bundle ../bundle").exits(0);
+        assert_eq!(for_a_stranger(&world, ""), "reproduced 1");
+        assert_eq!(for_a_stranger(&world, "MENDED=1"), "not reproduced 0");
+    }
 }
 
 #[test]

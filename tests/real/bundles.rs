@@ -46,3 +46,28 @@ fn a_reproducer_holds_no_secret_and_replaces_only_itself() {
         .exits(2)
         .stderr_has("not a file of a reduction");
 }
+
+/// LLVM 17 no longer reads `select` as a constant.
+#[test]
+fn ir_with_an_llc_line_is_reduced_and_bundled() {
+    let world = World::real();
+    world.write(
+        "k.ll",
+        "@weak = extern_weak addrspace(1) global i32\n\
+         define void @spare() {\n ret void\n}\n\
+         define i32 @choose() {\n\
+         ret i32 select (i1 icmp eq (i32 addrspace(1)* @weak, i32 addrspace(1)* null), i32 1, i32 2)\n}\n",
+    );
+    world.suite(
+        "build: '\"${HIPCXX%/*}/llc\" -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a k.ll'\n\
+         tests: {t: {needs: build}}",
+    );
+    world.run("start --good 5.2 --bad 5.7").exits(0);
+    world.run("reduce").exits(0);
+    world.run("report --bundle ../bundle").exits(0);
+    assert!(!world.sh("cat ../bundle/repro.ll").contains("spare"));
+    world
+        .run("rocm exec 5.7 -- ../bundle/reproduce.sh")
+        .exits(1)
+        .stdout_has("select constexprs are no longer supported");
+}
