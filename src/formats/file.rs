@@ -7,6 +7,7 @@ use std::io::{BufRead, Cursor, Read};
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::de::IgnoredAny;
 
 use super::record::{Record, Sink};
 use super::totals::{Reading, Totals};
@@ -20,14 +21,20 @@ const HEAD: u64 = 64 * 1024;
 static REPORT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
         concat!(
-            r"(?m)^[ \t]*(?:(?<xml><\?xml|<(?:{roots})[\s/>])",
+            r"(?m)(?<any_xml>\A\s*<\?xml)|^[ \t]*(?:(?<xml>(?:<\?xml[^>]*>\s*)?<(?:{roots})[\s/>])",
             r#"|(?<lit>\{{\s*"(?:__version__"|elapsed"|tests"\s*:\s*\[))"#,
             r#"|(?<benchmark>\{{\s*"(?:context"\s*:\s*\{{|benchmarks")))"#,
         ),
         roots = xml::ROOTS.join("|")
     ))
 });
-static JSON: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\s*(?:\[\s*)?\{\s*"[^"]*"\s*:"#));
+
+/// Whether the start of a file is JSON throughout. A log may begin with some lines of it.
+fn is_json(head: &str) -> bool {
+    let mut values = serde_json::Deserializer::from_str(head).into_iter::<IgnoredAny>();
+    let is_text = values.any(|value| value.is_err_and(|error| !error.is_eof()));
+    head.trim_start().starts_with(['{', '[']) && !is_text
+}
 
 fn read_by_structure(mut input: impl BufRead, sink: Sink) -> Result<Option<Reading>, String> {
     let mut bytes = Vec::new();
@@ -48,7 +55,7 @@ fn read_by_structure(mut input: impl BufRead, sink: Sink) -> Result<Option<Readi
         })
     };
     let Some(report) = REPORT.captures(head) else {
-        if JSON.is_match(head) {
+        if is_json(head) {
             return Err(
                 "it is JSON, and neither lit's nor Google Benchmark's; have the run write JUnit"
                     .into(),
@@ -59,7 +66,7 @@ fn read_by_structure(mut input: impl BufRead, sink: Sink) -> Result<Option<Readi
     let start = report.get_match().start();
     if recognise::is_console(&head[..start]) {
         recognise::read(from(0), sink)
-    } else if report.name("xml").is_some() {
+    } else if report.name("any_xml").or(report.name("xml")).is_some() {
         xml::read(from(start), sink).map(Some)
     } else if report.name("lit").is_some() {
         lit::read_json(from(start), sink).map(|()| named("lit JSON"))

@@ -322,3 +322,14 @@ fn a_report_may_hold_any_bytes_or_be_utf_16() {
     let report = world.json(0, "import bytes.xml wide.xml --rocm 6.4 --arch none");
     assert_eq!(rows(&report["results"], "signature"), ["x ÿ", "x \u{fffd}"]);
 }
+
+#[test]
+fn other_xml_or_json_in_a_log_is_only_its_text() {
+    for start in [
+        "settings:\n<?xml version='1.0'?>\n<machine/>",
+        "{\"level\": \"info\"}",
+    ] {
+        let log = format!("{start}\n[ RUN      ] S.a\n[       OK ] S.a (1 ms)\n");
+        assert_eq!(console(&log, "test outcome"), ["S.a pass"]);
+    }
+}
