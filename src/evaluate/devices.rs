@@ -1,7 +1,7 @@
 //! The device probe: a small program that each toolchain compiles for itself, and that lists the GPUs that
 //! work under it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
@@ -10,9 +10,9 @@ use super::order::Assignment;
 use super::prepared::Prepared;
 use super::preparer::Preparer;
 use super::role::Role;
-use crate::exec::{Control, Launch, run_one};
+use crate::exec::{Control, Launch, Report, Status, run_one};
 use crate::model::{
-    Configuration, Device, Error, ErrorKind, Overlay, Platform, Result, Toolchain, digest,
+    Configuration, Device, Ending, Error, ErrorKind, Overlay, Platform, Result, Toolchain, digest,
 };
 use crate::os::files::{own_program, write};
 use crate::project::built_in::support_file;
@@ -22,6 +22,8 @@ use crate::workdir::{Shelf, publish};
 use crate::workspace::Workspace;
 
 const PROBE_TIMEOUT: f64 = 120.0;
+/// The shell's exit code for a command that it cannot find.
+const NOT_FOUND: i32 = 127;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Probe {
@@ -48,6 +50,8 @@ pub struct Devices<'a> {
     preparer: Rc<Preparer<'a>>,
     /// Each probe's program, or why it could not be compiled.
     programs: HashMap<Utf8PathBuf, Result<Utf8PathBuf>>,
+    /// The toolchains that have a hipcc, which failed on the probe.
+    rejecting: HashSet<Toolchain>,
 }
 
 impl<'a> Devices<'a> {
@@ -61,6 +65,7 @@ impl<'a> Devices<'a> {
             toolchains,
             preparer,
             programs: HashMap::new(),
+            rejecting: HashSet::new(),
         }
     }
 
@@ -87,8 +92,9 @@ impl<'a> Devices<'a> {
         let listing = self.listing_probe(prepared)?;
         let configuration = &prepared.configuration;
         // A site may have taught an old release a new GPU, so one that compiles the probe is asked.
-        let too_old = match &configuration.running_toolchain().version {
-            Some(release) if listing.is_none() => {
+        let toolchain = configuration.running_toolchain();
+        let too_old = match &toolchain.version {
+            Some(release) if listing.is_none() || self.rejecting.contains(toolchain) => {
                 support::predates(release, configuration.arch_name())
             }
             _ => None,
@@ -105,7 +111,7 @@ impl<'a> Devices<'a> {
         self.program(configuration, Probe::Listing)
     }
 
-    /// `None` if it cannot be compiled, and no probe was built with gpubisect itself either.
+    /// `None` if the toolchain has no compiler, and no probe was built with gpubisect itself either.
     fn listing_probe(&mut self, prepared: &Prepared) -> Result<Option<Launch>> {
         let known_before = self.programs.len();
         let error = match self.program(&prepared.configuration, Probe::Listing) {
@@ -118,6 +124,12 @@ impl<'a> Devices<'a> {
             && beside_us.exists()
         {
             return Ok(Some(self.launch(prepared, &beside_us)));
+        }
+        if self
+            .rejecting
+            .contains(prepared.configuration.running_toolchain())
+        {
+            return Ok(Some(self.failing_probe(error)));
         }
         let is_news = self.programs.len() > known_before;
         if is_news {
@@ -170,18 +182,22 @@ impl<'a> Devices<'a> {
         names.into_iter().map(plain).collect()
     }
 
-    /// If the probe cannot be compiled, the command says so and finds no GPU.
     fn kernel_probe(&mut self, prepared: &Prepared) -> Result<Launch> {
         match self.program(&prepared.configuration, Probe::WithKernel) {
             Ok(program) => Ok(self.launch(prepared, &program)),
             Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
-            Err(error) => Ok(Launch {
-                script: r#"printf '%s\n' "$@""#.into(),
-                arguments: [vec![error.message], error.details].concat(),
-                cwd: self.workspace.home.work.top().into(),
-                timeout: PROBE_TIMEOUT,
-                ..Launch::default()
-            }),
+            Err(error) => Ok(self.failing_probe(error)),
+        }
+    }
+
+    /// Stands for a probe that could not be compiled. It says why, and finds no GPU.
+    fn failing_probe(&self, error: Error) -> Launch {
+        Launch {
+            script: r#"printf '%s\n' "$@"; exit 1"#.into(),
+            arguments: [vec![error.message], error.details].concat(),
+            cwd: self.workspace.home.work.top().into(),
+            timeout: PROBE_TIMEOUT,
+            ..Launch::default()
         }
     }
 
@@ -216,7 +232,18 @@ impl<'a> Devices<'a> {
         let key = digest(&(&compiling.conditions.fingerprint, source, arch));
         let program = self.workspace.home.work.shelf(Shelf::Probes).join(key);
         let compiled = self.programs.entry(program.clone()).or_insert_with(|| {
-            publish(&program, |draft| compile(&compiling, source, probe, draft)).map(|()| program)
+            let make = |draft: &Utf8Path| {
+                let report = compile(&compiling, source, probe, draft)?;
+                if report.succeeded() && draft.exists() {
+                    return Ok(());
+                }
+                let has_failed = matches!(report.status, Status::Ended(ending) if !matches!(ending, Ending::Exit(0 | NOT_FOUND)));
+                if has_failed && probe == Probe::Listing {
+                    self.rejecting.insert(toolchain.clone());
+                }
+                Err(Error::unfit(format!("ROCm {toolchain} cannot compile the device probe")).detail(report.log))
+            };
+            publish(&program, make).map(|()| program)
         });
         compiled.clone()
     }
@@ -227,20 +254,12 @@ fn may_find_gpu(prepared: &Prepared) -> bool {
 }
 
 /// Makes the program `draft`, which lies alone in a folder.
-fn compile(prepared: &Prepared, source: &[u8], probe: Probe, draft: &Utf8Path) -> Result<()> {
+fn compile(prepared: &Prepared, source: &[u8], probe: Probe, draft: &Utf8Path) -> Result<Report> {
     let folder = draft.parent().unwrap_or(draft);
     write(&folder.join("probe.hip"), source)?;
     let mut arguments = vec!["probe.hip", "-o", draft.as_str()];
     if probe == Probe::WithKernel {
         arguments.push("-DWITH_KERNEL");
     }
-    let report = run_one(&prepared.hipcc(prepared.launch_at(folder, Role::Build), &arguments))?;
-    if report.succeeded() && draft.exists() {
-        return Ok(());
-    }
-    let toolchain = &prepared.configuration.toolchain;
-    Err(
-        Error::unfit(format!("ROCm {toolchain} cannot compile the device probe"))
-            .detail(report.log),
-    )
+    run_one(&prepared.hipcc(prepared.launch_at(folder, Role::Build), &arguments))
 }

@@ -6,21 +6,42 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
+use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use crate::model::text::pattern;
 use crate::model::{EnvChanges, Toolchain};
 use crate::os::files::{files_below, name, tidy};
 use crate::rocm::{Boundary, END_OF_PATH, lacks};
 
-/// The names of the files, besides those that end in `.d`, in which build systems keep paths that they use.
+/// The names of the files, besides those of dependencies, in which build systems keep paths that they use.
 const RECORDS: [&str; 4] = [".ninja_deps", "build.ninja", "flags.make", "link.txt"];
 /// How far before the end of a path its start is looked for, in bytes.
 const LONGEST_PREFIX: usize = 1024;
+
+/// How a compiler's file of dependencies begins, whatever its name: with a target, and then the source.
+static START_OF_DEPENDENCIES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\A[^\x00:]+:[ \\\n]+(?:\\ |\S)+\.(?:c|cc|cpp|cxx|C|hip|cu)\s"));
+
+/// What stands before a path that a command or a log shows in use, and does not merely mention. The path is the
+/// program of a command, an argument of a compiler or a linker, or the subject of a diagnostic.
+static BEFORE_USE: LazyLock<Regex> = LazyLock::new(|| {
+    let start = r#"(?:^|&&|;)[\s+@(]*(?:(?:\w+=[^\s$]*|exec|time|env|nice|ccache)\s+)*["']?"#;
+    let compiler = r#"(?:[^\s=]*[/-])?(?:\w*cc|\w+\+\+|\w*CC|\w*cxx|\w*[cf]lang|ftn|gfortran|ld|ld\.\w+)(?:-\d+)?["':]?\s[^;&|#]*"#;
+    pattern(&format!("(?:{start}(?:{compiler})?|included from )$"))
+});
+
+fn lists_dependencies(file: &Utf8Path) -> bool {
+    let mut start = Vec::new();
+    let read = File::open(file).and_then(|file| file.take(1024).read_to_end(&mut start));
+    read.is_ok() && START_OF_DEPENDENCIES.is_match(&String::from_utf8_lossy(&start))
+}
 
 /// What must be known after a build in order to question its witnesses.
 #[derive(Clone, Serialize, Deserialize)]
@@ -60,11 +81,12 @@ impl UsersBuild {
     /// The files of dependencies and of commands that were written since the build began.
     pub fn records(&self, began: SystemTime) -> Vec<Utf8PathBuf> {
         let mut files = files_below(&self.files);
-        files.retain(|file| file.extension() == Some("d") || RECORDS.contains(&name(file)));
+
         files.retain(|file| {
             let metadata = file.symlink_metadata();
             metadata.is_ok_and(|it| it.is_file() && it.modified().is_ok_and(|time| time >= began))
         });
+        files.retain(|file| RECORDS.contains(&name(file)) || lists_dependencies(file));
         files.push(self.gccs_list.clone());
         files
     }
@@ -109,7 +131,7 @@ impl Inspector<'_> {
 
     pub fn file(&self, path: &str) -> Option<String> {
         let foreign = self.boundary.foreign(Utf8Path::new(path))?;
-        if tidy(Utf8Path::new(path)).starts_with(self.tree) || self.allows(path) {
+        if foreign.real.starts_with(self.tree) || self.allows(path) {
             return None;
         }
         Some(format!(
@@ -120,55 +142,111 @@ impl Inspector<'_> {
         ))
     }
 
+    /// Looks in a command or a log.
     pub fn text(&self, text: &str) -> Option<String> {
-        let mut seen = HashSet::new();
-        text.lines().find_map(|line| self.line(line, &mut seen))
-    }
-
-    /// Reads files a line at a time, since a large build's lists are large. Ninja's has NULs between its paths.
-    pub fn lists(&self, lists: &[Utf8PathBuf]) -> Option<String> {
-        let mut seen = HashSet::new();
-        let files = lists.iter().flat_map(File::open);
-        let mut lines =
-            files.flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
-        lines.find_map(|line| {
-            let line = String::from_utf8_lossy(&line);
-            line.split('\0').find_map(|part| self.line(part, &mut seen))
+        text.lines().find_map(|line| {
+            let mut paths = paths_in(line, &|path| Utf8Path::new(path).exists());
+            // A path that is alone on its line is what `which` or `ls` printed.
+            paths.retain(|found| {
+                BEFORE_USE.is_match(&line[..found.start]) && line.trim() != found.path
+            });
+            paths.iter().find_map(|found| self.file(&found.path))
         })
     }
 
-    /// `seen` has the paths that were found to exist and to be harmless.
-    fn line(&self, line: &str, seen: &mut HashSet<String>) -> Option<String> {
-        for found in END_OF_PATH.captures_iter(line) {
-            let end = found.get(1)?;
-            let exists = |path: &String| seen.contains(path) || Utf8Path::new(path).exists();
-            let Some(path) = paths_ending_at(line, end.start(), end.end()).find(exists) else {
+    /// Looks in files that name only what was used. They are read a line at a time, since a large build's are large.
+    pub fn lists(&self, lists: &[Utf8PathBuf]) -> Option<String> {
+        let mut seen = HashSet::new();
+        for list in lists {
+            let Ok(file) = File::open(list) else {
                 continue;
             };
-            if seen.insert(path.clone())
-                && let Some(why) = self.file(&path)
+            for line in BufReader::new(file).split(b'\n').map_while(Result::ok) {
+                // Ninja has NULs between its paths.
+                for part in String::from_utf8_lossy(&line).split('\0') {
+                    let breach = self
+                        .named_outright(part, &mut seen)
+                        .or_else(|| self.behind_link(part, list, &mut seen));
+                    if breach.is_some() {
+                        return breach;
+                    }
+                }
+            }
+        }
+        None
+    }
+
+    /// `seen` has the paths that have been found harmless.
+    fn named_outright(&self, line: &str, seen: &mut HashSet<String>) -> Option<String> {
+        let mut paths = paths_in(line, &|path| {
+            seen.contains(path) || Utf8Path::new(path).exists()
+        });
+        paths.retain(|found| seen.insert(found.path.clone()));
+        paths.iter().find_map(|found| self.file(&found.path))
+    }
+
+    /// Follows one header of each folder to its real place, since a link of any name may lead into a ROCm. A relative
+    /// path starts where the build runs, or beside its list. `seen` has the folders that have been found harmless.
+    fn behind_link(
+        &self,
+        line: &str,
+        list: &Utf8Path,
+        seen: &mut HashSet<String>,
+    ) -> Option<String> {
+        for word in line.split(' ') {
+            let is_header = word.ends_with(".h") || word.ends_with(".hpp");
+            if is_header
+                && let Some((folder, _)) = word.rsplit_once('/')
+                && !seen.contains(folder)
             {
-                return Some(why);
+                seen.insert(folder.into());
+                let mut places = [self.working_folder, list.parent()?].into_iter();
+                if let Some(real) =
+                    places.find_map(|place| place.join(word).canonicalize_utf8().ok())
+                    && !self.allows(word)
+                    && let Some(breach) = self.file(real.as_str())
+                {
+                    return Some(breach);
+                }
             }
         }
         None
     }
 }
 
-/// The absolute paths that a line may have with this end, the shortest first. A path may hold spaces, so only the
-/// file system can tell where it begins.
-fn paths_ending_at(line: &str, start_of_end: usize, end: usize) -> impl Iterator<Item = String> {
-    let slashes = line[..=start_of_end].rmatch_indices('/').map(|(at, _)| at);
-    let may_begin_path = |&at: &usize| {
-        let before = &line[..at];
+struct FoundPath {
+    path: String,
+    /// Where it begins in its line.
+    start: usize,
+}
+
+/// The absolute paths in a line that end as those of ROCm's files do. A path may hold spaces, so only `exists` can
+/// tell where one begins, and the shortest is taken.
+fn paths_in(line: &str, exists: &dyn Fn(&str) -> bool) -> Vec<FoundPath> {
+    let may_begin_path = |&start: &usize| {
+        let before = &line[..start];
         before.is_empty()
             || before.ends_with([' ', '\t', '"', '\'', '=', ':', ';', ',', '(', '`'])
             || ["-I", "-L", "-isystem"]
                 .iter()
                 .any(|option| before.ends_with(option))
     };
-    slashes
-        .take_while(move |at| start_of_end - at < LONGEST_PREFIX)
-        .filter(may_begin_path)
-        .map(move |at| line[at..end].replace("\\ ", " ").replace("$ ", " "))
+    let mut paths = Vec::new();
+    for end in END_OF_PATH
+        .captures_iter(line)
+        .filter_map(|found| found.get(1))
+    {
+        let slashes = line[..=end.start()].rmatch_indices('/').map(|(at, _)| at);
+        let mut candidates = slashes
+            .take_while(|start| end.start() - start < LONGEST_PREFIX)
+            .filter(may_begin_path)
+            .map(|start| FoundPath {
+                path: line[start..end.end()]
+                    .replace("\\ ", " ")
+                    .replace("$ ", " "),
+                start,
+            });
+        paths.extend(candidates.find(|found| exists(&found.path)));
+    }
+    paths
 }

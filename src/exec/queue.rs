@@ -206,6 +206,14 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
             self.admission.end_refusal();
             return Ok(());
         }
+        if matches!(submitted, Submitted::Uncertain) {
+            (self.note)(
+                "the queue did not say whether it took a job, which goes again if it is not listed"
+                    .into(),
+            );
+            self.admission.end_refusal();
+            return Ok(());
+        }
         let batch = self.sent.remove(self.sent.len() - 1);
         remove(&batch.folder.path)?;
         if let Submitted::AtLimit(limit) = submitted {
@@ -254,12 +262,16 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
                 JobState::Ended { word, has_failed } => {
                     let batch = self.sent.remove(position);
                     let output = batch.folder.printed();
+                    let ending = match batch.folder.sick_node() {
+                        Some(_) => "a failure of the device probe",
+                        None => word,
+                    };
                     self.remember_sick_node(&batch, output.as_deref().unwrap_or(""));
                     remove(&batch.folder.path)?;
                     if *has_failed && output.is_none() && !batch.has_reports() {
                         return Err(self.folder_is_not_shared(id));
                     }
-                    self.resend_or_give_up(&batch, id, word, &output.unwrap_or_default())?;
+                    self.resend_or_give_up(&batch, id, ending, &output.unwrap_or_default())?;
                 }
             }
         }

@@ -67,6 +67,8 @@ pub enum Submitted {
     },
     /// A limit on the number of jobs is reached, so the same job may be taken later.
     AtLimit(Limit),
+    /// The scheduler was busy or gave no answer, so only its listing can tell whether it has the job.
+    Uncertain,
     /// Every node that could run the job is among those that it avoids.
     NoNodeLeft,
 }

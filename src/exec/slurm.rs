@@ -134,9 +134,7 @@ impl Scheduler for Slurm {
 
     fn submit(&self, submission: &Submission) -> Result<Submitted> {
         match call("sbatch", &self.sbatch_arguments(submission)) {
-            Ok(id) => Ok(Submitted::Queued {
-                id: id.trim().into(),
-            }),
+            Ok(printed) => Ok(acceptance(&printed)),
             Err(error) => refusal(&error.details.join("\n"), &submission.demands).ok_or(error),
         }
     }
@@ -188,14 +186,34 @@ fn call(program: &str, arguments: &[String]) -> Result<String> {
     }
 }
 
-/// Reads a refusal that need not end the run. The line on "accounting/QOS policy" does not tell, since sbatch also
-/// prints it for a job that is too large or too long. Only the line before it, with the limit's name, does.
+/// A site's wrapper may print lines of its own before the id, and a federation adds the cluster after it.
+fn acceptance(printed: &str) -> Submitted {
+    let ids = pattern(r"(?m)^(?:Submitted batch job )?(\d+)(?:;\S+)?\s*$");
+    match ids.captures_iter(printed).last() {
+        Some(found) => Submitted::Queued {
+            id: found[1].into(),
+        },
+        None => Submitted::Uncertain,
+    }
+}
+
+/// Reads a refusal that need not end the run. sbatch prints the line on "accounting/QOS policy" also for a job that
+/// is too large or too long, so that line counts only where none before it names the limit.
 fn refusal(printed: &str, demands: &Demands) -> Option<Submitted> {
+    if pattern("timed out|temporarily|Unable to contact").is_match(printed) {
+        return Some(Submitted::Uncertain);
+    }
     if let Some(limit) = pattern(r"\w*(?:Max|Grp)SubmitJob\w*").find(printed) {
         let limit = limit.as_str();
         return Some(Submitted::AtLimit(Limit {
             is_shared: limit.contains("Grp") || limit.ends_with("PerAccount"),
             name: limit.into(),
+        }));
+    }
+    if printed.contains("job submit limit") && !pattern(r"(?m)error: \w+$").is_match(printed) {
+        return Some(Submitted::AtLimit(Limit {
+            name: "a limit of the accounting or QOS policy".into(),
+            is_shared: false,
         }));
     }
     let avoids_nodes =
@@ -283,5 +301,19 @@ mod tests {
         assert_eq!(is_shared("AssocGrpSubmitJobsLimit"), Some(true));
         assert_eq!(is_shared("MaxSubmitJobsPerAccount"), Some(true));
         assert_eq!(is_shared("QOSMaxWallDurationPerJobLimit"), None);
+        assert_eq!(is_shared("no limit is named"), Some(false));
+    }
+
+    #[test]
+    fn a_banner_is_no_id_and_a_busy_controller_is_no_refusal() {
+        let accepted = acceptance("Welcome to cluster 2: 4000 hours left\n27;frontier\n");
+        assert!(matches!(accepted, Submitted::Queued { id } if id == "27"));
+        assert!(matches!(acceptance(""), Submitted::Uncertain));
+        let busy =
+            "sbatch: error: Batch job submission failed: Socket timed out on send/recv operation";
+        assert!(matches!(
+            refusal(busy, &Demands::Builds),
+            Some(Submitted::Uncertain)
+        ));
     }
 }

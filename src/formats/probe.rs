@@ -59,5 +59,8 @@ pub fn is_runtime(library: &str) -> bool {
     let name = library.rsplit('/').next().unwrap_or(library);
     ["libamdhip64", "libhsa-runtime64", "libhiprtc"]
         .iter()
-        .any(|stem| name.starts_with(stem))
+        .any(|stem| {
+            name.strip_prefix(stem)
+                .is_some_and(|rest| rest.starts_with(['.', '-']))
+        })
 }

@@ -21,6 +21,8 @@ pub struct Boundary {
 
 /// One of ROCm's files that belongs to another install.
 pub struct Foreign {
+    /// Its path with no link in it.
+    pub real: Utf8PathBuf,
     /// Its path from that install's prefix.
     pub below: Utf8PathBuf,
     pub release: Version,
@@ -71,6 +73,7 @@ impl Boundary {
         Some(Foreign {
             below: below.into(),
             release: owner.release,
+            real,
         })
     }
 

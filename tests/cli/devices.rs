@@ -122,6 +122,21 @@ fn after_a_failed_probe_no_test_that_may_use_the_device_counts() {
 }
 
 #[test]
+fn a_compiler_that_fails_on_the_probe_is_a_failed_probe_and_a_missing_one_is_not() {
+    let world = with_gpus(1, "", 0);
+    world.write("../rocm/rocm-5.7.1/bin/hipcc", "#!/bin/sh\nexit 1");
+    world.sh("rm ../rocm/rocm-6.4.3/bin/hipcc");
+    world.suite("tests: {t: {run: 'true'}}");
+    let ran = world
+        .run("--json run --rocm all")
+        .stderr_has("neither chosen nor checked");
+    assert_eq!(
+        rows(&ran.json()["results"], "rocm outcome"),
+        ["5.7.1 error", "6.4.3 pass"]
+    );
+}
+
+#[test]
 fn a_release_that_is_older_than_the_gpu_is_not_blamed_for_its_build() {
     let mut world = with_gpus(1, "", 1);
     world.write(

@@ -224,13 +224,19 @@ fn doctors_report_has_the_quick_kernels_and_nothing_personal() {
     world.write("../scratch/gpuslogin07", "0");
     world.set("SITE_TOKEN", "s3cr3t-t0ken-0f-the-s1te");
     world.suite(
-        "installs: [{path: ~/rocm}, {version: 5.7.1, setup: 'echo error: $SITE_TOKEN /data/alice login07; false'}]
+        "installs: [{path: ~/rocm}, {version: 5.7.1, setup: 'echo error: $SITE_TOKEN /data/alice login07.site.example for alice; false'}]
 tests: {t: {run: 'true'}}",
     );
     let ran = world.run("doctor --report").exits(3);
     let kernels = ran.out.lines().filter(|line| line.contains(" Unit_"));
     assert_eq!(kernels.count(), 12, "{}", ran.out);
-    for personal in ["s3cr3t", "alice", "login07", &world.path("home")] {
+    for personal in [
+        "s3cr3t",
+        "alice",
+        "login07",
+        "site.example",
+        &world.path("home"),
+    ] {
         assert!(!ran.out.contains(personal), "{}", ran.out);
     }
     ran.stdout_has("under ROCm 6.4.3, for gfx90a; ")

@@ -121,7 +121,7 @@ fn kernel(attempt: &Attempt) -> Check {
         detail += &format!("; {}", failure.signature);
     }
     if let Some(node) = &attempt.conditions.host {
-        detail = without_name(&detail, r"\b", node, "HOST");
+        detail = without_host(&detail, node);
     }
     let status = match attempt.outcome {
         Outcome::Pass => Health::Ok,
@@ -167,15 +167,25 @@ fn quick_kernels(
     sweep(&mut engine, &configurations, &quick, 1)
 }
 
-/// Puts a stand-in for a name wherever that follows the pattern `before` and ends a word.
-fn without_name(text: &str, before: &str, name: &str, stand_in: &str) -> String {
-    if name.len() < 2 {
-        return text.into();
+/// Puts a stand-in for whatever matches a pattern and is no part of a longer word.
+fn replaced(text: &str, name: &str, stand_in: &str) -> String {
+    let named = pattern(&format!("(^|[^[:alnum:]]){name}($|[^[:alnum:]])"));
+    let replacement = format!("${{1}}{stand_in}${{2}}");
+    // Two names may share the character between them, and one pass finds only the first.
+    let once = named.replace_all(text, &replacement);
+    named.replace_all(&once, &replacement).into_owned()
+}
+
+/// Takes a machine's name out of a text, with its domain.
+fn without_host(text: &str, host: &str) -> String {
+    match host.split('.').next() {
+        Some(short) if short.len() > 1 => replaced(
+            text,
+            &format!(r"{}(?:\.[\w-]+)*", regex::escape(short)),
+            "HOST",
+        ),
+        _ => text.into(),
     }
-    let named = pattern(&format!(r"({before}){}\b", regex::escape(name)));
-    named
-        .replace_all(text, format!("${{1}}{stand_in}"))
-        .into_owned()
 }
 
 /// Takes the home folder, the user's name and this machine's name out of a text.
@@ -183,12 +193,17 @@ fn anonymised(text: &str) -> String {
     let mut text = text.to_string();
     let home = home_folder().unwrap_or_default();
     for home in [home.canonicalize_utf8().unwrap_or_default(), home] {
-        text = without_name(&text, r"^|[^\w/]", home.as_str().trim_end_matches('/'), "~");
+        let home = home.as_str().trim_end_matches('/');
+        if !home.is_empty() {
+            text = replaced(&text, &regex::escape(home), "~");
+        }
     }
-    // The user's name may also be a common word, so it is looked for only in paths.
-    for variable in ["USER", "LOGNAME"] {
-        let user = std::env::var(variable).unwrap_or_default();
-        text = without_name(&text, "[/_.-]", &user, "USER");
+    text = without_host(&text, &rocm::machine().host);
+    for user in ["USER", "LOGNAME"].iter().flat_map(std::env::var) {
+        // `root` names nobody, and is also our word for a kind of install.
+        if user.len() > 1 && user != "root" {
+            text = replaced(&text, &regex::escape(&user), "USER");
+        }
     }
-    without_name(&text, r"\b", &rocm::machine().host, "HOST")
+    text
 }

@@ -56,6 +56,18 @@ fn each_witness_of_a_build_gives_away_another_install() {
             r#"echo "c++ a.o '$OTHER/lib/librocprim.a'" >link.txt"#,
             "librocprim.a",
         ),
+        (
+            r#"cc -MD -MF a.Po -I"$OTHER/include" -c a.c"#,
+            "hip_runtime.h",
+        ),
+        (
+            r#"ln -s "$OTHER/include" linked; cc -MD -Ilinked -c a.c"#,
+            "hip_runtime.h",
+        ),
+        (
+            r#"echo "g++ -O2 a.o $OTHER/lib/librocprim.a""#,
+            "librocprim.a",
+        ),
         (r#"echo "$OTHER/bin/hipcc -c a.hip""#, "bin/hipcc"),
         (
             r#"echo "FLAGS = --hip-device-lib-path=$OTHER/amdgcn/bitcode" >flags.make"#,
@@ -77,6 +89,23 @@ fn a_test_that_compiles_is_held_to_the_install_too() {
     );
     world.suite("tests: {t: {run: ./t.sh}}");
     assert_error_under_older_only(&world, "hip_runtime.h");
+}
+
+#[test]
+fn a_mere_mention_of_another_compiler_is_harmless() {
+    let world = site(World::named("plain"));
+    let hipcc = world.path("system/bin/hipcc");
+    world.suite(&format!(
+        "build: |
+  H=$(command -v hipcc || echo {hipcc}); $H a.hip -o app # was {hipcc}
+  echo '-- Found other hipcc: {hipcc} (ignored)'; ls {hipcc}
+tests: {{t: {{run: 'true'}}}}"
+    ));
+    world.run("run --rocm 6.2").exits(0);
+    world.suite(&format!(
+        "build: cd . && {hipcc} a.hip -o app\ntests: {{t: {{run: 'true'}}}}"
+    ));
+    assert_error_under_older_only(&world, "bin/hipcc");
 }
 
 #[test]
