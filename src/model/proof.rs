@@ -68,6 +68,14 @@ impl Proof {
         self.taken_back
     }
 
+    /// The proof for suspects that were tested only as one, so that some of them may be innocent.
+    pub fn widened_to_range(self) -> Self {
+        Self {
+            is_range: true,
+            ..self
+        }
+    }
+
     /// What holds of two tests that blame the same culprit.
     pub fn shared_with(self, other: Self) -> Self {
         let confidence = self

@@ -332,38 +332,38 @@ fn part_runtime_stack(
     background: &[String],
     bound: &[&str],
 ) -> Staged<Cause> {
-    let is_in_stack = |name: &String| RUNTIME_STACK.contains(&name.as_str());
-    let mut stack = cause.culprits().to_vec();
-    let other_culprits = Vec::from_iter(stack.extract_if(.., |name| !is_in_stack(name)));
-    let members = joining(&stack, bound);
-    if members.len() < 2 {
+    let is_in_stack = |name: &&String| RUNTIME_STACK.contains(&name.as_str());
+    let blamed = cause.culprits().to_vec();
+    let stack = blamed.iter().filter(is_in_stack).cloned().collect_vec();
+    if joining(&stack, bound).len() < 2 {
         return Ok(cause);
     }
-    // Where the newer release passes with the older stack, each part can be taken back from that release itself.
+    let is_unblamed = |name: &String| !blamed.contains(name);
+    // Where the newer release passes without all that is blamed, each part can be taken back from that release itself.
     let is_cured = cause.proof().and_then(Proof::taken_back) == Some(TakenBack::Cures);
-    let whole_release = Vec::from_iter(
-        mixer
-            .components
-            .iter()
-            .filter(|name| !is_in_stack(name))
-            .cloned(),
-    );
+    let whole_release = mixer
+        .components
+        .iter()
+        .cloned()
+        .filter(is_unblamed)
+        .collect_vec();
     let like_before = if mixer.subject.finding.is_fix() {
         Likeness::Bad
     } else {
         Likeness::Good
     };
-    let is_in_release = is_cured
-        && other_culprits.is_empty()
-        && likeness(prober, mixer.subject, mixer.mix(&whole_release))? == like_before;
+    let is_in_release =
+        is_cured && likeness(prober, mixer.subject, mixer.mix(&whole_release))? == like_before;
     let held = if is_in_release {
         whole_release
     } else {
-        [background, &other_culprits].concat()
+        names_in(background).filter(is_unblamed).collect()
     };
+    // The other culprits are searched again too. One of them may hide the stack's part, or may have been
+    // blamed only for needing an innocent part of the stack.
     let set = Set {
         step: Step::Component,
-        members: &members,
+        members: &joining(&blamed, bound),
         likely: 0,
         configuration: &|newer| mixer.mix(&[&held, newer].concat()),
     };
@@ -371,15 +371,13 @@ fn part_runtime_stack(
     let probes = [&cause.probes[..], &inner.probes].concat();
     if inner.verdict() != Verdict::Culprit {
         let note = format!("{} could not be told apart", stack.join(", "));
-        return Ok(Cause {
-            probes,
-            ..cause.noting(note)
-        });
+        let mut cause = cause.noting(note);
+        if let Found::Culprits { proof, .. } = &mut cause.found {
+            *proof = proof.widened_to_range();
+        }
+        return Ok(Cause { probes, ..cause });
     }
-    let culprits = parted(
-        &[&other_culprits, inner.culprits()].concat(),
-        mixer.components,
-    );
+    let culprits = parted(inner.culprits(), mixer.components);
     let tested = if is_in_release { inner } else { cause };
     Ok(Cause {
         probes,
