@@ -17,6 +17,9 @@ const MARGIN: f64 = 0.7;
 /// No node runs more often than this many times `tries`.
 const PATIENCE: u32 = 30;
 
+/// A good end that has failed so many times in a row is no longer good.
+const FAILURES_OF_A_LOST_END: usize = 120;
+
 /// The search of one graph for one change.
 #[derive(Clone, Copy)]
 pub struct Search<'a> {
@@ -38,6 +41,9 @@ impl Search<'_> {
         let mut evidence = Evidence::count(self.graph, observations);
         if let Some(step) = self.test_ends(&evidence) {
             return step;
+        }
+        if self.has_good_end_stopped_passing(observations) {
+            return Step::Done(Conclusion::NoChange);
         }
         evidence.drop_episodes(self.graph, self.policy);
         let posterior = Posterior::new(&evidence, self.policy);
@@ -129,6 +135,21 @@ impl Search<'_> {
             return None;
         };
         Some(Step::Done(Conclusion::Inconclusive(doubt)))
+    }
+
+    /// One pass, however old, makes the good end unlike a bad end that always fails. Waiting for it to pass
+    /// again would take all the search's patience.
+    fn has_good_end_stopped_passing(&self, observations: &[Observation]) -> bool {
+        let (good, _) = self.ends();
+        let rounds = |seen: Seen| {
+            let matching = observations
+                .iter()
+                .filter(move |observation| observation.node == good && observation.seen == seen);
+            matching.map(|observation| observation.round)
+        };
+        let last_pass = rounds(Seen::Pass).max();
+        let failures_since = rounds(Seen::Fail).filter(|&round| Some(round) > last_pass);
+        failures_since.count() >= FAILURES_OF_A_LOST_END
     }
 
     fn compare_ends(&self, evidence: &Evidence, posterior: &Posterior) -> Option<Step> {

@@ -298,3 +298,21 @@ fn members_that_cannot_be_parted_are_a_range() {
     let (members, verdict, _) = search_subsets(10, outcome);
     assert_eq!((members, verdict), (vec![4, 5], Verdict::Range));
 }
+
+#[test]
+fn a_good_end_that_passed_once_and_now_always_fails_is_given_up_on() {
+    let mut observations = vec![Observation {
+        node: 0,
+        seen: Seen::Pass,
+        round: 0,
+    }];
+    let steps = drive(
+        &Graph::chain(3),
+        Policy::default(),
+        1,
+        &mut observations,
+        &|_, _| Seen::Fail,
+    );
+    assert_eq!(steps.last().unwrap().1, Step::Done(Conclusion::NoChange));
+    assert!(observations.len() < 500, "{} runs", observations.len());
+}
