@@ -149,7 +149,8 @@ impl Named {
                     let file = scope.folder.join(&path);
                     let is_system = ["/dev", "/proc", "/sys"]
                         .iter()
-                        .any(|folder| path.starts_with(folder));
+                        .any(|folder| path.starts_with(folder))
+                        && !path.starts_with("/dev/shm");
                     let wanted = !is_system && file.is_file() && (from.is_none() || is_code(&file));
                     let set = if path.is_absolute() {
                         &mut self.absolute

@@ -18,6 +18,8 @@ const USUAL: [&str; 2] = ["/usr/local", "$HOME/.local"];
 const SYSTEM: [&str; 11] = [
     "/bin", "/sbin", "/lib", "/lib64", "/usr", "/etc", "/dev", "/proc", "/sys", "/run", "/snap",
 ];
+/// These lie in the system's folders, and hold the user's files all the same.
+const USERS_AMONG_SYSTEM: [&str; 3] = ["/usr/local", "/dev/shm", "/run/user"];
 const MOST_PREFIXES: usize = 200;
 
 /// A word that begins as an absolute path, or with a variable that may hold one.
@@ -69,7 +71,9 @@ impl Prefixes {
         let is_the_systems = |path: &Utf8Path| {
             path.parent().is_none()
                 || (SYSTEM.iter().any(|folder| path.starts_with(folder))
-                    && !path.starts_with("/usr/local"))
+                    && !USERS_AMONG_SYSTEM
+                        .iter()
+                        .any(|folder| path.starts_with(folder)))
         };
         let paths = usual
             .chain(searched)
