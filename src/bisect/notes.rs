@@ -1,5 +1,7 @@
 //! What a finding says besides its verdict: why it got no further, and what it leaves open.
 
+use itertools::Itertools;
+
 use super::dimension::Dimension;
 use super::grid::Grid;
 use super::kernels::worst_kernel;
@@ -64,6 +66,7 @@ impl Notes<'_> {
             .notes
             .iter()
             .map(|note| self.explain(note))
+            .unique()
             .collect();
         notes.extend(self.limits_of_verdict(rows));
         if self.record.doubts.distrusted.contains_key(self.test) {
@@ -200,7 +203,9 @@ impl Notes<'_> {
             .iter()
             .filter(|suspect| !trials.contains_key(suspect))
             .count();
-        if untried > 0 {
+        // A range may also be of a culprit and the commits that rewrote its lines, which can all be tested.
+        let has_untestable_row = rows.iter().any(|row| row.untestable);
+        if untried > 0 && has_untestable_row {
             let untried = count(untried, "suspect");
             notes.push(format!("{untried} inside the untestable stretch were not tried; --patch can make them testable"));
         }
