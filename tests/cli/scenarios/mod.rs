@@ -43,6 +43,8 @@ const FAMILIES: [Family; 16] = [
     commits::in_project,
     commits::in_project,
 ];
+/// Each of these once gave a wrong answer, or none. A change of the generator gives them other scenarios.
+const SEEDS_THAT_WENT_WRONG: [u64; 4] = [43, 67, 172, 221];
 const SCENARIOS_BETWEEN_REPORTS: usize = 50;
 
 fn setting(name: &str, usual: u64) -> u64 {
@@ -95,4 +97,11 @@ fn only_live_causes_are_ever_blamed() {
     assert_eq!(counts.scored(Score::Wrong), 0);
     // The moment of a kill is not seeded, so even the smallest run is allowed one.
     assert!(counts.scored(Score::Inconclusive) <= (counts.scenarios() / 50).max(1));
+}
+
+#[test]
+fn scenarios_that_once_went_wrong_name_a_live_cause() {
+    for seed in SEEDS_THAT_WENT_WRONG {
+        assert!(play(seed).score() <= Score::Range, "seed {seed}");
+    }
 }

@@ -240,20 +240,15 @@ pub fn in_units(world: &mut World, rng: &mut Rng) -> Played {
     }
     let report = hunt(world, rng, &program);
 
-    // The passes that are searched are those of the first unit that was blamed.
+    // The passes that are searched are those of the first unit that was blamed. The other guilty units are
+    // taken back meanwhile, so that taking this one pass back cures the test.
     let blamed = Claim::of_stage(&report, "unit");
     let followed = blamed.first().and_then(|claim| claim.names().first());
     let pass = followed.map(|unit| guilty_passes[unit.as_str()].clone());
-    let mut passes = Truth {
+    let passes = Truth {
         live: vec![BTreeSet::from_iter(pass)],
         ..Truth::default()
     };
-    // Taking that pass back leaves the faults of other units, which no pass of this one undoes.
-    let is_elsewhere =
-        |fault: &&BTreeSet<String>| followed.is_none_or(|unit| !fault.contains(unit));
-    passes
-        .live
-        .extend(mixes.truth.live.iter().filter(is_elsewhere).cloned());
     let truths = [
         ("component", &Truth::only("compiler")),
         ("unit", &mixes.truth),
