@@ -32,6 +32,8 @@ pub enum Overlay {
         splices: Vec<Splice>,
         from: String,
     },
+    /// No files: clang writes code objects of this version, unless a build names another.
+    CodeObjects { version: u8 },
     /// A component as it is at a commit of each of its own repositories. An `incremental` one is built
     /// in the tree of the commit that was built before it.
     Commit {
@@ -86,6 +88,7 @@ impl fmt::Display for Overlay {
                     count(splices.len(), "declaration")
                 )
             }
+            Self::CodeObjects { version } => write!(f, "code objects v{version}"),
             Self::Commit {
                 component,
                 revisions,

@@ -26,6 +26,8 @@ pub struct Mix<'a> {
     changes: BTreeMap<Utf8PathBuf, Option<Utf8PathBuf>>,
     /// The folders that the lent files come from, each with its fingerprint.
     lenders: BTreeMap<Utf8PathBuf, String>,
+    /// An option with which every command line of clang begins.
+    clang_option: Option<String>,
 }
 
 /// The name of a library's file, up to its `.so`.
@@ -40,6 +42,7 @@ impl<'a> Mix<'a> {
             base,
             changes: BTreeMap::new(),
             lenders: BTreeMap::new(),
+            clang_option: None,
         })
     }
 
@@ -117,10 +120,20 @@ impl<'a> Mix<'a> {
         }
     }
 
+    /// Gives an option to every call of clang, whether or not a build makes that through hipcc.
+    pub fn give_clang(&mut self, option: String) {
+        self.clang_option = Some(option);
+    }
+
     /// Lays the mix out below `shelf`, unless it is there, and makes it the active install.
     pub fn activate(self, shelf: &Utf8Path) -> Result<Active> {
-        let fingerprint =
-            digest(&(&self.base.fingerprint, &self.changes, &self.lenders))[..12].to_string();
+        let fingerprint = digest(&(
+            &self.base.fingerprint,
+            &self.changes,
+            &self.lenders,
+            &self.clang_option,
+        ))[..12]
+            .to_string();
         let folder = shelf.join(&fingerprint);
         let folders: BTreeSet<&Utf8Path> = self
             .changes
@@ -135,6 +148,14 @@ impl<'a> Mix<'a> {
             files: folder.clone(),
             ..self.base.clone()
         };
+        if let Some(option) = &self.clang_option {
+            // `#` keeps clang quiet, and each `^` puts a word in front. A compile of plain C++ has no use for the option.
+            let edits =
+                format!("# ^--end-no-unused-arguments ^{option} ^--start-no-unused-arguments");
+            active
+                .env
+                .insert("CCC_OVERRIDE_OPTIONS".into(), Some(edits));
+        }
         active.homes.extend(self.lenders.keys().cloned());
         active
             .homes

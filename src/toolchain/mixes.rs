@@ -65,6 +65,9 @@ impl Mixer<'_, '_> {
                         &(self.open_lender)(from)?.active,
                     )?;
                 }
+                Overlay::CodeObjects { version } => {
+                    mix.give_clang(format!("-mcode-object-version={version}"))
+                }
                 Overlay::Commit {
                     component,
                     revisions,

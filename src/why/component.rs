@@ -4,6 +4,7 @@ use camino::Utf8PathBuf;
 use itertools::Itertools;
 
 use super::asking::{Likeness, likeness, unlike_subject};
+use super::code_objects::older_code_objects;
 use super::sets::{Searched, Set, search_set, search_with_background};
 use super::stop::{Staged, Stop, impossible};
 use super::subject::Subject;
@@ -138,13 +139,27 @@ pub fn search_components(
 ) -> Staged<Cause> {
     let base = differences.base;
     let components = &names_in(&differences.components).collect_vec();
-    check_control(prober, subject, differences)?;
+    let mut code_objects = older_code_objects(subject);
+    // The change itself may need the newer code objects, and then the mixes must do without.
+    if code_objects.is_some()
+        && failed_control(prober, subject, differences, code_objects.as_ref())?.is_some()
+    {
+        code_objects = None;
+    }
+    if code_objects.is_none()
+        && let Some(why) = failed_control(prober, subject, differences, None)?
+    {
+        return Err(Stop::Impossible(format!(
+            "mixing a release with its own files changes what the test does, so no mix can be believed: {why}"
+        )));
+    }
+    let code_objects = code_objects.as_ref();
     let read = components_read(prober, subject, differences)?;
     let blames = |cause: &Cause, name: &str| cause.culprits().iter().any(|culprit| culprit == name);
-    let mut cause = search_among(prober, subject, &read, differences)?;
+    let mut cause = search_among(prober, subject, &read, differences, code_objects)?;
     // What was left out came with the base, so it is looked at after all if `other` is blamed.
     if blames(&cause, OTHER) && read != *components {
-        cause = search_among(prober, subject, components, differences)?;
+        cause = search_among(prober, subject, components, differences, code_objects)?;
     }
     if blames(&cause, OTHER) {
         let files = differences.unclaimed.iter().take(MOST_UNCLAIMED);
@@ -162,39 +177,42 @@ pub fn search_components(
     Ok(cause)
 }
 
-/// An install with some components taken from `lender`.
+/// An install with some components taken from `lender`. With none, it is the install as it is.
 fn mix<'n>(
     install: &Configuration,
     components: impl Iterator<Item = &'n String>,
     lender: &Configuration,
+    code_objects: Option<&Overlay>,
 ) -> Configuration {
     let overlay = |name: &String| Overlay::Component {
         name: name.clone(),
         from: lender.install_name(),
     };
+    let mut overlays = components.map(overlay).collect_vec();
+    if !overlays.is_empty() {
+        overlays.extend(code_objects.cloned());
+    }
     Configuration {
-        toolchain: install
-            .toolchain
-            .with_overlays(components.map(overlay).collect()),
+        toolchain: install.toolchain.with_overlays(overlays),
         ..install.clone()
     }
 }
 
-/// Mixes each release with its own components, which should change nothing.
-fn check_control(prober: &mut Prober, subject: &Subject, differences: &Differences) -> Staged<()> {
+/// Mixes each release with its own components, which should change nothing. Says how it did.
+fn failed_control(
+    prober: &mut Prober,
+    subject: &Subject,
+    differences: &Differences,
+    code_objects: Option<&Overlay>,
+) -> Staged<Option<String>> {
     let mut liftable = names_in(&differences.components).collect_vec();
     liftable.retain(|name| name != differences.base);
     if liftable.is_empty() || !prober.rules().tests_answers() {
-        return Ok(());
+        return Ok(None);
     }
     let [before, after] =
-        [&subject.before, &subject.after].map(|end| mix(end, liftable.iter(), end));
-    match unlike_subject(prober, subject, before, after)? {
-        None => Ok(()),
-        Some(why) => Err(Stop::Impossible(format!(
-            "mixing a release with its own files changes what the test does, so no mix can be believed: {why}"
-        ))),
-    }
+        [&subject.before, &subject.after].map(|end| mix(end, liftable.iter(), end, code_objects));
+    unlike_subject(prober, subject, before, after)
 }
 
 /// Leaves out the components that the test cannot have read.
@@ -259,6 +277,7 @@ struct ComponentMixer<'m> {
     subject: &'m Subject,
     components: &'m [String],
     base: &'m str,
+    code_objects: Option<&'m Overlay>,
 }
 
 impl ComponentMixer<'_> {
@@ -268,9 +287,9 @@ impl ComponentMixer<'_> {
         let newer = parted(newer, self.components);
         if newer.iter().any(|name| name == self.base) {
             let older = self.components.iter().filter(|name| !newer.contains(name));
-            mix(after, older, before)
+            mix(after, older, before, self.code_objects)
         } else {
-            mix(before, newer.iter(), after)
+            mix(before, newer.iter(), after, self.code_objects)
         }
     }
 }
@@ -280,11 +299,13 @@ fn search_among(
     subject: &Subject,
     components: &[String],
     differences: &Differences,
+    code_objects: Option<&Overlay>,
 ) -> Staged<Cause> {
     let mixer = ComponentMixer {
         subject,
         components,
         base: differences.base,
+        code_objects,
     };
     let members = joining(components, &RUNTIME_STACK);
     // The compiler is the usual cause of these, and each mix costs a whole build.

@@ -5,6 +5,7 @@
 //! by running it again over the stored attempts.
 
 mod asking;
+mod code_objects;
 mod component;
 mod declarations;
 mod descent;
