@@ -12,6 +12,13 @@ trap 'rm -rf "$venv"' EXIT
 python3 -m venv "$venv"
 "$venv/bin/pip" install --quiet --disable-pip-version-check --no-index -- "$GPUBISECT_CI_WHEEL"
 
+export GPUBISECT_DB="$state/results.db"
+# A cache may come back damaged, or from a newer gpubisect. Without it, the job only takes longer.
+if [ -e "$GPUBISECT_DB" ] && ! "$venv/bin/gpubisect" status --all >/dev/null; then
+    echo "warning: the cached database is set aside, and a new one is begun" >&2
+    mv "$GPUBISECT_DB" "$state/unreadable.db"
+fi
+
 fetch() {
     if [ "$(git rev-parse --is-shallow-repository)" = true ]; then
         set -- --depth=1 "$@"
@@ -42,5 +49,5 @@ set -f
 IFS='
 '
 # shellcheck disable=SC2086
-GPUBISECT_DB=$state/results.db "$venv/bin/gpubisect" run --baseline "$baseline" \
+"$venv/bin/gpubisect" run --baseline "$baseline" \
     --summary "$state/summary.md" --junit "$state/results.xml" $words

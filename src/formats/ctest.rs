@@ -48,6 +48,8 @@ struct Finished {
     log: Capture,
     /// Whether its line broke off inside the pattern that failed it.
     is_unfinished: bool,
+    /// What CTest says of the pattern that failed it.
+    reason: Option<String>,
 }
 
 /// Reads CTest's words for how a test failed. They differ between its console, its closing list and its XML.
@@ -118,6 +120,9 @@ impl Console for Reader {
             self.latest = Some(Finished {
                 test: found[2].to_string(),
                 said: said(&found[3]),
+                reason: found[3]
+                    .strip_prefix("***Failed ")
+                    .map(|reason| reason.trim().to_string()),
                 is_unfinished: seconds.is_none() && found[3].contains("Regex=["),
                 seconds,
                 log,
@@ -191,12 +196,13 @@ impl Console for Reader {
 
     fn end(&mut self, records: &mut Vec<Record>) {
         if let Some(latest) = self.latest.take() {
-            records.push(Record::new(
-                latest.test,
-                latest.said,
-                latest.seconds,
-                latest.log,
-            ));
+            let mut record = Record::new(latest.test, latest.said, latest.seconds, latest.log);
+            if record.log.trim().is_empty()
+                && let Some(reason) = latest.reason
+            {
+                record.log = reason;
+            }
+            records.push(record);
         }
     }
 }

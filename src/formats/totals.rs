@@ -56,14 +56,16 @@ pub struct Reading {
 
 impl Reading {
     /// Refuses a file in which some test must have been taken for a pass wrongly: every test that it counts
-    /// was read, and yet none of its failures, or none of its skips.
+    /// was read, and yet not all of its failures, or none of its skips.
     pub(super) fn check(&self) -> Result<(), String> {
         let Self { stated, named, .. } = self;
         if named.tests == 0 || named.tests < stated.tests {
             return Ok(());
         }
         let not_passed = stated.failed.saturating_add(stated.skipped);
-        let what = if stated.failed > 0 && named.failed == 0 {
+        // Retries add results, and so may hide that a test is missing.
+        let is_one_each = named.tests == stated.tests;
+        let what = if named.failed < stated.failed && (named.failed == 0 || is_one_each) {
             "failures".into()
         } else if stated.skipped > 0 && named.skipped == 0 && named.failed < not_passed {
             count(stated.skipped, "skipped test")
@@ -71,7 +73,7 @@ impl Reading {
             return Ok(());
         };
         Err(format!(
-            "its totals count {what}, but it marks no test so in a known way; import another report of the run"
+            "its totals count {what} that it does not mark in a known way; import another report of the run"
         ))
     }
 

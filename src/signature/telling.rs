@@ -16,7 +16,7 @@ const MOST_ALARMING: usize = 200;
 static REPORTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [
         // A library's status, or an exception with its message.
-        r"\b[A-Z]+_STATUS_[A-Z_]*(?:ERROR|FAIL|INVALID|NOT_)|_status_(?:\w+_error|invalid|not_)|\bmiopenStatus[A-RT-Z]|\bnccl\w+Error\b|(?:^|\s)[\w.]*[a-z](?:Error|Exception): +\S|^ERROR: +\S|panicked at",
+        r"\b[A-Z]+_STATUS_[A-Z_]*(?:ERROR|FAIL|INVALID|NOT_)|_status_(?:\w+_error|invalid|not_)|\bmiopenStatus[A-RT-Z]|\bnccl\w+Error\b|(?:^|\s)[\w.]*[a-z](?:Error|Exception): +\S|^ERROR: +\S|panicked at|^forrtl: severe|^Fortran runtime error: ",
         // A word for an error that introduces words, and not a measured error's value.
         r"(?i)\b(?:error|fatal|abort(?:ed|ing)?|exception|panic)\b[^:\n]{0,24}:+ *[^\d\s+.-]",
         r"(?i)assert(?:ion)?\b.*\bfail|\bmismatch|\bfailed (?:to|with|at)\b",
@@ -25,7 +25,7 @@ static REPORTS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
 });
 /// Each of those shapes has one of these words, which are far quicker to look for.
 static CUE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"(?i-u)status|error|exception|panic|fatal|abort|assert|mismatch|failed")
+    pattern(r"(?i-u)status|error|severe|exception|panic|fatal|abort|assert|mismatch|failed")
 });
 
 /// Lines that follow from a failure, sum it up or give advice, and do not explain it.
@@ -114,14 +114,14 @@ pub fn named_signal(log: &str) -> Option<i32> {
     static NAMED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?m)(?:exited on|[Cc]aught|[Rr]eceived|terminated (?:by|with)|killed by|^\[\d+\]) signal:? \(?(?<number>[4678]|11)\b",
-            r"|received signal (?<name>SIG(?:SEGV|BUS|FPE|ILL|ABRT))",
+            r"|(?:received signal|forrtl: severe \(\d+\):) (?<name>SIG(?:SEGV|BUS|FPE|ILL|ABRT))",
             r"|(?:^|\d+ |: )(?<words>Segmentation fault|Bus error|Floating point exception|Illegal instruction|Aborted)(?: +\(core dumped\)|$)",
         ))
     });
     // Each of those shapes has one of these words, which are far quicker to look for.
     static SIGNAL_CUE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            "signal|Segmentation fault|Bus error|Floating point exception|Illegal instruction|Aborted",
+            "signal|forrtl|Segmentation fault|Bus error|Floating point exception|Illegal instruction|Aborted",
         )
     });
     if !SIGNAL_CUE.is_match(log) {

@@ -333,3 +333,26 @@ fn other_xml_or_json_in_a_log_is_only_its_text() {
         assert_eq!(console(&log, "test outcome"), ["S.a pass"]);
     }
 }
+
+#[test]
+fn a_report_that_names_every_test_must_mark_every_failure() {
+    let world = World::new();
+    world.write("a.xml", "<testsuite tests='2' failures='2'><testcase name='a'><failure/></testcase><testcase name='b'/></testsuite>");
+    world
+        .run("import a.xml --rocm 6.4 --arch none")
+        .exits(2)
+        .stderr_has("count failures");
+}
+
+#[test]
+fn retries_patterns_and_fortran_keep_their_words() {
+    let report = "<testsuite><testcase name='a'><flakyFailure message='once'/></testcase><testcase name='b' status='notrun'/></testsuite>";
+    assert_eq!(
+        console(report, "test outcome signature"),
+        ["a fail once", "a pass null", "b skip null"]
+    );
+    let log = "1/1 Test #1: a ...***Failed  Required regular expression not found. Regex=[ok\n]  0.01 sec\n";
+    assert!(console(log, "signature")[0].starts_with("Required regular expression not found"));
+    let crash = "forrtl: severe (174): SIGSEGV, segmentation fault occurred\n";
+    assert!(raw(crash, "").starts_with("signal forrtl: severe"));
+}

@@ -144,6 +144,8 @@ fn the_component_gates_a_merge_request_and_a_pipeline_with_no_earlier_commit() {
     for path in [&artifacts["paths"][0], &artifacts["reports"]["junit"]] {
         world.sh(&format!("grep -q new ../runner/{path}"));
     }
+    // A database that the cache has damaged does not stop the next job.
+    world.sh("truncate --size 5000 ../results.db");
     let scheduled = format!(
         "CI_COMMIT_BRANCH=main CI_COMMIT_BEFORE_SHA={}",
         "0".repeat(40)

@@ -166,7 +166,7 @@ impl Import {
             .filter(|file| file.reading.unnamed_failures() > 0)
         {
             events(Event::Warning(format!(
-                "{} counts {} and names only {}, so the others are not recorded",
+                "{} counts {} and names only {}",
                 file.file,
                 count(file.reading.stated.failed, "failure"),
                 file.reading.named.failed

@@ -7,6 +7,8 @@ use crate::formats::totals::Totals;
 use crate::formats::{ctest, lit};
 use crate::model::{Capture, Said};
 
+/// The elements that tell of an attempt which failed and was tried again.
+const RETRIES: [&str; 4] = ["flakyFailure", "flakyError", "rerunFailure", "rerunError"];
 const MOST_RETRIES: usize = 100;
 
 #[derive(Default)]
@@ -26,8 +28,10 @@ struct Case {
     output: Capture,
     /// The failure's own words. They go last, where a signature is looked for.
     complaint: Capture,
-    /// Failed attempts before the one that is reported.
-    retries: usize,
+    /// The output of each failed attempt before the one that is reported.
+    retries: Vec<Capture>,
+    /// Whether its status says that it did not run.
+    did_not_run: bool,
     /// Whether a failure of it is expected, and so does not count.
     may_fail: bool,
     has_failure: bool,
@@ -42,7 +46,8 @@ impl Case {
             seconds: None,
             output: Capture::default(),
             complaint: Capture::default(),
-            retries: 0,
+            retries: Vec::new(),
+            did_not_run: false,
             may_fail: false,
             has_failure: false,
             stands_for_suite: false,
@@ -59,6 +64,8 @@ pub struct Reader {
     finished: Option<Case>,
     /// Whether the text that comes now is a failure's, and not the case's output.
     in_complaint: bool,
+    /// Whether it is that of an earlier attempt.
+    in_retry: bool,
     stated: Totals,
 }
 
@@ -78,7 +85,7 @@ fn said_by_attributes(row: &Attributes) -> Said {
         {
             Said::Disabled
         }
-        ("notrun", _) => Said::Error,
+        ("notrun", _) => Said::Skip,
         ("fail" | "failed" | "failure" | "error", _) => FAILED,
         _ => Said::Pass,
     }
@@ -124,6 +131,7 @@ impl Reader {
             }
         }
         let mut case = Case::new(self.case_name(row), said_by_attributes(row));
+        case.did_not_run = row.get("status") == "notrun";
         case.seconds = row.get("time").trim_end_matches('s').parse().ok();
         // Version 2 does not mark the cases that may fail, but leaves their failures out of its totals.
         case.may_fail = self
@@ -179,13 +187,10 @@ impl Reader {
         } else if !case.may_fail {
             case.output.push(complaint.as_bytes());
         }
-        let record = Record::new(case.name, case.said, case.seconds, case.output);
-        let retry = || Record {
-            said: FAILED,
-            ..record.clone()
-        };
-        records.extend(std::iter::repeat_with(retry).take(case.retries.min(MOST_RETRIES)));
-        records.push(record);
+        for output in case.retries {
+            records.push(Record::new(&case.name, FAILED, None, output));
+        }
+        records.push(Record::new(case.name, case.said, case.seconds, case.output));
     }
 }
 
@@ -254,7 +259,7 @@ impl Dialect for Reader {
                 if !matches!(case.said, Said::Failed(_) | Said::Disabled) =>
             {
                 // CTest also calls a test skipped that it could not run.
-                let is_ctests = case.said == Said::Error && !message.is_empty();
+                let is_ctests = case.did_not_run && !message.is_empty();
                 case.said = if is_ctests {
                     ctest::not_run(message)
                 } else {
@@ -264,8 +269,10 @@ impl Dialect for Reader {
             }
             // The output begins a line of its own, after the file's indentation.
             ("system-out" | "system-err", Some(case)) => case.output.push_line(""),
-            ("flakyFailure" | "flakyError" | "rerunFailure" | "rerunError", Some(case)) => {
-                case.retries += 1
+            (_, Some(case)) if RETRIES.contains(&tag) && case.retries.len() < MOST_RETRIES => {
+                case.retries.push(Capture::default());
+                self.in_retry = true;
+                self.text(&format!("{message}\n"));
             }
             _ => {}
         }
@@ -274,6 +281,11 @@ impl Dialect for Reader {
     fn text(&mut self, text: &str) {
         let is_only_row = self.suites.last().is_some_and(|suite| suite.rows == 1);
         match (&mut self.case, &mut self.finished) {
+            (Some(case), _) if self.in_retry => {
+                if let Some(output) = case.retries.last_mut() {
+                    output.push(text.as_bytes());
+                }
+            }
             (Some(case), _) if self.in_complaint => case.complaint.push(text.as_bytes()),
             (Some(case), _) => case.output.push(text.as_bytes()),
             // What a suite of one case printed is that case's output.
@@ -288,6 +300,9 @@ impl Dialect for Reader {
         if self.in_complaint {
             self.text("\n");
             self.in_complaint = false;
+        }
+        if RETRIES.contains(&tag) {
+            self.in_retry = false;
         }
         let is_of_suite = self.case.as_ref().is_some_and(|case| case.stands_for_suite);
         match tag {

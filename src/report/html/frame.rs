@@ -80,6 +80,7 @@ pub fn code(cell: &Cell) -> &'static str {
     let is_only_host = configuration.platform == Platform::Host && configuration.arch.is_some();
     match (cell.standing(), cell.representative.outcome) {
         (Some(Standing::Passing), _) if is_only_host => "h",
+        (Some(Standing::Failing), _) if cell.representative.known_issue().is_some() => "n",
         (Some(Standing::Flaky), _) => "k",
         (Some(Standing::Passing), _) => "p",
         (_, Outcome::BuildFail) => "c",

@@ -2,6 +2,7 @@
 "use strict";
 const CELLS = {
   p: ["✓", "pass"], h: ["h", "pass on the host, with no GPU"], f: ["✕", "fail"], c: ["B", "does not build"], k: ["~", "flaky"],
+  n: ["K", "known issue"],
   b: ["○", "built, not run"], e: ["!", "error"], s: ["–", "skipped"], " ": ["·", "never tested"],
 };
 const PAGE = 200;
@@ -63,7 +64,7 @@ function draw() {
 }
 
 // What needs attention comes first.
-const isTroubled = (row) => Object.values(row.releases).some((code) => "fcke".includes(code));
+const isTroubled = (row) => Object.values(row.releases).some((code) => "fckne".includes(code));
 ROWS.sort((a, b) => isTroubled(b) - isTroubled(a));
 for (const [code, [mark, meaning]] of Object.entries(CELLS)) add(byId("legend"), "span", `${mark} ${meaning}`, `badge ${code}`);
 for (const field of ["suite", "target"]) {

@@ -9,7 +9,7 @@ use crate::query::RECENT_DAYS;
 use crate::report::one_line;
 
 /// The cells' letters, the one that needs most attention first.
-const BY_GRAVITY: &str = "fckphbes ";
+const BY_GRAVITY: &str = "fcknphbes ";
 
 /// The number of days since 1970.
 fn day(time: Timestamp) -> i64 {
