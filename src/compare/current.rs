@@ -7,6 +7,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::branches::{BranchesSeen, PassedOver};
 use super::cell::{Cell, Standing, group_by};
 use super::now::{Course, Spell};
 use super::place::{Target, target};
@@ -272,33 +273,17 @@ pub struct Current {
     pub tests: usize,
     #[serde(rename = "current")]
     pub ailing: Vec<Ailing>,
-    /// How many tests were last run on another branch or with uncommitted work, which does not count.
-    pub passed_over: usize,
-    /// By the suite's name.
+    #[serde(flatten)]
+    pub passed_over: PassedOver,
     #[serde(skip)]
-    suites: BTreeMap<String, SuiteSeen>,
-}
-
-/// What the tests of one suite have shown of the branches that it runs on.
-#[derive(Default)]
-struct SuiteSeen {
-    has_followed_branch: bool,
-    tests_last_run_elsewhere: usize,
+    branches: BranchesSeen,
 }
 
 impl Current {
     /// Takes in all the attempts of one test in one suite, oldest first.
     pub fn add(&mut self, attempts: &[Attempt], bisections: &[Bisection]) {
-        let Some(first) = attempts.first() else {
-            return;
-        };
         self.tests += 1;
-        let suite = self.suites.entry(first.run.suite.clone()).or_default();
-        suite.has_followed_branch |= unmixed(attempts).any(is_of_followed_branch);
-        let last_usual = attempts.iter().rfind(|attempt| !attempt.run.is_bisection());
-        if last_usual.is_some_and(|attempt| !is_of_followed_branch(attempt)) {
-            suite.tests_last_run_elsewhere += 1;
-        }
+        self.branches.add(attempts);
         if is_ailing(attempts) {
             let by_target = group_by(unmixed(attempts), |attempt| {
                 Target::of(&attempt.configuration)
@@ -313,22 +298,16 @@ impl Current {
     pub fn join(&mut self, other: Self) {
         self.tests += other.tests;
         self.ailing.extend(other.ailing);
-        for (name, seen) in other.suites {
-            let suite = self.suites.entry(name).or_default();
-            suite.has_followed_branch |= seen.has_followed_branch;
-            suite.tests_last_run_elsewhere += seen.tests_last_run_elsewhere;
-        }
+        self.branches.join(other.branches);
     }
 
     /// Once all tests are in, drops what rests on other branches or on uncommitted work. That stays only for
     /// a suite which has no other results.
     pub fn finish(mut self) -> Self {
-        self.suites.retain(|_, suite| suite.has_followed_branch);
         self.ailing.retain(|ailing| {
-            ailing.is_of_followed_branch || !self.suites.contains_key(&ailing.suite)
+            ailing.is_of_followed_branch || self.branches.counts_any_branch(&ailing.suite)
         });
-        let followed = self.suites.values();
-        self.passed_over = followed.map(|suite| suite.tests_last_run_elsewhere).sum();
+        self.passed_over = self.branches.passed_over();
         self
     }
 

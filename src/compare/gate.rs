@@ -1,9 +1,15 @@
 //! Whether a failure is the fault of what is being tested, or the baseline has it too.
 
+use std::collections::HashMap;
+
+use itertools::Itertools;
 use serde::Serialize;
 
 use super::steadiness::ATTEMPTS_TO_BELIEVE;
-use crate::model::{Attempt, Change, Happened, Kind, Outcome};
+use crate::model::{Attempt, Change, Happened, Kind, NOT_COMPARED, Outcome};
+
+/// With fewer different signatures than this, the baseline is taken to have different failures.
+const WORDINGS_OF_ONE_THAT_VARIES: usize = 4;
 
 /// What is to be said of one test that has failed in one configuration.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,7 +22,7 @@ pub enum Ruling {
     Broke,
     /// The same, where the baseline does not have the test.
     FailsAndIsNew,
-    /// The machine kept one side from saying anything.
+    /// The machine kept one side from saying anything, or the output could not be compared.
     Unknown,
     NeedsRunHere,
     NeedsRunAtBaseline,
@@ -45,15 +51,49 @@ fn is_all_the_machine(attempts: &[Attempt]) -> bool {
         .all(|attempt| attempt.kind() == Some(Kind::Machine))
 }
 
+/// Whether the baseline has a failure too. Where its own signatures vary from run to run, as with a random
+/// name in them, only the words that they all have must be the same.
+fn is_among(attempt: &Attempt, baseline: &[Attempt]) -> bool {
+    let Some(failure) = &attempt.failure else {
+        return false;
+    };
+    let failures = baseline
+        .iter()
+        .filter_map(|earlier| earlier.failure.as_ref());
+    let of_kind = failures
+        .filter(|earlier| earlier.kind == failure.kind)
+        .collect_vec();
+    if of_kind.iter().any(|earlier| earlier.is_like(failure)) {
+        return true;
+    }
+    let wordings = of_kind.iter().map(|earlier| earlier.names().collect_vec());
+    let wordings = wordings.unique().collect_vec();
+    if wordings.len() < WORDINGS_OF_ONE_THAT_VARIES {
+        return false;
+    }
+    let mut steady = wordings[0]
+        .iter()
+        .filter(|word| wordings.iter().all(|wording| wording.contains(word)));
+    steady.all(|word| failure.names().contains(word))
+}
+
+fn is_not_compared(attempt: &Attempt) -> bool {
+    attempt
+        .signature()
+        .is_some_and(|signature| signature.starts_with(NOT_COMPARED))
+}
+
 impl Ruling {
     /// `here` has the test's attempts in what is being tested, of which at least one is trouble.
     ///
     /// A flake is blamed only if 8 runs fail here and 8 do not at the baseline. Whatever its rate of failure,
     /// the chance of that is at most 1 in 65,536.
     pub fn of(here: &[Attempt], baseline: &[Attempt]) -> Self {
-        let is_old = |attempt: &Attempt| {
-            is_trouble(attempt) && baseline.iter().any(|earlier| earlier.fails_like(attempt))
-        };
+        // The baseline has that error too, and must not make a comparison that never happens pass.
+        if here.iter().all(is_not_compared) {
+            return Self::Unknown;
+        }
+        let is_old = |attempt: &Attempt| is_trouble(attempt) && is_among(attempt, baseline);
         if here.iter().any(is_old) {
             return Self::Old;
         }
@@ -90,8 +130,16 @@ pub struct Gate {
     pub changes: Vec<Change>,
     /// The ids of attempts that show a failure which the baseline has too, one for each test and configuration.
     pub old_failures: Vec<i64>,
-    /// The same, for failures of which the machine allowed no judgement.
+    /// The same, for failures that could not be judged.
     pub unjudged: Vec<i64>,
+    /// By an attempt's id, the signature with which the baseline fails, where that is another.
+    #[serde(skip)]
+    pub baseline_signatures: HashMap<i64, String>,
+    /// The builds and the runs that were made with the baseline's own suite.
+    #[serde(skip)]
+    pub other_builds: u32,
+    #[serde(skip)]
+    pub other_runs: u32,
 }
 
 impl Gate {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::cell::{Cell, Standing, circumstances, group_by};
 use super::now::Course;
 use super::place::{AxisOrders, Target};
-use super::recency::cells_by_run;
+use super::recency::{cells_by_run, is_of_followed_branch};
 use crate::model::{Attempt, Axis, Happened, Toolchain};
 
 /// A place where a test's outcome changed.
@@ -108,6 +108,14 @@ impl Along<'_> {
 
     fn change_between(self, before: &Cell, after: &Cell) -> Option<Happened> {
         let standings = (before.standing()?, after.standing()?);
+        // Between two commits of our own testing, a difference need not be the release's or the value's.
+        let ends = [before.representative, after.representative];
+        if self != Self::Time
+            && ends.iter().all(|end| end.conditions.branch_place.is_some())
+            && ends[0].configuration.commit != ends[1].configuration.commit
+        {
+            return None;
+        }
         let fails_in_a_new_way = standings.0 == standings.1
             && before.representative.kind() != after.representative.kind();
         // Over time, a flaky test that passes may only have been lucky.
@@ -181,6 +189,7 @@ impl<'a> History<'a> {
             .iter()
             .filter(|attempt| !attempt.configuration.is_mixed());
         let suites: BTreeSet<&String> = unmixed.clone().map(|attempt| &attempt.run.suite).collect();
+        let has_followed_branch = unmixed.clone().any(is_of_followed_branch);
         let orders = AxisOrders::of(attempts);
         let by_column = group_by(unmixed.clone(), |attempt| {
             let target = Target::of(&attempt.configuration);
@@ -210,9 +219,12 @@ impl<'a> History<'a> {
                     cells: vec![None; by_column.len()],
                 });
                 row.cells[index] = Some(course.now);
-                latest_cells.extend(course.phases.last().map(|phase| phase.cell));
-                let over_time = Along::Time.turns(&cells_over_time(&course), &column);
-                history.turns.extend(over_time);
+                // What only another branch has tested is shown, and is no change of the followed one.
+                if course.is_of_followed_branch() || !has_followed_branch {
+                    latest_cells.extend(course.phases.last().map(|phase| phase.cell));
+                    let over_time = Along::Time.turns(&cells_over_time(&course), &column);
+                    history.turns.extend(over_time);
+                }
                 history.flakiness.extend(flakiness(&attempts, &column));
             }
             let over_releases = Along::Releases.turns(&latest_cells[column_start..], &column);

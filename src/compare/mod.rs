@@ -4,6 +4,7 @@
 //! the variant, the declared axes that are not repositories, and whether it is emulated. A *series* is
 //! a target on one install. A *cell* is the attempts of one test that ought to agree.
 
+pub mod branches;
 mod cell;
 pub mod current;
 pub mod diff;

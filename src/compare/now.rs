@@ -97,17 +97,17 @@ struct JudgedRun<'a> {
 }
 
 /// Whether a run tested less than the one before it, and so cannot undo it: it only built what had run,
-/// or it did not hold a commit against the reference from which that differs.
+/// or it did not hold the output against the reference from which that differed.
 fn adds_nothing(run: &Cell, earlier: &Cell) -> bool {
     let now = run.representative;
     let then = earlier.representative;
     match run.standing() {
         Some(Standing::Built) => !matches!(then.outcome, Outcome::Built | Outcome::BuildFail),
         Some(Standing::Passing) => {
-            then.differs_from_reference()
-                && then.configuration == now.configuration
+            let has_other_reference = then.configuration == now.configuration
                 && then.evidence_key != now.evidence_key
-                && now.run.command != "nightly"
+                && now.run.command != "nightly";
+            then.differs_from_reference() && (now.conditions.uncompared || has_other_reference)
         }
         _ => false,
     }

@@ -4,19 +4,24 @@
 use std::io::{self, BufRead, Read};
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use crate::model::Tolerance;
 use crate::model::text::{clip, count, pattern};
+use crate::secrets;
 
 /// A longer line is taken in pieces, so that memory stays bounded.
 const LONGEST_LINE: u64 = 64 << 20;
 /// How much is quoted of a line whose words differ.
 const QUOTED_LETTERS: usize = 40;
 
-/// Fortran writes an exponent with a D.
-static NUMBER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?"));
+/// Fortran writes an exponent with a D, and one of three digits with no letter at all.
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"[-+]?(?:[0-9]?\.[0-9]+[-+][1-9][0-9]{2}\b|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eEdD][-+]?[0-9]+)?)",
+    )
+});
 
 /// One side of a comparison.
 pub struct Written<'a, R> {
@@ -83,12 +88,14 @@ fn next_line(contents: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<()> 
     limited.read_until(b'\n', line).map(drop)
 }
 
-fn as_text(line: &[u8]) -> Option<&str> {
-    let is_binary = |byte: &u8| *byte < b'\t';
+/// `None` for binary data. Text that is not UTF-8 is read as Latin-1, in which every byte is a letter.
+fn as_text(line: &[u8]) -> Option<String> {
+    let is_binary = |byte: &u8| *byte < b' ' && !b"\t\n\r\x0c\x1b".contains(byte);
     if line.iter().any(is_binary) {
         return None;
     }
-    std::str::from_utf8(line).ok()
+    let as_latin = |_| line.iter().copied().map(char::from).collect();
+    Some(std::str::from_utf8(line).map_or_else(as_latin, String::from))
 }
 
 #[derive(Default)]
@@ -135,15 +142,20 @@ impl Mismatches {
 }
 
 fn value_of(number: &str) -> f64 {
-    number.replace(['d', 'D'], "e").parse().unwrap_or(f64::NAN)
+    let mut usual = number.replace(['d', 'D'], "e");
+    if !usual.contains(['e', 'E'])
+        && let Some(sign @ 1..) = usual.rfind(['-', '+'])
+    {
+        usual.insert(sign, 'e');
+    }
+    usual.parse().unwrap_or(f64::NAN)
 }
 
-/// The text around a line's numbers. Its spacing is left out, since columns shift with signs and digits.
-fn words_of(line: &str) -> Vec<Vec<&str>> {
-    let parts = NUMBER.split(line);
-    parts
-        .map(|part| part.split_whitespace().collect())
-        .collect()
+/// The text around a line's numbers. Its spacing is left out, since columns shift with signs and digits. So is
+/// the sign of a NaN, which means nothing.
+fn words_of(line: &str) -> Vec<String> {
+    let words = |part: &str| part.replace("-nan", "nan").split_whitespace().join(" ");
+    NUMBER.split(line).map(words).collect()
 }
 
 /// How two lines differ. An empty one is the end of its file. Without a tolerance, any difference counts.
@@ -178,6 +190,9 @@ fn mismatches(ours: &str, theirs: &str, tolerance: Tolerance) -> Vec<Mismatch> {
 
 /// Quotes both lines, from a little before where they part.
 fn different_words(ours: &str, theirs: &str) -> Mismatch {
+    // A secret that is cut short could no longer be recognised.
+    let ours = secrets::hide(ours);
+    let theirs = secrets::hide(theirs);
     let same = ours.chars().zip(theirs.chars()).take_while(|(a, b)| a == b);
     let skipped = same.count().saturating_sub(QUOTED_LETTERS / 2);
     let quoted = |line: &str| {
@@ -191,7 +206,7 @@ fn different_words(ours: &str, theirs: &str) -> Mismatch {
             .collect();
         format!("{:?}", clip(shown.trim_end_matches('\n'), QUOTED_LETTERS))
     };
-    Mismatch::Words(format!("{} for {}", quoted(ours), quoted(theirs)))
+    Mismatch::Words(format!("{} for {}", quoted(&ours), quoted(&theirs)))
 }
 
 #[cfg(test)]
@@ -217,6 +232,9 @@ mod tests {
     fn numbers_agree_within_the_tolerance_however_they_are_written() {
         assert_eq!(told("e =  1.0000001\r\n", "e = 1\n", 1e-6, 0.0), "");
         assert_eq!(told("x,-1e-12,2.5D+01\n", "x, 1e-12,25\n", 0.0, 1e-9), "");
+        assert_eq!(told("e -nan", "e nan", 1e-6, 0.0), "");
+        assert_eq!(told("0.1-100", "1e-101", 1e-6, 0.0), "");
+        assert_ne!(told("0.1234-100", "0.1234-101", 2e-2, 0.0), "");
         assert_eq!(told("in /w/a/src\n", "in /w/b/src\n", 0.0, 0.0), "");
         assert_eq!(
             told("a\n1.5 0\n9\n", "a\n1.25 0\n1\n", 0.1, 0.0),

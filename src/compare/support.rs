@@ -6,10 +6,11 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::branches::{BranchesSeen, PassedOver};
 use super::cell::{Cell, Standing, group_by};
 use super::now::Course;
 use super::place::Target;
-use crate::model::{Attempt, Failure, Kind, Outcome, Platform, Toolchain, words};
+use crate::model::{Attempt, Failure, GONE, Kind, Outcome, Platform, Toolchain, words};
 
 words! {
     Supported {
@@ -102,6 +103,8 @@ pub struct Place {
 pub struct Support {
     /// How many tests have results anywhere in the table.
     pub tests: usize,
+    #[serde(flatten)]
+    pub passed_over: PassedOver,
     #[serde(skip)]
     pub archs: Vec<Option<String>>,
     /// Every arch on the oldest release, then on the next, and so on.
@@ -237,11 +240,15 @@ struct SourceTallies {
 
 /// A [`Support`] in the making, which takes in one test at a time.
 #[derive(Default)]
-pub struct SupportTallies(BTreeMap<Source, SourceTallies>);
+pub struct SupportTallies {
+    by_source: BTreeMap<Source, SourceTallies>,
+    branches: BranchesSeen,
+}
 
 impl SupportTallies {
     /// Takes in all the attempts of one test in one suite, oldest first.
     pub fn add(&mut self, attempts: &[Attempt]) {
+        self.branches.add(attempts);
         let unmixed = attempts
             .iter()
             .filter(|attempt| !attempt.configuration.is_mixed());
@@ -250,13 +257,14 @@ impl SupportTallies {
             (&configuration.toolchain, Target::of(configuration))
         });
         let courses = by_series.values().filter_map(|series| Course::of(series));
+        let courses = courses.filter(|course| course.now.representative.signature() != Some(GONE));
         let by_source = courses.into_group_map_by(Course::is_of_followed_branch);
         for (is_of_followed_branch, courses) in by_source {
             let source = Source {
                 suite: attempts[0].run.suite.clone(),
                 is_of_followed_branch,
             };
-            let tallies = self.0.entry(source).or_default();
+            let tallies = self.by_source.entry(source).or_default();
             tallies.tests += 1;
             let cells = courses.iter().map(|course| course.now);
             let by_place = cells.into_group_map_by(|cell| {
@@ -272,22 +280,21 @@ impl SupportTallies {
 
     /// Takes in what another has taken in of other tests.
     pub fn join(&mut self, other: Self) {
-        for (source, theirs) in other.0 {
-            self.0.entry(source).or_default().join(theirs);
+        self.branches.join(other.branches);
+        for (source, theirs) in other.by_source {
+            self.by_source.entry(source).or_default().join(theirs);
         }
     }
 
     /// Other branches and uncommitted work count only for a suite which has no other results.
     pub fn finish(self) -> Support {
-        let followed = self.0.keys().filter(|source| source.is_of_followed_branch);
-        let followed: BTreeSet<String> = followed.map(|source| source.suite.clone()).collect();
         let mut all = SourceTallies::default();
-        for (source, tallies) in self.0 {
-            if source.is_of_followed_branch || !followed.contains(&source.suite) {
+        for (source, tallies) in self.by_source {
+            if source.is_of_followed_branch || self.branches.counts_any_branch(&source.suite) {
                 all.join(tallies);
             }
         }
-        all.into_support()
+        all.into_support(self.branches.passed_over())
     }
 }
 
@@ -300,7 +307,7 @@ impl SourceTallies {
         }
     }
 
-    fn into_support(self) -> Support {
+    fn into_support(self, passed_over: PassedOver) -> Support {
         let mut tallies = self.by_release_and_arch;
         let (releases, archs): (BTreeSet<_>, BTreeSet<_>) = tallies.keys().cloned().unzip();
         let has_device_tests = tallies
@@ -321,6 +328,7 @@ impl SourceTallies {
         }
         Support {
             tests: self.tests,
+            passed_over,
             archs: archs.into_iter().collect(),
             places,
         }

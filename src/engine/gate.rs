@@ -11,8 +11,10 @@ use crate::compare::steadiness::ATTEMPTS_TO_BELIEVE;
 use crate::evaluate::{Order, Wanted};
 use crate::model::text::{count, short};
 use crate::model::{
-    Attempt, BUILD_TEST, Change, Configuration, Happened, Outcome, Reference, Result, digest,
+    Attempt, BUILD_TEST, Change, Configuration, ErrorKind, Happened, Outcome, Reference, Result,
+    digest,
 };
+use crate::project::revisions::as_at_commit;
 use crate::store::{Filter, Logs};
 
 /// One test in one configuration, with its attempts on either side.
@@ -68,9 +70,38 @@ pub fn compare_with_baseline(engine: &Engine, configurations: &[Configuration], 
         }));
 }
 
+/// Where the baseline has other suite files, an engine for those. What a branch breaks in the suite must not
+/// break its baseline too.
+fn engine_of_baseline<'a>(engine: &Engine<'a>, commit: &str) -> Result<Option<Engine<'a>>> {
+    let workspace = &engine.workspace;
+    let Some(repo) = &workspace.source.repo else {
+        return Ok(None);
+    };
+    let project = match as_at_commit(&workspace.project, repo, commit) {
+        Ok(Some(project)) => project,
+        Ok(None) => return Ok(None),
+        Err(error) => {
+            workspace.warn(format!(
+                "the baseline runs with this suite, since its own cannot be read: {error}"
+            ));
+            return Ok(None);
+        }
+    };
+    let installs = engine.installs().clone();
+    let options = workspace.options.clone();
+    Engine::with_installs(
+        &workspace.home,
+        project,
+        installs,
+        options,
+        workspace.events,
+    )
+    .map(Some)
+}
+
 /// `attempts` are those of a run of `configurations`, and `commit` is the baseline's whole id.
-pub fn gate(
-    engine: &mut Engine,
+pub fn gate<'a>(
+    engine: &mut Engine<'a>,
     configurations: &[Configuration],
     attempts: &[Attempt],
     commit: &str,
@@ -79,7 +110,9 @@ pub fn gate(
         baseline: commit.to_string(),
         ..Gate::default()
     };
-    let failed_there = tests_that_failed_at(engine, commit)?;
+    let mut other_engine = engine_of_baseline(engine, commit)?;
+    let there = other_engine.as_ref().unwrap_or(&*engine);
+    let failed_there = tests_that_failed_at(there, commit)?;
     let mut cases = Vec::new();
     for configuration in configurations {
         let asked = configuration.on_any_platform();
@@ -94,7 +127,7 @@ pub fn gate(
             let case = Case {
                 test: test.clone(),
                 configuration: configuration.clone(),
-                baseline: stored_at_baseline(engine, configuration, here[0], commit)?,
+                baseline: stored_at_baseline(there, configuration, here[0], commit)?,
                 here: here.into_iter().cloned().collect(),
             };
             if has_trouble {
@@ -105,11 +138,41 @@ pub fn gate(
             }
         }
     }
-    settle(engine, &mut cases, commit)?;
+    let waiting = cases.iter().filter(|case| {
+        matches!(
+            case.ruling(),
+            Ruling::NeedsRunHere | Ruling::NeedsRunAtBaseline
+        )
+    });
+    if let failures @ 1.. = waiting.count() {
+        engine.workspace.note(format!(
+            "holding {} against {}",
+            count(failures, "failure"),
+            short(commit)
+        ));
+    }
+    loop {
+        let there = other_engine.as_mut().unwrap_or(&mut *engine);
+        let has_run_there = run_once_more(there, &mut cases, Side::Baseline(commit))?;
+        let has_run_here = run_once_more(engine, &mut cases, Side::Here)?;
+        if !has_run_there && !has_run_here {
+            break;
+        }
+    }
+    gate.other_builds = other_engine.as_ref().map_or(0, Engine::builds);
+    gate.other_runs = other_engine.as_ref().map_or(0, Engine::runs);
     for case in &cases {
         let Some(shown) = case.here.iter().find(|attempt| is_trouble(attempt)) else {
             continue;
         };
+        let mut there = case.baseline.iter().filter_map(Attempt::signature);
+        if !there
+            .clone()
+            .any(|signature| Some(signature) == shown.signature())
+            && let Some(signature) = there.next()
+        {
+            gate.baseline_signatures.insert(shown.id, signature.into());
+        }
         let change = |happened| Change::shown_by(happened, shown);
         match case.ruling() {
             Ruling::Old => gate.old_failures.push(shown.id),
@@ -182,8 +245,28 @@ fn stored_at_baseline(
     Ok(stored)
 }
 
-/// Runs what each case needs, until none needs more.
-fn settle(engine: &mut Engine, cases: &mut [Case], commit: &str) -> Result<()> {
+#[derive(Clone, Copy)]
+enum Side<'c> {
+    Here,
+    /// With the baseline's commit.
+    Baseline(&'c str),
+}
+
+impl Side<'_> {
+    /// The configuration in which a case needs a run on this side, if it needs one.
+    fn wanted_by(self, case: &Case) -> Option<Configuration> {
+        match (self, case.ruling()) {
+            (Self::Here, Ruling::NeedsRunHere) => Some(case.configuration.clone()),
+            (Self::Baseline(commit), Ruling::NeedsRunAtBaseline) => {
+                Some(at_baseline(&case.configuration, commit))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Runs each case that needs it on one side. Says whether any has got an attempt by that.
+fn run_once_more(engine: &mut Engine, cases: &mut [Case], side: Side) -> Result<bool> {
     // Each job waits in the queue, so there all the runs that may be needed are made in one go.
     let is_queued = engine.workspace.dispatcher.queue().is_some();
     let runs = if is_queued {
@@ -191,53 +274,40 @@ fn settle(engine: &mut Engine, cases: &mut [Case], commit: &str) -> Result<()> {
     } else {
         1
     };
-    let mut is_first_round = true;
-    loop {
-        let mut wanted = Vec::new();
-        for case in cases.iter() {
-            let configuration = match case.ruling() {
-                Ruling::NeedsRunHere => case.configuration.clone(),
-                Ruling::NeedsRunAtBaseline => at_baseline(&case.configuration, commit),
-                _ => continue,
-            };
-            wanted.push((configuration, (case.test.clone(), runs)));
-        }
-        if is_first_round && !wanted.is_empty() {
-            let failures = count(wanted.len(), "failure");
-            let note = format!("holding {failures} against {}", short(commit));
-            engine.workspace.note(note);
-        }
-        is_first_round = false;
-        // Two commits that are tested in one run share their baseline.
-        let by_configuration = wanted.into_iter().unique().into_group_map();
-        let orders = by_configuration
-            .into_iter()
-            .sorted()
-            .map(|(configuration, tests)| Order::new(configuration, Wanted::Named(tests)));
-        let attempts = engine.attempts(orders.collect())?;
-        if !take_in(cases, &attempts, commit) {
-            return Ok(());
+    let wanted = cases
+        .iter()
+        .filter_map(|case| Some((side.wanted_by(case)?, (case.test.clone(), runs))));
+    // Two commits that are tested in one run share their baseline.
+    let by_configuration = wanted.unique().into_group_map();
+    let mut attempts = Vec::new();
+    let mut orders = Vec::new();
+    for (configuration, tests) in by_configuration.into_iter().sorted() {
+        match engine.evaluator.prepare(&configuration) {
+            // The baseline's suite lacks this variant or this axis.
+            Err(error) if error.kind == ErrorKind::Input => {
+                engine.workspace.warn(format!("{configuration}: {error}"))
+            }
+            _ => orders.push(Order::new(configuration, Wanted::Named(tests))),
         }
     }
-}
-
-/// Gives each attempt to the cases that it belongs to. Says whether any did.
-fn take_in(cases: &mut [Case], attempts: &[Attempt], commit: &str) -> bool {
-    let by_test = group_by(attempts, |attempt| &attempt.test);
-    let mut has_taken = false;
+    if !orders.is_empty() {
+        attempts = engine.attempts(orders)?;
+    }
+    let by_test = group_by(&attempts, |attempt| &attempt.test);
+    let mut has_run = false;
     for case in cases {
-        let here = case.configuration.on_any_platform();
-        let baseline = at_baseline(&here, commit);
+        let Some(wanted) = side.wanted_by(case) else {
+            continue;
+        };
         for &attempt in by_test.get(&case.test).into_iter().flatten() {
-            let made_in = attempt.configuration.on_any_platform();
-            if made_in == here {
-                case.here.push(attempt.clone());
+            if attempt.configuration.on_any_platform() == wanted.on_any_platform() {
+                has_run = true;
+                match side {
+                    Side::Here => case.here.push(attempt.clone()),
+                    Side::Baseline(_) => case.baseline.push(attempt.clone()),
+                }
             }
-            if made_in == baseline {
-                case.baseline.push(attempt.clone());
-            }
-            has_taken |= made_in == here || made_in == baseline;
         }
     }
-    has_taken
+    Ok(has_run)
 }

@@ -5,6 +5,7 @@ pub mod check;
 mod device_code;
 pub mod doctor;
 pub mod gate;
+mod gone;
 pub mod isa;
 mod recorder;
 pub mod selector;

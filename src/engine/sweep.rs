@@ -2,6 +2,7 @@
 
 use super::Engine;
 use super::device_code::warn_of_no_device_code;
+use super::gone::record_gone_tests;
 use crate::evaluate::{Order, Wanted};
 use crate::model::{Attempt, Configuration, Error, Outcome, Result, Selection};
 use crate::suite::check_selection;
@@ -34,6 +35,9 @@ pub fn sweep(
         )
     });
     let attempts = engine.attempts(orders.collect())?;
+    if *selection == Selection::default() {
+        record_gone_tests(engine, &attempts)?;
+    }
     let has_built = attempts
         .iter()
         .all(|attempt| attempt.outcome != Outcome::BuildFail);

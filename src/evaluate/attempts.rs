@@ -32,6 +32,9 @@ pub fn of_run(
     let has_run = matches!(report.status, Status::Ended(_))
         && !matches!(outcome, Outcome::BuildFail | Outcome::Built);
     let mut conditions = conditions_of(prepared, run, &report);
+    conditions.uncompared = outcome == Outcome::Pass
+        && run.test.recipe.compare.is_some()
+        && workspace.references.get().is_none();
     if let (Outcome::Fail, Some(mismatch)) = (outcome, &report.mismatch) {
         conditions.difference = mismatch.difference().cloned();
     }

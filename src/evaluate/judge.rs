@@ -108,7 +108,10 @@ fn by_output(workspace: &Workspace, test: &Test, report: &mut Report) -> Judged 
             Outcome::Fail,
             Some(Failure::new(Kind::WrongResult, mismatch.signature())),
         ),
-        Some(Mismatch::Unknown(why)) => (Outcome::Error, Some(Failure::new(Kind::Setup, why))),
+        Some(mismatch) => (
+            Outcome::Error,
+            Some(Failure::new(Kind::Setup, mismatch.signature())),
+        ),
         None => {
             workspace.harmless.learn(&test.name, &report.log);
             (Outcome::Pass, None)

@@ -12,7 +12,7 @@ use super::ingredients;
 use super::order::{Order, Wanted};
 use super::output_check::{ConfiguredTest, OutputUse, OutputUses};
 use super::prepared::Prepared;
-use crate::model::{Attempt, Configuration, Outcome, Result, Test, digest};
+use crate::model::{Attempt, Configuration, NOT_COMPARED, Outcome, Result, Test, digest};
 use crate::os::files::{create_folder, read_json, write_json};
 use crate::workdir::{Shelf, publish, rename, replace, scratch_folder};
 use crate::workspace::Workspace;
@@ -192,6 +192,7 @@ impl ReferenceMaker<'_, '_> {
         let what = attempt
             .and_then(Attempt::signature)
             .unwrap_or(outcome.word());
+        let what = what.trim_start_matches(NOT_COMPARED);
         let difference = attempt.and_then(|attempt| attempt.conditions.difference.as_ref());
         let fault = if let Some(difference) = difference {
             self.workspace.warn(format!(

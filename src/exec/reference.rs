@@ -54,11 +54,7 @@ pub fn examine(check: &OutputCheck, launch: &Launch, report: &mut Report) -> Opt
         }
         WithReference::Lacking(why) => Ok(Some(Mismatch::Unknown(why.clone()))),
     };
-    report.mismatch = found.unwrap_or_else(|error| {
-        Some(Mismatch::Unknown(format!(
-            "cannot compare the output: {error}"
-        )))
-    });
+    report.mismatch = found.unwrap_or_else(|error| Some(Mismatch::Unknown(error.to_string())));
     if let Some(mismatch) = &report.mismatch {
         let line = [Some(&mismatch.signature()), mismatch.difference()]
             .into_iter()
@@ -163,7 +159,8 @@ fn compare(
 
 /// What the user's own command has said. One that could not start, died or hung has said nothing.
 fn by_command(check: &OutputCheck, judged: &Report) -> Option<Mismatch> {
-    let last_line = judged.log.lines().rfind(|line| !line.trim().is_empty());
+    let log = crate::secrets::hide(&judged.log);
+    let last_line = log.lines().rfind(|line| !line.trim().is_empty());
     let last_line = clip(last_line.unwrap_or("it printed nothing").trim(), 150);
     match judged.status {
         Status::Ended(Ending::Exit(0)) => None,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::probe::is_runtime;
-use crate::model::{Device, Ending, Machine, Result};
+use crate::model::{Device, Ending, Machine, NOT_COMPARED, Result};
 use crate::os::stamp::Stamps;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,7 +39,7 @@ impl Mismatch {
     pub fn signature(&self) -> String {
         match self {
             Self::Differs { what, .. } => format!("{what} differs from the reference"),
-            Self::Unknown(why) => why.clone(),
+            Self::Unknown(why) => format!("{NOT_COMPARED}{why}"),
         }
     }
 

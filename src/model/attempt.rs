@@ -47,6 +47,8 @@ pub struct Conditions {
     pub ticket: Option<Ticket>,
     /// Where and by how much the output differs from its reference. That varies, so it is not in the signature.
     pub difference: Option<String>,
+    /// Set on a pass of a test with `compare` that had no reference to be compared with.
+    pub uncompared: bool,
 }
 
 /// What a result keeps of the known issue that covers its failure.

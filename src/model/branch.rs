@@ -19,6 +19,6 @@ words! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BranchPlace {
     pub on_branch: OnBranch,
-    /// When the commit landed, in milliseconds since 1970. It is always later than its first parent's.
+    /// When the commit landed, in milliseconds since 1970. It is no earlier than its first parent's.
     pub landed: i64,
 }

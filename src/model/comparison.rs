@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::configuration::Configuration;
 
+/// The signature of an error begins with this if the test ran, and its output could not be compared.
+pub const NOT_COMPARED: &str = "not compared: ";
+
 /// A number agrees with the reference's if it is off by at most `atol + rtol * |reference|`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tolerance {

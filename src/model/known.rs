@@ -10,6 +10,7 @@ use wildmatch::WildMatch;
 
 use super::attempt::{Attempt, Ticket};
 use super::configuration::Configuration;
+use super::outcome::Kind;
 use super::test::Targets;
 
 /// One entry of a suite's `known_issues`. A list that is empty does not narrow it.
@@ -19,6 +20,7 @@ pub struct KnownIssue {
     pub tests: Vec<String>,
     /// A signature, or some of its words in a row.
     pub signature: String,
+    pub kind: Option<Kind>,
     pub rocm: Option<semver::VersionReq>,
     pub archs: Vec<String>,
     pub ticket: Ticket,
@@ -27,10 +29,12 @@ pub struct KnownIssue {
 impl KnownIssue {
     /// Whether it speaks of this attempt's test and configuration, whatever the outcome.
     pub fn is_about(&self, attempt: &Attempt) -> bool {
-        let is_named =
-            |glob: &String| *glob == attempt.test || WildMatch::new(glob).matches(&attempt.test);
-        (self.tests.is_empty() || self.tests.iter().any(is_named))
-            && self.holds_in(&attempt.configuration)
+        self.names(&attempt.test) && self.holds_in(&attempt.configuration)
+    }
+
+    pub fn names(&self, test: &str) -> bool {
+        let is_named = |glob: &String| glob == test || WildMatch::new(glob).matches(test);
+        self.tests.is_empty() || self.tests.iter().any(is_named)
     }
 
     fn holds_in(&self, configuration: &Configuration) -> bool {
@@ -46,6 +50,7 @@ impl KnownIssue {
         let signature = attempt.signature().unwrap_or("");
         attempt.outcome.is_failure()
             && has_words(signature, &self.signature)
+            && self.kind.is_none_or(|kind| attempt.kind() == Some(kind))
             && self.is_about(attempt)
     }
 }

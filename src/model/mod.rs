@@ -50,7 +50,7 @@ pub use cause::{
     Suspect, Workaround,
 };
 pub use change::{Change, Happened};
-pub use comparison::{Comparison, Reference, References, Tolerance};
+pub use comparison::{Comparison, NOT_COMPARED, Reference, References, Tolerance};
 pub use configuration::{Configuration, NONE, Pin, Platform};
 pub use digest::{digest, short_key};
 pub use doubts::Doubts;
@@ -60,7 +60,7 @@ pub use execution::{Execution, Executor, SlurmSettings};
 pub use finding::{Blame, Boundary, Conclusion, Finding, LaterStep, Side};
 pub use kernel::{Better, Kernel, RESOURCES, Shift, without_parameters};
 pub use known::{KnownIssue, KnownIssues, utc_day};
-pub use outcome::{Failure, Kind, Outcome, Said, is_alike};
+pub use outcome::{Failure, GONE, Kind, Outcome, Said, is_alike};
 pub use probe_row::{ProbeRow, Transition};
 pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia, runs_on};
 pub use proof::{Proof, TakenBack, Verdict};

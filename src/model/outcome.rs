@@ -81,9 +81,21 @@ impl Failure {
         }
     }
 
-    /// Whether the two are one failure, though their signatures may differ in what varies.
+    /// Whether the two are one failure, though their signatures may differ in numbers. The digits of a name,
+    /// such as `gemm_f16`, are no number.
     pub fn is_like(&self, other: &Self) -> bool {
-        self == other || (self.kind == other.kind && is_alike(&self.signature, &other.signature))
+        self == other
+            || (self.kind == other.kind
+                && is_alike(&self.signature, &other.signature)
+                && self.names().eq(other.names()))
+    }
+
+    /// The words of its signature that are no numbers, up to what a compiler suggests.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let stem = self.signature.split("; did you mean").next().unwrap_or("");
+        stem.split("<n>")
+            .flat_map(|part| part.split(|letter: char| !letter.is_alphanumeric() && letter != '_'))
+            .filter(|word| word.starts_with(|first: char| !first.is_ascii_digit()))
     }
 }
 
@@ -102,6 +114,9 @@ pub fn is_alike(first: &str, second: &str) -> bool {
     };
     words(first) == words(second)
 }
+
+/// The signature of the skip that says that a test has left its suite.
+pub const GONE: &str = "it is no longer in the suite";
 
 /// What a framework said of a test, before the failure is explained.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

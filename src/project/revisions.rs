@@ -3,9 +3,12 @@
 use camino::{Utf8Path, Utf8PathBuf};
 
 use super::Project;
+use super::secrets::learn_from_suite;
+use super::yaml::read_text;
 use crate::model::text::short;
 use crate::model::{BranchPlace, Ends, Error, Result, SubmoduleRange};
 use crate::os::files::resolved;
+use crate::suite::{self, File};
 use crate::vcs::{Branch, Repo};
 
 /// The repository whose commits a project tests, and the folder that it names.
@@ -42,6 +45,36 @@ pub fn commit_of(repo: Option<&Repo>, revision: &str) -> Result<String> {
     repo.ok_or_else(outside)?
         .resolve(revision)
         .ok_or_else(|| no_commit(revision))
+}
+
+/// The project with its suite's files as a commit has them. `None` if none of them differs there.
+pub fn as_at_commit(project: &Project, repo: &Repo, commit: &str) -> Result<Option<Project>> {
+    if !project
+        .files
+        .iter()
+        .any(|file| repo.differs_at(commit, file))
+    {
+        return Ok(None);
+    }
+    let mut files = Vec::new();
+    for path in &project.files {
+        let is_committed_now = repo.text_at("HEAD", path).is_some();
+        match repo.text_at(commit, path) {
+            Some(text) if !path.is_symlink() => files.push(File {
+                path: path.to_string(),
+                text: text.replace("\r\n", "\n"),
+            }),
+            None if is_committed_now => {}
+            _ => files.push(read_text(path)?),
+        }
+    }
+    let mut suite = suite::parse(&files, &project.suite.name)?;
+    suite.adopt(project.suite.catalog.clone());
+    learn_from_suite(&suite, &project.folder);
+    Ok(Some(Project {
+        suite,
+        ..project.clone()
+    }))
 }
 
 pub fn no_commit(revision: &str) -> Error {

@@ -8,7 +8,7 @@ use crate::compare::gate::Gate;
 use crate::compare::run::has_unfit_configuration;
 use crate::compare::{group_by, target};
 use crate::model::text::{clip, count, short};
-use crate::model::{Attempt, Happened};
+use crate::model::{Attempt, Happened, Outcome};
 
 /// A summary begins with this, by which it is known when it is to be written again.
 const SUMMARY_START: &str = "<!-- gpubisect summary -->\n";
@@ -41,17 +41,15 @@ fn sections<'a>(gate: &Gate, attempts: &'a [Attempt]) -> Vec<Section<'a>> {
         of_sort.filter_map(|change| change.id).collect()
     };
     let listed = |ids: &[i64]| ids.iter().copied().collect();
-    let expected = attempts
-        .iter()
-        .filter(|attempt| attempt.is_expected_failure());
-    let expected = group_by(expected, |attempt| (&attempt.test, &attempt.configuration));
+    let one_for_each_test = |is_meant: fn(&Attempt) -> bool| {
+        let meant = attempts.iter().filter(|attempt| is_meant(attempt));
+        let by_test = group_by(meant, |attempt| (&attempt.test, &attempt.configuration));
+        by_test.values().map(|all| all[0].id).collect()
+    };
     let mut sections = vec![
         section("New failures", changed(Happened::Broke)),
         section("New tests that fail", changed(Happened::New)),
-        section(
-            "Not judged, since the machine was unfit",
-            listed(&gate.unjudged),
-        ),
+        section("Could not be judged", listed(&gate.unjudged)),
         section("Flaky", changed(Happened::Flaky)),
         section(
             "Failures that the baseline has too",
@@ -59,7 +57,11 @@ fn sections<'a>(gate: &Gate, attempts: &'a [Attempt]) -> Vec<Section<'a>> {
         ),
         section(
             "Known failures",
-            expected.values().map(|all| all[0].id).collect(),
+            one_for_each_test(Attempt::is_expected_failure),
+        ),
+        section(
+            "Skipped",
+            one_for_each_test(|attempt| attempt.outcome == Outcome::Skip),
         ),
         section("Fixed", changed(Happened::Fixed)),
     ];
@@ -85,7 +87,15 @@ fn verdict(gate: &Gate, attempts: &[Attempt]) -> String {
             "a configuration gave only errors; the others have no new failure against {baseline}"
         );
     }
+    if !attempts.iter().any(Attempt::was_built) {
+        return format!("no new failure against {baseline}, but no test builds there or here");
+    }
     format!("no new failure against {baseline}")
+}
+
+/// Secrets are hidden first, since one that is cut short could no longer be recognised.
+fn shortened(text: &str, most: usize) -> String {
+    clip(&one_line(text), most).into_owned()
 }
 
 fn place(attempt: &Attempt) -> String {
@@ -100,8 +110,17 @@ pub fn terminal(gate: &Gate, attempts: &[Attempt]) -> String {
     let mut lines = String::new();
     for Section { heading, attempts } in sections(gate, attempts) {
         let row = |attempt: &&Attempt| {
-            let signature = clip(attempt.signature().unwrap_or(""), 90);
-            [attempt.test.clone(), place(attempt), signature.into()]
+            let signature = shortened(attempt.signature().unwrap_or(""), 90);
+            let there = gate
+                .baseline_signatures
+                .get(&attempt.id)
+                .map(|signature| format!("(at the baseline: {})", shortened(signature, 60)));
+            [
+                attempt.test.clone(),
+                place(attempt),
+                signature,
+                there.unwrap_or_default(),
+            ]
         };
         lines += &format!("\n{} ({})\n", heading.to_lowercase(), attempts.len());
         lines += &text::table(2, attempts.iter().take(MOST_ROWS).map(row));
@@ -115,22 +134,34 @@ pub fn terminal(gate: &Gate, attempts: &[Attempt]) -> String {
     format!("{lines}\n{}\n", one_line(&verdict(gate, attempts)))
 }
 
-fn markdown_row(attempt: &Attempt) -> Vec<String> {
+fn markdown_row(gate: &Gate, attempt: &Attempt) -> Vec<String> {
     let mut what = match &attempt.failure {
+        Some(failure) if !attempt.outcome.is_failure() => format!(
+            "{}: {}",
+            attempt.outcome,
+            code(&shortened(&failure.signature, 150))
+        ),
         Some(failure) => format!(
             "{}: {}",
             story::failure(Some(failure.kind)),
-            code(&clip(&failure.signature, 150))
+            code(&shortened(&failure.signature, 150))
         ),
         None => attempt.outcome.to_string(),
     };
     if let Some(difference) = &attempt.conditions.difference {
         what += &format!(", {}", code(difference));
     }
+    if let Some(signature) = gate.baseline_signatures.get(&attempt.id) {
+        what += &format!("; at the baseline {}", code(&shortened(signature, 150)));
+    }
     if let Some(issue) = attempt.known_issue() {
         what += &format!(" ({})", markdown::address(issue));
     }
-    vec![code(&clip(&attempt.test, 100)), code(&place(attempt)), what]
+    vec![
+        code(&shortened(&attempt.test, 100)),
+        code(&place(attempt)),
+        what,
+    ]
 }
 
 /// `logged` has a few of the new failures, with their logs.
@@ -144,13 +175,16 @@ pub fn summary(gate: &Gate, attempts: &[Attempt], logged: &[Attempt], notes: &[S
     for Section { heading, attempts } in sections(gate, attempts) {
         text += &format!("### {heading} ({})\n\n", attempts.len());
         let rows = attempts.iter().take(MOST_ROWS);
-        text += &markdown::table(&header, rows.map(|attempt| markdown_row(attempt)));
+        text += &markdown::table(&header, rows.map(|attempt| markdown_row(gate, attempt)));
         if attempts.len() > MOST_ROWS {
             text += &format!("And {} more.\n\n", attempts.len() - MOST_ROWS);
         }
     }
     for attempt in logged {
-        text += &format!("### The log of {}\n\n", code(&clip(&attempt.test, 100)));
+        text += &format!(
+            "### The log of {}\n\n",
+            code(&shortened(&attempt.test, 100))
+        );
         let excerpt = super::excerpt::Excerpt::of(attempt).text();
         text += &markdown::block("text", &clip(&excerpt, MOST_LOG_LETTERS));
     }

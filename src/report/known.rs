@@ -20,6 +20,9 @@ pub fn entry_for(finding: &Finding) -> Option<String> {
         json!(finding.tests),
         json!(signature)
     );
+    if let (Some(kind), None) = (finding.kind, &boundary.later_step) {
+        entry += &format!(", kind: {kind}");
+    }
     if finding.axis == Axis::Rocm
         && let Ok(version) = boundary.after.parse::<Version>()
     {

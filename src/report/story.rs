@@ -1,6 +1,7 @@
 //! A finding in words, the same in the terminal, in Markdown and in HTML.
 
 use crate::codeobj::short_name;
+use crate::compare::branches::PassedOver;
 use crate::compare::current::{Ailing, Ailment, Current, Since};
 use crate::model::Goal;
 use itertools::Itertools;
@@ -204,11 +205,16 @@ pub fn health(current: &Current) -> String {
 }
 
 /// Says so if the latest results of some tests do not count for "now".
-pub fn passed_over(current: &Current) -> Option<String> {
-    let tests = count(current.passed_over, "test");
-    (current.passed_over > 0).then(|| {
-        format!("not counted: the latest results of {tests}, which are of uncommitted work or of another branch than the followed one")
-    })
+pub fn passed_over(passed_over: PassedOver) -> Option<String> {
+    if passed_over.tests == 0 {
+        return None;
+    }
+    Some(format!(
+        "not counted: the latest results of {} ({} failing), which are of uncommitted or untracked files, \
+         or of another branch than the followed one",
+        count(passed_over.tests, "test"),
+        passed_over.failing
+    ))
 }
 
 /// "wrong result", "flaky crash" or "error".

@@ -37,9 +37,10 @@ pub(super) fn verdict(place: &Place) -> String {
     }
 }
 
-/// "10 of 14 pass, 1 failing, 3 not run", where the table has 14 tests. Nothing for a place without results.
+/// "10 of 14 pass, 1 failing, 3 not run, on 2026-03-01", where the table has 14 tests. Nothing for a place
+/// without results.
 pub(super) fn counts(place: &Place, tests: usize) -> Option<String> {
-    place.time?;
+    let day = place.time?.strftime("%Y-%m-%d");
     let counts = &place.counts;
     let mut text = format!("{} of {tests} pass", counts.passed());
     let others = [
@@ -52,7 +53,7 @@ pub(super) fn counts(place: &Place, tests: usize) -> Option<String> {
             text += &format!(", {number} {label}");
         }
     }
-    Some(text)
+    Some(format!("{text}, on {day}"))
 }
 
 /// "known crash with asan".
@@ -102,6 +103,7 @@ pub fn support(support: &Support) -> String {
         [name].into_iter().chain(places.iter().map(cell)).collect()
     };
     let mut text = markdown::table(&header, support.rows().map(row));
+    text.extend(story::passed_over(support.passed_over).map(|note| note + "\n\n"));
     for place in support
         .places
         .iter()

@@ -73,6 +73,8 @@ pub struct StoredContext {
     ticket: Option<Ticket>,
     #[serde(skip_serializing_if = "is_default")]
     difference: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    uncompared: bool,
 }
 
 impl StoredContext {
@@ -119,6 +121,7 @@ impl StoredContext {
             branch_place: conditions.branch_place,
             ticket: conditions.ticket,
             difference: conditions.difference,
+            uncompared: conditions.uncompared,
         }
     }
 
@@ -198,6 +201,7 @@ impl StoredContext {
             branch_place: self.branch_place,
             ticket: self.ticket,
             difference: self.difference,
+            uncompared: self.uncompared,
         };
         (configuration, conditions)
     }

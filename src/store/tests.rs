@@ -58,6 +58,18 @@ fn configuration() -> Configuration {
             borrowed: vec!["a.hip".into()],
             lender: Some(toolchain("5.7.1")),
             flags: BTreeMap::from([("b.hip".into(), vec!["-O0".into()])]),
+            common_flags: vec!["-g".into()],
+            link_flags: vec!["-flto".into()],
+            split: Some(Split {
+                units: vec!["a.hip".into()],
+                side: CompileSide::Device,
+                borrowed_up_to: Some(Part::Optimiser),
+                optimiser_options: vec!["-a".into()],
+                spares_selection: true,
+                back_end_options: vec!["-b".into()],
+            }),
+            inspected: Some("a.hip".into()),
+            jit: Some(BTreeMap::from([("A".into(), "1".into())])),
         }),
         arch: Some("gfx90a".into()),
         variant: Some("asan".into()),
@@ -82,13 +94,14 @@ fn conditions() -> Conditions {
         disabled: true,
         expected_to_fail: true,
         axis_orders: BTreeMap::from([("block".into(), vec!["64".into(), "128".into()])]),
+        uncompared: true,
         difference: Some("at line 1".into()),
-        ticket: Some(crate::model::Ticket {
+        ticket: Some(Ticket {
             issue: "an address".into(),
             until: Some(jiff::civil::date(2027, 3, 1)),
         }),
-        branch_place: Some(crate::model::BranchPlace {
-            on_branch: crate::model::OnBranch::Behind,
+        branch_place: Some(BranchPlace {
+            on_branch: OnBranch::Behind,
             landed: 7,
         }),
     }
@@ -211,6 +224,15 @@ fn causes() -> Vec<Cause> {
     let pass = PassDetails {
         function: Some("f()".into()),
         limit: Some(12),
+        source: Some("a.hip:3".into()),
+        phase: Some(CompilePhase::Link),
+        found_under: Some(End::Good),
+        part: Some(Part::BackEnd),
+        fails_in: Some("isel".into()),
+        suspects: vec![Suspect {
+            commit: "c6".into(),
+            subject: "A subject".into(),
+        }],
         side: Some(CompileSide::Device),
         workaround: Some(Workaround {
             flags: vec!["-fwrapv".into()],

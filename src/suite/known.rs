@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::values::{Archs, Day, List, Requirement, Text};
-use crate::model::{KnownIssue, Ticket};
+
+use crate::model::{Kind, KnownIssue, Ticket};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -12,6 +13,7 @@ pub struct RawKnownIssue {
     #[serde(default)]
     tests: List<String>,
     signature: Text,
+    kind: Option<Kind>,
     rocm: Option<Requirement>,
     #[serde(default)]
     archs: Archs,
@@ -24,6 +26,7 @@ impl From<RawKnownIssue> for KnownIssue {
         Self {
             tests: raw.tests.0,
             signature: raw.signature.0,
+            kind: raw.kind,
             rocm: raw.rocm.map(|wanted| wanted.0),
             archs: raw.archs.0,
             ticket: Ticket {

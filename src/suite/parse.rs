@@ -60,13 +60,29 @@ pub fn parse(files: &[File], default_name: &str) -> Result<Suite> {
     for (name, entry) in tests {
         parser.add_test(name, entry)?;
     }
-    let suite = parser.suite;
+    let mut suite = parser.suite;
+    warn_of_idle_known_issues(&mut suite);
     if suite.tests.is_empty() && suite.discover.is_empty() && suite.catalog_path.is_none() {
         let path = files.last().map_or("", |file| &file.path);
         return Err(Error::input(format!("{path}: the suite has no tests"))
             .hint("add `tests:` or `discover:`"));
     }
     Ok(suite)
+}
+
+/// Where tests are discovered, their names are not known yet.
+fn warn_of_idle_known_issues(suite: &mut Suite) {
+    if !suite.discover.is_empty() {
+        return;
+    }
+    for entry in &suite.known_issues {
+        if !suite.tests.iter().any(|test| entry.names(&test.name)) {
+            let issue = &entry.ticket.issue;
+            suite.warnings.push(format!(
+                "the known issue {issue} names no test of the suite"
+            ));
+        }
+    }
 }
 
 /// Replaces an earlier file's value, if this file has one.

@@ -11,9 +11,14 @@ const USUAL_NAMES: [&str; 2] = ["main", "master"];
 /// A commit's date is corrected by those of this many of its first parents.
 const PARENTS_CONSULTED: usize = 1000;
 
+/// A rewrite is looked for among this many of a branch's latest moves.
+const MOVES_CONSULTED: usize = 10;
+
 pub struct Branch {
     /// Its newest commit in each place that has it: the user's own branch, their remote's, and the annex's.
     tips: Vec<Oid>,
+    /// When it was last moved other than forwards, in milliseconds since 1970, as far as this clone has seen.
+    rewritten: Option<i64>,
 }
 
 impl Branch {
@@ -30,7 +35,10 @@ impl Branch {
         }
         let mut branches = names.iter().map(|name| Self::named(repo, name));
         let found = branches.find(|branch| !branch.tips.is_empty());
-        found.unwrap_or(Self { tips: Vec::new() })
+        found.unwrap_or(Self {
+            tips: Vec::new(),
+            rewritten: None,
+        })
     }
 
     fn named(repo: &Repo, name: &str) -> Self {
@@ -41,11 +49,13 @@ impl Branch {
         let of_remote = format!("refs/remotes/{remote}/{branch}");
         let annex = repo.existing_annex();
         let annex = annex.and_then(|folder| git2::Repository::open_bare(folder).ok());
+        let local = format!("refs/heads/{branch}");
         let mut tips = Vec::new();
-        tips.extend(repo.objects.refname_to_id(&format!("refs/heads/{branch}")));
+        tips.extend(repo.objects.refname_to_id(&local));
         tips.extend(repo.objects.refname_to_id(&of_remote));
         tips.extend(annex.and_then(|annex| annex.refname_to_id(&of_remote).ok()));
-        Self { tips }
+        let rewritten = last_rewrite(repo, &local).max(last_rewrite(repo, &of_remote));
+        Self { tips, rewritten }
     }
 
     /// `None` for a commit that the repository lacks.
@@ -63,11 +73,24 @@ impl Branch {
         } else {
             OnBranch::Off
         };
-        Some(BranchPlace {
-            on_branch,
-            landed: landed(repo, id),
-        })
+        let mut landed = landed(repo, id);
+        if on_branch == OnBranch::Tip {
+            // A commit to which the branch was set back has landed again, after those that were dropped.
+            landed = landed.max(self.rewritten.unwrap_or(0));
+        }
+        Some(BranchPlace { on_branch, landed })
     }
+}
+
+/// The end of the second in which a reference last lost commits, by its reflog.
+fn last_rewrite(repo: &Repo, reference: &str) -> Option<i64> {
+    let log = repo.objects.reflog(reference).ok()?;
+    let rewrite = log.iter().take(MOVES_CONSULTED).find(|moved| {
+        let lost = moved.id_old();
+        !lost.is_zero() && !repo.contains(&moved.id_new().to_string(), &lost.to_string())
+    })?;
+    let seconds = rewrite.committer().when().seconds();
+    Some(seconds.min(Timestamp::now().as_second()) * 1000 + 999)
 }
 
 /// The short name of the branch that a symbolic reference points at.

@@ -170,6 +170,13 @@ impl Repo {
         stored.is_ok_and(|stored| Oid::hash_file(ObjectType::Blob, file).ok() != Some(stored.id()))
     }
 
+    /// The text that a file of the working tree has at a commit, if it is there.
+    pub fn text_at(&self, commit: &str, file: &Utf8Path) -> Option<String> {
+        let inside = file.strip_prefix(&self.root).ok()?;
+        let stored = self.objects.revparse_single(&format!("{commit}:{inside}"));
+        String::from_utf8(stored.ok()?.as_blob()?.content().to_vec()).ok()
+    }
+
     /// Whether HEAD has this path, or the submodule that holds it.
     pub fn tracks(&self, path: &Utf8Path) -> bool {
         let Ok(tree) = self.objects.head().and_then(|head| head.peel_to_tree()) else {

@@ -241,6 +241,10 @@ fn old_commits_other_branches_and_uncommitted_work_do_not_change_what_is_broken(
     world.sh("git checkout -q main; git merge -q topic");
     world.run("run").exits(1);
     assert_eq!(states(&world), ["added fail"]);
+
+    world.sh("git reset -q --hard c4");
+    world.run("run").exits(1);
+    assert_eq!(states(&world), ["added fail", "t fail"]);
 }
 
 #[test]
@@ -271,4 +275,24 @@ fn another_failure_on_an_older_release_is_not_where_this_one_began() {
         .map(|broken| broken["since"]["rocm"].clone())
         .collect();
     assert_eq!(since, ["5.7.1", "6.4.3", "6.4.3"]);
+}
+
+#[test]
+fn a_whole_run_clears_a_test_that_has_left_the_suite() {
+    let world = World::new();
+    world.history(0);
+    world.suite("tests: {t: {run: 'true'}, old: {run: 'false'}}");
+    world.run("nightly").exits(0);
+    world.commit(1);
+    world.suite("tests: {t: {run: 'true'}}");
+    world.run("run t").exits(0);
+    assert_eq!(states(&world), ["old fail"]);
+    let news = world.json(0, "nightly");
+    assert_eq!(rows(&news["changes"], "change test"), ["vanished old"]);
+    assert!(states(&world).is_empty());
+    assert_eq!(
+        world.json(0, "report --support")["support"][0]["state"],
+        "works"
+    );
+    assert_eq!(world.json(0, "nightly")["changes"], json!([]));
 }

@@ -86,3 +86,36 @@ tests: {fine: {run: 'true'}, t: {run: '[ $(cat n) = 1 ] || echo node is down; fa
         .exits(3)
         .stdout_has("1 failure could not be held against");
 }
+
+#[test]
+fn the_digits_of_a_name_tell_failures_apart_and_a_random_word_does_not() {
+    let random = "echo cannot converge in job $(echo $$ | tr 0-9 g-p); false";
+    let world = on_a_branch(&[
+        (
+            "named",
+            "echo kernel gemm_f$((16 + n * 48)) mismatch; false",
+        ),
+        ("random", random),
+        ("skipped", "exit 77"),
+    ]);
+    let report = world.json(1, "run --baseline main --summary ../summary.md");
+    assert_eq!(rows(&report["changes"], "change test"), ["broke named"]);
+    let summary = world.sh("cat ../summary.md");
+    assert!(summary.contains("; at the baseline `kernel gemm_f16 mismatch`"));
+    assert!(summary.contains("| `skipped` |"));
+}
+
+#[test]
+fn the_baseline_runs_with_its_own_suite() {
+    let world = World::new();
+    world.history(0);
+    world.suite("tests: {t: {run: 'true'}, old: {run: 'false'}}");
+    world.sh("git add .; git commit -qm suite; git checkout -qb topic");
+    world.suite("tests: {t: {run: 'false'}, old: {run: 'false'}, added: {run: 'false'}}");
+    world.sh("git commit -qam worse");
+    let report = world.json(1, "run --baseline main");
+    assert_eq!(
+        rows(&report["changes"], "change test"),
+        ["broke t", "new added"]
+    );
+}

@@ -45,6 +45,8 @@ fn an_entry_covers_one_failure_on_its_releases_until_its_date() {
         .run("run --rocm 6.2")
         .exits(1)
         .stdout_has("lapsed on 2020-01-01");
+    know(&world, ", kind: signal");
+    world.run("run --rocm 6.2").exits(1);
     know(&world, ", until: soon");
     world
         .run("check")
@@ -92,7 +94,8 @@ fn a_night_does_not_hunt_what_is_known_and_tells_when_that_changes() {
     );
     assert_eq!(night(0, 4, "")["notes"], json!([]));
     night(0, 5, "error: mass not conserved");
-    let other = night(1, 6, "error: out of fuel");
+    world.write("../scratch/says", "error: out of fuel");
+    let other = world.json(1, "nightly --rocm 6.4 --bisect-time 0");
     assert_eq!(rows(&other["changes"], "change test"), ["broke burn"]);
 }
 
@@ -121,7 +124,7 @@ fn support_tells_what_works_from_what_is_known_broken_or_never_tested() {
     );
     world
         .run("report --support")
-        .stdout_has("works on the host alone (2 of 2 pass)")
+        .stdout_has("works on the host alone (2 of 2 pass, on ")
         .stdout_has("never tested")
         .stdout_has("`error: mass not conserved` (<https://example.org/12>)");
     world.run("report --html ../site").exits(0);

@@ -37,6 +37,7 @@ fn a_gate_says_where_and_by_how_much_and_makes_its_reference_once() {
         "out/energy.txt differs from the reference\n  first at line 2: 2.000005 for 1.000004, off by 1.0e0",
     );
     assert_eq!(world.json(0, "run --commit c3 --baseline c4")["runs"], 1);
+    world.commit(6);
     world
         .run("run")
         .exits(0)
@@ -49,12 +50,12 @@ fn a_gate_says_where_and_by_how_much_and_makes_its_reference_once() {
 fn a_reference_that_does_not_agree_with_itself_blames_nothing() {
     let world = World::new();
     world.history(3);
-    world.suite("tests: {sim: {run: 'echo $$', compare: {stdout: true}}}");
+    world.suite("tests: {fine: {run: 'true'}, sim: {run: 'echo $$', compare: {stdout: true}}}");
     world
         .run("run --baseline c0")
         .exits(3)
         .stderr_has("give different outputs");
-    let hunt = world.run("start --good c0 --bad c3");
+    let hunt = world.run("start --good c0 --bad c3 sim");
     assert!(
         hunt.code != 0 && !hunt.out.contains("culprit"),
         "{}",

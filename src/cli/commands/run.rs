@@ -177,8 +177,8 @@ impl Run {
                 attempts.iter().try_for_each(emit)?;
                 Ok(Document::Run {
                     run,
-                    builds: engine.builds(),
-                    runs: engine.runs(),
+                    builds: engine.builds() + gate.as_ref().map_or(0, |gate| gate.other_builds),
+                    runs: engine.runs() + gate.as_ref().map_or(0, |gate| gate.other_runs),
                     notes: &notes,
                     gate: gate.as_ref(),
                 })

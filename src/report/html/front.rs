@@ -81,7 +81,7 @@ impl FrontPage<'_> {
         html! {
             h2 #now { "Broken now" }
             p #health { (story::health(self.current)) }
-            @if let Some(note) = story::passed_over(self.current) { p.note { (note) } }
+            @if let Some(note) = story::passed_over(self.current.passed_over) { p.note { (note) } }
             @if !self.current.ailing.is_empty() {
                 div #broken { (cards(&["What", "Since", "Tests", "Suite", "Where", "Signature"], rows)) }
             }

@@ -87,7 +87,9 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
                 one_line(&command_line::confirm_on_gpu(request, finding))
             )
         });
-    let has_suite = request.is_none_or(|request| matches!(request.suite, SuiteSource::File(_)));
+    let has_suite = request.is_none_or(|request| {
+        matches!(request.suite, SuiteSource::File(_)) && !request.is_manual()
+    });
     let entry = match known::entry_for(finding) {
         Some(entry) if has_suite => format!(
             "  for `known_issues:` in the suite:\n  {}\n",

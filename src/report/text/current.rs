@@ -45,7 +45,7 @@ pub fn current(current: &Current) -> String {
         .map(|ailing| &ailing.suite)
         .all_equal();
     let mut text = format!("{}\n", story::health(current));
-    if let Some(note) = story::passed_over(current) {
+    if let Some(note) = story::passed_over(current.passed_over) {
         text += &format!("{note}\n");
     }
     if groups.is_empty() {
