@@ -150,7 +150,32 @@ impl Inspector<'_> {
             paths.retain(|found| {
                 BEFORE_USE.is_match(&line[..found.start]) && line.trim() != found.path
             });
-            paths.iter().find_map(|found| self.file(&found.path))
+            let breach = paths.iter().find_map(|found| self.file(&found.path));
+            breach.or_else(|| {
+                let is_link = BEFORE_USE.is_match(&line[..=line.find(" -L")?]);
+                is_link.then(|| self.linked_archive(line))?
+            })
+        })
+    }
+
+    /// Looks at the static libraries that a command's `-l` options find in its `-L` folders. A shared one is
+    /// left to the loader's trace, since the program may yet load ours.
+    fn linked_archive(&self, command: &str) -> Option<String> {
+        if !command.contains(" -L") {
+            return None;
+        }
+        let words = shlex::split(command)?;
+        let values_of = |option: &'static str| {
+            words
+                .iter()
+                .filter_map(move |word| word.strip_prefix(option))
+        };
+        values_of("-l").find_map(|library| {
+            let mut places = values_of("-L").flat_map(|folder| {
+                ["so", "a"].map(|extension| format!("{folder}/lib{library}.{extension}"))
+            });
+            let found = places.find(|place| self.working_folder.join(place).exists())?;
+            found.ends_with(".a").then(|| self.file(&found))?
         })
     }
 
@@ -166,7 +191,8 @@ impl Inspector<'_> {
                 for part in String::from_utf8_lossy(&line).split('\0') {
                     let breach = self
                         .named_outright(part, &mut seen)
-                        .or_else(|| self.behind_link(part, list, &mut seen));
+                        .or_else(|| self.behind_link(part, list, &mut seen))
+                        .or_else(|| self.linked_archive(part));
                     if breach.is_some() {
                         return breach;
                     }

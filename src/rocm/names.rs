@@ -17,7 +17,7 @@ fn file_pattern() -> String {
     let header = format!(r"include/(?:hip|hsa|amd_comgr|rocm-core|{LIBRARIES})[/.]REST");
     let bitcode = r"amdgcn/bitcode(?:/REST)?";
     let library = format!(
-        r"lib(?:64|/[a-z0-9_-]+-gnu)?/lib(?:amdhip64|hiprtc|hsa-runtime64|amd_comgr|roctx|{LIBRARIES})[a-z0-9_-]*\.(?:a|so(?:\.\d+)*)"
+        r"lib(?:64|/[a-z0-9_-]+-gnu)?/lib(?:amdhip64|hip|hsa-runtime64|amd_comgr|roctx|{LIBRARIES})[a-z0-9_-]*\.(?:a|so(?:\.\d+)*)"
     );
     [compiler, llvm, &header, bitcode, &library]
         .join("|")

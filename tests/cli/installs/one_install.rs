@@ -68,6 +68,10 @@ fn each_witness_of_a_build_gives_away_another_install() {
             r#"echo "g++ -O2 a.o $OTHER/lib/librocprim.a""#,
             "librocprim.a",
         ),
+        (
+            r#"echo "cc a.o -L'$OTHER/lib' -lm -lrocprim""#,
+            "librocprim.a",
+        ),
         (r#"echo "$OTHER/bin/hipcc -c a.hip""#, "bin/hipcc"),
         (
             r#"echo "FLAGS = --hip-device-lib-path=$OTHER/amdgcn/bitcode" >flags.make"#,
