@@ -41,9 +41,11 @@ pub fn breach_by_step(
         breach = breach
             .or_else(|| inspector.lists(&records.unwrap_or_default()))
             .or_else(|| inspector.text(&build.command));
-        // These lists may be as large as the build's objects, and nothing else reads them.
-        for list in pending.header_lists.iter().chain([&build.gccs_list]) {
-            let _ = remove(list);
+        // These lists may be as large as the build's objects. Only those of a mix are read again, by the search for a header.
+        if toolchain.overlays.is_empty() {
+            for list in pending.header_lists.iter().chain([&build.gccs_list]) {
+                let _ = remove(list);
+            }
         }
     }
     let breach = breach.or_else(|| inspector.text(&step.log));

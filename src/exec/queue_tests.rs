@@ -229,7 +229,7 @@ fn a_sick_node_is_avoided() {
     let mut bench = Bench::new(&[Fate::FindsItsNodeSick]);
     bench.run("a").unwrap();
     assert_eq!(bench.submitted(), ["a", "a not on n1"]);
-    assert_eq!(bench.reported(), "A");
+    assert_eq!(bench.reported(), "a");
 }
 
 #[test]

@@ -84,6 +84,10 @@ impl Branch {
 
 /// The end of the second in which a reference last lost commits, by its reflog.
 fn last_rewrite(repo: &Repo, reference: &str) -> Option<i64> {
+    // libgit2 would create a reflog that is missing, in the user's repository.
+    if !repo.objects.reference_has_log(reference).ok()? {
+        return None;
+    }
     let log = repo.objects.reflog(reference).ok()?;
     let rewrite = log.iter().take(MOVES_CONSULTED).find(|moved| {
         let lost = moved.id_old();

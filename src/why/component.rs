@@ -365,8 +365,8 @@ fn part_runtime_stack(
     let whole_release = mixer
         .components
         .iter()
+        .filter(|name| is_unblamed(name))
         .cloned()
-        .filter(is_unblamed)
         .collect_vec();
     let like_before = if mixer.subject.finding.is_fix() {
         Likeness::Bad

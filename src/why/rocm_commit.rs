@@ -290,8 +290,9 @@ fn convict(
 
 /// `headers` are the guilty ones, if any are known.
 fn notes_on_range(cause: &Cause, timeline: &Timeline, headers: &[String]) -> Vec<String> {
-    let mut notes =
-        vec!["the states between these commits cannot be tested, so it is one of them".to_string()];
+    let mut notes = vec![
+        "no state that can be tested tells these commits apart, so it is one of them".to_string(),
+    ];
     let touching = timeline
         .spans
         .iter()

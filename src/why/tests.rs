@@ -15,7 +15,8 @@ use super::trigger::{Elsewhere, under_other_releases};
 use super::unit::search_units;
 use crate::bisect::fake::{Bench, SIGNATURE};
 use crate::model::{
-    Cause, Configuration, Finding, Outcome, Overlay, Side, Step, TakenBack, Toolchain, Verdict,
+    Cause, CompileSide, Configuration, End, Finding, Outcome, Overlay, Part, Side, Split, Step,
+    TakenBack, Toolchain, Verdict,
 };
 use crate::rocm::components::OTHER;
 use crate::toolchain::shim::{Recording, Tool, Unit};
@@ -247,15 +248,22 @@ fn a_header_is_found_among_those_that_differ() {
     );
 }
 
-/// What the shim would have recorded of three units, each of which lists the passes that its limit lets run.
+/// What the shim would have recorded of three units. Each counter of a split one lists the passes that its
+/// limit lets run.
 fn recording_in(folder: &Utf8Path, configuration: &Configuration) -> Recording {
     let unit = |name: String| {
         let record = folder.join(&name);
-        let ran = 1..=limit_on(configuration, &name).unwrap_or(PASSES);
-        let log = ran
-            .map(|number| format!("BISECT: running pass ({number}) pass{number} on f\n"))
-            .join("");
-        crate::os::files::write(&record.join("log"), log).unwrap();
+        let is_split = split_of(configuration).is_some_and(|split| split.units.contains(&name));
+        let ran = passes_run(configuration);
+        for (file, stem, last) in [
+            ("optimiser-log", "early", ran.optimiser),
+            ("log", "late", ran.back_end),
+        ] {
+            let listed = 1..=if is_split { last } else { 0 };
+            let mut lines = listed
+                .map(|number| format!("BISECT: running pass ({number}) {stem}{number} on f\n"));
+            crate::os::files::write(&record.join(file), lines.join("")).unwrap();
+        }
         Unit {
             name,
             folder: folder.into(),
@@ -275,21 +283,36 @@ fn recording_in(folder: &Utf8Path, configuration: &Configuration) -> Recording {
     }
 }
 
+fn split_of(configuration: &Configuration) -> Option<&Split> {
+    let split = configuration.units.as_ref()?.split.as_ref()?;
+    (split.side == CompileSide::Device).then_some(split)
+}
+
+/// How many of the device's passes run in each part.
+struct Ran {
+    optimiser: usize,
+    back_end: usize,
+}
+
+fn passes_run(configuration: &Configuration) -> Ran {
+    let limit_in = |options: &[String]| options.last()?.rsplit_once("limit=")?.1.parse().ok();
+    let split = split_of(configuration);
+    Ran {
+        optimiser: split
+            .and_then(|split| limit_in(&split.optimiser_options))
+            .unwrap_or(PASSES),
+        back_end: split
+            .and_then(|split| limit_in(&split.back_end_options))
+            .unwrap_or(PASSES),
+    }
+}
+
 fn flags_on(configuration: &Configuration, unit: &str) -> Vec<String> {
     let by_unit = configuration
         .units
         .as_ref()
         .map_or(BTreeMap::new(), |rules| rules.flags.clone());
     by_unit.get(unit).cloned().unwrap_or_default()
-}
-
-fn limit_on(configuration: &Configuration, unit: &str) -> Option<usize> {
-    flags_on(configuration, unit)
-        .last()?
-        .rsplit_once("limit=")?
-        .1
-        .parse()
-        .ok()
 }
 
 #[test]
@@ -305,17 +328,10 @@ fn units_that_only_mix_badly_are_not_blamed() {
     );
 }
 
-/// The stage below `k.hip`, which the pass of this number breaks unless `is_cure` accepts one of its flags.
-fn passes_of(guilty_pass: usize, is_cure: fn(&str) -> bool) -> Cause {
+/// The stage below `k.hip`, given how each build of it behaves.
+fn passes_where(behaviour: impl Fn(&Configuration, Ran) -> Outcome) -> Cause {
     let folder = camino_tempfile::tempdir().unwrap();
-    let mut bench = Bench::new(|build, _| {
-        let has_run = limit_on(build, "k.hip").is_none_or(|limit| limit >= guilty_pass);
-        fails_if(
-            is_new(build, "k.hip")
-                && has_run
-                && !flags_on(build, "k.hip").iter().any(|flag| is_cure(flag)),
-        )
-    });
+    let mut bench = Bench::new(|build, _| behaviour(build, passes_run(build)));
     bench.lab.recordings = Box::new(|build| recording_in(folder.path(), build));
     let unit = serde_json::json!({"step": Step::Unit, "verdict": "culprit", "culprits": ["k.hip"], "builds": 0, "notes": []});
     search_passes(
@@ -327,9 +343,12 @@ fn passes_of(guilty_pass: usize, is_cure: fn(&str) -> bool) -> Cause {
 
 #[test]
 fn the_code_is_suspected_only_if_unrelated_flags_do_not_cure() {
-    let suspects_the_code = |is_cure| {
-        let cause = passes_of(13, is_cure);
-        assert_cured_by(&cause, "pass13");
+    let suspects_the_code = |is_cure: fn(&str) -> bool| {
+        let cause = passes_where(|build, ran| {
+            let is_cured = flags_on(build, "k.hip").iter().any(|flag| is_cure(flag));
+            fails_if(is_new(build, "k.hip") && ran.optimiser >= 13 && !is_cured)
+        });
+        assert_cured_by(&cause, "early13");
         let workaround = cause.pass_details().unwrap().workaround.clone().unwrap();
         assert_eq!(workaround.flags, ["-fno-strict-aliasing"]);
         workaround.suggests_undefined_behaviour
@@ -339,16 +358,39 @@ fn the_code_is_suspected_only_if_unrelated_flags_do_not_cure() {
 }
 
 #[test]
+fn a_pass_that_only_prepares_the_code_for_the_back_ends_is_not_named() {
+    let cause = passes_where(|build, ran| {
+        if ran.optimiser == PASSES && ran.back_end == 0 {
+            return Outcome::Skip;
+        }
+        fails_if(is_new(build, "k.hip") && ran.optimiser >= 5 && ran.back_end >= 7)
+    });
+    assert_cured_by(&cause, "late7");
+    let details = cause.pass_details().unwrap();
+    assert_eq!((details.part, details.limit), (Some(Part::BackEnd), None));
+}
+
+#[test]
+fn an_optimisation_that_was_lost_is_found_under_the_good_release() {
+    let cause = passes_where(|build, ran| fails_if(is_new(build, "k.hip") || ran.back_end < 4));
+    assert_eq!(cause.culprits(), ["late4"]);
+    assert_eq!(cause.pass_details().unwrap().found_under, Some(End::Good));
+    assert_eq!(cause.proof().unwrap().taken_back(), None);
+}
+
+#[test]
 fn that_no_pass_is_needed_is_said_only_when_it_was_seen() {
+    let in_every_build = passes_where(|build, _| fails_if(is_new(build, "k.hip")));
     assert_eq!(
-        passes_of(0, |_| false).notes,
+        in_every_build.notes,
         ["the change is there even when no optional pass runs"]
     );
-    let hidden_by_the_option = passes_of(13, |flag| flag.contains("opt-bisect"));
+    let hidden_by_splitting =
+        passes_where(|build, _| fails_if(is_new(build, "k.hip") && split_of(build).is_none()));
     assert!(
-        hidden_by_the_option.notes[0].ends_with("should fail as the bad release does, and passes"),
+        hidden_by_splitting.notes[0].ends_with("should fail as the bad release does, and passes"),
         "{:?}",
-        hidden_by_the_option.notes
+        hidden_by_splitting.notes
     );
 }
 

@@ -193,11 +193,7 @@ fn every_query_knows_an_axis_by_its_name() {
         .run("report t --set block=256")
         .stdout_has("--set 'block=256'");
     world.run("report --html ../site").exits(0);
-    assert!(
-        world
-            .sh("cat ../site/index.html")
-            .contains("<td>block=256</td>")
-    );
+    assert!(world.sh("cat ../site/index.html").contains(">block=256<"));
     world
         .run("withdraw --set block=256,1024")
         .stdout_has("withdrew 4 results");

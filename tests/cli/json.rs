@@ -185,6 +185,20 @@ fn record_bisections(shapes: &mut Shapes) {
         shapes.record(&world, "status", &format!("status {number}"));
     }
     shapes.record(&world, "status", &format!("resume {HALF_EXPLAINED}"));
+    // Only a real compiler gives these fields of a pass their values.
+    let fields = [
+        ("source", "null", r#""k.hip:1""#),
+        ("fails_in", "null", r#""a pass""#),
+        ("part", "null", r#""optimiser""#),
+        ("suspects", "[]", r#"["a commit"]"#),
+        ("subjects", "[]", r#"["its subject"]"#),
+    ];
+    for (name, empty, value) in fields {
+        let fill = "UPDATE bisections SET json = replace(json, ?1 || ?2, ?1 || ?3)";
+        let words = [&format!("\"{name}\":"), empty, value];
+        world.database().execute(fill, words).unwrap();
+    }
+    shapes.record(&world, "status", &format!("status {HALF_EXPLAINED}"));
     shapes.record(&world, "history", "history late");
     shapes.record(&world, "failures-current", "failures --current");
 }

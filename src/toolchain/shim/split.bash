@@ -18,7 +18,7 @@ run_job() {
 # Given a job, says whether it turns the half that is split into code.
 is_to_be_split() {
     local half=host
-    [[ ${4-} != amdgcn* ]] || half=device
+    [[ " $* " != *" -triple amdgcn"* ]] || half=device
     [[ $2 == -cc1 && $half == "$split_side" && " $* " != *" -disable-llvm-passes "* ]] &&
         [[ " $* " == *" "@(-emit-obj|-S|-emit-llvm|-emit-llvm-bc)" "* ]]
 }
@@ -100,7 +100,7 @@ compile_in_parts() {
         link_words+=(-Xoffload-linker "-mllvm=$option" -Xoffload-linker --lto-partitions=1)
     done
     mapfile -t jobs < <(TMPDIR=$scratch "$compiler" -### "$@" "${link_words[@]}" 2>&1 | grep -a '^ "')
-    if ((${#jobs[@]} == 0)); then
+    if [[ ${#jobs[@]} == 0 && -z $borrowed_up_to ]]; then
         "$compiler" "$@"
         return
     fi
@@ -116,4 +116,6 @@ compile_in_parts() {
             run_job "${job[@]}" || return
         fi
     done
+    # A compile that was to borrow IR and did not would pass for the crossing of two compilers.
+    [[ -z $borrowed_up_to || -e $record/optimiser.bc ]]
 }
