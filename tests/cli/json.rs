@@ -181,24 +181,16 @@ tests:
 /// Records the bisections of every shape that a release stored.
 fn record_bisections(shapes: &mut Shapes) {
     let world = released_project();
+    // Only a real compiler gives these fields of a pass their values.
+    let pass = r#""step":"pass","source":"k.hip:1","fails_in":"a pass","part":"optimiser","phase":"link",
+        "found_under":"bad","suspects":["a commit"]"#;
+    let fill = r#"UPDATE bisections SET json = replace(replace(json, '"step":"pass"', ?1), '"subjects":[]', '"subjects":["s"]')
+        WHERE json LIKE '%"step":"pass"%'"#;
+    assert!(world.database().execute(fill, [pass]).unwrap() > 0);
     for number in 1..=world.count("SELECT count(*) FROM bisections") {
         shapes.record(&world, "status", &format!("status {number}"));
     }
     shapes.record(&world, "status", &format!("resume {HALF_EXPLAINED}"));
-    // Only a real compiler gives these fields of a pass their values.
-    let fields = [
-        ("source", "null", r#""k.hip:1""#),
-        ("fails_in", "null", r#""a pass""#),
-        ("part", "null", r#""optimiser""#),
-        ("suspects", "[]", r#"["a commit"]"#),
-        ("subjects", "[]", r#"["its subject"]"#),
-    ];
-    for (name, empty, value) in fields {
-        let fill = "UPDATE bisections SET json = replace(json, ?1 || ?2, ?1 || ?3)";
-        let words = [&format!("\"{name}\":"), empty, value];
-        world.database().execute(fill, words).unwrap();
-    }
-    shapes.record(&world, "status", &format!("status {HALF_EXPLAINED}"));
     shapes.record(&world, "history", "history late");
     shapes.record(&world, "failures-current", "failures --current");
 }
