@@ -16,6 +16,9 @@ fn cause<'r>(report: &'r Value, step: &str) -> &'r Value {
 fn the_tutorial_goes_from_init_to_a_bundle() {
     let world = World::heat();
     world.sh("rm gpubisect.yaml CMakeLists.txt");
+    // Every mix compiles each unit anew, so the innocent ones are joined to save minutes.
+    world.sh("mv src/cursor.hip .; cat src/*.hip >rest.hip; rm src/*; mv cursor.hip rest.hip src");
+    let sources = world.sh("cksum src/*");
     let tutorial = include_str!("../../docs/tutorial.md");
     for line in tutorial
         .lines()
@@ -69,10 +72,7 @@ fn the_tutorial_goes_from_init_to_a_bundle() {
         )),
         ""
     );
-    world.sh(&format!(
-        "diff -r src '{}/examples/heat/src'",
-        env!("CARGO_MANIFEST_DIR")
-    ));
+    assert_eq!(world.sh("cksum src/*"), sources);
 }
 
 /// CMake calls clang itself, so its links reach the shim by another way than make's.

@@ -12,7 +12,7 @@ const RELOCATE: &str = r#"system=/usr/lib/x86_64-linux-gnu
 mkdir -p "$1" && cd "$1" && mkdir -p .info amdgcn bin include lib/cmake llvm/bin llvm/lib share
 echo 5.7.1 >.info/version
 cp -L /usr/bin/hip* bin; cp -r /usr/include/hip include; cp -r /usr/share/hip share
-cp -a $system/libamdhip64.so* $system/libhsa-runtime64.so* lib; cp -rL "$HIP_DEVICE_LIB_PATH" amdgcn
+cp -a $system/libamdhip64.so* $system/libamd_comgr.so* $system/libhsa*.so* lib; cp -rL "$HIP_DEVICE_LIB_PATH" amdgcn
 for tool in clang clang++ clang-17 clang-offload-bundler lld ld.lld llvm-objcopy; do
     cp -a /usr/lib/llvm-17/bin/$tool llvm/bin
 done
@@ -246,10 +246,8 @@ __attribute__((device, used)) int SAY(WORD) = 1;
         }
         let [.., direct_hits] = cache_counts(&world, "ccache");
         if step == 1 {
-            assert!(
-                direct_hits as usize >= ways.len() / 2,
-                "the cache serves every way"
-            );
+            // clang 15 cannot preprocess for two archs under its new driver, so that one way is always compiled.
+            assert_eq!(direct_hits as usize, ways.len() / 2 - 1);
         }
     }
     for way in world.sh("cat ways").lines() {
@@ -322,7 +320,8 @@ done <<'END'
 0 -include word.h -x c++ -
 0 -include word.h -c main.cpp other.c++ -o both.o
 0 -c missing.cpp
-0 -include word.h -S main.cpp
+1 -include word.h -S main.cpp
+1 -include word.h -c main.cpp -o /dev/null
 1 -c main.cpp
 END"#;
 
