@@ -65,6 +65,7 @@ fn activate_among(install: &Install, prefixes: &[Utf8PathBuf]) -> Result<Active>
     if active.has_prefix_to_itself() {
         steering.restore_search_paths(&Environment::current(), &mut env);
         steering.name_cmake_packages(&mut env);
+        steering.put_headers_before_the_systems(&mut env);
     }
     active.env = env.changes();
     // These are listed even if this process has them already, since only those that are listed enter a container.

@@ -71,6 +71,20 @@ impl Steering<'_> {
         }
     }
 
+    /// clang looks for HIP's headers after the system's folders. So where the system has its own, ours are named too.
+    pub fn put_headers_before_the_systems(&self, env: &mut Environment) {
+        let ours = self.prefix.join("include");
+        let systems = Utf8Path::new("/usr/include");
+        if ours == systems || !systems.join("hip").exists() || !ours.join("hip").exists() {
+            return;
+        }
+        let mut entries = env.entries("CPLUS_INCLUDE_PATH");
+        if !entries.contains(&ours) {
+            entries.push(ours);
+            env.set_entries("CPLUS_INCLUDE_PATH", &entries);
+        }
+    }
+
     /// Sets `NAME_ROOT` for each of our CMake packages. CMake tries that before the project's own
     /// `CMAKE_PREFIX_PATH`, in which many projects name `/opt/rocm`.
     pub fn name_cmake_packages(&self, env: &mut Environment) {

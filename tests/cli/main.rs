@@ -1,5 +1,5 @@
 //! The real binary, on pretend installs. These need only git and a C compiler.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod apart;
 mod axes;

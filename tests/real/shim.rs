@@ -60,8 +60,9 @@ fn shares_compiles_and_puts_flags_last(world: &World, gpubisect: &str, build: &s
     world.write("new/answer.h", "#define ANSWER 1\n");
     let culprit = world.sh("git add .; git commit -qm hides; git rev-parse HEAD");
     empty_commit();
+    // The copy of 5.7.1 lies on a system that has the original, whose library the link takes.
     world.suite(&format!(
-        "build: {build}\nvariants: {{late: {{flags: [-DLATE]}}}}\ntests: {{t: {{run: ./app, needs: host}}}}"
+        "build: {build}\nallow_libraries: [libamdhip64.so]\nvariants: {{late: {{flags: [-DLATE]}}}}\ntests: {{t: {{run: ./app, needs: host}}}}"
     ));
 
     let printed = world.sh(&format!(
