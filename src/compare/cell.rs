@@ -143,6 +143,15 @@ pub fn circumstances(attempt: &Attempt) -> Circumstances<'_> {
     }
 }
 
+/// Equal for attempts between which nothing that we know of has changed, except for the machine.
+pub fn apart_from_machine(attempt: &Attempt) -> Circumstances<'_> {
+    Circumstances {
+        driver: &None,
+        firmware: &None,
+        ..setup_of(attempt)
+    }
+}
+
 /// The circumstances as far as they are known, which imports of different runs may share too.
 pub fn setup_of(attempt: &Attempt) -> Circumstances<'_> {
     Circumstances {

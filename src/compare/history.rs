@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::cell::{Cell, Standing, circumstances, group_by};
+use super::machines::{MachineSplit, machine_splits};
 use super::now::Course;
 use super::place::{AxisOrders, Target};
 use super::recency::{cells_by_run, is_of_followed_branch};
@@ -58,6 +59,7 @@ pub struct History<'a> {
     pub rows: Vec<ReleaseRow<'a>>,
     pub turns: Vec<Turn>,
     pub flakiness: Vec<Flakiness>,
+    pub machines: Vec<MachineSplit>,
     /// One cell for each run in each configuration, oldest first.
     pub timeline: Vec<Cell<'a>>,
 }
@@ -201,6 +203,7 @@ impl<'a> History<'a> {
             rows: Vec::new(),
             turns: Vec::new(),
             flakiness: Vec::new(),
+            machines: machine_splits(attempts),
             timeline: cells_by_run(unmixed),
         };
         let mut rows = BTreeMap::<&Toolchain, ReleaseRow>::new();

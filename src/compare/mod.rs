@@ -12,6 +12,7 @@ pub mod gate;
 pub mod groups;
 pub mod history;
 pub mod known;
+pub mod machines;
 mod metric_news;
 pub mod night;
 pub mod now;

@@ -30,7 +30,7 @@ struct Hunt {
 }
 
 /// Says what differs between two attempts that no search of commits can find: the driver, the firmware,
-/// the install, or uncommitted work.
+/// the install, uncommitted work, or the node.
 fn other_change(good: &Attempt, bad: &Attempt) -> Option<String> {
     let mut changes = Vec::new();
     for setting in differences(good, bad) {
@@ -55,6 +55,17 @@ fn other_change(good: &Attempt, bad: &Attempt) -> Option<String> {
                 changes.push(format!("{name} had uncommitted changes {when}"));
             }
         }
+    }
+    // Nodes change all the time, so they are named only where nothing else is.
+    if changes.is_empty()
+        && let Some((before, after)) = good
+            .conditions
+            .host
+            .as_ref()
+            .zip(bad.conditions.host.as_ref())
+        && before != after
+    {
+        changes.push(format!("the node changed from {before} to {after}"));
     }
     (!changes.is_empty()).then(|| changes.join(", and "))
 }

@@ -5,6 +5,7 @@ use crate::compare::diff::Diff;
 use crate::compare::gate::Gate;
 use crate::compare::groups::Group;
 use crate::compare::history::{Flakiness, Turn};
+use crate::compare::machines::MachineSplit;
 use crate::compare::support::Support;
 use crate::engine::doctor::Check;
 use crate::model::{
@@ -46,6 +47,7 @@ pub enum Document<'a> {
     History {
         changes: Vec<Turn>,
         flakiness: Vec<Flakiness>,
+        machines: Vec<MachineSplit>,
         findings: Vec<Finding>,
     },
     Diff {

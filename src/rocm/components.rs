@@ -41,14 +41,19 @@ static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// In a prefix that holds the whole system, only these are ROCm's.
 static ROCM_IN_SYSTEM: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r"^include/(?:hip|hsa|roc|amd|rccl|miopen|thrust)|^lib|^bin/(?:hip|amd|clang)")
+    pattern(
+        r"^include/(?:hip|hsa|roc|amd|rccl|miopen|thrust)|^lib|^bin/(?:hip|amd|clang)|^share/(?:roc|hipblas|miopen|rccl)",
+    )
 });
 
 #[derive(Deserialize)]
 struct BuiltIn {
     name: String,
     files: Vec<String>,
+    #[serde(default)]
     eras: Vec<Sources>,
+    #[serde(default)]
+    is_library: bool,
 }
 
 /// Where a component's commits are, and how one is built.
@@ -61,6 +66,8 @@ pub struct Sources {
     pub build: Option<String>,
     /// Whether a build takes as long as LLVM's, and so must be asked for.
     pub large: bool,
+    /// Whether `build` is the user's own, or is known to have built these sources.
+    pub tried: bool,
 }
 
 static BUILT_IN: LazyLock<Vec<BuiltIn>> =
@@ -148,6 +155,7 @@ impl Components<'_> {
             if declared.build.is_some() {
                 sources.build = declared.build.clone();
                 sources.large = false;
+                sources.tried = true;
             }
         }
         sources
@@ -163,9 +171,10 @@ pub fn is_rocm_library(file: &str) -> bool {
     library_of(&format!("lib/{file}")).is_some()
 }
 
-/// Whether a component is one of the libraries that are known by their files' names alone.
+/// Whether a component is a library that only some programs load, and no part of HIP or of its compiler.
 pub fn is_library(name: &str) -> bool {
-    name != OTHER && BUILT_IN.iter().all(|component| component.name != name)
+    let is_core = |component: &BuiltIn| component.name == name && !component.is_library;
+    name != OTHER && !BUILT_IN.iter().any(is_core)
 }
 
 /// A header's path from `include/`, given its path from the prefix.

@@ -36,6 +36,11 @@ pub fn export_headers(revisions: &[Revision], prefix: &Utf8Path, work: &WorkFold
     Ok(())
 }
 
+/// The user's variables that say how a component is compiled. A build with other values is not used again.
+pub fn build_settings() -> [Option<String>; 3] {
+    ["CMAKE_BUILD_TYPE", "CFLAGS", "CXXFLAGS"].map(|name| std::env::var(name).ok())
+}
+
 pub struct ComponentBuild<'b, 'a> {
     pub workspace: &'b Workspace<'a>,
     pub component: &'b str,
@@ -58,7 +63,12 @@ impl ComponentBuild<'_, '_> {
             .iter()
             .map(|revision| &revision.repository)
             .collect_vec();
-        let purpose = digest(&(self.script, &self.install.fingerprint, repositories));
+        let purpose = digest(&(
+            self.script,
+            &self.install.fingerprint,
+            repositories,
+            build_settings(),
+        ));
         let is_reusable = std::fs::read_to_string(&state).is_ok_and(|stated| stated == purpose);
         remove(&state)?;
         let is_built = may_be_incremental && is_reusable && self.builds_in_old_tree()?;

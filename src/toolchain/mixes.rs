@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::component_build::{ComponentBuild, export_headers};
+use super::component_build::{ComponentBuild, build_settings, export_headers};
 use crate::model::text::{Splice, spliced};
 use crate::model::{Error, OrUnfit, Overlay, Result, Revision, Toolchain, digest};
 use crate::os::files::{files_below, name, write};
@@ -153,7 +153,7 @@ impl Mixer<'_, '_> {
         let install = &self.base.active;
         let recipe = script
             .as_ref()
-            .map(|script| (script, &install.fingerprint, incremental));
+            .map(|script| (script, &install.fingerprint, incremental, build_settings()));
         let folder = self.shelf().join(digest(&(component, revisions, recipe)));
         let make = |draft: &Utf8Path| {
             let Some(script) = &script else {

@@ -12,7 +12,7 @@ use super::subject::Subject;
 use super::timeline::{Span, Timeline};
 use crate::bisect::{Dimension, Prober, Purpose};
 use crate::model::text::{count, short, some_of};
-use crate::model::{Cause, Commits, Configuration, Details, Overlay, Step, Verdict};
+use crate::model::{Cause, Commits, Configuration, Details, Event, Overlay, Step, Verdict};
 use crate::rocm::components::{HEADER_FOLDERS, HEADERS, Sources};
 use crate::search::{
     Answer, Candidate, History, Line, Overwrites, Progress, TestSearch, changes, live_causes,
@@ -115,10 +115,22 @@ pub fn search_rocm_commits(
     let spans = &history.spans;
     let timeline = Timeline::new(spans);
     let obstacle = obstacle_to_building(history, &timeline);
+    let is_untried = history.sources.build.is_some() && !history.sources.tried;
+    let caveat = (is_untried && obstacle.is_none()).then(|| {
+        format!(
+            "the built-in recipe for {} has never been run on these sources; \
+             if it fails, give your own `build` under `components:`",
+            history.component
+        )
+    });
+    if let Some(caveat) = &caveat {
+        prober.lab.tell(Event::Warning(caveat.clone()));
+    }
     let mut causes = match &obstacle {
         Some(why) => vec![Cause::undone(Step::RocmCommit, why)],
         None => search_timeline(prober, subject, history, &timeline)?,
     };
+    causes[0].notes.extend(caveat);
     let has_guessed_ends = spans.iter().any(|span| !span.guesses.is_empty());
     let first = &mut causes[0];
     if first.proof().is_none() && obstacle.is_none() && has_guessed_ends {

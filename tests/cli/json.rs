@@ -155,6 +155,15 @@ fn record_queries(shapes: &mut Shapes) {
     shapes.record(&world, "failures", "failures");
     shapes.record(&world, "failures-current", "failures --current");
     shapes.record(&world, "support", "report --support");
+
+    let mut after_upgrade = json!({"test": "upgraded", "commit": "0".repeat(40)});
+    let mut lines = exported_result(20, after_upgrade.clone());
+    after_upgrade["driver"] = "6.10".into();
+    after_upgrade["outcome"] = "fail".into();
+    lines.extend([21, 22].map(|number| exported_result(number, after_upgrade.clone())));
+    world.write("upgraded.jsonl", &lines);
+    world.run("import upgraded.jsonl").exits(0);
+    shapes.record(&world, "history", "history upgraded");
 }
 
 /// Records a run against a baseline, with a known issue.

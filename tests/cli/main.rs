@@ -26,6 +26,7 @@ mod installs;
 mod json;
 mod known;
 mod layouts;
+mod machines;
 mod metrics;
 mod neighbours;
 mod nightly;

@@ -282,6 +282,18 @@ fn a_repository_is_cloned_only_when_that_is_asked_for() {
 }
 
 #[test]
+fn a_built_in_recipe_that_has_never_run_says_so() {
+    let world = two_releases(
+        "! new lib/libhsa-runtime64.so",
+        "components: {hsa: {repository: ../hsa}}",
+    );
+    repository(&world, "hsa", "source");
+    world
+        .run("start --good 5.7 --bad 6.4 --deterministic --why")
+        .stderr_has("the built-in recipe for hsa has never been run");
+}
+
+#[test]
 fn a_budget_stops_a_descent_and_resume_goes_on() {
     let (world, expected) = with_solver("! new lib/libsolver.so");
     world.suite(&format!(
@@ -341,4 +353,29 @@ fn no_test_runs_under_a_mix_that_cannot_run_a_kernel() {
     let component = &finding(&ran.json())["why"][0].clone();
     assert_ne!(component["culprits"], json!(["headers"]), "{component:#}");
     ran.stderr_has("this mix cannot run a kernel");
+}
+
+#[test]
+fn a_library_comes_with_its_kernels_and_its_tuning_files() {
+    let cases = [
+        ("rocblas", "lib/rocblas/library/TensileLibrary.dat"),
+        ("rocfft", "lib/rocfft_kernel_cache.db"),
+        ("miopen", "share/miopen/db/gfx942130.db.txt"),
+        ("rccl", "share/rccl/msccl-algorithms/allreduce.xml"),
+    ];
+    for (library, file) in cases {
+        let world = two_releases(
+            &format!("! new {file} || {{ echo {library} is wrong; exit 1; }}"),
+            "",
+        );
+        for (_, file) in cases {
+            world.write(&format!("../rocm/rocm-5.7.1/{file}"), "5");
+            world.write(&format!("../rocm/rocm-6.4.3/{file}"), "6");
+        }
+        let report = world.json(0, "start --good 5.7 --bad 6.4 --deterministic --why");
+        assert_eq!(
+            chain(&report)[0],
+            format!(r#"component culprit ["{library}"]"#)
+        );
+    }
 }

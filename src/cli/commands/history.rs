@@ -39,6 +39,7 @@ fn print_json(store: &Store, tests: &[String], filter: &Filter) -> Result<()> {
     output::results(|emit| {
         let mut turns = Vec::new();
         let mut flakiness = Vec::new();
+        let mut machines = Vec::new();
         let mut findings = Vec::new();
         for test in tests {
             let attempts = query::history(store, test, filter)?;
@@ -46,6 +47,7 @@ fn print_json(store: &Store, tests: &[String], filter: &Filter) -> Result<()> {
             let history = history::History::of(&attempts);
             turns.extend(history.turns);
             flakiness.extend(history.flakiness);
+            machines.extend(history.machines);
             let found = store
                 .bisections_of(test)?
                 .into_iter()
@@ -55,6 +57,7 @@ fn print_json(store: &Store, tests: &[String], filter: &Filter) -> Result<()> {
         Ok(Document::History {
             changes: turns,
             flakiness,
+            machines,
             findings,
         })
     })

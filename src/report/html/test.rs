@@ -136,6 +136,9 @@ impl TestPage<'_> {
                     ": failed " (flaky.failures) " of " (flaky.runs) " runs."
                 }
             }
+            @for split in &self.history.machines {
+                p { "On " (split.rocm.as_deref().unwrap_or("")) " " (split.target) ", " (split) "." }
+            }
             @if !all_turns.is_empty() {
                 h2 { "Changes" }
                 (turns(&all_turns[all_turns.len().saturating_sub(MOST_LINES)..], "../"))

@@ -3,10 +3,11 @@
 use super::table;
 use crate::compare::groups::Group;
 use crate::compare::history::{Flakiness, History, ReleaseRow, Turn, moment, release};
+use crate::compare::machines::MachineSplit;
 use crate::compare::trends::{Point, Trend};
 use crate::compare::{Cell, target};
 use crate::model::Bisection;
-use crate::model::text::{clip, count, number, some_of};
+use crate::model::text::{clip, count, number, short, some_of};
 use crate::report::{one_line, story};
 
 /// The length of a trend's longest bar.
@@ -50,6 +51,15 @@ fn flakiness_row(flaky: &Flakiness) -> [String; 3] {
         flaky.target.clone(),
         flaky.rocm.clone().unwrap_or_default(),
         format!("failed {failures} of {runs} runs ({percent:.0}%)"),
+    ]
+}
+
+fn machine_row(split: &MachineSplit) -> [String; 4] {
+    [
+        split.target.clone(),
+        split.rocm.clone().unwrap_or_default(),
+        short(split.commit.as_deref().unwrap_or("")).into(),
+        split.to_string(),
     ]
 }
 
@@ -103,6 +113,10 @@ pub fn history(test: &str, history: &History, bisections: &[Bisection], most: us
         format!("{}: {results}\n\n{}", one_line(test), table(2, rows)),
         section("changes", last(&history.turns, most).iter().map(turn_row)),
         section("flaky", history.flakiness.iter().map(flakiness_row)),
+        section(
+            "machines",
+            last(&history.machines, most).iter().map(machine_row),
+        ),
         section("findings", finding_rows(test, bisections).into_iter()),
         section(
             &timeline_title,
