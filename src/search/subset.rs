@@ -93,6 +93,9 @@ pub fn guilty_subset(
         if let Some(found) = curing_member(search, subsets, suspects)? {
             return Continue(found);
         }
+        if let Some(found) = curing_with_companion(search, subsets, &found.members)? {
+            return Continue(found);
+        }
     }
     taken_back(search, subsets, found)
 }
@@ -257,6 +260,45 @@ fn curing_member(
     for &member in members.iter().take(MOST_TRIED_ALONE) {
         if let Some(found) = curing(search, subsets, vec![member])? {
             return Continue(Some(found));
+        }
+    }
+    Continue(None)
+}
+
+/// The first of some members that can be taken back only with one other of them, and then undoes the change
+/// where that other alone does not.
+fn curing_with_companion(
+    search: &TestSearch,
+    subsets: &Subsets,
+    members: &[usize],
+) -> Progress<Option<GuiltySubset>> {
+    // Without two members of a set of two, nothing is left that could say something new.
+    if !(3..=MOST_COMPANIONS).contains(&subsets.all().len()) {
+        return Continue(None);
+    }
+    for &companion in members {
+        let with_member = subsets.without(&[companion]);
+        if shows_change(search, subsets, with_member)? != Some(true) {
+            continue;
+        }
+        for &member in members.iter().filter(|&&member| member != companion) {
+            // If the change was seen to stay without the member alone, there is another cause.
+            if shows_change(search, subsets, subsets.without(&[member]))?.is_some() {
+                continue;
+            }
+            let rest = subsets.without(&[member, companion]);
+            if shows_change(search, subsets, rest)? != Some(false) {
+                continue;
+            }
+            let mut answer = step_to(search, rest, with_member)?;
+            if answer.verdict.blames() {
+                answer.taken_back = Some(TakenBack::Cures);
+                return Continue(Some(GuiltySubset {
+                    is_sufficient: false,
+                    companion: Some(companion),
+                    ..GuiltySubset::sufficient(vec![member], answer)
+                }));
+            }
         }
     }
     Continue(None)
