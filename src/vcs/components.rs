@@ -153,6 +153,12 @@ pub fn files_mentioning(
     paths.map(|(_, path)| path.to_string()).collect()
 }
 
+/// What a file holds in a commit. `None` if the commit has no such file.
+pub fn text_at(repo: &Repo, commit: &str, path: &str) -> Option<String> {
+    repo.git(&["cat-file", "blob", &format!("{commit}:{path}")])
+        .ok()
+}
+
 /// The commits between two others that change any of these paths, oldest first.
 pub fn commits_touching(
     repo: &Repo,

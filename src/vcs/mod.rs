@@ -21,7 +21,7 @@ pub use branch::Branch;
 pub use checkout::{Gaps, Place, apply_patch, check_out};
 pub use components::{
     ChangeLine, ReleaseTag, change_line, clone_partially, commits_touching, export,
-    files_mentioning, release_tags,
+    files_mentioning, release_tags, text_at,
 };
 pub use git::GIT_VARIABLES;
 pub use history::History;

@@ -8,7 +8,7 @@ use crate::engine::Engine;
 use crate::model::{Cause, Result, Suspect};
 use crate::rocm::Active;
 use crate::rocm::components::COMPILER;
-use crate::vcs::{commits_touching, files_mentioning};
+use crate::vcs::{Repo, commits_touching, files_mentioning, text_at};
 
 /// The folders of LLVM that hold the passes which make code for an AMD GPU.
 const PASS_FILES: [&str; 4] = [
@@ -18,16 +18,31 @@ const PASS_FILES: [&str; 4] = [
     "llvm/lib/Analysis/*.cpp",
 ];
 
-/// The texts by which the file of a pass is known. LLVM prints a pass's long name, the name of its class, or
-/// the short name that the file gives for debugging.
-fn marks_of(pass: &str) -> [String; 3] {
-    let short_name = format!("DEBUG_TYPE \"{pass}\"");
-    let long_name = if pass.contains(' ') {
-        format!("\"{pass}\"")
-    } else {
-        short_name.clone()
-    };
-    [long_name, format!("{pass}::run("), short_name]
+/// The files that give the class of each pass after its short name.
+const REGISTRIES: [&str; 2] = [
+    "llvm/lib/Passes/PassRegistry.def",
+    "llvm/lib/Target/AMDGPU/AMDGPUPassRegistry.def",
+];
+
+/// The class that follows a pass's short name, as in `PASS("gvn", GVNPass())` or `PASS("gvn", "GVNPass", ...)`.
+fn class_in(registry: &str, pass: &str) -> Option<String> {
+    let (_, entry) = registry.split_once(&format!("\"{pass}\","))?;
+    let mut words = entry.split(|letter: char| !letter.is_alphanumeric());
+    words.find(|word| !word.is_empty()).map(String::from)
+}
+
+/// The files of a pass in one commit. LLVM prints a pass's long name, the name of its class, or its short name.
+fn files_of(repo: &Repo, commit: &str, pass: &str) -> Vec<String> {
+    let mut marks = vec![format!("DEBUG_TYPE \"{pass}\""), format!("{pass}::run(")];
+    if pass.contains(' ') {
+        marks.push(format!("\"{pass}\""));
+    }
+    let registries = REGISTRIES
+        .iter()
+        .filter_map(|path| text_at(repo, commit, path));
+    let classes = registries.filter_map(|registry| class_in(&registry, pass));
+    marks.extend(classes.map(|class| format!("{class}::run(")));
+    files_mentioning(repo, commit, &marks, &PASS_FILES)
 }
 
 /// Oldest first. It is empty where there is no clone.
@@ -43,24 +58,38 @@ pub fn suspects_of(
     let Some(span) = span_at_hand(engine, subject, installs, COMPILER)? else {
         return Ok(Vec::new());
     };
-    // A pass may be in only one of the two compilers.
-    let mut files = Vec::new();
-    for commit in span.old.iter().chain([&span.new]) {
-        files.extend(files_mentioning(
-            &span.repo,
-            commit,
-            &marks_of(pass),
-            &PASS_FILES,
-        ));
+    match &span.old {
+        Some(old) => commits_of_pass(&span.repo, old, &span.new, pass),
+        None => Ok(Vec::new()),
     }
-    if files.is_empty() || span.old.is_none() {
+}
+
+fn commits_of_pass(repo: &Repo, old: &str, new: &str, pass: &str) -> Result<Vec<Suspect>> {
+    // A pass may be in only one of the two compilers.
+    let files = [old, new].map(|commit| files_of(repo, commit, pass));
+    let files = files.into_iter().flatten().unique().collect_vec();
+    if files.is_empty() {
         return Ok(Vec::new());
     }
-    let files = files.into_iter().unique().collect_vec();
-    let commits = commits_touching(&span.repo, span.old.as_deref(), &span.new, &files)?;
+    let commits = commits_touching(repo, Some(old), new, &files)?;
     let suspects = commits.into_iter().map(|commit| Suspect {
-        subject: span.repo.subject(&commit).unwrap_or_default(),
+        subject: repo.subject(&commit).unwrap_or_default(),
         commit,
     });
     Ok(suspects.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_leads_to_its_class_in_either_form_of_entry() {
+        let registry = "PASS(\"tidy-up\", MopPass())\nPASS(\"tidy\",\n  SweepPass(*this))\n\
+            PASS_WITH_PARAMS(\n  \"spin\", \"WhirlPass\", whirl)\n";
+        assert_eq!(
+            ["tidy", "spin", "up"].map(|pass| class_in(registry, pass)),
+            [Some("SweepPass".into()), Some("WhirlPass".into()), None]
+        );
+    }
 }
