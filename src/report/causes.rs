@@ -29,11 +29,11 @@ pub struct Link {
     pub cost: String,
 }
 
-fn answer(cause: &Cause) -> String {
+fn answer(finding: &Finding, cause: &Cause) -> String {
     let culprits = cause.culprits();
     let named = match &cause.details {
         Details::Submodule(details) | Details::RocmCommit(details) => commits(culprits, details),
-        Details::Pass(details) => pass(culprits, details),
+        Details::Pass(details) => pass(finding, culprits, details),
         Details::Component => some_of(culprits, 6),
         Details::File { .. } | Details::Unit => some_of(culprits, 2),
     };
@@ -48,7 +48,7 @@ fn answer(cause: &Cause) -> String {
     }
 }
 
-fn pass(names: &[String], details: &PassDetails) -> String {
+fn pass(finding: &Finding, names: &[String], details: &PassDetails) -> String {
     let mut text = some_of(names, 3);
     if let Some(function) = &details.function {
         text += &format!(" on {}", short_name(function, 90));
@@ -64,6 +64,8 @@ fn pass(names: &[String], details: &PassDetails) -> String {
     }
     if details.found_under == Some(End::Good) {
         format!("the good compiler averts it with {text}")
+    } else if finding.is_fix() {
+        format!("before the fix, it appears at {text}")
     } else {
         format!("first appears at {text}")
     }
@@ -132,9 +134,14 @@ fn commits(ids: &[String], details: &Commits) -> String {
     format!("{} (in {name})", some_of(commits, 2))
 }
 
-fn taken_back(cause: &Cause) -> &'static str {
+fn taken_back(finding: &Finding, cause: &Cause) -> &'static str {
+    // A pass is taken back from the bad release. All else is taken back from the newer one, which may be the fix.
+    let is_of_fix = finding.is_fix() && cause.step() != Step::Pass;
     match cause.proof().and_then(Proof::taken_back) {
         None => "",
+        Some(TakenBack::Cures) if is_of_fix => "without it, it fails again",
+        Some(TakenBack::DoesNotCure) if is_of_fix => "without it, it is still good",
+        Some(TakenBack::Cures) if finding.is_fix() => "skipping it cures",
         Some(TakenBack::Cures) => "taking it back cures",
         Some(TakenBack::DoesNotCure) => "taking it back does not cure",
         Some(TakenBack::Untestable) => "could not be taken back",
@@ -145,8 +152,8 @@ fn taken_back(cause: &Cause) -> &'static str {
 pub fn chain(finding: &Finding) -> Vec<Link> {
     let link = |cause: &Cause| Link {
         label: cause.step().to_string(),
-        answer: answer(cause),
-        taken_back: taken_back(cause).into(),
+        answer: answer(finding, cause),
+        taken_back: taken_back(finding, cause).into(),
         cost: count(cause.builds as usize, "build"),
     };
     let mut links = Vec::new();
