@@ -132,7 +132,9 @@ impl<'a> Devices<'a> {
             return Ok(Some(self.failing_probe(error)));
         }
         let is_news = self.programs.len() > known_before;
-        if is_news {
+        // Many mixes compile nothing at all. That is no fault of the machine, and their control tells of it.
+        let toolchain = prepared.configuration.running_toolchain();
+        if is_news && toolchain.overlays.is_empty() {
             self.workspace.warn(format!(
                 "{error}, so its GPUs are neither chosen nor checked; see `gpubisect doctor`"
             ));
