@@ -12,7 +12,7 @@ use crate::bisect::{
 };
 use crate::evaluate::Order;
 use crate::model::stats::median;
-use crate::model::{Cause, Configuration, Details, End, Found, Verdict};
+use crate::model::{Cause, Configuration, Details, End, Found, ProbeRow, Verdict};
 use crate::search::{Answer, Candidate, Demand, Line, Note, TestSearch, changes};
 use crate::toolchain::shim::Recording;
 
@@ -25,6 +25,17 @@ pub fn open<'d>(
 ) -> Staged<Stage<'d>> {
     let sought = subject.sought(prober.rules().target());
     Ok(prober.open(dimension, ends, sought)?)
+}
+
+/// Begins a stage along some configurations, which go from the older side of a change to the newer.
+pub fn open_chain<'d>(
+    prober: &mut Prober,
+    subject: &Subject,
+    chain: &'d Vec<Configuration>,
+) -> Staged<(Stage<'d>, Line)> {
+    let line = Line::chain((0..chain.len()).map(Candidate).collect());
+    let stage = open(prober, subject, chain, (line.old_end(), line.new_end()))?;
+    Ok((stage, line))
 }
 
 /// Probes until the ledger lets an answer stand.
@@ -109,14 +120,8 @@ pub fn unlike_subject(
     before: Configuration,
     after: Configuration,
 ) -> Staged<Option<String>> {
-    let dimension = vec![before, after];
-    let line = Line::chain(vec![Candidate(0), Candidate(1)]);
-    let mut stage = open(
-        prober,
-        subject,
-        &dimension,
-        (line.old_end(), line.new_end()),
-    )?;
+    let chain = vec![before, after];
+    let (mut stage, line) = open_chain(prober, subject, &chain)?;
     let answer = first_change(prober, &mut stage, &line)?;
     if answer.verdict == Verdict::Culprit {
         return Ok(None);
@@ -164,27 +169,31 @@ pub fn likeness(
     subject: &Subject,
     configuration: Configuration,
 ) -> Staged<Likeness> {
-    let dimension = vec![subject.before.clone(), configuration, subject.after.clone()];
-    let line = Line::chain((0..3).map(Candidate).collect());
+    Ok(likeness_with_row(prober, subject, configuration)?.0)
+}
+
+/// Also gives what the test did in the configuration, as a row for a table of evidence.
+pub fn likeness_with_row(
+    prober: &mut Prober,
+    subject: &Subject,
+    configuration: Configuration,
+) -> Staged<(Likeness, Option<ProbeRow>)> {
+    let chain = vec![subject.before.clone(), configuration, subject.after.clone()];
     let middle = Candidate(1);
-    let mut stage = open(
-        prober,
-        subject,
-        &dimension,
-        (line.old_end(), line.new_end()),
-    )?;
+    let (mut stage, line) = open_chain(prober, subject, &chain)?;
     let answer = first_change(prober, &mut stage, &line)?;
-    if answer.verdict != Verdict::Culprit {
-        return Ok(Likeness::Unknown(why_untestable(
-            stage.evidence(&subject.test).representative(middle),
-        )));
-    }
     let is_like_after = answer.after == middle;
-    Ok(if is_like_after == subject.finding.is_fix() {
+    let likeness = if answer.verdict != Verdict::Culprit {
+        let attempt = stage.evidence(&subject.test).representative(middle);
+        Likeness::Unknown(why_untestable(attempt))
+    } else if is_like_after == subject.finding.is_fix() {
         Likeness::Good
     } else {
         Likeness::Bad
-    })
+    };
+    let name = chain.describe(middle);
+    let mut rows = rows_of_stage(&stage, prober.rules(), &subject.test).into_iter();
+    Ok((likeness, rows.find(|row| row.candidate == name)))
 }
 
 /// What the compiler shim saw of a build of the subject's test, and of a run if the rules ask for that.
@@ -223,14 +232,8 @@ pub fn cause_between(
     details: Details,
     names: Vec<String>,
 ) -> Staged<Cause> {
-    let dimension = Vec::from(sides);
-    let line = Line::chain(vec![Candidate(0), Candidate(1)]);
-    let mut stage = open(
-        prober,
-        subject,
-        &dimension,
-        (line.old_end(), line.new_end()),
-    )?;
+    let chain = Vec::from(sides);
+    let (mut stage, line) = open_chain(prober, subject, &chain)?;
     let ruling = ask(prober, &mut stage, Purpose::Convict, &|search| {
         Continue(vec![conclude(changes(search, &line)?.remove(0))])
     })?;

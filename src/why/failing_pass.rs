@@ -8,6 +8,7 @@ use crate::bisect::Prober;
 use crate::evaluate::recording;
 use crate::formats::passes::{FailingPass, dumped_pass, passes, traced_pass};
 use crate::model::{CompileSide, End, Kind, Part, Step};
+use crate::toolchain::shim::Recording;
 
 #[derive(Clone)]
 pub enum Failing {
@@ -51,31 +52,65 @@ pub fn where_it_fails(prober: &mut Prober, subject: &Subject) -> Staged<Option<F
     Ok(None)
 }
 
+/// The pass of the bad release's optimiser after which the IR is invalid, where the good release's stays valid.
+/// Such IR makes later passes fail, each in its own way, so that no limit in between gives the hunted failure.
+pub fn pass_that_breaks_ir(
+    prober: &mut Prober,
+    subject: &Subject,
+    maker: Maker,
+) -> Staged<Option<FailingPass>> {
+    if !maker.has_two_counters() {
+        return Ok(None);
+    }
+    let mut verify = |end: End| -> Staged<Option<Failing>> {
+        let release = subject.at(end);
+        let pipeline = Pipeline {
+            end,
+            unit: subject.culprits(Step::Unit)[0].clone(),
+            maker,
+            build: recording(release, &release.toolchain),
+        };
+        let seen = recorded(prober, subject, &pipeline.verified())?;
+        Ok(failure_in(&seen, &pipeline))
+    };
+    let Some(Failing::InPass {
+        pass,
+        place: Some((_, Counter::Optimiser)),
+    }) = verify(End::Bad)?
+    else {
+        return Ok(None);
+    };
+    // A clang that is too old to know the option stops before its optimiser, and so shows nothing against it.
+    let is_old_fault = matches!(verify(End::Good)?, Some(Failing::InPass { .. }));
+    Ok((!is_old_fault).then_some(pass))
+}
+
 /// Compiles once more, with each pass announced.
 fn trace(prober: &mut Prober, subject: &Subject, pipeline: &Pipeline) -> Staged<Option<Failing>> {
     let seen = recorded(prober, subject, &pipeline.traced())?;
+    Ok(failure_in(&seen, pipeline))
+}
+
+fn failure_in(seen: &Recording, pipeline: &Pipeline) -> Option<Failing> {
     let in_pass = |pass, counter| Failing::InPass {
         pass,
         place: Some((pipeline.maker, counter)),
     };
-    Ok(
-        match seen
-            .unit(&pipeline.unit)
-            .and_then(|unit| unit.failed_part())
-        {
-            Some(Part::FrontEnd) => Some(Failing::InFrontEnd),
-            Some(Part::Optimiser) => {
-                let log = pipeline.log(&seen, Counter::Optimiser);
-                let last = passes(&log).last().map(|pass| FailingPass {
-                    name: pass.name,
-                    function: pass.function,
-                });
-                dumped_pass(&log)
-                    .or(last)
-                    .map(|pass| in_pass(pass, Counter::Optimiser))
-            }
-            _ => traced_pass(&pipeline.log(&seen, Counter::BackEnd))
-                .map(|pass| in_pass(pass, Counter::BackEnd)),
-        },
-    )
+    let unit = seen.unit(&pipeline.unit);
+    match unit.and_then(|unit| unit.failed_part()) {
+        Some(Part::FrontEnd) => Some(Failing::InFrontEnd),
+        Some(Part::Optimiser) => {
+            let log = pipeline.log(seen, Counter::Optimiser);
+            let last = passes(&log).last().map(|pass| FailingPass {
+                name: pass.name,
+                function: pass.function,
+            });
+            let pass = dumped_pass(&log).or(last)?;
+            Some(in_pass(pass, Counter::Optimiser))
+        }
+        _ => {
+            let pass = traced_pass(&pipeline.log(seen, Counter::BackEnd))?;
+            Some(in_pass(pass, Counter::BackEnd))
+        }
+    }
 }

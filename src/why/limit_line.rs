@@ -4,16 +4,15 @@ use std::ops::ControlFlow::Continue;
 
 use itertools::Itertools;
 
-use super::asking::{Likeness, accounts_for_change, ask, cause_of, likeness, open};
+use super::asking::{Likeness, accounts_for_change, ask, cause_of, likeness_with_row, open};
 use super::pipeline::{Counter, Limits, Pipeline};
 use super::stop::Staged;
 use super::subject::Subject;
-use crate::bisect::{Dimension, Prober, Purpose};
+use crate::bisect::{Dimension, Prober, Purpose, Ruling, Stage, rows_of_stage};
 use crate::codeobj::readable;
 use crate::formats::passes::Pass;
-
 use crate::model::{
-    Cause, CompilePhase, Configuration, Details, End, PassDetails, TakenBack, Verdict,
+    Cause, CompilePhase, Configuration, Details, End, PassDetails, ProbeRow, TakenBack, Verdict,
 };
 use crate::search::{Answer, Candidate, Line, Progress, TestSearch, changes};
 
@@ -29,6 +28,20 @@ pub struct GuiltyPass {
     pub cause: Cause,
     /// The mangled name of the function that it worked on.
     pub symbol: Option<String>,
+}
+
+/// What the test did under each of the limits of several lines. It is the evidence where none names a pass.
+#[derive(Default)]
+pub struct Tried {
+    pub rows: Vec<ProbeRow>,
+}
+
+impl Tried {
+    /// A later row of one limit has the earlier one's runs too.
+    fn add(&mut self, row: ProbeRow) {
+        self.rows.retain(|other| other.candidate != row.candidate);
+        self.rows.push(row);
+    }
 }
 
 pub struct LimitLine<'l> {
@@ -71,12 +84,24 @@ impl<'l> LimitLine<'l> {
             .with(self.counter, (limit < self.total).then_some(limit))
     }
 
-    pub fn likeness_at_start(&self, prober: &mut Prober) -> Staged<Likeness> {
-        likeness(
-            prober,
-            self.subject,
-            self.configuration(candidate_at(self.start)),
-        )
+    pub fn likeness_at_start(&self, prober: &mut Prober, tried: &mut Tried) -> Staged<Likeness> {
+        let start = candidate_at(self.start);
+        let (likeness, row) = likeness_with_row(prober, self.subject, self.configuration(start))?;
+        if let Some(row) = row {
+            let candidate = self.among_other_lines(&self.describe(start));
+            tried.add(ProbeRow { candidate, ..row });
+        }
+        Ok(likeness)
+    }
+
+    /// Adds the release and the other counter's limit to the description of one of this line's limits.
+    fn among_other_lines(&self, limit: &str) -> String {
+        let held = match (self.counter, self.held.optimiser, self.held.back_end) {
+            (Counter::BackEnd, Some(limit), _) => format!(", after {limit} of the optimiser"),
+            (Counter::Optimiser, _, Some(limit)) => format!(", and {limit} after it"),
+            _ => String::new(),
+        };
+        format!("ROCm {}: {limit}{held}", self.pipeline.build.toolchain)
     }
 
     /// A line runs from the older side of the change to the newer. So under the older release its limits fall.
@@ -141,24 +166,38 @@ impl<'l> LimitLine<'l> {
         Continue(vec![answer])
     }
 
-    /// The lowest limit at which the release is known to behave as itself, as a guide to what to search next.
-    pub fn lowest_limit_with_change(&self, prober: &mut Prober) -> Staged<Option<usize>> {
+    fn search(
+        &self,
+        prober: &mut Prober,
+        purpose: Purpose,
+        tried: &mut Tried,
+    ) -> Staged<(Stage<'_>, Ruling<Vec<Answer>>)> {
         let line = self.line();
         let mut stage = open(prober, self.subject, self, (line.old_end(), line.new_end()))?;
-        let ruling = ask(prober, &mut stage, Purpose::Steer, &|search| {
-            self.answer(search)
-        })?;
+        let ruling = ask(prober, &mut stage, purpose, &|search| self.answer(search))?;
+        for row in rows_of_stage(&stage, prober.rules(), &self.subject.test) {
+            if row.candidate != self.describe(OTHER_RELEASE) {
+                let candidate = self.among_other_lines(&row.candidate);
+                tried.add(ProbeRow { candidate, ..row });
+            }
+        }
+        Ok((stage, ruling))
+    }
+
+    /// The lowest limit at which the release is known to behave as itself, as a guide to what to search next.
+    pub fn lowest_limit_with_change(
+        &self,
+        prober: &mut Prober,
+        tried: &mut Tried,
+    ) -> Staged<Option<usize>> {
+        let (_, ruling) = self.search(prober, Purpose::Steer, tried)?;
         let suspects = self.passes_in(&ruling.found()[0]);
         Ok(suspects.iter().map(|pass| pass.number).max())
     }
 
     /// The pass that carries the change, or the range of them. `None` if the limits show neither.
-    pub fn convict(&self, prober: &mut Prober) -> Staged<Option<GuiltyPass>> {
-        let line = self.line();
-        let mut stage = open(prober, self.subject, self, (line.old_end(), line.new_end()))?;
-        let ruling = ask(prober, &mut stage, Purpose::Convict, &|search| {
-            self.answer(search)
-        })?;
+    pub fn convict(&self, prober: &mut Prober, tried: &mut Tried) -> Staged<Option<GuiltyPass>> {
+        let (stage, ruling) = self.search(prober, Purpose::Convict, tried)?;
         let answer = &ruling.found()[0];
         let suspects = self.passes_in(answer);
         let Some(last) = suspects.last() else {

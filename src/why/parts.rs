@@ -3,7 +3,7 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::asking::{accounts_for_change, ask, open, recorded};
+use super::asking::{accounts_for_change, ask, open_chain, recorded};
 use super::pipeline::Maker;
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
@@ -11,7 +11,7 @@ use super::unit::flags_for_mixing;
 use crate::bisect::{Prober, Purpose};
 use crate::evaluate::recording;
 use crate::model::{Configuration, Part, Split, Step, UnitRules, Verdict};
-use crate::search::{Answer, Candidate, Line, TestSearch, changes};
+use crate::search::{Answer, TestSearch, changes};
 
 /// `None` where the compilers cannot be crossed, or no one part carries the change.
 pub fn differing_part(
@@ -42,7 +42,7 @@ pub fn differing_part(
         ..release.clone()
     };
     // Each of these has one more part of the newer compiler than the one before it.
-    let dimension = vec![
+    let chain = vec![
         in_parts(&subject.before, None),
         in_parts(&subject.after, Some(Part::Optimiser)),
         in_parts(&subject.after, Some(Part::FrontEnd)),
@@ -50,14 +50,8 @@ pub fn differing_part(
     ];
     let added_parts = [last_part, Part::Optimiser, Part::FrontEnd];
     // This makes the IR that is borrowed.
-    recorded(prober, subject, &dimension[0])?;
-    let line = Line::chain((0..dimension.len()).map(Candidate).collect());
-    let mut stage = open(
-        prober,
-        subject,
-        &dimension,
-        (line.old_end(), line.new_end()),
-    )?;
+    recorded(prober, subject, &chain[0])?;
+    let (mut stage, line) = open_chain(prober, subject, &chain)?;
     let question = |search: &TestSearch| {
         let mut answers = changes(search, &line)?;
         answers.retain(|answer| accounts_for_change(subject, search, answer));

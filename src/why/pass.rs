@@ -4,12 +4,12 @@
 //! does harm, and the good one where an optimisation was lost.
 
 use super::asking::cause_between;
-use super::failing_pass::{Failing, where_it_fails};
+use super::failing_pass::{Failing, pass_that_breaks_ir, where_it_fails};
 use super::inspection::Inspection;
-use super::limit_line::GuiltyPass;
+use super::limit_line::{GuiltyPass, Tried};
 use super::parts::differing_part;
-use super::pass_search::{Searched, search_for_failure, search_for_metric};
-use super::pipeline::{Maker, Pipeline, Reach};
+use super::pass_search::{PipelineSearch, Searched};
+use super::pipeline::{Counter, Maker, Pipeline, Reach};
 use super::stop::Staged;
 use super::subject::Subject;
 use super::workaround::{Patient, find_workaround, sanitizer_objects};
@@ -18,12 +18,17 @@ use crate::codeobj::readable;
 use crate::formats::passes::FailingPass;
 use crate::model::{
     Cause, CompileSide, Details, End, Event, Found, Part, PassDetails, Platform, RESOURCES, Step,
+    Verdict,
 };
 
 const WITH_NO_PASS: &str = "the change is there even when no optional pass runs";
 const UNCLEAR: &str =
     "none of the limits that were tried leads from one release's result to the other's";
 const NOT_LISTED: &str = "the compiler lists no passes for this unit";
+const BREAKS_IR: &str =
+    "the limits leave a range of passes, and LLVM's verifier fails right after this one of them";
+const SANITIZER_OBJECTS: &str =
+    "under the good release, UndefinedBehaviorSanitizer stops this unit's host code";
 
 /// What the search of both releases and both halves came to.
 struct Outcome {
@@ -32,11 +37,11 @@ struct Outcome {
     maker: Option<Maker>,
     part: Option<Part>,
     why_none: String,
+    tried: Tried,
 }
 
 pub fn search_passes(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
-    let mut failing = None;
-    match where_it_fails(prober, subject)? {
+    let (failing, place) = match where_it_fails(prober, subject)? {
         Some(Failing::InFrontEnd) => {
             let details = PassDetails {
                 part: Some(Part::FrontEnd),
@@ -44,62 +49,38 @@ pub fn search_passes(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
             };
             return Ok(Cause::new(Details::Pass(details), Found::NotThere));
         }
-        Some(Failing::InPass { pass, place }) => {
-            tell_where_it_fails(prober, subject, &pass)?;
-            failing = Some((pass, place));
-        }
-        None => {}
+        Some(Failing::InPass { pass, place }) => (Some(pass), place),
+        None => (None, None),
+    };
+    let inspection = Inspection::of(prober, subject)?;
+    if let Some(pass) = &failing {
+        tell_where_it_fails(prober, subject, pass, &inspection);
     }
     let mut outcome = search_releases(prober, subject)?;
-    if outcome.guilty.is_none()
-        && let Some((pass, place)) = &failing
-    {
-        let details = PassDetails {
-            side: place.and_then(|(maker, _)| maker.side()),
-            phase: place.map(|(maker, counter)| maker.phase(counter)),
-            found_under: Some(End::Bad),
-            ..PassDetails::default()
-        };
-        let sides = [subject.before.clone(), subject.after.clone()];
-        let names = vec![pass.name.clone()];
-        let cause = cause_between(
-            prober,
-            subject,
-            sides,
-            |answer| answer,
-            Details::Pass(details),
-            names,
-        )?;
-        outcome.guilty = Some(GuiltyPass {
-            cause: cause.noting(&outcome.why_none),
-            symbol: None,
-        });
-    }
-    let guilty = outcome.guilty.take();
-    let GuiltyPass { mut cause, symbol } = guilty.unwrap_or(GuiltyPass {
-        cause: Cause::undone(Step::Pass, &outcome.why_none),
-        symbol: None,
-    });
-    let failing = failing.map(|(pass, _)| pass);
+    let GuiltyPass { mut cause, symbol } = match outcome.guilty.take() {
+        Some(guilty) => narrowed_by_verifier(prober, subject, guilty, &outcome, failing.as_ref())?,
+        None => {
+            let mut cause = match &failing {
+                Some(pass) => blame_failing_pass(prober, subject, pass, place)?,
+                None => Cause::new(Step::Pass, Found::Nothing),
+            };
+            cause.notes.push(outcome.why_none.clone());
+            cause.probes.append(&mut outcome.tried.rows);
+            GuiltyPass {
+                cause,
+                symbol: None,
+            }
+        }
+    };
+
     let symbol = symbol.or(failing.as_ref().and_then(|pass| pass.function.clone()));
     let mut details = cause.pass_details().cloned().unwrap_or_default();
     details.fails_in = failing.map(|pass| pass.name);
-    details.function = symbol.as_deref().map(readable);
-    details.part = match (outcome.part, outcome.maker) {
-        (None, Some(maker)) if subject.finding.metric.is_none() => {
-            differing_part(prober, subject, maker)?
-        }
-        (known, _) => known,
-    };
-    // The other half is the newer compiler's in each crossed build, and may be what changes in the first of them.
-    let is_half_known = cause.proof().is_some() || subject.is_of_build();
-    if !is_half_known && matches!(details.part, Some(Part::BackEnd | Part::Link)) {
-        details.part = None;
+    details.part = part_with_change(prober, subject, &outcome, &cause)?;
+    if let Some(symbol) = &symbol {
+        details.function = Some(readable(symbol));
+        details.source = inspection.source_of(symbol, details.side);
     }
-    let inspection = Inspection::of(prober, subject)?;
-    details.source = symbol
-        .as_deref()
-        .and_then(|symbol| inspection.source_of(symbol, details.side));
     if !subject.finding.is_fix() {
         let patient = Patient {
             maker: outcome.maker,
@@ -114,12 +95,80 @@ pub fn search_passes(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
             && sanitizer_objects(prober, subject)?;
     }
     if details.sanitizer_objects {
-        cause.notes.push(
-            "under the good release, UndefinedBehaviorSanitizer stops this unit's host code".into(),
-        );
+        cause.notes.push(SANITIZER_OBJECTS.into());
     }
     cause.details = Details::Pass(details);
     Ok(cause)
+}
+
+/// Of a range of passes that ends in a failing compile, the one that leaves invalid IR, if there is one.
+fn narrowed_by_verifier(
+    prober: &mut Prober,
+    subject: &Subject,
+    guilty: GuiltyPass,
+    outcome: &Outcome,
+    failing: Option<&FailingPass>,
+) -> Staged<GuiltyPass> {
+    let (Some(maker), Some(failing), Verdict::Range) =
+        (outcome.maker, failing, guilty.cause.verdict())
+    else {
+        return Ok(guilty);
+    };
+    let Some(pass) = pass_that_breaks_ir(prober, subject, maker)? else {
+        return Ok(guilty);
+    };
+    // The pass that fails anyway was not stopped by the verifier.
+    if pass.name == failing.name || !guilty.cause.culprits().contains(&pass.name) {
+        return Ok(guilty);
+    }
+    let mut cause = blame_failing_pass(prober, subject, &pass, Some((maker, Counter::Optimiser)))?;
+    cause.probes = guilty.cause.probes;
+    Ok(GuiltyPass {
+        cause: cause.noting(BREAKS_IR),
+        symbol: pass.function,
+    })
+}
+
+/// Blames a pass that a compile was seen to fail in, where the limits name none.
+fn blame_failing_pass(
+    prober: &mut Prober,
+    subject: &Subject,
+    pass: &FailingPass,
+    place: Option<(Maker, Counter)>,
+) -> Staged<Cause> {
+    let details = PassDetails {
+        side: place.and_then(|(maker, _)| maker.side()),
+        phase: place.map(|(maker, counter)| maker.phase(counter)),
+        found_under: Some(End::Bad),
+        ..PassDetails::default()
+    };
+    cause_between(
+        prober,
+        subject,
+        [subject.before.clone(), subject.after.clone()],
+        |answer| answer,
+        Details::Pass(details),
+        vec![pass.name.clone()],
+    )
+}
+
+/// The part of the newer compiler that brings the change. For a metric, the search has asked that already.
+fn part_with_change(
+    prober: &mut Prober,
+    subject: &Subject,
+    outcome: &Outcome,
+    cause: &Cause,
+) -> Staged<Option<Part>> {
+    let part = match outcome.maker {
+        Some(maker) if subject.finding.metric.is_none() => differing_part(prober, subject, maker)?,
+        _ => outcome.part,
+    };
+    // The other half is the newer compiler's in each crossed build, and may be what changes in the first of them.
+    let is_half_known = cause.proof().is_some() || subject.is_of_build();
+    Ok(match part {
+        Some(Part::BackEnd | Part::Link) if !is_half_known => None,
+        part => part,
+    })
 }
 
 /// The sanitizer sees only host code, so it says nothing of a change that is made on the device.
@@ -131,16 +180,20 @@ fn is_on_host(subject: &Subject, details: &PassDetails) -> bool {
 }
 
 /// This is known long before the search ends, and is often all that a report needs.
-fn tell_where_it_fails(prober: &mut Prober, subject: &Subject, pass: &FailingPass) -> Staged<()> {
+fn tell_where_it_fails(
+    prober: &mut Prober,
+    subject: &Subject,
+    pass: &FailingPass,
+    inspection: &Inspection,
+) {
     let mut line = format!("{}: the compile fails in {}", subject.test, pass.name);
     if let Some(symbol) = &pass.function {
         line += &format!(", on {}", readable(symbol));
-        if let Some(source) = Inspection::of(prober, subject)?.source_of(symbol, None) {
+        if let Some(source) = inspection.source_of(symbol, None) {
             line += &format!(" ({source})");
         }
     }
     prober.lab.tell(Event::Probed(line));
-    Ok(())
 }
 
 /// The halves of the compile, the likelier first. `None` stands for one limit on both.
@@ -163,6 +216,7 @@ fn search_releases(prober: &mut Prober, subject: &Subject) -> Staged<Outcome> {
         maker: None,
         part: None,
         why_none: NOT_LISTED.into(),
+        tried: Tried::default(),
     };
     let mut needs_no_pass = true;
     let mut disturbance = None;
@@ -181,13 +235,18 @@ fn search_releases(prober: &mut Prober, subject: &Subject) -> Staged<Outcome> {
                 Reach::NoPasses => continue,
             };
             has_searched = true;
+            let mut search = PipelineSearch {
+                subject,
+                pipeline: &pipeline,
+                tried: &mut outcome.tried,
+            };
             let searched = if subject.finding.metric.is_some() {
                 if outcome.maker.is_none() {
                     outcome.part = differing_part(prober, subject, pipeline.maker)?;
                 }
-                search_for_metric(prober, subject, &pipeline, outcome.part)?
+                search.for_metric(prober, outcome.part)?
             } else {
-                search_for_failure(prober, subject, &pipeline)?
+                search.for_failure(prober)?
             };
             outcome.maker.get_or_insert(pipeline.maker);
             match searched {

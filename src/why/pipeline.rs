@@ -86,16 +86,6 @@ pub fn link_flags(side: CompileSide, option: &str) -> Vec<String> {
     }
 }
 
-/// Whether a build makes the code of one half at the link.
-pub fn makes_code_at_link(seen: &Recording, side: CompileSide) -> bool {
-    let stems: &[&str] = match side {
-        CompileSide::Device => &["-fgpu-rdc", "-foffload-lto"],
-        CompileSide::Host => &["-flto"],
-    };
-    let mut options = seen.units.iter().flat_map(|unit| &unit.options);
-    options.any(|option| stems.iter().any(|stem| option.starts_with(stem)))
-}
-
 /// What runs the passes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Maker {
@@ -115,7 +105,9 @@ impl Maker {
     /// The ways to reach one half of a unit, the best first.
     pub fn of(seen: &Recording, unit: &str, side: Option<CompileSide>) -> Vec<Self> {
         match (seen.unit(unit).map(|unit| unit.tool), side) {
-            (Some(Tool::Clang), Some(side)) if makes_code_at_link(seen, side) => {
+            (Some(Tool::Clang), Some(side))
+                if seen.option_for_code_at_link(Some(side)).is_some() =>
+            {
                 vec![Self::Linked(side)]
             }
             (Some(Tool::Clang), Some(side)) => vec![Self::Split(side), Self::Whole(Some(side))],
@@ -236,6 +228,15 @@ impl Pipeline {
         self.with_options(&limit_option(None), "-debug-pass=Executions")
     }
 
+    /// The build in which the optimiser lists its passes, and stops at the first that leaves invalid IR.
+    pub fn verified(&self) -> Configuration {
+        let mut build = self.limited(Limits::default());
+        let flags = ["-Xclang", "-llvm-verify-each"].map(String::from);
+        let rules = build.units.get_or_insert_default();
+        rules.flags.insert(self.unit.clone(), flags.to_vec());
+        build
+    }
+
     fn with_options(&self, optimiser: &str, back_end: &str) -> Configuration {
         let mut build = self.build.clone();
         let rules = build.units.get_or_insert_default();
@@ -314,7 +315,7 @@ fn build_with_one_culprit(
     let whole = recording(release, &release.toolchain);
     let others = &subject.culprits(Step::Unit)[1..];
     let can_borrow = others.iter().all(|unit| seen.unit(unit).is_some())
-        && seen.option_for_code_at_link().is_none();
+        && seen.option_for_code_at_link(None).is_none();
     if end == End::Good || others.is_empty() || !can_borrow {
         return Ok(whole);
     }

@@ -117,6 +117,20 @@ fn components_that_each_break_the_test_are_all_named() {
     );
 }
 
+/// As with ROCm 7's compiler, which needs that release's headers, and is needed by its device libraries.
+#[test]
+fn a_component_between_two_that_it_is_bound_to_is_named_alone() {
+    let mut bench = Bench::new(|mix, _| {
+        let needs = |one, other| is_new(mix, one) && !is_new(mix, other);
+        if needs("clang", "includes") || needs("bitcode", "clang") {
+            return Outcome::Skip;
+        }
+        fails_if(is_new(mix, "clang"))
+    });
+    let cause = components(&mut bench, &names("clang bitcode includes")).unwrap();
+    assert_cured_by(&cause, "clang");
+}
+
 #[test]
 fn nothing_is_blamed_where_mixing_alone_changes_the_result() {
     for of_every_mix in [Outcome::Fail, Outcome::Pass, Outcome::Skip] {
@@ -384,6 +398,18 @@ fn that_no_pass_is_needed_is_said_only_when_it_was_seen() {
     assert_eq!(
         in_every_build.notes,
         ["the change is there even when no optional pass runs"]
+    );
+    let limits = in_every_build.probes.iter().map(|row| &row.candidate);
+    assert_eq!(
+        limits.collect_vec(),
+        [
+            "ROCm 6.4.3: 0 of 20 device passes of the back end",
+            "ROCm 6.4.3: 0 of 20 device passes of the optimiser",
+            "ROCm 6.4.3: 0 of 20 device passes of the back end, after 0 of the optimiser",
+            "ROCm 5.7.1: 0 of 20 device passes of the back end",
+            "ROCm 5.7.1: 0 of 20 device passes of the optimiser",
+            "ROCm 5.7.1: 0 of 20 device passes of the back end, after 0 of the optimiser",
+        ]
     );
     let hidden_by_splitting =
         passes_where(|build, _| fails_if(is_new(build, "k.hip") && split_of(build).is_none()));

@@ -4,7 +4,6 @@ use itertools::Itertools;
 
 use super::asking::{cause_between, recorded, unlike_subject};
 use super::failing_units::{units_that_fail, with_hunted_error};
-use super::pipeline::makes_code_at_link;
 use super::sets::{Set, search_set};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
@@ -20,7 +19,8 @@ const NOT_SEEN: &str = "the build compiled nothing through hipcc, CMake's HIP la
 pub fn flags_for_mixing(seen: &Recording) -> Vec<String> {
     let mut options = seen.units.iter().flat_map(|unit| &unit.options);
     let has_version = options.any(|option| option.starts_with("-mcode-object-version"));
-    if has_version || !makes_code_at_link(seen, CompileSide::Device) {
+    let at_link = seen.option_for_code_at_link(Some(CompileSide::Device));
+    if has_version || at_link.is_none() {
         return Vec::new();
     }
     vec!["-mcode-object-version=5".into()]
@@ -42,7 +42,7 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
             return units_that_fail(prober, subject, failing);
         }
         let fails_at_link = seen.links.iter().any(|link| link.has_failed);
-        if !fails_at_link || seen.option_for_code_at_link().is_none() {
+        if !fails_at_link || seen.option_for_code_at_link(None).is_none() {
             return Err(Stop::Impossible(
                 "no unit's compile gives this error, so a later step does".into(),
             ));
@@ -112,7 +112,7 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
             },
         )
     };
-    let Some(option) = seen.option_for_code_at_link() else {
+    let Some(option) = seen.option_for_code_at_link(None) else {
         return search(prober, &mixed);
     };
     if unlike_subject(prober, subject, mixed(&[]), mixed(&names))?.is_none() {

@@ -13,6 +13,13 @@ use crate::tree::Tree;
 /// The name of the record of what a test compiled.
 pub const JIT: &str = "jit";
 
+/// How the options begin that leave the making of one half's code to the link.
+const CODE_AT_LINK: [(&str, CompileSide); 3] = [
+    ("-fgpu-rdc", CompileSide::Device),
+    ("-foffload-lto", CompileSide::Device),
+    ("-flto", CompileSide::Host),
+];
+
 /// The program that compiles a unit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tool {
@@ -220,18 +227,15 @@ impl Recording {
         programs
     }
 
-    /// The option that leaves the making of code to the link.
-    pub fn option_for_code_at_link(&self) -> Option<&str> {
-        let mut options = self
-            .units
-            .iter()
-            .flat_map(|unit| &unit.options)
-            .map(String::as_str);
-        options.find(|option| {
-            ["-flto", "-fgpu-rdc", "-foffload-lto"]
-                .iter()
-                .any(|stem| option.starts_with(stem))
-        })
+    /// The option that leaves the making of one half's code to the link, or with `None` that of either half.
+    pub fn option_for_code_at_link(&self, side: Option<CompileSide>) -> Option<&str> {
+        let leaves_code = |option: &&String| {
+            CODE_AT_LINK.iter().any(|&(stem, half)| {
+                option.starts_with(stem) && side.is_none_or(|side| side == half)
+            })
+        };
+        let mut options = self.units.iter().flat_map(|unit| &unit.options);
+        options.find(leaves_code).map(String::as_str)
     }
 }
 
