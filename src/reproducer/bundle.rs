@@ -61,15 +61,15 @@ pub struct Bundle {
     pub processor: String,
 }
 
-/// The value of the first line of a system file that begins with `key`.
-fn system_value(file: &str, key: &str) -> String {
-    let text = std::fs::read_to_string(file).unwrap_or_default();
+/// The value of the first line of a system file that begins with `key`. The file is read as a release's compiler
+/// sees it, since a root or an image is a system of its own.
+fn system_value(tools: &Tools, file: &str, key: &str) -> Result<String> {
+    let scratch = scratch_folder(&tools.scratch)?;
+    let command = shell_line(["grep", "-m1", &format!("^{key}"), file]);
+    let text = run_in(&tools.compile, scratch.path(), &command, &[])?.log;
     let value = text.lines().find_map(|line| line.strip_prefix(key));
-    value
-        .map_or("unknown", |value| {
-            value.trim_matches([' ', '\t', ':', '=', '"'])
-        })
-        .to_string()
+    let value = value.map(|value| value.trim_matches([' ', '\t', ':', '=', '"']));
+    Ok(value.unwrap_or("unknown").to_string())
 }
 
 /// A text without the secrets that are known, and with names in place of this machine's folders.
@@ -142,8 +142,8 @@ pub fn bundle(
         workaround: bench.same_cause()?.workaround.as_ref().map(describe_change),
         code: Code::of(bench, &reproducer)?,
         reduced_ir: reduced_ir(bench, &reproducer)?,
-        system: system_value("/etc/os-release", "PRETTY_NAME"),
-        processor: system_value("/proc/cpuinfo", "model name"),
+        system: system_value(&bench.tools.bad, "/etc/os-release", "PRETTY_NAME")?,
+        processor: system_value(&bench.tools.bad, "/proc/cpuinfo", "model name")?,
         is_reduced,
         good,
         bad,

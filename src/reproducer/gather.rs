@@ -33,6 +33,9 @@ impl Gatherer<'_, '_> {
         match guilty.tool {
             Tool::Llc => return Ok(vec![self.of_ir(Compiler::Llc)?]),
             Tool::Opt => return Ok(vec![self.of_ir(Compiler::Opt)?]),
+            Tool::Clang if guilty.name.ends_with(".ll") => {
+                return Ok(vec![self.of_ir(Compiler::Clang)?]);
+            }
             Tool::Clang => {}
         }
         let mut forms = Vec::new();
@@ -42,7 +45,7 @@ impl Gatherer<'_, '_> {
             None => {
                 forms.push(alone.clone());
                 under_bad
-                    .option_for_code_at_link()
+                    .option_for_code_at_link(None)
                     .and_then(|_| link_of(guilty, under_bad))
             }
         };
@@ -97,10 +100,14 @@ impl Gatherer<'_, '_> {
             Error::unreadable(&file, error)
                 .hint("a reproducer is text; give llc the output of llvm-dis")
         })?;
+        let options = match compiler {
+            Compiler::Clang => options::for_ir(&guilty.options),
+            _ => guilty.options.clone(),
+        };
         Ok(Reproducer {
             kernel: self.kernel(),
             sources: vec![guilty.name.clone()],
-            ..Reproducer::of_one_file(compiler, text, guilty.options.clone())
+            ..Reproducer::of_one_file(compiler, text, options)
         })
     }
 

@@ -34,5 +34,5 @@ mod workbench;
 pub use bundle::{Bundle, bundle};
 pub use judge::judge_candidate;
 pub use outputs::{claim_bundle, claim_reduction};
-pub use reduce::{Reduction, reduce};
+pub use reduce::{Reduction, TimeLimit, reduce};
 pub use workbench::Workbench;

@@ -40,6 +40,18 @@ pub fn portable(words: &[String], under_other_release: Option<&[String]>) -> Vec
     words
 }
 
+/// The options with which clang compiles a file of IR. No hipcc adds the target here, so that is kept too.
+pub fn for_ir(words: &[String]) -> Vec<String> {
+    let local = pattern(LOCAL);
+    let mut options = clang_options::read(words);
+    options.retain(|option| option.role == Role::Other && !local.is_match(&option.words.join(" ")));
+    options
+        .iter()
+        .flat_map(|option| option.words)
+        .cloned()
+        .collect()
+}
+
 fn absolute_value(unit: &Unit, option: &Argument) -> Utf8PathBuf {
     tidy(&unit.folder.join(option.value))
 }

@@ -52,7 +52,9 @@ impl GuiltyPass {
             return Ok(None);
         };
         let routes = match details.phase {
-            _ if reproducer.compiler != Compiler::Hipcc => vec![Route::IrTool],
+            _ if matches!(reproducer.compiler, Compiler::Llc | Compiler::Opt) => {
+                vec![Route::IrTool]
+            }
             Some(CompilePhase::Jit) => JIT_VARIABLES.map(|name| Route::Jit(name.into())).to_vec(),
             Some(CompilePhase::Link) => {
                 vec![Route::Link(details.side.unwrap_or(CompileSide::Device))]

@@ -18,6 +18,8 @@ pub const PROGRAM_FILE: &str = "repro";
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Compiler {
     Hipcc,
+    /// This and the rest are given IR.
+    Clang,
     Llc,
     Opt,
 }
@@ -26,6 +28,7 @@ impl Compiler {
     pub fn name(self) -> &'static str {
         match self {
             Self::Hipcc => "hipcc",
+            Self::Clang => "clang",
             Self::Llc => "llc",
             Self::Opt => "opt",
         }
@@ -106,7 +109,7 @@ impl Reproducer {
     pub fn main_file(&self) -> &'static str {
         match self.compiler {
             Compiler::Hipcc => SOURCE_FILE,
-            Compiler::Llc | Compiler::Opt => IR_FILE,
+            Compiler::Clang | Compiler::Llc | Compiler::Opt => IR_FILE,
         }
     }
 
@@ -114,7 +117,7 @@ impl Reproducer {
     pub fn product(&self) -> &'static str {
         match (self.compiler, &self.linking) {
             (Compiler::Hipcc, Some(_)) => PROGRAM_FILE,
-            (Compiler::Hipcc, None) => "repro.o",
+            (Compiler::Hipcc, None) | (Compiler::Clang, _) => "repro.o",
             (Compiler::Llc | Compiler::Opt, _) => "repro.out",
         }
     }
@@ -168,7 +171,7 @@ impl Reproducer {
             words.push(self.main_file().into());
         }
         match &self.linking {
-            _ if self.compiler != Compiler::Hipcc => {}
+            _ if matches!(self.compiler, Compiler::Llc | Compiler::Opt) => {}
             Some(linking) if !only_parses(flags) => words.extend_from_slice(match end {
                 End::Good => &linking.under_good,
                 End::Bad => &linking.under_bad,

@@ -28,6 +28,9 @@ use crate::workdir::remove;
 const KEPT_CONDITIONALS: &str = "it needs its conditionals on the release, so those were left whole; see that \
                                  they are not the cause themselves";
 
+const NO_TIME_TO_REDUCE: &str =
+    "the checks before and after reducing took all the time; give a longer --max-time";
+
 pub struct Reduction {
     pub test: String,
     pub file: Utf8PathBuf,
@@ -52,11 +55,18 @@ fn percent_of(whole: &str, part: &str) -> usize {
     (100 * size_of_text(part)).div_ceil(size_of_text(whole).max(1))
 }
 
+/// How long a reduction may take, with all its checks.
+pub struct TimeLimit {
+    /// When the command began, since making the reproducer takes time too.
+    pub began: Instant,
+    pub most_seconds: Option<f64>,
+}
+
 /// Goes on from the smallest text so far. The result is written in `output`, or else in the work folder.
 pub fn reduce(
     bench: &Workbench,
     output: Option<OutputFolder>,
-    most_seconds: Option<f64>,
+    limit: TimeLimit,
     jobs: Option<usize>,
 ) -> Result<Reduction> {
     let origin = &bench.origin;
@@ -67,21 +77,21 @@ pub fn reduce(
     let mut reducer = Reducer {
         bench,
         folder: bench.folder.join("reducing"),
-        began: Instant::now(),
-        most_seconds,
+        limit,
+        seconds_for_last_checks: 0.0,
         jobs: jobs.unwrap_or_else(cores),
         notes: Vec::new(),
     };
     remove(&reducer.folder)?;
-    let is_finished = match bench.original.compiler {
+    let mut is_finished = match bench.original.compiler {
         Compiler::Hipcc => reducer.reduce_source(),
-        Compiler::Llc | Compiler::Opt => reducer.reduce_ir(),
+        Compiler::Clang | Compiler::Llc | Compiler::Opt => reducer.reduce_ir(),
     }?;
     remove(&reducer.folder)?;
 
     let mut reduced = bench.smallest()?;
     if is_finished {
-        reduced = without_needless_includes(bench, reduced)?;
+        is_finished = reducer.drop_needless_includes(&mut reduced)?;
     }
     keep_if_smallest(&bench.accepted_folder(), &reduced.text)?;
     let ir = reduced_ir(bench, &reduced)?;
@@ -111,7 +121,7 @@ pub fn reduce(
         lines: lines_in(&reduced.text),
         percent_left: percent_of(&bench.original.text, &reduced.text),
         text: reduced.text.clone(),
-        seconds: reducer.began.elapsed().as_secs_f64(),
+        seconds: reducer.limit.began.elapsed().as_secs_f64(),
         is_finished,
         command: commands.plain_line(),
         notes,
@@ -122,23 +132,55 @@ struct Reducer<'r, 'a> {
     bench: &'r Workbench<'a>,
     /// What is in it is needed only while it works.
     folder: Utf8PathBuf,
-    began: Instant,
-    most_seconds: Option<f64>,
+    limit: TimeLimit,
+    /// The result is checked once more, which is taken to last as long as choosing its judges did.
+    seconds_for_last_checks: f64,
     jobs: usize,
     notes: Vec<String>,
 }
 
 impl Reducer<'_, '_> {
     fn seconds_left(&self) -> f64 {
-        self.most_seconds
-            .map_or(f64::MAX, |most| most - self.began.elapsed().as_secs_f64())
+        let Some(most) = self.limit.most_seconds else {
+            return f64::MAX;
+        };
+        most - self.limit.began.elapsed().as_secs_f64() - self.seconds_for_last_checks
+    }
+
+    /// Does a check that is repeated at the end, and sets the time aside for that.
+    fn first_check<T>(&mut self, check: impl FnOnce() -> Result<T>) -> Result<T> {
+        let began = Instant::now();
+        let checked = check()?;
+        self.seconds_for_last_checks += began.elapsed().as_secs_f64();
+        Ok(checked)
+    }
+
+    /// `None` if no time is left for a reducer to ask it.
+    fn judge_of(&mut self, start: &Reproducer) -> Result<Option<Judge>> {
+        let bench = self.bench;
+        if self.seconds_left() > 0.0 {
+            // What the cause needs is found only once, so its time is not set aside.
+            bench.same_cause()?;
+        }
+        if self.seconds_left() > 0.0 {
+            let folder = self.folder.clone();
+            let Chosen { judge, notes } =
+                self.first_check(|| choose_judge(bench, start, &folder))?;
+            self.notes.extend(notes);
+            if self.seconds_left() > 0.0 {
+                return Ok(Some(judge));
+            }
+        }
+        self.notes.push(NO_TIME_TO_REDUCE.into());
+        Ok(None)
     }
 
     /// Says whether it came to its end before the time did.
     fn reduce_ir(&mut self) -> Result<bool> {
         let bench = self.bench;
-        let Chosen { judge, notes } = choose_judge(bench, &bench.smallest()?, &self.folder)?;
-        self.notes.extend(notes);
+        let Some(judge) = self.judge_of(&bench.smallest()?)? else {
+            return Ok(false);
+        };
         let older = if bench.origin.finding.is_fix() {
             &bench.tools.bad
         } else {
@@ -155,8 +197,10 @@ impl Reducer<'_, '_> {
         let bench = self.bench;
         let cvise = find_program("cvise");
         let mut start = bench.smallest()?;
-        let lowered = lowered_judge(bench, &start)?;
-        if let Some(judge) = &lowered {
+        let lowered = self.first_check(|| lowered_judge(bench, &start))?;
+        if let Some(judge) = &lowered
+            && self.seconds_left() > 0.0
+        {
             // The source is to have its share of the time too.
             let seconds = self.seconds_left() / 2.0;
             let tools = &bench.tools.bad;
@@ -174,8 +218,9 @@ impl Reducer<'_, '_> {
             return Ok(true);
         };
         let kept_texts = self.settle_conditionals(&mut start)?;
-        let Chosen { mut judge, notes } = choose_judge(bench, &start, &self.folder)?;
-        self.notes.extend(notes);
+        let Some(mut judge) = self.judge_of(&start)? else {
+            return Ok(false);
+        };
         judge.kept_texts = kept_texts;
         self.drop_needless_units(&mut judge)?;
         let seconds = self.seconds_left();
@@ -188,7 +233,7 @@ impl Reducer<'_, '_> {
     /// Decides the conditionals on the release in one way for both releases. Where the reproducer needs
     /// them, it gives their texts, which must then stay as they are.
     fn settle_conditionals(&mut self, reproducer: &mut Reproducer) -> Result<Vec<String>> {
-        if !reproducer.is_plain_source() {
+        if !reproducer.is_plain_source() || self.seconds_left() <= 0.0 {
             return Ok(Vec::new());
         }
         let Some(conditionals) = OnRelease::find(reproducer, &self.bench.tools)? else {
@@ -227,6 +272,23 @@ impl Reducer<'_, '_> {
         )
     }
 
+    /// The precompiled `#include`s were out of the reducer's reach, so each is tried here. Says whether the time
+    /// was enough for all.
+    fn drop_needless_includes(&self, reproducer: &mut Reproducer) -> Result<bool> {
+        let preamble = hoist_includes(&reproducer.text).preamble;
+        for include in preamble.lines().rev() {
+            if self.seconds_left() <= 0.0 {
+                return Ok(false);
+            }
+            let text = reproducer.text.replacen(&format!("{include}\n"), "", 1);
+            let shorter = reproducer.with_text(text);
+            if self.bench.is_faithful(&shorter)? {
+                *reproducer = shorter;
+            }
+        }
+        Ok(true)
+    }
+
     /// Gives a reducer a folder, and tells how far it is. It joins and splits lines as it goes, so that is
     /// told as a share of the characters.
     fn with_progress(
@@ -255,17 +317,4 @@ impl Reducer<'_, '_> {
         ended
             .map_err(|error| error.hint("`gpubisect reduce` goes on from the smallest text so far"))
     }
-}
-
-/// The precompiled `#include`s were out of the reducer's reach, so each is tried here.
-fn without_needless_includes(bench: &Workbench, mut reproducer: Reproducer) -> Result<Reproducer> {
-    let preamble = hoist_includes(&reproducer.text).preamble;
-    for include in preamble.lines().rev() {
-        let shorter =
-            reproducer.with_text(reproducer.text.replacen(&format!("{include}\n"), "", 1));
-        if bench.is_faithful(&shorter)? {
-            reproducer = shorter;
-        }
-    }
-    Ok(reproducer)
 }

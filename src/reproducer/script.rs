@@ -83,7 +83,9 @@ impl<'r> Commands<'r> {
         let mut flags = Vec::new();
         if !self.gives_verdict() {
             flags.push(match self.reproducer.compiler {
-                Compiler::Hipcc => "-Rpass-analysis=kernel-resource-usage".to_string(),
+                Compiler::Hipcc | Compiler::Clang => {
+                    "-Rpass-analysis=kernel-resource-usage".to_string()
+                }
                 Compiler::Llc | Compiler::Opt => {
                     "-pass-remarks-analysis=kernel-resource-usage".to_string()
                 }

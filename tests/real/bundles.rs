@@ -47,9 +47,31 @@ fn a_reproducer_holds_no_secret_and_replaces_only_itself() {
         .stderr_has("not a file of a reduction");
 }
 
-/// LLVM 17 no longer reads `select` as a constant.
 #[test]
 fn ir_with_an_llc_line_is_reduced_and_bundled() {
+    let world =
+        with_constant_select("\"${HIPCXX%/*}/llc\" -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a k.ll");
+    world.run("reduce").exits(0);
+    assert_bundle_reproduces(&world);
+    assert!(!world.sh("cat ../bundle/repro.ll").contains("spare"));
+}
+
+#[test]
+fn ir_that_clang_compiles_is_bundled_with_its_target_and_its_roots_system() {
+    let world = with_constant_select(
+        "\"$HIPCXX\" --target=amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -c k.ll",
+    );
+    assert_bundle_reproduces(&world);
+    let issue = world.sh("cat ../bundle/ISSUE.md");
+    assert!(
+        issue.contains("clang --target=amdgcn-amd-amdhsa -mcpu=gfx90a"),
+        "{issue}"
+    );
+    assert!(issue.contains("trixie"), "{issue}");
+}
+
+/// A project with a finding: LLVM 17 no longer reads `select` as a constant.
+fn with_constant_select(build: &str) -> World {
     let world = World::real();
     world.write(
         "k.ll",
@@ -58,14 +80,13 @@ fn ir_with_an_llc_line_is_reduced_and_bundled() {
          define i32 @choose() {\n\
          ret i32 select (i1 icmp eq (i32 addrspace(1)* @weak, i32 addrspace(1)* null), i32 1, i32 2)\n}\n",
     );
-    world.suite(
-        "build: '\"${HIPCXX%/*}/llc\" -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a k.ll'\n\
-         tests: {t: {needs: build}}",
-    );
+    world.suite(&format!("build: '{build}'\ntests: {{t: {{needs: build}}}}"));
     world.run("start --good 5.2 --bad 5.7").exits(0);
-    world.run("reduce").exits(0);
+    world
+}
+
+fn assert_bundle_reproduces(world: &World) {
     world.run("report --bundle ../bundle").exits(0);
-    assert!(!world.sh("cat ../bundle/repro.ll").contains("spare"));
     world
         .run("rocm exec 5.7 -- ../bundle/reproduce.sh")
         .exits(1)

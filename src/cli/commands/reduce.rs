@@ -1,3 +1,5 @@
+use std::time::Instant;
+
 use camino::Utf8PathBuf;
 use clap::Args;
 
@@ -8,7 +10,7 @@ use crate::cli::{App, flags};
 use crate::model::{Bisection, Error, Result};
 use crate::report::json::Document;
 use crate::report::text;
-use crate::reproducer::{claim_reduction, reduce};
+use crate::reproducer::{TimeLimit, claim_reduction, reduce};
 use crate::secrets;
 use crate::suite::seconds;
 
@@ -51,6 +53,10 @@ pub fn one_test(bisection: &Bisection, words: &[String]) -> Result<Option<String
 
 impl Reduce {
     pub fn run(self, app: &App) -> Result<()> {
+        let limit = TimeLimit {
+            began: Instant::now(),
+            most_seconds: self.max_time,
+        };
         let record = chosen(app, &app.store()?, self.bisection)?;
         let test = one_test(&record, self.test.as_slice())?;
         let events = app.events();
@@ -61,7 +67,7 @@ impl Reduce {
         let output = output.transpose()?;
         let workbench = workbench(&mut session, test.as_deref())?;
         let jobs = self.jobs.map(|jobs| jobs as usize);
-        let reduction = reduce(&workbench, output, self.max_time, jobs)?;
+        let reduction = reduce(&workbench, output, limit, jobs)?;
         app.print(
             || Document::of_reduction(&reduction),
             || text::reduction(&reduction),
