@@ -6,6 +6,7 @@
 mod axes;
 mod bisect;
 mod cli;
+mod cmake;
 mod codeobj;
 mod compare;
 mod engine;

@@ -12,6 +12,11 @@ pub trait Dimension {
         None
     }
 
+    /// Whether candidates differ in their commits, so that a tree can be moved from one to another.
+    fn has_commits(&self) -> bool {
+        false
+    }
+
     /// A candidate's name for people.
     fn describe(&self, candidate: Candidate) -> String {
         self.configuration(candidate).to_string()

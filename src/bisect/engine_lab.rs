@@ -12,7 +12,7 @@ use crate::engine::Engine;
 use crate::evaluate::{EarlierBuilds, Evaluation, Order, Wanted};
 use crate::model::{Attempt, Bisection, Configuration, Doubts, ErrorKind, Event, Overlay, Result};
 use crate::os::files::children;
-use crate::search::Demand;
+use crate::search::{BuildCosts, Demand};
 use crate::signature::Signatures;
 use crate::store::{Filter, Logs};
 use crate::toolchain::shim::Recording;
@@ -49,9 +49,9 @@ impl<'a> EngineLab<'a> {
             .write(|writer| writer.save(&mut self.record))
     }
 
-    fn tree(&self, configuration: &Configuration, test: &str, demand: Demand) -> Result<Tree> {
+    fn tree(&self, configuration: &Configuration, test: &str) -> Result<Tree> {
         let declared = self.engine.workspace.project.suite.test(test);
-        self.engine.evaluator.tree(configuration, declared, demand)
+        self.engine.evaluator.tree(configuration, declared)
     }
 
     /// Builds a component again that has commits taken back. As committed, it has had its two builds: an
@@ -91,7 +91,7 @@ impl<'a> EngineLab<'a> {
         for recorded in earlier.lenders.into_iter().chain(earlier.same_toolchains) {
             for (test, _) in tests {
                 let builds_of = |configuration| -> Result<u32> {
-                    let tree = self.tree(configuration, test, Demand::Clean)?;
+                    let tree = self.tree(configuration, test)?;
                     Ok(tree.clean_builds_for(self.engine.workspace.owner()))
                 };
                 if builds_of(&recorded)? <= builds_of(configuration)? {
@@ -122,11 +122,11 @@ impl Lab for EngineLab<'_> {
             ..Order::single(configuration.clone(), test)
         };
         self.engine.evaluator.build(vec![order])?;
-        Recording::read(&self.tree(configuration, test, Demand::Clean)?, test)
+        Recording::read(&self.tree(configuration, test)?, test)
     }
 
     fn headers_read(&self, configuration: &Configuration, test: &str) -> Result<Vec<Utf8PathBuf>> {
-        let files = children(&self.tree(configuration, test, Demand::Any)?.output(""));
+        let files = children(&self.tree(configuration, test)?.output(""));
         let lists = files
             .iter()
             .filter(|file| file.extension() == Some("headers"));
@@ -167,8 +167,25 @@ impl Lab for EngineLab<'_> {
         self.engine.workspace.harmless.of(test)
     }
 
-    fn is_built(&self, configuration: &Configuration) -> bool {
-        self.engine.evaluator.is_built(configuration)
+    fn withdraw(&mut self, attempts: Vec<i64>) -> Result<()> {
+        if attempts.is_empty() {
+            return Ok(());
+        }
+        let filter = Filter {
+            ids: attempts,
+            ..Filter::everything()
+        };
+        self.engine.store().set_withdrawn(&filter, true).map(drop)
+    }
+
+    fn is_built(&self, configuration: &Configuration, test: Option<&str>) -> bool {
+        let suite = &self.engine.workspace.project.suite;
+        let declared = test.and_then(|name| suite.test(name));
+        self.engine.evaluator.is_built(configuration, declared)
+    }
+
+    fn build_costs(&self) -> Option<BuildCosts> {
+        self.engine.evaluator.build_costs()
     }
 
     fn is_built_clean(&self, configuration: &Configuration, test: &str) -> bool {

@@ -16,7 +16,7 @@ use crate::model::{
     Attempt, Configuration, Doubts, Event, Failure, Goal, Kind, Machine, Outcome, Result, Rigor,
     Run,
 };
-use crate::search::{Demand, Trust};
+use crate::search::{BuildCosts, Demand, Trust};
 use crate::signature::Signatures;
 use crate::toolchain::shim::Recording;
 
@@ -56,6 +56,8 @@ impl<'b> Bench<'b> {
             find_fix: false,
             moves_release: true,
             width: 1,
+            spare_cores: None,
+            steers_incrementally: false,
             queue_wait: None,
             machine: Machine::default(),
         };
@@ -184,12 +186,21 @@ impl Lab for FakeLab<'_> {
         BTreeSet::new()
     }
 
-    fn is_built(&self, configuration: &Configuration) -> bool {
+    fn withdraw(&mut self, attempts: Vec<i64>) -> Result<()> {
+        assert!(attempts.is_empty(), "no build here is incremental");
+        Ok(())
+    }
+
+    fn build_costs(&self) -> Option<BuildCosts> {
+        None
+    }
+
+    fn is_built(&self, configuration: &Configuration, _test: Option<&str>) -> bool {
         self.times_built.contains_key(configuration)
     }
 
     fn is_built_clean(&self, configuration: &Configuration, _test: &str) -> bool {
-        self.is_built(configuration)
+        self.is_built(configuration, None)
     }
 
     fn has_own_steps(&self, _test: &str) -> bool {

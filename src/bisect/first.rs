@@ -7,9 +7,10 @@ use super::findings::Writer;
 use super::kernels::{check_kernels, kernels_to_follow};
 use super::ledger::{Purpose, Sought, Stage, Standing};
 use super::manual;
+use super::orders::may_be_incremental;
 use super::session::Session;
 use super::setup::held_values;
-use crate::evaluate::BUILD_TEST;
+use crate::evaluate::{BUILD_TEST, Order};
 use crate::model::{Error, Outcome, Result, Verdict};
 use crate::search::{Answer, Space, Target, search_space};
 use crate::suite::select;
@@ -19,6 +20,7 @@ pub fn locate(session: &mut Session) -> Result<bool> {
     if session.record().tests.is_empty() {
         session.record_mut().tests = tests_to_hunt(session)?;
     }
+    session.favour_commits_that_the_tests_read()?;
     let target = match session.rules().target() {
         Target::SameKind if session.grid().axis_count() > 1 => Target::SameSignature,
         target => target,
@@ -107,8 +109,14 @@ fn tests_to_hunt(session: &mut Session) -> Result<Vec<String>> {
         let grid = session.grid();
         let (old, new) = grid.ends();
         let (good, bad) = session.rules().good_and_bad(old, new);
-        let ends = [grid.configuration(bad), grid.configuration(good)];
-        tests = session.engine_mut().check_discovered(&ends, &selection)?;
+        let listing = |end| Order {
+            may_be_incremental: may_be_incremental(session.rules(), &*grid, (old, new), end),
+            ..Order::listing(grid.configuration(end), &selection)
+        };
+        let listings = vec![listing(bad), listing(good)];
+        tests = session
+            .engine_mut()
+            .check_discovered(listings, &selection)?;
     }
     let selected = select(tests, &selection)
         .into_iter()

@@ -278,6 +278,10 @@ impl Dimension for Grid {
             .then_some(candidate)
     }
 
+    fn has_commits(&self) -> bool {
+        self.tracks.iter().any(|track| track.repo.is_some())
+    }
+
     /// By all that varies.
     fn describe(&self, candidate: Candidate) -> String {
         let point = self.point(candidate);

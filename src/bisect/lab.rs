@@ -7,6 +7,7 @@ use camino::Utf8PathBuf;
 use super::budget::Budget;
 use crate::evaluate::{Evaluation, Order};
 use crate::model::{Attempt, Configuration, Doubts, Event, Result};
+use crate::search::BuildCosts;
 use crate::signature::Signatures;
 use crate::toolchain::shim::Recording;
 
@@ -48,8 +49,14 @@ pub trait Lab {
     /// The alarming lines that a test is known to print when it passes.
     fn harmless_lines(&self, test: &str) -> BTreeSet<String>;
 
-    /// Whether a configuration's shared build is there to be used.
-    fn is_built(&self, configuration: &Configuration) -> bool;
+    /// Takes back stored attempts, so that no report counts them.
+    fn withdraw(&mut self, attempts: Vec<i64>) -> Result<()>;
+
+    /// Whether a configuration's shared build is there to be used, or with a test, the tree of that test.
+    fn is_built(&self, configuration: &Configuration, test: Option<&str>) -> bool;
+
+    /// What a build has cost so far. `None` until one has been timed.
+    fn build_costs(&self) -> Option<BuildCosts>;
 
     /// Whether this bisection has built a test from nothing in a configuration.
     fn is_built_clean(&self, configuration: &Configuration, test: &str) -> bool;

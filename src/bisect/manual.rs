@@ -8,7 +8,7 @@ use super::track::Track;
 use crate::evaluate::{BUILD_TEST, Order, Wanted};
 use crate::model::text::short;
 use crate::model::{Axis, Error, Mark, Marked, Outcome, Phase, Result, State};
-use crate::search::{Candidate, Demand, Space};
+use crate::search::{Candidate, Space};
 use itertools::Itertools;
 
 pub(super) const TEST: &str = "(by hand)";
@@ -100,7 +100,7 @@ pub(super) fn present(session: &mut Session, candidate: Candidate) -> Result<boo
         return Ok(false);
     }
     let prepared = session.engine().evaluator.prepare(&configuration)?;
-    let folder = prepared.working_folder(&prepared.shared_tree(Demand::Any));
+    let folder = prepared.working_folder(&prepared.shared_tree());
     session.record_mut().current = Some((name, folder));
     session.record_mut().state = State::Waiting;
     Ok(true)

@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
+use super::dimension::Dimension;
 use super::lab::Lab;
 use super::ledger::{Ledger, Stage, Standing};
+use super::rules::Rules;
 use crate::evaluate::{Order, Wanted};
 use crate::search::{Candidate, Demand, Probe};
 
@@ -27,16 +29,26 @@ pub fn orders<T>(
     stage: &Stage,
     round: Round,
     standings: &[Standing<T>],
+    width: usize,
 ) -> BTreeMap<Candidate, Order> {
     let tests = &stage.sought.tests;
     let mut visits = BTreeMap::<Candidate, Visit>::new();
     let mut building = HashSet::new();
-    for (position, probe) in affordable(lab, ledger, stage, round) {
+    for (position, probe) in affordable(lab, ledger, stage, round, width) {
         let visit = visits.entry(probe.at).or_default();
-        visit.demand =
-            visit
-                .demand
-                .max(ledger.demand(stage, &tests[position], probe.at, probe.demand));
+        let test = &tests[position];
+        // Moving a tree back and forth would cost a build for each run. So a commit that a search comes back to
+        // gets a tree of its own, which also serves as the second build that it needs if it is a side of the culprit.
+        let has_moved_on = probe.builds
+            && may_be_incremental(&ledger.rules, stage.dimension, stage.ends, probe.at)
+            && ledger.has_probed(stage, test, probe.at);
+        let asked = match probe.demand {
+            Demand::Any if has_moved_on && !ledger.is_distrusted(test) => Demand::Rebuilt,
+            demand => demand,
+        };
+        visit.demand = visit
+            .demand
+            .max(ledger.demand(stage, test, probe.at, asked));
         visit.runs.insert(position, probe.runs);
         // A later look at this build would cost a round in the queue, so every test that may want one has it now.
         if probe.builds && building.insert(probe.at) && ledger.rules.is_queued() {
@@ -63,6 +75,12 @@ pub fn orders<T>(
             demand: visit.demand,
             isolates_runs: visit.demand != Demand::Any || any_isolates,
             keeps_leftovers: true,
+            may_be_incremental: may_be_incremental(
+                &ledger.rules,
+                stage.dimension,
+                stage.ends,
+                candidate,
+            ),
             ..Order::new(
                 stage.dimension.configuration(candidate),
                 Wanted::Named(runs),
@@ -75,11 +93,27 @@ pub fn orders<T>(
         .collect()
 }
 
+/// The new end keeps a tree of its own, since a search comes back to it, and its results say how things stand now.
+pub fn may_be_incremental(
+    rules: &Rules,
+    dimension: &dyn Dimension,
+    (_, new_end): (Candidate, Candidate),
+    candidate: Candidate,
+) -> bool {
+    rules.steers_incrementally && dimension.has_commits() && candidate != new_end
+}
+
 /// Leaves out the probes whose builds must wait for a later round. The first build always goes, since a
 /// budget of one could otherwise never pay for a fetch.
-fn affordable(lab: &dyn Lab, ledger: &Ledger, stage: &Stage, mut round: Round) -> Round {
+fn affordable(
+    lab: &dyn Lab,
+    ledger: &Ledger,
+    stage: &Stage,
+    mut round: Round,
+    width: usize,
+) -> Round {
     let builds_left = lab.budget_left().builds.unwrap_or(u32::MAX);
-    let most_cost = if builds_by_turns(lab, ledger, stage) {
+    let most_cost = if width == 1 && builds_by_turns(lab, ledger, stage) {
         1
     } else {
         builds_left
@@ -102,8 +136,5 @@ fn affordable(lab: &dyn Lab, ledger: &Ledger, stage: &Stage, mut round: Round) -
 
 /// Under a compiler cache, two commits that are built at once would each compile the units that they share.
 fn builds_by_turns(lab: &dyn Lab, ledger: &Ledger, stage: &Stage) -> bool {
-    let rules = &ledger.rules;
-    rules.width == 1
-        && !rules.moves_release
-        && lab.caches_compiles(&stage.dimension.configuration(stage.ends.1))
+    !ledger.rules.moves_release && lab.caches_compiles(&stage.dimension.configuration(stage.ends.1))
 }

@@ -16,7 +16,7 @@ use super::progress::{estimate, tell_probes};
 use super::rules::Rules;
 use crate::evaluate::Order;
 use crate::model::{Error, Event, Outcome, Result};
-use crate::search::{Candidate, Oracle, TestSearch, plan_round};
+use crate::search::{Candidate, Oracle, Outlook, TestSearch, plan_round};
 
 /// While only runs are made, the bisection is stored this often.
 const BETWEEN_SAVES: Duration = Duration::from_secs(5);
@@ -39,12 +39,18 @@ struct BuiltCandidates<'b> {
     shared: &'b HashSet<Candidate>,
     /// Whether the shared build is all that the test needs.
     is_shared_enough: bool,
+    /// Whether its tree may since have been moved to another commit.
+    is_incremental: bool,
 }
 
 impl Oracle for BuiltCandidates<'_> {
     fn is_built(&self, candidate: Candidate) -> bool {
-        self.shared.contains(&candidate)
-            && (self.is_shared_enough || !self.stage.evidence(self.test).at(candidate).is_empty())
+        let has_its_tree = || {
+            let configuration = self.stage.dimension.configuration(candidate);
+            !self.stage.evidence(self.test).at(candidate).is_empty()
+                && (!self.is_incremental || self.lab.is_built(&configuration, Some(self.test)))
+        };
+        self.shared.contains(&candidate) && (self.is_shared_enough || has_its_tree())
     }
 
     fn is_built_clean(&self, candidate: Candidate) -> bool {
@@ -61,6 +67,9 @@ struct Inquiry<'i, T> {
     refutations: Vec<u32>,
     /// How many rounds have probed each candidate.
     probes: HashMap<Candidate, usize>,
+    /// How many candidates the next round may build, and the most that any round might.
+    width: usize,
+    greatest_width: usize,
 }
 
 impl<T> Inquiry<'_, T> {
@@ -123,6 +132,8 @@ impl Prober<'_> {
             standings: vec![Standing::unstarted(); tests],
             refutations: vec![0; tests],
             probes: HashMap::new(),
+            width: self.rules().width,
+            greatest_width: 1,
         };
         let mut saved = Instant::now();
         loop {
@@ -139,8 +150,8 @@ impl Prober<'_> {
             if has_new_evidence {
                 continue;
             }
-            self.lab
-                .show_progress(estimate(stage, &inquiry.standings, &self.ledger.rules));
+            let left = estimate(stage, &inquiry.standings, &self.ledger.rules);
+            self.lab.show_progress(left);
             let builds = round.iter().any(|(_, probe)| probe.builds);
             let budget = self.lab.budget_left();
             let is_allowed = if builds {
@@ -151,7 +162,15 @@ impl Prober<'_> {
             if round.is_empty() || !is_allowed || self.rules().is_manual() {
                 return Ok(inquiry.standings);
             }
-            let orders = orders(self.lab, self.ledger, stage, round, &inquiry.standings);
+            let orders = orders(
+                self.lab,
+                self.ledger,
+                stage,
+                round,
+                &inquiry.standings,
+                inquiry.width,
+            );
+            inquiry.greatest_width = inquiry.greatest_width.max(inquiry.width);
             for &candidate in orders.keys() {
                 inquiry.count_probe(stage, self.rules(), candidate)?;
             }
@@ -164,7 +183,28 @@ impl Prober<'_> {
                     inquiry.standings[position] = Standing::unstarted();
                 }
             }
+            if let Some(outlook) = self.outlook(stage, left.candidates, inquiry.greatest_width) {
+                inquiry.width = outlook.best_width();
+            }
         }
+    }
+
+    /// `None` where the number of builds at once is not ours to choose, or nothing has been timed yet.
+    fn outlook(&self, stage: &Stage, suspects: usize, trees: usize) -> Option<Outlook> {
+        // More builds at once are more builds in all, and each release may have to be fetched.
+        if self.lab.budget_left().builds.is_some() || !stage.dimension.has_commits() {
+            return None;
+        }
+        Some(Outlook {
+            suspects,
+            cores: self.rules().spare_cores?,
+            costs: self.lab.build_costs()?,
+            run_seconds: stage
+                .all_evidence()
+                .map(|evidence| evidence.costs().run)
+                .sum(),
+            trees,
+        })
     }
 
     fn plan<T: Answers>(&self, stage: &Stage, inquiry: &mut Inquiry<T>) -> Plan {
@@ -174,14 +214,14 @@ impl Prober<'_> {
             .all_evidence()
             .flat_map(|evidence| evidence.attempts().keys().copied());
         let is_built =
-            |candidate: &Candidate| lab.is_built(&stage.dimension.configuration(*candidate));
+            |candidate: &Candidate| lab.is_built(&stage.dimension.configuration(*candidate), None);
         let shared: HashSet<Candidate> = tried.unique().filter(is_built).collect();
 
         let tests = &stage.sought.tests;
         let mut refuted = BTreeMap::new();
         let round = plan_round(
             tests.len(),
-            rules.width,
+            inquiry.width,
             rules.is_queued(),
             |position, width| {
                 let test = &tests[position];
@@ -192,6 +232,7 @@ impl Prober<'_> {
                     test,
                     shared: &shared,
                     is_shared_enough,
+                    is_incremental: rules.steers_incrementally && stage.dimension.has_commits(),
                 };
                 let case = Case {
                     test,
@@ -222,7 +263,8 @@ impl Prober<'_> {
             "{test}: clean builds do not bear out what was seen at {place}; \
              dropping the evidence of earlier builds, and searching on"
         )));
-        self.ledger.distrust(stage, &test);
+        let maybe_stale = self.ledger.distrust(stage, &test);
+        self.lab.withdraw(maybe_stale)?;
         self.lab.save(self.ledger.doubts())
     }
 

@@ -22,6 +22,10 @@ pub struct Rules {
     pub moves_release: bool,
     /// How many candidates are built at once.
     pub width: usize,
+    /// The cores of this machine, where it is for the search to build more at once if that pays.
+    pub spare_cores: Option<usize>,
+    /// Whether incremental builds steer a search over commits.
+    pub steers_incrementally: bool,
     /// The seconds that a round of jobs waits, where jobs go through a queue.
     pub queue_wait: Option<f64>,
     pub machine: Machine,

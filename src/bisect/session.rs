@@ -16,7 +16,7 @@ use super::rules::Rules;
 use super::setup;
 use crate::engine::Engine;
 use crate::model::{
-    Bisection, Doubts, Error, ErrorKind, Events, Phase, Reference, Request, Result, State,
+    Axis, Bisection, Doubts, Error, ErrorKind, Events, Phase, Reference, Request, Result, State,
 };
 use crate::os::new_uid;
 use crate::project::{Home, Project};
@@ -158,6 +158,28 @@ impl<'a> Session<'a> {
     /// Makes the grid again, after the request's ends have changed.
     pub(super) fn renew_grid(&mut self) -> Result<()> {
         self.grid = Rc::new(setup::grid(&self.lab.engine, &self.lab.record.request)?);
+        Ok(())
+    }
+
+    /// Expects the culprit among the commits that change a file which went into the tests at the new end, where its
+    /// build kept records of that. The user's own `--path` comes first.
+    pub(super) fn favour_commits_that_the_tests_read(&mut self) -> Result<()> {
+        let EngineLab { engine, record, .. } = &self.lab;
+        let ends = &record.request.ends;
+        if ends.commits.len() < 2 || ends.submodule.is_some() || !ends.paths.is_empty() {
+            return Ok(());
+        }
+        let new_end = self.grid.configuration(self.grid.ends().1);
+        let Some(files) = engine.evaluator.files_read(&new_end, &record.tests) else {
+            return Ok(());
+        };
+        let mut grid = setup::grid(engine, &record.request)?;
+        for track in &mut grid.tracks {
+            if track.axis == Axis::Commit {
+                track.favour_changes_to(&files)?;
+            }
+        }
+        self.grid = Rc::new(grid);
         Ok(())
     }
 

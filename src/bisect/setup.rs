@@ -12,6 +12,7 @@ use crate::model::{
     Axis, AxisCommit, Bisection, Configuration, Ends, Error, Platform, RESOURCES, Request, Result,
     Toolchain,
 };
+use crate::os::cores;
 use crate::project::revisions::submodule;
 
 /// The installs between the ends, oldest first.
@@ -156,7 +157,20 @@ pub fn rules(engine: &Engine, record: &Bisection) -> Rules {
         .jobs
         .or(queue.map(|queue| queue.most_jobs))
         .unwrap_or(1);
+    let suite = &engine.workspace.project.suite;
+    // A person's judgement is not tested in clean builds, and times are taken at several commits by turns.
+    let is_timed = request
+        .goal
+        .metric()
+        .is_some_and(|name| !RESOURCES.contains(&name));
+    let needs_clean_builds = request.is_manual() || is_timed;
+    let is_usually_incremental = suite.has_builds() && !request.rigor.trust_stored;
+    let is_incremental = request.rigor.incremental.or(suite.incremental);
+    let is_width_given = request.execution.jobs.is_some() || queue.is_some();
     Rules {
+        steers_incrementally: !needs_clean_builds
+            && is_incremental.unwrap_or(is_usually_incremental),
+        spare_cores: (!is_width_given && !needs_clean_builds).then(cores),
         owner: record.uid.clone(),
         goal: request.goal.clone(),
         rigor: request.rigor.clone(),

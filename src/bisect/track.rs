@@ -1,13 +1,14 @@
 //! One axis between two ends: its values, the order among them, and how a value enters a configuration.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
+use camino::Utf8PathBuf;
 use itertools::Itertools;
 
 use crate::model::{Axis, Configuration, Ends, Pin, Result, Toolchain};
 use crate::search::Graph;
-use crate::vcs::{History, Repo, rewriters_of};
+use crate::vcs::{History, Repo, commits_changing, rewriters_of};
 
 /// Which repository a track's commits are of.
 pub enum Place {
@@ -114,6 +115,22 @@ impl Track {
             repo: Some(repo),
             ..Self::new(axis, Entry::Commit(place), commits)
         })
+    }
+
+    /// Expects the culprit among the commits that change one of some files, without ruling out the others.
+    pub fn favour_changes_to(&mut self, files: &BTreeSet<Utf8PathBuf>) -> Result<()> {
+        let Some(repo) = &self.repo else {
+            return Ok(());
+        };
+        let old = &self.values[self.graph.old_end()];
+        let changing = commits_changing(repo, old, &self.values[self.graph.new_end()], files)?;
+        tracing::debug!(
+            commits = changing.len(),
+            "favoured: they change what the tests are built from"
+        );
+        self.graph
+            .favour(|node| changing.contains(&self.values[node]));
+        Ok(())
     }
 
     pub fn position_of(&self, value: &str) -> Option<usize> {

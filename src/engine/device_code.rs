@@ -8,7 +8,6 @@ use crate::evaluate::kernels_in;
 use crate::model::Configuration;
 use crate::model::text::{pattern, some_of};
 use crate::os::files::files_below;
-use crate::search::Demand;
 use crate::tree::source::is_build_product;
 
 /// The options that are off in a CMake cache, and whose names speak of HIP. The shortest is the likeliest.
@@ -38,7 +37,7 @@ pub fn warn_of_no_device_code(engine: &Engine, configuration: &Configuration) {
     if !uses_cmake || prepared.builder.is_none() || engine.builds() == 0 {
         return;
     }
-    let files = files_below(&prepared.shared_tree(Demand::Any).checkout());
+    let files = files_below(&prepared.shared_tree().checkout());
     let caches = files.iter().filter(|file| file.ends_with("CMakeCache.txt"));
     let options = caches
         .flat_map(|cache| likely_options(cache))
@@ -52,7 +51,7 @@ pub fn warn_of_no_device_code(engine: &Engine, configuration: &Configuration) {
     if !options.is_empty() && !products.any(has_kernels) {
         let options = some_of(options.iter().map(|name| format!("-D{name}=ON")), 4);
         engine.workspace.warn(format!(
-            "the build compiled no device code; its `build:` may need one of {options}"
+            "the build compiled no device code; CMake may need one of {options}"
         ));
     }
 }

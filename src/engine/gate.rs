@@ -236,6 +236,7 @@ fn stored_at_baseline(
         .ok();
     stored.retain(|attempt| {
         attempt.outcome.is_real()
+            && !attempt.conditions.incremental
             && *attempt.configuration == wanted
             && key.is_some()
             && attempt.evidence_key == key

@@ -16,7 +16,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 use recorder::Recorder;
 
-use crate::evaluate::{Evaluation, Evaluator, Order, Wanted};
+use crate::evaluate::{Evaluation, Evaluator, Order};
 use crate::model::{
     Action, Attempt, Configuration, Error, Events, Result, Selection, Test, is_placeholder,
 };
@@ -118,13 +118,13 @@ impl<'a> Engine<'a> {
 
     /// Every test that any of the configurations has, after building them.
     pub fn discover(&mut self, configurations: &[Configuration]) -> Result<Vec<Test>> {
-        let orders = configurations.iter().map(|configuration| {
-            Order::new(
-                configuration.clone(),
-                Wanted::Selected(Selection::default(), 1),
-            )
-        });
-        let tests = self.evaluator.list(orders.collect())?.into_iter();
+        let all = Selection::default();
+        let listing = |configuration: &Configuration| Order::listing(configuration.clone(), &all);
+        self.list(configurations.iter().map(listing).collect())
+    }
+
+    fn list(&mut self, listings: Vec<Order>) -> Result<Vec<Test>> {
+        let tests = self.evaluator.list(listings)?.into_iter();
         Ok(tests.unique_by(|test| test.name.clone()).collect())
     }
 
@@ -132,10 +132,10 @@ impl<'a> Engine<'a> {
     /// no name can be called wrong.
     pub fn check_discovered(
         &mut self,
-        configurations: &[Configuration],
+        listings: Vec<Order>,
         selection: &Selection,
     ) -> Result<Vec<Test>> {
-        let tests = self.discover(configurations)?;
+        let tests = self.list(listings)?;
         if !tests.is_empty() && !tests.iter().any(|test| is_placeholder(&test.name)) {
             check_selection(&tests, selection)?;
         }

@@ -18,7 +18,9 @@ pub fn sweep(
     if suite.discover.is_empty() {
         check_selection(&suite.tests, selection)?;
     } else if !selection.names.is_empty() {
-        engine.check_discovered(configurations, selection)?;
+        let listing =
+            |configuration: &Configuration| Order::listing(configuration.clone(), selection);
+        engine.check_discovered(configurations.iter().map(listing).collect(), selection)?;
     }
     let has_install = |configuration: &Configuration| configuration.toolchain.install.is_some();
     engine.check_has_rocm(configurations.iter().any(has_install), selection)?;

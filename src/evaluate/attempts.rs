@@ -125,6 +125,7 @@ fn begin(
     let targets = Targets::of(&configuration);
     conditions.disabled = targets.first_match(&run.test.disabled).is_some();
     conditions.expected_to_fail = targets.first_match(&run.test.expect_fail).is_some();
+    conditions.incremental = run.is_incremental;
     if !configuration.is_emulated() {
         conditions.emulator = None;
     }

@@ -8,14 +8,16 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::checkout::{Checkouts, Written};
-use super::order::{Assignment, Planned};
+use super::expenses::Expenses;
+use super::order::{Assignment, Order, Planned};
+use super::partial::PartialBuilds;
 use super::prepared::Prepared;
 use super::role::Role;
 use super::room::Room;
 use super::steps::{self, Step, Work};
 use super::tasks::{PendingStep, Purpose, StepKind};
 use super::turns::Turns;
-use super::{clashes, compile, judge, one_install};
+use super::{clashes, cmake_builds, compile, judge, one_install};
 use crate::exec::{Job, Report, Sink, Task};
 use crate::model::text::duration;
 use crate::model::{Configuration, Error, Event, Outcome, Result};
@@ -61,6 +63,8 @@ pub struct Builder<'a> {
     pub checkouts: Checkouts<'a>,
     pub turns: Turns,
     pub room: Rc<Room>,
+    pub partial: PartialBuilds,
+    pub expenses: Expenses,
 }
 
 impl<'a> Builder<'a> {
@@ -69,6 +73,8 @@ impl<'a> Builder<'a> {
             checkouts: Checkouts::new(workspace.clone()),
             turns: Turns::new(&workspace),
             room: Rc::default(),
+            partial: PartialBuilds::default(),
+            expenses: Expenses::default(),
             workspace,
             builds: 0,
             counted: HashSet::new(),
@@ -143,10 +149,111 @@ impl<'a> Builder<'a> {
             }
             make_apart_folders(&assignment.prepared, tree)?;
         }
-        let shared = trees.iter().filter_map(|(assignment, tree)| {
-            self.missing(StepKind::Shared, &assignment.prepared, tree, None)
-        });
-        self.perform(shared.collect())
+        let suite = &self.workspace.clone().project.suite;
+        if suite.cmake.is_some() {
+            for (assignment, tree) in trees {
+                self.widen(assignment, tree)?;
+            }
+        }
+        let shared = trees
+            .iter()
+            .map(|(assignment, tree)| (&*assignment.prepared, tree));
+        let orders = trees.iter().map(|(assignment, _)| &assignment.order);
+        self.build_shared(&shared.collect_vec(), &orders.collect_vec())
+    }
+
+    /// Makes a tree's shared build due again if it has left out what an assignment needs.
+    fn widen(&mut self, assignment: &Assignment, tree: &Tree) -> Result<()> {
+        let order = &assignment.order;
+        let record = tree.record(steps::SHARED);
+        if self.partial.falls_short(tree, order) {
+            self.undo_runs_in(tree)?;
+        }
+        if self.partial.falls_short(tree, order) {
+            for discover in &self.workspace.project.suite.discover {
+                remove(&tree.record(&steps::listing_key(discover)))?;
+            }
+            remove(&record)?;
+        }
+        if record.exists() {
+            return Ok(());
+        }
+        self.partial.widen(tree, order)
+    }
+
+    /// Does the shared builds that some trees lack. `orders` are those that they are for.
+    fn build_shared(&mut self, trees: &[(&Prepared, &Tree)], orders: &[&Order]) -> Result<()> {
+        let workspace = self.workspace.clone();
+        let suite = &workspace.project.suite;
+        let missing = |this: &Self, kind| {
+            let work =
+                |&(prepared, tree)| Some((prepared, this.missing(kind, prepared, tree, None)?));
+            trees
+                .iter()
+                .filter_map(work)
+                .unique_by(|(_, work): &(&Prepared, Work)| work.tree.clone())
+                .collect_vec()
+        };
+        let without_prepared =
+            |works: Vec<(&Prepared, Work)>| works.into_iter().map(|(_, work)| work).collect();
+        let Some(cmake) = &suite.cmake else {
+            return self.perform(without_prepared(missing(self, StepKind::Shared)));
+        };
+        self.perform(without_prepared(missing(self, StepKind::Configure)))?;
+        let are_queued = workspace.dispatcher.queues_builds();
+        let mut may_go_first = true;
+        loop {
+            for (&(prepared, tree), order) in trees.iter().zip(orders) {
+                let build_folder = prepared.working_folder(tree).join(&cmake.folder);
+                self.partial.learn(suite, &build_folder, order);
+            }
+            let due = missing(self, StepKind::Shared);
+            let Some((first, _)) = due.first() else {
+                return Ok(());
+            };
+            let shares_a_cache = first.caches_compiles()
+                && !are_queued
+                && due
+                    .iter()
+                    .map(|(prepared, _)| &prepared.keys.tools)
+                    .all_equal();
+            let with_goal = |(prepared, work): (&Prepared, Work)| {
+                let goal = self.partial.goal(suite, cmake, prepared, &work.tree);
+                (work, goal)
+            };
+            let mut builds = due.into_iter().map(with_goal).collect_vec();
+            let is_from_nothing = !builds[0].0.step.is_incremental;
+            if may_go_first
+                && is_from_nothing
+                && cmake_builds::should_go_first(&builds[0].1, shares_a_cache)
+            {
+                builds.truncate(1);
+            }
+            may_go_first = false;
+            let _job_server = cmake_builds::aim(cmake, &mut builds, are_queued)?;
+            self.perform(builds.into_iter().map(|(work, _)| work).collect())?;
+        }
+    }
+
+    /// Throws away each tree that was moved from another commit and in which a step then failed, since what the
+    /// earlier build left may be why. Says whether there was any.
+    pub fn discard_failed_moves(&mut self) -> Result<bool> {
+        let moved = self.checkouts.held().filter(|tree| tree.was_moved());
+        let mut has_discarded = false;
+        for tree in moved.cloned().collect_vec() {
+            let is_its = |record: &Utf8PathBuf| record.starts_with(&tree.folder);
+            let records = tree.records()?;
+            let mut steps = records.iter().filter_map(|record| BuildStep::read(record));
+            let has_failed =
+                |step: BuildStep| step.failure.is_some() && step.outcome != Outcome::Skip;
+            if self.errors.keys().any(is_its) || steps.any(has_failed) {
+                tracing::debug!(tree = %tree.folder, "built from nothing: an incremental build failed");
+                self.errors.retain(|record, _| !is_its(record));
+                self.checkouts.start_again(&tree)?;
+                has_discarded = true;
+            }
+        }
+        Ok(has_discarded)
     }
 
     fn note_checkout(&mut self, prepared: &Prepared, tree: &Tree, written: Written) -> Result<()> {
@@ -181,8 +288,7 @@ impl<'a> Builder<'a> {
         let written = self.checkouts.write(&prepared, tree, clean_builds)?;
         self.note_checkout(&prepared, tree, written)?;
         make_apart_folders(&prepared, tree)?;
-        let shared = self.missing(StepKind::Shared, &prepared, tree, None);
-        self.perform(Vec::from_iter(shared))
+        self.build_shared(&[(&prepared, tree)], &[])
     }
 
     /// Whether a tree in use may have lost what it installed to another's build.
@@ -281,7 +387,7 @@ impl<'a> Builder<'a> {
         for Work { tree, step, launch } in
             works.into_iter().unique_by(|work| work.step.record.clone())
         {
-            if matches!(kind, StepKind::Shared | StepKind::Own) {
+            if kind.is_the_projects() {
                 BuildStep::begin(&step.record)?;
             }
             if kind == StepKind::Shared {
@@ -299,8 +405,9 @@ impl<'a> Builder<'a> {
         let workspace = self.workspace.clone();
         let dispatcher = &workspace.dispatcher;
         let trees = by_tree.keys().cloned().collect_vec();
-        let may_install = matches!(kind, StepKind::Shared | StepKind::Own);
-        let installed = may_install.then(|| Installed::look(&workspace.source.prefixes));
+        let installed = kind
+            .is_the_projects()
+            .then(|| Installed::look(&workspace.source.prefixes));
         let jobs = by_tree
             .into_values()
             .map(|tasks| Job::of_builds(tasks, kind == StepKind::Own))
@@ -328,6 +435,7 @@ impl<'a> Builder<'a> {
 
     /// Caches how a step ended, unless that was an error.
     pub fn finish_step(&mut self, pending: &PendingStep, report: Report) {
+        self.expenses.add(pending, &report);
         let mut step = judge::step(&self.workspace, pending.kind, report);
         let what = format!("the build of {}", pending.label);
         if !self.room.sufficed_for_step(&self.workspace, &what, &step) {
@@ -343,7 +451,9 @@ impl<'a> Builder<'a> {
                 ..BuildStep::of_error(&Error::unfit(why))
             };
         }
-        if pending.kind != StepKind::Listing {
+        let has_only_configured =
+            pending.kind == StepKind::Configure && step.outcome == Outcome::Built;
+        if pending.kind != StepKind::Listing && !has_only_configured {
             let is_first = self.counted.insert(pending.configuration.clone());
             self.builds += u32::from(is_first || pending.kind == StepKind::Shared);
             let verb = if step.outcome == Outcome::Built {

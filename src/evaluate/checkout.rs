@@ -57,6 +57,13 @@ impl<'a> Checkouts<'a> {
         self.held.get(tree).map(|held| held.prepared.clone())
     }
 
+    /// Throws away a tree that is held, so that it is built from nothing when it is next asked for.
+    pub fn start_again(&mut self, tree: &Tree) -> Result<()> {
+        tree.discard()?;
+        self.held.remove(tree);
+        Ok(())
+    }
+
     pub fn release(&mut self) {
         self.held.clear();
     }
@@ -84,7 +91,12 @@ impl<'a> Checkouts<'a> {
         self.held.insert(tree.clone(), held);
 
         let is_first_use = self.visited.insert(tree.folder.clone());
-        let clean_builds = tree.clean_builds_for(workspace.owner());
+        let clean_builds = match tree.clean_builds_for(workspace.owner()) {
+            _ if tree.incremental => 0,
+            // The first build was an incremental one or another command's, and must lend this one no object.
+            0 if order.demand == Demand::Rebuilt => 1,
+            times => times,
+        };
         let reason = if let Some(reason) = self.reason_to_discard(order, tree, is_first_use) {
             tree.discard()?;
             reason
@@ -113,8 +125,9 @@ impl<'a> Checkouts<'a> {
     fn reason_to_discard(&self, order: &Order, tree: &Tree, is_first_use: bool) -> Option<String> {
         let workspace = &self.workspace;
         let is_built_for_us = tree.clean_builds_for(workspace.owner()) > 0;
+        let is_ours = is_built_for_us || tree.incremental;
         match order.demand {
-            Demand::Any if workspace.options.rebuild && is_first_use && !is_built_for_us => {
+            Demand::Any if workspace.options.rebuild && is_first_use && !is_ours => {
                 Some("--rebuild asks for it".into())
             }
             Demand::Clean if !is_built_for_us => {
@@ -163,6 +176,9 @@ impl<'a> Checkouts<'a> {
         clean_builds: u32,
     ) -> Result<Written> {
         let workspace = &self.workspace;
+        if tree.incremental && tree.snapshot().exists() {
+            self.hygiene.restore(tree)?;
+        }
         let is_from_nothing = !tree.incremental || tree.held_source()?.is_none();
         if is_from_nothing {
             tree.discard()?;
@@ -178,7 +194,7 @@ impl<'a> Checkouts<'a> {
                 step.gaps.submodules.join(", ")
             ));
         }
-        if !tree.incremental && tree.state()? != State::Empty {
+        if is_from_nothing && tree.state()? != State::Empty {
             tree.mark_clean(workspace.owner(), clean_builds + 1)?;
         }
         Ok(Written {

@@ -32,7 +32,7 @@ pub fn set_apart_if_clashing(
 
 /// Whether a build wrote nothing, in a tree where a different build has written something.
 fn may_have_borrowed(step: &BuildStep, tree: &Tree) -> Result<bool> {
-    if !step.outputs.is_empty() || tree.incremental {
+    if !step.outputs.is_empty() || tree.was_moved() {
         return Ok(false);
     }
     let records = tree.records()?;

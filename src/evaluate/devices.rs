@@ -12,12 +12,14 @@ use super::preparer::Preparer;
 use super::role::Role;
 use crate::exec::{Control, Launch, Report, Status, run_one};
 use crate::model::{
-    Configuration, Device, Ending, Error, ErrorKind, Overlay, Platform, Result, Toolchain, digest,
+    Configuration, Device, Ending, Error, ErrorKind, Needs, Overlay, Platform, Result, Test,
+    Toolchain, digest,
 };
 use crate::os::files::{own_program, write};
 use crate::project::built_in::support_file;
 use crate::rocm::support;
 use crate::toolchain::Toolchains;
+use crate::tree::BuildStep;
 use crate::workdir::{Shelf, publish};
 use crate::workspace::Workspace;
 
@@ -42,6 +44,8 @@ pub struct Probes {
     pub control: Option<Control>,
     /// Says that the release is older than the GPU, so that it cannot even compile for it.
     pub too_old: Option<String>,
+    /// Says that the release cannot start on the emulator.
+    pub emulator_failure: Option<BuildStep>,
 }
 
 pub struct Devices<'a> {
@@ -52,6 +56,8 @@ pub struct Devices<'a> {
     programs: HashMap<Utf8PathBuf, Result<Utf8PathBuf>>,
     /// The toolchains that have a hipcc, which failed on the probe.
     rejecting: HashSet<Toolchain>,
+    /// The toolchains under which the emulator has been seen to start a program that does nothing.
+    emulating: HashSet<Toolchain>,
 }
 
 impl<'a> Devices<'a> {
@@ -66,6 +72,7 @@ impl<'a> Devices<'a> {
             preparer,
             programs: HashMap::new(),
             rejecting: HashSet::new(),
+            emulating: HashSet::new(),
         }
     }
 
@@ -89,8 +96,14 @@ impl<'a> Devices<'a> {
         if !may_find_gpu(prepared) || !tests.any(|planned| Role::of(&planned.test) == Role::Gpu) {
             return Ok(Probes::default());
         }
-        let listing = self.listing_probe(prepared)?;
         let configuration = &prepared.configuration;
+        if can_probe_afterwards(assignment) {
+            return Ok(Probes {
+                control: self.control(prepared)?,
+                ..Probes::default()
+            });
+        }
+        let listing = self.listing_probe(prepared)?;
         // A site may have taught an old release a new GPU, so one that compiles the probe is asked.
         let toolchain = configuration.running_toolchain();
         let too_old = match &toolchain.version {
@@ -100,10 +113,47 @@ impl<'a> Devices<'a> {
             _ => None,
         };
         Ok(Probes {
+            emulator_failure: self.emulator_failure(prepared)?,
             listing,
             too_old,
             control: self.control(prepared)?,
         })
+    }
+
+    /// A release that cannot start on the emulator says nothing of any test.
+    fn emulator_failure(&mut self, prepared: &Prepared) -> Result<Option<BuildStep>> {
+        if prepared.emulation.is_none() {
+            return Ok(None);
+        }
+        let worker = &self.workspace.clone().dispatcher.worker;
+        let probe = self.listing_probe(prepared)?;
+        let log = probe.and_then(|probe| worker.devices(&probe).err());
+        Ok(log.map(|log| unfit_on_emulator(prepared, log)))
+    }
+
+    /// Says that a run on the emulator is no evidence, if so. The device probe is spared a test that did not load HIP.
+    pub fn emulator_failure_behind(
+        &mut self,
+        prepared: &Prepared,
+        test: &Test,
+        report: &Report,
+    ) -> Result<Option<BuildStep>> {
+        if prepared.emulation.is_none() || Role::of(test) != Role::Gpu {
+            return Ok(None);
+        }
+        if report.runtime_libraries().next().is_some() {
+            return self.emulator_failure(prepared);
+        }
+        let toolchain = prepared.configuration.running_toolchain();
+        if report.succeeded() || self.emulating.contains(toolchain) {
+            return Ok(None);
+        }
+        let idle = run_one(&self.launch(prepared, Utf8Path::new("true")))?;
+        if !idle.succeeded() {
+            return Ok(Some(unfit_on_emulator(prepared, idle.log)));
+        }
+        self.emulating.insert(toolchain.clone());
+        Ok(None)
     }
 
     /// Compiles the probe that lists a configuration's GPUs, and gives its path.
@@ -248,6 +298,26 @@ impl<'a> Devices<'a> {
             publish(&program, make).map(|()| program)
         });
         compiled.clone()
+    }
+}
+
+/// On the emulator, the probe takes seconds and chooses nothing. So it waits until a test has loaded HIP, unless a
+/// test says that it will, or the release may be too old for the arch.
+fn can_probe_afterwards(assignment: &Assignment) -> bool {
+    let configuration = &assignment.prepared.configuration;
+    let release = configuration.running_toolchain().version.as_ref();
+    let mut needs = assignment.open_tests().map(|it| it.test.recipe.needs);
+    configuration.is_emulated()
+        && needs.all(|needs| needs != Some(Needs::Gpu))
+        && release.is_none_or(|it| support::predates(it, configuration.arch_name()).is_none())
+}
+
+fn unfit_on_emulator(prepared: &Prepared, log: String) -> BuildStep {
+    let toolchain = prepared.configuration.running_toolchain();
+    let error = Error::unfit(format!("ROCm {toolchain} does not work on the emulator"));
+    BuildStep {
+        log,
+        ..BuildStep::of_error(&error)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The evaluator, which takes orders through their builds and their runs, a wave at a time.
 
-use std::collections::HashMap;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use camino::Utf8PathBuf;
 
+use super::absences::Absences;
 use super::build::Builder;
 use super::devices::Devices;
 use super::invocation::Rehearsal;
@@ -16,10 +17,10 @@ use super::preparer::Preparer;
 use super::references::{Faults, Need, ReferenceMaker};
 use super::run::Runner;
 use super::tasks::Purpose;
-use super::{artifacts, attempts, ingredients, plan, steps};
+use super::{artifacts, attempts, incremental, ingredients, plan};
 use crate::model::{Configuration, Device, ErrorKind, Platform, Result, Test, Toolchain};
 use crate::rocm::Installs;
-use crate::search::Demand;
+use crate::search::BuildCosts;
 use crate::toolchain::Toolchains;
 
 use crate::tree::{BuildStep, Tree};
@@ -66,15 +67,10 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Where a test is built, or without one, where the shared build is.
-    pub fn tree(
-        &self,
-        configuration: &Configuration,
-        test: Option<&Test>,
-        demand: Demand,
-    ) -> Result<Tree> {
+    pub fn tree(&self, configuration: &Configuration, test: Option<&Test>) -> Result<Tree> {
         let prepared = self.prepare(configuration)?;
         let keys = test.map(|test| ingredients::test_keys(&self.workspace, &prepared, test));
-        Ok(prepared.keys.tree(keys.as_ref(), demand))
+        Ok(prepared.keys.tree(keys.as_ref(), None))
     }
 
     /// Stored attempts of a test count as evidence while this key stays the same.
@@ -83,28 +79,57 @@ impl<'a> Evaluator<'a> {
         Ok(ingredients::evidence_key(&self.workspace, &prepared, test))
     }
 
-    /// Whether a configuration's shared build is there to be used.
-    pub fn is_built(&self, configuration: &Configuration) -> bool {
-        self.toolchains.is_present(&configuration.toolchain)
-            && self
-                .tree(configuration, None, Demand::Any)
-                .is_ok_and(|tree| steps::is_built(&self.workspace.project.suite, &tree))
+    /// Whether a configuration's shared build is there to be used, or with a test, the tree of that test.
+    pub fn is_built(&self, configuration: &Configuration, test: Option<&Test>) -> bool {
+        let workspace = &self.workspace;
+        if !self.toolchains.is_present(&configuration.toolchain) {
+            return false;
+        }
+        let Ok(prepared) = self.prepare(configuration) else {
+            return false;
+        };
+        let keys = test.map(|test| ingredients::test_keys(workspace, &prepared, test));
+        let has_nothing_to_build = test.is_none() && workspace.project.suite.build.is_none();
+        has_nothing_to_build
+            || incremental::built_tree(workspace, &prepared, keys.as_ref()).is_some()
+    }
+
+    /// What the builds so far have cost.
+    pub fn build_costs(&self) -> Option<BuildCosts> {
+        self.builder.expenses.costs()
+    }
+
+    /// The files of the project that went into some tests, by the records of their build with `cmake`, as paths
+    /// from the top of the checkout. `None` if there is no such build, or it kept no records.
+    pub fn files_read(
+        &self,
+        configuration: &Configuration,
+        tests: &[String],
+    ) -> Option<BTreeSet<Utf8PathBuf>> {
+        let suite = &self.workspace.project.suite;
+        let cmake = suite.cmake.as_ref()?;
+        let prepared = self.prepare(configuration).ok()?;
+        let (tree, _) = incremental::built_tree(&self.workspace, &prepared, None)?;
+        let scope = Some(tests.iter().cloned().collect());
+        let goal =
+            self.builder
+                .partial
+                .goal_for(suite, cmake, &prepared.working_folder(&tree), scope);
+        let checkout = tree.checkout();
+        let inside = |file: &Utf8PathBuf| Some(file.strip_prefix(&checkout).ok()?.to_path_buf());
+        Some(goal.files_read()?.iter().filter_map(inside).collect())
     }
 
     /// Whether a test has a tree there that was built from nothing for this bisection.
     pub fn is_built_clean(&self, configuration: &Configuration, test: &str) -> bool {
         let test = self.workspace.project.suite.test(test);
-        self.tree(configuration, test, Demand::Clean)
+        self.tree(configuration, test)
             .is_ok_and(|tree| tree.is_ready() && tree.clean_builds_for(self.workspace.owner()) > 0)
     }
 
     pub fn caches_compiles(&self, configuration: &Configuration) -> bool {
-        self.prepare(configuration).is_ok_and(|prepared| {
-            prepared
-                .shim
-                .as_ref()
-                .is_some_and(|prepared| prepared.shim.caches)
-        })
+        self.prepare(configuration)
+            .is_ok_and(|prepared| prepared.caches_compiles())
     }
 
     pub fn note_lack_of_compiler_cache(&self, configuration: &Configuration) {
@@ -119,7 +144,7 @@ impl<'a> Evaluator<'a> {
     ) -> Result<Vec<Utf8PathBuf>> {
         let prepared = self.prepare(configuration)?;
         let keys = ingredients::test_keys(&self.workspace, &prepared, test);
-        let tree = prepared.keys.tree(Some(&keys), Demand::Any);
+        let tree = prepared.keys.tree(Some(&keys), None);
         Ok(artifacts::artifacts(&prepared, &tree, test, &keys))
     }
 
@@ -127,7 +152,7 @@ impl<'a> Evaluator<'a> {
     pub fn rehearsal(&self, configuration: &Configuration, test: &Test) -> Result<Rehearsal> {
         let prepared = self.prepare(configuration)?;
         let keys = ingredients::test_keys(&self.workspace, &prepared, test);
-        let tree = prepared.keys.tree(Some(&keys), Demand::Clean);
+        let tree = prepared.keys.tree(Some(&keys), None);
         let lock = tree.lock(&self.workspace.lease, || ())?;
         Ok(Rehearsal::new(&prepared, test, &keys, tree, lock))
     }
@@ -253,14 +278,31 @@ impl<'a> Evaluator<'a> {
             }
         }
         room.check()?;
-        self.in_waves(waiting, Extent::Built, |this, assignments| {
-            let probes = assignments
-                .iter()
-                .map(|assignment| this.devices.probes_for(assignment));
-            let probes = probes.collect::<Result<Vec<_>>>()?;
-            this.runner
-                .run(assignments, &probes, &mut this.builder, sink)
-        })
+        while !waiting.is_empty() {
+            let mut again = Vec::new();
+            self.in_waves(waiting, Extent::Built, |this, assignments| {
+                again.extend(this.run(assignments, sink)?);
+                Ok(())
+            })?;
+            waiting = again;
+        }
+        Ok(())
+    }
+
+    /// Runs built assignments. A run that missed a file in a partial build counts for nothing, and is given back
+    /// as an assignment for a whole build.
+    fn run(&mut self, assignments: &[Assignment], sink: EvaluationSink) -> Result<Vec<Assignment>> {
+        let mut absences = Absences::about(assignments);
+        self.runner.run(
+            assignments,
+            &mut self.devices,
+            &mut self.builder,
+            &mut |mut batch| {
+                batch.retain(|evaluation| !absences.hold_back(&evaluation.attempt));
+                sink(batch)
+            },
+        )?;
+        Ok(absences.into_assignments(&mut self.builder.partial))
     }
 
     /// The tests that each order means, building only as far as it takes to know.
@@ -346,8 +388,9 @@ impl<'a> Evaluator<'a> {
             let mut wave = if turn.is_some() {
                 vec![waiting.remove(0)]
             } else {
-                next_wave(&mut waiting)
+                std::mem::take(&mut waiting)
             };
+            incremental::choose_trees(&self.workspace, &mut wave);
             let result = match self.build_wave(&mut wave, extent) {
                 Ok(Wave::Ready) => proceed(self, &mut wave),
                 Ok(Wave::MixedUp) => {
@@ -363,9 +406,14 @@ impl<'a> Evaluator<'a> {
     }
 
     fn build_wave(&mut self, wave: &mut [Assignment], extent: Extent) -> Result<Wave> {
-        plan::plan(&self.workspace, &mut self.builder, wave)?;
-        if extent == Extent::Built {
-            self.builder.build_tests(wave)?;
+        loop {
+            plan::plan(&self.workspace, &mut self.builder, wave)?;
+            if extent == Extent::Built {
+                self.builder.build_tests(wave)?;
+            }
+            if !self.builder.discard_failed_moves()? {
+                break;
+            }
         }
         if wave.len() > 1 && self.builder.has_overwritten_install() {
             self.builder.turns.begin();
@@ -386,14 +434,4 @@ enum Wave {
     Ready,
     /// Its builds installed over each other, so its assignments must be done again, in turn.
     MixedUp,
-}
-
-/// Takes the assignments that can be done side by side. An incremental tree holds one commit at a time.
-fn next_wave(waiting: &mut Vec<Assignment>) -> Vec<Assignment> {
-    let mut holding = HashMap::new();
-    let fits = |assignment: &mut Assignment| {
-        let tree = assignment.tree(None);
-        *holding.entry(tree.folder).or_insert(tree.wanted.clone()) == tree.wanted
-    };
-    waiting.extract_if(.., fits).collect()
 }

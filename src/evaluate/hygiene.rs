@@ -2,8 +2,7 @@
 //!
 //! Before a tree's first run, a snapshot is taken of what the build left. The tree goes back to it
 //! before a later process uses it, so a killed run leaves nothing, and whenever an order asks. A tree
-//! that cannot go back is thrown away. An incremental tree is meant to keep its files, and is never
-//! restored or trusted.
+//! that cannot go back is thrown away. An incremental tree also goes back before it is moved.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -86,9 +85,6 @@ impl Hygiene {
         tests: &[&str],
         order: &Order,
     ) -> Result<RunTrust> {
-        if tree.incremental {
-            return Ok(RunTrust::always(Trust::Reused));
-        }
         if matches!(tree.state()?, State::CheckedOut | State::Built) {
             tree.snapshot().take(&self.volatile())?;
         }

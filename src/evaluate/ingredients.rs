@@ -43,9 +43,8 @@ pub fn keys_of(
             layout: source.layout(),
             checkout_path: source.checkout_path(),
             has_shared_build: suite.build.is_some(),
-            may_be_incremental: suite.incremental
-                && repository.is_some()
-                && configuration.units.is_none(),
+            can_be_incremental: repository.is_some() && configuration.units.is_none(),
+            owner: workspace.owner().into(),
             repository,
         },
         ..Keys::default()
@@ -83,6 +82,9 @@ fn tools(workspace: &Workspace, prepared: &Prepared, toolchains: &Toolchains) ->
             "the suite's `build_timeout`".into(),
             digest(&suite.build_timeout),
         );
+    }
+    if let Some(cmake) = &suite.cmake {
+        ingredients.insert("the suite's `cmake`".into(), digest(cmake));
     }
     ingredients.insert("the install".into(), install);
     ingredients.insert("the target".into(), target);

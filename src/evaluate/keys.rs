@@ -8,7 +8,6 @@ use std::collections::{BTreeMap, HashMap};
 use camino::Utf8PathBuf;
 
 use crate::model::{digest, short_key};
-use crate::search::Demand;
 use crate::tree::Tree;
 
 /// A digest of each thing that goes into a build, under a name for people.
@@ -44,8 +43,10 @@ pub struct TreeRules {
     /// Where the checkout lies among a tree's files.
     pub checkout_path: Utf8PathBuf,
     pub has_shared_build: bool,
-    /// Whether one tree may be moved from commit to commit, where no clean build is demanded.
-    pub may_be_incremental: bool,
+    /// Whether a tree can be moved from commit to commit.
+    pub can_be_incremental: bool,
+    /// The bisection that is at work. No other has its incremental trees, so each begins with a clean build.
+    pub owner: String,
 }
 
 /// The keys of the steps that a test has for itself. Each is `None` if the test has no such step.
@@ -74,20 +75,23 @@ impl Keys {
 
     /// Where a test is built, or without one, where the shared build is. A test's own build has a tree to
     /// itself if there is no shared build, or if it was found to clash with another test's there.
-    pub fn tree(&self, test: Option<&TestKeys>, demand: Demand) -> Tree {
-        let shared = self.tree_for(None, demand);
+    /// `incremental` is the number of one of the incremental trees, where that is meant.
+    pub fn tree(&self, test: Option<&TestKeys>, incremental: Option<usize>) -> Tree {
+        let shared = self.tree_for(None, incremental);
         match test.and_then(|test| test.own_build.as_deref()) {
             Some(key) if !self.trees.has_shared_build || shared.is_set_apart(key) => {
-                self.tree_for(Some(key), demand)
+                self.tree_for(Some(key), incremental)
             }
             _ => shared,
         }
     }
 
-    fn tree_for(&self, own_build: Option<&str>, demand: Demand) -> Tree {
+    fn tree_for(&self, own_build: Option<&str>, incremental: Option<usize>) -> Tree {
         let rules = &self.trees;
-        let incremental = rules.may_be_incremental && demand == Demand::Any;
-        let source = (!incremental).then_some(&self.source);
+        let source = match incremental {
+            Some(number) => format!("{} {number}", rules.owner),
+            None => self.source.clone(),
+        };
         let name = digest(&(
             &self.tools,
             own_build,
@@ -98,7 +102,7 @@ impl Keys {
         Tree {
             folder: rules.shelf.join(name),
             wanted: self.source.clone(),
-            incremental,
+            incremental: incremental.is_some(),
             checkout_path: rules.checkout_path.clone(),
         }
     }

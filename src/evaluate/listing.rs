@@ -5,18 +5,14 @@ use std::fs;
 use super::build::Builder;
 use super::prepared::Prepared;
 use super::role::Role;
-use super::steps::{Work, pending};
+use super::steps::{Work, listing_key as key, pending};
 use super::tasks::StepKind;
 use crate::exec::Launch;
 use crate::formats::frameworks;
-use crate::model::{Action, EVERYWHERE, EnvChanges, Error, Framework, Outcome, Test, digest};
+use crate::model::{Action, EVERYWHERE, EnvChanges, Error, Framework, Outcome, Test};
 use crate::suite::{Discover, Suite};
 use crate::tree::source::is_build_product;
 use crate::tree::{BuildStep, Tree};
-
-fn key(discover: &Discover) -> String {
-    digest(&(&discover.collection, &discover.template.recipe.env))
-}
 
 /// The listings that a built tree does not have yet.
 pub fn missing(suite: &Suite, builder: &Builder, prepared: &Prepared, tree: &Tree) -> Vec<Work> {
@@ -80,6 +76,13 @@ pub fn listed(
             &String::from_utf8_lossy(&text),
         )
     });
+    let has_other_tests = !suite.tests.is_empty() || suite.discover.len() > 1;
+    if discover.is_implied
+        && has_other_tests
+        && cases.as_ref().is_err_and(|why| why == frameworks::NO_TESTS)
+    {
+        return Ok(Vec::new());
+    }
     let unlisted = |why| {
         builder
             .broken_shared_build(tree)
@@ -103,8 +106,16 @@ pub fn listed(
         let inside = path.strip_prefix(&folder).ok()?;
         (prepared.builder.is_some() && is_build_product(&path)).then(|| inside.to_string())
     };
+    // CTest's own settings, and a command of the user's, may bear on every test of the build folder.
+    let build_folder = folder.join(&discover.collection.target);
+    let settings = ["CTestCustom.cmake", "CTestCustom.ctest"].map(|name| build_folder.join(name));
+    let may_run_alone =
+        discover.collection.command.is_none() && !settings.iter().any(|file| file.exists());
     let test = |listed: frameworks::Listed| {
         let mut test = suite.discovered(discover, &listed.case);
+        if may_run_alone {
+            test.ctest_file = listed.ctest_file;
+        }
         test.recipe.action = listed.command.map_or(test.recipe.action, Action::Unframed);
         if test.recipe.artifacts.is_empty() {
             test.recipe.artifacts.extend(program_of(&listed.program));

@@ -5,6 +5,7 @@
 //! The [`run`]ner runs them and has their output [`judge`]d. An *evaluation* is the attempt that comes of this,
 //! with how far it can be trusted. The [`Evaluator`] drives it all.
 
+mod absences;
 mod activation;
 mod apart;
 mod artifacts;
@@ -13,13 +14,16 @@ mod branch;
 mod build;
 mod checkout;
 mod clashes;
+mod cmake_builds;
 mod compile;
 mod devices;
 mod emulation;
 mod environment;
 mod evaluator;
+mod expenses;
 mod foreign;
 mod hygiene;
+mod incremental;
 mod ingredients;
 mod invocation;
 mod judge;
@@ -28,6 +32,7 @@ mod listing;
 mod one_install;
 mod order;
 mod output_check;
+mod partial;
 mod plan;
 mod platform;
 mod prepared;

@@ -26,16 +26,34 @@ pub struct Order {
     pub keeps_leftovers: bool,
     /// Whether each run is alone in its tree, which is restored before it.
     pub isolates_runs: bool,
+    /// Whether a tree that holds another commit may be moved to this one, if no clean build is demanded.
+    pub may_be_incremental: bool,
+    /// The names or globs of the tests that the build must serve. None stands for all tests.
+    pub builds_for: Vec<String>,
 }
 
 impl Order {
     pub fn new(configuration: Configuration, tests: Wanted) -> Self {
+        let builds_for = match &tests {
+            Wanted::Selected(selection, _) => selection.names.clone(),
+            Wanted::Named(named) => named.iter().map(|(name, _)| name.clone()).collect(),
+        };
         Self {
+            may_be_incremental: false,
+            builds_for,
             configuration,
             tests,
             demand: Demand::Any,
             keeps_leftovers: false,
             isolates_runs: false,
+        }
+    }
+
+    /// Asks for all the tests that can be listed once those of a selection are built.
+    pub fn listing(configuration: Configuration, selection: &Selection) -> Self {
+        Self {
+            builds_for: selection.names.clone(),
+            ..Self::new(configuration, Wanted::Selected(Selection::default(), 1))
         }
     }
 
@@ -67,6 +85,8 @@ pub struct Assignment {
     pub prepared: Rc<Prepared>,
     pub order: Order,
     pub planned: Vec<Planned>,
+    /// Which of the incremental trees it is built in, if in any.
+    pub incremental_tree: Option<usize>,
 }
 
 impl Assignment {
@@ -75,13 +95,14 @@ impl Assignment {
             prepared,
             order,
             planned: Vec::new(),
+            incremental_tree: None,
         }
     }
 
     /// The tree of a test, or the one that all share.
     pub fn tree(&self, test: Option<&Planned>) -> Tree {
         let keys = test.map(|planned| &planned.keys);
-        self.prepared.keys.tree(keys, self.order.demand)
+        self.prepared.keys.tree(keys, self.incremental_tree)
     }
 
     /// The planned tests that may yet run.

@@ -12,7 +12,6 @@ use crate::exec::Launch;
 use crate::formats::frameworks;
 use crate::model::{Action, AxisValues, Conditions, Configuration, EnvChanges, Platform, Test};
 use crate::rocm::Active;
-use crate::search::Demand;
 use crate::toolchain::shim::{Places, Shim};
 use crate::tree::Tree;
 use crate::workdir::WorkFolder;
@@ -90,9 +89,16 @@ impl Prepared {
         }
     }
 
+    /// Whether its compiles go through the compiler cache.
+    pub fn caches_compiles(&self) -> bool {
+        self.shim
+            .as_ref()
+            .is_some_and(|prepared| prepared.shim.caches)
+    }
+
     /// The tree of the shared build.
-    pub fn shared_tree(&self, demand: Demand) -> Tree {
-        self.keys.tree(None, demand)
+    pub fn shared_tree(&self) -> Tree {
+        self.keys.tree(None, None)
     }
 
     /// The folder in a tree where commands run.
@@ -182,7 +188,7 @@ impl Prepared {
             variables.insert("CCACHE_DISABLE".into(), Some("1".into()));
         }
         if let Some(prepared) = &self.shim {
-            let units_of = |earlier: &Keys| earlier.tree(test, Demand::Clean).units();
+            let units_of = |earlier: &Keys| earlier.tree(test, None).units();
             variables.extend(prepared.shim.variables(&Places {
                 tree: &tree.folder,
                 clean_builds: tree.clean_builds(),

@@ -203,7 +203,6 @@ impl<'a> Preparer<'a> {
         if let Ok(prepared) = self.prepare(configuration)
             && let Some(install) = &prepared.builder
             && self.wants_cache(&prepared)
-            && !self.workspace.project.suite.incremental
             && let Some(clang) = self.toolchains.clang(install)
             && !clang.has_ccache
         {
@@ -213,7 +212,7 @@ impl<'a> Preparer<'a> {
                 "install it"
             };
             self.workspace.note(format!(
-                "without ccache, every commit compiles every unit, and not only those that changed; {cure}"
+                "without ccache, every clean build compiles every unit, and not only those that changed; {cure}"
             ));
         }
     }

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::artifacts::{artifacts, kernels_in};
 use super::build::Builder;
-use super::devices::Probes;
+use super::devices::{Devices, Probes};
 use super::order::{Assignment, Evaluation, EvaluationSink, Planned};
 use super::output_check::{ConfiguredTest, OutputUses, check_for};
 use super::prepared::Prepared;
@@ -16,6 +16,7 @@ use super::role::Role;
 use super::tasks::{PendingRun, Purpose, RunTrust};
 use super::{attempts, ingredients, steps};
 use crate::exec::{Job, Lane, Output, Report, Status, Task};
+use crate::formats::frameworks;
 use crate::model::{Error, Kernel, Needs, Outcome, Result, digest};
 use crate::search::Trust;
 use crate::tree::{BuildStep, Tree};
@@ -62,18 +63,19 @@ impl<'a> Runner<'a> {
         }
     }
 
-    /// Runs the planned tests of each assignment, whose probes are at the same position in `probes`.
+    /// Runs the planned tests of each assignment.
     pub fn run(
         &mut self,
         assignments: &[Assignment],
-        probes: &[Probes],
+        devices: &mut Devices,
         builder: &mut Builder,
         sink: EvaluationSink,
     ) -> Result<()> {
         let mut jobs = Vec::new();
         let mut unrun = Vec::new();
-        for (assignment, probes) in assignments.iter().zip(probes) {
+        for assignment in assignments {
             let prepared = &assignment.prepared;
+            let probes = &devices.probes_for(assignment)?;
             let mut job = Job::of_tests(Vec::new(), prepared.configuration.arch_name());
             for group in groups_of(assignment, probes) {
                 job.tasks
@@ -105,7 +107,12 @@ impl<'a> Runner<'a> {
                     if let Purpose::Run(run) = done.purpose
                         && let Some(prepared) = by_configuration.get(&run.configuration)
                     {
-                        evaluations.push(self.finish_run(prepared, run, done.report));
+                        let failure =
+                            devices.emulator_failure_behind(prepared, &run.test, &done.report)?;
+                        evaluations.push(match failure {
+                            Some(step) => attempts::unrun(&workspace, prepared, run, step),
+                            None => self.finish_run(prepared, run, done.report),
+                        });
                     }
                 }
                 sink(evaluations)
@@ -126,7 +133,7 @@ impl<'a> Runner<'a> {
         let clean_builds = tree.clean_builds_for(self.workspace.owner());
         let shared_build = builder.readiness(tree, None);
         let broken_build = builder.broken_shared_build(tree);
-        let emulator_failure = self.emulator_failure(group);
+        let is_incremental = tree.was_moved();
         let mut runnable = Vec::new();
         for &planned in &group.tests {
             let test = &planned.test;
@@ -153,6 +160,7 @@ impl<'a> Runner<'a> {
                 } else {
                     Trust::Reused
                 }),
+                is_incremental,
                 broken_build: broken_build.is_some().then(|| tree.record(steps::SHARED)),
             };
             if is_built {
@@ -166,7 +174,7 @@ impl<'a> Runner<'a> {
                 unrun.push(attempts::unrun(&self.workspace, prepared, &run, step));
             } else if !is_built || only_builds {
                 unrun.push(attempts::unrun(&self.workspace, prepared, &run, step));
-            } else if let Some(failure) = &emulator_failure
+            } else if let Some(failure) = &group.probes.emulator_failure
                 && Role::of(test) == Role::Gpu
             {
                 unrun.push(attempts::unrun(
@@ -196,20 +204,6 @@ impl<'a> Runner<'a> {
             tasks.push(self.task(group, planned, run));
         }
         Ok(tasks)
-    }
-
-    /// A release that cannot start on the emulator says nothing of any test.
-    fn emulator_failure(&self, group: &Group) -> Option<BuildStep> {
-        let prepared = &group.assignment.prepared;
-        prepared.emulation.as_ref()?;
-        let probe = group.probes.listing.as_ref()?;
-        let log = self.workspace.dispatcher.worker.devices(probe).err()?;
-        let toolchain = prepared.configuration.running_toolchain();
-        let error = Error::unfit(format!("ROCm {toolchain} does not work on the emulator"));
-        Some(BuildStep {
-            log,
-            ..BuildStep::of_error(&error)
-        })
     }
 
     /// The kernels in a test's code, if its files are known. They are read once for each build.
@@ -257,7 +251,7 @@ impl<'a> Runner<'a> {
         let may_use_device = Role::of(test) == Role::Gpu;
         // Each emulated program has a device of its own, so it needs only a core.
         let uses_gpu = may_use_device && prepared.emulation.is_none();
-        let is_isolated = assignment.order.isolates_runs && !tree.incremental;
+        let is_isolated = assignment.order.isolates_runs;
         // Two tests may name the same outputs, and a measurement must not share the machine.
         let is_alone = is_isolated
             || !recipe.outputs.is_empty()
@@ -276,6 +270,11 @@ impl<'a> Runner<'a> {
         };
         let is_traced = self.traced.contains_key(&configured_test(&run));
         let mut launch = prepared.test_launch(tree, test, &planned.keys);
+        if let Some(ctest_file) = &test.ctest_file {
+            let shell = frameworks::run_alone(ctest_file);
+            launch.script = shell.script;
+            launch.arguments = shell.arguments;
+        }
         let output_use = self.output_uses.get(&configured_test(&run));
         let check = output_use
             .and_then(|output_use| check_for(prepared, tree, test, output_use, &mut launch));

@@ -8,13 +8,19 @@ use super::prepared::Prepared;
 use super::tasks::{PendingStep, StepKind};
 use super::{compile, targets};
 use crate::exec::Launch;
-use crate::model::EnvChanges;
-use crate::suite::Suite;
+use crate::model::{EnvChanges, digest};
+use crate::suite::{Discover, Suite};
 use crate::tree::{CHECKOUT, Tree};
 use crate::workspace::Workspace;
 
 /// The key of the shared build's step.
 pub const SHARED: &str = "shared";
+const CONFIGURE: &str = "configure";
+
+/// The key of the step that lists a framework's cases.
+pub fn listing_key(discover: &Discover) -> String {
+    digest(&(&discover.collection, &discover.template.recipe.env))
+}
 
 /// A step that a test waits for.
 pub struct Step<'s> {
@@ -30,13 +36,9 @@ pub struct Work {
     pub launch: Launch,
 }
 
-/// Whether the shared build in a tree is there to be used. Without a build there is nothing to wait for,
-/// unless the tree is incremental and holds another commit.
+/// Whether a tree holds its source, with the shared build if there is one.
 pub fn is_built(suite: &Suite, tree: &Tree) -> bool {
-    match suite.build {
-        None => !suite.incremental || tree.is_ready(),
-        Some(_) => tree.is_ready() && tree.record(SHARED).exists(),
-    }
+    tree.is_ready() && (suite.build.is_none() || tree.record(SHARED).exists())
 }
 
 /// The steps that a test waits for, in order. Without a test, they are those that all tests share.
@@ -44,6 +46,7 @@ pub fn before<'s>(suite: &Suite, test: Option<&'s Planned>) -> Vec<Step<'s>> {
     let mut steps = Vec::new();
     let mut add = |kind, key: Option<&'s str>| steps.extend(key.map(|key| Step { kind, key }));
     add(StepKind::Checkout, Some(CHECKOUT));
+    add(StepKind::Configure, suite.cmake.as_ref().map(|_| CONFIGURE));
     add(StepKind::Shared, suite.build.as_ref().map(|_| SHARED));
     if let Some(Planned { keys, .. }) = test {
         add(StepKind::Own, keys.own_build.as_deref());
@@ -79,6 +82,7 @@ pub fn pending(
         witnesses: None,
         recipe: None,
         keeps_going: false,
+        is_incremental: false,
     }
 }
 
@@ -96,6 +100,7 @@ pub fn work(
         _ => Some(&test.name),
     });
     let mut pending = pending(prepared, step.kind, tree.record(step.key), subject);
+    pending.is_incremental = tree.was_moved();
     pending.witnesses = prepared.builder.as_ref().map(|active| Witnesses {
         boundary: active.boundary(),
         tree: tree.folder.clone(),
@@ -103,14 +108,13 @@ pub fn work(
         users_build: None,
     });
     let launch = match step.kind {
-        StepKind::Shared | StepKind::Own => {
+        StepKind::Configure | StepKind::Shared | StepKind::Own => {
             let script = match test {
                 Some(planned) => planned.test.recipe.build.clone()?,
                 None => suite.build.clone()?,
             };
             pending.recipe = test.and_then(|planned| planned.keys.own_recipe.clone());
-            pending.keeps_going =
-                step.kind == StepKind::Shared && !tree.incremental && targets::keeps_going(suite);
+            pending.keeps_going = step.kind == StepKind::Shared && targets::keeps_going(suite);
             let mut variables = EnvChanges::new();
             if let Some(witnesses) = &mut pending.witnesses {
                 let header_list = tree.header_list(step.key);

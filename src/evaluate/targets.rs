@@ -25,11 +25,12 @@ static MISSING: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Whether a suite's tests may outlive a failure of its build. Stale programs may lie in an incremental tree.
+/// Whether a suite's tests may outlive a failure of its build.
 pub fn keeps_going(suite: &Suite) -> bool {
-    let asks = suite.build.as_ref().is_some_and(|build| {
-        pattern(r"(?:^|[\s='\x22])(?:-k ?\d*|--keep-going)(?:$|[\s'\x22])").is_match(build)
-    });
+    let asks = suite.cmake.is_some()
+        || suite.build.as_ref().is_some_and(|build| {
+            pattern(r"(?:^|[\s='\x22])(?:-k ?\d*|--keep-going)(?:$|[\s'\x22])").is_match(build)
+        });
     asks && (suite.tests.len() > 1 || !suite.discover.is_empty())
 }
 

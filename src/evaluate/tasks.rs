@@ -21,7 +21,9 @@ pub enum Purpose {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum StepKind {
     Checkout,
-    /// The suite's `build`.
+    /// CMake's first step, for a suite with `cmake`.
+    Configure,
+    /// The suite's `build`, or CMake's targets.
     Shared,
     /// A framework's list of its cases.
     Listing,
@@ -30,6 +32,13 @@ pub enum StepKind {
     /// A precompiled header.
     Header,
     Kernel,
+}
+
+impl StepKind {
+    /// Whether it runs the project's own commands, which may write anywhere.
+    pub fn is_the_projects(self) -> bool {
+        matches!(self, Self::Configure | Self::Shared | Self::Own)
+    }
 }
 
 /// A step that was sent to a worker.
@@ -53,6 +62,9 @@ pub struct PendingStep {
     pub recipe: Option<String>,
     /// Whether tests may run even if it fails.
     pub keeps_going: bool,
+    /// Whether its tree was moved from another commit.
+    #[serde(default)]
+    pub is_incremental: bool,
 }
 
 /// How far the repeats of a run can be trusted. A repeat may find what those before it have left.
@@ -86,4 +98,7 @@ pub struct PendingRun {
     pub trust: RunTrust,
     /// The record of a shared build that failed and kept going.
     pub broken_build: Option<Utf8PathBuf>,
+    /// Whether its tree was moved from another commit.
+    #[serde(default)]
+    pub is_incremental: bool,
 }

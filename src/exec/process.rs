@@ -144,6 +144,7 @@ fn supervise(launch: &Launch, variables: &Variables, report: &mut Report) -> io:
         None => Ending::Signal(usage.status.signal().unwrap_or(0)),
     });
     report.log = output.finish();
+    report.cpu_seconds = (usage.rusage.utime + usage.rusage.stime).as_secs_f64();
     report.max_rss = Some(usage.rusage.maxrss as i64 / 1024);
     Ok(())
 }

@@ -1,19 +1,23 @@
 //! Runs the repeats of one task, and retires a GPU that stops working under it.
 
+use std::collections::HashMap;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::Sender;
 
-use super::gpus::{self, Gpus};
+use camino::Utf8PathBuf;
+
+use super::gpus::{self, Gpus, lock};
 use super::job::{Job, Lane, Task};
 use super::process::{self, Variables};
 use super::reference;
 use super::report::{Done, Report, Status};
 use super::trace::Trace;
 use crate::model::{Device, Kind, Machine};
+use crate::os::changes::Changes;
 use crate::os::files::write;
 use crate::os::guard::is_interrupted;
-use crate::os::stamp::stamps_below;
 use crate::signature::Signatures;
 use crate::workdir::clear_output;
 
@@ -24,6 +28,8 @@ pub struct TaskRunner<'a, T> {
     pub sender: Sender<Done<'a, T>>,
     /// Set once nobody takes the reports any more.
     pub is_stopped: &'a AtomicBool,
+    /// What is known of each folder that a task has had watched, while no task is at work there.
+    pub watched: Mutex<HashMap<Utf8PathBuf, Changes>>,
 }
 
 impl<'a, T> TaskRunner<'a, T> {
@@ -61,7 +67,7 @@ impl<'a, T> TaskRunner<'a, T> {
             let trace = trace_folder.and_then(Trace::begin);
             let mut variables = choice.clone();
             variables.extend(trace.iter().flat_map(Trace::variables));
-            let Some(mut report) = run_once(task, &variables) else {
+            let Some(mut report) = self.run_watched(task, &variables) else {
                 return;
             };
             libraries.extend(trace.into_iter().flat_map(Trace::finish));
@@ -93,6 +99,19 @@ impl<'a, T> TaskRunner<'a, T> {
         }
     }
 
+    /// Runs a task once, and notes what it wrote in the folder that it wants watched.
+    fn run_watched(&self, task: &Task<T>, variables: &Variables) -> Option<Report> {
+        let Some(folder) = &task.watch else {
+            return run_once(task, variables);
+        };
+        let known = lock(&self.watched).remove(folder);
+        let mut changes = known.unwrap_or_else(|| Changes::begin(folder));
+        let mut report = run_once(task, variables)?;
+        report.changed = changes.take();
+        lock(&self.watched).insert(folder.clone(), changes);
+        Some(report)
+    }
+
     /// Sends a report, unless it is of a failure that our own interruption may have caused.
     pub fn send(&self, task: &'a Task<T>, mut report: Report) {
         if !report.succeeded() && is_interrupted() {
@@ -113,7 +132,6 @@ fn run_once<T>(task: &Task<T>, variables: &Variables) -> Option<Report> {
         .restore
         .as_ref()
         .is_some_and(|snapshot| !snapshot.restore().is_ok_and(|lost| lost.is_empty()));
-    let stamps_before = task.watch.as_deref().map(stamps_below).unwrap_or_default();
     for output in &task.outputs {
         if let Err(error) = clear_output(&output.checkout, &output.path) {
             return Some(Report::new(Status::Lost, error.to_string()));
@@ -128,12 +146,6 @@ fn run_once<T>(task: &Task<T>, variables: &Variables) -> Option<Report> {
         reference::examine(check, &task.launch, &mut report)?;
     }
     report.unrestored = unrestored;
-    if let Some(folder) = &task.watch {
-        report.changed = stamps_below(folder);
-        report
-            .changed
-            .retain(|path, stamp| !stamp.is_folder() && stamps_before.get(path) != Some(stamp));
-    }
     Some(report)
 }
 

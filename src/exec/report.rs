@@ -66,6 +66,9 @@ pub struct Report {
     pub log: String,
     pub started: Timestamp,
     pub seconds: f64,
+    /// The seconds of CPU that it and its children took.
+    #[serde(default)]
+    pub cpu_seconds: f64,
     /// The most memory that one process held, in KiB.
     pub max_rss: Option<i64>,
     /// The paths of the shared libraries that the task was seen to load. If it compiled, its compilers and a sample
@@ -90,6 +93,7 @@ impl Report {
             log,
             started: Timestamp::now(),
             seconds: 0.0,
+            cpu_seconds: 0.0,
             max_rss: None,
             libraries: Vec::new(),
             machine: Machine::default(),

@@ -48,6 +48,7 @@ impl Worker {
             gpus: &self.gpus,
             sender,
             is_stopped: &is_stopped,
+            watched: Default::default(),
         };
         let gpus_lasted = thread::scope(|scope| {
             let running = scope.spawn(move || lanes::run(&runner, jobs, self.parallel));

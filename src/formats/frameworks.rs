@@ -4,7 +4,8 @@
 
 use super::console::records;
 use super::listing::HIDDEN;
-pub use super::listing::{Listed, read_listing};
+pub use super::listing::{NO_TESTS, read_listing};
+pub use super::record::Listed;
 use super::record::{FAILED, Record, vet};
 use super::{ctest, gtest, julia, lit};
 use crate::model::{Collection, Ending, Framework, Said};
@@ -99,6 +100,16 @@ pub fn run_command(collection: &Collection, case: &str) -> Shell {
         ),
     };
     shell(collection, script, &[&argument])
+}
+
+/// Runs the one test that a file for CTest declares.
+pub fn run_alone(ctest_file: &str) -> Shell {
+    let script = r#"folder=$(mktemp -d) && cd "$folder" && printf %s "$1" >CTestTestfile.cmake || exit 127
+        ctest --verbose; status=$?; rm -rf "$folder"; exit $status"#;
+    Shell {
+        script: script.into(),
+        arguments: vec![ctest_file.into()],
+    }
 }
 
 /// What one run of one case showed, and the part of the log that is the case's own.

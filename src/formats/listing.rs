@@ -2,25 +2,14 @@
 
 use std::collections::HashSet;
 
-use serde::Deserialize;
-
+use super::ctest_listing::ctest_listing;
+use super::record::Listed;
 use crate::model::Framework;
-use crate::model::text::shell_line;
-
-/// One case of a framework's list.
-#[derive(Debug, Default, PartialEq)]
-pub struct Listed {
-    pub case: String,
-    pub tags: Vec<String>,
-    pub disabled: bool,
-    /// Shell text that runs it, where the framework itself would not.
-    pub command: Option<String>,
-    /// The program that runs it, where the framework says.
-    pub program: Option<String>,
-}
 
 /// In the listing of Catch2's version 2, we print this between the usual cases and the hidden ones.
 pub const HIDDEN: &str = "--- hidden ---";
+
+pub const NO_TESTS: &str = "it lists no tests";
 
 pub fn read_listing(framework: Framework, text: &str) -> Result<Vec<Listed>, String> {
     let plain = |case: &str| Listed {
@@ -51,75 +40,10 @@ pub fn read_listing(framework: Framework, text: &str) -> Result<Vec<Listed>, Str
     let mut seen = HashSet::new();
     cases.retain(|listed| seen.insert(listed.case.clone()));
     if cases.is_empty() {
-        Err("it lists no tests".into())
+        Err(NO_TESTS.into())
     } else {
         Ok(cases)
     }
-}
-
-fn ctest_listing(text: &str) -> Result<Vec<Listed>, String> {
-    #[derive(Deserialize)]
-    struct Listing {
-        tests: Vec<Entry>,
-    }
-    #[derive(Deserialize)]
-    struct Entry {
-        name: String,
-        #[serde(default)]
-        properties: Vec<Property>,
-        command: Option<Vec<String>>,
-    }
-    #[derive(Deserialize)]
-    struct Property {
-        name: String,
-        value: serde_json::Value,
-    }
-    let json = &text[text.find('{').unwrap_or(0)..];
-    let listing: Listing = serde_json::from_str(json)
-        .map_err(|error| format!("its list is not CTest's JSON: {error}"))?;
-    let listed = |entry: Entry| {
-        let property = |name: &str| {
-            Some(
-                entry
-                    .properties
-                    .iter()
-                    .find(|property| property.name == name)?
-                    .value
-                    .clone(),
-            )
-        };
-        let tags = property("LABELS")
-            .and_then(|labels| serde_json::from_value(labels).ok())
-            .unwrap_or_default();
-        let disabled = property("DISABLED") == Some(true.into());
-        // CTest will not run a disabled test, so its command is spelled out for a shell.
-        let unframed = |command: &Vec<String>| {
-            let folder =
-                property("WORKING_DIRECTORY").and_then(|folder| folder.as_str().map(String::from));
-            let env: Vec<String> = property("ENVIRONMENT")
-                .and_then(|env| serde_json::from_value(env).ok())
-                .unwrap_or_default();
-            format!(
-                "cd {} && exec env {}",
-                shell_line([folder.unwrap_or(".".into())]),
-                shell_line(env.iter().chain(command))
-            )
-        };
-        Listed {
-            disabled,
-            tags,
-            program: entry
-                .command
-                .as_ref()
-                .and_then(|words| words.first().cloned()),
-            command: match &entry.command {
-                Some(command) if disabled => Some(unframed(command)),
-                _ => None,
-            },
-            case: entry.name,
-        }
-    };
-    Ok(listing.tests.into_iter().map(listed).collect())
 }
 
 fn catch2_listing(text: &str) -> Vec<Listed> {

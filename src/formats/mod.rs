@@ -5,6 +5,7 @@ pub mod c_source;
 mod catch2;
 mod console;
 mod ctest;
+mod ctest_listing;
 pub mod declarations;
 mod facts;
 mod file;

@@ -75,3 +75,17 @@ pub fn vet(said: Said, log: &str) -> Said {
 
 /// Takes each record as it is read. An error stops the reading, and is handed back as it is.
 pub type Sink<'a> = &'a mut dyn FnMut(Record) -> Result<(), String>;
+
+/// One case of a framework's list.
+#[derive(Debug, Default, PartialEq)]
+pub struct Listed {
+    pub case: String,
+    pub tags: Vec<String>,
+    pub disabled: bool,
+    /// Shell text that runs it, where the framework itself would not.
+    pub command: Option<String>,
+    /// The program that runs it, where the framework says.
+    pub program: Option<String>,
+    /// A file for CTest that declares it alone.
+    pub ctest_file: Option<String>,
+}

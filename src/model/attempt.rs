@@ -49,6 +49,8 @@ pub struct Conditions {
     pub difference: Option<String>,
     /// Set on a pass of a test with `compare` that had no reference to be compared with.
     pub uncompared: bool,
+    /// Whether it ran in an incremental build, which may have been stale.
+    pub incremental: bool,
 }
 
 /// What a result keeps of the known issue that covers its failure.

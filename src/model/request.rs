@@ -81,7 +81,6 @@ pub struct BareCommand {
     pub build: Option<String>,
     pub copy: Vec<String>,
     pub timeout: Option<f64>,
-    pub incremental: bool,
 }
 
 /// A search among the commits of a submodule.
@@ -208,6 +207,9 @@ pub struct Rigor {
     pub rebuild: bool,
     /// Whether an answer stands as the search gave it, untested.
     pub trust_stored: bool,
+    /// Whether incremental builds steer the search, if the command line says.
+    #[serde(skip)]
+    pub incremental: Option<bool>,
 }
 
 impl Default for Rigor {
@@ -219,6 +221,7 @@ impl Default for Rigor {
             fresh: false,
             rebuild: false,
             trust_stored: false,
+            incremental: None,
         }
     }
 }

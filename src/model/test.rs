@@ -119,6 +119,9 @@ pub struct Test {
     pub disabled: Vec<String>,
     pub unsupported: Vec<String>,
     pub expect_fail: Vec<String>,
+    /// A file for CTest that declares this test alone, in the tree where it was listed.
+    #[serde(skip)]
+    pub ctest_file: Option<String>,
 }
 
 /// The target that every configuration matches.

@@ -1,8 +1,10 @@
 //! What the layers above need of the system: files, locks, helper programs, and the guard.
 
+pub mod changes;
 pub mod files;
 pub mod guard;
 pub mod helper;
+pub mod job_server;
 pub mod lock;
 pub mod stamp;
 pub mod walk;

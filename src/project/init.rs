@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::makefiles::{AmrexProgram, amrex_program, is_of_amrex};
 use super::yaml::SUITE_FILE;
-use crate::model::text::pattern;
+use crate::model::text::{pattern, without_bom};
 use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::resolved;
 
@@ -19,6 +19,16 @@ const HEADING: &str = "# Commands run in a private checkout, under the ROCm bein
 struct Survey {
     folder: Utf8PathBuf,
     files: Vec<String>,
+}
+
+/// What a suite says of a project that CMake builds.
+struct CmakeSuite {
+    /// The text of the key `cmake`.
+    key: String,
+    /// Whether the project has CTest tests, which that key discovers.
+    has_ctest: bool,
+    /// The entries of `discover` for a project that has none.
+    discover: Vec<String>,
 }
 
 /// A string as YAML reads it back.
@@ -101,29 +111,57 @@ impl Survey {
         String::from_utf8_lossy(&fs::read(self.folder.join(path)).unwrap_or_default()).into_owned()
     }
 
-    /// The build command, and the entries of `discover`.
-    fn cmake(&self) -> (String, Vec<String>) {
+    /// The configure preset that speaks most of HIP, or else the plainest. `None` if the project has no such preset.
+    fn preset(&self) -> Option<String> {
+        let file: serde_json::Value =
+            serde_json::from_str(without_bom(&self.read("CMakePresets.json"))).ok()?;
+        let presets = file["configurePresets"].as_array()?.iter();
+        let usable = presets.filter(|preset| preset["hidden"] != true);
+        let names: Vec<&str> = usable
+            .filter_map(|preset| preset["name"].as_str())
+            .collect();
+        let unwanted = pattern(r"(?i)win|msvc|cuda|nvidia|debug|san\b");
+        let wanted = [
+            r"(?i)(?:\b|_)(?:hip|rocm|amd(?:gpu)?)(?:\b|_)",
+            r"(?i)^(?:default|release)$",
+        ];
+        wanted.into_iter().map(pattern).find_map(|wanted| {
+            let fitting = names
+                .iter()
+                .filter(|name| wanted.is_match(name) && !unwanted.is_match(name));
+            fitting
+                .min_by_key(|name| name.len())
+                .map(|name| name.to_string())
+        })
+    }
+
+    /// The suite's key `cmake`, and what it needs besides.
+    fn cmake(&self) -> CmakeSuite {
         let lists = self.find(|name| name == "CMakeLists.txt" || name.ends_with(".cmake"));
         let all: String = lists.iter().map(|path| self.read(path)).collect();
         let has = |source: &str| pattern(&format!("(?i){source}")).is_match(&all);
-        let mut options = vec!["-DCMAKE_BUILD_TYPE=Release".to_string()];
+        let preset = self.preset();
+        let mut options = Vec::new();
+        if preset.is_none() {
+            options.push("-DCMAKE_BUILD_TYPE=Release".to_string());
+        }
         if has(r"find_package *\( *hip|hip::|hipcc") {
-            options.push(r#"-DCMAKE_CXX_COMPILER=hipcc -DROCM_PATH="$ROCM_PATH""#.into());
-            options.push(
-                r#"-DGPU_TARGETS="$GPUBISECT_ARCH" -DAMDGPU_TARGETS="$GPUBISECT_ARCH""#.into(),
-            );
+            options.push("-DCMAKE_CXX_COMPILER=hipcc".into());
+            options.push("-DROCM_PATH=$ROCM_PATH".into());
             // A project that sees clang as its C++ compiler may give clang's flags to its C compiler too.
             options.extend(
                 has(r"project\s*\([^)]*\sC[\s)]").then(|| "-DCMAKE_C_COMPILER=hipcc".into()),
             );
         }
         // Left alone, it is /opt/rocm whichever install is being tested.
-        options.extend(has(r"\bROCM_ROOT\b").then(|| r#"-DROCM_ROOT="$ROCM_PATH""#.into()));
-        if has(r"(?:enable_language|project)\s*\([^)]*\bHIP\b|enable_language\s*\(\s*\$") {
-            options.push(r#"-DCMAKE_HIP_ARCHITECTURES="$GPUBISECT_ARCH""#.into());
-            options.push(r#"-DCMAKE_HIP_FLAGS="$GPUBISECT_FLAGS""#.into());
+        options.extend(has(r"\bROCM_ROOT\b").then(|| "-DROCM_ROOT=$ROCM_PATH".into()));
+        // A preset may have flags of its own, which these would replace.
+        if preset.is_none() {
+            if has(r"(?:enable_language|project)\s*\([^)]*\bHIP\b|enable_language\s*\(\s*\$") {
+                options.push("-DCMAKE_HIP_FLAGS=$GPUBISECT_FLAGS".into());
+            }
+            options.push("-DCMAKE_CXX_FLAGS=$GPUBISECT_FLAGS".into());
         }
-        options.push(r#"-DCMAKE_CXX_FLAGS="$GPUBISECT_FLAGS""#.into());
         let switches = pattern(concat!(
             r"(?i)\boption *\( *((?:\w+_)?",
             r"(?:(?:BUILD|ENABLE|WITH)_(?:UNIT_)?TEST(?:S|ING)?|(?:ENABLE_|WITH_|USE_)?HIP))\b"
@@ -134,17 +172,19 @@ impl Survey {
                 .map(|found| format!("-D{}=ON", &found[1])),
         );
         // A part of a larger project adds tests, and leaves it to the whole to enable them.
-        let (enables, adds) = (
-            has(r"enable_testing *\(|include *\( *CTest"),
-            has(r"\badd_test *\("),
-        );
+        let enables = has(r"enable_testing *\(|include *\( *CTest");
+        let adds = has(r"\badd_test *\(");
         options.extend((adds && !enables).then(|| "-DCMAKE_TESTING_ENABLED=ON".into()));
-        let build = format!(
-            "|\n  cmake -S . -B build \\\n    {} &&\n  MAKEFLAGS=-k cmake --build build --parallel \"$(nproc)\"",
-            options.join(" \\\n    ")
-        );
+        let mut key = "cmake:\n".to_string();
+        key.extend(preset.map(|preset| format!("  preset: {}\n", quoted(&preset))));
+        key += "  options:\n";
+        key.extend(options.iter().map(|option| format!("    - {option}\n")));
         if enables || adds {
-            return (build, vec!["ctest: build".into()]);
+            return CmakeSuite {
+                key,
+                has_ctest: true,
+                discover: Vec::new(),
+            };
         }
         let linked = pattern(r"(?i)target_link_libraries *\( *([\w.-]+)[^)]*?\b(gtest|catch2)");
         let mut programs = Vec::new();
@@ -160,7 +200,11 @@ impl Survey {
                 )
             }));
         }
-        (build, programs)
+        CmakeSuite {
+            key,
+            has_ctest: false,
+            discover: programs,
+        }
     }
 
     /// The programs that AMReX's makefiles build.
@@ -185,6 +229,7 @@ impl Survey {
         let has = |path: &str| self.folder.join(path).exists();
         let (mut build, mut discover, mut tests, mut found) =
             (None, Vec::new(), Vec::new(), Vec::new());
+        let mut has_ctest = false;
         // A project may have both kinds of build, and then the kind that has more files is its usual one.
         let amrex_programs = self.amrex_programs();
         let cmake_lists = self.find(|name| name == "CMakeLists.txt").len();
@@ -193,14 +238,16 @@ impl Survey {
             .into_iter()
             .find(|name| has(name));
         if has("CMakeLists.txt") && cmake_lists >= amrex_programs.len() {
-            let (command, entries) = self.cmake();
-            (build, discover) = (Some(command), entries);
+            let cmake = self.cmake();
+            build = Some(cmake.key);
+            has_ctest = cmake.has_ctest;
+            discover = cmake.discover;
             found.push("CMake");
         } else if !amrex_programs.is_empty() {
             tests.extend(amrex_programs.iter().map(amrex_test));
             found.push("AMReX's GNUmakefiles");
         } else if let Some(makefile) = makefile {
-            build = Some(r#"make -k -j"$(nproc)""#.into());
+            build = Some("build: make -k -j\"$(nproc)\"\n".into());
             let target = ["check", "test"].into_iter().find(|target| {
                 pattern(&format!("(?m)^{target} *:")).is_match(&self.read(makefile))
             });
@@ -210,7 +257,7 @@ impl Survey {
         if let Some(config) = self
             .find(|name| matches!(name, "lit.cfg" | "lit.cfg.py"))
             .first()
-            .filter(|_| discover.is_empty())
+            .filter(|_| discover.is_empty() && !has_ctest)
         {
             let folder = folder_of(config);
             let is_configured = !self
@@ -230,7 +277,7 @@ impl Survey {
                 (name.starts_with("test_") && name.ends_with(".py")) || name.ends_with("_test.py")
             })
             .first()
-            .filter(|_| discover.is_empty())
+            .filter(|_| discover.is_empty() && !has_ctest)
         {
             discover.push(format!(
                 "pytest: {}",
@@ -256,7 +303,7 @@ impl Survey {
             ));
             found.extend((!found.contains(&"HIP programs")).then_some("HIP programs"));
         }
-        if discover.is_empty() && tests.is_empty() {
+        if discover.is_empty() && tests.is_empty() && !has_ctest {
             let example = "example:\n    run: echo \"replace this with a test, run under ROCm $GPUBISECT_ROCM\"";
             tests.push(
                 if build.is_some() {
@@ -267,7 +314,7 @@ impl Survey {
                 .into(),
             );
         }
-        let mut text = build.map_or(String::new(), |build| format!("build: {build}\n"));
+        let mut text = build.unwrap_or_default();
         text += "timeout: 10m\n";
         let catalog = self
             .find(|name| name == "definitions.yaml")

@@ -96,7 +96,6 @@ impl Project {
             Suite::of_command(&name_of(&folder), command.test.as_deref(), command.timeout);
         suite.build = command.build.clone();
         suite.copy = command.copy.clone();
-        suite.incremental = command.incremental;
         Ok(Self {
             suite,
             reference: folder.clone(),

@@ -32,6 +32,7 @@ mod test_search;
 #[cfg(test)]
 mod tests;
 mod trial;
+mod width;
 
 pub use answer::{Answer, Note, Share};
 pub use causes::live_causes;
@@ -50,6 +51,7 @@ pub use subsets::Subsets;
 pub use taken_back::{History, Overwrites};
 pub use test_search::{Oracle, Progress, Target, TestSearch};
 pub use trial::{Trial, Trials, Trust};
+pub use width::{BuildCost, BuildCosts, Outlook};
 // The benchmark drives the search of one graph through these.
 #[allow(unused_imports)]
 pub use {

@@ -19,14 +19,16 @@ struct StoredExecutor {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct StoredRequest {
-    /// The suite's file. If `bare`, the folder that the next five fields' commands run in.
+    /// The suite's file. If `bare`, the folder that the next four fields' commands run in.
     suite: Utf8PathBuf,
     bare: bool,
     command: Option<String>,
     build: Option<String>,
     copy: Vec<String>,
     timeout: Option<f64>,
+    /// Whether incremental builds were asked for, and whether they were refused.
     incremental: bool,
+    only_clean_builds: bool,
     selection: Selection,
     #[serde(flatten)]
     ends: Ends,
@@ -78,7 +80,8 @@ impl From<Request> for StoredRequest {
             build: bare.build,
             copy: bare.copy,
             timeout: bare.timeout,
-            incremental: bare.incremental,
+            incremental: request.rigor.incremental == Some(true),
+            only_clean_builds: request.rigor.incremental == Some(false),
             pattern: request.goal.pattern().map(String::from),
             any_failure: matches!(
                 request.goal,
@@ -123,7 +126,6 @@ impl From<StoredRequest> for Request {
                 build: stored.build,
                 copy: stored.copy,
                 timeout: stored.timeout,
-                incremental: stored.incremental,
             })
         } else {
             SuiteSource::File(stored.suite)
@@ -149,7 +151,11 @@ impl From<StoredRequest> for Request {
             variant: stored.variant,
             patches: stored.patches,
             goal,
-            rigor: stored.rigor,
+            rigor: Rigor {
+                incremental: (stored.incremental || stored.only_clean_builds)
+                    .then_some(stored.incremental),
+                ..stored.rigor
+            },
             isolate: stored.isolate,
             descent: stored.descent,
             execution: Execution {

@@ -75,6 +75,8 @@ pub struct StoredContext {
     difference: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     uncompared: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    incremental: bool,
 }
 
 impl StoredContext {
@@ -122,6 +124,7 @@ impl StoredContext {
             ticket: conditions.ticket,
             difference: conditions.difference,
             uncompared: conditions.uncompared,
+            incremental: conditions.incremental,
         }
     }
 
@@ -202,6 +205,7 @@ impl StoredContext {
             ticket: self.ticket,
             difference: self.difference,
             uncompared: self.uncompared,
+            incremental: self.incremental,
         };
         (configuration, conditions)
     }

@@ -95,6 +95,7 @@ fn conditions() -> Conditions {
         expected_to_fail: true,
         axis_orders: BTreeMap::from([("block".into(), vec!["64".into(), "128".into()])]),
         uncompared: true,
+        incremental: true,
         difference: Some("at line 1".into()),
         ticket: Some(Ticket {
             issue: "an address".into(),
@@ -385,6 +386,7 @@ fn request(suite: SuiteSource, goal: Goal) -> Request {
             fresh: true,
             rebuild: true,
             trust_stored: true,
+            incremental: Some(false),
         },
         isolate: true,
         descent: Some(Descent {
@@ -437,7 +439,6 @@ fn a_bisection_with_every_field_comes_back_from_the_database() {
         build: Some("make".into()),
         copy: vec!["input".into()],
         timeout: Some(60.0),
-        incremental: true,
     });
     let failure = Goal::Failure {
         pattern: Some("wrong".into()),

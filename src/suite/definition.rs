@@ -2,14 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use camino::Utf8Path;
 use serde::Serialize;
 
 use super::axes::DeclaredAxis;
 use super::catalog::Catalog;
+use super::cmake::Cmake;
 use super::raw::RawTest;
 use super::select::is_meant;
 use super::site::{NightlySettings, Site};
-use crate::model::{Action, Collection, Error, KnownIssue, Result, SignatureRule, Test};
+use crate::model::{Action, Collection, Error, Framework, KnownIssue, Result, SignatureRule, Test};
 
 /// In seconds, where the suite gives none.
 const TEST_TIMEOUT: f64 = 600.0;
@@ -31,6 +33,8 @@ pub struct Discover {
     pub prefix: String,
     /// The settings that each of its tests starts from.
     pub template: Test,
+    /// Whether it is the one that `cmake` brings, which may have no tests.
+    pub is_implied: bool,
 }
 
 /// An entry of `tests:` that changes the discovered tests which its name matches.
@@ -49,8 +53,11 @@ pub struct Suite {
     pub inputs: Vec<String>,
     /// Variables that change neither a build nor a run. A star ends a prefix.
     pub ignore_env: Vec<String>,
+    /// Shell text that builds. With `cmake`, it only configures.
     pub build: Option<String>,
-    pub incremental: bool,
+    pub cmake: Option<Cmake>,
+    /// Whether hunts steer by incremental builds, if the suite says.
+    pub incremental: Option<bool>,
     pub build_timeout: f64,
     pub env: BTreeMap<String, String>,
     pub flags: Vec<String>,
@@ -132,6 +139,20 @@ impl Suite {
             Some(self.discovered(discover, case))
         };
         self.discover.iter().filter_map(as_case).collect()
+    }
+
+    /// Whether any of the user's commands builds in a checkout.
+    pub fn has_builds(&self) -> bool {
+        self.build.is_some() || self.tests.iter().any(|test| test.recipe.build.is_some())
+    }
+
+    /// The entry of `discover` for the tests of the build folder of `cmake`.
+    pub fn cmakes_tests(&self) -> Option<&Discover> {
+        let folder = Utf8Path::new(&self.cmake.as_ref()?.folder);
+        self.discover.iter().find(|entry| {
+            let target = entry.collection.target.trim_start_matches("./");
+            entry.collection.framework == Framework::Ctest && Utf8Path::new(target) == folder
+        })
     }
 
     /// Whether any test, declared or discovered, may compare its output with a reference.

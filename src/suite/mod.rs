@@ -2,6 +2,7 @@
 
 mod axes;
 mod catalog;
+mod cmake;
 mod comparison;
 mod components;
 mod definition;
@@ -20,6 +21,7 @@ mod yaml;
 
 pub use axes::{AxisKeys, DeclaredAxis};
 pub use catalog::{Catalog, is_group};
+pub use cmake::Cmake;
 pub use components::{DeclaredComponents, is_url};
 pub use definition::{Discover, Suite};
 pub use parse::{includes, parse};

@@ -6,6 +6,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::axes::add_axes;
 use super::catalog::refuse_flattened;
+use super::cmake::Cmake;
 use super::components::located;
 use super::definition::{Adjustment, Discover, Suite, Variant};
 use super::raw::{RawDiscover, RawSuite, RawTest};
@@ -51,12 +52,14 @@ pub fn parse(files: &[File], default_name: &str) -> Result<Suite> {
             tests.append(&mut raw.tests.0);
             discover.append(&mut raw.discover);
             parser.add_site_settings(file, &mut raw)?;
+            parser.add_build(&mut raw)?;
             parser.add_settings(raw)?;
         }
     }
     for entry in discover {
         parser.add_discover(entry)?;
     }
+    parser.imply_ctest();
     for (name, entry) in tests {
         parser.add_test(name, entry)?;
     }
@@ -118,12 +121,49 @@ impl Parser<'_> {
         Ok(())
     }
 
+    /// Takes `build` or `cmake`, either of which replaces both of an earlier file.
+    fn add_build(&mut self, raw: &mut RawSuite) -> Result<()> {
+        let Some(entry) = raw.cmake.take() else {
+            if raw.build.is_some() {
+                self.suite.build = raw.build.take();
+                self.suite.cmake = None;
+            }
+            return Ok(());
+        };
+        let fault = |text: String| self.document.error(entry.referenced, text);
+        if raw.build.is_some() {
+            return Err(fault("`cmake` stands in place of `build`".into()).hint("keep one"));
+        }
+        let cmake = Cmake::try_from(entry.value).map_err(fault)?;
+        self.suite.build = Some(cmake.configure_command());
+        self.suite.cmake = Some(cmake);
+        Ok(())
+    }
+
+    /// The CTest tests of `cmake` are discovered, even if no entry of `discover` asks for them.
+    fn imply_ctest(&mut self) {
+        let suite = &mut self.suite;
+        if let Some(cmake) = &suite.cmake
+            && suite.cmakes_tests().is_none()
+        {
+            suite.discover.push(Discover {
+                collection: Collection {
+                    framework: Framework::Ctest,
+                    target: cmake.folder.clone(),
+                    command: None,
+                },
+                prefix: String::new(),
+                template: suite.defaults.clone(),
+                is_implied: true,
+            });
+        }
+    }
+
     /// Takes the other keys. Lists add to those of earlier files, and single values replace them.
     fn add_settings(&mut self, raw: RawSuite) -> Result<()> {
         let suite = &mut self.suite;
         replace(&mut suite.name, raw.name);
         replace(&mut suite.source, raw.source);
-        replace(&mut suite.build, raw.build);
         replace(&mut suite.catalog_path, raw.catalog);
         replace(&mut suite.nightly, raw.nightly);
         replace(&mut suite.incremental, raw.incremental);
@@ -203,6 +243,7 @@ impl Parser<'_> {
             },
             prefix: raw.prefix.unwrap_or_default(),
             template,
+            is_implied: false,
         });
         Ok(())
     }

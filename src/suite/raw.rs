@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 use super::axes::AxisKeys;
+use super::cmake::RawCmake;
 use super::comparison::{CheckedComparison, RawComparison};
 use super::components::DeclaredComponents;
 use super::known::RawKnownIssue;
@@ -28,6 +29,8 @@ pub struct RawSuite {
     pub ignore_env: List<String>,
     #[schemars(with = "Option<Scalar>")]
     pub build: Option<String>,
+    #[schemars(with = "Option<RawCmake>")]
+    pub cmake: Option<Spanned<RawCmake>>,
     pub incremental: Option<bool>,
     pub timeout: Option<Seconds>,
     pub build_timeout: Option<Seconds>,

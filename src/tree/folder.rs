@@ -201,6 +201,11 @@ impl Tree {
         read_json::<CleanBuilds>(&self.output("clean")).map_or(0, |builds| builds.times)
     }
 
+    /// Whether it was moved here from another commit, and so may hold what was built of that.
+    pub fn was_moved(&self) -> bool {
+        self.incremental && self.clean_builds() == 0 && self.record(CHECKOUT).exists()
+    }
+
     pub fn mark_clean(&self, owner: &str, times: u32) -> Result<()> {
         let builds = CleanBuilds {
             owner: owner.into(),

@@ -1,6 +1,6 @@
 //! The commits between two ends, as a graph.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use camino::Utf8PathBuf;
 use git2::{Oid, Sort};
@@ -103,6 +103,42 @@ impl History {
             touching: None,
         }
     }
+}
+
+/// The commits after `old` and up to `new` that change one of some files, or a submodule that holds one. A merge counts
+/// only for what it changes itself.
+pub fn commits_changing(
+    repo: &Repo,
+    old: &str,
+    new: &str,
+    files: &BTreeSet<Utf8PathBuf>,
+) -> Result<HashSet<String>> {
+    let paths: HashSet<&str> = files
+        .iter()
+        .flat_map(|file| file.ancestors())
+        .map(|it| it.as_str())
+        .collect();
+    let range = format!("{old}..{new}");
+    // No path begins with a slash, so that marks a commit.
+    let options = ["-z", "--format=/%H", "--name-only", "--no-renames", "-c"];
+    let log = repo.git(
+        &[
+            &["log", "--no-show-signature", &range],
+            &options[..],
+            &["--"],
+        ]
+        .concat(),
+    )?;
+    let mut changing = HashSet::new();
+    let mut commit = "";
+    for field in log.split('\0').map(|field| field.trim_start_matches('\n')) {
+        if let Some(id) = field.strip_prefix('/') {
+            commit = id;
+        } else if !field.is_empty() && paths.contains(field) {
+            changing.insert(commit.to_string());
+        }
+    }
+    Ok(changing)
 }
 
 fn unreadable(repo: &Repo, old: &str, new: &str, cause: &git2::Error) -> Error {

@@ -24,7 +24,7 @@ pub use components::{
     files_mentioning, release_tags, text_at,
 };
 pub use git::GIT_VARIABLES;
-pub use history::History;
+pub use history::{History, commits_changing};
 pub use repo::Repo;
 pub use revert::{overwritten_by_revert, revert};
 pub use rewriters::rewriters_of;

@@ -15,7 +15,6 @@ use crate::model::{
     Axis, Configuration, End, Error, Finding, Overlay, RESOURCES, Result, Step, Test,
 };
 use crate::rocm::components::{COMGR, COMPILER, OTHER};
-use crate::search::Demand;
 use crate::toolchain::shim::{JitProgram, Recording, Unit};
 use crate::workspace::Workspace;
 
@@ -209,9 +208,7 @@ fn record_guilty_build(
         ))?,
         checkout: rehearsal.tree.checkout(),
         files: rehearsal.tree.files(),
-        good_files: evaluator
-            .tree(&good, Some(&origin.test), Demand::Clean)?
-            .files(),
+        good_files: evaluator.tree(&good, Some(&origin.test))?.files(),
         under_good,
         under_bad,
         jit_programs,

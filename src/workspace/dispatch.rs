@@ -77,6 +77,13 @@ impl<'a> Dispatcher<'a> {
         })
     }
 
+    /// Whether builds go through the queue, and so do not share this machine.
+    pub fn queues_builds(&self) -> bool {
+        self.queue
+            .as_ref()
+            .is_some_and(|queue| queue.policy.queues_builds)
+    }
+
     /// The machine on which tests run. It is not known behind a queue, where each job may get another.
     pub fn test_machine(&self) -> Option<&Machine> {
         self.queue.is_none().then_some(&self.worker.machine)

@@ -185,27 +185,64 @@ fn a_patch_is_applied_at_each_step() {
     );
 }
 
-#[test]
-fn an_incremental_suite_keeps_one_tree() {
+/// For each build of a hunt, how many builds its tree had then seen.
+fn depths_of_builds(settings: &str, flags: &str) -> Vec<usize> {
     let world = World::new();
     world.history(16);
-    world.suite("incremental: true\nbuild: 'cp n built; echo >>all; cat all | wc -l >>\"$SCRATCH/depths\"'\ntests:\n  t: {run: '[ $(cat built) -lt 11 ]'}");
-    assert_eq!(
-        culprit(&world, "--good c0 --bad HEAD --jobs 3"),
-        "change 11"
-    );
-    let depths: Vec<usize> = world
-        .scratch("depths")
-        .lines()
-        .map(|line| line.parse().unwrap())
-        .collect();
-    let (searching, confirming) = depths.split_at(depths.len() - 3);
-    assert_eq!(searching, Vec::from_iter(1..=searching.len()));
-    assert_eq!(
-        confirming,
-        [1, 1, 1],
-        "the culprit, its parent and the commit that rewrote its line are built from nothing"
-    );
+    let build = r#"cp n built; echo >>all; cat all | wc -l >>"$SCRATCH/depths""#;
+    let test = "[ $(cat built) -lt 11 ] && [ ! -e plots ] && touch plots";
+    world.suite(&format!(
+        "{settings}\nbuild: '{build}'\ntests: {{t: {{run: '{test}'}}}}"
+    ));
+    let line = format!("--good c0 --bad HEAD --deterministic {flags}");
+    assert_eq!(culprit(&world, &line), "change 11");
+    let depths = world.scratch("depths");
+    depths.lines().map(|line| line.parse().unwrap()).collect()
+}
+
+#[test]
+fn incremental_builds_steer_and_clean_ones_convict() {
+    // Both ends, four steps, and then the culprit, its parent and the commit that rewrote its line.
+    assert_eq!(depths_of_builds("", ""), [1, 1, 2, 3, 4, 5, 1, 1, 1]);
+    let side_by_side = depths_of_builds("", "--jobs 3");
+    assert!(side_by_side.iter().filter(|&&depth| depth == 2).count() > 1);
+}
+
+#[test]
+fn incremental_builds_can_be_turned_off_and_convict_nobody_untested() {
+    for (settings, flags) in [
+        ("incremental: false", ""),
+        ("incremental: true", "--incremental=false"),
+        ("", "--trust-stored"),
+    ] {
+        let depths = depths_of_builds(settings, flags);
+        assert!(
+            depths.iter().all(|&depth| depth == 1),
+            "{flags}: {depths:?}"
+        );
+    }
+}
+
+#[test]
+fn a_build_that_works_only_from_nothing_still_steers() {
+    let world = World::new();
+    world.history(8);
+    let line = "--good c0 --bad HEAD --deterministic --build 'mkdir b && cp n b' -- '[ $(cat b/n) -lt 3 ]'";
+    assert_eq!(culprit(&world, line), "change 3");
+    let build_failures = "SELECT count(*) FROM results WHERE outcome = 'build-fail'";
+    assert_eq!(world.count(build_failures), 0);
+}
+
+#[test]
+fn what_a_stale_build_showed_is_withdrawn_once_clean_builds_contradict_it() {
+    let world = World::new();
+    world.history(16);
+    let line = "--good c0 --bad HEAD --deterministic --build '[ -e built ] || cp n built' -- '[ $(cat built) -lt 5 ]'";
+    assert_eq!(culprit(&world, line), "change 5");
+    let eighth = world.sh("git rev-parse c8");
+    let passes =
+        format!("SELECT count(*) FROM results WHERE outcome = 'pass' AND commit_id = '{eighth}'");
+    assert_eq!(world.count(&passes), 0);
 }
 
 #[test]
@@ -249,8 +286,8 @@ fn a_budget_stops_it_and_resume_goes_on() {
         .exits(0)
         .stdout_has("candidates left, about");
     assert_eq!(finding(&world.json(0, "resume"))["first_bad"], ids[21]);
-    // Seven for the search, and a second build of each side.
-    assert_eq!(world.scratch("builds").lines().count(), 9);
+    // Seven for the search, and a clean build of each side and of the commit that rewrote the culprit's line.
+    assert_eq!(world.scratch("builds").lines().count(), 10);
 }
 
 #[test]
@@ -261,7 +298,7 @@ fn resume_repeats_no_finished_build_and_uses_no_half_finished_one() {
         let ids = world.history(16);
         let build = r#"[ -e built ] && exit; echo 99 >built; if [ $(cat n) = 8 ] && mkdir "$SCRATCH/once"; then echo $$ >"$SCRATCH/pid"; sleep 100; fi; cp n built; cat n >>"$SCRATCH/builds""#;
         world.suite(&format!(
-            "build: |\n  {build}\ntests:\n  t: {{run: '[ $(cat built) -lt 13 ]'}}"
+            "incremental: false\nbuild: |\n  {build}\ntests:\n  t: {{run: '[ $(cat built) -lt 13 ]'}}"
         ));
         let child = world.spawn("start --good c0 --bad HEAD");
         wait_until("the build hangs", || world.scratch("pid").ends_with('\n'));

@@ -15,7 +15,7 @@ const LAYERS: &[&str] = &[
     "suite search compare signature formats codeobj",
     "os",
     "workdir",
-    "store rocm vcs exec",
+    "cmake store rocm vcs exec",
     "project",
     "axes",
     "tree",

@@ -7,6 +7,7 @@ mod browser;
 mod bundles;
 mod causes;
 mod ci;
+mod cmake;
 #[path = "../common/mod.rs"]
 mod common;
 mod disks;

@@ -50,6 +50,12 @@ impl Ledger {
         self.made_now.contains_key(&attempt.id)
     }
 
+    /// Whether this bisection has tried a test at a candidate.
+    pub fn has_probed(&self, stage: &Stage, test: &str, candidate: Candidate) -> bool {
+        let attempts = stage.evidence(test).at(candidate);
+        attempts.iter().any(|attempt| self.is_ours(attempt))
+    }
+
     /// In how many builds each side of a culprit must be seen: two, and one more for each time that two
     /// builds of one candidate have disagreed.
     pub fn builds_to_convict(&self, test: &str) -> usize {
@@ -313,8 +319,9 @@ impl Ledger {
         Ok(true)
     }
 
-    /// Drops all of a test's evidence that may be stale or spoiled, for the rest of the bisection.
-    pub fn distrust(&mut self, stage: &mut Stage, test: &str) {
+    /// Drops all of a test's evidence that may be stale or spoiled, for the rest of the bisection. Gives the
+    /// attempts among it that ran in incremental builds.
+    pub fn distrust(&mut self, stage: &mut Stage, test: &str) -> Vec<i64> {
         self.doubts
             .distrusted
             .insert(test.to_string(), self.last_attempt);
@@ -322,9 +329,13 @@ impl Ledger {
         let evidence = stage.by_test.entry(test.to_string()).or_default();
         evidence.isolates_runs = true;
         let mut drops_clean_build = false;
+        let mut incremental = Vec::new();
         evidence.retain(|_, trial, attempt| {
             let is_refuted = self.is_refuted(attempt);
             drops_clean_build |= is_refuted && trial.trust == Trust::Unspoiled;
+            if is_refuted && attempt.conditions.incremental {
+                incremental.push(attempt.id);
+            }
             !is_refuted
         });
         if drops_clean_build {
@@ -334,6 +345,7 @@ impl Ledger {
                 .entry(test.to_string())
                 .or_default() += 1;
         }
+        incremental
     }
 
     /// The kind of build that a probe must run in, given what the search asked for. A rebuild is noted

@@ -129,6 +129,10 @@ pub struct Start {
     /// Apply this patch at each step
     #[arg(long = "patch", value_name = "FILE", help_heading = "Commits")]
     patches: Vec<Utf8PathBuf>,
+    /// Steer by incremental builds, and convict by clean ones [default: true]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "true", help_heading = "Commits")]
+    incremental: Option<bool>,
 
     /// Shell text that builds
     #[arg(long, value_name = "CMD", help_heading = "With no suite")]
@@ -139,9 +143,6 @@ pub struct Start {
     /// The command's time limit [default: 10m]
     #[arg(long, value_parser = seconds, help_heading = "With no suite")]
     timeout: Option<f64>,
-    /// Reuse one build tree for all commits
-    #[arg(long, help_heading = "With no suite")]
-    incremental: bool,
     #[command(flatten)]
     place: Where,
 }
@@ -198,16 +199,11 @@ impl Start {
         if bare && has_suite {
             return Err(Error::input("give either --suite or a command after `--`"));
         }
-        if !bare
-            && (self.build.is_some()
-                || !self.copy.is_empty()
-                || self.timeout.is_some()
-                || self.incremental)
-        {
-            return Err(Error::input(
-                "--build, --copy, --timeout and --incremental go with a command",
-            )
-            .hint("end the line with `-- CMD`, or set them in the suite"));
+        if !bare && (self.build.is_some() || !self.copy.is_empty() || self.timeout.is_some()) {
+            return Err(
+                Error::input("--build, --copy and --timeout go with a command")
+                    .hint("end the line with `-- CMD`, or set them in the suite"),
+            );
         }
         if self.manual && self.good.len() > 1 {
             return Err(Error::input("--manual follows one axis at a time"));
@@ -236,7 +232,6 @@ impl Start {
             build: self.build.clone(),
             copy: self.copy.clone(),
             timeout: self.timeout,
-            incremental: self.incremental,
         })
     }
 
@@ -282,6 +277,7 @@ impl Start {
                 fresh: self.fresh || self.rebuild,
                 rebuild: self.rebuild,
                 trust_stored: self.trust_stored,
+                incremental: self.incremental,
             },
             isolate: self.isolate,
             descent: self.why.then(|| self.permissions.descent(Vec::new())),

@@ -1,0 +1,15 @@
+//! What CMake says of a configured build folder: its targets, its tests, the targets that a test needs, and the
+//! files that those read.
+
+mod codemodel;
+mod command;
+mod ctest_files;
+mod language;
+mod needs;
+mod reads;
+
+pub use codemodel::Codemodel;
+pub use command::{CoreShare, build_command};
+pub use ctest_files::DeclaredTests;
+pub use needs::Needs;
+pub use reads::files_read;

@@ -1,0 +1,254 @@
+//! Partial builds. With `cmake`, a tree's shared build makes only the targets of the tests that were wanted there.
+//! A tree notes those tests as its *scope*, and is built further when more are wanted.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use camino::Utf8PathBuf;
+
+use super::order::Order;
+use super::prepared::Prepared;
+use super::steps::SHARED;
+use crate::cmake::{Codemodel, DeclaredTests, Needs, files_read};
+use crate::model::{Action, BUILD_TEST, Result, Test};
+use crate::os::files::{read_json, write_json};
+use crate::suite::{Cmake, Suite, meant};
+use crate::tree::Tree;
+use crate::workdir::remove;
+
+/// CMake's name for what a plain build makes.
+const EVERYTHING: &str = "all";
+
+/// The names or globs of some tests. `None` stands for all.
+type Scope = Option<BTreeSet<String>>;
+
+fn scope_file(tree: &Tree) -> Utf8PathBuf {
+    tree.output("scope")
+}
+
+fn scope_of(tree: &Tree) -> Scope {
+    read_json(&scope_file(tree))
+}
+
+pub fn is_partial(tree: &Tree) -> bool {
+    scope_file(tree).exists()
+}
+
+/// What the shared build of a configured tree is to make.
+pub struct Goal {
+    pub codemodel: Option<Codemodel>,
+    pub targets: BTreeSet<String>,
+    /// Whether it is for one test alone, which has then failed to build if anything has.
+    pub is_for_one_test: bool,
+    /// Whether everything is built only because a test is not known until its program is there.
+    pub awaits_discovery: bool,
+}
+
+impl Goal {
+    pub fn is_everything(&self) -> bool {
+        self.targets.contains(EVERYTHING)
+    }
+
+    /// How many units it compiles from nothing. `None` if that is not known.
+    pub fn units(&self) -> Option<usize> {
+        let codemodel = self.codemodel.as_ref()?;
+        Some(codemodel.units_of(&self.targets_in(codemodel)))
+    }
+
+    fn targets_in(&self, codemodel: &Codemodel) -> BTreeSet<String> {
+        if self.is_everything() {
+            return codemodel.names();
+        }
+        self.targets.clone()
+    }
+
+    /// The files that went into it, once it is built.
+    pub fn files_read(&self) -> Option<BTreeSet<Utf8PathBuf>> {
+        let codemodel = self.codemodel.as_ref()?;
+        files_read(codemodel, &self.targets_in(codemodel))
+    }
+}
+
+/// What this process has learnt of the targets that tests need.
+#[derive(Default)]
+pub struct PartialBuilds {
+    /// The targets of tests that were found in a built tree, and that an unbuilt one may not declare yet.
+    seen_targets: HashMap<String, BTreeSet<String>>,
+    /// The tests that have missed a file in a partial build.
+    pub needing_everything: HashSet<String>,
+}
+
+impl PartialBuilds {
+    fn wanted_by(&self, order: &Order) -> Scope {
+        let names = &order.builds_for;
+        let needs_everything =
+            |name: &String| name == BUILD_TEST || self.needing_everything.contains(name);
+        let is_partial = !names.is_empty() && !names.iter().any(needs_everything);
+        is_partial.then(|| names.iter().cloned().collect())
+    }
+
+    /// Whether a tree's shared build is done, and has left out something that an order may need.
+    pub fn falls_short(&self, tree: &Tree, order: &Order) -> bool {
+        let Some(scope) = scope_of(tree) else {
+            return false;
+        };
+        let wanted = self.wanted_by(order);
+        tree.record(SHARED).exists() && wanted.is_none_or(|wanted| !wanted.is_subset(&scope))
+    }
+
+    /// Adds an order's tests to the scope of a tree whose shared build is still to be done.
+    pub fn widen(&self, tree: &Tree, order: &Order) -> Result<()> {
+        let Some(mut scope) = self.wanted_by(order) else {
+            return make_whole(tree);
+        };
+        scope.extend(scope_of(tree).into_iter().flatten());
+        write_json(&scope_file(tree), &scope)
+    }
+
+    /// The goal for the scope of a configured tree.
+    pub fn goal(&self, suite: &Suite, cmake: &Cmake, prepared: &Prepared, tree: &Tree) -> Goal {
+        self.goal_for(suite, cmake, &prepared.working_folder(tree), scope_of(tree))
+    }
+
+    /// The goal for some tests, in the working folder of a configured tree.
+    pub fn goal_for(
+        &self,
+        suite: &Suite,
+        cmake: &Cmake,
+        folder: &Utf8PathBuf,
+        scope: Scope,
+    ) -> Goal {
+        let build_folder = folder.join(&cmake.folder);
+        let mut goal = Goal {
+            codemodel: Codemodel::read(&build_folder),
+            targets: BTreeSet::from([EVERYTHING.to_string()]),
+            is_for_one_test: false,
+            awaits_discovery: false,
+        };
+        // Another framework cannot list its tests until its program is built.
+        let has_other_framework = suite.discover.len() > 1;
+        if let (Some(codemodel), Some(scope), false) = (&goal.codemodel, scope, has_other_framework)
+        {
+            let tests = DeclaredTests::read(&build_folder);
+            let finder = Finder {
+                suite,
+                folder,
+                needs: Needs {
+                    codemodel,
+                    tests: &tests,
+                },
+                seen_targets: &self.seen_targets,
+            };
+            let names = finder.names_in(&scope);
+            goal.awaits_discovery = names.is_none();
+            if let Some(names) = names
+                && let Some(targets) = finder.targets_of(&names)
+            {
+                goal.is_for_one_test = names.len() == 1;
+                goal.targets = targets;
+            }
+        }
+        let codemodel = goal.codemodel.as_ref();
+        let exists = |target: &&String| {
+            *target == EVERYTHING || codemodel.is_none_or(|codemodel| codemodel.has_target(target))
+        };
+        let always: Vec<String> = cmake.targets.iter().filter(exists).cloned().collect();
+        goal.targets.extend(always);
+        goal
+    }
+
+    /// Notes the targets of an order's tests in a tree that has been built.
+    pub fn learn(&mut self, suite: &Suite, build_folder: &Utf8PathBuf, order: &Order) {
+        let is_new = |name: &&String| !self.seen_targets.contains_key(*name);
+        let names: Vec<&String> = order.builds_for.iter().filter(is_new).collect();
+        let (Some(discover), false) = (suite.cmakes_tests(), names.is_empty()) else {
+            return;
+        };
+        let tests = DeclaredTests::read(build_folder);
+        if !tests.may_grow {
+            return;
+        }
+        let Some(codemodel) = Codemodel::read(build_folder) else {
+            return;
+        };
+        let needs = Needs {
+            codemodel: &codemodel,
+            tests: &tests,
+        };
+        for name in names {
+            let case = name.strip_prefix(&discover.prefix);
+            if let Some(targets) = case.and_then(|case| needs.of_ctest(case)) {
+                self.seen_targets.insert(name.clone(), targets);
+            }
+        }
+    }
+}
+
+/// Notes that a tree's shared build makes everything.
+pub fn make_whole(tree: &Tree) -> Result<()> {
+    remove(&scope_file(tree))
+}
+
+/// Finds the tests of a scope in one configured tree, and their targets.
+struct Finder<'f> {
+    suite: &'f Suite,
+    /// Where the suite's commands run.
+    folder: &'f Utf8PathBuf,
+    needs: Needs<'f>,
+    seen_targets: &'f HashMap<String, BTreeSet<String>>,
+}
+
+impl Finder<'_> {
+    fn prefix(&self) -> &str {
+        self.suite.cmakes_tests().map_or("", |entry| &entry.prefix)
+    }
+
+    /// The tests that a scope means. `None` if the build may yet declare one of them.
+    fn names_in(&self, scope: &BTreeSet<String>) -> Option<BTreeSet<String>> {
+        let cases = self.needs.tests.by_name.keys();
+        let mut known: Vec<String> = cases
+            .map(|case| format!("{}{case}", self.prefix()))
+            .collect();
+        known.extend(self.suite.tests.iter().map(|test| test.name.clone()));
+        known.extend(self.seen_targets.keys().cloned());
+        let known: Vec<&str> = known.iter().map(String::as_str).collect();
+        let mut names = BTreeSet::new();
+        for typed in scope {
+            if self.needs.tests.may_grow && !known.contains(&typed.as_str()) {
+                return None;
+            }
+            let found = meant(typed, &known).unwrap_or_default();
+            names.extend(found.into_iter().map(String::from));
+        }
+        Some(names)
+    }
+
+    /// `None` if the needs of one of the tests cannot be known.
+    fn targets_of(&self, names: &BTreeSet<String>) -> Option<BTreeSet<String>> {
+        let mut targets = BTreeSet::new();
+        for name in names {
+            let case = name.strip_prefix(self.prefix()).unwrap_or(name);
+            targets.extend(match self.suite.test(name) {
+                Some(test) => self.of_declared(test)?,
+                None if self.needs.tests.by_name.contains_key(case) => self.needs.of_ctest(case)?,
+                None => self.seen_targets.get(name)?.clone(),
+            });
+        }
+        targets.retain(|target| self.needs.codemodel.has_target(target));
+        if !targets.is_empty() {
+            targets.extend(self.needs.unstated(&targets));
+        }
+        Some(targets)
+    }
+
+    /// Only a plain command says what it runs.
+    fn of_declared(&self, test: &Test) -> Option<BTreeSet<String>> {
+        let Action::Run(command) = &test.recipe.action else {
+            return None;
+        };
+        let is_plain = !command.trim().contains([';', '&', '|', '`', '(', '\n']);
+        if !is_plain || test.recipe.has_own_steps() || !test.recipe.artifacts.is_empty() {
+            return None;
+        }
+        self.needs.of_command(&shlex::split(command)?, self.folder)
+    }
+}
