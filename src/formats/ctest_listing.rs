@@ -83,7 +83,9 @@ impl Entry {
         for property in &self.properties {
             let value = match (property.name.as_str(), &property.value) {
                 ("FIXTURES_REQUIRED", _) => return None,
-                ("WORKING_DIRECTORY", Value::String(path)) if !path.starts_with('/') => return None,
+                ("WORKING_DIRECTORY", Value::String(path)) if !path.starts_with('/') => {
+                    return None;
+                }
                 ("DEPENDS", _) => continue,
                 (_, Value::Array(items)) => {
                     let plain = |item: &Value| {

@@ -162,9 +162,9 @@ fn a_flaky_fix_is_found() {
 fn trusting_single_runs_takes_one_each() {
     let found = hunt("--deterministic", "[ $n -lt 5 ]");
     assert_eq!(found["first_bad"], 5);
-    // The culprit and its parent run once more, in their second builds.
+    // The culprit, its parent and the commit that rewrote its line run once more, in clean builds.
     let runs = items(&found["probes"])
         .iter()
         .map(|row| row["runs"].as_u64().unwrap());
-    assert_eq!(runs.filter(|&runs| runs > 1).collect::<Vec<_>>(), [2, 2]);
+    assert_eq!(runs.filter(|&runs| runs > 1).collect::<Vec<_>>(), [2, 2, 2]);
 }

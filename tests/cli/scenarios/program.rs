@@ -20,7 +20,7 @@ pub enum Trouble {
     FailedBuild,
     /// One build exits 0, and gives a program that fails, or one that passes, whatever its sources are.
     SpoiledBuild,
-    /// Builds are incremental, and some of them do nothing.
+    /// Some incremental builds do nothing.
     StaleBuilds,
     /// The program keeps its code in the user's cache folder, under a key that leaves most sources out.
     JitCache,
@@ -146,10 +146,11 @@ words=$(echo $(cat "$folder"/*))"#,
     pub fn write(&self, world: &mut World, rng: &mut Rng) {
         world.write("build.sh", &self.build_script(rng));
         world.write("t.sh", &self.test_script());
+        // Most hunts steer by incremental builds, as they do by default.
+        let is_incremental = self.has(Trouble::StaleBuilds) || self.troubles.len() != 3;
         world.suite(&format!(
-            "{}\nincremental: {}\nbuild: ./build.sh\ntests: {{t: {{run: ./t.sh, needs: host}}}}",
-            self.settings,
-            self.has(Trouble::StaleBuilds)
+            "{}\nincremental: {is_incremental}\nbuild: ./build.sh\ntests: {{t: {{run: ./t.sh, needs: host}}}}",
+            self.settings
         ));
         poke(world, "dice", rng.u32(..1 << 31));
         if self.has(Trouble::EditableInstall) {
