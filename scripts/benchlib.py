@@ -34,6 +34,11 @@ def measure(command: list[str], folder: Path, codes: tuple[int, ...] = (0,)) -> 
     return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, int(note.read_text().split()[-1]) / 1024)
 
 
+def under(release: str, script: str) -> list[str]:
+    """The command that runs shell text under a release of ROCm."""
+    return [PROGRAM, "rocm", "exec", release, "--", "sh", "-c", script]
+
+
 def make_history(folder: Path, last: int, files: int = 0) -> None:
     """Commits 0 to `last`, each with its number in the file `n`, beside `files` that never change."""
     parts = []
