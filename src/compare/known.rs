@@ -4,7 +4,7 @@ use super::cell::group_by;
 use super::history::release;
 use crate::model::{Attempt, KnownIssue, KnownIssues, Outcome};
 
-/// A note for each entry that has lapsed, and for each release on which an entry's failure no longer occurs.
+/// A note for each entry that has lapsed or nearly covers a failure, and for each release on which an entry's failure no longer occurs.
 /// `has_all_tests` says whether the run left out none of the suite's tests.
 pub fn notes_on_known_issues(
     known: &KnownIssues,
@@ -24,6 +24,19 @@ pub fn notes_on_known_issues(
                 "{name} lapsed on {until}, and covers nothing; remove it, or give it a later date"
             ));
             continue;
+        }
+        let is_of_another_kind = |attempt: &&Attempt| {
+            attempt.conditions.ticket.is_none()
+                && entry.has_words_of(attempt)
+                && !entry.describes(attempt)
+        };
+        if let Some(attempt) = attempts.iter().find(is_of_another_kind)
+            && let Some(kind) = attempt.kind()
+        {
+            notes.push(format!(
+                "{name} has the words of {}'s failure, but not its kind; if it is that failure, give it `kind: {kind}`",
+                attempt.test
+            ));
         }
         let concerned = attempts.iter().filter(|attempt| entry.is_about(attempt));
         let by_release = group_by(concerned, |attempt| &attempt.configuration.toolchain);

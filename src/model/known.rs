@@ -47,10 +47,19 @@ impl KnownIssue {
 
     /// Whether the attempt shows the failure that it describes.
     pub fn describes(&self, attempt: &Attempt) -> bool {
+        let is_of_its_kind = match self.kind {
+            Some(kind) => attempt.kind() == Some(kind),
+            // A crash is signed with the test's last complaint, which may be the known one.
+            None => attempt.kind() != Some(Kind::Signal) || self.signature.starts_with("SIG"),
+        };
+        is_of_its_kind && self.has_words_of(attempt)
+    }
+
+    /// Whether the attempt is a failure with its words, of whatever kind.
+    pub fn has_words_of(&self, attempt: &Attempt) -> bool {
         let signature = attempt.signature().unwrap_or("");
         attempt.outcome.is_failure()
             && has_words(signature, &self.signature)
-            && self.kind.is_none_or(|kind| attempt.kind() == Some(kind))
             && self.is_about(attempt)
     }
 }

@@ -144,3 +144,20 @@ fn passes_on_the_host_do_not_make_an_arch_work_whose_kernels_never_ran() {
     let support = world.json(0, "report --support");
     assert_eq!(rows(&support["support"], "state not_run"), ["untested 1"]);
 }
+
+#[test]
+fn a_crash_after_the_known_complaint_is_another_failure() {
+    let world = World::new();
+    let suite = |ending: &str, kind: &str| {
+        world.suite(&format!(
+            "tests: {{t: {{run: 'echo \"error: mass lost\"; {ending}'}}}}\n\
+             known_issues: [{{signature: mass lost, issue: here{kind}}}]"
+        ))
+    };
+    suite("exit 1", "");
+    world.run("run").exits(0);
+    suite("kill -SEGV $$", "");
+    world.run("run").exits(1).stdout_has("`kind: signal`");
+    suite("kill -SEGV $$", ", kind: signal");
+    world.run("run").exits(0);
+}
