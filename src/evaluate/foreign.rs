@@ -62,6 +62,9 @@ pub struct UsersBuild {
     pub files: Utf8PathBuf,
     /// The file in which GCC lists the headers of the units that have no file of dependencies.
     pub gccs_list: Utf8PathBuf,
+    /// The file that has the commands which make gave to the system's compilers.
+    #[serde(default)]
+    pub gccs_commands: Utf8PathBuf,
 }
 
 impl UsersBuild {
@@ -156,6 +159,13 @@ impl Inspector<'_> {
                 is_link.then(|| self.linked_archive(line))?
             })
         })
+    }
+
+    /// Looks in a file that has a command in each line.
+    pub fn commands(&self, list: &Utf8Path) -> Option<String> {
+        let lines = BufReader::new(File::open(list).ok()?).split(b'\n');
+        let mut lines = lines.map_while(Result::ok);
+        lines.find_map(|line| self.text(&String::from_utf8_lossy(&line)))
     }
 
     /// Looks at the static libraries that a command's `-l` options find in its `-L` folders. A shared one is

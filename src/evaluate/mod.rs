@@ -22,6 +22,7 @@ mod environment;
 mod evaluator;
 mod expenses;
 mod foreign;
+mod gcc_commands;
 mod hygiene;
 mod incremental;
 mod ingredients;

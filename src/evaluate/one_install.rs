@@ -40,10 +40,15 @@ pub fn breach_by_step(
         let records = BuildStep::began(&pending.record).map(|began| build.records(began));
         breach = breach
             .or_else(|| inspector.lists(&records.unwrap_or_default()))
+            .or_else(|| inspector.commands(&build.gccs_commands))
             .or_else(|| inspector.text(&build.command));
         // These lists may be as large as the build's objects. Only those of a mix are read again, by the search for a header.
         if toolchain.overlays.is_empty() {
-            for list in pending.header_lists.iter().chain([&build.gccs_list]) {
+            for list in pending
+                .header_lists
+                .iter()
+                .chain([&build.gccs_list, &build.gccs_commands])
+            {
                 let _ = remove(list);
             }
         }

@@ -6,7 +6,7 @@ use super::foreign::{UsersBuild, Witnesses};
 use super::order::Planned;
 use super::prepared::Prepared;
 use super::tasks::{PendingStep, StepKind};
-use super::{compile, targets};
+use super::{compile, gcc_commands, targets};
 use crate::exec::Launch;
 use crate::model::{EnvChanges, digest};
 use crate::suite::{Discover, Suite};
@@ -116,9 +116,13 @@ pub fn work(
             pending.recipe = test.and_then(|planned| planned.keys.own_recipe.clone());
             pending.keeps_going = step.kind == StepKind::Shared && targets::keeps_going(suite);
             let mut variables = EnvChanges::new();
+            let mut for_stand_ins = Vec::new();
             if let Some(witnesses) = &mut pending.witnesses {
                 let header_list = tree.header_list(step.key);
+                let stand_ins = header_list.with_extension("gcc");
+                for_stand_ins = gcc_commands::wrapper(&script, &stand_ins);
                 let build = UsersBuild {
+                    gccs_commands: stand_ins.join(gcc_commands::LIST),
                     command: script.clone(),
                     files: tree.files(),
                     gccs_list: header_list.with_extension("gcc-headers"),
@@ -128,10 +132,9 @@ pub fn work(
                 witnesses.users_build = Some(build);
                 pending.header_lists.push(header_list);
             }
-            Launch {
-                script,
-                ..compile::build_launch(prepared, tree, test, variables)
-            }
+            let mut launch = compile::build_launch(prepared, tree, test, variables);
+            launch.wrapper.extend(for_stand_ins);
+            Launch { script, ..launch }
         }
         StepKind::Header | StepKind::Kernel => {
             let planned = test?;

@@ -122,6 +122,24 @@ fn gcc_tells_of_its_headers_without_being_asked() {
 }
 
 #[test]
+fn a_silent_makefile_hides_neither_a_header_nor_a_static_library() {
+    let world = site(World::new());
+    world.write("b.c", "int main() {}\n");
+    world.sh("cc -c b.c -o ../b.o; ar rc ../system/lib/librocrand.a ../b.o");
+    world.suite("build: make\ntests: {t: {run: 'true'}}");
+    for (command, file) in [
+        (
+            r#"cc -MMD -isystem "$$OTHER/include" -c a.c"#,
+            "hip_runtime.h",
+        ),
+        (r#"cc b.c "$$OTHER/lib/librocrand.a""#, "librocrand.a"),
+    ] {
+        world.write("Makefile", &format!("all:\n\t@{command}\n"));
+        assert_error_under_older_only(&world, file);
+    }
+}
+
+#[test]
 fn naming_another_install_is_harmless_while_nothing_comes_from_it() {
     let world = site(World::named("plain"));
     world.write(
