@@ -18,8 +18,8 @@ use std::time::Instant;
 
 use model::{Failure, Kind, Outcome};
 use search::{
-    Candidate, Conclusion, Costs, Graph, Line, Node, Observation, Policy, Search, Seen, Step,
-    Subsets, Target, TestSearch, Trial, Trials, plan_round,
+    BuildCost, BuildCosts, Candidate, Conclusion, Costs, Graph, Line, Node, Observation, Outlook,
+    Policy, Search, Seen, Step, Subsets, Target, TestSearch, Trial, Trials, plan_round,
 };
 
 const COMMITS: usize = 1024;
@@ -250,6 +250,89 @@ fn shapes(trials: u64) {
     }
 }
 
+/// The seconds until a search has its answer, where `width_for` says how many builds a round has.
+fn seconds_of_search(
+    mut outlook: Outlook,
+    wait: f64,
+    seed: u64,
+    width_for: fn(&Outlook) -> usize,
+) -> f64 {
+    let graph = Graph::chain(COMMITS + 1);
+    let policy = Policy {
+        deterministic: true,
+        ..Policy::default()
+    };
+    let search = Search {
+        graph: &graph,
+        policy: &policy,
+        costs: Costs { wait, ..DEAR },
+        is_built: &|_| false,
+    };
+    let observe = |node| Observation {
+        node,
+        seen: if node >= culprit_of(seed, COMMITS) {
+            Seen::Fail
+        } else {
+            Seen::Pass
+        },
+        round: 0,
+    };
+    let mut observations = vec![observe(0), observe(COMMITS)];
+    let mut seconds = 0.0;
+    while let Step::Probe(plan) = search.next(&observations, width_for(&outlook)) {
+        seconds += wait + outlook.seconds_of_round(plan.probes.len());
+        outlook.trees = outlook.trees.max(plan.probes.len());
+        outlook.suspects = plan.suspects.len().div_ceil(plan.probes.len() + 1);
+        observations.extend(plan.probes.iter().map(|probe| observe(probe.at)));
+    }
+    seconds
+}
+
+/// What building several candidates at once saves, on 64 cores and behind a queue.
+fn machines(trials: u64) {
+    let cost = |seconds, busy_cores: f64| BuildCost {
+        seconds,
+        cpu_seconds: seconds * busy_cores,
+    };
+    let projects = [
+        ("a few long units", cost(1200.0, 4.0), cost(600.0, 2.0)),
+        (
+            "many units, a long link",
+            cost(1200.0, 48.0),
+            cost(300.0, 4.0),
+        ),
+        (
+            "many units, all touched",
+            cost(1200.0, 60.0),
+            cost(1000.0, 60.0),
+        ),
+    ];
+    for (name, from_nothing, incremental) in projects {
+        let minutes = |cores, wait, width_for| {
+            let outlook = Outlook {
+                suspects: COMMITS,
+                cores,
+                costs: BuildCosts {
+                    from_nothing,
+                    incremental: Some(incremental),
+                },
+                run_seconds: 10.0,
+                trees: 1,
+            };
+            let each = (0..trials).map(|seed| seconds_of_search(outlook, wait, seed, width_for));
+            each.sum::<f64>() / trials as f64 / 60.0
+        };
+        println!(
+            "{name:<26} minutes on 64 cores: {:3.0} one at a time, {:3.0} as chosen; \
+             behind a queue: {:3.0} one at a time, {:3.0} with 8 jobs",
+            minutes(64, 0.0, |_| 1),
+            minutes(64, 0.0, Outlook::best_width),
+            minutes(8 * 64, 1800.0, |_| 1),
+            minutes(8 * 64, 1800.0, |_| 8),
+        );
+    }
+}
+
 /// One draw of noise with a standard deviation of one, outliers aside.
 fn noise(shape: &str, rng: &mut fastrand::Rng) -> f64 {
     let normal = (-2.0 * (1.0 - rng.f64()).ln()).sqrt() * (std::f64::consts::TAU * rng.f64()).cos();
@@ -454,6 +537,9 @@ fn main() {
     }
     if wanted("shapes") {
         shapes(trials);
+    }
+    if wanted("machines") {
+        machines(trials / 10);
     }
     if wanted("metrics") {
         metrics(trials);

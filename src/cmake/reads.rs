@@ -9,7 +9,7 @@ use super::codemodel::Codemodel;
 use crate::os::files::{files_below, name, tidy};
 
 /// The sources and headers of some built targets and of those that they depend on, and the files that configure
-/// them. `None` if the compiler left no lists of dependencies.
+/// them. `None` if the build left no lists of dependencies.
 pub fn files_read(
     codemodel: &Codemodel,
     targets: &BTreeSet<String>,
@@ -27,10 +27,11 @@ pub fn files_read(
             &folder
         };
         for list in files_below(&folder.join(format!("CMakeFiles/{}.dir", target.name))) {
-            if list.as_str().ends_with(".o.d") {
-                has_lists = true;
+            // For make, CMake scans HIP's sources itself.
+            if list.as_str().ends_with(".o.d") || name(&list) == "depend.make" {
                 let bytes = fs::read(list).ok()?;
                 let paths = dependencies(&String::from_utf8_lossy(&bytes));
+                has_lists |= !paths.is_empty();
                 files.extend(paths.iter().map(|path| compilers_folder.join(path)));
             }
         }
@@ -54,6 +55,9 @@ pub fn files_read(
 /// The paths in a rule for make, as compilers write it.
 fn dependencies(rule: &str) -> Vec<String> {
     let rule = rule.replace("\\\n", " ").replace("\\ ", "\0");
-    let words = rule.split_whitespace().filter(|word| !word.ends_with(':'));
+    let lines = rule.lines().filter(|line| !line.starts_with('#'));
+    let words = lines
+        .flat_map(str::split_whitespace)
+        .filter(|word| !word.ends_with(':'));
     words.map(|word| word.replace('\0', " ")).collect()
 }

@@ -3,6 +3,7 @@
 //! they must show it in a second build of each, since any one build may have gone wrong. So must its decisive
 //! witnesses.
 
+use std::cmp::Reverse;
 use std::ops::ControlFlow::{Break, Continue};
 
 use itertools::Itertools;
@@ -69,7 +70,7 @@ pub fn contradicted_candidate(search: &TestSearch) -> Option<Candidate> {
 pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<bool> {
     let surprise = surprising_end(search, answer);
     if let Some(end) = surprise {
-        build_each(search, &[end], 2, &answer.suspects)?;
+        build_each(search, &[&[end]], 2, &answer.suspects)?;
         if do_builds_disagree(search, end) {
             return Continue(false);
         }
@@ -83,11 +84,10 @@ pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<
     let build_all = |builds| {
         build_each(
             search,
-            &[answer.before, answer.after],
+            &[&[answer.before, answer.after], &decisive],
             builds,
             &answer.suspects,
-        )?;
-        build_each(search, &decisive, builds, &answer.suspects)
+        )
     };
     // Each further pair of builds is judged before the next is asked for.
     build_all(builds.min(2))?;
@@ -124,15 +124,22 @@ fn do_builds_disagree(search: &TestSearch, candidate: Candidate) -> bool {
     earlier.runs() > 0 && !earlier.is_mixed() && tally(trials.iter()).is_mixed()
 }
 
-fn rebuild(candidate: Candidate, suspects: &[Candidate]) -> Progress<()> {
-    let probe = Probe {
-        at: candidate,
+fn rebuild(
+    candidates: impl IntoIterator<Item = Candidate>,
+    suspects: &[Candidate],
+) -> Progress<()> {
+    let probe = |at| Probe {
+        at,
         runs: 1,
         builds: true,
         demand: Demand::Rebuilt,
     };
+    let probes = candidates.into_iter().map(probe).collect_vec();
+    if probes.is_empty() {
+        return Continue(());
+    }
     Break(ProbePlan {
-        probes: vec![probe],
+        probes,
         suspects: suspects.to_vec(),
     })
 }
@@ -146,11 +153,11 @@ fn latest_build(search: &TestSearch, candidate: Candidate) -> usize {
         .unwrap_or(0)
 }
 
-/// Has each of some sides built from nothing until it has trials of so many builds. The sides take
-/// turns, and the one that was built last goes first, so that the order of the builds cannot decide.
+/// Has each side in some groups built from nothing until it has trials of so many builds, as many at once as the
+/// search may. Within a group, the side that was built last goes first, so that the order of the builds cannot decide.
 fn build_each(
     search: &TestSearch,
-    sides: &[Candidate],
+    groups: &[&[Candidate]],
     builds: usize,
     suspects: &[Candidate],
 ) -> Progress<()> {
@@ -178,16 +185,15 @@ fn build_each(
             .filter(|trial| trial.build == latest_build(search, side));
         latest.map(|trial| trial.round).min()
     };
-    let waiting = sides.iter().copied().filter(needs_build);
-    match waiting.min_by_key(|&side| {
-        (
-            telling_builds(side).len(),
-            std::cmp::Reverse(time_of_build(side)),
-        )
-    }) {
-        Some(side) => rebuild(side, suspects),
-        None => Continue(()),
-    }
+    let turn = |&side: &Candidate| (telling_builds(side).len(), Reverse(time_of_build(side)));
+    let waiting = groups.iter().flat_map(|sides| {
+        sides
+            .iter()
+            .copied()
+            .filter(needs_build)
+            .sorted_by_key(turn)
+    });
+    rebuild(waiting.unique().take(search.width), suspects)
 }
 
 /// Whether the unspoiled trials in the latest build of each side, and of each witness, agree with an answer.
@@ -321,7 +327,7 @@ pub(super) fn see_build_failure_twice(
         .filter(|trial| trial.outcome == Outcome::Error)
         .count();
     if failed_builds == 1 && errors < MOST_ERRORS {
-        return rebuild(candidate, suspects);
+        return rebuild([candidate], suspects);
     }
     Continue(())
 }

@@ -8,6 +8,8 @@ const MOST_BUILDS: usize = 15;
 /// One more build at once must save this share of the time, and these seconds.
 const LEAST_SHARE_SAVED: f64 = 0.1;
 const LEAST_SECONDS_SAVED: f64 = 60.0;
+/// The builds that test an answer are made one by one if each takes less than this many seconds.
+const SHORT_BUILD: f64 = 5.0;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct BuildCost {
@@ -58,6 +60,15 @@ impl Outlook {
 
     /// The number of builds at once with which the search is over soonest.
     pub fn best_width(&self) -> usize {
+        let BuildCost {
+            seconds,
+            cpu_seconds,
+        } = self.costs.from_nothing;
+        // The builds that test an answer must all be made anyway, so as many go at once as the cores can take.
+        if self.suspects <= 1 && seconds >= SHORT_BUILD {
+            let fitting = (self.cores as f64 * seconds / cpu_seconds).round() as usize;
+            return fitting.clamp(1, self.cores);
+        }
         let mut best = 1;
         for width in 2..=MOST_BUILDS.min(self.cores) {
             let so_far = self.seconds_left(best);
