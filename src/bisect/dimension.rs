@@ -17,6 +17,11 @@ pub trait Dimension {
         false
     }
 
+    /// Whether a candidate has each axis at one of its ends.
+    fn is_corner(&self, _candidate: Candidate) -> bool {
+        false
+    }
+
     /// A candidate's name for people.
     fn describe(&self, candidate: Candidate) -> String {
         self.configuration(candidate).to_string()

@@ -110,7 +110,7 @@ fn tests_to_hunt(session: &mut Session) -> Result<Vec<String>> {
         let (old, new) = grid.ends();
         let (good, bad) = session.rules().good_and_bad(old, new);
         let listing = |end| Order {
-            may_be_incremental: may_be_incremental(session.rules(), &*grid, (old, new), end),
+            may_be_incremental: may_be_incremental(session.rules(), &*grid, old, end),
             ..Order::listing(grid.configuration(end), &selection)
         };
         let listings = vec![listing(bad), listing(good)];

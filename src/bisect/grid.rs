@@ -282,6 +282,14 @@ impl Dimension for Grid {
         self.tracks.iter().any(|track| track.repo.is_some())
     }
 
+    fn is_corner(&self, candidate: Candidate) -> bool {
+        let point = self.point(candidate);
+        let is_at_an_end = |(track, &position): (&Track, &usize)| {
+            position == track.named_old || position == track.graph.new_end()
+        };
+        point.reverted.is_empty() && self.tracks.iter().zip(&point.positions).all(is_at_an_end)
+    }
+
     /// By all that varies.
     fn describe(&self, candidate: Candidate) -> String {
         let point = self.point(candidate);

@@ -40,7 +40,7 @@ pub fn orders<T>(
         // Moving a tree back and forth would cost a build for each run. So a commit that a search comes back to
         // gets a tree of its own, which also serves as the second build that it needs if it is a side of the culprit.
         let has_moved_on = probe.builds
-            && may_be_incremental(&ledger.rules, stage.dimension, stage.ends, probe.at)
+            && may_be_incremental(&ledger.rules, stage.dimension, stage.ends.0, probe.at)
             && ledger.has_probed(stage, test, probe.at);
         let asked = match probe.demand {
             Demand::Any if has_moved_on && !ledger.is_distrusted(test) => Demand::Rebuilt,
@@ -78,7 +78,7 @@ pub fn orders<T>(
             may_be_incremental: may_be_incremental(
                 &ledger.rules,
                 stage.dimension,
-                stage.ends,
+                stage.ends.0,
                 candidate,
             ),
             ..Order::new(
@@ -93,14 +93,16 @@ pub fn orders<T>(
         .collect()
 }
 
-/// The new end keeps a tree of its own, since a search comes back to it, and its results say how things stand now.
+/// The ends say how things stand and the other corners which axis is to blame, so each is built from nothing. The
+/// old end is so in an incremental tree too, since that tree begins with it.
 pub fn may_be_incremental(
     rules: &Rules,
     dimension: &dyn Dimension,
-    (_, new_end): (Candidate, Candidate),
+    old_end: Candidate,
     candidate: Candidate,
 ) -> bool {
-    rules.steers_incrementally && dimension.has_commits() && candidate != new_end
+    let keeps_its_tree = dimension.is_corner(candidate) && candidate != old_end;
+    rules.steers_incrementally && dimension.has_commits() && !keeps_its_tree
 }
 
 /// Leaves out the probes whose builds must wait for a later round. The first build always goes, since a

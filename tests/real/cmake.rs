@@ -71,6 +71,18 @@ fn only_what_a_test_needs_is_built_and_a_tree_is_built_further() {
 }
 
 #[test]
+fn make_builds_the_targets_of_several_tests_side_by_side() {
+    let mut world = project("");
+    world.set("CMAKE_BUILD_PARALLEL_LEVEL", "3");
+    world.write("meet", "touch \"$SCRATCH/$1\"; timeout 60 sh -c 'until [ -e \"$SCRATCH/$0\" ]; do sleep 0.1; done' $2\n");
+    world.sh(r#"cat >>CMakeLists.txt <<'END'
+add_custom_command(TARGET app POST_BUILD COMMAND sh ${CMAKE_SOURCE_DIR}/meet one two VERBATIM)
+add_custom_command(TARGET reader POST_BUILD COMMAND sh ${CMAKE_SOURCE_DIR}/meet two one VERBATIM)
+END"#);
+    world.run("run sum launched").exits(0);
+}
+
+#[test]
 fn a_test_that_misses_a_file_in_a_partial_build_gets_a_whole_one() {
     let world = project("");
     let report = world.json(0, "run unstated");
