@@ -30,6 +30,8 @@ type Behaviour<'b> = Box<dyn FnMut(&Configuration, u32) -> Outcome + 'b>;
 pub struct FakeLab<'b> {
     behaviour: Behaviour<'b>,
     pub recordings: Box<dyn Fn(&Configuration) -> Recording + 'b>,
+    /// Adds to each attempt what else a test wants it to show.
+    pub amend: Box<dyn Fn(&mut Attempt) + 'b>,
     pub budget: Budget,
     /// Each build that was made, in order.
     pub builds: Vec<Configuration>,
@@ -64,6 +66,7 @@ impl<'b> Bench<'b> {
         let lab = FakeLab {
             behaviour: Box::new(behaviour),
             recordings: Box::new(|_| Recording::default()),
+            amend: Box::new(|_| ()),
             budget: Budget::default(),
             builds: Vec::new(),
             times_built: HashMap::new(),
@@ -89,6 +92,31 @@ impl<'b> Bench<'b> {
     }
 }
 
+/// A run of one second that is not stored.
+pub fn attempt(configuration: &Configuration, test: &str, outcome: Outcome) -> Attempt {
+    let time = Timestamp::UNIX_EPOCH;
+    let run = Run {
+        uid: "a run".into(),
+        command: "start".into(),
+        suite: "s".into(),
+        started: time,
+        owner: Some(OWNER.into()),
+        ends: Default::default(),
+    };
+    Attempt {
+        failure: (outcome == Outcome::Fail).then(|| Failure::new(Kind::WrongResult, SIGNATURE)),
+        seconds: Some(1.0),
+        build_seconds: Some(100.0),
+        ..Attempt::new(
+            Arc::new(run),
+            test,
+            Arc::new(configuration.clone()),
+            outcome,
+            time,
+        )
+    }
+}
+
 impl FakeLab<'_> {
     /// Builds a configuration if a demand calls for that. Gives how often it has been built.
     fn build(&mut self, configuration: &Configuration, demand: Demand) -> u32 {
@@ -101,29 +129,10 @@ impl FakeLab<'_> {
     }
 
     fn run(&mut self, configuration: &Configuration, test: &str, build: u32) -> Evaluation {
-        let time = Timestamp::UNIX_EPOCH;
-        let run = Run {
-            uid: "a run".into(),
-            command: "start".into(),
-            suite: "s".into(),
-            started: time,
-            owner: Some(OWNER.into()),
-            ends: Default::default(),
-        };
         let outcome = (self.behaviour)(configuration, build);
-        let attempt = Attempt {
-            id: self.attempts.len() as i64 + 1,
-            failure: (outcome == Outcome::Fail).then(|| Failure::new(Kind::WrongResult, SIGNATURE)),
-            seconds: Some(1.0),
-            build_seconds: Some(100.0),
-            ..Attempt::new(
-                Arc::new(run),
-                test,
-                Arc::new(configuration.clone()),
-                outcome,
-                time,
-            )
-        };
+        let mut attempt = attempt(configuration, test, outcome);
+        attempt.id = self.attempts.len() as i64 + 1;
+        (self.amend)(&mut attempt);
         self.attempts.push(attempt.clone());
         Evaluation {
             attempt,

@@ -8,9 +8,11 @@ use super::grid::Grid;
 use super::grouping::grouped;
 use super::kernels::{moved_kernels, worst_kernel};
 use super::ledger::{Stage, Standing};
+use super::machines::unlike_machines;
 use super::notes::{Notes, submodule_notes};
 use super::rules::Rules;
 use super::table::{metric_at, row, transitions};
+use crate::compare::machines::MachineSplit;
 use crate::model::text::{count, some_of};
 use crate::model::{
     Attempt, Axis, Bisection, Blame, Boundary, Conclusion, Finding, LaterStep, Outcome, ProbeRow,
@@ -30,6 +32,8 @@ pub struct Writer<'w> {
     pub installs: &'w Installs,
     /// The values of the axes that do not differ between the ends.
     pub held: BTreeMap<Axis, String>,
+    /// Where the tests are known to change with the machine.
+    pub splits: Vec<MachineSplit>,
 }
 
 pub struct Written {
@@ -170,7 +174,7 @@ impl Writer<'_> {
     fn finding(&self, test: &str, answer: &Answer, proof: Option<Proof>) -> Finding {
         let evidence = self.stage.evidence(test);
         let axis = self.grid.tracks[answer.axis].axis.clone();
-        let (_, bad) = self.rules.good_and_bad(answer.before, answer.after);
+        let (good, bad) = self.rules.good_and_bad(answer.before, answer.after);
         let failure = match self.rules.goal.metric() {
             Some(_) => None,
             None => evidence.wanted_failure(bad),
@@ -184,6 +188,21 @@ impl Writer<'_> {
             test,
             answer,
         };
+        let mut notes = notes.all(&probes);
+        let splits = self
+            .splits
+            .iter()
+            .filter(|split| split.test == test)
+            .collect_vec();
+        notes.extend(splits.iter().map(ToString::to_string).unique());
+        let mut proof = proof;
+        if proof.is_some()
+            && !self.rules.goal.is_resource()
+            && let Some(why) = unlike_machines(evidence.at(good), evidence.at(bad), &splits)
+        {
+            notes.push(why);
+            proof = None;
+        }
         let conclusion = match (proof, answer.verdict) {
             (Some(proof), _) => Conclusion::Blames(Box::new(self.boundary(test, answer, proof))),
             (None, Verdict::NotReproduced) => Conclusion::NotReproduced,
@@ -205,7 +224,7 @@ impl Writer<'_> {
             blame: answer.share.map(|share| blame(share, &axis)),
             confirmed: false,
             transitions: transitions(&probes),
-            notes: notes.all(&probes),
+            notes,
             axis,
             conclusion,
             probes,

@@ -6,6 +6,7 @@ use super::dimension::Dimension;
 use super::findings::Writer;
 use super::kernels::{check_kernels, kernels_to_follow};
 use super::ledger::{Purpose, Sought, Stage, Standing};
+use super::machines::splits_at_probes;
 use super::manual;
 use super::orders::may_be_incremental;
 use super::session::Session;
@@ -75,7 +76,9 @@ pub fn locate(session: &mut Session) -> Result<bool> {
             continue;
         }
 
+        let splits = splits_at_probes(session.prober().lab, &stage)?;
         let writer = Writer {
+            splits,
             grid: &grid,
             stage: &stage,
             rules: session.rules(),

@@ -20,6 +20,7 @@ mod grouping;
 mod kernels;
 mod lab;
 mod ledger;
+mod machines;
 pub mod manual;
 mod notes;
 mod orders;

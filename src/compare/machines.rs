@@ -21,6 +21,9 @@ words! {
 }
 
 impl MachinePart {
+    /// A node with another driver is told by its driver, so that comes first.
+    pub const ALL: [Self; 3] = [Self::Driver, Self::Firmware, Self::Node];
+
     pub fn of(self, attempt: &Attempt) -> Option<&String> {
         let conditions = &attempt.conditions;
         match self {
@@ -72,8 +75,7 @@ fn values_of(part: MachinePart, attempts: &[&Attempt], fewest: usize) -> Option<
     is_enough.then(|| counts.into_keys().cloned().collect())
 }
 
-/// `alike` are one test's attempts that differ in nothing but the machine. A node with another driver is told
-/// by its driver.
+/// `alike` are one test's attempts that differ in nothing but the machine.
 fn split_among(alike: &[&Attempt]) -> Option<MachineSplit> {
     let (passes, mut failures): (Vec<&Attempt>, Vec<&Attempt>) = alike
         .iter()
@@ -94,12 +96,7 @@ fn split_among(alike: &[&Attempt]) -> Option<MachineSplit> {
         };
         split.passes.is_disjoint(&split.fails).then_some(split)
     };
-    let parts = [
-        MachinePart::Driver,
-        MachinePart::Firmware,
-        MachinePart::Node,
-    ];
-    parts.into_iter().find_map(split_by)
+    MachinePart::ALL.into_iter().find_map(split_by)
 }
 
 /// Each configuration in which one test's outcome goes with the machine.

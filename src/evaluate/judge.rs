@@ -161,7 +161,8 @@ pub fn measures(test: &Test, log: &str) -> BTreeMap<String, Measure> {
         .collect()
 }
 
-fn measure(rule: &MetricRule, log: &str) -> Option<Measure> {
+/// The last value that one pattern finds in a log.
+pub fn measure(rule: &MetricRule, log: &str) -> Option<Measure> {
     let pattern = Regex::new(&format!("(?m){}", rule.pattern)).ok()?;
     let found = pattern.captures_iter(log).last()?;
     let value: f64 = found

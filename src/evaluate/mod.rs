@@ -51,6 +51,7 @@ pub use artifacts::{kernels_in, read_artifact};
 pub use compile::PRECOMPILE;
 pub use evaluator::Evaluator;
 pub use invocation::{Invocation, Rehearsal, STDERR_FILE, STDOUT_FILE, variables_in};
+pub use judge::measure;
 pub use order::{BUILD_TEST, Evaluation, Order, Wanted};
 pub use prepared::Prepared;
 pub use preparer::{EarlierBuilds, recording};

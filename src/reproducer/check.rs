@@ -7,7 +7,7 @@ use camino_tempfile::Utf8TempDir;
 use serde::{Deserialize, Serialize};
 
 use super::program::{PROGRAM_FILE, Reproducer, only_parses};
-use super::run::Run;
+use super::run::{Run, TIMED_RUNS};
 use super::symptom::{Observation, Outputs, Symptom};
 use super::tools::{Tools, run_in};
 use crate::evaluate::{PRECOMPILE, kernels_in};
@@ -160,9 +160,26 @@ impl Check {
         Ok(Built { folder, seen })
     }
 
+    /// The run that tells: of a timed program the median, and of another the first that `is_enough`.
+    pub fn run(
+        &self,
+        built: &Built,
+        reproducer: &Reproducer,
+        is_enough: impl Fn(&Observation) -> bool,
+    ) -> Result<Observation> {
+        let Some(timing) = reproducer.run.as_ref().and_then(|run| run.timing.as_ref()) else {
+            return self.run_until(built, reproducer, is_enough);
+        };
+        let runs = (0..TIMED_RUNS).map(|_| self.run_until(built, reproducer, |_| true));
+        let mut runs = runs.collect::<Result<Vec<_>>>()?;
+        let cost = |seen: &Observation| seen.cost(timing).unwrap_or(f64::INFINITY);
+        runs.sort_by(|a, b| cost(a).total_cmp(&cost(b)));
+        Ok(runs.swap_remove(TIMED_RUNS / 2))
+    }
+
     /// Runs a program until `is_enough`, or until the runs that it is allowed are used up. Each run has
     /// a folder of its own.
-    pub fn run(
+    fn run_until(
         &self,
         built: &Built,
         reproducer: &Reproducer,

@@ -16,6 +16,7 @@ use super::narrowing::needed;
 use super::outputs::claim_reduction;
 use super::program::{Compiler, IR_FILE, Reproducer};
 use super::script::Commands;
+use super::symptom::Symptom;
 use super::workbench::Workbench;
 use crate::model::text::count;
 use crate::model::{Error, Event, Result};
@@ -70,6 +71,11 @@ pub fn reduce(
     jobs: Option<usize>,
 ) -> Result<Reduction> {
     let origin = &bench.origin;
+    // A reducer would take out the very work that is timed, as long as noise let it.
+    if matches!(bench.symptom, Symptom::Slowdown { .. }) {
+        return Err(Error::input("a measured time is too noisy to reduce a program by")
+            .hint("`gpubisect report --bundle DIR` takes it as it is; or bisect a kernel's resource, such as --metric spills"));
+    }
     let output = match output {
         Some(output) => output,
         None => claim_reduction(&bench.folder.join("reduced"), &origin.workspace.home.work)?,

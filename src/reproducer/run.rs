@@ -6,9 +6,9 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::evaluate::{STDERR_FILE, STDOUT_FILE};
+use crate::evaluate::{STDERR_FILE, STDOUT_FILE, measure};
 use crate::model::text::shell_line;
-use crate::model::{OrUnfit, Result};
+use crate::model::{Better, MetricRule, OrUnfit, Result, Shift, Test};
 use crate::os::files::tidy;
 use crate::secrets;
 
@@ -36,6 +36,40 @@ pub struct Input {
     pub access: Access,
 }
 
+/// A program is measured so many times, and the median counts.
+pub const TIMED_RUNS: usize = 5;
+
+/// How a slowdown is measured.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Timing {
+    pub name: String,
+    /// How the program's output gives the figure. `None` for the seconds that it runs.
+    pub rule: Option<MetricRule>,
+}
+
+impl Timing {
+    /// `None` for a metric that does not come from running the test.
+    pub fn of(metric: &Shift, test: &Test) -> Option<Self> {
+        let rule = test.recipe.metrics.get(&metric.name).cloned();
+        (rule.is_some() || metric.name == "seconds").then(|| Self {
+            name: metric.name.clone(),
+            rule,
+        })
+    }
+
+    /// The figure of one run, signed so that more is worse.
+    pub fn cost(&self, log: &str, seconds: f64) -> Option<f64> {
+        let Some(rule) = &self.rule else {
+            return Some(seconds);
+        };
+        let measured = measure(rule, log)?;
+        Some(match measured.better {
+            Better::Lower => measured.value,
+            Better::Higher => -measured.value,
+        })
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Run {
     pub arguments: Vec<String>,
@@ -47,6 +81,9 @@ pub struct Run {
     pub original_folder: Utf8PathBuf,
     /// Whether what it prints goes into files, because the symptom is a line of its output.
     pub keeps_output: bool,
+    /// Set where the symptom is a slowdown.
+    #[serde(default)]
+    pub timing: Option<Timing>,
 }
 
 /// A word in which `shell_line` would quote the whole of `-std=c++17` for its `=`.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::program::{Compiler, PROGRAM_FILE, Reproducer};
-use super::run::quoted;
+use super::run::{TIMED_RUNS, Timing, quoted};
 use super::symptom::{Failing, Symptom, WrongLine};
 use super::workbench::Workbench;
 use crate::evaluate::{STDERR_FILE, STDOUT_FILE};
@@ -73,15 +73,20 @@ impl<'r> Commands<'r> {
         }
     }
 
-    /// Whether the script says if the failure is there. Otherwise it only prints what each kernel needs.
+    /// Whether the script says if the failure is there. Otherwise it only prints figures: what each kernel
+    /// needs, or a time, which is another on each machine.
     pub fn gives_verdict(&self) -> bool {
-        !matches!(self.symptom, Symptom::Resource { name, .. } if key_in_notes(name).is_none())
+        !self.prints_resources() && !matches!(self.symptom, Symptom::Slowdown { .. })
+    }
+
+    fn prints_resources(&self) -> bool {
+        matches!(self.symptom, Symptom::Resource { name, .. } if key_in_notes(name).is_none())
     }
 
     /// What follows the compiler and the arch.
     fn compile_words(&self, end: End) -> String {
         let mut flags = Vec::new();
-        if !self.gives_verdict() {
+        if self.prints_resources() {
             flags.push(match self.reproducer.compiler {
                 Compiler::Hipcc | Compiler::Clang => {
                     "-Rpass-analysis=kernel-resource-usage".to_string()
@@ -158,6 +163,7 @@ impl<'r> Commands<'r> {
                         true,
                     )
             }
+            Symptom::Slowdown { timing, .. } => build + &self.timed_runs(timing),
             Symptom::Output(line) => build + &self.judged_output(line),
             Symptom::Resource { name, limit } => match key_in_notes(name) {
                 None => build,
@@ -171,10 +177,22 @@ impl<'r> Commands<'r> {
         };
         let verdicts = if self.gives_verdict() {
             VERDICTS
-        } else {
+        } else if self.prints_resources() {
             "# It prints what each kernel needs.\n"
+        } else {
+            "# It runs the program several times. Compare the figures that it prints under the two releases.\n"
         };
         format!("{HEADING}{verdicts}{START}\n{body}")
+    }
+
+    fn timed_runs(&self, timing: &Timing) -> String {
+        let mut run = format!("({}) || cannot_tell 'the program fails'", self.run_line(""));
+        if timing.rule.is_none() {
+            run = format!(
+                "start=$(date +%s%N)\n    {run}\n    echo \"the run took $((($(date +%s%N) - start) / 1000000)) ms\""
+            );
+        }
+        format!("for _ in $(seq {TIMED_RUNS}); do\n    {run}\ndone\n")
     }
 
     fn judged_output(&self, line: &WrongLine) -> String {

@@ -7,7 +7,7 @@ use super::check::{Built, Check, MOST_FILE_BYTES};
 use super::gather::Gatherer;
 use super::objection::objectionable_line;
 use super::program::{OtherUnit, Reproducer, SOURCE_FILE};
-use super::run::Run;
+use super::run::{Run, Timing};
 use super::surroundings::{Surroundings, pared_down};
 use super::symptom::{Observation, Symptom};
 use super::tools::BothTools;
@@ -137,10 +137,13 @@ impl Trial<'_, '_> {
                 .ok_or(miss));
         };
         // A program that succeeds while its test fails is judged by its output.
-        let keeps_output = invocation.test_has_failed && !invocation.has_failed;
+        let metric = self.origin.finding.metric.as_ref();
+        let keeps_output = metric.is_none() && invocation.test_has_failed && !invocation.has_failed;
+        let timing = metric.and_then(|metric| Timing::of(metric, &self.origin.test));
         for run in runs {
             let run = Run {
                 keeps_output,
+                timing: timing.clone(),
                 ..run.clone()
             };
             let reproducer = self.form.with_run(run.clone());
@@ -151,6 +154,8 @@ impl Trial<'_, '_> {
             miss = Box::new(Miss { good, bad });
             let symptom = if keeps_output {
                 self.wrong_output(invocation, &reproducer, &miss)?
+            } else if let Some(timing) = &timing {
+                Symptom::slowdown(&miss.good, &miss.bad, timing, &self.origin.finding)
             } else {
                 Symptom::between(&miss.good, &miss.bad, &self.origin.finding)
             };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::run::Timing;
 use crate::formats::passes::dumped_pass;
 use crate::model::text::pattern;
 use crate::model::{Ending, Finding, Kernel, Kind, is_alike};
@@ -60,6 +61,11 @@ pub enum Symptom {
         name: String,
         limit: i64,
     },
+    /// The cost of a run is above a limit, which lies halfway between the two toolchains' on this machine.
+    Slowdown {
+        timing: Timing,
+        limit: f64,
+    },
 }
 
 impl Observation {
@@ -81,6 +87,10 @@ impl Observation {
             signatures.of_build(self.ending, &self.log)
         };
         failure.map(|failure| failure.signature)
+    }
+
+    pub fn cost(&self, timing: &Timing) -> Option<f64> {
+        timing.cost(&self.log, self.seconds)
     }
 
     /// The kernel that is worst off in a resource.
@@ -161,6 +171,24 @@ impl Symptom {
         (symptom.shows_in(bad) && symptom.is_absent_from(good)).then_some(symptom)
     }
 
+    /// The slowdown from one run to another, if it is in proportion at least half the finding's.
+    pub fn slowdown(
+        good: &Observation,
+        bad: &Observation,
+        timing: &Timing,
+        finding: &Finding,
+    ) -> Option<Self> {
+        let share = |from: f64, to: f64| (to - from) / from.abs().max(to.abs());
+        let metric = finding.metric.as_ref()?;
+        let good_cost = good.cost(timing)?;
+        let bad_cost = bad.cost(timing)?;
+        let is_large = share(good_cost, bad_cost) >= share(metric.before, metric.after).abs() / 2.0;
+        (good.succeeded() && bad.succeeded() && is_large).then(|| Self::Slowdown {
+            timing: timing.clone(),
+            limit: good_cost.midpoint(bad_cost),
+        })
+    }
+
     pub fn shows_in(&self, seen: &Observation) -> bool {
         match self {
             Self::BuildFailure(failing) => !seen.was_built && failing.is_told_in(seen),
@@ -175,6 +203,9 @@ impl Symptom {
             Self::Resource { name, limit } => {
                 seen.succeeded() && seen.worst_cost(name) > Some(*limit)
             }
+            Self::Slowdown { timing, limit } => {
+                seen.succeeded() && seen.cost(timing) > Some(*limit)
+            }
         }
     }
 
@@ -187,6 +218,9 @@ impl Symptom {
             }
             Self::Resource { name, limit } => {
                 seen.worst_cost(name).is_some_and(|cost| cost <= *limit)
+            }
+            Self::Slowdown { timing, limit } => {
+                seen.cost(timing).is_some_and(|cost| cost <= *limit)
             }
             Self::BuildFailure(_) | Self::RunFailure(_) => true,
         };

@@ -11,9 +11,7 @@ use super::subject::{Subject, split_off};
 use super::unit::search_units;
 use crate::bisect::Session;
 use crate::evaluate::{Invocation, Order, Prepared, Rehearsal, recording};
-use crate::model::{
-    Axis, Configuration, End, Error, Finding, Overlay, RESOURCES, Result, Step, Test,
-};
+use crate::model::{Axis, Configuration, End, Error, Finding, Overlay, Result, Step, Test};
 use crate::rocm::components::{COMGR, COMPILER, OTHER};
 use crate::toolchain::shim::{JitProgram, Recording, Unit};
 use crate::workspace::Workspace;
@@ -89,10 +87,10 @@ pub fn origin<'a>(session: &mut Session<'a>, test: Option<&str>) -> Result<Origi
         ));
     };
     let metric = subject.finding.metric.as_ref();
-    if metric.is_some_and(|metric| !RESOURCES.contains(&metric.name.as_str())) {
+    if let Some(name @ ("max_rss" | "build_seconds")) = metric.map(|metric| metric.name.as_str()) {
         return Err(
-            Error::input("a measured metric is too noisy to judge a reproducer by")
-                .hint("bisect a kernel's resource, such as --metric spills"),
+            Error::input(format!("a change of {name} has no reproducer"))
+                .hint("bisect `seconds`, a metric that the test prints, or a kernel's resource"),
         );
     }
     let bisection = session.record().uid.clone();

@@ -23,8 +23,8 @@ exec cc -w -DPASSES="$passes" "${words[@]}"
 "#;
 const INCLUDES: &str = "#include <stdio.h>\n#include <stdlib.h>\n";
 
-/// A finished hunt of a test whose program has this source.
-fn hunted(source: &str, test: &str, prepare: impl Fn(&World)) -> World {
+/// A project with one test, whose program has this source.
+fn project(source: &str, test: &str) -> World {
     let mut world = World::new();
     world.installs("5.7.1 6.4.3");
     for release in ["5.7.1", "6.4.3"] {
@@ -38,6 +38,12 @@ fn hunted(source: &str, test: &str, prepare: impl Fn(&World)) -> World {
     world.suite(&format!(
         "build: hipcc a.hip -o app\ntests: {{t: {{needs: host, {test}}}}}"
     ));
+    world
+}
+
+/// A finished hunt of that test.
+fn hunted(source: &str, test: &str, prepare: impl Fn(&World)) -> World {
+    let world = project(source, test);
     prepare(&world);
     world.run("start --good 5.7 --bad 6.4").exits(0);
     world
@@ -150,4 +156,23 @@ fn a_reduction_keeps_the_guilty_pass() {
         text.contains("PASSES >= 2") && !text.contains("spare"),
         "{text}"
     );
+}
+
+#[test]
+fn a_longer_run_has_a_bundle_that_prints_its_time_and_is_not_reduced() {
+    let source = "int main() { if (RELEASE == 6) usleep(200000); }";
+    let world = project(source, "run: ./app");
+    world
+        .run("start --good 5.7 --bad 6.4 --metric seconds --deterministic")
+        .exits(0);
+    world.run("report --bundle ../bundle").exits(0);
+    let said = for_a_stranger(&world, "");
+    let milliseconds = said
+        .strip_prefix("the run took ")
+        .and_then(|rest| rest.strip_suffix(" ms 0"));
+    assert!(
+        milliseconds.unwrap().parse::<u32>().unwrap() >= 200,
+        "{said}"
+    );
+    world.run("reduce").exits(2).stderr_has("too noisy");
 }

@@ -9,9 +9,9 @@ fn history_tells_a_driver_from_a_commit() {
     world.history(1);
     world.test(r#"grep -q 6.8 "$GPUBISECT_SYSFS/module/amdgpu/version""#);
     world.gpus(1, "6.8.5");
-    world.run("run").exits(0);
+    world.run("run --commit c1").exits(0);
     world.gpus(1, "6.10.5");
-    world.run("run --repeat 2").exits(1);
+    world.run("run --commit c1 --repeat 2").exits(1);
     let machines = &world.json(0, "history t")["machines"];
     assert_eq!(
         rows(machines, "part passes fails"),
@@ -20,6 +20,18 @@ fn history_tells_a_driver_from_a_commit() {
     world
         .run("history t")
         .stdout_has("it changes with the driver");
+
+    world.commit(2);
+    let hunt = world
+        .run("start --good c1 --bad HEAD --deterministic t --json")
+        .json();
+    assert_eq!(finding(&hunt)["verdict"], "no-change");
+    assert!(
+        finding(&hunt)["notes"]
+            .to_string()
+            .contains("it changes with the driver"),
+        "{hunt:#}"
+    );
 }
 
 #[test]
