@@ -17,6 +17,7 @@ mod import;
 mod model;
 mod nightly;
 mod os;
+mod packages;
 mod project;
 mod query;
 mod report;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::model::Result;
+use crate::model::{Pins, Result};
 use crate::suite::ContainerEngine;
 use crate::vcs::Repo;
 
@@ -22,12 +22,24 @@ pub struct Image {
     pub name: String,
 }
 
+/// The Python packages that a configuration's commands must have.
+#[derive(Debug, Default)]
+pub struct Wanted {
+    /// The packages that axes move. A name may have extras.
+    pub moved: Pins,
+    /// Further requirements.
+    pub with: Vec<String>,
+    /// These are installed as they are, unless one of the others needs another version.
+    pub held: Pins,
+}
+
 /// What a value does to a configuration's commands, besides setting the axis's variable.
 #[derive(Debug, Default)]
 pub struct Effect {
     /// The modules that are loaded after the install's.
     pub modules: Vec<String>,
     pub image: Option<Image>,
+    pub packages: Wanted,
 }
 
 pub trait AxisKind {
@@ -41,8 +53,22 @@ pub trait AxisKind {
 
     fn effect(&self, value: &str) -> Result<Effect>;
 
-    /// Whether its values bring their own ROCm, so that none of this machine's installs is used.
-    fn brings_rocm(&self) -> bool {
+    /// The word for a value in an end that does not name the axis, such as `triton==3.1.0`.
+    fn word_in_end(&self, _end: &str) -> Option<String> {
+        None
+    }
+
+    fn has_image(&self) -> bool {
         false
+    }
+
+    /// Whether its values may bring their own ROCm, so that none of this machine's installs is used unasked.
+    fn brings_rocm(&self) -> bool {
+        self.has_image()
+    }
+
+    /// The name of the Python package whose versions are its values.
+    fn package(&self) -> Option<&str> {
+        None
     }
 }

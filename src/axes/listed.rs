@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::kind::{AxisKind, Effect, Image, Values};
 use crate::model::text::some_of;
-use crate::model::{ALL_VALUES, AxisCommit, Error, Result};
+use crate::model::{ALL_VALUES, AxisCommit, Error, IMAGE_PREFIX, Result};
 use crate::os::files::{expand_home, resolved};
 use crate::suite::{AxisKeys, ContainerEngine, DeclaredAxis};
 
@@ -73,10 +73,17 @@ impl AxisKind for Listed {
         Ok(Effect {
             modules: self.keys.modules.0.iter().map(fill).collect(),
             image: image.map(|name| self.image(name)).transpose()?,
+            ..Effect::default()
         })
     }
 
-    fn brings_rocm(&self) -> bool {
+    fn word_in_end(&self, end: &str) -> Option<String> {
+        let (start, rest) = self.keys.image.as_ref()?.split_once(PLACEHOLDER)?;
+        let image = end.strip_prefix(IMAGE_PREFIX)?;
+        Some(image.strip_prefix(start)?.strip_suffix(rest)?.to_string())
+    }
+
+    fn has_image(&self) -> bool {
         self.keys.image.is_some()
     }
 }

@@ -4,23 +4,31 @@
 //! commit do. Only this module knows which kinds of axis there are. Everything else knows an axis by
 //! its name, its [`Values`], and the [`Effect`] of a value on the commands.
 
+mod declared;
+mod environments;
+mod implied;
 mod kind;
 mod listed;
+mod package;
 mod repository;
+mod tags;
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use declared::{Kinds, kinds_of};
+pub use implied::{ImplyingWords, imply};
 use itertools::Itertools;
 pub use kind::{AxisKind, Effect, Values};
-use listed::Listed;
 use repository::Repository;
+pub use tags::GETTING_SKOPEO;
 
 use crate::model::{
-    ALL_VALUES, AxisCommit, AxisSetting, AxisValues, Configuration, Error, Result, Toolchain,
-    axis_variable,
+    ALL_VALUES, AxisCommit, AxisSetting, AxisValues, Configuration, Error, PackageSource, Result,
+    Toolchain, axis_variable,
 };
+use crate::packages::{Installer, PythonEnvironment};
 use crate::project::Project;
 use crate::project::revisions;
 use crate::suite::DeclaredAxis;
@@ -46,34 +54,54 @@ pub struct Axes {
     by_name: BTreeMap<String, Box<dyn AxisKind>>,
     /// Finding these looks at every working tree, so it is done once.
     usual: OnceCell<AxisValues>,
-}
-
-/// Chooses the kind of an axis by the keys that it has.
-fn kind_of(declared: &DeclaredAxis, project: &Project) -> Result<Box<dyn AxisKind>> {
-    match (&declared.keys.values, &declared.keys.repository) {
-        (Some(values), None) => Ok(Box::new(Listed::new(declared, values, &project.folder)?)),
-        (None, Some(path)) => Ok(Box::new(Repository::open(declared, path, project)?)),
-        _ => Err(declared
-            .fault("needs exactly one of `values` and `repository`")
-            .hint("write `{values: [64, 128]}` or `{repository: ../amrex}`")),
-    }
+    /// Set where an axis has Python's packages.
+    installer: Option<Installer>,
+    /// By the name of the package.
+    sources: BTreeMap<String, PackageSource>,
 }
 
 impl Axes {
-    /// Checks a suite's axes, and opens their repositories.
+    /// Checks a project's axes, opens their repositories, and lists their versions and their tags.
     pub fn open(project: &Project) -> Result<Self> {
-        let mut axes = Self::default();
-        for declared in &project.suite.axes {
-            let kind = kind_of(declared, project)?;
-            if kind.brings_rocm() && axes.brings_rocm() {
+        let Kinds { all, installer } = kinds_of(project)?;
+        let mut axes = Self {
+            installer,
+            ..Self::default()
+        };
+        for (declared, kind) in all {
+            if kind.has_image() && axes.by_name.values().any(|kind| kind.has_image()) {
                 return Err(declared
                     .fault("has an image, and so has an earlier axis")
                     .hint("keep one: a command runs in one image"));
             }
-            if let Values::Commits(repo) = kind.values() {
-                axes.check_is_new_repository(declared, repo, project)?;
+            if kind.has_image() && axes.installer.is_some() {
+                return Err(declared
+                    .fault("has an image, and another axis has Python's packages")
+                    .hint("keep one: this machine's Python does not reach into an image"));
             }
-            axes.by_name.insert(declared.name.clone(), kind);
+            if let Values::Commits(repo) = kind.values() {
+                axes.check_is_new_repository(&declared, repo, project)?;
+            }
+            if let Some((package, source)) = kind.package().zip(declared.keys.source.clone()) {
+                axes.sources.insert(package.to_string(), source);
+            }
+            if axes.by_name.insert(declared.name.clone(), kind).is_some() {
+                return Err(declared
+                    .fault("has the name of another axis of the suite")
+                    .hint("rename the suite's"));
+            }
+        }
+        Ok(axes)
+    }
+
+    /// Only the axes that are repositories. No index or registry is asked for these.
+    pub fn of_repositories(project: &Project) -> Result<Self> {
+        let mut axes = Self::default();
+        for declared in &project.suite.axes {
+            if let Some(path) = &declared.keys.repository {
+                let kind = Box::new(Repository::open(declared, path, project)?);
+                axes.by_name.insert(declared.name.clone(), kind);
+            }
         }
         Ok(axes)
     }
@@ -117,14 +145,52 @@ impl Axes {
             .suggest(name, self.by_name.keys().map(String::as_str)))
     }
 
-    /// Whether an axis brings its own ROCm, so that a configuration has none of this machine's.
+    /// The axis and the value of an end such as `triton==3.1.0`. `None` for an end of another form.
+    pub fn named_by_end(&self, end: &str) -> Result<Option<(String, String)>> {
+        for (name, kind) in &self.by_name {
+            if let Some(word) = kind.word_in_end(end) {
+                return Ok(Some((name.clone(), kind.resolve(&word)?)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn installer(&self) -> Option<&Installer> {
+        self.installer.as_ref()
+    }
+
+    /// How the suite builds a package from its repository.
+    pub fn source_of(&self, package: &str) -> Option<&PackageSource> {
+        self.sources.get(package)
+    }
+
+    /// The environment that a configuration's commands run in. It is resolved, and may not be installed yet.
+    pub fn python_environment(
+        &self,
+        configuration: &Configuration,
+    ) -> Result<Option<PythonEnvironment>> {
+        let Some(installer) = &self.installer else {
+            return Ok(None);
+        };
+        if let Some(mix) = &configuration.packages {
+            return installer.environment_of_mix(mix);
+        }
+        let wanted = self.effect(configuration)?.packages;
+        let mut pins = wanted.held.clone();
+        if !wanted.moved.is_empty() {
+            pins.extend(installer.resolve(&wanted.moved, &wanted.with, &wanted.held)?);
+        }
+        Ok(Some(installer.environment(pins)))
+    }
+
+    /// Whether an axis may bring its own ROCm, so that a configuration has none of this machine's unasked.
     pub fn brings_rocm(&self) -> bool {
         self.by_name.values().any(|kind| kind.brings_rocm())
     }
 
-    /// Refuses one of this machine's installs where an axis brings its own ROCm.
+    /// Refuses one of this machine's installs where an axis has an image.
     pub fn check_toolchain(&self, toolchain: &Toolchain) -> Result<()> {
-        let bringer = self.by_name.iter().find(|(_, kind)| kind.brings_rocm());
+        let bringer = self.by_name.iter().find(|(_, kind)| kind.has_image());
         let (Some((name, _)), Some(install)) = (bringer, &toolchain.install) else {
             return Ok(());
         };
@@ -267,6 +333,9 @@ impl Axes {
             let effect = self.named(&name)?.effect(&value)?;
             total.modules.extend(effect.modules);
             total.image = total.image.or(effect.image);
+            total.packages.moved.extend(effect.packages.moved);
+            total.packages.with.extend(effect.packages.with);
+            total.packages.held.extend(effect.packages.held);
         }
         Ok(total)
     }

@@ -28,6 +28,7 @@ impl Repository {
                 .fault("is a repository, so it has no `modules`, `image` or `engine`")
                 .hint("give those to an axis with `values:`"));
         }
+        declared.check_keys(&["repository"])?;
         if is_url(path) {
             return Err(declared
                 .fault("names its repository by an address")

@@ -56,8 +56,12 @@ impl Resolver<'_> {
         Ok(end)
     }
 
-    /// Reads `NAME=VALUE`. `None` for any other word, and for a branch or a tag that has such a name.
+    /// Reads `NAME=VALUE`, or an axis's own form of an end. `None` for any other word, and for a branch or a
+    /// tag that has such a name.
     fn declared_value(&self, word: &str) -> Result<Option<(Axis, String)>> {
+        if let Some((name, value)) = self.axes.named_by_end(word)? {
+            return Ok(Some((Axis::Declared(name), value)));
+        }
         let Ok(setting) = word.parse::<AxisSetting>() else {
             return Ok(None);
         };

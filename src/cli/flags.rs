@@ -287,7 +287,7 @@ impl Filters {
     }
 }
 
-/// The axes of the suite that is named or nearest, if these settings need them. Stored results can be
+/// The repositories of the suite that is named or nearest, if these settings need them. Stored results can be
 /// read without their suite, so one that is missing or broken gives no axes, and no error.
 pub fn axes_at_hand(app: &App, settings: &[AxisSetting]) -> Axes {
     if settings.is_empty() {
@@ -295,7 +295,7 @@ pub fn axes_at_hand(app: &App, settings: &[AxisSetting]) -> Axes {
     }
     let open = || {
         let project = Project::own(app.global.suite.as_deref(), &app.home().ok()?, &|_| ());
-        Axes::open(&project.ok()??).ok()
+        Axes::of_repositories(&project.ok()??).ok()
     };
     open().unwrap_or_default()
 }

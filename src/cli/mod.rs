@@ -25,7 +25,7 @@ use crate::secrets;
 fn exit_of(error: &Error) -> Exit {
     match error.kind {
         ErrorKind::Input => Exit::Usage,
-        ErrorKind::Unfit => Exit::Unfit,
+        ErrorKind::Unfit | ErrorKind::Outage => Exit::Unfit,
         ErrorKind::Interrupted => Exit::Interrupted,
         ErrorKind::ClosedPipe => Exit::Success,
     }

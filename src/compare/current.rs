@@ -196,7 +196,7 @@ fn explains(finding: &Finding, failing: &Attempt) -> bool {
         && finding.tests.contains(&failing.test)
         && finding.kind == failing.kind()
         && finding.arch == configuration.arch
-        && finding.held.get(&Axis::Rocm) == configuration.toolchain.install.as_ref()
+        && finding.held.get(&Axis::Rocm) == configuration.toolchain.chosen_install()
         && configuration
             .steady_axes()
             .into_iter()

@@ -1,7 +1,10 @@
-//! Puts a configuration's installs together with the modules and the image that its axes choose.
+//! Puts a configuration's installs together with the modules, the image and the Python packages that its axes choose.
+
+use std::rc::Rc;
 
 use super::role::Role;
 use crate::model::{Configuration, EnvChanges, Error, Result};
+use crate::packages::PythonEnvironment;
 use crate::project::secrets::learn_from_changes;
 use crate::rocm::{Active, ModuleSystem};
 use crate::toolchain::Toolchains;
@@ -14,6 +17,7 @@ pub struct Activation {
     pub runner: Option<Active>,
     /// What the axes' modules change where there is no ROCm.
     pub env_without_rocm: EnvChanges,
+    pub python: Option<Rc<PythonEnvironment>>,
 }
 
 impl Activation {
@@ -29,7 +33,22 @@ impl Activation {
             builder: toolchains.activate(&configuration.toolchain, arch)?,
             runner: toolchains.activate(configuration.running_toolchain(), arch)?,
             env_without_rocm: EnvChanges::new(),
+            python: workspace
+                .axes
+                .python_environment(configuration)?
+                .map(Rc::new),
         };
+        if activation.python.is_some()
+            && activation
+                .builder
+                .as_ref()
+                .is_some_and(Active::is_sandboxed)
+        {
+            return Err(
+                Error::input("Python's packages cannot be used in a root or an image")
+                    .hint("name a ROCm that is a folder or a module of this machine, or none"),
+            );
+        }
         let work = workspace.home.work.top();
         if let Some(image) = &effect.image {
             Active::of_image(image.engine, &image.name).check_image_starts(work)?;

@@ -5,16 +5,19 @@ use std::os::unix::fs::symlink;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use crate::model::{EnvChanges, OrUnfit, Result, digest};
+use crate::model::{EnvChanges, OrUnfit, Result, Test, digest};
 use crate::os::files::{create_folder, home_folder};
+use crate::packages::PythonEnvironment;
 use crate::tree::Tree;
 use crate::workdir::{Shelf, WorkFolder, publish};
 
 /// The first is the rule: whatever honours it is kept apart, known to us or not. The others are for
 /// the tools that do not, or that the user may have pointed elsewhere.
 const CACHE_VARIABLES: &str = "XDG_CACHE_HOME AMD_COMGR_CACHE_DIR MIOPEN_CUSTOM_CACHE_DIR MIOPEN_USER_DB_PATH \
-    TRITON_CACHE_DIR TORCHINDUCTOR_CACHE_DIR TORCH_EXTENSIONS_DIR PYTORCH_KERNEL_CACHE_PATH CUPY_CACHE_DIR \
+    TORCH_EXTENSIONS_DIR PYTORCH_KERNEL_CACHE_PATH CUPY_CACHE_DIR \
     NUMBA_CACHE_DIR OCCA_CACHE_DIR ACPP_APPDB_DIR CUDA_CACHE_PATH";
+/// The caches whose code objects are read as a test's kernels. So each test has its own.
+const KERNEL_CACHE_VARIABLES: [&str; 2] = ["TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"];
 /// Setting one of these switches a cache on, so it is changed only where it is set.
 const OPTIONAL_CACHE_VARIABLES: &str = "JAX_COMPILATION_CACHE_DIR QUDA_RESOURCE_PATH SYCL_CACHE_DIR \
     POCL_CACHE_DIR VLLM_CACHE_ROOT";
@@ -37,6 +40,8 @@ pub struct Apart<'a> {
     pub tree: &'a Tree,
     /// The fingerprint of the toolchain that commands run under. Several may run what one tree has built.
     pub toolchain: Option<&'a str>,
+    /// The Python environment of which the tree has a copy.
+    pub python: Option<&'a PythonEnvironment>,
 }
 
 fn users_caches() -> Option<Utf8PathBuf> {
@@ -62,6 +67,16 @@ impl Apart<'_> {
             .output(&format!("caches-{}", digest(&self.toolchain)))
     }
 
+    /// Where a test's JIT leaves its code objects, or without a test, a build's. The JIT makes the folder.
+    pub fn kernel_cache(&self, test: Option<&Test>) -> Utf8PathBuf {
+        let test = test.map(|test| (&test.name, &test.recipe));
+        self.caches().join(format!("kernels-{}", digest(&test)))
+    }
+
+    pub fn python_folder(&self) -> Utf8PathBuf {
+        self.tree.output("python")
+    }
+
     fn short_name(&self) -> String {
         digest(&self.tree.folder)[..12].to_string()
     }
@@ -73,6 +88,9 @@ impl Apart<'_> {
 
     pub fn make_folders(&self) -> Result<()> {
         link(&self.tree.temporary_folder(), &self.temporary_folder())?;
+        if let Some(python) = self.python {
+            python.copy_to(&self.python_folder())?;
+        }
         publish(&self.caches(), |caches| {
             let users_caches = users_caches();
             for name in SHARED_CACHES.split_whitespace() {
@@ -87,7 +105,11 @@ impl Apart<'_> {
     }
 
     /// The variables that lead a command there. `changes` is how its environment differs from ours so far.
-    pub fn variables(&self, changes: &EnvChanges) -> Vec<(&'static str, String)> {
+    pub fn variables(
+        &self,
+        changes: &EnvChanges,
+        test: Option<&Test>,
+    ) -> Vec<(&'static str, String)> {
         let present = |name: &str| {
             changes
                 .get(name)
@@ -100,6 +122,9 @@ impl Apart<'_> {
         let optional = OPTIONAL_CACHE_VARIABLES.split_whitespace().filter(is_set);
         let folders = CACHE_VARIABLES.split_whitespace().chain(optional);
         variables.extend(folders.map(|name| (name, caches.to_string())));
+        variables.extend(
+            KERNEL_CACHE_VARIABLES.map(|name| (name, self.kernel_cache(test).into_string())),
+        );
         let files = OPTIONAL_CACHE_FILES.split_whitespace().filter(is_set);
         variables.extend(files.map(|name| (name, caches.join(name).into_string())));
         // Julia writes in the first depot, and finds packages in all. An empty entry stands for its own.

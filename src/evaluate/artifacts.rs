@@ -1,4 +1,4 @@
-//! The GPU code that a test's build left behind.
+//! The GPU code that a test's build or its JIT left behind.
 
 use camino::{Utf8Path, Utf8PathBuf};
 use wildmatch::WildMatch;
@@ -7,7 +7,7 @@ use super::keys::TestKeys;
 use super::prepared::Prepared;
 use crate::codeobj;
 use crate::model::{Kernel, Test, base_arch};
-use crate::os::files::files_below;
+use crate::os::files::{files_below, name};
 use crate::tree::Tree;
 
 /// The files that hold a test's GPU code.
@@ -56,6 +56,15 @@ pub fn kernels_in(files: &[Utf8PathBuf], arch: &str) -> Result<Vec<Kernel>, Stri
     kernels.sort();
     kernels.dedup();
     Ok(kernels)
+}
+
+/// The kernels that a test compiled while it ran, from the code objects in its JIT's cache.
+pub fn jit_kernels(cache: &Utf8Path, arch: &str) -> Result<Vec<Kernel>, String> {
+    let mut files = files_below(cache);
+    // Triton writes each file in a folder such as `tmp.pid_12_ab`, and moves it out when it is whole.
+    let is_whole = |file: &Utf8Path| !name(file.parent().unwrap_or(file)).starts_with("tmp.");
+    files.retain(|file| file.extension() == Some("hsaco") && is_whole(file));
+    kernels_in(&files, arch)
 }
 
 pub fn read_artifact(file: &Utf8Path) -> Result<Vec<u8>, String> {

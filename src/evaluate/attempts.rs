@@ -5,6 +5,7 @@ use std::sync::Arc;
 use camino::Utf8Path;
 use jiff::Timestamp;
 
+use super::artifacts::jit_kernels;
 use super::order::{BUILD_TEST, Evaluation, Order, Wanted};
 use super::prepared::Prepared;
 use super::tasks::PendingRun;
@@ -45,6 +46,10 @@ pub fn of_run(
         attempt.seconds = Some(report.seconds);
         attempt.measures = judge::measures(&run.test, attempt.log.as_deref().unwrap_or(""));
     }
+    // A run that failed may not have compiled all of its kernels, and a part of them would pass for a change.
+    if outcome == Outcome::Pass && run.kernel_cache.is_dir() {
+        add_jit_kernels(workspace, run, &mut attempt);
+    }
     if let Some(origin) = report.origin {
         // It is known by its place in the job, so that reading a result file twice records it once.
         attempt.run = Arc::new(Run {
@@ -54,6 +59,18 @@ pub fn of_run(
         attempt.seq = origin.line;
     }
     attempt
+}
+
+fn add_jit_kernels(workspace: &Workspace, run: &PendingRun, attempt: &mut Attempt) {
+    match jit_kernels(&run.kernel_cache, run.configuration.arch_name()) {
+        Ok(kernels) if kernels.is_empty() => {}
+        Ok(mut kernels) => {
+            kernels.extend(run.kernels.iter().flat_map(|built| built.to_vec()));
+            kernels.sort();
+            attempt.kernels = Some(Arc::new(kernels));
+        }
+        Err(why) => workspace.warn(format!("cannot read the kernels of {why}")),
+    }
 }
 
 /// The evaluation of a test that did not run, because of its build or because building is all it does.

@@ -1,6 +1,7 @@
 //! The environment variables of a configuration's commands.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use camino::Utf8PathBuf;
 use itertools::Itertools;
@@ -9,8 +10,11 @@ use super::activation::Activation;
 use super::apart::Apart;
 use super::role::Role;
 use crate::axes::Checkout;
-use crate::model::{AxisValues, Configuration, EnvChanges, Result, Test, axis_variable};
+use crate::model::{
+    AxisValues, Configuration, EnvChanges, PackageMix, Result, Test, axis_variable,
+};
 use crate::os::files::tidy;
+use crate::packages::PythonEnvironment;
 use crate::tree::source::Redirections;
 use crate::vcs::GIT_VARIABLES;
 use crate::workspace::Workspace;
@@ -30,6 +34,8 @@ pub struct Environment {
     pub declared: BTreeMap<String, String>,
     /// The suite's and the variant's flags for the compiler.
     pub flags: Vec<String>,
+    /// Its folder is named in the variables, and so the keys cover its packages.
+    pub python: Option<Rc<PythonEnvironment>>,
     for_builds: UnderToolchain,
     for_runs: UnderToolchain,
     /// For the variable of each axis that is a repository, where its checkout lies among a tree's files.
@@ -50,6 +56,7 @@ impl Environment {
         let mut environment = Self {
             declared: suite.env.clone(),
             flags: suite.flags.clone(),
+            python: activation.python.clone(),
             for_builds: UnderToolchain::default(),
             for_runs: UnderToolchain::default(),
             checkout_places: checkouts.iter().map(place).collect(),
@@ -76,6 +83,14 @@ impl Environment {
                     .into_iter()
                     .map(|(name, value)| (name, Some(value))),
             );
+            if let Some(python) = &environment.python {
+                python.activate(&mut changes);
+            }
+            if let Some(PackageMix::Shadowed(folders)) = configuration.packages.as_deref() {
+                let declared = environment.declared.get("PYTHONPATH").map(String::as_str);
+                let mut path = folders.iter().map(|folder| folder.as_str()).chain(declared);
+                changes.insert("PYTHONPATH".into(), Some(path.join(":")));
+            }
             environment.under_mut(role).changes = changes;
 
             // A variable that describes a login or a CI job keeps its value, wherever that leads.
@@ -134,9 +149,15 @@ impl Environment {
                 changes.insert(name, Some(value));
             }
         }
-        for (name, value) in apart.variables(&changes) {
+        for (name, value) in apart.variables(&changes, test) {
             if !is_set_by_test(name) && !self.declared.contains_key(name) {
                 changes.insert(name.into(), Some(value));
+            }
+        }
+        if let Some(python) = &self.python {
+            let shared = python.files();
+            for value in changes.values_mut().flatten() {
+                *value = value.replace(shared.as_str(), apart.python_folder().as_str());
             }
         }
         for (name, place) in &self.checkout_places {

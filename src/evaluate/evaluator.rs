@@ -66,6 +66,15 @@ impl<'a> Evaluator<'a> {
         self.preparer.prepare(configuration)
     }
 
+    /// Also installs what its commands need, which is not worth doing only to know its keys.
+    fn prepare_for_work(&self, configuration: &Configuration) -> Result<Rc<Prepared>> {
+        let prepared = self.prepare(configuration)?;
+        if let Some(python) = &prepared.environment.python {
+            python.install(&self.workspace.lease, self.workspace.events)?;
+        }
+        Ok(prepared)
+    }
+
     /// Where a test is built, or without one, where the shared build is.
     pub fn tree(&self, configuration: &Configuration, test: Option<&Test>) -> Result<Tree> {
         let prepared = self.prepare(configuration)?;
@@ -269,7 +278,7 @@ impl<'a> Evaluator<'a> {
         };
         let mut waiting = Vec::new();
         for order in orders {
-            match self.prepare(&order.configuration) {
+            match self.prepare_for_work(&order.configuration) {
                 Ok(prepared) => waiting.push(Assignment::new(prepared, order)),
                 Err(error) if error.kind == ErrorKind::Unfit => {
                     sink(attempts::unfit(&self.workspace, &order, &error))?
@@ -365,7 +374,7 @@ impl<'a> Evaluator<'a> {
     fn assign(&self, orders: Vec<Order>) -> Result<Vec<Assignment>> {
         let mut assignments = Vec::new();
         for order in orders {
-            match self.prepare(&order.configuration) {
+            match self.prepare_for_work(&order.configuration) {
                 Ok(prepared) => assignments.push(Assignment::new(prepared, order)),
                 Err(error) if error.kind == ErrorKind::Unfit => {
                     self.workspace.warn(error.to_string())

@@ -10,7 +10,9 @@ use super::role::Role;
 use crate::axes::Checkout;
 use crate::exec::Launch;
 use crate::formats::frameworks;
-use crate::model::{Action, AxisValues, Conditions, Configuration, EnvChanges, Platform, Test};
+use crate::model::{
+    Action, AxisValues, Conditions, Configuration, EnvChanges, Platform, Test, Toolchain,
+};
 use crate::rocm::Active;
 use crate::toolchain::shim::{Places, Shim};
 use crate::tree::Tree;
@@ -76,17 +78,22 @@ impl Prepared {
         }
     }
 
-    /// The configuration, with the platform that this test has in it.
+    /// The configuration, with the platform that this test has in it, and the ROCm that its wheels hold.
     pub(super) fn configuration_of(&self, test: &Test) -> Configuration {
         let platform = match self.configuration.platform {
             _ if Role::of(test) == Role::Host => Platform::Host,
             Platform::Gpu if !self.may_reach_gpu => Platform::Host,
             platform => platform,
         };
-        Configuration {
-            platform,
-            ..self.configuration.clone()
+        let mut configuration = self.configuration.clone();
+        configuration.platform = platform;
+        if self.builder.is_none()
+            && let Some(python) = &self.environment.python
+            && let Some(release) = python.rocm()
+        {
+            configuration.toolchain = Toolchain::bundled(&release);
         }
+        configuration
     }
 
     /// Whether its compiles go through the compiler cache.
@@ -113,6 +120,7 @@ impl Prepared {
             work: &self.frame.work,
             tree,
             toolchain: self.active(role).map(|active| active.fingerprint.as_str()),
+            python: self.environment.python.as_deref(),
         }
     }
 

@@ -153,6 +153,9 @@ impl<'a> Runner<'a> {
                 evidence_key: ingredients::evidence_key(&self.workspace, prepared, &test.name),
                 build_seconds: (step.seconds > 0.0).then_some(step.seconds),
                 kernels: None,
+                kernel_cache: prepared
+                    .apart(tree, Role::of(test))
+                    .kernel_cache(Some(test)),
                 checkout: tree.checkout(),
                 gaps: step.gaps.clone(),
                 trust: RunTrust::always(if is_fresh {

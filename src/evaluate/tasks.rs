@@ -91,7 +91,9 @@ pub struct PendingRun {
     pub evidence_key: i64,
     pub build_seconds: Option<f64>,
     pub kernels: Option<Arc<Vec<Kernel>>>,
-
+    /// Where its JIT leaves code objects.
+    #[serde(default)]
+    pub kernel_cache: Utf8PathBuf,
     pub checkout: Utf8PathBuf,
     /// What its checkout lacks.
     pub gaps: Gaps,

@@ -67,7 +67,7 @@ pub fn context(file: &Input, labels: &Labels) -> Result<(Configuration, Conditio
         toolchain: Toolchain {
             version,
             install: known(rocm),
-            overlays: Vec::new(),
+            ..Toolchain::default()
         },
         arch: known(arch),
         commit: labels.commit.clone(),

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::packages::PinnedSides;
 use super::probe_row::ProbeRow;
 use super::proof::{Proof, Verdict};
 use super::words;
@@ -15,6 +16,10 @@ words! {
         RocmCommit = "rocm-commit",
         Unit = "unit",
         Pass = "pass",
+        Package = "package",
+        Version = "version",
+        Library = "library",
+        PackageCommit = "package-commit",
     }
 }
 
@@ -114,6 +119,17 @@ pub enum Details {
     RocmCommit(Commits),
     Unit,
     Pass(PassDetails),
+    Package {
+        /// The newer environment without the culprits, and with them.
+        sides: Option<PinnedSides>,
+    },
+    Version {
+        package: String,
+        /// The environments of the last version without the change, and of the first with it.
+        sides: Option<PinnedSides>,
+    },
+    Library,
+    PackageCommit(Commits),
 }
 
 impl From<Step> for Details {
@@ -125,6 +141,13 @@ impl From<Step> for Details {
             Step::File => Self::File { diff: None },
             Step::RocmCommit => Self::RocmCommit(Commits::default()),
             Step::Unit => Self::Unit,
+            Step::Package => Self::Package { sides: None },
+            Step::Version => Self::Version {
+                package: String::new(),
+                sides: None,
+            },
+            Step::Library => Self::Library,
+            Step::PackageCommit => Self::PackageCommit(Commits::default()),
             Step::Pass => Self::Pass(PassDetails::default()),
         }
     }
@@ -180,6 +203,10 @@ impl Cause {
             Details::File { .. } => Step::File,
             Details::RocmCommit(_) => Step::RocmCommit,
             Details::Unit => Step::Unit,
+            Details::Package { .. } => Step::Package,
+            Details::Version { .. } => Step::Version,
+            Details::Library => Step::Library,
+            Details::PackageCommit(_) => Step::PackageCommit,
             Details::Pass(_) => Step::Pass,
         }
     }
@@ -203,6 +230,14 @@ impl Cause {
         match &self.found {
             Found::Culprits { names, .. } => names,
             _ => &[],
+        }
+    }
+
+    /// The two environments to which it has narrowed the change.
+    pub fn pinned_sides(&self) -> Option<&PinnedSides> {
+        match &self.details {
+            Details::Package { sides } | Details::Version { sides, .. } => sides.as_ref(),
+            _ => None,
         }
     }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::axis::Axis;
 use super::axis_values::{AxisCommit, AxisValues, describe_axes};
+use super::packages::PackageMix;
 use super::text::short;
 use super::toolchain::Toolchain;
 use super::unit_rules::UnitRules;
@@ -60,6 +61,8 @@ pub struct Configuration {
     /// The value of each axis that the suite declares.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub axes: AxisValues,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub packages: Option<Box<PackageMix>>,
     pub platform: Platform,
 }
 
@@ -82,6 +85,7 @@ impl Configuration {
         self.runtime.is_some()
             || !self.toolchain.overlays.is_empty()
             || self.units.is_some()
+            || self.packages.is_some()
             || !self.reverted.is_empty()
     }
 
@@ -158,7 +162,7 @@ impl Configuration {
     pub fn series(&self) -> Self {
         Self {
             toolchain: Toolchain {
-                install: self.toolchain.install.clone(),
+                install: self.toolchain.chosen_install().cloned(),
                 ..Toolchain::default()
             },
             arch: self.arch.clone(),
@@ -173,13 +177,15 @@ impl Configuration {
         }
     }
 
-    /// The same with its platform left out. A result's platform depends on what its test needs, so only
-    /// this is equal between a result and the configuration that was asked for.
+    /// The same without its platform, and without a ROCm that its wheels hold. Only a result has those, so
+    /// only this is equal between a result and the configuration that was asked for.
     pub fn on_any_platform(&self) -> Self {
-        Self {
-            platform: Platform::default(),
-            ..self.clone()
+        let mut asked = self.clone();
+        asked.platform = Platform::default();
+        if asked.toolchain.is_bundled {
+            asked.toolchain = Toolchain::default();
         }
+        asked
     }
 }
 
@@ -204,6 +210,7 @@ impl fmt::Display for Configuration {
             self.variant.clone(),
             (!self.axes.is_empty()).then(|| describe_axes(&self.axes)),
             self.units.as_ref().map(|units| format!("({units})")),
+            self.packages.as_ref().map(ToString::to_string),
         ];
         f.write_str(&parts.into_iter().flatten().join(" "))
     }

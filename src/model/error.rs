@@ -12,6 +12,9 @@ pub enum ErrorKind {
     Input,
     /// The machine or an install is unfit.
     Unfit,
+    /// Something that all candidates need, such as an index, fails for now. It stops the command, and is
+    /// held against none of them.
+    Outage,
     Interrupted,
     /// Whoever read our output has stopped reading.
     ClosedPipe,

@@ -18,6 +18,7 @@ use super::configuration::Platform;
 use super::finding::{Blame, Boundary, Conclusion, Finding, LaterStep, Side};
 use super::kernel::Shift;
 use super::outcome::Kind;
+use super::packages::PinnedSides;
 use super::probe_row::{ProbeRow, Transition};
 use super::proof::{Proof, TakenBack, Verdict};
 
@@ -76,6 +77,8 @@ struct CauseJson {
     #[serde(default)]
     subjects: Vec<String>,
     diff: Option<String>,
+    package: Option<String>,
+    pins: Option<PinnedSides>,
     function: Option<String>,
     limit: Option<usize>,
     side: Option<CompileSide>,
@@ -226,6 +229,8 @@ impl From<Cause> for CauseJson {
             repository: None,
             subjects: Vec::new(),
             diff: None,
+            package: None,
+            pins: None,
             function: None,
             limit: None,
             side: None,
@@ -239,9 +244,20 @@ impl From<Cause> for CauseJson {
             sanitizer_objects: false,
         };
         match cause.details {
-            Details::Component | Details::Unit => json,
+            Details::Component | Details::Unit | Details::Library => json,
+            Details::Package { sides } => Self {
+                pins: sides,
+                ..json
+            },
+            Details::Version { package, sides } => Self {
+                package: Some(package),
+                pins: sides,
+                ..json
+            },
             Details::File { diff } => Self { diff, ..json },
-            Details::Submodule(commits) | Details::RocmCommit(commits) => Self {
+            Details::Submodule(commits)
+            | Details::RocmCommit(commits)
+            | Details::PackageCommit(commits) => Self {
                 repository: commits.repository,
                 subjects: commits.subjects,
                 ..json
@@ -293,6 +309,13 @@ impl From<CauseJson> for Cause {
             Step::File => Details::File { diff: json.diff },
             Step::RocmCommit => Details::RocmCommit(commits),
             Step::Unit => Details::Unit,
+            Step::Package => Details::Package { sides: json.pins },
+            Step::Version => Details::Version {
+                package: json.package.unwrap_or_default(),
+                sides: json.pins,
+            },
+            Step::Library => Details::Library,
+            Step::PackageCommit => Details::PackageCommit(commits),
             Step::Pass => Details::Pass(PassDetails {
                 function: json.function,
                 limit: json.limit,

@@ -1,9 +1,10 @@
 //! What a compiled kernel needs of the GPU, as its code object states it.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
@@ -117,6 +118,17 @@ impl Kernel {
     }
 }
 
+/// A JIT makes a kernel for each set of constants, all of one name. The one that is worst off stands for them.
+fn worst_of_each_name<'k>(
+    kernels: impl Iterator<Item = &'k Kernel>,
+    resource: &str,
+) -> BTreeMap<Cow<'k, str>, &'k Kernel> {
+    let by_cost = kernels.sorted_by_key(|kernel| kernel.cost(resource));
+    by_cost
+        .map(|kernel| (kernel.stable_name(), kernel))
+        .collect()
+}
+
 /// Each kernel of both builds whose amount of a resource differs. The one that got worst comes first.
 pub fn kernel_shifts(
     before: &[Kernel],
@@ -124,12 +136,8 @@ pub fn kernel_shifts(
     resource: &str,
     glob: Option<&str>,
 ) -> Vec<Shift> {
-    let earlier: HashMap<Cow<str>, &Kernel> = before
-        .iter()
-        .map(|kernel| (kernel.stable_name(), kernel))
-        .collect();
-    let shift = |kernel: &Kernel| {
-        let name = kernel.stable_name();
+    let earlier = worst_of_each_name(before.iter(), resource);
+    let shift = |(name, kernel): (Cow<str>, &Kernel)| {
         let before = earlier.get(&name)?.resource(resource)? as f64;
         let after = kernel.resource(resource)? as f64;
         (before != after).then(|| Shift {
@@ -142,7 +150,10 @@ pub fn kernel_shifts(
     let named = after
         .iter()
         .filter(|kernel| glob.is_none_or(|glob| kernel.is_named(glob)));
-    let mut shifts: Vec<Shift> = named.filter_map(shift).collect();
+    let mut shifts: Vec<Shift> = worst_of_each_name(named, resource)
+        .into_iter()
+        .filter_map(shift)
+        .collect();
     shifts.sort_by(|a, b| b.worsening().total_cmp(&a.worsening()));
     shifts
 }

@@ -22,6 +22,7 @@ pub mod fuzz;
 mod kernel;
 mod known;
 mod outcome;
+mod packages;
 mod probe_row;
 mod process;
 mod proof;
@@ -61,6 +62,10 @@ pub use finding::{Blame, Boundary, Conclusion, Finding, LaterStep, Side};
 pub use kernel::{Better, Kernel, RESOURCES, Shift, without_parameters};
 pub use known::{KnownIssue, KnownIssues, utc_day};
 pub use outcome::{Failure, GONE, Kind, Outcome, Said, is_alike};
+pub use packages::{
+    ENVIRONMENT_AXIS, Frozen, IMAGE_AXIS, IMAGE_PREFIX, ImpliedAxes, ImpliedImages, ImpliedPackage,
+    PIP_PREFIX, PackageMix, PackageSource, PinnedSides, Pins, TagOrder,
+};
 pub use probe_row::{ProbeRow, Transition};
 pub use process::{Device, Ending, EnvChanges, Machine, USUAL_ARCH, base_arch, is_nvidia, runs_on};
 pub use proof::{Proof, TakenBack, Verdict};

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::{Axis, Execution};
+use super::{Axis, Execution, ImpliedAxes};
 
 /// Which tests of a suite are meant. Empty means all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -106,6 +106,9 @@ pub struct Ends {
     /// The suite's own axes, by name. Each has every value from the old end to the new, or a repository's
     /// old and new commit. One value holds an axis still, and one that is left out is at its usual value.
     pub axes: BTreeMap<String, Vec<String>>,
+    /// Those of `axes` that the suite does not declare.
+    #[serde(skip_serializing_if = "ImpliedAxes::is_empty")]
+    pub implied: ImpliedAxes,
     /// Set where `commits` are a submodule's.
     pub submodule: Option<SubmoduleRange>,
     pub first_parent: bool,

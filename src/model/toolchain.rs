@@ -51,6 +51,9 @@ pub struct Toolchain {
     /// The install's name.
     pub install: Option<String>,
     pub overlays: Vec<Overlay>,
+    /// Whether it is the ROCm that a configuration's wheels turned out to hold. Only a result has such a one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_bundled: bool,
 }
 
 impl Toolchain {
@@ -58,8 +61,21 @@ impl Toolchain {
         Self {
             version: Some(version.clone()),
             install: Some(install.to_string()),
-            overlays: Vec::new(),
+            ..Self::default()
         }
+    }
+
+    /// The ROCm in some wheels, which is named after its release.
+    pub fn bundled(version: &Version) -> Self {
+        Self {
+            is_bundled: true,
+            ..Self::new(version.as_str(), version)
+        }
+    }
+
+    /// The name of its install, unless it came with some wheels and so cannot be asked for.
+    pub fn chosen_install(&self) -> Option<&String> {
+        self.install.as_ref().filter(|_| !self.is_bundled)
     }
 
     pub fn with_overlays(&self, overlays: Vec<Overlay>) -> Self {

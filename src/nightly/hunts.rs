@@ -98,7 +98,7 @@ impl Hunts<'_, '_> {
                 ..Selection::default()
             },
             ends: Ends {
-                installs: Vec::from_iter(configuration.toolchain.install.clone()),
+                installs: Vec::from_iter(configuration.toolchain.chosen_install().cloned()),
                 commits: Vec::from_iter(commit),
                 axes: axes
                     .into_iter()
@@ -124,7 +124,7 @@ impl Hunts<'_, '_> {
     fn installs_up_to(&self, bad: &Attempt) -> Option<Vec<String>> {
         let all = &self.engine.installs().all;
         let ran_on = |attempt: &Attempt, install: &Install| {
-            attempt.configuration.toolchain.install.as_ref() == Some(&install.name)
+            attempt.configuration.toolchain.chosen_install() == Some(&install.name)
         };
         let ran_tonight =
             |install: &Install| self.tonight.iter().any(|attempt| ran_on(attempt, install));

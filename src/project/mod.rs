@@ -13,7 +13,7 @@ pub use home::Home;
 use camino::{Utf8Path, Utf8PathBuf};
 use jiff::Timestamp;
 
-use crate::model::{Event, Events, KnownIssues, Result, SuiteSource, utc_day};
+use crate::model::{Event, Events, ImpliedAxes, KnownIssues, Result, SuiteSource, utc_day};
 use crate::os::files::{current_folder, resolved};
 use crate::suite::{self, Suite, is_group};
 use crate::workdir::WorkFolder;
@@ -30,6 +30,8 @@ pub struct Project {
     pub files: Vec<Utf8PathBuf>,
     /// Keeps what is fetched for its repositories.
     pub work: WorkFolder,
+    /// The axes that the bisection at hand has besides the suite's.
+    pub implied: ImpliedAxes,
 }
 
 /// The nearest suite file at or above the current folder.
@@ -102,6 +104,7 @@ impl Project {
             folder,
             files: Vec::new(),
             work: home.work.clone(),
+            implied: ImpliedAxes::default(),
         })
     }
 
@@ -123,6 +126,7 @@ impl Project {
             reference: path.clone(),
             files: Vec::new(),
             work: home.work.clone(),
+            implied: ImpliedAxes::default(),
         };
         let catalog = if path.is_dir() || is_group(&read_text(path)?) {
             Some(path.clone())

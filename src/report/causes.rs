@@ -32,9 +32,16 @@ pub struct Link {
 fn answer(finding: &Finding, cause: &Cause) -> String {
     let culprits = cause.culprits();
     let named = match &cause.details {
-        Details::Submodule(details) | Details::RocmCommit(details) => commits(culprits, details),
+        Details::Submodule(details)
+        | Details::RocmCommit(details)
+        | Details::PackageCommit(details) => commits(culprits, details),
         Details::Pass(details) => pass(finding, culprits, details),
-        Details::Component => some_of(culprits, 6),
+        Details::Component | Details::Package { .. } | Details::Library => some_of(culprits, 6),
+        Details::Version { package, sides } => {
+            let earlier = sides.as_ref().and_then(|sides| sides.before.get(package));
+            let earlier = earlier.map_or(String::new(), |earlier| format!(", after {earlier}"));
+            format!("{package} {}{earlier}", some_of(culprits, 6))
+        }
         Details::File { .. } | Details::Unit => some_of(culprits, 2),
     };
     match cause.verdict() {

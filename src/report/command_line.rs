@@ -2,7 +2,7 @@
 
 use crate::model::text::{number, shell_line};
 use crate::model::{
-    Attempt, Axis, AxisCommit, Finding, Goal, NONE, Platform, Request, SuiteSource,
+    Attempt, Axis, AxisCommit, Ends, Finding, Goal, NONE, Platform, Request, SuiteSource,
 };
 
 struct CommandLine(Vec<String>);
@@ -19,10 +19,16 @@ impl CommandLine {
     }
 
     /// Moves an axis from an old value to a new one.
-    fn ends(&mut self, axis: &Axis, [old, new]: [&str; 2], find_fix: bool) {
-        let [good, bad] = if find_fix { [new, old] } else { [old, new] };
-        self.option("--good", [axis.as_end(good)]);
-        self.option("--bad", [axis.as_end(bad)]);
+    fn ends(&mut self, axis: &Axis, [old, new]: [&str; 2], ends: &Ends) {
+        let [good, bad] = if ends.find_fix {
+            [new, old]
+        } else {
+            [old, new]
+        };
+        for (flag, value) in [("--good", good), ("--bad", bad)] {
+            let implied = ends.implied.as_end(axis.name(), value);
+            self.option(flag, [implied.unwrap_or(axis.as_end(value))]);
+        }
     }
 
     /// Puts an axis at a value, or at each of a list.
@@ -88,15 +94,16 @@ fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
     };
     // `run` can show a plain suite's failure, and anything else takes a search of the two sides.
     let searches = bare.is_some()
+        || !ends.implied.is_empty()
         || !companions.is_empty()
         || request.goal.metric().is_some()
         || !request.patches.is_empty()
         || ends.submodule.is_some();
     let mut line = CommandLine::new(if searches { "start" } else { "run" });
     if searches {
-        line.ends(&finding.axis, [before, after], ends.find_fix);
+        line.ends(&finding.axis, [before, after], ends);
         for (axis, values) in &companions {
-            line.ends(axis, [&values[0], &values[values.len() - 1]], ends.find_fix);
+            line.ends(axis, [&values[0], &values[values.len() - 1]], ends);
         }
         add_search_flags(&mut line, request);
     } else {
@@ -107,7 +114,11 @@ fn command(request: &Request, finding: &Finding, emulates: bool) -> String {
         line.option("--repeat", is_flaky.then_some(50));
     }
     for (axis, value) in &finding.held {
-        line.axis(axis, value);
+        // An axis that only the ends imply is held still by being the same at both.
+        match ends.implied.as_end(axis.name(), value) {
+            Some(_) => line.ends(axis, [value, value], ends),
+            None => line.axis(axis, value),
+        }
     }
     if ends.installs.is_empty() {
         line.axis(&Axis::Rocm, NONE);
@@ -144,6 +155,12 @@ fn add_search_flags(line: &mut CommandLine, request: &Request) {
     line.option(
         "--submodule",
         request.ends.submodule.as_ref().map(|range| &range.path),
+    );
+    let implied = &request.ends.implied;
+    line.option("--with-package", &implied.with);
+    line.option(
+        "--engine",
+        implied.images.iter().flat_map(|images| &images.engine),
     );
     line.switch("--find-fix", request.ends.find_fix);
     match &request.goal {
@@ -183,7 +200,7 @@ fn add_search_flags(line: &mut CommandLine, request: &Request) {
 pub fn rerun(attempt: &Attempt) -> String {
     let configuration = &attempt.configuration;
     let mut line = CommandLine::new("run");
-    line.option("--rocm", &configuration.toolchain.install);
+    line.option("--rocm", configuration.toolchain.chosen_install());
     line.option(
         "--commit",
         if configuration.dirty {

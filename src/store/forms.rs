@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{
     Attempt, AxisValues, BranchPlace, Conditions, Configuration, Failure, Kernel, Measure, Outcome,
-    Overlay, Pin, Platform, Run, Ticket, Toolchain, UnitRules, Version,
+    Overlay, PackageMix, Pin, Platform, Run, Ticket, Toolchain, UnitRules, Version,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -77,6 +77,11 @@ pub struct StoredContext {
     uncompared: bool,
     #[serde(skip_serializing_if = "is_default")]
     incremental: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    packages: Option<Box<PackageMix>>,
+    /// Whether `rocm` is the release that the configuration's wheels hold.
+    #[serde(skip_serializing_if = "is_default")]
+    bundled: bool,
 }
 
 impl StoredContext {
@@ -91,6 +96,8 @@ impl StoredContext {
             rocm: configuration.toolchain.install,
             rocm_version: configuration.toolchain.version,
             overlays: configuration.toolchain.overlays,
+            bundled: configuration.toolchain.is_bundled,
+            packages: configuration.packages,
             runtime: runtime.install,
             runtime_version: runtime.version,
             commit,
@@ -164,13 +171,14 @@ impl StoredContext {
         let runtime = Toolchain {
             version: self.runtime_version,
             install: self.runtime,
-            overlays: Vec::new(),
+            ..Toolchain::default()
         };
         let configuration = Configuration {
             toolchain: Toolchain {
                 version: self.rocm_version,
                 install: self.rocm,
                 overlays: self.overlays,
+                is_bundled: self.bundled,
             },
             runtime: runtime.install.is_some().then_some(runtime),
             commit,
@@ -183,6 +191,7 @@ impl StoredContext {
             arch: self.arch,
             variant: self.variant,
             axes: self.axes,
+            packages: self.packages,
             reverted: self.reverted,
             platform,
         };

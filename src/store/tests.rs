@@ -54,6 +54,7 @@ fn configuration() -> Configuration {
             },
         ],
         reverted: vec!["c4".into()],
+        packages: None,
         units: Some(UnitRules {
             borrowed: vec!["a.hip".into()],
             lender: Some(toolchain("5.7.1")),
@@ -371,6 +372,7 @@ fn request(suite: SuiteSource, goal: Goal) -> Request {
                 old: "c5".into(),
                 new: "c6".into(),
             }),
+            implied: Default::default(),
             first_parent: true,
             paths: vec!["src".into()],
             find_fix: true,

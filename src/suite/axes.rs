@@ -8,7 +8,9 @@ use serde_saphyr::Spanned;
 use super::site::ContainerEngine;
 use super::values::{Entries, List};
 use super::yaml::Document;
-use crate::model::{Error, Result, Scalar, axis_variable, check_axis_name};
+use crate::model::{
+    Error, PackageSource, Result, Scalar, TagOrder, axis_variable, check_axis_name,
+};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +25,38 @@ pub struct AxisKeys {
     pub engine: Option<ContainerEngine>,
     /// The folder of a git repository, whose commits are the values.
     pub repository: Option<String>,
+    /// A glob. The values are then what stands for `{value}` in the tags of `image`, where it matches.
+    pub tags: Option<String>,
+    pub order: Option<TagOrder>,
+    /// A Python package, whose versions are the values. It may have extras and a range.
+    pub package: Option<String>,
+    /// What is installed with the package: requirements, and `pip:PATH` for a frozen list or an environment.
+    pub with: List<String>,
+    /// A version of Python, or the path of one.
+    #[schemars(with = "Option<Scalar>")]
+    pub python: Option<String>,
+    pub source: Option<PackageSource>,
+}
+
+impl AxisKeys {
+    /// The names of the keys that are given.
+    fn given(&self) -> impl Iterator<Item = &'static str> {
+        let all = [
+            ("values", self.values.is_some()),
+            ("modules", !self.modules.0.is_empty()),
+            ("image", self.image.is_some()),
+            ("engine", self.engine.is_some()),
+            ("repository", self.repository.is_some()),
+            ("tags", self.tags.is_some()),
+            ("order", self.order.is_some()),
+            ("package", self.package.is_some()),
+            ("with", !self.with.0.is_empty()),
+            ("python", self.python.is_some()),
+            ("source", self.source.is_some()),
+        ];
+        all.into_iter()
+            .filter_map(|(key, is_given)| is_given.then_some(key))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +68,25 @@ pub struct DeclaredAxis {
 }
 
 impl DeclaredAxis {
+    /// An axis that the ends of a bisection stand for.
+    pub fn of_ends(name: &str, keys: AxisKeys) -> Self {
+        Self {
+            name: name.into(),
+            keys,
+            place: "--good and --bad".into(),
+        }
+    }
+
+    /// Refuses any key but those of its kind. The first of these is the one that makes it of that kind.
+    pub fn check_keys(&self, allowed: &[&str]) -> Result<()> {
+        let Some(key) = self.keys.given().find(|key| !allowed.contains(key)) else {
+            return Ok(());
+        };
+        Err(self
+            .fault(format!("has `{}`, so it cannot have `{key}`", allowed[0]))
+            .hint(format!("its keys may be {}", allowed.join(", "))))
+    }
+
     /// An error in this entry. The text follows the axis's name, as in "has no values".
     pub fn fault(&self, text: impl std::fmt::Display) -> Error {
         Error::input(format!("{}: axis `{}` {text}", self.place, self.name))

@@ -6,6 +6,7 @@ use super::component::{Differences, search_components};
 use super::headers::{Headers, search_headers};
 use super::isolate::{Isolated, isolate};
 use super::jit::search_jit_programs;
+use super::packages;
 use super::pass::search_passes;
 use super::rocm_commit::search_rocm_commits;
 use super::sources::component_history;
@@ -73,6 +74,9 @@ fn descend(session: &mut Session) -> Staged<()> {
     for_each_subject(session, |session, subject| {
         if !descent.tests.is_empty() && !descent.tests.contains(&subject.test) {
             return Ok(false);
+        }
+        if packages::are_below(session, subject) {
+            return packages::descend(session, subject).map(|()| false);
         }
         if run_next_stage(session, subject, &descent)? {
             return Ok(true);
@@ -282,6 +286,9 @@ fn run_stage(
         Step::RocmCommit => {
             let history = component_history(engine, subject, &installs()?, descent)?;
             search_rocm_commits(&mut session.prober(), subject, &history)
+        }
+        Step::Package | Step::Version | Step::Library | Step::PackageCommit => {
+            Err(Stop::Impossible("no axis has packages".into()))
         }
         Step::Unit => {
             if blames_jit(&subject.finding)

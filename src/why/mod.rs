@@ -21,6 +21,8 @@ mod jit;
 mod limit_line;
 mod llvm_options;
 mod origin;
+mod package_origin;
+mod packages;
 mod parts;
 mod pass;
 mod pass_search;
@@ -41,5 +43,6 @@ mod workaround;
 
 pub use descent::{ask_why, pursue};
 pub use origin::{GuiltyBuild, MOST_RUNS_OF_A_FLAKE, Origin, guilty_build, origin};
+pub use package_origin::{PackageOrigin, package_origin};
 pub use pipeline::{JIT_VARIABLES, SPARING_THE_RUNTIME, clang_flags, limit_option, link_flags};
 pub use workaround::SANITIZER;

@@ -7,7 +7,7 @@ use super::stop::Staged;
 use super::subject::Subject;
 use crate::bisect::{Dimension, Prober, Purpose};
 use crate::model::text::some_of;
-use crate::model::{Cause, Configuration, Step, Verdict};
+use crate::model::{Axis, Cause, Configuration, Step, Verdict};
 use crate::search::{Candidate, Subsets, guilty_subset};
 
 const ONLY_TAKEN_BACK: &str =
@@ -31,7 +31,7 @@ pub struct Set<'s> {
 struct Mixes<'m> {
     set: &'m Set<'m>,
     subsets: Subsets,
-    /// The release that the members of a subset are from.
+    /// The release, the environment or the image that the members of a subset are from.
     release: String,
 }
 
@@ -88,7 +88,15 @@ pub fn search_with_background(
     let mixes = Mixes {
         set,
         subsets: Subsets::new(set.members.len()),
-        release: subject.after.install_name(),
+        release: match subject.finding.axis {
+            Axis::Declared(_) => subject
+                .after
+                .axes
+                .get(subject.finding.axis.name())
+                .cloned()
+                .unwrap_or_default(),
+            _ => subject.after.install_name(),
+        },
     };
     let mut stage = open(prober, subject, &mixes, mixes.subsets.ends())?;
     let ruling = ask(prober, &mut stage, Purpose::Convict, &|search| {

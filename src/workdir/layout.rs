@@ -28,6 +28,8 @@ pub enum Shelf {
     Downloads,
     /// The emulator's settings, and what is built for it.
     Emulator,
+    /// Python environments, uv's downloads, and packages from images. They share the budget of the trees.
+    Environments,
     /// Copies of the user's files that are not in git.
     Files,
     /// What each test prints when it passes.
@@ -54,6 +56,8 @@ pub enum Shelf {
     Repositories,
     /// The work and the results of `reduce`. The user asked for these, so they never expire.
     Reproducers,
+    /// The versions to which each project's Python packages were resolved.
+    Resolutions,
     /// The releases that were fetched, where the user has named the work folder. They have a budget of their own.
     Rocm,
     /// What a command needs only while it runs.
@@ -71,10 +75,12 @@ impl Shelf {
             self,
             Self::Builds
                 | Self::Ccache
+                | Self::Environments
                 | Self::Files
                 | Self::Jobs
                 | Self::References
                 | Self::Repositories
+                | Self::Resolutions
                 | Self::Scratch
         )
     }
@@ -88,6 +94,7 @@ impl Shelf {
                 | Self::Programs
                 | Self::Recent
                 | Self::References
+                | Self::Resolutions
                 | Self::Scratch
                 | Self::Toolchains
         )

@@ -33,13 +33,19 @@ impl Trimmed {
     }
 }
 
+/// A file with several hard links counts for a share at each, so that it counts once in all.
+fn share_of_disk(file: &fs::Metadata) -> u64 {
+    let links = if file.is_dir() { 1 } else { file.nlink() };
+    file.blocks() * 512 / links.max(1)
+}
+
 /// A folder's size on disk. It is measured once and kept in `note`, which whoever changes the folder removes.
 pub fn size_of(folder: &Utf8Path, note: &Utf8Path) -> u64 {
     let noted = fs::read_to_string(note).ok();
     if let Some(size) = noted.and_then(|text| text.parse().ok()) {
         return size;
     }
-    let sizes = readable_entries_below(folder, |file| file.blocks() * 512);
+    let sizes = readable_entries_below(folder, share_of_disk);
     let size: u64 = sizes.into_iter().map(|(_, bytes)| bytes).sum();
     // Without the note, it is only measured again.
     let _ = fs::write(note, size.to_string());
@@ -68,10 +74,11 @@ struct StoredTree {
     bytes: u64,
 }
 
-/// The trees, the one that was used longest ago first.
+/// The trees and the Python environments, the one that was used longest ago first.
 fn stored_trees(lease: &Lease) -> Result<Vec<StoredTree>> {
     let mut trees: Vec<StoredTree> = our_entries(lease, Shelf::Builds)?
         .into_iter()
+        .chain(our_entries(lease, Shelf::Environments)?)
         .filter(|folder| folder.is_dir() && !folder.is_symlink())
         .map(|folder| StoredTree {
             lock: folder.with_extension("lock"),

@@ -26,7 +26,7 @@ tests:
     run: |
       set -e; grep -x $GPUBISECT_ROCM "$TMPDIR/built"; mkdir "$TMPDIR/lock"
       for cache in "$XDG_CACHE_HOME" "$TRITON_CACHE_DIR" "$QUDA_RESOURCE_PATH" "$MIOPEN_USER_DB_PATH"; do
-        [ -e "$cache/kernel" ] || echo $GPUBISECT_ROCM >"$cache/kernel"
+        mkdir -p "$cache"; [ -e "$cache/kernel" ] || echo $GPUBISECT_ROCM >"$cache/kernel"
         grep -x $GPUBISECT_ROCM "$cache/kernel"
       done
       [ -z "$JAX_COMPILATION_CACHE_DIR" ]"#,

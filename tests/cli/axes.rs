@@ -93,7 +93,22 @@ fn a_wrong_declaration_is_refused_with_its_place() {
         ("a: [1, 2]", "an axis is `{values: [1, 2]}`"),
         ("a: {values: [all]}", "every value"),
         (&commit_as_value, "has the full commit id"),
-        ("a: {}", "exactly one of `values` and `repository`"),
+        (
+            "a: {}",
+            "exactly one of `values`, `repository`, `package` and `tags`",
+        ),
+        (
+            "a: {values: [1], with: [numpy]}",
+            "has `values`, so it cannot have `with`",
+        ),
+        (
+            "a: {package: triton, image: x}",
+            "has `package`, so it cannot have `image`",
+        ),
+        (
+            "a: {tags: '*', image: x}",
+            "no `image` with {value} in its tag",
+        ),
         ("a: {value: [1]}", "did you mean `values`"),
         ("a: {values: [1], repository: ../lib}", "exactly one of"),
         (

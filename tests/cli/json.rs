@@ -204,6 +204,17 @@ fn record_bisections(shapes: &mut Shapes) {
     shapes.record(&world, "failures-current", "failures --current");
 }
 
+/// Only a hunt with uv gives a stage its package and its pins, so a stored stage is given them.
+fn record_packages(shapes: &mut Shapes) {
+    let world = released_project();
+    let version = r#""step":"version","package":"p","pins":{"before":{"p":"1"},"after":{"p":"2"}}"#;
+    let fill = r#"UPDATE bisections SET json = replace(json, '"step":"unit"', ?1)"#;
+    world.database().execute(fill, [version]).unwrap();
+    for number in 1..=world.count("SELECT count(*) FROM bisections") {
+        shapes.record(&world, "status", &format!("status {number}"));
+    }
+}
+
 /// Records the commands that run tests.
 fn record_runs(shapes: &mut Shapes) {
     let mut world = World::new();
@@ -258,6 +269,7 @@ fn the_json_is_as_committed_and_every_field_has_a_type() {
     let mut shapes = Shapes::default();
     record_queries(&mut shapes);
     record_bisections(&mut shapes);
+    record_packages(&mut shapes);
     record_runs(&mut shapes);
     record_axes(&mut shapes);
     record_gate(&mut shapes);

@@ -16,7 +16,7 @@ const LAYERS: &[&str] = &[
     "os",
     "workdir",
     "cmake store rocm vcs exec",
-    "project",
+    "project packages",
     "axes",
     "tree",
     "workspace",

@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 pub use serde_json::{Value, json};
 
 pub mod mirror;
+pub mod wheels;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_gpubisect");
 

@@ -1,5 +1,5 @@
 //! The real binary on real components: ROCm 5.2.3 and 5.7.1, test frameworks, module systems,
-//! Apptainer and Chromium. `scripts/test` installs them, and a missing one fails its test.
+//! uv, Apptainer and Chromium. `scripts/test` installs them, and a missing one fails its test.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod apt;
@@ -12,6 +12,7 @@ mod cmake;
 mod common;
 mod disks;
 mod frameworks;
+mod packages;
 mod rocm;
 mod shim;
 mod sites;

@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod cron;
+mod images;
 mod podman;
 mod site;
 mod slurm;

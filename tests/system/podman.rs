@@ -3,7 +3,7 @@
 use crate::common::*;
 
 /// These ask less of the machine than Podman's defaults do, so that it runs inside CI's own sandbox.
-const SETTINGS: &str = "[containers]\ndefault_ulimits = ['nofile=1024:1024', 'nproc=4096:4096']\nnetns = 'none'\n[engine]\nruntime = 'runc'\n";
+pub const SETTINGS: &str = "[containers]\ndefault_ulimits = ['nofile=1024:1024', 'nproc=4096:4096']\nnetns = 'none'\n[engine]\nruntime = 'runc'\n";
 
 const IMAGE: &str = "localhost/gpubisect-test:5.7";
 

@@ -9,9 +9,10 @@ use crate::cli::{App, site};
 use crate::model::{Attempt, Bisection, Error, Result};
 use crate::query;
 use crate::report::json::Document;
-use crate::report::{ci, issue, markdown, support, text};
-use crate::reproducer::{bundle, claim_bundle};
+use crate::report::{ci, issue, markdown, package_bundle, support, text};
+use crate::reproducer::{bundle, bundle_environments, claim_bundle};
 use crate::store::{Filter, Logs, Store};
+use crate::why::package_origin;
 
 /// A Markdown report shows the logs of this many different failures.
 const MOST_LOGS: usize = 10;
@@ -41,7 +42,7 @@ pub struct Report {
     /// Write a static site into this folder
     #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "bisection"])]
     html: Option<Utf8PathBuf>,
-    /// Write a reproducer that needs only ROCm, with the text of an issue, into a folder of its own
+    /// Write a reproducer that needs only ROCm or uv, with the text of an issue, into a folder of its own
     #[arg(long, value_name = "DIR", conflicts_with_all = ["format", "html"])]
     bundle: Option<Utf8PathBuf>,
     /// Print releases against archs, as Markdown: what works now, what is broken, and what was never tested
@@ -113,6 +114,17 @@ impl Report {
         let test = super::reduce::one_test(&record, &self.tests)?;
         let events = app.events();
         let (_, mut session) = resume::reopen(app, record, &events)?;
+        if let Some(origin) = package_origin(&session, test.as_deref())? {
+            let bundle = bundle_environments(&origin, &output, package_bundle::issue)?;
+            return app.print(
+                || Document::Bundled {
+                    bundle: folder,
+                    reduced: false,
+                    sources: &bundle.sources,
+                },
+                || package_bundle::written(&bundle, folder),
+            );
+        }
         let bundle = bundle(&workbench(&mut session, test.as_deref())?, &output, issue)?;
         app.print(
             || Document::Bundled {

@@ -70,6 +70,7 @@ pub fn reopen<'a>(app: &App, record: Bisection, events: Events<'a>) -> Result<(H
     if record.request.bare_command().is_some() {
         project = Project::open(&record.request.suite, &home, events)?;
     }
+    project.implied = record.request.ends.implied.clone();
     let installs = installs_for(
         &home,
         &project,

@@ -3,6 +3,7 @@ use clap::Args;
 
 use super::resume::{self, Limits};
 use super::why::Permissions;
+use crate::axes::{ImplyingWords, imply};
 use crate::bisect::{self, Session, ends};
 use crate::cli::flags::{self, Tests, Where};
 use crate::cli::{App, Exit};
@@ -13,14 +14,15 @@ use crate::model::{
 use crate::os::files::{current_folder, resolved};
 use crate::project::{Project, nearest};
 use crate::secrets;
-use crate::suite::{seconds, valid_pattern};
+use crate::suite::{ContainerEngine, seconds, valid_pattern};
 use crate::toolchain::releases::installs_for;
 
-/// Bisect across ROCm installs, commits or the suite's own axes, unattended
+/// Bisect across ROCm installs, commits, packages, images or the suite's own axes, unattended
 ///
 /// With no test named, it hunts every test that regressed between the ends. An end is an install
 /// (5.3 is the newest 5.3.x), a nightly's date, a git revision, or NAME=VALUE of one of the suite's
-/// axes; write rocm:5.7 or git:5.7 where both an install and a revision match.
+/// axes; write rocm:5.7 or git:5.7 where both an install and a revision match. It may also be a Python
+/// package as NAME==VERSION, a frozen list or an environment as pip:PATH, or image:NAME:TAG.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -29,6 +31,8 @@ Examples:
   gpubisect start --good 5.3 --bad latest --build make -- ./app input
   gpubisect start --good 5.3 --good v1.0 --bad 5.7 --bad HEAD
   gpubisect start --good block=32 --bad block=1024
+  gpubisect start --good triton==3.1.0 --bad triton==3.5.1 -- python kernel.py
+  gpubisect start --good pip:old.txt --bad pip:.venv -- python train.py
   gpubisect start --good 5.2 --bad 5.7 --metric vgprs")]
 #[command(mut_args = only_usual_in_short_help)]
 pub struct Start {
@@ -133,6 +137,20 @@ pub struct Start {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", help_heading = "Commits")]
     incremental: Option<bool>,
+
+    /// Install this too where an end is NAME==VERSION: a requirement, or pip:PATH for all of an environment
+    #[arg(
+        long = "with-package",
+        value_name = "REQUIREMENT",
+        help_heading = "Packages and images"
+    )]
+    with_packages: Vec<String>,
+    /// A version of Python, or the path of one [default: the active one]
+    #[arg(long, value_name = "VERSION", help_heading = "Packages and images")]
+    python: Option<String>,
+    /// What runs the images: docker, podman, apptainer or singularity [default: by the image's name]
+    #[arg(long, value_name = "NAME", value_parser = flags::word::<ContainerEngine>, help_heading = "Packages and images")]
+    engine: Option<ContainerEngine>,
 
     /// Shell text that builds
     #[arg(long, value_name = "CMD", help_heading = "With no suite")]
@@ -292,7 +310,7 @@ impl Start {
             .try_for_each(|patch| check_size(patch))?;
         let home = app.home()?;
         let events = app.events();
-        let (project, source) = if self.is_bare(app)? {
+        let (mut project, source) = if self.is_bare(app)? {
             let source = SuiteSource::Command(self.bare_command()?);
             (Project::open(&source, &home, &events)?, source)
         } else {
@@ -304,6 +322,19 @@ impl Start {
             work_dir: Some(home.work.top().into()),
             ..self.request(source)?
         };
+        let implying = ImplyingWords {
+            good: &self.good,
+            bad: &self.bad,
+            with: &self.with_packages,
+            python: self.python.as_deref(),
+            engine: self.engine,
+        };
+        project.implied = imply(&implying, &project, &events)?;
+        request.ends.implied = project.implied.clone();
+        // Nothing lies between two environments, so the first stage only shows that they differ.
+        if !project.implied.environments.is_empty() && !self.manual {
+            request.descent = Some(self.permissions.descent(Vec::new()));
+        }
         let installs = installs_for(
             &home,
             &project,

@@ -9,10 +9,12 @@ use itertools::Itertools;
 pub use report::report;
 
 use super::Engine;
+use crate::axes::GETTING_SKOPEO;
 use crate::model::{
     BareCommand, Configuration, Error, ErrorKind, Events, Executor, Result, SuiteSource, Toolchain,
 };
 use crate::os::files::expand_home;
+use crate::packages::{GETTING_UV, find_uv};
 use crate::project::{Home, Project};
 use crate::rocm::{
     self, Emulator, GETTING_ONE, GETTING_THE_EMULATOR, Install, ModuleSystem, support,
@@ -212,6 +214,14 @@ pub fn examine(
             ),
             Health::Missing,
         ),
+        Check::of(
+            "uv",
+            find_uv()
+                .map(String::from)
+                .ok_or(Error::unfit("none found").hint(GETTING_UV)),
+            Health::Missing,
+        ),
+        Check::of("skopeo", program("skopeo", GETTING_SKOPEO), Health::Missing),
         Check::of("modules", modules, Health::Missing),
         Check::of(
             "Slurm",

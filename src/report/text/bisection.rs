@@ -112,10 +112,13 @@ pub fn findings(findings: &[Finding]) -> String {
 /// What is most useful once a bisection is done.
 fn next_command(bisection: &Bisection) -> String {
     let id = bisection.id;
+    let implied = &bisection.request.ends.implied;
+    let is_implied = |finding: &Finding| implied.as_end(finding.axis.name(), "").is_some();
     let can_descend = |finding: &Finding| {
         finding.blames()
             && finding.why().is_empty()
             && (finding.axis == Axis::Rocm
+                || (is_implied(finding) && bisection.request.descent.is_none())
                 || finding
                     .boundary()
                     .is_some_and(|boundary| !boundary.moved_submodules.is_empty()))
@@ -129,6 +132,8 @@ fn next_command(bisection: &Bisection) -> String {
         "smaller: gpubisect reduce; to send: gpubisect report --bundle DIR".into()
     } else if !bisection.request.is_manual() && bisection.findings.iter().any(can_descend) {
         format!("for the cause: gpubisect why; {report}")
+    } else if implied.python.is_some() && bisection.findings.iter().any(Finding::blames) {
+        "to send: gpubisect report --bundle DIR".into()
     } else {
         report
     }

@@ -1,0 +1,170 @@
+//! Finds the axes that a bisection's ends imply: `triton==3.1.0`, `pip:PATH` and `image:NAME`.
+
+use camino::Utf8Path;
+use itertools::Itertools;
+
+use super::package::frozen_among;
+use super::tags::{split_tag, tags_like};
+use crate::model::{
+    Error, Event, Events, IMAGE_PREFIX, ImpliedAxes, ImpliedImages, ImpliedPackage, PIP_PREFIX,
+    Result, check_axis_name,
+};
+use crate::os::files::{current_folder, expand_home, resolved};
+use crate::packages::{Requirement, Uv, read_frozen};
+use crate::project::Project;
+use crate::suite::ContainerEngine;
+
+/// The flags of `start` that imply axes, or say how their values are made.
+pub struct ImplyingWords<'w> {
+    pub good: &'w [String],
+    pub bad: &'w [String],
+    pub with: &'w [String],
+    pub python: Option<&'w str>,
+    pub engine: Option<ContainerEngine>,
+}
+
+impl ImplyingWords<'_> {
+    /// What `read` makes of a word of `--good` and of one of `--bad`. It is an error if it reads only one.
+    fn ends<T>(&self, what: &str, read: impl Fn(&str) -> Option<T>) -> Result<Option<[T; 2]>> {
+        let find = |words: &[String]| words.iter().find_map(|word| read(word));
+        match (find(self.good), find(self.bad)) {
+            (Some(good), Some(bad)) => Ok(Some([good, bad])),
+            (None, None) => Ok(None),
+            _ => Err(
+                Error::input(format!("only one of --good and --bad names {what}"))
+                    .hint("give each end the same kind of word"),
+            ),
+        }
+    }
+
+    fn ends_after(&self, prefix: &str, what: &str) -> Result<Option<[String; 2]>> {
+        self.ends(what, |word| word.strip_prefix(prefix).map(String::from))
+    }
+}
+
+/// A word such as `triton==3.1.0`. Any other word with `==` in it is a mistake.
+fn pinned_package(word: &str) -> Result<Option<Requirement>> {
+    if !word.contains("==") || word.starts_with(PIP_PREFIX) {
+        return Ok(None);
+    }
+    let package = Requirement::parse(word).filter(|package| package.only_version().is_some());
+    package.map(Some).ok_or_else(|| {
+        Error::input(format!("`{word}` is not a package at one version"))
+            .hint("write one such as triton==3.1.0")
+    })
+}
+
+/// TheRock's package is called `rocm`, as one of our own axes is.
+fn axis_name(package: &str) -> String {
+    match check_axis_name(package) {
+        Ok(()) => package.to_string(),
+        Err(_) => format!("pip-{package}"),
+    }
+}
+
+pub fn imply(words: &ImplyingWords, project: &Project, events: Events) -> Result<ImpliedAxes> {
+    let mut implied = ImpliedAxes::default();
+    let mut declared = project.suite.axes.iter();
+    if declared.all(|axis| axis.keys.image.is_none()) {
+        implied.images = images(words)?;
+    }
+    let declared = project.suite.axes.iter();
+    let declared = declared.filter_map(|axis| Requirement::parse(axis.keys.package.as_ref()?));
+    let declared = declared.map(|package| package.name).collect_vec();
+    let mut names = Vec::new();
+    for word in words.good.iter().chain(words.bad) {
+        let name = pinned_package(word)?.map(|package| package.name);
+        names.extend(name.filter(|name| !declared.contains(name)));
+    }
+    let paths = words.ends_after(PIP_PREFIX, "an environment")?;
+    if names.is_empty() && paths.is_none() {
+        if words.python.is_some() || !words.with.is_empty() {
+            return Err(Error::input(
+                "--with-package and --python go with ends such as triton==3.1.0 or pip:PATH",
+            )
+            .hint("an axis of the suite has `with` and `python` for that"));
+        }
+        return Ok(implied);
+    }
+    if names.is_empty() && !words.with.is_empty() {
+        return Err(
+            Error::input("--with-package does not go with two environments")
+                .hint("add the package to both"),
+        );
+    }
+
+    let here = current_folder()?;
+    implied.with = words.with.to_vec();
+    implied.with_frozen = frozen_among(words.with, &here, events)?;
+    let mut interpreters = Vec::new();
+    for path in paths.into_iter().flatten() {
+        let place = expand_home(Utf8Path::new(&path));
+        let frozen = read_frozen(&place, events)?;
+        implied.environments.insert(path, frozen);
+        if place.join("bin/python").exists() {
+            interpreters.push(resolved(&place.join("bin/python"))?);
+        }
+    }
+    let python = words
+        .python
+        .or(interpreters.last().map(|path| path.as_str()));
+    let uv = Uv::open(&project.folder, &project.work, python, &implied.options())?;
+    implied.python = Some(uv.python.to_string());
+    if !interpreters.iter().all_equal() {
+        events(Event::Warning(format!(
+            "the two environments have different Pythons, and only their packages are searched, under {}",
+            uv.python
+        )));
+    }
+    for name in names.into_iter().unique() {
+        let package = versions_of(&name, words, &uv)?;
+        implied.packages.insert(axis_name(&name), package);
+    }
+    Ok(implied)
+}
+
+fn versions_of(name: &str, words: &ImplyingWords, uv: &Uv) -> Result<ImpliedPackage> {
+    let read = |word: &str| {
+        let package = Requirement::parse(word).filter(|package| package.name == name)?;
+        Some((package.only_version()?.clone(), package.package()))
+    };
+    let Some([(good, _), (bad, package)]) = words.ends(name, read)? else {
+        return Err(Error::input(format!("no end names a version of {name}")));
+    };
+    let older = uv.version_meant(name, Ord::min(&good, &bad))?;
+    let newer = uv.version_meant(name, Ord::max(&good, &bad))?;
+    Ok(ImpliedPackage {
+        versions: uv.versions_between(name, [&older, &newer])?,
+        package,
+    })
+}
+
+/// Two tags of one repository have those between them too. Any other two images stand alone.
+fn images(words: &ImplyingWords) -> Result<Option<ImpliedImages>> {
+    let Some([good, bad]) = words.ends_after(IMAGE_PREFIX, "an image")? else {
+        if words.engine.is_some() {
+            return Err(
+                Error::input("--engine goes with ends such as image:NAME:TAG")
+                    .hint("an axis of the suite has `engine` for that"),
+            );
+        }
+        return Ok(None);
+    };
+    let engine = words.engine.map(|engine| engine.to_string());
+    // Podman gives this name to the images that are built on this machine, which no registry has.
+    if let Some(((repository, good), (other, bad))) = split_tag(&good).zip(split_tag(&bad))
+        && repository == other
+        && !repository.starts_with("localhost/")
+    {
+        return Ok(Some(ImpliedImages {
+            prefix: format!("{repository}:"),
+            values: tags_like(repository, [good, bad])?,
+            engine,
+        }));
+    }
+    Ok(Some(ImpliedImages {
+        prefix: String::new(),
+        values: [good, bad].into_iter().dedup().collect(),
+        engine,
+    }))
+}

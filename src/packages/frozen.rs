@@ -1,0 +1,151 @@
+//! Reads the packages of a frozen list, or of an environment's folder. Neither is changed.
+
+use std::io::Read;
+
+use camino::Utf8Path;
+
+use super::installed::distributions_in;
+use super::requirement::Requirement;
+use crate::model::text::{clip, pattern};
+use crate::model::{Error, Event, Events, Frozen, Result};
+use crate::secrets;
+
+/// A longer file is no list of packages, even with their hashes.
+const MOST_MIB: u64 = 16;
+
+/// The options of a list that say where its packages come from.
+const INDEX_OPTIONS: &str = "-i --index-url --extra-index-url -f --find-links --no-index";
+/// These change nothing where every version is given.
+const IDLE_OPTIONS: &str = "--pre --prefer-binary --require-hashes --trusted-host";
+
+pub fn read_frozen(path: &Utf8Path, events: Events) -> Result<Frozen> {
+    let frozen = if path.is_dir() {
+        of_folder(path, events)?
+    } else {
+        of_list(path, &read_text(path)?, events)?
+    };
+    if frozen.pins.is_empty() {
+        return Err(Error::input(format!("{path} has no packages"))
+            .hint("name an environment's folder, or a file that `pip freeze` wrote"));
+    }
+    Ok(frozen)
+}
+
+/// PowerShell saves the output of `pip freeze` as UTF-16, with a byte order mark.
+fn read_text(path: &Utf8Path) -> Result<String> {
+    let unreadable = |error| Error::unreadable(path, error);
+    let file = std::fs::File::open(path).map_err(unreadable)?;
+    let mut bytes = Vec::new();
+    let read = file.take((MOST_MIB << 20) + 1).read_to_end(&mut bytes);
+    if read.map_err(unreadable)? as u64 > MOST_MIB << 20 {
+        let why = format!("a list of packages may have {MOST_MIB} MiB");
+        return Err(Error::unreadable(path, why));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+fn tell_of_editable(path: &Utf8Path, what: &str, events: Events) {
+    events(Event::Warning(format!(
+        "{path}: `{what}` is an editable install, and is left out"
+    )));
+}
+
+fn of_folder(folder: &Utf8Path, events: Events) -> Result<Frozen> {
+    let mut frozen = Frozen::default();
+    for (name, distribution) in distributions_in(folder)? {
+        let direct = distribution.direct_url().unwrap_or_default();
+        if direct["dir_info"]["editable"] == true {
+            tell_of_editable(folder, &name, events);
+            continue;
+        }
+        let commit = direct["vcs_info"]["commit_id"].as_str();
+        let mut pin = match (direct["url"].as_str(), commit) {
+            (Some(url), Some(commit)) => format!("git+{url}@{commit}"),
+            (Some(url), None) if is_still_there(url) => url.to_string(),
+            _ => distribution.version,
+        };
+        if let Some(inner) = direct["subdirectory"].as_str() {
+            pin += &format!("#subdirectory={inner}");
+        }
+        frozen.pins.insert(name, pin);
+    }
+    Ok(frozen)
+}
+
+/// conda's packages name a file of the machine that built them. Only a wheel cannot have changed since.
+fn is_still_there(url: &str) -> bool {
+    let path = url.strip_prefix("file://");
+    path.is_none_or(|path| path.ends_with(".whl") && Utf8Path::new(path).is_file())
+}
+
+fn of_list(path: &Utf8Path, text: &str, events: Events) -> Result<Frozen> {
+    let unwanted = pattern(r"(^|\s)#.*|(^|\s)--hash[= ]\S+|\\\s*$");
+    let mut frozen = Frozen::default();
+    for (index, line) in text.lines().enumerate() {
+        let line = unwanted.replace_all(line, "");
+        let line = line.trim();
+        let fault = |what: &str| {
+            let shown = secrets::hide(line);
+            let shown = clip(&shown, 80);
+            Error::input(format!("{path}:{}: `{shown}` {what}", index + 1))
+        };
+        let option = line.split([' ', '=']).next().unwrap_or("");
+        let is_among = |options: &str| options.split(' ').any(|known| known == option);
+        if line.is_empty() || is_among(IDLE_OPTIONS) {
+            continue;
+        }
+        if is_among("-e --editable") {
+            tell_of_editable(path, line, events);
+            continue;
+        }
+        // A bisection keeps its lists, and a bundle shows them to others.
+        if line.contains("://") && secrets::hide(line) != line {
+            return Err(fault("holds a password").hint("move it to ~/.netrc"));
+        }
+        if is_among(INDEX_OPTIONS) {
+            frozen.options.push(line.to_string());
+            continue;
+        }
+        let Some((name, pin)) = Requirement::parse(line).and_then(Requirement::into_pin) else {
+            return Err(fault("is not a package at one version").hint(
+                "freeze the list, as with `pip freeze` or `uv pip compile`, or name the environment's folder",
+            ));
+        };
+        let earlier = frozen.pins.insert(name, pin.clone());
+        if earlier.is_some_and(|earlier| earlier != pin) {
+            return Err(fault("gives a second version of its package").hint("keep one"));
+        }
+    }
+    Ok(frozen)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(bytes: &[u8]) -> Result<Frozen> {
+        let folder = camino_tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("list"), bytes).unwrap();
+        read_frozen(&folder.path().join("list"), &|_| ())
+    }
+
+    #[test]
+    fn a_list_reads_the_same_however_it_was_saved() {
+        let clean = read(b"a-b==1.0\nc==2.0+rocm6.2\n").unwrap();
+        let untidy = "\u{feff}# why\r\n\r\nA_B == 1.0 \\\r\n  --hash=sha256:00\r\n-e .\r\n\
+                      C[x]==2.0+ROCm6.2 ; os_name == 'posix'  # via a\r\n";
+        assert_eq!(read(untidy.as_bytes()).unwrap(), clean);
+        let wide: Vec<u8> = untidy.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(read(&wide).unwrap(), clean);
+    }
+
+    #[test]
+    fn a_list_that_is_not_frozen_is_refused_at_its_line() {
+        let fault = |text: &str| read(text.as_bytes()).unwrap_err().message;
+        assert!(fault("a==1\nb>=2").ends_with(":2: `b>=2` is not a package at one version"));
+        assert!(fault("a==1\nA==2").contains("second version"));
+        assert!(fault("# none").ends_with("has no packages"));
+        let secret = fault("-i https://me:hunter2hunter2@example.org/simple");
+        assert!(secret.contains("holds a password") && !secret.contains("hunter2"));
+    }
+}

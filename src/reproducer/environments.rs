@@ -1,0 +1,266 @@
+//! The bundle of a finding between two Python environments: the test's files, a list for each
+//! environment, and a script that makes both and shows the difference. The script has been run as it stands.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
+
+use crate::exec::{Launch, Status, run_one};
+use crate::model::text::{pattern, shell_line};
+use crate::model::{Action, Ending, Error, OrUnfit, Pins, Result, Test};
+use crate::os::files::{home_folder, name, write, write_program};
+use crate::packages::{Uv, requirement_lines};
+use crate::secrets;
+use crate::why::{MOST_RUNS_OF_A_FLAKE, PackageOrigin};
+use crate::workdir::output::OutputFolder;
+use crate::workdir::{Shelf, scratch_folder};
+
+const SCRIPT: &str = "reproduce.sh";
+const SCRIPT_BODY: &str = include_str!("environments.sh");
+/// The script exits with this where it has shown the difference.
+const REPRODUCED: i32 = 1;
+/// The seconds that the script gets to install both environments.
+const TIME_TO_INSTALL: f64 = 4.0 * 3600.0;
+/// A bundle is sent with a bug report, so none of its files may be larger.
+const MOST_MIB: u64 = 16;
+
+/// The key of each resource in the assembly that Triton keeps beside a code object.
+const RESOURCE_KEYS: [(&str, &str); 6] = [
+    ("vgprs", "vgpr_count"),
+    ("sgprs", "sgpr_count"),
+    ("scratch", "private_segment_fixed_size"),
+    ("spills", "vgpr_spill_count"),
+    ("sgpr_spills", "sgpr_spill_count"),
+    ("lds", "group_segment_fixed_size"),
+];
+
+/// What went into such a bundle, for its issue text and for the user.
+pub struct PackageBundle<'b, 'a> {
+    pub origin: &'b PackageOrigin<'a>,
+    /// The user's files that are inside.
+    pub sources: Vec<String>,
+    /// What the script printed.
+    pub output: String,
+}
+
+/// The user's files that a command needs, by their names in the bundle, and the command as it reads there.
+struct Sources {
+    files: BTreeMap<String, Utf8PathBuf>,
+    command: String,
+}
+
+impl Sources {
+    /// The files that the command names, and the modules beside them that those import.
+    fn of(command: &str, folder: &Utf8Path) -> Result<Self> {
+        let mut sources = Self {
+            files: BTreeMap::new(),
+            command: command.to_string(),
+        };
+        for word in shlex::split(command).unwrap_or_default().iter().unique() {
+            // pytest names one test as `FILE::TEST`.
+            let path = word.split("::").next().unwrap_or(word);
+            let file = folder.join(path);
+            if file.starts_with(folder) && file.is_file() {
+                let moved = format!("./{}", name(&file));
+                sources.command = sources
+                    .command
+                    .replace(path, if path.contains('/') { &moved } else { path });
+                sources.add(file)?;
+            }
+        }
+        Ok(sources)
+    }
+
+    fn add(&mut self, file: Utf8PathBuf) -> Result<()> {
+        if let Some(known) = self.files.get(name(&file)) {
+            if *known == file {
+                return Ok(());
+            }
+            let message = format!("a bundle cannot hold both {known} and {file}");
+            return Err(Error::input(message).hint("rename one of them"));
+        }
+        if file.metadata().or_unfit("read", &file)?.len() > MOST_MIB << 20 {
+            let why = format!("a file of a bundle may have {MOST_MIB} MiB");
+            return Err(Error::unreadable(&file, why).hint("have the test make its own input"));
+        }
+        self.files.insert(name(&file).into(), file.clone());
+        let text = std::fs::read_to_string(&file).unwrap_or_default();
+        for import in pattern(r"(?m)^\s*(?:from|import) +(\w+)").captures_iter(&text) {
+            let module = file.with_file_name(format!("{}.py", &import[1]));
+            if module.is_file() {
+                self.add(module)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A text without secrets, and with names in place of this machine's folders.
+fn public(origin: &PackageOrigin, text: &str) -> String {
+    let workspace = &origin.workspace;
+    let mut text = secrets::hide(text).into_owned();
+    text = text.replace(workspace.home.work.top().as_str(), "$WORK");
+    text = text.replace(workspace.project.folder.as_str(), "$PROJECT");
+    match home_folder().filter(|home| home != "/") {
+        Some(home) => text.replace(home.as_str(), "$HOME"),
+        None => text,
+    }
+}
+
+fn resource_key(origin: &PackageOrigin) -> Result<&'static str> {
+    let Some(metric) = &origin.finding.metric else {
+        return Ok("");
+    };
+    let found = RESOURCE_KEYS.iter().find(|(name, _)| *name == metric.name);
+    found.map(|(_, key)| *key).ok_or_else(|| {
+        let known = RESOURCE_KEYS.iter().map(|(name, _)| name).join(", ");
+        Error::input(format!("a bundle cannot show a change of {}", metric.name))
+            .hint(format!("bisect a failure, or one of {known}"))
+    })
+}
+
+fn script(origin: &PackageOrigin, command: &str, uv: &Uv) -> Result<String> {
+    let Test { recipe, .. } = &origin.test;
+    let suite = &origin.workspace.project.suite;
+    let mut variables = suite.env.clone();
+    if let Some(variant) = &origin.variant {
+        variables.extend(suite.variant(variant)?.env.clone());
+    }
+    variables.extend(recipe.env.clone());
+    variables.extend(
+        origin
+            .finding
+            .arch
+            .clone()
+            .map(|arch| ("GPUBISECT_ARCH".into(), arch)),
+    );
+    let runs = if origin.is_flaky {
+        MOST_RUNS_OF_A_FLAKE
+    } else {
+        1
+    };
+    let settings = [
+        ("command", command.to_string()),
+        ("python", uv.python_version()?),
+        ("seconds", recipe.timeout.to_string()),
+        ("runs", runs.to_string()),
+        ("resource", resource_key(origin)?.to_string()),
+    ];
+    let settings = settings.map(|(name, value)| format!("{name}={}\n", shell_line([value])));
+    let exports = variables.iter();
+    let exports = exports.map(|(name, value)| format!("export {name}={}\n", shell_line([value])));
+    let settings: String = settings.into_iter().chain(exports).collect();
+    let text = SCRIPT_BODY.replace("# SETTINGS\n", &settings);
+    Ok(secrets::hide_known(&text).into_owned())
+}
+
+fn list(pins: &Pins, uv: &Uv) -> String {
+    let lines = [uv.options_of_lists(), &requirement_lines(pins, "===")].concat();
+    lines.iter().map(|line| format!("{line}\n")).collect()
+}
+
+/// Runs the script from another folder than its own, with this machine's index, and gives what it printed.
+fn try_out(origin: &PackageOrigin, uv: &Uv, files: &BTreeMap<String, Vec<u8>>) -> Result<String> {
+    let scratch = scratch_folder(&uv.work.shelf(Shelf::Scratch))?;
+    let folder = scratch.path().join("bundle");
+    for (name, contents) in files {
+        match str::from_utf8(contents) {
+            Ok(text) if text.starts_with("#!") => write_program(&folder.join(name), text)?,
+            _ => write(&folder.join(name), contents)?,
+        }
+    }
+    let mut env = uv.variables();
+    env.insert("UV".into(), Some(uv.program.to_string()));
+    env.insert("PYTHON".into(), Some(uv.python.to_string()));
+    env.insert("TMPDIR".into(), Some(scratch.path().to_string()));
+    env.insert("PYTHONPATH".into(), None);
+    let _cache = uv.hold_cache()?;
+    let runs = f64::from(2 * MOST_RUNS_OF_A_FLAKE);
+    let mut arguments = vec![folder.join(SCRIPT).into_string()];
+    let options = uv.options().iter();
+    arguments.extend(
+        options
+            .filter(|option| !uv.options_of_lists().contains(option))
+            .cloned(),
+    );
+    let report = run_one(&Launch {
+        script: r#"exec "$@""#.into(),
+        arguments,
+        // uv finds the project's settings from here.
+        cwd: origin.workspace.project.folder.clone(),
+        timeout: TIME_TO_INSTALL + runs * origin.test.recipe.timeout,
+        env,
+        ..Launch::default()
+    })?;
+    if report.status != Status::Ended(Ending::Exit(REPRODUCED)) {
+        return Err(Error::unfit("the bundle's script does not show what was found")
+            .detail(report.log)
+            .hint("a bundle has only the files that the command names, and the modules beside them"));
+    }
+    let log = report.log.replace(folder.as_str(), ".");
+    Ok(public(
+        origin,
+        &log.replace(scratch.path().as_str(), "$TMPDIR"),
+    ))
+}
+
+/// Fills `output`. `issue` words the text of the bug report.
+pub fn bundle_environments<'b, 'a>(
+    origin: &'b PackageOrigin<'a>,
+    output: &OutputFolder,
+    issue: impl Fn(&PackageBundle) -> String,
+) -> Result<PackageBundle<'b, 'a>> {
+    let (Action::Run(command) | Action::Unframed(command)) = &origin.test.recipe.action else {
+        return Err(
+            Error::input(format!("{} has no command of its own", origin.test.name))
+                .hint("hunt it with its command after `--`, and bundle that"),
+        );
+    };
+    let workspace = &origin.workspace;
+    let uv = &origin.uv;
+    let build = workspace.project.suite.build.iter();
+    let steps = build.chain(&origin.test.recipe.build).chain([command]);
+    let command = steps.map(|step| step.trim()).join(" &&\n");
+    let sources = Sources::of(&command, &workspace.project.folder)?;
+
+    let mut files = BTreeMap::new();
+    for (name, file) in &sources.files {
+        let bytes = std::fs::read(file).or_unfit("read", file)?;
+        let text = String::from_utf8_lossy(&bytes);
+        if secrets::hide_known(&text) != text {
+            return Err(
+                Error::input(format!("{file} holds a secret, so it cannot be bundled"))
+                    .hint("have the test read it from a variable"),
+            );
+        }
+        files.insert(name.clone(), bytes);
+    }
+    let ours = [
+        (SCRIPT, script(origin, &sources.command, uv)?),
+        ("good.txt", list(&origin.good, uv)),
+        ("bad.txt", list(&origin.bad, uv)),
+    ];
+    let our_names = BTreeSet::from_iter(ours.iter().map(|(name, _)| *name).chain(["ISSUE.md"]));
+    if let Some(taken) = files.keys().find(|name| our_names.contains(name.as_str())) {
+        let message = format!("the test's {taken} has the name of a file of the bundle's own");
+        return Err(Error::input(message).hint("rename it"));
+    }
+    files.extend(ours.map(|(name, text)| (name.to_string(), text.into_bytes())));
+
+    let bundle = PackageBundle {
+        output: try_out(origin, uv, &files)?,
+        sources: sources.files.into_keys().collect(),
+        origin,
+    };
+    output.write(|draft| {
+        for (name, contents) in &files {
+            draft.put(name, contents)?;
+            if contents.starts_with(b"#!") {
+                draft.make_executable(name)?;
+            }
+        }
+        draft.put("ISSUE.md", public(origin, &issue(&bundle)))
+    })?;
+    Ok(bundle)
+}
