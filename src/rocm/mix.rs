@@ -206,12 +206,16 @@ impl<'a> Mix<'a> {
         create_folder(&draft.join(below))?;
         for path in self.entries_of(below) {
             let original = self.base.files.join(&path);
-            let is_top_folder = below == "" && original.is_dir() && !original.is_symlink();
+            let is_folder = original.is_dir() && !original.is_symlink();
+            let is_top_folder = is_folder && below == "";
+            // GCC finds libraries by going up from `lib/gcc/TARGET/VERSION`, which must not lead out of the mix.
+            let is_gccs_folder =
+                is_folder && path.starts_with("lib/gcc") && path.iter().count() <= 4;
             match self.changes.get(&path) {
                 Some(Some(lent)) if !folders.contains(path.as_path()) => {
                     self.place(lent, &path, draft)?
                 }
-                _ if folders.contains(path.as_path()) || is_top_folder => {
+                _ if folders.contains(path.as_path()) || is_top_folder || is_gccs_folder => {
                     self.lay_out(&path, draft, folders)?
                 }
                 Some(_) => {}
