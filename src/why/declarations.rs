@@ -2,20 +2,26 @@
 //! between the two releases.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use itertools::Itertools;
 
+use super::asking::recorded;
 use super::header_changes::{Change, Hunk, Run};
-use super::header_clues::Clues;
+use super::header_clues::{Clues, words};
 use super::sets::{Set, search_set};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::Prober;
+use crate::evaluate::recording;
 use crate::model::text::{Splice, some_of};
 use crate::model::{Cause, Configuration, Overlay, Step};
 
 /// So many of the changes that fit the error are tried alone first.
 const MOST_LIKELY: usize = 2;
+/// Where no error gives a clue, so many of the declarations that the program names are tried alone first. Halving
+/// a long list often fails, since one declaration does not compile without another's change.
+const MOST_USED: usize = 8;
 const MOST_NAMED: usize = 6;
 
 /// The side of the subject whose install lies under a mix.
@@ -81,6 +87,17 @@ impl Sides {
     }
 }
 
+/// The words in the sources of the test's units.
+fn words_of_program(prober: &mut Prober, subject: &Subject) -> Staged<HashSet<String>> {
+    let good = subject.good();
+    let seen = recorded(prober, subject, &recording(good, &good.toolchain))?;
+    let mut all = HashSet::new();
+    for unit in seen.all_units() {
+        all.extend(words(&unit.source_text()).map(String::from));
+    }
+    Ok(all)
+}
+
 /// The changes to show of the guilty headers. What was tried to find them is added to `cause`.
 pub(super) fn changes_that_matter<'c>(
     prober: &mut Prober,
@@ -90,7 +107,17 @@ pub(super) fn changes_that_matter<'c>(
     clues: &Clues,
     cause: &mut Cause,
 ) -> Staged<Vec<&'c Change>> {
-    let weight = |change: &&Change| clues.weight_of_change(change);
+    let has_clue = changes
+        .iter()
+        .any(|change| clues.weight_of_change(change) > 0);
+    let (used, most_likely) = if has_clue || changes.len() <= MOST_USED {
+        (HashSet::new(), MOST_LIKELY)
+    } else {
+        (words_of_program(prober, subject)?, MOST_USED)
+    };
+    let weight = |change: &&Change| {
+        clues.weight_of_change(change) + usize::from(used.contains(change.name()))
+    };
     // Otherwise they keep the order of the file, in which a declaration comes after those that it needs.
     let changes = changes
         .iter()
@@ -123,7 +150,7 @@ pub(super) fn changes_that_matter<'c>(
         members: &members,
         likely: changes
             .iter()
-            .take(MOST_LIKELY)
+            .take(most_likely)
             .filter(|change| weight(change) > 0)
             .count(),
         configuration: &configuration,

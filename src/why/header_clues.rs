@@ -11,7 +11,7 @@ use crate::signature::position_of;
 /// An error's notes are looked for in so many lines after it.
 const NOTE_LINES: usize = 12;
 
-fn words(line: &str) -> impl Iterator<Item = &str> {
+pub(super) fn words(line: &str) -> impl Iterator<Item = &str> {
     line.split(|c: char| !c.is_alphanumeric() && c != '_')
 }
 

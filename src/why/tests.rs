@@ -262,6 +262,45 @@ fn a_header_is_found_among_those_that_differ() {
     );
 }
 
+#[test]
+fn a_declaration_that_the_program_names_is_found_where_halves_do_not_compile() {
+    let folder = camino_tempfile::tempdir().unwrap();
+    let write =
+        |path: &str, text: &str| crate::os::files::write(&folder.path().join(path), text).unwrap();
+    let header = |value: u8| {
+        (10..40)
+            .map(|number| format!("int f{number}() {{ return {value}; }}\n"))
+            .join("")
+    };
+    write("old/include/a.h", &header(1));
+    write("new/include/a.h", &header(2));
+    write("k.hip", "int main() { return f35(); }");
+    let guilty_start = header(1).find("int f35").unwrap();
+    let mut bench = Bench::new(|mix, _| match mix.toolchain.overlays.last() {
+        Some(Overlay::Declarations { splices, .. }) => match &splices[..] {
+            [only] => fails_if((only.start..only.end).contains(&(guilty_start + 1))),
+            _ => Outcome::Skip,
+        },
+        _ => fails_if(is_new(mix, "a.h")),
+    });
+    bench.lab.recordings = Box::new(|build| {
+        let mut seen = recording_in(&folder.path().join("records"), build);
+        seen.units[1].folder = folder.path().join("build");
+        seen
+    });
+    let headers = Headers {
+        prefixes: ["old", "new"].map(|name| folder.path().join(name)),
+        differing: BTreeSet::from(["a.h".into()]),
+        added: Vec::new(),
+        removed: Vec::new(),
+    };
+    let cause = search_headers(&mut bench.prober(), &subject(), &headers).unwrap();
+    assert_eq!(
+        cause.notes,
+        ["of its 30 changes, swapping those in f35 between the releases makes the difference"]
+    );
+}
+
 /// What the shim would have recorded of three units. Each counter of a split one lists the passes that its
 /// limit lets run.
 fn recording_in(folder: &Utf8Path, configuration: &Configuration) -> Recording {

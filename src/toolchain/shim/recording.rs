@@ -254,6 +254,13 @@ impl Unit {
         self.text("failed").parse().ok()
     }
 
+    /// What its source holds. That is empty if the build has removed it, or compiled it outside the checkout.
+    pub fn source_text(&self) -> String {
+        let mut tops = self.folder.ancestors();
+        tops.find_map(|top| field(top, &self.name))
+            .unwrap_or_default()
+    }
+
     /// Its object, which only a build with no rule for single units keeps.
     pub fn object(&self) -> Vec<u8> {
         fs::read(self.record.join("object")).unwrap_or_default()
