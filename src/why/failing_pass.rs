@@ -1,7 +1,7 @@
 //! Finds where a compile crashes, hangs or gives its error.
 
 use super::asking::recorded;
-use super::pipeline::{Counter, Maker, Pipeline};
+use super::pipeline::{Counter, Maker, Pipeline, TRACING, link_flags};
 use super::stop::Staged;
 use super::subject::Subject;
 use crate::bisect::Prober;
@@ -47,6 +47,33 @@ pub fn where_it_fails(prober: &mut Prober, subject: &Subject) -> Staged<Option<F
         };
         if let Some(failing) = trace(prober, subject, &pipeline)? {
             return Ok(Some(failing));
+        }
+    }
+    Ok(None)
+}
+
+/// The symbol of the function that a link was making code of when it failed. `seen` is the bad release's build.
+pub fn function_that_fails_at_link(
+    prober: &mut Prober,
+    subject: &Subject,
+    seen: &Recording,
+) -> Staged<Option<String>> {
+    if !subject.fails_to_build() {
+        return Ok(None);
+    }
+    for side in [CompileSide::Device, CompileSide::Host] {
+        if seen.option_for_code_at_link(Some(side)).is_none() {
+            continue;
+        }
+        let mut build = recording(subject.bad(), &subject.bad().toolchain);
+        build.units.get_or_insert_default().link_flags = link_flags(side, TRACING);
+        let traced = recorded(prober, subject, &build)?;
+        for link in traced.links.iter().filter(|link| link.has_failed) {
+            let log = link.log();
+            let pass = dumped_pass(&log).or_else(|| traced_pass(&log));
+            if let Some(function) = pass.and_then(|pass| pass.function) {
+                return Ok(Some(function));
+            }
         }
     }
     Ok(None)

@@ -43,6 +43,11 @@ impl Inspection {
         })
     }
 
+    /// Whether the test compiles the guilty code while it runs.
+    pub fn is_of_jit(&self) -> bool {
+        !self.programs.is_empty()
+    }
+
     /// The file and the line at which a function is defined.
     pub fn source_of(&self, symbol: &str, side: Option<CompileSide>) -> Option<String> {
         let function = readable(symbol);

@@ -9,7 +9,7 @@ use super::inspection::Inspection;
 use super::limit_line::{GuiltyPass, Tried};
 use super::parts::differing_part;
 use super::pass_search::{PipelineSearch, Searched};
-use super::pipeline::{Counter, Maker, Pipeline, Reach};
+use super::pipeline::{Counter, JIT_VARIABLES, Maker, Pipeline, Reach};
 use super::stop::Staged;
 use super::subject::Subject;
 use super::workaround::{Patient, find_workaround, sanitizer_objects};
@@ -57,6 +57,12 @@ pub fn search_passes(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
         tell_where_it_fails(prober, subject, pass, &inspection);
     }
     let mut outcome = search_releases(prober, subject)?;
+    if inspection.is_of_jit() && outcome.why_none == NOT_LISTED {
+        // No flag would reach this compiler either, so no workaround is tried.
+        let variables = JIT_VARIABLES.join(" or ");
+        let why = format!("this JIT lists no passes when it is asked to through {variables}");
+        return Ok(Cause::undone(Step::Pass, why));
+    }
     let GuiltyPass { mut cause, symbol } = match outcome.guilty.take() {
         Some(guilty) => narrowed_by_verifier(prober, subject, guilty, &outcome, failing.as_ref())?,
         None => {

@@ -30,6 +30,9 @@ pub const SPARING_THE_RUNTIME: [(&str, &str); 2] = [
     ),
 ];
 
+/// With this option, a back end says which passes it begins and ends.
+pub const TRACING: &str = "-debug-pass=Executions";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Counter {
     Optimiser,
@@ -225,7 +228,7 @@ impl Pipeline {
 
     /// The build in which the optimiser lists its passes, and the back end says which it begins and ends.
     pub fn traced(&self) -> Configuration {
-        self.with_options(&limit_option(None), "-debug-pass=Executions")
+        self.with_options(&limit_option(None), TRACING)
     }
 
     /// The build in which the optimiser lists its passes, and stops at the first that leaves invalid IR.

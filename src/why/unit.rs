@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::asking::{cause_between, recorded, unlike_subject};
+use super::failing_pass::function_that_fails_at_link;
 use super::failing_units::{units_that_fail, with_hunted_error};
 use super::sets::{Set, search_set};
 use super::stop::{Staged, Stop};
@@ -10,6 +11,7 @@ use super::subject::Subject;
 use crate::bisect::{MadeBy, Prober};
 use crate::evaluate::recording;
 use crate::model::{Cause, CompileSide, Configuration, Details, Step, UnitRules, Verdict};
+use crate::search::Answer;
 use crate::toolchain::shim::Recording;
 
 const NOT_SEEN: &str = "the build compiled nothing through hipcc, CMake's HIP language or llc, so its units are not known";
@@ -121,9 +123,17 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
     let why = format!(
         "with {option}, the older compiler's objects in the newer link do not undo the change"
     );
-    if let Some(cause) = units_with_kernel(prober, subject, &seen)? {
+    let symbols = symbols_of_kernel(prober, subject)?;
+    if let Some(cause) = units_with_symbol(prober, subject, &seen, &symbols, Verdict::Culprit)? {
         return Ok(cause.noting(format!(
             "{why}, so this is only where the kernel is defined"
+        )));
+    }
+    // The units that only call a function hold its symbol too.
+    let symbols = Vec::from_iter(function_that_fails_at_link(prober, subject, &seen)?);
+    if let Some(cause) = units_with_symbol(prober, subject, &seen, &symbols, Verdict::Range)? {
+        return Ok(cause.noting(format!(
+            "{why}, so this is only where the function that the link fails on is named"
         )));
     }
     let optimising_only = |units: &[String]| {
@@ -142,19 +152,15 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
         .noting(format!("{why}, so the other units were built with -O0")))
 }
 
-/// The units that define the kernel whose resource changed. `None` for any other change.
-fn units_with_kernel(
-    prober: &mut Prober,
-    subject: &Subject,
-    seen: &Recording,
-) -> Staged<Option<Cause>> {
+/// The symbols of the kernel whose resource changed. It is empty for any other change.
+fn symbols_of_kernel(prober: &mut Prober, subject: &Subject) -> Staged<Vec<String>> {
     let Some(name) = subject
         .finding
         .metric
         .as_ref()
         .and_then(|metric| metric.kernel.as_ref())
     else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
     let attempts = prober.lab.stored(&subject.test, MadeBy::Anyone)?;
     let kernels = attempts
@@ -170,8 +176,21 @@ fn units_with_kernel(
                 .unwrap_or_default()
                 .to_string()
         })
-        .unique()
-        .collect_vec();
+        .unique();
+    Ok(symbols.collect())
+}
+
+/// The units whose objects hold one of some symbols. If there are several, the verdict is `of_several`.
+fn units_with_symbol(
+    prober: &mut Prober,
+    subject: &Subject,
+    seen: &Recording,
+    symbols: &[String],
+    of_several: Verdict,
+) -> Staged<Option<Cause>> {
+    if symbols.is_empty() {
+        return Ok(None);
+    }
     let defining = seen.units.iter().filter(|unit| {
         let object = unit.object();
         let text = String::from_utf8_lossy(&object);
@@ -182,13 +201,12 @@ fn units_with_kernel(
         return Ok(None);
     }
     let sides = [subject.before.clone(), subject.after.clone()];
-    cause_between(
-        prober,
-        subject,
-        sides,
-        |answer| answer,
-        Details::Unit,
-        names,
-    )
-    .map(Some)
+    let has_several = names.len() > 1;
+    let conclude = |mut answer: Answer| {
+        if has_several && answer.verdict == Verdict::Culprit {
+            answer.verdict = of_several;
+        }
+        answer
+    };
+    cause_between(prober, subject, sides, conclude, Details::Unit, names).map(Some)
 }
