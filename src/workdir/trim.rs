@@ -90,19 +90,14 @@ fn stored_trees(lease: &Lease) -> Result<Vec<StoredTree>> {
     Ok(trees)
 }
 
-/// Removes the trees that were used longest ago until the rest fit the budget, and whatever has expired.
-pub fn trim(lease: &Lease, budget: u64) -> Result<Trimmed> {
-    lease.work.claim()?;
-    let trees = stored_trees(lease)?;
-    let mut trimmed = Trimmed {
-        bytes_kept: trees.iter().map(|tree| tree.bytes).sum(),
-        ..Trimmed::default()
-    };
-    // A queued job holds no lease, and may use any tree, toolchain or program.
-    let jobs = our_entries(lease, Shelf::Jobs)?;
-    if !jobs.iter().all(|owner| has_expired(owner)) {
-        return Ok(trimmed);
-    }
+/// Removes unused trees, in their order, until the rest fit the budget. Says whether it removed any.
+fn remove_oldest(
+    lease: &Lease,
+    trees: &[StoredTree],
+    budget: u64,
+    trimmed: &mut Trimmed,
+) -> Result<bool> {
+    let removed_before = trimmed.removed;
     for tree in trees {
         if trimmed.bytes_kept <= budget {
             break;
@@ -115,6 +110,33 @@ pub fn trim(lease: &Lease, budget: u64) -> Result<Trimmed> {
             remove_whole(&tree.folder)?;
             trimmed.count_removed(tree.bytes);
         }
+    }
+    Ok(trimmed.removed > removed_before)
+}
+
+/// Removes the trees that were used longest ago until the rest fit the budget, and whatever has expired.
+pub fn trim(lease: &Lease, budget: u64) -> Result<Trimmed> {
+    lease.work.claim()?;
+    let mut trees = stored_trees(lease)?;
+    let mut trimmed = Trimmed {
+        bytes_kept: trees.iter().map(|tree| tree.bytes).sum(),
+        ..Trimmed::default()
+    };
+    // A queued job holds no lease, and may use any tree, toolchain or program.
+    let jobs = our_entries(lease, Shelf::Jobs)?;
+    if !jobs.iter().all(|owner| has_expired(owner)) {
+        return Ok(trimmed);
+    }
+    let shares_files = !our_entries(lease, Shelf::Environments)?.is_empty();
+    while remove_oldest(lease, &trees, budget, &mut trimmed)? && shares_files {
+        // A file that a removed entry shared with others now counts for more in those.
+        for tree in &trees {
+            remove(&tree.folder.join("size"))?;
+        }
+        trees = stored_trees(lease)?;
+        let kept: u64 = trees.iter().map(|tree| tree.bytes).sum();
+        trimmed.bytes = (trimmed.bytes + trimmed.bytes_kept).saturating_sub(kept);
+        trimmed.bytes_kept = kept;
     }
     remove_expired(lease, budget)?;
     Ok(trimmed)

@@ -152,3 +152,16 @@ fn a_huge_input_is_refused_unread_or_used_in_place() {
     world.suite(r#"tests: {t: {run: 'test -s "$GPUBISECT_SUITE/mesh.bin"'}}"#);
     world.run("run").exits(0);
 }
+
+#[test]
+fn a_file_that_environments_share_counts_once_and_is_trimmed_whole() {
+    let world = World::new();
+    world.run("gc").exits(0);
+    world.sh("cd ../home/.cache/gpubisect/environments; one=aaaaaaaaaaaaaaaaaaaa other=bbbbbbbbbbbbbbbbbbbb
+        mkdir $one $other; head -c 1000000 /dev/urandom >$one/file; ln $one/file $other/file");
+    let links = "find ../home/.cache/gpubisect/environments -name file | wc -l";
+    world.run("gc --builds 1200K").exits(0);
+    assert_eq!(world.sh(links), "2");
+    world.run("gc --builds 700K").exits(0);
+    assert_eq!(world.sh(links), "0");
+}
