@@ -179,6 +179,7 @@ fn conditions_of(prepared: &Prepared, run: &PendingRun, report: &Report) -> Cond
         host: Some(machine.host).filter(|host| !host.is_empty()),
         driver: machine.driver,
         firmware: machine.firmware,
+        launches: report.launches.clone(),
         device: report.device.as_ref().map(ToString::to_string),
         libraries: report.runtime_libraries().map(portable).collect(),
         other_libraries: other_libraries.map(String::from).collect(),

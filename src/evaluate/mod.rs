@@ -42,6 +42,7 @@ mod references;
 mod role;
 mod room;
 mod run;
+mod run_rules;
 mod steps;
 mod targets;
 mod tasks;

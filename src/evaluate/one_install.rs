@@ -73,7 +73,9 @@ pub fn breach_by_run(
         return None;
     }
     let toolchain = prepared.configuration.running_toolchain();
-    let mut libraries = report.libraries.iter();
+    let rules = &prepared.configuration.run_rules;
+    let is_unasked = |library: &&String| !rules.preloads(library);
+    let mut libraries = report.libraries.iter().filter(is_unasked);
     if let Some(origins) = &runner.origins
         && let Some(stray) = libraries.find(|library| origins.is_stray(Utf8Path::new(library)))
     {
@@ -89,7 +91,7 @@ pub fn breach_by_run(
         tree: &run.checkout,
     };
     // A copy of the runtime counts wherever it lies, and need not be in any install.
-    let mut runtimes = report.runtime_libraries();
+    let mut runtimes = report.runtime_libraries().filter(is_unasked);
     if let Some(library) = runtimes.find(|it| !runner.owns(it) && !inspector.allows(it)) {
         return Some(format!(
             "loaded {library}, which is outside ROCm {toolchain} in {}; {}",
@@ -98,7 +100,7 @@ pub fn breach_by_run(
         ));
     }
     let arch = prepared.configuration.arch_name();
-    for library in &report.libraries {
+    for library in report.libraries.iter().filter(is_unasked) {
         if let Some(breach) = inspector.file(library) {
             return Some(breach);
         }

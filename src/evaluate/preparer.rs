@@ -10,7 +10,7 @@ use super::environment::Environment;
 use super::keys::Keys;
 use super::prepared::{Frame, Prepared, PreparedShim};
 use super::role::Role;
-use super::{branch, emulation, ingredients};
+use super::{branch, emulation, ingredients, run_rules};
 use crate::model::{Conditions, Configuration, Result, Toolchain, UnitRules, is_nvidia};
 use crate::rocm::Active;
 use crate::toolchain::Toolchains;
@@ -81,6 +81,7 @@ impl<'a> Preparer<'a> {
         if configuration.is_emulated() {
             emulation::set_up(&mut prepared, &self.toolchains)?;
         }
+        run_rules::set_up(&prepared)?;
         prepared.shim = self.set_up_shim(&prepared)?;
         prepared.keys = ingredients::keys_of(&self.workspace, &prepared, &self.toolchains)?;
         let prepared = Rc::new(prepared);

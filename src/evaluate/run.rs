@@ -14,7 +14,7 @@ use super::output_check::{ConfiguredTest, OutputUses, check_for};
 use super::prepared::Prepared;
 use super::role::Role;
 use super::tasks::{PendingRun, Purpose, RunTrust};
-use super::{attempts, ingredients, steps};
+use super::{attempts, ingredients, run_rules, steps};
 use crate::exec::{Job, Lane, Output, Report, Status, Task};
 use crate::formats::frameworks;
 use crate::model::{Error, Kernel, Needs, Outcome, Result, digest};
@@ -278,6 +278,9 @@ impl<'a> Runner<'a> {
             launch.script = shell.script;
             launch.arguments = shell.arguments;
         }
+        launch
+            .wrapper
+            .extend(run_rules::wrapper(prepared, tree, test));
         let output_use = self.output_uses.get(&configured_test(&run));
         let check = output_use
             .and_then(|output_use| check_for(prepared, tree, test, output_use, &mut launch));
@@ -295,6 +298,7 @@ impl<'a> Runner<'a> {
             repeats: planned.repeats,
             outputs: recipe.outputs.iter().map(output).collect(),
             trace: (prepared.runner.is_some() && !is_traced).then(|| tree.output("traces")),
+            launch_logs: run_rules::launch_logs(prepared, tree, test),
             restore: is_isolated.then(|| tree.snapshot()),
             watch: None,
         }

@@ -93,6 +93,8 @@ pub struct Task<T> {
     pub outputs: Vec<Output>,
     /// A folder for the loader's trace, which is taken until a repeat has shown its libraries.
     pub trace: Option<Utf8PathBuf>,
+    /// The folder in which the command has the runtime log its launches.
+    pub launch_logs: Option<Utf8PathBuf>,
     /// This is restored before each repeat.
     pub restore: Option<Snapshot>,
     /// A folder whose changed files are reported.
@@ -112,6 +114,7 @@ impl<T> Task<T> {
             repeats: 1,
             outputs: Vec::new(),
             trace: None,
+            launch_logs: None,
             restore: None,
             watch: None,
             check: None,
@@ -128,6 +131,7 @@ impl<T> Task<T> {
             repeats: self.repeats,
             outputs: self.outputs,
             trace: self.trace,
+            launch_logs: self.launch_logs,
             restore: self.restore,
             watch: self.watch,
             check: self.check,

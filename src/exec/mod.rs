@@ -10,6 +10,7 @@ mod executors;
 mod gpus;
 mod job;
 mod lanes;
+mod launch_logs;
 mod node;
 mod process;
 mod queue;

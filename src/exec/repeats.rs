@@ -10,6 +10,7 @@ use camino::Utf8PathBuf;
 
 use super::gpus::{self, Gpus, lock};
 use super::job::{Job, Lane, Task};
+use super::launch_logs;
 use super::process::{self, Variables};
 use super::reference;
 use super::report::{Done, Report, Status};
@@ -141,7 +142,11 @@ fn run_once<T>(task: &Task<T>, variables: &Variables) -> Option<Report> {
     if let Some(Err(error)) = stdout.map(|file| write(file, "")) {
         return Some(Report::new(Status::Lost, error.to_string()));
     }
+    if let Some(Err(error)) = task.launch_logs.as_deref().map(launch_logs::prepare) {
+        return Some(Report::new(Status::Lost, error.to_string()));
+    }
     let mut report = process::run(&task.launch, variables)?;
+    report.launches = task.launch_logs.as_deref().and_then(launch_logs::collect);
     if let Some(check) = &task.check {
         reference::examine(check, &task.launch, &mut report)?;
     }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::probe::is_runtime;
-use crate::model::{Device, Ending, Machine, NOT_COMPARED, Result};
+use crate::model::{Device, Ending, Launches, Machine, NOT_COMPARED, Result};
 use crate::os::stamp::Stamps;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -84,6 +84,7 @@ pub struct Report {
     /// Whether its snapshot could not be restored in full before it ran.
     pub unrestored: bool,
     pub mismatch: Option<Mismatch>,
+    pub launches: Option<Launches>,
 }
 
 impl Report {
@@ -103,6 +104,7 @@ impl Report {
             changed: Stamps::new(),
             unrestored: false,
             mismatch: None,
+            launches: None,
         }
     }
 

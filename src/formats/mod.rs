@@ -12,6 +12,7 @@ mod file;
 pub mod frameworks;
 mod gtest;
 mod julia;
+pub mod launch_log;
 mod lines;
 mod listing;
 mod lit;

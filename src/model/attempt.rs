@@ -12,6 +12,7 @@ use super::branch::BranchPlace;
 
 use super::configuration::Configuration;
 use super::kernel::{Better, Kernel, RESOURCES, Shift, better_of, kernel_shifts};
+use super::launches::Launches;
 use super::outcome::{Failure, Kind, Outcome};
 
 /// What was seen of the machine and the install when a test ran. Many attempts share one.
@@ -49,6 +50,9 @@ pub struct Conditions {
     pub difference: Option<String>,
     /// Set on a pass of a test with `compare` that had no reference to be compared with.
     pub uncompared: bool,
+    /// Set where the configuration has them recorded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub launches: Option<Launches>,
     /// Whether it ran in an incremental build, which may have been stale.
     pub incremental: bool,
 }

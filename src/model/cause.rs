@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::launches::LaunchDetails;
 use super::packages::PinnedSides;
 use super::probe_row::ProbeRow;
 use super::proof::{Proof, Verdict};
@@ -16,10 +17,19 @@ words! {
         RocmCommit = "rocm-commit",
         Unit = "unit",
         Pass = "pass",
+        Launch = "launch",
+        Setting = "setting",
         Package = "package",
         Version = "version",
         Library = "library",
         PackageCommit = "package-commit",
+    }
+}
+
+impl Step {
+    /// Whether it is about how the test runs. No other stage waits for such a one's answer.
+    pub fn is_aside(self) -> bool {
+        matches!(self, Self::Launch | Self::Setting)
     }
 }
 
@@ -119,6 +129,11 @@ pub enum Details {
     RocmCommit(Commits),
     Unit,
     Pass(PassDetails),
+    Launch(LaunchDetails),
+    Setting {
+        /// How many times as long the test takes when it is cured as it does at the good end.
+        slowdown: Option<f64>,
+    },
     Package {
         /// The newer environment without the culprits, and with them.
         sides: Option<PinnedSides>,
@@ -149,6 +164,8 @@ impl From<Step> for Details {
             Step::Library => Self::Library,
             Step::PackageCommit => Self::PackageCommit(Commits::default()),
             Step::Pass => Self::Pass(PassDetails::default()),
+            Step::Launch => Self::Launch(LaunchDetails::default()),
+            Step::Setting => Self::Setting { slowdown: None },
         }
     }
 }
@@ -208,6 +225,8 @@ impl Cause {
             Details::Library => Step::Library,
             Details::PackageCommit(_) => Step::PackageCommit,
             Details::Pass(_) => Step::Pass,
+            Details::Launch(_) => Step::Launch,
+            Details::Setting { .. } => Step::Setting,
         }
     }
 

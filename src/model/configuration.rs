@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::axis::Axis;
 use super::axis_values::{AxisCommit, AxisValues, describe_axes};
 use super::packages::PackageMix;
+use super::run_rules::RunRules;
 use super::text::short;
 use super::toolchain::Toolchain;
 use super::unit_rules::UnitRules;
@@ -55,6 +56,8 @@ pub struct Configuration {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub reverted: Vec<String>,
     pub units: Option<UnitRules>,
+    #[serde(default, skip_serializing_if = "RunRules::is_empty")]
+    pub run_rules: RunRules,
     /// `None` only in an imported result that does not say.
     pub arch: Option<String>,
     pub variant: Option<String>,
@@ -80,11 +83,13 @@ impl Configuration {
         self.runtime.as_ref().unwrap_or(&self.toolchain)
     }
 
-    /// Whether it is put together from several releases or commits, and so says nothing of any one of them.
+    /// Whether it is put together from several releases or commits, or is run in a stage's own way. It then says
+    /// nothing of any one of them.
     pub fn is_mixed(&self) -> bool {
         self.runtime.is_some()
             || !self.toolchain.overlays.is_empty()
             || self.units.is_some()
+            || !self.run_rules.is_empty()
             || self.packages.is_some()
             || !self.reverted.is_empty()
     }
@@ -210,6 +215,7 @@ impl fmt::Display for Configuration {
             self.variant.clone(),
             (!self.axes.is_empty()).then(|| describe_axes(&self.axes)),
             self.units.as_ref().map(|units| format!("({units})")),
+            (!self.run_rules.is_empty()).then(|| format!("({})", self.run_rules)),
             self.packages.as_ref().map(ToString::to_string),
         ];
         f.write_str(&parts.into_iter().flatten().join(" "))

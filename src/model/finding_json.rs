@@ -17,6 +17,7 @@ use super::cause::{
 use super::configuration::Platform;
 use super::finding::{Blame, Boundary, Conclusion, Finding, LaterStep, Side};
 use super::kernel::Shift;
+use super::launches::{KernelUse, LaunchDetails, Mishap};
 use super::outcome::Kind;
 use super::packages::PinnedSides;
 use super::probe_row::{ProbeRow, Transition};
@@ -93,6 +94,12 @@ struct CauseJson {
     workaround: Option<Workaround>,
     #[serde(default)]
     sanitizer_objects: bool,
+    mishap: Option<Mishap>,
+    #[serde(default)]
+    before: Vec<KernelUse>,
+    #[serde(default)]
+    after: Vec<KernelUse>,
+    slowdown: Option<f64>,
     #[serde(default)]
     probes: Vec<ProbeRow>,
     notes: Vec<String>,
@@ -242,6 +249,10 @@ impl From<Cause> for CauseJson {
             suspects: Vec::new(),
             workaround: None,
             sanitizer_objects: false,
+            mishap: None,
+            before: Vec::new(),
+            after: Vec::new(),
+            slowdown: None,
         };
         match cause.details {
             Details::Component | Details::Unit | Details::Library => json,
@@ -262,6 +273,13 @@ impl From<Cause> for CauseJson {
                 subjects: commits.subjects,
                 ..json
             },
+            Details::Launch(launch) => Self {
+                mishap: launch.mishap,
+                before: launch.before,
+                after: launch.after,
+                ..json
+            },
+            Details::Setting { slowdown } => Self { slowdown, ..json },
             Details::Pass(pass) => Self {
                 function: pass.function,
                 limit: pass.limit,
@@ -309,6 +327,14 @@ impl From<CauseJson> for Cause {
             Step::File => Details::File { diff: json.diff },
             Step::RocmCommit => Details::RocmCommit(commits),
             Step::Unit => Details::Unit,
+            Step::Launch => Details::Launch(LaunchDetails {
+                mishap: json.mishap,
+                before: json.before,
+                after: json.after,
+            }),
+            Step::Setting => Details::Setting {
+                slowdown: json.slowdown,
+            },
             Step::Package => Details::Package { sides: json.pins },
             Step::Version => Details::Version {
                 package: json.package.unwrap_or_default(),

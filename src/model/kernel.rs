@@ -62,6 +62,13 @@ pub fn without_parameters(name: &str) -> &str {
     start_of_last_brackets(unqualified, '(', ')').map_or(name, |start| &name[..start])
 }
 
+/// A demangled name without the namespaces and tags in which libraries spell their version.
+pub fn without_version_tags(name: &str) -> Cow<'_, str> {
+    static VERSIONED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\b[A-Z]+_\d{5,}\w*_NS::|\b(?:__1|__cxx11)::|\[abi:\w+\]"));
+    VERSIONED.replace_all(name, "")
+}
+
 /// More is better of occupancy, and less of every other resource.
 pub fn better_of(resource: &str) -> Better {
     if resource == "occupancy" {
@@ -98,11 +105,9 @@ impl Kernel {
         })
     }
 
-    /// Its name without the namespaces and tags in which libraries spell their version.
+    /// Its name as it is under every version of a library.
     pub fn stable_name(&self) -> Cow<'_, str> {
-        static VERSIONED: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"\b[A-Z]+_\d{5,}\w*_NS::|\b(?:__1|__cxx11)::|\[abi:\w+\]"));
-        VERSIONED.replace_all(&self.name, "")
+        without_version_tags(&self.name)
     }
 
     /// A glob may name the whole signature, the name without its parameters, or the symbol.

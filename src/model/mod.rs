@@ -21,12 +21,14 @@ mod finding_json;
 pub mod fuzz;
 mod kernel;
 mod known;
+mod launches;
 mod outcome;
 mod packages;
 mod probe_row;
 mod process;
 mod proof;
 mod request;
+mod run_rules;
 mod scalar;
 mod selector;
 pub mod stats;
@@ -59,8 +61,9 @@ pub use error::{Error, ErrorKind, OrUnfit, Result};
 pub use event::{Event, Events};
 pub use execution::{Execution, Executor, SlurmSettings};
 pub use finding::{Blame, Boundary, Conclusion, Finding, LaterStep, Side};
-pub use kernel::{Better, Kernel, RESOURCES, Shift, without_parameters};
+pub use kernel::{Better, Kernel, RESOURCES, Shift, without_parameters, without_version_tags};
 pub use known::{KnownIssue, KnownIssues, utc_day};
+pub use launches::{KernelUse, LaunchDetails, Launched, Launches, Mishap, Unfinished};
 pub use outcome::{Failure, GONE, Kind, Outcome, Said, is_alike};
 pub use packages::{
     ENVIRONMENT_AXIS, Frozen, IMAGE_AXIS, IMAGE_PREFIX, ImpliedAxes, ImpliedImages, ImpliedPackage,
@@ -73,6 +76,7 @@ pub use request::{
     BareCommand, Descent, Ends, Goal, Request, Rigor, Selection, SubmoduleRange, SuiteSource,
     Threshold,
 };
+pub use run_rules::{PRELOAD, RunRules};
 pub use scalar::Scalar;
 pub use selector::{ReleaseSelector, ReleaseTerm};
 pub use test::{

@@ -18,6 +18,17 @@ pub struct Revision {
     pub reverted: Vec<String>,
 }
 
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(short(&self.commit))?;
+        if !self.reverted.is_empty() {
+            let reverted = self.reverted.iter().map(|commit| short(commit)).join(", ");
+            write!(f, " (without {reverted})")?;
+        }
+        Ok(())
+    }
+}
+
 /// Files that are laid over an install.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -109,16 +120,7 @@ impl fmt::Display for Overlay {
                 component,
                 revisions,
                 ..
-            } => {
-                write!(
-                    f,
-                    "{component} at {}",
-                    revisions
-                        .iter()
-                        .map(|revision| short(&revision.commit))
-                        .join(" and ")
-                )
-            }
+            } => write!(f, "{component} at {}", revisions.iter().join(" and ")),
         }
     }
 }

@@ -78,6 +78,12 @@ impl Version {
         padded.take(wanted.numbers.len()).eq(&wanted.numbers)
     }
 
+    /// Whether its numbers meet a requirement such as `>=6.2`.
+    pub fn meets(&self, wanted: &semver::VersionReq) -> bool {
+        let [major, minor, patch] = self.triple();
+        wanted.matches(&semver::Version::new(major, minor, patch))
+    }
+
     /// Whether this lies between the two, counting all that either of them names.
     pub fn within(&self, low: Option<&Self>, high: Option<&Self>) -> bool {
         low.is_none_or(|low| self >= low || self.matches(low))

@@ -1,5 +1,6 @@
 //! The stages below a finding in words, the same in the terminal, in Markdown and in HTML.
 
+use super::running;
 use crate::codeobj::short_name;
 use crate::model::text::{clip, count, short, some_of};
 use crate::model::{
@@ -35,6 +36,8 @@ fn answer(finding: &Finding, cause: &Cause) -> String {
         Details::Submodule(details)
         | Details::RocmCommit(details)
         | Details::PackageCommit(details) => commits(culprits, details),
+        Details::Launch(details) => running::launch(culprits, details),
+        Details::Setting { slowdown } => running::setting(culprits, *slowdown),
         Details::Pass(details) => pass(finding, culprits, details),
         Details::Component | Details::Package { .. } | Details::Library => some_of(culprits, 6),
         Details::Version { package, sides } => {
@@ -50,6 +53,7 @@ fn answer(finding: &Finding, cause: &Cause) -> String {
         Verdict::NoChange if cause.step() == Step::Pass => {
             "none, since the compile ends before any".into()
         }
+        Verdict::NoChange if cause.step().is_aside() => "none".into(),
         Verdict::NoChange => "the change is not there".into(),
         _ => "not found".into(),
     }
@@ -166,6 +170,15 @@ pub fn chain(finding: &Finding) -> Vec<Link> {
     let mut links = Vec::new();
     for cause in finding.why() {
         links.push(link(cause));
+        if let Details::Launch(details) = &cause.details {
+            let lines = running::sides(details).into_iter();
+            links.extend(lines.map(|(label, answer)| Link {
+                label: label.into(),
+                answer,
+                taken_back: String::new(),
+                cost: String::new(),
+            }));
+        }
         if let Some(details) = cause.pass_details() {
             links.extend(links_below_pass(finding, details));
         }

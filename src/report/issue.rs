@@ -25,9 +25,15 @@ fn description(bundle: &Bundle) -> String {
     );
     // The user's own files mean nothing to the reader, who has only the reproducer.
     let is_about_rocm = |link: &causes::Link| {
-        [Step::Component, Step::File, Step::RocmCommit, Step::Pass]
-            .iter()
-            .any(|step| link.label == step.word())
+        [
+            Step::Component,
+            Step::Launch,
+            Step::File,
+            Step::RocmCommit,
+            Step::Pass,
+        ]
+        .iter()
+        .any(|step| link.label == step.word())
     };
     for link in causes::chain(finding).into_iter().filter(is_about_rocm) {
         text += &format!("- {}: {}\n", link.label, code(&link.answer));

@@ -14,6 +14,7 @@ mod known;
 pub mod markdown;
 pub mod package_bundle;
 mod remarks;
+mod running;
 mod safe_text;
 mod story;
 pub mod support;

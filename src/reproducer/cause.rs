@@ -24,6 +24,17 @@ pub struct SameCause {
     pub notes: Vec<String>,
 }
 
+/// A check that the variables which cure the test also cure a reproducer. `None` where none were found.
+fn with_curing_variables(origin: &Origin, tools: &Tools) -> Option<Check> {
+    let assignments = origin.finding.cause(Step::Setting)?.culprits();
+    let mut check = Check::clean(tools, &[]);
+    let pairs = assignments.iter().filter_map(|text| text.split_once('='));
+    check.variables = pairs
+        .map(|(name, value)| (name.into(), value.into()))
+        .collect();
+    (!check.variables.is_empty()).then_some(check)
+}
+
 impl SameCause {
     /// `folder` is the reproducer's own.
     pub fn of(
@@ -48,6 +59,11 @@ impl SameCause {
         }
         if same.mix.is_none() && !origin.mixes.is_empty() {
             same.notes.push("the guilty component could not be swapped outside the project, so nothing kept it the cause".into());
+        }
+        if let Some(check) = with_curing_variables(origin, &tools.bad)
+            && check.holds(reproducer, symptom)?
+        {
+            same.workaround = Some(check);
         }
         let Some(cause) = origin.finding.cause(Step::Pass) else {
             return Ok(same);

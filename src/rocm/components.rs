@@ -138,10 +138,9 @@ impl Components<'_> {
     pub fn sources(&self, name: &str, release: Option<&Version>) -> Sources {
         let fits = |era: &&Sources| {
             let wanted = era.rocm.as_deref().and_then(|text| requirement(text).ok());
-            wanted.zip(release).is_none_or(|(wanted, release)| {
-                let [major, minor, patch] = release.triple();
-                wanted.matches(&semver::Version::new(major, minor, patch))
-            })
+            wanted
+                .zip(release)
+                .is_none_or(|(wanted, release)| release.meets(&wanted))
         };
         let built_in = BUILT_IN.iter().find(|component| component.name == name);
         let mut sources = built_in
@@ -162,7 +161,8 @@ impl Components<'_> {
     }
 }
 
-fn library_of(path: &str) -> Option<String> {
+/// The component of one of ROCm's libraries, given its path from the prefix.
+pub fn library_of(path: &str) -> Option<String> {
     Some(LIBRARY.captures(path)?[1].to_lowercase())
 }
 

@@ -19,6 +19,7 @@
             mkdir -p "$bitcode" && find build/installed -name '*.bc' -exec cp {} "$bitcode" ';'
     - repository: [https://github.com/ROCm/ROCm-Device-Libs]
       build: *device-libs
+      tried: true
 
 - name: compiler
   files: [llvm, lib/llvm*, lib64/rocm/llvm, bin/hipcc*, bin/hipvars.pm, bin/amdclang*, bin/amdlld, bin/clang*, hip/bin/hipcc*]

@@ -30,6 +30,7 @@ pub mod published;
 pub mod releases;
 pub mod root_prefix;
 mod sandbox;
+pub mod settings;
 mod steering;
 pub mod support;
 

@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    Attempt, AxisValues, BranchPlace, Conditions, Configuration, Failure, Kernel, Measure, Outcome,
-    Overlay, PackageMix, Pin, Platform, Run, Ticket, Toolchain, UnitRules, Version,
+    Attempt, AxisValues, BranchPlace, Conditions, Configuration, Failure, Kernel, Launches,
+    Measure, Outcome, Overlay, PackageMix, Pin, Platform, Run, RunRules, Ticket, Toolchain,
+    UnitRules, Version,
 };
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -76,6 +77,10 @@ pub struct StoredContext {
     #[serde(skip_serializing_if = "is_default")]
     uncompared: bool,
     #[serde(skip_serializing_if = "is_default")]
+    run_rules: RunRules,
+    #[serde(skip_serializing_if = "is_default")]
+    launches: Option<Launches>,
+    #[serde(skip_serializing_if = "is_default")]
     incremental: bool,
     #[serde(skip_serializing_if = "is_default")]
     packages: Option<Box<PackageMix>>,
@@ -131,6 +136,8 @@ impl StoredContext {
             ticket: conditions.ticket,
             difference: conditions.difference,
             uncompared: conditions.uncompared,
+            run_rules: configuration.run_rules,
+            launches: conditions.launches,
             incremental: conditions.incremental,
         }
     }
@@ -188,6 +195,7 @@ impl StoredContext {
                 .chain(self.other_submodules)
                 .collect(),
             units: self.units,
+            run_rules: self.run_rules,
             arch: self.arch,
             variant: self.variant,
             axes: self.axes,
@@ -214,6 +222,7 @@ impl StoredContext {
             ticket: self.ticket,
             difference: self.difference,
             uncompared: self.uncompared,
+            launches: self.launches,
             incremental: self.incremental,
         };
         (configuration, conditions)

@@ -6,10 +6,11 @@ use super::database::{Database, OrDatabase};
 use crate::model::{Error, Result};
 
 /// Each runs once, in order. The database's `user_version` counts those that have.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("../../db/0001_initial.sql"),
     include_str!("../../db/0002_platforms_and_causes.sql"),
     include_str!("../../db/0003_axes_and_news.sql"),
+    include_str!("../../db/0004_run_rules.sql"),
 ];
 /// The letters "gpub", by which SQLite's header says whose file it is.
 const APPLICATION_ID: i64 = 0x6770_7562;

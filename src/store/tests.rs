@@ -39,6 +39,10 @@ fn configuration() -> Configuration {
         },
     ];
     Configuration {
+        run_rules: RunRules {
+            variables: [("HSA_ENABLE_SDMA".into(), "0".into())].into(),
+            records_launches: true,
+        },
         toolchain: toolchain("6.4.3").with_overlays(overlays),
         runtime: Some(toolchain("6.2.4")),
         commit: Some("c2".into()),
@@ -81,6 +85,10 @@ fn configuration() -> Configuration {
 
 fn conditions() -> Conditions {
     Conditions {
+        launches: Some(Launches {
+            kernels: [("fill".into(), Launched::default())].into(),
+            ..Launches::default()
+        }),
         fingerprint: Some("fingerprint".into()),
         provenance: Some("provenance".into()),
         host: Some("host".into()),

@@ -110,6 +110,7 @@ impl Parser<'_> {
             .extend(declarations(&self.document, file, installs)?);
         let components = std::mem::take(&mut raw.components);
         site.components.extend(located(components, file));
+        site.settings.append(&mut raw.settings);
         let emulator = raw.emulator.as_ref().map(|path| file.beside(path));
         replace(&mut site.emulator, emulator);
         replace(&mut site.launcher, raw.launcher.take());

@@ -11,6 +11,7 @@ use super::cmake::RawCmake;
 use super::comparison::{CheckedComparison, RawComparison};
 use super::components::DeclaredComponents;
 use super::known::RawKnownIssue;
+use super::settings::DeclaredSettings;
 use super::site::{Declared, NightlySettings};
 use super::values::{
     Entries, Inside, List, Pattern, Requirement, Seconds, TargetList, Words, variables,
@@ -59,6 +60,7 @@ pub struct RawSuite {
     pub emulator: Option<String>,
     pub compiler_cache: Option<bool>,
     pub components: DeclaredComponents,
+    pub settings: DeclaredSettings,
     pub executor: Option<Executor>,
     pub slurm: Option<SlurmSettings>,
     pub nightly: Option<NightlySettings>,

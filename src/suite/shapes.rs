@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 
 use super::values::{
     Archs, Day, Entries, Inside, List, Pattern, Releases, Requirement, Seconds, SecondsOrZero,
-    Setting, TargetList, Text, Words,
+    Setting, TargetList, Text, VariableName, Words,
 };
 
 macro_rules! spelled {
@@ -37,6 +37,7 @@ spelled!(Pattern, |_| {"type": "string", "format": "regex"});
 spelled!(Setting, |_| {"type": "string", "examples": ["block=all"]});
 spelled!(Day, |_| {"type": "string", "format": "date"});
 spelled!(Text, |_| {"type": ["string", "number"]});
+spelled!(VariableName, |_| {"type": "string"});
 spelled!(Inside, |_| {"type": "string"});
 spelled!(TargetList, |_| {"type": ["boolean", "string", "array", "object"], "items": {"type": "string"}});
 spelled!(List<T>, |of| {"anyOf": [of.subschema_for::<T>(), of.subschema_for::<Vec<T>>()]});

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 
 use super::components::{DeclaredComponents, located};
+use super::settings::DeclaredSettings;
 use super::values::{
     Archs, Bytes, List, Releases, SecondsOrZero, Setting, WithAnchors, Words, variables,
 };
@@ -115,6 +116,7 @@ struct RawConfig {
     emulator: Option<String>,
     compiler_cache: Option<bool>,
     components: DeclaredComponents,
+    settings: DeclaredSettings,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -132,6 +134,7 @@ pub struct Site {
     pub emulator: Option<Utf8PathBuf>,
     pub compiler_cache: Option<bool>,
     pub components: DeclaredComponents,
+    pub settings: DeclaredSettings,
 }
 
 impl Site {
@@ -157,6 +160,7 @@ impl Site {
             emulator: raw.emulator.map(|path| files[0].beside(&path)),
             compiler_cache: raw.compiler_cache,
             components: located(raw.components, &files[0]),
+            settings: raw.settings,
         })
     }
 
@@ -179,6 +183,7 @@ impl Site {
                 .into_iter()
                 .chain(self.components)
                 .collect(),
+            settings: others.settings.into_iter().chain(self.settings).collect(),
         }
     }
 }

@@ -98,6 +98,15 @@ impl<'de> Deserialize<'de> for Releases {
     }
 }
 
+fn variable_name(name: &str) -> Result<String, String> {
+    if name.is_empty() || name.starts_with('-') || name.contains(['=', '\0']) {
+        return Err(format!(
+            "`{name}` is no name for a variable; write `NAME: value`"
+        ));
+    }
+    Ok(name.into())
+}
+
 /// Reads an `env:`. A name with no value is empty, as `NAME=` is in a shell.
 pub fn variables<'de, D: Deserializer<'de>>(
     deserializer: D,
@@ -105,11 +114,7 @@ pub fn variables<'de, D: Deserializer<'de>>(
     let written = Option::<BTreeMap<String, Option<String>>>::deserialize(deserializer)?;
     let mut variables = BTreeMap::new();
     for (name, value) in written.unwrap_or_default() {
-        if name.is_empty() || name.contains(['=', '\0']) {
-            return Err(D::Error::custom(format!(
-                "`{name}` is no name for a variable; write `NAME: value`"
-            )));
-        }
+        let name = variable_name(&name).map_err(D::Error::custom)?;
         variables.insert(name, value.unwrap_or_default());
     }
     Ok(variables)
@@ -261,6 +266,10 @@ checked!(SecondsOrZero(f64) = seconds_or_zero);
 checked!(Setting(AxisSetting) = str::parse::<AxisSetting>);
 checked!(Bytes(u64) = bytes);
 checked!(Requirement(semver::VersionReq) = requirement);
+checked!(
+    #[derive(PartialEq, Eq, PartialOrd, Ord)]
+    VariableName(String) = variable_name
+);
 checked!(Pattern(String) = valid_pattern);
 checked!(Day(jiff::civil::Date) = valid_day);
 checked!(

@@ -7,7 +7,6 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
 use crate::exec::{Launch, run_one};
-use crate::model::text::short;
 use crate::model::{Ending, Error, ErrorKind, Result, Revision, digest};
 use crate::os::files::{create_folder, files_below, write};
 use crate::os::lock;
@@ -105,11 +104,7 @@ impl ComponentBuild<'_, '_> {
     }
 
     fn describe(&self) -> String {
-        let commits = self
-            .revisions
-            .iter()
-            .map(|revision| short(&revision.commit))
-            .join(" and ");
+        let commits = self.revisions.iter().join(" and ");
         format!("{} at {commits}", self.component)
     }
 

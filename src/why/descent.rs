@@ -9,6 +9,7 @@ use super::jit::search_jit_programs;
 use super::packages;
 use super::pass::search_passes;
 use super::rocm_commit::search_rocm_commits;
+use super::running;
 use super::sources::component_history;
 use super::stop::{Staged, Stop};
 use super::subject::{Subject, split_off};
@@ -47,12 +48,17 @@ pub fn ask_why(session: &mut Session, descent: Descent) -> Result<()> {
     }
     record.request.descent = Some(descent);
     for boundary in record.findings.iter_mut().filter_map(Finding::boundary_mut) {
-        let done = boundary
-            .why
-            .iter()
-            .take_while(|cause| cause.verdict() == Verdict::Culprit)
-            .count();
-        boundary.why.truncate(done);
+        let why = &mut boundary.why;
+        let stands =
+            |cause: &&Cause| cause.step().is_aside() || cause.verdict() == Verdict::Culprit;
+        why.truncate(why.iter().take_while(stands).count());
+        // A stage that is beside the chain has found all that it can once its first cause blames.
+        for step in [Step::Launch, Step::Setting] {
+            let first = why.iter().find(|cause| cause.step() == step);
+            if first.is_some_and(|cause| cause.proof().is_none()) {
+                why.retain(|cause| cause.step() != step);
+            }
+        }
     }
     if record.state == State::Done {
         record.phase = Phase::Located;
@@ -185,7 +191,7 @@ fn blames_jit(finding: &Finding) -> bool {
 /// own commits are so costly that they are searched only where `has_compiler_sources`.
 fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> {
     let boundary = finding.boundary()?;
-    let Some(last) = boundary.why.last() else {
+    let Some(last) = boundary.why.iter().rfind(|cause| !cause.step().is_aside()) else {
         return match (finding.verdict(), &finding.axis) {
             (_, Axis::Rocm) => Some(Step::Component),
             (Verdict::Culprit, Axis::Commit) if !boundary.moved_submodules.is_empty() => {
@@ -220,7 +226,12 @@ fn run_next_stage(session: &mut Session, subject: &mut Subject, descent: &Descen
     let compiler = session.engine().workspace.site.components.get(COMPILER);
     let has_compiler_sources =
         descent.build_large || compiler.is_some_and(|compiler| !compiler.repository.0.is_empty());
-    let Some(step) = next_step(&subject.finding, has_compiler_sources) else {
+    let mut next = next_step(&subject.finding, has_compiler_sources);
+    // These are cheap, and the guilty kernel narrows the search of units. They must know the component, though.
+    if next.is_none() || subject.finding.cause(Step::Component).is_some() {
+        next = running::next_step(&session.prober(), subject)?.or(next);
+    }
+    let Some(step) = next else {
         return Ok(false);
     };
     session.record_mut().phase = Phase::Explaining(step);
@@ -274,6 +285,8 @@ fn run_stage(
                 &differences,
             )?])
         }
+        Step::Launch => running::launch_stage(&mut session.prober(), subject),
+        Step::Setting => running::setting_stage(session, subject),
         Step::File => {
             let signature = subject.finding.signature.as_deref().unwrap_or("");
             let headers = Headers::between(toolchains, &installs()?, signature);

@@ -1,10 +1,12 @@
 //! The search along one counter of a pipeline, for the pass from which on a release behaves as itself.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow::Continue;
 
 use itertools::Itertools;
 
 use super::asking::{Likeness, accounts_for_change, ask, cause_of, likeness_with_row, open};
+use super::guilty_kernel::is_guilty_kernel;
 use super::pipeline::{Counter, Limits, Pipeline};
 use super::stop::Staged;
 use super::subject::Subject;
@@ -118,6 +120,30 @@ impl<'l> LimitLine<'l> {
         Line::chain(candidates)
     }
 
+    /// The part of the line that has its ends, and the limits on either side of each pass on the guilty kernel.
+    /// `None` unless a launch has named a kernel that fails, and this counter sees it.
+    fn line_of_guilty_kernel(&self) -> Option<Line> {
+        let mut by_function = self.passes.iter().into_group_map_by(|pass| &pass.function);
+        by_function.retain(|function, _| {
+            function
+                .as_ref()
+                .is_some_and(|symbol| is_guilty_kernel(self.subject, symbol))
+        });
+        if by_function.is_empty() || self.subject.finding.metric.is_some() {
+            return None;
+        }
+        let numbers = by_function.into_values().flatten().map(|pass| pass.number);
+        let limits = numbers.flat_map(|number| [number.saturating_sub(1), number]);
+        let mut kept: HashSet<Candidate> = limits
+            .chain([self.start, self.total])
+            .map(candidate_at)
+            .collect();
+        kept.insert(OTHER_RELEASE);
+        let mut candidates = self.line().candidates;
+        candidates.retain(|candidate| kept.contains(candidate));
+        Some(Line::chain(candidates))
+    }
+
     /// The numbers of the passes that an answer suspects. `None` if the change may need none of them.
     fn numbers_in(&self, answer: &Answer) -> Option<Vec<usize>> {
         let number_of = |suspect: &Candidate| {
@@ -143,6 +169,10 @@ impl<'l> LimitLine<'l> {
     }
 
     fn answer(&self, search: &TestSearch) -> Progress<Vec<Answer>> {
+        // These probes only come first. The whole line then needs few more, wherever on it the change lies.
+        if let Some(likeliest) = self.line_of_guilty_kernel() {
+            changes(search, &likeliest)?;
+        }
         let line = self.line();
         let names_a_pass = |answer: &Answer| {
             answer.verdict.blames()

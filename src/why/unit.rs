@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::asking::{cause_between, recorded, unlike_subject};
 use super::failing_pass::function_that_fails_at_link;
 use super::failing_units::{units_that_fail, with_hunted_error};
+use super::guilty_kernel::units_with_guilty_kernel;
 use super::sets::{Set, search_set};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
@@ -50,12 +51,9 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
             ));
         }
     }
-    let names = seen
-        .units
-        .iter()
-        .map(|unit| unit.name.clone())
-        .dedup()
-        .collect_vec();
+    let likely = units_with_guilty_kernel(subject, &seen);
+    let all = seen.units.iter().map(|unit| &unit.name);
+    let names = likely.iter().chain(all).unique().cloned().collect_vec();
     let search = |prober: &mut Prober, configuration: &dyn Fn(&[String]) -> Configuration| {
         search_set(
             prober,
@@ -63,7 +61,7 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
             &Set {
                 step: Step::Unit,
                 members: &names,
-                likely: 0,
+                likely: usize::from(likely.len() == 1),
                 configuration,
             },
         )

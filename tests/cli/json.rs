@@ -196,6 +196,20 @@ fn record_bisections(shapes: &mut Shapes) {
     let fill = r#"UPDATE bisections SET json = replace(replace(json, '"step":"pass"', ?1), '"subjects":[]', '"subjects":["s"]')
         WHERE json LIKE '%"step":"pass"%'"#;
     assert!(world.database().execute(fill, [pass]).unwrap() > 0);
+    let kernel = json!({"kernel": "k", "launches": 1, "seconds": 1, "scratch": 0, "lds": 0, "vgprs": 8, "spills": 0});
+    let mut aside = json!({
+        "verdict": "no-change", "culprits": [], "builds": 0, "notes": [],
+        "mishap": "slower", "before": [kernel], "after": [kernel], "slowdown": 1.5,
+    });
+    for step in ["launch", "setting"] {
+        aside["step"] = step.into();
+        let append = r#"UPDATE bisections SET json = json_insert(json, '$.findings[0].why[#]', json(?1))
+            WHERE json LIKE '%"step":"pass"%'"#;
+        world
+            .database()
+            .execute(append, [aside.to_string()])
+            .unwrap();
+    }
     for number in 1..=world.count("SELECT count(*) FROM bisections") {
         shapes.record(&world, "status", &format!("status {number}"));
     }

@@ -37,6 +37,7 @@ mod references;
 mod releases;
 mod results;
 mod running;
+mod runtimes;
 mod scenarios;
 mod secrets;
 mod site;

@@ -11,7 +11,7 @@ use crate::why::{ask_why, guilty_build, origin};
 /// Go on from a bisection's findings to their causes
 ///
 /// Below a release come the component, the header or the unit, and ROCm's own commit or the
-/// compiler's pass. Below a commit that moves a submodule comes the commit in that submodule.
+/// compiler's pass, with the guilty kernel and a variable that cures where there is one. Below a commit that moves a submodule comes the commit in that submodule.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:

@@ -3,7 +3,7 @@
 use super::table;
 use crate::model::text::{clip, count, short, some_of};
 use crate::model::{
-    Axis, Bisection, Finding, Platform, ProbeRow, Request, State, Step, SuiteSource,
+    Axis, Bisection, Cause, Finding, Platform, ProbeRow, Request, State, Step, SuiteSource,
 };
 use crate::report::remarks;
 use crate::report::{causes, command_line, known, one_line, story};
@@ -123,6 +123,10 @@ fn next_command(bisection: &Bisection) -> String {
                     .boundary()
                     .is_some_and(|boundary| !boundary.moved_submodules.is_empty()))
     };
+    let can_be_sent = |finding: &Finding| {
+        let has_answer = |cause: &Cause| cause.step().is_aside() && cause.proof().is_some();
+        finding.axis == Axis::Rocm && finding.why().iter().any(has_answer)
+    };
     let report = format!("for a bug report: gpubisect report --bisection {id}");
     if bisection.findings.iter().any(|finding| {
         finding
@@ -130,6 +134,8 @@ fn next_command(bisection: &Bisection) -> String {
             .is_some_and(|cause| cause.proof().is_some())
     }) {
         "smaller: gpubisect reduce; to send: gpubisect report --bundle DIR".into()
+    } else if bisection.findings.iter().any(can_be_sent) {
+        "to send: gpubisect report --bundle DIR".into()
     } else if !bisection.request.is_manual() && bisection.findings.iter().any(can_descend) {
         format!("for the cause: gpubisect why; {report}")
     } else if implied.python.is_some() && bisection.findings.iter().any(Finding::blames) {
