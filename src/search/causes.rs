@@ -13,7 +13,7 @@ use itertools::Itertools;
 use super::answer::{Answer, Note};
 use super::change::has_changed;
 use super::coarse::coarse_then_fine;
-use super::failure::fail_alike;
+use super::failure::{fail_alike, is_untestable};
 use super::line::{Candidate, Line};
 use super::probe::ProbePlan;
 use super::taken_back::{History, Overwrites, cleanly_taken_back};
@@ -89,6 +89,20 @@ fn commits_beside(steps: &[Step], position: usize) -> Vec<Candidate> {
     commits_of(steps[..position].iter().chain(&steps[position + 1..]))
 }
 
+/// Makes an answer a range that has some more suspects.
+fn widen(answer: &mut Answer, more: &[Candidate]) {
+    if answer.verdict.blames() {
+        answer.verdict = Verdict::Range;
+        answer.suspects = answer
+            .suspects
+            .iter()
+            .chain(more)
+            .copied()
+            .unique()
+            .collect();
+    }
+}
+
 struct Experiment<'e> {
     search: &'e TestSearch<'e>,
     history: &'e dyn History,
@@ -109,6 +123,11 @@ impl Experiment<'_> {
         }
         if self.overwrites(&first.commits) == Overwrites::AllLaterChanges {
             first.answer.taken_back = Some(TakenBack::Untestable);
+            self.suspect_unseen_mends(
+                &mut first.answer,
+                &self.rewriters(&first.commits),
+                self.line,
+            );
             return Continue(vec![first.answer]);
         }
         let mut steps = vec![first];
@@ -118,6 +137,15 @@ impl Experiment<'_> {
             let is_new = next.commits.iter().any(|commit| !known.contains(commit));
             if !next.answer.verdict.blames() || !is_new {
                 break;
+            }
+            // A later step may have hidden the mend of the first, and have been mended in its turn.
+            if let Some(mended) = self.mender(&mut next.clone(), self.line)?
+                && self
+                    .line
+                    .descendants(steps[0].answer.after)
+                    .contains(&mended)
+            {
+                return self.causes_after(&steps[0], mended);
             }
             steps.push(next);
         }
@@ -148,15 +176,19 @@ impl Experiment<'_> {
             .iter()
             .map(|&position| steps[position].clone())
             .collect_vec();
+        let end = self.line.new_end();
         let mut answers = Vec::new();
         for (place, &position) in chosen.iter().enumerate() {
             let others = commits_beside(&needed, place);
             let left_alone = self.end_without(&others);
-            // A later step may be innocent, and fail only for the lack of what an earlier one had brought.
-            let is_sure = place == 0
-                || (self.overwrites(&others) == Overwrites::Nothing
-                    && fail_alike(self.search, left_alone, self.line.new_end()));
             let step = &steps[position];
+            // A later step may be innocent, and fail only for the lack of what an earlier one had brought. Where
+            // a range was taken back, so were innocent commits.
+            let are_exact = commits_of(&needed).len() == needed.len();
+            let is_sure = place == 0
+                || (are_exact
+                    && self.overwrites(&others) == Overwrites::Nothing
+                    && fail_alike(self.search, left_alone, end));
             if is_sure {
                 // The other steps may hide a mend of this one, so they are taken back, unless that leaves
                 // no change to look for.
@@ -168,6 +200,11 @@ impl Experiment<'_> {
                 answers.push(self.last_written(step.clone(), &apart)?);
             } else {
                 answers[0].notes.push(Note::ThenFails(step.answer.after));
+                // Or else it has mended the first step, and is the cause itself. Only the signatures can tell.
+                let is_first_like_the_end = fail_alike(self.search, needed[0].answer.after, end);
+                if !is_first_like_the_end || fail_alike(self.search, left_alone, end) {
+                    widen(&mut answers[0], &step.commits);
+                }
             }
             if !others.is_empty() {
                 answers[0] = answers[0].clone().decided_by(left_alone, true);
@@ -218,15 +255,29 @@ impl Experiment<'_> {
         // If the step's revert applies although its lines were rewritten, the latest rewriter put them back.
         let is_clean = self.overwrites(&step.commits) == Overwrites::Nothing;
         let mut answer = step.answer;
+        self.suspect_unseen_mends(&mut answer, &rewriters, apart);
         for &rewriter in rewriters.iter().rev().skip(1).rev() {
             let without = self.history.without(apart.new_end(), &[rewriter]);
             let has_restored_lines = is_clean && rewriter == rewriters[0];
             if has_restored_lines || self.shows_change(without)? == Some(false) {
-                answer.verdict = Verdict::Range;
-                answer.suspects.push(rewriter);
+                widen(&mut answer, &[rewriter]);
             }
         }
         Continue(answer)
+    }
+
+    /// A rewriter that cannot be tested on a line, or that fails in a way of its own, may have mended a step's lines.
+    /// So the later ones, which may have broken them again, become suspects too. The latest is the first of `rewriters`.
+    fn suspect_unseen_mends(&self, answer: &mut Answer, rewriters: &[Candidate], line: &Line) {
+        let may_have_mended = |&rewriter: &Candidate| {
+            let rewriter = same_place(self.line, line, rewriter);
+            let is_unlike = |other| !fail_alike(self.search, rewriter, other);
+            is_untestable(self.search, rewriter)
+                || (is_unlike(answer.after) && is_unlike(line.new_end()))
+        };
+        if let Some(earliest @ 1..) = rewriters.iter().rposition(may_have_mended) {
+            widen(answer, &rewriters[..earliest]);
+        }
     }
 
     /// A candidate of a line that rewrote a step's lines and does not show the change. Those that do show it

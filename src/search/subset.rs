@@ -15,6 +15,7 @@ use itertools::Itertools;
 
 use super::answer::Answer;
 use super::change::{changes, first_change, has_changed};
+use super::confirm::see_build_failure_twice;
 use super::line::{Candidate, Line};
 use super::subsets::Subsets;
 use super::test_search::{Progress, TestSearch};
@@ -129,6 +130,8 @@ fn group_among(search: &TestSearch, subsets: &Subsets, among: &[usize]) -> Progr
             .filter(|&other| other != member)
             .collect_vec();
         let fewer = subsets.of(others.clone());
+        // The member stays among the guilty if the others cannot be built without it.
+        see_build_failure_twice(search, fewer, &[found.answer.after])?;
         if shows_change(search, subsets, fewer)? == Some(true) {
             found.members = others;
             found.answer.after = fewer;
@@ -148,6 +151,7 @@ fn taken_back(
         return Continue(found);
     }
     let rest = subsets.without(&found.members);
+    see_build_failure_twice(search, rest, &[found.answer.after])?;
     match shows_change(search, subsets, rest)? {
         Some(true) => return among_groups(search, subsets, found),
         Some(false) => {
@@ -175,9 +179,11 @@ fn taken_back_with_companion(
         let rest = subsets.without(&[found.members.as_slice(), &[companion]].concat());
         match shows_change(search, subsets, rest)? {
             None => {}
+            // There is another cause, and the members that were found may only mix badly.
             Some(true) => {
                 found.answer.taken_back = Some(TakenBack::DoesNotCure);
-                found.companion = Some(companion);
+                found.answer.verdict = Verdict::Range;
+                found.members = subsets.all();
                 break;
             }
             Some(false) => {

@@ -1,6 +1,6 @@
 //! Plants faults in a history: some are live at its tip, and some were mended on the way.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use fastrand::Rng;
 
@@ -27,8 +27,10 @@ const MENDS: [Mend; 4] = [
 ];
 
 struct Mended {
+    how: Mend,
     broken_at: usize,
     mended_at: usize,
+    back_at: Option<usize>,
 }
 
 pub struct Faults {
@@ -155,11 +157,13 @@ impl Faults {
         self.is_plain = false;
         let bug = episode.bug;
         let cure = format!("cure-{bug}");
+        let mend = rng.choice(MENDS).unwrap();
         self.mends.push(Mended {
+            how: mend,
             broken_at: episode.broken_at,
             mended_at: episode.mended_at,
+            back_at: episode.back_at,
         });
-        let mend = rng.choice(MENDS).unwrap();
         match mend {
             Mend::InItsLine => history.edit(episode.mended_at, bug, Some("mended")),
             Mend::Revert => history.edit(episode.mended_at, bug, episode.original),
@@ -224,8 +228,6 @@ impl Faults {
     pub fn truth(&self, history: &History, ids: &[String]) -> Truth {
         let ids_of =
             |commits: &BTreeSet<usize>| commits.iter().map(|&commit| ids[commit].clone()).collect();
-        // If the commit that mends a fault must itself be taken back to cure the test, every set of commits
-        // behaves just as if that fault were live.
         let needed = self.live.iter().flatten().chain(&self.dependents);
         let needed: BTreeSet<&usize> = needed.collect();
         let loses_its_mend = |mend: &&Mended| {
@@ -234,13 +236,33 @@ impl Faults {
             bringers.any(|commit| needed.contains(commit))
         };
         let replaced = self.mends.iter().filter(loses_its_mend);
+        let mut as_good_as_live: BTreeSet<usize> = replaced.map(|mend| mend.broken_at).collect();
+        let mut undone_with = BTreeMap::<String, BTreeSet<String>>::new();
+        for &cause in self.live.iter().flatten() {
+            let merges = history.merges_of(cause).into_iter().collect();
+            undone_with.insert(ids[cause].clone(), ids_of(&merges));
+        }
+        for mend in &self.mends {
+            let has_like_signature = !self.has_own_messages;
+            if mend.how == Mend::Counterpart
+                && has_like_signature
+                && needed.contains(&mend.broken_at)
+            {
+                as_good_as_live.insert(mend.mended_at);
+            }
+            if let (Mend::InItsLine | Mend::Revert, Some(back_at)) = (mend.how, mend.back_at) {
+                let others = undone_with.entry(ids[back_at].clone()).or_default();
+                others.insert(ids[mend.broken_at].clone());
+            }
+        }
         let merges = self
             .live
             .iter()
             .flatten()
             .flat_map(|&commit| history.merges_of(commit));
         Truth {
-            as_good_as_live: ids_of(&replaced.map(|mend| mend.broken_at).collect()),
+            as_good_as_live: ids_of(&as_good_as_live),
+            undone_with,
             merges: ids_of(&merges.collect()),
             live: self.live.iter().map(ids_of).collect(),
             mended_in_shared_line: match history.layout {

@@ -1,6 +1,6 @@
 //! What was planted, and how an answer is scored against it. Nothing here knows how the program searches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::common::*;
 
@@ -23,8 +23,12 @@ pub enum Score {
 pub struct Truth {
     /// For each fault that is live at the bad end, the candidates that it cannot do without.
     pub live: Vec<BTreeSet<String>>,
-    /// The breaks whose mend goes too when the live causes are taken back.
+    /// The breaks whose mend goes too when the live causes are taken back, and the mends that then fail for the
+    /// lack of their counterpart. Every set of commits behaves just as if these were live.
     pub as_good_as_live: BTreeSet<String>,
+    /// For a live cause, the other commits whose revert takes it back too: a merge that brought it, and the commit
+    /// that first wrote a line which it wrote again.
+    pub undone_with: BTreeMap<String, BTreeSet<String>>,
     /// The merges that brought a live cause in. Each stands for the range of its branch.
     pub merges: BTreeSet<String>,
     /// The breaks that were mended, in a history whose commits all rewrite the one line that holds them.
@@ -36,13 +40,18 @@ pub struct Claim {
     verdict: String,
     names: Vec<String>,
     taken_back: Value,
+    /// A member that the answer says could only be taken back with those that it blames.
+    companion: Option<String>,
 }
 
 impl Claim {
     /// `field` is the one that lists what is blamed.
     pub fn read(answer: &Value, field: &str) -> Self {
         let names = answer[field].as_array().into_iter().flatten();
+        let mut notes = answer["notes"].as_array().into_iter().flatten();
+        let companion = notes.find_map(|note| note.as_str()?.split_once("only together with "));
         Self {
+            companion: companion.map(|(_, name)| name.into()),
             verdict: answer["verdict"].as_str().unwrap().into(),
             names: names.map(|name| name.as_str().unwrap().into()).collect(),
             taken_back: answer["taken_back"].clone(),
@@ -100,7 +109,12 @@ impl Truth {
             "culprit" | "range" => Score::Wrong,
             _ => return Score::Inconclusive,
         };
-        let is_undone = |fault: &BTreeSet<String>| names.iter().any(|name| fault.contains(name));
+        let is_taken_back = |cause: &String| {
+            let others = self.undone_with.get(cause).into_iter().flatten();
+            claim.companion.as_ref() == Some(cause)
+                || others.chain([cause]).any(|name| names.contains(name))
+        };
+        let is_undone = |fault: &BTreeSet<String>| fault.iter().any(is_taken_back);
         if claim.taken_back == "cures" && !self.live.iter().all(is_undone) {
             return Score::Wrong;
         }
