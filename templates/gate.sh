@@ -10,7 +10,7 @@ rm -f "$state/summary.md" "$state/results.xml"
 venv=$(mktemp -d)
 trap 'rm -rf "$venv"' EXIT
 python3 -m venv "$venv"
-"$venv/bin/pip" install --quiet --disable-pip-version-check --no-index -- "$GPUBISECT_CI_WHEEL"
+"$venv/bin/pip" install --quiet --disable-pip-version-check --no-index --no-deps -- "$GPUBISECT_CI_WHEEL"
 
 export GPUBISECT_DB="$state/results.db"
 # A cache may come back damaged, or from a newer gpubisect. Without it, the job only takes longer.

@@ -18,6 +18,7 @@ use wildmatch::WildMatch;
 use crate::model::text::pattern;
 use crate::model::{EnvChanges, Toolchain};
 use crate::os::files::{files_below, name, tidy};
+use crate::os::stamp::Stamps;
 use crate::rocm::{Boundary, END_OF_PATH, lacks};
 
 /// The names of the files, besides those of dependencies, in which build systems keep paths that they use.
@@ -60,6 +61,8 @@ pub struct UsersBuild {
     pub command: String,
     /// The folder below which it writes.
     pub files: Utf8PathBuf,
+    #[serde(default)]
+    pub checkout: Utf8PathBuf,
     /// The file in which GCC lists the headers of the units that have no file of dependencies.
     pub gccs_list: Utf8PathBuf,
     /// The file that has the commands which make gave to the system's compilers.
@@ -81,10 +84,13 @@ impl UsersBuild {
         variables
     }
 
-    /// The files of dependencies and of commands that were written since the build began.
-    pub fn records(&self, began: SystemTime) -> Vec<Utf8PathBuf> {
-        let mut files = files_below(&self.files);
-
+    /// The files of dependencies and of commands that were written since the build began. `outputs` has all that it
+    /// wrote in the checkout, if that was watched.
+    pub fn records(&self, began: SystemTime, outputs: &Stamps) -> Vec<Utf8PathBuf> {
+        let mut files = Vec::from_iter(outputs.keys().map(|path| self.checkout.join(path)));
+        if files.is_empty() {
+            files = files_below(&self.files);
+        }
         files.retain(|file| {
             let metadata = file.symlink_metadata();
             metadata.is_ok_and(|it| it.is_file() && it.modified().is_ok_and(|time| time >= began))

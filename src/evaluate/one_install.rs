@@ -37,7 +37,8 @@ pub fn breach_by_step(
     };
     let mut breach = inspector.lists(&pending.header_lists);
     if let Some(build) = &witnesses.users_build {
-        let records = BuildStep::began(&pending.record).map(|began| build.records(began));
+        let records =
+            BuildStep::began(&pending.record).map(|began| build.records(began, &step.outputs));
         breach = breach
             .or_else(|| inspector.lists(&records.unwrap_or_default()))
             .or_else(|| inspector.commands(&build.gccs_commands))

@@ -125,6 +125,7 @@ pub fn work(
                     gccs_commands: stand_ins.join(gcc_commands::LIST),
                     command: script.clone(),
                     files: tree.files(),
+                    checkout: tree.checkout(),
                     gccs_list: header_list.with_extension("gcc-headers"),
                 };
                 variables = build.variables();

@@ -68,7 +68,7 @@ fn project() -> World {
         git switch -q main
         mkdir ../wheel; cd ../wheel; mkdir -p gpubisect-0.data/scripts gpubisect-0.dist-info
         printf '#!/bin/sh\nexec "%s" "$@"\n' "$GPUBISECT" >gpubisect-0.data/scripts/gpubisect; chmod +x gpubisect-0.data/scripts/*
-        printf 'Metadata-Version: 2.1\nName: gpubisect\nVersion: 0\n' >gpubisect-0.dist-info/METADATA
+        printf 'Metadata-Version: 2.1\nName: gpubisect\nVersion: 0\nRequires-Dist: uv\n' >gpubisect-0.dist-info/METADATA
         printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: false\n' >gpubisect-0.dist-info/WHEEL; touch gpubisect-0.dist-info/RECORD
         python3 -m zipfile -c {WHEEL} gpubisect-0.*"#));
     world.set("GPUBISECT_CI_WHEEL", &world.path(&format!("wheel/{WHEEL}")));
