@@ -187,7 +187,7 @@ impl Notes<'_> {
             Verdict::Range => self.limits_of_range(rows, is_about_runs),
             Verdict::Culprit if is_unfavoured => {
                 vec![format!(
-                    "{} changes none of the paths given with --path",
+                    "{} changes none of the files that were looked at first: those of --path, or else those that the test is built from",
                     self.grid.describe(answer.after)
                 )]
             }

@@ -59,23 +59,32 @@ impl Needs<'_> {
         targets.map(|target| target.name.clone()).collect()
     }
 
-    /// The targets of a plain build that any test may use without saying so: plugins, and custom targets, which
-    /// often copy data. One that depends on a program is left out, unless that is among the `needed`.
-    pub fn unstated(&self, needed: &BTreeSet<String>) -> BTreeSet<String> {
-        let built = self.codemodel.closure(needed);
-        let is_built = |target: &Target| built.iter().any(|it| it.name == target.name);
-        let mut names = BTreeSet::new();
+    /// The targets that some test needs and a plain build leaves out, as it does those with `EXCLUDE_FROM_ALL`.
+    pub fn beyond_plain_build(&self) -> BTreeSet<String> {
+        let names = self.tests.by_name.keys();
+        let mut needed: BTreeSet<String> = names
+            .filter_map(|name| self.of_ctest(name))
+            .flatten()
+            .collect();
         for target in self.codemodel.in_plain_build() {
-            if !matches!(target.kind, Kind::ModuleLibrary | Kind::Utility) {
-                continue;
-            }
-            let alone = BTreeSet::from([target.name.clone()]);
-            let mut closure = self.codemodel.closure(&alone).into_iter();
-            if closure.all(|it| it.kind != Kind::Executable || is_built(it)) {
-                names.extend(alone);
-            }
+            needed.remove(&target.name);
         }
-        names
+        needed
+    }
+
+    /// The targets of a plain build that any test may use without saying so: plugins, and custom targets, which
+    /// often make or copy data. One that has no command only gathers others.
+    pub fn unstated(&self) -> BTreeSet<String> {
+        let may_be_used = |target: &&Target| match target.kind {
+            Kind::ModuleLibrary => true,
+            Kind::Utility => !target.sources.is_empty(),
+            Kind::Executable | Kind::Other => false,
+        };
+        let targets = self.codemodel.in_plain_build().into_iter();
+        targets
+            .filter(may_be_used)
+            .map(|target| target.name.clone())
+            .collect()
     }
 }
 

@@ -8,8 +8,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::checkout::{Checkouts, Written};
+use super::cmake_builds::{CmakeBuilds, Due};
 use super::expenses::Expenses;
-use super::order::{Assignment, Order, Planned};
+use super::order::{Assignment, Planned};
 use super::partial::PartialBuilds;
 use super::prepared::Prepared;
 use super::role::Role;
@@ -17,7 +18,7 @@ use super::room::Room;
 use super::steps::{self, Step, Work};
 use super::tasks::{PendingStep, Purpose, StepKind};
 use super::turns::Turns;
-use super::{clashes, cmake_builds, compile, judge, one_install};
+use super::{clashes, compile, judge, one_install};
 use crate::exec::{Job, Report, Sink, Task};
 use crate::model::text::duration;
 use crate::model::{Configuration, Error, Event, Outcome, Result};
@@ -31,6 +32,10 @@ use crate::workspace::Workspace;
 fn make_apart_folders(prepared: &Prepared, tree: &Tree) -> Result<()> {
     prepared.apart(tree, Role::Build).make_folders()?;
     prepared.apart(tree, Role::Gpu).make_folders()
+}
+
+fn works_of(due: Vec<Due>) -> Vec<Work> {
+    due.into_iter().map(|due| due.work).collect()
 }
 
 /// A test that may yet run, in the tree where it is built.
@@ -149,8 +154,7 @@ impl<'a> Builder<'a> {
             }
             make_apart_folders(&assignment.prepared, tree)?;
         }
-        let suite = &self.workspace.clone().project.suite;
-        if suite.cmake.is_some() {
+        if self.workspace.project.suite.cmake.is_some() {
             for (assignment, tree) in trees {
                 self.widen(assignment, tree)?;
             }
@@ -158,8 +162,7 @@ impl<'a> Builder<'a> {
         let shared = trees
             .iter()
             .map(|(assignment, tree)| (&*assignment.prepared, tree));
-        let orders = trees.iter().map(|(assignment, _)| &assignment.order);
-        self.build_shared(&shared.collect_vec(), &orders.collect_vec())
+        self.build_shared(&shared.collect_vec())
     }
 
     /// Makes a tree's shared build due again if it has left out what an assignment needs.
@@ -175,64 +178,49 @@ impl<'a> Builder<'a> {
             }
             remove(&record)?;
         }
+        self.partial.note_wanted(order);
         if record.exists() {
             return Ok(());
         }
         self.partial.widen(tree, order)
     }
 
-    /// Does the shared builds that some trees lack. `orders` are those that they are for.
-    fn build_shared(&mut self, trees: &[(&Prepared, &Tree)], orders: &[&Order]) -> Result<()> {
+    /// Does the shared builds that some trees lack.
+    fn build_shared(&mut self, trees: &[(&Prepared, &Tree)]) -> Result<()> {
         let workspace = self.workspace.clone();
-        let suite = &workspace.project.suite;
-        let missing = |this: &Self, kind| {
-            let work =
-                |&(prepared, tree)| Some((prepared, this.missing(kind, prepared, tree, None)?));
-            trees
-                .iter()
-                .filter_map(work)
-                .unique_by(|(_, work): &(&Prepared, Work)| work.tree.clone())
-                .collect_vec()
+        let Some(cmake) = &workspace.project.suite.cmake else {
+            return self.perform(works_of(self.due(StepKind::Shared, trees)));
         };
-        let without_prepared =
-            |works: Vec<(&Prepared, Work)>| works.into_iter().map(|(_, work)| work).collect();
-        let Some(cmake) = &suite.cmake else {
-            return self.perform(without_prepared(missing(self, StepKind::Shared)));
+        self.perform(works_of(self.due(StepKind::Configure, trees)))?;
+        let builds = CmakeBuilds {
+            workspace: &workspace,
+            cmake,
         };
-        self.perform(without_prepared(missing(self, StepKind::Configure)))?;
-        let are_queued = workspace.dispatcher.queues_builds();
-        let mut may_go_first = true;
-        loop {
-            for (&(prepared, tree), order) in trees.iter().zip(orders) {
-                let build_folder = prepared.working_folder(tree).join(&cmake.folder);
-                self.partial.learn(suite, &build_folder, order);
+        // The first of them may go ahead alone, and the rest then follow together.
+        for may_go_ahead in [true, false] {
+            for (prepared, tree) in trees {
+                self.partial.learn(
+                    &workspace.project.suite,
+                    &prepared.working_folder(tree).join(&cmake.folder),
+                );
             }
-            let due = missing(self, StepKind::Shared);
-            let Some((first, _)) = due.first() else {
-                return Ok(());
-            };
-            let shares_a_cache = first.caches_compiles()
-                && !are_queued
-                && due
-                    .iter()
-                    .map(|(prepared, _)| &prepared.keys.tools)
-                    .all_equal();
-            let with_goal = |(prepared, work): (&Prepared, Work)| {
-                let goal = self.partial.goal(suite, cmake, prepared, &work.tree);
-                (work, goal)
-            };
-            let mut builds = due.into_iter().map(with_goal).collect_vec();
-            let is_from_nothing = !builds[0].0.step.is_incremental;
-            if may_go_first
-                && is_from_nothing
-                && cmake_builds::should_go_first(&builds[0].1, shares_a_cache)
-            {
-                builds.truncate(1);
-            }
-            may_go_first = false;
-            let _job_server = cmake_builds::aim(cmake, &mut builds, are_queued)?;
-            self.perform(builds.into_iter().map(|(work, _)| work).collect())?;
+            let due = self.due(StepKind::Shared, trees);
+            let batch = builds.batch(&self.partial, due, may_go_ahead)?;
+            self.perform(batch.works)?;
         }
+        Ok(())
+    }
+
+    /// The steps of one kind that some trees share among their tests and still lack, each once.
+    fn due<'p>(&self, kind: StepKind, trees: &[(&'p Prepared, &Tree)]) -> Vec<Due<'p>> {
+        let due = trees
+            .iter()
+            .unique_by(|(_, tree)| *tree)
+            .filter_map(|&(prepared, tree)| {
+                let work = self.missing(kind, prepared, tree, None)?;
+                Some(Due { prepared, work })
+            });
+        due.collect()
     }
 
     /// Throws away each tree that was moved from another commit and in which a step then failed, since what the
@@ -288,7 +276,7 @@ impl<'a> Builder<'a> {
         let written = self.checkouts.write(&prepared, tree, clean_builds)?;
         self.note_checkout(&prepared, tree, written)?;
         make_apart_folders(&prepared, tree)?;
-        self.build_shared(&[(&prepared, tree)], &[])
+        self.build_shared(&[(&prepared, tree)])
     }
 
     /// Whether a tree in use may have lost what it installed to another's build.

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use camino::Utf8PathBuf;
+use camino::{Utf8Path, Utf8PathBuf};
 
 use super::order::Order;
 use super::prepared::Prepared;
@@ -73,6 +73,8 @@ impl Goal {
 pub struct PartialBuilds {
     /// The targets of tests that were found in a built tree, and that an unbuilt one may not declare yet.
     seen_targets: HashMap<String, BTreeSet<String>>,
+    /// The tests that were wanted, and are not among those.
+    unseen: BTreeSet<String>,
     /// The tests that have missed a file in a partial build.
     pub needing_everything: HashSet<String>,
 }
@@ -110,13 +112,7 @@ impl PartialBuilds {
     }
 
     /// The goal for some tests, in the working folder of a configured tree.
-    pub fn goal_for(
-        &self,
-        suite: &Suite,
-        cmake: &Cmake,
-        folder: &Utf8PathBuf,
-        scope: Scope,
-    ) -> Goal {
+    pub fn goal_for(&self, suite: &Suite, cmake: &Cmake, folder: &Utf8Path, scope: Scope) -> Goal {
         let build_folder = folder.join(&cmake.folder);
         let mut goal = Goal {
             codemodel: Codemodel::read(&build_folder),
@@ -124,20 +120,23 @@ impl PartialBuilds {
             is_for_one_test: false,
             awaits_discovery: false,
         };
+        let Some(codemodel) = &goal.codemodel else {
+            goal.targets.extend(cmake.targets.clone());
+            return goal;
+        };
+        let tests = DeclaredTests::read(&build_folder);
+        let finder = Finder {
+            suite,
+            folder,
+            needs: Needs {
+                codemodel,
+                tests: &tests,
+            },
+            seen_targets: &self.seen_targets,
+        };
         // Another framework cannot list its tests until its program is built.
         let has_other_framework = suite.discover.len() > 1;
-        if let (Some(codemodel), Some(scope), false) = (&goal.codemodel, scope, has_other_framework)
-        {
-            let tests = DeclaredTests::read(&build_folder);
-            let finder = Finder {
-                suite,
-                folder,
-                needs: Needs {
-                    codemodel,
-                    tests: &tests,
-                },
-                seen_targets: &self.seen_targets,
-            };
+        if let (Some(scope), false) = (scope, has_other_framework) {
             let names = finder.names_in(&scope);
             goal.awaits_discovery = names.is_none();
             if let Some(names) = names
@@ -147,20 +146,26 @@ impl PartialBuilds {
                 goal.targets = targets;
             }
         }
-        let codemodel = goal.codemodel.as_ref();
-        let exists = |target: &&String| {
-            *target == EVERYTHING || codemodel.is_none_or(|codemodel| codemodel.has_target(target))
-        };
-        let always: Vec<String> = cmake.targets.iter().filter(exists).cloned().collect();
-        goal.targets.extend(always);
+        let exists = |target: &&String| *target == EVERYTHING || codemodel.has_target(target);
+        goal.targets
+            .extend(cmake.targets.iter().filter(exists).cloned());
+        if goal.targets.contains(EVERYTHING) {
+            goal.is_for_one_test = false;
+            goal.targets.extend(finder.needs.beyond_plain_build());
+        }
         goal
     }
 
-    /// Notes the targets of an order's tests in a tree that has been built.
-    pub fn learn(&mut self, suite: &Suite, build_folder: &Utf8PathBuf, order: &Order) {
+    /// Notes that the targets of an order's tests are worth learning.
+    pub fn note_wanted(&mut self, order: &Order) {
         let is_new = |name: &&String| !self.seen_targets.contains_key(*name);
-        let names: Vec<&String> = order.builds_for.iter().filter(is_new).collect();
-        let (Some(discover), false) = (suite.cmakes_tests(), names.is_empty()) else {
+        self.unseen
+            .extend(order.builds_for.iter().filter(is_new).cloned());
+    }
+
+    /// Notes the targets of the wanted tests that a build folder declares.
+    pub fn learn(&mut self, suite: &Suite, build_folder: &Utf8Path) {
+        let (Some(discover), false) = (suite.cmakes_tests(), self.unseen.is_empty()) else {
             return;
         };
         let tests = DeclaredTests::read(build_folder);
@@ -174,10 +179,12 @@ impl PartialBuilds {
             codemodel: &codemodel,
             tests: &tests,
         };
-        for name in names {
+        for name in std::mem::take(&mut self.unseen) {
             let case = name.strip_prefix(&discover.prefix);
             if let Some(targets) = case.and_then(|case| needs.of_ctest(case)) {
-                self.seen_targets.insert(name.clone(), targets);
+                self.seen_targets.insert(name, targets);
+            } else {
+                self.unseen.insert(name);
             }
         }
     }
@@ -192,7 +199,7 @@ pub fn make_whole(tree: &Tree) -> Result<()> {
 struct Finder<'f> {
     suite: &'f Suite,
     /// Where the suite's commands run.
-    folder: &'f Utf8PathBuf,
+    folder: &'f Utf8Path,
     needs: Needs<'f>,
     seen_targets: &'f HashMap<String, BTreeSet<String>>,
 }
@@ -233,9 +240,15 @@ impl Finder<'_> {
                 None => self.seen_targets.get(name)?.clone(),
             });
         }
-        targets.retain(|target| self.needs.codemodel.has_target(target));
+        // The program in which a test was seen at another commit may have been renamed.
+        if !targets
+            .iter()
+            .all(|target| self.needs.codemodel.has_target(target))
+        {
+            return None;
+        }
         if !targets.is_empty() {
-            targets.extend(self.needs.unstated(&targets));
+            targets.extend(self.needs.unstated());
         }
         Some(targets)
     }

@@ -20,6 +20,8 @@ use crate::workspace::Workspace;
 struct Offered {
     tests: Vec<Test>,
     unlisted: Vec<Unlisted>,
+    /// The failure of a build with `cmake` that kept going. It may lie in a target that no test uses.
+    broken_build: Option<BuildStep>,
 }
 
 /// Some tests that could not be listed.
@@ -83,9 +85,13 @@ fn offered(suite: &Suite, builder: &Builder, assignment: &Assignment) -> Result<
     let mut offered = Offered {
         tests: suite.tests.clone(),
         unlisted: Vec::new(),
+        broken_build: None,
     };
     if needs_listing(suite, assignment) {
         let tree = assignment.tree(None);
+        if suite.cmake.is_some() {
+            offered.broken_build = builder.broken_shared_build(&tree);
+        }
         for discover in &suite.discover {
             match listing::listed(suite, builder, &assignment.prepared, &tree, discover) {
                 Ok(cases) => offered.tests.extend(cases),
@@ -119,8 +125,9 @@ fn offered(suite: &Suite, builder: &Builder, assignment: &Assignment) -> Result<
 impl Offered {
     /// Why a test that is wanted is not among those offered.
     fn absence(&self) -> BuildStep {
-        match self.unlisted.first() {
-            Some(unlisted) => unlisted.step.clone(),
+        let hiding = self.unlisted.first().map(|unlisted| &unlisted.step);
+        match hiding.or(self.broken_build.as_ref()) {
+            Some(step) => step.clone(),
             None => BuildStep::new(Outcome::Skip, "it does not exist in this build".into()),
         }
     }
@@ -164,6 +171,15 @@ impl Offered {
             for unlisted in &self.unlisted {
                 planned.push(placeholder(&unlisted.name, Some(unlisted.step.clone())));
             }
+        }
+        let is_told = planned
+            .iter()
+            .any(|planned| planned.test.name == BUILD_TEST);
+        if let Some(step) = &self.broken_build
+            && !is_told
+            && (*selection == Selection::default() || planned.is_empty())
+        {
+            planned.push(placeholder(BUILD_TEST, Some(step.clone())));
         }
         planned
     }

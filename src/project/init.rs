@@ -120,7 +120,7 @@ impl Survey {
         let names: Vec<&str> = usable
             .filter_map(|preset| preset["name"].as_str())
             .collect();
-        let unwanted = pattern(r"(?i)win|msvc|cuda|nvidia|debug|san\b");
+        let unwanted = pattern(r"(?i)win|msvc|cuda|nvidia|debug|san\b|(?:\b|_)(?:no|without)|off$");
         let wanted = [
             r"(?i)(?:\b|_)(?:hip|rocm|amd(?:gpu)?)(?:\b|_)",
             r"(?i)^(?:default|release)$",

@@ -10,6 +10,13 @@ use crate::model::text::{pattern, shell_line};
 /// These come first, so that a suite's own options win.
 const FOR_THE_ARCH: [&str; 3] = ["CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS"];
 
+const PRESET_FILES: [&str; 2] = ["CMakePresets.json", "CMakeUserPresets.json"];
+/// The user's own build folder may be a link to scratch space, which the checkout then has too.
+const OWN_FOLDER: &str = r#"[ ! -L "$folder" ] || rm "$folder"
+case $(realpath -m "$folder")/ in "$(realpath "$GPUBISECT_SOURCE")"/*) ;;
+*) echo "a link leads $folder out of the checkout; give cmake another folder"; exit 127 ;;
+esac"#;
+
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RawCmake {
@@ -38,9 +45,19 @@ impl TryFrom<RawCmake> for Cmake {
 
     fn try_from(raw: RawCmake) -> Result<Self, String> {
         let folder = raw.folder.unwrap_or("build".into());
-        if folder.starts_with('/') || folder.split('/').any(|part| part == "..") {
+        let folder = folder.trim_end_matches('/').to_string();
+        let source = raw.source.unwrap_or(".".into());
+        if source.starts_with(['/', '~', '$']) {
             return Err(format!(
-                "the `folder` {folder} lies outside the checkout, where every commit would share it; name one inside"
+                "the `source` {source} would be the same for every commit; give its path from the suite's folder"
+            ));
+        }
+        if folder.is_empty()
+            || folder.starts_with(['/', '~', '$'])
+            || folder.split('/').any(|part| part == "..")
+        {
+            return Err(format!(
+                "`{folder}` is no folder inside the checkout, so every commit would share it; name one such as `build`"
             ));
         }
         let two_options = pattern(r"^-D[\w:]+=\S* +-D");
@@ -50,8 +67,14 @@ impl TryFrom<RawCmake> for Cmake {
                 "`{joined}` is several options in one; make each an item of the list `options`"
             ));
         }
+        let unfit = pattern(r"^(?:-[SB]|--preset)|Multi-Config");
+        if let Some(option) = raw.options.0.iter().find(|option| unfit.is_match(option)) {
+            return Err(format!(
+                "`{option}` cannot be among the `options`; use the keys `source`, `folder` and `preset`, and a generator with one configuration"
+            ));
+        }
         Ok(Self {
-            source: raw.source.unwrap_or(".".into()),
+            source,
             folder,
             preset: raw.preset,
             options: raw.options.0,
@@ -69,8 +92,12 @@ impl Cmake {
         words.extend(presets.map(|preset| shell_line(["--preset", preset])));
         words.extend(FOR_THE_ARCH.map(|name| format!("${{arch:+-D{name}=\"$arch\"}}")));
         words.extend(self.options.iter().map(|option| with_variables(option)));
+        // A file that a command names is in every checkout, even if git does not have it.
+        let presets = shell_line(PRESET_FILES.map(|name| format!("{}/{name}", self.source)));
+        let folder = shell_line([&self.folder]);
         format!(
-            "mkdir -p {queries} && touch {queries}/codemodel-v2 && touch {queries}/cmakeFiles-v1 || exit\n\
+            "folder={folder}\n{OWN_FOLDER}\n: {presets}\n\
+             mkdir -p {queries} && touch {queries}/codemodel-v2 && touch {queries}/cmakeFiles-v1 || exit\n\
              case $GPUBISECT_ARCH in gfx*) arch=$GPUBISECT_ARCH ;; *) arch= ;; esac\n\
              cmake --no-warn-unused-cli {}",
             words.join(" ")

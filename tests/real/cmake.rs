@@ -13,7 +13,10 @@ endforeach()
 target_link_libraries(app sums)
 add_custom_command(OUTPUT table COMMAND ${CMAKE_COMMAND} -E touch table)
 add_custom_target(tables DEPENDS table)
-add_custom_target(data ALL COMMAND ${CMAKE_COMMAND} -E touch mesh)
+add_executable(mesher setup.c)
+add_custom_target(data ALL COMMAND mesher COMMAND ${CMAKE_COMMAND} -E touch mesh)
+add_custom_target(gathered ALL)
+add_dependencies(gathered other)
 add_custom_command(TARGET other POST_BUILD COMMAND ${CMAKE_COMMAND} -E touch side-effect)
 add_test(NAME sum COMMAND app)
 add_test(NAME launched COMMAND env app-is=fine $<TARGET_FILE:reader> table mesh)
@@ -101,6 +104,28 @@ fn a_broken_target_fails_only_its_own_tests_and_a_typo_builds_nothing() {
 }
 
 #[test]
+fn a_broken_target_that_no_test_uses_stops_a_gate() {
+    let world = project("");
+    world.sh("echo 'add_executable(tool tool.c)' >>CMakeLists.txt; echo 'not C' >tool.c; git add .; git commit -qm tool");
+    let report = world.json(1, "run --baseline first");
+    assert_eq!(rows(&report["changes"], "test change"), ["(build) broke"]);
+}
+
+#[test]
+fn nothing_is_built_from_or_into_the_users_own_folders() {
+    let world = project("");
+    world.sh(
+        r#"mkdir "$SCRATCH/mine"; ln -s "$SCRATCH/mine" build; git add build; git commit -qm link"#,
+    );
+    world.run("run sum").exits(0);
+    world.suite("cmake: {folder: build/inner}");
+    world.run("run").exits(3).stdout_has("out of the checkout");
+    assert_eq!(world.sh(r#"ls -A "$SCRATCH/mine""#), "");
+    world.suite(&format!("cmake: {{source: '{}'}}", world.path("project")));
+    world.run("run").exits(2).stderr_has("every commit");
+}
+
+#[test]
 fn a_hunt_builds_no_commit_that_cannot_differ_and_still_finds_one_that_does() {
     for generator in ["", "-GNinja"] {
         let world = project(generator);
@@ -153,7 +178,8 @@ fn init_takes_a_preset_and_a_project_with_no_ctest_has_its_declared_tests() {
     );
     let presets = json!({"version": 3, "configurePresets": [
         {"name": "cuda", "binaryDir": "c", "cacheVariables": {"BACK_END": "cuda"}},
-        {"name": "hip", "binaryDir": "h", "cacheVariables": {"BACK_END": "hip"}},
+        {"name": "no-hip", "binaryDir": "n"},
+        {"name": "with-hip", "binaryDir": "h", "cacheVariables": {"BACK_END": "hip"}},
     ]});
     world.write("CMakePresets.json", &presets.to_string());
     world.run("init").exits(0);
