@@ -90,8 +90,8 @@ fn of_packages(project: &Project) -> Result<Kinds> {
                     .message,
                 ..error
             })?;
-            options.extend(frozen.options);
-            packages.push((declared, package, frozen.pins));
+            options.extend(frozen.options.clone());
+            packages.push((declared, package, frozen));
         }
     }
     if packages.is_empty() && implied.python.is_none() {

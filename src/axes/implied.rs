@@ -6,11 +6,11 @@ use itertools::Itertools;
 use super::package::frozen_among;
 use super::tags::{split_tag, tags_like};
 use crate::model::{
-    Error, Event, Events, IMAGE_PREFIX, ImpliedAxes, ImpliedImages, ImpliedPackage, PIP_PREFIX,
-    Result, check_axis_name,
+    Action, Error, Event, Events, IMAGE_PREFIX, ImpliedAxes, ImpliedImages, ImpliedPackage,
+    PIP_PREFIX, Result, Test, check_axis_name,
 };
 use crate::os::files::{current_folder, expand_home, resolved};
-use crate::packages::{Requirement, Uv, read_frozen};
+use crate::packages::{Requirement, Uv, foreign_python, read_frozen, settle_markers};
 use crate::project::Project;
 use crate::suite::ContainerEngine;
 
@@ -30,16 +30,49 @@ impl ImplyingWords<'_> {
         match (find(self.good), find(self.bad)) {
             (Some(good), Some(bad)) => Ok(Some([good, bad])),
             (None, None) => Ok(None),
-            _ => Err(
-                Error::input(format!("only one of --good and --bad names {what}"))
-                    .hint("give each end the same kind of word"),
-            ),
+            _ => {
+                let error = Error::input(format!("only one of --good and --bad names {what}"))
+                    .hint("give each end the same kind of word");
+                let words = self.good.iter().chain(self.bad);
+                Err(words.fold(error, |error, word| with_spelling_hint(error, word)))
+            }
         }
     }
 
     fn ends_after(&self, prefix: &str, what: &str) -> Result<Option<[String; 2]>> {
         self.ends(what, |word| word.strip_prefix(prefix).map(String::from))
     }
+}
+
+/// Adds a hint to the error about an end, if that lacks only a second `=` or the `pip:` before it.
+pub fn with_spelling_hint(error: Error, word: &str) -> Error {
+    let path = expand_home(Utf8Path::new(word));
+    if path.is_file() || path.join("bin/python").exists() {
+        return error.hint(format!(
+            "for a frozen list or a Python environment, write {PIP_PREFIX}{word}"
+        ));
+    }
+    let doubled = word.replacen('=', "==", 1);
+    if !word.contains("==") && matches!(pinned_package(&doubled), Ok(Some(_))) {
+        return error.hint(format!(
+            "for a version of a Python package, write {doubled}"
+        ));
+    }
+    error
+}
+
+/// Refuses a hunt through packages in which every test runs another Python than the one that has them.
+fn check_interpreters(project: &Project) -> Result<()> {
+    let foreign = |test: &Test| match &test.recipe.action {
+        Action::Run(command) => foreign_python(command, &project.folder),
+        _ => None,
+    };
+    let words: Option<Vec<String>> = project.suite.tests.iter().map(foreign).collect();
+    let Some(word) = words.iter().flatten().next() else {
+        return Ok(());
+    };
+    Err(Error::input(format!("{word} is of another Python environment, so it would not see the packages under test"))
+        .hint("write plain `python`, as in `python test.py` or `python -m pytest`; --python chooses the interpreter"))
 }
 
 /// A word such as `triton==3.1.0`. Any other word with `==` in it is a mistake.
@@ -77,6 +110,9 @@ pub fn imply(words: &ImplyingWords, project: &Project, events: Events) -> Result
         names.extend(name.filter(|name| !declared.contains(name)));
     }
     let paths = words.ends_after(PIP_PREFIX, "an environment")?;
+    if paths.is_some() || words.good.iter().any(|word| word.contains("==")) {
+        check_interpreters(project)?;
+    }
     if names.is_empty() && paths.is_none() {
         if words.python.is_some() || !words.with.is_empty() {
             return Err(Error::input(
@@ -115,6 +151,19 @@ pub fn imply(words: &ImplyingWords, project: &Project, events: Events) -> Result
             "the two environments have different Pythons, and only their packages are searched, under {}",
             uv.python
         )));
+    }
+    settle_markers(&mut implied.with_frozen, &uv)?;
+    for frozen in implied.environments.values_mut() {
+        settle_markers(frozen, &uv)?;
+    }
+    if let Some((good, bad)) = implied.environments.values().collect_tuple()
+        && good.pins == bad.pins
+        && words.good.len() == 1
+    {
+        return Err(Error::input(
+            "the two ends are the same: they have the same packages at the same versions",
+        )
+        .hint("name one environment in which the test passes, and one in which it fails"));
     }
     for name in names.into_iter().unique() {
         let package = versions_of(&name, words, &uv)?;

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use declared::{Kinds, kinds_of};
-pub use implied::{ImplyingWords, imply};
+pub use implied::{ImplyingWords, imply, with_spelling_hint};
 use itertools::Itertools;
 pub use kind::{AxisKind, Effect, Values};
 use repository::Repository;

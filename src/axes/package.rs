@@ -7,7 +7,9 @@ use super::kind::{AxisKind, Effect, Values, Wanted};
 use crate::model::text::some_of;
 use crate::model::{Error, Events, Frozen, ImpliedAxes, ImpliedPackage, PIP_PREFIX, Pins, Result};
 use crate::os::files::expand_home;
-use crate::packages::{Requirement, Uv, parse_version, read_frozen, unknown_package};
+use crate::packages::{
+    Requirement, Uv, parse_version, read_frozen, settle_markers, unknown_package,
+};
 use crate::suite::DeclaredAxis;
 
 pub struct Package {
@@ -28,6 +30,7 @@ pub fn frozen_among(with: &[String], folder: &Utf8Path, events: Events) -> Resul
             let frozen = read_frozen(&folder.join(expand_home(Utf8Path::new(path))), events)?;
             all.pins.extend(frozen.pins);
             all.options.extend(frozen.options);
+            all.marked.extend(frozen.marked);
         } else if Requirement::parse(word).is_none() {
             return Err(Error::input(format!("`{word}` is not a requirement"))
                 .hint("write one such as numpy or numpy<2, or pip:PATH for a frozen list or an environment"));
@@ -43,7 +46,13 @@ fn requirements_among(with: &[String]) -> Vec<String> {
 
 impl Package {
     /// `held` is what [`frozen_among`] read of its `with`.
-    pub fn declared(declared: &DeclaredAxis, text: &str, held: Pins, uv: &Uv) -> Result<Self> {
+    pub fn declared(
+        declared: &DeclaredAxis,
+        text: &str,
+        mut held: Frozen,
+        uv: &Uv,
+    ) -> Result<Self> {
+        settle_markers(&mut held, uv)?;
         let keys = &declared.keys;
         let package = Requirement::parse(text).filter(|package| package.address.is_none());
         let Some(package) = package else {
@@ -69,7 +78,7 @@ impl Package {
             versions: versions.map(|version| version.to_string()).collect(),
             with: requirements_among(&keys.with.0),
             package,
-            held,
+            held: held.pins,
         })
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use camino::Utf8Path;
 use itertools::Itertools;
 
-use crate::axes::{Axes, Values};
+use crate::axes::{Axes, Values, with_spelling_hint};
 use crate::model::text::{day, short, some_of};
 use crate::model::{Axis, AxisSetting, Ends, Error, Event, Events, NONE, Request, Result, Version};
 use crate::os::files::resolved;
@@ -75,7 +75,7 @@ impl Resolver<'_> {
                 kind.resolve(&setting.word)?,
             ))),
             Err(_) if is_revision => Ok(None),
-            Err(error) => Err(error),
+            Err(error) => Err(with_spelling_hint(error, word)),
         }
     }
 
@@ -116,8 +116,10 @@ impl Resolver<'_> {
                 Some(release) if as_git.is_none() || looks_like_release(release) => {
                     self.installs.no_match(release)
                 }
-                _ if self.repo.is_some() => no_commit(as_git.unwrap_or(word)),
-                _ => self.installs.no_match(word),
+                _ if self.repo.is_some() => {
+                    with_spelling_hint(no_commit(as_git.unwrap_or(word)), word)
+                }
+                _ => with_spelling_hint(self.installs.no_match(word), word),
             }),
         }
     }

@@ -31,6 +31,9 @@ pub struct Frozen {
     pub pins: Pins,
     /// The list's lines that say where packages come from, such as `--extra-index-url URL`.
     pub options: Vec<String>,
+    /// The lines that have a marker. Once the Python is known, those that apply to it become pins.
+    #[serde(skip)]
+    pub marked: Vec<String>,
 }
 
 /// The axes that a bisection's ends name and that no suite declares. They hold all that was read or

@@ -9,18 +9,24 @@ use serde::{Deserialize, Serialize};
 
 use super::bundled::{bundled_libraries, bundled_release};
 use super::copy::link_all;
-use super::installed::distributions_in;
+use super::installed::{distributions_in, site_packages};
 use super::uv::Uv;
 use crate::exec::{Launch, run_one};
 use crate::model::text::{count, short};
 use crate::model::{EnvChanges, Error, Event, Events, Pins, Result, Revision, Version, digest};
-use crate::os::files::{create_folder, entries, read_json, write_json};
+use crate::os::files::{create_folder, entries, read_json, write, write_json};
 use crate::os::lock;
 use crate::vcs::{Place, Repo, check_out, revert};
 use crate::workdir::{Lease, Shelf, publish, remove, scratch_folder};
 
 /// A package's own build may take this many seconds.
 const BUILD_TIMEOUT: f64 = 24.0 * 3600.0;
+
+/// Python runs this line of a `.pth` file as it starts. It moves the folders of `PYTHONPATH` behind the
+/// environment's own, since a copy of the package under test in one of them would be tested in its place.
+const OWN_PACKAGES_FIRST: &str = "import os, sys; \
+    given = set(map(os.path.abspath, os.environ.get('PYTHONPATH', '').split(':'))); \
+    sys.path.sort(key=given.__contains__)\n";
 
 /// What is done to an environment once its pins are installed.
 #[derive(Serialize)]
@@ -57,7 +63,7 @@ pub struct PythonEnvironment {
 
 impl PythonEnvironment {
     pub(super) fn new(uv: &Rc<Uv>, pins: Pins, alteration: Alteration) -> Self {
-        let name = digest(&(uv.key(), &pins, &alteration));
+        let name = digest(&(uv.key(), &pins, &alteration, OWN_PACKAGES_FIRST));
         Self {
             folder: uv.work.shelf(Shelf::Environments).join(name),
             uv: uv.clone(),
@@ -121,6 +127,10 @@ impl PythonEnvironment {
         let packages = count(self.pins.len(), "package");
         events(Event::Doing(format!("installing {packages}")));
         self.uv.install(&self.pins, &self.files())?;
+        write(
+            &site_packages(&self.files())?.join("gpubisect.pth"),
+            OWN_PACKAGES_FIRST,
+        )?;
         match &self.alteration {
             Alteration::None => Ok(()),
             Alteration::Lent { libraries, from } => {

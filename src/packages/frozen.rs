@@ -1,11 +1,13 @@
 //! Reads the packages of a frozen list, or of an environment's folder. Neither is changed.
 
+use std::collections::HashMap;
 use std::io::Read;
 
 use camino::Utf8Path;
 
 use super::installed::distributions_in;
 use super::requirement::Requirement;
+use super::uv::Uv;
 use crate::model::text::{clip, pattern};
 use crate::model::{Error, Event, Events, Frozen, Result};
 use crate::secrets;
@@ -24,11 +26,34 @@ pub fn read_frozen(path: &Utf8Path, events: Events) -> Result<Frozen> {
     } else {
         of_list(path, &read_text(path)?, events)?
     };
-    if frozen.pins.is_empty() {
+    if frozen.pins.is_empty() && frozen.marked.is_empty() {
         return Err(Error::input(format!("{path} has no packages"))
             .hint("name an environment's folder, or a file that `pip freeze` wrote"));
     }
     Ok(frozen)
+}
+
+/// Makes pins of the lines whose markers hold for the Python of `uv`, and drops the other marked lines.
+pub fn settle_markers(frozen: &mut Frozen, uv: &Uv) -> Result<()> {
+    let mut answers = HashMap::new();
+    for line in std::mem::take(&mut frozen.marked) {
+        let Some(requirement) = Requirement::parse(&line) else {
+            continue;
+        };
+        let applies = match answers.get(&requirement.marker) {
+            Some(known) => *known,
+            None => uv.applies(&line)?,
+        };
+        answers.insert(requirement.marker.clone(), applies);
+        if let Some((name, pin)) = requirement.into_pin().filter(|_| applies) {
+            let earlier = frozen.pins.insert(name, pin.clone());
+            if earlier.is_some_and(|earlier| earlier != pin) {
+                let message = format!("`{line}` gives a second version of its package");
+                return Err(Error::input(message).hint("keep one"));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// PowerShell saves the output of `pip freeze` as UTF-16, with a byte order mark.
@@ -111,6 +136,10 @@ fn of_list(path: &Utf8Path, text: &str, events: Events) -> Result<Frozen> {
                 "freeze the list, as with `pip freeze` or `uv pip compile`, or name the environment's folder",
             ));
         };
+        if Requirement::parse(line).is_some_and(|requirement| requirement.marker.is_some()) {
+            frozen.marked.push(line.to_string());
+            continue;
+        }
         let earlier = frozen.pins.insert(name, pin.clone());
         if earlier.is_some_and(|earlier| earlier != pin) {
             return Err(fault("gives a second version of its package").hint("keep one"));
@@ -133,7 +162,7 @@ mod tests {
     fn a_list_reads_the_same_however_it_was_saved() {
         let clean = read(b"a-b==1.0\nc==2.0+rocm6.2\n").unwrap();
         let untidy = "\u{feff}# why\r\n\r\nA_B == 1.0 \\\r\n  --hash=sha256:00\r\n-e .\r\n\
-                      C[x]==2.0+ROCm6.2 ; os_name == 'posix'  # via a\r\n";
+                      C[x]==2.0+ROCm6.2  # via a\r\n";
         assert_eq!(read(untidy.as_bytes()).unwrap(), clean);
         let wide: Vec<u8> = untidy.encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(read(&wide).unwrap(), clean);

@@ -11,15 +11,17 @@ mod frozen;
 mod index;
 mod installed;
 mod installer;
+mod interpreter;
 mod origin;
 mod requirement;
 mod uv;
 
 pub use bundled::bundled_libraries;
 pub use environment::PythonEnvironment;
-pub use frozen::read_frozen;
+pub use frozen::{read_frozen, settle_markers};
 pub use installed::{Distribution, Distributions, distributions_in, read_distributions};
 pub use installer::Installer;
+pub use interpreter::foreign_python;
 pub use origin::{Origin, llvm_of_triton};
 pub use requirement::{Requirement, parse_version, requirement_lines};
 pub use uv::{GETTING_UV, Uv, find_uv, unknown_package};

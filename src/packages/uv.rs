@@ -209,6 +209,16 @@ impl Uv {
         Ok(pins_in(&self.compile(lines, preferred, &flags)?).collect())
     }
 
+    /// Whether a requirement's marker holds for this Python. uv resolves one that does not to nothing.
+    pub fn applies(&self, line: &str) -> Result<bool> {
+        match self.compile(&[line.to_string()], &Pins::new(), &["--no-deps"]) {
+            Ok(text) => Ok(pins_in(&text).next().is_some()),
+            // It was looked for, and the install will say what is wrong with it.
+            Err(error) if error.kind == ErrorKind::Unfit => Ok(true),
+            Err(error) => Err(error),
+        }
+    }
+
     /// The newest version that some specifiers allow, on any platform, and for Python 3.`minor` or later.
     /// uv wants a version for each of those Pythons, so `minor` is raised until the oldest has one.
     fn newest_from(

@@ -6,9 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
+use super::imports::{files_of_module, imported_files};
+use super::tools::KEPT_VARIABLES;
 use crate::exec::{Launch, Status, run_one};
 use crate::model::text::{pattern, shell_line};
-use crate::model::{Action, Ending, Error, OrUnfit, Pins, Result, Test};
+use crate::model::{Action, Ending, EnvChanges, Error, OrUnfit, Pins, Result, Test};
 use crate::os::files::{home_folder, name, write, write_program};
 use crate::packages::{Uv, requirement_lines};
 use crate::secrets;
@@ -24,6 +26,10 @@ const REPRODUCED: i32 = 1;
 const TIME_TO_INSTALL: f64 = 4.0 * 3600.0;
 /// A bundle is sent with a bug report, so none of its files may be larger.
 const MOST_MIB: u64 = 16;
+
+/// The variables by which uv finds its settings, reaches an index or a repository, and logs in there.
+const VARIABLES_OF_UV: &str =
+    "^(UV_.*|PIP_.*|HOME|XDG_.*|NETRC|SSL_.*|(?i:.*_proxy)|SSH_AUTH_SOCK|GIT_(SSH|SSL|ASKPASS).*)$";
 
 /// The key of each resource in the assembly that Triton keeps beside a code object.
 const RESOURCE_KEYS: [(&str, &str); 6] = [
@@ -57,7 +63,14 @@ impl Sources {
             files: BTreeMap::new(),
             command: command.to_string(),
         };
-        for word in shlex::split(command).unwrap_or_default().iter().unique() {
+        let words = shlex::split(command).unwrap_or_default();
+        for (flag, module) in words.iter().tuple_windows() {
+            if flag == "-m" && !module.contains('/') {
+                let files = files_of_module(&format!("{module}.__main__"), Utf8PathBuf::new());
+                sources.add_those_there(folder, &files)?;
+            }
+        }
+        for word in words.iter().unique() {
             // pytest names one test as `FILE::TEST`.
             let path = word.split("::").next().unwrap_or(word);
             let file = folder.join(path);
@@ -66,14 +79,21 @@ impl Sources {
                 sources.command = sources
                     .command
                     .replace(path, if path.contains('/') { &moved } else { path });
-                sources.add(file)?;
+                sources.add(file.parent().unwrap_or(folder), Utf8Path::new(name(&file)))?;
             }
         }
         Ok(sources)
     }
 
-    fn add(&mut self, file: Utf8PathBuf) -> Result<()> {
-        if let Some(known) = self.files.get(name(&file)) {
+    fn add_those_there(&mut self, top: &Utf8Path, paths: &[Utf8PathBuf]) -> Result<()> {
+        let mut there = paths.iter().filter(|path| top.join(path).is_file());
+        there.try_for_each(|path| self.add(top, path))
+    }
+
+    /// `path` leads to the file from `top`, where Python looks for modules, and is its name in the bundle.
+    fn add(&mut self, top: &Utf8Path, path: &Utf8Path) -> Result<()> {
+        let file = top.join(path);
+        if let Some(known) = self.files.get(path.as_str()) {
             if *known == file {
                 return Ok(());
             }
@@ -84,16 +104,34 @@ impl Sources {
             let why = format!("a file of a bundle may have {MOST_MIB} MiB");
             return Err(Error::unreadable(&file, why).hint("have the test make its own input"));
         }
-        self.files.insert(name(&file).into(), file.clone());
+        self.files.insert(path.to_string(), file.clone());
         let text = std::fs::read_to_string(&file).unwrap_or_default();
-        for import in pattern(r"(?m)^\s*(?:from|import) +(\w+)").captures_iter(&text) {
-            let module = file.with_file_name(format!("{}.py", &import[1]));
-            if module.is_file() {
-                self.add(module)?;
-            }
-        }
-        Ok(())
+        self.add_those_there(top, &imported_files(path, &text))
     }
+}
+
+/// Refuses a file that holds a known secret, or anything that is written like one.
+fn check_has_no_secret(file: &Utf8Path, text: &str) -> Result<()> {
+    // In Python, `API_KEY = os.environ[...]` and `pad_token = model.eos_token` only say where a value comes from.
+    let computed = pattern(r"(?m)^[ \t]*[\w.]+ *= *[A-Za-z_]\w*[.(\[]");
+    let written = match file.extension() {
+        Some("py") => computed.replace_all(text, ""),
+        _ => text.into(),
+    };
+    for (shown, hidden) in [
+        (text, secrets::hide_known(text)),
+        (&*written, secrets::hide(&written)),
+    ] {
+        if shown != hidden {
+            let lines = shown.lines().zip(hidden.lines());
+            let line = 1 + lines.take_while(|(shown, hidden)| shown == hidden).count();
+            let message = format!("{file}:{line} holds a secret, so it cannot be bundled");
+            return Err(
+                Error::input(message).hint("take the secret out: a bundle is for others to read")
+            );
+        }
+    }
+    Ok(())
 }
 
 /// A text without secrets, and with names in place of this machine's folders.
@@ -160,6 +198,23 @@ fn list(pins: &Pins, uv: &Uv) -> String {
     lines.iter().map(|line| format!("{line}\n")).collect()
 }
 
+/// Takes away each of the user's variables, but for those that select the ROCm and the GPU, and those that uv needs.
+fn bare_variables(uv: &Uv) -> EnvChanges {
+    let of_uv = pattern(VARIABLES_OF_UV);
+    let options = uv.options().concat();
+    let is_kept = |name: &str| {
+        KEPT_VARIABLES.contains(&name)
+            || of_uv.is_match(name)
+            || options.contains(&format!("${{{name}}}"))
+    };
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let unwanted = names.filter(|name| !is_kept(name));
+    unwanted
+        .map(|name| (name, None))
+        .chain(uv.variables())
+        .collect()
+}
+
 /// Runs the script from another folder than its own, with this machine's index, and gives what it printed.
 fn try_out(origin: &PackageOrigin, uv: &Uv, files: &BTreeMap<String, Vec<u8>>) -> Result<String> {
     let scratch = scratch_folder(&uv.work.shelf(Shelf::Scratch))?;
@@ -170,11 +225,10 @@ fn try_out(origin: &PackageOrigin, uv: &Uv, files: &BTreeMap<String, Vec<u8>>) -
             _ => write(&folder.join(name), contents)?,
         }
     }
-    let mut env = uv.variables();
+    let mut env = bare_variables(uv);
     env.insert("UV".into(), Some(uv.program.to_string()));
     env.insert("PYTHON".into(), Some(uv.python.to_string()));
     env.insert("TMPDIR".into(), Some(scratch.path().to_string()));
-    env.insert("PYTHONPATH".into(), None);
     let _cache = uv.hold_cache()?;
     let runs = f64::from(2 * MOST_RUNS_OF_A_FLAKE);
     let mut arguments = vec![folder.join(SCRIPT).into_string()];
@@ -196,7 +250,8 @@ fn try_out(origin: &PackageOrigin, uv: &Uv, files: &BTreeMap<String, Vec<u8>>) -
     if report.status != Status::Ended(Ending::Exit(REPRODUCED)) {
         return Err(Error::unfit("the bundle's script does not show what was found")
             .detail(report.log)
-            .hint("a bundle has only the files that the command names, and the modules beside them"));
+            .hint("a bundle has only the files that the command names, and the modules beside them")
+            .hint("it runs without your variables; if the test needs one, hunt with it in the command, as in `-- 'NAME=VALUE python test.py'`"));
     }
     let log = report.log.replace(folder.as_str(), ".");
     Ok(public(
@@ -227,13 +282,7 @@ pub fn bundle_environments<'b, 'a>(
     let mut files = BTreeMap::new();
     for (name, file) in &sources.files {
         let bytes = std::fs::read(file).or_unfit("read", file)?;
-        let text = String::from_utf8_lossy(&bytes);
-        if secrets::hide_known(&text) != text {
-            return Err(
-                Error::input(format!("{file} holds a secret, so it cannot be bundled"))
-                    .hint("have the test read it from a variable"),
-            );
-        }
+        check_has_no_secret(file, &String::from_utf8_lossy(&bytes))?;
         files.insert(name.clone(), bytes);
     }
     let ours = [

@@ -3,6 +3,7 @@
 # It exits with 1 if they differ as was found, with 0 if they do not, and with 2 if that cannot be told.
 # Its arguments go to `uv pip install`, as in `--index-url URL`. $PYTHON names another interpreter.
 # shellcheck disable=SC2154
+unset PYTHONPATH PYTHONHOME
 # SETTINGS
 
 bundle=$(cd "$(dirname "$0")" && pwd)

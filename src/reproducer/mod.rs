@@ -13,6 +13,7 @@ mod cvise;
 mod environments;
 mod gather;
 mod guards;
+mod imports;
 mod inline;
 mod judge;
 mod llvm_reduce;

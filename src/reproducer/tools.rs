@@ -15,7 +15,7 @@ use crate::rocm::Active;
 use crate::workdir::scratch_folder;
 
 /// These say where ROCm is, which GPU is ours, and where temporary files go, so they stay as they are.
-const KEPT_VARIABLES: [&str; 8] = [
+pub const KEPT_VARIABLES: [&str; 8] = [
     "PATH",
     "LD_LIBRARY_PATH",
     "ROCM_PATH",

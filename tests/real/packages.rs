@@ -179,11 +179,88 @@ fn two_environments_are_narrowed_to_a_group_and_its_version_and_bundled() {
 }
 
 #[test]
+fn the_package_under_test_goes_before_pythonpath() {
+    let mut world = failing(
+        ["kern 1", "kern 2"].map(wheel),
+        "kern, mine",
+        "kern.V == '2'",
+    );
+    world.write("../site/kern.py", "V = '1'");
+    world.write("../site/mine.py", "");
+    world.set("PYTHONPATH", &world.path("site"));
+    let report = hunt(&world, 0, "--good kern==1 --bad kern==2");
+    assert_eq!(finding(&report)["first_bad"], "2");
+}
+
+#[test]
+fn a_bundle_has_its_imports_and_neither_secrets_nor_the_users_variables() {
+    let mut world = World::with_wheels(["kern 1", "kern 2"].map(wheel));
+    let script = "import os, h2 as two, kern\nfrom lib.h import parse\nAPI_KEY = os.environ.get('API_KEY')\n";
+    world.write(
+        "t.py",
+        &format!("{script}assert kern.V == '1' or 'WORD' not in os.environ"),
+    );
+    world.write("h2.py", "from lib import (\r\n  a,  # first\r\n  b,\r\n)");
+    world.write("lib/h.py", "from .deep.c import parse");
+    world.write("lib/deep/c.py", "parse = 1");
+    for empty in [
+        "conf.yaml",
+        "lib/__init__.py",
+        "lib/a.py",
+        "lib/b.py",
+        "lib/unused.py",
+    ] {
+        world.write(empty, "");
+    }
+    world.set("WORD", "foo");
+    world
+        .run("start --deterministic --good kern==1 --bad kern==2 -- python t.py conf.yaml")
+        .exits(0);
+    let bundle = "report --bundle ../sent";
+    world
+        .run(bundle)
+        .exits(3)
+        .stderr_has("without your variables");
+
+    world.write("t.py", &format!("{script}API_KEY = \"zk81Jq0aa77PPx\""));
+    world
+        .run(bundle)
+        .exits(2)
+        .stderr_has("t.py:4 holds a secret");
+    world.write("t.py", &format!("{script}assert kern.V == '1'"));
+    world.write("conf.yaml", "password: hunter2hunter2");
+    world
+        .run(bundle)
+        .exits(2)
+        .stderr_has("conf.yaml:1 holds a secret");
+
+    world.write("conf.yaml", "size: 1");
+    world.run(bundle).exits(0);
+    world.run(bundle).exits(0);
+    assert_eq!(
+        world.sh("cd ../sent; find * -name '*.py' | LC_ALL=C sort | xargs"),
+        "h2.py lib/__init__.py lib/a.py lib/b.py lib/deep/c.py lib/h.py t.py"
+    );
+    world.write("../sent/lib/notes.txt", "mine");
+    world.run(bundle).exits(2).stderr_has("notes.txt");
+    world.sh("rm ../sent/lib/notes.txt");
+    world.write("t.py", "import kern\nassert kern.V == '1'");
+    world.run(bundle).exits(0);
+    assert_eq!(world.sh("find ../sent -name lib"), "");
+}
+
+#[test]
 fn each_of_two_guilty_packages_gets_its_version() {
     let wheels = ["a 1", "a 2", "a 3", "b 1", "b 2", "b 3"].map(wheel);
     let world = failing(wheels, "a, b", "a.V >= '2' or b.V >= '3'");
-    world.write("old.txt", "a==1\nb==1");
-    world.write("new.txt", "a==3\nb==3");
+    world.write(
+        "old.txt",
+        "a==1\nb==1\npywin32==306 ; sys_platform == \"win32\"",
+    );
+    world.write(
+        "new.txt",
+        "a==3\nb==3 ; os_name == 'posix'\nb==1 ; os_name == 'nt'",
+    );
     let report = hunt(&world, 0, "--good pip:old.txt --bad pip:new.txt");
     assert_eq!(
         rows(&finding(&report)["why"], "step package culprits"),
@@ -353,6 +430,19 @@ fn uvs_own_settings_come_before_pips_and_a_whole_environment_can_be_held() {
 fn mistakes_name_their_cure() {
     let mut world = failing(["kern 1", "kern 2"].map(wheel), "kern", "True");
     world.write("loose.txt", "kern>=1");
+    world.write("old.txt", "kern==1");
+    world.write("same.txt", "Kern == 1");
+    world.write("e2/pyvenv.cfg", "");
+    for command in [
+        "e2/bin/python t.py",
+        "e2/bin/pytest",
+        "/usr/bin/python3 t.py",
+    ] {
+        world
+            .run(&format!("start --good kern==1 --bad kern==2 -- {command}"))
+            .exits(2)
+            .stderr_has("write plain `python`");
+    }
     for (ends, message) in [
         (
             "--good kernn==1 --bad kernn==2",
@@ -378,6 +468,14 @@ fn mistakes_name_their_cure() {
         (
             "--good pip:loose.txt --bad pip:loose.txt",
             "loose.txt:1: `kern>=1` is not",
+        ),
+        ("--good kern=1 --bad kern=2", "write kern==1"),
+        ("--good kern==1 --bad kern=2", "write kern==2"),
+        ("--good old.txt --bad same.txt", "write pip:old.txt"),
+        ("--good old.txt --bad pip:same.txt", "write pip:old.txt"),
+        (
+            "--good pip:old.txt --bad pip:same.txt",
+            "the two ends are the same",
         ),
         ("--good pip:gone.txt --bad pip:.", "cannot read gone.txt"),
         ("--good pip:. --bad pip:.", "is not a Python environment"),

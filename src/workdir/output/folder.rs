@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
 use camino_tempfile::Utf8TempDir;
 
 use super::place::{OUR_PREFIX, draft_for, not_ours};
@@ -55,6 +55,15 @@ impl Listed {
     }
 }
 
+/// The folders below an output's own in which some of its files lie. Each comes before those inside it.
+fn folders_of(files: &BTreeSet<Listed>) -> BTreeSet<&str> {
+    let is_name = |part: Utf8Component| matches!(part, Utf8Component::Normal(_));
+    let paths = files.iter().map(|file| Utf8Path::new(&file.name));
+    let inside = paths.filter(|path| path.components().all(is_name));
+    let folders = inside.flat_map(|path| path.ancestors().skip(1).map(Utf8Path::as_str));
+    folders.filter(|folder| !folder.is_empty()).collect()
+}
+
 pub struct OutputFolder {
     folder: Utf8PathBuf,
     form: FolderForm,
@@ -80,8 +89,12 @@ impl OutputFolder {
     fn earlier_files(&self) -> Result<BTreeSet<Listed>> {
         let mut earlier = BTreeSet::new();
         let listed = self.read_list()?;
-        for inner in [""].iter().chain(self.form.inner_folders) {
-            for name in self.names_in(inner)? {
+        let mut folders = folders_of(&listed);
+        folders.extend([""].iter().chain(self.form.inner_folders));
+        for inner in &folders {
+            // An inner folder has a turn of its own, which refuses whatever else has its name.
+            let names = self.names_in(inner)?.into_iter();
+            for name in names.filter(|name| !folders.contains(name.as_str())) {
                 let file = self.folder.join(&name);
                 if file.is_symlink() || !file.is_file() {
                     return Err(not_ours(&file, self.form.noun));
@@ -144,6 +157,7 @@ impl OutputFolder {
         }
         let move_in = |name: &str| {
             let place = self.folder.join(name);
+            create_folder(place.parent().unwrap_or(&self.folder))?;
             fs::rename(drafts.join(name), &place).or_unfit("write", &place)
         };
         // The list goes first and has the files of both outputs, so each is ours wherever a kill falls.
@@ -161,6 +175,12 @@ impl OutputFolder {
             for outdated in earlier.iter().filter(|file| !names.contains(&file.name)) {
                 let file = self.folder.join(&outdated.name);
                 fs::rename(&file, drafts.join("outdated")).or_unfit("replace", &file)?;
+            }
+            for inner in folders_of(&earlier).into_iter().rev() {
+                if !self.form.inner_folders.contains(&inner) {
+                    // This fails for a folder that still has files, which is to stay.
+                    let _ = fs::remove_dir(self.folder.join(inner));
+                }
             }
         }
         Ok(value)
