@@ -10,6 +10,7 @@ one more line in a source of the test's program, which ends the program before `
 
 import argparse
 import random
+import re
 import shlex
 import subprocess
 import tempfile
@@ -78,14 +79,14 @@ def time_gpubisect(top: Path, settings: argparse.Namespace, culprit: str) -> Non
     log = top.parent / "ours"
     usage = measure(["sh", "-c", f"cd {folder} && {hunt} >{log} 2>&1"], top)
     text = log.read_text()
-    if f"culprit is {culprit[:10]}" not in text and f"began at {culprit[:10]}" not in text:
+    if f"began at commit {culprit[:10]}" not in text:
         raise SystemExit(f"gpubisect did not name {culprit}:\n{text}")
     caches = "home/gpubisect/ccache"
     measure(under(settings.rocm, f"for cache in ../{caches} ../{caches}/build-*; do ccache -d $cache --print-stats; done >../counts"), top)
     counts = [line.split() for line in (top.parent / "counts").read_text().splitlines()]
     compiles = sum(int(count) for name, count in counts if name == "cache_miss")
-    builds = sum(line.startswith("built ") for line in text.splitlines())
-    print(f"{'gpubisect':32} {usage.wall:5.0f} s {compiles:4} compiles {builds:3} builds", flush=True)
+    builds = re.findall(r"^bisection 1: (\d+) builds", text, re.MULTILINE)[0]
+    print(f"{'gpubisect':32} {usage.wall:5.0f} s {compiles:4} compiles {builds:>3} builds", flush=True)
 
 
 def time_git(top: Path, settings: argparse.Namespace, culprit: str) -> None:

@@ -1,7 +1,9 @@
 //! The stages `launch` and `setting` in words.
 
+use itertools::Itertools;
+
 use crate::codeobj::short_name;
-use crate::model::text::{number, some_of};
+use crate::model::text::{number, shell_line, some_of};
 use crate::model::{KernelUse, LaunchDetails, Mishap};
 
 /// A kernel's name is cut down to about so many characters.
@@ -11,13 +13,15 @@ const MOST_SHOWN: usize = 3;
 
 pub fn launch(kernels: &[String], details: &LaunchDetails) -> String {
     let names = kernels.iter().map(|name| short_name(name, LONGEST_NAME));
-    let what = match details.mishap {
-        Some(Mishap::Faults) => "the fault comes in",
-        Some(Mishap::Hangs) => "it hangs in",
-        Some(Mishap::Replaces) => "another kernel has given way to",
-        Some(Mishap::Slower) | None => "the time goes into",
-    };
-    format!("{what} {}", some_of(names, MOST_SHOWN))
+    let names = some_of(names, MOST_SHOWN);
+    match details.mishap {
+        Some(Mishap::Faults) => format!("the fault comes in {names}"),
+        Some(Mishap::Hangs) => format!("it hangs in {names}"),
+        Some(Mishap::Replaces) => {
+            format!("{names} replaced another kernel, which is not tested as the cause")
+        }
+        Some(Mishap::Slower) | None => format!("the time goes into {names}"),
+    }
 }
 
 fn kernel_use(used: &KernelUse) -> String {
@@ -58,9 +62,21 @@ pub fn sides(details: &LaunchDetails) -> Vec<(&'static str, String)> {
 
 pub fn setting(assignments: &[String], slowdown: Option<f64>) -> String {
     let cost = slowdown.map(|ratio| format!(", at {ratio:.2} times the good end's time"));
-    format!(
-        "{} cures it{}",
-        assignments.join(" "),
-        cost.unwrap_or_default()
-    )
+    let for_a_shell = |assignment: &String| {
+        let (name, value) = assignment.split_once('=').unwrap_or((assignment, ""));
+        format!("{name}={}", shell_line([value]))
+    };
+    let line = assignments.iter().map(for_a_shell).join(" ");
+    format!("{line} cures it{}", cost.unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cure_can_be_pasted_into_a_shell() {
+        let cure = ["A=0".to_string(), "B=x; y".to_string()];
+        assert_eq!(setting(&cure, None), "A=0 B='x; y' cures it");
+    }
 }

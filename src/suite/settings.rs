@@ -14,7 +14,7 @@ pub struct DeclaredSetting {
     /// The value that is tried.
     #[schemars(with = "Scalar")]
     pub value: String,
-    /// The component that reads it. One of ROCm's must have been loaded for the variable to be tried.
+    /// The component that reads it. The variables of a guilty component are tried first.
     pub component: Option<String>,
     /// The releases that read it.
     pub rocm: Option<Requirement>,

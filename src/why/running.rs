@@ -97,18 +97,20 @@ pub fn setting_stage(session: &mut Session, subject: &Subject) -> Staged<Vec<Cau
     search_settings(&mut session.prober(), subject, &remedies)
 }
 
-/// The variables that the bad release and the test's libraries read. Those of a guilty component come first.
+/// The user's variables, and ROCm's that the bad release and the test's libraries read. Those of a guilty component come first.
 fn variables_to_try(engine: &Engine, subject: &Subject, loaded: &Loaded) -> Vec<Variable> {
     let components = engine.evaluator.toolchains.components();
     let release = subject.bad().toolchain.version.as_ref();
+    let declared = &engine.workspace.site.settings;
     let mut variables = Vec::new();
-    for (name, setting) in settings_of(release, &engine.workspace.site.settings) {
+    for (name, setting) in settings_of(release, declared) {
+        let is_the_users = declared.keys().any(|key| key.0 == name);
         let is_unread = setting.component.as_ref().is_some_and(|component| {
             is_library(component)
                 && !components.is_declared(component)
                 && !loaded.libraries.contains(component)
         });
-        if !is_unread {
+        if is_the_users || !is_unread {
             variables.push(Variable {
                 name,
                 value: setting.value,

@@ -206,7 +206,8 @@ impl Trials<'_, '_> {
     fn cause_among(&mut self, variables: &[Variable]) -> Staged<Cause> {
         let Some(group) = self.curing_group(variables)? else {
             let tried = count(variables.len(), "variable");
-            let note = format!("{tried} did not cure it; `settings:` adds others");
+            let note =
+                format!("{tried} did not cure it when set together; `settings:` adds others");
             return Ok(Cause::new(Step::Setting, Found::NotThere).noting(note));
         };
         let cure = self.fewest(&[], &group)?;

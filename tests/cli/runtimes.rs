@@ -113,7 +113,7 @@ fn a_fault_is_followed_to_its_kernel_and_a_variable_of_the_users_within_any_budg
         puts("Memory access fault by GPU node-1"); fflush(0); abort(); }"#;
     let world = planted(
         &[("LAUNCH", fault)],
-        "settings: {OLD_SCAN: {value: yes, source: our wiki}}",
+        "settings: {OLD_SCAN: {value: yes, component: ours, source: our wiki}}",
     );
     world.run(HUNT).exits(0);
     let mut report = world.run("why --max-builds 3 --json").json();
