@@ -65,15 +65,19 @@ fn shares_compiles_and_puts_flags_last(world: &World, gpubisect: &str, build: &s
         "build: {build}\nallow_libraries: [libamdhip64.so]\nvariants: {{late: {{flags: [-DLATE]}}}}\ntests: {{t: {{run: ./app, needs: host}}}}"
     ));
 
+    // An incremental build would not ask the cache for units that stay the same, and builds side by side could both miss.
     let printed = world.sh(&format!(
-        "{gpubisect} start --json --good HEAD~4 --bad HEAD --rocm 5.7"
+        "{gpubisect} start --json --incremental=false --jobs 1 --good HEAD~4 --bad HEAD --rocm 5.7"
     ));
     let bisection: Value = serde_json::from_str(&printed).unwrap();
     assert_eq!(finding(&bisection)["first_bad"], culprit, "{bisection:#}");
     // One unit never changes and the other once, however many builds there were.
     let [compiles, preprocessed_hits, direct_hits] = cache_counts(world, "ccache");
     assert_eq!(compiles, 3);
-    assert!(direct_hits > preprocessed_hits);
+    assert!(
+        direct_hits > preprocessed_hits,
+        "{direct_hits} direct hits, and {preprocessed_hits} after preprocessing"
+    );
     // The second builds take no object of the first ones.
     let [compiles, ..] = cache_counts(world, "ccache/build-2");
     assert_eq!(compiles, 3);
