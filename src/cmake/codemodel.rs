@@ -82,6 +82,18 @@ pub(super) enum Kind {
 }
 
 #[derive(Deserialize)]
+struct CompileGroup {
+    #[serde(default)]
+    defines: Vec<Definition>,
+}
+
+#[derive(Deserialize)]
+struct Definition {
+    define: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Target {
     pub name: String,
     id: String,
@@ -95,6 +107,21 @@ pub(super) struct Target {
     pub sources: Vec<File>,
     #[serde(default)]
     dependencies: Vec<Dependency>,
+    #[serde(default)]
+    compile_groups: Vec<CompileGroup>,
+}
+
+impl Target {
+    /// The names of the programs and libraries that it makes.
+    pub fn artifact_names(&self) -> impl Iterator<Item = &str> {
+        self.artifacts.iter().map(|file| name(&file.path))
+    }
+
+    /// The macros that its units are compiled with, each as `NAME=VALUE`.
+    pub fn definitions(&self) -> impl Iterator<Item = &str> {
+        let definitions = self.compile_groups.iter().flat_map(|group| &group.defines);
+        definitions.map(|definition| definition.define.as_str())
+    }
 }
 
 pub struct Codemodel {
@@ -213,8 +240,8 @@ impl Codemodel {
             }
         }
         let is_named = |target: &&Target| {
-            let files = target.artifacts.iter().map(|file| name(&file.path));
-            files.chain([&*target.name]).any(|it| names.contains(it))
+            let mut its_names = target.artifact_names().chain([&*target.name]);
+            its_names.any(|it| names.contains(it))
         };
         self.targets.iter().filter(is_named).collect()
     }

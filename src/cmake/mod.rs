@@ -5,11 +5,13 @@ mod codemodel;
 mod command;
 mod ctest_files;
 mod language;
+mod mentions;
 mod needs;
 mod reads;
 
 pub use codemodel::Codemodel;
 pub use command::{CoreShare, build_command};
 pub use ctest_files::DeclaredTests;
+pub use mentions::unbuilt_file_named_by;
 pub use needs::Needs;
 pub use reads::files_read;

@@ -298,16 +298,22 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
-    /// Runs built assignments. A run that missed a file in a partial build counts for nothing, and is given back
+    /// Runs built assignments. A run that may have missed a file in a partial build counts for nothing, and is given back
     /// as an assignment for a whole build.
     fn run(&mut self, assignments: &[Assignment], sink: EvaluationSink) -> Result<Vec<Assignment>> {
         let mut absences = Absences::about(assignments);
+        let suite = &self.workspace.project.suite;
+        let builds = self.builder.partial.clone();
+        let goal_of = |assignment: &Assignment| {
+            let tree = assignment.tree(None);
+            Some(builds.goal(suite, suite.cmake.as_ref()?, &assignment.prepared, &tree))
+        };
         self.runner.run(
             assignments,
             &mut self.devices,
             &mut self.builder,
             &mut |mut batch| {
-                batch.retain(|evaluation| !absences.hold_back(&evaluation.attempt));
+                batch.retain(|evaluation| !absences.hold_back(&evaluation.attempt, &goal_of));
                 sink(batch)
             },
         )?;

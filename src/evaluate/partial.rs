@@ -8,7 +8,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::order::Order;
 use super::prepared::Prepared;
 use super::steps::SHARED;
-use crate::cmake::{Codemodel, DeclaredTests, Needs, files_read};
+use crate::cmake::{Codemodel, DeclaredTests, Needs, files_read, unbuilt_file_named_by};
 use crate::model::{Action, BUILD_TEST, Result, Test};
 use crate::os::files::{read_json, write_json};
 use crate::suite::{Cmake, Suite, meant};
@@ -66,16 +66,21 @@ impl Goal {
         let codemodel = self.codemodel.as_ref()?;
         files_read(codemodel, &self.targets_in(codemodel))
     }
+
+    /// The name of a file that it leaves out, and that its code speaks of.
+    pub fn unbuilt_file_in_code(&self) -> Option<String> {
+        unbuilt_file_named_by(self.codemodel.as_ref()?, &self.targets)
+    }
 }
 
 /// What this process has learnt of the targets that tests need.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct PartialBuilds {
     /// The targets of tests that were found in a built tree, and that an unbuilt one may not declare yet.
     seen_targets: HashMap<String, BTreeSet<String>>,
     /// The tests that were wanted, and are not among those.
     unseen: BTreeSet<String>,
-    /// The tests that have missed a file in a partial build.
+    /// The tests that may have missed a file in a partial build.
     pub needing_everything: HashSet<String>,
 }
 

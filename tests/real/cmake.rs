@@ -93,6 +93,34 @@ fn a_test_that_misses_a_file_in_a_partial_build_gets_a_whole_one() {
 }
 
 #[test]
+fn a_test_whose_code_names_an_unbuilt_file_gets_a_whole_build_though_it_fails_in_silence() {
+    let cases = [
+        ("", r#"system("./other 2>/dev/null") != 0"#),
+        ("", "access(OTHER, X_OK) != 0"),
+        ("", r#"access("made.txt", R_OK) != 0"#),
+        ("-GNinja", r#"access("made.txt", R_OK) != 0"#),
+    ];
+    for (generator, failure) in cases {
+        let world = project(generator);
+        world.write(
+            "app.c",
+            &format!(
+                "#include <stdlib.h>\n#include <unistd.h>\nint main() {{ return {failure}; }}\n"
+            ),
+        );
+        world.sh(r#"echo 'add_custom_command(TARGET other POST_BUILD COMMAND touch made.txt)' >>CMakeLists.txt"#);
+        if failure.contains("OTHER") {
+            world.sh(r#"echo 'target_compile_definitions(app PRIVATE OTHER="${CMAKE_BINARY_DIR}/other")' >>CMakeLists.txt"#);
+        }
+        world.run("run sum").exits(0);
+    }
+    let world = project("");
+    world.write("sum.h", "#define SUM 1\n");
+    world.run("run sum").exits(1);
+    assert_eq!(linked(&world), "app");
+}
+
+#[test]
 fn a_broken_target_fails_only_its_own_tests_and_a_typo_builds_nothing() {
     let world = project("");
     world.run("run summ").exits(2).stderr_has("sum");
