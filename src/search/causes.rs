@@ -13,7 +13,7 @@ use itertools::Itertools;
 use super::answer::{Answer, Note};
 use super::change::has_changed;
 use super::coarse::coarse_then_fine;
-use super::failure::{fail_alike, is_untestable};
+use super::failure::{fail_alike, has_other_failure, is_untestable};
 use super::line::{Candidate, Line};
 use super::probe::ProbePlan;
 use super::taken_back::{History, Overwrites, cleanly_taken_back};
@@ -212,7 +212,9 @@ impl Experiment<'_> {
         }
 
         let commits = commits_of(&needed);
-        let taken_back = if self.overwrites(&commits) != Overwrites::Nothing {
+        let taken_back = if self.overwrites(&commits) != Overwrites::Nothing
+            || has_other_failure(self.search, self.end_without(&commits), self.before)
+        {
             TakenBack::Untestable
         } else if needed.len() > 1 {
             TakenBack::DoesNotCure

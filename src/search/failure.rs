@@ -113,6 +113,26 @@ pub(super) fn has_failed(search: &TestSearch, candidate: Candidate) -> bool {
         .any(|trial| judge(search, trial, &kinds) == Some(Seen::Fail))
 }
 
+/// Whether a candidate has failed in a way that is not hunted, and that `usual` has not shown. Such a failure may
+/// come first and hide the hunted one, so the candidate's passes do not show a cure.
+pub(super) fn has_other_failure(
+    search: &TestSearch,
+    candidate: Candidate,
+    usual: Candidate,
+) -> bool {
+    let kinds = hunted_kinds(search);
+    let is_usual = |trial: &Trial| {
+        search
+            .at(usual)
+            .iter()
+            .any(|it| it.failure == trial.failure)
+    };
+    search.at(candidate).iter().any(|trial| {
+        let has_failed_in_run = trial.outcome.is_failure() && trial.built;
+        has_failed_in_run && judge(search, trial, &kinds).is_none() && !is_usual(trial)
+    })
+}
+
 /// Whether two candidates have failed with one signature. In a search for a fix, neither has failed.
 pub(super) fn fail_alike(search: &TestSearch, first: Candidate, second: Candidate) -> bool {
     let is_shared = |failure: &Failure| {

@@ -3,6 +3,7 @@
 use std::ops::ControlFlow::Continue;
 
 use super::change::{first_change, has_changed};
+use super::failure::has_other_failure;
 use super::line::{Candidate, Line};
 use super::test_search::{Progress, Target, TestSearch};
 use crate::model::{TakenBack, Verdict};
@@ -48,6 +49,7 @@ pub fn taken_back(
         });
     }
     Continue(match has_changed(search, before, without, end)? {
+        Some(false) if has_other_failure(search, without, before) => TakenBack::Untestable,
         Some(false) => TakenBack::Cures,
         Some(true) => TakenBack::DoesNotCure,
         None => TakenBack::Untestable,
