@@ -12,7 +12,7 @@ use super::orders::may_be_incremental;
 use super::session::Session;
 use super::setup::held_values;
 use crate::evaluate::{BUILD_TEST, Order};
-use crate::model::{Error, Outcome, Result, Verdict};
+use crate::model::{Configuration, Error, Outcome, Result, Verdict};
 use crate::search::{Answer, Space, Target, search_space};
 use crate::suite::select;
 
@@ -32,9 +32,13 @@ pub fn locate(session: &mut Session) -> Result<bool> {
         is_named: session.record().request.names_tests(),
         signature: None,
         kernels: HashMap::new(),
+        good_end: Configuration::default(),
     };
     loop {
         let grid = session.grid();
+        let (old_end, new_end) = grid.ends();
+        let (good_end, _) = session.rules().good_and_bad(old_end, new_end);
+        sought.good_end = grid.configuration(good_end);
         let mut stage = session.prober().open(&*grid, grid.ends(), sought.clone())?;
         manual::apply_marks(session, &mut stage);
         let standings = session.prober().settle(

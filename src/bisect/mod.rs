@@ -17,6 +17,7 @@ mod findings;
 pub mod first;
 mod grid;
 mod grouping;
+mod idle;
 mod kernels;
 mod lab;
 mod ledger;

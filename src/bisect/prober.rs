@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use itertools::Itertools;
 
 use super::dimension::Dimension;
+use super::idle::{Idleness, Pass, find_idle, passes_in_question};
 use super::lab::Lab;
 use super::ledger::{
     Answers, Case, Dropped, Ledger, Purpose, Question, Sought, Stage, Standing, advance,
@@ -67,6 +68,8 @@ struct Inquiry<'i, T> {
     refutations: Vec<u32>,
     /// How many rounds have probed each candidate.
     probes: HashMap<Candidate, usize>,
+    /// The passes whose launches have been looked at.
+    looked_at: HashSet<Pass>,
     /// How many candidates the next round may build, and the most that any round might.
     width: usize,
     greatest_width: usize,
@@ -132,6 +135,7 @@ impl Prober<'_> {
             standings: vec![Standing::unstarted(); tests],
             refutations: vec![0; tests],
             probes: HashMap::new(),
+            looked_at: HashSet::new(),
             width: self.rules().width,
             greatest_width: 1,
         };
@@ -149,6 +153,11 @@ impl Prober<'_> {
             }
             if has_new_evidence {
                 continue;
+            }
+            match self.drop_idle_passes(stage, &mut inquiry)? {
+                Some(true) => continue,
+                Some(false) => {}
+                None => return Ok(inquiry.standings),
             }
             let left = estimate(stage, &inquiry.standings, &self.ledger.rules);
             self.lab.show_progress(left);
@@ -187,6 +196,36 @@ impl Prober<'_> {
                 inquiry.width = outlook.best_width();
             }
         }
+    }
+
+    /// Has the searches begin again whose passes launched no kernel, and says whether there were any. Where the
+    /// budget does not allow a look, it leaves the answers untested and gives `None`.
+    fn drop_idle_passes<T: Answers>(
+        &mut self,
+        stage: &mut Stage,
+        inquiry: &mut Inquiry<T>,
+    ) -> Result<Option<bool>> {
+        let mut passes = passes_in_question(self.ledger, stage, &inquiry.standings);
+        passes.retain(|pass| inquiry.looked_at.insert(pass.clone()));
+        let idle = match find_idle(self.lab, self.ledger, stage, passes.clone())? {
+            Idleness::Known(idle) => idle,
+            Idleness::OutOfBudget => {
+                for pass in passes {
+                    inquiry.standings[pass.position].reopen();
+                }
+                return Ok(None);
+            }
+        };
+        for pass in &idle {
+            let test = stage.sought.tests[pass.position].clone();
+            let place = stage.dimension.describe(pass.candidate);
+            self.lab.tell(Event::Note(format!(
+                "{test} launches no kernel at {place}, so its pass there does not count"
+            )));
+            self.ledger.mark_idle(stage, &test, pass.candidate);
+            inquiry.standings[pass.position] = Standing::unstarted();
+        }
+        Ok(Some(!idle.is_empty()))
     }
 
     /// `None` where the number of builds at once is not ours to choose, or nothing has been timed yet.
@@ -354,6 +393,7 @@ mod tests {
             is_named: true,
             signature: None,
             kernels: HashMap::new(),
+            good_end: Configuration::default(),
         };
         let mut stage = prober.open(&dimension, (ONLY, ONLY), sought)?;
         prober.settle(&mut stage, question, Purpose::Convict)

@@ -94,6 +94,13 @@ impl Configuration {
             || !self.reverted.is_empty()
     }
 
+    /// The same, with each launch waited for and recorded.
+    pub fn recording_launches(&self) -> Self {
+        let mut configuration = self.clone();
+        configuration.run_rules.records_launches = true;
+        configuration
+    }
+
     pub fn is_emulated(&self) -> bool {
         self.platform == Platform::Emulator
     }

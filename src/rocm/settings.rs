@@ -8,12 +8,15 @@ use crate::suite::{DeclaredSetting, DeclaredSettings};
 static BUILT_IN: LazyLock<DeclaredSettings> =
     LazyLock::new(|| serde_saphyr::from_str(include_str!("settings.yaml")).unwrap_or_default());
 
-/// By name. A declared variable takes the place of ROCm's own of that name.
+/// By name. A declared variable takes the place of ROCm's own of that name. Of ROCm's own, those are left out whose
+/// component is not `in_use`.
 pub fn settings_of(
     release: Option<&Version>,
     declared: &DeclaredSettings,
+    in_use: impl Fn(&str) -> bool,
 ) -> Vec<(String, DeclaredSetting)> {
     let mut all = BUILT_IN.clone();
+    all.retain(|_, setting| setting.component.as_deref().is_none_or(&in_use));
     all.extend(declared.clone());
     let is_read = |setting: &DeclaredSetting| {
         let releases = setting.rocm.as_ref().zip(release);
@@ -30,8 +33,9 @@ mod tests {
 
     #[test]
     fn each_variable_has_its_component_and_its_source_and_is_tried_only_where_it_is_read() {
-        let settings =
-            |release: &str| settings_of(release.parse().ok().as_ref(), &Default::default());
+        let settings = |release: &str| {
+            settings_of(release.parse().ok().as_ref(), &Default::default(), |_| true)
+        };
         let has = |release, wanted: &str| settings(release).iter().any(|(name, _)| name == wanted);
         assert!(has("5.2.3", "HSA_ENABLE_SDMA"));
         assert!(has("6.4.3", "HIP_MEM_POOL_USE_VM") && !has("5.7.1", "HIP_MEM_POOL_USE_VM"));

@@ -12,36 +12,25 @@ use super::launch_reading::{Ends, Looking, Reading};
 use super::stop::Staged;
 use super::subject::Subject;
 use crate::bisect::{Prober, Purpose, Stage, rows_of_stage};
-use crate::model::{
-    Cause, Configuration, Details, Found, Outcome, RunRules, Step, Verdict, is_alike,
-};
+use crate::model::{Cause, Configuration, Details, Found, Outcome, Step, Verdict, is_alike};
 use crate::search::{Answer, Candidate, Line, changes};
 
 const DEPENDS_ON_TIMING: &str = "with one launch at a time the test passes, so the failure depends on timing, \
     as a race between streams or with the host does";
 
-/// An end whose launches are waited for and recorded.
-pub fn one_launch_at_a_time(end: &Configuration) -> Configuration {
-    Configuration {
-        run_rules: RunRules {
-            records_launches: true,
-            ..RunRules::default()
-        },
-        ..end.clone()
-    }
-}
-
 pub fn search_launches(prober: &mut Prober, subject: &Subject, looking: Looking) -> Staged<Cause> {
-    let dimension = Vec::from([&subject.before, &subject.after].map(one_launch_at_a_time));
+    let dimension =
+        Vec::from([&subject.before, &subject.after].map(Configuration::recording_launches));
     let line = Line::chain(vec![Candidate(0), Candidate(1)]);
     let ends = (line.old_end(), line.new_end());
     let mut stage = open(prober, subject, &dimension, ends)?;
     let answer = first_change(prober, &mut stage, &line)?;
-    // Testing an answer costs builds, which are spent only where there is a kernel to name.
-    let first_reading = match answer.verdict {
-        Verdict::Culprit => read(&stage, subject, looking),
-        _ => Reading::Unknown(why_unlike_ends(&stage, subject, &answer)),
+    let reading_of = |stage: &Stage, answer: &Answer| match answer.verdict {
+        Verdict::Culprit => read(stage, subject, looking),
+        _ => Reading::Unknown(why_unlike_ends(stage, subject, answer)),
     };
+    // Testing an answer costs builds, which are spent only where there is a kernel to name.
+    let first_reading = reading_of(&stage, &answer);
     if !matches!(first_reading, Reading::Kernels { .. }) {
         return Ok(without_kernel(prober, &stage, subject, first_reading));
     }
@@ -49,10 +38,7 @@ pub fn search_launches(prober: &mut Prober, subject: &Subject, looking: Looking)
         Continue(vec![changes(search, &line)?.remove(0)])
     })?;
     let answer = &ruling.found()[0];
-    let reading = match answer.verdict {
-        Verdict::Culprit => read(&stage, subject, looking),
-        _ => Reading::Unknown(why_unlike_ends(&stage, subject, answer)),
-    };
+    let reading = reading_of(&stage, answer);
     let Reading::Kernels {
         names,
         is_one_of_them,

@@ -102,22 +102,19 @@ fn variables_to_try(engine: &Engine, subject: &Subject, loaded: &Loaded) -> Vec<
     let components = engine.evaluator.toolchains.components();
     let release = subject.bad().toolchain.version.as_ref();
     let declared = &engine.workspace.site.settings;
+    let in_use = |component: &str| {
+        !is_library(component)
+            || components.is_declared(component)
+            || loaded.libraries.contains(component)
+    };
     let mut variables = Vec::new();
-    for (name, setting) in settings_of(release, declared) {
-        let is_the_users = declared.keys().any(|key| key.0 == name);
-        let is_unread = setting.component.as_ref().is_some_and(|component| {
-            is_library(component)
-                && !components.is_declared(component)
-                && !loaded.libraries.contains(component)
+    for (name, setting) in settings_of(release, declared, in_use) {
+        variables.push(Variable {
+            name,
+            value: setting.value,
+            component: setting.component,
+            source: setting.source,
         });
-        if is_the_users || !is_unread {
-            variables.push(Variable {
-                name,
-                value: setting.value,
-                component: setting.component,
-                source: setting.source,
-            });
-        }
     }
     let blamed = subject.culprits(Step::Component);
     variables.sort_by_key(|variable| {

@@ -4,7 +4,6 @@
 use itertools::Itertools;
 
 use super::asking::{Likeness, cause_between, likeness};
-use super::launch::one_launch_at_a_time;
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::{MadeBy, Prober};
@@ -188,7 +187,7 @@ impl Trials<'_, '_> {
         if subject.finding.metric.is_some() {
             return Ok(None);
         }
-        if likeness(self.prober, subject, one_launch_at_a_time(subject.bad()))? == Likeness::Good {
+        if likeness(self.prober, subject, subject.bad().recording_launches())? == Likeness::Good {
             return Ok(Some("so does waiting for each launch".into()));
         }
         let row = subject.finding.failing_row();

@@ -101,6 +101,7 @@ impl Subject {
             },
             is_named: true,
             signature: self.finding.signature.clone(),
+            good_end: self.good().clone(),
             kernels: HashMap::from_iter(kernel.map(|kernel| (self.test.clone(), kernel))),
         }
     }

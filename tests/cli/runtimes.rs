@@ -144,6 +144,49 @@ fn a_fault_is_followed_to_its_kernel_and_a_variable_of_the_users_within_any_budg
 }
 
 #[test]
+fn a_variable_under_which_no_kernel_is_launched_is_no_cure() {
+    let fault = r#"if (strstr(kernel, "scan")) { puts("Memory access fault by GPU node-1"); fflush(0); abort(); }"#;
+    let world = planted(&[("LAUNCH", fault)], "settings: {NO_GPU: {value: 1}}");
+    let idle = "int main() { char* getenv(const char*); if (getenv(\"NO_GPU\")) return 0;";
+    world.write("a.hip", &PROGRAM.replace("int main() {", idle));
+    let report = world.json(0, &format!("{HUNT} --why"));
+    assert_eq!(causes(&report)[2], "setting no-change []");
+}
+
+#[test]
+fn commits_that_turn_the_kernels_off_do_not_mend_a_test() {
+    let world = planted(&[], "");
+    let commit = |name: &str, is_on: bool, status: u8| {
+        let launch = if is_on {
+            r#"launch("_Z3sumPi", 1);"#
+        } else {
+            ""
+        };
+        let check = if is_on { status } else { 0 };
+        world.write(
+            "a.hip",
+            &format!("int main() {{ {launch} return {check}; }} // {name}\n"),
+        );
+        world.sh(&format!(
+            "git init -q; git add .; git commit -qm {name}; git tag {name}; git rev-parse HEAD"
+        ))
+    };
+    commit("good", true, 0);
+    let bug = commit("bug", true, 1);
+    for name in ["off1", "off2", "off3", "off4"] {
+        commit(name, false, 1);
+    }
+    commit("on", true, 1);
+    let hunt = "start --good good --bad on --rocm 6.4 --deterministic";
+    let report = world.json(0, hunt);
+    assert!(
+        items(&finding(&report)["suspects"]).contains(&json!(bug)),
+        "{report}"
+    );
+    world.run("report").stdout_has("it launched no kernel");
+}
+
+#[test]
 fn a_variable_with_no_value_or_no_name_is_refused() {
     let world = World::new();
     world.suite("settings: {A=1: {value: 1}}\ntests: {t: {run: 'true'}}");

@@ -296,6 +296,14 @@ impl Ledger {
         }
     }
 
+    /// Makes a candidate untestable, since its passes launch no kernel.
+    pub fn mark_idle(&self, stage: &mut Stage, test: &str, candidate: Candidate) {
+        debug!(test, "not trusted: a pass that launched no kernel");
+        if let Some(evidence) = stage.by_test.get_mut(test) {
+            evidence.mark_idle(candidate);
+        }
+    }
+
     /// Drops the failures that were named after a line which a pass has since printed too. Says whether
     /// there were any.
     pub fn drop_misread(&self, lab: &dyn Lab, stage: &mut Stage, test: &str) -> Result<bool> {

@@ -96,6 +96,22 @@ impl<T> Standing<T> {
         }
     }
 
+    /// Takes a settled answer back to being one that is still to be tested.
+    pub fn reopen(&mut self)
+    where
+        T: Clone,
+    {
+        if let Self::Settled(ruling) = self {
+            *self = Self::Open {
+                proposed: Some(ruling.found.clone()),
+                plan: ProbePlan {
+                    probes: Vec::new(),
+                    suspects: Vec::new(),
+                },
+            };
+        }
+    }
+
     pub fn plan(&self) -> Option<&ProbePlan<Candidate>> {
         match self {
             Self::Open { plan, .. } => Some(plan),

@@ -23,6 +23,8 @@ pub struct Sought {
     pub signature: Option<String>,
     /// By test, the one kernel whose resource counts.
     pub kernels: HashMap<String, String>,
+    /// The good end of the change that is to be explained. If it launches a kernel, every pass must.
+    pub good_end: Configuration,
 }
 
 pub struct Stage<'d> {

@@ -1,7 +1,7 @@
 //! One test's attempts in one stage, and the rules by which some of them stop counting.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
@@ -11,6 +11,18 @@ use crate::search::{Candidate, Costs, Trial, Trials, Trust};
 /// The seconds that starting a run and starting a build cost at the least.
 const RUN_OVERHEAD: f64 = 0.01;
 const BUILD_OVERHEAD: f64 = 0.05;
+
+const IDLE: &str = "it launched no kernel, and the good end does";
+
+/// Makes a skip of a pass that launched no kernel.
+fn skip_if_passed(trial: &mut Trial, attempt: &mut Attempt) {
+    if trial.outcome == Outcome::Pass {
+        attempt.outcome = Outcome::Skip;
+        attempt.failure = Some(Failure::new(Kind::Setup, IDLE));
+        trial.outcome = Outcome::Skip;
+        trial.value = None;
+    }
+}
 
 /// Why trials that had counted were dropped.
 pub enum Dropped {
@@ -27,6 +39,8 @@ pub struct TestEvidence {
     attempts: BTreeMap<Candidate, Vec<Attempt>>,
     /// Whether its tree is restored before each of its runs.
     pub(super) isolates_runs: bool,
+    /// The candidates at which it launches no kernel, although it does at the good end.
+    idle: BTreeSet<Candidate>,
 }
 
 impl TestEvidence {
@@ -46,12 +60,29 @@ impl TestEvidence {
         self.isolates_runs
     }
 
+    pub fn has_idle_candidate(&self) -> bool {
+        !self.idle.is_empty()
+    }
+
+    /// From now on, a candidate's passes say nothing.
+    pub(super) fn mark_idle(&mut self, candidate: Candidate) {
+        self.idle.insert(candidate);
+        let trials = self.trials.get_mut(&candidate).into_iter().flatten();
+        let attempts = self.attempts.get_mut(&candidate).into_iter().flatten();
+        for (trial, attempt) in trials.zip(attempts) {
+            skip_if_passed(trial, attempt);
+        }
+    }
+
     pub(super) fn add(
         &mut self,
         candidate: Candidate,
-        attempt: Attempt,
-        trial: Trial,
+        mut attempt: Attempt,
+        mut trial: Trial,
     ) -> Option<Dropped> {
+        if self.idle.contains(&candidate) {
+            skip_if_passed(&mut trial, &mut attempt);
+        }
         let mut dropped = None;
         let is_build_failure = |attempt: &Attempt| attempt.outcome == Outcome::BuildFail;
         if trial.built && self.at(candidate).iter().any(is_build_failure) {
