@@ -77,7 +77,9 @@ impl App {
         if store.suite_names()?.contains(&given.to_string()) {
             return Ok(Some(given.to_string()));
         }
-        Ok(Some(self.project(&self.home()?)?.suite.name))
+        // The suite's warnings are for the commands that run it.
+        let project = Project::find(Some(given), &self.home()?, &|_| ())?;
+        Ok(Some(project.suite.name))
     }
 
     /// What is known today, by the suite that `--suite` gives as a file, or else by the nearest.

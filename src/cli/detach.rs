@@ -8,6 +8,7 @@ use crate::model::{OrUnfit, Result};
 use crate::os::guard::{MARK_VARIABLE, spawn_unmarked};
 use crate::project::Home;
 use crate::report::json::Document;
+use crate::report::next;
 use crate::secrets;
 use crate::workdir::Shelf;
 
@@ -52,14 +53,20 @@ pub fn spawn(
         spawn_unmarked(command.stdout(file.try_clone()?).stderr(file))
     };
     let pid = start().or_unfit("write", &log)?.id();
-    let what = bisection.map_or("running".into(), |id| format!("bisection {id} is running"));
+    let text = match bisection {
+        Some(id) => format!(
+            "bisection {id} is running as process {pid}; its output goes to {log}\n{}",
+            next::line(&format!("gpubisect status {id}"))
+        ),
+        None => format!("running as process {pid}; its output goes to {log}\n"),
+    };
     app.print(
         || Document::Detached {
             bisection,
             pid,
             log: &log,
         },
-        || format!("{what} as process {pid}; its output goes to {}\n", log),
+        || text,
     )?;
     Ok(Exit::Success)
 }

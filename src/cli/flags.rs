@@ -110,7 +110,7 @@ impl Configurations {
 #[derive(Args)]
 #[command(next_help_heading = "Where to run")]
 pub struct Where {
-    /// How much to do at once [default: a build for each core; a bisection probes one candidate]
+    /// How many builds, or candidates of a bisection, at once [default: a build for each core, and one candidate]
     #[arg(long, short, value_name = "N", value_parser = positive)]
     jobs: Option<u32>,
     /// Shell text to put in front of each GPU test, such as "srun -n1"
@@ -122,7 +122,7 @@ pub struct Where {
     /// Never use the emulator
     #[arg(long)]
     no_emulate: bool,
-    /// Count AMD's published releases and nightlies too, and download those that are wanted
+    /// Use AMD's published releases and nightlies too, downloading each when it is needed
     #[arg(long)]
     fetch: bool,
     /// Libraries that each download must have, such as rocblas
@@ -133,7 +133,7 @@ pub struct Where {
         requires = "fetch"
     )]
     libraries: Vec<String>,
-    /// local or slurm
+    /// What runs the tests: local or slurm
     #[arg(long, value_name = "NAME", value_parser = word::<Executor>)]
     executor: Option<Executor>,
     /// Slurm's partition
@@ -224,10 +224,10 @@ pub struct Filters {
     /// Only these values of one of the suite's axes
     #[arg(long = "set", value_name = "NAME=VALUE")]
     settings: Vec<AxisSetting>,
-    /// Only this platform: gpu, emulator or host
+    /// Only what ran on this: gpu, emulator or host
     #[arg(long, value_parser = word::<Platform>)]
     platform: Option<Platform>,
-    /// Only this host
+    /// Only this machine, by its host name
     #[arg(long)]
     host: Option<String>,
     /// Only this run, by the number that `show` gives

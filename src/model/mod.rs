@@ -87,15 +87,24 @@ pub use toolchain::{Overlay, Revision, Toolchain};
 pub use unit_rules::{Split, UnitRules};
 pub use version::Version;
 
-/// Declares an enum whose variants have one fixed name in JSON, SQL, YAML and the terminal.
+/// Declares an enum whose variants have one fixed name in JSON, SQL, YAML and the terminal. A name is read in
+/// any letter case.
 macro_rules! words {
     ($(#[$meta:meta])* $name:ident { $($(#[$doc:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[derive(serde::Serialize, schemars::JsonSchema)]
         #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray, strum::VariantNames)]
+        #[strum(ascii_case_insensitive)]
         pub enum $name {
             $($(#[$doc])* #[serde(rename = $word)] #[strum(serialize = $word)] $variant,)+
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+                let word = <String as serde::Deserialize>::deserialize(deserializer)?;
+                word.parse().map_err(|_| serde::de::Error::unknown_variant(&word, &[$($word),+]))
+            }
         }
 
         impl $name {

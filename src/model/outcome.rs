@@ -33,6 +33,17 @@ impl Outcome {
         )
     }
 
+    /// The kind that a failure with this outcome has, unless its log shows another.
+    pub fn usual_kind(self) -> Option<Kind> {
+        match self {
+            Self::Fail => Some(Kind::WrongResult),
+            Self::Crash => Some(Kind::Signal),
+            Self::Timeout => Some(Kind::Hang),
+            Self::BuildFail => Some(Kind::BuildError),
+            _ => None,
+        }
+    }
+
     /// Whether it says anything about the test.
     pub fn is_real(self) -> bool {
         !matches!(self, Self::Skip | Self::Disabled | Self::Error)

@@ -47,7 +47,8 @@ impl<'a> Night<'a> {
         let Some(lock) = home.try_lock(&format!("nightly {suite}"))? else {
             return Err(Error::unfit(format!(
                 "another nightly of {suite} is still running, and holds the lock"
-            )));
+            ))
+            .hint("wait for it; if nights overlap, shorten them with --bisect-time"));
         };
         plan.adopt(project.suite.nightly.clone());
         let arch = plan.selector.archs.first().map(String::as_str);

@@ -28,20 +28,34 @@ pub struct Home {
     pub site: Site,
 }
 
+fn base_folders() -> Result<impl BaseStrategy> {
+    etcetera::choose_base_strategy()
+        .map_err(|_| Error::unfit("cannot find the home folder").hint("set HOME"))
+}
+
 impl Home {
+    /// `database` and `work` are what the flags name, if they name anything.
     pub fn find(database: Option<&Utf8Path>, work: Option<&Utf8Path>) -> Result<Self> {
-        let xdg = etcetera::choose_base_strategy()
-            .map_err(|_| Error::unfit("cannot find the home folder").hint("set HOME"))?;
-        let data = utf8(xdg.data_dir())?.join("gpubisect");
-        let config = utf8(xdg.config_dir())?.join("gpubisect/config.yaml");
-        let cache = utf8(xdg.cache_dir())?.join("gpubisect");
-        let home = utf8(xdg.home_dir())?;
+        let config = utf8(base_folders()?.config_dir())?.join("gpubisect/config.yaml");
         let site = if config.exists() {
             Site::parse(read_text(&config)?)?
         } else {
             Site::default()
         };
         secrets::learn_from_site(&site);
+        Self::with_site(database, work, site)
+    }
+
+    /// As [`Self::find`], with these settings in place of the config's.
+    pub fn with_site(
+        database: Option<&Utf8Path>,
+        work: Option<&Utf8Path>,
+        site: Site,
+    ) -> Result<Self> {
+        let xdg = base_folders()?;
+        let data = utf8(xdg.data_dir())?.join("gpubisect");
+        let cache = utf8(xdg.cache_dir())?.join("gpubisect");
+        let home = utf8(xdg.home_dir())?;
         let configured = site.work_dir.as_ref().map(|path| {
             path.strip_prefix("~")
                 .map_or(path.clone(), |below| home.join(below))

@@ -338,11 +338,16 @@ impl Survey {
 /// Writes the suite file, never over one that is there. Gives its path, and what was recognised.
 pub fn init(folder: &Utf8Path) -> Result<(Utf8PathBuf, Vec<&'static str>)> {
     let folder = resolved(folder)?;
-    let (path, (body, found)) = (folder.join(SUITE_FILE), Survey::of(&folder).suite());
+    if !folder.is_dir() {
+        return Err(Error::input(format!("{folder} is not a folder"))
+            .hint("name the top folder of the project"));
+    }
+    let path = folder.join(SUITE_FILE);
     if path.exists() {
         return Err(Error::input(format!("{} is there already", path))
             .hint("edit it, or delete it to start again"));
     }
+    let (body, found) = Survey::of(&folder).suite();
     let name = quoted(folder.file_name().unwrap_or("suite"));
     let text = format!("{HEADING}\nname: {name}\n{body}");
     fs::File::create_new(&path)

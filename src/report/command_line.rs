@@ -1,6 +1,8 @@
 //! Command lines that show a finding or a failure again, with every flag that mattered.
 
-use crate::model::text::{number, shell_line};
+use camino::Utf8Path;
+
+use crate::model::text::{number, shell_line, short};
 use crate::model::{
     Attempt, Axis, AxisCommit, Ends, Finding, Goal, NONE, Platform, Request, SuiteSource,
 };
@@ -44,6 +46,26 @@ impl CommandLine {
         if is_on {
             self.0.push(name.into());
         }
+    }
+
+    /// Adds the flags that give an attempt's configuration, apart from its install. `abbreviate` says how much of
+    /// its commit's id is written.
+    fn hold_all_but_rocm(&mut self, attempt: &Attempt, abbreviate: fn(&str) -> &str) {
+        let configuration = &attempt.configuration;
+        if !configuration.dirty {
+            self.option("--commit", configuration.commit.as_deref().map(abbreviate));
+        }
+        self.option("--arch", &configuration.arch);
+        self.option("--variant", &configuration.variant);
+        for (name, value) in &configuration.axes {
+            // Uncommitted work has no name, and a repository that is not set is at its working tree.
+            if !AxisCommit::parse(value).is_some_and(|commit| commit.dirty) {
+                self.axis(&Axis::Declared(name.clone()), value);
+            }
+        }
+        self.option("--launcher", &attempt.conditions.launcher);
+        self.switch("--include-disabled", attempt.conditions.disabled);
+        self.switch("--emulate", configuration.is_emulated());
     }
 
     /// A word after `--` can never be taken for a flag.
@@ -198,27 +220,20 @@ fn add_search_flags(line: &mut CommandLine, request: &Request) {
 
 /// Runs an attempt's test again in its configuration.
 pub fn rerun(attempt: &Attempt) -> String {
-    let configuration = &attempt.configuration;
     let mut line = CommandLine::new("run");
-    line.option("--rocm", configuration.toolchain.chosen_install());
-    line.option(
-        "--commit",
-        if configuration.dirty {
-            &None
-        } else {
-            &configuration.commit
-        },
-    );
-    line.option("--arch", &configuration.arch);
-    line.option("--variant", &configuration.variant);
-    for (name, value) in &configuration.axes {
-        // Uncommitted work has no name, and a repository that is not set is at its working tree.
-        if !AxisCommit::parse(value).is_some_and(|commit| commit.dirty) {
-            line.axis(&Axis::Declared(name.clone()), value);
-        }
-    }
-    line.option("--launcher", &attempt.conditions.launcher);
-    line.switch("--include-disabled", attempt.conditions.disabled);
-    line.switch("--emulate", configuration.is_emulated());
+    line.option("--rocm", attempt.configuration.toolchain.chosen_install());
+    line.hold_all_but_rocm(attempt, |whole| whole);
     line.ending_with(&attempt.test)
+}
+
+/// Hunts the change between two attempts that differ only in their installs. `None` if one had no install.
+pub fn hunt(good: &Attempt, bad: &Attempt, suite: Option<&Utf8Path>) -> Option<String> {
+    let mut line = CommandLine::new("start");
+    line.option("--good", [good.configuration.toolchain.chosen_install()?]);
+    line.option("--bad", [bad.configuration.toolchain.chosen_install()?]);
+    line.option("--suite", suite);
+    line.hold_all_but_rocm(bad, short);
+    // In `start`, what follows `--` is a command and not a test.
+    line.0.push(bad.test.clone());
+    Some(shell_line(line.0))
 }

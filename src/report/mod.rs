@@ -12,6 +12,7 @@ mod issue;
 pub mod json;
 mod known;
 pub mod markdown;
+pub mod next;
 pub mod package_bundle;
 mod remarks;
 mod running;

@@ -99,7 +99,7 @@ fn taken_back(boundary: &Boundary) -> Option<String> {
         TakenBack::Cures => format!("taken back: without it the {end} end {undone}"),
         TakenBack::DoesNotCure => format!("taken back: without it alone the {end} end {stays}"),
         TakenBack::Untestable => {
-            format!("not taken back: the {end} end cannot be tested without it")
+            format!("not taken back: the {end} end could not be tested with it alone left out")
         }
     })
 }

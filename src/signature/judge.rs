@@ -80,7 +80,14 @@ impl Signatures {
     pub fn of_command(&self, ending: Ending, log: &str) -> Judged {
         match ending {
             Ending::Exit(0) => (Outcome::Pass, None),
-            Ending::Exit(77 | 125) => (Outcome::Skip, None),
+            Ending::Exit(77 | 125) => {
+                // The last thing that it printed is usually its reason for skipping.
+                let reason = last_line(&plain(log));
+                (
+                    Outcome::Skip,
+                    reason.map(|line| Failure::new(Kind::Setup, line)),
+                )
+            }
             Ending::Exit(126 | 127) => self.of_error(log),
             _ => self.of_failure(ending, log),
         }

@@ -18,13 +18,14 @@ pub struct RawComparison {
 
 /// A comparison whose keys make sense together.
 #[derive(Clone, Deserialize)]
-#[serde(try_from = "RawComparison")]
+#[serde(try_from = "Option<RawComparison>")]
 pub struct CheckedComparison(pub Comparison);
 
-impl TryFrom<RawComparison> for CheckedComparison {
+impl TryFrom<Option<RawComparison>> for CheckedComparison {
     type Error = &'static str;
 
-    fn try_from(raw: RawComparison) -> Result<Self, Self::Error> {
+    fn try_from(raw: Option<RawComparison>) -> Result<Self, Self::Error> {
+        let raw = raw.unwrap_or_default();
         let has_files = !raw.files.0.is_empty();
         let tolerances = [raw.rtol, raw.atol];
         let mut given = tolerances.iter().flatten().peekable();

@@ -14,6 +14,7 @@ mod select;
 mod settings;
 mod shapes;
 mod site;
+mod slips;
 mod targets;
 #[cfg(test)]
 mod tests;

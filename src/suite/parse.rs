@@ -135,7 +135,7 @@ impl Parser<'_> {
         if raw.build.is_some() {
             return Err(fault("`cmake` stands in place of `build`".into()).hint("keep one"));
         }
-        let cmake = Cmake::try_from(entry.value).map_err(fault)?;
+        let cmake = Cmake::try_from(entry.value.unwrap_or_default()).map_err(fault)?;
         self.suite.build = Some(cmake.configure_command());
         self.suite.cmake = Some(cmake);
         Ok(())

@@ -14,7 +14,8 @@ use super::known::RawKnownIssue;
 use super::settings::DeclaredSettings;
 use super::site::{Declared, NightlySettings};
 use super::values::{
-    Entries, Inside, List, Pattern, Requirement, Seconds, TargetList, Words, variables,
+    Entries, Inside, List, Pattern, Requirement, Seconds, TargetList, Words, or_empty, present,
+    variables,
 };
 use crate::model::{Better, Executor, Kind, MetricRule, Needs, Scalar, SlurmSettings, Test};
 
@@ -31,7 +32,8 @@ pub struct RawSuite {
     #[schemars(with = "Option<Scalar>")]
     pub build: Option<String>,
     #[schemars(with = "Option<RawCmake>")]
-    pub cmake: Option<Spanned<RawCmake>>,
+    #[serde(deserialize_with = "present")]
+    pub cmake: Option<Spanned<Option<RawCmake>>>,
     pub incremental: Option<bool>,
     pub timeout: Option<Seconds>,
     pub build_timeout: Option<Seconds>,
@@ -41,25 +43,35 @@ pub struct RawSuite {
     pub flags: List<String>,
     pub precompile: Option<String>,
     pub artifacts: List<String>,
+    #[serde(deserialize_with = "or_empty")]
     pub metrics: BTreeMap<String, RawMetric>,
     pub rocm: Option<Requirement>,
+    #[serde(deserialize_with = "or_empty")]
     pub variants: Entries<Option<RawVariant>>,
     #[schemars(with = "Entries<AxisKeys>")]
+    #[serde(deserialize_with = "or_empty")]
     pub axes: Entries<Spanned<Option<AxisKeys>>>,
     #[schemars(with = "Entries<Option<RawTest>>")]
+    #[serde(deserialize_with = "or_empty")]
     pub tests: Entries<Spanned<Option<RawTest>>>,
     #[schemars(with = "Vec<RawDiscover>")]
+    #[serde(deserialize_with = "or_empty")]
     pub discover: Vec<Spanned<RawDiscover>>,
     pub catalog: Option<String>,
+    #[serde(deserialize_with = "or_empty")]
     pub signatures: Vec<RawSignature>,
+    #[serde(deserialize_with = "or_empty")]
     pub known_issues: Vec<RawKnownIssue>,
     pub allow_libraries: List<String>,
     #[schemars(with = "Vec<Declared>")]
+    #[serde(deserialize_with = "or_empty")]
     pub installs: Vec<Spanned<Declared>>,
     pub launcher: Option<String>,
     pub emulator: Option<String>,
     pub compiler_cache: Option<bool>,
+    #[serde(deserialize_with = "or_empty")]
     pub components: DeclaredComponents,
+    #[serde(deserialize_with = "or_empty")]
     pub settings: DeclaredSettings,
     pub executor: Option<Executor>,
     pub slurm: Option<SlurmSettings>,
@@ -127,8 +139,10 @@ pub struct RawTest {
     pub inputs: List<String>,
     pub outputs: List<Inside>,
     #[schemars(with = "Option<RawComparison>")]
+    #[serde(deserialize_with = "present")]
     pub compare: Option<CheckedComparison>,
     pub artifacts: List<String>,
+    #[serde(deserialize_with = "or_empty")]
     pub metrics: BTreeMap<String, RawMetric>,
     pub timeout: Option<Seconds>,
     pub tags: Words,

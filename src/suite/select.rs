@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use wildmatch::WildMatch;
 
+use crate::model::text::some_of;
 use crate::model::{Error, Result, Selection, Test};
 
 /// Catch2 names each case of a templated test `Key - type`. This gives the key.
@@ -23,8 +24,12 @@ pub fn meant<'a>(typed: &str, names: &[&'a str]) -> Result<Vec<&'a str>> {
     let all = names.iter().copied();
     let found: Vec<&str> = all.filter(|name| is_meant(typed, name)).collect();
     if found.is_empty() {
-        return Err(Error::input(format!("no test matches `{typed}`"))
-            .suggest(typed, names.iter().copied()));
+        let error = Error::input(format!("no test matches `{typed}`"))
+            .suggest(typed, names.iter().copied());
+        if error.hints.is_empty() && !names.is_empty() {
+            return Err(error.detail(format!("tests: {}", some_of(names, 8))));
+        }
+        return Err(error);
     }
     Ok(found)
 }

@@ -10,7 +10,7 @@ use serde_saphyr::{DuplicateKeyPolicy, Spanned};
 use super::components::{DeclaredComponents, located};
 use super::settings::DeclaredSettings;
 use super::values::{
-    Archs, Bytes, List, Releases, SecondsOrZero, Setting, WithAnchors, Words, variables,
+    Archs, Bytes, List, Releases, SecondsOrZero, Setting, WithAnchors, Words, or_empty, variables,
 };
 use super::yaml::{Document, File};
 use crate::model::{Executor, Result, Scalar, SlurmSettings, Version, words};
@@ -105,17 +105,22 @@ impl Mirrors {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct RawConfig {
+    #[serde(deserialize_with = "or_empty")]
     installs: Vec<Spanned<Declared>>,
     launcher: Option<String>,
     executor: Option<Executor>,
+    #[serde(deserialize_with = "or_empty")]
     slurm: SlurmSettings,
     work_dir: Option<Utf8PathBuf>,
     cache_budget: Option<Bytes>,
     fetch_budget: Option<Bytes>,
+    #[serde(deserialize_with = "or_empty")]
     mirrors: Mirrors,
     emulator: Option<String>,
     compiler_cache: Option<bool>,
+    #[serde(deserialize_with = "or_empty")]
     components: DeclaredComponents,
+    #[serde(deserialize_with = "or_empty")]
     settings: DeclaredSettings,
 }
 

@@ -56,7 +56,7 @@ fn errors_give_the_place_and_the_key_that_was_meant() {
         ),
         (
             "tests:\n  a: {run: x, needs: gup}",
-            "s.yaml:2:22: unknown value `gup` | did you mean `gpu`?",
+            "s.yaml:2:15: unknown value `gup` | did you mean `gpu`?",
         ),
         (
             "tests:\n  a: {run: x}\n  a: {run: y}",
@@ -285,5 +285,89 @@ fn a_duration_is_read_with_or_without_units() {
         "99999999999999999999h",
     ] {
         assert!(seconds(text).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn a_value_of_the_wrong_shape_gets_plain_words_and_an_example() {
+    let cases = [
+        (
+            "tests:\n  a: make check",
+            "keys are expected",
+            "`tests: {NAME: {run: COMMAND}}`",
+        ),
+        (
+            "discover:\n  ctest: build",
+            "a list is expected",
+            "`discover: [{ctest: build}]`",
+        ),
+        ("cmake: true", "keys are expected", "`cmake: {options:"),
+        (
+            "tests:\n  a:\n    env: [A=1]",
+            "keys are expected",
+            "`env: {NAME: VALUE}`",
+        ),
+        (
+            "known_issues:\n- signature: x",
+            "the key `issue` is missing",
+            "issue: ADDRESS",
+        ),
+        (
+            "tests: {a: {run: [a, b]}}",
+            "one text is expected",
+            "run: COMMAND",
+        ),
+        (
+            "incremental: maybe",
+            "`true` or `false`",
+            "gpubisect schema",
+        ),
+        (
+            "tests: {a: {run: x, level: one}}",
+            "a whole number",
+            "run: COMMAND",
+        ),
+        (
+            "Our suite\ntests: {a: {run: x}}",
+            "s.yaml:1:1:",
+            "begins with `#`",
+        ),
+        (
+            "tests:\n  a:\n    run: x\n    compare:",
+            "nothing to compare",
+            "`files:`",
+        ),
+        (
+            "known_issues: [{signature: x, issue: y, kind: crash}]",
+            "s.yaml:1:41: unknown value `crash`",
+            "usual kind is `signal`",
+        ),
+    ];
+    for (text, fault, cure) in cases {
+        let said = complaint(text);
+        assert!(said.contains(fault) && said.contains(cure), "{said}");
+    }
+}
+
+#[test]
+fn a_key_with_no_value_has_its_usual_one() {
+    let suite = parse("cmake:\n").unwrap();
+    assert_eq!(suite.cmake.unwrap().folder, "build");
+    assert_eq!(suite.discover.len(), 1);
+
+    let keys = "known_issues signatures discover installs axes variants metrics settings components nightly slurm env";
+    for key in keys.split(' ') {
+        let suite = parse(&format!("{key}:\ntests: {{a: {{run: x}}}}"));
+        assert_eq!(
+            suite
+                .map(|suite| suite.tests.len())
+                .map_err(|error| error.message),
+            Ok(1),
+            "{key}"
+        );
+    }
+    for key in ["installs", "slurm", "mirrors", "components", "settings"] {
+        let site = Site::parse(file("config.yaml", &format!("{key}:\nlauncher: srun")));
+        assert_eq!(site.unwrap().launcher.unwrap(), "srun", "{key}");
     }
 }

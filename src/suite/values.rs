@@ -120,6 +120,20 @@ pub fn variables<'de, D: Deserializer<'de>>(
     Ok(variables)
 }
 
+/// Reads a list or a mapping whose key may stand alone, as it does once its last entry is deleted.
+pub fn or_empty<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// Reads a key that means something even where it has no value. Only a key that is absent is `None`.
+pub fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(deserializer).map(Some)
+}
+
 /// A mapping in the order in which it was written, duplicates included.
 #[derive(Clone, Debug)]
 pub struct Entries<T>(pub Vec<(String, T)>);

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use serde::de::DeserializeOwned;
 use serde_saphyr::{Budget, DuplicateKeyPolicy, Error as YamlError, Location, Options};
 
+use super::slips;
 use crate::model::text::{clip, without_bom};
 use crate::model::{Error, Result};
 
@@ -140,19 +141,15 @@ impl<'a> Document<'a> {
         let text = file.lines().nth(line as usize - 1).unwrap_or("");
         let text = text.trim_start_matches(' ');
         let message = format!("{}: {}", self.place(location), message.as_ref());
-        let mut error = Error::input(message).detail(clip(text.trim(), 120));
-        if text.starts_with('\t') {
-            error = error.hint("YAML is indented with spaces, not tabs");
-        }
-        if text.contains('\u{a0}') {
-            error = error.hint(
-                "this line has a no-break space, as text copied from a page often does; retype it",
-            );
-        }
-        if text.starts_with("```") {
-            error = error.hint("remove the Markdown fence around the YAML");
-        }
-        error
+        slips::with_slips_of_line(Error::input(message).detail(clip(text.trim(), 120)), text)
+    }
+
+    /// A hint that shows how the value at a place is written.
+    fn example_at(&self, location: Location) -> String {
+        let Place { file, line, .. } = self.find(location);
+        let lines: Vec<&str> = file.lines().take(line as usize).collect();
+        slips::example_around(&lines)
+            .unwrap_or("`gpubisect schema` gives each key's form; a comment begins with `#`".into())
     }
 
     fn explain(&self, error: &YamlError) -> Error {
@@ -162,14 +159,8 @@ impl<'a> Document<'a> {
             .or(error.location())
             .unwrap_or(Location::UNKNOWN);
         let unknown = |what: &str, word: &str, known: &[&str]| {
-            let error = self
-                .error(location, format!("unknown {what} `{word}`"))
-                .suggest(word, known.iter().copied());
-            if error.hints.is_empty() {
-                error.hint(format!("the {what}s here are {}", known.join(", ")))
-            } else {
-                error
-            }
+            let error = self.error(location, format!("unknown {what} `{word}`"));
+            slips::with_known_words(error, what, word, known)
         };
         match cause {
             YamlError::SerdeUnknownField {
@@ -193,14 +184,15 @@ impl<'a> Document<'a> {
             _ => {
                 // The parser's own places are those of the joined document.
                 let text = cause.to_string();
-                match text.split(" at line ").next().unwrap_or(&text) {
-                    fault if fault.contains("null into string") => self
-                        .error(location, "a value is empty")
-                        .hint("YAML takes `~` and `null` for nothing; quote one that is meant as text"),
-                    fault if fault.contains("expected mapping start") => self
-                        .error(location, "keys are expected here, as in `{key: value}`")
-                        .hint("`gpubisect schema` lists the keys; an axis is `{values: [1, 2]}`"),
-                    fault => self.error(location, fault),
+                let complaint = text.split(" at line ").next().unwrap_or(&text);
+                if complaint.contains("null into string") {
+                    return self.error(location, "a value is empty").hint(
+                        "YAML takes `~` and `null` for nothing; quote one that is meant as text",
+                    );
+                }
+                match slips::wrong_shape(complaint) {
+                    Some(plain) => self.error(location, plain).hint(self.example_at(location)),
+                    None => self.error(location, complaint),
                 }
             }
         }

@@ -27,6 +27,7 @@ mod json;
 mod known;
 mod layouts;
 mod machines;
+mod messages;
 mod metrics;
 mod neighbours;
 mod nightly;

@@ -60,6 +60,10 @@ impl Check {
             .iter()
             .filter(|test| !test.disabled.is_empty())
             .count();
+        let disabled = match disabled {
+            0 => String::new(),
+            some => format!(", {some} with `disabled`"),
+        };
         let is_partial = !self.build && !suite.discover.is_empty();
         let more = if is_partial {
             "; --build lists those that are discovered"
@@ -67,7 +71,7 @@ impl Check {
             ""
         };
         let total = format!(
-            "{}: {}, {disabled} with `disabled`{more}\n",
+            "{}: {}{disabled}{more}\n",
             suite.name,
             count(tests.len(), "test")
         );

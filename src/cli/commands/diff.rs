@@ -29,7 +29,7 @@ pub struct Diff {
     /// A release, a commit, run:N, or AXIS=VALUE
     #[arg(value_name = "A")]
     before: String,
-    /// Another
+    /// The same for the other side
     #[arg(value_name = "B")]
     after: String,
     /// Exact names, or else globs [default: all]
@@ -58,9 +58,10 @@ impl Diff {
             let of_side = query::side(&store, word, &filter, &axes)?;
             let attempts = query::latest(&store, &tests, &of_side)?;
             if attempts.is_empty() {
-                Err(Error::input(format!(
-                    "there are no such results for {word}"
-                )))
+                Err(
+                    Error::input(format!("there are no such results for {word}"))
+                        .hint("`gpubisect history TEST` shows where a test has results"),
+                )
             } else {
                 Ok(attempts)
             }

@@ -2,16 +2,19 @@ use clap::Args;
 
 use crate::cli::{App, Exit, flags};
 use crate::engine::doctor::{Check, Health, examine, report};
+use crate::model::text::some_of;
 use crate::model::{Execution, Result};
+use crate::project::Home;
 use crate::report::json::Document;
 use crate::report::text::table;
+use crate::suite::Site;
 use crate::workspace::Options;
 
-/// Say what this machine has and lacks, and try the device probe under each install
+/// Say what this machine has and lacks, and try a small HIP program under each install
 #[derive(Args)]
 #[command(after_help = "Example:\n  gpubisect doctor --launcher 'srun -n1'")]
 pub struct Doctor {
-    /// [default: the GPU's]
+    /// The GPU arch to build the probe for [default: the GPU's]
     #[arg(long, value_parser = flags::arch)]
     arch: Option<String>,
     /// Shell text to put in front of the probe, such as "srun -n1"
@@ -37,12 +40,32 @@ impl Doctor {
     }
 
     pub fn run(self, app: &App) -> Result<Exit> {
-        let home = app.home()?;
+        let mut checks = Vec::new();
+        let home = match app.home() {
+            Ok(home) => home,
+            // A config that cannot be used is one more finding, and must not hide the others.
+            Err(error) => {
+                checks.push(Check::broken("config", error));
+                let global = &app.global;
+                Home::with_site(
+                    global.db.as_deref(),
+                    global.work_dir.as_deref(),
+                    Site::default(),
+                )?
+            }
+        };
         let events = app.events();
         let suite = app.global.suite.as_deref();
-        let mut checks = examine(&home, suite, self.arch.clone(), self.options(), &events)?;
+        checks.extend(examine(
+            &home,
+            suite,
+            self.arch.clone(),
+            self.options(),
+            &events,
+        )?);
         // A kernel that fails may show a bug of ROCm, which does not make the machine unfit.
-        let is_broken = checks.iter().any(|check| check.status == Health::Broken);
+        let broken = checks.iter().filter(|check| check.status == Health::Broken);
+        let broken: Vec<String> = broken.map(|check| check.name.clone()).collect();
         if self.report {
             checks = report(
                 checks,
@@ -53,16 +76,28 @@ impl Doctor {
                 &events,
             )?;
         }
-        app.print(
-            || Document::Examined { checks: &checks },
-            || check_table(&checks),
-        )?;
-        Ok(if is_broken {
-            Exit::Unfit
-        } else {
+        let mut text = check_table(&checks);
+        if !self.report {
+            text += &format!("\n{}\n", verdict(&broken));
+        }
+        app.print(|| Document::Examined { checks: &checks }, || text)?;
+        Ok(if broken.is_empty() {
             Exit::Success
+        } else {
+            Exit::Unfit
         })
     }
+}
+
+/// `broken` has the names of the checks that are.
+fn verdict(broken: &[String]) -> String {
+    if broken.is_empty() {
+        return "nothing is broken; next: gpubisect run".into();
+    }
+    format!(
+        "broken: {}; to ask for help: gpubisect doctor --report",
+        some_of(broken, 6)
+    )
 }
 
 /// A row for each check, and below it one for its cure.

@@ -7,7 +7,7 @@ use crate::query;
 use crate::report::json::Document;
 use crate::report::text;
 
-/// Group failures by signature: which tests, releases, archs and hosts, and since when
+/// Group failures by their error line: which tests, releases, archs and hosts, and since when
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -17,7 +17,7 @@ pub struct Failures {
     /// Exact names, or else globs [default: all]
     #[arg(value_name = "TEST")]
     tests: Vec<String>,
-    /// Only what is broken at the followed branch's newest commit, and since which release or commit
+    /// Only what is broken now, at the newest tested commit of the main branch or the suite's nightly branch
     #[arg(long)]
     current: bool,
     #[command(flatten)]

@@ -12,14 +12,19 @@ use crate::workdir::output::{Draft, FolderForm, OutputFolder, Seal, start_of};
 pub enum Generate {
     /// Print a shell's completions
     #[command(after_help = "Example:\n  source <(gpubisect completions bash)")]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell to write them for
+        shell: clap_complete::Shell,
+    },
     /// Write the man pages into a folder
     #[command(after_help = "Example:\n  gpubisect man ~/.local/share/man/man1")]
     Man {
+        /// The folder, which may hold other pages too
         #[arg(value_name = "DIR")]
         folder: Utf8PathBuf,
     },
     /// Print the JSON Schema of a suite file
+    #[command(after_help = "Example:\n  gpubisect schema > suite.schema.json")]
     Schema,
 }
 

@@ -9,7 +9,7 @@ use crate::compare::trends::trends;
 use crate::model::{Error, Result};
 use crate::query;
 use crate::report::json::Document;
-use crate::report::text;
+use crate::report::{next, text};
 use crate::store::{Filter, Store};
 
 /// Show one test over releases, commits and archs: where it changed, and how flaky it is
@@ -81,12 +81,19 @@ impl History {
                 _ if attempts.is_empty() => {
                     format!("{test}: no result passes these filters, or all are withdrawn\n")
                 }
-                None => text::history(
-                    test,
-                    &history::History::of(&attempts),
-                    &store.bisections_of(test)?,
-                    self.limit,
-                ),
+                None => {
+                    let history = history::History::of(&attempts);
+                    let bisections = store.bisections_of(test)?;
+                    let mut text = text::history(test, &history, &bisections, self.limit);
+                    let suite = app.global.suite.as_deref();
+                    if tests.len() == 1
+                        && let Some(command) =
+                            next::after_history(test, &history, &bisections, suite)
+                    {
+                        text += &format!("\n{}", next::line(&command));
+                    }
+                    text
+                }
                 Some(name) => {
                     let trends = trends(&attempts, name, self.kernel.as_deref());
                     if trends.is_empty() && tests.len() == 1 {

@@ -9,7 +9,7 @@ use crate::model::{AxisSetting, Event, Outcome, Result};
 use crate::project::Project;
 use crate::project::revisions::{commit_word, place_here};
 use crate::report::json::{self, Document};
-use crate::report::text;
+use crate::report::{next, text};
 use crate::store::{Filter, Logs};
 
 /// Read other tools' results, or an export
@@ -24,7 +24,7 @@ Examples:
   gpubisect import crash.log --test test_react
   gpubisect import other-machine.jsonl")]
 pub struct Import {
-    /// Each may be compressed with gzip or zstd, and - is the standard input
+    /// Result files, logs or exports. Each may be compressed with gzip or zstd, and - is the standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<Utf8PathBuf>,
     /// The ROCm version, or none
@@ -173,7 +173,12 @@ impl Import {
             )));
         }
         if !app.global.json {
-            return output::text(&imported.iter().map(summary).collect::<String>());
+            let mut text: String = imported.iter().map(summary).collect();
+            let mut outcomes = imported.iter().flat_map(|file| file.added.keys());
+            if outcomes.any(|outcome| outcome.is_failure()) {
+                text += &next::line("gpubisect failures");
+            }
+            return output::text(&text);
         }
         output::results(|emit| {
             for span in imported.iter().filter_map(|file| file.span) {

@@ -12,6 +12,7 @@ use crate::report::json::Document;
 #[derive(Args)]
 #[command(after_help = "Example:\n  gpubisect init ~/burner")]
 pub struct Init {
+    /// The top folder of the project
     #[arg(default_value = ".", value_name = "DIR")]
     folder: Utf8PathBuf,
 }

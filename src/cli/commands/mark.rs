@@ -13,10 +13,11 @@ Examples:
   gpubisect mark skip 1a2b3c4     Any candidate, also in a bisection that runs itself
   gpubisect mark undo             Withdraw the last mark")]
 pub struct Mark {
+    /// What you saw. `skip` is for a candidate that cannot be judged
     verdict: Verdict,
     /// An install, a commit, or NAME=VALUE [default: the one that is waiting]
     candidate: Option<String>,
-    /// [default: this suite's latest]
+    /// The bisection, by its number [default: this suite's latest]
     #[arg(long, value_name = "ID")]
     bisection: Option<i64>,
 }

@@ -32,7 +32,7 @@ use crate::os::guard::{MARKS, stand_guard};
 use crate::reproducer::judge_candidate;
 use crate::workspace::dispatch::work_as_batch_job;
 
-/// Find the ROCm release or the commit at which a HIP test began to fail
+/// Find the ROCm release or the commit at which a HIP test began to fail, and why
 #[derive(Parser)]
 #[command(
     name = "gpubisect",
@@ -40,10 +40,15 @@ use crate::workspace::dispatch::work_as_batch_job;
     max_term_width = 100,
     after_help = "\
 Examples:
+  gpubisect doctor                            See what this machine has and lacks
   gpubisect start --good 5.3 --bad 5.7        Bisect the suite across ROCm installs
   gpubisect start --good v1 --bad HEAD -- make check
+                                              Bisect a command across commits, with no suite
   gpubisect run --rocm all                    Run every test on every install
   gpubisect history Unit_ballot               See where one test changed
+
+A suite is a gpubisect.yaml that lists your tests, and `init` writes one. With none, the built-in
+HIP kernels are the suite. An install is a ROCm on this machine, and `rocm list` shows them.
 
 Exit codes: 0 all passed, or a culprit was found; 1 tests failed, or nothing could be blamed;
 2 bad usage or input; 3 the machine or an install is unfit; 130 interrupted."
@@ -142,5 +147,35 @@ impl Command {
             Self::Worker { folder } => work_as_batch_job(&folder)?,
         }
         Ok(Exit::Success)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn assert_explained(command: &clap::Command) {
+        for argument in command.get_arguments() {
+            let help = argument
+                .get_help()
+                .map(ToString::to_string)
+                .unwrap_or_default();
+            let says_what_it_is = help.starts_with(char::is_alphanumeric);
+            assert!(
+                says_what_it_is,
+                "{} of {}",
+                argument.get_id(),
+                command.get_name()
+            );
+        }
+        let shown = command
+            .get_subcommands()
+            .filter(|below| !below.is_hide_set());
+        shown.for_each(assert_explained);
+    }
+
+    #[test]
+    fn the_help_says_what_each_argument_is() {
+        assert_explained(&Cli::command());
     }
 }

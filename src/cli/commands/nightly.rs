@@ -10,7 +10,7 @@ use crate::report::json::Document;
 use crate::report::{one_line, text};
 use crate::suite::seconds_or_zero;
 
-/// For cron: run everything, speak only of changes, and bisect what broke
+/// For cron: run everything, report only what changed, and bisect what broke
 ///
 /// By default it covers every install that is present and every variant. It prints nothing and
 /// exits 0 when nothing changed, exits 1 when something broke, and 3 when nothing could run.

@@ -7,6 +7,7 @@ use super::resume::{chosen, reopen};
 use super::why::blamed_tests;
 use super::why::workbench;
 use crate::cli::{App, flags};
+use crate::model::text::some_of;
 use crate::model::{Bisection, Error, Result};
 use crate::report::json::Document;
 use crate::report::text;
@@ -16,19 +17,19 @@ use crate::suite::seconds;
 
 /// Shrink the guilty source while it still tells the good release from the bad
 ///
-/// It needs C-Vise. Your own files are never touched, and a second call goes on where the first stopped.
+/// It follows `why`, and needs C-Vise. Your own files are never touched, and a second call goes on where the first stopped.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   gpubisect reduce
   gpubisect reduce test_react --max-time 30m --output small")]
 pub struct Reduce {
-    /// [default: that of the first finding with a guilty unit]
+    /// The test whose failure is to be kept [default: the first for which `why` found a source file]
     test: Option<String>,
     /// Write the result into this folder [default: one in the work folder]
     #[arg(long, value_name = "DIR")]
     output: Option<Utf8PathBuf>,
-    /// [default: this suite's latest]
+    /// The bisection, by its number [default: this suite's latest]
     #[arg(long, value_name = "ID")]
     bisection: Option<i64>,
     /// Stop after this long, with the smallest text so far: 30m, 8h
@@ -46,7 +47,8 @@ pub fn one_test(bisection: &Bisection, words: &[String]) -> Result<Option<String
         return Err(Error::input(format!(
             "a reproducer is of one test, and {} are named",
             tests.len()
-        )));
+        ))
+        .hint(format!("name one of {}", some_of(&tests, 6))));
     }
     Ok(tests.pop().map(|test| secrets::reveal(&test).into_owned()))
 }

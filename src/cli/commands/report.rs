@@ -17,7 +17,7 @@ use crate::why::package_origin;
 /// A Markdown report shows the logs of this many different failures.
 const MOST_LOGS: usize = 10;
 
-/// Write Markdown for a bug report, JUnit or CSV for CI, or a site to browse
+/// Write a bug report, a reproducer to send, JUnit or CSV for CI, or a site to browse
 ///
 /// With nothing chosen, Markdown tells of this suite's latest bisection, or else the latest run;
 /// JUnit has the latest run; CSV and the site have everything.
@@ -34,9 +34,10 @@ pub struct Report {
     /// Exact names, or else globs
     #[arg(value_name = "TEST")]
     tests: Vec<String>,
-    /// This bisection's findings, or its attempts
+    /// Only this bisection: its findings in Markdown, and its results in JUnit or CSV
     #[arg(long, value_name = "ID")]
     bisection: Option<i64>,
+    /// What to print
     #[arg(long, default_value = "markdown")]
     format: Format,
     /// Write a static site into this folder

@@ -20,7 +20,7 @@ use crate::why;
 #[derive(Args)]
 #[command(after_help = "Example:\n  gpubisect resume 3 --max-time 8h")]
 pub struct Resume {
-    /// [default: this suite's latest]
+    /// The bisection, by its number [default: this suite's latest]
     id: Option<i64>,
     /// Go on in the background, and return at once
     #[arg(long)]
@@ -35,10 +35,10 @@ pub struct Resume {
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Budget")]
 pub struct Limits {
-    /// Stop before this many builds and fetches are exceeded; `resume` goes on
+    /// Make at most this many builds and downloads; `resume` goes on from there
     #[arg(long, value_name = "N")]
     max_builds: Option<u32>,
-    /// Begin no probe after this long: 30m, 8h
+    /// Try no further candidate after this long: 30m, 8h
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     max_time: Option<f64>,
 }
@@ -82,10 +82,20 @@ pub fn reopen<'a>(app: &App, record: Bisection, events: Events<'a>) -> Result<(H
     Ok((home, session))
 }
 
-pub fn conclude(app: &App, bisection: &Bisection) -> Result<Exit> {
+/// Whether a bisection is the one that a command takes here when none is named.
+pub fn is_default(app: &App, bisection: &Bisection) -> bool {
+    let default = app.store().and_then(|store| chosen(app, &store, None));
+    default.is_ok_and(|default| default.id == bisection.id)
+}
+
+fn conclude(app: &App, bisection: &Bisection) -> Result<Exit> {
+    let situation = || text::Situation {
+        is_running: false,
+        is_default: is_default(app, bisection),
+    };
     app.print(
         || Document::Bisection(json::BisectionJson::of(bisection, None)),
-        || text::bisection(bisection, false),
+        || text::bisection(bisection, situation()),
     )?;
     let blames =
         !bisection.findings.is_empty() && bisection.findings.iter().all(|finding| finding.blames());

@@ -6,6 +6,7 @@ use crate::cli::{App, flags};
 use crate::model::{Event, Result, Version};
 use crate::project::Project;
 use crate::report::json::{AvailableJson, Document, InstallJson, InstalledJson};
+use crate::report::next;
 use crate::report::text::table;
 use crate::rocm::published::Offer;
 use crate::rocm::{Active, GETTING_ONE, Installs};
@@ -14,7 +15,7 @@ use crate::toolchain::releases::{self, Available, Catalog, Installer, Maker, Sto
 /// List, fetch, remove and use ROCm installs
 #[derive(Subcommand)]
 pub enum Rocm {
-    /// List the installs, oldest first
+    /// List the installs, oldest first. A star marks the one that is used when none is named
     List {
         /// List what is published instead, with the size of each download
         #[arg(long)]
@@ -28,6 +29,7 @@ pub enum Rocm {
     /// it is declared with a `fetch` command.
     #[command(after_help = "Example:\n  gpubisect rocm install 5.2 5.7 6.4 7.2")]
     Install {
+        /// The releases, such as 5.7 or 6.4.3
         #[arg(required = true, value_name = "VERSION")]
         versions: Vec<Version>,
         /// Libraries to put in each, such as rocblas, or further packages
@@ -37,18 +39,22 @@ pub enum Rocm {
         sources: Sources,
     },
     /// Remove installs that gpubisect fetched. Their results stay
+    #[command(after_help = "Example:\n  gpubisect rocm remove 5.2")]
     Remove {
+        /// The installs, as `rocm list` names them
         #[arg(required = true, value_name = "VERSION")]
         names: Vec<String>,
     },
     /// Run a command under one install
     #[command(after_help = "Example:\n  gpubisect rocm exec 5.7 -- hipcc --version")]
     Exec {
+        /// The install, as `rocm list` names it
         #[arg(value_name = "VERSION")]
         name: String,
         /// What a bare hipcc builds for [default: the GPU's, or gfx90a]
         #[arg(long, value_parser = flags::arch)]
         arch: Option<String>,
+        /// The program and its arguments
         #[arg(
             required = true,
             trailing_var_arg = true,
@@ -216,9 +222,12 @@ impl Rocm {
                         installs: entries.collect(),
                     },
                     || {
-                        done.iter()
-                            .map(|done| format!("ROCm {} is in {}\n", done.version, done.address))
-                            .collect()
+                        let lines = done
+                            .iter()
+                            .map(|done| format!("ROCm {} is in {}\n", done.version, done.address));
+                        let versions = done.iter().map(|done| &done.version).join(",");
+                        lines.collect::<String>()
+                            + &next::line(&format!("gpubisect run --rocm {versions}"))
                     },
                 )
             }

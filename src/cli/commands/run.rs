@@ -18,7 +18,7 @@ use crate::project::Home;
 use crate::project::revisions::{commit_of, repository};
 use crate::query;
 use crate::report::json::Document;
-use crate::report::{ci, gate as gate_report, one_line, text};
+use crate::report::{ci, gate as gate_report, next, one_line, text};
 use crate::store::{Filter, Store};
 use crate::toolchain::releases::installs_for;
 use crate::workdir::output::{FileForm, OutputFile, Seal};
@@ -194,6 +194,11 @@ impl Run {
                 gate.iter()
                     .map(|gate| gate_report::terminal(gate, &attempts)),
             );
+            if gate.is_none()
+                && let Some(command) = next::after_run(&attempts, app.global.suite.as_deref())
+            {
+                text += &next::line(&command);
+            }
             output::text(&text)
         };
         let verdict = match &gate {

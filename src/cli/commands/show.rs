@@ -5,10 +5,11 @@ use crate::model::{Error, Result};
 use crate::report::json::Document;
 use crate::report::{json, text};
 
-/// Show one attempt, with its environment and its log
+/// Show one result, with its environment and its log
 #[derive(Args)]
 #[command(after_help = "Example:\n  gpubisect show 14")]
 pub struct Show {
+    /// Its number, as `run`, `history` and `failures` give it
     id: i64,
 }
 

@@ -17,12 +17,14 @@ use crate::secrets;
 use crate::suite::{ContainerEngine, seconds, valid_pattern};
 use crate::toolchain::releases::installs_for;
 
-/// Bisect across ROCm installs, commits, packages, images or the suite's own axes, unattended
+/// Find where a test broke: bisect ROCm installs, commits, packages or images
 ///
-/// With no test named, it hunts every test that regressed between the ends. An end is an install
-/// (5.3 is the newest 5.3.x), a nightly's date, a git revision, or NAME=VALUE of one of the suite's
-/// axes; write rocm:5.7 or git:5.7 where both an install and a revision match. It may also be a Python
-/// package as NAME==VERSION, a frozen list or an environment as pip:PATH, or image:NAME:TAG.
+/// It runs unattended. With no test named, it hunts every test that regressed between the ends. An end is an
+/// install (5.3 is the newest 5.3.x), a nightly's date, a git revision, or NAME=VALUE of an axis that the suite
+/// declares. Write rocm:5.7 or git:5.7 where both an install and a revision match.
+///
+/// An end may also be a Python package as NAME==VERSION, a frozen list or an environment as pip:PATH, or a
+/// container image as image:NAME:TAG.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -36,7 +38,7 @@ Examples:
   gpubisect start --good 5.2 --bad 5.7 --metric vgprs")]
 #[command(mut_args = only_usual_in_short_help)]
 pub struct Start {
-    /// Where it works. Give the flag once for each axis that changed
+    /// Where it works. Give the flag once for each thing that changed, such as ROCm and the commit
     #[arg(long, required = true, value_name = "END")]
     good: Vec<String>,
     /// Where it fails
@@ -56,7 +58,7 @@ pub struct Start {
     /// One of the suite's axes, to hold still at a value [default: its last value]
     #[arg(long = "set", value_name = "NAME=VALUE")]
     settings: Vec<AxisSetting>,
-    /// [default: the GPU's]
+    /// The GPU arch to build for, such as gfx90a [default: the GPU's]
     #[arg(long, value_parser = flags::arch)]
     arch: Option<String>,
     /// One of the suite's variants
@@ -77,7 +79,12 @@ pub struct Start {
     #[arg(conflicts_with_all = ["pattern", "any_failure"])]
     metric: Option<String>,
     /// The least change of the metric that counts: 5%, or an amount
-    #[arg(long, requires = "metric", help_heading = "What to hunt")]
+    #[arg(
+        long,
+        value_name = "CHANGE",
+        requires = "metric",
+        help_heading = "What to hunt"
+    )]
     threshold: Option<Threshold>,
     /// The kernels whose resources count [default: each]
     #[arg(
@@ -92,27 +99,27 @@ pub struct Start {
     why: bool,
     #[command(flatten)]
     permissions: Permissions,
-    /// Cross the two installs at the boundary, to blame the compiler or the runtime
+    /// Build under one release and run under the other, to blame the compiler or the runtime
     #[arg(long, help_heading = "What to hunt")]
     isolate: bool,
     /// Build each candidate, and wait for `gpubisect mark`
     #[arg(long, conflicts_with_all = ["metric", "isolate", "detach"], help_heading = "What to hunt")]
     manual: bool,
 
-    /// How sure to be before blaming
+    /// How sure to be before blaming, from 0.5 to 0.999999
     #[arg(long, default_value = "0.99", value_parser = confidence, help_heading = "How hard to look")]
     confidence: f64,
-    /// Runs to reproduce a failure; the ends get twice as many to differ
+    /// The most runs to reproduce a failure. Twice as many may be spent to tell the ends apart
     /// [default: 60, or 3 with no test named]
     #[arg(long, value_name = "N", value_parser = flags::positive, help_heading = "How hard to look")]
     tries: Option<u32>,
-    /// Trust single runs
+    /// Trust single runs, for a test that is never flaky
     #[arg(long, help_heading = "How hard to look")]
     deterministic: bool,
     /// Ignore stored results
     #[arg(long, help_heading = "How hard to look")]
     fresh: bool,
-    /// Give the first answer, without building it again or taking it back
+    /// Give the first answer, without confirming it by clean builds and a revert
     #[arg(long, conflicts_with = "rebuild", help_heading = "How hard to look")]
     trust_stored: bool,
     /// Ignore stored results and cached builds
@@ -133,7 +140,7 @@ pub struct Start {
     /// Apply this patch at each step
     #[arg(long = "patch", value_name = "FILE", help_heading = "Commits")]
     patches: Vec<Utf8PathBuf>,
-    /// Steer by incremental builds, and convict by clean ones [default: true]
+    /// Search with incremental builds, and confirm the answer with clean ones [default: true]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", help_heading = "Commits")]
     incremental: Option<bool>,
@@ -159,7 +166,7 @@ pub struct Start {
     #[arg(long, value_name = "PATH", help_heading = "With no suite")]
     copy: Vec<String>,
     /// The command's time limit [default: 10m]
-    #[arg(long, value_parser = seconds, help_heading = "With no suite")]
+    #[arg(long, value_name = "TIME", value_parser = seconds, help_heading = "With no suite")]
     timeout: Option<f64>,
     #[command(flatten)]
     place: Where,

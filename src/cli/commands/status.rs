@@ -1,6 +1,6 @@
 use clap::Args;
 
-use super::resume::chosen;
+use super::resume::{chosen, is_default};
 use crate::cli::App;
 use crate::model::{Result, State};
 use crate::report::json::Document;
@@ -10,7 +10,7 @@ use crate::report::{json, text};
 #[derive(Args)]
 #[command(after_help = "Example:\n  gpubisect status --all")]
 pub struct Status {
-    /// [default: this suite's latest]
+    /// The bisection, by its number [default: this suite's latest]
     id: Option<i64>,
     /// List every bisection
     #[arg(long, conflicts_with = "id")]
@@ -39,6 +39,10 @@ impl Status {
                 .try_lock(&bisection.uid)
                 .is_ok_and(|lock| lock.is_none());
         let fields = Document::Bisection(json::BisectionJson::of(&bisection, Some(is_running)));
-        app.print(|| fields, || text::bisection(&bisection, is_running))
+        let situation = || text::Situation {
+            is_running,
+            is_default: is_default(app, &bisection),
+        };
+        app.print(|| fields, || text::bisection(&bisection, situation()))
     }
 }

@@ -10,8 +10,12 @@ use crate::why::{ask_why, guilty_build, origin};
 
 /// Go on from a bisection's findings to their causes
 ///
-/// Below a release come the component, the header or the unit, and ROCm's own commit or the
-/// compiler's pass, with the guilty kernel and a variable that cures where there is one. Below a commit that moves a submodule comes the commit in that submodule.
+/// Where a release of ROCm is to blame, it finds the component, then the header or your source file, and
+/// then ROCm's own commit or the compiler's pass. It also names the guilty kernel, and a variable that
+/// cures the failure, where there is one.
+///
+/// Where a Python environment is to blame, it finds the package and its version. Where a commit moves a
+/// submodule, it finds the commit in that submodule.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -21,7 +25,7 @@ pub struct Why {
     /// Exact names, or else globs [default: the first test of each finding]
     #[arg(value_name = "TEST")]
     tests: Vec<String>,
-    /// [default: this suite's latest]
+    /// The bisection, by its number [default: this suite's latest]
     #[arg(long, value_name = "ID")]
     bisection: Option<i64>,
     #[command(flatten)]
@@ -89,7 +93,10 @@ impl Why {
             return Err(Error::input(format!(
                 "bisection {} was judged by hand, and `why` needs a test to run",
                 record.id
-            )));
+            ))
+            .hint(
+                "begin another with a command that tells good from bad: gpubisect start ... -- CMD",
+            ));
         }
         let descent = self
             .permissions

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::model::{Result, words};
+use crate::model::{Error, Result, words};
 
 words! {
     Health {
@@ -29,6 +29,10 @@ impl Check {
             detail,
             cure: None,
         }
+    }
+
+    pub fn broken(name: &str, error: Error) -> Self {
+        Self::of(name, Err(error), Health::Broken)
     }
 
     /// Says what was found. After an error it has the status `otherwise`, with the error's cause and cure.

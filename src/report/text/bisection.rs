@@ -2,11 +2,8 @@
 
 use super::table;
 use crate::model::text::{clip, count, short, some_of};
-use crate::model::{
-    Axis, Bisection, Cause, Finding, Platform, ProbeRow, Request, State, Step, SuiteSource,
-};
-use crate::report::remarks;
-use crate::report::{causes, command_line, known, one_line, story};
+use crate::model::{Bisection, Finding, Platform, ProbeRow, Request, State, SuiteSource};
+use crate::report::{causes, command_line, known, next, one_line, remarks, story};
 
 /// So many lines of a header's diff are shown. The Markdown report has them all.
 const DIFF_LINES: usize = 12;
@@ -73,10 +70,10 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
         .iter()
         .map(|remark| format!("  {}\n", one_line(remark)))
         .collect();
-    let log = finding
-        .failing_row()
-        .filter(|row| row.failures > 0)
-        .and_then(|row| row.attempt);
+    // Where nothing failed, the log worth reading is that of a candidate that could not be tested.
+    let failing = finding.failing_row().filter(|row| row.failures > 0);
+    let telling = failing.or_else(|| finding.rows().filter(|row| row.untestable).last());
+    let log = telling.and_then(|row| row.attempt);
     let log = log.map_or(String::new(), |id| format!("  log: gpubisect show {id}\n"));
     let is_emulated = finding.platform == Some(Platform::Emulator) && finding.blames();
     let on_gpu = request
@@ -106,52 +103,39 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
 }
 
 pub fn findings(findings: &[Finding]) -> String {
-    findings.iter().map(|own| finding(own, None)).collect()
+    findings.iter().map(|found| finding(found, None)).collect()
 }
 
-/// What is most useful once a bisection is done.
-fn next_command(bisection: &Bisection) -> String {
+/// What is known of a bisection besides its record.
+#[derive(Clone, Copy)]
+pub struct Situation {
+    /// Whether a process is working on it.
+    pub is_running: bool,
+    /// Whether it is the one that a command takes when none is named.
+    pub is_default: bool,
+}
+
+pub fn bisection(bisection: &Bisection, situation: Situation) -> String {
     let id = bisection.id;
-    let implied = &bisection.request.ends.implied;
-    let is_implied = |finding: &Finding| implied.as_end(finding.axis.name(), "").is_some();
-    let can_descend = |finding: &Finding| {
-        finding.blames()
-            && finding.why().is_empty()
-            && (finding.axis == Axis::Rocm
-                || (is_implied(finding) && bisection.request.descent.is_none())
-                || finding
-                    .boundary()
-                    .is_some_and(|boundary| !boundary.moved_submodules.is_empty()))
-    };
-    let can_be_sent = |finding: &Finding| {
-        let has_answer = |cause: &Cause| cause.step().is_aside() && cause.proof().is_some();
-        finding.axis == Axis::Rocm && finding.why().iter().any(has_answer)
-    };
-    let report = format!("for a bug report: gpubisect report --bisection {id}");
-    if bisection.findings.iter().any(|finding| {
-        finding
-            .cause(Step::Unit)
-            .is_some_and(|cause| cause.proof().is_some())
-    }) {
-        "smaller: gpubisect reduce; to send: gpubisect report --bundle DIR".into()
-    } else if bisection.findings.iter().any(can_be_sent) {
-        "to send: gpubisect report --bundle DIR".into()
-    } else if !bisection.request.is_manual() && bisection.findings.iter().any(can_descend) {
-        format!("for the cause: gpubisect why; {report}")
-    } else if implied.python.is_some() && bisection.findings.iter().any(Finding::blames) {
-        "to send: gpubisect report --bundle DIR".into()
+    let naming = if situation.is_default {
+        String::new()
     } else {
-        report
-    }
-}
-
-pub fn bisection(bisection: &Bisection, is_running: bool) -> String {
-    let id = bisection.id;
+        format!(" --bisection {id}")
+    };
     let mut text: String = bisection
         .findings
         .iter()
-        .map(|own| finding(own, Some(&bisection.request)))
+        .map(|found| finding(found, Some(&bisection.request)))
         .collect();
+    let has_nothing_below = |finding: &Finding| {
+        finding.blames() && finding.why().is_empty() && next::was_followed(bisection, finding)
+    };
+    if bisection.state == State::Done
+        && !bisection.findings.is_empty()
+        && bisection.findings.iter().all(has_nothing_below)
+    {
+        text += "`why` has nothing smaller to search here\n";
+    }
     text.extend(
         bisection
             .notes
@@ -162,12 +146,12 @@ pub fn bisection(bisection: &Bisection, is_running: bool) -> String {
         (State::Waiting, Some((candidate, folder))) => {
             text += &format!("judge {}, which is ready in {}\n", short(candidate), folder);
             format!(
-                "{}; then: gpubisect mark good|bad|skip",
+                "{}; then: gpubisect mark{naming} good|bad|skip",
                 bisection.progress()
             )
         }
-        (State::Done, _) => next_command(bisection),
-        _ if is_running => format!("running, {}", bisection.progress()),
+        (State::Done, _) => next::after_bisection(bisection, &naming),
+        _ if situation.is_running => format!("running, {}", bisection.progress()),
         _ => format!(
             "stopped, {}; to go on: gpubisect resume {id}",
             bisection.progress()
@@ -195,7 +179,7 @@ pub fn bisections(all: &[Bisection]) -> String {
         ]
     };
     if all.is_empty() {
-        "no bisections yet\n".into()
+        "no bisections yet; `gpubisect start` begins one\n".into()
     } else {
         table(0, all.iter().map(row))
     }

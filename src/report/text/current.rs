@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::compare::current::{Ailing, Ailment, Current};
 use crate::model::text::{clip, count, some_of};
-use crate::report::{one_line, story};
+use crate::report::{next, one_line, story};
 
 const MOST_GROUPS: usize = 10;
 
@@ -61,10 +61,13 @@ pub fn current(current: &Current) -> String {
             groups.len() - MOST_GROUPS
         );
     }
-    let next = if current.count(Ailment::Failing) > 0 {
-        "gpubisect history TEST"
-    } else {
-        "gpubisect doctor"
+    // An error speaks of the machine, and every other ailment of its test.
+    let of_a_test = groups
+        .iter()
+        .find(|members| members[0].state != Ailment::Error);
+    let command = match of_a_test {
+        Some(members) => next::history_of(&members[0].test),
+        None => "gpubisect doctor".into(),
     };
-    text + &format!("next: {next}\n")
+    text + &next::line(&command)
 }

@@ -8,7 +8,7 @@ mod reproducer;
 mod results;
 mod table;
 
-pub use bisection::{bisection, bisections, findings};
+pub use bisection::{Situation, bisection, bisections, findings};
 pub use changes::{changes, diff, disassembly};
 pub use current::current;
 pub use history::{failures, history, trend};

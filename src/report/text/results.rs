@@ -134,7 +134,11 @@ fn failure_list(grid: &Grid) -> String {
         },
     ) in by_failure
     {
-        text += &format!("\n{}: {}\n", failure.kind, one_line(&failure.signature));
+        let label = match first.outcome {
+            Outcome::Skip => first.outcome.word(),
+            _ => failure.kind.word(),
+        };
+        text += &format!("\n{label}: {}\n", one_line(&failure.signature));
         if let Some(difference) = &first.conditions.difference {
             text += &format!("  {}\n", one_line(difference));
         }
