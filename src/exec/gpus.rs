@@ -8,6 +8,7 @@ use super::job::{Control, Launch};
 use super::process::{self, Variables};
 use crate::formats::probe;
 use crate::model::{Device, digest, is_nvidia};
+use crate::os::variables::value_after;
 
 const ROCR_LIST: &str = "ROCR_VISIBLE_DEVICES";
 const HIP_LIST: &str = "HIP_VISIBLE_DEVICES";
@@ -89,11 +90,7 @@ pub fn inherited_lists() -> Variables {
 /// positions in ROCr's, and the probe's index is a position in HIP's. A position serves only
 /// where the GPU has no UUID.
 pub fn variables_for(device: &Device, launch: &Launch) -> Variables {
-    let list = |name: &str| {
-        let value = launch.env.get(name).cloned();
-        let value = value.unwrap_or_else(|| env::var(name).ok());
-        value.filter(|list| !list.is_empty())
-    };
+    let list = |name: &str| value_after(&launch.env, name).filter(|list| !list.is_empty());
     let index = device.index.to_string();
     if is_nvidia(&device.arch) {
         return Variables::from([(CUDA_LIST.into(), entry_at(list(CUDA_LIST), index))]);

@@ -6,7 +6,9 @@ pub mod guard;
 pub mod helper;
 pub mod job_server;
 pub mod lock;
+pub mod sha256;
 pub mod stamp;
+pub mod variables;
 pub mod walk;
 pub mod watch;
 

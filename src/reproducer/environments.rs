@@ -12,6 +12,7 @@ use crate::exec::{Launch, Status, run_one};
 use crate::model::text::{pattern, shell_line};
 use crate::model::{Action, Ending, EnvChanges, Error, OrUnfit, Pins, Result, Test};
 use crate::os::files::{home_folder, name, write, write_program};
+use crate::os::variables;
 use crate::packages::{Uv, requirement_lines};
 use crate::secrets;
 use crate::why::{MOST_RUNS_OF_A_FLAKE, PackageOrigin};
@@ -207,7 +208,7 @@ fn bare_variables(uv: &Uv) -> EnvChanges {
             || of_uv.is_match(name)
             || options.contains(&format!("${{{name}}}"))
     };
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let names = variables::current().into_keys();
     let unwanted = names.filter(|name| !is_kept(name));
     unwanted
         .map(|name| (name, None))

@@ -11,6 +11,7 @@ use crate::evaluate::{Prepared, Role, variables_in};
 use crate::exec::{Launch, Report, run_one};
 use crate::model::{End, Error, OrUnfit, Result, Test};
 use crate::os::files::read_if_there;
+use crate::os::variables;
 use crate::rocm::Active;
 use crate::workdir::scratch_folder;
 
@@ -46,7 +47,7 @@ pub struct BothTools {
 /// The variables are taken away inside the launcher and the sandbox, which may need them.
 fn with_bare_environment(mut launch: Launch, end: &Prepared, install: Option<&Active>) -> Launch {
     let mut names: BTreeSet<String> = launch.env.keys().cloned().collect();
-    names.extend(std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()));
+    names.extend(variables::current().into_keys());
     names.retain(|name| {
         let is_of_rocm = install.is_some_and(|install| install.env.contains_key(name));
         let is_of_emulator = name == "LD_PRELOAD" && end.configuration.is_emulated();

@@ -10,7 +10,7 @@ use crate::model::text::pattern;
 use crate::model::{EnvChanges, Error, Result};
 use crate::os::files::name;
 use crate::os::guard::MARK_VARIABLE;
-use crate::os::helper;
+use crate::os::{helper, variables};
 
 /// Each of these variables chooses a ROCm, or a part of one. A stale `HIP_PATH` defeats a correct `ROCM_PATH`.
 const SELECTORS: &str = "ROCM_PATH ROCM_HOME ROCM_ROOT ROCM_DIR ROCM_VERSION HIP_PATH HIP_HOME HIP_DIR \
@@ -28,10 +28,7 @@ pub struct Environment(pub BTreeMap<String, String>);
 impl Environment {
     /// Variables that are not UTF-8 are left out here, and so reach commands unchanged.
     pub fn current() -> Self {
-        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-            Some((name.into_string().ok()?, value.into_string().ok()?))
-        };
-        Self(std::env::vars_os().filter_map(text).collect())
+        Self(variables::current())
     }
 
     /// This process's environment after some changes.

@@ -2,14 +2,14 @@
 //! by `git lfs install --skip-smudge`, a checkout has the pointers while the user has the files.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 
 use camino::Utf8Path;
-use sha2::{Digest, Sha256};
 
 use super::private::common_folder;
 use super::repo::Repo;
 use crate::model::{OrUnfit, Result};
+use crate::os::sha256::sha256;
 
 const FIRST_LINE: &str = "version https://git-lfs.github.com/spec/v1";
 const LARGEST_POINTER: u64 = 1024;
@@ -39,25 +39,10 @@ impl Pointer {
 
     fn points_to(&self, file: &Utf8Path) -> bool {
         file.metadata().is_ok_and(|file| file.len() == self.size)
-            && sha256_of(file).is_ok_and(|hash| hash == self.sha256)
+            && File::open(file)
+                .and_then(sha256)
+                .is_ok_and(|hash| hash == self.sha256)
     }
-}
-
-fn sha256_of(file: &Utf8Path) -> io::Result<String> {
-    let mut file = File::open(file)?;
-    let mut hasher = Sha256::new();
-    let mut buffer = vec![0; 1 << 16];
-    loop {
-        match file.read(&mut buffer)? {
-            0 => break,
-            length => hasher.update(&buffer[..length]),
-        }
-    }
-    Ok(hasher
-        .finalize()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect())
 }
 
 /// Puts the files in the place of a checkout's pointers, from what the user has fetched. Gives the

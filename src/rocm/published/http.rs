@@ -6,13 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use camino::{Utf8Path, Utf8PathBuf};
-use sha2::{Digest, Sha256};
 use ureq::http::{Response, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::model::{Error, ErrorKind, OrUnfit, Result, digest};
 use crate::os::files::{create_folder, write};
 use crate::os::guard::is_interrupted;
+use crate::os::sha256::sha256;
 use crate::workdir::remove;
 
 /// A transfer is given up after this many failures in a row that brought nothing.
@@ -89,23 +89,6 @@ fn persist<T>(
                 .hint("if this machine is offline, set https_proxy, or name a mirror under `mirrors:` in the config"));
         }
         std::thread::sleep(Duration::from_millis(125 << failures));
-    }
-}
-
-pub fn sha256(mut input: impl Read) -> std::io::Result<String> {
-    let mut hasher = Sha256::new();
-    let mut buffer = vec![0; 1 << 16];
-    loop {
-        match input.read(&mut buffer)? {
-            0 => {
-                return Ok(hasher
-                    .finalize()
-                    .iter()
-                    .map(|byte| format!("{byte:02x}"))
-                    .collect());
-            }
-            length => hasher.update(&buffer[..length]),
-        }
     }
 }
 

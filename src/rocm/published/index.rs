@@ -5,9 +5,10 @@ use std::io::Read;
 
 use camino::Utf8Path;
 
-use super::http::{Http, MOST_INDEX_BYTES, sha256, shown};
+use super::http::{Http, MOST_INDEX_BYTES, shown};
 use super::unpack::decompressed;
 use crate::model::{Error, OrUnfit, Result};
+use crate::os::sha256::sha256;
 
 pub struct Package {
     /// Its path from the top of the repository.

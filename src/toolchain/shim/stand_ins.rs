@@ -5,6 +5,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::host_compilers;
 use crate::model::{EnvChanges, Result};
 use crate::os::files::{name, write_program};
+use crate::os::variables::value_after;
 use crate::rocm::Active;
 
 /// Cray's wrapper of the C++ compiler, which belongs to no install.
@@ -93,8 +94,5 @@ impl StandIns {
 
 /// The value that a command sees, which is empty if the variable is not set.
 fn value_in(env: &EnvChanges, variable: &str) -> String {
-    let value = env.get(variable).cloned();
-    value
-        .unwrap_or_else(|| std::env::var(variable).ok())
-        .unwrap_or_default()
+    value_after(env, variable).unwrap_or_default()
 }

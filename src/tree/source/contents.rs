@@ -18,6 +18,7 @@ use crate::axes::Checkout;
 use crate::model::{Configuration, Result, digest};
 use crate::os::files::{content_of, expand_home, files_below, name, resolved, tidy};
 use crate::os::stamp::Stamp;
+use crate::os::variables;
 use crate::project::Project;
 use crate::project::revisions::repository;
 use crate::vcs::Repo;
@@ -84,9 +85,7 @@ fn scan(folder: &Utf8Path, below: &Utf8Path, commands: impl IntoIterator<Item = 
 
 /// The places that a suite's commands and scripts, or its variables, may take code from.
 fn prefixes_of(project: &Project, texts: &[String], root: &Utf8Path) -> Prefixes {
-    let inherited = std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let mut variables: BTreeMap<String, String> = inherited.collect();
+    let mut variables = variables::current();
     variables.extend(project.suite.env.clone());
     variables.insert("GPUBISECT_SUITE".into(), project.folder.to_string());
     // The user may be building in their working tree while we build in ours.
