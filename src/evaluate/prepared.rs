@@ -13,6 +13,7 @@ use crate::formats::frameworks;
 use crate::model::{
     Action, AxisValues, Conditions, Configuration, EnvChanges, Platform, Test, Toolchain,
 };
+use crate::packages::sentry::{self, Watched};
 use crate::rocm::Active;
 use crate::toolchain::shim::{Places, Shim};
 use crate::tree::Tree;
@@ -145,6 +146,16 @@ impl Prepared {
         let mut launch = self.wrap(role, test, self.working_folder(tree), env);
         launch.wrapper.extend(apart.wrapper(&launch.env));
         launch.wrapper.extend(for_stand_ins);
+        if apart.python.is_some() {
+            let watched = match role {
+                Role::Build => Watched::OnPath,
+                Role::Host | Role::Gpu => Watched::Every,
+            };
+            launch
+                .wrapper
+                .extend(sentry::wrapper(&apart.python_folder(), watched));
+            launch.veto_folder = Some(tree.output(""));
+        }
         launch
     }
 

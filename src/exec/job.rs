@@ -20,6 +20,9 @@ pub struct Launch {
     pub timeout: f64,
     /// Patterns whose matches must be in the log, however long the output is.
     pub keep: Vec<String>,
+    /// A folder in which any of the command's processes may leave a *veto*: a line that says why its result means
+    /// nothing. `GPUBISECT_VETO` tells them the file. A vetoed command counts as lost, however it ended.
+    pub veto_folder: Option<Utf8PathBuf>,
 }
 
 /// How much of the machine a task needs for itself.

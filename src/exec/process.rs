@@ -9,6 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use camino::{Utf8Path, Utf8PathBuf};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{
     Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid,
@@ -23,6 +24,7 @@ use crate::model::{Capture, Ending, Error, Keep, Result};
 use crate::os::guard::{self, catch_signals, is_interrupted};
 use crate::os::helper;
 use crate::signature::built_in_patterns;
+use crate::workdir::remove;
 
 /// How long a command has between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_secs(2);
@@ -48,9 +50,18 @@ pub fn run_one(launch: &Launch) -> Result<Report> {
 /// Runs a command. `None` if it failed while we were interrupted, since that failure says nothing.
 pub fn run(launch: &Launch, variables: &Variables) -> Option<Report> {
     let mut report = Report::new(Status::Lost, String::new());
-    if let Err(error) = supervise(launch, variables, &mut report) {
+    let mut variables = variables.clone();
+    let veto = launch.veto_folder.as_deref().map(new_veto_file);
+    if let Some(file) = &veto {
+        variables.insert("GPUBISECT_VETO".into(), file.to_string());
+    }
+    if let Err(error) = supervise(launch, &variables, &mut report) {
         let program = launch.wrapper.first().map_or("the command", String::as_str);
         report.log = format!("cannot start {program} in {}: {error}", launch.cwd);
+    }
+    if let Some(reason) = veto.as_deref().and_then(take_veto) {
+        report.status = Status::Lost;
+        report.log += &format!("\n{reason}");
     }
     // At a shutdown, or at the end of an allocation, the command may get its signal just before we get ours.
     if let Status::Ended(ending) = report.status
@@ -59,6 +70,18 @@ pub fn run(launch: &Launch, variables: &Variables) -> Option<Report> {
         std::thread::sleep(Duration::from_millis(100));
     }
     (report.succeeded() || !is_interrupted()).then_some(report)
+}
+
+/// Commands may run side by side in one folder, so each run has a file of its own.
+fn new_veto_file(folder: &Utf8Path) -> Utf8PathBuf {
+    folder.join(format!("veto-{:x}", fastrand::u64(..)))
+}
+
+fn take_veto(file: &Utf8Path) -> Option<String> {
+    let reason = std::fs::read(file).ok()?;
+    // No later run looks at this file, so it does no harm if it stays.
+    let _ = remove(file);
+    Some(String::from_utf8_lossy(&reason).into_owned())
 }
 
 fn spawn(launch: &Launch, variables: &Variables, output: &PipeWriter) -> io::Result<Child> {
@@ -209,7 +232,7 @@ impl Output<'_> {
 }
 
 /// What a command has written into a file, cut short as its log would be.
-pub fn log_of_file(file: &camino::Utf8Path, launch: &Launch) -> String {
+pub fn log_of_file(file: &Utf8Path, launch: &Launch) -> String {
     let mut capture = Capture::default();
     capture.keep(|| wanted_lines(launch));
     if let Ok(mut opened) = std::fs::File::open(file) {

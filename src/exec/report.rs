@@ -16,7 +16,7 @@ pub enum Status {
     NoGpu,
     /// The GPU is there and does not work, so what the task did means nothing.
     Sick,
-    /// It could not be started, or its job vanished. The log says why.
+    /// It could not be started, it was vetoed, or its job vanished. The log says why.
     Lost,
 }
 

@@ -10,12 +10,14 @@ use serde::{Deserialize, Serialize};
 use super::bundled::{bundled_libraries, bundled_release};
 use super::copy::link_all;
 use super::installed::{distributions_in, site_packages};
+use super::sentry;
 use super::uv::Uv;
 use crate::exec::{Launch, run_one};
 use crate::model::text::{count, short};
 use crate::model::{EnvChanges, Error, Event, Events, Pins, Result, Revision, Version, digest};
 use crate::os::files::{create_folder, entries, read_json, write, write_json};
 use crate::os::lock;
+use crate::os::variables::value_after;
 use crate::vcs::{Place, Repo, check_out, revert};
 use crate::workdir::{Lease, Shelf, publish, remove, scratch_folder};
 
@@ -63,7 +65,8 @@ pub struct PythonEnvironment {
 
 impl PythonEnvironment {
     pub(super) fn new(uv: &Rc<Uv>, pins: Pins, alteration: Alteration) -> Self {
-        let name = digest(&(uv.key(), &pins, &alteration, OWN_PACKAGES_FIRST));
+        let our_files = (OWN_PACKAGES_FIRST, sentry::SCRIPTS);
+        let name = digest(&(uv.key(), &pins, &alteration, our_files));
         Self {
             folder: uv.work.shelf(Shelf::Environments).join(name),
             uv: uv.clone(),
@@ -92,9 +95,12 @@ impl PythonEnvironment {
         activate(&self.files(), changes);
     }
 
-    /// Makes a copy unless it is there. A build may install into that, and no other build sees it.
+    /// Makes a copy with a sentry in it, unless that is there. A build may install into it, and no other build sees that.
     pub fn copy_to(&self, place: &Utf8Path) -> Result<()> {
-        publish(place, |draft| link_all(&self.files(), draft))
+        publish(place, |draft| {
+            link_all(&self.files(), draft)?;
+            sentry::post_in(draft)
+        })
     }
 
     /// Installs it unless it is there, and keeps it from being trimmed while this process lives.
@@ -192,10 +198,8 @@ impl PythonEnvironment {
 }
 
 fn activate(environment: &Utf8Path, changes: &mut EnvChanges) {
-    let path = changes.get("PATH").cloned();
-    let path = path.unwrap_or_else(|| std::env::var("PATH").ok());
-    let path = format!("{environment}/bin:{}", path.unwrap_or_default());
-    changes.insert("PATH".into(), Some(path));
+    let path = value_after(changes, "PATH").unwrap_or_default();
+    changes.insert("PATH".into(), Some(format!("{environment}/bin:{path}")));
     changes.insert("VIRTUAL_ENV".into(), Some(environment.to_string()));
     // The environment has no pip of its own, and the user's would install where that one lives.
     let python = environment.join("bin/python");

@@ -14,6 +14,7 @@ mod installer;
 mod interpreter;
 mod origin;
 mod requirement;
+pub mod sentry;
 mod uv;
 
 pub use bundled::bundled_libraries;

@@ -427,6 +427,115 @@ fn uvs_own_settings_come_before_pips_and_a_whole_environment_can_be_held() {
 }
 
 #[test]
+fn no_python_of_the_users_gives_a_result_about_the_packages() {
+    let runner = wheel("runner 1")
+        .file(
+            "runner/main.py",
+            "import runpy, sys\ndef main(): runpy.run_path(sys.argv[1])",
+        )
+        .file(
+            "runner-1.dist-info/entry_points.txt",
+            "[console_scripts]\nrunner = runner.main:main",
+        );
+    let mut world = failing(
+        [wheel("kern 1"), wheel("kern 2"), runner],
+        "kern",
+        "kern.V == '2'",
+    );
+    // The user's own environment has the program, and the version at which the test passes.
+    world.sh(
+        "uv venv -q ../mine; uv pip install -q -p ../mine --no-index -f ../wheels runner kern==1",
+    );
+    let python = world.path("mine/bin/python");
+    let source = "import sys; exec(open(sys.argv[1]).read())";
+    world.write("../mine/bin/isolated", &format!("#!{python} -E\n{source}"));
+    world.write("script", &format!("#!{python}\nimport kern"));
+    world.write(
+        "asks.py",
+        "import importlib.metadata as m; assert m.version('Kern') == '1'",
+    );
+    world.write("tool.py", "import json");
+    let path = world.env["PATH"].clone();
+    world.set("PATH", &format!("{}:{path}", world.path("mine/bin")));
+    world.suite(
+        "axes: {kern: {package: kern}}
+tests:
+  bare: {run: runner t.py}
+  build: {build: runner t.py, run: 'true'}
+  harmless_tool: {run: runner tool.py && python t.py}
+  hidden: {run: 'PYTHONPATH=. runner t.py >/dev/null 2>&1 || true'}
+  isolated: {run: isolated t.py}
+  metadata: {run: runner asks.py}
+  script: {run: ./script}",
+    );
+    let mut results = rows(
+        &world.run("--json run").json()["results"],
+        "test outcome signature",
+    );
+    results.sort();
+    assert!(
+        results.remove(2).starts_with("harmless_tool fail"),
+        "{results:?}"
+    );
+    assert_eq!(results.len(), 6);
+    for result in results {
+        let is_error = result.split(' ').nth(1) == Some("error");
+        assert!(is_error && result.contains("--with-package"), "{result}");
+    }
+
+    world.sh("rm gpubisect.yaml");
+    let start = "start --deterministic --good kern==1 --bad kern==2";
+    world
+        .run(&format!("{start} -- runner t.py"))
+        .exits(3)
+        .stdout_has("`runner` asked for kern outside the environment under test");
+    let report = world.json(0, &format!("{start} --with-package runner -- runner t.py"));
+    assert_eq!(finding(&report)["first_bad"], "2");
+}
+
+#[test]
+fn a_hunt_that_is_killed_resumes_to_the_same_answer() {
+    let wheels = [
+        "kern 1 base",
+        "kern 2 base",
+        "kern 3 base",
+        "kern 4 base",
+        "base 1",
+    ];
+    let world = failing(wheels.map(wheel), "kern", "kern.V >= '3'");
+    let start = "start --deterministic --good kern==1 --bad kern==4 -- python t.py";
+    let answer = |line: &str| {
+        rows(
+            &world.json(0, line)["findings"],
+            "last_good first_bad confirmed",
+        )
+    };
+    let began = std::time::Instant::now();
+    assert_eq!(answer(start), ["2 3 true"]);
+    let life = began.elapsed() / 2;
+    let mut rng = fastrand::Rng::with_seed(34);
+    let next_command = || {
+        let status = world.run("--json status");
+        if status.out.contains(r#""open""#) {
+            "resume"
+        } else {
+            start
+        }
+    };
+    for _ in 0..kills(4) / 2 {
+        world.sh("rm -rf ../home/.local ../home/.cache");
+        for _ in 0..2 {
+            world.kill_at_random(next_command(), life, &mut rng);
+        }
+        assert_eq!(answer(next_command()), ["2 3 true"]);
+        assert_eq!(
+            world.count("SELECT count(*) FROM results WHERE outcome = 'error'"),
+            0
+        );
+    }
+}
+
+#[test]
 fn mistakes_name_their_cure() {
     let mut world = failing(["kern 1", "kern 2"].map(wheel), "kern", "True");
     world.write("loose.txt", "kern>=1");
