@@ -15,6 +15,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
+use super::gcc_commands::HEADERS_VARIABLE;
 use crate::model::text::pattern;
 use crate::model::{EnvChanges, Toolchain};
 use crate::os::files::{files_below, name, tidy};
@@ -61,25 +62,24 @@ pub struct UsersBuild {
     pub command: String,
     /// The folder below which it writes.
     pub files: Utf8PathBuf,
-    #[serde(default)]
     pub checkout: Utf8PathBuf,
-    /// The file in which GCC lists the headers of the units that have no file of dependencies.
+    /// The file in which GCC, or its stand-in, lists the headers of each unit.
     pub gccs_list: Utf8PathBuf,
     /// The file that has the commands which make gave to the system's compilers.
-    #[serde(default)]
     pub gccs_commands: Utf8PathBuf,
 }
 
 impl UsersBuild {
+    /// The variables with which the compilers list their headers.
     pub fn variables(&self) -> EnvChanges {
-        let mut variables =
-            EnvChanges::from([("GPUBISECT_SAMPLES_HEADERS".into(), Some("1".into()))]);
-        // GCC ends the file's name at a space.
+        let list = Some(self.gccs_list.to_string());
+        let mut variables = EnvChanges::from([
+            ("GPUBISECT_SAMPLES_HEADERS".into(), Some("1".into())),
+            (HEADERS_VARIABLE.into(), list.clone()),
+        ]);
+        // GCC heeds this in a compile that writes no file of dependencies. It ends the file's name at a space.
         if !self.gccs_list.as_str().contains(' ') {
-            variables.insert(
-                "SUNPRO_DEPENDENCIES".into(),
-                Some(self.gccs_list.to_string()),
-            );
+            variables.insert("SUNPRO_DEPENDENCIES".into(), list);
         }
         variables
     }

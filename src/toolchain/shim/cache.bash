@@ -18,6 +18,11 @@ configure_ccache() {
     done
     # With this, ccache would store the whole build's list of headers as an output of one unit.
     unset SUNPRO_DEPENDENCIES
+    # ccache hashes this list, which has the folder of GCC's stand-ins. That folder is another in each tree.
+    case ${COMPILER_PATH-} in
+    "$GPUBISECT_SHIM_TREE"/*:*) COMPILER_PATH=${COMPILER_PATH#*:} ;;
+    "$GPUBISECT_SHIM_TREE"/*) unset COMPILER_PATH ;;
+    esac
     # ccache looks only at the compiler's own file, and not at its libraries or at most files that options name.
     printf -v extra_files ':%s' "$shim_folder/identity" "${option_files[@]}"
     export CCACHE_DIR=$cache_folder/${GPUBISECT_SHIM_CACHE-} CCACHE_CONFIGPATH=$cache_folder/ccache.conf
@@ -82,7 +87,13 @@ compile_through_cache() {
     # or the whole list is wanted elsewhere, the unit is always preprocessed.
     if ! is_clang || [[ -n ${CC_PRINT_HEADERS-} && -z ${GPUBISECT_SAMPLES_HEADERS-} ]] ||
         ! hash awk find xargs 2>/dev/null || ! draft=$(mkdir -p "$memo" && mktemp -d "$memo/draft.XXXXXX"); then
-        CCACHE_NODIRECT=1 exec ccache "$compiler" "${words[@]}"
+        CCACHE_NODIRECT=1 ccache "$compiler" "${words[@]}"
+        status=$?
+        # GCC has no stand-ins here, so its file of dependencies is added to the build's list in their place.
+        if ! is_clang && [[ $wants_dependencies == yes && -n ${GPUBISECT_GCC_HEADERS-} ]]; then
+            cat -- "${dependency_file:-${output%.*}.d}" 2>/dev/null >>"$GPUBISECT_GCC_HEADERS"
+        fi
+        return "$status"
     fi
 
     includable_files >"$draft/files"

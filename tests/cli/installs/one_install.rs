@@ -122,6 +122,19 @@ fn gcc_tells_of_its_headers_without_being_asked() {
 }
 
 #[test]
+fn a_build_that_deletes_its_files_of_dependencies_hides_no_header() {
+    let world = site(World::new());
+    for build in [
+        r#"cc -MD -I"$OTHER/include" -c a.c; rm a.d"#,
+        r#"/usr/bin/cc -MMD -MF 'a b' -isystem "$OTHER/include" -c a.c; rm 'a b'"#,
+        r#"mkdir b; cd b; cc -Wp,-MD,deps -I"$OTHER/include" -c ../a.c; cd ..; rm -r b"#,
+    ] {
+        with_build(&world, build);
+        assert_error_under_older_only(&world, "hip_runtime.h");
+    }
+}
+
+#[test]
 fn a_silent_makefile_hides_neither_a_header_nor_a_static_library() {
     let world = site(World::new());
     world.write("b.c", "int main() {}\n");
