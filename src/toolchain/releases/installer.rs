@@ -154,8 +154,9 @@ impl<'a> Installer<'a> {
                 Catalog::new(self.home, self.events).check_has_libraries(install)
             }
             Plan::Debian(offer) => {
-                let packages = self.debians_packages();
-                self.archive()?.check_has(offer, &packages)
+                let libraries = self.wanted.libraries;
+                let events = self.events;
+                self.archive()?.check_has(offer, libraries, events)
             }
         }
     }

@@ -1,20 +1,20 @@
-//! Debian's ROCm releases, each unpacked by mmdebstrap into a root of its own.
+//! Asks a Debian mirror which releases it has, and unpacks them.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::os::unix::fs::symlink;
+use std::fs;
 use std::process::Command;
 
 use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
 
-use super::layout::release_of;
-use super::names::library_in;
-use super::published::{Http, Offer, Origin, Source};
-
-use crate::model::{Error, OrUnfit, Result, Version};
+use super::libraries::{misfits, package_of};
+use super::root::{ADDED, added_packages, complete, has_packages, in_the_way};
+use crate::model::{Error, Event, Events, OrUnfit, Result, Version};
 use crate::os::files::{children, name, utf8};
 use crate::os::helper::ask;
 use crate::os::lock;
+use crate::rocm::layout::release_of;
+use crate::rocm::published::{Http, Offer, Origin, Source};
 use crate::workdir::{HALF_REMOVED, mark, remove, remove_whole, rename, scratch_folder};
 
 /// Which release of ROCm each suite holds changes over time, so apt is asked.
@@ -26,24 +26,8 @@ const PACKAGES: &str = "hipcc,libamdhip64-dev,base-files,dash,bash,coreutils,sed
     diffutils,mawk,tar,gzip,perl-base,libc-bin,g++,make,ninja-build,cmake,git,python3,ccache";
 
 /// Takes ROCm's packages from experimental, and all others from the suite beneath it.
-const PIN: &str = "Package: src:rocm* src:rocr* src:roct* src:rocprofiler* src:hip*\n\
+const PIN: &str = "Package: src:roc* src:hip* src:rccl* src:miopen* src:migraphx*\n\
     Pin: release a=experimental\nPin-Priority: 600\n";
-
-/// Links, each with its target, that the packages' scripts would make. Unpacking runs none of those scripts.
-const ALTERNATIVES: [(&str, &str); 4] = [
-    ("cc", "gcc"),
-    ("c++", "g++"),
-    ("awk", "mawk"),
-    ("which", "which.debianutils"),
-];
-
-/// CMake before 3.28 looks for these packages in `usr/lib/cmake`, where Debian does not put them.
-const CMAKE_PACKAGES: [&str; 2] = ["hip-lang", "amd_comgr"];
-/// This file lists the packages that a root has beyond the usual ones.
-const ADDED: &str = "etc/gpubisect-packages";
-
-/// A version in one of these series means Debian's builds unless another source is asked for.
-pub const SERIES: [[u64; 2]; 4] = [[5, 2], [5, 7], [6, 4], [7, 2]];
 
 /// The suites of a mirror, or of the one that apt uses.
 pub struct Suites(pub Option<String>);
@@ -59,15 +43,6 @@ impl Source for Suites {
             .iter()
             .filter_map(|suite| archive.offer_in(suite).transpose())
             .collect()
-    }
-}
-
-/// The package that has one of ROCm's libraries, given the library's name. Any other name is a package's.
-pub fn package_of(name: &str) -> String {
-    if library_in(name).is_some_and(|library| library == name) {
-        format!("lib{name}-dev")
-    } else {
-        name.to_string()
     }
 }
 
@@ -165,35 +140,65 @@ impl Archive {
             .hint("`gpubisect rocm list --available` lists AMD's releases too"))
     }
 
-    /// Fails if a release's root could not have one of some packages.
-    pub fn check_has(&self, offer: &Offer, packages: &[String]) -> Result<()> {
+    /// Fails if a release's root could not have all that `--with` names, at that release. A library of another release
+    /// gives only a warning where the user has asked for it by the name of Debian's package.
+    pub fn check_has(&self, offer: &Offer, names: &[String], events: Events) -> Result<()> {
         let Origin::Debian { suite } = &offer.origin else {
             return Ok(());
         };
-        for package in packages {
-            if self.versions_in(suite, package)?.is_empty()
-                && self.versions_in(base_of(suite), package)?.is_empty()
-            {
-                let message = format!("Debian's ROCm {} has no package {package}", offer.version);
+        if names.is_empty() {
+            return Ok(());
+        }
+        let release = &offer.version;
+        let from_amd = "nothing was downloaded; `--from amd` takes AMD's builds, which have all of ROCm's libraries";
+        let options = self.apt_options(&suites_for(suite))?;
+        let packages = names.iter().map(|name| package_of(name)).collect_vec();
+        for package in &packages {
+            if versions_of(package, &options)?.is_empty() {
+                let message = format!("Debian's ROCm {release} has no package {package}");
                 return Err(Error::input(message)
                     .detail(format!("it is in the suite {suite}"))
-                    .hint("nothing was downloaded; `--from amd` takes AMD's builds, which have all of ROCm's libraries"));
+                    .hint(from_amd));
             }
+        }
+        let mut install = Command::new("apt-get");
+        install
+            .args(&options)
+            .args(["--simulate", "--no-install-recommends", "install", "--"]);
+        for misfit in misfits(&ask(install.args(&packages))?, release) {
+            let library = &misfit.library;
+            let message = format!(
+                "Debian's ROCm {release} has {library} only at ROCm {}",
+                misfit.release
+            );
+            if packages != names {
+                return Err(Error::input(message).hint(from_amd).hint(format!(
+                    "to mix the releases all the same, name Debian's packages: --with {}",
+                    packages.join(",")
+                )));
+            }
+            events(Event::Warning(format!(
+                "{message}, and its results will be filed under {release}"
+            )));
         }
         Ok(())
     }
 
-    /// What `apt-cache madison` says of a package in a suite: a line for each version.
-    fn versions_in(&self, suite: &str, package: &str) -> Result<String> {
-        let sources = self.write("sources.list", &self.source(suite))?;
-        let lists = self.scratch.path().join(suite);
+    /// The options with which apt sees only the packages of some suites. Their lists are fetched the first time.
+    fn apt_options(&self, suites: &[&str]) -> Result<Vec<String>> {
+        let name = suites.join("+");
+        let sources = suites.iter().map(|suite| self.source(suite)).join("\n");
+        let sources = self.write(&format!("{name}.list"), &sources)?;
+        let lists = self.scratch.path().join(name);
         let is_known = lists.exists();
         fs::create_dir_all(lists.join("partial")).or_unfit("create", &lists)?;
-        let options = [
-            format!("-oDir::Etc::SourceList={}", sources),
-            format!("-oDir::State::Lists={}", lists),
-            format!("-oDir::Cache={}", lists),
+        let options = vec![
+            format!("-oDir::Etc::SourceList={sources}"),
+            format!("-oDir::Etc::Preferences={}", self.write("pin", PIN)?),
+            format!("-oDir::State::Lists={lists}"),
+            format!("-oDir::Cache={lists}"),
             "-oDir::Etc::SourceParts=/dev/null".into(),
+            "-oDir::Etc::PreferencesParts=/dev/null".into(),
             "-oDir::State::status=/dev/null".into(),
         ];
         if !is_known {
@@ -201,13 +206,11 @@ impl Archive {
                 .args(&options)
                 .args(["update", "--error-on=any"]))?;
         }
-        ask(Command::new("apt-cache")
-            .args(&options)
-            .args(["madison", "--", package]))
+        Ok(options)
     }
 
     fn offer_in(&self, suite: &str) -> Result<Option<Offer>> {
-        let listing = self.versions_in(suite, "libamdhip64-dev")?;
+        let listing = versions_of("libamdhip64-dev", &self.apt_options(&[suite])?)?;
         let version = listing
             .lines()
             .find_map(|line| release_of(line.split('|').nth(1)?.trim()));
@@ -225,7 +228,7 @@ impl Archive {
         let Origin::Debian { suite } = &offer.origin else {
             return Err(Error::input("it is none of Debian's releases"));
         };
-        let base = base_of(suite);
+        let suites = suites_for(suite);
         mark(folder)?;
         let _lock = lock::wait(&folder.join(".lock"), || ())?;
         let target = folder.join(offer.version.as_str());
@@ -263,13 +266,12 @@ impl Archive {
         command
             .arg("--aptopt")
             .arg(self.scratch.path().join("apt.conf"));
-        let mut sources = vec![self.source(base)];
-        if suite != base {
-            sources.push(self.source(suite));
+        let sources = suites.iter().map(|suite| self.source(suite));
+        if suites.len() > 1 {
             command.env("GPUBISECT_PIN", self.write("pin", PIN)?);
             command.arg(r#"--setup-hook=cp "$GPUBISECT_PIN" "$1/etc/apt/preferences.d/rocm""#);
         }
-        ask(command.arg(base).arg(&root).args(sources))?;
+        ask(command.arg(suites[0]).arg(&root).args(sources))?;
         complete(&root, &offer.version)
             .and_then(|()| fs::write(root.join(ADDED), Vec::from_iter(more).join("\n")))
             .or_unfit("complete", &root)?;
@@ -279,71 +281,19 @@ impl Archive {
     }
 }
 
-/// Experimental is no whole system, so sid supplies everything but ROCm there.
-fn base_of(suite: &str) -> &str {
+/// The suites from which a root is made, its base first. Experimental is no whole system, so sid supplies
+/// everything but ROCm there.
+fn suites_for(suite: &str) -> Vec<&str> {
     if suite == "experimental" {
-        "sid"
+        vec!["sid", suite]
     } else {
-        suite
+        vec![suite]
     }
 }
 
-/// Whether a folder is a root that `rocm install` made.
-pub fn is_fetched(root: &Utf8Path) -> bool {
-    root.join(ADDED).exists()
-}
-
-fn added_packages(root: &Utf8Path) -> Vec<String> {
-    fs::read_to_string(root.join(ADDED))
-        .unwrap_or_default()
-        .lines()
-        .map(String::from)
-        .collect()
-}
-
-pub fn has_packages(root: &Utf8Path, packages: &[String]) -> bool {
-    let added = added_packages(root);
-    packages.iter().all(|package| added.contains(package))
-}
-
-/// Does what the packages' own scripts would have done, as far as builds need it.
-fn complete(root: &Utf8Path, version: &Version) -> std::io::Result<()> {
-    for (link, program) in ALTERNATIVES {
-        let bin = root.join("usr/bin");
-        if bin.join(program).exists() && !bin.join(link).is_symlink() {
-            symlink(program, bin.join(link))?;
-        }
-    }
-    // Before the merged /usr, scripts that name /usr/bin/bash would find nothing.
-    if !root.join("bin").is_symlink() {
-        for program in children(&root.join("bin")) {
-            let merged = root.join("usr/bin").join(name(&program));
-            if merged.symlink_metadata().is_err() {
-                symlink(Utf8Path::new("/bin").join(name(&program)), merged)?;
-            }
-        }
-    }
-    let triple = format!("{}-linux-gnu", std::env::consts::ARCH);
-    fs::create_dir_all(root.join("usr/lib/cmake"))?;
-    for package in CMAKE_PACKAGES {
-        let link = root.join("usr/lib/cmake").join(package);
-        let real = format!("../{triple}/cmake/{package}");
-        if !link.exists() && link.with_file_name(&real).exists() {
-            symlink(real, link)?;
-        }
-    }
-    // The host's files of these names are mounted on these.
-    for file in ["passwd", "group", "hosts", "resolv.conf"] {
-        File::create(root.join("etc").join(file))?;
-    }
-    fs::create_dir_all(root.join("usr/.info"))?;
-    fs::write(root.join("usr/.info/version"), format!("{version}\n"))
-}
-
-/// The error for a folder that lies where a release would go, and that no fetch brought.
-pub fn in_the_way(folder: &Utf8Path) -> Error {
-    Error::input(format!(
-        "{folder} is in the way, and gpubisect did not put it there"
-    ))
-    .hint("move it elsewhere")
+/// What `apt-cache madison` says of a package: a line for each version.
+fn versions_of(package: &str, apt_options: &[String]) -> Result<String> {
+    ask(Command::new("apt-cache")
+        .args(apt_options)
+        .args(["madison", "--", package]))
 }
