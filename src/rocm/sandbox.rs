@@ -31,20 +31,27 @@ const INHERITED: [&str; 10] = [
 ];
 /// AMD's images have ROCm in `/opt/rocm`, and not all of them say so.
 const FIND_ROCM: &str = r#"if [ -d /opt/rocm ]; then export ROCM_PATH="${ROCM_PATH:-/opt/rocm}" PATH="$PATH:/opt/rocm/bin"; fi"#;
-/// This script is given an engine and the rest of its command. It runs on the node where the container will, since
-/// only that knows its devices and its groups. AMD's own commands add the same options for a GPU.
+/// This script sets `options` to those that AMD's own commands give a container for a GPU. Under WSL the runtime
+/// reaches the GPU through two libraries of the host's.
+const GPU_OPTIONS: &str = r#"options=()
+for device in /dev/kfd /dev/dri /dev/dxg; do [[ -e $device ]] && options+=(--device "$device"); done
+[[ -e /dev/kfd || -e /dev/dxg ]] && options+=(--ipc=host --security-opt seccomp=unconfined)
+for library in /usr/lib/wsl/lib/libdxcore.so /opt/rocm/lib/librocdxg.so; do
+    [[ -e /dev/dxg && -e $library ]] && options+=(--volume "$library:/usr/lib/${library##*/}:ro")
+done"#;
+/// This script follows that one, and is given an engine and the rest of its command. It runs on the node where the
+/// container will, since only that knows its devices and its groups.
 ///
 /// SIGKILL ends an engine's client and not its container. So the container's input is a pipe that stays
 /// open while the client lives, and the container ends itself when that closes.
-const START_CONTAINER: &str = r#"engine=$1 options=(); shift
-for device in /dev/kfd /dev/dri /dev/dxg; do [[ -e $device ]] && options+=(--device "$device"); done
-[[ -e /dev/kfd ]] && options+=(--ipc=host --security-opt seccomp=unconfined)
+const START_CONTAINER: &str = r#"engine=$1; shift
 if [[ $engine == podman && $UID != 0 ]]; then
     options+=(--userns=keep-id --group-add keep-groups)
 else
     for group in $(id -G); do options+=(--group-add "$group"); done
 fi
 exec "$engine" run --user "$UID:$(id -g)" "${options[@]}" "$@" < <(exec sleep infinity 2>/dev/null)"#;
+/// Inside a container, this ends every process once the container's input closes.
 const END_WITH_INPUT: &str =
     "exec 3<&0 </dev/null; (cat <&3; kill -KILL -1) >/dev/null 2>&1 & exec 3<&-";
 
@@ -141,9 +148,10 @@ impl Sandbox {
             }
             Self::Image(engine, image) => {
                 let mut words = Vec::new();
+                let start = format!("{GPU_OPTIONS}\n{START_CONTAINER}");
                 add(
                     &mut words,
-                    &["bash", "-c", START_CONTAINER, "container", engine.word()],
+                    &["bash", "-c", &start, "container", engine.word()],
                 );
                 add(&mut words, &["--rm", "--init", "--interactive"]);
                 // An image's own entry point would be given our shell as its arguments.
@@ -190,4 +198,36 @@ fn passed_variables(env: &EnvChanges) -> BTreeSet<String> {
         names.remove(list);
     }
     names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::os::files::write;
+
+    /// The options on a node that has only these files.
+    fn options_with(files: &[&str]) -> String {
+        let node = camino_tempfile::tempdir().unwrap();
+        for file in files {
+            write(&node.path().join(file), "").unwrap();
+        }
+        let script = GPU_OPTIONS.replace(" /", " ./") + "\necho ${options[*]}";
+        let mut bash = Command::new("bash");
+        let output = bash.args(["-c", &script]).current_dir(&node).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    }
+
+    #[test]
+    fn a_container_gets_the_gpu_of_its_node_under_linux_and_under_wsl() {
+        assert_eq!(options_with(&["opt/rocm/lib/librocdxg.so"]), "\n");
+        assert_eq!(
+            options_with(&["dev/kfd", "dev/dri"]),
+            "--device ./dev/kfd --device ./dev/dri --ipc=host --security-opt seccomp=unconfined\n"
+        );
+        assert_eq!(
+            options_with(&["dev/dxg", "usr/lib/wsl/lib/libdxcore.so"]),
+            "--device ./dev/dxg --ipc=host --security-opt seccomp=unconfined \
+             --volume ./usr/lib/wsl/lib/libdxcore.so:/usr/lib/libdxcore.so:ro\n"
+        );
+    }
 }

@@ -32,44 +32,21 @@ struct Window {
     newest: Option<Series>,
 }
 
-/// The source is AMD's "User and AMD GPU Driver (amdgpu) support matrix".
-const WINDOWS: [Window; 6] = [
-    // This driver came with ROCm 6.0.
-    Window {
-        driver: [6, 3],
-        oldest: [5, 6],
-        newest: Some([6, 2]),
-    },
-    // With 6.2.
-    Window {
-        driver: [6, 8],
-        oldest: [6, 0],
-        newest: Some([7, 0]),
-    },
-    // With 6.3.
-    Window {
-        driver: [6, 10],
-        oldest: [6, 1],
-        newest: Some([7, 0]),
-    },
-    // With 6.4.
-    Window {
-        driver: [6, 12],
-        oldest: [6, 1],
-        newest: None,
-    },
-    // AMD calls this one 30.10.
-    Window {
-        driver: [6, 14],
-        oldest: [6, 2],
-        newest: None,
-    },
-    // 30.20 and 30.30.
-    Window {
-        driver: [6, 16],
-        oldest: [6, 3],
-        newest: None,
-    },
+/// The source is AMD's "User and AMD GPU Driver (amdgpu) support matrix", up to the driver 31.50.
+#[rustfmt::skip]
+const WINDOWS: [Window; 9] = [
+    // These drivers came with ROCm 6.0, 6.1, 6.2 and 6.3.
+    Window { driver: [6, 3], oldest: [5, 6], newest: Some([6, 2]) },
+    Window { driver: [6, 7], oldest: [5, 7], newest: Some([6, 4]) },
+    Window { driver: [6, 8], oldest: [6, 0], newest: Some([7, 0]) },
+    Window { driver: [6, 10], oldest: [6, 1], newest: Some([7, 0]) },
+    // This one came with 6.4. The matrix leaves out 7.14, and says nothing of the previews from 7.9 to 7.13.
+    Window { driver: [6, 12], oldest: [6, 1], newest: Some([7, 13]) },
+    // AMD calls these 30.10, then 30.20 and 30.30, then 31.40, and last 31.50.
+    Window { driver: [6, 14], oldest: [6, 2], newest: None },
+    Window { driver: [6, 16], oldest: [6, 3], newest: None },
+    Window { driver: [6, 19], oldest: [7, 0], newest: None },
+    Window { driver: [7, 1], oldest: [7, 0], newest: None },
 ];
 
 fn series_of(version: &Version) -> Series {
@@ -111,4 +88,26 @@ pub fn outside_window(release: &Version, machine: &Machine) -> Option<String> {
     Some(format!(
         "the driver {driver} supports ROCm {supported}, and not {release}"
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_is_held_against_the_window_of_the_kernel_modules_version() {
+        let is_supported = |driver: &str, release: &str| {
+            let machine = Machine {
+                driver: Some(format!("amdgpu {driver}")),
+                ..Machine::default()
+            };
+            outside_window(&release.parse().unwrap(), &machine).is_none()
+        };
+        assert!(is_supported("6.16.13", "10.0.0") && !is_supported("6.16.13", "6.2.4"));
+        assert!(is_supported("6.12.12", "7.2.4") && !is_supported("6.12.12", "7.14.0"));
+        assert!(
+            is_supported("7.1.3.31500000", "7.0.0") && !is_supported("6.19.14.31400000", "6.4.3")
+        );
+        assert!(is_supported("of Linux 6.8.0", "5.0.0"));
+    }
 }

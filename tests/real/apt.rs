@@ -142,6 +142,11 @@ fn a_host_with_an_older_glibc_gets_the_packages_of_rhel_8() {
         .run("rocm install 6.2")
         .exits(3)
         .stderr_has("is not signed by the key");
+    world.sh("rm ../mirror/rhel8/6.2/main/repodata/repomd.xml.asc");
+    world
+        .run("rocm install 6.2")
+        .exits(3)
+        .stderr_has("without a signature is not used");
 }
 
 #[test]

@@ -16,6 +16,12 @@ const COMPILER_COMMANDS: &str =
 /// Up to 5.1 each of these components has a prefix of its own, whose entries are linked into ROCm's.
 const NESTED_COMPONENTS: [&str; 2] = ["hip", "hsa"];
 
+/// Up to 5.7, two folders of HIP's headers also have their former names. Each former name comes first.
+const RENAMED_FOLDERS: [(&str, &str); 2] = [
+    ("hcc_detail", "amd_detail"),
+    ("nvcc_detail", "nvidia_detail"),
+];
+
 /// Makes a relative link to a path of the prefix, unless that is missing or the link's place is taken.
 fn add_link(prefix: &Utf8Path, link: &Utf8Path, target: &Utf8Path) -> Result<()> {
     let place = prefix.join(link);
@@ -29,7 +35,14 @@ fn add_link(prefix: &Utf8Path, link: &Utf8Path, target: &Utf8Path) -> Result<()>
     symlink(to_top.join(target), &place).or_unfit("write", &place)
 }
 
-pub fn add_links(prefix: &Utf8Path) -> Result<()> {
+pub fn add_links(prefix: &Utf8Path, release: &Version) -> Result<()> {
+    if release.triple()[0] < 6 {
+        for headers in ["include/hip", "hip/include/hip"].map(Utf8Path::new) {
+            for (former, present) in RENAMED_FOLDERS {
+                add_link(prefix, &headers.join(former), &headers.join(present))?;
+            }
+        }
+    }
     add_link(prefix, "llvm".into(), "lib/llvm".into())?;
     for command in COMPILER_COMMANDS.split(' ') {
         let link = Utf8Path::new("bin").join(command);
@@ -95,4 +108,39 @@ pub fn check_loads(prefix: &Utf8Path, release: &Version) -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::os::files::write;
+
+    /// Whether a release that has some files has another once its links are made.
+    fn gets(release: &str, files: &[&str], wanted: &str) -> bool {
+        let prefix = camino_tempfile::tempdir().unwrap();
+        for file in files {
+            write(&prefix.path().join(file), "").unwrap();
+        }
+        add_links(prefix.path(), &release.parse().unwrap()).unwrap();
+        prefix.path().join(wanted).exists()
+    }
+
+    #[test]
+    fn each_release_gets_the_links_that_its_own_packages_make() {
+        let nested = [
+            "hip/bin/.hipVersion",
+            "hip/include/hip/amd_detail/a.h",
+            "hip/lib/cmake/hip-lang/a",
+        ];
+        for link in [
+            "bin/.hipVersion",
+            "include/hip/hcc_detail/a.h",
+            "lib/cmake/hip-lang/a",
+        ] {
+            assert!(gets("5.0.0", &nested, link), "{link}");
+        }
+        let flat = ["include/hip/amd_detail/a.h"];
+        assert!(gets("5.7.1", &flat, "include/hip/hcc_detail/a.h"));
+        assert!(!gets("6.0.0", &flat, "include/hip/hcc_detail"));
+    }
 }

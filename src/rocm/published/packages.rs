@@ -94,7 +94,7 @@ pub fn install(offer: &Offer, libraries: &[String], http: &Http, prefix: &Utf8Pa
         ))
     })?;
     finishing::make_links_relative(&unpacked)?;
-    finishing::add_links(&unpacked)?;
+    finishing::add_links(&unpacked, &offer.version)?;
     rename(&unpacked, prefix)?;
     remove(&root)
 }

@@ -14,7 +14,10 @@ pub const REPOMD: &str = "repodata/repomd.xml";
 
 /// The packages of the repository at an address, whose `repomd.xml` is given.
 pub fn index(repository: &str, repomd: &[u8], key: &Key, http: &Http) -> Result<Index> {
-    let signature = http.get(&format!("{repository}/{REPOMD}.asc"))?;
+    let signature = http.get(&format!("{repository}/{REPOMD}.asc"));
+    let signature = signature.map_err(|error| {
+        error.hint("an index without a signature is not used; install this release in another way, and declare it under `installs:`")
+    })?;
     key.check(repomd, &signature, http)?;
     let records = records(&String::from_utf8_lossy(repomd), "data");
     let primary = records
