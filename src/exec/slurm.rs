@@ -257,6 +257,7 @@ fn job_state(state: &str, reason: &str) -> JobState {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::fuzz;
 
     #[test]
     fn only_a_job_that_has_ended_is_over() {
@@ -315,5 +316,24 @@ mod tests {
             refusal(busy, &Demands::Builds),
             Some(Submitted::Uncertain)
         ));
+    }
+
+    #[test]
+    fn mutated_answers_give_no_id_and_no_ending_that_they_do_not_hold() {
+        let printed = "7|PENDING|a|QOSMaxGRESPerJob\n8|FAILED|b|None\nSubmitted batch job 27\n28;other\n\
+                       sbatch: error: AssocGrpSubmitJobsLimit\n";
+        for text in fuzz::mutated(printed) {
+            for (name, job) in read_listing(&text) {
+                if let JobState::Ended { word, .. } = job.state {
+                    assert!(text.contains(&format!("{}|{word}|{name}|", job.id)));
+                }
+            }
+            if let Submitted::Queued { id } = acceptance(&text) {
+                assert!(id.chars().all(char::is_numeric));
+            }
+            if let Some(Submitted::AtLimit(limit)) = refusal(&text, &Demands::Builds) {
+                assert!(text.contains(&limit.name));
+            }
+        }
     }
 }

@@ -5,13 +5,14 @@ pub fn rounds() -> usize {
 }
 
 /// In each, a few places have a piece of the text itself, a wide letter or a random byte.
-pub fn mutated_bytes(text: &str) -> impl Iterator<Item = Vec<u8>> {
+pub fn mutated_bytes(text: &(impl AsRef<[u8]> + ?Sized)) -> impl Iterator<Item = Vec<u8>> {
+    let text = text.as_ref();
     let mut rng = fastrand::Rng::with_seed(5);
     (0..rounds()).map(move |_| {
-        let mut bytes = text.as_bytes().to_vec();
+        let mut bytes = text.to_vec();
         for _ in 0..rng.usize(1..6) {
             let from = rng.usize(..text.len());
-            let own_piece = &text.as_bytes()[from..text.len().min(from + rng.usize(..60))];
+            let own_piece = &text[from..text.len().min(from + rng.usize(..60))];
             let piece = [own_piece, "π9|\n".as_bytes(), &[rng.u8(..)]][rng.usize(..3)].to_vec();
             let at = rng.usize(..bytes.len());
             bytes.splice(at..bytes.len().min(at + rng.usize(..4)), piece);

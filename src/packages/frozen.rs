@@ -45,13 +45,19 @@ pub fn settle_markers(frozen: &mut Frozen, uv: &Uv) -> Result<()> {
             None => uv.applies(&line)?,
         };
         answers.insert(requirement.marker.clone(), applies);
-        if let Some((name, pin)) = requirement.into_pin().filter(|_| applies) {
-            let earlier = frozen.pins.insert(name, pin.clone());
-            if earlier.is_some_and(|earlier| earlier != pin) {
-                let message = format!("`{line}` gives a second version of its package");
-                return Err(Error::input(message).hint("keep one"));
-            }
+        if applies && let Some((name, pin)) = requirement.into_pin() {
+            add_pin(frozen, name, pin, &format!("`{line}`"))?;
         }
+    }
+    Ok(())
+}
+
+/// `place` names the line that has the pin.
+fn add_pin(frozen: &mut Frozen, name: String, pin: String, place: &str) -> Result<()> {
+    let earlier = frozen.pins.insert(name, pin.clone());
+    if earlier.is_some_and(|earlier| earlier != pin) {
+        let message = format!("{place} gives a second version of its package");
+        return Err(Error::input(message).hint("keep one"));
     }
     Ok(())
 }
@@ -66,7 +72,12 @@ fn read_text(path: &Utf8Path) -> Result<String> {
         let why = format!("a list of packages may have {MOST_MIB} MiB");
         return Err(Error::unreadable(path, why));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    if text.contains('\0') {
+        let why = "it is neither UTF-8 nor UTF-16 with a byte order mark";
+        return Err(Error::unreadable(path, why).hint("save it as UTF-8"));
+    }
+    Ok(text.into_owned())
 }
 
 fn tell_of_editable(path: &Utf8Path, what: &str, events: Events) {
@@ -97,52 +108,84 @@ fn of_folder(folder: &Utf8Path, events: Events) -> Result<Frozen> {
     Ok(frozen)
 }
 
-/// conda's packages name a file of the machine that built them. Only a wheel cannot have changed since.
+/// Whether a package can be installed again from where it came. One of conda's names a file of the machine that
+/// built it, and a local folder may have changed since, so of local files only a wheel counts.
 fn is_still_there(url: &str) -> bool {
     let path = url.strip_prefix("file://");
     path.is_none_or(|path| path.ends_with(".whl") && Utf8Path::new(path).is_file())
 }
 
-fn of_list(path: &Utf8Path, text: &str, events: Events) -> Result<Frozen> {
-    let unwanted = pattern(r"(^|\s)#.*|(^|\s)--hash[= ]\S+|\\\s*$");
-    let mut frozen = Frozen::default();
-    for (index, line) in text.lines().enumerate() {
+/// A line of a list without its comment and its hashes, joined with the lines that continue it.
+struct Line {
+    /// It counts from 1.
+    number: usize,
+    text: String,
+}
+
+fn lines_of(list: &str) -> Vec<Line> {
+    let unwanted = pattern(r"(^|\s)#.*|(^|\s)--hash[=\s]\S+");
+    // Lists that were joined with `cat` have a byte order mark in the middle.
+    let list = list
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace('\u{feff}', "");
+    let mut lines: Vec<Line> = Vec::new();
+    let mut is_continuation = false;
+    for (index, line) in list.lines().enumerate() {
         let line = unwanted.replace_all(line, "");
-        let line = line.trim();
-        let fault = |what: &str| {
-            let shown = secrets::hide(line);
-            let shown = clip(&shown, 80);
-            Error::input(format!("{path}:{}: `{shown}` {what}", index + 1))
-        };
-        let option = line.split([' ', '=']).next().unwrap_or("");
+        let line = line.trim_end();
+        if !is_continuation {
+            lines.push(Line {
+                number: index + 1,
+                text: String::new(),
+            });
+        }
+        is_continuation = line.ends_with('\\');
+        if let Some(last) = lines.last_mut() {
+            for word in line.trim_end_matches('\\').split_whitespace() {
+                let space = if last.text.is_empty() { "" } else { " " };
+                last.text.extend([space, word]);
+            }
+        }
+    }
+    lines.retain(|line| !line.text.is_empty());
+    lines
+}
+
+fn of_list(path: &Utf8Path, list: &str, events: Events) -> Result<Frozen> {
+    let mut frozen = Frozen::default();
+    for Line { number, text } in lines_of(list) {
+        let place = format!("{path}:{number}: `{}`", clip(&text, 80));
+        let option = text.split([' ', '=']).next().unwrap_or("");
         let is_among = |options: &str| options.split(' ').any(|known| known == option);
-        if line.is_empty() || is_among(IDLE_OPTIONS) {
+        if is_among(IDLE_OPTIONS) {
             continue;
         }
         if is_among("-e --editable") {
-            tell_of_editable(path, line, events);
+            tell_of_editable(path, &text, events);
             continue;
         }
         // A bisection keeps its lists, and a bundle shows them to others.
-        if line.contains("://") && secrets::hide(line) != line {
-            return Err(fault("holds a password").hint("move it to ~/.netrc"));
+        if text.contains("://") && secrets::hide(&text) != text {
+            return Err(
+                Error::input(format!("{place} holds a password")).hint("move it to ~/.netrc")
+            );
         }
         if is_among(INDEX_OPTIONS) {
-            frozen.options.push(line.to_string());
+            frozen.options.push(text);
             continue;
         }
-        let Some((name, pin)) = Requirement::parse(line).and_then(Requirement::into_pin) else {
-            return Err(fault("is not a package at one version").hint(
+        let requirement = Requirement::parse(&text);
+        let has_marker = requirement.as_ref().is_some_and(|it| it.marker.is_some());
+        let Some((name, pin)) = requirement.and_then(Requirement::into_pin) else {
+            return Err(Error::input(format!("{place} is not a package at one version")).hint(
                 "freeze the list, as with `pip freeze` or `uv pip compile`, or name the environment's folder",
             ));
         };
-        if Requirement::parse(line).is_some_and(|requirement| requirement.marker.is_some()) {
-            frozen.marked.push(line.to_string());
-            continue;
-        }
-        let earlier = frozen.pins.insert(name, pin.clone());
-        if earlier.is_some_and(|earlier| earlier != pin) {
-            return Err(fault("gives a second version of its package").hint("keep one"));
+        if has_marker {
+            frozen.marked.push(text);
+        } else {
+            add_pin(&mut frozen, name, pin, &place)?;
         }
     }
     Ok(frozen)
@@ -151,6 +194,7 @@ fn of_list(path: &Utf8Path, text: &str, events: Events) -> Result<Frozen> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::fuzz;
 
     fn read(bytes: &[u8]) -> Result<Frozen> {
         let folder = camino_tempfile::tempdir().unwrap();
@@ -166,6 +210,10 @@ mod tests {
         assert_eq!(read(untidy.as_bytes()).unwrap(), clean);
         let wide: Vec<u8> = untidy.encode_utf16().flat_map(u16::to_le_bytes).collect();
         assert_eq!(read(&wide).unwrap(), clean);
+        let joined = "a-b\t==\t\\\r1.0\r\u{feff}c==2.0+rocm6.2";
+        assert_eq!(read(joined.as_bytes()).unwrap(), clean);
+        let unmarked = read(&wide[2..]).unwrap_err();
+        assert!(unmarked.with_cure().ends_with("save it as UTF-8"));
     }
 
     #[test]
@@ -176,5 +224,20 @@ mod tests {
         assert!(fault("# none").ends_with("has no packages"));
         let secret = fault("-i https://me:hunter2hunter2@example.org/simple");
         assert!(secret.contains("holds a password") && !secret.contains("hunter2"));
+    }
+
+    #[test]
+    fn mutated_lists_are_refused_at_a_line_or_read_alike_with_crlf() {
+        let list = "-i https://example.org/simple\n# why\nA_b[x]==1.0 \\\n  --hash=sha256:00\n-e .\n\
+                    c==2.0+rocm6.2 ; os_name == 'posix'\nd @ git+https://example.org/d@12ab\n";
+        let read =
+            |text: &str| of_list("list".into(), text, &|_| ()).map_err(|error| error.message);
+        assert_eq!(read(list).unwrap().pins.len(), 2);
+        for text in fuzz::mutated(list) {
+            let text = text.replace('\r', "");
+            let frozen = read(&text);
+            assert_eq!(read(&text.replace('\n', "\r\n")), frozen);
+            assert!(frozen.err().is_none_or(|fault| fault.starts_with("list:")));
+        }
     }
 }

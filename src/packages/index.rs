@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
-use crate::model::text::without_bom;
 use crate::model::{EnvChanges, digest};
 use crate::os::files::home_folder;
 use crate::secrets;
@@ -28,6 +27,13 @@ fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// The text of a file of settings, in whichever Unicode it was saved. `None` if it cannot be read.
+fn text_of(file: &Utf8Path) -> Option<String> {
+    let bytes = std::fs::read(file).ok()?;
+    let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
+    Some(text.into_owned())
+}
+
 fn config_folder() -> Utf8PathBuf {
     let named = variable("XDG_CONFIG_HOME").map(Utf8PathBuf::from);
     named.unwrap_or(home_folder().unwrap_or_default().join(".config"))
@@ -35,13 +41,12 @@ fn config_folder() -> Utf8PathBuf {
 
 /// The text of each setting of uv's own that names an index, for a command that runs in `folder`.
 fn settings_of_uv(folder: &Utf8Path) -> Vec<String> {
-    let read = |file: &Utf8PathBuf| std::fs::read_to_string(file).ok();
     let mut files = Vec::from_iter(variable("UV_CONFIG_FILE").map(Utf8PathBuf::from));
     files.extend(folder.ancestors().map(|above| above.join("uv.toml")));
     files.extend([config_folder().join("uv/uv.toml"), "/etc/uv/uv.toml".into()]);
-    let mut texts = files.iter().filter_map(read).collect_vec();
+    let mut texts = files.iter().filter_map(|file| text_of(file)).collect_vec();
     for above in folder.ancestors() {
-        let project = read(&above.join("pyproject.toml")).unwrap_or_default();
+        let project = text_of(&above.join("pyproject.toml")).unwrap_or_default();
         let tables = project.split("\n[").filter(|table| {
             let heading = table.trim_start_matches('[');
             heading.starts_with("tool.uv")
@@ -74,7 +79,7 @@ fn section(text: &str, wanted: &str) -> BTreeMap<String, String> {
     let mut settings = BTreeMap::<String, String>::new();
     let mut is_wanted = false;
     let mut key = String::new();
-    for line in without_bom(text).lines() {
+    for line in text.lines() {
         let trimmed = line.trim();
         if let Some(heading) = trimmed.strip_prefix('[') {
             is_wanted = heading.trim_end_matches(']') == wanted;
@@ -94,7 +99,7 @@ fn section(text: &str, wanted: &str) -> BTreeMap<String, String> {
 /// What `pip install` would use, by pip's name for each setting.
 fn settings_of_pip() -> BTreeMap<String, String> {
     let files = files_of_pip().into_iter();
-    let texts = files.filter_map(|file| std::fs::read_to_string(file).ok());
+    let texts = files.filter_map(|file| text_of(&file));
     let texts = texts.collect_vec();
     let mut settings = BTreeMap::new();
     for name in ["global", "install"] {
@@ -131,6 +136,7 @@ impl IndexSettings {
         settings
     }
 
+    /// Gives uv the settings that pip has, apart from those that the user has set for uv.
     fn take_over(&mut self, pip: &BTreeMap<String, String>, folder: &Utf8Path) {
         let words = |key: &str| {
             let value = pip.get(key).map_or("", String::as_str);
@@ -166,13 +172,31 @@ impl IndexSettings {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::fuzz;
 
     #[test]
     fn a_section_of_pips_file_is_read_with_its_continued_lines() {
         let text = "\u{feff}[global]\r\n; no\r\nIndex_URL = https://a/simple\r\nfind-links =\r\n  /x\r\n  /y\r\n\
                     [list]\r\nindex-url = no\r\n";
-        let settings = section(text, "global");
-        assert_eq!(settings["index-url"], "https://a/simple");
-        assert_eq!(settings["find-links"].trim(), "/x /y");
+        let wide = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let with_latin_1 = [text.as_bytes(), b"# \xe9"].concat();
+        let file = camino_tempfile::NamedUtf8TempFile::new().unwrap();
+        for bytes in [text.into(), wide, with_latin_1] {
+            std::fs::write(&file, bytes).unwrap();
+            let settings = section(&text_of(file.path()).unwrap(), "global");
+            assert_eq!(settings["index-url"], "https://a/simple");
+            assert_eq!(settings["find-links"].trim(), "/x /y");
+        }
+    }
+
+    #[test]
+    fn mutated_settings_read_alike_with_crlf() {
+        let settings = "[global]\nindex-url = https://a/simple\nfind-links:\n  /x\n# no\n[list]\nformat = no\n";
+        for text in fuzz::mutated(settings) {
+            assert_eq!(
+                section(&text.replace('\n', "\r\n"), "global"),
+                section(&text, "global")
+            );
+        }
     }
 }

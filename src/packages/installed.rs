@@ -7,7 +7,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::requirement::{Requirement, normalised};
 use crate::model::text::pattern;
 use crate::model::{Error, Result};
-use crate::os::files::{children, entries, name, read_if_there, read_json};
+use crate::os::files::{children, entries, name, read_if_there, read_json, tidy};
 
 /// One installed package.
 pub struct Distribution {
@@ -76,14 +76,18 @@ pub fn read_distributions(site: &Utf8Path) -> Result<Distributions> {
 }
 
 impl Distribution {
-    /// The paths of the files that it installed.
+    /// The paths of the files that it installed. Some are replaced in a mix, so a path that leads out of the
+    /// environment is left out.
     pub fn files(&self) -> Vec<Utf8PathBuf> {
         let site = self.info.parent().unwrap_or(&self.info);
+        // An environment has its packages in `lib/python3.X/site-packages`.
+        let environment = tidy(site.ancestors().nth(3).unwrap_or(site));
         let record = std::fs::read(self.info.join("RECORD")).unwrap_or_default();
         let mut builder = csv::ReaderBuilder::new();
         let reader = builder.has_headers(false).from_reader(&record[..]);
         let rows = reader.into_records().flatten();
         rows.filter_map(|row| Some(site.join(row.get(0)?)))
+            .filter(|file| tidy(file).starts_with(&environment))
             .collect()
     }
 
@@ -109,5 +113,35 @@ impl Distribution {
             let text = std::fs::read_to_string(file).ok()?;
             Some(assignment.captures(&text)?[1].to_string())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fuzz;
+    use crate::os::files::write;
+
+    #[test]
+    fn mutated_wheels_name_no_file_outside_their_environment() {
+        let environment = camino_tempfile::tempdir().unwrap();
+        let site = environment.path().join("lib/python3.12/site-packages");
+        let metadata = "Name: Kern\r\nVersion: 1+git1234567\r\nRequires-Dist: a (==1); extra == 'x'\r\n\
+                        Project-URL: Source, https://example.org/kern\r\n\r\nName: no";
+        let record = "kern/version.py,,\n../../../bin/kern,,\n../../../../librocblas.so,,\n/lib/librocblas.so,,\n";
+        let read = |metadata: &str, record: &str| {
+            write(&site.join("kern.dist-info/METADATA"), metadata).unwrap();
+            write(&site.join("kern.dist-info/RECORD"), record).unwrap();
+            distributions_in(environment.path()).unwrap_or_default()
+        };
+        assert_eq!(read(metadata, record)["kern"].files().len(), 2);
+        for (metadata, record) in fuzz::mutated(metadata).zip(fuzz::mutated(record)) {
+            for file in read(&metadata, &record)
+                .values()
+                .flat_map(Distribution::files)
+            {
+                assert!(tidy(&file).starts_with(&environment), "{file}");
+            }
+        }
     }
 }

@@ -7,6 +7,7 @@
 mod bundled;
 mod copy;
 mod environment;
+mod failure;
 mod frozen;
 mod index;
 mod installed;

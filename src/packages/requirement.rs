@@ -111,6 +111,7 @@ impl Requirement {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::fuzz;
 
     #[test]
     fn each_spelling_of_a_requirement_is_read() {
@@ -125,6 +126,26 @@ mod tests {
         assert_eq!(address.unwrap(), "git+https://example.org/a@12ab");
         for text in ["", "-e .", "block=64", "a b", "a==", "a==1\n--index-url x"] {
             assert_eq!(Requirement::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn mutated_requirements_read_alike_in_any_letter_case() {
+        for line in [
+            "ROCm_SDK.core [a, b] (>=7.9,!=7.10.*) ; extra == 'x'",
+            "torch===2.5.1.post1+rocm6.2",
+        ] {
+            for text in fuzz::mutated(line) {
+                let read = |text: &str| {
+                    let requirement = Requirement::parse(text)?;
+                    Some((
+                        requirement.ties_to("2.5.1"),
+                        requirement.name,
+                        requirement.specifiers,
+                    ))
+                };
+                assert_eq!(read(&text.to_ascii_uppercase()), read(&text), "{text}");
+            }
         }
     }
 }

@@ -1,23 +1,22 @@
-//! The calls of uv, and what their failures mean.
+//! The calls of uv, which lists versions, resolves requirements and installs them.
 
 use std::fs::File;
 use std::ops::RangeInclusive;
 use std::process::Command;
-use std::sync::LazyLock;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 use pep440_rs::{Version, VersionSpecifiers};
-use regex::Regex;
 
+use super::failure::{failure_in, outage};
 use super::index::IndexSettings;
 use super::requirement::{Requirement, parse_version, requirement_lines};
-use crate::model::text::{pattern, some_of};
+use crate::model::text::some_of;
 use crate::model::{EnvChanges, Error, ErrorKind, Pins, Result, digest};
 use crate::os::files::{find_program, own_program, resolved, write};
 use crate::os::guard::is_interrupted;
 use crate::os::{helper, lock};
-use crate::workdir::{Shelf, WorkFolder, complaint_of_no_room, no_room, scratch_folder};
+use crate::workdir::{Shelf, WorkFolder, scratch_folder};
 
 pub const GETTING_UV: &str = "`pip install uv` gets it, for hunts through Python's packages; gpubisect's wheel brings it along";
 
@@ -29,18 +28,6 @@ const PYTHONS: RangeInclusive<u8> = 8..=30;
 
 /// TheRock publishes this one only as a source archive, which chooses among its wheels.
 const NEVER_A_WHEEL: &str = "rocm";
-
-/// The words in which uv says that an index refused it.
-const REFUSALS: [&str; 3] = ["401 Unauthorized", "403 Forbidden", "Missing credentials"];
-/// The words in which uv says that it could not talk to an index, or read a folder of wheels.
-const OUTAGES: [&str; 6] = [
-    "Failed to fetch",
-    "Failed to download `",
-    "error sending request",
-    "network timeout",
-    "network was disabled",
-    "Failed to read `--find-links`",
-];
 
 /// The uv that was installed with this program, or else the one on `PATH`.
 pub fn find_uv() -> Option<Utf8PathBuf> {
@@ -86,7 +73,7 @@ impl Uv {
         Ok(uv)
     }
 
-    /// It is the same wherever the same pins give the same environment.
+    /// A digest of all that decides, besides the pins, what an environment holds.
     pub fn key(&self) -> String {
         digest(&(&self.python, &self.settings.key))
     }
@@ -101,7 +88,7 @@ impl Uv {
         &self.options_of_lists
     }
 
-    /// Its first two numbers.
+    /// The first two numbers of the interpreter's version, such as `3.12`.
     pub fn python_version(&self) -> Result<String> {
         let mut command = self.command(&["python", "find", "--show-version"]);
         Ok(self
@@ -122,7 +109,7 @@ impl Uv {
         lock::wait(&self.cache().with_extension("lock"), || ())
     }
 
-    /// The variables under which uv does what it does for us.
+    /// The variables of each call of uv: its indexes, and where its downloads go.
     pub fn variables(&self) -> EnvChanges {
         let mut variables = self.settings.variables.clone();
         variables.insert("UV_CACHE_DIR".into(), Some(self.cache().into()));
@@ -153,41 +140,10 @@ impl Uv {
         if output.status.code().is_none() {
             return Err(outage(format!("uv was ended by {}", output.status)));
         }
-        Err(self.failure(&String::from_utf8_lossy(&output.stderr)))
-    }
-
-    /// An error of the kind `Unfit` is the fault of the packages that were asked for.
-    fn failure(&self, log: &str) -> Error {
-        let text = log.split_whitespace().join(" ");
-        let says = |words: &[&str]| words.iter().any(|words| text.contains(words));
-        if let Some(why) = complaint_of_no_room(&text) {
-            return Error {
-                kind: ErrorKind::Outage,
-                ..no_room(&self.work, "uv", why)
-            };
-        }
-        if says(&REFUSALS) {
-            return outage("the package index wants a password, or refuses the one that it got")
-                .detail(log)
-                .hint(
-                    "give it in ~/.netrc, or in the index's address in UV_INDEX or PIP_INDEX_URL",
-                );
-        }
-        if says(&OUTAGES) {
-            return outage("the package index cannot be reached")
-                .detail(log)
-                .hint("check the network, and the index in uv's or pip's settings");
-        }
-        static REASON: LazyLock<Regex> = LazyLock::new(|| {
-            let start = "No solution found.*?(?:cause:|╰─▶) (?:Because )?";
-            pattern(&format!(
-                "{start}(.+?)(?: and you require|, we can conclude|$)"
-            ))
-        });
-        match REASON.captures(&text) {
-            Some(found) => Error::unfit(found[1].replace("===", "==")).hint(text.clone()),
-            None => Error::unfit("uv failed").detail(log),
-        }
+        Err(failure_in(
+            &String::from_utf8_lossy(&output.stderr),
+            &self.work,
+        ))
     }
 
     /// Runs `uv pip compile`. It keeps a package at its `preferred` version wherever that is allowed.
@@ -351,14 +307,27 @@ pub fn unknown_package(name: &str) -> Error {
         .hint(OTHER_INDEXES)
 }
 
-fn outage(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::Outage, message)
-}
-
 /// The names and the pins in what `uv pip compile` printed.
 fn pins_in(text: &str) -> impl Iterator<Item = (String, String)> {
     let requirements = text
         .lines()
         .filter_map(|line| Requirement::parse(line.trim_end_matches(['\\', ' '])));
     requirements.filter_map(Requirement::into_pin)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fuzz;
+
+    #[test]
+    fn mutated_resolutions_give_only_pins_that_read_back_alike() {
+        let printed = "a==1.0 \\\n    --hash=sha256:00\nB_c==2.5.1+rocm6.2 ; python_version >= '3.9'\nd @ file:///d.whl\n";
+        assert_eq!(pins_in(printed).count(), 3);
+        for text in fuzz::mutated(printed) {
+            let pins: Pins = pins_in(&text).collect();
+            let written = requirement_lines(&pins, "===").join("\n");
+            assert_eq!(pins_in(&written).collect::<Pins>(), pins, "{text}");
+        }
+    }
 }

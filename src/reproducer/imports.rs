@@ -37,3 +37,22 @@ pub fn imported_files(file: &Utf8Path, text: &str) -> Vec<Utf8PathBuf> {
     }
     files
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fuzz;
+
+    #[test]
+    fn mutated_sources_import_no_file_from_outside_their_folder() {
+        let source = "\u{feff}import a.b as c, d\r\nfrom ..e import (f,  # g\n h)\nfrom .... import i; from . import *\n";
+        let imported = |text: &str| imported_files("lib/deep/t.py".into(), text);
+        assert!(imported(source).contains(&"lib/e/h.py".into()));
+        for file in fuzz::mutated(source).flat_map(|text| imported(&text)) {
+            assert!(
+                file.is_relative() && file.iter().all(|part| part != ".."),
+                "{file}"
+            );
+        }
+    }
+}

@@ -36,7 +36,7 @@ const HIP_BUILDS: [(&str, &str); 6] = [
 
 fn read(path: Utf8PathBuf) -> Option<String> {
     let text = fs::read_to_string(path).ok()?;
-    Some(without_bom(&text).trim().to_string())
+    Some(without_bom(&text).trim().replace("\r\n", "\n"))
 }
 
 /// The three numbers in lines such as `HIP_VERSION_MAJOR=5` or `#define ROCM_VERSION_MAJOR 5`.
@@ -262,4 +262,47 @@ pub fn debian_llvms(files: &Utf8Path) -> impl Iterator<Item = Utf8PathBuf> + use
     let all = children(&files.join("lib")).into_iter().rev();
     all.filter(|path| name(path).starts_with("llvm-"))
         .map(|path| Utf8Path::new("lib").join(name(&path)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fuzz;
+    use crate::os::files::{create_folder, write};
+
+    #[test]
+    fn mutated_files_of_versions_read_alike_however_they_were_saved() {
+        let files = [
+            (
+                "var/lib/dpkg/status",
+                "Package: a\nVersion: 1\n\nPackage: libamdhip64-dev\nVersion: 1:5.7.1-6+deb13u1\n",
+            ),
+            ("usr/.info/version", "5.7.1-98\n"),
+            (
+                "usr/include/rocm-core/rocm_version.h",
+                "#define ROCM_VERSION_MAJOR 5\n#define ROCM_VERSION_MINOR 7\n#define ROCM_VERSION_PATCH 1\n",
+            ),
+            (
+                "usr/share/hip/version",
+                "HIP_VERSION_MAJOR=5\nHIP_VERSION_MINOR=7\nHIP_VERSION_PATCH=31921\n",
+            ),
+            (
+                "usr/share/therock/therock_manifest.json",
+                r#"{"rocm_package_version": "5.7.1rc2"}"#,
+            ),
+        ];
+        for (file, contents) in files {
+            let root = camino_tempfile::tempdir().unwrap();
+            create_folder(&root.path().join("usr/share/doc/libamdhip64-dev")).unwrap();
+            let read = |text: &str| {
+                write(&root.path().join(file), text).unwrap();
+                version(&root.path().join("usr"))
+            };
+            assert_eq!(read(contents).unwrap().triple()[..2], [5, 7]);
+            for text in fuzz::mutated(contents).filter(|text| !text.contains('\r')) {
+                let from_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+                assert_eq!(read(&from_windows), read(&text), "{text}");
+            }
+        }
+    }
 }

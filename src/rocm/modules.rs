@@ -85,19 +85,7 @@ impl ModuleSystem {
         let Ok(output) = helper::run(&mut command) else {
             return Vec::new();
         };
-        let module = |line: &str| {
-            let name = line.split(['(', ' ']).next()?;
-            Some(RocmModule {
-                name: name.to_string(),
-                version: name.strip_prefix("rocm/")?.parse().ok()?,
-            })
-        };
-        let is_alias = |line: &str| line.contains("(@");
-        String::from_utf8_lossy(&output.stderr)
-            .lines()
-            .filter(|line| !is_alias(line))
-            .filter_map(module)
-            .collect()
+        modules_in(&String::from_utf8_lossy(&output.stderr))
     }
 
     /// The environment after `module VERB` for each of some modules.
@@ -177,6 +165,23 @@ impl ModuleSystem {
     }
 }
 
+/// The modules of ROCm in a terse listing, where a line may end in marks such as `(default)`.
+fn modules_in(listing: &str) -> Vec<RocmModule> {
+    let module = |line: &str| {
+        let name = line.split(['(', ' ']).next()?;
+        Some(RocmModule {
+            name: name.to_string(),
+            version: name.strip_prefix("rocm/")?.parse().ok()?,
+        })
+    };
+    let is_alias = |line: &str| line.contains("(@");
+    listing
+        .lines()
+        .filter(|line| !is_alias(line))
+        .filter_map(module)
+        .collect()
+}
+
 fn loaded(env: &Environment) -> impl DoubleEndedIterator<Item = &str> {
     env.get("LOADEDMODULES").unwrap_or("").split(':')
 }
@@ -196,4 +201,23 @@ fn reason(lines: &[String]) -> String {
     ];
     let end = ends.iter().filter_map(|start| text.find(start)).min();
     text[..end.unwrap_or(text.len())].trim_end().to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fuzz;
+
+    #[test]
+    fn mutated_listings_name_only_modules_of_rocm() {
+        let listing = "/sw/modules:\nrocm/\nrocm/5.7.1(default)\nrocm/6.2.4 <L>\nrocm/6(@rocm/6.2.4)\nrocmcc/6.2.4\n\
+                       Lmod has detected an error. Please check the spelling";
+        assert_eq!(modules_in(listing).len(), 2);
+        for text in fuzz::mutated(listing) {
+            for module in modules_in(&text) {
+                assert!(module.name.starts_with("rocm/") && text.contains(&module.name));
+            }
+            assert!(!reason(&[text]).contains('\n'));
+        }
+    }
 }

@@ -206,6 +206,7 @@ mod tests {
     use std::process::Command;
 
     use super::*;
+    use crate::model::fuzz;
 
     fn describe(argument: &Argument) -> String {
         let words = argument.words.join(" ");
@@ -242,5 +243,21 @@ mod tests {
             String::from_utf8(output.unwrap().stdout).unwrap(),
             read(&words).iter().map(describe).collect::<String>()
         );
+    }
+
+    #[test]
+    fn mutated_command_lines_lose_no_word() {
+        let line =
+            "-Ia -I b -include-pch c --output=d -oe -Xarch_device -O2 -MF f.d -Wl,-z - g.hip -x";
+        for text in fuzz::mutated(line) {
+            let words: Vec<String> = text.split(' ').map(String::from).collect();
+            let arguments = read(&words);
+            assert!(
+                arguments
+                    .iter()
+                    .flat_map(|argument| argument.words)
+                    .eq(&words)
+            );
+        }
     }
 }

@@ -488,9 +488,22 @@ tests:
     world
         .run(&format!("{start} -- runner t.py"))
         .exits(3)
-        .stdout_has("`runner` asked for kern outside the environment under test");
+        .stderr_has("asked for kern outside the environment under test");
     let report = world.json(0, &format!("{start} --with-package runner -- runner t.py"));
     assert_eq!(finding(&report)["first_bad"], "2");
+}
+
+#[test]
+fn a_wheel_writes_nothing_outside_its_environment() {
+    let world = World::with_wheels([wheel("kern 1")]);
+    let paths = ["../../../../escaped".to_string(), world.path("escaped")];
+    world.publish([wheel("kern 2").file(&paths[0], "").file(&paths[1], "")]);
+    world.suite("axes: {kern: {package: kern}}\ntests: {t: {run: 'true'}}");
+    let results = world.run("--json run --set kern=all").json()["results"].clone();
+    assert_eq!(items(&results).len(), 2);
+    let outside =
+        "find .. -name escaped ! -path '*/site-packages/*' ! -path '*/downloads-*/archive-*/*/*'";
+    assert_eq!(world.sh(outside), "");
 }
 
 #[test]

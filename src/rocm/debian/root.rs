@@ -67,7 +67,11 @@ pub(super) fn complete(root: &Utf8Path, version: &Version) -> std::io::Result<()
     }
     // The host's files of these names are mounted on these.
     for file in ["passwd", "group", "hosts", "resolv.conf"] {
-        File::create(root.join("etc").join(file))?;
+        let file = root.join("etc").join(file);
+        // A package's link of this name would lead to one of the host's own files.
+        if !file.is_symlink() {
+            File::create(file)?;
+        }
     }
     fs::create_dir_all(root.join("usr/.info"))?;
     fs::write(root.join("usr/.info/version"), format!("{version}\n"))

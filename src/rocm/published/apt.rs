@@ -13,12 +13,7 @@ const INDEX: &str = "main/binary-amd64/Packages";
 /// The packages of a suite. `suite` is the address of its folder, and `in_release` the file of that name in it.
 pub fn index(suite: &str, in_release: &[u8], key: &Key, http: &Http) -> Result<Index> {
     let release = key.signed_text(in_release, http)?;
-    let hash_of = |file: &str| {
-        release.lines().find_map(|line| {
-            let (hash, _size, path) = line.split_whitespace().collect_tuple()?;
-            (hash.len() == 64 && path == file).then_some(hash)
-        })
-    };
+    let hash_of = |file: &str| hash_in(&release, file);
     let packed = format!("{INDEX}.gz");
     let file = if hash_of(&packed).is_some() {
         &packed
@@ -27,6 +22,14 @@ pub fn index(suite: &str, in_release: &[u8], key: &Key, http: &Http) -> Result<I
     };
     let text = read_index(&format!("{suite}/{file}"), hash_of(file), http)?;
     Ok(parse_index(&text))
+}
+
+/// The SHA-256 that the text of a `Release` gives for a file. It lists shorter hashes too.
+fn hash_in<'r>(release: &'r str, file: &str) -> Option<&'r str> {
+    release.lines().find_map(|line| {
+        let (hash, _size, path) = line.split_whitespace().collect_tuple()?;
+        (hash.len() == 64 && path == file).then_some(hash)
+    })
 }
 
 pub(super) fn parse_index(text: &str) -> Index {
@@ -60,4 +63,20 @@ pub(super) fn parse_index(text: &str) -> Index {
         .split("\n\n")
         .filter_map(package)
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fuzz;
+
+    #[test]
+    fn mutated_releases_give_only_a_hash_of_the_right_length() {
+        let sha256 = "ab".repeat(32);
+        let release = format!("MD5Sum:\r\n 12 7 {INDEX}\r\nSHA256:\r\n {sha256}  7 {INDEX}\r\n");
+        assert_eq!(hash_in(&release, INDEX), Some(&*sha256));
+        for text in fuzz::mutated(&release) {
+            assert!(hash_in(&text, INDEX).is_none_or(|hash| hash.len() == 64));
+        }
+    }
 }

@@ -15,6 +15,8 @@ mod rpm;
 mod signature;
 mod tarballs;
 mod unpack;
+#[cfg(test)]
+mod unpack_tests;
 
 pub use download::{check_has, download};
 pub use http::Http;
@@ -47,6 +49,7 @@ pub fn amd_sources(mirrors: &Mirrors) -> Vec<Box<dyn Source>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::fuzz;
 
     const PAGE: &str = r#"<script> const files = [{"name": "therock-dist-linux-gfx94X-dcgpu-7.12.0a20260203.tar.gz", "mtime": 1.5},
         {"name": "therock-dist-linux-gfx94X-dcgpu-tests-7.12.0a20260203.tar.gz", "mtime": 1},
@@ -83,30 +86,16 @@ mod tests {
     }
 
     #[test]
-    fn mutated_indexes_never_panic_and_never_offer_more_than_they_name() {
-        let mut rng = fastrand::Rng::with_seed(16);
-        for _ in 0..crate::model::fuzz::rounds() {
-            let [page, index, primary] = [PAGE, INDEX, PRIMARY].map(|text| {
-                let mut bytes = text.as_bytes().to_vec();
-                for _ in 0..rng.usize(1..4) {
-                    let at = rng.usize(..bytes.len());
-                    bytes[at] = if rng.bool() {
-                        rng.u8(..)
-                    } else {
-                        bytes[rng.usize(..bytes.len())]
-                    };
-                }
-                String::from_utf8_lossy(&bytes).into_owned()
-            });
-            assert!(
-                tarballs::Folder("u".into())
-                    .offers_on(&page)
-                    .unwrap_or_default()
-                    .len()
-                    <= 4
-            );
-            assert!(apt::parse_index(&index).len() <= 1);
-            assert!(rpm::parse_index(&primary).len() <= 1);
+    fn mutated_indexes_never_offer_more_than_they_name() {
+        for page in fuzz::mutated(PAGE) {
+            let offers = tarballs::Folder("u".into()).offers_on(&page);
+            assert!(offers.unwrap_or_default().len() <= page.matches("linux-").count());
+        }
+        for index in fuzz::mutated(INDEX) {
+            assert!(apt::parse_index(&index).len() <= index.matches("Package:").count());
+        }
+        for primary in fuzz::mutated(PRIMARY) {
+            assert!(rpm::parse_index(&primary).len() <= primary.matches("<package").count());
         }
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::http::Http;
 use crate::model::{Result, Version, base_arch};
 use crate::os::files::{read_hidden_json, write_hidden_json};
+use crate::workdir::remove;
 
 /// The file in which a downloaded install keeps its receipt.
 const RECEIPT: &str = ".gpubisect-receipt.json";
@@ -55,7 +56,10 @@ impl Receipt {
     }
 
     pub(super) fn write(&self, prefix: &Utf8Path) -> Result<()> {
-        write_hidden_json(&prefix.join(RECEIPT), self)
+        let file = prefix.join(RECEIPT);
+        // An archive may have brought a link of this name, which must not be written through.
+        remove(&file)?;
+        write_hidden_json(&file, self)
     }
 
     /// Whether the install has some libraries. A tarball has all the libraries that there are.

@@ -123,6 +123,14 @@ impl Source for Repositories {
             format!("{top}/el8/"),
         ];
         let (_, page) = first_of(&pages, http)?;
+        Ok(self.offers_on(&String::from_utf8_lossy(&page)))
+    }
+}
+
+impl Repositories {
+    /// An offer for each link on a page that leads to the folder of a release from 5.0 on.
+    fn offers_on(&self, page: &str) -> Vec<Offer> {
+        let top = above(&self.url);
         let offer = |folder: &str| {
             // The folder of release x.y.0 is x.y.
             let version = if folder.matches('.').count() == 1 {
@@ -141,10 +149,10 @@ impl Source for Repositories {
             })
         };
         let folders = pattern(r#"href="(?:[^"]*/)?((?:[5-9]|\d\d)\.\d+(?:\.\d+)?)/?""#);
-        Ok(folders
-            .captures_iter(&String::from_utf8_lossy(&page))
+        folders
+            .captures_iter(page)
             .filter_map(|found| offer(&found[1]))
-            .collect())
+            .collect()
     }
 }
 
@@ -202,6 +210,26 @@ impl Repository {
         match self.format {
             Format::Apt => unpack::deb(package, root),
             Format::Rpm => unpack::rpm(package, root),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fuzz;
+
+    #[test]
+    fn mutated_pages_offer_only_folders_of_their_own() {
+        let repositories = Repositories {
+            url: "top/apt".into(),
+            fingerprint: String::new(),
+        };
+        let page = r#"<a href="../">..</a><a href="4.5/">4.5</a><a href="/rocm/apt/6.2/"></a><a href="10.0.1/">"#;
+        assert_eq!(repositories.offers_on(page).len(), 2);
+        let folder = pattern(r"^top/apt/\d+(\.\d+)+$");
+        for offer in fuzz::mutated(page).flat_map(|page| repositories.offers_on(&page)) {
+            assert!(matches!(offer.origin, Origin::Apt { url, .. } if folder.is_match(&url)));
         }
     }
 }

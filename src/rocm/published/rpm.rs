@@ -19,19 +19,30 @@ pub fn index(repository: &str, repomd: &[u8], key: &Key, http: &Http) -> Result<
         error.hint("an index without a signature is not used; install this release in another way, and declare it under `installs:`")
     })?;
     key.check(repomd, &signature, http)?;
-    let records = records(&String::from_utf8_lossy(repomd), "data");
-    let primary = records
-        .iter()
-        .find(|record| record.field("data.type") == Some("primary"));
-    let Some(file) = primary.and_then(|primary| primary.field("location.href")) else {
-        return Err(Error::unfit(format!(
-            "{} has no index of packages",
-            shown(repository)
-        )));
+    let Some(Primary { file, sha256 }) = Primary::in_repomd(&String::from_utf8_lossy(repomd))
+    else {
+        let message = format!("{} has no index of packages", shown(repository));
+        return Err(Error::unfit(message));
     };
-    let hash = primary.and_then(|primary| primary.field("checksum"));
-    let text = read_index(&format!("{repository}/{file}"), hash, http)?;
+    let text = read_index(&format!("{repository}/{file}"), Some(&sha256), http)?;
     Ok(parse_index(&text))
+}
+
+/// The index of packages, as `repomd.xml` names it.
+struct Primary {
+    file: String,
+    sha256: String,
+}
+
+impl Primary {
+    fn in_repomd(repomd: &str) -> Option<Self> {
+        let mut records = records(repomd, "data").into_iter();
+        let primary = records.find(|record| record.field("data.type") == Some("primary"))?;
+        Some(Self {
+            file: primary.field("location.href")?.into(),
+            sha256: primary.field("checksum")?.into(),
+        })
+    }
 }
 
 pub(super) fn parse_index(text: &str) -> Index {
@@ -109,6 +120,23 @@ fn records(text: &str, name: &str) -> Vec<Record> {
             Event::End(_) => open.clear(),
             Event::Eof => return records,
             _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fuzz;
+
+    #[test]
+    fn mutated_repomds_name_only_a_file_that_they_hold() {
+        let repomd = r#"<?xml version="1.0"?><repomd><data type="other"><location href="no"/></data>
+            <data type="primary"><checksum type="sha256">ab</checksum><open-checksum>cd</open-checksum>
+            <location href="repodata/primary.xml.gz"/></data></repomd>"#;
+        assert_eq!(Primary::in_repomd(repomd).unwrap().sha256, "ab");
+        for text in fuzz::mutated(repomd) {
+            assert!(Primary::in_repomd(&text).is_none_or(|primary| text.contains(&primary.file)));
         }
     }
 }

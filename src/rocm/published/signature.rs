@@ -86,3 +86,18 @@ fn without_armour(key: Vec<u8>) -> Vec<u8> {
     let decoded = base64::engine::general_purpose::STANDARD.decode(body.map(str::trim).join(""));
     decoded.unwrap_or(key)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fuzz;
+
+    #[test]
+    fn mutated_keys_are_decoded_or_left_for_gpgv_to_refuse() {
+        let key = "-----BEGIN PGP PUBLIC KEY BLOCK-----\r\nVersion: 1\r\n\r\na2V5\r\ncw==\r\n=AAAA\r\n-----END";
+        assert_eq!(without_armour(key.into()), b"keys");
+        for bytes in fuzz::mutated_bytes(key) {
+            assert!(without_armour(bytes.clone()).len() <= bytes.len());
+        }
+    }
+}

@@ -250,3 +250,42 @@ fn stand_in_for(clang: &Clang, target: &Utf8Path, shim: &Utf8Path) -> Result<()>
 fn script_that_calls(shim: &Utf8Path, program: &Utf8Path) -> String {
     format!("#!/bin/sh\nexec {} \"$@\"\n", shell_line([shim, program]))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::fuzz;
+
+    #[test]
+    fn mutated_jobs_of_clang_are_refused_or_read_as_they_were_quoted() {
+        let job = r#" "/a b/clang" "-cc1" "" "-DA=\"\$(echo)\\" "-DB=`echo`" "-o" "*.o""#;
+        let mut lines = vec![job.to_string()];
+        lines.extend(fuzz::mutated(job).filter(|line| !line.contains(['\0', '\n', '\x01'])));
+        let folder = camino_tempfile::tempdir().unwrap();
+        write(&folder.path().join("lines"), lines.join("\n") + "\n").unwrap();
+        let script = format!(
+            r#"{}while IFS= read -r line; do read_job_line "$line" && printf '%s\0' "${{job[@]}}"; echo; done <lines"#,
+            include_str!("split.bash")
+        );
+        let mut bash = std::process::Command::new("bash");
+        let output = bash
+            .args(["-c", &script])
+            .current_dir(&folder)
+            .output()
+            .unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+        let printed = String::from_utf8(output.stdout).unwrap();
+        let special = pattern(r#"["$\\]"#);
+        let quote = |word| format!(" \"{}\"", special.replace_all(word, r"\$0"));
+        let requoted = |words| {
+            str::split_terminator(words, '\0')
+                .map(quote)
+                .collect::<String>()
+        };
+        let read: Vec<String> = printed.split_terminator('\n').map(requoted).collect();
+        assert_eq!((read.len(), read[0].as_str()), (lines.len(), job));
+        for (read, line) in read.iter().zip(&lines) {
+            assert!(read.is_empty() || read == line, "{line}");
+        }
+    }
+}

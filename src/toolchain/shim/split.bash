@@ -92,7 +92,14 @@ run_job_in_parts() {
     fi
 }
 
-# Given clang's arguments.
+# Given a line that `clang -###` printed, sets `job` to its words. The driver quotes each as the shell does, apart from
+# backticks. It fails on any other line, such as half of a job that has a line break in a word.
+read_job_line() {
+    local LC_ALL=C quoted_words='^( "([^"\$]|\\["\$])*")+$'
+    [[ $1 =~ $quoted_words ]] && eval "job=(${1//\`/\\\`})"
+}
+
+# Given clang's arguments, runs the jobs of that compile, and splits those of the chosen half.
 compile_in_parts() {
     local line job word option jobs=() link_words=()
     # Under the new offload driver the back end runs in a link within the compile.
@@ -105,8 +112,10 @@ compile_in_parts() {
         return
     fi
     for line in "${jobs[@]}"; do
-        # The driver quotes a job's words as the shell does, apart from backticks.
-        eval "job=(${line//\`/\\\`})"
+        if ! read_job_line "$line"; then
+            echo "gpubisect cannot read this job of clang's:$line" >&2
+            return 1
+        fi
         for word in "${job[@]}"; do
             [[ $word != "$scratch"/*/* ]] || mkdir -p "${word%/*}"
         done
