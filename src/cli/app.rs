@@ -6,7 +6,8 @@ use camino::Utf8PathBuf;
 use clap::Args;
 use jiff::Timestamp;
 
-use super::output::{self, Console};
+use super::console::Console;
+use super::output;
 use crate::model::{Event, KnownIssues, Result, utc_day};
 use crate::project::{Home, Project};
 use crate::report::json::Document;
@@ -82,7 +83,7 @@ impl App {
         Ok(Some(project.suite.name))
     }
 
-    /// What is known today, by the suite that `--suite` gives as a file, or else by the nearest.
+    /// The known issues of the suite whose file `--suite` names, or else of the nearest suite.
     pub fn known_issues(&self) -> Result<Arc<KnownIssues>> {
         let given = self.global.suite.as_deref().filter(|path| path.exists());
         let mut known = KnownIssues {

@@ -14,8 +14,9 @@ use crate::workdir::Shelf;
 
 const DETACHED: &str = "GPUBISECT_DETACHED";
 
-/// Leaves the terminal's session, if this process was started in order to.
-pub fn settle() {
+/// Leaves the terminal's session, if `--detach` started this process. A gpubisect that is the test of a
+/// detached one inherits the variable, and must stay where it is.
+pub fn leave_terminal() {
     if std::env::var_os(DETACHED).is_some() && std::env::var_os(MARK_VARIABLE).is_none() {
         let _ = rustix::process::setsid();
     }

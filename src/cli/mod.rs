@@ -1,9 +1,13 @@
 //! Arguments, printing and exit codes. Each command has a file in `commands`.
 
 mod app;
+mod bisections;
 mod commands;
+mod console;
 mod detach;
+mod filters;
 mod flags;
+mod junit;
 mod log;
 mod output;
 mod schedule;
@@ -15,7 +19,7 @@ use std::process::ExitCode;
 use app::{App, Exit};
 use clap::Parser;
 use commands::Cli;
-use output::Console;
+use console::Console;
 
 use crate::model::{Error, ErrorKind};
 use crate::os::guard;
@@ -54,7 +58,7 @@ pub fn main() -> ExitCode {
         global,
         console: Console::new(),
     };
-    detach::settle();
+    detach::leave_terminal();
     let result = log::start().and_then(|()| command.run(&app));
     app.console.close();
     guard::finish();

@@ -214,7 +214,7 @@ impl Scope<'_> {
 
 /// Gives the path of the first page.
 pub fn write(store: &Store, scope: &Scope, folder: &Utf8Path) -> Result<Utf8PathBuf> {
-    // Earlier releases marked a site with an empty list.
+    // A site that an earlier release wrote has an empty list. All its pages are ours to replace.
     let has_empty_list = folder
         .join(LIST)
         .metadata()

@@ -42,7 +42,12 @@ impl<'a> Cell<'a> {
         })
     }
 
-    /// The two taken together.
+    /// How many results it stands for. A cell that has neither passes nor failures counts as one.
+    pub fn results(&self) -> usize {
+        (self.passes + self.failures).max(1)
+    }
+
+    /// This cell and a later one, taken together.
     pub(super) fn with_later(&self, later: &Self) -> Self {
         let both = [self.representative, later.representative];
         let telling = both.into_iter().max_by_key(|attempt| weight(attempt));
@@ -152,7 +157,7 @@ pub fn apart_from_machine(attempt: &Attempt) -> Circumstances<'_> {
     }
 }
 
-/// The circumstances as far as they are known, which imports of different runs may share too.
+/// As [`circumstances`], except that two imports are alike if all that they state is the same.
 pub fn setup_of(attempt: &Attempt) -> Circumstances<'_> {
     Circumstances {
         run_without_key: None,
@@ -173,6 +178,13 @@ pub fn latest<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
     let all = attempts.iter().copied();
     all.filter(|attempt| circumstances(attempt) == wanted)
         .collect()
+}
+
+/// The attempts that say something of one release or commit, as those of a mix do not.
+pub(super) fn unmixed(attempts: &[Attempt]) -> impl Iterator<Item = &Attempt> + Clone {
+    attempts
+        .iter()
+        .filter(|attempt| !attempt.configuration.is_mixed())
 }
 
 /// Sorts attempts into groups, each of which keeps their order.

@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::branches::{BranchesSeen, PassedOver};
-use super::cell::{Cell, Standing, group_by};
+use super::cell::{Cell, Standing, group_by, unmixed};
 use super::now::{Course, Spell};
-use super::place::{Target, target};
+use super::place::{Place, Target};
 use super::recency::is_of_followed_branch;
 use crate::model::{
     Attempt, Axis, AxisValues, Bisection, Finding, Kind, Outcome, Platform, Verdict, words,
@@ -98,7 +98,7 @@ impl Ailing {
         Self {
             suite: attempt.run.suite.clone(),
             test: attempt.test.clone(),
-            place: rocm.iter().cloned().chain([target(attempt)]).join(" "),
+            place: Place::of(configuration).to_string(),
             rocm,
             arch: configuration.arch.clone(),
             variant: configuration.variant.clone(),
@@ -117,7 +117,7 @@ impl Ailing {
         }
     }
 
-    /// Whether two can be told in one entry, with their tests and their places listed together.
+    /// A key that is equal for those that can be told in one entry, with their tests and places listed together.
     fn story(&self) -> impl Eq + std::hash::Hash {
         let since = &self.since;
         let day = since
@@ -154,12 +154,6 @@ fn by_places(ailing: Vec<&Ailing>) -> Vec<Vec<&Ailing>> {
         .into_iter()
         .into_group_map_by(|member| &places[member.test.as_str()]);
     parts.into_values().collect()
-}
-
-fn unmixed(attempts: &[Attempt]) -> impl Iterator<Item = &Attempt> {
-    attempts
-        .iter()
-        .filter(|attempt| !attempt.configuration.is_mixed())
 }
 
 /// Whether a test, whose attempts these are, is not well in any series at its newest state.
@@ -246,8 +240,8 @@ fn since_by_time(spell: &Spell) -> Since {
     }
 }
 
-/// Dates a failure by what moved since the test was last without it in this series. If it never was, that
-/// is `first_release`: the first of the releases with it that follow one without it.
+/// Dates a failure by what moved since the test was last without it in this series. A failure that the series
+/// has always had is dated by `first_release`, which is the release at which it appears after one without it.
 fn since_by_results(spell: &Spell, first_release: Option<&String>) -> Since {
     let mut since = since_by_time(spell);
     let Some(last_otherwise) = spell.last_otherwise else {
@@ -363,7 +357,7 @@ impl Current {
         tests.len()
     }
 
-    /// Those that can be told as one. Expected failures come last. Before that the gravest come first, and
+    /// The ailing tests, in groups that can each be told as one. Expected failures come last. Before that the gravest come first, and
     /// among them the newest regressions.
     pub fn groups(&self) -> Vec<Vec<&Ailing>> {
         let by_story = self

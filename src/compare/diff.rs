@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::cell::{Cell, group_by, latest};
+use super::cell::{Cell, group_by, latest, unmixed};
 use super::history::release;
 use super::metric_news::drop_repeated_kernel_changes;
 use super::place::Target;
@@ -13,9 +13,9 @@ use crate::model::{Attempt, Change, Happened, Kernel, RESOURCES, Shift, digest};
 
 /// For each test and resource, this many kernels count as changes, the worst first.
 const MOST_KERNELS: usize = 3;
-/// A measured metric has changed if its two samples' ranks are this many deviations apart,
+/// For a measured metric to have changed, its two samples' ranks must be this many deviations apart.
 const LEAST_RANK_EXCESS: f64 = 2.5;
-/// and if its median has moved by this share.
+/// Its median must also have moved by this share.
 const LEAST_SHARE: f64 = 0.02;
 /// These move with every change of the code, so they are no changes worth listing.
 const RESTLESS_METRICS: [&str; 3] = ["build_seconds", "code_size", "sgprs"];
@@ -231,7 +231,8 @@ pub enum Sides<'a> {
 }
 
 impl Sides<'_> {
-    /// Whether results that differ in this part would put down to the sides what the part has done.
+    /// Whether two results must agree in this part to be compared. Otherwise a change that the part has made
+    /// would be blamed on the two sides.
     fn must_share(self, part: &Part) -> bool {
         match (self, part) {
             (Self::Values(compared), Part::Axis(name)) => name != compared,
@@ -295,9 +296,8 @@ impl Diff {
             let is_emulated = attempt.configuration.is_emulated();
             (attempt.test.clone(), is_emulated, values)
         };
-        let is_unmixed = |attempt: &&Attempt| !attempt.configuration.is_mixed();
-        let before = group_by(before.iter().filter(is_unmixed), key);
-        let after = group_by(after.iter().filter(is_unmixed), key);
+        let before = group_by(unmixed(before), key);
+        let after = group_by(unmixed(after), key);
         let mut diff = Self::default();
         let mut listed_programs = BTreeSet::new();
         for key in BTreeSet::from_iter(before.keys().chain(after.keys())) {

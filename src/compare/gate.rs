@@ -8,12 +8,12 @@ use serde::Serialize;
 use super::steadiness::ATTEMPTS_TO_BELIEVE;
 use crate::model::{Attempt, Change, Happened, Kind, NOT_COMPARED, Outcome};
 
-/// With fewer different signatures than this, the baseline is taken to have different failures.
+/// A baseline with at least this many different signatures is taken to have one failure whose wording varies.
 const WORDINGS_OF_ONE_THAT_VARIES: usize = 4;
 
 /// What is to be said of one test that has failed in one configuration.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ruling {
+pub enum Attribution {
     /// The baseline has the same failure.
     Old,
     /// It does not fail every time.
@@ -28,10 +28,9 @@ pub enum Ruling {
     NeedsRunAtBaseline,
 }
 
-/// Whether it would fail a plain run.
+/// Whether an attempt would fail a run that has no baseline.
 pub fn is_trouble(attempt: &Attempt) -> bool {
-    attempt.outcome == Outcome::Error
-        || (attempt.outcome.is_failure() && !attempt.is_expected_failure())
+    attempt.outcome == Outcome::Error || attempt.fails_unexpectedly()
 }
 
 /// Whether more runs could change nothing, or enough have been made.
@@ -83,13 +82,13 @@ fn is_not_compared(attempt: &Attempt) -> bool {
         .is_some_and(|signature| signature.starts_with(NOT_COMPARED))
 }
 
-impl Ruling {
+impl Attribution {
     /// `here` has the test's attempts in what is being tested, of which at least one is trouble.
     ///
     /// A flake is blamed only if 8 runs fail here and 8 do not at the baseline. Whatever its rate of failure,
     /// the chance of that is at most 1 in 65,536.
     pub fn of(here: &[Attempt], baseline: &[Attempt]) -> Self {
-        // The baseline has that error too, and must not make a comparison that never happens pass.
+        // If the output could not be compared, the baseline has the same error. It must not pass as an old failure.
         if here.iter().all(is_not_compared) {
             return Self::Unknown;
         }

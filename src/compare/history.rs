@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::cell::{Cell, Standing, circumstances, group_by};
+use super::cell::{Cell, Standing, circumstances, group_by, unmixed};
 use super::machines::{MachineSplit, machine_splits};
 use super::now::Course;
 use super::place::{AxisOrders, Target};
@@ -110,7 +110,8 @@ impl Along<'_> {
 
     fn change_between(self, before: &Cell, after: &Cell) -> Option<Happened> {
         let standings = (before.standing()?, after.standing()?);
-        // Between two commits of our own testing, a difference need not be the release's or the value's.
+        // If the two cells are of different commits, the commit may have made the difference, and not the
+        // release or the value.
         let ends = [before.representative, after.representative];
         if self != Self::Time
             && ends.iter().all(|end| end.conditions.branch_place.is_some())
@@ -187,9 +188,7 @@ fn flakiness(attempts: &[&Attempt], target: &str) -> Option<Flakiness> {
 impl<'a> History<'a> {
     /// `attempts` are one test's, oldest first.
     pub fn of(attempts: &'a [Attempt]) -> Self {
-        let unmixed = attempts
-            .iter()
-            .filter(|attempt| !attempt.configuration.is_mixed());
+        let unmixed = unmixed(attempts);
         let suites: BTreeSet<&String> = unmixed.clone().map(|attempt| &attempt.run.suite).collect();
         let has_followed_branch = unmixed.clone().any(is_of_followed_branch);
         let orders = AxisOrders::of(attempts);

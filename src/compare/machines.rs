@@ -6,7 +6,7 @@ use std::fmt;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::cell::{apart_from_machine, group_by};
+use super::cell::{apart_from_machine, group_by, unmixed};
 use super::place::Target;
 use crate::model::text::some_of;
 use crate::model::{Attempt, Outcome, words};
@@ -21,7 +21,7 @@ words! {
 }
 
 impl MachinePart {
-    /// A node with another driver is told by its driver, so that comes first.
+    /// The order in which they are tried, so that a node with another driver is told by its driver.
     pub const ALL: [Self; 3] = [Self::Driver, Self::Firmware, Self::Node];
 
     pub fn of(self, attempt: &Attempt) -> Option<&String> {
@@ -33,8 +33,8 @@ impl MachinePart {
         }
     }
 
-    /// How often a test must have passed under one value, and failed under another. Runs go to ever other nodes,
-    /// so a flake soon falls apart by those.
+    /// How often a test must have passed under one value, and failed under another. Nodes need more, since runs
+    /// go to many of them, and a flake then easily seems to keep to some.
     fn fewest_passes_and_failures(self) -> [usize; 2] {
         match self {
             Self::Driver | Self::Firmware => [1, 2],
@@ -100,11 +100,8 @@ fn split_among(alike: &[&Attempt]) -> Option<MachineSplit> {
 }
 
 /// Each configuration in which one test's outcome goes with the machine.
-pub fn machine_splits<'a>(attempts: impl IntoIterator<Item = &'a Attempt>) -> Vec<MachineSplit> {
-    let unmixed = attempts
-        .into_iter()
-        .filter(|attempt| !attempt.configuration.is_mixed());
-    let groups = group_by(unmixed, apart_from_machine);
+pub fn machine_splits(attempts: &[Attempt]) -> Vec<MachineSplit> {
+    let groups = group_by(unmixed(attempts), apart_from_machine);
     groups
         .values()
         .filter_map(|alike| split_among(alike))

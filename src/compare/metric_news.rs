@@ -12,7 +12,8 @@ const NIGHTS_OF_LEVEL: usize = 10;
 /// A kernel's resource is news once it moves by more than this share.
 const RESOURCE_SHARE: f64 = 0.1;
 
-/// The others move with every change of the code, or with the machine's load.
+/// Whether a metric can be news. Some cannot, since they move with every change of the code, or with the
+/// machine's load.
 fn is_watched(metric: &str) -> bool {
     !["build_seconds", "max_rss", "code_size", "sgprs"].contains(&metric)
 }

@@ -25,4 +25,4 @@ pub mod support;
 pub mod trends;
 
 pub use cell::{Cell, Standing, group_by, latest};
-pub use place::{AxisOrders, Target, target};
+pub use place::{AxisOrders, Place, Target, target};

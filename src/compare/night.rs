@@ -37,17 +37,17 @@ fn is_complete(tests: &Tests) -> bool {
 }
 
 /// What is to be said of one test tonight.
-enum Verdict {
+enum Decision {
     Sure(Vec<Change>),
     NeedsAnotherRun,
 }
 
-impl Verdict {
+impl Decision {
     fn of(change: Happened, cell: &Cell) -> Self {
         Self::Sure(vec![Change::shown_by(change, cell.representative)])
     }
 
-    /// The change, once enough attempts agree. A build's outcome needs no second look.
+    /// Reports a change if enough attempts agree, and else asks for another. One is enough for a build's outcome.
     fn once_confirmed(change: Happened, cell: &Cell) -> Self {
         if is_confirmed(cell) {
             return Self::of(change, cell);
@@ -102,7 +102,7 @@ impl Past {
         past
     }
 
-    fn judge(&self, cell: &Cell, attempts: &[&Attempt]) -> Verdict {
+    fn judge(&self, cell: &Cell, attempts: &[&Attempt]) -> Decision {
         let last_night = Cell {
             representative: &self.last,
             passes: self.passes,
@@ -114,16 +114,16 @@ impl Past {
         let mut with_tonight = self.steadiness.clone();
         let standing = with_tonight.observe(cell);
         if change != Happened::Flaky && (with_tonight.is_in_doubt() || !is_confirmed(cell)) {
-            return Verdict::NeedsAnotherRun;
+            return Decision::NeedsAnotherRun;
         }
         match standing {
-            Some(Standing::Flaky) if self.steadiness.has_flaked() => Verdict::Sure(Vec::new()),
-            Some(Standing::Flaky) => Verdict::of(Happened::Flaky, cell),
-            _ => Verdict::of(change, cell),
+            Some(Standing::Flaky) if self.steadiness.has_flaked() => Decision::Sure(Vec::new()),
+            Some(Standing::Flaky) => Decision::of(Happened::Flaky, cell),
+            _ => Decision::of(change, cell),
         }
     }
 
-    fn judge_metrics(&self, cell: &Cell, attempts: &[&Attempt]) -> Verdict {
+    fn judge_metrics(&self, cell: &Cell, attempts: &[&Attempt]) -> Decision {
         let mut shifts = resource_shifts(&self.last, cell.representative);
         for (name, tonight) in measured_values(attempts) {
             let Some(nights) = self.metrics.get(&name) else {
@@ -133,13 +133,13 @@ impl Past {
                 shifts.extend(measured_shift(&name, nights, &tonight));
             } else if measured_shift(&name, nights, &tonight[..1]).is_some() {
                 // One odd value gets all its reruns, so that it cannot pull the night's median.
-                return Verdict::NeedsAnotherRun;
+                return Decision::NeedsAnotherRun;
             }
         }
         let changes = shifts
             .into_iter()
             .map(|shift| Change::of_metric(shift, cell.representative));
-        Verdict::Sure(changes.collect())
+        Decision::Sure(changes.collect())
     }
 }
 
@@ -194,7 +194,7 @@ impl Memory {
         }
     }
 
-    /// Whether that was so on the latest night, and so has been told.
+    /// Whether a series gave nothing but errors on the latest night, which that night has then reported.
     pub fn has_only_given_errors(&self, series: &Configuration) -> bool {
         self.erring.contains(series)
     }
@@ -221,7 +221,7 @@ impl Memory {
             .is_some_and(|pasts| !pasts.is_empty())
     }
 
-    /// `None` also for a test that had vanished, which is new when it comes back.
+    /// What the nights say of a test. One that had vanished has no past, so that it is new when it comes back.
     fn past(&self, series: &Configuration, test: &str) -> Option<&Past> {
         let roster = self.rosters.get(series);
         if roster.is_some_and(|roster| !roster.contains_key(test)) && !is_placeholder(test) {
@@ -242,9 +242,9 @@ impl Memory {
                 let is_futile = |attempt: &&&Attempt| !attempt.outcome.is_real();
                 let futile_runs = attempts.iter().filter(is_futile).count();
                 match self.judge_test(&baseline, &cell, attempts) {
-                    Verdict::Sure(changes) => judgement.changes.extend(changes),
-                    Verdict::NeedsAnotherRun if futile_runs >= ATTEMPTS_TO_BELIEVE => {}
-                    Verdict::NeedsAnotherRun => {
+                    Decision::Sure(changes) => judgement.changes.extend(changes),
+                    Decision::NeedsAnotherRun if futile_runs >= ATTEMPTS_TO_BELIEVE => {}
+                    Decision::NeedsAnotherRun => {
                         judgement.reruns.push((series.clone(), test.clone()));
                     }
                 }
@@ -286,22 +286,22 @@ impl Memory {
         Baseline::Remembered(Box::new(series.clone()))
     }
 
-    fn judge_test(&self, baseline: &Baseline, cell: &Cell, attempts: &[&Attempt]) -> Verdict {
+    fn judge_test(&self, baseline: &Baseline, cell: &Cell, attempts: &[&Attempt]) -> Decision {
         let test = &cell.representative.test;
         match baseline {
             Baseline::Remembered(series) => match self.past(series, test) {
                 Some(past) => past.judge(cell, attempts),
                 // The tests could be listed before, and now they cannot.
                 None if is_placeholder(test) && self.knows(series) => {
-                    Verdict::of(Happened::Broke, cell)
+                    Decision::of(Happened::Broke, cell)
                 }
-                None => Verdict::of(Happened::New, cell),
+                None => Decision::of(Happened::New, cell),
             },
             Baseline::Tonight(tests) => {
                 let earlier = tests.get(test).and_then(|attempts| telling_cell(attempts));
                 match earlier.and_then(|earlier| cell.change_from(&earlier)) {
-                    Some(Happened::Broke) => Verdict::once_confirmed(Happened::Broke, cell),
-                    _ => Verdict::of(Happened::New, cell),
+                    Some(Happened::Broke) => Decision::once_confirmed(Happened::Broke, cell),
+                    _ => Decision::of(Happened::New, cell),
                 }
             }
         }

@@ -131,7 +131,8 @@ fn judge<'a>(runs: &[Cell<'a>]) -> Vec<JudgedRun<'a>> {
             let was_in_doubt = earlier.standing == Standing::Flaky
                 && standing != Standing::Flaky
                 && earlier.cell.standing() == Some(standing);
-            let (then, now) = (earlier.cell.representative, cell.representative);
+            let then = earlier.cell.representative;
+            let now = cell.representative;
             if !was_in_doubt || !(then.fails_like(now) || setup_of(then) == setup_of(now)) {
                 break;
             }
@@ -163,7 +164,7 @@ fn phases_of<'a>(runs: &[Cell<'a>]) -> Vec<Phase<'a>> {
     phases
 }
 
-/// The last `length` of some runs taken together, with as many before them as show both sides of the flip.
+/// The last `length` runs as one phase. It takes in earlier runs too, until it has both a pass and a failure.
 fn flaky_phase<'a>(runs: &[JudgedRun<'a>], length: usize) -> Phase<'a> {
     let mut cell = runs[runs.len() - 1].cell;
     let mut first = cell.representative;

@@ -263,6 +263,19 @@ mod tests {
     }
 
     #[test]
+    fn mutated_outputs_agree_with_themselves_and_not_with_the_original() {
+        let original = "step 1: e = -1.5D+01, 0.1234-100 nan\r\nin 2.5e-3 .5\n";
+        for text in crate::model::fuzz::mutated(original) {
+            assert_eq!(told(&text, &text, 1e-6, 0.0), "");
+            assert_eq!(
+                told(&text, original, 0.0, 0.0).is_empty(),
+                text == original,
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
     fn without_a_tolerance_every_digit_counts() {
         assert_ne!(
             told("18446744073709551615", "18446744073709551614", 0.0, 0.0),

@@ -27,7 +27,8 @@ pub fn along_the_branch<'a>(attempts: &[&'a Attempt]) -> Vec<&'a Attempt> {
     } else if !chosen.iter().all(|attempt| is_probe_of_the_past(attempt)) {
         chosen.retain(|attempt| !is_probe_of_the_past(attempt));
     }
-    // An attempt without a place is of no later commit than its own time allows, nor than the next tip.
+    // An attempt that has no place on the branch is dated by when it ran. But it comes no later than the commit
+    // of the next attempt that tested the tip.
     let mut next_tip = i64::MAX;
     let mut dated = Vec::new();
     for attempt in chosen.into_iter().rev() {

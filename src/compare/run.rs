@@ -21,10 +21,6 @@ fn is_error(attempt: &Attempt) -> bool {
     attempt.outcome == Outcome::Error
 }
 
-fn fails_unexpectedly(attempt: &Attempt) -> bool {
-    attempt.outcome.is_failure() && !attempt.is_expected_failure()
-}
-
 /// Whether one configuration's attempts have an error, and nothing that says anything of a test.
 fn is_unfit(attempts: &[&Attempt]) -> bool {
     attempts.iter().copied().any(is_error)
@@ -50,7 +46,7 @@ impl RunVerdict {
     }
 
     pub fn of(attempts: &[Attempt]) -> Self {
-        if attempts.iter().any(fails_unexpectedly) {
+        if attempts.iter().any(Attempt::fails_unexpectedly) {
             return Self::Failed;
         }
         if has_unfit_configuration(attempts) {

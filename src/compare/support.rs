@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::branches::{BranchesSeen, PassedOver};
-use super::cell::{Cell, Standing, group_by};
+use super::cell::{Cell, Standing, group_by, unmixed};
 use super::now::Course;
 use super::place::Target;
 use crate::model::{Attempt, Failure, GONE, Kind, Outcome, Platform, Toolchain, words};
@@ -249,10 +249,7 @@ impl SupportTallies {
     /// Takes in all the attempts of one test in one suite, oldest first.
     pub fn add(&mut self, attempts: &[Attempt]) {
         self.branches.add(attempts);
-        let unmixed = attempts
-            .iter()
-            .filter(|attempt| !attempt.configuration.is_mixed());
-        let by_series = group_by(unmixed, |attempt| {
+        let by_series = group_by(unmixed(attempts), |attempt| {
             let configuration = &attempt.configuration;
             (&configuration.toolchain, Target::of(configuration))
         });

@@ -5,7 +5,7 @@ use super::device_code::warn_of_no_device_code;
 use super::selector::Selector;
 use crate::axes::Axes;
 use crate::evaluate::{BUILD_TEST, Order};
-use crate::model::{Action, Error, Event, Events, Outcome, Result, Selection, Test};
+use crate::model::{Action, Configuration, Error, Event, Events, Outcome, Result, Selection, Test};
 use crate::project::revisions::repository;
 use crate::project::{Home, Project};
 use crate::suite::{check_selection, select};
@@ -33,7 +33,7 @@ fn check_files(project: &Project, events: Events) -> Result<()> {
 }
 
 /// Refuses a suite whose shared build fails, or whose tests cannot be listed.
-fn check_builds(engine: &mut Engine, configurations: &[crate::model::Configuration]) -> Result<()> {
+fn check_builds(engine: &mut Engine, configurations: &[Configuration]) -> Result<()> {
     let shared = configurations
         .iter()
         .map(|configuration| Order::single(configuration.clone(), BUILD_TEST));

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::Engine;
-use crate::compare::gate::{Gate, Ruling, is_trouble};
+use crate::compare::gate::{Attribution, Gate, is_trouble};
 use crate::compare::group_by;
 use crate::compare::steadiness::ATTEMPTS_TO_BELIEVE;
 use crate::evaluate::{Order, Wanted};
@@ -27,8 +27,8 @@ struct Case {
 }
 
 impl Case {
-    fn ruling(&self) -> Ruling {
-        Ruling::of(&self.here, &self.baseline)
+    fn attribution(&self) -> Attribution {
+        Attribution::of(&self.here, &self.baseline)
     }
 }
 
@@ -140,8 +140,8 @@ pub fn gate<'a>(
     }
     let waiting = cases.iter().filter(|case| {
         matches!(
-            case.ruling(),
-            Ruling::NeedsRunHere | Ruling::NeedsRunAtBaseline
+            case.attribution(),
+            Attribution::NeedsRunHere | Attribution::NeedsRunAtBaseline
         )
     });
     if let failures @ 1.. = waiting.count() {
@@ -174,12 +174,12 @@ pub fn gate<'a>(
             gate.baseline_signatures.insert(shown.id, signature.into());
         }
         let change = |happened| Change::shown_by(happened, shown);
-        match case.ruling() {
-            Ruling::Old => gate.old_failures.push(shown.id),
-            Ruling::Flaky => gate.changes.push(change(Happened::Flaky)),
-            Ruling::Broke => gate.changes.push(change(Happened::Broke)),
-            Ruling::FailsAndIsNew => gate.changes.push(change(Happened::New)),
-            Ruling::Unknown | Ruling::NeedsRunHere | Ruling::NeedsRunAtBaseline => {
+        match case.attribution() {
+            Attribution::Old => gate.old_failures.push(shown.id),
+            Attribution::Flaky => gate.changes.push(change(Happened::Flaky)),
+            Attribution::Broke => gate.changes.push(change(Happened::Broke)),
+            Attribution::FailsAndIsNew => gate.changes.push(change(Happened::New)),
+            Attribution::Unknown | Attribution::NeedsRunHere | Attribution::NeedsRunAtBaseline => {
                 gate.unjudged.push(shown.id);
             }
         }
@@ -256,9 +256,9 @@ enum Side<'c> {
 impl Side<'_> {
     /// The configuration in which a case needs a run on this side, if it needs one.
     fn wanted_by(self, case: &Case) -> Option<Configuration> {
-        match (self, case.ruling()) {
-            (Self::Here, Ruling::NeedsRunHere) => Some(case.configuration.clone()),
-            (Self::Baseline(commit), Ruling::NeedsRunAtBaseline) => {
+        match (self, case.attribution()) {
+            (Self::Here, Attribution::NeedsRunHere) => Some(case.configuration.clone()),
+            (Self::Baseline(commit), Attribution::NeedsRunAtBaseline) => {
                 Some(at_baseline(&case.configuration, commit))
             }
             _ => None,

@@ -63,8 +63,8 @@ pub fn record_gone_tests(engine: &Engine, attempts: &[Attempt]) -> Result<()> {
     })
 }
 
-/// Of one test's `past`, the attempts that show it to be unwell on the release and target of `sample`, as far as
-/// that can overrule them. An imported test need never have been in the suite, and is left alone.
+/// Of one test's `past`, the attempts that show it to be unwell now on the release and the target of `sample`.
+/// A `sample` from another branch does not overrule those of the followed one. An imported test need never have been in the suite, and is left alone.
 fn ailments_beside<'a>(sample: &Attempt, past: &'a [Attempt]) -> Vec<&'a Attempt> {
     let place = sample.configuration.series().on_any_platform();
     let mut ailments = Vec::new();
@@ -75,7 +75,7 @@ fn ailments_beside<'a>(sample: &Attempt, past: &'a [Attempt]) -> Vec<&'a Attempt
         let now = course.now.representative;
         if series.on_any_platform() == place
             && (now.outcome.is_failure() || now.outcome == Outcome::Error)
-            && now.run.command != "import"
+            && !now.run.is_import()
             && (is_of_followed_branch(sample) || !course.is_of_followed_branch())
         {
             ailments.push(now);

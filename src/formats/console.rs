@@ -41,6 +41,12 @@ pub fn records<C: Console + Default>(text: &str) -> Vec<Record> {
     records
 }
 
+/// Splits a line that `ctest -V` passes on from a test into that test's number and what it printed.
+pub fn passed_on(line: &str) -> Option<(&str, &str)> {
+    line.split_once(": ")
+        .filter(|(number, _)| number.parse::<u32>().is_ok())
+}
+
 /// Matches a pattern against a line that has its `cue`, which is a text in every match. Looking for the
 /// cue is far quicker, and most lines of a log lack it.
 pub fn cued<'l>(cue: &str, pattern: &Regex, line: &'l str) -> Option<Captures<'l>> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::console::{Console, Line, cued};
+use super::console::{Console, Line, cued, passed_on};
 use super::record::{DIED, FAILED, Record, TIMED_OUT};
 use super::totals::Totals;
 use crate::model::text::pattern;
@@ -162,8 +162,7 @@ impl Console for Reader {
             });
         }
         // A log that was cut short at its front may begin in the middle of a test's output.
-        if let Some((number, _)) = line.split_once(": ")
-            && number.parse::<u32>().is_ok()
+        if let Some((number, _)) = passed_on(line)
             && self.latest.is_none()
             && self.running.len() < MOST_RUNNING
         {

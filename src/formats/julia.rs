@@ -208,7 +208,7 @@ impl Reader {
     }
 }
 
-/// Whether no record is of this set under its parent's name.
+/// Whether no record is named `PARENT/set`, as a set is whose name several parents use.
 fn table_lacks(records: &[Record], set: &str) -> bool {
     !records.iter().any(|record| {
         record

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::console::{Console, Line};
+use super::console::{Console, Line, passed_on};
 use super::lines::each_line;
 use super::record::{DIED, Record, Sink, TIMED_OUT};
 use super::totals::{Reading, Totals};
@@ -35,12 +35,6 @@ fn contender<C: Console + Default + 'static>(name: &'static str) -> Contender {
         reader: Box::<C>::default(),
         records: Vec::new(),
     }
-}
-
-/// Whether a line begins as those do that `ctest -V` passes on from a test.
-fn is_passed_on(line: &str) -> bool {
-    line.split_once(": ")
-        .is_some_and(|(number, _)| number.parse::<u32>().is_ok())
 }
 
 const JULIA: &str = "Julia summary";
@@ -102,7 +96,7 @@ impl Log<'_> {
     fn offer_to_rivals(&mut self, text: &str) -> Result<Line, String> {
         for (index, rival) in self.rivals.iter_mut().enumerate() {
             let line = rival.reader.line(text, &mut rival.records);
-            if is_passed_on(text) {
+            if passed_on(text).is_some() {
                 rival.records.clear();
             } else if line != Line::Unknown {
                 let winner = self.rivals.remove(index);

@@ -1,6 +1,9 @@
+use itertools::Itertools;
+use strum::VariantArray;
+
 use super::record::{FAILED, LARGEST_ELEMENT, TIMED_OUT};
 use super::*;
-use crate::model::{Said, fuzz};
+use crate::model::{Ending, Framework, Said, fuzz};
 
 fn records(bytes: &[u8]) -> Result<Vec<Record>, String> {
     let mut all = Vec::new();
@@ -286,5 +289,118 @@ fn mutated_banners_and_lists_of_passes_give_only_what_they_hold() {
             passes::passes(&text).all(|pass| text.contains(&pass.name)),
             "{text}"
         );
+    }
+}
+
+/// The forms that only have to survive damage here. Tests with the real frameworks check what is read of them.
+const OTHER_REPORTS: [&str; 3] = [
+    "Failed Tests (1):\n  S :: a.cpp\nTesting Time: 1.0s\nTotal Discovered Tests: 2\n  Failed: 1 (50.00%)\n",
+    "Error in testset \"é\" on worker 7:\nRunning a.jl\nsignal (11)\nb.jl (3) | crashed at 1\n",
+    r#"<Site><Test Status="failed"><Name>a</Name><Measurement><Value compression="gzip">eJxLBAAAYgBi</Value></Measurement></Test></Site>"#,
+];
+
+#[test]
+fn mutated_closing_lists_and_catch2s_console_yield_no_more_records_than_bytes() {
+    let [dashes, dots, bars] = ["-", ".", "="].map(|mark| mark.repeat(79));
+    let catch2 = format!(
+        "{dashes}\nsum\n{dashes}\nt.cc:1\n{dots}\n\nt.cc:3: FAILED:\n{bars}\ntest cases: 2 | 1 passed | 1 failed\n"
+    );
+    assert_eq!(summary(catch2.as_bytes()), "sum=fail");
+    for text in OTHER_REPORTS.into_iter().chain([&*catch2]) {
+        assert!(!records(text.as_bytes()).unwrap().is_empty(), "{text}");
+        let from_ci = text.replace('\n', "\njob\tstep\t2026-01-02T03:04:05.1Z \x1b[1m");
+        for bytes in fuzz::mutated_bytes(text).chain(fuzz::mutated_bytes(&from_ci)) {
+            assert!(records(&bytes).unwrap_or_default().len() <= bytes.len());
+        }
+    }
+}
+
+#[test]
+fn mutated_listings_name_each_case_once() {
+    let listings = [
+        (
+            Framework::Ctest,
+            r#"{"tests": [{"name": "a", "command": ["x", "$y"], "properties": [{"name": "LABELS", "value": ["l"]}, {"name": "DISABLED", "value": false}]}]}"#,
+        ),
+        (
+            Framework::Catch2,
+            "<TestCase><Name>a &lt;b&gt;</Name><Tags>[.][x]</Tags></TestCase>",
+        ),
+        (Framework::Catch2, "a\n\"#b\"\n--- hidden ---\nc\n"),
+        (
+            Framework::Gtest,
+            "S/0.  # TypeParam = int\n  a  # GetParam() = 1\n  DISABLED_b\n",
+        ),
+        (Framework::Lit, "-- Available Tests --\n  S :: a.cpp\n"),
+        (Framework::Pytest, "t.py::a[1]\n\nERROR u.py - no\n"),
+        (Framework::Julia, "a.jl\nb.jl\n"),
+    ];
+    for (framework, listing) in listings {
+        assert!(
+            frameworks::read_listing(framework, listing).is_ok(),
+            "{listing}"
+        );
+        for text in fuzz::mutated(listing) {
+            let listed = frameworks::read_listing(framework, &text).unwrap_or_default();
+            assert!(
+                listed.iter().map(|listed| &listed.case).all_unique(),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
+fn mutated_logs_of_a_case_that_timed_out_never_pass() {
+    let log = "1: [ RUN      ] a\n1: [  PASSED  ] 1 test.\n1/1 Test #1: a ...   Passed 0.01 sec\n100% tests passed out of 1\n\
+        PASS: S :: a (1 of 1)\n== 1 passed in 0.1s ==\nOK (skipped=2)\nTest Summary: | Pass\na             |    1\n";
+    for log in fuzz::mutated(log) {
+        for &framework in Framework::VARIANTS {
+            let (_, part) = frameworks::judge(framework, "a", Ending::Exit(0), &log);
+            assert!(part.len() <= 2 * log.len(), "{log}");
+            let (said, _) = frameworks::judge(framework, "a", Ending::Timeout, &log);
+            assert_eq!(said, TIMED_OUT, "{log}");
+        }
+    }
+}
+
+#[test]
+fn mutated_logs_of_the_runtime_the_probe_and_llvm_name_only_what_they_hold() {
+    let log = ":3:a.cpp :1: 100 us: [tid:a] ShaderName : fill\n:4: :0: 105 us: [tid:a] private_seg_size=16, group_seg_size=5,\n\
+        :3:b.cpp :2: 350 us: [tid:a] hipLaunchKernel: Returned hipErrorIllegalAddress\n\
+        gpubisect-device\t0\tgfx90a\t64\t1\tA GPU\ngpubisect-uuid\t0\t0123456789abcdef\n 7: calling init: /l/libamdhip64.so\n\
+        [1] 0x55  Executing Pass 'Expand' on Function 'grow'...\n3.\tRunning pass 'Greedy' on function '@k'\n";
+    for text in fuzz::mutated(log) {
+        let mut tally = launch_log::LaunchTally::default();
+        text.lines().for_each(|line| tally.read(line));
+        tally.end_process(u64::MAX);
+        let mut names = tally.finish().kernels.into_keys().collect_vec();
+        names.extend(probe::devices(&text).into_iter().map(|device| device.name));
+        names.extend(
+            text.lines()
+                .filter_map(probe::loaded_library)
+                .map(String::from),
+        );
+        names.extend(passes::dumped_pass(&text).map(|pass| pass.name));
+        names.extend(passes::traced_pass(&text).map(|pass| pass.name));
+        assert!(names.iter().all(|name| text.contains(name)), "{text}");
+    }
+}
+
+#[test]
+fn mutated_headers_keep_their_lines_and_are_cut_into_pieces_in_order() {
+    let header = "#ifndef A_H // é\n#include \"b.h\"\n#define A(x) \\\n  x\nenum K { a = 1, b };\n/* } \n */\n\
+        template <class T> struct P { T x; P(T a) : x(a) {} };\nint f() { return '}'; }\n#endif\n";
+    for text in fuzz::mutated(header) {
+        assert_eq!(c_source::lines(&text).len(), text.lines().count());
+        let mut end = 0;
+        for declaration in declarations::declarations(&text) {
+            assert!(
+                end <= declaration.span.start && text.get(declaration.span.clone()).is_some(),
+                "{text}"
+            );
+            assert!(declaration.name().len() <= text.len(), "{text}");
+            end = declaration.span.end;
+        }
     }
 }

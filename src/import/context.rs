@@ -43,7 +43,7 @@ pub fn context(file: &Input, labels: &Labels) -> Result<(Configuration, Conditio
         .map_or_else(|| facts.version().map(String::from), Ok);
     let arch = labels.arch.clone().map_or_else(|| facts.arch(), Ok);
     let (Ok(rocm), Ok(arch)) = (&rocm, &arch) else {
-        let mut error = Error::input(format!("{} does not say for certain what it ran on", path));
+        let mut error = Error::input(format!("{path} does not say for certain what it ran on"));
         for (found, what, flag) in [(&rocm, "ROCm version", "--rocm"), (&arch, "arch", "--arch")] {
             if let Err(named) = found {
                 error = error.detail(if named.is_empty() {
@@ -58,7 +58,7 @@ pub fn context(file: &Input, labels: &Labels) -> Result<(Configuration, Conditio
         }
         return Err(error);
     };
-    let known = |word: &String| Some(word.clone()).filter(|word| word != NONE);
+    let known = |word: &String| Some(word.clone()).filter(|word| !word.eq_ignore_ascii_case(NONE));
     let version = known(rocm)
         .map(|text| text.parse::<Version>())
         .transpose()

@@ -8,8 +8,6 @@ mod records;
 mod results;
 pub mod transfer;
 
-use std::io::{BufRead, BufReader};
-
 use camino::Utf8PathBuf;
 pub use context::Labels;
 pub use imported::Imported;
@@ -44,12 +42,14 @@ pub fn import(
             file: file.name.clone(),
             ..Imported::default()
         };
-        let mut input = BufReader::new(file.bytes()?);
-        if input.fill_buf().is_ok_and(transfer::is_export) {
+        if labels.test.is_none() && transfer::is_export(file.open()?) {
             imported.reading.format = "gpubisect export".into();
-            transfer::merge(input, file.name.as_str(), writer, |writer, attempt| {
-                imported.add(writer, attempt)
-            })?;
+            transfer::merge(
+                file.open()?,
+                file.name.as_str(),
+                writer,
+                |writer, attempt| imported.add(writer, attempt),
+            )?;
         } else {
             read_results(writer, file, labels, signatures, &mut imported)?;
         }

@@ -1,4 +1,5 @@
-//! Parses a result file on a second thread, which also judges records whenever the first is behind.
+//! Parses a result file on a second thread, while the first stores its records. Judging a record takes time too,
+//! so the second thread does that whenever the first has fallen behind.
 
 use std::io::BufRead;
 use std::sync::mpsc::{self, TrySendError};

@@ -1,17 +1,22 @@
 //! Moves results between databases, as JSON Lines. Merging is the same in any order.
 
 use std::io::{BufRead, Read};
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::model::text::without_bom;
+use crate::model::text::{pattern, without_bom};
 use crate::model::{Attempt, Bisection, Doubts, Error, Finding, Result};
 use crate::store::{Filter, Logs, Store, StoredAttempt, StoredBisection, Writer};
 
 /// Format 1 had no axes. A release that knows only that one would drop them without a word.
 const FORMAT: u32 = 2;
 const LONGEST_LINE: u64 = 64 << 20;
+/// The first entry of an export begins within this many bytes, and this many lines.
+const HEAD: u64 = 1 << 20;
+const MOST_LINES_ABOVE: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 struct Line {
@@ -32,12 +37,22 @@ enum Entry {
     },
 }
 
-/// Whether a file's first line is an entry, in whatever order and spacing a tool has left its keys.
-pub fn is_export(start: &[u8]) -> bool {
-    let text = String::from_utf8_lossy(start);
-    let line = without_bom(&text).trim_start().lines().next().unwrap_or("");
-    let packed: String = line.split_whitespace().collect();
-    packed.starts_with('{') && packed.contains("\"format\":") && packed.contains("\"type\":")
+/// Whether a line looks like an entry, in whatever order and spacing a tool has left its keys.
+fn is_entry(line: &str) -> bool {
+    static NUMBERED: LazyLock<Regex> = LazyLock::new(|| pattern(r#""format"\s*:\s*\d"#));
+    static TYPED: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#""type"\s*:\s*"(?:result|bisection|night)""#));
+    without_bom(line).trim_start().starts_with('{')
+        && NUMBERED.is_match(line)
+        && TYPED.is_match(line)
+}
+
+/// Whether a file is an export. Some text may stand above it, such as a login's banner from `ssh`.
+pub(super) fn is_export(input: impl BufRead) -> bool {
+    let lines = input.take(HEAD).split(b'\n').map_while(|line| line.ok());
+    lines
+        .take(MOST_LINES_ABOVE)
+        .any(|line| is_entry(&String::from_utf8_lossy(&line)))
 }
 
 /// Hands over one line at a time. Withdrawn results go too, marked as such.
@@ -56,11 +71,7 @@ pub fn export(
             .map_err(|error| Error::unfit(error.to_string()))?,
         )
     };
-    let filter = Filter {
-        with_withdrawn: true,
-        with_mixed: true,
-        ..filter.clone()
-    };
+    let filter = filter.with_all_stored();
     store.each(&filter, logs, |attempt| {
         emit(Entry::Result(Box::new(attempt.into())))
     })?;
@@ -132,6 +143,7 @@ pub(super) fn merge(
     mut add: impl FnMut(&mut Writer, Attempt) -> Result<()>,
 ) -> Result<()> {
     let mut line = String::new();
+    let mut has_begun = false;
     for number in 1.. {
         let place = || format!("{name}:{number}");
         line.clear();
@@ -140,7 +152,9 @@ pub(super) fn merge(
             break;
         }
         let text = without_bom(&line).trim();
-        if text.is_empty() {
+        // A line that begins as JSON may be an entry that is damaged, so it is never passed over.
+        has_begun |= text.starts_with('{');
+        if text.is_empty() || !has_begun {
             continue;
         }
         match parse(text, place)? {
@@ -154,4 +168,35 @@ pub(super) fn merge(
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use camino::Utf8Path;
+
+    use super::*;
+    use crate::model::fuzz;
+
+    #[test]
+    fn mutated_exports_are_refused_with_their_place_or_can_be_read_back() {
+        let released = include_str!("../../tests/fixtures/format-2/export.jsonl");
+        let of_type = |name: &str| {
+            let mark = format!(r#""type":"{name}""#);
+            released.lines().find(|line| line.contains(&mark)).unwrap()
+        };
+        let store = Store::open_existing(Utf8Path::new("")).unwrap();
+        for line in ["result", "bisection", "night"].map(of_type) {
+            for text in fuzz::mutated(line) {
+                let add = |writer: &mut Writer, mut attempt| writer.add(&mut attempt).map(drop);
+                let merged = store.write(|writer| merge(text.as_bytes(), "e", writer, add));
+                assert!(
+                    merged
+                        .err()
+                        .is_none_or(|error| error.message.starts_with("e:")),
+                    "{text}"
+                );
+            }
+        }
+        export(&store, &Filter::default(), Logs::With, |_| Ok(())).unwrap();
+    }
 }

@@ -97,6 +97,11 @@ impl Run {
     pub fn is_bisection(&self) -> bool {
         self.command == "start"
     }
+
+    /// Whether another tool made its results, so that no suite of ours need be able to make them again.
+    pub fn is_import(&self) -> bool {
+        self.command == "import"
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -207,6 +212,10 @@ impl Attempt {
     pub fn is_expected_failure(&self) -> bool {
         self.outcome.is_failure()
             && (self.conditions.expected_to_fail || self.known_issue().is_some())
+    }
+
+    pub fn fails_unexpectedly(&self) -> bool {
+        self.outcome.is_failure() && !self.is_expected_failure()
     }
 
     pub fn is_withdrawn(&self) -> bool {

@@ -61,6 +61,11 @@ impl<'a> AxisCommit<'a> {
             dirty: id != value,
         })
     }
+
+    /// Whether a value of any axis is a commit with uncommitted work over it.
+    pub fn is_dirty(value: &str) -> bool {
+        AxisCommit::parse(value).is_some_and(|commit| commit.dirty)
+    }
 }
 
 impl fmt::Display for AxisCommit<'_> {

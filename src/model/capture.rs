@@ -199,6 +199,20 @@ mod tests {
     }
 
     #[test]
+    fn mutated_floods_stay_bounded_in_pieces_of_any_size() {
+        let floods =
+            crate::model::fuzz::mutated_bytes("step 1\nx error: é\n\nAssertion").step_by(10);
+        for (round, piece) in floods.enumerate() {
+            let mut capture = Capture::default();
+            let flood = piece.repeat(4 * TAIL / piece.len());
+            flood
+                .chunks(1000 + round * 997)
+                .for_each(|chunk| capture.push(chunk));
+            assert!(capture.finish().chars().count() < HEAD + 3 * TAIL);
+        }
+    }
+
+    #[test]
     fn the_last_match_of_a_pattern_is_the_last_in_the_log_wherever_it_fell() {
         for before in (0..30_000).step_by(331) {
             let mut capture = Capture::default();

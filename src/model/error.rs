@@ -57,7 +57,7 @@ impl Error {
     }
 
     pub fn unreadable(path: &Utf8Path, cause: impl Display) -> Self {
-        Self::input(format!("cannot read {}: {cause}", path))
+        Self::input(format!("cannot read {path}: {cause}"))
     }
 
     pub fn detail(mut self, text: impl AsRef<str>) -> Self {
@@ -98,6 +98,6 @@ pub trait OrUnfit<T> {
 
 impl<T, E: Display> OrUnfit<T> for std::result::Result<T, E> {
     fn or_unfit(self, action: &str, path: &Utf8Path) -> Result<T> {
-        self.map_err(|cause| Error::unfit(format!("cannot {action} {}: {cause}", path)))
+        self.map_err(|cause| Error::unfit(format!("cannot {action} {path}: {cause}")))
     }
 }

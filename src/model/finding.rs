@@ -137,6 +137,10 @@ impl Finding {
         self.boundary().is_some()
     }
 
+    pub fn has_test(&self, name: &str) -> bool {
+        self.tests.iter().any(|test| test == name)
+    }
+
     pub fn boundary(&self) -> Option<&Boundary> {
         match &self.conclusion {
             Conclusion::Blames(boundary) => Some(boundary),

@@ -48,7 +48,7 @@ pub struct Kernel {
     pub code_size: u64,
     /// A digest of the machine code.
     pub code: String,
-    /// Format 1 did not store this, nor the next.
+    /// `None` in results that were stored before this was recorded.
     #[serde(default)]
     pub sgpr_spills: Option<u64>,
     /// How many of its waves fit on one SIMD.
@@ -101,7 +101,7 @@ impl Kernel {
         Some(if better_of(resource) == Better::Lower {
             amount
         } else {
-            -amount
+            amount.saturating_neg()
         })
     }
 

@@ -1,4 +1,4 @@
-//! The product's words, as types. Every other module uses these, and they use nothing else.
+//! The product's words, as types. Every other module uses these, and they use only `secrets`.
 
 mod attempt;
 mod axis;

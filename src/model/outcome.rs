@@ -103,22 +103,26 @@ impl Failure {
 
     /// The words of its signature that are no numbers, up to what a compiler suggests.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        let stem = self.signature.split("; did you mean").next().unwrap_or("");
-        stem.split("<n>")
+        without_suggestion(&self.signature)
+            .split("<n>")
             .flat_map(|part| part.split(|letter: char| !letter.is_alphanumeric() && letter != '_'))
             .filter(|word| word.starts_with(|first: char| !first.is_ascii_digit()))
     }
+}
+
+/// A compiler's error without its guess at what was meant, which changes with the code around it.
+fn without_suggestion(signature: &str) -> &str {
+    signature
+        .split("; did you mean")
+        .next()
+        .unwrap_or(signature)
 }
 
 /// Whether two signatures tell of one failure: they differ at most in their numbers, and in what a
 /// compiler suggests.
 pub fn is_alike(first: &str, second: &str) -> bool {
     let words = |signature: &str| -> String {
-        let stem = signature
-            .split("; did you mean")
-            .next()
-            .unwrap_or(signature)
-            .replace("<n>", "");
+        let stem = without_suggestion(signature).replace("<n>", "");
         stem.chars()
             .filter(|c| !c.is_ascii_digit() && !"+-.".contains(*c))
             .collect()

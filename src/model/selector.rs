@@ -28,9 +28,11 @@ impl FromStr for ReleaseSelector {
     type Err = String;
 
     fn from_str(list: &str) -> Result<Self, String> {
-        let bound =
-            |text: &str| Some(text.to_string()).filter(|text| !text.is_empty() && text != "latest");
-        let term = |word: &str| match (word, word.split_once("..")) {
+        let bound = |text: &str| {
+            Some(text.to_string())
+                .filter(|text| !text.is_empty() && !text.eq_ignore_ascii_case("latest"))
+        };
+        let term = |word: &str| match (&*word.to_lowercase(), word.split_once("..")) {
             ("", _) => Err(format!(
                 "`{list}` has an empty item; write a list such as 5.7,6.4 or 5.3..6.0"
             )),
@@ -142,6 +144,20 @@ mod tests {
         assert_eq!(select("5.3, latest").unwrap(), "5.3.0 5.3.3 6.4.3");
         assert_eq!(select("5.3.3..site").unwrap(), "5.3.3 site");
         assert_eq!(select("5.7..latest").unwrap(), "site 6.4.3");
+    }
+
+    #[test]
+    fn the_fixed_words_are_read_in_any_case() {
+        assert_eq!(select("Latest,5.7..LATEST").unwrap(), "6.4.3 site 6.4.3");
+    }
+
+    #[test]
+    fn mutated_lists_select_only_known_releases() {
+        for list in crate::model::fuzz::mutated("5.3, 5.3.3..site,7.10.0~20251124g1a,..latest") {
+            let selected = select(&list).unwrap_or_default();
+            let is_known = |name| ["5.3.0", "5.3.3", "site", "6.4.3"].contains(&name);
+            assert!(selected.split_whitespace().all(is_known), "{list}");
+        }
     }
 
     #[test]

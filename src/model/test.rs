@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use strum::VariantNames;
 
 use super::{Better, Comparison, Configuration, Kind, Version, base_arch, is_nvidia, words};
 
@@ -155,6 +156,11 @@ impl<'a> Targets<'a> {
     }
 
     fn is_named_by(&self, word: &str) -> bool {
+        // The name of a variant is the suite's own. Every other word is ours, and may be in any letter case.
+        if self.variant == Some(word) {
+            return true;
+        }
+        let word = &*word.to_lowercase();
         if let Some(releases) = word.strip_prefix("rocm ") {
             return self.version.is_some()
                 && requirement(releases).is_ok_and(|wanted| self.meets(&wanted));
@@ -170,7 +176,6 @@ impl<'a> Targets<'a> {
             || (self.is_emulated && names_emulator)
             || self.has_target(word)
             || word.strip_prefix("linux_") == Some(arch)
-            || self.variant == Some(word)
     }
 
     /// Whether a token such as `gfx90a:xnack+` names this arch, and only features that it has.
@@ -183,9 +188,7 @@ impl<'a> Targets<'a> {
 
     /// With no ROCm, there is nothing to hold a requirement against.
     pub fn meets(&self, wanted: &semver::VersionReq) -> bool {
-        self.version
-            .map(Version::triple)
-            .is_none_or(|[a, b, c]| wanted.matches(&semver::Version::new(a, b, c)))
+        self.version.is_none_or(|version| version.meets(wanted))
     }
 }
 
@@ -220,5 +223,5 @@ pub fn is_placeholder(name: &str) -> bool {
     let first_word = inside
         .and_then(|inside| inside.split_once(' '))
         .map(|(word, _)| word);
-    name == BUILD_TEST || first_word.is_some_and(|word| word.parse::<Framework>().is_ok())
+    name == BUILD_TEST || first_word.is_some_and(|word| Framework::VARIANTS.contains(&word))
 }

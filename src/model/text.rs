@@ -29,14 +29,11 @@ pub fn without_escapes(text: &str) -> Cow<'_, str> {
 
 /// Up to three candidates that `typed` may have been meant as, the closest first.
 pub fn near_misses<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    nearest(typed, &Vec::from_iter(candidates))
-}
-
-fn nearest<'a>(typed: &str, candidates: &[&'a str]) -> Vec<&'a str> {
     let typed = typed.to_lowercase();
     let mut scored: Vec<(f64, &str)> = Vec::new();
-    for &candidate in candidates {
+    for candidate in candidates {
         let lower = candidate.to_lowercase();
+        // A candidate that holds the typed word is close, however much longer it is.
         let part = if typed.len() > 2 && lower.contains(&typed) {
             0.7
         } else {
@@ -58,7 +55,7 @@ fn nearest<'a>(typed: &str, candidates: &[&'a str]) -> Vec<&'a str> {
         .collect()
 }
 
-/// "1 test", "2 tests".
+/// A number with its noun: "1 test", "2 tests".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

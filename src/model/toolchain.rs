@@ -86,7 +86,10 @@ impl Toolchain {
 
     /// The name of its install, unless it came with some wheels and so cannot be asked for.
     pub fn chosen_install(&self) -> Option<&String> {
-        self.install.as_ref().filter(|_| !self.is_bundled)
+        if self.is_bundled {
+            return None;
+        }
+        self.install.as_ref()
     }
 
     pub fn with_overlays(&self, overlays: Vec<Overlay>) -> Self {

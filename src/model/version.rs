@@ -199,6 +199,24 @@ mod tests {
     }
 
     #[test]
+    fn mutated_versions_name_themselves() {
+        for sample in [
+            "7.10.0a20251124",
+            "7.10.0~20251101g1a2b",
+            "10.1.0.dev0+abc",
+            "6.4.3rc2",
+        ] {
+            for text in crate::model::fuzz::mutated(sample) {
+                let Ok(version) = text.parse::<Version>() else {
+                    continue;
+                };
+                assert!(version.within(Some(&version), Some(&version)), "{text}");
+                assert!(version.date().is_none() || text.len() > 8, "{text}");
+            }
+        }
+    }
+
+    #[test]
     fn commit_ids_and_ranges_are_not_versions() {
         for text in ["", "v1", "5a3bc91", "5.3..6.0", "5.7 x"] {
             assert!(text.parse::<Version>().is_err(), "{text}");

@@ -51,7 +51,7 @@ fn other_change(good: &Attempt, bad: &Attempt) -> Option<String> {
             changes.push(format!("the project had uncommitted changes {when}"));
         }
         for (name, value) in &configuration.axes {
-            if AxisCommit::parse(value).is_some_and(|commit| commit.dirty) {
+            if AxisCommit::is_dirty(value) {
                 changes.push(format!("{name} had uncommitted changes {when}"));
             }
         }
@@ -91,7 +91,7 @@ impl Hunts<'_, '_> {
         };
         // An axis that is left out of a request is at its working tree too.
         let mut axes = configuration.axes.clone();
-        axes.retain(|_, value| !AxisCommit::parse(value).is_some_and(|commit| commit.dirty));
+        axes.retain(|_, value| !AxisCommit::is_dirty(value));
         Request {
             selection: Selection {
                 include_disabled: options.include_disabled,

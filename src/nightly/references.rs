@@ -39,8 +39,8 @@ fn last_good(memory: &Memory, tonight: &Configuration, test: &str) -> Option<Con
         .into_iter()
         .find_map(|configuration| memory.last_good(&configuration.series(), test))?;
     let then = &good.configuration;
-    let is_dirty = |value: &String| AxisCommit::parse(value).is_some_and(|commit| commit.dirty);
-    if then.is_working_tree() || then.axes.values().any(is_dirty) {
+
+    if then.is_working_tree() || then.axes.values().any(|value| AxisCommit::is_dirty(value)) {
         return Some(tonight.clone());
     }
     Some(Configuration {

@@ -45,7 +45,7 @@ pub fn is_interrupted() -> bool {
 }
 
 /// Sets or clears the mark that our children inherit. Where the limit cannot be set, the variable must do.
-fn bear(mark: Option<u64>) {
+fn set_limit_mark(mark: Option<u64>) {
     let maximum = getrlimit(Resource::Locks).maximum;
     let _ = setrlimit(
         Resource::Locks,
@@ -59,13 +59,14 @@ fn bear(mark: Option<u64>) {
 /// Starts a process that may outlive us. No other thread may be starting one.
 pub fn spawn_unmarked(command: &mut Command) -> std::io::Result<Child> {
     let before = getrlimit(Resource::Locks).current;
-    bear(None);
+    set_limit_mark(None);
     let child = command.spawn();
-    bear(before);
+    set_limit_mark(before);
     child
 }
 
-/// Tells the guard of a process group: positive once it has begun, negative once it is gone.
+/// Tells the guard of a process group: positive once it has begun, negative once it is gone. The first call
+/// starts the guard, and a group of zero does only that.
 pub fn tell(group: i32) -> std::io::Result<()> {
     let mut guard = GUARD.lock().unwrap_or_else(PoisonError::into_inner);
     if guard.is_none() {
@@ -83,7 +84,7 @@ pub fn tell(group: i32) -> std::io::Result<()> {
                 .stderr(Stdio::null())
                 .spawn()?,
         );
-        bear(Some(*MARK));
+        set_limit_mark(Some(*MARK));
     }
     guard
         .iter_mut()
@@ -99,15 +100,16 @@ pub fn mark(command: &mut Command) -> std::io::Result<&mut Command> {
 /// Lets the guard do its work, and waits for it.
 pub fn finish() {
     if let Some(mut guard) = GUARD.lock().unwrap_or_else(PoisonError::into_inner).take() {
-        bear(None);
+        set_limit_mark(None);
         let _ = guard.wait();
     }
 }
 
-/// The guard's own life.
+/// All that the guard process does: it reads the groups until its input closes, and then kills what is left.
 pub fn stand_guard(mark: u64) {
-    // Where gpubisect is itself a test, its guard has work to do after the outer one has struck.
-    bear(None);
+    // Where gpubisect is itself the test of another, this guard has inherited the outer mark. It drops that, or
+    // the outer guard would kill it before it has done its own work.
+    set_limit_mark(None);
     let mut groups = HashSet::new();
     for group in std::io::stdin()
         .lock()
@@ -124,7 +126,8 @@ pub fn stand_guard(mark: u64) {
     for group in groups.into_iter().filter_map(Pid::from_raw) {
         let _ = kill_process_group(group, Signal::KILL);
     }
-    let (entry, limit) = (format!("{MARK_VARIABLE}={mark}"), mark.to_string());
+    let entry = format!("{MARK_VARIABLE}={mark}");
+    let limit = mark.to_string();
     let marked = |process: std::fs::DirEntry| {
         let pid = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
         let holds = |file: &str, separator: u8, wanted: &str| {

@@ -8,7 +8,7 @@ use etcetera::BaseStrategy;
 use super::secrets;
 use super::yaml::read_text;
 use crate::model::{Error, Event, Events, Result, digest};
-use crate::os::files::{resolved, utf8};
+use crate::os::files::{expand_home, resolved, utf8};
 use crate::os::lock;
 use crate::rocm::{Installs, Shelves};
 use crate::store::{Store, unsafe_mount};
@@ -55,11 +55,7 @@ impl Home {
         let xdg = base_folders()?;
         let data = utf8(xdg.data_dir())?.join("gpubisect");
         let cache = utf8(xdg.cache_dir())?.join("gpubisect");
-        let home = utf8(xdg.home_dir())?;
-        let configured = site.work_dir.as_ref().map(|path| {
-            path.strip_prefix("~")
-                .map_or(path.clone(), |below| home.join(below))
-        });
+        let configured = site.work_dir.as_deref().map(expand_home);
         let usual = resolved(&cache)?;
         let place = resolved(work.or(configured.as_deref()).unwrap_or(&usual))?;
         let work = if place == usual {

@@ -3,7 +3,7 @@
 pub mod built_in;
 mod home;
 pub mod init;
-mod makefiles;
+
 pub mod revisions;
 pub mod secrets;
 mod yaml;

@@ -20,8 +20,7 @@ pub fn repository(project: &Project) -> Result<(Option<Repo>, Utf8PathBuf)> {
     )?;
     if !named.is_dir() {
         return Err(Error::input(format!(
-            "the suite's source, {}, is not a folder",
-            named
+            "the suite's source, {named}, is not a folder"
         )));
     }
     let is_built_in = project.reference.is_relative();
@@ -60,10 +59,8 @@ pub fn as_at_commit(project: &Project, repo: &Repo, commit: &str) -> Result<Opti
     for path in &project.files {
         let is_committed_now = repo.text_at("HEAD", path).is_some();
         match repo.text_at(commit, path) {
-            Some(text) if !path.is_symlink() => files.push(File {
-                path: path.to_string(),
-                text: text.replace("\r\n", "\n"),
-            }),
+            Some(text) if !path.is_symlink() => files.push(File::new(path, &text)),
+            // A file that git has now, and did not have then, was no part of the suite.
             None if is_committed_now => {}
             _ => files.push(read_text(path)?),
         }

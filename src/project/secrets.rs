@@ -124,6 +124,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn mutated_dotenv_files_give_only_names_that_they_hold() {
+        for text in
+            crate::model::fuzz::mutated("export A='é\nb'\r\nB=\"c\\\"d\" # why\nC=bare # why\n")
+        {
+            assert!(
+                assignments(&text)
+                    .iter()
+                    .all(|(name, _)| text.contains(name)),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
     fn a_dotenv_file_is_read_in_all_its_dialects() {
         let text = "\u{feff}A=one\r\n# B=no\n\nexport C = 'two\nlines'\nif x; then\n  \
                     D=\"a\\n\\\"b\" # why\nE=bare word # why\nF=$(cat f)\n";

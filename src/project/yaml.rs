@@ -28,7 +28,7 @@ pub fn read_text(path: &Utf8Path) -> Result<File> {
             .iter()
             .filter(|&&byte| byte == b'\n')
             .count();
-        Error::input(format!("{}:{line}: this is not UTF-8", path)).hint("save the file as UTF-8")
+        Error::input(format!("{path}:{line}: this is not UTF-8")).hint("save the file as UTF-8")
     })?;
     // The config has a name of its own, so that a change in it does not renumber the suite's secrets.
     let variable = match path.file_name() {
@@ -36,17 +36,14 @@ pub fn read_text(path: &Utf8Path) -> Result<File> {
         _ => "GPUBISECT_SUITE_SECRET",
     };
     secrets::learn_text(variable, &text);
-    Ok(File {
-        path: path.to_string(),
-        text: text.replace("\r\n", "\n").replace('\r', "\n"),
-    })
+    Ok(File::new(path, &text))
 }
 
 /// Adds a file after all that it includes, and each only once.
 pub fn gather(path: &Utf8Path, chain: &mut Vec<Utf8PathBuf>, files: &mut Vec<File>) -> Result<()> {
     if chain.iter().any(|above| above == path) {
         let circle: Vec<String> = chain.iter().map(|path| path.to_string()).collect();
-        return Err(Error::input(format!("{} includes itself", path))
+        return Err(Error::input(format!("{path} includes itself"))
             .detail(format!("by way of {}", circle.join(", "))));
     }
     let size: usize = files.iter().map(|file| file.text.len()).sum();
@@ -62,7 +59,7 @@ pub fn gather(path: &Utf8Path, chain: &mut Vec<Utf8PathBuf>, files: &mut Vec<Fil
         let included = resolved(&path.with_file_name(&include))?;
         if !included.is_file() {
             return Err(
-                Error::input(format!("{} includes {include}, which is not there", path))
+                Error::input(format!("{path} includes {include}, which is not there"))
                     .hint("an include is a path from the folder of the file that names it"),
             );
         }
@@ -86,7 +83,9 @@ pub fn read_catalog(path: &Utf8Path, warnings: &mut Vec<String>) -> Result<Catal
         .map(|folder| folder.join("definitions.yaml"))
         .find(|file| file.is_file());
     let mut groups = Vec::new();
-    if path.is_dir() {
+    if !path.is_dir() {
+        groups.push(read_text(path)?);
+    } else if definitions.is_some() {
         let entries = walkdir::WalkDir::new(path)
             .max_depth(2)
             .into_iter()
@@ -99,16 +98,14 @@ pub fn read_catalog(path: &Utf8Path, warnings: &mut Vec<String>) -> Result<Catal
             })
             .collect();
         paths.sort();
-        for path in paths.iter().filter(|_| definitions.is_some()) {
-            groups.extend(Some(read_text(path)?).filter(is_group));
+        for path in &paths {
+            groups.push(read_text(path)?);
         }
-    } else {
-        groups.push(read_text(path)?);
+        groups.retain(is_group);
     }
     if groups.is_empty() {
         return Err(Error::input(format!(
-            "{} has no {SUITE_FILE}, and no catalogue with its definitions.yaml",
-            path
+            "{path} has no {SUITE_FILE}, and no catalogue with its definitions.yaml"
         )));
     }
     Catalog::parse(

@@ -11,6 +11,12 @@ use crate::store::{Filter, Logs, Recent, Store};
 /// How things stand is judged by the attempts of this many days, and by the newest of each series.
 pub const RECENT_DAYS: i64 = 30;
 
+/// An earlier time, or the earliest that there is.
+pub fn days_before(time: Timestamp, days: i64) -> Timestamp {
+    time.checked_sub(SignedDuration::from_hours(24 * days))
+        .unwrap_or(Timestamp::MIN)
+}
+
 /// The time from which "recent" counts back.
 pub fn latest_time(store: &Store, filter: &Filter) -> Result<Timestamp> {
     Ok(filter.until.or(store.latest_time()?).unwrap_or_default())
@@ -19,9 +25,9 @@ pub fn latest_time(store: &Store, filter: &Filter) -> Result<Timestamp> {
 /// Those of `tests`, which are sorted, that have results, once for each suite that has them.
 pub fn recent(store: &Store, tests: &[String], filter: &Filter) -> Result<Vec<Recent>> {
     let cutoff = match filter.run {
-        // Picking cannot tell one run from another, so it must not leave the wanted one out as old.
+        // The store picks without regard to runs, so it is told to pick everything, however old the wanted run is.
         Some(_) => Timestamp::MIN,
-        None => latest_time(store, filter)? - SignedDuration::from_hours(24 * RECENT_DAYS),
+        None => days_before(latest_time(store, filter)?, RECENT_DAYS),
     };
     store.recent(tests, filter, cutoff)
 }

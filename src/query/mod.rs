@@ -10,7 +10,7 @@ mod words;
 pub use axes::stored_values;
 pub use bisections::{bisection, failing};
 pub use current::{
-    RECENT_DAYS, RecentHistory, current, latest_time, recent, recent_history, support,
+    RECENT_DAYS, RecentHistory, current, days_before, latest_time, recent, recent_history, support,
 };
 pub use failures::{failures, with_logs};
 pub use history::{history, latest};

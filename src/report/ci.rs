@@ -46,7 +46,7 @@ impl Counts {
         match attempt.outcome {
             Outcome::Pass => {}
             Outcome::Error => self.errors += 1,
-            outcome if outcome.is_failure() && !attempt.is_expected_failure() => self.failures += 1,
+            _ if attempt.fails_unexpectedly() => self.failures += 1,
             _ => self.skipped += 1,
         }
     }

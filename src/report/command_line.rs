@@ -20,7 +20,7 @@ impl CommandLine {
         }
     }
 
-    /// Moves an axis from an old value to a new one.
+    /// Adds the `--good` and `--bad` that move an axis from an old value to a new one.
     fn ends(&mut self, axis: &Axis, [old, new]: [&str; 2], ends: &Ends) {
         let [good, bad] = if ends.find_fix {
             [new, old]
@@ -33,7 +33,7 @@ impl CommandLine {
         }
     }
 
-    /// Puts an axis at a value, or at each of a list.
+    /// Adds the flag that puts an axis at a value, or at each value of a list.
     fn axis(&mut self, axis: &Axis, value: &str) {
         match axis {
             Axis::Rocm => self.option("--rocm", [value]),
@@ -59,7 +59,7 @@ impl CommandLine {
         self.option("--variant", &configuration.variant);
         for (name, value) in &configuration.axes {
             // Uncommitted work has no name, and a repository that is not set is at its working tree.
-            if !AxisCommit::parse(value).is_some_and(|commit| commit.dirty) {
+            if !AxisCommit::is_dirty(value) {
                 self.axis(&Axis::Declared(name.clone()), value);
             }
         }
@@ -68,7 +68,7 @@ impl CommandLine {
         self.switch("--emulate", configuration.is_emulated());
     }
 
-    /// A word after `--` can never be taken for a flag.
+    /// The whole line as shell text. Its last word comes after `--`, so that it is never taken for a flag.
     fn ending_with(mut self, last: &str) -> String {
         self.0.extend(["--".into(), last.into()]);
         shell_line(self.0)

@@ -6,7 +6,7 @@ use super::markdown::{self, code, prose};
 use super::{one_line, story, text};
 use crate::compare::gate::Gate;
 use crate::compare::run::has_unfit_configuration;
-use crate::compare::{group_by, target};
+use crate::compare::{Place, group_by};
 use crate::model::text::{clip, count, short};
 use crate::model::{Attempt, Happened, Outcome};
 
@@ -98,13 +98,6 @@ fn shortened(text: &str, most: usize) -> String {
     clip(&one_line(text), most).into_owned()
 }
 
-fn place(attempt: &Attempt) -> String {
-    match &attempt.configuration.toolchain.install {
-        Some(install) => format!("{install} {}", target(attempt)),
-        None => target(attempt),
-    }
-}
-
 /// What follows a run's own output in the terminal.
 pub fn terminal(gate: &Gate, attempts: &[Attempt]) -> String {
     let mut lines = String::new();
@@ -117,7 +110,7 @@ pub fn terminal(gate: &Gate, attempts: &[Attempt]) -> String {
                 .map(|signature| format!("(at the baseline: {})", shortened(signature, 60)));
             [
                 attempt.test.clone(),
-                place(attempt),
+                Place::of(&attempt.configuration).to_string(),
                 signature,
                 there.unwrap_or_default(),
             ]
@@ -159,7 +152,7 @@ fn markdown_row(gate: &Gate, attempt: &Attempt) -> Vec<String> {
     }
     vec![
         code(&shortened(&attempt.test, 100)),
-        code(&place(attempt)),
+        code(&Place::of(&attempt.configuration).to_string()),
         what,
     ]
 }

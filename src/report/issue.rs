@@ -13,10 +13,7 @@ const MOST_OUTPUT_LINES: usize = 30;
 
 fn description(bundle: &Bundle) -> String {
     let finding = &bundle.finding;
-    let what = finding
-        .metric
-        .as_ref()
-        .map_or(story::failure(finding.kind).to_string(), story::shift);
+    let what = story::symptom(finding);
     let mut text = format!(
         "The attached program behaves as expected with ROCm {}, and not with ROCm {}: {}.\n\n",
         bundle.good.release,

@@ -21,7 +21,8 @@ fn fence(text: &str, least: usize) -> String {
 }
 
 pub(super) fn code(text: &str) -> String {
-    let (text, fence) = (one_line(text), fence(text, 1));
+    let fence = fence(text, 1);
+    let text = one_line(text);
     let pad = if fence.len() > 1 { " " } else { "" };
     if text.is_empty() {
         text
@@ -93,11 +94,7 @@ fn error(attempt: &Attempt) -> String {
 
 /// The kernels that got worse at a metric's step, the worst first.
 fn kernels(finding: &Finding) -> String {
-    let Some(metric) = finding
-        .metric
-        .as_ref()
-        .filter(|_| !finding.kernels().is_empty())
-    else {
+    let (Some(metric), [_, ..]) = (&finding.metric, finding.kernels()) else {
         return String::new();
     };
     let header = [
@@ -160,10 +157,9 @@ pub fn bisection(bisection: &Bisection, failing: &[Option<Attempt>]) -> String {
             let heading = format!("Tried for the {}", cause.step());
             text += &evidence(finding, &heading, cause.probes.iter());
         }
-        let _ = finding
-            .signature
-            .as_ref()
-            .map(|signature| write!(text, "Signature: {}\n\n", code(signature)));
+        if let Some(signature) = &finding.signature {
+            text += &format!("Signature: {}\n\n", code(signature));
+        }
         text.extend(
             remarks::remarks(finding)
                 .iter()
@@ -218,7 +214,7 @@ pub fn results(attempts: &[Attempt], failing: &[Attempt]) -> String {
             code(attempt.signature().unwrap_or(""))
         );
         text += &error(attempt);
-        if attempt.run.command != "import" {
+        if !attempt.run.is_import() {
             let _ = write!(
                 text,
                 "To reproduce:\n\n{}",

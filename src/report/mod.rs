@@ -7,6 +7,7 @@ mod command_line;
 mod excerpt;
 pub mod gate;
 mod grid;
+mod health;
 pub mod html;
 mod issue;
 pub mod json;

@@ -37,7 +37,7 @@ fn hunt_between_releases(cells: &[Cell], suite: Option<&Utf8Path>) -> Option<Str
                 && newer.standing() == Some(Standing::Failing);
             let good = older.representative;
             let bad = newer.representative;
-            let can_run_again = good.run.command != "import" && bad.run.command != "import";
+            let can_run_again = !good.run.is_import() && !bad.run.is_import();
             let has_same_source = good.configuration.revisions() == bad.configuration.revisions();
             if !has_broken || !can_run_again || !has_same_source || bad.is_expected_failure() {
                 return None;
@@ -51,7 +51,7 @@ fn hunt_between_releases(cells: &[Cell], suite: Option<&Utf8Path>) -> Option<Str
 pub fn after_run(attempts: &[Attempt], suite: Option<&Utf8Path>) -> Option<String> {
     let failure = attempts
         .iter()
-        .find(|attempt| attempt.outcome.is_failure() && !attempt.is_expected_failure())?;
+        .find(|attempt| attempt.fails_unexpectedly())?;
     let alike_but_for_release = group_by(attempts, |attempt| {
         let configuration = attempt.configuration.on_any_platform();
         (
@@ -76,8 +76,7 @@ pub fn after_history(
     suite: Option<&Utf8Path>,
 ) -> Option<String> {
     let mut findings = bisections.iter().flat_map(|bisection| &bisection.findings);
-    let is_explained = findings
-        .any(|finding| finding.blames() && finding.tests.iter().any(|hunted| hunted == test));
+    let is_explained = findings.any(|finding| finding.blames() && finding.has_test(test));
     let hunt_in = |column: usize| {
         let cells = history.rows.iter().filter_map(|row| row.cells[column]);
         hunt_between_releases(&cells.collect_vec(), suite)

@@ -14,10 +14,7 @@ const MOST_OUTPUT_LINES: usize = 60;
 pub fn issue(bundle: &PackageBundle) -> String {
     let origin = bundle.origin;
     let finding = &origin.finding;
-    let what = match &finding.metric {
-        Some(metric) => story::shift(metric),
-        None => story::failure(finding.kind).to_string(),
-    };
+    let what = story::symptom(finding);
     let mut text = format!(
         "### Problem Description\n\nThe attached test behaves as expected with the packages of `good.txt`, \
          and not with those of `bad.txt`: {}.\n\nFrom the one to the other:\n\n",

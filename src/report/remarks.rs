@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::causes;
+use super::story::TESTS_IN_HEADLINE;
 use crate::codeobj::short_name;
 use crate::model::text::{count, number_beside, short, some_of};
 use crate::model::{
@@ -11,8 +12,6 @@ use crate::model::{
 
 /// A sentence lists at most so many names.
 const MOST_NAMED: usize = 6;
-/// The headline names this many tests.
-const TESTS_IN_HEADLINE: usize = 3;
 
 fn listed(names: &[String]) -> String {
     some_of(names.iter().map(|name| short(name)), MOST_NAMED)

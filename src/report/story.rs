@@ -1,17 +1,15 @@
 //! A finding in words, the same in the terminal, in Markdown and in HTML.
 
-use crate::codeobj::short_name;
-use crate::compare::branches::PassedOver;
-use crate::compare::current::{Ailing, Ailment, Current, Since};
-use crate::model::Goal;
 use itertools::Itertools;
 
-use crate::compare::groups::Group;
-use crate::model::text::{count, number, number_beside, short, some_of};
+use crate::codeobj::short_name;
+use crate::model::text::{number, number_beside, short, some_of};
 use crate::model::{
-    Axis, AxisCommit, Boundary, Change, Conclusion, Finding, Happened, Kind, Platform, ProbeRow,
-    Shift, Verdict, describe_axes,
+    Axis, AxisCommit, Boundary, Conclusion, Finding, Goal, Kind, Platform, ProbeRow, Shift, Verdict,
 };
+
+/// The headline names at most this many tests.
+pub const TESTS_IN_HEADLINE: usize = 3;
 
 pub fn failure(kind: Option<Kind>) -> &'static str {
     match kind {
@@ -67,12 +65,17 @@ fn where_on(axis: &Axis, boundary: &Boundary) -> String {
     }
 }
 
+/// What is wrong: a kind of failure, or how a metric moved.
+pub fn symptom(finding: &Finding) -> String {
+    match &finding.metric {
+        Some(metric) => shift(metric),
+        None => failure(finding.kind).to_string(),
+    }
+}
+
 /// The answer, in one line.
 pub fn headline(finding: &Finding) -> String {
-    let what = finding
-        .metric
-        .as_ref()
-        .map_or(failure(finding.kind).to_string(), shift);
+    let what = symptom(finding);
     let verb = match (&finding.metric, finding.is_fix()) {
         (Some(_), _) => "",
         (None, true) => ", fixed",
@@ -95,7 +98,10 @@ pub fn headline(finding: &Finding) -> String {
         .arch
         .as_ref()
         .map_or(String::new(), |arch| format!(" ({arch}{emulated})"));
-    format!("{}: {answer}{arch}", some_of(&finding.tests, 3))
+    format!(
+        "{}: {answer}{arch}",
+        some_of(&finding.tests, TESTS_IN_HEADLINE)
+    )
 }
 
 /// What was seen at a candidate: "pass", "pass 0/12", "fail 3/9".
@@ -143,109 +149,6 @@ pub fn telling_rows(finding: &Finding) -> Vec<&ProbeRow> {
         })
         .take(MOST_ROWS);
     chosen.sorted().map(|at| all[at]).collect()
-}
-
-/// Where a change happened.
-pub fn place(change: &Change) -> String {
-    let parts = [&change.rocm, &change.arch, &change.variant];
-    let mut words: Vec<String> = parts.into_iter().flatten().cloned().collect();
-    if change.platform == Platform::Emulator {
-        words.push("emulated".into());
-    }
-    if !change.axes.is_empty() {
-        words.push(describe_axes(&change.axes));
-    }
-    words.join(" ")
-}
-
-/// What a change consists of.
-pub fn detail(change: &Change) -> String {
-    match (&change.metric, change.outcome, &change.signature) {
-        (Some(metric), ..) => shift(metric),
-        (_, _, Some(signature)) if change.known_issue.is_some() => format!("known: {signature}"),
-        (_, Some(outcome), Some(signature)) => format!("{outcome}: {signature}"),
-        (_, Some(outcome), None) if change.change == Happened::New => outcome.to_string(),
-        _ => String::new(),
-    }
-}
-
-/// Why a signature points at the machine, if it does.
-pub fn suspicions(group: &Group) -> impl Iterator<Item = String> {
-    let wanders = "it wanders over unrelated tests, which points at the machine or the runtime";
-    let keeps = |host| {
-        format!(
-            "it keeps to one host, {host}, while these tests pass on others: suspect that machine"
-        )
-    };
-    group
-        .wanders
-        .then(|| wanders.to_string())
-        .into_iter()
-        .chain(group.only_on.as_ref().map(keeps))
-}
-
-/// How many tests are broken now, in one line.
-pub fn health(current: &Current) -> String {
-    let all = count(current.tests, "test");
-    let broken = match current.count(Ailment::Failing) {
-        0 if current.count_known() > 0 => format!("nothing new is broken now, among {all}"),
-        0 => format!("nothing is known to be broken now, among {all}"),
-        broken => format!("broken now: {broken} of {all}"),
-    };
-    let others = [
-        ("only errors lately", current.count(Ailment::Error)),
-        ("flaky", current.count(Ailment::Flaky)),
-        ("known issues", current.count_known()),
-    ];
-    let others = others.into_iter().filter(|(_, tests)| *tests > 0);
-    [broken]
-        .into_iter()
-        .chain(others.map(|(label, tests)| format!("{label}: {tests}")))
-        .join("; ")
-}
-
-/// Says so if the latest results of some tests do not count for "now".
-pub fn passed_over(passed_over: PassedOver) -> Option<String> {
-    if passed_over.tests == 0 {
-        return None;
-    }
-    Some(format!(
-        "not counted: the latest results of {} ({} failing), which are of uncommitted or untracked files, \
-         or of another branch than the followed one",
-        count(passed_over.tests, "test"),
-        passed_over.failing
-    ))
-}
-
-/// "wrong result", "flaky crash" or "error".
-pub fn ailment(ailing: &Ailing) -> String {
-    let expected = match ailing.known_issue {
-        Some(_) => "known ",
-        None if ailing.expected => "expected ",
-        None => "",
-    };
-    match ailing.state {
-        Ailment::Failing => format!("{expected}{}", failure(ailing.kind)),
-        Ailment::Flaky => format!("{expected}flaky {}", failure(ailing.kind)),
-        Ailment::Error => "error".into(),
-    }
-}
-
-pub fn since(since: &Since) -> String {
-    let day = since.time.strftime("%Y-%m-%d");
-    let commit = since.commit.iter().map(|id| Axis::Commit.describe(id));
-    let axes = since
-        .axes
-        .iter()
-        .map(|(name, value)| Axis::Declared(name.clone()).describe(value));
-    let moved = commit.chain(axes).collect::<Vec<_>>().join(" and ");
-    match (&since.rocm, since.bisection) {
-        _ if since.from_the_start => format!("from its first result, on {day}"),
-        _ if since.is_only_dated() => format!("since {day}"),
-        (Some(release), _) => format!("since ROCm {release}"),
-        (None, Some(id)) => format!("since {moved} (bisection {id})"),
-        (None, None) => format!("since {day}, by {moved}"),
-    }
 }
 
 /// What a search for a metric looked at: its name, and the kernels and the threshold that were asked for.

@@ -1,7 +1,7 @@
 //! The table of supported releases in words, and as Markdown, which reads well in a terminal too.
 
 use super::markdown::{self, code};
-use super::story;
+use super::{health, story};
 use crate::compare::support::{Obstacle, Place, Support, Supported};
 use crate::model::text::{clip, count, some_of};
 
@@ -103,7 +103,7 @@ pub fn support(support: &Support) -> String {
         [name].into_iter().chain(places.iter().map(cell)).collect()
     };
     let mut text = markdown::table(&header, support.rows().map(row));
-    text.extend(story::passed_over(support.passed_over).map(|note| note + "\n\n"));
+    text.extend(health::passed_over(support.passed_over).map(|note| note + "\n\n"));
     for place in support
         .places
         .iter()

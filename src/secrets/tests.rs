@@ -170,6 +170,28 @@ fn a_secret_of_the_command_line_is_given_a_variable() {
     assert_eq!(second.reveal(&hidden), line);
 }
 
+#[test]
+fn mutated_texts_never_show_a_known_secret() {
+    let text = "app --token 'ab$d é234' q7-known-9z https://me:ab%4é0cd1234@a/b -u me:wxyz5678\n\
+{\"password\": \"abcd1234\"} $A_TOKEN(hidden:url) machine h login me password pw";
+    for text in crate::model::fuzz::mutated(text) {
+        let mut known = knowing(&[("A_TOKEN", "q7-known-9z")]);
+        assert!(
+            !shapes::hide(&known.hide(&text)).contains("q7-known-9z"),
+            "{text}"
+        );
+        known.learn_text("B_TOKEN", &text);
+        known.learn_arguments(&Vec::from_iter(text.split(' ').map(String::from)));
+        assert!(!known.hide(&text).contains("q7-known-9z"), "{text}");
+
+        let json = serde_json::json!({"text": text}).to_string();
+        assert!(
+            serde_json::from_str::<serde_json::Value>(&hide_in_json(&json)).is_ok(),
+            "{text}"
+        );
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 64,

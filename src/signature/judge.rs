@@ -42,7 +42,8 @@ impl Signatures {
         }
     }
 
-    /// The same rules, for a test whose passing runs print these of [`alarming_lines`].
+    /// The same rules for one test. `harmless` has the lines that look like trouble, and that it prints when it
+    /// passes too.
     pub fn ignoring(&self, harmless: BTreeSet<String>) -> Self {
         Self {
             recogniser: self.recogniser.clone(),

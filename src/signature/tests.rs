@@ -173,6 +173,13 @@ fn mutated_logs_always_give_a_short_signature_on_one_line() {
         HIP error: hipErrorInvalidValue (invalid argument) at 0x7f00\nRuntimeError: no\nCaught signal 11\n";
     let signatures = Signatures::default();
     for log in crate::model::fuzz::mutated(log) {
+        assert!(signatures.faults_in(&log).len() <= log.lines().count());
+        assert!(
+            signatures
+                .of_bare_log(&log)
+                .is_none_or(|(_, failure)| failure.is_some()),
+            "{log}"
+        );
         for (_, failure) in [
             signatures.of_failure(Ending::Exit(1), &log),
             signatures.of_build(Ending::Exit(1), &log),

@@ -58,10 +58,15 @@ impl Narrowing {
 impl Filter {
     /// Every attempt that is stored, whatever was said of it since.
     pub fn everything() -> Self {
+        Self::default().with_all_stored()
+    }
+
+    /// The same choice, with the attempts that are withdrawn and those of mixes too.
+    pub fn with_all_stored(&self) -> Self {
         Self {
             with_withdrawn: true,
             with_mixed: true,
-            ..Self::default()
+            ..self.clone()
         }
     }
 

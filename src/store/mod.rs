@@ -191,11 +191,7 @@ impl Store {
 
     /// Withdraws the wanted attempts, or restores them. Gives how many that changed.
     pub fn set_withdrawn(&self, filter: &Filter, withdrawn: bool) -> Result<usize> {
-        let filter = Filter {
-            with_withdrawn: true,
-            with_mixed: true,
-            ..filter.clone()
-        };
+        let filter = filter.with_all_stored();
         let mut ids = Vec::new();
         self.each(&filter, Logs::Without, |attempt| {
             if attempt.is_withdrawn() != withdrawn {

@@ -51,6 +51,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn mutated_lists_of_mounts_name_only_a_file_system_that_they_hold() {
+        for mounts in
+            crate::model::fuzz::mutated("/dev/a / ext4 rw 0 0\ns:/h /home nfs rw,nolock 0 0\n")
+        {
+            let found = unsafe_mount(Utf8Path::new("/home/r.db"), &mounts);
+            assert!(
+                found.is_none_or(|mount| mount.ends_with("(nfs)") || mount.ends_with("(nfs4)")),
+                "{mounts}"
+            );
+        }
+    }
+
+    #[test]
     fn only_the_innermost_mount_counts() {
         let mounts = "/dev/a / ext4 rw 0 0\ns:/h /home nfs rw,nolock 0 0\n/dev/b /home/local xfs rw 0 0\n\
                       l /my\\040scratch lustre rw,localflock 0 0\nl /project lustre rw,flock 0 0";

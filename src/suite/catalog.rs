@@ -90,6 +90,7 @@ pub fn is_group(file: &File) -> bool {
     let is_other = [
         "tests",
         "discover",
+        "cmake",
         "include",
         "catalog",
         "test_categories",
@@ -100,7 +101,7 @@ pub fn is_group(file: &File) -> bool {
     !is_other && (has(stem(file)) || file.text.contains("<<: *level_"))
 }
 
-/// Text that went through a browser or a chat arrives as one line, and its comments swallow the rest.
+/// Refuses a file that has lost its line breaks. Text that went through a browser or a chat arrives as one line, and its comments swallow the rest.
 pub fn refuse_flattened(file: &File) -> Result<()> {
     let flattened = |line: &str| line.matches("<<:").count() > 3 && !line.contains('{');
     match file.text.lines().position(flattened) {

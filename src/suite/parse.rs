@@ -49,6 +49,7 @@ pub fn parse(files: &[File], default_name: &str) -> Result<Suite> {
     let mut discover = Vec::new();
     for (file, content) in files.iter().zip(contents) {
         if let Some(WithAnchors(mut raw)) = content {
+            check_includes_were_seen(file, &raw)?;
             tests.append(&mut raw.tests.0);
             discover.append(&mut raw.discover);
             parser.add_site_settings(file, &mut raw)?;
@@ -73,7 +74,20 @@ pub fn parse(files: &[File], default_name: &str) -> Result<Suite> {
     Ok(suite)
 }
 
-/// Where tests are discovered, their names are not known yet.
+/// [`includes`] finds its key by the look of the line, before the file can be parsed. A key that it has missed
+/// must not be ignored without a word.
+fn check_includes_were_seen(file: &File, raw: &RawSuite) -> Result<()> {
+    if raw.include.0 == includes(file)? {
+        return Ok(());
+    }
+    Err(
+        Error::input(format!("{}: its `include` cannot be followed", file.path))
+            .hint("write `include:` at the start of a line, with no quotes"),
+    )
+}
+
+/// Warns of each known issue that names no test. It cannot where tests are discovered, since their names are not
+/// known yet.
 fn warn_of_idle_known_issues(suite: &mut Suite) {
     if !suite.discover.is_empty() {
         return;
@@ -300,7 +314,7 @@ fn declared_test(defaults: &Test, name: String, action: Action, settings: RawTes
     test
 }
 
-/// `None` for an entry that only adjusts a test declared or discovered elsewhere.
+/// What an entry of `tests` does. `None` for one that only adjusts a test declared or discovered elsewhere.
 fn action(raw: &RawTest, suite_builds: bool) -> std::result::Result<Option<Action>, &'static str> {
     let only_builds = raw.needs == Some(Needs::Build);
     if only_builds && raw.compare.is_some() {

@@ -18,9 +18,12 @@ static TARGET: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A warning for each of a test's targets that can never match. `variants` has the suite's names for them.
 pub fn unknown_targets(test: &RawTest, variants: &[&str]) -> Vec<String> {
-    let is_known = |word: &str| match word.strip_prefix("rocm ") {
-        Some(releases) => requirement(releases).is_ok(),
-        None => TARGET.is_match(word) || variants.contains(&word),
+    let is_known = |word: &str| {
+        let lower = word.to_lowercase();
+        match lower.strip_prefix("rocm ") {
+            Some(releases) => requirement(releases).is_ok(),
+            None => TARGET.is_match(&lower) || variants.contains(&word),
+        }
     };
     [&test.disabled, &test.unsupported, &test.expect_fail]
         .into_iter()

@@ -1,12 +1,10 @@
 use super::*;
-use crate::model::{Action, Configuration, Needs, Targets, Toolchain};
-use crate::model::{Result, Test};
+use crate::model::{
+    Action, Configuration, Needs, Result, Targets, Test, Threshold, Toolchain, fuzz,
+};
 
 fn file(path: &str, text: &str) -> File {
-    File {
-        path: path.into(),
-        text: text.into(),
-    }
+    File::new(path, text)
 }
 
 fn parse(text: &str) -> Result<Suite> {
@@ -134,32 +132,181 @@ fn an_alias_bomb_is_refused() {
     assert!(complaint(&text).contains("too large"));
 }
 
-#[test]
-fn mutated_suites_are_read_or_refused_with_their_place() {
-    let (mut rng, whole) = (
-        fastrand::Rng::with_seed(7),
-        include_str!("../../tests/fixtures/format-1/gpubisect.yaml"),
-    );
+/// The keys and the words that are in no released suite.
+const NEWER_KEYS: &str = "\
+cmake:
+  options: [-DA=$B]
+axes:
+  block: {values: [32, 64]}
+  triton: {package: triton, order: version, source: {repository: ../t, build: make}}
+settings: {HSA_XNACK: {value: 1, rocm: '>=6.2 <7'}}
+known_issues:
+- {tests: t, signature: lost, kind: gpu-fault, archs: gfx90a, issue: here, until: 2027-03-01}
+nightly: {rocm: 'latest,5.3..6', set: block=all, bisect_time: 2h 30m}
+tests:
+  t:
+    run: |
+      one
+      two
+    needs: gpu
+    disabled: [gfx90a, rocm >=6.4]
+    compare: {files: out.txt, rtol: 1e-9}
+";
+
+const CONFIG: &str = "\
+work_dir: ~/work
+cache_budget: 1.5gb
+executor: slurm
+slurm: {constraints: {gfx90a: mi250x}, max_jobs: 4}
+mirrors: {tarballs: [/srv/a]}
+installs:
+- {versions: [6.4.3], image: 'rocm:{version}', engine: podman}
+components: {runtime: {repository: ../clr}}
+";
+
+const CATALOGUE: &str = "definitions:\n  two: &level_2 {level: [2]}\ns:\n  A:\n    <<: *level_2\n    disabled: {targets: [amd_wsl]}\n";
+
+/// Copies of a text in which a few places have a piece of YAML's syntax, and then its other damaged copies.
+fn mutated_yaml(whole: &str) -> impl Iterator<Item = String> {
     let pieces = [
         "", "\n", "\t", ": ", "- ", "&a ", "*a", "<<: ", "[", "}", "\"", "é", "---\n", "1e999",
         "!!set ",
     ];
-    for _ in 0..crate::model::fuzz::rounds() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    let with_syntax = (0..fuzz::rounds()).map(move |_| {
         let mut text = whole.to_string();
         for _ in 0..rng.usize(1..4) {
-            let at = text.floor_char_boundary(rng.usize(..text.len()));
-            text.replace_range(
-                at..text.ceil_char_boundary(at + rng.usize(..6)),
-                pieces[rng.usize(..pieces.len())],
-            );
+            let start = text.floor_char_boundary(rng.usize(..text.len()));
+            let end = text.ceil_char_boundary(start + rng.usize(..6));
+            text.replace_range(start..end, pieces[rng.usize(..pieces.len())]);
         }
+        text
+    });
+    with_syntax.chain(fuzz::mutated(whole))
+}
+
+#[track_caller]
+fn assert_is_read_or_placed<T>(read: Result<T>, text: &str) {
+    assert!(
+        read.err()
+            .is_none_or(|error| error.message.starts_with("s.yaml:")),
+        "{text}"
+    );
+}
+
+#[test]
+fn mutated_suites_are_read_or_refused_with_their_place() {
+    let released = include_str!("../../tests/fixtures/format-1/gpubisect.yaml");
+    for text in mutated_yaml(released).chain(mutated_yaml(NEWER_KEYS)) {
+        assert_is_read_or_placed(parse(&text), &text);
+    }
+}
+
+#[test]
+fn mutated_configs_and_catalogues_are_read_or_refused_with_their_place() {
+    for text in mutated_yaml(CONFIG) {
+        assert_is_read_or_placed(Site::parse(file("s.yaml", &text)), &text);
+    }
+    for text in mutated_yaml(CATALOGUE) {
+        let groups = [file("s.yaml", &text)];
+        assert_is_read_or_placed(Catalog::parse(None, &groups, &mut Vec::new()), &text);
+    }
+}
+
+#[test]
+fn mutated_quantities_are_refused_or_sane() {
+    for text in ["2h 30m", "1.5GiB", "5.5%"]
+        .into_iter()
+        .flat_map(fuzz::mutated)
+    {
         assert!(
-            parse(&text)
-                .err()
-                .is_none_or(|error| error.message.starts_with("s.yaml:")),
+            seconds_or_zero(&text)
+                .ok()
+                .is_none_or(|time| (0.0..1e9).contains(&time)),
+            "{text}"
+        );
+        assert!(
+            bytes(&text).err().is_none_or(|why| why.contains(&text)),
+            "{text}"
+        );
+        let threshold = text.parse::<Threshold>().ok();
+        assert!(
+            threshold.is_none_or(|threshold| threshold.amount(1.0) >= 0.0),
             "{text}"
         );
     }
+}
+
+/// A text as editors and people save it. Some of the copies have these `words` in capitals.
+fn spellings(text: &str, words: &str) -> Vec<String> {
+    let in_capitals = |text: String, word: &str| {
+        assert!(text.contains(word), "{word}");
+        text.replace(word, &word.to_uppercase())
+    };
+    vec![
+        format!("\u{feff}{}", text.replace('\n', "\r\n")),
+        text.replace('\n', "\r"),
+        format!(
+            "\n\n# Ours, since March\n%YAML 1.2\n---\n{}...\n\n",
+            text.replace("\nt", "\n  \n\nt")
+        ),
+        text.replace("}\n", "}  \n").trim_end().to_string(),
+        words.split(' ').fold(text.to_string(), in_capitals),
+    ]
+}
+
+#[test]
+fn the_newer_keys_read_alike_however_the_file_is_saved() {
+    let meaning = |text: &str| {
+        let suite = parse(text).unwrap();
+        let test = &suite.tests[0];
+        let configuration = Configuration {
+            arch: Some("gfx90a".into()),
+            ..Configuration::default()
+        };
+        assert!(
+            Targets::of(&configuration)
+                .first_match(&test.disabled)
+                .is_some(),
+            "{text}"
+        );
+        assert_eq!(suite.warnings, [""; 0], "{text}");
+        let axes = Vec::from_iter(suite.axes.iter().map(|axis| &axis.keys));
+        format!(
+            "{:?}",
+            (
+                &suite.cmake,
+                axes,
+                &suite.site,
+                &suite.known_issues,
+                &suite.nightly,
+                &test.recipe
+            )
+        )
+    };
+    for text in spellings(NEWER_KEYS, "gpu-fault gpu gfx90a latest version") {
+        assert_eq!(meaning(&text), meaning(NEWER_KEYS), "{text}");
+    }
+}
+
+#[test]
+fn a_config_reads_alike_however_it_is_saved() {
+    let meaning = |text: &str| format!("{:?}", Site::parse(file("config.yaml", text)).unwrap());
+    for text in spellings(CONFIG, "gb gfx90a podman") {
+        assert_eq!(meaning(&text), meaning(CONFIG), "{text}");
+    }
+}
+
+#[test]
+fn a_suite_that_is_named_after_its_only_key_is_no_catalogue() {
+    assert!(!is_group(&file("cmake.yaml", "cmake:\n  preset: hip\n")));
+    assert!(is_group(&file("warp.yaml", "warp:\n  A: {level: 1}\n")));
+}
+
+#[test]
+fn an_include_that_cannot_be_followed_is_refused() {
+    let said = complaint("{include: base.yaml, tests: {a: {run: x}}}");
+    assert!(said.contains("`include` cannot be followed"), "{said}");
 }
 
 #[test]

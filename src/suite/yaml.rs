@@ -21,6 +21,14 @@ pub struct File {
 }
 
 impl File {
+    /// Its lines may end as they do on any system.
+    pub fn new(path: impl ToString, text: &str) -> Self {
+        Self {
+            path: path.to_string(),
+            text: text.replace("\r\n", "\n").replace('\r', "\n"),
+        }
+    }
+
     /// A path that this file names, counted from the file's folder. One that begins with `~/` is left as
     /// it is, since this module does not look at the environment.
     pub(super) fn beside(&self, path: &str) -> camino::Utf8PathBuf {

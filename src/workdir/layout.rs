@@ -1,15 +1,12 @@
 //! Where the work folder is, and what lies where in it.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
 use camino::{Utf8Path, Utf8PathBuf};
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 
 use super::drafts::{is_scratch_name, publish};
 use super::marker::{is_marked, mark};
 use crate::model::{Error, Result};
-use crate::os::files::{create_folder, entries, name};
+use crate::os::files::{create_private_folder, entries, name};
 
 /// The work folder's name inside a folder that the user has other uses for.
 const INNER_FOLDER: &str = "gpubisect-work";
@@ -168,10 +165,7 @@ impl WorkFolder {
     pub fn claim(&self) -> Result<()> {
         mark(&self.top).map_err(|error| error.hint("name another with --work-dir"))?;
         for shelf in Shelf::iter().filter(|shelf| shelf.is_private()) {
-            let folder = self.shelf(shelf);
-            create_folder(&folder)?;
-            // A folder that belongs to another user, or to a file system without modes, stays as it is.
-            let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+            create_private_folder(&self.shelf(shelf))?;
         }
         Ok(())
     }

@@ -142,7 +142,7 @@ pub fn trim(lease: &Lease, budget: u64) -> Result<Trimmed> {
     Ok(trimmed)
 }
 
-/// A budget of nothing asks for all that can be made again, however new it is.
+/// Removes the entries that have long been unused. With a budget of nothing, it removes them however new they are.
 fn remove_expired(lease: &Lease, budget: u64) -> Result<()> {
     // A lease does not list the toolchains and files that its process uses, so all of them stay.
     let in_use = lease.in_use()?;

@@ -1,18 +1,18 @@
 //! What the release with database format 1 stored keeps working.
 
-use std::path::{Path, PathBuf};
-
 use crate::common::*;
 
-fn in_repository(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+pub fn fixture(name: &str) -> String {
+    let repository = env!("CARGO_MANIFEST_DIR");
+    format!("{repository}/tests/fixtures/format-1/{name}")
 }
 
-fn fixture(name: &str) -> String {
-    in_repository("tests/fixtures/format-1")
-        .join(name)
-        .display()
-        .to_string()
+/// Gives a world a copy of a released database as its own.
+pub fn copy_database(world: &World, released: &str) {
+    let folder = world.root.join("home/.local/share/gpubisect");
+    std::fs::create_dir_all(&folder).unwrap();
+    // The bytes are copied without the file's mode, which may forbid writing.
+    std::fs::write(folder.join("results.db"), std::fs::read(released).unwrap()).unwrap();
 }
 
 #[track_caller]
@@ -53,9 +53,8 @@ fn holds_the_released_results(world: &World) {
 
 #[test]
 fn a_released_database_opens_whole() {
-    let mut world = World::new();
-    world.set("FIXTURE", &fixture("results.db"));
-    world.sh("mkdir -p ../home/.local/share/gpubisect; cat \"$FIXTURE\" >../home/.local/share/gpubisect/results.db");
+    let world = World::new();
+    copy_database(&world, &fixture("results.db"));
     holds_the_released_results(&world);
     world
         .run(&format!("import '{}'", fixture("export.jsonl")))
@@ -82,23 +81,11 @@ fn a_released_suite_with_every_key_still_reads() {
 }
 
 #[test]
-fn completions_and_man_pages_know_the_commands() {
-    let world = World::new();
-    world
-        .run("completions bash")
-        .exits(0)
-        .stdout_has("--find-fix");
-    world.run("man pages").exits(0);
-    assert!(world.sh("cat pages/gpubisect-start.1").contains("isolate"));
-}
-
-#[test]
 fn a_bisection_that_a_release_left_unfinished_resumes_where_it_stood() {
-    let mut world = World::new();
+    let world = World::new();
     let commits = world.history(16);
     world.suite("name: s\nbuild: cp n built\ntests:\n  t: {run: \"[ $(cat built) -lt 11 ]\"}\n");
-    world.set("FIXTURE", &fixture("unfinished.db"));
-    world.sh("mkdir -p ../home/.local/share/gpubisect; cat \"$FIXTURE\" >../home/.local/share/gpubisect/results.db");
+    copy_database(&world, &fixture("unfinished.db"));
     let moved = "UPDATE bisections SET json = replace(json, '/tmp/format-1', ?)";
     world
         .database()
@@ -108,4 +95,22 @@ fn a_bisection_that_a_release_left_unfinished_resumes_where_it_stood() {
     assert_eq!(finding(&resumed)["first_bad"], commits[11]);
     // Four builds were made before, and its ends and their two cuts are not tested again. Three test the answer.
     assert_eq!(resumed["builds"], 9);
+}
+
+#[test]
+fn every_view_of_the_present_reads_a_released_database() {
+    let world = World::new();
+    copy_database(&world, &fixture("results.db"));
+    let fault = "Memory access fault: Unknown";
+    for line in [
+        "failures",
+        "failures --current",
+        "report --support",
+        "diff 5.3 5.7",
+        "report --format csv",
+    ] {
+        world.run(line).exits(0).stdout_has(fault);
+    }
+    world.run("report --html site").exits(0);
+    assert!(world.sh("cat site/index.html").contains(fault));
 }

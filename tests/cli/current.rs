@@ -182,7 +182,7 @@ fn one_selector_serves_running_and_reading() {
 }
 
 #[test]
-fn what_an_earlier_look_picked_follows_new_results_withdrawals_and_a_new_database() {
+fn what_is_broken_now_follows_new_results_withdrawals_and_a_new_database() {
     let world = World::new();
     let broken = || rows(&json!(current(&world)), "test");
     let import = |test: &str, rocm: &str| {

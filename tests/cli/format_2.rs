@@ -7,6 +7,7 @@ use rusqlite::Connection;
 use rusqlite::types::Value as Cell;
 
 use crate::common::*;
+use crate::compatibility;
 
 /// The bisection that `--max-builds` stopped half way.
 const HALF_DONE: usize = 19;
@@ -20,12 +21,8 @@ fn fixture(name: &str) -> String {
     format!("{repository}/tests/fixtures/format-2/{name}")
 }
 
-/// Gives a world a copy of the released database.
 fn copy_database(world: &World) {
-    let folder = world.root.join("home/.local/share/gpubisect");
-    std::fs::create_dir_all(&folder).unwrap();
-    let bytes = std::fs::read(fixture("results.db")).unwrap();
-    std::fs::write(folder.join("results.db"), bytes).unwrap();
+    compatibility::copy_database(world, &fixture("results.db"));
 }
 
 /// The released database, with the project and the installs that it is about.
@@ -227,4 +224,55 @@ fn a_released_suite_with_every_key_still_reads() {
         ]
     );
     assert_eq!(checked["warnings"], json!([]));
+}
+
+#[test]
+fn each_released_export_merges_into_the_database_of_the_other() {
+    let merged = |database: &str, export: &str| {
+        let world = World::new();
+        compatibility::copy_database(&world, database);
+        world.run(&format!("import '{export}'")).exits(0);
+        let lines = json_lines(&world.run("export").exits(0).out);
+        rows(
+            &json!(lines),
+            "type uid run seq test outcome signature withdrawn",
+        )
+    };
+    let into_newer = merged(
+        &fixture("results.db"),
+        &compatibility::fixture("export.jsonl"),
+    );
+    let into_older = merged(
+        &compatibility::fixture("results.db"),
+        &fixture("export.jsonl"),
+    );
+    assert_eq!(into_newer, into_older);
+    assert_eq!(into_newer.len(), 15 + fixture_lines("export.jsonl").len());
+}
+
+#[test]
+fn a_half_done_bisection_resumes_from_a_released_export() {
+    let world = released_project();
+    let export = std::fs::read_to_string(fixture("export.jsonl")).unwrap();
+    world.write(
+        "../export",
+        &export.replace("/tmp/format-2", world.root.to_str().unwrap()),
+    );
+    world.run("import ../export --db ../other.db").exits(0);
+    let resumed = world.json(0, &format!("resume {HALF_DONE} --db ../other.db"));
+    assert_eq!(
+        finding(&resumed)["first_bad"],
+        world.sh("git rev-parse c11")
+    );
+}
+
+#[test]
+fn a_night_is_compared_with_the_one_that_a_release_stored() {
+    let world = released_project();
+    // One test's results were withdrawn there, which would make it new tonight.
+    world.run("restore --since 2000-01-01").exits(0);
+    assert_eq!(world.json(0, "nightly --rocm 5.7")["changes"], json!([]));
+    world.commit(10);
+    let news = world.json(0, "nightly --rocm 5.7");
+    assert_eq!(rows(&news["changes"], "change test"), ["fixed late"]);
 }

@@ -86,3 +86,14 @@ fn doctor_reports_a_bad_config_beside_all_else() {
         .stdout_has("work folder");
     assert!(!ran.out.contains(&world.path("home")), "{}", ran.out);
 }
+
+#[test]
+fn completions_and_man_pages_know_the_commands() {
+    let world = World::new();
+    world
+        .run("completions bash")
+        .exits(0)
+        .stdout_has("--find-fix");
+    world.run("man pages").exits(0);
+    assert!(world.sh("cat pages/gpubisect-start.1").contains("isolate"));
+}

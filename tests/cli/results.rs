@@ -178,6 +178,38 @@ fn an_export_whose_keys_were_sorted_still_imports() {
 }
 
 #[test]
+fn an_export_imports_however_it_was_saved() {
+    let world = World::new();
+    world.suite("tests: {a: {run: echo é}, b: {run: 'false'}}");
+    world.run("run").exits(1);
+    world.sh(r#""$GPUBISECT" export >plain
+        { printf '\357\273\277'; sed 's/$/\r\n/' plain; } >windows
+        { printf 'Welcome to login1\n\nnohup: ignoring input\n'; cat plain; } >banner
+        iconv -f utf-8 -t utf-16 plain >wide
+        { cat plain; echo logout; } >trailer"#);
+    for name in ["windows", "banner", "wide"] {
+        world.run(&format!("import {name} --db {name}.db")).exits(0);
+        let again = world.run(&format!("export --db {name}.db")).out;
+        assert_eq!(again.trim(), world.sh("cat plain"), "{name}");
+    }
+    world
+        .run("import trailer --db other.db")
+        .exits(2)
+        .stderr_has("trailer:3: this is not a line of an export");
+}
+
+#[test]
+fn a_filter_takes_an_arch_in_capitals_and_any_time() {
+    let world = World::new();
+    world.write("a.xml", JUNIT);
+    world.run("import a.xml --rocm None --arch gfx942").exits(0);
+    world.run("failures --arch GFX942").stdout_has("bad sum");
+    for line in ["failures --current", "report --html site"] {
+        world.run(&format!("{line} --until=-009999-01-03")).exits(0);
+    }
+}
+
+#[test]
 fn diff_compares_logs_without_what_varies() {
     let world = World::new();
     world.history(1);

@@ -3,7 +3,7 @@ use std::collections::BTreeSet;
 use clap::Args;
 
 use crate::cli::App;
-use crate::cli::flags::{Filters, axes_at_hand};
+use crate::cli::filters::{Filters, axes_at_hand};
 use crate::compare::diff::Sides;
 use crate::engine::{Engine, isa};
 use crate::model::{Attempt, AxisSetting, Error, Result, Selection};

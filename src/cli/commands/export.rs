@@ -1,7 +1,7 @@
 use clap::Args;
 
 use crate::cli::App;
-use crate::cli::flags::Filters;
+use crate::cli::filters::Filters;
 use crate::cli::output::Out;
 use crate::import::transfer::export;
 use crate::model::Result;

@@ -1,7 +1,7 @@
 use clap::Args;
 
 use crate::cli::App;
-use crate::cli::flags::Filters;
+use crate::cli::filters::Filters;
 use crate::model::Result;
 use crate::query;
 use crate::report::json::Document;

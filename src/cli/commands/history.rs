@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use clap::Args;
 
-use crate::cli::flags::Filters;
+use crate::cli::filters::Filters;
 use crate::cli::{App, output};
 use crate::compare::history;
 use crate::compare::trends::trends;

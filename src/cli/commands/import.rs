@@ -2,7 +2,7 @@ use camino::Utf8PathBuf;
 use clap::Args;
 use jiff::Timestamp;
 
-use crate::cli::{App, flags, output};
+use crate::cli::{App, filters, flags, output};
 use crate::import::{Imported, Labels, import};
 use crate::model::text::count;
 use crate::model::{AxisSetting, Event, Outcome, Result};
@@ -46,7 +46,7 @@ pub struct Import {
     #[arg(long)]
     host: Option<String>,
     /// When it ran [default: now]
-    #[arg(long, value_name = "WHEN", value_parser = flags::moment)]
+    #[arg(long, value_name = "WHEN", value_parser = filters::moment)]
     date: Option<Timestamp>,
     /// The suite to file it under [default: that of --suite, or "imported"]
     #[arg(long)]
@@ -133,14 +133,12 @@ impl Import {
             test,
             outcome,
         } = self;
-        let (suite, commit) = (
-            name.or(named).unwrap_or("imported".into()),
-            commit.as_deref().map(commit_word),
-        );
+        let suite = name.or(named).unwrap_or("imported".into());
+        let commit = commit.as_deref().map(commit_word);
         let branch_place = commit
             .as_deref()
             .and_then(|commit| place_here(commit, project.as_ref()));
-        let axes = flags::axes_at_hand(app, &settings).labels(&settings)?;
+        let axes = filters::axes_at_hand(app, &settings).labels(&settings)?;
         let store = home.store(&events)?;
         let imported = import(
             &store,

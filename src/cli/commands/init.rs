@@ -5,6 +5,7 @@ use crate::cli::App;
 use crate::model::Result;
 use crate::project::init::init;
 use crate::report::json::Document;
+use crate::report::next;
 
 /// Write a first gpubisect.yaml for a project
 ///
@@ -30,7 +31,7 @@ impl Init {
                 path: &path,
                 recognised: &found,
             },
-            || format!("wrote {}, {about}\nnext: gpubisect run\n", path),
+            || format!("wrote {path}, {about}\n") + &next::line("gpubisect run"),
         )
     }
 }

@@ -1,7 +1,7 @@
 use clap::{Args, ValueEnum};
 
-use super::resume::{Limits, chosen, go_on, reopen};
 use crate::bisect::manual;
+use crate::cli::bisections::{Limits, chosen, go_on, reopen};
 use crate::cli::{App, Exit};
 use crate::model::{self, Result};
 
@@ -39,8 +39,8 @@ impl Mark {
             Verdict::Undo => None,
         };
         let events = app.events();
-        let (home, mut session) =
-            reopen(app, chosen(app, &app.store()?, self.bisection)?, &events)?;
+        let record = chosen(app, &app.store()?, self.bisection)?;
+        let (home, mut session) = reopen(app, record, &events)?;
         manual::mark(&mut session, mark, self.candidate.as_deref())?;
         go_on(app, &home, session, &Limits::default(), false)
     }

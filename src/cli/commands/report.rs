@@ -1,11 +1,11 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use clap::{Args, ValueEnum};
 
-use super::resume;
-use super::why::workbench;
-use crate::cli::flags::Filters;
+use super::reduce::one_test;
+use crate::cli::bisections::{chosen, reopen, workbench};
+use crate::cli::filters::Filters;
 use crate::cli::output::Out;
-use crate::cli::{App, site};
+use crate::cli::{App, junit, site};
 use crate::model::{Attempt, Bisection, Error, Result};
 use crate::query;
 use crate::report::json::Document;
@@ -60,27 +60,6 @@ enum Format {
     Csv,
 }
 
-pub fn junit(
-    store: &Store,
-    filters: &[Filter],
-    write: &mut dyn FnMut(&str) -> Result<()>,
-) -> Result<()> {
-    let mut counts = ci::Counts::default();
-    for filter in filters {
-        store.each(filter, Logs::Without, |attempt| {
-            counts.add(&attempt);
-            Ok(())
-        })?;
-    }
-    write(&counts.junit_start())?;
-    filters.iter().try_for_each(|filter| {
-        store.each(filter, Logs::With, |attempt| {
-            write(&ci::junit_case(&attempt))
-        })
-    })?;
-    write(ci::JUNIT_END)
-}
-
 fn of_bisection(store: &Store, bisection: &Bisection) -> Result<String> {
     if bisection.findings.is_empty() {
         return Err(
@@ -111,10 +90,10 @@ fn of_results(store: &Store, attempts: &[Attempt]) -> Result<String> {
 impl Report {
     fn write_bundle(&self, app: &App, folder: &Utf8Path) -> Result<()> {
         let output = claim_bundle(folder)?;
-        let record = resume::chosen(app, &app.store()?, self.bisection)?;
-        let test = super::reduce::one_test(&record, &self.tests)?;
+        let record = chosen(app, &app.store()?, self.bisection)?;
+        let test = one_test(&record, &self.tests)?;
         let events = app.events();
-        let (_, mut session) = resume::reopen(app, record, &events)?;
+        let (_, mut session) = reopen(app, record, &events)?;
         if let Some(origin) = package_origin(&session, test.as_deref())? {
             let bundle = bundle_environments(&origin, &output, package_bundle::issue)?;
             return app.print(
@@ -145,7 +124,7 @@ impl Report {
         let mut filter = self.filters.filter(app, &store)?;
         let bisection = self
             .bisection
-            .map(|id| resume::chosen(app, &store, Some(id)))
+            .map(|id| chosen(app, &store, Some(id)))
             .transpose()?;
         let tests = query::tests_meant(&store, &self.tests, filter.suite.as_deref())?;
         if self.support || self.html.is_some() {
@@ -164,7 +143,7 @@ impl Report {
             let index = site::write(&store, &scope, folder)?;
             return app.print(
                 || Document::Site { index: &index },
-                || format!("wrote {}\n", index),
+                || format!("wrote {index}\n"),
             );
         }
         let is_unchosen = self.tests.is_empty() && self.filters.is_empty() && bisection.is_none();
@@ -183,7 +162,7 @@ impl Report {
         };
         if self.format == Format::Markdown {
             let latest = || {
-                resume::chosen(app, &store, None)
+                chosen(app, &store, None)
                     .ok()
                     .filter(|latest| is_unchosen && !latest.findings.is_empty())
             };
@@ -195,7 +174,7 @@ impl Report {
         }
         let mut out = Out::new();
         if self.format == Format::Junit {
-            junit(&store, &filters, &mut |text| out.markup(text))?;
+            junit::write(&store, &filters, &mut |text| out.markup(text))?;
         } else {
             out.markup(ci::CSV_HEADER)?;
             filters.iter().try_for_each(|filter| {

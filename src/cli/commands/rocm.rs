@@ -149,11 +149,9 @@ fn list(app: &App, installs: &Installs) -> Result<()> {
         "provenance",
     ]
     .map(String::from);
-    let (mut entries, mut rows, usual) = (
-        Vec::new(),
-        vec![header],
-        installs.usual().map(|usual| &usual.name),
-    );
+    let mut entries = Vec::new();
+    let mut rows = vec![header];
+    let usual = installs.usual().map(|usual| &usual.name);
     for install in &installs.all {
         let active = installs
             .activate_if_present(install)
@@ -192,7 +190,8 @@ fn list(app: &App, installs: &Installs) -> Result<()> {
 
 impl Rocm {
     pub fn run(self, app: &App) -> Result<()> {
-        let (home, events) = (app.home()?, app.events());
+        let home = app.home()?;
+        let events = app.events();
         let site = Project::own(app.global.suite.as_deref(), &home, &events)?
             .map(|project| project.suite.site);
         let installs = home.installs(site.as_ref(), &events);

@@ -3,9 +3,8 @@ use std::collections::HashSet;
 use camino::{Utf8Path, Utf8PathBuf};
 use clap::Args;
 
-use super::report;
 use crate::cli::flags::{self, Configurations, Tests, Where};
-use crate::cli::{App, Exit, detach, output};
+use crate::cli::{App, Exit, detach, junit, output};
 use crate::compare::gate::Gate;
 use crate::compare::known::notes_on_known_issues;
 use crate::compare::run::{RunVerdict, was_executed};
@@ -109,7 +108,7 @@ fn write_junit(store: &Store, attempts: &[Attempt], file: OutputFile) -> Result<
         ..Filter::default()
     };
     let mut text = String::new();
-    report::junit(store, &[of_this_run], &mut |part| {
+    junit::write(store, &[of_this_run], &mut |part| {
         text.push_str(part);
         Ok(())
     })?;

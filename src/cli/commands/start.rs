@@ -1,10 +1,9 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use clap::Args;
 
-use super::resume::{self, Limits};
-use super::why::Permissions;
 use crate::axes::{ImplyingWords, imply};
 use crate::bisect::{self, Session, ends};
+use crate::cli::bisections::{Limits, Permissions, go_on};
 use crate::cli::flags::{self, Tests, Where};
 use crate::cli::{App, Exit};
 use crate::model::text::shell_line;
@@ -245,6 +244,7 @@ impl Start {
             folder: current_folder()?,
             test: match &self.command[..] {
                 [] => None,
+                // One word is shell text, unless it is a file, whose name may need quoting.
                 [text] if !Utf8Path::new(text).is_file() => Some(text.clone()),
                 words => Some(
                     words
@@ -360,6 +360,6 @@ impl Start {
         ends::resolve(&mut request, &words, &project, &installs, &events)?;
         let record = bisect::begin(request, &project.suite.name);
         let session = Session::open(record, &home, project, installs, &events)?;
-        resume::go_on(app, &home, session, &self.limits, self.place.detach)
+        go_on(app, &home, session, &self.limits, self.place.detach)
     }
 }

@@ -1,7 +1,7 @@
 use clap::Args;
 
-use super::resume::{chosen, is_default};
 use crate::cli::App;
+use crate::cli::bisections::{chosen, is_default};
 use crate::model::{Result, State};
 use crate::report::json::Document;
 use crate::report::{json, text};

@@ -1,12 +1,10 @@
 use clap::Args;
 
-use super::resume::{Limits, chosen, go_on, reopen};
-use crate::bisect::Session;
+use crate::cli::bisections::{Limits, Permissions, chosen, go_on, reopen};
+pub use crate::cli::bisections::{blamed_tests, workbench};
 use crate::cli::{App, Exit};
-use crate::model::{Bisection, Descent, Error, Result};
-use crate::reproducer::Workbench;
-use crate::suite::meant;
-use crate::why::{ask_why, guilty_build, origin};
+use crate::model::{Error, Result};
+use crate::why::ask_why;
 
 /// Go on from a bisection's findings to their causes
 ///
@@ -35,55 +33,6 @@ pub struct Why {
     detach: bool,
     #[command(flatten)]
     limits: Limits,
-}
-
-/// What the stages below a finding may do that is too costly to do unasked.
-#[derive(Args)]
-pub struct Permissions {
-    /// Clone a component's repository, where the search of its commits needs one
-    #[arg(long, hide_short_help = true)]
-    clone: bool,
-    /// Build components as large as LLVM at each commit that is tried
-    #[arg(long, hide_short_help = true)]
-    build_large: bool,
-}
-
-impl Permissions {
-    pub fn descent(&self, tests: Vec<String>) -> Descent {
-        Descent {
-            tests,
-            clone: self.clone,
-            build_large: self.build_large,
-        }
-    }
-}
-
-/// The tests that some words mean, among those that a bisection blames something for.
-pub fn blamed_tests(bisection: &Bisection, words: &[String]) -> Result<Vec<String>> {
-    let findings = bisection.findings.iter().filter(|finding| finding.blames());
-    let names: Vec<&str> = findings
-        .flat_map(|finding| &finding.tests)
-        .map(String::as_str)
-        .collect();
-    if names.is_empty() {
-        return Err(Error::input(format!(
-            "bisection {} blames nothing, so there is nothing to explain",
-            bisection.id
-        ))
-        .hint("`gpubisect status` shows what it found"));
-    }
-    let found = words
-        .iter()
-        .map(|word| meant(word, &names))
-        .collect::<Result<Vec<_>>>()?;
-    Ok(found.concat().into_iter().map(String::from).collect())
-}
-
-/// The reproducer of a test's finding, or else of the first finding that blames a release.
-pub fn workbench<'a>(session: &mut Session<'a>, test: Option<&str>) -> Result<Workbench<'a>> {
-    Workbench::open(origin(session, test)?, |origin| {
-        guilty_build(session, origin)
-    })
 }
 
 impl Why {

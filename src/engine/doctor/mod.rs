@@ -13,7 +13,7 @@ use crate::axes::GETTING_SKOPEO;
 use crate::model::{
     BareCommand, Configuration, Error, ErrorKind, Events, Executor, Result, SuiteSource, Toolchain,
 };
-use crate::os::files::expand_home;
+use crate::os::files::{expand_home, find_program};
 use crate::packages::{GETTING_UV, find_uv};
 use crate::project::{Home, Project};
 use crate::rocm::{
@@ -25,9 +25,47 @@ use crate::workdir::{Lease, Shelf, WorkFolder, scratch_folder};
 use crate::workspace::Options;
 
 fn program(name: &str, cure: &str) -> Result<String> {
-    which::which(name)
-        .map(|path| path.display().to_string())
-        .map_err(|_| Error::unfit("not on PATH").hint(cure))
+    find_program(name)
+        .map(String::from)
+        .ok_or_else(|| Error::unfit("not on PATH").hint(cure))
+}
+
+/// The programs that only some work needs.
+fn tools() -> impl Iterator<Item = Check> {
+    let none_found = |cure| Error::unfit("none found").hint(cure);
+    let uv = find_uv().map(String::from);
+    let modules = ModuleSystem::find().map(|system| system.program.clone());
+    let tools = [
+        ("git", program("git", "install git, to test a repository")),
+        (
+            "bubblewrap",
+            program(
+                "bwrap",
+                "install bubblewrap, for Debian's builds and other roots",
+            ),
+        ),
+        (
+            "mmdebstrap",
+            program("mmdebstrap", "install mmdebstrap, for Debian's builds"),
+        ),
+        (
+            "gpgv",
+            program(
+                "gpgv",
+                "install gpgv, or on RHEL gnupg2, for AMD's packages",
+            ),
+        ),
+        ("uv", uv.ok_or(none_found(GETTING_UV))),
+        ("skopeo", program("skopeo", GETTING_SKOPEO)),
+        (
+            "modules",
+            modules.ok_or(none_found("only installs that are modules need one")),
+        ),
+        ("Slurm", program("sbatch", "only --executor slurm needs it")),
+    ];
+    tools
+        .into_iter()
+        .map(|(name, found)| Check::of(name, found, Health::Missing))
 }
 
 fn gpus() -> Check {
@@ -40,34 +78,30 @@ fn gpus() -> Check {
             Health::Missing,
         );
     }
+    // Neither NVIDIA's GPUs nor those that WSL lends have this device.
+    let needs_kfd = machine
+        .driver
+        .as_ref()
+        .is_some_and(|driver| driver.starts_with("amdgpu"));
+    if needs_kfd
+        && let Err(error) = std::fs::File::options()
+            .read(true)
+            .write(true)
+            .open("/dev/kfd")
+    {
+        let cure =
+            "join the group that owns it, usually render; a container needs --device /dev/kfd";
+        return Check::broken(
+            "GPU",
+            Error::unfit(format!("cannot open /dev/kfd: {error}")).hint(cure),
+        );
+    }
     let parts = [
         Some(machine.archs.join(", ")),
         machine.driver,
         machine.firmware,
     ];
-    // Neither NVIDIA's GPUs nor those that WSL lends have this device.
-    let is_amd = parts[1]
-        .as_ref()
-        .is_some_and(|driver| driver.starts_with("amdgpu"));
-    let opened = std::fs::File::options()
-        .read(true)
-        .write(true)
-        .open("/dev/kfd")
-        .err()
-        .filter(|_| is_amd);
-    let refused = opened.map(|error| {
-        Error::unfit(format!("cannot open /dev/kfd: {error}")).hint(
-            "join the group that owns it, usually render; a container needs --device /dev/kfd",
-        )
-    });
-    Check::of(
-        "GPU",
-        refused.map_or(
-            Ok(parts.into_iter().flatten().collect::<Vec<_>>().join("; ")),
-            Err,
-        ),
-        Health::Broken,
-    )
+    Check::ok("GPU", parts.into_iter().flatten().join("; "))
 }
 
 fn emulator(site: &Site, installs: &[Install]) -> Check {
@@ -107,19 +141,20 @@ fn database(home: &Home) -> Result<String> {
 fn work_folder(work: &WorkFolder) -> Result<String> {
     let folder = work.top();
     let unusable = |why: &dyn std::fmt::Display| {
-        Error::unfit(format!("{}: {why}", folder)).hint("name another with --work-dir")
+        Error::unfit(format!("{folder}: {why}")).hint("name another with --work-dir")
     };
     Lease::take(work)?;
     let space = rustix::fs::statvfs(folder.as_std_path()).map_err(|error| unusable(&error))?;
-    let free = (space.f_bavail * space.f_frsize) >> 20;
-    if free < 100 {
+    let free_mib = (space.f_bavail * space.f_frsize) >> 20;
+    if free_mib < 100 {
         Err(unusable(&"the disk is full"))
     } else {
-        Ok(format!("{}, with {} GiB free", folder, free >> 10))
+        Ok(format!("{folder}, with {} GiB free", free_mib >> 10))
     }
 }
 
-fn under(engine: &mut Engine, install: &Install, arch: &str) -> Result<String> {
+/// Compiles the device probe under an install and runs it, and says what it found.
+fn try_probe(engine: &mut Engine, install: &Install, arch: &str) -> Result<String> {
     if install.missing().is_some() {
         return Ok("not fetched yet".into());
     }
@@ -150,11 +185,7 @@ fn under(engine: &mut Engine, install: &Install, arch: &str) -> Result<String> {
     let found = if devices.is_empty() {
         "no GPU to run it on".into()
     } else {
-        devices
-            .iter()
-            .map(ToString::to_string)
-            .collect::<Vec<_>>()
-            .join("; ")
+        devices.iter().join("; ")
     };
     let emulated = if configuration.is_emulated() {
         ", emulated"
@@ -179,57 +210,16 @@ pub fn examine(
                 project.reference.to_string()
             })
     });
-    let modules = ModuleSystem::find()
-        .map(|system| system.program.clone())
-        .ok_or(Error::unfit("none found").hint("only installs that are modules need one"));
+
     let work = work_folder(&home.work);
     let can_build = work.is_ok();
     let mut checks = vec![
         Check::of("suite", named.map_err(Error::clone), Health::Broken),
         Check::of("database", database(home), Health::Broken),
         Check::of("work folder", work, Health::Broken),
-        Check::of(
-            "git",
-            program("git", "install git, to test a repository"),
-            Health::Missing,
-        ),
-        Check::of(
-            "bubblewrap",
-            program(
-                "bwrap",
-                "install bubblewrap, for Debian's builds and other roots",
-            ),
-            Health::Missing,
-        ),
-        Check::of(
-            "mmdebstrap",
-            program("mmdebstrap", "install mmdebstrap, for Debian's builds"),
-            Health::Missing,
-        ),
-        Check::of(
-            "gpgv",
-            program(
-                "gpgv",
-                "install gpgv, or on RHEL gnupg2, for AMD's packages",
-            ),
-            Health::Missing,
-        ),
-        Check::of(
-            "uv",
-            find_uv()
-                .map(String::from)
-                .ok_or(Error::unfit("none found").hint(GETTING_UV)),
-            Health::Missing,
-        ),
-        Check::of("skopeo", program("skopeo", GETTING_SKOPEO), Health::Missing),
-        Check::of("modules", modules, Health::Missing),
-        Check::of(
-            "Slurm",
-            program("sbatch", "only --executor slurm needs it"),
-            Health::Missing,
-        ),
-        gpus(),
     ];
+    checks.extend(tools());
+    checks.push(gpus());
     let site = project
         .ok()
         .flatten()
@@ -250,7 +240,7 @@ pub fn examine(
     if !can_build {
         return Ok(checks);
     }
-    // An empty suite in a scratch folder, so that a broken suite or database hides nothing else.
+    // The probe runs in an empty suite with a database of its own, so that it works even if the user's are broken.
     let scratch = scratch_folder(&home.work.shelf(Shelf::Scratch))?;
     let home = Home {
         database: scratch.path().join("results.db"),
@@ -272,7 +262,7 @@ pub fn examine(
     let toolchains: Vec<Toolchain> = installs.all.iter().map(Install::toolchain).collect();
     let arch = arch.map_or_else(|| engine.evaluator.usual_arch(&toolchains), Ok)?;
     for install in &installs.all {
-        match under(&mut engine, install, &arch) {
+        match try_probe(&mut engine, install, &arch) {
             Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             found => checks.push(Check::of(
                 &format!("ROCm {}", install.name),

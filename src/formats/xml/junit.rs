@@ -1,7 +1,7 @@
 //! JUnit, which every tool writes in its own way.
 
 use super::dialect::{Attributes, Dialect};
-use super::writer::{Writer, is_in_module, node_id};
+use super::producer::{Producer, is_in_module, node_id};
 use crate::formats::record::{DIED, FAILED, Record};
 use crate::formats::totals::Totals;
 use crate::formats::{ctest, lit};
@@ -14,7 +14,7 @@ const MOST_RETRIES: usize = 100;
 #[derive(Default)]
 struct Suite {
     name: String,
-    writer: Writer,
+    producer: Producer,
     stated: Totals,
     /// Whether it says in so many words that nothing failed.
     states_no_failure: bool,
@@ -92,10 +92,10 @@ fn said_by_attributes(row: &Attributes) -> Said {
 }
 
 impl Reader {
-    fn writer(&self) -> Writer {
+    fn producer(&self) -> Producer {
         self.suites
             .last()
-            .map_or(Writer::Other, |suite| suite.writer)
+            .map_or(Producer::Other, |suite| suite.producer)
     }
 
     /// The name that the framework's own listing gives to the case of a row.
@@ -106,17 +106,17 @@ impl Reader {
         let lits_folder = class
             .strip_prefix(suite)
             .and_then(|rest| rest.strip_prefix('.'));
-        match (self.writer(), lits_folder) {
-            (Writer::Catch2Version2, _) => name.split('/').next().unwrap_or(name).into(),
-            (Writer::Catch2Version3, _) => {
+        match (self.producer(), lits_folder) {
+            (Producer::Catch2Version2, _) => name.split('/').next().unwrap_or(name).into(),
+            (Producer::Catch2Version3, _) => {
                 let latest = self.finished.as_ref().map(|case| case.name.as_str());
                 let parent = latest.filter(|parent| name.starts_with(&format!("{parent}/")));
                 parent.unwrap_or(name).into()
             }
-            (Writer::Pytest, _) => node_id(class, name, row.get("file")),
+            (Producer::Pytest, _) => node_id(class, name, row.get("file")),
             _ if class.is_empty() || class == name => name.into(),
-            (Writer::Lit, Some(folder)) if folder == suite => format!("{suite} :: {name}"),
-            (Writer::Lit, Some(folder)) => format!("{suite} :: {folder}/{name}"),
+            (Producer::Lit, Some(folder)) if folder == suite => format!("{suite} :: {name}"),
+            (Producer::Lit, Some(folder)) => format!("{suite} :: {folder}/{name}"),
             _ => format!("{class}.{name}"),
         }
     }
@@ -125,19 +125,18 @@ impl Reader {
         if let Some(suite) = self.suites.last_mut() {
             suite.rows += 1;
             if !row.get("tests").is_empty() {
-                suite.writer = Writer::TestItems;
+                suite.producer = Producer::TestItems;
             } else if is_in_module(row.get("classname"), row.get("file")) {
-                suite.writer = Writer::Pytest;
+                suite.producer = Producer::Pytest;
             }
         }
         let mut case = Case::new(self.case_name(row), said_by_attributes(row));
         case.did_not_run = row.get("status") == "notrun";
         case.seconds = row.get("time").trim_end_matches('s').parse().ok();
         // Version 2 does not mark the cases that may fail, but leaves their failures out of its totals.
-        case.may_fail = self
-            .suites
-            .last()
-            .is_some_and(|suite| suite.writer == Writer::Catch2Version2 && suite.states_no_failure);
+        case.may_fail = self.suites.last().is_some_and(|suite| {
+            suite.producer == Producer::Catch2Version2 && suite.states_no_failure
+        });
         self.case = Some(case);
     }
 
@@ -146,7 +145,7 @@ impl Reader {
             return;
         };
         // Of the rows of one case, the first that failed stands for them all.
-        let splits_cases = self.writer().splits_cases();
+        let splits_cases = self.producer().splits_cases();
         if let Some(earlier) = self
             .finished
             .take_if(|earlier| splits_cases && earlier.name == case.name)
@@ -166,7 +165,7 @@ impl Reader {
         match self.suites.last_mut() {
             // The totals of a suite take in those of the suites inside it.
             Some(outer) => outer.rows += suite.rows,
-            None if suite.writer.splits_cases() || suite.writer == Writer::TestItems => {
+            None if suite.producer.splits_cases() || suite.producer == Producer::TestItems => {
                 self.stated.failed = self.stated.failed.max(suite.stated.failed.min(1));
             }
             None => self.stated.add(suite.stated),
@@ -179,7 +178,7 @@ impl Reader {
             return;
         };
         let complaint = case.complaint.finish();
-        if self.writer() == Writer::Lit && case.said == FAILED {
+        if self.producer() == Producer::Lit && case.said == FAILED {
             case.said = lit::failure(&complaint);
             complaint
                 .lines()
@@ -209,7 +208,7 @@ impl Dialect for Reader {
         match (tag, &mut self.case) {
             ("testsuite", _) => self.suites.push(Suite {
                 name: attributes.get("name").into(),
-                writer: Writer::of(attributes),
+                producer: Producer::of(attributes),
                 stated: Totals {
                     tests: attributes.number("tests"),
                     failed: sum(["failures", "errors"]),

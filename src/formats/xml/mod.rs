@@ -4,7 +4,7 @@ mod catch2;
 mod ctest;
 mod dialect;
 mod junit;
+mod producer;
 mod stream;
-mod writer;
 
 pub use stream::{ROOTS, read};

@@ -11,7 +11,7 @@ use super::parts::{self, cards, cut_note};
 use crate::compare::current::Current;
 use crate::compare::groups::Group;
 use crate::model::text::{count, some_of};
-use crate::report::{one_line, story};
+use crate::report::{health, one_line};
 
 const MOST_GROUPS: usize = 500;
 /// A signature shows so many rows before it folds the rest away.
@@ -68,7 +68,7 @@ pub fn failures(
                     " from " (group.first.strftime("%Y-%m-%d")) " to " (group.last.strftime("%Y-%m-%d"))
                     @if !group.hosts.is_empty() { "; hosts " (one_line(&some_of(&group.hosts, 6))) }
                 }
-                @for note in story::suspicions(group) { p { strong { "Note: " (note) "." } } }
+                @for note in health::suspicions(group) { p { strong { "Note: " (note) "." } } }
                 (tests_by_place(group, pages))
             }
         }

@@ -10,7 +10,7 @@ use crate::compare::current::{Ailing, Ailment, Current};
 use crate::compare::history::Turn;
 use crate::model::Bisection;
 use crate::model::text::count;
-use crate::report::{one_line, story};
+use crate::report::{health, one_line};
 
 /// The front page shows so many changes before it folds the rest away, and so many bisections.
 const FIRST_CHANGES: usize = 8;
@@ -44,12 +44,12 @@ fn broken_row(members: &[&Ailing], pages: &TestPages) -> Markup {
         Ailment::Flaky => "k",
         Ailment::Error => "e",
     };
-    let since = one_line(&story::since(&first.since)).to_string();
+    let since = one_line(&health::since(&first.since)).to_string();
     let places = places(members.iter().map(|member| &member.place).unique());
     let log = log_anchor(first.kind, first.signature.as_deref());
     html! {
         tr {
-            td { span class={ "badge " (style) } { (story::ailment(first)) } }
+            td { span class={ "badge " (style) } { (health::ailment(first)) } }
             td.wraps { @if let Some(id) = first.since.bisection { a href=(bisection_page(id)) { (since) } } @else { (since) } }
             td.name { (pages.links(&tests, 3, "")) }
             td data-label="Suite" { (one_line(&first.suite)) }
@@ -80,8 +80,8 @@ impl FrontPage<'_> {
             html! { @for members in self.current.groups() { (broken_row(&members, self.pages)) } };
         html! {
             h2 #now { "Broken now" }
-            p #health { (story::health(self.current)) }
-            @if let Some(note) = story::passed_over(self.current.passed_over) { p.note { (note) } }
+            p #health { (health::summary(self.current)) }
+            @if let Some(note) = health::passed_over(self.current.passed_over) { p.note { (note) } }
             @if !self.current.ailing.is_empty() {
                 div #broken { (cards(&["What", "Since", "Tests", "Suite", "Where", "Signature"], rows)) }
             }

@@ -1,11 +1,11 @@
 //! The heat map's data, which `map.js` draws.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde_json::json;
 
 use super::frame::{code, test_page};
 use crate::compare::history::History;
-use crate::query::RECENT_DAYS;
+use crate::query::{RECENT_DAYS, days_before};
 use crate::report::one_line;
 
 /// The cells' letters, the one that needs most attention first.
@@ -18,11 +18,7 @@ fn day(time: Timestamp) -> i64 {
 
 /// The start of the data, whose last night is that of `latest`.
 pub fn start(latest: Timestamp) -> String {
-    let night = |back: i64| {
-        (latest - SignedDuration::from_hours(24 * back))
-            .strftime("%Y-%m-%d")
-            .to_string()
-    };
+    let night = |back: i64| days_before(latest, back).strftime("%Y-%m-%d").to_string();
     format!(
         "const NIGHTS = {};\nconst ROWS = [\n",
         json!((0..RECENT_DAYS).rev().map(night).collect::<Vec<_>>())

@@ -8,7 +8,7 @@ use super::links::{TestName, TestPages};
 use super::parts::{cards, issue_link};
 use crate::compare::support::{Obstacle, Place, Support, Supported};
 use crate::report::support::{arch_name, counts, release_name, sort_of, verdict};
-use crate::report::{one_line, story};
+use crate::report::{health, one_line};
 
 /// The style of a place. What was never tested has no colour at all.
 fn style(place: &Place) -> &'static str {
@@ -69,7 +69,7 @@ pub fn support(support: &Support, pages: &TestPages, edition: &Edition) -> Strin
     let body = html! {
         h1 { "Supported releases" }
         (cards(&headings, rows))
-        @if let Some(note) = story::passed_over(support.passed_over) { p.note { (note) } }
+        @if let Some(note) = health::passed_over(support.passed_over) { p.note { (note) } }
         @for place in support.places.iter().filter(|place| !place.obstacles.is_empty()) {
             h2 id=(anchor(place)) { (one_line(release_name(place))) " on " (one_line(arch_name(&place.arch))) }
             ul { @for obstacle in &place.obstacles { (obstacle_item(obstacle, pages)) } }

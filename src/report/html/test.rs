@@ -21,18 +21,13 @@ pub struct TestPage<'a> {
     pub suite: &'a str,
     pub name: &'a str,
     pub attempts: &'a [Attempt],
-    /// How many older attempts were not read.
+    /// Whether there are older attempts, which were not read.
     pub has_older: bool,
     pub history: &'a History<'a>,
     /// Each failure that is live, and the latest others, with their logs.
     pub logged: &'a [Attempt],
     /// The bisections that have a finding about the test.
     pub bisections: &'a [&'a Bisection],
-}
-
-/// How often the test ran in a cell. One that only has errors or skips counts once.
-fn runs(cell: &Cell) -> usize {
-    (cell.passes + cell.failures).max(1)
 }
 
 /// "A to B", or "A" where the two are the same.
@@ -111,7 +106,7 @@ impl TestPage<'_> {
                     td data-label="Commit" { (span(ends.map(|end| end.configuration.revisions()))) }
                     td data-label="Target" { (target(attempt)) }
                     td { (badge(&stretch[stretch.len() - 1])) @if attempt.run.is_bisection() { small { "probe" } } }
-                    td data-label="Runs" { (stretch.iter().map(runs).sum::<usize>()) }
+                    td data-label="Runs" { (stretch.iter().map(Cell::results).sum::<usize>()) }
                     td.name { code { (one_line(attempt.signature().unwrap_or(""))) } }
                 }
             }
@@ -146,7 +141,7 @@ impl TestPage<'_> {
             }
             @if !self.bisections.is_empty() {
                 h2 { "Bisections" }
-                (bisection_list(self.bisections, |finding| finding.tests.iter().any(|test| test == self.name), "../"))
+                (bisection_list(self.bisections, |finding| finding.has_test(self.name), "../"))
             }
             @for attempt in self.logged {
                 h2 id=(log_anchor(attempt.kind(), attempt.signature())) {

@@ -76,14 +76,13 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
     let log = telling.and_then(|row| row.attempt);
     let log = log.map_or(String::new(), |id| format!("  log: gpubisect show {id}\n"));
     let is_emulated = finding.platform == Some(Platform::Emulator) && finding.blames();
-    let on_gpu = request
-        .filter(|_| is_emulated)
-        .map_or(String::new(), |request| {
-            format!(
-                "  to confirm on a GPU: {}\n",
-                one_line(&command_line::confirm_on_gpu(request, finding))
-            )
-        });
+    let on_gpu = match request {
+        Some(request) if is_emulated => {
+            let command = command_line::confirm_on_gpu(request, finding);
+            format!("  to confirm on a GPU: {}\n", one_line(&command))
+        }
+        _ => String::new(),
+    };
     let has_suite = request.is_none_or(|request| {
         matches!(request.suite, SuiteSource::File(_)) && !request.is_manual()
     });

@@ -8,12 +8,36 @@ use super::table;
 use crate::codeobj::short_name;
 use crate::compare::diff::{Diff, KernelPair, Setting};
 use crate::model::text::{clip, count};
-use crate::model::{Change, RESOURCES};
+use crate::model::{Change, Happened, Platform, RESOURCES, describe_axes};
 use crate::report::json::KernelDiff;
 use crate::report::story;
 
 /// More of one sort than this are counted and not listed.
 const MOST_LISTED: usize = 40;
+
+/// Where a change happened.
+fn place(change: &Change) -> String {
+    let parts = [&change.rocm, &change.arch, &change.variant];
+    let mut words: Vec<String> = parts.into_iter().flatten().cloned().collect();
+    if change.platform == Platform::Emulator {
+        words.push("emulated".into());
+    }
+    if !change.axes.is_empty() {
+        words.push(describe_axes(&change.axes));
+    }
+    words.join(" ")
+}
+
+/// What a change consists of.
+fn detail(change: &Change) -> String {
+    match (&change.metric, change.outcome, &change.signature) {
+        (Some(metric), ..) => story::shift(metric),
+        (_, _, Some(signature)) if change.known_issue.is_some() => format!("known: {signature}"),
+        (_, Some(outcome), Some(signature)) => format!("{outcome}: {signature}"),
+        (_, Some(outcome), None) if change.change == Happened::New => outcome.to_string(),
+        _ => String::new(),
+    }
+}
 
 fn change_row(change: &Change) -> [String; 4] {
     // Only a failure has a signature, and only a failure's log is worth a look.
@@ -23,8 +47,8 @@ fn change_row(change: &Change) -> [String; 4] {
     };
     [
         change.test.clone(),
-        story::place(change),
-        clip(&story::detail(change), 90).into(),
+        place(change),
+        clip(&detail(change), 90).into(),
         log,
     ]
 }

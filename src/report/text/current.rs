@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::compare::current::{Ailing, Ailment, Current};
 use crate::model::text::{clip, count, some_of};
-use crate::report::{next, one_line, story};
+use crate::report::{health, next, one_line};
 
 const MOST_GROUPS: usize = 10;
 
@@ -22,9 +22,9 @@ fn group(members: &[&Ailing], suite: Option<&str>) -> String {
         how_many += &format!(" of {suite}");
     }
     let places = some_of(members.iter().map(|member| &member.place).unique(), 4);
-    let since = story::since(&first.since);
+    let since = health::since(&first.since);
     let mut lines = vec![
-        format!("{}: {signature}", story::ailment(first)),
+        format!("{}: {signature}", health::ailment(first)),
         format!("  {how_many}: {}", some_of(tests, 3)),
         format!("  on {places}, {since}    log: gpubisect show {}", first.id),
     ];
@@ -44,8 +44,8 @@ pub fn current(current: &Current) -> String {
         .iter()
         .map(|ailing| &ailing.suite)
         .all_equal();
-    let mut text = format!("{}\n", story::health(current));
-    if let Some(note) = story::passed_over(current.passed_over) {
+    let mut text = format!("{}\n", health::summary(current));
+    if let Some(note) = health::passed_over(current.passed_over) {
         text += &format!("{note}\n");
     }
     if groups.is_empty() {

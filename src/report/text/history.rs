@@ -8,7 +8,7 @@ use crate::compare::trends::{Point, Trend};
 use crate::compare::{Cell, target};
 use crate::model::Bisection;
 use crate::model::text::{clip, count, number, short, some_of};
-use crate::report::{one_line, story};
+use crate::report::{health, one_line, story};
 
 /// The length of a trend's longest bar.
 const BAR: f64 = 30.0;
@@ -67,7 +67,7 @@ fn finding_rows(test: &str, bisections: &[Bisection]) -> Vec<[String; 2]> {
     let mut rows = Vec::new();
     for bisection in bisections {
         for finding in &bisection.findings {
-            if finding.tests.iter().any(|hunted| hunted == test) {
+            if finding.has_test(test) {
                 rows.push([
                     format!("bisection {}", bisection.id),
                     story::headline(finding),
@@ -98,8 +98,8 @@ fn timeline_row(cell: &Cell) -> [String; 7] {
 /// `most` bounds the changes and the timeline.
 pub fn history(test: &str, history: &History, bisections: &[Bisection], most: usize) -> String {
     let timeline = &history.timeline;
-    let results_in = |cell: &Cell| (cell.passes + cell.failures).max(1);
-    let results = count(timeline.iter().map(results_in).sum(), "result");
+
+    let results = count(timeline.iter().map(Cell::results).sum(), "result");
     let mut rows = vec![[vec![String::new()], history.columns.clone()].concat()];
     rows.extend(history.rows.iter().map(release_row));
     let mut timeline_title = "timeline".to_string();
@@ -167,7 +167,7 @@ fn failure_group(group: &Group) -> String {
     let first_day = group.first.strftime("%Y-%m-%d");
     let last_day = group.last.strftime("%Y-%m-%d");
     add("since", format!("{first_day}, last on {last_day}"));
-    for note in story::suspicions(group) {
+    for note in health::suspicions(group) {
         add("note", note);
     }
     add("log", format!("gpubisect show {}", group.id));

@@ -92,7 +92,7 @@ impl OutputFolder {
         let mut folders = folders_of(&listed);
         folders.extend([""].iter().chain(self.form.inner_folders));
         for inner in &folders {
-            // An inner folder has a turn of its own, which refuses whatever else has its name.
+            // Inner folders are passed over here. `names_in` checks each later, and refuses a file or a link of its name.
             let names = self.names_in(inner)?.into_iter();
             for name in names.filter(|name| !folders.contains(name.as_str())) {
                 let file = self.folder.join(&name);
@@ -171,7 +171,7 @@ impl OutputFolder {
         }
         names.iter().try_for_each(|name| move_in(name))?;
         if !self.form.keeps_earlier_files {
-            // They go with the draft's folder.
+            // Each outdated file is moved into the draft's folder, and is deleted with that.
             for outdated in earlier.iter().filter(|file| !names.contains(&file.name)) {
                 let file = self.folder.join(&outdated.name);
                 fs::rename(&file, drafts.join("outdated")).or_unfit("replace", &file)?;

@@ -1,18 +1,12 @@
 //! What `init` makes of the GNUmakefiles of AMReX's build system, of which each builds one program in its
 //! own folder.
 
+use super::quoting::quoted;
+use super::survey::{Survey, folder_of};
 use crate::model::text::{pattern, shell_line};
 
-/// One program, with the shell text that builds it and that runs it.
-pub struct AmrexProgram {
-    /// From the top of the project. It is `.` for the top itself.
-    pub folder: String,
-    pub build: String,
-    pub run: String,
-}
-
-/// Such a file either names AMReX, or sets its switches and includes a file that does.
-pub fn is_of_amrex(makefile: &str) -> bool {
+/// Whether a makefile is one of AMReX's. It either names AMReX, or sets its switches and includes a file that does.
+fn is_of_amrex(makefile: &str) -> bool {
     let sets = |name: &str| pattern(&format!(r"(?m)^\s*{name}\s*[:?]?=")).is_match(makefile);
     let includes = pattern(r"(?m)^\s*include\s").is_match(makefile);
     includes && (makefile.contains("AMREX_HOME") || (sets("DIM") && sets("COMP")))
@@ -42,8 +36,8 @@ fn inputs<'f>(makefile: &str, beside: &[&'f str]) -> Option<&'f str> {
     candidates.min_by_key(rank)
 }
 
-/// `beside` are the names of the files in the makefile's folder.
-pub fn amrex_program(folder: &str, makefile: &str, beside: &[&str]) -> AmrexProgram {
+/// The entry under `tests` of one program. `beside` are the names of the files in the makefile's folder.
+fn amrex_test(folder: &str, makefile: &str, beside: &[&str]) -> String {
     let mut build = format!(
         r#"make -C {} -j"$(nproc)" USE_HIP=TRUE AMD_ARCH="$GPUBISECT_ARCH""#,
         shell_line([folder])
@@ -60,9 +54,25 @@ pub fn amrex_program(folder: &str, makefile: &str, beside: &[&str]) -> AmrexProg
         shell_line([folder]),
         shell_line(inputs(makefile, beside))
     );
-    AmrexProgram {
-        folder: folder.to_string(),
-        build,
-        run: run.trim_end().to_string(),
+    let name = if folder == "." { "program" } else { folder };
+    // In a block of YAML, shell text needs no quoting.
+    format!(
+        "{}:\n    build: |\n      {build}\n    run: |\n      {}\n    artifacts: [{}]",
+        quoted(name),
+        run.trim_end(),
+        quoted(&format!("{folder}/*HIP*.ex"))
+    )
+}
+
+/// An entry under `tests` for each program that AMReX's makefiles build.
+pub fn amrex_tests(survey: &Survey) -> Vec<String> {
+    let mut tests = Vec::new();
+    for path in survey.find(|name| name == "GNUmakefile") {
+        let makefile = survey.read(path);
+        if is_of_amrex(&makefile) {
+            let folder = folder_of(path);
+            tests.push(amrex_test(folder, &makefile, &survey.names_in(folder)));
+        }
     }
+    tests
 }

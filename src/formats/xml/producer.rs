@@ -4,7 +4,7 @@ use super::dialect::Attributes;
 
 /// The tool that wrote a suite.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub enum Writer {
+pub enum Producer {
     /// It may give rows to a case's sections, and none to the case.
     Catch2Version2,
     Catch2Version3,
@@ -16,7 +16,7 @@ pub enum Writer {
     Other,
 }
 
-impl Writer {
+impl Producer {
     pub fn of(suite: &Attributes) -> Self {
         let has = |name| !suite.get(name).is_empty();
         if suite.get("hostname") == "tbd" {
