@@ -8,6 +8,7 @@ import os
 import sys
 
 HERE = os.path.dirname(__file__)
+PROGRAM = os.path.basename(getattr(sys, "argv", ["python"])[0])
 # This file lies in the environment's folder sentry/site.
 ENVIRONMENT = os.path.realpath(os.path.join(HERE, "..", ".."))
 
@@ -18,9 +19,8 @@ def normalised(package: str) -> str:
 
 def veto(wanted: str) -> None:
     """Says why the command's result means nothing. An exception would not do, since the program could catch it."""
-    program = os.path.basename(getattr(sys, "argv", ["-"])[0])
     reason = (
-        f"`{program}` asked for {wanted} outside the environment under test; add that program's package "
+        f"`{PROGRAM}` asked for {wanted} outside the environment under test; add that program's package "
         f"(--with-package), or call plain `python` and not {sys.executable}\n"
     )
     with open(os.environ.get("GPUBISECT_VETO", "/dev/stderr"), "a", encoding="utf-8", errors="replace") as file:

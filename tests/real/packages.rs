@@ -488,7 +488,7 @@ tests:
     world
         .run(&format!("{start} -- runner t.py"))
         .exits(3)
-        .stderr_has("asked for kern outside the environment under test");
+        .stderr_has("`runner` asked for kern outside the environment under test");
     let report = world.json(0, &format!("{start} --with-package runner -- runner t.py"));
     assert_eq!(finding(&report)["first_bad"], "2");
 }
