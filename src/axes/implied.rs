@@ -71,11 +71,11 @@ fn check_interpreters(project: &Project) -> Result<()> {
     let Some(word) = words.iter().flatten().next() else {
         return Ok(());
     };
-    Err(Error::input(format!("{word} is of another Python environment, so it would not see the packages under test"))
+    Err(Error::input(format!("{word} belongs to another Python environment, so it would not see the packages under test"))
         .hint("write plain `python`, as in `python test.py` or `python -m pytest`; --python chooses the interpreter"))
 }
 
-/// A word such as `triton==3.1.0`. Any other word with `==` in it is a mistake.
+/// Reads a word such as `triton==3.1.0`. `None` for a word without `==`, and an error for any other.
 fn pinned_package(word: &str) -> Result<Option<Requirement>> {
     if !word.contains("==") || word.starts_with(PIP_PREFIX) {
         return Ok(None);
@@ -87,7 +87,7 @@ fn pinned_package(word: &str) -> Result<Option<Requirement>> {
     })
 }
 
-/// TheRock's package is called `rocm`, as one of our own axes is.
+/// The name of a package's axis. It gets a prefix where it would clash with one of ours, as TheRock's `rocm` does.
 fn axis_name(package: &str) -> String {
     match check_axis_name(package) {
         Ok(()) => package.to_string(),
@@ -95,81 +95,98 @@ fn axis_name(package: &str) -> String {
     }
 }
 
-pub fn imply(words: &ImplyingWords, project: &Project, events: Events) -> Result<ImpliedAxes> {
-    let mut implied = ImpliedAxes::default();
-    let mut declared = project.suite.axes.iter();
-    if declared.all(|axis| axis.keys.image.is_none()) {
-        implied.images = images(words)?;
-    }
-    let declared = project.suite.axes.iter();
-    let declared = declared.filter_map(|axis| Requirement::parse(axis.keys.package.as_ref()?));
+/// The packages whose versions the ends name, and that no axis of the suite has.
+fn undeclared_packages(words: &ImplyingWords, project: &Project) -> Result<Vec<String>> {
+    let axes = project.suite.axes.iter();
+    let declared = axes.filter_map(|axis| Requirement::parse(axis.keys.package.as_ref()?));
     let declared = declared.map(|package| package.name).collect_vec();
     let mut names = Vec::new();
     for word in words.good.iter().chain(words.bad) {
         let name = pinned_package(word)?.map(|package| package.name);
         names.extend(name.filter(|name| !declared.contains(name)));
     }
+    Ok(names.into_iter().unique().collect())
+}
+
+/// The axes that the ends of a bisection name and that the suite does not declare, with all their values.
+pub fn imply(words: &ImplyingWords, project: &Project, events: Events) -> Result<ImpliedAxes> {
+    let mut implied = ImpliedAxes::default();
+    let mut declared = project.suite.axes.iter();
+    if declared.all(|axis| axis.keys.image.is_none()) {
+        implied.images = images(words)?;
+    }
+    let names = undeclared_packages(words, project)?;
     let paths = words.ends_after(PIP_PREFIX, "an environment")?;
     if paths.is_some() || words.good.iter().any(|word| word.contains("==")) {
         check_interpreters(project)?;
     }
     if names.is_empty() && paths.is_none() {
         if words.python.is_some() || !words.with.is_empty() {
-            return Err(Error::input(
-                "--with-package and --python go with ends such as triton==3.1.0 or pip:PATH",
-            )
-            .hint("an axis of the suite has `with` and `python` for that"));
+            let message =
+                "--with-package and --python go with ends such as triton==3.1.0 or pip:PATH";
+            return Err(
+                Error::input(message).hint("an axis of the suite has `with` and `python` for that")
+            );
         }
         return Ok(implied);
     }
     if names.is_empty() && !words.with.is_empty() {
-        return Err(
-            Error::input("--with-package does not go with two environments")
-                .hint("add the package to both"),
-        );
+        let message = "--with-package does not go with two environments";
+        return Err(Error::input(message).hint("add the package to both"));
     }
 
-    let here = current_folder()?;
     implied.with = words.with.to_vec();
-    implied.with_frozen = frozen_among(words.with, &here, events)?;
+    implied.with_frozen = frozen_among(words.with, &current_folder()?, events)?;
+    let paths = paths.into_iter().flatten().collect_vec();
+    for path in &paths {
+        let frozen = read_frozen(&expand_home(Utf8Path::new(path)), events)?;
+        implied.environments.insert(path.clone(), frozen);
+    }
+    let uv = open_uv(words, project, &paths, &implied.options(), events)?;
+    implied.python = Some(uv.python.to_string());
+    settle_markers(&mut implied.with_frozen, &uv)?;
+    for frozen in implied.environments.values_mut() {
+        settle_markers(frozen, &uv)?;
+    }
+    if let Some((one, other)) = implied.environments.values().collect_tuple()
+        && one.pins == other.pins
+        && words.good.len() == 1
+    {
+        let message = "the two ends are the same: they have the same packages at the same versions";
+        return Err(Error::input(message)
+            .hint("name one environment in which the test passes, and one in which it fails"));
+    }
+    for name in names {
+        let package = versions_of(&name, words, &uv)?;
+        implied.packages.insert(axis_name(&name), package);
+    }
+    Ok(implied)
+}
+
+/// Opens uv for the Python that `--python` names, or else for that of the last of some environments that is a folder.
+fn open_uv(
+    words: &ImplyingWords,
+    project: &Project,
+    environments: &[String],
+    index_options: &[String],
+    events: Events,
+) -> Result<Uv> {
     let mut interpreters = Vec::new();
-    for path in paths.into_iter().flatten() {
-        let place = expand_home(Utf8Path::new(&path));
-        let frozen = read_frozen(&place, events)?;
-        implied.environments.insert(path, frozen);
-        if place.join("bin/python").exists() {
-            interpreters.push(resolved(&place.join("bin/python"))?);
+    for environment in environments {
+        let python = expand_home(Utf8Path::new(environment)).join("bin/python");
+        if python.exists() {
+            interpreters.push(resolved(&python)?.into_string());
         }
     }
-    let python = words
-        .python
-        .or(interpreters.last().map(|path| path.as_str()));
-    let uv = Uv::open(&project.folder, &project.work, python, &implied.options())?;
-    implied.python = Some(uv.python.to_string());
+    let python = words.python.or(interpreters.last().map(String::as_str));
+    let uv = Uv::open(&project.folder, &project.work, python, index_options)?;
     if !interpreters.iter().all_equal() {
         events(Event::Warning(format!(
             "the two environments have different Pythons, and only their packages are searched, under {}",
             uv.python
         )));
     }
-    settle_markers(&mut implied.with_frozen, &uv)?;
-    for frozen in implied.environments.values_mut() {
-        settle_markers(frozen, &uv)?;
-    }
-    if let Some((good, bad)) = implied.environments.values().collect_tuple()
-        && good.pins == bad.pins
-        && words.good.len() == 1
-    {
-        return Err(Error::input(
-            "the two ends are the same: they have the same packages at the same versions",
-        )
-        .hint("name one environment in which the test passes, and one in which it fails"));
-    }
-    for name in names.into_iter().unique() {
-        let package = versions_of(&name, words, &uv)?;
-        implied.packages.insert(axis_name(&name), package);
-    }
-    Ok(implied)
+    Ok(uv)
 }
 
 fn versions_of(name: &str, words: &ImplyingWords, uv: &Uv) -> Result<ImpliedPackage> {
@@ -188,7 +205,8 @@ fn versions_of(name: &str, words: &ImplyingWords, uv: &Uv) -> Result<ImpliedPack
     })
 }
 
-/// Two tags of one repository have those between them too. Any other two images stand alone.
+/// The images along the axis that two `image:` ends imply. Between two tags of one repository lie its other tags, and
+/// between any other two images lies nothing.
 fn images(words: &ImplyingWords) -> Result<Option<ImpliedImages>> {
     let Some([good, bad]) = words.ends_after(IMAGE_PREFIX, "an image")? else {
         if words.engine.is_some() {

@@ -14,7 +14,7 @@ const PLACEHOLDER: &str = "{value}";
 
 pub struct Listed {
     name: String,
-    /// Never empty.
+    /// There is at least one.
     values: Vec<String>,
     keys: AxisKeys,
     /// The suite's folder, from which the path of an image file counts.

@@ -52,11 +52,11 @@ pub struct Checkout {
 #[derive(Default)]
 pub struct Axes {
     by_name: BTreeMap<String, Box<dyn AxisKind>>,
-    /// Finding these looks at every working tree, so it is done once.
+    /// The usual value of each axis. Finding those looks at every working tree, so it is done once.
     usual: OnceCell<AxisValues>,
-    /// Set where an axis has Python's packages.
+    /// It is there only where an axis has Python's packages.
     installer: Option<Installer>,
-    /// By the name of the package.
+    /// How packages are built from their repositories, by their names.
     sources: BTreeMap<String, PackageSource>,
 }
 
@@ -106,7 +106,8 @@ impl Axes {
         Ok(axes)
     }
 
-    /// One repository cannot be at two commits in one configuration.
+    /// Refuses an axis whose repository is the project's or another axis's, since one configuration cannot have a
+    /// repository at two commits.
     fn check_is_new_repository(
         &self,
         declared: &DeclaredAxis,
@@ -274,11 +275,11 @@ impl Axes {
     pub fn labels(&self, settings: &[AxisSetting]) -> Result<AxisValues> {
         let mut labels = AxisValues::new();
         for AxisSetting { axis, word } in settings {
+            if word == ALL_VALUES {
+                let message = format!("a file's results have one value of {axis}, not all");
+                return Err(Error::input(message).hint("import each value's file by itself"));
+            }
             let value = match self.by_name.get(axis) {
-                _ if word == ALL_VALUES => {
-                    let message = format!("a file's results have one value of {axis}, not all");
-                    return Err(Error::input(message).hint("import each value's file by itself"));
-                }
                 Some(kind)
                     if matches!(kind.values(), Values::Commits(_))
                         && AxisCommit::parse(word).is_none() =>

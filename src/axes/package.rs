@@ -14,7 +14,7 @@ use crate::suite::DeclaredAxis;
 
 pub struct Package {
     package: Requirement,
-    /// The oldest first. Never empty.
+    /// They are oldest first, and there is at least one.
     versions: Vec<String>,
     /// The requirements that are installed with it.
     with: Vec<String>,
@@ -45,7 +45,7 @@ fn requirements_among(with: &[String]) -> Vec<String> {
 }
 
 impl Package {
-    /// `held` is what [`frozen_among`] read of its `with`.
+    /// The axis that a suite declares with `package: TEXT`. `held` is what [`frozen_among`] read of its `with`.
     pub fn declared(
         declared: &DeclaredAxis,
         text: &str,

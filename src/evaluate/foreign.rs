@@ -53,7 +53,7 @@ pub struct Witnesses {
     pub tree: Utf8PathBuf,
     /// The folder in which the build runs.
     pub working_folder: Utf8PathBuf,
-    /// `None` for our own calls of hipcc.
+    /// It is `None` where the step is one of our own calls of hipcc.
     pub users_build: Option<UsersBuild>,
 }
 
@@ -138,6 +138,7 @@ impl Inspector<'_> {
         })
     }
 
+    /// Says so, with the cure, if a file belongs to another install and is not allowed.
     pub fn file(&self, path: &str) -> Option<String> {
         let foreign = self.boundary.foreign(Utf8Path::new(path))?;
         if foreign.real.starts_with(self.tree) || self.allows(path) {
@@ -218,7 +219,7 @@ impl Inspector<'_> {
         None
     }
 
-    /// `seen` has the paths that have been found harmless.
+    /// Looks at the paths in a line that end as those of ROCm's files do. `seen` has those that were found harmless.
     fn named_outright(&self, line: &str, seen: &mut HashSet<String>) -> Option<String> {
         let mut paths = paths_in(line, &|path| {
             seen.contains(path) || Utf8Path::new(path).exists()

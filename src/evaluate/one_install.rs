@@ -14,6 +14,7 @@ use crate::tree::BuildStep;
 use crate::workdir::remove;
 use crate::workspace::Workspace;
 
+/// How a step of a build broke the rule, if it did.
 pub fn breach_by_step(
     workspace: &Workspace,
     pending: &PendingStep,
@@ -62,6 +63,7 @@ pub fn breach_by_step(
     Some(format!("ROCm {toolchain} cannot build this: {cure}"))
 }
 
+/// How a run of a test broke the rule, if it did.
 pub fn breach_by_run(
     workspace: &Workspace,
     prepared: &Prepared,

@@ -11,7 +11,7 @@ const MOST_IDLE_REFUSALS: u32 = 8;
 pub struct Admission {
     /// The most jobs to have in the queue. It falls to the number that the site has let in.
     pub most_jobs: usize,
-    /// This is set from a refusal until the next job is taken.
+    /// The limit that refused the latest submission, if one did.
     refused_by: Option<Limit>,
     /// How many polls in a row have found no job of the user's whose end could make room.
     idle_polls: u32,
@@ -40,7 +40,7 @@ impl Admission {
         self.idle_polls = 0;
     }
 
-    /// A limit on the user's own jobs that is reached with none at all will never let one in.
+    /// Fails if waiting cannot help: a limit on the user's own jobs goes on refusing, though they have none.
     pub fn check_refusal_can_end(&mut self, listing: &HashMap<String, Listed>) -> Result<()> {
         let Some(limit) = &self.refused_by else {
             return Ok(());

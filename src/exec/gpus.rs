@@ -14,7 +14,7 @@ const ROCR_LIST: &str = "ROCR_VISIBLE_DEVICES";
 const HIP_LIST: &str = "HIP_VISIBLE_DEVICES";
 const CUDA_LIST: &str = "CUDA_VISIBLE_DEVICES";
 
-/// A probe that lists no device exits 0 only for this reason.
+/// A probe succeeds without listing a device only where there is no driver. This line is then put before its log.
 const NO_DRIVER: &str = "there is no GPU driver where the probe ran";
 
 /// The devices that a device probe found, or what it printed if it found none.

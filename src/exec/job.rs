@@ -92,16 +92,17 @@ pub struct Task<T> {
     /// The task is not run if this shows that its toolchain cannot use a GPU.
     pub control: Option<Control>,
     pub repeats: u32,
-    /// These are removed before each repeat.
+    /// What it writes, which is removed before each repeat.
     pub outputs: Vec<Output>,
     /// A folder for the loader's trace, which is taken until a repeat has shown its libraries.
     pub trace: Option<Utf8PathBuf>,
     /// The folder in which the command has the runtime log its launches.
     pub launch_logs: Option<Utf8PathBuf>,
-    /// This is restored before each repeat.
+    /// The snapshot of its tree, which is restored before each repeat.
     pub restore: Option<Snapshot>,
     /// A folder whose changed files are reported.
     pub watch: Option<Utf8PathBuf>,
+    /// How the output of each repeat is kept as a reference, or compared with one.
     pub check: Option<OutputCheck>,
 }
 

@@ -32,7 +32,7 @@ impl<'a, T> Placed<'a, T> {
     }
 }
 
-/// Runs all tasks, and tells whether the GPUs lasted: no job has lost all that it could run on.
+/// Runs all tasks. Gives false if some job was left with no working GPU.
 pub fn run<'a, T: Sync>(runner: &TaskRunner<'a, T>, jobs: &'a [Job<T>], parallel: usize) -> bool {
     run_shared(runner, jobs, parallel);
     let placed: Vec<Placed<T>> = jobs
@@ -118,14 +118,14 @@ fn keep_gpu_busy<'a, T>(runner: &TaskRunner<'a, T>, jobs: &[Placed<'a, T>], inde
     }
 }
 
-/// Runs, one by one, a job's tasks that must be alone and those that no GPU took. It tells whether all
-/// were dealt with, which they are not if every GPU of the job is retired.
+/// Runs, one by one, a job's tasks that must be alone and those that no GPU took. It stops and gives false
+/// once every GPU of the job is retired.
 fn run_alone<'a, T>(runner: &TaskRunner<'a, T>, placed: &Placed<'a, T>) -> bool {
     let job = placed.job;
     for task in job.tasks_in(Lane::Alone) {
         runner.run(job, task, None);
     }
-    // Without a device probe, the launcher's or the kernel's word that there is a GPU has to do.
+    // Without a device probe, a launcher or a GPU that the kernel lists is taken as proof that there is one.
     let archs = &runner.machine.archs;
     let has_unprobed_gpu =
         job.probe.is_none() && (job.launched || archs.iter().any(|arch| runs_on(&job.arch, arch)));

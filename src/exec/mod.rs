@@ -12,6 +12,7 @@ mod job;
 mod lanes;
 mod launch_logs;
 mod node;
+mod printed;
 mod process;
 mod queue;
 #[cfg(test)]
@@ -31,5 +32,4 @@ pub use process::run_one;
 pub use queue::Queue;
 pub use reference::{examine, files_of};
 pub use report::{Mismatch, Report, Sink, Status};
-
 pub use worker::Worker;

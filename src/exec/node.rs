@@ -49,6 +49,7 @@ pub fn work_on(folder: &Utf8Path, worker: &Worker) -> Result<()> {
     ran
 }
 
+/// A report that is held back until it is believed.
 struct Unwritten {
     arrived: Instant,
     line: ResultLine,

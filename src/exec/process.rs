@@ -2,15 +2,13 @@
 //! timeout the whole group is ended.
 
 use std::collections::BTreeMap;
-use std::io::{self, PipeReader, PipeWriter, Read};
-use std::os::fd::OwnedFd;
+use std::io::{self, PipeWriter};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use camino::{Utf8Path, Utf8PathBuf};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::Timespec;
 use rustix::process::{
     Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid,
 };
@@ -18,12 +16,11 @@ use signal_hook::consts::{SIGINT, SIGKILL, SIGTERM};
 use wait4::Wait4;
 
 use super::job::Launch;
+use super::printed::Printed;
 use super::report::{Report, Status};
-use crate::formats::summaries;
-use crate::model::{Capture, Ending, Error, Keep, Result};
+use crate::model::{Ending, Error, Result};
 use crate::os::guard::{self, catch_signals, is_interrupted};
 use crate::os::helper;
-use crate::signature::built_in_patterns;
 use crate::workdir::remove;
 
 /// How long a command has between SIGTERM and SIGKILL.
@@ -35,8 +32,6 @@ const TICK: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 20_000_000,
 };
-/// A daemon that a command left may go on printing, so the reads after the command's end are limited.
-const MOST_LATE_READS: usize = 64;
 
 /// Environment variables that the worker adds to those of a launch.
 pub type Variables = BTreeMap<String, String>;
@@ -133,11 +128,7 @@ fn supervise(launch: &Launch, variables: &Variables, report: &mut Report) -> io:
     guard::tell(pid.as_raw_pid())?;
     // This wakes us when the process exits. An older kernel has none, and there the tick does.
     let exit = pidfd_open(pid, PidfdFlags::empty()).ok();
-    let mut output = Output {
-        pipe: Some(reader),
-        capture: Capture::default(),
-        launch,
-    };
+    let mut output = Printed::new(reader, launch);
     let mut told_to_end: Option<Instant> = None;
     while !has_exited(pid)? {
         match told_to_end.map(|time| time.elapsed()) {
@@ -147,7 +138,7 @@ fn supervise(launch: &Launch, variables: &Variables, report: &mut Report) -> io:
             }
             Some(dying) if dying > LONGEST_DYING => {
                 report.status = Status::Ended(Ending::Timeout);
-                report.log = output.capture.finish();
+                report.log = output.finish();
                 return Ok(());
             }
             Some(dying) if dying > GRACE => {
@@ -172,87 +163,8 @@ fn supervise(launch: &Launch, variables: &Variables, report: &mut Report) -> io:
     Ok(())
 }
 
-/// The process is left unreaped, so that its group's number cannot pass to another.
+/// Whether a process has ended. It is left unreaped, so that its group's number cannot pass to another.
 fn has_exited(pid: Pid) -> io::Result<bool> {
     let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
     Ok(waitid(WaitId::Pid(pid), options)?.is_some())
-}
-
-/// What a running command prints.
-struct Output<'a> {
-    /// `None` once every writer has closed it.
-    pipe: Option<PipeReader>,
-    capture: Capture,
-    launch: &'a Launch,
-}
-
-impl Output<'_> {
-    /// Waits until there is output, `exit` wakes us or `timeout` has passed. It tells whether it read any.
-    fn read_when_ready(&mut self, exit: Option<&OwnedFd>, timeout: &Timespec) -> bool {
-        let mut awaited = Vec::new();
-        awaited.extend(
-            self.pipe
-                .iter()
-                .map(|pipe| PollFd::new(pipe, PollFlags::IN)),
-        );
-        awaited.extend(exit.map(|exit| PollFd::new(exit, PollFlags::IN)));
-        let is_ready = poll(&mut awaited, Some(timeout)).is_ok()
-            && self.pipe.is_some()
-            && !awaited[0].revents().is_empty();
-        if is_ready {
-            self.read();
-        }
-        is_ready
-    }
-
-    fn read(&mut self) {
-        let Some(pipe) = &mut self.pipe else {
-            return;
-        };
-        if self.capture.is_filling_up() {
-            self.capture.keep(|| wanted_lines(self.launch));
-        }
-        let mut buffer = [0; 32 * 1024];
-        match pipe.read(&mut buffer) {
-            Ok(length @ 1..) => self.capture.push(&buffer[..length]),
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            _ => self.pipe = None,
-        }
-    }
-
-    /// Reads what is in the pipe now, and does not wait for its end, since a daemon may hold it open.
-    fn finish(mut self) -> String {
-        for _ in 0..MOST_LATE_READS {
-            if !self.read_when_ready(None, &Timespec::default()) {
-                break;
-            }
-        }
-        self.capture.finish()
-    }
-}
-
-/// What a command has written into a file, cut short as its log would be.
-pub fn log_of_file(file: &Utf8Path, launch: &Launch) -> String {
-    let mut capture = Capture::default();
-    capture.keep(|| wanted_lines(launch));
-    if let Ok(mut opened) = std::fs::File::open(file) {
-        let mut buffer = [0; 32 * 1024];
-        while let Ok(length @ 1..) = opened.read(&mut buffer) {
-            capture.push(&buffer[..length]);
-        }
-    }
-    capture.finish()
-}
-
-/// What must survive in a long log: whatever a signature, the judge or the launch itself looks for.
-fn wanted_lines(launch: &Launch) -> Arc<Keep> {
-    static BUILT_IN: LazyLock<Arc<Keep>> =
-        LazyLock::new(|| Arc::new(Keep::new(built_in_patterns().chain(summaries::patterns()))));
-    if launch.keep.is_empty() {
-        return BUILT_IN.clone();
-    }
-    let mut patterns: Vec<&str> = built_in_patterns().collect();
-    patterns.extend(summaries::patterns());
-    patterns.extend(launch.keep.iter().map(String::as_str));
-    Arc::new(Keep::new(patterns))
 }

@@ -5,7 +5,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap, VecDeque};
-
 use std::time::{Duration, Instant};
 
 use camino::Utf8PathBuf;
@@ -16,7 +15,9 @@ use super::admission::Admission;
 use super::batch::Batch;
 use super::job::Job;
 use super::report::{Done, Report, Sink, Status};
-use super::scheduler::{Demands, JobState, Listed, Policy, Scheduler, Submission, Submitted};
+use super::scheduler::{
+    Demands, JobState, Limit, Listed, Policy, Scheduler, Submission, Submitted,
+};
 use crate::model::text::{clip, count, some_of};
 use crate::model::{Error, Result, digest};
 use crate::os::files::{entries, name};
@@ -125,8 +126,8 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
         count(self.sent.len(), &noun)
     }
 
-    /// Adopts the jobs that an earlier coordinator left. One that cannot be read was half written, or is
-    /// from another version of this program. It is cancelled, so that it cannot run in a tree beside ours.
+    /// Adopts the jobs that an earlier coordinator left. One whose file cannot be read is cancelled, so that it
+    /// cannot run in a tree beside ours.
     fn take_over(&mut self) -> Result<()> {
         for folder in entries(&self.queue.folder)? {
             match Batch::open(&folder) {
@@ -199,42 +200,52 @@ impl<T: Clone + Serialize + DeserializeOwned> Round<'_, '_, T> {
             output: &batch.folder.output(),
             demands,
         })?;
-        if let Submitted::Queued { id } = submitted {
-            let noun = if job.is_build { "build" } else { "test" };
-            let tasks = count(job.tasks.len(), noun);
-            (self.note)(format!("submitted job {id} with {tasks}"));
+        if !matches!(submitted, Submitted::AtLimit(_)) {
             self.admission.end_refusal();
-            return Ok(());
         }
-        if matches!(submitted, Submitted::Uncertain) {
-            (self.note)(
-                "the queue did not say whether it took a job, which goes again if it is not listed"
-                    .into(),
-            );
-            self.admission.end_refusal();
-            return Ok(());
+        match submitted {
+            Submitted::Queued { id } => {
+                let noun = if job.is_build { "build" } else { "test" };
+                let tasks = count(job.tasks.len(), noun);
+                (self.note)(format!("submitted job {id} with {tasks}"));
+                Ok(())
+            }
+            Submitted::Uncertain => {
+                let note = "the queue did not say whether it took a job; if it does not list the job, that is submitted again";
+                (self.note)(note.into());
+                Ok(())
+            }
+            Submitted::AtLimit(limit) => self.put_back(limit),
+            Submitted::NoNodeLeft => {
+                let batch = self.withdraw_latest()?;
+                let nodes = some_of(&sick_nodes.names, 5);
+                let why = format!(
+                    "the device probe failed under this ROCm on every node that fits: {nodes}"
+                );
+                self.give_up(&batch.job, &sick_nodes.output, &why)
+            }
         }
+    }
+
+    /// Forgets the job that was submitted last, which the scheduler has refused.
+    fn withdraw_latest(&mut self) -> Result<Batch<T>> {
         let batch = self.sent.remove(self.sent.len() - 1);
         remove(&batch.folder.path)?;
-        if let Submitted::AtLimit(limit) = submitted {
-            if !self.admission.is_refused() {
-                (self.note)(format!(
-                    "the queue takes no more jobs for now ({}), so the rest wait",
-                    limit.name
-                ));
-            }
-            self.admission.note_refusal(limit, self.sent.len());
-            self.unsent.push_front(Unsent {
-                job: batch.job,
-                setbacks: batch.setbacks,
-            });
-            return Ok(());
+        Ok(batch)
+    }
+
+    /// Makes the job that a limit has just refused the next to be submitted.
+    fn put_back(&mut self, limit: Limit) -> Result<()> {
+        let Batch { job, setbacks, .. } = self.withdraw_latest()?;
+        if !self.admission.is_refused() {
+            let name = &limit.name;
+            (self.note)(format!(
+                "the queue takes no more jobs for now ({name}), so the rest wait"
+            ));
         }
-        self.admission.end_refusal();
-        let nodes = some_of(&sick_nodes.names, 5);
-        let why =
-            format!("the device probe failed under this ROCm on every node that fits: {nodes}");
-        self.give_up(&batch.job, &sick_nodes.output, &why)
+        self.admission.note_refusal(limit, self.sent.len());
+        self.unsent.push_front(Unsent { job, setbacks });
+        Ok(())
     }
 
     /// Hands on each job's new reports, and closes the jobs that are over. The listing is older than the

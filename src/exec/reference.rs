@@ -10,6 +10,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::job::{Launch, OutputCheck, WithReference};
+use super::printed::log_of_file;
 use super::process::{self, Variables};
 use super::report::{Mismatch, Report, Status};
 use crate::compare::outputs::{Difference, Written, difference};
@@ -35,7 +36,7 @@ pub fn files_of(reference: &Utf8Path) -> Utf8PathBuf {
 /// Adds to the report of a run what its output showed. `None` if we were interrupted.
 pub fn examine(check: &OutputCheck, launch: &Launch, report: &mut Report) -> Option<()> {
     if let Some(file) = &check.stdout {
-        report.log = process::log_of_file(file, launch) + &report.log;
+        report.log = log_of_file(file, launch) + &report.log;
     }
     if !report.succeeded() {
         return Some(());
@@ -87,6 +88,7 @@ fn listed(folder: &Utf8Path, names: &[String]) -> io::Result<BTreeSet<Utf8PathBu
     Ok(files)
 }
 
+/// Copies a run's files and its output into the folder of a new reference.
 fn keep(check: &OutputCheck, cwd: &Utf8Path, draft: &Utf8Path) -> io::Result<Option<Mismatch>> {
     for name in &check.comparison.files {
         let files = listed(cwd, std::slice::from_ref(name))?;
@@ -110,7 +112,8 @@ fn keep(check: &OutputCheck, cwd: &Utf8Path, draft: &Utf8Path) -> io::Result<Opt
     Ok(None)
 }
 
-/// Makes every comparison that is our own to make. More than the first difference is told in `log`.
+/// Compares a run's files and its output with a reference, apart from the files that the user's own command judges.
+/// It gives the first difference, and says in `log` how large the whole is.
 fn compare(
     check: &OutputCheck,
     cwd: &Utf8Path,
@@ -157,7 +160,7 @@ fn compare(
     Ok(None)
 }
 
-/// What the user's own command has said. One that could not start, died or hung has said nothing.
+/// The verdict of the user's own command of `compare`. One that could not start, died or hung gives none.
 fn by_command(check: &OutputCheck, judged: &Report) -> Option<Mismatch> {
     let log = crate::secrets::hide(&judged.log);
     let last_line = log.lines().rfind(|line| !line.trim().is_empty());

@@ -15,7 +15,7 @@ use super::process::{self, Variables};
 use super::reference;
 use super::report::{Done, Report, Status};
 use super::trace::Trace;
-use crate::model::{Device, Kind, Machine};
+use crate::model::{Device, Kind, Machine, Result};
 use crate::os::changes::Changes;
 use crate::os::files::write;
 use crate::os::guard::is_interrupted;
@@ -29,7 +29,7 @@ pub struct TaskRunner<'a, T> {
     pub sender: Sender<Done<'a, T>>,
     /// Set once nobody takes the reports any more.
     pub is_stopped: &'a AtomicBool,
-    /// What is known of each folder that a task has had watched, while no task is at work there.
+    /// The watch on each folder whose changes a task has asked for. It is taken out while a task works there.
     pub watched: Mutex<HashMap<Utf8PathBuf, Changes>>,
 }
 
@@ -92,9 +92,9 @@ impl<'a, T> TaskRunner<'a, T> {
                 );
                 return self.send(task, report);
             }
-            let was_started = report.status != Status::Lost;
+            let is_lost = report.status == Status::Lost;
             self.send(task, report);
-            if !was_started {
+            if is_lost {
                 return;
             }
         }
@@ -133,16 +133,7 @@ fn run_once<T>(task: &Task<T>, variables: &Variables) -> Option<Report> {
         .restore
         .as_ref()
         .is_some_and(|snapshot| !snapshot.restore().is_ok_and(|lost| lost.is_empty()));
-    for output in &task.outputs {
-        if let Err(error) = clear_output(&output.checkout, &output.path) {
-            return Some(Report::new(Status::Lost, error.to_string()));
-        }
-    }
-    let stdout = task.check.as_ref().and_then(|check| check.stdout.as_ref());
-    if let Some(Err(error)) = stdout.map(|file| write(file, "")) {
-        return Some(Report::new(Status::Lost, error.to_string()));
-    }
-    if let Some(Err(error)) = task.launch_logs.as_deref().map(launch_logs::prepare) {
+    if let Err(error) = clear_earlier_output(task) {
         return Some(Report::new(Status::Lost, error.to_string()));
     }
     let mut report = process::run(&task.launch, variables)?;
@@ -152,6 +143,20 @@ fn run_once<T>(task: &Task<T>, variables: &Variables) -> Option<Report> {
     }
     report.unrestored = unrestored;
     Some(report)
+}
+
+/// Takes away what an earlier repeat wrote, so that it cannot pass for this one's.
+fn clear_earlier_output<T>(task: &Task<T>) -> Result<()> {
+    for output in &task.outputs {
+        clear_output(&output.checkout, &output.path)?;
+    }
+    if let Some(file) = task.check.as_ref().and_then(|check| check.stdout.as_ref()) {
+        write(file, "")?;
+    }
+    if let Some(folder) = &task.launch_logs {
+        launch_logs::prepare(folder)?;
+    }
+    Ok(())
 }
 
 fn may_have_hurt_the_gpu(report: &Report) -> bool {

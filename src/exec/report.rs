@@ -27,7 +27,7 @@ pub enum Mismatch {
     Differs {
         /// The file, or "the output".
         what: String,
-        /// Where it first does, and by how much.
+        /// Where it first differs, and by how much.
         how: String,
     },
     /// Its output could not be compared.
@@ -35,7 +35,7 @@ pub enum Mismatch {
 }
 
 impl Mismatch {
-    /// It is the same wherever and however much one file differs, so that a search sees one failure.
+    /// The signature leaves out where and how much a file differs, so that a search sees one failure.
     pub fn signature(&self) -> String {
         match self {
             Self::Differs { what, .. } => format!("{what} differs from the reference"),

@@ -21,7 +21,7 @@ pub struct Library {
     pub data: Option<Utf8PathBuf>,
 }
 
-/// By the name that each has whatever its version, such as `librocblas.so`.
+/// ROCm's libraries among some packages' files, each by its name without a version, such as `librocblas.so`.
 pub fn bundled_libraries(distributions: &Distributions) -> BTreeMap<String, Library> {
     // auditwheel puts a hash after the name of a library that it copies into a wheel.
     static FILE: LazyLock<Regex> = LazyLock::new(|| {
@@ -50,14 +50,19 @@ pub fn bundled_libraries(distributions: &Distributions) -> BTreeMap<String, Libr
 pub fn bundled_release(distributions: &Distributions) -> Option<Version> {
     // TheRock gives each of its packages the version of the release.
     if let Some(core) = distributions.get("rocm-sdk-core") {
-        let has_runtime = bundled_libraries(distributions).contains_key(HIP_RUNTIME);
-        return has_runtime.then(|| core.version.parse().ok())?;
+        if !bundled_libraries(distributions).contains_key(HIP_RUNTIME) {
+            return None;
+        }
+        return core.version.parse().ok();
     }
     let torch = distributions.get("torch")?;
     let files = torch.files();
-    files
+    if !files
         .iter()
-        .find(|file| name(file).starts_with("libamdhip64"))?;
+        .any(|file| name(file).starts_with("libamdhip64"))
+    {
+        return None;
+    }
     if let Some(stated) = torch.stated(&["rocm"]) {
         return stated.parse().ok();
     }

@@ -18,7 +18,7 @@ use crate::model::{EnvChanges, Error, Event, Events, Pins, Result, Revision, Ver
 use crate::os::files::{create_folder, entries, read_json, write, write_json};
 use crate::os::lock;
 use crate::os::variables::value_after;
-use crate::vcs::{Place, Repo, check_out, revert};
+use crate::vcs::{OpenRevision, Place, check_out};
 use crate::workdir::{Lease, Shelf, publish, remove, scratch_folder};
 
 /// A package's own build may take this many seconds.
@@ -47,7 +47,7 @@ pub enum Alteration {
     },
 }
 
-/// This is written last, so an environment without it was cut short.
+/// What is known of an installed environment. It is written last, so an environment without it was cut short.
 #[derive(Serialize, Deserialize)]
 struct Receipt {
     rocm: Option<Version>,
@@ -129,6 +129,7 @@ impl PythonEnvironment {
         write_json(&self.receipt(), &Receipt { rocm })
     }
 
+    /// Installs the pins in its empty folder, and then alters them.
     fn fill(&self, lease: &Lease, events: Events) -> Result<()> {
         let packages = count(self.pins.len(), "package");
         events(Event::Doing(format!("installing {packages}")));
@@ -163,11 +164,7 @@ impl PythonEnvironment {
             files: scratch.path().join("source"),
             repository: scratch.path().join("git"),
         };
-        let repo = Repo::open(&revision.repository)?.with_annex_in(&self.uv.work)?;
-        let commit = match &revision.reverted[..] {
-            [] => revision.commit.clone(),
-            reverted => revert(&repo, &revision.commit, reverted)?.commit,
-        };
+        let OpenRevision { repo, commit } = OpenRevision::of(revision, &self.uv.work)?;
         check_out(&repo, &commit, &[], &place)?;
         let python = scratch.path().join("python");
         self.copy_to(&python)?;
@@ -197,6 +194,7 @@ impl PythonEnvironment {
     }
 }
 
+/// Does to the variables what the `activate` script of a virtual environment does.
 fn activate(environment: &Utf8Path, changes: &mut EnvChanges) {
     let path = value_after(changes, "PATH").unwrap_or_default();
     changes.insert("PATH".into(), Some(format!("{environment}/bin:{path}")));

@@ -19,7 +19,7 @@ pub struct Distribution {
     pub info: Utf8PathBuf,
 }
 
-/// By normalised name.
+/// The packages of one folder, by their normalised names.
 pub type Distributions = BTreeMap<String, Distribution>;
 
 /// An environment's `site-packages`.

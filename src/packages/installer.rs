@@ -1,4 +1,5 @@
-//! From what a configuration asks for to its environment, with all else held still.
+//! Turns the packages that a configuration asks for into an environment. Every other package keeps one version
+//! throughout a hunt, so that only one thing moves.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -44,8 +45,9 @@ impl Installer {
         }
     }
 
-    /// The `moved` packages and the requirements of `with`, with all that they need. A name in `moved` may have
-    /// extras. Where it may, a package is at its `preferred` version, or else at the one that it first got.
+    /// The pins of the `moved` packages, of the requirements in `with`, and of all that those need. A name in `moved`
+    /// may have extras. As far as the requirements allow, each other package gets its `preferred` version, or else the
+    /// one that it got first.
     pub fn resolve(&self, moved: &Pins, with: &[String], preferred: &Pins) -> Result<Pins> {
         let key = digest(&(moved, with, preferred));
         if let Some(error) = self.failures.borrow().get(&key) {

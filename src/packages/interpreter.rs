@@ -1,4 +1,5 @@
-//! Notices a command that chooses its own Python, and so would never see the environment under test.
+//! Notices, before a hunt begins, a command that names another Python than the environment's. The sentry catches
+//! the others, once they run.
 
 use camino::Utf8Path;
 

@@ -11,7 +11,7 @@ use crate::os::files::name;
 pub struct Origin {
     /// The address of its repository on GitHub or GitLab.
     pub repository: Option<String>,
-    /// It may be abbreviated.
+    /// The id of its commit, which may be abbreviated.
     pub commit: Option<String>,
 }
 

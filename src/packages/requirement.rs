@@ -11,9 +11,9 @@ use crate::model::{Error, Pins, Result};
 /// A line such as `rocm[libraries]>=7.9; sys_platform == "linux"`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Requirement {
-    /// Normalised.
+    /// It is spelled as [`normalised`] gives it.
     pub name: String,
-    /// With their brackets, or empty.
+    /// They are written with their brackets, as in `[libraries]`. This is empty where there are none.
     pub extras: String,
     pub specifiers: VersionSpecifiers,
     /// What follows `@`.
@@ -35,8 +35,8 @@ pub fn parse_version(text: &str) -> Result<Version> {
     })
 }
 
-/// A version is never taken for an address, since it has no colon.
-pub fn is_address(pin: &str) -> bool {
+/// Whether a pin is the address of a package's files. A version never has a colon.
+fn is_address(pin: &str) -> bool {
     pin.contains(':')
 }
 

@@ -1,14 +1,13 @@
 //! `report --bundle`: a folder that a stranger can run with ROCm alone. Nothing in it names a place on
 //! this machine or a secret, and its script has been run under both toolchains as it stands.
 
-use std::cmp::Reverse;
-
 use super::check::Check;
 use super::lowered::reduced_ir;
 use super::pass_code::Code;
 use super::program::{IR_FILE, Reproducer};
 use super::run::quoted;
-use super::script::{Commands, REPRODUCED, SCRIPT_FILE};
+use super::script::Commands;
+use super::sending::{ISSUE_FILE, REPRODUCED, SCRIPT_FILE, without_folders};
 use super::symptom::Symptom;
 use super::tools::{Tools, run_in};
 use super::workbench::Workbench;
@@ -16,7 +15,7 @@ use crate::evaluate::Prepared;
 use crate::exec::{Launch, Status};
 use crate::model::text::shell_line;
 use crate::model::{Ending, Error, Finding, Result};
-use crate::os::files::{home_folder, write_program};
+use crate::os::files::write_program;
 use crate::secrets;
 use crate::why::{MOST_RUNS_OF_A_FLAKE, Origin};
 use crate::workdir::output::OutputFolder;
@@ -81,17 +80,8 @@ fn public(origin: &Origin, text: &str) -> String {
     let mut folders: Vec<_> = installs
         .map(|install| (install.files.clone(), "$ROCM_PATH"))
         .collect();
-    folders.push((workspace.home.work.top().into(), "$WORK"));
     folders.push((workspace.source.root.clone(), "$PROJECT"));
-    folders.extend(home_folder().map(|home| (home, "$HOME")));
-    folders.retain(|(folder, _)| folder != "/" && folder != "/usr");
-    // A folder inside another must be replaced before that one is.
-    folders.sort_by_key(|(folder, _)| Reverse(folder.as_str().len()));
-    let mut text = secrets::hide_known(text).into_owned();
-    for (folder, name) in folders {
-        text = text.replace(folder.as_str(), name);
-    }
-    text
+    without_folders(&secrets::hide_known(text), workspace, folders)
 }
 
 /// Fills `output`. `issue` words the text of the bug report.
@@ -116,7 +106,7 @@ pub fn bundle(
         origin,
         &commands.script(&symbols_of_kernel(bench, &reproducer)?),
     );
-    let trial = Trial {
+    let dry_run = DryRun {
         origin,
         reproducer: &reproducer,
         script: &script,
@@ -126,8 +116,8 @@ pub fn bundle(
     } else {
         0
     };
-    let good = trial.run(&origin.good, &bench.tools.good, 0)?;
-    let bad = trial.run(&origin.bad, &bench.tools.bad, bad_status)?;
+    let good = dry_run.under(&origin.good, &bench.tools.good, 0)?;
+    let bad = dry_run.under(&origin.bad, &bench.tools.bad, bad_status)?;
     let inputs = reproducer
         .inputs()
         .iter()
@@ -160,7 +150,7 @@ pub fn bundle(
         for file in bundle.code.files() {
             draft.put(&file.name, public(origin, &file.text))?;
         }
-        draft.put("ISSUE.md", public(origin, &issue(&bundle)))
+        draft.put(ISSUE_FILE, public(origin, &issue(&bundle)))
     })?;
     Ok(bundle)
 }
@@ -198,15 +188,15 @@ fn symbols_of_kernel(bench: &Workbench, reproducer: &Reproducer) -> Result<Vec<S
 
 /// The bundle as a stranger will get it, to be tried before it is written: from another folder than its own,
 /// and with no variables but those of the ROCm.
-struct Trial<'t, 'a> {
+struct DryRun<'t, 'a> {
     origin: &'t Origin<'a>,
     reproducer: &'t Reproducer,
     script: &'t str,
 }
 
-impl Trial<'_, '_> {
+impl DryRun<'_, '_> {
     /// Runs the script under one toolchain. It is an error unless it exits with the status that it should.
-    fn run(&self, end: &Prepared, tools: &Tools, status: i32) -> Result<BundleEnd> {
+    fn under(&self, end: &Prepared, tools: &Tools, status: i32) -> Result<BundleEnd> {
         let scratch = scratch_folder(&tools.scratch)?;
         let folder = scratch.path().join("bundle");
         self.reproducer.write_in(&folder)?;

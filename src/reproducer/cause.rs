@@ -11,7 +11,7 @@ use super::tools::{BothTools, Tools};
 use crate::model::{End, Result, Step};
 use crate::why::Origin;
 
-/// Each of these was seen to hold of the whole reproducer.
+/// The checks that a reduced reproducer fails for the same cause. Each was seen to hold of the whole reproducer.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SameCause {
     /// The guilty component or header still carries the change.
@@ -20,7 +20,7 @@ pub struct SameCause {
     pub pass: Option<GuiltyPass>,
     /// The position among the pass's runs of the one at which the symptom comes or goes.
     pub deciding_run: Option<usize>,
-    /// What could not be kept.
+    /// A sentence for the user on each part of the cause that could not be made a check.
     pub notes: Vec<String>,
 }
 
@@ -58,7 +58,7 @@ impl SameCause {
             }
         }
         if same.mix.is_none() && !origin.mixes.is_empty() {
-            same.notes.push("the guilty component could not be swapped outside the project, so nothing kept it the cause".into());
+            same.notes.push("the guilty component could not be swapped outside the project, so the cause may be another here".into());
         }
         if let Some(check) = with_curing_variables(origin, &tools.bad)
             && check.holds(reproducer, symptom)?

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 
 use super::program::{PROGRAM_FILE, Reproducer, only_parses};
 use super::run::{Run, TIMED_RUNS};
+use super::sending::most_runs;
 use super::symptom::{Observation, Outputs, Symptom};
 use super::tools::{Tools, run_in};
 use crate::evaluate::{PRECOMPILE, kernels_in};
 use crate::exec::{Report, Status};
 use crate::model::{Ending, Error, OrUnfit, Result, digest};
 use crate::os::files::{files_below, tidy, write};
-use crate::why::MOST_RUNS_OF_A_FLAKE;
 use crate::workdir::scratch_folder;
 
 /// A larger input or output is left out, since a reproducer is meant to be sent.
@@ -24,9 +24,9 @@ pub const MOST_FILE_BYTES: u64 = 16 << 20;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Check {
     pub tools: Tools,
-    /// These come after the reproducer's own options.
+    /// The flags that come after the reproducer's own options.
     pub flags: Vec<String>,
-    /// These are set when the program runs.
+    /// The variables that are set when the program runs.
     pub variables: BTreeMap<String, String>,
     pub must_show_symptom: bool,
     pub is_flaky: bool,
@@ -85,7 +85,7 @@ impl Check {
         preamble: &str,
         shelf: &Utf8Path,
     ) -> Result<()> {
-        // How far a compile goes makes no difference to its headers.
+        // Flags that only stop a compile early are left out, so that all checks share one precompiled header.
         let is_mode = |flag: &&String| *flag == "-fsyntax-only" || flag.starts_with("--cuda-");
         let mut options = reproducer.options.clone();
         options.extend(self.flags.iter().filter(|flag| !is_mode(flag)).cloned());
@@ -160,7 +160,8 @@ impl Check {
         Ok(Built { folder, seen })
     }
 
-    /// The run that tells: of a timed program the median, and of another the first that `is_enough`.
+    /// Runs a program, perhaps several times, and gives the run that counts. That is the median of a timed program, and
+    /// of any other the first run that `is_enough`, or else the last.
     pub fn run(
         &self,
         built: &Built,
@@ -190,12 +191,7 @@ impl Check {
         let Some(run) = reproducer.run.as_ref().filter(|_| program.exists()) else {
             return Ok(seen);
         };
-        let most_runs = if self.is_flaky {
-            MOST_RUNS_OF_A_FLAKE
-        } else {
-            1
-        };
-        for _ in 0..most_runs {
+        for _ in 0..most_runs(self.is_flaky) {
             let scratch = scratch_folder(&self.tools.scratch)?;
             let folder = scratch.path();
             reproducer.write_in(folder)?;

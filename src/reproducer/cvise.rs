@@ -1,12 +1,11 @@
 //! Runs C-Vise, which proposes smaller source texts to our judge.
 
 use camino::Utf8Path;
-use itertools::Itertools;
 
-use super::judge::Judge;
-use crate::exec::{Launch, Status, run_one};
+use super::judge::{Judge, has_finished};
+use crate::exec::{Launch, run_one};
 use crate::model::text::shell_line;
-use crate::model::{Ending, Error, OrUnfit, Result};
+use crate::model::{OrUnfit, Result};
 use crate::os::files::{create_folder, own_program, write, write_json, write_program};
 use crate::workdir::scratch_folder;
 
@@ -23,7 +22,7 @@ pub fn run_cvise(
     jobs: usize,
 ) -> Result<bool> {
     let judge_file = folder.join("judge.json");
-    // The judge runs with the user's commands as they are, so this private file keeps them so.
+    // The judge must run the user's commands as they are, so secrets are not hidden in this file. Its folder is private.
     write_json(&judge_file, judge)?;
     write(&folder.join(CANDIDATE), &judge.reproducer.text)?;
     write(&folder.join("passes.json"), PASSES)?;
@@ -63,9 +62,5 @@ pub fn run_cvise(
         ..Launch::default()
     };
     let report = run_one(&launch)?;
-    match report.status {
-        Status::Ended(Ending::Exit(0)) => Ok(true),
-        Status::Ended(Ending::Timeout) => Ok(false),
-        _ => Err(Error::unfit("C-Vise failed").detail(report.log.lines().tail(12).join("\n"))),
-    }
+    has_finished("C-Vise", &report)
 }

@@ -7,11 +7,14 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
 use super::imports::{files_of_module, imported_files};
+use super::sending::{
+    ISSUE_FILE, REPRODUCED, RESOURCE_KEYS, SCRIPT_FILE, key_of_resource, most_runs, without_folders,
+};
 use super::tools::KEPT_VARIABLES;
 use crate::exec::{Launch, Status, run_one};
 use crate::model::text::{pattern, shell_line};
 use crate::model::{Action, Ending, EnvChanges, Error, OrUnfit, Pins, Result, Test};
-use crate::os::files::{home_folder, name, write, write_program};
+use crate::os::files::{name, write, write_program};
 use crate::os::variables;
 use crate::packages::{Uv, requirement_lines};
 use crate::secrets;
@@ -19,10 +22,7 @@ use crate::why::{MOST_RUNS_OF_A_FLAKE, PackageOrigin};
 use crate::workdir::output::OutputFolder;
 use crate::workdir::{Shelf, scratch_folder};
 
-const SCRIPT: &str = "reproduce.sh";
 const SCRIPT_BODY: &str = include_str!("environments.sh");
-/// The script exits with this where it has shown the difference.
-const REPRODUCED: i32 = 1;
 /// The seconds that the script gets to install both environments.
 const TIME_TO_INSTALL: f64 = 4.0 * 3600.0;
 /// A bundle is sent with a bug report, so none of its files may be larger.
@@ -31,16 +31,6 @@ const MOST_MIB: u64 = 16;
 /// The variables by which uv finds its settings, reaches an index or a repository, and logs in there.
 const VARIABLES_OF_UV: &str =
     "^(UV_.*|PIP_.*|HOME|XDG_.*|NETRC|SSL_.*|(?i:.*_proxy)|SSH_AUTH_SOCK|GIT_(SSH|SSL|ASKPASS).*)$";
-
-/// The key of each resource in the assembly that Triton keeps beside a code object.
-const RESOURCE_KEYS: [(&str, &str); 6] = [
-    ("vgprs", "vgpr_count"),
-    ("sgprs", "sgpr_count"),
-    ("scratch", "private_segment_fixed_size"),
-    ("spills", "vgpr_spill_count"),
-    ("sgpr_spills", "sgpr_spill_count"),
-    ("lds", "group_segment_fixed_size"),
-];
 
 /// What went into such a bundle, for its issue text and for the user.
 pub struct PackageBundle<'b, 'a> {
@@ -138,21 +128,16 @@ fn check_has_no_secret(file: &Utf8Path, text: &str) -> Result<()> {
 /// A text without secrets, and with names in place of this machine's folders.
 fn public(origin: &PackageOrigin, text: &str) -> String {
     let workspace = &origin.workspace;
-    let mut text = secrets::hide(text).into_owned();
-    text = text.replace(workspace.home.work.top().as_str(), "$WORK");
-    text = text.replace(workspace.project.folder.as_str(), "$PROJECT");
-    match home_folder().filter(|home| home != "/") {
-        Some(home) => text.replace(home.as_str(), "$HOME"),
-        None => text,
-    }
+    let project = (workspace.project.folder.clone(), "$PROJECT");
+    without_folders(&secrets::hide(text), workspace, vec![project])
 }
 
+/// The key of the finding's resource in the assembly that Triton keeps. It is empty where the finding is a failure.
 fn resource_key(origin: &PackageOrigin) -> Result<&'static str> {
     let Some(metric) = &origin.finding.metric else {
         return Ok("");
     };
-    let found = RESOURCE_KEYS.iter().find(|(name, _)| *name == metric.name);
-    found.map(|(_, key)| *key).ok_or_else(|| {
+    key_of_resource(&metric.name).ok_or_else(|| {
         let known = RESOURCE_KEYS.iter().map(|(name, _)| name).join(", ");
         Error::input(format!("a bundle cannot show a change of {}", metric.name))
             .hint(format!("bisect a failure, or one of {known}"))
@@ -167,23 +152,14 @@ fn script(origin: &PackageOrigin, command: &str, uv: &Uv) -> Result<String> {
         variables.extend(suite.variant(variant)?.env.clone());
     }
     variables.extend(recipe.env.clone());
-    variables.extend(
-        origin
-            .finding
-            .arch
-            .clone()
-            .map(|arch| ("GPUBISECT_ARCH".into(), arch)),
-    );
-    let runs = if origin.is_flaky {
-        MOST_RUNS_OF_A_FLAKE
-    } else {
-        1
-    };
+    if let Some(arch) = &origin.finding.arch {
+        variables.insert("GPUBISECT_ARCH".into(), arch.clone());
+    }
     let settings = [
         ("command", command.to_string()),
         ("python", uv.python_version()?),
         ("seconds", recipe.timeout.to_string()),
-        ("runs", runs.to_string()),
+        ("runs", most_runs(origin.is_flaky).to_string()),
         ("resource", resource_key(origin)?.to_string()),
     ];
     let settings = settings.map(|(name, value)| format!("{name}={}\n", shell_line([value])));
@@ -232,7 +208,7 @@ fn try_out(origin: &PackageOrigin, uv: &Uv, files: &BTreeMap<String, Vec<u8>>) -
     env.insert("TMPDIR".into(), Some(scratch.path().to_string()));
     let _cache = uv.hold_cache()?;
     let runs = f64::from(2 * MOST_RUNS_OF_A_FLAKE);
-    let mut arguments = vec![folder.join(SCRIPT).into_string()];
+    let mut arguments = vec![folder.join(SCRIPT_FILE).into_string()];
     let options = uv.options().iter();
     arguments.extend(
         options
@@ -287,11 +263,11 @@ pub fn bundle_environments<'b, 'a>(
         files.insert(name.clone(), bytes);
     }
     let ours = [
-        (SCRIPT, script(origin, &sources.command, uv)?),
+        (SCRIPT_FILE, script(origin, &sources.command, uv)?),
         ("good.txt", list(&origin.good, uv)),
         ("bad.txt", list(&origin.bad, uv)),
     ];
-    let our_names = BTreeSet::from_iter(ours.iter().map(|(name, _)| *name).chain(["ISSUE.md"]));
+    let our_names = BTreeSet::from_iter(ours.iter().map(|(name, _)| *name).chain([ISSUE_FILE]));
     if let Some(taken) = files.keys().find(|name| our_names.contains(name.as_str())) {
         let message = format!("the test's {taken} has the name of a file of the bundle's own");
         return Err(Error::input(message).hint("rename it"));
@@ -310,7 +286,7 @@ pub fn bundle_environments<'b, 'a>(
                 draft.make_executable(name)?;
             }
         }
-        draft.put("ISSUE.md", public(origin, &issue(&bundle)))
+        draft.put(ISSUE_FILE, public(origin, &issue(&bundle)))
     })?;
     Ok(bundle)
 }

@@ -22,7 +22,7 @@ try() (
 
 # Prints each kernel's name and its amount of the resource, from the assembly in Triton's cache.
 amounts() {
-    find "$work/$1/triton" -name '*.amdgcn' -exec awk -v key=".$resource:" \
+    find "$work/$1/triton" -name '*.amdgcn' -exec awk -v key="$resource:" \
         '$1 == key { name = FILENAME; gsub(/.*\/|\.amdgcn$/, "", name); print name, $1, $2 }' {} + | sort -u
 }
 

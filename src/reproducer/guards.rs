@@ -74,7 +74,7 @@ impl Chooser<'_, '_> {
         let Some(showing) = self.first_holding(self.ways_to_show())? else {
             return Ok(None);
         };
-        // Parsing shows that the good toolchain is well only where the bad one fails at just that.
+        // Where the bad toolchain fails already in parsing, it is enough that the good one parses.
         let stage: &[&str] = if only_parses(&showing.flags) {
             &["-fsyntax-only"]
         } else {
@@ -106,7 +106,7 @@ impl Chooser<'_, '_> {
             match self.first_holding(self.guards())? {
                 Some(guard) => checks.push(guard),
                 None => notes
-                    .push("the original fails under the sanitizer, so that was no guard".into()),
+                    .push("the original fails under the sanitizer, so that could not guard against undefined behaviour".into()),
             }
         }
         // Many candidates never end, so each gets only a few times what the original takes.
@@ -174,7 +174,7 @@ impl Chooser<'_, '_> {
         ways.iter().map(|flags| self.bench.showing(flags)).collect()
     }
 
-    /// The first of these that the original passes is used. Most faults go at -O0, and some occur only there.
+    /// The guards to try, of which the first that the original passes is used. Most faults go at -O0, and some occur only there.
     fn guards(&self) -> Vec<Check> {
         let tools = &self.bench.tools;
         let strict = |level| [&[level], &AGAINST_DRIFT[..], &SANITIZER].concat();

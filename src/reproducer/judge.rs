@@ -2,6 +2,7 @@
 //! each time in a process of its own, so all that the judge needs is in one file and nothing is recorded.
 
 use camino::{Utf8Path, Utf8PathBuf};
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use super::cause::SameCause;
@@ -9,7 +10,8 @@ use super::check::{Check, all_hold};
 use super::conditionals::bare;
 use super::program::Reproducer;
 use super::symptom::Symptom;
-use crate::model::{Error, OrUnfit, Result};
+use crate::exec::{Report, Status};
+use crate::model::{Ending, Error, OrUnfit, Result};
 use crate::os::files::{create_folder, entries, name, read_json, write};
 use crate::workdir::publish;
 
@@ -24,6 +26,7 @@ pub struct Judge {
     pub kept_texts: Vec<String>,
     /// The text in front of each candidate, which the checks have precompiled.
     pub preamble: String,
+    /// The folder that keeps the smallest texts that were accepted.
     pub accepted: Utf8PathBuf,
 }
 
@@ -69,9 +72,22 @@ pub fn keep_if_smallest(folder: &Utf8Path, text: &str) -> Result<()> {
     publish(&file, |draft| write(draft, text))
 }
 
+/// Reads how a reducer ended: true if it came to its end, and false if its time ran out first.
+pub fn has_finished(reducer: &str, report: &Report) -> Result<bool> {
+    match report.status {
+        Status::Ended(Ending::Exit(0)) => Ok(true),
+        Status::Ended(Ending::Timeout) => Ok(false),
+        _ => {
+            let last_lines = report.log.lines().tail(12).join("\n");
+            Err(Error::unfit(format!("{reducer} failed")).detail(last_lines))
+        }
+    }
+}
+
 /// The reducer's test: whether the candidate in a file is one to go on with.
 pub fn judge_candidate(judge_file: &Utf8Path, candidate: &Utf8Path) -> Result<bool> {
-    let judge: Judge =
-        read_json(judge_file).ok_or_else(|| Error::unreadable(judge_file, "it is no judge"))?;
+    let judge: Judge = read_json(judge_file).ok_or_else(|| {
+        Error::unreadable(judge_file, "it is not a file that `gpubisect reduce` wrote")
+    })?;
     judge.accepts(candidate)
 }

@@ -7,20 +7,19 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
 
 use camino::Utf8Path;
-use itertools::Itertools;
 use rustix::fs::{CWD, Mode, mkfifoat};
 
-use super::judge::Judge;
+use super::judge::{Judge, has_finished};
 use super::tools::{Tools, run_in};
-use crate::exec::{Launch, Status};
+use crate::exec::Launch;
 use crate::model::text::shell_line;
-use crate::model::{Ending, Error, OrUnfit, Result};
+use crate::model::{Error, OrUnfit, Result};
 use crate::os::files::{write, write_program};
 
 /// This is given the path of llvm-reduce. Its candidates must lie where this process can read them.
 const REDUCE: &str = r#"TMPDIR=$PWD exec "$1" --test="$PWD/judge" --in-place candidate.ll"#;
 
-/// It is open for both directions, so that neither end waits for the other to open it.
+/// Makes a named pipe. It is opened for both directions, so that neither end waits for the other to open it.
 fn named_pipe(path: &Utf8Path) -> Result<File> {
     let made = mkfifoat(CWD, path.as_std_path(), Mode::RUSR | Mode::WUSR);
     made.map_err(std::io::Error::from)
@@ -32,7 +31,8 @@ fn named_pipe(path: &Utf8Path) -> Result<File> {
         .or_unfit("open", path)
 }
 
-/// Judges each file whose path is asked, until an empty line is. After an error it refuses all.
+/// Reads a path from each line of `questions`, and answers with an exit status, until it reads an empty line. After
+/// an error of the judge, it refuses every later candidate.
 fn answer(judge: &Judge, questions: &File, mut answers: &File, folder: &Utf8Path) -> Result<()> {
     let mut judged = Ok(true);
     for path in BufReader::new(questions)
@@ -80,9 +80,5 @@ pub fn run_llvm_reduce(
             .join()
             .unwrap_or_else(|_| Err(Error::unfit("the reducer's thread stopped")))
     })?;
-    match report.status {
-        Status::Ended(Ending::Exit(0)) => Ok(true),
-        Status::Ended(Ending::Timeout) => Ok(false),
-        _ => Err(Error::unfit("llvm-reduce failed").detail(report.log.lines().tail(12).join("\n"))),
-    }
+    has_finished("llvm-reduce", &report)
 }

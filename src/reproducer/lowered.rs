@@ -30,6 +30,7 @@ pub fn lowered_judge(bench: &Workbench, source: &Reproducer) -> Result<Option<Ju
     let clang = &bench.tools.bad;
     let mut compiler = Compiler::Llc;
     let mut ir = ir_of(clang, source, CompileSide::Device, true)?;
+    // Without optimised IR, it is the optimiser that fails.
     if ir.is_none() {
         compiler = Compiler::Opt;
         ir = ir_of(clang, source, CompileSide::Device, false)?;

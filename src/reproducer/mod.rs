@@ -28,6 +28,7 @@ mod program;
 mod reduce;
 mod run;
 mod script;
+mod sending;
 mod stand_alone;
 mod surroundings;
 mod symptom;

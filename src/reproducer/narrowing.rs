@@ -17,7 +17,7 @@ pub fn first_where(count: usize, mut holds: impl FnMut(usize) -> Result<bool>) -
     Ok(open.start)
 }
 
-/// Items of which none can be left out. `is_enough` must be true of them all.
+/// A part of the items that is enough, and from which none can be left out. All the items together must be enough.
 pub fn needed<T: Clone + PartialEq>(
     items: &[T],
     mut is_enough: impl FnMut(&[T]) -> Result<bool>,

@@ -51,7 +51,8 @@ fn line_pairs<'o>(good: &'o Outputs, bad: &'o Outputs) -> Vec<LinePair<'o>> {
     pairs
 }
 
-/// `None` unless the test passes on the good output and fails on the bad. Then it judges something else.
+/// The first line of the bad output at which the test fails. `None` unless the test passes on the good output and
+/// fails on the bad, since it otherwise judges something else than this output.
 pub fn objectionable_line(
     rehearsal: &Rehearsal,
     invocation: &Invocation,

@@ -23,7 +23,7 @@ enum Route {
     Compile(Option<CompileSide>),
     Link(CompileSide),
     IrTool,
-    /// It holds the variable that carries them.
+    /// They go into the variable of this name.
     Jit(String),
 }
 
@@ -33,7 +33,7 @@ pub struct GuiltyPass {
     pub check: Check,
     route: Route,
     pub names: Vec<String>,
-    /// Without its parameters, since reducing may take those away.
+    /// The function that the pass runs on. It is named without its parameters, since reducing may take those away.
     function: Option<String>,
 }
 
@@ -147,7 +147,7 @@ impl GuiltyPass {
         Ok(String::from_utf8_lossy(&printed).into_owned())
     }
 
-    /// `selection` is what grep is given.
+    /// The passes that LLVM lists, as far as grep selects them when it is given `selection`.
     fn listed(&self, reproducer: &Reproducer, selection: &str) -> Result<Vec<Pass>> {
         let printed = self.printed(reproducer, &[], &format!("grep -a {selection}"))?;
         Ok(passes(&printed).collect())

@@ -18,7 +18,7 @@ pub const PROGRAM_FILE: &str = "repro";
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Compiler {
     Hipcc,
-    /// This and the rest are given IR.
+    /// Clang is given IR here, as llc and opt are.
     Clang,
     Llc,
     Opt,
@@ -57,7 +57,7 @@ pub struct Reproducer {
     /// Whether the program reads the main file and compiles it while it runs.
     pub is_compiled_at_run_time: bool,
     pub others: Vec<OtherUnit>,
-    /// These come in front of the files.
+    /// The compiler's options, which come in front of the files.
     pub options: Vec<String>,
     /// `None` where the symptom shows before the link.
     pub linking: Option<Linking>,

@@ -136,7 +136,7 @@ pub fn reduce(
 
 struct Reducer<'r, 'a> {
     bench: &'r Workbench<'a>,
-    /// What is in it is needed only while it works.
+    /// Holds its temporary files.
     folder: Utf8PathBuf,
     limit: TimeLimit,
     /// The result is checked once more, which is taken to last as long as choosing its judges did.
@@ -161,7 +161,7 @@ impl Reducer<'_, '_> {
         Ok(checked)
     }
 
-    /// `None` if no time is left for a reducer to ask it.
+    /// Chooses the judge of the texts that are made from `start`. `None` if the time runs out before a reducer could begin.
     fn judge_of(&mut self, start: &Reproducer) -> Result<Option<Judge>> {
         let bench = self.bench;
         if self.seconds_left() > 0.0 {
@@ -181,7 +181,7 @@ impl Reducer<'_, '_> {
         Ok(None)
     }
 
-    /// Says whether it came to its end before the time did.
+    /// Runs llvm-reduce on a reproducer that is IR. Says whether it finished in time.
     fn reduce_ir(&mut self) -> Result<bool> {
         let bench = self.bench;
         let Some(judge) = self.judge_of(&bench.smallest()?)? else {
@@ -198,7 +198,7 @@ impl Reducer<'_, '_> {
         })
     }
 
-    /// Says whether it came to its end before the time did.
+    /// Reduces the IR of a source where that fails alike, and then the source. Says whether it finished in time.
     fn reduce_source(&mut self) -> Result<bool> {
         let bench = self.bench;
         let cvise = find_program("cvise");
@@ -257,7 +257,8 @@ impl Reducer<'_, '_> {
         Ok(conditionals.bare_texts())
     }
 
-    /// The judge has the other units' objects, so each trial costs the main file's compile and a link.
+    /// Takes away the other units that the symptom does not need. The judge has their objects, so each try costs only
+    /// the main file's compile and a link.
     fn drop_needless_units(&self, judge: &mut Judge) -> Result<()> {
         let with_only = |files: &[String]| {
             let mut fewer = judge.reproducer.clone();

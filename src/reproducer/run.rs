@@ -82,11 +82,10 @@ pub struct Run {
     /// Whether what it prints goes into files, because the symptom is a line of its output.
     pub keeps_output: bool,
     /// Set where the symptom is a slowdown.
-    #[serde(default)]
     pub timing: Option<Timing>,
 }
 
-/// A word in which `shell_line` would quote the whole of `-std=c++17` for its `=`.
+/// Quotes a word for the shell. Unlike `shell_line`, it leaves a word such as `-std=c++17` bare.
 pub fn quoted(word: &str) -> String {
     match word.split_once('=').filter(|(name, _)| !name.is_empty()) {
         Some((name, value)) => format!("{}={}", shell_line([name]), shell_line([value])),
@@ -102,7 +101,8 @@ impl Run {
         })
     }
 
-    /// The folder that it runs in, from the reproducer's own. That lies deep enough for paths that lead up.
+    /// The folder that it runs in, from the reproducer's own. It lies so deep that an input such as `../data/table`
+    /// still lies inside the reproducer's.
     pub fn folder(&self) -> Utf8PathBuf {
         let written = self.output_folders.iter().map(Utf8PathBuf::as_path);
         let paths = self.opened().map(|(_, path)| path).chain(written);
@@ -166,8 +166,8 @@ impl Run {
         steps.join(" && ")
     }
 
-    /// An input may be of any format and so cannot be edited: one that holds a secret is left out. Gives a
-    /// sentence on each such input.
+    /// Hides the secrets in its arguments and its variables. An input may be of any format and so cannot be edited, so
+    /// one that holds a secret is left out. Gives a sentence on each such input.
     pub fn remove_secrets(&mut self) -> Result<Vec<String>> {
         for word in self.arguments.iter_mut().chain(self.variables.values_mut()) {
             *word = secrets::hide(word).into_owned();

@@ -4,15 +4,13 @@ use itertools::Itertools;
 
 use super::program::{Compiler, PROGRAM_FILE, Reproducer};
 use super::run::{TIMED_RUNS, Timing, quoted};
+use super::sending::key_of_resource;
 use super::symptom::{Failing, Symptom, WrongLine};
 use super::workbench::Workbench;
 use crate::evaluate::{STDERR_FILE, STDOUT_FILE};
 use crate::model::text::shell_line;
 use crate::model::{End, Ending};
 
-pub const SCRIPT_FILE: &str = "reproduce.sh";
-/// The script's exit status where the failure is there.
-pub const REPRODUCED: i32 = 1;
 /// The exit status of `timeout` once the time is up.
 const TIMED_OUT: i32 = 124;
 
@@ -41,19 +39,6 @@ amount=$("$(llvm llvm-readelf)" --notes code-object | awk -v key="$key:" -v kern
 [ -n "$amount" ] || cannot_tell 'the kernel is not in the code object'
 "#;
 
-/// The key of a resource in a code object's notes. The others are worked out from several.
-fn key_in_notes(resource: &str) -> Option<&'static str> {
-    Some(match resource {
-        "vgprs" => ".vgpr_count",
-        "sgprs" => ".sgpr_count",
-        "scratch" => ".private_segment_fixed_size",
-        "spills" => ".vgpr_spill_count",
-        "sgpr_spills" => ".sgpr_spill_count",
-        "lds" => ".group_segment_fixed_size",
-        _ => return None,
-    })
-}
-
 pub struct Commands<'r> {
     reproducer: &'r Reproducer,
     symptom: &'r Symptom,
@@ -80,10 +65,10 @@ impl<'r> Commands<'r> {
     }
 
     fn prints_resources(&self) -> bool {
-        matches!(self.symptom, Symptom::Resource { name, .. } if key_in_notes(name).is_none())
+        matches!(self.symptom, Symptom::Resource { name, .. } if key_of_resource(name).is_none())
     }
 
-    /// What follows the compiler and the arch.
+    /// The words of the compile that come after the compiler and the arch.
     fn compile_words(&self, end: End) -> String {
         let mut flags = Vec::new();
         if self.prints_resources() {
@@ -115,6 +100,7 @@ impl<'r> Commands<'r> {
         line
     }
 
+    /// The shell text that builds it under either release. `runner` comes in front of the compiler.
     fn build_line(&self, runner: &str) -> String {
         let compiler = match self.reproducer.compiler {
             Compiler::Hipcc => format!(
@@ -143,7 +129,7 @@ impl<'r> Commands<'r> {
             .unwrap_or_default()
     }
 
-    /// `kernels` are the symbols, under either release, of the kernel whose resource is the symptom.
+    /// The text of the bundle's script. `kernels` are the symbols, under either release, of the kernel whose resource is the symptom.
     pub fn script(&self, kernels: &[String]) -> String {
         let build = format!(
             "{} || cannot_tell 'it does not build'\n",
@@ -165,7 +151,7 @@ impl<'r> Commands<'r> {
             }
             Symptom::Slowdown { timing, .. } => build + &self.timed_runs(timing),
             Symptom::Output(line) => build + &self.judged_output(line),
-            Symptom::Resource { name, limit } => match key_in_notes(name) {
+            Symptom::Resource { name, limit } => match key_of_resource(name) {
                 None => build,
                 Some(key) => format!(
                     "{build}product={} key={key} kernels={}\n{READ_AMOUNT}echo \"{name}: $amount\"\n\

@@ -23,7 +23,7 @@ pub struct StandAlone {
 }
 
 /// One form of the reproducer, built under both releases.
-struct Trial<'t, 'a> {
+struct BuiltForm<'t, 'a> {
     build: &'t GuiltyBuild,
     origin: &'t Origin<'a>,
     form: Reproducer,
@@ -33,31 +33,33 @@ struct Trial<'t, 'a> {
     built_bad: Built,
 }
 
-/// What a form did, where it did not show the failure.
-struct Miss {
+/// What a form did under each release.
+struct BothSeen {
     good: Observation,
     bad: Observation,
 }
 
-type Tried = std::result::Result<StandAlone, Box<Miss>>;
+/// A reproducer that shows the failure, or else what the form did instead.
+type Tried = std::result::Result<StandAlone, Box<BothSeen>>;
 
-/// `folder` is the reproducer's own.
+/// Tries each form of the reproducer, until one shows the failure. `folder` is the reproducer's own.
 pub fn stand_alone(
     build: &GuiltyBuild,
     origin: &Origin,
     tools: &BothTools,
     folder: &Utf8Path,
 ) -> Result<StandAlone> {
-    let mut surroundings = None;
     let mut runs = Vec::new();
+    let mut large_files = Vec::new();
     if let Some(invocation) = &build.program {
-        let found = surroundings.insert(Surroundings {
+        let surroundings = Surroundings {
             invocation,
             top: &build.files,
             given_variables: tools.bad.given_variables()?,
             shelf: folder.join("inputs"),
-        });
-        runs = found.runs()?;
+        };
+        runs = surroundings.runs()?;
+        large_files.extend(surroundings.large_files().into_iter().map(String::from));
     }
     let mut error = Error::unfit(format!(
         "{} does not stand alone: it shows no such failure outside its project",
@@ -68,7 +70,7 @@ pub fn stand_alone(
         let tools = tools.with_compiler(form.compiler)?;
         let good = Check::clean(&tools.good, &[]);
         let bad = Check::showing(&tools.bad, &[], origin.is_flaky());
-        let trial = Trial {
+        let built = BuiltForm {
             built_good: good.build(&form)?,
             built_bad: bad.build(&form)?,
             build,
@@ -77,7 +79,7 @@ pub fn stand_alone(
             good,
             bad,
         };
-        match trial.first_showing(&runs)? {
+        match built.first_showing(&runs)? {
             Ok(found) => return Ok(found),
             Err(miss) => last_miss = Some(miss),
         }
@@ -85,10 +87,6 @@ pub fn stand_alone(
     if let Some(miss) = last_miss {
         error = explained(error, origin, &miss);
     }
-    let large_files = surroundings
-        .as_ref()
-        .map(Surroundings::large_files)
-        .unwrap_or_default();
     if !large_files.is_empty() {
         let limit = MOST_FILE_BYTES >> 20;
         error = error.detail(format!(
@@ -100,7 +98,7 @@ pub fn stand_alone(
         .hint("a reproducer is the units of one program, run once; write a test that is just that"))
 }
 
-fn explained(mut error: Error, origin: &Origin, miss: &Miss) -> Error {
+fn explained(mut error: Error, origin: &Origin, miss: &BothSeen) -> Error {
     for (end, seen) in [(&origin.good, &miss.good), (&origin.bad, &miss.bad)] {
         let line = seen.log.lines().find(|line| line.contains("error"));
         let line = line.or(seen.log.lines().last());
@@ -119,10 +117,10 @@ fn explained(mut error: Error, origin: &Origin, miss: &Miss) -> Error {
     error
 }
 
-impl Trial<'_, '_> {
-    /// `runs` is empty where the failure shows in the build.
+impl BuiltForm<'_, '_> {
+    /// Tries each way to run the program, until one shows the failure. `runs` is empty where the failure shows in the build.
     fn first_showing(&self, runs: &[Run]) -> Result<Tried> {
-        let mut miss = Box::new(Miss {
+        let mut miss = Box::new(BothSeen {
             good: self.built_good.seen.clone(),
             bad: self.built_bad.seen.clone(),
         });
@@ -151,7 +149,7 @@ impl Trial<'_, '_> {
             let differs =
                 |seen: &Observation| seen.ending != good.ending || seen.outputs != good.outputs;
             let bad = self.bad.run(&self.built_bad, &reproducer, differs)?;
-            miss = Box::new(Miss { good, bad });
+            miss = Box::new(BothSeen { good, bad });
             let symptom = if keeps_output {
                 self.wrong_output(invocation, &reproducer, &miss)?
             } else if let Some(timing) = &timing {
@@ -182,9 +180,9 @@ impl Trial<'_, '_> {
         &self,
         invocation: &Invocation,
         reproducer: &Reproducer,
-        seen: &Miss,
+        seen: &BothSeen,
     ) -> Result<Option<Symptom>> {
-        let Miss { good, bad } = seen;
+        let BothSeen { good, bad } = seen;
         if !good.succeeded() || !bad.succeeded() {
             return Ok(None);
         }

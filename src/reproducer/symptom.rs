@@ -105,7 +105,8 @@ impl Observation {
     }
 }
 
-/// The runs of a signature's words that are in a log. A word with a digit may differ on another machine.
+/// The runs of a signature's words that a log has just so. A word with a digit is left out, since it may differ on
+/// another machine.
 fn telling_words(signature: &str, log: &str) -> Vec<String> {
     let mut runs = vec![String::new()];
     for word in signature.split(' ') {

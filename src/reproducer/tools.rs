@@ -31,10 +31,10 @@ pub const KEPT_VARIABLES: [&str; 8] = [
 pub struct Tools {
     pub end: End,
     pub hipcc: String,
-    /// Its arguments are the compiler, and for hipcc the arch.
+    /// The launch of a compile. Its arguments so far are the compiler, and for hipcc the option that names the arch.
     pub compile: Launch,
     pub run: Launch,
-    /// A folder that both can reach.
+    /// A folder for temporary files, which compiles and runs can both reach.
     pub scratch: Utf8PathBuf,
 }
 
@@ -44,7 +44,7 @@ pub struct BothTools {
     pub bad: Tools,
 }
 
-/// The variables are taken away inside the launcher and the sandbox, which may need them.
+/// A launch without the user's variables. They are taken away inside the launcher and the sandbox, which may need them.
 fn with_bare_environment(mut launch: Launch, end: &Prepared, install: Option<&Active>) -> Launch {
     let mut names: BTreeSet<String> = launch.env.keys().cloned().collect();
     names.extend(variables::current().into_keys());
@@ -114,7 +114,7 @@ impl Tools {
         Ok(path)
     }
 
-    /// The same tools with another compiler. It must have had hipcc.
+    /// The same tools with one of LLVM's programs in the place of hipcc.
     pub fn with_compiler(&self, compiler: Compiler) -> Result<Self> {
         let mut tools = self.clone();
         if compiler != Compiler::Hipcc {
@@ -123,7 +123,7 @@ impl Tools {
         Ok(tools)
     }
 
-    /// The names of the variables that a program has even so.
+    /// The names of the variables that a program still has when it runs with these tools.
     pub fn given_variables(&self) -> Result<BTreeSet<String>> {
         let scratch = scratch_folder(&self.scratch)?;
         let file = scratch.path().join("variables");

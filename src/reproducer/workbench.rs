@@ -43,7 +43,7 @@ pub fn accepted_texts(folder: &Utf8Path) -> Result<Vec<String>> {
 }
 
 impl<'a> Workbench<'a> {
-    /// `build` is called only if no reproducer of this finding has been made yet.
+    /// Opens the finding's reproducer, or makes it. `build` is called only if no reproducer of this finding has been made yet.
     pub fn open(
         origin: Origin<'a>,
         build: impl FnOnce(&Origin) -> Result<GuiltyBuild>,

@@ -5,14 +5,15 @@ use camino::{Utf8Path, Utf8PathBuf};
 use super::active::Active;
 use super::environment::Environment;
 use super::fingerprint;
-use super::install::{Install, Location, recognise};
-use super::layout::{self, LIBRARY_FOLDERS, PROGRAM_FOLDERS, debian_llvms};
+use super::homes::library_homes;
+use super::install::{Install, Location};
+use super::layout::{self, LIBRARY_FOLDERS, debian_llvms};
+use super::locate::locate;
 use super::modules::ModuleSystem;
 use super::sandbox::Sandbox;
 use super::steering::Steering;
-use crate::formats::probe::is_runtime;
 use crate::model::{EnvChanges, Error, Result};
-use crate::os::files::{children, find_program, name};
+use crate::os::files::{children, find_program};
 
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 
@@ -44,7 +45,7 @@ fn activate_among(install: &Install, prefixes: &[Utf8PathBuf]) -> Result<Active>
         Location::Prefix(prefix) => enter_prefix(&prefix, &without_rocm, &mut env),
         Location::Loaded | Location::Fetched(_) => {
             return Err(Error::unfit(format!("no ROCm is in {}", install.address())).hint(
-                "its modules, setup or fetch must set ROCM_PATH, put hipcc on PATH, or fill the folder",
+                "its `modules` or its `setup` must set ROCM_PATH or put hipcc on PATH, and its `fetch` must fill $GPUBISECT_PREFIX",
             ));
         }
     };
@@ -79,7 +80,7 @@ fn activate_among(install: &Install, prefixes: &[Utf8PathBuf]) -> Result<Active>
 fn load(install: &Install, mut env: Environment) -> Result<Environment> {
     if !install.modules.is_empty() {
         let system = ModuleSystem::require()?;
-        // An install that lists several modules has said which it needs.
+        // Cray's compiler module must follow the release, unless the user has listed this install's modules.
         if matches!(&install.modules[..], [module] if module.starts_with("rocm/")) {
             let compilers = ModuleSystem::compilers_for(&install.version);
             if !compilers.is_empty() {
@@ -102,63 +103,6 @@ fn load(install: &Install, mut env: Environment) -> Result<Environment> {
             message: format!("its setup failed ({error})"),
             ..error
         })
-}
-
-/// Where an install's files turn out to be, now that it is fetched and loaded.
-fn locate(install: &Install, env: &Environment) -> Result<Location> {
-    match &install.location {
-        Location::Prefix(path) | Location::Root(path) if !path.is_dir() => {
-            Err(Error::unfit(format!("{path} is gone")))
-        }
-        Location::Loaded => Ok(loaded_location(env).unwrap_or(Location::Loaded)),
-        Location::Fetched(folder) => {
-            if install.setup.is_some()
-                && let Some(location) = loaded_location(env)
-            {
-                return Ok(location);
-            }
-            Ok(unpacked_location(folder).unwrap_or(Location::Prefix(folder.clone())))
-        }
-        location => Ok(location.clone()),
-    }
-}
-
-/// The ROCm to which an environment points: by a variable, by its Python environment, or by `PATH`.
-fn loaded_location(env: &Environment) -> Option<Location> {
-    let prefix = |path: &Utf8Path| path.canonicalize_utf8().ok().map(Location::Prefix);
-    if let Some(named) = env.get("ROCM_PATH").or(env.get("HIP_PATH"))
-        && let Some(location) = prefix(Utf8Path::new(named))
-    {
-        return Some(location);
-    }
-    if let Some(folder) = env.get("VIRTUAL_ENV")
-        && let Some(install) = recognise(Utf8Path::new(folder))
-    {
-        return Some(install.location);
-    }
-    let folders = env.entries("PATH");
-    let above_hipcc = folders
-        .iter()
-        .find(|folder| folder.join("hipcc").exists())?
-        .parent()?;
-    if layout::is_system(above_hipcc) {
-        return None;
-    }
-    prefix(above_hipcc)
-}
-
-/// The ROCm in a folder that a fetch has filled. It is the folder itself, or lies just below it.
-fn unpacked_location(folder: &Utf8Path) -> Option<Location> {
-    // Packages that were unpacked by hand leave the prefix in `opt`, and make no root that could be entered.
-    let has_prefix_in_opt = folder.join("opt").is_dir() && !folder.join("usr/bin/env").exists();
-    let mut places = Vec::new();
-    if !has_prefix_in_opt {
-        places.push(folder.to_path_buf());
-    }
-    for above in [folder.into(), folder.join("opt"), folder.join("opt/rocm")] {
-        places.extend(children(&above));
-    }
-    Some(places.iter().find_map(|place| recognise(place))?.location)
 }
 
 /// Sets the variables that select `prefix`, whose files this process finds at `files`.
@@ -188,14 +132,8 @@ fn select(prefix: &Utf8Path, files: &Utf8Path, env: &mut Environment) {
     }
     if layout::is_system(prefix) {
         // Once ROCM_PATH is set, Debian's clang no longer looks in its own folder for the device library.
-        let clangs =
-            debian_llvms(files).flat_map(|llvm| children(&files.join(llvm).join("lib/clang")));
-        let folders = clangs.chain(LIBRARY_FOLDERS.iter().map(|folder| files.join(folder)));
-        let bitcode = folders
-            .map(|folder| folder.join("amdgcn/bitcode"))
-            .find(|folder| folder.is_dir());
-        if let Some(Ok(below)) = bitcode.as_ref().map(|folder| folder.strip_prefix(files)) {
-            env.set("HIP_DEVICE_LIB_PATH", prefix.join(below));
+        if let Some(bitcode) = debians_bitcode(files) {
+            env.set("HIP_DEVICE_LIB_PATH", prefix.join(bitcode));
         }
         return;
     }
@@ -207,64 +145,20 @@ fn select(prefix: &Utf8Path, files: &Utf8Path, env: &mut Environment) {
     {
         env.set("HIP_DEVICE_LIB_PATH", bitcode);
     }
-    env.prepend("PATH", present(&PROGRAM_FOLDERS[..2]));
+    env.prepend("PATH", present(&["bin", "hip/bin"]));
     env.prepend("LD_LIBRARY_PATH", present(&LIBRARY_FOLDERS));
     env.prepend("LIBRARY_PATH", present(&LIBRARY_FOLDERS));
     env.prepend("CMAKE_PREFIX_PATH", vec![prefix.to_path_buf()]);
 }
 
-/// The folders from which the libraries of a prefix may be loaded.
-fn library_homes(
-    prefix: &Utf8Path,
-    without_rocm: &Environment,
-    env: &Environment,
-) -> Vec<Utf8PathBuf> {
-    let mut homes = if layout::is_system(prefix) {
-        vec![prefix.join("lib"), prefix.join("lib64")]
-    } else {
-        vec![prefix.to_path_buf()]
-    };
-    for list in ["LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"] {
-        let before = without_rocm.entries(list);
-        let added = env
-            .entries(list)
-            .into_iter()
-            .filter(|entry| !before.contains(entry));
-        // A companion module may bring another ROCm's libraries along, and those are not ours.
-        let version_of = |entry: &Utf8Path| entry.ancestors().take(2).find_map(layout::version);
-        let ours = added.filter(|entry| {
-            version_of(entry).is_none_or(|other| Some(other) == layout::version(prefix))
-        });
-        homes.extend(ours.filter_map(|entry| entry.canonicalize_utf8().ok()));
-    }
-    // The libraries of a Spack view are links into its store.
-    let libraries = LIBRARY_FOLDERS
-        .iter()
-        .flat_map(|folder| children(&prefix.join(folder)));
-    let linked = libraries
-        .filter(|library| is_runtime(library.as_str()))
-        .filter_map(|library| library.canonicalize_utf8().ok());
-    homes.extend(linked);
-    // Spack and AMD's wheels keep the HSA runtime beside HIP, and not in it.
-    if let Some(start) = start_of_sibling_names(name(prefix))
-        && let Some(parent) = prefix.parent()
-    {
-        homes.extend(
-            children(parent)
-                .into_iter()
-                .filter(|path| name(path).starts_with(&start)),
-        );
-    }
-    homes
-}
-
-/// How the names of the folders begin that hold the rest of a ROCm whose HIP is in a folder of this name.
-fn start_of_sibling_names(folder: &str) -> Option<String> {
-    if folder.starts_with("_rocm_sdk") {
-        return Some("_rocm_sdk".into());
-    }
-    let version = folder.strip_prefix("hip-")?.split('-').next()?;
-    Some(format!("hsa-rocr-dev-{version}-"))
+/// The folder of the device library in a prefix that Debian laid out, as a path from that prefix.
+fn debians_bitcode(files: &Utf8Path) -> Option<Utf8PathBuf> {
+    let clangs = debian_llvms(files).flat_map(|llvm| children(&files.join(llvm).join("lib/clang")));
+    let folders = clangs.chain(LIBRARY_FOLDERS.map(|folder| files.join(folder)));
+    let bitcode = folders
+        .map(|folder| folder.join("amdgcn/bitcode"))
+        .find(|folder| folder.is_dir())?;
+    Some(bitcode.strip_prefix(files).ok()?.into())
 }
 
 fn enter_prefix(prefix: &Utf8Path, without_rocm: &Environment, env: &mut Environment) -> Active {

@@ -31,7 +31,7 @@ pub struct Active {
     pub sandbox: Sandbox,
     /// The folders that its libraries may come from.
     pub(super) homes: Vec<Utf8PathBuf>,
-    /// This is set for a mix outside a sandbox, where commands can still reach the installs that were mixed.
+    /// The installs that a mix was made from. It is set only outside a sandbox, where commands can still reach those.
     pub origins: Option<Origins>,
 }
 

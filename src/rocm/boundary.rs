@@ -84,10 +84,14 @@ impl Boundary {
                 .any(|folder| path.starts_with(folder))
     }
 
+    /// Whether an install that a file lies in is the one under test, or a part of it.
     fn includes(&self, other: &Owner) -> bool {
-        let homes = self.homes.iter().chain([&self.files]);
+        let homes = self
+            .homes
+            .iter()
+            .filter(|home| !self.is_inside_sandbox(home));
         let mut owners = homes
-            .filter(|home| *home == &self.files || !self.is_inside_sandbox(home))
+            .chain([&self.files])
             .filter_map(|home| Owner::of(home));
         owners.any(|owner| {
             // Up to ROCm 5.1, HIP has a prefix of its own inside ROCm's.

@@ -19,7 +19,7 @@ done
 printf '%s\n' "$llvm/bin/clang++" "$llvm"/* "$llvm"/bin/*
 if command -v ccache >/dev/null; then echo ccache; fi"#;
 
-/// All of its paths are as commands see them.
+/// An install's clang. Its paths are as commands see them, which in a root or an image is not as we do.
 pub struct Clang {
     /// The folder that holds `bin/clang++`.
     pub llvm: Utf8PathBuf,

@@ -32,7 +32,7 @@ pub const HEADER_FOLDERS: [&str; 4] = [
     "projects/hip/include",
     "projects/clr/hipamd/include",
 ];
-/// These are made when HIP is built, so a commit does not have them.
+/// The headers that HIP's build generates, and that a commit therefore lacks.
 pub const GENERATED_HEADERS: [&str; 2] = ["hip_version.h", "hip_prof_str.h"];
 
 /// Matches one of ROCm's libraries, or a file in the folder of its kernels. Each library is a component.
@@ -79,7 +79,7 @@ pub type Inventory = BTreeMap<String, Vec<Utf8PathBuf>>;
 /// ROCm's own components, with those that the user declared.
 pub struct Components<'a>(pub &'a DeclaredComponents);
 
-/// A glob that names a folder stands for all that is in it.
+/// The matchers of some globs. One that names a folder also matches all that is in it.
 fn matchers(globs: &[String]) -> Vec<WildMatch> {
     let both = |glob: &String| [glob.clone(), format!("{}/*", glob.trim_end_matches('/'))];
     globs

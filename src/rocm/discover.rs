@@ -17,7 +17,7 @@ pub struct Shelves<'a> {
 }
 
 impl Shelves<'_> {
-    /// A release at home counts unless it has been fetched again, into the current folder.
+    /// The releases in both folders. One that is in both counts only in the current folder.
     pub fn installs(&self) -> Vec<Install> {
         let mut installs = in_folder(self.at_home);
         installs.retain(|install| {

@@ -72,8 +72,9 @@ impl Emulator {
         let prefix = program.ancestors().nth(2).unwrap_or(&program);
         let folder = prefix.join("share/rocjitsu/configs");
         // Other programs are called mirage too, and those must not be run.
+        let no_config = || unusable(&format!("there is no config in {folder}"));
         if !folder.is_dir() {
-            return Err(unusable(&format!("there is no config in {folder}")));
+            return Err(no_config());
         }
         let stated = helper::ask(Command::new(&program).arg("--version"))
             .map_err(|error| unusable(&error))?;
@@ -90,7 +91,7 @@ impl Emulator {
         };
 
         // The files have been renamed between versions, so only their contents say what they simulate.
-        // One that stands in for the kernel driver comes last, and so wins.
+        // Of two for one arch, the one with `kmd` in its name also simulates the kernel driver. It is read last, and wins.
         let mut files = children(&folder);
         files.sort_by_key(|file| name(file).contains("kmd"));
         for config in files.iter().filter_map(|file| read_json::<Value>(file)) {
@@ -101,7 +102,7 @@ impl Emulator {
             }
         }
         if emulator.configs.is_empty() {
-            return Err(unusable(&format!("there is no config in {folder}")));
+            return Err(no_config());
         }
         Ok(emulator)
     }

@@ -26,7 +26,7 @@ pub(super) const SEARCH_PATHS: &str = "PATH LD_LIBRARY_PATH LD_RUN_PATH LD_PRELO
 pub struct Environment(pub BTreeMap<String, String>);
 
 impl Environment {
-    /// Variables that are not UTF-8 are left out here, and so reach commands unchanged.
+    /// This process's environment. Variables that are not UTF-8 are left out, and so reach commands unchanged.
     pub fn current() -> Self {
         Self(variables::current())
     }
@@ -144,23 +144,21 @@ impl Environment {
                 .detail(String::from_utf8_lossy(&output.stderr)));
         }
         let text = String::from_utf8_lossy(&output.stdout);
-        let pairs = text
+        let mut after = Self::default();
+        // What comes before the first NUL was printed by a login script.
+        for (name, value) in text
             .split('\0')
             .skip(1)
-            .filter_map(|pair| pair.split_once('='));
-        let mut after = Self(
-            pairs
-                .map(|(name, value)| (name.to_string(), value.to_string()))
-                .collect(),
-        );
+            .filter_map(|pair| pair.split_once('='))
+        {
+            after.set(name, value);
+        }
         // The shell and our guard set these, and the script had no part in that.
         for name in ["PWD", "OLDPWD", "SHLVL", "_", MARK_VARIABLE] {
             after.0.remove(name);
-            after.0.extend(
-                self.0
-                    .get_key_value(name)
-                    .map(|(name, value)| (name.clone(), value.clone())),
-            );
+            if let Some(value) = self.get(name) {
+                after.set(name, value);
+            }
         }
         Ok(after)
     }

@@ -6,7 +6,7 @@ use camino::{Utf8Path, Utf8PathBuf};
 
 use super::layout;
 use super::published::{Offer, Receipt};
-use crate::model::{Toolchain, Version};
+use crate::model::{Error, Toolchain, Version};
 use crate::suite::ContainerEngine;
 
 /// Where an install's files are.
@@ -94,8 +94,9 @@ impl Install {
         }
     }
 
-    /// The same install, to be fetched with the libraries for an arch. If it is here with another family's, it
-    /// counts as missing, and a tarball for all families is preferred, so that both archs are served.
+    /// The same install, to be fetched with the libraries for an arch. A first fetch takes the smallest tarball that
+    /// fits. If the release is here with another family's libraries, it counts as missing, and the widest tarball is
+    /// taken, so that both archs are served.
     pub fn for_arch(&self, arch: &str) -> Self {
         let mut install = self.clone();
         let mut fitting: Vec<&Offer> = self.offers.iter().collect();
@@ -133,7 +134,7 @@ impl Install {
         }
     }
 
-    /// Tells the user how it came to be here.
+    /// Says in a few words what kind of install it is, or who built it.
     pub fn source(&self) -> &'static str {
         match &self.location {
             Location::Root(root) if layout::is_debian(&root.join("usr")) => {
@@ -187,4 +188,12 @@ pub(super) fn recognise(folder: &Utf8Path) -> Option<Install> {
     layout::wheels_in(&folder)
         .iter()
         .find_map(|wheel| recognise(wheel))
+}
+
+/// The error for a folder that lies where a release would go, and that no fetch brought.
+pub fn in_the_way(folder: &Utf8Path) -> Error {
+    Error::input(format!(
+        "{folder} is in the way, and gpubisect did not put it there"
+    ))
+    .hint("move it elsewhere")
 }

@@ -137,7 +137,8 @@ impl Installs {
             .collect()
     }
 
-    /// Adds an install. If its name is taken, it gets a suffix, and if that is taken too, it is there already.
+    /// Adds an install. If another has its name, it gets a suffix from its address and its settings. If one has that
+    /// name too, it is the same install, and is left out.
     fn add(&mut self, mut install: Install) {
         if self.named(&install.name).is_some() {
             let identity = (
@@ -193,33 +194,30 @@ impl Installs {
             .or(self.all.last())
     }
 
-    /// All the installs that a word matches. Where it must mean one, it means the last.
+    /// All the installs that a word matches, oldest first. Where the word must mean one install, it means the newest.
     pub fn matching(&self, word: &str) -> Vec<&Install> {
         let wanted = word.parse::<Version>().ok();
         let is_series = wanted.is_some() && word.split('.').count() < 3;
-        match self.named(word) {
-            Some(install) if !is_series => vec![install],
-            _ if word == "latest" => Vec::from_iter(
-                self.all
-                    .iter()
-                    .rfind(|install| !is_published_nightly(install))
-                    .or(self.all.last()),
-            ),
-            _ if let Some(day) = day(word) => Vec::from_iter(self.nightly_of(day, true)),
-            _ => {
-                let matches = |install: &&Install| {
-                    wanted
-                        .as_ref()
-                        .is_some_and(|wanted| install.version.matches(wanted))
-                        && (!is_published_nightly(install)
-                            || wanted.as_ref() == Some(&install.version))
-                };
-                self.all
-                    .iter()
-                    .filter(|install| matches(install) || install.name == word)
-                    .collect()
-            }
+        if !is_series && let Some(install) = self.named(word) {
+            return vec![install];
         }
+        if word == "latest" {
+            let release = self
+                .all
+                .iter()
+                .rfind(|install| !is_published_nightly(install));
+            return Vec::from_iter(release.or(self.all.last()));
+        }
+        if let Some(day) = day(word) {
+            return Vec::from_iter(self.nightly_of(day, true));
+        }
+        let is_meant = |install: &&Install| match &wanted {
+            _ if install.name == word => true,
+            Some(wanted) if is_published_nightly(install) => install.version == *wanted,
+            Some(wanted) => install.version.matches(wanted),
+            None => false,
+        };
+        self.all.iter().filter(is_meant).collect()
     }
 
     pub fn one(&self, word: &str) -> Result<&Install> {

@@ -24,6 +24,9 @@ pub const PROGRAM_FOLDERS: [&str; 5] = [
     "lib64/rocm/llvm/bin",
 ];
 
+/// The file in which TheRock says what a release was built from.
+pub const MANIFEST: &str = "share/therock/therock_manifest.json";
+
 /// The versions of HIP that belong to exactly one release, each with that release.
 const HIP_BUILDS: [(&str, &str); 6] = [
     ("5.2.21153", "5.2.3"),
@@ -42,29 +45,20 @@ fn read(path: Utf8PathBuf) -> Option<String> {
 /// The three numbers in lines such as `HIP_VERSION_MAJOR=5` or `#define ROCM_VERSION_MAJOR 5`.
 fn triple(text: &str, stem: &str) -> Option<[String; 3]> {
     let field = |part| {
-        let value = text
-            .lines()
-            .find_map(|line| line.split_once(&format!("{stem}_VERSION_{part}")))?
-            .1;
-        Some(
-            value
-                .trim_start_matches(['=', ' ', '\t'])
-                .chars()
-                .take_while(char::is_ascii_digit)
-                .collect(),
-        )
+        let (_, value) = text.split_once(&format!("{stem}_VERSION_{part}"))?;
+        let value = value.trim_start_matches(['=', ' ', '\t']);
+        Some(value.chars().take_while(char::is_ascii_digit).collect())
     };
     Some([field("MAJOR")?, field("MINOR")?, field("PATCH")?])
 }
 
-/// `5.7.1-98` is release 5.7.1, build 98.
+/// The release in a text such as `5.7.1-98`, where 98 is the number of the build.
 fn without_build(text: &str) -> Option<Version> {
     text.split('-').next()?.parse().ok()
 }
 
 fn from_manifest(prefix: &Utf8Path) -> Option<Version> {
-    let manifest: serde_json::Value =
-        serde_json::from_str(&read(prefix.join("share/therock/therock_manifest.json"))?).ok()?;
+    let manifest: serde_json::Value = serde_json::from_str(&read(prefix.join(MANIFEST))?).ok()?;
     let stated: Version = manifest["rocm_package_version"].as_str()?.parse().ok()?;
     // A stable tarball is a release candidate under a new name, and only its folder's name can say so.
     let number = pattern(r"\d+\.\d+[\w.]*").find(name(prefix));
@@ -114,13 +108,8 @@ fn from_header(prefix: &Utf8Path) -> Option<Version> {
 
 /// The release in a Debian package's version: `5.7.1-6+deb13u1` is 5.7.1.
 pub fn release_of(package_version: &str) -> Option<Version> {
-    package_version
-        .rsplit(':')
-        .next()?
-        .split(['-', '+'])
-        .next()?
-        .parse()
-        .ok()
+    let without_epoch = package_version.rsplit(':').next()?;
+    without_epoch.split(['-', '+']).next()?.parse().ok()
 }
 
 fn from_dpkg(prefix: &Utf8Path) -> Option<Version> {
@@ -146,7 +135,7 @@ fn from_name(prefix: &Utf8Path) -> Option<Version> {
     without_build(bare)
 }
 
-/// AMD's `libamdhip64.so.6.3.60303` is 6.3.3.
+/// Reads the name of AMD's runtime, in which `libamdhip64.so.6.3.60303` means 6.3.3.
 fn from_soname(prefix: &Utf8Path) -> Option<Version> {
     children(&prefix.join("lib")).iter().find_map(|path| {
         let numbers: Version = name(path).strip_prefix("libamdhip64.so.")?.parse().ok()?;
@@ -158,7 +147,7 @@ fn from_soname(prefix: &Utf8Path) -> Option<Version> {
     })
 }
 
-/// HIP's patch field is a build number, so an unknown build gives only the series.
+/// Infers the release from HIP's version. Its third number is that of a build, so an unknown one gives only the series.
 fn from_hip(prefix: &Utf8Path) -> Option<Version> {
     let hip = hip_version(prefix)?;
     let known = HIP_BUILDS.iter().find(|(build, _)| *build == hip);
@@ -175,12 +164,8 @@ pub fn hip_version(prefix: &Utf8Path) -> Option<String> {
         "bin/.hipVersion",
         "hip/bin/.hipVersion",
     ];
-    Some(
-        files
-            .into_iter()
-            .find_map(|file| triple(&read(prefix.join(file))?, "HIP"))?
-            .join("."),
-    )
+    let numbers_in = |file| triple(&read(prefix.join(file))?, "HIP");
+    Some(files.into_iter().find_map(numbers_in)?.join("."))
 }
 
 /// The release in a prefix. A file that states it counts first, and else it is inferred.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-use camino::{Utf8Path, Utf8PathBuf};
+use camino::Utf8Path;
 
 use crate::model::text::pattern;
 use crate::model::{Machine, USUAL_ARCH};
@@ -36,7 +36,8 @@ pub fn arch_or_usual(named: Option<&str>) -> String {
         .unwrap_or(USUAL_ARCH.into())
 }
 
-/// The arch that the kernel's number stands for. 90010 is gfx90a: the major in decimal, then the minor and the stepping in hexadecimal.
+/// The arch that the kernel's number stands for. 90010 is gfx90a: the major in decimal, then the minor and the
+/// stepping in hexadecimal.
 pub(super) fn arch_of(target: u64) -> String {
     format!(
         "gfx{}{:x}{:x}",
@@ -46,55 +47,55 @@ pub(super) fn arch_of(target: u64) -> String {
     )
 }
 
+fn read(file: &Utf8Path) -> Option<String> {
+    Some(fs::read_to_string(file).ok()?.trim().to_string())
+}
+
+/// The number on the line of this name, in the `properties` of one of the driver's nodes.
+fn property(properties: &str, name: &str) -> Option<u64> {
+    let mut pairs = properties.lines().filter_map(|line| line.split_once(' '));
+    let (_, number) = pairs.find(|(key, _)| *key == name)?;
+    number.parse().ok()
+}
+
+/// A GPU's versions of firmware, and its partition modes. A partitioned GPU has other compute units and other
+/// memory, so results hold for one mode only.
+fn firmware_of(sysfs: &Utf8Path, properties: &str) -> Vec<String> {
+    let mut parts = Vec::new();
+    for (part, name) in [("mec", "fw_version"), ("sdma", "sdma_fw_version")] {
+        parts.extend(property(properties, name).map(|version| format!("{part} {version}")));
+    }
+    let Some(minor) = property(properties, "drm_render_minor") else {
+        return parts;
+    };
+    let device = sysfs.join(format!("class/drm/renderD{minor}/device"));
+    for (part, file) in [
+        ("mes", "fw_version/mes_fw_version"),
+        ("partition", "current_compute_partition"),
+        ("partition", "current_memory_partition"),
+    ] {
+        parts.extend(read(&device.join(file)).map(|value| format!("{part} {value}")));
+    }
+    parts
+}
+
 fn amd(sysfs: &Utf8Path, kernel: &str) -> Option<Machine> {
-    let read = |path: Utf8PathBuf| Some(fs::read_to_string(path).ok()?.trim().to_string());
     let mut archs = Vec::new();
     let mut firmware = BTreeSet::new();
     for node in children(&sysfs.join("class/kfd/kfd/topology/nodes")) {
-        let properties = read(node.join("properties")).unwrap_or_default();
-        let number = |name| {
-            properties.lines().find_map(|line| {
-                line.strip_prefix(name)?
-                    .strip_prefix(' ')?
-                    .parse::<u64>()
-                    .ok()
-            })
-        };
+        let properties = read(&node.join("properties")).unwrap_or_default();
         // A node without a target is a CPU.
-        let Some(target) = number("gfx_target_version").filter(|&target| target != 0) else {
-            continue;
-        };
-        archs.push(arch_of(target));
-        let mes = number("drm_render_minor").and_then(|minor| {
-            read(sysfs.join(format!(
-                "class/drm/renderD{minor}/device/fw_version/mes_fw_version"
-            )))
-        });
-        // A partitioned GPU has other compute units and other memory, so results hold for one mode only.
-        for part in ["compute", "memory"] {
-            let mode = number("drm_render_minor").and_then(|minor| {
-                read(sysfs.join(format!(
-                    "class/drm/renderD{minor}/device/current_{part}_partition"
-                )))
-            });
-            firmware.extend(mode.map(|mode| format!("partition {mode}")));
+        if let Some(target @ 1..) = property(&properties, "gfx_target_version") {
+            archs.push(arch_of(target));
+            firmware.extend(firmware_of(sysfs, &properties));
         }
-        let numbered = [("mec", "fw_version"), ("sdma", "sdma_fw_version")]
-            .map(|(part, name)| Some(format!("{part} {}", number(name)?)));
-        firmware.extend(
-            numbered
-                .into_iter()
-                .flatten()
-                .chain(mes.map(|version| format!("mes {version}"))),
-        );
     }
     // The driver that comes with the kernel has no version of its own.
-    let driver = read(sysfs.join("module/amdgpu/version")).unwrap_or(format!("of Linux {kernel}"));
-    let firmware = Some(Vec::from_iter(firmware).join(", ")).filter(|text| !text.is_empty());
+    let driver = read(&sysfs.join("module/amdgpu/version")).unwrap_or(format!("of Linux {kernel}"));
     (!archs.is_empty()).then(|| Machine {
         archs,
         driver: Some(format!("amdgpu {driver}")),
-        firmware,
+        firmware: (!firmware.is_empty()).then(|| Vec::from_iter(firmware).join(", ")),
         ..Machine::default()
     })
 }
@@ -118,7 +119,7 @@ fn amd_under_wsl(sysfs: &Utf8Path) -> Option<Machine> {
     })
 }
 
-/// An NVIDIA GPU counts only beside a compiler for it.
+/// This machine's NVIDIA GPUs. They count only where nvcc is installed, since nothing could be built for them.
 fn nvidia() -> Option<Machine> {
     if !Utf8Path::new("/dev/nvidiactl").exists() || which::which("nvcc").is_err() {
         return None;

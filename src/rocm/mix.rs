@@ -127,19 +127,16 @@ impl<'a> Mix<'a> {
 
     /// Lays the mix out below `shelf`, unless it is there, and makes it the active install.
     pub fn activate(self, shelf: &Utf8Path) -> Result<Active> {
-        let fingerprint = digest(&(
+        let contents = (
             &self.base.fingerprint,
             &self.changes,
             &self.lenders,
             &self.clang_option,
-        ))[..12]
-            .to_string();
+        );
+        let fingerprint = digest(&contents)[..12].to_string();
         let folder = shelf.join(&fingerprint);
-        let folders: BTreeSet<&Utf8Path> = self
-            .changes
-            .keys()
-            .flat_map(|path| path.ancestors().skip(1))
-            .collect();
+        let changed = self.changes.keys();
+        let folders = changed.flat_map(|path| path.ancestors().skip(1)).collect();
         publish(&folder, |draft| {
             self.lay_out(Utf8Path::new(""), draft, &folders)
         })?;
@@ -156,44 +153,50 @@ impl<'a> Mix<'a> {
                 .env
                 .insert("CCC_OVERRIDE_OPTIONS".into(), Some(edits));
         }
-        active.homes.extend(self.lenders.keys().cloned());
-        active
-            .homes
-            .extend([self.base.files.clone(), folder.clone()]);
+        active.homes.extend(self.installs());
+        active.homes.push(folder);
         if let Sandbox::Root(words) = &mut active.sandbox {
-            words.extend([
-                "--ro-bind".into(),
-                folder.to_string(),
-                active.prefix.to_string(),
-            ]);
-            // What the mix links to may lie in a folder that the root hides.
-            for origin in self
-                .lenders
-                .keys()
-                .chain([&self.base.files])
-                .filter(|path| path.starts_with("/opt"))
-            {
-                words.extend(["--ro-bind".into(), origin.to_string(), origin.to_string()]);
-            }
-            return Ok(active);
+            words.extend(self.mounts_in_root(&active.files));
+        } else {
+            self.move_prefix(&mut active);
         }
-        let mut env = Environment::with_changes(&active.env);
-        env.move_prefix(&self.base.prefix, &folder);
-        active.env = env.changes();
-        active.hipcc = active
-            .hipcc
-            .replacen(self.base.prefix.as_str(), folder.as_str(), 1);
-        active.prefix = folder.clone();
-        let installs = self
-            .lenders
-            .into_keys()
-            .chain([self.base.files.clone()])
-            .collect();
-        active.origins = Some(Origins {
-            mix: folder,
-            installs,
-        });
         Ok(active)
+    }
+
+    /// The folders that its files come from.
+    fn installs(&self) -> Vec<Utf8PathBuf> {
+        let lenders = self.lenders.keys();
+        lenders.chain([&self.base.files]).cloned().collect()
+    }
+
+    /// The options with which bubblewrap shows the mix's folder in place of the base's prefix.
+    fn mounts_in_root(&self, folder: &Utf8Path) -> Vec<String> {
+        let mount = |from: &Utf8Path, to: &Utf8Path| {
+            ["--ro-bind".to_string(), from.to_string(), to.to_string()]
+        };
+        let mut words = mount(folder, &self.base.prefix).to_vec();
+        // The root hides the host's /opt, in which the mix's links may end.
+        for install in self.installs() {
+            if install.starts_with("/opt") {
+                words.extend(mount(&install, &install));
+            }
+        }
+        words
+    }
+
+    /// Points all that leads into the base's prefix at the mix's own folder.
+    fn move_prefix(&self, active: &mut Active) {
+        let base = &self.base.prefix;
+        let mix = active.files.clone();
+        let mut env = Environment::with_changes(&active.env);
+        env.move_prefix(base, &mix);
+        active.env = env.changes();
+        active.hipcc = active.hipcc.replacen(base.as_str(), mix.as_str(), 1);
+        active.prefix = mix.clone();
+        active.origins = Some(Origins {
+            mix,
+            installs: self.installs(),
+        });
     }
 
     /// Makes the folder `below` in `draft`. `folders` are those that hold a change, at any depth.

@@ -74,7 +74,7 @@ impl ModuleSystem {
         })
     }
 
-    /// The available `rocm/VERSION` modules. The listing is on stderr, among folders and aliases.
+    /// The `rocm/VERSION` modules that can be loaded.
     pub fn rocm_modules(&self) -> Vec<RocmModule> {
         let mut command = Command::new(&self.program);
         command
@@ -145,7 +145,7 @@ impl ModuleSystem {
         Ok(self.load(&env, modules)?.changes())
     }
 
-    /// A load can quietly swap one module for another, so the result is checked.
+    /// The environment after loading some modules. A load can quietly swap one module for another, so each is checked.
     pub(super) fn load(&self, env: &Environment, modules: &[String]) -> Result<Environment> {
         let env = self.apply(env, "load", modules)?;
         let is_loaded = |module: &str| {

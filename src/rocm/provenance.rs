@@ -3,12 +3,10 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use serde_json::Value;
 
-use super::layout;
+use super::layout::{self, MANIFEST};
 use super::published::Receipt;
 use crate::model::text::{pattern, short};
 use crate::os::files::{children, name, read_json};
-
-const MANIFEST: &str = "share/therock/therock_manifest.json";
 
 /// The commits in TheRock's manifest, and the one in HIP's header.
 pub fn pinned_commits(files: &Utf8Path) -> Vec<String> {

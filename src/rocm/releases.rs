@@ -9,29 +9,32 @@ const KNOWN: &str = "4.0.0 4.0.1 4.1.0 4.1.1 4.2.0 4.3.0 4.3.1 4.5.0 4.5.2 5.0.0
     6.4.3 6.4.4 7.0.0 7.0.1 7.0.2 7.1.0 7.1.1 7.2.0 7.2.1 7.2.2 7.2.3 7.2.4 7.9.0 7.10.0 7.11.0 7.12.0 \
     7.13.0 7.14.0 7.14.1 10.0.0 10.1.0";
 
-/// Known releases strictly between two versions.
-pub fn between(low: &Version, high: &Version) -> Vec<Version> {
-    let known = KNOWN
+fn known() -> impl Iterator<Item = Version> {
+    KNOWN
         .split_whitespace()
-        .filter_map(|text| text.parse::<Version>().ok());
-    known
+        .filter_map(|text| text.parse().ok())
+}
+
+/// The known releases that lie strictly between two versions.
+pub fn between(low: &Version, high: &Version) -> Vec<Version> {
+    known()
         .filter(|known| known > low && known < high && !known.matches(low))
         .collect()
 }
 
-/// Whether a word is known to name something that AMD publishes: a release, a nightly, or a nightly's day.
+/// Whether a word is known to name something that can be fetched: a release from 5.0 on, a nightly, or a nightly's day.
 pub fn is_published(word: &str) -> bool {
-    let mut known = KNOWN
-        .split_whitespace()
-        .filter_map(|text| text.parse::<Version>().ok());
-    day(word).is_some()
-        || word.parse::<Version>().is_ok_and(|wanted| {
-            wanted.date().is_some()
-                || known.any(|known| known.triple()[0] >= 5 && known.matches(&wanted))
-        })
+    if day(word).is_some() {
+        return true;
+    }
+    let Ok(wanted) = word.parse::<Version>() else {
+        return false;
+    };
+    wanted.date().is_some() || known().any(|known| known.triple()[0] >= 5 && known.matches(&wanted))
 }
 
-/// 7.0 to 7.2 and 7.9 onward were made side by side, so across them version order is not time order.
+/// Whether a range leads from the releases 7.0 to 7.2 into TheRock's, from 7.9 on. Those were made side by side, so a
+/// higher version there need not be a later one.
 pub fn crosses_streams(low: &Version, high: &Version) -> bool {
     ([7, 0, 0]..[7, 9, 0]).contains(&low.triple()) && high.triple() >= [7, 9, 0]
 }

@@ -120,57 +120,65 @@ impl Sandbox {
     pub fn wrapper(&self, cwd: &Utf8Path, folders: &[&Utf8Path], env: &EnvChanges) -> Vec<String> {
         match self {
             Self::None => Vec::new(),
-            Self::Root(fixed) => {
-                let mut words = fixed.clone();
-                // Of the host's folders that a user may write in, only /opt is hidden by the root's.
-                for folder in folders.iter().filter(|folder| folder.starts_with("/opt")) {
-                    add(&mut words, &["--bind", folder.as_str(), folder.as_str()]);
-                }
-                add(&mut words, &["--chdir", cwd.as_str(), "--"]);
-                words
-            }
+            Self::Root(fixed) => in_root(fixed, cwd, folders),
             Self::Image(
                 engine @ (ContainerEngine::Apptainer | ContainerEngine::Singularity),
                 image,
-            ) => {
-                // `--rocm` is not given, since it would lay the host's ROCm over the image's.
-                let mut words = Vec::new();
-                add(
-                    &mut words,
-                    &[engine.word(), "--silent", "exec", "--pwd", cwd.as_str()],
-                );
-                for folder in folders {
-                    add(&mut words, &["--bind", folder.as_str()]);
-                }
-                let script = format!(r#"{FIND_ROCM}; exec "$@""#);
-                add(&mut words, &[image, "/bin/sh", "-c", &script, "sh"]);
-                words
-            }
-            Self::Image(engine, image) => {
-                let mut words = Vec::new();
-                let start = format!("{GPU_OPTIONS}\n{START_CONTAINER}");
-                add(
-                    &mut words,
-                    &["bash", "-c", &start, "container", engine.word()],
-                );
-                add(&mut words, &["--rm", "--init", "--interactive"]);
-                // An image's own entry point would be given our shell as its arguments.
-                add(
-                    &mut words,
-                    &["--entrypoint", "/bin/sh", "--workdir", cwd.as_str()],
-                );
-                for folder in folders {
-                    add(&mut words, &["--volume", &format!("{folder}:{folder}")]);
-                }
-                for name in passed_variables(env) {
-                    add(&mut words, &["--env", &name]);
-                }
-                let script = format!(r#"{FIND_ROCM}; {END_WITH_INPUT}; exec "$@""#);
-                add(&mut words, &[image, "-c", &script, "sh"]);
-                words
-            }
+            ) => in_apptainer(engine.word(), image, cwd, folders),
+            Self::Image(engine, image) => in_container(engine.word(), image, cwd, folders, env),
         }
     }
+}
+
+fn in_root(fixed: &[String], cwd: &Utf8Path, folders: &[&Utf8Path]) -> Vec<String> {
+    let mut words = fixed.to_vec();
+    // Of the host's folders that a user may write in, only /opt is hidden by the root's.
+    for folder in folders.iter().filter(|folder| folder.starts_with("/opt")) {
+        add(&mut words, &["--bind", folder.as_str(), folder.as_str()]);
+    }
+    add(&mut words, &["--chdir", cwd.as_str(), "--"]);
+    words
+}
+
+/// Apptainer's `--rocm` is not given, since it would lay the host's ROCm over the image's.
+fn in_apptainer(engine: &str, image: &str, cwd: &Utf8Path, folders: &[&Utf8Path]) -> Vec<String> {
+    let mut words = Vec::new();
+    add(
+        &mut words,
+        &[engine, "--silent", "exec", "--pwd", cwd.as_str()],
+    );
+    for folder in folders {
+        add(&mut words, &["--bind", folder.as_str()]);
+    }
+    let script = format!(r#"{FIND_ROCM}; exec "$@""#);
+    add(&mut words, &[image, "/bin/sh", "-c", &script, "sh"]);
+    words
+}
+
+/// The words for Docker or Podman.
+fn in_container(
+    engine: &str,
+    image: &str,
+    cwd: &Utf8Path,
+    folders: &[&Utf8Path],
+    env: &EnvChanges,
+) -> Vec<String> {
+    let mut words = Vec::new();
+    let start = format!("{GPU_OPTIONS}\n{START_CONTAINER}");
+    add(&mut words, &["bash", "-c", &start, "container", engine]);
+    add(&mut words, &["--rm", "--init", "--interactive"]);
+    // An image's own entry point would be given our shell as its arguments.
+    add(&mut words, &["--entrypoint", "/bin/sh"]);
+    add(&mut words, &["--workdir", cwd.as_str()]);
+    for folder in folders {
+        add(&mut words, &["--volume", &format!("{folder}:{folder}")]);
+    }
+    for name in passed_variables(env) {
+        add(&mut words, &["--env", &name]);
+    }
+    let script = format!(r#"{FIND_ROCM}; {END_WITH_INPUT}; exec "$@""#);
+    add(&mut words, &[image, "-c", &script, "sh"]);
+    words
 }
 
 fn add(words: &mut Vec<String>, more: &[&str]) {

@@ -12,24 +12,14 @@ use crate::os::files::{create_folder, files_below, write};
 use crate::os::lock;
 use crate::rocm::components::HEADER_FOLDERS;
 use crate::rocm::{Active, lacks};
-use crate::vcs::{Place, Repo, check_out, export, revert};
+use crate::vcs::{OpenRevision, Place, check_out, export};
 use crate::workdir::{Shelf, WorkFolder, remove, rename};
 use crate::workspace::Workspace;
-
-/// A revision's repository, and the commit in it that has the revision's files.
-fn open(revision: &Revision, work: &WorkFolder) -> Result<(Repo, String)> {
-    let repo = Repo::open(&revision.repository)?.with_annex_in(work)?;
-    if revision.reverted.is_empty() {
-        return Ok((repo, revision.commit.clone()));
-    }
-    let reversal = revert(&repo, &revision.commit, &revision.reverted)?;
-    Ok((repo, reversal.commit))
-}
 
 /// Writes HIP's headers at some revisions into a prefix. They need no build.
 pub fn export_headers(revisions: &[Revision], prefix: &Utf8Path, work: &WorkFolder) -> Result<()> {
     for revision in revisions {
-        let (repo, commit) = open(revision, work)?;
+        let OpenRevision { repo, commit } = OpenRevision::of(revision, work)?;
         export(&repo, &commit, &HEADER_FOLDERS, &prefix.join("include"))?;
     }
     Ok(())
@@ -79,7 +69,8 @@ impl ComponentBuild<'_, '_> {
         write(&state, purpose)
     }
 
-    /// Whether it builds over what the last build left. That may be why a build fails, so a failure here decides nothing.
+    /// Tries a build over what the last one left, and says whether it succeeded. The leftovers may be why it fails, so
+    /// a failure is no error.
     fn builds_in_old_tree(&self) -> Result<bool> {
         match self.build() {
             Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
@@ -114,7 +105,8 @@ impl ComponentBuild<'_, '_> {
                 files: self.checkout(at),
                 repository: self.folder().join(format!("git-{at}")),
             };
-            let (repo, commit) = open(revision, &self.workspace.home.work)?;
+            let OpenRevision { repo, commit } =
+                OpenRevision::of(revision, &self.workspace.home.work)?;
             check_out(&repo, &commit, &[], &place)?;
         }
         create_folder(&self.prefix())?;

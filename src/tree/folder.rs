@@ -46,7 +46,7 @@ pub enum State {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Tree {
     pub folder: Utf8PathBuf,
-    /// Says which source it should hold. An incremental tree holds one after another.
+    /// The key of the source that it should hold. An incremental tree holds one source after another.
     pub wanted: String,
     pub incremental: bool,
     /// Where the checkout lies among its files. This is empty unless something lies beside it.
@@ -100,7 +100,7 @@ impl Tree {
         self.folder.join(TEMPORARY)
     }
 
-    /// For what we compile ourselves.
+    /// The place of a file or a folder that we make ourselves, beside the checkout.
     pub fn output(&self, name: &str) -> Utf8PathBuf {
         self.folder.join("out").join(name)
     }
@@ -161,7 +161,7 @@ impl Tree {
         })
     }
 
-    /// Whether it can be used as it is. This is for estimates, so a tree that cannot be read is not.
+    /// Whether it can be used as it is. This serves only estimates, so a tree that cannot be read just counts as not ready.
     pub fn is_ready(&self) -> bool {
         self.state().is_ok_and(|state| state != State::Empty)
             && self.overwritten_install().is_none()

@@ -40,8 +40,8 @@ fn file_of_package(entry: Utf8PathBuf) -> Utf8PathBuf {
     }
 }
 
-/// A log that a build writes outside its tree changes no test's result. Whatever it puts among programs and
-/// libraries may, as a kernel's source or a script that is not executable does.
+/// Whether a file that a build wrote outside its tree may change a test's result, as a log cannot. Any file among
+/// programs and libraries counts, since it may be a kernel's source or a script that is not executable.
 fn is_code(file: &Utf8Path) -> bool {
     let folder = file.parent().and_then(Utf8Path::file_name);
     matches!(folder, Some("bin" | "lib" | "lib64"))

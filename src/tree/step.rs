@@ -37,7 +37,7 @@ pub struct BuildStep {
 }
 
 impl BuildStep {
-    /// One that took no time, and is no failure.
+    /// A step that took no time, and has no failure.
     pub fn new(outcome: Outcome, log: String) -> Self {
         Self {
             outcome,
@@ -59,7 +59,7 @@ impl BuildStep {
         }
     }
 
-    /// One that could not be done at all.
+    /// A step that could not be done at all.
     pub fn of_error(error: &Error) -> Self {
         let signature = [&error.message]
             .into_iter()
@@ -113,6 +113,7 @@ impl BuildStep {
         note.modified().ok()
     }
 
+    /// Writes the record of a step that has finished.
     pub fn write(&self, record: &Utf8Path) -> Result<()> {
         let busy = record.with_extension(UNFINISHED);
         // After a power cut, the record must not be there without what the step made.

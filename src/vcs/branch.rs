@@ -42,10 +42,7 @@ impl Branch {
     }
 
     fn named(repo: &Repo, name: &str) -> Self {
-        let with_remote = name
-            .split_once('/')
-            .filter(|(remote, _)| repo.objects.find_remote(remote).is_ok());
-        let (remote, branch) = with_remote.unwrap_or(("origin", name));
+        let (remote, branch) = repo.remote_and_branch(name);
         let of_remote = format!("refs/remotes/{remote}/{branch}");
         let annex = repo.existing_annex();
         let annex = annex.and_then(|folder| git2::Repository::open_bare(folder).ok());
@@ -58,7 +55,7 @@ impl Branch {
         Self { tips, rewritten }
     }
 
-    /// `None` for a commit that the repository lacks.
+    /// Whether a commit is on this branch, and when it landed. `None` for a commit that the repository lacks.
     pub fn place_of(&self, repo: &Repo, commit: &str) -> Option<BranchPlace> {
         let id = Oid::from_str(&repo.resolve(commit)?).ok()?;
         let leads_to_it = |tip: &Oid| {
@@ -82,7 +79,8 @@ impl Branch {
     }
 }
 
-/// The end of the second in which a reference last lost commits, by its reflog.
+/// When a reference last lost commits, in milliseconds since 1970. Its reflog has only seconds, so this is the last
+/// millisecond of one.
 fn last_rewrite(repo: &Repo, reference: &str) -> Option<i64> {
     // libgit2 would create a reflog that is missing, in the user's repository.
     if !repo.objects.reference_has_log(reference).ok()? {
@@ -114,9 +112,9 @@ fn first_parents(repo: &Repo, id: Oid) -> impl Iterator<Item = Commit<'_>> {
     std::iter::successors(commit, |commit| commit.parent(0).ok())
 }
 
-/// A commit's date, raised to lie after those of its first parents, which may be of the same second or
-/// from a faster clock. A date in the future is passed over, or no later commit could follow it.
-/// Unlike a count of commits, this is also right in a shallow clone.
+/// A time in milliseconds by which commits sort as they do on their branch. It is the commit's date, raised to lie
+/// after those of its first parents, which may be of the same second or from a faster clock. A date in the future is
+/// passed over, since no later commit could follow it. Unlike a count of commits, this is right in a shallow clone.
 fn landed(repo: &Repo, id: Oid) -> i64 {
     let latest_credible = Timestamp::now().as_second() + 3600;
     let line = first_parents(repo, id).take(PARENTS_CONSULTED);

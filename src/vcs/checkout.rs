@@ -94,8 +94,8 @@ fn pins_below(pins: &[Pin], submodule: &str) -> Vec<Pin> {
     pins.iter().filter_map(from_there).collect()
 }
 
-/// Applies a patch to a checkout, and gives the paths that it touches. One that the checkout
-/// already has is no failure.
+/// Applies a patch to a checkout, and gives the paths that it touches. It is no failure if the checkout has the
+/// patch already.
 pub fn apply_patch(checkout: &Utf8Path, patch: &Utf8Path) -> Result<Vec<Utf8PathBuf>> {
     // A folder that is no checkout must not be taken for part of a repository above it.
     let apply = |flags: &[&str]| {

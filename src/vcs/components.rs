@@ -11,7 +11,6 @@ use super::git::Git;
 use super::repo::Repo;
 use crate::model::{Error, OrUnfit, Result, Version};
 use crate::os::files::create_folder;
-
 use crate::workdir::{publish, scratch_folder};
 
 /// A commit and when it landed, in seconds.
@@ -32,7 +31,7 @@ pub struct ChangeLine {
     /// The commit before the first of them, which is an ancestor of the old end. `None` if the line
     /// goes back to a root.
     pub base: Option<Landed>,
-    /// Oldest first. Each has the folders of the one before it as its parent has them.
+    /// They are oldest first. Between one and the next, no other commit changes the folders.
     pub changes: Vec<Landed>,
 }
 
@@ -64,14 +63,9 @@ fn landed(commit: &Commit) -> Landed {
 /// The trees of these folders in a commit. With no folder, the tree of the whole commit.
 fn trees(commit: &Commit, folders: &[&str]) -> Vec<Option<Oid>> {
     let of = |folder: &&str| {
-        Some(
-            commit
-                .tree()
-                .ok()?
-                .get_path(std::path::Path::new(folder))
-                .ok()?
-                .id(),
-        )
+        let tree = commit.tree().ok()?;
+        let entry = tree.get_path(std::path::Path::new(folder)).ok()?;
+        Some(entry.id())
     };
     if folders.is_empty() {
         vec![Some(commit.tree_id())]
@@ -153,7 +147,8 @@ pub fn files_mentioning(
     paths.map(|(_, path)| path.to_string()).collect()
 }
 
-/// What a file holds in a commit. `None` if the commit has no such file.
+/// What a file holds in a commit. `None` if the commit has no such file. It asks git, which can fetch the file in a
+/// partial clone.
 pub fn text_at(repo: &Repo, commit: &str, path: &str) -> Option<String> {
     repo.git(&["cat-file", "blob", &format!("{commit}:{path}")])
         .ok()

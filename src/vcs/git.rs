@@ -62,7 +62,7 @@ impl Git {
         self
     }
 
-    /// Gives what git printed.
+    /// Runs git, which must succeed, and gives what it printed.
     pub fn run(mut self, arguments: &[&str]) -> Result<String> {
         let verb = arguments.iter().find(|word| !word.starts_with('-'));
         let what = format!("git {} in {}", verb.unwrap_or(&""), self.folder);

@@ -45,8 +45,8 @@ impl Pointer {
     }
 }
 
-/// Puts the files in the place of a checkout's pointers, from what the user has fetched. Gives the
-/// pointers that stay, apart from those whose files the user evidently does without.
+/// Replaces a checkout's pointers with the files that the user has fetched. Gives the pointers that stay, unless the
+/// user works with pointers too, in which case the project evidently needs no such file.
 pub fn fill_pointers(repo: &Repo, checkout: &Utf8Path) -> Result<Vec<String>> {
     let listing = repo
         .git_in(checkout)

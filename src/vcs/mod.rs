@@ -26,6 +26,6 @@ pub use components::{
 pub use git::GIT_VARIABLES;
 pub use history::{History, commits_changing};
 pub use repo::Repo;
-pub use revert::{overwritten_by_revert, revert};
+pub use revert::{OpenRevision, overwritten_by_revert, revert};
 pub use rewriters::rewriters_of;
 pub use working_tree::uncommitted_changes;

@@ -16,7 +16,7 @@ pub struct Repo {
     /// The working tree, or the repository itself if it is bare.
     pub root: Utf8PathBuf,
     pub(super) objects: git2::Repository,
-    /// Where its annex is. Without a work folder, nothing can be fetched.
+    /// The work folder that holds its annex. Without one, nothing can be fetched.
     work: Option<WorkFolder>,
 }
 
@@ -65,7 +65,7 @@ impl Repo {
         })
     }
 
-    /// Lets it fetch, and see what it has fetched before.
+    /// Gives it an annex in a work folder, so that it can fetch, and sees what was fetched before.
     pub fn with_annex_in(mut self, work: &WorkFolder) -> Result<Self> {
         self.work = Some(work.clone());
         // In a partial clone, any command of git may fetch.
@@ -86,7 +86,10 @@ impl Repo {
 
     fn place_of_annex(&self) -> Result<Utf8PathBuf> {
         let Some(work) = &self.work else {
-            return Err(Error::unfit(format!("{} is only read here", self.root)));
+            return Err(Error::unfit(format!(
+                "cannot fetch or revert in {} without a work folder",
+                self.root
+            )));
         };
         let name = format!("annex-{}", digest(&common_folder(&self.objects)?));
         Ok(work.shelf(Shelf::Repositories).join(name))
@@ -131,6 +134,7 @@ impl Repo {
         self.git_in(&self.root).run(arguments)
     }
 
+    /// Whether git ignores a folder of the working tree.
     pub fn ignores(&self, path: &Utf8Path) -> bool {
         path != self.root && self.objects.is_path_ignored(path.join("")).unwrap_or(false)
     }
@@ -253,8 +257,8 @@ impl Repo {
         Ok(moved)
     }
 
-    /// The user's own clone of a submodule. It is in their working tree, or else git keeps it under
-    /// the name that it has in the files in `checkout`.
+    /// The user's own clone of a submodule. If their working tree lacks it, git may still keep it in `.git/modules`,
+    /// under the name that the `.gitmodules` in `checkout` gives it.
     pub fn submodule(&self, checkout: &Utf8Path, path: &str) -> Option<Self> {
         let kept = || {
             let arguments = [
@@ -281,12 +285,17 @@ impl Repo {
         }
     }
 
+    /// Splits `REMOTE/BRANCH`. Any other name is that of a branch of `origin`.
+    pub(super) fn remote_and_branch<'n>(&self, name: &'n str) -> (&'n str, &'n str) {
+        match name.split_once('/') {
+            Some((remote, branch)) if self.objects.find_remote(remote).is_ok() => (remote, branch),
+            _ => ("origin", name),
+        }
+    }
+
     /// Fetches `REMOTE/BRANCH`, or a branch of `origin`, into the annex, and gives its tip.
     pub fn fetch(&self, branch: &str) -> Result<String> {
-        let named = branch
-            .split_once('/')
-            .filter(|(remote, _)| self.objects.find_remote(remote).is_ok());
-        let (remote, branch) = named.unwrap_or(("origin", branch));
+        let (remote, branch) = self.remote_and_branch(branch);
         let kept_as = format!("refs/remotes/{remote}/{branch}");
         self.fetch_into_annex(remote, &format!("+refs/heads/{branch}:{kept_as}"))?;
         let tip = Git::in_folder(&self.root)

@@ -10,8 +10,9 @@ use itertools::Itertools;
 
 use super::repo::Repo;
 use crate::model::text::short;
-use crate::model::{Error, Result};
+use crate::model::{Error, Result, Revision};
 use crate::search::Overwrites;
+use crate::workdir::WorkFolder;
 
 pub struct Reversal {
     /// The id of a child of the end, which lacks the changes.
@@ -24,12 +25,8 @@ pub struct Reversal {
 pub fn revert(repo: &Repo, end: &str, commits: &[String]) -> Result<Reversal> {
     let annex = repo.annex()?;
     let ancestors_among_them = |commit: &&String| {
-        Reverse(
-            commits
-                .iter()
-                .filter(|other| repo.contains(commit, other))
-                .count(),
-        )
+        let ancestors = commits.iter().filter(|other| repo.contains(commit, other));
+        Reverse(ancestors.count())
     };
     let newest_first = commits
         .iter()
@@ -117,10 +114,29 @@ fn restore_whole_files(merged: &mut Index) -> std::result::Result<(), git2::Erro
     Ok(())
 }
 
-/// What else taking some commits back loses. Where that cannot be done at all, no probe of it can tell anything.
+/// Which later changes are lost when some commits are reverted. A revert that fails counts as losing them all, so
+/// that nothing is concluded from it.
 pub fn overwritten_by_revert(repo: &Repo, end: &str, commits: &[String]) -> Overwrites {
     if commits.is_empty() {
         return Overwrites::Nothing;
     }
     revert(repo, end, commits).map_or(Overwrites::AllLaterChanges, |reversal| reversal.overwrites)
+}
+
+/// A revision as one commit, in which the revision's reverted commits are taken back already.
+pub struct OpenRevision {
+    pub repo: Repo,
+    pub commit: String,
+}
+
+impl OpenRevision {
+    pub fn of(revision: &Revision, work: &WorkFolder) -> Result<Self> {
+        let repo = Repo::open(&revision.repository)?.with_annex_in(work)?;
+        let commit = if revision.reverted.is_empty() {
+            revision.commit.clone()
+        } else {
+            revert(&repo, &revision.commit, &revision.reverted)?.commit
+        };
+        Ok(Self { repo, commit })
+    }
 }

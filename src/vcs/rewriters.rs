@@ -11,8 +11,8 @@ use crate::model::Result;
 
 /// Only so many of a commit's files are followed.
 const MOST_FILES: usize = 200;
-/// Each rewriter costs a build. Lines that more commits than this rewrite, as they do a version's number,
-/// give only the first of them, and no more than this are given in all.
+/// No more rewriters than this are given, since each costs a build. A file that has more, as one with a version's
+/// number does, gives only its first.
 const MOST_REWRITERS: usize = 4;
 
 /// One commit's change of one file.
@@ -96,17 +96,14 @@ impl Trail {
         if blob == self.blob {
             return;
         }
-        let mut is_rewritten = true;
-        self.lines = self
-            .lines
-            .take()
-            .zip(hunks(repo, self.blob, blob))
-            .map(|(lines, hunks)| {
-                is_rewritten = lines
-                    .iter()
-                    .any(|run| hunks.iter().any(|hunk| overlap(run, &hunk.old)));
-                lines.iter().map(|run| moved(run, &hunks)).collect()
-            });
+        let is_rewritten = match (self.lines.take(), hunks(repo, self.blob, blob)) {
+            (Some(lines), Some(hunks)) => {
+                self.lines = Some(lines.iter().map(|run| moved(run, &hunks)).collect());
+                let is_touched = |run| hunks.iter().any(|hunk| overlap(run, &hunk.old));
+                lines.iter().any(is_touched)
+            }
+            _ => true,
+        };
         self.blob = blob;
         if is_rewritten {
             self.rewriters.push(position);

@@ -23,10 +23,12 @@ impl HarmlessLines {
         }
     }
 
+    /// The lines that look like failures, and that a test printed when it last passed.
     pub fn of(&self, test: &str) -> BTreeSet<String> {
         read_json(&self.folder.join(digest(&test))).unwrap_or_default()
     }
 
+    /// Notes such lines in a log. Only the first pass of each test in this process is looked at.
     pub fn learn(&self, test: &str, passing_log: &str) {
         if passing_log.is_empty() || !self.learnt.borrow_mut().insert(test.to_string()) {
             return;

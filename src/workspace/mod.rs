@@ -40,7 +40,7 @@ pub struct Options {
     /// A pattern that will be looked for in the logs.
     pub pattern: Option<String>,
     pub drop_passing_logs: bool,
-    /// Whether what is tested is the followed branch by definition, as in a night that names no commit.
+    /// Whether the commit under test counts as the followed branch's newest, as in a night that names no commit.
     pub tests_the_tip: bool,
 }
 
@@ -55,7 +55,7 @@ pub struct Workspace<'a> {
     pub dispatcher: Dispatcher<'a>,
     pub signatures: Signatures,
     pub harmless: HarmlessLines,
-    /// Until these are set, no output is compared.
+    /// What outputs are compared with. Until that is set, no output is compared.
     pub references: OnceCell<References>,
     pub run: Arc<Run>,
     pub events: Events<'a>,

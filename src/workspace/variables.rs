@@ -59,7 +59,7 @@ pub fn affects_builds(name: &str, suite: &Suite) -> bool {
     affects_runs(name, suite) && !is_listed(OF_RUNS_ONLY.split_whitespace(), name)
 }
 
-/// Whether a variable counts because a command mentions it.
+/// Whether a variable that is usually harmless counts where a command mentions it.
 pub fn counts_when_named(name: &str, suite: &Suite) -> bool {
     !name.starts_with("GPUBISECT_") && !is_listed(suite.ignore_env.iter().map(String::as_str), name)
 }
@@ -68,14 +68,8 @@ pub fn is_recorded(name: &str) -> bool {
     is_listed(RECORDED.split_whitespace(), name) && !is_credential(name)
 }
 
-/// The variables that a command would see, of those that are `wanted`.
+/// The variables that a command would see, of those that are `wanted`. One that is not UTF-8 counts too.
 pub fn in_force(changes: &EnvChanges, wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
-    let mut variables = all_in_force(changes);
-    variables.retain(|name, _| wanted(name));
-    variables
-}
-
-fn all_in_force(changes: &EnvChanges) -> BTreeMap<String, String> {
     let mut variables = BTreeMap::new();
     for (name, value) in std::env::vars_os() {
         variables.insert(
@@ -89,6 +83,7 @@ fn all_in_force(changes: &EnvChanges) -> BTreeMap<String, String> {
             None => variables.remove(name),
         };
     }
+    variables.retain(|name, _| wanted(name));
     variables
 }
 

@@ -8,11 +8,12 @@ use camino::{Utf8Path, Utf8PathBuf};
 use itertools::Itertools;
 
 use super::libraries::{misfits, package_of};
-use super::root::{ADDED, added_packages, complete, has_packages, in_the_way};
+use super::root::{ADDED, added_packages, complete, has_packages};
 use crate::model::{Error, Event, Events, OrUnfit, Result, Version};
 use crate::os::files::{children, name, utf8};
 use crate::os::helper::ask;
 use crate::os::lock;
+use crate::rocm::install::in_the_way;
 use crate::rocm::layout::release_of;
 use crate::rocm::published::{Http, Offer, Origin, Source};
 use crate::workdir::{HALF_REMOVED, mark, remove, remove_whole, rename, scratch_folder};
@@ -86,7 +87,7 @@ impl Archive {
         missing.extend((!Utf8Path::new(KEYRING).exists()).then_some("debian-archive-keyring"));
         if !missing.is_empty() {
             return Err(
-                Error::unfit("`rocm install` needs packages that are not installed")
+                Error::unfit("Debian's releases need programs that are not installed")
                     .hint(format!("as root: apt-get install {}", missing.join(" "))),
             );
         }
@@ -222,8 +223,8 @@ impl Archive {
         }))
     }
 
-    /// Unpacks under a hidden name, and renames only a whole root into `folder`. One that is there
-    /// and lacks some of the `more` packages is replaced, and keeps those that it had.
+    /// Makes a release's root in `folder`, with some `more` packages, and gives its path. The root appears whole or not
+    /// at all. One that is there and lacks some of those packages is replaced by one that has its earlier ones too.
     pub fn unpack(&self, offer: &Offer, more: &[String], folder: &Utf8Path) -> Result<Utf8PathBuf> {
         let Origin::Debian { suite } = &offer.origin else {
             return Err(Error::input("it is none of Debian's releases"));

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use camino::Utf8Path;
 
-use crate::model::{Error, Version};
+use crate::model::Version;
 use crate::os::files::{children, name};
 
 /// Links, each with its target, that the packages' scripts would make. Unpacking runs none of those scripts.
@@ -75,12 +75,4 @@ pub(super) fn complete(root: &Utf8Path, version: &Version) -> std::io::Result<()
     }
     fs::create_dir_all(root.join("usr/.info"))?;
     fs::write(root.join("usr/.info/version"), format!("{version}\n"))
-}
-
-/// The error for a folder that lies where a release would go, and that no fetch brought.
-pub fn in_the_way(folder: &Utf8Path) -> Error {
-    Error::input(format!(
-        "{folder} is in the way, and gpubisect did not put it there"
-    ))
-    .hint("move it elsewhere")
 }

@@ -59,7 +59,7 @@ pub fn add_links(prefix: &Utf8Path, release: &Version) -> Result<()> {
     Ok(())
 }
 
-/// A link that names the prefix by its place in `/opt` must follow it to where it is now.
+/// Rewrites each link that leads into the prefix by way of `/opt`, since the prefix does not lie there.
 pub fn make_links_relative(prefix: &Utf8Path) -> Result<()> {
     let places = [Utf8Path::new("/opt").join(name(prefix)), "/opt/rocm".into()];
     for link in files_below(prefix) {

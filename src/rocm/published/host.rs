@@ -17,7 +17,7 @@ pub struct Libraries {
 }
 
 impl Libraries {
-    /// A version that cannot be learnt rules nothing out. The loader is asked after unpacking in any case.
+    /// A version that cannot be learnt counts as the newest. The loader is asked after unpacking in any case.
     pub fn of_this_machine() -> Self {
         let last_number = |text: &str| text.trim().rsplit('.').next()?.parse().ok();
         let glibc = helper::ask(Command::new("getconf").arg("GNU_LIBC_VERSION"));

@@ -19,10 +19,10 @@ use crate::workdir::remove;
 const MOST_FAILURES: u32 = 4;
 const OUT_OF_REACH: &str = "cannot reach";
 const PATIENCE: Duration = Duration::from_secs(30);
-/// A listing or an index is held in memory.
+/// A listing or an index is held in memory, so a larger one is refused.
 pub(super) const MOST_INDEX_BYTES: u64 = 64 << 20;
 
-/// It is given a file's name, how many of its bytes are here, and how many it has.
+/// Shows how far a download is. It is given the file's name, how many of its bytes are here, and how many it has.
 pub type Progress<'a> = &'a dyn Fn(&str, u64, Option<u64>);
 
 pub struct Http<'a> {
@@ -52,6 +52,7 @@ pub fn shown(url: &str) -> String {
         .into_owned()
 }
 
+/// Sorts the failures of a request into those that are worth another try and those that are not.
 fn checked(
     url: &str,
     sent: std::result::Result<Response<ureq::Body>, ureq::Error>,
@@ -62,7 +63,7 @@ fn checked(
         return Err(Trouble::Passing(status.to_string()));
     }
     if status.is_client_error() && status != StatusCode::RANGE_NOT_SATISFIABLE {
-        return Err(Error::unfit(format!("{} is not to be had: {status}", shown(url))).into());
+        return Err(Error::unfit(format!("cannot download {}: {status}", shown(url))).into());
     }
     Ok(response)
 }
@@ -160,19 +161,10 @@ impl<'a> Http<'a> {
             || self.go_on(url, &file),
             || std::mem::replace(&mut size_before, size()) < size(),
         )?;
-        let checked = match wanted_sha256 {
-            Some(wanted)
-                if File::open(&file).and_then(sha256).or_unfit("read", &file)? != wanted =>
-            {
-                Err(Error::input(
-                    "its hash is not the one that the signed index gives",
-                ))
-            }
-            _ => take(&file),
-        };
+        let taken = check_hash(&file, wanted_sha256).and_then(|()| take(&file));
         // An error of the input means that the file is damaged. After any other, such as a full disk, the file
         // is kept for the next try.
-        checked.or_else(|error| match error.kind {
+        taken.or_else(|error| match error.kind {
             ErrorKind::Input => remove(&file).and(Err(Error::unfit(format!(
                 "{} is refused: {error}",
                 shown(url)
@@ -233,6 +225,17 @@ impl<'a> Http<'a> {
         }
         Err(Error::interrupted().into())
     }
+}
+
+fn check_hash(file: &Utf8Path, wanted_sha256: Option<&str>) -> Result<()> {
+    if let Some(wanted) = wanted_sha256
+        && File::open(file).and_then(sha256).or_unfit("read", file)? != wanted
+    {
+        return Err(Error::input(
+            "its hash is not the one that the signed index gives",
+        ));
+    }
+    Ok(())
 }
 
 fn header<'r>(response: &'r Response<ureq::Body>, name: &str) -> Option<&'r str> {

@@ -30,7 +30,8 @@ impl Listing {
         };
         for source in sources {
             let address = source.address();
-            // The markers are in the key, so that a kept one never stands for another mirror's password.
+            // The file has markers in place of passwords. They are in its key too, so that none is ever read back as
+            // another mirror's password.
             let file = folder.join(digest(&(&address, secrets::hide_known(&address))));
             let age = file
                 .metadata()

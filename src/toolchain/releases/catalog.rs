@@ -115,7 +115,7 @@ impl<'a> Catalog<'a> {
         Ok(available)
     }
 
-    /// If Debian cannot be asked, that is an error only for a user who asked for Debian's builds.
+    /// What Debian has. If it cannot be asked, that is an error only for a user who asked for Debian's builds.
     fn debians_offers(&self, wanted: &Wanted) -> Result<Vec<Offer>> {
         let suites = debian::Suites(wanted.mirror.map(String::from));
         match self.listing(&[Box::new(suites)]) {

@@ -29,7 +29,7 @@ impl Installed {
 enum Plan {
     /// It is here already.
     Done(Installed),
-    /// It has a `fetch`: the user's own, or AMD's.
+    /// It comes by the user's own `fetch` command, or from AMD.
     Fetch(Box<Install>),
     Debian(Offer),
 }
@@ -88,7 +88,7 @@ impl<'a> Installer<'a> {
         }
         let mut makers = [Maker::Amd, Maker::Debian];
         let series = &version.triple()[..2];
-        // On another system, such as RHEL, Debian's builds cannot be unpacked.
+        // Debian's series are taken from Debian, unless this machine lacks apt and so cannot unpack them.
         if debian::SERIES.iter().any(|debians| debians == series)
             && find_program("apt-get").is_some()
         {

@@ -15,7 +15,7 @@ use crate::os::files::{create_folder, entries, write};
 use crate::os::lock;
 use crate::project::Home;
 use crate::rocm::published::{self, Offer, Receipt};
-use crate::rocm::{Fetch, Install, Location, Missing, debian};
+use crate::rocm::{Fetch, Install, Location, Missing, in_the_way};
 use crate::workdir::{Trimmed, mark, publish, remove, remove_whole, rename, size_of};
 
 const SCRIPT_TIMEOUT: f64 = 24.0 * 3600.0;
@@ -73,7 +73,7 @@ impl<'a> Stock<'a> {
             return Ok(());
         }
         events(Event::Note(format!("fetching ROCm {name}")));
-        // Otherwise the user has named the place, and nothing there is ever removed.
+        // An install that is not in the stock lies where the user has said, and nothing there is ever removed.
         let is_in_stock = matches!(install.location, Location::Fetched(_));
         if is_in_stock && !target.exists() {
             write(&self.use_note(target.as_str()), target.as_str())?;
@@ -92,8 +92,8 @@ impl<'a> Stock<'a> {
         remove(&self.fetch_note(&target, "size"))
     }
 
-    /// The install appears whole or not at all. If it is here without some of these libraries, it is
-    /// replaced by one that has them as well as its earlier ones.
+    /// Downloads one of AMD's releases, which appears whole or not at all. If it is here without some of these
+    /// libraries, it is replaced by one that has them as well as its earlier ones.
     fn download(
         &self,
         offer: &Offer,
@@ -103,7 +103,7 @@ impl<'a> Stock<'a> {
     ) -> Result<()> {
         let mut all_libraries = match Receipt::of(target) {
             Some(receipt) => receipt.libraries,
-            None if target.exists() => return Err(debian::in_the_way(target)),
+            None if target.exists() => return Err(in_the_way(target)),
             None => Vec::new(),
         };
         all_libraries.extend_from_slice(libraries);
@@ -131,7 +131,7 @@ impl<'a> Stock<'a> {
     /// Notes that an evictable install is in use. It is not evicted while the file is open.
     pub fn hold(&self, install: &Install) -> Option<File> {
         let note = File::open(self.use_note(&install.address())).ok()?;
-        // Without the time, it is only evicted sooner than it deserves.
+        // If the time cannot be set, the install is only evicted sooner than it deserves.
         let _ = note.set_modified(SystemTime::now());
         note.lock_shared().ok()?;
         Some(note)

@@ -213,7 +213,7 @@ impl Shim {
         if let Some(units) = &places.lenders_units {
             set("GPUBISECT_LENT_UNITS", units);
         }
-        // A tree is built again in case its first build went wrong, so it must not be given that build's objects.
+        // A second clean build is a check on the first, so it gets a cache of its own, without the first one's objects.
         if places.clean_builds > 1 {
             let cache = format!("build-{}", places.clean_builds);
             variables.insert("GPUBISECT_SHIM_CACHE".into(), Some(cache));

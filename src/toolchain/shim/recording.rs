@@ -5,7 +5,7 @@ use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 
-use super::host_compilers::{self, Command};
+use super::host_compilers::{self, Command, Compile};
 use crate::model::{CompileSide, Part, Result};
 use crate::os::files::{children, entries, name, tidy};
 use crate::tree::Tree;
@@ -62,6 +62,7 @@ pub struct JitProgram {
     pub text: String,
 }
 
+/// What the system's C++ compiler did in a build.
 #[derive(Default)]
 pub struct HostRecording {
     units: Vec<Unit>,
@@ -81,21 +82,17 @@ impl HostRecording {
             options,
             program,
         } = Command::read(&words, folder);
-        self.units.extend(compiles.into_iter().map(|compile| {
-            Unit {
-                name: compile
-                    .source
-                    .strip_prefix(checkout)
-                    .unwrap_or(&compile.source)
-                    .to_string(),
+        for Compile { source, output } in compiles {
+            self.units.push(Unit {
+                name: source.strip_prefix(checkout).unwrap_or(&source).to_string(),
                 folder: folder.into(),
-                output: compile.output,
+                output,
                 tool: Tool::Clang,
                 options: options.clone(),
                 has_failed: false,
                 record: record.into(),
-            }
-        }));
+            });
+        }
         self.links.extend(program.map(|output| Link {
             folder: folder.into(),
             output,
@@ -111,13 +108,12 @@ pub struct Recording {
     /// They are sorted by name. A source that was compiled twice is here twice.
     pub units: Vec<Unit>,
     pub links: Vec<Link>,
-    /// What the system's C++ compiler did.
     pub of_host: HostRecording,
-    /// The record of the test's last run, if it ran under the rule for that.
+    /// The record of what the test compiled in its last run. It is there only if the rules asked for one.
     pub jit: Option<Utf8PathBuf>,
 }
 
-/// A record is a folder with a file for each field.
+/// Reads one field of a record, which is a folder with a file for each field.
 fn field(record: &Utf8Path, name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(record.join(name)).ok()?).into_owned())
 }
@@ -240,7 +236,7 @@ impl Recording {
 }
 
 impl Unit {
-    /// What the compiler printed, the list of its passes included. That of a split optimiser is apart.
+    /// What the compiler printed, the list of its passes included. An optimiser that ran by itself has a log of its own.
     pub fn log(&self) -> String {
         self.text("log")
     }

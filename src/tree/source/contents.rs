@@ -36,7 +36,7 @@ pub struct Source {
     pub below: Utf8PathBuf,
     /// Where commands may find code outside their tree.
     pub prefixes: Prefixes,
-    /// Whether a command or a script says `install`.
+    /// Whether a command or a script has the word `install`, and so may write outside its tree.
     pub mentions_installing: bool,
     /// The suite's own folder.
     folder: Utf8PathBuf,
@@ -46,7 +46,7 @@ pub struct Source {
     neighbours: Neighbours,
     /// The folders of Python's editable installs.
     editable: Vec<Utf8PathBuf>,
-    /// Laid over every commit.
+    /// The user's files that are laid over every commit.
     fixed: Layer,
     /// The `inputs` that lie beside the checkout.
     inputs: Layer,
@@ -56,7 +56,8 @@ pub struct Source {
     outside: RefCell<HashMap<Utf8PathBuf, String>>,
 }
 
-/// A file is known by its contents. A folder or a huge file is known by sizes and times.
+/// A key that changes when a file or a folder does. It is made from the contents of a file, and from the sizes and
+/// times of a folder or a huge file.
 fn key_of(path: &Utf8Path) -> String {
     if path.is_dir() {
         let files = files_below(path);

@@ -9,7 +9,7 @@ use crate::model::{Error, Result};
 use crate::os::files::utf8;
 use crate::vcs::{Repo, uncommitted_changes};
 
-/// Limits on what is not in git, and so must be copied for each build.
+/// What is not in git must be copied for each build, so more than this is refused.
 const MOST_FILES: usize = 50_000;
 const MOST_BYTES: u64 = 8 << 30;
 
@@ -23,7 +23,7 @@ pub struct Wanted {
 
 pub struct Copier {
     pub store: FileStore,
-    /// These are ours, or the suite's own, or another repository's, and never part of a source around them.
+    /// The paths that are no part of a source in whose folder they lie: our own files, the suite, and other repositories.
     pub excluded: Vec<Utf8PathBuf>,
     /// Whether the suite builds anything, so that a compiled file may be left over from another build.
     pub builds: bool,

@@ -18,23 +18,26 @@ use crate::suite::Suite;
 pub const BUILD_FILES: &str = "Makefile GNUmakefile makefile CMakeLists.txt";
 const LARGEST_SCRIPT: u64 = 256 * 1024;
 const MOST_FILES: usize = 500;
+const LONGEST_WORD: usize = 1000;
+/// The extensions of scripts and sources.
 const CODE: &str = "sh bash py pl jl mk cmake h hpp hh inc cuh hip c cc cpp cu";
 
 /// A command or a script that mentions one of these builds something.
 const BUILDERS: &str =
     "make gmake cmake ninja meson bazel hipcc amdclang clang gcc cc gfortran nvcc";
 /// These differ between two logins, and say nothing of a test even where a script mentions them.
-const PASSING: &str =
+const OF_ONE_LOGIN: &str =
     "_ PWD OLDPWD SHLVL TERM COLUMNS LINES DISPLAY TMPDIR SHELL USER LOGNAME HOSTNAME";
 
+/// Matches a file that a command writes, with the operator or the program in front of it.
 static WRITTEN: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"(?:>>?|\btee(?: +-a)?|\btouch) *(?:"[^"]*"|'[^']*'|[^\s;|&)]+)"#));
 
 #[derive(Default)]
 pub struct Named {
-    /// Each as a path from the suite's folder, which means the checkout's copy.
+    /// The files that are named by a path from the suite's folder. A command reads the checkout's copy of each.
     pub relative: BTreeSet<Utf8PathBuf>,
-    /// Each is used where it is.
+    /// The files that are named by an absolute path, and so are used where they are.
     pub absolute: BTreeSet<Utf8PathBuf>,
     /// Those of this process's variables that are mentioned.
     pub variables: BTreeSet<String>,
@@ -119,88 +122,123 @@ impl Named {
 
     /// Follows a command into the scripts and sources that it names, and on into theirs.
     pub fn scan(&mut self, scope: &Scope, command: &str) {
-        let mut pending = vec![(command.to_string(), None)];
-        while let Some((text, from)) = pending.pop() {
-            let identifiers = text
-                .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-                .filter(|word| !word.is_empty());
-            self.builds |= identifiers
-                .clone()
-                .any(|word| BUILDERS.split(' ').any(|builder| builder == word));
-            let is_lasting = |word: &&str| {
-                !PASSING.split(' ').any(|passing| passing == *word) && !word.starts_with("SLURM")
-            };
-            self.variables.extend(
-                identifiers
-                    .filter(|word| std::env::var_os(word).is_some())
-                    .filter(is_lasting)
-                    .map(String::from),
-            );
-            for word in words(&text, scope) {
+        let mut pending = vec![Text {
+            contents: command.into(),
+            file: None,
+        }];
+        while let Some(text) = pending.pop() {
+            self.note_identifiers(&text.contents);
+            for path in text.paths(scope) {
+                let file = scope.folder.join(&path);
                 // A script's data may be its own output, so only the code that it names is followed.
-                let beside = from.as_ref().map(|script: &Utf8PathBuf| {
-                    script.with_file_name(word.trim_start_matches('/'))
-                });
-                for path in [Some(Utf8PathBuf::from(&word)), beside]
-                    .into_iter()
-                    .flatten()
-                    .map(|path| tidy(&path))
+                let is_wanted = !is_of_kernel(&path)
+                    && file.is_file()
+                    && (text.file.is_none() || is_code(&file));
+                if is_wanted
+                    && self.add(&path)
+                    && let Some(contents) = small_text(&file)
                 {
-                    let file = scope.folder.join(&path);
-                    let is_system = ["/dev", "/proc", "/sys"]
-                        .iter()
-                        .any(|folder| path.starts_with(folder))
-                        && !path.starts_with("/dev/shm");
-                    let wanted = !is_system && file.is_file() && (from.is_none() || is_code(&file));
-                    let set = if path.is_absolute() {
-                        &mut self.absolute
-                    } else {
-                        &mut self.relative
-                    };
-                    if wanted && set.len() < MOST_FILES && set.insert(path.clone()) {
-                        pending.extend(small_text(&file).map(|text| (text, Some(path))));
-                    }
+                    pending.push(Text {
+                        contents,
+                        file: Some(path),
+                    });
                 }
             }
         }
     }
+
+    /// Notes the build tools and the variables that a text mentions.
+    fn note_identifiers(&mut self, text: &str) {
+        let is_among = |list: &str, word: &str| list.split(' ').any(|listed| listed == word);
+        let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        for word in words.filter(|word| !word.is_empty()) {
+            self.builds |= is_among(BUILDERS, word);
+            if std::env::var_os(word).is_some()
+                && !is_among(OF_ONE_LOGIN, word)
+                && !word.starts_with("SLURM")
+            {
+                self.variables.insert(word.into());
+            }
+        }
+    }
+
+    /// Adds a file, and says whether it is new. None is added beyond the limit.
+    fn add(&mut self, path: &Utf8Path) -> bool {
+        let files = if path.is_absolute() {
+            &mut self.absolute
+        } else {
+            &mut self.relative
+        };
+        files.len() < MOST_FILES && files.insert(path.into())
+    }
 }
 
+/// A command, or a script that it leads to.
+struct Text {
+    contents: String,
+    /// The script's path, as it was named.
+    file: Option<Utf8PathBuf>,
+}
+
+impl Text {
+    /// Every path that one of its words may mean: from the suite's folder, or from the script's own.
+    fn paths(&self, scope: &Scope) -> Vec<Utf8PathBuf> {
+        let mut paths = Vec::new();
+        for word in words(&self.contents, scope) {
+            paths.push(tidy(Utf8Path::new(&word)));
+            if let Some(script) = &self.file {
+                paths.push(tidy(&script.with_file_name(word.trim_start_matches('/'))));
+            }
+        }
+        paths
+    }
+}
+
+/// Whether a path leads to something that the kernel makes up as it is read.
+fn is_of_kernel(path: &Utf8Path) -> bool {
+    let mut folders = ["/dev", "/proc", "/sys"].into_iter();
+    folders.any(|folder| path.starts_with(folder)) && !path.starts_with("/dev/shm")
+}
+
+/// The text of a script or a build file that is small enough to scan.
 fn small_text(file: &Utf8Path) -> Option<String> {
     let is_build_file = BUILD_FILES.split(' ').any(|name| file.ends_with(name));
-    (fs::metadata(file).ok()?.len() <= LARGEST_SCRIPT && (is_code(file) || is_build_file))
-        .then(|| fs::read_to_string(file).ok())?
+    if fs::metadata(file).ok()?.len() > LARGEST_SCRIPT || !(is_code(file) || is_build_file) {
+        return None;
+    }
+    fs::read_to_string(file).ok()
 }
 
+/// The words of a text that may name a file which it reads. The text need not be shell, so it is split both as the
+/// shell does and at every operator.
 fn words(text: &str, scope: &Scope) -> BTreeSet<String> {
-    let read = WRITTEN.replace_all(text, " ");
-    let whole = shlex::split(&read).unwrap_or_default();
-    let parts = read
-        .split(|c: char| c.is_whitespace() || ";|&()<>=`".contains(c))
-        .map(|part| part.replace(['"', '\''], ""));
+    let text = WRITTEN.replace_all(text, " ");
+    let mut words = shlex::split(&text).unwrap_or_default();
+    let parts = text.split(|c: char| c.is_whitespace() || ";|&()<>=`".contains(c));
+    words.extend(parts.map(|part| part.replace(['"', '\''], "")));
+    words.retain(|word| !word.is_empty() && word.len() < LONGEST_WORD);
     let home = home_folder().unwrap_or_default();
-    let expand = |word: String| {
-        let known = [
-            ("GPUBISECT_SUITE", scope.folder),
-            ("GPUBISECT_SOURCE", scope.to_source),
-            ("HOME", &home),
-        ];
-        let word = word
-            .strip_prefix("~/")
-            .map_or(word.clone(), |below| format!("$HOME/{below}"));
-        known
-            .iter()
-            .filter(|_| word.contains('$'))
-            .fold(word.clone(), |word, (name, value)| {
-                let value = value.to_string();
-                word.replace(&format!("${{{name}}}"), &value)
-                    .replace(&format!("${name}"), &value)
-            })
-    };
-    whole
+    let variables = [
+        ("GPUBISECT_SUITE", scope.folder),
+        ("GPUBISECT_SOURCE", scope.to_source),
+        ("HOME", &home),
+    ];
+    words
         .into_iter()
-        .chain(parts)
-        .filter(|word| !word.is_empty() && word.len() < 1000)
-        .map(expand)
+        .map(|word| expanded(word, &variables))
         .collect()
+}
+
+/// A word with a leading `~`, and these variables, replaced by their values.
+fn expanded(mut word: String, variables: &[(&str, &Utf8Path)]) -> String {
+    if let Some(below) = word.strip_prefix("~/") {
+        word = format!("$HOME/{below}");
+    }
+    if word.contains('$') {
+        for (name, value) in variables {
+            word = word.replace(&format!("${{{name}}}"), value.as_str());
+            word = word.replace(&format!("${name}"), value.as_str());
+        }
+    }
+    word
 }

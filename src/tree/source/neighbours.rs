@@ -114,7 +114,7 @@ impl Neighbours {
         Ok(layer)
     }
 
-    /// The places of all neighbours. A tree with others is of no use.
+    /// The places of all neighbours among a tree's files.
     pub fn places(&self) -> Vec<Utf8PathBuf> {
         let inputs = self.inputs.iter().map(|input| &input.path);
         self.repositories

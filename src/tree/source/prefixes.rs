@@ -89,7 +89,7 @@ impl Prefixes {
         Self(wanted.take(MOST_PREFIXES).collect())
     }
 
-    /// Each may be a program or a library, or a folder that holds some.
+    /// The paths that may be a program or a library, or a folder that holds some.
     pub fn places_of_code(&self) -> BTreeSet<Utf8PathBuf> {
         let within = |prefix: &Utf8PathBuf| {
             [
