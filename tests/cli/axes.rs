@@ -90,7 +90,7 @@ fn a_wrong_declaration_is_refused_with_its_place() {
         ("a: {values: [x, '']}", "has an empty value"),
         ("a: {values: [\"x\\ny\"]}", "has a control character"),
         ("a: {values: [~]}", "a value is empty"),
-        ("a: [1, 2]", "an axis is `{values: [1, 2]}`"),
+        ("a: [1, 2]", "`axes: {NAME: {values: [1, 2]}}`"),
         ("a: {values: [all]}", "every value"),
         (&commit_as_value, "has the full commit id"),
         (

@@ -72,7 +72,7 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
         .collect();
     // Where nothing failed, the log worth reading is that of a candidate that could not be tested.
     let failing = finding.failing_row().filter(|row| row.failures > 0);
-    let telling = failing.or_else(|| finding.rows().filter(|row| row.untestable).last());
+    let telling = failing.or_else(|| finding.rows().rfind(|row| row.untestable));
     let log = telling.and_then(|row| row.attempt);
     let log = log.map_or(String::new(), |id| format!("  log: gpubisect show {id}\n"));
     let is_emulated = finding.platform == Some(Platform::Emulator) && finding.blames();
