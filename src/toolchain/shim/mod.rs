@@ -259,8 +259,8 @@ mod tests {
     #[test]
     fn mutated_jobs_of_clang_are_refused_or_read_as_they_were_quoted() {
         let job = r#" "/a b/clang" "-cc1" "" "-DA=\"\$(echo)\\" "-DB=`echo`" "-o" "*.o""#;
-        let mut lines = vec![job.to_string()];
-        lines.extend(fuzz::mutated(job).filter(|line| !line.contains(['\0', '\n', '\x01'])));
+        let mut lines = vec![job.to_string(), " \"\x01\x7f\"".to_string()];
+        lines.extend(fuzz::mutated(job).filter(|line| !line.contains(['\0', '\n'])));
         let folder = camino_tempfile::tempdir().unwrap();
         write(&folder.path().join("lines"), lines.join("\n") + "\n").unwrap();
         let script = format!(

@@ -96,7 +96,10 @@ run_job_in_parts() {
 # backticks. It fails on any other line, such as half of a job that has a line break in a word.
 read_job_line() {
     local LC_ALL=C quoted_words='^( "([^"\$]|\\["\$])*")+$'
-    [[ $1 =~ $quoted_words ]] && eval "job=(${1//\`/\\\`})"
+    [[ $1 =~ $quoted_words ]] || return
+    # An array that eval assigns would have a byte more in front of each \x01 and \x7f.
+    eval "set -- ${1//\`/\\\`}"
+    job=("$@")
 }
 
 # Given clang's arguments, runs the jobs of that compile, and splits those of the chosen half.
