@@ -7,10 +7,10 @@ use clap::Args;
 
 use super::{App, Exit, detach};
 use crate::bisect::{Budget, Session};
+use crate::model::text::some_of;
 use crate::model::{Bisection, Descent, Error, Events, Finding, Result, State, SuiteSource};
 use crate::os::files::current_folder;
 use crate::project::{Home, Project, nearest};
-use crate::query;
 use crate::report::json::{self, Document};
 use crate::report::text;
 use crate::reproducer::Workbench;
@@ -18,6 +18,7 @@ use crate::store::{Store, revealed};
 use crate::suite::{meant, seconds};
 use crate::toolchain::releases::installs_for;
 use crate::why::{self, guilty_build, origin};
+use crate::{query, secrets};
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Budget")]
@@ -181,4 +182,17 @@ pub fn workbench<'a>(session: &mut Session<'a>, test: Option<&str>) -> Result<Wo
     Workbench::open(origin(session, test)?, |origin| {
         guilty_build(session, origin)
     })
+}
+
+/// The one test that some words mean. With no words, the choice is left to the bisection.
+pub fn one_test(bisection: &Bisection, words: &[String]) -> Result<Option<String>> {
+    let mut tests = blamed_tests(bisection, words)?;
+    if tests.len() > 1 {
+        return Err(Error::input(format!(
+            "a reproducer is of one test, and {} are named",
+            tests.len()
+        ))
+        .hint(format!("name one of {}", some_of(&tests, 6))));
+    }
+    Ok(tests.pop().map(|test| secrets::reveal(&test).into_owned()))
 }

@@ -30,7 +30,8 @@ fn code_object(name: &str, arch: &str) -> Vec<u8> {
         (2, 4, &symbols),
         (3, 0, &names),
     ];
-    let (mut file, mut table) = (vec![0; 64], vec![0; 64]);
+    let mut file = vec![0; 64];
+    let mut table = vec![0; 64];
     for (kind, link, contents) in sections {
         let words = [
             u64::from(kind) << 32,
@@ -144,7 +145,8 @@ fn a_damaged_or_oversized_object_is_an_error() {
 
 #[test]
 fn mutated_objects_never_panic() {
-    let (mut rng, whole) = (fastrand::Rng::with_seed(6), two_bundles());
+    let mut rng = fastrand::Rng::with_seed(6);
+    let whole = two_bundles();
     let rounds = crate::model::fuzz::rounds();
     let refused = (0..20 * rounds).filter(|_| {
         let mut bytes = whole.clone();

@@ -14,7 +14,8 @@ pub fn mutated_bytes(text: &(impl AsRef<[u8]> + ?Sized)) -> impl Iterator<Item =
             let from = rng.usize(..text.len());
             let own_piece = &text[from..text.len().min(from + rng.usize(..60))];
             let piece = [own_piece, "π9|\n".as_bytes(), &[rng.u8(..)]][rng.usize(..3)].to_vec();
-            let at = rng.usize(..bytes.len());
+            // A short text may have shrunk to nothing.
+            let at = rng.usize(..bytes.len().max(1));
             bytes.splice(at..bytes.len().min(at + rng.usize(..4)), piece);
         }
         bytes

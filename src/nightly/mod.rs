@@ -7,6 +7,7 @@ mod needs;
 mod news;
 mod night;
 mod plan;
+mod pursuit;
 mod references;
 
 pub use needs::variables_mentioned;

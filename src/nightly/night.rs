@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use super::hunts::Hunts;
 use super::news::{News, Notifier};
 use super::plan::Plan;
+use super::pursuit::Pursuit;
 use super::references::of_last_good_nights;
 use crate::compare::group_by;
 use crate::compare::known::notes_on_known_issues;
@@ -72,7 +73,7 @@ impl<'a> Night<'a> {
         })
     }
 
-    /// A machine that is unfit is news too, so that is no error here.
+    /// Runs the night, and gives its news. If the machine is unfit, that is in the news and is no error.
     pub fn run(&mut self) -> Result<News> {
         let mut news = News {
             suite: self.suite.clone(),
@@ -145,7 +146,12 @@ impl<'a> Night<'a> {
             memory: &memory,
             tonight: &tonight,
         };
-        hunts.pursue_all(news)
+        let new_hunts = hunts.of_breaks(news);
+        let pursuit = Pursuit {
+            engine: &self.engine,
+            tonight: &tonight,
+        };
+        pursuit.pursue_all(new_hunts, self.plan.bisect_time(), news)
     }
 
     /// What is to be said of the known issues tonight, and was not last night.
@@ -257,7 +263,7 @@ impl<'a> Night<'a> {
     }
 }
 
-/// The attempts of each of a suite's latest nights, oldest first. Only so many are read, however long the
+/// A filter for the attempts of each of a suite's latest nights, oldest first. Only so many are read, however long the
 /// history is.
 fn latest_nights(store: &Store, suite: &str, known: &KnownIssues) -> Result<Vec<Filter>> {
     let mut nights = store.nights()?;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::engine::selector::Selector;
-use crate::model::{ReleaseSelector, ReleaseTerm, Selection};
+use crate::model::{ALL_VALUES, ReleaseSelector, ReleaseTerm, Selection};
 use crate::rocm::Installs;
 use crate::suite::NightlySettings;
 use crate::workspace::Options;
@@ -67,7 +67,7 @@ impl Plan {
             selector.releases = Some(ReleaseSelector(vec![ReleaseTerm::Present]));
         }
         if selector.variants.is_empty() {
-            selector.variants = vec!["all".into()];
+            selector.variants = vec![ALL_VALUES.into()];
         }
     }
 

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::plain_log;
-use crate::model::Attempt;
 use crate::model::text::{clip, pattern};
+use crate::model::{Attempt, Failure};
 use crate::signature::position_of;
 
 /// The most lines that an excerpt has from its telling line on, or from the end of the log.
@@ -45,12 +45,17 @@ pub struct Excerpt {
 
 impl Excerpt {
     pub fn of(attempt: &Attempt) -> Self {
-        let log = plain_log(attempt.log.as_deref().unwrap_or(""));
+        Self::of_log(
+            attempt.log.as_deref().unwrap_or(""),
+            attempt.failure.as_ref(),
+        )
+    }
+
+    fn of_log(log: &str, failure: Option<&Failure>) -> Self {
+        let log = plain_log(log);
         let lines: Vec<String> = log.trim_end().lines().map(String::from).collect();
-        let telling = attempt
-            .signature()
-            .and_then(|signature| position_of(signature, log.trim_end()));
-        let is_of_build = attempt.kind().is_some_and(|kind| kind.is_of_build());
+        let telling = failure.and_then(|failure| position_of(&failure.signature, log.trim_end()));
+        let is_of_build = failure.is_some_and(|failure| failure.kind.is_of_build());
         let mut command = None;
         let shown = match telling {
             None => lines.len().saturating_sub(MOST_LINES)..lines.len(),
@@ -58,9 +63,9 @@ impl Excerpt {
                 command = command_of(&lines, error);
                 around_build_error(&lines, error)
             }
-            Some(failure) => {
-                let end = lines.len().min(failure + MOST_LINES - LINES_BEFORE);
-                failure.saturating_sub(LINES_BEFORE)..end
+            Some(telling) => {
+                let end = lines.len().min(telling + MOST_LINES - LINES_BEFORE);
+                telling.saturating_sub(LINES_BEFORE)..end
             }
         };
         Self {
@@ -111,4 +116,27 @@ fn command_of(lines: &[String], error: usize) -> Option<String> {
             .trim()
             .to_string(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Kind, fuzz};
+
+    #[test]
+    fn mutated_logs_give_an_excerpt_with_its_telling_line() {
+        let log = "hipcc -c a.hip\r\nIn file included from a.hip:1:\nb.h:3:9: \x1b[31merror: no member\nb.h:1:1: note: é\n";
+        for log in fuzz::mutated(log) {
+            for kind in [Kind::BuildError, Kind::WrongResult] {
+                let excerpt = Excerpt::of_log(&log, Some(&Failure::new(kind, "no member")));
+                assert!(
+                    excerpt
+                        .telling
+                        .is_none_or(|line| excerpt.shown.contains(&line)),
+                    "{log}"
+                );
+                assert!(!excerpt.text().contains('\x1b'), "{log}");
+            }
+        }
+    }
 }

@@ -16,9 +16,11 @@ fn life_of(world: &World, line: &str) -> Duration {
 
 #[test]
 fn every_reported_result_survives_sigkill() {
-    let (world, mut rng) = (World::new(), fastrand::Rng::with_seed(1));
+    let world = World::new();
+    let mut rng = fastrand::Rng::with_seed(1);
     world.suite("tests:\n  t: {run: sleep 0.01}");
-    let (line, mut reported) = ("run --repeat 30", 0);
+    let line = "run --repeat 30";
+    let mut reported = 0;
     let life = life_of(&world, line);
     world.run("run").exits(0);
     for _ in 0..50 {
@@ -55,7 +57,8 @@ fn the_same_culprit_is_found_through_sigkills() {
 
 #[test]
 fn a_killed_import_adds_all_or_nothing() {
-    let (world, mut rng) = (World::new(), fastrand::Rng::with_seed(3));
+    let world = World::new();
+    let mut rng = fastrand::Rng::with_seed(3);
     world.write(
         "a.xml",
         &format!(
@@ -79,7 +82,8 @@ fn a_killed_import_adds_all_or_nothing() {
 
 #[test]
 fn a_killed_migration_is_finished_by_the_next_command() {
-    let (world, mut rng) = (World::new(), fastrand::Rng::with_seed(4));
+    let world = World::new();
+    let mut rng = fastrand::Rng::with_seed(4);
     world.write("a.xml", "<testsuite><testcase name='t'/></testsuite>");
     let line = "import a.xml --rocm 6 --arch none";
     let life = life_of(&world, line);

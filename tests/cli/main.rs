@@ -22,6 +22,7 @@ mod fetching;
 mod format_2;
 mod gate;
 mod hunts;
+mod init;
 mod installs;
 mod json;
 mod known;

@@ -97,3 +97,33 @@ fn completions_and_man_pages_know_the_commands() {
     world.run("man pages").exits(0);
     assert!(world.sh("cat pages/gpubisect-start.1").contains("isolate"));
 }
+
+#[test]
+fn a_log_has_one_line_for_each_probe() {
+    let world = World::new();
+    world.history(16);
+    world.test("[ $n -lt 11 ]");
+    let ran = world.run("start --good c0 --bad HEAD").exits(0);
+    assert_eq!(
+        ran.err
+            .lines()
+            .filter(|line| line.starts_with("pass") || line.starts_with("fail"))
+            .count(),
+        6
+    );
+}
+
+#[test]
+fn the_short_help_of_start_has_few_flags() {
+    let world = World::new();
+    let flags = |line| {
+        world
+            .run(line)
+            .exits(0)
+            .out
+            .lines()
+            .filter(|line| line.trim_start().starts_with('-'))
+            .count()
+    };
+    assert!(flags("start -h") <= 11 && flags("start --help") > 40);
+}

@@ -249,3 +249,18 @@ fn a_name_in_parentheses_is_a_test_like_any_other() {
     world.suite("tests: {'(build)': {run: 'true'}}");
     world.run("check").exits(2).stderr_has("rename it");
 }
+
+#[test]
+fn a_night_tells_of_a_configuration_with_only_errors_and_of_a_branchs_other_suite() {
+    let mut world = World::new();
+    world.installs("5.7.1 6.4.3");
+    world.suite("tests: {t: {run: '[ $GPUBISECT_ROCM = 6.4.3 ] || exit 127'}}");
+    world
+        .run("nightly")
+        .stdout_has("nothing could run on ROCm 5.7.1");
+    world.sh("git init -q; git add .; git commit -qm suite; git clone -q . ../origin; git remote add origin ../origin
+        cd ../origin; echo 'timeout: 1m' >>gpubisect.yaml; git commit -qam longer");
+    world
+        .run("nightly --branch origin/main")
+        .stdout_has("origin/main has a different gpubisect.yaml");
+}

@@ -40,7 +40,7 @@ fn every_transition_between_the_ends_is_reported() {
     );
     let told: Vec<_> = items(&finding(&report)["transitions"])
         .iter()
-        .map(|own| rows(&json!([own]), "at from to").remove(0))
+        .map(|transition| rows(&json!([transition]), "at from to").remove(0))
         .collect();
     assert_eq!(
         told,
@@ -165,73 +165,4 @@ fn a_finding_fits_a_screen_however_many_suspects_it_has() {
         .run("start --good c0 --bad HEAD -- '[ $(cat n) -lt 50 ] || { [ $(cat n) -lt 350 ] && exit 125; }'")
         .exits(0);
     assert!(ran.stdout_has("more probes").out.lines().count() <= 26);
-}
-
-#[test]
-fn a_night_tells_of_a_configuration_with_only_errors_and_of_a_branchs_other_suite() {
-    let mut world = World::new();
-    world.installs("5.7.1 6.4.3");
-    world.suite("tests: {t: {run: '[ $GPUBISECT_ROCM = 6.4.3 ] || exit 127'}}");
-    world
-        .run("nightly")
-        .stdout_has("nothing could run on ROCm 5.7.1");
-    world.sh("git init -q; git add .; git commit -qm suite; git clone -q . ../origin; git remote add origin ../origin
-        cd ../origin; echo 'timeout: 1m' >>gpubisect.yaml; git commit -qam longer");
-    world
-        .run("nightly --branch origin/main")
-        .stdout_has("origin/main has a different gpubisect.yaml");
-}
-
-#[test]
-fn a_log_has_one_line_for_each_probe_and_short_help_has_few_flags() {
-    let world = World::new();
-    world.history(16);
-    world.test("[ $n -lt 11 ]");
-    let ran = world.run("start --good c0 --bad HEAD").exits(0);
-    assert_eq!(
-        ran.err
-            .lines()
-            .filter(|line| line.starts_with("pass") || line.starts_with("fail"))
-            .count(),
-        6
-    );
-    let flags = |line| {
-        world
-            .run(line)
-            .exits(0)
-            .out
-            .lines()
-            .filter(|line| line.trim_start().starts_with('-'))
-            .count()
-    };
-    assert!(flags("start -h") <= 11 && flags("start --help") > 40);
-}
-
-#[test]
-fn init_knows_gnu_makefiles_and_those_of_amrex() {
-    let world = World::new();
-    world.write("GNUmakefile", "all:\ncheck:\n\ttrue\n");
-    world.run("init").exits(0);
-    assert!(world.sh("cat gpubisect.yaml").contains("run: make check"));
-
-    world.sh("rm GNUmakefile gpubisect.yaml");
-    world.write("CMakeLists.txt", "");
-    world.write(
-        "Make.rules",
-        "all:\n\ttest $(USE_HIP)$(USE_CUDA)$(AMD_ARCH) = TRUEFALSEgfx90a\n\
-         \techo 'grep -q right $$1' >main3d.hip.HIP.ex; chmod +x *.ex\n",
-    );
-    for folder in ["tests/burn", "tests/react cell"] {
-        let makefile =
-            "DIM = 3\nCOMP = gnu\nUSE_CUDA = TRUE\nNETWORK := iso7\ninclude ../../Make.rules\n";
-        world.write(&format!("{folder}/GNUmakefile"), makefile);
-        world.write(&format!("{folder}/inputs_aprox13"), "wrong");
-        world.write(&format!("{folder}/inputs_iso7"), "right");
-    }
-    world.run("init").exits(0).stdout_has("AMReX");
-    let report = world.json(0, "run --arch gfx90a");
-    let outcomes = items(&report["results"])
-        .iter()
-        .map(|result| &result["outcome"]);
-    assert_eq!(Vec::from_iter(outcomes), ["pass", "pass"]);
 }

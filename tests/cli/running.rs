@@ -215,28 +215,6 @@ fn tests_without_needs_run_alone() {
 }
 
 #[test]
-fn init_writes_a_suite_that_runs_and_never_overwrites() {
-    let world = World::new();
-    world.run("init").exits(0);
-    world.run("check").exits(0).stdout_has("1 test");
-    world.run("run").exits(0);
-    world.run("init").exits(2).stderr_has("already");
-}
-
-#[test]
-fn init_turns_hip_on_and_gives_c_the_same_compiler_as_cpp() {
-    for (languages, has_c) in [("C CXX", true), ("CXX", false)] {
-        let world = World::new();
-        let lists = format!("project(p {languages})\noption(P_HIP \"\" OFF)\nfind_package(hip)\n");
-        world.write("CMakeLists.txt", &lists);
-        world.run("init").exits(0);
-        let suite = world.sh("cat gpubisect.yaml");
-        assert!(suite.contains("-DP_HIP=ON"), "{suite}");
-        assert_eq!(suite.contains("-DCMAKE_C_COMPILER=hipcc"), has_c, "{suite}");
-    }
-}
-
-#[test]
 fn the_built_in_suites_need_no_checkout() {
     let world = World::new();
     let tests = world.json(0, "check")["tests"].clone();

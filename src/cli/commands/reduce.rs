@@ -3,16 +3,12 @@ use std::time::Instant;
 use camino::Utf8PathBuf;
 use clap::Args;
 
-use super::resume::{chosen, reopen};
-use super::why::blamed_tests;
-use super::why::workbench;
+use crate::cli::bisections::{chosen, one_test, reopen, workbench};
 use crate::cli::{App, flags};
-use crate::model::text::some_of;
-use crate::model::{Bisection, Error, Result};
+use crate::model::Result;
 use crate::report::json::Document;
 use crate::report::text;
 use crate::reproducer::{TimeLimit, claim_reduction, reduce};
-use crate::secrets;
 use crate::suite::seconds;
 
 /// Shrink the guilty source while it still tells the good release from the bad
@@ -38,19 +34,6 @@ pub struct Reduce {
     /// How many candidates to judge at once [default: one for each core]
     #[arg(long, short, value_name = "N", value_parser = flags::positive)]
     jobs: Option<u32>,
-}
-
-/// The one test that some words mean. With no words, the choice is left to the bisection.
-pub fn one_test(bisection: &Bisection, words: &[String]) -> Result<Option<String>> {
-    let mut tests = blamed_tests(bisection, words)?;
-    if tests.len() > 1 {
-        return Err(Error::input(format!(
-            "a reproducer is of one test, and {} are named",
-            tests.len()
-        ))
-        .hint(format!("name one of {}", some_of(&tests, 6))));
-    }
-    Ok(tests.pop().map(|test| secrets::reveal(&test).into_owned()))
 }
 
 impl Reduce {

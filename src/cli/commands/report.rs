@@ -1,8 +1,7 @@
 use camino::{Utf8Path, Utf8PathBuf};
 use clap::{Args, ValueEnum};
 
-use super::reduce::one_test;
-use crate::cli::bisections::{chosen, reopen, workbench};
+use crate::cli::bisections::{chosen, one_test, reopen, workbench};
 use crate::cli::filters::Filters;
 use crate::cli::output::Out;
 use crate::cli::{App, junit, site};

@@ -1,7 +1,6 @@
 use clap::Args;
 
-use crate::cli::bisections::{Limits, conclude, go_on};
-pub use crate::cli::bisections::{chosen, reopen};
+use crate::cli::bisections::{Limits, chosen, conclude, go_on, reopen};
 use crate::cli::{App, Exit, flags};
 use crate::model::{Result, State, Verdict};
 

@@ -1,7 +1,7 @@
 use clap::Args;
 
-use crate::cli::bisections::{Limits, Permissions, chosen, go_on, reopen};
-pub use crate::cli::bisections::{blamed_tests, workbench};
+use crate::cli::bisections::{Limits, Permissions, blamed_tests, chosen, go_on, reopen};
+
 use crate::cli::{App, Exit};
 use crate::model::{Error, Result};
 use crate::why::ask_why;
