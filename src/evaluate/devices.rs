@@ -148,9 +148,9 @@ impl<'a> Devices<'a> {
         if report.succeeded() || self.emulating.contains(toolchain) {
             return Ok(None);
         }
-        let idle = run_one(&self.launch(prepared, Utf8Path::new("true")))?;
-        if !idle.succeeded() {
-            return Ok(Some(unfit_on_emulator(prepared, idle.log)));
+        let empty_run = run_one(&self.launch(prepared, Utf8Path::new("true")))?;
+        if !empty_run.succeeded() {
+            return Ok(Some(unfit_on_emulator(prepared, empty_run.log)));
         }
         self.emulating.insert(toolchain.clone());
         Ok(None)

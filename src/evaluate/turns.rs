@@ -74,7 +74,7 @@ impl Turns {
         };
         if !self.has_seen_install {
             workspace.note(format!(
-                "the build installs {example}, outside its checkout, so configurations are built and tested in turn"
+                "{example} changed during a build, as if that installed it, so configurations are built and tested in turn"
             ));
         }
         self.has_seen_install = true;

@@ -10,10 +10,17 @@ use crate::engine::Engine;
 use crate::model::{Configuration, Descent, Result, Step, digest};
 use crate::os::files::expand_home;
 use crate::rocm::Active;
-use crate::rocm::components::{HEADER_FOLDERS, HEADERS};
+use crate::rocm::components::{HEADER_FOLDERS, HEADERS, Sources};
 use crate::suite::is_url;
 use crate::vcs::{Repo, clone_partially};
 use crate::workdir::Shelf;
+
+/// Where a component comes from at the subject's newer release.
+fn sources_of(engine: &Engine, subject: &Subject, component: &str) -> Sources {
+    let [_, newer] = subject.releases();
+    let components = engine.evaluator.toolchains.components();
+    components.sources(component, newer)
+}
 
 /// `installs` are those on either side of the subject's change.
 pub fn component_history(
@@ -30,12 +37,8 @@ pub fn component_history(
     else {
         return Err(Stop::Impossible("no component is known".into()));
     };
-    let releases = [&subject.before, &subject.after].map(|end| end.toolchain.version.as_ref());
-    let sources = engine
-        .evaluator
-        .toolchains
-        .components()
-        .sources(component, releases[1]);
+    let releases = subject.releases();
+    let sources = sources_of(engine, subject, component);
     if sources.repository.is_empty() {
         let between = format!(
             "{} and {}",
@@ -72,12 +75,8 @@ pub fn span_at_hand(
     installs: &[Active; 2],
     component: &str,
 ) -> Result<Option<Span>> {
-    let releases = [&subject.before, &subject.after].map(|end| end.toolchain.version.as_ref());
-    let sources = engine
-        .evaluator
-        .toolchains
-        .components()
-        .sources(component, releases[1]);
+    let releases = subject.releases();
+    let sources = sources_of(engine, subject, component);
     let Some(address) = sources
         .repository
         .first()

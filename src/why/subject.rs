@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::bisect::{Dimension, Session, Sought};
-use crate::model::{Configuration, End, Finding, Outcome, RESOURCES, Step};
+use crate::model::{Configuration, End, Finding, Outcome, RESOURCES, Step, Version};
 use crate::search::Target;
 
 pub struct Subject {
@@ -54,6 +54,11 @@ impl Subject {
             End::Good => self.good(),
             End::Bad => self.bad(),
         }
+    }
+
+    /// The releases before and after the change.
+    pub fn releases(&self) -> [Option<&Version>; 2] {
+        [&self.before, &self.after].map(|side| side.toolchain.version.as_ref())
     }
 
     /// Whether an end is the side before the change.
