@@ -136,6 +136,9 @@ fn group_among(search: &TestSearch, subsets: &Subsets, among: &[usize]) -> Progr
             found.members = others;
             found.answer.after = fewer;
             found.answer.suspects = vec![fewer];
+        } else if !others.is_empty() {
+            // The blame of this member rests on that subset, so one spoiled build of it must not decide.
+            found.answer = found.answer.decided_by(fewer, false);
         }
     }
     Continue(found)
