@@ -12,7 +12,7 @@ use super::offer::{Offer, Origin, Receipt};
 use super::{finishing, unpack};
 use crate::model::{ErrorKind, Result, fuzz};
 use crate::os::files::write;
-use crate::workdir::mark;
+use crate::workdir::{mark, remove};
 
 /// A path goes up at most this often, and the folder lies deeper than that in the test's own.
 const MOST_STEPS_UP: usize = 6;
@@ -195,7 +195,7 @@ impl Site {
             .write(&prefix);
         }
         assert_eq!(self.all_outside(), before, "{}", archive.escape_ascii());
-        let _ = std::fs::remove_dir_all(prefix);
+        remove(&prefix).unwrap();
         // Only an error of the input has the download thrown away and fetched again.
         unpacked
             .inspect_err(|error| assert_eq!(error.kind, ErrorKind::Input, "{error}"))
