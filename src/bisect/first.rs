@@ -31,6 +31,7 @@ pub fn locate(session: &mut Session) -> Result<bool> {
         target,
         is_named: session.record().request.names_tests(),
         signature: None,
+        shown_by: None,
         kernels: HashMap::new(),
         good_end: Configuration::default(),
     };

@@ -392,6 +392,7 @@ mod tests {
             target: Target::SameKind,
             is_named: true,
             signature: None,
+            shown_by: None,
             kernels: HashMap::new(),
             good_end: Configuration::default(),
         };

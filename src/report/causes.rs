@@ -4,7 +4,7 @@ use super::running;
 use crate::codeobj::short_name;
 use crate::model::text::{clip, count, short, some_of};
 use crate::model::{
-    Cause, Commits, CompilePhase, Details, End, Finding, PassDetails, Proof, Step, TakenBack,
+    Cause, Commits, CompilePhase, Details, End, Finding, Part, PassDetails, Proof, Step, TakenBack,
     Verdict,
 };
 
@@ -95,7 +95,10 @@ fn links_below_pass(finding: &Finding, details: &PassDetails) -> Vec<Link> {
     };
     add("fails in", details.fails_in.clone());
     add("source", details.source.clone());
-    let part = details.part.map(|part| part.to_string().replace('-', " "));
+    let part = details.part.map(|part| match part {
+        Part::FrontEnd => "front end, headers or device libraries".into(),
+        part => part.to_string().replace('-', " "),
+    });
     add(
         "part",
         part.map(|part| format!("the change comes with the newer compiler's {part}")),

@@ -31,13 +31,27 @@ pub fn pursue(session: Session, budget: Budget) -> Result<Bisection> {
         if session.record().phase == Phase::Locating && !first::locate(session)? {
             return Ok(false);
         }
+        forget_unfinished_causes(session.record_mut());
         session.record_mut().phase = Phase::Located;
         match descend(session) {
             Ok(()) | Err(Stop::Impossible(_)) => Ok(true),
-            Err(Stop::OutOfBudget) => Ok(false),
+            Err(Stop::OutOfBudget | Stop::OutOfBudgetAfter(_)) => Ok(false),
             Err(Stop::Failed(error)) => Err(error),
         }
     })
+}
+
+/// A guilty header is reported even if the budget ran out before its declarations were found. That stage is
+/// then done again, from the results that it stored.
+fn forget_unfinished_causes(record: &mut Bisection) {
+    if record.phase != Phase::Explaining(Step::File) {
+        return;
+    }
+    for boundary in record.findings.iter_mut().filter_map(Finding::boundary_mut) {
+        boundary
+            .why
+            .pop_if(|cause| matches!(cause.details, Details::File { diff: None }));
+    }
 }
 
 /// Asks for the stages below the findings. Those that could not be done before are tried again.
@@ -103,11 +117,17 @@ fn for_each_subject(
         };
         let mut has_more = true;
         while has_more {
-            has_more = match work(session, &mut subject) {
+            let worked = work(session, &mut subject);
+            if matches!(
+                worked,
+                Ok(_) | Err(Stop::Impossible(_) | Stop::OutOfBudgetAfter(_))
+            ) {
+                session.record_mut().findings[position] = subject.finding.clone();
+            }
+            has_more = match worked {
                 Err(Stop::Impossible(_)) => false,
                 worked => worked?,
             };
-            session.record_mut().findings[position] = subject.finding.clone();
             session.save()?;
         }
     }
@@ -242,6 +262,13 @@ fn run_next_stage(session: &mut Session, subject: &mut Subject, descent: &Descen
     let builds_before = session.engine().builds();
     let mut causes = match run_stage(session, subject, step, descent) {
         Err(Stop::Impossible(why)) => vec![Cause::undone(step, why)],
+        Err(Stop::OutOfBudgetAfter(mut cause)) => {
+            cause.builds = session.engine().builds() - builds_before;
+            if let Some(boundary) = subject.finding.boundary_mut() {
+                boundary.why.push(Cause::clone(&cause));
+            }
+            return Err(Stop::OutOfBudgetAfter(cause));
+        }
         ended => ended?,
     };
     causes[0].builds = session.engine().builds() - builds_before;

@@ -144,7 +144,10 @@ pub fn search_headers(prober: &mut Prober, subject: &Subject, headers: &Headers)
         after: configuration(&[&background, cause.culprits()].concat()),
         base: mixer.base,
     };
-    let shown = changes_that_matter(prober, subject, &sides, &changes, &clues, &mut cause)?;
+    let shown = match changes_that_matter(prober, subject, &sides, &changes, &clues, &mut cause) {
+        Err(Stop::OutOfBudget) => return Err(Stop::OutOfBudgetAfter(Box::new(cause))),
+        searched => searched?,
+    };
     cause.details = Details::File {
         diff: Some(excerpt(&shown)),
     };

@@ -163,7 +163,7 @@ pub fn guilty_build(session: &mut Session, origin: &Origin) -> Result<GuiltyBuil
     record_guilty_build(session, &subject, origin).map_err(|stop| match stop {
         Stop::Failed(error) => error,
         Stop::Impossible(why) => cannot(&why),
-        Stop::OutOfBudget => cannot("the budget ran out"),
+        Stop::OutOfBudget | Stop::OutOfBudgetAfter(_) => cannot("the budget ran out"),
     })
 }
 

@@ -1,10 +1,12 @@
 //! The ways in which a stage can end without a cause.
 
-use crate::model::{Error, ErrorKind};
+use crate::model::{Cause, Error, ErrorKind};
 
 #[derive(Debug)]
 pub enum Stop {
     OutOfBudget,
+    /// The budget ran out once the stage had found this cause, and before it had the details.
+    OutOfBudgetAfter(Box<Cause>),
     /// The stage cannot be done, and those above it stand. This says why, and what would allow it.
     Impossible(String),
     Failed(Error),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::bisect::{Dimension, Session, Sought};
 use crate::model::{Configuration, End, Finding, Outcome, RESOURCES, Step, Version};
+use crate::rocm::components::HEADERS;
 use crate::search::Target;
 
 pub struct Subject {
@@ -98,6 +99,12 @@ impl Subject {
             .metric
             .as_ref()
             .and_then(|metric| metric.kernel.clone());
+        // Most mixes of two releases' headers have errors of their own, so there any may come first.
+        let blames_headers = self
+            .culprits(Step::Component)
+            .iter()
+            .any(|name| name == HEADERS);
+        let failing_attempt = self.finding.failing_row().and_then(|row| row.attempt);
         Sought {
             tests: vec![self.test.clone()],
             target: match first_target {
@@ -106,6 +113,7 @@ impl Subject {
             },
             is_named: true,
             signature: self.finding.signature.clone(),
+            shown_by: failing_attempt.filter(|_| !blames_headers),
             good_end: self.good().clone(),
             kernels: HashMap::from_iter(kernel.map(|kernel| (self.test.clone(), kernel))),
         }

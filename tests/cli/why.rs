@@ -83,11 +83,11 @@ fn a_header_is_followed_to_its_commit_and_nothing_of_the_users_is_written() {
     );
 }
 
-#[test]
-fn of_a_header_only_the_declaration_that_matters_is_shown() {
+/// Two releases that differ in three functions of one header. The test objects to one of the three.
+fn with_a_changed_function() -> World {
     let world = two_releases(
         "! grep -q 'return 2 / x' \"$ROCM_PATH/include/hip/b.h\"",
-        "",
+        "build: 'true'",
     );
     for (release, number) in [("5.7.1", 1), ("6.4.3", 2)] {
         let function = |name: &str, sign: char| {
@@ -101,11 +101,66 @@ fn of_a_header_only_the_declaration_that_matters_is_shown() {
         let header = format!("#pragma version {number}\n{}", functions.concat());
         world.write(&format!("../rocm/rocm-{release}/include/hip/b.h"), &header);
     }
-    let report = world.json(0, "start --good 5.7 --bad 6.4 --why");
-    assert_eq!(
-        finding(&report)["why"][1]["diff"],
-        "--- a/hip/b.h\n+++ b/hip/b.h\n@@ -5 +5 @@ invert\n-  return 1 / x;\n+  return 2 / x;\n"
+    world
+}
+
+const CHANGED_FUNCTION: &str =
+    "--- a/hip/b.h\n+++ b/hip/b.h\n@@ -5 +5 @@ invert\n-  return 1 / x;\n+  return 2 / x;\n";
+
+#[test]
+fn of_a_header_only_the_declaration_that_matters_is_shown() {
+    let report = with_a_changed_function().json(0, "start --good 5.7 --bad 6.4 --why");
+    assert_eq!(finding(&report)["why"][1]["diff"], CHANGED_FUNCTION);
+}
+
+#[test]
+fn a_guilty_header_is_named_though_the_budget_ends_before_its_declarations_are_found() {
+    let whole = with_a_changed_function().json(0, "start --good 5.7 --bad 6.4 --why");
+    let budget = whole["builds"].as_u64().unwrap() - 3;
+    let world = with_a_changed_function();
+    let hunt = format!("start --good 5.7 --bad 6.4 --why --json --max-builds {budget}");
+    let stopped = world.run(&hunt).json();
+    assert_eq!(stopped["state"], "open");
+    let header = &finding(&stopped)["why"][1];
+    assert_eq!(header["culprits"], json!(["hip/b.h"]));
+    assert_eq!(header["diff"], Value::Null);
+
+    let resumed = world.json(0, "resume");
+    assert_eq!(chain(&resumed), chain(&whole));
+    assert_eq!(finding(&resumed)["why"][1]["diff"], CHANGED_FUNCTION);
+}
+
+#[test]
+fn a_descent_says_that_a_changed_variable_has_it_build_its_mixes_again() {
+    let mut world = with_a_changed_function();
+    world.run("start --good 5.7 --bad 6.4").exits(0);
+    world.run("why --max-builds 2");
+    let unchanged = world.run("resume --max-builds 2");
+    assert!(
+        !unchanged.err.contains("no longer count"),
+        "{}",
+        unchanged.err
     );
+    world.set("TICKET", "2");
+    world.run("resume").exits(0).stderr_has("no longer count");
+}
+
+#[test]
+fn an_error_that_only_follows_from_a_poor_mix_is_not_the_hunted_one() {
+    // The older headers need a macro that the newer solver lacks, and the hunted error then follows too.
+    let world = two_releases("", "");
+    world.write(
+        "build.sh",
+        r#"new() { grep -q 6 "$ROCM_PATH/$1"; }
+        hunted() { echo 'k.hip:4:19: error: argument is not a constant expression'; exit 1; }
+        if new include/hip/b.h; then hunted; fi
+        if new lib/libsolver.so; then echo "b.h:9:1: error: use of undeclared identifier 'WAVE'"; hunted; fi"#,
+    );
+    world.suite(
+        "components: {solver: {files: [lib/libsolver.so]}}\nbuild: sh build.sh\ntests: {t: {run: 'true'}}",
+    );
+    let report = world.json(0, "start --good 5.7 --bad 6.4 --why");
+    assert_eq!(finding(&report)["why"][0]["culprits"], json!(["headers"]));
 }
 
 #[test]

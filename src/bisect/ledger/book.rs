@@ -1,5 +1,6 @@
 //! Which attempts count in a stage, and how far each is trusted.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use regex::Regex;
@@ -12,8 +13,11 @@ use crate::bisect::dimension::Dimension;
 use crate::bisect::lab::{Lab, MadeBy};
 use crate::bisect::rules::Rules;
 use crate::evaluate::Evaluation;
-use crate::model::{Attempt, Better, Configuration, Doubts, Error, Mark, Outcome, Result};
+use crate::model::{Attempt, Better, Configuration, Doubts, Error, Event, Mark, Outcome, Result};
 use crate::search::{Candidate, Demand, Trial, Trust};
+
+const STALE: &str = "some earlier results of this hunt no longer count, as a variable, a file or an install \
+                     has changed since; list a variable that does not matter under `ignore_env`";
 
 pub struct Ledger {
     pub rules: Rules,
@@ -24,6 +28,8 @@ pub struct Ledger {
     made_now: HashMap<i64, Trust>,
     /// The highest id among the attempts that were loaded or made.
     last_attempt: i64,
+    /// Whether the user has been told that some of this bisection's attempts have gone stale.
+    has_told_of_stale: Cell<bool>,
 }
 
 impl Ledger {
@@ -33,6 +39,7 @@ impl Ledger {
             pattern: pattern.map_err(|error| Error::input(error.to_string()))?,
             made_now: HashMap::new(),
             last_attempt: 0,
+            has_told_of_stale: Cell::new(false),
             rules,
             doubts,
         })
@@ -201,6 +208,9 @@ impl Ledger {
                 test = attempt.test,
                 "not trusted: its build, test or environment has changed"
             );
+            if self.is_ours(&attempt) && !self.has_told_of_stale.replace(true) {
+                lab.tell(Event::Note(STALE.into()));
+            }
         }
         Ok(())
     }
@@ -258,6 +268,7 @@ impl Ledger {
             rules: &self.rules,
             pattern: self.pattern.as_ref(),
             signature: stage.sought.signature.as_deref(),
+            shown_by: stage.sought.shown_by,
         };
         let is_hunted_setup = relevance.is_hunted_setup(&attempt)?;
         let outcome = if is_hunted_setup {

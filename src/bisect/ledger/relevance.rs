@@ -16,6 +16,8 @@ pub struct Relevance<'r> {
     pub pattern: Option<&'r Regex>,
     /// The signature that a stage above found.
     pub signature: Option<&'r str>,
+    /// The attempt whose errors alone may come before that signature in a build's log.
+    pub shown_by: Option<i64>,
 }
 
 impl Relevance<'_> {
@@ -41,9 +43,17 @@ impl Relevance<'_> {
         if attempt.outcome != Outcome::BuildFail {
             return Ok(false);
         }
-        // A compiler goes on after an error, so the wanted one may come behind those of a poor mix.
-        let log = self.lab.log_of(attempt.id)?;
-        Ok(self.lab.signatures().has_build_error(&log, wanted))
+        // A build goes on after an error, so the wanted one may come behind others.
+        let has_error = |attempt_id: i64, signature: &str| -> Result<bool> {
+            let log = self.lab.log_of(attempt_id)?;
+            Ok(self.lab.signatures().has_build_error(&log, signature))
+        };
+        if let (Some(shown_by), Some(first_error)) = (self.shown_by, attempt.signature())
+            && !has_error(shown_by, first_error)?
+        {
+            return Ok(false);
+        }
+        has_error(attempt.id, wanted)
     }
 
     /// A test that ran and found its install wanting has failed if the user asks for that very failure.

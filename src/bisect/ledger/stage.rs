@@ -21,6 +21,9 @@ pub struct Sought {
     pub is_named: bool,
     /// A failure whose signature is unlike this one says nothing.
     pub signature: Option<String>,
+    /// The attempt that showed that signature. Where it is given, a build may have only that attempt's errors
+    /// before the wanted one, which might otherwise just follow from them.
+    pub shown_by: Option<i64>,
     /// By test, the one kernel whose resource counts.
     pub kernels: HashMap<String, String>,
     /// The good end of the change that is to be explained. If it launches a kernel, every pass must.
