@@ -44,7 +44,7 @@ pub enum Note {
     ThenFails(Candidate),
 }
 
-/// A candidate besides an answer's two sides on which the answer rests, such as a merge's other parent.
+/// A candidate besides an answer's two sides on which the answer rests.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Witness {
     pub candidate: Candidate,
@@ -112,7 +112,7 @@ impl Answer {
         self
     }
 
-    /// Adds a decisive witness, such as the end with the culprit taken back.
+    /// Adds a decisive witness, such as a merge's other parent or the end with the culprit taken back.
     pub(super) fn decided_by(mut self, candidate: Candidate, has_changed: bool) -> Self {
         self.witnesses.push(Witness {
             candidate,

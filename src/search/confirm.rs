@@ -91,6 +91,11 @@ pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<
     };
     // Each further pair of builds is judged before the next is asked for.
     build_all(builds.min(2))?;
+    // A build in which the good side only failed is no second witness of its passes, even if the test is flaky.
+    let (good, _) = search.policy.good_and_bad(answer.before, answer.after);
+    if builds > 1 && do_builds_disagree(search, good) {
+        build_each(search, &[&[good]], 3, &answer.suspects)?;
+    }
     if !is_borne_out(search, answer, builds > 1 || surprise.is_some())? {
         return Continue(false);
     }
