@@ -13,7 +13,7 @@ use std::ops::ControlFlow::Continue;
 
 use itertools::Itertools;
 
-use super::answer::Answer;
+use super::answer::{Answer, Note};
 use super::change::{changes, first_change, has_changed};
 use super::confirm::see_build_failure_twice;
 use super::line::{Candidate, Line};
@@ -355,6 +355,12 @@ pub fn smallest_subset(
             .map(|count| subsets.first_of(among, count, &kept))
             .collect_vec();
         let step = changes(search, &Line::chain(chain.clone()))?.remove(0);
+        // Where the kept members cannot be tested without the earlier ones, none of those can be ruled out.
+        if !kept.is_empty() && step.notes == [Note::EndUntestable(chain[0])] {
+            found.verdict = Verdict::Range;
+            kept.extend(&among[..limit]);
+            break;
+        }
         if !step.verdict.blames() {
             return Continue(GuiltySubset::sufficient(Vec::new(), step));
         }

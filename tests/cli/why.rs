@@ -146,6 +146,20 @@ fn a_descent_says_that_a_changed_variable_has_it_build_its_mixes_again() {
 }
 
 #[test]
+fn components_that_cannot_be_tested_apart_are_a_range() {
+    // The newer solver and the newer headers work only with each other, and with the newer HSA.
+    let test = "state=; for file in lib/libhsa-runtime64.so lib/libsolver.so include/hip/b.h; do
+            new $file && state=${state}n || state=${state}o; done
+        case $state in ooo | noo) exit 0;; nnn) exit 1;; *) exit 125;; esac";
+    let world = two_releases(test, "components: {solver: {files: [lib/libsolver.so]}}");
+    let report = world.json(0, "start --good 5.7 --bad 6.4 --why");
+    let cause = &finding(&report)["why"][0];
+    assert_eq!(cause["verdict"], "range", "{cause:#}");
+    let culprits = items(&cause["culprits"]);
+    assert!(culprits.contains(&json!("solver")) && culprits.contains(&json!("headers")));
+}
+
+#[test]
 fn an_error_that_only_follows_from_a_poor_mix_is_not_the_hunted_one() {
     // The older headers need a macro that the newer solver lacks, and the hunted error then follows too.
     let world = two_releases("", "");
