@@ -57,7 +57,7 @@ pub fn search_passes(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
         tell_where_it_fails(prober, subject, pass, &inspection);
     }
     let mut outcome = search_releases(prober, subject)?;
-    if inspection.is_of_jit() && outcome.why_none == NOT_LISTED {
+    if inspection.is_of_jit() && outcome.guilty.is_none() && outcome.why_none == NOT_LISTED {
         // No flag would reach this compiler either, so no workaround is tried.
         let variables = JIT_VARIABLES.join(" or ");
         let why = format!("this JIT lists no passes when it is asked to through {variables}");
