@@ -11,9 +11,10 @@ use itertools::Itertools;
 use super::answer::{Answer, Note, Witness};
 use super::change::{first_change, has_changed};
 use super::evidence::{Tally, chance_of_no_failure};
-use super::failure::{has_failed, has_passed, is_untestable};
+use super::failure::{has_failed, has_passed, hunted_tally, is_about_builds, is_untestable};
 use super::line::{Candidate, Line};
 use super::metric::exceeds_spread_of_builds;
+use super::posterior::chance_of_no_change;
 use super::probe::{Demand, Probe, ProbePlan};
 use super::test_search::{Oracle, Progress, Target, TestSearch};
 use super::trial::{Trial, Trials, Trust};
@@ -25,6 +26,10 @@ const CHANCE_OF_CONTRADICTION: f64 = 0.002;
 const MOST_FAILED_REBUILDS: usize = 2;
 /// A build failure is no longer waited for once the candidate has given so many errors.
 const MOST_ERRORS: usize = 3;
+/// The runs in one build tell two sides apart once the chance that they fail equally often is no more than this.
+const DOUBT_OF_ONE_BUILD: f64 = 0.01;
+/// A candidate is not built again to make up for more than so many builds whose runs decided nothing.
+const MOST_UNDECIDED_BUILDS: usize = 2;
 
 /// An oracle for which only a clean build counts as built.
 struct CleanOnly<'a>(&'a dyn Oracle);
@@ -91,15 +96,13 @@ pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<
     };
     // Each further pair of builds is judged before the next is asked for.
     build_all(builds.min(2))?;
-    // A build in which the good side only failed is no second witness of its passes, even if the test is flaky.
-    let (good, _) = search.policy.good_and_bad(answer.before, answer.after);
-    if builds > 1 && do_builds_disagree(search, good) {
-        build_each(search, &[&[good]], 3, &answer.suspects)?;
-    }
     if !is_borne_out(search, answer, builds > 1 || surprise.is_some())? {
         return Continue(false);
     }
     build_all(builds)?;
+    if builds > 1 {
+        replace_undecided_builds(search, answer, builds)?;
+    }
     if answer.verdict != Verdict::NoChange {
         see_build_failure_twice(search, answer.after, &answer.suspects)?;
         see_build_failure_twice(search, answer.before, &answer.suspects)?;
@@ -199,6 +202,46 @@ fn build_each(
             .sorted_by_key(turn)
     });
     rebuild(waiting.unique().take(search.width), suspects)
+}
+
+/// A few lucky runs of a flaky test say nothing of a build. So a build counts for a side, or for a decisive witness,
+/// only if its own runs tell it from the other side. Asks for another build where fewer than `builds` count.
+fn replace_undecided_builds(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<()> {
+    let is_metric = matches!(search.target, Target::Metric { .. });
+    if is_metric || is_about_builds(search) || !is_noisy(search) {
+        return Continue(());
+    }
+    let tells_apart = |runs: Tally, has_changed: bool| {
+        let (before, after) = if has_changed {
+            (hunted_tally(search, search.at(answer.before)), runs)
+        } else {
+            (runs, hunted_tally(search, search.at(answer.after)))
+        };
+        let (good, bad) = search.policy.good_and_bad(before, after);
+        chance_of_no_change(good, bad) <= DOUBT_OF_ONE_BUILD
+    };
+    let needs_build = |&(candidate, has_changed): &(Candidate, bool)| {
+        let latest = latest_build(search, candidate);
+        let has_told_apart = |&build: &usize| {
+            let trials = search.at(candidate).iter();
+            let runs = hunted_tally(search, trials.filter(|trial| trial.build == build));
+            tells_apart(runs, has_changed)
+        };
+        // The latest build has just borne the answer out.
+        let counted = 1 + (0..latest).filter(has_told_apart).count();
+        counted < builds && latest < builds + MOST_UNDECIDED_BUILDS
+    };
+    let decisive = answer
+        .witnesses
+        .iter()
+        .filter(|witness| witness.is_decisive)
+        .map(|witness| (witness.candidate, witness.has_changed));
+    let waiting = [(answer.before, false), (answer.after, true)]
+        .into_iter()
+        .chain(decisive)
+        .filter(needs_build)
+        .map(|(candidate, _)| candidate);
+    rebuild(waiting.unique().take(search.width), &answer.suspects)
 }
 
 /// Whether the unspoiled trials in the latest build of each side, and of each witness, agree with an answer.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
 
 use super::answer::{Answer, Note};
-use super::evidence::Seen;
+use super::evidence::{Seen, Tally};
 use super::line::{Candidate, Line};
 use super::policy::Policy;
 use super::probe::ProbePlan;
@@ -96,21 +96,28 @@ fn judge(search: &TestSearch, trial: &Trial, kinds: &BTreeSet<Kind>) -> Option<S
     (trial.outcome == Outcome::Pass || (of_build && trial.built) || unrelated).then_some(Seen::Pass)
 }
 
-pub(super) fn has_passed(search: &TestSearch, candidate: Candidate) -> bool {
+/// How many of some trials show the hunted failure, and how many show its absence.
+pub(super) fn hunted_tally<'t>(
+    search: &TestSearch,
+    trials: impl IntoIterator<Item = &'t Trial>,
+) -> Tally {
     let kinds = hunted_kinds(search);
-    search
-        .at(candidate)
-        .iter()
-        .any(|trial| judge(search, trial, &kinds) == Some(Seen::Pass))
+    let mut tally = Tally::default();
+    for trial in trials {
+        let seen = judge(search, trial, &kinds);
+        tally.passes += u32::from(seen == Some(Seen::Pass));
+        tally.failures += u32::from(seen == Some(Seen::Fail));
+    }
+    tally
+}
+
+pub(super) fn has_passed(search: &TestSearch, candidate: Candidate) -> bool {
+    hunted_tally(search, search.at(candidate)).passes > 0
 }
 
 /// Whether the failure that is searched for was seen at a candidate.
 pub(super) fn has_failed(search: &TestSearch, candidate: Candidate) -> bool {
-    let kinds = hunted_kinds(search);
-    search
-        .at(candidate)
-        .iter()
-        .any(|trial| judge(search, trial, &kinds) == Some(Seen::Fail))
+    hunted_tally(search, search.at(candidate)).failures > 0
 }
 
 /// Whether a candidate has failed in a way that is not hunted, and that `usual` has not shown. Such a failure may
@@ -148,13 +155,7 @@ pub fn is_untestable(search: &TestSearch, candidate: Candidate) -> bool {
             .at(candidate)
             .iter()
             .all(|trial| trial.value.is_none()),
-        _ => {
-            let kinds = hunted_kinds(search);
-            search
-                .at(candidate)
-                .iter()
-                .all(|trial| judge(search, trial, &kinds).is_none())
-        }
+        _ => hunted_tally(search, search.at(candidate)).runs() == 0,
     }
 }
 

@@ -208,6 +208,29 @@ fn false_blame_stays_within_the_stated_confidence() {
     assert_eq!(false_blame_rate((0.3, 0.3), 50), 0.0);
 }
 
+fn search_over(trials: &Trials, ends: (Candidate, Candidate)) -> TestSearch<'_> {
+    TestSearch {
+        trials,
+        ends,
+        target: Target::SameKind,
+        policy: Policy::default(),
+        costs: Costs {
+            build: 100.0,
+            run: 1.0,
+            wait: 0.0,
+        },
+        oracle: trials,
+        width: 1,
+    }
+}
+
+fn trial(outcome: Outcome, round: i64) -> Trial {
+    Trial {
+        failure: (outcome == Outcome::Fail).then(|| Failure::new(Kind::WrongResult, "wrong")),
+        ..Trial::new(outcome, round)
+    }
+}
+
 /// Makes the trials that a search asks for until it ends, and gives its result with them.
 fn answer_probes<T>(
     ends: (Candidate, Candidate),
@@ -216,32 +239,13 @@ fn answer_probes<T>(
 ) -> (T, Trials) {
     let mut trials = Trials::new();
     for round in 0..5000 {
-        let costs = Costs {
-            build: 100.0,
-            run: 1.0,
-            wait: 0.0,
-        };
-        let search = TestSearch {
-            trials: &trials,
-            ends,
-            target: Target::SameKind,
-            policy: Policy::default(),
-            costs,
-            oracle: &trials,
-            width: 1,
-        };
-        let plan = match question(&search) {
+        let plan = match question(&search_over(&trials, ends)) {
             Continue(found) => return (found, trials),
             Break(plan) => plan,
         };
         for probe in plan.probes {
-            let outcome = outcome(probe.at);
-            let failure =
-                (outcome == Outcome::Fail).then(|| Failure::new(Kind::WrongResult, "wrong"));
-            trials.entry(probe.at).or_default().push(Trial {
-                failure,
-                ..Trial::new(outcome, round)
-            });
+            let made = trial(outcome(probe.at), round);
+            trials.entry(probe.at).or_default().push(made);
         }
     }
     panic!("the search does not end");
@@ -315,4 +319,35 @@ fn a_good_end_that_passed_once_and_now_always_fails_is_given_up_on() {
     );
     assert_eq!(steps.last().unwrap().1, Step::Done(Conclusion::NoChange));
     assert!(observations.len() < 500, "{} runs", observations.len());
+}
+
+#[test]
+fn one_lucky_pass_of_a_flaky_test_does_not_count_as_a_build_of_the_parent() {
+    let (parent, culprit) = (Candidate(0), Candidate(1));
+    // The culprit fails every other run in both its builds, and the parent's second build only passes.
+    let confirm_after = |passes_in_first_build: i64| {
+        let mut trials = Trials::new();
+        for round in 0..80 {
+            let build = usize::from(round >= 40);
+            let mut add = |candidate, outcome| {
+                let made = Trial {
+                    build,
+                    ..trial(outcome, round)
+                };
+                trials.entry(candidate).or_default().push(made);
+            };
+            add(culprit, fails_if(round % 2 == 0));
+            if build == 1 || round < passes_in_first_build {
+                add(parent, Outcome::Pass);
+            }
+        }
+        let answer = Answer::new(Verdict::Culprit, parent, culprit);
+        confirm(&search_over(&trials, (parent, culprit)), &answer, 2)
+    };
+
+    let plan = confirm_after(1).break_value().unwrap();
+    assert_eq!(plan.probes.len(), 1);
+    assert_eq!(plan.probes[0].at, parent);
+    assert_eq!(plan.probes[0].demand, Demand::Rebuilt);
+    assert_eq!(confirm_after(10).continue_value(), Some(true));
 }
