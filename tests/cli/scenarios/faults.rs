@@ -225,31 +225,38 @@ impl Faults {
         }
     }
 
+    /// The commits that must be taken back with the live causes before the test passes. Taking back a mend brings
+    /// its break back, and taking back a break leaves its counterpart to fail alone. Either may lead to more.
+    fn as_good_as_live(&self, history: &History) -> BTreeSet<usize> {
+        let mut found = BTreeSet::new();
+        // Each pass but the last adds to the break or the counterpart of at least one mend.
+        for _ in 0..2 * self.mends.len() {
+            let live = self.live.iter().flatten().chain(&self.dependents);
+            let taken_back: BTreeSet<usize> = live.chain(&found).copied().collect();
+            for mend in &self.mends {
+                let merges = history.merges_of(mend.mended_at);
+                let mut bringers = merges.iter().chain([&mend.mended_at]);
+                if bringers.any(|commit| taken_back.contains(commit)) {
+                    found.insert(mend.broken_at);
+                }
+                let fails_alike_alone = mend.how == Mend::Counterpart && !self.has_own_messages;
+                if fails_alike_alone && taken_back.contains(&mend.broken_at) {
+                    found.insert(mend.mended_at);
+                }
+            }
+        }
+        found
+    }
+
     pub fn truth(&self, history: &History, ids: &[String]) -> Truth {
         let ids_of =
             |commits: &BTreeSet<usize>| commits.iter().map(|&commit| ids[commit].clone()).collect();
-        let needed = self.live.iter().flatten().chain(&self.dependents);
-        let needed: BTreeSet<&usize> = needed.collect();
-        let loses_its_mend = |mend: &&Mended| {
-            let merges = history.merges_of(mend.mended_at);
-            let mut bringers = merges.iter().chain([&mend.mended_at]);
-            bringers.any(|commit| needed.contains(commit))
-        };
-        let replaced = self.mends.iter().filter(loses_its_mend);
-        let mut as_good_as_live: BTreeSet<usize> = replaced.map(|mend| mend.broken_at).collect();
         let mut undone_with = BTreeMap::<String, BTreeSet<String>>::new();
         for &cause in self.live.iter().flatten() {
             let merges = history.merges_of(cause).into_iter().collect();
             undone_with.insert(ids[cause].clone(), ids_of(&merges));
         }
         for mend in &self.mends {
-            let has_like_signature = !self.has_own_messages;
-            if mend.how == Mend::Counterpart
-                && has_like_signature
-                && needed.contains(&mend.broken_at)
-            {
-                as_good_as_live.insert(mend.mended_at);
-            }
             if let (Mend::InItsLine | Mend::Revert, Some(back_at)) = (mend.how, mend.back_at) {
                 let others = undone_with.entry(ids[back_at].clone()).or_default();
                 others.insert(ids[mend.broken_at].clone());
@@ -261,7 +268,7 @@ impl Faults {
             .flatten()
             .flat_map(|&commit| history.merges_of(commit));
         Truth {
-            as_good_as_live: ids_of(&as_good_as_live),
+            as_good_as_live: ids_of(&self.as_good_as_live(history)),
             undone_with,
             merges: ids_of(&merges.collect()),
             live: self.live.iter().map(ids_of).collect(),
