@@ -19,6 +19,7 @@ const DETOUR: f64 = 0.25;
 
 const SAME_RATE: &str = "a change that less than triples the odds of failing could have been missed; \
     raise --tries to look harder, or hunt one failure with --match";
+const NEVER_BUILT: &str = "neither end builds; if they do by hand, check the build's command and the folder that it starts in";
 const OTHER_FAILURE: &str = "a suspect fails in another way; --any-failure counts that too";
 const REVERSED: &str = "it fails at the good end; if the ends are the other way round, swap them and toggle --find-fix";
 const UNSETTLED: &str = "the results do not fit one change: the failure may depend on the machine or the \
@@ -183,6 +184,9 @@ impl Notes<'_> {
         match answer.verdict {
             Verdict::NotReproduced => self.what_was_missed(),
             Verdict::NoChange if is_about_runs => vec![SAME_RATE.into()],
+            Verdict::NoChange if rows.iter().all(|row| row.outcome == Outcome::BuildFail) => {
+                vec![NEVER_BUILT.into()]
+            }
             Verdict::NoChange => Vec::from_iter(detour(rows)),
             Verdict::Range => self.limits_of_range(rows, is_about_runs),
             Verdict::Culprit if is_unfavoured => {
@@ -258,14 +262,21 @@ impl Notes<'_> {
         let (good, bad) = self
             .rules
             .good_and_bad(self.stage.ends.0, self.stage.ends.1);
-        let runs = evidence.trials().get(&bad).map_or(0, Vec::len);
-        let percent = 100.0 * (1.0 - 0.05_f64.powf(1.0 / runs.max(1) as f64));
-        let mut notes = vec![format!(
-            "no such failure in {} at {}; one that strikes less than {percent:.0}% of runs could have been \
-             missed. To look harder, name the test and raise --tries",
-            count(runs, "run"),
-            self.grid.describe(bad),
-        )];
+        let attempts = evidence.at(bad);
+        let place = self.grid.describe(bad);
+        let is_only_built = attempts
+            .iter()
+            .all(|attempt| attempt.seconds.is_none() && attempt.build_seconds.is_some());
+        let mut notes = vec![if is_only_built {
+            format!("it builds at {place}, and the test runs nothing")
+        } else {
+            let percent = 100.0 * (1.0 - 0.05_f64.powf(1.0 / attempts.len() as f64));
+            format!(
+                "no such failure in {} at {place}; one that strikes less than {percent:.0}% of runs could have been \
+                 missed. To look harder, name the test and raise --tries",
+                count(attempts.len(), "run"),
+            )
+        }];
         if evidence
             .at(good)
             .iter()

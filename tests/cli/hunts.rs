@@ -43,6 +43,21 @@ fn a_test_that_never_fails_always_fails_or_flakes_throughout_blames_nobody() {
 }
 
 #[test]
+fn ends_that_build_alike_get_no_advice_about_runs() {
+    let note_where_build_is = |command: &str| {
+        let world = World::new();
+        world.history(2);
+        world.suite(&format!(
+            "tests: {{t: {{build: '{command}', needs: build}}}}"
+        ));
+        let report = world.json(1, "start --good c0 --bad HEAD t");
+        rows(&report["findings"], "notes").remove(0)
+    };
+    assert!(note_where_build_is("true").ends_with("and the test runs nothing\"]"));
+    assert!(note_where_build_is("false").contains("neither end builds"));
+}
+
+#[test]
 fn a_flaky_failure_is_found_with_its_counts() {
     let found = hunt("", "[ $n -lt 27 ] || [ $((run % 4)) != 0 ]");
     assert_eq!([&found["last_good"], &found["first_bad"]], [26, 27]);
