@@ -10,7 +10,9 @@ use super::budget::Budget;
 use super::lab::{Estimate, Lab, MadeBy};
 use crate::engine::Engine;
 use crate::evaluate::{EarlierBuilds, Evaluation, Order, Wanted};
-use crate::model::{Attempt, Bisection, Configuration, Doubts, ErrorKind, Event, Overlay, Result};
+use crate::model::{
+    Attempt, Bisection, Configuration, Doubts, ErrorKind, Event, Outcome, Overlay, Result,
+};
 use crate::os::files::children;
 use crate::search::{BuildCosts, Demand};
 use crate::signature::Signatures;
@@ -116,13 +118,20 @@ impl Lab for EngineLab<'_> {
         self.engine.execute(orders)
     }
 
-    fn record_build(&mut self, configuration: &Configuration, test: &str) -> Result<Recording> {
+    fn record_build(
+        &mut self,
+        configuration: &Configuration,
+        test: &str,
+        demand: Demand,
+    ) -> Result<Recording> {
         let order = Order {
-            demand: Demand::Clean,
+            demand,
             ..Order::single(configuration.clone(), test)
         };
-        self.engine.evaluator.build(vec![order])?;
-        Recording::read(&self.tree(configuration, test)?, test)
+        let steps = self.engine.evaluator.build(vec![order])?;
+        let mut recording = Recording::read(&self.tree(configuration, test)?, test)?;
+        recording.is_cut_short = steps.iter().any(|step| step.outcome == Outcome::BuildFail);
+        Ok(recording)
     }
 
     fn headers_read(&self, configuration: &Configuration, test: &str) -> Result<Vec<Utf8PathBuf>> {

@@ -157,8 +157,13 @@ impl Lab for FakeLab<'_> {
         Ok(evaluations)
     }
 
-    fn record_build(&mut self, configuration: &Configuration, _test: &str) -> Result<Recording> {
-        self.build(configuration, Demand::Clean);
+    fn record_build(
+        &mut self,
+        configuration: &Configuration,
+        _test: &str,
+        demand: Demand,
+    ) -> Result<Recording> {
+        self.build(configuration, demand);
         Ok((self.recordings)(configuration))
     }
 

@@ -7,7 +7,7 @@ use camino::Utf8PathBuf;
 use super::budget::Budget;
 use crate::evaluate::{Evaluation, Order};
 use crate::model::{Attempt, Configuration, Doubts, Event, Result};
-use crate::search::BuildCosts;
+use crate::search::{BuildCosts, Demand};
 use crate::signature::Signatures;
 use crate::toolchain::shim::Recording;
 
@@ -30,8 +30,13 @@ pub trait Lab {
     /// Builds, runs and records.
     fn evaluate(&mut self, orders: Vec<Order>) -> Result<Vec<Evaluation>>;
 
-    /// Builds a test from nothing, unless this bisection has, and gives what the compiler shim saw.
-    fn record_build(&mut self, configuration: &Configuration, test: &str) -> Result<Recording>;
+    /// Has a test built as a demand says, and gives what the compiler shim saw.
+    fn record_build(
+        &mut self,
+        configuration: &Configuration,
+        test: &str,
+        demand: Demand,
+    ) -> Result<Recording>;
 
     /// The headers that the compiler said that it read when it built a test under a mix.
     fn headers_read(&self, configuration: &Configuration, test: &str) -> Result<Vec<Utf8PathBuf>>;

@@ -37,7 +37,7 @@ pub use budget::Budget;
 pub use dimension::Dimension;
 pub use grid::Grid;
 pub use grouping::grouped;
-pub use lab::MadeBy;
+pub use lab::{Lab, MadeBy};
 pub use ledger::{Answers, Purpose, Question, Ruling, Sought, Stage, Standing};
 pub use notes::why_untestable;
 pub use prober::Prober;

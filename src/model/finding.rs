@@ -182,6 +182,12 @@ impl Finding {
         self.why().iter().find(|cause| cause.step() == step)
     }
 
+    /// Whether the stage `component` blames a component.
+    pub fn blames_component(&self, name: &str) -> bool {
+        let cause = self.cause(Step::Component);
+        cause.is_some_and(|cause| cause.culprits().iter().any(|culprit| culprit == name))
+    }
+
     /// Drops the numbers of its attempts, which mean nothing in another database.
     pub fn forget_attempts(&mut self) {
         let forget = |rows: &mut [ProbeRow]| rows.iter_mut().for_each(|row| row.attempt = None);

@@ -206,7 +206,9 @@ pub fn recorded(
     if !is_built && !prober.lab.budget_left().allows_a_build() {
         return Err(Stop::OutOfBudget);
     }
-    let seen = prober.lab.record_build(configuration, &subject.test)?;
+    let seen = prober
+        .lab
+        .record_build(configuration, &subject.test, Demand::Clean)?;
     let records_a_run = configuration
         .units
         .as_ref()
@@ -219,7 +221,33 @@ pub fn recorded(
         ..Order::single(configuration.clone(), &subject.test)
     };
     prober.lab.evaluate(vec![run])?;
-    Ok(prober.lab.record_build(configuration, &subject.test)?)
+    Ok(prober
+        .lab
+        .record_build(configuration, &subject.test, Demand::Clean)?)
+}
+
+/// The same for a build that should succeed. Any one build may fail by chance, so it gets a second try.
+pub fn recorded_whole(
+    prober: &mut Prober,
+    subject: &Subject,
+    configuration: &Configuration,
+) -> Staged<Recording> {
+    let first = recorded(prober, subject, configuration)?;
+    if !first.is_cut_short {
+        return Ok(first);
+    }
+    if !prober.lab.budget_left().allows_a_build() {
+        return Err(Stop::OutOfBudget);
+    }
+    let second = prober
+        .lab
+        .record_build(configuration, &subject.test, Demand::Rebuilt)?;
+    if second.is_cut_short {
+        return Err(Stop::Impossible(
+            "the build failed twice while its compiles were being recorded".into(),
+        ));
+    }
+    Ok(second)
 }
 
 /// The cause that rests on two configurations differing as the subject's two sides do. It is for culprits

@@ -200,13 +200,6 @@ fn try_other_releases(session: &mut Session, subject: &mut Subject) -> Staged<bo
     Ok(false)
 }
 
-fn blames_jit(finding: &Finding) -> bool {
-    let components = finding
-        .cause(Step::Component)
-        .map_or(&[][..], Cause::culprits);
-    components.iter().any(|name| name == COMGR)
-}
-
 /// The stage that comes below those that a finding has been through, if there is one. The compiler's
 /// own commits are so costly that they are searched only where `has_compiler_sources`.
 fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> {
@@ -235,7 +228,7 @@ fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> {
         (Step::File, _) => Some(Step::RocmCommit),
         (Step::Unit, Verdict::Culprit) => Some(Step::Pass),
         // The programs of a JIT are limited all at once.
-        (Step::Unit, Verdict::Range) if blames_jit(finding) => Some(Step::Pass),
+        (Step::Unit, Verdict::Range) if finding.blames_component(COMGR) => Some(Step::Pass),
         (Step::Unit | Step::Pass, _) if has_compiler_sources => Some(Step::RocmCommit),
         _ => None,
     }
@@ -331,7 +324,7 @@ fn run_stage(
             Err(Stop::Impossible("no axis has packages".into()))
         }
         Step::Unit => {
-            if blames_jit(&subject.finding)
+            if subject.finding.blames_component(COMGR)
                 && let Some(cause) = search_jit_programs(&mut session.prober(), subject)?
             {
                 return Ok(vec![cause]);

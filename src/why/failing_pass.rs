@@ -25,11 +25,7 @@ pub fn where_it_fails(prober: &mut Prober, subject: &Subject) -> Staged<Option<F
     if !subject.finding.kind.is_some_and(Kind::is_of_build) {
         return Ok(None);
     }
-    let attempt = subject.finding.failing_row().and_then(|row| row.attempt);
-    let log = attempt
-        .map(|attempt| prober.lab.log_of(attempt))
-        .transpose()?;
-    if let Some(pass) = log.as_deref().and_then(dumped_pass) {
+    if let Some(pass) = dumped_pass(&subject.failing_log(prober.lab)?) {
         return Ok(Some(Failing::InPass { pass, place: None }));
     }
     let unit = &subject.culprits(Step::Unit)[0];

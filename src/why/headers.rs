@@ -93,11 +93,7 @@ pub fn search_headers(prober: &mut Prober, subject: &Subject, headers: &Headers)
             .iter()
             .all(|read| read.iter().any(|path| path.ends_with(header)))
     };
-    let failing_attempt = subject.finding.failing_row().and_then(|row| row.attempt);
-    let log = failing_attempt
-        .map(|id| prober.lab.log_of(id))
-        .transpose()?
-        .unwrap_or_default();
+    let log = subject.failing_log(prober.lab)?;
     let clues = Clues::new(
         subject.finding.signature.as_deref().unwrap_or(""),
         &log,

@@ -178,12 +178,7 @@ fn record_guilty_build(
     let named = subject.culprits(Step::Unit).first();
     let mut guilty = named.and_then(|name| under_bad.unit(name)).cloned();
     let mut jit_programs = Vec::new();
-    if guilty.is_none()
-        && subject
-            .culprits(Step::Component)
-            .iter()
-            .any(|name| name == COMGR)
-    {
+    if guilty.is_none() && subject.finding.blames_component(COMGR) {
         jit_programs = jit::jit_programs(&mut session.prober(), subject)?;
     } else if guilty.is_none() && subject.is_of_build() {
         guilty = unit_of_build(session, subject, &under_bad)?.cloned();

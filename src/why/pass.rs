@@ -36,7 +36,8 @@ struct Outcome {
     /// What ran the guilty pass, or else the first that could be searched.
     maker: Option<Maker>,
     part: Option<Part>,
-    why_none: String,
+    /// Why no pass is guilty. It is not set where the compiler listed no passes.
+    why_none: Option<String>,
     tried: Tried,
 }
 
@@ -57,7 +58,7 @@ pub fn search_passes(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
         tell_where_it_fails(prober, subject, pass, &inspection);
     }
     let mut outcome = search_releases(prober, subject)?;
-    if inspection.is_of_jit() && outcome.guilty.is_none() && outcome.why_none == NOT_LISTED {
+    if inspection.is_of_jit() && outcome.guilty.is_none() && outcome.why_none.is_none() {
         // No flag would reach this compiler either, so no workaround is tried.
         let variables = JIT_VARIABLES.join(" or ");
         let why = format!("this JIT lists no passes when it is asked to through {variables}");
@@ -70,7 +71,8 @@ pub fn search_passes(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
                 Some(pass) => blame_failing_pass(prober, subject, pass, place)?,
                 None => Cause::new(Step::Pass, Found::Nothing),
             };
-            cause.notes.push(outcome.why_none.clone());
+            let why_none = outcome.why_none.as_deref().unwrap_or(NOT_LISTED);
+            cause.notes.push(why_none.into());
             cause.probes.append(&mut outcome.tried.rows);
             GuiltyPass {
                 cause,
@@ -221,7 +223,7 @@ fn search_releases(prober: &mut Prober, subject: &Subject) -> Staged<Outcome> {
         guilty: None,
         maker: None,
         part: None,
-        why_none: NOT_LISTED.into(),
+        why_none: None,
         tried: Tried::default(),
     };
     let mut needs_no_pass = true;
@@ -267,11 +269,11 @@ fn search_releases(prober: &mut Prober, subject: &Subject) -> Staged<Outcome> {
         }
     }
     // That the change needs no pass is said only if it was seen of every half.
-    match disturbance {
-        Some(why) => outcome.why_none = why,
-        None if outcome.maker.is_none() => {}
-        None if needs_no_pass => outcome.why_none = WITH_NO_PASS.into(),
-        None => outcome.why_none = UNCLEAR.into(),
-    }
+    outcome.why_none = match disturbance {
+        Some(why) => Some(why),
+        None if outcome.maker.is_none() => None,
+        None if needs_no_pass => Some(WITH_NO_PASS.into()),
+        None => Some(UNCLEAR.into()),
+    };
     Ok(outcome)
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::bisect::{Dimension, Session, Sought};
-use crate::model::{Configuration, End, Finding, Outcome, RESOURCES, Step, Version};
+use crate::bisect::{Dimension, Lab, Session, Sought};
+use crate::model::{Configuration, End, Finding, Outcome, RESOURCES, Result, Step, Version};
 use crate::rocm::components::HEADERS;
 use crate::search::Target;
 
@@ -73,6 +73,19 @@ impl Subject {
         self.finding.metric.is_none() && row.is_some_and(|row| row.outcome == Outcome::BuildFail)
     }
 
+    /// The stored attempt that shows the failure.
+    fn failing_attempt(&self) -> Option<i64> {
+        self.finding.failing_row()?.attempt
+    }
+
+    /// That attempt's log, which is empty if there is none.
+    pub fn failing_log(&self, lab: &dyn Lab) -> Result<String> {
+        match self.failing_attempt() {
+            Some(attempt) => lab.log_of(attempt),
+            None => Ok(String::new()),
+        }
+    }
+
     /// What a stage above found.
     pub fn culprits(&self, step: Step) -> &[String] {
         self.finding
@@ -100,11 +113,7 @@ impl Subject {
             .as_ref()
             .and_then(|metric| metric.kernel.clone());
         // Most mixes of two releases' headers have errors of their own, so there any may come first.
-        let blames_headers = self
-            .culprits(Step::Component)
-            .iter()
-            .any(|name| name == HEADERS);
-        let failing_attempt = self.finding.failing_row().and_then(|row| row.attempt);
+        let blames_headers = self.finding.blames_component(HEADERS);
         Sought {
             tests: vec![self.test.clone()],
             target: match first_target {
@@ -113,7 +122,7 @@ impl Subject {
             },
             is_named: true,
             signature: self.finding.signature.clone(),
-            shown_by: failing_attempt.filter(|_| !blames_headers),
+            shown_by: self.failing_attempt().filter(|_| !blames_headers),
             good_end: self.good().clone(),
             kernels: HashMap::from_iter(kernel.map(|kernel| (self.test.clone(), kernel))),
         }

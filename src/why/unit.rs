@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::asking::{cause_between, recorded, unlike_subject};
+use super::asking::{cause_between, recorded, recorded_whole, unlike_subject};
 use super::failing_pass::function_that_fails_at_link;
 use super::failing_units::{units_that_fail, with_hunted_error};
 use super::guilty_kernel::units_with_guilty_kernel;
@@ -30,12 +30,13 @@ pub fn flags_for_mixing(seen: &Recording) -> Vec<String> {
 }
 
 pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
-    let end = if subject.fails_to_build() {
-        subject.bad()
+    let newer = recording(&subject.after, &subject.after.toolchain);
+    let seen = if subject.fails_to_build() {
+        let bad = subject.bad();
+        recorded(prober, subject, &recording(bad, &bad.toolchain))?
     } else {
-        &subject.after
+        recorded_whole(prober, subject, &newer)?
     };
-    let seen = recorded(prober, subject, &recording(end, &end.toolchain))?;
     if seen.units.is_empty() {
         return Err(Stop::Impossible(NOT_SEEN.into()));
     }
@@ -66,7 +67,6 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
             },
         )
     };
-    let newer = recording(&subject.after, &subject.after.toolchain);
     let is_compiler_guilty = subject
         .finding
         .cause(Step::Component)

@@ -111,6 +111,8 @@ pub struct Recording {
     pub of_host: HostRecording,
     /// The record of what the test compiled in its last run. It is there only if the rules asked for one.
     pub jit: Option<Utf8PathBuf>,
+    /// Whether the build failed, so that compiles may be missing.
+    pub is_cut_short: bool,
 }
 
 /// Reads one field of a record, which is a folder with a file for each field.
