@@ -8,6 +8,10 @@ use camino::Utf8Path;
 use super::guard::is_interrupted;
 use crate::model::{Error, OrUnfit, Result};
 
+const PAUSE: Duration = Duration::from_millis(100);
+/// A lock that is still held after so many pauses belongs to a process that is at work.
+const PAUSES_BEFORE_REFUSAL: u32 = 20;
+
 /// `None` if another process has it. A file system without locks gives an error.
 pub fn attempt(path: &Utf8Path) -> Result<Option<File>> {
     let folder = path.parent().unwrap_or(path);
@@ -26,6 +30,18 @@ pub fn attempt(path: &Utf8Path) -> Result<Option<File>> {
     }
 }
 
+/// The same, but with a little patience. `status` holds a lock for a moment to look at it, and so does a child
+/// that a killed process was just starting.
+pub fn claim(path: &Utf8Path) -> Result<Option<File>> {
+    for _ in 0..PAUSES_BEFORE_REFUSAL {
+        if let Some(lock) = attempt(path)? {
+            return Ok(Some(lock));
+        }
+        std::thread::sleep(PAUSE);
+    }
+    attempt(path)
+}
+
 /// Waits for a lock, until we are interrupted. `on_wait` is called if it is not free at once.
 pub fn wait(path: &Utf8Path, on_wait: impl FnOnce()) -> Result<File> {
     let mut on_wait = Some(on_wait);
@@ -36,7 +52,27 @@ pub fn wait(path: &Utf8Path, on_wait: impl FnOnce()) -> Result<File> {
         if let Some(tell) = on_wait.take() {
             tell();
         }
-        std::thread::sleep(Duration::from_millis(100));
+        std::thread::sleep(PAUSE);
     }
     Err(Error::interrupted())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lock_that_is_held_for_a_moment_is_claimed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = Utf8Path::from_path(folder.path()).unwrap().join("lock");
+        let held = attempt(&path).unwrap().unwrap();
+        assert!(attempt(&path).unwrap().is_none());
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                std::thread::sleep(PAUSE);
+                drop(held);
+            });
+            assert!(claim(&path).unwrap().is_some());
+        });
+    }
 }

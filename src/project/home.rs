@@ -124,9 +124,17 @@ impl Home {
         installs
     }
 
+    fn lock_file(&self, name: &str) -> Utf8PathBuf {
+        Utf8PathBuf::from(format!("{}-locks", self.database)).join(digest(&name))
+    }
+
     /// Takes the lock of this name for this database, unless another process holds it.
     pub fn try_lock(&self, name: &str) -> Result<Option<File>> {
-        let folder = Utf8PathBuf::from(format!("{}-locks", self.database));
-        lock::attempt(&folder.join(digest(&name)))
+        lock::claim(&self.lock_file(name))
+    }
+
+    /// Whether another process holds that lock at this moment.
+    pub fn is_locked(&self, name: &str) -> bool {
+        lock::attempt(&self.lock_file(name)).is_ok_and(|lock| lock.is_none())
     }
 }

@@ -52,7 +52,7 @@ impl<'a> Workbench<'a> {
         let shelf = origin.workspace.home.work.shelf(Shelf::Reproducers);
         create_private_folder(&shelf)?;
         let folder = shelf.join(digest(&(&origin.bisection, test)));
-        let Some(lock) = lock::attempt(&folder.join("lock"))? else {
+        let Some(lock) = lock::claim(&folder.join("lock"))? else {
             return Err(Error::input(format!(
                 "another gpubisect is working on the reproducer of {test}"
             )));

@@ -33,11 +33,7 @@ impl Status {
             );
         }
         let bisection = chosen(app, &store, self.id)?;
-        let is_running = bisection.state == State::Open
-            && app
-                .home()?
-                .try_lock(&bisection.uid)
-                .is_ok_and(|lock| lock.is_none());
+        let is_running = bisection.state == State::Open && app.home()?.is_locked(&bisection.uid);
         let fields = Document::Bisection(json::BisectionJson::of(&bisection, Some(is_running)));
         let situation = || text::Situation {
             is_running,
