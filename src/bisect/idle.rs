@@ -63,9 +63,8 @@ pub fn passes_in_question<T: Answers>(
             let answers = ruling.found().answers();
             for answer in answers.filter(|answer| answer.verdict.blames()) {
                 let (good, _) = rules.good_and_bad(answer.before, answer.after);
-                let decisive = answer.witnesses.iter().filter(|it| it.is_decisive);
                 candidates.push(good);
-                candidates.extend(decisive.map(|witness| witness.candidate));
+                candidates.extend(answer.witnesses.iter().map(|witness| witness.candidate));
             }
         }
         for candidate in candidates.into_iter().unique() {

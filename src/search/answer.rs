@@ -44,14 +44,13 @@ pub enum Note {
     ThenFails(Candidate),
 }
 
-/// A candidate besides an answer's two sides on which the answer rests.
+/// A candidate besides an answer's two sides on which the answer rests. The blame would move if it behaved
+/// otherwise, so it is built as often as the sides are.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Witness {
     pub candidate: Candidate,
     /// Whether it behaved as the side after the change does.
     pub has_changed: bool,
-    /// Whether the blame would move if it behaved otherwise, so that it is built as often as the sides are.
-    pub is_decisive: bool,
 }
 
 /// What part an axis has in a change, where several axes differ between the ends.
@@ -102,22 +101,11 @@ impl Answer {
         }
     }
 
-    /// Adds a witness, which was seen to have changed or not to have.
+    /// Adds a witness, such as a merge's other parent or the end with the culprit taken back.
     pub(super) fn resting_on(mut self, candidate: Candidate, has_changed: bool) -> Self {
         self.witnesses.push(Witness {
             candidate,
             has_changed,
-            is_decisive: false,
-        });
-        self
-    }
-
-    /// Adds a decisive witness, such as a merge's other parent or the end with the culprit taken back.
-    pub(super) fn decided_by(mut self, candidate: Candidate, has_changed: bool) -> Self {
-        self.witnesses.push(Witness {
-            candidate,
-            has_changed,
-            is_decisive: true,
         });
         self
     }

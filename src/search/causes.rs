@@ -13,6 +13,7 @@ use itertools::Itertools;
 use super::answer::{Answer, Note};
 use super::change::has_changed;
 use super::coarse::coarse_then_fine;
+use super::confirm::see_build_failure_twice;
 use super::failure::{fail_alike, has_other_failure, is_untestable};
 use super::line::{Candidate, Line};
 use super::probe::ProbePlan;
@@ -161,7 +162,7 @@ impl Experiment<'_> {
             ..answer
         };
         if self.stays_without(&commits)? == Some(true) {
-            answer = answer.decided_by(self.end_without(&commits), true);
+            answer = answer.resting_on(self.end_without(&commits), true);
             if self.overwrites(&commits) == Overwrites::Nothing {
                 answer.taken_back = Some(TakenBack::DoesNotCure);
                 answer.notes.push(Note::OtherCauseUnknown);
@@ -183,8 +184,12 @@ impl Experiment<'_> {
             let left_alone = self.end_without(&others);
             let step = &steps[position];
             // A later step may be innocent, and fail only for the lack of what an earlier one had brought. Where
-            // a range was taken back, so were innocent commits.
-            let are_exact = commits_of(&needed).len() == needed.len();
+            // a range or a merge was taken back, so were innocent commits.
+            let is_merge = |&commit: &Candidate| self.line.parents(commit).len() > 1;
+            let is_range = |answer: &Answer| answer.verdict == Verdict::Range;
+            let are_exact = commits_of(&needed).len() == needed.len()
+                && !answers.iter().any(is_range)
+                && !others.iter().any(is_merge);
             let is_sure = place == 0
                 || (are_exact
                     && self.overwrites(&others) == Overwrites::Nothing
@@ -207,7 +212,7 @@ impl Experiment<'_> {
                 }
             }
             if !others.is_empty() {
-                answers[0] = answers[0].clone().decided_by(left_alone, true);
+                answers[0] = answers[0].clone().resting_on(left_alone, true);
             }
         }
 
@@ -223,7 +228,7 @@ impl Experiment<'_> {
         };
         answers[0] = answers[0]
             .clone()
-            .decided_by(self.end_without(&commits), false);
+            .resting_on(self.end_without(&commits), false);
         let culprits = answers.iter().map(|answer| answer.after).collect_vec();
         for answer in answers.iter_mut().filter(|answer| answer.verdict.blames()) {
             answer.taken_back = Some(taken_back);
@@ -289,8 +294,10 @@ impl Experiment<'_> {
             let rewriter = same_place(self.line, line, rewriter);
             match self.shows_change(rewriter)? {
                 Some(false) => return Continue(Some(rewriter)),
-                Some(true) => step.answer = step.answer.clone().resting_on(rewriter, true),
-                None => {}
+                Some(true) if rewriter != line.new_end() => {
+                    step.answer = step.answer.clone().resting_on(rewriter, true)
+                }
+                _ => {}
             }
         }
         Continue(None)
@@ -319,8 +326,13 @@ impl Experiment<'_> {
         Continue(noted.collect())
     }
 
+    /// `None` if the candidate cannot be tested, which one failure to build does not show.
     fn shows_change(&self, candidate: Candidate) -> Progress<Option<bool>> {
-        has_changed(self.search, self.before, candidate, self.line.new_end())
+        let is_shown = has_changed(self.search, self.before, candidate, self.line.new_end())?;
+        if is_shown.is_none() {
+            see_build_failure_twice(self.search, candidate, &[])?;
+        }
+        Continue(is_shown)
     }
 
     fn end_without(&self, commits: &[Candidate]) -> Candidate {

@@ -194,7 +194,7 @@ fn enter_merge(search: &TestSearch, line: &Line, coarse: &Answer) -> Progress<Ve
     for &branch in &line.parents(merge)[1..] {
         let has_branch_changed = is_changed(branch)?;
         if has_branch_changed == Some(false) {
-            the_merge = the_merge.decided_by(branch, false);
+            the_merge = the_merge.resting_on(branch, false);
             continue;
         }
         let Some(fork) = line.fork(mainline, branch) else {
@@ -203,7 +203,7 @@ fn enter_merge(search: &TestSearch, line: &Line, coarse: &Answer) -> Progress<Ve
         return Continue(match (is_changed(fork)?, has_branch_changed) {
             (Some(true), _) => vec![
                 the_merge
-                    .decided_by(fork, true)
+                    .resting_on(fork, true)
                     .noting(Note::MergeRestores(fork)),
             ],
             (Some(false), Some(true)) => {

@@ -1,7 +1,6 @@
 //! Stored results and cached builds steer a search, and do not convict. Before an answer stands, its
 //! two sides must show the difference in clean builds that no earlier run has spoiled. Before it blames,
-//! they must show it in a second build of each, since any one build may have gone wrong. So must its decisive
-//! witnesses.
+//! they must show it in a second build of each, since any one build may have gone wrong. So must its witnesses.
 
 use std::cmp::Reverse;
 use std::ops::ControlFlow::{Break, Continue};
@@ -81,15 +80,15 @@ pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<
         }
     }
     let builds = if answer.verdict.blames() { builds } else { 1 };
-    let decisive = answer
+    let witnesses = answer
         .witnesses
         .iter()
-        .filter(|witness| witness.is_decisive);
-    let decisive = decisive.map(|witness| witness.candidate).collect_vec();
+        .map(|witness| witness.candidate)
+        .collect_vec();
     let build_all = |builds| {
         build_each(
             search,
-            &[&[answer.before, answer.after], &decisive],
+            &[&[answer.before, answer.after], &witnesses],
             builds,
             &answer.suspects,
         )
@@ -204,7 +203,7 @@ fn build_each(
     rebuild(waiting.unique().take(search.width), suspects)
 }
 
-/// A few lucky runs of a flaky test say nothing of a build. So a build counts for a side, or for a decisive witness,
+/// A few lucky runs of a flaky test say nothing of a build. So a build counts for a side, or for a witness,
 /// only if its own runs tell it from the other side. Asks for another build where fewer than `builds` count.
 fn replace_undecided_builds(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<()> {
     let is_metric = matches!(search.target, Target::Metric { .. });
@@ -231,14 +230,13 @@ fn replace_undecided_builds(search: &TestSearch, answer: &Answer, builds: usize)
         let counted = 1 + (0..latest).filter(has_told_apart).count();
         counted < builds && latest < builds + MOST_UNDECIDED_BUILDS
     };
-    let decisive = answer
+    let witnesses = answer
         .witnesses
         .iter()
-        .filter(|witness| witness.is_decisive)
         .map(|witness| (witness.candidate, witness.has_changed));
     let waiting = [(answer.before, false), (answer.after, true)]
         .into_iter()
-        .chain(decisive)
+        .chain(witnesses)
         .filter(needs_build)
         .map(|(candidate, _)| candidate);
     rebuild(waiting.unique().take(search.width), &answer.suspects)
@@ -290,18 +288,14 @@ fn is_noisy(search: &TestSearch) -> bool {
             .any(|trials| tally(trials.iter()).is_mixed())
 }
 
-/// The witnesses of an answer that are decisive, or have a reused trial. The ends are taken as given.
+/// The witnesses of an answer besides the ends, which are taken as given.
 fn witnesses_in_doubt(search: &TestSearch, answer: &Answer) -> Vec<Witness> {
-    let is_in_doubt = |witness: &&Witness| {
-        let is_end = [search.ends.0, search.ends.1].contains(&witness.candidate);
-        let trials = search.at(witness.candidate);
-        !is_end && (witness.is_decisive || trials.iter().any(|trial| trial.trust == Trust::Reused))
-    };
+    let is_end = |witness: &Witness| [search.ends.0, search.ends.1].contains(&witness.candidate);
     answer
         .witnesses
         .iter()
-        .filter(is_in_doubt)
         .copied()
+        .filter(|witness| !is_end(witness))
         .collect()
 }
 

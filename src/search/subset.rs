@@ -138,7 +138,7 @@ fn group_among(search: &TestSearch, subsets: &Subsets, among: &[usize]) -> Progr
             found.answer.suspects = vec![fewer];
         } else if !others.is_empty() {
             // The blame of this member rests on that subset, so one spoiled build of it must not decide.
-            found.answer = found.answer.decided_by(fewer, false);
+            found.answer = found.answer.resting_on(fewer, false);
         }
     }
     Continue(found)
@@ -159,7 +159,7 @@ fn taken_back(
         Some(true) => return among_groups(search, subsets, found),
         Some(false) => {
             found.answer.taken_back = Some(TakenBack::Cures);
-            found.answer = found.answer.decided_by(rest, false);
+            found.answer = found.answer.resting_on(rest, false);
         }
         None => return taken_back_with_companion(search, subsets, found),
     }
@@ -191,7 +191,7 @@ fn taken_back_with_companion(
             }
             Some(false) => {
                 found.answer.taken_back = Some(TakenBack::Cures);
-                found.answer = found.answer.decided_by(rest, false);
+                found.answer = found.answer.resting_on(rest, false);
                 found.companion = Some(companion);
                 break;
             }

@@ -147,7 +147,7 @@ impl TestSearch<'_> {
                 };
                 for &parent in line.graph.parents(located.after) {
                     if verdict == Verdict::Culprit && parent != located.before {
-                        answer = answer.decided_by(line.candidates[parent], false);
+                        answer = answer.resting_on(line.candidates[parent], false);
                     }
                 }
                 answer

@@ -307,7 +307,8 @@ fn resume_repeats_no_finished_build_and_uses_no_half_finished_one() {
         finish(child).exits(code);
         wait_until("the build is gone", || !is_alive(&world.scratch("pid")));
         assert_eq!(finding(&world.json(0, "resume"))["first_bad"], ids[13]);
-        assert_eq!(world.scratch("builds").lines().count(), 9);
+        // Seven for the search, and a second build of each side and of the two commits that rewrote the culprit's line.
+        assert_eq!(world.scratch("builds").lines().count(), 11);
     }
 }
 
