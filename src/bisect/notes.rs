@@ -262,19 +262,19 @@ impl Notes<'_> {
         let (good, bad) = self
             .rules
             .good_and_bad(self.stage.ends.0, self.stage.ends.1);
-        let attempts = evidence.at(bad);
+        let runs = evidence.trials().get(&bad).map_or(0, Vec::len);
         let place = self.grid.describe(bad);
-        let is_only_built = attempts
-            .iter()
-            .all(|attempt| attempt.seconds.is_none() && attempt.build_seconds.is_some());
+        let is_only_built = evidence
+            .representative(bad)
+            .is_some_and(|attempt| attempt.seconds.is_none() && attempt.build_seconds.is_some());
         let mut notes = vec![if is_only_built {
             format!("it builds at {place}, and the test runs nothing")
         } else {
-            let percent = 100.0 * (1.0 - 0.05_f64.powf(1.0 / attempts.len() as f64));
+            let percent = 100.0 * (1.0 - 0.05_f64.powf(1.0 / runs.max(1) as f64));
             format!(
                 "no such failure in {} at {place}; one that strikes less than {percent:.0}% of runs could have been \
                  missed. To look harder, name the test and raise --tries",
-                count(attempts.len(), "run"),
+                count(runs, "run"),
             )
         }];
         if evidence
