@@ -44,8 +44,8 @@ const FAMILIES: [Family; 16] = [
     commits::in_project,
 ];
 /// Each of these once gave a wrong answer, or none. A change of the generator gives them other scenarios.
-const SEEDS_THAT_WENT_WRONG: [u64; 13] = [
-    43, 172, 449, 696, 733, 807, 1120, 2197, 3313, 3662, 4322, 4918, 5130,
+const SEEDS_THAT_WENT_WRONG: [u64; 14] = [
+    43, 172, 449, 696, 733, 807, 1120, 2197, 3313, 3662, 4322, 4918, 5130, 5359,
 ];
 const SCENARIOS_BETWEEN_REPORTS: usize = 50;
 
