@@ -74,10 +74,7 @@ fn a_variable_that_leads_into_the_working_tree_leads_into_the_checkout() {
     let project = world.path("project");
     world.set("APP_ROOT", &project);
     world.set("DATA", &format!("{project}/data"));
-    world.set(
-        "PATH",
-        &format!("{project}/out:{project}/tools:{}", world.env["PATH"]),
-    );
+    world.put_on_path(&format!("{project}/out:{project}/tools"));
     world.suite(
         r#"build: mkdir out; cp /bin/true out/app
 tests: {t: {run: 'mine && app && ls "$DATA/mesh" && grep -x 1 "$APP_ROOT/n"'}}"#,
@@ -100,10 +97,7 @@ fn an_editable_install_imports_the_checkout_with_the_modules_that_git_ignores() 
             &format!("../venv/lib/python3.12/site-packages/{file}"),
             &text,
         );
-        world.set(
-            "PATH",
-            &format!("{}:{}", world.path("venv/bin"), world.env["PATH"]),
-        );
+        world.put_on_path(&world.path("venv/bin"));
         world.suite(r#"tests: {t: {run: 'cd "$PYTHONPATH/solver" && ls _version.py && grep 0 __init__.py'}}"#);
         world.run("run --commit HEAD~1").exits(0);
     }
@@ -113,9 +107,9 @@ fn an_editable_install_imports_the_checkout_with_the_modules_that_git_ignores() 
 fn builds_that_install_to_one_place_give_the_same_results_in_any_order() {
     let program = r#"printf '#!/bin/sh\nexit %s\n' $((${GPUBISECT_ROCM%%.*} - 5))"#;
     let installs = [
-        // Under a prefix that only the build's own script names.
+        // The first build installs to a place that only its own script names.
         (r#"to="$HOME/sw/bin/app""#, r#""$HOME/sw/bin/app""#),
-        // Where only CMake's list tells.
+        // The second installs to a place that only CMake's `install_manifest.txt` reveals.
         (
             r#"to=$(cat where); mkdir b; echo "$to" >b/install_manifest.txt"#,
             r#""$(cat where)""#,
@@ -141,7 +135,7 @@ fn builds_that_install_to_one_place_give_the_same_results_in_any_order() {
         for _ in 0..2 {
             world.run("run --rocm 5.7.1").exits(0);
         }
-        // The build that installed last is still good.
+        // What this build installed has not been overwritten since, so it need not be built again.
         let builds = world.scratch("builds");
         world.run("run --rocm 5.7.1").exits(0);
         assert_eq!(world.scratch("builds"), builds);

@@ -12,7 +12,8 @@ fn blocks() -> World {
     world
 }
 
-/// "block=64 pass", for each of some results or changes. `field` is what follows the value.
+/// A line such as "64 pass" for each result or change of a list: its value on `axis`, and then its
+/// `field`.
 fn along(list: &Value, axis: &str, field: &str) -> Vec<String> {
     let row = |item: &Value| {
         let value = item["axes"][axis].as_str().unwrap();
@@ -284,10 +285,7 @@ fn a_value_chooses_the_image_and_no_install_of_this_machine_is_used() {
     let mut world = World::new();
     world.installs("6.4.3");
     world.write("../bin/apptainer", APPTAINER);
-    world.set(
-        "PATH",
-        &format!("{}:{}", world.path("bin"), world.env["PATH"]),
-    );
+    world.put_on_path(&world.path("bin"));
     world.sh("touch ../base-6.9.sif ../base-6.10.sif");
     world.suite(
         "axes: {base: {values: [6.9, 6.10], image: '../base-{value}.sif'}}\nbuild: echo $IMAGE >built\n\
@@ -314,10 +312,7 @@ fn a_value_chooses_the_image_and_no_install_of_this_machine_is_used() {
 fn an_image_that_cannot_start_is_never_blamed() {
     let mut world = World::new();
     world.write("../bin/apptainer", APPTAINER);
-    world.set(
-        "PATH",
-        &format!("{}:{}", world.path("bin"), world.env["PATH"]),
-    );
+    world.put_on_path(&world.path("bin"));
     world.sh("touch ../1.sif ../3.sif");
     let tests = "tests: {t: {run: '[ $IMAGE = 1.sif ]'}}";
     let suites = [

@@ -96,7 +96,8 @@ fn a_value_can_be_skipped_and_mistakes_name_their_cure() {
     }
 }
 
-/// Shell text that makes eight daily commits, tagged with a name and their number. The interface changes at the fourth.
+/// Shell text that makes the commits 0 to 7, a day apart, each tagged with `name` and its number.
+/// The file `api` turns from 0 to 1 at commit 3, and the file `bug` at commit `first_bug`.
 fn daily(name: &str, first_bug: usize) -> String {
     format!(
         "git init -q; for i in 0 1 2 3 4 5 6 7; do

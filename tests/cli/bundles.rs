@@ -2,8 +2,9 @@
 
 use crate::common::*;
 
-const HIPCC: &str = "#!/bin/sh\nexec \"${HIP_CLANG_PATH:-$ROCM_PATH/llvm/bin}/clang++\" \"$@\"\n";
-/// It defines `RELEASE`, and lists three passes. `PASSES` says how many of them its limit let run.
+/// A pretend clang, which calls the system's C compiler and has three passes. The macro `RELEASE`
+/// is the release's major number, and `PASSES` is the number of passes that `opt-bisect-limit` let
+/// run.
 const CLANG: &str = r#"#!/bin/bash
 words=(-DRELEASE=MAJOR -isystem "$ROCM_PATH/include") passes=3
 while (($#)); do
@@ -30,7 +31,7 @@ fn project(source: &str, test: &str) -> World {
     for release in ["5.7.1", "6.4.3"] {
         let prefix = format!("../rocm/rocm-{release}");
         let clang = CLANG.replace("MAJOR", &release[..1]);
-        world.write(&format!("{prefix}/bin/hipcc"), HIPCC);
+        world.write(&format!("{prefix}/bin/hipcc"), HIPCC_THAT_CALLS_CLANG);
         world.write(&format!("{prefix}/llvm/bin/clang++"), &clang);
         world.write(&format!("{prefix}/llvm/bin/clang"), &clang);
     }
@@ -41,7 +42,7 @@ fn project(source: &str, test: &str) -> World {
     world
 }
 
-/// A finished hunt of that test.
+/// Makes a `project`, lets `prepare` add to it, and bisects its test between the two releases.
 fn hunted(source: &str, test: &str, prepare: impl Fn(&World)) -> World {
     let world = project(source, test);
     prepare(&world);
@@ -119,7 +120,7 @@ fn reduced(world: &mut World, edits: &str) -> String {
              (cd try && ../judge) && cp try/candidate.cpp .; done; exit 0\n"
         ),
     );
-    world.set("PATH", &world.sh("echo \"$(realpath ../reducer):$PATH\""));
+    world.put_on_path(&world.path("reducer"));
     world.run("reduce --output ../small").exits(0);
     world.sh("cat ../small/repro.hip")
 }

@@ -64,7 +64,8 @@ fn a_good_end_that_is_no_ancestor_has_its_merge_base_tested() {
         culprit(&world, "--good release --bad main -- '[ $(cat n) -lt 9 ]'"),
         "change 9"
     );
-    // The second time it has stored results, which its own runs bear out.
+    // The second round finds the results of the first, and its own runs must not be said to
+    // contradict them.
     for _ in 0..2 {
         let ran = world
             .run("start --good release --bad main -- test -e fix")
@@ -88,7 +89,7 @@ fn a_path_limit_saves_builds_and_cannot_mislead() {
         ),
         "src/40"
     );
-    assert!(world.json(0, "status")["builds"].as_u64() <= Some(9));
+    assert!(world.json(0, "status")["builds"].as_u64().unwrap() <= 9);
     assert_eq!(
         culprit(
             &world,
@@ -185,7 +186,8 @@ fn a_patch_is_applied_at_each_step() {
     );
 }
 
-/// For each build of a hunt, how many builds its tree had then seen.
+/// Hunts, and gives the depth of each build in order. A clean build has depth 1, the next build in
+/// the same tree has depth 2, and so on.
 fn depths_of_builds(settings: &str, flags: &str) -> Vec<usize> {
     let world = World::new();
     world.history(16);
@@ -202,7 +204,8 @@ fn depths_of_builds(settings: &str, flags: &str) -> Vec<usize> {
 
 #[test]
 fn incremental_builds_steer_and_clean_ones_convict() {
-    // Both ends, four steps, and then the culprit, its parent and the commit that rewrote its line.
+    // Both ends are built clean, and four steps of the search share one tree. Then the culprit, its
+    // parent and the commit that rewrote its line are built clean.
     assert_eq!(depths_of_builds("", ""), [1, 1, 2, 3, 4, 5, 1, 1, 1]);
     let side_by_side = depths_of_builds("", "--jobs 3");
     assert!(side_by_side.iter().filter(|&&depth| depth == 2).count() > 1);
@@ -261,7 +264,7 @@ fn many_tests_share_builds_and_several_probes_run_at_once() {
     let report = world.json(0, "start --good c0 --bad HEAD");
     assert!(
         rows(&report["findings"], "first_bad tests") == expected
-            && report["builds"].as_u64() <= Some(20),
+            && report["builds"].as_u64().unwrap() <= 20,
         "{report:#}"
     );
     assert_eq!(
@@ -286,7 +289,8 @@ fn a_budget_stops_it_and_resume_goes_on() {
         .exits(0)
         .stdout_has("candidates left, about");
     assert_eq!(finding(&world.json(0, "resume"))["first_bad"], ids[21]);
-    // Seven for the search, and a clean build of each side and of the commit that rewrote the culprit's line.
+    // The search takes seven builds. The culprit, its parent and the commit that rewrote its line
+    // then take a clean one each.
     assert_eq!(world.scratch("builds").lines().count(), 10);
 }
 
@@ -307,7 +311,8 @@ fn resume_repeats_no_finished_build_and_uses_no_half_finished_one() {
         finish(child).exits(code);
         wait_until("the build is gone", || !is_alive(&world.scratch("pid")));
         assert_eq!(finding(&world.json(0, "resume"))["first_bad"], ids[13]);
-        // Seven for the search, and a second build of each side and of the two commits that rewrote the culprit's line.
+        // The search takes seven builds. The culprit, its parent and the two commits that rewrote
+        // its line then take one more each.
         assert_eq!(world.scratch("builds").lines().count(), 11);
     }
 }

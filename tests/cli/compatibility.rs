@@ -3,8 +3,7 @@
 use crate::common::*;
 
 pub fn fixture(name: &str) -> String {
-    let repository = env!("CARGO_MANIFEST_DIR");
-    format!("{repository}/tests/fixtures/format-1/{name}")
+    format!("{TOP}/tests/fixtures/format-1/{name}")
 }
 
 /// Gives a world a copy of a released database as its own.
@@ -93,7 +92,8 @@ fn a_bisection_that_a_release_left_unfinished_resumes_where_it_stood() {
         .unwrap();
     let resumed = world.json(0, "resume 1");
     assert_eq!(finding(&resumed)["first_bad"], commits[11]);
-    // Four builds were made before, and its ends and their two cuts are not tested again. Three test the answer.
+    // The stored bisection had built its two ends and two commits between them, which are not built
+    // again. The search needs two more builds, and testing its answer three.
     assert_eq!(resumed["builds"], 9);
 }
 

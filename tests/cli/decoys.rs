@@ -6,8 +6,9 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::common::mirror::Mirror;
+use crate::common::mirror::{Mirror, list_tarballs};
 use crate::common::*;
+use crate::help_pages::{all_helps, subcommands};
 
 /// Every planted secret has this in it, in each of its lines.
 const SECRET: &str = "s3cr3t";
@@ -140,7 +141,8 @@ echo "error: the login $HF_TOKEN was refused"
 grep -q '^5' "$ROCM_PATH/.info/version"
 "#;
 
-/// The names of the files that one output or another writes.
+/// The names of files that the program's outputs have. Files of the user's are given these names,
+/// as decoys.
 const OUTPUT_NAMES: &str =
     "index.html style.css data.js repro.hip ISSUE.md gpubisect.1 gpubisect.yaml builds/a logs/a";
 
@@ -156,11 +158,7 @@ fn world_of_decoys() -> (World, Mirror) {
     let tarball = "therock-dist-linux-gfx90X-dcgpu-10.1.0a20260801.tar.gz";
     world.pretend_at("draft", "10.1.0");
     world.pretend_at("extra", "6.0.0");
-    let index = json!([{"name": tarball, "mtime": 1}]);
-    world.write(
-        "../mirror/tarball/index.html",
-        &format!("<script>const files = {index};</script>"),
-    );
+    list_tarballs(&world, &[tarball]);
     world.sh(&format!(
         "tar -czf ../mirror/tarball/{tarball} -C ../draft ."
     ));
@@ -243,7 +241,8 @@ fn users_entries(world: &World) -> BTreeMap<PathBuf, Entry> {
     entries(&world.root, |path| !is_writable(path))
 }
 
-/// What a command line changed of the user's, and where it left a secret.
+/// Lists each of the user's files that a command changed, and each place where it printed or left a
+/// secret.
 fn harm_done(world: &World, before: &BTreeMap<PathBuf, Entry>, ran: &Ran) -> Vec<String> {
     let after = users_entries(world);
     let paths: BTreeSet<&PathBuf> = before.keys().chain(after.keys()).collect();
@@ -258,7 +257,8 @@ fn harm_done(world: &World, before: &BTreeMap<PathBuf, Entry>, ran: &Ran) -> Vec
             .filter(|line| line.contains(SECRET))
             .map(|line| format!("printed {line}")),
     );
-    // The work folder has copies of the user's files, and programs with their flags compiled in.
+    // Two kinds of file in the work folder may hold a secret: a copy of one of the user's files,
+    // and a pretend program, which has its compiler's flags in it.
     let is_copy = |entry: &Entry| {
         before
             .values()
@@ -296,7 +296,7 @@ fn no_command_changes_what_is_the_users_or_lets_a_secret_out() {
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
-    // The secrets were there to be found.
+    // The report has a marker for each secret, which shows that the test did print them.
     let report = fs::read_to_string(world.root.join("out/fail.xml")).unwrap();
     for name in [
         "HF_TOKEN",
@@ -325,7 +325,7 @@ fn no_output_takes_the_place_of_what_is_the_users() {
             assert_eq!(harm_done(&world, &before, &ran), [""; 0], "{line}");
             let names_the_place =
                 ran.err.contains("notes") || ran.err.contains(decoy.trim_start_matches("../"));
-            // A work folder is made inside a folder that is not ours.
+            // `--work-dir` accepts a folder of the user's, and makes a folder of its own inside it.
             let is_set_apart = line.contains("--work-dir") && decoy.ends_with("data");
             assert!(
                 is_set_apart || (ran.code >= 2 && names_the_place),
@@ -336,16 +336,10 @@ fn no_output_takes_the_place_of_what_is_the_users() {
     }
 }
 
-/// Adds the commands at and below one, and their arguments that take a path, as its help lists them.
-fn read_help(
-    world: &World,
-    command: &str,
-    commands: &mut Vec<String>,
-    paths: &mut BTreeSet<String>,
-) {
-    let help = world.run(&format!("{command} --help")).exits(0).out;
+/// The arguments in a command's help that take a path, named as in `OUTPUTS` and `INPUTS`.
+fn path_arguments(command: &str, help: &str) -> BTreeSet<String> {
+    let mut paths = BTreeSet::new();
     let mut heading = "";
-    let mut has_commands = false;
     for line in help.lines().filter(|line| !line.trim().is_empty()) {
         if !line.starts_with(' ') {
             heading = line;
@@ -353,15 +347,6 @@ fn read_help(
         }
         let words: Vec<&str> = line.split_whitespace().collect();
         let indent = line.len() - line.trim_start().len();
-        if heading == "Commands:" && indent == 2 && words[0] != "help" {
-            has_commands = true;
-            read_help(
-                world,
-                format!("{command} {}", words[0]).trim(),
-                commands,
-                paths,
-            );
-        }
         let value = words
             .iter()
             .take(3)
@@ -382,16 +367,19 @@ fn read_help(
             paths.insert(format!("{owner} {}", flag.unwrap_or(&value)).trim().into());
         }
     }
-    if !has_commands {
-        commands.push(command.to_string());
-    }
+    paths
 }
 
 #[test]
 fn every_command_and_every_path_argument_is_tried() {
     let mut commands = Vec::new();
     let mut paths = BTreeSet::new();
-    read_help(&World::new(), "", &mut commands, &mut paths);
+    for (command, help) in all_helps() {
+        paths.extend(path_arguments(&command, &help));
+        if subcommands(&help).is_empty() {
+            commands.push(command);
+        }
+    }
     assert!(commands.contains(&"rocm exec".to_string()), "{commands:?}");
     for command in commands {
         let is_tried =

@@ -24,8 +24,8 @@ fn tests_take_one_gpu_each_within_those_that_are_visible() {
         world.scratch("used").lines().map(String::from).collect();
     assert_eq!(Vec::from_iter(used), ["5", "7"]);
     assert_eq!(
-        rows(&json!([first]), "arch driver firmware"),
-        ["gfx90a amdgpu 6.8.5 mec 78"]
+        row(&first, "arch driver firmware"),
+        "gfx90a amdgpu 6.8.5 mec 78"
     );
     assert!(
         first["device"]
@@ -208,8 +208,7 @@ fn a_container_is_given_the_groups_of_the_node_where_it_runs() {
         "#!/bin/sh\necho \"$@\" >\"$SCRATCH/words\"",
     );
     world.write("../node/id", "#!/bin/sh\necho 4242");
-    let path = world.env["PATH"].clone();
-    world.set("PATH", &format!("{}:{path}", world.path("tools")));
+    world.put_on_path(&world.path("tools"));
     world.set("NODE", &world.path("node"));
     world.suite(
         "installs: [{image: rocm, version: 6.4.3, launcher: 'env PATH=\"$NODE:$PATH\"'}]

@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 use crate::common::*;
+use crate::help_pages::all_helps;
 
-const TOP: &str = env!("CARGO_MANIFEST_DIR");
-
-/// The paragraph after a block begins with this, and then gives the reason.
+/// A block is not run if the paragraph after it begins with this. The rest of that paragraph gives
+/// the reason.
 const BLOCK_IS_NOT_RUN: &str = "*Not run by the manual's test: ";
 const PAGE_IS_NOT_RUN: &str = "*This page is not run by the manual's test: ";
 
@@ -158,7 +158,7 @@ fn solver() -> World {
     world.installs("5.3.0 5.7.1 6.4.3");
     world.sh(&format!("sh '{TOP}/tests/fixtures/solver.sh'"));
     let folder = Path::new(PROGRAM).parent().unwrap().display();
-    world.set("PATH", &format!("{folder}:{}", world.env["PATH"]));
+    world.put_on_path(&folder.to_string());
     world.run("run --rocm all test_react").exits(1);
     world.write("results.xml", "<testsuite><testcase name='t'/></testsuite>");
     world.write("crash.log", "ROCm 5.7.0 gfx90a HSA_STATUS_ERROR_EXCEPTION");
@@ -166,7 +166,8 @@ fn solver() -> World {
     world
 }
 
-/// Gives the example's exit code.
+/// Runs an example, checks that it prints the headline which the manual shows, and gives its exit
+/// code.
 fn run(world: &World, page: &Page, example: &Example) -> i32 {
     let line = &example.line;
     let place = format!("`{line}` in {}", page.name);
@@ -242,7 +243,8 @@ fn every_suite_and_config_is_valid() {
             } else {
                 world.suite(block);
             }
-            // `check` would ask an index or a registry for these axes' values. A reading of results only checks their keys.
+            // `check` would ask an index or a registry for these axes' values. `history` parses the
+            // suite without asking, so it is used instead.
             if block.contains("package:") || block.contains("{value}\", tags:") {
                 let ran = world.run("history t --suite gpubisect.yaml").exits(2);
                 ran.stderr_has("there are no such results");
@@ -283,23 +285,9 @@ fn the_views_are_as_documented() {
     );
 }
 
-/// Adds the help of a command, and of all below it, to `helps`. Each is under the words that call it.
-fn gather_helps(world: &World, command: &str, helps: &mut Vec<(String, String)>) {
-    let help = world.run(&format!("{command} --help")).exits(0).out;
-    let list = help.split("\nCommands:\n").nth(1).unwrap_or_default();
-    for entry in list.lines().take_while(|line| !line.is_empty()) {
-        let name = entry[2..].split(' ').next().unwrap();
-        if !name.is_empty() && name != "help" {
-            gather_helps(world, format!("{command} {name}").trim(), helps);
-        }
-    }
-    helps.push((command.into(), help));
-}
-
 #[test]
 fn every_command_is_documented_and_every_documented_flag_exists() {
-    let mut helps = Vec::new();
-    gather_helps(&World::new(), "", &mut helps);
+    let helps = all_helps();
     let pages = manual();
     for (command, _) in &helps {
         let spellings = [format!("gpubisect {command}"), format!("`{command}")];

@@ -1,7 +1,5 @@
 //! Stale, spoiled and one-off evidence. It may steer a search, and must never convict.
 
-use std::os::unix::fs::PermissionsExt;
-
 use rustix::process::Signal;
 
 use crate::common::*;
@@ -101,7 +99,7 @@ fn with_a_bug_that_comes_back() -> World {
 #[test]
 fn an_incremental_tree_that_misses_a_revert_does_not_get_the_dead_bug_blamed() {
     let world = with_a_bug_that_comes_back();
-    // An old tree is not rebuilt at the revert.
+    // At the revert, an incremental build keeps the `status` that the tree already has.
     let build = "if [ ! -e status ] || [ $(cat n) != 7 ]; then cp bug status; fi";
     let flags = "--incremental --deterministic";
     let line =
@@ -115,7 +113,7 @@ fn an_incremental_tree_that_misses_a_branchs_bug_does_not_get_its_merge_blamed()
     world.sh("git init -q -b main; echo 0 >bug; git add .; git commit -qm base
         git checkout -qb side; echo 1 >bug; git commit -qam guilty
         git checkout -q main; echo >main; git add .; git commit -qm other; git merge -q --no-ff -m merge side");
-    // On the branch, the build takes an old status for good.
+    // On the branch, an incremental build writes a passing `status`, although the bug is there.
     let build = "if [ ! -e status ] || [ -e main ]; then cp bug status; else echo 0 >status; fi";
     let flags = "--incremental --deterministic";
     let line =
@@ -299,7 +297,7 @@ fn a_test_that_passes_once_in_a_checkout_is_hunted_in_few_runs() {
         ),
         "change 9"
     );
-    assert!(world.json(0, "status")["runs"].as_u64() < Some(100));
+    assert!(world.json(0, "status")["runs"].as_u64().unwrap() < 100);
 }
 
 #[test]
@@ -333,49 +331,6 @@ fn a_change_that_no_key_can_see_is_caught_by_confirmation() {
             format!("change {limit}")
         );
         assert_eq!(finding(&world.json(0, "status"))["confirmed"], true);
-    }
-}
-
-#[test]
-fn a_private_file_is_out_of_others_reach_in_the_work_folder() {
-    let world = World::new();
-    world.history(0);
-    world.suite("tests: {t: {run: grep -q swordfish .env}}");
-    world.sh("umask 077; echo swordfish >.env");
-    world.sh("umask 022; \"$GPUBISECT\" run --work-dir ../work 2>&1");
-    let copies = world.sh("grep -rl swordfish ../work");
-    for copy in copies
-        .lines()
-        .map(|copy| world.project.join(copy).canonicalize().unwrap())
-    {
-        let mut folders = copy.ancestors().take_while(|folder| *folder != world.root);
-        assert!(
-            folders.any(|folder| folder.metadata().unwrap().permissions().mode() & 0o077 == 0),
-            "{copy:?}"
-        );
-    }
-}
-
-#[test]
-fn secrets_under_every_env_and_in_imports_are_hidden() {
-    let mut world = World::new();
-    world.set("CI_TOKEN", "opensesame-import");
-    world.suite(
-        "env: {A_TOKEN: opensesame-suite}\nvariants: {v: {env: {B_PASSWORD: opensesame-variant}}}\n\
-         tests: {t: {run: 'env; false', env: {C_SECRET: opensesame-test}}}",
-    );
-    world.write(
-        "../i.xml",
-        "<testsuite><testcase name='i'><failure>denied: opensesame-import</failure></testcase></testsuite>",
-    );
-    world.run("run --variant v --junit ../out.xml").exits(1);
-    world
-        .run("import ../i.xml --rocm 6.4 --arch gfx90a")
-        .exits(0);
-    let all = world.run("export").out + &world.run("report").out + &world.sh("cat ../out.xml");
-    assert!(!all.contains("opensesame"));
-    for name in ["$A_TOKEN", "$B_PASSWORD", "$C_SECRET", "$CI_TOKEN"] {
-        assert!(all.contains(name), "{name}");
     }
 }
 

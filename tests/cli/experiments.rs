@@ -69,7 +69,8 @@ fn two_causes_that_are_both_live_are_both_reported() {
 #[test]
 fn a_break_that_was_mended_in_any_way_is_not_blamed() {
     let ways = [
-        // In its own line, in another file, and only after the live break had come.
+        // The break of commit 3 is mended in its own line, or in another file, or in another file
+        // after the live break of commit 14 has come.
         "10) echo mended >a ;;",
         "10) echo >excuse ;;",
         "15) echo >excuse ;;",
@@ -136,7 +137,8 @@ fn a_bug_that_came_back_behind_another_is_blamed_on_the_commit_that_wrote_it_aga
 
 #[test]
 fn the_commit_that_put_a_culprits_lines_back_is_a_suspect_too() {
-    // The mend brings another bug, which goes as the first comes back. So no later commit passes.
+    // Commit 8 mends the first bug and brings a second. Commit 9 removes the second and brings the
+    // first back. So no commit after 3 passes.
     let world = project(
         "case $i in 3) echo bug >a ;; 8) echo mended >a; echo bug >b ;; 9) echo bug >a; echo good >b ;; esac",
     );
@@ -162,7 +164,8 @@ fn a_commit_that_only_depends_on_the_culprit_is_not_blamed() {
 #[test]
 fn no_one_spoiled_build_changes_the_answer() {
     let script = "case $i in 3) echo bug >a ;; 6) echo bug >b ;; 12) echo >excuse ;; esac";
-    // The good end fails, the bad end passes, and the bad end without the mended break passes.
+    // Each case spoils one build. It makes the good end fail, or the bad end pass, or the bad end
+    // pass once commit 3 is taken back.
     for (spoiled, program) in [
         ("[ ! -e file1 ]", "bug"),
         ("[ -e file16 ]", "good"),
@@ -184,7 +187,8 @@ fn no_one_spoiled_build_changes_the_answer() {
 fn builds_that_differ_by_chance_blame_no_commit_for_a_slowdown() {
     let world = World::new();
     world.history(8);
-    // Every other build of a commit is slower. The first builds are so from commit 3 on.
+    // The builds of each commit are fast and slow by turns. From commit 3 on the first build is the
+    // slow one, so single builds suggest a step there.
     let build = r#"n=$(cat n); echo >>"$SCRATCH/built$n"; echo $((100 + ((n >= 3) + $(wc -l <"$SCRATCH/built$n") + 1) % 2 * 8)) >speed"#;
     world.suite(&format!(
         "build: {build}\ntests: {{t: {{run: cat speed, metrics: {{ms: {{pattern: '(\\d+)'}}}}}}}}"

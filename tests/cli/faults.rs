@@ -119,7 +119,7 @@ fn a_newer_damaged_or_foreign_database_is_refused_untouched() {
     let world = World::new();
     world.suite("tests:\n  t: {run: 'true'}");
     world.run("run --repeat 50").exits(0);
-    let path = world.root.join("home/.local/share/gpubisect/results.db");
+    let path = world.database_path();
     let whole = std::fs::read(&path).unwrap();
     let patched =
         |at: usize, bytes: &[u8]| [&whole[..at], bytes, &whole[at + bytes.len()..]].concat();
@@ -218,10 +218,7 @@ fn no_helper_outlives_a_sigkill_either() {
             "sbatch"
         };
         world.write(&format!("../bin/{helper}"), &format!("#!/bin/sh\n{stall}"));
-        world.set(
-            "PATH",
-            &format!("{}:{}", world.path("bin"), world.env["PATH"]),
-        );
+        world.put_on_path(&world.path("bin"));
         let mut child = world.spawn(line);
         wait_until("it runs", || world.scratch("pids").ends_with('\n'));
         signal(&child, Signal::KILL);

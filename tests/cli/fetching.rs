@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::common::mirror::Mirror;
+use crate::common::mirror::{Mirror, list_tarballs};
 use crate::common::*;
 
 const FAILS_FROM_THE_20TH: &str = "tests: {t: {run: '[ $(cat \"$ROCM_PATH/day\") -lt 20 ]'}}";
@@ -23,12 +23,9 @@ fn with_nightlies(days: impl IntoIterator<Item = usize>) -> (World, Mirror) {
             "echo {day} >../draft/day; tar -czf ../mirror/tarball/{} -C ../draft .",
             tarball(day)
         ));
-        files.push(json!({"name": tarball(day), "mtime": 1}));
+        files.push(tarball(day));
     }
-    world.write(
-        "../mirror/tarball/index.html",
-        &format!("<script>const files = {};</script>", json!(files)),
-    );
+    list_tarballs(&world, &files);
     world.suite(FAILS_FROM_THE_20TH);
     (world, mirror)
 }
@@ -181,7 +178,8 @@ fn a_proxy_is_used_unless_the_mirror_is_exempt() {
     assert_eq!(tunnels(), so_far);
 }
 
-/// A mirror with some releases, each as a tarball for each of some families. A tarball says which it is.
+/// A mirror with a tarball of each release for each family of GPUs. A tarball has its family's name
+/// in the file `family`.
 fn with_tarballs(families: &[&str], releases: &[&str]) -> (World, Mirror) {
     let mut world = World::new();
     let mirror = Mirror::start(&mut world, "00");
@@ -192,12 +190,9 @@ fn with_tarballs(families: &[&str], releases: &[&str]) -> (World, Mirror) {
         world.sh(&format!(
             "echo {family} >../draft/family; tar -czf ../mirror/tarball/{name} -C ../draft ."
         ));
-        files.push(json!({"name": name, "mtime": 1}));
+        files.push(name);
     }
-    world.write(
-        "../mirror/tarball/index.html",
-        &format!("const files = {};", json!(files)),
-    );
+    list_tarballs(&world, &files);
     world.suite("tests: {t: {run: 'cat \"$ROCM_PATH/family\" >\"$SCRATCH/family\"'}}");
     (world, mirror)
 }
@@ -231,7 +226,8 @@ fn a_release_that_cannot_work_here_is_not_downloaded() {
         .stdout_has("supports ROCm 6.3 and later");
     assert_eq!(mirror.downloads(), []);
     world.run("run --fetch --rocm 6.3").exits(0);
-    // The window is only AMD's promise, so a release that is here is judged by the probe.
+    // AMD's table of the releases that a driver supports stops only a download. A release that is
+    // already installed is judged by the device probe.
     world.run("rocm install 6.2").exits(0);
     world.run("run --rocm 6.2").exits(0);
 }

@@ -17,8 +17,7 @@ pub const HALF_EXPLAINED: usize = 13;
 const MANUAL: usize = 14;
 
 fn fixture(name: &str) -> String {
-    let repository = env!("CARGO_MANIFEST_DIR");
-    format!("{repository}/tests/fixtures/format-2/{name}")
+    format!("{TOP}/tests/fixtures/format-2/{name}")
 }
 
 fn copy_database(world: &World) {
@@ -100,7 +99,8 @@ fn assert_views_are_kept(world: &World) {
     let unmigrated = World::new();
     copy_database(&unmigrated);
     let released = unmigrated.database();
-    // That release listed the runs of `--isolate` as results of the install that built them.
+    // That release listed the runs of `--isolate` as results of the install that built them. The
+    // views no longer do, so those runs are removed from what is expected.
     let crossed = "DELETE FROM attempts WHERE context_id IN (
         SELECT id FROM contexts WHERE json ->> 'runtime' IS NOT NULL)";
     assert!(released.execute(crossed, []).unwrap() > 0);
@@ -269,7 +269,8 @@ fn a_half_done_bisection_resumes_from_a_released_export() {
 #[test]
 fn a_night_is_compared_with_the_one_that_a_release_stored() {
     let world = released_project();
-    // One test's results were withdrawn there, which would make it new tonight.
+    // The released database has one test's results withdrawn. Unless they are restored, that test
+    // counts as new tonight.
     world.run("restore --since 2000-01-01").exits(0);
     assert_eq!(world.json(0, "nightly --rocm 5.7")["changes"], json!([]));
     world.commit(10);

@@ -2,7 +2,8 @@
 
 use crate::common::*;
 
-/// A project whose `main` is at 0, with a branch checked out that is at 1. Scripts have that number in `$n`.
+/// A project whose file `n` holds 0 on `main`, and 1 on the branch that is checked out. Each test
+/// is a name and a script, which has that number in `$n`.
 fn on_a_branch(tests: &[(&str, &str)]) -> World {
     let world = World::new();
     world.history(0);

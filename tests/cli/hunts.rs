@@ -29,7 +29,7 @@ fn hunt(flags: &str, script: &str) -> Value {
 
 #[track_caller]
 fn verdict(flags: &str, script: &str) -> String {
-    rows(&json!([hunt(flags, script)]), "verdict suspects").remove(0)
+    row(&hunt(flags, script), "verdict suspects")
 }
 
 #[test]
@@ -165,11 +165,11 @@ fn a_machine_that_falls_ill_during_the_search_blames_nobody() {
 #[test]
 fn a_flaky_fix_is_found() {
     assert_eq!(
-        rows(
-            &json!([hunt("--find-fix", "[ $n -ge 11 ] || [ $((run % 2)) = 1 ]")]),
+        row(
+            &hunt("--find-fix", "[ $n -ge 11 ] || [ $((run % 2)) = 1 ]"),
             "last_bad first_good"
         ),
-        ["10 11"]
+        "10 11"
     );
 }
 

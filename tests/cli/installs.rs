@@ -65,10 +65,7 @@ fn activation_removes_every_other_rocm() {
     world.installs("5.7.1 6.4.3");
     world.pretend_at("elsewhere", "4.0.0");
     let (stale, other) = (world.path("rocm/rocm-6.4.3"), world.path("elsewhere"));
-    world.set(
-        "PATH",
-        &format!("{stale}/bin:{other}/bin:{}", world.env["PATH"]),
-    );
+    world.put_on_path(&format!("{stale}/bin:{other}/bin"));
     world.set("LD_LIBRARY_PATH", &format!("{stale}/lib:/my/libs"));
     for name in [
         "HIP_PATH",
@@ -243,10 +240,5 @@ tests: {t: {run: 'true'}}",
         .stdout_has("amdgpu 6.12.12")
         .stdout_has("prefix; ~/rocm")
         .stdout_has("/data/USER HOST");
-    assert!(
-        !world
-            .root
-            .join("home/.local/share/gpubisect/results.db")
-            .exists()
-    );
+    assert!(!world.database_path().exists());
 }

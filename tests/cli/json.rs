@@ -6,7 +6,8 @@ use std::path::Path;
 use crate::common::*;
 use crate::format_2::{HALF_EXPLAINED, released_project};
 
-/// The shapes that were seen so far, by the name of their snapshot.
+/// The shapes that were seen so far, by the name of their snapshot. A shape is a JSON value in
+/// which each string, number and boolean is replaced by the name of its type.
 #[derive(Default)]
 struct Shapes(BTreeMap<String, Value>);
 
@@ -53,7 +54,8 @@ impl Shapes {
     }
 }
 
-/// Items that several commands print have a snapshot of their own, and are known by a field.
+/// Items that several commands print have a snapshot of their own. This tells by its fields whether
+/// an item is one of those, and gives the name of the snapshot.
 fn snapshot_of_item(item: &Value) -> Option<&'static str> {
     let has = |field: &str| item.get(field).is_some();
     if has("last_good") {
@@ -84,7 +86,7 @@ fn untyped(shape: &Value, place: &str) -> Vec<String> {
 
 #[track_caller]
 fn assert_is_as_committed(path: &str, text: &str) {
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    let file = Path::new(TOP).join(path);
     if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
         write_file(&file, text);
     }
@@ -218,7 +220,8 @@ fn record_bisections(shapes: &mut Shapes) {
     shapes.record(&world, "failures-current", "failures --current");
 }
 
-/// Only a hunt with uv gives a stage its package and its pins, so a stored stage is given them.
+/// Records the fields `package` and `pins`. Only a hunt with real uv fills them, so they are
+/// written into a stored stage.
 fn record_packages(shapes: &mut Shapes) {
     let world = released_project();
     let version = r#""step":"version","package":"p","pins":{"before":{"p":"1"},"after":{"p":"2"}}"#;

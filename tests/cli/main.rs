@@ -21,6 +21,7 @@ mod faults;
 mod fetching;
 mod format_2;
 mod gate;
+mod help_pages;
 mod hunts;
 mod init;
 mod installs;

@@ -70,7 +70,8 @@ fn a_site_replaces_only_its_own_files_as_it_wrote_them() {
         .run("report --html ../site")
         .exits(2)
         .stderr_has("style.css");
-    // An earlier release left its list empty.
+    // An earlier gpubisect left the list of the site's files empty. Such a site can still be
+    // replaced.
     world.write("../site/.gpubisect-site", "");
     world.run("report --html ../site").exits(0);
     assert_eq!(

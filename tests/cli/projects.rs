@@ -40,7 +40,7 @@ fn every_transition_between_the_ends_is_reported() {
     );
     let told: Vec<_> = items(&finding(&report)["transitions"])
         .iter()
-        .map(|transition| rows(&json!([transition]), "at from to").remove(0))
+        .map(|transition| row(transition, "at from to"))
         .collect();
     assert_eq!(
         told,
@@ -130,7 +130,8 @@ fn the_first_build_is_looked_for_inside_the_merge_that_brought_it() {
             ids[15 - 3]
         );
     }
-    // The second time it has stored results, which its own runs bear out.
+    // The second round finds the results of the first, and its own runs must not be said to
+    // contradict them.
     for _ in 0..2 {
         let report = world.run(&hunt("HEAD", 5)).exits(1).json();
         let notes = finding(&report)["notes"].to_string();

@@ -32,7 +32,7 @@ fn nine_candidates_take_at_most_eight_builds_and_asking_again_only_confirms() {
         );
         assert!(
             report["builds"] == world.scratch("builds").lines().count()
-                && report["builds"].as_u64() <= Some(8)
+                && report["builds"].as_u64().unwrap() <= 8
         );
         let again = world.json(0, "start --good 5.3.0 --bad 5.7");
         assert_eq!(

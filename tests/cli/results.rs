@@ -233,11 +233,8 @@ fn gc_trims_builds_and_logs_and_never_results() {
     world.test("echo output $n");
     world.run("run --commit c0,c1").exits(0);
     assert_eq!(
-        rows(
-            &json!([world.json(0, "gc --builds 0 --logs 0")]),
-            "builds logs"
-        ),
-        ["2 2"]
+        row(&world.json(0, "gc --builds 0 --logs 0"), "builds logs"),
+        "2 2"
     );
     world.run("show 1").exits(0).stdout_has("no log");
     world.write("../home/.config/gpubisect/config.yaml", "cache_budget: 1K");
@@ -318,17 +315,4 @@ fn the_reports_command_reproduces_the_change() {
                 .stdout_has(first.out.lines().next().unwrap())
         };
     }
-}
-
-#[test]
-fn no_secret_of_the_environment_is_stored() {
-    let mut world = World::new();
-    for name in ["API_TOKEN", "HSA_SECRET_KEY", "HIP_PASSWORD"] {
-        world.set(name, "hunter2hunter2");
-    }
-    world.history(2);
-    world.test("env; echo \"sent $API_TOKEN\"; [ -n \"$API_TOKEN\" ] && [ $n = 0 ]");
-    let script = r#""$GPUBISECT" start --good c0 --bad HEAD >&2; "$GPUBISECT" export >../home/export; "$GPUBISECT" report >../home/report; "$GPUBISECT" report --html ../home/site >&2; grep -rl hunter2 ../home || true"#;
-    assert_eq!(world.sh(script), "");
-    world.run("failures").exits(0).stdout_has("sent $");
 }

@@ -20,7 +20,8 @@ while (($#)); do
 done
 exec cc -w "${words[@]}" "${libraries[@]}"
 "#;
-/// It logs as AMD's runtime does, by a clock that only launches and copies move. `LAUNCH` and `COPY` are planted.
+/// The source of a pretend runtime, which logs launches as AMD's does. Its clock is a counter, so
+/// times are exact. `planted` puts code in the place of `LAUNCH` and `COPY`.
 const RUNTIME: &str = r#"#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,7 +52,9 @@ int main() {
 }
 "#;
 
-/// Two releases, of which the newer has some macros of its runtime or its library defined otherwise.
+/// Two releases with a runtime and a rocBLAS. Each of `changes` names `LAUNCH`, `COPY` or `GEMM`,
+/// and gives the code that the newer release has in its place. `settings` are further keys of the
+/// suite.
 fn planted(changes: &[(&str, &str)], settings: &str) -> World {
     // The loader cannot preload a path with a space.
     let mut world = World::named("runtimes");
@@ -91,15 +94,13 @@ fn planted(changes: &[(&str, &str)], settings: &str) -> World {
 
 const HUNT: &str = "start --good 5.7 --bad 6.4 --deterministic";
 
-/// The causes up to that of ROCm's commit, whose sources are not here.
+/// The causes of a report in order, without the stage `rocm-commit`, which has no sources to search
+/// here.
 #[track_caller]
 fn causes(report: &Value) -> Vec<String> {
-    let link = |cause: &Value| rows(&json!([cause]), "step verdict culprits").remove(0);
-    let causes = items(&finding(report)["why"]).iter();
+    let mut causes = cause_rows(report, "step verdict culprits");
+    causes.retain(|cause| !cause.starts_with("rocm-commit "));
     causes
-        .filter(|cause| cause["step"] != "rocm-commit")
-        .map(link)
-        .collect()
 }
 
 fn preloading(world: &World, library: &str) -> String {

@@ -1,8 +1,11 @@
 //! A secret is hidden in all that is kept, and yet a search goes as it would without the hiding.
 
+use std::os::unix::fs::PermissionsExt;
+
 use crate::common::*;
 
-/// A bisection of a command that passes only where it is given the secret, stopped after one build.
+/// Starts a bisection of a command that passes only if it is given the secret, and gives the ids of
+/// the commits. `arguments` are the flags that make `start` return early.
 fn stopped_with(world: &World, arguments: &str) -> Vec<String> {
     let commits = world.history(8);
     world.write("../scratch/expected", "it's $ecret 42");
@@ -102,4 +105,60 @@ fn what_was_stored_before_it_was_known_is_hidden_when_shown() {
         'report --bisection 1 --format junit' 'status --json' 'report --html ../site'; do "$GPUBISECT" $line; done
         find ../site -type f -exec cat {} +"#);
     assert!(all.contains("A_TOKEN") && !all.contains("sesame"), "{all}");
+}
+
+#[test]
+fn a_private_file_is_out_of_others_reach_in_the_work_folder() {
+    let world = World::new();
+    world.history(0);
+    world.suite("tests: {t: {run: grep -q swordfish .env}}");
+    world.sh("umask 077; echo swordfish >.env");
+    world.sh("umask 022; \"$GPUBISECT\" run --work-dir ../work 2>&1");
+    let copies = world.sh("grep -rl swordfish ../work");
+    for copy in copies
+        .lines()
+        .map(|copy| world.project.join(copy).canonicalize().unwrap())
+    {
+        let mut folders = copy.ancestors().take_while(|folder| *folder != world.root);
+        assert!(
+            folders.any(|folder| folder.metadata().unwrap().permissions().mode() & 0o077 == 0),
+            "{copy:?}"
+        );
+    }
+}
+
+#[test]
+fn secrets_under_every_env_and_in_imports_are_hidden() {
+    let mut world = World::new();
+    world.set("CI_TOKEN", "opensesame-import");
+    world.suite(
+        "env: {A_TOKEN: opensesame-suite}\nvariants: {v: {env: {B_PASSWORD: opensesame-variant}}}\n\
+         tests: {t: {run: 'env; false', env: {C_SECRET: opensesame-test}}}",
+    );
+    world.write(
+        "../i.xml",
+        "<testsuite><testcase name='i'><failure>denied: opensesame-import</failure></testcase></testsuite>",
+    );
+    world.run("run --variant v --junit ../out.xml").exits(1);
+    world
+        .run("import ../i.xml --rocm 6.4 --arch gfx90a")
+        .exits(0);
+    let all = world.run("export").out + &world.run("report").out + &world.sh("cat ../out.xml");
+    assert!(!all.contains("opensesame"));
+    for name in ["$A_TOKEN", "$B_PASSWORD", "$C_SECRET", "$CI_TOKEN"] {
+        assert!(all.contains(name), "{name}");
+    }
+}
+
+#[test]
+fn no_secret_of_the_environment_is_stored() {
+    let mut world = World::new();
+    for name in ["API_TOKEN", "HSA_SECRET_KEY", "HIP_PASSWORD"] {
+        world.set(name, "hunter2hunter2");
+    }
+    world.history(2);
+    world.test("env; echo \"sent $API_TOKEN\"; [ -n \"$API_TOKEN\" ] && [ $n = 0 ]");
+    let script = r#""$GPUBISECT" start --good c0 --bad HEAD >&2; "$GPUBISECT" export >../home/export; "$GPUBISECT" report >../home/report; "$GPUBISECT" report --html ../home/site >&2; grep -rl hunter2 ../home || true"#;
+    assert_eq!(world.sh(script), "");
+    world.run("failures").exits(0).stdout_has("sent $");
 }

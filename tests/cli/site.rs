@@ -106,7 +106,8 @@ fn a_narrowed_site_says_so_and_keeps_nothing_of_an_earlier_one() {
         ""
     );
     world.sh("grep -q 'Left out: .*did not fail at the bad end' ../site/bisections/1.html");
-    // A probe's row counts all its runs, and a test that used no GPU does not pass for one that did.
+    // The rows of the probes must add up to all runs of the test. A pass that used no GPU must be
+    // marked as one on the host.
     let rows = table_rows(&world, "$(grep -l '<h1>a<' tests/*)");
     let probes = rows.iter().filter_map(|row| {
         row.split(" probe ")

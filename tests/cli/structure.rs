@@ -240,3 +240,23 @@ fn a_types_methods_are_in_the_file_that_defines_it() {
     }
     assert_none("move these, or give them a type of their own", faults);
 }
+
+/// Only `workdir` may delete or rename, so that one place can check that a file is ours.
+#[test]
+fn no_other_module_deletes_or_renames() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let files = walkdir::WalkDir::new(&source).into_iter().flatten();
+    for file in files.filter(|file| !file.path().starts_with(source.join("workdir"))) {
+        let text = std::fs::read_to_string(file.path()).unwrap_or_default();
+        for call in [
+            "remove_file(",
+            "remove_dir(",
+            "remove_dir_all(",
+            "fs::rename",
+            "unlink(",
+            ".persist(",
+        ] {
+            assert!(!text.contains(call), "{} has {call}", file.path().display());
+        }
+    }
+}

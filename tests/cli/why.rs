@@ -12,7 +12,9 @@ const FILES: [&str; 5] = [
     "lib/libsolver.so",
 ];
 
-/// Two installs, in each of which these files hold the release's major number.
+/// Two installs, in each of which the `FILES` hold the release's major number. The script `test`
+/// can ask `new FILE`, which succeeds if that file comes from the newer release. `settings` are
+/// further keys of the suite.
 fn two_releases(test: &str, settings: &str) -> World {
     let mut world = World::new();
     world.installs("5.7.1 6.4.3");
@@ -36,11 +38,11 @@ fn two_releases(test: &str, settings: &str) -> World {
 
 #[track_caller]
 fn chain(report: &Value) -> Vec<String> {
-    let link = |cause: &Value| rows(&json!([cause]), "step verdict culprits").remove(0);
-    items(&finding(report)["why"]).iter().map(link).collect()
+    cause_rows(report, "step verdict culprits")
 }
 
-/// A repository of nine commits between the tags of the two releases. The sixth puts a 6 in `file`.
+/// Makes a repository of nine commits between the tags of the two releases. The sixth puts a 6 in
+/// `file`, and its id is returned.
 fn repository(world: &World, name: &str, file: &str) -> String {
     world.sh(&format!(
         "git init -q ../{name}; cd ../{name}; mkdir -p $(dirname {file}); for i in $(seq 9); do
@@ -280,8 +282,8 @@ fn a_declared_component_is_built_at_each_commit_for_flakes_fixes_and_metrics() {
     }
 }
 
-/// Hunts with a build of the solver that begins with some further commands, and gives the number of
-/// builds that were made from nothing and the number of all.
+/// Hunts with the commands `first` put before the solver's build, and checks the culprit. Gives the
+/// number of the solver's clean builds, and the number of all its builds.
 fn builds_of_solver(first: &str) -> (usize, usize) {
     let count = r#"{ [ -e made ] && echo old || echo clean; } >>"$SCRATCH/builds""#;
     let build = format!("build: |\n      {count}; {first}\n      mkdir");
@@ -302,9 +304,11 @@ fn builds_of_solver(first: &str) -> (usize, usize) {
 
 #[test]
 fn a_component_is_built_incrementally_and_only_clean_builds_convict() {
-    // The first, the two sides of the culprit, and the commits that rewrote its line are built from nothing.
+    // Six of the ten builds are clean: the first, those of the culprit and its parent, and those of
+    // the commits that rewrote its line.
     assert_eq!(builds_of_solver("cp source made"), (6, 10));
-    // One build misses a change, and the other cannot be done twice in a tree.
+    // The first of these builds misses a change when it is incremental, and the second fails in a
+    // tree that was built before. `builds_of_solver` checks that the culprit is found all the same.
     builds_of_solver("[ -e made ] && grep -q 'step [45]' source && echo 6 >made || cp source made");
     builds_of_solver("mkdir once || exit; cp source made");
 }

@@ -63,7 +63,8 @@ fn a_work_folder_from_before_markers_is_taken_over() {
 fn trimming_takes_nothing_that_a_living_process_has_used() {
     let world = World::new();
     world.history(1);
-    // While a commit between the ends is tested, their trees are not locked.
+    // The hunt is held at commit 2. The trees of its two ends are not locked then, and `gc` must
+    // still spare them.
     world.suite(
         r#"build: 'true'
 tests:
@@ -87,25 +88,6 @@ tests:
     finish(hunt).exits(0);
     assert_eq!(world.json(0, "gc --builds 0")["build_bytes_kept"], 0);
     world.sh(&format!("test ! -e {toolchain}"));
-}
-
-#[test]
-fn no_other_module_deletes_or_renames() {
-    let source = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
-    let files = walkdir::WalkDir::new(&source).into_iter().flatten();
-    for file in files.filter(|file| !file.path().starts_with(source.join("workdir"))) {
-        let text = std::fs::read_to_string(file.path()).unwrap_or_default();
-        for call in [
-            "remove_file(",
-            "remove_dir(",
-            "remove_dir_all(",
-            "fs::rename",
-            "unlink(",
-            ".persist(",
-        ] {
-            assert!(!text.contains(call), "{} has {call}", file.path().display());
-        }
-    }
 }
 
 #[test]

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::World;
+use super::{World, json};
 
+/// The faults that a test asks of the mirror, and the mirror's record of what it has served.
 #[derive(Default)]
 pub struct Behaviour {
     /// Each download, as its file's name and the byte that it began at.
@@ -18,7 +19,7 @@ pub struct Behaviour {
     pub refusals: usize,
     /// A download comes in twenty pieces, this long apart.
     pub pause: Duration,
-    /// How many requests came as they do to a proxy.
+    /// How many requests asked for a tunnel, as a client does of a proxy.
     pub tunnels: usize,
 }
 
@@ -27,13 +28,16 @@ pub struct Mirror {
     pub behaviour: Arc<Mutex<Behaviour>>,
 }
 
+/// Reads the lines of an HTTP request, up to the empty one that ends its headers.
+pub(super) fn request_head(stream: &TcpStream) -> Vec<String> {
+    let lines = BufReader::new(stream).lines().map_while(Result::ok);
+    lines.take_while(|line| !line.is_empty()).collect()
+}
+
 fn serve(mut stream: TcpStream, folder: &Path, behaviour: &Mutex<Behaviour>) -> Option<()> {
-    let head: Vec<String> = BufReader::new(&stream)
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
-    // It is its own proxy too.
+    let head = request_head(&stream);
+    // The mirror also acts as a proxy for itself: it accepts the tunnel, and serves what comes
+    // through it.
     if head.first()?.starts_with("CONNECT ") {
         behaviour.lock().unwrap().tunnels += 1;
         stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n").ok()?;
@@ -94,7 +98,8 @@ fn serve(mut stream: TcpStream, folder: &Path, behaviour: &Mutex<Behaviour>) -> 
 }
 
 impl Mirror {
-    /// Serves the world's folder `mirror`, and names it for every source in the config.
+    /// Serves the world's folder `mirror`, and writes a config that takes apt packages and tarballs
+    /// from there. `apt_key` is the fingerprint of the key that must have signed the packages.
     pub fn start(world: &mut World, apt_key: &str) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mirror = Self {
@@ -116,7 +121,8 @@ impl Mirror {
             mirror.url
         );
         world.write("../home/.config/gpubisect/config.yaml", &config);
-        // Only what is downloaded is an install, whatever this machine has.
+        // The program must find only the releases that it downloads, and none that this machine
+        // has.
         world.set(
             "GPUBISECT_ROCM_PATH",
             &world.path("home/.local/share/gpubisect/rocm"),
@@ -127,4 +133,14 @@ impl Mirror {
     pub fn downloads(&self) -> Vec<(String, usize)> {
         self.behaviour.lock().unwrap().downloads.clone()
     }
+}
+
+/// Writes the mirror's page of tarballs, with these files on it.
+pub fn list_tarballs(world: &World, names: &[impl AsRef<str>]) {
+    let files: Vec<_> = names
+        .iter()
+        .map(|name| json!({"name": name.as_ref(), "mtime": 1}))
+        .collect();
+    let page = format!("<script>const files = {};</script>", json!(files));
+    world.write("../mirror/tarball/index.html", &page);
 }

@@ -1,4 +1,7 @@
-//! A private home, project and set of pretend installs for each test, and the real binary to run in them.
+//! What the integration tests share. Each test has a `World`: a temporary folder with a home, a
+//! project and installs of its own, in which it runs the real binary. A pretend install is a folder
+//! with a version file and a shell script for a compiler.
+// Three test programs include this module, and each of them uses only a part of it.
 #![allow(dead_code, unused_imports, clippy::unwrap_used, clippy::expect_used)]
 
 use std::collections::BTreeMap;
@@ -9,15 +12,28 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub use real::tools;
+pub use reports::{cause_rows, finding, items, row, rows};
 pub use serde_json::{Value, json};
 
 pub mod mirror;
+mod real;
+mod reports;
 pub mod wheels;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_gpubisect");
 
-/// "Compiles" a shell script by copying it, with the release that did so in `$BUILT_WITH`.
-/// A line `#error 5.3.0` fails under that release. The probe lists the GPUs named in `$SCRATCH/gpus`.
+/// The top folder of gpubisect's own repository.
+pub const TOP: &str = env!("CARGO_MANIFEST_DIR");
+
+/// A `hipcc` that, like the real one, calls the clang in `$HIP_CLANG_PATH` or else the install's.
+pub const HIPCC_THAT_CALLS_CLANG: &str =
+    "#!/bin/sh\nexec \"${HIP_CLANG_PATH:-$ROCM_PATH/llvm/bin}/clang++\" \"$@\"\n";
+
+/// The compiler of a pretend install. It "compiles" a shell script by copying it, and the copy has
+/// the compiler's release in `$BUILT_WITH`. A source with the line `#error 5.3.0` does not compile
+/// under that release. The device probe becomes a script that lists the GPUs named in
+/// `$SCRATCH/gpus`.
 const HIPCC: &str = r##"#!/bin/sh
 version=$(cat "$(dirname "$0")/../.info/version")
 for word; do
@@ -38,6 +54,9 @@ if grep -qx "#error $version" "$source"; then echo "$source:1:1: error: not unde
 chmod +x "$out"
 "##;
 
+/// One test's folders, and the only variables that its commands see. Commands start in `project`.
+/// Beside it lie `home`, `rocm` for installs, and `scratch`, which scripts know as `$SCRATCH` and
+/// where they leave notes for the test.
 pub struct World {
     pub root: PathBuf,
     pub project: PathBuf,
@@ -45,6 +64,7 @@ pub struct World {
     _folder: tempfile::TempDir,
 }
 
+/// How a command ended. The code is -1 if a signal ended it.
 pub struct Ran {
     pub code: i32,
     pub out: String,
@@ -89,33 +109,6 @@ impl Ran {
     }
 }
 
-pub fn items(list: &Value) -> &[Value] {
-    list.as_array()
-        .unwrap_or_else(|| panic!("{list} is not a list"))
-}
-
-/// Some fields of each item of a list, with spaces between them, sorted.
-pub fn rows(list: &Value, fields: &str) -> Vec<String> {
-    let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
-    let row = |item: &Value| {
-        fields
-            .split(' ')
-            .map(|field| text(&item[field]))
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
-    let mut rows: Vec<String> = items(list).iter().map(row).collect();
-    rows.sort();
-    rows
-}
-
-/// The only finding.
-#[track_caller]
-pub fn finding(report: &Value) -> &Value {
-    assert_eq!(items(&report["findings"]).len(), 1, "{report:#}");
-    &report["findings"][0]
-}
-
 #[track_caller]
 pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     let start = Instant::now();
@@ -154,7 +147,9 @@ pub fn finish(child: Child) -> Ran {
     }
 }
 
-/// Through another process, so that no thread of ours holds a script open while it is run.
+/// Writes a file, and makes it executable if it begins with `#!`. A script is written by another
+/// process: if this one had it open while another test forked, the child would inherit it, and
+/// running the script would fail with "Text file busy".
 pub fn write_file(path: &Path, text: &str) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     if !text.starts_with("#!") {
@@ -177,11 +172,12 @@ pub fn write_file(path: &Path, text: &str) {
 }
 
 impl World {
-    /// Every path in it has a space and an accent.
+    /// A world whose folder has a space and an accent in its name, to catch mistakes of quoting.
     pub fn new() -> Self {
         Self::named("gpu bisécte ")
     }
 
+    /// A world whose folder's name begins with `prefix`, for tools that cannot take a space.
     pub fn named(prefix: &str) -> Self {
         let folder = tempfile::Builder::new().prefix(prefix).tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
@@ -214,6 +210,7 @@ impl World {
         world
     }
 
+    /// The absolute path of something below the world's root.
     pub fn path(&self, below: &str) -> String {
         self.root.join(below).display().to_string()
     }
@@ -222,7 +219,12 @@ impl World {
         self.env.insert(name.into(), value.into());
     }
 
-    /// A path from the project's folder.
+    /// Puts a folder first on `PATH`.
+    pub fn put_on_path(&mut self, folder: &str) {
+        self.set("PATH", &format!("{folder}:{}", self.env["PATH"]));
+    }
+
+    /// Writes a file, whose path is relative to the project's folder.
     pub fn write(&self, path: &str, text: &str) {
         write_file(&self.project.join(path), text);
     }
@@ -231,16 +233,18 @@ impl World {
         self.write("gpubisect.yaml", text);
     }
 
-    /// A file that a test wrote in `$SCRATCH`.
+    /// The text of a file in `$SCRATCH`, which is empty if there is no such file.
     pub fn scratch(&self, name: &str) -> String {
         fs::read_to_string(self.root.join("scratch").join(name)).unwrap_or_default()
     }
 
+    /// Makes one pretend install, at a path below the world's root.
     pub fn pretend_at(&self, below: &str, version: &str) {
         write_file(&self.root.join(below).join(".info/version"), version);
         write_file(&self.root.join(below).join("bin/hipcc"), HIPCC);
     }
 
+    /// Makes a pretend install of each version, and has the program look only among these.
     pub fn installs(&mut self, versions: &str) {
         versions
             .split(' ')
@@ -282,7 +286,7 @@ impl World {
         command
     }
 
-    /// The line is split as a shell would.
+    /// Starts the program. The line is split into arguments as a shell would split it.
     pub fn spawn(&self, line: &str) -> Child {
         self.command(PROGRAM)
             .args(shlex::split(line).unwrap())
@@ -294,12 +298,14 @@ impl World {
         finish(self.spawn(line))
     }
 
+    /// Runs the program with `--json`, checks its exit code, and gives what it printed.
     #[track_caller]
     pub fn json(&self, code: i32, line: &str) -> Value {
         self.run(&format!("--json {line}")).exits(code).json()
     }
 
-    /// Shell text that must succeed, with the program in `$GPUBISECT`.
+    /// Runs a script that must succeed, and gives its trimmed output. The script has the program's
+    /// path in `$GPUBISECT`.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         finish(
@@ -315,7 +321,8 @@ impl World {
         .to_string()
     }
 
-    /// Commits 0 to `last` in a row, each with its number in the file `n` and tagged `c` and that number.
+    /// Makes the project a repository with the commits 0 to `last`, and gives their ids. Commit 3,
+    /// for example, has 3 in the file `n`, the subject `change 3` and the tag `c3`.
     pub fn history(&self, last: usize) -> Vec<String> {
         let commit = |n: usize| {
             let message = format!("change {n}");
@@ -345,7 +352,9 @@ impl World {
         ))
     }
 
-    /// A suite of one test, `t`, whose script has the commit's number in `$n` and its own run's in `$run`.
+    /// Writes a suite of one test, `t`, which runs `script`. There `$n` is the number of the commit
+    /// that was built, and `$run` counts the runs at that commit from 1. Each build adds a line to
+    /// `$SCRATCH/builds`.
     pub fn test(&self, script: &str) {
         self.suite("name: s\nbuild: cp n built; echo \"$GPUBISECT_COMMIT\" >>\"$SCRATCH/builds\"\ntests:\n  t: {run: ./t.sh, timeout: 60s}\n");
         let count = r#"echo >>"$SCRATCH/runs$n"; run=$(wc -l <"$SCRATCH/runs$n")"#;
@@ -355,17 +364,14 @@ impl World {
         );
     }
 
-    /// Kills a command at a random moment of its usual life, and checks that the database is whole.
+    /// Starts a command, kills it at a random moment within `life`, and checks that the database is
+    /// undamaged.
     pub fn kill_at_random(&self, line: &str, life: Duration, rng: &mut fastrand::Rng) -> Ran {
         let child = self.spawn(line);
         std::thread::sleep(life.mul_f64(rng.f64()));
         signal(&child, rustix::process::Signal::KILL);
         let ran = finish(child);
-        if self
-            .root
-            .join("home/.local/share/gpubisect/results.db")
-            .exists()
-        {
+        if self.database_path().exists() {
             assert_eq!(
                 self.count("SELECT integrity_check = 'ok' FROM pragma_integrity_check"),
                 1
@@ -374,59 +380,18 @@ impl World {
         ran
     }
 
-    pub fn database(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.root.join("home/.local/share/gpubisect/results.db"))
-            .unwrap()
+    pub fn database_path(&self) -> PathBuf {
+        self.root.join("home/.local/share/gpubisect/results.db")
     }
 
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.database_path()).unwrap()
+    }
+
+    /// The one number that a query of the database gives.
     pub fn count(&self, query: &str) -> i64 {
         self.database()
             .query_row(query, [], |row| row.get(0))
             .unwrap()
-    }
-}
-
-/// Where `scripts/test` put what it fetched.
-pub fn tools(below: &str) -> String {
-    format!(
-        "{}/{below}",
-        std::env::var("GPUBISECT_TEST_TOOLS").expect("run these through scripts/test")
-    )
-}
-
-impl World {
-    /// With the real ROCm 5.2.3 and 5.7.1.
-    pub fn real() -> Self {
-        let mut world = Self::named("real");
-        world.set(
-            "GPUBISECT_ROCM_PATH",
-            &format!("{}:{}", tools("rocm/5.2.3"), tools("rocm/5.7.1")),
-        );
-        world
-    }
-
-    /// With the real ROCm 5.7.1 and a release whose compiler acts on the bug in `examples/heat`, in a copy of that example.
-    pub fn heat() -> Self {
-        let mut world = Self::named("heat");
-        world.set(
-            "GPUBISECT_ROCM_PATH",
-            &format!("{}:{}", tools("rocm/5.7.1"), tools("newer-rocm")),
-        );
-        world.sh(&format!(
-            "cp -r '{}'/examples/heat/. .",
-            env!("CARGO_MANIFEST_DIR")
-        ));
-        world
-    }
-
-    /// Shell text that must succeed, run as an ordinary user.
-    #[track_caller]
-    pub fn sh_unprivileged(&self, script: &str) -> String {
-        if !rustix::process::getuid().is_root() {
-            return self.sh(script);
-        }
-        self.write("../scratch/script", script);
-        self.sh(r#"cp "$GPUBISECT" ../scratch/gpubisect; chmod 755 ..; chown -Rh nobody ..
-            GPUBISECT=$SCRATCH/gpubisect setpriv --reuid nobody --regid nogroup --clear-groups sh -e "$SCRATCH/script""#)
     }
 }

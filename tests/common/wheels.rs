@@ -1,14 +1,15 @@
 //! Small wheels of our own, and an index that serves them on this machine.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use super::mirror::request_head;
 use super::{World, json, tools};
 
 /// Writes the wheels that a JSON file describes into a folder.
-pub const PACK: &str = r#"
+const PACK: &str = r#"
 import json, sys, zipfile
 for wheel in json.load(open(sys.argv[1])):
     stem = wheel["name"].replace("-", "_") + "-" + wheel["version"]
@@ -31,7 +32,8 @@ pub struct Wheel {
     files: Vec<(String, String)>,
 }
 
-/// A wheel from its name, its version and its requirements, with spaces between them. Its module has its version as `V`.
+/// Makes a wheel from words such as `kern 2 base>=2`: its name, its version, and any requirements.
+/// It holds one module of the same name, whose variable `V` is the version.
 pub fn wheel(words: &str) -> Wheel {
     let words: Vec<&str> = words.split(' ').collect();
     let module = format!("{}/__init__.py", words[0].replace('-', "_"));
@@ -65,7 +67,8 @@ impl Wheel {
 }
 
 impl World {
-    /// With uv and Python, and with pip set to take packages only from the folder `wheels`.
+    /// A world that has uv and Python on `PATH`. Its pip settings take packages only from the
+    /// folder `wheels`, where these wheels are put.
     pub fn with_wheels(wheels: impl IntoIterator<Item = Wheel>) -> Self {
         let mut world = Self::named("wheels");
         world.set("PATH", &format!("{}:/usr/bin:/bin", tools("python/bin")));
@@ -85,12 +88,14 @@ impl World {
     }
 }
 
+/// How the index answers requests.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mood {
     Serves,
     WantsPassword,
     HangsUp,
-    /// It sends half of a wheel, and then nothing. It is then `Stalled`.
+    /// The index sends the first quarter of a wheel, and then keeps the connection open in silence.
+    /// Once it has done so, its mood is `Stalled`.
     Stalls,
     Stalled,
 }
@@ -101,6 +106,7 @@ pub struct Index {
     pub mood: Arc<Mutex<Mood>>,
 }
 
+/// The index's page for one package, with a link to each of its wheels.
 fn page(folder: &Path, package: &str) -> Vec<u8> {
     let names = std::fs::read_dir(folder).unwrap();
     let names = names.map(|entry| entry.unwrap().file_name().into_string().unwrap());
@@ -130,8 +136,7 @@ impl Index {
         std::thread::spawn(move || {
             let mut stalled = Vec::new();
             for mut stream in listener.incoming().flatten() {
-                let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-                let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+                let head = request_head(&stream);
                 let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
                     continue;
                 };

@@ -3,7 +3,8 @@
 use crate::common::mirror::Mirror;
 use crate::common::*;
 
-/// Given a folder's name and the release in it, packs `../draft` and signs the index.
+/// Defines the shell function `publish FOLDER RELEASE`. It builds a release's packages around the
+/// pretend install in `../draft`, puts them in that folder of the mirror, and signs their index.
 const PUBLISH: &str = r#"publish() (
     top=$(realpath ../mirror/apt)/$1; index=dists/jammy/main/binary-amd64; mkdir -p $top/pool $top/$index
     for name in hip-runtime-amd hip-dev rocm-llvm rocm-device-libs comgr rocblas rocprim-dev openmp-extras-dev unwanted; do
@@ -129,8 +130,7 @@ fn a_host_with_an_older_glibc_gets_the_packages_of_rhel_8() {
     let (mut world, _mirror) = with_releases("6.2");
     world.sh(PUBLISH_RPMS);
     world.write("../tools/getconf", "#!/bin/sh\necho glibc 2.28");
-    let path = world.env["PATH"].clone();
-    world.set("PATH", &format!("{}:{path}", world.path("tools")));
+    world.put_on_path(&world.path("tools"));
     world.run("rocm install 6.2 --with rocprim").exits(0);
     let contents = "cd ../home/.local/share/gpubisect/rocm/rocm-6.2.0; [ -x bin/hipcc ] && [ ! -e lib/unwanted ]
         cat 000*/empty lib/hip-runtime-amd lib/link lib/hsa-rocr-devel lib/rocprim-devel | xargs";

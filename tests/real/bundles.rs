@@ -24,7 +24,8 @@ fn a_reproducer_holds_no_secret_and_replaces_only_itself() {
             .exits(0)
             .stderr_has("app.conf holds a secret");
         world.run("reduce --max-time 1s --output ../small").exits(0);
-        // An earlier release wrote no list.
+        // An earlier gpubisect kept no list of a reduction's files. The next round must be able to
+        // replace them without it.
         world.sh("rm ../small/.gpubisect-reduction");
     }
     assert_eq!(
@@ -70,7 +71,8 @@ fn ir_that_clang_compiles_is_bundled_with_its_target_and_its_roots_system() {
     assert!(issue.contains("trixie"), "{issue}");
 }
 
-/// A project with a finding: LLVM 17 no longer reads `select` as a constant.
+/// A project whose bisection is done. Its IR has `select` in a constant, which the LLVM of ROCm 5.2
+/// reads and that of 5.7 rejects.
 fn with_constant_select(build: &str) -> World {
     let world = World::real();
     world.write(

@@ -16,7 +16,8 @@ fn cause<'r>(report: &'r Value, step: &str) -> &'r Value {
 fn the_tutorial_goes_from_init_to_a_bundle() {
     let world = World::heat();
     world.sh("rm gpubisect.yaml CMakeLists.txt");
-    // Every mix compiles each unit anew, so the innocent ones are joined to save minutes.
+    // Every mix compiles each unit anew, so the innocent sources are joined into one to save
+    // minutes.
     world.sh("mv src/cursor.hip .; cat src/*.hip >rest.hip; rm src/*; mv cursor.hip rest.hip src");
     let sources = world.sh("cksum src/*");
     let tutorial = include_str!("../../docs/tutorial.md");
@@ -124,7 +125,8 @@ fn a_build_error_leads_to_its_header_and_is_reduced_through_kills() {
     );
 
     let mut rng = fastrand::Rng::with_seed(19);
-    // Some twenty short runs finish a reduction, so further kills go to a new one.
+    // A reduction keeps its progress through a kill, and is done after about twenty short runs. So
+    // a new one is begun after every twenty kills.
     for done in (0..kills(2)).step_by(20) {
         world.sh("rm -rf small ../home/.cache/gpubisect/reproducers");
         for _ in done..kills(2).min(done + 20) {
@@ -132,7 +134,7 @@ fn a_build_error_leads_to_its_header_and_is_reduced_through_kills() {
         }
         let reduced = world.json(0, "reduce --output small");
         assert!(
-            reduced["lines"].as_u64() <= Some(10) && reduced["finished"] == true,
+            reduced["lines"].as_u64().unwrap() <= 10 && reduced["finished"] == true,
             "{reduced:#}"
         );
         assert!(!world.sh("cat small/repro.hip").contains("twice"));
@@ -185,7 +187,8 @@ fn a_small_kernel_that_gets_worse_beside_a_large_one_is_found() {
             .contains("<code>small(int*)</code>")
     );
 
-    // Once it has overtaken the large one, both numbers must still be its own.
+    // The small kernel now outgrows the large one. The figures before and after must both be the
+    // small kernel's.
     world.sh("echo '#define SIZE 1000' >size.h; git commit -qm overtaken size.h");
     let overtaken = world.json(0, "start --good HEAD~1 --bad HEAD --metric scratch");
     assert_eq!(finding(&overtaken)["metric"]["kernel"], "small(int*)");
@@ -194,7 +197,8 @@ fn a_small_kernel_that_gets_worse_beside_a_large_one_is_found() {
         finding(&report)["metric"]["after"]
     );
 
-    // A new kernel that is worst off has no figure before it.
+    // The worst kernel is now a new one. It has no earlier figure, so the metric names no kernel,
+    // and a note names both.
     world.sh(&format!(
         "echo '{}' >>k.hip; git commit -qm new k.hip",
         kernel("newest", "2000")

@@ -2,7 +2,6 @@
 
 use crate::common::*;
 
-const TOP: &str = env!("CARGO_MANIFEST_DIR");
 const WHEEL: &str = "gpubisect-0-py3-none-any.whl";
 
 /// The last document of a file of YAML.
@@ -30,10 +29,7 @@ fn gitlab_script() -> String {
 #[test]
 fn both_pass_their_schemas_and_shellcheck() {
     let mut world = World::new();
-    world.set(
-        "PATH",
-        &format!("{}:{}", tools("python/bin"), world.env["PATH"]),
-    );
+    world.put_on_path(&tools("python/bin"));
     world.set("TOP", TOP);
     let mut job = gitlab_job();
     job["tags"] = json!(["rocm"]);
@@ -121,7 +117,8 @@ fn the_action_passes_an_old_failure_stops_a_new_one_and_shows_why() {
         "{summary}"
     );
 
-    // Both jobs' results are in the one database, of a clean tree, and of the tests that were asked for.
+    // The two jobs shared one database. It has results of three commits, none of a dirty tree, and
+    // only of the two tests that were asked for.
     let database = rusqlite::Connection::open(world.path("results.db")).unwrap();
     let query = "SELECT count(DISTINCT commit_id) || ' ' || max(dirty) || ' ' || count(DISTINCT test) FROM results";
     let counts: String = database.query_row(query, [], |row| row.get(0)).unwrap();

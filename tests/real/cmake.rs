@@ -165,8 +165,9 @@ fn a_hunt_builds_no_commit_that_cannot_differ_and_still_finds_one_that_does() {
             done"##);
         let report = world.json(0, "start --good first --bad HEAD --deterministic sum");
         assert_eq!(finding(&report)["first_bad"], world.sh("git rev-parse c23"));
-        // The ends, the culprit and its parent twice each, the end without it twice, and one more.
-        assert!(report["builds"].as_u64() <= Some(9), "{report:#}");
+        // The two ends are built once. The culprit, its parent, and the bad end without the culprit
+        // are built twice each. That leaves one build for the search.
+        assert!(report["builds"].as_u64().unwrap() <= 9, "{report:#}");
         assert_eq!(linked(&world), "app");
     }
     let world = project("");

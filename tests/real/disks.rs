@@ -1,6 +1,6 @@
 //! Disks that are really full or really read-only, mounted by bubblewrap.
 
-use crate::common::mirror::Mirror;
+use crate::common::mirror::{Mirror, list_tarballs};
 use crate::common::*;
 
 #[test]
@@ -63,10 +63,7 @@ fn a_disk_that_fills_while_downloading_or_unpacking_leaves_no_half_install() {
     world.sh(&format!(
         "head -c 900000 /dev/urandom >../draft/ballast; tar -czf ../mirror/tarball/{name} -C ../draft ."
     ));
-    world.write(
-        "../mirror/tarball/index.html",
-        &format!("const files = {};", json!([{"name": name, "mtime": 1}])),
-    );
+    list_tarballs(&world, &[name]);
     world.write(
         "../steps",
         r#"cd ../home/.local

@@ -12,7 +12,8 @@ fn imported(world: &World, file: &str) -> String {
     outcomes(world, 0, &format!("import {file} --rocm none --arch none"))
 }
 
-/// The signature that each of these files gives to a test, which must be one and the same.
+/// The signature that these files give to a test when they are imported. If they disagree, the
+/// signatures are joined by "or", so that the caller's comparison fails and shows them.
 #[track_caller]
 fn signature(world: &World, files: &[&str], test: &str) -> String {
     let mut signatures = Vec::new();
@@ -29,9 +30,9 @@ fn signature(world: &World, files: &[&str], test: &str) -> String {
     signatures.join(" or ")
 }
 
-fn with_tools(folder: &str) -> World {
+fn with_python_tools() -> World {
     let mut world = World::new();
-    world.set("PATH", &format!("{}:{}", tools(folder), world.env["PATH"]));
+    world.put_on_path(&tools("python/bin"));
     world
 }
 
@@ -143,7 +144,7 @@ fn googletest() {
     world.run("failures").stdout_has("expected 1 == 2");
     world.sh("t=$(find ../home -path '*/build/t'); \"$t\" >../console || true; \"$t\" --gtest_filter=-Z.* --gtest_output=xml:../junit.xml || true");
     assert_eq!(imported(&world, "../junit.xml"), expected);
-    // The tests with parameters come after the one that dies.
+    // The tests with parameters run after the one that dies, so the console never shows them.
     assert_eq!(
         imported(&world, "../console"),
         format!("{expected}; Z.dies crash").replace("N/P.odd/0 pass; N/P.odd/1 fail; ", "")
@@ -174,7 +175,8 @@ TEST_CASE("Version 3 to/from") { SECTION("a") { CHECK(true); } }
 TEST_CASE("Version 3 skips") { SKIP("no GPU"); }
 #endif"##;
 
-/// `more` is what only this version has.
+/// Builds, runs and imports the same cases with one version of Catch2. `more` lists the outcomes of
+/// the cases that only this version has.
 fn catch2(header: &str, flags: &str, more: &str) {
     let world = World::new();
     world.write("t.cpp", &format!("{header}\n{CATCH}"));
@@ -260,7 +262,7 @@ fn catch2_version_3() {
 
 #[test]
 fn lit() {
-    let world = with_tools("python/bin");
+    let world = with_python_tools();
     world.write("t/lit.cfg", "import lit.formats\nconfig.name = 'S'\nconfig.suffixes = ['.t']\nconfig.test_format = lit.formats.ShTest()");
     for (name, text) in [
         ("a.t", "RUN: true"),
@@ -330,7 +332,7 @@ def test_zdies(): os.abort()
 
 #[test]
 fn pytest() {
-    let world = with_tools("python/bin");
+    let world = with_python_tools();
     world.write("t/test_a.py", PYTEST);
     world.write("t/test_broken.py", "import nothing_of_the_kind");
     world.run("init").exits(0);
@@ -426,8 +428,8 @@ fn google_benchmark() {
 
 #[test]
 fn a_real_validator_holds_suites_against_the_schema() {
-    let mut world = with_tools("python/bin");
-    world.set("TOP", env!("CARGO_MANIFEST_DIR"));
+    let mut world = with_python_tools();
+    world.set("TOP", TOP);
     world.write("bad.yaml", "tests:\n  t: {run: x, timout: 2m}");
     world.sh(r#"check() { check-jsonschema --schemafile "$TOP/docs/suite.schema.json" "$@" >&2; }
         check "$TOP"/suites/*.yaml "$TOP"/tests/fixtures/format-1/gpubisect.yaml; if check bad.yaml; then exit 1; fi"#);

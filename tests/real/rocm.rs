@@ -103,7 +103,9 @@ fn resources_agree_with_llvm_readelf_across_files_archs_and_rdc() {
             .exits(0)
             .out;
         let ours = rows(&several, "symbol vgprs sgprs scratch spills lds");
-        for entry in notes.split("\n  - .").skip(1) {
+        let entries: Vec<&str> = notes.split("\n  - .").skip(1).collect();
+        assert_eq!(entries.len(), 15, "{notes}");
+        for entry in entries {
             let field = |name| {
                 entry
                     .lines()
@@ -319,5 +321,36 @@ fn an_interrupted_install_leaves_nothing_that_looks_installed() {
             .exits(0)
             .out
             .contains(folder.to_str().unwrap())
+    );
+}
+
+#[test]
+fn the_code_objects_in_a_jits_cache_are_the_kernels_of_the_test_that_made_them() {
+    let world = World::real();
+    world.write(
+        "k.cl",
+        "kernel void spill(global int *p) { volatile int a[SIZE]; a[p[0]] = 1; p[1] = a[p[2]]; }",
+    );
+    // Two kernels of one name are what a JIT makes for two sets of constants.
+    world.write(
+        "jit",
+        "#!/bin/sh\nfor size in 4 $GPUBISECT_AXIS_SIZE; do mkdir -p $TRITON_CACHE_DIR/$size/tmp.pid_1
+         echo half >$TRITON_CACHE_DIR/$size/tmp.pid_1/k.hsaco
+         $HIPCXX -x cl -O1 -target amdgcn-amd-amdhsa -mcpu=gfx90a -nogpulib -DSIZE=$size k.cl -o $TRITON_CACHE_DIR/$size/k.hsaco; done",
+    );
+    world.suite(
+        "axes: {size: {values: [8, 010, 64]}}\ntests: {jit: {run: ./jit}, plain: {run: 'true'}}",
+    );
+    let report = world.json(
+        0,
+        "start jit --rocm 5.7 --good size=8 --bad size=64 --metric scratch",
+    );
+    assert_eq!(rows(&report["findings"], "last_good first_bad"), ["010 64"]);
+    assert_eq!(finding(&report)["metric"]["kernel"], "spill");
+    world.run("run --rocm 5.7 --set size=8,64").exits(0);
+    let changes = world.run("--json diff size=8 size=64").json()["changes"].clone();
+    assert!(
+        rows(&changes, "test").iter().all(|test| test == "jit") && !items(&changes).is_empty(),
+        "{changes}"
     );
 }

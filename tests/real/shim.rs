@@ -19,7 +19,8 @@ done
 cp -rL /usr/lib/llvm-17/lib/clang llvm/lib; cp -r $system/cmake/* lib/cmake
 sed -i "s,/x86_64-linux-gnu,,; s,\"/usr\",\"$PWD\",; s,/\.\./\",/\"," lib/cmake/hip-lang/*"#;
 
-/// The compiles that ccache has done, those it found after preprocessing, and those it found at once.
+/// Three counts of one of ccache's folders: its misses, its hits after preprocessing, and its
+/// direct hits.
 fn cache_counts(world: &World, cache: &str) -> [u32; 3] {
     let counts = world
         .run(&format!(
@@ -35,7 +36,8 @@ fn cache_counts(world: &World, cache: &str) -> [u32; 3] {
     ["cache_miss", "preprocessed_cache_hit", "direct_cache_hit"].map(|name| count(name).unwrap())
 }
 
-/// `gpubisect` is the shell text that starts the program.
+/// Bisects a project of two units, and checks that its builds share the compiler cache and that a
+/// variant's flags override the build's own. `gpubisect` is the shell text that starts the program.
 fn shares_compiles_and_puts_flags_last(world: &World, gpubisect: &str, build: &str) {
     world.write(
         "Makefile",
@@ -60,7 +62,8 @@ fn shares_compiles_and_puts_flags_last(world: &World, gpubisect: &str, build: &s
     world.write("new/answer.h", "#define ANSWER 1\n");
     let culprit = world.sh("git add .; git commit -qm hides; git rev-parse HEAD");
     empty_commit();
-    // The copy of 5.7.1 lies on a system that has the original, whose library the link takes.
+    // Where the install is a copy of 5.7.1, the linker still takes the original's runtime from the
+    // system. The suite has to allow that library.
     world.suite(&format!(
         "build: {build}\nallow_libraries: [libamdhip64.so]\nvariants: {{late: {{flags: [-DLATE]}}}}\ntests: {{t: {{run: ./app, needs: host}}}}"
     ));
@@ -71,20 +74,23 @@ fn shares_compiles_and_puts_flags_last(world: &World, gpubisect: &str, build: &s
     ));
     let bisection: Value = serde_json::from_str(&printed).unwrap();
     assert_eq!(finding(&bisection)["first_bad"], culprit, "{bisection:#}");
-    // One unit never changes and the other once, however many builds there were.
+    // However many builds there were, one unit is compiled once, and the other once with each
+    // header.
     let [compiles, preprocessed_hits, direct_hits] = cache_counts(world, "ccache");
     assert_eq!(compiles, 3);
     assert!(
         direct_hits > preprocessed_hits,
         "{direct_hits} direct hits, and {preprocessed_hits} after preprocessing"
     );
-    // The second builds take no object of the first ones.
+    // The second builds, which confirm the answer, have a cache of their own, and so compile the
+    // same three objects again.
     let [compiles, ..] = cache_counts(world, "ccache/build-2");
     assert_eq!(compiles, 3);
     world.sh(&format!("{gpubisect} run --rocm all --variant late"));
 }
 
-/// Starts the program on a system that has 5.7.1's packages, and lets it find only the install at a prefix.
+/// Shell text that starts the program inside the root of 5.7.1, where that release is the system's
+/// own. The program finds only the install at `prefix`.
 fn with_only_prefix(prefix: &str) -> String {
     let unset =
         "-u ROCM_PATH -u ROCM_HOME -u HIP_PATH -u HIP_PLATFORM -u HIPCXX -u HIP_DEVICE_LIB_PATH";
@@ -173,7 +179,7 @@ tests: {t: {run: './app; echo $? >$SCRATCH/answer', needs: host}}",
     }
 }
 
-/// With the three real releases.
+/// A world with all three real releases: 5.2.3, 5.7.1 and the newer one.
 fn all_releases() -> World {
     let mut world = World::real();
     let releases = format!(
@@ -190,8 +196,9 @@ fn releases(world: &World) -> Vec<String> {
     rows(&world.json(0, "rocm list")["installs"], "name")
 }
 
-/// Compiles one unit in several ways, and prints the word that each object has in its device code. A way
-/// that a release cannot compile at all is left out. The project's own ccache is one of the ways.
+/// Compiles one unit with each command in the file `ways`, and notes in `said` the word that the
+/// object's device code holds. A command that this release cannot run is left out. One of the
+/// commands calls ccache itself, as a project might.
 const WAYS: &str = r#"cat ways | while read -r way; do
     rm -f k.o
     $way -nogpuinc -nogpulib --offload-arch=gfx90a -Ifirst -Isecond -I"$SCRATCH/outside" -Ithird $(cat flags) \
@@ -223,7 +230,8 @@ __attribute__((device, used)) int SAY(WORD) = 1;
 "#;
     world.write("k.hip", unit);
     world.sh("git init -q; mkdir first second third $SCRATCH/outside; touch flags first/keep second/keep");
-    // Each change, and the word that the device code then has. A commit also changes `n`.
+    // Each change comes with the word that the device code must then hold. Every commit also
+    // rewrites the file `n`, so that the empty change is a new commit too.
     let changes = [
         ("echo '#define WORD old' >third/word.txt", "old"),
         (":", "old"),
@@ -251,7 +259,9 @@ __attribute__((device, used)) int SAY(WORD) = 1;
         }
         let [.., direct_hits] = cache_counts(&world, "ccache");
         if step == 1 {
-            // clang 15 cannot preprocess for two archs under its new driver, so that one way is always compiled.
+            // The second step changes no source, so each compile is a direct hit but one: clang 15
+            // cannot preprocess for two archs under its new driver, so that command is always
+            // compiled.
             assert_eq!(direct_hits as usize, ways.len() / 2 - 1);
         }
     }
@@ -291,8 +301,9 @@ fn the_table_knows_each_option_that_takes_a_value() {
     build_under_each_release(TABLE_AGAINST_CLANG);
 }
 
-/// Runs each command line with clang, and again through the recording shim. Both must end alike, and leave files
-/// of the same names, objects of the same bytes, and programs that print the same. The number is that of the units.
+/// Runs each command line with clang, and again through the recording shim. Both must end alike,
+/// and leave files of the same names, objects of the same bytes, and programs that print the same.
+/// The number before a line says how many units the shim must record for it.
 const WITH_AND_WITHOUT_SHIM: &str = r#"mkdir given; cd given
 echo 'extern "C" int puts(const char*); int main() { puts(WORD); }' >main.cpp
 echo '#define WORD "a b"' >word.h

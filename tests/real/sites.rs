@@ -2,7 +2,8 @@
 
 use crate::common::*;
 
-/// Two ROCm modules around pretend prefixes, each with a companion, and one of them loaded already.
+/// A world with a module for each of two pretend installs, and a module `cce` of the same version
+/// beside each. `variable` is the one by which the module system names its `program`.
 fn with_modules(variable: &str, program: &str) -> World {
     let mut world = World::named("modules");
     for version in ["5.3.0", "5.7.1"] {

@@ -1,8 +1,9 @@
-//! `nightly` from the line that it prints, in root's cron.
+//! Real cron runs the line that `nightly --print-cron` prints.
 
 use crate::common::*;
 
-/// A file in /etc/cron.d and a daemon of our own, both gone again afterwards.
+/// A cron daemon that the test started, and the path of its file in /etc/cron.d. Dropping this ends
+/// the one and removes the other.
 struct Cron(std::process::Child, String);
 
 impl Drop for Cron {

@@ -6,7 +6,9 @@ use std::process::{Child, Stdio};
 use crate::common::*;
 use crate::podman::SETTINGS;
 
-/// Each image is this machine's Python, with one line of `data` and two packages of ours.
+/// Builds five images and pushes them. Each holds this machine's Python, two packages of ours and a
+/// file `/data`. The arguments of `image` are the tag, its time, the versions of `kern` and
+/// `other`, and the text of `/data`.
 const MAKE_IMAGES: &str = r#"
 python=$(realpath /usr/bin/python3)
 library=$(/usr/bin/python3 -c 'import os; print(os.path.dirname(os.__file__))')
@@ -53,7 +55,8 @@ impl Drop for Registry {
     }
 }
 
-/// Podman keeps this world's images in the world's own folder.
+/// Starts a registry on the loopback interface, and fills it. Podman keeps its images in the
+/// world's own folder, so removing them all touches no others.
 fn registry() -> Registry {
     let mut world = World::named("images");
     let address = TcpListener::bind("127.0.0.1:0")

@@ -1,4 +1,4 @@
-//! The real binary under real Slurm and real cron, which need root. See `scripts/test --all`.
+//! The real binary under real Slurm, cron and Podman, which need root. See `scripts/test --all`.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 #[path = "../common/mod.rs"]

@@ -46,7 +46,8 @@ fn jobs(world: &World, states: &str) -> Vec<String> {
         .collect()
 }
 
-/// The first test passes at once. The second waits for the file `go`, and exits 1 if told to stop.
+/// A cluster with a suite of two tests. `first` passes at once. `second` writes its node's name to
+/// `$SCRATCH/node`, waits for `$SCRATCH/go`, and exits 1 if it is told to stop.
 fn waiting_suite() -> Cluster {
     let world = World::named("slurm");
     let wait = r#"trap "exit 1" TERM; echo $SLURMD_NODENAME >"$SCRATCH/node"; while [ ! -e "$SCRATCH/go" ]; do sleep 0.1; done"#;
@@ -82,6 +83,7 @@ fn one_sweep_covers_two_archs_on_their_own_nodes() {
             .unwrap()
             .contains(result["arch"].as_str().unwrap())
     }));
+    assert_ne!(world.scratch("builds"), "");
     assert!(
         world
             .scratch("builds")
@@ -186,7 +188,7 @@ fn what_can_never_run_is_named() {
         .run("run first --time 600")
         .exits(3)
         .stderr_has("can never start: Partition");
-    // A mount that only this process sees is a folder that the nodes cannot.
+    // The work folder is on a mount in a private namespace, which the nodes cannot see.
     let script = r#"mkdir ../local; unshare -m sh -c 'mount -t tmpfs none ../local; "$GPUBISECT" run first --work-dir ../local 2>&1; echo $?'"#;
     let said = world.sh(script);
     assert!(
@@ -239,6 +241,7 @@ fn a_descent_goes_through_the_queue() {
         causes[..2],
         [r#"component ["headers"]"#, r#"file ["hip/a.h"]"#]
     );
+    assert_ne!(world.scratch("jobs"), "");
     assert!(
         world.scratch("jobs").lines().all(|line| line != "job "),
         "every run was a job"

@@ -169,7 +169,8 @@ fn naming_another_install_is_harmless_while_nothing_comes_from_it() {
     world.run("run --rocm 6.2").exits(0);
 }
 
-/// Leaves `app` in need of a rocBLAS that only the newer install has, and that the loader finds there.
+/// Builds a program `app` that needs rocBLAS. Only the newer install has that library, and the
+/// program's search path leads there.
 fn with_foreign_rocblas(world: &World) {
     world.sh(r#"echo 'int gemm;' | cc -shared -fPIC -xc - -Wl,-soname,librocblas.so.4 -o "$OTHER/lib/librocblas.so.4"
         echo 'extern int gemm; int main() { return gemm; }' | cc -xc - -xnone "$OTHER/lib/librocblas.so.4" -Wl,-rpath,"$OTHER/lib" -o app"#);
@@ -248,8 +249,7 @@ fn what_a_fetched_release_merely_lacks_is_no_failure_of_it() {
 #[test]
 fn a_build_is_led_to_the_install_under_test() {
     let mut world = site(World::new());
-    let path = world.env["PATH"].clone();
-    world.set("PATH", &format!("{}:{path}", world.path("system/llvm/bin")));
+    world.put_on_path(&world.path("system/llvm/bin"));
     world.set("OMPI_CXX", &world.path("system/bin/hipcc"));
     let script = r#"echo "$hip_ROOT|$OMPI_CXX|$HIP_DEVICE_LIB_PATH|$(command -v clang++)""#;
     let prefix = world.path("rocm/rocm-6.2.4");
@@ -268,8 +268,7 @@ fn the_installs_clangs_and_crays_wrapper_get_the_flags_and_no_other_compiler_doe
         let script = format!("#!/bin/sh\necho {compiler} \"$@\" >>\"$SCRATCH/calls\"");
         world.write(&format!("../tools/{compiler}"), &script);
     }
-    let path = world.env["PATH"].clone();
-    world.set("PATH", &format!("{}:{path}", world.path("tools")));
+    world.put_on_path(&world.path("tools"));
     world.suite(
         "build: amdclang++ -c a.hip; PE_ENV=AMD CC -c a.hip; PE_ENV=GNU CC -c a.hip; clang++ -c a.hip
 compiler_cache: false\nflags: [-O0]\ntests: {t: {run: 'true'}}",

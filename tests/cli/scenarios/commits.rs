@@ -11,7 +11,8 @@ use super::program::{Program, Trouble, choose_troubles, poke};
 use super::truth::{Claim, Truth, summary};
 use crate::common::*;
 
-/// The last is for the project's own sources alone.
+/// The troubles that these scenarios choose from. `EditableInstall` must stay last: it applies only
+/// to the project's own sources, so `in_submodule` leaves it out.
 const TROUBLES: [Trouble; 10] = [
     Trouble::HiddenEdit,
     Trouble::Kill,

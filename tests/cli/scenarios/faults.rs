@@ -106,7 +106,7 @@ impl Faults {
             _ => self.leave_live(history, rng, bug, broken_at),
         };
         let message = if self.has_own_messages {
-            // Signatures leave out numbers.
+            // The messages differ in a word, because signatures leave out numbers.
             ["sum", "norm", "flux"][self.checks.len() % 3]
         } else {
             "sum"

@@ -1,4 +1,5 @@
-//! A generated history, with merges, whose sources are words.
+//! A generated history, with merges. Its sources are words, such as `bug0`, and the test passes or
+//! fails by the words that a commit has. A slot is a named place that holds one word or none.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
@@ -30,13 +31,13 @@ struct Edit {
 pub struct History {
     pub layout: Layout,
     parents: Vec<Vec<usize>>,
-    /// Each commit is among its own.
+    /// The ancestors of each commit, which include the commit itself.
     ancestors: Vec<BTreeSet<usize>>,
     edits: Vec<Edit>,
 }
 
 impl History {
-    /// So many commits in a row after the first.
+    /// A history with no merges: a first commit, and `length` more after it.
     pub fn straight(layout: Layout, length: usize) -> Self {
         let mut history = Self {
             layout,

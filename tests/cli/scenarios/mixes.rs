@@ -16,11 +16,13 @@ pub struct Mixes {
 }
 
 impl Mixes {
-    /// `guilty` is the beginning of the word that a member gives when its fault strikes.
+    /// Plants faults among `members`. A fault strikes when the program has the word `GUILTY-MEMBER`
+    /// for each of its members, where `guilty` is the first part.
     pub fn plant(rng: &mut Rng, members: &[&str], guilty: &str) -> Self {
         let mut innocent = members.to_vec();
         rng.shuffle(&mut innocent);
-        // One member, two that each fail alone, or two that fail only together.
+        // A shape lists the size of each fault: one member, two that each fail alone, or two that
+        // fail only together. The first is listed twice to make it likelier.
         let shapes: [&[usize]; 4] = [&[1], &[1], &[1, 1], &[2]];
         let mut checks = Vec::new();
         let mut truth = Truth::default();

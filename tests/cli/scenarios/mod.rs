@@ -43,7 +43,8 @@ const FAMILIES: [Family; 16] = [
     commits::in_project,
     commits::in_project,
 ];
-/// Each of these once gave a wrong answer, or none. A change of the generator gives them other scenarios.
+/// Seeds whose scenarios are known to be hard: each has given a wrong answer, or none. A change to
+/// the generator gives these seeds other scenarios.
 const SEEDS_THAT_WENT_WRONG: [u64; 14] = [
     43, 172, 449, 696, 733, 807, 1120, 2197, 3313, 3662, 4322, 4918, 5130, 5359,
 ];
@@ -97,7 +98,8 @@ fn only_live_causes_are_ever_blamed() {
     let counts = counts.into_inner().unwrap();
     println!("{counts}");
     assert_eq!(counts.scored(Score::Wrong), 0);
-    // The moment of a kill is not seeded, so even the smallest run is allowed one.
+    // The moment of a kill depends on the machine and not only on the seed, so even the smallest
+    // run may have one inconclusive scenario.
     assert!(counts.scored(Score::Inconclusive) <= (counts.scenarios() / 50).max(1));
 }
 

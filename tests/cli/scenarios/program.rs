@@ -34,7 +34,9 @@ pub enum Trouble {
     Flaky,
 }
 
-/// State is kept in files whose names no script spells out, so that no key can know of them.
+/// The shell functions that the build and the test share. `peek` and `poke` read and write a value
+/// in `$SCRATCH`. No script spells out those files' names, so gpubisect cannot take them for inputs
+/// of a build.
 pub const PRELUDE: &str = r#"#!/bin/sh
 peek() { value=; [ ! -e "$SCRATCH/$1.state" ] || read -r value <"$SCRATCH/$1.state"; }
 poke() { echo "$2" >"$SCRATCH/$1.state"; }
@@ -64,7 +66,7 @@ pub struct Program {
     pub usual_builds: usize,
 }
 
-/// No trouble for one scenario in four, and else up to four of them.
+/// Chooses no trouble for one scenario in four, and else up to four troubles.
 pub fn choose_troubles(rng: &mut Rng, among: &[Trouble]) -> BTreeSet<Trouble> {
     let count = rng.choice([0, 0, 1, 1, 2, 2, 3, 4]).unwrap();
     rng.choose_multiple(among.iter().copied(), count)
@@ -156,8 +158,7 @@ words=$(echo $(cat "$folder"/*))"#,
         if self.has(Trouble::EditableInstall) {
             let file = "../scratch/venv/lib/python3.12/site-packages/__editable__.app.pth";
             world.write(file, &format!("{}\n", world.path("project/src")));
-            let path = format!("{}:{}", world.path("scratch/venv/bin"), world.env["PATH"]);
-            world.set("PATH", &path);
+            world.put_on_path(&world.path("scratch/venv/bin"));
         }
     }
 
@@ -171,7 +172,8 @@ words=$(echo $(cat "$folder"/*))"#,
         format!("--json start {ends} {rigor} t")
     }
 
-    /// Hunts through the one-off troubles, and gives the report.
+    /// Runs the hunt with the troubles that strike once, which are a failed build, a spoiled build
+    /// and a kill. Gives the report.
     pub fn hunt(&self, world: &World, rng: &mut Rng, ends: &str) -> Value {
         for (trouble, kind) in [
             (Trouble::FailedBuild, "failed"),

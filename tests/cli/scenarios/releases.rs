@@ -177,7 +177,6 @@ pub fn in_commits_of_a_component(world: &mut World, rng: &mut Rng) -> Played {
 }
 
 const PASSES: usize = 6;
-const HIPCC: &str = "#!/bin/sh\nexec \"${HIP_CLANG_PATH:-$ROCM_PATH/llvm/bin}/clang++\" \"$@\"\n";
 /// A pretend clang, whose objects and programs are words. A source holds the number of the pass that
 /// miscompiles it under the newer release, and the fewest passes with which its code runs at all.
 const CLANG: &str = r#"limit=6 objects=
@@ -207,7 +206,7 @@ echo "$words" >"$output"
 pub fn in_units(world: &mut World, rng: &mut Rng) -> Played {
     world.installs("5.7.1 6.4.3");
     for (install, age) in [(OLD, "old"), (NEW, "new")] {
-        world.write(&format!("{install}/bin/hipcc"), HIPCC);
+        world.write(&format!("{install}/bin/hipcc"), HIPCC_THAT_CALLS_CLANG);
         for name in ["clang", "clang++"] {
             let script = format!("{PRELUDE}age={age}\n{CLANG}");
             world.write(&format!("{install}/llvm/bin/{name}"), &script);

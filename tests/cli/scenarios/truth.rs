@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::common::*;
 
-/// From the best to the worst.
+/// How good an answer is. The variants are ordered from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Score {
     Right,
@@ -45,7 +45,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    /// `field` is the one that lists what is blamed.
+    /// Reads a finding or a cause. `field` is the name of its list of what is blamed.
     pub fn read(answer: &Value, field: &str) -> Self {
         let names = answer[field].as_array().into_iter().flatten();
         let mut notes = answer["notes"].as_array().into_iter().flatten();
@@ -131,7 +131,7 @@ impl Truth {
 pub fn summary(report: &Value) -> String {
     let mut parts = Vec::new();
     for finding in report["findings"].as_array().into_iter().flatten() {
-        parts.extend(rows(&json!([finding]), "verdict suspects taken_back notes"));
+        parts.push(row(finding, "verdict suspects taken_back notes"));
         parts.extend(rows(
             &finding["why"],
             "step verdict culprits taken_back notes",
