@@ -10,11 +10,9 @@ use crate::bisect::{
     Answers, Dimension, Prober, Purpose, Question, Ruling, Stage, Standing, rows_of_stage,
     why_untestable,
 };
-use crate::evaluate::Order;
 use crate::model::stats::median;
 use crate::model::{Cause, Configuration, Details, End, Found, ProbeRow, Verdict};
-use crate::search::{Answer, Candidate, Demand, Line, Note, TestSearch, changes};
-use crate::toolchain::shim::Recording;
+use crate::search::{Answer, Candidate, Line, Note, TestSearch, changes};
 
 /// Begins a stage of the subject's test.
 pub fn open<'d>(
@@ -60,6 +58,16 @@ pub fn first_change(prober: &mut Prober, stage: &mut Stage, line: &Line) -> Stag
     Ok(ask(prober, stage, Purpose::Steer, question)?.found()[0].clone())
 }
 
+/// The first change on a line, as a ruling that may blame. The ruling has just that one answer.
+pub fn convict_first_change(
+    prober: &mut Prober,
+    stage: &mut Stage,
+    line: &Line,
+) -> Staged<Ruling<Vec<Answer>>> {
+    let question: Question<_> = &|search| Continue(vec![changes(search, line)?.remove(0)]);
+    ask(prober, stage, Purpose::Convict, question)
+}
+
 /// The cause that an answer gives, with the stage's table of evidence. It names the culprits only if the
 /// ruling lets the answer blame.
 pub fn cause_of<T: Answers>(
@@ -87,11 +95,7 @@ pub fn cause_of<T: Answers>(
 /// Why the two ends of a stage do not differ as the subject's two sides do. Each end is a control: it has
 /// been through the stage's instrument in a form that should change nothing.
 pub fn failed_control(stage: &Stage, subject: &Subject, answer: &Answer) -> Option<String> {
-    let (good, bad) = if subject.finding.is_fix() {
-        (stage.ends.1, stage.ends.0)
-    } else {
-        stage.ends
-    };
+    let (good, bad) = subject.good_and_bad(stage.ends);
     let name = |end| stage.dimension.configuration(end);
     match (answer.verdict, &answer.notes[..]) {
         (_, &[Note::EndUntestable(end)]) if [good, bad].contains(&end) => {
@@ -164,6 +168,7 @@ impl From<End> for Likeness {
     }
 }
 
+/// Tries a configuration between the subject's two sides, to see which of them it is like. This blames nothing.
 pub fn likeness(
     prober: &mut Prober,
     subject: &Subject,
@@ -172,7 +177,7 @@ pub fn likeness(
     Ok(likeness_with_row(prober, subject, configuration)?.0)
 }
 
-/// Also gives what the test did in the configuration, as a row for a table of evidence.
+/// As [`likeness`], with what the test did in the configuration as a row for a table of evidence.
 pub fn likeness_with_row(
     prober: &mut Prober,
     subject: &Subject,
@@ -194,60 +199,6 @@ pub fn likeness_with_row(
     let name = chain.describe(middle);
     let mut rows = rows_of_stage(&stage, prober.rules(), &subject.test).into_iter();
     Ok((likeness, rows.find(|row| row.candidate == name)))
-}
-
-/// What the compiler shim saw of a build of the subject's test, and of a run if the rules ask for that.
-pub fn recorded(
-    prober: &mut Prober,
-    subject: &Subject,
-    configuration: &Configuration,
-) -> Staged<Recording> {
-    let is_built = prober.lab.is_built_clean(configuration, &subject.test);
-    if !is_built && !prober.lab.budget_left().allows_a_build() {
-        return Err(Stop::OutOfBudget);
-    }
-    let seen = prober
-        .lab
-        .record_build(configuration, &subject.test, Demand::Clean)?;
-    let records_a_run = configuration
-        .units
-        .as_ref()
-        .is_some_and(|rules| rules.jit.is_some());
-    if !records_a_run || seen.jit.is_some() {
-        return Ok(seen);
-    }
-    let run = Order {
-        demand: Demand::Clean,
-        ..Order::single(configuration.clone(), &subject.test)
-    };
-    prober.lab.evaluate(vec![run])?;
-    Ok(prober
-        .lab
-        .record_build(configuration, &subject.test, Demand::Clean)?)
-}
-
-/// The same for a build that should succeed. Any one build may fail by chance, so it gets a second try.
-pub fn recorded_whole(
-    prober: &mut Prober,
-    subject: &Subject,
-    configuration: &Configuration,
-) -> Staged<Recording> {
-    let first = recorded(prober, subject, configuration)?;
-    if !first.is_cut_short {
-        return Ok(first);
-    }
-    if !prober.lab.budget_left().allows_a_build() {
-        return Err(Stop::OutOfBudget);
-    }
-    let second = prober
-        .lab
-        .record_build(configuration, &subject.test, Demand::Rebuilt)?;
-    if second.is_cut_short {
-        return Err(Stop::Impossible(
-            "the build failed twice while its compiles were being recorded".into(),
-        ));
-    }
-    Ok(second)
 }
 
 /// The cause that rests on two configurations differing as the subject's two sides do. It is for culprits

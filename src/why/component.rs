@@ -1,136 +1,20 @@
 //! The stage below a release: the components that carry the change.
 
-use camino::Utf8PathBuf;
 use itertools::Itertools;
 
 use super::asking::{Likeness, likeness, unlike_subject};
 use super::code_objects::older_code_objects;
+use super::component_differences::{Differences, MOST_UNCLAIMED, joining, names_in};
 use super::sets::{Searched, Set, search_set, search_with_background};
-use super::stop::{Staged, Stop, impossible};
+use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::{MadeBy, Prober};
 use crate::model::text::{pattern, some_of};
 use crate::model::{Cause, Configuration, Found, Kind, Overlay, Proof, Step, TakenBack, Verdict};
-use crate::os::files::have_same_contents;
-use crate::rocm::Active;
-use crate::rocm::components::{
-    COMGR, COMPILER, DEVICE_LIBS, HEADERS, HIPRTC, HSA, Inventory, OTHER, RUNTIME, is_library,
-};
-use crate::toolchain::Toolchains;
+use crate::rocm::components::{COMGR, COMPILER, HIPRTC, HSA, OTHER, RUNTIME, is_library};
 
-/// Older parts mostly work on newer ones, and not the other way round. So the growing subsets of this
-/// order, with the libraries before `headers`, are the likeliest to be testable.
-const ORDER: [&str; 6] = [COMPILER, DEVICE_LIBS, HSA, COMGR, RUNTIME, HIPRTC];
 /// A newer one of these may need the newer ones before it, so they are first tried as one.
 const RUNTIME_STACK: [&str; 4] = [HSA, COMGR, RUNTIME, HIPRTC];
-/// comgr, and the components that load it by its major version.
-const BOUND_TO_COMGR: [&str; 3] = [COMGR, RUNTIME, HIPRTC];
-/// This stands between the names of components that are tried as one.
-const JOINT: &str = " + ";
-
-/// The components in which two installs differ.
-pub struct Differences {
-    /// In the order in which they are searched. Those that cannot be parted are one entry, with [`JOINT`]
-    /// between their names.
-    pub components: Vec<String>,
-    /// Those that the user declared, which are candidates whatever the test is seen to read.
-    pub declared: Vec<String>,
-    /// The component that stands for the install over which the others are laid.
-    pub base: &'static str,
-    /// The files that differ and that no component has.
-    pub unclaimed: Vec<Utf8PathBuf>,
-}
-
-impl Differences {
-    pub fn between(toolchains: &Toolchains, [before, after]: &[Active; 2]) -> Staged<Self> {
-        before
-            .check_mixable()
-            .and(after.check_mixable())
-            .map_err(impossible)?;
-        // A root's compiler needs the root's C and C++ libraries, so it cannot be lifted out.
-        let base = if before.is_root() || after.is_root() {
-            COMPILER
-        } else {
-            OTHER
-        };
-        let inventories = [toolchains.inventory(before), toolchains.inventory(after)];
-        let differs = |path: &&Utf8PathBuf| {
-            !have_same_contents(&before.files.join(path), &after.files.join(path))
-        };
-        let files_of = |name: &str| {
-            inventories
-                .iter()
-                .filter_map(|inventory| inventory.get(name))
-                .flatten()
-                .unique()
-                .collect_vec()
-        };
-        let present = inventories
-            .iter()
-            .flat_map(|inventory| inventory.keys())
-            .unique()
-            .collect_vec();
-        let declared = present
-            .iter()
-            .filter(|name| toolchains.components().is_declared(name));
-        let declared = declared.map(ToString::to_string).collect_vec();
-        let is_candidate = |name: &&String| {
-            *name != OTHER && (declared.contains(name) || files_of(name).iter().any(differs))
-        };
-        let mut components = present
-            .into_iter()
-            .filter(is_candidate)
-            .cloned()
-            .chain([base.into()])
-            .unique()
-            .collect_vec();
-        components.sort_by_key(|name| {
-            let place = ORDER
-                .iter()
-                .position(|known| known == name)
-                .unwrap_or(ORDER.len());
-            (name == OTHER, name == HEADERS, place)
-        });
-        let unclaimed = files_of(OTHER)
-            .into_iter()
-            .filter(differs)
-            .take(MOST_UNCLAIMED + 1)
-            .cloned()
-            .collect();
-        let [comgr_before, comgr_after] = inventories
-            .each_ref()
-            .map(|files| major_version(files, COMGR));
-        if comgr_before != comgr_after {
-            components = joining(&components, &BOUND_TO_COMGR);
-        }
-        Ok(Self {
-            components,
-            declared,
-            base,
-            unclaimed,
-        })
-    }
-}
-
-/// The components that are named in some entries or members.
-fn names_in(members: &[String]) -> impl Iterator<Item = String> {
-    members
-        .iter()
-        .flat_map(|member| member.split(JOINT))
-        .map(String::from)
-}
-
-/// The number that follows `.so.` in the names of a component's files.
-fn major_version<'i>(inventory: &'i Inventory, component: &str) -> Option<&'i str> {
-    let mut names = inventory
-        .get(component)?
-        .iter()
-        .filter_map(|path| path.file_name());
-    names.find_map(|name| name.split_once(".so.")?.1.split('.').next())
-}
-
-/// A note names at most so many of the files that no component has.
-const MOST_UNCLAIMED: usize = 4;
 
 pub fn search_components(
     prober: &mut Prober,
@@ -142,12 +26,12 @@ pub fn search_components(
     let mut code_objects = older_code_objects(subject);
     // The change itself may need the newer code objects, and then the mixes must do without.
     if code_objects.is_some()
-        && failed_control(prober, subject, differences, code_objects.as_ref())?.is_some()
+        && why_mixing_disturbs(prober, subject, differences, code_objects.as_ref())?.is_some()
     {
         code_objects = None;
     }
     if code_objects.is_none()
-        && let Some(why) = failed_control(prober, subject, differences, None)?
+        && let Some(why) = why_mixing_disturbs(prober, subject, differences, None)?
     {
         return Err(Stop::Impossible(format!(
             "mixing a release with its own files changes what the test does, so no mix can be believed: {why}"
@@ -157,7 +41,7 @@ pub fn search_components(
     let read = components_read(prober, subject, differences)?;
     let blames = |cause: &Cause, name: &str| cause.culprits().iter().any(|culprit| culprit == name);
     let mut cause = search_among(prober, subject, &read, differences, code_objects)?;
-    // What was left out came with the base, so it is looked at after all if `other` is blamed.
+    // The components that were left out moved with the base. So if `other` is blamed, one of them may be the culprit.
     if blames(&cause, OTHER) && read != *components {
         cause = search_among(prober, subject, components, differences, code_objects)?;
     }
@@ -198,8 +82,9 @@ fn mix<'n>(
     }
 }
 
-/// Mixes each release with its own components, which should change nothing. Says how it did.
-fn failed_control(
+/// The control of this stage. Each release is mixed with its own components, which should change nothing. `None` if
+/// it changes nothing, and otherwise what went wrong.
+fn why_mixing_disturbs(
     prober: &mut Prober,
     subject: &Subject,
     differences: &Differences,
@@ -215,13 +100,13 @@ fn failed_control(
     unlike_subject(prober, subject, before, after)
 }
 
-/// Leaves out the components that the test cannot have read.
+/// The differing components, without those that the test cannot have read.
 fn components_read(
     prober: &Prober,
     subject: &Subject,
     differences: &Differences,
 ) -> Staged<Vec<String>> {
-    let signature = subject.finding.signature.clone().unwrap_or_default();
+    let signature = subject.signature().to_string();
     let fails_to_link = pattern("undefined|cannot find|unable to find|link").is_match(&signature);
     let attempts = prober.lab.stored(&subject.test, MadeBy::ThisBisection)?;
     let loaded = attempts
@@ -238,20 +123,6 @@ fn components_read(
         _ => true,
     };
     Ok(names_in(&differences.components).filter(is_read).collect())
-}
-
-/// The members of a set in which those of `together` are one, in the place of the first of them.
-fn joining(components: &[String], together: &[&str]) -> Vec<String> {
-    let is_joined = |name: &&String| together.contains(&name.as_str());
-    let joined = components.iter().filter(is_joined).join(JOINT);
-    let member = |name| {
-        if is_joined(&name) {
-            joined.clone()
-        } else {
-            String::clone(name)
-        }
-    };
-    components.iter().map(member).unique().collect()
 }
 
 /// The components that some members of a set stand for.
@@ -294,6 +165,7 @@ impl ComponentMixer<'_> {
     }
 }
 
+/// Searches some of the differing components, first with the runtime stack as one member, and then inside that.
 fn search_among(
     prober: &mut Prober,
     subject: &Subject,
@@ -324,15 +196,7 @@ fn search_among(
     let culprits = parted(cause.culprits(), components);
     let mut cause = renamed(cause, culprits);
     if cause.verdict() == Verdict::Culprit {
-        let bound: &[&str] = if differences
-            .components
-            .iter()
-            .any(|entry| entry.contains(JOINT))
-        {
-            &BOUND_TO_COMGR
-        } else {
-            &[]
-        };
+        let bound = differences.inseparable();
         cause = part_runtime_stack(prober, &mixer, cause, &background, bound)?;
         let blamed = cause
             .culprits()
@@ -368,13 +232,10 @@ fn part_runtime_stack(
         .filter(|name| is_unblamed(name))
         .cloned()
         .collect_vec();
-    let like_before = if mixer.subject.finding.is_fix() {
-        Likeness::Bad
-    } else {
-        Likeness::Good
-    };
+    let like_before = Likeness::from(mixer.subject.older_end());
     let is_in_release =
         is_cured && likeness(prober, mixer.subject, mixer.mix(&whole_release))? == like_before;
+    // These components are the newer release's in every mix of the search below.
     let held = if is_in_release {
         whole_release
     } else {

@@ -6,14 +6,13 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::asking::recorded;
 use super::header_changes::{Change, Hunk, Run};
 use super::header_clues::{Clues, words};
+use super::recordings::{recorded, through_shim};
 use super::sets::{Set, search_set};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::Prober;
-use crate::evaluate::recording;
 use crate::model::text::{Splice, some_of};
 use crate::model::{Cause, Configuration, Overlay, Step};
 
@@ -22,6 +21,7 @@ const MOST_LIKELY: usize = 2;
 /// Where no error gives a clue, so many of the declarations that the program names are tried alone first. Halving
 /// a long list often fails, since one declaration does not compile without another's change.
 const MOST_USED: usize = 8;
+/// A note names at most so many declarations.
 const MOST_NAMED: usize = 6;
 
 /// The side of the subject whose install lies under a mix.
@@ -90,7 +90,7 @@ impl Sides {
 /// The words in the sources of the test's units.
 fn words_of_program(prober: &mut Prober, subject: &Subject) -> Staged<HashSet<String>> {
     let good = subject.good();
-    let seen = recorded(prober, subject, &recording(good, &good.toolchain))?;
+    let seen = recorded(prober, subject, &through_shim(good))?;
     let mut all = HashSet::new();
     for unit in seen.all_units() {
         all.extend(words(&unit.source_text()).map(String::from));
@@ -110,15 +110,16 @@ pub(super) fn changes_that_matter<'c>(
     let has_clue = changes
         .iter()
         .any(|change| clues.weight_of_change(change) > 0);
-    let (used, most_likely) = if has_clue || changes.len() <= MOST_USED {
-        (HashSet::new(), MOST_LIKELY)
-    } else {
-        (words_of_program(prober, subject)?, MOST_USED)
-    };
+    let mut used = HashSet::new();
+    let mut most_likely = MOST_LIKELY;
+    if !has_clue && changes.len() > MOST_USED {
+        used = words_of_program(prober, subject)?;
+        most_likely = MOST_USED;
+    }
     let weight = |change: &&Change| {
         clues.weight_of_change(change) + usize::from(used.contains(change.name()))
     };
-    // Otherwise they keep the order of the file, in which a declaration comes after those that it needs.
+    // Changes of equal weight keep the order of the file, in which a declaration comes after those that it needs.
     let changes = changes
         .iter()
         .sorted_by_cached_key(|change| Reverse(weight(change)))

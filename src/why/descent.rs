@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::component::{Differences, search_components};
+use super::component::search_components;
+use super::component_differences::Differences;
 use super::headers::{Headers, search_headers};
 use super::isolate::{Isolated, isolate};
 use super::jit::search_jit_programs;
@@ -66,7 +67,7 @@ pub fn ask_why(session: &mut Session, descent: Descent) -> Result<()> {
         let stands =
             |cause: &&Cause| cause.step().is_aside() || cause.verdict() == Verdict::Culprit;
         why.truncate(why.iter().take_while(stands).count());
-        // A stage that is beside the chain has found all that it can once its first cause blames.
+        // These two stages stand beside the chain. Each is done again unless its first cause blames.
         for step in [Step::Launch, Step::Setting] {
             let first = why.iter().find(|cause| cause.step() == step);
             if first.is_some_and(|cause| cause.proof().is_none()) {
@@ -118,10 +119,7 @@ fn for_each_subject(
         let mut has_more = true;
         while has_more {
             let worked = work(session, &mut subject);
-            if matches!(
-                worked,
-                Ok(_) | Err(Stop::Impossible(_) | Stop::OutOfBudgetAfter(_))
-            ) {
+            if !matches!(worked, Err(Stop::Failed(_))) {
                 session.record_mut().findings[position] = subject.finding.clone();
             }
             has_more = match worked {
@@ -134,12 +132,7 @@ fn for_each_subject(
     Ok(())
 }
 
-fn add_note(finding: &mut Finding, note: String) {
-    if !finding.notes.contains(&note) {
-        finding.notes.push(note);
-    }
-}
-
+/// Does the work of `--isolate` for a finding that blames a release. None is left afterwards, so this gives `false`.
 fn find_side(session: &mut Session, subject: &mut Subject) -> Staged<bool> {
     let has_side = subject
         .finding
@@ -148,20 +141,22 @@ fn find_side(session: &mut Session, subject: &mut Subject) -> Staged<bool> {
     if subject.finding.axis != Axis::Rocm || has_side {
         return Ok(false);
     }
-    match (
-        isolate(&mut session.prober(), subject)?,
-        subject.finding.boundary_mut(),
-    ) {
-        (Isolated::Side(side), Some(boundary)) => boundary.side = Some(side),
-        (Isolated::Uncrossable(notes), _) => notes
-            .into_iter()
-            .for_each(|note| add_note(&mut subject.finding, note)),
-        (Isolated::Side(_), None) => {}
+    match isolate(&mut session.prober(), subject)? {
+        Isolated::Side(side) => {
+            if let Some(boundary) = subject.finding.boundary_mut() {
+                boundary.side = Some(side);
+            }
+        }
+        Isolated::Uncrossable(notes) => {
+            for note in notes {
+                subject.add_note(note);
+            }
+        }
     }
     Ok(false)
 }
 
-/// Tries a guilty commit under the other releases that are here.
+/// Tries a guilty commit under the other releases that are here. No work is left afterwards, so this gives `false`.
 fn try_other_releases(session: &mut Session, subject: &mut Subject) -> Staged<bool> {
     let finding = &subject.finding;
     let is_breaking_commit = finding.verdict() == Verdict::Culprit
@@ -192,9 +187,9 @@ fn try_other_releases(session: &mut Session, subject: &mut Subject) -> Staged<bo
     match under_other_releases(&mut session.prober(), subject, &others)? {
         Elsewhere::Passes(note) => {
             subject.finding.blame = Some(Blame::Together);
-            add_note(&mut subject.finding, note);
+            subject.add_note(note);
         }
-        Elsewhere::Fails(note) => add_note(&mut subject.finding, note),
+        Elsewhere::Fails(note) => subject.add_note(note),
         Elsewhere::Unknown => {}
     }
     Ok(false)
@@ -217,7 +212,7 @@ fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> {
 
     match (last.step(), last.verdict()) {
         (Step::Component, Verdict::Culprit) if is_guilty(HEADERS) => Some(Step::File),
-        // Objects of two releases mix where the components themselves do not.
+        // A range is enough here, since two releases' objects can be mixed even where their components cannot.
         (Step::Component, Verdict::Culprit | Verdict::Range)
             if is_guilty(COMPILER) || is_guilty(COMGR) =>
         {
@@ -227,7 +222,7 @@ fn next_step(finding: &Finding, has_compiler_sources: bool) -> Option<Step> {
         (Step::Component, Verdict::Culprit) if !is_guilty(OTHER) => Some(Step::RocmCommit),
         (Step::File, _) => Some(Step::RocmCommit),
         (Step::Unit, Verdict::Culprit) => Some(Step::Pass),
-        // The programs of a JIT are limited all at once.
+        // One limit holds for all the programs of a JIT, so a range of them is enough.
         (Step::Unit, Verdict::Range) if finding.blames_component(COMGR) => Some(Step::Pass),
         (Step::Unit | Step::Pass, _) if has_compiler_sources => Some(Step::RocmCommit),
         _ => None,
@@ -240,7 +235,8 @@ fn run_next_stage(session: &mut Session, subject: &mut Subject, descent: &Descen
     let has_compiler_sources =
         descent.build_large || compiler.is_some_and(|compiler| !compiler.repository.0.is_empty());
     let mut next = next_step(&subject.finding, has_compiler_sources);
-    // These are cheap, and the guilty kernel narrows the search of units. They must know the component, though.
+    // The stages `launch` and `setting` go first, since they are cheap and the guilty kernel narrows the search of
+    // units. They wait only for the stage `component`, whose culprits they use.
     if next.is_none() || subject.finding.cause(Step::Component).is_some() {
         next = running::next_step(&session.prober(), subject)?.or(next);
     }
@@ -253,20 +249,21 @@ fn run_next_stage(session: &mut Session, subject: &mut Subject, descent: &Descen
         subject.test
     )));
     let builds_before = session.engine().builds();
+    let mut is_finished = true;
     let mut causes = match run_stage(session, subject, step, descent) {
         Err(Stop::Impossible(why)) => vec![Cause::undone(step, why)],
-        Err(Stop::OutOfBudgetAfter(mut cause)) => {
-            cause.builds = session.engine().builds() - builds_before;
-            if let Some(boundary) = subject.finding.boundary_mut() {
-                boundary.why.push(Cause::clone(&cause));
-            }
-            return Err(Stop::OutOfBudgetAfter(cause));
+        Err(Stop::OutOfBudgetAfter(cause)) => {
+            is_finished = false;
+            vec![*cause]
         }
         ended => ended?,
     };
     causes[0].builds = session.engine().builds() - builds_before;
     if let Some(boundary) = subject.finding.boundary_mut() {
         boundary.why.extend(causes);
+    }
+    if !is_finished {
+        return Err(Stop::OutOfBudget);
     }
     Ok(true)
 }
@@ -308,8 +305,7 @@ fn run_stage(
         Step::Launch => running::launch_stage(&mut session.prober(), subject),
         Step::Setting => running::setting_stage(session, subject),
         Step::File => {
-            let signature = subject.finding.signature.as_deref().unwrap_or("");
-            let headers = Headers::between(toolchains, &installs()?, signature);
+            let headers = Headers::between(toolchains, &installs()?, subject.signature());
             Ok(vec![search_headers(
                 &mut session.prober(),
                 subject,
@@ -334,15 +330,16 @@ fn run_stage(
         Step::Pass => {
             let installs = installs()?;
             let mut cause = search_passes(&mut session.prober(), subject)?;
-            match (
-                suspects_of(session.engine(), subject, &installs, &cause),
-                &mut cause.details,
-            ) {
-                (Ok(suspects), Details::Pass(details)) => details.suspects = suspects,
-                (Err(error), _) => cause
-                    .notes
-                    .push(format!("the compiler's commits cannot be listed: {error}")),
-                _ => {}
+            match suspects_of(session.engine(), subject, &installs, &cause) {
+                Ok(suspects) => {
+                    if let Details::Pass(details) = &mut cause.details {
+                        details.suspects = suspects;
+                    }
+                }
+                Err(error) => {
+                    let note = format!("the compiler's commits cannot be listed: {error}");
+                    cause.notes.push(note);
+                }
             }
             Ok(vec![cause])
         }

@@ -1,11 +1,10 @@
 //! Finds where a compile crashes, hangs or gives its error.
 
-use super::asking::recorded;
 use super::pipeline::{Counter, Maker, Pipeline, TRACING, link_flags};
+use super::recordings::{recorded, through_shim};
 use super::stop::Staged;
 use super::subject::Subject;
 use crate::bisect::Prober;
-use crate::evaluate::recording;
 use crate::formats::passes::{FailingPass, dumped_pass, passes, traced_pass};
 use crate::model::{CompileSide, End, Kind, Part, Step};
 use crate::toolchain::shim::Recording;
@@ -20,7 +19,8 @@ pub enum Failing {
     },
 }
 
-/// `None` where the failure is not the compiler's, or nothing shows where it is.
+/// Where the compile of the first guilty unit fails. `None` where the failure is not the compiler's, or nothing shows
+/// where it is.
 pub fn where_it_fails(prober: &mut Prober, subject: &Subject) -> Staged<Option<Failing>> {
     if !subject.finding.kind.is_some_and(Kind::is_of_build) {
         return Ok(None);
@@ -29,7 +29,7 @@ pub fn where_it_fails(prober: &mut Prober, subject: &Subject) -> Staged<Option<F
         return Ok(Some(Failing::InPass { pass, place: None }));
     }
     let unit = &subject.culprits(Step::Unit)[0];
-    let build = recording(subject.bad(), &subject.bad().toolchain);
+    let build = through_shim(subject.bad());
     let seen = recorded(prober, subject, &build)?;
     for side in [CompileSide::Device, CompileSide::Host] {
         let Some(&maker) = Maker::of(&seen, unit, Some(side)).first() else {
@@ -41,7 +41,8 @@ pub fn where_it_fails(prober: &mut Prober, subject: &Subject) -> Staged<Option<F
             maker,
             build: build.clone(),
         };
-        if let Some(failing) = trace(prober, subject, &pipeline)? {
+        let traced = recorded(prober, subject, &pipeline.traced())?;
+        if let Some(failing) = failure_in(&traced, &pipeline) {
             return Ok(Some(failing));
         }
     }
@@ -61,7 +62,7 @@ pub fn function_that_fails_at_link(
         if seen.option_for_code_at_link(Some(side)).is_none() {
             continue;
         }
-        let mut build = recording(subject.bad(), &subject.bad().toolchain);
+        let mut build = through_shim(subject.bad());
         build.units.get_or_insert_default().link_flags = link_flags(side, TRACING);
         let traced = recorded(prober, subject, &build)?;
         for link in traced.links.iter().filter(|link| link.has_failed) {
@@ -91,7 +92,7 @@ pub fn pass_that_breaks_ir(
             end,
             unit: subject.culprits(Step::Unit)[0].clone(),
             maker,
-            build: recording(release, &release.toolchain),
+            build: through_shim(release),
         };
         let seen = recorded(prober, subject, &pipeline.verified())?;
         Ok(failure_in(&seen, &pipeline))
@@ -108,12 +109,7 @@ pub fn pass_that_breaks_ir(
     Ok((!is_old_fault).then_some(pass))
 }
 
-/// Compiles once more, with each pass announced.
-fn trace(prober: &mut Prober, subject: &Subject, pipeline: &Pipeline) -> Staged<Option<Failing>> {
-    let seen = recorded(prober, subject, &pipeline.traced())?;
-    Ok(failure_in(&seen, pipeline))
-}
-
+/// Reads where a pipeline's compile failed from the record of a build in which it listed its passes.
 fn failure_in(seen: &Recording, pipeline: &Pipeline) -> Option<Failing> {
     let in_pass = |pass, counter| Failing::InPass {
         pass,

@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use super::asking::{Likeness, cause_between, likeness, recorded};
+use super::asking::{Likeness, cause_between, likeness};
+use super::recordings::{recorded, through_shim};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::Prober;
-use crate::evaluate::recording;
 use crate::model::{Cause, Configuration, Details, TakenBack, UnitRules};
 use crate::search::Answer;
 use crate::signature::PAST_BUILD_TIMEOUT;
@@ -17,7 +17,7 @@ const MOST_REPEATS: usize = 4;
 
 /// The units whose compile gave the subject's own error, or had not ended when the build ran out of time.
 pub fn with_hunted_error(prober: &Prober, subject: &Subject, seen: &Recording) -> Vec<String> {
-    let signature = subject.finding.signature.as_deref().unwrap_or("");
+    let signature = subject.signature();
     let has_error = |unit: &&Unit| {
         let signatures = prober.lab.signatures();
         unit.has_failed
@@ -39,15 +39,16 @@ pub fn units_that_fail(
     subject: &Subject,
     mut guilty: Vec<String>,
 ) -> Staged<Cause> {
-    let [good, bad] = [subject.good(), subject.bad()].map(|end| recording(end, &end.toolchain));
+    let [good, bad] = [subject.good(), subject.bad()].map(through_shim);
     let mut sides = [subject.before.clone(), subject.after.clone()];
-    if subject.finding.signature.as_deref() == Some(PAST_BUILD_TIMEOUT) {
+    if subject.signature() == PAST_BUILD_TIMEOUT {
         // A build that is slow all over is stopped in some innocent unit. So the time must also run out where
         // the objects of the units before it are used again.
         let mut again = bad.clone();
         let flags = guilty.iter().map(|unit| (unit.clone(), Vec::new()));
         again.units.get_or_insert_default().flags = flags.collect();
-        sides[usize::from(!subject.finding.is_fix())] = again;
+        let (_, bad_side) = subject.good_and_bad((0, 1));
+        sides[bad_side] = again;
     }
     let mut taken_back = None;
     if prober.rules().tests_answers() {

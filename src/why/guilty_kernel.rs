@@ -2,19 +2,21 @@
 
 use itertools::Itertools;
 
-use super::launch_reading::{kernel_name, without_template_arguments};
+use super::launch_reading::{is_symbol_of, without_template_arguments};
 use super::subject::Subject;
 use crate::model::Step;
-use crate::toolchain::shim::Recording;
+use crate::toolchain::shim::{Recording, Unit};
 
 pub fn is_guilty_kernel(subject: &Subject, symbol: &str) -> bool {
     let kernels = subject.culprits(Step::Launch);
-    if kernels.is_empty() {
-        return false;
-    }
-    // Two demanglers may space one name differently.
-    let name = kernel_name(symbol).replace(' ', "");
-    kernels.iter().any(|kernel| kernel.replace(' ', "") == name)
+    kernels.iter().any(|kernel| is_symbol_of(kernel, symbol))
+}
+
+/// Whether one of some texts is anywhere among the bytes of a unit's object.
+pub fn object_has_any(unit: &Unit, texts: &[String]) -> bool {
+    let object = unit.object();
+    let contents = String::from_utf8_lossy(&object);
+    texts.iter().any(|text| contents.contains(text))
 }
 
 /// The units whose objects name a guilty kernel, in a mangled symbol or as a descriptor.
@@ -29,10 +31,9 @@ pub fn units_with_guilty_kernel(subject: &Subject, seen: &Recording) -> Vec<Stri
     if spellings.is_empty() {
         return Vec::new();
     }
-    let naming = seen.units.iter().filter(|unit| {
-        let object = unit.object();
-        let text = String::from_utf8_lossy(&object);
-        spellings.iter().any(|spelling| text.contains(spelling))
-    });
+    let naming = seen
+        .units
+        .iter()
+        .filter(|unit| object_has_any(unit, &spellings));
     naming.map(|unit| unit.name.clone()).unique().collect()
 }

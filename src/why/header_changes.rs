@@ -4,7 +4,7 @@ use std::fs;
 use std::ops::Range;
 
 use camino::Utf8Path;
-use itertools::{EitherOrBoth, Itertools};
+use itertools::Itertools;
 
 use crate::formats::declarations::{Declaration, Nesting, declarations, without_spacing};
 use crate::model::text::clip;
@@ -24,7 +24,7 @@ pub(super) struct Run {
 }
 
 impl Run {
-    /// An empty run lies just after the declaration before it.
+    /// The run of the declarations at some positions. An empty run lies just after the declaration before it.
     fn of(all: &[Declaration], positions: Range<usize>) -> Self {
         let last = all[..positions.end].last();
         let end = last.map_or(0, |last| last.span.end);
@@ -96,7 +96,7 @@ fn marked_lines(hunk: &Hunk) -> Vec<String> {
     lines
 }
 
-/// A header that is not there counts as empty.
+/// The declarations of a header under a prefix. A header that is not there has none.
 fn read(prefix: &Utf8Path, header: &str) -> Vec<Declaration> {
     let bytes = fs::read(prefix.join("include").join(header)).unwrap_or_default();
     declarations(&String::from_utf8_lossy(&bytes))
@@ -125,13 +125,11 @@ fn by_name(old: &[Declaration], new: &[Declaration], whole: Replacement) -> Vec<
     let mut next_old = whole.before.start;
     let mut next_new = whole.after.start;
     for run in unpaired {
-        for pair in (next_old..run.before.start).zip_longest(next_new..run.after.start) {
-            if let EitherOrBoth::Both(old, new) = pair {
-                parts.push(Replacement {
-                    before: old..old + 1,
-                    after: new..new + 1,
-                });
-            }
+        for (old, new) in (next_old..run.before.start).zip(next_new..run.after.start) {
+            parts.push(Replacement {
+                before: old..old + 1,
+                after: new..new + 1,
+            });
         }
         next_old = run.before.end;
         next_new = run.after.end;

@@ -19,7 +19,8 @@ fn has_word(line: &str, name: &str) -> bool {
     words(line).any(|word| word == name)
 }
 
-/// In the code that a compiler quotes: the name that its caret points at, and the macros beside that.
+/// The names in the code that a compiler quotes below an error: the one that its caret points at, and the macros on
+/// that line.
 fn names_in_quoted_code(lines: &[&str]) -> Vec<String> {
     let is_macro =
         |word: &&str| word.len() > 3 && word.contains('_') && **word == word.to_uppercase();

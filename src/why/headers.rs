@@ -94,11 +94,7 @@ pub fn search_headers(prober: &mut Prober, subject: &Subject, headers: &Headers)
             .all(|read| read.iter().any(|path| path.ends_with(header)))
     };
     let log = subject.failing_log(prober.lab)?;
-    let clues = Clues::new(
-        subject.finding.signature.as_deref().unwrap_or(""),
-        &log,
-        &read_after,
-    );
+    let clues = Clues::new(subject.signature(), &log, &read_after);
     let [before, after] = &headers.prefixes;
     let changes_of = |header: &String| changes_between(header, before, after);
     // With no other clue, a header that came in late is likelier than those that every program reads. One
@@ -112,7 +108,8 @@ pub fn search_headers(prober: &mut Prober, subject: &Subject, headers: &Headers)
         })
         .collect_vec();
 
-    // The headers that were never read make no difference, so the build with all of them serves.
+    // A header that was never read makes no difference. So the control with all the newer headers, which is built
+    // already, stands for the mix with all the members.
     let configuration = |newer: &[String]| {
         let sorted = newer.iter().cloned().sorted().collect_vec();
         mix(if newer.len() == members.len() {
@@ -194,7 +191,8 @@ impl HeaderMixer<'_> {
     }
 }
 
-/// The headers that were read, in that order. If the compiler told of none, any may have been.
+/// Those of `headers` that were read, in the order in which they were. If the compiler told of none, any may have
+/// been read, and all are given.
 fn included_among<'p>(
     headers: &BTreeSet<String>,
     read: impl Iterator<Item = &'p Utf8PathBuf>,

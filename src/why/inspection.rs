@@ -1,14 +1,13 @@
 //! What the bad release's compiler tells of the first guilty unit: where its functions are, and which options it has.
 
-use super::asking::recorded;
 use super::ir::{Place, place_of};
 use super::jit::jit_programs;
 use super::llvm_options::LlvmOptions;
+use super::recordings::{recorded, through_shim};
 use super::stop::Staged;
 use super::subject::Subject;
 use crate::bisect::Prober;
 use crate::codeobj::readable;
-use crate::evaluate::recording;
 use crate::model::{CompileSide, Step};
 use crate::os::files::tidy;
 use crate::toolchain::shim::{JitProgram, Unit};
@@ -23,7 +22,7 @@ pub struct Inspection {
 impl Inspection {
     pub fn of(prober: &mut Prober, subject: &Subject) -> Staged<Self> {
         let name = &subject.culprits(Step::Unit)[0];
-        let mut build = recording(subject.bad(), &subject.bad().toolchain);
+        let mut build = through_shim(subject.bad());
         if recorded(prober, subject, &build)?.unit(name).is_none() {
             return Ok(Self {
                 options: LlvmOptions::default(),
@@ -73,7 +72,8 @@ impl Inspection {
     }
 }
 
-/// A function is declared before it is called, so its first mention is mostly its definition.
+/// The program's name and the line of a function's first mention in it. A function is declared before it is called,
+/// so that is mostly its definition.
 fn first_mention(program: &JitProgram, function: &str) -> Option<String> {
     let qualified = function.split(['(', '<']).next()?;
     let name = qualified.rsplit([' ', ':']).next()?;

@@ -3,17 +3,15 @@
 //! Both ends are run with one launch at a time, and those runs must differ as the ends do. That is the control,
 //! and it is what the ledger tests. [`launch_reading`](super::launch_reading) then reads their launches.
 
-use std::ops::ControlFlow::Continue;
-
 use itertools::Itertools;
 
-use super::asking::{ask, cause_of, failed_control, first_change, open};
+use super::asking::{cause_of, convict_first_change, failed_control, first_change, open_chain};
 use super::launch_reading::{Ends, Looking, Reading};
 use super::stop::Staged;
 use super::subject::Subject;
-use crate::bisect::{Prober, Purpose, Stage, rows_of_stage};
+use crate::bisect::{Prober, Stage, rows_of_stage};
 use crate::model::{Cause, Configuration, Details, Found, Outcome, Step, Verdict, is_alike};
-use crate::search::{Answer, Candidate, Line, changes};
+use crate::search::{Answer, Candidate};
 
 const DEPENDS_ON_TIMING: &str = "with one launch at a time the test passes, so the failure depends on timing, \
     as a race between streams or with the host does";
@@ -21,9 +19,7 @@ const DEPENDS_ON_TIMING: &str = "with one launch at a time the test passes, so t
 pub fn search_launches(prober: &mut Prober, subject: &Subject, looking: Looking) -> Staged<Cause> {
     let dimension =
         Vec::from([&subject.before, &subject.after].map(Configuration::recording_launches));
-    let line = Line::chain(vec![Candidate(0), Candidate(1)]);
-    let ends = (line.old_end(), line.new_end());
-    let mut stage = open(prober, subject, &dimension, ends)?;
+    let (mut stage, line) = open_chain(prober, subject, &dimension)?;
     let answer = first_change(prober, &mut stage, &line)?;
     let reading_of = |stage: &Stage, answer: &Answer| match answer.verdict {
         Verdict::Culprit => read(stage, subject, looking),
@@ -34,9 +30,7 @@ pub fn search_launches(prober: &mut Prober, subject: &Subject, looking: Looking)
     if !matches!(first_reading, Reading::Kernels { .. }) {
         return Ok(without_kernel(prober, &stage, subject, first_reading));
     }
-    let ruling = ask(prober, &mut stage, Purpose::Convict, &|search| {
-        Continue(vec![changes(search, &line)?.remove(0)])
-    })?;
+    let ruling = convict_first_change(prober, &mut stage, &line)?;
     let answer = &ruling.found()[0];
     let reading = reading_of(&stage, answer);
     let Reading::Kernels {
@@ -58,10 +52,7 @@ pub fn search_launches(prober: &mut Prober, subject: &Subject, looking: Looking)
 /// Reads the runs that show the change: the passes at the good end, and the subject's own failure at the bad one.
 fn read(stage: &Stage, subject: &Subject, looking: Looking) -> Reading {
     let finding = &subject.finding;
-    let (good, bad) = match stage.ends {
-        (before, after) if finding.is_fix() => (after, before),
-        ends => ends,
-    };
+    let (good, bad) = subject.good_and_bad(stage.ends);
     let runs_at = |end: Candidate, must_fail: bool| {
         let mut runs = stage.evidence(&subject.test).at(end).iter().collect_vec();
         runs.retain(

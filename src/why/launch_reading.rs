@@ -53,11 +53,16 @@ pub enum Reading {
 }
 
 /// A kernel's name for people, which is also the same under each release.
-pub fn kernel_name(logged: &str) -> String {
+fn kernel_name(logged: &str) -> String {
     let demangled = readable(logged);
     let stable = without_version_tags(&demangled);
     let bare = without_parameters(&stable);
     bare.strip_prefix("void ").unwrap_or(bare).to_string()
+}
+
+/// Whether a symbol is that of the kernel with this name. Two demanglers may space one name differently.
+pub fn is_symbol_of(name: &str, symbol: &str) -> bool {
+    kernel_name(symbol).replace(' ', "") == name.replace(' ', "")
 }
 
 pub fn without_template_arguments(name: &str) -> &str {
@@ -118,16 +123,13 @@ impl<'a> Runs<'a> {
         seconds.collect()
     }
 
-    /// `None` if no run launched it.
+    /// What these runs show of one kernel. `None` if no run launched it.
     fn use_of(&self, name: &String) -> Option<KernelUse> {
         let run = self.0.iter().find(|run| run.kernels.contains_key(name))?;
         let launched = &run.kernels[name];
         let is_timed =
             !run.attempt.configuration.is_emulated() && run.launches.unfinished.is_empty();
-        // Two demanglers may space one name differently.
-        let is_its_code = |kernel: &&Kernel| {
-            !kernel.helper && kernel_name(&kernel.name).replace(' ', "") == name.replace(' ', "")
-        };
+        let is_its_code = |kernel: &&Kernel| !kernel.helper && is_symbol_of(name, &kernel.name);
         let built = run
             .attempt
             .kernels

@@ -9,7 +9,7 @@ use super::asking::{Likeness, accounts_for_change, ask, cause_of, likeness_with_
 use super::guilty_kernel::is_guilty_kernel;
 use super::pipeline::{Counter, Limits, Pipeline};
 use super::stop::Staged;
-use super::subject::Subject;
+use super::subject::{Subject, opposite};
 use crate::bisect::{Dimension, Prober, Purpose, Ruling, Stage, rows_of_stage};
 use crate::codeobj::readable;
 use crate::formats::passes::Pass;
@@ -18,7 +18,8 @@ use crate::model::{
 };
 use crate::search::{Answer, Candidate, Line, Progress, TestSearch, changes};
 
-/// The other release stands in for the low limits, which may give code that does not build or run.
+/// The candidate at one end of every line. It is the other release, which stands in for the low limits, since those
+/// may give code that does not build or run. Each limit's candidate is one more than the limit.
 const OTHER_RELEASE: Candidate = Candidate(0);
 
 fn candidate_at(limit: usize) -> Candidate {
@@ -39,7 +40,7 @@ pub struct Tried {
 }
 
 impl Tried {
-    /// A later row of one limit has the earlier one's runs too.
+    /// Adds the row of a limit. It replaces an earlier row of that limit, since it has that row's runs too.
     fn add(&mut self, row: ProbeRow) {
         self.rows.retain(|other| other.candidate != row.candidate);
         self.rows.push(row);
@@ -56,6 +57,7 @@ pub struct LimitLine<'l> {
     pub start: usize,
     /// All that this counter sees. Numbers repeat where a unit is compiled more than once.
     pub passes: Vec<Pass>,
+    /// The number of the last pass.
     total: usize,
 }
 
@@ -81,6 +83,7 @@ impl<'l> LimitLine<'l> {
         }))
     }
 
+    /// Both counters' limits at one limit of this line. The highest lets every pass run, and so is no limit at all.
     pub fn limits_at(&self, limit: usize) -> Limits {
         self.held
             .with(self.counter, (limit < self.total).then_some(limit))
@@ -169,7 +172,8 @@ impl<'l> LimitLine<'l> {
     }
 
     fn answer(&self, search: &TestSearch) -> Progress<Vec<Answer>> {
-        // These probes only come first. The whole line then needs few more, wherever on it the change lies.
+        // The guilty kernel's passes are probed first, but the answer comes from the whole line. That then needs few
+        // more probes, wherever on it the change lies.
         if let Some(likeliest) = self.line_of_guilty_kernel() {
             changes(search, &likeliest)?;
         }
@@ -264,7 +268,8 @@ impl<'l> LimitLine<'l> {
         Ok(Some(GuiltyPass { cause, symbol }))
     }
 
-    /// The limit at which a pass first runs where the compile is not split.
+    /// The value of `-opt-bisect-limit` at which the pass of this number first runs in a compile that is not split.
+    /// `None` where the pass was found under limits that no one value gives.
     fn as_one_limit(&self, prober: &mut Prober, number: usize) -> Staged<Option<usize>> {
         let is_after_optimiser = self.counter == Counter::BackEnd
             && self.pipeline.maker.phase(self.counter) == CompilePhase::Compile;
@@ -281,11 +286,7 @@ impl<'l> LimitLine<'l> {
     }
 
     fn other_release(&self) -> &Configuration {
-        if self.is_falling() {
-            &self.subject.after
-        } else {
-            &self.subject.before
-        }
+        self.subject.at(opposite(self.pipeline.end))
     }
 }
 

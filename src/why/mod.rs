@@ -7,10 +7,12 @@
 mod asking;
 mod code_objects;
 mod component;
+mod component_differences;
 mod declarations;
 mod descent;
 mod failing_pass;
 mod failing_units;
+mod guilty_build;
 mod guilty_kernel;
 mod header_changes;
 mod header_clues;
@@ -30,6 +32,7 @@ mod parts;
 mod pass;
 mod pass_search;
 mod pipeline;
+mod recordings;
 mod rocm_commit;
 mod running;
 #[cfg(test)]
@@ -49,7 +52,8 @@ mod unit;
 mod workaround;
 
 pub use descent::{ask_why, pursue};
-pub use origin::{GuiltyBuild, MOST_RUNS_OF_A_FLAKE, Origin, guilty_build, origin};
+pub use guilty_build::{GuiltyBuild, MOST_RUNS_OF_A_FLAKE, guilty_build};
+pub use origin::{Origin, origin};
 pub use package_origin::{PackageOrigin, package_origin};
 pub use pipeline::{JIT_VARIABLES, SPARING_THE_RUNTIME, clang_flags, limit_option, link_flags};
 pub use workaround::SANITIZER;

@@ -1,23 +1,13 @@
-//! What a reproducer is made from: a finding's two releases, its guilty unit, and the program that fails.
+//! What a reproducer is made from: a finding, its test, its two releases, and the mixes that have its culprits.
 
 use std::rc::Rc;
 
-use camino::Utf8PathBuf;
-
-use super::asking::recorded;
-use super::jit;
-use super::stop::{Staged, Stop};
-use super::subject::{Subject, split_off};
-use super::unit::search_units;
+use super::subject::{Subject, is_flaky, opposite, split_off};
 use crate::bisect::Session;
-use crate::evaluate::{Invocation, Order, Prepared, Rehearsal, recording};
+use crate::evaluate::{Order, Prepared};
 use crate::model::{Axis, Configuration, End, Error, Finding, Overlay, Result, Step, Test};
-use crate::rocm::components::{COMGR, COMPILER, OTHER};
-use crate::toolchain::shim::{JitProgram, Recording, Unit};
+use crate::rocm::components::{COMPILER, OTHER};
 use crate::workspace::Workspace;
-
-/// A failure that does not always strike gets this many runs.
-pub const MOST_RUNS_OF_A_FLAKE: u32 = 20;
 
 pub struct Origin<'a> {
     pub workspace: Rc<Workspace<'a>>,
@@ -37,33 +27,14 @@ pub struct CulpritsMix {
     pub prepared: Rc<Prepared>,
 }
 
-/// The project as each release builds it.
-pub struct GuiltyBuild {
-    pub under_good: Recording,
-    pub under_bad: Recording,
-    /// The bad release's.
-    pub checkout: Utf8PathBuf,
-    /// The top of the files of the bad release's tree, and of the good one's.
-    pub files: Utf8PathBuf,
-    pub good_files: Utf8PathBuf,
-    pub guilty: Unit,
-    /// What the test compiles while it runs, if that is what `why` blamed.
-    pub jit_programs: Vec<JitProgram>,
-    /// The test in the bad release's tree.
-    pub rehearsal: Rehearsal,
-    /// The program that the test runs, and how. `None` where the change shows in the build.
-    pub program: Option<Invocation>,
-}
-
 impl Origin<'_> {
     pub fn is_flaky(&self) -> bool {
-        self.finding
-            .failing_row()
-            .is_some_and(|row| row.failures > 0 && row.failures < row.runs)
+        is_flaky(&self.finding)
     }
 }
 
-/// The finding of a test. With none named, the first that has a unit, or else the first.
+/// The origin of a test's finding. If no test is named, it is that of the first finding that has been through the
+/// stage `unit`, or else of the first finding.
 pub fn origin<'a>(session: &mut Session<'a>, test: Option<&str>) -> Result<Origin<'a>> {
     let mut findings = session.record().findings.clone();
     findings.retain(|finding| finding.blames() && finding.axis == Axis::Rocm);
@@ -122,7 +93,8 @@ pub fn origin<'a>(session: &mut Session<'a>, test: Option<&str>) -> Result<Origi
     })
 }
 
-/// `None` where a stage blamed nothing, or what cannot be laid over another release.
+/// The release at `base`, with the other release's version of what a stage blamed. `None` where the stage blamed
+/// nothing, or blamed what cannot be laid over another release.
 fn with_others_culprits(subject: &Subject, step: Step, base: End) -> Option<Configuration> {
     let culprits = subject.culprits(step);
     if culprits.is_empty()
@@ -132,12 +104,7 @@ fn with_others_culprits(subject: &Subject, step: Step, base: End) -> Option<Conf
     {
         return None;
     }
-    let lender = if base == End::Good {
-        subject.bad()
-    } else {
-        subject.good()
-    };
-    let from = lender.install_name();
+    let from = subject.at(opposite(base)).install_name();
     let component = |name: &String| Overlay::Component {
         name: name.clone(),
         from: from.clone(),
@@ -154,97 +121,4 @@ fn with_others_culprits(subject: &Subject, step: Step, base: End) -> Option<Conf
         toolchain: install.toolchain.with_overlays(overlays),
         ..install.clone()
     })
-}
-
-pub fn guilty_build(session: &mut Session, origin: &Origin) -> Result<GuiltyBuild> {
-    let cannot = |why: &str| Error::unfit(format!("{} has no reproducer: {why}", origin.test.name));
-    let subject =
-        Subject::of(session, &origin.finding).ok_or_else(|| cannot("its releases are gone"))?;
-    record_guilty_build(session, &subject, origin).map_err(|stop| match stop {
-        Stop::Failed(error) => error,
-        Stop::Impossible(why) => cannot(&why),
-        Stop::OutOfBudget | Stop::OutOfBudgetAfter(_) => cannot("the budget ran out"),
-    })
-}
-
-fn record_guilty_build(
-    session: &mut Session,
-    subject: &Subject,
-    origin: &Origin,
-) -> Staged<GuiltyBuild> {
-    let [good, bad] = [subject.good(), subject.bad()].map(|end| recording(end, &end.toolchain));
-    let under_good = recorded(&mut session.prober(), subject, &good)?;
-    let under_bad = recorded(&mut session.prober(), subject, &bad)?;
-    let named = subject.culprits(Step::Unit).first();
-    let mut guilty = named.and_then(|name| under_bad.unit(name)).cloned();
-    let mut jit_programs = Vec::new();
-    if guilty.is_none() && subject.finding.blames_component(COMGR) {
-        jit_programs = jit::jit_programs(&mut session.prober(), subject)?;
-    } else if guilty.is_none() && subject.is_of_build() {
-        guilty = unit_of_build(session, subject, &under_bad)?.cloned();
-    }
-
-    let evaluator = &session.engine().evaluator;
-    let rehearsal = evaluator.rehearsal(&bad, &origin.test)?;
-    let mut program = None;
-    if !subject.is_of_build() {
-        let invocation = program.insert(failing_invocation(&rehearsal, &under_bad, origin)?);
-        // Where the compiler is not to blame, no unit is either, and any of the program's will do.
-        let linked = under_bad
-            .all_units()
-            .find(|unit| invocation.link.names(unit));
-        guilty = guilty.or(linked.or(under_bad.units.first()).cloned());
-    }
-    Ok(GuiltyBuild {
-        guilty: guilty.ok_or(Stop::Impossible(
-            "no unit is known to carry the change".into(),
-        ))?,
-        checkout: rehearsal.tree.checkout(),
-        files: rehearsal.tree.files(),
-        good_files: evaluator.tree(&good, Some(&origin.test))?.files(),
-        under_good,
-        under_bad,
-        jit_programs,
-        rehearsal,
-        program,
-    })
-}
-
-/// The unit in which a change of the build shows, where `why` has named none.
-fn unit_of_build<'r>(
-    session: &mut Session,
-    subject: &Subject,
-    seen: &'r Recording,
-) -> Staged<Option<&'r Unit>> {
-    if let [only] = &seen.units[..] {
-        return Ok(Some(only));
-    }
-    let cause = search_units(&mut session.prober(), subject)?;
-    Ok(cause.culprits().first().and_then(|name| seen.unit(name)))
-}
-
-/// How the test starts its program in a run that fails. A flaky test gets several runs to do so.
-fn failing_invocation(
-    rehearsal: &Rehearsal,
-    seen: &Recording,
-    origin: &Origin,
-) -> Staged<Invocation> {
-    let most_runs = if origin.is_flaky() {
-        MOST_RUNS_OF_A_FLAKE
-    } else {
-        1
-    };
-    let mut invocation = None;
-    for _ in 0..most_runs {
-        invocation = rehearsal.last_invocation(seen)?;
-        if invocation
-            .as_ref()
-            .is_none_or(|found| found.test_has_failed)
-        {
-            break;
-        }
-    }
-    invocation.ok_or(Stop::Impossible(
-        "the test runs no program that its build linked with hipcc, clang++ or g++".into(),
-    ))
 }

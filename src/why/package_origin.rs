@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::subject::{Subject, split_off};
+use super::subject::{Subject, is_flaky, split_off};
 use crate::bisect::Session;
 use crate::model::{Cause, Error, Finding, PinnedSides, Pins, Result, Test};
 use crate::packages::Uv;
@@ -59,9 +59,8 @@ pub fn package_origin<'a>(
                 .hint("hunt it with its command after `--`, and bundle that"),
         );
     };
-    let failing = subject.finding.failing_row();
     Ok(Some(PackageOrigin {
-        is_flaky: failing.is_some_and(|row| row.failures > 0 && row.failures < row.runs),
+        is_flaky: is_flaky(&subject.finding),
         uv: installer.uv.clone(),
         test: test.clone(),
         variant: subject.after.variant,

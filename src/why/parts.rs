@@ -3,17 +3,18 @@
 
 use std::ops::ControlFlow::Continue;
 
-use super::asking::{accounts_for_change, ask, open_chain, recorded};
+use super::asking::{accounts_for_change, ask, open_chain};
 use super::pipeline::Maker;
+use super::recordings::{recorded, through_shim};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use super::unit::flags_for_mixing;
 use crate::bisect::{Prober, Purpose};
-use crate::evaluate::recording;
 use crate::model::{Configuration, Part, Split, Step, UnitRules, Verdict};
 use crate::search::{Answer, TestSearch, changes};
 
-/// `None` where the compilers cannot be crossed, or no one part carries the change.
+/// The part of the newer compiler that brings the change. `None` where the compilers cannot be crossed, or no one
+/// part carries the change.
 pub fn differing_part(
     prober: &mut Prober,
     subject: &Subject,
@@ -24,11 +25,7 @@ pub fn differing_part(
         Maker::Linked(side) => (side, Part::Link),
         _ => return Ok(None),
     };
-    let seen = recorded(
-        prober,
-        subject,
-        &recording(&subject.after, &subject.after.toolchain),
-    )?;
+    let seen = recorded(prober, subject, &through_shim(&subject.after))?;
     let in_parts = |release: &Configuration, borrowed_up_to: Option<Part>| Configuration {
         units: Some(UnitRules {
             lender: borrowed_up_to.map(|_| subject.before.toolchain.clone()),
@@ -49,7 +46,7 @@ pub fn differing_part(
         in_parts(&subject.after, None),
     ];
     let added_parts = [last_part, Part::Optimiser, Part::FrontEnd];
-    // This makes the IR that is borrowed.
+    // The older release is built first, since the crossed builds borrow its IR.
     recorded(prober, subject, &chain[0])?;
     let (mut stage, line) = open_chain(prober, subject, &chain)?;
     let question = |search: &TestSearch| {

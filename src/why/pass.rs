@@ -12,7 +12,7 @@ use super::pass_search::{PipelineSearch, Searched};
 use super::pipeline::{Counter, JIT_VARIABLES, Maker, Pipeline, Reach};
 use super::stop::Staged;
 use super::subject::Subject;
-use super::workaround::{Patient, find_workaround, sanitizer_objects};
+use super::workaround::{Fault, find_workaround, sanitizer_objects};
 use crate::bisect::Prober;
 use crate::codeobj::readable;
 use crate::formats::passes::FailingPass;
@@ -27,14 +27,16 @@ const UNCLEAR: &str =
 const NOT_LISTED: &str = "the compiler lists no passes for this unit";
 const BREAKS_IR: &str =
     "the limits leave a range of passes, and LLVM's verifier fails right after this one of them";
+const NO_WORKAROUND: &str = "none of the flags that were tried makes the test pass";
 const SANITIZER_OBJECTS: &str =
     "under the good release, UndefinedBehaviorSanitizer stops this unit's host code";
 
-/// What the search of both releases and both halves came to.
-struct Outcome {
+/// What the search of the limits came to, under both releases and on both halves of the compile.
+struct PassSearch {
     guilty: Option<GuiltyPass>,
-    /// What ran the guilty pass, or else the first that could be searched.
+    /// What ran the guilty pass. Where no pass is guilty, it is what ran the first pipeline that could be searched.
     maker: Option<Maker>,
+    /// The part in which the two compilers differ. The search looks for it only for a metric.
     part: Option<Part>,
     /// Why no pass is guilty. It is not set where the compiler listed no passes.
     why_none: Option<String>,
@@ -57,23 +59,23 @@ pub fn search_passes(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
     if let Some(pass) = &failing {
         tell_where_it_fails(prober, subject, pass, &inspection);
     }
-    let mut outcome = search_releases(prober, subject)?;
-    if inspection.is_of_jit() && outcome.guilty.is_none() && outcome.why_none.is_none() {
+    let mut result = search_releases(prober, subject)?;
+    if inspection.is_of_jit() && result.guilty.is_none() && result.why_none.is_none() {
         // No flag would reach this compiler either, so no workaround is tried.
         let variables = JIT_VARIABLES.join(" or ");
         let why = format!("this JIT lists no passes when it is asked to through {variables}");
         return Ok(Cause::undone(Step::Pass, why));
     }
-    let GuiltyPass { mut cause, symbol } = match outcome.guilty.take() {
-        Some(guilty) => narrowed_by_verifier(prober, subject, guilty, &outcome, failing.as_ref())?,
+    let GuiltyPass { mut cause, symbol } = match result.guilty.take() {
+        Some(guilty) => narrowed_by_verifier(prober, subject, guilty, &result, failing.as_ref())?,
         None => {
             let mut cause = match &failing {
                 Some(pass) => blame_failing_pass(prober, subject, pass, place)?,
                 None => Cause::new(Step::Pass, Found::Nothing),
             };
-            let why_none = outcome.why_none.as_deref().unwrap_or(NOT_LISTED);
+            let why_none = result.why_none.as_deref().unwrap_or(NOT_LISTED);
             cause.notes.push(why_none.into());
-            cause.probes.append(&mut outcome.tried.rows);
+            cause.probes.append(&mut result.tried.rows);
             GuiltyPass {
                 cause,
                 symbol: None,
@@ -84,20 +86,23 @@ pub fn search_passes(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
     let symbol = symbol.or(failing.as_ref().and_then(|pass| pass.function.clone()));
     let mut details = cause.pass_details().cloned().unwrap_or_default();
     details.fails_in = failing.map(|pass| pass.name);
-    details.part = part_with_change(prober, subject, &outcome, &cause)?;
+    details.part = part_with_change(prober, subject, &result, &cause)?;
     if let Some(symbol) = &symbol {
         details.function = Some(readable(symbol));
         details.source = inspection.source_of(symbol, details.side);
     }
     if !subject.finding.is_fix() {
-        let patient = Patient {
-            maker: outcome.maker,
+        let fault = Fault {
+            maker: result.maker,
             pass: cause.culprits().last().map(String::as_str),
             symbol: symbol.as_deref(),
             details: &details,
             options: &inspection.options,
         };
-        details.workaround = find_workaround(prober, subject, &patient)?;
+        details.workaround = find_workaround(prober, subject, &fault)?;
+        if details.workaround.is_none() {
+            cause.notes.push(NO_WORKAROUND.into());
+        }
         details.sanitizer_objects = cause.proof().is_some()
             && is_on_host(subject, &details)
             && sanitizer_objects(prober, subject)?;
@@ -109,23 +114,24 @@ pub fn search_passes(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
     Ok(cause)
 }
 
-/// Of a range of passes that ends in a failing compile, the one that leaves invalid IR, if there is one.
+/// Where the limits leave a range of passes and the compile fails, blames the one of them that leaves invalid IR. If
+/// there is none, `guilty` is given back as it is.
 fn narrowed_by_verifier(
     prober: &mut Prober,
     subject: &Subject,
     guilty: GuiltyPass,
-    outcome: &Outcome,
+    result: &PassSearch,
     failing: Option<&FailingPass>,
 ) -> Staged<GuiltyPass> {
     let (Some(maker), Some(failing), Verdict::Range) =
-        (outcome.maker, failing, guilty.cause.verdict())
+        (result.maker, failing, guilty.cause.verdict())
     else {
         return Ok(guilty);
     };
     let Some(pass) = pass_that_breaks_ir(prober, subject, maker)? else {
         return Ok(guilty);
     };
-    // The pass that fails anyway was not stopped by the verifier.
+    // If the compile stops in the pass in which it fails anyway, it was not the verifier that stopped it.
     if pass.name == failing.name || !guilty.cause.culprits().contains(&pass.name) {
         return Ok(guilty);
     }
@@ -164,14 +170,15 @@ fn blame_failing_pass(
 fn part_with_change(
     prober: &mut Prober,
     subject: &Subject,
-    outcome: &Outcome,
+    result: &PassSearch,
     cause: &Cause,
 ) -> Staged<Option<Part>> {
-    let part = match outcome.maker {
+    let part = match result.maker {
         Some(maker) if subject.finding.metric.is_none() => differing_part(prober, subject, maker)?,
-        _ => outcome.part,
+        _ => result.part,
     };
-    // The other half is the newer compiler's in each crossed build, and may be what changes in the first of them.
+    // The first crossed build has the newer compiler's last part, and also all of its other half. So that part is
+    // named only if the change is known to lie in the half that was split.
     let is_half_known = cause.proof().is_some() || subject.is_of_build();
     Ok(match part {
         Some(Part::BackEnd | Part::Link) if !is_half_known => None,
@@ -187,7 +194,8 @@ fn is_on_host(subject: &Subject, details: &PassDetails) -> bool {
     }
 }
 
-/// This is known long before the search ends, and is often all that a report needs.
+/// Tells the user in which pass the compile fails. That is known long before the search ends, and is often all that a
+/// report needs.
 fn tell_where_it_fails(
     prober: &mut Prober,
     subject: &Subject,
@@ -218,8 +226,9 @@ fn likely_sides(subject: &Subject) -> Vec<Option<CompileSide>> {
     }
 }
 
-fn search_releases(prober: &mut Prober, subject: &Subject) -> Staged<Outcome> {
-    let mut outcome = Outcome {
+/// Searches each half of the compile under the bad release, and then under the good one, until a pass is found.
+fn search_releases(prober: &mut Prober, subject: &Subject) -> Staged<PassSearch> {
+    let mut result = PassSearch {
         guilty: None,
         maker: None,
         part: None,
@@ -231,6 +240,7 @@ fn search_releases(prober: &mut Prober, subject: &Subject) -> Staged<Outcome> {
     for end in [End::Bad, End::Good] {
         let mut has_searched = false;
         for side in likely_sides(subject) {
+            // One limit on both halves is only for a compile whose halves cannot be limited apart.
             if side.is_none() && has_searched {
                 break;
             }
@@ -246,22 +256,22 @@ fn search_releases(prober: &mut Prober, subject: &Subject) -> Staged<Outcome> {
             let mut search = PipelineSearch {
                 subject,
                 pipeline: &pipeline,
-                tried: &mut outcome.tried,
+                tried: &mut result.tried,
             };
             let searched = if subject.finding.metric.is_some() {
-                if outcome.maker.is_none() {
-                    outcome.part = differing_part(prober, subject, pipeline.maker)?;
+                if result.maker.is_none() {
+                    result.part = differing_part(prober, subject, pipeline.maker)?;
                 }
-                search.for_metric(prober, outcome.part)?
+                search.for_metric(prober, result.part)?
             } else {
                 search.for_failure(prober)?
             };
-            outcome.maker.get_or_insert(pipeline.maker);
+            result.maker.get_or_insert(pipeline.maker);
             match searched {
                 Searched::Found(guilty) => {
-                    outcome.guilty = Some(*guilty);
-                    outcome.maker = Some(pipeline.maker);
-                    return Ok(outcome);
+                    result.guilty = Some(*guilty);
+                    result.maker = Some(pipeline.maker);
+                    return Ok(result);
                 }
                 Searched::NeedsNoPass => {}
                 Searched::Unclear => needs_no_pass = false,
@@ -269,11 +279,11 @@ fn search_releases(prober: &mut Prober, subject: &Subject) -> Staged<Outcome> {
         }
     }
     // That the change needs no pass is said only if it was seen of every half.
-    outcome.why_none = match disturbance {
+    result.why_none = match disturbance {
         Some(why) => Some(why),
-        None if outcome.maker.is_none() => None,
+        None if result.maker.is_none() => None,
         None if needs_no_pass => Some(WITH_NO_PASS.into()),
         None => Some(UNCLEAR.into()),
     };
-    Ok(outcome)
+    Ok(result)
 }

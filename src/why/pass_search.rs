@@ -9,7 +9,7 @@ use super::asking::Likeness;
 use super::limit_line::{GuiltyPass, LimitLine, Tried};
 use super::pipeline::{Counter, Limits, Maker, Pipeline};
 use super::stop::Staged;
-use super::subject::Subject;
+use super::subject::{Subject, opposite};
 use crate::bisect::Prober;
 use crate::codeobj::readable;
 use crate::model::{CompileSide, End, Part, Verdict};
@@ -76,10 +76,7 @@ impl<'s> PipelineSearch<'s> {
     }
 
     fn other_end(&self) -> End {
-        match self.pipeline.end {
-            End::Good => End::Bad,
-            End::Bad => End::Good,
-        }
+        opposite(self.pipeline.end)
     }
 
     /// Finds the last pass that a failure needs, or that averts it. The back end runs some of the optimiser's
@@ -130,13 +127,10 @@ impl<'s> PipelineSearch<'s> {
             return Ok(InBackEnd::NeedsNoPass);
         }
         let guilty = self.convict_in_back_end(prober, &line)?;
-        Ok(
-            if start == self.other_end().into() || is_one_pass(&guilty) {
-                InBackEnd::Guilty(guilty)
-            } else {
-                InBackEnd::Unclear(guilty)
-            },
-        )
+        if start == self.other_end().into() || is_one_pass(&guilty) {
+            return Ok(InBackEnd::Guilty(guilty));
+        }
+        Ok(InBackEnd::Unclear(guilty))
     }
 
     /// Under a limit, instruction selection works as at -O0, and may not know what an earlier pass has made. So
@@ -175,7 +169,7 @@ impl<'s> PipelineSearch<'s> {
                     continue;
                 }
                 match line.convict(prober, self.tried)? {
-                    Some(guilty) => return Ok(Some(guilty).into()),
+                    Some(guilty) => return Ok(Searched::Found(Box::new(guilty))),
                     None => break,
                 }
             }
@@ -203,14 +197,11 @@ fn lines_for_metric(pipeline: &Pipeline, part: Option<Part>) -> Vec<(Counter, Li
     lines
 }
 
-/// Code that is not optimised at all is mostly worse than either release's. So a pass that makes a metric
-/// worse is also sought from half, and from three quarters, of the way through the kernel's passes.
+/// The limits at which a line may start, in the order in which they are tried. Code that is not optimised at all is
+/// mostly worse than either release's. So a pass that makes a metric worse is also sought from half, and from three
+/// quarters, of the way through the kernel's passes.
 fn starts(subject: &Subject, line: &LimitLine, end: End) -> Vec<usize> {
-    let kernel = subject
-        .finding
-        .metric
-        .as_ref()
-        .and_then(|metric| metric.kernel.as_ref());
+    let kernel = subject.measured_kernel();
     let of_kernel = line.passes.iter().filter(|pass| {
         kernel.is_none() || pass.function.as_deref().map(readable).as_ref() == kernel
     });

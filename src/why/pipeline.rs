@@ -5,11 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use super::asking::{Likeness, likeness, recorded, unlike_subject};
+use super::asking::{Likeness, likeness, unlike_subject};
+use super::recordings::{recorded, through_shim};
 use super::stop::Staged;
 use super::subject::Subject;
 use crate::bisect::Prober;
-use crate::evaluate::recording;
 use crate::formats::passes::{Pass, passes};
 use crate::model::{CompilePhase, CompileSide, Configuration, End, Split, Step};
 use crate::toolchain::shim::{Link, Recording, Tool};
@@ -59,7 +59,7 @@ impl Limits {
     }
 }
 
-/// Even with no limit, this option has the passes listed.
+/// The option that has LLVM list its passes, and skip those past a limit. With `None` it only lists them.
 pub fn limit_option(limit: Option<usize>) -> String {
     let limit = limit.map_or("-1".into(), |limit| limit.to_string());
     format!("-opt-bisect-limit={limit}")
@@ -142,7 +142,7 @@ impl Maker {
     }
 }
 
-/// The rule under which a test runs with more options for what it compiles.
+/// The variables with which a JIT gets some more flags while the test runs.
 pub fn jit_variables(variable: &str, flags: &[String]) -> BTreeMap<String, String> {
     BTreeMap::from([(variable.to_string(), flags.join(" "))])
 }
@@ -175,7 +175,7 @@ impl Pipeline {
     ) -> Staged<Reach> {
         let unit = &subject.culprits(Step::Unit)[0];
         let release = subject.at(end);
-        let seen = recorded(prober, subject, &recording(release, &release.toolchain))?;
+        let seen = recorded(prober, subject, &through_shim(release))?;
         let build = build_with_one_culprit(prober, subject, end, &seen)?;
         let mut reach = Reach::NoPasses;
         for maker in Maker::of(&seen, unit, side) {
@@ -207,6 +207,7 @@ impl Pipeline {
         Ok(reach)
     }
 
+    /// The build in which each counter lists its passes, and stops at its limit.
     pub fn limited(&self, limits: Limits) -> Configuration {
         let mut build = self.with_options(
             &limit_option(limits.optimiser),
@@ -240,6 +241,8 @@ impl Pipeline {
         build
     }
 
+    /// The build that gives one option to the optimiser's LLVM and another to the back end's. A maker that has only
+    /// one counter gets only the second.
     fn with_options(&self, optimiser: &str, back_end: &str) -> Configuration {
         let mut build = self.build.clone();
         let rules = build.units.get_or_insert_default();
@@ -306,8 +309,9 @@ impl Pipeline {
     }
 }
 
-/// One release's build, in which the other guilty units are the good release's if the first is enough.
-/// They would otherwise bring the failure about whatever limit the first has.
+/// One release's build, for the search of the first guilty unit's passes. The other guilty units would bring the
+/// failure about whatever limit the first has. So the good release's objects are taken for them, provided that the
+/// test still fails then.
 fn build_with_one_culprit(
     prober: &mut Prober,
     subject: &Subject,
@@ -315,7 +319,7 @@ fn build_with_one_culprit(
     seen: &Recording,
 ) -> Staged<Configuration> {
     let release = subject.at(end);
-    let whole = recording(release, &release.toolchain);
+    let whole = through_shim(release);
     let others = &subject.culprits(Step::Unit)[1..];
     let can_borrow = others.iter().all(|unit| seen.unit(unit).is_some())
         && seen.option_for_code_at_link(None).is_none();
@@ -323,7 +327,7 @@ fn build_with_one_culprit(
         return Ok(whole);
     }
     let good = subject.good();
-    recorded(prober, subject, &recording(good, &good.toolchain))?;
+    recorded(prober, subject, &through_shim(good))?;
     let mut alone = whole.clone();
     let rules = alone.units.get_or_insert_default();
     rules.borrowed = others.to_vec();

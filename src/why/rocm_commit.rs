@@ -150,6 +150,7 @@ pub fn search_rocm_commits(
     Ok(causes)
 }
 
+/// Why the states of a timeline cannot be built and searched, if they cannot.
 fn obstacle_to_building(history: &ComponentHistory, timeline: &Timeline) -> Option<String> {
     let ComponentHistory {
         component, sources, ..
@@ -223,7 +224,7 @@ fn search_timeline(
     Ok(vec![Cause::undone(Step::RocmCommit, why)])
 }
 
-/// The causes on a line of states. Given a guess, only that is tested.
+/// The causes on a line of states. Given a guess of where the change lies, only the guess's two sides are tested.
 fn convict(
     prober: &mut Prober,
     subject: &Subject,
@@ -300,7 +301,7 @@ fn convict(
     Ok(causes)
 }
 
-/// `headers` are the guilty ones, if any are known.
+/// The notes for a cause that is a range of commits. `headers` are the guilty ones, if any are known.
 fn notes_on_range(cause: &Cause, timeline: &Timeline, headers: &[String]) -> Vec<String> {
     let mut notes = vec![
         "no state that can be tested tells these commits apart, so it is one of them".to_string(),
@@ -332,7 +333,7 @@ pub fn comparison(address: &str, old: &str, new: &str) -> String {
     }
 }
 
-/// The commits of a span that touch the guilty headers. If the older release is not in it, all that do.
+/// The commits of a span that touch the guilty headers. If the span has no old end, all its history counts.
 fn touching(span: &Span, headers: &[String]) -> Vec<String> {
     if headers.is_empty() {
         return Vec::new();

@@ -62,7 +62,8 @@ fn looking_for(subject: &Subject, loaded: &Loaded) -> Option<Looking> {
     }
 }
 
-/// No variable changes what the compiler made, and one that hides the fault of a commit is no use to its author.
+/// Whether the stage `setting` is worth running. No variable changes what the compiler made, and one that hides the
+/// fault of a commit is no use to its author.
 fn may_have_setting(subject: &Subject, loaded: &Loaded) -> bool {
     let blamed = subject.culprits(Step::Component);
     let is_of_compile = |name: &String| [COMPILER, DEVICE_LIBS, HEADERS].contains(&name.as_str());
@@ -97,7 +98,8 @@ pub fn setting_stage(session: &mut Session, subject: &Subject) -> Staged<Vec<Cau
     search_settings(&mut session.prober(), subject, &remedies)
 }
 
-/// The user's variables, and ROCm's that the bad release and the test's libraries read. Those of a guilty component come first.
+/// The user's variables, and those of ROCm that the bad release and the test's libraries read. Those of a guilty
+/// component come first.
 fn variables_to_try(engine: &Engine, subject: &Subject, loaded: &Loaded) -> Vec<Variable> {
     let components = engine.evaluator.toolchains.components();
     let release = subject.bad().toolchain.version.as_ref();

@@ -5,39 +5,21 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::launch::search_launches;
-use super::launch_reading::Looking;
+use super::launch_reading::{Ends, Looking, Reading};
 use super::setting::{Remedies, Variable, search_settings};
 use super::stop::Stop;
 use super::subject::Subject;
-use crate::bisect::fake::{Bench, SIGNATURE};
+use super::tests::{self, BAD, fails_if};
+use crate::bisect::fake::Bench;
 use crate::model::{
-    Attempt, Cause, Configuration, Details, Launched, Launches, Mishap, Outcome, Toolchain,
-    Unfinished, Verdict,
+    Attempt, Cause, Configuration, Details, Launched, Launches, Mishap, Outcome, Unfinished,
+    Verdict,
 };
 
-const GOOD: &str = "5.7.1";
-const BAD: &str = "6.4.3";
-
-/// A test that fails from the bad release on. `changes` are laid over its finding.
-fn subject_with(changes: Value) -> Subject {
-    let mut finding = json!({
-        "tests": ["t"], "verdict": "culprit", "axis": "rocm", "last_good": GOOD, "first_bad": BAD,
-        "suspects": [BAD], "kind": "wrong-result", "signature": SIGNATURE, "platform": "gpu",
-        "untested_releases": [], "probes": [], "notes": [],
-    });
-    for (name, value) in changes.as_object().unwrap() {
-        finding[name] = value.clone();
-    }
-    let [before, after] = [GOOD, BAD].map(|name| Configuration {
-        toolchain: Toolchain::new(name, &name.parse().unwrap()),
-        ..Configuration::default()
-    });
-    Subject {
-        finding: serde_json::from_value(finding).unwrap(),
-        test: "t".into(),
-        before,
-        after,
-    }
+/// A test that fails on a GPU from the bad release on. `changes` are laid over the JSON of its finding.
+fn subject_with(mut changes: Value) -> Subject {
+    changes["platform"] = "gpu".into();
+    tests::subject_with(changes)
 }
 
 fn subject() -> Subject {
@@ -46,14 +28,6 @@ fn subject() -> Subject {
 
 fn is_bad(configuration: &Configuration) -> bool {
     configuration.install_name() == BAD
-}
-
-fn fails_if(condition: bool) -> Outcome {
-    if condition {
-        Outcome::Fail
-    } else {
-        Outcome::Pass
-    }
 }
 
 /// Each kernel is launched once, and takes so many microseconds.
@@ -180,10 +154,8 @@ fn only_kernels_that_account_for_a_slowdown_are_named() {
             attempt
         };
         let [good, bad] = [run(1.0, [100; 3]), run(2.0, bad)];
-        match super::launch_reading::Ends::new(&subject.finding, &[&good], &[&bad])
-            .read(Looking::Slowdown)
-        {
-            super::launch_reading::Reading::Kernels { names, .. } => names.join(" "),
+        match Ends::new(&subject.finding, &[&good], &[&bad]).read(Looking::Slowdown) {
+            Reading::Kernels { names, .. } => names.join(" "),
             _ => String::new(),
         }
     };

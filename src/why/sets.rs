@@ -1,4 +1,4 @@
-//! The search of a set, which the stages over components, headers and units share.
+//! The search of a set, which the stages over components, headers, units, packages and libraries share.
 
 use itertools::Itertools;
 
@@ -70,8 +70,8 @@ impl Dimension for Mixes<'_> {
 /// What the search of a set found, for a search that goes on inside its culprits.
 pub struct Searched {
     pub cause: Cause,
-    /// The members that were as they are after the change, both with and without the culprits, where those
-    /// were seen to make the difference.
+    /// The other members that were as they are after the change in the two mixes which showed that the culprits make
+    /// the difference.
     pub background: Vec<String>,
 }
 
@@ -85,18 +85,18 @@ pub fn search_with_background(
     subject: &Subject,
     set: &Set,
 ) -> Staged<Searched> {
+    let axis = &subject.finding.axis;
+    let release = match axis {
+        Axis::Declared(_) => {
+            let value = subject.after.axes.get(axis.name());
+            value.cloned().unwrap_or_default()
+        }
+        _ => subject.after.install_name(),
+    };
     let mixes = Mixes {
         set,
         subsets: Subsets::new(set.members.len()),
-        release: match subject.finding.axis {
-            Axis::Declared(_) => subject
-                .after
-                .axes
-                .get(subject.finding.axis.name())
-                .cloned()
-                .unwrap_or_default(),
-            _ => subject.after.install_name(),
-        },
+        release,
     };
     let mut stage = open(prober, subject, &mixes, mixes.subsets.ends())?;
     let ruling = ask(prober, &mut stage, Purpose::Convict, &|search| {

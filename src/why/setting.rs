@@ -57,16 +57,17 @@ fn single(name: &str, value: &str) -> [Variable; 1] {
     }]
 }
 
+/// One end with only the variable that nothing reads.
 fn control(end: &Configuration) -> Configuration {
     with_variables(end, &single(CONTROL, "1"))
 }
 
-struct Trials<'t, 'p> {
+struct CureSearch<'t, 'p> {
     prober: &'t mut Prober<'p>,
     subject: &'t Subject,
 }
 
-impl Trials<'_, '_> {
+impl CureSearch<'_, '_> {
     fn likeness_with(&mut self, variables: &[Variable]) -> Staged<Likeness> {
         let configuration = with_variables(self.subject.bad(), variables);
         likeness(self.prober, self.subject, configuration)
@@ -160,7 +161,7 @@ impl Trials<'_, '_> {
         Ok(ratio.is_finite().then_some(ratio))
     }
 
-    /// Puts a cure to the ledger, against the control.
+    /// The cause that names some variables as the cure, once the ledger has tested them against the control.
     fn tested(&mut self, variables: &[Variable]) -> Staged<Cause> {
         let bad = self.subject.bad();
         let cured = with_variables(bad, variables);
@@ -202,6 +203,7 @@ impl Trials<'_, '_> {
         }))
     }
 
+    /// Looks for a cure among some variables, and narrows it to the fewest.
     fn cause_among(&mut self, variables: &[Variable]) -> Staged<Cause> {
         let Some(group) = self.curing_group(variables)? else {
             let tried = count(variables.len(), "variable");
@@ -239,12 +241,12 @@ pub fn search_settings(
                 .into(),
         ));
     }
-    let mut trials = Trials { prober, subject };
-    let mut causes = vec![trials.cause_among(&remedies.variables)?];
+    let mut search = CureSearch { prober, subject };
+    let mut causes = vec![search.cause_among(&remedies.variables)?];
     if let Some(library) = &remedies.library {
         let preloading = single(PRELOAD, library);
-        if trials.cures(&preloading)? {
-            let cause = trials.tested(&preloading)?;
+        if search.cures(&preloading)? {
+            let cause = search.tested(&preloading)?;
             if cause.verdict() == Verdict::Culprit {
                 causes.push(cause);
             }

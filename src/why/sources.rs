@@ -22,7 +22,8 @@ fn sources_of(engine: &Engine, subject: &Subject, component: &str) -> Sources {
     components.sources(component, newer)
 }
 
-/// `installs` are those on either side of the subject's change.
+/// The history of the guilty component between `installs`, which are those on either side of the subject's change. Of
+/// several guilty components, `headers` is followed, or else the first.
 pub fn component_history(
     engine: &Engine,
     subject: &Subject,

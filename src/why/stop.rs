@@ -5,7 +5,8 @@ use crate::model::{Cause, Error, ErrorKind};
 #[derive(Debug)]
 pub enum Stop {
     OutOfBudget,
-    /// The budget ran out once the stage had found this cause, and before it had the details.
+    /// The budget ran out once the stage had found this cause, and before it had the details. The descent adds the
+    /// cause to the finding, and passes on a plain `OutOfBudget`.
     OutOfBudgetAfter(Box<Cause>),
     /// The stage cannot be done, and those above it stand. This says why, and what would allow it.
     Impossible(String),
@@ -20,7 +21,7 @@ impl From<Error> for Stop {
     }
 }
 
-/// Takes an error to end just one stage, unless it is an interruption.
+/// Makes an error end only the stage in which it happened. An interruption still ends the sitting.
 pub fn impossible(error: Error) -> Stop {
     if error.kind == ErrorKind::Interrupted {
         Stop::Failed(error)

@@ -34,20 +34,21 @@ impl Subject {
         })
     }
 
-    pub fn good(&self) -> &Configuration {
+    /// Puts what belongs to the two sides of the change in the order good, bad.
+    pub fn good_and_bad<T>(&self, (before, after): (T, T)) -> (T, T) {
         if self.finding.is_fix() {
-            &self.after
+            (after, before)
         } else {
-            &self.before
+            (before, after)
         }
     }
 
+    pub fn good(&self) -> &Configuration {
+        self.good_and_bad((&self.before, &self.after)).0
+    }
+
     pub fn bad(&self) -> &Configuration {
-        if self.finding.is_fix() {
-            &self.before
-        } else {
-            &self.after
-        }
+        self.good_and_bad((&self.before, &self.after)).1
     }
 
     pub fn at(&self, end: End) -> &Configuration {
@@ -62,12 +63,38 @@ impl Subject {
         [&self.before, &self.after].map(|side| side.toolchain.version.as_ref())
     }
 
-    /// Whether an end is the side before the change.
-    pub fn is_older(&self, end: End) -> bool {
-        (end == End::Bad) == self.finding.is_fix()
+    /// The end that is the side before the change.
+    pub fn older_end(&self) -> End {
+        if self.finding.is_fix() {
+            End::Bad
+        } else {
+            End::Good
+        }
     }
 
-    /// A compile may also fail while a test runs, and that is not this.
+    /// Whether an end is the side before the change.
+    pub fn is_older(&self, end: End) -> bool {
+        end == self.older_end()
+    }
+
+    /// The signature of the failure, which is empty if it has none.
+    pub fn signature(&self) -> &str {
+        self.finding.signature.as_deref().unwrap_or("")
+    }
+
+    /// The kernel whose resource changed, where that is what the finding is about.
+    pub fn measured_kernel(&self) -> Option<&String> {
+        self.finding.metric.as_ref()?.kernel.as_ref()
+    }
+
+    /// Adds a note to the finding, unless an earlier sitting has added it.
+    pub fn add_note(&mut self, note: String) {
+        if !self.finding.notes.contains(&note) {
+            self.finding.notes.push(note);
+        }
+    }
+
+    /// Whether the test's build fails at the bad end. A compile that fails while the test runs does not count.
     pub fn fails_to_build(&self) -> bool {
         let row = self.finding.failing_row();
         self.finding.metric.is_none() && row.is_some_and(|row| row.outcome == Outcome::BuildFail)
@@ -78,7 +105,7 @@ impl Subject {
         self.finding.failing_row()?.attempt
     }
 
-    /// That attempt's log, which is empty if there is none.
+    /// The log of the attempt that shows the failure. It is empty if there is no such attempt.
     pub fn failing_log(&self, lab: &dyn Lab) -> Result<String> {
         match self.failing_attempt() {
             Some(attempt) => lab.log_of(attempt),
@@ -86,7 +113,7 @@ impl Subject {
         }
     }
 
-    /// What a stage above found.
+    /// The culprits that a stage above has named. There are none if that stage has not been run.
     pub fn culprits(&self, step: Step) -> &[String] {
         self.finding
             .cause(step)
@@ -107,13 +134,14 @@ impl Subject {
     /// new way says nothing, so only the finding's own failure counts.
     pub fn sought(&self, first_target: Target) -> Sought {
         // A mix may make another kernel the worst, and it is this one's change that is to be explained.
-        let kernel = self
-            .finding
-            .metric
-            .as_ref()
-            .and_then(|metric| metric.kernel.clone());
-        // Most mixes of two releases' headers have errors of their own, so there any may come first.
-        let blames_headers = self.finding.blames_component(HEADERS);
+        let kernel = self.measured_kernel().cloned();
+        // Most mixes of two releases' headers have further errors, which may come before the hunted one. So where
+        // headers are to blame, any error may come first, and not only those of the failing attempt.
+        let shown_by = if self.finding.blames_component(HEADERS) {
+            None
+        } else {
+            self.failing_attempt()
+        };
         Sought {
             tests: vec![self.test.clone()],
             target: match first_target {
@@ -122,14 +150,28 @@ impl Subject {
             },
             is_named: true,
             signature: self.finding.signature.clone(),
-            shown_by: self.failing_attempt().filter(|_| !blames_headers),
+            shown_by,
             good_end: self.good().clone(),
             kernels: HashMap::from_iter(kernel.map(|kernel| (self.test.clone(), kernel))),
         }
     }
 }
 
-/// Gives a test a finding of its own, unless it is the first of one and so is the test that is followed.
+pub fn opposite(end: End) -> End {
+    match end {
+        End::Good => End::Bad,
+        End::Bad => End::Good,
+    }
+}
+
+/// Whether the test of a finding failed in some of its runs at the bad end, and not in all.
+pub fn is_flaky(finding: &Finding) -> bool {
+    let row = finding.failing_row();
+    row.is_some_and(|row| row.failures > 0 && row.failures < row.runs)
+}
+
+/// Gives a test a finding of its own, so that the stages follow it. The first test of a finding is followed anyway,
+/// and stays where it is.
 pub fn split_off(findings: &mut Vec<Finding>, test: &String) {
     let is_follower = |finding: &Finding| finding.tests.iter().skip(1).any(|other| other == test);
     let Some(position) = findings.iter().position(is_follower) else {

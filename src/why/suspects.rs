@@ -45,7 +45,8 @@ fn files_of(repo: &Repo, commit: &str, pass: &str) -> Vec<String> {
     files_mentioning(repo, commit, &marks, &PASS_FILES)
 }
 
-/// Oldest first. It is empty where there is no clone.
+/// The commits between two installs that touch the files of a cause's pass, the oldest first. There are none unless
+/// the cause names one pass and a clone is at hand.
 pub fn suspects_of(
     engine: &Engine,
     subject: &Subject,

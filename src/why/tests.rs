@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use camino::Utf8Path;
 use itertools::Itertools;
 
-use super::component::{Differences, search_components};
+use super::component::search_components;
+use super::component_differences::Differences;
 use super::headers::{Headers, search_headers};
 use super::isolate::{Isolated, isolate};
 use super::pass::search_passes;
@@ -22,7 +23,7 @@ use crate::rocm::components::OTHER;
 use crate::toolchain::shim::{Recording, Tool, Unit};
 
 const GOOD: &str = "5.7.1";
-const BAD: &str = "6.4.3";
+pub(super) const BAD: &str = "6.4.3";
 const PASSES: usize = 20;
 
 fn release(name: &str) -> Toolchain {
@@ -33,14 +34,17 @@ fn names(list: &str) -> Vec<String> {
     list.split_whitespace().map(String::from).collect()
 }
 
-/// A test that fails from the bad release on. `why` has the causes that are known already, as JSON.
-fn subject_with(why: serde_json::Value) -> Subject {
-    let finding: Finding = serde_json::from_value(serde_json::json!({
+/// A test that fails on the host from the bad release on. `changes` are laid over the JSON of its finding.
+pub(super) fn subject_with(changes: serde_json::Value) -> Subject {
+    let mut finding = serde_json::json!({
         "tests": ["t"], "verdict": "culprit", "axis": "rocm", "last_good": GOOD, "first_bad": BAD,
         "suspects": [BAD], "kind": "wrong-result", "signature": SIGNATURE, "platform": "host",
-        "untested_releases": [], "probes": [], "notes": [], "why": why,
-    }))
-    .unwrap();
+        "untested_releases": [], "probes": [], "notes": [], "why": [],
+    });
+    for (name, value) in changes.as_object().unwrap() {
+        finding[name] = value.clone();
+    }
+    let finding: Finding = serde_json::from_value(finding).unwrap();
     let [before, after] = [GOOD, BAD].map(|name| Configuration {
         toolchain: release(name),
         ..Configuration::default()
@@ -54,10 +58,10 @@ fn subject_with(why: serde_json::Value) -> Subject {
 }
 
 fn subject() -> Subject {
-    subject_with(serde_json::json!([]))
+    subject_with(serde_json::json!({}))
 }
 
-fn fails_if(condition: bool) -> Outcome {
+pub(super) fn fails_if(condition: bool) -> Outcome {
     if condition {
         Outcome::Fail
     } else {
@@ -389,7 +393,7 @@ fn passes_where(behaviour: impl Fn(&Configuration, Ran) -> Outcome) -> Cause {
     let unit = serde_json::json!({"step": Step::Unit, "verdict": "culprit", "culprits": ["k.hip"], "builds": 0, "notes": []});
     search_passes(
         &mut bench.prober(),
-        &subject_with(serde_json::json!([unit])),
+        &subject_with(serde_json::json!({"why": [unit]})),
     )
     .unwrap()
 }
@@ -404,6 +408,12 @@ fn the_code_is_suspected_only_if_unrelated_flags_do_not_cure() {
         assert_cured_by(&cause, "early13");
         let workaround = cause.pass_details().unwrap().workaround.clone().unwrap();
         assert_eq!(workaround.flags, ["-fno-strict-aliasing"]);
+        assert!(
+            !cause
+                .notes
+                .iter()
+                .any(|note| note.contains("none of the flags"))
+        );
         workaround.suggests_undefined_behaviour
     };
     assert!(suspects_the_code(|flag| flag == "-fno-strict-aliasing"));
@@ -436,7 +446,10 @@ fn that_no_pass_is_needed_is_said_only_when_it_was_seen() {
     let in_every_build = passes_where(|build, _| fails_if(is_new(build, "k.hip")));
     assert_eq!(
         in_every_build.notes,
-        ["the change is there even when no optional pass runs"]
+        [
+            "the change is there even when no optional pass runs",
+            "none of the flags that were tried makes the test pass"
+        ]
     );
     let limits = in_every_build.probes.iter().map(|row| &row.candidate);
     assert_eq!(

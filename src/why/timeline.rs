@@ -29,6 +29,8 @@ pub struct Span {
 }
 
 impl Span {
+    /// Each end is the commit that its install states, or else the tag of its release, or else the nearest tag
+    /// outside the two releases.
     pub fn new(
         address: &str,
         repo: Repo,
@@ -97,7 +99,8 @@ struct State<'s> {
 pub struct Timeline<'s> {
     pub spans: &'s [Span],
     states: Vec<State<'s>>,
-    /// By state. A search asks for them again after each of its probes.
+    /// The commits that rewrote the lines of each state's commit. These and `overwrites` are kept, since a search
+    /// asks for them again after each of its probes.
     rewriters: RefCell<HashMap<usize, Vec<String>>>,
     overwrites: RefCell<HashMap<Vec<Revision>, Overwrites>>,
 }
@@ -114,20 +117,16 @@ impl<'s> Timeline<'s> {
         let mut lines = Vec::new();
         for (at, span) in spans.iter().enumerate() {
             let changes = &span.line.changes;
-            let (base, skipped) = match &span.line.base {
-                Some(base) if span.old.is_some() => (base.commit.as_str(), 0),
+            let mut skipped = 0;
+            let base = match &span.line.base {
+                Some(base) if span.old.is_some() => base.commit.as_str(),
                 _ => {
                     let earlier = changes
                         .iter()
-                        .take_while(|change| Some(change.time) <= start)
-                        .count()
-                        .max(1);
-                    (
-                        changes
-                            .get(earlier - 1)
-                            .map_or(span.new.as_str(), |change| &change.commit),
-                        earlier,
-                    )
+                        .take_while(|change| Some(change.time) <= start);
+                    skipped = earlier.count().max(1);
+                    let last_skipped = changes.get(skipped - 1);
+                    last_skipped.map_or(span.new.as_str(), |change| &change.commit)
                 }
             };
             first.push(base);
@@ -190,7 +189,7 @@ impl<'s> Timeline<'s> {
             .collect()
     }
 
-    /// What else is lost in the repositories that `revisions` takes commits back from.
+    /// What else is lost at a state when the commits that lead to the `reverted` states are taken back.
     pub fn overwrites(&self, state: usize, reverted: &[usize]) -> Overwrites {
         let find = |revisions: &Vec<Revision>| {
             let by_span = self.spans.iter().zip(revisions).map(|(span, revision)| {
@@ -204,7 +203,7 @@ impl<'s> Timeline<'s> {
             .or_insert_with_key(find)
     }
 
-    /// The states that later commits lead to, which rewrote the lines of the commit that leads to this one.
+    /// The later states whose commits rewrote the lines of the commit that leads to this one.
     pub fn rewriters_of(&self, state: usize) -> Vec<usize> {
         let Some((span, commit)) = self.step(state) else {
             return Vec::new();

@@ -33,34 +33,10 @@ pub fn under_other_releases(
         };
         match likeness(prober, subject, configuration)? {
             Likeness::Good => {
-                let mut words = ["gpubisect", "start", "--good"].map(String::from).to_vec();
-                words.extend([
-                    format!("rocm:{other}"),
-                    "--bad".into(),
-                    format!("rocm:{held}"),
-                ]);
-                words.extend((other > held).then(|| "--find-fix".into()));
-                let mut values = subject.finding.held.clone();
-                values.extend(
-                    subject
-                        .finding
-                        .suspects()
-                        .first()
-                        .map(|culprit| (subject.finding.axis.clone(), culprit.clone())),
-                );
-                for (axis, value) in &values {
-                    match axis {
-                        Axis::Rocm => {}
-                        Axis::Commit => words.extend(["--commit".into(), short(value).into()]),
-                        Axis::Declared(_) => {
-                            words.extend(["--set".into(), axis.as_end(short(value))])
-                        }
-                    }
-                }
                 return Ok(Elsewhere::Passes(format!(
                     "this commit passes under ROCm {other}, so it only triggers the failure under {held}; \
                      `{}` finds the release",
-                    shell_line(words)
+                    command_that_finds_release(subject, other)
                 )));
             }
             Likeness::Bad => failing.push(other),
@@ -74,4 +50,28 @@ pub fn under_other_releases(
         "this commit fails under ROCm {} too",
         failing.iter().join(" and ")
     )))
+}
+
+/// The command that bisects the releases at the guilty commit, from `passing` to the one that the hunt held.
+fn command_that_finds_release(subject: &Subject, passing: &Toolchain) -> String {
+    let finding = &subject.finding;
+    let held = &subject.after.toolchain;
+    let mut words = ["gpubisect", "start"].map(String::from).to_vec();
+    words.extend(["--good".into(), format!("rocm:{passing}")]);
+    words.extend(["--bad".into(), format!("rocm:{held}")]);
+    if passing > held {
+        words.push("--find-fix".into());
+    }
+    let mut values = finding.held.clone();
+    if let Some(culprit) = finding.suspects().first() {
+        values.insert(finding.axis.clone(), culprit.clone());
+    }
+    for (axis, value) in &values {
+        match axis {
+            Axis::Rocm => {}
+            Axis::Commit => words.extend(["--commit".into(), short(value).into()]),
+            Axis::Declared(_) => words.extend(["--set".into(), axis.as_end(short(value))]),
+        }
+    }
+    shell_line(words)
 }

@@ -2,15 +2,15 @@
 
 use itertools::Itertools;
 
-use super::asking::{cause_between, recorded, recorded_whole, unlike_subject};
+use super::asking::{cause_between, unlike_subject};
 use super::failing_pass::function_that_fails_at_link;
 use super::failing_units::{units_that_fail, with_hunted_error};
-use super::guilty_kernel::units_with_guilty_kernel;
+use super::guilty_kernel::{object_has_any, units_with_guilty_kernel};
+use super::recordings::{recorded, recorded_whole, through_shim};
 use super::sets::{Set, search_set};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::{MadeBy, Prober};
-use crate::evaluate::recording;
 use crate::model::{Cause, CompileSide, Configuration, Details, Step, UnitRules, Verdict};
 use crate::search::Answer;
 use crate::toolchain::shim::Recording;
@@ -30,12 +30,11 @@ pub fn flags_for_mixing(seen: &Recording) -> Vec<String> {
 }
 
 pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
-    let newer = recording(&subject.after, &subject.after.toolchain);
+    let newer = through_shim(&subject.after);
     let seen = if subject.fails_to_build() {
-        let bad = subject.bad();
-        recorded(prober, subject, &recording(bad, &bad.toolchain))?
+        recorded(prober, subject, &through_shim(subject.bad()))?
     } else {
-        recorded_whole(prober, subject, &newer)?
+        recorded_whole(prober, subject, &subject.after)?
     };
     if seen.units.is_empty() {
         return Err(Stop::Impossible(NOT_SEEN.into()));
@@ -96,7 +95,7 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
         units: Some(rules),
         ..end.clone()
     };
-    // These make the objects that are mixed.
+    // Each release is built first, since the mixes borrow their objects.
     for end in [&subject.after, &subject.before] {
         recorded(prober, subject, &with_rules(end, plain.clone()))?;
     }
@@ -118,6 +117,8 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
     if unlike_subject(prober, subject, mixed(&[]), mixed(&names))?.is_none() {
         return search(prober, &mixed);
     }
+    // The link makes the code, and the change is in the newer link whichever objects it gets. So the unit is found
+    // by weaker means: by a symbol that it holds, or else by optimising only some of the units.
     let why = format!(
         "with {option}, the older compiler's objects in the newer link do not undo the change"
     );
@@ -152,12 +153,7 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
 
 /// The symbols of the kernel whose resource changed. It is empty for any other change.
 fn symbols_of_kernel(prober: &mut Prober, subject: &Subject) -> Staged<Vec<String>> {
-    let Some(name) = subject
-        .finding
-        .metric
-        .as_ref()
-        .and_then(|metric| metric.kernel.as_ref())
-    else {
+    let Some(name) = subject.measured_kernel() else {
         return Ok(Vec::new());
     };
     let attempts = prober.lab.stored(&subject.test, MadeBy::Anyone)?;
@@ -189,11 +185,10 @@ fn units_with_symbol(
     if symbols.is_empty() {
         return Ok(None);
     }
-    let defining = seen.units.iter().filter(|unit| {
-        let object = unit.object();
-        let text = String::from_utf8_lossy(&object);
-        symbols.iter().any(|symbol| text.contains(symbol))
-    });
+    let defining = seen
+        .units
+        .iter()
+        .filter(|unit| object_has_any(unit, symbols));
     let names = defining.map(|unit| unit.name.clone()).dedup().collect_vec();
     if names.is_empty() {
         return Ok(None);

@@ -1,18 +1,20 @@
 //! Looks for the narrowest flag on the guilty units that makes the real test behave under the newer
 //! release, and for signs that the fault is in the user's own code.
 
-use super::asking::{Likeness, likeness, recorded};
+use super::asking::{Likeness, likeness};
 use super::llvm_options::LlvmOptions;
 use super::pipeline::{Maker, jit_variables};
+use super::recordings::{recorded, through_shim};
 use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::Prober;
-use crate::evaluate::{Order, recording};
+use crate::evaluate::Order;
 use crate::model::{CompilePhase, Configuration, End, PassDetails, Step, Workaround};
 
 /// At most so many settings of the guilty pass's own options are tried.
 const MOST_SETTINGS: usize = 12;
-/// Each of these gives a meaning to code that has none in C++. They come first, so that such code is known.
+/// Each of these gives a meaning to code that has none in C++. They are tried first, since a cure by one of them
+/// points at the user's code.
 const AGAINST_UNDEFINED_BEHAVIOUR: [&str; 5] = [
     "-fno-strict-aliasing",
     "-fwrapv",
@@ -20,7 +22,7 @@ const AGAINST_UNDEFINED_BEHAVIOUR: [&str; 5] = [
     "-fno-finite-loops",
     "-ftrivial-auto-var-init=zero",
 ];
-/// From the narrowest to the widest.
+/// Each of these turns off one kind of optimisation. They go from the narrowest to the widest.
 const AGAINST_OPTIMISATIONS: [&str; 5] = [
     "-ffp-contract=off",
     "-fno-slp-vectorize",
@@ -57,7 +59,7 @@ pub fn sanitizer_objects(prober: &mut Prober, subject: &Subject) -> Staged<bool>
     if subject.is_of_build() || subject.finding.metric.is_some() {
         return Ok(false);
     }
-    let plain = recording(&subject.before, &subject.before.toolchain);
+    let plain = through_shim(&subject.before);
     recorded(prober, subject, &plain)?;
     if !prober.lab.budget_left().allows_a_build() {
         return Err(Stop::OutOfBudget);
@@ -78,7 +80,7 @@ pub fn sanitizer_objects(prober: &mut Prober, subject: &Subject) -> Staged<bool>
 }
 
 /// What is known of the fault that a workaround is sought for.
-pub struct Patient<'p> {
+pub struct Fault<'p> {
     pub maker: Option<Maker>,
     pub pass: Option<&'p str>,
     /// The mangled name of the function that the pass works on.
@@ -87,10 +89,10 @@ pub struct Patient<'p> {
     pub options: &'p LlvmOptions,
 }
 
-impl Patient<'_> {
+impl Fault<'_> {
     /// The bad release's build, with flags wherever the guilty code is made.
-    fn treated(&self, subject: &Subject, flags: &[String]) -> Configuration {
-        let mut build = recording(subject.bad(), &subject.bad().toolchain);
+    fn build_with(&self, subject: &Subject, flags: &[String]) -> Configuration {
+        let mut build = through_shim(subject.bad());
         let rules = build.units.get_or_insert_default();
         if let Some(Maker::Jit(variable)) = self.maker {
             rules.jit = Some(jit_variables(variable, flags));
@@ -160,17 +162,19 @@ impl Patient<'_> {
     }
 }
 
+/// The first flags with which the bad release behaves as the good one. `None` if none of those that are tried does
+/// that.
 pub fn find_workaround(
     prober: &mut Prober,
     subject: &Subject,
-    patient: &Patient,
+    fault: &Fault,
 ) -> Staged<Option<Workaround>> {
-    let mut under = |flags: &[String]| likeness(prober, subject, patient.treated(subject, flags));
+    let mut under = |flags: &[String]| likeness(prober, subject, fault.build_with(subject, flags));
     // What is wrong in the code cannot explain a failure of the compiler, or a metric.
     let is_compilers_failure = subject.finding.kind.is_some_and(|kind| kind.is_of_build());
     if !is_compilers_failure
         && subject.finding.metric.is_none()
-        && patient.maker != Some(Maker::IrTool)
+        && fault.maker != Some(Maker::IrTool)
     {
         for flag in AGAINST_UNDEFINED_BEHAVIOUR {
             let flags = vec![flag.to_string()];
@@ -185,7 +189,7 @@ pub fn find_workaround(
             }));
         }
     }
-    for flags in [patient.derived_from_pass(), patient.general_flags()].concat() {
+    for flags in [fault.derived_from_pass(), fault.general_flags()].concat() {
         if under(&flags)? == Likeness::Good {
             return Ok(Some(Workaround {
                 flags,

@@ -13,7 +13,7 @@ use crate::packages::Distributions;
 struct Group {
     lead: String,
     members: BTreeSet<String>,
-    /// Those of either side. Another group may have some of them too.
+    /// The followers of both sides. Another group may have some of them too.
     followers: BTreeSet<String>,
 }
 
@@ -45,13 +45,16 @@ impl Groups {
         let differing = BTreeSet::from_iter(sides.differing());
         let is_on_both =
             |name: &String| sides.before.contains_key(name) && sides.after.contains_key(name);
+        // These lead from a package to those on both sides that it pins, and to those on one side that it needs.
         let mut pins = Bonds::new();
         let mut needs = Bonds::new();
         for side in [before, after] {
             for (name, package) in side.iter().filter(|(name, _)| differing.contains(*name)) {
                 for wanted in &package.requirements {
-                    let other = side.get(&wanted.name);
-                    let Some(other) = other.filter(|_| differing.contains(&wanted.name)) else {
+                    if !differing.contains(&wanted.name) {
+                        continue;
+                    }
+                    let Some(other) = side.get(&wanted.name) else {
                         continue;
                     };
                     let is_pinned = wanted.ties_to(&other.version);
@@ -65,6 +68,7 @@ impl Groups {
                 }
             }
         }
+        // A pin ties two packages together, whichever of them states it.
         let mut ties = Bonds::new();
         for (name, other) in pairs(&pins) {
             ties.entry(name.clone()).or_default().insert(other.clone());

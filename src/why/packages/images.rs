@@ -23,8 +23,11 @@ use crate::why::stop::{Staged, impossible};
 use crate::why::subject::Subject;
 use crate::workdir::{Shelf, publish};
 
-/// It is given a folder to fill, and the names of the packages to copy there.
+/// This script describes an image's Python. It is given a folder to fill, and the names of the packages to copy
+/// there.
 const INSPECT: &str = include_str!("inspect_image.py");
+/// This script lists the system's packages, and then runs `INSPECT`. It is given that script, and that script's
+/// arguments.
 const LIST: &str = r#"
 if command -v dpkg-query; then dpkg-query --show >"$2/system"
 elif command -v rpm; then rpm -qa --qf '%{NAME}\t%{VERSION}-%{RELEASE}\n' >"$2/system"; fi
@@ -97,7 +100,7 @@ pub fn search_image_packages(session: &mut Session, subject: &Subject) -> Staged
             describe_differences(&system)
         ));
     }
-    // These are no environments that uv could make.
+    // The cause keeps no sides, since uv could not make an image's environment from its pins.
     cause.details = Details::Package { sides: None };
     Ok(vec![cause])
 }
@@ -136,14 +139,14 @@ fn search_python_packages(
     let copied = sides.differing();
     let copies = Contents::of(session.engine(), &subject.before, &copied).map_err(impossible)?;
     let groups = Groups::new(&sides, &before.python_packages, &after.python_packages);
-    let own_path = after.text("path");
+    let newer_images_path = after.text("path");
     let configuration = |moved: &[String]| {
         let pins = groups.pins_with(moved);
         let is_older = |name: &&String| pins.get(*name) == sides.before.get(*name);
         let older = copied.iter().filter(is_older);
         let folders = older.map(|name| copies.folder.join("copies").join(name));
-        let own_folders = own_path.split_terminator(':').map(Utf8Path::new);
-        let folders = folders.chain(own_folders.map(Utf8PathBuf::from));
+        let newer_folders = newer_images_path.split_terminator(':').map(Utf8Path::new);
+        let folders = folders.chain(newer_folders.map(Utf8PathBuf::from));
         mixed(subject, PackageMix::Shadowed(folders.collect_vec()))
     };
     let prober = &mut session.prober();

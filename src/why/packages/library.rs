@@ -39,7 +39,7 @@ pub fn differing_libraries(installed: &Installed) -> Vec<String> {
     names
 }
 
-/// Each mix is the newer side, with some libraries of the older one.
+/// Finds which of some libraries carry the change. Each mix is the newer side, with some libraries of the older one.
 pub fn search_libraries(
     prober: &mut Prober,
     subject: &Subject,

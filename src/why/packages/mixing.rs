@@ -2,11 +2,11 @@
 
 use super::groups::Groups;
 use crate::bisect::Prober;
-use crate::model::{Configuration, End, Error, PackageMix, PinnedSides, Pins, Result};
+use crate::model::{Configuration, Error, PackageMix, PinnedSides, Pins, Result};
 use crate::packages::{Distributions, Installer, distributions_in};
 use crate::why::asking::{Likeness, likeness};
 use crate::why::stop::Staged;
-use crate::why::subject::Subject;
+use crate::why::subject::{Subject, opposite};
 use crate::workspace::Workspace;
 
 /// The subject's newer side with other packages.
@@ -22,11 +22,7 @@ pub fn is_like_newer_side(
     subject: &Subject,
     configuration: Configuration,
 ) -> Staged<bool> {
-    let newer = if subject.is_older(End::Good) {
-        End::Bad
-    } else {
-        End::Good
-    };
+    let newer = opposite(subject.older_end());
     Ok(likeness(prober, subject, configuration)? == Likeness::from(newer))
 }
 

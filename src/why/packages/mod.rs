@@ -16,7 +16,8 @@ use crate::model::{Cause, Event, Phase, PinnedSides, Step, Verdict};
 use groups::Groups;
 use mixing::Environments;
 
-/// Whether these are the stages below a finding.
+/// Whether the stages of this module are the ones that explain a finding. That is so where its axis brings its own
+/// ROCm.
 pub fn are_below(session: &Session, subject: &Subject) -> bool {
     let axes = &session.engine().workspace.axes;
     let kind = axes.named(subject.finding.axis.name());
@@ -33,13 +34,10 @@ pub fn descend(session: &mut Session, subject: &mut Subject) -> Staged<()> {
     };
     descent.run_all()?;
     let Stages { causes, notes, .. } = descent;
-    let finding = &mut subject.finding;
     for note in notes {
-        if !finding.notes.contains(&note) {
-            finding.notes.push(note);
-        }
+        subject.add_note(note);
     }
-    if let Some(boundary) = finding.boundary_mut() {
+    if let Some(boundary) = subject.finding.boundary_mut() {
         boundary.why = causes;
     }
     Ok(())
@@ -104,7 +102,8 @@ impl Stages<'_, '_> {
         Ok(())
     }
 
-    /// `searched` is the package whose versions the first stage has been through.
+    /// Runs the stages below one of the `guilty` groups, each of which is named by its lead. `searched` is the
+    /// package whose versions the first stage has been through.
     fn run_for_group(
         &mut self,
         environments: &Environments,
@@ -132,6 +131,7 @@ impl Stages<'_, '_> {
         self.run_below_version(environments, lead, &sides)
     }
 
+    /// Looks for the library that carries the change between two sides, and else for the package's commit.
     fn run_below_version(
         &mut self,
         environments: &Environments,

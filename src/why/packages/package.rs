@@ -27,7 +27,8 @@ pub fn search_packages(prober: &mut Prober, subject: &Subject, groups: &Groups) 
     search_groups(prober, subject, groups, &configuration)
 }
 
-/// `configuration` is given the leads of the groups that are as they are after the change.
+/// Finds the groups that carry the change. `configuration` is given the leads of the groups that are as they are
+/// after the change.
 pub fn search_groups(
     prober: &mut Prober,
     subject: &Subject,

@@ -1,15 +1,13 @@
 //! The stage that finds the version at which a guilty package changes.
 
-use std::ops::ControlFlow::Continue;
-
 use itertools::Itertools;
 
 use super::mixing::{Environments, mixed};
-use crate::bisect::{Dimension, Prober, Purpose, why_untestable};
+use crate::bisect::{Dimension, Prober, why_untestable};
 use crate::model::{Cause, Configuration, Details, PackageMix, PinnedSides, Pins, Verdict};
 use crate::packages::parse_version;
-use crate::search::{Candidate, Line, changes};
-use crate::why::asking::{ask, cause_of, failed_control, open};
+use crate::search::{Candidate, Line};
+use crate::why::asking::{cause_of, convict_first_change, failed_control, open};
 use crate::why::stop::{Staged, impossible};
 use crate::why::subject::Subject;
 
@@ -30,8 +28,8 @@ struct Versions<'v> {
 }
 
 impl Versions<'_> {
-    /// What does not differ between the sides is held. A package that has this one's version on both
-    /// sides has it everywhere, and the others are at the versions that it asks for.
+    /// The environment with one version of the package. What does not differ between the sides is held. A package
+    /// whose version equals this one's on both sides moves with it, and the others get the versions that it asks for.
     fn mix_at(&self, version: &str) -> PackageMix {
         let PinnedSides { before, after } = self.sides;
         let mut held = before.clone();
@@ -93,9 +91,7 @@ pub fn search_versions(
         &dimension,
         (line.old_end(), line.new_end()),
     )?;
-    let ruling = ask(prober, &mut stage, Purpose::Convict, &|search| {
-        Continue(vec![changes(search, &line)?.remove(0)])
-    })?;
+    let ruling = convict_first_change(prober, &mut stage, &line)?;
     let answer = &ruling.found()[0];
     let pins_at = |side| environments.pins_of(&dimension.configuration(side));
     let mut narrower = None;
