@@ -1,11 +1,11 @@
 //! A build folder's targets, as CMake's file API describes them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use serde::Deserialize;
 
+use super::text::text_of;
 use crate::os::files::{children, name, read_json, tidy};
 
 const REPLIES: &str = ".cmake/api/v1/reply";
@@ -99,7 +99,7 @@ pub(super) struct Target {
     id: String,
     #[serde(rename = "type")]
     pub kind: Kind,
-    /// From the top source folder and the top build folder.
+    /// Its folders, as paths from the top source folder and from the top build folder.
     pub paths: Folders,
     #[serde(default)]
     artifacts: Vec<File>,
@@ -135,7 +135,7 @@ pub struct Codemodel {
 }
 
 impl Codemodel {
-    /// `None` if CMake has not answered, as one before 3.14 does not.
+    /// Reads CMake's replies in a build folder. `None` if there are none, as with a CMake before 3.14.
     pub fn read(build_folder: &Utf8Path) -> Option<Self> {
         let replies = build_folder.join(REPLIES);
         let indexes = children(&replies).into_iter();
@@ -226,8 +226,7 @@ impl Codemodel {
         } else {
             "CMakeFiles/Makefile2"
         };
-        let bytes = fs::read(self.folders.build.join(file)).unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes);
+        let text = text_of(&self.folders.build.join(file));
         let mut names = HashSet::new();
         for line in text.lines() {
             let Some((goal, needed)) = line.trim_start_matches("build ").split_once(": ") else {

@@ -2,13 +2,13 @@
 //! it leaves out the command of a test whose program has not been built.
 
 use std::collections::{HashMap, HashSet};
-use std::fs;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::language::commands;
+use super::text::text_of;
 
 const FILE: &str = "CTestTestfile.cmake";
 
@@ -50,7 +50,8 @@ impl DeclaredTests {
         tests
     }
 
-    /// Both branches of an `if` are read, which only adds tests that nobody asks for.
+    /// Adds the tests of a file, and of those that it leads to. Both branches of an `if` are read, which only adds
+    /// tests that nobody asks for.
     fn read_file(&mut self, file: &Utf8Path, folder: &Utf8Path) {
         let Ok(real) = file.canonicalize_utf8() else {
             return;
@@ -58,8 +59,7 @@ impl DeclaredTests {
         if !self.read_files.insert(real) {
             return;
         }
-        let bytes = fs::read(file).unwrap_or_default();
-        for command in commands(&String::from_utf8_lossy(&bytes)) {
+        for command in commands(&text_of(file)) {
             match (command.name.as_str(), &command.arguments[..]) {
                 ("add_test", [name, words @ ..]) => {
                     let test = DeclaredTest {

@@ -1,14 +1,13 @@
 //! Whether the code of some targets names a file that only another target makes.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs;
 use std::sync::LazyLock;
 
-use camino::Utf8Path;
 use regex::Regex;
 
 use super::codemodel::{Codemodel, Target};
 use super::reads::files_read;
+use super::text::text_of;
 use crate::model::text::pattern;
 use crate::os::files::name;
 
@@ -41,10 +40,6 @@ pub fn unbuilt_file_named_by(codemodel: &Codemodel, names: &BTreeSet<String>) ->
         let mut literals = LITERAL.find_iter(&text);
         literals.find_map(|literal| named_in(literal.as_str()))
     })
-}
-
-fn text_of(file: &Utf8Path) -> String {
-    String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into_owned()
 }
 
 /// The last part of each word in a text, since any word may be a path.

@@ -8,6 +8,7 @@ mod language;
 mod mentions;
 mod needs;
 mod reads;
+mod text;
 
 pub use codemodel::Codemodel;
 pub use command::{CoreShare, build_command};

@@ -14,7 +14,7 @@ pub struct Needs<'n> {
 }
 
 impl Needs<'_> {
-    /// For one of CTest's tests, with its fixtures.
+    /// The targets that one of CTest's tests needs, with those of its fixtures.
     pub fn of_ctest(&self, name: &str) -> Option<BTreeSet<String>> {
         let mut targets = BTreeSet::new();
         for test in self.tests.with_fixtures(self.tests.by_name.get(name)?) {
@@ -31,8 +31,8 @@ impl Needs<'_> {
         Some(targets)
     }
 
-    /// For a command that runs in a folder. It must start one of the project's programs, perhaps behind a
-    /// launcher such as `mpirun`. A script may start anything.
+    /// The targets that a command needs when it runs in a folder. They are known only if it starts one of the
+    /// project's programs, perhaps behind a launcher such as `mpirun`. A script of the project may start anything.
     pub fn of_command(&self, words: &[String], folder: &Utf8Path) -> Option<BTreeSet<String>> {
         let is_program = |word: &String| {
             let maker = self.codemodel.maker_of(&folder.join(word));

@@ -40,7 +40,10 @@ pub fn files_read(
     let configures_them = |file: &&Utf8PathBuf| {
         let mut folders = targets.iter().map(|it| top.source.join(&it.paths.source));
         name(file) != "CMakeLists.txt"
-            || folders.any(|folder| file.parent().is_some_and(|own| folder.starts_with(own)))
+            || folders.any(|folder| {
+                file.parent()
+                    .is_some_and(|its_folder| folder.starts_with(its_folder))
+            })
     };
     files.extend(
         codemodel

@@ -90,12 +90,13 @@ impl PythonEnvironment {
         read_json::<Receipt>(&self.receipt())?.rocm
     }
 
-    /// Makes it the environment of a command whose variables differ from ours by `changes`.
+    /// Adds to a command's changes of variables those that make this the command's environment.
     pub fn activate(&self, changes: &mut EnvChanges) {
         activate(&self.files(), changes);
     }
 
-    /// Makes a copy with a sentry in it, unless that is there. A build may install into it, and no other build sees that.
+    /// Makes a copy with a sentry in it, unless there is one at `place`. A build may install into its copy, and no
+    /// other build sees that.
     pub fn copy_to(&self, place: &Utf8Path) -> Result<()> {
         publish(place, |draft| {
             link_all(&self.files(), draft)?;

@@ -52,7 +52,7 @@ pub fn settle_markers(frozen: &mut Frozen, uv: &Uv) -> Result<()> {
     Ok(())
 }
 
-/// `place` names the line that has the pin.
+/// Adds a pin, and refuses a second version of one package. `place` names the line that has the pin.
 fn add_pin(frozen: &mut Frozen, name: String, pin: String, place: &str) -> Result<()> {
     let earlier = frozen.pins.insert(name, pin.clone());
     if earlier.is_some_and(|earlier| earlier != pin) {
@@ -62,7 +62,7 @@ fn add_pin(frozen: &mut Frozen, name: String, pin: String, place: &str) -> Resul
     Ok(())
 }
 
-/// PowerShell saves the output of `pip freeze` as UTF-16, with a byte order mark.
+/// The text of a list, in UTF-8 or in UTF-16 with a byte order mark, as PowerShell saves the output of `pip freeze`.
 fn read_text(path: &Utf8Path) -> Result<String> {
     let unreadable = |error| Error::unreadable(path, error);
     let file = std::fs::File::open(path).map_err(unreadable)?;

@@ -116,7 +116,7 @@ fn settings_of_pip() -> BTreeMap<String, String> {
 }
 
 impl IndexSettings {
-    /// `options` are those of the user's frozen lists.
+    /// The settings for a command that runs in `folder`. `options` are those of the user's frozen lists.
     pub fn find(folder: &Utf8Path, options: &[String]) -> Self {
         let mut settings = Self {
             variables: EnvChanges::new(),

@@ -82,7 +82,7 @@ impl Installer {
         PythonEnvironment::new(&self.uv, pins, Alteration::None)
     }
 
-    /// `None` for a mix that is made inside an image.
+    /// The environment of a mix, which may not be installed yet. `None` for a mix that is made inside an image.
     pub fn environment_of_mix(&self, mix: &PackageMix) -> Result<Option<PythonEnvironment>> {
         let (pins, alteration) = match mix.clone() {
             PackageMix::Pinned(pins) => (pins, Alteration::None),

@@ -6,9 +6,12 @@ use camino::Utf8Path;
 use crate::model::text::pattern;
 use crate::os::files::expand_home;
 
+/// The pattern of an interpreter's name, such as `python` or `python3.13t`.
+pub(super) const PYTHON_NAME: &str = r"^python[\d.]*t?$";
+
 /// The word by which a command that runs in `folder` enters another environment before it calls plain `python`.
 pub fn foreign_python(command: &str, folder: &Utf8Path) -> Option<String> {
-    let plain = pattern(r"^python[\d.]*t?$");
+    let plain = pattern(PYTHON_NAME);
     let by_path = pattern(r"(^|/)bin/(python[\d.]*t?|activate);?$");
     let is_in_environment = |word: &str| {
         let program = folder.join(expand_home(Utf8Path::new(word)));

@@ -11,6 +11,7 @@ use std::os::unix::fs::symlink;
 
 use camino::Utf8Path;
 
+use super::interpreter::PYTHON_NAME;
 use crate::model::text::pattern;
 use crate::model::{OrUnfit, Result};
 use crate::os::files::{children, create_folder, name, write, write_program};
@@ -35,7 +36,7 @@ pub enum Watched {
 
 /// The names of the programs on the user's `PATH` that may start a Python: interpreters, scripts, and pyenv's shims.
 fn users_python_programs() -> BTreeSet<String> {
-    let interpreter = pattern(r"^python[\d.]*t?$");
+    let interpreter = pattern(PYTHON_NAME);
     let script = pattern(r"(?is)\A#!.*(?:python|pyenv)");
     let is_script = |program: &Utf8Path| {
         let mut head = Vec::new();
@@ -67,7 +68,8 @@ pub(super) fn post_in(environment: &Utf8Path) -> Result<()> {
     Ok(())
 }
 
-/// The words that go right in front of a command, so that a launcher which is written in Python is not watched.
+/// The words that run a command under the sentry. They go right in front of it and after its launcher, so that a
+/// launcher which is written in Python is not watched.
 pub fn wrapper(environment: &Utf8Path, watched: Watched) -> Vec<String> {
     let python_path = match watched {
         Watched::Every => r#"export PYTHONPATH="$0/site${PYTHONPATH:+:$PYTHONPATH}"; "#,

@@ -26,7 +26,7 @@ const MOST_VERSIONS: usize = 1000;
 /// The minor versions of Python 3 for which versions are listed.
 const PYTHONS: RangeInclusive<u8> = 8..=30;
 
-/// TheRock publishes this one only as a source archive, which chooses among its wheels.
+/// TheRock publishes this package only as a source archive, which chooses among its wheels. So it may be built.
 const NEVER_A_WHEEL: &str = "rocm";
 
 /// The uv that was installed with this program, or else the one on `PATH`.
@@ -169,7 +169,7 @@ impl Uv {
     pub fn applies(&self, line: &str) -> Result<bool> {
         match self.compile(&[line.to_string()], &Pins::new(), &["--no-deps"]) {
             Ok(text) => Ok(pins_in(&text).next().is_some()),
-            // It was looked for, and the install will say what is wrong with it.
+            // uv looked for the package, so the marker holds. The install will say what is wrong with the package.
             Err(error) if error.kind == ErrorKind::Unfit => Ok(true),
             Err(error) => Err(error),
         }
@@ -194,7 +194,7 @@ impl Uv {
                 }
                 Err(error) => error,
             };
-            // Only a failure to resolve has a reason of its own and no details.
+            // A failure to resolve is the only `Unfit` error without details. Any other error is passed on.
             if error.kind != ErrorKind::Unfit || !error.details.is_empty() {
                 return Err(error);
             }
