@@ -6,8 +6,11 @@ use crate::model::{TakenBack, Verdict};
 /// Something that an answer must say besides its verdict.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Note {
+    /// This end says nothing of the change.
     EndUntestable(Candidate),
+    /// Single runs are trusted, and yet this candidate both passed and failed.
     Contradiction(Candidate),
+    /// Further runs no longer narrow the suspects.
     Unsettled,
     /// Each answer that the search gave was refuted when it was tested.
     Refuted,
@@ -78,7 +81,7 @@ pub struct Answer {
     /// Set where several axes differ between the ends.
     pub share: Option<Share>,
     pub taken_back: Option<TakenBack>,
-    /// Where the failing end's own signature began, and that signature.
+    /// Where the bad end's own signature began, and that signature.
     pub later: Option<(Vec<Candidate>, String)>,
     pub notes: Vec<Note>,
     pub witnesses: Vec<Witness>,

@@ -18,7 +18,7 @@ use super::failure::{fail_alike, has_other_failure, is_untestable};
 use super::line::{Candidate, Line};
 use super::probe::ProbePlan;
 use super::taken_back::{History, Overwrites, cleanly_taken_back};
-use super::test_search::{Progress, Target, TestSearch};
+use super::test_search::{Progress, TestSearch};
 use crate::model::{TakenBack, Verdict};
 
 /// A range of more suspects than this is not taken back.
@@ -46,7 +46,7 @@ pub fn live_causes(
     } else if suspects.len() > MOST_SUSPECTS {
         answer.taken_back = Some(TakenBack::Untestable);
         Continue(vec![answer])
-    } else if let Target::Metric { .. } = search.target {
+    } else if search.is_for_metric() {
         // The search for a metric has found each of its steps already.
         cleanly_taken_back(search, history, answer.before, &suspects, end).map_continue(|result| {
             answer.taken_back = Some(result);
@@ -62,7 +62,7 @@ pub fn live_causes(
         experiment.causes(answer)
     };
     causes.map_break(|plan| {
-        // Probes that only test the answer leave its suspects standing.
+        // A plan with up to two suspects only tests the answer, so the answer's suspects are shown.
         let is_search = plan.suspects.len() > 2;
         if is_search {
             plan
@@ -72,9 +72,10 @@ pub fn live_causes(
     })
 }
 
+/// A place at which the change begins.
 #[derive(Clone)]
 struct Step {
-    /// Its candidates lack the steps that were known when it was found.
+    /// The answer that found it. Its candidates have the steps that were known by then taken back.
     answer: Answer,
     /// Its suspects, as they were committed.
     commits: Vec<Candidate>,
@@ -104,6 +105,7 @@ fn widen(answer: &mut Answer, more: &[Candidate]) {
     }
 }
 
+/// The taking back of commits from the new end of one line.
 struct Experiment<'e> {
     search: &'e TestSearch<'e>,
     history: &'e dyn History,
@@ -113,12 +115,14 @@ struct Experiment<'e> {
 }
 
 impl Experiment<'_> {
+    /// The causes that are live at the new end, given the answer for the first step.
     fn causes(&self, answer: Answer) -> Progress<Vec<Answer>> {
         let mut first = Step {
             commits: answer.suspects.clone(),
             answer,
         };
-        // A bug that was mended and then written again is cured by taking back its first commit too.
+        // Taking back the first commit also cures a bug that was mended and then written again, so a
+        // mend is looked for first.
         if let Some(mended) = self.mender(&mut first, self.line)? {
             return self.causes_after(&first, mended);
         }
@@ -205,7 +209,8 @@ impl Experiment<'_> {
                 answers.push(self.last_written(step.clone(), &apart)?);
             } else {
                 answers[0].notes.push(Note::ThenFails(step.answer.after));
-                // Or else it has mended the first step, and is the cause itself. Only the signatures can tell.
+                // This step may instead have mended the first one and be the cause itself. Only the
+                // signatures can tell.
                 let is_first_like_the_end = fail_alike(self.search, needed[0].answer.after, end);
                 if !is_first_like_the_end || fail_alike(self.search, left_alone, end) {
                     widen(&mut answers[0], &step.commits);
@@ -273,8 +278,9 @@ impl Experiment<'_> {
         Continue(answer)
     }
 
-    /// A rewriter that cannot be tested on a line, or that fails in a way of its own, may have mended a step's lines.
-    /// So the later ones, which may have broken them again, become suspects too. The latest is the first of `rewriters`.
+    /// Widens an answer where a mend may have gone unseen. A rewriter that cannot be tested on a
+    /// line, or that fails in a way of its own, may have mended a step's lines. So the later ones,
+    /// which may have broken them again, become suspects too. `rewriters` has the latest first.
     fn suspect_unseen_mends(&self, answer: &mut Answer, rewriters: &[Candidate], line: &Line) {
         let may_have_mended = |&rewriter: &Candidate| {
             let rewriter = same_place(self.line, line, rewriter);
@@ -326,7 +332,8 @@ impl Experiment<'_> {
         Continue(noted.collect())
     }
 
-    /// `None` if the candidate cannot be tested, which one failure to build does not show.
+    /// Whether a candidate behaves as the new end does. `None` if it cannot be tested, for which a
+    /// build must fail twice.
     fn shows_change(&self, candidate: Candidate) -> Progress<Option<bool>> {
         let is_shown = has_changed(self.search, self.before, candidate, self.line.new_end())?;
         if is_shown.is_none() {
@@ -339,6 +346,7 @@ impl Experiment<'_> {
         self.history.without(self.line.new_end(), commits)
     }
 
+    /// Whether the new end still shows the change with some commits taken back.
     fn stays_without(&self, commits: &[Candidate]) -> Progress<Option<bool>> {
         self.shows_change(self.end_without(commits))
     }

@@ -35,15 +35,16 @@ pub fn cuts(graph: &Graph, evidence: &Evidence, mass: &[f64], count: usize) -> V
     }
     if chosen.is_empty() {
         let untried = |&node: &Node| mass[node] > 0.0 && appeal[node] > 0.0;
-        chosen.extend(
-            (0..graph.len())
-                .find(untried)
-                .filter(|&node| divides(graph, mass, node)),
-        );
+        if let Some(node) = (0..graph.len()).find(untried)
+            && divides(graph, mass, node)
+        {
+            chosen.push(node);
+        }
     }
     chosen
 }
 
+/// Whether a node contains some of the mass, and lacks some.
 fn divides(graph: &Graph, mass: &[f64], node: Node) -> bool {
     let below = graph.ancestors(node);
     let has = |side| {
@@ -68,7 +69,8 @@ fn testability(graph: &Graph, evidence: &Evidence, mass: &[f64]) -> Vec<f64> {
     tried.sort_by_key(|&(node, _)| node);
     let mut chance = vec![0.0; graph.len()];
     for pair in tried.windows(2) {
-        let ((from, low), (to, high)) = (pair[0], pair[1]);
+        let (from, low) = pair[0];
+        let (to, high) = pair[1];
         for (node, chance) in chance.iter_mut().enumerate().take(to).skip(from + 1) {
             // Of nodes that cut alike, take one that might itself be the culprit.
             let bonus = 1.0 + 0.05 * evidence.weights[node];
@@ -121,6 +123,8 @@ pub fn rank(
             .sum::<f64>();
     let all_weight: f64 = evidence.weights.iter().sum();
 
+    // The information in some runs is the entropy of their result under all hypotheses together, less
+    // the noise, which is the entropy that would be left if the culprit were known.
     let score = |node: Node| {
         let mut mixture = Forecast::empty();
         let mut noise = [0.0; BATCHES.len()];

@@ -10,7 +10,9 @@ use itertools::Itertools;
 use super::answer::{Answer, Note, Witness};
 use super::change::{first_change, has_changed};
 use super::evidence::{Tally, chance_of_no_failure};
-use super::failure::{has_failed, has_passed, hunted_tally, is_about_builds, is_untestable};
+use super::failure::{
+    has_failed, has_passed, hunted_tally, is_about_builds, is_untestable, outcome_tally,
+};
 use super::line::{Candidate, Line};
 use super::metric::exceeds_spread_of_builds;
 use super::posterior::chance_of_no_change;
@@ -39,15 +41,6 @@ impl Oracle for CleanOnly<'_> {
     }
 }
 
-fn tally<'t>(trials: impl Iterator<Item = &'t Trial>) -> Tally {
-    let mut tally = Tally::default();
-    for trial in trials {
-        tally.passes += u32::from(trial.outcome == Outcome::Pass);
-        tally.failures += u32::from(trial.outcome.is_failure());
-    }
-    tally
-}
-
 /// A candidate whose reused trials all went one way and whose new ones all went the other, beyond chance.
 pub fn contradicted_candidate(search: &TestSearch) -> Option<Candidate> {
     let are_opposed = |passing: Tally, failing: Tally| {
@@ -59,8 +52,8 @@ pub fn contradicted_candidate(search: &TestSearch) -> Option<Candidate> {
                 || chance_of_no_failure(passing, failing) < CHANCE_OF_CONTRADICTION)
     };
     let is_contradicted = |trials: &[Trial]| {
-        let reused = tally(trials.iter().filter(|trial| trial.trust == Trust::Reused));
-        let new = tally(trials.iter().filter(|trial| trial.trust != Trust::Reused));
+        let reused = outcome_tally(trials.iter().filter(|trial| trial.trust == Trust::Reused));
+        let new = outcome_tally(trials.iter().filter(|trial| trial.trust != Trust::Reused));
         are_opposed(reused, new) || are_opposed(new, reused)
     };
     let (&candidate, _) = search
@@ -106,9 +99,8 @@ pub fn confirm(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<
         see_build_failure_twice(search, answer.after, &answer.suspects)?;
         see_build_failure_twice(search, answer.before, &answer.suspects)?;
     }
-    let is_noise = matches!(search.target, Target::Metric { .. })
-        && builds > 1
-        && !exceeds_spread_of_builds(search, answer);
+    let is_noise =
+        search.is_for_metric() && builds > 1 && !exceeds_spread_of_builds(search, answer);
     Continue(!is_noise)
 }
 
@@ -127,10 +119,11 @@ fn surprising_end(search: &TestSearch, answer: &Answer) -> Option<Candidate> {
 fn do_builds_disagree(search: &TestSearch, candidate: Candidate) -> bool {
     let latest = latest_build(search, candidate);
     let trials = search.at(candidate);
-    let earlier = tally(trials.iter().filter(|trial| trial.build < latest));
-    earlier.runs() > 0 && !earlier.is_mixed() && tally(trials.iter()).is_mixed()
+    let earlier = outcome_tally(trials.iter().filter(|trial| trial.build < latest));
+    earlier.runs() > 0 && !earlier.is_mixed() && outcome_tally(trials).is_mixed()
 }
 
+/// Asks for a build from nothing of each candidate, and goes on only if there are none.
 fn rebuild(
     candidates: impl IntoIterator<Item = Candidate>,
     suspects: &[Candidate],
@@ -206,15 +199,20 @@ fn build_each(
 /// A few lucky runs of a flaky test say nothing of a build. So a build counts for a side, or for a witness,
 /// only if its own runs tell it from the other side. Asks for another build where fewer than `builds` count.
 fn replace_undecided_builds(search: &TestSearch, answer: &Answer, builds: usize) -> Progress<()> {
-    let is_metric = matches!(search.target, Target::Metric { .. });
-    if is_metric || is_about_builds(search) || !is_noisy(search) {
+    if search.is_for_metric() || is_about_builds(search) || !is_noisy(search) {
         return Continue(());
     }
     let tells_apart = |runs: Tally, has_changed: bool| {
-        let (before, after) = if has_changed {
-            (hunted_tally(search, search.at(answer.before)), runs)
+        let tally_at = |side| hunted_tally(search, search.at(side));
+        let before = if has_changed {
+            tally_at(answer.before)
         } else {
-            (runs, hunted_tally(search, search.at(answer.after)))
+            runs
+        };
+        let after = if has_changed {
+            runs
+        } else {
+            tally_at(answer.after)
         };
         let (good, bad) = search.policy.good_and_bad(before, after);
         chance_of_no_change(good, bad) <= DOUBT_OF_ONE_BUILD
@@ -242,7 +240,8 @@ fn replace_undecided_builds(search: &TestSearch, answer: &Answer, builds: usize)
     rebuild(waiting.unique().take(search.width), &answer.suspects)
 }
 
-/// Whether the unspoiled trials in the latest build of each side, and of each witness, agree with an answer.
+/// Whether the unspoiled trials in the latest build of each side, and of each witness, agree with
+/// an answer.
 fn is_borne_out(search: &TestSearch, answer: &Answer, was_rebuilt: bool) -> Progress<bool> {
     let witnesses = witnesses_in_doubt(search, answer);
     let mut under_test = vec![answer.before, answer.after];
@@ -269,9 +268,9 @@ fn is_borne_out(search: &TestSearch, answer: &Answer, was_rebuilt: bool) -> Prog
         )
     };
     check().map_break(|mut plan: ProbePlan<Candidate>| {
-        plan.probes
-            .iter_mut()
-            .for_each(|probe| probe.demand = Demand::Clean);
+        for probe in &mut plan.probes {
+            probe.demand = Demand::Clean;
+        }
         ProbePlan {
             suspects: answer.suspects.clone(),
             ..plan
@@ -281,11 +280,11 @@ fn is_borne_out(search: &TestSearch, answer: &Answer, was_rebuilt: bool) -> Prog
 
 /// Whether one run of the test cannot be taken at its word.
 fn is_noisy(search: &TestSearch) -> bool {
-    matches!(search.target, Target::Metric { .. })
+    search.is_for_metric()
         || search
             .trials
             .values()
-            .any(|trials| tally(trials.iter()).is_mixed())
+            .any(|trials| outcome_tally(trials).is_mixed())
 }
 
 /// The witnesses of an answer besides the ends, which are taken as given.
@@ -310,8 +309,9 @@ fn witnesses_agree(search: &TestSearch, answer: &Answer, witnesses: &[Witness]) 
     Continue(true)
 }
 
-/// Whether the two sides compare as an answer says. One pass and one failure show that, unless the two
-/// must be searched again and so earn the answer's confidence by themselves.
+/// Whether the two sides compare as an answer says. One pass and one failure are enough to show
+/// that. With `must_search_again`, the two sides are searched as a line of their own, and must
+/// reach the confidence by themselves.
 fn sides_agree(search: &TestSearch, answer: &Answer, must_search_again: bool) -> Progress<bool> {
     if !must_search_again {
         if !answer.verdict.blames() {
@@ -347,13 +347,14 @@ fn sides_agree(search: &TestSearch, answer: &Answer, must_search_again: bool) ->
 
 fn has_shown_both_sides(search: &TestSearch, answer: &Answer) -> bool {
     let (good, bad) = search.policy.good_and_bad(answer.before, answer.after);
-    if matches!(search.target, Target::Metric { .. }) {
+    if search.is_for_metric() {
         return !is_untestable(search, good) && !is_untestable(search, bad);
     }
     has_passed(search, good) && has_failed(search, bad)
 }
 
-/// A build may fail once for reasons that no pattern knows, so one failure decides nothing.
+/// Asks for another build of a candidate that has failed to build just once. A build may fail once
+/// for reasons that no pattern knows, so one failure decides nothing.
 pub(super) fn see_build_failure_twice(
     search: &TestSearch,
     candidate: Candidate,

@@ -1,4 +1,6 @@
 //! Observations, counted per node, and what they say when history breaks more than once.
+//!
+//! An *episode* is a change that was undone later, such as a break that was mended.
 
 use std::collections::BTreeMap;
 
@@ -50,11 +52,13 @@ impl Tally {
 /// A node with usable results.
 pub struct Probed {
     pub tally: Tally,
+    /// For each node of the graph, whether this one contains it.
     pub ancestors: Vec<bool>,
 }
 
 pub struct Evidence {
     pub probed: BTreeMap<Node, Probed>,
+    /// In ascending order.
     pub untestable: Vec<Node>,
     /// The graph's prior weights, less the nodes of an episode that ended.
     pub weights: Vec<f64>,
@@ -148,6 +152,8 @@ impl Evidence {
         }
     }
 
+    /// A node that shows the change and a descendant that does not, where that is beyond chance. A
+    /// pair with too few runs to tell is noted in `doubtful`, unless the test is flaky.
     fn find_episode(&mut self, graph: &Graph, policy: &Policy) -> Option<(Node, Node)> {
         let flaky = self.probed.values().any(|probed| probed.tally.is_mixed());
         self.doubtful.clear();
@@ -176,11 +182,13 @@ impl Evidence {
     }
 }
 
-/// Fisher's exact test: how often every failure falls to `bad` when both share one rate.
+/// Fisher's exact test: the chance that `good` has no failure and `bad` has them all, if both fail
+/// at one rate.
 pub(super) fn chance_of_no_failure(good: Tally, bad: Tally) -> f64 {
-    let (own, all) = (f64::from(bad.runs()), f64::from(bad.runs() + good.runs()));
+    let bad_runs = f64::from(bad.runs());
+    let all_runs = f64::from(bad.runs() + good.runs());
     (0..bad.failures)
         .map(f64::from)
-        .map(|taken| (own - taken) / (all - taken))
+        .map(|taken| (bad_runs - taken) / (all_runs - taken))
         .product()
 }

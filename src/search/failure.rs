@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::ops::ControlFlow::{Break, Continue};
 
+use itertools::Itertools;
+
 use super::answer::{Answer, Note};
 use super::evidence::{Seen, Tally};
 use super::line::{Candidate, Line};
@@ -12,28 +14,9 @@ use super::test_search::{Progress, Target, TestSearch};
 use super::trial::Trial;
 use crate::model::{Failure, Kind, Outcome, is_alike};
 
-/// Before another kind of failure makes a candidate untestable, the failing end gets this many
+/// Before another kind of failure makes a candidate untestable, the bad end gets this many
 /// failures to show that kind too.
 const FAILURES_TO_KNOW_KINDS: usize = 6;
-
-/// Gives up on a candidate whose trials say nothing, once one more try is not worth making.
-pub(super) fn with_untestable(
-    trials: &[Trial],
-    mut seen: Vec<(Seen, i64)>,
-    trusted: bool,
-) -> Vec<(Seen, i64)> {
-    let settled = |trial: &Trial| {
-        matches!(
-            trial.outcome,
-            Outcome::Skip | Outcome::Disabled | Outcome::Built | Outcome::BuildFail
-        ) || (trusted && trial.outcome != Outcome::Error)
-    };
-    let useless = trials.len() - seen.len();
-    if (seen.is_empty() && trials.iter().any(settled)) || useless >= 2 + 8 * seen.len() {
-        seen = vec![(Seen::Untestable, 0)];
-    }
-    seen
-}
 
 fn bad_end(search: &TestSearch) -> Candidate {
     search.policy.good_and_bad(search.ends.0, search.ends.1).1
@@ -55,19 +38,25 @@ fn hunted_kinds(search: &TestSearch) -> BTreeSet<Kind> {
         .collect()
 }
 
-/// A failure's kind does not tell, since a compiler may also fail inside a test that was built.
+/// Whether the bad end's own build fails in the way that is wanted. The kind of a failure does not
+/// tell that, since a test that was built may itself run a compiler.
 fn bad_end_fails_to_build(search: &TestSearch) -> bool {
     let mut trials = search.at(bad_end(search)).iter();
     trials.any(|trial| trial.outcome == Outcome::BuildFail && trial.matches)
 }
 
 /// Whether the build alone decides, so that one look at each candidate is enough.
-pub fn is_about_builds(search: &TestSearch) -> bool {
+pub(super) fn is_about_builds(search: &TestSearch) -> bool {
     match search.target {
         Target::Metric { exact, .. } => exact,
         Target::AnyFailure => false,
         Target::SameKind | Target::SameSignature => bad_end_fails_to_build(search),
     }
+}
+
+/// Whether one run at a candidate is enough, because the user says so or because the build decides.
+pub(super) fn trusts_single_runs(search: &TestSearch) -> bool {
+    search.policy.deterministic || is_about_builds(search)
 }
 
 /// Whether a failure is one of those that the search is for, given the kinds seen at the bad end.
@@ -84,16 +73,30 @@ fn is_hunted(search: &TestSearch, failure: &Failure, kinds: &BTreeSet<Kind>) -> 
 
 /// What a trial says of the hunted failure. `None` if it says nothing.
 fn judge(search: &TestSearch, trial: &Trial, kinds: &BTreeSet<Kind>) -> Option<Seen> {
-    let any = matches!(search.target, Target::AnyFailure);
-    let of_build = kinds.iter().any(|kind| kind.is_of_build()) && bad_end_fails_to_build(search);
+    let takes_any = matches!(search.target, Target::AnyFailure);
+    let hunts_build_failure =
+        kinds.iter().any(|kind| kind.is_of_build()) && bad_end_fails_to_build(search);
     let failure = trial.failure.as_ref();
-    let counts = any || failure.is_some_and(|failure| is_hunted(search, failure, kinds));
+    let counts = takes_any || failure.is_some_and(|failure| is_hunted(search, failure, kinds));
     if trial.outcome.is_failure() && trial.matches && counts {
         return Some(Seen::Fail);
     }
-    // While the pattern has not been seen at the failing end, other failures are just tries.
+    // Until the bad end has shown a wanted failure, a run that fails in another way is only a run
+    // without it.
     let unrelated = kinds.is_empty() && trial.outcome.is_failure() && trial.built;
-    (trial.outcome == Outcome::Pass || (of_build && trial.built) || unrelated).then_some(Seen::Pass)
+    (trial.outcome == Outcome::Pass || (hunts_build_failure && trial.built) || unrelated)
+        .then_some(Seen::Pass)
+}
+
+/// How many of some trials passed and how many failed, by their outcomes alone. Unlike
+/// [`hunted_tally`] it counts a failure of any kind, so it shows whether runs vary at all.
+pub(super) fn outcome_tally<'t>(trials: impl IntoIterator<Item = &'t Trial>) -> Tally {
+    let mut tally = Tally::default();
+    for trial in trials {
+        tally.passes += u32::from(trial.outcome == Outcome::Pass);
+        tally.failures += u32::from(trial.outcome.is_failure());
+    }
+    tally
 }
 
 /// How many of some trials show the hunted failure, and how many show its absence.
@@ -111,6 +114,7 @@ pub(super) fn hunted_tally<'t>(
     tally
 }
 
+/// Whether a trial at a candidate has shown the absence of the hunted failure.
 pub(super) fn has_passed(search: &TestSearch, candidate: Candidate) -> bool {
     hunted_tally(search, search.at(candidate)).passes > 0
 }
@@ -140,7 +144,8 @@ pub(super) fn has_other_failure(
     })
 }
 
-/// Whether two candidates have failed with one signature. In a search for a fix, neither has failed.
+/// Whether two candidates have failed with one signature. In a search for a fix the changed
+/// candidates pass and have no signatures to compare, so any two count as alike.
 pub(super) fn fail_alike(search: &TestSearch, first: Candidate, second: Candidate) -> bool {
     let is_shared = |failure: &Failure| {
         failures(search, second).any(|other| other.signature == failure.signature)
@@ -167,30 +172,20 @@ pub(super) fn search_failure(
 ) -> Progress<Answer> {
     let kinds = hunted_kinds(search);
     let policy = Policy {
-        deterministic: search.policy.deterministic || is_about_builds(search),
+        deterministic: trusts_single_runs(search),
         ..search.policy
     };
-    search.search(line, &policy, |trials| {
-        let observe = |trial: &Trial| {
-            let own = trial
-                .failure
-                .as_ref()
-                .map(|failure| failure.signature.as_str());
-            let seen = judge(search, trial, &kinds)?;
-            Some((
-                if signature.is_none() || signature == own {
-                    seen
-                } else {
-                    Seen::Pass
-                },
-                trial.round,
-            ))
-        };
-        with_untestable(
-            trials,
-            trials.iter().filter_map(observe).collect(),
-            policy.deterministic,
-        )
+    search.search(line, &policy, |trial| {
+        let seen = judge(search, trial, &kinds)?;
+        let shown = trial
+            .failure
+            .as_ref()
+            .map(|failure| failure.signature.as_str());
+        if signature.is_none() || signature == shown {
+            Some(seen)
+        } else {
+            Some(Seen::Pass)
+        }
     })
 }
 
@@ -201,11 +196,12 @@ pub(super) fn failure_change(search: &TestSearch, line: &Line) -> Progress<Answe
     let first = search_failure(search, line, None)?;
     let signatures = |candidate| {
         failures(search, candidate)
-            .map(|f| f.signature.as_str())
+            .map(|failure| failure.signature.as_str())
             .collect::<BTreeSet<_>>()
     };
     let at_end = signatures(line.new_end());
-    let (Some(&stable), 1) = (at_end.first(), at_end.len()) else {
+    // A later step is looked for only if the new end always fails with one signature.
+    let Ok(&stable) = at_end.iter().exactly_one() else {
         return Continue(first);
     };
     if search.policy.find_fix || !first.verdict.blames() || signatures(first.after).contains(stable)
@@ -237,13 +233,14 @@ pub(super) fn failure_change(search: &TestSearch, line: &Line) -> Progress<Answe
     })
 }
 
-/// One bug may fault and hang by turns, so a new kind elsewhere sends us back to the end.
+/// Asks for more runs at the bad end while another candidate shows a failure that the end has not
+/// shown. One bug may fault and hang by turns, so that failure may yet be a hunted one.
 fn learn_kinds(search: &TestSearch) -> Progress<()> {
     let kinds = hunted_kinds(search);
     let end = bad_end(search);
     let known = failures(search, end).count() >= FAILURES_TO_KNOW_KINDS
         || search.at(end).len() >= search.policy.tries as usize;
-    if known || kinds.is_empty() || search.policy.deterministic || is_about_builds(search) {
+    if known || kinds.is_empty() || trusts_single_runs(search) {
         return Continue(());
     }
     let is_strange =

@@ -7,6 +7,7 @@ pub type Node = usize;
 
 /// How many weighted samples estimate what a merge brings in.
 const SAMPLES: usize = 512;
+/// One bit for each sample, which is set if a node contains that sample.
 type Sampled = [u64; SAMPLES / 64];
 
 #[derive(Clone, Debug)]
@@ -112,6 +113,7 @@ impl Graph {
         &self.weights
     }
 
+    /// The nodes that may be the culprit.
     pub fn candidates(&self) -> impl Iterator<Item = Node> {
         (0..self.len()).filter(|&node| self.weights[node] > 0.0)
     }
@@ -139,24 +141,25 @@ impl Graph {
         let has_merges = self.parents.iter().any(|parents| parents.len() > 1);
         let mut sampled = vec![Sampled::default(); if has_merges { self.len() } else { 0 }];
         let mut share = vec![0.0; self.len()];
-        let (mut passed, mut next_sample) = (0.0, 0);
+        let mut passed = 0.0;
+        let mut next_sample = 0;
         for (node, parents) in self.parents.iter().enumerate() {
-            let own = mass[node] / total;
-            share[node] = own + parents.first().map_or(0.0, |&first| share[first]);
+            let share_here = mass[node] / total;
+            share[node] = share_here + parents.first().map_or(0.0, |&first| share[first]);
             if !has_merges {
                 continue;
             }
             let mut bits = Sampled::default();
             for &parent in parents {
-                bits.iter_mut()
-                    .zip(sampled[parent])
-                    .for_each(|(own, theirs)| *own |= theirs);
+                for (word, of_parent) in bits.iter_mut().zip(sampled[parent]) {
+                    *word |= of_parent;
+                }
             }
             if parents.len() > 1 {
                 let count: u32 = bits.iter().map(|word| word.count_ones()).sum();
-                share[node] = own + f64::from(count) / SAMPLES as f64;
+                share[node] = share_here + f64::from(count) / SAMPLES as f64;
             }
-            passed += own;
+            passed += share_here;
             while next_sample < SAMPLES && (next_sample as f64 + 0.5) / (SAMPLES as f64) < passed {
                 bits[next_sample / 64] |= 1 << (next_sample % 64);
                 next_sample += 1;

@@ -33,25 +33,19 @@ impl Line {
         Self::new(Graph::chain(candidates.len()), candidates)
     }
 
+    /// The part of the line that `new` contains and `old` does not, with `old` as its old end.
     pub fn between(&self, old: Candidate, new: Candidate) -> Self {
         let (graph, nodes) = self.graph.between(self.nodes[&old], self.nodes[&new]);
-        Self::new(
-            graph,
-            nodes
-                .into_iter()
-                .map(|node| self.candidates[node])
-                .collect(),
-        )
+        Self::new(graph, self.candidates_of(&nodes))
     }
 
     /// The first parents from the new end down to the old. `None` if that is the whole line, or if they miss the old end.
     pub fn first_parents(&self) -> Option<Self> {
         let first_parent = |&node: &Node| {
-            self.graph
-                .parents(node)
-                .first()
-                .copied()
-                .filter(|_| node != self.graph.old_end())
+            if node == self.graph.old_end() {
+                return None;
+            }
+            self.graph.parents(node).first().copied()
         };
         let mut nodes: Vec<Node> =
             std::iter::successors(Some(self.graph.new_end()), first_parent).collect();

@@ -7,28 +7,32 @@ use itertools::Itertools;
 
 use super::answer::{Answer, Note};
 use super::evidence::Seen;
-use super::failure::{is_about_builds, with_untestable};
+use super::failure::trusts_single_runs;
 use super::line::{Candidate, Line};
 use super::policy::Policy;
 use super::probe::ProbePlan;
 use super::test_search::{Progress, Target, TestSearch};
-use super::trial::Trial;
+use super::trial::{Trial, is_given_up_on};
 use crate::model::Verdict;
 use crate::model::stats::{median, rank_excess, spread};
 
-/// Standard errors by which two candidates must differ. High, since it is tried after every run.
+/// Two candidates must differ by so many standard errors. The bar is high, since they are compared
+/// again after every run.
 const CLEAR: f64 = 3.3;
 /// A further step is looked for if it may be this share of the whole change.
 const WORTH_FINDING: f64 = 0.2;
-/// Runs in a row count at most this often, so that a drifting machine cannot pass for a step.
+/// At most so many runs in a row at one candidate count, so that a drifting machine cannot pass for
+/// a step.
 const LONGEST_TURN: usize = 4;
 
 /// A step must be so many times as large as the difference between two builds of one candidate.
 const SPREADS_IN_A_STEP: f64 = 2.0;
 
+/// How the metric at one candidate compares with that at another.
 enum Difference {
+    /// It is higher by this much.
     Step(f64),
-    /// With the smallest step that would have been seen.
+    /// It is not seen to be higher, although a step of this size would have been.
     None(f64),
     Untestable(Candidate),
 }
@@ -50,10 +54,6 @@ fn levels(search: &TestSearch, candidate: Candidate) -> Vec<f64> {
         .iter()
         .filter_map(|trial| level(search, trial))
         .collect()
-}
-
-fn is_trusted(search: &TestSearch) -> bool {
-    search.policy.deterministic || is_about_builds(search)
 }
 
 /// Every step of the metric on a line. Never empty: an answer that blames nothing says why.
@@ -126,7 +126,7 @@ pub(super) fn exceeds_spread_of_builds(search: &TestSearch, answer: &Answer) -> 
     step > SPREADS_IN_A_STEP * spread_at(answer.before).max(spread_at(answer.after))
 }
 
-/// The steps on a line whose ends differ, oldest first.
+/// The steps of at least `least` on a line whose ends differ, oldest first.
 fn steps_within(search: &TestSearch, line: &Line, least: f64) -> Progress<Vec<Answer>> {
     let old = line.old_end();
     let new = line.new_end();
@@ -136,51 +136,31 @@ fn steps_within(search: &TestSearch, line: &Line, least: f64) -> Progress<Vec<An
     }
     let cut = f64::midpoint(median(&levels(search, old)), median(&levels(search, new)));
     let policy = Policy {
-        deterministic: is_trusted(search),
+        deterministic: trusts_single_runs(search),
         find_fix: false,
         ..search.policy
     };
-    let step = search.search(line, &policy, |trials| {
-        let judge = |trial: &Trial| {
-            Some((
-                if level(search, trial)? > cut {
-                    Seen::Fail
-                } else {
-                    Seen::Pass
-                },
-                trial.round,
-            ))
-        };
-        with_untestable(
-            trials,
-            trials.iter().filter_map(judge).collect(),
-            policy.deterministic,
-        )
+    let step = search.search(line, &policy, |trial| {
+        let is_above_cut = level(search, trial)? > cut;
+        Some(if is_above_cut { Seen::Fail } else { Seen::Pass })
     })?;
-    if !step.verdict.blames() {
-        return Continue(Vec::from_iter(
-            (step.verdict == Verdict::Inconclusive).then_some(step),
-        ));
+    if step.verdict == Verdict::Inconclusive {
+        return Continue(vec![step]);
     }
-    let (before, after) = (step.before, step.after);
-    let real = matches!(
-        difference(search, line, before, after, least)?,
-        Difference::Step(_)
-    );
-    if !real {
+    if !step.verdict.blames() {
         return Continue(Vec::new());
     }
+    let before = step.before;
+    let after = step.after;
+    let Difference::Step(_) = difference(search, line, before, after, least)? else {
+        return Continue(Vec::new());
+    };
     let earlier = steps_between(search, line, old, before, least)?;
-    Continue(
-        [
-            earlier,
-            vec![step],
-            steps_between(search, line, after, new, least)?,
-        ]
-        .concat(),
-    )
+    let later = steps_between(search, line, after, new, least)?;
+    Continue([earlier, vec![step], later].concat())
 }
 
+/// The steps on the part of a line between two candidates, which need not differ.
 fn steps_between(
     search: &TestSearch,
     line: &Line,
@@ -202,10 +182,8 @@ fn steps_between(
 
 /// A measured candidate that is clearly above the old end and clearly below the new one.
 fn plateau(search: &TestSearch, line: &Line, least: f64) -> Option<Candidate> {
-    let (low, high) = (
-        levels(search, line.old_end()),
-        levels(search, line.new_end()),
-    );
+    let low = levels(search, line.old_end());
+    let high = levels(search, line.new_end());
     let apart = |a: &[f64], b: &[f64]| rank_excess(a, b) > CLEAR && median(b) - median(a) >= least;
     let is_plateau = |&candidate: &Candidate| {
         let middle = levels(search, candidate);
@@ -225,11 +203,16 @@ fn difference(
     least: f64,
 ) -> Progress<Difference> {
     let more = |candidates: Vec<Candidate>| {
-        let apart = !(search.oracle.is_built(low) && search.oracle.is_built(high));
-        let runs = match (is_trusted(search), search.costs.wait > 0.0, apart) {
-            (false, true, _) => 16,
-            (false, false, true) => LONGEST_TURN as u32,
-            _ => 1,
+        let are_both_built = search.oracle.is_built(low) && search.oracle.is_built(high);
+        // A turn has several runs where it costs a wait in a queue, or a build.
+        let runs = if trusts_single_runs(search) {
+            1
+        } else if search.costs.wait > 0.0 {
+            16
+        } else if are_both_built {
+            1
+        } else {
+            LONGEST_TURN as u32
         };
         let probes = candidates
             .into_iter()
@@ -241,24 +224,19 @@ fn difference(
         })
     };
     for candidate in [high, low] {
-        let usable = levels(search, candidate)
-            .iter()
-            .map(|_| (Seen::Pass, 0))
-            .collect();
-        if with_untestable(search.at(candidate), usable, is_trusted(search))
-            == [(Seen::Untestable, 0)]
-        {
+        let measured = levels(search, candidate).len();
+        if is_given_up_on(search.at(candidate), measured, trusts_single_runs(search)) {
             return Continue(Difference::Untestable(candidate));
         }
     }
     let unmeasured: Vec<Candidate> = [high, low]
         .into_iter()
-        .filter(|&p| levels(search, p).is_empty())
+        .filter(|&candidate| levels(search, candidate).is_empty())
         .collect();
     if !unmeasured.is_empty() {
         return more(unmeasured);
     }
-    if is_trusted(search) {
+    if trusts_single_runs(search) {
         let step = median(&levels(search, high)) - median(&levels(search, low));
         return Continue(if step > 0.0 && step >= least {
             Difference::Step(step)
@@ -267,8 +245,9 @@ fn difference(
         });
     }
     let (lows, highs) = by_turns(search, low, high);
-    let (step, pairs) = (median(&highs) - median(&lows), lows.len());
-    // The standard error of a difference of medians.
+    let step = median(&highs) - median(&lows);
+    let pairs = lows.len();
+    // This is the standard error of a difference of medians.
     let error = 1.253 * spread(&lows).hypot(spread(&highs)) / (pairs as f64).sqrt();
     let enough = pairs >= search.policy.tries.max(8) as usize;
     if rank_excess(&lows, &highs) > CLEAR && step > 0.0 && step >= least {
@@ -293,6 +272,7 @@ fn by_turns(search: &TestSearch, low: Candidate, high: Candidate) -> (Vec<f64>, 
     }
     events.sort_by_key(|&(round, side, _)| (round, side));
     let mut paired = [Vec::new(), Vec::new()];
+    // These values are all of one side, and each waits for a value of the other to be paired with.
     let mut waiting: Vec<(i64, usize, f64)> = Vec::new();
     for (round, side, value) in events {
         match waiting.pop_if(|other| other.1 != side) {

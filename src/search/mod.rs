@@ -1,7 +1,7 @@
 //! The search, as a pure function from candidates, observations and a policy to the next probes
 //! or a conclusion. `docs/search.md` explains the method.
 //!
-//! [`step`] searches one graph for one change. The files above it put that to use for one test: on a
+//! [`step`] searches one graph for one change. The files that build on it put that to use for one test: on a
 //! line ([`change`]), across several axes ([`space`]) and among the members of a set ([`subset`]).
 //! [`taken_back`], [`causes`] and [`confirm`] hold the experiments by which an answer is then tested.
 
@@ -14,6 +14,7 @@ mod conclusion;
 mod confirm;
 mod evidence;
 mod failure;
+mod first_build;
 mod graph;
 mod line;
 mod metric;

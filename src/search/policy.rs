@@ -2,14 +2,15 @@
 
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
+    /// The probability that a culprit must reach before it is named.
     pub confidence: f64,
     /// The ends get twice this many runs each to show that they differ.
     pub tries: u32,
-    /// The failing end gets this many runs to show its first failure.
+    /// The bad end gets this many runs to show its first failure.
     pub first_tries: u32,
-    /// Trust single runs.
+    /// Whether a single run is taken at its word.
     pub deterministic: bool,
-    /// The old end fails and the new one passes.
+    /// Whether the old end fails and the new one passes.
     pub find_fix: bool,
     /// Whether a culprit is taken back from the new end, to see that this undoes the change.
     pub takes_back: bool,
@@ -39,11 +40,11 @@ impl Policy {
     }
 }
 
-/// In seconds, or any other one unit.
+/// What probing costs, in seconds or in any other one unit.
 #[derive(Clone, Copy, Debug)]
 pub struct Costs {
     pub build: f64,
     pub run: f64,
-    /// Paid once a round, behind a queue.
+    /// The wait in a queue, which is paid once a round. It is zero where there is no queue.
     pub wait: f64,
 }

@@ -8,6 +8,7 @@ use super::graph::Node;
 use super::policy::Policy;
 use super::rates::{Fit, NO_CHANGE};
 
+/// The hypothesis that the culprit is one of some nodes, which no probe so far tells apart.
 pub struct Class {
     /// In ascending order.
     pub members: Vec<Node>,
@@ -19,6 +20,7 @@ pub struct Class {
 pub struct Posterior {
     /// The likeliest first.
     pub classes: Vec<Class>,
+    /// The probability that there is no culprit, since all nodes fail at one rate.
     pub no_change: f64,
     pub no_change_fit: Fit,
 }
@@ -34,7 +36,8 @@ impl Posterior {
         let total: f64 = evidence.weights.iter().sum();
         let mut classes = Vec::new();
         for members in partition(evidence) {
-            let (mut before, mut after) = (Tally::default(), Tally::default());
+            let mut before = Tally::default();
+            let mut after = Tally::default();
             for probed in evidence.probed.values() {
                 let side = if probed.ancestors[members[0]] {
                     &mut after
@@ -73,6 +76,7 @@ impl Posterior {
         posterior
     }
 
+    /// Gives each class, and no change, its probability by Bayes' rule.
     fn weigh(&mut self) {
         let fits = self.classes.iter().map(|class| class.fit.log_likelihood);
         let scale = fits.fold(self.no_change_fit.log_likelihood, f64::max);
@@ -89,7 +93,8 @@ impl Posterior {
             .for_each(|class| class.probability /= total);
     }
 
-    /// With trusted runs one class remains. Of two branches that both changed, it is on the first.
+    /// Keeps the classes that fit every run, and makes the first of them certain. This is for runs
+    /// that are trusted. Where two branches both show the change, the culprit is put on the first.
     fn eliminate(&mut self, evidence: &Evidence, policy: &Policy) {
         let (changed, unchanged): (Vec<_>, Vec<_>) = evidence
             .probed
@@ -130,7 +135,8 @@ impl Posterior {
 
     /// The members of the likeliest classes that together reach `confidence`, in ascending order.
     pub fn suspects(&self, confidence: f64) -> Vec<Node> {
-        let (mut suspects, mut covered) = (Vec::new(), 0.0);
+        let mut suspects = Vec::new();
+        let mut covered = 0.0;
         for class in &self.classes {
             if covered < confidence * (1.0 - self.no_change) {
                 suspects.extend(&class.members);
@@ -150,6 +156,7 @@ pub fn chance_of_no_change(good: Tally, bad: Tally) -> f64 {
     NO_CHANGE / (NO_CHANGE + (1.0 - NO_CHANGE) * ratio.exp())
 }
 
+/// Groups the nodes that may be the culprit by which probed nodes contain them.
 fn partition(evidence: &Evidence) -> Vec<Vec<Node>> {
     let nodes = 0..evidence.weights.len();
     let mut classes = vec![Vec::from_iter(

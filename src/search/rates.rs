@@ -32,13 +32,13 @@ fn flaky_prior(total: f64) -> Rates {
     })
 }
 
-/// `(good, bad, weight)`. A change at least triples the odds of failing.
+/// Each pair of rates that makes a change, as the positions of the good and of the bad rate in
+/// [`RATES`], and its prior weight. A change at least triples the odds of failing.
 static PAIRS: LazyLock<Vec<(usize, usize, f64)>> = LazyLock::new(|| {
-    let (mut good, mut bad) = (
-        flaky_prior(1.0 - NEVER_FAILS),
-        flaky_prior(1.0 - ALWAYS_FAILS),
-    );
-    (good[0], bad[LAST]) = (NEVER_FAILS, ALWAYS_FAILS);
+    let mut good = flaky_prior(1.0 - NEVER_FAILS);
+    good[0] = NEVER_FAILS;
+    let mut bad = flaky_prior(1.0 - ALWAYS_FAILS);
+    bad[LAST] = ALWAYS_FAILS;
     let mut pairs = Vec::new();
     for (low, &p) in RATES.iter().enumerate() {
         for (high, &q) in RATES.iter().enumerate().skip(low + 1) {
@@ -52,12 +52,14 @@ static PAIRS: LazyLock<Vec<(usize, usize, f64)>> = LazyLock::new(|| {
     pairs
 });
 
+/// The prior of the one rate at which all nodes fail if there is no change.
 static CONSTANT: LazyLock<Rates> = LazyLock::new(|| {
     let mut prior = flaky_prior(0.5);
     prior[LAST] = 0.5;
     prior
 });
 
+/// For each rate, the logarithms of the chance of a failure and of a pass. Both are kept finite.
 static LOGS: LazyLock<[(f64, f64); RATES.len()]> =
     LazyLock::new(|| RATES.map(|rate| (rate.ln().max(-1e6), (1.0 - rate).ln().max(-1e6))));
 
@@ -79,7 +81,8 @@ static BINOMIALS: LazyLock<[Vec<f64>; RATES.len()]> = LazyLock::new(|| {
 
 /// The likelihood of a tally at each rate, as a logarithmic scale and the scaled values.
 fn likelihood(tally: Tally) -> (f64, Rates) {
-    let (failures, passes) = (f64::from(tally.failures), f64::from(tally.passes));
+    let failures = f64::from(tally.failures);
+    let passes = f64::from(tally.passes);
     let logs = LOGS.map(|(fail, pass)| failures * fail + passes * pass);
     let scale = logs.into_iter().fold(f64::MIN, f64::max);
     (scale, logs.map(|log| (log - scale).exp()))
@@ -88,14 +91,18 @@ fn likelihood(tally: Tally) -> (f64, Rates) {
 /// What one hypothesis makes of the evidence.
 pub struct Fit {
     pub log_likelihood: f64,
+    /// The posterior of the good side's rate.
     pub good: Rates,
+    /// The posterior of the bad side's rate.
     pub bad: Rates,
 }
 
 impl Fit {
     pub fn change(good: Tally, bad: Tally) -> Self {
-        let ((low_scale, lows), (high_scale, highs)) = (likelihood(good), likelihood(bad));
-        let (mut good, mut bad) = (Rates::default(), Rates::default());
+        let (low_scale, lows) = likelihood(good);
+        let (high_scale, highs) = likelihood(bad);
+        let mut good = Rates::default();
+        let mut bad = Rates::default();
         for &(low, high, prior) in PAIRS.iter() {
             let weight = prior * lows[low] * highs[high];
             good[low] += weight;

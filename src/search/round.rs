@@ -5,42 +5,43 @@ use std::hash::Hash;
 
 use super::probe::{Probe, ProbePlan};
 
-/// The next round's probes, each with the index of its hunt. Empty once all hunts are over.
+/// The next round's probes, each with the position of its test. Empty once every test's search is over.
 ///
-/// `ask(hunt, width)` gives a hunt's plan when it may have `width` builds at once. Reruns go
-/// first, since they may change what is worth building; behind a queue they ride along instead.
+/// `ask(test, width)` gives a test's plan when it may have `width` builds at once. Probes that need no
+/// build get a round of their own first, since they may change what is worth building. Behind a queue,
+/// where each round costs a wait, they share a round with the builds.
 pub fn plan_round<P: Clone + Eq + Hash>(
-    hunts: usize,
+    tests: usize,
     width: usize,
     queued: bool,
     mut ask: impl FnMut(usize, usize) -> Option<ProbePlan<P>>,
 ) -> Vec<(usize, Probe<P>)> {
-    let plans: Vec<_> = (0..hunts)
-        .filter_map(|hunt| Some((hunt, ask(hunt, 1)?)))
+    let plans: Vec<_> = (0..tests)
+        .filter_map(|test| Some((test, ask(test, 1)?)))
         .collect();
     let all = plans
         .iter()
-        .flat_map(|(hunt, plan)| plan.probes.iter().map(|p| (*hunt, p.clone())));
+        .flat_map(|(test, plan)| plan.probes.iter().map(|probe| (*test, probe.clone())));
     let reruns: Vec<_> = all.filter(|(_, probe)| !probe.builds).collect();
     if !queued && !reruns.is_empty() {
         return reruns;
     }
 
-    // Hunts that want the same build are in the same place, and share their workers.
+    // Tests that want the same build have come equally far, so they share their workers.
     let mut teams: Vec<Team> = Vec::new();
     let mut by_probe = HashMap::new();
-    for (hunt, plan) in &plans {
+    for (test, plan) in &plans {
         let at = *by_probe
             .entry(plan.probes.first().map(|probe| &probe.at))
             .or_insert_with(|| {
                 teams.push(Team {
-                    hunts: Vec::new(),
+                    tests: Vec::new(),
                     suspects: plan.suspects.len(),
                     workers: 0,
                 });
                 teams.len() - 1
             });
-        teams[at].hunts.push(*hunt);
+        teams[at].tests.push(*test);
     }
     for _ in 0..width {
         let neediest = teams
@@ -53,18 +54,19 @@ pub fn plan_round<P: Clone + Eq + Hash>(
     }
     let mut round = Vec::new();
     for team in teams.iter().filter(|team| team.workers > 0) {
-        for &hunt in &team.hunts {
-            let probes = ask(hunt, team.workers)
+        for &test in &team.tests {
+            let probes = ask(test, team.workers)
                 .into_iter()
                 .flat_map(|plan| plan.probes);
-            round.extend(probes.map(|probe| (hunt, probe)));
+            round.extend(probes.map(|probe| (test, probe)));
         }
     }
     round
 }
 
+/// The tests whose plans begin at one candidate, and how many builds they get in the round.
 struct Team {
-    hunts: Vec<usize>,
+    tests: Vec<usize>,
     suspects: usize,
     workers: usize,
 }

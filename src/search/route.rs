@@ -4,7 +4,7 @@ use std::ops::ControlFlow::Continue;
 
 use super::answer::{Answer, Note};
 use super::change::changes;
-use super::coarse::{changes_once_built, changes_without, is_stopped_by_build_of};
+use super::first_build::{changes_once_built, changes_without, is_stopped_by_build_of};
 use super::line::{Candidate, Line};
 use super::test_search::{Progress, TestSearch};
 use crate::model::Verdict;

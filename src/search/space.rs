@@ -10,7 +10,8 @@ use std::rc::Rc;
 use super::answer::{Answer, Note, Share};
 use super::causes::live_causes;
 use super::change::{changes, has_changed};
-use super::coarse::{changes_without, coarse_then_fine, is_stopped_by_build_of};
+use super::coarse::coarse_then_fine;
+use super::first_build::{changes_without, is_stopped_by_build_of};
 use super::line::{Candidate, Line};
 use super::route::{Route, changes_along};
 use super::taken_back::{History, cleanly_taken_back};
@@ -134,7 +135,8 @@ fn along_carriers(search: &TestSearch, space: &dyn Space) -> Progress<Vec<Answer
     for answer in &mut answers {
         answer.share = carriers.share;
         answer.notes.extend(untestable.clone());
-        // A cure was so far seen only at a corner, and what is reported is of the new end.
+        // So far the cure was seen only at a corner. A finding speaks of the new end, so the culprit
+        // is taken back there too.
         let end_of_route = space.route(answer.axis, carriers.through).line.new_end();
         if answer.taken_back == Some(TakenBack::Cures)
             && end_of_route != new
@@ -159,7 +161,8 @@ struct Carriers {
     untestable: BTreeSet<Candidate>,
 }
 
-/// The axes of which each brings the change alone. If none does, those that it cannot do without.
+/// Finds the axes of which each brings the change when it is moved alone. If there is none, finds
+/// those without which the change does not come.
 fn carriers(search: &TestSearch, space: &dyn Space) -> Progress<Carriers> {
     let (old, new) = search.ends;
     let mut untestable = BTreeSet::new();

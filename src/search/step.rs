@@ -99,15 +99,19 @@ impl Search<'_> {
             }
     }
 
+    /// A plan to probe some ends, or `None` if none are given.
     fn probe_ends(&self, ends: Vec<Node>) -> Option<Step> {
         (!ends.is_empty()).then(|| self.plan(ends, self.graph.candidates().collect()))
     }
 
+    /// The good end, and then the bad one.
     fn ends(&self) -> (Node, Node) {
         self.policy
             .good_and_bad(self.graph.old_end(), self.graph.new_end())
     }
 
+    /// Has both ends tried and the failure reproduced. Ends the search if an end is untestable or
+    /// trusted runs disagree. `None` if the search can go on.
     fn test_ends(&self, evidence: &Evidence) -> Option<Step> {
         let (good, bad) = self.ends();
         let untried = [bad, good]
@@ -123,44 +127,44 @@ impl Search<'_> {
             }
             return self.probe_ends(vec![bad]);
         }
-        let doubt = if let Some(end) = [bad, good]
-            .into_iter()
-            .find(|&end| evidence.is_untestable(end))
-        {
-            Doubt::EndUntestable(end)
-        } else if self.policy.deterministic {
-            let mut nodes = evidence.probed.iter();
-            Doubt::Contradiction(*nodes.find(|(_, probed)| probed.tally.is_mixed())?.0)
-        } else {
-            return None;
-        };
-        Some(Step::Done(Conclusion::Inconclusive(doubt)))
+        let inconclusive = |doubt| Some(Step::Done(Conclusion::Inconclusive(doubt)));
+        for end in [bad, good] {
+            if evidence.is_untestable(end) {
+                return inconclusive(Doubt::EndUntestable(end));
+            }
+        }
+        if self.policy.deterministic {
+            for (&node, probed) in &evidence.probed {
+                if probed.tally.is_mixed() {
+                    return inconclusive(Doubt::Contradiction(node));
+                }
+            }
+        }
+        None
     }
 
-    /// One pass, however old, makes the good end unlike a bad end that always fails. Waiting for it to pass
-    /// again would take all the search's patience.
+    /// Whether the good end has only failed for a long time. One pass, however old, makes it unlike
+    /// a bad end that always fails, and waiting for it to pass again would take all the search's
+    /// patience.
     fn has_good_end_stopped_passing(&self, observations: &[Observation]) -> bool {
         let (good, _) = self.ends();
-        let rounds = |seen: Seen| {
-            let matching = observations
-                .iter()
-                .filter(move |observation| observation.node == good && observation.seen == seen);
-            matching.map(|observation| observation.round)
-        };
-        let last_pass = rounds(Seen::Pass).max();
-        let failures_since = rounds(Seen::Fail).filter(|&round| Some(round) > last_pass);
+        let last_pass = rounds(observations, good, Seen::Pass).max();
+        let failures_since =
+            rounds(observations, good, Seen::Fail).filter(|&round| Some(round) > last_pass);
         failures_since.count() >= FAILURES_OF_A_LOST_END
     }
 
+    /// Asks for runs at the ends while it is in doubt that they differ, and ends the search if they
+    /// do not. `None` if the search can go on.
     fn compare_ends(&self, evidence: &Evidence, posterior: &Posterior) -> Option<Step> {
         let (good, bad) = self.ends();
-        let no_change = Some(Step::Done(Conclusion::NoChange));
         if self.policy.deterministic {
-            return no_change.filter(|_| evidence.tally(good).failures > 0);
+            let has_good_end_failed = evidence.tally(good).failures > 0;
+            return has_good_end_failed.then_some(Step::Done(Conclusion::NoChange));
         }
         let by_ends = chance_of_no_change(evidence.tally(good), evidence.tally(bad));
         if by_ends >= self.policy.confidence {
-            return no_change;
+            return Some(Step::Done(Conclusion::NoChange));
         }
         if by_ends.max(posterior.no_change) <= DOUBT_OF_ENDS {
             return None;
@@ -172,19 +176,20 @@ impl Search<'_> {
             short = Vec::from_iter(short.into_iter().min_by_key(|&end| runs(end)));
         } else if self.costs.wait == 0.0 && short.len() == 2 {
             // Only one end is built at a time: finish a batch there before paying for the other.
-            let (here, there) = if (self.is_built)(bad) {
-                (bad, good)
-            } else {
-                (good, bad)
-            };
+            let here = if (self.is_built)(bad) { bad } else { good };
+            let there = if here == bad { good } else { bad };
             short = vec![if runs(here) < 4 * runs(there) {
                 here
             } else {
                 there
             }];
         }
-        self.probe_ends(short)
-            .or(no_change.filter(|_| by_ends > 0.5 || posterior.no_change > 0.9))
+        if !short.is_empty() {
+            return self.probe_ends(short);
+        }
+        // The ends have had all their runs, so the likelier reading is taken.
+        let is_likely_unchanged = by_ends > 0.5 || posterior.no_change > 0.9;
+        is_likely_unchanged.then_some(Step::Done(Conclusion::NoChange))
     }
 
     /// The place of the change, or the nodes to probe in order to find it.
@@ -201,7 +206,8 @@ impl Search<'_> {
         let Some(top) = posterior.classes.first() else {
             return Break(Vec::new());
         };
-        // Equal rates get a hundredth of the allowed doubt: that mistake blames someone for a flake.
+        // "No change" gets only a hundredth of the allowed doubt, since missing it would blame a
+        // candidate for a test that is merely flaky.
         let sure = 1.0 - top.probability <= MARGIN * (1.0 - self.policy.confidence)
             && posterior.no_change <= (1.0 - self.policy.confidence) / 100.0;
         let mass = posterior.mass(&evidence.weights, top.probability / 4.0);
@@ -255,11 +261,11 @@ impl Search<'_> {
         if let [culprit] = *suspects {
             let mut direct = self.graph.parents(culprit).to_vec();
             direct.retain(|&parent| !evidence.is_untestable(parent));
-            let untried = direct
+            let mut untried = direct
                 .iter()
                 .chain(suspects)
                 .filter(|&&node| evidence.is_untried(node));
-            if let Some(&node) = untried.into_iter().next() {
+            if let Some(&node) = untried.next() {
                 return vec![node];
             }
             if !direct.is_empty() {
@@ -269,21 +275,17 @@ impl Search<'_> {
         if self.policy.deterministic {
             return Vec::new();
         }
-        let rounds = |node: Node, seen: Seen| {
-            let matching = observations
-                .iter()
-                .filter(move |o| o.node == node && o.seen == seen);
-            matching.map(|observation| observation.round)
-        };
         for parent in parents {
             let (good, bad) = self.policy.good_and_bad(parent, after);
-            let first_failure = rounds(bad, Seen::Fail).min();
-            let pass = rounds(good, Seen::Pass)
+            let first_failure = rounds(observations, bad, Seen::Fail).min();
+            let pass = rounds(observations, good, Seen::Pass)
                 .filter(|&round| Some(round) >= first_failure)
                 .min();
             let wanted = match (first_failure, pass) {
                 (Some(_), None) => good,
-                (Some(_), Some(pass)) if rounds(bad, Seen::Fail).any(|round| round >= pass) => {
+                (Some(_), Some(pass))
+                    if rounds(observations, bad, Seen::Fail).any(|round| round >= pass) =>
+                {
                     continue;
                 }
                 _ => bad,
@@ -309,11 +311,11 @@ impl Search<'_> {
             .keys()
             .rev()
             .find(|&&node| node != suspects[0] && below[node]);
-        let before = first_parent.filter(|parent| evidence.probed.contains_key(parent));
-        (
-            before.or(nearest.copied()).unwrap_or(self.graph.old_end()),
-            after,
-        )
+        let probed_parent = first_parent.filter(|parent| evidence.probed.contains_key(parent));
+        let before = probed_parent
+            .or(nearest.copied())
+            .unwrap_or(self.graph.old_end());
+        (before, after)
     }
 
     fn located(&self, evidence: &Evidence, suspects: &[Node], confidence: f64) -> Located {
@@ -326,4 +328,12 @@ impl Search<'_> {
             episode: evidence.episode,
         }
     }
+}
+
+/// The rounds in which something was seen at a node.
+fn rounds(observations: &[Observation], node: Node, seen: Seen) -> impl Iterator<Item = i64> {
+    observations
+        .iter()
+        .filter(move |observation| observation.node == node && observation.seen == seen)
+        .map(|observation| observation.round)
 }

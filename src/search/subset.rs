@@ -56,6 +56,14 @@ impl GuiltySubset {
             companion: None,
         }
     }
+
+    /// Members that were only seen to undo the change when they were taken back.
+    fn curing(members: Vec<usize>, answer: Answer) -> Self {
+        Self {
+            is_sufficient: false,
+            ..Self::sufficient(members, answer)
+        }
+    }
 }
 
 /// The members that carry the change. The first `likely` of them are tried alone before anything else.
@@ -111,12 +119,14 @@ fn shows_change(
     has_changed(search, empty, subset, whole)
 }
 
+/// The answer to whether the change lies between two subsets.
 fn step_to(search: &TestSearch, before: Candidate, after: Candidate) -> Progress<Answer> {
     first_change(search, &Line::chain(vec![before, after]))
 }
 
-/// Members of `among` that show the change together, and of which none can be left out. The search of the
-/// prefixes takes it that more members never hide the change, which is untrue of those that mix badly.
+/// Members of `among` that show the change together, and of which none can be left out. Each is
+/// left out in turn, since the search of the prefixes takes it that more members never hide the
+/// change, and members that mix badly do.
 fn group_among(search: &TestSearch, subsets: &Subsets, among: &[usize]) -> Progress<GuiltySubset> {
     let mut found = smallest_subset(search, subsets, among)?;
     if found.answer.verdict != Verdict::Culprit {
@@ -281,7 +291,7 @@ fn curing_with_companion(
     subsets: &Subsets,
     members: &[usize],
 ) -> Progress<Option<GuiltySubset>> {
-    // Without two members of a set of two, nothing is left that could say something new.
+    // Taking two members back from a set of two leaves the empty subset, which says nothing new.
     if !(3..=MOST_COMPANIONS).contains(&subsets.all().len()) {
         return Continue(None);
     }
@@ -303,9 +313,8 @@ fn curing_with_companion(
             if answer.verdict.blames() {
                 answer.taken_back = Some(TakenBack::Cures);
                 return Continue(Some(GuiltySubset {
-                    is_sufficient: false,
                     companion: Some(companion),
-                    ..GuiltySubset::sufficient(vec![member], answer)
+                    ..GuiltySubset::curing(vec![member], answer)
                 }));
             }
         }
@@ -325,14 +334,7 @@ fn curing(
     }
     let mut answer = step_to(search, rest, subsets.ends().1)?;
     answer.taken_back = Some(TakenBack::Cures);
-    let found = GuiltySubset {
-        members,
-        answer,
-        is_sufficient: false,
-        supports: Vec::new(),
-        is_several: false,
-        companion: None,
-    };
+    let found = GuiltySubset::curing(members, answer);
     Continue(found.answer.verdict.blames().then_some(found))
 }
 
@@ -348,7 +350,7 @@ pub fn smallest_subset(
         confidence: Some(1.0),
         ..Answer::new(Verdict::Culprit, empty, whole)
     };
-    // The kept members show the change together with so many of the first ones.
+    // The kept members and the first `limit` of `among` are known to show the change together.
     let mut limit = among.len();
     while limit > 0 {
         let chain = (0..=limit)

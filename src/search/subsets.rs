@@ -59,6 +59,8 @@ impl Subsets {
         self.with_prefix(prefix, &others)
     }
 
+    /// The candidate of all members below `prefix` together with `members`. The prefix is made as
+    /// long as it can be, so that one subset always gets the same candidate.
     fn with_prefix(&self, mut prefix: usize, members: &BTreeSet<usize>) -> Candidate {
         while members.contains(&prefix) {
             prefix += 1;

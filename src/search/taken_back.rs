@@ -5,7 +5,7 @@ use std::ops::ControlFlow::Continue;
 use super::change::{first_change, has_changed};
 use super::failure::has_other_failure;
 use super::line::{Candidate, Line};
-use super::test_search::{Progress, Target, TestSearch};
+use super::test_search::{Progress, TestSearch};
 use crate::model::{TakenBack, Verdict};
 
 /// What else is lost when commits are taken back, since their lines are put back whatever has been written
@@ -14,7 +14,7 @@ use crate::model::{TakenBack, Verdict};
 pub enum Overwrites {
     /// The revert applies cleanly.
     Nothing,
-    /// So a cure may be owed to the later changes that went with them.
+    /// Some later changes go with the commits, so a cure may be owed to those.
     SomeLaterChanges,
     /// What is left is the state before the commits, and a probe of that says nothing new.
     AllLaterChanges,
@@ -32,14 +32,20 @@ pub trait History {
     fn rewriters(&self, culprits: &[Candidate]) -> Vec<Candidate>;
 }
 
-/// Whether `without`, which is `end` with a culprit taken back, behaves as `before` does.
-pub fn taken_back(
+/// Whether `end` behaves as `before` does once the commits of `culprits` are taken back. That is
+/// untestable unless their revert applies cleanly.
+pub(super) fn cleanly_taken_back(
     search: &TestSearch,
+    history: &dyn History,
     before: Candidate,
-    without: Candidate,
+    culprits: &[Candidate],
     end: Candidate,
 ) -> Progress<TakenBack> {
-    if let Target::Metric { .. } = search.target {
+    let without = history.without(end, culprits);
+    if history.overwrites(without) != Overwrites::Nothing {
+        return Continue(TakenBack::Untestable);
+    }
+    if search.is_for_metric() {
         // A metric may have several steps, so it is enough that this one goes.
         let step = first_change(search, &Line::chain(vec![without, end]))?;
         return Continue(match step.verdict {
@@ -54,19 +60,4 @@ pub fn taken_back(
         Some(true) => TakenBack::DoesNotCure,
         None => TakenBack::Untestable,
     })
-}
-
-/// The same for some commits, if their revert applies cleanly.
-pub(super) fn cleanly_taken_back(
-    search: &TestSearch,
-    history: &dyn History,
-    before: Candidate,
-    culprits: &[Candidate],
-    end: Candidate,
-) -> Progress<TakenBack> {
-    let without = history.without(end, culprits);
-    if history.overwrites(without) != Overwrites::Nothing {
-        return Continue(TakenBack::Untestable);
-    }
-    taken_back(search, before, without, end)
 }

@@ -8,24 +8,30 @@ use super::conclusion::Doubt;
 use super::*;
 use crate::model::{Failure, Kind, Outcome, Verdict};
 
+const COSTS: Costs = Costs {
+    build: 100.0,
+    run: 1.0,
+    wait: 0.0,
+};
+
 /// A random graph in which every node leads to the last.
 fn graph(rng: &mut fastrand::Rng, len: usize) -> Graph {
     let mut parents: Vec<Vec<Node>> = vec![Vec::new()];
     let mut tips = vec![0];
     for node in 1..len {
-        let mut own = if node == len - 1 {
+        let mut of_node = if node == len - 1 {
             tips.clone()
         } else {
             vec![rng.usize(node.saturating_sub(4)..node)]
         };
-        own.extend(
+        of_node.extend(
             (rng.u8(..4) == 0)
                 .then(|| rng.usize(..node))
-                .filter(|other| !own.contains(other)),
+                .filter(|other| !of_node.contains(other)),
         );
-        tips.retain(|tip| !own.contains(tip));
+        tips.retain(|tip| !of_node.contains(tip));
         tips.push(node);
-        parents.push(own);
+        parents.push(of_node);
     }
     Graph::new(parents, 0)
 }
@@ -44,18 +50,11 @@ fn drive(
             .iter()
             .map(|observation| observation.node)
             .collect();
-        let (is_built, costs) = (
-            |node| built.contains(&node),
-            Costs {
-                build: 100.0,
-                run: 1.0,
-                wait: 0.0,
-            },
-        );
+        let is_built = |node| built.contains(&node);
         let step = Search {
             graph,
             policy: &policy,
-            costs,
+            costs: COSTS,
             is_built: &is_built,
         }
         .next(observations, width);
@@ -214,11 +213,7 @@ fn search_over(trials: &Trials, ends: (Candidate, Candidate)) -> TestSearch<'_> 
         ends,
         target: Target::SameKind,
         policy: Policy::default(),
-        costs: Costs {
-            build: 100.0,
-            run: 1.0,
-            wait: 0.0,
-        },
+        costs: COSTS,
         oracle: trials,
         width: 1,
     }
@@ -287,7 +282,7 @@ fn one_guilty_member_of_a_thousand_takes_at_most_twelve_builds() {
 fn members_that_fail_only_together_are_all_found() {
     for guilty in [vec![0, 1], vec![3, 39], vec![5, 6, 30]] {
         let found = search_subsets(40, |members| {
-            fails_if(guilty.iter().all(|own| members.contains(own)))
+            fails_if(guilty.iter().all(|member| members.contains(member)))
         });
         assert_eq!((found.0, found.1), (guilty, Verdict::Culprit));
     }

@@ -68,4 +68,17 @@ impl Trial {
     }
 }
 
+/// One test's trials at each candidate.
 pub type Trials = BTreeMap<Candidate, Vec<Trial>>;
+
+/// Whether a candidate is given up on as untestable, where `telling` of its trials say something
+/// about the change. That is so if none does and one more would end the same way, or if far too few do.
+pub(super) fn is_given_up_on(trials: &[Trial], telling: usize, trusts_single_runs: bool) -> bool {
+    let would_repeat = |trial: &Trial| match trial.outcome {
+        Outcome::Skip | Outcome::Disabled | Outcome::Built | Outcome::BuildFail => true,
+        Outcome::Error => false,
+        _ => trusts_single_runs,
+    };
+    let useless = trials.len() - telling;
+    (telling == 0 && trials.iter().any(would_repeat)) || useless >= 2 + 8 * telling
+}

@@ -3,7 +3,7 @@
 //! With `w` builds at once, a round cuts the suspects into `w + 1` parts. That pays where one build leaves cores
 //! idle, as it does while it configures and links.
 
-/// No more builds than this are made at once, since each takes a tree.
+/// No more builds than this are made at once to narrow the suspects, since each takes a tree.
 const MOST_BUILDS: usize = 15;
 /// One more build at once must save this share of the time, and these seconds.
 const LEAST_SHARE_SAVED: f64 = 0.1;
@@ -49,6 +49,7 @@ impl Outlook {
         building + width as f64 * self.run_seconds
     }
 
+    /// How long the rest of the search takes with so many builds at once.
     fn seconds_left(&self, width: usize) -> f64 {
         let rounds = (self.suspects.max(2) as f64).log(width as f64 + 1.0).ceil();
         let later = Self {
