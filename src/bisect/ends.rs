@@ -40,6 +40,7 @@ struct Resolver<'r> {
 }
 
 impl Resolver<'_> {
+    /// Reads the words that follow `flag`, which is `--good` or `--bad`.
     fn end(&self, flag: &str, words: &[String]) -> Result<End> {
         let mut end = End::new();
         for word in words {
@@ -79,6 +80,8 @@ impl Resolver<'_> {
         }
     }
 
+    /// Reads a word as installs or as a commit. A prefix such as `rocm:` or `git:` rules the other
+    /// out.
     fn install_or_commit(&self, flag: &str, word: &str) -> Result<(Axis, Vec<String>)> {
         let after = |prefixes: [&str; 2]| {
             prefixes
@@ -124,6 +127,7 @@ impl Resolver<'_> {
         }
     }
 
+    /// The error for ends that are in the wrong order.
     fn backwards(&self, old: &str, new: &str) -> Error {
         let [first, second] = if self.find_fix {
             ["--bad", "--good"]

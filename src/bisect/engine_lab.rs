@@ -24,6 +24,7 @@ pub struct EngineLab<'a> {
     pub engine: Engine<'a>,
     pub record: Bisection,
     pub budget: Budget,
+    /// This and the next count what the earlier sittings made.
     earlier_builds: u32,
     earlier_runs: u32,
 }
@@ -56,8 +57,9 @@ impl<'a> EngineLab<'a> {
         self.engine.evaluator.tree(configuration, declared)
     }
 
-    /// Builds a component again that has commits taken back. As committed, it has had its two builds: an
-    /// incremental one, and one from nothing.
+    /// Builds a mix's components again if the order demands a rebuild and one of them has commits
+    /// taken back. A component that is as committed has already had its two builds: an incremental
+    /// one, and one from nothing.
     fn renew_component(&self, order: &Order) -> Result<()> {
         let configuration = &order.configuration;
         let has_reverts = |overlay: &Overlay| match overlay {
@@ -79,8 +81,9 @@ impl<'a> EngineLab<'a> {
         }
     }
 
-    /// A build that takes its objects from recorded builds is built anew only if those are. So each of them is
-    /// kept at as many builds as the order's own will have had.
+    /// Rebuilds the recorded builds from which an order's rebuild takes its objects, since it would
+    /// otherwise get the same objects again. Each of them is kept at as many builds as the order's
+    /// own will have had.
     fn renew_recordings(&mut self, order: &Order) -> Result<()> {
         let configuration = &order.configuration;
         let Wanted::Named(tests) = &order.tests else {

@@ -1,12 +1,12 @@
 //! From each test's standing in the first stage to findings, with their names and their evidence.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
 use super::grid::Grid;
 use super::grouping::grouped;
-use super::kernels::{moved_kernels, worst_kernel};
+use super::kernels::{changed_kernels, moved_kernels, worst_kernel};
 use super::ledger::{Stage, Standing};
 use super::machines::unlike_machines;
 use super::notes::{Notes, submodule_notes};
@@ -15,8 +15,8 @@ use super::table::{metric_at, row, transitions};
 use crate::compare::machines::MachineSplit;
 use crate::model::text::{count, some_of};
 use crate::model::{
-    Attempt, Axis, Bisection, Blame, Boundary, Conclusion, Finding, LaterStep, Outcome, ProbeRow,
-    Proof, Shift, Verdict, Version,
+    Axis, Bisection, Blame, Boundary, Conclusion, Finding, LaterStep, Outcome, ProbeRow, Proof,
+    Shift, Verdict, Version,
 };
 use crate::rocm::{Installs, releases};
 use crate::search::{Answer, Candidate, Note, ProbePlan, Share};
@@ -24,6 +24,7 @@ use crate::search::{Answer, Candidate, Note, ProbePlan, Share};
 /// A finding lists at most so many of the kernels whose resource moved.
 const MOST_KERNELS: usize = 20;
 
+/// All that the findings of the first stage are written from.
 pub struct Writer<'w> {
     pub grid: &'w Grid,
     pub stage: &'w Stage<'w>,
@@ -43,7 +44,7 @@ pub struct Written {
 }
 
 impl Writer<'_> {
-    /// `standings` are those of the stage's tests, in order.
+    /// Writes the findings. `standings` are those of the stage's tests, in order.
     pub fn write(&self, standings: &[Standing<Vec<Answer>>]) -> Written {
         let mut telling = Vec::new();
         let mut uneventful = Vec::new();
@@ -147,6 +148,8 @@ impl Writer<'_> {
                 .iter()
                 .any(|&suspect| !ends.contains(&self.grid.value(suspect, *track)))
         };
+        // The axis that was being searched is one on which the suspects differ, or else one on which a
+        // suspect lies between the ends.
         let mut tracks = 0..self.grid.tracks.len();
         let axis = tracks
             .clone()
@@ -171,7 +174,7 @@ impl Writer<'_> {
         answer.noting(Note::OutOfBudget)
     }
 
-    fn finding(&self, test: &str, answer: &Answer, proof: Option<Proof>) -> Finding {
+    fn finding(&self, test: &str, answer: &Answer, mut proof: Option<Proof>) -> Finding {
         let evidence = self.stage.evidence(test);
         let axis = self.grid.tracks[answer.axis].axis.clone();
         let (good, bad) = self.rules.good_and_bad(answer.before, answer.after);
@@ -195,7 +198,6 @@ impl Writer<'_> {
             .filter(|split| split.test == test)
             .collect_vec();
         notes.extend(splits.iter().map(ToString::to_string).unique());
-        let mut proof = proof;
         if proof.is_some()
             && !self.rules.goal.is_resource()
             && let Some(why) = unlike_machines(evidence.at(good), evidence.at(bad), &splits)
@@ -296,6 +298,8 @@ impl Writer<'_> {
         held
     }
 
+    /// How the hunted metric moved between the two sides of an answer. `None` if no metric is
+    /// hunted, or a side has no value.
     fn shift(&self, test: &str, answer: &Answer) -> Option<Shift> {
         let kernel_before = worst_kernel(self.stage, self.rules, test, answer.before);
         let kernel_after = worst_kernel(self.stage, self.rules, test, answer.after);
@@ -372,6 +376,7 @@ impl Writer<'_> {
     }
 }
 
+/// An answer that did not hold when it was tested, and so blames nothing.
 fn refuted(answer: &Answer) -> Answer {
     Answer {
         verdict: Verdict::Inconclusive,
@@ -388,32 +393,4 @@ fn blame(share: Share, axis: &Axis) -> Blame {
         (Share::Either, _) => Blame::Either,
         (Share::Together, _) => Blame::Together,
     }
-}
-
-/// The names of the kernels whose machine code differs. `None` unless both sides have code to compare.
-fn changed_kernels(before: &[Attempt], after: &[Attempt]) -> Option<Vec<String>> {
-    let code_by_name = |attempts: &[Attempt]| {
-        let mut by_name = BTreeMap::<String, BTreeSet<String>>::new();
-        for kernel in attempts
-            .iter()
-            .find_map(|attempt| attempt.kernels.as_ref())?
-            .iter()
-        {
-            by_name
-                .entry(kernel.name.clone())
-                .or_default()
-                .insert(kernel.code.clone());
-        }
-        Some(by_name)
-    };
-    let before = code_by_name(before)?;
-    let after = code_by_name(after)?;
-    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    Some(
-        names
-            .into_iter()
-            .filter(|name| before.get(*name) != after.get(*name))
-            .cloned()
-            .collect(),
-    )
 }

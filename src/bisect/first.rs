@@ -16,7 +16,8 @@ use crate::model::{Configuration, Error, Outcome, Result, Verdict};
 use crate::search::{Answer, Space, Target, search_space};
 use crate::suite::select;
 
-/// Puts the findings in the record. Says whether every test's search has ended.
+/// Runs the first stage, and puts its findings in the record. Says whether every test's search has
+/// ended.
 pub fn locate(session: &mut Session) -> Result<bool> {
     if session.record().tests.is_empty() {
         session.record_mut().tests = tests_to_hunt(session)?;
@@ -35,6 +36,8 @@ pub fn locate(session: &mut Session) -> Result<bool> {
         kernels: HashMap::new(),
         good_end: Configuration::default(),
     };
+    // The stage begins again if a candidate to be judged by hand does not build, if another kernel is
+    // to be followed, or if the bad end moves to a spare install.
     loop {
         let grid = session.grid();
         let (old_end, new_end) = grid.ends();

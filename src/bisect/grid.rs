@@ -1,4 +1,4 @@
-//! The candidates between two ends that differ on any number of axes.
+//! The candidates between two ends that differ on any number of axes. Each such axis is a [`Track`].
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::{BTreeMap, HashMap};
@@ -44,10 +44,12 @@ pub struct Grid {
     base: Configuration,
     /// A candidate's number is its point's place here. Points are added as they are thought of.
     points: RefCell<IndexSet<Point>>,
-    /// By the track, and by the route's old end.
+    /// The routes that were asked for, by their track and their old end.
     routes: RefCell<HashMap<(usize, Candidate), Rc<Route>>>,
+    /// For a commit, the positions of the later ones that rewrote its lines.
     rewriters: RefCell<HashMap<Spot, Vec<usize>>>,
-    /// By the track, for candidates that lack some of its commits.
+    /// What else a candidate has lost that has some of a track's commits taken back, by that track
+    /// and that candidate.
     overwrites: RefCell<HashMap<(usize, Candidate), Overwrites>>,
     by_date: OnceCell<ByDate>,
 }
@@ -63,7 +65,8 @@ impl Grid {
             overwrites: RefCell::default(),
             by_date: OnceCell::new(),
         };
-        // This numbers the first track's candidates in their order, in which they are then built and told of.
+        // Candidates are built and shown in the order of their numbers, so those of the first track are
+        // numbered now, from old to new.
         let others: Vec<usize> = grid.tracks.iter().map(|track| track.named_old).collect();
         for position in 0..grid.tracks[0].values.len() {
             let mut positions = others.clone();
@@ -290,7 +293,7 @@ impl Dimension for Grid {
         point.reverted.is_empty() && self.tracks.iter().zip(&point.positions).all(is_at_an_end)
     }
 
-    /// By all that varies.
+    /// Names a candidate by its value on each track, and by the commits that it lacks.
     fn describe(&self, candidate: Candidate) -> String {
         let point = self.point(candidate);
         let name = |(track, &position): (&Track, &usize)| match track.axis {

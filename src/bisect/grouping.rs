@@ -8,6 +8,7 @@ use crate::model::{Boundary, Conclusion, Finding};
 /// Tests beyond this many in one finding are listed without their evidence.
 const MOST_DETAILED: usize = 20;
 
+/// Joins the findings that name the same place for the same reason, and keeps their order.
 pub fn grouped(findings: Vec<Finding>) -> Vec<Finding> {
     let mut groups: Vec<Finding> = Vec::new();
     for finding in findings {

@@ -39,8 +39,9 @@ fn has_used_runtime(attempt: &Attempt) -> bool {
         && !is_nvidia(configuration.arch_name())
 }
 
-/// The passes that must not be idle. Those are the ones on which a settled answer rests. Once a test has had an idle
-/// pass, they are all of its passes, since its search would otherwise meet the others one answer at a time.
+/// The passes that must be checked for being idle, which are those on which a settled answer rests.
+/// Once a test has had an idle pass, all of its passes are checked, since its search would
+/// otherwise meet the others one answer at a time.
 pub fn passes_in_question<T: Answers>(
     ledger: &Ledger,
     stage: &Stage,

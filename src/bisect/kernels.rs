@@ -1,7 +1,8 @@
-//! Which kernel a search for a resource follows. It is the one that is worst off, unless only another has
-//! changed or another has overtaken it.
+//! What a bisection makes of the kernels in its builds: which of them changed, and which one a search
+//! for a resource follows. That is the one that is worst off, unless only another has changed or another
+//! has overtaken it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use itertools::Itertools;
 
@@ -9,7 +10,7 @@ use super::ledger::Stage;
 use super::rules::Rules;
 use crate::codeobj::short_name;
 use crate::model::text::some_of;
-use crate::model::{Error, Goal, Result, Shift, Verdict};
+use crate::model::{Attempt, Error, Goal, Result, Shift, Verdict};
 use crate::search::{Answer, Candidate};
 
 /// The kernels whose resource moved in the hunted direction between two candidates, the furthest first.
@@ -94,7 +95,7 @@ fn kernel_to_follow(stage: &Stage, rules: &Rules, test: &str, answer: &Answer) -
     moved((answer.before, answer.after)).find(|kernel| moved_between_ends.contains(kernel))
 }
 
-/// Refuses a search for a resource where the builds have no kernel that it could be of.
+/// Refuses a search for a resource if the builds have kernels and `--kernel` matches none of them.
 pub fn check_kernels(stage: &Stage, rules: &Rules) -> Result<()> {
     let Some(glob) = rules.goal.kernel() else {
         return Ok(());
@@ -122,4 +123,31 @@ pub fn check_kernels(stage: &Stage, rules: &Rules) -> Result<()> {
     Err(Error::input(format!("no kernel matches `{glob}`"))
         .detail(format!("kernels: {listed}"))
         .suggest(glob, names))
+}
+
+/// The names of the kernels whose machine code differs. `None` unless both sides have code to compare.
+pub fn changed_kernels(before: &[Attempt], after: &[Attempt]) -> Option<Vec<String>> {
+    let code_by_name = |attempts: &[Attempt]| {
+        let mut by_name = BTreeMap::<String, BTreeSet<String>>::new();
+        let kernels = attempts
+            .iter()
+            .find_map(|attempt| attempt.kernels.as_ref())?;
+        for kernel in kernels.iter() {
+            by_name
+                .entry(kernel.name.clone())
+                .or_default()
+                .insert(kernel.code.clone());
+        }
+        Some(by_name)
+    };
+    let before = code_by_name(before)?;
+    let after = code_by_name(after)?;
+    let names: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    Some(
+        names
+            .into_iter()
+            .filter(|name| before.get(*name) != after.get(*name))
+            .cloned()
+            .collect(),
+    )
 }

@@ -37,8 +37,9 @@ pub fn unlike_machines(
     {
         return None;
     }
+    // The failures of the bad side show the change. Where a metric is hunted there are none, and its
+    // passes do.
     let has_failed = bad.iter().any(|attempt| attempt.outcome.is_failure());
-    // Where a metric is hunted, nothing fails, and every run of the bad side shows the change.
     let values = |part: MachinePart, attempts: &[Attempt], must_fail: bool| {
         let runs = attempts.iter().filter(|attempt| attempt.outcome.is_real());
         let telling = runs.filter(|attempt| attempt.outcome.is_failure() == must_fail);

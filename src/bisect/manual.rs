@@ -1,5 +1,7 @@
 //! Marks, and bisection by hand: each candidate is built, and a person says whether it is good.
 
+use itertools::Itertools;
+
 use super::dimension::Dimension;
 use super::grid::Spot;
 use super::ledger::Stage;
@@ -9,11 +11,12 @@ use crate::evaluate::{BUILD_TEST, Order, Wanted};
 use crate::model::text::short;
 use crate::model::{Axis, Error, Mark, Marked, Outcome, Phase, Result, State};
 use crate::search::{Candidate, Space};
-use itertools::Itertools;
 
+/// The placeholder for the one test of a bisection by hand.
 pub(super) const TEST: &str = "(by hand)";
 
-/// Lays the marks over a stage's evidence. By hand, the ends are taken as given.
+/// Lays the marks over a stage's evidence. In a bisection by hand, the ends are marked good and bad
+/// too.
 pub(super) fn apply_marks(session: &mut Session, stage: &mut Stage) {
     let grid = session.grid();
     let mut marks = Vec::new();

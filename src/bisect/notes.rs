@@ -60,7 +60,7 @@ pub struct Notes<'n> {
 }
 
 impl Notes<'_> {
-    /// `rows` are the answer's table of evidence.
+    /// Every note, in the order in which it is shown. `rows` are the answer's table of evidence.
     pub fn all(&self, rows: &[ProbeRow]) -> Vec<String> {
         let mut notes: Vec<String> = self
             .answer
@@ -256,7 +256,8 @@ impl Notes<'_> {
         })
     }
 
-    /// The rarest failure that the runs at the bad end would have shown, 19 times in 20.
+    /// The notes on a failure that was not reproduced. They name the rarest failure that the runs
+    /// at the bad end would have shown 19 times in 20.
     fn what_was_missed(&self) -> Vec<String> {
         let evidence = self.stage.evidence(self.test);
         let (good, bad) = self

@@ -93,8 +93,9 @@ pub fn orders<T>(
         .collect()
 }
 
-/// The ends say how things stand and the other corners which axis is to blame, so each is built from nothing. The
-/// old end is so in an incremental tree too, since that tree begins with it.
+/// Whether a candidate may be built in an incremental tree. A corner may not, since the ends say
+/// how things stand and the other corners say which axis is to blame. The old end is the exception:
+/// an incremental tree begins with it, so it is built from nothing there too.
 pub fn may_be_incremental(
     rules: &Rules,
     dimension: &dyn Dimension,
@@ -136,7 +137,8 @@ fn affordable(
     round
 }
 
-/// Under a compiler cache, two commits that are built at once would each compile the units that they share.
+/// Whether candidates are better built one after another. Under a compiler cache, two commits that
+/// are built at once would each compile the units that they share.
 fn builds_by_turns(lab: &dyn Lab, ledger: &Ledger, stage: &Stage) -> bool {
     !ledger.rules.moves_release && lab.caches_compiles(&stage.dimension.configuration(stage.ends.1))
 }

@@ -22,10 +22,11 @@ use crate::search::{Candidate, Oracle, Outlook, TestSearch, plan_round};
 /// While only runs are made, the bisection is stored this often.
 const BETWEEN_SAVES: Duration = Duration::from_secs(5);
 
-/// A search gives up on a candidate long before it has probed it so often for each of its tries. This limit
-/// ends one that has a fault and does not.
+/// A candidate is probed at most so often for each of the `--tries` of each test. A sound search
+/// gives up long before that, so this limit only ends one that has a bug.
 const MOST_PROBES_A_TRY: usize = 120;
 
+/// Runs the probes that stages ask for in a lab, and enters their results in the ledger.
 pub struct Prober<'p> {
     pub lab: &'p mut dyn Lab,
     pub(super) ledger: &'p mut Ledger,
@@ -40,7 +41,7 @@ struct BuiltCandidates<'b> {
     shared: &'b HashSet<Candidate>,
     /// Whether the shared build is all that the test needs.
     is_shared_enough: bool,
-    /// Whether its tree may since have been moved to another commit.
+    /// Whether a candidate's tree may since have been moved to another commit.
     is_incremental: bool,
 }
 
@@ -65,13 +66,15 @@ struct Inquiry<'i, T> {
     question: Question<'i, T>,
     purpose: Purpose,
     standings: Vec<Standing<T>>,
+    /// How many answers of each test have been refuted.
     refutations: Vec<u32>,
     /// How many rounds have probed each candidate.
     probes: HashMap<Candidate, usize>,
     /// The passes whose launches have been looked at.
     looked_at: HashSet<Pass>,
-    /// How many candidates the next round may build, and the most that any round might.
+    /// How many candidates the next round may build.
     width: usize,
+    /// The greatest width of any round so far, which is how many incremental trees there may be.
     greatest_width: usize,
 }
 
@@ -155,9 +158,9 @@ impl Prober<'_> {
                 continue;
             }
             match self.drop_idle_passes(stage, &mut inquiry)? {
-                Some(true) => continue,
-                Some(false) => {}
-                None => return Ok(inquiry.standings),
+                Idleness::Known(idle) if idle.is_empty() => {}
+                Idleness::Known(_) => continue,
+                Idleness::OutOfBudget => return Ok(inquiry.standings),
             }
             let left = estimate(stage, &inquiry.standings, &self.ledger.rules);
             self.lab.show_progress(left);
@@ -198,13 +201,13 @@ impl Prober<'_> {
         }
     }
 
-    /// Has the searches begin again whose passes launched no kernel, and says whether there were any. Where the
-    /// budget does not allow a look, it leaves the answers untested and gives `None`.
+    /// Has each search begin again that rests on an idle pass, and gives those passes. Where the
+    /// budget does not allow a look at the passes, the answers that rest on them are left untested.
     fn drop_idle_passes<T: Answers>(
         &mut self,
         stage: &mut Stage,
         inquiry: &mut Inquiry<T>,
-    ) -> Result<Option<bool>> {
+    ) -> Result<Idleness> {
         let mut passes = passes_in_question(self.ledger, stage, &inquiry.standings);
         passes.retain(|pass| inquiry.looked_at.insert(pass.clone()));
         let idle = match find_idle(self.lab, self.ledger, stage, passes.clone())? {
@@ -213,7 +216,7 @@ impl Prober<'_> {
                 for pass in passes {
                     inquiry.standings[pass.position].reopen();
                 }
-                return Ok(None);
+                return Ok(Idleness::OutOfBudget);
             }
         };
         for pass in &idle {
@@ -225,12 +228,14 @@ impl Prober<'_> {
             self.ledger.mark_idle(stage, &test, pass.candidate);
             inquiry.standings[pass.position] = Standing::unstarted();
         }
-        Ok(Some(!idle.is_empty()))
+        Ok(Idleness::Known(idle))
     }
 
-    /// `None` where the number of builds at once is not ours to choose, or nothing has been timed yet.
+    /// What the number of builds at once is chosen by. `None` where that number is not ours to
+    /// choose, or nothing has been timed yet.
     fn outlook(&self, stage: &Stage, suspects: usize, trees: usize) -> Option<Outlook> {
-        // More builds at once are more builds in all, and each release may have to be fetched.
+        // More builds at once make more builds in all. That is too dear under a budget of builds, and
+        // among releases, each of which may have to be fetched.
         if self.lab.budget_left().builds.is_some() || !stage.dimension.has_commits() {
             return None;
         }
@@ -246,6 +251,8 @@ impl Prober<'_> {
         })
     }
 
+    /// Takes each test's search as far as its trials allow, and gathers the probes that they ask
+    /// for.
     fn plan<T: Answers>(&self, stage: &Stage, inquiry: &mut Inquiry<T>) -> Plan {
         let lab = &*self.lab;
         let rules = self.rules();
@@ -295,6 +302,7 @@ impl Prober<'_> {
         Plan { round, refuted }
     }
 
+    /// Drops a test's doubtful evidence, after clean builds have contradicted it at a candidate.
     fn distrust(&mut self, stage: &mut Stage, position: usize, candidate: Candidate) -> Result<()> {
         let test = stage.sought.tests[position].clone();
         let place = stage.dimension.describe(candidate);

@@ -7,7 +7,6 @@ use itertools::Itertools;
 use super::lab::{Estimate, Lab};
 use super::ledger::{Ledger, Stage, Standing};
 use super::rules::Rules;
-
 use crate::evaluate::Evaluation;
 use crate::model::{Attempt, Event, Outcome};
 use crate::search::Candidate;

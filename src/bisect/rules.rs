@@ -22,7 +22,7 @@ pub struct Rules {
     pub moves_release: bool,
     /// How many candidates are built at once.
     pub width: usize,
-    /// The cores of this machine, where it is for the search to build more at once if that pays.
+    /// The cores of this machine, if the search may choose to build more candidates at once.
     pub spare_cores: Option<usize>,
     /// Whether incremental builds steer a search over commits.
     pub steers_incrementally: bool,
@@ -50,12 +50,13 @@ impl Rules {
         !self.is_manual() && !self.rigor.trust_stored
     }
 
-    /// Both sides are built again, and the bad end is built twice without the culprit.
+    /// How many builds the testing of an answer is expected to take: one more of each side, and two
+    /// of the bad end without the culprit.
     pub fn builds_to_test_an_answer(&self) -> f64 {
         if self.tests_answers() { 4.0 } else { 0.0 }
     }
 
-    /// `is_named` says whether it is known which tests fail.
+    /// How hard a test's search looks. `is_named` says whether it is known which tests fail.
     pub fn policy(&self, is_named: bool) -> Policy {
         let first_tries = if is_named { TRIES } else { TRIES_UNNAMED };
         Policy {

@@ -117,7 +117,7 @@ impl<'a> Session<'a> {
             {
                 engine
                     .evaluator
-                    .note_lack_of_compiler_cache(&grid.configuration(grid.ends().1));
+                    .note_lack_of_compiler_cache(&grid.configuration(new_end));
             }
         }
         let mut session = Self {

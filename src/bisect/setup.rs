@@ -158,7 +158,8 @@ pub fn rules(engine: &Engine, record: &Bisection) -> Rules {
         .or(queue.map(|queue| queue.most_jobs))
         .unwrap_or(1);
     let suite = &engine.workspace.project.suite;
-    // A person's judgement is not tested in clean builds, and times are taken at several commits by turns.
+    // Two kinds of bisection need a clean build of every candidate. A person's judgement is never tested
+    // in one afterwards, and times are taken at several commits by turns.
     let is_timed = request
         .goal
         .metric()

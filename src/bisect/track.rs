@@ -28,7 +28,7 @@ enum Entry {
     Value(String),
 }
 
-/// A value is known by its position.
+/// One axis that differs between the ends. Each of its values is known by its position.
 pub struct Track {
     pub axis: Axis,
     pub values: Vec<String>,
@@ -36,7 +36,8 @@ pub struct Track {
     pub graph: Graph,
     /// The position of the old end as it was named.
     pub named_old: usize,
-    /// The positions that can be probed without a fetch, where those are worth searching first.
+    /// The positions of the ends and of the releases that need no fetch, which are searched first.
+    /// `None` if those are all positions, or the ends alone.
     pub at_hand: Option<Vec<usize>>,
     /// Set where the values are commits.
     pub repo: Option<Rc<Repo>>,

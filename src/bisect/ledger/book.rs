@@ -19,6 +19,7 @@ use crate::search::{Candidate, Demand, Trial, Trust};
 const STALE: &str = "some earlier results of this hunt no longer count, as a variable, a file or an install \
                      has changed since; list a variable that does not matter under `ignore_env`";
 
+/// What one sitting knows of how far attempts can be trusted. Of that, only the doubts are stored.
 pub struct Ledger {
     pub rules: Rules,
     doubts: Doubts,
@@ -95,6 +96,8 @@ impl Ledger {
         Ok(stage)
     }
 
+    /// Admits a test's stored attempts to a stage. Some of those whose candidate cannot be told yet
+    /// are kept until their configuration is asked for.
     fn load(&mut self, lab: &dyn Lab, stage: &mut Stage, test: &str) -> Result<()> {
         // Behind a queue the driver of the next node is not known, so no other run is comparable.
         let trusts_no_other =
@@ -153,8 +156,8 @@ impl Ledger {
         }
     }
 
-    /// Once a test's evidence has been contradicted, all that stays of it is the unspoiled runs in the
-    /// latest build of each candidate.
+    /// Whether an attempt was dropped when its test's evidence was contradicted. Of the attempts
+    /// made until then, only the unspoiled runs in the latest build of each candidate stay.
     fn is_refuted(&self, attempt: &Attempt) -> bool {
         let Some(&last_doubted) = self.doubts.distrusted.get(&attempt.test) else {
             return false;
@@ -246,7 +249,7 @@ impl Ledger {
     ) -> Result<Option<Dropped>> {
         let attempt = evaluation.attempt;
         self.last_attempt = self.last_attempt.max(attempt.id);
-        // An error is never cached, so it is always of this very moment.
+        // An error that came before the run is never taken from a cache, so it cannot be stale.
         let trust = if attempt.outcome == Outcome::Error && attempt.seconds.is_none() {
             Trust::Unspoiled
         } else {
@@ -256,6 +259,7 @@ impl Ledger {
         self.add(lab, stage, candidate, attempt)
     }
 
+    /// Makes a trial of an attempt. Says why earlier trials were dropped for it, if any were.
     fn add(
         &self,
         lab: &dyn Lab,

@@ -9,6 +9,7 @@ use crate::bisect::rules::Rules;
 use crate::model::{Attempt, Ending, Failure, Goal, Kind, Outcome, Result, is_alike};
 use crate::signature::may_be_the_releases;
 
+/// What a failure must be like in order to count in a stage.
 pub struct Relevance<'r> {
     pub lab: &'r dyn Lab,
     pub rules: &'r Rules,
@@ -16,7 +17,8 @@ pub struct Relevance<'r> {
     pub pattern: Option<&'r Regex>,
     /// The signature that a stage above found.
     pub signature: Option<&'r str>,
-    /// The attempt whose errors alone may come before that signature in a build's log.
+    /// The attempt that showed that signature. A build's log may have only that attempt's errors
+    /// before the wanted one.
     pub shown_by: Option<i64>,
 }
 
@@ -56,8 +58,9 @@ impl Relevance<'_> {
         has_error(attempt.id, wanted)
     }
 
-    /// A test that ran and found its install wanting has failed if the user asks for that very failure.
-    /// It has also failed if releases are searched and it lacks something that a release may lack.
+    /// Whether an `error` counts as a failure, because the test ran and found its install wanting.
+    /// It does if the user asks for that very failure, or if releases are searched and what is
+    /// missing is something that a release may lack.
     pub fn is_hunted_setup(&self, attempt: &Attempt) -> Result<bool> {
         let has_run = attempt.outcome == Outcome::Error && attempt.seconds.is_some();
         let Some(failure) = &attempt.failure else {

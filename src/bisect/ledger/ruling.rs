@@ -40,6 +40,7 @@ impl Answers for GuiltySubset {
 pub enum Purpose {
     /// It only decides what a stage does next, and cannot blame.
     Steer,
+    /// It may blame, once it has been tested.
     Convict,
 }
 
@@ -87,8 +88,13 @@ pub enum Standing<T> {
 
 impl<T> Standing<T> {
     pub fn unstarted() -> Self {
+        Self::without_plan(None)
+    }
+
+    /// A search that is open, and has not yet said which probes it needs.
+    fn without_plan(proposed: Option<T>) -> Self {
         Self::Open {
-            proposed: None,
+            proposed,
             plan: ProbePlan {
                 probes: Vec::new(),
                 suspects: Vec::new(),
@@ -102,13 +108,7 @@ impl<T> Standing<T> {
         T: Clone,
     {
         if let Self::Settled(ruling) = self {
-            *self = Self::Open {
-                proposed: Some(ruling.found.clone()),
-                plan: ProbePlan {
-                    probes: Vec::new(),
-                    suspects: Vec::new(),
-                },
-            };
+            *self = Self::without_plan(Some(ruling.found.clone()));
         }
     }
 
@@ -144,10 +144,11 @@ pub fn advance<T: Answers>(
     if may_start_again && let Some(candidate) = contradicted_candidate(case.search) {
         return Some(candidate);
     }
-    let found = match proposed
-        .take()
-        .map_or_else(|| (case.question)(case.search), Continue)
-    {
+    let progress = match proposed.take() {
+        Some(found) => Continue(found),
+        None => (case.question)(case.search),
+    };
+    let found = match progress {
         Continue(found) => found,
         Break(wanted) => {
             *plan = wanted;
@@ -191,8 +192,9 @@ pub fn advance<T: Answers>(
     None
 }
 
-/// Blame is always tested. So is any other answer about a test that is known to fail, since a stale
-/// result can hide a failure too.
+/// Whether an answer must be tested before it stands, in a bisection that tests answers. One that
+/// blames always must. A stale result can hide a failure too, so any answer about a test that is
+/// known to fail must, and an inconclusive one that reused results.
 fn must_test<T>(ledger: &Ledger, case: &Case<T>, answer: &Answer) -> bool {
     let is_in_doubt = answer.verdict == Verdict::Inconclusive && case.search.has_reused_trials();
     ledger.rules.tests_answers() && (answer.verdict.blames() || case.sought.is_named || is_in_doubt)

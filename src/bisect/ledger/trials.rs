@@ -32,6 +32,7 @@ pub enum Dropped {
     Spoiled,
 }
 
+/// One test's trials in one stage, with the attempts behind them.
 #[derive(Default)]
 pub struct TestEvidence {
     trials: Trials,
@@ -74,6 +75,7 @@ impl TestEvidence {
         }
     }
 
+    /// Adds a trial and its attempt. Says why earlier trials were dropped for it, if any were.
     pub(super) fn add(
         &mut self,
         candidate: Candidate,
