@@ -14,6 +14,7 @@ use crate::model::text::pattern;
 use crate::model::{Attempt, Outcome, is_placeholder};
 use crate::search::Demand;
 
+/// The words in which programs say that a file is missing.
 static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     let unable = "cannot|can't|could not|couldn't|unable to|failed to";
     pattern(&format!(
@@ -29,11 +30,12 @@ struct Partial<'a> {
     assignment: &'a Assignment,
     /// Whether its code names a file that was left out. That is looked up at its first failure.
     names_unbuilt_file: OnceCell<bool>,
-    /// The test of each of its runs that was held back.
+    /// The name of the test, once for each run that was held back.
     held_back: Vec<String>,
 }
 
 impl Partial<'_> {
+    /// Whether an attempt may have failed only because the build left a file out.
     fn may_lack_a_file(&self, attempt: &Attempt, goal_of: GoalOf) -> bool {
         let look_up = || {
             let file = goal_of(self.assignment).and_then(|goal| goal.unbuilt_file_in_code());
@@ -52,6 +54,7 @@ pub struct Absences<'a> {
 }
 
 impl<'a> Absences<'a> {
+    /// Begins to watch those of the assignments whose build is partial.
     pub fn about(assignments: &'a [Assignment]) -> Self {
         let partial = |assignment| Partial {
             assignment,
@@ -64,7 +67,7 @@ impl<'a> Absences<'a> {
         }
     }
 
-    /// Whether an attempt must be made again in a whole build.
+    /// Whether an attempt must be made again in a whole build. If so, its test is noted for that.
     pub fn hold_back(&mut self, attempt: &Attempt, goal_of: GoalOf) -> bool {
         let has_gone_wrong = attempt.outcome.is_failure() || attempt.outcome == Outcome::Error;
         if !has_gone_wrong || is_placeholder(&attempt.test) {

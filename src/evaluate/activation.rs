@@ -12,8 +12,9 @@ use crate::workspace::Workspace;
 
 /// What a configuration's commands run under.
 pub struct Activation {
-    /// `None` where there is no ROCm.
+    /// The toolchain that builds. It is `None` where there is no ROCm.
     pub builder: Option<Active>,
+    /// The toolchain that runs the tests.
     pub runner: Option<Active>,
     /// What the axes' modules change where there is no ROCm.
     pub env_without_rocm: EnvChanges,
@@ -38,12 +39,8 @@ impl Activation {
                 .python_environment(configuration)?
                 .map(Rc::new),
         };
-        if activation.python.is_some()
-            && activation
-                .builder
-                .as_ref()
-                .is_some_and(Active::is_sandboxed)
-        {
+        let builder = activation.builder.as_ref();
+        if activation.python.is_some() && builder.is_some_and(Active::is_sandboxed) {
             return Err(
                 Error::input("Python's packages cannot be used in a root or an image")
                     .hint("name a ROCm that is a folder or a module of this machine, or none"),
@@ -52,7 +49,8 @@ impl Activation {
         let work = workspace.home.work.top();
         if let Some(image) = &effect.image {
             Active::of_image(image.engine, &image.name).check_image_starts(work)?;
-            // Only now is the image sure to be here, and so its fingerprint known.
+            // The check may have pulled the image. It is activated again, since only an image that is here
+            // has a fingerprint.
             activation.builder = Some(Active::of_image(image.engine, &image.name));
             activation.runner = activation.builder.clone();
         } else if let Some(install) = &activation.builder {
@@ -66,15 +64,13 @@ impl Activation {
 
     /// How the environment of a command in this role differs from this process's.
     pub fn env(&self, role: Role) -> &EnvChanges {
-        let active = match role {
-            Role::Build => &self.builder,
-            Role::Host | Role::Gpu => &self.runner,
-        };
+        let active = role.choose(&self.builder, &self.runner);
         active
             .as_ref()
             .map_or(&self.env_without_rocm, |active| &active.env)
     }
 
+    /// Loads some modules on top of each toolchain's environment.
     fn load(&mut self, modules: &[String]) -> Result<()> {
         let system = ModuleSystem::require()?;
         let load_after = |changes: &EnvChanges| {

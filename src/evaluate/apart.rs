@@ -11,12 +11,14 @@ use crate::packages::PythonEnvironment;
 use crate::tree::Tree;
 use crate::workdir::{Shelf, WorkFolder, publish};
 
-/// The first is the rule: whatever honours it is kept apart, known to us or not. The others are for
-/// the tools that do not, or that the user may have pointed elsewhere.
+/// The variables that name a folder for caches. `XDG_CACHE_HOME` keeps apart every tool that
+/// honours it, known to us or not. The others are for the tools that do not, or that the user may
+/// have pointed elsewhere.
 const CACHE_VARIABLES: &str = "XDG_CACHE_HOME AMD_COMGR_CACHE_DIR MIOPEN_CUSTOM_CACHE_DIR MIOPEN_USER_DB_PATH \
     TORCH_EXTENSIONS_DIR PYTORCH_KERNEL_CACHE_PATH CUPY_CACHE_DIR \
     NUMBA_CACHE_DIR OCCA_CACHE_DIR ACPP_APPDB_DIR CUDA_CACHE_PATH";
-/// The caches whose code objects are read as a test's kernels. So each test has its own.
+/// The caches whose code objects are read as a test's kernels. Each test has its own, so that it is
+/// not credited with another's.
 const KERNEL_CACHE_VARIABLES: [&str; 2] = ["TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR"];
 /// Setting one of these switches a cache on, so it is changed only where it is set.
 const OPTIONAL_CACHE_VARIABLES: &str = "JAX_COMPILATION_CACHE_DIR QUDA_RESOURCE_PATH SYCL_CACHE_DIR \
@@ -30,7 +32,9 @@ const SHARED_CACHES: &str = "pip uv pypoetry pdm hatch rattler pre-commit huggin
 
 /// A socket's path has at most 107 bytes, and programs add up to about 40 to that of the temporary folder.
 const LONGEST_TEMPORARY_PATH: usize = 64;
-/// Reaches the temporary folder by a short link, on whichever node or in whichever container it runs.
+/// This script is given the path for a short link, and a command. It links that path to the
+/// temporary folder, and runs the command with it as `TMPDIR`. A script does it so that the link is
+/// made on the node, or in the container, where the command runs.
 const SHORTEN: &str = r#"[ -e "$0" ] || ln -s "$TMPDIR" "$0" 2>/dev/null
 if [ "$0" -ef "$TMPDIR" ]; then TMPDIR=$0; fi; exec "$@""#;
 
@@ -53,6 +57,7 @@ fn users_caches() -> Option<Utf8PathBuf> {
         .or_else(|| Some(home_folder()?.join(".cache")))
 }
 
+/// Makes a link at `place`, unless one is there already.
 fn link(target: &Utf8Path, place: &Utf8Path) -> Result<()> {
     create_folder(place.parent().unwrap_or(place))?;
     match symlink(target, place) {
@@ -67,7 +72,8 @@ impl Apart<'_> {
             .output(&format!("caches-{}", digest(&self.toolchain)))
     }
 
-    /// Where a test's JIT leaves its code objects, or without a test, a build's. The JIT makes the folder.
+    /// The folder where a JIT leaves the code objects of a test, or those of a build if no test is
+    /// given. The JIT makes the folder.
     pub fn kernel_cache(&self, test: Option<&Test>) -> Utf8PathBuf {
         let test = test.map(|test| (&test.name, &test.recipe));
         self.caches().join(format!("kernels-{}", digest(&test)))
@@ -86,6 +92,8 @@ impl Apart<'_> {
         self.work.shelf(Shelf::Tmp).join(self.short_name())
     }
 
+    /// Makes the temporary folder's link, the copy of the Python environment, and the folder of
+    /// caches with its links to those that stay shared.
     pub fn make_folders(&self) -> Result<()> {
         link(&self.tree.temporary_folder(), &self.temporary_folder())?;
         if let Some(python) = self.python {
@@ -104,7 +112,8 @@ impl Apart<'_> {
         })
     }
 
-    /// The variables that lead a command there. `changes` is how its environment differs from ours so far.
+    /// The variables that lead a command to these folders. `changes` is how its environment differs
+    /// from ours so far.
     pub fn variables(
         &self,
         changes: &EnvChanges,

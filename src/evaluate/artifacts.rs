@@ -20,25 +20,27 @@ pub fn artifacts(
     let mut files = Vec::from_iter(keys.kernel.as_ref().map(|key| tree.output(key)));
     let folder = prepared.working_folder(tree);
     for artifact in &test.recipe.artifacts {
-        let glob = WildMatch::new(artifact.trim_start_matches("./"));
-        let is_meant = |path: &Utf8PathBuf| {
-            !path.is_symlink()
-                && path
-                    .strip_prefix(&folder)
-                    .is_ok_and(|inside| glob.matches(inside.as_str()))
-        };
-        let mut found = if artifact.contains(['*', '?']) {
-            files_below(&folder)
+        let found = files_matching(artifact, &folder);
+        if found.is_empty() {
+            files.push(folder.join(artifact));
         } else {
-            Vec::new()
-        };
-        found.retain(is_meant);
-        files.extend(if found.is_empty() {
-            vec![folder.join(artifact)]
-        } else {
-            found
-        });
+            files.extend(found);
+        }
     }
+    files
+}
+
+/// The files below a folder that a glob means, without links. A name that has no wildcard means none.
+fn files_matching(glob: &str, folder: &Utf8Path) -> Vec<Utf8PathBuf> {
+    if !glob.contains(['*', '?']) {
+        return Vec::new();
+    }
+    let glob = WildMatch::new(glob.trim_start_matches("./"));
+    let mut files = files_below(folder);
+    files.retain(|path| {
+        let inside = path.strip_prefix(folder);
+        !path.is_symlink() && inside.is_ok_and(|inside| glob.matches(inside.as_str()))
+    });
     files
 }
 
@@ -67,6 +69,7 @@ pub fn jit_kernels(cache: &Utf8Path, arch: &str) -> Result<Vec<Kernel>, String> 
     kernels_in(&files, arch)
 }
 
+/// The bytes of a file of GPU code, unless it is too large to hold in memory.
 pub fn read_artifact(file: &Utf8Path) -> Result<Vec<u8>, String> {
     if file.metadata().map_err(|error| error.to_string())?.len() > codeobj::MOST_BYTES {
         return Err(format!(

@@ -36,7 +36,9 @@ pub fn of_run(
     conditions.uncompared = outcome == Outcome::Pass
         && run.test.recipe.compare.is_some()
         && workspace.references.get().is_none();
-    if let (Outcome::Fail, Some(mismatch)) = (outcome, &report.mismatch) {
+    if outcome == Outcome::Fail
+        && let Some(mismatch) = &report.mismatch
+    {
         conditions.difference = mismatch.difference().cloned();
     }
     let mut attempt = begin(workspace, prepared, run, conditions, judged, report.log);
@@ -51,7 +53,8 @@ pub fn of_run(
         add_jit_kernels(workspace, run, &mut attempt);
     }
     if let Some(origin) = report.origin {
-        // It is known by its place in the job, so that reading a result file twice records it once.
+        // A queued attempt is known by its job and its line in that job's result file, so that reading
+        // the file twice records it once.
         attempt.run = Arc::new(Run {
             uid: origin.job,
             ..Run::clone(&attempt.run)

@@ -4,7 +4,8 @@ use crate::model::{AxisCommit, BranchPlace, Configuration, OnBranch, Result};
 use crate::vcs::Branch;
 use crate::workspace::Workspace;
 
-/// `None` where the source is not in git.
+/// Where a configuration's commit stands on the followed branch. `None` where the source is not in
+/// git.
 pub fn place_of(
     workspace: &Workspace,
     configuration: &Configuration,

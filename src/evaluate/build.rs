@@ -15,7 +15,7 @@ use super::partial::PartialBuilds;
 use super::prepared::Prepared;
 use super::role::Role;
 use super::room::Room;
-use super::steps::{self, Step, Work};
+use super::steps::{self, Prerequisite, Work};
 use super::tasks::{PendingStep, Purpose, StepKind};
 use super::turns::Turns;
 use super::{clashes, compile, judge, one_install};
@@ -28,7 +28,8 @@ use crate::tree::{BuildStep, CHECKOUT, Installer, REMOVED_IN_USE, State, Tree};
 use crate::workdir::remove;
 use crate::workspace::Workspace;
 
-/// A tree may be built under one toolchain and run under another, and each has its own caches there.
+/// Makes a tree's temporary folder and caches. It may be built under one toolchain and run under
+/// another, and each has its own caches there.
 fn make_apart_folders(prepared: &Prepared, tree: &Tree) -> Result<()> {
     prepared.apart(tree, Role::Build).make_folders()?;
     prepared.apart(tree, Role::Gpu).make_folders()
@@ -93,6 +94,7 @@ impl<'a> Builder<'a> {
         self.errors.clear();
     }
 
+    /// How the step with this record ended. `None` if it has not been done.
     pub fn step(&self, record: &Utf8Path) -> Option<BuildStep> {
         self.errors
             .get(record)
@@ -103,7 +105,10 @@ impl<'a> Builder<'a> {
     /// The failure of a tree's shared build, if that kept going after it.
     pub fn broken_shared_build(&self, tree: &Tree) -> Option<BuildStep> {
         let step = self.step(&tree.record(steps::SHARED))?;
-        (step.outcome == Outcome::Built && step.failure.is_some()).then_some(BuildStep {
+        if step.outcome != Outcome::Built || step.failure.is_none() {
+            return None;
+        }
+        Some(BuildStep {
             outcome: Outcome::BuildFail,
             ..step
         })
@@ -114,16 +119,18 @@ impl<'a> Builder<'a> {
         let test = Some(planned);
         let tree = assignment.tree(test);
         let known = planned
-            .settled
+            .reason_not_to_run
             .clone()
             .or_else(|| self.broken_shared_build(&tree));
         known.unwrap_or_else(|| self.readiness(&tree, test))
     }
 
-    /// How the steps before a test went: the first that did not succeed, or else their total time.
+    /// How the steps before a test went, or without a test, the steps that all tests share. This is
+    /// the first step that did not succeed, or else the last. It has the time of all steps up to it
+    /// apart from the checkout, and the gaps of all.
     pub fn readiness(&self, tree: &Tree, test: Option<&Planned>) -> BuildStep {
         let mut whole = BuildStep::new(Outcome::Built, String::new());
-        for Step { kind, key } in steps::before(&self.workspace.project.suite, test) {
+        for Prerequisite { kind, key } in steps::before(&self.workspace.project.suite, test) {
             let step = self
                 .step(&tree.record(key))
                 .unwrap_or_else(|| BuildStep::of_error(&Error::unfit(REMOVED_IN_USE)));
@@ -172,6 +179,7 @@ impl<'a> Builder<'a> {
         if self.partial.falls_short(tree, order) {
             self.undo_runs_in(tree)?;
         }
+        // This is asked again, because undoing the runs may have built the tree anew.
         if self.partial.falls_short(tree, order) {
             for discover in &self.workspace.project.suite.discover {
                 remove(&tree.record(&steps::listing_key(discover)))?;
@@ -196,7 +204,8 @@ impl<'a> Builder<'a> {
             workspace: &workspace,
             cmake,
         };
-        // The first of them may go ahead alone, and the rest then follow together.
+        // The first due build may go ahead alone, if the others gain by waiting. A second round then
+        // does all that are left, with what was learnt from the first.
         for may_go_ahead in [true, false] {
             for (prepared, tree) in trees {
                 self.partial.learn(
@@ -244,6 +253,8 @@ impl<'a> Builder<'a> {
         Ok(has_discarded)
     }
 
+    /// Takes in how a checkout that was just written went. One that ran out of room is thrown away,
+    /// and stops the work.
     fn note_checkout(&mut self, prepared: &Prepared, tree: &Tree, written: Written) -> Result<()> {
         if written.is_from_nothing {
             self.counted.remove(&prepared.configuration);
@@ -279,7 +290,8 @@ impl<'a> Builder<'a> {
         self.build_shared(&[(&prepared, tree)])
     }
 
-    /// Whether a tree in use may have lost what it installed to another's build.
+    /// Whether a file that a tree in use installed outside itself may since have been overwritten
+    /// by another tree's build.
     pub fn has_overwritten_install(&self) -> bool {
         self.checkouts
             .held()
@@ -344,8 +356,9 @@ impl<'a> Builder<'a> {
     ) -> Option<Work> {
         let steps = steps::before(&self.workspace.project.suite, test);
         let position = steps.iter().position(|step| step.kind == kind)?;
-        let outcome = |step: &Step| self.step(&tree.record(step.key)).map(|ended| ended.outcome);
-        let has_succeeded = |step: &Step| outcome(step) == Some(Outcome::Built);
+        let outcome =
+            |step: &Prerequisite| self.step(&tree.record(step.key)).map(|ended| ended.outcome);
+        let has_succeeded = |step: &Prerequisite| outcome(step) == Some(Outcome::Built);
         if outcome(&steps[position]).is_some() || !steps[..position].iter().all(has_succeeded) {
             return None;
         }
@@ -362,11 +375,8 @@ impl<'a> Builder<'a> {
                 self.undo_runs_in(&work.tree)?;
             }
         }
-        let installer = if works
-            .iter()
-            .map(|work| &work.step.configuration)
-            .all_equal()
-        {
+        let mut configurations = works.iter().map(|work| &work.step.configuration);
+        let installer = if configurations.all_equal() {
             Installer::ThisTree
         } else {
             Installer::Unknown
@@ -381,9 +391,10 @@ impl<'a> Builder<'a> {
             if kind == StepKind::Shared {
                 (self.workspace.events)(Event::Doing(format!("building {}", step.label)));
             }
-            step.header_lists
-                .last()
-                .map_or(Ok(()), |list| remove(list))?;
+            // The last list is the step's own. The compiler appends to it, so an earlier try's must go.
+            if let Some(list) = step.header_lists.last() {
+                remove(list)?;
+            }
             let mut task = Task::shared(Purpose::Build(Box::new(step)), launch);
             if kind == StepKind::Own && self.workspace.project.suite.build.is_some() {
                 task.watch = Some(tree.checkout());
@@ -421,7 +432,7 @@ impl<'a> Builder<'a> {
         self.room.check()
     }
 
-    /// Caches how a step ended, unless that was an error.
+    /// Judges what a worker reports of a step, and caches how it ended unless that was an error.
     pub fn finish_step(&mut self, pending: &PendingStep, report: Report) {
         self.expenses.add(pending, &report);
         let mut step = judge::step(&self.workspace, pending.kind, report);
@@ -442,24 +453,37 @@ impl<'a> Builder<'a> {
         let has_only_configured =
             pending.kind == StepKind::Configure && step.outcome == Outcome::Built;
         if pending.kind != StepKind::Listing && !has_only_configured {
-            let is_first = self.counted.insert(pending.configuration.clone());
-            self.builds += u32::from(is_first || pending.kind == StepKind::Shared);
-            let verb = if step.outcome == Outcome::Built {
-                "built"
-            } else {
-                "could not build"
-            };
-            (self.workspace.events)(Event::Step(format!(
-                "{verb} {} in {}",
-                pending.label,
-                duration(step.seconds)
-            )));
+            self.count_and_announce(pending, &step);
         }
-        // It keeps its failure, by which `broken_shared_build` knows it.
+        // A build that kept going counts as built, so that its tests run. It keeps its failure, by which
+        // `broken_shared_build` knows it.
         if pending.keeps_going && step.outcome == Outcome::BuildFail {
             step.outcome = Outcome::Built;
         }
-        // With more time the build might succeed. Only a recorded build has its time limit in its key.
+        self.remember(pending, step);
+    }
+
+    /// Adds a finished step to the count of builds, and tells the user of it. All the steps of one
+    /// configuration count as one build, apart from a shared build that is done again.
+    fn count_and_announce(&mut self, pending: &PendingStep, step: &BuildStep) {
+        let is_first = self.counted.insert(pending.configuration.clone());
+        self.builds += u32::from(is_first || pending.kind == StepKind::Shared);
+        let verb = if step.outcome == Outcome::Built {
+            "built"
+        } else {
+            "could not build"
+        };
+        (self.workspace.events)(Event::Step(format!(
+            "{verb} {} in {}",
+            pending.label,
+            duration(step.seconds)
+        )));
+    }
+
+    /// Writes a step's record, or keeps the step among the errors if it must be tried again next time.
+    fn remember(&mut self, pending: &PendingStep, step: BuildStep) {
+        // A build that ran out of time might succeed with more. So it is cached only where the time limit is
+        // in the tree's key, which is so under rules for single units.
         let is_out_of_time = step
             .failure
             .as_ref()

@@ -30,6 +30,7 @@ pub struct Written {
     pub is_from_nothing: bool,
 }
 
+/// The trees that this process has locked for the wave under way.
 pub struct Checkouts<'a> {
     workspace: Rc<Workspace<'a>>,
     held: BTreeMap<Tree, Held>,
@@ -64,19 +65,19 @@ impl<'a> Checkouts<'a> {
         Ok(())
     }
 
+    /// Unlocks every tree.
     pub fn release(&mut self) {
         self.held.clear();
     }
 
-    /// Locks a tree, and makes it hold its source in a state that the order can rely on. Gives `None`
-    /// if it did already.
+    /// Locks a tree, and makes it hold its source in a state that the order can rely on. Gives the
+    /// checkout that this took, or `None` if the tree could be used as it was.
     pub fn hold(&mut self, assignment: &Assignment, tree: &Tree) -> Result<Option<Written>> {
         if self.held.contains_key(tree) {
             return Ok(None);
         }
-        let Assignment {
-            prepared, order, ..
-        } = assignment;
+        let prepared = &assignment.prepared;
+        let order = &assignment.order;
         let configuration = &prepared.configuration;
         let workspace = self.workspace.clone();
         let busy = || {
@@ -91,12 +92,7 @@ impl<'a> Checkouts<'a> {
         self.held.insert(tree.clone(), held);
 
         let is_first_use = self.visited.insert(tree.folder.clone());
-        let clean_builds = match tree.clean_builds_for(workspace.owner()) {
-            _ if tree.incremental => 0,
-            // The first build was an incremental one or another command's, and must lend this one no object.
-            0 if order.demand == Demand::Rebuilt => 1,
-            times => times,
-        };
+        let clean_builds = self.clean_builds_so_far(order, tree);
         let reason = if let Some(reason) = self.reason_to_discard(order, tree, is_first_use) {
             tree.discard()?;
             reason
@@ -119,6 +115,21 @@ impl<'a> Checkouts<'a> {
             ));
         }
         self.write(prepared, tree, clean_builds).map(Some)
+    }
+
+    /// How many clean builds a tree counts as having had for this command. The shim keeps a later clean build
+    /// from taking objects out of the compiler cache that the first one used.
+    fn clean_builds_so_far(&self, order: &Order, tree: &Tree) -> u32 {
+        if tree.incremental {
+            return 0;
+        }
+        let times = tree.clean_builds_for(self.workspace.owner());
+        if order.demand == Demand::Rebuilt {
+            // Where there was none, the first build was an incremental one or another command's. That must
+            // not lend this one an object either.
+            return times.max(1);
+        }
+        times
     }
 
     /// Why nothing that a tree has will do for an order, whatever its state.

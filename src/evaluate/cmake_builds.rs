@@ -90,8 +90,11 @@ impl CmakeBuilds<'_, '_> {
         })
     }
 
-    /// The others may learn from the first build which target has a test. And unless cores are to spare, they had
-    /// better take from the compiler cache what it compiles.
+    /// Whether the other due builds should wait for the first, whose goal is `first`.
+    ///
+    /// They may learn from it which target has a test. And where it keeps every core busy anyway,
+    /// they lose nothing by waiting, and can then take from the compiler cache what it has
+    /// compiled.
     fn is_worth_waiting_for(&self, due: &[Due], first: &Goal) -> bool {
         let share_a_cache = due[0].prepared.caches_compiles()
             && !self.workspace.dispatcher.queues_builds()

@@ -31,7 +31,8 @@ else
     exec "$@"
 fi"#;
 
-/// The listed headers that no key covers, as they are now. A relative path lies in the checkout.
+/// Stamps the listed headers that no key covers, which are those outside the `covered` folders. A
+/// relative path lies in the checkout, and so is covered.
 pub fn outside_headers(lists: &[Utf8PathBuf], covered: &[Utf8PathBuf]) -> Stamps {
     let headers = lists.iter().flat_map(|list| listed_headers(list)).unique();
     let outside = headers.filter(|header| {
@@ -125,7 +126,8 @@ fn hipcc(prepared: &Prepared, tree: &Tree, planned: &Planned, key: &str, words: 
     prepared.hipcc(launch, &words)
 }
 
-/// Has one of the scripts above make a call of hipcc. `folder` is that of the precompiled header.
+/// Puts [`PRECOMPILE`] or [`WITH_PRECOMPILED`] in front of a call of hipcc. `folder` is that of the
+/// precompiled header.
 fn hand_to(script: &str, folder: &Utf8Path, launch: &mut Launch) {
     launch.script = script.into();
     launch.arguments.insert(0, folder.to_string());

@@ -89,7 +89,7 @@ impl<'a> Devices<'a> {
         found.map_err(|log| Error::unfit("the device probe found no working GPU").detail(log))
     }
 
-    /// There are no probes unless one of the tests may use a GPU.
+    /// The probes that go with an assignment. There are none unless one of its tests may use a GPU.
     pub fn probes_for(&mut self, assignment: &Assignment) -> Result<Probes> {
         let prepared = &assignment.prepared;
         let mut tests = assignment.open_tests();
@@ -120,7 +120,8 @@ impl<'a> Devices<'a> {
         })
     }
 
-    /// A release that cannot start on the emulator says nothing of any test.
+    /// The error to give each GPU test if the release cannot start on the emulator, since their
+    /// runs then say nothing of them.
     fn emulator_failure(&mut self, prepared: &Prepared) -> Result<Option<BuildStep>> {
         if prepared.emulation.is_none() {
             return Ok(None);
@@ -131,7 +132,12 @@ impl<'a> Devices<'a> {
         Ok(log.map(|log| unfit_on_emulator(prepared, log)))
     }
 
-    /// Says that a run on the emulator is no evidence, if so. The device probe is spared a test that did not load HIP.
+    /// The error to record in place of a run on the emulator, if the emulator itself does not work
+    /// under that release.
+    ///
+    /// After a test that loaded HIP, the device probe is asked. After one that failed without
+    /// loading HIP, it is enough to see that the emulator starts a program that does nothing, which
+    /// is much quicker.
     pub fn emulator_failure_behind(
         &mut self,
         prepared: &Prepared,
@@ -161,7 +167,9 @@ impl<'a> Devices<'a> {
         self.program(configuration, Probe::Listing)
     }
 
-    /// `None` if the toolchain has no compiler, and no probe was built with gpubisect itself either.
+    /// The command that lists a configuration's GPUs. Where the toolchain cannot compile the probe,
+    /// this is a `gpubisect-probe` beside our own program, or else a command that fails with the
+    /// compiler's error. `None` if there is neither such a program nor a compiler.
     fn listing_probe(&mut self, prepared: &Prepared) -> Result<Option<Launch>> {
         let known_before = self.programs.len();
         let error = match self.program(&prepared.configuration, Probe::Listing) {
@@ -181,10 +189,10 @@ impl<'a> Devices<'a> {
         {
             return Ok(Some(self.failing_probe(error)));
         }
-        let is_news = self.programs.len() > known_before;
+        let is_first_try = self.programs.len() > known_before;
         // Many mixes compile nothing at all. That is no fault of the machine, and their control tells of it.
         let toolchain = prepared.configuration.running_toolchain();
-        if is_news && toolchain.overlays.is_empty() {
+        if is_first_try && toolchain.overlays.is_empty() {
             self.workspace.warn(format!(
                 "{error}, so its GPUs are neither chosen nor checked; see `gpubisect doctor`"
             ));
@@ -192,7 +200,8 @@ impl<'a> Devices<'a> {
         Ok(None)
     }
 
-    /// `None` where a configuration has one plain install.
+    /// The probes that show whether a mix can run a kernel where its installs can. `None` where a
+    /// configuration has one plain install.
     fn control(&mut self, prepared: &Prepared) -> Result<Option<Control>> {
         let configuration = &prepared.configuration;
         if configuration.runtime.is_none() && configuration.toolchain.overlays.is_empty() {
@@ -289,11 +298,11 @@ impl<'a> Devices<'a> {
                 if report.succeeded() && draft.exists() {
                     return Ok(());
                 }
-                let has_failed = matches!(report.status, Status::Ended(ending) if !matches!(ending, Ending::Exit(0 | NOT_FOUND)));
-                if has_failed && probe == Probe::Listing {
+                if probe == Probe::Listing && was_rejected(&report) {
                     self.rejecting.insert(toolchain.clone());
                 }
-                Err(Error::unfit(format!("ROCm {toolchain} cannot compile the device probe")).detail(report.log))
+                let message = format!("ROCm {toolchain} cannot compile the device probe");
+                Err(Error::unfit(message).detail(report.log))
             };
             publish(&program, make).map(|()| program)
         });
@@ -301,8 +310,9 @@ impl<'a> Devices<'a> {
     }
 }
 
-/// On the emulator, the probe takes seconds and chooses nothing. So it waits until a test has loaded HIP, unless a
-/// test says that it will, or the release may be too old for the arch.
+/// Whether the listing probe can wait until a test has loaded HIP. On the emulator it takes seconds
+/// and has no GPU to choose, so it waits, unless a test says that it needs a GPU or the release may
+/// be too old for the arch.
 fn can_probe_afterwards(assignment: &Assignment) -> bool {
     let configuration = &assignment.prepared.configuration;
     let release = configuration.running_toolchain().version.as_ref();
@@ -310,6 +320,14 @@ fn can_probe_afterwards(assignment: &Assignment) -> bool {
     configuration.is_emulated()
         && needs.all(|needs| needs != Some(Needs::Gpu))
         && release.is_none_or(|it| support::predates(it, configuration.arch_name()).is_none())
+}
+
+/// Whether there was a compiler, and it failed.
+fn was_rejected(compile: &Report) -> bool {
+    match compile.status {
+        Status::Ended(ending) => !matches!(ending, Ending::Exit(0 | NOT_FOUND)),
+        _ => false,
+    }
 }
 
 fn unfit_on_emulator(prepared: &Prepared, log: String) -> BuildStep {

@@ -3,10 +3,9 @@
 use camino::Utf8PathBuf;
 
 use super::prepared::{Emulation, Prepared};
-use super::role::Role;
-use crate::exec::{Launch, run_one};
+use super::support_library;
 use crate::model::{Error, Overlay, Result, Toolchain, Version, digest};
-use crate::os::files::{create_folder, write, write_json};
+use crate::os::files::{create_folder, write_json};
 use crate::project::built_in::support_file;
 use crate::rocm::GETTING_THE_EMULATOR;
 use crate::rocm::components::HSA;
@@ -78,29 +77,16 @@ fn runtime_version<'t>(
         .or(toolchain.version.as_ref())
 }
 
-/// Compiles the library where it will run, so that it fits that C library. Gives its folder.
+/// Compiles the library that [`WIDEN`] preloads, and gives its folder.
 fn widening_library(prepared: &Prepared) -> Result<Utf8PathBuf> {
-    let source = support_file("widen_queue.c");
+    let source = "widen_queue.c";
     let runtime = prepared.runner.as_ref().map(|active| &active.fingerprint);
-    let folder = prepared
-        .frame
-        .work
-        .shelf(Shelf::Emulator)
-        .join(digest(&(runtime, source)));
-    publish(&folder, |draft| {
-        write(&draft.join("widen_queue.c"), source)?;
-        let script = "cc -shared -fPIC widen_queue.c -o libwiden_queue.so -ldl".into();
-        let report = run_one(&Launch {
-            script,
-            ..prepared.launch_at(draft, Role::Host)
-        })?;
-        if report.succeeded() {
-            return Ok(());
-        }
-        Err(Error::unfit(
-            "ROCm 5 needs a small library to start on the emulator, and cc cannot compile it",
-        )
-        .detail(report.log))
-    })?;
+    let shelf = prepared.frame.work.shelf(Shelf::Emulator);
+    let folder = shelf.join(digest(&(runtime, support_file(source))));
+    let script = "cc -shared -fPIC widen_queue.c -o libwiden_queue.so -ldl";
+    let failure = Error::unfit(
+        "ROCm 5 needs a small library to start on the emulator, and cc cannot compile it",
+    );
+    support_library::compile(prepared, &folder, source, script, failure)?;
     Ok(folder)
 }

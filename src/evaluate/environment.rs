@@ -34,7 +34,8 @@ pub struct Environment {
     pub declared: BTreeMap<String, String>,
     /// The suite's and the variant's flags for the compiler.
     pub flags: Vec<String>,
-    /// Its folder is named in the variables, and so the keys cover its packages.
+    /// The Python environment under test. Its folder is named in the variables, and so the keys
+    /// cover its packages.
     pub python: Option<Rc<PythonEnvironment>>,
     for_builds: UnderToolchain,
     for_runs: UnderToolchain,
@@ -78,11 +79,9 @@ impl Environment {
             for (name, value) in axis_values {
                 variables.insert(axis_variable(name), value.clone());
             }
-            changes.extend(
-                variables
-                    .into_iter()
-                    .map(|(name, value)| (name, Some(value))),
-            );
+            for (name, value) in variables {
+                changes.insert(name, Some(value));
+            }
             if let Some(python) = &environment.python {
                 python.activate(&mut changes);
             }
@@ -102,17 +101,11 @@ impl Environment {
     }
 
     fn under(&self, role: Role) -> &UnderToolchain {
-        match role {
-            Role::Build => &self.for_builds,
-            Role::Host | Role::Gpu => &self.for_runs,
-        }
+        role.choose(&self.for_builds, &self.for_runs)
     }
 
     fn under_mut(&mut self, role: Role) -> &mut UnderToolchain {
-        match role {
-            Role::Build => &mut self.for_builds,
-            Role::Host | Role::Gpu => &mut self.for_runs,
-        }
+        role.choose(&mut self.for_builds, &mut self.for_runs)
     }
 
     /// How the environment of a command outside any tree differs from this process's.
@@ -171,16 +164,14 @@ impl Environment {
     }
 }
 
-/// The variables that tell a command its configuration. One is empty where that has no such part.
+/// The variables that tell a command its configuration. A variable is empty where the configuration
+/// has no such part.
 fn describing(
     configuration: &Configuration,
     workspace: &Workspace,
     role: Role,
 ) -> BTreeMap<String, String> {
-    let toolchain = match role {
-        Role::Build => &configuration.toolchain,
-        Role::Host | Role::Gpu => configuration.running_toolchain(),
-    };
+    let toolchain = role.choose(&configuration.toolchain, configuration.running_toolchain());
     let version = toolchain.version.as_ref();
     let mut variables = BTreeMap::new();
     let mut set = |name: &str, value: Option<&str>| {

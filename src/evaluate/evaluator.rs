@@ -22,7 +22,6 @@ use crate::model::{Configuration, Device, ErrorKind, Platform, Result, Test, Too
 use crate::rocm::Installs;
 use crate::search::BuildCosts;
 use crate::toolchain::Toolchains;
-
 use crate::tree::{BuildStep, Tree};
 use crate::workspace::Workspace;
 
@@ -66,7 +65,8 @@ impl<'a> Evaluator<'a> {
         self.preparer.prepare(configuration)
     }
 
-    /// Also installs what its commands need, which is not worth doing only to know its keys.
+    /// Prepares a configuration, and also installs the Python packages that its commands need. That
+    /// is not worth doing only to know its keys.
     fn prepare_for_work(&self, configuration: &Configuration) -> Result<Rc<Prepared>> {
         let prepared = self.prepare(configuration)?;
         if let Some(python) = &prepared.environment.python {
@@ -75,7 +75,7 @@ impl<'a> Evaluator<'a> {
         Ok(prepared)
     }
 
-    /// Where a test is built, or without one, where the shared build is.
+    /// The tree in which a test is built, or without a test, the tree of the shared build.
     pub fn tree(&self, configuration: &Configuration, test: Option<&Test>) -> Result<Tree> {
         let prepared = self.prepare(configuration)?;
         let keys = test.map(|test| ingredients::test_keys(&self.workspace, &prepared, test));
@@ -88,7 +88,8 @@ impl<'a> Evaluator<'a> {
         Ok(ingredients::evidence_key(&self.workspace, &prepared, test))
     }
 
-    /// Whether a configuration's shared build is there to be used, or with a test, the tree of that test.
+    /// Whether a test's tree is built and ready for use, or without a test, the tree of the shared
+    /// build.
     pub fn is_built(&self, configuration: &Configuration, test: Option<&Test>) -> bool {
         let workspace = &self.workspace;
         if !self.toolchains.is_present(&configuration.toolchain) {
@@ -129,7 +130,8 @@ impl<'a> Evaluator<'a> {
         Some(goal.files_read()?.iter().filter_map(inside).collect())
     }
 
-    /// Whether a test has a tree there that was built from nothing for this bisection.
+    /// Whether a test has a tree in this configuration that was built from nothing for this
+    /// bisection.
     pub fn is_built_clean(&self, configuration: &Configuration, test: &str) -> bool {
         let test = self.workspace.project.suite.test(test);
         self.tree(configuration, test)
@@ -157,7 +159,8 @@ impl<'a> Evaluator<'a> {
         Ok(artifacts::artifacts(&prepared, &tree, test, &keys))
     }
 
-    /// A test in a configuration's clean build, which stays locked meanwhile.
+    /// Readies a test to be run with stand-ins in a configuration's clean build. The tree stays
+    /// locked for as long as the rehearsal is held.
     pub fn rehearsal(&self, configuration: &Configuration, test: &Test) -> Result<Rehearsal> {
         let prepared = self.prepare(configuration)?;
         let keys = ingredients::test_keys(&self.workspace, &prepared, test);
@@ -240,6 +243,8 @@ impl<'a> Evaluator<'a> {
         Ok(needs)
     }
 
+    /// Lends `work` a maker of references, whose runs this evaluator does without handing them to
+    /// any sink.
     fn with_reference_maker<T>(
         &mut self,
         work: impl FnOnce(&mut ReferenceMaker) -> Result<T>,
@@ -263,6 +268,7 @@ impl<'a> Evaluator<'a> {
         done
     }
 
+    /// Builds and runs some orders, where `uses` says what each test does with its output.
     fn evaluate_with(
         &mut self,
         orders: Vec<Order>,
@@ -324,12 +330,11 @@ impl<'a> Evaluator<'a> {
     pub fn list(&mut self, orders: Vec<Order>) -> Result<Vec<Test>> {
         let mut tests = Vec::new();
         self.in_waves(self.assign(orders)?, Extent::Planned, |_, assignments| {
-            tests.extend(
-                assignments
-                    .iter()
-                    .flat_map(|assignment| &assignment.planned)
-                    .map(|planned| planned.test.clone()),
-            );
+            for assignment in assignments.iter() {
+                for planned in &assignment.planned {
+                    tests.push(planned.test.clone());
+                }
+            }
             Ok(())
         })?;
         Ok(tests)
@@ -340,12 +345,9 @@ impl<'a> Evaluator<'a> {
         let mut steps = Vec::new();
         self.in_waves(self.assign(orders)?, Extent::Built, |this, assignments| {
             for assignment in assignments.iter() {
-                steps.extend(
-                    assignment
-                        .planned
-                        .iter()
-                        .map(|planned| this.builder.outcome(assignment, planned)),
-                );
+                for planned in &assignment.planned {
+                    steps.push(this.builder.outcome(assignment, planned));
+                }
             }
             Ok(())
         })?;
@@ -371,12 +373,14 @@ impl<'a> Evaluator<'a> {
                 self.builder.room.keep_sound(&workspace, &mut evaluations);
                 sink(evaluations)
             })?;
-        // What once ran out of room was left out, and is done again when it is asked for.
+        // A lack of room in those earlier jobs is no reason to stop now. What it spoiled was left out, and
+        // is done again when it is asked for.
         let _ = self.builder.room.check();
         Ok(())
     }
 
-    /// Leaves out the orders whose install is unfit, since they have nothing to list or build.
+    /// Prepares each order. Those whose install is unfit are left out with a warning, since they
+    /// have nothing to list or build.
     fn assign(&self, orders: Vec<Order>) -> Result<Vec<Assignment>> {
         let mut assignments = Vec::new();
         for order in orders {
@@ -391,7 +395,9 @@ impl<'a> Evaluator<'a> {
         Ok(assignments)
     }
 
-    /// Plans and builds assignments, and hands them on, as many at a time as can be.
+    /// Plans assignments and builds them as far as `extent` says, and hands each wave to `proceed`
+    /// while its trees are locked. A wave has all the assignments, or only one where configurations
+    /// take turns.
     fn in_waves(
         &mut self,
         mut waiting: Vec<Assignment>,
@@ -420,6 +426,8 @@ impl<'a> Evaluator<'a> {
         Ok(())
     }
 
+    /// Plans and builds one wave. A tree whose incremental build fails is thrown away and built
+    /// again.
     fn build_wave(&mut self, wave: &mut [Assignment], extent: Extent) -> Result<Wave> {
         loop {
             plan::plan(&self.workspace, &mut self.builder, wave)?;

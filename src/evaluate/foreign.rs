@@ -1,35 +1,24 @@
 //! Finds the files of other installs among those that a build or a run used.
 //!
-//! A build has several *witnesses*: its command, its log, the lists in which clang and GCC name each header that
-//! they read, and the files in which make and Ninja note commands and dependencies. A run has its command and the
-//! loader's trace. Where a witness names a file of another install, the attempt says nothing of this one.
+//! It reads their [`witnesses`](super::witnesses). Where a witness names a file of another install, the attempt
+//! says nothing of the install under test.
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader};
 use std::sync::LazyLock;
-use std::time::SystemTime;
 
 use camino::{Utf8Path, Utf8PathBuf};
 use regex::Regex;
-use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use super::gcc_commands::HEADERS_VARIABLE;
+use crate::model::Toolchain;
 use crate::model::text::pattern;
-use crate::model::{EnvChanges, Toolchain};
-use crate::os::files::{files_below, name, tidy};
-use crate::os::stamp::Stamps;
+use crate::os::files::tidy;
 use crate::rocm::{Boundary, END_OF_PATH, lacks};
 
-/// The names of the files, besides those of dependencies, in which build systems keep paths that they use.
-const RECORDS: [&str; 4] = [".ninja_deps", "build.ninja", "flags.make", "link.txt"];
 /// How far before the end of a path its start is looked for, in bytes.
 const LONGEST_PREFIX: usize = 1024;
-
-/// How a compiler's file of dependencies begins, whatever its name: with a target, and then the source.
-static START_OF_DEPENDENCIES: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\A[^\x00:]+:[ \\\n]+(?:\\ |\S)+\.(?:c|cc|cpp|cxx|C|hip|cu)\s"));
 
 /// What stands before a path that a command or a log shows in use, and does not merely mention. The path is the
 /// program of a command, an argument of a compiler or a linker, or the subject of a diagnostic.
@@ -38,68 +27,6 @@ static BEFORE_USE: LazyLock<Regex> = LazyLock::new(|| {
     let compiler = r#"(?:[^\s=]*[/-])?(?:\w*cc|\w+\+\+|\w*CC|\w*cxx|\w*[cf]lang|ftn|gfortran|ld|ld\.\w+)(?:-\d+)?["':]?\s[^;&|#]*"#;
     pattern(&format!("(?:{start}(?:{compiler})?|included from )$"))
 });
-
-fn lists_dependencies(file: &Utf8Path) -> bool {
-    let mut start = Vec::new();
-    let read = File::open(file).and_then(|file| file.take(1024).read_to_end(&mut start));
-    read.is_ok() && START_OF_DEPENDENCIES.is_match(&String::from_utf8_lossy(&start))
-}
-
-/// What must be known after a build in order to question its witnesses.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Witnesses {
-    pub boundary: Boundary,
-    /// The tree's folder.
-    pub tree: Utf8PathBuf,
-    /// The folder in which the build runs.
-    pub working_folder: Utf8PathBuf,
-    /// It is `None` where the step is one of our own calls of hipcc.
-    pub users_build: Option<UsersBuild>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct UsersBuild {
-    pub command: String,
-    /// The folder below which it writes.
-    pub files: Utf8PathBuf,
-    pub checkout: Utf8PathBuf,
-    /// The file in which GCC, or its stand-in, lists the headers of each unit.
-    pub gccs_list: Utf8PathBuf,
-    /// The file that has the commands which make gave to the system's compilers.
-    pub gccs_commands: Utf8PathBuf,
-}
-
-impl UsersBuild {
-    /// The variables with which the compilers list their headers.
-    pub fn variables(&self) -> EnvChanges {
-        let list = Some(self.gccs_list.to_string());
-        let mut variables = EnvChanges::from([
-            ("GPUBISECT_SAMPLES_HEADERS".into(), Some("1".into())),
-            (HEADERS_VARIABLE.into(), list.clone()),
-        ]);
-        // GCC heeds this in a compile that writes no file of dependencies. It ends the file's name at a space.
-        if !self.gccs_list.as_str().contains(' ') {
-            variables.insert("SUNPRO_DEPENDENCIES".into(), list);
-        }
-        variables
-    }
-
-    /// The files of dependencies and of commands that were written since the build began. `outputs` has all that it
-    /// wrote in the checkout, if that was watched.
-    pub fn records(&self, began: SystemTime, outputs: &Stamps) -> Vec<Utf8PathBuf> {
-        let mut files = Vec::from_iter(outputs.keys().map(|path| self.checkout.join(path)));
-        if files.is_empty() {
-            files = files_below(&self.files);
-        }
-        files.retain(|file| {
-            let metadata = file.symlink_metadata();
-            metadata.is_ok_and(|it| it.is_file() && it.modified().is_ok_and(|time| time >= began))
-        });
-        files.retain(|file| RECORDS.contains(&name(file)) || lists_dependencies(file));
-        files.push(self.gccs_list.clone());
-        files
-    }
-}
 
 /// Looks for the files of other installs, and words what it finds with its cure.
 pub struct Inspector<'a> {
@@ -138,7 +65,7 @@ impl Inspector<'_> {
         })
     }
 
-    /// Says so, with the cure, if a file belongs to another install and is not allowed.
+    /// The breach, with its cure, if a file belongs to another install and is not allowed.
     pub fn file(&self, path: &str) -> Option<String> {
         let foreign = self.boundary.foreign(Utf8Path::new(path))?;
         if foreign.real.starts_with(self.tree) || self.allows(path) {
@@ -152,7 +79,7 @@ impl Inspector<'_> {
         ))
     }
 
-    /// Looks in a command or a log.
+    /// Looks for a breach in a command or a log.
     pub fn text(&self, text: &str) -> Option<String> {
         text.lines().find_map(|line| {
             let mut paths = paths_in(line, &|path| Utf8Path::new(path).exists());
@@ -160,15 +87,18 @@ impl Inspector<'_> {
             paths.retain(|found| {
                 BEFORE_USE.is_match(&line[..found.start]) && line.trim() != found.path
             });
-            let breach = paths.iter().find_map(|found| self.file(&found.path));
-            breach.or_else(|| {
-                let is_link = BEFORE_USE.is_match(&line[..=line.find(" -L")?]);
-                is_link.then(|| self.linked_archive(line))?
-            })
+            if let Some(breach) = paths.iter().find_map(|found| self.file(&found.path)) {
+                return Some(breach);
+            }
+            let first_library_folder = line.find(" -L")?;
+            if !BEFORE_USE.is_match(&line[..=first_library_folder]) {
+                return None;
+            }
+            self.linked_archive(line)
         })
     }
 
-    /// Looks in a file that has a command in each line.
+    /// Looks for a breach in a file that has a command in each line.
     pub fn commands(&self, list: &Utf8Path) -> Option<String> {
         let lines = BufReader::new(File::open(list).ok()?).split(b'\n');
         let mut lines = lines.map_while(Result::ok);
@@ -192,7 +122,10 @@ impl Inspector<'_> {
                 ["so", "a"].map(|extension| format!("{folder}/lib{library}.{extension}"))
             });
             let found = places.find(|place| self.working_folder.join(place).exists())?;
-            found.ends_with(".a").then(|| self.file(&found))?
+            if !found.ends_with(".a") {
+                return None;
+            }
+            self.file(&found)
         })
     }
 
@@ -219,7 +152,8 @@ impl Inspector<'_> {
         None
     }
 
-    /// Looks at the paths in a line that end as those of ROCm's files do. `seen` has those that were found harmless.
+    /// Looks at the paths in a line that end as those of ROCm's files do. `seen` has those that
+    /// were looked at before.
     fn named_outright(&self, line: &str, seen: &mut HashSet<String>) -> Option<String> {
         let mut paths = paths_in(line, &|path| {
             seen.contains(path) || Utf8Path::new(path).exists()
@@ -228,8 +162,9 @@ impl Inspector<'_> {
         paths.iter().find_map(|found| self.file(&found.path))
     }
 
-    /// Follows one header of each folder to its real place, since a link of any name may lead into a ROCm. A relative
-    /// path starts where the build runs, or beside its list. `seen` has the folders that have been found harmless.
+    /// Follows one header of each folder to its real place, since a link of any name may lead into
+    /// a ROCm. A relative path starts where the build runs, or beside its list. `seen` has the
+    /// folders that were looked at before.
     fn behind_link(
         &self,
         line: &str,

@@ -20,8 +20,9 @@ use crate::workspace::Workspace;
 pub struct Hygiene {
     /// Lists the files that this project's tests are known to change, which every snapshot copies.
     volatile_list: Utf8PathBuf,
-    /// For each tree, the tests that have run in it and left it untouched, as far as was seen.
-    harmless: HashMap<Utf8PathBuf, HashSet<String>>,
+    /// For each tree, the tests that have run in it since it was last restored. While the tree is
+    /// not littered, none of them has been seen to leave anything.
+    tidy_tests: HashMap<Utf8PathBuf, HashSet<String>>,
     /// The trees that hold what a run left.
     littered: HashSet<Utf8PathBuf>,
 }
@@ -31,7 +32,7 @@ impl Hygiene {
         let name = format!("{}.volatile", digest(&workspace.project.folder));
         Self {
             volatile_list: workspace.home.work.shelf(Shelf::Builds).join(name),
-            harmless: HashMap::new(),
+            tidy_tests: HashMap::new(),
             littered: HashSet::new(),
         }
     }
@@ -40,8 +41,9 @@ impl Hygiene {
         read_json(&self.volatile_list).unwrap_or_default()
     }
 
+    /// Forgets what has run in a tree, which is about to be restored or thrown away.
     pub fn forget(&mut self, tree: &Tree) {
-        self.harmless.remove(&tree.folder);
+        self.tidy_tests.remove(&tree.folder);
         self.littered.remove(&tree.folder);
     }
 
@@ -70,15 +72,17 @@ impl Hygiene {
         tree.discard()
     }
 
-    /// A further step of a build must not see what a run left, and the next snapshot must have what
-    /// that step makes. Gives the state that the used tree is then in, which may be empty.
+    /// Restores a used tree and drops its snapshot, so that a further build step does not see what
+    /// a run left, and the next snapshot has what that step makes. Gives the tree's state, which is
+    /// empty if it had to be thrown away.
     pub fn restore_for_building(&mut self, tree: &Tree) -> Result<State> {
         self.restore(tree)?;
         tree.snapshot().discard()?;
         tree.state()
     }
 
-    /// Readies a tree for these tests. Gives the trust that their runs deserve.
+    /// Takes a tree's snapshot if these tests are the first to run in it. Gives the trust that
+    /// their runs deserve if the tree is a clean build.
     pub fn before_running(
         &mut self,
         tree: &Tree,
@@ -95,16 +99,18 @@ impl Hygiene {
         if self.littered.contains(&tree.folder) {
             return Ok(RunTrust::always(Trust::AfterOtherRuns));
         }
-        let harmless = self.harmless.entry(tree.folder.clone()).or_default();
-        let are_harmless = tests.iter().all(|test| harmless.contains(*test));
-        harmless.extend(tests.iter().map(|test| test.to_string()));
-        Ok(match tests.len() {
-            _ if are_harmless => RunTrust::always(Trust::Unspoiled),
-            1 => RunTrust {
+        let tidy_tests = self.tidy_tests.entry(tree.folder.clone()).or_default();
+        let are_all_tidy = tests.iter().all(|test| tidy_tests.contains(*test));
+        tidy_tests.extend(tests.iter().map(|test| test.to_string()));
+        if are_all_tidy {
+            return Ok(RunTrust::always(Trust::Unspoiled));
+        }
+        if tests.len() == 1 {
+            return Ok(RunTrust {
                 first: Trust::Unspoiled,
                 later: Trust::BesideOtherRuns,
-            },
-            _ => RunTrust::always(Trust::BesideOtherRuns),
-        })
+            });
+        }
+        Ok(RunTrust::always(Trust::BesideOtherRuns))
     }
 }

@@ -13,7 +13,11 @@ use crate::search::Demand;
 use crate::tree::Tree;
 use crate::workspace::Workspace;
 
-/// The tree that has a test's build, or the shared build: its own, or else an incremental one with its number.
+/// At most this many commits are built incrementally at once.
+const MOST_TREES: usize = 64;
+
+/// The tree in which a test is built already, or without a test, the shared build. This is the
+/// configuration's own tree, or else an incremental one, whose number is then given too.
 pub fn built_tree(
     workspace: &Workspace,
     prepared: &Prepared,
@@ -27,27 +31,20 @@ pub fn built_tree(
         .find(|(tree, _)| steps::is_built(&workspace.project.suite, tree))
 }
 
-/// More commits than this are not built incrementally at once.
-const MOST_TREES: usize = 64;
-
 /// Gives an incremental tree to each assignment that may have one and has no build of its own yet.
 pub fn choose_trees(workspace: &Workspace, assignments: &mut [Assignment]) {
     let mut taken = HashSet::new();
     let mut unbuilt = Vec::new();
     for assignment in assignments {
-        let Assignment {
-            prepared, order, ..
-        } = &*assignment;
+        let prepared = &assignment.prepared;
+        let order = &assignment.order;
         let may_move = order.may_be_incremental && order.demand == Demand::Any;
         if !may_move || !prepared.keys.trees.can_be_incremental {
             continue;
         }
         let tools = prepared.keys.tools.clone();
-        match built_tree(
-            workspace,
-            prepared,
-            first_test(workspace, assignment).as_ref(),
-        ) {
+        let test = first_test(workspace, assignment);
+        match built_tree(workspace, prepared, test.as_ref()) {
             Some((_, number)) => {
                 assignment.incremental_tree = number;
                 taken.insert((tools, number));

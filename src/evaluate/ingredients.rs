@@ -12,6 +12,7 @@ use crate::workdir::Shelf;
 use crate::workspace::Workspace;
 use crate::workspace::variables::{affects_builds, affects_runs, counts_when_named, in_force};
 
+/// The keys of a configuration whose toolchains and environment are prepared.
 pub fn keys_of(
     workspace: &Workspace,
     prepared: &Prepared,
@@ -98,6 +99,7 @@ fn with_build_files(command: &str) -> String {
     format!("{command}\n{BUILD_FILES}")
 }
 
+/// The key of all that affects a run, apart from the build and the test.
 fn surroundings(workspace: &Workspace, prepared: &Prepared) -> String {
     let suite = &workspace.project.suite;
     let source = &workspace.source;
@@ -142,6 +144,7 @@ fn named_by(
     key.clone()
 }
 
+/// The keys of the steps that a test has for itself.
 pub fn test_keys(workspace: &Workspace, prepared: &Prepared, test: &Test) -> TestKeys {
     let recipe = &test.recipe;
     let named = |commands| named_by(workspace, prepared, test, commands);

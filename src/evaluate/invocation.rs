@@ -38,7 +38,8 @@ pub struct Invocation {
     pub stdin: Vec<u8>,
     /// Whether it failed, or never ended.
     pub has_failed: bool,
-    /// Whether the test as a whole did. One that compares its output is taken to have.
+    /// Whether the test as a whole failed. A test that compares its output is taken to have failed,
+    /// since this run compares nothing.
     pub test_has_failed: bool,
     /// What the whole test did with the files of its tree.
     pub accesses: Accesses,
@@ -58,7 +59,8 @@ fi || exit
 mv "$note" "$notes/0-$time"
 "#;
 
-/// This one leaves the files of the folder `$replayed` behind, if it is started with `$arguments`.
+/// This stand-in prints and leaves behind the files of the folder `$replayed`, if it is started
+/// with `$arguments`. Otherwise it runs the real program.
 const REPLAYING: &str = r#"[ "$*" = "$arguments" ] || exec "$program" "$@"
 (cd "$replayed" && find . -type f ! -path "./$stdout" ! -path "./$stderr") | while read -r file; do
     mkdir -p "${file%/*}" && cp "$replayed/$file" "$file"
@@ -76,7 +78,8 @@ pub struct Rehearsal {
     _lock: File,
 }
 
-/// In a replay, the reference is the output that was replayed first.
+/// How a replay judges a test that compares its output. The reference is the output that
+/// [`Rehearsal::passes_with_reference`] replayed.
 struct Comparing {
     /// The test, as it runs when its output is compared.
     test: Launch,
@@ -89,6 +92,7 @@ fn aside(link: &Link) -> Utf8PathBuf {
     format!("{}.real", link.output).into()
 }
 
+/// Lines of shell that set some variables.
 fn assignments(values: &[(&str, &str)]) -> String {
     let line = |(name, value): &(&str, &str)| format!("{name}={}\n", shell_line([value]));
     values.iter().map(line).collect()
@@ -140,7 +144,8 @@ impl Rehearsal {
         }
     }
 
-    /// While this is unfinished, the tree is one to be built anew.
+    /// The record of a step that stands for having stand-ins in the tree. While it is begun and not
+    /// finished, the tree counts as spoiled and is built anew before its next use.
     fn step(&self) -> Utf8PathBuf {
         self.tree.record("stand-ins")
     }
@@ -191,6 +196,7 @@ impl Rehearsal {
             ]) + NOTING
         })?;
         let accesses = watch.end();
+        // The real programs are back in place, so the tree is fit for use again.
         remove(&self.step().with_extension("busy"))?;
 
         let Some(note) = entries(notes.path())?.pop() else {
@@ -199,10 +205,11 @@ impl Rehearsal {
         let words =
             String::from_utf8_lossy(&fs::read(note.join("words")).unwrap_or_default()).into_owned();
         let mut words = words.split_terminator('\0');
-        let link = words
-            .next()
-            .and_then(|number| programs.get(number.parse::<usize>().ok()?));
-        let Some((link, folder)) = link.zip(words.next()) else {
+        let number = words.next().and_then(|number| number.parse::<usize>().ok());
+        let Some(link) = number.and_then(|number| programs.get(number)) else {
+            return Ok(None);
+        };
+        let Some(folder) = words.next() else {
             return Ok(None);
         };
         Ok(Some(Invocation {

@@ -6,14 +6,13 @@ use regex::Regex;
 
 use super::prepared::Prepared;
 use super::tasks::{PendingRun, StepKind};
-use super::{one_install, targets};
+use super::{keep_going, one_install};
 use crate::exec::{Mismatch, Report, Status};
 use crate::formats::frameworks;
 use crate::formats::summaries::{Tested, tested};
 use crate::model::{
     Action, Ending, Failure, Kind, Measure, MetricRule, Outcome, Platform, Said, Test,
 };
-
 use crate::signature::{Judged, NO_GPU, without_gpu};
 use crate::tree::{BuildStep, REMOVED_IN_USE};
 use crate::workspace::Workspace;
@@ -48,7 +47,8 @@ pub fn run(
         judged = without_gpu(judged, &report.log);
     }
     let (outcome, failure) = &judged;
-    // A framework's case cannot say beforehand that it needs a GPU.
+    // A framework's case cannot say beforehand that it needs a GPU. One that finds none, on a machine
+    // that has none, has only been built.
     let is_case_without_gpu = failure
         .as_ref()
         .is_some_and(|failure| failure.signature == NO_GPU)
@@ -135,8 +135,10 @@ fn unfinished(report: &Report) -> Judged {
     (Outcome::Error, Some(failure))
 }
 
-/// A checkout that lacks a submodule cannot be held to its build, nor to a failure that names the submodule.
-/// One that has a pointer of git-lfs in place of a file cannot be held to any failure.
+/// Makes a failure untestable if a gap in the checkout may explain it.
+///
+/// A submodule that is missing explains a failed build, and a failure that names it. A pointer of
+/// git-lfs in place of a file explains any failure.
 pub fn incomplete_checkout(run: &PendingRun, outcome: Outcome, log: &str) -> Option<Judged> {
     if !outcome.is_failure() {
         return None;
@@ -190,8 +192,8 @@ fn unbuilt_program(
         return None;
     }
     let mut build = BuildStep::read(run.broken_build.as_ref()?)?;
-    let missing = targets::missing_file(log);
-    let tests_errors = targets::own_errors(&build.log, &run.test, missing);
+    let missing = keep_going::missing_file(log);
+    let tests_errors = keep_going::errors_of_test(&build.log, &run.test, missing);
     if outcome == Outcome::Error || missing.is_some() {
         build.log = tests_errors.unwrap_or(build.log);
     } else if outcome == Outcome::Built && log.is_empty() {

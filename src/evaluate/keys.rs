@@ -27,7 +27,8 @@ pub struct Keys {
     /// The key of all that affects a run, apart from the build and the test.
     pub surroundings: String,
     pub trees: TreeRules,
-    /// The key of what some commands name, by those commands. Each took reading every script that they name.
+    /// A cache of the key of the files and variables that some commands name, by those commands.
+    /// Working one out means reading every script that they name.
     pub named_by_commands: RefCell<HashMap<Vec<String>, String>>,
 }
 
@@ -45,7 +46,8 @@ pub struct TreeRules {
     pub has_shared_build: bool,
     /// Whether a tree can be moved from commit to commit.
     pub can_be_incremental: bool,
-    /// The bisection that is at work. No other has its incremental trees, so each begins with a clean build.
+    /// The bisection that is at work. It is part of the names of incremental trees, so that no
+    /// bisection inherits another's, and each begins with a clean build.
     pub owner: String,
 }
 

@@ -7,7 +7,6 @@ use super::prepared::Prepared;
 use super::role::Role;
 use super::steps::{Work, listing_key as key, pending};
 use super::tasks::StepKind;
-use crate::exec::Launch;
 use crate::formats::frameworks;
 use crate::model::{Action, EVERYWHERE, EnvChanges, Error, Framework, Outcome, Test};
 use crate::suite::{Discover, Suite};
@@ -19,39 +18,31 @@ pub fn missing(suite: &Suite, builder: &Builder, prepared: &Prepared, tree: &Tre
     if builder.readiness(tree, None).outcome != Outcome::Built {
         return Vec::new();
     }
-    let work = |discover: &Discover| {
-        let shell = frameworks::list_command(&discover.collection);
-        let launch = Launch {
-            script: format!("exec >\"$1\"; shift\n{}", shell.script),
-            arguments: [
-                vec![tree.output(&key(discover)).to_string()],
-                shell.arguments,
-            ]
-            .concat(),
-            ..prepared.launch_in(
-                tree,
-                Role::Host,
-                Some(&discover.template),
-                EnvChanges::new(),
-            )
-        };
-        let step = pending(
-            prepared,
-            StepKind::Listing,
-            tree.record(&key(discover)),
-            None,
-        );
-        Work {
-            tree: tree.clone(),
-            step,
-            launch,
-        }
-    };
-    let unlisted = suite
-        .discover
-        .iter()
-        .filter(|discover| builder.step(&tree.record(&key(discover))).is_none());
-    unlisted.map(work).collect()
+    let is_unlisted = |discover: &&Discover| builder.step(&tree.record(&key(discover))).is_none();
+    let unlisted = suite.discover.iter().filter(is_unlisted);
+    unlisted
+        .map(|discover| work(prepared, tree, discover))
+        .collect()
+}
+
+/// The step that has a framework list its cases, into a file among the tree's outputs.
+fn work(prepared: &Prepared, tree: &Tree, discover: &Discover) -> Work {
+    let key = key(discover);
+    let shell = frameworks::list_command(&discover.collection);
+    let mut launch = prepared.launch_in(
+        tree,
+        Role::Host,
+        Some(&discover.template),
+        EnvChanges::new(),
+    );
+    launch.script = format!("exec >\"$1\"; shift\n{}", shell.script);
+    launch.arguments = vec![tree.output(&key).to_string()];
+    launch.arguments.extend(shell.arguments);
+    Work {
+        tree: tree.clone(),
+        step: pending(prepared, StepKind::Listing, tree.record(&key), None),
+        launch,
+    }
 }
 
 /// The cases that a framework has in a tree, or the step whose failure hides them.
@@ -106,7 +97,8 @@ pub fn listed(
         let inside = path.strip_prefix(&folder).ok()?;
         (prepared.builder.is_some() && is_build_product(&path)).then(|| inside.to_string())
     };
-    // CTest's own settings, and a command of the user's, may bear on every test of the build folder.
+    // A CTest test is run from a file that declares it alone only where CTest has no custom settings and
+    // the user names no command, since either may bear on every test of the build folder.
     let build_folder = folder.join(&discover.collection.target);
     let settings = ["CTestCustom.cmake", "CTestCustom.ctest"].map(|name| build_folder.join(name));
     let may_run_alone =
@@ -116,13 +108,16 @@ pub fn listed(
         if may_run_alone {
             test.ctest_file = listed.ctest_file;
         }
-        test.recipe.action = listed.command.map_or(test.recipe.action, Action::Unframed);
+        if let Some(command) = listed.command {
+            test.recipe.action = Action::Unframed(command);
+        }
         if test.recipe.artifacts.is_empty() {
             test.recipe.artifacts.extend(program_of(&listed.program));
         }
         test.tags.extend(listed.tags);
-        test.disabled
-            .extend(listed.disabled.then(|| EVERYWHERE.to_string()));
+        if listed.disabled {
+            test.disabled.push(EVERYWHERE.to_string());
+        }
         test
     };
     Ok(cases.map_err(unlisted)?.into_iter().map(test).collect())

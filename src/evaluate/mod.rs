@@ -4,6 +4,10 @@
 //! the order's tests are [`plan`]ned. The [`build`]er does the [`steps`] that they wait for, in cached trees.
 //! The [`run`]ner runs them and has their output [`judge`]d. An *evaluation* is the attempt that comes of this,
 //! with how far it can be trusted. The [`Evaluator`] drives it all.
+//!
+//! A few more words are used throughout. An *assignment* is an order whose configuration is prepared, and a
+//! *wave* is the assignments that are built and run side by side. The *shared build* is the suite's `build` or
+//! `cmake`, which serves all tests, and a test's *own build* is the `build` of its entry in the suite.
 
 mod absences;
 mod activation;
@@ -17,6 +21,7 @@ mod clashes;
 mod cmake_builds;
 mod compile;
 mod devices;
+mod earlier_builds;
 mod emulation;
 mod environment;
 mod evaluator;
@@ -28,6 +33,7 @@ mod incremental;
 mod ingredients;
 mod invocation;
 mod judge;
+mod keep_going;
 mod keys;
 mod listing;
 mod one_install;
@@ -44,16 +50,17 @@ mod room;
 mod run;
 mod run_rules;
 mod steps;
-mod targets;
+mod support_library;
 mod tasks;
 mod turns;
+mod witnesses;
 
 pub use artifacts::{kernels_in, read_artifact};
 pub use compile::PRECOMPILE;
+pub use earlier_builds::{EarlierBuilds, recording};
 pub use evaluator::Evaluator;
 pub use invocation::{Invocation, Rehearsal, STDERR_FILE, STDOUT_FILE, variables_in};
 pub use judge::measure;
 pub use order::{BUILD_TEST, Evaluation, Order, Wanted};
 pub use prepared::Prepared;
-pub use preparer::{EarlierBuilds, recording};
 pub use role::Role;

@@ -9,6 +9,7 @@ use crate::model::{Attempt, Configuration, Result, Selection, Test};
 use crate::search::{Demand, Trust};
 use crate::tree::{BuildStep, Tree};
 
+/// The tests that an order asks for.
 #[derive(Clone)]
 pub enum Wanted {
     /// Whatever a selection means in that configuration, each so many times.
@@ -17,10 +18,12 @@ pub enum Wanted {
     Named(Vec<(String, u32)>),
 }
 
+/// What is asked of one configuration.
 #[derive(Clone)]
 pub struct Order {
     pub configuration: Configuration,
     pub tests: Wanted,
+    /// The kind of build in which the tests must run.
     pub demand: Demand,
     /// Whether what this process's earlier runs left in the tree may stay there.
     pub keeps_leftovers: bool,
@@ -28,7 +31,8 @@ pub struct Order {
     pub isolates_runs: bool,
     /// Whether a tree that holds another commit may be moved to this one, if no clean build is demanded.
     pub may_be_incremental: bool,
-    /// The names or globs of the tests that the build must serve. None stands for all tests.
+    /// The names or globs of the tests that the build must serve. An empty list stands for all
+    /// tests.
     pub builds_for: Vec<String>,
 }
 
@@ -77,7 +81,7 @@ pub struct Planned {
     pub keys: TestKeys,
     pub repeats: u32,
     /// Why the test will not run, once that is known.
-    pub settled: Option<BuildStep>,
+    pub reason_not_to_run: Option<BuildStep>,
 }
 
 /// An order whose configuration is prepared.
@@ -99,7 +103,7 @@ impl Assignment {
         }
     }
 
-    /// The tree of a test, or the one that all share.
+    /// The tree of a test, or without a test, the tree of the shared build.
     pub fn tree(&self, test: Option<&Planned>) -> Tree {
         let keys = test.map(|planned| &planned.keys);
         self.prepared.keys.tree(keys, self.incremental_tree)
@@ -109,6 +113,6 @@ impl Assignment {
     pub fn open_tests(&self) -> impl Iterator<Item = &Planned> {
         self.planned
             .iter()
-            .filter(|planned| planned.settled.is_none())
+            .filter(|planned| planned.reason_not_to_run.is_none())
     }
 }

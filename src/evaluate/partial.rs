@@ -37,7 +37,7 @@ pub fn is_partial(tree: &Tree) -> bool {
 pub struct Goal {
     pub codemodel: Option<Codemodel>,
     pub targets: BTreeSet<String>,
-    /// Whether it is for one test alone, which has then failed to build if anything has.
+    /// Whether it serves one test alone. Any error in the build is then that test's.
     pub is_for_one_test: bool,
     /// Whether everything is built only because a test is not known until its program is there.
     pub awaits_discovery: bool,
@@ -78,13 +78,14 @@ impl Goal {
 pub struct PartialBuilds {
     /// The targets of tests that were found in a built tree, and that an unbuilt one may not declare yet.
     seen_targets: HashMap<String, BTreeSet<String>>,
-    /// The tests that were wanted, and are not among those.
+    /// The tests that were wanted, and whose targets have not been seen yet.
     unseen: BTreeSet<String>,
     /// The tests that may have missed a file in a partial build.
     pub needing_everything: HashSet<String>,
 }
 
 impl PartialBuilds {
+    /// The scope that an order needs.
     fn wanted_by(&self, order: &Order) -> Scope {
         let names = &order.builds_for;
         let needs_everything =
@@ -141,7 +142,9 @@ impl PartialBuilds {
         };
         // Another framework cannot list its tests until its program is built.
         let has_other_framework = suite.discover.len() > 1;
-        if let (Some(scope), false) = (scope, has_other_framework) {
+        if let Some(scope) = scope
+            && !has_other_framework
+        {
             let names = finder.names_in(&scope);
             goal.awaits_discovery = names.is_none();
             if let Some(names) = names
@@ -170,9 +173,12 @@ impl PartialBuilds {
 
     /// Notes the targets of the wanted tests that a build folder declares.
     pub fn learn(&mut self, suite: &Suite, build_folder: &Utf8Path) {
-        let (Some(discover), false) = (suite.cmakes_tests(), self.unseen.is_empty()) else {
+        let Some(discover) = suite.cmakes_tests() else {
             return;
         };
+        if self.unseen.is_empty() {
+            return;
+        }
         let tests = DeclaredTests::read(build_folder);
         if !tests.may_grow {
             return;
@@ -234,7 +240,7 @@ impl Finder<'_> {
         Some(names)
     }
 
-    /// `None` if the needs of one of the tests cannot be known.
+    /// The targets that some tests need. `None` if the needs of one of them cannot be known.
     fn targets_of(&self, names: &BTreeSet<String>) -> Option<BTreeSet<String>> {
         let mut targets = BTreeSet::new();
         for name in names {
@@ -258,7 +264,8 @@ impl Finder<'_> {
         Some(targets)
     }
 
-    /// Only a plain command says what it runs.
+    /// The targets that a test of the suite's own file needs. They are known only for a plain
+    /// command, which says what it runs.
     fn of_declared(&self, test: &Test) -> Option<BTreeSet<String>> {
         let Action::Run(command) = &test.recipe.action else {
             return None;

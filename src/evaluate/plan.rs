@@ -63,8 +63,8 @@ pub fn plan(
         };
         for planned in &mut assignment.planned {
             planned.keys = ingredients::test_keys(workspace, &assignment.prepared, &planned.test);
-            if planned.settled.is_none() {
-                planned.settled =
+            if planned.reason_not_to_run.is_none() {
+                planned.reason_not_to_run =
                     reason_not_to_build(workspace, &assignment.prepared, &planned.test);
             }
         }
@@ -132,6 +132,7 @@ impl Offered {
         }
     }
 
+    /// Plans tests by their names. A name that is not offered gets a placeholder that says why.
     fn named(&self, named: &[(String, u32)]) -> Vec<Planned> {
         let by_name: HashMap<&str, &Test> = self
             .tests
@@ -146,8 +147,9 @@ impl Offered {
         named.iter().map(plan).collect()
     }
 
-    /// Where some tests could not be listed, they are taken to be those of `whole_offer`, which is another
-    /// configuration's. They then share the failure that hid them.
+    /// Plans the tests that a selection means. Where some tests could not be listed, they are taken
+    /// to be those of `whole_offer`, which is what another configuration listed in full. They then
+    /// share the failure that hid them.
     fn selected(
         &self,
         selection: &Selection,
@@ -163,7 +165,7 @@ impl Offered {
             tests.extend(whole.tests.iter().filter(|test| is_absent(test)).cloned());
         }
         let plan = |test: Test| Planned {
-            settled: is_absent(&test).then(|| self.absence()),
+            reason_not_to_run: is_absent(&test).then(|| self.absence()),
             ..to_run(test, repeats)
         };
         let mut planned: Vec<Planned> = select(tests, selection).into_iter().map(plan).collect();
@@ -172,11 +174,11 @@ impl Offered {
                 planned.push(placeholder(&unlisted.name, Some(unlisted.step.clone())));
             }
         }
-        let is_told = planned
+        let has_build_test = planned
             .iter()
             .any(|planned| planned.test.name == BUILD_TEST);
         if let Some(step) = &self.broken_build
-            && !is_told
+            && !has_build_test
             && (*selection == Selection::default() || planned.is_empty())
         {
             planned.push(placeholder(BUILD_TEST, Some(step.clone())));
@@ -190,23 +192,25 @@ fn to_run(test: Test, repeats: u32) -> Planned {
         test,
         keys: TestKeys::default(),
         repeats,
-        settled: None,
+        reason_not_to_run: None,
     }
 }
 
 /// A test that has only a name, and is never run.
-fn placeholder(name: &str, settled: Option<BuildStep>) -> Planned {
+fn placeholder(name: &str, reason_not_to_run: Option<BuildStep>) -> Planned {
     let mut test = Test {
         name: name.to_string(),
         ..Test::default()
     };
     test.recipe.needs = Some(Needs::Build);
     Planned {
-        settled,
+        reason_not_to_run,
         ..to_run(test, 1)
     }
 }
 
+/// Why a test is not even built in a configuration, if its entry in the suite or the lack of ROCm
+/// rules it out.
 pub fn reason_not_to_build(
     workspace: &Workspace,
     prepared: &Prepared,

@@ -73,13 +73,12 @@ pub struct PreparedShim {
 
 impl Prepared {
     fn active(&self, role: Role) -> Option<&Active> {
-        match role {
-            Role::Build => self.builder.as_ref(),
-            Role::Host | Role::Gpu => self.runner.as_ref(),
-        }
+        role.choose(self.builder.as_ref(), self.runner.as_ref())
     }
 
-    /// The configuration, with the platform that this test has in it, and the ROCm that its wheels hold.
+    /// The configuration under which a test's attempts are recorded. It has the platform on which
+    /// that test really runs. Where there is no install and the wheels hold a ROCm, it has that
+    /// release.
     pub(super) fn configuration_of(&self, test: &Test) -> Configuration {
         let platform = match self.configuration.platform {
             _ if Role::of(test) == Role::Host => Platform::Host,
@@ -147,10 +146,7 @@ impl Prepared {
         launch.wrapper.extend(apart.wrapper(&launch.env));
         launch.wrapper.extend(for_stand_ins);
         if apart.python.is_some() {
-            let watched = match role {
-                Role::Build => Watched::OnPath,
-                Role::Host | Role::Gpu => Watched::Every,
-            };
+            let watched = role.choose(Watched::OnPath, Watched::Every);
             launch
                 .wrapper
                 .extend(sentry::wrapper(&apart.python_folder(), watched));
@@ -251,7 +247,10 @@ impl Prepared {
         if let Some(test) = test
             && role != Role::Build
         {
-            launch.timeout = test.recipe.timeout * emulation.map_or(1.0, |_| EMULATORS_SLOWDOWN);
+            launch.timeout = test.recipe.timeout;
+            if emulation.is_some() {
+                launch.timeout *= EMULATORS_SLOWDOWN;
+            }
             let metrics = test.recipe.metrics.values();
             launch
                 .keep

@@ -6,56 +6,18 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use super::activation::Activation;
+use super::earlier_builds::EarlierBuilds;
 use super::environment::Environment;
 use super::keys::Keys;
 use super::prepared::{Frame, Prepared, PreparedShim};
 use super::role::Role;
 use super::{branch, emulation, ingredients, run_rules};
-use crate::model::{Conditions, Configuration, Result, Toolchain, UnitRules, is_nvidia};
+use crate::model::{Conditions, Configuration, Result, is_nvidia};
 use crate::rocm::Active;
 use crate::toolchain::Toolchains;
 use crate::toolchain::shim::{Rules, Shim};
 use crate::workspace::Workspace;
 use crate::workspace::variables::{in_force, is_recorded};
-
-/// The build that compiles every unit under a toolchain, and keeps each one's command and object.
-pub fn recording(configuration: &Configuration, toolchain: &Toolchain) -> Configuration {
-    Configuration {
-        toolchain: toolchain.clone(),
-        units: Some(UnitRules::default()),
-        ..configuration.clone()
-    }
-}
-
-/// The recorded builds from which a build with rules for single units takes objects or IR.
-#[derive(Default)]
-pub struct EarlierBuilds {
-    pub same_toolchains: Option<Configuration>,
-    pub lenders: Option<Configuration>,
-}
-
-impl EarlierBuilds {
-    pub fn of(configuration: &Configuration) -> Self {
-        let Some(rules) = configuration
-            .units
-            .as_ref()
-            .filter(|rules| **rules != rules.plain())
-        else {
-            return Self::default();
-        };
-        let build = |toolchain: &Toolchain, rules: UnitRules| Configuration {
-            units: Some(rules),
-            ..recording(configuration, toolchain)
-        };
-        Self {
-            same_toolchains: Some(build(&configuration.toolchain, rules.plain())),
-            lenders: rules
-                .lender
-                .as_ref()
-                .map(|lender| build(lender, rules.lenders())),
-        }
-    }
-}
 
 pub struct Preparer<'a> {
     workspace: Rc<Workspace<'a>>,
@@ -129,7 +91,8 @@ impl<'a> Preparer<'a> {
         })
     }
 
-    /// An install's own launcher comes before the general one, and the emulator needs none.
+    /// The launcher of a configuration's GPU tests. An install's own comes before the general one,
+    /// and the emulator needs none.
     fn launcher_of(&self, configuration: &Configuration) -> Option<String> {
         if configuration.is_emulated() {
             return None;
@@ -168,7 +131,8 @@ impl<'a> Preparer<'a> {
             && workspace.project.suite.build.is_some()
     }
 
-    /// `None` where the shim has nothing to do, or the install has no clang to stand in for.
+    /// Sets up the compiler shim. `None` where it has nothing to do, or the install has no clang to
+    /// stand in for.
     fn set_up_shim(&self, prepared: &Prepared) -> Result<Option<PreparedShim>> {
         let configuration = &prepared.configuration;
         let mut rules = Rules {

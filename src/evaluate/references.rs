@@ -19,7 +19,7 @@ use crate::workspace::Workspace;
 
 /// A source that fails may be flaky, and so is run up to this often.
 const TRIES: usize = 3;
-/// The file of a reference that has its source.
+/// The file, in a reference's folder, that has the configuration which made it.
 const SOURCE: &str = "source.json";
 
 /// The place of one test's reference, and how to fill it.
@@ -67,7 +67,8 @@ pub enum Fault {
     Unsound(String),
 }
 
-/// By the reference's folder. They are remembered for as long as the process lasts.
+/// The faults of references, by their folders. They are remembered for as long as the process
+/// lasts.
 pub type Faults = HashMap<Utf8PathBuf, Fault>;
 
 /// Runs some orders without recording them.
@@ -87,7 +88,9 @@ impl ReferenceMaker<'_, '_> {
             let mut missing = Vec::new();
             for need in needs {
                 match self.use_of(need) {
-                    Ok(output_use) => drop(uses.insert(need.test.clone(), output_use)),
+                    Ok(output_use) => {
+                        uses.insert(need.test.clone(), output_use);
+                    }
                     Err(slot) => missing.push(slot.clone()),
                 }
             }
@@ -120,16 +123,17 @@ impl ReferenceMaker<'_, '_> {
         self.make(slots)
     }
 
-    /// The error is a slot that must be filled first.
+    /// What a test is to do with its output, going by the best of its references that can be had.
+    /// The error is a slot that must be filled before that can be told.
     fn use_of<'n>(&self, need: &'n Need) -> std::result::Result<OutputUse, &'n Slot> {
         let mut why_not = "there is no reference";
         for slot in &need.slots {
+            if slot.folder.exists() {
+                // This only notes that it is still in use, so that it does not expire.
+                let _ = publish(&slot.folder, |_| Ok(()));
+                return Ok(OutputUse::Compare(slot.folder.clone()));
+            }
             match self.faults.get(&slot.folder) {
-                _ if slot.folder.exists() => {
-                    // This only notes that it is still in use, so that it does not expire.
-                    let _ = publish(&slot.folder, |_| Ok(()));
-                    return Ok(OutputUse::Compare(slot.folder.clone()));
-                }
                 Some(Fault::Unsound(why)) => return Ok(OutputUse::Lacking(why.clone())),
                 Some(Fault::NotPassed(why)) => why_not = why,
                 None => return Err(slot),
@@ -138,6 +142,7 @@ impl ReferenceMaker<'_, '_> {
         Ok(OutputUse::Lacking(why_not.to_string()))
     }
 
+    /// Fills each slot whose source passes twice with the same output. The others get a fault.
     fn make(&mut self, slots: Vec<Slot>) -> Result<()> {
         let scratch = scratch_folder(&self.workspace.home.work.shelf(Shelf::References))?;
         let draft_of = |slot: &Slot| scratch.path().join(digest(&slot.folder));
@@ -217,7 +222,8 @@ fn is_of(attempt: &Attempt, test: &ConfiguredTest) -> bool {
         && attempt.configuration.on_any_platform() == test.configuration.on_any_platform()
 }
 
-/// Each run starts from the tree as it was built, so that the second finds nothing that the first has left.
+/// One run of each slot's source. Each starts from the tree as it was built, so that a reference's
+/// second run finds nothing that its first has left.
 fn orders_for(slots: &[Slot]) -> Vec<Order> {
     let runs = slots.iter().map(|slot| {
         let ConfiguredTest {

@@ -20,4 +20,12 @@ impl Role {
             _ => Self::Gpu,
         }
     }
+
+    /// Of two things, the one that belongs to the toolchain under which a command in this role runs.
+    pub(super) fn choose<T>(self, of_builder: T, of_runner: T) -> T {
+        match self {
+            Self::Build => of_builder,
+            Self::Host | Self::Gpu => of_runner,
+        }
+    }
 }

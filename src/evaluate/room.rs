@@ -9,7 +9,8 @@ use crate::tree::BuildStep;
 use crate::workdir::{complaint_of_no_room, lack_of_room, no_room};
 use crate::workspace::Workspace;
 
-/// Holds the error back until the jobs that are under way have been collected.
+/// The first lack of room that was met. Its error is held back until the jobs that are under way
+/// have been collected.
 #[derive(Default)]
 pub struct Room(RefCell<Option<Error>>);
 
@@ -20,8 +21,11 @@ impl Room {
             .get_or_insert_with(|| no_room(&workspace.home.work, what, why));
     }
 
-    /// Whether a step had the room that it needed. A compiler removes what it could not finish, so the
-    /// disk need not be full afterwards. A script may ignore a failed write, so the step need not have failed.
+    /// Whether a step had the room that it needed. If not, the next [`Self::check`] fails.
+    ///
+    /// Both the log and the disk are looked at. A compiler removes what it could not finish, so the
+    /// disk need not be full after a failure. A script may ignore a failed write, so a step may
+    /// succeed on a full disk.
     pub fn sufficed_for_step(&self, workspace: &Workspace, what: &str, step: &BuildStep) -> bool {
         let complaint = match step.outcome {
             Outcome::Built => None,
@@ -42,15 +46,18 @@ impl Room {
     /// A test may also fill a disk other than the work folder's. That stops only a hunt, in which the
     /// test's commit would otherwise count as untestable.
     pub fn keep_sound(&self, workspace: &Workspace, evaluations: &mut Vec<Evaluation>) {
-        let is_suspect = |evaluation: &Evaluation| {
+        let may_be_spoiled = |evaluation: &Evaluation| {
             !matches!(evaluation.attempt.outcome, Outcome::Pass | Outcome::Built)
         };
-        let Some(first) = evaluations.iter().find(|evaluation| is_suspect(evaluation)) else {
+        let Some(first) = evaluations
+            .iter()
+            .find(|evaluation| may_be_spoiled(evaluation))
+        else {
             return;
         };
         if let Some(why) = lack_of_room(&workspace.home.work) {
             self.run_out(workspace, &first.attempt.test, &why);
-            evaluations.retain(|evaluation| !is_suspect(evaluation));
+            evaluations.retain(|evaluation| !may_be_spoiled(evaluation));
         } else if workspace.run.is_bisection() {
             evaluations.retain(|Evaluation { attempt, .. }| {
                 match attempt.log.as_deref().and_then(complaint_of_no_room) {

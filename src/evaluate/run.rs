@@ -126,9 +126,8 @@ impl<'a> Runner<'a> {
         builder: &mut Builder,
         unrun: &mut Vec<Evaluation>,
     ) -> Result<Vec<Task<Purpose>>> {
-        let Group {
-            assignment, tree, ..
-        } = group;
+        let assignment = group.assignment;
+        let tree = &group.tree;
         let prepared = &assignment.prepared;
         let clean_builds = tree.clean_builds_for(self.workspace.owner());
         let shared_build = builder.readiness(tree, None);
@@ -138,7 +137,7 @@ impl<'a> Runner<'a> {
         for &planned in &group.tests {
             let test = &planned.test;
             let only_builds = test.recipe.needs == Some(Needs::Build);
-            let step = match &planned.settled {
+            let step = match &planned.reason_not_to_run {
                 Some(step) => step.clone(),
                 None if test.recipe.has_own_steps() => builder.readiness(tree, Some(planned)),
                 None if only_builds => broken_build.as_ref().unwrap_or(&shared_build).clone(),
@@ -146,7 +145,8 @@ impl<'a> Runner<'a> {
             };
             let is_built = step.outcome == Outcome::Built;
             // A test that was skipped before any tree was made rests on no cache.
-            let is_fresh = clean_builds > 0 || (planned.settled.is_some() && step.seconds == 0.0);
+            let is_fresh =
+                clean_builds > 0 || (planned.reason_not_to_run.is_some() && step.seconds == 0.0);
             let mut run = PendingRun {
                 configuration: prepared.configuration.clone(),
                 test: test.clone(),
@@ -169,25 +169,9 @@ impl<'a> Runner<'a> {
             if is_built {
                 run.kernels = self.kernels_of(prepared, tree, planned, clean_builds);
             }
-            if let Some(why) = &group.probes.too_old
-                && Role::of(test) == Role::Gpu
-                && planned.settled.is_none()
-            {
-                let step = BuildStep::of_error(&Error::unfit(why));
-                unrun.push(attempts::unrun(&self.workspace, prepared, &run, step));
-            } else if !is_built || only_builds {
-                unrun.push(attempts::unrun(&self.workspace, prepared, &run, step));
-            } else if let Some(failure) = &group.probes.emulator_failure
-                && Role::of(test) == Role::Gpu
-            {
-                unrun.push(attempts::unrun(
-                    &self.workspace,
-                    prepared,
-                    &run,
-                    failure.clone(),
-                ));
-            } else {
-                runnable.push((planned, run));
+            match obstacle(planned, step, group.probes) {
+                Some(step) => unrun.push(attempts::unrun(&self.workspace, prepared, &run, step)),
+                None => runnable.push((planned, run)),
             }
         }
         if runnable.is_empty() {
@@ -244,10 +228,10 @@ impl<'a> Runner<'a> {
         self.kernels.entry(build).or_insert_with(read).clone()
     }
 
+    /// What a worker needs in order to run a test.
     fn task(&self, group: &Group, planned: &Planned, run: PendingRun) -> Task<Purpose> {
-        let Group {
-            assignment, tree, ..
-        } = group;
+        let assignment = group.assignment;
+        let tree = &group.tree;
         let prepared = &assignment.prepared;
         let test = &planned.test;
         let recipe = &test.recipe;
@@ -338,6 +322,26 @@ impl<'a> Runner<'a> {
     }
 }
 
+/// The step to record in place of a run, if a test is not to run. `build` is how the steps before it went.
+fn obstacle(planned: &Planned, build: BuildStep, probes: &Probes) -> Option<BuildStep> {
+    let may_use_gpu = Role::of(&planned.test) == Role::Gpu;
+    if let Some(why) = &probes.too_old
+        && may_use_gpu
+        && planned.reason_not_to_run.is_none()
+    {
+        return Some(BuildStep::of_error(&Error::unfit(why)));
+    }
+    let only_builds = planned.test.recipe.needs == Some(Needs::Build);
+    if build.outcome != Outcome::Built || only_builds {
+        return Some(build);
+    }
+    if may_use_gpu {
+        return probes.emulator_failure.clone();
+    }
+    None
+}
+
+/// Divides an assignment's tests by their trees.
 fn groups_of<'g>(assignment: &'g Assignment, probes: &'g Probes) -> Vec<Group<'g>> {
     let shared = assignment.tree(None);
     let mut by_tree = IndexMap::<Tree, Vec<&Planned>>::new();

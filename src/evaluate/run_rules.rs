@@ -5,14 +5,14 @@
 use camino::Utf8PathBuf;
 
 use super::prepared::Prepared;
-use super::role::Role;
-use crate::exec::{Launch, run_one};
+use super::support_library;
 use crate::model::{Error, PRELOAD, Result, Test, digest, is_nvidia};
-use crate::os::files::write;
 use crate::project::built_in::support_file;
 use crate::tree::Tree;
-use crate::workdir::{Shelf, publish};
+use crate::workdir::Shelf;
 
+/// The variables under which launches are recorded.
+///
 /// The runtime waits for each kernel and each copy, and logs at its finest level. The mask leaves out only the
 /// lines about commands, waits, queues and signals, since releases differ in the bit under which they name a
 /// kernel. Direct dispatch has the thread that launches log that name. The size, in MiB, keeps the runtime
@@ -39,9 +39,11 @@ nvcc -shared -cudart none -Xcompiler -fPIC log_cuda_launches.c -o logger.so -lcu
 /// The folder for the logs of a test's launches, if they are recorded.
 pub fn launch_logs(prepared: &Prepared, tree: &Tree, test: &Test) -> Option<Utf8PathBuf> {
     let configuration = &prepared.configuration;
-    let name = || format!("launches-{}", digest(&(configuration, &test.name)));
-    let is_recorded = configuration.run_rules.records_launches;
-    is_recorded.then(|| tree.output(&name()))
+    if !configuration.run_rules.records_launches {
+        return None;
+    }
+    let key = digest(&(configuration, &test.name));
+    Some(tree.output(&format!("launches-{key}")))
 }
 
 /// The words that come last in front of a test's command.
@@ -82,26 +84,15 @@ fn cuda_logger(prepared: &Prepared) -> Utf8PathBuf {
     )))
 }
 
-/// Compiles that library, if the configuration needs it.
+/// Compiles the library that logs CUDA's launches, if the configuration needs it.
 pub fn set_up(prepared: &Prepared) -> Result<()> {
     let configuration = &prepared.configuration;
     if !configuration.run_rules.records_launches || !is_nvidia(configuration.arch_name()) {
         return Ok(());
     }
-    publish(&cuda_logger(prepared), |draft| {
-        write(&draft.join(CUDA_LOGGER), support_file(CUDA_LOGGER))?;
-        let report = run_one(&Launch {
-            script: BUILD_CUDA_LOGGER.into(),
-            ..prepared.launch_at(draft, Role::Host)
-        })?;
-        if report.succeeded() {
-            return Ok(());
-        }
-        let error = Error::unfit(
-            "launches on an NVIDIA GPU are recorded through CUPTI, which nvcc cannot use",
-        );
-        Err(error
-            .detail(report.log)
-            .hint("install the CUDA toolkit's CUPTI"))
-    })
+    let failure =
+        Error::unfit("launches on an NVIDIA GPU are recorded through CUPTI, which nvcc cannot use")
+            .hint("install the CUDA toolkit's CUPTI");
+    let folder = cuda_logger(prepared);
+    support_library::compile(prepared, &folder, CUDA_LOGGER, BUILD_CUDA_LOGGER, failure)
 }

@@ -2,11 +2,11 @@
 
 use camino::Utf8PathBuf;
 
-use super::foreign::{UsersBuild, Witnesses};
 use super::order::Planned;
 use super::prepared::Prepared;
 use super::tasks::{PendingStep, StepKind};
-use super::{compile, gcc_commands, targets};
+use super::witnesses::{UsersBuild, Witnesses};
+use super::{compile, gcc_commands, keep_going};
 use crate::exec::Launch;
 use crate::model::{EnvChanges, digest};
 use crate::suite::{Discover, Suite};
@@ -23,7 +23,7 @@ pub fn listing_key(discover: &Discover) -> String {
 }
 
 /// A step that a test waits for.
-pub struct Step<'s> {
+pub struct Prerequisite<'s> {
     pub kind: StepKind,
     /// It names the step's record and its other files in a tree.
     pub key: &'s str,
@@ -42,9 +42,10 @@ pub fn is_built(suite: &Suite, tree: &Tree) -> bool {
 }
 
 /// The steps that a test waits for, in order. Without a test, they are those that all tests share.
-pub fn before<'s>(suite: &Suite, test: Option<&'s Planned>) -> Vec<Step<'s>> {
+pub fn before<'s>(suite: &Suite, test: Option<&'s Planned>) -> Vec<Prerequisite<'s>> {
     let mut steps = Vec::new();
-    let mut add = |kind, key: Option<&'s str>| steps.extend(key.map(|key| Step { kind, key }));
+    let mut add =
+        |kind, key: Option<&'s str>| steps.extend(key.map(|key| Prerequisite { kind, key }));
     add(StepKind::Checkout, Some(CHECKOUT));
     add(StepKind::Configure, suite.cmake.as_ref().map(|_| CONFIGURE));
     add(StepKind::Shared, suite.build.as_ref().map(|_| SHARED));
@@ -56,7 +57,8 @@ pub fn before<'s>(suite: &Suite, test: Option<&'s Planned>) -> Vec<Step<'s>> {
     steps
 }
 
-/// `subject` names what the step builds, unless that is the whole configuration.
+/// Describes a step that is to be sent to a worker, with no witnesses yet. `subject` names what the
+/// step builds, unless that is the whole configuration.
 pub fn pending(
     prepared: &Prepared,
     kind: StepKind,
@@ -86,13 +88,14 @@ pub fn pending(
     }
 }
 
-/// The command of one of a test's steps, or of the shared build.
+/// The command of one of a test's steps, or of the shared build. `None` for a checkout and a
+/// listing, which are made elsewhere.
 pub fn work(
     workspace: &Workspace,
     prepared: &Prepared,
     tree: &Tree,
     test: Option<&Planned>,
-    step: &Step,
+    step: &Prerequisite,
 ) -> Option<Work> {
     let suite = &workspace.project.suite;
     let subject = test.and_then(|Planned { test, .. }| match step.kind {
@@ -114,41 +117,18 @@ pub fn work(
                 None => suite.build.clone()?,
             };
             pending.recipe = test.and_then(|planned| planned.keys.own_recipe.clone());
-            pending.keeps_going = step.kind == StepKind::Shared && targets::keeps_going(suite);
-            let mut variables = EnvChanges::new();
-            let mut for_stand_ins = Vec::new();
-            if let Some(witnesses) = &mut pending.witnesses {
-                let header_list = tree.header_list(step.key);
-                let stand_ins = header_list.with_extension("gcc");
-                for_stand_ins = gcc_commands::wrapper(&script, &stand_ins);
-                let build = UsersBuild {
-                    gccs_commands: stand_ins.join(gcc_commands::LIST),
-                    command: script.clone(),
-                    files: tree.files(),
-                    checkout: tree.checkout(),
-                    gccs_list: header_list.with_extension("gcc-headers"),
-                };
-                variables = build.variables();
-                variables.extend(compile::listing_headers_in(&header_list));
-                witnesses.users_build = Some(build);
-                pending.header_lists.push(header_list);
-            }
-            let mut launch = compile::build_launch(prepared, tree, test, variables);
-            launch.wrapper.extend(for_stand_ins);
-            Launch { script, ..launch }
+            pending.keeps_going = step.kind == StepKind::Shared && keep_going::is_asked_for(suite);
+            users_build_launch(prepared, tree, test, step.key, script, &mut pending)
         }
         StepKind::Header | StepKind::Kernel => {
             let planned = test?;
             // A kernel also rests on the headers that went into its precompiled header.
-            pending
-                .header_lists
-                .extend(planned.keys.header.iter().map(|key| tree.header_list(key)));
-            pending.covered.extend(
-                prepared
-                    .builder
-                    .iter()
-                    .flat_map(|active| active.covered_folders()),
-            );
+            if let Some(key) = &planned.keys.header {
+                pending.header_lists.push(tree.header_list(key));
+            }
+            if let Some(active) = &prepared.builder {
+                pending.covered.extend(active.covered_folders());
+            }
             pending.covered.push(tree.folder.clone());
             if step.kind == StepKind::Header {
                 compile::header_launch(workspace, prepared, tree, planned)?
@@ -164,4 +144,37 @@ pub fn work(
         step: pending,
         launch,
     })
+}
+
+/// The command that runs a build script of the user's. Under a ROCm, its compilers are made to list what they
+/// read, and `pending` is told where those lists will be.
+fn users_build_launch(
+    prepared: &Prepared,
+    tree: &Tree,
+    test: Option<&Planned>,
+    key: &str,
+    script: String,
+    pending: &mut PendingStep,
+) -> Launch {
+    let mut variables = EnvChanges::new();
+    let mut for_stand_ins = Vec::new();
+    if let Some(witnesses) = &mut pending.witnesses {
+        let header_list = tree.header_list(key);
+        let stand_ins = header_list.with_extension("gcc");
+        for_stand_ins = gcc_commands::wrapper(&script, &stand_ins);
+        let build = UsersBuild {
+            gccs_commands: stand_ins.join(gcc_commands::LIST),
+            command: script.clone(),
+            files: tree.files(),
+            checkout: tree.checkout(),
+            gccs_list: header_list.with_extension("gcc-headers"),
+        };
+        variables = build.variables();
+        variables.extend(compile::listing_headers_in(&header_list));
+        witnesses.users_build = Some(build);
+        pending.header_lists.push(header_list);
+    }
+    let mut launch = compile::build_launch(prepared, tree, test, variables);
+    launch.wrapper.extend(for_stand_ins);
+    Launch { script, ..launch }
 }

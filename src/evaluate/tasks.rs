@@ -5,7 +5,7 @@ use std::sync::Arc;
 use camino::Utf8PathBuf;
 use serde::{Deserialize, Serialize};
 
-use super::foreign::Witnesses;
+use super::witnesses::Witnesses;
 use crate::model::{Configuration, Kernel, Test};
 use crate::rocm::Origins;
 use crate::search::Trust;
@@ -48,7 +48,7 @@ pub struct PendingStep {
     pub configuration: Configuration,
     /// The file in which its ending is cached.
     pub record: Utf8PathBuf,
-    /// Names it in messages.
+    /// What the step is called in messages.
     pub label: String,
     /// The files in which the compiler lists the headers that it read for this step.
     pub header_lists: Vec<Utf8PathBuf>,

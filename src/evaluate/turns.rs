@@ -15,8 +15,8 @@ use crate::workdir::{Shelf, remove};
 use crate::workspace::Workspace;
 
 pub struct Turns {
-    /// This file is there if the suite's latest build installed anything. It only saves a later
-    /// command from learning that by building several trees in vain.
+    /// This file is there if the suite's latest build installed anything. A later command then
+    /// takes turns from the start, and does not first build several trees in vain.
     note: Utf8PathBuf,
     /// Whether this process has seen a build install anything.
     has_seen_install: bool,
@@ -52,7 +52,8 @@ impl Turns {
         lock::wait(&self.note.with_extension("turn"), busy).map(Some)
     }
 
-    /// Notes what was installed while some trees were built. `before` is from before their builds.
+    /// Notes what was installed while some trees were built. `before` is what the prefixes held
+    /// before their builds.
     pub fn note_builds(
         &mut self,
         workspace: &Workspace,
@@ -66,11 +67,10 @@ impl Turns {
             installed.extend(trees.iter().flat_map(listed_by_cmake));
         }
         let Some(example) = installed.keys().next() else {
-            return if self.has_seen_install {
-                Ok(())
-            } else {
-                remove(&self.note)
-            };
+            if !self.has_seen_install {
+                remove(&self.note)?;
+            }
+            return Ok(());
         };
         if !self.has_seen_install {
             workspace.note(format!(

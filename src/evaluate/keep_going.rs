@@ -11,12 +11,13 @@ use crate::model::text::pattern;
 use crate::model::{Action, Test};
 use crate::suite::Suite;
 
-/// An error brings along this many lines at most.
+/// At most this many lines of the log are kept with an error.
 const MOST_LINES: usize = 60;
 
 static ERROR: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\berror: |undefined reference to|No rule to make target"));
-/// make names the target after its errors, and Ninja before them.
+/// The line that names a failed target. make prints it after the target's errors, and Ninja before
+/// them.
 static TARGET: LazyLock<Regex> = LazyLock::new(|| pattern(r"\*\*\* \[|^FAILED: "));
 static PROGRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\[ *\d+(?:%|/\d+)\]|^ninja: "));
 static MISSING: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,13 +26,13 @@ static MISSING: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Whether a suite's tests may outlive a failure of its build.
-pub fn keeps_going(suite: &Suite) -> bool {
-    let asks = suite.cmake.is_some()
-        || suite.build.as_ref().is_some_and(|build| {
-            pattern(r"(?:^|[\s='\x22])(?:-k ?\d*|--keep-going)(?:$|[\s'\x22])").is_match(build)
-        });
-    asks && (suite.tests.len() > 1 || !suite.discover.is_empty())
+/// Whether a suite's `build` is told to keep going, and has several tests that could gain by that. A build with
+/// `cmake` is not judged here, but by its goal.
+pub fn is_asked_for(suite: &Suite) -> bool {
+    let option = r"(?:^|[\s='\x22])(?:-k ?\d*|--keep-going)(?:$|[\s'\x22])";
+    let has_option = |build: &String| pattern(option).is_match(build);
+    let has_several_tests = suite.tests.len() > 1 || !suite.discover.is_empty();
+    suite.build.as_ref().is_some_and(has_option) && has_several_tests
 }
 
 /// The file that a test's log says is not there.
@@ -66,7 +67,7 @@ struct ErrorLine {
 
 /// The part of a build's log that is about a test's program, if an error names something like it. `missing` is
 /// the file that the test could not find.
-pub fn own_errors(build_log: &str, test: &Test, missing: Option<&str>) -> Option<String> {
+pub fn errors_of_test(build_log: &str, test: &Test, missing: Option<&str>) -> Option<String> {
     let command = if let Action::Run(command) = &test.recipe.action {
         command.split(' ').next()
     } else {
@@ -190,7 +191,8 @@ mod tests {
         let log = "FAILED: b/main.o\nb/main.hip:1:1: error: no\n[3/9] Building\nmake: *** [b/main.o] Error 2\n\
             sh: 1: ./b/main: not found\n";
         for log in fuzz::mutated(log) {
-            let errors = own_errors(&log, &Test::default(), missing_file(&log)).unwrap_or_default();
+            let errors =
+                errors_of_test(&log, &Test::default(), missing_file(&log)).unwrap_or_default();
             assert!(errors.lines().all(|line| log.contains(line)), "{log}");
         }
     }
