@@ -19,15 +19,17 @@ struct StoredExecutor {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct StoredRequest {
-    /// The suite's file. If `bare`, the folder that the next four fields' commands run in.
+    /// The suite's file. Where `bare` is set there is no such file, and this is the folder in which
+    /// `command` and `build` run.
     suite: Utf8PathBuf,
     bare: bool,
     command: Option<String>,
     build: Option<String>,
     copy: Vec<String>,
     timeout: Option<f64>,
-    /// Whether incremental builds were asked for, and whether they were refused.
+    /// Whether incremental builds were asked for.
     incremental: bool,
+    /// Whether incremental builds were refused.
     only_clean_builds: bool,
     selection: Selection,
     #[serde(flatten)]
@@ -130,17 +132,26 @@ impl From<StoredRequest> for Request {
         } else {
             SuiteSource::File(stored.suite)
         };
-        let goal = match stored.metric {
-            _ if stored.manual => Goal::Judgement,
-            Some(name) => Goal::Metric {
+        let goal = if stored.manual {
+            Goal::Judgement
+        } else if let Some(name) = stored.metric {
+            Goal::Metric {
                 name,
                 threshold: stored.threshold,
                 kernel: stored.kernel,
-            },
-            None => Goal::Failure {
+            }
+        } else {
+            Goal::Failure {
                 pattern: stored.pattern,
                 of_any_kind: stored.any_failure,
-            },
+            }
+        };
+        let incremental = if stored.incremental {
+            Some(true)
+        } else if stored.only_clean_builds {
+            Some(false)
+        } else {
+            None
         };
         let StoredExecutor { executor, slurm } = stored.executor.unwrap_or_default();
         Self {
@@ -152,8 +163,7 @@ impl From<StoredRequest> for Request {
             patches: stored.patches,
             goal,
             rigor: Rigor {
-                incremental: (stored.incremental || stored.only_clean_builds)
-                    .then_some(stored.incremental),
+                incremental,
                 ..stored.rigor
             },
             isolate: stored.isolate,
@@ -190,9 +200,11 @@ pub struct StoredBisection {
     seconds_left: Option<f64>,
     findings: Vec<Finding>,
     notes: Vec<String>,
+    /// The stage of `why` that is under way.
     #[serde(default)]
     stage: Option<Step>,
-    /// Whether the findings stand while the bisection goes on below them. A `stage` says so too.
+    /// Whether the first stage is over, so that the findings stand while the bisection goes on
+    /// below them. A `stage` implies this.
     #[serde(default)]
     located: bool,
     #[serde(flatten)]

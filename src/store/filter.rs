@@ -10,14 +10,16 @@ use super::context::Context;
 use super::secrecy::to_json;
 use crate::model::{Configuration, KnownIssues, NONE, Platform, Run, Toolchain, base_arch};
 
-/// A field that is left empty does not narrow the choice.
+/// A choice of attempts. A field that is left empty does not narrow it.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub ids: Vec<i64>,
-    /// The first and the last id.
+    /// The first and the last id. This cannot be combined with `run` or `owner`, whose attempts are
+    /// not read in the order of their ids.
     pub span: Option<(i64, i64)>,
     pub test: Option<String>,
     pub suite: Option<String>,
+    /// A run's number in this database.
     pub run: Option<i64>,
     /// The uid of a bisection or a night.
     pub owner: Option<String>,
@@ -117,7 +119,8 @@ impl Filter {
             && self.axes.iter().all(has_value)
     }
 
-    /// The conditions on an attempt's own columns.
+    /// The conditions on an attempt's own columns. The start of `span` is not among them, since the
+    /// scan begins there.
     pub(super) fn narrowing(&self) -> rusqlite::Result<Narrowing> {
         let mut narrowing = Narrowing::default();
         if !self.ids.is_empty() {

@@ -153,8 +153,8 @@ impl StoredContext {
         }
     }
 
-    /// The row without its platform and its place on a branch. By this an import is known, whichever
-    /// release read it and wherever the branch stood.
+    /// The row without its platform and its place on a branch. An imported result is recognised by
+    /// this, whichever release of gpubisect read it and wherever the branch stood.
     pub fn identity(self) -> Self {
         Self {
             platform: None,
@@ -248,6 +248,7 @@ pub struct StoredAttempt {
     max_rss: Option<i64>,
     measures: BTreeMap<String, Measure>,
     kernels: Option<Arc<Vec<Kernel>>>,
+    /// The attempt's evidence key.
     basis: Option<i64>,
     round: Option<i64>,
     withdrawn: Option<i64>,

@@ -22,19 +22,20 @@ mod writer;
 use std::cell::RefCell;
 use std::time::Duration;
 
-pub use bisection_forms::StoredBisection;
 use camino::Utf8Path;
+use itertools::Itertools;
+use jiff::Timestamp;
+use rusqlite::{Connection, OpenFlags, ToSql};
+
+pub use bisection_forms::StoredBisection;
 use context::Context;
 use database::{Database, OrDatabase, time};
 pub use filter::Filter;
 pub use forms::{StoredAttempt, StoredContext};
-use itertools::Itertools;
-use jiff::Timestamp;
 pub use mounts::unsafe_mount;
 pub use recent::Recent;
 pub use revealed::revealed;
 use rows::Shared;
-use rusqlite::{Connection, OpenFlags, ToSql};
 pub use scan::Logs;
 use secrecy::{Markers, to_json};
 pub use writer::Writer;
@@ -43,9 +44,11 @@ use crate::model::{Attempt, Bisection, OrUnfit, Result, Toolchain};
 
 /// How long to wait for another program that holds the database.
 const PATIENCE: Duration = Duration::from_secs(300);
-/// For each connection. The system caches the file too, so more only adds to a command's memory.
+/// The size of each connection's cache. The system caches the file too, so a larger one only adds
+/// to a command's memory.
 const PAGE_CACHE_KIB: i64 = 8 * 1024;
-/// An import changes pages all over each index, and one that the cache drops is written again and again.
+/// An import gets a larger cache. It changes pages all over each index, and a page that the cache
+/// drops is written again and again.
 const IMPORT_PAGE_CACHE_KIB: i64 = 40 * 1024;
 
 /// A night that ran to its end.
@@ -129,7 +132,8 @@ impl Store {
         self.set_pragma("cache_size", -IMPORT_PAGE_CACHE_KIB)
     }
 
-    /// Fails now if it would fail after hours of building.
+    /// Fails if the database cannot be written, so that a command learns of that before hours of
+    /// building.
     pub fn check_writable(&self) -> Result<()> {
         schema::check_writable(&self.database)
     }
@@ -140,7 +144,7 @@ impl Store {
         Ok(verdict.filter(|verdict| verdict != "ok"))
     }
 
-    /// All that `write` does is kept, or none of it.
+    /// Runs `write` in one transaction, so that all that it does is kept, or none of it.
     pub fn write<T>(&self, write: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
         let mut writer = Writer::begin(&self.database)?;
         let value = write(&mut writer)?;
@@ -275,7 +279,7 @@ impl Store {
             .value("SELECT id FROM runs WHERE uid = ?", [uid])
     }
 
-    /// The latest comes first.
+    /// The nights that ran to their end, the latest first.
     pub fn nights(&self) -> Result<Vec<Night>> {
         let select = "SELECT uid, suite, started FROM nights ORDER BY started DESC";
         self.database.rows(select, [], |row| {
@@ -287,7 +291,7 @@ impl Store {
         })
     }
 
-    /// The oldest comes first.
+    /// A suite's news that is still to be delivered, the oldest first.
     pub fn undelivered_news(&self, suite: &str) -> Result<Vec<UndeliveredNews>> {
         let select = "SELECT id, json FROM undelivered_news WHERE suite = ? ORDER BY id";
         self.database.rows(select, [suite], |row| {

@@ -60,9 +60,14 @@ impl Picker<'_> {
         let mut rows = statement.query([test_id, series_id, since, until])?;
         let mut picked = 0;
         while let Some(row) = rows.next()? {
-            let (id, time, context_id, withdrawn): (i64, i64, i64, Option<i64>) = row.try_into()?;
+            let id = row.get(0)?;
+            let time: i64 = row.get(1)?;
+            let context_id = row.get(2)?;
+            let withdrawn: Option<i64> = row.get(3)?;
+            // A negative time says that the attempt was restored.
+            let is_withdrawn = withdrawn.is_some_and(|when| when > 0);
             let context = self.shared.context(self.database, context_id)?;
-            if !self.filter.admits_context(&context) || withdrawn.is_some_and(|when| when > 0) {
+            if !self.filter.admits_context(&context) || is_withdrawn {
                 continue;
             }
             if picked >= NEWEST_KEPT && time < self.cutoff {
@@ -76,7 +81,8 @@ impl Picker<'_> {
     }
 }
 
-/// `tests` are sorted. Each is given once for each suite in which it has attempts.
+/// Picks the attempts of each of `tests` since `cutoff`, and its newest in each series. `tests`
+/// must be sorted. A test is given once for each suite in which it has attempts.
 pub fn pick(
     database: &Database,
     shared: &mut Shared,

@@ -9,7 +9,6 @@ use strum::VariantArray;
 use super::context::Context;
 use super::database::{Database, damaged, from_json, time};
 use super::filter::Filter;
-
 use crate::model::{Attempt, Axis, AxisCommit, CommitSpan, Failure, Kernel, Outcome, Run};
 
 /// A cache of shared rows is emptied when it has this many.
@@ -69,7 +68,8 @@ impl<T> Default for Cache<T> {
 }
 
 impl<T: Clone> Cache<T> {
-    /// `select` finds the row by its id, if it has not been read yet.
+    /// The value of the row with this id. If it has not been read yet, `select` finds it and `read`
+    /// makes the value.
     fn get(
         &mut self,
         database: &Database,

@@ -15,6 +15,7 @@ use crate::model::{Attempt, Result};
 /// How many rows are read under one lock.
 const PAGE: usize = 2000;
 
+/// Whether attempts are read with their logs.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Logs {
     With,
@@ -136,7 +137,9 @@ pub fn each(
                 let Some(mut attempt) = entry.attempt else {
                     continue;
                 };
-                if let (Logs::With, Some(id)) = (logs, entry.log_id) {
+                if logs == Logs::With
+                    && let Some(id) = entry.log_id
+                {
                     let text = database.value("SELECT text FROM logs WHERE id = ?", [id])?;
                     attempt.log = text.map(|text| database.markers.text(text));
                 }

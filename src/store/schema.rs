@@ -43,7 +43,8 @@ pub fn update(database: &Database) -> Result<()> {
     transaction.commit().at(path)
 }
 
-/// Begins a change and takes it back.
+/// Fails if the database cannot be written. It finds that out by beginning a change and taking it
+/// back.
 pub fn check_writable(database: &Database) -> Result<()> {
     let change = format!("BEGIN IMMEDIATE; PRAGMA application_id = {APPLICATION_ID}; ROLLBACK");
     database

@@ -26,9 +26,8 @@ pub fn stored_log(log: &str) -> Cow<'_, str> {
 }
 
 /// What a store does with the markers of secrets that it reads.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Markers {
-    #[default]
     Kept,
     Revealed,
 }

@@ -34,11 +34,11 @@ pub struct Writer<'a> {
     find_test: CachedStatement<'a>,
     add_test: CachedStatement<'a>,
     add_attempt: CachedStatement<'a>,
-    // The rest is of the latest attempt, which the next is most likely to resemble.
+    // The other fields remember the latest attempt's rows, since the next attempt most likely shares them.
     was_new_test: bool,
     run: Option<Known<Arc<Run>>>,
     context: Option<Known<Context>>,
-    /// Under the ids of a run and a context.
+    /// The latest series, known by the ids of the run and the context that led to it.
     series: Option<Known<[i64; 2]>>,
     kernels: Option<Known<Arc<Vec<Kernel>>>>,
 }
@@ -121,20 +121,26 @@ impl<'a> Writer<'a> {
         statement.query_row(values, |row| row.get(0))
     }
 
-    /// Inserts a row, and gives its id.
-    fn create(&self, insert: &str, values: impl Params) -> rusqlite::Result<i64> {
-        self.transaction.prepare_cached(insert)?.insert(values)
+    /// The id of the row that `select` finds by `key`. If there is none, `insert` adds one with `values`.
+    fn find_or_create<P: Params>(
+        &self,
+        select: &str,
+        key: impl Params,
+        insert: &str,
+        values: impl FnOnce() -> rusqlite::Result<P>,
+    ) -> rusqlite::Result<i64> {
+        if let Some(id) = self.id(select, key).optional()? {
+            return Ok(id);
+        }
+        self.transaction.prepare_cached(insert)?.insert(values()?)
     }
 
     /// The row of a value that is stored only once, as JSON under its digest.
     fn json_id(&self, table: &str, value: &impl serde::Serialize) -> rusqlite::Result<i64> {
         let key = digest(value);
         let select = format!("SELECT id FROM {table} WHERE digest = ?");
-        if let Some(id) = self.id(&select, [&key]).optional()? {
-            return Ok(id);
-        }
         let insert = format!("INSERT INTO {table} (digest, json) VALUES (?, ?)");
-        self.create(&insert, [key, to_json(value)?])
+        self.find_or_create(&select, [&key], &insert, || Ok((&key, to_json(value)?)))
     }
 
     fn run_id(&mut self, run: &Arc<Run>) -> rusqlite::Result<i64> {
@@ -143,21 +149,12 @@ impl<'a> Writer<'a> {
         {
             return Ok(latest.id);
         }
-        let id = match self
-            .id("SELECT id FROM runs WHERE uid = ?", [&run.uid])
-            .optional()?
-        {
-            Some(id) => id,
-            None => {
-                let insert =
-                    "INSERT INTO runs (uid, command, suite, started, owner) VALUES (?, ?, ?, ?, ?)";
-                let started = run.started.as_millisecond();
-                self.create(
-                    insert,
-                    params![run.uid, run.command, run.suite, started, run.owner],
-                )?
-            }
-        };
+        let select = "SELECT id FROM runs WHERE uid = ?";
+        let insert =
+            "INSERT INTO runs (uid, command, suite, started, owner) VALUES (?, ?, ?, ?, ?)";
+        let started = run.started.as_millisecond();
+        let values = (&run.uid, &run.command, &run.suite, started, &run.owner);
+        let id = self.find_or_create(select, [&run.uid], insert, || Ok(values))?;
         let value = run.clone();
         self.run = Some(Known { value, id });
         Ok(id)
@@ -205,8 +202,9 @@ impl<'a> Writer<'a> {
         Ok(id)
     }
 
-    /// Attempts that say less of the present than a run of the branch's tip get series of their own, so that
-    /// they never crowd its results out of the newest.
+    /// The series under which the index holds an attempt. Attempts that say less of the present
+    /// than a run of the branch's tip get series of their own, so that they never crowd its results
+    /// out of the newest.
     fn series_id(
         &mut self,
         attempt: &Attempt,
@@ -228,13 +226,9 @@ impl<'a> Writer<'a> {
             attempt.run.is_bisection(),
             attempt.conditions.branch_place.map(|place| place.on_branch),
         ));
-        let id = match self
-            .id("SELECT id FROM series WHERE digest = ?", [&key])
-            .optional()?
-        {
-            Some(id) => id,
-            None => self.create("INSERT INTO series (digest) VALUES (?)", [&key])?,
-        };
+        let select = "SELECT id FROM series WHERE digest = ?";
+        let insert = "INSERT INTO series (digest) VALUES (?)";
+        let id = self.find_or_create(select, [&key], insert, || Ok([&key]))?;
         self.series = Some(Known { value, id });
         Ok(id)
     }
@@ -255,10 +249,8 @@ impl<'a> Writer<'a> {
         let text = stored_log(&failure.signature);
         let key = [&*text, failure.kind.word()];
         let select = "SELECT id FROM signatures WHERE text = ? AND kind = ?";
-        match self.id(select, key).optional()? {
-            Some(id) => Ok(id),
-            None => self.create("INSERT INTO signatures (text, kind) VALUES (?, ?)", key),
-        }
+        let insert = "INSERT INTO signatures (text, kind) VALUES (?, ?)";
+        self.find_or_create(select, key, insert, || Ok(key))
     }
 
     fn log_id(&self, attempt: &Attempt) -> rusqlite::Result<Option<i64>> {

@@ -7,6 +7,8 @@ mod comparison;
 mod components;
 mod definition;
 mod known;
+#[cfg(test)]
+mod mutation_tests;
 mod parse;
 mod quantities;
 mod raw;

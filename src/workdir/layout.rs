@@ -45,7 +45,8 @@ pub enum Shelf {
     Probes,
     /// Copies of this program, for a queue's nodes.
     Programs,
-    /// Only earlier releases wrote here. It is known so that their work folders are, and its files expire.
+    /// Only earlier releases of gpubisect wrote here. It is still a shelf so that their work
+    /// folders are recognised, and so that its files expire.
     Recent,
     /// The outputs that tests are compared with.
     References,
@@ -121,8 +122,8 @@ impl WorkFolder {
     /// their files, now or later, so ours then lies inside it.
     pub fn chosen(place: &Utf8Path) -> Result<Self> {
         if !place.exists() {
-            // It appears with its marker, or another process would take it for the user's. If it
-            // cannot be made, `claim` says so to the commands that need it.
+            // The folder must appear together with its marker, or another process would take it for the
+            // user's. If it cannot be made, `claim` says so to the commands that need it.
             let _ = publish(place, mark);
         }
         let outer = Self::at(place);

@@ -16,7 +16,8 @@ use crate::model::{OrUnfit, Result};
 use crate::os::files::{entries, name, read_if_there};
 use crate::os::{lock, new_uid};
 
-/// Held while a lease is taken, and while a process acts on the absence of other leases.
+/// The name of a lock that is held while a lease is taken, and while a process acts on the absence
+/// of other leases.
 const GATE: &str = "gate";
 
 pub struct Lease {
@@ -68,7 +69,8 @@ impl Lease {
         Ok(())
     }
 
-    /// Reads the leases of the living, and removes those of the dead.
+    /// Reads the leases of the processes that are alive, and removes those that dead ones have
+    /// left.
     pub(super) fn in_use(&self) -> Result<InUse> {
         let mut in_use = InUse {
             _gate: close_gate(&self.work)?,

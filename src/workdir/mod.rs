@@ -4,6 +4,7 @@
 //! builds, and the folder of fetched releases. The work folder is divided into *shelves*. A process
 //! that works in it holds a *lease*, which keeps others from trimming what it uses.
 
+mod clearing;
 mod drafts;
 mod layout;
 mod lease;
@@ -14,13 +15,12 @@ mod room;
 mod snapshot;
 mod trim;
 
+pub use clearing::{clear_output, make_way_for};
 pub use drafts::{publish, replace, scratch_folder};
 pub use layout::{Shelf, WorkFolder};
 pub use lease::Lease;
 pub use marker::mark;
-pub use removal::{
-    HALF_REMOVED, clear_output, make_way_for, remove, remove_if_empty, remove_whole, rename,
-};
+pub use removal::{HALF_REMOVED, remove, remove_if_empty, remove_whole, rename};
 pub use room::{complaint_of_no_room, lack_of_room, no_room};
 pub use snapshot::Snapshot;
 pub use trim::{Trimmed, size_of, trim};

@@ -2,16 +2,16 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use camino::{Utf8Component, Utf8Path, Utf8PathBuf};
+use camino::{Utf8Component, Utf8Path};
 
 use super::marker::is_marked;
 use crate::model::{Error, OrUnfit, Result};
-use crate::os::files::{create_folder, name};
+use crate::os::files::name;
 
-/// Begins the name of a folder that is being made or taken apart.
+/// The name of a folder that is being made or taken apart begins with this.
 pub const HALF_REMOVED: &str = ".partial-";
 
 /// Refuses a path unless real folders alone lead to it from a marked folder.
@@ -73,7 +73,8 @@ pub fn remove(path: &Utf8Path) -> Result<()> {
     delete(path.as_std_path()).or_unfit("remove", path)
 }
 
-/// Hides a folder before taking it apart, so that half of it is never taken for the whole.
+/// Removes a folder under a hidden name, so that a kill cannot leave half of it to be taken for the
+/// whole.
 pub fn remove_whole(folder: &Utf8Path) -> Result<()> {
     if is_absent(folder)? {
         return Ok(());
@@ -98,67 +99,10 @@ pub fn rename(from: &Utf8Path, to: &Utf8Path) -> Result<()> {
     fs::rename(from, to).or_unfit("create", to)
 }
 
-/// Where the way to a path in a checkout ends.
-enum Way {
-    /// At the path's own place, with no link before it.
-    Open(Utf8PathBuf),
-    /// At this earlier part, which is no folder.
-    Blocked(Utf8PathBuf),
-}
-
-/// Follows the way to a path, and keeps it from leaving the checkout.
-///
-/// It may lead through a link to a folder of the user's. That link becomes a folder of links to each
-/// of the user's entries. So commands find all that they did before, and one entry can be replaced.
-fn keep_way_inside(checkout: &Utf8Path, inside: &Utf8Path) -> Result<Way> {
-    let top = checkout.canonicalize_utf8().or_unfit("read", checkout)?;
-    let mut place = top.clone();
-    for part in inside.parent().unwrap_or(inside).components() {
-        place.push(part);
-        if !place.is_dir() {
-            return Ok(Way::Blocked(place));
-        }
-        let real = place.canonicalize_utf8().or_unfit("read", &place)?;
-        if real.starts_with(&top) {
-            place = real;
-        } else {
-            link_each_entry(&place, &real)?;
-        }
-    }
-    Ok(Way::Open(place.join(name(inside))))
-}
-
-/// Removes a path from a checkout, and nothing outside it.
-pub fn clear_output(checkout: &Utf8Path, inside: &Utf8Path) -> Result<()> {
-    match keep_way_inside(checkout, inside)? {
-        Way::Open(path) => remove(&path),
-        Way::Blocked(_) => Ok(()),
-    }
-}
-
-/// Removes whatever keeps a file from being written at a path in a checkout, or would lead the
-/// writing outside.
-pub fn make_way_for(checkout: &Utf8Path, inside: &Utf8Path) -> Result<()> {
-    match keep_way_inside(checkout, inside)? {
-        Way::Open(path) | Way::Blocked(path) => remove(&path),
-    }
-}
-
-/// Replaces a link to a folder with a folder of links to that folder's entries.
-fn link_each_entry(link: &Utf8Path, folder: &Utf8Path) -> Result<()> {
-    let entries = fs::read_dir(folder).or_unfit("read", folder)?;
-    remove(link)?;
-    create_folder(link)?;
-    for entry in entries {
-        let entry = entry.or_unfit("read", folder)?;
-        symlink(entry.path(), link.as_std_path().join(entry.file_name()))
-            .or_unfit("write in", link)?;
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::symlink;
+
     use super::*;
     use crate::os::files::write;
     use crate::workdir::marker::mark;

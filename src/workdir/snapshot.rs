@@ -26,12 +26,12 @@ const MOST_COPIED_BYTES: u64 = 16 << 20;
 enum Entry {
     Folder,
     File(Stamp),
-    /// A link, with what it says.
+    /// A link, with its target.
     Link(String),
 }
 
 struct Listed {
-    /// From the snapshot's folder.
+    /// Its path from the snapshot's folder.
     path: PathBuf,
     entry: Entry,
 }
@@ -103,7 +103,8 @@ impl Snapshot {
         remove(&self.store)
     }
 
-    /// `volatile` names files that are known to get changed, and are copied whatever their size.
+    /// Lists what the folder holds, and copies its newest files. `volatile` names files that are
+    /// known to get changed, and are copied whatever their size.
     pub fn take(&self, volatile: &BTreeSet<String>) -> Result<()> {
         create_folder(&self.store)?;
         let list = self.list_now()?;
@@ -142,6 +143,7 @@ impl Snapshot {
     /// Takes the folder back to the snapshot, and gives the entries for which that was not possible.
     /// After an error, or with any such entry, the folder is in no known state.
     pub fn restore(&self) -> Result<Vec<String>> {
+        // Entries are deleted below without a check each, so this asks once whether any entry may be.
         check_is_ours(&self.folder.join("any"))?;
         let mut missing = self.read_list()?;
         let mut lost = Vec::new();

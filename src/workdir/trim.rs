@@ -18,9 +18,12 @@ use crate::os::walk::readable_entries_below;
 /// An entry of a shelf that expires is removed after this long unused.
 const SHELF_LIFE: Duration = Duration::from_secs(14 * 24 * 3600);
 
+/// What one trimming did.
 #[derive(Default)]
 pub struct Trimmed {
+    /// How many folders it removed.
     pub removed: usize,
+    /// The size of those.
     pub bytes: u64,
     pub bytes_kept: u64,
 }
@@ -33,7 +36,8 @@ impl Trimmed {
     }
 }
 
-/// A file with several hard links counts for a share at each, so that it counts once in all.
+/// The bytes that an entry takes on disk. A file with several hard links counts for a share at
+/// each, so that it counts once in all.
 fn share_of_disk(file: &fs::Metadata) -> u64 {
     let links = if file.is_dir() { 1 } else { file.nlink() };
     file.blocks() * 512 / links.max(1)

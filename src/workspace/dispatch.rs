@@ -36,7 +36,8 @@ pub struct Dispatcher<'a> {
 }
 
 impl<'a> Dispatcher<'a> {
-    /// Jobs are queued if the executor has a scheduler, unless we are inside one of its jobs already.
+    /// The dispatcher queues jobs if the executor has a scheduler, unless this process is inside
+    /// one of that scheduler's jobs already.
     pub fn new(
         home: &Home,
         site: &Site,

@@ -23,6 +23,7 @@ use crate::workdir::{Lease, Shelf, trim};
 use dispatch::Dispatcher;
 use harmless::HarmlessLines;
 
+/// What a command asks of its builds and runs.
 #[derive(Clone, Default)]
 pub struct Options {
     pub command: &'static str,
@@ -72,14 +73,7 @@ impl<'a> Workspace<'a> {
     ) -> Result<Self> {
         catch_signals();
         let lease = Lease::take(&home.work)?;
-        let database = ["", "-journal", "-locks"]
-            .map(|suffix| Utf8PathBuf::from(format!("{}{suffix}", home.database)));
-        let ours = [home.work.top().into(), home.rocm_at_home.clone()]
-            .into_iter()
-            .chain(database);
-        let excluded = ours
-            .chain(installs.all.iter().map(|install| install.address().into()))
-            .collect();
+        let excluded = paths_that_are_no_source(home, installs);
         let site = project.suite.site.clone().over(home.site.clone());
         let run = Run {
             uid: new_uid(),
@@ -141,4 +135,19 @@ impl<'a> Workspace<'a> {
     pub fn trim_builds(&self) -> Result<()> {
         trim(&self.lease, self.home.cache_budget()).map(drop)
     }
+}
+
+/// Our own folders, the database and the installs. They are no part of a project even where they lie inside it.
+fn paths_that_are_no_source(home: &Home, installs: &Installs) -> Vec<Utf8PathBuf> {
+    let mut paths = vec![home.work.top().into(), home.rocm_at_home.clone()];
+    for suffix in ["", "-journal", "-locks"] {
+        paths.push(format!("{}{suffix}", home.database).into());
+    }
+    paths.extend(
+        installs
+            .all
+            .iter()
+            .map(|install| Utf8PathBuf::from(install.address())),
+    );
+    paths
 }

@@ -10,7 +10,7 @@ use crate::suite::Suite;
 
 /// These describe a login, a terminal, a scheduler's job or a CI job. A star ends a prefix, and a prefix
 /// is one that no program of the user's would choose: `HIST*` would take in `HISTOGRAM_BINS`.
-const HARMLESS: &str = "_ PWD OLDPWD SHLVL SHELL USER LOGNAME MAIL MAILTO HOSTNAME HOST \
+const IGNORED: &str = "_ PWD OLDPWD SHLVL SHELL USER LOGNAME MAIL MAILTO HOSTNAME HOST \
     TERM TERMCAP TERMINFO TERMINFO_DIRS TERMINAL TERMINAL_EMULATOR TERM_PROGRAM* TERM_SESSION_ID \
     COLORTERM COLUMNS LINES DISPLAY WAYLAND_* XAUTHORITY WINDOWID TMPDIR TMP TEMP EDITOR VISUAL PAGER \
     LESS LESSOPEN LESSCLOSE LESSCHARSET LESSHISTFILE LESSKEY LESS_TERMCAP_* MANPATH INFOPATH \
@@ -49,26 +49,30 @@ pub fn is_listed<'a>(list: impl IntoIterator<Item = &'a str>, name: &str) -> boo
 /// Whether a change of this variable may change what a test does. A name that looks like a secret's is
 /// no exception: `PAD_TOKEN` is a setting, and a key holds only a digest of the value.
 pub fn affects_runs(name: &str, suite: &Suite) -> bool {
-    let harmless = HARMLESS
+    let ignored = IGNORED
         .split_whitespace()
         .chain(suite.ignore_env.iter().map(String::as_str));
-    !is_listed(harmless, name) && !name.ends_with("VISIBLE_DEVICES")
+    !is_listed(ignored, name) && !name.ends_with("VISIBLE_DEVICES")
 }
 
+/// Whether a change of this variable may change what a build makes.
 pub fn affects_builds(name: &str, suite: &Suite) -> bool {
     affects_runs(name, suite) && !is_listed(OF_RUNS_ONLY.split_whitespace(), name)
 }
 
-/// Whether a variable that is usually harmless counts where a command mentions it.
+/// Whether a variable counts where a command mentions it. One that is otherwise ignored does too,
+/// unless it is our own or the suite's `ignore_env` has it.
 pub fn counts_when_named(name: &str, suite: &Suite) -> bool {
     !name.starts_with("GPUBISECT_") && !is_listed(suite.ignore_env.iter().map(String::as_str), name)
 }
 
+/// Whether a variable is stored with each attempt.
 pub fn is_recorded(name: &str) -> bool {
     is_listed(RECORDED.split_whitespace(), name) && !is_credential(name)
 }
 
-/// The variables that a command would see, of those that are `wanted`. One that is not UTF-8 counts too.
+/// The `wanted` variables that a command would see, whose environment differs from ours by
+/// `changes`. A variable that is not UTF-8 is included, with its other bytes replaced.
 pub fn in_force(changes: &EnvChanges, wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
     let mut variables = BTreeMap::new();
     for (name, value) in std::env::vars_os() {

@@ -25,6 +25,7 @@ pub struct OutputFile {
 }
 
 impl OutputFile {
+    /// Fails if the output could not be written, or would replace something that is not ours.
     pub fn claim(path: &Utf8Path, form: FileForm) -> Result<Self> {
         let output = Self {
             path: path.to_path_buf(),

@@ -19,7 +19,8 @@ type Recogniser = Box<dyn Fn(&Utf8Path) -> Result<bool>>;
 pub struct FolderForm {
     /// What one of its files is called in an error, with its article.
     pub noun: &'static str,
-    /// Where there is one, a hidden file of this name lists a digest of each file that was written.
+    /// The name of a hidden file that lists a digest of each file that was written, if the form has
+    /// one.
     pub list: Option<&'static str>,
     /// The folders inside it that the form writes in.
     pub inner_folders: &'static [&'static str],
@@ -70,6 +71,7 @@ pub struct OutputFolder {
 }
 
 impl OutputFolder {
+    /// Fails if the output could not be written, or would replace something that is not ours.
     pub fn claim(folder: &Utf8Path, form: FolderForm) -> Result<Self> {
         let output = Self {
             folder: resolved(folder)?,
@@ -160,7 +162,8 @@ impl OutputFolder {
             create_folder(place.parent().unwrap_or(&self.folder))?;
             fs::rename(drafts.join(name), &place).or_unfit("write", &place)
         };
-        // The list goes first and has the files of both outputs, so each is ours wherever a kill falls.
+        // The list is moved in first, and has the files of both the earlier output and the new one. So after
+        // a kill at any moment, each file in the folder is still known to be ours.
         if let Some(list) = self.form.list {
             let new = names.iter().map(|name| Listed::of(drafts, name));
             let new: BTreeSet<Listed> = new.collect::<Result<_>>()?;

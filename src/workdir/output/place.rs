@@ -39,7 +39,8 @@ pub fn start_of(file: &Utf8Path) -> Result<String> {
     Ok(String::from_utf8_lossy(&start).into_owned())
 }
 
-/// A last line with the digest of all before it, by which a file that is in no list shows an edit.
+/// A last line that has the digest of all the text before it. It shows whether the user has edited
+/// an output that is one file, and so has no list of digests.
 #[derive(Clone, Copy)]
 pub struct Seal {
     /// How a comment begins and ends in the file's format.
