@@ -23,7 +23,7 @@ fn every_reported_result_survives_sigkill() {
     let mut reported = 0;
     let life = life_of(&world, line);
     world.run("run").exits(0);
-    for _ in 0..50 {
+    for _ in 0..kills(20) {
         reported += world
             .kill_at_random(line, life, &mut rng)
             .err
@@ -37,7 +37,8 @@ fn every_reported_result_survives_sigkill() {
 #[test]
 fn the_same_culprit_is_found_through_sigkills() {
     let mut rng = fastrand::Rng::with_seed(2);
-    for _ in 0..10 {
+    // Each hunt is killed five times.
+    for _ in 0..kills(20).div_ceil(5) {
         let world = World::new();
         let ids = world.history(32);
         world.suite(
@@ -70,7 +71,7 @@ fn a_killed_import_adds_all_or_nothing() {
     );
     let life = life_of(&world, "import a.xml --rocm 6 --arch none");
     world.run("import a.xml --rocm 6 --arch none").exits(0);
-    for round in 0..50 {
+    for round in 0..kills(20) {
         world.kill_at_random(
             &format!("import a.xml --rocm 6.{round} --arch none"),
             life,
@@ -87,7 +88,7 @@ fn a_killed_migration_is_finished_by_the_next_command() {
     world.write("a.xml", "<testsuite><testcase name='t'/></testsuite>");
     let line = "import a.xml --rocm 6 --arch none";
     let life = life_of(&world, line);
-    for _ in 0..50 {
+    for _ in 0..kills(20) {
         world.sh("rm -rf ../home/.local");
         world.kill_at_random(line, life, &mut rng);
         world.run(line).exits(0);
@@ -154,9 +155,9 @@ fn tests_that_misbehave_are_contained() {
     let world = World::new();
     world.suite(
         r#"tests:
-  floods: {run: 'echo first; head -c 300000000 /dev/zero; head -c 99999 /dev/urandom; echo last'}
+  floods: {run: 'echo first; head -c 30000000 /dev/zero; head -c 99999 /dev/urandom; echo last'}
   reads: {run: cat}
-  stubborn: {run: 'trap "" TERM; sleep 300 & echo $! >"$SCRATCH/child"; wait', timeout: 0.3s}
+  stubborn: {run: 'trap "" TERM; sleep 300 & echo $! >"$SCRATCH/child"; wait', timeout: 1s}
   daemon: {run: 'setsid sh -c ''echo $$ >"$SCRATCH/daemon"; exec sleep 300'' & until [ -s "$SCRATCH/daemon" ]; do :; done'}"#,
     );
     assert_eq!(

@@ -127,8 +127,8 @@ pub fn kills(usual: usize) -> usize {
 }
 
 pub fn is_alive(pid: &str) -> bool {
-    fs::read_to_string(format!("/proc/{}/stat", pid.trim()))
-        .is_ok_and(|stat| !stat.contains(") Z "))
+    let pid: u32 = pid.trim().parse().expect("a process id");
+    fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 pub fn signal(child: &Child, signal: rustix::process::Signal) {

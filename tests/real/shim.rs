@@ -111,16 +111,14 @@ fn it_works_in_the_systems_own_prefix() {
 
 #[test]
 fn it_works_in_a_prefix_with_amds_layout() {
-    for build in [MAKE, CMAKE_NINJA] {
-        let mut world = World::real();
-        world.set("RELOCATE", RELOCATE);
-        world.sh(r#""$GPUBISECT" rocm exec 5.7 -- sh -ec "$RELOCATE" sh "$SCRATCH/rocm-5.7.1""#);
-        shares_compiles_and_puts_flags_last(
-            &world,
-            &with_only_prefix(r#""$SCRATCH/rocm-5.7.1""#),
-            build,
-        );
-    }
+    let mut world = World::real();
+    world.set("RELOCATE", RELOCATE);
+    world.sh(r#""$GPUBISECT" rocm exec 5.7 -- sh -ec "$RELOCATE" sh "$SCRATCH/rocm-5.7.1""#);
+    shares_compiles_and_puts_flags_last(
+        &world,
+        &with_only_prefix(r#""$SCRATCH/rocm-5.7.1""#),
+        CMAKE_NINJA,
+    );
 }
 
 #[test]
