@@ -106,6 +106,12 @@ impl PlatformChoice<'_, '_> {
                 _ => {}
             }
         }
+        if let Some(emulator) = self.emulator()? {
+            workspace.note(format!(
+                "the emulator is not used, since not every release builds for one of its archs ({}): choose newer releases, or name one with --arch",
+                emulator.archs().join(", ")
+            ));
+        }
         if listed_by_kernel.is_none() {
             workspace.note(format!(
                 "no GPU found here: building for {USUAL_ARCH} (--arch names another)"

@@ -50,6 +50,19 @@ fn one_emulator_serves_every_install_and_a_finding_says_so() {
 }
 
 #[test]
+fn a_release_that_is_too_old_for_it_is_told_of_and_keeps_doctor_from_no_other() {
+    let mut world = inside_an_install("true");
+    world.installs("5.2.3");
+    world.run("run --rocm all").stderr_has(
+        "the emulator is not used, since not every release builds for one of its archs (gfx942)",
+    );
+    world
+        .run("doctor")
+        .stdout_has("ROCm 5.2.3   compiles the probe for gfx90a")
+        .stdout_has("ROCm 5.7.1   compiles the probe for gfx942");
+}
+
+#[test]
 fn it_is_found_by_its_key_and_flags_choose_it() {
     let world = with_emulator("elsewhere", "echo ms 5");
     world

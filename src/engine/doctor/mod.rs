@@ -71,7 +71,7 @@ fn tools() -> impl Iterator<Item = Check> {
 fn gpus() -> Check {
     let machine = rocm::machine();
     if machine.archs.is_empty() {
-        let cure = "kernels are only compiled here; --launcher or --executor slurm reaches a GPU elsewhere";
+        let cure = "without the emulator, kernels are only compiled here; --launcher or --executor slurm reaches a GPU elsewhere";
         return Check::of(
             "GPU",
             Err(Error::unfit("none found").hint(cure)),
@@ -260,8 +260,12 @@ pub fn examine(
     };
     let mut engine = Engine::with_installs(&home, project, installs.clone(), options, &|_| ())?;
     let toolchains: Vec<Toolchain> = installs.all.iter().map(Install::toolchain).collect();
-    let arch = arch.map_or_else(|| engine.evaluator.usual_arch(&toolchains), Ok)?;
-    for install in &installs.all {
+    for (index, install) in installs.all.iter().enumerate() {
+        // The older installs are left out, so that one which is too old for the emulator keeps no other from it.
+        let arch = match &arch {
+            Some(arch) => arch.clone(),
+            None => engine.evaluator.usual_arch(&toolchains[index..])?,
+        };
         match try_probe(&mut engine, install, &arch) {
             Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
             found => checks.push(Check::of(
