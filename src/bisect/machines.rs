@@ -7,9 +7,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::lab::{Lab, MadeBy};
 use super::ledger::Stage;
+use super::prober::Prober;
 use crate::compare::machines::{MachinePart, MachineSplit, machine_splits};
 use crate::model::text::some_of;
 use crate::model::{Attempt, Outcome, Result};
+use crate::search::Answer;
 
 /// Where all stored results show a test to change with the machine, among the configurations that a stage probed.
 pub fn splits_at_probes(lab: &dyn Lab, stage: &Stage) -> Result<Vec<MachineSplit>> {
@@ -22,6 +24,26 @@ pub fn splits_at_probes(lab: &dyn Lab, stage: &Stage) -> Result<Vec<MachineSplit
         splits.extend(machine_splits(&stored));
     }
     Ok(splits)
+}
+
+/// Says how the machines of an answer's two sides differ in a stage of one test, if that could be the whole
+/// difference. A resource is read from the build, so no machine can change it.
+pub fn unlike_machines_at(
+    prober: &Prober,
+    stage: &Stage,
+    answer: &Answer,
+) -> Result<Option<String>> {
+    if prober.rules().goal.is_resource() {
+        return Ok(None);
+    }
+    let evidence = stage.evidence(&stage.sought.tests[0]);
+    let (good, bad) = prober.rules().good_and_bad(answer.before, answer.after);
+    let splits = splits_at_probes(&*prober.lab, stage)?;
+    Ok(unlike_machines(
+        evidence.at(good),
+        evidence.at(bad),
+        &Vec::from_iter(&splits),
+    ))
 }
 
 /// Says how the machines of a culprit's two sides differ, if that could be the whole difference. Nodes alone

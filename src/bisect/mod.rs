@@ -39,6 +39,7 @@ pub use grid::Grid;
 pub use grouping::grouped;
 pub use lab::{Lab, MadeBy};
 pub use ledger::{Answers, Purpose, Question, Ruling, Sought, Stage, Standing};
+pub use machines::unlike_machines_at;
 pub use notes::why_untestable;
 pub use prober::Prober;
 pub use session::{Session, begin};

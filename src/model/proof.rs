@@ -76,6 +76,15 @@ impl Proof {
         }
     }
 
+    /// The proof for some of the culprits that were taken back together. A cure by all need not be one by these.
+    pub fn narrowed_to_a_part(self) -> Self {
+        let taken_back = match self.taken_back {
+            Some(TakenBack::Cures) => Some(TakenBack::Untestable),
+            other => other,
+        };
+        Self { taken_back, ..self }
+    }
+
     /// What holds of two tests that blame the same culprit.
     pub fn shared_with(self, other: Self) -> Self {
         let confidence = self

@@ -95,14 +95,14 @@ fn of_folder(folder: &Utf8Path, events: Events) -> Result<Frozen> {
             continue;
         }
         let commit = direct["vcs_info"]["commit_id"].as_str();
-        let mut pin = match (direct["url"].as_str(), commit) {
-            (Some(url), Some(commit)) => format!("git+{url}@{commit}"),
-            (Some(url), None) if is_still_there(url) => url.to_string(),
+        let fragment = direct["subdirectory"]
+            .as_str()
+            .map_or(String::new(), |inner| format!("#subdirectory={inner}"));
+        let pin = match (direct["url"].as_str(), commit) {
+            (Some(url), Some(commit)) => format!("git+{url}@{commit}{fragment}"),
+            (Some(url), None) if is_still_there(url) => format!("{url}{fragment}"),
             _ => distribution.version,
         };
-        if let Some(inner) = direct["subdirectory"].as_str() {
-            pin += &format!("#subdirectory={inner}");
-        }
         frozen.pins.insert(name, pin);
     }
     Ok(frozen)
@@ -214,6 +214,18 @@ mod tests {
         assert_eq!(read(joined.as_bytes()).unwrap(), clean);
         let unmarked = read(&wide[2..]).unwrap_err();
         assert!(unmarked.with_cure().ends_with("save it as UTF-8"));
+    }
+
+    #[test]
+    fn a_package_from_a_part_of_a_local_folder_is_pinned_by_its_version() {
+        let folder = camino_tempfile::tempdir().unwrap();
+        let info = folder.path().join("lib/python3/site-packages/a.dist-info");
+        std::fs::create_dir_all(&info).unwrap();
+        std::fs::write(info.join("METADATA"), "Name: a\nVersion: 1.0\n").unwrap();
+        let origin = r#"{"url": "file:///src/a", "subdirectory": "python"}"#;
+        std::fs::write(info.join("direct_url.json"), origin).unwrap();
+        let frozen = read_frozen(folder.path(), &|_| ()).unwrap();
+        assert_eq!(frozen.pins["a"], "1.0");
     }
 
     #[test]

@@ -139,7 +139,9 @@ fn commits(ids: &[String], details: &Commits) -> String {
         .iter()
         .zip(subjects)
         .map(|(id, subject)| format!("{} {subject}", short(id)));
-    let repository = details.repository.as_deref().unwrap_or("");
+    let Some(repository) = details.repository.as_deref() else {
+        return some_of(commits, 2);
+    };
     let name = repository
         .trim_end_matches(".git")
         .rsplit('/')

@@ -365,11 +365,8 @@ pub(super) fn see_build_failure_twice(
         .iter()
         .filter(|trial| trial.outcome == Outcome::BuildFail);
     let failed_builds = failures.map(|trial| trial.build).unique().count();
-    let errors = trials
-        .iter()
-        .filter(|trial| trial.outcome == Outcome::Error)
-        .count();
-    if failed_builds == 1 && errors < MOST_ERRORS {
+    let fruitless = trials.iter().filter(|trial| !trial.outcome.is_real());
+    if failed_builds == 1 && fruitless.count() < MOST_ERRORS {
         return rebuild([candidate], suspects);
     }
     Continue(())

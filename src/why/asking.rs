@@ -8,7 +8,7 @@ use super::stop::{Staged, Stop};
 use super::subject::Subject;
 use crate::bisect::{
     Answers, Dimension, Prober, Purpose, Question, Ruling, Stage, Standing, rows_of_stage,
-    why_untestable,
+    unlike_machines_at, why_untestable,
 };
 use crate::model::stats::median;
 use crate::model::{Cause, Configuration, Details, End, Found, ProbeRow, Verdict};
@@ -36,20 +36,29 @@ pub fn open_chain<'d>(
     Ok((stage, line))
 }
 
-/// Probes until the ledger lets an answer stand.
+/// Probes until the ledger lets an answer stand. The stage ends where that answer may only tell two machines apart.
 pub fn ask<T: Answers>(
     prober: &mut Prober,
     stage: &mut Stage,
     purpose: Purpose,
     question: Question<T>,
 ) -> Staged<Ruling<T>> {
-    match prober.settle(stage, question, purpose)?.remove(0) {
-        Standing::Open { .. } => Err(Stop::OutOfBudget),
-        Standing::Refuted(_) => Err(Stop::Impossible(
-            "no answer held when its two sides were built again".into(),
-        )),
-        Standing::Settled(ruling) => Ok(ruling),
+    let ruling = match prober.settle(stage, question, purpose)?.remove(0) {
+        Standing::Open { .. } => return Err(Stop::OutOfBudget),
+        Standing::Refuted(_) => {
+            let why = "no answer held when its two sides were built again";
+            return Err(Stop::Impossible(why.into()));
+        }
+        Standing::Settled(ruling) => ruling,
+    };
+    for answer in ruling.found().answers() {
+        if ruling.proof(answer).is_some()
+            && let Some(why) = unlike_machines_at(prober, stage, answer)?
+        {
+            return Err(Stop::Impossible(why));
+        }
     }
+    Ok(ruling)
 }
 
 /// The first change on a line, as a guide to what to try next.

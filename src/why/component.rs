@@ -260,7 +260,14 @@ fn part_runtime_stack(
         return Ok(Cause { probes, ..cause });
     }
     let culprits = parted(inner.culprits(), mixer.components);
-    let tested = if is_in_release { inner } else { cause };
+    let mut tested = if is_in_release { inner } else { cause };
+    // Unless the parts were searched in the release itself, only the wider set was taken back from it.
+    if !is_in_release
+        && culprits != blamed
+        && let Found::Culprits { proof, .. } = &mut tested.found
+    {
+        *proof = proof.narrowed_to_a_part();
+    }
     Ok(Cause {
         probes,
         ..renamed(tested, culprits)

@@ -27,7 +27,7 @@ const UNCLEAR: &str =
 const NOT_LISTED: &str = "the compiler lists no passes for this unit";
 const BREAKS_IR: &str =
     "the limits leave a range of passes, and LLVM's verifier fails right after this one of them";
-const NO_WORKAROUND: &str = "none of the flags that were tried makes the test pass";
+const NO_WORKAROUND: &str = "none of the flags that were tried is a workaround";
 const SANITIZER_OBJECTS: &str =
     "under the good release, UndefinedBehaviorSanitizer stops this unit's host code";
 

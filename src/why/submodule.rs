@@ -3,6 +3,8 @@
 
 use std::rc::Rc;
 
+use itertools::Itertools;
+
 use super::asking::{ask, cause_of, open};
 use super::stop::{Staged, impossible};
 use super::subject::Subject;
@@ -79,8 +81,11 @@ pub fn search_submodules(
             Some(spot) if is_by_date => spot.track,
             _ => answer.axis,
         };
+        // A range by date may span several submodules, and then names none.
+        let mut tracks = answer.suspects.iter().map(|&suspect| track_of(suspect));
+        let only_track = tracks.all_equal_value().ok();
         let mut commits = Commits {
-            repository: Some(grid.tracks[answer.axis].axis.to_string()),
+            repository: only_track.map(|track| grid.tracks[track].axis.to_string()),
             subjects: Vec::new(),
         };
         let mut ids = Vec::new();

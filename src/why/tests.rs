@@ -121,6 +121,21 @@ fn components_that_each_break_the_test_are_all_named() {
     );
 }
 
+#[test]
+fn no_component_is_blamed_whose_two_sides_ran_under_different_drivers() {
+    let mut bench = Bench::new(|mix, _| fails_if(is_new(mix, "fft")));
+    bench.lab.amend = Box::new(|attempt| {
+        let driver = if attempt.outcome == Outcome::Fail {
+            "6.10"
+        } else {
+            "6.8"
+        };
+        std::sync::Arc::make_mut(&mut attempt.conditions).driver = Some(driver.into());
+    });
+    let stopped = components(&mut bench, &names("fft solver"));
+    assert!(matches!(stopped, Err(Stop::Impossible(why)) if why.contains("the driver 6.8")));
+}
+
 /// As with ROCm 7's compiler, which needs that release's headers, and is needed by its device libraries.
 #[test]
 fn a_component_between_two_that_it_is_bound_to_is_named_alone() {
@@ -448,7 +463,7 @@ fn that_no_pass_is_needed_is_said_only_when_it_was_seen() {
         in_every_build.notes,
         [
             "the change is there even when no optional pass runs",
-            "none of the flags that were tried makes the test pass"
+            "none of the flags that were tried is a workaround"
         ]
     );
     let limits = in_every_build.probes.iter().map(|row| &row.candidate);

@@ -123,14 +123,11 @@ pub fn search_units(prober: &mut Prober, subject: &Subject) -> Staged<Cause> {
         "with {option}, the older compiler's objects in the newer link do not undo the change"
     );
     let symbols = symbols_of_kernel(prober, subject)?;
-    if let Some(cause) = units_with_symbol(prober, subject, &seen, &symbols, Verdict::Culprit)? {
-        return Ok(cause.noting(format!(
-            "{why}, so this is only where the kernel is defined"
-        )));
+    if let Some(cause) = units_with_symbol(prober, subject, &seen, &symbols)? {
+        return Ok(cause.noting(format!("{why}, so this is only where the kernel is named")));
     }
-    // The units that only call a function hold its symbol too.
     let symbols = Vec::from_iter(function_that_fails_at_link(prober, subject, &seen)?);
-    if let Some(cause) = units_with_symbol(prober, subject, &seen, &symbols, Verdict::Range)? {
+    if let Some(cause) = units_with_symbol(prober, subject, &seen, &symbols)? {
         return Ok(cause.noting(format!(
             "{why}, so this is only where the function that the link fails on is named"
         )));
@@ -174,22 +171,22 @@ fn symbols_of_kernel(prober: &mut Prober, subject: &Subject) -> Staged<Vec<Strin
     Ok(symbols.collect())
 }
 
-/// The units whose objects hold one of some symbols. If there are several, the verdict is `of_several`.
+/// The units whose objects hold one of some symbols. Several are only a range, since a unit also holds the symbol of
+/// a function that it calls, and a longer name may contain the one that is sought.
 fn units_with_symbol(
     prober: &mut Prober,
     subject: &Subject,
     seen: &Recording,
     symbols: &[String],
-    of_several: Verdict,
 ) -> Staged<Option<Cause>> {
     if symbols.is_empty() {
         return Ok(None);
     }
-    let defining = seen
+    let naming = seen
         .units
         .iter()
         .filter(|unit| object_has_any(unit, symbols));
-    let names = defining.map(|unit| unit.name.clone()).dedup().collect_vec();
+    let names = naming.map(|unit| unit.name.clone()).dedup().collect_vec();
     if names.is_empty() {
         return Ok(None);
     }
@@ -197,7 +194,7 @@ fn units_with_symbol(
     let has_several = names.len() > 1;
     let conclude = |mut answer: Answer| {
         if has_several && answer.verdict == Verdict::Culprit {
-            answer.verdict = of_several;
+            answer.verdict = Verdict::Range;
         }
         answer
     };

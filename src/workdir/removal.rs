@@ -55,13 +55,20 @@ pub(super) fn delete(path: &Path) -> std::io::Result<()> {
         return Ok(());
     }
     // Some build tools leave read-only folders.
-    let entries = walkdir::WalkDir::new(path).follow_root_links(false);
-    for entry in entries.into_iter().flatten() {
-        if entry.file_type().is_dir() {
-            let _ = fs::set_permissions(entry.path(), fs::Permissions::from_mode(0o700));
-        }
-    }
+    open_up(path);
     attempt()
+}
+
+/// Lets the owner list and change each folder at or below a path. No link is followed.
+fn open_up(path: &Path) {
+    if !path.symlink_metadata().is_ok_and(|about| about.is_dir()) {
+        return;
+    }
+    // This comes first, since a folder without these rights cannot be listed.
+    let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
+    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+        open_up(&entry.path());
+    }
 }
 
 /// Removes a file, a link or a folder. One that is not there is no error.

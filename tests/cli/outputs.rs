@@ -44,6 +44,10 @@ fn junit_goes_to_new_files_our_reports_empty_files_and_streams() {
     assert_eq!(reports.matches("</testsuites>").count(), 5, "{reports}");
     assert_eq!(reports.matches("<testcase ").count(), 6, "{reports}");
     assert!(reports.contains("before\n<?xml"), "{reports}");
+
+    let log =
+        world.sh(r#"{ "$GPUBISECT" run --junit /dev/stderr; echo after >&2; } 2>log; cat log"#);
+    assert!(log.contains("\n<?xml") && log.ends_with("after"), "{log}");
 }
 
 #[test]

@@ -88,6 +88,9 @@ impl OutputFile {
             let mut stdout = io::stdout().lock();
             return stdout.write_all(text.as_bytes()).and(stdout.flush());
         }
+        if is_same_file(&self.path, "/dev/stderr") {
+            return io::stderr().write_all(text.as_bytes());
+        }
         let mut file = File::options().append(true).open(&self.path)?;
         let length = file.metadata()?.len();
         // Half a report is taken back. A pipe cannot be cut short, and that is no further error.
