@@ -43,7 +43,7 @@ pub fn why_untestable(representative: Option<&Attempt>) -> String {
     match representative.map(|attempt| (attempt.outcome, attempt.signature())) {
         None => "it was marked skip".into(),
         Some((Outcome::Built, _)) => "it was built, with no GPU to run on".into(),
-        Some((Outcome::Pass, _)) => "it gave no value for the metric".into(),
+        Some((Outcome::Pass, _)) => "it gave no value for the metric; check the test's `metrics` pattern, or its `artifacts`".into(),
         Some((outcome, None)) => outcome.to_string(),
         Some((outcome, Some(signature))) => format!("{outcome}: {signature}"),
     }
@@ -272,9 +272,14 @@ impl Notes<'_> {
             format!("it builds at {place}, and the test runs nothing")
         } else {
             let percent = 100.0 * (1.0 - 0.05_f64.powf(1.0 / runs.max(1) as f64));
+            let cure = if self.stage.sought.is_named {
+                "raise --tries; a slowdown needs --metric"
+            } else {
+                "name the test and raise --tries"
+            };
             format!(
                 "no such failure in {} at {place}; one that strikes less than {percent:.0}% of runs could have been \
-                 missed. To look harder, name the test and raise --tries",
+                 missed. To look harder, {cure}",
                 count(runs, "run"),
             )
         }];

@@ -76,7 +76,7 @@ pub fn as_at_commit(project: &Project, repo: &Repo, commit: &str) -> Result<Opti
 
 pub fn no_commit(revision: &str) -> Error {
     Error::input(format!("{revision} is not a commit of this repository"))
-        .hint("in a shallow clone, run `git fetch --unshallow`")
+        .hint("`git tag` and `git branch -a` list the names; or run `git fetch`, with --unshallow in a shallow clone")
 }
 
 /// A revision's full id where the repository here knows it, else the word itself.

@@ -55,6 +55,7 @@ fn answer(finding: &Finding, cause: &Cause) -> String {
         }
         Verdict::NoChange if cause.step().is_aside() => "none".into(),
         Verdict::NoChange => "the change is not there".into(),
+        _ if cause.builds == 0 && cause.probes.is_empty() => "not searched".into(),
         _ => "not found".into(),
     }
 }

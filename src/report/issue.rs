@@ -22,15 +22,21 @@ fn description(bundle: &Bundle) -> String {
     );
     // The user's own files mean nothing to the reader, who has only the reproducer.
     let is_about_rocm = |link: &causes::Link| {
-        [
+        let steps = [
             Step::Component,
             Step::Launch,
             Step::File,
             Step::RocmCommit,
             Step::Pass,
-        ]
-        .iter()
-        .any(|step| link.label == step.word())
+        ];
+        let has_culprit = |step| {
+            finding
+                .cause(step)
+                .is_some_and(|cause| cause.verdict().blames())
+        };
+        steps
+            .into_iter()
+            .any(|step| link.label == step.word() && has_culprit(step))
     };
     for link in causes::chain(finding).into_iter().filter(is_about_rocm) {
         text += &format!("- {}: {}\n", link.label, code(&link.answer));
@@ -40,6 +46,10 @@ fn description(bundle: &Bundle) -> String {
             "- workaround: {} cures the attached program\n",
             code(workaround)
         );
+    }
+    if let Some(diff) = causes::diff(finding) {
+        let lines = diff.lines().take(MOST_QUOTED_LINES).join("\n");
+        text += &format!("\n{}", block("diff", &lines));
     }
     if causes::suspects_the_code(finding) {
         text += "\nThis points at undefined behaviour in the program, and so it may be no bug of ROCm's.\n";

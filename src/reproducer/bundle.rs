@@ -2,6 +2,7 @@
 //! this machine or a secret, and its script has been run under both toolchains as it stands.
 
 use super::check::Check;
+use super::judge::size_of_text;
 use super::lowered::reduced_ir;
 use super::pass_code::Code;
 use super::program::{IR_FILE, Reproducer};
@@ -92,7 +93,10 @@ pub fn bundle(
 ) -> Result<Bundle> {
     let origin = &bench.origin;
     let reduced = bench.smallest_reduced()?;
-    let is_reduced = reduced.is_some();
+    let whole_size = size_of_text(&bench.original.text);
+    let is_reduced = reduced
+        .as_ref()
+        .is_some_and(|reduced| size_of_text(&reduced.text) < whole_size);
     let mut reproducer = reduced.unwrap_or_else(|| bench.original.clone());
     for left_out in reproducer.remove_secrets()? {
         origin.workspace.warn(left_out);

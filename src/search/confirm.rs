@@ -254,7 +254,13 @@ fn is_borne_out(search: &TestSearch, answer: &Answer, was_rebuilt: bool) -> Prog
         trials.retain(|trial| trial.trust == Trust::Unspoiled && trial.build == latest);
     }
     let oracle = CleanOnly(search.oracle);
+    let mut policy = search.policy;
+    // The test is known to fail by now, so a few passes in a new build must not refute an answer.
+    if answer.verdict.blames() {
+        policy.first_tries = policy.tries;
+    }
     let strict = TestSearch {
+        policy,
         trials: &unspoiled,
         oracle: &oracle,
         ..*search

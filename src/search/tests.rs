@@ -317,6 +317,28 @@ fn a_good_end_that_passed_once_and_now_always_fails_is_given_up_on() {
 }
 
 #[test]
+fn a_few_lucky_passes_of_a_rebuilt_culprit_refute_nothing_where_no_test_was_named() {
+    let (parent, culprit) = (Candidate(0), Candidate(1));
+    let mut trials = Trials::new();
+    for round in 0..43 {
+        let build = usize::from(round >= 40);
+        let has_failed = build == 0 && round % 4 == 0;
+        for (candidate, outcome) in [(parent, Outcome::Pass), (culprit, fails_if(has_failed))] {
+            let made = Trial {
+                build,
+                ..trial(outcome, round)
+            };
+            trials.entry(candidate).or_default().push(made);
+        }
+    }
+    let mut search = search_over(&trials, (parent, culprit));
+    search.policy.first_tries = 3;
+    let answer = Answer::new(Verdict::Culprit, parent, culprit);
+    let plan = confirm(&search, &answer, 2).break_value().unwrap();
+    assert_eq!(plan.probes[0].at, culprit);
+}
+
+#[test]
 fn one_lucky_pass_of_a_flaky_test_does_not_count_as_a_build_of_the_parent() {
     let (parent, culprit) = (Candidate(0), Candidate(1));
     // The culprit fails every other run in both its builds, and the parent's second build only passes.

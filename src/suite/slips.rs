@@ -98,6 +98,9 @@ pub(super) fn with_slips_of_line(mut error: Error, line: &str) -> Error {
             "this line has a no-break space, as text copied from a page often does; retype it",
         );
     }
+    if error.message.contains("escape") && line.contains('"') {
+        error = error.hint("a backslash stands for itself only between single quotes");
+    }
     if line.starts_with("```") {
         error = error.hint("remove the Markdown fence around the YAML");
     }

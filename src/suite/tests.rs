@@ -77,6 +77,7 @@ fn errors_give_the_place_and_the_key_that_was_meant() {
         assert!(said.starts_with(expected), "{said}");
     }
     assert!(complaint("tests:\n\ta: {run: x}").contains("not tabs"));
+    assert!(complaint(r#"name: "\d""#).contains("single quotes"));
     assert!(complaint("name:\u{a0}x\n").contains("no-break space"));
 }
 

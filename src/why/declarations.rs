@@ -174,5 +174,10 @@ pub(super) fn changes_that_matter<'c>(
         "of its {} changes, swapping those in {names} between the releases makes the difference",
         changes.len()
     ));
+    // These say what was not shown, such as that the changes bring the failure about by themselves.
+    let caveats = found.notes.iter();
+    cause
+        .notes
+        .extend(caveats.map(|note| format!("the lines shown: {note}")));
     Ok(guilty)
 }

@@ -44,6 +44,27 @@ fn it_speaks_only_of_changes_and_names_the_culprit() {
 }
 
 #[test]
+fn a_break_that_several_releases_share_is_told_once() {
+    let mut world = World::new();
+    world.installs("5.7.1 6.4.3");
+    world.history(0);
+    world.test("[ $n -lt 2 ]");
+    world.run("nightly").exits(0);
+    (1..4).for_each(|n| drop(world.commit(n)));
+    let ran = world
+        .run("nightly")
+        .exits(1)
+        .stdout_has("found under ROCm 5.7.1, 6.4.3");
+    assert_eq!(ran.out.matches("began at commit").count(), 1, "{}", ran.out);
+    assert!(
+        ran.out.ends_with("next: gpubisect history t\n"),
+        "{}",
+        ran.out
+    );
+    world.run("history t").stdout_has("under ROCm 5.7.1");
+}
+
+#[test]
 fn a_flake_is_news_once() {
     let world = after_one_night("[ $((run % 3)) != 2 ]");
     assert_eq!(news(&world, 0), ["t flaky"]);

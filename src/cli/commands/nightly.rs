@@ -7,7 +7,7 @@ use crate::model::text::short;
 use crate::model::{Error, Result};
 use crate::nightly::{News, Night, Notifier, Plan};
 use crate::report::json::Document;
-use crate::report::{one_line, text};
+use crate::report::{next, one_line, text};
 use crate::suite::seconds_or_zero;
 
 /// For cron: run everything, report only what changed, and bisect what broke
@@ -65,8 +65,11 @@ fn message(news: &News) -> String {
         .iter()
         .map(|note| one_line(note) + "\n")
         .collect();
+    let next = news.breaks().next().map_or(String::new(), |change| {
+        next::line(&next::history_of(&change.test))
+    });
     format!(
-        "{}{at}\n\n{}{}{notes}",
+        "{}{at}\n\n{}{}{notes}{next}",
         news.suite,
         text::changes(&news.changes),
         text::findings(&news.findings)

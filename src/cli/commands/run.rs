@@ -193,9 +193,14 @@ impl Run {
                 gate.iter()
                     .map(|gate| gate_report::terminal(gate, &attempts)),
             );
-            if gate.is_none()
-                && let Some(command) = next::after_run(&attempts, app.global.suite.as_deref())
-            {
+            let next_command = match &gate {
+                Some(gate) => gate
+                    .new_failures()
+                    .next()
+                    .map(|change| next::history_of(&change.test)),
+                None => next::after_run(&attempts, app.global.suite.as_deref()),
+            };
+            if let Some(command) = next_command {
                 text += &next::line(&command);
             }
             output::text(&text)

@@ -1,8 +1,10 @@
 //! A bisection, finished or not.
 
+use itertools::Itertools;
+
 use super::table;
 use crate::model::text::{clip, count, short, some_of};
-use crate::model::{Bisection, Finding, Platform, ProbeRow, Request, State, SuiteSource};
+use crate::model::{Axis, Bisection, Finding, Platform, ProbeRow, Request, State, SuiteSource};
 use crate::report::{causes, command_line, known, next, one_line, remarks, story};
 
 /// So many lines of a header's diff are shown. The Markdown report has them all.
@@ -101,8 +103,40 @@ fn finding(finding: &Finding, request: Option<&Request>) -> String {
     )
 }
 
+/// Whether two findings say the same, apart from the release that they were found under.
+fn are_alike_but_for_release(a: &Finding, b: &Finding) -> bool {
+    let gist = |finding: &Finding| {
+        let mut held = finding.held.clone();
+        held.remove(&Axis::Rocm);
+        let answers = Vec::from_iter(causes::chain(finding).into_iter().map(|link| link.answer));
+        (story::headline(finding), held, answers)
+    };
+    a.tests == b.tests && a.signature == b.signature && gist(a) == gist(b)
+}
+
+/// The findings of a night, which hunts under each release by itself. One that several releases share is shown once.
 pub fn findings(findings: &[Finding]) -> String {
-    findings.iter().map(|found| finding(found, None)).collect()
+    let mut text = String::new();
+    for (position, first) in findings.iter().enumerate() {
+        let is_alike = |other: &&Finding| are_alike_but_for_release(first, other);
+        if findings[..position]
+            .iter()
+            .any(|earlier| is_alike(&earlier))
+        {
+            continue;
+        }
+        let alike = findings.iter().filter(is_alike);
+        let releases = alike
+            .filter_map(|alike| alike.held.get(&Axis::Rocm))
+            .unique()
+            .join(", ");
+        let mut shown = first.clone();
+        if !releases.is_empty() {
+            shown.notes.push(format!("found under ROCm {releases}"));
+        }
+        text += &finding(&shown, None);
+    }
+    text
 }
 
 /// What is known of a bisection besides its record.

@@ -6,8 +6,8 @@ use crate::compare::history::{Flakiness, History, ReleaseRow, Turn, moment, rele
 use crate::compare::machines::MachineSplit;
 use crate::compare::trends::{Point, Trend};
 use crate::compare::{Cell, target};
-use crate::model::Bisection;
 use crate::model::text::{clip, count, number, short, some_of};
+use crate::model::{Axis, Bisection};
 use crate::report::{health, one_line, story};
 
 /// The length of a trend's longest bar.
@@ -68,10 +68,11 @@ fn finding_rows(test: &str, bisections: &[Bisection]) -> Vec<[String; 2]> {
     for bisection in bisections {
         for finding in &bisection.findings {
             if finding.has_test(test) {
-                rows.push([
-                    format!("bisection {}", bisection.id),
-                    story::headline(finding),
-                ]);
+                let mut headline = story::headline(finding);
+                if let Some(release) = finding.held.get(&Axis::Rocm) {
+                    headline += &format!(", under ROCm {release}");
+                }
+                rows.push([format!("bisection {}", bisection.id), headline]);
             }
         }
     }
