@@ -317,6 +317,26 @@ fn a_good_end_that_passed_once_and_now_always_fails_is_given_up_on() {
 }
 
 #[test]
+fn a_candidate_that_failed_to_build_once_and_then_only_skips_is_given_up_on() {
+    let candidate = Candidate(1);
+    let mut first = Some(Outcome::BuildFail);
+    let ((), trials) = answer_probes(
+        (Candidate(0), candidate),
+        |search| {
+            if search.at(candidate).is_empty() {
+                return Break(ProbePlan {
+                    probes: vec![search.probe(candidate, 1)],
+                    suspects: Vec::new(),
+                });
+            }
+            super::confirm::see_build_failure_twice(search, candidate, &[])
+        },
+        |_| first.take().unwrap_or(Outcome::Skip),
+    );
+    assert_eq!(trials[&candidate].len(), 4);
+}
+
+#[test]
 fn a_few_lucky_passes_of_a_rebuilt_culprit_refute_nothing_where_no_test_was_named() {
     let (parent, culprit) = (Candidate(0), Candidate(1));
     let mut trials = Trials::new();

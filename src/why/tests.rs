@@ -150,6 +150,23 @@ fn a_component_between_two_that_it_is_bound_to_is_named_alone() {
     assert_cured_by(&cause, "clang");
 }
 
+/// The newer `fft` does not run on the older runtime stack, so no part of that stack can be taken back alone.
+#[test]
+fn a_cure_by_the_whole_runtime_stack_is_not_claimed_for_its_part() {
+    let mut bench = Bench::new(|mix, _| {
+        if is_new(mix, "fft") && !is_new(mix, "hsa") {
+            return Outcome::Skip;
+        }
+        fails_if(is_new(mix, "runtime"))
+    });
+    let cause = components(&mut bench, &names("hsa runtime fft")).unwrap();
+    assert_eq!(cause.culprits(), names("runtime"));
+    assert_eq!(
+        cause.proof().unwrap().taken_back(),
+        Some(TakenBack::Untestable)
+    );
+}
+
 #[test]
 fn nothing_is_blamed_where_mixing_alone_changes_the_result() {
     for of_every_mix in [Outcome::Fail, Outcome::Pass, Outcome::Skip] {

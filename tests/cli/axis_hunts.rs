@@ -144,17 +144,36 @@ fn a_sibling_repository_is_searched_alone_and_together_by_date() {
         .stdout_has("moved together, by date");
 }
 
-#[test]
-fn submodules_that_build_only_together_move_by_date() {
+/// A project whose second commit moves the submodules `lib` and `app`. Their interface changes at their
+/// commits number 3, and the bug begins at the given commit of `lib`.
+fn with_bound_submodules(first_bug: usize) -> World {
     let world = World::new();
     world.sh(&format!(
         "git init -q; mkdir ../lib ../app; (cd ../lib; {}); (cd ../app; {})
          git submodule -q add ../lib; git submodule -q add ../app
          for i in 0 7; do git -C lib checkout -q lib$i; git -C app checkout -q app$i; git add -A; git commit -qm c$i; done",
-        daily("lib", 1),
+        daily("lib", first_bug),
         daily("app", 9)
     ));
     world.suite(&format!("env: {{LIB: lib, APP: app}}\nbuild: '{BUILD_TOGETHER}'\ntests: {{t: {{run: exit $(cat lib/bug)}}}}"));
+    world
+}
+
+#[test]
+fn a_range_by_date_that_spans_two_submodules_names_neither() {
+    let world = with_bound_submodules(3);
+    let report = world
+        .run("start --json --deterministic --good HEAD~ --bad HEAD --why")
+        .json();
+    let cause = &finding(&report)["why"][0];
+    assert_eq!(cause["verdict"], "range", "{cause:#}");
+    assert_eq!(items(&cause["culprits"]).len(), 2);
+    assert_eq!(cause["repository"], Value::Null);
+}
+
+#[test]
+fn submodules_that_build_only_together_move_by_date() {
+    let world = with_bound_submodules(1);
     let report = world.json(0, "start --deterministic --good HEAD~ --bad HEAD --why");
     let guilty = world.sh("git -C lib rev-parse lib1");
     assert_eq!(

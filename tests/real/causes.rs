@@ -27,7 +27,7 @@ fn the_tutorial_goes_from_init_to_a_bundle() {
     {
         // The releases are here already, and a whole reduction takes minutes.
         let line = if line.starts_with("reduce") {
-            "reduce --max-time 25s"
+            "reduce --max-time 15s"
         } else {
             line
         };
@@ -130,7 +130,7 @@ fn a_build_error_leads_to_its_header_and_is_reduced_through_kills() {
     for done in (0..kills(2)).step_by(20) {
         world.sh("rm -rf small ../home/.cache/gpubisect/reproducers");
         for _ in done..kills(2).min(done + 20) {
-            world.kill_at_random("reduce", Duration::from_secs(6), &mut rng);
+            world.kill_at_random("reduce", Duration::from_secs(4), &mut rng);
         }
         let reduced = world.json(0, "reduce --output small");
         assert!(
