@@ -4,7 +4,7 @@
     cargo build --release && gpubisect rocm install 5.7 6.4
     GPUBISECT_ROCM_PATH=~/.local/share/gpubisect/rocm scripts/bench_rocm.py [reduce|emulator]
 
-`reduce` needs cvise on PATH, and `emulator` needs rocjitsu.
+`reduce` needs cvise on PATH, and `emulator` needs rocjitsu. That must lie outside /opt, which a root hides.
 """
 
 import shlex

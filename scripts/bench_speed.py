@@ -48,11 +48,11 @@ def per_test(folder: Path, count: int) -> None:
 def per_step(repo: Path) -> None:
     make_history(repo, 2**STEPS, files=50_000)
     test, old = "[ $(cat n) -lt 23 ]", f"main~{2**STEPS}"
-    ours = [PROGRAM, "start", "--deterministic", "--fresh", "--good", old, "--bad", "main"]
+    ours = [PROGRAM, "start", "--deterministic", "--fresh", "--build", "true", "--good", old, "--bad", "main"]
     bisect = f"git bisect start main {old} && git bisect run sh -c '{test}'"
     commands = {
         "gpubisect": [*ours, "--", test],
-        "gpubisect --incremental": [*ours, "--incremental", "--", test],
+        "gpubisect --incremental=false": [*ours, "--incremental=false", "--", test],
         "git bisect run": ["sh", "-c", bisect],
         "the same, in a new worktree": ["sh", "-c", f"git worktree add --detach ../new && cd ../new && {bisect}"],
     }
