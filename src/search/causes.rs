@@ -160,11 +160,23 @@ impl Experiment<'_> {
                 return self.blame(&steps, &chosen);
             }
         }
-        let Step { answer, commits } = steps.remove(0);
+        self.without_a_cure(&steps)
+    }
+
+    /// The answer where no choice of steps undoes the change. Nothing then shows which of them are live, so
+    /// all are suspects. One build that went wrong may have made up a later step, so its sides are witnesses.
+    fn without_a_cure(&self, steps: &[Step]) -> Progress<Vec<Answer>> {
         let mut answer = Answer {
             taken_back: Some(TakenBack::Untestable),
-            ..answer
+            ..steps[0].answer.clone()
         };
+        for later in &steps[1..] {
+            widen(&mut answer, &later.commits);
+            answer = answer
+                .resting_on(later.answer.before, false)
+                .resting_on(later.answer.after, true);
+        }
+        let commits = commits_of(steps);
         if self.stays_without(&commits)? == Some(true) {
             answer = answer.resting_on(self.end_without(&commits), true);
             if self.overwrites(&commits) == Overwrites::Nothing {

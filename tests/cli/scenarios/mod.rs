@@ -45,8 +45,8 @@ const FAMILIES: [Family; 16] = [
 ];
 /// Seeds whose scenarios are known to be hard: each has given a wrong answer, or none. A change to
 /// the generator gives these seeds other scenarios.
-const SEEDS_THAT_WENT_WRONG: [u64; 14] = [
-    43, 172, 449, 696, 733, 807, 1120, 2197, 3313, 3662, 4322, 4918, 5130, 5359,
+const SEEDS_THAT_WENT_WRONG: [u64; 17] = [
+    43, 172, 449, 696, 733, 807, 1120, 2197, 3313, 3662, 4322, 4918, 5130, 5359, 8748, 8807, 9582,
 ];
 const SCENARIOS_BETWEEN_REPORTS: usize = 50;
 

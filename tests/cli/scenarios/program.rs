@@ -43,7 +43,11 @@ poke() { echo "$2" >"$SCRATCH/$1.state"; }
 has() { case " $words " in *" $1 "*) ;; *) false ;; esac; }
 differ() { if has "$1"; then ! has "$2"; else has "$2"; fi; }
 # Counts one more event of a kind, and says whether it is the one that was chosen to go wrong.
-is_chosen() { peek "count-$1"; count=$((value + 1)); poke "count-$1" $count; peek "chosen-$1"; [ "$count" = "$value" ]; }
+# Builds run side by side, so they take turns at the count.
+is_chosen() {
+    { flock 9; peek "count-$1"; count=$((value + 1)); poke "count-$1" $count; } 9>"$SCRATCH/$1.lock"
+    peek "chosen-$1"; [ "$count" = "$value" ]
+}
 "#;
 
 const REASONS_TO_FAIL: [&str; 3] = [
